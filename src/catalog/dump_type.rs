@@ -1,0 +1,121 @@
+//! Dump types: the kinds of artifact that can be switched on one by one.
+
+use super::{Catalog, SettingError};
+use std::fmt;
+use std::str::FromStr;
+
+/// A kind of dump, set through `DUMP` or in code. Types with one name are the same type.
+#[derive(Clone, Copy, Debug)]
+pub struct DumpType {
+    name: &'static str,
+    help: &'static str,
+    per_pass: bool,
+}
+
+/// A compiler's own dump types, for [`Registry::with_dump_types`](crate::Registry::with_dump_types).
+/// Usually derived.
+pub trait DumpTypes {
+    /// Every type of the set.
+    const ALL: &'static [DumpType];
+}
+
+impl DumpType {
+    /// Declares a dump type without the derive.
+    pub const fn new(name: &'static str, help: &'static str) -> Self {
+        Self { name, help, per_pass: false }
+    }
+
+    /// Marks a type that is dumped after every pass. The flag `DUMP_AFTER_PASSES` switches it on,
+    /// and `DUMPS` does not.
+    #[must_use]
+    pub const fn per_pass(self) -> Self {
+        Self { per_pass: true, ..self }
+    }
+
+    /// The name, as in `DUMP`.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What is dumped.
+    pub const fn help(&self) -> &'static str {
+        self.help.trim_ascii()
+    }
+
+    /// See [`per_pass`](Self::per_pass).
+    pub const fn is_per_pass(&self) -> bool {
+        self.per_pass
+    }
+
+    /// Another spelling of [`OPT_IR_TEXT`](Self::OPT_IR_TEXT).
+    #[allow(non_upper_case_globals)]
+    pub const OptIR_TEXT: Self = Self::OPT_IR_TEXT;
+
+    /// Another spelling of [`OPT_IR_BC`](Self::OPT_IR_BC).
+    #[allow(non_upper_case_globals)]
+    pub const OptIR_BC: Self = Self::OPT_IR_BC;
+}
+
+macro_rules! built_in {
+    ($(#[doc = $help:literal] $id:ident = $name:literal $(.$mark:ident)?;)*) => {
+        impl DumpType {
+            $(#[doc = $help] pub const $id: Self = Self::new($name, $help)$(.$mark())?;)*
+            pub(crate) const BUILT_IN: &'static [Self] = &[$(Self::$id),*];
+        }
+    };
+}
+
+built_in! {
+    /// The input, when it is text.
+    ASM_TEXT = "asm_text";
+    /// The input, when it is binary.
+    ASM_BC = "asm_bc";
+    /// The IR as first translated, as text.
+    TRANSLATED_IR_TEXT = "translated_ir_text";
+    /// The IR as first translated, as binary.
+    TRANSLATED_IR_BC = "translated_ir_bc";
+    /// The IR after each pass, where its printer gives text.
+    PASS_IR_TEXT = "pass_ir_text".per_pass;
+    /// The IR after each pass, where its printer gives binary.
+    PASS_IR_BC = "pass_ir_bc".per_pass;
+    /// The optimised IR, as text.
+    OPT_IR_TEXT = "opt_ir_text";
+    /// The optimised IR, as binary.
+    OPT_IR_BC = "opt_ir_bc";
+    /// The generated code, as text.
+    ISA_TEXT = "isa_text";
+    /// The generated code, as binary.
+    ISA_BC = "isa_bc";
+    /// Optimisation counters and quality metrics.
+    OPT_STAT_TEXT = "opt_stat_text";
+    /// Time and memory statistics, as a table.
+    TIME_STATS_TEXT = "time_stats_text";
+    /// Time and memory statistics, as CSV.
+    TIME_STATS_CSV = "time_stats_csv";
+    /// The compiler's warnings and debug messages.
+    DBG_MSG_TEXT = "dbg_msg_text";
+}
+
+impl PartialEq for DumpType {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for DumpType {}
+
+impl fmt::Display for DumpType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+/// Parses a built-in type. [`Registry::find_dump_type`](crate::Registry::find_dump_type) also knows
+/// a compiler's own.
+impl FromStr for DumpType {
+    type Err = SettingError;
+
+    fn from_str(name: &str) -> Result<Self, SettingError> {
+        Catalog::BUILT_IN.dump_type(name)
+    }
+}

@@ -1,0 +1,184 @@
+//! Typed compiler options.
+
+use super::{SettingError, value};
+use crate::format::units::parse_integer;
+use crate::host_call::host_call;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+/// A struct of typed options, for [`Registry::with_options`](crate::Registry::with_options).
+/// Usually derived.
+pub trait Options: Default {
+    /// One entry for each field.
+    const ALL: &'static [OptionInfo];
+
+    /// Replaces each field that has a value in `values`.
+    fn update(&mut self, values: &OptionValues);
+}
+
+/// A type that an option can have: `bool`, an integer, `String`, `PathBuf`, an `Option` of one of
+/// those, or an enum that derives this trait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the type of an option",
+    note = "use bool, an integer, String, PathBuf, or an enum with `#[derive(OptionValue)]`"
+)]
+pub trait OptionValue: Sized {
+    /// Reads the value as a person would type it.
+    fn parse(text: &OsStr) -> Result<Self, SettingError>;
+
+    /// The one spelling of this value, which `parse` reads back. It enters the cache key.
+    fn spell(&self) -> OsString;
+
+    /// What may be typed, for the help text.
+    fn expects() -> String;
+}
+
+/// The declaration of one option.
+#[derive(Clone, Copy, Debug)]
+pub struct OptionInfo {
+    name: &'static str,
+    help: &'static str,
+    changes_code: bool,
+    default: fn() -> OsString,
+    respell: fn(&OsStr) -> Result<OsString, SettingError>,
+    expects: fn() -> String,
+}
+
+impl OptionInfo {
+    /// Declares an option of type `T` without the derive. `default` spells its default value.
+    pub const fn new<T: OptionValue>(
+        name: &'static str,
+        help: &'static str,
+        default: fn() -> OsString,
+    ) -> Self {
+        let respell = |text: &OsStr| Ok(T::parse(text)?.spell());
+        Self { name, help, changes_code: false, default, respell, expects: T::expects }
+    }
+
+    /// Marks an option that changes generated code. It enters the cache key.
+    #[must_use]
+    pub const fn changing_code(self) -> Self {
+        Self { changes_code: true, ..self }
+    }
+
+    /// The name, as it follows `OPT_`.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What the option does.
+    pub const fn help(&self) -> &'static str {
+        self.help.trim_ascii()
+    }
+
+    /// See [`changing_code`](Self::changing_code).
+    pub const fn changes_code(&self) -> bool {
+        self.changes_code
+    }
+
+    pub(crate) fn default_spelling(&self) -> OsString {
+        host_call(self.default).unwrap_or_default()
+    }
+
+    pub(crate) fn respell(&self, text: &OsStr) -> Result<OsString, SettingError> {
+        host_call(|| (self.respell)(text)).map_err(SettingError::bad_value)?
+    }
+
+    pub(crate) fn expects(&self) -> String {
+        host_call(self.expects).unwrap_or_default()
+    }
+}
+
+/// The options that have been set, by name.
+#[derive(Clone, Debug, Default)]
+pub struct OptionValues(pub(crate) BTreeMap<&'static str, OsString>);
+
+impl OptionValues {
+    /// The value of the option `name`, if it was set.
+    pub fn get<T: OptionValue>(&self, name: &str) -> Option<T> {
+        T::parse(self.0.get(name)?).ok()
+    }
+}
+
+impl OptionValue for bool {
+    fn parse(text: &OsStr) -> Result<Self, SettingError> {
+        let text = value::utf8(text)?;
+        value::switch(text).ok_or_else(|| value::expected("on or off", text))
+    }
+
+    fn spell(&self) -> OsString {
+        if *self { "on" } else { "off" }.into()
+    }
+
+    fn expects() -> String {
+        "on|off".to_owned()
+    }
+}
+
+macro_rules! integers {
+    ($($int:ty)*) => {$(
+        impl OptionValue for $int {
+            fn parse(text: &OsStr) -> Result<Self, SettingError> {
+                let text = value::utf8(text)?;
+                let number = parse_integer(text).or_else(|| value::is_off(text).then_some(0));
+                number.and_then(|number| number.try_into().ok()).ok_or_else(|| {
+                    value::expected(&format!("a whole number from {} to {}", Self::MIN, Self::MAX), text)
+                })
+            }
+
+            fn spell(&self) -> OsString {
+                self.to_string().into()
+            }
+
+            fn expects() -> String {
+                stringify!($int).to_owned()
+            }
+        }
+    )*};
+}
+
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+impl OptionValue for String {
+    fn parse(text: &OsStr) -> Result<Self, SettingError> {
+        value::utf8(text).map(str::to_owned)
+    }
+
+    fn spell(&self) -> OsString {
+        self.into()
+    }
+
+    fn expects() -> String {
+        "text".to_owned()
+    }
+}
+
+impl OptionValue for PathBuf {
+    fn parse(text: &OsStr) -> Result<Self, SettingError> {
+        value::absolute(Path::new(text))
+    }
+
+    fn spell(&self) -> OsString {
+        self.into()
+    }
+
+    fn expects() -> String {
+        "path".to_owned()
+    }
+}
+
+/// `None` until it is set.
+impl<T: OptionValue> OptionValue for Option<T> {
+    fn parse(text: &OsStr) -> Result<Self, SettingError> {
+        T::parse(text).map(Some)
+    }
+
+    fn spell(&self) -> OsString {
+        self.as_ref().map(T::spell).unwrap_or_default()
+    }
+
+    fn expects() -> String {
+        T::expects()
+    }
+}

@@ -1,0 +1,174 @@
+//! The lists in `SHADERS`, `PASSES` and `SKIP`.
+
+use super::hash::Hash;
+use super::names;
+use std::fmt;
+use std::ops::RangeInclusive;
+
+/// Splits at commas, except inside quotes or brackets: `Require<a, b>` is one item.
+pub fn split_list(list: &str) -> Vec<&str> {
+    let mut items = Vec::new();
+    let mut rest = list.trim();
+    while !rest.is_empty() {
+        let (item, tail) = split_quoted(rest).unwrap_or_else(|| split_bare(rest));
+        if !item.is_empty() {
+            items.push(item);
+        }
+        rest = tail.trim_start();
+    }
+    items
+}
+
+fn split_quoted(list: &str) -> Option<(&str, &str)> {
+    let quote = list.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+    let (item, tail) = list[1..].split_once(quote)?;
+    let tail = tail.trim_start();
+    Some((item, if tail.is_empty() { tail } else { tail.strip_prefix(',')? }))
+}
+
+fn split_bare(list: &str) -> (&str, &str) {
+    // No name is this long. The bound keeps a list of unclosed brackets linear.
+    const BRACKET_REACH: usize = 4096;
+    let mut depth = 0_usize;
+    let comma = list.bytes().take(BRACKET_REACH).position(|byte| {
+        match byte {
+            b'<' | b'(' | b'[' | b'{' => depth += 1,
+            b'>' | b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        byte == b',' && depth == 0
+    });
+    // A bracket that never closes protects nothing.
+    match comma.or_else(|| list.find(',').filter(|_| depth > 0 || list.len() > BRACKET_REACH)) {
+        Some(comma) => (list[..comma].trim_end(), &list[comma + 1..]),
+        None => (list, ""),
+    }
+}
+
+/// A name with `*` and `?`. Letter case does not count, and `-` equals `_`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Glob(String);
+
+impl Glob {
+    pub fn new(pattern: &str) -> Self {
+        Self(pattern.to_owned())
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        let fold = |c: char| if c == '-' { '_' } else { c.to_lowercase().next().unwrap_or(c) };
+        let (mut pattern, mut name) = (self.0.chars(), name.chars());
+        let mut last_star = None;
+        loop {
+            let mut after = name.clone();
+            match (pattern.next(), after.next()) {
+                (Some('*'), _) => last_star = Some((pattern.clone(), name.clone())),
+                (Some(p), Some(c)) if p == '?' || fold(p) == fold(c) => name = after,
+                (None, None) => return true,
+                _ => {
+                    let Some((after_star, start)) = &mut last_star else { return false };
+                    if start.next().is_none() {
+                        return false;
+                    }
+                    (pattern, name) = (after_star.clone(), start.clone());
+                }
+            }
+        }
+    }
+
+    /// Also true for the spelling of `name` that is seen in file names.
+    fn matches_either_spelling(&self, name: &str) -> bool {
+        self.matches(name) || (self.0.contains('~') && self.matches(&names::safe(name)))
+    }
+}
+
+/// One item of `SHADERS`: a name glob, a folder name, a hash prefix or a `lo-hi` hash range.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShaderPattern {
+    glob: Glob,
+    hashes: Option<RangeInclusive<u64>>,
+}
+
+impl ShaderPattern {
+    pub fn new(pattern: &str) -> Self {
+        Self { glob: Glob::new(pattern), hashes: hash_range(pattern) }
+    }
+
+    pub fn matches(&self, name: &str, hash: Hash) -> bool {
+        let file_name = name.rsplit(['/', '\\']).next().unwrap_or(name);
+        self.hashes.as_ref().is_some_and(|hashes| hashes.contains(&hash.0))
+            || self.glob.matches_either_spelling(name)
+            || self.glob.matches(file_name)
+            || (self.glob.0.len() > 16
+                && self.glob.0.eq_ignore_ascii_case(&names::shader_stem(name, hash)))
+    }
+}
+
+fn hash_range(pattern: &str) -> Option<RangeInclusive<u64>> {
+    let prefix = |text: &str| {
+        let text = text.trim();
+        let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+        if digits.len() > 16 || !digits.bytes().all(|b| b.is_ascii_hexdigit()) {
+            return None;
+        }
+        let free_bits = 64 - 4 * digits.len() as u32;
+        let low = u64::from_str_radix(digits, 16).ok()? << free_bits;
+        Some(low..=low | ((1 << free_bits) - 1))
+    };
+    match pattern.split_once('-') {
+        Some((low, high)) => Some(*prefix(low)?.start()..=*prefix(high)?.end()),
+        // Shorter words such as `add` are names, and would choose many shaders by accident.
+        None if pattern.len() >= 4 || pattern.starts_with("0x") => prefix(pattern),
+        None => None,
+    }
+}
+
+impl fmt::Display for ShaderPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.glob.0)
+    }
+}
+
+/// One item of `PASSES` or `SKIP`: a name glob, and after a colon one of its runs, from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PassPattern {
+    glob: Glob,
+    run: Option<u32>,
+}
+
+impl PassPattern {
+    /// Fails on run 0, and on a run too large to count to.
+    pub fn parse(pattern: &str) -> Result<Self, String> {
+        let numbered = pattern.rsplit_once(':').filter(|(name, run)| {
+            let run = run.trim();
+            !name.ends_with(':') && !run.is_empty() && run.bytes().all(|b| b.is_ascii_digit())
+        });
+        let Some((name, run)) = numbered else {
+            return Ok(Self { glob: Glob::new(pattern), run: None });
+        };
+        match run.trim().parse() {
+            Ok(run @ 1..) => Ok(Self { glob: Glob::new(name.trim_end()), run: Some(run) }),
+            _ => Err(format!("`{pattern}` names no run: they count from 1, as in `{name}:1`")),
+        }
+    }
+
+    /// The text that names this run of this pass, whatever characters its name holds.
+    pub fn spell(name: &str, run: u32) -> String {
+        let plain = format!("{name}:{run}");
+        let survives = split_list(&format!("{plain},x")) == [plain.as_str(), "x"]
+            && !name.contains(['*', '?', '"', '\''])
+            && !name.contains(char::is_control)
+            && Self::parse(&plain).is_ok_and(|parsed| parsed.matches(name, run));
+        if survives { plain } else { format!("{}:{run}", names::safe(name)) }
+    }
+
+    pub fn matches(&self, name: &str, run: u32) -> bool {
+        self.run.is_none_or(|wanted| wanted == run) && self.glob.matches_either_spelling(name)
+    }
+}
+
+impl fmt::Display for PassPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.glob.0)?;
+        self.run.map_or(Ok(()), |run| write!(f, ":{run}"))
+    }
+}

@@ -1,0 +1,141 @@
+//! A line of `index.jsonl`.
+
+use super::hash::Hash;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+
+/// What a line records. `docs/formats.md` lists the fields of each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The first line.
+    Run,
+    /// A compile began.
+    Shader,
+    Stage,
+    Pass,
+    Dump,
+    Override,
+    Message,
+    Warning,
+    Counter,
+    Metric,
+    Failure,
+    /// A compile ended.
+    End,
+    /// The budget ran out: nothing later was recorded.
+    Cut,
+    /// A kind from a later release.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// How a pass, a stage or a compile ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Changed,
+    Unchanged,
+    /// Ran to its end. For a pass: without saying whether it changed the IR.
+    Done,
+    Skipped,
+    /// Left by `?`, `return` or `break`.
+    Left,
+    /// Given up without harm to the shader.
+    Abandoned,
+    Failed,
+    /// Changed the IR and reported that it had not.
+    Misreported,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Changed => "changed",
+            Self::Unchanged => "unchanged",
+            Self::Done => "done",
+            Self::Skipped => "skipped",
+            Self::Left => "left",
+            Self::Abandoned => "abandoned",
+            Self::Failed => "failed",
+            Self::Misreported => "misreported",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// All kinds share one flat shape, so a line parses in one step and SQL sees one table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Line<'a> {
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
+    /// Numbers the compile within its run. Lines of parallel compiles interleave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<u64>,
+    #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
+    pub name: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corpus: Option<Cow<'a, str>>,
+    /// Counts the passes or dumps of this name in the shader, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// How many stages and passes enclose this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub depth: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<u32>,
+    /// Nanoseconds from the start of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_ns: Option<u64>,
+    /// The duration, without the time spent dumping.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ns: Option<u64>,
+    /// The time spent dumping within this stage, pass or compile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dump_ns: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocations: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocated_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dump_type: Option<Cow<'a, str>>,
+    /// The dump, relative to the index's folder, with `/` between folder and file.
+    #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
+    pub file: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// The hash of the dump's bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Hash>,
+    /// A file or folder outside the run: an override, or a failure's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<Cow<'a, str>>,
+    /// A message, or a failure's error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<Cow<'a, str>>,
+    /// A failure's byte offset into the input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(kind: Kind, name: &'a str) -> Self {
+        Self { kind, name: Cow::Borrowed(name), ..Self::default() }
+    }
+}

@@ -1,0 +1,56 @@
+//! The fixed names on disk, and the default folders.
+
+use super::names::claim_suffix;
+use std::path::PathBuf;
+
+/// Starts the name of a file or folder that is still being written.
+pub const TEMP_PREFIX: &str = ".shaderdump-tmp";
+pub const FAILURE_PREFIX: &str = "fail-";
+pub const RUNNING_PREFIX: &str = "running-";
+pub const STAGE_EXTENSION: &str = "stage";
+pub const FAILURE_RECORD: &str = "failure.json";
+pub const FAILURE_TEXT: &str = "error.txt";
+/// The label of a shader's input.
+pub const INPUT_LABEL: &str = "input";
+/// Ends the name of a note that stands in for IR that could not be printed.
+pub const NOTE_SUFFIX: &str = ".note.txt";
+/// Takes failing shaders, under the temp fallback, when `FAIL_DUMP_PATH` cannot be written.
+pub const FALLBACK_FAILURES: &str = "failures";
+
+/// The stems of the statistics files. Each has `.txt`, `.csv`, `-sum.txt` and `-sum.csv`.
+pub const STATISTICS: [&str; 4] = ["time-stats", "memory-stats", "opt-stats", "quality-metrics"];
+
+/// One of a run's own files. Runs that share a folder each have a claim, from 1.
+pub fn run_file(stem: &str, claim: u32, extension: &str) -> String {
+    format!("{stem}{}.{extension}", claim_suffix(claim))
+}
+
+pub fn run_record(claim: u32) -> String {
+    run_file("run", claim, "json")
+}
+
+pub fn index(claim: u32) -> String {
+    run_file("index", claim, "jsonl")
+}
+
+/// The base folder when `DIR` is unset. `None` when the user has no home.
+pub fn default_base() -> Option<PathBuf> {
+    if cfg!(target_os = "android") {
+        return Some(std::env::temp_dir().join("shaderdump"));
+    }
+    Some(directories::BaseDirs::new()?.cache_dir().join("shaderdump"))
+}
+
+/// The private folder that stands in for one that cannot be written.
+pub fn temp_fallback() -> PathBuf {
+    let name = match crate::os::user_id() {
+        Some(user) => format!("shaderdump-{user}"),
+        None => "shaderdump".to_owned(),
+    };
+    crate::os::temp_folder().join(name)
+}
+
+/// Whether a live process holds `file`: a run's index, or a running compile's `.stage` file.
+pub fn is_held(file: &std::fs::File) -> bool {
+    crate::os::is_locked(file)
+}

@@ -1,0 +1,16 @@
+//! What the library writes and the `shaderdump` command reads: records, names and filters.
+//!
+//! Not part of the stable API. The files themselves are stable: see `docs/formats.md`.
+
+pub mod filter;
+pub mod hash;
+pub mod index;
+pub mod layout;
+pub mod names;
+pub mod records;
+pub mod spirv;
+pub mod text;
+pub mod units;
+
+/// The version of every stored format. It rises only when an older reader would misread a file.
+pub const VERSION: u32 = 1;

@@ -1,0 +1,115 @@
+//! File names that are valid everywhere, whatever the host calls its shaders and passes.
+
+use super::hash::Hash;
+
+/// Leaves room in a 255-byte name for prefixes, the hash and suffixes, and keeps Windows paths short.
+const MAX_NAME_BYTES: usize = 64;
+const MAX_EXTENSION_BYTES: usize = 16;
+
+/// `name` as part of a file name. A name that had to change gets `~` and a hash of the original,
+/// so two names never share a result.
+pub fn safe(name: &str) -> String {
+    let mut safe = String::with_capacity(name.len().min(MAX_NAME_BYTES));
+    for c in name.chars() {
+        let c = if c.is_alphanumeric() || matches!(c, '-' | '.' | '+') { c } else { '_' };
+        if safe.len() + c.len_utf8() > MAX_NAME_BYTES {
+            break;
+        }
+        safe.push(c);
+    }
+    // A leading dot hides a file, a leading dash reads as an option, Windows drops a trailing dot.
+    let kept = safe.trim_start_matches(['.', '-']).trim_end_matches('.');
+    if kept == name && !kept.is_empty() && !is_windows_device(kept) {
+        return safe;
+    }
+    let kept = match kept.trim_matches('_') {
+        "" => "unnamed",
+        kept => kept,
+    };
+    let guard = if is_windows_device(kept) { "_" } else { "" };
+    format!("{guard}{kept}~{}", Hash::of(name.as_bytes()).short())
+}
+
+fn is_windows_device(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).to_ascii_lowercase();
+    let port = stem.strip_prefix("com").or_else(|| stem.strip_prefix("lpt"));
+    matches!(stem.as_str(), "con" | "prn" | "aux" | "nul")
+        || port.is_some_and(|n| n.chars().count() == 1 && n.chars().all(char::is_numeric))
+}
+
+/// `extension` without its dot, cut down to letters, digits and `_`.
+pub fn safe_extension(extension: &str) -> String {
+    let safe: String = extension
+        .trim_start_matches('.')
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .take(MAX_EXTENSION_BYTES)
+        .collect();
+    if safe.is_empty() { "bin".to_owned() } else { safe }
+}
+
+/// `<name>-<hash>`, by which a shader is known on disk.
+pub fn shader_stem(name: &str, hash: Hash) -> String {
+    format!("{}-{hash}", safe(name))
+}
+
+/// A number that sorts by name: four digits, then a letter that counts the extra digits.
+pub fn ordinal(number: u32) -> String {
+    match number.checked_ilog10().and_then(|log| log.checked_sub(4)) {
+        Some(extra) => format!("{}{number}", char::from(b'a' + extra as u8)),
+        None => format!("{number:04}"),
+    }
+}
+
+/// `dce.spv` for a label's first run and `dce@2.spv` for its second.
+pub fn label_file(label: &str, run: u32, extension: &str) -> String {
+    let (label, extension) = (safe(label), safe_extension(extension));
+    match run {
+        0 | 1 => format!("{label}.{extension}"),
+        _ => format!("{label}@{run}.{extension}"),
+    }
+}
+
+/// `0003-dce@2.spv`, a dump in a shader's folder.
+pub fn dump_file(number: u32, label: &str, run: u32, extension: &str) -> String {
+    format!("{}-{}", ordinal(number), label_file(label, run, extension))
+}
+
+/// What follows the number in a name from [`dump_file`].
+pub fn without_ordinal(file_name: &str) -> Option<&str> {
+    let (number, rest) = file_name.split_once('-')?;
+    let digits = number.strip_prefix(|c: char| c.is_ascii_lowercase()).unwrap_or(number);
+    (!digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit())).then_some(rest)
+}
+
+/// Nothing for the first claim on a name, then `-2`, `-3`.
+pub fn claim_suffix(claim: u32) -> String {
+    if claim <= 1 { String::new() } else { format!("-{claim}") }
+}
+
+/// The form in which names in settings are compared: `OptIR`, `opt-ir` and `OPT_IR` are one.
+pub fn folded(name: &str) -> impl Iterator<Item = char> + '_ {
+    name.chars().filter(|c| !matches!(c, '-' | '_')).map(|c| c.to_ascii_lowercase())
+}
+
+pub fn same_name(a: &str, b: &str) -> bool {
+    a == b || folded(a).eq(folded(b))
+}
+
+/// The candidate that `typed` is most likely a misspelling of.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: Vec<char> = folded(typed).take(128).collect();
+    let distance = |candidate: &str| {
+        let mut row: Vec<usize> = (0..=typed.len()).collect();
+        for (i, c) in folded(candidate).take(128).enumerate() {
+            let mut diagonal = std::mem::replace(&mut row[0], i + 1);
+            for (j, &t) in typed.iter().enumerate() {
+                let best = (diagonal + usize::from(c != t)).min(row[j].min(row[j + 1]) + 1);
+                diagonal = std::mem::replace(&mut row[j + 1], best);
+            }
+        }
+        row[typed.len()]
+    };
+    let (distance, name) = candidates.into_iter().map(|name| (distance(name), name)).min()?;
+    (distance <= (typed.len() / 2).max(2)).then_some(name)
+}

@@ -1,0 +1,108 @@
+//! Debug flags, IR dumps and failing-shader capture for shader compilers.
+//!
+//! Passes call the macros. An engineer sets `FAIL_DUMP_PATH` or `SHADERDUMP_DUMP=all` and gets
+//! failing shaders and the IR after each pass. Release builds strip it all.
+//!
+//! ```
+//! use shaderdump::{DumpType, Printer, check, dump, opt_pass, shader, text};
+//!
+//! fn compile(name: &str, source: &str) -> Result<i64, std::num::ParseIntError> {
+//!     let sh = shader!(name, text("txt", source));
+//!     let mut value = check!(sh, "parse", source.parse::<i64>())?;
+//!     let passes = sh.passes(Printer::display("ir"));
+//!     opt_pass!(passes, "double", ir = &mut value, *ir *= 2);
+//!     dump!(sh, DumpType::ISA_TEXT, "code", text("asm", &format!("mov r0, {value}")));
+//!     sh.finish();
+//!     Ok(value)
+//! }
+//! # assert_eq!(compile("answer", "21"), Ok(42));
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | begin and end a compile | [`shader!`], [`Shader::finish`] |
+//! | time a stage, and report its error | [`check!`], [`fail!`], [`attach!`] |
+//! | dump, time and skip passes | [`pass!`], [`opt_pass!`], [`Printer`], [`Passes`] |
+//! | dump anything else | [`dump!`], [`message!`], [`warning!`] |
+//! | count | [`count!`], [`metric!`], [`TrackingAllocator`] |
+//! | have a prefix, flags or options of your own | [`Registry`] |
+//!
+//! # Builds
+//!
+//! | Build of this crate | Holds |
+//! |---|---|
+//! | with debug assertions | everything |
+//! | release | nothing |
+//! | release, feature `release-failures` | failure capture and the GPU crash tracker |
+//! | release, feature `release` | everything |
+//! | any, with `--cfg shaderdump_off` | nothing |
+//!
+//! Code that compiles in one build compiles in all. Stripped, flags read false and options their
+//! defaults. The manual is in the repository's `docs` folder.
+#![warn(missing_docs)]
+
+// Lets the derives name this crate from inside it.
+#[cfg(feature = "igc")]
+extern crate self as shaderdump;
+
+// Each group imports only from the groups below it.
+#[cfg(feature = "capi")]
+pub mod capi;
+mod default_registry;
+#[cfg(feature = "igc")]
+pub mod igc;
+mod macros;
+
+mod registry;
+
+mod shader;
+
+mod output;
+mod stats;
+
+mod settings;
+
+mod catalog;
+
+#[doc(hidden)]
+pub mod format;
+mod gate;
+mod host_call;
+mod per_process;
+
+mod os;
+
+pub use catalog::{
+    DebugFlag, DebugFlags, DumpLoc, DumpType, DumpTypes, OptionInfo, OptionValue, OptionValues,
+    Options, SettingError, SettingErrorKind,
+};
+pub use default_registry::registry;
+pub use format::records::VersionInfo;
+pub use output::{LogSink, MemorySink, Sink};
+pub use registry::{Registry, RunGuard};
+pub use shader::{
+    Artifact, Failure, Pass, PassOutcome, PassResult, Passes, Print, Printed, Printer, Shader,
+    Stage, bytes, install_panic_hook, spirv, text,
+};
+#[cfg(feature = "macros")]
+pub use shaderdump_macros::{DebugFlags, DumpTypes, OptionValue, Options, shader_compile};
+pub use stats::TrackingAllocator;
+
+/// The types that tell [`Printer`]s apart, for naming a [`Passes`] in a struct.
+pub mod style {
+    pub use crate::shader::{ByClone, ByClosure, ByContext, ByDebug, ByDisplay};
+}
+
+/// What the macros expand to. Not part of the stable API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::catalog::value::variant_index;
+    pub use crate::gate::{FAILURES, FULL};
+    pub use crate::shader::{LentPass, PassName, no_context, sources};
+
+    /// Makes a closure `FnOnce`, so that it may return what it borrows.
+    #[inline(always)]
+    pub fn call_once<T>(body: impl FnOnce() -> T) -> T {
+        body()
+    }
+}

@@ -1,0 +1,237 @@
+//! The call sites. Each tests a constant of the gate first, so stripping needs no optimiser, and
+//! each mentions its arguments in every build, so they are always type-checked and count as used.
+
+/// Begins one compile of a shader and gives its [`Shader`](crate::Shader).
+///
+/// ```
+/// # use shaderdump::{Registry, shader, spirv, text};
+/// # static MY_DUMPS: Registry = Registry::new("MYCC");
+/// # let (words, width) = ([0_u32], 16);
+/// let sh = shader!("blur", spirv(&words));
+/// # sh.finish();
+/// let sh = shader!(in MY_DUMPS, "blur", text("wgsl", "..."), variant = format_args!("simd{width}"));
+/// # sh.finish();
+/// ```
+///
+/// The variant is anything `Display` that tells compiles of one input apart. It enters the hash.
+/// The arguments are evaluated only when something is switched on.
+#[macro_export]
+macro_rules! shader {
+    (in $registry:expr, $name:expr, $input:expr $(, variant = $variant:expr)? $(,)?) => {{
+        let registry: &$crate::Registry = &$registry;
+        if $crate::__private::FAILURES && registry.is_on() {
+            registry.shader($name, $input, $crate::__option!($(&$variant)?))
+        } else {
+            <$crate::Shader as ::core::default::Default>::default()
+        }
+    }};
+    ($name:expr, $input:expr $(, variant = $variant:expr)? $(,)?) => {
+        $crate::shader!(in *$crate::registry(), $name, $input $(, variant = $variant)?)
+    };
+}
+
+/// Runs an expression that gives a `Result` as a timed stage. An `Err` fails the shader, with the
+/// error's whole chain of sources. Gives the `Result` back.
+///
+/// ```
+/// # use shaderdump::{check, shader, text};
+/// # let (sh, source) = (shader!("count", text("txt", "12")), "12");
+/// let count = check!(sh, "parse", source.parse::<u32>())?;
+/// // `offset` finds the byte of the input that an error is about.
+/// let text = check!(sh, "decode", std::str::from_utf8(b"ok"), offset = |e| Some(e.valid_up_to()))?;
+/// # sh.finish();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[macro_export]
+macro_rules! check {
+    ($shader:expr, $name:expr, $body:expr $(,)?) => {
+        $crate::check!($shader, $name, $body, offset = |_| ::core::option::Option::None)
+    };
+    ($shader:expr, $name:expr, $body:expr, offset = $offset:expr $(,)?) => {{
+        let stage = {
+            let shader: &$crate::Shader = &$shader;
+            if $crate::__private::FAILURES && shader.is_live() {
+                shader.stage($name)
+            } else {
+                $crate::Stage::idle()
+            }
+        };
+        let result = $body;
+        stage.end_with(&result, $crate::__first_source!(), $offset);
+        result
+    }};
+}
+
+/// Runs a pass that is never skipped, and gives back what its body gives: see
+/// [`PassResult`](crate::PassResult).
+///
+/// ```
+/// # use shaderdump::{Printer, pass, shader, text};
+/// # let (sh, mut module) = (shader!("blur", text("wgsl", "")), String::new());
+/// let passes = sh.passes(Printer::display("ir"));
+/// pass!(passes, "lower", ir = &mut module, ir.push_str("ret"));
+/// # sh.finish();
+/// ```
+///
+/// The body is inline code, so `?`, `return` and `break` keep their meaning. It reaches the IR by
+/// the name that it is lent under, which lets the IR be printed after any exit. A method lends its
+/// owner, `cx = &mut *self`. A second lend suits [`Printer::with_context`](crate::Printer::with_context).
+#[macro_export]
+macro_rules! pass {
+    ($($arguments:tt)*) => { $crate::__pass!(false, $($arguments)*) };
+}
+
+/// Like [`pass!`], for a pass that `SKIP` and `PASS_LIMIT` may skip. A skipped pass gives "no change".
+#[macro_export]
+macro_rules! opt_pass {
+    ($($arguments:tt)*) => { $crate::__pass!(true, $($arguments)*) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __pass {
+    ($optional:literal, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(,)?) => {{
+        let passes = &$passes;
+        let pass = $crate::Pass::unopened(passes);
+        // The name comes first, so that it may read what is about to be lent.
+        let name = if $crate::__private::FAILURES && pass.is_live() {
+            pass.name($name)
+        } else {
+            $crate::__private::PassName::NONE
+        };
+        let mut pass = $crate::__private::LentPass::new(pass, $lent, $lent_cx);
+        if pass.open(name, $optional) {
+            #[allow(unused_variables)]
+            let ($ir, $cx) = pass.lend();
+            let result = $body;
+            pass.end(&result, $crate::__first_source!());
+            result
+        } else {
+            $crate::PassResult::skipped()
+        }
+    }};
+    ($optional:literal, $passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr $(,)?) => {
+        $crate::__pass!(
+            $optional,
+            $passes,
+            $name,
+            $ir = $lent,
+            context = $crate::__private::no_context(),
+            $body
+        )
+    };
+}
+
+/// Dumps an artifact under a label. The label and the artifact are made only if the type is on.
+///
+/// ```
+/// # use shaderdump::{DumpType, dump, shader, spirv, text};
+/// # let (sh, code) = (shader!("blur", text("wgsl", "")), vec![0_u32]);
+/// dump!(sh, DumpType::ISA_BC, "code", spirv(&code));
+/// dump!(sh, DumpType::ISA_TEXT, "code", text("asm", &format!("{code:x?}")));
+/// # sh.finish();
+/// ```
+#[macro_export]
+macro_rules! dump {
+    ($shader:expr, $ty:expr, $label:expr, $artifact:expr $(,)?) => {
+        if $crate::__private::FULL {
+            $crate::Shader::dump_with(&$shader, || $ty, |emit| emit($label, $artifact))
+        }
+    };
+}
+
+/// Keeps an artifact to be saved if the shader fails: `attach!(sh, "options", text("txt", &options))`.
+/// The arguments are evaluated only if a failure would be saved.
+#[macro_export]
+macro_rules! attach {
+    ($shader:expr, $label:expr, $artifact:expr $(,)?) => {
+        if $crate::__private::FAILURES {
+            $crate::Shader::attach_with(&$shader, |emit| emit($label, $artifact))
+        }
+    };
+}
+
+/// Fails the shader with an error and its whole chain of sources: `fail!(sh, error)`, or
+/// `fail!(sh, error, offset = 20)` with a byte offset into the input. The error is only borrowed.
+#[macro_export]
+macro_rules! fail {
+    ($shader:expr, $error:expr $(, offset = $offset:expr)? $(,)?) => {
+        if $crate::__private::FAILURES {
+            let shader: &$crate::Shader = &$shader;
+            if shader.is_live() {
+                shader.fail_with(&$error, $crate::__first_source!(), || $crate::__option!($($offset)?))
+            }
+        }
+    };
+}
+
+/// Writes a debug message to [`DBG_MSG_TEXT`](crate::DumpType::DBG_MSG_TEXT):
+/// `message!(sh, "spilled {count} registers")`. It is formatted only if that type is on.
+#[macro_export]
+macro_rules! message {
+    ($shader:expr, $($format:tt)+) => {
+        if $crate::__private::FULL {
+            $crate::Shader::message_with(&$shader, false, || ::std::format!($($format)+))
+        }
+    };
+}
+
+/// Like [`message!`], marked as a warning.
+#[macro_export]
+macro_rules! warning {
+    ($shader:expr, $($format:tt)+) => {
+        if $crate::__private::FULL {
+            $crate::Shader::message_with(&$shader, true, || ::std::format!($($format)+))
+        }
+    };
+}
+
+/// Adds to an optimisation counter, for the flag `OPTIMIZATION_STATS`:
+/// `count!(sh, "dce.removed", removed)`, or `count!(sh, "inlined")` to add one.
+#[macro_export]
+macro_rules! count {
+    ($shader:expr, $name:expr $(,)?) => {
+        $crate::count!($shader, $name, 1_u8)
+    };
+    ($shader:expr, $name:expr, $amount:expr $(,)?) => {
+        if $crate::__private::FULL {
+            $crate::Shader::count_with(&$shader, false, |count| count($name, ($amount) as f64))
+        }
+    };
+}
+
+/// Sets a quality metric, for the flag `SHADER_QUALITY_METRICS`: `metric!(sh, "instructions", n)`.
+/// The value is computed only if that flag is on.
+#[macro_export]
+macro_rules! metric {
+    ($shader:expr, $name:expr, $value:expr $(,)?) => {
+        if $crate::__private::FULL {
+            $crate::Shader::count_with(&$shader, true, |set| set($name, ($value) as f64))
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __option {
+    () => {
+        ::core::option::Option::None
+    };
+    ($value:expr) => {
+        ::core::option::Option::Some($value)
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __first_source {
+    () => {
+        |error| {
+            #[allow(unused_imports)]
+            use $crate::__private::sources::{
+                OfAnything as _, OfBorrowedBox as _, OfBoxed as _, OfError as _,
+            };
+            (&&&&$crate::__private::sources::Probe(error)).first_source()
+        }
+    };
+}

@@ -1,0 +1,55 @@
+//! What differs between operating systems. Each platform file offers the same functions.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(not(any(unix, windows)), path = "bare.rs")]
+mod platform;
+
+pub(crate) use platform::*;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+/// Where there is no operating system, std panics on clocks, process ids and the temp folder.
+const BARE: bool = cfg!(not(any(unix, windows)));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+pub(crate) fn process_id() -> u32 {
+    if BARE { 0 } else { std::process::id() }
+}
+
+pub(crate) fn temp_folder() -> PathBuf {
+    if BARE {
+        return PathBuf::new();
+    }
+    // An empty or relative TMPDIR must not mean the working folder.
+    Some(std::env::temp_dir()).filter(|temp| temp.is_absolute()).unwrap_or_else(|| "/tmp".into())
+}
+
+/// Nanoseconds since this was first called.
+pub(crate) fn now_ns() -> u64 {
+    // Never blocks, so a fork in the middle of the first call does no harm.
+    static EPOCH: once_cell::race::OnceBox<Instant> = once_cell::race::OnceBox::new();
+    if BARE {
+        0
+    } else {
+        EPOCH.get_or_init(|| Box::new(Instant::now())).elapsed().as_nanos() as u64
+    }
+}
+
+/// The time in RFC 3339 form, in UTC.
+pub(crate) fn time_stamp() -> String {
+    let since_1970 = if BARE {
+        Duration::ZERO
+    } else {
+        SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+    };
+    chrono::DateTime::from_timestamp(since_1970.as_secs() as i64, since_1970.subsec_nanos())
+        .unwrap_or_default()
+        .to_rfc3339_opts(chrono::SecondsFormat::Micros, true)
+}

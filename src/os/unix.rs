@@ -1,0 +1,160 @@
+//! Linux, Android, macOS and the BSDs.
+#![allow(unsafe_code)]
+
+use super::Stream;
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::path::Path;
+
+pub(crate) fn user_id() -> Option<u32> {
+    // SAFETY: takes nothing and cannot fail.
+    Some(unsafe { libc::geteuid() })
+}
+
+/// The process has more rights than whoever set its environment.
+pub(crate) fn is_privileged() -> bool {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    {
+        const AT_SECURE: libc::c_ulong = 23;
+        unsafe extern "C" {
+            safe fn getauxval(key: libc::c_ulong) -> libc::c_ulong;
+        }
+        if getauxval(AT_SECURE) != 0 {
+            return true;
+        }
+    }
+    // SAFETY: these take nothing and cannot fail.
+    unsafe { libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid() }
+}
+
+/// Creates `path` for this user alone, or checks that it already is so, and is no link.
+pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+        made => return made,
+    }
+    let found = path.symlink_metadata()?;
+    if found.is_dir() && Some(found.uid()) == user_id() && found.mode() & 0o077 == 0 {
+        return Ok(());
+    }
+    Err(io::Error::other("it is not this user's private folder"))
+}
+
+/// Refuses a file of `size` bytes where writing it would kill the process with SIGXFSZ.
+pub(crate) fn check_file_size(size: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is valid to write to.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    if u128::from(size) as i128 > i128::from(limit.rlim_cur) {
+        return Err(io::Error::other("the file would pass this process's size limit, `ulimit -f`"));
+    }
+    Ok(())
+}
+
+/// Moves `file` off the number of a closed standard stream, where the host's prints would hit it.
+pub(crate) fn off_standard_streams(file: File) -> io::Result<File> {
+    // std duplicates to 3 or above.
+    if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
+}
+
+pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
+fn flock(file: &File, operation: libc::c_int) -> io::Result<()> {
+    // SAFETY: the descriptor is open for the whole call.
+    match unsafe { libc::flock(file.as_raw_fd(), operation | libc::LOCK_NB) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Marks `file` as held until it is closed or the process dies.
+pub(crate) fn lock(file: &File) -> bool {
+    flock(file, libc::LOCK_EX).is_ok()
+}
+
+pub(crate) fn is_locked(file: &File) -> bool {
+    let probe = flock(file, libc::LOCK_SH).and_then(|()| flock(file, libc::LOCK_UN));
+    probe.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
+/// Writes past std's stream locks, which the host may hold while it waits for this thread.
+pub(crate) fn write_stream(stream: Stream, text: &str) {
+    let descriptor = match stream {
+        Stream::Stdout => libc::STDOUT_FILENO,
+        Stream::Stderr => libc::STDERR_FILENO,
+    };
+    without_sigpipe(|| {
+        let mut rest = text.as_bytes();
+        while !rest.is_empty() {
+            // SAFETY: the pointer and length are those of `rest`.
+            let written = unsafe { libc::write(descriptor, rest.as_ptr().cast(), rest.len()) };
+            match usize::try_from(written) {
+                Ok(0) => break,
+                Ok(written) => rest = &rest[written..],
+                Err(_) => match io::Error::last_os_error().kind() {
+                    io::ErrorKind::Interrupted => {}
+                    io::ErrorKind::WouldBlock if wait_until_writable(descriptor) => {}
+                    _ => break,
+                },
+            }
+        }
+    });
+}
+
+fn wait_until_writable(fd: libc::c_int) -> bool {
+    let mut request = libc::pollfd { fd, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: one valid `pollfd` is passed.
+    unsafe { libc::poll(&mut request, 1, 1000) > 0 }
+}
+
+/// A C host dies of SIGPIPE when its stderr is a closed pipe. Ours must not be the write that kills it.
+fn without_sigpipe(write: impl FnOnce()) {
+    let (mut pipe, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled by the call before the one that reads it. Only this thread's mask
+    // changes, and it is restored. `sigwait` returns at once, as the signal is pending.
+    unsafe {
+        let is_pending = || {
+            let mut pending = MaybeUninit::uninit();
+            libc::sigpending(pending.as_mut_ptr()) == 0
+                && libc::sigismember(pending.as_ptr(), libc::SIGPIPE) == 1
+        };
+        libc::sigemptyset(pipe.as_mut_ptr());
+        libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
+        if libc::pthread_sigmask(libc::SIG_BLOCK, pipe.as_ptr(), before.as_mut_ptr()) != 0 {
+            return;
+        }
+        let was_pending = is_pending();
+        write();
+        if !was_pending && is_pending() {
+            libc::sigwait(pipe.as_ptr(), &mut 0);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+    }
+}
+
+/// Writes to the platform's debug output.
+#[cfg(not(target_os = "android"))]
+pub(crate) fn write_debug_output(text: &str) {
+    write_stream(Stream::Stderr, text);
+}
+
+/// Writes to logcat, which cuts a message at about 4 KiB.
+#[cfg(target_os = "android")]
+pub(crate) fn write_debug_output(text: &str) {
+    use std::ffi::{CString, c_char, c_int};
+    #[link(name = "log")]
+    unsafe extern "C" {
+        fn __android_log_write(priority: c_int, tag: *const c_char, text: *const c_char) -> c_int;
+    }
+    const INFO: c_int = 4;
+    let pieces = text.lines().flat_map(|line| line.as_bytes().chunks(4000));
+    for piece in pieces.filter_map(|piece| CString::new(piece).ok()) {
+        // SAFETY: both strings end in NUL and outlive the call.
+        unsafe { __android_log_write(INFO, c"shaderdump".as_ptr(), piece.as_ptr()) };
+    }
+}

@@ -1,0 +1,90 @@
+//! Windows.
+#![allow(unsafe_code)]
+
+use super::Stream;
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::windows::fs::FileExt;
+use std::os::windows::io::{AsRawHandle, FromRawHandle};
+use std::path::Path;
+use windows_sys::Win32::Storage::FileSystem::{LockFile, UnlockFile};
+use windows_sys::Win32::System::Diagnostics::Debug::OutputDebugStringA;
+
+/// Windows locks block readers, so the locked byte lies far past the end of any file.
+const LOCK_OFFSET_HIGH: u32 = 0x7FFF_FFFF;
+
+/// Each user has a temp folder of their own, so no id is needed.
+pub(crate) fn user_id() -> Option<u32> {
+    None
+}
+
+pub(crate) fn is_privileged() -> bool {
+    false
+}
+
+pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(path)?;
+    if path.symlink_metadata()?.is_dir() { Ok(()) } else { Err(io::Error::other("it is a link")) }
+}
+
+pub(crate) fn check_file_size(_: u64) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn off_standard_streams(file: File) -> io::Result<File> {
+    Ok(file)
+}
+
+pub(crate) fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.seek_write(bytes, offset)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => (bytes, offset) = (&bytes[written..], offset + written as u64),
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn lock(file: &File) -> bool {
+    // SAFETY: the handle is open for the whole call.
+    unsafe { LockFile(file.as_raw_handle(), 0, LOCK_OFFSET_HIGH, 1, 0) != 0 }
+}
+
+pub(crate) fn is_locked(file: &File) -> bool {
+    if !lock(file) {
+        return true;
+    }
+    // SAFETY: as in `lock`.
+    unsafe { UnlockFile(file.as_raw_handle(), 0, LOCK_OFFSET_HIGH, 1, 0) };
+    false
+}
+
+/// Writes past std's stream locks, which the host may hold while it waits for this thread.
+pub(crate) fn write_stream(stream: Stream, text: &str) {
+    let handle = match stream {
+        Stream::Stdout => io::stdout().as_raw_handle(),
+        Stream::Stderr => io::stderr().as_raw_handle(),
+    };
+    if !handle.is_null() {
+        // SAFETY: the handle is only borrowed; `ManuallyDrop` keeps it from being closed.
+        let mut file = ManuallyDrop::new(unsafe { File::from_raw_handle(handle) });
+        _ = file.write_all(text.as_bytes());
+    }
+}
+
+/// Writes to `OutputDebugString` and to stderr.
+pub(crate) fn write_debug_output(text: &str) {
+    // The buffer that debug viewers share holds 4 KiB.
+    const PIECE_BYTES: usize = 4000;
+    let mut rest = text;
+    while !rest.is_empty() {
+        let cut = (1..=rest.len().min(PIECE_BYTES)).rfind(|&cut| rest.is_char_boundary(cut));
+        let (piece, tail) = rest.split_at(cut.unwrap_or(rest.len()));
+        let terminated = format!("{piece}\0");
+        // SAFETY: the string ends in NUL and outlives the call.
+        unsafe { OutputDebugStringA(terminated.as_ptr()) };
+        rest = tail;
+    }
+    write_stream(Stream::Stderr, text);
+}

@@ -1,0 +1,53 @@
+//! What is recorded about the process and the build.
+
+use crate::format::records::{Host, VersionInfo};
+use crate::gate::FULL;
+use crate::os;
+use once_cell::race::OnceBox;
+
+/// The program's name, without `.exe`.
+pub(crate) fn exe_name() -> &'static str {
+    static NAME: OnceBox<String> = OnceBox::new();
+    NAME.get_or_init(|| {
+        let path = std::env::current_exe().unwrap_or_default();
+        let name = path.file_name().map_or("unknownProcess".into(), |name| name.to_string_lossy());
+        // Linux adds this when the program was rebuilt while it ran.
+        Box::new(without_exe(name.trim_end_matches(" (deleted)")).to_owned())
+    })
+}
+
+fn without_exe(name: &str) -> &str {
+    match name.rsplit_once('.') {
+        Some((stem, extension)) if extension.eq_ignore_ascii_case("exe") => stem,
+        _ => name,
+    }
+}
+
+pub(crate) fn is_one_of(programs: &[&str]) -> bool {
+    programs.iter().any(|program| without_exe(program).eq_ignore_ascii_case(exe_name()))
+}
+
+pub(crate) fn describe() -> Host {
+    Host {
+        exe: exe_name().to_owned(),
+        pid: os::process_id(),
+        os: std::env::consts::OS.to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        command_line: std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect(),
+        working_folder: std::env::current_dir().unwrap_or_default().display().to_string(),
+    }
+}
+
+pub(crate) fn version(build_id: &str) -> VersionInfo {
+    let configuration = match (cfg!(debug_assertions), FULL) {
+        (true, _) => "debug",
+        (false, true) => "release",
+        (false, false) => "release-failures",
+    };
+    VersionInfo {
+        shaderdump: env!("CARGO_PKG_VERSION").to_owned(),
+        build_id: build_id.to_owned(),
+        configuration: configuration.to_owned(),
+        pointer_width: usize::BITS,
+    }
+}

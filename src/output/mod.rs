@@ -1,0 +1,18 @@
+//! Where bytes go: run folders, failure folders, the debug output and notices.
+
+mod budget;
+mod failure_store;
+pub(crate) mod files;
+pub(crate) mod host;
+mod reporter;
+mod run;
+mod running;
+mod runs;
+mod sink;
+
+pub(crate) use failure_store::{FailureStore, Saved};
+pub(crate) use reporter::Reporter;
+pub(crate) use run::Run;
+pub(crate) use running::RunningFiles;
+pub(crate) use runs::Runs;
+pub use sink::{LogSink, MemorySink, Sink};

@@ -1,0 +1,97 @@
+//! Says each notice once, and writes text dumps as whole blocks.
+
+use super::Sink;
+use crate::format::hash::Hash;
+use crate::format::text;
+use crate::host_call::host_call;
+use crate::os::{self, Stream};
+use crate::per_process::PerProcess;
+use parking_lot::Mutex;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+/// Bounds the memory of what has been said. Past it, nothing new is said.
+const MAX_TOPICS: usize = 4096;
+
+/// The sink when the host has set none.
+pub(super) struct Standard;
+
+/// One lock for all registries, so that their blocks do not mix either.
+fn one_at_a_time(write: impl FnOnce()) {
+    static TURN: PerProcess<Mutex<()>> = PerProcess::new();
+    let _turn = TURN.get_or_init(|_| Mutex::new(())).lock();
+    write();
+}
+
+impl Sink for Standard {
+    fn notice(&self, text: &str) {
+        // On Android and in Windows GUI programs, stderr alone leads nowhere.
+        one_at_a_time(|| os::write_debug_output(&format!("shaderdump: {text}\n")));
+    }
+
+    fn dump(&self, block: &str) {
+        one_at_a_time(|| os::write_debug_output(block));
+    }
+}
+
+/// Every method may run the host's sink: call none with a lock held.
+#[derive(Default)]
+pub(crate) struct Reporter {
+    sink: Mutex<Option<Arc<dyn Sink>>>,
+    said: Mutex<HashSet<Hash>>,
+}
+
+impl Reporter {
+    pub(crate) fn after_fork(parent: &Self) -> Self {
+        let sink = parent.sink.try_lock().and_then(|sink| sink.clone());
+        Self { sink: Mutex::new(sink), said: Mutex::default() }
+    }
+
+    pub(crate) fn set_sink(&self, sink: Arc<dyn Sink>) {
+        let old = self.sink.lock().replace(sink);
+        _ = host_call(|| drop(old));
+    }
+
+    fn send(&self, send: impl Fn(&dyn Sink)) {
+        let sink = self.sink.lock().clone();
+        if sink.is_none_or(|sink| host_call(|| send(&*sink)).is_err()) {
+            send(&Standard);
+        }
+    }
+
+    /// Says `text` unless something was said on `topic` before.
+    pub(crate) fn once(&self, topic: &str, text: impl FnOnce() -> String) {
+        let is_new = {
+            let mut said = self.said.lock();
+            said.len() < MAX_TOPICS && said.insert(Hash::of(topic.as_bytes()))
+        };
+        if is_new {
+            self.always(&text());
+        }
+    }
+
+    /// Says `text` unless the same was said before.
+    pub(crate) fn notice(&self, text: &str) {
+        self.once(text, || text.to_owned());
+    }
+
+    pub(crate) fn always(&self, text: &str) {
+        self.send(|sink| sink.notice(&text::one_line(text)));
+    }
+
+    /// A notice of several lines.
+    pub(crate) fn help(&self, help: &str) {
+        self.send(|sink| sink.notice(&text::block(help.trim_end())));
+    }
+
+    pub(crate) fn dump(&self, heading: &str, body: &str, to_ods: bool, to_stdout: bool) {
+        let end = if body.is_empty() || body.ends_with('\n') { "" } else { "\n" };
+        let block = format!("=== {} ===\n{}{end}", text::one_line(heading), text::block(body));
+        if to_ods {
+            self.send(|sink| sink.dump(&block));
+        }
+        if to_stdout {
+            one_at_a_time(|| os::write_stream(Stream::Stdout, &block));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! One run's folder: its record, its index and its shaders' folders.
+
+use super::Reporter;
+use super::budget::Budget;
+use super::files;
+use crate::format::hash::Hash;
+use crate::format::index::{Kind, Line};
+use crate::format::names::claim_suffix;
+use crate::format::{self, layout, units};
+use crate::os;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+/// Keeps memory flat. Forgetting a claim costs only some tries at the file system.
+const MAX_REMEMBERED_CLAIMS: usize = 4096;
+
+/// Why nothing was written. [`Run::report`] tells the user.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    OverBudget,
+    Io(io::Error),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// A file that grows by whole pieces.
+struct Growing {
+    file: File,
+    length: u64,
+}
+
+impl Growing {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        // A full disk may take a part, which must not stay.
+        files::write_at(&self.file, bytes, self.length)
+            .inspect_err(|_| _ = self.file.set_len(self.length))?;
+        self.length += bytes.len() as u64;
+        Ok(())
+    }
+}
+
+/// Only [`report`](Self::report) and [`record`](Self::record) speak to the host, so the other
+/// methods may be called with a lock held.
+pub(crate) struct Run {
+    pub(crate) folder: PathBuf,
+    /// Tells this run's own files from those of others in the same folder.
+    pub(crate) claim: u32,
+    pub(crate) start_ns: u64,
+    run_record: Vec<u8>,
+    index: Mutex<Growing>,
+    tables: Mutex<HashMap<String, Growing>>,
+    /// The last claim on each shader folder's name, in lower case as Windows compares it.
+    claims: Mutex<HashMap<Hash, u32>>,
+    shaders: AtomicU64,
+    pub(super) max_bytes: AtomicU64,
+    is_cut: AtomicBool,
+    was_deleted: AtomicBool,
+    budget: Arc<Budget>,
+    reporter: Arc<Reporter>,
+}
+
+fn encode(line: &Line<'_>) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(256);
+    _ = serde_json::to_writer(&mut bytes, line);
+    bytes.push(b'\n');
+    bytes
+}
+
+/// Writes a run's record and starts its index. This is also the probe that `folder` takes writes.
+fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Growing> {
+    let index_path = folder.join(layout::index(claim));
+    let mut index = Growing { file: files::create(&index_path)?, length: 0 };
+    os::lock(&index.file);
+    let first_line = Line { format: Some(format::VERSION), ..Line::new(Kind::Run, "") };
+    (index.append(&encode(&first_line)))
+        .and_then(|()| files::publish(folder, &layout::run_record(claim), run_record))
+        .inspect_err(|_| _ = fs::remove_file(&index_path))?;
+    Ok(index)
+}
+
+impl Run {
+    pub(super) fn start(
+        folder: PathBuf,
+        run_record: Vec<u8>,
+        budget: Arc<Budget>,
+        reporter: Arc<Reporter>,
+    ) -> io::Result<Self> {
+        let (claim, index) =
+            files::first_free(1, |claim| start_files(&folder, claim, &run_record))?;
+        Ok(Self {
+            folder,
+            claim,
+            start_ns: os::now_ns(),
+            run_record,
+            index: Mutex::new(index),
+            tables: Mutex::default(),
+            claims: Mutex::default(),
+            shaders: AtomicU64::new(0),
+            max_bytes: AtomicU64::new(0),
+            is_cut: AtomicBool::new(false),
+            was_deleted: AtomicBool::new(false),
+            budget,
+            reporter,
+        })
+    }
+
+    pub(crate) fn next_shader_id(&self) -> u64 {
+        self.shaders.fetch_add(1, Relaxed) + 1
+    }
+
+    /// The budget ran out, so printing for a file would be wasted.
+    pub(crate) fn is_cut(&self) -> bool {
+        self.is_cut.load(Relaxed)
+    }
+
+    /// Pays for `bytes` and writes. After one refusal all stops, so the run has no holes.
+    fn paid(&self, bytes: usize, write: impl FnOnce() -> io::Result<()>) -> Result<(), Refusal> {
+        if self.is_cut() || !self.budget.spend(bytes, self.max_bytes.load(Relaxed)) {
+            if !self.is_cut.swap(true, Relaxed) {
+                _ = self.index.lock().append(&encode(&Line::new(Kind::Cut, "")));
+            }
+            return Err(Refusal::OverBudget);
+        }
+        Ok(write().inspect_err(|_| self.budget.refund(bytes))?)
+    }
+
+    /// Runs `write`, and again after setting the folders up anew if someone deleted them.
+    fn restoring<T>(
+        &self,
+        folder: &Path,
+        mut write: impl FnMut() -> io::Result<T>,
+    ) -> io::Result<T> {
+        match write() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            result => return result,
+        }
+        self.was_deleted.store(true, Relaxed);
+        fs::create_dir_all(folder)?;
+        if let Ok(index) = start_files(&self.folder, self.claim, &self.run_record) {
+            *self.index.lock() = index;
+            self.tables.lock().clear();
+        }
+        write()
+    }
+
+    /// Adds a line to the index.
+    pub(crate) fn record(&self, line: &Line<'_>) {
+        let bytes = encode(line);
+        self.report(self.paid(bytes.len(), || self.index.lock().append(&bytes)));
+    }
+
+    /// Creates a folder named `stem`, with a suffix if that is taken, and returns its name.
+    pub(crate) fn claim_folder(&self, stem: &str) -> Result<String, Refusal> {
+        if self.is_cut() {
+            return Err(Refusal::OverBudget);
+        }
+        let key = Hash::of(stem.to_lowercase().as_bytes());
+        let first = {
+            let mut claims = self.claims.lock();
+            if claims.len() >= MAX_REMEMBERED_CLAIMS {
+                claims.clear();
+            }
+            *claims.entry(key).and_modify(|claim| *claim += 1).or_insert(1)
+        };
+        let (claim, name) = files::first_free(first, |claim| {
+            let name = format!("{stem}{}", claim_suffix(claim));
+            self.restoring(&self.folder, || fs::create_dir(self.folder.join(&name))).map(|()| name)
+        })?;
+        if claim > first {
+            self.claims.lock().entry(key).and_modify(|last| *last = claim.max(*last));
+        }
+        Ok(name)
+    }
+
+    pub(crate) fn write_dump(&self, folder: &str, name: &str, bytes: &[u8]) -> Result<(), Refusal> {
+        let folder = self.folder.join(folder);
+        self.paid(bytes.len(), || self.restoring(&folder, || files::publish(&folder, name, bytes)))
+    }
+
+    /// Adds `rows` to one of the run's own files, which starts with `header`.
+    pub(crate) fn append_table(&self, name: &str, header: &str, rows: &str) -> Result<(), Refusal> {
+        let append = || {
+            let mut tables = self.tables.lock();
+            if let Some(table) = tables.get_mut(name) {
+                return table.append(rows.as_bytes());
+            }
+            let table = Growing { file: files::create(&self.folder.join(name))?, length: 0 };
+            tables
+                .entry(name.to_owned())
+                .or_insert(table)
+                .append([header, rows].concat().as_bytes())
+        };
+        self.paid(rows.len(), || self.restoring(&self.folder, append))
+    }
+
+    /// Rewrites one of the run's own files. It does not grow with the run, so it is not charged.
+    pub(crate) fn replace_table(&self, name: &str, table: &str) -> Result<(), Refusal> {
+        Ok(self.restoring(&self.folder, || files::replace(&self.folder, name, table.as_bytes()))?)
+    }
+
+    /// Tells the user, once, why writing failed.
+    pub(crate) fn report<T>(&self, result: Result<T, Refusal>) -> Option<T> {
+        let folder = self.folder.display();
+        if self.was_deleted.load(Relaxed) && self.was_deleted.swap(false, Relaxed) {
+            self.reporter.once("deleted", || {
+                format!(
+                    "a folder in {folder} was deleted during the run; later dumps go there again"
+                )
+            });
+        }
+        match &result {
+            Ok(_) => {}
+            Err(Refusal::OverBudget) => self.reporter.once("budget", || {
+                let limit = units::size(self.max_bytes.load(Relaxed));
+                format!("dumping stopped at the budget of {limit}; raise MAX_BYTES, or dump less with SHADERS and PASSES")
+            }),
+            Err(Refusal::Io(error)) => self.reporter.once("write", || {
+                format!("dumps are being lost: cannot write in {folder}: {error}; make room, or set DIR to another folder")
+            }),
+        }
+        result.ok()
+    }
+}

@@ -1,0 +1,158 @@
+//! The function list file: the compiler lists its functions, and the user sorts them into sections.
+
+use super::Registry;
+use crate::gate::FULL;
+use crate::output::files;
+use crate::settings::FunctionListMode;
+use crate::settings::text_file::{meaningful_lines, read_limited};
+use crate::stats::Overhead;
+use crate::{format, os};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+/// Where new functions go. It stands for no section.
+const UNSORTED: &str = "unsorted";
+const INTRODUCTION: &str =
+    "# Move a function under a heading such as [force-inline], then run with FUNCTION_LIST=read.\n";
+
+#[derive(Default)]
+pub(super) struct FunctionList(Mutex<Option<Loaded>>);
+
+#[derive(Default)]
+struct Loaded {
+    path: PathBuf,
+    sections: HashMap<String, String>,
+    /// What must precede the next name that is appended.
+    lead: String,
+    /// Why the file cannot be used.
+    fault: Option<(ErrorKind, String)>,
+    is_utf16: bool,
+}
+
+impl Loaded {
+    fn read(path: PathBuf) -> Self {
+        let bytes = read_limited(&path, MAX_FILE_BYTES);
+        let fault = bytes.as_ref().err().map(|error| (error.kind(), error.to_string()));
+        let bytes = bytes.unwrap_or_default();
+        let (mut sections, mut section) = (HashMap::new(), String::new());
+        for (_, line) in meaningful_lines(&bytes) {
+            match line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+                Some(heading) => section = heading.trim().to_lowercase().replace(['_', ' '], "-"),
+                None => {
+                    let name = serde_json::from_str(&line).unwrap_or(line);
+                    // A copy under a heading counts for more than the line it was copied from.
+                    let known: &mut String = sections.entry(name).or_default();
+                    if known.is_empty() && section != UNSORTED {
+                        known.clone_from(&section);
+                    }
+                }
+            }
+        }
+        let start = if bytes.is_empty() {
+            INTRODUCTION
+        } else if bytes.ends_with(b"\n") {
+            ""
+        } else {
+            "\n"
+        };
+        let heading = if section == UNSORTED { String::new() } else { format!("[{UNSORTED}]\n") };
+        Self {
+            path,
+            sections,
+            lead: format!("{start}{heading}"),
+            fault,
+            is_utf16: bytes.contains(&0),
+        }
+    }
+
+    /// Appends, so that the user's sorting stays and several processes can share the file.
+    fn append(&mut self, name: &str) -> io::Result<()> {
+        match &self.fault {
+            Some((kind, cause)) if *kind != ErrorKind::NotFound => {
+                return Err(io::Error::other(cause.clone()));
+            }
+            _ if self.sections.contains_key(name) => return Ok(()),
+            _ if self.is_utf16 => return Err(io::Error::other("it is not UTF-8")),
+            _ => {}
+        }
+        let reads_back = meaningful_lines(name.as_bytes()) == [(1, name.to_owned())]
+            && !name.starts_with(['[', '"'])
+            && format::text::one_line(name) == name;
+        // A `#` is escaped too, as it could start a comment.
+        let quoted = || serde_json::Value::from(name).to_string().replace('#', "\\u0023");
+        let text =
+            format!("{}{}\n", self.lead, if reads_back { name.to_owned() } else { quoted() });
+        let open = || File::options().create(true).append(true).open(&self.path);
+        let mut file = os::off_standard_streams(files::in_folder(
+            self.path.parent().unwrap_or(Path::new("")),
+            open,
+        )?)?;
+        os::check_file_size(file.metadata()?.len() + text.len() as u64)?;
+        file.write_all(text.as_bytes())?;
+        self.lead.clear();
+        self.sections.insert(name.to_owned(), String::new());
+        Ok(())
+    }
+}
+
+impl Registry {
+    /// Adds a function to the function list file, if `FUNCTION_LIST=write` and it is not there yet.
+    #[inline(always)]
+    pub fn list_function(&self, name: &str) {
+        if FULL && self.is_on() {
+            self.with_function_list(FunctionListMode::Write, &|list| {
+                list.append(name).map(|()| None)
+            });
+        }
+    }
+
+    /// The section of the function list file that names a function, if `FUNCTION_LIST=read`.
+    /// It comes in lower case with `-` between words, such as `force-inline`.
+    #[inline(always)]
+    pub fn function_section(&self, name: &str) -> Option<String> {
+        if !(FULL && self.is_on()) {
+            return None;
+        }
+        self.with_function_list(FunctionListMode::Read, &|list| match &list.fault {
+            Some((_, cause)) => {
+                Err(io::Error::other(format!("{cause}; FUNCTION_LIST=write makes one")))
+            }
+            None => Ok(list.sections.get(name).filter(|section| !section.is_empty()).cloned()),
+        })
+    }
+
+    #[cold]
+    fn with_function_list(
+        &self,
+        mode: FunctionListMode,
+        access: &dyn Fn(&mut Loaded) -> io::Result<Option<String>>,
+    ) -> Option<String> {
+        let _overhead = Overhead::begin();
+        let setup = self.setup();
+        let path = (setup.layers.common.function_list == mode)
+            .then(|| setup.layers.common.function_list_path())?;
+        let result = {
+            let mut loaded = self.process().function_list.0.lock();
+            loaded.take_if(|loaded| loaded.path != path);
+            let list = loaded.get_or_insert_with(|| Loaded::read(path.clone()));
+            let result = access(list);
+            if mode == FunctionListMode::Write && result.is_ok() {
+                list.fault = None;
+            }
+            result
+        };
+        let (verb, shown) = (
+            if mode == FunctionListMode::Read { "read from" } else { "written to" },
+            path.display(),
+        );
+        self.context().reporter.notice(&match &result {
+            Ok(_) => format!("the function list is {verb} {shown}"),
+            Err(error) => format!("the function list cannot be {verb} {shown}: {error}"),
+        });
+        result.ok().flatten()
+    }
+}

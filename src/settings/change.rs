@@ -1,0 +1,223 @@
+//! One typed change to the settings, and how `NAME=value` becomes some.
+
+use super::key::{Key, after_prefix};
+use super::scalars::{FunctionListMode, Scalars};
+use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, SettingError, value};
+use crate::format::filter::{PassPattern, ShaderPattern, split_list};
+use crate::format::names::same_name;
+use crate::gate::FULL;
+use std::ffi::{OsStr, OsString};
+use std::mem::discriminant;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Change {
+    Flag(DebugFlag, bool),
+    /// A type that was asked for by its name.
+    Dump(DumpType, DumpLoc),
+    DumpAll(DumpLoc),
+    Option(&'static OptionInfo, OsString),
+    FailDumpPath(Option<PathBuf>),
+    Dir(Option<PathBuf>),
+    /// Takes the place of `Dir` and `PerProcess`; only code sets it.
+    OutputFolder(Option<PathBuf>),
+    PerProcess(bool),
+    Shaders(Vec<ShaderPattern>),
+    Passes(Vec<PassPattern>),
+    Skip(Vec<PassPattern>),
+    PassLimit(Option<u64>),
+    OverridePath(Option<PathBuf>),
+    FunctionList(FunctionListMode),
+    FunctionListPath(Option<PathBuf>),
+    Config(Option<PathBuf>),
+    Corpus(String),
+    OutputName(String),
+    MaxBytes(u64),
+    Help,
+}
+
+pub(crate) type Parsed = Result<Change, SettingError>;
+
+impl Change {
+    /// One result for each item of the value, so that a bad item costs only itself.
+    pub(crate) fn parse(catalog: &Catalog, name: &str, typed: &OsStr) -> Vec<Parsed> {
+        let value = typed.to_str().map_or(typed, |text| OsStr::new(value::unquote(text)));
+        let parsed = match after_prefix(name.trim(), "OPT") {
+            _ if value.is_empty() => Ok(Vec::new()),
+            Some(option) => Self::option(catalog, option, value).map(|change| vec![Ok(change)]),
+            None => Key::find(name).and_then(|key| parse_key(catalog, key, value)),
+        };
+        let changes = parsed.unwrap_or_else(|error| vec![Err(error)]);
+        changes.into_iter().map(|change| change.and_then(Self::in_this_build)).collect()
+    }
+
+    pub(crate) fn option(catalog: &Catalog, name: &str, value: &OsStr) -> Parsed {
+        let option = catalog.option(name)?;
+        Ok(Self::Option(option, option.respell(value)?))
+    }
+
+    pub(crate) fn in_this_build(self) -> Parsed {
+        let for_failures = match &self {
+            Self::Flag(flag, on) => *flag == DebugFlag::FAIL_HISTORY || !on,
+            Self::FailDumpPath(_) | Self::Config(_) | Self::MaxBytes(_) | Self::Help => true,
+            // Crash folders go there when there is no FAIL_DUMP_PATH.
+            Self::Dir(_) | Self::PerProcess(_) => true,
+            _ => false,
+        };
+        if FULL || for_failures {
+            return Ok(self);
+        }
+        Err(SettingError::not_in_this_build(
+            "this build holds failure capture only; use a debug build, or the feature `release`",
+        ))
+    }
+
+    /// A `[shader]` section cannot change what the whole process shares.
+    pub(super) fn holds_for_one_shader(&self) -> bool {
+        use Change::*;
+        matches!(
+            self,
+            Flag(..) | Dump(..) | DumpAll(_) | Option(..) | Passes(_) | Skip(_) | PassLimit(_)
+        ) || matches!(self, OverridePath(_) | FailDumpPath(_) | Corpus(_) | OutputName(_))
+    }
+
+    /// Applying `self` leaves no trace of `earlier`.
+    pub(super) fn replaces(&self, earlier: &Self) -> bool {
+        match (self, earlier) {
+            (Self::Flag(a, _), Self::Flag(b, _)) => a == b,
+            (Self::Dump(a, _), Self::Dump(b, _)) => a == b,
+            (Self::Option(a, _), Self::Option(b, _)) => a.name() == b.name(),
+            _ => discriminant(self) == discriminant(earlier),
+        }
+    }
+}
+
+fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, SettingError> {
+    let path = || match value.to_str() {
+        Some(text) if value::is_off(text) => Ok(None),
+        _ => value::absolute(Path::new(value)).map(Some),
+    };
+    let text = || value::utf8(value);
+    Ok(match key {
+        Key::FailDumpPath => vec![path().map(Change::FailDumpPath)],
+        Key::Dir => vec![path().map(Change::Dir)],
+        Key::OverridePath => vec![path().map(Change::OverridePath)],
+        Key::FunctionListPath => vec![path().map(Change::FunctionListPath)],
+        Key::Config => vec![path().map(Change::Config)],
+        Key::Flags => words(text()?).iter().flat_map(|word| flags(catalog, word)).collect(),
+        Key::Dump => dumps(catalog, text()?),
+        Key::Shaders => {
+            let patterns = patterns(text()?).into_iter().map(ShaderPattern::new);
+            vec![Ok(Change::Shaders(patterns.collect()))]
+        }
+        Key::Passes => pass_patterns(text()?, Change::Passes),
+        Key::Skip => pass_patterns(text()?, Change::Skip),
+        Key::PerProcess
+        | Key::PassLimit
+        | Key::MaxBytes
+        | Key::FunctionList
+        | Key::Corpus
+        | Key::OutputName => {
+            let read = Scalars::read(key, text()?)?;
+            let changes = [
+                read.per_process.map(|on| Change::PerProcess(on.0)),
+                read.pass_limit.map(|limit| Change::PassLimit(limit.0.0)),
+                read.max_bytes.map(|size| Change::MaxBytes(size.0.0)),
+                read.function_list.map(|mode| Change::FunctionList(mode.0)),
+                read.corpus.map(Change::Corpus),
+                read.output_name.map(Change::OutputName),
+            ];
+            changes.into_iter().flatten().map(Ok).collect()
+        }
+    })
+}
+
+/// Flag and type names hold no spaces, so spaces and semicolons separate them as commas do.
+fn words(list: &str) -> Vec<String> {
+    let mut list = list.split_whitespace().collect::<Vec<_>>().join(" ");
+    for joiner in [":", "=", "+", "|"] {
+        list = list.replace(&format!(" {joiner}"), joiner).replace(&format!("{joiner} "), joiner);
+    }
+    let words = list.split([',', ';', ' ']).map(value::unquote);
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// `-name`, `name`, `name:setting` and `name=setting`, as the name and what it is set to.
+fn name_and_setting(word: &str) -> (&str, &str) {
+    match word.strip_prefix('-') {
+        Some(name) => (name, "off"),
+        None => word.split_once([':', '=']).unwrap_or_else(|| match value::switch(word) {
+            Some(_) => ("all", word),
+            None => (word, "on"),
+        }),
+    }
+}
+
+fn flags(catalog: &Catalog, word: &str) -> Vec<Parsed> {
+    let (name, setting) = name_and_setting(word);
+    let Some(on) = value::switch(setting) else {
+        return vec![Err(value::expected(&format!("on or off for `{name}`"), setting))];
+    };
+    if same_name(name, "help") {
+        return vec![Ok(Change::Help)];
+    }
+    if !same_name(name, "all") {
+        return vec![catalog.flag(name).map(|flag| Change::Flag(flag, on))];
+    }
+    let affected = catalog.flags.iter().filter(|flag| !(on && flag.changes_code()));
+    affected.map(|flag| Ok(Change::Flag(*flag, on))).collect()
+}
+
+fn dumps(catalog: &Catalog, list: &str) -> Vec<Parsed> {
+    let mut words = words(list).into_iter().peekable();
+    let mut changes = Vec::new();
+    while let Some(mut word) = words.next() {
+        // `pass_ir_text:file,ods` reads as one type with two locations.
+        let is_location = |next: &String| same_name(next, "ods") || same_name(next, "file");
+        while let Some(location) = words.next_if(|next| word.contains(':') && is_location(next)) {
+            word = format!("{word}+{location}");
+        }
+        let (name, setting) = name_and_setting(&word);
+        match setting.parse() {
+            Ok(location) => changes.extend(dump_types(catalog, name, location)),
+            Err(error) => changes.push(Err(error)),
+        }
+    }
+    changes
+}
+
+fn dump_types(catalog: &Catalog, name: &str, location: DumpLoc) -> Vec<Parsed> {
+    if same_name(name, "all") {
+        return vec![Ok(Change::DumpAll(location))];
+    }
+    if same_name(name, "help") {
+        return vec![Ok(Change::Help)];
+    }
+    let error = match catalog.dump_type(name) {
+        Ok(ty) => return vec![Ok(Change::Dump(ty, location))],
+        Err(error) => error,
+    };
+    // `pass_ir` stands for both of its forms.
+    let forms = ["text", "bc", "csv"].map(|form| catalog.dump_type(&format!("{name}_{form}")));
+    let found: Vec<_> =
+        forms.into_iter().flatten().map(|ty| Ok(Change::Dump(ty, location))).collect();
+    if found.is_empty() { vec![Err(error)] } else { found }
+}
+
+fn patterns(list: &str) -> Vec<&str> {
+    if value::is_off(list) { Vec::new() } else { split_list(list) }
+}
+
+fn pass_patterns(list: &str, change: fn(Vec<PassPattern>) -> Change) -> Vec<Parsed> {
+    let (mut good, mut results) = (Vec::new(), Vec::new());
+    for pattern in patterns(list) {
+        match PassPattern::parse(pattern) {
+            Ok(pattern) => good.push(pattern),
+            Err(message) => results.push(Err(SettingError::bad_value(message))),
+        }
+    }
+    if results.is_empty() || !good.is_empty() {
+        results.push(Ok(change(good)));
+    }
+    results
+}

@@ -1,0 +1,59 @@
+//! The names of the settings.
+
+use crate::catalog::{self, SettingError};
+
+macro_rules! keys {
+    ($($key:ident $name:literal $help:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Key {
+            $($key,)*
+        }
+
+        impl Key {
+            pub(super) const ALL: &[Self] = &[$(Self::$key),*];
+
+            pub(super) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$key => $name,)*
+                }
+            }
+
+            pub(super) fn help(self) -> &'static str {
+                match self {
+                    $(Self::$key => $help,)*
+                }
+            }
+        }
+    };
+}
+
+keys! {
+    FailDumpPath "FAIL_DUMP_PATH" "Folder for failing shaders.",
+    Dump "DUMP" "Dump types, each with locations: `all`, `pass_ir_text:ods,isa_bc`.",
+    Flags "FLAGS" "Debug flags: `a,b`, `-a`, `all`.",
+    Dir "DIR" "Base folder for dumps.",
+    PerProcess "PER_PROCESS" "`off` puts shader folders straight into the base folder.",
+    Shaders "SHADERS" "Shaders to dump and steer: name globs, hash prefixes, `lo-hi` hash ranges.",
+    Passes "PASSES" "Passes to dump: name globs, `name:2` for a second run.",
+    Skip "SKIP" "Optional passes to skip: `dce,fold:2`.",
+    PassLimit "PASS_LIMIT" "Run only the first N optional passes of each chosen shader.",
+    OverridePath "OVERRIDE_PATH" "Folder of edited dumps that replace inputs and artifacts.",
+    FunctionList "FUNCTION_LIST" "`read` or `write` the function list file.",
+    FunctionListPath "FUNCTION_LIST_PATH" "The function list file.",
+    Config "CONFIG" "Settings file: these keys, and `[shader PATTERN]` sections.",
+    Corpus "CORPUS" "Label for the run's statistics.",
+    OutputName "OUTPUT_NAME" "Prefix for the run's shader folders.",
+    MaxBytes "MAX_BYTES" "Budget for this process's dumps; 4GiB by default.",
+}
+
+impl Key {
+    pub(super) fn find(typed: &str) -> Result<Self, SettingError> {
+        catalog::find("setting", typed, Self::ALL.iter().copied(), |key| key.name())
+    }
+}
+
+/// What follows `prefix` and a `_` or `-`, in any letter case.
+pub(super) fn after_prefix<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = name.split_at_checked(prefix.len())?;
+    rest.strip_prefix(['_', '-']).filter(|_| start.eq_ignore_ascii_case(prefix))
+}

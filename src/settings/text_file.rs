@@ -1,0 +1,51 @@
+//! Reads the small files that people edit: settings, function lists and overrides.
+
+use crate::format::{text, units};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The bytes of a regular file of at most `limit` bytes.
+pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other(format!("it is over the limit of {}", units::size(limit)));
+    let found = path.metadata()?;
+    // Opening a pipe could block the host for good.
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if found.len() > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// The lines that say something, trimmed and numbered from 1. Bytes of another encoding become
+/// U+FFFD, so that one in a comment costs nothing.
+pub(crate) fn meaningful_lines(bytes: &[u8]) -> Vec<(usize, String)> {
+    let decoded = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+    let lines = text::lines(&decoded).map(|line| {
+        // Joined files hold a byte order mark in the middle, and DOS tools end a file with Ctrl-Z.
+        line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}' | '\0'))
+    });
+    let is_comment = |line: &str| line.starts_with(['#', ';']) || line.starts_with("//");
+    let kept = (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !is_comment(line));
+    kept.map(|(number, line)| (number, without_comment(line).to_owned())).collect()
+}
+
+/// Cuts at a `#` that follows a space and lies outside quotes.
+fn without_comment(line: &str) -> &str {
+    let (mut quote, mut previous) = (None, '=');
+    for (at, c) in line.char_indices() {
+        let starts_word = previous.is_whitespace() || matches!(previous, '=' | ',');
+        match quote {
+            Some(open) if c == open => quote = None,
+            None if matches!(c, '"' | '\'') && starts_word => quote = Some(c),
+            None if c == '#' && previous.is_whitespace() => return line[..at].trim_end(),
+            _ => {}
+        }
+        previous = c;
+    }
+    line
+}

@@ -1,0 +1,169 @@
+//! Writes a shader's statistics when it ends, and keeps the sums on disk up to date.
+
+use super::plan::Report;
+use super::{Compile, Context};
+use crate::catalog::DumpLoc;
+use crate::format::index::{Kind, Line};
+use crate::format::layout::run_file;
+use crate::host_call::host_call;
+use crate::output::Run;
+use crate::stats::{self, CounterKind, Label, NodeId, Reading, Tally, Topic};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+/// The sums of one run.
+#[derive(Default)]
+pub(super) struct Sums {
+    run: Weak<Run>,
+    by_corpus: BTreeMap<String, Tally>,
+    /// The latest report on each topic, for the end of the run.
+    reports: BTreeMap<&'static str, Report>,
+}
+
+impl Sums {
+    /// As text and as CSV.
+    fn render(&self, report: &Report) -> (String, String) {
+        let (mut text, mut header, mut rows) = (String::new(), String::new(), String::new());
+        for (corpus, tally) in &self.by_corpus {
+            let (table, labels) = (tally.table(report.view), [("corpus", corpus.as_str())]);
+            text += &format!("{}\n{}\n", heading("all shaders", corpus), table.text());
+            header = table.csv_header(&labels);
+            rows += &table.csv_rows(&labels);
+        }
+        (text, header + &rows)
+    }
+}
+
+fn heading(what: &str, corpus: &str) -> String {
+    let heading =
+        if corpus.is_empty() { what.to_owned() } else { format!("{what}, corpus {corpus}") };
+    crate::format::text::one_line(&heading).into_owned()
+}
+
+impl Context {
+    fn show_table(&self, report: &Report, what: &str, text: &str, csv: &str) {
+        let heading = format!("{what}: {}", report.view.topic.file_stem());
+        for (place, table, to_stdout) in [
+            (report.text, text, report.to_stdout),
+            (report.csv, csv, report.to_stdout && report.text.is_empty()),
+        ] {
+            if place.contains(DumpLoc::ODS) || (to_stdout && !place.is_empty()) {
+                self.reporter.dump(&heading, table, place.contains(DumpLoc::ODS), to_stdout);
+            }
+        }
+    }
+
+    /// Sends the sums to ODS and stdout, where they cannot be rewritten as a file can.
+    pub(crate) fn show_sums(&self) {
+        let rendered: Vec<_> = {
+            let sums = self.sums.lock();
+            sums.reports.values().map(|report| (*report, sums.render(report))).collect()
+        };
+        for (report, (text, csv)) in rendered {
+            self.show_table(&report, "sum", &text, &csv);
+        }
+    }
+}
+
+impl Compile {
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn count(&self, kind: CounterKind, make: impl FnOnce(&mut dyn FnMut(&str, f64))) {
+        let topic = if kind == CounterKind::Counter { Topic::Counters } else { Topic::Metrics };
+        let Some(_overhead) = self.plan.reports_on(topic).then(|| self.enter()).flatten() else {
+            return;
+        };
+        let mut count = |name: &str, value: f64| {
+            if value.is_finite() {
+                self.state.lock().scopes.tally.count(kind, name, value);
+            }
+        };
+        if let Err(cause) = host_call(|| make(&mut count)) {
+            self.context
+                .reporter
+                .once("count", || format!("a statistic of {} is missing: {cause}", self.name));
+        }
+    }
+
+    pub(super) fn write_statistics(&self, total: Reading) {
+        if self.plan.reports.is_empty() {
+            return;
+        }
+        // Cloned, since a scope that is still open will add to its node.
+        let mut tally = self.state.lock().scopes.tally.clone();
+        tally.add(NodeId::TOTAL, 1, total);
+        for (kind, line_kind) in
+            [(CounterKind::Counter, Kind::Counter), (CounterKind::Metric, Kind::Metric)]
+        {
+            for (name, value) in tally.counters(kind) {
+                self.record(|| Line { value: Some(value), ..Line::new(line_kind, name) });
+            }
+        }
+        let mut reports = self.plan.reports.clone();
+        if self.plan.reports_on(Topic::Memory) && !stats::is_tracking() {
+            let text = "there are no memory statistics: the host must make shaderdump::TrackingAllocator its #[global_allocator]";
+            self.context.reporter.notice(text);
+            reports.retain(|report| report.view.topic != Topic::Memory);
+        }
+        reports
+            .iter()
+            .filter(|report| report.per_shader)
+            .for_each(|report| self.write_table(report, &tally));
+        reports.retain(|report| report.summed);
+        self.update_sums(&reports, &tally);
+    }
+
+    fn write_table(&self, report: &Report, tally: &Tally) {
+        let table = tally.table(report.view);
+        if table.is_empty() {
+            return;
+        }
+        let (corpus, hash) = (&self.settings.corpus, self.hash.to_string());
+        let labels: [Label<'_>; 3] = [("corpus", corpus), ("shader", &self.name), ("hash", &hash)];
+        let what = format!("{} {hash}", self.name);
+        let text = format!("{}\n{}\n", heading(&what, corpus), table.text());
+        let (header, rows) = (table.csv_header(&labels), table.csv_rows(&labels));
+        self.context.show_table(report, &what, &text, &format!("{header}{rows}"));
+        let Some(run) = self.recording().map(|recording| &recording.run) else { return };
+        for (place, extension, header, rows) in
+            [(report.text, "txt", "", &text), (report.csv, "csv", &header, &rows)]
+        {
+            if place.contains(DumpLoc::FILE) {
+                let name = run_file(report.view.topic.file_stem(), run.claim, extension);
+                run.report(run.append_table(&name, header, rows));
+            }
+        }
+    }
+
+    /// Many hosts never shut us down, so the files of sums are rewritten after every shader.
+    fn update_sums(&self, reports: &[Report], tally: &Tally) {
+        let is_shown_only = |report: &Report| !(report.text | report.csv).contains(DumpLoc::FILE);
+        let needs_file = !self.context.watch.has_end() && reports.iter().any(is_shown_only);
+        let recording = if needs_file { self.start_recording() } else { self.recording() };
+        let run = recording.map(|recording| &recording.run);
+        let mut results = Vec::new();
+        {
+            // Held while writing, so that the last writer has the latest sums.
+            let mut sums = self.context.sums.lock();
+            if let Some(run) = run.filter(|run| Arc::as_ptr(run) != sums.run.as_ptr()) {
+                *sums = Sums { run: Arc::downgrade(run), ..Sums::default() };
+            }
+            sums.by_corpus.entry(self.settings.corpus.clone()).or_default().merge(tally);
+            for report in reports {
+                let stem = report.view.topic.file_stem();
+                sums.reports.insert(stem, *report);
+                let Some(run) = run else { continue };
+                let (text, csv) = sums.render(report);
+                for (place, extension, table) in
+                    [(report.text, "txt", text), (report.csv, "csv", csv)]
+                {
+                    if place.contains(DumpLoc::FILE) || (needs_file && !place.is_empty()) {
+                        let name = run_file(&format!("{stem}-sum"), run.claim, extension);
+                        results.push(run.replace_table(&name, &table));
+                    }
+                }
+            }
+        }
+        results.into_iter().for_each(|result| _ = run.map(|run| run.report(result)));
+    }
+}

@@ -1,0 +1,235 @@
+//! How an IR becomes a dump.
+
+use super::artifact::words_to_bytes;
+use std::fmt::{self, Debug, Display, Write};
+
+/// Says how an IR prints, and its file extension. Give it to [`Shader::passes`](crate::Shader::passes).
+///
+/// A printer runs only when its output is needed. It may borrow, return `Err`, panic or call back
+/// into this crate: a note then stands in for the IR, and the compile goes on.
+#[derive(Clone, Copy)]
+pub struct Printer<P = ()> {
+    pub(super) extension: &'static str,
+    pub(super) is_text: bool,
+    pub(super) style: P,
+}
+
+impl Printer {
+    /// Prints with `{}`.
+    #[inline(always)]
+    pub fn display(extension: &'static str) -> Printer<ByDisplay> {
+        Printer { extension, is_text: true, style: ByDisplay }
+    }
+
+    /// Prints with `{:#?}`.
+    #[inline(always)]
+    pub fn debug(extension: &'static str) -> Printer<ByDebug> {
+        Printer { extension, is_text: true, style: ByDebug }
+    }
+
+    /// Prints with a closure that gives a `String`, or a `Result` of one.
+    #[inline(always)]
+    pub fn text<Ir: ?Sized, R: Printed<Form = String>, F: Fn(&Ir) -> R>(
+        extension: &'static str,
+        print: F,
+    ) -> Printer<ByClosure<F>> {
+        Printer { extension, is_text: true, style: ByClosure(print) }
+    }
+
+    /// Prints with a closure that gives a `Vec<u8>`, or a `Result` of one.
+    #[inline(always)]
+    pub fn bytes<Ir: ?Sized, R: Printed<Form = Vec<u8>>, F: Fn(&Ir) -> R>(
+        extension: &'static str,
+        print: F,
+    ) -> Printer<ByClosure<F>> {
+        Printer { extension, is_text: false, style: ByClosure(print) }
+    }
+
+    /// Prints with a closure that gives SPIR-V words, or a `Result` of them.
+    #[inline(always)]
+    pub fn spirv<Ir: ?Sized, R: Printed<Form = Vec<u32>>, F: Fn(&Ir) -> R>(
+        print: F,
+    ) -> Printer<ByClosure<F>> {
+        Printer { extension: "spv", is_text: false, style: ByClosure(print) }
+    }
+
+    /// Prints an IR whose passes also change its context, and so lend both:
+    /// `pass!(passes, "name", ir = &mut module, cx = &mut context, run(ir, cx))`.
+    /// The closure gives text, bytes or SPIR-V words.
+    #[inline(always)]
+    pub fn with_context<Ir: ?Sized, Cx: ?Sized, R: Printed, F: Fn(&Ir, &Cx) -> R>(
+        extension: &'static str,
+        print: F,
+    ) -> Printer<ByContext<F>> {
+        Printer { extension, is_text: R::IS_TEXT, style: ByContext(print) }
+    }
+}
+
+impl<P> Printer<P> {
+    /// Lets `FAIL_HISTORY` keep clones of the IR, and print them only if the shader fails. That is
+    /// cheaper for most IRs. The IR and the closure must be `Clone + Send + 'static`.
+    #[inline(always)]
+    pub fn keeping_clones(self) -> Printer<ByClone<P>> {
+        Printer { extension: self.extension, is_text: self.is_text, style: ByClone(self.style) }
+    }
+}
+
+impl<P> Debug for Printer<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Printer").field("extension", &self.extension).finish_non_exhaustive()
+    }
+}
+
+/// The bytes of a dump, or why there are none.
+pub(super) type Output = Result<Vec<u8>, String>;
+
+/// A copy of an IR that prints itself later.
+pub(super) type Snapshot = Box<dyn FnOnce() -> Output + Send>;
+
+mod sealed {
+    pub trait Sealed {}
+}
+use sealed::Sealed;
+
+/// The styles of [`Printer`] that can print `Ir`. Name it to hand passes on:
+/// `fn optimize(passes: &Passes<impl Print<Module>>, ..)`.
+#[diagnostic::on_unimplemented(
+    message = "this printer cannot print `{Ir}`",
+    note = "`Printer::display` needs `Display`, `Printer::debug` needs `Debug`, and a closure must take a reference to what the pass lends",
+    note = "a pass that lends an IR and a context needs `Printer::with_context`"
+)]
+pub trait Print<Ir: ?Sized, Cx: ?Sized = ()>: Sealed {
+    #[doc(hidden)]
+    fn print(&self, ir: &Ir, cx: &Cx) -> Output;
+
+    #[doc(hidden)]
+    fn snapshot(&self, _ir: &Ir) -> Option<Snapshot> {
+        None
+    }
+}
+
+/// What a printer's closure may give: `String`, `Vec<u8>`, `Vec<u32>`, or a `Result` of one.
+pub trait Printed: Sealed {
+    /// The type without the `Result`.
+    type Form;
+    #[doc(hidden)]
+    const IS_TEXT: bool;
+    #[doc(hidden)]
+    fn into_output(self) -> Output;
+}
+
+macro_rules! forms {
+    ($($form:ty, $is_text:literal, $to_bytes:expr;)*) => {$(
+        impl Sealed for $form {}
+        impl Printed for $form {
+            type Form = Self;
+            const IS_TEXT: bool = $is_text;
+            fn into_output(self) -> Output {
+                Ok($to_bytes(self))
+            }
+        }
+    )*};
+}
+
+forms! {
+    String, true, String::into_bytes;
+    Vec<u8>, false, std::convert::identity;
+    Vec<u32>, false, |words: Vec<u32>| words_to_bytes(&words);
+}
+
+impl<T: Printed, E: Display> Sealed for Result<T, E> {}
+impl<T: Printed, E: Display> Printed for Result<T, E> {
+    type Form = T::Form;
+    const IS_TEXT: bool = T::IS_TEXT;
+    fn into_output(self) -> Output {
+        self.map_err(|error| error.to_string())?.into_output()
+    }
+}
+
+fn formatted(arguments: fmt::Arguments<'_>) -> Output {
+    let mut text = String::new();
+    text.write_fmt(arguments).map_err(|error| error.to_string())?;
+    Ok(text.into_bytes())
+}
+
+/// The style of [`Printer::display`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ByDisplay;
+
+impl Sealed for ByDisplay {}
+impl<Ir: Display + ?Sized, Cx: ?Sized> Print<Ir, Cx> for ByDisplay {
+    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+        formatted(format_args!("{ir}"))
+    }
+}
+
+/// The style of [`Printer::debug`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ByDebug;
+
+impl Sealed for ByDebug {}
+impl<Ir: Debug + ?Sized, Cx: ?Sized> Print<Ir, Cx> for ByDebug {
+    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+        formatted(format_args!("{ir:#?}\n"))
+    }
+}
+
+/// The style of [`Printer::text`], [`Printer::bytes`] and [`Printer::spirv`].
+#[derive(Clone, Copy, Debug)]
+pub struct ByClosure<F>(F);
+
+impl<F> Sealed for ByClosure<F> {}
+impl<Ir: ?Sized, Cx: ?Sized, R: Printed, F: Fn(&Ir) -> R> Print<Ir, Cx> for ByClosure<F> {
+    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+        self.0(ir).into_output()
+    }
+}
+
+/// The style of [`Printer::with_context`].
+#[derive(Clone, Copy, Debug)]
+pub struct ByContext<F>(F);
+
+impl<F> Sealed for ByContext<F> {}
+impl<Ir: ?Sized, Cx: ?Sized, R: Printed, F: Fn(&Ir, &Cx) -> R> Print<Ir, Cx> for ByContext<F> {
+    fn print(&self, ir: &Ir, cx: &Cx) -> Output {
+        self.0(ir, cx).into_output()
+    }
+}
+
+/// The style of [`Printer::keeping_clones`].
+#[derive(Clone, Copy, Debug)]
+pub struct ByClone<P>(P);
+
+impl<P> Sealed for ByClone<P> {}
+impl<Ir, Cx: ?Sized, P> Print<Ir, Cx> for ByClone<P>
+where
+    Ir: Clone + Send + 'static,
+    P: Print<Ir> + Clone + Send + 'static,
+{
+    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+        self.0.print(ir, &())
+    }
+
+    fn snapshot(&self, ir: &Ir) -> Option<Snapshot> {
+        let (style, ir) = (self.0.clone(), ir.clone());
+        Some(Box::new(move || style.print(&ir, &())))
+    }
+}
+
+/// An IR with its printer, with the types erased so that the live code exists once.
+pub(super) trait LentIr {
+    fn print(&self) -> Output;
+    fn snapshot(&self) -> Option<Snapshot>;
+}
+
+impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentIr for (&P, &Ir, &Cx) {
+    fn print(&self) -> Output {
+        self.0.print(self.1, self.2)
+    }
+
+    fn snapshot(&self) -> Option<Snapshot> {
+        self.0.snapshot(self.1)
+    }
+}

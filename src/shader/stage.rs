@@ -1,0 +1,80 @@
+//! A timed stage of a compile.
+
+use super::live::{Complaint, Ending, Scope};
+use super::sources::Source;
+use crate::gate::Slot;
+use std::fmt::{self, Display};
+use std::panic::Location;
+
+/// An open stage, from [`Shader::stage`](crate::Shader::stage). Stages nest, and may hold passes.
+///
+/// One that is dropped without [`end`](Self::end) was left early. That fails nothing, but if the
+/// shader fails next, this stage is named.
+#[must_use = "a stage lasts until `end` is called"]
+pub struct Stage(Slot<Box<Scope>>);
+
+impl Stage {
+    #[inline(always)]
+    pub(super) fn new(scope: Option<Box<Scope>>) -> Self {
+        Self(Slot::new(scope))
+    }
+
+    /// Ends the stage.
+    #[inline(always)]
+    pub fn end(mut self) {
+        if let Some(scope) = self.0.take() {
+            scope.close(Ending::Returned(None), None);
+        }
+    }
+
+    /// Ends the stage and fails the shader in it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fail(self, error: impl Display) {
+        self.end_with(&Err::<(), _>(error), |_| None, |_| None);
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn idle() -> Self {
+        Self(Slot::EMPTY)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn end_with<T, E: Display>(
+        mut self,
+        result: &Result<T, E>,
+        source: impl Fn(&E) -> Source<'_>,
+        offset: impl FnOnce(&E) -> Option<usize>,
+    ) {
+        if let Some(scope) = self.0.take() {
+            let ending = match result {
+                Ok(_) => Ending::Returned(None),
+                Err(error) => Ending::Failed(Complaint::of(
+                    error,
+                    source,
+                    || offset(error),
+                    Location::caller(),
+                )),
+            };
+            scope.close(ending, None);
+        }
+    }
+}
+
+impl Drop for Stage {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(scope) = self.0.take() {
+            scope.close(Ending::Dropped, None);
+        }
+    }
+}
+
+impl fmt::Debug for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stage").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,195 @@
+//! The measurements of one shader, or the sums of many.
+
+use super::Reading;
+use super::table::{Column, Row, Table};
+use crate::format::layout;
+use std::collections::{BTreeMap, HashMap};
+
+/// Hosts may put a function's name into each pass's name. Past this many, the rest share a row.
+const MAX_NAMES: usize = 4096;
+const OTHERS: &str = "(others)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ScopeKind {
+    Total,
+    Stage,
+    Pass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CounterKind {
+    Counter,
+    Metric,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    Time,
+    Memory,
+    Counters,
+    Metrics,
+}
+
+impl Topic {
+    pub(crate) fn file_stem(self) -> &'static str {
+        layout::STATISTICS[self as usize]
+    }
+}
+
+/// A topic, and how deep its table goes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct View {
+    pub(crate) topic: Topic,
+    pub(crate) stages: bool,
+    pub(crate) passes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct NodeId(usize);
+
+impl NodeId {
+    pub(crate) const TOTAL: Self = Self(0);
+}
+
+#[derive(Clone, Debug)]
+struct Node {
+    parent: NodeId,
+    kind: ScopeKind,
+    name: String,
+    children: Vec<NodeId>,
+    runs: u64,
+    reading: Reading,
+}
+
+impl Node {
+    fn new(parent: NodeId, kind: ScopeKind, name: &str) -> Self {
+        Self {
+            parent,
+            kind,
+            name: name.to_owned(),
+            children: Vec::new(),
+            runs: 0,
+            reading: Reading::default(),
+        }
+    }
+}
+
+/// Scopes as a tree, in which the runs of one name under one parent add up.
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    /// Parents come before their children.
+    nodes: Vec<Node>,
+    by_name: HashMap<(NodeId, ScopeKind, String), NodeId>,
+    counters: [BTreeMap<String, f64>; 2],
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        let nodes = vec![Node::new(NodeId::TOTAL, ScopeKind::Total, "total")];
+        Self { nodes, by_name: HashMap::new(), counters: Default::default() }
+    }
+}
+
+impl Tally {
+    pub(crate) fn node(&mut self, parent: NodeId, kind: ScopeKind, name: &str) -> NodeId {
+        let mut key = (parent, kind, name.to_owned());
+        if self.nodes.len() >= MAX_NAMES && !self.by_name.contains_key(&key) {
+            key.2 = OTHERS.to_owned();
+        }
+        *self.by_name.entry(key).or_insert_with_key(|(_, _, name)| {
+            let id = NodeId(self.nodes.len());
+            self.nodes.push(Node::new(parent, kind, name));
+            self.nodes[parent.0].children.push(id);
+            id
+        })
+    }
+
+    pub(crate) fn add(&mut self, node: NodeId, runs: u64, reading: Reading) {
+        self.nodes[node.0].runs += runs;
+        self.nodes[node.0].reading.add(reading);
+    }
+
+    /// A counter adds up. A metric is a measurement, so a later one replaces it.
+    pub(crate) fn count(&mut self, kind: CounterKind, name: &str, value: f64) {
+        let slot = self.counter(kind, name);
+        *slot = if kind == CounterKind::Counter { *slot + value } else { value };
+    }
+
+    fn counter(&mut self, kind: CounterKind, name: &str) -> &mut f64 {
+        let counters = &mut self.counters[kind as usize];
+        let is_full = counters.len() >= MAX_NAMES && !counters.contains_key(name);
+        counters.entry(if is_full { OTHERS } else { name }.to_owned()).or_default()
+    }
+
+    pub(crate) fn counters(&self, kind: CounterKind) -> impl Iterator<Item = (&str, f64)> {
+        self.counters[kind as usize].iter().map(|(name, value)| (name.as_str(), *value))
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        let mut ours = Vec::with_capacity(other.nodes.len());
+        for node in &other.nodes {
+            let id = match node.kind {
+                ScopeKind::Total => NodeId::TOTAL,
+                kind => self.node(ours[node.parent.0], kind, &node.name),
+            };
+            self.add(id, node.runs, node.reading);
+            ours.push(id);
+        }
+        for kind in [CounterKind::Counter, CounterKind::Metric] {
+            other.counters(kind).for_each(|(name, value)| *self.counter(kind, name) += value);
+        }
+    }
+
+    pub(crate) fn table(&self, view: View) -> Table {
+        use Column::*;
+        let counters = |kind, name| {
+            let row = |(name, value): (&str, f64)| Row::flat(name, vec![value]);
+            Table { key: name, columns: &[Value], rows: self.counters(kind).map(row).collect() }
+        };
+        match view.topic {
+            Topic::Counters => counters(CounterKind::Counter, "counter"),
+            Topic::Metrics => counters(CounterKind::Metric, "metric"),
+            Topic::Time => self.scopes(view, &[Runs, Nanoseconds], |r| vec![r.ns]),
+            Topic::Memory => {
+                self.scopes(view, &[Runs, Allocations, AllocatedBytes, PeakBytes], |r| {
+                    vec![r.allocations, r.allocated_bytes, r.peak_bytes]
+                })
+            }
+        }
+    }
+
+    fn scopes(
+        &self,
+        view: View,
+        columns: &'static [Column],
+        cells: fn(Reading) -> Vec<u64>,
+    ) -> Table {
+        let mut rows = Vec::new();
+        let mut pending = vec![(NodeId::TOTAL, 0, String::new())];
+        while let Some((id, depth, parent_path)) = pending.pop() {
+            let node = &self.nodes[id.0];
+            let shown = match node.kind {
+                ScopeKind::Total => true,
+                ScopeKind::Stage => view.stages,
+                ScopeKind::Pass => view.passes,
+            };
+            let mut path = parent_path;
+            if shown {
+                let cells = [node.runs].into_iter().chain(cells(node.reading)).map(|n| n as f64);
+                let name = node.name.clone();
+                rows.push(Row {
+                    path: format!("{path}{name}"),
+                    name,
+                    depth,
+                    cells: cells.collect(),
+                });
+                if node.kind != ScopeKind::Total {
+                    path = format!("{path}{}/", node.name);
+                }
+            }
+            let depth = depth + usize::from(shown);
+            pending.extend(node.children.iter().rev().map(|child| (*child, depth, path.clone())));
+        }
+        Table { key: "scope", columns, rows }
+    }
+}
