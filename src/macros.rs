@@ -78,19 +78,19 @@ macro_rules! check {
 /// owner, `cx = &mut *self`. A second lend suits [`Printer::with_context`](crate::Printer::with_context).
 #[macro_export]
 macro_rules! pass {
-    ($($arguments:tt)*) => { $crate::__pass!(false, $($arguments)*) };
+    ($($arguments:tt)*) => { $crate::__pass!(required, $($arguments)*) };
 }
 
 /// Like [`pass!`], for a pass that `SKIP` and `PASS_LIMIT` may skip. A skipped pass gives "no change".
 #[macro_export]
 macro_rules! opt_pass {
-    ($($arguments:tt)*) => { $crate::__pass!(true, $($arguments)*) };
+    ($($arguments:tt)*) => { $crate::__pass!(optional, $($arguments)*) };
 }
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __pass {
-    ($optional:literal, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(,)?) => {{
+    ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(,)?) => {{
         let passes = &$passes;
         let pass = $crate::Pass::unopened(passes);
         // The name comes first, so that it may read what is about to be lent.
@@ -99,26 +99,39 @@ macro_rules! __pass {
         } else {
             $crate::__private::PassName::NONE
         };
-        let mut pass = $crate::__private::LentPass::new(pass, $lent, $lent_cx);
-        if pass.open(name, $optional) {
-            #[allow(unused_variables)]
-            let ($ir, $cx) = pass.lend();
-            let result = $body;
-            pass.end(&result, $crate::__first_source!());
-            result
-        } else {
-            $crate::PassResult::skipped()
+        // A `match` keeps the temporaries of a lend alive, such as a lock's guard.
+        match $crate::__private::LentPass::new(pass, $lent, $lent_cx) {
+            mut pass => $crate::__open_pass!($kind, pass, name, {
+                #[allow(unused_variables)]
+                let ($ir, $cx) = pass.lend();
+                let result = $body;
+                pass.end(&result, $crate::__first_source!());
+                result
+            }),
         }
     }};
-    ($optional:literal, $passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr $(,)?) => {
+    ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr $(,)?) => {
         $crate::__pass!(
-            $optional,
+            $kind,
             $passes,
             $name,
             $ir = $lent,
             context = $crate::__private::no_context(),
             $body
         )
+    };
+}
+
+/// A required pass has no other branch, so its body may initialise or move the host's variables.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __open_pass {
+    (required, $pass:ident, $name:ident, $run:block) => {{
+        $pass.open($name, false);
+        $run
+    }};
+    (optional, $pass:ident, $name:ident, $run:block) => {
+        if $pass.open($name, true) $run else { $crate::PassResult::skipped() }
     };
 }
 

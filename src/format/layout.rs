@@ -54,3 +54,8 @@ pub fn temp_fallback() -> PathBuf {
 pub fn is_held(file: &std::fs::File) -> bool {
     crate::os::is_locked(file)
 }
+
+/// Whether the existing `folder` is this user's alone, and no link.
+pub fn is_private(folder: &std::path::Path) -> bool {
+    folder.symlink_metadata().is_ok() && crate::os::make_private_folder(folder).is_ok()
+}

@@ -277,9 +277,10 @@ impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
     pub fn open(&mut self, mut name: PassName, optional: bool) -> bool {
         let Some(name) = name.0.take() else { return true };
         let _overhead = Overhead::begin();
-        // Rebound, so that it is freed before the clocks run again.
-        let name = name;
-        self.pass.open(&name, optional, self.ir, self.cx)
+        let runs = self.pass.open(&name, optional, self.ir, self.cx);
+        // Freed before the clocks run again.
+        drop(name);
+        runs
     }
 
     #[inline(always)]

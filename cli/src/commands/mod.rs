@@ -1,0 +1,57 @@
+//! The subcommands. Each has an `Args` with a `run`.
+
+mod bisect;
+mod clean;
+mod report;
+mod run;
+
+use crate::term::Out;
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Reads what a compiler instrumented with shaderdump wrote, and finds the guilty pass.
+///
+/// A RUN is a process's folder, or a base folder for its newest run. Left out, it is the newest
+/// run under the default base. A pass's run is written name:N, from 1, as in SKIP.
+#[derive(Parser)]
+#[command(name = "shaderdump", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+
+    Bisect(bisect::Args),
+
+    Report(report::Args),
+
+    Clean(clean::Args),
+
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Cli {
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        match self.command {
+            Command::Run(args) => args.run(out),
+            Command::Bisect(args) => args.run(out),
+            Command::Report(args) => args.run(out),
+            Command::Clean(args) => args.run(out),
+            Command::Completions { shell } => {
+                // Through a buffer, since clap_complete panics on a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "shaderdump", &mut script);
+                out.write_all(&script)?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}

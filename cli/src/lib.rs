@@ -1,0 +1,40 @@
+//! The `shaderdump` command. This library exists for its own tests, benchmarks and fuzzers, and is
+//! no stable API.
+#![doc(hidden)]
+
+// Each group imports only from the groups below it.
+mod commands;
+
+pub mod compare;
+
+pub mod view;
+
+pub mod store;
+
+pub mod term;
+
+use clap::Parser;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+/// Any error exits with this, so that 1 can mean "different" or "not found".
+const TROUBLE: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let mut out = term::stdout();
+    let result =
+        commands::Cli::parse().run(&mut out).and_then(|code| Ok(out.flush().map(|()| code)?));
+    result.unwrap_or_else(|error| {
+        let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
+            cause
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
+        };
+        if error.chain().any(is_closed_pipe) {
+            return ExitCode::SUCCESS;
+        }
+        _ = out.flush();
+        term::error(format_args!("{error:#}"));
+        ExitCode::from(TROUBLE)
+    })
+}

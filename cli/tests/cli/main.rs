@@ -1,0 +1,3 @@
+//! The command, run as a program on folders that the library really wrote.
+
+mod support;

@@ -1,0 +1,7 @@
+//! Misuse of the macros gives errors that say what to do.
+#![cfg(feature = "macros")]
+
+#[test]
+fn misuse_is_explained() {
+    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+}
