@@ -154,7 +154,9 @@ impl PassPattern {
     /// The text that names this run of this pass, whatever characters its name holds.
     pub fn spell(name: &str, run: u32) -> String {
         let plain = format!("{name}:{run}");
-        let survives = split_list(&format!("{plain},x")) == [plain.as_str(), "x"]
+        // The next item of a list could close a bracket that this name leaves open.
+        let next = ">".repeat(name.len() + 1);
+        let survives = split_list(&format!("{plain},{next}")) == [plain.as_str(), &next]
             && !name.contains(['*', '?', '"', '\''])
             && !name.contains(char::is_control)
             && Self::parse(&plain).is_ok_and(|parsed| parsed.matches(name, run));

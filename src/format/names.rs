@@ -22,7 +22,8 @@ pub fn safe(name: &str) -> String {
     if kept == name && !kept.is_empty() && !is_windows_device(kept) {
         return safe;
     }
-    let kept = match kept.trim_matches('_') {
+    // Together, or trimming the `_` of `/../x` would bare the dots.
+    let kept = match kept.trim_start_matches(['_', '.', '-']).trim_end_matches('_') {
         "" => "unnamed",
         kept => kept,
     };

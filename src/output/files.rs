@@ -57,7 +57,8 @@ pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()>
 pub(crate) fn publish_folder(parent: &Path, name: &str, files: &[(&str, &[u8])]) -> io::Result<()> {
     let mut staged = temp_names().tempdir_in(parent)?;
     for (name, bytes) in files {
-        write_at(&create(&staged.path().join(name))?, bytes, 0)?;
+        // Callers take `AlreadyExists` to mean the folder's name, and would try others without end.
+        write_at(&create(&staged.path().join(name)).map_err(io::Error::other)?, bytes, 0)?;
     }
     let target = parent.join(name);
     fs::rename(staged.path(), &target).map_err(|error| match target.symlink_metadata() {

@@ -129,7 +129,12 @@ impl Compile {
             return;
         }
         let capture = &mut self.state.lock().capture;
-        let run = next_run(&mut capture.attachment_runs, &label.to_lowercase(), extension);
+        // Names that differ only in letter case are one file on some systems.
+        let run = next_run(
+            &mut capture.attachment_runs,
+            &label.to_lowercase(),
+            &extension.to_lowercase(),
+        );
         let name = label_file(label, run, extension);
         if let Some(running) = &mut capture.running {
             // If this fails, only a crash would miss it.
