@@ -88,7 +88,7 @@ pub(crate) fn write_stream(stream: Stream, text: &str) {
         Stream::Stdout => libc::STDOUT_FILENO,
         Stream::Stderr => libc::STDERR_FILENO,
     };
-    without_sigpipe(|| {
+    without_write_signals(|| {
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
             // SAFETY: the pointer and length are those of `rest`.
@@ -112,26 +112,32 @@ fn wait_until_writable(fd: libc::c_int) -> bool {
     unsafe { libc::poll(&mut request, 1, 1000) > 0 }
 }
 
-/// A C host dies of SIGPIPE when its stderr is a closed pipe. Ours must not be the write that kills it.
-fn without_sigpipe(write: impl FnOnce()) {
-    let (mut pipe, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+/// A host dies of SIGPIPE when its stderr is a closed pipe, and of SIGXFSZ when it is a file that
+/// has reached `ulimit -f`. Ours must not be the write that kills it.
+fn without_write_signals(write: impl FnOnce()) {
+    without_signal(libc::SIGPIPE, || without_signal(libc::SIGXFSZ, write));
+}
+
+/// Discards `signal` if `write` raises it on this thread.
+fn without_signal(signal: libc::c_int, write: impl FnOnce()) {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled by the call before the one that reads it. Only this thread's mask
     // changes, and it is restored. `sigwait` returns at once, as the signal is pending.
     unsafe {
         let is_pending = || {
             let mut pending = MaybeUninit::uninit();
             libc::sigpending(pending.as_mut_ptr()) == 0
-                && libc::sigismember(pending.as_ptr(), libc::SIGPIPE) == 1
+                && libc::sigismember(pending.as_ptr(), signal) == 1
         };
-        libc::sigemptyset(pipe.as_mut_ptr());
-        libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
-        if libc::pthread_sigmask(libc::SIG_BLOCK, pipe.as_ptr(), before.as_mut_ptr()) != 0 {
+        libc::sigemptyset(blocked.as_mut_ptr());
+        libc::sigaddset(blocked.as_mut_ptr(), signal);
+        if libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr()) != 0 {
             return;
         }
         let was_pending = is_pending();
         write();
         if !was_pending && is_pending() {
-            libc::sigwait(pipe.as_ptr(), &mut 0);
+            libc::sigwait(blocked.as_ptr(), &mut 0);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
     }
