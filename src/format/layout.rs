@@ -38,7 +38,9 @@ pub fn default_base() -> Option<PathBuf> {
     if cfg!(target_os = "android") {
         return Some(std::env::temp_dir().join("shaderdump"));
     }
-    Some(directories::BaseDirs::new()?.cache_dir().join("shaderdump"))
+    // A relative `HOME` must not mean the working folder.
+    let base = directories::BaseDirs::new()?.cache_dir().join("shaderdump");
+    base.is_absolute().then_some(base)
 }
 
 /// The private folder that stands in for one that cannot be written.

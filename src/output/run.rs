@@ -114,6 +114,9 @@ impl Run {
     }
 
     pub(crate) fn next_shader_id(&self) -> u64 {
+        // Writes to an open file succeed after it is deleted, so only a look by name shows that.
+        let index = self.folder.join(layout::index(self.claim));
+        _ = self.restoring(&self.folder, || index.metadata());
         self.shaders.fetch_add(1, Relaxed) + 1
     }
 
