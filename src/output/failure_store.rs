@@ -20,6 +20,23 @@ pub(crate) struct Saved {
     pub(crate) folder: PathBuf,
     /// False when the same failure was there already.
     pub(crate) is_new: bool,
+    /// The folder's record lists this failure's history, which is still to be added.
+    pub(crate) takes_history: bool,
+}
+
+/// People switch `FAIL_HISTORY` on after they have seen a failure, when its folder is there
+/// already. This lists the history in a record that has none, and says whether it did.
+fn list_history(folder: &Path, found: FailureRecord, now: &FailureRecord) -> bool {
+    if !found.history.is_empty() || now.history.is_empty() {
+        return false;
+    }
+    let amended = FailureRecord {
+        history: now.history.clone(),
+        history_dropped: now.history_dropped,
+        ..found
+    };
+    serde_json::to_vec_pretty(&amended)
+        .is_ok_and(|json| files::amend(folder, layout::FAILURE_RECORD, &json).is_ok())
 }
 
 pub(crate) struct FailureStore {
@@ -79,11 +96,10 @@ impl FailureStore {
         }
         let stem = format!("{}{}", layout::FAILURE_PREFIX, shader_stem(&record.name, record.hash));
         let (identity, first) = (record.identity(), u32::from(!self.owns_spelling(&stem)));
-        let holds_it = |folder: &Path| {
-            let found = std::fs::read(folder.join(layout::FAILURE_RECORD)).unwrap_or_default();
-            serde_json::from_slice(&found)
-                .is_ok_and(|found: FailureRecord| found.identity() == identity)
-                && folder.join(&record.input).exists()
+        let same_failure = |folder: &Path| {
+            let found = std::fs::read(folder.join(layout::FAILURE_RECORD)).ok()?;
+            let found: FailureRecord = serde_json::from_slice(&found).ok()?;
+            (found.identity() == identity && folder.join(&record.input).exists()).then_some(found)
         };
         let saved = self.write_in(wanted, |parent| {
             // A shader's other failures are named by what they are, so finding one takes no search.
@@ -98,9 +114,12 @@ impl FailureStore {
                     Err(_) => files::publish_folder(parent, &name, files),
                 };
                 match published {
-                    Ok(()) => Ok(Saved { folder, is_new: true }),
-                    Err(_) if holds_it(&folder) => Ok(Saved { folder, is_new: false }),
-                    Err(error) => Err(error),
+                    Ok(()) => Ok(Saved { folder, is_new: true, takes_history: true }),
+                    Err(error) => {
+                        let found = same_failure(&folder).ok_or(error)?;
+                        let takes_history = list_history(&folder, found, record);
+                        Ok(Saved { folder, is_new: false, takes_history })
+                    }
                 }
             });
             claimed.map(|(_, saved)| saved)
@@ -128,6 +147,10 @@ impl FailureStore {
         }
         if let Err(error) = files::publish(folder, name, bytes) {
             self.budget.refund(bytes.len());
+            // Another thread or process met the same failure, and was first.
+            if error.kind() == ErrorKind::AlreadyExists {
+                return;
+            }
             self.reporter.once("failure extras", || {
                 format!("{name} is missing from {}: {error}; make room there", folder.display())
             });

@@ -53,6 +53,11 @@ pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()>
     staged.persist(target).map_err(|refused| refused.error)
 }
 
+/// Like [`replace`] but slower, for a file that must never be missing.
+pub(crate) fn amend(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+    stage(folder, bytes)?.persist(folder.join(name)).map_err(|refused| refused.error)
+}
+
 /// Makes the folder `parent/name` appear with all of `files` in it. Never overwrites.
 pub(crate) fn publish_folder(parent: &Path, name: &str, files: &[(&str, &[u8])]) -> io::Result<()> {
     let mut staged = temp_names().tempdir_in(parent)?;

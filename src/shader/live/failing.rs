@@ -329,10 +329,12 @@ impl Compile {
         &self,
         Unfinished { record, saved, left_ir, mut history }: Unfinished,
     ) {
-        if let Some(Saved { folder, is_new: true }) = &saved {
+        if let Some(Saved { folder, is_new: true, .. }) = &saved {
             if let Some((name, ir)) = record.ir.as_ref().zip(left_ir) {
                 self.add_to_failure(folder, name, &ir);
             }
+        }
+        if let Some(Saved { folder, takes_history: true, .. }) = &saved {
             for (name, kept) in history.entries.drain(..) {
                 self.add_to_failure(folder, &name, &kept.print());
             }
