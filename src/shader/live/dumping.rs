@@ -78,9 +78,11 @@ impl Compile {
     /// Whether a dump of this type and form would arrive anywhere, and so is worth printing.
     pub(super) fn reaches(&self, ty: DumpType, is_text: bool) -> bool {
         let location = if self.wants(ty) { self.settings.location(ty) } else { return false };
-        if location == DumpLoc::ODS && !is_text && self.settings.named_location(ty).is_some() {
+        if location == DumpLoc::ODS && !is_text {
             let text = || format!("{ty} is binary, which never goes to ods; use DUMP={ty}:file");
-            self.context.reporter.once(&format!("binary {ty}"), text);
+            // One notice does for all the types that `all:ods` stands for.
+            let asked_as = self.settings.named_location(ty).map_or("all", |_| ty.name());
+            self.context.reporter.once(&format!("binary {asked_as}"), text);
         }
         let as_text =
             location.contains(DumpLoc::ODS) || self.settings.flag(DebugFlag::DUMP_TO_OUTS);
@@ -155,6 +157,11 @@ impl Compile {
     pub(super) fn is_last_dump(&self, extension: &str, output: &Output) -> bool {
         let digest = output.as_deref().ok().map(Hash::of);
         digest.is_some() && self.state.lock().dumps.last.get(extension).copied() == digest
+    }
+
+    /// A pass that was not dumped may have changed the IR, so the last dump no longer shows it.
+    pub(super) fn forget_last_dump(&self, extension: &str) {
+        self.state.lock().dumps.last.remove(extension);
     }
 
     pub(super) fn write_dump(&self, dump: &Dump<'_>, output: Result<&[u8], &str>) -> Written {

@@ -224,6 +224,10 @@ impl Compile {
                 result.1 = Some(after.clone());
             }
         }
+        let is_as_before = matches!(*outcome, Outcome::Unchanged | Outcome::Abandoned);
+        if self.plan.has(Work::CHOSEN) && !pass.is_dumped && !is_as_before {
+            self.forget_last_dump(pass.extension);
+        }
         self.state.lock().passes.push(&entry.name, pass.run, *outcome);
         result
     }
