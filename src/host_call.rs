@@ -13,8 +13,17 @@ thread_local! {
 
 /// Runs `call`, and turns a panic into its message. Hold no lock across this.
 pub(crate) fn host_call<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    call_within(MAX_DEPTH, call)
+}
+
+/// A sink may go one call deeper, so that it hears of other code reaching the limit.
+pub(crate) fn sink_call(call: impl FnOnce()) -> Result<(), String> {
+    call_within(MAX_DEPTH + 1, call)
+}
+
+fn call_within<T>(max_depth: u8, call: impl FnOnce() -> T) -> Result<T, String> {
     let depth = DEPTH.get();
-    if depth >= MAX_DEPTH {
+    if depth >= max_depth {
         return Err("it calls itself through shaderdump".to_owned());
     }
     DEPTH.set(depth + 1);

@@ -3,15 +3,15 @@
 use super::Sink;
 use crate::format::hash::Hash;
 use crate::format::text;
-use crate::host_call::host_call;
+use crate::host_call::{host_call, sink_call};
 use crate::os::{self, Stream};
 use crate::per_process::PerProcess;
 use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-/// Bounds the memory of what has been said. Past it, nothing new is said.
-const MAX_TOPICS: usize = 4096;
+/// Bounds the notices, and the memory, for topics that the host's names can multiply.
+const MAX_DETAILS: usize = 4096;
 
 /// The sink when the host has set none.
 pub(super) struct Standard;
@@ -39,12 +39,13 @@ impl Sink for Standard {
 pub(crate) struct Reporter {
     sink: Mutex<Option<Arc<dyn Sink>>>,
     said: Mutex<HashSet<Hash>>,
+    details_said: Mutex<HashSet<Hash>>,
 }
 
 impl Reporter {
     pub(crate) fn after_fork(parent: &Self) -> Self {
         let sink = parent.sink.try_lock().and_then(|sink| sink.clone());
-        Self { sink: Mutex::new(sink), said: Mutex::default() }
+        Self { sink: Mutex::new(sink), ..Self::default() }
     }
 
     pub(crate) fn set_sink(&self, sink: Arc<dyn Sink>) {
@@ -54,20 +55,35 @@ impl Reporter {
 
     fn send(&self, send: impl Fn(&dyn Sink)) {
         let sink = self.sink.lock().clone();
-        if sink.is_none_or(|sink| host_call(|| send(&*sink)).is_err()) {
+        if sink.is_none_or(|sink| sink_call(|| send(&*sink)).is_err()) {
             send(&Standard);
         }
     }
 
-    /// Says `text` unless something was said on `topic` before.
+    /// Says `text` unless something was said on `topic` before. Only the code and the settings may
+    /// make topics, so they are few.
     pub(crate) fn once(&self, topic: &str, text: impl FnOnce() -> String) {
-        let is_new = {
-            let mut said = self.said.lock();
-            said.len() < MAX_TOPICS && said.insert(Hash::of(topic.as_bytes()))
-        };
+        let is_new = self.said.lock().insert(Hash::of(topic.as_bytes()));
         if is_new {
             self.always(&text());
         }
+    }
+
+    /// Like [`once`](Self::once), for a topic that names a shader, a pass or a file. A flood of
+    /// these is cut off, and silences no other notice.
+    pub(crate) fn detail(&self, topic: &str, text: impl FnOnce() -> String) {
+        let (topic, mut said) = (Hash::of(topic.as_bytes()), self.details_said.lock());
+        if said.contains(&topic) {
+            return;
+        }
+        let has_room = said.len() < MAX_DETAILS && said.insert(topic);
+        drop(said);
+        if has_room {
+            return self.always(&text());
+        }
+        self.once("details", || {
+            format!("after {MAX_DETAILS} notices on single shaders and passes, more are left out; choose fewer with SHADERS")
+        });
     }
 
     /// Says `text` unless the same was said before.

@@ -79,9 +79,9 @@ impl Compile {
         let (value, bytes) = match bytes.and_then(|bytes| Ok((read(&bytes)?, bytes))) {
             Ok(read) => read,
             Err(cause) => {
-                reporter.notice(&format!(
-                    "the override {shown} is refused: {cause}; the original is used"
-                ));
+                let text =
+                    format!("the override {shown} is refused: {cause}; the original is used");
+                reporter.detail(&text, || text.clone());
                 return None;
             }
         };
@@ -120,7 +120,7 @@ impl Compile {
                 "{first} and {second} override the same artifact, so the original is used; remove one"
             );
             self.context.watch.override_found(root);
-            self.context.reporter.notice(&text);
+            self.context.reporter.detail(&text, || text.clone());
             return None;
         }
         found.pop()

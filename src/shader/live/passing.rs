@@ -190,7 +190,7 @@ impl Compile {
             {
                 if digest().is_some_and(|after| after != before) {
                     *outcome = Outcome::Misreported;
-                    self.context.reporter.once(&format!("misreported {}", entry.name), || {
+                    self.context.reporter.detail(&format!("misreported {}", entry.name), || {
                         format!(
                             "{} changed the IR of {} and reported no change",
                             entry.title(),
