@@ -11,20 +11,40 @@ use crate::stats::{self, CounterKind, Label, NodeId, Reading, Tally, Topic};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-/// The sums of one run.
 #[derive(Default)]
 pub(super) struct Sums {
-    run: Weak<Run>,
-    by_corpus: BTreeMap<String, Tally>,
+    /// For ODS and stdout.
+    of_process: ByCorpus,
+    /// For files. A shader may still end in a run that the settings have moved away from.
+    of_runs: Vec<(Weak<Run>, ByCorpus)>,
     /// The latest report on each topic, for the end of the run.
     reports: BTreeMap<&'static str, Report>,
 }
 
 impl Sums {
+    fn of_run(&mut self, run: &Arc<Run>) -> &mut ByCorpus {
+        self.of_runs.retain(|(known, _)| known.strong_count() > 0);
+        let found = self.of_runs.iter().position(|(known, _)| known.as_ptr() == Arc::as_ptr(run));
+        let at = found.unwrap_or_else(|| {
+            self.of_runs.push((Arc::downgrade(run), ByCorpus::default()));
+            self.of_runs.len() - 1
+        });
+        &mut self.of_runs[at].1
+    }
+}
+
+#[derive(Default)]
+struct ByCorpus(BTreeMap<String, Tally>);
+
+impl ByCorpus {
+    fn add(&mut self, corpus: &str, tally: &Tally) {
+        self.0.entry(corpus.to_owned()).or_default().merge(tally);
+    }
+
     /// As text and as CSV.
     fn render(&self, report: &Report) -> (String, String) {
         let (mut text, mut header, mut rows) = (String::new(), String::new(), String::new());
-        for (corpus, tally) in &self.by_corpus {
+        for (corpus, tally) in &self.0 {
             let (table, labels) = (tally.table(report.view), [("corpus", corpus.as_str())]);
             text += &format!("{}\n{}\n", heading("all shaders", corpus), table.text());
             header = table.csv_header(&labels);
@@ -57,7 +77,7 @@ impl Context {
     pub(crate) fn show_sums(&self) {
         let rendered: Vec<_> = {
             let sums = self.sums.lock();
-            sums.reports.values().map(|report| (*report, sums.render(report))).collect()
+            sums.reports.values().map(|report| (*report, sums.of_process.render(report))).collect()
         };
         for (report, (text, csv)) in rendered {
             self.show_table(&report, "sum", &text, &csv);
@@ -137,33 +157,28 @@ impl Compile {
 
     /// Many hosts never shut us down, so the files of sums are rewritten after every shader.
     fn update_sums(&self, reports: &[Report], tally: &Tally) {
-        let is_shown_only = |report: &Report| !(report.text | report.csv).contains(DumpLoc::FILE);
+        let is_shown_only = |report: &Report| report.text | report.csv == DumpLoc::ODS;
         let needs_file = !self.context.watch.has_end() && reports.iter().any(is_shown_only);
         let recording = if needs_file { self.start_recording() } else { self.recording() };
-        let run = recording.map(|recording| &recording.run);
+        // Held while writing, so that the last writer has the latest sums.
+        let mut sums = self.context.sums.lock();
+        sums.of_process.add(&self.settings.corpus, tally);
+        sums.reports.extend(reports.iter().map(|report| (report.view.topic.file_stem(), *report)));
+        let Some(run) = recording.map(|recording| &recording.run) else { return };
+        let of_run = sums.of_run(run);
+        of_run.add(&self.settings.corpus, tally);
         let mut results = Vec::new();
-        {
-            // Held while writing, so that the last writer has the latest sums.
-            let mut sums = self.context.sums.lock();
-            if let Some(run) = run.filter(|run| Arc::as_ptr(run) != sums.run.as_ptr()) {
-                *sums = Sums { run: Arc::downgrade(run), ..Sums::default() };
-            }
-            sums.by_corpus.entry(self.settings.corpus.clone()).or_default().merge(tally);
-            for report in reports {
-                let stem = report.view.topic.file_stem();
-                sums.reports.insert(stem, *report);
-                let Some(run) = run else { continue };
-                let (text, csv) = sums.render(report);
-                for (place, extension, table) in
-                    [(report.text, "txt", text), (report.csv, "csv", csv)]
-                {
-                    if place.contains(DumpLoc::FILE) || (needs_file && !place.is_empty()) {
-                        let name = run_file(&format!("{stem}-sum"), run.claim, extension);
-                        results.push(run.replace_table(&name, &table));
-                    }
+        for report in reports {
+            let (stem, (text, csv)) = (report.view.topic.file_stem(), of_run.render(report));
+            for (place, extension, table) in [(report.text, "txt", text), (report.csv, "csv", csv)]
+            {
+                if place.contains(DumpLoc::FILE) || (needs_file && !place.is_empty()) {
+                    let name = run_file(&format!("{stem}-sum"), run.claim, extension);
+                    results.push(run.replace_table(&name, &table));
                 }
             }
         }
-        results.into_iter().for_each(|result| _ = run.map(|run| run.report(result)));
+        drop(sums);
+        results.into_iter().for_each(|result| _ = run.report(result));
     }
 }
