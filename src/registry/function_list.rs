@@ -4,7 +4,7 @@ use super::Registry;
 use crate::gate::FULL;
 use crate::output::files;
 use crate::settings::FunctionListMode;
-use crate::settings::text_file::{meaningful_lines, read_limited};
+use crate::settings::text_file::{NOT_UTF8, meaningful_lines, read_limited};
 use crate::stats::Overhead;
 use crate::{format, os};
 use parking_lot::Mutex;
@@ -16,6 +16,8 @@ use std::path::{Path, PathBuf};
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Where new functions go. It stands for no section.
 const UNSORTED: &str = "unsorted";
+/// A file with more bad lines than this is most likely the wrong file.
+const MAX_WARNINGS: usize = 20;
 const INTRODUCTION: &str =
     "# Move a function under a heading such as [force-inline], then run with FUNCTION_LIST=read.\n";
 
@@ -31,6 +33,8 @@ struct Loaded {
     /// Why the file cannot be used.
     fault: Option<(ErrorKind, String)>,
     is_utf16: bool,
+    /// About single lines, until they are said.
+    warnings: Vec<String>,
 }
 
 impl Loaded {
@@ -39,9 +43,23 @@ impl Loaded {
         let fault = bytes.as_ref().err().map(|error| (error.kind(), error.to_string()));
         let bytes = bytes.unwrap_or_default();
         let (mut sections, mut section) = (HashMap::new(), String::new());
-        for (_, line) in meaningful_lines(&bytes) {
+        let mut warnings = Vec::new();
+        for (number, line) in meaningful_lines(&bytes) {
+            let mut warn = |fault: &str| {
+                if warnings.len() < MAX_WARNINGS {
+                    warnings.push(format!("{}:{number}: {fault}", path.display()));
+                }
+            };
             match line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
                 Some(heading) => section = heading.trim().to_lowercase().replace(['_', ' '], "-"),
+                // Its functions must not join the section above.
+                None if line.starts_with('[') => {
+                    warn(
+                        "expected `[SECTION]`, or a name in double quotes; the functions under it are in no section",
+                    );
+                    section.clear();
+                }
+                None if line.contains(char::REPLACEMENT_CHARACTER) => warn(NOT_UTF8),
                 None => {
                     let name = serde_json::from_str(&line).unwrap_or(line);
                     // A copy under a heading counts for more than the line it was copied from.
@@ -66,6 +84,7 @@ impl Loaded {
             lead: format!("{start}{heading}"),
             fault,
             is_utf16: bytes.contains(&0),
+            warnings,
         }
     }
 
@@ -81,9 +100,11 @@ impl Loaded {
         }
         let reads_back = meaningful_lines(name.as_bytes()) == [(1, name.to_owned())]
             && !name.starts_with(['[', '"'])
+            && !name.contains(char::REPLACEMENT_CHARACTER)
             && format::text::one_line(name) == name;
-        // A `#` is escaped too, as it could start a comment.
-        let quoted = || serde_json::Value::from(name).to_string().replace('#', "\\u0023");
+        // A `#` could start a comment, and U+FFFD marks a line in another encoding.
+        let json = || serde_json::Value::from(name).to_string();
+        let quoted = || json().replace('#', "\\u0023").replace('\u{fffd}', "\\ufffd");
         let text =
             format!("{}{}\n", self.lead, if reads_back { name.to_owned() } else { quoted() });
         let open = || File::options().create(true).append(true).open(&self.path);
@@ -135,7 +156,7 @@ impl Registry {
         let setup = self.setup();
         let path = (setup.layers.common.function_list == mode)
             .then(|| setup.layers.common.function_list_path())?;
-        let result = {
+        let (result, warnings) = {
             let mut loaded = self.process().function_list.0.lock();
             loaded.take_if(|loaded| loaded.path != path);
             let list = loaded.get_or_insert_with(|| Loaded::read(path.clone()));
@@ -143,8 +164,9 @@ impl Registry {
             if mode == FunctionListMode::Write && result.is_ok() {
                 list.fault = None;
             }
-            result
+            (result, std::mem::take(&mut list.warnings))
         };
+        warnings.iter().for_each(|warning| self.context().reporter.notice(warning));
         let (verb, shown) = (
             if mode == FunctionListMode::Read { "read from" } else { "written to" },
             path.display(),

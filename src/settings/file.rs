@@ -71,7 +71,7 @@ impl SettingsFile {
             return Vec::from_iter(fault);
         }
         if line.contains(char::REPLACEMENT_CHARACTER) {
-            return vec!["this line is not UTF-8; save the file as UTF-8".to_owned()];
+            return vec![text_file::NOT_UTF8.to_owned()];
         }
         let Some((name, value)) = assignment(line) else {
             return vec![format!("expected `NAME = value`, not `{}`", excerpt(line))];

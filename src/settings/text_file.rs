@@ -5,6 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// For a line in which [`meaningful_lines`] put U+FFFD.
+pub(crate) const NOT_UTF8: &str = "this line is not UTF-8; save the file as UTF-8";
+
 /// The bytes of a regular file of at most `limit` bytes.
 pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other(format!("it is over the limit of {}", units::size(limit)));
