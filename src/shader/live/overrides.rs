@@ -24,7 +24,7 @@ fn matching_files(folder: &Path, wanted: &str) -> Vec<PathBuf> {
 
 fn check_spirv(bytes: &[u8]) -> Result<Vec<u32>, String> {
     let words = spirv::words(bytes);
-    if bytes.len() % 4 != 0 {
+    if !bytes.len().is_multiple_of(4) {
         return Err(format!("its {} bytes are not whole 4-byte words of SPIR-V", bytes.len()));
     }
     if words.first() != Some(&spirv::MAGIC) {
