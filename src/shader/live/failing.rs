@@ -129,7 +129,12 @@ impl Compile {
             return;
         }
         let capture = &mut self.state.lock().capture;
-        let run = next_run(&mut capture.attachment_runs, &label.to_lowercase(), extension);
+        // Names that differ only in letter case are one file on some systems.
+        let run = next_run(
+            &mut capture.attachment_runs,
+            &label.to_lowercase(),
+            &extension.to_lowercase(),
+        );
         let name = label_file(label, run, extension);
         if let Some(running) = &mut capture.running {
             // If this fails, only a crash would miss it.
@@ -324,10 +329,12 @@ impl Compile {
         &self,
         Unfinished { record, saved, left_ir, mut history }: Unfinished,
     ) {
-        if let Some(Saved { folder, is_new: true }) = &saved {
+        if let Some(Saved { folder, is_new: true, .. }) = &saved {
             if let Some((name, ir)) = record.ir.as_ref().zip(left_ir) {
                 self.add_to_failure(folder, name, &ir);
             }
+        }
+        if let Some(Saved { folder, takes_history: true, .. }) = &saved {
             for (name, kept) in history.entries.drain(..) {
                 self.add_to_failure(folder, &name, &kept.print());
             }

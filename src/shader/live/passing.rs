@@ -190,7 +190,7 @@ impl Compile {
             {
                 if digest().is_some_and(|after| after != before) {
                     *outcome = Outcome::Misreported;
-                    self.context.reporter.once(&format!("misreported {}", entry.name), || {
+                    self.context.reporter.detail(&format!("misreported {}", entry.name), || {
                         format!(
                             "{} changed the IR of {} and reported no change",
                             entry.title(),
@@ -223,6 +223,10 @@ impl Compile {
             if *outcome == Outcome::Left && self.plan.has(Work::SAVES_FAILURE) {
                 result.1 = Some(after.clone());
             }
+        }
+        let is_as_before = matches!(*outcome, Outcome::Unchanged | Outcome::Abandoned);
+        if self.plan.has(Work::CHOSEN) && !pass.is_dumped && !is_as_before {
+            self.forget_last_dump(pass.extension);
         }
         self.state.lock().passes.push(&entry.name, pass.run, *outcome);
         result
