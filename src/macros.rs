@@ -57,7 +57,10 @@ macro_rules! check {
             }
         };
         let result = $body;
-        stage.end_with(&result, $crate::__first_source!(), $offset);
+        // Even an unused borrow would keep the result in memory.
+        if $crate::__private::FAILURES {
+            stage.end_with(&result, $crate::__first_source!(), $offset);
+        }
         result
     }};
 }
@@ -105,7 +108,9 @@ macro_rules! __pass {
                 #[allow(unused_variables)]
                 let ($ir, $cx) = pass.lend();
                 let result = $body;
-                pass.end(&result, $crate::__first_source!());
+                if $crate::__private::FAILURES {
+                    pass.end(&result, $crate::__first_source!());
+                }
                 result
             }),
         }
