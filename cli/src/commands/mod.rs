@@ -2,12 +2,22 @@
 
 mod bisect;
 mod clean;
+mod diff;
+mod failure_list;
+mod grep;
+mod list;
+mod log;
+mod options;
 mod report;
 mod run;
+mod show;
+mod stats;
+mod trace;
 
 use crate::term::Out;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use options::{DiffOptions, RunOption};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -25,13 +35,16 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
-
+    List(list::Args),
+    Log(log::Args),
+    Show(show::Args),
+    Grep(grep::Args),
+    Diff(diff::Args),
     Bisect(bisect::Args),
-
+    Stats(stats::Args),
+    Trace(trace::Args),
     Report(report::Args),
-
     Clean(clean::Args),
-
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -42,6 +55,13 @@ impl Cli {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         match self.command {
             Command::Run(args) => args.run(out),
+            Command::List(args) => args.run(out),
+            Command::Log(args) => args.run(out),
+            Command::Show(args) => args.run(out),
+            Command::Grep(args) => args.run(out),
+            Command::Diff(args) => args.run(out),
+            Command::Stats(args) => args.run(out),
+            Command::Trace(args) => args.run(out),
             Command::Bisect(args) => args.run(out),
             Command::Report(args) => args.run(out),
             Command::Clean(args) => args.run(out),

@@ -1,1 +1,8 @@
-//! Finds where two runs part.
+//! What differs between two runs.
+
+mod pairing;
+mod passes;
+pub mod totals;
+
+pub use pairing::{Pair, pair_shaders};
+pub use passes::{Comparer, Difference, Reason};

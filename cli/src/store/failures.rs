@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct SavedFailure {
+    #[serde(serialize_with = "files::as_text")]
     pub folder: PathBuf,
     #[serde(flatten)]
     pub record: FailureRecord,
@@ -37,11 +38,20 @@ pub struct InFlight {
     pub stage: String,
     /// What ended last, or a panic's message.
     pub detail: String,
+    #[serde(serialize_with = "files::as_text")]
     pub stage_file: PathBuf,
     /// `None` if the process died before the input was written, and so before it compiled it.
+    #[serde(serialize_with = "optional_as_text")]
     pub input_file: Option<PathBuf>,
     #[serde(flatten)]
     pub record: RunningRecord,
+}
+
+fn optional_as_text<S: serde::Serializer>(
+    path: &Option<PathBuf>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(Path::to_string_lossy).serialize(to)
 }
 
 impl InFlight {

@@ -122,3 +122,8 @@ pub fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
         result => result.map(Some),
     }
 }
+
+/// Serialises a path whether or not it is UTF-8.
+pub fn as_text<S: serde::Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(&path.display())
+}

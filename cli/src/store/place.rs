@@ -1,7 +1,7 @@
 //! Finds the runs and failures that a path on the command line stands for.
 
 use super::{Run, RunFiles, files};
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use shaderdump::format::layout;
 use std::path::{Path, PathBuf};
 
@@ -56,6 +56,12 @@ pub fn runs_in(path: &Path) -> Result<Vec<RunFiles>> {
     Ok(runs)
 }
 
+/// The runs whose own files lie in `folder` itself.
+pub fn runs_here(folder: &Path) -> Result<Vec<RunFiles>> {
+    let claims = files::names(folder)?.into_iter().filter_map(|name| claim_of(&name));
+    claims.map(|claim| RunFiles::open(folder, claim)).collect()
+}
+
 /// The runs in `path`, or under the default bases, oldest first.
 pub fn runs(path: Option<&Path>) -> Result<Vec<RunFiles>> {
     let Some(path) = path else {
@@ -85,5 +91,5 @@ pub fn open_run(path: Option<&Path>) -> Result<Run> {
             path.unwrap_or(Path::new("")).display()
         );
     }
-    runs(path)?.pop().with_context(|| no_run(path))?.load()
+    runs(path)?.pop().ok_or_else(|| no_run(path))?.load()
 }

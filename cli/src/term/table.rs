@@ -29,6 +29,10 @@ impl Table {
         self.rows.push((style, cells.iter().map(|cell| one_line(cell).into_owned()).collect()));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.len() == 1
+    }
+
     /// Writes nothing if there are no rows.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let width = |column: usize| {
@@ -37,7 +41,7 @@ impl Table {
             widths.max().unwrap_or(0).min(MAX_PADDED_WIDTH)
         };
         let widths: Vec<usize> = (0..self.titles.len()).map(width).collect();
-        for (style, cells) in self.rows.iter().filter(|_| self.rows.len() > 1) {
+        for (style, cells) in self.rows.iter().filter(|_| !self.is_empty()) {
             let padded =
                 cells.iter().zip(self.titles).zip(&widths).map(|((cell, title), &width)| {
                     if title.starts_with('>') {

@@ -1,0 +1,137 @@
+//! What holds for every subcommand: damaged and hostile folders, colour, pipes.
+
+use crate::support::{Ran, Scratch, compile};
+use std::process::Stdio;
+
+fn sample(name: &str) -> Scratch {
+    let scratch = Scratch::new();
+    compile(&scratch.registry("run", &[]), name, "a\u{1b}[31m\n", &[(name, "a", "b")]);
+    scratch
+}
+
+fn edit(scratch: &Scratch, file: &str, change: impl Fn(String) -> String) {
+    scratch.write(file, change(scratch.read(file)));
+}
+
+#[test]
+fn an_index_cut_at_any_byte_opens() {
+    let index = sample("blur").read("run/index.jsonl");
+    for length in 0..=index.len() {
+        let read = shaderdump_cli::store::index::Index::read(&index.as_bytes()[..length]).unwrap();
+        let has_ended = read
+            .shaders
+            .first()
+            .is_some_and(|shader| shader.status == shaderdump_cli::store::Status::Ok);
+        assert_eq!(has_ended, length >= index.len() - 1, "at {length}");
+    }
+    let scratch = sample("blur");
+    edit(&scratch, "run/index.jsonl", |index| index[..index.len() - 9].to_owned());
+    scratch.shaderdump(&["list", "run"]).expect(0, &["1 unfinished", "last seen after code"]);
+}
+
+#[test]
+fn damage_is_named_and_what_a_copy_does_is_no_damage() {
+    let scratch = sample("blur");
+    for file in ["run/index.jsonl", "run/run.json"] {
+        edit(&scratch, file, |text| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")));
+    }
+    edit(&scratch, "run/index.jsonl", |index| {
+        index + "{\"kind\":\"from_a_later_release\",\"id\":1,\"new\":[]}\n"
+    });
+    scratch.shaderdump(&["list", "run"]).expect(0, &["1 shader\n"]);
+    edit(&scratch, "run/index.jsonl", |index| index.replacen("\"shader\"", "shader", 1));
+    scratch.shaderdump(&["list", "run"]).expect(2, &["index.jsonl", "line 2 is damaged"]);
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    for (file, newer) in [
+        ("run/run.json", "{\"format\": 2}"),
+        ("run/index.jsonl", "{\"kind\":\"run\",\"format\":2}\n"),
+    ] {
+        let scratch = sample("blur");
+        scratch.write(file, newer);
+        scratch
+            .shaderdump(&["list", "run"])
+            .expect(2, &[file, "format version 2", "install a newer one"]);
+    }
+}
+
+#[test]
+fn a_path_in_an_index_cannot_lead_outside() {
+    let scratch = sample("blur");
+    scratch.write("secret.txt", "the secret");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(scratch.path(""), scratch.path("run/link")).unwrap();
+    let absolute = scratch.path("secret.txt").display().to_string();
+    for path in ["../secret.txt", &absolute, "link/secret.txt", r"..\secret.txt"] {
+        let line = serde_json::json!({ "kind": "dump", "id": 1, "name": "x", "file": path });
+        edit(&scratch, "run/index.jsonl", |index| format!("{index}{line}\n"));
+        scratch.shaderdump(&["show", "blur", "x", "-r", "run"]).expect(2, &["leads outside"]);
+    }
+    scratch.shaderdump(&["grep", "secret", "-r", "run"]).expect(2, &["leads outside"]);
+}
+
+#[test]
+fn files_past_their_limits_are_refused_unread() {
+    let scratch = sample("blur");
+    let sparse = |name: &str, size: u64| {
+        std::fs::File::create(scratch.path(name)).unwrap().set_len(size).unwrap()
+    };
+    sparse("huge.spv", 1 << 30);
+    scratch.shaderdump(&["show", "huge.spv"]).expect(2, &["huge.spv", "over the limit of 256 MiB"]);
+    sparse("run/index.jsonl", 5 << 30);
+    scratch.shaderdump(&["list", "run"]).expect(2, &["index.jsonl", "over the limit of 4 GiB"]);
+}
+
+#[test]
+fn colour_is_for_terminals_and_names_stay_text() {
+    let scratch = sample("\u{1b}]0;x\u{7}\nname");
+    for arguments in [
+        &["list", "run"][..],
+        &["log", "*", "-r", "run"],
+        &["grep", "b", "-r", "run"],
+        &["stats", "run"],
+    ] {
+        assert!(
+            !scratch
+                .shaderdump(arguments)
+                .expect(0, &[r"\u{1b}]0;x\u{7}\nname"])
+                .stdout
+                .contains('\u{1b}')
+        );
+        let forced = Ran::of(scratch.command(arguments).env("CLICOLOR_FORCE", "1")).stdout;
+        assert!(
+            forced.contains("\u{1b}[1m")
+                && !forced.contains("\u{1b}]")
+                && !forced.contains("b\u{1b}[31m"),
+            "{forced:?}"
+        );
+        assert!(
+            !Ran::of(scratch.command(arguments).env("CLICOLOR_FORCE", "1").env("NO_COLOR", "1"))
+                .stdout
+                .contains('\u{1b}')
+        );
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let scratch = sample("blur");
+    for arguments in [
+        &["list", "run"][..],
+        &["list", "run", "--json"],
+        &["completions", "bash"],
+        &["show", "blur", "-r", "run", "--raw"],
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert_eq!(
+            Ran::of(scratch.command(arguments).stdout(writer).stderr(Stdio::piped()))
+                .expect(0, &[])
+                .stderr,
+            ""
+        );
+    }
+    scratch.shaderdump(&["completions", "zsh"]).expect(0, &["#compdef shaderdump", "bisect"]);
+}

@@ -1,0 +1,31 @@
+//! What a release stored must open in every later one. Never regenerate these fixtures.
+
+use crate::support::Scratch;
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+
+#[test]
+fn format_1_opens_whole() {
+    let (scratch, run, failures) =
+        (Scratch::new(), format!("{FORMAT_1}/run"), format!("{FORMAT_1}/failures"));
+    scratch
+        .shaderdump(&["list", &run])
+        .expect(0, &["2 shaders, 1 failed", "parse: invalid digit found in string"]);
+    scratch.shaderdump(&["log", "good", "-r", &run]).expect(0, &["+++ fold:2", "+    42,"]);
+    scratch.shaderdump(&["show", "good", "-r", &run]).expect(0, &["add r0, 42"]);
+    scratch
+        .shaderdump(&["list", &failures])
+        .expect(0, &["1 in parse: invalid digit", "1 crashed in explode:1"]);
+    scratch.shaderdump(&["show", "bad", "-r", &failures]).expect(0, &["1 + two"]);
+
+    let registry = shaderdump::Registry::new("TEST").without_environment();
+    let sink = shaderdump::MemorySink::default();
+    registry.set_sink(sink.clone());
+    registry.set("CONFIG", format!("{FORMAT_1}/settings.txt")).unwrap();
+    let sh = shaderdump::shader!(in registry, "blur", shaderdump::text("src", ""));
+    assert!(
+        sh.wants(shaderdump::DumpType::ISA_TEXT) && sh.flag(shaderdump::DebugFlag::VERIFY_PROGRESS)
+    );
+    sh.finish();
+    assert_eq!((registry.corpus().as_str(), sink.notices()), ("night run", vec![]));
+}
