@@ -49,6 +49,8 @@ extern crate self as shaderdump;
 #[cfg(feature = "capi")]
 pub mod capi;
 mod default_registry;
+#[cfg(feature = "gpu")]
+pub mod gpu;
 #[cfg(feature = "igc")]
 pub mod igc;
 mod macros;

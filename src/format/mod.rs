@@ -2,6 +2,8 @@
 //!
 //! Not part of the stable API. The files themselves are stable: see `docs/formats.md`.
 
+pub mod crash;
+pub mod crash_text;
 pub mod filter;
 pub mod hash;
 pub mod index;

@@ -143,6 +143,16 @@ impl Compile {
         capture.attachments.push((name, bytes.into()));
     }
 
+    #[cfg(feature = "gpu")]
+    pub(crate) fn keeps_input(&self) -> bool {
+        self.plan.has(Work::KEEPS_INPUT)
+    }
+
+    #[cfg(feature = "gpu")]
+    pub(crate) fn attachments(&self) -> Vec<Attachment> {
+        self.enter().map(|_| self.state.lock().capture.attachments.clone()).unwrap_or_default()
+    }
+
     pub(super) fn keep_history(&self, entry: &Entry, kept: Kept) {
         let (run, extension) = entry.pass.unwrap_or_default();
         let evicted = self.state.lock().capture.history.push(&entry.name, run, extension, kept);

@@ -1,0 +1,131 @@
+//! NVIDIA Nsight Aftermath, from the user's own copy of the SDK, loaded at run time.
+//!
+//! This has run only against a test double, never against NVIDIA's library or a real driver.
+//!
+//! ```
+//! use shaderdump::gpu::aftermath::{Aftermath, AftermathOptions};
+//! # use shaderdump::gpu::{CrashTracker, TrackerOptions};
+//! # let tracker = CrashTracker::start(shaderdump::registry(), TrackerOptions::new("viewer", "1.2"));
+//!
+//! // Before the device is created. Without the SDK a notice says so, and all else goes on.
+//! let aftermath = Aftermath::enable(&tracker, AftermathOptions::default());
+//!
+//! // After a loss was reported to the tracker:
+//! # if false {
+//! aftermath.wait();
+//! # }
+//! ```
+#![allow(unsafe_code)]
+
+mod callbacks;
+mod decoder;
+mod options;
+mod sdk;
+
+pub use options::{AftermathOptions, MarkerForm};
+
+use crate::gate::Slot;
+use crate::gpu::CrashTracker;
+use callbacks::Session;
+use sdk::Sdk;
+use std::ffi::CStr;
+use std::fmt;
+use std::time::{Duration, Instant};
+
+/// What a Vulkan device needs for Aftermath. `vulkan::Support` enables them for users of ash.
+pub const DEVICE_EXTENSIONS: [&CStr; 2] =
+    [c"VK_NV_device_diagnostics_config", c"VK_NV_device_diagnostic_checkpoints"];
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How [`Aftermath::wait`] ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DumpStatus {
+    /// The driver has made all its callbacks.
+    Finished,
+    /// The driver could not collect a dump.
+    Failed,
+    /// No dump came in time, as is usual on headless Linux.
+    TimedOut,
+    /// Aftermath is not enabled.
+    Disabled,
+}
+
+/// Aftermath's crash dumps, enabled until this is dropped. A process can have one.
+#[must_use = "Aftermath is disabled when this is dropped"]
+pub struct Aftermath(Slot<&'static Session>);
+
+impl Aftermath {
+    /// Loads the SDK and hands it the tracker's callbacks. Call it before creating the device.
+    /// If that fails, a notice says why and the result does nothing.
+    #[inline(always)]
+    pub fn enable(tracker: &CrashTracker, options: AftermathOptions<'_>) -> Self {
+        let Some(live) = tracker.live() else { return Self(Slot::EMPTY) };
+        let session = Sdk::load(&options).and_then(|sdk| Session::enable(sdk, tracker, &options));
+        Self(Slot::new(
+            session
+                .inspect_err(|cause| live.notice(&format!("going on without Aftermath: {cause}")))
+                .ok(),
+        ))
+    }
+
+    /// Whether the SDK was loaded and enabled.
+    #[inline(always)]
+    pub fn is_enabled(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    /// After a device loss, waits for the driver's dump and decodes it to JSON.
+    ///
+    /// Report the loss to the tracker first. If you have not, this does, so that there is a report
+    /// even when no dump comes. Decoding happens here and not in the driver's callback, so that
+    /// the report is whole before the decoder can crash.
+    #[inline(always)]
+    pub fn wait(&self) -> DumpStatus {
+        self.0.get().map_or(DumpStatus::Disabled, |session| session.wait())
+    }
+}
+
+impl Session {
+    #[cold]
+    fn wait(&'static self) -> DumpStatus {
+        let Some(tracker) = self.tracker() else { return DumpStatus::Disabled };
+        let (crash, start, mut status) =
+            (tracker.latest_loss(), Instant::now(), DumpStatus::TimedOut);
+        crash.risk("waiting for Aftermath's dump", || {
+            while status == DumpStatus::TimedOut {
+                status = self.sdk.status();
+                if status == DumpStatus::TimedOut {
+                    if start.elapsed() >= self.timeout {
+                        return Err(format!("none came in {:?}", self.timeout));
+                    }
+                    std::thread::sleep(POLL_INTERVAL);
+                }
+            }
+            if status == DumpStatus::Failed {
+                Err("the driver could not collect one".to_owned())
+            } else {
+                Ok(())
+            }
+        });
+        self.decode_pending();
+        status
+    }
+}
+
+impl Drop for Aftermath {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(session) = self.0.take() {
+            session.decode_pending();
+            session.disable();
+        }
+    }
+}
+
+impl fmt::Debug for Aftermath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Aftermath").field("enabled", &self.is_enabled()).finish()
+    }
+}

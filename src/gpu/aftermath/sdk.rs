@@ -1,0 +1,167 @@
+//! The SDK's functions.
+
+use super::{AftermathOptions, DumpStatus};
+use crate::os;
+use libloading::Library;
+use std::ffi::{c_char, c_void};
+use std::path::PathBuf;
+
+pub(super) type User = *mut c_void;
+pub(super) type Bytes = *const c_void;
+pub(super) type SetData = unsafe extern "C" fn(Bytes, u32);
+pub(super) type AddDescription = unsafe extern "C" fn(u32, *const c_char);
+type OnData = unsafe extern "C" fn(Bytes, u32, User);
+type OnDescription = unsafe extern "C" fn(AddDescription, User);
+type Lookup = unsafe extern "C" fn(Bytes, SetData, User);
+
+#[repr(C)]
+struct SpirvCode {
+    data: Bytes,
+    size: u32,
+}
+
+impl SpirvCode {
+    fn of(bytes: &[u8]) -> Option<Self> {
+        Some(Self { data: bytes.as_ptr().cast(), size: bytes.len().try_into().ok()? })
+    }
+}
+
+pub(super) struct Sdk {
+    pub(super) version: u32,
+    /// The marker callback is untyped, since it has two forms.
+    pub(super) enable: unsafe extern "C" fn(
+        u32,
+        u32,
+        u32,
+        OnData,
+        OnData,
+        OnDescription,
+        *const c_void,
+        User,
+    ) -> u32,
+    pub(super) disable: unsafe extern "C" fn() -> u32,
+    pub(super) create_decoder: unsafe extern "C" fn(u32, Bytes, u32, *mut *mut c_void) -> u32,
+    pub(super) destroy_decoder: unsafe extern "C" fn(*mut c_void) -> u32,
+    pub(super) generate_json:
+        unsafe extern "C" fn(*mut c_void, u32, u32, Lookup, Lookup, Lookup, User, *mut u32) -> u32,
+    pub(super) get_json: unsafe extern "C" fn(*mut c_void, u32, *mut u8) -> u32,
+    get_status: unsafe extern "C" fn(*mut u32) -> u32,
+    get_debug_info_id: unsafe extern "C" fn(u32, Bytes, u32, *mut [u64; 2]) -> u32,
+    get_hash: unsafe extern "C" fn(u32, *const SpirvCode, *mut u64) -> u32,
+    get_debug_name: unsafe extern "C" fn(u32, *const SpirvCode, *const SpirvCode, *mut u8) -> u32,
+}
+
+pub(super) fn check(result: u32) -> Result<(), String> {
+    if result & 0xFFF0_0000 != 0xBAD0_0000 {
+        return Ok(());
+    }
+    let meaning = match result & 0x000F_FFFF {
+        1 => "the API version does not match; set AftermathOptions::api_version to the SDK's",
+        2 => "it is not initialised",
+        4 => "a parameter is invalid",
+        9 => "it is already enabled in this process",
+        12 => "the driver does not support it",
+        22 => "it is disabled on this system",
+        _ => "an unknown error",
+    };
+    Err(format!("{meaning} ({result:#x})"))
+}
+
+pub(super) fn joined_id([high, low]: [u64; 2]) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
+}
+
+fn default_path() -> PathBuf {
+    let name =
+        if cfg!(windows) { "GFSDK_Aftermath_Lib.x64.dll" } else { "libGFSDK_Aftermath_Lib.x64.so" };
+    let root = std::env::var_os("NSIGHT_AFTERMATH_SDK")
+        .filter(|root| !root.is_empty() && !os::is_privileged());
+    root.map_or_else(|| name.into(), |root| PathBuf::from(root).join("lib").join("x64").join(name))
+}
+
+impl Sdk {
+    #[cold]
+    pub(super) fn load(options: &AftermathOptions<'_>) -> Result<Self, String> {
+        let path = options.library.map_or_else(default_path, PathBuf::from);
+        // SAFETY: the host asked for this library to be loaded.
+        let library = unsafe { Library::new(&path) }.map_err(|error| {
+            format!(
+                "cannot load {}: {error}; set NSIGHT_AFTERMATH_SDK to the SDK's folder",
+                path.display()
+            )
+        })?;
+        // Never unloaded, since the driver's threads and a hung decoder may still be in it.
+        let library = std::mem::ManuallyDrop::new(library);
+        macro_rules! function {
+            ($name:literal) => {
+                // SAFETY: the field's type is the function's, by the SDK's headers.
+                *unsafe { library.get(concat!("GFSDK_Aftermath_", $name).as_bytes()) }.map_err(
+                    |_| {
+                        format!(
+                            "{} lacks GFSDK_Aftermath_{}; it needs SDK 2023.2 or later",
+                            path.display(),
+                            $name
+                        )
+                    },
+                )?
+            };
+        }
+        Ok(Self {
+            version: options.api_version,
+            enable: function!("EnableGpuCrashDumps"),
+            disable: function!("DisableGpuCrashDumps"),
+            create_decoder: function!("GpuCrashDump_CreateDecoder"),
+            destroy_decoder: function!("GpuCrashDump_DestroyDecoder"),
+            generate_json: function!("GpuCrashDump_GenerateJSON"),
+            get_json: function!("GpuCrashDump_GetJSON"),
+            get_status: function!("GetCrashDumpStatus"),
+            get_debug_info_id: function!("GetShaderDebugInfoIdentifier"),
+            get_hash: function!("GetShaderHashSpirv"),
+            get_debug_name: function!("GetShaderDebugNameSpirv"),
+        })
+    }
+
+    /// `TimedOut` while there is no end yet.
+    pub(super) fn status(&self) -> DumpStatus {
+        let mut status = 0;
+        // SAFETY: `status` is valid to write to.
+        match (check(unsafe { (self.get_status)(&mut status) }), status) {
+            (Err(_), _) | (_, 2) => DumpStatus::Failed,
+            (_, 4) => DumpStatus::Finished,
+            _ => DumpStatus::TimedOut,
+        }
+    }
+
+    pub(super) fn debug_info_id(&self, info: &[u8]) -> Result<u128, String> {
+        let mut id = [0; 2];
+        // SAFETY: the pointer and the size are those of `info`, which came with a 32-bit size.
+        check(unsafe {
+            (self.get_debug_info_id)(self.version, info.as_ptr().cast(), info.len() as u32, &mut id)
+        })?;
+        Ok(joined_id(id))
+    }
+
+    pub(super) fn spirv_hash(&self, binary: &[u8]) -> Option<u64> {
+        let mut hash = 0;
+        // SAFETY: all pointers are valid for the call.
+        check(unsafe { (self.get_hash)(self.version, &SpirvCode::of(binary)?, &mut hash) })
+            .ok()
+            .map(|()| hash)
+    }
+
+    pub(super) fn spirv_debug_name(&self, full: &[u8], stripped: &[u8]) -> Option<String> {
+        // The name is said to take 128 bytes.
+        let mut name = [0_u8; 1024];
+        // SAFETY: all pointers are valid for the call.
+        check(unsafe {
+            (self.get_debug_name)(
+                self.version,
+                &SpirvCode::of(full)?,
+                &SpirvCode::of(stripped)?,
+                name.as_mut_ptr(),
+            )
+        })
+        .ok()?;
+        Some(String::from_utf8_lossy(name.split(|byte| *byte == 0).next()?).into_owned())
+    }
+}

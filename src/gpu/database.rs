@@ -1,0 +1,207 @@
+//! Shaders with their compile products, and the driver's debug information, within a memory limit.
+
+use crate::format::hash::Hash;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+/// What an entry costs beside its bytes, so that many empty ones also reach the limit.
+const OVERHEAD_BYTES: usize = 128;
+
+/// Names a shader in a tracker: the XXH3-64 hash of its binary. It is 0 from an empty tracker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ShaderId(pub u64);
+
+impl ShaderId {
+    pub(super) fn hash(self) -> Hash {
+        Hash(self.0)
+    }
+}
+
+/// A file's name, and its bytes.
+pub(super) type Product = (String, Arc<[u8]>);
+
+/// A shader as the database held it when it was looked up.
+#[derive(Clone, Debug)]
+pub struct StoredShader {
+    pub(super) id: ShaderId,
+    pub(super) name: String,
+    /// The binary that the GPU runs comes first.
+    pub(super) products: Vec<Product>,
+    pub(super) hashes: Vec<u64>,
+    pub(super) debug_names: Vec<String>,
+}
+
+impl StoredShader {
+    pub(super) fn new(name: &str, binary: Product) -> Self {
+        let id = ShaderId(Hash::of(&binary.1).0);
+        Self {
+            id,
+            name: name.to_owned(),
+            products: vec![binary],
+            hashes: vec![id.0],
+            debug_names: vec![name.to_owned()],
+        }
+    }
+
+    /// Its id.
+    pub fn id(&self) -> ShaderId {
+        self.id
+    }
+
+    /// The name that it was added under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The binary that the GPU runs, which may be stripped.
+    pub fn binary(&self) -> &[u8] {
+        &self.products[0].1
+    }
+
+    /// The same binary with its debug information, if that was added.
+    pub fn full_binary(&self) -> Option<&[u8]> {
+        let name = self.full_name();
+        self.products().find(|(found, _)| *found == name).map(|(_, bytes)| bytes)
+    }
+
+    /// Every file, by name: the binaries, the source, maps.
+    pub fn products(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.products.iter().map(|(name, bytes)| (name.as_str(), &**bytes))
+    }
+
+    /// `fragment-0.full.spv` for `fragment-0.spv`.
+    pub(super) fn full_name(&self) -> String {
+        let (stem, extension) = self.products[0].0.rsplit_once('.').unwrap_or_default();
+        format!("{stem}.full.{extension}")
+    }
+
+    /// A later product replaces one of its name, but never the binary. Each further binary, such
+    /// as the DXIL beside the SPIR-V, can be looked up by its own hash.
+    pub(super) fn add(&mut self, product: Product) {
+        if is_binary(&product.0) {
+            self.add_hash(Hash::of(&product.1).0);
+        }
+        match self
+            .products
+            .iter()
+            .position(|(name, _)| name.to_lowercase() == product.0.to_lowercase())
+        {
+            Some(0) if self.products[0].1 == product.1 => {}
+            Some(0) => self.add((format!("other-{}", product.0), product.1)),
+            Some(at) => self.products[at] = product,
+            None => self.products.push(product),
+        }
+    }
+
+    pub(super) fn add_hash(&mut self, hash: u64) {
+        if !self.hashes.contains(&hash) {
+            self.hashes.push(hash);
+        }
+    }
+
+    pub(super) fn add_debug_name(&mut self, name: &str) {
+        if !self.debug_names.iter().any(|known| known == name) {
+            self.debug_names.push(name.to_owned());
+        }
+    }
+
+    fn size(&self) -> usize {
+        let names = self
+            .debug_names
+            .iter()
+            .map(String::len)
+            .chain(self.products.iter().map(|(_, bytes)| bytes.len()));
+        names.map(|bytes| bytes + OVERHEAD_BYTES).sum::<usize>() + 8 * self.hashes.len()
+    }
+}
+
+pub(super) fn is_binary(file_name: &str) -> bool {
+    let extension = file_name.rsplit('.').next().unwrap_or_default();
+    ["spv", "dxil", "dxbc"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    Shader(ShaderId),
+    DebugInfo(u128),
+}
+
+/// Lookups by a vendor's key scan, since they happen only after a crash.
+#[derive(Default)]
+pub(super) struct Database {
+    pub(super) shaders: HashMap<ShaderId, StoredShader>,
+    pub(super) debug_info: HashMap<u128, Arc<[u8]>>,
+    oldest_first: VecDeque<Key>,
+    bytes: usize,
+}
+
+impl Database {
+    /// The same binary under a second name is one shader with two debug names.
+    pub(super) fn insert(&mut self, shader: StoredShader) {
+        if self.shaders.contains_key(&shader.id) {
+            return self.edit(shader.id, |known| {
+                known.add_debug_name(&shader.name);
+                shader.products.into_iter().skip(1).for_each(|product| known.add(product));
+            });
+        }
+        self.bytes += shader.size();
+        self.oldest_first.push_back(Key::Shader(shader.id));
+        self.shaders.insert(shader.id, shader);
+    }
+
+    pub(super) fn edit(&mut self, id: ShaderId, edit: impl FnOnce(&mut StoredShader)) {
+        if let Some(shader) = self.shaders.get_mut(&id) {
+            self.bytes -= shader.size();
+            edit(shader);
+            self.bytes += shader.size();
+        }
+    }
+
+    pub(super) fn insert_debug_info(&mut self, id: u128, bytes: Arc<[u8]>) {
+        self.bytes += bytes.len() + OVERHEAD_BYTES;
+        match self.debug_info.insert(id, bytes) {
+            Some(old) => self.bytes -= old.len() + OVERHEAD_BYTES,
+            None => self.oldest_first.push_back(Key::DebugInfo(id)),
+        }
+    }
+
+    fn size_of(&self, key: Key) -> usize {
+        match key {
+            Key::Shader(id) => self.shaders.get(&id).map_or(0, StoredShader::size),
+            Key::DebugInfo(id) => {
+                self.debug_info.get(&id).map_or(0, |bytes| bytes.len() + OVERHEAD_BYTES)
+            }
+        }
+    }
+
+    /// Drops the oldest entries until the rest fit. True if any had to go.
+    pub(super) fn fit(&mut self, limit: usize) -> bool {
+        let was_over = self.bytes > limit;
+        // One that could never fit must not push out all the others first.
+        if self.oldest_first.back().is_some_and(|newest| self.size_of(*newest) > limit) {
+            self.oldest_first.rotate_right(1);
+        }
+        while self.bytes > limit {
+            let Some(key) = self.oldest_first.pop_front() else { break };
+            self.bytes -= self.size_of(key);
+            match key {
+                Key::Shader(id) => drop(self.shaders.remove(&id)),
+                Key::DebugInfo(id) => drop(self.debug_info.remove(&id)),
+            }
+        }
+        was_over
+    }
+}
+
+/// NVIDIA's tools look for this name. The id's high half comes first.
+pub(super) fn debug_info_file(id: u128) -> String {
+    format!("shader-{:016x}-{:016x}.nvdbg", id >> 64, id as u64)
+}
+
+pub(super) fn debug_info_id(file_name: &str) -> Option<u128> {
+    let (high, low) = file_name.strip_prefix("shader-")?.strip_suffix(".nvdbg")?.split_once('-')?;
+    Some(
+        u128::from(u64::from_str_radix(high, 16).ok()?) << 64
+            | u128::from(u64::from_str_radix(low, 16).ok()?),
+    )
+}

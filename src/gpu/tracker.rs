@@ -1,0 +1,295 @@
+//! The tracker: markers, shaders and the description, ready for a crash on any thread.
+
+use super::crash::{Crash, Event, Incident};
+use super::database::{Database, Product, debug_info_file};
+use super::markers::{History, Name};
+use super::{MarkerId, Progress, Resolved, ShaderId, StoredShader, TrackerOptions};
+use crate::format::layout::INPUT_LABEL;
+use crate::format::names::label_file;
+use crate::format::units;
+use crate::gate::{FAILURES, Slot};
+use crate::host_call::display;
+use crate::output::host;
+use crate::registry::Registry;
+use crate::shader::{Artifact, Shader};
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Keeps what is needed to explain a lost device, and writes a crash folder when one is reported.
+///
+/// Every method may be called on any thread. Clones share one tracker. In a stripped build, and in
+/// a process on the deny list, it is empty and does nothing.
+#[derive(Clone)]
+pub struct CrashTracker(Slot<Arc<Tracker>>);
+
+pub(super) struct Tracker {
+    pub(super) registry: &'static Registry,
+    pub(super) application: String,
+    pub(super) version: String,
+    pub(super) memory_limit: usize,
+    pub(super) decoder_timeout: Duration,
+    pub(super) keys: Mutex<BTreeMap<String, String>>,
+    pub(super) markers: Mutex<History>,
+    pub(super) database: Mutex<Database>,
+    pub(super) latest: Mutex<Option<Arc<Incident>>>,
+}
+
+impl Drop for Tracker {
+    fn drop(&mut self) {
+        self.registry.update(|setup| setup.trackers = setup.trackers.saturating_sub(1));
+    }
+}
+
+fn product(label: &str, artifact: Artifact<'_>) -> Product {
+    (label_file(label, 1, artifact.extension), artifact.to_bytes().into())
+}
+
+impl Tracker {
+    #[cold]
+    fn start(registry: &'static Registry, options: TrackerOptions<'_>) -> Option<Arc<Self>> {
+        if registry.setup().layers.denied {
+            return None;
+        }
+        registry.update(|setup| setup.trackers += 1);
+        Some(Arc::new(Self {
+            registry,
+            application: options.application.to_owned(),
+            version: options.version.to_owned(),
+            memory_limit: options.memory_limit,
+            decoder_timeout: options.decoder_timeout,
+            keys: Mutex::default(),
+            markers: Mutex::new(History::new(options.frames)),
+            database: Mutex::default(),
+            latest: Mutex::default(),
+        }))
+    }
+
+    pub(super) fn notice(&self, text: &str) {
+        self.registry.context().reporter.notice(text);
+    }
+
+    /// Changes the database, and keeps it within its limit.
+    pub(super) fn store(&self, change: impl FnOnce(&mut Database)) {
+        let was_over = {
+            let mut database = self.database.lock();
+            change(&mut database);
+            database.fit(self.memory_limit)
+        };
+        if was_over {
+            let limit = units::size(self.memory_limit as u64);
+            self.notice(&format!("the shader database is full at {limit} and drops its oldest entries; raise TrackerOptions::memory_limit"));
+        }
+    }
+
+    fn insert(&self, shader: StoredShader) -> ShaderId {
+        let id = shader.id;
+        self.store(|database| database.insert(shader));
+        id
+    }
+
+    fn find(&self, is_it: impl Fn(&StoredShader) -> bool) -> Option<StoredShader> {
+        self.database
+            .lock()
+            .shaders
+            .values()
+            .filter(|shader| is_it(shader))
+            .min_by_key(|shader| shader.id.0)
+            .cloned()
+    }
+}
+
+impl CrashTracker {
+    /// Starts tracking. This is the opt-in: a crash is saved under `FAIL_DUMP_PATH`, or without
+    /// that in the process's dump folder. While it lives, `registry`'s shaders keep their inputs.
+    #[inline(always)]
+    pub fn start(registry: &'static Registry, options: TrackerOptions<'_>) -> Self {
+        Self(Slot::new(if FAILURES { Tracker::start(registry, options) } else { None }))
+    }
+
+    #[inline(always)]
+    pub(super) fn live(&self) -> Option<&Arc<Tracker>> {
+        self.0.get()
+    }
+
+    #[inline(always)]
+    fn edit(&self, id: ShaderId, edit: impl FnOnce(&mut StoredShader)) {
+        if let Some(tracker) = self.live() {
+            tracker.store(|database| database.edit(id, edit));
+        }
+    }
+
+    /// Sets one of the application's own keys, such as the level that is loaded.
+    #[inline(always)]
+    pub fn describe(&self, key: &str, value: impl Display) {
+        if let Some(tracker) = self.live() {
+            let value = display(&value);
+            tracker.keys.lock().insert(key.to_owned(), value);
+        }
+    }
+
+    /// What a driver's description callback should give: `application`, `version` and
+    /// `command line`, then the application's own keys.
+    #[inline(always)]
+    pub fn description(&self) -> Vec<(String, String)> {
+        let Some(tracker) = self.live() else { return Vec::new() };
+        let command_line = host::describe().command_line.join(" ");
+        let fixed = [
+            ("application", tracker.application.clone()),
+            ("version", tracker.version.clone()),
+            ("command line", command_line),
+        ];
+        fixed
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .chain(tracker.keys.lock().clone())
+            .collect()
+    }
+
+    /// Marks some GPU work, and the shaders that it uses. Once the history has gone round, this
+    /// allocates nothing, also with `format_args!` as the name.
+    #[inline(always)]
+    pub fn marker(&self, name: impl Display, shaders: &[ShaderId]) -> MarkerId {
+        let Some(tracker) = self.live() else { return MarkerId(0) };
+        let name = Name::of(&name);
+        tracker.markers.lock().push(&name, shaders)
+    }
+
+    /// Begins the next frame. The markers of the oldest one expire.
+    #[inline(always)]
+    pub fn next_frame(&self) {
+        if let Some(tracker) = self.live() {
+            tracker.markers.lock().next_frame();
+        }
+    }
+
+    /// Looks a marker up.
+    #[inline(always)]
+    pub fn resolve(&self, id: MarkerId) -> Resolved {
+        self.live().map_or(Resolved::Unknown, |tracker| tracker.markers.lock().resolve(id))
+    }
+
+    /// Adds a shader by the binary that the GPU will run. `label` names its file, as in
+    /// `fragment-0.spv`, and `name` is its first debug name.
+    #[inline(always)]
+    pub fn add_shader(&self, name: &str, label: &str, binary: Artifact<'_>) -> ShaderId {
+        self.live().map_or(ShaderId(0), |tracker| {
+            tracker.insert(StoredShader::new(name, product(label, binary)))
+        })
+    }
+
+    /// Like [`add_shader`](Self::add_shader), with the name, the input and the attachments of a
+    /// compile that began after this tracker started, in the same registry.
+    #[inline(always)]
+    pub fn add_compiled(&self, shader: &Shader, label: &str, binary: Artifact<'_>) -> ShaderId {
+        let Some(tracker) = self.live() else { return ShaderId(0) };
+        let compile = shader.live();
+        let mut stored = StoredShader::new(
+            compile.map_or(label, |compile| &compile.name),
+            product(label, binary),
+        );
+        match compile.filter(|compile| compile.keeps_input()) {
+            Some(compile) => {
+                stored.add((label_file(INPUT_LABEL, 1, &compile.input.extension), compile.input.bytes.as_slice().into()));
+                compile.attachments().into_iter().for_each(|attachment| stored.add(attachment));
+            }
+            None => tracker.notice("a shader's source is not in the shader database; start the tracker before compiling, on the same registry"),
+        }
+        tracker.insert(stored)
+    }
+
+    /// Adds a compile product to a shader, such as its DXIL or a source map.
+    #[inline(always)]
+    pub fn add_product(&self, id: ShaderId, label: &str, artifact: Artifact<'_>) {
+        self.edit(id, |shader| shader.add(product(label, artifact)));
+    }
+
+    /// Pairs a stripped binary with the one that has its debug information.
+    #[inline(always)]
+    pub fn add_full_binary(&self, id: ShaderId, binary: Artifact<'_>) {
+        self.edit(id, |shader| shader.add((shader.full_name(), binary.to_bytes().into())));
+    }
+
+    /// Lets a shader be found by a vendor's hash of its binary.
+    #[inline(always)]
+    pub fn add_hash(&self, id: ShaderId, hash: u64) {
+        self.edit(id, |shader| shader.add_hash(hash));
+    }
+
+    /// Lets a shader be found by a further debug name.
+    #[inline(always)]
+    pub fn add_debug_name(&self, id: ShaderId, name: &str) {
+        self.edit(id, |shader| shader.add_debug_name(name));
+    }
+
+    /// Adds the shaders in a folder and those below it, and gives their number.
+    ///
+    /// Each `.spv`, `.dxil` or `.dxbc` file is a shader, named by its path without the extension.
+    /// Files with its stem are its products, and `x.full.spv` is the full binary of `x.spv`. An
+    /// obfuscated map goes with all shaders beside it, and `.nvdbg` files are debug information.
+    #[inline(always)]
+    pub fn load_shaders(&self, folder: impl AsRef<Path>) -> io::Result<usize> {
+        self.live().map_or(Ok(0), |tracker| tracker.load_folder(folder.as_ref(), ""))
+    }
+
+    /// The shader with this [`ShaderId`], this vendor's hash, or a product with this XXH3-64 hash.
+    #[inline(always)]
+    pub fn shader_by_hash(&self, hash: u64) -> Option<StoredShader> {
+        let tracker = self.live()?;
+        let by_id = tracker.database.lock().shaders.get(&ShaderId(hash)).cloned();
+        by_id.or_else(|| tracker.find(|shader| shader.hashes.contains(&hash)))
+    }
+
+    /// The shader with this debug name.
+    #[inline(always)]
+    pub fn shader_by_debug_name(&self, name: &str) -> Option<StoredShader> {
+        self.live()?.find(|shader| shader.debug_names.iter().any(|known| known == name))
+    }
+
+    /// Takes the driver's debug information on a shader. It is saved with a crash, also with one
+    /// that has just been reported, since drivers may hand it over only then.
+    #[inline(always)]
+    pub fn add_debug_info(&self, id: u128, bytes: &[u8]) {
+        if let Some(tracker) = self.live() {
+            tracker.store(|database| database.insert_debug_info(id, bytes.into()));
+            let latest = tracker.latest.lock().clone();
+            Crash::of(tracker, latest.filter(|incident| incident.is_fresh()))
+                .add_file(&debug_info_file(id), bytes);
+        }
+    }
+
+    /// The debug information with this id.
+    #[inline(always)]
+    pub fn debug_info(&self, id: u128) -> Option<Arc<[u8]>> {
+        self.live()?.database.lock().debug_info.get(&id).cloned()
+    }
+
+    /// Takes a driver's raw crash dump. It is on disk, as `<application>-<pid>-<n>.<extension>`,
+    /// before anything else is done. A dump and a loss that come within a minute share a folder.
+    #[inline(always)]
+    pub fn add_crash_dump(&self, extension: &str, bytes: &[u8]) -> Crash {
+        self.live().map_or_else(Crash::none, |tracker| {
+            Crash::report(tracker, Event::Dump { extension, bytes })
+        })
+    }
+
+    /// Reports a lost device, and writes the report, the markers and the shaders involved.
+    #[inline(always)]
+    pub fn device_lost(&self, reason: impl Display, progress: Progress) -> Crash {
+        self.live().map_or_else(Crash::none, |tracker| {
+            Crash::report(tracker, Event::Loss { reason: display(&reason), progress })
+        })
+    }
+}
+
+impl fmt::Debug for CrashTracker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CrashTracker")
+            .field(&self.live().map(|tracker| &tracker.application))
+            .finish()
+    }
+}

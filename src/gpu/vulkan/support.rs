@@ -1,0 +1,96 @@
+//! Which diagnostic extensions a device has, and switching them on.
+
+use crate::gate::FAILURES;
+use ash::prelude::VkResult;
+use ash::{ext, nv, vk};
+use std::ffi::{CStr, c_char};
+
+/// The diagnostic extensions and features of a physical device. It has none in a stripped build.
+#[derive(Debug, Default)]
+pub struct Support {
+    pub(super) checkpoints: bool,
+    pub(super) fault: Option<vk::PhysicalDeviceFaultFeaturesEXT<'static>>,
+    diagnostics: Option<(
+        vk::PhysicalDeviceDiagnosticsConfigFeaturesNV<'static>,
+        vk::DeviceDiagnosticsConfigCreateInfoNV<'static>,
+    )>,
+}
+
+impl Support {
+    /// Asks the device. `for_aftermath` adds `VK_NV_device_diagnostics_config`, which Aftermath
+    /// needs and which slows the driver.
+    ///
+    /// # Safety
+    /// `device` belongs to `instance`, which has Vulkan 1.1 or later.
+    #[inline(always)]
+    pub unsafe fn query(
+        instance: &ash::Instance,
+        device: vk::PhysicalDevice,
+        for_aftermath: bool,
+    ) -> VkResult<Self> {
+        if !FAILURES {
+            return Ok(Self::default());
+        }
+        // SAFETY: by this function's contract.
+        let extensions = unsafe { instance.enumerate_device_extension_properties(device) }?;
+        let has = |name: &CStr| {
+            extensions.iter().any(|found| found.extension_name_as_c_str() == Ok(name))
+        };
+        let mut fault = vk::PhysicalDeviceFaultFeaturesEXT::default();
+        if has(ext::device_fault::NAME) {
+            // SAFETY: as above, and the device knows the chained structure.
+            unsafe {
+                instance.get_physical_device_features2(
+                    device,
+                    &mut vk::PhysicalDeviceFeatures2::default().push_next(&mut fault),
+                )
+            };
+        }
+        let flags = vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_RESOURCE_TRACKING
+            | vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_AUTOMATIC_CHECKPOINTS
+            | vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_SHADER_DEBUG_INFO;
+        let diagnostics = (
+            vk::PhysicalDeviceDiagnosticsConfigFeaturesNV::default().diagnostics_config(true),
+            vk::DeviceDiagnosticsConfigCreateInfoNV::default().flags(flags),
+        );
+        Ok(Self {
+            checkpoints: has(nv::device_diagnostic_checkpoints::NAME),
+            fault: (fault.device_fault == vk::TRUE).then_some(fault),
+            diagnostics: (for_aftermath && has(nv::device_diagnostics_config::NAME))
+                .then_some(diagnostics),
+        })
+    }
+
+    /// The extensions to add to the device's own.
+    #[inline(always)]
+    pub fn extensions(&self) -> Vec<*const c_char> {
+        let all = [
+            (self.checkpoints, nv::device_diagnostic_checkpoints::NAME),
+            (self.fault.is_some(), ext::device_fault::NAME),
+            (self.diagnostics.is_some(), nv::device_diagnostics_config::NAME),
+        ];
+        if FAILURES {
+            all.iter().filter(|(has, _)| *has).map(|(_, name)| name.as_ptr()).collect()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Chains the features of those extensions onto `info`.
+    #[inline(always)]
+    pub fn enable<'a>(
+        &'a mut self,
+        mut info: vk::DeviceCreateInfo<'a>,
+    ) -> vk::DeviceCreateInfo<'a> {
+        // A link left from an earlier call would drag its chain in.
+        if let Some(fault) = &mut self.fault {
+            fault.p_next = std::ptr::null_mut();
+            info = info.push_next(fault);
+        }
+        if let Some((feature, config)) = &mut self.diagnostics {
+            (feature.p_next, config.p_next) = (std::ptr::null_mut(), std::ptr::null());
+            info = info.push_next(feature).push_next(config);
+        }
+        info
+    }
+}
