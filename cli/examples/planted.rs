@@ -1,0 +1,154 @@
+//! A test compiler with a fault planted where the arguments say.
+//!
+//! A shader is a list of terms, and its result is their sum, which every pass must keep. The
+//! compiler checks each result, and exits 1 if one is wrong.
+//!
+//! ```text
+//! cargo build -p shaderdump-cli --bins --examples
+//! target/debug/shaderdump bisect -- target/debug/examples/planted wrong --shader 137 --pass fold:3
+//! ```
+
+use clap::{Parser, ValueEnum};
+use shaderdump::{DumpType, Printer, Registry, Shader, dump, opt_pass, pass, shader, text};
+use std::fmt;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+static SHARED: Registry = Registry::new("PLANTED");
+static OWN_PREFIX_ONLY: Registry = Registry::new("PLANTED").own_prefix_only();
+
+type Transform = fn(&mut Vec<i64>);
+
+const ROUNDS: u32 = 5;
+const PIPELINE: [(&str, Transform); 4] = [
+    ("split", |terms| {
+        let half = terms[0] / 2;
+        terms[0] -= half;
+        terms.push(half);
+    }),
+    ("sort", |terms| terms.sort_unstable()),
+    ("fold", |terms| {
+        if terms.len() > 2 {
+            terms[0] += terms.remove(1);
+        }
+    }),
+    ("dce", |terms| terms.retain(|term| *term != 0)),
+];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Plant {
+    /// No fault
+    None,
+    /// The pass changes the result
+    Wrong,
+    /// The pass reports an error, and changes the result
+    Error,
+    /// The pass aborts the process
+    Crash,
+    /// The pass never returns
+    Hang,
+    /// The required pass `lower` changes the result
+    Required,
+}
+
+#[derive(Parser)]
+struct Args {
+    #[arg(default_value = "none")]
+    plant: Plant,
+    /// The numbers of the shaders with the fault
+    #[arg(long, default_value = "137", value_delimiter = ',')]
+    shader: Vec<usize>,
+    /// The runs with the fault: split, sort, fold or dce, and 1 to 5
+    #[arg(long, default_value = "fold:3", value_delimiter = ',')]
+    pass: Vec<String>,
+    /// How many shaders to compile
+    #[arg(long, default_value_t = 200)]
+    count: usize,
+    /// The number of the first
+    #[arg(long, default_value_t = 0)]
+    first: usize,
+    #[arg(long, default_value_t = 4)]
+    threads: usize,
+    /// Heed PLANTED_* alone
+    #[arg(long)]
+    own_prefix_only: bool,
+}
+
+struct Module(Vec<i64>);
+
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|term| writeln!(f, "add {term}"))
+    }
+}
+
+impl Plant {
+    fn strike(self, sh: &Shader, module: &mut Module) {
+        match self {
+            Self::None => {}
+            Self::Wrong | Self::Required => module.0.push(1_000_000),
+            Self::Error => {
+                sh.fail("planted error");
+                Self::Wrong.strike(sh, module);
+            }
+            Self::Crash => std::process::abort(),
+            Self::Hang => loop {
+                std::thread::park();
+            },
+        }
+    }
+}
+
+/// Gives whether the result is right.
+fn compile(args: &Args, number: usize) -> bool {
+    let registry = if args.own_prefix_only { &OWN_PREFIX_ONLY } else { &SHARED };
+    let mut module = Module((0..6).map(|term| term * (number as i64 + 1)).collect());
+    let (name, expected) = (format!("shader{number:03}"), module.0.iter().sum::<i64>());
+    let is_planted = args.shader.contains(&number);
+
+    let sh = shader!(in registry, &name, text("src", &module.to_string()));
+    let passes = sh.passes(Printer::display("ir"));
+    pass!(passes, "lower", ir = &mut module, {
+        ir.0.reverse();
+        if is_planted && args.plant == Plant::Required {
+            args.plant.strike(&sh, ir);
+        }
+    });
+    for round in 1..=ROUNDS {
+        for (name, transform) in PIPELINE {
+            opt_pass!(passes, name, ir = &mut module, {
+                let before = ir.0.clone();
+                transform(&mut ir.0);
+                if is_planted
+                    && args.plant != Plant::Required
+                    && args.pass.contains(&format!("{name}:{round}"))
+                {
+                    args.plant.strike(&sh, ir);
+                }
+                ir.0 != before
+            });
+        }
+    }
+    let result: i64 = module.0.iter().sum();
+    dump!(sh, DumpType::ISA_TEXT, "code", text("asm", &format!("ret {result}\n")));
+    sh.finish();
+    if result != expected {
+        eprintln!("{name} gives {result}, not {expected}");
+    }
+    result == expected
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let (next, wrong) = (AtomicUsize::new(args.first), AtomicUsize::new(0));
+    std::thread::scope(|scope| {
+        for _ in 0..args.threads {
+            scope.spawn(|| {
+                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+                let numbers = numbers.take_while(|number| *number < args.first + args.count);
+                wrong.fetch_add(numbers.filter(|number| !compile(&args, *number)).count(), Relaxed);
+            });
+        }
+    });
+    ExitCode::from(u8::from(wrong.into_inner() > 0))
+}
