@@ -6,6 +6,7 @@
 mod commands;
 
 pub mod compare;
+mod launch;
 
 pub mod view;
 

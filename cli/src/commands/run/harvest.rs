@@ -1,0 +1,90 @@
+//! Tells what one command wrote from what else is in the same folders.
+
+use crate::launch::Environment;
+use crate::store::failures::{Failures, InFlight, SavedFailure};
+use crate::store::{Run, RunFiles, files, place};
+use anyhow::Result;
+use shaderdump::format::layout;
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+/// The library's default for `MAX_BYTES`.
+const DEFAULT_BUDGET: u64 = 4 << 30;
+
+pub struct Harvest {
+    pub runs: Vec<Run>,
+    pub saved: Vec<SavedFailure>,
+    pub in_flight: Vec<InFlight>,
+}
+
+pub struct Watch {
+    bases: Vec<PathBuf>,
+    failure_folders: Vec<PathBuf>,
+    before: HashSet<PathBuf>,
+    /// The `MAX_BYTES` of this command's runs, and of no others.
+    mark: Option<String>,
+}
+
+impl Watch {
+    pub fn begin(environment: &mut Environment) -> Result<Self> {
+        // Runs record their settings, and child processes inherit them. So a budget that is a few
+        // bytes over the default marks ours among those of commands that run at the same time.
+        let mark = (!environment.mentions("MAX_BYTES")?)
+            .then(|| (DEFAULT_BUDGET + u64::from(std::process::id())).to_string());
+        if let Some(mark) = &mark {
+            environment.set("MAX_BYTES", mark);
+        }
+        let mut watch = Self {
+            bases: vec![environment.base()?],
+            failure_folders: Vec::from_iter(environment.folder("FAIL_DUMP_PATH")?),
+            before: HashSet::new(),
+            mark,
+        };
+        let (runs, found) = watch.look()?;
+        watch.before.extend(runs.iter().map(RunFiles::path));
+        watch.before.extend(found.failures.into_iter().map(|saved| saved.folder));
+        watch.before.extend(found.in_flight.into_iter().map(|compile| compile.stage_file));
+        Ok(watch)
+    }
+
+    /// What is in the folders, and in those that stand in when they cannot be written.
+    fn look(&self) -> Result<(Vec<RunFiles>, Failures)> {
+        let temp = Some(layout::temp_fallback()).filter(|temp| layout::is_private(temp));
+        let existing = |folders: &[PathBuf], fallback: Option<PathBuf>| {
+            let mut folders: Vec<_> = folders.iter().cloned().chain(fallback).collect();
+            folders.dedup();
+            folders.into_iter().filter(|folder| folder.read_dir().is_ok())
+        };
+        let (mut runs, mut all) = (Vec::new(), Failures::default());
+        for base in existing(&self.bases, temp.clone()) {
+            runs.extend(place::runs_in(&base)?);
+        }
+        for folder in
+            existing(&self.failure_folders, temp.map(|temp| temp.join(layout::FALLBACK_FAILURES)))
+        {
+            let found = Failures::open(&folder)?;
+            all.failures.extend(found.failures);
+            all.in_flight.extend(found.in_flight);
+        }
+        Ok((runs, all))
+    }
+
+    pub fn finish(self) -> Result<Harvest> {
+        let (runs, found) = self.look()?;
+        let (ours, others): (Vec<_>, Vec<_>) =
+            runs.into_iter().filter(|run| !self.before.contains(&run.path())).partition(|run| {
+                self.mark.is_none() || run.record.settings.get("MAX_BYTES") == self.mark.as_ref()
+            });
+        let is_ours = |path: &PathBuf, pid: u32| {
+            !self.before.contains(path) && others.iter().all(|run| run.record.host.pid != pid)
+        };
+        let mut runs = Vec::new();
+        for run in ours {
+            runs.extend(files::unless_damaged(run.load())?);
+        }
+        let (mut saved, mut in_flight) = (found.failures, found.in_flight);
+        saved.retain(|saved| is_ours(&saved.folder, saved.record.host.pid));
+        in_flight.retain(|compile| is_ours(&compile.stage_file, compile.record.pid));
+        Ok(Harvest { runs, saved, in_flight })
+    }
+}

@@ -1,0 +1,14 @@
+//! Starting a user's command with settings, and stopping it.
+
+mod environment;
+mod process;
+
+pub use environment::{Environment, SHARED_PREFIX, parse_prefix};
+pub use process::{CommandLine, Ending, Interrupt, Interrupted};
+
+/// Why a command may leave no run, and what to do about each cause.
+pub const SILENCE_CAUSES: &str = "  \
+- The compiler is a release build, which is stripped: use a debug build, or the feature `release`.
+  - It heeds only its own prefix, or variables under that prefix beat ours: name that with --prefix.
+  - It compiled nothing, or took its shaders from a cache: switch the cache off.
+  - It runs where the variables do not reach, such as in a container or a build server.";
