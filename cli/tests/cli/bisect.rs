@@ -1,0 +1,183 @@
+use crate::planted;
+use crate::support::{Ran, Scratch};
+use serde_json::{Value, json};
+use std::process::Command;
+
+fn command(scratch: &Scratch, options: &str, arguments: &str) -> Command {
+    let mut command = scratch.command(&["bisect", "--dir", "kept"]);
+    command
+        .args(options.split_whitespace())
+        .arg("--")
+        .arg(planted::program())
+        .args(arguments.split_whitespace());
+    command
+}
+
+fn bisect(options: &str, arguments: &str) -> Ran {
+    Ran::of(&mut command(&Scratch::new(), options, arguments))
+}
+
+#[track_caller]
+fn found(ran: Ran, shader: &str, pass: &str, cure: &str) -> Value {
+    let report = ran.expect(0, &[]).json();
+    assert_eq!(
+        [&report["shader"], &report["pass"], &report["cure"]],
+        [shader, pass, cure],
+        "{report}"
+    );
+    report
+}
+
+#[test]
+fn names_one_run_of_one_pass_among_200_shaders_in_few_runs() {
+    let scratch = Scratch::new();
+    let report = found(
+        Ran::of(&mut command(&scratch, "--json", "wrong")),
+        "shader137",
+        "fold:3",
+        "confirmed",
+    );
+    // 8 halvings of 200 shaders, 5 of 20 passes, and 5 runs to set out and to confirm.
+    assert!(report["runs"].as_u64().unwrap() <= 18, "{report}");
+    assert!(report["diff"].as_str().unwrap().contains("\n+add 1000000"), "{report}");
+    assert!(std::path::Path::new(report["dumps"].as_str().unwrap()).join("run.json").is_file());
+    assert_eq!(scratch.path("").read_dir().unwrap().count(), 1, "only the kept dumps are left");
+
+    let settings = report["settings"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, value)| (name, value.as_str().unwrap()));
+    assert!(
+        Command::new(planted::program())
+            .arg("wrong")
+            .envs(settings)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+}
+
+#[test]
+fn finds_the_first_pass_and_the_last() {
+    for pass in ["split:1", "dce:5"] {
+        bisect("", &format!("wrong --count 1 --shader 0 --pass {pass}")).expect(
+            0,
+            &[
+                "shader000",
+                &format!("SHADERDUMP_SKIP={pass} "),
+                "+add 1000000",
+                "confirmed",
+                "kept in",
+            ],
+        );
+    }
+}
+
+#[test]
+fn names_a_pass_that_crashes() {
+    let report = found(
+        bisect("--json", "crash --count 20 --shader 3 --pass sort:2"),
+        "shader003",
+        "sort:2",
+        "confirmed",
+    );
+    assert_eq!(report["effect"], "never_returned");
+}
+
+#[test]
+fn names_a_pass_that_hangs() {
+    let ran = bisect("--json --timeout 2", "hang --count 1 --shader 0 --pass split:1");
+    assert_eq!(found(ran, "shader000", "split:1", "confirmed")["ending"], "timed_out");
+}
+
+#[test]
+fn says_when_the_skip_is_not_enough() {
+    found(
+        bisect("--json", "wrong --count 4 --shader 2 --pass sort:1,dce:4"),
+        "shader002",
+        "sort:1",
+        "other_passes",
+    );
+    bisect("", "wrong --count 4 --shader 1,2")
+        .expect(0, &["fold:3", "not enough", "other shaders"]);
+}
+
+#[test]
+fn says_when_no_pass_is_to_blame() {
+    bisect("", "none --count 4").expect(1, &["passes as it is"]);
+    bisect("", "required --count 4 --shader 1")
+        .expect(1, &["all optional passes off", "shader001 gives"]);
+    let own = "wrong --count 4 --shader 1 --own-prefix-only";
+    bisect("", own).expect(1, &["no instrumented compiler", "--prefix"]);
+    bisect("--prefix PLANTED", own).expect(0, &["PLANTED_SKIP=fold:3"]);
+    Scratch::new().shaderdump(&["bisect", "--", "./missing"]).expect(2, &["cannot run ./missing"]);
+}
+
+#[test]
+fn keeps_the_users_own_settings() {
+    for prefix in ["SHADERDUMP", "PLANTED"] {
+        let scratch = Scratch::new();
+        scratch.write("mine.conf", "SKIP = sort:1\n[shader shader000]\nFLAGS = verify_progress");
+        let mut command = command(
+            &scratch,
+            &format!("--json --prefix {prefix}"),
+            "wrong --count 4 --shader 2 --pass sort:1,fold:3,dce:5",
+        );
+        for (key, value) in [("CONFIG", "mine.conf"), ("PASS_LIMIT", "15"), ("DUMP", "off")] {
+            command.env(format!("{prefix}_{key}"), value);
+        }
+        let report = found(Ran::of(&mut command), "shader002", "fold:3", "confirmed");
+        assert_eq!(report["settings"], json!({ format!("{prefix}_SKIP"): "sort:1,fold:3" }));
+    }
+}
+
+#[test]
+fn takes_up_a_prefix_that_the_user_has_variables_under() {
+    let scratch = Scratch::new();
+    let mut command = command(&scratch, "", "wrong --count 4 --shader 2");
+    Ran::of(command.env("PLANTED_PASS_LIMIT", "15"))
+        .expect(0, &["PLANTED_SKIP=fold:3", "confirmed"]);
+}
+
+#[test]
+fn shows_the_error_of_a_pass_that_fails() {
+    bisect("", "error --count 4 --shader 2").expect(0, &["SKIP=fold:3", "fails: planted error"]);
+}
+
+#[cfg(unix)]
+fn script(scratch: &Scratch, options: &[&str], script: &str) -> Command {
+    let mut command = scratch.command(&["bisect", "--json"]);
+    command.args(options).args(["--", "sh", "-c", script]).arg(planted::program());
+    command
+}
+
+#[cfg(unix)]
+#[test]
+fn searches_across_processes() {
+    let both = r#""$0" --count 5 && "$0" wrong --first 5 --count 5 --shader 7"#;
+    found(Ran::of(&mut script(&Scratch::new(), &[], both)), "shader007", "fold:3", "confirmed");
+}
+
+#[cfg(unix)]
+#[test]
+fn blames_no_pass_for_a_command_that_fails_once() {
+    let once = r#""$0" --count 2; test -e seen || { touch seen; exit 1; }"#;
+    Ran::of(&mut script(&Scratch::new(), &[], once)).expect(1, &["unstable"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_time_out_and_ctrl_c_kill_the_commands_children() {
+    for (timeout, interrupt, code) in [("2s", "", 1), ("5m", "kill -INT $PPID;", 130)] {
+        let scratch = Scratch::new();
+        let pipe = scratch.path("pipe");
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        // The pipe ends when the last process that holds it has died.
+        let reader = std::thread::spawn(|| std::fs::read_to_string(pipe).unwrap());
+        let hang = format!("exec >pipe; (sleep 60; echo survived) & echo began; {interrupt} wait");
+        Ran::of(&mut script(&scratch, &["--timeout", timeout], &hang)).expect(code, &[]);
+        assert_eq!(reader.join().unwrap(), "began\n");
+    }
+}
