@@ -6,4 +6,8 @@ mod diff;
 mod measuring;
 mod released;
 
+mod bisect;
+mod clean;
+mod planted;
+mod run;
 mod support;
