@@ -5,6 +5,10 @@
 // Each group imports only from the groups below it.
 mod commands;
 
+pub mod report;
+
+pub mod html;
+
 pub mod compare;
 
 pub mod view;

@@ -1,8 +1,59 @@
+//! `shaderdump report`.
+
+use crate::html::Output;
+use crate::report::{self, Source};
+use crate::term::{self, Out};
+use anyhow::Result;
+use shaderdump::format::units;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const MIN_SIZE: u64 = 256 << 10;
+/// The page's data is one string, and browsers hold none of 512 MiB.
+const MAX_SIZE: u64 = 500 << 20;
+
+/// Write a run, or a folder of failures, as one HTML page that works offline
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A run, or a folder of failing shaders [default: the newest run]
+    run: Option<PathBuf>,
+
+    /// The page to write
+    #[arg(short, long, value_name = "FILE.html", default_value = "report.html")]
+    output: PathBuf,
+
+    /// Only these shaders, as in SHADERS: name globs, hash prefixes or hash ranges
+    #[arg(long, value_name = "LIST")]
+    shaders: Vec<String>,
+
+    /// The most that the page may take, from 256KiB to 500MiB. Failures are served first
+    #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = parse_size)]
+    max_size: u64,
+}
+
+fn parse_size(text: &str) -> Result<u64, String> {
+    units::parse_size(text).filter(|size| (MIN_SIZE..=MAX_SIZE).contains(size)).ok_or_else(|| {
+        format!("give a size from {} to {}", units::size(MIN_SIZE), units::size(MAX_SIZE))
+    })
+}
 
 impl Args {
-    pub fn run(self, _: &mut crate::term::Out) -> anyhow::Result<std::process::ExitCode> {
-        anyhow::bail!("not written yet")
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        let output = Output::new(&self.output)?;
+        let mut source = Source::open(self.run.as_deref())?;
+        source.keep(&self.shaders)?;
+        let report = report::build(&source, self.max_size)?;
+        output.write(&report.html)?;
+        report.notices.iter().for_each(term::warn);
+        writeln!(
+            out,
+            "wrote {} ({}): {}, {} failed",
+            term::one_line(&self.output.to_string_lossy()),
+            units::size(report.html.len() as u64),
+            term::counted(source.compiles.len(), "shader"),
+            source.failed(),
+        )?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,0 +1,61 @@
+// What every page has: its data, keys, a theme, and a place in the URL's fragment.
+
+/** Call it once: the JSON's text is dropped, since it may be large. */
+function pageData() {
+  const holder = byId("data");
+  holder.remove();
+  return JSON.parse(holder.textContent);
+}
+
+const keyActions = new Map();
+
+/** Binds `KeyboardEvent.key` values, and lists them under Keys. */
+function bindKeys(keys, description, action) {
+  for (const key of keys) keyActions.set(key, action);
+  const names = keys.map((key) => el("kbd", {}, key.replace("Arrow", "")));
+  byId("keys").querySelector("dl").append(el("dt", {}, names), el("dd", {}, description));
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
+  if (event.target instanceof HTMLInputElement) {
+    if (event.key === "Escape") event.target.blur();
+  } else if (keyActions.has(event.key)) {
+    event.preventDefault();
+    keyActions.get(event.key)();
+  }
+});
+
+const fragment = {
+  read: () => Object.fromEntries(new URLSearchParams(location.hash.slice(1))),
+  link(place) {
+    const pairs = Object.entries(place).filter(([, value]) => value !== undefined);
+    return `#${new URLSearchParams(pairs)}`.replaceAll("%3A", ":").replaceAll("%2F", "/");
+  },
+};
+
+/** Browsers may deny storage to a local file, and then the choice lasts for this visit. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+function toggleTheme() {
+  const { dataset } = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
+  withStorage((storage) => storage.setItem("shaderdump-theme", dataset.theme));
+}
+
+{
+  const theme = withStorage((storage) => storage.getItem("shaderdump-theme"));
+  if (theme) document.documentElement.dataset.theme = theme;
+  const showKeys = () => byId("keys").showModal();
+  byId("theme").onclick = toggleTheme;
+  byId("show-keys").onclick = showKeys;
+  bindKeys(["?"], "This list", showKeys);
+  bindKeys(["t"], "Light or dark", toggleTheme);
+}

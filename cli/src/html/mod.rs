@@ -1,0 +1,64 @@
+//! Self-contained pages: the shell that they share, their data, and their file.
+//!
+//! A page brings its own markup, styles and scripts. Its scripts follow those in `assets/shell/`,
+//! in one scope, and get the page's data from `pageData()`. All text from files travels in that
+//! data and reaches the document as text nodes, never as markup.
+
+mod json;
+mod output;
+
+pub use json::{embed, embedded_size};
+pub use output::Output;
+
+use anyhow::Result;
+use askama::Template;
+use serde::Serialize;
+
+const STYLES: &[&str] = &[
+    include_str!("../../assets/shell/theme.css"),
+    include_str!("../../assets/shell/shell.css"),
+    include_str!("../../assets/shell/code.css"),
+];
+
+const SCRIPTS: &[&str] = &[
+    include_str!("../../assets/shell/dom.js"),
+    include_str!("../../assets/shell/format.js"),
+    include_str!("../../assets/shell/shell.js"),
+    include_str!("../../assets/shell/virtual-list.js"),
+    include_str!("../../assets/shell/highlight.js"),
+    include_str!("../../assets/shell/code-pane.js"),
+];
+
+/// What is particular to one page. The `'static` parts are trusted, and inlined as they are.
+pub struct Page<'a> {
+    /// Such as `report`.
+    pub kind: &'static str,
+    /// Any text.
+    pub title: &'a str,
+    pub body: &'static str,
+    pub styles: &'static [&'static str],
+    pub scripts: &'static [&'static str],
+}
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Shell<'a> {
+    page: &'a Page<'a>,
+    version: &'static str,
+    styles: Vec<&'static str>,
+    scripts: Vec<&'static str>,
+    data: String,
+}
+
+impl Page<'_> {
+    pub fn render(&self, data: &impl Serialize) -> Result<String> {
+        let shell = Shell {
+            page: self,
+            version: env!("CARGO_PKG_VERSION"),
+            styles: [STYLES, self.styles].concat(),
+            scripts: [SCRIPTS, self.scripts].concat(),
+            data: embed(data)?,
+        };
+        Ok(shell.render()?)
+    }
+}
