@@ -4,6 +4,10 @@ const CONTEXT_LINES = 4;
 /** A fold that hides fewer lines than this saves nothing. */
 const MIN_FOLDED = 4;
 const MAX_WORD_CELLS = 250000;
+/** The pairs of lines that one diff may compare. Past this, lines face each other in order. */
+const MAX_LINE_CELLS = 200000;
+/** The share of their words that two lines have in common if one is an edit of the other. */
+const MIN_LIKENESS = 0.5;
 
 /** The indices of `own` that are outside a longest subsequence shared with `other`. */
 function changedTokens(own, other) {
@@ -32,6 +36,33 @@ const wordMarks = (own, other, language) => () => {
   return (token, index) => changed.has(index) && token.text.trim() !== "";
 };
 
+/** The `[old, new]` indices of the lines that are most alike, in order. */
+function alikeLines(old, fresh) {
+  const words = (line) => new Set(line.slice(0, MAX_COLOURED).match(/[%\w.]+/g));
+  const freshWords = fresh.map(words);
+  const likeness = old.map(words).map((own) =>
+    freshWords.map((other) => {
+      let shared = 0;
+      for (const word of own) shared += other.has(word);
+      const share = (2 * shared) / (own.size + other.size || 1);
+      return share >= MIN_LIKENESS ? share : 0;
+    }),
+  );
+  const best = Array.from({ length: old.length + 1 }, () => new Float64Array(fresh.length + 1));
+  for (let i = old.length - 1; i >= 0; i--) {
+    for (let j = fresh.length - 1; j >= 0; j--) {
+      best[i][j] = Math.max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness[i][j]);
+    }
+  }
+  const pairs = [];
+  for (let i = 0, j = 0; i < old.length && j < fresh.length; ) {
+    if (likeness[i][j] > 0 && best[i][j] === best[i + 1][j + 1] + likeness[i][j]) pairs.push([i++, j++]);
+    else if (best[i][j] === best[i + 1][j]) i++;
+    else j++;
+  }
+  return pairs;
+}
+
 /**
  * The rows of both panes, and the row at which each change starts. Unchanged stretches are named
  * by their first old line: `isOpen(name)` says if one is shown, and `open(name)` asks for it.
@@ -55,17 +86,28 @@ function sideBySide(before, after, diff, isOpen, open) {
     [a, b] = [a + hidden, b + hidden];
     same(tail);
   };
-  for (const [start, gone, , come] of diff) {
-    unchanged(start, changes.length > 0 ? CONTEXT_LINES : 0, CONTEXT_LINES);
-    changes.push(left.length);
-    for (let row = 0; row < Math.max(gone, come); row++) {
-      const [old, fresh] = [before.lines[a + row], after.lines[b + row]];
-      const marks = (own, other) =>
-        row < gone && row < come ? wordMarks(own, other, after.language) : undefined;
-      left.push(row < gone ? { line: a + row, tone: "removed", marks: marks(old, fresh) } : {});
-      right.push(row < come ? { line: b + row, tone: "added", marks: marks(fresh, old) } : {});
+  const changed = (oldEnd, newEnd) => {
+    while (a < oldEnd || b < newEnd) {
+      const [old, fresh] = [before.lines[a], after.lines[b]];
+      const isPair = a < oldEnd && b < newEnd;
+      const marks = (own, other) => (isPair ? wordMarks(own, other, after.language) : undefined);
+      left.push(a < oldEnd ? { line: a++, tone: "removed", marks: marks(old, fresh) } : {});
+      right.push(b < newEnd ? { line: b++, tone: "added", marks: marks(fresh, old) } : {});
     }
-    [a, b] = [a + gone, b + come];
+  };
+  let cells = MAX_LINE_CELLS;
+  for (const [oldStart, gone, newStart, come] of diff) {
+    unchanged(oldStart, changes.length > 0 ? CONTEXT_LINES : 0, CONTEXT_LINES);
+    changes.push(left.length);
+    const [oldEnd, newEnd] = [oldStart + gone, newStart + come];
+    if (gone !== come && gone * come > 0 && gone * come <= cells) {
+      cells -= gone * come;
+      for (const [i, j] of alikeLines(before.lines.slice(a, oldEnd), after.lines.slice(b, newEnd))) {
+        changed(oldStart + i, newStart + j);
+        changed(a + 1, b + 1);
+      }
+    }
+    changed(oldEnd, newEnd);
   }
   unchanged(before.lines.length, CONTEXT_LINES, 0);
   return { left, right, changes };

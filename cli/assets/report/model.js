@@ -77,22 +77,19 @@ function stepsOf(shader) {
   if (shader.steps) return shader.steps;
   const recorded = shader.detail?.steps ?? [];
   assignKeys(recorded, (step) => step.title);
-  const steps = [];
   for (const [index, step] of recorded.entries()) {
-    step.index = index;
-    step.depth ??= 0;
-    let place = steps.length;
-    for (let at = place - 1; step.kind === "stage" && at >= 0; at--) {
-      if (steps[at].kind === "dump") continue;
-      if (steps[at].depth <= step.depth) break;
-      place = at;
+    Object.assign(step, { index, start: index, depth: step.depth ?? 0 });
+    for (let at = index - 1; step.kind === "stage" && at >= 0; at--) {
+      if (recorded[at].kind === "dump") continue;
+      if (recorded[at].depth <= step.depth) break;
+      step.start = at;
     }
-    steps.splice(place, 0, step);
   }
-  return (shader.steps = steps);
+  return (shader.steps = recorded.toSorted((a, b) => a.start - b.start || a.depth - b.depth));
 }
 
-const inputOf = (shader) => stepsOf(shader).find((step) => step.kind === "dump" && step.title === "input");
+const inputOf = (shader) =>
+  stepsOf(shader).find((step) => step.kind === "dump" && step.title === "input");
 
 /** Where a shader opens: at its failure, or else at its first change. */
 function firstStep(shader) {

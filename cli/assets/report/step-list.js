@@ -60,12 +60,12 @@ class StepList {
       for (const step of steps) this.opened.add(step);
       this.layOut();
     };
-    const title = steps.map((step) => step.title).join(", ");
+    const title = steps.slice(0, 40).map((step) => step.title).join(", ");
     return el(
       "div.item.folded.dim",
       { role: "button", style, title, onclick },
       el("span.icon", {}, "▸"),
-      `${number(steps.length)} unchanged`,
+      el("span.clip", {}, `${number(steps.length)} unchanged: ${title}`),
     );
   }
 

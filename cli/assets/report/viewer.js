@@ -92,7 +92,7 @@ class Viewer {
     // A step without a dump shows the IR as it last stood.
     const shown = hasDump(step) && step !== input ? step : steps.slice(0, step.index).findLast(isIr);
     const unseen = shown === step ? "" : this.unseen(shown?.index ?? -1, step.index);
-    this.say(unseen && `No dump shows the IR after ${unseen}. The flag DUMP_AFTER_PASSES dumps every pass.`);
+    this.say(unseen && `No dump shows the IR after ${unseen}. The flag DUMP_AFTER_PASSES dumps every pass, and FAIL_HISTORY saves them with a failure.`);
 
     const missing = { note: "The input was not dumped. The flag DUMPS writes it." };
     const source = input && hasDump(input) ? this.contentOf(input) : missing;

@@ -21,7 +21,7 @@ fn filler(lines: usize) -> String {
 
 fn small_run() -> Scratch {
     let scratch = Scratch::new();
-    let registry = scratch.registry("run", &[]);
+    let registry = scratch.registry("run", &["FLAGS=shader_quality_metrics"]);
     let source = format!("{}%1 = add 1 2\ndead\nret\n", filler(20));
     compile(&registry, "blur", &source, PIPELINE);
     compile(&registry, "copy", &source, PIPELINE);
@@ -243,6 +243,29 @@ fn the_page_follows_links_and_keys_and_folds() {
         holds("#notices", "no shader “gone”");
     "##;
     browse(&small_run(), "run", "#shader=blur&pass=fold:2", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_page_nests_stages_and_pairs_alike_lines() {
+    let scratch = Scratch::new();
+    let registry = scratch.registry("run", &[]);
+    let sh = shader!(in &registry, "only", text("ir", "load a\n%2 = mul x y\n"));
+    let (passes, mut module) = (sh.passes(Printer::display("ir")), String::new());
+    let (outer, inner) = (sh.stage("optimize"), sh.stage("loop"));
+    pass!(passes, "cse", ir = &mut module, ir.push_str("%2 = mul x x\n"));
+    shaderdump::warning!(sh, "gave up");
+    inner.end();
+    outer.end();
+    sh.stage("emit").end();
+    sh.finish();
+    let script = r##"
+        same(texts("#steps .name"), ["input", "optimize", "loop", "cse:1", "emit"]);
+        same(texts(".line"), ["load a", "%2 = mul x y", "", "%2 = mul x x"]);
+        same(texts(".line mark"), ["y", "x"]);
+        holds("#figures .warn", "gave up");
+    "##;
+    browse(&scratch, "run", "", script);
 }
 
 #[test]
