@@ -1,13 +1,14 @@
 //! The command, run as a program on folders that the library really wrote.
 
+mod bisect;
+mod browser;
 mod browsing;
+mod clean;
 mod conventions;
 mod diff;
 mod measuring;
-mod released;
-
-mod bisect;
-mod clean;
 mod planted;
+mod released;
+mod report;
 mod run;
 mod support;
