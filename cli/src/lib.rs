@@ -5,6 +5,8 @@
 // Each group imports only from the groups below it.
 mod commands;
 
+pub mod crash;
+
 pub mod report;
 
 pub mod html;

@@ -53,7 +53,7 @@ fn compile(
 
 fn main() -> Result<(), Box<dyn Error>> {
     // SAFETY: there is no other thread yet.
-    unsafe { std::env::set_var("MESA_VK_MAX_TIMEOUT", "2000") };
+    unsafe { std::env::set_var("MESA_VK_MAX_TIMEOUT", "4000") };
     let tracker =
         CrashTracker::start(shaderdump::registry(), TrackerOptions::new("device_lost", "1.0"));
     let (quick_code, quick) = compile(&tracker, "quick.wgsl", include_str!("quick.wgsl"))?;

@@ -27,14 +27,9 @@ impl CrashRecord {
             };
             return format!("#{} ({why})", marker.id);
         };
-        let shaders = marker.shaders.iter().map(|hash| {
-            let name = self
-                .shaders
-                .iter()
-                .find(|shader| shader.hash == *hash)
-                .and_then(|shader| shader.name.clone());
-            format!(", shader {}", name.unwrap_or_else(|| hash.to_string()))
-        });
+        let saved = self.shaders.iter().filter(|shader| marker.shaders.contains(&shader.hash));
+        let shaders =
+            saved.filter_map(|shader| Some(format!(", shader {}", shader.name.as_ref()?)));
         format!(
             "{name} (#{}, frame {}{})",
             marker.id,

@@ -1,6 +1,7 @@
 //! `shaderdump list`.
 
 use super::failure_list;
+use crate::store::crashes::{SavedCrash, crashes_in};
 use crate::store::failures::Failures;
 use crate::store::{Run, RunFiles, Shader, Status, place};
 use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, one_line};
@@ -42,6 +43,7 @@ struct Listed<'a> {
     shaders: Vec<ShaderRow<'a>>,
     #[serde(flatten)]
     failures: &'a Failures,
+    crashes: &'a [SavedCrash],
 }
 
 impl Args {
@@ -58,6 +60,14 @@ impl Args {
         if run.is_none() && failure_folder.is_none() {
             return Err(place::no_run(self.path.as_deref()));
         }
+        let mut places =
+            Vec::from_iter(run.iter().map(|run| &run.files.folder).chain(&failure_folder));
+        places.dedup();
+        let crashes = places
+            .into_iter()
+            .map(|folder| crashes_in(folder))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         let shaders = run
             .iter()
             .flat_map(|run| &run.shaders)
@@ -75,7 +85,7 @@ impl Args {
             let run = run.as_ref().map(|run| {
                 json!({ "path": shown(&run.files.path()), "live": run.is_live, "cut": run.is_cut, "record": run.files.record })
             });
-            term::json(&Listed { run, shaders: rows, failures: &failures })?;
+            term::json(&Listed { run, shaders: rows, failures: &failures, crashes: &crashes })?;
             return Ok(ExitCode::SUCCESS);
         }
         if let Some(run) = &run {
@@ -83,10 +93,14 @@ impl Args {
         }
         match failure_folder {
             Some(folder) if !failures.is_empty() => failure_list::write(out, &folder, &failures)?,
-            Some(folder) if run.is_none() => {
+            Some(folder) if run.is_none() && crashes.is_empty() => {
                 writeln!(out, "There is no run and no failure in {}.", one_line(&shown(&folder)))?
             }
             _ => {}
+        }
+        for crash in &crashes {
+            let (folder, verdict) = (shown(&crash.folder), super::crash::verdict(crash));
+            writeln!(out, "{RED}GPU crash{RED:#} {}: {}", one_line(&folder), one_line(&verdict))?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod clean;
+mod crash;
 mod diff;
 mod failure_list;
 mod grep;
@@ -44,6 +45,7 @@ enum Command {
     Stats(stats::Args),
     Trace(trace::Args),
     Report(report::Args),
+    Crash(crash::Args),
     Clean(clean::Args),
     /// Print a completion script for a shell
     Completions {
@@ -64,6 +66,7 @@ impl Cli {
             Command::Trace(args) => args.run(out),
             Command::Bisect(args) => args.run(out),
             Command::Report(args) => args.run(out),
+            Command::Crash(args) => args.run(out),
             Command::Clean(args) => args.run(out),
             Command::Completions { shell } => {
                 // Through a buffer, since clap_complete panics on a closed pipe.

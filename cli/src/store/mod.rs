@@ -1,5 +1,6 @@
 //! Reading what the library wrote: runs and failure folders. Nothing in them is trusted.
 
+pub mod crashes;
 pub mod failures;
 pub mod files;
 pub mod index;

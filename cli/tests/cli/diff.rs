@@ -77,3 +77,18 @@ fn runs_with_nothing_to_compare_are_trouble() {
     scratch.shaderdump(&["diff", "a", "a"]).expect(2, &["has no dumps to compare"]);
     scratch.shaderdump(&["diff", "a", "absent"]).expect(2, &["absent", "No such file"]);
 }
+
+#[test]
+fn a_miscompile_planted_among_200_shaders_on_several_threads_is_named() {
+    let (scratch, compiler) = (Scratch::new(), crate::planted::program());
+    for (folder, plant, code) in [("good", "none", 0), ("bad", "wrong", 1)] {
+        let command = [compiler.to_str().unwrap(), plant, "--shader", "137", "--pass", "fold:3"];
+        scratch
+            .shaderdump(&[&["run", "--dir", folder, "--"], &command[..]].concat())
+            .expect(code, &[]);
+    }
+    scratch.shaderdump(&["diff", "good", "bad"]).expect(
+        1,
+        &["shader137 ", "first differs at fold:3\n", "199 shaders the same, 1 different"],
+    );
+}

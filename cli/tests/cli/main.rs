@@ -5,6 +5,7 @@ mod browser;
 mod browsing;
 mod clean;
 mod conventions;
+mod crash;
 mod diff;
 mod measuring;
 mod planted;

@@ -2,7 +2,7 @@
 
 use crate::store::files;
 use anyhow::{Context, Result};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use shaderdump::format::layout;
 use std::fs;
 use std::io::ErrorKind;
@@ -12,7 +12,7 @@ use std::time::Duration;
 #[derive(Serialize)]
 pub struct Item {
     pub kind: &'static str,
-    #[serde(serialize_with = "lossy")]
+    #[serde(serialize_with = "files::as_text")]
     pub path: PathBuf,
     pub bytes: u64,
     /// Since the last write to any of its files.
@@ -24,10 +24,6 @@ pub struct Item {
     files: Vec<PathBuf>,
     #[serde(skip)]
     folders: Vec<PathBuf>,
-}
-
-fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&path.display())
 }
 
 impl Item {

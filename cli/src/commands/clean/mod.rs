@@ -1,5 +1,6 @@
 //! `shaderdump clean`.
 
+mod crashes;
 mod failures;
 mod item;
 mod runs;
@@ -18,8 +19,8 @@ use std::time::Duration;
 type Finder = fn(&Path) -> Result<Vec<Item>>;
 
 const IN_DEFAULT_BASE: &[Finder] = &[runs::find];
-/// Failures cannot always be made again, so they go only when their folder is named.
-const IN_NAMED_FOLDER: &[Finder] = &[runs::find, failures::find];
+/// Failures and crashes cannot always be made again, so they go only when their folder is named.
+const IN_NAMED_FOLDER: &[Finder] = &[runs::find, failures::find, crashes::find];
 
 /// Remove old dumps: only what the library wrote, and nothing that is in use
 #[derive(clap::Args)]

@@ -1,0 +1,47 @@
+// The crash page. The fragment names the file that is shown.
+
+const { facts, markers, groups } = pageData();
+const files = groups.flatMap((group) => group.files);
+const pane = new CodePane();
+const baseName = (file) => file.path.split("/").at(-1);
+
+fill(byId("top-items"), chip("GPU crash", "bad"));
+fill(byId("listing"), pane.element);
+byId("what").append(factList(facts));
+
+const tones = { unfinished: "bad", "last finished": "good" };
+byId("markers").append(...markers.map(({ text, state }) => el("div.marker", {}, chip(state, tones[state]), text)));
+byId("markers").hidden = markers.length === 0;
+
+for (const group of groups) {
+  byId("files").append(el("p", {}, el("b", {}, group.title), " ", el("span.dim", {}, group.detail)));
+  for (const file of group.files) {
+    file.link = el("a.item", { href: fragment.link({ file: file.path }) }, baseName(file));
+    byId("files").append(file.link);
+  }
+}
+byId("files").hidden = groups.length === 0;
+
+/** The source says more than the binary, so it is shown first. */
+function current() {
+  const source = groups[0]?.files.find((file) => baseName(file).startsWith("input."));
+  return files.find((file) => file.path === fragment.read().file) ?? source ?? files[0];
+}
+
+function show() {
+  const file = current();
+  if (!file) return pane.show({ title: "No file", note: "No shader is tied to this crash." });
+  for (const other of files) other.link.setAttribute("aria-current", other === file);
+  const lines = file.text ? file.text.replace(/\n$/, "").split(/\r?\n/) : [];
+  pane.show({ title: baseName(file), lines, language: file.path.split(".").at(-1), note: file.note });
+}
+
+function step(by) {
+  const next = files[files.indexOf(current()) + by];
+  if (next) location.hash = next.link.hash;
+}
+
+bindKeys(["j", "ArrowDown"], "Next file", () => step(1));
+bindKeys(["k", "ArrowUp"], "Previous file", () => step(-1));
+addEventListener("hashchange", show);
+show();

@@ -1,0 +1,99 @@
+//! `shaderdump crash`.
+
+use crate::crash::decoded_facts;
+use crate::store::crashes::{SavedCrash, newest_crash};
+use crate::term::{self, BOLD, Out, RED, one_line};
+use anyhow::Result;
+use serde::Serialize;
+use shaderdump::format::crash::Involvement;
+use shaderdump::format::crash_text::Fact;
+use shaderdump::format::text::command_line;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Explain a GPU crash: where the GPU stood, and in which shaders
+#[derive(clap::Args)]
+pub struct Args {
+    /// A crash's folder, or a folder of failures or runs for its newest [default: the newest crash]
+    folder: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Explained<'a> {
+    #[serde(flatten)]
+    crash: &'a SavedCrash,
+    decoded: &'a [Fact],
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        let crash = newest_crash(self.folder.as_deref())?;
+        let decoded = decoded_facts(&crash);
+        if self.json {
+            return term::json(&Explained { crash: &crash, decoded: &decoded })
+                .map(|()| ExitCode::SUCCESS);
+        }
+        writeln!(out, "{BOLD}{}{BOLD:#}", one_line(&crash.folder.to_string_lossy()))?;
+        writeln!(out, "{RED}{}{RED:#}\n\n{}", one_line(&verdict(&crash)), crash.record.text())?;
+        for (section, fact) in &decoded {
+            writeln!(out, "{:17} {}", format!("{section}:"), one_line(fact))?;
+        }
+        // Only the vendor's debug data maps a hardware address to an offset, so the user must bring one.
+        let binaries = crash
+            .record
+            .shaders
+            .first()
+            .into_iter()
+            .flat_map(|shader| &shader.files)
+            .filter(|file| file.ends_with(".spv"));
+        if let Some(binary) = binaries.min_by_key(|file| !file.ends_with(".full.spv")) {
+            let words = [
+                "shaderdump",
+                "locate",
+                &crash.folder.join(binary).to_string_lossy(),
+                "--offset",
+                "N",
+            ]
+            .map(str::to_owned);
+            writeln!(
+                out,
+                "From a SPIR-V offset to its source line: {}",
+                command_line(&[], &words)
+            )?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The answer in one sentence.
+pub(super) fn verdict(SavedCrash { record, .. }: &SavedCrash) -> String {
+    let innermost = record
+        .other_unfinished
+        .last()
+        .filter(|_| record.first_unfinished.as_ref().is_some_and(|first| first.shaders.is_empty()));
+    let reached = record
+        .checkpoints
+        .iter()
+        .map(|checkpoint| &checkpoint.marker)
+        .min_by_key(|marker| marker.id);
+    let named = record
+        .shaders
+        .iter()
+        .find(|shader| shader.involvement == Involvement::Named)
+        .and_then(|shader| shader.name.as_ref());
+    match (innermost.or(record.first_unfinished.as_ref()), reached, named, &record.last_finished) {
+        (Some(marker), ..) => format!("The GPU did not finish {}.", record.marker_in_words(marker)),
+        (None, Some(marker), ..) => {
+            format!("The GPU had reached {}.", record.marker_in_words(marker))
+        }
+        (None, None, Some(shader), _) => format!("The crash names the shader {shader}."),
+        (None, None, None, Some(marker)) => {
+            format!("The GPU finished all marked work, last {}.", record.marker_in_words(marker))
+        }
+        (None, None, None, None) => "The device was lost, and nothing says where.".to_owned(),
+    }
+}

@@ -1,0 +1,97 @@
+use crate::browser;
+use crate::support::{Scratch, compile};
+use shaderdump::gpu::{CrashTracker, Progress, TrackerOptions};
+use shaderdump::{bytes, text};
+
+const DECODED: &str = r#"[{"Device info": {"Device state": "Error_DMA_PageFault"}},
+    {"Shader infos": [{"Shader hash": 18446744073709551557}]}]"#;
+
+/// Saves a crash under `failed`, or without that in the run's folder. Gives its folder.
+fn crash(scratch: &Scratch, failed: bool) -> String {
+    let path = format!(
+        "FAIL_DUMP_PATH={}",
+        if failed { scratch.path("failed") } else { "".into() }.display()
+    );
+    let registry = Box::leak(Box::new(scratch.registry("run", &[&path])));
+    let tracker = CrashTracker::start(registry, TrackerOptions::new("viewer", "1.2"));
+    let blur = tracker.add_shader(
+        "</script>blur\u{1b}[2J",
+        "fragment-0",
+        bytes("spv", &crate::browsing::real_spirv()),
+    );
+    tracker.add_product(blur, "input", text("wgsl", "fn main() { loop {} }\n"));
+    let markers = [
+        tracker.marker("shadows", &[]),
+        tracker.marker("blur pass", &[blur]),
+        tracker.marker("tonemap", &[]),
+    ];
+    tracker.add_crash_dump("nv-gpudmp", b"raw").decode(|| Ok::<_, String>(DECODED.into()));
+    let crash = tracker.device_lost(
+        "the fence timed out",
+        Progress::default().finished(markers[0]).unfinished(markers[1]),
+    );
+    crash.folder().unwrap().display().to_string()
+}
+
+#[test]
+fn a_crash_is_explained() {
+    let scratch = Scratch::new();
+    let folder = crash(&scratch, true);
+    let said = [
+        r"The GPU did not finish blur pass (#2, frame 0, shader </script>blur\u{1b}[2J).",
+        "last finished:    shadows (#1",
+        "the fence timed out",
+        "Shader hash: 0xffffffffffffffc5",
+        "fragment-0.spv --offset N",
+    ];
+    for place in [&folder, "failed"] {
+        scratch.shaderdump(&["crash", place]).expect(0, &said);
+    }
+    let json = scratch.shaderdump(&["crash", "failed", "--json"]).json();
+    assert_eq!(
+        (&json["first_unfinished"]["name"], &json["shaders"][0]["involvement"]),
+        (&"blur pass".into(), &"unfinished".into())
+    );
+    scratch.shaderdump(&["list", "failed"]).expect(0, &["GPU crash", "did not finish blur pass"]);
+    scratch.shaderdump(&["crash"]).expect(2, &["there is no GPU crash"]);
+}
+
+#[test]
+fn a_crash_in_a_run_is_found_and_mentioned_beside_its_shaders() {
+    let scratch = Scratch::new();
+    crash(&scratch, false);
+    scratch.shaderdump(&["crash", "."]).expect(0, &["did not finish blur pass"]);
+    scratch.shaderdump(&["report", "run"]).expect(0, &["the GPU crash"]);
+    compile(&scratch.registry("run", &[]), "blur", "ret\n", &[]);
+    scratch
+        .shaderdump(&["report", "run"])
+        .expect(0, &["1 shader", "That GPU crash is in crash-viewer-"]);
+}
+
+#[test]
+fn clean_removes_a_crash_and_spares_the_notes_in_it() {
+    let scratch = Scratch::new();
+    let folder = crash(&scratch, true);
+    scratch.write(&format!("{folder}/notes.txt"), "mine");
+    scratch.shaderdump(&["clean", "failed", "--all"]).expect(0, &["GPU crash"]);
+    let left: Vec<_> =
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(left, ["notes.txt"]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_page_shows_the_markers_and_the_shader() {
+    let scratch = Scratch::new();
+    scratch.shaderdump(&["report", &crash(&scratch, true), "-o", "crash.html"]).expect(0, &[]);
+    let script = r##"
+        holds("#what", "the fence timed out");
+        holds("#what", "0xffffffffffffffc5");
+        same(texts(".marker .chip"), ["last finished", "unfinished", "recorded"]);
+        holds("#files", "</script>blur");
+        holds("#listing", "loop {}");
+        await press("k");
+        holds("#listing", "OpCapability Shader");
+    "##;
+    browser::drive(&scratch, "crash.html", "", script);
+}
