@@ -6,6 +6,7 @@
 mod commands;
 
 pub mod compare;
+pub mod source;
 
 pub mod view;
 

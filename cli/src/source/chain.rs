@@ -1,0 +1,364 @@
+//! Follows a place back, one link at a time: line instruction, `#line`, emit map, further maps.
+
+use super::archive::Member;
+use super::directives::{Claim, Origin, claims};
+use super::map::{Dialect, OBFUSCATED};
+use super::position::{self, base_name};
+use super::search::{Bond, MapFile, Search};
+use super::spirv::{self, Mark};
+use super::trail::{End, Shift, Step, Trail, Via};
+use super::{At, Options, Reach};
+use crate::term::counted;
+use crate::view::spirv::disassemble;
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+use shaderdump::format::spirv::describe_offset;
+use shaderdump::format::text;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+const MAX_MAPS: usize = 16;
+
+pub struct Chain<'a> {
+    search: Search,
+    options: &'a Options,
+    instruction: Option<String>,
+    steps: Vec<Step>,
+    notes: Vec<String>,
+    used: Vec<Rc<MapFile>>,
+}
+
+impl<'a> Chain<'a> {
+    pub fn new(search: Search, options: &'a Options) -> Self {
+        let (steps, notes, used) = Default::default();
+        Self { search, options, instruction: None, steps, notes, used }
+    }
+
+    pub fn run(mut self, shader: &Member, at: At) -> Result<Trail> {
+        let end = if spirv::is_spirv(&shader.bytes) || shader.name.ends_with(".spv") {
+            self.start_in_spirv(shader, at)?
+        } else {
+            self.start_in_text(shader, at)?
+        };
+        if self.used.is_empty() {
+            for map in self.search.maps.iter().filter(|map| map.bond == Bond::Given) {
+                self.notes.push(format!("{} was not used: no step leads into it", map.name));
+            }
+            if self.options.shift.is_some() {
+                self.notes.push("the shift was not used, as no map was".to_owned());
+            }
+        }
+        Ok(Trail { instruction: self.instruction, steps: self.steps, end, notes: self.notes })
+    }
+
+    fn start_in_text(&mut self, Member { name, bytes }: &Member, at: At) -> Result<End> {
+        let whole = position::decode(bytes).context("it is neither SPIR-V, a zip nor text")?;
+        ensure!(!whole.contains('\0'), "it is neither SPIR-V, a zip nor text");
+        let (line, column) = match at {
+            At::Line(line) => {
+                let count = text::lines(&whole).count();
+                let has = counted(count, "line");
+                ensure!((1..=count).contains(&(line as usize)), "no line {line}: it has {has}");
+                (line, None)
+            }
+            // Its very end is a place too: parsers blame it.
+            At::Offset(offset) => {
+                let size = bytes.len();
+                ensure!(
+                    offset <= size as u64,
+                    "offset {offset} is past the end of its {size} bytes"
+                );
+                let (line, column) = position::of_offset(bytes, &whole, offset as usize);
+                (line, Some(column))
+            }
+        };
+        let text = position::line(&whole, line).map(str::to_owned);
+        let step = Step { file: name.clone(), line, column, text, via: Via::Start };
+        self.follow_generated(step, Some(&whole))
+    }
+
+    fn start_in_spirv(&mut self, Member { name, bytes }: &Member, at: At) -> Result<End> {
+        let offset = match at {
+            At::Offset(offset) => usize::try_from(offset).unwrap_or(usize::MAX),
+            At::Line(line) => {
+                let offsets = disassemble(bytes).offsets;
+                *line.checked_sub(1).and_then(|index| offsets.get(index as usize)).with_context(
+                    || {
+                        format!(
+                            "no line {line}: its listing has {}",
+                            counted(offsets.len(), "line")
+                        )
+                    },
+                )?
+            }
+        };
+        let found = spirv::line_at(bytes, offset)?;
+        if let Some(damage) = found.damage.filter(|_| !self.options.accept_damage) {
+            bail!(damage);
+        }
+        let what = describe_offset(bytes, offset);
+        self.instruction = Some(format!("{name}, byte {offset} ({offset:#x}): {what}"));
+        match found.mark {
+            Some(mark) => self.follow_mark(mark),
+            None if found.has_lines => {
+                Ok(End::Unmapped { why: "no OpLine or DebugLine covers this place".to_owned() })
+            }
+            None => Ok(End::Unmapped {
+                why: "the module has no line information; compile it with -g".to_owned(),
+            }),
+        }
+    }
+
+    fn follow_mark(&mut self, mark: Mark) -> Result<End> {
+        let Mark { via, file, line, column, embedded, obeys_directives } = mark;
+        let whole = embedded.or_else(|| self.read_source(&file, None));
+        let mut step = Step { file, line, column, text: None, via };
+        let is_renumbered = |whole: &&str| claims(whole).any(|claim| claim.is_directed);
+        let Some(whole) = whole.as_deref().filter(|_| obeys_directives).filter(is_renumbered)
+        else {
+            step.text = whole.as_deref().and_then(|whole| self.line_of(&step.file, whole, line));
+            step.column = column.map(|column| position::clamp(step.text.as_deref(), column));
+            return self.follow_generated(step, whole.as_deref());
+        };
+
+        // The number is already the one that `#line` gave. Applying `#line` again would be wrong,
+        // so look for the lines that claim it.
+        let could_be_it = |claim: &Claim<'_>| {
+            let is_code = !matches!(claim.text.trim(), "" | "{") && !claim.text.starts_with('#');
+            let is_elsewhere = matches!(&claim.origin, Origin::Named(name) if **name != step.file);
+            claim.line == line && is_code && !is_elsewhere
+        };
+        let (mut numbers, mut texts) = (BTreeSet::new(), BTreeSet::new());
+        for claim in claims(whole).filter(could_be_it) {
+            match claim.origin {
+                Origin::Numbered(number) => numbers.insert(number),
+                _ => texts.insert(claim.text),
+            };
+        }
+        if !numbers.is_empty() {
+            return self.follow_numbered(step, &numbers, whole);
+        }
+        step.text = texts.first().filter(|_| texts.len() == 1).map(|text| (*text).to_owned());
+        step.column = column.map(|column| position::clamp(step.text.as_deref(), column));
+        self.follow_named(step)
+    }
+
+    /// `step` is a line of the text that a compiler was given: `whole`, if that is at hand.
+    fn follow_generated(&mut self, step: Step, whole: Option<&str>) -> Result<End> {
+        let claim = whole.and_then(|whole| claims(whole).nth(step.line as usize - 1));
+        let claim = claim.filter(|claim| claim.is_directed);
+        if let Some(map) = self.emit_map(&step.file, whole, claim.as_ref())? {
+            return self.follow_map(step, &map, whole);
+        }
+        let (Some(claim), Some(whole)) = (claim, whole) else {
+            let name = base_name(&step.file);
+            if self.search.maps.is_empty()
+                && !name.ends_with(".slang")
+                && !name.ends_with(OBFUSCATED)
+            {
+                let tried = self.search.looked_for.join(", ");
+                self.notes.push(format!("no map leads further; looked for {tried}"));
+            }
+            return Ok(self.finish(step));
+        };
+        // A directive says nothing about columns.
+        let mut next =
+            Step { line: claim.line, column: None, via: Via::LineDirective, ..step.clone() };
+        self.steps.push(step);
+        match claim.origin {
+            Origin::This => Ok(self.finish(next)),
+            Origin::Numbered(number) => self.follow_numbered(next, &[number].into(), whole),
+            Origin::Named(name) => {
+                next.file = name.to_string();
+                let source = self.read_source(&name, None);
+                next.text = source.and_then(|source| self.line_of(&name, &source, claim.line));
+                self.follow_named(next)
+            }
+        }
+    }
+
+    /// The map of the generated text. It often has no name for that text, or an old one.
+    fn emit_map(
+        &mut self,
+        file: &str,
+        whole: Option<&str>,
+        claim: Option<&Claim<'_>>,
+    ) -> Result<Option<Rc<MapFile>>> {
+        let name = base_name(file);
+        let named = self.search.map_of(name)?;
+        if name.ends_with(OBFUSCATED) || name.ends_with(".slang") {
+            return Ok(named);
+        }
+        let maps = &self.search.maps;
+        let is_later_link = |map: &Rc<MapFile>| {
+            let file = base_name(&map.map.file);
+            let is_claimed = claim.is_some_and(
+                |claim| matches!(&claim.origin, Origin::Named(name) if base_name(name) == file),
+            );
+            let is_led_to =
+                |other: &Rc<MapFile>| !Rc::ptr_eq(map, other) && other.map.leads_to(file);
+            map.is_obfuscated() || (!file.is_empty() && (is_claimed || maps.iter().any(is_led_to)))
+        };
+        let mut fitting: Vec<_> = maps
+            .iter()
+            .filter(|map| map.bond != Bond::Named && !map.map.leads_to(name) && !is_later_link(map))
+            .collect();
+        let strongest = fitting.iter().map(|map| map.bond).min();
+        if named.as_ref().is_some_and(|named| strongest.is_none_or(|bond| named.bond <= bond)) {
+            return Ok(named);
+        }
+        fitting.retain(|map| Some(map.bond) == strongest);
+        let is_of_this_text = |map: &&&Rc<MapFile>| {
+            map.generated
+                .as_deref()
+                .zip(whole)
+                .is_some_and(|(a, b)| text::lines(a).eq(text::lines(b)))
+        };
+        match (fitting.iter().find(is_of_this_text), &fitting[..]) {
+            (Some(map), _) | (None, [map]) => Ok(Some(Rc::clone(map))),
+            (None, []) => Ok(None),
+            (None, [one, other, ..]) => bail!(
+                "both {} and {} could be the map of {name}; give just one with --map",
+                one.name,
+                other.name
+            ),
+        }
+    }
+
+    /// GLSL's `#line 3 1` numbers a file and does not name it.
+    fn follow_numbered(&mut self, step: Step, numbers: &BTreeSet<u32>, whole: &str) -> Result<End> {
+        let numbers: Vec<_> = numbers.iter().take(8).map(u32::to_string).collect();
+        let file = format!("<source string {}>", numbers.join(" or "));
+        let step = Step { file, column: None, text: None, ..step };
+        if !Regex::new(r"\b_Sh[0-9A-F]{8,}")?.is_match(whole) {
+            self.notes.push(
+                "#line gives only a number for the file; slangc names it with \
+                 `-line-directive-mode standard`"
+                    .to_owned(),
+            );
+            return Ok(self.finish(step));
+        }
+        // Those are Slang's obfuscated names, so the lines are obfuscated too.
+        match &self.search.obfuscated_names()[..] {
+            [name] => {
+                self.notes.push(format!("{} is taken to be {name}, the only one here", step.file));
+                self.follow_named(Step { file: name.clone(), ..step })
+            }
+            [] => {
+                self.search.map_of(&format!("<hex>{OBFUSCATED}"))?;
+                self.steps.push(step);
+                Ok(self.missing(&format!("<hex>{OBFUSCATED}")))
+            }
+            several => {
+                self.steps.push(step);
+                let why = format!("it is one of {}; give its map with --map", several.join(", "));
+                Ok(End::Unmapped { why })
+            }
+        }
+    }
+
+    /// `step` lies in a file that may have a map of its own.
+    fn follow_named(&mut self, step: Step) -> Result<End> {
+        // A source may share its base name with what was generated from it.
+        let is_new = |map: &Rc<MapFile>, used: &[Rc<MapFile>]| {
+            used.last().is_none_or(|last| !Rc::ptr_eq(last, map))
+        };
+        match self.search.map_of(&step.file)?.filter(|map| is_new(map, &self.used)) {
+            Some(map) => self.follow_map(step, &map, None),
+            None => Ok(self.finish(step)),
+        }
+    }
+
+    fn follow_map(&mut self, step: Step, file: &Rc<MapFile>, whole: Option<&str>) -> Result<End> {
+        let name = &file.name;
+        let is_loop = self.used.iter().any(|used| Rc::ptr_eq(used, file));
+        ensure!(!is_loop, "the maps form a loop: {} leads back into {name}", step.file);
+        ensure!(self.used.len() < MAX_MAPS, "the chain is over the limit of {MAX_MAPS} maps");
+        let given = self.options.shift.filter(|_| self.used.is_empty() && !file.is_obfuscated());
+        self.used.push(Rc::clone(file));
+        let column =
+            step.column.map(|column| position::to_map_column(step.text.as_deref(), column));
+        let (line, generated) = (step.line, step.file.clone());
+        self.steps.push(step);
+
+        if let Some((theirs, ours)) = file.generated.as_deref().zip(whole)
+            && !text::lines(theirs.trim_end()).eq(text::lines(ours.trim_end()))
+        {
+            self.notes.push(format!("{name} was made for a text that differs from {generated}"));
+        }
+        let mut shift = given.map(|lines| Shift { lines, guessed: false });
+        if shift.is_none() && file.map.dialect == Dialect::Slang && !file.is_obfuscated() {
+            let read = || self.search.source(&generated, None).ok().flatten();
+            let text = whole.map(str::to_owned).or_else(|| file.generated.clone()).or_else(read);
+            let why = match text.map(|text| file.map.guess_shift(&text)) {
+                Some(lines @ 0..) => {
+                    shift = Some(Shift { lines, guessed: true });
+                    None
+                }
+                Some(_) => Some(format!("{generated} is too short to be the text of {name}")),
+                None => Some(format!("without {generated}, the shift of {name} is unknown")),
+            };
+            if let Some(why) = why {
+                return Ok(End::Unmapped { why: format!("{why}; --shift sets the shift") });
+            }
+        }
+        let lines = shift.map_or(0, |shift| shift.lines);
+        let index = u32::try_from(i64::from(line) - 1 - i64::from(lines)).ok();
+        let Some(original) = index.and_then(|index| file.map.lookup(index, column)) else {
+            let via = Via::Map { map: name.clone(), shift };
+            return Ok(End::Unmapped {
+                why: format!("line {line} of {generated} is not mapped {via}"),
+            });
+        };
+
+        let (source, line) = (original.source, original.line + 1);
+        let whole = original.content.map(str::to_owned);
+        let whole = whole.or_else(|| self.read_source(&source, Some(file)));
+        let text = whole.and_then(|whole| self.line_of(&source, &whole, line));
+        let column = Some(position::from_map_column(text.as_deref(), original.column));
+        let via = Via::Map { map: name.clone(), shift };
+        if source.is_empty() {
+            return Ok(self.finish(Step { file: "<unnamed>".to_owned(), line, column, text, via }));
+        }
+        self.follow_named(Step { file: source, line, column, text, via })
+    }
+
+    fn finish(&mut self, step: Step) -> End {
+        let name = base_name(&step.file);
+        let end = if name.ends_with(OBFUSCATED) { self.missing(name) } else { End::Source };
+        self.steps.push(step);
+        end
+    }
+
+    fn missing(&self, file: &str) -> End {
+        let name = format!("{file}.map");
+        let is_relevant = |place: &&String| place.ends_with(&name) || !place.ends_with(".map");
+        let looked_for = self.search.looked_for.iter().filter(is_relevant).cloned().collect();
+        End::MissingMap { name, looked_for }
+    }
+
+    /// The place is worth having without its text, so trouble here is only a note.
+    fn read_source(&mut self, file: &str, map: Option<&MapFile>) -> Option<String> {
+        if file.is_empty() || file.ends_with(OBFUSCATED) {
+            return None;
+        }
+        let note = match self.search.source(file, map) {
+            Ok(Some(text)) => return Some(text),
+            Ok(None) if self.options.reach == Reach::Products => {
+                format!("{file} is not embedded; `shaderdump locate` looks for it on disk")
+            }
+            Ok(None) => format!("{file} is neither embedded nor on disk"),
+            Err(error) => format!("{error:#}"),
+        };
+        self.notes.push(note);
+        None
+    }
+
+    fn line_of(&mut self, file: &str, whole: &str, line: u32) -> Option<String> {
+        let text = position::line(whole.trim_start_matches('\u{feff}'), line);
+        if text.is_none() {
+            self.notes.push(format!("{file} has no line {line}; it may have changed since"));
+        }
+        text.map(str::to_owned)
+    }
+}

@@ -1,0 +1,154 @@
+//! The answer: each step back towards the source, and how it is printed.
+
+use crate::term::{BOLD, DIM, YELLOW, block, one_line};
+use serde::Serialize;
+use shaderdump::format::text::excerpt;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Shift {
+    pub lines: i32,
+    pub guessed: bool,
+}
+
+/// What led to a step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "via", rename_all = "snake_case")]
+pub enum Via {
+    /// The place asked for, in a text.
+    Start,
+    OpLine,
+    DebugLine,
+    LineDirective,
+    Map {
+        map: String,
+        shift: Option<Shift>,
+    },
+}
+
+/// Lines and columns count from 1, and columns count characters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Step {
+    pub file: String,
+    pub line: u32,
+    pub column: Option<u32>,
+    /// The line itself, if the file is at hand.
+    pub text: Option<String>,
+    #[serde(flatten)]
+    pub via: Via,
+}
+
+/// Why a trail goes no further.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum End {
+    /// The last step is the source.
+    Source,
+    /// The module or a map says nothing about this place.
+    Unmapped {
+        why: String,
+    },
+    MissingMap {
+        name: String,
+        looked_for: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Trail {
+    /// In SPIR-V, the instruction at which the trail starts.
+    pub instruction: Option<String>,
+    pub steps: Vec<Step>,
+    pub end: End,
+    /// Guesses that were made, and things that were not found.
+    pub notes: Vec<String>,
+}
+
+impl Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", one_line(&self.file), self.line)?;
+        self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
+    }
+}
+
+impl Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start => f.write_str("as asked"),
+            Self::OpLine => f.write_str("by OpLine"),
+            Self::DebugLine => f.write_str("by DebugLine"),
+            Self::LineDirective => f.write_str("by #line"),
+            Self::Map { map, shift } => {
+                write!(f, "by {}", one_line(map))?;
+                match shift {
+                    Some(Shift { lines, guessed: true }) => {
+                        write!(f, ", with a guessed shift of {lines} (--shift sets it)")
+                    }
+                    Some(Shift { lines, .. }) => write!(f, ", with a shift of {lines}"),
+                    None => Ok(()),
+                }
+            }
+        }
+    }
+}
+
+impl Step {
+    fn shown_text(&self) -> Option<String> {
+        Some(block(&excerpt(self.text.as_deref()?.trim())).into_owned())
+    }
+}
+
+impl Trail {
+    /// The original place, if the trail got there.
+    pub fn source(&self) -> Option<&Step> {
+        self.steps.last().filter(|_| self.end == End::Source)
+    }
+
+    /// The source and its text, or why there is none, on one line that is safe for a terminal.
+    pub fn summary(&self) -> String {
+        let Some(source) = self.source() else { return self.headline() };
+        let is_guess = |step: &Step| {
+            matches!(step.via, Via::Map { shift: Some(Shift { guessed: true, .. }), .. })
+        };
+        let guess = if self.steps.iter().any(is_guess) { " (shift guessed)" } else { "" };
+        let text = source.shown_text().map_or(String::new(), |text| format!(": {text}"));
+        format!("{source}{guess}{text}")
+    }
+
+    fn headline(&self) -> String {
+        match &self.end {
+            End::Source => self.source().map(Step::to_string).unwrap_or_default(),
+            End::Unmapped { why } => format!("no source line: {}", one_line(why)),
+            End::MissingMap { name, .. } => {
+                format!("no source line: the map {} is missing", one_line(name))
+            }
+        }
+    }
+
+    /// The source, its text, the steps and the notes.
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{BOLD}{}{BOLD:#}", self.headline())?;
+        if let Some(text) = self.source().and_then(Step::shown_text) {
+            writeln!(out, "    {text}")?;
+        }
+        if let End::MissingMap { looked_for, .. } = &self.end {
+            for place in looked_for {
+                writeln!(out, "  looked for {}", one_line(place))?;
+            }
+        }
+        writeln!(out, "steps:")?;
+        if let Some(instruction) = &self.instruction {
+            writeln!(out, "  {}", one_line(instruction))?;
+        }
+        for step in &self.steps {
+            writeln!(out, "  {step}  {DIM}{}{DIM:#}", step.via)?;
+            if let Some(text) = step.shown_text().filter(|_| Some(step) != self.source()) {
+                writeln!(out, "      {DIM}{text}{DIM:#}")?;
+            }
+        }
+        self.notes
+            .iter()
+            .try_for_each(|note| writeln!(out, "{YELLOW}note:{YELLOW:#} {}", one_line(note)))
+    }
+}
