@@ -1,6 +1,8 @@
 //! A failure folder, grouped by stage and error.
 
+use crate::source::{self, Trail};
 use crate::store::failures::{Failures, Liveness, SavedFailure, stage_title};
+use crate::store::files;
 use crate::term::{BOLD, DIM, Out, RED, YELLOW, counted, one_line};
 use anyhow::Result;
 use regex::Regex;
@@ -14,6 +16,10 @@ const SHOWN_PER_GROUP: usize = 10;
 
 pub(super) fn headline(error: &str) -> String {
     excerpt(error.trim().lines().next().unwrap_or_default()).into_owned()
+}
+
+fn blamed(SavedFailure { folder, record }: &SavedFailure) -> Option<Trail> {
+    source::blamed(&files::inside(folder, &record.input).ok()?, record.offset?)
 }
 
 pub(super) fn write(out: &mut Out, folder: &Path, found: &Failures) -> Result<()> {
@@ -58,6 +64,9 @@ pub(super) fn write(out: &mut Out, folder: &Path, found: &Failures) -> Result<()
                 one_line(&failure.record.name),
                 relative(&failure.folder)
             )?;
+            if let Some(trail) = blamed(failure) {
+                writeln!(out, "    {}", trail.summary())?;
+            }
         }
         if group.len() > SHOWN_PER_GROUP {
             writeln!(out, "  and {} more; --json lists all", group.len() - SHOWN_PER_GROUP)?;

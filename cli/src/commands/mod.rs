@@ -6,6 +6,7 @@ mod diff;
 mod failure_list;
 mod grep;
 mod list;
+mod locate;
 mod log;
 mod options;
 mod report;
@@ -38,6 +39,7 @@ enum Command {
     List(list::Args),
     Log(log::Args),
     Show(show::Args),
+    Locate(locate::Args),
     Grep(grep::Args),
     Diff(diff::Args),
     Bisect(bisect::Args),
@@ -58,6 +60,7 @@ impl Cli {
             Command::List(args) => args.run(out),
             Command::Log(args) => args.run(out),
             Command::Show(args) => args.run(out),
+            Command::Locate(args) => args.run(out),
             Command::Grep(args) => args.run(out),
             Command::Diff(args) => args.run(out),
             Command::Stats(args) => args.run(out),

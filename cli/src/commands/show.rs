@@ -1,6 +1,7 @@
 //! `shaderdump show`.
 
 use super::RunOption;
+use crate::source::{self, Trail};
 use crate::store::failures::{Failures, SavedFailure, stage_title};
 use crate::store::{Run, Shader, Step, StepKind, files, place};
 use crate::term::{self, Out, PLAIN, RED, block, one_line};
@@ -14,7 +15,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// Print one dump; SPIR-V is disassembled, and a failure's offset is marked
+/// Print one dump; SPIR-V is disassembled, and a failure's offset is marked and traced
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a glob or a hash prefix; or the path of a file, a shader's folder or a failure's folder
@@ -50,11 +51,13 @@ impl Args {
         }
         let name = path.to_string_lossy();
         let listing = Listing::of(&name, &bytes);
+        let trail = offset.and_then(|offset| source::blamed(&path, offset));
         let offset = offset.map(|offset| offset as usize).or(listing.broken_at);
         let marked = offset.and_then(|offset| listing.line_at(offset));
         if self.json {
             let (text, line) = (&listing.text, marked.map(|line| line + 1));
-            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at });
+            let source = trail.as_ref().and_then(Trail::source);
+            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at, "source": source, "trail": trail });
             return term::json(&shown).map(|()| ExitCode::SUCCESS);
         }
         for (number, (line, start)) in listing.text.lines().zip(&listing.offsets).enumerate() {
@@ -71,6 +74,9 @@ impl Args {
                 format!(" (byte {offset}, line {})", line + 1)
             });
             writeln!(out, "\n{RED}{}{RED:#}{at}", block(&error))?;
+        }
+        if let Some(trail) = trail {
+            trail.write(out)?;
         }
         Ok(ExitCode::SUCCESS)
     }

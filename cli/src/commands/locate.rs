@@ -1,0 +1,70 @@
+//! `shaderdump locate`.
+
+use crate::source::{self, At, Dialect, Options, Reach, Step, Trail};
+use crate::term::{self, Out};
+use anyhow::{Context, Result};
+use clap::ArgGroup;
+use serde::Serialize;
+use std::num::ParseIntError;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Find the source line of a place in a compiled shader; exits with 1 if there is none
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("at").required(true)))]
+pub struct Args {
+    /// SPIR-V, generated text, or the zip that slangc writes
+    file: PathBuf,
+    /// A byte of FILE, from 0; 0x starts a hex number
+    #[arg(long, value_name = "N", group = "at", value_parser = offset)]
+    offset: Option<u64>,
+    /// A line of FILE, from 1; for SPIR-V, of the listing that `show` prints
+    #[arg(long, value_name = "N", group = "at")]
+    line: Option<u32>,
+    /// A source map, or a zip of them, besides those found beside FILE; may be repeated
+    #[arg(long = "map", value_name = "MAP")]
+    maps: Vec<PathBuf>,
+    /// How many lines of the generated text its map leaves out [default: guessed for Slang, else 0]
+    #[arg(long, value_name = "LINES", allow_negative_numbers = true)]
+    shift: Option<i32>,
+    /// How to read the maps [default: told by their fields]
+    #[arg(long)]
+    dialect: Option<Dialect>,
+    /// Which shader, if FILE is a zip of several
+    #[arg(long, value_name = "NAME")]
+    member: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn offset(text: &str) -> Result<u64, ParseIntError> {
+    match text.trim().to_ascii_lowercase().strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => text.trim().parse(),
+    }
+}
+
+#[derive(Serialize)]
+struct Located<'a> {
+    source: Option<&'a Step>,
+    #[serde(flatten)]
+    trail: &'a Trail,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        let Self { file, offset, line, maps, shift, dialect, member, json } = self;
+        let at =
+            offset.map(At::Offset).or(line.map(At::Line)).context("give --offset or --line")?;
+        let options =
+            Options { maps, shift, dialect, member, reach: Reach::Anywhere, accept_damage: false };
+        let trail = source::locate(&file, at, &options)?;
+        if json {
+            term::json(&Located { source: trail.source(), trail: &trail })?;
+        } else {
+            trail.write(out)?;
+        }
+        Ok(if trail.source().is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
