@@ -3,6 +3,9 @@
 mod browsing;
 mod conventions;
 mod diff;
+mod locate;
+mod locate_maps;
+mod locate_slang;
 mod measuring;
 mod released;
 

@@ -1,0 +1,389 @@
+//! `locate`, and the source lines of failures, on small inputs that are written out here.
+
+use crate::support::{Ran, Scratch};
+use rspirv::spirv::Op;
+use serde_json::json;
+use shaderdump::{shader, spirv, text};
+use shaderdump_cli::source::{directives, spirv::line_at};
+use std::io::{Cursor, Write};
+
+pub fn locate(scratch: &Scratch, arguments: &str) -> Ran {
+    scratch.shaderdump(&["locate"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
+}
+
+#[track_caller]
+fn assert_source(scratch: &Scratch, arguments: &str, place: &str) {
+    let ran = locate(scratch, arguments).expect(0, &[]);
+    assert_eq!(ran.stdout.lines().next(), Some(place), "{}", ran.stdout);
+}
+
+fn map(file: &str, source: &str, mappings: &str) -> String {
+    json!({ "version": 3, "file": file, "sources": [source], "names": [], "mappings": mappings })
+        .to_string()
+}
+
+fn slang_map(file: &str, source: &str, mappings: &str) -> String {
+    json!({ "version": 3, "file": file, "sources": [source], "mappings": mappings }).to_string()
+}
+
+fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default().compression_level(Some(1));
+    for (name, bytes) in members {
+        zip.start_file(*name, options).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+struct Module(Vec<u32>);
+
+impl Module {
+    fn new(generator: u32) -> Self {
+        Self(vec![0x0723_0203, 0x0001_0000, generator << 16, 100, 0])
+    }
+
+    /// Gives the instruction's offset.
+    fn op(&mut self, op: Op, operands: &[u32]) -> usize {
+        let offset = self.0.len() * 4;
+        self.0.push((operands.len() as u32 + 1) << 16 | op as u32);
+        self.0.extend(operands);
+        offset
+    }
+
+    fn op_with_text(&mut self, op: Op, operands: &[u32], text: &str) {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes.resize(text.len() / 4 * 4 + 4, 0);
+        let words = bytes.chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap()));
+        self.op(op, &operands.iter().copied().chain(words).collect::<Vec<_>>());
+    }
+
+    /// A module whose last instruction is on `line` of `file`, and that instruction's offset.
+    fn at(generator: u32, file: &str, embedded: &str, line: u32) -> (Self, usize) {
+        let mut module = Self::new(generator);
+        module.op_with_text(Op::String, &[1], file);
+        module.op_with_text(Op::Source, &[2, 450, 1], embedded);
+        module.op(Op::Line, &[1, line, 0]);
+        let offset = module.op(Op::Nop, &[]);
+        (module, offset)
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        self.0.iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    fn line(&self, offset: usize) -> Option<u32> {
+        line_at(&self.bytes(), offset).unwrap().mark.map(|mark| mark.line)
+    }
+}
+
+#[test]
+fn an_op_line_lasts_until_no_line_or_the_end_of_its_block() {
+    let mut module = Module::new(0);
+    module.op_with_text(Op::String, &[1], "a.wgsl");
+    module.op_with_text(Op::Source, &[2, 450, 1], "one\ntw");
+    module.op_with_text(Op::SourceContinued, &[], "o\nthree");
+    let before = module.op(Op::Label, &[2]);
+    module.op(Op::Line, &[1, 2, 99]);
+    let covered = module.op(Op::IAdd, &[3, 4, 5, 6]);
+    module.op(Op::NoLine, &[]);
+    let cleared = module.op(Op::Nop, &[]);
+    module.op(Op::Line, &[1, 3, 0]);
+    let branch = module.op(Op::Branch, &[7]);
+    let next_block = module.op(Op::Label, &[7]);
+    let lines = [0, before, covered, covered + 19, cleared, branch, next_block];
+    assert_eq!(
+        lines.map(|at| module.line(at)),
+        [None, None, Some(2), Some(2), None, Some(3), None]
+    );
+
+    let scratch = Scratch::new();
+    scratch.write("a.spv", module.bytes());
+    scratch.write("big.spv", module.0.iter().flat_map(|w| w.to_be_bytes()).collect::<Vec<_>>());
+    locate(&scratch, &format!("a.spv --offset {covered:#X}"))
+        .expect(0, &["a.wgsl:2:3\n    two\n", "OpIAdd", "by OpLine"]);
+    assert_source(&scratch, &format!("big.spv --offset {branch}"), "a.wgsl:3");
+    locate(&scratch, &format!("a.spv --offset {cleared}")).expect(1, &["no OpLine or DebugLine"]);
+    let listing = scratch.shaderdump(&["show", "a.spv"]).stdout;
+    let line = listing.lines().position(|line| line.contains("OpIAdd")).unwrap() + 1;
+    assert_source(&scratch, &format!("a.spv --line {line}"), "a.wgsl:2:3");
+}
+
+#[test]
+fn a_debug_line_names_constants_and_its_own_source() {
+    let mut module = Module::new(0);
+    module.op_with_text(Op::ExtInstImport, &[1], "NonSemantic.Shader.DebugInfo.100");
+    module.op_with_text(Op::ExtInstImport, &[2], "GLSL.std.450");
+    for (id, text) in [(3, "main.slang"), (4, "lib.slang"), (5, "first\nsec"), (6, "ond")] {
+        module.op_with_text(Op::String, &[id], text);
+    }
+    module.op(Op::Constant, &[9, 10, 2]);
+    module.op(Op::Constant, &[9, 11, 4]);
+    module.op(Op::ExtInst, &[8, 20, 1, 35, 3]);
+    module.op(Op::ExtInst, &[8, 21, 1, 35, 4, 5]);
+    module.op(Op::ExtInst, &[8, 22, 1, 102, 6]);
+    module.op(Op::ExtInst, &[8, 23, 1, 103, 21, 10, 10, 11, 11]);
+    let other_set = module.op(Op::ExtInst, &[8, 24, 2, 104]);
+    let cleared = module.op(Op::ExtInst, &[8, 25, 1, 104]);
+    module.op(Op::ExtInst, &[8, 26, 1, 103, 20, 11, 11, 10, 10]);
+    let last = module.op(Op::Return, &[]);
+    let next_block = module.op(Op::Label, &[27]);
+    assert_eq!([cleared, last, next_block].map(|at| module.line(at)), [None, Some(4), None]);
+
+    let scratch = Scratch::new();
+    scratch.write("a.spv", module.bytes());
+    let source = &locate(&scratch, &format!("a.spv --offset {other_set} --json")).json()["source"];
+    let expected = json!({ "file": "lib.slang", "line": 2, "column": 4, "text": "second", "via": "debug_line" });
+    assert_eq!(*source, expected);
+}
+
+#[test]
+fn embedded_directives_are_applied_once() {
+    let scratch = Scratch::new();
+    scratch.write("real.src", "1\n2\nthe third\n");
+    let (module, offset) = Module::at(0, "gen.glsl", "#line 3 \"real.src\"\ncode\n", 2);
+    scratch.write("plain.spv", module.bytes());
+    locate(&scratch, &format!("plain.spv --offset {offset}"))
+        .expect(0, &["real.src:3\n    the third"]);
+    // glslang has already obeyed the directive.
+    let (module, offset) = Module::at(8, "gen.glsl", "#line 1\nfirst\nsecond\nthird\n", 2);
+    scratch.write("glslang.spv", module.bytes());
+    locate(&scratch, &format!("glslang.spv --offset {offset}"))
+        .expect(0, &["gen.glsl:2\n    second"]);
+}
+
+#[test]
+fn a_module_cut_anywhere_is_an_error() {
+    let mut module = Module::new(0);
+    module.op_with_text(Op::EntryPoint, &[5, 2], "main");
+    module.op_with_text(Op::String, &[1], "a");
+    module.op(Op::Function, &[3, 2, 0, 4]);
+    module.op(Op::Line, &[1, 1, 1]);
+    module.op(Op::FunctionEnd, &[]);
+    let (scratch, bytes) = (Scratch::new(), module.bytes());
+    // A bare header is a whole module, if an empty one.
+    for length in (0..bytes.len()).filter(|length| *length != 20) {
+        scratch.write("cut.spv", &bytes[..length]);
+        locate(&scratch, "cut.spv --offset 0").expect(2, &["cut.spv", "is cut"]);
+    }
+    scratch.write("whole.spv", &bytes);
+    locate(&scratch, "whole.spv --offset 0x1000").expect(2, &["offset 4096 is past the end"]);
+    module.0.push(0);
+    scratch.write("zero.spv", module.bytes());
+    locate(&scratch, "zero.spv --offset 0").expect(2, &["word count of 0"]);
+}
+
+#[test]
+fn directives_are_read_as_a_preprocessor_reads_them() {
+    use directives::Origin::{Named, Numbered, This};
+    for (text, origin, line) in [
+        ("a\nb", This, 2),
+        ("  #  line 7 // why\na\nb", This, 8),
+        ("#line 7 \"C:\\\\a//b.h\"\r\n#line 3\r\na", Named("C:\\a//b.h".into()), 3),
+        ("# 5 \"a.h\" 1 3\na", Named("a.h".into()), 5),
+        ("#version 450\n#line 5 2\na", Numbered(2), 5),
+        ("#version 150\n#line 5\na", This, 6),
+        ("/*\n#line 50\n*/\n// #line 60\na", This, 5),
+        ("#line default\n#line 99999999999\n#line 4x\na", This, 4),
+    ] {
+        let claim = directives::claims(text).last().unwrap();
+        assert_eq!((claim.origin, claim.line), (origin, line), "{text}");
+    }
+}
+
+#[test]
+fn offsets_in_text_count_the_bytes_of_the_file() {
+    let scratch = Scratch::new();
+    let text = "\u{feff}\u{e9}\r\n\u{e9}x\r\n";
+    scratch.write("8.wgsl", text);
+    scratch.write("16.wgsl", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_source(&scratch, "8.wgsl --offset 9", "8.wgsl:2:2");
+    assert_source(&scratch, "8.wgsl --offset 8", "8.wgsl:2:1");
+    assert_source(&scratch, "8.wgsl --offset 6", "8.wgsl:1:2");
+    assert_source(&scratch, "16.wgsl --offset 10", "16.wgsl:2:2");
+    locate(&scratch, "8.wgsl --line 1").expect(0, &["looked for 8.wgsl.map, 8.map"]);
+    locate(&scratch, "8.wgsl --line 3").expect(2, &["8.wgsl", "it has 2 lines"]);
+    scratch.write("a.dxil", b"DXBC\0\0\x01");
+    locate(&scratch, "a.dxil --line 1").expect(2, &["neither SPIR-V, a zip nor text"]);
+}
+
+/// Two lines of prelude, three that are mapped, and the end of the function.
+const EMITTED: &str = "prelude\nprelude\nfirst\nsecond\nthird\n}\n\n";
+
+#[test]
+fn slang_maps_chain_and_a_missing_one_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("fragment-0.glsl", EMITTED);
+    scratch.write("fragment-0.map", slang_map("", "ab12-obfuscated", "AACA;A;AADA"));
+    locate(&scratch, "fragment-0.glsl --line 4")
+        .expect(1, &["ab12-obfuscated.map is missing", "looked for ab12-obfuscated.map"]);
+
+    scratch.write("ab12-obfuscated.map", slang_map("ab12-obfuscated", "a.slang", "AAAA;AACE"));
+    scratch.write("a.slang", "top\n  \x1b[2Jbottom\n");
+    locate(&scratch, "fragment-0.glsl --line 4")
+        .expect(0, &["a.slang:2:3\n    \\u{1b}[2Jbottom", "guessed shift of 2"]);
+    assert_source(&scratch, "fragment-0.glsl --line 4 --shift 1", "a.slang:1:1");
+    locate(&scratch, "fragment-0.glsl --line 1").expect(1, &["line 1 of fragment-0.glsl is not"]);
+    locate(&scratch, "fragment-0.glsl --line 4 --shift 2 --dialect standard")
+        .expect(1, &["not mapped"]);
+
+    // An editor that trims the end of the file does not move the guess.
+    scratch.write("fragment-0.glsl", EMITTED.trim_end().replace('\n', "\r\n"));
+    assert_source(&scratch, "fragment-0.glsl --line 5", "a.slang:1:1");
+
+    let (module, offset) = Module::at(8, "gone.glsl", "", 5);
+    scratch.write("fragment-0.spv", module.bytes());
+    let at = format!("fragment-0.spv --offset {offset}");
+    locate(&scratch, &at).expect(1, &["without gone.glsl, the shift"]);
+    assert_source(&scratch, &format!("{at} --shift 2"), "a.slang:1:1");
+}
+
+#[test]
+fn a_zip_of_several_shaders_gives_each_its_own_map() {
+    let (scratch, other) = (Scratch::new(), EMITTED.replace("first", "other"));
+    let maps = ["a.slang", "b.slang"].map(|source| slang_map("", source, "AAAA;A;A"));
+    let members = [
+        ("children/0/0.glsl", EMITTED.as_bytes()),
+        ("children/0/associated/0/0.map", maps[0].as_bytes()),
+        ("children/1/1.glsl", other.as_bytes()),
+        ("children/1/associated/0/0.map", maps[1].as_bytes()),
+    ];
+    scratch.write("x.zip", zip(&members));
+    scratch.write("copy.glsl", &other);
+    scratch.write("edited.glsl", EMITTED.to_uppercase());
+    locate(&scratch, "x.zip --line 3").expect(2, &["--member", "children/1/1.glsl"]);
+    assert_source(&scratch, "x.zip --line 3 --member 0.glsl", "a.slang:1:1");
+    assert_source(&scratch, "copy.glsl --line 3 --map x.zip", "b.slang:1:1");
+    locate(&scratch, "edited.glsl --line 3 --map x.zip").expect(2, &["could be the map"]);
+    scratch.write("one.zip", zip(&members[..2]));
+    locate(&scratch, "edited.glsl --line 3 --map one.zip").expect(0, &["a text that differs"]);
+}
+
+#[test]
+fn standard_maps_chain_in_any_order_and_count_utf16_columns() {
+    let scratch = Scratch::new();
+    scratch.write("out.txt", "\u{1f600}ab\n");
+    scratch.write("maps/one.json", map("old-name.txt", "mid.txt", "AAAA,GACA"));
+    let mut last: serde_json::Value = map("mid.txt", "a.src", "AAAA;AAAE").parse().unwrap();
+    last["sourceRoot"] = json!("src/");
+    last["sourcesContent"] = json!(["\u{1f600}x"]);
+    scratch.write("maps/two.json", last.to_string());
+    for maps in
+        ["--map maps/one.json --map maps/two.json", "--map maps/two.json --map maps/one.json"]
+    {
+        assert_source(&scratch, &format!("out.txt --offset 4 {maps}"), "src/a.src:1:1");
+        assert_source(&scratch, &format!("out.txt --offset 5 {maps}"), "src/a.src:1:2");
+    }
+    scratch.write("same.txt", "a\n");
+    scratch.write("same.txt.map", map("same.txt", "src/same.txt", "AAEA"));
+    assert_source(&scratch, "same.txt --line 1", "src/same.txt:3:1");
+}
+
+#[test]
+fn a_bad_map_is_named_with_its_fault() {
+    let scratch = Scratch::new();
+    scratch.write("a.txt", "a\n");
+    for (text, fault) in [
+        (map("", "s", "AAAA")[..20].to_owned(), "EOF"),
+        ("7".to_owned(), "expected a source map"),
+        (map("", "s", "AAAA").replace(":3", ":2"), "version 2"),
+        (r#"{"version":3,"sources":[]}"#.to_owned(), "either `mappings` or `sections`"),
+        (map("", "s", "AAAA;A!AA"), "line 2 of `mappings`: '!' is no base 64 digit"),
+        (map("", "s", "AA"), "2 fields"),
+        (map("", "s", "AAAg"), "cut short"),
+        (map("", "s", "ACAA"), "no source number 1"),
+        (map("", "s", "AADA"), "-1 is out of range"),
+        (map("", "s", "ggggggggggggggggA"), "more than 32 bits"),
+        ("PK\x03\x04 and no more".to_owned(), "Zip"),
+    ] {
+        scratch.write("a.map", text);
+        locate(&scratch, "a.txt --line 1").expect(2, &["source map a.map", fault]);
+    }
+    locate(&scratch, "a.txt --line 1 --map gone.map").expect(2, &["cannot read gone.map"]);
+}
+
+#[test]
+fn loops_long_chains_and_zip_bombs_are_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a", "a\n");
+    scratch.write("a.map", map("a", "b", "AAAA"));
+    scratch.write("b.map", map("b", "a", "AAAA"));
+    locate(&scratch, "a --line 1").expect(2, &["form a loop"]);
+
+    scratch.write("0", "a\n");
+    for link in 0..20 {
+        let (file, source) = (link.to_string(), (link + 1).to_string());
+        scratch.write(&format!("{link}.map"), map(&file, &source, "AAAA"));
+    }
+    locate(&scratch, "0 --line 1").expect(2, &["limit of 16 maps"]);
+
+    let mut bomb = zip(&[("0.glsl", &vec![b' '; (64 << 20) + 1])]);
+    scratch.write("bomb.zip", &bomb);
+    locate(&scratch, "bomb.zip --line 1").expect(2, &["bomb.zip", "over the limit"]);
+    let directory = bomb.windows(4).rposition(|bytes| bytes == b"PK\x01\x02").unwrap();
+    bomb[directory + 24..][..4].copy_from_slice(&9_u32.to_le_bytes());
+    scratch.write("liar.zip", &bomb);
+    locate(&scratch, "liar.zip --line 1").expect(2, &["liar.zip", "over the limit"]);
+}
+
+/// Saves a failure at `offset`, and gives what `list` and `show` print for it.
+fn fail(
+    scratch: &Scratch,
+    words: &[u32],
+    offset: usize,
+    attached: &[(&str, &str, &str)],
+) -> [Ran; 2] {
+    let registry = scratch.registry("run", &[]);
+    registry.set("FAIL_DUMP_PATH", scratch.path("failed").to_str().unwrap()).unwrap();
+    let sh = shader!(in &registry, "bad", spirv(words));
+    for (label, extension, content) in attached {
+        sh.attach(label, text(extension, content));
+    }
+    sh.fail_at(offset, "unsupported");
+    [&["list", "failed"][..], &["show", "bad", "--run", "failed"]]
+        .map(|arguments| scratch.shaderdump(arguments).expect(0, &["unsupported"]))
+}
+
+#[test]
+fn a_failure_shows_its_source_through_attached_maps() {
+    let scratch = Scratch::new();
+    let (mut module, offset) = Module::at(8, "gen.glsl", EMITTED, 5);
+    // Damage further on does not hide the line.
+    module.0.push(9 << 16);
+    let emit = slang_map("", "ab12-obfuscated", "AACA;A;AADA");
+    let obfuscated = slang_map("ab12-obfuscated", "dir/a.slang", "AACA");
+    let attached =
+        [("emit", "map", &*emit), ("names", "map", &*obfuscated), ("a", "slang", "x\nguilty()")];
+    for ran in fail(&scratch, &module.0, offset, &attached) {
+        ran.expect(0, &["dir/a.slang:2:1", "guilty()", "guessed"]);
+    }
+    let shown = scratch.shaderdump(&["show", "bad", "--run", "failed", "--json"]).json();
+    assert_eq!(shown["source"]["text"], "guilty()");
+}
+
+#[test]
+fn a_failure_without_lines_is_quiet_but_a_bad_map_is_not() {
+    let mut module = Module::new(0);
+    let offset = module.op(Op::Nop, &[]);
+    for ran in fail(&Scratch::new(), &module.0, offset, &[]) {
+        assert!(!ran.stdout.contains("source") && ran.stderr.is_empty(), "{ran:?}");
+    }
+    for ran in fail(&Scratch::new(), &module.0, offset, &[("emit", "map", "{")]) {
+        ran.expect(0, &["warning: cannot use the source map", "attachment-emit.map"]);
+    }
+}
+
+#[test]
+fn only_locate_opens_a_file_that_a_module_names() {
+    for name in ["private.txt", "../../private.txt", "ABSOLUTE"] {
+        let scratch = Scratch::new();
+        scratch.write("private.txt", "not for the list\n");
+        let name = name.replace("ABSOLUTE", scratch.path("private.txt").to_str().unwrap());
+        let (module, offset) = Module::at(0, &name, "", 1);
+        for ran in fail(&scratch, &module.0, offset, &[]) {
+            assert!(!ran.expect(0, &["private.txt:1"]).stdout.contains("not for the list"));
+        }
+        scratch.write("a/b/c.spv", module.bytes());
+        locate(&scratch, &format!("a/b/c.spv --offset {offset}")).expect(0, &["not for the list"]);
+    }
+}
