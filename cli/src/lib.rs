@@ -13,6 +13,7 @@ pub mod html;
 
 pub mod compare;
 mod launch;
+pub mod source;
 
 pub mod view;
 

@@ -38,12 +38,12 @@ fn is_windows_device(name: &str) -> bool {
         || port.is_some_and(|n| n.chars().count() == 1 && n.chars().all(char::is_numeric))
 }
 
-/// `extension` without its dot, cut down to letters, digits and `_`.
+/// `extension` without its dot, cut down to letters, digits, `_` and `-`.
 pub fn safe_extension(extension: &str) -> String {
     let safe: String = extension
         .trim_start_matches('.')
         .chars()
-        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
         .take(MAX_EXTENSION_BYTES)
         .collect();
     if safe.is_empty() { "bin".to_owned() } else { safe }

@@ -42,7 +42,7 @@ fn a_crash_is_explained() {
         "last finished:    shadows (#1",
         "the fence timed out",
         "Shader hash: 0xffffffffffffffc5",
-        "fragment-0.spv --offset N",
+        "fragment-0.spv' --offset N",
     ];
     for place in [&folder, "failed"] {
         scratch.shaderdump(&["crash", place]).expect(0, &said);

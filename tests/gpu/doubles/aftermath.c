@@ -30,7 +30,7 @@ API(EnableGpuCrashDumps)(u32 version, u32 apis, u32 flags, OnData d, OnData i, v
     on_dump = d, on_debug_info = i, on_description = describe, on_marker = m, user = u;
     return OK;
 }
-API(DisableGpuCrashDumps)(void) { return enabled = 0, OK; }
+API(DisableGpuCrashDumps)(void) { enabled = 0; return OK; }
 API(GetCrashDumpStatus)(u32 *out) { return *out = status, OK; }
 API(GetShaderDebugInfoIdentifier)(u32 v, const void *data, u32 size, u64 *id) { return id[0] = 0xAB, id[1] = size, OK; }
 API(GetShaderHashSpirv)(u32 v, const Code *code, u64 *hash) { return *hash = 0xFFFFFFFFFFFFFF00u | code->size, OK; }
