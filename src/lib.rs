@@ -101,6 +101,9 @@ pub mod __private {
     pub use crate::catalog::value::variant_index;
     pub use crate::gate::{FAILURES, FULL};
     pub use crate::shader::{LentPass, PassName, no_context, sources};
+    // A `no_std` host cannot name `std` itself.
+    pub use std::ffi::{OsStr, OsString};
+    pub use std::{format, string::String};
 
     /// Makes a closure `FnOnce`, so that it may return what it borrows.
     #[inline(always)]

@@ -189,7 +189,7 @@ macro_rules! fail {
 macro_rules! message {
     ($shader:expr, $($format:tt)+) => {
         if $crate::__private::FULL {
-            $crate::Shader::message_with(&$shader, false, || ::std::format!($($format)+))
+            $crate::Shader::message_with(&$shader, false, || $crate::__private::format!($($format)+))
         }
     };
 }
@@ -199,7 +199,7 @@ macro_rules! message {
 macro_rules! warning {
     ($shader:expr, $($format:tt)+) => {
         if $crate::__private::FULL {
-            $crate::Shader::message_with(&$shader, true, || ::std::format!($($format)+))
+            $crate::Shader::message_with(&$shader, true, || $crate::__private::format!($($format)+))
         }
     };
 }

@@ -77,18 +77,18 @@ pub(crate) fn option_value(input: &DeriveInput) -> Result<TokenStream> {
     let expects = names.join("|");
     Ok(quote! {
         impl ::shaderdump::OptionValue for #ty {
-            fn parse(text: &::std::ffi::OsStr) -> ::core::result::Result<Self, ::shaderdump::SettingError> {
+            fn parse(text: &::shaderdump::__private::OsStr) -> ::core::result::Result<Self, ::shaderdump::SettingError> {
                 ::shaderdump::__private::variant_index(text, &[#(#names),*]).map(|index| match index {
                     #(#indices => Self::#other_idents,)*
                     _ => Self::#last,
                 })
             }
 
-            fn spell(&self) -> ::std::ffi::OsString {
+            fn spell(&self) -> ::shaderdump::__private::OsString {
                 ::core::convert::From::from(match self { #(Self::#idents => #names,)* })
             }
 
-            fn expects() -> ::std::string::String {
+            fn expects() -> ::shaderdump::__private::String {
                 ::core::convert::From::from(#expects)
             }
         }

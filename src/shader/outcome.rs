@@ -51,6 +51,7 @@ counts!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 #[diagnostic::on_unimplemented(
     message = "a pass cannot return `{Self}`",
     note = "return `()`, `bool`, a count, a `Result` of those with a `Display` error, or a type that implements `PassOutcome`",
+    note = "to keep another value, assign it in the body: `let id; pass!(.., id = emit(ir)?);`",
     note = "for a pass that returns the new IR, use `Passes::begin`"
 )]
 pub trait PassResult: sealed::Sealed {

@@ -42,6 +42,18 @@ fn by_value(sh: &Shader) -> String {
     ir
 }
 
+/// A back end's steps give ids and instructions, which say nothing about change.
+fn gives_a_value(sh: &Shader, word: &str) -> Result<(char, Vec<u32>), ParseIntError> {
+    let passes = sh.passes(Printer::spirv(Vec::clone));
+    let mut words = Vec::new();
+    let id;
+    pass!(passes, "emit", words = &mut words, {
+        words.push(word.parse()?);
+        id = 'a';
+    });
+    Ok((id, words))
+}
+
 /// A host's own answer to "what changed?".
 #[derive(Debug, PartialEq)]
 enum Preserved {
@@ -177,6 +189,7 @@ pub fn run() {
     assert_eq!(manager.ir, [1, 2]);
     assert_eq!(needs_context(&sh), ["x", "y", "z", "w"]);
     assert_eq!(not_send(&sh), 4);
+    assert_eq!(gives_a_value(&sh, "7"), Ok(('a', vec![7])));
     let passes = sh.passes(Printer::debug("ir"));
     let source = String::from("first second");
     assert_eq!(borrows(&passes, &mut source.split(' ').collect::<Vec<_>>()), Some("second"));
