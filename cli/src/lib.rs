@@ -7,6 +7,8 @@ mod commands;
 
 pub mod report;
 
+pub mod waves;
+
 pub mod html;
 
 pub mod compare;

@@ -13,6 +13,7 @@ mod run;
 mod show;
 mod stats;
 mod trace;
+mod waves;
 
 use crate::term::Out;
 use anyhow::Result;
@@ -44,6 +45,7 @@ enum Command {
     Stats(stats::Args),
     Trace(trace::Args),
     Report(report::Args),
+    Waves(waves::Args),
     Clean(clean::Args),
     /// Print a completion script for a shell
     Completions {
@@ -64,6 +66,7 @@ impl Cli {
             Command::Trace(args) => args.run(out),
             Command::Bisect(args) => args.run(out),
             Command::Report(args) => args.run(out),
+            Command::Waves(args) => args.run(out),
             Command::Clean(args) => args.run(out),
             Command::Completions { shell } => {
                 // Through a buffer, since clap_complete panics on a closed pipe.

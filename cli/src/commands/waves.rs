@@ -1,0 +1,99 @@
+//! `shaderdump waves`.
+
+use crate::html::Output;
+use crate::term::{self, Out};
+use crate::waves::groups::Summary;
+use crate::waves::llvm::Gpu;
+use crate::waves::record::Report;
+use crate::waves::series::Series;
+use crate::waves::terminal::{self, View};
+use crate::waves::{WaveId, page, source};
+use anyhow::{Context, Result, ensure};
+use shaderdump::format::units;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// The answer is at the top, and must not scroll away.
+const MAX_GROUPS: usize = 40;
+
+/// Show where the waves of a hung AMD GPU stand, from umr's captures
+#[derive(clap::Args)]
+pub struct Args {
+    /// umr's text or JSON, a RADV hang folder, a crash folder, or - for standard input. Several
+    /// are compared, oldest first [default: standard input]
+    #[arg(value_name = "CAPTURE")]
+    captures: Vec<PathBuf>,
+
+    /// Show one wave's listing and registers, such as se0.sa0.cu2.simd0.wave0
+    #[arg(long, value_name = "ID")]
+    wave: Option<WaveId>,
+
+    /// How to show VGPRs
+    #[arg(long = "as", value_name = "VIEW", default_value = "hex", ignore_case = true)]
+    view: View,
+
+    /// The chip, such as gfx1030, for llvm-mc to disassemble what the capture does not
+    #[arg(long, value_name = "CHIP")]
+    gpu: Option<Gpu>,
+
+    /// List every group, not only the first 40
+    #[arg(long)]
+    all: bool,
+
+    /// Print JSON
+    #[arg(long, conflicts_with = "output")]
+    json: bool,
+
+    /// Write an HTML page that works offline
+    #[arg(short, long, value_name = "FILE.html")]
+    output: Option<PathBuf>,
+}
+
+impl Args {
+    fn read(&self) -> Result<Series> {
+        let piped = [PathBuf::from("-")];
+        ensure!(
+            !self.captures.is_empty() || !std::io::stdin().is_terminal(),
+            "name a capture, or pipe one in: umr -O bits,halt_waves -wa gfx | shaderdump waves"
+        );
+        let mut captures = Vec::new();
+        for path in if self.captures.is_empty() { &piped } else { &self.captures[..] } {
+            captures.extend(source::open(path)?);
+        }
+        Series::new(captures, self.gpu.as_ref()).context("there is no capture")
+    }
+
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        let output = self.output.as_deref().map(Output::new).transpose()?;
+        let series = self.read()?;
+        series.warnings().iter().for_each(term::warn);
+        let find = |id: WaveId| {
+            series.sighting(series.last_index(), id).with_context(|| {
+                format!("no capture has a wave {id}; --json without --wave lists every id")
+            })
+        };
+        let chosen = self.wave.map(find).transpose()?;
+
+        if let Some((output, path)) = output.zip(self.output) {
+            let page = page::build(&series, self.wave, self.view)?;
+            output.write(&page.html)?;
+            series.hint.iter().chain(&page.left_out).for_each(term::warn);
+            writeln!(
+                out,
+                "wrote {} ({}): {}",
+                term::one_line(&path.to_string_lossy()),
+                units::size(page.html.len() as u64),
+                Summary::new(&series).headline,
+            )?;
+        } else if self.json {
+            term::json(&Report::new(&series, chosen))?;
+        } else if let Some(seen) = chosen {
+            terminal::write_wave(out, &series, seen, self.view)?;
+        } else {
+            let max_groups = if self.all { usize::MAX } else { MAX_GROUPS };
+            terminal::write_summary(out, &Summary::new(&series), max_groups)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

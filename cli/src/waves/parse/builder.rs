@@ -1,0 +1,96 @@
+//! What both parsers do with the waves that they find.
+
+use crate::waves::{Capture, Name, Register, Wave, WaveId};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// What umr gives for a register that it could not read.
+const UNREAD: u32 = 0xbebe_beef;
+/// Far above any chip's. It bounds the searches by name.
+const MAX_REGISTERS: usize = 256;
+
+#[derive(Default)]
+pub struct Builder {
+    pub capture: Capture,
+    /// By their spelling in the capture.
+    register_names: HashMap<String, Name>,
+    field_names: HashMap<String, Name>,
+    repeated: Option<(WaveId, usize)>,
+}
+
+fn intern(names: &mut HashMap<String, Name>, spelling: &str, name: fn(&str) -> String) -> Name {
+    if let Some(known) = names.get(spelling) {
+        return known.clone();
+    }
+    names.entry(spelling.to_owned()).or_insert(Rc::new(name(spelling))).clone()
+}
+
+/// `ixSQ_WAVE_STATUS`, `Wave_Status` and `status` are one register.
+fn register_name(spelling: &str) -> String {
+    let upper = spelling.to_ascii_uppercase();
+    match upper.split_once("WAVE_").map_or(&*upper, |(_, name)| name) {
+        "GPRALLOC" => "GPR_ALLOC",
+        "LDSALLOC" => "LDS_ALLOC",
+        "IBSTS" | "IBSTS1" => "IB_STS",
+        "IBSTS2" => "IB_STS2",
+        name => name,
+    }
+    .to_owned()
+}
+
+impl Builder {
+    /// Adds a register to the wave or finds it again, and gives its index.
+    pub fn register(
+        &mut self,
+        wave: &mut Wave,
+        spelling: &str,
+        value: Option<u32>,
+    ) -> Result<usize, &'static str> {
+        let name = intern(&mut self.register_names, spelling, register_name);
+        let known = wave.registers.iter().position(|register| register.name == name);
+        let index = known.unwrap_or(wave.registers.len());
+        if index == MAX_REGISTERS {
+            return Err("this wave has more registers than any GPU");
+        }
+        if known.is_none() {
+            wave.registers.push(Register { name, value: None, fields: Vec::new() });
+        }
+        wave.registers[index].value = value;
+        Ok(index)
+    }
+
+    pub fn field(&mut self, register: &mut Register, spelling: &str, value: u32) {
+        let name = intern(&mut self.field_names, spelling, str::to_ascii_uppercase);
+        register.fields.push((name, value));
+    }
+
+    pub fn add(&mut self, mut wave: Wave) {
+        for register in &mut wave.registers {
+            if register.value == Some(UNREAD) {
+                // Its fields are slices of the marker, and would pass for faults.
+                register.value = None;
+                register.fields.clear();
+            }
+            register.fields.shrink_to_fit();
+        }
+        wave.registers.shrink_to_fit();
+        wave.sgprs.shrink_to_fit();
+        wave.vgprs.shrink_to_fit();
+        wave.pc = wave.pc.filter(|pc| pc.0 >> 32 != u64::from(UNREAD));
+        wave.derive_from_registers();
+        if let Some(earlier) = self.capture.waves.insert(wave.id, Rc::new(wave)) {
+            self.repeated.get_or_insert((earlier.id, 0)).1 += 1;
+        }
+    }
+
+    pub fn finish(mut self) -> Capture {
+        if let Some((first, count)) = self.repeated {
+            self.capture.warnings.push(format!(
+                "{first} is there more than once (repeated ids in all: {count}), and the last is \
+                 kept; to compare captures, give each as a file of its own"
+            ));
+        }
+        self.capture.place_waves();
+        self.capture
+    }
+}

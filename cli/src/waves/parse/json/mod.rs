@@ -1,0 +1,280 @@
+//! Both generations of umr's JSON. Each wave is kept as it is read, so a cut loses only the rest.
+
+mod values;
+
+use super::{Builder, Error};
+use crate::waves::{Address, Capture, Code, Scope, Shader, ShaderKey, Unit, Wave, WaveId};
+use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use shaderdump::format::text::excerpt;
+use std::collections::HashMap;
+use std::fmt;
+use std::io::{BufRead, BufReader, Read};
+use std::rc::Rc;
+use values::{Entries, Number, Row, Skipped, words};
+
+/// With no shader found, umr gives 64 bytes from 32 before the PC.
+const GUESSED: (Option<u32>, Option<u32>) = (Some(64), Some(32));
+
+#[derive(Default)]
+struct Reply {
+    builder: Builder,
+    has_waves: bool,
+    error: Option<String>,
+    is_step: bool,
+    /// The wave that the request or the answer singles out.
+    single: Option<WaveId>,
+    /// Waves name shaders by these keys, which come later in the file.
+    wanted: Vec<(WaveId, String)>,
+    shaders: HashMap<String, ShaderKey>,
+}
+
+/// `input` starts at an object's `{`, which is on line `first_line` of the file.
+pub fn read(input: impl Read, first_line: usize) -> Result<Capture, Error> {
+    // serde_json takes a byte at a time, which only a `BufReader` of its own makes cheap.
+    let mut input = BufReader::new(input);
+    let mut reply = Reply::default();
+    let mut json = serde_json::Deserializer::from_reader(&mut input);
+    let result = Part(&mut reply, Level::Reply).deserialize(&mut json);
+    let warnings = &mut reply.builder.capture.warnings;
+    match result {
+        Err(error) if error.is_io() => return Err(Error::Io(error.into())),
+        Err(error) => {
+            let line = first_line + error.line().saturating_sub(1);
+            if !error.is_eof() || reply.builder.capture.waves.is_empty() {
+                let cause = cause(&error);
+                return Err(match reply.has_waves {
+                    true => Error::Damaged { line, cause },
+                    false => Error::NoCapture { line, cause },
+                });
+            }
+            warnings.push(format!(
+                "line {line}: the capture is cut short; waves or shaders are missing"
+            ));
+        }
+        Ok(()) if input.fill_buf()?.trim_ascii_start().starts_with(b"{") => {
+            warnings
+                .push("only the first reply is read; give each as a file of its own".to_owned());
+        }
+        Ok(()) => {}
+    }
+    reply.finish(first_line)
+}
+
+/// Without serde_json's line, which counts from the `{`.
+fn cause(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let cause = match text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause) {
+        "recursion limit exceeded" => "the JSON is nested too deep",
+        _ if error.is_eof() => "the JSON ends before its first wave",
+        cause => cause,
+    };
+    format!("{} (column {})", excerpt(cause), error.column())
+}
+
+impl Reply {
+    fn finish(mut self, line: usize) -> Result<Capture, Error> {
+        if let Some(error) = self.error {
+            let cause = format!("umr answered with an error: {}", excerpt(&error));
+            return Err(Error::Damaged { line, cause });
+        }
+        let capture = &mut self.builder.capture;
+        match self.single {
+            Some(id) if self.is_step => capture.scope = Scope::Only(id),
+            _ if self.has_waves => {}
+            _ => return Err(Error::NoCapture { line, cause: "this JSON has no waves".to_owned() }),
+        }
+        for (id, name) in &self.wanted {
+            let (Some(wave), Some(key)) = (capture.waves.get_mut(id), self.shaders.get(name))
+            else {
+                continue;
+            };
+            let wave = Rc::make_mut(wave);
+            (wave.shader, wave.vmid) = (Some(*key), wave.vmid.or(Some(key.vmid)));
+            if let Some(shader) = capture.shaders.get_mut(key).map(Rc::make_mut) {
+                shader.guessed &=
+                    (shader.size, wave.pc.and_then(|pc| key.offset_of(pc))) == GUESSED;
+            }
+        }
+        Ok(self.builder.finish())
+    }
+}
+
+/// The keys that place a wave, in a request or in the wave.
+#[derive(Default)]
+struct Place([Option<u16>; 6]);
+
+impl Place {
+    /// Reads the value if the key is one of these, and otherwise skips it.
+    fn read<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
+        let keys = ["se", "sa", "cu", "wgp", "simd_id", "wave_id"];
+        match keys.iter().position(|&known| known == if key == "sh" { "sa" } else { key }) {
+            Some(index) => self.0[index] = Some(map.next_value::<Number<u16>>()?.0),
+            None => _ = map.next_value::<Skipped>()?,
+        }
+        Ok(())
+    }
+
+    fn id(&self) -> Option<WaveId> {
+        let [se, sa, cu, wgp, simd, wave] = self.0;
+        let unit = wgp.map(Unit::Wgp).or(cu.map(Unit::Cu))?;
+        Some(WaveId { se: se?, sa: sa?, unit, simd: simd?, wave: wave? })
+    }
+}
+
+enum Level {
+    /// The reply, or its answer: people save either.
+    Reply,
+    Request,
+    Waves,
+    Wave,
+    Shaders,
+    Shader(String),
+}
+
+/// Reads one value into the reply.
+struct Part<'a>(&'a mut Reply, Level);
+
+impl<'de> DeserializeSeed<'de> for Part<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
+        match self.1 {
+            Level::Waves => from.deserialize_seq(self),
+            _ => from.deserialize_map(self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Part<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if matches!(self.1, Level::Waves) { "a list of waves" } else { "an object" })
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        self.0.has_waves = true;
+        while items.next_element_seed(Part(self.0, Level::Wave))?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let Self(reply, level) = self;
+        match level {
+            Level::Reply => read_reply(reply, map),
+            Level::Request => read_request(reply, map),
+            Level::Wave | Level::Waves => read_wave(reply, map),
+            Level::Shader(name) => read_shader(reply, name, map),
+            Level::Shaders => {
+                while let Some(name) = map.next_key()? {
+                    map.next_value_seed(Part(reply, Level::Shader(name)))?;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn read_reply<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
+    while let Some(key) = map.next_key::<String>()? {
+        match key.as_str() {
+            "request" => map.next_value_seed(Part(reply, Level::Request))?,
+            "answer" => map.next_value_seed(Part(reply, Level::Reply))?,
+            "waves" => map.next_value_seed(Part(reply, Level::Waves))?,
+            "shaders" => map.next_value_seed(Part(reply, Level::Shaders))?,
+            "wave" => {
+                map.next_value_seed(Part(reply, Level::Wave))?;
+                reply.is_step = !reply.has_waves;
+                reply.single = reply.builder.capture.waves.keys().next().copied();
+            }
+            "error" => reply.error = map.next_value()?,
+            _ => _ = map.next_value::<Skipped>()?,
+        }
+    }
+    Ok(())
+}
+
+fn read_request<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
+    let mut place = Place::default();
+    while let Some(key) = map.next_key::<String>()? {
+        match key.as_str() {
+            "command" => reply.is_step |= map.next_value::<String>()? == "singlestep",
+            key => place.read(key, &mut map)?,
+        }
+    }
+    reply.single = reply.single.or(place.id());
+    Ok(())
+}
+
+fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
+    let (mut place, mut pc, mut shader) = (Place::default(), None, None);
+    let (mut threads, mut sgprs, mut rows) = (Vec::<bool>::new(), Vec::new(), Vec::<Row>::new());
+    let mut registers: Vec<(String, Entries<Number<u32>>)> = Vec::new();
+    while let Some(key) = map.next_key::<String>()? {
+        match key.as_str() {
+            "PC" => pc = Some(Address(map.next_value::<Number<u64>>()?.0)),
+            "shader" => shader = map.next_value::<Option<String>>()?,
+            "threads" => threads = map.next_value()?,
+            "sgpr" => sgprs = words(map.next_value()?),
+            "vgpr" => rows = map.next_value()?,
+            "registers" => registers.extend(map.next_value::<Entries<_>>()?.0),
+            "status" | "hw_id" | "gpr_alloc" => registers.push((key, map.next_value()?)),
+            "wave_inst_dw0" | "wave_inst_dw1" => {
+                registers.push((key, Entries(vec![("raw".to_owned(), map.next_value()?)])));
+            }
+            key => place.read(key, &mut map)?,
+        }
+    }
+
+    const NO_ID: &str = "a wave lacks one of se, sa or sh, cu or wgp, simd_id and wave_id";
+    let mut wave = Wave::new(place.id().ok_or_else(|| A::Error::custom(NO_ID))?);
+    wave.pc = Some(pc.ok_or_else(|| A::Error::missing_field("PC"))?);
+    let lanes = rows.first().map(|row| row.1).or((!threads.is_empty()).then_some(threads.len()));
+    wave.lanes = lanes.unwrap_or(wave.lanes);
+    if threads.len() > Wave::MAX_LANES || rows.iter().any(|row| row.1 != wave.lanes) {
+        return Err(A::Error::custom("a wave has over 64 threads, or VGPRs of unequal lengths"));
+    }
+    let mask = threads.iter().rev().fold(0, |mask, &live| mask << 1 | u64::from(live));
+    wave.exec = (!threads.is_empty()).then_some(mask);
+    wave.sgprs = sgprs;
+    wave.vgprs = rows.into_iter().map(|row| row.0).collect();
+    for (name, Entries(fields)) in registers {
+        let index = reply.builder.register(&mut wave, &name, None).map_err(A::Error::custom)?;
+        let register = &mut wave.registers[index];
+        for (field, Number(value)) in fields {
+            match field.as_str() {
+                "raw" | "value" => register.value = Some(value),
+                field => reply.builder.field(register, field, value),
+            }
+        }
+    }
+    reply.wanted.extend(shader.map(|name| (wave.id, name)));
+    reply.builder.add(wave);
+    Ok(())
+}
+
+fn read_shader<'de, A: MapAccess<'de>>(
+    reply: &mut Reply,
+    name: String,
+    mut map: A,
+) -> Result<(), A::Error> {
+    // The name is exact, whereas `address` went through a double.
+    let mut address = u64::from_str_radix(&name, 16).ok();
+    let (mut vmid, mut opcodes) = (0, Vec::new());
+    while let Some(key) = map.next_key::<String>()? {
+        match key.as_str() {
+            "address" => address = address.or(Some(map.next_value::<Number<u64>>()?.0)),
+            "vmid" => vmid = map.next_value::<Number<u32>>()?.0,
+            "opcodes" => opcodes = words(map.next_value()?),
+            _ => _ = map.next_value::<Skipped>()?,
+        }
+    }
+    let address = Address(address.ok_or_else(|| A::Error::missing_field("address"))?);
+    let size = u32::try_from(opcodes.len() * 4).ok().filter(|&size| size > 0);
+    // It stays a guess only if its waves stand where a guess would put them.
+    let shader = Shader { size, guessed: size == GUESSED.0, code: Code::Words(opcodes) };
+    let key = ShaderKey { vmid, address };
+    reply.builder.capture.shaders.insert(key, Rc::new(shader));
+    reply.shaders.insert(name, key);
+    Ok(())
+}

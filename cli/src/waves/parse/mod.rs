@@ -1,0 +1,104 @@
+//! From bytes to a [`Capture`]. Nothing here opens a file or prints.
+
+mod builder;
+mod json;
+mod line;
+mod plain;
+mod text;
+
+pub use line::fault_page;
+
+use super::Capture;
+use builder::Builder;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use plain::Plain;
+use std::fmt;
+use std::io::{self, BufRead, Read};
+use text::TextParser;
+
+pub const MAX_BYTES: u64 = 1 << 30;
+/// No line of umr's text comes near this. A longer one is JSON or noise, and is never held whole.
+const MAX_LINE_BYTES: u64 = 1 << 16;
+
+#[derive(Debug)]
+pub enum Error {
+    /// Nothing in it is a wave.
+    NoCapture {
+        line: usize,
+        cause: String,
+    },
+    /// A capture that cannot be read past this line.
+    Damaged {
+        line: usize,
+        cause: String,
+    },
+    Io(io::Error),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoCapture { line, cause } => write!(
+                f,
+                "line {line}: {cause}; a capture is what `umr -O bits,halt_waves -wa gfx` prints, \
+                 or umr's JSON reply to `waves`"
+            ),
+            Self::Damaged { line, cause } => write!(f, "line {line}: {cause}"),
+            Self::Io(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// Reads a capture in any of umr's formats, as a stream.
+pub fn read(mut bytes: impl Read) -> Result<Capture, Error> {
+    read_dyn(&mut bytes)
+}
+
+fn read_dyn(bytes: &mut dyn Read) -> Result<Capture, Error> {
+    let mut limited = bytes.take(MAX_BYTES + 1);
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let decoded = decoder.utf8_passthru(true).strip_bom(true).build(&mut limited);
+    let capture = read_plain(Plain::new(decoded));
+    if limited.limit() == 0 {
+        return Err(io::Error::other("it is over the limit of 1 GiB").into());
+    }
+    capture
+}
+
+fn read_plain(mut input: impl BufRead) -> Result<Capture, Error> {
+    let mut parser = TextParser::default();
+    let mut line = Vec::new();
+    // A lone `{` opens JSON only if a key follows.
+    let mut after_brace = false;
+    for number in 1.. {
+        line.clear();
+        let length = input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+        if length == 0 {
+            break;
+        }
+        let text = line::tidy(&line);
+        if parser.is_untouched() && !text.is_empty() {
+            let opens = text.strip_prefix('{').map(str::trim_start);
+            if opens.is_some_and(|rest| rest.starts_with('"')) {
+                return json::read(line.as_slice().chain(input), number);
+            }
+            if after_brace && text.starts_with('"') {
+                return json::read(b"{".chain(line.as_slice()).chain(input), number);
+            }
+            after_brace = opens == Some("");
+        }
+        parser.line(&text, number)?;
+        if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+    }
+    parser.finish()
+}

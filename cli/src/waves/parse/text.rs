@@ -1,0 +1,349 @@
+//! umr's three text layouts. They share most kinds of line, so one parser reads them all.
+//!
+//! Anything may stand before the first wave and after the last. A line that cannot be read is
+//! therefore an error only once more of the capture follows it.
+
+use super::line::{self, Bank, Kind};
+use super::{Builder, Error};
+use crate::waves::{Capture, Code, Line, Shader, ShaderKey, Unit, Vgpr, Wave, WaveId};
+use shaderdump::format::text::excerpt;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+const MAX_MESSAGES: usize = 8;
+/// The words that umr lists around a PC.
+const WINDOW_WORDS: usize = 16;
+
+type Step = Result<(), &'static str>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    Columns,
+    OlderBits,
+    Current,
+}
+
+/// The wave being read.
+struct Open {
+    wave: Wave,
+    layout: Layout,
+    /// The register whose fields follow.
+    section: Option<usize>,
+    bank: Option<Bank>,
+    code_words: usize,
+    is_past_pc: bool,
+    has_code_ended: bool,
+}
+
+/// A line that could not be read.
+struct Stray {
+    line: usize,
+    cause: String,
+    is_umrs: bool,
+}
+
+#[derive(Default)]
+pub struct TextParser {
+    builder: Builder,
+    open: Option<Open>,
+    titles: Vec<String>,
+    says_no_waves: bool,
+    /// The first since the last line of the capture.
+    stray: Option<Stray>,
+    /// The first line of a wave whose id line is missing.
+    headless: Option<usize>,
+    /// The last line that was the capture's.
+    last_line: usize,
+    /// Dashes announced another wave.
+    expects_wave: bool,
+    /// Every wave has as many registers and fields as the first.
+    first_extent: Option<usize>,
+    halted_waves_have_code: Option<bool>,
+    /// Reused for each row.
+    words: Vec<u32>,
+}
+
+fn extent(wave: &Wave) -> usize {
+    wave.registers.iter().map(|register| 1 + register.fields.len()).sum()
+}
+
+impl TextParser {
+    /// Nothing so far was part of a capture.
+    pub fn is_untouched(&self) -> bool {
+        self.last_line == 0
+    }
+
+    pub fn line(&mut self, text: &str, number: usize) -> Result<(), Error> {
+        let kind = line::kind(text);
+        let is_inside = self.open.is_some();
+        let step = match kind {
+            Kind::Filler => return Ok(()),
+            Kind::Message => {
+                self.message(text);
+                return Ok(());
+            }
+            Kind::Rule => {
+                self.expects_wave |= is_inside && self.stray.is_none();
+                return Ok(());
+            }
+            Kind::Chunk if is_inside => {
+                self.end();
+                return Ok(());
+            }
+            Kind::NoWaves => {
+                self.says_no_waves = true;
+                Ok(())
+            }
+            Kind::Id(id) => {
+                self.begin(Wave::new(id), Layout::OlderBits);
+                Ok(())
+            }
+            Kind::Titles => {
+                self.titles = text.split_ascii_whitespace().map(str::to_owned).collect();
+                Ok(())
+            }
+            Kind::Numbers if !self.titles.is_empty() => self.columns(text),
+            Kind::Numbers | Kind::Foreign | Kind::Chunk => {
+                let page = &mut self.builder.capture.fault_page;
+                *page = page.or_else(|| line::fault_page(text));
+                self.note_stray(number, text, "this is no line of umr's", false);
+                return Ok(());
+            }
+            _ => self.part_of_wave(&kind, text),
+        };
+        match step {
+            Ok(()) => {
+                self.last_line = number;
+                match self.stray.take() {
+                    Some(Stray { line, cause, is_umrs })
+                        if is_inside || (is_umrs && kind == Kind::Numbers) =>
+                    {
+                        return Err(Error::Damaged { line, cause });
+                    }
+                    _ => {}
+                }
+            }
+            Err(cause) => {
+                let is_waves =
+                    matches!(kind, Kind::Pairs | Kind::Section { .. } | Kind::Row { .. });
+                if is_waves && self.is_untouched() && !text.starts_with('|') {
+                    self.headless.get_or_insert(number);
+                }
+                self.note_stray(number, text, cause, true);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_stray(&mut self, line: usize, text: &str, cause: &str, is_umrs: bool) {
+        let stray = || Stray { line, cause: format!("{cause}: {:?}", excerpt(text)), is_umrs };
+        self.stray.get_or_insert_with(stray);
+    }
+
+    fn message(&mut self, text: &str) {
+        let warnings = &mut self.builder.capture.warnings;
+        let warning = format!("umr said: {}", excerpt(text));
+        if warnings.len() < MAX_MESSAGES && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    fn begin(&mut self, wave: Wave, layout: Layout) {
+        self.close();
+        self.expects_wave = false;
+        self.open = Some(Open {
+            wave,
+            layout,
+            section: None,
+            bank: None,
+            code_words: 0,
+            is_past_pc: false,
+            has_code_ended: false,
+        });
+    }
+
+    fn close(&mut self) {
+        let Some(Open { wave, code_words, .. }) = self.open.take() else { return };
+        self.first_extent.get_or_insert_with(|| extent(&wave));
+        if wave.is_halted() {
+            *self.halted_waves_have_code.get_or_insert(true) &= code_words > 0;
+        }
+        self.builder.add(wave);
+    }
+
+    fn columns(&mut self, text: &str) -> Step {
+        const WRONG: &str = "this row does not fit the header above it";
+        let cells: Vec<&str> = text.split_ascii_whitespace().collect();
+        if cells.len() != self.titles.len() {
+            return Err(WRONG);
+        }
+        let place = |names: &[&str]| {
+            let column = self.titles.iter().position(|title| names.contains(&title.as_str()));
+            column.and_then(|column| cells[column].parse::<u16>().ok()).ok_or(WRONG)
+        };
+        let id = WaveId {
+            se: place(&["SE"])?,
+            sa: place(&["SH", "SA"])?,
+            unit: place(&["CU"]).map(Unit::Cu).or(place(&["WGP"]).map(Unit::Wgp))?,
+            simd: place(&["SIMD"])?,
+            wave: place(&["WAVE#"])?,
+        };
+        let mut wave = Wave::new(id);
+        for (title, cell) in self.titles.iter().zip(cells).skip(5) {
+            let value = line::word(cell.as_bytes()).ok_or(WRONG)?;
+            self.builder.register(&mut wave, title, Some(value))?;
+        }
+        self.begin(wave, Layout::Columns);
+        Ok(())
+    }
+
+    fn part_of_wave(&mut self, kind: &Kind<'_>, text: &str) -> Step {
+        let open = self.open.as_mut().ok_or("no wave's id comes before this")?;
+        let builder = &mut self.builder;
+        match *kind {
+            Kind::Pairs => open.pairs(builder, text)?,
+            Kind::Section { name, value } => {
+                let index = builder.register(&mut open.wave, name, Some(value))?;
+                if !open.wave.registers[index].fields.is_empty() {
+                    return Err("this register is there twice, so a wave's id line is missing");
+                }
+                open.section = Some(index);
+            }
+            Kind::BankTitle(bank) => open.bank = Some(bank),
+            Kind::Row { bank, first, words } => {
+                line::words(words, &mut self.words).ok_or("a value is not eight hex digits")?;
+                open.row(bank, first, &self.words)?;
+            }
+            Kind::FoundShader { key, size } => {
+                let shader = open.shader(&mut builder.capture, key);
+                (shader.size, shader.guessed) = (Some(size), false);
+            }
+            Kind::Word { key, offset, word, is_pc, text } => {
+                open.code_words += 1;
+                open.is_past_pc |= is_pc;
+                // A window may start inside an instruction, so trust most what follows its PC.
+                if let Code::Listed(lines) = &mut open.shader(&mut builder.capture, key).code
+                    && (open.is_past_pc || !lines.contains_key(&offset))
+                {
+                    lines.insert(offset, Line { word, meaning: line::meaning(text) });
+                }
+            }
+            Kind::EndOfCode => open.has_code_ended = true,
+            _ => return Err("this line of umr's is damaged"),
+        }
+        Ok(())
+    }
+
+    /// umr marks no end, so a cut shows only in what the last wave lacks.
+    fn is_whole(&self, open: &Open) -> bool {
+        let wave = &open.wave;
+        let has_registers = self.first_extent.is_none_or(|first| extent(wave) >= first)
+            && (open.layout != Layout::OlderBits || wave.register("TRAPSTS").is_some());
+        let has_code = match (open.layout, open.code_words) {
+            (layout, 0) => !self.halted_waves_have_code.unwrap_or(layout == Layout::Current),
+            (Layout::Current, _) => open.has_code_ended,
+            (Layout::Columns, words) => words >= WINDOW_WORDS,
+            (Layout::OlderBits, _) => true,
+        };
+        has_registers && (!wave.is_halted() || (has_code && !wave.sgprs.is_empty()))
+    }
+
+    /// The waves end here, in order or not.
+    fn end(&mut self) {
+        let broken = self.stray.take_if(|stray| stray.is_umrs).map(|stray| stray.line);
+        let Some(open) = &self.open else { return };
+        let (id, line) = (open.wave.id, broken.unwrap_or(self.last_line));
+        let has_pc = ["PC_LO", "PC_HI"].iter().all(|name| open.wave.register(name).is_some());
+        let loss = if !has_pc {
+            self.open = None;
+            Some(format!("{id} is left out"))
+        } else if !self.is_whole(open) {
+            Some(format!("{id} is incomplete"))
+        } else {
+            (broken.is_some() || self.expects_wave).then(|| format!("the last wave is {id}"))
+        };
+        let warning = |loss| format!("line {line}: the capture is cut short; {loss}");
+        self.builder.capture.warnings.extend(loss.map(warning));
+        self.titles.clear();
+        self.close();
+    }
+
+    pub fn finish(mut self) -> Result<Capture, Error> {
+        if self.is_untouched() {
+            let empty = || (1, "it holds no wave".to_owned());
+            let (line, cause) = self.stray.map_or_else(empty, |stray| (stray.line, stray.cause));
+            return Err(Error::NoCapture { line, cause });
+        }
+        let stray = self.stray.as_ref().map(|stray| (stray.line, stray.cause.clone()));
+        self.end();
+        if self.builder.capture.waves.is_empty() && !self.says_no_waves {
+            let cut = || (self.last_line, "it ends before its first wave's PC".to_owned());
+            let (line, cause) = stray.unwrap_or_else(cut);
+            return Err(Error::Damaged { line, cause });
+        }
+        let warning = |line| format!("line {line}: this wave has no id line, and is left out");
+        self.builder.capture.warnings.extend(self.headless.map(warning));
+        Ok(self.builder.finish())
+    }
+}
+
+impl Open {
+    fn pairs(&mut self, builder: &mut Builder, text: &str) -> Step {
+        for pair in text.split_terminator('|') {
+            let (name, digits) = pair.split_once(':').ok_or("expected `name: value |`")?;
+            let (name, digits) = (name.trim_ascii(), digits.trim_ascii());
+            let hex = || line::word(digits.as_bytes()).ok_or("a value is not eight hex digits");
+            let Some(section) = self.section else {
+                if name.contains("SQ_WAVE_") {
+                    self.layout = Layout::Current;
+                }
+                let known = self.wave.registers.len();
+                if builder.register(&mut self.wave, name, Some(hex()?))? < known {
+                    return Err("this register is there twice, so a wave's id line is missing");
+                }
+                continue;
+            };
+            let value = match self.layout {
+                Layout::Current => hex()?,
+                _ => digits.parse().map_err(|_| "a value is not a decimal number")?,
+            };
+            builder.field(&mut self.wave.registers[section], name, value);
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, bank: Option<Bank>, first: usize, words: &[u32]) -> Step {
+        const OUT_OF_ORDER: &str = "this row does not follow the one before it";
+        let wave = &mut self.wave;
+        let scalars = match bank.or(self.bank).ok_or("this row has no title above it")? {
+            Bank::Sgpr => &mut wave.sgprs,
+            Bank::Ttmp => &mut wave.ttmps,
+            Bank::TrapAddress => return Ok(()),
+            Bank::Vgpr => {
+                if first != wave.vgprs.len() {
+                    return Err(OUT_OF_ORDER);
+                }
+                if !matches!(words.len(), 32 | 64) || (first > 0 && words.len() != wave.lanes) {
+                    return Err("this row has the wrong number of lanes");
+                }
+                wave.lanes = words.len();
+                wave.vgprs.push(Vgpr::new(words));
+                return Ok(());
+            }
+        };
+        if first != scalars.len() {
+            return Err(OUT_OF_ORDER);
+        }
+        if words.len() != 4 {
+            return Err("this row does not have four values");
+        }
+        scalars.extend(words);
+        Ok(())
+    }
+
+    fn shader<'a>(&mut self, capture: &'a mut Capture, key: ShaderKey) -> &'a mut Shader {
+        (self.wave.shader, self.wave.vmid) = (Some(key), Some(key.vmid));
+        let new = || Shader { size: None, guessed: true, code: Code::Listed(BTreeMap::new()) };
+        Rc::make_mut(capture.shaders.entry(key).or_insert_with(|| Rc::new(new())))
+    }
+}

@@ -1,0 +1,130 @@
+//! Captures in the order they were taken, with their waves matched by id.
+
+use super::llvm::Gpu;
+use super::{Capture, Scope, Wave, WaveId, disassemble};
+use serde::Serialize;
+use std::rc::Rc;
+
+/// What a wave did since the capture before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Stuck,
+    Moved,
+    New,
+    /// The later capture did not look at it, or one of the two could not read its PC.
+    Unknown,
+    Gone,
+}
+
+impl Change {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Stuck => "stuck",
+            Self::Moved => "moved",
+            Self::New => "new",
+            Self::Unknown => "unknown",
+            Self::Gone => "gone",
+        }
+    }
+}
+
+/// A wave as one capture of the series sees it.
+#[derive(Clone, Copy)]
+pub struct Sighting<'a> {
+    pub wave: &'a Wave,
+    /// The capture that holds it, which for a gone wave is an earlier one.
+    pub capture: &'a Capture,
+    /// `None` in the first capture.
+    pub change: Option<Change>,
+}
+
+pub struct Series {
+    /// Never empty.
+    captures: Vec<Capture>,
+    /// Why some code is not disassembled.
+    pub hint: Option<String>,
+}
+
+impl Series {
+    /// `None` without captures.
+    pub fn new(mut captures: Vec<Capture>, gpu: Option<&Gpu>) -> Option<Self> {
+        for index in 1..captures.len() {
+            let (before, after) = captures.split_at_mut(index);
+            inherit(&before[index - 1], &mut after[0]);
+        }
+        let hint = disassemble::complete(&mut captures, gpu);
+        (!captures.is_empty()).then_some(Self { captures, hint })
+    }
+
+    pub fn captures(&self) -> &[Capture] {
+        &self.captures
+    }
+
+    pub fn last_index(&self) -> usize {
+        self.captures.len() - 1
+    }
+
+    /// Each with its file's name.
+    pub fn warnings(&self) -> Vec<String> {
+        let named = |capture: &Capture| -> Vec<String> {
+            capture.warnings.iter().map(|warning| format!("{}: {warning}", capture.name)).collect()
+        };
+        self.captures.iter().flat_map(named).collect()
+    }
+
+    /// The waves of a capture by id, then those that have gone since the one before.
+    pub fn sightings(&self, index: usize) -> impl Iterator<Item = Sighting<'_>> {
+        let now = &self.captures[index];
+        let before =
+            self.captures[..index].last().into_iter().flat_map(|before| before.waves.keys());
+        let ids = now.waves.keys().chain(before.filter(|id| !now.waves.contains_key(id)));
+        ids.filter_map(move |id| self.sighting(index, *id))
+    }
+
+    /// The wave as of a capture, or as last seen before it.
+    pub fn sighting(&self, index: usize, id: WaveId) -> Option<Sighting<'_>> {
+        let mut held = self.captures[..=index].iter().enumerate().rev();
+        let (seen, capture, wave) =
+            held.find_map(|(at, capture)| Some((at, capture, capture.waves.get(&id)?)))?;
+        let change = self.captures[..index].last().map(|before| match before.waves.get(&id) {
+            _ if seen < index => Change::Gone,
+            None => Change::New,
+            Some(_) if matches!(capture.scope, Scope::Only(only) if only != id) => Change::Unknown,
+            Some(old) if old.pc.is_none() || wave.pc.is_none() => Change::Unknown,
+            // Another process has the slot.
+            Some(old) if old.vmid.zip(wave.vmid).is_some_and(|(old, new)| old != new) => {
+                Change::New
+            }
+            Some(old) if old.pc == wave.pc => Change::Stuck,
+            Some(_) => Change::Moved,
+        });
+        Some(Sighting { wave, capture, change })
+    }
+}
+
+/// A capture of one wave keeps the others, and a wave with no shader may stand in an earlier one.
+fn inherit(before: &Capture, now: &mut Capture) {
+    for wave in now.waves.values_mut().filter(|wave| wave.shader.is_none()) {
+        let Some(key) = before.shader_around(wave) else { continue };
+        // The address may hold other code by now.
+        let listed = wave.pc.and_then(|pc| before.shaders[&key].line(key.offset_of(pc)?));
+        if listed.zip(wave.value("INST_DW0")).is_none_or(|(line, word)| line.word == word) {
+            Rc::make_mut(wave).shader = Some(key);
+        }
+    }
+    if let Scope::Only(only) = now.scope {
+        now.waves.extend(
+            before
+                .waves
+                .iter()
+                .filter(|(id, _)| **id != only)
+                .map(|(id, wave)| (*id, wave.clone())),
+        );
+    }
+    for key in now.waves.values().filter_map(|wave| wave.shader) {
+        if let Some(shader) = before.shaders.get(&key) {
+            now.shaders.entry(key).or_insert_with(|| shader.clone());
+        }
+    }
+}

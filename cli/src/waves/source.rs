@@ -1,0 +1,84 @@
+//! Captures from files, folders and standard input.
+
+use super::Capture;
+use super::parse::{self, MAX_BYTES};
+use crate::store::files;
+use crate::term;
+use anyhow::{Context, Result, ensure};
+use shaderdump::format::crash::{CRASH_RECORD, CRASH_TEXT};
+use std::io;
+use std::path::Path;
+
+const RADV_WAVES: &str = "umr_waves.log";
+const RADV_FAULT: &str = "vm_fault.log";
+
+/// The captures that an argument stands for: at least one. `-` is standard input.
+pub fn open(path: &Path) -> Result<Vec<Capture>> {
+    if path == Path::new("-") {
+        return Ok(vec![standard_input().context("cannot read standard input")?]);
+    }
+    if !path.is_dir() {
+        return Ok(vec![file(path)?]);
+    }
+    if path.join(RADV_WAVES).exists() && !path.join(CRASH_RECORD).exists() {
+        let mut captures = vec![file(&path.join(RADV_WAVES))?];
+        add_fault_page(path, &mut captures);
+        return Ok(captures);
+    }
+    let captures = in_folder(path)?;
+    ensure!(!captures.is_empty(), "no file in {} is a wave capture", path.display());
+    Ok(captures)
+}
+
+/// Every file directly in `folder` that is a capture, by name. A damaged one costs a warning.
+pub fn in_folder(folder: &Path) -> Result<Vec<Capture>> {
+    let mut names = files::names(folder)?;
+    // umr numbers its replies without padding.
+    names.sort_by_cached_key(|name| {
+        let is_digit = |c: char| c.is_ascii_digit();
+        let (stem, rest) = name.split_at(name.find(is_digit).unwrap_or(name.len()));
+        let digits = &rest[..rest.find(|c| !is_digit(c)).unwrap_or(rest.len())];
+        (stem.to_owned(), digits.parse::<u64>().ok())
+    });
+    let mut captures = Vec::new();
+    for name in names.iter().filter(|name| ![CRASH_RECORD, CRASH_TEXT].contains(&name.as_str())) {
+        // Folders get passed around, so a link in one is not followed.
+        let path = folder.join(name);
+        if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+            continue;
+        }
+        match file(&path) {
+            Ok(capture) => captures.push(capture),
+            Err(error) if matches!(error.downcast_ref(), Some(parse::Error::NoCapture { .. })) => {}
+            Err(error) => term::warn(format_args!("{error:#}")),
+        }
+    }
+    add_fault_page(folder, &mut captures);
+    Ok(captures)
+}
+
+fn add_fault_page(folder: &Path, captures: &mut [Capture]) {
+    let path = folder.join(RADV_FAULT);
+    let Some(last) = captures.last_mut().filter(|_| path.exists()) else { return };
+    match files::read_text(&path, files::MAX_RECORD_BYTES) {
+        Ok(text) => last.fault_page = text.lines().find_map(parse::fault_page).or(last.fault_page),
+        Err(error) => last.warnings.push(format!("{error:#}")),
+    }
+}
+
+fn file(path: &Path) -> Result<Capture> {
+    let (file, size) = files::open(path, MAX_BYTES)?;
+    let capture = parse::read(term::progress("reading", size).wrap_read(file));
+    let capture = capture.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Capture { name: path.display().to_string(), ..capture })
+}
+
+fn standard_input() -> Result<Capture> {
+    // A redirected file is refused unread. A pipe's size shows only as it is read.
+    #[cfg(unix)]
+    if let Ok(handle) = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned() {
+        let size = std::fs::File::from(handle).metadata()?.len();
+        ensure!(size <= MAX_BYTES, "it is over the limit of 1 GiB");
+    }
+    Ok(Capture { name: "standard input".to_owned(), ..parse::read(io::stdin().lock())? })
+}

@@ -1,0 +1,155 @@
+//! What a wave's registers say. Fields that the capture spells out win over the layouts here.
+
+use super::{Address, Register, Unit, Wave};
+use serde::{Serialize, Serializer};
+
+/// A field's name, lowest bit and width.
+type Layout = &'static [(&'static str, u32, u32)];
+
+const STATUS: Layout = &[
+    ("SCC", 0, 1),
+    ("PRIV", 5, 1),
+    ("TRAP_EN", 6, 1),
+    ("EXPORT_RDY", 8, 1),
+    ("EXECZ", 9, 1),
+    ("VCCZ", 10, 1),
+    ("IN_TG", 11, 1),
+    ("IN_BARRIER", 12, 1),
+    ("HALT", 13, 1),
+    ("TRAP", 14, 1),
+    ("VALID", 16, 1),
+    ("ECC_ERR", 17, 1),
+    ("SKIP_EXPORT", 18, 1),
+    ("FATAL_HALT", 23, 1),
+    ("MUST_EXPORT", 27, 1),
+];
+
+const GFX12_STATUS: Layout = &[
+    ("PRIV", 5, 1),
+    ("TRAP_EN", 6, 1),
+    ("EXECZ", 9, 1),
+    ("VCCZ", 10, 1),
+    ("TRAP", 14, 1),
+    ("VALID", 16, 1),
+    ("FATAL_HALT", 23, 1),
+    ("WAVE64", 29, 1),
+];
+
+/// The bit of `TRAPSTS.EXCP` for a memory violation. The lower ones gather harmless float flags.
+const EXCP_MEM_VIOL: u32 = 1 << 8;
+
+/// Why a wave is listed first, gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    MemoryViolation,
+    IllegalInstruction,
+    EccError,
+    FatalHalt,
+    Trapped,
+}
+
+impl Trouble {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::MemoryViolation => "memory violation",
+            Self::IllegalInstruction => "illegal instruction",
+            Self::EccError => "ECC error",
+            Self::FatalHalt => "fatal halt",
+            Self::Trapped => "trapped",
+        }
+    }
+}
+
+impl Serialize for Trouble {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.words())
+    }
+}
+
+impl Wave {
+    fn layout(&self, register: &str) -> Layout {
+        match register {
+            "STATUS" if self.register("STATE_PRIV").is_some() => GFX12_STATUS,
+            "STATUS" => STATUS,
+            "STATE_PRIV" => &[("SCC", 9, 1), ("HALT", 14, 1)],
+            "TRAPSTS" => &[("EXCP", 0, 9), ("ILLEGAL_INST", 11, 1)],
+            "EXCP_FLAG_PRIV" => &[("MEM_VIOL", 4, 1), ("ILLEGAL_INST", 6, 1)],
+            "HW_ID" if matches!(self.id.unit, Unit::Cu(_)) => &[("VM_ID", 20, 4)],
+            "HW_ID2" => &[("VM_ID", 24, 4)],
+            "IB_STS2" => &[("WAVE64", 11, 1)],
+            _ => &[],
+        }
+    }
+
+    fn decoded(&self, register: &Register) -> impl Iterator<Item = (&'static str, u32)> + use<> {
+        let value = register.value;
+        let layout = self.layout(&register.name).iter();
+        layout.filter_map(move |&(name, low, width)| Some((name, value? >> low & !(!0 << width))))
+    }
+
+    /// The capture's own fields of one of this wave's registers, or else the best known ones.
+    pub fn fields<'a>(&self, register: &'a Register) -> Vec<(&'a str, u32)> {
+        if register.fields.is_empty() {
+            return self.decoded(register).collect();
+        }
+        register.fields.iter().map(|(name, value)| (name.as_str(), *value)).collect()
+    }
+
+    /// A field of the first of `registers` that has it.
+    fn field(&self, registers: &[&str], name: &str) -> Option<u32> {
+        registers.iter().filter_map(|name| self.register(name)).find_map(|register| {
+            let spelt = register.fields.iter().find(|(field, _)| **field == name);
+            // The older layouts leave out some of TRAPSTS. In STATUS, a bit left out is another's.
+            let may_decode = register.fields.is_empty() || *register.name != "STATUS";
+            let decoded = || self.decoded(register).find(|&(field, _)| may_decode && field == name);
+            spelt.map(|(_, value)| *value).or_else(|| Some(decoded()?.1))
+        })
+    }
+
+    fn flag(&self, name: &str) -> bool {
+        let registers = ["STATUS", "STATE_PRIV", "TRAPSTS", "EXCP_FLAG_PRIV"];
+        self.field(&registers, name).is_some_and(|value| value != 0)
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.flag("HALT") || self.flag("FATAL_HALT")
+    }
+
+    pub fn trouble(&self) -> Option<Trouble> {
+        let exceptions = self.field(&["TRAPSTS"], "EXCP").unwrap_or(0);
+        let found = [
+            (Trouble::MemoryViolation, exceptions & EXCP_MEM_VIOL != 0 || self.flag("MEM_VIOL")),
+            (Trouble::IllegalInstruction, self.flag("ILLEGAL_INST")),
+            (Trouble::EccError, self.flag("ECC_ERR")),
+            (Trouble::FatalHalt, self.flag("FATAL_HALT")),
+            // Only the trap handler runs privileged.
+            (Trouble::Trapped, self.flag("TRAP") || self.flag("PRIV")),
+        ];
+        found.into_iter().find_map(|(trouble, holds)| holds.then_some(trouble))
+    }
+
+    /// The state in a word or two.
+    pub fn state(&self) -> &'static str {
+        match self.trouble() {
+            Some(trouble) => trouble.words(),
+            None if self.is_halted() => "halted",
+            None if self.field(&["STATUS"], "VALID").is_none() => "unread",
+            None => "not halted",
+        }
+    }
+
+    /// Fills in, from the registers, what the capture did not give outright.
+    pub(super) fn derive_from_registers(&mut self) {
+        let pair =
+            |high, low| Some(u64::from(self.value(high)?) << 32 | u64::from(self.value(low)?));
+        let (pc, exec) = (pair("PC_HI", "PC_LO"), pair("EXEC_HI", "EXEC_LO"));
+        self.pc = self.pc.or(pc.map(Address));
+        self.vmid = self.field(&["HW_ID2", "HW_ID"], "VM_ID").or(self.vmid);
+        // umr prints 64 lanes even for a wave of 32.
+        if self.field(&["IB_STS2", "STATUS"], "WAVE64") == Some(0) {
+            self.lanes = self.lanes.min(32);
+        }
+        self.exec =
+            self.exec.or(exec).map(|exec| exec & u64::MAX >> (Self::MAX_LANES - self.lanes));
+    }
+}
