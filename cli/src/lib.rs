@@ -5,6 +5,8 @@
 // Each group imports only from the groups below it.
 mod commands;
 
+pub mod crash;
+
 pub mod report;
 
 pub mod waves;
@@ -13,6 +15,7 @@ pub mod html;
 
 pub mod compare;
 mod launch;
+pub mod source;
 
 pub mod view;
 

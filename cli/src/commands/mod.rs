@@ -2,10 +2,12 @@
 
 mod bisect;
 mod clean;
+mod crash;
 mod diff;
 mod failure_list;
 mod grep;
 mod list;
+mod locate;
 mod log;
 mod options;
 mod report;
@@ -39,6 +41,7 @@ enum Command {
     List(list::Args),
     Log(log::Args),
     Show(show::Args),
+    Locate(locate::Args),
     Grep(grep::Args),
     Diff(diff::Args),
     Bisect(bisect::Args),
@@ -46,6 +49,7 @@ enum Command {
     Trace(trace::Args),
     Report(report::Args),
     Waves(waves::Args),
+    Crash(crash::Args),
     Clean(clean::Args),
     /// Print a completion script for a shell
     Completions {
@@ -60,6 +64,7 @@ impl Cli {
             Command::List(args) => args.run(out),
             Command::Log(args) => args.run(out),
             Command::Show(args) => args.run(out),
+            Command::Locate(args) => args.run(out),
             Command::Grep(args) => args.run(out),
             Command::Diff(args) => args.run(out),
             Command::Stats(args) => args.run(out),
@@ -67,6 +72,7 @@ impl Cli {
             Command::Bisect(args) => args.run(out),
             Command::Report(args) => args.run(out),
             Command::Waves(args) => args.run(out),
+            Command::Crash(args) => args.run(out),
             Command::Clean(args) => args.run(out),
             Command::Completions { shell } => {
                 // Through a buffer, since clap_complete panics on a closed pipe.
