@@ -9,6 +9,8 @@ pub mod crash;
 
 pub mod report;
 
+pub mod waves;
+
 pub mod html;
 
 pub mod compare;
