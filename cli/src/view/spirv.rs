@@ -6,8 +6,32 @@ use rspirv::dr::{Instruction, ModuleHeader, Operand};
 use rspirv::grammar::GLSL_STD_450_INSTRUCTION_TABLE;
 use rspirv::spirv::{Op, Word};
 use shaderdump::format::spirv::{HEADER_WORDS, MAGIC, opcode_name, words};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+thread_local! {
+    static EXPECTS_PANIC: Cell<bool> = const { Cell::new(false) };
+}
+
+/// rspirv panics on some malformed operands. That is news about the module and no bug to report,
+/// so the panic's message is kept from the user.
+fn quietly<T>(parse: impl FnOnce() -> T) -> Option<T> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !EXPECTS_PANIC.get() {
+                report(panic);
+            }
+        }));
+    });
+    EXPECTS_PANIC.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(parse));
+    EXPECTS_PANIC.set(false);
+    result.ok()
+}
 
 /// What an id must be known as to print the instructions that use it.
 #[derive(Clone, Copy)]
@@ -90,7 +114,10 @@ impl Consumer for Printer<'_> {
     }
 
     fn consume_instruction(&mut self, instruction: Instruction) -> ParseAction {
+        // A panic in our own code is a bug.
+        EXPECTS_PANIC.set(false);
         self.print(&instruction);
+        EXPECTS_PANIC.set(true);
         ParseAction::Continue
     }
 }
@@ -135,13 +162,11 @@ pub fn disassemble(bytes: &[u8]) -> Listing {
             printer.listing.push(8, &format!("; Generator: {generator:#010x}"));
             printer.listing.push(12, &format!("; Bound: {bound}"));
             let (end, cut) = sound_length(&words);
-            // rspirv panics on some malformed operands.
-            let parsed =
-                panic::catch_unwind(AssertUnwindSafe(|| parse_words(&words[..end], &mut printer)));
+            let parsed = quietly(|| parse_words(&words[..end], &mut printer));
             let why = match parsed {
-                Ok(Ok(())) => cut,
-                Ok(Err(error)) => Some(format!("cannot be decoded: {error}")),
-                Err(_) => Some("cannot be decoded".to_owned()),
+                Some(Ok(())) => cut,
+                Some(Err(error)) => Some(format!("cannot be decoded: {error}")),
+                None => Some("cannot be decoded".to_owned()),
             };
             let opcode = || opcode_name(words.get(printer.next).map_or(0, |first| first & 0xFFFF));
             let leftover = || {
