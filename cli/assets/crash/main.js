@@ -1,6 +1,6 @@
 // The crash page. The fragment names the file that is shown.
 
-const { facts, markers, groups } = pageData();
+const { facts, markers, groups, waves } = pageData();
 const files = groups.flatMap((group) => group.files);
 const pane = new CodePane();
 const baseName = (file) => file.path.split("/").at(-1);
@@ -12,6 +12,19 @@ byId("what").append(factList(facts));
 const tones = { unfinished: "bad", "last finished": "good" };
 byId("markers").append(...markers.map(({ text, state }) => el("div.marker", {}, chip(state, tones[state]), text)));
 byId("markers").hidden = markers.length === 0;
+
+if (waves) {
+  const row = ({ count, troubled, instruction, detail }) =>
+    el("div.marker", {}, chip(number(count), troubled ? "bad" : ""),
+      el("div", {}, el("code", {}, highlight(instruction, "isa")), el(`p.${troubled ? "bad" : "dim"}`, {}, detail)));
+  byId("waves").hidden = false;
+  byId("waves").append(
+    el("p", {}, el("b", {}, waves.headline)),
+    ...waves.rows.map(row),
+    ...waves.notes.map((note) => el("p.warn", {}, note)),
+    el("p.dim", {}, "For listings and registers: shaderdump waves FOLDER -o waves.html"),
+  );
+}
 
 for (const group of groups) {
   byId("files").append(el("p", {}, el("b", {}, group.title), " ", el("span.dim", {}, group.detail)));

@@ -1,5 +1,7 @@
 // A wave's state and registers. Views and open rows stay as they are from wave to wave.
 
+/** The registers whose fields are flags. */
+const STATUS = ["STATUS", "STATE_PRIV"];
 const vgprViews = new Map();
 const openRows = new Set(["v0"]);
 
@@ -55,7 +57,7 @@ function vgprRow(values, index, isActive) {
 function bits({ name, fields }) {
   const chips = Object.entries(fields)
     .filter(([field]) => field !== name)
-    .map(([field, value]) => chip(value > 1 ? `${field}=${value}` : field, value ? "set" : "dim"));
+    .map(([field, value]) => chip(value > 1 || (value === 1 && !STATUS.includes(name)) ? `${field}=${value}` : field, value ? "set" : "dim"));
   return el("div.bits", {}, chips);
 }
 
@@ -85,7 +87,7 @@ function showRegisters(capture, wave) {
   const titled = (title, content) => [el("h3", {}, title), content].flat();
   const scalars = (title, prefix, words) =>
     words.length > 0 && titled(title, wordGrid(words.map(VIEWS.hex), (at) => prefix + at));
-  const status = registers.filter(({ name }) => name === "STATUS" || name === "STATE_PRIV");
+  const status = registers.filter(({ name }) => STATUS.includes(name));
   const everything = () => factList(registers.map((register) =>
     [register.name, [el("span.mono", {}, register.value === null ? "unread" : hex(register.value)), bits(register)]]));
   const missing = sgprs.length > 0 ? "The capture has no VGPRs for this wave." :

@@ -1,8 +1,10 @@
 //! `shaderdump crash`.
 
-use crate::crash::decoded_facts;
+use crate::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
 use crate::store::crashes::{SavedCrash, newest_crash};
 use crate::term::{self, BOLD, Out, RED, one_line};
+use crate::waves::groups::Summary;
+use crate::waves::terminal::write_summary;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump::format::crash::Involvement;
@@ -27,20 +29,30 @@ struct Explained<'a> {
     #[serde(flatten)]
     crash: &'a SavedCrash,
     decoded: &'a [Fact],
+    /// From umr's captures in the folder.
+    waves: Option<Summary>,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let crash = newest_crash(self.folder.as_deref())?;
         let decoded = decoded_facts(&crash);
+        let waves = waves(&crash)?;
+        waves.iter().flat_map(|waves| &waves.warnings).for_each(term::warn);
         if self.json {
-            return term::json(&Explained { crash: &crash, decoded: &decoded })
+            return term::json(&Explained { crash: &crash, decoded: &decoded, waves })
                 .map(|()| ExitCode::SUCCESS);
         }
         writeln!(out, "{BOLD}{}{BOLD:#}", one_line(&crash.folder.to_string_lossy()))?;
         writeln!(out, "{RED}{}{RED:#}\n\n{}", one_line(&verdict(&crash)), crash.record.text())?;
         for (section, fact) in &decoded {
             writeln!(out, "{:17} {}", format!("{section}:"), one_line(fact))?;
+        }
+        if let Some(waves) = &waves {
+            write_summary(out, waves, MAX_WAVE_GROUPS)?;
+            let words = ["shaderdump", "waves", &crash.folder.to_string_lossy(), "--wave", "ID"];
+            let command = command_line(&[], &words.map(str::to_owned));
+            writeln!(out, "\nOne wave's listing and registers: {command}")?;
         }
         // Only the vendor's debug data maps a hardware address to an offset, so the user must bring one.
         let binaries = crash

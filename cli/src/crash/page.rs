@@ -1,15 +1,19 @@
 //! A crash as a page: the report beside the shaders involved.
 
-use super::decoded_facts;
+use super::{MAX_WAVE_GROUPS, decoded_facts, waves};
 use crate::html::{Page, embedded_size};
 use crate::report::Report;
 use crate::store::crashes::SavedCrash;
 use crate::store::files;
+use crate::term::counted;
 use crate::view::Listing;
+use crate::waves::groups::Summary;
+use crate::waves::terminal::pc_text;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump::format::crash::{CrashRecord, MarkerRecord};
 use shaderdump::format::crash_text::Fact;
+use shaderdump::format::text::excerpt;
 use shaderdump::format::units;
 
 /// Room for the shell, and for all that is no file.
@@ -20,6 +24,41 @@ struct Data {
     facts: Vec<Fact>,
     markers: Vec<MarkerRow>,
     groups: Vec<Group>,
+    waves: Option<Waves>,
+}
+
+/// The first groups of the folder's wave capture.
+#[derive(Serialize)]
+struct Waves {
+    headline: String,
+    rows: Vec<WaveRow>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct WaveRow {
+    count: usize,
+    troubled: bool,
+    instruction: String,
+    detail: String,
+}
+
+impl Waves {
+    fn new(summary: Summary) -> Self {
+        let rows = summary.groups.iter().take(MAX_WAVE_GROUPS).map(|group| WaveRow {
+            count: group.count,
+            troubled: group.trouble.is_some(),
+            instruction: excerpt(group.instruction.as_deref().unwrap_or("not captured")).into(),
+            detail: format!("{} at {} ({})", group.state(), pc_text(group.pc), group.place),
+        });
+        let rows: Vec<WaveRow> = rows.collect();
+        let rest = summary.groups.len() - rows.len();
+        let mut notes = summary.warnings;
+        notes.extend(summary.fault_page.map(|page| format!("VM fault at page {page}.")));
+        notes.extend((rest > 0).then(|| format!("Left out: {}.", counted(rest, "more group"))));
+        notes.extend(summary.hint);
+        Self { headline: summary.headline, rows, notes }
+    }
 }
 
 #[derive(Serialize)]
@@ -65,7 +104,9 @@ fn markers(record: &CrashRecord) -> Vec<MarkerRow> {
 }
 
 pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Report> {
-    let (record, mut room, mut left_out) = (&crash.record, max_size.saturating_sub(RESERVE), 0);
+    let waves = waves(crash)?.map(Waves::new);
+    let room = max_size.saturating_sub(RESERVE).saturating_sub(embedded_size(&waves));
+    let (record, mut room, mut left_out) = (&crash.record, room, 0);
     let mut file = |path: &String| {
         let text =
             files::read_inside(&crash.folder, path).map(|bytes| Listing::of(path, &bytes).text);
@@ -108,6 +149,7 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Report> {
         facts: [record.facts(), decoded_facts(crash)].concat(),
         markers: markers(record),
         groups,
+        waves,
     };
     let page = Page {
         kind: "crash",

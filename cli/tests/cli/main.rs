@@ -16,3 +16,4 @@ mod released;
 mod report;
 mod run;
 mod support;
+mod waves;

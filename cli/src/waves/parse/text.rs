@@ -5,7 +5,7 @@
 
 use super::line::{self, Bank, Kind};
 use super::{Builder, Error};
-use crate::waves::{Capture, Code, Line, Shader, ShaderKey, Unit, Vgpr, Wave, WaveId};
+use crate::waves::{Capture, Code, Line, Meaning, Shader, ShaderKey, Unit, Vgpr, Wave, WaveId};
 use shaderdump::format::text::excerpt;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -221,11 +221,14 @@ impl TextParser {
             Kind::Word { key, offset, word, is_pc, text } => {
                 open.code_words += 1;
                 open.is_past_pc |= is_pc;
-                // A window may start inside an instruction, so trust most what follows its PC.
+                // A window may start or end inside an instruction, so only what umr decoded from a
+                // PC on replaces what another window gave.
+                let meaning = line::meaning(text);
+                let is_sure = open.is_past_pc && meaning != Meaning::Unknown;
                 if let Code::Listed(lines) = &mut open.shader(&mut builder.capture, key).code
-                    && (open.is_past_pc || !lines.contains_key(&offset))
+                    && (is_sure || !lines.contains_key(&offset))
                 {
-                    lines.insert(offset, Line { word, meaning: line::meaning(text) });
+                    lines.insert(offset, Line { word, meaning });
                 }
             }
             Kind::EndOfCode => open.has_code_ended = true,

@@ -9,6 +9,6 @@ pub use wave::{View, write_wave};
 
 use super::Address;
 
-fn pc_text(pc: Option<Address>) -> String {
+pub fn pc_text(pc: Option<Address>) -> String {
     pc.map_or_else(|| "unread".to_owned(), |pc| pc.to_string())
 }

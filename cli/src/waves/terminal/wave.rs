@@ -102,7 +102,9 @@ fn write_status(out: &mut impl Write, wave: &Wave) -> io::Result<()> {
             match value {
                 _ if name == *register.name => {}
                 0 => {}
-                1 => row += &format!(" {name}"),
+                1 if matches!(register.name.as_str(), "STATUS" | "STATE_PRIV") => {
+                    row += &format!(" {name}")
+                }
                 _ => row += &format!(" {name}={value}"),
             }
         }

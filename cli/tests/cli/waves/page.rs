@@ -1,0 +1,89 @@
+//! The pages, in a browser.
+
+use super::*;
+use crate::browser::drive;
+use serde_json::json;
+
+#[test]
+fn the_page_keeps_a_captures_text_as_text() {
+    let scratch = holding(TEXT.replace("s_endpgm", "</script><img src=x>"));
+    scratch.shaderdump(&["waves", "a", "-o", "a.html"]).expect(0, &["wrote a.html", "3 waves"]);
+    let page = scratch.read("a.html");
+    assert!(page.contains(r"\u003cimg src=x>") && !page.contains("<img"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn views_switch_and_the_selection_outlasts_a_capture() {
+    let scratch = two_captures();
+    scratch.shaderdump(&["waves", "a", "b", "-o", "a.html"]).expect(0, &[]);
+    let script = r##"
+        holds("#heading", "wave2memory violation");
+        same(texts("#tree .branch .chip"), ["1", "2"]);
+        holds("#listing .found", "s_branch");
+        await press("j");
+        holds("#listing .found", "bf8c3f70s_waitcnt vmcnt(0)2 waves");
+        holds("#registers", "3 of 32 active");
+        for (const [view, lanes] of [["float", ["1.5", "NaN"]], ["uint", ["1069547520", "4294967295"]], ["int", ["1069547520", "-1"]]]) {
+            await click(`#v0 [data-view=${view}]`);
+            same(texts("#v0 .words span").slice(0, 2), lanes);
+        }
+        holds("#v1", "00000007 in all lanes");
+        await press("]");
+        holds("#heading", "wave0haltedstuck");
+        same(texts("#v0 .words span")[1], "-1");
+        await visit("#capture=1&wave=se0.sa1.wgp2.simd0.wave1");
+        holds("#registers", "only from a halted wave");
+        await click("#captures button:last-child");
+        holds("#absence", "wave1 has gone");
+        await press("u");
+        same(texts("#tree .branch .clip"), ["se0.sa1.wgp2"]);
+        await press("/");
+        await type("stuck");
+        same(texts("#tree .leaf .clip"), ["se0.sa1.wgp2.simd0.wave0"]);
+        await visit("#wave=nothing");
+        holds("#absence", "has no wave nothing");
+    "##;
+    drive(&scratch, "a.html", "#capture=1", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn five_thousand_waves_stay_usable_and_the_page_says_what_it_lacks() {
+    let vgprs = json!(vec![vec![4_000_000_000_u32; 64]; 10]);
+    let (vgprs, opcodes) = (vgprs.to_string(), json!(vec![0xbf80_0000_u32; 3000]));
+    let waves = (0..5000).map(|n| {
+        let place = format!(r#""se":0,"sh":0,"cu":{},"simd_id":0,"wave_id":{}"#, n / 10, n % 10);
+        let shader = if n == 7 { r#""PC":64"# } else { r#""PC":8000,"shader":"0""# };
+        format!(r#"{{{place},{shader},"sgpr":[1],"vgpr":{vgprs}}}"#)
+    });
+    let waves = waves.collect::<Vec<_>>().join(",");
+    let scratch =
+        holding(format!(r#"{{"waves":[{waves}],"shaders":{{"0":{{"opcodes":{opcodes}}}}}}}"#));
+    scratch.shaderdump(&["waves", "a", "-o", "a.html"]).expect(0, &["leaves out the registers"]);
+    let script = r##"
+        holds("#notices", "leaves out the registers");
+        const [pc, pane] = ["#listing .found", "#listing"].map((name) => one(name).getBoundingClientRect());
+        check(pane.top < pc.top && pc.bottom < pane.bottom, "the PC is out of sight");
+        await visit("#wave=se0.sa0.cu499.simd0.wave9");
+        holds("#tree [aria-current=true]", "cu499.simd0.wave9");
+        holds("#registers", "did not fit");
+        check(all("#tree .item").length < 100 && all(".line").length < 100, "too many rows are drawn");
+        await visit("#wave=se0.sa0.cu0.simd0.wave7");
+        holds("#code-note", "no shader for this wave");
+    "##;
+    drive(&scratch, "a.html", "", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_crash_page_shows_the_groups() {
+    let scratch = showing::crash_folder();
+    scratch.shaderdump(&["report", "crash-1", "-o", "a.html"]).expect(0, &[]);
+    let script = r##"
+        holds("#waves", "3 waves at 2 PCs");
+        same(texts("#waves code"), ["s_branch 65534", "s_waitcnt vmcnt(0)"]);
+        holds("#waves p.bad", "memory violation at 0x80000000100c");
+    "##;
+    drive(&scratch, "a.html", "", script);
+}
