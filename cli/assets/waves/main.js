@@ -30,7 +30,7 @@ function showPlace() {
     el("span.grow"),
     tabs.length > 1 && el("span", { id: "captures" }, tabs),
   );
-  tree.select(shown, id, !named && shown.groups.length > 1);
+  tree.select(shown, id, !named && shown.groups.length > 1 && shown.waves.length > 24);
 
   const { wave, capture } = findWave(index, id);
   const absence = id === undefined ? "This capture has no active waves." :

@@ -216,7 +216,7 @@ pub fn kind(line: &str) -> Kind<'_> {
         Kind::Numbers
     } else if let Ok(id) = line.parse() {
         Kind::Id(id)
-    } else if line.contains(" | ") || starts(&["ixSQ_"]) {
+    } else if (line.contains(" | ") && line.contains(": ")) || starts(&["ixSQ_"]) {
         Kind::Broken
     } else {
         Kind::Foreign

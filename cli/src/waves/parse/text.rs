@@ -99,7 +99,8 @@ impl TextParser {
                 Ok(())
             }
             Kind::Titles => {
-                self.titles = text.split_ascii_whitespace().map(str::to_owned).collect();
+                let title = |cell: &str| cell.trim_matches(char::is_control).to_owned();
+                self.titles = text.split_ascii_whitespace().map(title).collect();
                 Ok(())
             }
             Kind::Numbers if !self.titles.is_empty() => self.columns(text),

@@ -57,5 +57,8 @@ fn differences(name: &str, gpu: &str) -> BTreeSet<(String, String)> {
 fn real_opcodes_disassemble_to_umrs_text() {
     let mut found = differences("navi10_gfx10_shaders.txt", "gfx1010");
     found.extend(differences("phoenix_gfx11_shaders.txt", "gfx1103"));
+    // The spellings that docs/waves.md lists.
+    found
+        .retain(|(umr, ours)| *umr != ours.replace(" wait_exp:0", "").replace("], null", "], 0x0"));
     assert_eq!(found, BTreeSet::new());
 }
