@@ -17,3 +17,4 @@ mod released;
 mod report;
 mod run;
 mod support;
+mod waves;
