@@ -108,3 +108,9 @@ pub mod __private {
         body()
     }
 }
+
+/// Compiles and runs the code in the README and the manual.
+#[cfg(all(doctest, feature = "macros"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/instrumenting.md")]
+struct Manual;

@@ -16,11 +16,14 @@ pub struct Arguments {
     pub output: Option<PathBuf>,
     pub cache: Option<PathBuf>,
     pub threads: usize,
+    /// The name of the last file or folder, which labels statistics unless `CORPUS` does.
+    pub corpus: String,
 }
 
 impl Arguments {
     pub fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Self, String> {
-        let mut this = Self { jobs: Vec::new(), output: None, cache: None, threads: 1 };
+        let mut this =
+            Self { jobs: Vec::new(), output: None, cache: None, threads: 1, corpus: String::new() };
         while let Some(word) = words.next() {
             let mut value = || words.next().ok_or(format!("{word:?} needs a value"));
             match word.to_str() {
@@ -36,6 +39,7 @@ impl Arguments {
                 }
                 _ => {
                     let path = Path::new(&word);
+                    this.corpus = path.file_name().unwrap_or_default().to_string_lossy().into();
                     let root = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
                     find_shaders(root, path, &mut this.jobs)
                         .map_err(|error| format!("{word:?}: {error}"))?;

@@ -21,6 +21,10 @@ static DUMPS: Registry = compiler::registry();
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator::new(std::alloc::System);
 
+// Lets a debugger or a preloaded library steer the compiler.
+#[cfg(feature = "capi")]
+shaderdump::export_c_api!(in DUMPS);
+
 fn compile_file(job: &Job, arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let input = fs::read(&job.path)?;
     let source = match job.path.extension() {
@@ -48,6 +52,9 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
+    if DUMPS.corpus().is_empty() && DUMPS.should_bypass_cache() {
+        DUMPS.set_corpus(&arguments.corpus);
+    }
     let (next, failed) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         while let Some(job) = arguments.jobs.get(next.fetch_add(1, Relaxed)) {

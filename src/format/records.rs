@@ -96,6 +96,8 @@ pub struct FailureRecord {
     pub history_dropped: u64,
     /// A command line that compiles this shader again with all dumps.
     pub run_again: String,
+    /// The setting `RUN_ID`.
+    pub run_id: Option<String>,
     pub time: String,
     pub host: Host,
     pub version: VersionInfo,
@@ -120,6 +122,8 @@ pub struct RunningRecord {
     pub input: String,
     pub exe: String,
     pub pid: u32,
+    /// The setting `RUN_ID`.
+    pub run_id: Option<String>,
     /// The compile holds a lock on this file while it lives. If not, only `pid` can tell.
     pub locked: bool,
 }

@@ -32,6 +32,7 @@ pub(crate) enum Change {
     Config(Option<PathBuf>),
     Corpus(String),
     OutputName(String),
+    RunId(String),
     MaxBytes(u64),
     Help,
 }
@@ -62,6 +63,7 @@ impl Change {
             Self::FailDumpPath(_) | Self::Config(_) | Self::MaxBytes(_) | Self::Help => true,
             // Crash folders go there when there is no FAIL_DUMP_PATH.
             Self::Dir(_) | Self::PerProcess(_) => true,
+            Self::RunId(_) => true,
             _ => false,
         };
         if FULL || for_failures {
@@ -117,6 +119,7 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
         | Key::MaxBytes
         | Key::FunctionList
         | Key::Corpus
+        | Key::RunId
         | Key::OutputName => {
             let read = Scalars::read(key, text()?)?;
             let changes = [
@@ -125,6 +128,7 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
                 read.max_bytes.map(|size| Change::MaxBytes(size.0.0)),
                 read.function_list.map(|mode| Change::FunctionList(mode.0)),
                 read.corpus.map(Change::Corpus),
+                read.run_id.map(Change::RunId),
                 read.output_name.map(Change::OutputName),
             ];
             changes.into_iter().flatten().map(Ok).collect()

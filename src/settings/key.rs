@@ -43,6 +43,7 @@ keys! {
     Config "CONFIG" "Settings file: these keys, and `[shader PATTERN]` sections.",
     Corpus "CORPUS" "Label for the run's statistics.",
     OutputName "OUTPUT_NAME" "Prefix for the run's shader folders.",
+    RunId "RUN_ID" "Recorded with every run and failure, to tell one job's from another's.",
     MaxBytes "MAX_BYTES" "Budget for this process's dumps; 4GiB by default.",
 }
 

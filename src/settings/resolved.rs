@@ -33,6 +33,7 @@ pub(crate) struct Settings {
     pub(crate) config: Option<PathBuf>,
     pub(crate) corpus: String,
     pub(crate) output_name: String,
+    pub(crate) run_id: Option<String>,
     max_bytes: Option<u64>,
 }
 
@@ -61,6 +62,7 @@ impl Settings {
             Change::Config(path) => self.config = path,
             Change::Corpus(name) => self.corpus = name,
             Change::OutputName(name) => self.output_name = name,
+            Change::RunId(id) => self.run_id = Some(id),
             Change::MaxBytes(bytes) => self.max_bytes = Some(bytes),
             Change::Help => {}
         }
@@ -78,6 +80,11 @@ impl Settings {
 
     pub(crate) fn flag(&self, flag: DebugFlag) -> bool {
         self.flags.contains_key(flag.name())
+    }
+
+    /// One of the compiler's own flags asks for dumps, which a tool may then write.
+    pub(crate) fn has_own_dump_flag(&self) -> bool {
+        self.flags.values().any(|flag| flag.causes_dumps() && !DebugFlag::BUILT_IN.contains(flag))
     }
 
     /// Where `ty` goes, by `DUMP` and by the flags. A type that `DUMP` switches off stays off.
@@ -200,6 +207,7 @@ impl Settings {
             Key::Config => path(&self.config),
             Key::Corpus => self.corpus.clone(),
             Key::OutputName => self.output_name.clone(),
+            Key::RunId => list(&self.run_id),
             Key::MaxBytes => list(self.max_bytes),
         };
         let options = self.options.0.iter().map(|(name, value)| {

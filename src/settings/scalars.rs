@@ -78,6 +78,7 @@ pub(super) struct Scalars {
     pub(super) function_list: Option<Lenient<FunctionListMode>>,
     pub(super) corpus: Option<String>,
     pub(super) output_name: Option<String>,
+    pub(super) run_id: Option<String>,
 }
 
 impl Scalars {

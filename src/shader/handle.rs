@@ -133,7 +133,8 @@ impl Shader {
     }
 
     /// This shader's dump folder, created now, for a tool that writes its own files. `None` unless
-    /// some dump type goes to files and this shader is chosen.
+    /// this shader is chosen, and a dump type goes to files or one of the compiler's own flags that
+    /// cause dumps is on.
     #[inline(always)]
     pub fn folder(&self) -> Option<PathBuf> {
         self.full()?.folder_for_tool()

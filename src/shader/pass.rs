@@ -8,6 +8,7 @@ use crate::gate::{FULL, Slot};
 use crate::host_call::host_call;
 use crate::stats::Overhead;
 use std::fmt::{self, Display};
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 
 /// A shader and the printer of one of its IRs, from [`Shader::passes`].
@@ -28,11 +29,11 @@ use std::panic::Location;
 #[derive(Clone)]
 pub struct Passes<P>(Slot<(Shader, Printer<P>)>);
 
-/// How a pass began.
-enum Start {
-    Runs(Box<Scope>),
-    Unwatched,
-    Skipped,
+/// How a pass began. It fits in two registers, so an idle call site keeps nothing in memory.
+#[derive(Default)]
+struct Start {
+    scope: Option<Box<Scope>>,
+    is_skipped: bool,
 }
 
 impl<P> Passes<P> {
@@ -98,14 +99,33 @@ impl<P> Passes<P> {
     {
         let Some((Some(compile), printer)) = self.0.get().map(|(sh, printer)| (sh.live(), printer))
         else {
-            return Start::Unwatched;
+            return Start::default();
         };
         let lent = (&printer.style, ir, cx);
         match compile.open_pass(name, optional, printer.extension, printer.is_text, &lent, site) {
-            Ok(Some(scope)) => Start::Runs(scope),
-            Ok(None) => Start::Unwatched,
-            Err(_skipped) => Start::Skipped,
+            Ok(scope) => Start { scope, is_skipped: false },
+            Err(_skipped) => Start { scope: None, is_skipped: true },
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_named<Ir: ?Sized, Cx: ?Sized>(
+        &self,
+        name: Box<str>,
+        optional: bool,
+        ir: &Ir,
+        cx: &Cx,
+        site: Site,
+    ) -> Start
+    where
+        P: Print<Ir, Cx>,
+    {
+        let _overhead = Overhead::begin();
+        let start = self.start(&name, optional, ir, cx, site);
+        // Freed before the clocks run again.
+        drop(name);
+        start
     }
 
     #[cold]
@@ -157,14 +177,15 @@ impl<P> Pass<'_, P> {
     where
         P: Print<Ir, Cx>,
     {
-        if self.is_live() {
-            match self.passes.start(name, optional, ir, cx, Location::caller()) {
-                Start::Runs(scope) => self.scope = Slot::new(Some(scope)),
-                Start::Unwatched => {}
-                Start::Skipped => return !(FULL && optional),
-            }
-        }
-        true
+        !self.is_live()
+            || self.adopt(self.passes.start(name, optional, ir, cx, Location::caller()), optional)
+    }
+
+    #[inline(always)]
+    fn adopt(&mut self, start: Start, optional: bool) -> bool {
+        // The slot is empty, but only forgetting it tells the optimiser so.
+        std::mem::forget(std::mem::replace(&mut self.scope, Slot::new(start.scope)));
+        !(FULL && optional && start.is_skipped)
     }
 
     /// Ends the pass with the IR after it, and what it returned. An `Err` fails the shader.
@@ -225,6 +246,7 @@ impl PassName {
     pub const NONE: Self = Self(Slot::EMPTY);
 
     #[cold]
+    #[inline(never)]
     fn copy(name: &str) -> Box<str> {
         let _overhead = Overhead::begin();
         name.into()
@@ -259,7 +281,9 @@ impl<'a, P> Pass<'a, P> {
 /// The guard of the pass macros. It owns the `&mut`, so it can print the IR after any exit.
 #[doc(hidden)]
 pub struct LentPass<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
-    pass: Pass<'a, P>,
+    /// Our own `drop` empties it. Any more drop glue would not be inlined on the unwinding path,
+    /// and the guard would then have to live in memory.
+    pass: ManuallyDrop<Pass<'a, P>>,
     ir: &'a mut Ir,
     cx: &'a mut Cx,
 }
@@ -268,7 +292,7 @@ pub struct LentPass<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
 impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
     #[inline(always)]
     pub fn new(pass: Pass<'a, P>, ir: &'a mut Ir, cx: &'a mut Cx) -> Self {
-        Self { pass, ir, cx }
+        Self { pass: ManuallyDrop::new(pass), ir, cx }
     }
 
     /// False if the pass is to be skipped.
@@ -276,11 +300,9 @@ impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
     #[track_caller]
     pub fn open(&mut self, mut name: PassName, optional: bool) -> bool {
         let Some(name) = name.0.take() else { return true };
-        let _overhead = Overhead::begin();
-        let runs = self.pass.open(&name, optional, self.ir, self.cx);
-        // Freed before the clocks run again.
-        drop(name);
-        runs
+        let start =
+            self.pass.passes.start_named(name, optional, self.ir, self.cx, Location::caller());
+        self.pass.adopt(start, optional)
     }
 
     #[inline(always)]

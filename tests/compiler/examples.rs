@@ -131,3 +131,27 @@ fn every_module_after_every_pass_is_valid() {
         assert!(output.status.success(), "{file}: {output:?}");
     }
 }
+
+#[test]
+fn a_string_option_keeps_one_entry_point() {
+    let (bench, lighting) = (Workbench::new(), format!("{EXAMPLE_SHADERS}/lighting.wgsl"));
+    let ran = bench.compile(&[&lighting], &["OPT_ENTRY_POINT=vertex", "DUMP=isa_bc"]);
+    let code = String::from_utf8_lossy(&ran.outputs["lighting.wgsl.spv"]);
+    assert!(code.contains("vertex") && !code.contains("fragment"));
+    assert_eq!(ran.shader("lighting.wgsl")["corpus"], "lighting.wgsl");
+}
+
+#[test]
+#[ignore = "needs spirv-dis"]
+fn a_foreign_tool_writes_into_the_shaders_folder() {
+    let paths = std::env::var_os("PATH").unwrap();
+    let tool = std::env::split_paths(&paths)
+        .map(|folder| folder.join("spirv-dis"))
+        .find(|tool| tool.exists());
+    let option = format!("OPT_DISASSEMBLER={}", tool.unwrap().display());
+    let bench = Workbench::new();
+    let ran =
+        bench.compile(&[&format!("{EXAMPLE_SHADERS}/blur.wgsl")], &[&option, "DUMP=asm_text"]);
+    let listing = ran.dumps.join(&names(&ran.dumps)[0]).join("tool-output.spvasm");
+    assert!(fs::read_to_string(listing).unwrap().contains("OpEntryPoint GLCompute"));
+}

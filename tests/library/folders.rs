@@ -206,6 +206,10 @@ fn a_foreign_tool_gets_the_folder_of_a_dumped_shader() {
     assert_eq!(names(rig.run().join(stem("a"))), ["0001-code.asm", "tool.log"]);
     assert_eq!(begin(&rig, "b").folder(), None);
     assert_eq!(begin(&Rig::new(&["DUMP=all:ods"]), "a").folder(), None);
+
+    let rig = Rig::new(&[]);
+    rig.set_flag(shaderdump::DebugFlag::new("listing", "").causing_dumps(), true);
+    assert_eq!(begin(&rig, "a").folder(), Some(rig.run().join(stem("a"))));
 }
 
 #[test]

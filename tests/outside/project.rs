@@ -1,5 +1,6 @@
 //! A crate outside the workspace that depends on this one by path.
 
+use object::{Object, ObjectSection};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ fn manifest() -> String {
         ["call_sites", "aborting", "strip"].map(|name| format!("[[bin]]\n{}\n", target(name)));
     format!(
         "[package]\nname = 'host'\nedition = '2024'\n[workspace]\n\
-         [dependencies]\nshaderdump = {{ path = '{ROOT}', features = ['capi', 'igc'] }}\n\
+         [dependencies]\nshaderdump = {{ path = '{ROOT}', features = ['capi', 'igc', 'gpu'] }}\n\
          [features]\ninstrumented = []\n\
          [lints.rust]\nwarnings = 'deny'\n\
          [profile.dev]\ndebug = false\n\
@@ -81,6 +82,11 @@ impl Build {
 }
 
 impl Built {
+    pub fn text_size(&self) -> u64 {
+        let bytes = fs::read(&self.file).unwrap();
+        object::File::parse(&*bytes).unwrap().section_by_name(".text").unwrap().size()
+    }
+
     pub fn run(&self, arguments: &[&str], variables: &[(&str, &str)]) -> Output {
         self.run_program(&self.file, arguments, variables)
     }

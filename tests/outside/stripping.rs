@@ -1,8 +1,7 @@
 use crate::project::{Build, stdout};
-use object::{Object, ObjectSection};
 
 /// Our variables and symbols, the host's names, and a dependency that only we use.
-const TRACES: [&str; 9] = [
+const TRACES: [&str; 10] = [
     "SHADERDUMP",
     "FAIL_DUMP_PATH",
     "MARKER_PREFIX",
@@ -10,6 +9,7 @@ const TRACES: [&str; 9] = [
     "marker optional pass",
     "marker_option",
     "marker counter",
+    "marker draw",
     "shaderdump",
     "serde_json",
 ];
@@ -19,10 +19,9 @@ fn inspect(features: &'static str) -> (u64, Vec<&'static str>) {
     let built = Build::release(features).bin("strip");
     assert_eq!(stdout(&built.run(&[], &[])), "Ok([3, 6])");
     let bytes = std::fs::read(&built.file).unwrap();
-    let size = object::File::parse(&*bytes).unwrap().section_by_name(".text").unwrap().size();
     // std has a module called `marker` of its own.
     let text = String::from_utf8_lossy(&bytes).replace("6marker", "").replace("..marker..", "");
-    (size, TRACES.into_iter().filter(|trace| text.contains(trace)).collect())
+    (built.text_size(), TRACES.into_iter().filter(|trace| text.contains(trace)).collect())
 }
 
 #[test]

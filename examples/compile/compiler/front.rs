@@ -15,6 +15,9 @@ pub fn translate(sh: &Shader, source: Source<'_>) -> Result<Vec<u32>, Box<dyn Er
         attach!(sh, "options", text("txt", &format!("{options:#?}\n")));
     }
     let mut module = parse(sh, source)?;
+    if let Some(wanted) = &options.entry_point {
+        module.entry_points.retain(|entry| entry.name == *wanted);
+    }
     let passes = sh.passes(Printer::debug("naga").keeping_clones());
     passes.dump(DumpType::TRANSLATED_IR_TEXT, "parsed", &module);
 

@@ -56,7 +56,8 @@ fn run_stages(
     let mut module = check!(sh, "load", rspirv::dr::load_words(&words))?;
 
     let stage = sh.stage("optimize");
-    let passes = sh.passes(Printer::spirv(Module::assemble).keeping_clones());
+    // Unlike naga's IR, this one is cheaper to print than to clone, so a history keeps its words.
+    let passes = sh.passes(Printer::spirv(Module::assemble));
     optimize(dumps, sh, &passes, &mut module);
     stage.end();
     dump!(sh, DumpType::OPT_IR_TEXT, "optimized", text("spvasm", &module.disassemble()));
@@ -68,7 +69,19 @@ fn run_stages(
     metric!(sh, "instructions", module.all_inst_iter().count());
     metric!(sh, "words", code.len());
     dump!(sh, DumpType::ISA_BC, "code", spirv(&code));
+    if let Err(error) = run_disassembler(sh, &code) {
+        warning!(sh, "the disassembler did not run: {error}");
+    }
     Ok(sh.override_spirv("code").unwrap_or(code))
+}
+
+/// Hands the shader's folder to a foreign tool.
+fn run_disassembler(sh: &Shader, code: &[u32]) -> std::io::Result<()> {
+    let Some(program) = sh.options::<Options>().disassembler else { return Ok(()) };
+    let Some(folder) = sh.folder() else { return Ok(()) };
+    std::fs::write(folder.join("tool-input.spv"), to_bytes(code))?;
+    let arguments = ["tool-input.spv", "-o", "tool-output.spvasm"];
+    std::process::Command::new(program).args(arguments).current_dir(folder).status().map(drop)
 }
 
 fn optimize(

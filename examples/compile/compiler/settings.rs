@@ -1,6 +1,7 @@
 //! This compiler's own flags, dump types and options.
 
 use shaderdump::{DebugFlags, DumpTypes, OptionValue, Registry};
+use std::path::PathBuf;
 
 #[derive(Clone, Copy, DebugFlags)]
 pub enum Flag {
@@ -36,6 +37,11 @@ pub struct Options {
     /// Bound every loop, so that none runs for ever.
     #[shaderdump(default = true, changes_code)]
     pub bound_loops: bool,
+    /// Keep only the entry point of this name.
+    #[shaderdump(changes_code)]
+    pub entry_point: Option<String>,
+    /// A program such as spirv-dis, to write its own listing into each dumped shader's folder.
+    pub disassembler: Option<PathBuf>,
 }
 
 pub const fn registry() -> Registry {

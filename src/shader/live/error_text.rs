@@ -16,7 +16,7 @@ pub(super) fn run_again(layers: &Layers, name: &str, hash: Hash, host: &Host) ->
     if !layers.common.chooses(name, hash) {
         settings.retain(|key, _| key != "SKIP" && key != "PASS_LIMIT");
     }
-    settings.remove("PASSES");
+    settings.retain(|key, _| key != "PASSES" && key != "RUN_ID");
     let prefix = layers.prefixes.own();
     let variables: Vec<_> =
         settings.into_iter().map(|(key, value)| (format!("{prefix}_{key}"), value)).collect();

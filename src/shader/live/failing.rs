@@ -99,6 +99,7 @@ impl Compile {
             input: String::new(),
             exe: host::exe_name().to_owned(),
             pid: os::process_id(),
+            run_id: self.settings.run_id.clone(),
             locked: false,
         };
         let create = |folder: &Path| {
@@ -255,6 +256,7 @@ impl Compile {
             history: history.entries.iter().map(|(name, _)| name.clone()).collect(),
             history_dropped: history.dropped,
             run_again: run_again(&self.setup.layers, &self.name, self.hash, &host),
+            run_id: self.settings.run_id.clone(),
             time: os::time_stamp(),
             host,
             version: host::version(&self.setup.build_id),

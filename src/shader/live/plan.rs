@@ -43,6 +43,7 @@ impl Plan {
         let chosen = FULL && chosen;
         let reports = if chosen { reports(settings) } else { Vec::new() };
         let to_files = settings.used_locations().contains(DumpLoc::FILE)
+            || settings.has_own_dump_flag()
             || reports.iter().any(|report| (report.text | report.csv).contains(DumpLoc::FILE));
         let saves = settings.fail_dump_path.is_some();
         let mut work = Work::empty();

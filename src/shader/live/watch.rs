@@ -191,7 +191,9 @@ fn idle_settings(layers: &Layers) -> Vec<String> {
     if !FULL {
         return notices;
     }
-    let dumps = !common.used_locations().is_empty() || !plan::reports(common).is_empty();
+    let dumps = common.has_own_dump_flag()
+        || !common.used_locations().is_empty()
+        || !plan::reports(common).is_empty();
     let steers = common.steers() || common.flag(DebugFlag::VERIFY_PROGRESS);
     let wants_dumps = [
         DebugFlag::DUMP_TO_OUTS,

@@ -127,6 +127,13 @@ fn main() {
         DUMPS.list_function("marker function");
         _ = DUMPS.set_option("marker_option", "3");
         _ = registry().set("DIR", "marker folder");
+        let tracker = gpu::CrashTracker::start(&DUMPS, gpu::TrackerOptions::new("marker app", "1"));
+        let id = tracker.add_shader("marker gpu shader", "marker label", spirv(&[1]));
+        let marker = tracker.marker(format_args!("marker draw {}", 1), &[id]);
+        tracker.next_frame();
+        if tracker.resolve(marker) == gpu::Resolved::Expired {
+            tracker.device_lost("marker reason", gpu::Progress::default().unfinished(marker));
+        }
         if DUMPS.should_bypass_cache() {
             DUMPS.note_cache_hit("marker cached");
         }

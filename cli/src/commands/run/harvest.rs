@@ -8,9 +8,6 @@ use shaderdump::format::layout;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-/// The library's default for `MAX_BYTES`.
-const DEFAULT_BUDGET: u64 = 4 << 30;
-
 pub struct Harvest {
     pub runs: Vec<Run>,
     pub saved: Vec<SavedFailure>,
@@ -21,18 +18,17 @@ pub struct Watch {
     bases: Vec<PathBuf>,
     failure_folders: Vec<PathBuf>,
     before: HashSet<PathBuf>,
-    /// The `MAX_BYTES` of this command's runs, and of no others.
+    /// The `RUN_ID` of this command's runs and failures. `None` if the user set their own.
     mark: Option<String>,
 }
 
 impl Watch {
     pub fn begin(environment: &mut Environment) -> Result<Self> {
-        // Runs record their settings, and child processes inherit them. So a budget that is a few
-        // bytes over the default marks ours among those of commands that run at the same time.
-        let mark = (!environment.mentions("MAX_BYTES")?)
-            .then(|| (DEFAULT_BUDGET + u64::from(std::process::id())).to_string());
+        // Child processes inherit it, and commands that run at the same time do not.
+        let mark =
+            (!environment.mentions("RUN_ID")?).then(|| format!("run-{}", std::process::id()));
         if let Some(mark) = &mark {
-            environment.set("MAX_BYTES", mark);
+            environment.set("RUN_ID", mark);
         }
         let mut watch = Self {
             bases: vec![environment.base()?],
@@ -71,20 +67,18 @@ impl Watch {
 
     pub fn finish(self) -> Result<Harvest> {
         let (runs, found) = self.look()?;
-        let (ours, others): (Vec<_>, Vec<_>) =
-            runs.into_iter().filter(|run| !self.before.contains(&run.path())).partition(|run| {
-                self.mark.is_none() || run.record.settings.get("MAX_BYTES") == self.mark.as_ref()
-            });
-        let is_ours = |path: &PathBuf, pid: u32| {
-            !self.before.contains(path) && others.iter().all(|run| run.record.host.pid != pid)
+        let is_ours = |path: &PathBuf, id: Option<&String>| {
+            !self.before.contains(path) && (self.mark.is_none() || id == self.mark.as_ref())
         };
+        let ours =
+            runs.into_iter().filter(|run| is_ours(&run.path(), run.record.settings.get("RUN_ID")));
         let mut runs = Vec::new();
         for run in ours {
             runs.extend(files::unless_damaged(run.load())?);
         }
         let (mut saved, mut in_flight) = (found.failures, found.in_flight);
-        saved.retain(|saved| is_ours(&saved.folder, saved.record.host.pid));
-        in_flight.retain(|compile| is_ours(&compile.stage_file, compile.record.pid));
+        saved.retain(|saved| is_ours(&saved.folder, saved.record.run_id.as_ref()));
+        in_flight.retain(|compile| is_ours(&compile.stage_file, compile.record.run_id.as_ref()));
         Ok(Harvest { runs, saved, in_flight })
     }
 }

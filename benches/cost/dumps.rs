@@ -1,0 +1,139 @@
+//! Dumping passes, beside `spirv-opt --print-all` and a hand-written `fs::write`.
+
+use crate::compiler::{self, Source, passes};
+use crate::timing::{Mode, Shader, race};
+use crate::{vello, verdict};
+use rspirv::binary::Assemble;
+use rspirv::dr::Module;
+use shaderdump::{Printer, pass, shader, spirv, text};
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+type Pass = (&'static str, fn(&mut Module) -> usize);
+
+const DCE: Pass = ("dce", passes::remove_dead_values);
+const DEAD_GLOBALS: Pass = ("dead-globals", passes::remove_dead_globals);
+const PIPELINE: [Pass; 8] = [
+    ("strip-debug", passes::strip_debug),
+    ("merge-duplicates", passes::merge_duplicates),
+    ("cse", passes::reuse_values),
+    DCE,
+    DEAD_GLOBALS,
+    DCE,
+    DEAD_GLOBALS,
+    ("renumber", passes::renumber),
+];
+
+const DUMPING: &[(&str, &str)] = &[("DIR", "{}"), ("DUMP", "pass_ir_bc"), ("MAX_BYTES", "off")];
+
+fn translated((_, wgsl): &Shader) -> Module {
+    let words = compiler::translate(&Default::default(), Source::Wgsl(wgsl))
+        .expect("Vello's shaders compile");
+    rspirv::dr::load_words(words).expect("naga writes SPIR-V")
+}
+
+pub fn report() {
+    let shaders = vello::shaders();
+    beside_spirv_opt(&shaders);
+    beside_fs_write(&shaders);
+}
+
+fn beside_fs_write(shaders: &[Shader]) {
+    let (mode, compiles) = (Mode::new(DUMPING), Cell::new(0));
+    let ours = |shader: &Shader, always_changes: bool| {
+        let sh = shader!(in mode.registry, shader.0, text("wgsl", &shader.1));
+        let (mut module, passes) =
+            (translated(shader), sh.passes(Printer::spirv(Module::assemble)));
+        for (name, run) in PIPELINE {
+            pass!(passes, name, ir = &mut module, run(ir) > 0 || always_changes);
+        }
+        sh.finish();
+    };
+    let by_hand = |shader: &Shader| {
+        let folder = mode.folder.path().join(format!(
+            "{}-{}",
+            shader.0,
+            compiles.replace(compiles.get() + 1)
+        ));
+        fs::create_dir(&folder).expect("a folder");
+        let mut module = translated(shader);
+        for (number, (name, run)) in PIPELINE.into_iter().enumerate() {
+            run(&mut module);
+            fs::write(
+                folder.join(format!("{number:04}-{name}.spv")),
+                compiler::to_bytes(&module.assemble()),
+            )
+            .expect("a file");
+        }
+    };
+    let [by_hand, usual, worst] =
+        race(shaders, [&by_hand, &|shader| ours(shader, false), &|shader| ours(shader, true)]);
+    verdict(
+        "every pass dumped",
+        format!("{:.2}x", usual / by_hand),
+        "under 1x fs::write after each pass",
+        usual < by_hand,
+    );
+    verdict(
+        "and every pass changes the IR",
+        format!("{:.2}x", worst / by_hand),
+        "at most 1.15x",
+        worst / by_hand <= 1.15,
+    );
+}
+
+/// The fastest of three runs, and how many dumps it printed.
+fn spirv_opt(folder: &Path, options: &[&str]) -> (f64, usize) {
+    let once = |_| {
+        let (log, start) = (File::create(folder.join("log")).expect("a file"), Instant::now());
+        let status = Command::new("spirv-opt")
+            .args(options)
+            .args(["in.spv", "-o", "out.spv"])
+            .current_dir(folder)
+            .stderr(log)
+            .status();
+        assert!(status.expect("spirv-opt is on PATH").success());
+        start.elapsed().as_secs_f64()
+    };
+    let seconds = (0..3).map(once).fold(f64::INFINITY, f64::min);
+    (seconds, fs::read_to_string(folder.join("log")).expect("the log").matches("; IR ").count())
+}
+
+fn beside_spirv_opt(shaders: &[Shader]) {
+    const DUMPS: usize = 8;
+    let (idle, dumping) = (Mode::new(&[]), Mode::new(DUMPING));
+    let modules: Vec<Module> = shaders.iter().map(translated).collect();
+    let run = |mode: &Mode, module: &Module| {
+        let sh = shader!(in mode.registry, "module", spirv(&[]));
+        let passes = sh.passes(Printer::spirv(|module: &&Module| module.assemble()));
+        (0..DUMPS).for_each(|_| _ = pass!(passes, "pass", _ir = &mut &*module, true));
+        sh.finish();
+    };
+    let [without, with] =
+        race(&modules, [&|module| run(&idle, module), &|module| run(&dumping, module)]);
+    let ours = (with - without) / DUMPS as f64;
+
+    // A pass that finds nothing to do, so that each dump is of the very same module.
+    let (folder, passes) = (idle.folder.path(), ["--freeze-spec-const"; DUMPS]);
+    let theirs = modules.iter().map(|module| {
+        fs::write(folder.join("in.spv"), compiler::to_bytes(&module.assemble())).expect("a file");
+        let ((quiet, _), (printing, dumps)) = (
+            spirv_opt(folder, &passes),
+            spirv_opt(folder, &[&passes[..], &["--print-all"]].concat()),
+        );
+        assert!(dumps >= DUMPS);
+        (printing - quiet) / dumps as f64
+    });
+    let (theirs, each): (f64, f64) = (theirs.sum(), 1e3 / modules.len() as f64);
+    let figure =
+        format!("{:.1}x ({:.2} against {:.2} ms)", theirs / ours, ours * each, theirs * each);
+    verdict(
+        "one SPIR-V pass dump",
+        figure,
+        "at least 10x cheaper than spirv-opt --print-all",
+        theirs / ours >= 10.0,
+    );
+}

@@ -1,0 +1,25 @@
+//! Failure capture, when no shader fails.
+
+use crate::timing::{Mode, race};
+use crate::{vello, verdict};
+
+pub fn report() {
+    let path = ("FAIL_DUMP_PATH", "{}");
+    let [plain, capture, history] =
+        [Mode::new(&[]), Mode::new(&[path]), Mode::new(&[path, ("FLAGS", "fail_history")])];
+    let shaders = vello::shaders();
+    let [plain, capture, history] =
+        race(&shaders, [&|s| plain.compile(s), &|s| capture.compile(s), &|s| history.compile(s)]);
+    let each = |seconds: f64| seconds * 1e3 / shaders.len() as f64;
+    for (what, time, most) in
+        [("FAIL_DUMP_PATH set", capture, 1.10), ("and FAIL_HISTORY, keeping clones", history, 1.30)]
+    {
+        let figure = format!("{:.2}x ({:.2} to {:.2} ms)", time / plain, each(plain), each(time));
+        verdict(
+            what,
+            figure,
+            &format!("at most {most:.2}x the plain compile"),
+            time / plain <= most,
+        );
+    }
+}
