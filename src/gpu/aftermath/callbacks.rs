@@ -88,12 +88,11 @@ unsafe fn with_tracker(user: User, body: impl FnOnce(&Session, &CrashTracker)) {
 /// # Safety
 /// `data` is null, or `size` bytes that last for `'a`.
 unsafe fn slice<'a>(data: Bytes, size: u32) -> &'a [u8] {
-    // SAFETY: by this function's contract.
     if data.is_null() {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(data.cast(), size as usize) }
+        return &[];
     }
+    // SAFETY: by this function's contract.
+    unsafe { std::slice::from_raw_parts(data.cast(), size as usize) }
 }
 
 unsafe extern "C" fn on_dump(data: Bytes, size: u32, user: User) {
