@@ -75,23 +75,22 @@ fn a_pasted_capture_reads_as_the_clean_one() {
 
 #[test]
 fn a_cut_at_any_byte_gives_true_waves_and_a_warning() {
-    for whole in [TEXT, JSON] {
+    for (whole, pc) in [(TEXT, "PC_HI:"), (JSON, "\"PC\"")] {
         let all = read(whole);
-        let mut most = 0;
         for length in 0..whole.trim_end().len() - 1 {
+            let lines = whole[..length].split_inclusive('\n');
+            let due = lines.filter(|line| line.ends_with('\n') && line.contains(pc)).count();
             let Ok(cut) = parse::read(&whole.as_bytes()[..length]) else {
-                assert_eq!(most, 0, "refused at {length}");
+                assert_eq!(due, 0, "refused at {length}");
                 continue;
             };
-            most = most.max(cut.waves.len());
-            assert_eq!(cut.waves.len(), most, "at {length}");
+            assert!(cut.waves.len() >= due, "a wave is lost at {length}");
             for (id, wave) in &cut.waves {
                 assert_eq!(wave.pc, all.waves[id].pc, "at {length}");
                 // Text that ends between two waves is a whole capture.
                 assert!(!cut.warnings.is_empty() || *wave == all.waves[id], "silent at {length}");
             }
         }
-        assert_eq!(most, 3);
     }
     let scratch = holding(&TEXT[..TEXT.len() - 60]);
     scratch.shaderdump(&["waves", "a"]).expect(0, &["warning: a: line ", "cut short", "3 waves"]);
