@@ -15,6 +15,7 @@ mod run;
 mod show;
 mod stats;
 mod trace;
+mod waves;
 
 use crate::term::Out;
 use anyhow::Result;
@@ -47,6 +48,7 @@ enum Command {
     Stats(stats::Args),
     Trace(trace::Args),
     Report(report::Args),
+    Waves(waves::Args),
     Crash(crash::Args),
     Clean(clean::Args),
     /// Print a completion script for a shell
@@ -69,6 +71,7 @@ impl Cli {
             Command::Trace(args) => args.run(out),
             Command::Bisect(args) => args.run(out),
             Command::Report(args) => args.run(out),
+            Command::Waves(args) => args.run(out),
             Command::Crash(args) => args.run(out),
             Command::Clean(args) => args.run(out),
             Command::Completions { shell } => {
