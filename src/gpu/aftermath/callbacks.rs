@@ -5,7 +5,7 @@ use super::{AftermathOptions, MarkerForm};
 use crate::format::hash::Hash;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Resolved};
 use crate::host_call::host_call;
-use parking_lot::Mutex;
+use crate::os::locks::Mutex;
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 use std::time::Duration;

@@ -4,9 +4,10 @@ use crate::gate::FAILURES;
 use ash::prelude::VkResult;
 use ash::{ext, nv, vk};
 use std::ffi::{CStr, c_char};
+use std::fmt;
 
 /// The diagnostic extensions and features of a physical device. It has none in a stripped build.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Support {
     pub(super) checkpoints: bool,
     pub(super) fault: Option<vk::PhysicalDeviceFaultFeaturesEXT<'static>>,
@@ -92,5 +93,16 @@ impl Support {
             info = info.push_next(feature).push_next(config);
         }
         info
+    }
+}
+
+// Not derived: ash's structs have `Debug` only with its feature `debug`, which is slow to build.
+impl fmt::Debug for Support {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Support")
+            .field("checkpoints", &self.checkpoints)
+            .field("fault", &self.fault.is_some())
+            .field("diagnostics", &self.diagnostics.is_some())
+            .finish()
     }
 }
