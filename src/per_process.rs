@@ -23,8 +23,10 @@ impl<T> PerProcess<T> {
         let pid = os::process_id();
         let (mut slot, mut parent) = (&self.0, None);
         loop {
-            let node = slot
-                .get_or_init(|| Box::new(Node { pid, value: init(parent), child: OnceBox::new() }));
+            let node = slot.get_or_init(|| {
+                os::locks::note_process();
+                Box::new(Node { pid, value: init(parent), child: OnceBox::new() })
+            });
             if node.pid == pid {
                 return &node.value;
             }

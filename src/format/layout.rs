@@ -36,7 +36,7 @@ pub fn index(claim: u32) -> String {
 /// The base folder when `DIR` is unset. `None` when the user has no home.
 pub fn default_base() -> Option<PathBuf> {
     if cfg!(target_os = "android") {
-        return Some(std::env::temp_dir().join("shaderdump"));
+        return Some(crate::os::temp_folder().join("shaderdump"));
     }
     // A relative `HOME` must not mean the working folder.
     let base = directories::BaseDirs::new()?.cache_dir().join("shaderdump");

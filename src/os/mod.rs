@@ -5,13 +5,15 @@
 #[cfg_attr(not(any(unix, windows)), path = "bare.rs")]
 mod platform;
 
+pub(crate) mod locks;
+
 pub(crate) use platform::*;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 /// Where there is no operating system, std panics on clocks, process ids and the temp folder.
-const BARE: bool = cfg!(not(any(unix, windows)));
+pub(crate) const BARE: bool = cfg!(not(any(unix, windows)));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
@@ -28,7 +30,8 @@ pub(crate) fn temp_folder() -> PathBuf {
         return PathBuf::new();
     }
     // An empty or relative TMPDIR must not mean the working folder.
-    Some(std::env::temp_dir()).filter(|temp| temp.is_absolute()).unwrap_or_else(|| "/tmp".into())
+    let usual = if cfg!(target_os = "android") { "/data/local/tmp" } else { "/tmp" };
+    Some(std::env::temp_dir()).filter(|temp| temp.is_absolute()).unwrap_or_else(|| usual.into())
 }
 
 /// Nanoseconds since this was first called.

@@ -7,7 +7,7 @@ use crate::format::hash::Hash;
 use crate::format::names::{claim_suffix, shader_stem};
 use crate::format::records::FailureRecord;
 use crate::format::{layout, units};
-use parking_lot::Mutex;
+use crate::os::locks::Mutex;
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};

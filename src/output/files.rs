@@ -2,7 +2,7 @@
 
 use crate::format::layout;
 use crate::os;
-use parking_lot::Mutex;
+use crate::os::locks::Mutex;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};

@@ -4,9 +4,9 @@ use super::Sink;
 use crate::format::hash::Hash;
 use crate::format::text;
 use crate::host_call::{host_call, sink_call};
+use crate::os::locks::{Mutex, RwLock};
 use crate::os::{self, Stream};
 use crate::per_process::PerProcess;
-use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -37,24 +37,25 @@ impl Sink for Standard {
 /// Every method may run the host's sink: call none with a lock held.
 #[derive(Default)]
 pub(crate) struct Reporter {
-    sink: Mutex<Option<Arc<dyn Sink>>>,
+    /// Threads only read this, so a child can too, whatever they were doing at the fork.
+    sink: RwLock<Option<Arc<dyn Sink>>>,
     said: Mutex<HashSet<Hash>>,
     details_said: Mutex<HashSet<Hash>>,
 }
 
 impl Reporter {
     pub(crate) fn after_fork(parent: &Self) -> Self {
-        let sink = parent.sink.try_lock().and_then(|sink| sink.clone());
-        Self { sink: Mutex::new(sink), ..Self::default() }
+        let sink = parent.sink.try_read().and_then(|sink| sink.clone());
+        Self { sink: RwLock::new(sink), ..Self::default() }
     }
 
     pub(crate) fn set_sink(&self, sink: Arc<dyn Sink>) {
-        let old = self.sink.lock().replace(sink);
+        let old = self.sink.write().replace(sink);
         _ = host_call(|| drop(old));
     }
 
     fn send(&self, send: impl Fn(&dyn Sink)) {
-        let sink = self.sink.lock().clone();
+        let sink = self.sink.read().clone();
         if sink.is_none_or(|sink| sink_call(|| send(&*sink)).is_err()) {
             send(&Standard);
         }

@@ -8,7 +8,7 @@ use crate::format::index::{Kind, Line};
 use crate::format::names::claim_suffix;
 use crate::format::{self, layout, units};
 use crate::os;
-use parking_lot::Mutex;
+use crate::os::locks::Mutex;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -55,6 +55,8 @@ pub(crate) struct Run {
     /// Tells this run's own files from those of others in the same folder.
     pub(crate) claim: u32,
     pub(crate) start_ns: u64,
+    /// The temp fallback, if the run is in it.
+    pub(super) private_parent: Option<PathBuf>,
     run_record: Vec<u8>,
     index: Mutex<Growing>,
     tables: Mutex<HashMap<String, Growing>>,
@@ -100,6 +102,7 @@ impl Run {
             folder,
             claim,
             start_ns: os::now_ns(),
+            private_parent: None,
             run_record,
             index: Mutex::new(index),
             tables: Mutex::default(),
@@ -142,6 +145,8 @@ impl Run {
         folder: &Path,
         mut write: impl FnMut() -> io::Result<T>,
     ) -> io::Result<T> {
+        // Temp folders get cleaned, and their names taken.
+        self.private_parent.as_deref().map_or(Ok(()), os::make_private_folder)?;
         match write() {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             result => return result,

@@ -7,8 +7,8 @@ use crate::format;
 use crate::format::names::{self, claim_suffix};
 use crate::format::records::RunRecord;
 use crate::os;
+use crate::os::locks::Mutex;
 use crate::settings::Settings;
-use parking_lot::Mutex;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -82,6 +82,11 @@ impl Runs {
 
     /// The run, and the one line that says where it is.
     fn start(&self, place: &Place, mut record: RunRecord) -> (Option<Run>, String) {
+        if os::BARE {
+            let notice =
+                "nothing is dumped: this target has no files; dump to `ods`, and set a sink";
+            return (None, notice.to_owned());
+        }
         let cause = match place.parent.clone().or_else(format::layout::default_base) {
             None => "there is no home folder".to_owned(),
             Some(parent) => match self.start_in(&parent, &record) {
@@ -95,7 +100,8 @@ impl Runs {
         record.own_folder = true;
         let remedy = "set DIR to a folder that can be written";
         match self.fallback.folder().and_then(|temp| self.start_in(&temp, &record)) {
-            Ok(run) => {
+            Ok(mut run) => {
+                run.private_parent = run.folder.parent().map(Path::to_owned);
                 let notice =
                     format!("dumping to {}, because {cause}; {remedy}", run.folder.display());
                 (Some(run), notice)

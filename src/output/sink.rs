@@ -1,7 +1,7 @@
 //! Where notices and ODS dumps go when the host routes them.
 
 use super::reporter;
-use parking_lot::Mutex;
+use crate::os::locks::Mutex;
 use std::sync::Arc;
 
 /// Takes a registry's notices and ODS dumps, in place of stderr and the debug output.

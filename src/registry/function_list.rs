@@ -2,12 +2,12 @@
 
 use super::Registry;
 use crate::gate::FULL;
+use crate::os::locks::Mutex;
 use crate::output::files;
 use crate::settings::FunctionListMode;
 use crate::settings::text_file::{NOT_UTF8, meaningful_lines, read_limited};
 use crate::stats::Overhead;
 use crate::{format, os};
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};

@@ -131,12 +131,7 @@ fn a_program_on_the_deny_list_dumps_nothing() {
         assert_eq!(TOY.output_folder(), None);
         assert!(toy_registry().with_deny_list(&["other"]).flag(Flag::AssemblerListing));
     });
-    let (exe, copy) = (std::env::current_exe().unwrap(), sandbox.path("DWM.exe"));
-    // A copy made here could still be open in a sibling test's fork, and so refuse to run.
-    #[cfg(unix)]
-    assert!(std::process::Command::new("cp").args([&exe, &copy]).status().unwrap().success());
-    #[cfg(not(unix))]
-    std::fs::copy(exe, &copy).unwrap();
+    let copy = sandbox.copy_of_this_program("DWM.exe");
     let variables = [
         "TOY_DUMP=all:file+ods",
         "TOY_FLAGS=all,no_schedule",

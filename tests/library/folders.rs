@@ -95,6 +95,7 @@ fn odd_folder_names_work_and_stay_put_after_chdir() {
         std::env::set_current_dir("../home").unwrap();
         one_good_one_bad();
     });
+    #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
     let mut odd = Vec::from(["1234", "with  spaces", "шейдер 影"].map(std::ffi::OsString::from));
     #[cfg(target_os = "linux")]
     odd.extend([

@@ -2,11 +2,11 @@
 
 use super::statistics::Sums;
 use super::watch::Watch;
+use crate::os::locks::Mutex;
 use crate::output::files::TempFallback;
 use crate::output::{FailureStore, Reporter, Run, Runs};
 use crate::settings::{Layers, Settings};
 use crate::shader::Failure;
-use parking_lot::Mutex;
 use std::sync::Arc;
 
 pub(crate) type Hook = Arc<dyn Fn(&Failure<'_>) + Send + Sync>;

@@ -49,9 +49,20 @@ impl Sandbox {
         command
     }
 
+    pub fn copy_of_this_program(&self, name: &str) -> PathBuf {
+        let (exe, copy) = (std::env::current_exe().unwrap(), self.path(name));
+        // A copy made here could still be open in a sibling test's fork, and so refuse to run.
+        #[cfg(unix)]
+        assert!(Command::new("cp").args([&exe, &copy]).status().unwrap().success());
+        #[cfg(not(unix))]
+        std::fs::copy(exe, &copy).unwrap();
+        copy
+    }
+
     /// The arguments that run the calling test alone. The harness names a thread after its test.
-    pub fn this_test() -> [String; 3] {
-        [std::thread::current().name().unwrap(), "--exact", "--nocapture"].map(str::to_owned)
+    pub fn this_test() -> [String; 4] {
+        [std::thread::current().name().unwrap(), "--exact", "--nocapture", "--include-ignored"]
+            .map(str::to_owned)
     }
 
     pub fn command(&self, role: &str, variables: &[&str]) -> Command {
