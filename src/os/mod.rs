@@ -18,6 +18,8 @@ pub(crate) const BARE: bool = cfg!(not(any(unix, windows)));
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
     Stdout,
+    // Android has logcat in its place.
+    #[cfg_attr(target_os = "android", allow(dead_code))]
     Stderr,
 }
 

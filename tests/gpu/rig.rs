@@ -75,6 +75,7 @@ impl Rig {
     }
 
     /// Builds a test double into a library of its own, so that tests share no state in it.
+    #[cfg(target_os = "linux")]
     pub fn double(&self, name: &str, defines: &[&str]) -> PathBuf {
         let library = self.root.join(format!("{name}{}.so", defines.concat()));
         let source = format!("{}/tests/gpu/doubles/{name}.c", env!("CARGO_MANIFEST_DIR"));

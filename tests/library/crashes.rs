@@ -66,6 +66,10 @@ fn check_remains(folder: PathBuf) -> File {
 fn a_crash_leaves_the_input_and_the_name_of_the_pass() {
     let sandbox = Sandbox::new(die_in_a_pass);
     for how in ["abort", "exit", "overflow", "segfault"] {
+        // Wine ends only the thread whose stack overflows, and the child would wait for it.
+        if how == "overflow" && cfg!(windows) && std::env::var_os("WINECONFIGDIR").is_some() {
+            continue;
+        }
         let output = sandbox.command(how, &[&format!("FAIL_DUMP_PATH={how}")]).output().unwrap();
         assert!(!output.status.success());
         assert!(!is_held(&check_remains(sandbox.path("work").join(how))), "{how}");

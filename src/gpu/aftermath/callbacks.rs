@@ -88,10 +88,10 @@ unsafe fn with_tracker(user: User, body: impl FnOnce(&Session, &CrashTracker)) {
 /// # Safety
 /// `data` is null, or `size` bytes that last for `'a`.
 unsafe fn slice<'a>(data: Bytes, size: u32) -> &'a [u8] {
-    // SAFETY: by this function's contract.
     if data.is_null() {
         &[]
     } else {
+        // SAFETY: by this function's contract.
         unsafe { std::slice::from_raw_parts(data.cast(), size as usize) }
     }
 }
