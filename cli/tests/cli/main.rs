@@ -7,6 +7,7 @@ mod clean;
 mod conventions;
 mod crash;
 mod diff;
+mod kills;
 mod locate;
 mod locate_maps;
 mod locate_slang;
