@@ -8,6 +8,7 @@ mod conventions;
 mod crash;
 mod diff;
 mod fuzzed;
+mod kills;
 mod locate;
 mod locate_maps;
 mod locate_slang;
