@@ -12,20 +12,23 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-type Pass = (&'static str, fn(&mut Module) -> usize);
+type Pass = fn(&mut Module) -> usize;
 
-const DCE: Pass = ("dce", passes::remove_dead_values);
-const DEAD_GLOBALS: Pass = ("dead-globals", passes::remove_dead_globals);
-const PIPELINE: [Pass; 8] = [
-    ("strip-debug", passes::strip_debug),
-    ("merge-duplicates", passes::merge_duplicates),
-    ("cse", passes::reuse_values),
-    DCE,
-    DEAD_GLOBALS,
-    DCE,
-    DEAD_GLOBALS,
-    ("renumber", passes::renumber),
-];
+/// The SPIR-V passes in the order, and with the rounds, of the example compiler.
+fn pipeline(mut run: impl FnMut(&str, Pass) -> usize) {
+    run("inline-hints", |module| passes::inline_hints(module, |_| None));
+    run("strip-debug", passes::strip_debug);
+    run("merge-duplicates", passes::merge_duplicates);
+    run("cse", passes::reuse_values);
+    for _ in 0..8 {
+        if run("dce", passes::remove_dead_values) + run("dead-globals", passes::remove_dead_globals)
+            == 0
+        {
+            break;
+        }
+    }
+    run("renumber", passes::renumber);
+}
 
 const DUMPING: &[(&str, &str)] = &[("DIR", "{}"), ("DUMP", "pass_ir_bc"), ("MAX_BYTES", "off")];
 
@@ -47,9 +50,14 @@ fn beside_fs_write(shaders: &[Shader]) {
         let sh = shader!(in mode.registry, shader.0, text("wgsl", &shader.1));
         let (mut module, passes) =
             (translated(shader), sh.passes(Printer::spirv(Module::assemble)));
-        for (name, run) in PIPELINE {
-            pass!(passes, name, ir = &mut module, run(ir) > 0 || always_changes);
-        }
+        pipeline(|name, run| {
+            let changes;
+            pass!(passes, name, ir = &mut module, {
+                changes = run(ir);
+                changes > 0 || always_changes
+            });
+            changes
+        });
         sh.finish();
     };
     let by_hand = |shader: &Shader| {
@@ -59,15 +67,14 @@ fn beside_fs_write(shaders: &[Shader]) {
             compiles.replace(compiles.get() + 1)
         ));
         fs::create_dir(&folder).expect("a folder");
-        let mut module = translated(shader);
-        for (number, (name, run)) in PIPELINE.into_iter().enumerate() {
-            run(&mut module);
-            fs::write(
-                folder.join(format!("{number:04}-{name}.spv")),
-                compiler::to_bytes(&module.assemble()),
-            )
-            .expect("a file");
-        }
+        let (mut module, mut number) = (translated(shader), 0);
+        pipeline(|name, run| {
+            let changes = run(&mut module);
+            number += 1;
+            let path = folder.join(format!("{number:04}-{name}.spv"));
+            fs::write(path, compiler::to_bytes(&module.assemble())).expect("a file");
+            changes
+        });
     };
     let [by_hand, usual, worst] =
         race(shaders, [&by_hand, &|shader| ours(shader, false), &|shader| ours(shader, true)]);

@@ -13,6 +13,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 /// A host with thousands of compiles in flight must not run out of descriptors through us.
 const MAX_HELD_FILES: usize = 128;
 
+/// Room for the stage's text is made at the start, since growing a file costs more than writing in it.
+const USUAL_STAGE_BYTES: usize = 96;
+
 static HELD_FILES: AtomicUsize = AtomicUsize::new(0);
 static COMPILES: AtomicU64 = AtomicU64::new(0);
 
@@ -75,11 +78,12 @@ impl RunningFiles {
             stage_path,
             held,
             stage_offset: header.len() as u64,
-            stage_room: 0,
+            stage_room: USUAL_STAGE_BYTES,
             others: Vec::new(),
         };
-        match running
-            .write_stage_file(header.as_bytes(), 0)
+        let padded = format!("{header}{:USUAL_STAGE_BYTES$}\n", "\n");
+        match os::check_file_size(padded.len() as u64)
+            .and_then(|()| running.write_stage_file(padded.as_bytes(), 0))
             .and_then(|()| running.add(&suffix, input))
         {
             Ok(()) => Ok(running),
@@ -92,9 +96,9 @@ impl RunningFiles {
 
     fn write_stage_file(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         match &self.held {
-            Some(Held(file)) => files::write_at(file, bytes, offset),
+            Some(Held(file)) => os::write_at(file, bytes, offset),
             None => {
-                files::write_at(&File::options().write(true).open(&self.stage_path)?, bytes, offset)
+                os::write_at(&File::options().write(true).open(&self.stage_path)?, bytes, offset)
             }
         }
     }
@@ -111,7 +115,11 @@ impl RunningFiles {
     pub(crate) fn set_stage(&mut self, stage: &str, detail: &str) {
         let mut lines =
             format!("{}\n{}", text::one_line(stage), text::one_line(detail)).into_bytes();
-        self.stage_room = self.stage_room.max(lines.len());
+        if lines.len() > self.stage_room
+            && os::check_file_size(self.stage_offset + lines.len() as u64 + 1).is_ok()
+        {
+            self.stage_room = lines.len();
+        }
         lines.resize(self.stage_room, b' ');
         lines.push(b'\n');
         _ = self.write_stage_file(&lines, self.stage_offset);
