@@ -23,6 +23,8 @@ pub struct Built {
     pub file: PathBuf,
 }
 
+/// The host is one codegen unit. Otherwise rustc splits it by its size before stripping, and inlines
+/// the host's own code differently, which moves `.text` by some bytes either way.
 fn manifest() -> String {
     let target =
         |name: &str| format!("name = '{name}'\npath = '{ROOT}/tests/outside/host/{name}.rs'");
@@ -34,6 +36,7 @@ fn manifest() -> String {
          [features]\ninstrumented = []\n\
          [lints.rust]\nwarnings = 'deny'\n\
          [profile.dev]\ndebug = false\n\
+         [profile.release.package.host]\ncodegen-units = 1\n\
          [profile.aborting]\ninherits = 'dev'\npanic = 'abort'\n\
          [profile.quiet]\ninherits = 'dev'\n[profile.quiet.package.shaderdump]\ndebug-assertions = false\n\
          {}[[example]]\n{}\ncrate-type = ['cdylib']\n",
