@@ -17,6 +17,10 @@ fn format_1_opens_whole() {
         .shaderdump(&["list", &failures])
         .expect(0, &["1 in parse: invalid digit", "1 crashed in explode:1"]);
     scratch.shaderdump(&["show", "bad", "-r", &failures]).expect(0, &["1 + two"]);
+    scratch.shaderdump(&["crash", &format!("{FORMAT_1}/crashes")]).expect(
+        0,
+        &["did not finish simulate (#2, frame 0, shader slow.wgsl)", "compute-0.full.spv"],
+    );
 
     let registry = shaderdump::Registry::new("TEST").without_environment();
     let sink = shaderdump::MemorySink::default();
