@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// Borrowed content and its file extension. Made by [`spirv`], [`text`] or [`bytes`].
+/// Borrowed content and its file extension. Made by [`spirv()`], [`text`] or [`bytes`].
 #[derive(Clone, Copy, Debug)]
 pub struct Artifact<'a> {
     pub(crate) extension: &'a str,
