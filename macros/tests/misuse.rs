@@ -1,5 +1,4 @@
 //! Misuse of the macros gives errors that say what to do.
-#![cfg(feature = "macros")]
 
 #[test]
 fn misuse_is_explained() {
