@@ -96,7 +96,7 @@ impl Wave {
     }
 
     /// A field of the first of `registers` that has it.
-    fn field(&self, registers: &[&str], name: &str) -> Option<u32> {
+    pub(super) fn field(&self, registers: &[&str], name: &str) -> Option<u32> {
         registers.iter().filter_map(|name| self.register(name)).find_map(|register| {
             let spelt = register.fields.iter().find(|(field, _)| **field == name);
             // The older layouts leave out some of TRAPSTS. In STATUS, a bit left out is another's.

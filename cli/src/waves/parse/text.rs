@@ -249,7 +249,10 @@ impl TextParser {
             (Layout::Columns, words) => words >= WINDOW_WORDS,
             (Layout::OlderBits, _) => true,
         };
-        has_registers && (!wave.is_halted() || (has_code && !wave.sgprs.is_empty()))
+        // Its fields, cut before HALT, would make a halted wave pass for a whole running one.
+        let has_status = wave.register("STATUS").is_none_or(|status| status.fields.is_empty())
+            || wave.field(&["STATUS"], "VALID").is_some();
+        has_status && has_registers && (!wave.is_halted() || (has_code && !wave.sgprs.is_empty()))
     }
 
     /// The waves end here, in order or not.
