@@ -73,6 +73,7 @@ mod host_call;
 mod per_process;
 
 mod os;
+mod text;
 
 pub use catalog::{
     DebugFlag, DebugFlags, DumpLoc, DumpType, DumpTypes, OptionInfo, OptionValue, OptionValues,
@@ -109,6 +110,14 @@ pub mod __private {
     #[inline(always)]
     pub fn call_once<T>(body: impl FnOnce() -> T) -> T {
         body()
+    }
+}
+
+/// What the `shaderdump` command shares with the library, beside `format`. Not part of the stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub mod text {
+        pub use crate::text::*;
     }
 }
 

@@ -13,8 +13,8 @@ pub use error::{SettingError, SettingErrorKind};
 pub use flag::{DebugFlag, DebugFlags};
 pub use option::{OptionInfo, OptionValue, OptionValues, Options};
 
-use crate::format::names::{nearest, same_name};
-use crate::format::text::excerpt;
+use crate::text::excerpt;
+use crate::text::{nearest, same_name};
 
 /// A registry is built in a constant, where a list cannot grow.
 const MAX_SETS: usize = 8;

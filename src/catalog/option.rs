@@ -1,8 +1,8 @@
 //! Typed compiler options.
 
 use super::{SettingError, value};
-use crate::format::units::parse_integer;
 use crate::host_call::host_call;
+use crate::text::units::parse_integer;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

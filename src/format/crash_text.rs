@@ -1,7 +1,7 @@
 //! A crash in words, for `crash.txt` and for the command.
 
 use super::crash::{CrashRecord, Involvement, MarkerRecord};
-use super::text::one_line;
+use crate::text::one_line;
 
 /// A title, and its value. Both may hold any text.
 pub type Fact = (String, String);

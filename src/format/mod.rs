@@ -11,8 +11,6 @@ pub mod layout;
 pub mod names;
 pub mod records;
 pub mod spirv;
-pub mod text;
-pub mod units;
 
 /// The version of every stored format. It rises only when an older reader would misread a file.
 pub const VERSION: u32 = 1;

@@ -2,11 +2,11 @@
 
 use super::Sink;
 use crate::format::hash::Hash;
-use crate::format::text;
 use crate::host_call::{host_call, sink_call};
 use crate::os::locks::{Mutex, RwLock};
 use crate::os::{self, Stream};
 use crate::per_process::PerProcess;
+use crate::text;
 use std::collections::HashSet;
 use std::sync::Arc;
 

@@ -1,10 +1,11 @@
 //! The files that a compile keeps on disk while it runs, and that a crash leaves.
 
 use super::files;
+use crate::format::layout;
 use crate::format::names::{safe_extension, shader_stem};
 use crate::format::records::RunningRecord;
-use crate::format::{layout, text};
 use crate::os;
+use crate::text;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};

@@ -7,7 +7,7 @@ use crate::output::files;
 use crate::settings::FunctionListMode;
 use crate::settings::text_file::{NOT_UTF8, meaningful_lines, read_limited};
 use crate::stats::Overhead;
-use crate::{format, os};
+use crate::{os, text};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
@@ -101,7 +101,7 @@ impl Loaded {
         let reads_back = meaningful_lines(name.as_bytes()) == [(1, name.to_owned())]
             && !name.starts_with(['[', '"'])
             && !name.contains(char::REPLACEMENT_CHARACTER)
-            && format::text::one_line(name) == name;
+            && text::one_line(name) == name;
         // A `#` could start a comment, and U+FFFD marks a line in another encoding.
         let json = || serde_json::Value::from(name).to_string();
         let quoted = || json().replace('#', "\\u0023").replace('\u{fffd}', "\\ufffd");

@@ -6,7 +6,7 @@ use super::key::after_prefix;
 use super::text_file;
 use crate::catalog::Catalog;
 use crate::format::filter::{ShaderPattern, split_list};
-use crate::format::text::excerpt;
+use crate::text::excerpt;
 use std::path::Path;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;

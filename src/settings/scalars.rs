@@ -2,7 +2,7 @@
 
 use super::key::Key;
 use crate::catalog::{SettingError, value};
-use crate::format::units::{parse_integer, parse_size};
+use crate::text::units::{parse_integer, parse_size};
 use serde::{Deserialize, Deserializer, de};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Reads the small files that people edit: settings, function lists and overrides.
 
-use crate::format::{text, units};
+use crate::text::{self, units};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! A statistics table, as aligned text and as CSV.
 
-use crate::format::text::{csv_field, one_line};
-use crate::format::units;
+use crate::text::units;
+use crate::text::{csv_field, one_line};
 use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug)]

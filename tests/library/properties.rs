@@ -4,7 +4,8 @@ use crate::support::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use shaderdump::format::filter::{Glob, PassPattern, ShaderPattern, split_list};
-use shaderdump::format::{hash::Hash, names, units};
+use shaderdump::format::{hash::Hash, names};
+use shaderdump::internal::text::units;
 
 /// Short names thick with what needs care, and any text at all.
 const NAME: &str =

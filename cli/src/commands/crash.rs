@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump::format::crash::Involvement;
 use shaderdump::format::crash_text::Fact;
-use shaderdump::format::text::command_line;
+use shaderdump::internal::text::command_line;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use crate::store::files;
 use crate::term::{BOLD, DIM, Out, RED, YELLOW, counted, one_line};
 use anyhow::Result;
 use regex::Regex;
-use shaderdump::format::text::excerpt;
+use shaderdump::internal::text::excerpt;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Write;

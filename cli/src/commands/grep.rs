@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 use serde_json::json;
 use shaderdump::format::hash::Hash;
-use shaderdump::format::text::excerpt;
+use shaderdump::internal::text::excerpt;
 use std::collections::HashMap;
 use std::io::Write;
 use std::process::ExitCode;

@@ -122,7 +122,7 @@ fn list_runs(out: &mut Out, runs: &[RunFiles], as_json: bool) -> Result<()> {
         let state = if run.is_live() { "running" } else { "ended" };
         table.row(
             PLAIN,
-            &[&started, state, &shown(&run.path()), &shaderdump::format::text::excerpt(&command)],
+            &[&started, state, &shown(&run.path()), &shaderdump::internal::text::excerpt(&command)],
         );
     }
     table.write(out)?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump::format::index::Outcome;
-use shaderdump::format::units;
+use shaderdump::internal::text::units;
 use std::io::Write;
 use std::process::ExitCode;
 

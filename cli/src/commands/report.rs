@@ -7,7 +7,7 @@ use crate::store::failures::Failures;
 use crate::store::place;
 use crate::term::{self, Out};
 use anyhow::Result;
-use shaderdump::format::units;
+use shaderdump::internal::text::units;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -9,7 +9,7 @@ use crate::waves::series::Series;
 use crate::waves::terminal::{self, View};
 use crate::waves::{WaveId, page, source};
 use anyhow::{Context, Result, ensure};
-use shaderdump::format::units;
+use shaderdump::internal::text::units;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use crate::store::crashes::SavedCrash;
 use crate::store::files;
 use serde_json::Value;
 use shaderdump::format::crash_text::Fact;
-use shaderdump::format::text::excerpt;
+use shaderdump::internal::text::excerpt;
 
 const SECTIONS: [&str; 5] =
     ["Page fault info", "Faulted Warps", "Active Warps", "Shader infos", "Device info"];

@@ -13,8 +13,8 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump::format::crash::{CrashRecord, MarkerRecord};
 use shaderdump::format::crash_text::Fact;
-use shaderdump::format::text::excerpt;
-use shaderdump::format::units;
+use shaderdump::internal::text::excerpt;
+use shaderdump::internal::text::units;
 
 /// Room for the shell, and for all that is no file.
 const RESERVE: u64 = 160 << 10;

@@ -3,8 +3,9 @@
 use crate::store::files;
 use anyhow::Result;
 use shaderdump::OptionValue;
-use shaderdump::format::names::same_name;
-use shaderdump::format::{layout, text};
+use shaderdump::format::layout;
+use shaderdump::internal::text;
+use shaderdump::internal::text::same_name;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;

@@ -3,7 +3,7 @@
 use super::Environment;
 use anyhow::{Context, Result};
 use serde::Serialize;
-use shaderdump::format::text;
+use shaderdump::internal::text;
 use signal_hook::consts::{SIGINT, TERM_SIGNALS};
 use std::ffi::OsString;
 use std::fmt;

@@ -15,7 +15,7 @@ use crate::term::{self, counted};
 use anyhow::{Context, Result};
 use data::{Data, Failure, Row};
 use detail::Details;
-use shaderdump::format::units;
+use shaderdump::internal::text::units;
 use source::{Compile, Fact};
 use texts::{Room, Texts};
 

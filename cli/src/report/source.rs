@@ -6,8 +6,8 @@ use crate::store::{Run, Shader, Status, place};
 use crate::term;
 use anyhow::{Result, bail};
 use shaderdump::format::filter::{ShaderPattern, split_list};
-use shaderdump::format::names::nearest;
-use shaderdump::format::text::command_line;
+use shaderdump::internal::text::command_line;
+use shaderdump::internal::text::nearest;
 use std::path::{Path, PathBuf};
 
 /// A label and its value.

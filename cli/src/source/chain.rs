@@ -13,7 +13,7 @@ use crate::view::spirv::disassemble;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump::format::spirv::describe_offset;
-use shaderdump::format::text;
+use shaderdump::internal::text;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 

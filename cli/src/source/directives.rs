@@ -1,7 +1,7 @@
 //! `#line` in GLSL, HLSL and other text that follows the C preprocessor.
 
 use regex::Regex;
-use shaderdump::format::text;
+use shaderdump::internal::text;
 use std::rc::Rc;
 use std::sync::LazyLock;
 

@@ -7,7 +7,7 @@ use super::{Options, Reach};
 use crate::store::files;
 use anyhow::{Context, Result, bail, ensure};
 use shaderdump::format::layout::INPUT_LABEL;
-use shaderdump::format::{text, units};
+use shaderdump::internal::text::{self, units};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;

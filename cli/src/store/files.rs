@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
-use shaderdump::format::{self, units};
+use shaderdump::format;
+use shaderdump::internal::text::{self, units};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -87,7 +88,7 @@ pub fn parse_record<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    match format::text::decode(&read(path, limit)?) {
+    match text::decode(&read(path, limit)?) {
         Ok(text) => Ok(text.into_owned()),
         Err(line) => bail!("cannot read {}: line {line} is not UTF-8", path.display()),
     }

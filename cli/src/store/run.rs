@@ -6,8 +6,8 @@ use crate::term;
 use anyhow::{Context, Result, bail};
 use shaderdump::format::filter::ShaderPattern;
 use shaderdump::format::layout;
-use shaderdump::format::names::nearest;
 use shaderdump::format::records::RunRecord;
+use shaderdump::internal::text::nearest;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 

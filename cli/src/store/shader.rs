@@ -6,7 +6,7 @@ use shaderdump::format::filter::PassPattern;
 use shaderdump::format::hash::Hash;
 use shaderdump::format::index::Outcome;
 use shaderdump::format::layout::{INPUT_LABEL, NOTE_SUFFIX};
-use shaderdump::format::names::nearest;
+use shaderdump::internal::text::nearest;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -5,7 +5,7 @@
 
 mod table;
 
-pub use shaderdump::format::text::{block, one_line};
+pub use shaderdump::internal::text::{block, one_line};
 pub use table::Table;
 
 use anstyle::{AnsiColor, Style};

@@ -3,7 +3,7 @@
 use super::Meaning;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use shaderdump::format::text::excerpt;
+use shaderdump::internal::text::excerpt;
 use std::collections::HashSet;
 use std::fmt;
 use std::io::{BufWriter, Seek, Write};

@@ -9,7 +9,7 @@ use crate::html::{Page, embedded_size};
 use crate::term::{self, counted};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::units;
+use shaderdump::internal::text::units;
 use std::collections::BTreeMap;
 
 /// The room for listings and registers. Every wave's row comes on top.

@@ -3,8 +3,8 @@
 use crate::format::hash::Hash;
 use crate::format::index::Outcome;
 use crate::format::records::{FailureRecord, Host};
-use crate::format::text::{block, command_line, one_line};
 use crate::settings::Layers;
+use crate::text::{block, command_line, one_line};
 use std::fmt::Write;
 
 /// The command that compiles one shader again, as it was compiled now, with all dumps.

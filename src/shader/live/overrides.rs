@@ -6,8 +6,9 @@ use super::plan::Work;
 use crate::format::hash::Hash;
 use crate::format::index::{Kind, Line};
 use crate::format::names::{label_file, shader_stem, without_ordinal};
-use crate::format::{layout, spirv, text};
+use crate::format::{layout, spirv};
 use crate::settings::text_file::read_limited;
+use crate::text;
 use std::path::{Path, PathBuf};
 
 const MAX_OVERRIDE_BYTES: u64 = 256 << 20;

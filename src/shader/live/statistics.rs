@@ -57,7 +57,7 @@ impl ByCorpus {
 fn heading(what: &str, corpus: &str) -> String {
     let heading =
         if corpus.is_empty() { what.to_owned() } else { format!("{what}, corpus {corpus}") };
-    crate::format::text::one_line(&heading).into_owned()
+    crate::text::one_line(&heading).into_owned()
 }
 
 impl Context {

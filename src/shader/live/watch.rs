@@ -6,11 +6,12 @@
 use super::Compile;
 use super::plan::{self, Work};
 use crate::catalog::{DebugFlag, DumpType};
-use crate::format::names::{nearest, shader_stem};
+use crate::format::names::shader_stem;
 use crate::gate::FULL;
 use crate::os::locks::Mutex;
 use crate::output::Reporter;
 use crate::settings::{Layers, Settings};
+use crate::text::nearest;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

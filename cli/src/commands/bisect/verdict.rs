@@ -5,7 +5,7 @@ use crate::term::{BOLD, DIM, GREEN, YELLOW, block, one_line};
 use crate::view::diff;
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
-use shaderdump::format::text::command_line;
+use shaderdump::internal::text::command_line;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 

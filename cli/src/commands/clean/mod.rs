@@ -9,7 +9,7 @@ use crate::store::place;
 use crate::term::{self, Out, PLAIN, Table, counted, one_line};
 use anyhow::{Result, ensure};
 use item::Item;
-use shaderdump::format::units;
+use shaderdump::internal::text::units;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use crate::store::failures::{Liveness, stage_title};
 use crate::store::{Run, Shader, Status};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
-use shaderdump::format::{text, units};
+use shaderdump::internal::text::{self, units};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;

@@ -6,7 +6,7 @@
 use super::line::{self, Bank, Kind};
 use super::{Builder, Error};
 use crate::waves::{Capture, Code, Line, Meaning, Shader, ShaderKey, Unit, Vgpr, Wave, WaveId};
-use shaderdump::format::text::excerpt;
+use shaderdump::internal::text::excerpt;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 

@@ -5,7 +5,7 @@ mod values;
 use super::{Builder, Error};
 use crate::waves::{Address, Capture, Code, Scope, Shader, ShaderKey, Unit, Wave, WaveId};
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
-use shaderdump::format::text::excerpt;
+use shaderdump::internal::text::excerpt;
 use std::collections::HashMap;
 use std::fmt;
 use std::io::{BufRead, BufReader, Read};

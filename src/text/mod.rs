@@ -1,0 +1,12 @@
+//! Text from users and hosts: decoding it, comparing it, and keeping it text wherever it is shown.
+
+mod decode;
+mod escape;
+mod shell;
+mod spelling;
+pub mod units;
+
+pub use decode::{decode, line_and_column, lines};
+pub use escape::{block, csv_field, excerpt, one_line};
+pub use shell::{command_line, powershell_word, shell_word};
+pub use spelling::{folded, nearest, same_name};
