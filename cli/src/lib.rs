@@ -5,19 +5,16 @@
 // Each group imports only from the groups below it.
 mod commands;
 
-pub mod crash;
+pub mod pages;
 
-pub mod report;
+mod experiment;
 
+pub mod analysis;
+
+pub mod source;
 pub mod waves;
 
-pub mod html;
-
-pub mod compare;
-mod launch;
-pub mod source;
-
-pub mod view;
+pub mod spirv;
 
 pub mod store;
 

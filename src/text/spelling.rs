@@ -5,6 +5,7 @@ pub fn folded(name: &str) -> impl Iterator<Item = char> + '_ {
     name.chars().filter(|c| !matches!(c, '-' | '_')).map(|c| c.to_ascii_lowercase())
 }
 
+/// Whether two names are one, in the form of [`folded`].
 pub fn same_name(a: &str, b: &str) -> bool {
     a == b || folded(a).eq(folded(b))
 }

@@ -1,6 +1,6 @@
 //! `shaderdump crash`.
 
-use crate::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
+use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
 use crate::store::crashes::{SavedCrash, newest_crash};
 use crate::term::{self, BOLD, Out, RED, one_line};
 use crate::waves::groups::Summary;

@@ -1,10 +1,10 @@
 //! `shaderdump diff`.
 
 use super::DiffOptions;
-use crate::compare::{Comparer, Difference, Pair, Reason, pair_shaders};
+use crate::analysis::diff;
+use crate::analysis::{Comparer, Difference, Pair, Reason, pair_shaders};
 use crate::store::{Run, Shader, place};
 use crate::term::{self, BOLD, Out, counted, one_line};
-use crate::view::diff;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;

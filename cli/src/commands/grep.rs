@@ -1,9 +1,9 @@
 //! `shaderdump grep`.
 
 use super::RunOption;
+use crate::analysis::Listing;
 use crate::store::{Run, Shader};
 use crate::term::{self, BOLD, GREEN, Out, RED, one_line};
-use crate::view::Listing;
 use anyhow::{Context, Result, ensure};
 use regex::{Regex, RegexBuilder};
 use serde::Serialize;

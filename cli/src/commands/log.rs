@@ -1,9 +1,9 @@
 //! `shaderdump log`.
 
 use super::{DiffOptions, RunOption};
+use crate::analysis::{Listing, diff};
 use crate::store::{Run, Shader, Step, StepKind};
 use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, one_line};
-use crate::view::{Listing, diff};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! `shaderdump report`.
 
-use crate::html::Output;
-use crate::report::{self, Source};
+use crate::pages::report::{self, Source};
+use crate::pages::shell::Output;
 use crate::store::crashes::{SavedCrash, crashes_in};
 use crate::store::failures::Failures;
 use crate::store::place;
@@ -65,7 +65,7 @@ impl Args {
         let output = Output::new(&self.output)?;
         let (mut crashes, has_shaders) = self.crashes()?;
         if let Some(crash) = crashes.pop_if(|_| !has_shaders) {
-            let report = crate::crash::page(&crash, self.max_size)?;
+            let report = crate::pages::crash::page(&crash, self.max_size)?;
             output.write(&report.html)?;
             report.notices.into_iter().chain(crashes.iter().map(mention)).for_each(term::warn);
             let [page, folder] = [&self.output, &crash.folder].map(|path| path.to_string_lossy());

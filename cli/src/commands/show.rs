@@ -1,11 +1,11 @@
 //! `shaderdump show`.
 
 use super::RunOption;
+use crate::analysis::Listing;
 use crate::source::{self, Trail};
 use crate::store::failures::{Failures, SavedFailure, stage_title};
 use crate::store::{Run, Shader, Step, StepKind, files, place};
 use crate::term::{self, Out, PLAIN, RED, block, one_line};
-use crate::view::Listing;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use shaderdump::format::filter::ShaderPattern;

@@ -1,8 +1,8 @@
 //! `shaderdump stats`.
 
 use super::diff::open_both;
-use crate::compare::totals::{StepTotal, metric_changes, numbers, step_totals};
-use crate::compare::{Pair, pair_shaders};
+use crate::analysis::totals::{StepTotal, metric_changes, numbers, step_totals};
+use crate::analysis::{Pair, pair_shaders};
 use crate::store::{Run, Shader, Status, StepKind, place};
 use crate::term::{self, BOLD, Out, PLAIN, Table, counted, duration};
 use anyhow::Result;

@@ -1,13 +1,14 @@
 //! `shaderdump waves`.
 
-use crate::html::Output;
+use crate::pages::shell::Output;
+use crate::pages::waves as page;
 use crate::term::{self, Out};
 use crate::waves::groups::Summary;
 use crate::waves::llvm::Gpu;
 use crate::waves::record::Report;
 use crate::waves::series::Series;
 use crate::waves::terminal::{self, View};
-use crate::waves::{WaveId, page, source};
+use crate::waves::{WaveId, source};
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::text::units;
 use std::io::{IsTerminal, Write};

@@ -1,7 +1,6 @@
 //! Wave captures of AMD's umr: where the waves of a hung GPU stand.
 
 // Each group imports only from the groups below it.
-pub mod page;
 pub mod record;
 pub mod terminal;
 

@@ -1,12 +1,12 @@
 //! Runs the command with some optional passes off, on top of the user's own settings.
 
-use crate::launch::{CommandLine, Ending, Environment, Interrupt};
+use crate::experiment::launch::{CommandLine, Ending, Environment, Interrupt};
 use crate::store::{Run, Shader, place};
 use crate::term;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use shaderdump::format::hash::Hash;
-use shaderdump::format::{layout, names};
+use shaderdump::format::layout;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -181,7 +181,7 @@ impl<'a> Lab<'a> {
         }
         let flags = environment.setting("FLAGS")?.unwrap_or_default().display().to_string();
         let mut flags = flags.split([',', ';', ' ']);
-        if flags.any(|flag| names::same_name(flag, "shader_override"))
+        if flags.any(|flag| shaderdump::internal::text::same_name(flag, "shader_override"))
             && !environment.mentions("OVERRIDE_PATH")?
         {
             environment.set("OVERRIDE_PATH", base.join("ShaderOverride"));

@@ -4,7 +4,7 @@ mod lab;
 mod search;
 mod verdict;
 
-use crate::launch::{CommandLine, Ending, Interrupted, SHARED_PREFIX, parse_prefix};
+use crate::experiment::launch::{CommandLine, Ending, Interrupted, SHARED_PREFIX, parse_prefix};
 use crate::term::{self, Out};
 use anyhow::Result;
 use lab::Lab;

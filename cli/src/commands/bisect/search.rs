@@ -2,9 +2,9 @@
 
 use super::lab::{Lab, Plan, Trial};
 use super::verdict::{Culprit, Cure, Effect, Verdict};
-use crate::launch::Environment;
+use crate::analysis::{Listing, diff};
+use crate::experiment::launch::Environment;
 use crate::store::{Run, Shader, Status, Step, StepKind};
-use crate::view::{Listing, diff};
 use anyhow::Result;
 use shaderdump::format::filter::PassPattern;
 use shaderdump::format::hash::Hash;
@@ -65,7 +65,8 @@ pub fn search(lab: &mut Lab<'_>) -> Result<Verdict> {
     }
     // Variables under the compiler's own prefix would beat ours.
     let prefixes = as_it_is.runs.iter().map(|run| run.files.record.prefix.as_str());
-    let mut prefixes = prefixes.filter(|prefix| *prefix != crate::launch::SHARED_PREFIX);
+    let mut prefixes =
+        prefixes.filter(|prefix| *prefix != crate::experiment::launch::SHARED_PREFIX);
     if let Some(prefix) = prefixes.find(|prefix| lab.user.uses_prefix(prefix)) {
         lab.user = Environment::inherited(prefix);
     }

@@ -1,8 +1,8 @@
 //! What a search comes to, as JSON and in words.
 
-use crate::launch::{Ending, SILENCE_CAUSES};
+use crate::analysis::diff;
+use crate::experiment::launch::{Ending, SILENCE_CAUSES};
 use crate::term::{BOLD, DIM, GREEN, YELLOW, block, one_line};
-use crate::view::diff;
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
 use shaderdump::internal::text::command_line;

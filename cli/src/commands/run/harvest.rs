@@ -1,6 +1,6 @@
 //! Tells what one command wrote from what else is in the same folders.
 
-use crate::launch::Environment;
+use crate::experiment::launch::Environment;
 use crate::store::failures::{Failures, InFlight, SavedFailure};
 use crate::store::{Run, RunFiles, files, place};
 use anyhow::Result;

@@ -3,7 +3,7 @@
 mod harvest;
 mod summary;
 
-use crate::launch::{CommandLine, Environment, SHARED_PREFIX, parse_prefix};
+use crate::experiment::launch::{CommandLine, Environment, SHARED_PREFIX, parse_prefix};
 use crate::term::{self, Out};
 use anyhow::{Context, Result};
 use harvest::Watch;

@@ -1,7 +1,7 @@
 //! What `run` says when the command has ended.
 
 use super::harvest::Harvest;
-use crate::launch::{Ending, Environment, SILENCE_CAUSES};
+use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES};
 use crate::store::failures::{Liveness, stage_title};
 use crate::store::{Run, Shader, Status};
 use crate::term::{BOLD, RED, counted, one_line};

@@ -1,12 +1,12 @@
 //! A crash as a page: the report beside the shaders involved.
 
-use super::{MAX_WAVE_GROUPS, decoded_facts, waves};
-use crate::html::{Page, embedded_size};
-use crate::report::Report;
+use crate::analysis::Listing;
+use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
+use crate::pages::report::Report;
+use crate::pages::shell::{Page, embedded_size};
 use crate::store::crashes::SavedCrash;
 use crate::store::files;
 use crate::term::counted;
-use crate::view::Listing;
 use crate::waves::groups::Summary;
 use crate::waves::terminal::pc_text;
 use anyhow::Result;

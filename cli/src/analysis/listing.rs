@@ -1,6 +1,6 @@
 //! Any dump as lines of text.
 
-use super::spirv;
+use crate::spirv::listing as spirv;
 use crate::store::{DumpFile, Run};
 use anyhow::Result;
 use shaderdump::format::spirv::MAGIC;
@@ -47,7 +47,7 @@ impl Listing {
         Ok(Self::of(&file.path, &run.read(file)?))
     }
 
-    pub(super) fn push(&mut self, offset: usize, line: &str) {
+    pub(crate) fn push(&mut self, offset: usize, line: &str) {
         self.offsets.push(offset);
         self.text.push_str(line);
         self.text.push('\n');

@@ -5,10 +5,10 @@ use super::saved::ATTACHMENT;
 use super::source::Compile;
 use super::texts::{Room, Texts};
 use super::{clipped, label, shown_facts, times};
-use crate::html::embedded_size;
+use crate::analysis::Listing;
+use crate::pages::shell::embedded_size;
 use crate::store::{DumpFile, Shader, Step, StepKind, files};
 use crate::term::block;
-use crate::view::Listing;
 use shaderdump::format::layout::NOTE_SUFFIX;
 use std::collections::HashMap;
 

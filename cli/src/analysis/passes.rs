@@ -2,8 +2,8 @@
 //!
 //! The indexes hold a hash of every dump, so equal runs are compared without opening one.
 
+use crate::analysis::{Listing, diff};
 use crate::store::{DumpFile, Run, Shader, Step, StepKind};
-use crate::view::{Listing, diff};
 use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! Disassembles SPIR-V as far as it goes.
 
-use super::Listing;
+use crate::analysis::Listing;
 use rspirv::binary::{Consumer, Disassemble, ParseAction, parse_words};
 use rspirv::dr::{Instruction, ModuleHeader, Operand};
 use rspirv::grammar::GLSL_STD_450_INSTRUCTION_TABLE;

@@ -15,18 +15,18 @@ use askama::Template;
 use serde::Serialize;
 
 const STYLES: &[&str] = &[
-    include_str!("../../assets/shell/theme.css"),
-    include_str!("../../assets/shell/shell.css"),
-    include_str!("../../assets/shell/code.css"),
+    include_str!("../../../assets/shell/theme.css"),
+    include_str!("../../../assets/shell/shell.css"),
+    include_str!("../../../assets/shell/code.css"),
 ];
 
 const SCRIPTS: &[&str] = &[
-    include_str!("../../assets/shell/dom.js"),
-    include_str!("../../assets/shell/format.js"),
-    include_str!("../../assets/shell/shell.js"),
-    include_str!("../../assets/shell/virtual-list.js"),
-    include_str!("../../assets/shell/highlight.js"),
-    include_str!("../../assets/shell/code-pane.js"),
+    include_str!("../../../assets/shell/dom.js"),
+    include_str!("../../../assets/shell/format.js"),
+    include_str!("../../../assets/shell/shell.js"),
+    include_str!("../../../assets/shell/virtual-list.js"),
+    include_str!("../../../assets/shell/highlight.js"),
+    include_str!("../../../assets/shell/code-pane.js"),
 ];
 
 /// What is particular to one page. The `'static` parts are trusted, and inlined as they are.

@@ -9,7 +9,7 @@ mod times;
 
 pub use source::Source;
 
-use crate::html::Page;
+use crate::pages::shell::Page;
 use crate::store::Status;
 use crate::term::{self, counted};
 use anyhow::{Context, Result};
@@ -19,17 +19,17 @@ use shaderdump::internal::text::units;
 use source::{Compile, Fact};
 use texts::{Room, Texts};
 
-const STYLES: &[&str] = &[include_str!("../../assets/report/report.css")];
+const STYLES: &[&str] = &[include_str!("../../../assets/report/report.css")];
 
 const SCRIPTS: &[&str] = &[
-    include_str!("../../assets/report/model.js"),
-    include_str!("../../assets/report/diff.js"),
-    include_str!("../../assets/report/shader-list.js"),
-    include_str!("../../assets/report/step-list.js"),
-    include_str!("../../assets/report/charts.js"),
-    include_str!("../../assets/report/summary.js"),
-    include_str!("../../assets/report/viewer.js"),
-    include_str!("../../assets/report/main.js"),
+    include_str!("../../../assets/report/model.js"),
+    include_str!("../../../assets/report/diff.js"),
+    include_str!("../../../assets/report/shader-list.js"),
+    include_str!("../../../assets/report/step-list.js"),
+    include_str!("../../../assets/report/charts.js"),
+    include_str!("../../../assets/report/summary.js"),
+    include_str!("../../../assets/report/viewer.js"),
+    include_str!("../../../assets/report/main.js"),
 ];
 
 /// Kept free for saying what was left out.
@@ -49,7 +49,7 @@ pub fn build(source: &Source, max_size: u64) -> Result<Report> {
     let page = Page {
         kind: "report",
         title: &label(&source.title),
-        body: include_str!("../../assets/report/body.html"),
+        body: include_str!("../../../assets/report/body.html"),
         styles: STYLES,
         scripts: SCRIPTS,
     };

@@ -1,12 +1,12 @@
 //! The page that `shaderdump waves -o` writes.
 
-use super::groups::{Group, groups, headline};
-use super::record::{Registers, ShaderRecord, WaveRecord};
-use super::series::{Change, Series};
-use super::terminal::View;
-use super::{Address, ShaderKey, WaveId};
-use crate::html::{Page, embedded_size};
+use crate::pages::shell::{Page, embedded_size};
 use crate::term::{self, counted};
+use crate::waves::groups::{Group, groups, headline};
+use crate::waves::record::{Registers, ShaderRecord, WaveRecord};
+use crate::waves::series::{Change, Series};
+use crate::waves::terminal::View;
+use crate::waves::{Address, ShaderKey, WaveId};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump::internal::text::units;

@@ -1,8 +1,8 @@
 //! Holds each dump once, most as the edits to an earlier one, within the page's size.
 
 use super::data::{Diff, Text};
-use crate::html::embedded_size;
-use crate::view::diff;
+use crate::analysis::diff;
+use crate::pages::shell::embedded_size;
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
 use similar::DiffTag;

@@ -1,0 +1,3 @@
+//! Running a user's command, and searching by its results.
+
+pub mod launch;

@@ -1,0 +1,6 @@
+//! The HTML pages: the shell that they share, and the report, crash and wave pages.
+
+pub mod crash;
+pub mod report;
+pub mod shell;
+pub mod waves;

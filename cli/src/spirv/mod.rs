@@ -1,0 +1,3 @@
+//! Reading SPIR-V.
+
+pub mod listing;
