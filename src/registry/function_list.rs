@@ -40,11 +40,14 @@ struct Loaded {
 impl Loaded {
     fn read(path: PathBuf) -> Self {
         let bytes = read_limited(&path, MAX_FILE_BYTES);
-        let fault = bytes.as_ref().err().map(|error| (error.kind(), error.to_string()));
+        let mut fault = bytes.as_ref().err().map(|error| (error.kind(), error.to_string()));
         let bytes = bytes.unwrap_or_default();
+        let text = text::decode_lossy(&bytes)
+            .inspect_err(|cause| fault = Some((ErrorKind::InvalidData, cause.to_string())))
+            .unwrap_or_default();
         let (mut sections, mut section) = (HashMap::new(), String::new());
         let mut warnings = Vec::new();
-        for (number, line) in meaningful_lines(&bytes) {
+        for (number, line) in meaningful_lines(&text) {
             let mut warn = |fault: &str| {
                 if warnings.len() < MAX_WARNINGS {
                     warnings.push(format!("{}:{number}: {fault}", path.display()));
@@ -98,7 +101,7 @@ impl Loaded {
             _ if self.is_utf16 => return Err(io::Error::other("it is not UTF-8")),
             _ => {}
         }
-        let reads_back = meaningful_lines(name.as_bytes()) == [(1, name.to_owned())]
+        let reads_back = meaningful_lines(name) == [(1, name.to_owned())]
             && !name.starts_with(['[', '"'])
             && !name.contains(char::REPLACEMENT_CHARACTER)
             && text::one_line(name) == name;

@@ -34,15 +34,15 @@ impl SettingsFile {
         warnings: &mut Vec<String>,
     ) -> Self {
         let mut file = Self::default();
-        let bytes = match text_file::read_limited(path, MAX_FILE_BYTES) {
-            Ok(bytes) => bytes,
+        let text = match text_file::read_text(path, MAX_FILE_BYTES) {
+            Ok(text) => text,
             Err(error) => {
                 warnings.push(format!("the settings file {} is not used: {error}", path.display()));
                 return file;
             }
         };
         let mut faults = 0;
-        for (number, line) in text_file::meaningful_lines(&bytes) {
+        for (number, line) in text_file::meaningful_lines(&text) {
             for fault in file.read_line(&line, catalog, prefix) {
                 faults += 1;
                 if faults <= MAX_WARNINGS {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// For a line in which [`meaningful_lines`] put U+FFFD.
+/// For a line in which [`read_text`] put U+FFFD.
 pub(crate) const NOT_UTF8: &str = "this line is not UTF-8; save the file as UTF-8";
 
 /// The bytes of a regular file of at most `limit` bytes.
@@ -24,11 +24,15 @@ pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// The lines that say something, trimmed and numbered from 1. Bytes of another encoding become
-/// U+FFFD, so that one in a comment costs nothing.
-pub(crate) fn meaningful_lines(bytes: &[u8]) -> Vec<(usize, String)> {
-    let decoded = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
-    let lines = text::lines(&decoded).map(|line| {
+/// The text of a regular file of at most `limit` bytes. Bytes of another encoding become U+FFFD,
+/// so that one in a comment costs nothing.
+pub(crate) fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    Ok(text::decode_lossy(&read_limited(path, limit)?).map_err(io::Error::other)?.into_owned())
+}
+
+/// The lines that say something, trimmed and numbered from 1.
+pub(crate) fn meaningful_lines(text: &str) -> Vec<(usize, String)> {
+    let lines = text::lines(text).map(|line| {
         // Joined files hold a byte order mark in the middle, and DOS tools end a file with Ctrl-Z.
         line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}' | '\0'))
     });

@@ -1,28 +1,51 @@
 //! From bytes to text, and from text to lines.
 
 use std::borrow::Cow;
+use std::fmt;
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark. The error is a line number.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        // An odd byte at the end becomes a lone surrogate, which is an error below.
-        let units = bytes.chunks(2).map(|pair| pair.try_into().map_or(0xD800, unit));
-        let mut text = String::with_capacity(bytes.len() / 2);
-        for c in char::decode_utf16(units) {
-            text.push(c.map_err(|_| text.matches('\n').count() + 1)?);
+/// Why bytes are not text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotText {
+    /// The first line that holds bytes of another encoding, from 1.
+    BadLine(usize),
+    /// No text holds a NUL before its end, but UTF-16 does when it is read as UTF-8.
+    HoldsNul,
+}
+
+impl fmt::Display for NotText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BadLine(line) => write!(f, "line {line} is not UTF-8"),
+            Self::HoldsNul => f.write_str(
+                "it holds NUL bytes, like UTF-16 without a byte order mark; save it as UTF-8",
+            ),
         }
-        Ok(Cow::Owned(text))
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => Ok(Cow::Borrowed(text.trim_start_matches('\u{feff}'))),
-            Err(error) => Err(line_and_column(bytes, error.valid_up_to()).0),
-        },
     }
+}
+
+impl std::error::Error for NotText {}
+
+/// Decodes UTF-8, or UTF-16 that starts with a byte order mark.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
+    let (text, is_damaged) = decode_marking_damage(bytes)?;
+    match text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
+        Some(at) => Err(NotText::BadLine(line_and_column(text.as_bytes(), at).0)),
+        None => Ok(text),
+    }
+}
+
+/// Like [`decode`], but bytes of another encoding become U+FFFD.
+pub fn decode_lossy(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
+    decode_marking_damage(bytes).map(|(text, _)| text)
+}
+
+fn decode_marking_damage(bytes: &[u8]) -> Result<(Cow<'_, str>, bool), NotText> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    // Tools that save a C string leave its terminator at the end.
+    if text.trim_end_matches(['\0', '\r', '\n']).contains('\0') {
+        return Err(NotText::HoldsNul);
+    }
+    Ok((text, is_damaged))
 }
 
 /// The lines of `text`, ended by LF, CRLF or a lone CR.

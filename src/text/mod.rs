@@ -6,7 +6,7 @@ mod shell;
 mod spelling;
 pub mod units;
 
-pub use decode::{decode, line_and_column, lines};
+pub use decode::{NotText, decode, decode_lossy, line_and_column, lines};
 pub use escape::{block, csv_field, excerpt, one_line};
 pub use shell::{command_line, powershell_word, shell_word};
 pub use spelling::{folded, nearest, same_name};

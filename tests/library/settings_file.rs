@@ -81,3 +81,15 @@ fn a_file_that_is_too_large_or_no_file_is_refused() {
     Rig::new(&["CONFIG=@/missing"]).said("missing is not used");
     Rig::new(&["CONFIG=@"]).said("not a regular file");
 }
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused_by_name() {
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let rig = configured(&utf16(CLEAN, to_bytes)[2..]);
+        assert_notices(
+            &rig.sink.notices(),
+            &["UTF-16 without a byte order mark; save it as UTF-8"],
+        );
+        assert_eq!(rig.corpus(), "");
+    }
+}

@@ -1,11 +1,11 @@
 //! Bytes as text, and the ways of counting a place in it.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use shaderdump::internal::text;
 use std::borrow::Cow;
 
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    text::decode(bytes).map_err(|line| anyhow!("line {line} is not UTF-8"))
+    Ok(text::decode(bytes)?)
 }
 
 /// Line `number` of `whole`, from 1.

@@ -90,7 +90,7 @@ pub fn parse_record<T: DeserializeOwned>(text: &str) -> Result<T> {
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     match text::decode(&read(path, limit)?) {
         Ok(text) => Ok(text.into_owned()),
-        Err(line) => bail!("cannot read {}: line {line} is not UTF-8", path.display()),
+        Err(cause) => bail!("cannot read {}: {cause}", path.display()),
     }
 }
 

@@ -196,7 +196,10 @@ fn offsets_in_text_count_the_bytes_of_the_file() {
     let scratch = Scratch::new();
     let text = "\u{feff}\u{e9}\r\n\u{e9}x\r\n";
     scratch.write("8.wgsl", text);
-    scratch.write("16.wgsl", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    scratch.write(
+        "16.wgsl",
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
     assert_source(&scratch, "8.wgsl --offset 9", "8.wgsl:2:2");
     assert_source(&scratch, "8.wgsl --offset 8", "8.wgsl:2:1");
     assert_source(&scratch, "8.wgsl --offset 6", "8.wgsl:1:2");

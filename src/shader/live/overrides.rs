@@ -42,9 +42,7 @@ impl Compile {
             let is_input_itself = Hash::of_shader(bytes, self.variant.as_deref()) == self.hash;
             match std::str::from_utf8(bytes).ok().filter(|_| is_input_itself) {
                 Some(text) => Ok(text.to_owned()),
-                None => text::decode(bytes)
-                    .map(String::from)
-                    .map_err(|line| format!("line {line} is not UTF-8")),
+                None => text::decode(bytes).map(String::from).map_err(|cause| cause.to_string()),
             }
         })
     }

@@ -93,7 +93,7 @@ impl Environment {
     pub fn config(&self) -> Result<String> {
         let Some(path) = self.variable("CONFIG").and_then(path) else { return Ok(String::new()) };
         let bytes = files::read(&path, MAX_CONFIG_BYTES)?;
-        Ok(text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes)).into_owned())
+        Ok(text::decode_lossy(&bytes)?.into_owned())
     }
 
     /// What a variable, or else the settings file outside its sections, says of `key`.
