@@ -116,6 +116,9 @@ pub mod __private {
 /// What the `shaderdump` command shares with the library, beside `format`. Not part of the stable API.
 #[doc(hidden)]
 pub mod internal {
+    pub mod settings {
+        pub use crate::settings::{Inspected, SHARED_PREFIX, variable_sets};
+    }
     pub mod text {
         pub use crate::text::*;
     }

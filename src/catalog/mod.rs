@@ -50,6 +50,8 @@ pub(crate) struct Catalog {
     pub(crate) flags: Sets<DebugFlag>,
     pub(crate) dump_types: Sets<DumpType>,
     pub(crate) options: Sets<OptionInfo>,
+    /// The build holds more than failure capture.
+    pub(crate) is_full_build: bool,
 }
 
 impl Catalog {
@@ -57,6 +59,7 @@ impl Catalog {
         flags: Sets::new(DebugFlag::BUILT_IN),
         dump_types: Sets::new(DumpType::BUILT_IN),
         options: Sets::new(&[]),
+        is_full_build: crate::gate::FULL,
     };
 
     pub(crate) fn flag(&self, name: &str) -> Result<DebugFlag, SettingError> {

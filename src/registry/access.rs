@@ -51,7 +51,7 @@ impl Registry {
     #[inline(always)]
     pub fn set_flag(&self, flag: impl Into<DebugFlag>, on: bool) {
         if FAILURES {
-            self.apply(Vec::from_iter(Change::Flag(flag.into(), on).in_this_build()));
+            self.apply(Vec::from_iter(Change::Flag(flag.into(), on).in_build_of(&self.catalog)));
         }
     }
 

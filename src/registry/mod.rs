@@ -36,7 +36,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// It reads the environment once, on first use. Registries share nothing but stderr.
 pub struct Registry {
     catalog: Catalog,
-    prefixes: Prefixes,
+    prefixes: Prefixes<'static>,
     build_id: &'static str,
     deny_list: &'static [&'static str],
     /// The settings were read and nothing is on. This is all that a call site loads.
@@ -53,7 +53,7 @@ impl Registry {
     pub const fn new(prefix: &'static str) -> Self {
         Self {
             catalog: Catalog::BUILT_IN,
-            prefixes: Prefixes { own: prefix, heeds_own: true, heeds_shared: true },
+            prefixes: Prefixes::new(prefix),
             build_id: "",
             deny_list: &["dwm.exe", "explorer.exe"],
             is_idle: AtomicBool::new(false),

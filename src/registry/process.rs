@@ -35,6 +35,7 @@ impl Registry {
             let inherited = parent.and_then(|parent| Some(parent.setup.try_read()?.clone()));
             let setup = inherited.unwrap_or_else(|| {
                 let layers = Layers::load(
+                    settings::process_variables(),
                     self.catalog,
                     self.prefixes,
                     host::is_one_of(self.deny_list),

@@ -1,10 +1,9 @@
 //! One typed change to the settings, and how `NAME=value` becomes some.
 
 use super::key::{Key, after_prefix};
-use super::scalars::{FunctionListMode, Scalars};
+use super::values::{self, FunctionListMode};
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, SettingError, value};
 use crate::format::filter::{PassPattern, ShaderPattern, split_list};
-use crate::gate::FULL;
 use crate::text::same_name;
 use std::ffi::{OsStr, OsString};
 use std::mem::discriminant;
@@ -49,7 +48,7 @@ impl Change {
             None => Key::find(name).and_then(|key| parse_key(catalog, key, value)),
         };
         let changes = parsed.unwrap_or_else(|error| vec![Err(error)]);
-        changes.into_iter().map(|change| change.and_then(Self::in_this_build)).collect()
+        changes.into_iter().map(|change| change?.in_build_of(catalog)).collect()
     }
 
     pub(crate) fn option(catalog: &Catalog, name: &str, value: &OsStr) -> Parsed {
@@ -57,7 +56,8 @@ impl Change {
         Ok(Self::Option(option, option.respell(value)?))
     }
 
-    pub(crate) fn in_this_build(self) -> Parsed {
+    /// Refuses what the build that `catalog` describes has stripped.
+    pub(crate) fn in_build_of(self, catalog: &Catalog) -> Parsed {
         let for_failures = match &self {
             Self::Flag(flag, on) => *flag == DebugFlag::FAIL_HISTORY || !on,
             Self::FailDumpPath(_) | Self::Config(_) | Self::MaxBytes(_) | Self::Help => true,
@@ -66,7 +66,7 @@ impl Change {
             Self::RunId(_) => true,
             _ => false,
         };
-        if FULL || for_failures {
+        if catalog.is_full_build || for_failures {
             return Ok(self);
         }
         Err(SettingError::not_in_this_build(
@@ -114,25 +114,13 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
         }
         Key::Passes => pass_patterns(text()?, Change::Passes),
         Key::Skip => pass_patterns(text()?, Change::Skip),
-        Key::PerProcess
-        | Key::PassLimit
-        | Key::MaxBytes
-        | Key::FunctionList
-        | Key::Corpus
-        | Key::RunId
-        | Key::OutputName => {
-            let read = Scalars::read(key, text()?)?;
-            let changes = [
-                read.per_process.map(|on| Change::PerProcess(on.0)),
-                read.pass_limit.map(|limit| Change::PassLimit(limit.0.0)),
-                read.max_bytes.map(|size| Change::MaxBytes(size.0.0)),
-                read.function_list.map(|mode| Change::FunctionList(mode.0)),
-                read.corpus.map(Change::Corpus),
-                read.run_id.map(Change::RunId),
-                read.output_name.map(Change::OutputName),
-            ];
-            changes.into_iter().flatten().map(Ok).collect()
-        }
+        Key::PerProcess => vec![values::switch(text()?).map(Change::PerProcess)],
+        Key::PassLimit => vec![values::pass_limit(text()?).map(Change::PassLimit)],
+        Key::MaxBytes => vec![values::size(text()?).map(Change::MaxBytes)],
+        Key::FunctionList => vec![values::function_list_mode(text()?).map(Change::FunctionList)],
+        Key::Corpus => vec![Ok(Change::Corpus(text()?.to_owned()))],
+        Key::RunId => vec![Ok(Change::RunId(text()?.to_owned()))],
+        Key::OutputName => vec![Ok(Change::OutputName(text()?.to_owned()))],
     })
 }
 

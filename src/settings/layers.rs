@@ -7,6 +7,7 @@ use super::resolved::Settings;
 use crate::catalog::Catalog;
 use crate::format::filter::ShaderPattern;
 use crate::format::hash::Hash;
+use std::ffi::OsString;
 use std::sync::Arc;
 
 /// What the user should hear after settings were read.
@@ -19,7 +20,8 @@ pub(crate) struct Remarks {
 #[derive(Clone)]
 pub(crate) struct Layers {
     pub(crate) catalog: Catalog,
-    pub(crate) prefixes: Prefixes,
+    /// The registry's own prefix.
+    pub(crate) prefix: Arc<str>,
     /// The process is on the deny list.
     pub(crate) denied: bool,
     file: Arc<SettingsFile>,
@@ -31,14 +33,16 @@ pub(crate) struct Layers {
 
 impl Layers {
     pub(crate) fn load(
+        variables: Vec<(OsString, OsString)>,
         catalog: Catalog,
-        prefixes: Prefixes,
+        prefixes: Prefixes<'_>,
         denied: bool,
         said: &mut Remarks,
     ) -> Self {
-        let changes = environment::read(&catalog, prefixes, &mut said.warnings);
+        let changes = environment::read(variables, &catalog, prefixes, &mut said.warnings);
         let (file, common) = Default::default();
-        Self { catalog, prefixes, denied, file, above_file: Vec::new(), common }.with(changes, said)
+        let prefix = prefixes.own().into();
+        Self { catalog, prefix, denied, file, above_file: Vec::new(), common }.with(changes, said)
     }
 
     /// These layers with `changes` on top.
@@ -52,7 +56,7 @@ impl Layers {
         });
         if let Some(path) = config {
             let read = |path: &_| {
-                SettingsFile::read(path, &self.catalog, self.prefixes.own(), &mut said.warnings)
+                SettingsFile::read(path, &self.catalog, &self.prefix, &mut said.warnings)
             };
             layers.file = Arc::new(path.as_deref().map(read).unwrap_or_default());
             said.wants_help |= layers.file.changes.iter().any(is_help);

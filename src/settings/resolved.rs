@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use super::key::Key;
-use super::scalars::FunctionListMode;
+use super::values::FunctionListMode;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
 use crate::format::filter::{PassPattern, ShaderPattern};
 use crate::format::hash::Hash;

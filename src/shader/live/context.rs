@@ -45,6 +45,6 @@ impl Context {
     pub(crate) fn run(&self, setup: &Setup) -> Option<Arc<Run>> {
         let Setup { layers, build_id, .. } = setup;
         let settings: &Settings = &layers.common;
-        (!layers.denied).then(|| self.runs.get(settings, layers.prefixes.own(), build_id))?
+        (!layers.denied).then(|| self.runs.get(settings, &layers.prefix, build_id))?
     }
 }

@@ -17,7 +17,7 @@ pub(super) fn run_again(layers: &Layers, name: &str, hash: Hash, host: &Host) ->
         settings.retain(|key, _| key != "SKIP" && key != "PASS_LIMIT");
     }
     settings.retain(|key, _| key != "PASSES" && key != "RUN_ID");
-    let prefix = layers.prefixes.own();
+    let prefix = &layers.prefix;
     let variables: Vec<_> =
         settings.into_iter().map(|(key, value)| (format!("{prefix}_{key}"), value)).collect();
     command_line(&variables, &host.command_line)

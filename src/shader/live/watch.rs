@@ -181,7 +181,7 @@ impl Watch {
 
 /// Settings that can have no effect without another.
 fn idle_settings(layers: &Layers) -> Vec<String> {
-    let (common, prefix) = (&*layers.common, layers.prefixes.own());
+    let (common, prefix) = (&*layers.common, &layers.prefix);
     let mut notices = Vec::new();
     if layers.denied || layers.section_patterns().next().is_some() {
         return notices;

@@ -1,0 +1,78 @@
+//! The settings that another process would have, for the `shaderdump` command.
+
+use super::environment::Prefixes;
+use super::layers::{Layers, Remarks};
+use super::resolved::Settings;
+use crate::catalog::Catalog;
+use crate::format::hash::Hash;
+use crate::text::same_name;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// What a compiler with a given prefix would make of some variables, and of the settings file that
+/// they name. Its own flags, dump types and options are unknown here, and are left out.
+pub struct Inspected {
+    layers: Arc<Layers>,
+    settings: Arc<Settings>,
+}
+
+impl Inspected {
+    /// The settings of a shader that no `[shader]` section matches.
+    pub fn new(variables: Vec<(OsString, OsString)>, prefix: &str) -> Self {
+        let catalog = Catalog { is_full_build: true, ..Catalog::BUILT_IN };
+        let prefixes = Prefixes::new(prefix);
+        let layers = Layers::load(variables, catalog, prefixes, false, &mut Remarks::default());
+        Self { settings: layers.common.clone(), layers: Arc::new(layers) }
+    }
+
+    fn with(&self, settings: Arc<Settings>) -> Self {
+        Self { layers: self.layers.clone(), settings }
+    }
+
+    /// The settings of one shader, with the sections that match it.
+    pub fn for_shader(&self, name: &str, hash: Hash) -> Self {
+        self.with(self.layers.for_shader(name, hash))
+    }
+
+    /// The settings under each `[shader]` section alone.
+    pub fn sections(&self) -> Vec<Self> {
+        self.layers.sections().map(|(_, settings)| self.with(settings)).collect()
+    }
+
+    /// Every setting that is not at its default, by its key such as `SKIP`, as it would be typed.
+    pub fn typed(&self) -> BTreeMap<String, String> {
+        self.settings.describe()
+    }
+
+    /// Whether `SHADERS` chooses this shader.
+    pub fn chooses(&self, name: &str, hash: Hash) -> bool {
+        self.settings.chooses(name, hash)
+    }
+
+    /// `DIR`, or else the default base folder.
+    pub fn base_folder(&self) -> Option<PathBuf> {
+        self.settings.base_folder()
+    }
+
+    /// `FAIL_DUMP_PATH`.
+    pub fn fail_dump_path(&self) -> Option<&Path> {
+        self.settings.fail_dump_path.as_deref()
+    }
+
+    /// The folder of overrides, by `OVERRIDE_PATH` or the flag `shader_override`.
+    pub fn override_path(&self) -> Option<PathBuf> {
+        self.settings.override_path()
+    }
+
+    /// The settings file that `CONFIG` names.
+    pub fn config(&self) -> Option<&Path> {
+        self.settings.config.as_deref()
+    }
+}
+
+/// Whether the variable `name` sets `key` for a compiler with `prefix`, in any spelling.
+pub fn variable_sets(name: &str, prefix: &str, key: &str) -> bool {
+    Prefixes::new(prefix).classify(name).is_some_and(|(_, named)| same_name(named, key))
+}
