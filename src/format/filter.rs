@@ -128,49 +128,98 @@ impl fmt::Display for ShaderPattern {
     }
 }
 
-/// One item of `PASSES` or `SKIP`: a name glob, and after a colon one of its runs, from 1.
+/// One item of `PASSES` or `SKIP`: `name`, `name:2`, `name@part` or `name:2@part`.
+///
+/// The name and the part are globs, and runs count from 1. With no `@` it holds for the shader and
+/// all its parts, and with nothing after the `@` for the shader alone. A name may itself hold an
+/// `@`, so a pattern matches if any way of reading it does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PassPattern {
-    glob: Glob,
+    typed: String,
+    readings: Vec<Reading>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Reading {
+    name: Glob,
     run: Option<u32>,
+    part: Option<Glob>,
+}
+
+impl Reading {
+    fn parse(pass: &str, part: Option<&str>) -> Result<Self, String> {
+        let part = part.map(|part| Glob::new(part.trim()));
+        let numbered = pass.rsplit_once(':').filter(|(name, run)| {
+            let run = run.trim();
+            !name.ends_with(':') && !run.is_empty() && run.bytes().all(|b| b.is_ascii_digit())
+        });
+        let Some((name, run)) = numbered else {
+            return Ok(Self { name: Glob::new(pass), run: None, part });
+        };
+        match run.trim().parse() {
+            Ok(run @ 1..) => Ok(Self { name: Glob::new(name.trim_end()), run: Some(run), part }),
+            _ => Err(format!("`{pass}` names no run: they count from 1, as in `{name}:1`")),
+        }
+    }
+
+    fn matches(&self, name: &str, run: u32, part: Option<&str>) -> bool {
+        let is_its_part = |wanted: &Glob| match part {
+            Some(part) => wanted.matches_either_spelling(part),
+            None => wanted.0.is_empty(),
+        };
+        self.run.is_none_or(|wanted| wanted == run)
+            && self.name.matches_either_spelling(name)
+            && self.part.as_ref().is_none_or(is_its_part)
+    }
 }
 
 impl PassPattern {
     /// Fails on run 0, and on a run too large to count to.
     pub fn parse(pattern: &str) -> Result<Self, String> {
-        let numbered = pattern.rsplit_once(':').filter(|(name, run)| {
-            let run = run.trim();
-            !name.ends_with(':') && !run.is_empty() && run.bytes().all(|b| b.is_ascii_digit())
-        });
-        let Some((name, run)) = numbered else {
-            return Ok(Self { glob: Glob::new(pattern), run: None });
-        };
-        match run.trim().parse() {
-            Ok(run @ 1..) => Ok(Self { glob: Glob::new(name.trim_end()), run: Some(run) }),
-            _ => Err(format!("`{pattern}` names no run: they count from 1, as in `{name}:1`")),
+        // No name holds more. The bound keeps the work linear in the pattern's length.
+        const MAX_AT_SIGNS: usize = 8;
+        let mut readings = vec![Reading::parse(pattern, None)?];
+        for (at, _) in pattern.match_indices('@').take(MAX_AT_SIGNS) {
+            match Reading::parse(pattern[..at].trim_end(), Some(&pattern[at + 1..])) {
+                Ok(reading) => readings.push(reading),
+                // A run at the very end shows that the `@` belongs to the name.
+                Err(_) if readings[0].run.is_some() => {}
+                Err(error) => return Err(error),
+            }
         }
+        Ok(Self { typed: pattern.to_owned(), readings })
     }
 
-    /// The text that names this run of this pass, whatever characters its name holds.
-    pub fn spell(name: &str, run: u32) -> String {
-        let plain = format!("{name}:{run}");
+    /// The text that names this run of this pass, whatever characters the names hold. With no
+    /// part it names that run in the shader and in every part; an empty part is the shader alone.
+    pub fn spell(name: &str, run: u32, part: Option<&str>) -> String {
+        let with_part = |pass: String, part: Option<&str>| match part {
+            Some(part) => format!("{pass}@{part}"),
+            None => pass,
+        };
+        let plain = with_part(format!("{name}:{run}"), part);
+        let named_part = part.filter(|part| !part.is_empty());
         // The next item of a list could close a bracket that this name leaves open.
-        let next = ">".repeat(name.len() + 1);
+        let next = ">".repeat(plain.len() + 1);
         let survives = split_list(&format!("{plain},{next}")) == [plain.as_str(), &next]
-            && !name.contains(['*', '?', '"', '\''])
-            && !name.contains(char::is_control)
-            && Self::parse(&plain).is_ok_and(|parsed| parsed.matches(name, run));
-        if survives { plain } else { format!("{}:{run}", names::safe(name)) }
+            && !plain.contains(['*', '?', '"', '\''])
+            && !plain.contains(char::is_control)
+            && Self::parse(&plain).is_ok_and(|parsed| parsed.matches(name, run, named_part));
+        if survives {
+            return plain;
+        }
+        let safe_part = named_part.map(names::safe);
+        with_part(format!("{}:{run}", names::safe(name)), safe_part.as_deref().or(part))
     }
 
-    pub fn matches(&self, name: &str, run: u32) -> bool {
-        self.run.is_none_or(|wanted| wanted == run) && self.glob.matches_either_spelling(name)
+    /// `part` is `None` for a pass of the shader itself.
+    pub fn matches(&self, name: &str, run: u32, part: Option<&str>) -> bool {
+        self.readings.iter().any(|reading| reading.matches(name, run, part))
     }
 }
 
 impl fmt::Display for PassPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.glob.0)?;
-        self.run.map_or(Ok(()), |run| write!(f, ":{run}"))
+        f.write_str(&self.typed)
     }
 }

@@ -21,6 +21,13 @@ pub enum Kind {
     Counter,
     Metric,
     Failure,
+    /// The shader failed again after its first error.
+    LaterError,
+    /// A handle from `Shader::part` ended. One part may have several.
+    Part,
+    /// Passes of the shader, or of one part, ran on several threads at once. Their run numbers and
+    /// the order of their dumps then depend on timing.
+    Race,
     /// A compile ended.
     End,
     /// The budget ran out: nothing later was recorded.
@@ -78,13 +85,19 @@ pub struct Line<'a> {
     pub id: Option<u64>,
     #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
     pub name: Cow<'a, str>,
+    /// The part that this belongs to. `None` for the shader itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Cow<'a, str>>,
+    /// On the first line: the process holds a lock on the index while it lives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locked: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<Cow<'a, str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub corpus: Option<Cow<'a, str>>,
-    /// Counts the passes or dumps of this name in the shader, from 1.
+    /// Counts the passes or dumps of this name in the shader or the part, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<u32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

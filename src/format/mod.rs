@@ -11,6 +11,7 @@ pub mod layout;
 pub mod names;
 pub mod records;
 pub mod spirv;
+pub mod stage_file;
 
 /// The version of every stored format. It rises only when an older reader would misread a file.
 pub const VERSION: u32 = 1;

@@ -1,6 +1,7 @@
 //! File names that are valid everywhere, whatever the host calls its shaders and passes.
 
 use super::hash::Hash;
+use std::fmt::Write;
 
 /// Leaves room in a 255-byte name for prefixes, the hash and suffixes, and keeps Windows paths short.
 const MAX_NAME_BYTES: usize = 64;
@@ -86,4 +87,26 @@ pub fn without_ordinal(file_name: &str) -> Option<&str> {
 /// Nothing for the first claim on a name, then `-2`, `-3`.
 pub fn claim_suffix(claim: u32) -> String {
     if claim <= 1 { String::new() } else { format!("-{claim}") }
+}
+
+/// `part-shade`, the folder of a part's dumps within its shader's.
+pub fn part_folder(part: &str) -> String {
+    let name = safe(part);
+    // Which of `Main` and `main` comes first must not decide its folder where case does not count.
+    if name == part && part.to_lowercase() != part {
+        return format!("part-{name}~{}", Hash::of(part.as_bytes()).short());
+    }
+    format!("part-{name}")
+}
+
+/// How a stage or a pass is written everywhere: `parse`, `dce:2` or `dce:2@shade`.
+pub fn step_title(name: &str, run: Option<u32>, part: Option<&str>) -> String {
+    let mut title = name.to_owned();
+    if let Some(run) = run {
+        _ = write!(title, ":{run}");
+    }
+    if let Some(part) = part {
+        _ = write!(title, "@{part}");
+    }
+    title
 }

@@ -26,8 +26,29 @@ pub struct Host {
     pub pid: u32,
     pub os: String,
     pub arch: String,
+    /// Empty if the host withholds it.
     pub command_line: Vec<String>,
     pub working_folder: String,
+    /// Where `pid` means this process. `None` where the system does not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pid_space: Option<PidSpace>,
+}
+
+/// A pid names the same process to two programs only if they agree in all of this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PidSpace {
+    /// Differs between machines, and after a restart.
+    pub boot: Hash,
+    /// Differs between containers.
+    pub namespace: Hash,
+}
+
+impl PidSpace {
+    /// That of this process.
+    pub fn current() -> Option<Self> {
+        let (boot, namespace) = crate::os::boot_and_pid_namespace()?;
+        Some(Self { boot: Hash::of(&boot), namespace: Hash::of(&namespace) })
+    }
 }
 
 /// `run.json`.
@@ -60,7 +81,33 @@ pub enum FailureKind {
 pub struct PassRun {
     pub name: String,
     pub run: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
     pub outcome: Outcome,
+}
+
+/// An error of a compile that had failed before.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaterError {
+    pub kind: FailureKind,
+    pub stage: String,
+    pub run: Option<u32>,
+    pub part: Option<String>,
+    /// The error, then each of its sources.
+    pub errors: Vec<String>,
+    pub location: String,
+}
+
+/// An edited dump that replaced the input or an artifact of a compile.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OverrideRecord {
+    /// `input`, or an artifact's label.
+    pub label: String,
+    pub run: u32,
+    pub part: Option<String>,
+    /// Its copy among the attachments.
+    pub file: String,
+    pub digest: Hash,
 }
 
 /// `failure.json`.
@@ -75,8 +122,17 @@ pub struct FailureRecord {
     pub stage: String,
     /// Which run of the pass, if `stage` is a pass.
     pub run: Option<u32>,
+    /// The part that failed. `None` for the shader itself.
+    #[serde(default)]
+    pub part: Option<String>,
     /// The error, then each of its sources.
     pub errors: Vec<String>,
+    /// What else went wrong in the same compile, in order.
+    #[serde(default)]
+    pub later_errors: Vec<LaterError>,
+    /// How many more there were.
+    #[serde(default)]
+    pub later_errors_dropped: u64,
     /// `file:line` in the compiler.
     pub location: String,
     /// A byte offset into the input.
@@ -87,7 +143,16 @@ pub struct FailureRecord {
     pub passes: Vec<PassRun>,
     /// How many ran before those.
     pub earlier_passes: u64,
+    /// Passes ran on several threads without parts, so run numbers depend on timing.
+    #[serde(default)]
+    pub raced: bool,
+    /// The file with the input that was compiled: the override, if there was one.
     pub input: String,
+    /// The file with the input that an override replaced. `hash` is of that one.
+    #[serde(default)]
+    pub original_input: Option<String>,
+    #[serde(default)]
+    pub overrides: Vec<OverrideRecord>,
     pub attachments: Vec<String>,
     /// The IR at the failure. This and `history` are written after the record, so may be missing.
     pub ir: Option<String>,
@@ -98,7 +163,19 @@ pub struct FailureRecord {
     pub run_again: String,
     /// The setting `RUN_ID`.
     pub run_id: Option<String>,
+    /// When it was first seen.
     pub time: String,
+    /// When it was last seen, and the `RUN_ID` then. `None` until it recurs.
+    #[serde(default)]
+    pub last_time: Option<String>,
+    #[serde(default)]
+    pub last_run_id: Option<String>,
+    /// The registry's own prefix.
+    #[serde(default)]
+    pub prefix: String,
+    /// The settings that held for this shader, as they would be typed.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
     pub host: Host,
     pub version: VersionInfo,
 }
@@ -106,12 +183,13 @@ pub struct FailureRecord {
 impl FailureRecord {
     /// Two failures with one identity are saved once.
     pub fn identity(&self) -> Hash {
-        let parts = [&self.name, &self.stage].into_iter().chain(&self.errors);
-        parts.fold(self.hash, |hash, part| hash.and(part.as_bytes()))
+        let texts = [&self.name, &self.stage].into_iter().chain(&self.errors).chain(&self.part);
+        let hash = texts.fold(self.hash, |hash, text| hash.and(text.as_bytes()));
+        self.overrides.iter().fold(hash, |hash, taken| hash.and(&taken.digest.0.to_le_bytes()))
     }
 }
 
-/// The first line of a `.stage` file. The second names the stage now running.
+/// The first line of a `.stage` file. [`StageFile`](super::stage_file::StageFile) reads the rest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunningRecord {
     pub format: u32,
@@ -126,4 +204,23 @@ pub struct RunningRecord {
     pub run_id: Option<String>,
     /// The compile holds a lock on this file while it lives. If not, only `pid` can tell.
     pub locked: bool,
+    /// When the compile began: RFC 3339, in UTC.
+    #[serde(default)]
+    pub started: Option<String>,
+    /// The file with the input that an override replaced; `input` then holds the override.
+    #[serde(default)]
+    pub original_input: Option<String>,
+    /// The folder of an error that the compile met before it went on. Only for show.
+    #[serde(default)]
+    pub earlier_failure: Option<String>,
+    /// The registry's own prefix.
+    #[serde(default)]
+    pub prefix: String,
+    /// The settings that hold for this shader, as they would be typed.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    #[serde(default)]
+    pub host: Option<Host>,
+    #[serde(default)]
+    pub version: Option<VersionInfo>,
 }

@@ -164,3 +164,10 @@ pub(crate) fn write_debug_output(text: &str) {
         unsafe { __android_log_write(INFO, c"shaderdump".as_ptr(), piece.as_ptr()) };
     }
 }
+
+/// Two values that tell this boot of this machine, and this pid namespace, from all others.
+pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok()?;
+    let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
+    Some((boot, namespace.into_os_string().into_encoded_bytes()))
+}

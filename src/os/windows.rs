@@ -88,3 +88,7 @@ pub(crate) fn write_debug_output(text: &str) {
     }
     write_stream(Stream::Stderr, text);
 }
+
+pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
+    None
+}

@@ -1,6 +1,6 @@
 //! What is recorded about the process and the build.
 
-use crate::format::records::{Host, VersionInfo};
+use crate::format::records::{Host, PidSpace, VersionInfo};
 use crate::gate::FULL;
 use crate::os;
 use once_cell::race::OnceBox;
@@ -35,6 +35,7 @@ pub(crate) fn describe() -> Host {
         arch: std::env::consts::ARCH.to_owned(),
         command_line: std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect(),
         working_folder: std::env::current_dir().unwrap_or_default().display().to_string(),
+        pid_space: PidSpace::current(),
     }
 }
 

@@ -82,8 +82,8 @@ fn encode(line: &Line<'_>) -> Vec<u8> {
 fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Growing> {
     let index_path = folder.join(layout::index(claim));
     let mut index = Growing { file: files::create(&index_path)?, length: 0 };
-    os::lock(&index.file);
-    let first_line = Line { format: Some(format::VERSION), ..Line::new(Kind::Run, "") };
+    let locked = Some(os::lock(&index.file));
+    let first_line = Line { format: Some(format::VERSION), locked, ..Line::new(Kind::Run, "") };
     (index.append(&encode(&first_line)))
         .and_then(|()| files::publish(folder, &layout::run_record(claim), run_record))
         .inspect_err(|_| _ = fs::remove_file(&index_path))?;

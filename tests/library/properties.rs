@@ -103,12 +103,12 @@ proptest! {
 
     #[test]
     fn any_runs_of_any_passes_can_be_listed(a in NAME, b in NAME, run in 1..1000_u32) {
-        let list = [&a, &b].map(|name| PassPattern::spell(name, run)).join(",");
+        let list = [&a, &b].map(|name| PassPattern::spell(name, run, None)).join(",");
         let items = split_list(&list);
         prop_assert_eq!(items.len(), 2, "{}", list);
         for (item, name) in items.into_iter().zip([&a, &b]) {
             let pattern = PassPattern::parse(item).unwrap();
-            prop_assert!(pattern.matches(name, run) && !pattern.matches(name, run + 1));
+            prop_assert!(pattern.matches(name, run, None) && !pattern.matches(name, run + 1, None));
         }
     }
 }

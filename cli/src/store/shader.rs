@@ -210,8 +210,8 @@ impl Shader {
                     || format!("{}.{}", step.name, file.extension()) == typed
             })
         };
-        if let Some((at, _)) =
-            dumped().rfind(|(_, step)| pattern.matches(&step.name, step.run) || is_its_file(step))
+        if let Some((at, _)) = dumped()
+            .rfind(|(_, step)| pattern.matches(&step.name, step.run, None) || is_its_file(step))
         {
             return Ok(at);
         }

@@ -203,7 +203,7 @@ fn offsets_in_text_count_the_bytes_of_the_file() {
     assert_source(&scratch, "8.wgsl --offset 9", "8.wgsl:2:2");
     assert_source(&scratch, "8.wgsl --offset 8", "8.wgsl:2:1");
     assert_source(&scratch, "8.wgsl --offset 6", "8.wgsl:1:2");
-    assert_source(&scratch, "16.wgsl --offset 10", "16.wgsl:2:2");
+    assert_source(&scratch, "16.wgsl --offset 12", "16.wgsl:2:2");
     locate(&scratch, "8.wgsl --line 1").expect(0, &["looked for 8.wgsl.map, 8.map"]);
     locate(&scratch, "8.wgsl --line 3").expect(2, &["8.wgsl", "it has 2 lines"]);
     scratch.write("a.dxil", b"DXBC\0\0\x01");

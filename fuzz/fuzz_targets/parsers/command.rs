@@ -2,11 +2,11 @@
 
 use crate::scratch_file;
 use shaderdump::format::spirv::describe_offset;
+use shaderdump_cli::analysis::Listing;
 use shaderdump_cli::analysis::totals::{metric_changes, step_totals};
 use shaderdump_cli::source::map::SourceMap;
 use shaderdump_cli::source::{self, At, Dialect};
 use shaderdump_cli::store::index::Index;
-use shaderdump_cli::analysis::Listing;
 use std::hint::black_box;
 
 /// Places to ask about. They are not part of the input, so that a real file is a good seed.

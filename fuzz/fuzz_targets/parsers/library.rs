@@ -79,15 +79,18 @@ pub fn filters(bytes: &[u8]) {
     for item in split_list(list) {
         assert!(Glob::new(item).matches(item), "{item:?} does not match itself");
         black_box(ShaderPattern::new(item).matches(name, hash));
-        black_box(PassPattern::parse(item).map(|pattern| pattern.matches(name, 2))).ok();
+        black_box(PassPattern::parse(item).map(|pattern| pattern.matches(name, 2, None))).ok();
     }
 
     // Bisection relies on being able to name any shader and any run of any pass.
     let stem = names::shader_stem(name, hash);
     assert_eq!(split_list(&stem), [&stem]);
     assert!(ShaderPattern::new(&stem).matches(name, hash), "{stem:?} misses {name:?}");
-    let spelled = PassPattern::spell(name, 2);
+    let spelled = PassPattern::spell(name, 2, None);
     assert_eq!(split_list(&format!("{spelled},{spelled}")), [&spelled, &spelled]);
     let pattern = PassPattern::parse(&spelled).unwrap();
-    assert!(pattern.matches(name, 2) && !pattern.matches(name, 1), "{spelled:?} misses {name:?}");
+    assert!(
+        pattern.matches(name, 2, None) && !pattern.matches(name, 1, None),
+        "{spelled:?} misses {name:?}"
+    );
 }

@@ -102,6 +102,13 @@ impl Compile {
             pid: os::process_id(),
             run_id: self.settings.run_id.clone(),
             locked: false,
+            started: Some(os::time_stamp()),
+            original_input: None,
+            earlier_failure: None,
+            prefix: self.setup.layers.prefix.to_string(),
+            settings: self.settings.describe(),
+            host: Some(host::describe()),
+            version: Some(host::version(&self.setup.build_id)),
         };
         let create = |folder: &Path| {
             RunningFiles::create(folder, record.clone(), &self.input.extension, &self.input.bytes)
@@ -244,7 +251,17 @@ impl Compile {
             kind: complaint.kind,
             stage: blamed.as_ref().map(|entry| entry.name.to_string()).unwrap_or_default(),
             run: pass.map(|(run, _)| run),
+            part: None,
             errors: complaint.errors,
+            later_errors: Vec::new(),
+            later_errors_dropped: 0,
+            raced: false,
+            original_input: None,
+            overrides: Vec::new(),
+            last_time: None,
+            last_run_id: None,
+            prefix: self.setup.layers.prefix.to_string(),
+            settings: self.settings.describe(),
             location: (complaint.location)
                 .unwrap_or_else(|| place(blamed.as_ref().map_or(self.site, |entry| entry.site))),
             offset: complaint.offset.map(|offset| offset as u64),

@@ -62,7 +62,7 @@ impl PassLog {
             self.latest.pop_front();
             self.earlier += 1;
         }
-        self.latest.push_back(PassRun { name: name.to_owned(), run, outcome });
+        self.latest.push_back(PassRun { name: name.to_owned(), run, part: None, outcome });
     }
 }
 
@@ -105,7 +105,8 @@ impl Compile {
 
     fn skips(&self, name: &str, pass: &OpenPass, position: u64) -> bool {
         let (reporter, run, shader) = (&self.context.reporter, pass.run, &self.name);
-        if let Some(pattern) = self.settings.skip.iter().find(|pattern| pattern.matches(name, run))
+        if let Some(pattern) =
+            self.settings.skip.iter().find(|pattern| pattern.matches(name, run, None))
         {
             if pass.optional {
                 let text =
@@ -148,7 +149,8 @@ impl Compile {
 
     fn dumps_pass(&self, name: &str, pass: &OpenPass) -> bool {
         let filter = &self.settings.passes;
-        if !filter.is_empty() && !filter.iter().any(|pattern| pattern.matches(name, pass.run)) {
+        if !filter.is_empty() && !filter.iter().any(|pattern| pattern.matches(name, pass.run, None))
+        {
             return false;
         }
         let dump = pass.dump(name);

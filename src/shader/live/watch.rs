@@ -129,10 +129,10 @@ impl Watch {
         }
         let mut seen = self.seen.lock();
         remember(&mut seen.passes, name);
-        for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run)) {
+        for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, None)) {
             seen.observe(Filter::Passes(pattern.to_string()), true);
         }
-        for pattern in settings.skip.iter().filter(|pattern| pattern.matches(name, run)) {
+        for pattern in settings.skip.iter().filter(|pattern| pattern.matches(name, run, None)) {
             seen.observe(Filter::Skip(pattern.to_string()), true);
         }
     }

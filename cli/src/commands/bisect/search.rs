@@ -140,7 +140,7 @@ fn first_bad_limit(
 /// Dumps the pass, and tries the setting that should avoid it.
 fn convict(lab: &mut Lab<'_>, shader: &Shader, pass: &Step, limit: usize) -> Result<Verdict> {
     lab.announce("confirming", CLOSING_TRIALS);
-    let (hash, spelt) = (shader.hash, PassPattern::spell(&pass.name, pass.run));
+    let (hash, spelt) = (shader.hash, PassPattern::spell(&pass.name, pass.run, None));
     let dumped = lab.dump(Plan::Limit(hash, limit), hash, &spelt)?;
     if dumped.ending.is_good() {
         return Ok(Verdict::Unstable);
