@@ -59,6 +59,10 @@ mod registry;
 
 mod shader;
 
+mod compile;
+
+mod context;
+
 mod output;
 mod stats;
 
@@ -79,13 +83,15 @@ pub use catalog::{
     DebugFlag, DebugFlags, DumpLoc, DumpType, DumpTypes, OptionInfo, OptionValue, OptionValues,
     Options, SettingError, SettingErrorKind,
 };
+pub use compile::{Artifact, bytes, spirv, text};
+pub use context::Failure;
 pub use default_registry::registry;
 pub use format::records::VersionInfo;
 pub use output::{LogSink, MemorySink, Sink};
 pub use registry::{Registry, RunGuard};
 pub use shader::{
-    Artifact, Failure, Pass, PassOutcome, PassResult, Passes, Print, Printed, Printer, Shader,
-    Stage, bytes, install_panic_hook, spirv, text,
+    Pass, PassOutcome, PassResult, Passes, Print, Printed, Printer, Shader, Stage,
+    install_panic_hook,
 };
 #[cfg(feature = "macros")]
 pub use shaderdump_macros::{DebugFlags, DumpTypes, OptionValue, Options, shader_compile};

@@ -25,6 +25,11 @@ pub fn run_file(stem: &str, claim: u32, extension: &str) -> String {
     format!("{stem}{}.{extension}", claim_suffix(claim))
 }
 
+/// The stem of the files that sum a table of [`STATISTICS`] over all shaders.
+pub fn sum_stem(stem: &str) -> String {
+    format!("{stem}-sum")
+}
+
 pub fn run_record(claim: u32) -> String {
     run_file("run", claim, "json")
 }

@@ -1,11 +1,11 @@
 //! What a host tells its registry and asks of it: sinks, hooks, its cache, the end of the run.
 
 use super::Registry;
+use crate::context::{Failure, Hook};
 use crate::format::hash::Hash;
 use crate::format::records::VersionInfo;
 use crate::gate::{FAILURES, FULL, Slot};
 use crate::output::{Sink, host};
-use crate::shader::{Failure, Hook};
 use std::fmt;
 use std::sync::Arc;
 
@@ -114,7 +114,7 @@ impl Registry {
     #[cold]
     fn end_run(&self) {
         if self.context().watch.end(&self.setup().layers) {
-            self.context().show_sums();
+            self.context().sums.end_run();
         }
     }
 }

@@ -8,10 +8,11 @@ mod process;
 pub use hosting::RunGuard;
 
 use crate::catalog::{Catalog, DebugFlags, DumpTypes, Options};
+use crate::compile::{Artifact, Compile};
 use crate::gate::FAILURES;
 use crate::per_process::PerProcess;
 use crate::settings::Prefixes;
-use crate::shader::{Artifact, Compile, Shader};
+use crate::shader::Shader;
 use crate::stats::Overhead;
 use process::Process;
 use std::fmt::{self, Display};

@@ -2,11 +2,11 @@
 
 use super::Registry;
 use super::function_list::FunctionList;
+use crate::context::{Context, Setup};
 use crate::host_call::host_call;
 use crate::os::locks::{Mutex, RwLock};
 use crate::output::{Reporter, host};
 use crate::settings::{self, Change, Layers, Remarks};
-use crate::shader::{Context, Setup};
 use crate::stats::Overhead;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -1,9 +1,8 @@
 //! The handle of one shader's compile.
 
-use super::live::{Complaint, ScopeRole};
-use super::sources::Source;
-use super::{Artifact, Compile, Passes, Printer, Stage, current};
+use super::{Passes, Printer, Stage};
 use crate::catalog::{DebugFlag, DumpType, Options};
+use crate::compile::{Artifact, Compile, Complaint, Emit, ScopeRole, Source, current};
 use crate::format::index::Kind;
 use crate::gate::{FAILURES, FULL, Slot};
 use crate::stats::CounterKind;
@@ -182,9 +181,6 @@ impl Shader {
         self.full()?.override_spirv(label)
     }
 }
-
-/// Takes a label and an artifact while the temporaries that they borrow are alive.
-pub type Emit<'a> = &'a mut dyn FnMut(&str, Artifact<'_>);
 
 /// What the macros call. Closures keep the host's expressions from running unless needed.
 #[doc(hidden)]

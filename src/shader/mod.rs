@@ -1,13 +1,9 @@
-//! One shader's compile: its handle, stages, passes, dumps, overrides and failure.
+//! The public handles: a shader, its stages, its passes and their printers.
 //!
-//! The public types are thin: they test a [`Slot`](crate::gate::Slot) inline and call the cold
-//! methods of [`Compile`], which are spread over the files of `live` by topic.
+//! They are thin. Each method tests a [`Slot`](crate::gate::Slot) inline, and calls into
+//! [`compile`](crate::compile) only if something is switched on.
 
-mod artifact;
-mod current;
-mod failure;
 mod handle;
-mod live;
 mod outcome;
 mod panic_hook;
 mod pass;
@@ -16,10 +12,7 @@ mod printer;
 pub mod sources;
 mod stage;
 
-pub use artifact::{Artifact, bytes, spirv, text};
-pub use failure::Failure;
 pub use handle::Shader;
-pub(crate) use live::{Compile, Context, Hook, Setup};
 pub use outcome::{PassOutcome, PassResult};
 pub use panic_hook::install_panic_hook;
 pub use pass::{LentPass, Pass, PassName, Passes, no_context};

@@ -1,6 +1,6 @@
 //! The opt-in hook that learns a panic's message and place.
 
-use super::current;
+use crate::compile::current;
 use crate::gate::FAILURES;
 use crate::host_call::{is_in_host_call, panic_message};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

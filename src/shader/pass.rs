@@ -1,9 +1,8 @@
 //! Passes: stages that change an IR, which can be printed after them.
 
-use super::live::{Complaint, Ending, Scope, Site};
-use super::sources::Source;
 use super::{PassResult, Print, Printer, Shader};
 use crate::catalog::DumpType;
+use crate::compile::{Complaint, Ending, Scope, Site, Source};
 use crate::gate::{FULL, Slot};
 use crate::host_call::host_call;
 use crate::stats::Overhead;

@@ -1,6 +1,6 @@
 //! How an IR becomes a dump.
 
-use super::artifact::words_to_bytes;
+use crate::compile::{LentIr, Output, Snapshot, words_to_bytes};
 use std::fmt::{self, Debug, Display, Write};
 
 /// Says how an IR prints, and its file extension. Give it to [`Shader::passes`](crate::Shader::passes).
@@ -79,12 +79,6 @@ impl<P> Debug for Printer<P> {
         f.debug_struct("Printer").field("extension", &self.extension).finish_non_exhaustive()
     }
 }
-
-/// The bytes of a dump, or why there are none.
-pub(super) type Output = Result<Vec<u8>, String>;
-
-/// A copy of an IR that prints itself later.
-pub(super) type Snapshot = Box<dyn FnOnce() -> Output + Send>;
 
 mod sealed {
     pub trait Sealed {}
@@ -216,12 +210,6 @@ where
         let (style, ir) = (self.0.clone(), ir.clone());
         Some(Box::new(move || style.print(&ir, &())))
     }
-}
-
-/// An IR with its printer, with the types erased so that the live code exists once.
-pub(super) trait LentIr {
-    fn print(&self) -> Output;
-    fn snapshot(&self) -> Option<Snapshot>;
 }
 
 impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentIr for (&P, &Ir, &Cx) {

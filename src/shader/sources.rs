@@ -3,10 +3,9 @@
 //! The macros call `(&&&&Probe(error)).first_source()`. Method lookup takes the first trait that
 //! fits, peeling one `&` at a time. That needs the concrete type, so only a macro can do it.
 
+use crate::compile::Source;
 use std::error::Error;
 use std::ops::Deref;
-
-pub type Source<'a> = Option<&'a (dyn Error + 'static)>;
 
 pub struct Probe<'a, E: ?Sized>(pub &'a E);
 

@@ -1,7 +1,6 @@
 //! A timed stage of a compile.
 
-use super::live::{Complaint, Ending, Scope};
-use super::sources::Source;
+use crate::compile::{Complaint, Ending, Scope, Source};
 use crate::gate::Slot;
 use std::fmt::{self, Display};
 use std::panic::Location;

@@ -3,9 +3,9 @@
 //! Only the end of a run shows that a filter matched nothing. A host that marks the end gets the
 //! verdict then. Any other gets it after the first shader, worded as "so far".
 
-use super::Compile;
-use super::plan::{self, Work};
+use super::tables::requested_tables;
 use crate::catalog::{DebugFlag, DumpType};
+use crate::format::hash::Hash;
 use crate::format::names::shader_stem;
 use crate::gate::FULL;
 use crate::os::locks::Mutex;
@@ -89,19 +89,23 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(reporter: Arc<Reporter>) -> Self {
+    pub(crate) fn new(reporter: Arc<Reporter>) -> Self {
         Self { seen: Mutex::default(), any_shader: false.into(), ends: 0.into(), reporter }
     }
 
-    pub(super) fn shader_began(&self, compile: &Compile) {
-        let (layers, name, hash) = (&compile.setup.layers, compile.name.as_str(), compile.hash);
+    pub(crate) fn shader_began(
+        &self,
+        layers: &Layers,
+        settings: &Settings,
+        name: &str,
+        hash: Hash,
+    ) {
         if !self.any_shader.load(Relaxed) && !self.any_shader.swap(true, Relaxed) {
             idle_settings(layers).iter().for_each(|text| self.reporter.notice(text));
         }
         if !FULL {
             return;
         }
-        let settings = &compile.settings;
         let by_name = settings
             .shaders
             .iter()
@@ -110,7 +114,7 @@ impl Watch {
             .section_patterns()
             .map(|p| (Filter::Section(p.to_string()), p.matches(name, hash)));
         let mut filters: Vec<_> = by_name.chain(sections).collect();
-        if compile.plan.has(Work::CHOSEN) {
+        if settings.chooses(name, hash) {
             filters.extend(settings.passes.iter().map(|p| (Filter::Passes(p.to_string()), false)));
             filters.extend(settings.skip.iter().map(|p| (Filter::Skip(p.to_string()), false)));
         }
@@ -123,7 +127,7 @@ impl Watch {
         }
     }
 
-    pub(super) fn pass_began(&self, settings: &Settings, name: &str, run: u32) {
+    pub(crate) fn pass_began(&self, settings: &Settings, name: &str, run: u32) {
         if settings.passes.is_empty() && settings.skip.is_empty() {
             return;
         }
@@ -137,17 +141,17 @@ impl Watch {
         }
     }
 
-    pub(super) fn override_found(&self, root: &Path) {
+    pub(crate) fn override_found(&self, root: &Path) {
         self.seen.lock().observe(Filter::Overrides(root.to_owned()), true);
     }
 
-    pub(super) fn shader_ended(&self) {
+    pub(crate) fn shader_ended(&self) {
         if !self.has_end() {
             self.report_unmatched(" so far");
         }
     }
 
-    pub(super) fn has_end(&self) -> bool {
+    pub(crate) fn has_end(&self) -> bool {
         self.ends.load(Relaxed) > 0
     }
 
@@ -194,7 +198,7 @@ fn idle_settings(layers: &Layers) -> Vec<String> {
     }
     let dumps = common.has_own_dump_flag()
         || !common.used_locations().is_empty()
-        || !plan::reports(common).is_empty();
+        || !requested_tables(common).is_empty();
     let steers = common.steers() || common.flag(DebugFlag::VERIFY_PROGRESS);
     let wants_dumps = [
         DebugFlag::DUMP_TO_OUTS,

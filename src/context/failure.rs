@@ -6,8 +6,8 @@ use std::path::Path;
 /// A shader's first failure, as given to [`Registry::on_failure`](crate::Registry::on_failure).
 #[derive(Clone, Copy, Debug)]
 pub struct Failure<'a> {
-    pub(super) record: &'a FailureRecord,
-    pub(super) folder: Option<&'a Path>,
+    pub(crate) record: &'a FailureRecord,
+    pub(crate) folder: Option<&'a Path>,
 }
 
 impl<'a> Failure<'a> {

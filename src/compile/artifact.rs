@@ -51,3 +51,6 @@ impl<'a> Artifact<'a> {
         }
     }
 }
+
+/// Takes a label and an artifact while the temporaries that they borrow are alive.
+pub type Emit<'a> = &'a mut dyn FnMut(&str, Artifact<'_>);

@@ -6,8 +6,9 @@ use super::failing::Capture;
 use super::passing::PassLog;
 use super::plan::{Plan, Work};
 use super::scope::Scopes;
-use super::{Context, Setup};
+use super::{Artifact, current};
 use crate::catalog::DumpType;
+use crate::context::{Context, Setup};
 use crate::format::hash::Hash;
 use crate::format::index::{Kind, Line, Outcome};
 use crate::format::layout::INPUT_LABEL;
@@ -18,7 +19,6 @@ use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::Run;
 use crate::settings::Settings;
-use crate::shader::{Artifact, current};
 use crate::stats::{self, Meter, Overhead, Reading, Topic};
 use once_cell::race::OnceBox;
 use std::borrow::Cow;
@@ -102,7 +102,7 @@ impl Compile {
             ended: AtomicBool::new(false),
         });
         compile.write_running_files();
-        compile.context.watch.shader_began(&compile);
+        compile.context.watch.shader_began(&compile.setup.layers, &compile.settings, name, hash);
         if compile.plan.has(Work::INDEXED) {
             compile.start_recording();
         }

@@ -1,12 +1,15 @@
 //! Keeping a shader safe while it compiles, and saving it when it fails.
 
 use super::Compile;
+use super::artifact::Emit;
 use super::complaint::{Complaint, Site, place};
 use super::dumping::{next_run, note};
 use super::error_text::{error_text, run_again};
 use super::history::{History, Kept};
+use super::ir::Output;
 use super::plan::Work;
 use super::scope::Entry;
+use crate::context::Failure;
 use crate::format::index::{Kind, Line};
 use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT, INPUT_LABEL, NOTE_SUFFIX};
 use crate::format::names::{label_file, safe_extension};
@@ -15,9 +18,6 @@ use crate::format::{self, spirv};
 use crate::host_call::host_call;
 use crate::os;
 use crate::output::{RunningFiles, Saved, host};
-use crate::shader::Failure;
-use crate::shader::handle::Emit;
-use crate::shader::printer::Output;
 use crate::text;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

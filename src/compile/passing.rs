@@ -4,6 +4,7 @@ use super::Compile;
 use super::complaint::Site;
 use super::dumping::{Dump, Written};
 use super::history::Kept;
+use super::ir::{LentIr, Output};
 use super::plan::Work;
 use super::scope::{Entry, Scope, ScopeRole};
 use crate::catalog::{DebugFlag, DumpType};
@@ -12,7 +13,6 @@ use crate::format::index::{Kind, Line, Outcome};
 use crate::format::records::PassRun;
 use crate::gate::FULL;
 use crate::host_call::host_call;
-use crate::shader::printer::{LentIr, Output};
 use crate::stats::Meter;
 use std::cell::LazyCell;
 use std::collections::{HashMap, VecDeque};
@@ -72,7 +72,7 @@ pub(super) fn print(ir: &dyn LentIr) -> Output {
 
 impl Compile {
     /// Skipped runs count like the others, so `dce:2` means the same pass under any setting.
-    pub(in crate::shader) fn open_pass(
+    pub(crate) fn open_pass(
         self: &Arc<Self>,
         name: &str,
         optional: bool,

@@ -1,8 +1,8 @@
 //! The IR after the last passes, kept in memory in case the shader fails.
 
+use super::ir::{Output, Snapshot};
 use crate::format::names::dump_file;
 use crate::host_call::host_call;
-use crate::shader::printer::{Output, Snapshot};
 use std::collections::VecDeque;
 
 /// For each shader. A clone's size is unknown, so the count bounds those.

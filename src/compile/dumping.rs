@@ -1,6 +1,9 @@
 //! Dumps and messages, to files and to the debug output.
 
 use super::Compile;
+use super::artifact::Artifact;
+use super::artifact::Emit;
+use super::ir::{LentIr, Output};
 use super::passing;
 use super::plan::Work;
 use crate::catalog::{DebugFlag, DumpLoc, DumpType};
@@ -10,9 +13,6 @@ use crate::format::layout::NOTE_SUFFIX;
 use crate::format::names::{self, dump_file, label_file};
 use crate::host_call::host_call;
 use crate::output::Run;
-use crate::shader::Artifact;
-use crate::shader::handle::Emit;
-use crate::shader::printer::{LentIr, Output};
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -125,7 +125,7 @@ impl Compile {
     }
 
     #[cold]
-    pub(in crate::shader) fn dump_ir(
+    pub(crate) fn dump_ir(
         &self,
         ty: DumpType,
         label: &str,

@@ -19,7 +19,7 @@ fn with_entered<T>(access: impl FnOnce(&mut Vec<Weak<Compile>>) -> T) -> Option<
     ENTERED.try_with(|entered| Some(access(&mut *entered.try_borrow_mut().ok()?))).ok()?
 }
 
-pub(super) fn enter(compile: &Arc<Compile>) {
+pub(crate) fn enter(compile: &Arc<Compile>) {
     if !is_possible() {
         EVER_ENTERED.store(true, Relaxed);
     }
@@ -33,7 +33,7 @@ pub(super) fn enter(compile: &Arc<Compile>) {
 }
 
 /// Undoes the latest [`enter`] of `compile` on this thread.
-pub(super) fn leave(compile: &Compile) {
+pub(crate) fn leave(compile: &Compile) {
     with_entered(|entered| {
         let latest = entered.iter().rposition(|entry| std::ptr::eq(entry.as_ptr(), compile));
         latest.map(|at| entered.remove(at))
@@ -41,12 +41,12 @@ pub(super) fn leave(compile: &Compile) {
 }
 
 #[inline(always)]
-pub(super) fn is_possible() -> bool {
+pub(crate) fn is_possible() -> bool {
     EVER_ENTERED.load(Relaxed)
 }
 
 #[cold]
-pub(super) fn get() -> Option<Arc<Compile>> {
+pub(crate) fn get() -> Option<Arc<Compile>> {
     let _overhead = crate::stats::Overhead::begin();
     // Copied out, because dropping what is upgraded here may end a compile, which calls `leave`.
     let entered = with_entered(|entered| entered.clone())?;

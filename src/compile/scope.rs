@@ -2,12 +2,12 @@
 
 use super::Compile;
 use super::complaint::{Complaint, Site};
+use super::current;
 use super::failing::Blame;
+use super::ir::LentIr;
 use super::passing::OpenPass;
 use super::plan::Work;
 use crate::format::index::{Kind, Line, Outcome};
-use crate::shader::current;
-use crate::shader::printer::LentIr;
 use crate::stats::{Meter, NodeId, Reading, ScopeKind, Tally, thread_number};
 use std::sync::Arc;
 
@@ -143,7 +143,7 @@ impl Scope {
     /// `ir` is the IR after a pass, where the host still has it.
     #[cold]
     #[inline(never)]
-    pub(in crate::shader) fn close(self: Box<Self>, ending: Ending, ir: Option<&dyn LentIr>) {
+    pub(crate) fn close(self: Box<Self>, ending: Ending, ir: Option<&dyn LentIr>) {
         // Declared first, so that freeing the scope is still counted as ours.
         let Some(_overhead) = self.compile.enter() else { return };
         let scope = self;
@@ -186,7 +186,7 @@ impl Scope {
         current::leave(compile);
 
         let mut state = compile.state.lock();
-        let super::compile::State { scopes, capture, .. } = &mut *state;
+        let super::state::State { scopes, capture, .. } = &mut *state;
         scopes.open.retain(|open| open.id != entry.id);
         if entry.node != NodeId::TOTAL {
             scopes.tally.add(entry.node, 1, reading);

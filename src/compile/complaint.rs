@@ -2,13 +2,14 @@
 
 use crate::format::records::FailureKind;
 use crate::host_call::{display, host_call};
-use crate::shader::sources::Source;
 use crate::stats::Overhead;
 use std::fmt::Display;
 use std::panic::Location;
 
 /// An error may be its own source.
 const MAX_SOURCES: usize = 64;
+
+pub type Source<'a> = Option<&'a (dyn std::error::Error + 'static)>;
 
 pub(crate) type Site = &'static Location<'static>;
 

@@ -1,0 +1,59 @@
+//! What the settings ask of one shader, worked out once.
+
+use crate::catalog::{DebugFlag as Flag, DumpLoc};
+use crate::context::{Setup, TableRequest, requested_tables};
+use crate::gate::FULL;
+use crate::settings::Settings;
+use crate::stats::Topic;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct Work: u8 {
+        /// `SHADERS` chose it: dumps, skips and statistics apply.
+        const CHOSEN = 1;
+        /// It has lines in the index from its start.
+        const INDEXED = 1 << 1;
+        /// The input and attachments stay in memory.
+        const KEEPS_INPUT = 1 << 2;
+        /// A failure is written to a folder.
+        const SAVES_FAILURE = 1 << 3;
+        const HISTORY = 1 << 4;
+        const VERIFIES_PROGRESS = 1 << 5;
+    }
+}
+
+pub(super) struct Plan {
+    work: Work,
+    pub(super) reports: Vec<TableRequest>,
+}
+
+impl Plan {
+    pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
+        let chosen = FULL && chosen;
+        let reports = if chosen { requested_tables(settings) } else { Vec::new() };
+        let to_files = settings.used_locations().contains(DumpLoc::FILE)
+            || settings.has_own_dump_flag()
+            || reports.iter().any(|report| (report.text | report.csv).contains(DumpLoc::FILE));
+        let saves = settings.fail_dump_path.is_some();
+        let mut work = Work::empty();
+        work.set(Work::CHOSEN, chosen);
+        work.set(Work::INDEXED, chosen && to_files);
+        work.set(Work::KEEPS_INPUT, saves || setup.trackers > 0);
+        work.set(Work::SAVES_FAILURE, saves);
+        work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
+        work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
+        Self { work, reports }
+    }
+
+    #[inline(always)]
+    pub(super) fn has(&self, work: Work) -> bool {
+        // Lets a build with failure capture alone drop the rest.
+        let needs_full =
+            work.intersects(Work::CHOSEN.union(Work::INDEXED).union(Work::VERIFIES_PROGRESS));
+        (FULL || !needs_full) && self.work.contains(work)
+    }
+
+    pub(super) fn reports_on(&self, topic: Topic) -> bool {
+        FULL && self.reports.iter().any(|report| report.view.topic == topic)
+    }
+}
