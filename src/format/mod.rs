@@ -3,6 +3,7 @@
 //! Not part of the stable API. The files themselves are stable: see `docs/formats.md`.
 
 pub mod crash;
+pub mod crash_names;
 pub mod crash_text;
 pub mod filter;
 pub mod hash;

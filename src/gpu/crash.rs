@@ -1,32 +1,29 @@
 //! A crash folder. What is safest is written first, and the report is rewritten whole after each
 //! step, so a step that hangs or kills the process loses nothing before it.
 
-use super::database::{StoredShader, debug_info_file};
-use super::tracker::Tracker;
-use super::{MarkerId, ShaderId};
-use crate::format::crash::{
-    CRASH_PREFIX, CRASH_RECORD, CRASH_TEXT, CrashRecord, CrashShader, Involvement,
+use super::database::ShaderId;
+use super::draft::Draft;
+use super::incident::{Incident, Witness};
+use super::markers::MarkerId;
+use super::state::Tracker;
+use crate::format;
+use crate::format::crash::{CrashRecord, Involvement, MarkerRecord};
+use crate::format::crash_names::{
+    crash_folder, crash_stem, debug_info_file, decoded_file, raw_dump_file,
 };
 use crate::format::hash::Hash;
-use crate::format::names::{claim_suffix, safe, safe_extension, shader_stem};
-use crate::format::{self, crash::MarkerRecord};
 use crate::gate::Slot;
 use crate::host_call::host_call;
 use crate::os;
-use crate::os::locks::Mutex;
 use crate::output::{files, host};
-use once_cell::race::OnceBox;
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::Path;
 use std::sync::{Arc, mpsc};
-use std::{fs, io, thread};
+use std::{fs, thread};
 
 /// A host that loses its device in a loop must not fill the disk.
 const MAX_CRASHES: u32 = 64;
 const RECENT_MARKERS: u64 = 32;
-/// How long after a crash a dump, a loss or debug information still belongs to it.
-const FRESH_NS: u64 = 60_000_000_000;
 
 /// How far the GPU got, as breadcrumbs tell. The default says that nothing is known.
 #[derive(Clone, Debug, Default)]
@@ -55,106 +52,10 @@ pub(super) enum Event<'a> {
     Loss { reason: String, progress: Progress },
 }
 
-/// The parts of a crash.
-const DUMP: usize = 0;
-const LOSS: usize = 1;
-
-/// One crash: at most one dump and one loss.
-pub(super) struct Incident {
-    number: u32,
-    began_ns: u64,
-    has: [AtomicBool; 2],
-    folder: OnceBox<Option<PathBuf>>,
-    record: Mutex<CrashRecord>,
-}
-
-impl Incident {
-    pub(super) fn is_fresh(&self) -> bool {
-        os::now_ns().saturating_sub(self.began_ns) < FRESH_NS
-    }
-}
-
 /// A crash that was reported to a [`CrashTracker`](super::CrashTracker). Its folder is complete
 /// already; the methods add to it.
 #[derive(Clone)]
 pub struct Crash(Slot<(Arc<Tracker>, Arc<Incident>)>);
-
-/// A record being changed, and the folder that its files go to.
-pub(super) struct Draft<'a> {
-    pub(super) record: &'a mut CrashRecord,
-    folder: &'a Path,
-    faults: Vec<String>,
-}
-
-impl Draft<'_> {
-    /// `path` is a safe name, or safe names joined by `/`. One that is there already stays.
-    fn write(&mut self, path: &str, bytes: &[u8]) -> bool {
-        let (below, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let folder = self.folder.join(below);
-        let written = files::in_folder(&folder, || files::publish(&folder, name, bytes));
-        self.check(path, written)
-    }
-
-    fn check(&mut self, path: &str, written: io::Result<()>) -> bool {
-        if let Some(error) =
-            written.as_ref().err().filter(|error| error.kind() != io::ErrorKind::AlreadyExists)
-        {
-            self.faults.push(format!("{path} could not be written: {error}"));
-        }
-        written.is_ok()
-    }
-
-    pub(super) fn add_file(&mut self, name: &str, bytes: &[u8]) {
-        let is_ours = [CRASH_RECORD, CRASH_TEXT].iter().any(|ours| name.eq_ignore_ascii_case(ours));
-        let name = match name.rsplit_once('.') {
-            _ if self.record.dump.as_ref().is_some_and(|dump| name == format!("{dump}.json")) => {
-                name.to_owned()
-            }
-            Some((stem, extension)) => format!(
-                "{}{}.{}",
-                if is_ours { "other-" } else { "" },
-                safe(stem),
-                safe_extension(extension)
-            ),
-            None => safe(name),
-        };
-        if self.write(&name, bytes) {
-            self.record.files.push(name);
-        }
-    }
-
-    fn add_shader(&mut self, hash: Hash, stored: Option<StoredShader>, involvement: Involvement) {
-        if let Some(known) = self.record.shaders.iter_mut().find(|shader| shader.hash == hash) {
-            known.involvement = involvement.min(known.involvement);
-        } else {
-            let mut shader = CrashShader {
-                hash,
-                name: stored.as_ref().map(|stored| stored.name.clone()),
-                involvement,
-                files: Vec::new(),
-            };
-            for stored in stored.iter() {
-                for (name, bytes) in stored.products() {
-                    let path = format!("shaders/{}/{name}", shader_stem(&stored.name, hash));
-                    shader.files.extend(self.write(&path, bytes).then_some(path));
-                }
-            }
-            self.record.shaders.push(shader);
-        }
-        self.record.shaders.sort_by_key(|shader| shader.involvement);
-    }
-
-    fn save(&mut self) {
-        self.record.notes.extend(self.faults.iter().cloned());
-        let json = serde_json::to_vec_pretty(self.record).unwrap_or_default();
-        for (name, bytes) in [(CRASH_RECORD, json), (CRASH_TEXT, self.record.text().into_bytes())] {
-            self.check(
-                name,
-                files::in_folder(self.folder, || files::amend(self.folder, name, &bytes)),
-            );
-        }
-    }
-}
 
 impl Crash {
     #[inline(always)]
@@ -168,8 +69,11 @@ impl Crash {
 
     #[cold]
     pub(super) fn report(tracker: &Arc<Tracker>, event: Event<'_>) -> Self {
-        let incident =
-            join_or_begin(tracker, if matches!(event, Event::Loss { .. }) { LOSS } else { DUMP });
+        let witness = match event {
+            Event::Dump { .. } => Witness::Dump,
+            Event::Loss { .. } => Witness::Loss,
+        };
+        let incident = join_or_begin(tracker, witness);
         if incident.number > MAX_CRASHES {
             tracker.notice(&format!(
                 "only the first {MAX_CRASHES} GPU crashes of a process are saved"
@@ -181,7 +85,7 @@ impl Crash {
         let resolve = |id: &MarkerId| tracker.markers.lock().resolve(*id).record(*id);
         crash.edit(|draft| match event {
             Event::Dump { extension, bytes } => {
-                let name = format!("{}.{}", stem(tracker, &incident), safe_extension(extension));
+                let name = raw_dump_file(&stem(tracker, &incident), extension);
                 draft.record.dump = draft.write(&name, bytes).then_some(name);
             }
             Event::Loss { reason, progress } => {
@@ -206,11 +110,10 @@ impl Crash {
             return;
         };
         let faults = {
-            let mut draft =
-                Draft { record: &mut incident.record.lock(), folder, faults: Vec::new() };
+            let mut record = incident.record.lock();
+            let mut draft = Draft::new(&mut record, folder);
             change(&mut draft);
-            draft.save();
-            draft.faults
+            draft.save()
         };
         if let Some(fault) = faults.first() {
             let text = || format!("{} is not whole: {fault}; make room there", folder.display());
@@ -300,22 +203,9 @@ impl Crash {
             let late = |_| format!("it took more than {:?}", tracker.decoder_timeout);
             let json = receiver.recv_timeout(tracker.decoder_timeout).map_err(late)???;
             let dump = incident.record.lock().dump.clone().unwrap_or_else(|| "decoded".to_owned());
-            self.add_file(&format!("{dump}.json"), &json);
+            self.add_file(&decoded_file(&dump), &json);
             Ok(())
         })
-    }
-}
-
-#[cfg(feature = "aftermath")]
-impl super::CrashTracker {
-    /// The crash whose loss was just reported. If none was, this reports it.
-    pub(super) fn latest_loss(&self) -> Crash {
-        let Some(tracker) = self.live() else { return Crash::none() };
-        let latest = tracker.latest.lock().clone();
-        match latest.filter(|incident| incident.is_fresh() && incident.has[LOSS].load(Relaxed)) {
-            Some(incident) => Crash::of(tracker, Some(incident)),
-            None => self.device_lost("the device was lost", Progress::default()),
-        }
     }
 }
 
@@ -326,17 +216,14 @@ impl fmt::Debug for Crash {
 }
 
 fn stem(tracker: &Tracker, incident: &Incident) -> String {
-    format!("{}-{}-{}", safe(&tracker.application), os::process_id(), incident.number)
+    crash_stem(&tracker.application, os::process_id(), incident.number)
 }
 
-/// The latest crash if it is fresh and lacks this `part`, or else a new one.
-fn join_or_begin(tracker: &Tracker, part: usize) -> Arc<Incident> {
+/// The latest crash if it is fresh and lacks this witness, or else a new one.
+fn join_or_begin(tracker: &Tracker, witness: Witness) -> Arc<Incident> {
     let build_id = tracker.registry.setup().build_id.clone();
     let mut latest = tracker.latest.lock();
-    if let Some(incident) = latest
-        .as_ref()
-        .filter(|incident| incident.is_fresh() && !incident.has[part].swap(true, Relaxed))
-    {
+    if let Some(incident) = latest.as_ref().filter(|incident| incident.admits(witness)) {
         return incident.clone();
     }
     let markers = tracker.markers.lock();
@@ -353,16 +240,7 @@ fn join_or_begin(tracker: &Tracker, part: usize) -> Arc<Incident> {
         ..CrashRecord::default()
     };
     let number = latest.as_ref().map_or(1, |incident| incident.number.saturating_add(1));
-    let has = [DUMP, LOSS].map(|at| AtomicBool::new(at == part));
-    latest
-        .insert(Arc::new(Incident {
-            number,
-            began_ns: os::now_ns(),
-            has,
-            folder: OnceBox::new(),
-            record: Mutex::new(record),
-        }))
-        .clone()
+    latest.insert(Arc::new(Incident::begin(number, witness, record))).clone()
 }
 
 /// Holds no lock, since finding a place may call the host's sink. Of two racing threads one wins.
@@ -373,11 +251,7 @@ fn make_folder(tracker: &Tracker, incident: &Incident) {
     let (setup, context) = (tracker.registry.setup(), tracker.registry.context());
     let create = |parent: &Path| {
         let made = files::first_free(1, |claim| {
-            let folder = parent.join(format!(
-                "{CRASH_PREFIX}{}{}",
-                stem(tracker, incident),
-                claim_suffix(claim)
-            ));
+            let folder = parent.join(crash_folder(&stem(tracker, incident), claim));
             fs::create_dir(&folder).map(|()| folder)
         });
         made.map(|(_, folder)| folder)

@@ -1,5 +1,6 @@
 //! Shaders with their compile products, and the driver's debug information, within a memory limit.
 
+use crate::format::crash_names::{full_binary_file, other_file};
 use crate::format::hash::Hash;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -69,10 +70,8 @@ impl StoredShader {
         self.products.iter().map(|(name, bytes)| (name.as_str(), &**bytes))
     }
 
-    /// `fragment-0.full.spv` for `fragment-0.spv`.
     pub(super) fn full_name(&self) -> String {
-        let (stem, extension) = self.products[0].0.rsplit_once('.').unwrap_or_default();
-        format!("{stem}.full.{extension}")
+        full_binary_file(&self.products[0].0)
     }
 
     /// A later product replaces one of its name, but never the binary. Each further binary, such
@@ -87,7 +86,7 @@ impl StoredShader {
             .position(|(name, _)| name.to_lowercase() == product.0.to_lowercase())
         {
             Some(0) if self.products[0].1 == product.1 => {}
-            Some(0) => self.add((format!("other-{}", product.0), product.1)),
+            Some(0) => self.add((other_file(&product.0), product.1)),
             Some(at) => self.products[at] = product,
             None => self.products.push(product),
         }
@@ -191,17 +190,4 @@ impl Database {
         }
         was_over
     }
-}
-
-/// NVIDIA's tools look for this name. The id's high half comes first.
-pub(super) fn debug_info_file(id: u128) -> String {
-    format!("shader-{:016x}-{:016x}.nvdbg", id >> 64, id as u64)
-}
-
-pub(super) fn debug_info_id(file_name: &str) -> Option<u128> {
-    let (high, low) = file_name.strip_prefix("shader-")?.strip_suffix(".nvdbg")?.split_once('-')?;
-    Some(
-        u128::from(u64::from_str_radix(high, 16).ok()?) << 64
-            | u128::from(u64::from_str_radix(low, 16).ok()?),
-    )
 }

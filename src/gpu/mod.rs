@@ -27,9 +27,12 @@ pub mod vulkan;
 
 mod crash;
 mod database;
+mod draft;
 mod folder;
+mod incident;
 mod markers;
 mod options;
+mod state;
 mod tracker;
 
 pub use crash::{Crash, Progress};

@@ -1,25 +1,24 @@
 //! The tracker: markers, shaders and the description, ready for a crash on any thread.
 
-use super::crash::{Crash, Event, Incident};
-use super::database::{Database, Product, debug_info_file};
-use super::markers::{History, Name};
-use super::{MarkerId, Progress, Resolved, ShaderId, StoredShader, TrackerOptions};
+use super::crash::{Crash, Event, Progress};
+use super::database::{Product, ShaderId, StoredShader};
+use super::folder::load_folder;
+use super::markers::{MarkerId, Name, Resolved};
+use super::options::TrackerOptions;
+use super::state::Tracker;
 use crate::compile::Artifact;
+use crate::format::crash_names::debug_info_file;
 use crate::format::layout::INPUT_LABEL;
 use crate::format::names::label_file;
 use crate::gate::{FAILURES, Slot};
 use crate::host_call::display;
-use crate::os::locks::Mutex;
 use crate::output::host;
 use crate::registry::Registry;
 use crate::shader::Shader;
-use crate::text::units;
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// Keeps what is needed to explain a lost device, and writes a crash folder when one is reported.
 ///
@@ -28,80 +27,8 @@ use std::time::Duration;
 #[derive(Clone)]
 pub struct CrashTracker(Slot<Arc<Tracker>>);
 
-pub(super) struct Tracker {
-    pub(super) registry: &'static Registry,
-    pub(super) application: String,
-    pub(super) version: String,
-    pub(super) memory_limit: usize,
-    pub(super) decoder_timeout: Duration,
-    pub(super) keys: Mutex<BTreeMap<String, String>>,
-    pub(super) markers: Mutex<History>,
-    pub(super) database: Mutex<Database>,
-    pub(super) latest: Mutex<Option<Arc<Incident>>>,
-}
-
-impl Drop for Tracker {
-    fn drop(&mut self) {
-        self.registry.update(|setup| setup.trackers = setup.trackers.saturating_sub(1));
-    }
-}
-
 fn product(label: &str, artifact: Artifact<'_>) -> Product {
     (label_file(label, 1, artifact.extension), artifact.to_bytes().into())
-}
-
-impl Tracker {
-    #[cold]
-    fn start(registry: &'static Registry, options: TrackerOptions<'_>) -> Option<Arc<Self>> {
-        if registry.setup().layers.denied {
-            return None;
-        }
-        registry.update(|setup| setup.trackers += 1);
-        Some(Arc::new(Self {
-            registry,
-            application: options.application.to_owned(),
-            version: options.version.to_owned(),
-            memory_limit: options.memory_limit,
-            decoder_timeout: options.decoder_timeout,
-            keys: Mutex::default(),
-            markers: Mutex::new(History::new(options.frames)),
-            database: Mutex::default(),
-            latest: Mutex::default(),
-        }))
-    }
-
-    pub(super) fn notice(&self, text: &str) {
-        self.registry.context().reporter.notice(text);
-    }
-
-    /// Changes the database, and keeps it within its limit.
-    pub(super) fn store(&self, change: impl FnOnce(&mut Database)) {
-        let was_over = {
-            let mut database = self.database.lock();
-            change(&mut database);
-            database.fit(self.memory_limit)
-        };
-        if was_over {
-            let limit = units::size(self.memory_limit as u64);
-            self.notice(&format!("the shader database is full at {limit} and drops its oldest entries; raise TrackerOptions::memory_limit"));
-        }
-    }
-
-    fn insert(&self, shader: StoredShader) -> ShaderId {
-        let id = shader.id;
-        self.store(|database| database.insert(shader));
-        id
-    }
-
-    fn find(&self, is_it: impl Fn(&StoredShader) -> bool) -> Option<StoredShader> {
-        self.database
-            .lock()
-            .shaders
-            .values()
-            .filter(|shader| is_it(shader))
-            .min_by_key(|shader| shader.id.0)
-            .cloned()
-    }
 }
 
 impl CrashTracker {
@@ -234,7 +161,7 @@ impl CrashTracker {
     /// obfuscated map goes with all shaders beside it, and `.nvdbg` files are debug information.
     #[inline(always)]
     pub fn load_shaders(&self, folder: impl AsRef<Path>) -> io::Result<usize> {
-        self.live().map_or(Ok(0), |tracker| tracker.load_folder(folder.as_ref(), ""))
+        self.live().map_or(Ok(0), |tracker| load_folder(tracker, folder.as_ref(), ""))
     }
 
     /// The shader with this [`ShaderId`], this vendor's hash, or a product with this XXH3-64 hash.
@@ -284,6 +211,21 @@ impl CrashTracker {
         self.live().map_or_else(Crash::none, |tracker| {
             Crash::report(tracker, Event::Loss { reason: display(&reason), progress })
         })
+    }
+}
+
+#[cfg(feature = "aftermath")]
+impl CrashTracker {
+    /// The crash whose loss was just reported. If none was, this reports it.
+    pub(super) fn latest_loss(&self) -> Crash {
+        let Some(tracker) = self.live() else { return Crash::none() };
+        let latest = tracker.latest.lock().clone();
+        match latest.filter(|incident| {
+            incident.is_fresh() && incident.has_heard(super::incident::Witness::Loss)
+        }) {
+            Some(incident) => Crash::of(tracker, Some(incident)),
+            None => self.device_lost("the device was lost", Progress::default()),
+        }
     }
 }
 

@@ -13,51 +13,49 @@ struct Lookups {
     crash: Crash,
 }
 
-impl Session {
-    #[cold]
-    pub(super) fn decode_pending(&'static self) {
-        let pending = std::mem::take(&mut *self.pending.lock());
-        for (crash, dump) in pending {
-            let Some(tracker) = self.tracker() else { return };
-            let lookups = Lookups { tracker, crash: crash.clone() };
-            crash.decode(move || {
-                add_vendor_keys(&self.sdk, &lookups.tracker);
-                self.decode(&dump, &lookups)
-            });
-        }
+#[cold]
+pub(super) fn decode_pending(session: &'static Session) {
+    let pending = std::mem::take(&mut *session.pending.lock());
+    for (crash, dump) in pending {
+        let Some(tracker) = session.tracker() else { return };
+        let lookups = Lookups { tracker, crash: crash.clone() };
+        crash.decode(move || {
+            add_vendor_keys(&session.sdk, &lookups.tracker);
+            decode(session, &dump, &lookups)
+        });
     }
+}
 
-    fn decode(&self, dump: &[u8], lookups: &Lookups) -> Result<Vec<u8>, String> {
-        let (sdk, user) = (&self.sdk, std::ptr::from_ref(lookups).cast_mut().cast());
-        let (mut decoder, mut size) = (std::ptr::null_mut(), 0);
-        // SAFETY: every pointer is valid for its call, the buffer has the size that the SDK asked
-        // for, and the decoder is destroyed once.
-        unsafe {
-            check((sdk.create_decoder)(
-                sdk.version,
-                dump.as_ptr().cast(),
-                dump.len() as u32,
-                &mut decoder,
-            ))?;
-            let generated = (sdk.generate_json)(
-                decoder,
-                self.decoder_flags,
-                FORMAT_UTF8,
-                find_debug_info,
-                find_binary,
-                find_full_binary,
-                user,
-                &mut size,
-            );
-            let json = check(generated).and_then(|()| {
-                let mut json = vec![0; size as usize];
-                check((sdk.get_json)(decoder, size, json.as_mut_ptr()))?;
-                json.truncate(json.iter().position(|byte| *byte == 0).unwrap_or(json.len()));
-                Ok(json)
-            });
-            (sdk.destroy_decoder)(decoder);
-            json
-        }
+fn decode(session: &Session, dump: &[u8], lookups: &Lookups) -> Result<Vec<u8>, String> {
+    let (sdk, user) = (&session.sdk, std::ptr::from_ref(lookups).cast_mut().cast());
+    let (mut decoder, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: every pointer is valid for its call, the buffer has the size that the SDK asked
+    // for, and the decoder is destroyed once.
+    unsafe {
+        check((sdk.create_decoder)(
+            sdk.version,
+            dump.as_ptr().cast(),
+            dump.len() as u32,
+            &mut decoder,
+        ))?;
+        let generated = (sdk.generate_json)(
+            decoder,
+            session.decoder_flags,
+            FORMAT_UTF8,
+            find_debug_info,
+            find_binary,
+            find_full_binary,
+            user,
+            &mut size,
+        );
+        let json = check(generated).and_then(|()| {
+            let mut json = vec![0; size as usize];
+            check((sdk.get_json)(decoder, size, json.as_mut_ptr()))?;
+            json.truncate(json.iter().position(|byte| *byte == 0).unwrap_or(json.len()));
+            Ok(json)
+        });
+        (sdk.destroy_decoder)(decoder);
+        json
     }
 }
 

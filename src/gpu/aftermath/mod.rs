@@ -23,10 +23,12 @@ mod options;
 mod sdk;
 
 pub use options::{AftermathOptions, MarkerForm};
+pub use sdk::DumpStatus;
 
 use crate::gate::Slot;
 use crate::gpu::CrashTracker;
 use callbacks::Session;
+use decoder::decode_pending;
 use sdk::Sdk;
 use std::ffi::CStr;
 use std::fmt;
@@ -37,20 +39,6 @@ pub const DEVICE_EXTENSIONS: [&CStr; 2] =
     [c"VK_NV_device_diagnostics_config", c"VK_NV_device_diagnostic_checkpoints"];
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-
-/// How [`Aftermath::wait`] ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DumpStatus {
-    /// The driver has made all its callbacks.
-    Finished,
-    /// The driver could not collect a dump.
-    Failed,
-    /// No dump came in time, as is usual on headless Linux.
-    TimedOut,
-    /// Aftermath is not enabled.
-    Disabled,
-}
 
 /// Aftermath's crash dumps, enabled until this is dropped. A process can have one.
 #[must_use = "Aftermath is disabled when this is dropped"]
@@ -83,42 +71,39 @@ impl Aftermath {
     /// the report is whole before the decoder can crash.
     #[inline(always)]
     pub fn wait(&self) -> DumpStatus {
-        self.0.get().map_or(DumpStatus::Disabled, |session| session.wait())
+        self.0.get().map_or(DumpStatus::Disabled, |session| wait_for_dump(session))
     }
 }
 
-impl Session {
-    #[cold]
-    fn wait(&'static self) -> DumpStatus {
-        let Some(tracker) = self.tracker() else { return DumpStatus::Disabled };
-        let (crash, start, mut status) =
-            (tracker.latest_loss(), Instant::now(), DumpStatus::TimedOut);
-        crash.risk("waiting for Aftermath's dump", || {
-            while status == DumpStatus::TimedOut {
-                status = self.sdk.status();
-                if status == DumpStatus::TimedOut {
-                    if start.elapsed() >= self.timeout {
-                        return Err(format!("none came in {:?}", self.timeout));
-                    }
-                    std::thread::sleep(POLL_INTERVAL);
+#[cold]
+fn wait_for_dump(session: &'static Session) -> DumpStatus {
+    let Some(tracker) = session.tracker() else { return DumpStatus::Disabled };
+    let (crash, start, mut status) = (tracker.latest_loss(), Instant::now(), DumpStatus::TimedOut);
+    crash.risk("waiting for Aftermath's dump", || {
+        while status == DumpStatus::TimedOut {
+            status = session.sdk.status();
+            if status == DumpStatus::TimedOut {
+                if start.elapsed() >= session.timeout {
+                    return Err(format!("none came in {:?}", session.timeout));
                 }
+                std::thread::sleep(POLL_INTERVAL);
             }
-            if status == DumpStatus::Failed {
-                Err("the driver could not collect one".to_owned())
-            } else {
-                Ok(())
-            }
-        });
-        self.decode_pending();
-        status
-    }
+        }
+        if status == DumpStatus::Failed {
+            Err("the driver could not collect one".to_owned())
+        } else {
+            Ok(())
+        }
+    });
+    decode_pending(session);
+    status
 }
 
 impl Drop for Aftermath {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(session) = self.0.take() {
-            session.decode_pending();
+            decode_pending(session);
             session.disable();
         }
     }

@@ -1,6 +1,6 @@
 //! The SDK's functions.
 
-use super::{AftermathOptions, DumpStatus};
+use super::options::AftermathOptions;
 use crate::os;
 use libloading::Library;
 use std::ffi::{c_char, c_void};
@@ -164,4 +164,18 @@ impl Sdk {
         .ok()?;
         Some(String::from_utf8_lossy(name.split(|byte| *byte == 0).next()?).into_owned())
     }
+}
+
+/// How [`Aftermath::wait`](super::Aftermath::wait) ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DumpStatus {
+    /// The driver has made all its callbacks.
+    Finished,
+    /// The driver could not collect a dump.
+    Failed,
+    /// No dump came in time, as is usual on headless Linux.
+    TimedOut,
+    /// Aftermath is not enabled.
+    Disabled,
 }

@@ -1,6 +1,7 @@
 //! The query of `VK_EXT_device_fault`.
 
 use crate::format::crash::{DeviceFault, FaultAddress, VendorFault};
+use crate::format::crash_names::{FAULT_BINARY, FAULT_TEXT};
 use crate::format::hash::Hash;
 use crate::gpu::Crash;
 use ash::{ext, vk};
@@ -78,10 +79,10 @@ pub(super) unsafe fn save(
     crash.edit(|draft| {
         draft.record.fault = Some(fault);
         if !binary.is_empty() {
-            draft.add_file("device-fault.bin", &binary);
+            draft.add_file(FAULT_BINARY, &binary);
         }
         if report.trim_start().starts_with("==========") {
-            draft.add_file("device-fault.txt", report.trim_end_matches('\0').as_bytes());
+            draft.add_file(FAULT_TEXT, report.trim_end_matches('\0').as_bytes());
         }
     });
     Ok(())
