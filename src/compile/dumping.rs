@@ -13,7 +13,7 @@ use crate::format::layout::NOTE_SUFFIX;
 use crate::format::names::{self, dump_file, label_file};
 use crate::host_call::host_call;
 use crate::output::Run;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// For one shader's file of messages. The index and ODS get them all.
@@ -25,14 +25,14 @@ pub(super) struct Dumps {
     number: u32,
     folder: Option<String>,
     /// How often each label and extension was dumped, and asked for as an override.
-    runs: HashMap<String, u32>,
-    pub(super) override_runs: HashMap<String, u32>,
+    runs: BTreeMap<String, u32>,
+    pub(super) override_runs: BTreeMap<String, u32>,
     /// What was last dumped with each extension.
-    last: HashMap<String, Hash>,
+    last: BTreeMap<String, Hash>,
     messages: String,
 }
 
-pub(super) fn next_run(runs: &mut HashMap<String, u32>, label: &str, extension: &str) -> u32 {
+pub(super) fn next_run(runs: &mut BTreeMap<String, u32>, label: &str, extension: &str) -> u32 {
     let run = runs.entry(label_file(label, 1, extension)).or_default();
     *run = run.saturating_add(1);
     *run

@@ -19,7 +19,7 @@ use crate::host_call::host_call;
 use crate::os;
 use crate::output::{RunningFiles, Saved, host};
 use crate::text;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,7 +40,7 @@ pub(super) struct Capture {
     pub(super) left: Option<Blame>,
     running: Option<RunningFiles>,
     attachments: Vec<Attachment>,
-    attachment_runs: HashMap<String, u32>,
+    attachment_runs: BTreeMap<String, u32>,
     history: History,
     /// What the panic hook saw last.
     panic: Option<Complaint>,

@@ -15,7 +15,7 @@ use crate::gate::FULL;
 use crate::host_call::host_call;
 use crate::stats::Meter;
 use std::cell::LazyCell;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 /// A failure lists this many of the passes before it.
@@ -50,7 +50,7 @@ impl OpenPass {
 
 #[derive(Default)]
 pub(super) struct PassLog {
-    runs: HashMap<String, u32>,
+    runs: BTreeMap<String, u32>,
     optional_runs: u64,
     pub(super) latest: VecDeque<PassRun>,
     pub(super) earlier: u64,

@@ -1,6 +1,6 @@
 //! The fixed names on disk, and the default folders.
 
-use super::names::claim_suffix;
+use super::names::{claim_suffix, safe};
 use std::path::PathBuf;
 
 /// Starts the name of a file or folder that is still being written.
@@ -17,8 +17,24 @@ pub const NOTE_SUFFIX: &str = ".note.txt";
 /// Takes failing shaders, under the temp fallback, when `FAIL_DUMP_PATH` cannot be written.
 pub const FALLBACK_FAILURES: &str = "failures";
 
+/// Starts the random name of the temp fallback, where its usual name is taken.
+pub const RANDOM_FALLBACK_PREFIX: &str = "shaderdump-";
+/// Under the base folder, for the flag `shader_override`.
+pub const DEFAULT_OVERRIDES: &str = "ShaderOverride";
+/// Under the base folder, unless `FUNCTION_LIST_PATH` is set.
+pub const DEFAULT_FUNCTION_LIST: &str = "FunctionDebug.txt";
+
 /// The stems of the statistics files. Each has `.txt`, `.csv`, `-sum.txt` and `-sum.csv`.
 pub const STATISTICS: [&str; 4] = ["time-stats", "memory-stats", "opt-stats", "quality-metrics"];
+
+pub fn temp_name(pid: u32, number: u64) -> String {
+    format!("{TEMP_PREFIX}-{pid}-{number}")
+}
+
+/// `<exe>_<pid>`, the folder of one process's run.
+pub fn run_folder(exe: &str, pid: u32, claim: u32) -> String {
+    format!("{}_{pid}{}", safe(exe), claim_suffix(claim))
+}
 
 /// One of a run's own files. Runs that share a folder each have a claim, from 1.
 pub fn run_file(stem: &str, claim: u32, extension: &str) -> String {

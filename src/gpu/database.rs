@@ -2,14 +2,14 @@
 
 use crate::format::crash_names::{full_binary_file, other_file};
 use crate::format::hash::Hash;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 /// What an entry costs beside its bytes, so that many empty ones also reach the limit.
 const OVERHEAD_BYTES: usize = 128;
 
 /// Names a shader in a tracker: the XXH3-64 hash of its binary. It is 0 from an empty tracker.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShaderId(pub u64);
 
 impl ShaderId {
@@ -128,8 +128,8 @@ enum Key {
 /// Lookups by a vendor's key scan, since they happen only after a crash.
 #[derive(Default)]
 pub(super) struct Database {
-    pub(super) shaders: HashMap<ShaderId, StoredShader>,
-    pub(super) debug_info: HashMap<u128, Arc<[u8]>>,
+    pub(super) shaders: BTreeMap<ShaderId, StoredShader>,
+    pub(super) debug_info: BTreeMap<u128, Arc<[u8]>>,
     oldest_first: VecDeque<Key>,
     bytes: usize,
 }

@@ -1,7 +1,7 @@
 //! Targets with no operating system, such as wasm32. Files fail to open; a sink still works.
 
 use super::Stream;
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::Path;
 
@@ -51,4 +51,14 @@ pub(crate) fn write_debug_output(text: &str) {
 
 pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
     None
+}
+
+pub(super) fn set_last_error(_: i32) {}
+
+pub(crate) fn descriptor_limit() -> usize {
+    usize::MAX
+}
+
+pub(crate) fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    options.open(path)
 }

@@ -4,7 +4,7 @@
 //! parent's waiters in it, whose stacks its own threads then reuse, and hangs if it queues there.
 //! So a child polls instead.
 
-use super::{BARE, process_id};
+use super::{BARE, KeptError, process_id};
 use parking_lot::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -20,6 +20,7 @@ pub(crate) fn note_process() {
 
 #[cold]
 fn wait<G>(queue: impl FnOnce() -> G, try_once: impl Fn() -> Option<G>) -> G {
+    let _error = KeptError::new();
     note_process();
     if FIRST_PROCESS.load(Relaxed) == process_id() {
         return queue();
@@ -42,6 +43,11 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.try_lock().unwrap_or_else(|| wait(|| self.0.lock(), || self.0.try_lock()))
+    }
+
+    /// How a child reads its parent's value, unless a thread held it at the fork.
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock()
     }
 
     /// Waits for about `time`, unless there is no other thread that could let go.

@@ -6,10 +6,14 @@
 mod platform;
 
 pub(crate) mod locks;
+mod pid;
 
+pub(crate) use pid::process_id;
 pub(crate) use platform::*;
 
-use std::path::PathBuf;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// Where there is no operating system, std panics on clocks, process ids and the temp folder.
@@ -23,8 +27,20 @@ pub(crate) enum Stream {
     Stderr,
 }
 
-pub(crate) fn process_id() -> u32 {
-    if BARE { 0 } else { std::process::id() }
+/// Gives the thread its last system error back when dropped: `errno`, or `GetLastError` on Windows.
+/// A host may read that after one of our calls, and mean its own call before it.
+pub(crate) struct KeptError(i32);
+
+impl KeptError {
+    pub(crate) fn new() -> Self {
+        Self(io::Error::last_os_error().raw_os_error().unwrap_or(0))
+    }
+}
+
+impl Drop for KeptError {
+    fn drop(&mut self) {
+        set_last_error(self.0);
+    }
 }
 
 pub(crate) fn temp_folder() -> PathBuf {
@@ -57,4 +73,16 @@ pub(crate) fn time_stamp() -> String {
     chrono::DateTime::from_timestamp(since_1970.as_secs() as i64, since_1970.subsec_nanos())
         .unwrap_or_default()
         .to_rfc3339_opts(chrono::SecondsFormat::Micros, true)
+}
+
+/// Opens a regular file. Anything else may have been put where one is expected, and reading a pipe
+/// could block the host for good.
+pub(crate) fn open_regular(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    let not_regular = || io::Error::other("it is not a regular file");
+    // Looking first spares a device from being opened, and looking again sees a swap in between.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(not_regular());
+    }
+    let file = open_without_waiting(options, path)?;
+    if file.metadata()?.is_file() { off_standard_streams(file) } else { Err(not_regular()) }
 }

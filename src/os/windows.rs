@@ -2,12 +2,13 @@
 #![allow(unsafe_code)]
 
 use super::Stream;
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::windows::fs::FileExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
 use std::path::Path;
+use windows_sys::Win32::Foundation::SetLastError;
 use windows_sys::Win32::Storage::FileSystem::{LockFile, UnlockFile};
 use windows_sys::Win32::System::Diagnostics::Debug::OutputDebugStringA;
 
@@ -91,4 +92,17 @@ pub(crate) fn write_debug_output(text: &str) {
 
 pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
     None
+}
+
+pub(super) fn set_last_error(code: i32) {
+    // SAFETY: it only stores a number for this thread.
+    unsafe { SetLastError(code as u32) };
+}
+
+pub(crate) fn descriptor_limit() -> usize {
+    usize::MAX
+}
+
+pub(crate) fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    options.open(path)
 }

@@ -9,7 +9,7 @@ use crate::format::names::{claim_suffix, shader_stem};
 use crate::format::records::FailureRecord;
 use crate::os::locks::Mutex;
 use crate::text::units;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -42,7 +42,7 @@ fn list_history(folder: &Path, found: FailureRecord, now: &FailureRecord) -> boo
 
 pub(crate) struct FailureStore {
     /// The spelling that took each folder name, by its lower-case form.
-    spellings: Mutex<HashMap<Hash, Hash>>,
+    spellings: Mutex<BTreeMap<Hash, Hash>>,
     budget: Budget,
     fallback: Arc<TempFallback>,
     reporter: Arc<Reporter>,

@@ -6,6 +6,7 @@ use crate::os::locks::Mutex;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tempfile::TempPath;
 
 /// Creates a file that does not exist yet.
@@ -19,29 +20,44 @@ pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()>
     os::write_at(file, bytes, offset)
 }
 
-fn temp_names() -> tempfile::Builder<'static, 'static> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(layout::TEMP_PREFIX);
-    builder
+/// Makes something under a new temporary name in `folder`. The names are counted, since random ones
+/// would draw from a generator that the host may be using too.
+fn with_temp_name<T>(
+    folder: &Path,
+    make: impl Fn(&Path) -> io::Result<T>,
+) -> io::Result<(PathBuf, T)> {
+    static NAMES: AtomicU64 = AtomicU64::new(0);
+    let made = first_free(0, |_| {
+        let path = folder.join(layout::temp_name(os::process_id(), NAMES.fetch_add(1, Relaxed)));
+        make(&path).map(|made| (path, made))
+    });
+    made.map(|(_, made)| made)
 }
 
-/// A whole file under a temporary name in `folder`.
+/// A whole file under a temporary name in `folder`, removed again if this is dropped.
 fn stage(folder: &Path, bytes: &[u8]) -> io::Result<TempPath> {
-    // With our own opener the file gets the usual mode, not tempfile's 0600.
-    let file = temp_names().make_in(folder, create)?;
-    write_at(file.as_file(), bytes, 0)?;
-    Ok(file.into_temp_path())
+    let (path, file) = with_temp_name(folder, create)?;
+    let staged = TempPath::try_from_path(path)?;
+    write_at(&file, bytes, 0)?;
+    Ok(staged)
+}
+
+/// std's rename, unlike tempfile's, takes paths of any length on Windows.
+fn rename(mut staged: TempPath, target: &Path) -> io::Result<()> {
+    fs::rename(&staged, target)?;
+    staged.disable_cleanup(true);
+    Ok(())
 }
 
 /// Makes `folder/name` appear whole. Never overwrites.
 pub(crate) fn publish(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let (staged, target) = (stage(folder, bytes)?, folder.join(name));
     staged.persist_noclobber(&target).or_else(|refused| {
-        // FAT and some network file systems have neither an exclusive rename nor links.
-        if refused.error.kind() == ErrorKind::AlreadyExists || target.symlink_metadata().is_ok() {
-            return Err(refused.error);
+        if target.symlink_metadata().is_ok() {
+            return Err(ErrorKind::AlreadyExists.into());
         }
-        refused.path.persist(&target).map_err(|refused| refused.error)
+        // The path is too long, or the file system has neither an exclusive rename nor links.
+        rename(refused.path, &target)
     })
 }
 
@@ -50,28 +66,29 @@ pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()>
     let (staged, target) = (stage(folder, bytes)?, folder.join(name));
     // Renaming over a file makes ext4 flush it, which takes milliseconds.
     _ = fs::remove_file(&target);
-    staged.persist(target).map_err(|refused| refused.error)
+    rename(staged, &target)
 }
 
 /// Like [`replace`] but slower, for a file that must never be missing.
 pub(crate) fn amend(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    stage(folder, bytes)?.persist(folder.join(name)).map_err(|refused| refused.error)
+    rename(stage(folder, bytes)?, &folder.join(name))
 }
 
 /// Makes the folder `parent/name` appear with all of `files` in it. Never overwrites.
 pub(crate) fn publish_folder(parent: &Path, name: &str, files: &[(&str, &[u8])]) -> io::Result<()> {
-    let mut staged = temp_names().tempdir_in(parent)?;
-    for (name, bytes) in files {
+    let ((staged, ()), target) =
+        (with_temp_name(parent, |path| fs::create_dir(path))?, parent.join(name));
+    let fill = |(name, bytes): &(&str, &[u8])| {
         // Callers take `AlreadyExists` to mean the folder's name, and would try others without end.
-        write_at(&create(&staged.path().join(name)).map_err(io::Error::other)?, bytes, 0)?;
-    }
-    let target = parent.join(name);
-    fs::rename(staged.path(), &target).map_err(|error| match target.symlink_metadata() {
-        Ok(_) => ErrorKind::AlreadyExists.into(),
-        Err(_) => error,
-    })?;
-    staged.disable_cleanup(true);
-    Ok(())
+        write_at(&create(&staged.join(name)).map_err(io::Error::other)?, bytes, 0)
+    };
+    let published = files.iter().try_for_each(fill).and_then(|()| {
+        fs::rename(&staged, &target).map_err(|error| match target.symlink_metadata() {
+            Ok(_) => ErrorKind::AlreadyExists.into(),
+            Err(_) => error,
+        })
+    });
+    published.inspect_err(|_| _ = fs::remove_dir_all(&staged))
 }
 
 /// Tries claims from `first` on, until `take` finds its name free.
@@ -117,8 +134,11 @@ impl TempFallback {
             return Ok(folder);
         }
         let mut names = tempfile::Builder::new();
-        names.prefix("shaderdump-").rand_bytes(12).disable_cleanup(true);
-        let made = names.make_in(os::temp_folder(), os::make_private_folder)?;
-        Ok(random.insert(made.path().to_owned()).clone())
+        names.prefix(layout::RANDOM_FALLBACK_PREFIX).rand_bytes(12).disable_cleanup(true);
+        // tempfile draws from the thread's generator, which the host may have seeded.
+        let seed = fastrand::get_seed();
+        let made = names.make_in(os::temp_folder(), os::make_private_folder);
+        fastrand::seed(seed);
+        Ok(random.insert(made?.path().to_owned()).clone())
     }
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod failure_store;
 pub(crate) mod files;
+mod held;
 pub(crate) mod host;
 mod reporter;
 mod run;

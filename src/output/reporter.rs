@@ -7,7 +7,7 @@ use crate::os::locks::{Mutex, RwLock};
 use crate::os::{self, Stream};
 use crate::per_process::PerProcess;
 use crate::text;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Bounds the notices, and the memory, for topics that the host's names can multiply.
@@ -39,8 +39,8 @@ impl Sink for Standard {
 pub(crate) struct Reporter {
     /// Threads only read this, so a child can too, whatever they were doing at the fork.
     sink: RwLock<Option<Arc<dyn Sink>>>,
-    said: Mutex<HashSet<Hash>>,
-    details_said: Mutex<HashSet<Hash>>,
+    said: Mutex<BTreeSet<Hash>>,
+    details_said: Mutex<BTreeSet<Hash>>,
 }
 
 impl Reporter {

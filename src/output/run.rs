@@ -3,6 +3,7 @@
 use super::Reporter;
 use super::budget::Budget;
 use super::files;
+use super::held::HeldFile;
 use crate::format::hash::Hash;
 use crate::format::index::{Kind, Line};
 use crate::format::names::claim_suffix;
@@ -10,8 +11,8 @@ use crate::format::{self, layout};
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::text::units;
-use std::collections::HashMap;
-use std::fs::{self, File};
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,15 +36,16 @@ impl From<io::Error> for Refusal {
 
 /// A file that grows by whole pieces.
 struct Growing {
-    file: File,
+    file: HeldFile,
     length: u64,
 }
 
 impl Growing {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         // A full disk may take a part, which must not stay.
-        files::write_at(&self.file, bytes, self.length)
-            .inspect_err(|_| _ = self.file.set_len(self.length))?;
+        self.file.with_file(|file| {
+            files::write_at(file, bytes, self.length).inspect_err(|_| _ = file.set_len(self.length))
+        })?;
         self.length += bytes.len() as u64;
         Ok(())
     }
@@ -60,9 +62,9 @@ pub(crate) struct Run {
     pub(super) private_parent: Option<PathBuf>,
     run_record: Vec<u8>,
     index: Mutex<Growing>,
-    tables: Mutex<HashMap<String, Growing>>,
+    tables: Mutex<BTreeMap<String, Growing>>,
     /// The last claim on each shader folder's name, in lower case as Windows compares it.
-    claims: Mutex<HashMap<Hash, u32>>,
+    claims: Mutex<BTreeMap<Hash, u32>>,
     shaders: AtomicU64,
     pub(super) max_bytes: AtomicU64,
     is_cut: AtomicBool,
@@ -81,8 +83,8 @@ fn encode(line: &Line<'_>) -> Vec<u8> {
 /// Writes a run's record and starts its index. This is also the probe that `folder` takes writes.
 fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Growing> {
     let index_path = folder.join(layout::index(claim));
-    let mut index = Growing { file: files::create(&index_path)?, length: 0 };
-    let locked = Some(os::lock(&index.file));
+    let mut index = Growing { file: HeldFile::create(index_path.clone())?, length: 0 };
+    let locked = Some(index.file.lock());
     let first_line = Line { format: Some(format::VERSION), locked, ..Line::new(Kind::Run, "") };
     (index.append(&encode(&first_line)))
         .and_then(|()| files::publish(folder, &layout::run_record(claim), run_record))
@@ -190,6 +192,15 @@ impl Run {
         Ok(name)
     }
 
+    /// Creates `folder`, a path within a folder that was claimed.
+    pub(crate) fn make_folder(&self, folder: &str) -> Result<(), Refusal> {
+        let folder = self.folder.join(folder);
+        match self.restoring(&folder, || fs::create_dir(&folder)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn write_dump(&self, folder: &str, name: &str, bytes: &[u8]) -> Result<(), Refusal> {
         let folder = self.folder.join(folder);
         self.paid(bytes.len(), || self.restoring(&folder, || files::publish(&folder, name, bytes)))
@@ -202,7 +213,7 @@ impl Run {
             if let Some(table) = tables.get_mut(name) {
                 return table.append(rows.as_bytes());
             }
-            let table = Growing { file: files::create(&self.folder.join(name))?, length: 0 };
+            let table = Growing { file: HeldFile::create(self.folder.join(name))?, length: 0 };
             tables
                 .entry(name.to_owned())
                 .or_insert(table)

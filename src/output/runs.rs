@@ -4,7 +4,7 @@ use super::budget::Budget;
 use super::files::{self, TempFallback};
 use super::{Reporter, Run, host};
 use crate::format;
-use crate::format::names::{self, claim_suffix};
+use crate::format::layout::run_folder;
 use crate::format::records::RunRecord;
 use crate::os;
 use crate::os::locks::Mutex;
@@ -119,9 +119,8 @@ impl Runs {
         fs::create_dir_all(parent)?;
         let mut folder = parent.to_owned();
         if record.own_folder {
-            let stem = format!("{}_{}", names::safe(&record.host.exe), record.host.pid);
             (_, folder) = files::first_free(1, |claim| {
-                let folder = parent.join(format!("{stem}{}", claim_suffix(claim)));
+                let folder = parent.join(run_folder(&record.host.exe, record.host.pid, claim));
                 fs::create_dir(&folder).map(|()| folder)
             })?;
         }

@@ -8,7 +8,7 @@ use crate::settings::FunctionListMode;
 use crate::settings::text_file::{NOT_UTF8, meaningful_lines, read_limited};
 use crate::stats::Overhead;
 use crate::{os, text};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ pub(super) struct FunctionList(Mutex<Option<Loaded>>);
 #[derive(Default)]
 struct Loaded {
     path: PathBuf,
-    sections: HashMap<String, String>,
+    sections: BTreeMap<String, String>,
     /// What must precede the next name that is appended.
     lead: String,
     /// Why the file cannot be used.
@@ -45,7 +45,7 @@ impl Loaded {
         let text = text::decode_lossy(&bytes)
             .inspect_err(|cause| fault = Some((ErrorKind::InvalidData, cause.to_string())))
             .unwrap_or_default();
-        let (mut sections, mut section) = (HashMap::new(), String::new());
+        let (mut sections, mut section) = (BTreeMap::new(), String::new());
         let mut warnings = Vec::new();
         for (number, line) in meaningful_lines(&text) {
             let mut warn = |fault: &str| {
@@ -110,11 +110,8 @@ impl Loaded {
         let quoted = || json().replace('#', "\\u0023").replace('\u{fffd}', "\\ufffd");
         let text =
             format!("{}{}\n", self.lead, if reads_back { name.to_owned() } else { quoted() });
-        let open = || File::options().create(true).append(true).open(&self.path);
-        let mut file = os::off_standard_streams(files::in_folder(
-            self.path.parent().unwrap_or(Path::new("")),
-            open,
-        )?)?;
+        let open = || os::open_regular(File::options().create(true).append(true), &self.path);
+        let mut file = files::in_folder(self.path.parent().unwrap_or(Path::new("")), open)?;
         os::check_file_size(file.metadata()?.len() + text.len() as u64)?;
         file.write_all(text.as_bytes())?;
         self.lead.clear();

@@ -129,13 +129,17 @@ impl Settings {
     }
 
     pub(crate) fn override_path(&self) -> Option<PathBuf> {
-        let by_flag =
-            || self.flag(DebugFlag::SHADER_OVERRIDE).then(|| self.under_base("ShaderOverride"));
+        let by_flag = || {
+            self.flag(DebugFlag::SHADER_OVERRIDE)
+                .then(|| self.under_base(layout::DEFAULT_OVERRIDES))
+        };
         self.override_path.clone().or_else(by_flag)
     }
 
     pub(crate) fn function_list_path(&self) -> PathBuf {
-        self.function_list_path.clone().unwrap_or_else(|| self.under_base("FunctionDebug.txt"))
+        self.function_list_path
+            .clone()
+            .unwrap_or_else(|| self.under_base(layout::DEFAULT_FUNCTION_LIST))
     }
 
     pub(crate) fn max_bytes(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! Reads the small files that people edit: settings, function lists and overrides.
 
+use crate::os;
 use crate::text::{self, units};
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,16 +12,12 @@ pub(crate) const NOT_UTF8: &str = "this line is not UTF-8; save the file as UTF-
 /// The bytes of a regular file of at most `limit` bytes.
 pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other(format!("it is over the limit of {}", units::size(limit)));
-    let found = path.metadata()?;
-    // Opening a pipe could block the host for good.
-    if !found.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if found.len() > limit {
+    let file = os::open_regular(File::options().read(true), path)?;
+    if file.metadata()?.len() > limit {
         return Err(too_large());
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    file.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 

@@ -1,6 +1,6 @@
 //! Time and memory of a scope, without what this crate spends.
 
-use super::allocator::{COUNTS, Counts, PAUSED};
+use super::allocator::{COUNTS, Counts, PAUSED, is_tracking};
 use crate::os;
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -22,19 +22,22 @@ pub(crate) fn thread_number() -> u32 {
     NUMBER.get()
 }
 
-/// While this lives, the thread's time and allocations are ours and count for no pass.
+/// Spans one entry into the library. While it lives, the thread's time and allocations are ours and
+/// count for no pass. When it drops, the thread gets its `errno` back.
 pub(crate) struct Overhead {
     is_outermost: bool,
     not_send: PhantomData<*const ()>,
+    _error: os::KeptError,
 }
 
 impl Overhead {
     pub(crate) fn begin() -> Self {
+        let _error = os::KeptError::new();
         let is_outermost = !PAUSED.replace(true);
         if is_outermost {
             ENTERED_NS.set(Some(os::now_ns()));
         }
-        Self { is_outermost, not_send: PhantomData }
+        Self { is_outermost, not_send: PhantomData, _error }
     }
 }
 
@@ -110,4 +113,14 @@ impl Meter {
             peak_bytes: now.peak.wrapping_sub(self.counts.live).max(0) as u64,
         }
     }
+}
+
+/// Runs `make`, and gives the bytes that it left allocated, if the host's allocator is ours.
+/// Call it within an [`Overhead`]: the bytes count for no pass.
+pub(crate) fn weigh<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
+    let (before, was_paused) = (COUNTS.get(), PAUSED.replace(false));
+    let made = make();
+    PAUSED.set(was_paused);
+    let bytes = COUNTS.replace(before).live.wrapping_sub(before.live);
+    (made, is_tracking().then(|| usize::try_from(bytes).unwrap_or(0)))
 }

@@ -3,13 +3,13 @@
 use super::Reading;
 use super::table::{Column, Row, Table};
 use crate::format::layout;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 /// Hosts may put a function's name into each pass's name. Past this many, the rest share a row.
 const MAX_NAMES: usize = 4096;
 const OTHERS: &str = "(others)";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ScopeKind {
     Total,
     Stage,
@@ -44,7 +44,7 @@ pub(crate) struct View {
     pub(crate) passes: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct NodeId(usize);
 
 impl NodeId {
@@ -79,14 +79,14 @@ impl Node {
 pub(crate) struct Tally {
     /// Parents come before their children.
     nodes: Vec<Node>,
-    by_name: HashMap<(NodeId, ScopeKind, String), NodeId>,
+    by_name: BTreeMap<(NodeId, ScopeKind, String), NodeId>,
     counters: [BTreeMap<String, f64>; 2],
 }
 
 impl Default for Tally {
     fn default() -> Self {
         let nodes = vec![Node::new(NodeId::TOTAL, ScopeKind::Total, "total")];
-        Self { nodes, by_name: HashMap::new(), counters: Default::default() }
+        Self { nodes, by_name: BTreeMap::new(), counters: Default::default() }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::format::hash::Hash;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Resolved};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ pub(super) struct Session {
     /// `None` once disabled.
     tracker: Mutex<Option<CrashTracker>>,
     /// The older marker callback hands out text that must outlive the call.
-    marker_texts: Mutex<HashMap<MarkerId, Vec<u8>>>,
+    marker_texts: Mutex<BTreeMap<MarkerId, Vec<u8>>>,
 }
 
 impl Session {
