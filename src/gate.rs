@@ -36,6 +36,11 @@ mod slot {
         }
 
         #[inline(always)]
+        pub(crate) fn get_mut(&mut self) -> Option<&mut T> {
+            self.0.as_mut()
+        }
+
+        #[inline(always)]
         pub(crate) fn take(&mut self) -> Option<T> {
             self.0.take()
         }
@@ -74,6 +79,11 @@ mod slot {
 
         #[inline(always)]
         pub(crate) fn get(&self) -> Option<&T> {
+            None
+        }
+
+        #[inline(always)]
+        pub(crate) fn get_mut(&mut self) -> Option<&mut T> {
             None
         }
 

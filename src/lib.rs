@@ -23,6 +23,7 @@
 //! | begin and end a compile | [`shader!`], [`Shader::finish`] |
 //! | time a stage, and report its error | [`check!`], [`fail!`], [`attach!`] |
 //! | dump, time and skip passes | [`pass!`], [`opt_pass!`], [`Printer`], [`Passes`] |
+//! | use threads and async tasks | [`Shader::part`], [`Shader::enter`], [`Shader::instrument`] |
 //! | dump anything else | [`dump!`], [`message!`], [`warning!`] |
 //! | count | [`count!`], [`metric!`], [`TrackingAllocator`] |
 //! | have a prefix, flags or options of your own | [`Registry`] |
@@ -90,8 +91,8 @@ pub use format::records::VersionInfo;
 pub use output::{LogSink, MemorySink, Sink};
 pub use registry::{Registry, RunGuard};
 pub use shader::{
-    Pass, PassOutcome, PassResult, Passes, Print, Printed, Printer, Shader, Stage,
-    install_panic_hook,
+    Entered, Instrumented, Pass, PassOutcome, PassResult, Passes, Print, Printed, Printer, Shader,
+    Stage, install_panic_hook,
 };
 #[cfg(feature = "macros")]
 pub use shaderdump_macros::{DebugFlags, DumpTypes, OptionValue, Options, shader_compile};
@@ -99,7 +100,7 @@ pub use stats::TrackingAllocator;
 
 /// The types that tell [`Printer`]s apart, for naming a [`Passes`] in a struct.
 pub mod style {
-    pub use crate::shader::{ByClone, ByClosure, ByContext, ByDebug, ByDisplay};
+    pub use crate::shader::{Boxed, ByClone, ByClosure, ByContext, ByDebug, ByDisplay};
 }
 
 /// What the macros expand to. Not part of the stable API.
@@ -107,7 +108,7 @@ pub mod style {
 pub mod __private {
     pub use crate::catalog::value::variant_index;
     pub use crate::gate::{FAILURES, FULL};
-    pub use crate::shader::{LentPass, PassName, no_context, sources};
+    pub use crate::shader::{LentPass, LentStage, PassName, foreign, no_context, sources};
     // A `no_std` host cannot name `std` itself.
     pub use std::ffi::{OsStr, OsString};
     pub use std::{format, string::String};

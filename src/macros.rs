@@ -42,8 +42,40 @@ macro_rules! shader {
 /// # sh.finish();
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// A stage that reads an IR takes the [`Passes`](crate::Passes) in place of the shader, and lends
+/// the IR as a pass does. An `Err` or a panic then saves that IR too.
+///
+/// ```
+/// # use shaderdump::{Printer, check, shader, text};
+/// # let (sh, module) = (shader!("count", text("txt", "12")), String::from("12"));
+/// let passes = sh.passes(Printer::display("ir"));
+/// let code = check!(passes, "emit", ir = &module, ir.parse::<u32>())?;
+/// # sh.finish();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[macro_export]
 macro_rules! check {
+    ($passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(, offset = $offset:expr)? $(,)?) => {
+        // A `match` keeps the temporaries of a lend alive, such as a lock's guard.
+        match (&$passes, $lent, $lent_cx) {
+            #[allow(unused_variables)]
+            (passes, $ir, $cx) => {
+                let mut stage = $crate::__private::LentStage::new(passes, $ir, $cx);
+                if $crate::__private::FAILURES && passes.is_live() {
+                    stage.open($name);
+                }
+                let result = $body;
+                if $crate::__private::FAILURES {
+                    stage.end(&result, $crate::__first_source!(), $crate::__offset_of!($($offset)?));
+                }
+                result
+            }
+        }
+    };
+    ($passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr $(, offset = $offset:expr)? $(,)?) => {
+        $crate::check!($passes, $name, $ir = $lent, context = &(), $body $(, offset = $offset)?)
+    };
     ($shader:expr, $name:expr, $body:expr $(,)?) => {
         $crate::check!($shader, $name, $body, offset = |_| ::core::option::Option::None)
     };
@@ -79,12 +111,29 @@ macro_rules! check {
 /// The body is inline code, so `?`, `return` and `break` keep their meaning. It reaches the IR by
 /// the name that it is lent under, which lets the IR be printed after any exit. A method lends its
 /// owner, `cx = &mut *self`. A second lend suits [`Printer::with_context`](crate::Printer::with_context).
+///
+/// A body may give any other type, or a `Result` of it, if `changed = |value| ..` follows. That gets
+/// a reference to the value, and says whether the IR changed: `true`, `false`, or `None` if unknown.
 #[macro_export]
 macro_rules! pass {
     ($($arguments:tt)*) => { $crate::__pass!(required, $($arguments)*) };
 }
 
 /// Like [`pass!`], for a pass that `SKIP` and `PASS_LIMIT` may skip. A skipped pass gives "no change".
+///
+/// For a type that needs `changed = ..`, `skipped = ..` says what a skipped pass gives:
+///
+/// ```
+/// # use shaderdump::{Printer, opt_pass, shader, text};
+/// # #[derive(PartialEq)] enum IrStatus { Changed, Unchanged }
+/// # fn dce(_: &mut String) -> Result<IrStatus, std::fmt::Error> { Ok(IrStatus::Changed) }
+/// # let (sh, mut module) = (shader!("blur", text("wgsl", "")), String::new());
+/// # let passes = sh.passes(Printer::display("ir"));
+/// let status = opt_pass!(passes, "dce", ir = &mut module, dce(ir),
+///     changed = |status| *status == IrStatus::Changed, skipped = Ok(IrStatus::Unchanged))?;
+/// # sh.finish();
+/// # Ok::<(), std::fmt::Error>(())
+/// ```
 #[macro_export]
 macro_rules! opt_pass {
     ($($arguments:tt)*) => { $crate::__pass!(optional, $($arguments)*) };
@@ -93,12 +142,12 @@ macro_rules! opt_pass {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __pass {
-    ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(,)?) => {{
+    (@ $kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr, [$($changed:expr)?], [$($skipped:expr)?]) => {{
         let passes = &$passes;
         let pass = $crate::Pass::unopened(passes);
         // The name comes first, so that it may read what is about to be lent.
         let name = if $crate::__private::FAILURES && pass.is_live() {
-            pass.name($name)
+            $crate::__private::PassName::of($name)
         } else {
             $crate::__private::PassName::NONE
         };
@@ -109,21 +158,21 @@ macro_rules! __pass {
                 let ($ir, $cx) = pass.lend();
                 let result = $body;
                 if $crate::__private::FAILURES {
-                    pass.end(&result, $crate::__first_source!());
+                    $crate::__end_pass!(pass, result $(, $changed)?);
                 }
                 result
-            }),
+            } $(, $skipped)?),
         }
     }};
+    // `changed = ..` is itself an expression, so the forms with it come before those with a context.
+    ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr, changed = $changed:expr $(, skipped = $skipped:expr)? $(,)?) => {
+        $crate::__pass!(@ $kind, $passes, $name, $ir = $lent, context = $crate::__private::no_context(), $body, [$changed], [$($skipped)?])
+    };
+    ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(, changed = $changed:expr $(, skipped = $skipped:expr)?)? $(,)?) => {
+        $crate::__pass!(@ $kind, $passes, $name, $ir = $lent, $cx = $lent_cx, $body, [$($changed)?], [$($($skipped)?)?])
+    };
     ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr $(,)?) => {
-        $crate::__pass!(
-            $kind,
-            $passes,
-            $name,
-            $ir = $lent,
-            context = $crate::__private::no_context(),
-            $body
-        )
+        $crate::__pass!(@ $kind, $passes, $name, $ir = $lent, context = $crate::__private::no_context(), $body, [], [])
     };
 }
 
@@ -135,9 +184,29 @@ macro_rules! __open_pass {
         $pass.open($name, false);
         $run
     }};
+    (required, $pass:ident, $name:ident, $run:block, $skipped:expr) => {
+        ::core::compile_error!("`pass!` is never skipped; remove `skipped = ..`, or use `opt_pass!`")
+    };
     (optional, $pass:ident, $name:ident, $run:block) => {
         if $pass.open($name, true) $run else { $crate::PassResult::skipped() }
     };
+    (optional, $pass:ident, $name:ident, $run:block, $skipped:expr) => {
+        if $pass.open($name, true) $run else { $skipped }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __end_pass {
+    ($pass:ident, $result:ident) => {
+        $pass.end(&$result, $crate::__first_source!())
+    };
+    ($pass:ident, $result:ident, $changed:expr) => {{
+        #[allow(unused_imports)]
+        use $crate::__private::foreign::{AsResult as _, AsSuccess as _};
+        let sides = (&&$crate::__private::foreign::Returned(&$result)).split();
+        $pass.end_foreign(sides, $crate::__first_source!(), $changed)
+    }};
 }
 
 /// Dumps an artifact under a label. The label and the artifact are made only if the type is on.
@@ -171,8 +240,21 @@ macro_rules! attach {
 
 /// Fails the shader with an error and its whole chain of sources: `fail!(sh, error)`, or
 /// `fail!(sh, error, offset = 20)` with a byte offset into the input. The error is only borrowed.
+///
+/// `fail!(passes, error, ir = &module)` saves that IR too. A `cx = &context` and an `offset` may follow.
 #[macro_export]
 macro_rules! fail {
+    ($passes:expr, $error:expr, ir = $ir:expr, cx = $cx:expr $(, offset = $offset:expr)? $(,)?) => {
+        if $crate::__private::FAILURES {
+            let passes = &$passes;
+            if passes.is_live() {
+                passes.fail_with(&$error, $crate::__first_source!(), || $crate::__option!($($offset)?), ($ir, $cx))
+            }
+        }
+    };
+    ($passes:expr, $error:expr, ir = $ir:expr $(, offset = $offset:expr)? $(,)?) => {
+        $crate::fail!($passes, $error, ir = $ir, cx = &() $(, offset = $offset)?)
+    };
     ($shader:expr, $error:expr $(, offset = $offset:expr)? $(,)?) => {
         if $crate::__private::FAILURES {
             let shader: &$crate::Shader = &$shader;
@@ -237,6 +319,17 @@ macro_rules! __option {
     };
     ($value:expr) => {
         ::core::option::Option::Some($value)
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __offset_of {
+    () => {
+        |_| ::core::option::Option::None
+    };
+    ($find:expr) => {
+        $find
     };
 }
 

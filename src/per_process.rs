@@ -18,6 +18,17 @@ impl<T> PerProcess<T> {
         Self(OnceBox::new())
     }
 
+    /// For a value that this process has made already.
+    pub(crate) fn starting_with(value: T) -> Self {
+        let node = Node { pid: os::process_id(), value, child: OnceBox::new() };
+        Self(OnceBox::with_value(Box::new(node)))
+    }
+
+    /// For one from [`starting_with`](Self::starting_with). `inherit` runs after a fork.
+    pub(crate) fn get_or_inherit(&self, inherit: impl Fn(&T) -> T) -> &T {
+        self.get_or_init(|parent| inherit(parent.expect("it started with a value")))
+    }
+
     /// `init` gets the parent's value after a fork. Racing threads may each run it; one result stays.
     pub(crate) fn get_or_init(&self, init: impl Fn(Option<&T>) -> T) -> &T {
         let pid = os::process_id();

@@ -59,9 +59,9 @@ impl DebugFlag {
 }
 
 macro_rules! built_in {
-    ($(#[doc = $help:literal] $id:ident = $name:literal.$mark:ident;)*) => {
+    ($(#[doc = $help:literal] $id:ident = $name:literal$(.$mark:ident)?;)*) => {
         impl DebugFlag {
-            $(#[doc = $help] pub const $id: Self = Self::new($name, $help).$mark();)*
+            $(#[doc = $help] pub const $id: Self = Self::new($name, $help)$(.$mark())?;)*
             pub(crate) const BUILT_IN: &'static [Self] = &[$(Self::$id),*];
         }
     };
@@ -96,6 +96,8 @@ built_in! {
     SHADER_QUALITY_METRICS = "shader_quality_metrics".causing_dumps;
     /// Save the IR after each pass with a failing shader.
     FAIL_HISTORY = "fail_history".causing_dumps;
+    /// Keep the files of running compiles for the next one, which costs less. Idle ones may be left.
+    FAIL_REUSE_FILES = "fail_reuse_files";
     /// Report a pass that changed the IR and said that it had not.
     VERIFY_PROGRESS = "verify_progress".causing_dumps;
     /// Take overrides from `ShaderOverride` under the base folder.

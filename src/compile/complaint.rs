@@ -1,21 +1,16 @@
 //! What went wrong, taken out of the host's error types.
 
+use super::site::Site;
 use crate::format::records::FailureKind;
 use crate::host_call::{display, host_call};
 use crate::stats::Overhead;
 use std::fmt::Display;
-use std::panic::Location;
 
 /// An error may be its own source.
 const MAX_SOURCES: usize = 64;
 
+/// The first of an error's sources.
 pub type Source<'a> = Option<&'a (dyn std::error::Error + 'static)>;
-
-pub(crate) type Site = &'static Location<'static>;
-
-pub(super) fn place(site: Site) -> String {
-    format!("{}:{}", site.file(), site.line())
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Complaint {
@@ -24,7 +19,7 @@ pub(crate) struct Complaint {
     pub(super) errors: Vec<String>,
     pub(super) offset: Option<usize>,
     /// `None` if only the compile knows where it was left.
-    pub(super) location: Option<String>,
+    pub(super) location: Option<Site>,
 }
 
 impl Complaint {
@@ -43,10 +38,10 @@ impl Complaint {
             sources.take(MAX_SOURCES).for_each(|source| errors.push(display(&source)));
         });
         let offset = host_call(offset).unwrap_or(None);
-        Self { kind: FailureKind::Error, errors, offset, location: Some(place(site)) }
+        Self { kind: FailureKind::Error, errors, offset, location: Some(site) }
     }
 
-    pub(super) fn panic(message: &str, location: String) -> Self {
+    pub(super) fn panic(message: &str, location: Site) -> Self {
         let errors = vec![format!("panicked: {message}")];
         Self { kind: FailureKind::Panic, errors, offset: None, location: Some(location) }
     }

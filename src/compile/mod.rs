@@ -1,28 +1,61 @@
-//! The work behind a handle when something is switched on.
+//! One compile of one shader: the work behind a handle when something is switched on.
 //!
-//! Two rules hold throughout. Host code (printers, `Display`, hooks, sinks, the drop of a cloned
-//! IR) runs only through `host_call` and never under a lock. Every entry point starts with
-//! [`Compile::enter`], which stops the clocks and turns a forked child away.
+//! A [`Unit`] is what a handle points to: the whole shader, or one of its parts. All units of a
+//! shader share one `Compile`, which is little more than a list of separate types. Each of those
+//! owns its state behind its own lock, and knows nothing of the others: `Dumper` writes dumps,
+//! `Capture` saves failures, `PassLog` counts passes, `Overrides` finds edited dumps, and so on.
+//! A [`Scope`] is an open stage or pass, and its `close` shows how they work together.
+//!
+//! Three rules hold throughout.
+//!
+//! Host code (printers, `Display`, hooks, sinks, the drop of a cloned IR) runs only through
+//! `host_call` and never under a lock. Any notice may call the host's sink.
+//!
+//! Every entry point starts with `Unit::visit`. That stops the clocks, keeps `errno`, and gives a
+//! forked child a `Compile` of its own, so that it never touches its parent's locks or files.
+//!
+//! Whatever is counted is counted for each part, so nothing on disk depends on the order in which
+//! threads arrive.
+
+// Each group imports only from the groups below it.
+mod scope;
+
+pub(crate) mod current;
+
+mod unit;
+
+mod whole;
+
+mod capture;
+mod messages;
+
+mod dumper;
+mod overrides;
+mod pass_log;
+mod statistics;
+mod steering;
+
+mod recorder;
+mod steps;
+
+mod subject;
 
 mod artifact;
 mod complaint;
-pub(crate) mod current;
-mod dumping;
-mod error_text;
-mod failing;
-mod history;
 mod ir;
-mod overrides;
-mod passing;
+mod lane;
+mod part;
 mod plan;
-mod scope;
-mod state;
-mod statistics;
+mod site;
 
 pub(crate) use artifact::words_to_bytes;
 pub use artifact::{Artifact, Emit, bytes, spirv, text};
+pub(crate) use complaint::Complaint;
 pub use complaint::Source;
-pub(crate) use complaint::{Complaint, Site};
-pub(crate) use ir::{LentIr, Output, Snapshot};
-pub(crate) use scope::{Ending, Scope, ScopeRole};
-pub(crate) use state::Compile;
+pub use ir::Snapshot;
+pub(crate) use ir::{Lent, Output, Printable};
+pub(crate) use overrides::OverrideForm;
+pub(crate) use scope::{Ending, Scope, Skipped};
+pub(crate) use site::Site;
+pub(crate) use subject::Beginning;
+pub(crate) use unit::Unit;

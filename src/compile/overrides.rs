@@ -1,17 +1,48 @@
 //! Replacing an input or artifact with an edited dump.
 
-use super::Compile;
-use super::dumping::next_run;
+use super::artifact::words_to_bytes;
+use super::part::{LabelRuns, Part};
 use super::plan::Work;
+use super::recorder::Recorder;
+use super::subject::Subject;
+use crate::format::failure_names::failure_stem;
 use crate::format::hash::Hash;
 use crate::format::index::{Kind, Line};
-use crate::format::names::{label_file, shader_stem, without_ordinal};
-use crate::format::{layout, spirv};
+use crate::format::names::{label_file, part_folder, shader_stem, step_title, without_ordinal};
+use crate::format::spirv;
+use crate::os::locks::Mutex;
 use crate::settings::text_file::read_limited;
 use crate::text;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const MAX_OVERRIDE_BYTES: u64 = 256 << 20;
+
+/// The form in which the host wants an override.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OverrideForm {
+    /// UTF-8, with no byte order mark that an editor added.
+    Text,
+    Bytes,
+    /// SPIR-V words, in this machine's byte order.
+    Words,
+}
+
+/// What the host asks to have replaced.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub(super) part: &'a Part,
+    pub(super) label: &'a str,
+    pub(super) extension: &'a str,
+    pub(super) form: OverrideForm,
+}
+
+/// An override that is in use.
+pub(super) struct Taken {
+    pub(super) run: u32,
+    /// In the form that was wanted.
+    pub(super) bytes: Vec<u8>,
+}
 
 /// The files in `folder` that are `wanted`, with any number before it or none.
 fn matching_files(folder: &Path, wanted: &str) -> Vec<PathBuf> {
@@ -34,48 +65,31 @@ fn check_spirv(bytes: &[u8]) -> Result<Vec<u32>, String> {
     Ok(words)
 }
 
-impl Compile {
-    #[cold]
-    pub(crate) fn override_text(&self, label: &str, extension: &str) -> Option<String> {
-        self.take_override(label, extension, |bytes| {
-            // An editor may add a byte order mark. One that the input has itself must stay.
-            let is_input_itself = Hash::of_shader(bytes, self.variant.as_deref()) == self.hash;
-            match std::str::from_utf8(bytes).ok().filter(|_| is_input_itself) {
-                Some(text) => Ok(text.to_owned()),
-                None => text::decode(bytes).map(String::from).map_err(|cause| cause.to_string()),
-            }
-        })
+pub(super) struct Overrides {
+    subject: Arc<Subject>,
+    recorder: Arc<Recorder>,
+    runs: Mutex<LabelRuns>,
+}
+
+impl Overrides {
+    pub(super) fn new(subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
+        Self { subject, recorder, runs: Mutex::default() }
     }
 
-    #[cold]
-    pub(crate) fn override_bytes(&self, label: &str, extension: &str) -> Option<Vec<u8>> {
-        self.take_override(label, extension, |bytes| {
-            if extension == "spv" {
-                check_spirv(bytes)?;
-            }
-            Ok(bytes.to_vec())
-        })
+    pub(super) fn after_fork(&self, subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
+        let runs = self.runs.try_lock().map(|runs| runs.clone()).unwrap_or_default();
+        Self { subject, recorder, runs: Mutex::new(runs) }
     }
 
-    #[cold]
-    pub(crate) fn override_spirv(&self, label: &str) -> Option<Vec<u32>> {
-        self.take_override(label, "spv", check_spirv)
-    }
-
-    fn take_override<T>(
-        &self,
-        label: &str,
-        extension: &str,
-        read: impl FnOnce(&[u8]) -> Result<T, String>,
-    ) -> Option<T> {
-        let _overhead = self.enter()?;
-        let root = self.settings.override_path()?;
-        let run = next_run(&mut self.state.lock().dumps.override_runs, label, extension);
-        let path = self.find_override(&root, &label_file(label, run, extension))?;
-        self.context.watch.override_found(&root);
-        let (reporter, shown) = (&self.context.reporter, path.display());
-        let bytes = read_limited(&path, MAX_OVERRIDE_BYTES).map_err(|error| error.to_string());
-        let (value, bytes) = match bytes.and_then(|bytes| Ok((read(&bytes)?, bytes))) {
+    /// Finds, checks and announces the override. Asking again for a label asks for its next run.
+    pub(super) fn take(&self, wanted: Wanted<'_>) -> Option<Taken> {
+        let Wanted { part, label, extension, .. } = wanted;
+        let root = self.subject.settings.override_path()?;
+        let run = self.runs.lock().next(part, label, extension);
+        let path = self.find(&root, part, &label_file(label, run, extension))?;
+        let (reporter, shown) = (self.subject.reporter(), path.display());
+        let file = read_limited(&path, MAX_OVERRIDE_BYTES).map_err(|error| error.to_string());
+        let (bytes, file) = match file.and_then(|file| Ok((self.convert(&file, wanted)?, file))) {
             Ok(read) => read,
             Err(cause) => {
                 let text =
@@ -84,42 +98,65 @@ impl Compile {
                 return None;
             }
         };
-        reporter.always(&format!("{label} of {} is replaced by {shown}", self.name));
-        self.attach(&format!("override-{label}"), extension, &bytes);
-        self.start_recording();
-        self.record(|| Line {
+        let title = step_title(label, None, part.name());
+        reporter.always(&format!("{title} of {} is replaced by {shown}", self.subject.name));
+        self.recorder.start();
+        self.recorder.record(part, || Line {
             run: Some(run),
             path: Some(path.to_string_lossy()),
-            bytes: Some(bytes.len() as u64),
-            digest: Some(Hash::of(&bytes)),
+            bytes: Some(file.len() as u64),
+            digest: Some(Hash::of(&file)),
             ..Line::new(Kind::Override, label)
         });
-        Some(value)
+        Some(Taken { run, bytes })
+    }
+
+    fn convert(&self, file: &[u8], wanted: Wanted<'_>) -> Result<Vec<u8>, String> {
+        // An editor may add a byte order mark. One that the input has itself must stay.
+        let is_input_itself =
+            || Hash::of_shader(file, self.subject.variant.as_deref()) == self.subject.hash;
+        match wanted.form {
+            OverrideForm::Text if str::from_utf8(file).is_ok() && is_input_itself() => {
+                Ok(file.into())
+            }
+            OverrideForm::Text => text::decode(file)
+                .map(|text| text.as_bytes().into())
+                .map_err(|cause| cause.to_string()),
+            OverrideForm::Bytes if wanted.extension == "spv" => {
+                check_spirv(file).map(|_| file.into())
+            }
+            OverrideForm::Bytes => Ok(file.into()),
+            OverrideForm::Words => check_spirv(file).map(|words| words_to_bytes(&words)),
+        }
     }
 
     /// A dump's name does not say whose it is, so its folder must, or else `SHADERS`.
-    fn find_override(&self, root: &Path, wanted: &str) -> Option<PathBuf> {
-        let stem = shader_stem(&self.name, self.hash);
+    fn find(&self, root: &Path, part: &Part, file: &str) -> Option<PathBuf> {
+        let Subject { name, hash, settings, plan, context, .. } = &*self.subject;
+        let failure = failure_stem(name, *hash);
         let names = [
-            self.folder_stem(),
-            format!("{}{stem}", layout::FAILURE_PREFIX),
-            self.hash.to_string(),
-            stem,
+            self.subject.folder_stem(),
+            failure.clone(),
+            hash.to_string(),
+            shader_stem(name, *hash),
         ];
-        let root_is_its_folder = names.iter().any(|name| root.ends_with(name));
-        let is_singled_out = !self.settings.shaders.is_empty() && self.plan.has(Work::CHOSEN);
+        let root_name = root.file_name().unwrap_or_default().to_string_lossy();
+        let root_is_its_folder =
+            names.iter().any(|name| *name == root_name) || root_name.starts_with(&failure);
+        let is_singled_out = !settings.shaders.is_empty() && plan.has(Work::CHOSEN);
         let loose = (root_is_its_folder || is_singled_out).then(|| root.to_owned());
+        let below = part.name().map(part_folder).unwrap_or_default();
         let folders = names.iter().map(|name| root.join(name)).chain(loose);
         let mut found = folders
-            .map(|folder| matching_files(&folder, wanted))
+            .map(|folder| matching_files(&folder.join(&below), file))
             .find(|found| !found.is_empty())?;
+        context.watch.override_found(root);
         if let [first, second, ..] = &found[..] {
             let (first, second) = (first.display(), second.display());
             let text = format!(
                 "{first} and {second} override the same artifact, so the original is used; remove one"
             );
-            self.context.watch.override_found(root);
-            self.context.reporter.detail(&text, || text.clone());
+            context.reporter.detail(&text, || text.clone());
             return None;
         }
         found.pop()

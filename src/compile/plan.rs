@@ -22,18 +22,19 @@ bitflags::bitflags! {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Plan {
     work: Work,
-    pub(super) reports: Vec<TableRequest>,
+    pub(super) tables: Vec<TableRequest>,
 }
 
 impl Plan {
     pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
         let chosen = FULL && chosen;
-        let reports = if chosen { requested_tables(settings) } else { Vec::new() };
+        let tables = if chosen { requested_tables(settings) } else { Vec::new() };
         let to_files = settings.used_locations().contains(DumpLoc::FILE)
             || settings.has_own_dump_flag()
-            || reports.iter().any(|report| (report.text | report.csv).contains(DumpLoc::FILE));
+            || tables.iter().any(|table| (table.text | table.csv).contains(DumpLoc::FILE));
         let saves = settings.fail_dump_path.is_some();
         let mut work = Work::empty();
         work.set(Work::CHOSEN, chosen);
@@ -42,7 +43,7 @@ impl Plan {
         work.set(Work::SAVES_FAILURE, saves);
         work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
         work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
-        Self { work, reports }
+        Self { work, tables }
     }
 
     #[inline(always)]
@@ -54,6 +55,6 @@ impl Plan {
     }
 
     pub(super) fn reports_on(&self, topic: Topic) -> bool {
-        FULL && self.reports.iter().any(|report| report.view.topic == topic)
+        FULL && self.tables.iter().any(|table| table.view.topic == topic)
     }
 }

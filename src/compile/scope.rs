@@ -1,20 +1,22 @@
-//! Opening and closing stages and passes.
+//! An open stage or pass, from its start to its end.
 
-use super::Compile;
-use super::complaint::{Complaint, Site};
-use super::current;
-use super::failing::Blame;
-use super::ir::LentIr;
-use super::passing::OpenPass;
+use super::capture::ErrorReport;
+use super::complaint::Complaint;
+use super::current::{self, Presence, Reason};
+use super::dumper::{Dump, DumpFile};
+use super::ir::{Lent, Printout};
+use super::part::Part;
 use super::plan::Work;
+use super::site::Site;
+use super::steering;
+use super::steps::{Opening, Step};
+use super::unit::Unit;
+use super::whole::Compile;
+use crate::format::hash::Hash;
 use crate::format::index::{Kind, Line, Outcome};
-use crate::stats::{Meter, NodeId, Reading, ScopeKind, Tally, thread_number};
+use crate::gate::FULL;
+use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
 use std::sync::Arc;
-
-pub(crate) enum ScopeRole {
-    Stage,
-    Pass(OpenPass),
-}
 
 /// How the host ended a stage or pass.
 pub(crate) enum Ending {
@@ -26,182 +28,238 @@ pub(crate) enum Ending {
     Dropped,
 }
 
-/// An open stage or pass, owned by its guard.
+/// The settings leave this pass out.
+pub(crate) struct Skipped;
+
+/// What the settings ask of one run of a pass.
+#[derive(Clone, Copy)]
+struct PassPlan {
+    run: u32,
+    optional: bool,
+    is_dumped: bool,
+    /// For `verify_progress`.
+    digest_before: Option<Hash>,
+}
+
+/// Owned by the host's guard.
 pub(crate) struct Scope {
-    compile: Arc<Compile>,
-    entry: Entry,
-    role: ScopeRole,
-    depth: u32,
+    unit: Arc<Unit>,
+    step: Arc<Step>,
+    /// `None` for a stage.
+    pass: Option<PassPlan>,
     meter: Meter,
     began_in_panic: bool,
-}
-
-/// What the compile knows of an open scope.
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub(super) id: u64,
-    pub(super) name: Arc<str>,
-    /// For a pass: its run, and the extension of its IR.
-    pub(super) pass: Option<(u32, &'static str)>,
-    pub(super) site: Site,
-    thread: u32,
-    node: NodeId,
-}
-
-impl Entry {
-    /// `parse`, or `dce:2` as in `SKIP`.
-    pub(super) fn title(&self) -> String {
-        match self.pass {
-            Some((run, _)) => format!("{}:{run}", self.name),
-            None => self.name.to_string(),
-        }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Scopes {
-    /// Oldest first. Each thread's entries nest.
-    open: Vec<Entry>,
-    opened: u64,
-    /// The outermost scopes, summed: those on the thread that began the compile, and the others.
-    at_home: Reading,
-    elsewhere: Reading,
-    pub(super) tally: Tally,
-}
-
-impl Scopes {
-    fn on_thread(&self, thread: u32) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.open.iter().filter(move |entry| entry.thread == thread)
-    }
-
-    pub(super) fn depth(&self) -> u32 {
-        self.on_thread(thread_number()).count() as u32
-    }
-
-    /// The innermost scope of this thread, or else of any.
-    pub(super) fn innermost(&self) -> Option<&Entry> {
-        self.on_thread(thread_number()).next_back().or(self.open.last())
-    }
-
-    /// The whole compile. Its meter sees one thread, so the scopes of the others are added.
-    pub(super) fn total(&self, meter: Meter) -> Reading {
-        let whole = meter.stop();
-        if meter.thread == thread_number() {
-            let mut total = whole;
-            total.add(Reading { ns: 0, dump_ns: 0, ..self.elsewhere });
-            return Reading { ns: whole.ns.saturating_sub(self.elsewhere.dump_ns), ..total };
-        }
-        let mut total = self.at_home;
-        total.add(self.elsewhere);
-        Reading { ns: whole.ns.saturating_sub(total.dump_ns), ..total }
-    }
-}
-
-impl Compile {
-    #[cold]
-    pub(crate) fn open_scope(
-        self: &Arc<Self>,
-        name: &str,
-        role: ScopeRole,
-        site: Site,
-    ) -> Option<Box<Scope>> {
-        let _overhead = self.enter()?;
-        let (kind, pass) = match &role {
-            ScopeRole::Stage => (ScopeKind::Stage, None),
-            ScopeRole::Pass(pass) => (ScopeKind::Pass, Some((pass.run, pass.extension))),
-        };
-        let thread = thread_number();
-        let mut state = self.state.lock();
-        let scopes = &mut state.scopes;
-        let node = match self.plan.reports.is_empty() {
-            true => NodeId::TOTAL,
-            false => {
-                let parent = scopes.innermost().map_or(NodeId::TOTAL, |entry| entry.node);
-                scopes.tally.node(parent, kind, name)
-            }
-        };
-        scopes.opened += 1;
-        let entry = Entry { id: scopes.opened, name: name.into(), pass, site, thread, node };
-        let depth = scopes.depth();
-        scopes.open.push(entry.clone());
-        state.capture.scope_opened(&entry);
-        drop(state);
-        current::enter(self);
-        let began_in_panic = std::thread::panicking();
-        Some(Box::new(Scope {
-            compile: self.clone(),
-            entry,
-            role,
-            depth,
-            meter: Meter::start(),
-            began_in_panic,
-        }))
-    }
+    _presence: Presence,
 }
 
 impl Scope {
-    /// `ir` is the IR after a pass, where the host still has it.
+    /// `extension` is that of the IR that the stage reads, if it will hand one to `close`.
+    #[cold]
+    pub(crate) fn open_stage(
+        unit: &Arc<Unit>,
+        name: &str,
+        extension: Option<&str>,
+        site: Site,
+    ) -> Box<Self> {
+        let _overhead = Overhead::begin();
+        Self::open(unit, Opening { name, part: &unit.part, run: None, extension, site }, None, None)
+    }
+
+    /// `ir` is the IR before the pass.
+    #[cold]
+    pub(crate) fn open_pass(
+        unit: &Arc<Unit>,
+        name: &str,
+        optional: bool,
+        ir: Lent<'_>,
+        site: Site,
+    ) -> Result<Box<Self>, Skipped> {
+        let visit = unit.visit();
+        let (compile, part, before) = (visit.compile, &unit.part, Printout::new(ir));
+        let subject = &compile.subject;
+        let turn = compile.passes.begin(part, name, optional, &site);
+        if turn.changed_lanes {
+            note_race(compile, part, name);
+        }
+        let mut pass = PassPlan { run: turn.run, optional, is_dumped: false, digest_before: None };
+        if subject.plan.has(Work::CHOSEN) {
+            subject.context.watch.pass_began(&subject.settings, name, turn.run, part.name());
+            if steering::is_skipped(subject, part, name, turn) {
+                record_skip(compile, part, name, turn.run);
+                return Err(Skipped);
+            }
+            let dump = Dump::of_pass(part, name, turn.run, &before);
+            pass.is_dumped = compile.dumper.wants_pass(dump);
+            if pass.is_dumped {
+                compile.dumper.dump_before(dump, &before);
+            }
+            if subject.plan.has(Work::VERIFIES_PROGRESS) {
+                pass.digest_before = before.bytes().ok().map(Hash::of);
+            }
+        }
+        let opening =
+            Opening { name, part, run: Some(turn.run), extension: Some(ir.extension), site };
+        Ok(Self::open(unit, opening, Some(pass), Some(&before)))
+    }
+
+    fn open(
+        unit: &Arc<Unit>,
+        opening: Opening<'_>,
+        pass: Option<PassPlan>,
+        before: Option<&Printout<'_>>,
+    ) -> Box<Self> {
+        let compile = unit.visit().compile;
+        current::notice_overtaking(Some(unit));
+        let kind = if pass.is_some() { ScopeKind::Pass } else { ScopeKind::Stage };
+        let parent = || compile.steps.innermost(&unit.part).map_or(NodeId::TOTAL, |step| step.node);
+        let node = compile.statistics.node(parent, kind, opening.name);
+        let step = compile.steps.open(opening, node);
+        compile.capture.step_opened(&step, before);
+        Box::new(Self {
+            unit: unit.clone(),
+            step,
+            pass,
+            meter: Meter::start(),
+            began_in_panic: std::thread::panicking(),
+            _presence: Presence::new(Some(unit), Reason::InStep),
+        })
+    }
+
+    /// `ir` is the IR after the step, where the host still has it. It is printed at most once.
     #[cold]
     #[inline(never)]
-    pub(crate) fn close(self: Box<Self>, ending: Ending, ir: Option<&dyn LentIr>) {
+    pub(crate) fn close(self: Box<Self>, ending: Ending, ir: Option<Lent<'_>>) {
         // Declared first, so that freeing the scope is still counted as ours.
-        let Some(_overhead) = self.compile.enter() else { return };
-        let scope = self;
-        let Self { compile, entry, role, depth, meter, began_in_panic } = &*scope;
-        let reading = meter.stop();
-        let (mut outcome, complaint) = match ending {
+        let _overhead = Overhead::begin();
+        let (scope, ir) = (self, ir.map(Printout::new));
+        let (compile, step, ir) = (scope.unit.visit().compile, &scope.step, ir.as_ref());
+        let reading = scope.meter.stop();
+
+        // The error is on disk before any printer runs.
+        let (claimed, complaint) = scope.read(ending, compile);
+        let failure = complaint.and_then(|complaint| {
+            let (part, step) = (&step.part, Some(step.clone()));
+            let report = ErrorReport { complaint, part, step, ir, step_goes_on: false };
+            compile.capture.report(report, &compile.passes)
+        });
+
+        // Print, and decide the outcome: what a pass says of itself is checked where that is free.
+        let outcome = scope.verify(claimed, ir, compile);
+
+        // Keep the IR wherever it is wanted.
+        let file = scope.dump(outcome, ir, compile);
+        compile.capture.step_closing(step, outcome, ir);
+        if let Some(failure) = failure {
+            compile.capture.complete(failure, ir);
+        }
+
+        // Record the step, and let go of it.
+        scope.record(outcome, file, reading, compile);
+        compile.steps.close(step);
+        compile.capture.step_closed(step);
+    }
+
+    /// The outcome that the host claims, and its error.
+    fn read(&self, ending: Ending, compile: &Compile) -> (Outcome, Option<Complaint>) {
+        match ending {
             Ending::Returned(None) => (Outcome::Done, None),
             Ending::Returned(Some(true)) => (Outcome::Changed, None),
             Ending::Returned(Some(false)) => (Outcome::Unchanged, None),
             Ending::Abandoned => (Outcome::Abandoned, None),
             Ending::Failed(complaint) => (Outcome::Failed, Some(complaint)),
-            Ending::Dropped if std::thread::panicking() && !began_in_panic => {
-                (Outcome::Failed, Some(compile.panic_complaint(entry.site)))
+            Ending::Dropped if std::thread::panicking() && !self.began_in_panic => {
+                (Outcome::Failed, Some(compile.capture.panic_complaint(&self.step.site)))
             }
             Ending::Dropped => (Outcome::Left, None),
-        };
-        // The error is on disk before any printer runs.
-        let hooks = complaint
-            .and_then(|complaint| compile.save_failure(complaint, Some(entry), ir.is_some()));
-        let mut after = None;
-        if let ScopeRole::Pass(pass) = role {
-            after = Some(compile.after_pass(entry, pass, &mut outcome, ir));
         }
-        if let Some(hooks) = hooks {
-            compile.complete_failure(hooks);
-        }
-        let (dump, left_ir) = after.unwrap_or_default();
-        compile.record(|| {
-            let line = match role {
-                ScopeRole::Stage => Line::new(Kind::Stage, &entry.name),
-                ScopeRole::Pass(pass) => Line {
-                    run: Some(pass.run),
-                    optional: pass.optional,
-                    ..Line::new(Kind::Pass, &entry.name)
-                },
-            };
-            let line = Line { outcome: Some(outcome), depth: Some(*depth), ..dump.onto(line) };
-            compile.measured(compile.timed(line, *meter), reading)
-        });
-        current::leave(compile);
+    }
 
-        let mut state = compile.state.lock();
-        let super::state::State { scopes, capture, .. } = &mut *state;
-        scopes.open.retain(|open| open.id != entry.id);
-        if entry.node != NodeId::TOTAL {
-            scopes.tally.add(entry.node, 1, reading);
+    fn verify(&self, claimed: Outcome, ir: Option<&Printout<'_>>, compile: &Compile) -> Outcome {
+        let Some((pass, ir)) = self.pass.zip(ir).filter(|_| FULL) else { return claimed };
+        let differs_from = |before: Hash| ir.bytes().is_ok_and(|after| Hash::of(after) != before);
+        match claimed {
+            Outcome::Unchanged if pass.digest_before.is_some_and(differs_from) => {
+                let (Step { name, title, .. }, shader) = (&*self.step, &compile.subject.name);
+                compile.subject.reporter().detail(&format!("misreported {name}"), || {
+                    format!("{title} changed the IR of {shader} and reported no change")
+                });
+                Outcome::Misreported
+            }
+            // A pass that does not say is judged by what it prints.
+            Outcome::Done if pass.is_dumped && compile.dumper.shows(&self.step.part, ir) => {
+                Outcome::Unchanged
+            }
+            _ => claimed,
         }
-        if *depth == 0 {
-            let is_home = meter.thread == compile.meter.thread;
-            (if is_home { &mut scopes.at_home } else { &mut scopes.elsewhere }).add(reading);
+    }
+
+    fn dump(
+        &self,
+        outcome: Outcome,
+        ir: Option<&Printout<'_>>,
+        compile: &Compile,
+    ) -> Option<DumpFile> {
+        let pass = self.pass.filter(|_| compile.subject.plan.has(Work::CHOSEN))?;
+        let Step { part, name, extension, .. } = &*self.step;
+        match ir.filter(|_| pass.is_dumped) {
+            _ if matches!(outcome, Outcome::Unchanged | Outcome::Abandoned) => None,
+            Some(ir) => compile.dumper.write(Dump::of_pass(part, name, pass.run, ir), ir.bytes()),
+            None => {
+                compile.dumper.forget_last(part, extension.as_deref()?);
+                None
+            }
         }
-        if compile.plan.has(Work::SAVES_FAILURE)
-            || outcome == Outcome::Left
-            || capture.left.is_some()
-        {
-            let left =
-                (outcome == Outcome::Left).then(|| Blame { entry: entry.clone(), ir: left_ir });
-            capture.scope_closed(entry, left, scopes.innermost());
+    }
+
+    fn record(
+        &self,
+        outcome: Outcome,
+        file: Option<DumpFile>,
+        reading: Reading,
+        compile: &Compile,
+    ) {
+        let (step, recorder) = (&*self.step, &compile.recorder);
+        if let Some(pass) = self.pass {
+            compile.passes.end(&step.part, &step.name, pass.run, outcome);
+            if compile.steps.overlaps_a_pass(step) {
+                note_race(compile, &step.part, &step.name);
+            }
         }
+        compile.statistics.step_closed(step, self.meter, reading);
+        recorder.record(&step.part, || {
+            let mut line =
+                Line::new(if self.pass.is_some() { Kind::Pass } else { Kind::Stage }, &step.name);
+            (line.run, line.optional) = (step.run, self.pass.is_some_and(|pass| pass.optional));
+            (line.outcome, line.depth) = (Some(outcome), Some(step.depth));
+            file.iter().for_each(|file| file.describe_in(&mut line));
+            recorder.measured(recorder.timed(line, self.meter), reading)
+        });
+    }
+}
+
+fn record_skip(compile: &Compile, part: &Part, name: &str, run: u32) {
+    compile.passes.end(part, name, run, Outcome::Skipped);
+    compile.recorder.record(part, || Line {
+        run: Some(run),
+        optional: true,
+        outcome: Some(Outcome::Skipped),
+        depth: Some(compile.steps.depth(part)),
+        ..compile.recorder.timed(Line::new(Kind::Pass, name), Meter::instant())
+    });
+}
+
+/// The pass `name` showed that several threads run passes of one part.
+fn note_race(compile: &Compile, part: &Part, name: &str) {
+    if !compile.passes.note_race(part) {
+        return;
+    }
+    compile.recorder.record(part, || Line::new(Kind::Race, name));
+    let subject = &compile.subject;
+    // With only a hook or a crash tracker on, no run number is shown or heeded.
+    if !subject.settings.describe().is_empty() {
+        subject.reporter().once("race", || {
+            let shader = &subject.name;
+            format!("passes of {shader} run on several threads, so `{name}:N` and the order of dumps depend on timing; the compiler should give each function its own `sh.part(name)`")
+        });
     }
 }

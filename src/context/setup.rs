@@ -1,6 +1,8 @@
 //! What the host and the user have set.
 
 use super::failure::Failure;
+use crate::format::records::{Host, VersionInfo};
+use crate::output::host;
 use crate::settings::Layers;
 use std::sync::Arc;
 
@@ -12,6 +14,18 @@ pub(crate) struct Setup {
     pub(crate) layers: Layers,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) build_id: Arc<str>,
+    /// What the host wants recorded in place of its real command line.
+    pub(crate) command_line: Option<Arc<[String]>>,
     /// How many crash trackers want shaders to keep their inputs and attachments.
     pub(crate) trackers: usize,
+}
+
+impl Setup {
+    pub(crate) fn host(&self) -> Host {
+        host::describe(self.command_line.as_deref())
+    }
+
+    pub(crate) fn version(&self) -> VersionInfo {
+        host::version(&self.build_id)
+    }
 }

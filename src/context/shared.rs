@@ -3,9 +3,10 @@
 use super::setup::Setup;
 use super::sums::Sums;
 use super::watch::Watch;
+use crate::os;
 use crate::output::files::TempFallback;
 use crate::output::{FailureStore, Reporter, Run, Runs};
-use crate::settings::Settings;
+use crate::per_process::PerProcess;
 use std::sync::Arc;
 
 pub(crate) struct Context {
@@ -14,6 +15,9 @@ pub(crate) struct Context {
     pub(crate) watch: Watch,
     pub(crate) sums: Sums,
     runs: Runs,
+    pid: u32,
+    /// What stands in for this in a forked child.
+    of_child: PerProcess<Arc<Context>>,
 }
 
 impl Context {
@@ -25,13 +29,28 @@ impl Context {
             watch: Watch::new(reporter.clone()),
             sums: Sums::new(reporter.clone()),
             reporter,
+            pid: os::process_id(),
+            of_child: PerProcess::new(),
         }
+    }
+
+    /// This context, or in a forked child the fresh one that the registry and all compiles share.
+    pub(crate) fn in_this_process(self: &Arc<Self>) -> Arc<Self> {
+        if self.pid == os::process_id() {
+            return self.clone();
+        }
+        let fresh = |between: Option<&Arc<Self>>| match between {
+            Some(parent) => parent.in_this_process(),
+            None => Arc::new(Self::new(Reporter::after_fork(&self.reporter))),
+        };
+        self.of_child.get_or_init(fresh).clone()
     }
 
     /// The run that takes dumps now, started if need be. `None` on the deny list.
     pub(crate) fn run(&self, setup: &Setup) -> Option<Arc<Run>> {
-        let Setup { layers, build_id, .. } = setup;
-        let settings: &Settings = &layers.common;
-        (!layers.denied).then(|| self.runs.get(settings, &layers.prefix, build_id))?
+        let Setup { layers, build_id, command_line, .. } = setup;
+        let run =
+            || self.runs.get(&layers.common, &layers.prefix, build_id, command_line.as_deref());
+        (!layers.denied).then(run)?
     }
 }

@@ -6,7 +6,7 @@
 use super::tables::requested_tables;
 use crate::catalog::{DebugFlag, DumpType};
 use crate::format::hash::Hash;
-use crate::format::names::shader_stem;
+use crate::format::names::{shader_stem, step_title};
 use crate::gate::FULL;
 use crate::os::locks::Mutex;
 use crate::output::Reporter;
@@ -127,18 +127,26 @@ impl Watch {
         }
     }
 
-    pub(crate) fn pass_began(&self, settings: &Settings, name: &str, run: u32) {
+    pub(crate) fn pass_began(&self, settings: &Settings, name: &str, run: u32, part: Option<&str>) {
         if settings.passes.is_empty() && settings.skip.is_empty() {
             return;
         }
         let mut seen = self.seen.lock();
         remember(&mut seen.passes, name);
-        for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, None)) {
+        if part.is_some() {
+            remember(&mut seen.passes, &step_title(name, None, part));
+        }
+        for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, part)) {
             seen.observe(Filter::Passes(pattern.to_string()), true);
         }
-        for pattern in settings.skip.iter().filter(|pattern| pattern.matches(name, run, None)) {
+        for pattern in settings.skip.iter().filter(|pattern| pattern.matches(name, run, part)) {
             seen.observe(Filter::Skip(pattern.to_string()), true);
         }
+    }
+
+    /// `Shader::current()` had to choose between shaders whose work was interleaved.
+    pub(crate) fn shaders_mixed_up(&self) {
+        self.reporter.notice("Shader::current() was called on a thread that has several shaders in progress, so errors and dumps may be filed under the wrong one; the compiler should wrap each task in `sh.instrument(..)`, or call `sh.enter()`");
     }
 
     pub(crate) fn override_found(&self, root: &Path) {
@@ -190,8 +198,10 @@ fn idle_settings(layers: &Layers) -> Vec<String> {
     if layers.denied || layers.section_patterns().next().is_some() {
         return notices;
     }
-    if common.flag(DebugFlag::FAIL_HISTORY) && common.fail_dump_path.is_none() {
-        notices.push("the flag fail_history does nothing without FAIL_DUMP_PATH".to_owned());
+    for flag in [DebugFlag::FAIL_HISTORY, DebugFlag::FAIL_REUSE_FILES] {
+        if common.flag(flag) && common.fail_dump_path.is_none() {
+            notices.push(format!("the flag {flag} does nothing without FAIL_DUMP_PATH"));
+        }
     }
     if !FULL {
         return notices;

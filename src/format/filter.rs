@@ -19,6 +19,20 @@ pub fn split_list(list: &str) -> Vec<&str> {
     items
 }
 
+/// The list that [`split_list`] takes apart into `items` again.
+pub fn join_list(items: &[impl ToString]) -> String {
+    let items: Vec<String> = items.iter().map(ToString::to_string).collect();
+    let plain = items.join(",");
+    if split_list(&plain) == items {
+        return plain;
+    }
+    let quoted = |item: &String| {
+        if item.contains('"') { format!("'{item}'") } else { format!("\"{item}\"") }
+    };
+    // Quotes around a whole value are taken off before it is split, unless a comma follows them.
+    items.iter().map(|item| quoted(item) + ",").collect()
+}
+
 fn split_quoted(list: &str) -> Option<(&str, &str)> {
     let quote = list.chars().next().filter(|c| matches!(c, '"' | '\''))?;
     let (item, tail) = list[1..].split_once(quote)?;

@@ -3,6 +3,8 @@
 use super::names::{claim_suffix, safe};
 use std::path::PathBuf;
 
+pub use super::names::NOTE_SUFFIX;
+
 /// Starts the name of a file or folder that is still being written.
 pub const TEMP_PREFIX: &str = ".shaderdump-tmp";
 pub const FAILURE_PREFIX: &str = "fail-";
@@ -12,8 +14,8 @@ pub const FAILURE_RECORD: &str = "failure.json";
 pub const FAILURE_TEXT: &str = "error.txt";
 /// The label of a shader's input.
 pub const INPUT_LABEL: &str = "input";
-/// Ends the name of a note that stands in for IR that could not be printed.
-pub const NOTE_SUFFIX: &str = ".note.txt";
+/// The label of the file with a shader's messages.
+pub const MESSAGES_LABEL: &str = "messages";
 /// Takes failing shaders, under the temp fallback, when `FAIL_DUMP_PATH` cannot be written.
 pub const FALLBACK_FAILURES: &str = "failures";
 

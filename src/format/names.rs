@@ -3,6 +3,9 @@
 use super::hash::Hash;
 use std::fmt::Write;
 
+/// Ends the name of a note that stands in for IR that could not be printed.
+pub const NOTE_SUFFIX: &str = ".note.txt";
+
 /// Leaves room in a 255-byte name for prefixes, the hash and suffixes, and keeps Windows paths short.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_EXTENSION_BYTES: usize = 16;
@@ -72,6 +75,31 @@ pub fn label_file(label: &str, run: u32, extension: &str) -> String {
     }
 }
 
+/// Like [`label_file`], for a folder that all parts share: `dce@2@shade.spv`.
+pub fn label_file_in_part(label: &str, run: u32, part: Option<&str>, extension: &str) -> String {
+    let Some(part) = part else { return label_file(label, run, extension) };
+    // The run is always there, so that a part named `2` is not taken for one.
+    format!("{}@{run}@{}.{}", safe(label), safe_part(part), safe_extension(extension))
+}
+
+/// The label of the IR as it was before a pass.
+pub fn before_label(pass: &str) -> String {
+    format!("before-{pass}")
+}
+
+/// The name of the note that stands in for the dump `file`.
+pub fn note_file(file: &str) -> String {
+    format!("{file}{NOTE_SUFFIX}")
+}
+
+/// The name of a shader's folder, without what tells a second compile of it apart.
+pub fn shader_folder(output_name: &str, name: &str, hash: Hash) -> String {
+    match output_name {
+        "" => shader_stem(name, hash),
+        prefix => format!("{}-{}", safe(prefix), shader_stem(name, hash)),
+    }
+}
+
 /// `0003-dce@2.spv`, a dump in a shader's folder.
 pub fn dump_file(number: u32, label: &str, run: u32, extension: &str) -> String {
     format!("{}-{}", ordinal(number), label_file(label, run, extension))
@@ -91,12 +119,16 @@ pub fn claim_suffix(claim: u32) -> String {
 
 /// `part-shade`, the folder of a part's dumps within its shader's.
 pub fn part_folder(part: &str) -> String {
+    format!("part-{}", safe_part(part))
+}
+
+fn safe_part(part: &str) -> String {
     let name = safe(part);
-    // Which of `Main` and `main` comes first must not decide its folder where case does not count.
+    // Which of `Main` and `main` comes first must not decide its name where case does not count.
     if name == part && part.to_lowercase() != part {
-        return format!("part-{name}~{}", Hash::of(part.as_bytes()).short());
+        return format!("{name}~{}", Hash::of(part.as_bytes()).short());
     }
-    format!("part-{name}")
+    name
 }
 
 /// How a stage or a pass is written everywhere: `parse`, `dce:2` or `dce:2@shade`.

@@ -183,10 +183,47 @@ pub struct FailureRecord {
 impl FailureRecord {
     /// Two failures with one identity are saved once.
     pub fn identity(&self) -> Hash {
+        let identity = FailureIdentity {
+            name: self.name.clone(),
+            hash: self.hash,
+            stage: self.stage.clone(),
+            part: self.part.clone(),
+            errors: self.errors.clone(),
+            overrides: self.overrides.clone(),
+        };
+        identity.digest()
+    }
+}
+
+/// The fields of `failure.json` that say which failure it is. Reading the whole record takes more
+/// stack than some hosts' threads have.
+#[derive(Deserialize)]
+pub(crate) struct FailureIdentity {
+    name: String,
+    hash: Hash,
+    stage: String,
+    part: Option<String>,
+    errors: Vec<String>,
+    #[serde(default)]
+    overrides: Vec<OverrideRecord>,
+}
+
+impl FailureIdentity {
+    pub(crate) fn digest(&self) -> Hash {
         let texts = [&self.name, &self.stage].into_iter().chain(&self.errors).chain(&self.part);
         let hash = texts.fold(self.hash, |hash, text| hash.and(text.as_bytes()));
         self.overrides.iter().fold(hash, |hash, taken| hash.and(&taken.digest.0.to_le_bytes()))
     }
+}
+
+/// The fields of `failure.json` that tell what happened after it was saved.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sequel {
+    pub(crate) later_errors: Vec<LaterError>,
+    pub(crate) later_errors_dropped: u64,
+    pub(crate) last_time: Option<String>,
+    pub(crate) last_run_id: Option<String>,
 }
 
 /// The first line of a `.stage` file. [`StageFile`](super::stage_file::StageFile) reads the rest.

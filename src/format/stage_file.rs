@@ -4,6 +4,8 @@
 //! and is still open, a detail, and those that are open on other threads, with tabs between them.
 //! A file that `fail_reuse_files` keeps between two compiles starts with [`IDLE_LINE`] instead.
 
+use crate::text::one_line;
+
 /// No compile is under way, and the input beside the file is that of one that ended.
 pub const IDLE_LINE: &str = "idle\n";
 
@@ -25,6 +27,16 @@ pub struct Progress<'a> {
     pub detail: &'a str,
     /// What was open on other threads. A crash may be in any of these just as well.
     pub elsewhere: Vec<&'a str>,
+}
+
+/// The lines after the record. Each is one line, whatever the host's names hold.
+pub(crate) fn step_text(stage: &str, detail: &str, elsewhere: &[&str]) -> Vec<u8> {
+    let mut text = [&*one_line(stage), "\n", &one_line(detail)].concat();
+    for (number, title) in elsewhere.iter().enumerate() {
+        text.push(if number == 0 { '\n' } else { '\t' });
+        text += &one_line(title);
+    }
+    text.into_bytes()
 }
 
 impl<'a> StageFile<'a> {

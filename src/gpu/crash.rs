@@ -15,7 +15,7 @@ use crate::format::hash::Hash;
 use crate::gate::Slot;
 use crate::host_call::host_call;
 use crate::os;
-use crate::output::{files, host};
+use crate::output::files;
 use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -69,6 +69,7 @@ impl Crash {
 
     #[cold]
     pub(super) fn report(tracker: &Arc<Tracker>, event: Event<'_>) -> Self {
+        let _error = os::KeptError::new();
         let witness = match event {
             Event::Dump { .. } => Witness::Dump,
             Event::Loss { .. } => Witness::Loss,
@@ -109,6 +110,7 @@ impl Crash {
         let (Some((tracker, incident)), Some(folder)) = (self.0.get(), self.folder()) else {
             return;
         };
+        let _error = os::KeptError::new();
         let faults = {
             let mut record = incident.record.lock();
             let mut draft = Draft::new(&mut record, folder);
@@ -149,6 +151,7 @@ impl Crash {
 
     /// Runs a step that may never return. The report says so until it does, and then why it failed.
     pub(super) fn risk(&self, what: &str, step: impl FnOnce() -> Result<(), String>) -> bool {
+        let _error = os::KeptError::new();
         let began = format!("{what} began and did not return");
         self.edit(|draft| draft.record.notes.push(began.clone()));
         let failure = step().err().map(|cause| format!("{what} failed: {cause}"));
@@ -221,7 +224,7 @@ fn stem(tracker: &Tracker, incident: &Incident) -> String {
 
 /// The latest crash if it is fresh and lacks this witness, or else a new one.
 fn join_or_begin(tracker: &Tracker, witness: Witness) -> Arc<Incident> {
-    let build_id = tracker.registry.setup().build_id.clone();
+    let setup = tracker.registry.setup();
     let mut latest = tracker.latest.lock();
     if let Some(incident) = latest.as_ref().filter(|incident| incident.admits(witness)) {
         return incident.clone();
@@ -230,8 +233,8 @@ fn join_or_begin(tracker: &Tracker, witness: Witness) -> Arc<Incident> {
     let record = CrashRecord {
         format: format::VERSION,
         time: os::time_stamp(),
-        host: host::describe(),
-        version: host::version(&build_id),
+        host: setup.host(),
+        version: setup.version(),
         application: tracker.application.clone(),
         application_version: tracker.version.clone(),
         description: tracker.keys.lock().clone(),

@@ -4,6 +4,7 @@ use super::database::{Product, StoredShader, is_binary};
 use super::state::Tracker;
 use crate::format::crash_names::debug_info_id;
 use crate::format::names::label_file;
+use crate::os::KeptError;
 use crate::settings::text_file::read_limited;
 use std::collections::BTreeMap;
 use std::io;
@@ -21,6 +22,7 @@ fn shader_of(file_name: &str) -> &str {
 
 /// Gives the number of shaders found. `prefix` is the path below the first folder.
 pub(super) fn load_folder(tracker: &Tracker, folder: &Path, prefix: &str) -> io::Result<usize> {
+    let _error = KeptError::new();
     let named =
         |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", folder.display()));
     let (mut groups, mut shared, mut found) =

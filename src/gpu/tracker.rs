@@ -8,11 +8,10 @@ use super::options::TrackerOptions;
 use super::state::Tracker;
 use crate::compile::Artifact;
 use crate::format::crash_names::debug_info_file;
-use crate::format::layout::INPUT_LABEL;
+use crate::format::failure_names::input_file;
 use crate::format::names::label_file;
 use crate::gate::{FAILURES, Slot};
 use crate::host_call::display;
-use crate::output::host;
 use crate::registry::Registry;
 use crate::shader::Shader;
 use std::fmt::{self, Display};
@@ -65,7 +64,7 @@ impl CrashTracker {
     #[inline(always)]
     pub fn description(&self) -> Vec<(String, String)> {
         let Some(tracker) = self.live() else { return Vec::new() };
-        let command_line = host::describe().command_line.join(" ");
+        let command_line = tracker.registry.setup().host().command_line.join(" ");
         let fixed = [
             ("application", tracker.application.clone()),
             ("version", tracker.version.clone()),
@@ -115,15 +114,13 @@ impl CrashTracker {
     #[inline(always)]
     pub fn add_compiled(&self, shader: &Shader, label: &str, binary: Artifact<'_>) -> ShaderId {
         let Some(tracker) = self.live() else { return ShaderId(0) };
-        let compile = shader.live();
-        let mut stored = StoredShader::new(
-            compile.map_or(label, |compile| &compile.name),
-            product(label, binary),
-        );
-        match compile.filter(|compile| compile.keeps_input()) {
-            Some(compile) => {
-                stored.add((label_file(INPUT_LABEL, 1, &compile.input.extension), compile.input.bytes.as_slice().into()));
-                compile.attachments().into_iter().for_each(|attachment| stored.add(attachment));
+        let unit = shader.live();
+        let mut stored =
+            StoredShader::new(unit.map_or(label, |unit| unit.name()), product(label, binary));
+        match unit.and_then(|unit| unit.exhibits()) {
+            Some(exhibits) => {
+                stored.add((input_file(&exhibits.input.extension), exhibits.input.bytes));
+                exhibits.attachments.into_iter().for_each(|attachment| stored.add(attachment));
             }
             None => tracker.notice("a shader's source is not in the shader database; start the tracker before compiling, on the same registry"),
         }

@@ -4,7 +4,7 @@
 //! parent's waiters in it, whose stacks its own threads then reuse, and hangs if it queues there.
 //! So a child polls instead.
 
-use super::{BARE, KeptError, process_id};
+use super::{KeptError, process_id};
 use parking_lot::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -48,17 +48,6 @@ impl<T> Mutex<T> {
     /// How a child reads its parent's value, unless a thread held it at the fork.
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock()
-    }
-
-    /// Waits for about `time`, unless there is no other thread that could let go.
-    pub(crate) fn try_lock_for(&self, time: Duration) -> Option<MutexGuard<'_, T>> {
-        let polls = if BARE { 0 } else { time.as_micros() / POLL_INTERVAL.as_micros() };
-        self.0.try_lock().or_else(|| {
-            (0..polls).find_map(|_| {
-                std::thread::sleep(POLL_INTERVAL);
-                self.0.try_lock()
-            })
-        })
     }
 
     pub(crate) fn get_mut(&mut self) -> &mut T {

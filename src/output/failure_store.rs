@@ -3,10 +3,12 @@
 use super::Reporter;
 use super::budget::Budget;
 use super::files::{self, TempFallback};
+use super::running::{RunningFiles, RunningStart, SpareFiles};
+use super::saved_failure::SavedFailure;
+use crate::format::failure_names::{failure_folder, failure_stem};
 use crate::format::hash::Hash;
 use crate::format::layout;
-use crate::format::names::{claim_suffix, shader_stem};
-use crate::format::records::FailureRecord;
+use crate::format::records::{FailureRecord, LaterError};
 use crate::os::locks::Mutex;
 use crate::text::units;
 use std::collections::BTreeMap;
@@ -16,33 +18,21 @@ use std::sync::Arc;
 
 const MAX_REMEMBERED_NAMES: usize = 1 << 16;
 
-/// A failure's folder.
+/// A failure's folder, and which of the files that its record lists are still to be added.
 pub(crate) struct Saved {
     pub(crate) folder: PathBuf,
     /// False when the same failure was there already.
-    pub(crate) is_new: bool,
-    /// The folder's record lists this failure's history, which is still to be added.
+    is_new: bool,
+    pub(crate) takes_ir: bool,
     pub(crate) takes_history: bool,
-}
-
-/// People switch `FAIL_HISTORY` on after they have seen a failure, when its folder is there
-/// already. This lists the history in a record that has none, and says whether it did.
-fn list_history(folder: &Path, found: FailureRecord, now: &FailureRecord) -> bool {
-    if !found.history.is_empty() || now.history.is_empty() {
-        return false;
-    }
-    let amended = FailureRecord {
-        history: now.history.clone(),
-        history_dropped: now.history_dropped,
-        ..found
-    };
-    serde_json::to_vec_pretty(&amended)
-        .is_ok_and(|json| files::amend(folder, layout::FAILURE_RECORD, &json).is_ok())
 }
 
 pub(crate) struct FailureStore {
     /// The spelling that took each folder name, by its lower-case form.
     spellings: Mutex<BTreeMap<Hash, Hash>>,
+    pub(crate) spare_files: SpareFiles,
+    /// Held while a saved record is read, changed and written again.
+    editing: Mutex<()>,
     budget: Budget,
     fallback: Arc<TempFallback>,
     reporter: Arc<Reporter>,
@@ -50,14 +40,21 @@ pub(crate) struct FailureStore {
 
 impl FailureStore {
     pub(crate) fn new(fallback: Arc<TempFallback>, reporter: Arc<Reporter>) -> Self {
-        Self { spellings: Mutex::default(), budget: Budget::default(), fallback, reporter }
+        Self {
+            spellings: Mutex::default(),
+            spare_files: SpareFiles::new(),
+            editing: Mutex::default(),
+            budget: Budget::default(),
+            fallback,
+            reporter,
+        }
     }
 
     /// Runs `write` in `wanted`, or in the temp fallback if that fails, and says where once.
     pub(crate) fn write_in<T>(
         &self,
         wanted: &Path,
-        write: impl Fn(&Path) -> io::Result<T>,
+        mut write: impl FnMut(&Path) -> io::Result<T>,
     ) -> Option<T> {
         let shown = wanted.display().to_string();
         let cause = match files::in_folder(wanted, || write(wanted)) {
@@ -95,33 +92,11 @@ impl FailureStore {
         if !self.spend(bytes, limit) {
             return None;
         }
-        let stem = format!("{}{}", layout::FAILURE_PREFIX, shader_stem(&record.name, record.hash));
+        let stem = failure_stem(&record.name, record.hash);
         let (identity, first) = (record.identity(), u32::from(!self.owns_spelling(&stem)));
-        let same_failure = |folder: &Path| {
-            let found = std::fs::read(folder.join(layout::FAILURE_RECORD)).ok()?;
-            let found: FailureRecord = serde_json::from_slice(&found).ok()?;
-            (found.identity() == identity && folder.join(&record.input).exists()).then_some(found)
-        };
         let saved = self.write_in(wanted, |parent| {
-            // A shader's other failures are named by what they are, so finding one takes no search.
             let claimed = files::first_free(first, |claim| {
-                let name = match claim {
-                    0 => stem.clone(),
-                    _ => format!("{stem}-{}{}", identity.short(), claim_suffix(claim)),
-                };
-                let folder = parent.join(&name);
-                let published = match folder.symlink_metadata() {
-                    Ok(_) => Err(ErrorKind::AlreadyExists.into()),
-                    Err(_) => files::publish_folder(parent, &name, files),
-                };
-                match published {
-                    Ok(()) => Ok(Saved { folder, is_new: true, takes_history: true }),
-                    Err(error) => {
-                        let found = same_failure(&folder).ok_or(error)?;
-                        let takes_history = list_history(&folder, found, record);
-                        Ok(Saved { folder, is_new: false, takes_history })
-                    }
-                }
+                self.save_as(parent, &failure_folder(&stem, identity, claim), record, files)
             });
             claimed.map(|(_, saved)| saved)
         });
@@ -129,6 +104,60 @@ impl FailureStore {
             self.budget.refund(bytes);
         }
         saved
+    }
+
+    /// Fails with `AlreadyExists` if `name` is taken by anything but the same failure.
+    fn save_as(
+        &self,
+        parent: &Path,
+        name: &str,
+        record: &FailureRecord,
+        files: &[(&str, &[u8])],
+    ) -> io::Result<Saved> {
+        let folder = parent.join(name);
+        let published = match folder.symlink_metadata() {
+            Ok(_) => Err(ErrorKind::AlreadyExists.into()),
+            Err(_) => files::publish_folder(parent, name, files),
+        };
+        let Err(error) = published else {
+            return Ok(Saved { folder, is_new: true, takes_ir: true, takes_history: true });
+        };
+        let _turn = self.editing.lock();
+        let mut found =
+            SavedFailure::open(&folder).ok().filter(|found| found.is(record)).ok_or(error)?;
+        found.note_recurrence(record);
+        let takes_history = found.adopt_history(record);
+        let ir_is_in_history = record.ir.as_ref().is_some_and(|ir| record.history.contains(ir));
+        let takes_ir = (takes_history || !ir_is_in_history) && found.adopt_ir(record);
+        // The failure itself is safe, even where its folder can no longer be written.
+        _ = found.store();
+        Ok(Saved { folder, is_new: false, takes_ir, takes_history })
+    }
+
+    /// Lists the errors that a compile met after the one saved in `folder`.
+    pub(crate) fn add_later_errors(&self, folder: &Path, errors: &[LaterError], dropped: u64) {
+        let stored = {
+            let _turn = self.editing.lock();
+            SavedFailure::open(folder).and_then(|mut found| {
+                found.list_later_errors(errors, dropped);
+                found.store()
+            })
+        };
+        if let Err(error) = stored {
+            self.reporter.once("later errors", || {
+                format!("a later error is missing from {}: {error}", folder.display())
+            });
+        }
+    }
+
+    /// Writes the files that a crash of this compile would leave.
+    pub(crate) fn start_running(
+        &self,
+        wanted: &Path,
+        mut start: RunningStart<'_>,
+        reuse: bool,
+    ) -> Option<RunningFiles> {
+        self.write_in(wanted, |folder| self.spare_files.start(folder, &mut start, reuse))
     }
 
     /// Keeps `Blur` and `blur` apart when their folders are copied to a system that ignores case.

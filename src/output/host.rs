@@ -3,6 +3,7 @@
 use crate::format::records::{Host, PidSpace, VersionInfo};
 use crate::gate::FULL;
 use crate::os;
+use crate::per_process::PerProcess;
 use once_cell::race::OnceBox;
 
 /// The program's name, without `.exe`.
@@ -27,15 +28,18 @@ pub(crate) fn is_one_of(programs: &[&str]) -> bool {
     programs.iter().any(|program| without_exe(program).eq_ignore_ascii_case(exe_name()))
 }
 
-pub(crate) fn describe() -> Host {
+/// `command_line` is what the host gave in place of the real one.
+pub(crate) fn describe(command_line: Option<&[String]>) -> Host {
+    static PID_SPACE: PerProcess<Option<PidSpace>> = PerProcess::new();
+    let real = || std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
     Host {
         exe: exe_name().to_owned(),
         pid: os::process_id(),
         os: std::env::consts::OS.to_owned(),
         arch: std::env::consts::ARCH.to_owned(),
-        command_line: std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect(),
+        command_line: command_line.map_or_else(real, <[String]>::to_vec),
         working_folder: std::env::current_dir().unwrap_or_default().display().to_string(),
-        pid_space: PidSpace::current(),
+        pid_space: *PID_SPACE.get_or_init(|_| PidSpace::current()),
     }
 }
 

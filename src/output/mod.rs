@@ -9,11 +9,13 @@ mod reporter;
 mod run;
 mod running;
 mod runs;
+mod saved_failure;
 mod sink;
+mod stage_writer;
 
 pub(crate) use failure_store::{FailureStore, Saved};
 pub(crate) use reporter::Reporter;
 pub(crate) use run::Run;
-pub(crate) use running::RunningFiles;
+pub(crate) use running::{RunningFiles, RunningStart};
 pub(crate) use runs::Runs;
 pub use sink::{LogSink, MemorySink, Sink};

@@ -1,38 +1,16 @@
 //! Says each notice once, and writes text dumps as whole blocks.
 
-use super::Sink;
+use super::sink::{Sink, Standard, one_at_a_time};
 use crate::format::hash::Hash;
 use crate::host_call::{host_call, sink_call};
 use crate::os::locks::{Mutex, RwLock};
 use crate::os::{self, Stream};
-use crate::per_process::PerProcess;
 use crate::text;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Bounds the notices, and the memory, for topics that the host's names can multiply.
 const MAX_DETAILS: usize = 4096;
-
-/// The sink when the host has set none.
-pub(super) struct Standard;
-
-/// One lock for all registries, so that their blocks do not mix either.
-fn one_at_a_time(write: impl FnOnce()) {
-    static TURN: PerProcess<Mutex<()>> = PerProcess::new();
-    let _turn = TURN.get_or_init(|_| Mutex::new(())).lock();
-    write();
-}
-
-impl Sink for Standard {
-    fn notice(&self, text: &str) {
-        // On Android and in Windows GUI programs, stderr alone leads nowhere.
-        one_at_a_time(|| os::write_debug_output(&format!("shaderdump: {text}\n")));
-    }
-
-    fn dump(&self, block: &str) {
-        one_at_a_time(|| os::write_debug_output(block));
-    }
-}
 
 /// Every method may run the host's sink: call none with a lock held.
 #[derive(Default)]
@@ -55,6 +33,7 @@ impl Reporter {
     }
 
     fn send(&self, send: impl Fn(&dyn Sink)) {
+        let _error = os::KeptError::new();
         let sink = self.sink.read().clone();
         if sink.is_none_or(|sink| sink_call(|| send(&*sink)).is_err()) {
             send(&Standard);

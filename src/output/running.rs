@@ -1,92 +1,202 @@
 //! The files that a compile keeps on disk while it runs, and that a crash leaves.
+//!
+//! They are its input and a `.stage` file. Creating and removing them is most of what failure
+//! capture costs, so under `fail_reuse_files` a pair goes back to [`SpareFiles`] and serves the
+//! next compile too. Its input is overwritten only while the `.stage` file says that it is idle.
 
 use super::files;
-use crate::format::layout;
-use crate::format::names::{safe_extension, shader_stem};
+use super::held::HeldFile;
+use super::stage_writer::StageWriter;
+use crate::format::failure_names::{self as names, beside_stage_file};
 use crate::format::records::RunningRecord;
 use crate::os;
-use crate::text;
-use std::fs::{self, File};
+use crate::os::locks::Mutex;
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-/// A host with thousands of compiles in flight must not run out of descriptors through us.
+/// A host with thousands of compiles in flight must not run out of descriptors through us. We hold
+/// at most this many, and at most this fraction of what the process may have.
 const MAX_HELD_FILES: usize = 128;
-
-/// Room for the stage's text is made at the start, since growing a file costs more than writing in it.
-const USUAL_STAGE_BYTES: usize = 96;
+const FRACTION_OF_LIMIT: usize = 16;
 
 static HELD_FILES: AtomicUsize = AtomicUsize::new(0);
-static COMPILES: AtomicU64 = AtomicU64::new(0);
+static STEMS: AtomicU64 = AtomicU64::new(0);
 
-/// An open, locked `.stage` file.
-struct Held(File);
+/// Permission to keep some files open.
+struct Allowance(usize);
 
-impl Held {
-    fn new(file: File) -> Option<Self> {
-        let held = Self(file);
-        (HELD_FILES.fetch_add(1, Relaxed) < MAX_HELD_FILES && os::lock(&held.0)).then_some(held)
+impl Allowance {
+    fn take(files: usize) -> Option<Self> {
+        let most = MAX_HELD_FILES.min(os::descriptor_limit() / FRACTION_OF_LIMIT);
+        let fits = |held: usize| Some(held + files).filter(|held| *held <= most);
+        HELD_FILES.fetch_update(Relaxed, Relaxed, fits).ok().map(|_| Self(files))
     }
 }
 
-impl Drop for Held {
+impl Drop for Allowance {
     fn drop(&mut self) {
-        HELD_FILES.fetch_sub(1, Relaxed);
+        HELD_FILES.fetch_sub(self.0, Relaxed);
     }
 }
 
-/// Dropping this leaves the files; only [`remove`](Self::remove) takes them away.
+/// What a compile's running files start with.
+pub(crate) struct RunningStart<'a> {
+    /// The fields that name files, and `locked`, are filled in here.
+    pub(crate) record: RunningRecord,
+    pub(crate) extension: &'a str,
+    pub(crate) input: &'a [u8],
+    /// If `input` is an override: the name and the bytes of the original.
+    pub(crate) original: Option<(&'a str, &'a [u8])>,
+}
+
+/// Dropping this leaves the files; only [`SpareFiles::retire`] ends them.
 pub(crate) struct RunningFiles {
     folder: PathBuf,
     stem: String,
-    stage_path: PathBuf,
-    held: Option<Held>,
-    /// Where the stage's text starts in the `.stage` file, and the most it has taken so far.
-    stage_offset: u64,
-    stage_room: usize,
+    stage: StageWriter,
+    is_locked: bool,
+    /// The input's file and its length, if it is kept for the next compile.
+    reused_input: Option<(HeldFile, usize)>,
+    /// What goes when this compile ends.
     others: Vec<PathBuf>,
+    _allowance: Option<Allowance>,
 }
 
 impl RunningFiles {
-    /// Writes the `.stage` file, then the input.
-    pub(crate) fn create(
+    /// Creates an empty `.stage` file, which claims the stem. A dead process with this pid may
+    /// have left one behind.
+    fn claim(
         folder: &Path,
-        mut record: RunningRecord,
-        extension: &str,
-        input: &[u8],
+        stem: impl Fn(u64) -> String,
+        allowance: Option<Allowance>,
     ) -> io::Result<Self> {
-        let shader = shader_stem(&record.name, record.hash);
-        // A dead process with this pid may have left the name behind.
-        let (_, (stem, stage_path, file)) = files::first_free(0, |_| {
-            let number = COMPILES.fetch_add(1, Relaxed) + 1;
-            let stem = format!("{}{shader}-{}-{number}", layout::RUNNING_PREFIX, record.pid);
-            let path = folder.join(format!("{stem}.{}", layout::STAGE_EXTENSION));
-            files::create(&path).map(|file| (stem, path, file))
+        let (_, (stem, mut file)) = files::first_free(0, |_| {
+            let stem = stem(STEMS.fetch_add(1, Relaxed) + 1);
+            HeldFile::create(folder.join(names::stage_file(&stem))).map(|file| (stem, file))
         })?;
-        let held = Held::new(file);
-        let suffix = match safe_extension(extension) {
-            taken if taken.eq_ignore_ascii_case(layout::STAGE_EXTENSION) => {
-                format!("input.{taken}")
-            }
-            extension => extension,
-        };
-        (record.input, record.locked) = (format!("{stem}.{suffix}"), held.is_some());
-        let header = serde_json::to_string(&record)? + "\n";
-        let mut running = Self {
+        let is_locked = allowance.is_some() && file.lock();
+        if allowance.is_none() {
+            file.close();
+        }
+        Ok(Self {
             folder: folder.to_owned(),
             stem,
-            stage_path,
-            held,
-            stage_offset: header.len() as u64,
-            stage_room: USUAL_STAGE_BYTES,
+            stage: StageWriter::new(file),
+            is_locked,
+            reused_input: None,
             others: Vec::new(),
+            _allowance: allowance,
+        })
+    }
+
+    fn input_path(&self, extension: &str) -> PathBuf {
+        self.folder.join(names::running_input_file(&self.stem, extension))
+    }
+
+    fn write_record(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
+        let record = &mut start.record;
+        record.input = names::running_input_file(&self.stem, start.extension);
+        record.original_input = start.original.map(|(name, _)| beside_stage_file(&self.stem, name));
+        record.locked = self.is_locked;
+        let mut line = Vec::with_capacity(2048);
+        serde_json::to_writer(&mut line, record)?;
+        self.stage.begin(line)
+    }
+
+    /// The record comes first, since a `.stage` file alone means that nothing was compiled yet.
+    fn fill_new(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
+        self.write_record(start)?;
+        self.publish(&start.record.input, start.input)
+    }
+
+    /// The record comes last, since it ends the idle state.
+    fn fill_reused(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
+        if self.reused_input.is_none() {
+            self.stage.begin(crate::format::stage_file::IDLE_LINE.trim_end().into())?;
+            self.reused_input = Some((HeldFile::create(self.input_path(start.extension))?, 0));
+        }
+        if let Some((input, length)) = &mut self.reused_input {
+            let is_shorter = start.input.len() < std::mem::replace(length, start.input.len());
+            input.with_file(|file| {
+                files::write_at(file, start.input, 0)?;
+                if is_shorter { file.set_len(start.input.len() as u64) } else { Ok(()) }
+            })?;
+        }
+        self.write_record(start)
+    }
+
+    fn publish(&mut self, file: &str, bytes: &[u8]) -> io::Result<()> {
+        files::publish(&self.folder, file, bytes)?;
+        self.others.push(self.folder.join(file));
+        Ok(())
+    }
+
+    /// Puts a file beside the input.
+    pub(crate) fn add(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.publish(&beside_stage_file(&self.stem, name), bytes)
+    }
+
+    /// `text` comes from [`step_text`](crate::format::stage_file::step_text).
+    pub(crate) fn set_step(&mut self, text: Vec<u8>) {
+        self.stage.set_step(text);
+    }
+
+    fn remove_others(&mut self) {
+        self.others.drain(..).for_each(|path| _ = fs::remove_file(path));
+    }
+
+    fn remove(mut self) {
+        self.remove_others();
+        if let Some((input, _)) = &self.reused_input {
+            _ = fs::remove_file(input.path());
+        }
+        _ = fs::remove_file(self.stage.file.path());
+    }
+
+    fn can_take(&self, folder: &Path, extension: &str) -> bool {
+        let input = self.reused_input.as_ref().map(|(input, _)| input.path());
+        self.folder == folder && input == Some(&self.input_path(extension))
+    }
+
+    /// Writes to an open file succeed after it is deleted, so only a look by name shows that.
+    fn still_exists(&self) -> bool {
+        let input = self.reused_input.iter().map(|(input, _)| input);
+        input.chain([&self.stage.file]).all(|file| file.path().exists())
+    }
+}
+
+/// Starts and ends the running files of one process's compiles, and keeps the idle ones.
+pub(crate) struct SpareFiles {
+    idle: Mutex<Vec<RunningFiles>>,
+    pid: u32,
+}
+
+impl SpareFiles {
+    pub(super) fn new() -> Self {
+        Self { idle: Mutex::default(), pid: os::process_id() }
+    }
+
+    /// With `reuse`, takes an idle pair or makes one that can be kept, as far as descriptors allow.
+    pub(super) fn start(
+        &self,
+        folder: &Path,
+        start: &mut RunningStart<'_>,
+        reuse: bool,
+    ) -> io::Result<RunningFiles> {
+        let reused = if reuse { self.reusable(folder, start)? } else { None };
+        let (mut running, fill): (_, fn(&mut _, &mut RunningStart<'_>) -> _) = match reused {
+            Some(reused) => (reused, RunningFiles::fill_reused),
+            None => {
+                let RunningRecord { name, hash, pid, .. } = &start.record;
+                let stem = |number| names::running_stem(name, *hash, *pid, number);
+                (RunningFiles::claim(folder, stem, Allowance::take(1))?, RunningFiles::fill_new)
+            }
         };
-        let padded = format!("{header}{:USUAL_STAGE_BYTES$}\n", "\n");
-        match os::check_file_size(padded.len() as u64)
-            .and_then(|()| running.write_stage_file(padded.as_bytes(), 0))
-            .and_then(|()| running.add(&suffix, input))
-        {
+        let filled = fill(&mut running, start)
+            .and_then(|()| start.original.map_or(Ok(()), |(name, bytes)| running.add(name, bytes)));
+        match filled {
             Ok(()) => Ok(running),
             Err(error) => {
                 running.remove();
@@ -95,41 +205,51 @@ impl RunningFiles {
         }
     }
 
-    fn write_stage_file(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        match &self.held {
-            Some(Held(file)) => os::write_at(file, bytes, offset),
-            None => {
-                os::write_at(&File::options().write(true).open(&self.stage_path)?, bytes, offset)
-            }
+    fn reusable(
+        &self,
+        folder: &Path,
+        start: &RunningStart<'_>,
+    ) -> io::Result<Option<RunningFiles>> {
+        let found = {
+            let mut idle = self.idle.lock();
+            let at = idle.iter().rposition(|files| files.can_take(folder, start.extension));
+            at.map(|at| idle.swap_remove(at))
+        };
+        match found {
+            Some(files) if files.still_exists() => return Ok(Some(files)),
+            Some(broken) => broken.remove(),
+            None => {}
         }
+        // Idle files for other folders or extensions must not keep a compile from its lock.
+        let allowance = Allowance::take(2).or_else(|| {
+            self.remove_idle();
+            Allowance::take(2)
+        });
+        let stem = |number| names::reused_stem(self.pid, number);
+        allowance.map(|allowance| RunningFiles::claim(folder, stem, Some(allowance))).transpose()
     }
 
-    /// Puts a file beside the input.
-    pub(crate) fn add(&mut self, suffix: &str, bytes: &[u8]) -> io::Result<()> {
-        let name = format!("{}.{suffix}", self.stem);
-        files::publish(&self.folder, &name, bytes)?;
-        self.others.push(self.folder.join(name));
-        Ok(())
-    }
-
-    /// One write in place, padded over the longest text before it, so a kill never finds it half done.
-    pub(crate) fn set_stage(&mut self, stage: &str, detail: &str) {
-        let mut lines =
-            format!("{}\n{}", text::one_line(stage), text::one_line(detail)).into_bytes();
-        if lines.len() > self.stage_room
-            && os::check_file_size(self.stage_offset + lines.len() as u64 + 1).is_ok()
-        {
-            self.stage_room = lines.len();
+    /// Ends the files of a compile that no longer needs them.
+    pub(crate) fn retire(&self, mut files: RunningFiles) {
+        if files.reused_input.is_none() || files.stage.set_idle().is_err() {
+            return files.remove();
         }
-        lines.resize(self.stage_room, b' ');
-        lines.push(b'\n');
-        _ = self.write_stage_file(&lines, self.stage_offset);
+        files.remove_others();
+        self.idle.lock().push(files);
     }
 
-    /// The input goes first: a `.stage` file alone means that no compile was under way.
-    pub(crate) fn remove(self) {
-        for path in self.others.iter().chain([&self.stage_path]) {
-            _ = fs::remove_file(path);
+    pub(crate) fn remove_idle(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        idle.into_iter().for_each(RunningFiles::remove);
+    }
+}
+
+impl Drop for SpareFiles {
+    fn drop(&mut self) {
+        let _error = os::KeptError::new();
+        // A forked child's copy stands for files that its parent still uses.
+        if self.pid == os::process_id() {
+            self.remove_idle();
         }
     }
 }

@@ -51,6 +51,7 @@ impl Runs {
         settings: &Settings,
         prefix: &str,
         build_id: &str,
+        command_line: Option<&[String]>,
     ) -> Option<Arc<Run>> {
         let place = Place::of(settings);
         let mut current = self.current.lock();
@@ -59,7 +60,7 @@ impl Runs {
             let record = RunRecord {
                 format: format::VERSION,
                 started: os::time_stamp(),
-                host: host::describe(),
+                host: host::describe(command_line),
                 version: host::version(build_id),
                 prefix: prefix.to_owned(),
                 settings: settings.describe(),

@@ -1,7 +1,8 @@
 //! Where notices and ODS dumps go when the host routes them.
 
-use super::reporter;
+use crate::os;
 use crate::os::locks::Mutex;
+use crate::per_process::PerProcess;
 use std::sync::Arc;
 
 /// Takes a registry's notices and ODS dumps, in place of stderr and the debug output.
@@ -15,6 +16,27 @@ pub trait Sink: Send + Sync + 'static {
     fn dump(&self, block: &str);
 }
 
+/// The sink when the host has set none.
+pub(super) struct Standard;
+
+/// One lock for all registries, so that their blocks do not mix either.
+pub(super) fn one_at_a_time(write: impl FnOnce()) {
+    static TURN: PerProcess<Mutex<()>> = PerProcess::new();
+    let _turn = TURN.get_or_init(|_| Mutex::new(())).lock();
+    write();
+}
+
+impl Sink for Standard {
+    fn notice(&self, text: &str) {
+        // On Android and in Windows GUI programs, stderr alone leads nowhere.
+        one_at_a_time(|| os::write_debug_output(&format!("shaderdump: {text}\n")));
+    }
+
+    fn dump(&self, block: &str) {
+        one_at_a_time(|| os::write_debug_output(block));
+    }
+}
+
 /// Sends notices to [`log`] as warnings and dumps as info, with the target `shaderdump`.
 ///
 /// What the logger would drop goes to its usual place instead, so nothing is lost.
@@ -26,7 +48,7 @@ impl Sink for LogSink {
         if log::log_enabled!(target: "shaderdump", log::Level::Warn) {
             log::warn!(target: "shaderdump", "{text}");
         } else {
-            reporter::Standard.notice(text);
+            Standard.notice(text);
         }
     }
 
@@ -34,7 +56,7 @@ impl Sink for LogSink {
         if log::log_enabled!(target: "shaderdump", log::Level::Info) {
             log::info!(target: "shaderdump", "{block}");
         } else {
-            reporter::Standard.dump(block);
+            Standard.dump(block);
         }
     }
 }

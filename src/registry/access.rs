@@ -4,6 +4,7 @@
 use super::Registry;
 use crate::catalog::{DebugFlag, DumpLoc, DumpType, OptionInfo, Options, SettingError, value};
 use crate::gate::{FAILURES, FULL};
+use crate::os::KeptError;
 use crate::settings::{self, Change, Settings};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,11 @@ impl Registry {
     /// Reads from the settings, or gives the default where nothing is on or the build lacks them.
     #[inline(always)]
     fn read<T: Default>(&self, read: impl FnOnce(&Settings) -> T) -> T {
-        if FULL && self.is_on() { read(&self.setup().layers.common) } else { T::default() }
+        if !(FULL && self.is_on()) {
+            return T::default();
+        }
+        let _error = KeptError::new();
+        read(&self.setup().layers.common)
     }
 
     #[inline(always)]
@@ -24,7 +29,12 @@ impl Registry {
 
     #[inline(always)]
     fn write_path(&self, path: &Path, change: fn(Option<PathBuf>) -> Change) {
-        self.write(|| change(value::absolute(path).ok()));
+        if FAILURES {
+            let _error = KeptError::new();
+            self.apply(Vec::from_iter(
+                change(value::absolute(path).ok()).in_build_of(&self.catalog),
+            ));
+        }
     }
 
     /// Sets any setting as a variable would: `set("DUMP", "all")`, `set("OPT_UNROLL", "4")`.
@@ -36,6 +46,7 @@ impl Registry {
 
     #[cold]
     fn set_by_name(&self, name: &str, value: &OsStr) -> Result<(), SettingError> {
+        let _error = KeptError::new();
         let parsed = Change::parse(&self.catalog, name, value);
         self.apply(parsed.iter().flatten().cloned().collect());
         parsed.into_iter().try_for_each(|change| change.map(drop))
@@ -81,6 +92,7 @@ impl Registry {
         if !FULL {
             return Err(SettingError::STRIPPED);
         }
+        let _error = KeptError::new();
         Change::option(&self.catalog, name, value.as_ref()).map(|change| self.apply(vec![change]))
     }
 
@@ -123,7 +135,8 @@ impl Registry {
     /// The folder under which runs are made: `DIR`, or one in the user's cache folder.
     #[inline(always)]
     pub fn base_folder(&self) -> Option<PathBuf> {
-        if FULL { self.setup().layers.common.base_folder() } else { None }
+        let _error = FAILURES.then(KeptError::new)?;
+        self.setup().layers.common.base_folder()
     }
 
     /// Sets `DIR`. An empty path restores the default.
@@ -136,7 +149,8 @@ impl Registry {
     /// then is its name known. `None` on the deny list, and where no folder can be written.
     #[inline(always)]
     pub fn output_folder(&self) -> Option<PathBuf> {
-        if FULL { Some(self.context().run(&self.setup())?.folder.clone()) } else { None }
+        let _error = FULL.then(KeptError::new)?;
+        Some(self.context().run(&self.setup())?.folder.clone())
     }
 
     /// Makes exactly this folder the run's, whatever `DIR` and `PER_PROCESS` say. An empty path

@@ -5,7 +5,8 @@ use crate::context::{Failure, Hook};
 use crate::format::hash::Hash;
 use crate::format::records::VersionInfo;
 use crate::gate::{FAILURES, FULL, Slot};
-use crate::output::{Sink, host};
+use crate::output::Sink;
+use crate::stats::Overhead;
 use std::fmt;
 use std::sync::Arc;
 
@@ -36,14 +37,22 @@ impl Registry {
         }
     }
 
+    /// Records these arguments, the program first, in place of the process's own command line. Give
+    /// none to withhold it, as a host should whose arguments may hold secrets. Call it before the
+    /// first shader.
+    #[inline(always)]
+    pub fn set_command_line(&self, arguments: &[&str]) {
+        if FAILURES {
+            let arguments: Arc<[String]> =
+                arguments.iter().map(|&argument| argument.into()).collect();
+            self.update(|setup| setup.command_line = Some(arguments.clone()));
+        }
+    }
+
     /// The versions and the configuration that are recorded with each run.
     #[inline(always)]
     pub fn version(&self) -> VersionInfo {
-        if FAILURES {
-            host::version(&self.process().setup().build_id)
-        } else {
-            VersionInfo::default()
-        }
+        if FAILURES { self.process().setup().version() } else { VersionInfo::default() }
     }
 
     /// Hashes the flags and options that are marked as changing code, with the settings file's
@@ -100,11 +109,12 @@ impl Registry {
 
     /// Promises that the run ends when the guard drops. Optional: for a `main` that has an end.
     ///
-    /// At the end, filters that matched nothing are reported and summed statistics go to ODS.
+    /// At the end, filters that matched nothing are reported, summed statistics go to ODS, and
+    /// the idle files of `fail_reuse_files` are removed.
     /// Without a guard the first are reported after the first shader, and the sums stay in files.
     #[inline(always)]
     pub fn begin_run(&self) -> RunGuard<'_> {
-        let is_on = FULL && self.is_on();
+        let is_on = FAILURES && self.is_on();
         if is_on {
             self.context().watch.expect_end();
         }
@@ -113,8 +123,12 @@ impl Registry {
 
     #[cold]
     fn end_run(&self) {
-        if self.context().watch.end(&self.setup().layers) {
-            self.context().sums.end_run();
+        let (_overhead, context) = (Overhead::begin(), self.context());
+        if context.watch.end(&self.setup().layers) {
+            context.failures.spare_files.remove_idle();
+            if FULL {
+                context.sums.end_run();
+            }
         }
     }
 }
@@ -126,7 +140,7 @@ pub struct RunGuard<'a>(Slot<&'a Registry>);
 impl Drop for RunGuard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(registry) = self.0.take().filter(|_| FULL) {
+        if let Some(registry) = self.0.take() {
             registry.end_run();
         }
     }

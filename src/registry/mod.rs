@@ -8,7 +8,7 @@ mod process;
 pub use hosting::RunGuard;
 
 use crate::catalog::{Catalog, DebugFlags, DumpTypes, Options};
-use crate::compile::{Artifact, Compile};
+use crate::compile::{Artifact, Beginning, Unit, current};
 use crate::gate::FAILURES;
 use crate::per_process::PerProcess;
 use crate::settings::Prefixes;
@@ -138,10 +138,11 @@ impl Registry {
         input: Artifact<'_>,
         variant: Option<&dyn Display>,
         site: &'static Location<'static>,
-    ) -> Arc<Compile> {
+    ) -> Arc<Unit> {
         let _overhead = Overhead::begin();
         let process = self.process();
-        Compile::begin(process.context.clone(), process.setup(), name, input, variant, site)
+        let (context, setup) = (process.context.clone(), process.setup());
+        current::begin(Beginning { context, setup, name, input, variant, site: site.into() })
     }
 }
 

@@ -31,6 +31,7 @@ impl Registry {
     #[cold]
     pub(super) fn process(&self) -> &Process {
         self.process.get_or_init(|parent| {
+            let _overhead = Overhead::begin();
             let mut remarks = Remarks::default();
             let inherited = parent.and_then(|parent| Some(parent.setup.try_read()?.clone()));
             let setup = inherited.unwrap_or_else(|| {
@@ -45,12 +46,14 @@ impl Registry {
                     layers,
                     hooks: Vec::new(),
                     build_id: self.build_id.into(),
+                    command_line: None,
                     trackers: 0,
                 })
             });
-            let reporter = parent.map(|parent| Reporter::after_fork(&parent.context.reporter));
+            let first_context = || Arc::new(Context::new(Reporter::default()));
             Process {
-                context: Arc::new(Context::new(reporter.unwrap_or_default())),
+                context: parent
+                    .map_or_else(first_context, |parent| parent.context.in_this_process()),
                 function_list: FunctionList::default(),
                 setup: RwLock::new(setup),
                 unsaid: Mutex::new(Some(remarks)),
@@ -99,6 +102,7 @@ impl Registry {
     /// `change` may run the host's code, so it runs outside the lock, and again if it lost a race.
     #[cold]
     pub(crate) fn update(&self, mut change: impl FnMut(&mut Setup)) {
+        let _overhead = Overhead::begin();
         let process = self.process();
         loop {
             let before = process.setup();
@@ -118,6 +122,7 @@ impl Registry {
 
     #[cold]
     pub(super) fn apply(&self, changes: Vec<Change>) {
+        let _overhead = Overhead::begin();
         let mut remarks = Remarks::default();
         self.update(|setup| {
             remarks = Remarks::default();

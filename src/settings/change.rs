@@ -59,10 +59,12 @@ impl Change {
     /// Refuses what the build that `catalog` describes has stripped.
     pub(crate) fn in_build_of(self, catalog: &Catalog) -> Parsed {
         let for_failures = match &self {
-            Self::Flag(flag, on) => *flag == DebugFlag::FAIL_HISTORY || !on,
+            Self::Flag(flag, on) => {
+                !on || [DebugFlag::FAIL_HISTORY, DebugFlag::FAIL_REUSE_FILES].contains(flag)
+            }
             Self::FailDumpPath(_) | Self::Config(_) | Self::MaxBytes(_) | Self::Help => true,
             // Crash folders go there when there is no FAIL_DUMP_PATH.
-            Self::Dir(_) | Self::PerProcess(_) => true,
+            Self::Dir(_) | Self::OutputFolder(_) | Self::PerProcess(_) => true,
             Self::RunId(_) => true,
             _ => false,
         };
@@ -156,7 +158,10 @@ fn flags(catalog: &Catalog, word: &str) -> Vec<Parsed> {
     if !same_name(name, "all") {
         return vec![catalog.flag(name).map(|flag| Change::Flag(flag, on))];
     }
-    let affected = catalog.flags.iter().filter(|flag| !(on && flag.changes_code()));
+    // Leaving idle files behind is a trade that must be asked for by name.
+    let needs_naming =
+        |flag: &DebugFlag| flag.changes_code() || *flag == DebugFlag::FAIL_REUSE_FILES;
+    let affected = catalog.flags.iter().filter(|flag| !(on && needs_naming(flag)));
     affected.map(|flag| Ok(Change::Flag(*flag, on))).collect()
 }
 

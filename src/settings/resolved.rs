@@ -4,7 +4,7 @@ use super::change::Change;
 use super::key::Key;
 use super::values::FunctionListMode;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
-use crate::format::filter::{PassPattern, ShaderPattern};
+use crate::format::filter::{PassPattern, ShaderPattern, join_list};
 use crate::format::hash::Hash;
 use crate::format::layout;
 use std::collections::BTreeMap;
@@ -198,9 +198,9 @@ impl Settings {
             Key::Flags => list(self.flags.keys()),
             Key::Dir => path(&self.dir),
             Key::PerProcess => list(self.shared_folder.then_some("off")),
-            Key::Shaders => list(&self.shaders),
-            Key::Passes => list(&self.passes),
-            Key::Skip => list(&self.skip),
+            Key::Shaders => join_list(&self.shaders),
+            Key::Passes => join_list(&self.passes),
+            Key::Skip => join_list(&self.skip),
             Key::PassLimit => list(self.pass_limit),
             Key::OverridePath => path(&self.override_path),
             Key::FunctionList => match self.function_list {

@@ -1,10 +1,15 @@
 //! The handle of one shader's compile.
 
-use super::{Passes, Printer, Stage};
+use super::pass::Passes;
+use super::printer::Printer;
+use super::stage::Stage;
+use super::tasks::{Entered, Instrumented};
 use crate::catalog::{DebugFlag, DumpType, Options};
-use crate::compile::{Artifact, Compile, Complaint, Emit, ScopeRole, Source, current};
+use crate::compile::{Artifact, Complaint, Emit, OverrideForm, Source, Unit, current};
 use crate::format::index::Kind;
+use crate::format::spirv;
 use crate::gate::{FAILURES, FULL, Slot};
+use crate::os::KeptError;
 use crate::stats::CounterKind;
 use std::fmt::{self, Display};
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -20,7 +25,7 @@ use std::sync::Arc;
 /// build it is zero-sized.
 #[derive(Clone)]
 #[must_use = "a shader that is dropped before `finish` has failed"]
-pub struct Shader(Slot<Arc<Compile>>);
+pub struct Shader(Slot<Arc<Unit>>);
 
 // No panic leaves the state behind a handle half changed: host code never runs under its lock.
 impl UnwindSafe for Shader {}
@@ -36,43 +41,85 @@ impl Default for Shader {
 
 impl fmt::Debug for Shader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Shader").field(&self.0.get().map(|compile| &compile.name)).finish()
+        f.debug_tuple("Shader").field(&self.0.get().map(|unit| unit.name())).finish()
     }
 }
 
 impl Shader {
     #[inline(always)]
-    pub(crate) fn new(compile: Option<Arc<Compile>>) -> Self {
-        Self(Slot::new(compile))
+    pub(crate) fn new(unit: Option<Arc<Unit>>) -> Self {
+        Self(Slot::new(unit))
     }
 
     #[inline(always)]
-    pub(crate) fn live(&self) -> Option<&Arc<Compile>> {
+    pub(crate) fn live(&self) -> Option<&Arc<Unit>> {
         self.0.get()
     }
 
     /// The compile, if this build holds more than failure capture.
     #[inline(always)]
-    fn full(&self) -> Option<&Arc<Compile>> {
+    fn full(&self) -> Option<&Arc<Unit>> {
         if FULL { self.0.get() } else { None }
     }
 
-    /// The shader whose stage or pass is open on this thread, or else the last one that this
-    /// thread began and that has not ended. An empty handle if there is none.
+    /// The shader or part that this thread last entered, opened a stage or pass of, or began, as
+    /// long as that lasts. An empty handle if there is none.
+    ///
+    /// Async tasks share threads, so there it is right only within [`instrument`](Self::instrument).
     #[inline(always)]
     pub fn current() -> Self {
         Self::new(if FAILURES && current::is_possible() { current::get() } else { None })
     }
 
-    /// Ends the compile. It has succeeded unless it failed before. May be repeated.
+    /// A handle for one function or entry point of this shader, so that several can be compiled at
+    /// once. It counts its own runs of each pass, written `dce:2@name`, and dumps to a folder of its
+    /// own. Parts with one name are one part, and a part of a part is `outer/inner`.
+    ///
+    /// An error in a part fails the shader. [`finish`](Self::finish) ends only the part, and dropping
+    /// it unfinished fails nothing by itself.
+    ///
+    /// ```
+    /// # use shaderdump::{Printer, opt_pass, shader, text};
+    /// # let sh = shader!("blur", text("wgsl", ""));
+    /// let mut functions = [("shade", vec![1, 1]), ("blend", vec![2])];
+    /// std::thread::scope(|threads| {
+    ///     for (name, body) in &mut functions {
+    ///         let part = sh.part(name);
+    ///         threads.spawn(move || {
+    ///             opt_pass!(part.passes(Printer::debug("ir")), "dce", ir = body, ir.dedup());
+    ///             part.finish();
+    ///         });
+    ///     }
+    /// });
+    /// # sh.finish();
+    /// ```
+    #[inline(always)]
+    pub fn part(&self, name: &str) -> Self {
+        Self::new(self.live().map(|unit| unit.part(name)))
+    }
+
+    /// Makes this the [`current`](Self::current) shader on this thread until the guard drops.
+    /// Across an `await`, use [`instrument`](Self::instrument) instead.
+    #[inline(always)]
+    pub fn enter(&self) -> Entered {
+        Entered::new(self.live())
+    }
+
+    /// Makes this the [`current`](Self::current) shader whenever `future` is polled, on any thread.
+    #[inline(always)]
+    pub fn instrument<F: IntoFuture>(&self, future: F) -> Instrumented<F::IntoFuture> {
+        Instrumented::new(self.live(), future.into_future())
+    }
+
+    /// Ends the compile, or the part. It has succeeded unless it failed before. May be repeated.
     #[inline(always)]
     pub fn finish(&self) {
-        if let Some(compile) = self.live() {
-            compile.finish();
+        if let Some(unit) = self.live() {
+            current::finish(unit);
         }
     }
 
-    /// Fails the shader in the stage or pass now open. Only a shader's first failure is reported.
+    /// Fails the shader in the stage or pass now open. Later errors are listed with the first.
     /// [`fail!`](crate::fail!) also saves the error's sources.
     #[inline(always)]
     #[track_caller]
@@ -98,10 +145,8 @@ impl Shader {
     #[track_caller]
     pub fn stage(&self, name: &str) -> Stage {
         match self.live() {
-            Some(compile) => {
-                Stage::new(compile.open_scope(name, ScopeRole::Stage, Location::caller()))
-            }
-            None => Stage::new(None),
+            Some(unit) => Stage::open(unit, name, Location::caller()),
+            None => Stage::idle(),
         }
     }
 
@@ -109,13 +154,13 @@ impl Shader {
     /// [`opt_pass!`](crate::opt_pass!). It is cheap, and a shader may have several.
     #[inline(always)]
     pub fn passes<P>(&self, printer: Printer<P>) -> Passes<P> {
-        Passes::new(self.live().map(|compile| (Self::new(Some(Arc::clone(compile))), printer)))
+        Passes::new(self.live().map(|unit| (Arc::clone(unit), printer)))
     }
 
     /// Whether a dump of this type would go anywhere. [`dump!`](crate::dump!) asks by itself.
     #[inline(always)]
     pub fn wants(&self, ty: impl Into<DumpType>) -> bool {
-        self.full().is_some_and(|compile| compile.wants(ty.into()))
+        self.full().is_some_and(|unit| unit.wants(ty.into()))
     }
 
     /// Dumps an artifact that is already at hand. [`dump!`](crate::dump!) makes it only if wanted.
@@ -142,15 +187,16 @@ impl Shader {
     /// The flag as it holds for this shader, with the settings file's sections.
     #[inline(always)]
     pub fn flag(&self, flag: impl Into<DebugFlag>) -> bool {
-        self.full().is_some_and(|compile| compile.settings.flag(flag.into()))
+        self.full().is_some_and(|unit| unit.settings().flag(flag.into()))
     }
 
     /// The options as they hold for this shader.
     #[inline(always)]
     pub fn options<T: Options>(&self) -> T {
         let mut options = T::default();
-        if let Some(compile) = self.full() {
-            options.update(&compile.settings.options);
+        if let Some(unit) = self.full() {
+            let _error = KeptError::new();
+            options.update(&unit.settings().options);
         }
         options
     }
@@ -158,27 +204,27 @@ impl Shader {
     /// Like [`Registry::cache_key`](crate::Registry::cache_key), for what holds for this shader.
     #[inline(always)]
     pub fn cache_key(&self) -> u64 {
-        self.full().map_or(0, |compile| compile.cache_key())
+        self.full().map_or(0, |unit| unit.cache_key())
     }
 
     /// The text that replaces the artifact `label`, if `OVERRIDE_PATH` holds one. The input's label
     /// is `input`. Asking again for a label asks for its next run, as dumping it again would.
     #[inline(always)]
     pub fn override_text(&self, label: &str, extension: &str) -> Option<String> {
-        self.full()?.override_text(label, extension)
+        String::from_utf8(self.full()?.take_override(label, extension, OverrideForm::Text)?).ok()
     }
 
     /// Like [`override_text`](Self::override_text), for binary data.
     #[inline(always)]
     pub fn override_bytes(&self, label: &str, extension: &str) -> Option<Vec<u8>> {
-        self.full()?.override_bytes(label, extension)
+        self.full()?.take_override(label, extension, OverrideForm::Bytes)
     }
 
     /// Like [`override_text`](Self::override_text), for SPIR-V. A file that is not whole words, or
     /// lacks the magic number, is refused with a notice.
     #[inline(always)]
     pub fn override_spirv(&self, label: &str) -> Option<Vec<u32>> {
-        self.full()?.override_spirv(label)
+        Some(spirv::words(&self.full()?.take_override(label, "spv", OverrideForm::Words)?))
     }
 }
 
@@ -198,8 +244,8 @@ impl Shader {
         source: impl Fn(&E) -> Source<'_>,
         offset: impl FnOnce() -> Option<usize>,
     ) {
-        if let Some(compile) = self.live() {
-            compile.fail(Complaint::of(error, source, offset, Location::caller()));
+        if let Some(unit) = self.live() {
+            unit.fail(Complaint::of(error, source, offset, Location::caller().into()), None);
         }
     }
 
@@ -209,29 +255,29 @@ impl Shader {
         ty: impl FnOnce() -> T,
         make: impl FnOnce(Emit<'_>),
     ) {
-        if let Some(compile) = self.full() {
-            compile.dump_lazily(ty().into(), make);
+        if let Some(unit) = self.full() {
+            unit.dump_lazily(ty().into(), make);
         }
     }
 
     #[inline(always)]
     pub fn attach_with(&self, make: impl FnOnce(Emit<'_>)) {
-        if let Some(compile) = self.live() {
-            compile.attach_lazily(make);
+        if let Some(unit) = self.live() {
+            unit.attach_lazily(make);
         }
     }
 
     #[inline(always)]
     pub fn message_with(&self, is_warning: bool, text: impl FnOnce() -> String) {
-        if let Some(compile) = self.full() {
-            compile.message(if is_warning { Kind::Warning } else { Kind::Message }, text);
+        if let Some(unit) = self.full() {
+            unit.message(if is_warning { Kind::Warning } else { Kind::Message }, text);
         }
     }
 
     #[inline(always)]
     pub fn count_with(&self, is_metric: bool, make: impl FnOnce(&mut dyn FnMut(&str, f64))) {
-        if let Some(compile) = self.full() {
-            compile.count(if is_metric { CounterKind::Metric } else { CounterKind::Counter }, make);
+        if let Some(unit) = self.full() {
+            unit.count(if is_metric { CounterKind::Metric } else { CounterKind::Counter }, make);
         }
     }
 }

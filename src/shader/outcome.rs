@@ -1,10 +1,14 @@
 //! What a pass may return.
 
+use crate::compile::{Complaint, Ending, Source};
+use crate::host_call::host_call;
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::panic::Location;
 
 /// A pass's answer to "did you change the IR?". Implemented for `()`, `bool` and counts of changes;
-/// implement it for a type of your own, such as a set of preserved analyses.
+/// implement it for a type of your own, such as a set of preserved analyses. For another crate's
+/// type, give [`pass!`](crate::pass!) a `changed = ..` instead.
 pub trait PassOutcome {
     /// `None` if the value does not say. A pass that reports no change is trusted and not printed.
     fn changed(&self) -> Option<bool>;
@@ -51,7 +55,7 @@ counts!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 #[diagnostic::on_unimplemented(
     message = "a pass cannot return `{Self}`",
     note = "return `()`, `bool`, a count, a `Result` of those with a `Display` error, or a type that implements `PassOutcome`",
-    note = "to keep another value, assign it in the body: `let id; pass!(.., id = emit(ir)?);`",
+    note = "for any other type, add `changed = |value| ..` after the body, and in `opt_pass!` also `skipped = value`",
     note = "for a pass that returns the new IR, use `Passes::begin`"
 )]
 pub trait PassResult: sealed::Sealed {
@@ -102,5 +106,16 @@ impl<T: PassOutcome, E: Display> PassResult for Result<T, E> {
 
     fn skipped() -> Self {
         Ok(T::unchanged())
+    }
+}
+
+pub(super) fn ending_of_pass<R: PassResult>(
+    result: &R,
+    source: impl Fn(&R::Error) -> Source<'_>,
+    site: &'static Location<'static>,
+) -> Ending {
+    match result.failure() {
+        Some(error) => Ending::Failed(Complaint::of(error, source, || None, site.into())),
+        None => Ending::Returned(host_call(|| result.reported_change()).unwrap_or(None)),
     }
 }

@@ -1,8 +1,9 @@
 //! The opt-in hook that learns a panic's message and place.
 
-use crate::compile::current;
+use crate::compile::{Site, current};
 use crate::gate::FAILURES;
 use crate::host_call::{is_in_host_call, panic_message};
+use crate::stats::is_in_overhead;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Adds a panic hook that saves a panic's message and place with the failing shader, and then
@@ -26,11 +27,14 @@ fn install() {
     }
     let earlier = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |info| {
-        // We catch a printer's panic, so that is no failure of the shader.
-        let is_caught = is_in_host_call() && cfg!(panic = "unwind");
-        if let Some(compile) = (current::is_possible() && !is_caught).then(current::get).flatten() {
-            let place = info.location().map(|at| format!("{}:{}", at.file(), at.line()));
-            compile.note_panic(panic_message(info.payload()), place.unwrap_or_default());
+        // We catch a printer's panic, so that is no failure of the shader. In a panic of our own,
+        // this thread may hold one of the compile's locks.
+        let is_the_hosts =
+            if is_in_host_call() { cfg!(panic = "abort") } else { !is_in_overhead() };
+        if let Some(unit) = (current::is_possible() && is_the_hosts).then(current::get).flatten() {
+            let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));
+            let site = Site { file: file.to_owned().into(), line };
+            unit.note_panic(panic_message(info.payload()), site);
         }
         earlier(info);
     }));

@@ -1,16 +1,18 @@
 //! Passes: stages that change an IR, which can be printed after them.
 
-use super::{PassResult, Print, Printer, Shader};
+use super::outcome::{PassResult, ending_of_pass};
+use super::printer::{Print, Printer};
 use crate::catalog::DumpType;
-use crate::compile::{Complaint, Ending, Scope, Site, Source};
+use crate::compile::{Complaint, Ending, Scope, Skipped, Source, Unit};
 use crate::gate::{FULL, Slot};
-use crate::host_call::host_call;
 use crate::stats::Overhead;
 use std::fmt::{self, Display};
-use std::mem::ManuallyDrop;
-use std::panic::Location;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
-/// A shader and the printer of one of its IRs, from [`Shader::passes`].
+pub(super) type Caller = &'static Location<'static>;
+
+/// A shader and the printer of one of its IRs, from [`Shader::passes`](crate::Shader::passes).
 ///
 /// Most passes use [`pass!`](crate::pass!) and [`opt_pass!`](crate::opt_pass!). The methods here
 /// serve passes that take their IR by value, and attempts that may fail without harm:
@@ -26,18 +28,22 @@ use std::panic::Location;
 /// # sh.finish();
 /// ```
 #[derive(Clone)]
-pub struct Passes<P>(Slot<(Shader, Printer<P>)>);
+pub struct Passes<P>(Slot<(Arc<Unit>, Printer<P>)>);
+
+// As for `Shader`: no panic leaves the state behind the handle half changed.
+impl<P: UnwindSafe> UnwindSafe for Passes<P> {}
+impl<P: RefUnwindSafe> RefUnwindSafe for Passes<P> {}
 
 /// How a pass began. It fits in two registers, so an idle call site keeps nothing in memory.
 #[derive(Default)]
-struct Start {
+pub(super) struct Start {
     scope: Option<Box<Scope>>,
     is_skipped: bool,
 }
 
 impl<P> Passes<P> {
     #[inline(always)]
-    pub(super) fn new(live: Option<(Shader, Printer<P>)>) -> Self {
+    pub(super) fn new(live: Option<(Arc<Unit>, Printer<P>)>) -> Self {
         Self(Slot::new(live))
     }
 
@@ -64,23 +70,49 @@ impl<P> Passes<P> {
         pass.open(name, true, ir, &()).then_some(pass)
     }
 
-    /// Dumps the IR outside a pass, such as the translated or the optimised IR.
+    /// Dumps the IR outside a pass, such as the translated or the optimised IR. `FAIL_HISTORY`
+    /// keeps it too.
     #[inline(always)]
     pub fn dump<Ir: ?Sized>(&self, ty: impl Into<DumpType>, label: &str, ir: &Ir)
     where
         P: Print<Ir>,
     {
-        if let Some((Some(compile), printer)) =
-            self.0.get().filter(|_| FULL).map(|(sh, p)| (sh.live(), p))
-        {
-            compile.dump_ir(
-                ty.into(),
-                label,
-                printer.extension,
-                printer.is_text,
-                &(&printer.style, ir, &()),
-            );
+        if let Some((unit, printer)) = self.0.get() {
+            unit.dump_ir(ty.into(), label, printer.lend(&(&printer.style, ir, &())));
         }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn is_live(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    /// What `fail!` calls when it is given an IR.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn fail_with<E: Display + ?Sized, Ir: ?Sized, Cx: ?Sized>(
+        &self,
+        error: &E,
+        source: impl Fn(&E) -> Source<'_>,
+        offset: impl FnOnce() -> Option<usize>,
+        (ir, cx): (&Ir, &Cx),
+    ) where
+        P: Print<Ir, Cx>,
+    {
+        if let Some((unit, printer)) = self.0.get() {
+            let complaint = Complaint::of(error, source, offset, Location::caller().into());
+            unit.fail(complaint, Some(printer.lend(&(&printer.style, ir, cx))));
+        }
+    }
+
+    /// Opens a stage that reads this printer's IR.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn start_stage(&self, name: &str, site: Caller) -> Option<Box<Scope>> {
+        let (unit, printer) = self.0.get()?;
+        Some(Scope::open_stage(unit, name, Some(printer.extension), site.into()))
     }
 
     #[cold]
@@ -91,31 +123,28 @@ impl<P> Passes<P> {
         optional: bool,
         ir: &Ir,
         cx: &Cx,
-        site: Site,
+        site: Caller,
     ) -> Start
     where
         P: Print<Ir, Cx>,
     {
-        let Some((Some(compile), printer)) = self.0.get().map(|(sh, printer)| (sh.live(), printer))
-        else {
-            return Start::default();
-        };
-        let lent = (&printer.style, ir, cx);
-        match compile.open_pass(name, optional, printer.extension, printer.is_text, &lent, site) {
-            Ok(scope) => Start { scope, is_skipped: false },
-            Err(_skipped) => Start { scope: None, is_skipped: true },
+        let Some((unit, printer)) = self.0.get() else { return Start::default() };
+        let printable = (&printer.style, ir, cx);
+        match Scope::open_pass(unit, name, optional, printer.lend(&printable), site.into()) {
+            Ok(scope) => Start { scope: Some(scope), is_skipped: false },
+            Err(Skipped) => Start { scope: None, is_skipped: true },
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn start_named<Ir: ?Sized, Cx: ?Sized>(
+    pub(super) fn start_named<Ir: ?Sized, Cx: ?Sized>(
         &self,
         name: Box<str>,
         optional: bool,
         ir: &Ir,
         cx: &Cx,
-        site: Site,
+        site: Caller,
     ) -> Start
     where
         P: Print<Ir, Cx>,
@@ -129,7 +158,7 @@ impl<P> Passes<P> {
 
     #[cold]
     #[inline(never)]
-    fn close<Ir: ?Sized, Cx: ?Sized>(
+    pub(super) fn close<Ir: ?Sized, Cx: ?Sized>(
         &self,
         scope: Box<Scope>,
         ending: impl FnOnce() -> Ending,
@@ -139,33 +168,24 @@ impl<P> Passes<P> {
         P: Print<Ir, Cx>,
     {
         if let Some((_, printer)) = self.0.get() {
-            scope.close(ending(), Some(&(&printer.style, ir, cx)));
+            scope.close(ending(), Some(printer.lend(&(&printer.style, ir, cx))));
         }
     }
 }
 
 impl<P> fmt::Debug for Passes<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Passes").field(&self.0.get()).finish()
-    }
-}
-
-fn ending_of<R: PassResult>(
-    result: &R,
-    source: impl Fn(&R::Error) -> Source<'_>,
-    site: Site,
-) -> Ending {
-    match result.failure() {
-        Some(error) => Ending::Failed(Complaint::of(error, source, || None, site)),
-        None => Ending::Returned(host_call(|| result.reported_change()).unwrap_or(None)),
+        f.debug_tuple("Passes")
+            .field(&self.0.get().map(|(unit, printer)| (unit.name(), printer)))
+            .finish()
     }
 }
 
 /// An open pass, from [`Passes::begin`]. Dropping it counts as leaving it early.
 #[must_use = "a pass lasts until `end`, `fail` or `abandon` is called"]
 pub struct Pass<'a, P> {
-    passes: &'a Passes<P>,
-    scope: Slot<Box<Scope>>,
+    pub(super) passes: &'a Passes<P>,
+    pub(super) scope: Slot<Box<Scope>>,
 }
 
 impl<P> Pass<'_, P> {
@@ -181,7 +201,7 @@ impl<P> Pass<'_, P> {
     }
 
     #[inline(always)]
-    fn adopt(&mut self, start: Start, optional: bool) -> bool {
+    pub(super) fn adopt(&mut self, start: Start, optional: bool) -> bool {
         // The slot is empty, but only forgetting it tells the optimiser so.
         std::mem::forget(std::mem::replace(&mut self.scope, Slot::new(start.scope)));
         !(FULL && optional && start.is_skipped)
@@ -196,7 +216,7 @@ impl<P> Pass<'_, P> {
     {
         if let Some(scope) = self.scope.take() {
             let site = Location::caller();
-            self.passes.close(scope, || ending_of(result, |_| None, site), ir, &());
+            self.passes.close(scope, || ending_of_pass(result, |_| None, site), ir, &());
         }
     }
 
@@ -206,7 +226,7 @@ impl<P> Pass<'_, P> {
     pub fn fail(mut self, error: impl Display) {
         if let Some(scope) = self.scope.take() {
             scope.close(
-                Ending::Failed(Complaint::of(&error, |_| None, || None, Location::caller())),
+                Ending::Failed(Complaint::of(&error, |_| None, || None, Location::caller().into())),
                 None,
             );
         }
@@ -236,29 +256,6 @@ impl<P> fmt::Debug for Pass<'_, P> {
     }
 }
 
-/// A pass's name, copied so that it borrows nothing from what the pass lends. Empty when idle.
-#[doc(hidden)]
-pub struct PassName(Slot<Box<str>>);
-
-#[doc(hidden)]
-impl PassName {
-    pub const NONE: Self = Self(Slot::EMPTY);
-
-    #[cold]
-    #[inline(never)]
-    fn copy(name: &str) -> Box<str> {
-        let _overhead = Overhead::begin();
-        name.into()
-    }
-}
-
-/// What a pass that lends one thing lends as its context.
-#[inline(always)]
-pub fn no_context() -> &'static mut () {
-    // A box of nothing allocates nothing.
-    Box::leak(Box::new(()))
-}
-
 #[doc(hidden)]
 impl<'a, P> Pass<'a, P> {
     #[inline(always)]
@@ -268,67 +265,6 @@ impl<'a, P> Pass<'a, P> {
 
     #[inline(always)]
     pub fn is_live(&self) -> bool {
-        self.passes.0.get().is_some()
-    }
-
-    #[inline(always)]
-    pub fn name(&self, name: &str) -> PassName {
-        PassName(Slot::new(Some(PassName::copy(name))))
-    }
-}
-
-/// The guard of the pass macros. It owns the `&mut`, so it can print the IR after any exit.
-#[doc(hidden)]
-pub struct LentPass<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
-    /// Our own `drop` empties it. Any more drop glue would not be inlined on the unwinding path,
-    /// and the guard would then have to live in memory.
-    pass: ManuallyDrop<Pass<'a, P>>,
-    ir: &'a mut Ir,
-    cx: &'a mut Cx,
-}
-
-#[doc(hidden)]
-impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
-    #[inline(always)]
-    pub fn new(pass: Pass<'a, P>, ir: &'a mut Ir, cx: &'a mut Cx) -> Self {
-        Self { pass: ManuallyDrop::new(pass), ir, cx }
-    }
-
-    /// False if the pass is to be skipped.
-    #[inline(always)]
-    #[track_caller]
-    pub fn open(&mut self, mut name: PassName, optional: bool) -> bool {
-        let Some(name) = name.0.take() else { return true };
-        let start =
-            self.pass.passes.start_named(name, optional, self.ir, self.cx, Location::caller());
-        self.pass.adopt(start, optional)
-    }
-
-    #[inline(always)]
-    pub fn lend(&mut self) -> (&mut Ir, &mut Cx) {
-        (self.ir, self.cx)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    pub fn end<R: PassResult>(&mut self, result: &R, source: impl Fn(&R::Error) -> Source<'_>) {
-        if let Some(scope) = self.pass.scope.take() {
-            let site = Location::caller();
-            self.pass.passes.close(
-                scope,
-                move || ending_of(result, source, site),
-                self.ir,
-                self.cx,
-            );
-        }
-    }
-}
-
-impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentPass<'_, P, Ir, Cx> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Some(scope) = self.pass.scope.take() {
-            self.pass.passes.close(scope, || Ending::Dropped, self.ir, self.cx);
-        }
+        self.passes.is_live()
     }
 }

@@ -1,7 +1,9 @@
 //! How an IR becomes a dump.
 
-use crate::compile::{LentIr, Output, Snapshot, words_to_bytes};
+use crate::compile::{Lent, Output, Printable, Snapshot, words_to_bytes};
+use crate::gate::{FAILURES, Slot};
 use std::fmt::{self, Debug, Display, Write};
+use std::rc::Rc;
 
 /// Says how an IR prints, and its file extension. Give it to [`Shader::passes`](crate::Shader::passes).
 ///
@@ -67,10 +69,41 @@ impl Printer {
 
 impl<P> Printer<P> {
     /// Lets `FAIL_HISTORY` keep clones of the IR, and print them only if the shader fails. That is
-    /// cheaper for most IRs. The IR and the closure must be `Clone + Send + 'static`.
+    /// cheaper for most IRs.
+    ///
+    /// The IR and the closure must be `Clone + Send + 'static`, because a shader may fail on another
+    /// thread than the one that ran the pass. So an IR that holds an `Rc` cannot use this. Without it
+    /// the history works just as well, and keeps the printed IR.
     #[inline(always)]
     pub fn keeping_clones(self) -> Printer<ByClone<P>> {
         Printer { extension: self.extension, is_text: self.is_text, style: ByClone(self.style) }
+    }
+
+    /// Hides how the IR is printed, so that one type stands for any printer of `Ir`. A host can then
+    /// choose one at run time, and hand on a plain `Passes<Boxed<Module>>`. It is not `Send`.
+    ///
+    /// ```
+    /// # use shaderdump::{Passes, Printer, pass, shader, style::Boxed, text};
+    /// fn optimize(passes: &Passes<Boxed<String>>, module: &mut String) {
+    ///     pass!(passes, "lower", ir = module, ir.push_str("ret"));
+    /// }
+    ///
+    /// # let (sh, verbose) = (shader!("blur", text("wgsl", "")), true);
+    /// let printer = if verbose { Printer::debug("txt").boxed() } else { Printer::display("ir").boxed() };
+    /// optimize(&sh.passes(printer), &mut String::new());
+    /// # sh.finish();
+    /// ```
+    #[inline(always)]
+    pub fn boxed<'a, Ir: ?Sized, Cx: ?Sized>(self) -> Printer<Boxed<'a, Ir, Cx>>
+    where
+        P: Print<Ir, Cx> + 'a,
+    {
+        let style = FAILURES.then(|| Rc::new(self.style) as Rc<dyn Print<Ir, Cx> + 'a>);
+        Printer { extension: self.extension, is_text: self.is_text, style: Boxed(Slot::new(style)) }
+    }
+
+    pub(super) fn lend<'a>(&self, ir: &'a dyn Printable) -> Lent<'a> {
+        Lent { extension: self.extension, is_text: self.is_text, ir }
     }
 }
 
@@ -199,8 +232,8 @@ pub struct ByClone<P>(P);
 impl<P> Sealed for ByClone<P> {}
 impl<Ir, Cx: ?Sized, P> Print<Ir, Cx> for ByClone<P>
 where
-    Ir: Clone + Send + 'static,
-    P: Print<Ir> + Clone + Send + 'static,
+    Ir: Keepable,
+    P: Print<Ir> + Keepable,
 {
     fn print(&self, ir: &Ir, _: &Cx) -> Output {
         self.0.print(ir, &())
@@ -208,11 +241,52 @@ where
 
     fn snapshot(&self, ir: &Ir) -> Option<Snapshot> {
         let (style, ir) = (self.0.clone(), ir.clone());
-        Some(Box::new(move || style.print(&ir, &())))
+        let plain_bytes = (!std::mem::needs_drop::<(P, Ir)>()).then_some(size_of::<(P, Ir)>());
+        Some(Snapshot { print: Box::new(move || style.print(&ir, &())), plain_bytes })
     }
 }
 
-impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentIr for (&P, &Ir, &Cx) {
+/// What [`Printer::keeping_clones`] asks of the IR and of the printer's closure. It only exists to
+/// name that call in the compiler's error.
+#[diagnostic::on_unimplemented(
+    message = "`keeping_clones()` needs `{Self}` to be `Clone + Send + 'static`",
+    label = "this cannot be kept as a clone",
+    note = "a clone may be printed on another thread, so it cannot hold an `Rc`",
+    note = "remove `.keeping_clones()` from the printer: `FAIL_HISTORY` then keeps the printed IR"
+)]
+pub trait Keepable: Clone + Send + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone + Send + 'static> Keepable for T {}
+
+/// The style of [`Printer::boxed`].
+pub struct Boxed<'a, Ir: ?Sized, Cx: ?Sized = ()>(Slot<Rc<dyn Print<Ir, Cx> + 'a>>);
+
+impl<Ir: ?Sized, Cx: ?Sized> Clone for Boxed<'_, Ir, Cx> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<Ir: ?Sized, Cx: ?Sized> Debug for Boxed<'_, Ir, Cx> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Boxed").finish_non_exhaustive()
+    }
+}
+
+impl<Ir: ?Sized, Cx: ?Sized> Sealed for Boxed<'_, Ir, Cx> {}
+impl<Ir: ?Sized, Cx: ?Sized> Print<Ir, Cx> for Boxed<'_, Ir, Cx> {
+    fn print(&self, ir: &Ir, cx: &Cx) -> Output {
+        self.0.get().map_or(Ok(Vec::new()), |style| style.print(ir, cx))
+    }
+
+    fn snapshot(&self, ir: &Ir) -> Option<Snapshot> {
+        self.0.get()?.snapshot(ir)
+    }
+}
+
+impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Printable for (&P, &Ir, &Cx) {
     fn print(&self) -> Output {
         self.0.print(self.1, self.2)
     }

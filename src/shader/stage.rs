@@ -1,9 +1,10 @@
 //! A timed stage of a compile.
 
-use crate::compile::{Complaint, Ending, Scope, Source};
+use crate::compile::{Complaint, Ending, Scope, Source, Unit};
 use crate::gate::Slot;
 use std::fmt::{self, Display};
 use std::panic::Location;
+use std::sync::Arc;
 
 /// An open stage, from [`Shader::stage`](crate::Shader::stage). Stages nest, and may hold passes.
 ///
@@ -14,8 +15,8 @@ pub struct Stage(Slot<Box<Scope>>);
 
 impl Stage {
     #[inline(always)]
-    pub(super) fn new(scope: Option<Box<Scope>>) -> Self {
-        Self(Slot::new(scope))
+    pub(super) fn open(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>) -> Self {
+        Self(Slot::new(Some(Scope::open_stage(unit, name, None, location.into()))))
     }
 
     /// Ends the stage.
@@ -49,16 +50,22 @@ impl Stage {
         offset: impl FnOnce(&E) -> Option<usize>,
     ) {
         if let Some(scope) = self.0.take() {
-            let ending = match result {
-                Ok(_) => Ending::Returned(None),
-                Err(error) => Ending::Failed(Complaint::of(
-                    error,
-                    source,
-                    || offset(error),
-                    Location::caller(),
-                )),
-            };
-            scope.close(ending, None);
+            scope.close(ending_of_stage(result, source, offset, Location::caller()), None);
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn ending_of_stage<T, E: Display>(
+    result: &Result<T, E>,
+    source: impl Fn(&E) -> Source<'_>,
+    offset: impl FnOnce(&E) -> Option<usize>,
+    location: &'static Location<'static>,
+) -> Ending {
+    match result {
+        Ok(_) => Ending::Returned(None),
+        Err(error) => {
+            Ending::Failed(Complaint::of(error, source, || offset(error), location.into()))
         }
     }
 }

@@ -41,6 +41,11 @@ impl Overhead {
     }
 }
 
+/// This thread is within an [`Overhead`], and so may hold one of our locks.
+pub(crate) fn is_in_overhead() -> bool {
+    PAUSED.get()
+}
+
 impl Drop for Overhead {
     fn drop(&mut self) {
         if self.is_outermost {
@@ -88,11 +93,16 @@ impl Meter {
     pub(crate) fn start() -> Self {
         let counts = COUNTS.get();
         COUNTS.set(Counts { peak: counts.live, ..counts });
+        Self { counts, ..Self::instant() }
+    }
+
+    /// The thread and the time, for something that takes none. It need not be stopped.
+    pub(crate) fn instant() -> Self {
         Self {
             thread: thread_number(),
             start_ns: clock_ns(),
             overhead_ns: OVERHEAD_NS.get(),
-            counts,
+            counts: COUNTS.get(),
         }
     }
 

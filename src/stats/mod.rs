@@ -7,6 +7,6 @@ mod tally;
 
 pub use allocator::TrackingAllocator;
 pub(crate) use allocator::is_tracking;
-pub(crate) use meter::{Meter, Overhead, Reading, thread_number, weigh};
+pub(crate) use meter::{Meter, Overhead, Reading, is_in_overhead, thread_number, weigh};
 pub(crate) use table::Label;
 pub(crate) use tally::{CounterKind, NodeId, ScopeKind, Tally, Topic, View};

@@ -92,6 +92,7 @@ impl Default for Tally {
 
 impl Tally {
     pub(crate) fn node(&mut self, parent: NodeId, kind: ScopeKind, name: &str) -> NodeId {
+        let parent = if parent.0 < self.nodes.len() { parent } else { NodeId::TOTAL };
         let mut key = (parent, kind, name.to_owned());
         if self.nodes.len() >= MAX_NAMES && !self.by_name.contains_key(&key) {
             key.2 = OTHERS.to_owned();
@@ -105,8 +106,11 @@ impl Tally {
     }
 
     pub(crate) fn add(&mut self, node: NodeId, runs: u64, reading: Reading) {
-        self.nodes[node.0].runs += runs;
-        self.nodes[node.0].reading.add(reading);
+        // A forked child may close a step whose row it could not inherit.
+        if let Some(node) = self.nodes.get_mut(node.0) {
+            node.runs += runs;
+            node.reading.add(reading);
+        }
     }
 
     /// A counter adds up. A metric is a measurement, so a later one replaces it.

@@ -280,7 +280,7 @@ fn history(rig: &Rig) -> Vec<String> {
 
 #[test]
 fn history_keeps_printed_bytes_or_clones_that_print_only_on_failure() {
-    for (clones, early_prints) in [(false, 3), (true, 0)] {
+    for (clones, early_prints) in [(false, 4), (true, 0)] {
         let (rig, prints) = (Rig::capturing(&["FLAGS=fail_history"]), Arc::new(Mutex::new(0)));
         let (sh, counter) = (begin(&rig, "a"), prints.clone());
         let printer = Printer::text("ir", move |value: &u32| {
@@ -294,8 +294,12 @@ fn history_keeps_printed_bytes_or_clones_that_print_only_on_failure() {
         }
         assert_eq!(*prints.lock().unwrap(), early_prints);
         sh.fail("no");
-        assert_eq!(history(&rig), ["1", "2", "3"]);
-        assert_eq!(rig.failure().1["history"][2], "history-0003-grow@3.ir");
+        assert_eq!(history(&rig), ["0", "1", "2", "3"]);
+        let files = &rig.failure().1["history"];
+        assert_eq!(
+            [&files[0], &files[3]],
+            ["history-0000-before-grow.ir", "history-0003-grow@3.ir"]
+        );
     }
 }
 
@@ -304,16 +308,16 @@ fn a_long_history_keeps_its_end_and_says_so() {
     let rig = Rig::capturing(&["FLAGS=fail_history"]);
     count_up(&begin(&rig, "a"), Printer::display("ir"), 300);
     assert_eq!(history(&rig), Vec::from_iter((45..=300).map(|n| n.to_string())));
-    assert_has(&read(rig.failure().0.join("error.txt")), "the first 44 dumps did not fit");
+    assert_has(&read(rig.failure().0.join("error.txt")), "the first 45 dumps did not fit");
 }
 
 #[test]
 fn asking_for_history_after_a_failure_was_saved_adds_it() {
     let rig = Rig::capturing(&[]);
-    for (flag, expected) in [("-fail_history", 0), ("fail_history", 2), ("-fail_history", 2)] {
+    for (flag, expected) in [("-fail_history", 0), ("fail_history", 3), ("-fail_history", 3)] {
         rig.set("FLAGS", flag).unwrap();
         count_up(&begin(&rig, "a"), Printer::display("ir"), 2);
-        assert_eq!(history(&rig), ["1", "2"][..expected]);
+        assert_eq!(history(&rig), ["0", "1", "2"][..expected]);
     }
 }
 

@@ -59,7 +59,13 @@ fn a_child_gets_its_own_folder_and_leaves_its_parents_compiles_alone() {
         let child = run_of(child.unwrap());
         assert_eq!(names(child.join(stem("own"))), ALL_DUMPS);
         let shaders = index(&child, "shader");
-        assert_eq!(fields(&shaders, &["name", "corpus"]), ["own set before the fork"]);
+        let with_corpus =
+            ["finished", "failed", "own"].map(|name| format!("{name} set before the fork"));
+        assert_eq!(fields(&shaders, &["name", "corpus"]), with_corpus);
+        assert_eq!(names(child.join(stem("finished"))), ["0001-p.ir", "0002-code.asm"]);
+        let failure = only(folders("fails"));
+        assert_eq!(json(failure.join("failure.json"))["errors"][0], "child");
+        std::fs::remove_dir_all(failure).unwrap();
         assert_eq!(files(), before);
         let stages = entries("fails").into_iter().filter(|f| file_name(f).ends_with(".stage"));
         assert_eq!(stages.filter(|stage| is_held(&File::open(stage).unwrap())).count(), 3);

@@ -85,6 +85,6 @@ fn the_flag_alone_looks_under_the_base_folder_and_a_failure_keeps_the_edit() {
     let rig = Rig::capturing(&["FLAGS=shader_override"]);
     write(rig.path("dumps/ShaderOverride").join(stem("a")).join("input.src"), "bad");
     assert_eq!(compile(&rig, "a", SOURCE), Err("cannot parse bad".into()));
-    let saved = ["input.src", "attachment-override-input.src"];
-    assert_eq!(saved.map(|file| read(rig.failure().0.join(file))), [SOURCE, "bad"]);
+    let saved = ["original-input.src", "input.src", "attachment-override-input.src"];
+    assert_eq!(saved.map(|file| read(rig.failure().0.join(file))), [SOURCE, "bad", "bad"]);
 }

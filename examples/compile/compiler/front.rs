@@ -6,7 +6,7 @@ use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use rspirv::binary::{DecodeError, ParseState};
-use shaderdump::{DumpType, Printer, Shader, attach, check, opt_pass, text};
+use shaderdump::{DumpType, Passes, Print, Printer, Shader, attach, check, fail, opt_pass, text};
 use std::error::Error;
 
 pub fn translate(sh: &Shader, source: Source<'_>) -> Result<Vec<u32>, Box<dyn Error>> {
@@ -15,18 +15,24 @@ pub fn translate(sh: &Shader, source: Source<'_>) -> Result<Vec<u32>, Box<dyn Er
         attach!(sh, "options", text("txt", &format!("{options:#?}\n")));
     }
     let mut module = parse(sh, source)?;
+    let passes = sh.passes(Printer::debug("naga").keeping_clones());
     if let Some(wanted) = &options.entry_point {
+        if module.entry_points.iter().all(|entry| entry.name != *wanted) {
+            let error = format!("there is no entry point `{wanted}`");
+            fail!(passes, error, ir = &module);
+            return Err(error.into());
+        }
         module.entry_points.retain(|entry| entry.name == *wanted);
     }
-    let passes = sh.passes(Printer::debug("naga").keeping_clones());
     passes.dump(DumpType::TRANSLATED_IR_TEXT, "parsed", &module);
 
     let is_text = matches!(source, Source::Wgsl(_));
-    let mut info = validate(sh, &module, is_text)?;
+    let mut info = validate(&passes, &module, is_text)?;
     if opt_pass!(passes, "compact", ir = &mut module, compact(ir)) {
-        info = validate(sh, &module, is_text)?;
+        info = validate(&passes, &module, is_text)?;
     }
-    Ok(check!(sh, "emit", spv::write_vec(&module, &info, &writer_options(&options), None))?)
+    let options = writer_options(&options);
+    Ok(check!(passes, "emit", ir = &module, spv::write_vec(ir, &info, &options, None))?)
 }
 
 fn parse(sh: &Shader, source: Source<'_>) -> Result<naga::Module, Box<dyn Error>> {
@@ -71,15 +77,16 @@ fn offset_of(error: &ParseState) -> Option<usize> {
 }
 
 fn validate(
-    sh: &Shader,
+    passes: &Passes<impl Print<naga::Module>>,
     module: &naga::Module,
     spans_are_bytes: bool,
 ) -> Result<ModuleInfo, Box<dyn Error>> {
     let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
     let info = check!(
-        sh,
+        passes,
         "validate",
-        validator.validate(module),
+        ir = module,
+        validator.validate(ir),
         offset =
             |error| { Some(error.spans().last()?.0.to_range().filter(|_| spans_are_bytes)?.start) }
     );

@@ -1,0 +1,154 @@
+//! Decides what an error is: the compile's first, a later one, or one that is only passed on.
+//!
+//! It also decides which step an error belongs to. A `?` leaves a pass without saying why, and the
+//! error is reported further out. So a step that was left early takes the blame for the next error,
+//! unless another step of its part opens or ends well before that.
+
+use crate::compile::complaint::Complaint;
+use crate::compile::ir::Output;
+use crate::compile::part::Part;
+use crate::compile::steps::Step;
+use crate::format::records::{FailureKind, LaterError};
+use crate::os::locks::Mutex;
+use crate::stats::thread_number;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+const MAX_LATER_ERRORS: usize = 16;
+
+/// Where an error arose.
+pub(super) struct Culprit {
+    pub(super) part: Part,
+    pub(super) step: Option<Arc<Step>>,
+    /// The IR as a step that was left early left it.
+    pub(super) left_ir: Option<Arc<Output>>,
+}
+
+pub(super) enum Standing {
+    First,
+    Later,
+    /// It is known already, and now on its way out through the enclosing steps.
+    PassedOn,
+}
+
+/// An error that is known, and how many steps had opened by then.
+struct Known {
+    errors: Vec<String>,
+    part: Part,
+    steps_opened: u64,
+}
+
+#[derive(Default)]
+struct State {
+    left: BTreeMap<Part, Culprit>,
+    /// What the panic hook last saw on each thread.
+    panics: Vec<(u32, Complaint)>,
+    known: Vec<Known>,
+    later: Vec<LaterError>,
+    later_dropped: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Blame(Mutex<State>);
+
+impl Blame {
+    /// Work goes on in `part`, so no step of it that was left early is to blame.
+    pub(super) fn acquit(&self, part: &Part) {
+        self.0.lock().left.retain(|left_in, _| !part.holds(left_in));
+    }
+
+    /// One `?` leaves the inner step first, and that is where the error arose.
+    pub(super) fn step_left(&self, step: &Arc<Step>, left_ir: Option<Arc<Output>>) {
+        let left = &mut self.0.lock().left;
+        if !left.keys().any(|left_in| step.part.holds(left_in)) {
+            let culprit = Culprit { part: step.part.clone(), step: Some(step.clone()), left_ir };
+            left.insert(step.part.clone(), culprit);
+        }
+    }
+
+    pub(super) fn any_step_left(&self) -> bool {
+        !self.0.lock().left.is_empty()
+    }
+
+    pub(super) fn note_panic(&self, complaint: Complaint) {
+        let panics = &mut self.0.lock().panics;
+        panics.retain(|(thread, _)| *thread != thread_number());
+        panics.push((thread_number(), complaint));
+    }
+
+    /// This thread's panic, or else the latest: a thread pool resumes a worker's on its caller.
+    pub(super) fn last_panic(&self) -> Option<Complaint> {
+        let panics = &self.0.lock().panics;
+        let own = panics.iter().find(|(thread, _)| *thread == thread_number());
+        own.or(panics.last()).map(|(_, complaint)| complaint.clone())
+    }
+
+    /// The culprit of an error that is reported in `part`, within `step`.
+    pub(super) fn culprit(
+        &self,
+        kind: FailureKind,
+        part: &Part,
+        step: Option<Arc<Step>>,
+    ) -> Culprit {
+        let left = &mut self.0.lock().left;
+        let left_in = left.keys().find(|left_in| part.holds(left_in)).cloned();
+        let was_left = left_in.and_then(|left_in| left.remove(&left_in));
+        was_left.filter(|_| kind != FailureKind::Panic).unwrap_or_else(|| {
+            let in_part = step.as_ref().map(|step| &step.part).filter(|_| part.is_whole());
+            Culprit { part: in_part.unwrap_or(part).clone(), step, left_ir: None }
+        })
+    }
+
+    /// Takes note of an error. `steps_opened` is how many steps have opened so far.
+    pub(super) fn judge(
+        &self,
+        complaint: &Complaint,
+        culprit: &Culprit,
+        steps_opened: u64,
+    ) -> Standing {
+        let known = &mut self.0.lock().known;
+        let is_its_echo = |earlier: &Known| {
+            let encloses = culprit.step.as_ref().is_none_or(|step| step.id <= earlier.steps_opened);
+            encloses
+                && culprit.part.holds(&earlier.part)
+                && complaint.errors.ends_with(&earlier.errors)
+        };
+        let standing = match known.is_empty() {
+            true => Standing::First,
+            false if complaint.kind == FailureKind::LeftEarly => return Standing::PassedOn,
+            false if known.iter().any(is_its_echo) => return Standing::PassedOn,
+            false => Standing::Later,
+        };
+        if known.len() > MAX_LATER_ERRORS {
+            known.remove(1);
+        }
+        known.push(Known {
+            errors: complaint.errors.clone(),
+            part: culprit.part.clone(),
+            steps_opened,
+        });
+        standing
+    }
+
+    pub(super) fn has_failed(&self, part: &Part) -> bool {
+        self.0.lock().known.iter().any(|known| part.holds(&known.part))
+    }
+
+    /// False if there was no room, and it was only counted.
+    pub(super) fn add_later(&self, error: LaterError) -> bool {
+        let mut state = self.0.lock();
+        let has_room = state.later.len() < MAX_LATER_ERRORS;
+        if has_room {
+            state.later.push(error);
+        } else {
+            state.later_dropped += 1;
+        }
+        has_room
+    }
+
+    /// The later errors, and how many more there were.
+    pub(super) fn later(&self) -> (Vec<LaterError>, u64) {
+        let state = self.0.lock();
+        (state.later.clone(), state.later_dropped)
+    }
+}

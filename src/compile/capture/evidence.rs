@@ -1,0 +1,116 @@
+//! What a failure is saved with: the input, overrides and attachments.
+
+use crate::compile::part::{LabelRuns, Part};
+use crate::format::hash::Hash;
+use crate::format::names::{label_file_in_part, safe_extension};
+use crate::format::records::OverrideRecord;
+use crate::format::spirv;
+use crate::os::locks::Mutex;
+use crate::text;
+use std::sync::Arc;
+
+/// An attachment's name, as `label.extension`, and its bytes.
+pub(crate) type Attachment = (String, Arc<[u8]>);
+
+#[derive(Clone)]
+pub(crate) struct Input {
+    pub(crate) extension: String,
+    pub(crate) bytes: Arc<[u8]>,
+    is_text: bool,
+}
+
+impl Input {
+    pub(in crate::compile) fn new(extension: &str, is_text: bool, bytes: &[u8]) -> Self {
+        Self { extension: safe_extension(extension), is_text, bytes: bytes.into() }
+    }
+
+    /// A line and column, or an opcode.
+    pub(super) fn describe_offset(&self, offset: usize) -> Option<String> {
+        if self.is_text {
+            let (line, column) = text::line_and_column(&self.bytes, offset);
+            return Some(format!("line {line}, column {column}"));
+        }
+        (self.extension == "spv").then(|| spirv::describe_offset(&self.bytes, offset))
+    }
+}
+
+/// The evidence at one moment. Cloning it copies no file's bytes.
+#[derive(Clone)]
+pub(crate) struct Exhibits {
+    /// What is really compiled.
+    pub(crate) input: Input,
+    /// What the host began with, if an override replaced it.
+    pub(super) original: Option<Input>,
+    pub(super) overrides: Vec<OverrideRecord>,
+    pub(crate) attachments: Vec<Attachment>,
+}
+
+pub(super) struct Evidence {
+    /// Outside the lock, so that a forked child always has it.
+    first_input: Input,
+    exhibits: Mutex<Exhibits>,
+    attachment_runs: Mutex<LabelRuns>,
+}
+
+impl Evidence {
+    pub(super) fn new(input: Input) -> Self {
+        let exhibits = Exhibits {
+            input: input.clone(),
+            original: None,
+            overrides: Vec::new(),
+            attachments: Vec::new(),
+        };
+        Self {
+            first_input: input,
+            exhibits: Mutex::new(exhibits),
+            attachment_runs: Mutex::default(),
+        }
+    }
+
+    pub(super) fn after_fork(&self) -> Self {
+        let mut copy = Self::new(self.first_input.clone());
+        if let Some((exhibits, runs)) =
+            self.exhibits.try_lock().zip(self.attachment_runs.try_lock())
+        {
+            *copy.exhibits.get_mut() = exhibits.clone();
+            *copy.attachment_runs.get_mut() = runs.clone();
+        }
+        copy
+    }
+
+    pub(super) fn exhibits(&self) -> Exhibits {
+        self.exhibits.lock().clone()
+    }
+
+    /// Gives the attachment's name.
+    pub(super) fn attach(&self, part: &Part, label: &str, extension: &str, bytes: &[u8]) -> String {
+        // Names that differ only in letter case are one file on some systems.
+        let run = self.attachment_runs.lock().next(
+            part,
+            &label.to_lowercase(),
+            &extension.to_lowercase(),
+        );
+        let name = label_file_in_part(label, run, part.name(), extension);
+        self.exhibits.lock().attachments.push((name.clone(), bytes.into()));
+        name
+    }
+
+    /// Kept in an order that does not depend on threads, since they enter a failure's identity.
+    pub(super) fn note_override(&self, taken: OverrideRecord) {
+        let overrides = &mut self.exhibits.lock().overrides;
+        overrides.insert(overrides.partition_point(|known| known.file < taken.file), taken);
+    }
+
+    pub(super) fn is_first_input(&self, digest: Hash) -> bool {
+        Hash::of(&self.first_input.bytes) == digest
+    }
+
+    /// An override that the host takes as bytes is text if the input is.
+    pub(super) fn replace_input(&self, extension: &str, is_text: bool, bytes: &[u8]) {
+        let first = &self.first_input;
+        let is_text = is_text || (first.is_text && first.extension == safe_extension(extension));
+        let mut exhibits = self.exhibits.lock();
+        (exhibits.input, exhibits.original) =
+            (Input::new(extension, is_text, bytes), Some(first.clone()));
+    }
+}

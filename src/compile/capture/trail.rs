@@ -1,0 +1,142 @@
+//! Keeps on disk what a crash of the compile would leave.
+//!
+//! The running files are there from the start. They go when the compile ends, and also when it
+//! fails, since a host may then exit without a word. If it goes on instead, as into a fallback,
+//! they come back with its next step. A forked child may exit at any time and leave the compile to
+//! its parent, so it has files of its own only while it is within a step.
+
+use super::evidence::Exhibits;
+use crate::catalog::DebugFlag;
+use crate::compile::steps::Steps;
+use crate::compile::subject::Subject;
+use crate::format;
+use crate::format::failure_names::{attachment_file, original_input_file};
+use crate::format::records::RunningRecord;
+use crate::os;
+use crate::os::locks::Mutex;
+use crate::output::{RunningFiles, RunningStart};
+use std::path::Path;
+use std::sync::Arc;
+
+enum Files {
+    /// The next step brings them back.
+    Paused,
+    Present(Box<RunningFiles>),
+    Ended,
+}
+
+pub(super) struct Trail {
+    subject: Arc<Subject>,
+    files: Mutex<Files>,
+}
+
+impl Trail {
+    pub(super) fn new(subject: Arc<Subject>) -> Self {
+        let files =
+            if subject.settings.fail_dump_path.is_some() { Files::Paused } else { Files::Ended };
+        Self { subject, files: Mutex::new(files) }
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        matches!(*self.files.lock(), Files::Paused)
+    }
+
+    pub(super) fn is_present(&self) -> bool {
+        matches!(*self.files.lock(), Files::Present(_))
+    }
+
+    /// Writes the files anew. The old ones go only then, so that a kill always finds some.
+    pub(super) fn write(&self, exhibits: &Exhibits, earlier_failure: Option<&Path>) {
+        // Finding a folder may call the host's sink, so no lock is held.
+        match self.create(exhibits, earlier_failure) {
+            Some(files) => self.replace(Files::Present(Box::new(files))),
+            None if self.is_paused() => self.replace(Files::Ended),
+            None => {}
+        }
+    }
+
+    fn create(&self, exhibits: &Exhibits, earlier_failure: Option<&Path>) -> Option<RunningFiles> {
+        let Subject { settings, context, .. } = &*self.subject;
+        let original = exhibits.original.as_ref();
+        let original_name = original.map(|input| original_input_file(&input.extension));
+        let start = RunningStart {
+            record: self.record(earlier_failure),
+            extension: &exhibits.input.extension,
+            input: &exhibits.input.bytes,
+            original: original_name.as_deref().zip(original.map(|input| &*input.bytes)),
+        };
+        let reuse = settings.flag(DebugFlag::FAIL_REUSE_FILES);
+        let mut files =
+            context.failures.start_running(settings.fail_dump_path.as_ref()?, start, reuse)?;
+        exhibits
+            .attachments
+            .iter()
+            .for_each(|(name, bytes)| add_attachment(&mut files, name, bytes));
+        Some(files)
+    }
+
+    fn record(&self, earlier_failure: Option<&Path>) -> RunningRecord {
+        let Subject { name, hash, variant, settings, setup, .. } = &*self.subject;
+        let host = setup.host();
+        RunningRecord {
+            format: format::VERSION,
+            name: name.clone(),
+            hash: *hash,
+            variant: variant.clone(),
+            input: String::new(),
+            exe: host.exe.clone(),
+            pid: host.pid,
+            run_id: settings.run_id.clone(),
+            locked: false,
+            started: Some(os::time_stamp()),
+            original_input: None,
+            earlier_failure: earlier_failure.map(|folder| folder.display().to_string()),
+            prefix: setup.layers.prefix.to_string(),
+            settings: settings.describe(),
+            host: Some(host),
+            version: Some(setup.version()),
+        }
+    }
+
+    /// A trail that has ended stays so.
+    fn replace(&self, new: Files) {
+        let outdated = match &mut *self.files.lock() {
+            Files::Ended => new,
+            files => std::mem::replace(files, new),
+        };
+        if let Files::Present(outdated) = outdated {
+            self.subject.context.failures.spare_files.retire(*outdated);
+        }
+    }
+
+    pub(super) fn pause(&self) {
+        self.replace(Files::Paused);
+    }
+
+    pub(super) fn end(&self) {
+        self.replace(Files::Ended);
+    }
+
+    /// Leaves the files on disk for good, as all that there is of a failure that could not be saved.
+    pub(super) fn abandon(&self) {
+        *self.files.lock() = Files::Ended;
+    }
+
+    pub(super) fn attach(&self, name: &str, bytes: &[u8]) {
+        if let Files::Present(files) = &mut *self.files.lock() {
+            add_attachment(files, name, bytes);
+        }
+    }
+
+    /// Says which steps are open. They are read under this lock, so the last write is the latest.
+    pub(super) fn show(&self, steps: &Steps, detail: &str) {
+        if let Files::Present(files) = &mut *self.files.lock() {
+            files.set_step(steps.describe(detail));
+        }
+    }
+}
+
+/// If this fails, only a crash would miss it.
+fn add_attachment(files: &mut RunningFiles, name: &str, bytes: &[u8]) {
+    _ = files.add(&attachment_file(name), bytes);
+}

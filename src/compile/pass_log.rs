@@ -1,0 +1,114 @@
+//! Counts the runs of each pass, and remembers the last ones for a failure.
+//!
+//! The shader itself and each part count alone. Skipped runs count like the others, so `dce:2`
+//! means the same pass under any setting. It stops meaning one thing when several threads run
+//! passes of one part; that is called a race here.
+
+use super::lane::Lane;
+use super::part::Part;
+use super::site::Site;
+use crate::format::index::Outcome;
+use crate::format::records::PassRun;
+use crate::os::locks::Mutex;
+use std::collections::{BTreeMap, VecDeque};
+
+/// A failure lists this many of the passes before it.
+const MAX_LISTED_PASSES: usize = 256;
+
+/// Where a pass stands in its part.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    /// Among the passes of its name, from 1.
+    pub(super) run: u32,
+    /// Among the optional passes, from 1. `None` for a required pass.
+    pub(super) optional_position: Option<u64>,
+    /// The same call site last ran this pass in another lane, as in a parallel loop.
+    pub(super) changed_lanes: bool,
+}
+
+/// The passes before a failure.
+pub(super) struct RecentPasses {
+    pub(super) latest: Vec<PassRun>,
+    pub(super) earlier: u64,
+    pub(super) raced: bool,
+}
+
+#[derive(Clone)]
+struct LastRun {
+    run: u32,
+    lane: Lane,
+    site: Site,
+}
+
+#[derive(Clone, Default)]
+struct PartLog {
+    by_name: BTreeMap<String, LastRun>,
+    optional_runs: u64,
+    /// Each with its place among the passes of all parts.
+    latest: VecDeque<(u64, PassRun)>,
+    ended: u64,
+    raced: bool,
+}
+
+#[derive(Clone, Default)]
+struct Logs {
+    parts: BTreeMap<Part, PartLog>,
+    ended: u64,
+}
+
+#[derive(Default)]
+pub(super) struct PassLog(Mutex<Logs>);
+
+impl PassLog {
+    pub(super) fn after_fork(&self) -> Self {
+        Self(Mutex::new(self.0.try_lock().map(|logs| logs.clone()).unwrap_or_default()))
+    }
+
+    pub(super) fn begin(&self, part: &Part, name: &str, optional: bool, site: &Site) -> Turn {
+        let mut logs = self.0.lock();
+        let log = logs.parts.entry(part.clone()).or_default();
+        log.optional_runs += u64::from(optional);
+        let (lane, last) = (Lane::current(), log.by_name.get(name));
+        let turn = Turn {
+            run: last.map_or(1, |last| last.run.saturating_add(1)),
+            optional_position: optional.then_some(log.optional_runs),
+            changed_lanes: last.is_some_and(|last| last.lane != lane && last.site == *site),
+        };
+        log.by_name.insert(name.to_owned(), LastRun { run: turn.run, lane, site: site.clone() });
+        turn
+    }
+
+    pub(super) fn end(&self, part: &Part, name: &str, run: u32, outcome: Outcome) {
+        let pass =
+            PassRun { name: name.to_owned(), run, part: part.name().map(str::to_owned), outcome };
+        let Logs { parts, ended } = &mut *self.0.lock();
+        let log = parts.entry(part.clone()).or_default();
+        if log.latest.len() == MAX_LISTED_PASSES {
+            log.latest.pop_front();
+        }
+        log.latest.push_back((*ended, pass));
+        log.ended += 1;
+        *ended += 1;
+    }
+
+    /// True the first time for each part.
+    pub(super) fn note_race(&self, part: &Part) -> bool {
+        !std::mem::replace(&mut self.0.lock().parts.entry(part.clone()).or_default().raced, true)
+    }
+
+    /// What led to a failure in `part`: its passes and the shader's own, but no other part's.
+    pub(super) fn before_failure_in(&self, part: &Part) -> RecentPasses {
+        let all = self.0.lock();
+        let logs = all.parts.iter().filter(|(each, _)| each.is_whole() || part.holds(each));
+        let logs: Vec<&PartLog> = logs.map(|(_, log)| log).collect();
+        let in_order: BTreeMap<u64, &PassRun> =
+            logs.iter().flat_map(|log| &log.latest).map(|(place, pass)| (*place, pass)).collect();
+        let left_out = in_order.len().saturating_sub(MAX_LISTED_PASSES);
+        let latest: Vec<PassRun> = in_order.into_values().skip(left_out).cloned().collect();
+        RecentPasses {
+            earlier: logs.iter().map(|log| log.ended).sum::<u64>() - latest.len() as u64,
+            raced: logs.iter().any(|log| log.raced),
+            latest,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The stages and passes that are open. "Step" means either.
+
+use super::lane::Lane;
+use super::part::Part;
+use super::site::Site;
+use crate::format::names::step_title;
+use crate::format::stage_file::step_text;
+use crate::os::locks::Mutex;
+use crate::stats::{NodeId, thread_number};
+use std::sync::Arc;
+
+/// What the host says of a step as it opens.
+pub(super) struct Opening<'a> {
+    pub(super) name: &'a str,
+    pub(super) part: &'a Part,
+    /// Which run of the pass; `None` for a stage.
+    pub(super) run: Option<u32>,
+    /// The extension of its IR, if it was lent one.
+    pub(super) extension: Option<&'a str>,
+    pub(super) site: Site,
+}
+
+pub(super) struct Step {
+    /// Counts the compile's steps from 1, as they open.
+    pub(super) id: u64,
+    pub(super) name: String,
+    /// `parse`, or `dce:2@shade` as in `SKIP`.
+    pub(super) title: String,
+    pub(super) part: Part,
+    pub(super) run: Option<u32>,
+    pub(super) extension: Option<String>,
+    pub(super) site: Site,
+    /// How many steps of its part enclose it.
+    pub(super) depth: u32,
+    /// No other step of the compile was open on its thread.
+    pub(super) is_outermost: bool,
+    /// Its row in the statistics.
+    pub(super) node: NodeId,
+    lane: Lane,
+    thread: u32,
+}
+
+#[derive(Clone, Default)]
+struct Open {
+    /// Oldest first.
+    steps: Vec<Arc<Step>>,
+    opened: u64,
+}
+
+impl Open {
+    fn enclosing<'a>(&'a self, part: &'a Part) -> impl DoubleEndedIterator<Item = &'a Arc<Step>> {
+        let lane = Lane::current();
+        self.steps.iter().filter(move |step| step.part == *part && step.lane == lane)
+    }
+
+    fn innermost<'a>(&'a self, part: &'a Part) -> Option<&'a Arc<Step>> {
+        let lane = Lane::current();
+        let latest = || self.steps.iter().rev();
+        let here = latest().find(|step| step.lane == lane && part.holds(&step.part));
+        here.or_else(|| latest().find(|step| step.part == *part))
+            .or_else(|| latest().find(|step| step.part.is_whole()))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Steps(Mutex<Open>);
+
+impl Steps {
+    pub(super) fn after_fork(&self) -> Self {
+        Self(Mutex::new(self.0.try_lock().map(|open| open.clone()).unwrap_or_default()))
+    }
+
+    pub(super) fn open(&self, opening: Opening<'_>, node: NodeId) -> Arc<Step> {
+        let Opening { name, part, run, extension, site } = opening;
+        let (mut open, thread) = (self.0.lock(), thread_number());
+        open.opened += 1;
+        let step = Arc::new(Step {
+            id: open.opened,
+            name: name.to_owned(),
+            title: step_title(name, run, part.name()),
+            part: part.clone(),
+            run,
+            extension: extension.map(str::to_owned),
+            site,
+            depth: open.enclosing(part).count() as u32,
+            is_outermost: open.steps.iter().all(|step| step.thread != thread),
+            node,
+            lane: Lane::current(),
+            thread,
+        });
+        open.steps.push(step.clone());
+        step
+    }
+
+    pub(super) fn close(&self, step: &Step) {
+        self.0.lock().steps.retain(|open| open.id != step.id);
+    }
+
+    /// How many steps have opened so far.
+    pub(super) fn opened(&self) -> u64 {
+        self.0.lock().opened
+    }
+
+    pub(super) fn depth(&self, part: &Part) -> u32 {
+        self.0.lock().enclosing(part).count() as u32
+    }
+
+    /// The step that the caller is in: the innermost of its own lane, or else the latest of its
+    /// part, or else of the shader itself. It is never another thread's step in another part.
+    pub(super) fn innermost(&self, part: &Part) -> Option<Arc<Step>> {
+        self.0.lock().innermost(part).cloned()
+    }
+
+    pub(super) fn any_open_after(&self, id: u64) -> bool {
+        self.0.lock().steps.iter().any(|step| step.id > id)
+    }
+
+    pub(super) fn any_in_other_lanes(&self) -> bool {
+        self.0.lock().steps.iter().any(|step| step.lane != Lane::current())
+    }
+
+    /// Whether `closing` ran beside another pass of its part, rather than around or within it.
+    pub(super) fn overlaps_a_pass(&self, closing: &Step) -> bool {
+        self.0.lock().steps.iter().any(|other| {
+            (other.run.is_some() && other.part == closing.part && other.lane != closing.lane)
+                && (other.id > closing.id || other.name == closing.name)
+        })
+    }
+
+    /// What the `.stage` file should say now: the innermost step of each lane, the caller's first.
+    pub(super) fn describe(&self, detail: &str) -> Vec<u8> {
+        let open = self.0.lock();
+        let own = open.steps.iter().rfind(|step| step.lane == Lane::current());
+        let Some(first) = own.or(open.steps.last()) else { return step_text("", detail, &[]) };
+        let mut elsewhere: Vec<&Step> = Vec::new();
+        for step in open.steps.iter().rev().filter(|step| step.lane != first.lane) {
+            if elsewhere.iter().all(|listed| listed.lane != step.lane) {
+                elsewhere.push(step);
+            }
+        }
+        let titles: Vec<&str> = elsewhere.iter().map(|step| step.title.as_str()).collect();
+        step_text(&first.title, detail, &titles)
+    }
+}

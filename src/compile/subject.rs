@@ -1,0 +1,67 @@
+//! What is fixed when a compile begins.
+
+use super::artifact::Artifact;
+use super::plan::{Plan, Work};
+use super::site::Site;
+use crate::catalog::DumpType;
+use crate::context::{Context, Setup};
+use crate::format::hash::Hash;
+use crate::format::names::shader_folder;
+use crate::host_call::display;
+use crate::output::Reporter;
+use crate::settings::Settings;
+use std::fmt::Display;
+use std::sync::Arc;
+
+/// What a compile is begun with.
+pub(crate) struct Beginning<'a> {
+    pub(crate) context: Arc<Context>,
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) name: &'a str,
+    pub(crate) input: Artifact<'a>,
+    pub(crate) variant: Option<&'a dyn Display>,
+    pub(crate) site: Site,
+}
+
+/// The shader, its settings, and what they ask for. Every piece of a compile reads it.
+#[derive(Clone)]
+pub(super) struct Subject {
+    pub(super) name: String,
+    pub(super) hash: Hash,
+    pub(super) variant: Option<String>,
+    pub(super) site: Site,
+    pub(super) settings: Arc<Settings>,
+    pub(super) plan: Plan,
+    pub(super) setup: Arc<Setup>,
+    pub(super) context: Arc<Context>,
+}
+
+impl Subject {
+    /// `input` is the bytes of the beginning's input.
+    pub(super) fn new(beginning: Beginning<'_>, input: &[u8]) -> Self {
+        let Beginning { context, setup, name, variant, site, .. } = beginning;
+        let variant = variant.map(display);
+        let hash = Hash::of_shader(input, variant.as_deref());
+        let settings = setup.layers.for_shader(name, hash);
+        let plan = Plan::new(&setup, &settings, settings.chooses(name, hash));
+        Self { name: name.to_owned(), hash, variant, site, settings, plan, setup, context }
+    }
+
+    pub(super) fn after_fork(&self) -> Self {
+        Self { context: self.context.in_this_process(), ..self.clone() }
+    }
+
+    /// Whether dumps of this type are asked for.
+    pub(super) fn wants(&self, ty: DumpType) -> bool {
+        self.plan.has(Work::CHOSEN) && !self.settings.location(ty).is_empty()
+    }
+
+    pub(super) fn reporter(&self) -> &Reporter {
+        &self.context.reporter
+    }
+
+    /// The name of its dump folder, without what tells a second compile of it apart.
+    pub(super) fn folder_stem(&self) -> String {
+        shader_folder(&self.settings.output_name, &self.name, self.hash)
+    }
+}

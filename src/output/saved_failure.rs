@@ -1,0 +1,100 @@
+//! A failure's folder that is on disk already, and the changes that it gets later.
+//!
+//! The record is edited as plain JSON. That keeps the fields of a later release, and needs little
+//! stack.
+
+use super::files;
+use crate::format::error_text::with_sequel;
+use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
+use crate::format::records::{FailureIdentity, FailureRecord, LaterError, Sequel};
+use crate::settings::text_file::{read_limited, read_text};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use std::io;
+use std::path::Path;
+
+const MAX_RECORD_BYTES: u64 = 64 << 20;
+/// `2026-01-31T23:59:59`
+const TIME_TO_THE_SECOND: usize = 19;
+
+pub(super) struct SavedFailure<'a> {
+    folder: &'a Path,
+    fields: Map<String, Value>,
+    sequel: Sequel,
+    is_changed: bool,
+}
+
+impl<'a> SavedFailure<'a> {
+    pub(super) fn open(folder: &'a Path) -> io::Result<Self> {
+        let json = read_limited(&folder.join(FAILURE_RECORD), MAX_RECORD_BYTES)?;
+        let fields: Map<String, Value> = serde_json::from_slice(&json)?;
+        Ok(Self { folder, sequel: Sequel::deserialize(&fields)?, fields, is_changed: false })
+    }
+
+    /// Whether this is the same failure as `record`, and still has its input.
+    pub(super) fn is(&self, record: &FailureRecord) -> bool {
+        let identity = FailureIdentity::deserialize(&self.fields);
+        identity.is_ok_and(|identity| identity.digest() == record.identity())
+            && self.folder.join(&record.input).is_file()
+    }
+
+    /// A host may meet one failure thousands of times, so its time is kept to the second.
+    pub(super) fn note_recurrence(&mut self, now: &FailureRecord) {
+        let last_second = self.sequel.last_time.as_ref().and_then(|t| t.get(..TIME_TO_THE_SECOND));
+        if self.sequel.last_run_id != now.run_id
+            || last_second != now.time.get(..TIME_TO_THE_SECOND)
+        {
+            self.sequel.last_time = Some(now.time.clone());
+            self.sequel.last_run_id.clone_from(&now.run_id);
+            self.is_changed = true;
+        }
+    }
+
+    /// People switch `fail_history` on after they have seen a failure. This lists the history of
+    /// `now` in a record that has none, and says whether it did.
+    pub(super) fn adopt_history(&mut self, now: &FailureRecord) -> bool {
+        let listed = self.fields.get("history").and_then(Value::as_array);
+        if now.history.is_empty() || listed.is_some_and(|listed| !listed.is_empty()) {
+            return false;
+        }
+        self.set("history", now.history.clone());
+        self.set("history_dropped", now.history_dropped);
+        true
+    }
+
+    /// Lists the IR of `now` in a record that has none, and says whether it did.
+    pub(super) fn adopt_ir(&mut self, now: &FailureRecord) -> bool {
+        let adopts = now.ir.is_some() && self.fields.get("ir").is_none_or(Value::is_null);
+        if adopts {
+            self.set("ir", now.ir.clone());
+        }
+        adopts
+    }
+
+    /// Lists these later errors, unless as many are listed.
+    pub(super) fn list_later_errors(&mut self, errors: &[LaterError], dropped: u64) {
+        let listed = (self.sequel.later_errors.len(), self.sequel.later_errors_dropped);
+        if (errors.len(), dropped) > listed {
+            (self.sequel.later_errors, self.sequel.later_errors_dropped) = (errors.into(), dropped);
+            self.is_changed = true;
+        }
+    }
+
+    fn set(&mut self, field: &str, value: impl Into<Value>) {
+        self.fields.insert(field.to_owned(), value.into());
+        self.is_changed = true;
+    }
+
+    /// Writes the record and `error.txt` again, if anything has changed.
+    pub(super) fn store(mut self) -> io::Result<()> {
+        if !self.is_changed {
+            return Ok(());
+        }
+        if let Value::Object(sequel) = serde_json::to_value(&self.sequel)? {
+            self.fields.extend(sequel);
+        }
+        files::amend(self.folder, FAILURE_RECORD, &serde_json::to_vec_pretty(&self.fields)?)?;
+        let text = read_text(&self.folder.join(FAILURE_TEXT), MAX_RECORD_BYTES)?;
+        files::amend(self.folder, FAILURE_TEXT, with_sequel(&text, &self.sequel).as_bytes())
+    }
+}

@@ -1,0 +1,169 @@
+//! The guards that the macros hold while their bodies run. They keep the lent IR, so that it can be
+//! printed after any exit: by value, by `?` or by a panic.
+
+use super::outcome::{PassResult, ending_of_pass};
+use super::pass::{Caller, Pass, Passes};
+use super::printer::Print;
+use super::stage::ending_of_stage;
+use crate::compile::{Complaint, Ending, Scope, Source};
+use crate::gate::Slot;
+use crate::host_call::host_call;
+use crate::stats::Overhead;
+use std::fmt::Display;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
+
+/// A pass's name, copied so that it borrows nothing from what the pass lends. Empty when idle.
+#[doc(hidden)]
+pub struct PassName(Slot<Box<str>>);
+
+#[doc(hidden)]
+impl PassName {
+    pub const NONE: Self = Self(Slot::EMPTY);
+
+    #[inline(always)]
+    pub fn of(name: &str) -> Self {
+        Self(Slot::new(Some(Self::copy(name))))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn copy(name: &str) -> Box<str> {
+        let _overhead = Overhead::begin();
+        name.into()
+    }
+}
+
+/// What a pass that lends one thing lends as its context.
+#[inline(always)]
+pub fn no_context() -> &'static mut () {
+    // A box of nothing allocates nothing.
+    Box::leak(Box::new(()))
+}
+
+/// The guard of `pass!` and `opt_pass!`.
+#[doc(hidden)]
+pub struct LentPass<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
+    /// Our own `drop` empties it. Any more drop glue would not be inlined on the unwinding path,
+    /// and the guard would then have to live in memory.
+    pass: ManuallyDrop<Pass<'a, P>>,
+    ir: &'a mut Ir,
+    cx: &'a mut Cx,
+}
+
+#[doc(hidden)]
+impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
+    #[inline(always)]
+    pub fn new(pass: Pass<'a, P>, ir: &'a mut Ir, cx: &'a mut Cx) -> Self {
+        Self { pass: ManuallyDrop::new(pass), ir, cx }
+    }
+
+    /// False if the pass is to be skipped.
+    #[inline(always)]
+    #[track_caller]
+    pub fn open(&mut self, mut name: PassName, optional: bool) -> bool {
+        let Some(name) = name.0.take() else { return true };
+        let start =
+            self.pass.passes.start_named(name, optional, self.ir, self.cx, Location::caller());
+        self.pass.adopt(start, optional)
+    }
+
+    #[inline(always)]
+    pub fn lend(&mut self) -> (&mut Ir, &mut Cx) {
+        (self.ir, self.cx)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn end<R: PassResult>(&mut self, result: &R, source: impl Fn(&R::Error) -> Source<'_>) {
+        if let Some(scope) = self.pass.scope.take() {
+            let site = Location::caller();
+            self.pass.passes.close(
+                scope,
+                move || ending_of_pass(result, source, site),
+                self.ir,
+                self.cx,
+            );
+        }
+    }
+}
+
+#[doc(hidden)]
+impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'_, P, Ir, Cx> {
+    /// Like `end`, for a pass with `changed = ..`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn end_foreign<T, E: Display, C: Into<Option<bool>>>(
+        &mut self,
+        result: Result<&T, &E>,
+        source: impl Fn(&E) -> Source<'_>,
+        changed: impl FnOnce(&T) -> C,
+    ) {
+        if let Some(scope) = self.pass.scope.take() {
+            let site: Caller = Location::caller();
+            let ending = move || match result {
+                Ok(value) => Ending::Returned(host_call(|| changed(value).into()).unwrap_or(None)),
+                Err(error) => Ending::Failed(Complaint::of(error, source, || None, site.into())),
+            };
+            self.pass.passes.close(scope, ending, self.ir, self.cx);
+        }
+    }
+}
+
+impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentPass<'_, P, Ir, Cx> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(scope) = self.pass.scope.take() {
+            self.pass.passes.close(scope, || Ending::Dropped, self.ir, self.cx);
+        }
+    }
+}
+
+/// The guard of a `check!` that is given an IR.
+#[doc(hidden)]
+pub struct LentStage<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
+    passes: &'a Passes<P>,
+    /// Our own `drop` empties it, as in [`LentPass`].
+    scope: ManuallyDrop<Slot<Box<Scope>>>,
+    ir: &'a Ir,
+    cx: &'a Cx,
+}
+
+#[doc(hidden)]
+impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentStage<'a, P, Ir, Cx> {
+    #[inline(always)]
+    pub fn new(passes: &'a Passes<P>, ir: &'a Ir, cx: &'a Cx) -> Self {
+        Self { passes, scope: ManuallyDrop::new(Slot::EMPTY), ir, cx }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn open(&mut self, name: &str) {
+        self.scope =
+            ManuallyDrop::new(Slot::new(self.passes.start_stage(name, Location::caller())));
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn end<T, E: Display>(
+        &mut self,
+        result: &Result<T, E>,
+        source: impl Fn(&E) -> Source<'_>,
+        offset: impl FnOnce(&E) -> Option<usize>,
+    ) {
+        if let Some(scope) = self.scope.take() {
+            let site: Caller = Location::caller();
+            let ending = move || ending_of_stage(result, source, offset, site);
+            self.passes.close(scope, ending, self.ir, self.cx);
+        }
+    }
+}
+
+impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentStage<'_, P, Ir, Cx> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(scope) = self.scope.take() {
+            self.passes.close(scope, || Ending::Dropped, self.ir, self.cx);
+        }
+    }
+}
