@@ -21,7 +21,7 @@ pub mod store;
 pub mod term;
 
 use clap::Parser;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 /// Any error exits with this, so that 1 can mean "different" or "not found".
@@ -32,14 +32,6 @@ pub fn main() -> ExitCode {
     let result =
         commands::Cli::parse().run(&mut out).and_then(|code| Ok(out.flush().map(|()| code)?));
     result.unwrap_or_else(|error| {
-        let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-            cause
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
-        };
-        if error.chain().any(is_closed_pipe) {
-            return ExitCode::SUCCESS;
-        }
         _ = out.flush();
         term::error(format_args!("{error:#}"));
         ExitCode::from(TROUBLE)

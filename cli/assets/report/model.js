@@ -80,6 +80,7 @@ function stepsOf(shader) {
   for (const [index, step] of recorded.entries()) {
     Object.assign(step, { index, start: index, depth: step.depth ?? 0 });
     for (let at = index - 1; step.kind === "stage" && at >= 0; at--) {
+      if (recorded[at].part !== step.part) break;
       if (recorded[at].kind === "dump") continue;
       if (recorded[at].depth <= step.depth) break;
       step.start = at;

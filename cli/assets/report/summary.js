@@ -8,26 +8,20 @@ const card = (title, content, size = "") =>
 
 const more = (count, noun) => count > 0 && el("p.dim", {}, `and ${counted(count, `more ${noun}`)}`);
 
-/** One row for each stage and error, the commonest first. */
+/** One row for each group, which leads to the member with the smallest input. */
 function failureGroups() {
-  const groups = new Map();
-  for (const shader of data.shaders.filter(({ failure }) => failure)) {
-    const error = shader.failure.error.split("\n", 1)[0];
-    const key = `${shader.failure.place}\n${error}`;
-    if (!groups.has(key)) groups.set(key, { shader, error, count: 0 });
-    groups.get(key).count++;
-  }
-  const commonest = [...groups.values()].sort((a, b) => b.count - a.count).slice(0, MAX_LISTED);
-  const rows = commonest.map(({ shader, error, count }) =>
-    el(
+  const rows = data.groups.map(({ status, place, error, count, distinct_inputs: inputs, smallest }) => {
+    const shader = data.shaders[smallest];
+    const members = `${counted(count, "shader")}, ${counted(inputs, "distinct input")}`;
+    return el(
       "a.item",
       { href: linkTo(shader), title: error },
-      chip(shader.failure.place, "bad"),
-      el("span.grow.clip", {}, error),
-      el("span.dim.clip", {}, count > 1 ? counted(count, "shader") : shader.name),
-    ),
-  );
-  return present([rows, more(groups.size - MAX_LISTED, "error")]);
+      chip(place ?? status, STATUS_TONES[status]),
+      el("span.grow.clip", {}, error || status),
+      el("span.dim.clip", {}, count > 1 || !shader ? members : shader.name),
+    );
+  });
+  return present([rows, more(data.more_groups, "error")]);
 }
 
 function showOverview() {

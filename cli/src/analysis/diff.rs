@@ -1,6 +1,6 @@
 //! Line diffs.
 
-use crate::term::{CYAN, GREEN, PLAIN, RED, block};
+use crate::term::{CYAN, GREEN, PLAIN, RED, block, cut_long_lines};
 use regex::Regex;
 use similar::TextDiff;
 use std::collections::HashMap;
@@ -21,6 +21,7 @@ pub fn unified(old: &str, new: &str, context: usize) -> String {
 
 /// Writes a unified diff in colour, cut after `limit` lines.
 pub fn write(out: &mut impl Write, diff: &str, limit: usize) -> io::Result<()> {
+    let diff = if limit == usize::MAX { diff.into() } else { cut_long_lines(diff) };
     let mut lines = diff.lines();
     for line in lines.by_ref().take(limit) {
         let style = match line.chars().next() {

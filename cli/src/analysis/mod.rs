@@ -1,12 +1,23 @@
-//! What the stored data means: listings and their differences, two runs compared, totals, crashes.
+//! What the stored data means: listings and their differences, two runs compared, searches, groups
+//! of failures, totals and crashes.
 
+pub mod changes;
+pub mod comparison;
 pub mod crash;
 pub mod diff;
+mod differ;
+pub mod facts;
+pub mod groups;
+pub mod inventory;
 mod listing;
 mod pairing;
 mod passes;
+pub mod search;
+pub mod shown;
+pub mod timeline;
 pub mod totals;
 
+pub use differ::Differ;
 pub use listing::Listing;
 pub use pairing::{Pair, pair_shaders};
-pub use passes::{Comparer, Difference, Reason};
+pub use passes::{Difference, Gap, Reason};

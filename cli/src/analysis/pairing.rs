@@ -1,6 +1,6 @@
 //! Which shader of one run is which of another.
 
-use crate::store::{Run, Shader};
+use crate::store::Shader;
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
@@ -15,6 +15,14 @@ impl<'a> Pair<'a> {
     pub fn shader(self) -> &'a Shader {
         let (Self::Both(shader, _) | Self::OnlyA(shader) | Self::OnlyB(shader)) = self;
         shader
+    }
+
+    pub fn sides(self) -> [Option<&'a Shader>; 2] {
+        match self {
+            Self::Both(a, b) => [Some(a), Some(b)],
+            Self::OnlyA(a) => [Some(a), None],
+            Self::OnlyB(b) => [None, Some(b)],
+        }
     }
 }
 
@@ -33,13 +41,17 @@ fn pair_by<'a, K: Hash + Eq>(
         partner.is_none()
     });
     b.extend(waiting.into_values().flatten());
-    b.sort_by_key(|shader| (shader.hash, shader.id));
+    b.sort_by_key(|shader| (shader.hash, shader.id, shader.folder()));
 }
 
 /// By name and input; what is left by input alone (it was renamed), then by name (it was edited).
-pub fn pair_shaders<'a>(a: &'a Run, b: &'a Run) -> Vec<Pair<'a>> {
-    let (mut a, mut b, mut pairs) =
-        (Vec::from_iter(&a.shaders), Vec::from_iter(&b.shaders), Vec::new());
+///
+/// Among repeated compiles of one shader, those that ended alike are paired first.
+pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
+    let (mut a, mut b, mut pairs) = (Vec::from_iter(a), Vec::from_iter(b), Vec::new());
+    pair_by(&mut a, &mut b, &mut pairs, |shader| {
+        (&shader.name, shader.hash, shader.failure.as_ref().map(|failed| &failed.error))
+    });
     pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash));
     pair_by(&mut a, &mut b, &mut pairs, |shader| shader.hash);
     pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, &shader.variant));

@@ -1,14 +1,22 @@
-//! The first pass or dump at which two compiles of a shader part.
+//! Where two compiles of a shader first differ, or why that cannot be told.
 //!
-//! The indexes hold a hash of every dump, so equal runs are compared without opening one.
+//! The shader's own steps are compared with each other, and each part's with those of the part of the
+//! same name. Steps are aligned by name. The indexes hold a hash of every dump, so equal runs are
+//! compared without opening one.
+//!
+//! "The same" is a claim, so whatever could not be compared is kept as a [`Gap`]. One kind of gap
+//! does no harm: a pass that neither side dumped, if a later dump is equal. Whatever that pass did,
+//! it came to the same.
 
-use crate::analysis::{Listing, diff};
-use crate::store::{DumpFile, Run, Shader, Step, StepKind};
+use super::differ::{Differ, Dump};
+use crate::store::{DumpFile, Failed, Shader, Status, Step, StepKind};
 use anyhow::Result;
-use regex::Regex;
 use serde::Serialize;
+use shaderdump::format::hash::Hash;
 use shaderdump::format::index::Outcome;
+use shaderdump::format::names::step_title;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,149 +26,348 @@ pub enum Reason {
     /// A pass that changes the IR is in one run only.
     PassOnlyInA,
     PassOnlyInB,
+    PartOnlyInA,
+    PartOnlyInB,
     /// All dumps agree, but the compiles do not end alike.
     EndsDifferently,
+}
+
+/// Why something was not compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gap {
+    DumpedOnlyInA,
+    DumpedOnlyInB,
+    /// And no later dump shows what came of it.
+    DumpedInNeither,
+    /// That side's record was cut short, or keeps only some passes.
+    NotRecordedInA,
+    NotRecordedInB,
+    /// A compile has not ended.
+    Unfinished,
+    /// The same dumps came in another order, which threads may have chosen.
+    Raced,
 }
 
 pub struct Difference<'a> {
     pub reason: Reason,
     /// `name:N` of a pass, a dump's label, or the stage of a failure.
     pub at: String,
-    /// The IR of each run at that point, where it was dumped.
-    pub files: [Option<&'a DumpFile>; 2],
+    pub part: Option<&'a str>,
+    /// The IR of each side at that point, where it was dumped.
+    pub dumps: [Option<Dump<'a>>; 2],
+    /// The passes since the last equal dump that were not compared. It may have begun in them.
+    pub unseen: Vec<String>,
+    /// Its place among the steps of a side that has it.
+    place: (usize, usize),
 }
 
-pub struct Comparer<'a> {
-    pub runs: [&'a Run; 2],
-    /// What an id looks like, if renumbered ones are to be ignored.
-    pub ids: Option<Regex>,
+#[derive(Default)]
+pub struct Compared<'a> {
+    /// The first of each sequence that has one. The likeliest cause leads.
+    pub differences: Vec<Difference<'a>>,
+    /// The titles of the steps that were not compared.
+    pub gaps: BTreeMap<Gap, Vec<String>>,
+    /// How many passes neither side dumped, with an equal dump after them.
+    pub bridged: usize,
 }
 
 /// A step, and its place among its shader's steps.
 type Placed<'a> = (usize, &'a Step);
 
-fn results(shader: &Shader) -> Vec<Placed<'_>> {
-    let is_result = |step: &Step| step.kind == StepKind::Pass || step.artifact().is_some();
-    shader.steps.iter().enumerate().filter(|(_, step)| is_result(step)).collect()
+const DUMPED_ONLY_IN: [Gap; 2] = [Gap::DumpedOnlyInA, Gap::DumpedOnlyInB];
+pub(super) const NOT_RECORDED_IN: [Gap; 2] = [Gap::NotRecordedInA, Gap::NotRecordedInB];
+
+struct Comparer<'a, 'd> {
+    shaders: [&'a Shader; 2],
+    differ: &'d Differ,
+    /// That side's record may lack steps that ran.
+    is_partial: [bool; 2],
+    found: Compared<'a>,
+    /// The passes of this sequence that were not compared since its last equal dump, and whether
+    /// neither side dumped them.
+    unseen: Vec<(&'a Step, bool)>,
+    /// The place in A of the last of the shader's own dumps that was equal.
+    last_equal: Option<usize>,
 }
 
-impl<'a> Comparer<'a> {
-    /// A dump of run A (side 0) or B, as it is compared.
-    pub fn text(&self, side: usize, file: &DumpFile) -> Result<String> {
-        let text = Listing::read(self.runs[side], file)?.text;
-        Ok(self.ids.as_ref().map(|ids| diff::renumber(&text, ids)).unwrap_or(text))
+fn has_ended(shader: &Shader) -> bool {
+    matches!(shader.status, Status::Ok | Status::Failed)
+}
+
+/// `is_short` says of each side that its run stopped recording early, or still goes on.
+pub fn compare<'a>(
+    shaders: [&'a Shader; 2],
+    is_short: [bool; 2],
+    differ: &Differ,
+) -> Result<Compared<'a>> {
+    let is_open = [0, 1].map(|side| is_short[side] && shaders[side].status != Status::Ok);
+    let is_partial = [0, 1].map(|side| is_open[side] || shaders[side].lacks_passes());
+    let (found, unseen) = Default::default();
+    let mut comparer = Comparer { shaders, differ, is_partial, found, unseen, last_equal: None };
+    let own = comparer.sequence(None)?;
+    let mut left_unseen = std::mem::take(&mut comparer.unseen);
+    let parts = shaders.iter().flat_map(|shader| &shader.parts).map(|part| &*part.name);
+    for part in parts.collect::<BTreeSet<_>>() {
+        let difference = comparer.part(part)?;
+        comparer.found.differences.extend(difference);
+        left_unseen.append(&mut comparer.unseen);
+    }
+    let Comparer { mut found, .. } = comparer;
+    if let Some(own) = own {
+        lead_with_cause(&mut found.differences, own, shaders);
+    }
+    if let Some(first) = found.differences.first()
+        && shaders.iter().any(|shader| shader.raced)
+        && results_in_any_order(shaders[0])? == results_in_any_order(shaders[1])?
+    {
+        found.gaps = BTreeMap::from([(Gap::Raced, vec![first.at.clone()])]);
+        found.differences.clear();
+    }
+    let mut note = |gap, title: String| found.gaps.entry(gap).or_default().push(title);
+    for (step, _) in left_unseen.iter().filter(|(_, in_neither)| *in_neither) {
+        note(Gap::DumpedInNeither, step.title());
+    }
+    if shaders.iter().all(|shader| shader.steps.iter().all(|step| step.printed().is_none())) {
+        note(Gap::DumpedInNeither, "the shader".to_owned());
+    }
+    for side in (0..2).filter(|side| shaders[*side].lacks_passes()) {
+        note(NOT_RECORDED_IN[side], "earlier passes".to_owned());
+    }
+    match end_alike(shaders, is_open) {
+        None => note(Gap::Unfinished, "the end".to_owned()),
+        Some(false) if found.differences.is_empty() => found.differences.push(Difference {
+            reason: Reason::EndsDifferently,
+            at: shaders[1].stopped_in().or(shaders[0].stopped_in()).unwrap_or("the end".into()),
+            part: None,
+            dumps: [None, None],
+            unseen: left_unseen.iter().map(|(step, _)| step.title()).collect(),
+            place: (0, 0),
+        }),
+        Some(_) => {}
+    }
+    Ok(found)
+}
+
+/// Puts the difference in the shader's own steps among those in its parts. A part that was compiled
+/// before that step is the likelier cause, as when the parts are linked.
+fn lead_with_cause<'a>(
+    in_parts: &mut Vec<Difference<'a>>,
+    own: Difference<'a>,
+    shaders: [&Shader; 2],
+) {
+    let (side, at) = own.place;
+    let came_before = |difference: &Difference<'_>| {
+        shaders[side].part(difference.part).is_some_and(|part| part.follows <= at)
+    };
+    in_parts.sort_by_key(|difference| !came_before(difference));
+    in_parts.insert(in_parts.partition_point(came_before), own);
+}
+
+/// `None` if that cannot be told.
+fn end_alike(shaders @ [a, b]: [&Shader; 2], is_open: [bool; 2]) -> Option<bool> {
+    let may_yet_end = |side: usize| match shaders[side].status {
+        Status::Ok | Status::Failed | Status::Crashed => false,
+        Status::Running => true,
+        Status::Unfinished => is_open[side] || shaders[side].in_flight().is_some(),
+    };
+    if may_yet_end(0) || may_yet_end(1) {
+        return None;
+    }
+    if !has_ended(a) && !has_ended(b) {
+        return a.stopped_in().zip(b.stopped_in()).map(|(a, b)| a == b);
+    }
+    // Which of two parts fails first is chance, so the other's first error may be a later one.
+    let has_error = |shader: &Shader, wanted: &Failed| {
+        let later = shader.later_errors.iter().filter(|_| !shader.parts.is_empty());
+        let mut errors = shader.failure.as_deref().into_iter().chain(later);
+        errors.any(|failed| failed.error == wanted.error && failed.place() == wanted.place())
+    };
+    let is_shared = |a: &Shader, b| a.failure.as_ref().is_none_or(|failed| has_error(b, failed));
+    Some(a.status == b.status && is_shared(a, b) && is_shared(b, a))
+}
+
+fn is_result(step: &Step) -> bool {
+    step.kind == StepKind::Pass || step.artifact().is_some()
+}
+
+fn results_in_any_order(shader: &Shader) -> Result<Vec<(&str, bool, Option<Hash>)>> {
+    let mut results = Vec::new();
+    for step in shader.steps.iter().filter(|step| is_result(step)) {
+        let digest = step.printed().map(|file| shader.digest(file)).transpose()?;
+        results.push((&*step.name, step.changed_nothing(), digest));
+    }
+    results.sort_unstable();
+    Ok(results)
+}
+
+impl<'a> Comparer<'a, '_> {
+    fn part(&mut self, name: &'a str) -> Result<Option<Difference<'a>>> {
+        let parts = self.shaders.map(|shader| shader.part(Some(name)));
+        // A saved failure knows only the parts that had run a pass.
+        let lacks = |side: usize| {
+            parts[side].is_none() && !self.is_partial[side] && self.shaders[side].saved().is_none()
+        };
+        if let Some(side) = (0..2).find(|side| lacks(1 - side)) {
+            let reason = [Reason::PartOnlyInA, Reason::PartOnlyInB][side];
+            let (at, part) = (step_title("", None, Some(name)), Some(name));
+            let (dumps, unseen, place) = ([None, None], Vec::new(), (side, 0));
+            return Ok(Some(Difference { reason, at, part, dumps, unseen, place }));
+        }
+        let difference = self.sequence(Some(name))?;
+        // What the shader makes of its parts vouches for them.
+        if parts[0].zip(self.last_equal).is_some_and(|(part, equal)| part.follows <= equal) {
+            self.bridge();
+        }
+        Ok(difference)
     }
 
-    fn equal(&self, a: (usize, &DumpFile), b: (usize, &DumpFile)) -> Result<bool> {
-        Ok(a.1.digest == b.1.digest
-            || (self.ids.is_some() && self.text(a.0, a.1)? == self.text(b.0, b.1)?))
-    }
-
-    pub fn first_difference(&self, a: &'a Shader, b: &'a Shader) -> Result<Option<Difference<'a>>> {
-        let steps = [results(a), results(b)];
-        // By name, not by run: one more `dce` early on renumbers all later ones.
-        let keys = steps
-            .each_ref()
-            .map(|steps| Vec::from_iter(steps.iter().map(|(_, step)| (step.kind, &*step.name))));
+    /// The first difference among the steps of one part, or of the shader itself.
+    fn sequence(&mut self, part: Option<&'a str>) -> Result<Option<Difference<'a>>> {
+        let steps = self.shaders.map(|shader| {
+            let placed = shader.sequence(part).map(|at| (at, &shader.steps[at]));
+            Vec::from_iter(placed.filter(|(_, step)| is_result(step)))
+        });
+        // By name alone if that can be, since one more `dce` early on renumbers all later ones.
+        let by_run = self.is_partial.contains(&true);
+        let key = |(_, step): &Placed<'a>| (step.kind, &*step.name, by_run.then_some(step.run));
+        let keys = steps.each_ref().map(|steps| Vec::from_iter(steps.iter().map(key)));
         for op in capture_diff_slices(Algorithm::Myers, &keys[0], &keys[1]) {
             let (tag, in_a, in_b) = op.as_tag_tuple();
             let (in_a, in_b) = (&steps[0][in_a], &steps[1][in_b]);
             let found = match tag {
-                DiffTag::Equal => {
-                    first(in_a.iter().zip(in_b).map(|(x, y)| self.shared_step([a, b], [*x, *y])))?
-                }
-                _ => self.unshared_steps([a, b], [in_a, in_b])?,
+                DiffTag::Equal => first(in_a.iter().zip(in_b).map(|(a, b)| self.shared([*a, *b])))?,
+                _ => self.unshared([in_a, in_b])?,
             };
             if found.is_some() {
                 return Ok(found);
             }
         }
-        Ok(Self::ending(a, b))
+        Ok(None)
     }
 
-    fn shared_step(
-        &self,
-        shaders: [&'a Shader; 2],
-        steps: [Placed<'a>; 2],
-    ) -> Result<Option<Difference<'a>>> {
-        let [(_, a), (_, b)] = steps;
-        let extension = a.file.as_ref().or(b.file.as_ref()).map(DumpFile::extension);
-        // After a pass that changed nothing, the IR is still what was dumped last.
-        let files = [0, 1].map(|side| {
-            let (at, step) = steps[side];
-            let earlier = || {
-                Some(shaders[side].dump_before(at, extension?)?.1)
-                    .filter(|_| step.changed_nothing())
-            };
-            step.file.as_ref().or_else(earlier)
+    /// An equal dump has come after the passes that were not compared.
+    fn bridge(&mut self) {
+        self.found.bridged += self.unseen.drain(..).filter(|(_, in_neither)| *in_neither).count();
+    }
+
+    fn pass_over(&mut self, step: &'a Step, gap: Gap) {
+        if step.kind == StepKind::Pass {
+            self.unseen.push((step, gap == Gap::DumpedInNeither));
+        }
+        if step.kind != StepKind::Pass || gap != Gap::DumpedInNeither {
+            self.found.gaps.entry(gap).or_default().push(step.title());
+        }
+    }
+
+    fn difference(
+        &mut self,
+        reason: Reason,
+        (side, (at, step)): (usize, Placed<'a>),
+        files: [Option<&'a DumpFile>; 2],
+    ) -> Option<Difference<'a>> {
+        Some(Difference {
+            reason,
+            at: step.title(),
+            part: step.part.as_deref(),
+            dumps: [0, 1].map(|side| Some((self.shaders[side], files[side]?))),
+            unseen: self.unseen.drain(..).map(|(step, _)| step.title()).collect(),
+            place: (side, at),
+        })
+    }
+
+    /// The dump that shows the IR just before a step, if no pass since then went undumped.
+    fn start_of(&self, side: usize, at: usize, extension: &str) -> Option<&'a DumpFile> {
+        let shader = self.shaders[side];
+        let (_, file) = shader.dump_before(at, extension)?;
+        (!shader.lacks_passes() && shader.unseen_before(at, extension).is_empty()).then_some(file)
+    }
+
+    fn shared(&mut self, steps: [Placed<'a>; 2]) -> Result<Option<Difference<'a>>> {
+        let [(at, a), (_, b)] = steps;
+        let extension = || a.printed().or(b.printed()).map(DumpFile::extension);
+        let files = [0, 1].map(|side| match steps[side] {
+            (at, step) if step.changed_nothing() => self.start_of(side, at, extension()?),
+            (_, step) => step.printed(),
         });
-        let changed = |step: &Step| step.outcome == Some(Outcome::Changed);
+        let both = |test: fn(&Step) -> bool| test(a) && test(b);
+        let is_changed = |step: &Step| step.outcome == Some(Outcome::Changed);
         let differs = match files {
-            [Some(a), Some(b)] => !self.equal((0, a), (1, b))?,
-            _ => (a.changed_nothing() && changed(b)) || (b.changed_nothing() && changed(a)),
+            [Some(x), Some(y)] => {
+                !self.differ.are_equal((self.shaders[0], x), (self.shaders[1], y))?
+            }
+            _ => (a.changed_nothing() && is_changed(b)) || (b.changed_nothing() && is_changed(a)),
         };
-        Ok(differs.then(|| Difference { reason: Reason::Differs, at: b.title(), files }))
+        match files {
+            _ if differs => return Ok(self.difference(Reason::Differs, (1, steps[1]), files)),
+            [Some(_), Some(_)] => {
+                self.bridge();
+                self.last_equal = if a.part.is_none() { Some(at) } else { self.last_equal };
+            }
+            _ if both(Step::changed_nothing) => {}
+            [Some(_), None] => self.pass_over(b, Gap::DumpedOnlyInA),
+            [None, Some(_)] => self.pass_over(b, Gap::DumpedOnlyInB),
+            // Their result is their error, which is compared at the end.
+            _ if both(|step| step.outcome == Some(Outcome::Failed)) => {}
+            _ => self.pass_over(b, Gap::DumpedInNeither),
+        }
+        Ok(None)
     }
 
-    /// Steps that only one run has, or that each has under another name.
-    fn unshared_steps(
-        &self,
-        shaders: [&'a Shader; 2],
-        steps: [&[Placed<'a>]; 2],
-    ) -> Result<Option<Difference<'a>>> {
+    /// Steps that only one side has, or that each has under another name.
+    fn unshared(&mut self, steps: [&[Placed<'a>]; 2]) -> Result<Option<Difference<'a>>> {
+        let is_pass = |step: &Step| step.kind == StepKind::Pass;
         let last = steps.map(|steps| {
-            steps
-                .iter()
-                .rev()
-                .find_map(|(_, step)| step.file.as_ref().filter(|_| step.kind == StepKind::Pass))
+            steps.iter().rfind(|(_, step)| is_pass(step) && !step.changed_nothing())?.1.printed()
         });
-        if let [Some(a), Some(b)] = last
-            && self.equal((0, a), (1, b))?
-        {
+        let come_to_the_same = match last {
+            [Some(a), Some(b)] => {
+                self.differ.are_equal((self.shaders[0], a), (self.shaders[1], b))?
+            }
+            _ => false,
+        };
+        for (side, steps) in steps.into_iter().enumerate() {
+            for &(at, step) in steps.iter().filter(|(_, step)| !step.changed_nothing()) {
+                if self.is_partial[1 - side] {
+                    self.pass_over(step, NOT_RECORDED_IN[1 - side]);
+                } else if !is_pass(step) {
+                    self.pass_over(step, DUMPED_ONLY_IN[side]);
+                } else if !come_to_the_same && let Some(found) = self.lone_pass(side, (at, step))? {
+                    return Ok(Some(found));
+                }
+            }
+        }
+        if come_to_the_same {
+            self.bridge();
+        }
+        Ok(None)
+    }
+
+    /// A pass that only one side ran is a difference if it changed the IR.
+    fn lone_pass(&mut self, side: usize, (at, step): Placed<'a>) -> Result<Option<Difference<'a>>> {
+        let (shader, after) = (self.shaders[side], step.printed());
+        let before = after.and_then(|after| self.start_of(side, at, after.extension()));
+        let changes = match (before, after) {
+            (Some(before), Some(after)) => {
+                !self.differ.are_equal((shader, before), (shader, after))?
+            }
+            (_, None) if step.outcome != Some(Outcome::Changed) => {
+                self.pass_over(step, Gap::DumpedInNeither);
+                false
+            }
+            _ => true,
+        };
+        if !changes {
             return Ok(None);
         }
-        let sides =
-            [0, 1].into_iter().flat_map(|side| steps[side].iter().map(move |step| (side, *step)));
-        first(sides.filter(|(_, (_, step))| step.kind == StepKind::Pass).map(
-            |(side, (at, step))| {
-                let before = step
-                    .file
-                    .as_ref()
-                    .and_then(|file| shaders[side].dump_before(at, file.extension()))
-                    .map(|(_, file)| file);
-                let changes = match (&step.file, before) {
-                    (Some(after), Some(before)) => !self.equal((side, before), (side, after))?,
-                    (after, _) => after.is_some() || step.outcome == Some(Outcome::Changed),
-                };
-                // The other run holds the same IR as `before`, or they would have parted earlier.
-                let twin = before.and_then(|before| {
-                    shaders[1 - side].files().find(|file| file.digest == before.digest)
-                });
-                let (reason, files) = match side {
-                    0 => (Reason::PassOnlyInA, [step.file.as_ref(), twin]),
-                    _ => (Reason::PassOnlyInB, [twin, step.file.as_ref()]),
-                };
-                Ok(changes.then(|| Difference { reason, at: step.title(), files }))
-            },
-        ))
-    }
-
-    fn ending(a: &Shader, b: &Shader) -> Option<Difference<'a>> {
-        let summary = |shader: &Shader| {
-            (
-                shader.status,
-                shader.failure.as_ref().map(|failed| (failed.place(), failed.error.clone())),
-            )
-        };
-        let at = b
-            .failure
-            .as_ref()
-            .or(a.failure.as_ref())
-            .map_or("the end".to_owned(), |failed| failed.place());
-        (summary(a) != summary(b)).then_some(Difference {
-            reason: Reason::EndsDifferently,
-            at,
-            files: [None, None],
+        // The other side holds the same IR as `before`, or they would have parted earlier.
+        let (other, wanted) =
+            (self.shaders[1 - side], before.map(|f| shader.digest(f)).transpose()?);
+        let twin =
+            wanted.and_then(|wanted| other.files().find(|f| other.digest(f).ok() == Some(wanted)));
+        Ok(match side {
+            0 => self.difference(Reason::PassOnlyInA, (0, (at, step)), [after, twin]),
+            _ => self.difference(Reason::PassOnlyInB, (1, (at, step)), [twin, after]),
         })
     }
 }

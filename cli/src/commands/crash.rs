@@ -1,13 +1,13 @@
 //! `shaderdump crash`.
 
-use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
+use super::reading;
+use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, verdict, waves};
 use crate::store::crashes::{SavedCrash, newest_crash};
 use crate::term::{self, BOLD, Out, RED, one_line};
 use crate::waves::groups::Summary;
 use crate::waves::terminal::write_summary;
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::crash::Involvement;
 use shaderdump::format::crash_text::Fact;
 use shaderdump::internal::text::command_line;
 use std::io::Write;
@@ -35,7 +35,8 @@ struct Explained<'a> {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let crash = newest_crash(self.folder.as_deref())?;
+        let (crash, _) =
+            reading::read(|_, warnings| newest_crash(self.folder.as_deref(), warnings))?;
         let decoded = decoded_facts(&crash);
         let waves = waves(&crash)?;
         waves.iter().flat_map(|waves| &waves.warnings).for_each(term::warn);
@@ -78,34 +79,5 @@ impl Args {
             )?;
         }
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-/// The answer in one sentence.
-pub(super) fn verdict(SavedCrash { record, .. }: &SavedCrash) -> String {
-    let innermost = record
-        .other_unfinished
-        .last()
-        .filter(|_| record.first_unfinished.as_ref().is_some_and(|first| first.shaders.is_empty()));
-    let reached = record
-        .checkpoints
-        .iter()
-        .map(|checkpoint| &checkpoint.marker)
-        .min_by_key(|marker| marker.id);
-    let named = record
-        .shaders
-        .iter()
-        .find(|shader| shader.involvement == Involvement::Named)
-        .and_then(|shader| shader.name.as_ref());
-    match (innermost.or(record.first_unfinished.as_ref()), reached, named, &record.last_finished) {
-        (Some(marker), ..) => format!("The GPU did not finish {}.", record.marker_in_words(marker)),
-        (None, Some(marker), ..) => {
-            format!("The GPU had reached {}.", record.marker_in_words(marker))
-        }
-        (None, None, Some(shader), _) => format!("The crash names the shader {shader}."),
-        (None, None, None, Some(marker)) => {
-            format!("The GPU finished all marked work, last {}.", record.marker_in_words(marker))
-        }
-        (None, None, None, None) => "The device was lost, and nothing says where.".to_owned(),
     }
 }

@@ -1,18 +1,18 @@
 //! `shaderdump diff`.
 
-use super::DiffOptions;
-use crate::analysis::diff;
-use crate::analysis::{Comparer, Difference, Pair, Reason, pair_shaders};
-use crate::store::{Run, Shader, place};
-use crate::term::{self, BOLD, Out, counted, one_line};
-use anyhow::{Result, ensure};
+use super::options::DiffOptions;
+use super::reading;
+use crate::analysis::comparison::{Comparison, Different, Undecided, Verdict, chosen_pairs};
+use crate::analysis::{Differ, Difference, Gap, Reason, diff, facts};
+use crate::store::Shader;
+use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use shaderdump::format::filter::ShaderPattern;
 use shaderdump::format::hash::Hash;
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// Without --full, later shaders are named without their diffs.
@@ -20,19 +20,35 @@ const SHOWN_DIFFS: usize = 10;
 
 /// For each shader, find the first pass whose result differs between two runs
 ///
-/// Exits with 0 if they are the same, 1 if they differ and 2 on trouble.
+/// Exits with 0 if they are the same and 1 if they differ. It exits with 2 on trouble, and if it
+/// found no difference but could not compare everything.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A run or a failure folder. One base folder, given twice, means its last two runs
     run_a: PathBuf,
     run_b: PathBuf,
-    /// Compare these shaders only: a name, a glob or a hash prefix
+    /// Compare these shaders only: names, globs or hash prefixes
     #[arg(short, long)]
-    shader: Option<String>,
+    shader: Vec<String>,
     #[command(flatten)]
     diff: DiffOptions,
+    /// Exit with 0 if all that could be compared is the same
+    #[arg(long)]
+    allow_gaps: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Serialize)]
+struct Place<'a> {
+    /// `name:N@part`, or a dump's label.
+    pass: &'a str,
+    part: Option<&'a str>,
+    reason: Reason,
+    /// Passes just before it that were not compared.
+    unseen: &'a [String],
+    diff: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -40,160 +56,215 @@ struct Finding<'a> {
     shader: &'a str,
     hash: Hash,
     variant: Option<&'a str>,
-    /// `name:N`, or a dump's label.
-    pass: String,
-    reason: Reason,
+    #[serde(flatten)]
+    first: Place<'a>,
+    /// The first difference in each other part, or in the shader's own steps.
+    also: Vec<Place<'a>>,
     /// How the compile ended in each run.
     endings: [String; 2],
-    diff: Option<String>,
+    raced: bool,
 }
 
-/// Opens two runs side by side.
-pub(super) fn open_both(a: &Path, b: &Path) -> Result<(Run, Run)> {
-    std::thread::scope(|scope| {
-        let other = scope.spawn(|| place::open_run(Some(b)));
-        let a = place::open_run(Some(a));
-        Ok((a?, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+fn place<'a>(found: &'a Difference<'_>, differ: Option<&Differ>) -> Result<Place<'a>> {
+    let diff = match (found.dumps, differ) {
+        ([Some(a), Some(b)], Some(differ)) => Some(differ.unified(a, b)?),
+        _ => None,
+    };
+    Ok(Place {
+        pass: &found.at,
+        part: found.part,
+        reason: found.reason,
+        unseen: &found.unseen,
+        diff,
     })
-}
-
-fn ending(shader: &Shader) -> String {
-    match &shader.failure {
-        Some(failed) => format!("failed in {}: {}", failed.place(), failed.error),
-        None => shader.status.as_str().to_owned(),
-    }
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (a, b) = open_both(&self.run_a, &self.run_b)?;
-        let mut pairs = pair_shaders(&a, &b);
-        if let Some(typed) = &self.shader {
-            let pattern = ShaderPattern::new(typed);
-            pairs.retain(|pair| pattern.matches(&pair.shader().name, pair.shader().hash));
-            ensure!(!pairs.is_empty(), "neither run has a shader `{typed}`");
-        }
-        for run in [&a, &b] {
-            let has_dumps = run
-                .shaders
-                .iter()
-                .flat_map(|shader| &shader.steps)
-                .any(|step| step.artifact().is_some());
-            ensure!(
-                has_dumps,
-                "{} has no dumps to compare; run it with DUMP=all",
-                run.files.path().display()
-            );
-            if run.is_cut {
-                term::warn(format_args!(
-                    "{} stopped recording at its budget",
-                    run.files.path().display()
-                ));
-            }
-        }
-        let comparer = Comparer { runs: [&a, &b], ids: self.diff.ids() };
-        let (mut findings, mut only, mut same) = (Vec::new(), [Vec::new(), Vec::new()], 0);
-        for pair in term::progress("comparing", pairs.len() as u64).wrap_iter(pairs.into_iter()) {
-            match pair {
-                Pair::OnlyA(shader) => only[0].push(shader),
-                Pair::OnlyB(shader) => only[1].push(shader),
-                Pair::Both(a, b) => match comparer.first_difference(a, b)? {
-                    None => same += 1,
-                    Some(found) => {
-                        let with_diff = self.diff.full || self.json || findings.len() < SHOWN_DIFFS;
-                        findings.push(self.finding(&comparer, [a, b], found, with_diff)?);
-                    }
-                },
-            }
-        }
+        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b)?;
+        let (pairs, differ) = (chosen_pairs(&sides, &self.shader)?, self.diff.differ());
+        let pairs = term::progress("comparing", pairs.len() as u64).wrap_iter(pairs.into_iter());
+        let compared = Comparison::of(&sides, pairs, &differ)?;
+        let findings = compared
+            .different
+            .iter()
+            .enumerate()
+            .map(|(at, found)| self.finding(at, found, &differ));
+        let findings = findings.collect::<Result<Vec<_>>>()?;
         if self.json {
-            term::json(
-                &json!({ "same": same, "different": findings, "only_in_a": only[0], "only_in_b": only[1] }),
-            )?;
+            let undecided = compared.undecided.iter().map(|Undecided { shader, gaps }| {
+                json!({ "shader": shader.name, "hash": shader.hash, "variant": shader.variant, "gaps": gaps })
+            });
+            term::json(&json!({
+                "verdict": compared.verdict(),
+                "paths": sides.collections.each_ref().map(|side| side.path().display().to_string()),
+                "same": compared.same, "different": findings,
+                "only_in_a": compared.alone[0], "only_in_b": compared.alone[1],
+                "not_compared": Vec::from_iter(undecided), "bridged_passes": compared.bridged,
+                "raced": compared.raced, "warnings": warnings,
+            }))?;
         } else {
-            self.write(out, &findings, &only, same)?;
+            findings.iter().try_for_each(|finding| self.write_finding(out, finding))?;
+            self.write_others(out, &compared)?;
+            self.write_summary(out, &compared)?;
         }
-        Ok(ExitCode::from(u8::from(findings.len() + only[0].len() + only[1].len() > 0)))
+        Ok(ExitCode::from(match compared.verdict() {
+            Verdict::Different => 1,
+            Verdict::CannotTell if !self.allow_gaps => 2,
+            Verdict::Same | Verdict::CannotTell => 0,
+        }))
     }
 
     fn finding<'a>(
         &self,
-        comparer: &Comparer<'_>,
-        shaders: [&'a Shader; 2],
-        found: Difference<'_>,
-        with_diff: bool,
+        at: usize,
+        found: &'a Different<'_>,
+        differ: &Differ,
     ) -> Result<Finding<'a>> {
-        let diff = match found.files {
-            [Some(a), Some(b)] if with_diff => {
-                Some(diff::unified(&comparer.text(0, a)?, &comparer.text(1, b)?, self.diff.context))
-            }
-            _ => None,
-        };
-        let Shader { name, hash, variant, .. } = shaders[0];
+        let wants_all = self.diff.full || self.json;
+        let Shader { name, hash, variant, .. } = found.shaders[0];
+        let others = found.others.iter().map(|other| place(other, wants_all.then_some(differ)));
         Ok(Finding {
             shader: name,
             hash: *hash,
             variant: variant.as_deref(),
-            pass: found.at,
-            reason: found.reason,
-            endings: shaders.map(ending),
-            diff,
+            first: place(&found.first, (wants_all || at < SHOWN_DIFFS).then_some(differ))?,
+            also: others.collect::<Result<_>>()?,
+            endings: found.shaders.map(Shader::ending),
+            raced: found.shaders.iter().any(|shader| shader.raced),
         })
     }
 
-    fn write(
-        &self,
-        out: &mut Out,
-        findings: &[Finding<'_>],
-        only: &[Vec<&Shader>; 2],
-        same: usize,
-    ) -> Result<()> {
-        let mut by_pass = BTreeMap::<&str, usize>::new();
-        for finding in findings {
-            *by_pass.entry(&finding.pass).or_default() += 1;
-            let remark = match finding.reason {
-                Reason::Differs | Reason::EndsDifferently => "",
-                Reason::PassOnlyInA => ", which only run A has",
-                Reason::PassOnlyInB => ", which only run B has",
-            };
-            let (shader, pass) = (one_line(finding.shader), one_line(&finding.pass));
-            writeln!(
-                out,
-                "{BOLD}{shader}{BOLD:#} {}: first differs at {BOLD}{pass}{BOLD:#}{remark}",
-                finding.hash
-            )?;
-            if finding.endings[0] != finding.endings[1] {
-                writeln!(
-                    out,
-                    "  A: {}\n  B: {}",
-                    one_line(&finding.endings[0]),
-                    one_line(&finding.endings[1])
-                )?;
-            }
-            diff::write(out, finding.diff.as_deref().unwrap_or_default(), self.diff.limit())?;
-        }
-        for (shaders, run) in only.iter().zip(["A", "B"]) {
-            for shader in shaders {
-                writeln!(
-                    out,
-                    "{BOLD}{}{BOLD:#} {}: only in run {run}",
-                    one_line(&shader.title()),
-                    shader.hash
-                )?;
-            }
-        }
-        if findings.len() > SHOWN_DIFFS && !self.diff.full {
-            writeln!(out, "Only the first {SHOWN_DIFFS} diffs are shown; --full shows all.")?;
-        }
-        let (different, alone) = (findings.len(), only[0].len() + only[1].len());
+    fn write_finding(&self, out: &mut Out, finding: &Finding<'_>) -> Result<()> {
+        let variant = finding.variant.map(|variant| format!(" [{variant}]")).unwrap_or_default();
+        let title = shown(&format!("{}{variant}", finding.shader));
         writeln!(
             out,
-            "{} the same, {different} different, {alone} in one run only",
-            counted(same, "shader")
+            "{BOLD}{title}{BOLD:#} {}: first differs {}",
+            finding.hash,
+            at(&finding.first)
         )?;
-        for (pass, count) in by_pass.iter().filter(|_| different > 1) {
-            writeln!(out, "  {count} first at {}", one_line(pass))?;
+        if finding.raced {
+            writeln!(out, "  {YELLOW}threads raced in it, so this place may be chance{YELLOW:#}")?;
+        }
+        let [a, b] = &finding.endings;
+        if a != b {
+            writeln!(out, "  A: {}\n  B: {}", shown(a), shown(b))?;
+        }
+        self.write_place(out, &finding.first)?;
+        if self.diff.full {
+            for other in &finding.also {
+                writeln!(out, "  it also differs {}", at(other))?;
+                self.write_place(out, other)?;
+            }
+        } else if !finding.also.is_empty() {
+            let places = some_of(&Vec::from_iter(finding.also.iter().map(|other| other.pass)), 5);
+            writeln!(out, "  it also differs at {}; --full shows how", one_line(&places))?;
         }
         Ok(())
+    }
+
+    fn write_place(&self, out: &mut Out, place: &Place<'_>) -> Result<()> {
+        if !place.unseen.is_empty() {
+            let unseen = shown(&some_of(place.unseen, 5));
+            writeln!(
+                out,
+                "  {YELLOW}or in a pass before it that was not compared: {unseen}{YELLOW:#}"
+            )?;
+        }
+        Ok(diff::write(out, place.diff.as_deref().unwrap_or_default(), self.diff.limit())?)
+    }
+
+    fn write_others(&self, out: &mut Out, compared: &Comparison<'_>) -> Result<()> {
+        let heading =
+            |shader: &Shader| format!("{BOLD}{}{BOLD:#} {}", shown(&shader.title()), shader.hash);
+        for (shaders, run) in compared.alone.iter().zip(["A", "B"]) {
+            for shader in shaders {
+                writeln!(out, "{}: only in run {run}", heading(shader))?;
+            }
+        }
+        let limit = if self.diff.full { usize::MAX } else { SHOWN_DIFFS };
+        for Undecided { shader, gaps } in compared.undecided.iter().take(limit) {
+            writeln!(out, "{}: {YELLOW}not compared in full{YELLOW:#}", heading(shader))?;
+            for (gap, steps) in gaps {
+                writeln!(out, "  {}: {}", in_words(*gap), shown(&some_of(steps, limit.max(5))))?;
+            }
+        }
+        if compared.different.len() > limit {
+            writeln!(out, "Only the first {SHOWN_DIFFS} diffs are shown; --full shows all.")?;
+        }
+        if compared.undecided.len() > limit {
+            let more = counted(compared.undecided.len() - limit, "more shader");
+            writeln!(out, "{more} could not be compared in full; --full names them.")?;
+        }
+        Ok(())
+    }
+
+    fn write_summary(&self, out: &mut Out, compared: &Comparison<'_>) -> Result<()> {
+        let (same, different) = (counted(compared.same, "shader"), compared.different.len());
+        let alone = compared.alone[0].len() + compared.alone[1].len();
+        write!(out, "{same} the same, {different} different, {alone} in one run only")?;
+        match compared.undecided.len() {
+            0 => writeln!(out)?,
+            count => writeln!(out, ", {count} not compared in full")?,
+        }
+        let mut by_pass = BTreeMap::<&str, usize>::new();
+        compared
+            .different
+            .iter()
+            .for_each(|found| *by_pass.entry(&found.first.at).or_default() += 1);
+        for (pass, count) in by_pass.iter().filter(|_| different > 1) {
+            writeln!(out, "  {count} first at {}", shown(pass))?;
+        }
+        if compared.bridged > 0 {
+            let passes = counted(compared.bridged, "pass");
+            writeln!(
+                out,
+                "Not compared: {passes} that neither run dumped. Later dumps are equal."
+            )?;
+        }
+        if compared.raced > 0 {
+            writeln!(
+                out,
+                "{YELLOW}In {}, {}.{YELLOW:#}",
+                counted(compared.raced, "shader"),
+                facts::RACE
+            )?;
+        }
+        if compared.verdict() == Verdict::CannotTell && !self.allow_gaps {
+            writeln!(
+                out,
+                "{YELLOW}Cannot tell: what could be compared is equal, but that is not everything. \
+                 --allow-gaps accepts this.{YELLOW:#}"
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn shown(text: &str) -> String {
+    one_line(&fitted(text)).into_owned()
+}
+
+fn at(place: &Place<'_>) -> String {
+    let remark = match place.reason {
+        Reason::Differs | Reason::EndsDifferently => "",
+        Reason::PassOnlyInA => ", which only run A has",
+        Reason::PassOnlyInB => ", which only run B has",
+        Reason::PartOnlyInA => ", a part that only run A has",
+        Reason::PartOnlyInB => ", a part that only run B has",
+    };
+    format!("at {BOLD}{}{BOLD:#}{remark}", shown(place.pass))
+}
+
+fn in_words(gap: Gap) -> &'static str {
+    match gap {
+        Gap::DumpedOnlyInA => "dumped only in A",
+        Gap::DumpedOnlyInB => "dumped only in B",
+        Gap::DumpedInNeither => "dumped in neither",
+        Gap::NotRecordedInA => "not recorded in A",
+        Gap::NotRecordedInB => "not recorded in B",
+        Gap::Unfinished => "not reached",
+        Gap::Raced => "in an order that threads chose, from",
     }
 }

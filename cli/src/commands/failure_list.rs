@@ -1,103 +1,160 @@
-//! A failure folder, grouped by stage and error.
+//! Failures as groups that fit a screen, and the members of a group.
 
-use crate::source::{self, Trail};
-use crate::store::failures::{Failures, Liveness, SavedFailure, stage_title};
-use crate::store::files;
-use crate::term::{BOLD, DIM, Out, RED, YELLOW, counted, one_line};
+use crate::analysis::groups::{Group, input_bytes};
+use crate::source;
+use crate::store::{Shader, Status};
+use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
-use regex::Regex;
-use shaderdump::internal::text::excerpt;
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use serde_json::{Value, json};
+use shaderdump::internal::text::{excerpt, units};
 use std::io::Write;
-use std::path::Path;
 
-const SHOWN_PER_GROUP: usize = 10;
+/// Up to this many compiles are listed one by one without being asked for.
+pub const FEW: usize = 8;
+const SHOWN_VALUES: usize = 4;
 
-pub(super) fn headline(error: &str) -> String {
-    excerpt(error.trim().lines().next().unwrap_or_default()).into_owned()
-}
+/// A group, and the number by which `--group` opens it.
+pub type Numbered<'a> = (usize, Group<'a>);
 
-fn blamed(SavedFailure { folder, record }: &SavedFailure) -> Option<Trail> {
-    source::blamed(&files::inside(folder, &record.input).ok()?, record.offset?)
-}
-
-pub(super) fn write(out: &mut Out, folder: &Path, found: &Failures) -> Result<()> {
-    let relative = |path: &Path| {
-        one_line(&path.strip_prefix(folder).unwrap_or(path).to_string_lossy()).into_owned()
+pub fn as_json((number, group): &Numbered<'_>) -> Value {
+    let member = |shader: &Shader| {
+        json!({
+            "name": shader.name, "hash": shader.hash, "variant": shader.variant,
+            "folder": shader.folder(), "input_bytes": input_bytes(shader),
+        })
     };
-    let count = |state| found.in_flight.iter().filter(|compile| compile.state == state).count();
-    let (saved, crashed, running) = (
-        counted(found.failures.len(), "failure"),
-        count(Liveness::Crashed),
-        count(Liveness::Running),
-    );
-    writeln!(
-        out,
-        "{BOLD}{}{BOLD:#}: {saved}, {crashed} crashed, {running} still running",
-        one_line(&folder.to_string_lossy())
-    )?;
+    json!({
+        "number": number, "status": group.status, "stage": group.place, "error": group.error,
+        "placeholders": group.placeholders, "count": group.members.len(),
+        "distinct_inputs": group.distinct_inputs(), "smallest": member(group.smallest()),
+        "members": Vec::from_iter(group.members.iter().map(|shader| member(shader))),
+    })
+}
 
-    // One bug gives errors that differ in their ids, offsets and addresses.
-    let number = Regex::new(r"\b(0x[0-9a-fA-F]+|\d+)\b")?;
-    let mut groups = BTreeMap::<(&str, String), Vec<&SavedFailure>>::new();
-    for failure in &found.failures {
-        let error = number.replace_all(&failure.record.errors.join(": "), "#").into_owned();
-        groups.entry((&failure.record.stage, error)).or_default().push(failure);
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| Reverse(group.len()));
-    for group in groups {
-        let first = &group[0].record;
-        let (stage, error) = (stage_title(&first.stage, None), headline(&first.errors.join(": ")));
-        writeln!(
-            out,
-            "\n{RED}{} in {}{RED:#}: {}",
-            group.len(),
-            one_line(&stage),
-            one_line(&error)
-        )?;
-        for failure in group.iter().take(SHOWN_PER_GROUP) {
+/// Each group with all its members.
+pub fn write_open(out: &mut Out, groups: &[Numbered<'_>]) -> Result<()> {
+    for numbered @ (_, group) in groups {
+        writeln!(out)?;
+        write_heading(out, numbered)?;
+        if group.members.len() > 1 {
             writeln!(
                 out,
-                "  {}  {DIM}{}{DIM:#}",
-                one_line(&failure.record.name),
-                relative(&failure.folder)
+                "  {}, the smallest first:",
+                counted(group.distinct_inputs(), "distinct input")
             )?;
-            if let Some(trail) = blamed(failure) {
-                writeln!(out, "    {}", trail.summary())?;
+        }
+        group.members.iter().try_for_each(|shader| write_member(out, group, shader))?;
+    }
+    Ok(())
+}
+
+/// At most `room` groups, each in two or three lines.
+pub fn write_folded(out: &mut Out, groups: &[Numbered<'_>], room: usize) -> Result<()> {
+    // One hung compile matters as much as many errors, so those that still run get their place.
+    let mut by_need = Vec::from_iter(groups);
+    let mut running = 0;
+    by_need.sort_by_cached_key(|(_, group)| {
+        running += usize::from(group.status == Status::Running);
+        group.status != Status::Running || running > room / 2
+    });
+    let hidden = by_need.split_off(room.min(groups.len()));
+    by_need.sort_by_key(|(number, _)| *number);
+    for numbered @ (_, group) in by_need {
+        write_heading(out, numbered)?;
+        let smallest = group.smallest();
+        let size = input_bytes(smallest).map(|bytes| format!(" ({})", units::size(bytes)));
+        let smallest = format!("{}{}", name(smallest), size.unwrap_or_default());
+        let longest = group.members.iter().filter_map(|shader| shader.running_ns).max();
+        let longest = longest.map(|ns| format!("; running for {}", age(ns))).unwrap_or_default();
+        match group.distinct_inputs() {
+            1 => writeln!(out, "  1 distinct input: {smallest}{longest}")?,
+            inputs => {
+                writeln!(out, "  {inputs} distinct inputs, the smallest {smallest}{longest}")?
             }
         }
-        if group.len() > SHOWN_PER_GROUP {
-            writeln!(out, "  and {} more; --json lists all", group.len() - SHOWN_PER_GROUP)?;
-        }
     }
+    if !hidden.is_empty() {
+        let members = hidden.iter().map(|(_, group)| group.members.len()).sum();
+        let (groups, members) = (counted(hidden.len(), "more group"), counted(members, "shader"));
+        writeln!(out, "and {groups} with {members}; --groups lists them")?;
+    }
+    Ok(())
+}
 
-    let mut in_flight: Vec<_> = found.in_flight.iter().collect();
-    in_flight.sort_by_key(|compile| (compile.state, &compile.stage));
-    for group in in_flight.chunk_by(|a, b| (a.state, &a.stage) == (b.state, &b.stage)) {
-        let (style, verb) = if group[0].state == Liveness::Crashed {
-            (RED, "crashed")
-        } else {
-            (YELLOW, "still running")
-        };
-        writeln!(
-            out,
-            "\n{style}{} {verb} in {}{style:#}",
-            group.len(),
-            one_line(&stage_title(&group[0].stage, None))
-        )?;
-        for compile in group {
-            let input =
-                compile.input_file.as_deref().map_or("(it had not begun)".to_owned(), relative);
-            let detail = if compile.detail.is_empty() {
-                String::new()
-            } else {
-                format!(", {}", compile.detail)
-            };
-            let (name, pid) = (one_line(&compile.record.name), compile.record.pid);
-            writeln!(out, "  {name} (pid {pid}{})  {DIM}{input}{DIM:#}", one_line(&detail))?;
-        }
+fn name(shader: &Shader) -> String {
+    one_line(&excerpt(&shader.title())).into_owned()
+}
+
+fn write_heading(out: &mut Out, (number, group): &Numbered<'_>) -> Result<()> {
+    let style = if matches!(group.status, Status::Failed | Status::Crashed) { RED } else { YELLOW };
+    write!(out, "{DIM}[{number}]{DIM:#} {style}{}{style:#}", one_line(&excerpt(&group.title())))?;
+    let error = group.headline();
+    writeln!(out, "{}{}", if error.is_empty() { "" } else { ": " }, one_line(&error))?;
+    let in_sight = group.placeholders.iter().filter(|number| error.contains(&number.name));
+    let values = in_sight.map(|n| format!("{} is {}", n.name, some_of(&n.values, SHOWN_VALUES)));
+    let values = Vec::from_iter(values);
+    if !values.is_empty() {
+        writeln!(out, "  {}", excerpt(&values.join("; ")))?;
+    }
+    Ok(())
+}
+
+/// What tells a member from the others in its group.
+fn particulars(group: &Group<'_>, shader: &Shader) -> Vec<String> {
+    let mut told = Vec::new();
+    if let Some(compile) = shader.in_flight() {
+        told.push(format!("pid {}", compile.record.pid));
+        told.extend((!compile.detail.is_empty()).then(|| compile.detail.clone()));
+        let others = (!compile.elsewhere.is_empty()).then(|| some_of(&compile.elsewhere, 3));
+        told.extend(others.map(|others| format!("other threads in {others}")));
+        told.extend(
+            compile.record.earlier_failure.as_ref().map(|_| "after an earlier error".into()),
+        );
+        told.extend(
+            (shader.status == Status::Unfinished).then(|| "may still run elsewhere".into()),
+        );
+    }
+    told.extend(shader.running_ns.map(|ns| format!("running for {}", age(ns))));
+    let place = shader.stopped_in().filter(|place| Some(place) != group.place.as_ref());
+    told.extend(place.map(|place| format!("in {place}")));
+    if shader.stopped_in().is_none() {
+        told.extend(last_seen(shader));
+    }
+    told.extend(input_bytes(shader).map(units::size));
+    if !shader.later_errors.is_empty() {
+        told.push(counted(shader.later_errors.len(), "later error"));
+    }
+    if let Some(saved) = shader.saved() {
+        told.extend((!saved.record.overrides.is_empty()).then(|| "with an override".to_owned()));
+        told.extend(saved.record.last_time.as_ref().map(|time| format!("last seen {time}")));
+    }
+    told
+}
+
+/// The last step of the shader itself, and of each part.
+pub fn last_seen(shader: &Shader) -> Option<String> {
+    let ends = shader.steps.chunk_by(|a, b| a.part == b.part).filter_map(<[_]>::last);
+    let titles = Vec::from_iter(ends.map(|step| step.title()));
+    (!titles.is_empty()).then(|| format!("last seen after {}", some_of(&titles, 3)))
+}
+
+fn write_member(out: &mut Out, group: &Group<'_>, shader: &Shader) -> Result<()> {
+    let stored = match shader.in_flight() {
+        Some(compile) if compile.input_file.is_some() => &compile.record.input,
+        Some(_) => "(it had not begun)",
+        None => shader.folder().unwrap_or_default(),
+    };
+    let told = particulars(group, shader).join(", ");
+    let told = if told.is_empty() { told } else { format!(" ({})", one_line(&fitted(&told))) };
+    writeln!(out, "  {}{told}  {DIM}{}{DIM:#}", name(shader), one_line(&fitted(stored)))?;
+    let Some(failed) = &shader.failure else { return Ok(()) };
+    if headline(&failed.error) != group.headline() {
+        writeln!(out, "    {}", one_line(&headline(&failed.error)))?;
+    }
+    let input = shader.saved().and(shader.input()).and_then(|input| shader.path_of(input).ok());
+    if let Some(trail) = input.zip(failed.offset).and_then(|(input, at)| source::blamed(&input, at))
+    {
+        writeln!(out, "    {}", trail.summary())?;
     }
     Ok(())
 }

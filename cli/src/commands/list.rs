@@ -1,28 +1,57 @@
 //! `shaderdump list`.
 
-use super::failure_list;
-use crate::store::crashes::{SavedCrash, crashes_in};
-use crate::store::failures::Failures;
-use crate::store::{Run, RunFiles, Shader, Status, place};
-use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, one_line};
+use super::failure_list::{self, FEW, last_seen};
+use super::reading;
+use crate::analysis::inventory::{Filter, Inventory, Wanted};
+use crate::store::crashes::SavedCrash;
+use crate::store::failures::{InFlight, SavedFailure};
+use crate::store::liveness::Presence;
+use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
+use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, headline, one_line};
 use anyhow::Result;
+use regex::Regex;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use shaderdump::format::filter::PassPattern;
+use shaderdump::internal::text::excerpt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+/// With three lines for each, they leave room on a screen of 24 for the heading and the prompt.
+const GROUPS_ON_A_SCREEN: usize = 6;
+
 /// List a run's shaders, a base folder's runs, or a failure folder's failures
+///
+/// More than a few failures are shown as numbered groups, by stage and error.
 #[derive(clap::Args)]
 pub struct Args {
     /// A RUN, or a folder of failing shaders
     path: Option<PathBuf>,
     /// List all runs there, not the shaders of the newest
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["failed", "shader", "stage", "error", "group", "groups", "all"])]
     runs: bool,
     /// List only the shaders that did not end well
-    #[arg(long, conflicts_with = "runs")]
+    #[arg(long)]
     failed: bool,
+    /// List only these shaders: names, globs or hash prefixes
+    #[arg(short, long)]
+    shader: Vec<String>,
+    /// List only what failed, crashed or still runs in this stage or pass: `parse`, `dce:2@shade`
+    #[arg(long, value_parser = PassPattern::parse)]
+    stage: Option<PassPattern>,
+    /// List only the failures whose error matches
+    #[arg(long, value_name = "REGEX")]
+    error: Option<Regex>,
+    /// List every member of the group with this number
+    #[arg(short, long, value_name = "N")]
+    group: Option<usize>,
+    /// List every group, without its members
+    #[arg(long, conflicts_with_all = ["group", "all"])]
+    groups: bool,
+    /// List every shader, however many there are
+    #[arg(short, long)]
+    all: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -37,72 +66,115 @@ struct ShaderRow<'a> {
     dumps: usize,
 }
 
-#[derive(Serialize)]
-struct Listed<'a> {
-    run: Option<serde_json::Value>,
-    shaders: Vec<ShaderRow<'a>>,
-    #[serde(flatten)]
-    failures: &'a Failures,
-    crashes: &'a [SavedCrash],
+impl<'a> ShaderRow<'a> {
+    fn of(shader: &'a Shader) -> Self {
+        let (passes, dumps) = (shader.passes().count(), shader.files().count());
+        Self { shader, folder: shader.folder(), passes, dumps }
+    }
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let mut runs = place::runs(self.path.as_deref())?;
+        let path = self.path.as_deref();
         if self.runs {
-            return list_runs(out, &runs, self.json).map(|()| ExitCode::SUCCESS);
+            let (runs, warnings) = reading::read(|_, warnings| place::runs(path, warnings))?;
+            return list_runs(out, &runs, &warnings, self.json).map(|()| ExitCode::SUCCESS);
         }
-        let failure_folder =
-            self.path.clone().or_else(place::default_failures).filter(|folder| folder.is_dir());
-        let failures =
-            failure_folder.as_deref().map(Failures::open).transpose()?.unwrap_or_default();
-        let run = runs.pop().map(RunFiles::load).transpose()?;
-        if run.is_none() && failure_folder.is_none() {
-            return Err(place::no_run(self.path.as_deref()));
-        }
-        let mut places =
-            Vec::from_iter(run.iter().map(|run| &run.files.folder).chain(&failure_folder));
-        places.dedup();
-        let crashes = places
-            .into_iter()
-            .map(|folder| crashes_in(folder))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        let shaders = run
-            .iter()
-            .flat_map(|run| &run.shaders)
-            .filter(|shader| !self.failed || shader.status != Status::Ok);
-        let mut rows: Vec<_> = shaders
-            .map(|shader| ShaderRow {
-                shader,
-                folder: shader.folder(),
-                passes: shader.passes().count(),
-                dumps: shader.files().count(),
-            })
-            .collect();
-        rows.sort_by_key(|row| row.shader.status == Status::Ok);
+        let (found, warnings) =
+            reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
+        let [in_run, in_folders] = found.wanted(&Filter {
+            shaders: &self.shader,
+            only_troubled: self.failed,
+            stage: self.stage.as_ref(),
+            error: self.error.as_ref(),
+            group: self.group,
+        })?;
         if self.json {
-            let run = run.as_ref().map(|run| {
-                json!({ "path": shown(&run.files.path()), "live": run.is_live, "cut": run.is_cut, "record": run.files.record })
-            });
-            term::json(&Listed { run, shaders: rows, failures: &failures, crashes: &crashes })?;
-            return Ok(ExitCode::SUCCESS);
+            return print_json(&found, &in_run, &in_folders, &warnings).map(|()| ExitCode::SUCCESS);
         }
-        if let Some(run) = &run {
-            list_shaders(out, run, &rows, runs.len())?;
+        let shares_screen = !in_run.groups.is_empty() && !in_folders.groups.is_empty();
+        let room = GROUPS_ON_A_SCREEN / if shares_screen { 2 } else { 1 };
+        let room = if self.groups { usize::MAX } else { room };
+        if let Some(run) = &found.run {
+            self.write_run(out, run, &in_run, room)?;
         }
-        match failure_folder {
-            Some(folder) if !failures.is_empty() => failure_list::write(out, &folder, &failures)?,
-            Some(folder) if run.is_none() && crashes.is_empty() => {
-                writeln!(out, "There is no run and no failure in {}.", one_line(&shown(&folder)))?
+        if found.older_runs > 0 {
+            writeln!(
+                out,
+                "This is the newest of {} runs; --runs lists them.",
+                found.older_runs + 1
+            )?;
+        }
+        let folders =
+            Vec::from_iter(found.failure_folders.iter().map(|folder| shown(folder))).join(", ");
+        if !found.failures.is_empty() {
+            writeln!(
+                out,
+                "{BOLD}{}{BOLD:#}: {}",
+                one_line(&folders),
+                tally_failures(&found.failures)
+            )?;
+            self.write_choice(out, in_folders.shaders.len(), found.failures.len())?;
+            match self.folds(&in_folders) {
+                true => failure_list::write_folded(out, &in_folders.groups, room)?,
+                false => failure_list::write_open(out, &in_folders.groups)?,
             }
-            _ => {}
+        } else if found.run.is_none() && found.crashes.is_empty() {
+            writeln!(out, "There is no run and no failure in {}.", one_line(&folders))?;
         }
-        for crash in &crashes {
-            let (folder, verdict) = (shown(&crash.folder), super::crash::verdict(crash));
+        if self.folds(&in_run) || self.folds(&in_folders) {
+            writeln!(
+                out,
+                "--group N opens a group, --all lists all; --stage, --error and --shader filter."
+            )?;
+        }
+        for crash in &found.crashes {
+            let (folder, verdict) = (shown(&crash.folder), crate::analysis::crash::verdict(crash));
             writeln!(out, "{RED}GPU crash{RED:#} {}: {}", one_line(&folder), one_line(&verdict))?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// Whether groups stand in for their members.
+    fn folds(&self, wanted: &Wanted<'_>) -> bool {
+        let troubled: usize = wanted.groups.iter().map(|(_, group)| group.members.len()).sum();
+        self.groups || (troubled > FEW && !self.all && self.group.is_none())
+    }
+
+    fn write_choice(&self, out: &mut Out, chosen: usize, all: usize) -> Result<()> {
+        if !self.shader.is_empty() || self.stage.is_some() || self.error.is_some() {
+            writeln!(out, "The filter leaves {chosen} of {all}.")?;
+        }
+        Ok(())
+    }
+
+    fn write_run(&self, out: &mut Out, run: &Run, wanted: &Wanted<'_>, room: usize) -> Result<()> {
+        let (path, started) = (shown(&run.files.path()), one_line(&run.files.record.started));
+        let state = if run.is_live { ", still running" } else { "" };
+        writeln!(out, "{BOLD}{}{BOLD:#} (started {started}{state})", one_line(&path))?;
+        self.write_choice(out, wanted.shaders.len(), run.shaders.len())?;
+        if self.folds(wanted) {
+            failure_list::write_folded(out, &wanted.groups, room)?;
+        } else if self.group.is_some() {
+            failure_list::write_open(out, &wanted.groups)?;
+        } else {
+            shader_table(&wanted.shaders).write(out)?;
+        }
+        write!(out, "{}", counted(run.shaders.len(), "shader"))?;
+        for status in [Status::Failed, Status::Running, Status::Unfinished] {
+            match count(&run.shaders, status) {
+                0 => {}
+                count => write!(out, ", {count} {}", status.as_str())?,
+            }
+        }
+        writeln!(out)?;
+        if run.is_cut {
+            writeln!(
+                out,
+                "{YELLOW}The run stopped recording at its budget; raise MAX_BYTES to see the rest.{YELLOW:#}"
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -110,81 +182,113 @@ fn shown(path: &Path) -> String {
     path.display().to_string()
 }
 
-fn list_runs(out: &mut Out, runs: &[RunFiles], as_json: bool) -> Result<()> {
+fn count(shaders: &[Shader], status: Status) -> usize {
+    shaders.iter().filter(|shader| shader.status == status).count()
+}
+
+fn tally_failures(shaders: &[Shader]) -> String {
+    let [failed, crashed, running, unknown] =
+        [Status::Failed, Status::Crashed, Status::Running, Status::Unfinished]
+            .map(|s| count(shaders, s));
+    let tally =
+        format!("{}, {crashed} crashed, {running} still running", counted(failed, "failure"));
+    match unknown {
+        0 => tally,
+        _ => format!("{tally}, {unknown} crashed or running on another machine or in a container"),
+    }
+}
+
+fn print_json(
+    found: &Inventory,
+    in_run: &Wanted<'_>,
+    in_folders: &Wanted<'_>,
+    warnings: &Warnings,
+) -> Result<()> {
+    #[derive(Serialize)]
+    struct Listed<'a> {
+        run: Option<Value>,
+        shaders: Vec<ShaderRow<'a>>,
+        failures: Vec<&'a SavedFailure>,
+        in_flight: Vec<&'a InFlight>,
+        crashes: &'a [SavedCrash],
+        /// Of `failures` and `in_flight`.
+        groups: Vec<Value>,
+        /// Of `shaders`.
+        run_groups: Vec<Value>,
+        warnings: &'a Warnings,
+    }
+    let groups = |wanted: &Wanted<'_>| wanted.groups.iter().map(failure_list::as_json).collect();
+    term::json(&Listed {
+        run: found.run.as_ref().map(|run| {
+            let (path, record) = (shown(&run.files.path()), &run.files.record);
+            json!({ "path": path, "live": run.is_live, "cut": run.is_cut, "record": record })
+        }),
+        shaders: in_run.shaders.iter().map(|shader| ShaderRow::of(shader)).collect(),
+        failures: in_folders.shaders.iter().filter_map(|shader| shader.saved()).collect(),
+        in_flight: in_folders.shaders.iter().filter_map(|shader| shader.in_flight()).collect(),
+        crashes: &found.crashes,
+        groups: groups(in_folders),
+        run_groups: groups(in_run),
+        warnings,
+    })
+}
+
+fn list_runs(out: &mut Out, runs: &[RunFiles], warnings: &Warnings, as_json: bool) -> Result<()> {
     if as_json {
         let row = |run: &RunFiles| json!({ "path": shown(&run.path()), "live": run.is_live(), "record": run.record });
-        return term::json(&json!({ "runs": Vec::from_iter(runs.iter().map(row)) }));
+        return term::json(
+            &json!({ "runs": Vec::from_iter(runs.iter().map(row)), "warnings": warnings }),
+        );
     }
     let mut table = Table::new(&["started (UTC)", "state", "run", "command"]);
     for run in runs {
         let started = run.record.started.split('.').next().unwrap_or_default().replace('T', " ");
         let command = run.record.host.command_line.join(" ");
-        let state = if run.is_live() { "running" } else { "ended" };
-        table.row(
-            PLAIN,
-            &[&started, state, &shown(&run.path()), &shaderdump::internal::text::excerpt(&command)],
-        );
+        let state = match run.presence() {
+            Presence::Alive => "running",
+            Presence::Gone | Presence::ProbablyGone => "ended",
+            Presence::Unknown => "unknown",
+        };
+        table.row(PLAIN, &[&started, state, &shown(&run.path()), &excerpt(&command)]);
     }
     table.write(out)?;
     Ok(writeln!(out, "{}", counted(runs.len(), "run"))?)
 }
 
-fn list_shaders(out: &mut Out, run: &Run, rows: &[ShaderRow<'_>], older_runs: usize) -> Result<()> {
-    let state = if run.is_live { ", still running" } else { "" };
-    writeln!(
-        out,
-        "{BOLD}{}{BOLD:#} (started {}{state})",
-        one_line(&shown(&run.files.path())),
-        one_line(&run.files.record.started)
-    )?;
+fn remarks(shader: &Shader) -> String {
+    let mut told = Vec::new();
+    match &shader.failure {
+        Some(failed) => told.push(format!("{}: {}", failed.place(), headline(&failed.error))),
+        None if shader.status == Status::Ok => {}
+        None => told.extend(last_seen(shader)),
+    }
+    told.extend(shader.running_ns.map(|ns| format!("running for {}", term::age(ns))));
+    for (count, noun) in [(shader.later_errors.len(), "later error"), (shader.parts.len(), "part")]
+    {
+        told.extend((count > 0).then(|| counted(count, noun)));
+    }
+    told.extend(shader.raced.then(|| "threads raced".to_owned()));
+    told.join("; ")
+}
+
+fn shader_table(shaders: &[&Shader]) -> Table {
     let mut table = Table::new(&["status", "hash", "shader", ">passes", ">dumps", ">time", ""]);
-    for ShaderRow { shader, passes, dumps, .. } in rows {
-        let (style, note) = match (&shader.failure, shader.status) {
-            (Some(failed), _) => {
-                (RED, format!("{}: {}", failed.place(), failure_list::headline(&failed.error)))
-            }
-            (None, Status::Ok) => (PLAIN, String::new()),
-            (None, _) => (
-                YELLOW,
-                shader
-                    .steps
-                    .last()
-                    .map(|step| format!("last seen after {}", step.title()))
-                    .unwrap_or_default(),
-            ),
+    for ShaderRow { shader, passes, dumps, .. } in
+        shaders.iter().map(|shader| ShaderRow::of(shader))
+    {
+        let style = match shader.status {
+            Status::Ok => PLAIN,
+            Status::Failed | Status::Crashed => RED,
+            Status::Running | Status::Unfinished => YELLOW,
         };
         let time = if shader.ns > 0 { term::duration(shader.ns) } else { String::new() };
-        let (hash, title) = (shader.hash.to_string(), shader.title());
+        let (hash, passes, dumps) =
+            (shader.hash.to_string(), passes.to_string(), dumps.to_string());
+        let status = shader.status.as_str();
         table.row(
             style,
-            &[
-                shader.status.as_str(),
-                &hash,
-                &title,
-                &passes.to_string(),
-                &dumps.to_string(),
-                &time,
-                &note,
-            ],
+            &[status, &hash, &shader.title(), &passes, &dumps, &time, &remarks(shader)],
         );
     }
-    table.write(out)?;
-    write!(out, "{}", counted(run.shaders.len(), "shader"))?;
-    for status in [Status::Failed, Status::Running, Status::Unfinished] {
-        match run.shaders.iter().filter(|shader| shader.status == status).count() {
-            0 => {}
-            count => write!(out, ", {count} {}", status.as_str())?,
-        }
-    }
-    writeln!(out)?;
-    if run.is_cut {
-        writeln!(
-            out,
-            "{YELLOW}The run stopped recording at its budget; raise MAX_BYTES to see the rest.{YELLOW:#}"
-        )?;
-    }
-    if older_runs > 0 {
-        writeln!(out, "This is the newest of {} runs; --runs lists them.", older_runs + 1)?;
-    }
-    Ok(())
+    table
 }

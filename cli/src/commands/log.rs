@@ -1,21 +1,24 @@
 //! `shaderdump log`.
 
-use super::{DiffOptions, RunOption};
-use crate::analysis::{Listing, diff};
-use crate::store::{Run, Shader, Step, StepKind};
-use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, one_line};
+use super::options::{DiffOptions, RunOption};
+use super::reading;
+use crate::analysis::changes::{Change, change_at, result_of};
+use crate::analysis::{diff, facts};
+use crate::store::{Shader, Status, Step, StepKind};
+use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, fitted, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump::format::index::Outcome;
 use shaderdump::internal::text::units;
+use std::borrow::Cow;
 use std::io::Write;
 use std::process::ExitCode;
 
 /// Show a shader's passes, and what each changed
 #[derive(clap::Args)]
 pub struct Args {
-    /// A name, a glob, a hash prefix or a folder
+    /// A name, a glob or a hash prefix; or the path of a shader's folder or a failure's folder
     shader: String,
     #[command(flatten)]
     run: RunOption,
@@ -34,77 +37,72 @@ struct Entry<'a> {
     title: String,
     #[serde(flatten)]
     step: &'a Step,
-    /// The pass or dump that the diff starts from.
-    against: Option<String>,
-    diff: Option<String>,
+    #[serde(flatten)]
+    change: Change,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let run = self.run.open(&self.shader)?;
-        let shader = run.shader(&self.shader)?;
-        let entries = (0..shader.steps.len()).map(|at| self.entry(&run, shader, at));
+        let (shader, warnings) = reading::shader(self.run.path(), &self.shader, |_| true)?;
+        let differ = self.diff.differ();
+        let entries = shader.steps.iter().enumerate().map(|(at, step)| {
+            let change = (!self.short).then(|| change_at(&shader, at, &differ)).transpose()?;
+            anyhow::Ok(Entry { title: step.title(), step, change: change.unwrap_or_default() })
+        });
         if self.json {
             let steps = entries.collect::<Result<Vec<_>>>()?;
-            return term::json(&json!({ "shader": shader, "steps": steps }))
-                .map(|()| ExitCode::SUCCESS);
+            term::json(&json!({
+                "shader": shader, "steps": steps, "saved": shader.saved(),
+                "in_flight": shader.in_flight(), "warnings": warnings,
+            }))?;
+            return Ok(ExitCode::SUCCESS);
         }
-        writeln!(
-            out,
-            "{BOLD}{}{BOLD:#} {} {}",
-            one_line(&shader.title()),
-            shader.hash,
-            shader.status.as_str()
-        )?;
-        for entry in entries {
-            self.write(out, &entry?)?;
+        let (title, status) = (shader.title(), shader.status.as_str());
+        writeln!(out, "{BOLD}{}{BOLD:#} {} {status}", one_line(&self.fit(&title)), shader.hash)?;
+        if shader.raced {
+            writeln!(out, "{YELLOW}warning  {}{YELLOW:#}", facts::RACE)?;
         }
-        if let Some(failed) = &shader.failure {
-            writeln!(
-                out,
-                "{RED}failed in {}{RED:#}: {}",
-                one_line(&failed.place()),
-                block(&failed.error)
-            )?;
-            if let Some(folder) = &failed.folder {
-                writeln!(out, "saved in {}", one_line(folder))?;
+        // The shader's own steps come first. A part may have none.
+        let mut parts = shader.parts.iter().peekable();
+        let mut head_parts = |out: &mut Out, up_to: Option<&Step>| {
+            let is_due = |name| up_to.is_none_or(|step| Some(name) <= step.part.as_ref());
+            while let Some(part) = parts.next_if(|part| is_due(&part.name)) {
+                let name = one_line(&self.fit(&part.name)).into_owned();
+                let line = format!("part     {name:40} {:>9}", time(part.ns));
+                writeln!(out, "\n{BOLD}{}{BOLD:#}", line.trim_end())?;
             }
+            anyhow::Ok(())
+        };
+        for entry in entries {
+            if out.get_ref().is_closed() {
+                break;
+            }
+            let entry = entry?;
+            head_parts(out, Some(entry.step))?;
+            self.write_step(out, &entry)?;
+            self.write_change(out, &shader, &entry)?;
         }
+        head_parts(out, None)?;
+        self.write_ending(out, &shader)?;
         Ok(ExitCode::SUCCESS)
     }
 
-    fn entry<'a>(&self, run: &Run, shader: &'a Shader, at: usize) -> Result<Entry<'a>> {
-        let step = &shader.steps[at];
-        let mut entry = Entry { title: step.title(), step, against: None, diff: None };
-        if let Some(after) =
-            step.file.as_ref().filter(|_| step.kind == StepKind::Pass && !self.short)
-            && let Some((earlier, before)) = shader.dump_before(at, after.extension())
-        {
-            let ids = self.diff.ids();
-            let text = |file| {
-                let text = Listing::read(run, file)?.text;
-                anyhow::Ok(ids.as_ref().map(|ids| diff::renumber(&text, ids)).unwrap_or(text))
-            };
-            entry.diff = Some(diff::unified(&text(before)?, &text(after)?, self.diff.context));
-            entry.against = Some(earlier.title());
-        }
-        Ok(entry)
+    fn fit<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.diff.full { text.into() } else { fitted(text) }
     }
 
-    fn write(&self, out: &mut Out, Entry { title, step, against, diff }: &Entry<'_>) -> Result<()> {
-        let (title, text) = (one_line(title), block(step.text.as_deref().unwrap_or_default()));
-        let outcome = step.outcome.map_or("", Outcome::as_str);
-        let time = if step.outcome == Some(Outcome::Skipped) {
-            String::new()
-        } else {
-            term::duration(step.ns)
-        };
+    /// Text of many lines, each cut if it is very long.
+    fn lines(&self, text: &str) -> String {
+        block(&Vec::from_iter(text.lines().map(|line| self.fit(line))).join("\n")).into_owned()
+    }
+
+    fn write_step(&self, out: &mut Out, Entry { title, step, .. }: &Entry<'_>) -> Result<()> {
+        let title = one_line(&self.fit(title)).into_owned();
+        let text = self.lines(step.text.as_deref().unwrap_or_default());
+        let (outcome, time) = (step.outcome.map_or("", Outcome::as_str), time(step.ns));
+        let time = if step.outcome == Some(Outcome::Skipped) { "" } else { &time };
         let file = step.file.as_ref().map_or(String::new(), |file| {
-            format!(
-                "{} ({})",
-                one_line(file.path.rsplit('/').next().unwrap_or_default()),
-                units::size(file.bytes)
-            )
+            format!("{} ({})", one_line(&self.fit(file.name())), units::size(file.bytes))
         });
         let style = match step.outcome {
             Some(Outcome::Failed | Outcome::Misreported) => RED,
@@ -113,29 +111,61 @@ impl Args {
         };
         let line = match step.kind {
             StepKind::Pass => format!("pass     {title:28} {outcome:11} {time:>9}  {file}"),
-            StepKind::Stage => format!("stage    {title:28} {outcome:11} {time:>9}"),
+            StepKind::Stage => format!("stage    {title:28} {outcome:11} {time:>9}  {file}"),
             StepKind::Dump => format!("dump     {title:50}  {file}"),
             StepKind::Message => format!("message  {text}"),
             StepKind::Warning => format!("{DIM:#}{YELLOW}warning  {text}"),
             StepKind::Override => format!("{DIM:#}{YELLOW}override {title} from {text}"),
         };
-        writeln!(out, "{style}{}{style:#}", line.trim_end())?;
-        match (against, diff) {
-            (Some(against), Some(diff)) if diff.is_empty() => {
-                writeln!(out, "  the same as {}", one_line(against))?
-            }
-            (Some(against), Some(diff)) => {
-                writeln!(out, "{DIM}--- {}\n+++ {title}{DIM:#}", one_line(against))?;
-                diff::write(out, diff, self.diff.limit())?;
-            }
-            _ if step.kind == StepKind::Pass && step.file.is_some() && !self.short => {
+        Ok(writeln!(out, "{style}{}{style:#}", line.trim_end())?)
+    }
+
+    fn write_change(&self, out: &mut Out, shader: &Shader, entry: &Entry<'_>) -> Result<()> {
+        let Change { against: Some(against), diff: Some(diff), unseen } = &entry.change else {
+            if result_of(entry.step).is_some() && !self.short {
+                let flag =
+                    if shader.saved().is_some() { "fail_history" } else { "dump_before_passes" };
                 writeln!(
                     out,
-                    "  {DIM}no earlier dump to compare with; the flag dump_before_passes makes one{DIM:#}"
+                    "  {DIM}no earlier dump to compare with; the flag {flag} makes one{DIM:#}"
                 )?;
             }
-            _ => {}
+            return Ok(());
+        };
+        if !unseen.is_empty() {
+            let unseen = one_line(&some_of(unseen, 5)).into_owned();
+            writeln!(out, "  {YELLOW}together with what was not dumped: {unseen}{YELLOW:#}")?;
+        }
+        let [against, title] =
+            [against, &entry.title].map(|title| one_line(&self.fit(title)).into_owned());
+        if diff.is_empty() {
+            return Ok(writeln!(out, "  the same as {against}")?);
+        }
+        writeln!(out, "{DIM}--- {against}\n+++ {title}{DIM:#}")?;
+        Ok(diff::write(out, diff, self.diff.limit())?)
+    }
+
+    fn write_ending(&self, out: &mut Out, shader: &Shader) -> Result<()> {
+        if let Some(place) = shader.stopped_in() {
+            let is_over = matches!(shader.status, Status::Failed | Status::Crashed);
+            let (style, status) = (if is_over { RED } else { YELLOW }, shader.status.as_str());
+            write!(out, "{style}{status} in {}{style:#}", one_line(&self.fit(&place)))?;
+            match &shader.failure {
+                Some(failed) => writeln!(out, ": {}", self.lines(&failed.error))?,
+                None => writeln!(out)?,
+            }
+        }
+        if let Some(folder) = shader.failure.as_ref().and_then(|failed| failed.folder.as_ref()) {
+            writeln!(out, "saved in {}", one_line(&self.fit(folder)))?;
+        }
+        for (label, value) in facts::of_shader(shader) {
+            writeln!(out, "{DIM}{label}:{DIM:#} {}", self.lines(&value))?;
         }
         Ok(())
     }
+}
+
+/// A failure folder holds no times.
+fn time(ns: u64) -> String {
+    if ns > 0 { term::duration(ns) } else { String::new() }
 }

@@ -10,6 +10,7 @@ mod list;
 mod locate;
 mod log;
 mod options;
+mod reading;
 mod report;
 mod run;
 mod show;
@@ -20,14 +21,14 @@ mod waves;
 use crate::term::Out;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use options::{DiffOptions, RunOption};
 use std::io::Write;
 use std::process::ExitCode;
 
 /// Reads what a compiler instrumented with shaderdump wrote, and finds the guilty pass.
 ///
-/// A RUN is a process's folder, or a base folder for its newest run. Left out, it is the newest
-/// run under the default base. A pass's run is written name:N, from 1, as in SKIP.
+/// A RUN is a process's folder, a base folder for its newest run, or a folder of failing shaders.
+/// Left out, it is the newest run under the default base. A pass's run is written name:N, from 1, or
+/// name:N@part, as in SKIP.
 #[derive(Parser)]
 #[command(name = "shaderdump", version)]
 pub struct Cli {

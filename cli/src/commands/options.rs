@@ -1,7 +1,6 @@
 //! Options that several subcommands share.
 
-use crate::store::{Run, place};
-use anyhow::Result;
+use crate::analysis::Differ;
 use regex::Regex;
 use std::path::{Path, PathBuf};
 
@@ -10,24 +9,14 @@ const SHOWN_LINES: usize = 120;
 
 #[derive(clap::Args)]
 pub struct RunOption {
-    /// A run's folder, or a base folder for its newest run [default: the newest run]
+    /// A run's folder, a base folder for its newest run, or a failure folder [default: the newest run]
     #[arg(short, long)]
-    pub run: Option<PathBuf>,
+    run: Option<PathBuf>,
 }
 
 impl RunOption {
-    /// A `shader` that is the path of a shader's folder brings its run with it.
-    pub fn open(&self, shader: &str) -> Result<Run> {
-        let folder = Path::new(shader);
-        if self.run.is_none() && folder.is_dir() {
-            for files in place::runs_here(&folder.join(".."))?.into_iter().rev() {
-                let run = files.load()?;
-                if run.choose(shader).is_ok() {
-                    return Ok(run);
-                }
-            }
-        }
-        place::open_run(self.run.as_deref())
+    pub fn path(&self) -> Option<&Path> {
+        self.run.as_deref()
     }
 }
 
@@ -38,15 +27,15 @@ pub struct DiffOptions {
     ignore_ids: Option<Regex>,
     /// Lines of context around each change
     #[arg(short = 'U', long, default_value_t = 3, value_name = "LINES")]
-    pub context: usize,
-    /// Cut no diff short
+    context: usize,
+    /// Cut no diff and no line short
     #[arg(long)]
     pub full: bool,
 }
 
 impl DiffOptions {
-    pub fn ids(&self) -> Option<Regex> {
-        self.ignore_ids.clone()
+    pub fn differ(&self) -> Differ {
+        Differ { ids: self.ignore_ids.clone(), context: self.context }
     }
 
     pub fn limit(&self) -> usize {

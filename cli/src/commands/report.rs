@@ -1,9 +1,11 @@
 //! `shaderdump report`.
 
+use super::reading;
+use crate::analysis::crash::verdict;
+use crate::analysis::inventory::Inventory;
 use crate::pages::report::{self, Source};
 use crate::pages::shell::Output;
-use crate::store::crashes::{SavedCrash, crashes_in};
-use crate::store::failures::Failures;
+use crate::store::crashes::SavedCrash;
 use crate::store::place;
 use crate::term::{self, Out};
 use anyhow::Result;
@@ -43,27 +45,18 @@ fn parse_size(text: &str) -> Result<u64, String> {
 
 fn mention(crash: &SavedCrash) -> String {
     let folder = crash.folder.file_name().unwrap_or_default().display();
-    format!(
-        "{} That GPU crash is in {folder}; report that folder to see it.",
-        super::crash::verdict(crash)
-    )
+    format!("{} That GPU crash is in {folder}; report that folder to see it.", verdict(crash))
 }
 
 impl Args {
-    /// The GPU crashes where the report looks, and whether there are shaders to show as well.
-    fn crashes(&self) -> Result<(Vec<SavedCrash>, bool)> {
-        let Some(run) = place::runs(self.run.as_deref())?.pop() else {
-            let Some(folder) = &self.run else { return Ok((Vec::new(), true)) };
-            return Ok((crashes_in(folder)?, !Failures::open(folder)?.is_empty()));
-        };
-        let crashes = crashes_in(&run.folder)?;
-        let has_shaders = crashes.is_empty() || !run.load()?.shaders.is_empty();
-        Ok((crashes, has_shaders))
-    }
-
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let output = Output::new(&self.output)?;
-        let (mut crashes, has_shaders) = self.crashes()?;
+        let path = self.run.as_deref();
+        let (mut found, warnings) =
+            reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
+        let mut crashes = std::mem::take(&mut found.crashes);
+        let all = found.into_collection();
+        let has_shaders = all.as_ref().is_some_and(|all| !all.shaders().is_empty());
         if let Some(crash) = crashes.pop_if(|_| !has_shaders) {
             let report = crate::pages::crash::page(&crash, self.max_size)?;
             output.write(&report.html)?;
@@ -77,10 +70,10 @@ impl Args {
             )?;
             return Ok(ExitCode::SUCCESS);
         }
-        let mut source = Source::open(self.run.as_deref())?;
+        let all = all.ok_or_else(|| place::no_run(path))?;
+        let mut source = Source::new(&all, &self.shaders)?;
         source.notices.extend(crashes.iter().map(mention));
-        source.keep(&self.shaders)?;
-        let report = report::build(&source, self.max_size)?;
+        let report = report::build(&source, &warnings, self.max_size)?;
         output.write(&report.html)?;
         report.notices.iter().for_each(term::warn);
         writeln!(
@@ -88,7 +81,7 @@ impl Args {
             "wrote {} ({}): {}, {} failed",
             term::one_line(&self.output.to_string_lossy()),
             units::size(report.html.len() as u64),
-            term::counted(source.compiles.len(), "shader"),
+            term::counted(source.shaders.len(), "shader"),
             source.failed(),
         )?;
         Ok(ExitCode::SUCCESS)

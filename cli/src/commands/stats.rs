@@ -1,14 +1,15 @@
 //! `shaderdump stats`.
 
-use super::diff::open_both;
-use crate::analysis::totals::{StepTotal, metric_changes, numbers, step_totals};
+use super::reading;
+use crate::analysis::totals::{
+    metric_changes, metric_sums, part_times, step_totals, time_changes, total_ns,
+};
 use crate::analysis::{Pair, pair_shaders};
-use crate::store::{Run, Shader, Status, StepKind, place};
+use crate::store::{Collection, Sides, Status, StepKind, Warnings};
 use crate::term::{self, BOLD, Out, PLAIN, Table, counted, duration};
 use anyhow::Result;
 use serde_json::json;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 /// Show the slowest passes and shaders, or how times and metrics changed between two runs
 #[derive(clap::Args)]
 pub struct Args {
+    /// A RUN [default: the newest run]
     run: Option<PathBuf>,
     /// A second run, to compare with the first
     run_b: Option<PathBuf>,
@@ -27,12 +29,8 @@ pub struct Args {
     json: bool,
 }
 
-fn total_ns<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> u64 {
-    shaders.into_iter().fold(0, |sum, shader| shader.ns.saturating_add(sum))
-}
-
-fn kind(total: &StepTotal<'_>) -> &'static str {
-    if total.kind == StepKind::Pass { "pass" } else { "stage" }
+fn in_words(kind: StepKind) -> &'static str {
+    if kind == StepKind::Pass { "pass" } else { "stage" }
 }
 
 fn percent_change(a: f64, b: f64) -> String {
@@ -54,33 +52,52 @@ fn write_tables(out: &mut Out, heading: &str, tables: &[Table]) -> Result<()> {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        match (&self.run, &self.run_b) {
-            (Some(a), Some(b)) => open_both(a, b).and_then(|(a, b)| self.compare(out, &a, &b))?,
-            (run, _) => self.summarize(out, &place::open_run(run.as_deref())?)?,
+        if let (Some(a), Some(b)) = (&self.run, &self.run_b) {
+            let (sides, warnings) = reading::sides(a, b)?;
+            self.compare(out, &sides, &warnings)?;
+        } else {
+            let (all, warnings) = reading::collection(self.run.as_deref())?;
+            self.summarize(out, &all, &warnings)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn summarize(&self, out: &mut Out, run: &Run) -> Result<()> {
-        let (total, mut steps) = (total_ns(&run.shaders), step_totals(&run.shaders));
-        let mut slowest = Vec::from_iter(&run.shaders);
+    fn summarize(&self, out: &mut Out, all: &Collection, warnings: &Warnings) -> Result<()> {
+        let shaders = all.shaders();
+        let (total, mut steps, sums) =
+            (total_ns(shaders), step_totals(shaders), metric_sums(shaders));
+        let (mut slowest, mut parts) = (Vec::from_iter(shaders), part_times(shaders));
         slowest.sort_by_key(|shader| Reverse(shader.ns));
         slowest.truncate(self.top);
-        let mut sums = BTreeMap::<&str, f64>::new();
-        run.shaders
-            .iter()
-            .flat_map(numbers)
-            .for_each(|(name, value)| *sums.entry(name).or_default() += value);
+        parts.truncate(self.top);
+        let untimed = shaders.iter().filter(|shader| shader.ns == 0).count();
+        if all.run().is_none() {
+            steps.sort_by_key(|step| Reverse(step.runs));
+        }
         if self.json {
-            return term::json(
-                &json!({ "shaders": run.shaders.len(), "ns": total, "passes": steps, "slowest_shaders": slowest, "metrics": sums }),
-            );
+            return term::json(&json!({
+                "shaders": shaders.len(), "untimed": untimed, "ns": total, "passes": steps,
+                "slowest_shaders": slowest, "slowest_parts": parts, "metrics": sums,
+                "warnings": warnings,
+            }));
         }
         steps.truncate(self.top);
+        if all.run().is_none() {
+            let mut table = Table::new(&["most run", "", ">runs"]);
+            for step in &steps {
+                table.row(PLAIN, &[step.name, in_words(step.kind), &step.runs.to_string()]);
+            }
+            let count = counted(shaders.len(), "shader");
+            let heading = format!(
+                "{count}; a failure folder holds no times, and only the last passes of each"
+            );
+            return write_tables(out, &heading, &[table]);
+        }
         let share = |ns: u64| format!("{:.1}%", ns as f64 / total.max(1) as f64 * 100.0);
         let mut tables = [
-            Table::new(&["slowest", "", ">runs", ">time", ">share", ">allocations"]),
+            Table::new(&["slowest", "", ">runs", ">time", ">share", ">own time", ">allocations"]),
             Table::new(&["slowest shaders", "hash", ">time", ">share"]),
+            Table::new(&["slowest parts", "of", ">time"]),
             Table::new(&["metric", ">sum"]),
         ];
         for step in &steps {
@@ -89,10 +106,11 @@ impl Args {
                 PLAIN,
                 &[
                     step.name,
-                    kind(step),
+                    in_words(step.kind),
                     &step.runs.to_string(),
                     &duration(step.ns),
                     &share(step.ns),
+                    &duration(step.own_ns),
                     &allocations,
                 ],
             );
@@ -108,17 +126,21 @@ impl Args {
                 ],
             );
         }
-        sums.iter().for_each(|(name, sum)| tables[2].row(PLAIN, &[name, &sum.to_string()]));
-        let heading = format!(
-            "{} in {}, without the time spent dumping",
-            counted(run.shaders.len(), "shader"),
-            duration(total)
-        );
+        for part in parts {
+            tables[2].row(PLAIN, &[part.part, part.shader, &duration(part.ns)]);
+        }
+        sums.iter().for_each(|(name, sum)| tables[3].row(PLAIN, &[name, &sum.to_string()]));
+        let (count, total) = (counted(shaders.len(), "shader"), duration(total));
+        let mut heading = format!("{count} in {total}, without the time spent dumping");
+        if untimed > 0 {
+            heading += &format!(" and without {untimed} that did not end");
+        }
         write_tables(out, &heading, &tables)
     }
 
     /// Over the shaders that ended well in both runs, so that a missing one is no improvement.
-    fn compare(&self, out: &mut Out, a: &Run, b: &Run) -> Result<()> {
+    fn compare(&self, out: &mut Out, sides: &Sides, warnings: &Warnings) -> Result<()> {
+        let [a, b] = sides.shaders();
         let all = pair_shaders(a, b);
         let both = all.iter().filter_map(|pair| match *pair {
             Pair::Both(a, b) if a.status == Status::Ok && b.status == Status::Ok => Some((a, b)),
@@ -126,22 +148,13 @@ impl Args {
         });
         let pairs: Vec<_> = both.collect();
         let (metrics, left_out) = (metric_changes(&pairs), all.len() - pairs.len());
-        let sides: (Vec<&Shader>, Vec<&Shader>) = pairs.iter().copied().unzip();
-        let totals = [&sides.0, &sides.1].map(|shaders| total_ns(shaders.iter().copied()));
-        let mut times = BTreeMap::<(&str, &str), [u64; 2]>::new();
-        for (side, shaders) in [sides.0, sides.1].into_iter().enumerate() {
-            step_totals(shaders)
-                .iter()
-                .for_each(|step| times.entry((step.name, kind(step))).or_default()[side] = step.ns);
-        }
-        let mut times = Vec::from_iter(times);
-        times.sort_by_key(|(_, [a, b])| Reverse(a.abs_diff(*b)));
+        let totals = [total_ns(pairs.iter().map(|p| p.0)), total_ns(pairs.iter().map(|p| p.1))];
+        let times = time_changes(&pairs);
         if self.json {
-            let passes = times.iter().map(|((name, kind), [a, b])| json!({ "name": name, "kind": kind, "a_ns": a, "b_ns": b }));
-            let passes = Vec::from_iter(passes);
-            return term::json(
-                &json!({ "shaders": pairs.len(), "left_out": left_out, "a_ns": totals[0], "b_ns": totals[1], "passes": passes, "metrics": metrics }),
-            );
+            return term::json(&json!({
+                "shaders": pairs.len(), "left_out": left_out, "a_ns": totals[0], "b_ns": totals[1],
+                "passes": times, "metrics": metrics, "warnings": warnings,
+            }));
         }
         let mut tables = [
             Table::new(&["metric", ">A", ">B", ">change", ">lower", ">higher", "most in"]),
@@ -160,8 +173,9 @@ impl Args {
                 &[name, &a, &b, &percent_change(change.a, change.b), &lower, &higher, &most],
             );
         }
-        for ((name, kind), [a, b]) in
-            [(("total", ""), totals)].into_iter().chain(times.into_iter().take(self.top))
+        let steps =
+            times.iter().map(|step| (step.name, in_words(step.kind), [step.a_ns, step.b_ns]));
+        for (name, kind, [a, b]) in [("total", "", totals)].into_iter().chain(steps.take(self.top))
         {
             tables[1].row(
                 PLAIN,

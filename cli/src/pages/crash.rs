@@ -2,7 +2,7 @@
 
 use crate::analysis::Listing;
 use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
-use crate::pages::report::Report;
+use crate::pages::report::Rendered;
 use crate::pages::shell::{Page, embedded_size};
 use crate::store::crashes::SavedCrash;
 use crate::store::files;
@@ -103,7 +103,7 @@ fn markers(record: &CrashRecord) -> Vec<MarkerRow> {
         .collect()
 }
 
-pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Report> {
+pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
     let waves = waves(crash)?.map(Waves::new);
     let room = max_size.saturating_sub(RESERVE).saturating_sub(embedded_size(&waves));
     let (record, mut room, mut left_out) = (&crash.record, room, 0);
@@ -162,7 +162,7 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Report> {
         "{left_out} of the crash's files do not fit in {}. Raise --max-size.",
         units::size(max_size)
     );
-    Ok(Report {
+    Ok(Rendered {
         html: page.render(&data)?,
         notices: Vec::from_iter((left_out > 0).then_some(notice)),
     })

@@ -1,5 +1,6 @@
 //! The folders of GPU crashes.
 
+use super::warnings::Warnings;
 use super::{files, place};
 use anyhow::{Result, anyhow};
 use serde::Serialize;
@@ -26,7 +27,7 @@ impl SavedCrash {
 }
 
 /// The crash that `folder` is, or those directly in it, oldest first.
-pub fn crashes_in(folder: &Path) -> Result<Vec<SavedCrash>> {
+pub fn crashes_in(folder: &Path, warnings: &mut Warnings) -> Result<Vec<SavedCrash>> {
     if is_crash_folder(folder) {
         return Ok(vec![SavedCrash::open(folder)?]);
     }
@@ -34,7 +35,7 @@ pub fn crashes_in(folder: &Path) -> Result<Vec<SavedCrash>> {
     for name in files::names(folder)?.iter().filter(|name| name.starts_with(CRASH_PREFIX)) {
         let path = folder.join(name);
         if !path.is_symlink() && is_crash_folder(&path) {
-            crashes.extend(files::unless_damaged(SavedCrash::open(&path))?);
+            crashes.extend(warnings.unless_damaged(SavedCrash::open(&path))?);
         }
     }
     crashes.sort_by(|a, b| a.record.time.cmp(&b.record.time));
@@ -42,15 +43,16 @@ pub fn crashes_in(folder: &Path) -> Result<Vec<SavedCrash>> {
 }
 
 /// The newest crash in `folder` and its runs, or else in the default places.
-pub fn newest_crash(folder: Option<&Path>) -> Result<SavedCrash> {
-    let mut folders = Vec::from_iter(
-        folder.map(Path::to_owned).or_else(|| place::default_failures().filter(|f| f.is_dir())),
-    );
+pub fn newest_crash(folder: Option<&Path>, warnings: &mut Warnings) -> Result<SavedCrash> {
+    let mut folders = place::failure_folders(folder);
     if folder.is_none_or(|folder| !is_crash_folder(folder)) {
-        folders.extend(place::runs(folder)?.into_iter().map(|run| run.folder));
+        folders.extend(place::runs(folder, warnings)?.into_iter().map(|run| run.folder));
     }
-    let crashes =
-        folders.iter().map(|folder| crashes_in(folder)).collect::<Result<Vec<_>>>()?.concat();
+    let crashes = folders
+        .iter()
+        .map(|folder| crashes_in(folder, warnings))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
     crashes.into_iter().max_by(|a, b| a.record.time.cmp(&b.record.time)).ok_or_else(|| {
         let place =
             folder.map_or("FAIL_DUMP_PATH or the default base".into(), Path::to_string_lossy);

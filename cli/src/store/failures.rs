@@ -1,12 +1,15 @@
-//! A folder of failing shaders: saved failures, and compiles that crashed or still run.
+//! The records in a folder of failing shaders: saved failures, and compiles that crashed or still run.
 
 use super::files;
-pub use super::shader::stage_title;
+use super::liveness::{Presence, Writer};
+use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use shaderdump::format::layout;
 use shaderdump::format::records::{FailureRecord, RunningRecord};
+use shaderdump::format::stage_file::StageFile;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct SavedFailure {
@@ -28,21 +31,31 @@ impl SavedFailure {
 pub enum Liveness {
     Crashed,
     Running,
+    /// It holds no lock, and its pid is that of another machine or container.
+    Unknown,
 }
 
 /// The files of a compile that has not ended.
 #[derive(Clone, Debug, Serialize)]
 pub struct InFlight {
     pub state: Liveness,
-    /// `parse` or `dce:2`; empty between stages.
+    #[serde(skip)]
+    pub presence: Presence,
+    /// `parse` or `dce:2@shade`; empty between stages.
     pub stage: String,
     /// What ended last, or a panic's message.
     pub detail: String,
+    /// What was open on other threads. A crash may be in any of these just as well.
+    pub elsewhere: Vec<String>,
+    /// For how long it has run, if it still does and its record says when it began.
+    pub running_ns: Option<u64>,
     #[serde(serialize_with = "files::as_text")]
     pub stage_file: PathBuf,
     /// `None` if the process died before the input was written, and so before it compiled it.
     #[serde(serialize_with = "optional_as_text")]
     pub input_file: Option<PathBuf>,
+    /// The names of the files that were attached to it, beside the input.
+    pub attachments: Vec<String>,
     #[serde(flatten)]
     pub record: RunningRecord,
 }
@@ -54,68 +67,101 @@ fn optional_as_text<S: serde::Serializer>(
     path.as_deref().map(Path::to_string_lossy).serialize(to)
 }
 
-impl InFlight {
-    /// `None` for a file that is still empty, or that went away as its compile ended.
-    fn open(folder: &Path, name: &str) -> Result<Option<Self>> {
-        let stage_file = files::inside(folder, name)?;
-        let is_held = files::is_held(&stage_file);
-        let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
-            Ok(text) if text.contains('\n') => text,
-            Err(error) if stage_file.exists() => return Err(error),
-            _ => return Ok(None),
-        };
-        let mut lines = text.lines().map(str::trim_end);
-        let mut line = || lines.next().unwrap_or_default().to_owned();
-        let record: RunningRecord = files::parse_record(&line())
-            .with_context(|| format!("cannot read {}", stage_file.display()))?;
-        let is_alive = if record.locked { is_held } else { process_exists(record.pid) };
-        let input_file =
-            Some(files::inside(folder, &record.input)?).filter(|input| input.is_file());
-        let state = if is_alive { Liveness::Running } else { Liveness::Crashed };
-        Ok(Some(Self { state, stage: line(), detail: line(), stage_file, input_file, record }))
-    }
+/// The nanoseconds since a time in RFC 3339.
+pub(super) fn ns_since(time: &str) -> Option<u64> {
+    let elapsed = SystemTime::now().duration_since(humantime::parse_rfc3339(time).ok()?);
+    elapsed.unwrap_or_default().as_nanos().try_into().ok()
 }
 
-#[cfg(unix)]
-#[allow(unsafe_code)]
-fn process_exists(pid: u32) -> bool {
-    // SAFETY: signal 0 only asks whether the process exists.
-    let probe = |pid| unsafe { libc::kill(pid, 0) } == 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
-    i32::try_from(pid).is_ok_and(|pid| pid > 0 && probe(pid))
-}
-
-/// Without a way to ask, the safe answer is the one that keeps the files.
-#[cfg(not(unix))]
-fn process_exists(_: u32) -> bool {
-    true
+/// The attachments of the compile that has this `.stage` file, among the sorted names beside it.
+pub fn attachments_of<'a>(stage_file: &Path, names: &'a [String]) -> &'a [String] {
+    let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
+    files::starting_with(names, &format!("{stem}.attachment-"))
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Failures {
     pub failures: Vec<SavedFailure>,
     pub in_flight: Vec<InFlight>,
+    /// The `.stage` files that `fail_reuse_files` keeps between two compiles.
+    #[serde(skip)]
+    pub idle: Vec<PathBuf>,
 }
 
 impl Failures {
-    /// Reads a `FAIL_DUMP_PATH`, or the folder of one failure.
-    pub fn open(folder: &Path) -> Result<Self> {
+    /// Reads a `FAIL_DUMP_PATH`, the folder of one failure, or one `.stage` file.
+    pub fn open(path: &Path, warnings: &mut Warnings) -> Result<Self> {
         let mut found = Self::default();
-        for name in files::names(folder)? {
-            let path = folder.join(&name);
+        if is_stage_file(path) && path.is_file() {
+            found.add_stage_file(path.to_owned(), &files::names(files::folder_of(path))?)?;
+            return Ok(found);
+        }
+        let names = files::names(path)?;
+        for name in &names {
+            let child = path.join(name);
             if name == layout::FAILURE_RECORD {
-                found.failures.push(SavedFailure::open(folder)?);
+                found.failures.push(SavedFailure::open(path)?);
             } else if name.starts_with(layout::FAILURE_PREFIX)
-                && !path.is_symlink()
-                && path.join(layout::FAILURE_RECORD).exists()
+                && !child.is_symlink()
+                && child.join(layout::FAILURE_RECORD).exists()
             {
-                found.failures.extend(files::unless_damaged(SavedFailure::open(&path))?);
-            } else if name.starts_with(layout::RUNNING_PREFIX) && is_stage_file(&name) {
-                found
-                    .in_flight
-                    .extend(files::unless_damaged(InFlight::open(folder, &name))?.flatten());
+                found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
+            } else if is_stage_file(&child) {
+                let added = files::inside(path, name).and_then(|f| found.add_stage_file(f, &names));
+                warnings.unless_damaged(added)?;
             }
         }
         Ok(found)
+    }
+
+    /// `names` are those in its folder, sorted.
+    fn add_stage_file(&mut self, stage_file: PathBuf, names: &[String]) -> Result<()> {
+        let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
+            // It went away as its compile ended.
+            Err(_) if !stage_file.exists() => return Ok(()),
+            text => text?,
+        };
+        let progress = match StageFile::parse(&text) {
+            StageFile::Compiling(progress) => progress,
+            StageFile::Unwritten => return Ok(()),
+            StageFile::Idle => {
+                self.idle.push(stage_file);
+                return Ok(());
+            }
+        };
+        let record: RunningRecord = files::parse_record(progress.record)
+            .with_context(|| format!("cannot read {}", stage_file.display()))?;
+        let pid_space = record.host.as_ref().and_then(|host| host.pid_space);
+        let writer = Writer { locked: record.locked, pid: Some(record.pid), pid_space };
+        let presence = writer.presence(&stage_file);
+        // A compile that ended well since the file was read has let go of its lock too.
+        let is_unchanged = || {
+            files::read_text(&stage_file, files::MAX_RECORD_BYTES)
+                .is_ok_and(|now| now.starts_with(progress.record))
+        };
+        let state = match presence {
+            Presence::Alive => Liveness::Running,
+            _ if !is_unchanged() => return Ok(()),
+            Presence::Gone | Presence::ProbablyGone => Liveness::Crashed,
+            Presence::Unknown => Liveness::Unknown,
+        };
+        let input_file = files::inside(files::folder_of(&stage_file), &record.input)?;
+        let started = record.started.as_deref().filter(|_| state == Liveness::Running);
+        let mut elsewhere = Vec::from_iter(progress.elsewhere.into_iter().map(str::to_owned));
+        elsewhere.sort_unstable();
+        self.in_flight.push(InFlight {
+            state,
+            presence,
+            stage: progress.stage.to_owned(),
+            detail: progress.detail.to_owned(),
+            elsewhere,
+            running_ns: started.and_then(ns_since),
+            input_file: input_file.is_file().then_some(input_file),
+            attachments: attachments_of(&stage_file, names).to_vec(),
+            stage_file,
+            record,
+        });
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -124,9 +170,11 @@ impl Failures {
 }
 
 /// `running-...-<pid>-<n>.stage`, and not an input or attachment with that extension.
-fn is_stage_file(name: &str) -> bool {
-    let number = name
-        .strip_suffix(layout::STAGE_EXTENSION)
-        .and_then(|rest| rest.strip_suffix('.')?.rsplit('-').next());
-    number.is_some_and(|number| number.parse::<u64>().is_ok())
+pub fn is_stage_file(path: &Path) -> bool {
+    let number = || {
+        let name = path.file_name()?.to_str()?.strip_prefix(layout::RUNNING_PREFIX)?;
+        let stem = name.strip_suffix(layout::STAGE_EXTENSION)?.strip_suffix('.')?;
+        stem.rsplit('-').next()?.parse::<u64>().ok()
+    };
+    number().is_some()
 }

@@ -99,6 +99,17 @@ pub fn read_record<T: DeserializeOwned>(path: &Path) -> Result<T> {
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// The folder that holds `file`, even if its path names none.
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The names in a sorted list that start with `prefix`.
+pub fn starting_with<'a>(names: &'a [String], prefix: &str) -> &'a [String] {
+    let from_first = &names[names.partition_point(|name| name.as_str() < prefix)..];
+    &from_first[..from_first.partition_point(|name| name.starts_with(prefix))]
+}
+
 /// The names in a folder that are UTF-8, as all of ours are, sorted.
 pub fn names(folder: &Path) -> Result<Vec<String>> {
     let entries = folder.read_dir().with_context(|| format!("cannot open {}", folder.display()))?;
@@ -106,22 +117,6 @@ pub fn names(folder: &Path) -> Result<Vec<String>> {
         entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.sort_unstable();
     Ok(names)
-}
-
-/// A live process holds a lock on this file.
-pub fn is_held(path: &Path) -> bool {
-    open(path, u64::MAX).is_ok_and(|(file, _)| format::layout::is_held(&file))
-}
-
-/// Goes on past one damaged record with a warning, but not past a newer format.
-pub fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if !error.is::<NewerFormat>() => {
-            crate::term::warn(format_args!("{error:#}"));
-            Ok(None)
-        }
-        result => result.map(Some),
-    }
 }
 
 /// Serialises a path whether or not it is UTF-8.

@@ -1,12 +1,14 @@
 //! From the lines of `index.jsonl` to shaders.
 
 use super::files::check_format;
-use super::{DumpFile, Failed, Memory, Shader, Status, Step, StepKind};
+use super::name::Names;
+use super::shader::{Failed, Part, Shader, Status};
+use super::step::{DumpFile, Memory, Step, StepKind};
 use anyhow::{Result, bail};
 use shaderdump::format::index::{Kind, Line, Outcome};
-use std::collections::{HashMap, HashSet};
+use shaderdump::format::names::step_title;
+use std::collections::HashMap;
 use std::io::{BufRead, Read};
-use std::sync::Arc;
 
 pub const MAX_INDEX_BYTES: u64 = 4 << 30;
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -18,8 +20,7 @@ pub struct Index {
     /// The budget ran out.
     pub is_cut: bool,
     by_id: HashMap<u64, usize>,
-    /// The few names that every shader repeats are held once.
-    names: HashSet<Arc<str>>,
+    names: Names,
 }
 
 impl Index {
@@ -41,6 +42,7 @@ impl Index {
                 Err(error) => bail!("line {number} is damaged at column {}", error.column()),
             }
         }
+        index.shaders.iter_mut().for_each(Shader::sort_into_sequences);
         Ok(index)
     }
 
@@ -54,22 +56,6 @@ impl Index {
             self.shaders.push(Shader { id, name: format!("(compile {id})"), ..Shader::default() });
         }
         let (shader, names) = (&mut self.shaders[at], &mut self.names);
-        let mut shared = |name: &str| {
-            names.get(name).cloned().unwrap_or_else(|| {
-                let name = Arc::<str>::from(name);
-                names.insert(name.clone());
-                name
-            })
-        };
-        // No real time is this long, and sums of such times cannot overflow.
-        let time = |ns: Option<u64>| ns.unwrap_or(0).min(1 << 56);
-        let (thread, start_ns, ns, dump_ns) =
-            (line.thread.unwrap_or(0), time(line.start_ns), time(line.ns), time(line.dump_ns));
-        let memory = line.allocations.map(|allocations| Memory {
-            allocations,
-            allocated_bytes: line.allocated_bytes.unwrap_or(0),
-            peak_bytes: line.peak_bytes.unwrap_or(0),
-        });
         let kind = match line.kind {
             Kind::Stage => StepKind::Stage,
             Kind::Pass => StepKind::Pass,
@@ -77,66 +63,106 @@ impl Index {
             Kind::Override => StepKind::Override,
             Kind::Message => StepKind::Message,
             Kind::Warning => StepKind::Warning,
-            other => {
-                match other {
-                    Kind::Shader => {
-                        (shader.name, shader.hash) =
-                            (line.name.into(), line.hash.unwrap_or_default());
-                        (shader.variant, shader.corpus) =
-                            (line.variant.map(Into::into), line.corpus.map(|c| shared(&c)));
-                        (shader.thread, shader.start_ns) = (thread, start_ns);
-                    }
-                    Kind::Counter => {
-                        shader.counters.extend(line.value.map(|value| (shared(&line.name), value)))
-                    }
-                    Kind::Metric => {
-                        shader.metrics.extend(line.value.map(|value| (shared(&line.name), value)))
-                    }
-                    Kind::Failure => {
-                        let (error, folder) =
-                            (line.text.unwrap_or_default().into(), line.path.map(Into::into));
-                        let failed = Failed {
-                            stage: line.name.into(),
-                            run: line.run,
-                            error,
-                            offset: line.offset,
-                            folder,
-                        };
-                        (shader.failure, shader.status) = (Some(Box::new(failed)), Status::Failed);
-                    }
-                    Kind::End => {
-                        let failed =
-                            shader.failure.is_some() || line.outcome == Some(Outcome::Failed);
-                        shader.status = if failed { Status::Failed } else { Status::Ok };
-                        (shader.ns, shader.dump_ns, shader.memory) = (ns, dump_ns, memory);
-                        shader.steps.shrink_to_fit();
-                    }
-                    _ => {}
-                }
+            _ => {
+                describe(shader, line, names);
                 return Ok(());
             }
         };
-        let file = (!line.file.is_empty()).then(|| DumpFile {
-            path: line.file.into(),
-            dump_type: shared(line.dump_type.as_deref().unwrap_or_default()),
-            bytes: line.bytes.unwrap_or(0),
-            digest: line.digest.unwrap_or_default(),
-        });
-        shader.steps.push(Step {
-            kind,
-            name: shared(&line.name),
-            run: line.run.unwrap_or(1),
-            optional: line.optional,
-            outcome: line.outcome,
-            depth: line.depth.unwrap_or(0),
-            thread,
-            start_ns,
-            ns,
-            dump_ns,
-            file,
-            memory: memory.map(Box::new),
-            text: line.text.or(line.path).map(Into::into),
-        });
+        shader.steps.push(step(kind, line, names));
         Ok(())
+    }
+}
+
+/// Whether the process said, on the first line, that it holds a lock on the index.
+pub(super) fn says_locked(index: impl Read) -> Option<bool> {
+    let mut first = String::new();
+    std::io::BufReader::with_capacity(256, index.take(4096)).read_line(&mut first).ok()?;
+    serde_json::from_str::<Line<'_>>(first.trim_start_matches('\u{feff}')).ok()?.locked
+}
+
+/// No real time is this long, and sums of such times cannot overflow.
+fn time(ns: Option<u64>) -> u64 {
+    ns.unwrap_or(0).min(1 << 56)
+}
+
+fn memory(line: &Line<'_>) -> Option<Memory> {
+    line.allocations.map(|allocations| Memory {
+        allocations,
+        allocated_bytes: line.allocated_bytes.unwrap_or(0),
+        peak_bytes: line.peak_bytes.unwrap_or(0),
+    })
+}
+
+fn step(kind: StepKind, line: Line<'_>, names: &mut Names) -> Step {
+    let memory = memory(&line).map(Box::new);
+    let file = (!line.file.is_empty()).then(|| DumpFile {
+        path: line.file.into(),
+        dump_type: names.shared(line.dump_type.as_deref().unwrap_or_default()),
+        bytes: line.bytes.unwrap_or(0),
+        digest: line.digest,
+    });
+    Step {
+        kind,
+        name: names.shared(&line.name),
+        run: line.run.unwrap_or(1),
+        part: line.part.map(|part| names.shared(&part)),
+        optional: line.optional,
+        outcome: line.outcome,
+        depth: line.depth.unwrap_or(0),
+        thread: line.thread.unwrap_or(0),
+        start_ns: time(line.start_ns),
+        ns: time(line.ns),
+        dump_ns: time(line.dump_ns),
+        file,
+        memory,
+        text: line.text.or(line.path).map(Into::into),
+    }
+}
+
+fn failed(line: Line<'_>) -> Failed {
+    Failed {
+        stage: line.name.into(),
+        run: line.run,
+        part: line.part.map(Into::into),
+        error: line.text.unwrap_or_default().into(),
+        offset: line.offset,
+        folder: line.path.map(Into::into),
+    }
+}
+
+/// Takes in a line that is about the compile as a whole.
+fn describe(shader: &mut Shader, line: Line<'_>, names: &mut Names) {
+    match line.kind {
+        Kind::Shader => {
+            (shader.name, shader.hash) = (line.name.into(), line.hash.unwrap_or_default());
+            shader.variant = line.variant.map(Into::into);
+            shader.corpus = line.corpus.map(|corpus| names.shared(&corpus));
+            (shader.thread, shader.start_ns) = (line.thread.unwrap_or(0), time(line.start_ns));
+        }
+        Kind::Counter | Kind::Metric => {
+            let is_counter = line.kind == Kind::Counter;
+            let numbers = if is_counter { &mut shader.counters } else { &mut shader.metrics };
+            let name = names.shared(&step_title(&line.name, None, line.part.as_deref()));
+            numbers.extend(line.value.map(|value| (name, value)));
+        }
+        Kind::Failure => {
+            (shader.failure, shader.status) = (Some(Box::new(failed(line))), Status::Failed);
+        }
+        Kind::LaterError => shader.later_errors.push(failed(line)),
+        Kind::Race => shader.raced = true,
+        Kind::Part => shader.parts.push(Part {
+            name: names.shared(line.part.as_deref().unwrap_or(&line.name)),
+            ns: time(line.ns),
+            dump_ns: time(line.dump_ns),
+            follows: 0,
+        }),
+        Kind::End => {
+            let has_failed = shader.failure.is_some() || line.outcome == Some(Outcome::Failed);
+            shader.status = if has_failed { Status::Failed } else { Status::Ok };
+            (shader.ns, shader.dump_ns) = (time(line.ns), time(line.dump_ns));
+            shader.memory = memory(&line);
+            shader.steps.shrink_to_fit();
+        }
+        _ => {}
     }
 }

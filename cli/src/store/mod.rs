@@ -1,12 +1,34 @@
 //! Reading what the library wrote: runs and failure folders. Nothing in them is trusted.
+//!
+//! A compile leaves one of three traces: lines in a run's index, a saved failure's folder, or the
+//! files of a compile in flight, which are what a crash leaves. Each is read into one [`Shader`], so
+//! the rest of the command need not know which it has. A [`Collection`] is the shaders that a path
+//! on the command line stands for, and [`select`] is the one way to choose among them.
+//!
+//! The store prints nothing. What it had to pass over comes back as [`Warnings`].
 
+mod collection;
 pub mod crashes;
 pub mod failures;
 pub mod files;
 pub mod index;
+pub mod liveness;
+pub mod lookup;
+mod name;
 pub mod place;
 mod run;
+mod saved;
+pub mod select;
 mod shader;
+mod sides;
+mod step;
+mod warnings;
 
-pub use run::{Run, RunFiles};
-pub use shader::{DumpFile, Failed, Memory, Shader, Status, Step, StepKind};
+pub use collection::Collection;
+pub use name::Name;
+pub use run::{Progress, Run, RunFiles};
+pub use saved::split_title;
+pub use shader::{Failed, Origin, Part, Shader, Status, place_title};
+pub use sides::Sides;
+pub use step::{DumpFile, Memory, Step, StepKind};
+pub use warnings::Warnings;

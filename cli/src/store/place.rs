@@ -1,8 +1,12 @@
-//! Finds the runs and failures that a path on the command line stands for.
+//! Finds the runs and failure folders that a path on the command line stands for.
 
-use super::{Run, RunFiles, files};
-use anyhow::{Result, bail};
+use super::files;
+use super::run::RunFiles;
+use super::warnings::Warnings;
+use anyhow::Result;
+use shaderdump::format::hash::Hash;
 use shaderdump::format::layout;
+use shaderdump::internal::settings::{Inspected, SHARED_PREFIX};
 use std::path::{Path, PathBuf};
 
 /// The claim of `run.json` or `run-2.json`.
@@ -12,84 +16,114 @@ fn claim_of(name: &str) -> Option<u32> {
     (layout::run_record(claim) == name).then_some(claim)
 }
 
-fn from_variables(names: &[&str]) -> Option<PathBuf> {
-    let value = names.iter().filter_map(std::env::var_os).find(|value| !value.is_empty())?;
-    // An option's path is read as the library reads its folders, `~` included.
-    <PathBuf as shaderdump::OptionValue>::parse(&value).ok()
+/// The hash in `<name>-<hash>` or `<name>-<hash>-2`, as a shader's folder is called.
+pub fn hash_in(name: &str) -> Option<Hash> {
+    let digits = name.rsplit('-').take(2).find(|piece| piece.len() == 16)?;
+    u64::from_str_radix(digits, 16).ok().map(Hash)
+}
+
+/// One folder of a compiler started from here, under each of its settings file's sections too.
+fn configured(folder: fn(&Inspected) -> Option<PathBuf>) -> Vec<PathBuf> {
+    let common = Inspected::new(std::env::vars_os().collect(), SHARED_PREFIX);
+    let mut folders = Vec::from_iter(folder(&common));
+    for other in common.sections().iter().filter_map(folder) {
+        if !folders.contains(&other) {
+            folders.push(other);
+        }
+    }
+    folders
 }
 
 /// Where a compiler started from here would put its runs.
 pub fn default_bases() -> Vec<PathBuf> {
-    let base = from_variables(&["SHADERDUMP_DIR"]).or_else(layout::default_base);
+    let mut bases = configured(Inspected::base_folder);
     // Anyone can make a folder of that name under the temp folder.
-    base.into_iter()
-        .chain(Some(layout::temp_fallback()).filter(|temp| layout::is_private(temp)))
-        .collect()
+    let temp = layout::temp_fallback();
+    if layout::is_private(&temp) && !bases.contains(&temp) {
+        bases.push(temp);
+    }
+    bases
 }
 
-/// Where a compiler started from here would put its failures.
-pub fn default_failures() -> Option<PathBuf> {
-    from_variables(&["SHADERDUMP_FAIL_DUMP_PATH", "FAIL_DUMP_PATH"])
+/// `path`, or else those that exist of the folders where a compiler started from here would put
+/// its failures.
+pub fn failure_folders(path: Option<&Path>) -> Vec<PathBuf> {
+    if let Some(path) = path {
+        return vec![path.to_owned()];
+    }
+    let mut folders = configured(|settings| settings.fail_dump_path().map(Path::to_owned));
+    folders.retain(|folder| folder.is_dir());
+    folders
 }
 
 /// The runs in `path` and in the folders directly below it, oldest first. Links are not followed.
-pub fn runs_in(path: &Path) -> Result<Vec<RunFiles>> {
-    if let Some(claim) =
-        path.file_name().and_then(|name| claim_of(name.to_str()?)).filter(|_| path.is_file())
-    {
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty());
-        return Ok(vec![RunFiles::open(folder.unwrap_or(Path::new(".")), claim)?]);
+pub fn runs_in(path: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+    if path.is_file() {
+        let claim = path.file_name().and_then(|name| claim_of(name.to_str()?));
+        let run = claim.map(|claim| RunFiles::open(files::folder_of(path), claim)).transpose()?;
+        return Ok(Vec::from_iter(run));
     }
-    let mut runs = Vec::new();
-    for name in files::names(path)? {
-        let child = path.join(&name);
-        if let Some(claim) = claim_of(&name) {
-            runs.extend(files::unless_damaged(RunFiles::open(path, claim))?);
-        } else if !child.is_symlink() {
-            for claim in (1..).take_while(|claim| child.join(layout::run_record(*claim)).is_file())
-            {
-                runs.extend(files::unless_damaged(RunFiles::open(&child, claim))?);
-            }
+    let names = files::names(path)?;
+    let mut runs = open_claims(path, &names, warnings)?;
+    let is_a_run = !runs.is_empty();
+    for name in names.iter().filter(|name| claim_of(name).is_none()) {
+        let child = path.join(name);
+        // A run may have a great many shaders' folders, which are not worth listing.
+        let is_a_shader = is_a_run && hash_in(name).is_some();
+        if (is_a_shader && !child.join(layout::run_record(1)).exists()) || child.is_symlink() {
+            continue;
         }
+        runs.extend(runs_below(&child, warnings)?);
     }
     runs.sort_by(|a, b| a.record.started.cmp(&b.record.started));
     Ok(runs)
 }
 
-/// The runs whose own files lie in `folder` itself.
-pub fn runs_here(folder: &Path) -> Result<Vec<RunFiles>> {
-    let claims = files::names(folder)?.into_iter().filter_map(|name| claim_of(&name));
-    claims.map(|claim| RunFiles::open(folder, claim)).collect()
+/// The runs in what may be a folder of runs, or anything else.
+fn runs_below(child: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+    let is_alone = |run: &RunFiles| run.record.own_folder && !child.join(layout::index(2)).exists();
+    match RunFiles::open(child, 1) {
+        Ok(run) if is_alone(&run) => Ok(vec![run]),
+        // Any of the runs that share a folder may have been removed, so only a listing finds all.
+        _ => open_claims(child, &files::names(child).unwrap_or_default(), warnings),
+    }
+}
+
+fn open_claims(folder: &Path, names: &[String], warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+    let mut runs = Vec::new();
+    for claim in names.iter().filter_map(|name| claim_of(name)) {
+        runs.extend(warnings.unless_damaged(RunFiles::open(folder, claim))?);
+    }
+    Ok(runs)
+}
+
+/// The runs whose own files lie in `folder` itself, oldest first.
+pub fn runs_here(folder: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+    let mut runs = open_claims(folder, &files::names(folder)?, warnings)?;
+    runs.sort_by(|a, b| a.record.started.cmp(&b.record.started));
+    Ok(runs)
 }
 
 /// The runs in `path`, or under the default bases, oldest first.
-pub fn runs(path: Option<&Path>) -> Result<Vec<RunFiles>> {
-    let Some(path) = path else {
-        let bases = default_bases().into_iter().filter(|base| base.is_dir());
-        let mut runs = bases.map(|base| runs_in(&base)).collect::<Result<Vec<_>>>()?.concat();
-        runs.sort_by(|a, b| a.record.started.cmp(&b.record.started));
-        return Ok(runs);
-    };
-    runs_in(path)
+pub fn runs(path: Option<&Path>, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+    if let Some(path) = path {
+        return runs_in(path, warnings);
+    }
+    let mut runs = Vec::new();
+    for base in default_bases().iter().filter(|base| base.is_dir()) {
+        runs.extend(runs_in(base, warnings)?);
+    }
+    runs.sort_by(|a, b| a.record.started.cmp(&b.record.started));
+    Ok(runs)
 }
 
+/// The error for a `path` that holds nothing to read.
 pub fn no_run(path: Option<&Path>) -> anyhow::Error {
     let searched =
         path.map(Path::to_owned).or_else(|| default_bases().into_iter().next()).unwrap_or_default();
-    anyhow::anyhow!(
-        "there is no run in {}; `shaderdump run -- COMMAND` makes one",
-        searched.display()
-    )
-}
-
-/// A RUN on the command line: a run's folder or record, a base folder for its newest run, or
-/// nothing for the newest under the default base.
-pub fn open_run(path: Option<&Path>) -> Result<Run> {
-    if path.is_some_and(|path| path.is_file() && path.extension().is_none_or(|e| e != "json")) {
-        bail!(
-            "{} is a file; give a run's folder, or its run.json",
-            path.unwrap_or(Path::new("")).display()
-        );
+    let shown = searched.display();
+    if searched.is_file() {
+        return anyhow::anyhow!("{shown} is a file; give a run's folder, or its run.json");
     }
-    runs(path)?.pop().ok_or_else(|| no_run(path))?.load()
+    anyhow::anyhow!("there is no run in {shown}; `shaderdump run -- COMMAND` makes one")
 }

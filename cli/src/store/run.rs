@@ -1,15 +1,36 @@
 //! One process's run.
 
-use super::index::{Index, MAX_INDEX_BYTES};
-use super::{DumpFile, Shader, Status, files};
-use crate::term;
-use anyhow::{Context, Result, bail};
-use shaderdump::format::filter::ShaderPattern;
+use super::failures::ns_since;
+use super::files;
+use super::index::{Index, MAX_INDEX_BYTES, says_locked};
+use super::liveness::{Presence, Writer};
+use super::shader::{Origin, Shader, Status};
+use super::step::DumpFile;
+use anyhow::{Context, Result};
 use shaderdump::format::layout;
 use shaderdump::format::records::RunRecord;
-use shaderdump::internal::text::nearest;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Hears how many bytes of an index have been read, and of how many.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+struct Counted<'a, R> {
+    reader: R,
+    done: u64,
+    size: u64,
+    progress: Progress<'a>,
+}
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.done += count as u64;
+        (self.progress)(self.done, self.size);
+        Ok(count)
+    }
+}
 
 /// A run whose record has been read, and whose index has not.
 #[derive(Clone, Debug)]
@@ -35,33 +56,51 @@ impl RunFiles {
         }
     }
 
-    /// Its process is alive.
+    pub fn presence(&self) -> Presence {
+        let index = self.folder.join(layout::index(self.claim));
+        let said = files::open(&index, u64::MAX).ok().and_then(|(file, _)| says_locked(file));
+        let host = &self.record.host;
+        // The first release always asked for the lock, and did not say whether it got it.
+        let locked = said.unwrap_or(true);
+        Writer { locked, pid: Some(host.pid), pid_space: host.pid_space }.presence(&index)
+    }
+
+    /// Its process is known to be alive.
     pub fn is_live(&self) -> bool {
-        files::is_held(&self.folder.join(layout::index(self.claim)))
+        self.presence() == Presence::Alive
     }
 
     pub fn load(self) -> Result<Run> {
-        let is_live = self.is_live();
+        self.load_with(&|_, _| ())
+    }
+
+    pub fn load_with(self, progress: Progress<'_>) -> Result<Run> {
+        let presence = self.presence();
         let path = files::inside(&self.folder, &layout::index(self.claim))?;
-        let (file, size) = files::open(&path, MAX_INDEX_BYTES)?;
-        let reader =
-            BufReader::with_capacity(1 << 18, term::progress("reading", size).wrap_read(file));
+        let (reader, size) = files::open(&path, MAX_INDEX_BYTES)?;
+        let reader = Counted { reader, done: 0, size, progress };
+        let capacity = size.clamp(1 << 10, 1 << 18) as usize;
         let Index { mut shaders, is_cut, .. } =
-            Index::read(reader).with_context(|| format!("cannot read {}", path.display()))?;
-        for shader in shaders
-            .iter_mut()
-            .filter(|shader| is_live && !is_cut && shader.status == Status::Unfinished)
-        {
-            shader.status = Status::Running;
+            Index::read(BufReader::with_capacity(capacity, reader))
+                .with_context(|| format!("cannot read {}", path.display()))?;
+        let (folder, is_live) = (Arc::<Path>::from(&*self.folder), presence == Presence::Alive);
+        for shader in &mut shaders {
+            shader.origin = Origin::Run(folder.clone());
+            if is_live && !is_cut && shader.status == Status::Unfinished {
+                shader.status = Status::Running;
+                let since_start = ns_since(&self.record.started);
+                shader.running_ns = since_start.map(|ns| ns.saturating_sub(shader.start_ns));
+            }
         }
         // Threads begin shaders in any order. The sort is stable, so repeats keep theirs.
         shaders.sort_by(|a, b| (&a.name, &a.variant, a.hash).cmp(&(&b.name, &b.variant, b.hash)));
-        Ok(Run { files: self, is_live, is_cut, shaders })
+        Ok(Run { files: self, presence, is_live, is_cut, shaders })
     }
 }
 
 pub struct Run {
     pub files: RunFiles,
+    pub presence: Presence,
     pub is_live: bool,
     /// The budget ran out, so later work is missing.
     pub is_cut: bool,
@@ -72,56 +111,5 @@ pub struct Run {
 impl Run {
     pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
         files::read_inside(&self.files.folder, &file.path)
-    }
-
-    /// The shaders that `typed` chooses as in `SHADERS`, or by their folder's name.
-    pub fn choose(&self, typed: &str) -> Result<Vec<&Shader>> {
-        let pattern = ShaderPattern::new(typed);
-        let folder = typed.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next();
-        let tests: [&dyn Fn(&Shader) -> bool; 2] = [
-            &|shader| shader.name == typed || shader.title() == typed || shader.folder() == folder,
-            &|shader| pattern.matches(&shader.name, shader.hash),
-        ];
-        for test in tests {
-            let found: Vec<_> = self.shaders.iter().filter(|shader| test(shader)).collect();
-            if !found.is_empty() {
-                return Ok(found);
-            }
-        }
-        let run = self.files.path();
-        match nearest(typed, self.shaders.iter().map(|shader| shader.name.as_str())) {
-            Some(near) => {
-                bail!("{} has no shader `{typed}`; did you mean `{near}`?", run.display())
-            }
-            None => {
-                bail!("{} has no shader `{typed}`; `shaderdump list` names them", run.display())
-            }
-        }
-    }
-
-    /// The one shader that `typed` chooses. Of repeated compiles, a failed one or else the last.
-    pub fn shader(&self, typed: &str) -> Result<&Shader> {
-        let found = self.choose(typed)?;
-        if found.iter().any(|shader| (&shader.name, shader.hash) != (&found[0].name, found[0].hash))
-        {
-            let some: Vec<_> = found
-                .iter()
-                .take(8)
-                .map(|s| format!("{} {}", s.hash, term::one_line(&s.title())))
-                .collect();
-            bail!(
-                "`{typed}` matches {} shaders; choose one by its hash or folder:\n  {}",
-                found.len(),
-                some.join("\n  ")
-            );
-        }
-        let chosen = found
-            .iter()
-            .find(|shader| shader.status == Status::Failed)
-            .unwrap_or(&found[found.len() - 1]);
-        if let (2.., Some(folder)) = (found.len(), chosen.folder()) {
-            term::warn(format_args!("it was compiled {} times; this is {folder}", found.len()));
-        }
-        Ok(chosen)
     }
 }

@@ -1,23 +1,33 @@
-//! One compile, as its run's index tells it.
+//! One compile of one shader, whatever trace of it was read.
+//!
+//! Its steps lie in sequences: first the shader's own, then each part's in the order of their names.
+//! Within a sequence they are in the order in which they ended. Parts run on any thread and their
+//! lines interleave in the index, so this order is what keeps every output free of timing. "Before"
+//! and "after" have a meaning only within one sequence.
 
-use anyhow::{Result, anyhow, bail};
+use super::failures::{InFlight, SavedFailure};
+use super::files;
+use super::name::Name;
+use super::step::{DumpFile, Memory, Step, StepKind};
+use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::filter::PassPattern;
 use shaderdump::format::hash::Hash;
-use shaderdump::format::index::Outcome;
-use shaderdump::format::layout::{INPUT_LABEL, NOTE_SUFFIX};
-use shaderdump::internal::text::nearest;
+use shaderdump::format::names::step_title;
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
     Failed,
+    /// Its files in a failure folder have outlived its process.
+    Crashed,
     /// Its process is alive and has not ended it.
     Running,
-    /// The index stops before its end: the process died, or the budget ran out.
+    /// Its record stops before its end. The process died or is out of sight, or the budget ran out.
     #[default]
     Unfinished,
 }
@@ -27,101 +37,18 @@ impl Status {
         match self {
             Self::Ok => "ok",
             Self::Failed => "failed",
+            Self::Crashed => "crashed",
             Self::Running => "running",
             Self::Unfinished => "unfinished",
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StepKind {
-    Stage,
-    Pass,
-    Dump,
-    Override,
-    Message,
-    Warning,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct DumpFile {
-    /// Relative to the run's folder. Open it with [`Run::read`](super::Run::read).
-    pub path: Box<str>,
-    pub dump_type: Arc<str>,
-    pub bytes: u64,
-    pub digest: Hash,
-}
-
-impl DumpFile {
-    /// For a note, that of the IR that it stands in for.
-    pub fn extension(&self) -> &str {
-        let path = self.path.strip_suffix(NOTE_SUFFIX).unwrap_or(&self.path);
-        path.rsplit('.').next().unwrap_or_default()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Memory {
-    pub allocations: u64,
-    pub allocated_bytes: u64,
-    pub peak_bytes: u64,
-}
-
-/// Something that happened in a compile. A stage comes after what it encloses.
-#[derive(Clone, Debug, Serialize)]
-pub struct Step {
-    pub kind: StepKind,
-    /// For a message, the stage that it was written in.
-    pub name: Arc<str>,
-    pub run: u32,
-    pub optional: bool,
-    pub outcome: Option<Outcome>,
-    pub depth: u32,
-    pub thread: u32,
-    pub start_ns: u64,
-    pub ns: u64,
-    pub dump_ns: u64,
-    pub file: Option<DumpFile>,
-    pub memory: Option<Box<Memory>>,
-    /// A message, or an override's path.
-    pub text: Option<Box<str>>,
-}
-
-impl Step {
-    /// `name:N` for a pass, as in `SKIP`.
-    pub fn title(&self) -> String {
-        match self.kind == StepKind::Pass || self.run > 1 {
-            true => format!("{}:{}", self.name, self.run),
-            false => self.name.to_string(),
-        }
-    }
-
-    pub fn is_input(&self) -> bool {
-        self.kind == StepKind::Dump && &*self.name == INPUT_LABEL && self.run <= 1
-    }
-
-    /// Its file, unless that is the list of messages.
-    pub fn artifact(&self) -> Option<&DumpFile> {
-        self.file
-            .as_ref()
-            .filter(|file| &*file.dump_type != shaderdump::DumpType::DBG_MSG_TEXT.name())
-    }
-
-    /// A pass that is known to have left the IR as it was.
-    pub fn changed_nothing(&self) -> bool {
-        self.file.is_none()
-            && matches!(
-                self.outcome,
-                Some(Outcome::Unchanged | Outcome::Skipped | Outcome::Abandoned)
-            )
-    }
-}
-
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Failed {
     pub stage: String,
     pub run: Option<u32>,
+    pub part: Option<String>,
     pub error: String,
     /// A byte offset into the input.
     pub offset: Option<u64>,
@@ -131,17 +58,38 @@ pub struct Failed {
 
 impl Failed {
     pub fn place(&self) -> String {
-        stage_title(&self.stage, self.run)
+        place_title(&self.stage, self.run, self.part.as_deref())
     }
 }
 
-/// `parse`, `dce:2`, or words for no stage at all.
-pub fn stage_title(stage: &str, run: Option<u32>) -> String {
-    match run {
-        Some(run) => format!("{stage}:{run}"),
-        None if stage.is_empty() => "(outside any stage)".to_owned(),
-        None => stage.to_owned(),
-    }
+/// `parse`, `dce:2@shade`, or words for no stage at all.
+pub fn place_title(stage: &str, run: Option<u32>, part: Option<&str>) -> String {
+    let is_outside = stage.is_empty() && run.is_none();
+    step_title(if is_outside { "(outside any stage)" } else { stage }, run, part)
+}
+
+/// A function or entry point that was compiled through `Shader::part`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Part {
+    pub name: Name,
+    /// Summed over its handles that ended.
+    pub ns: u64,
+    pub dump_ns: u64,
+    /// How many of the shader's own steps had ended when the part first showed.
+    #[serde(skip)]
+    pub follows: usize,
+}
+
+/// The trace that a shader was read from.
+#[derive(Clone, Debug, Default)]
+pub enum Origin {
+    /// Lines of an index that was read on its own, so its files cannot be opened.
+    #[default]
+    Lines,
+    /// The index of the run in this folder.
+    Run(Arc<Path>),
+    Saved(Box<SavedFailure>),
+    InFlight(Box<InFlight>),
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -151,18 +99,28 @@ pub struct Shader {
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
-    pub corpus: Option<Arc<str>>,
+    pub corpus: Option<Name>,
     pub status: Status,
+    /// Its first error. A compile that crashed or still runs has none.
     pub failure: Option<Box<Failed>>,
+    pub later_errors: Vec<Failed>,
+    /// Passes ran on several threads without parts, so their order and run numbers are chance.
+    pub raced: bool,
     pub thread: u32,
     pub start_ns: u64,
     pub ns: u64,
     pub dump_ns: u64,
+    /// For how long it has run, if it still does.
+    pub running_ns: Option<u64>,
     pub memory: Option<Memory>,
-    pub counters: BTreeMap<Arc<str>, f64>,
-    pub metrics: BTreeMap<Arc<str>, f64>,
+    pub counters: BTreeMap<Name, f64>,
+    pub metrics: BTreeMap<Name, f64>,
+    /// Sorted by name.
+    pub parts: Vec<Part>,
     #[serde(skip)]
     pub steps: Vec<Step>,
+    #[serde(skip)]
+    pub origin: Origin,
 }
 
 impl Shader {
@@ -181,48 +139,129 @@ impl Shader {
         self.steps.iter().filter_map(|step| step.file.as_ref())
     }
 
-    /// The name of its folder in the run, if it dumped anything.
+    pub fn input(&self) -> Option<&DumpFile> {
+        self.steps.iter().find(|step| step.is_input())?.file.as_ref()
+    }
+
+    pub fn saved(&self) -> Option<&SavedFailure> {
+        if let Origin::Saved(saved) = &self.origin { Some(saved) } else { None }
+    }
+
+    pub fn in_flight(&self) -> Option<&InFlight> {
+        if let Origin::InFlight(compile) = &self.origin { Some(compile) } else { None }
+    }
+
+    /// What tells this compile from others on disk: the name of its folder, or of its `.stage` file.
     pub fn folder(&self) -> Option<&str> {
-        Some(self.files().next()?.path.split_once('/')?.0)
+        match &self.origin {
+            Origin::Lines | Origin::Run(_) => Some(self.files().next()?.path.split_once('/')?.0),
+            Origin::Saved(saved) => saved.folder.file_name()?.to_str(),
+            Origin::InFlight(compile) => compile.stage_file.file_name()?.to_str(),
+        }
+    }
+
+    /// Where one of its files is. The path never leads outside the folder that names it.
+    pub fn path_of(&self, file: &DumpFile) -> Result<PathBuf> {
+        let root = match &self.origin {
+            Origin::Lines => anyhow::bail!("{} is in no folder", self.name),
+            Origin::Run(folder) => folder,
+            Origin::Saved(saved) => saved.folder.as_path(),
+            Origin::InFlight(compile) => files::folder_of(&compile.stage_file),
+        };
+        files::inside(root, &file.path)
+    }
+
+    pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
+        files::read(&self.path_of(file)?, files::MAX_DUMP_BYTES)
+    }
+
+    /// The hash of a file, which is opened only if no index has that.
+    pub fn digest(&self, file: &DumpFile) -> Result<Hash> {
+        file.digest.map_or_else(|| Ok(Hash::of(&self.read(file)?)), Ok)
+    }
+
+    /// Its record leaves out passes that ran: a failure lists only the last, and a crash none.
+    pub fn lacks_passes(&self) -> bool {
+        self.in_flight().is_some()
+            || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
+    }
+
+    /// Where it failed, crashed or still is. An index does not know that of a step that never ended.
+    pub fn stopped_in(&self) -> Option<String> {
+        let open = || Some(place_title(&self.in_flight()?.stage, None, None));
+        self.failure.as_ref().map(|failed| failed.place()).or_else(open)
+    }
+
+    /// How it ended, in words: `ok`, `failed in parse: no such type` or `crashed in dce:2`.
+    pub fn ending(&self) -> String {
+        let status = self.status.as_str();
+        match (&self.failure, self.stopped_in()) {
+            (Some(failed), _) => format!("failed in {}: {}", failed.place(), failed.error),
+            (None, Some(place)) => format!("{status} in {place}"),
+            (None, None) => status.to_owned(),
+        }
+    }
+
+    /// `None` stands for the shader itself, and so finds nothing.
+    pub fn part(&self, name: Option<&str>) -> Option<&Part> {
+        let at = self.parts.binary_search_by(|part| Some(&*part.name).cmp(&name));
+        at.ok().map(|at| &self.parts[at])
+    }
+
+    /// The places of one part's steps, or with `None` of the shader's own.
+    pub fn sequence(&self, part: Option<&str>) -> Range<usize> {
+        let start = self.steps.partition_point(|step| step.part.as_deref() < part);
+        let end = self.steps.partition_point(|step| step.part.as_deref() <= part);
+        start..end
+    }
+
+    /// The steps of the same sequence before step `at`, the nearest first.
+    pub fn steps_before(&self, at: usize) -> impl Iterator<Item = &Step> {
+        let part = &self.steps[at].part;
+        self.steps[..at].iter().rev().take_while(move |step| step.part == *part)
     }
 
     /// The last dump with this extension before step `at`: what a pass there started from.
     pub fn dump_before(&self, at: usize, extension: &str) -> Option<(&Step, &DumpFile)> {
-        let earlier = self.steps[..at].iter().rev();
-        earlier
-            .filter_map(|step| Some((step, step.artifact()?)))
+        self.steps_before(at)
+            .filter_map(|step| Some((step, step.printed()?)))
             .find(|(_, file)| file.extension() == extension)
     }
 
-    /// The step that `typed` names: a pass as `name:N`, a dump's label, or a file's name.
-    /// A bare name means its last run.
-    pub fn find_step(&self, typed: &str) -> Result<usize> {
-        let pattern = PassPattern::parse(typed).map_err(|error| anyhow!(error))?;
-        let dumped = || {
-            self.steps
-                .iter()
-                .enumerate()
-                .filter(|(_, step)| matches!(step.kind, StepKind::Pass | StepKind::Dump))
-        };
-        let is_its_file = |step: &Step| {
-            step.file.as_ref().is_some_and(|file| {
-                file.path.rsplit('/').next() == Some(typed)
-                    || format!("{}.{}", step.name, file.extension()) == typed
-            })
-        };
-        if let Some((at, _)) = dumped()
-            .rfind(|(_, step)| pattern.matches(&step.name, step.run, None) || is_its_file(step))
-        {
-            return Ok(at);
-        }
-        let titles: Vec<String> = dumped().map(|(_, step)| step.title()).collect();
-        match nearest(typed, titles.iter().map(String::as_str)) {
-            Some(near) => {
-                bail!("{} has no pass or dump `{typed}`; did you mean `{near}`?", self.name)
-            }
-            None => {
-                bail!("{} has no pass or dump `{typed}`; `shaderdump log` lists them", self.name)
+    /// The passes that left no dump between step `at` and its [`dump_before`](Self::dump_before).
+    pub fn unseen_before(&self, at: usize, extension: &str) -> Vec<&Step> {
+        let is_dump = |step: &Step| step.printed().is_some_and(|f| f.extension() == extension);
+        let between = self.steps_before(at).take_while(|step| !is_dump(step));
+        let mut unseen = Vec::from_iter(between.filter(|step| step.is_unseen()));
+        unseen.reverse();
+        unseen
+    }
+
+    /// Brings steps that are in the order of time into their sequences, and lists the parts.
+    /// `parts` may hold one part several times, once for each of its handles that ended.
+    pub(super) fn sort_into_sequences(&mut self) {
+        let mut parts = BTreeMap::<Name, Part>::new();
+        let mut follows = 0;
+        for step in &self.steps {
+            match &step.part {
+                None => follows += 1,
+                Some(name) if parts.contains_key(name) => {}
+                Some(name) => {
+                    let part = Part { name: name.clone(), ns: 0, dump_ns: 0, follows };
+                    parts.insert(name.clone(), part);
+                }
             }
         }
+        for handle in self.parts.drain(..) {
+            let part = parts.entry(handle.name.clone());
+            let part = part.or_insert_with(|| Part { ns: 0, dump_ns: 0, ..handle.clone() });
+            part.ns = part.ns.saturating_add(handle.ns);
+            part.dump_ns = part.dump_ns.saturating_add(handle.dump_ns);
+        }
+        self.parts = parts.into_values().collect();
+        if !self.parts.is_empty() {
+            self.steps.sort_by(|a, b| a.part.cmp(&b.part));
+        }
+        self.later_errors.sort_by(|a, b| a.part.cmp(&b.part));
     }
 }

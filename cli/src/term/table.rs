@@ -1,7 +1,9 @@
 //! Aligned columns.
 
-use super::{DIM, one_line};
+use super::cut::fitted;
+use super::style::DIM;
 use anstyle::Style;
+use shaderdump::internal::text::one_line;
 use std::io::{self, Write};
 
 /// One long name must not push every row's other columns off the screen.
@@ -26,7 +28,8 @@ impl Table {
 
     /// The cells may be any text.
     pub fn row(&mut self, style: Style, cells: &[&str]) {
-        self.rows.push((style, cells.iter().map(|cell| one_line(cell).into_owned()).collect()));
+        self.rows
+            .push((style, cells.iter().map(|cell| one_line(&fitted(cell)).into_owned()).collect()));
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,7 +1,7 @@
 use crate::planted;
 use crate::support::{Ran, Scratch, compile};
 use shaderdump::{shader, text};
-use shaderdump_cli::store::{files, place};
+use shaderdump_cli::store::{Collection, Warnings, files, place};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,7 @@ fn dump(scratch: &Scratch, arguments: &[&str]) -> PathBuf {
     let flags = "time_stats_sum,time_stats_per_shader";
     let mut command = scratch.command(&["run", "--dir", "base", "-d", "all", "-f", flags, "--"]);
     Ran::of(command.arg(planted::program()).args(["--count", "1"]).args(arguments));
-    place::runs_in(&scratch.path("base")).unwrap().pop().unwrap().folder
+    place::runs_in(&scratch.path("base"), &mut Warnings::default()).unwrap().pop().unwrap().folder
 }
 
 fn names(scratch: &Scratch, folder: &str) -> Vec<String> {
@@ -18,7 +18,8 @@ fn names(scratch: &Scratch, folder: &str) -> Vec<String> {
 }
 
 fn shader_folder(run: &std::path::Path) -> PathBuf {
-    run.join(place::open_run(Some(run)).unwrap().shaders[0].folder().unwrap())
+    let found = Collection::open(Some(run), &|_, _| (), &mut Warnings::default()).unwrap();
+    run.join(found.shaders()[0].folder().unwrap())
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::support::Scratch;
 use shaderdump::format::layout::TEMP_PREFIX;
 use shaderdump::{Printer, Registry, pass, shader, text};
 use shaderdump_cli::store::failures::{Failures, Liveness};
-use shaderdump_cli::store::place;
+use shaderdump_cli::store::{Warnings, place};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -99,10 +99,15 @@ fn check_dumps(scratch: &Scratch, said: &BTreeMap<String, String>) {
     if said.is_empty() {
         return;
     }
-    let run = place::runs(Some(&scratch.path("dumps"))).unwrap().remove(0).load().unwrap();
+    let run = place::runs_in(&scratch.path("dumps"), &mut Warnings::default())
+        .unwrap()
+        .remove(0)
+        .load()
+        .unwrap();
     assert!(!run.is_live);
     for (name, event) in said {
-        let files = Vec::from_iter(run.shader(name).unwrap().files());
+        let files =
+            Vec::from_iter(run.shaders.iter().find(|shader| shader.name == *name).unwrap().files());
         assert!(files.len() >= if event == "began" { 1 } else { 1 + PASSES.len() }, "{name}");
         for file in files {
             assert_eq!(run.read(file).unwrap().len() as u64, file.bytes);
@@ -114,7 +119,11 @@ fn check_dumps(scratch: &Scratch, said: &BTreeMap<String, String>) {
 
 /// Gives the stages in which compiles died.
 fn check_failures(folder: &Path, said: &BTreeMap<String, String>) -> Vec<String> {
-    let found = if folder.exists() { Failures::open(folder).unwrap() } else { Failures::default() };
+    let found = if folder.exists() {
+        Failures::open(folder, &mut Warnings::default()).unwrap()
+    } else {
+        Failures::default()
+    };
     let saved_folders = published(folder).iter().filter(|(_, path)| path.is_dir()).count();
     assert_eq!(found.failures.len(), saved_folders);
     let mut saved = Vec::new();

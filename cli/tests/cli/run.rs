@@ -22,7 +22,15 @@ fn options_become_settings() {
     let scratch = Scratch::new();
     let options = "--dir out -d pass_ir -s shader001 -p dce --skip fold:3 --pass-limit 19 --corpus c -f verify_progress";
     run(&scratch, options, "wrong --count 3 --shader 1").expect(0, &["Dumped 1 shader "]);
-    let settings = place::open_run(Some(&scratch.path("out"))).unwrap().files.record.settings;
+    let settings = place::runs_in(&scratch.path("out"), &mut Default::default())
+        .unwrap()
+        .pop()
+        .unwrap()
+        .load()
+        .unwrap()
+        .files
+        .record
+        .settings;
     let keys = ["PASSES", "SKIP", "PASS_LIMIT", "CORPUS", "FLAGS"];
     assert_eq!(keys.map(|key| &settings[key]), ["dce", "fold:3", "19", "c", "verify_progress"]);
     run(&scratch, "--skip dce:0", "").expect(2, &["count from 1"]);

@@ -1,7 +1,7 @@
 //! Runs the command with some optional passes off, on top of the user's own settings.
 
 use crate::experiment::launch::{CommandLine, Ending, Environment, Interrupt};
-use crate::store::{Run, Shader, place};
+use crate::store::{Run, Shader, Warnings, place};
 use crate::term;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
@@ -156,7 +156,7 @@ impl<'a> Lab<'a> {
             Some(layout::temp_fallback()).filter(|temp| *temp != base && layout::is_private(temp));
         let mut runs = Vec::new();
         for folder in [base].into_iter().chain(fallback).filter(|folder| folder.is_dir()) {
-            for run in place::runs_in(&folder)? {
+            for run in place::runs_in(&folder, &mut Warnings::default())? {
                 let its_config = run.record.settings.get("CONFIG").map(Path::new);
                 if folder.starts_with(&self.scratch) || its_config == Some(&config) {
                     runs.push(run.load()?);

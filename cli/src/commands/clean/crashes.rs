@@ -2,13 +2,13 @@
 
 use super::item::Item;
 use crate::store::crashes::{SavedCrash, crashes_in};
-use crate::store::files;
+use crate::store::{Warnings, files};
 use anyhow::Result;
 use shaderdump::format::crash::{CRASH_RECORD, CRASH_TEXT};
 use std::path::Path;
 
-pub fn find(folder: &Path) -> Result<Vec<Item>> {
-    crashes_in(folder)?.iter().map(item).collect()
+pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    crashes_in(folder, warnings)?.iter().map(item).collect()
 }
 
 fn item(SavedCrash { folder, record }: &SavedCrash) -> Result<Item> {

@@ -2,7 +2,7 @@
 
 use super::item::{Item, is_real_folder};
 use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure};
-use crate::store::files;
+use crate::store::{Warnings, files};
 use anyhow::Result;
 use shaderdump::format::layout;
 use std::path::Path;
@@ -11,8 +11,8 @@ use std::time::Duration;
 /// Nothing says whose a temp file here is, but none is written for this long.
 const TEMP_LIFETIME: Duration = Duration::from_secs(3600);
 
-pub fn find(folder: &Path) -> Result<Vec<Item>> {
-    let (found, names) = (Failures::open(folder)?, files::names(folder)?);
+pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    let (found, names) = (Failures::open(folder, warnings)?, files::names(folder)?);
     let mut items = found.failures.iter().map(saved).collect::<Result<Vec<_>>>()?;
     items.extend(found.in_flight.iter().map(|compile| in_flight(folder, &names, compile)));
     for name in names.iter().filter(|name| name.starts_with(layout::TEMP_PREFIX)) {
@@ -37,7 +37,7 @@ fn saved(SavedFailure { folder, record }: &SavedFailure) -> Result<Item> {
 
 /// `names` are those in `folder`, sorted.
 fn in_flight(folder: &Path, names: &[String], compile: &InFlight) -> Item {
-    let is_running = compile.state == Liveness::Running;
+    let is_running = compile.state != Liveness::Crashed;
     let mut item =
         Item::new(if is_running { "compile" } else { "crash" }, compile.stage_file.clone());
     item.is_in_use = is_running;

@@ -5,7 +5,8 @@ mod failures;
 mod item;
 mod runs;
 
-use crate::store::place;
+use super::reading;
+use crate::store::{Warnings, place};
 use crate::term::{self, Out, PLAIN, Table, counted, one_line};
 use anyhow::{Result, ensure};
 use item::Item;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 /// Finds one kind of thing that the library writes into a folder.
-type Finder = fn(&Path) -> Result<Vec<Item>>;
+type Finder = fn(&Path, &mut Warnings) -> Result<Vec<Item>>;
 
 const IN_DEFAULT_BASE: &[Finder] = &[runs::find];
 /// Failures and crashes cannot always be made again, so they go only when their folder is named.
@@ -71,7 +72,7 @@ impl Args {
         for folder in &folders {
             ensure!(!folder.is_file(), "{} is a file; give a folder", folder.display());
             for find in finders {
-                items.extend(find(folder)?);
+                items.extend(reading::read(|_, warnings| find(folder, warnings))?.0);
             }
         }
         Ok(items)

@@ -1,24 +1,24 @@
 //! The files of runs.
 
 use super::item::{Item, is_real_folder};
-use crate::store::{Run, Shader, files, place};
+use crate::store::{Run, Shader, Warnings, files, place};
 use crate::term;
 use anyhow::Result;
 use shaderdump::format::{layout, names};
 use std::collections::HashSet;
 use std::path::Path;
 
-pub fn find(base: &Path) -> Result<Vec<Item>> {
-    let runs = place::runs_in(base)?;
+pub fn find(base: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    let runs = place::runs_in(base, warnings)?;
     let busy: HashSet<_> =
         runs.iter().filter(|run| run.is_live()).map(|run| run.folder.clone()).collect();
     let progress = term::progress("looking", runs.len() as u64);
     let mut items = Vec::new();
     for run in progress.wrap_iter(runs.into_iter()) {
         let has_live_neighbour = busy.contains(&run.folder);
-        items.extend(files::unless_damaged(
-            run.load().and_then(|run| item(&run, has_live_neighbour)),
-        )?);
+        items.extend(
+            warnings.unless_damaged(run.load().and_then(|run| item(&run, has_live_neighbour)))?,
+        );
     }
     Ok(items)
 }

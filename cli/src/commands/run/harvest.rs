@@ -2,7 +2,8 @@
 
 use crate::experiment::launch::Environment;
 use crate::store::failures::{Failures, InFlight, SavedFailure};
-use crate::store::{Run, RunFiles, files, place};
+use crate::store::{Run, RunFiles, Warnings, place};
+use crate::term;
 use anyhow::Result;
 use shaderdump::format::layout;
 use std::collections::HashSet;
@@ -51,17 +52,19 @@ impl Watch {
             folders.dedup();
             folders.into_iter().filter(|folder| folder.read_dir().is_ok())
         };
+        let mut warnings = Warnings::default();
         let (mut runs, mut all) = (Vec::new(), Failures::default());
         for base in existing(&self.bases, temp.clone()) {
-            runs.extend(place::runs_in(&base)?);
+            runs.extend(place::runs_in(&base, &mut warnings)?);
         }
         for folder in
             existing(&self.failure_folders, temp.map(|temp| temp.join(layout::FALLBACK_FAILURES)))
         {
-            let found = Failures::open(&folder)?;
+            let found = Failures::open(&folder, &mut warnings)?;
             all.failures.extend(found.failures);
             all.in_flight.extend(found.in_flight);
         }
+        warnings.iter().for_each(term::warn);
         Ok((runs, all))
     }
 
@@ -72,10 +75,11 @@ impl Watch {
         };
         let ours =
             runs.into_iter().filter(|run| is_ours(&run.path(), run.record.settings.get("RUN_ID")));
-        let mut runs = Vec::new();
+        let (mut runs, mut warnings) = (Vec::new(), Warnings::default());
         for run in ours {
-            runs.extend(files::unless_damaged(run.load())?);
+            runs.extend(warnings.unless_damaged(run.load())?);
         }
+        warnings.iter().for_each(term::warn);
         let (mut saved, mut in_flight) = (found.failures, found.in_flight);
         saved.retain(|saved| is_ours(&saved.folder, saved.record.run_id.as_ref()));
         in_flight.retain(|compile| is_ours(&compile.stage_file, compile.record.run_id.as_ref()));

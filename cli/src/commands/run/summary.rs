@@ -2,8 +2,8 @@
 
 use super::harvest::Harvest;
 use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES};
-use crate::store::failures::{Liveness, stage_title};
-use crate::store::{Run, Shader, Status};
+use crate::store::failures::Liveness;
+use crate::store::{Run, Shader, Status, place_title};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
 use shaderdump::internal::text::{self, units};
@@ -90,7 +90,7 @@ fn troubles(harvest: &Harvest) -> BTreeSet<String> {
         if !indexed.contains(&(&record.name, record.hash)) {
             lines.insert(failed(
                 &record.name,
-                &stage_title(&record.stage, record.run),
+                &place_title(&record.stage, record.run, record.part.as_deref()),
                 &record.errors.join(": "),
             ));
         }
@@ -99,11 +99,12 @@ fn troubles(harvest: &Harvest) -> BTreeSet<String> {
         let (state, death) = match compile.state {
             Liveness::Crashed => ("was in", " when its process died"),
             Liveness::Running => ("is still in", ""),
+            Liveness::Unknown => ("was last seen in", ""),
         };
         lines.insert(format!(
             "{} {state} {}{death}",
             compile.record.name,
-            stage_title(&compile.stage, None)
+            place_title(&compile.stage, None, None)
         ));
     }
     for shader in harvest.runs.iter().filter(|run| !run.is_cut).flat_map(|run| &run.shaders) {

@@ -1,7 +1,7 @@
 //! What the page's scripts read. `assets/report/model.js` is the other side.
 
-use super::source::Fact;
-use crate::store::StepKind;
+use crate::analysis::facts::Fact;
+use crate::store::{Status, StepKind};
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
 use shaderdump::format::index::Outcome;
@@ -18,10 +18,25 @@ pub struct Data {
     pub total: usize,
     pub failed: usize,
     pub ns: u64,
+    /// The largest, over all shaders.
+    pub groups: Vec<Group>,
+    pub more_groups: usize,
     pub times: Vec<Time>,
     pub shaders: Vec<Row>,
     pub texts: Vec<Text>,
     pub diffs: Vec<Diff>,
+}
+
+/// Shaders that went wrong in one way.
+#[derive(Serialize)]
+pub struct Group {
+    pub status: Status,
+    pub place: Option<String>,
+    pub error: String,
+    pub count: usize,
+    pub distinct_inputs: usize,
+    /// The row of the member with the smallest input. It is past the end if there was no room for it.
+    pub smallest: usize,
 }
 
 /// The time in all runs of a pass or stage, without what they enclose.
@@ -36,7 +51,7 @@ pub struct Time {
 pub struct Row {
     pub name: String,
     pub hash: Hash,
-    pub status: &'static str,
+    pub status: Status,
     pub ns: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
@@ -73,6 +88,8 @@ pub struct Mark {
 pub struct Step {
     pub kind: StepKind,
     pub title: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub part: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "is_default")]

@@ -1,15 +1,13 @@
 //! One shader's steps and dumps.
 
 use super::data::{self, Content, Detail, Mark};
-use super::saved::ATTACHMENT;
-use super::source::Compile;
+use super::labels::{clipped, label, shown_facts};
 use super::texts::{Room, Texts};
-use super::{clipped, label, shown_facts, times};
-use crate::analysis::Listing;
+use crate::analysis::totals::own_times;
+use crate::analysis::{Listing, facts};
 use crate::pages::shell::embedded_size;
-use crate::store::{DumpFile, Shader, Step, StepKind, files};
+use crate::store::{DumpFile, Name, Shader, Step, StepKind};
 use crate::term::block;
-use shaderdump::format::layout::NOTE_SUFFIX;
 use std::collections::HashMap;
 
 /// More than a [`Content`] or a [`Mark`] can add to a page.
@@ -32,22 +30,23 @@ pub struct Details {
 
 impl Details {
     /// `None` if there is no room even for the list of steps.
-    pub fn of(&mut self, compile: &Compile) -> Option<Detail> {
-        let shader = &compile.shader;
+    pub fn of(&mut self, shader: &Shader) -> Option<Detail> {
         let shown = || shader.steps.iter().filter(|step| is_shown(step));
-        let mut detail = outline(compile);
+        let mut detail = outline(shader);
         // The outline goes first, so that no dump is stored that nothing refers to.
         let references = shown().filter(|step| step.file.is_some()).count() as u64 + 1;
         let reserved = embedded_size(&detail).saturating_add(references * REFERENCE_BYTES);
         self.room.take(reserved)?;
 
-        let mut latest = HashMap::new();
+        let (mut latest, mut part) = (HashMap::new(), None::<&Name>);
         for (at, step) in shown().enumerate() {
+            // A part's first dump follows from nothing that came before it in the list.
+            if std::mem::replace(&mut part, step.part.as_ref()) != part {
+                latest.clear();
+            }
             let Some(file) = &step.file else { continue };
-            let content = match files::read_inside(&compile.folder, &file.path) {
-                Ok(bytes) if file.path.ends_with(NOTE_SUFFIX) => {
-                    self.note(&String::from_utf8_lossy(&bytes))
-                }
+            let content = match shader.read(file) {
+                Ok(bytes) if file.is_note() => self.note(&String::from_utf8_lossy(&bytes)),
                 Ok(bytes) => {
                     let listing = Listing::of(&file.path, &bytes);
                     if step.is_input() {
@@ -86,7 +85,7 @@ impl Details {
             text.push('\n');
         }
         let language = if listing.is_spirv { "spv" } else { file.extension() };
-        let is_ir = &*file.dump_type != ATTACHMENT;
+        let is_ir = !file.is_attachment();
         let before = latest.get(language).filter(|_| is_ir);
         let base = before.map(|before| (before.id, before.text.as_str()));
         let (id, diff) = self.texts.add(&mut self.room, language, &text, base)?;
@@ -102,7 +101,9 @@ impl Details {
 fn is_shown(step: &Step) -> bool {
     match step.kind {
         StepKind::Stage | StepKind::Pass => true,
-        StepKind::Dump => step.file.is_none() || step.artifact().is_some(),
+        StepKind::Dump => {
+            step.artifact().is_some() || step.file.as_ref().is_none_or(DumpFile::is_attachment)
+        }
         StepKind::Override | StepKind::Message | StepKind::Warning => false,
     }
 }
@@ -114,31 +115,37 @@ fn message(step: &Step) -> Option<String> {
         StepKind::Message => "",
         _ => return None,
     };
-    let place = if step.name.is_empty() { String::new() } else { format!("{}: ", step.name) };
+    let place = step.title();
+    let place = if place.is_empty() { place } else { format!("{place}: ") };
     Some(clipped(&format!("{kind}{place}{}", step.text.as_deref().unwrap_or_default())))
 }
 
 /// Everything but the dumps.
-fn outline(Compile { shader, facts, .. }: &Compile) -> Detail {
-    let timed = shader.steps.iter().zip(times::own_times(&shader.steps));
+fn outline(shader: &Shader) -> Detail {
+    let timed = shader.steps.iter().zip(own_times(&shader.steps));
     let steps = timed.filter(|(step, _)| is_shown(step)).map(|(step, ns)| data::Step {
         kind: step.kind,
         title: label(&step.title()),
+        part: step.part.as_deref().map(label),
         outcome: step.outcome,
         depth: step.depth,
         ns,
-        attached: step.file.as_ref().is_some_and(|file| &*file.dump_type == ATTACHMENT),
+        attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
         content: Content::default(),
     });
     let memory = shader.memory.iter().flat_map(|memory| {
         [("allocations", memory.allocations as f64), ("peak bytes", memory.peak_bytes as f64)]
     });
     let metrics = shader.metrics.iter().chain(&shader.counters).map(|(name, n)| (&**name, *n));
+    let saved_in = shader.failure.as_ref().and_then(|failed| failed.folder.clone());
+    let mut facts = facts::of_shader(shader);
+    facts.extend(saved_in.filter(|_| shader.saved().is_none()).map(|folder| ("Saved in", folder)));
+    let race = shader.raced.then(|| format!("warning: {}", facts::RACE));
     Detail {
         steps: steps.collect(),
-        facts: shown_facts(facts),
+        facts: shown_facts(&facts),
         metrics: metrics.chain(memory).map(|(name, value)| (label(name), value)).collect(),
-        messages: shader.steps.iter().filter_map(message).collect(),
+        messages: race.into_iter().chain(shader.steps.iter().filter_map(message)).collect(),
         mark: None,
     }
 }

@@ -2,21 +2,22 @@
 
 mod data;
 mod detail;
-mod saved;
+mod labels;
+mod overview;
 mod source;
 mod texts;
-mod times;
 
 pub use source::Source;
 
+use crate::analysis::totals::total_ns;
 use crate::pages::shell::Page;
-use crate::store::Status;
+use crate::store::{Shader, Status, Warnings};
 use crate::term::{self, counted};
 use anyhow::{Context, Result};
 use data::{Data, Failure, Row};
 use detail::Details;
+use labels::{clipped, label, shown_facts};
 use shaderdump::internal::text::units;
-use source::{Compile, Fact};
 use texts::{Room, Texts};
 
 const STYLES: &[&str] = &[include_str!("../../../assets/report/report.css")];
@@ -34,18 +35,16 @@ const SCRIPTS: &[&str] = &[
 
 /// Kept free for saying what was left out.
 const NOTICE_BYTES: u64 = 1024;
-/// One endless name or error must not take the room of every shader.
-const MAX_LABEL_CHARS: usize = 400;
-const MAX_MESSAGE_CHARS: usize = 8000;
+const MAX_WARNINGS: usize = 5;
 
-pub struct Report {
+pub struct Rendered {
     pub html: String,
     /// What is missing from the page, which says so too.
     pub notices: Vec<String>,
 }
 
-/// Makes a page of at most `max_size` bytes.
-pub fn build(source: &Source, max_size: u64) -> Result<Report> {
+/// Makes a page of at most `max_size` bytes. It repeats the `warnings` that the user has had.
+pub fn build(source: &Source<'_>, warnings: &Warnings, max_size: u64) -> Result<Rendered> {
     let page = Page {
         kind: "report",
         title: &label(&source.title),
@@ -53,35 +52,49 @@ pub fn build(source: &Source, max_size: u64) -> Result<Report> {
         styles: STYLES,
         scripts: SCRIPTS,
     };
-    let compiles = &source.compiles;
+    let shaders = &source.shaders;
+    let mut notices = Vec::from_iter(warnings.iter().map(label));
+    if notices.len() > MAX_WARNINGS {
+        let rest = notices.split_off(MAX_WARNINGS - 1);
+        notices.push(format!("{} could not be read.", counted(rest.len(), "more record")));
+    }
+    let said = notices.len();
+    notices.extend(source.notices.iter().cloned());
+    let (groups, more_groups) = overview::groups(shaders);
     let mut data = Data {
         facts: shown_facts(&source.facts),
-        notices: source.notices.clone(),
-        total: compiles.len(),
+        notices,
+        groups,
+        more_groups,
+        total: shaders.len(),
         failed: source.failed(),
-        ns: compiles.iter().fold(0, |sum, compile| sum.saturating_add(compile.shader.ns)),
-        times: times::slowest(compiles),
+        ns: total_ns(shaders.iter().copied()),
+        times: overview::slowest(shaders),
         ..Data::default()
     };
     let room = max_size.checked_sub(page.render(&data)?.len() as u64 + NOTICE_BYTES);
     let room = Room(room.context("--max-size is too small even for a page without shaders")?);
     let mut details = Details { room, texts: Texts::default(), omitted: 0, unreadable: 0 };
 
-    let progress = term::progress("writing", compiles.len() as u64);
-    let troubled = compiles.partition_point(|compile| compile.shader.status != Status::Ok);
-    for group in [&compiles[..troubled], &compiles[troubled..]] {
+    let progress = term::progress("writing", shaders.len() as u64);
+    let troubled = shaders.partition_point(|shader| shader.status != Status::Ok);
+    for group in [&shaders[..troubled], &shaders[troubled..]] {
         // Names go first so that a search finds every shader, but leave room for some dumps.
         let mut for_rows = Room(details.room.0 / 2);
-        let mut rows: Vec<Row> =
-            group.iter().map(row).take_while(|row| for_rows.take_for(row).is_some()).collect();
+        let mut rows: Vec<Row> = group
+            .iter()
+            .copied()
+            .map(row)
+            .take_while(|row| for_rows.take_for(row).is_some())
+            .collect();
         details.room.0 -= details.room.0 / 2 - for_rows.0;
-        for (at, compile) in group.iter().enumerate() {
+        for (at, shader) in group.iter().enumerate() {
             if at == rows.len() {
-                let row = row(compile);
+                let row = row(shader);
                 let Some(()) = details.room.take_for(&row) else { break };
                 rows.push(row);
             }
-            rows[at].detail = details.of(compile);
+            rows[at].detail = details.of(shader);
             progress.inc(1);
         }
         data.shaders.append(&mut rows);
@@ -89,17 +102,22 @@ pub fn build(source: &Source, max_size: u64) -> Result<Report> {
 
     data.notices.extend(shortfalls(&data, &details, max_size));
     (data.texts, data.diffs) = (details.texts.texts, details.texts.diffs);
-    Ok(Report { html: page.render(&data)?, notices: data.notices })
+    let html = page.render(&data)?;
+    Ok(Rendered { html, notices: data.notices.split_off(said) })
 }
 
-fn row(compile: &Compile) -> Row {
-    let shader = &compile.shader;
-    let failure = shader.failure.as_ref().map(|failure| Failure {
-        place: label(&failure.place()),
-        error: clipped(&failure.error),
-        offset: failure.offset,
+fn row(shader: &Shader) -> Row {
+    let error = match (shader.saved(), &shader.failure) {
+        (Some(saved), _) => Some(saved.record.errors.join("\ncaused by: ")),
+        (None, Some(failed)) => Some(failed.error.clone()),
+        (None, None) => (shader.status == Status::Crashed).then(|| overview::DEATH.to_owned()),
+    };
+    let failure = error.zip(shader.stopped_in()).map(|(error, place)| Failure {
+        place: label(&place),
+        error: clipped(&error),
+        offset: shader.failure.as_ref().and_then(|failed| failed.offset),
     });
-    let (name, status) = (label(&shader.title()), compile.status());
+    let (name, status) = (label(&shader.title()), shader.status);
     Row { name, hash: shader.hash, status, ns: shader.ns, failure, detail: None }
 }
 
@@ -128,25 +146,4 @@ fn shortfalls(data: &Data, details: &Details, max_size: u64) -> Vec<String> {
         notices.push(format!("{dumps} could not be read. The page gives the cause at each."));
     }
     notices
-}
-
-fn cut(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}... ({} more bytes)", &text[..end], text.len() - end),
-        None => text.to_owned(),
-    }
-}
-
-/// A name, on one line and with its control characters visible.
-fn label(text: &str) -> String {
-    cut(&term::one_line(text), MAX_LABEL_CHARS)
-}
-
-/// A message, with its control characters visible.
-fn clipped(text: &str) -> String {
-    cut(&term::block(text), MAX_MESSAGE_CHARS)
-}
-
-fn shown_facts(facts: &[Fact]) -> Vec<Fact> {
-    facts.iter().map(|(name, value)| (*name, clipped(value))).collect()
 }

@@ -1,0 +1,33 @@
+//! Where the GPU stood.
+
+use crate::store::crashes::SavedCrash;
+use shaderdump::format::crash::Involvement;
+
+/// The answer in one sentence.
+pub fn verdict(SavedCrash { record, .. }: &SavedCrash) -> String {
+    let innermost = record
+        .other_unfinished
+        .last()
+        .filter(|_| record.first_unfinished.as_ref().is_some_and(|first| first.shaders.is_empty()));
+    let reached = record
+        .checkpoints
+        .iter()
+        .map(|checkpoint| &checkpoint.marker)
+        .min_by_key(|marker| marker.id);
+    let named = record
+        .shaders
+        .iter()
+        .find(|shader| shader.involvement == Involvement::Named)
+        .and_then(|shader| shader.name.as_ref());
+    match (innermost.or(record.first_unfinished.as_ref()), reached, named, &record.last_finished) {
+        (Some(marker), ..) => format!("The GPU did not finish {}.", record.marker_in_words(marker)),
+        (None, Some(marker), ..) => {
+            format!("The GPU had reached {}.", record.marker_in_words(marker))
+        }
+        (None, None, Some(shader), _) => format!("The crash names the shader {shader}."),
+        (None, None, None, Some(marker)) => {
+            format!("The GPU finished all marked work, last {}.", record.marker_in_words(marker))
+        }
+        (None, None, None, None) => "The device was lost, and nothing says where.".to_owned(),
+    }
+}

@@ -1,0 +1,52 @@
+//! Reads from the store on a command's behalf, and shows its progress and its warnings.
+
+use crate::store::lookup::Lookup;
+use crate::store::{Collection, Progress, Shader, Sides, Warnings};
+use crate::term;
+use anyhow::Result;
+use std::path::Path;
+
+/// The warnings are printed even if `read` fails, since they may be its cause. They are returned
+/// too, for `--json`.
+pub fn read<T>(
+    read: impl FnOnce(Progress<'_>, &mut Warnings) -> Result<T>,
+) -> Result<(T, Warnings)> {
+    let (bar, mut warnings) = (term::progress("reading", 1), Warnings::default());
+    let progress = |done, size| {
+        bar.set_length(size);
+        bar.set_position(done);
+    };
+    let result = read(&progress, &mut warnings);
+    drop(bar);
+    warnings.iter().for_each(term::warn);
+    Ok((result?, warnings))
+}
+
+/// It warns if compiles may be missing.
+pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
+    read(|progress, warnings| {
+        let collection = Collection::open(path, progress, warnings)?;
+        collection.shortfall().into_iter().for_each(|why| warnings.push(why));
+        Ok(collection)
+    })
+}
+
+pub fn sides(a: &Path, b: &Path) -> Result<(Sides, Warnings)> {
+    read(|progress, warnings| {
+        let sides = Sides::open([a, b], progress, warnings)?;
+        sides
+            .collections
+            .iter()
+            .filter_map(Collection::shortfall)
+            .for_each(|why| warnings.push(why));
+        Ok(sides)
+    })
+}
+
+pub fn shader(
+    run: Option<&Path>,
+    shader: &str,
+    will_do: impl Fn(&Shader) -> bool,
+) -> Result<(Shader, Warnings)> {
+    read(|progress, warnings| Lookup { run, shader, progress }.find(will_do, warnings))
+}

@@ -1,0 +1,78 @@
+//! Finds the one compile that a SHADER on the command line names.
+
+use super::collection::Collection;
+use super::failures::is_stage_file;
+use super::run::Progress;
+use super::shader::Shader;
+use super::warnings::Warnings;
+use super::{place, select};
+use anyhow::{Context, Result};
+use shaderdump::format::layout::FAILURE_RECORD;
+use std::path::Path;
+
+pub struct Lookup<'a> {
+    /// The RUN that was given, if any.
+    pub run: Option<&'a Path>,
+    pub shader: &'a str,
+    pub progress: Progress<'a>,
+}
+
+impl Lookup<'_> {
+    /// A path of a failure or of a shader's folder stands for itself. Any other SHADER is sought in
+    /// the run, and then among the failures, since a run holds only the shaders that were chosen.
+    ///
+    /// A compile in the run that `will_do` turns down is still better than none.
+    pub fn find(
+        &self,
+        will_do: impl Fn(&Shader) -> bool,
+        warnings: &mut Warnings,
+    ) -> Result<Shader> {
+        if let Some(shader) = self.by_path(warnings)? {
+            return Ok(shader);
+        }
+        let run = place::runs(self.run, warnings)?.pop();
+        let run = run.map(|run| run.load_with(self.progress)).transpose()?.map(Collection::from);
+        let in_run = run.as_ref().map(|run| self.among(run)).transpose();
+        let from_run = match &in_run {
+            Ok(Some(chosen)) => Some(select::one(chosen, self.shader, warnings)?),
+            _ => None,
+        };
+        if let Some(shader) = from_run.filter(|shader| will_do(shader)) {
+            return Ok(shader.clone());
+        }
+        let failures = Collection::of_failures(self.run, warnings)?;
+        match (failures.as_ref().map(|failures| self.among(failures)), from_run) {
+            (Some(Ok(chosen)), _) => select::one(&chosen, self.shader, warnings).cloned(),
+            (_, Some(shader)) => Ok(shader.clone()),
+            (in_failures, None) => {
+                let error = in_run.err().or_else(|| in_failures?.err());
+                Err(error.unwrap_or_else(|| place::no_run(self.run)))
+            }
+        }
+    }
+
+    fn among<'a>(&self, collection: &'a Collection) -> Result<Vec<&'a Shader>> {
+        select::shaders(collection.shaders(), &[self.shader])
+            .with_context(|| collection.path().display().to_string())
+    }
+
+    fn by_path(&self, warnings: &mut Warnings) -> Result<Option<Shader>> {
+        let path = Path::new(self.shader);
+        if path.join(FAILURE_RECORD).is_file() || (is_stage_file(path) && path.is_file()) {
+            let found = Collection::of_failures(Some(path), warnings)?;
+            let shader = found.and_then(|found| found.shaders().first().cloned());
+            return shader
+                .with_context(|| format!("{} holds no compile", path.display()))
+                .map(Some);
+        }
+        if self.run.is_none() && path.is_dir() {
+            for files in place::runs_here(&path.join(".."), warnings)?.into_iter().rev() {
+                let run = Collection::from(files.load_with(self.progress)?);
+                if let Ok(chosen) = self.among(&run) {
+                    return select::one(&chosen, self.shader, warnings).cloned().map(Some);
+                }
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,233 @@
+//! Tells what a failure folder holds as the steps of a compile.
+//!
+//! A failure's record lists its last passes and, apart from them, the files of its history. Only a
+//! file's name says which pass it belongs to. A file whose name fits no listed pass keeps its place
+//! in the history as a step of its own, so nothing that was saved is hidden.
+
+use super::failures::{Failures, InFlight, Liveness, SavedFailure};
+use super::files;
+use super::name::Name;
+use super::shader::{Failed, Origin, Shader, Status};
+use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
+use shaderdump::format::index::Outcome;
+use shaderdump::format::layout::{INPUT_LABEL, NOTE_SUFFIX};
+use shaderdump::format::names::{safe, without_ordinal};
+use shaderdump::format::records::{FailureRecord, LaterError, PassRun};
+use std::collections::HashMap;
+use std::path::Path;
+
+impl Failures {
+    /// The saved failures, then the compiles in flight, each in the order of their files' names.
+    pub fn into_shaders(self) -> Vec<Shader> {
+        let saved = self.failures.into_iter().map(Shader::from);
+        saved.chain(self.in_flight.into_iter().map(Shader::from)).collect()
+    }
+}
+
+/// The steps of one compile, whose files are in `folder`.
+struct Steps<'a> {
+    folder: &'a Path,
+    steps: Vec<Step>,
+}
+
+impl Steps<'_> {
+    /// A record is written before the IR that it names, which may then be a note, or missing.
+    fn push(&mut self, mut step: Step, file: Option<&str>, dump_type: &str) {
+        let Some(name) = file else { return self.steps.push(step) };
+        let dump = |path: &str, bytes| DumpFile {
+            path: path.into(),
+            dump_type: dump_type.into(),
+            bytes,
+            digest: None,
+        };
+        step.file = [name, &format!("{name}{NOTE_SUFFIX}")].into_iter().find_map(|path| {
+            match files::inside(self.folder, path) {
+                Ok(found) => Some(dump(path, found.metadata().ok()?.len())),
+                // It stays, so that whoever opens it is told why that is refused.
+                Err(_) => Some(dump(path, 0)),
+            }
+        });
+        let warning = step.file.is_none().then(|| Step {
+            part: step.part.clone(),
+            text: Some(format!("{name} is missing").into()),
+            ..Step::new(StepKind::Warning, step.name.clone())
+        });
+        self.steps.push(step);
+        self.steps.extend(warning);
+    }
+
+    fn push_dump(&mut self, label: &str, file: &str, dump_type: &str) {
+        self.push(Step::new(StepKind::Dump, label.into()), Some(file), dump_type);
+    }
+}
+
+/// `dce@2@shade` for `history-0003-dce@2@shade.ir`.
+fn history_label(file: &str) -> &str {
+    let name = file.strip_prefix("history-").and_then(without_ordinal);
+    name.and_then(|name| Some(name.rsplit_once('.')?.0)).unwrap_or(file)
+}
+
+/// The label that the history gives the IR after this pass.
+fn label_of(pass: &PassRun) -> String {
+    let run = if pass.run > 1 { format!("@{}", pass.run) } else { String::new() };
+    let part = pass.part.as_ref().map(|part| format!("@{}", safe(part))).unwrap_or_default();
+    format!("{}{run}{part}", safe(&pass.name))
+}
+
+/// The step for a file of the history that belongs to no listed pass.
+fn unlisted(file: &str, record: &FailureRecord) -> Step {
+    let mut pieces = history_label(file).split('@').peekable();
+    let name = pieces.next().unwrap_or_default();
+    let run = pieces.next_if(|run| run.parse::<u32>().is_ok()).and_then(|run| run.parse().ok());
+    let part = pieces.next().map(|spelt| {
+        let mut known = record.passes.iter().map(|pass| &pass.part).chain([&record.part]).flatten();
+        Name::from(known.find(|part| safe(part) == spelt).map_or(spelt, String::as_str))
+    });
+    let is_pass = record.earlier_passes > 0 && !name.starts_with("before-");
+    let kind = if is_pass { StepKind::Pass } else { StepKind::Dump };
+    Step { run: run.unwrap_or(1), part, ..Step::new(kind, name.into()) }
+}
+
+fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
+    let mut steps = Steps { folder, steps: Vec::new() };
+    steps.push_dump(INPUT_LABEL, &record.input, "");
+    for taken in &record.overrides {
+        steps.steps.push(Step {
+            run: taken.run,
+            part: taken.part.as_deref().map(Name::from),
+            text: Some(taken.file.as_str().into()),
+            ..Step::new(StepKind::Override, taken.label.as_str().into())
+        });
+    }
+
+    let listed: HashMap<String, usize> = record.passes.iter().map(label_of).zip(0..).collect();
+    let mut file_of: Vec<Option<&str>> = vec![None; record.passes.len()];
+    for file in &record.history {
+        match listed.get(history_label(file)) {
+            Some(&at) => file_of[at] = Some(file),
+            // It is the IR before a first pass, or after one that is too early to be listed.
+            None => steps.push(unlisted(file, record), Some(file), ""),
+        }
+    }
+    let mut failing_file = record.ir.as_deref();
+    for (pass, file) in record.passes.iter().zip(file_of) {
+        if (&pass.name, Some(pass.run), &pass.part) == (&record.stage, record.run, &record.part) {
+            failing_file = failing_file.or(file);
+            continue;
+        }
+        let step = Step {
+            run: pass.run,
+            part: pass.part.as_deref().map(Name::from),
+            outcome: Some(pass.outcome),
+            ..Step::new(StepKind::Pass, pass.name.as_str().into())
+        };
+        steps.push(step, file, "");
+    }
+
+    let part = record.part.as_deref().map(Name::from);
+    if !record.stage.is_empty() {
+        steps.push(open_step(&record.stage, record.run, part, true), failing_file, "");
+    } else if failing_file.is_some() {
+        let step = Step { part, ..Step::new(StepKind::Dump, "ir-at-failure".into()) };
+        steps.push(step, failing_file, "");
+    }
+    for name in record.original_input.iter().chain(&record.attachments) {
+        steps.push_dump(name, name, ATTACHMENT);
+    }
+    steps.steps
+}
+
+/// The stage or pass that a compile did not get out of.
+fn open_step(name: &str, run: Option<u32>, part: Option<Name>, has_failed: bool) -> Step {
+    let kind = if run.is_some() { StepKind::Pass } else { StepKind::Stage };
+    let outcome = has_failed.then_some(Outcome::Failed);
+    Step { run: run.unwrap_or(1), part, outcome, ..Step::new(kind, name.into()) }
+}
+
+fn later_error(later: &LaterError) -> Failed {
+    Failed {
+        stage: later.stage.clone(),
+        run: later.run,
+        part: later.part.clone(),
+        error: later.errors.join(": "),
+        ..Failed::default()
+    }
+}
+
+impl From<SavedFailure> for Shader {
+    fn from(saved: SavedFailure) -> Self {
+        let record = &saved.record;
+        let failed = Failed {
+            stage: record.stage.clone(),
+            run: record.run,
+            part: record.part.clone(),
+            error: record.errors.join(": "),
+            offset: record.offset,
+            folder: Some(saved.folder.display().to_string()),
+        };
+        let mut shader = Self {
+            name: record.name.clone(),
+            hash: record.hash,
+            variant: record.variant.clone(),
+            status: Status::Failed,
+            failure: Some(Box::new(failed)),
+            later_errors: record.later_errors.iter().map(later_error).collect(),
+            raced: record.raced,
+            steps: saved_steps(&saved.folder, record),
+            origin: Origin::Saved(Box::new(saved)),
+            ..Self::default()
+        };
+        shader.sort_into_sequences();
+        shader
+    }
+}
+
+/// Takes `dce:2@shade` apart. A name that itself holds an `@` may be cut there, and reads the same.
+pub fn split_title(title: &str) -> (&str, Option<u32>, Option<&str>) {
+    fn numbered(pass: &str) -> Option<(&str, u32)> {
+        let (name, digits) = pass.rsplit_once(':')?;
+        Some((name, digits.parse().ok().filter(|run: &u32| run.to_string() == digits)?))
+    }
+    let ends = title.match_indices('@').map(|(at, _)| at).chain([title.len()]);
+    for end in ends.take(8) {
+        if let Some((name, run)) = numbered(&title[..end]) {
+            return (name, Some(run), title.get(end + 1..));
+        }
+    }
+    title.split_once('@').map_or((title, None, None), |(name, part)| (name, None, Some(part)))
+}
+
+impl From<InFlight> for Shader {
+    fn from(compile: InFlight) -> Self {
+        let record = &compile.record;
+        let status = match compile.state {
+            Liveness::Crashed => Status::Crashed,
+            Liveness::Running => Status::Running,
+            Liveness::Unknown => Status::Unfinished,
+        };
+        let mut steps = Steps { folder: files::folder_of(&compile.stage_file), steps: Vec::new() };
+        steps.push_dump(INPUT_LABEL, &record.input, "");
+        let blamed = [(&compile.stage, status == Status::Crashed)];
+        let others = compile.elsewhere.iter().map(|title| (title, false));
+        for (title, has_failed) in others.chain(blamed).filter(|(title, _)| !title.is_empty()) {
+            let (name, run, part) = split_title(title);
+            steps.steps.push(open_step(name, run, part.map(Name::from), has_failed));
+        }
+        let stem = compile.stage_file.file_stem().unwrap_or_default().to_string_lossy() + ".";
+        for name in record.original_input.iter().chain(&compile.attachments) {
+            steps.push_dump(name.strip_prefix(&*stem).unwrap_or(name), name, ATTACHMENT);
+        }
+        let mut shader = Self {
+            name: record.name.clone(),
+            hash: record.hash,
+            variant: record.variant.clone(),
+            status,
+            running_ns: compile.running_ns,
+            steps: steps.steps,
+            origin: Origin::InFlight(Box::new(compile)),
+            ..Self::default()
+        };
+        shader.sort_into_sequences();
+        shader
+    }
+}

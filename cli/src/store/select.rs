@@ -1,0 +1,121 @@
+//! What a SHADER and a PASS on the command line mean, for every command and every kind of compile.
+//!
+//! A SHADER is tried as one exact name first: a shader's name, its name with its variant as `list`
+//! prints it, or its folder. Only if nothing has that name is it read as in the setting `SHADERS`,
+//! so a shader called `add*` or `cafe` can always be chosen alone.
+
+use super::shader::Shader;
+use super::step::{Step, StepKind};
+use super::warnings::Warnings;
+use anyhow::{Result, anyhow, bail};
+use shaderdump::format::filter::{Glob, PassPattern, ShaderPattern, split_list};
+use shaderdump::internal::text::{excerpt, nearest, one_line};
+
+/// An error names this many of the things that it asks the user to choose from.
+const MAX_CHOICES: usize = 8;
+
+/// The places in `shaders` that one item of a list chooses.
+fn matching(shaders: &[&Shader], typed: &str) -> Vec<usize> {
+    let folder = typed.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next();
+    let (pattern, title) = (ShaderPattern::new(typed), Glob::new(typed));
+    let is_its_folder = |shader: &Shader| {
+        shader.folder() == folder
+            || shader.in_flight().is_some_and(|compile| Some(&*compile.record.input) == folder)
+    };
+    let tests: [&dyn Fn(&Shader) -> bool; 2] = [
+        &|shader| shader.name == typed || shader.title() == typed || is_its_folder(shader),
+        &|shader| {
+            pattern.matches(&shader.name, shader.hash)
+                || (typed.contains(" [") && title.matches(&shader.title()))
+        },
+    ];
+    let passing = |test: &&dyn Fn(&Shader) -> bool| {
+        Vec::from_iter((0..shaders.len()).filter(|at| test(shaders[*at])))
+    };
+    tests.iter().map(passing).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// The shaders that any of the `lists` chooses, in their order. With no list, all of them.
+///
+/// An item that chooses nothing is an error.
+pub fn shaders<'a>(
+    among: impl IntoIterator<Item = &'a Shader>,
+    lists: &[impl AsRef<str>],
+) -> Result<Vec<&'a Shader>> {
+    let all = Vec::from_iter(among);
+    let mut is_chosen = vec![lists.is_empty(); all.len()];
+    for list in lists.iter().map(AsRef::as_ref) {
+        // A name may hold a comma.
+        let items = Some(split_list(list)).filter(|items| !items.is_empty());
+        for item in items.filter(|_| matching(&all, list).is_empty()).unwrap_or(vec![list]) {
+            let found = matching(&all, item);
+            if found.is_empty() {
+                match nearest(item, all.iter().map(|shader| shader.name.as_str())) {
+                    Some(near) => bail!("no shader `{item}`; did you mean `{}`?", excerpt(near)),
+                    None => bail!("no shader `{item}`; `shaderdump list` names them"),
+                }
+            }
+            found.into_iter().for_each(|at| is_chosen[at] = true);
+        }
+    }
+    Ok(all.into_iter().zip(is_chosen).filter_map(|(shader, is)| is.then_some(shader)).collect())
+}
+
+fn choices(all: impl Iterator<Item = String>) -> String {
+    let some = all.take(MAX_CHOICES).map(|choice| format!("\n  {}", one_line(&excerpt(&choice))));
+    some.collect()
+}
+
+/// The one shader among those that `typed` has chosen. Of repeated compiles, it is the first that
+/// failed, or else the last.
+pub fn one<'a>(chosen: &[&'a Shader], typed: &str, warnings: &mut Warnings) -> Result<&'a Shader> {
+    let Some(last) = chosen.last() else { bail!("no shader `{typed}`") };
+    if chosen.iter().any(|shader| (&shader.name, shader.hash) != (&last.name, last.hash)) {
+        let some =
+            choices(chosen.iter().map(|shader| format!("{} {}", shader.hash, shader.title())));
+        let count = chosen.len();
+        bail!("`{typed}` matches {count} shaders; choose one by its hash or folder:{some}");
+    }
+    let shader = chosen.iter().find(|shader| shader.failure.is_some()).unwrap_or(last);
+    if chosen.len() > 1 {
+        let which = shader.folder().map_or(format!("compile {}", shader.id), str::to_owned);
+        warnings.push(format!("it was compiled {} times; this is {which}", chosen.len()));
+    }
+    Ok(shader)
+}
+
+/// The place among a shader's steps of the one that `typed` names: a pass as `name:N@part`, a dump's
+/// label, or a file's name.
+///
+/// A bare name means its last run. With no part it means the shader's own step, or else that of the
+/// only part that has one.
+pub fn step(shader: &Shader, typed: &str) -> Result<usize> {
+    let pattern = PassPattern::parse(typed).map_err(|error| anyhow!(error))?;
+    let can_be_named =
+        |step: &Step| matches!(step.kind, StepKind::Pass | StepKind::Dump) || step.file.is_some();
+    let named = || shader.steps.iter().enumerate().filter(|(_, step)| can_be_named(step));
+    let is_its_file = |step: &Step| {
+        step.file.as_ref().is_some_and(|file| {
+            file.name() == typed || format!("{}.{}", step.name, file.extension()) == typed
+        })
+    };
+    let found = Vec::from_iter(named().filter(|(_, step)| {
+        pattern.matches(&step.name, step.run, step.part.as_deref()) || is_its_file(step)
+    }));
+    let sequences = found.chunk_by(|(_, a), (_, b)| a.part == b.part);
+    let name = excerpt(&shader.name);
+    match Vec::from_iter(sequences.filter_map(<[_]>::last))[..] {
+        [(at, _)] | [(at, Step { part: None, .. }), ..] => Ok(*at),
+        [] => {
+            let titles = Vec::from_iter(named().map(|(_, step)| step.title()));
+            match nearest(typed, titles.iter().map(String::as_str)).map(excerpt) {
+                Some(near) => bail!("{name} has no pass or dump `{typed}`; did you mean `{near}`?"),
+                None => bail!("{name} has no pass or dump `{typed}`; `shaderdump log` lists them"),
+            }
+        }
+        ref several => {
+            let some = choices(several.iter().map(|(_, step)| step.title()));
+            bail!("`{typed}` is in {} parts of {name}; choose one:{some}", several.len())
+        }
+    }
+}

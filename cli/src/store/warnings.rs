@@ -1,0 +1,34 @@
+//! What a reader had to pass over.
+
+use super::files::NewerFormat;
+use anyhow::Result;
+use serde::Serialize;
+
+/// Sentences for the user. They may hold any text from a file.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Warnings(Vec<String>);
+
+impl Warnings {
+    pub fn push(&mut self, warning: String) {
+        self.0.push(warning);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Goes on past one damaged record with a warning, but not past a newer format.
+    pub fn unless_damaged<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if !error.is::<NewerFormat>() => {
+                self.push(format!("{error:#}"));
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+}
