@@ -5,7 +5,7 @@ use crate::pages::waves as page;
 use crate::term::{self, Out};
 use crate::waves::groups::Summary;
 use crate::waves::llvm::Gpu;
-use crate::waves::record::Report;
+use crate::waves::record::WavesAnswer;
 use crate::waves::series::Series;
 use crate::waves::terminal::{self, View};
 use crate::waves::{WaveId, source};
@@ -88,7 +88,7 @@ impl Args {
                 Summary::new(&series).headline,
             )?;
         } else if self.json {
-            term::json(&Report::new(&series, chosen))?;
+            term::json(&WavesAnswer::new(&series, chosen))?;
         } else if let Some(seen) = chosen {
             terminal::write_wave(out, &series, seen, self.view)?;
         } else {

@@ -1,6 +1,8 @@
 //! The waves and the shaders of one moment, as separate records.
 
-use super::{Address, Line, Shader, ShaderKey, Wave, WaveId};
+use super::id::WaveId;
+use super::shader::{Address, Line, Shader, ShaderKey};
+use super::wave::Wave;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 

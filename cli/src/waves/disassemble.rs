@@ -1,7 +1,10 @@
 //! Fills in the disassembly that a capture lacks.
 
+use super::capture::Capture;
+use super::id::{Unit, WaveId};
 use super::llvm::{Gpu, Llvm};
-use super::{Capture, Code, Line, Meaning, ShaderKey, Unit, Wave, WaveId};
+use super::shader::{Code, Line, Meaning, ShaderKey};
+use super::wave::Wave;
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

@@ -1,7 +1,9 @@
 //! The answer: waves grouped by where they stand, the suspicious first.
 
+use super::id::WaveId;
 use super::series::{Change, Series, Sighting};
-use super::{Address, ShaderKey, Trouble, WaveId};
+use super::shader::{Address, ShaderKey};
+use super::status::Trouble;
 use crate::term::counted;
 use serde::Serialize;
 use std::cmp::Reverse;

@@ -1,6 +1,6 @@
 //! llvm-mc, as a subprocess: it aborts on a chip that it cannot disassemble.
 
-use super::Meaning;
+use super::shader::Meaning;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump::internal::text::excerpt;

@@ -1,12 +1,16 @@
 //! What `--json` prints. The page is made of the same records.
 
+use super::capture::Capture;
 use super::groups::Summary;
+use super::id::WaveId;
 use super::series::{Change, Series, Sighting};
-use super::{Address, Meaning, Shader, ShaderKey, Trouble, Wave, WaveId};
+use super::shader::{Address, Meaning, Shader, ShaderKey};
+use super::status::Trouble;
+use super::wave::Wave;
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub struct Report<'a> {
+pub struct WavesAnswer<'a> {
     waves: Vec<WaveRecord<'a>>,
     /// As they were last seen.
     gone: Vec<WaveRecord<'a>>,
@@ -15,12 +19,12 @@ pub struct Report<'a> {
     summary: Summary,
 }
 
-impl<'a> Report<'a> {
+impl<'a> WavesAnswer<'a> {
     /// With a `chosen` wave, it holds only that one, and adds its registers and its listing.
     pub fn new(series: &'a Series, chosen: Option<Sighting<'a>>) -> Self {
         let last = series.last_index();
         let record = |seen: Sighting<'a>| {
-            let pc_in = |capture: &super::Capture| capture.waves.get(&seen.wave.id)?.pc;
+            let pc_in = |capture: &Capture| capture.waves.get(&seen.wave.id)?.pc;
             WaveRecord {
                 history: (last > 0).then(|| series.captures().iter().map(pc_in).collect()),
                 registers: chosen.map(|_| Registers::new(seen.wave)),

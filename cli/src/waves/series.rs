@@ -1,7 +1,10 @@
 //! Captures in the order they were taken, with their waves matched by id.
 
+use super::capture::{Capture, Scope};
+use super::disassemble;
+use super::id::WaveId;
 use super::llvm::Gpu;
-use super::{Capture, Scope, Wave, WaveId, disassemble};
+use super::wave::Wave;
 use serde::Serialize;
 use std::rc::Rc;
 

@@ -1,6 +1,6 @@
 //! Captures from files, folders and standard input.
 
-use super::Capture;
+use super::capture::Capture;
 use super::parse::{self, MAX_BYTES};
 use crate::store::files;
 use crate::term;

@@ -1,6 +1,8 @@
 //! What a wave's registers say. Fields that the capture spells out win over the layouts here.
 
-use super::{Address, Register, Unit, Wave};
+use super::id::Unit;
+use super::shader::Address;
+use super::wave::{Register, Wave};
 use serde::{Serialize, Serializer};
 
 /// A field's name, lowest bit and width.

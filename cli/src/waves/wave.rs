@@ -1,6 +1,7 @@
 //! One wave, the same from every format.
 
-use super::{Address, ShaderKey, WaveId};
+use super::id::WaveId;
+use super::shader::{Address, ShaderKey};
 use std::rc::Rc;
 
 /// In upper case, without umr's prefixes. A thin pointer, since a capture holds millions.

@@ -2,7 +2,7 @@
 
 use shaderdump_cli::waves::groups::Summary;
 use shaderdump_cli::waves::parse;
-use shaderdump_cli::waves::record::Report;
+use shaderdump_cli::waves::record::WavesAnswer;
 use shaderdump_cli::waves::series::Series;
 use shaderdump_cli::waves::terminal::{View, write_summary, write_wave};
 use std::hint::black_box;
@@ -17,6 +17,6 @@ pub fn captures(bytes: &[u8]) {
     write_summary(&mut sink(), &Summary::new(&series), 40).unwrap();
     for seen in series.sightings(series.last_index()).take(2) {
         write_wave(&mut sink(), &series, seen, View::Hex).unwrap();
-        black_box(Report::new(&series, Some(seen)));
+        black_box(WavesAnswer::new(&series, Some(seen)));
     }
 }

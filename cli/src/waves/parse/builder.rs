@@ -1,6 +1,8 @@
 //! What both parsers do with the waves that they find.
 
-use crate::waves::{Capture, Name, Register, Wave, WaveId};
+use crate::waves::capture::Capture;
+use crate::waves::id::WaveId;
+use crate::waves::wave::{Name, Register, Wave};
 use std::collections::HashMap;
 use std::rc::Rc;
 

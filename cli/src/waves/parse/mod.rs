@@ -1,61 +1,24 @@
 //! From bytes to a [`Capture`]. Nothing here opens a file or prints.
 
 mod builder;
+mod error;
 mod json;
 mod line;
 mod plain;
 mod text;
 
+pub use error::Error;
 pub use line::fault_page;
 
-use super::Capture;
-use builder::Builder;
+use super::capture::Capture;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use plain::Plain;
-use std::fmt;
 use std::io::{self, BufRead, Read};
 use text::TextParser;
 
 pub const MAX_BYTES: u64 = 1 << 30;
 /// No line of umr's text comes near this. A longer one is JSON or noise, and is never held whole.
 const MAX_LINE_BYTES: u64 = 1 << 16;
-
-#[derive(Debug)]
-pub enum Error {
-    /// Nothing in it is a wave.
-    NoCapture {
-        line: usize,
-        cause: String,
-    },
-    /// A capture that cannot be read past this line.
-    Damaged {
-        line: usize,
-        cause: String,
-    },
-    Io(io::Error),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoCapture { line, cause } => write!(
-                f,
-                "line {line}: {cause}; a capture is what `umr -O bits,halt_waves -wa gfx` prints, \
-                 or umr's JSON reply to `waves`"
-            ),
-            Self::Damaged { line, cause } => write!(f, "line {line}: {cause}"),
-            Self::Io(error) => error.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::Io(error)
-    }
-}
 
 /// Reads a capture in any of umr's formats, as a stream.
 pub fn read(mut bytes: impl Read) -> Result<Capture, Error> {

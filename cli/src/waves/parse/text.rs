@@ -3,9 +3,13 @@
 //! Anything may stand before the first wave and after the last. A line that cannot be read is
 //! therefore an error only once more of the capture follows it.
 
+use super::builder::Builder;
+use super::error::Error;
 use super::line::{self, Bank, Kind};
-use super::{Builder, Error};
-use crate::waves::{Capture, Code, Line, Meaning, Shader, ShaderKey, Unit, Vgpr, Wave, WaveId};
+use crate::waves::capture::Capture;
+use crate::waves::id::{Unit, WaveId};
+use crate::waves::shader::{Code, Line, Meaning, Shader, ShaderKey};
+use crate::waves::wave::{Vgpr, Wave};
 use shaderdump::internal::text::excerpt;
 use std::collections::BTreeMap;
 use std::rc::Rc;

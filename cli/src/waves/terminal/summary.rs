@@ -1,6 +1,6 @@
 //! The groups, as a table.
 
-use super::pc_text;
+use super::pc::pc_text;
 use crate::term::{BOLD, DIM, PLAIN, RED, Table, YELLOW, counted, one_line};
 use crate::waves::groups::Summary;
 use crate::waves::series::Change;

@@ -2,8 +2,12 @@
 
 mod values;
 
-use super::{Builder, Error};
-use crate::waves::{Address, Capture, Code, Scope, Shader, ShaderKey, Unit, Wave, WaveId};
+use super::builder::Builder;
+use super::error::Error;
+use crate::waves::capture::{Capture, Scope};
+use crate::waves::id::{Unit, WaveId};
+use crate::waves::shader::{Address, Code, Shader, ShaderKey};
+use crate::waves::wave::Wave;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 use shaderdump::internal::text::excerpt;
 use std::collections::HashMap;
