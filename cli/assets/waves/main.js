@@ -33,7 +33,7 @@ function showPlace() {
   tree.select(shown, id, !named && shown.groups.length > 1 && shown.waves.length > 24);
 
   const { wave, capture } = findWave(index, id);
-  const absence = id === undefined ? "This capture has no active waves." :
+  const absence = id === undefined ? shown.why_no_waves ?? "This capture has no active waves." :
     !wave ? `This capture has no wave ${id}.` :
     capture !== shown && `${id} has gone. This is how it was last seen, in ${capture.name}.`;
   fill(byId("absence"), absence).hidden = !absence;

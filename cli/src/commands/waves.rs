@@ -5,6 +5,7 @@ use crate::pages::waves as page;
 use crate::term::{self, Out};
 use crate::waves::groups::Summary;
 use crate::waves::llvm::Gpu;
+use crate::waves::parse::CAPTURE_COMMAND;
 use crate::waves::record::WavesAnswer;
 use crate::waves::series::Series;
 use crate::waves::terminal::{self, View};
@@ -56,7 +57,7 @@ impl Args {
         let piped = [PathBuf::from("-")];
         ensure!(
             !self.captures.is_empty() || !std::io::stdin().is_terminal(),
-            "name a capture, or pipe one in: umr -O bits,halt_waves -wa gfx | shaderdump waves"
+            "name a capture, or pipe in the output of {CAPTURE_COMMAND}"
         );
         let mut captures = Vec::new();
         for path in if self.captures.is_empty() { &piped } else { &self.captures[..] } {

@@ -54,6 +54,7 @@ impl Waves {
         let rows: Vec<WaveRow> = rows.collect();
         let rest = summary.groups.len() - rows.len();
         let mut notes = summary.warnings;
+        notes.extend(summary.why_no_waves);
         notes.extend(summary.fault_page.map(|page| format!("VM fault at page {page}.")));
         notes.extend((rest > 0).then(|| format!("Left out: {}.", counted(rest, "more group"))));
         notes.extend(summary.hint);

@@ -6,7 +6,7 @@ use crate::waves::groups::{Group, groups, headline};
 use crate::waves::record::{Registers, ShaderRecord, WaveRecord};
 use crate::waves::series::{Change, Series};
 use crate::waves::terminal::View;
-use crate::waves::{Address, ShaderKey, WaveId};
+use crate::waves::{Absence, Address, ShaderKey, WaveId};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump::internal::text::units;
@@ -39,6 +39,7 @@ struct CaptureData<'a> {
     name: &'a str,
     headline: String,
     fault_page: Option<Address>,
+    why_no_waves: Option<String>,
     groups: Vec<Group>,
     waves: Vec<WaveRecord<'a>>,
     shaders: BTreeMap<ShaderKey, ShaderRecord>,
@@ -77,8 +78,9 @@ pub fn build(series: &Series, chosen: Option<WaveId>, view: View) -> Result<Buil
         }
         captures.push(CaptureData {
             name: &capture.name,
-            headline: headline(&groups),
+            headline: headline(capture, &groups),
             fault_page: capture.fault_page,
+            why_no_waves: capture.absence.as_ref().map(Absence::to_string),
             groups,
             waves: series.sightings(index).map(WaveRecord::new).collect(),
             shaders: BTreeMap::new(),

@@ -3,7 +3,8 @@
 use super::id::WaveId;
 use super::shader::{Address, Line, Shader, ShaderKey};
 use super::wave::Wave;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::rc::Rc;
 
 /// Which waves a capture speaks of.
@@ -13,6 +14,33 @@ pub enum Scope {
     All,
     /// The reply to a single step. The wave has ended if the capture lacks it.
     Only(WaveId),
+    /// The capture is cut short, or was never taken. A wave that it lacks may still be there.
+    Partial,
+}
+
+/// Why a capture has no waves, where that may not mean that there were none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// umr found none, and said that the chip may have been powered down.
+    GfxOff,
+    /// RADV's report has a place for them, which holds this line or nothing.
+    NotCaptured(Option<String>),
+}
+
+impl fmt::Display for Absence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::GfxOff => f.write_str(
+                "umr also finds no waves while GFXOFF has powered the chip down. If the GPU is \
+                 hung, disable GFXOFF with `-go 0` before `-wa`, and capture again.",
+            ),
+            Self::NotCaptured(said) => {
+                f.write_str("RADV got no waves from umr")?;
+                said.iter().try_for_each(|said| write!(f, ", only {said:?}"))?;
+                f.write_str(". It needs umr on the PATH, with the right to read the GPU.")
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,13 +49,21 @@ pub struct Capture {
     pub name: String,
     pub scope: Scope,
     pub waves: BTreeMap<WaveId, Rc<Wave>>,
+    /// The waves that are out of its scope, and are kept as the capture before saw them.
+    pub carried: BTreeSet<WaveId>,
     pub shaders: BTreeMap<ShaderKey, Rc<Shader>>,
+    pub absence: Option<Absence>,
     /// From RADV's report of a VM fault.
     pub fault_page: Option<Address>,
     pub warnings: Vec<String>,
 }
 
 impl Capture {
+    /// Stands for a capture that RADV tried to take.
+    pub(super) fn not_captured(said: Option<String>) -> Self {
+        Self { scope: Scope::Partial, absence: Some(Absence::NotCaptured(said)), ..Self::default() }
+    }
+
     /// The word of the wave's shader at its PC.
     pub fn line_at_pc(&self, wave: &Wave) -> Option<Line> {
         let key = wave.shader?;

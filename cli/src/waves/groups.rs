@@ -1,5 +1,6 @@
 //! The answer: waves grouped by where they stand, the suspicious first.
 
+use super::capture::{Absence, Capture, Scope};
 use super::id::WaveId;
 use super::series::{Change, Series, Sighting};
 use super::shader::{Address, ShaderKey};
@@ -106,6 +107,8 @@ pub struct Summary {
     /// How many waves did what since the capture before.
     pub changes: BTreeMap<Change, usize>,
     pub fault_page: Option<Address>,
+    /// Why the capture has no waves, if there may have been some.
+    pub why_no_waves: Option<String>,
     pub groups: Vec<Group>,
     pub warnings: Vec<String>,
     pub hint: Option<String>,
@@ -114,6 +117,7 @@ pub struct Summary {
 impl Summary {
     pub fn new(series: &Series) -> Self {
         let groups = groups(series, series.last_index());
+        let last = &series.captures()[series.last_index()];
         let mut changes = BTreeMap::new();
         for group in &groups {
             if let Some(change) = group.change {
@@ -122,9 +126,10 @@ impl Summary {
         }
         Self {
             captures: series.captures().iter().map(|capture| capture.name.clone()).collect(),
-            headline: headline(&groups),
+            headline: headline(last, &groups),
             changes,
             fault_page: series.captures().iter().rev().find_map(|capture| capture.fault_page),
+            why_no_waves: last.absence.as_ref().map(Absence::to_string),
             groups,
             warnings: series.warnings(),
             hint: series.hint.clone(),
@@ -132,11 +137,12 @@ impl Summary {
     }
 }
 
-pub fn headline(groups: &[Group]) -> String {
+pub fn headline(capture: &Capture, groups: &[Group]) -> String {
     let live = || groups.iter().filter(|group| group.change != Some(Change::Gone));
     let waves: usize = live().map(|group| group.count).sum();
     if waves == 0 {
-        return "No active waves".to_owned();
+        let has_looked = capture.scope != Scope::Partial;
+        return if has_looked { "No active waves" } else { "No waves were captured" }.to_owned();
     }
     let pcs: BTreeSet<_> = live().map(|group| (group.vmid, group.pc)).collect();
     let halted: usize = live().map(|group| group.halted).sum();

@@ -21,6 +21,17 @@ pub struct WaveId {
     pub wave: u16,
 }
 
+impl WaveId {
+    /// The same place, with its unit called by the other name.
+    pub(super) fn respelt(self) -> Self {
+        let unit = match self.unit {
+            Unit::Cu(number) => Unit::Wgp(number),
+            Unit::Wgp(number) => Unit::Cu(number),
+        };
+        Self { unit, ..self }
+    }
+}
+
 impl fmt::Display for WaveId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { se, sa, unit, simd, wave } = self;

@@ -19,7 +19,7 @@ mod shader;
 mod status;
 mod wave;
 
-pub use capture::{Capture, Scope};
+pub use capture::{Absence, Capture, Scope};
 pub use id::{Unit, WaveId};
 pub use shader::{Address, Code, Line, Meaning, Shader, ShaderKey};
 pub use status::Trouble;

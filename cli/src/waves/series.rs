@@ -15,7 +15,7 @@ pub enum Change {
     Stuck,
     Moved,
     New,
-    /// The later capture did not look at it, or one of the two could not read its PC.
+    /// One of the two captures did not look at it, or could not read its PC.
     Unknown,
     Gone,
 }
@@ -92,8 +92,9 @@ impl Series {
             held.find_map(|(at, capture)| Some((at, capture, capture.waves.get(&id)?)))?;
         let change = self.captures[..index].last().map(|before| match before.waves.get(&id) {
             _ if seen < index => Change::Gone,
+            None if before.scope == Scope::Partial => Change::Unknown,
             None => Change::New,
-            Some(_) if matches!(capture.scope, Scope::Only(only) if only != id) => Change::Unknown,
+            Some(_) if capture.carried.contains(&id) => Change::Unknown,
             Some(old) if old.pc.is_none() || wave.pc.is_none() => Change::Unknown,
             // Another process has the slot.
             Some(old) if old.vmid.zip(wave.vmid).is_some_and(|(old, new)| old != new) => {
@@ -106,8 +107,23 @@ impl Series {
     }
 }
 
-/// A capture of one wave keeps the others, and a wave with no shader may stand in an earlier one.
+/// A single step names its unit alike on every chip, so the capture before knows better.
+fn respell_step(before: &Capture, now: &mut Capture) {
+    let Scope::Only(named) = now.scope else { return };
+    let id = named.respelt();
+    if before.waves.contains_key(&named) || !before.waves.contains_key(&id) {
+        return;
+    }
+    now.scope = Scope::Only(id);
+    if let Some(mut wave) = now.waves.remove(&named) {
+        Rc::make_mut(&mut wave).id = id;
+        now.waves.insert(id, wave);
+    }
+}
+
+/// Waves out of a capture's scope are kept, and a wave with no shader may stand in an earlier one.
 fn inherit(before: &Capture, now: &mut Capture) {
+    respell_step(before, now);
     for wave in now.waves.values_mut().filter(|wave| wave.shader.is_none()) {
         let Some(key) = before.shader_around(wave) else { continue };
         // The address may hold other code by now.
@@ -116,14 +132,16 @@ fn inherit(before: &Capture, now: &mut Capture) {
             Rc::make_mut(wave).shader = Some(key);
         }
     }
-    if let Scope::Only(only) = now.scope {
-        now.waves.extend(
-            before
-                .waves
-                .iter()
-                .filter(|(id, _)| **id != only)
-                .map(|(id, wave)| (*id, wave.clone())),
-        );
+    for (&id, wave) in &before.waves {
+        let is_in_scope = match now.scope {
+            Scope::All => true,
+            Scope::Only(only) => id == only,
+            Scope::Partial => now.waves.contains_key(&id),
+        };
+        if !is_in_scope {
+            now.waves.insert(id, wave.clone());
+            now.carried.insert(id);
+        }
     }
     for key in now.waves.values().filter_map(|wave| wave.shader) {
         if let Some(shader) = before.shaders.get(&key) {

@@ -86,6 +86,11 @@ pub struct Shader {
 }
 
 impl Shader {
+    /// umr found it in the ring, with this many bytes.
+    pub(super) fn set_found(&mut self, size: u32) {
+        (self.size, self.guessed) = (Some(size), false);
+    }
+
     pub fn line(&self, offset: u32) -> Option<Line> {
         match &self.code {
             Code::Words(words) => {

@@ -2,9 +2,10 @@
 
 use super::capture::Capture;
 use super::parse::{self, MAX_BYTES};
+use super::shader::Address;
 use crate::store::files;
 use crate::term;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use shaderdump::format::crash::{CRASH_RECORD, CRASH_TEXT};
 use std::io;
 use std::path::Path;
@@ -26,7 +27,11 @@ pub fn open(path: &Path) -> Result<Vec<Capture>> {
         return Ok(captures);
     }
     let captures = in_folder(path)?;
-    ensure!(!captures.is_empty(), "no file in {} is a wave capture", path.display());
+    if captures.is_empty() {
+        let fault = fault_page(path).ok().flatten();
+        let fault = fault.map(|page| format!("; {RADV_FAULT} has a VM fault at page {page}"));
+        bail!("no file in {} is a wave capture{}", path.display(), fault.unwrap_or_default());
+    }
     Ok(captures)
 }
 
@@ -57,18 +62,31 @@ pub fn in_folder(folder: &Path) -> Result<Vec<Capture>> {
     Ok(captures)
 }
 
-fn add_fault_page(folder: &Path, captures: &mut [Capture]) {
+fn fault_page(folder: &Path) -> Result<Option<Address>> {
     let path = folder.join(RADV_FAULT);
-    let Some(last) = captures.last_mut().filter(|_| path.exists()) else { return };
-    match files::read_text(&path, files::MAX_RECORD_BYTES) {
-        Ok(text) => last.fault_page = text.lines().find_map(parse::fault_page).or(last.fault_page),
+    if !path.exists() {
+        return Ok(None);
+    }
+    Ok(files::read_text(&path, files::MAX_RECORD_BYTES)?.lines().find_map(parse::fault_page))
+}
+
+fn add_fault_page(folder: &Path, captures: &mut [Capture]) {
+    let Some(last) = captures.last_mut() else { return };
+    match fault_page(folder) {
+        Ok(page) => last.fault_page = page.or(last.fault_page),
         Err(error) => last.warnings.push(format!("{error:#}")),
     }
 }
 
 fn file(path: &Path) -> Result<Capture> {
     let (file, size) = files::open(path, MAX_BYTES)?;
-    let capture = parse::read(term::progress("reading", size).wrap_read(file));
+    let capture = match parse::read(term::progress("reading", size).wrap_read(file)) {
+        // RADV makes the file before it knows whether umr can be asked.
+        Err(parse::Error::NoCapture { .. }) if size == 0 && path.ends_with(RADV_WAVES) => {
+            Ok(Capture::not_captured(None))
+        }
+        capture => capture,
+    };
     let capture = capture.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(Capture { name: path.display().to_string(), ..capture })
 }

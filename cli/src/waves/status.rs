@@ -22,8 +22,9 @@ const STATUS: Layout = &[
     ("VALID", 16, 1),
     ("ECC_ERR", 17, 1),
     ("SKIP_EXPORT", 18, 1),
-    ("FATAL_HALT", 23, 1),
     ("MUST_EXPORT", 27, 1),
+    // This comes last because gfx8 has a harmless flag in its place.
+    ("FATAL_HALT", 23, 1),
 ];
 
 const GFX12_STATUS: Layout = &[
@@ -44,6 +45,10 @@ const EXCP_MEM_VIOL: u32 = 1 << 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trouble {
     MemoryViolation,
+    /// An address could not be translated, and retrying (XNACK) did not help.
+    MemoryFault,
+    /// The wave read memory that is marked as corrupt.
+    Poisoned,
     IllegalInstruction,
     EccError,
     FatalHalt,
@@ -54,6 +59,8 @@ impl Trouble {
     pub fn words(self) -> &'static str {
         match self {
             Self::MemoryViolation => "memory violation",
+            Self::MemoryFault => "memory fault",
+            Self::Poisoned => "memory fault (poison)",
             Self::IllegalInstruction => "illegal instruction",
             Self::EccError => "ECC error",
             Self::FatalHalt => "fatal halt",
@@ -68,14 +75,45 @@ impl Serialize for Trouble {
     }
 }
 
+/// The families of chips whose registers mean different things.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Generation {
+    Gfx8,
+    /// Also gfx8, in the older formats, which give both the same registers.
+    Gfx9,
+    Gfx10,
+    Gfx11,
+    Gfx12,
+}
+
 impl Wave {
+    /// No capture names its chip, but each generation has registers that the others lack.
+    pub(super) fn generation(&self) -> Generation {
+        let has = |name: &str| self.register(name).is_some();
+        match self.id.unit {
+            _ if has("STATE_PRIV") => Generation::Gfx12,
+            Unit::Cu(_) if has("TBA_LO") && has("MODE") => Generation::Gfx8,
+            Unit::Cu(_) => Generation::Gfx9,
+            // The older formats print this register as 0 for a chip that lacks it.
+            Unit::Wgp(_) if has("INST_DW0") && self.value("INST_DW0") != Some(0) => {
+                Generation::Gfx10
+            }
+            Unit::Wgp(_) => Generation::Gfx11,
+        }
+    }
+
     fn layout(&self, register: &str) -> Layout {
         match register {
-            "STATUS" if self.register("STATE_PRIV").is_some() => GFX12_STATUS,
-            "STATUS" => STATUS,
-            "STATE_PRIV" => &[("SCC", 9, 1), ("HALT", 14, 1)],
-            "TRAPSTS" => &[("EXCP", 0, 9), ("ILLEGAL_INST", 11, 1)],
-            "EXCP_FLAG_PRIV" => &[("MEM_VIOL", 4, 1), ("ILLEGAL_INST", 6, 1)],
+            "STATUS" => match self.generation() {
+                Generation::Gfx8 => &STATUS[..STATUS.len() - 1],
+                Generation::Gfx9 | Generation::Gfx10 | Generation::Gfx11 => STATUS,
+                Generation::Gfx12 => GFX12_STATUS,
+            },
+            "STATE_PRIV" => &[("SCC", 9, 1), ("HALT", 14, 1), ("POISON_ERR", 15, 1)],
+            "TRAPSTS" => &[("EXCP", 0, 9), ("ILLEGAL_INST", 11, 1), ("XNACK_ERROR", 28, 1)],
+            "EXCP_FLAG_PRIV" => {
+                &[("MEM_VIOL", 4, 1), ("ILLEGAL_INST", 6, 1), ("XNACK_ERROR", 12, 1)]
+            }
             "HW_ID" if matches!(self.id.unit, Unit::Cu(_)) => &[("VM_ID", 20, 4)],
             "HW_ID2" => &[("VM_ID", 24, 4)],
             "IB_STS2" => &[("WAVE64", 11, 1)],
@@ -119,15 +157,32 @@ impl Wave {
 
     pub fn trouble(&self) -> Option<Trouble> {
         let exceptions = self.field(&["TRAPSTS"], "EXCP").unwrap_or(0);
+        // umr's register tables spell these two differently from chip to chip.
+        let any = |names: [&str; 2]| names.into_iter().any(|name| self.flag(name));
+        let is_violation = exceptions & EXCP_MEM_VIOL != 0 || any(["MEM_VIOL", "MEMVIOL"]);
         let found = [
-            (Trouble::MemoryViolation, exceptions & EXCP_MEM_VIOL != 0 || self.flag("MEM_VIOL")),
+            (Trouble::MemoryViolation, is_violation),
+            (Trouble::MemoryFault, any(["XNACK_ERROR", "UTC_ERROR"])),
+            (Trouble::Poisoned, self.flag("POISON_ERR")),
             (Trouble::IllegalInstruction, self.flag("ILLEGAL_INST")),
             (Trouble::EccError, self.flag("ECC_ERR")),
             (Trouble::FatalHalt, self.flag("FATAL_HALT")),
-            // Only the trap handler runs privileged.
-            (Trouble::Trapped, self.flag("TRAP") || self.flag("PRIV")),
+            (Trouble::Trapped, self.flag("TRAP") || self.is_in_trap_handler()),
         ];
         found.into_iter().find_map(|(trouble, holds)| holds.then_some(trouble))
+    }
+
+    /// A trap handler runs privileged. On gfx11 ordinary waves do too, so there it tells nothing.
+    fn is_in_trap_handler(&self) -> bool {
+        self.flag("PRIV") && self.flag("TRAP_EN") && self.generation() != Generation::Gfx11
+    }
+
+    /// It is halted and shows no trouble, but the register that would show a fault is unread.
+    pub(super) fn may_hide_a_fault(&self) -> bool {
+        let flags = self.register("TRAPSTS").or_else(|| self.register("EXCP_FLAG_PRIV"));
+        flags.is_some_and(|flags| flags.value.is_none() && flags.fields.is_empty())
+            && self.is_halted()
+            && self.trouble().is_none()
     }
 
     /// The state in a word or two.
@@ -140,13 +195,17 @@ impl Wave {
         }
     }
 
+    pub(super) fn vm_id(&self) -> Option<u32> {
+        self.field(&["HW_ID2", "HW_ID"], "VM_ID")
+    }
+
     /// Fills in, from the registers, what the capture did not give outright.
     pub(super) fn derive_from_registers(&mut self) {
         let pair =
             |high, low| Some(u64::from(self.value(high)?) << 32 | u64::from(self.value(low)?));
         let (pc, exec) = (pair("PC_HI", "PC_LO"), pair("EXEC_HI", "EXEC_LO"));
         self.pc = self.pc.or(pc.map(Address));
-        self.vmid = self.field(&["HW_ID2", "HW_ID"], "VM_ID").or(self.vmid);
+        self.vmid = self.vm_id().or(self.vmid);
         // umr prints 64 lanes even for a wave of 32.
         if self.field(&["IB_STS2", "STATUS"], "WAVE64") == Some(0) {
             self.lanes = self.lanes.min(32);

@@ -1,13 +1,13 @@
 //! What both parsers do with the waves that they find.
 
+use super::unread::{is_unread, is_unread_pc};
+use crate::term::counted;
 use crate::waves::capture::Capture;
 use crate::waves::id::WaveId;
 use crate::waves::wave::{Name, Register, Wave};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-/// What umr gives for a register that it could not read.
-const UNREAD: u32 = 0xbebe_beef;
 /// Far above any chip's. It bounds the searches by name.
 const MAX_REGISTERS: usize = 256;
 
@@ -68,7 +68,7 @@ impl Builder {
 
     pub fn add(&mut self, mut wave: Wave) {
         for register in &mut wave.registers {
-            if register.value == Some(UNREAD) {
+            if is_unread(register) {
                 // Its fields are slices of the marker, and would pass for faults.
                 register.value = None;
                 register.fields.clear();
@@ -78,7 +78,7 @@ impl Builder {
         wave.registers.shrink_to_fit();
         wave.sgprs.shrink_to_fit();
         wave.vgprs.shrink_to_fit();
-        wave.pc = wave.pc.filter(|pc| pc.0 >> 32 != u64::from(UNREAD));
+        wave.pc = wave.pc.filter(|pc| !is_unread_pc(*pc));
         wave.derive_from_registers();
         if let Some(earlier) = self.capture.waves.insert(wave.id, Rc::new(wave)) {
             self.repeated.get_or_insert((earlier.id, 0)).1 += 1;
@@ -90,6 +90,15 @@ impl Builder {
             self.capture.warnings.push(format!(
                 "{first} is there more than once (repeated ids in all: {count}), and the last is \
                  kept; to compare captures, give each as a file of its own"
+            ));
+        }
+        let doubtful = self.capture.waves.values().filter(|wave| wave.may_hide_a_fault());
+        if let Some(first) = doubtful.clone().next() {
+            self.capture.warnings.push(format!(
+                "umr could not read the exception flags of {}, such as {}, so a fault there does \
+                 not show",
+                counted(doubtful.count(), "halted wave"),
+                first.id,
             ));
         }
         self.capture.place_waves();

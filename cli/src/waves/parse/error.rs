@@ -2,6 +2,10 @@
 
 use std::{fmt, io};
 
+/// How to take a capture, for a message. The ring's name depends on the chip.
+pub const CAPTURE_COMMAND: &str =
+    "`umr -O bits,halt_waves -wa gfx_0.0.0` (before gfx10, the ring is `gfx`)";
+
 #[derive(Debug)]
 pub enum Error {
     /// Nothing in it is a wave.
@@ -22,8 +26,8 @@ impl fmt::Display for Error {
         match self {
             Self::NoCapture { line, cause } => write!(
                 f,
-                "line {line}: {cause}; a capture is what `umr -O bits,halt_waves -wa gfx` prints, \
-                 or umr's JSON reply to `waves`"
+                "line {line}: {cause}; a capture is umr's JSON reply to `waves`, or the output \
+                 of {CAPTURE_COMMAND}"
             ),
             Self::Damaged { line, cause } => write!(f, "line {line}: {cause}"),
             Self::Io(error) => error.fmt(f),

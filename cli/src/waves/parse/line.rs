@@ -13,6 +13,16 @@ pub enum Bank {
     Vgpr,
 }
 
+/// `pgm[VMID@ADDRESS + OFFSET] = WORD TEXT`
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Word<'a> {
+    pub key: ShaderKey,
+    pub offset: u32,
+    pub word: u32,
+    pub is_pc: bool,
+    pub text: &'a str,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Kind<'a> {
     /// Blank, or holding nothing that is kept.
@@ -23,7 +33,11 @@ pub enum Kind<'a> {
     Chunk,
     /// `[WARNING]: ...`
     Message,
-    NoWaves,
+    /// `UMR GFX waves:`, under which RADV puts whatever umr or the shell printed.
+    RadvTitle,
+    NoWaves {
+        blames_gfxoff: bool,
+    },
     Id(WaveId),
     /// The header of the layout in columns.
     Titles,
@@ -46,14 +60,10 @@ pub enum Kind<'a> {
     FoundShader {
         key: ShaderKey,
         size: u32,
+        /// umr ends this line only if it has the shader's registers to print.
+        first: Option<Word<'a>>,
     },
-    Word {
-        key: ShaderKey,
-        offset: u32,
-        word: u32,
-        is_pc: bool,
-        text: &'a str,
-    },
+    Word(Word<'a>),
     EndOfCode,
     /// It starts like one of umr's lines, and does not go on like one.
     Broken,
@@ -141,13 +151,13 @@ fn row(line: &str) -> Option<Kind<'_>> {
     })
 }
 
-fn code(line: &str) -> Option<Kind<'_>> {
+fn code(line: &str) -> Option<Word<'_>> {
     let (place, rest) =
         line.trim_start_matches('*').trim_start().strip_prefix("pgm[")?.split_once(']')?;
     let (key, offset) = place.split_once('+')?;
     let rest = rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix("0x")?;
     let (digits, text) = rest.split_at_checked(8)?;
-    Some(Kind::Word {
+    Some(Word {
         key: shader_key(key)?,
         offset: hex(offset)?.try_into().ok()?,
         word: word(digits.as_bytes())?,
@@ -160,15 +170,32 @@ fn code(line: &str) -> Option<Kind<'_>> {
 pub fn meaning(text: &str) -> Meaning {
     match text {
         ";;" => Meaning::Continuation,
-        "" | "..." => Meaning::Unknown,
+        // The last is from a umr that was built without LLVM.
+        "" | "..." | "<...>" => Meaning::Unknown,
         _ => Meaning::Instruction(text.into()),
     }
 }
 
 fn found_shader(rest: &str) -> Option<Kind<'_>> {
     let (key, size) = rest.split_once(" of ")?;
-    let size = size.strip_suffix(" bytes)")?.parse().ok()?;
-    Some(Kind::FoundShader { key: shader_key(key)?, size })
+    let (size, rest) = size.split_once(" bytes)")?;
+    let first = if rest.is_empty() { None } else { Some(code(rest.trim_start())?) };
+    Some(Kind::FoundShader { key: shader_key(key)?, size: size.parse().ok()?, first })
+}
+
+/// Whether it starts with `name: value |`. Other listings have bars too, as in `|%4:v[1]|`.
+pub fn starts_like_pairs(line: &str) -> bool {
+    let is_word = |text: &str| {
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    let pair = line.split_once('|').and_then(|(first, _)| first.split_once(':'));
+    pair.is_some_and(|(name, value)| is_word(name.trim()) && is_word(value.trim()))
+}
+
+/// `[  12.345678] amdgpu: ...`, which starts like a row of registers.
+fn is_kernel_log(line: &str) -> bool {
+    let stamp = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+    stamp.is_some_and(|(stamp, _)| stamp.contains('.') && stamp.trim().parse::<f64>().is_ok())
 }
 
 fn section(line: &str) -> Option<Kind<'_>> {
@@ -187,9 +214,9 @@ pub fn kind(line: &str) -> Kind<'_> {
         Kind::Pairs
     } else if starts(&["[ ", ">SGPRS", ">TTMP", ">TBA"]) || (starts(&["["]) && line.contains("= {"))
     {
-        row(line).unwrap_or(Kind::Broken)
+        row(line).unwrap_or_else(|| if is_kernel_log(line) { Kind::Foreign } else { Kind::Broken })
     } else if starts(&["pgm["]) || (starts(&["*"]) && line.contains("pgm[")) {
-        code(line).unwrap_or(Kind::Broken)
+        code(line).map_or(Kind::Broken, Kind::Word)
     } else if line.ends_with("]:") {
         section(line).unwrap_or(Kind::Broken)
     } else if let Some(bank) = line.split_once(':').and_then(|(name, _)| bank(name)) {
@@ -206,7 +233,9 @@ pub fn kind(line: &str) -> Kind<'_> {
     } else if starts(&["End of disassembly"]) {
         Kind::EndOfCode
     } else if starts(&["No active waves!"]) {
-        Kind::NoWaves
+        Kind::NoWaves { blames_gfxoff: line.contains("GFXOFF") }
+    } else if starts(&["UMR "]) && line.ends_with(" waves:") {
+        Kind::RadvTitle
     } else if starts(&["=========="]) {
         Kind::Chunk
     } else if starts(&["--------------------"]) {
@@ -217,7 +246,7 @@ pub fn kind(line: &str) -> Kind<'_> {
         Kind::Numbers
     } else if let Ok(id) = line.parse() {
         Kind::Id(id)
-    } else if (line.contains(" | ") && line.contains(": ")) || starts(&["ixSQ_"]) {
+    } else if starts_like_pairs(line) || starts(&["ixSQ_"]) {
         Kind::Broken
     } else {
         Kind::Foreign

@@ -6,8 +6,9 @@ mod json;
 mod line;
 mod plain;
 mod text;
+mod unread;
 
-pub use error::Error;
+pub use error::{CAPTURE_COMMAND, Error};
 pub use line::fault_page;
 
 use super::capture::Capture;

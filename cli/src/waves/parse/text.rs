@@ -5,8 +5,9 @@
 
 use super::builder::Builder;
 use super::error::Error;
-use super::line::{self, Bank, Kind};
-use crate::waves::capture::Capture;
+use super::line::{self, Bank, Kind, Word};
+use crate::term::counted;
+use crate::waves::capture::{Absence, Capture, Scope};
 use crate::waves::id::{Unit, WaveId};
 use crate::waves::shader::{Code, Line, Meaning, Shader, ShaderKey};
 use crate::waves::wave::{Vgpr, Wave};
@@ -17,6 +18,8 @@ use std::rc::Rc;
 const MAX_MESSAGES: usize = 8;
 /// The words that umr lists around a PC.
 const WINDOW_WORDS: usize = 16;
+
+const FOREIGN: &str = "this is no line of umr's";
 
 type Step = Result<(), &'static str>;
 
@@ -34,6 +37,8 @@ struct Open {
     /// The register whose fields follow.
     section: Option<usize>,
     bank: Option<Bank>,
+    /// The shader that umr says it found, and its size, until the first word of code.
+    found: Option<(ShaderKey, u32)>,
     code_words: usize,
     is_past_pc: bool,
     has_code_ended: bool,
@@ -46,12 +51,25 @@ struct Stray {
     is_umrs: bool,
 }
 
+/// What stands under RADV's title for the waves. It counts only if no wave does.
+#[derive(Default)]
+enum Radv {
+    #[default]
+    NoTitle,
+    AfterTitle,
+    Said(Option<String>),
+}
+
 #[derive(Default)]
 pub struct TextParser {
     builder: Builder,
     open: Option<Open>,
     titles: Vec<String>,
     says_no_waves: bool,
+    radv: Radv,
+    /// umr's first message, which may say why no wave follows.
+    first_message: Option<String>,
+    unsaid_messages: usize,
     /// The first since the last line of the capture.
     stray: Option<Stray>,
     /// The first line of a wave whose id line is missing.
@@ -80,8 +98,15 @@ impl TextParser {
     pub fn line(&mut self, text: &str, number: usize) -> Result<(), Error> {
         let kind = line::kind(text);
         let is_inside = self.open.is_some();
+        if matches!(self.radv, Radv::AfterTitle) && !text.is_empty() {
+            self.radv = Radv::Said((kind != Kind::Chunk).then(|| excerpt(text).into()));
+        }
         let step = match kind {
             Kind::Filler => return Ok(()),
+            Kind::RadvTitle if !is_inside => {
+                self.radv = Radv::AfterTitle;
+                return Ok(());
+            }
             Kind::Message => {
                 self.message(text);
                 return Ok(());
@@ -94,8 +119,9 @@ impl TextParser {
                 self.end();
                 return Ok(());
             }
-            Kind::NoWaves => {
+            Kind::NoWaves { blames_gfxoff } => {
                 self.says_no_waves = true;
+                self.builder.capture.absence = blames_gfxoff.then_some(Absence::GfxOff);
                 Ok(())
             }
             Kind::Id(id) => {
@@ -108,10 +134,10 @@ impl TextParser {
                 Ok(())
             }
             Kind::Numbers if !self.titles.is_empty() => self.columns(text),
-            Kind::Numbers | Kind::Foreign | Kind::Chunk => {
+            Kind::Numbers | Kind::Foreign | Kind::Chunk | Kind::RadvTitle => {
                 let page = &mut self.builder.capture.fault_page;
                 *page = page.or_else(|| line::fault_page(text));
-                self.note_stray(number, text, "this is no line of umr's", false);
+                self.note_stray(number, text, FOREIGN, false);
                 return Ok(());
             }
             _ => self.part_of_wave(&kind, text),
@@ -128,10 +154,13 @@ impl TextParser {
                     _ => {}
                 }
             }
+            Err(_) if kind == Kind::Pairs && !line::starts_like_pairs(text) => {
+                self.note_stray(number, text, FOREIGN, false);
+            }
             Err(cause) => {
                 let is_waves =
                     matches!(kind, Kind::Pairs | Kind::Section { .. } | Kind::Row { .. });
-                if is_waves && self.is_untouched() && !text.starts_with('|') {
+                if is_waves && self.is_untouched() {
                     self.headless.get_or_insert(number);
                 }
                 self.note_stray(number, text, cause, true);
@@ -147,9 +176,14 @@ impl TextParser {
 
     fn message(&mut self, text: &str) {
         let warnings = &mut self.builder.capture.warnings;
-        let warning = format!("umr said: {}", excerpt(text));
-        if warnings.len() < MAX_MESSAGES && !warnings.contains(&warning) {
-            warnings.push(warning);
+        let about = self.open.as_ref().filter(|_| text.contains("THIS WAVE"));
+        let about = about.map(|open| format!(" of {}", open.wave.id)).unwrap_or_default();
+        let warning = format!("umr said{about}: {}", excerpt(text));
+        self.first_message.get_or_insert_with(|| warning.clone());
+        match warnings.contains(&warning) {
+            true => {}
+            false if warnings.len() < MAX_MESSAGES => warnings.push(warning),
+            false => self.unsaid_messages += 1,
         }
     }
 
@@ -161,6 +195,7 @@ impl TextParser {
             layout,
             section: None,
             bank: None,
+            found: None,
             code_words: 0,
             is_past_pc: false,
             has_code_ended: false,
@@ -168,7 +203,12 @@ impl TextParser {
     }
 
     fn close(&mut self) {
-        let Some(Open { wave, code_words, .. }) = self.open.take() else { return };
+        let Some(mut open) = self.open.take() else { return };
+        if let Some((key, size)) = open.found {
+            let key = ShaderKey { vmid: open.wave.vm_id().unwrap_or(key.vmid), ..key };
+            open.shader(&mut self.builder.capture, key).set_found(size);
+        }
+        let Open { wave, code_words, .. } = open;
         self.first_extent.get_or_insert_with(|| extent(&wave));
         if wave.is_halted() {
             *self.halted_waves_have_code.get_or_insert(true) &= code_words > 0;
@@ -219,23 +259,11 @@ impl TextParser {
                 line::words(words, &mut self.words).ok_or("a value is not eight hex digits")?;
                 open.row(bank, first, &self.words)?;
             }
-            Kind::FoundShader { key, size } => {
-                let shader = open.shader(&mut builder.capture, key);
-                (shader.size, shader.guessed) = (Some(size), false);
+            Kind::FoundShader { key, size, first } => {
+                open.found = Some((key, size));
+                first.into_iter().for_each(|word| open.word(&mut builder.capture, word));
             }
-            Kind::Word { key, offset, word, is_pc, text } => {
-                open.code_words += 1;
-                open.is_past_pc |= is_pc;
-                // A window may start or end inside an instruction, so only what umr decoded from a
-                // PC on replaces what another window gave.
-                let meaning = line::meaning(text);
-                let is_sure = open.is_past_pc && meaning != Meaning::Unknown;
-                if let Code::Listed(lines) = &mut open.shader(&mut builder.capture, key).code
-                    && (is_sure || !lines.contains_key(&offset))
-                {
-                    lines.insert(offset, Line { word, meaning });
-                }
-            }
+            Kind::Word(word) => open.word(&mut builder.capture, word),
             Kind::EndOfCode => open.has_code_ended = true,
             _ => return Err("this line of umr's is damaged"),
         }
@@ -273,6 +301,9 @@ impl TextParser {
         } else {
             (broken.is_some() || self.expects_wave).then(|| format!("the last wave is {id}"))
         };
+        if loss.is_some() {
+            self.builder.capture.scope = Scope::Partial;
+        }
         let warning = |loss| format!("line {line}: the capture is cut short; {loss}");
         self.builder.capture.warnings.extend(loss.map(warning));
         self.titles.clear();
@@ -281,9 +312,7 @@ impl TextParser {
 
     pub fn finish(mut self) -> Result<Capture, Error> {
         if self.is_untouched() {
-            let empty = || (1, "it holds no wave".to_owned());
-            let (line, cause) = self.stray.map_or_else(empty, |stray| (stray.line, stray.cause));
-            return Err(Error::NoCapture { line, cause });
+            return self.without_waves();
         }
         let stray = self.stray.as_ref().map(|stray| (stray.line, stray.cause.clone()));
         self.end();
@@ -293,8 +322,35 @@ impl TextParser {
             return Err(Error::Damaged { line, cause });
         }
         let warning = |line| format!("line {line}: this wave has no id line, and is left out");
-        self.builder.capture.warnings.extend(self.headless.map(warning));
+        let capture = &mut self.builder.capture;
+        capture.warnings.extend(self.headless.map(warning));
+        if self.headless.is_some() {
+            capture.scope = Scope::Partial;
+        }
+        if self.unsaid_messages > 0 {
+            let rest = counted(self.unsaid_messages, "more message");
+            capture.warnings.push(format!("the file has {rest} of umr's"));
+        }
+        capture.absence.take_if(|_| !capture.waves.is_empty());
         Ok(self.builder.finish())
+    }
+
+    /// No line was part of a capture. In RADV's report that is a finding, and elsewhere an error.
+    fn without_waves(self) -> Result<Capture, Error> {
+        let said = match self.radv {
+            Radv::AfterTitle => None,
+            Radv::Said(said) => said,
+            Radv::NoTitle => {
+                let (line, cause) = match (self.first_message, self.stray) {
+                    (Some(message), _) => (1, format!("it holds no wave, and {message}")),
+                    (None, Some(stray)) => (stray.line, stray.cause),
+                    (None, None) => (1, "it holds no wave".to_owned()),
+                };
+                return Err(Error::NoCapture { line, cause });
+            }
+        };
+        let Capture { fault_page, warnings, .. } = self.builder.capture;
+        Ok(Capture { fault_page, warnings, ..Capture::not_captured(said) })
     }
 }
 
@@ -350,6 +406,26 @@ impl Open {
         }
         scalars.extend(words);
         Ok(())
+    }
+
+    fn word(&mut self, capture: &mut Capture, Word { key, offset, word, is_pc, text }: Word<'_>) {
+        self.code_words += 1;
+        self.is_past_pc |= is_pc;
+        // A window may start or end inside an instruction, so only what umr decoded from a PC on
+        // replaces what another window gave.
+        let meaning = line::meaning(text);
+        let is_sure = self.is_past_pc && meaning != Meaning::Unknown;
+        // For a user queue the header says VMID 0, and the code has the wave's own.
+        let found = self.found.take_if(|(found, _)| found.address == key.address);
+        let shader = self.shader(capture, key);
+        if let Some((_, size)) = found {
+            shader.set_found(size);
+        }
+        if let Code::Listed(lines) = &mut shader.code
+            && (is_sure || !lines.contains_key(&offset))
+        {
+            lines.insert(offset, Line { word, meaning });
+        }
     }
 
     fn shader<'a>(&mut self, capture: &'a mut Capture, key: ShaderKey) -> &'a mut Shader {

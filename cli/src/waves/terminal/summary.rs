@@ -15,6 +15,7 @@ pub fn write_summary(out: &mut impl Write, summary: &Summary, max_groups: usize)
             summary.changes.iter().map(|(change, count)| format!("{count} {}", change.word()));
         writeln!(out, "Since {before}: {}", changes.collect::<Vec<_>>().join(", "))?;
     }
+    summary.why_no_waves.iter().try_for_each(|why| writeln!(out, "{}", one_line(why)))?;
     if let Some(page) = summary.fault_page {
         writeln!(out, "{RED}VM fault at page {page}{RED:#}")?;
     }

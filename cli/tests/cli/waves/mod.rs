@@ -4,6 +4,7 @@ mod page;
 mod reading;
 mod real;
 mod showing;
+mod states;
 
 use crate::support::Scratch;
 use serde_json::Value;

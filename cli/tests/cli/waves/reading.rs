@@ -127,23 +127,11 @@ fn too_much_is_refused() {
 }
 
 #[test]
-fn unread_registers_repeated_ids_and_no_waves_are_said() {
+fn unread_registers_and_repeated_ids_are_said() {
     let unread = TEXT.replace("00010000", "bebebeef").replace("0000100c", "bebebeef");
     let waves = &json(&holding(unread), &["a"])["waves"];
     assert_eq!([&waves[1]["state"], &waves[2]["pc"]], [&json!("unread"), &Value::Null]);
     assert!(read(TEXT.repeat(2)).warnings[0].contains("more than once"));
-    holding("No active waves! (or GFXOFF was not disabled)\n")
-        .shaderdump(&["waves", "a"])
-        .expect(0, &["No active waves in a"]);
-}
-
-#[test]
-fn gfx12_keeps_its_state_in_other_registers() {
-    let capture = "se0.sa0.wgp0.simd0.wave0\nixSQ_WAVE_STATUS: 20010000 | \
-        ixSQ_WAVE_STATE_PRIV: 00004000 | ixSQ_WAVE_EXCP_FLAG_PRIV: 00000010 |\n\
-        ixSQ_WAVE_PC_LO: 00000100 | ixSQ_WAVE_PC_HI: 00000000 |\n";
-    let wave = &json(&holding(capture), &["a"])["waves"][0];
-    assert_eq!([&wave["halted"], &wave["state"]], [&json!(true), &json!("memory violation")]);
 }
 
 #[test]
@@ -157,4 +145,65 @@ fn standard_input_and_radv_folders_are_read() {
     scratch.shaderdump(&["waves", "hang"]).expect(2, &["no file in hang is a wave capture"]);
     scratch.write("hang/umr_waves.log", format!("\nUMR GFX waves:\n\n{TEXT}"));
     scratch.shaderdump(&["waves", "hang"]).expect(0, &["3 waves", "VM fault at page 0xdead000"]);
+}
+
+#[test]
+fn a_user_queues_shader_is_under_the_vmid_of_its_waves() {
+    let text = TEXT.replace("shader at: 3@", "shader at: 0@");
+    assert_eq!(read(&text), read(TEXT));
+    assert_eq!(read(JSON.replace(r#""vmid": 3"#, r#""vmid": 0"#)), read(JSON));
+    let before_the_code = read(&text[..text.find("    pgm[").unwrap()]);
+    assert_eq!(before_the_code.shaders.keys().next(), read(TEXT).shaders.keys().next());
+}
+
+#[test]
+fn the_first_word_may_share_the_line_of_the_shaders_header() {
+    assert_eq!(read(TEXT.replace(" bytes)\n", " bytes)")), read(TEXT));
+    let at_the_pc = "bytes) *  pgm[3@0x800000001000 + 0x8   ] = 0xbf8c3f70\ts_nop 7\n";
+    let capture = format!("{}{at_the_pc}End of disassembly.", TEXT.split("bytes)").next().unwrap());
+    assert_eq!(json(&holding(capture), &["a"])["waves"][0]["instruction"], "s_nop 7");
+}
+
+#[test]
+fn other_listings_around_the_waves_cause_no_warning() {
+    for other in [
+        "\tv1: %5:v[0] = v_mul_f32 %3:v[0], |%4:v[1]|",
+        "flags: a + b | c",
+        "| name | value |",
+        "[  812.204410] amdgpu: ring gfx_0.0.0 timeout",
+    ] {
+        assert_eq!(read(format!("{other}\n{TEXT}{other}\n")), read(TEXT), "{other}");
+    }
+    let headless = read(&TEXT[TEXT.find("Main R").unwrap()..]);
+    assert!(headless.warnings[0].contains("no id line"), "{:?}", headless.warnings);
+}
+
+#[test]
+fn a_capture_without_waves_says_why() {
+    let scratch = holding("No active waves! (or GFXOFF was not disabled)\n");
+    scratch.shaderdump(&["waves", "a"]).expect(0, &["No active waves in a", "disable GFXOFF"]);
+    assert_eq!(json(&holding("No active waves!\n"), &["a"])["why_no_waves"], Value::Null);
+
+    scratch.write("hang/vm_fault.log", "Failing VM page: 0xdead000\n");
+    scratch.shaderdump(&["waves", "hang"]).expect(2, &["VM fault at page 0xdead000"]);
+    for (log, why) in [
+        ("\nUMR GFX waves:\n\nsh: 1: umr: not found\n", "only \"sh: 1: umr: not found\""),
+        ("UMR GFX waves:\n[ERROR]: Cannot open debugfs\n", "only \"[ERROR]: Cannot open debugfs\""),
+        ("UMR GFX waves:\n\n========== NEXT ==========\n", "from umr. It needs"),
+        ("", "from umr. It needs"),
+    ] {
+        scratch.write("hang/umr_waves.log", log);
+        let said = ["No waves were captured in", why, "VM fault at page 0xdead000"];
+        scratch.shaderdump(&["waves", "hang"]).expect(0, &said);
+    }
+    let refused = refusal("[ERROR]: Cannot open debugfs\n");
+    assert!(refused.contains("Cannot open debugfs") && refused.contains("-wa gfx_0.0.0"));
+}
+
+#[test]
+fn a_message_about_one_wave_names_it_and_none_is_dropped_unsaid() {
+    let tainted = TEXT.replace("wave1\n", "wave1\n[WARNING]: THIS WAVE DATA IS POSSIBLY TAINTED\n");
+    assert!(read(tainted).warnings[0].starts_with(&format!("umr said of {RUNNING}: ")));
+    let many: String = (0..11).map(|number| format!("[ERROR]: {number}\n")).collect();
+    assert!(read(many + TEXT).warnings.last().unwrap().contains("3 more messages"));
 }

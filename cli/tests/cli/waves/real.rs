@@ -20,6 +20,10 @@ fn the_real_captures_give_their_known_values() {
     assert_eq!(column(&all["shaders"], "size"), json!([232]));
     assert_eq!(all["warnings"], json!([]));
 
+    let all = json(&scratch, &[&path("doc_gfx12_user_queue.txt")]);
+    assert_eq!(column(&all["groups"], "place"), json!(["8@0x7a0944aa5600+0x4"]));
+    assert_eq!(column(&all["shaders"], "size"), json!([12]));
+
     for (name, id, pc, sgprs) in [
         ("cezanne_gfx9_waves_bits.txt", "se0.sa0.cu2.simd0.wave0", "0x8000002009dc", 16),
         ("doc2022_bits.txt", "se0.sa0.cu0.simd0.wave0", "0x1005809c8", 48),

@@ -87,7 +87,51 @@ fn a_single_step_updates_one_wave() {
 }
 
 #[test]
+fn a_single_step_says_cu_on_any_chip_and_has_the_trap_registers() {
+    let scratch = holding(JSON);
+    let place = r#""se": 0, "sh": 1, "cu": 2, "simd_id": 0, "wave_id": 0"#;
+    let step = |rest: &str| {
+        format!(r#"{{"wave": {{{place}, "PC": 140737488359440, "extra_sgpr": [7, 8]{rest}}}}}"#)
+    };
+    scratch.write("bare", step(""));
+    scratch.write("step", step(r#", "registers": {"ixSQ_WAVE_HW_ID2": {"raw": 50331648}}"#));
+    for name in ["bare", "step"] {
+        let waves = &json(&scratch, &["a", name])["waves"];
+        assert_eq!(column(waves, "change"), json!(["moved", "unknown", "unknown"]));
+    }
+    assert_eq!(json(&scratch, &["step", "--wave", HALTED])["waves"][0]["ttmps"], json!([7, 8]));
+    scratch.write("end", format!(r#"{{"request": {{"command": "singlestep", {place}}}}}"#));
+    assert_eq!(column(&json(&scratch, &["a", "end"])["gone"], "id"), json!([HALTED]));
+}
+
+#[test]
+fn a_wave_that_a_cut_or_failed_capture_lacks_is_neither_gone_nor_new() {
+    let scratch = holding(TEXT);
+    scratch.write("cut", &TEXT[..TEXT.find(FAULTED).unwrap()]);
+    scratch.write("cut.json", &JSON[..JSON.rfind(r#"{"se""#).unwrap()]);
+    scratch.write("failed", "UMR GFX waves:\n");
+    for (name, changes) in [
+        ("cut", json!({ "stuck": 2, "unknown": 1 })),
+        ("cut.json", json!({ "stuck": 2, "unknown": 1 })),
+        ("failed", json!({ "unknown": 3 })),
+    ] {
+        assert_eq!(json(&scratch, &["a", name])["changes"], changes, "{name}");
+        assert_eq!(json(&scratch, &[name, "a"])["changes"], changes, "{name}");
+    }
+}
+
+/// The text of a umr that was built without LLVM.
+fn undisassembled() -> String {
+    let lines = TEXT.lines().map(|line| match line.split_once("\t\t") {
+        Some((word, _)) if word.contains("pgm[") => format!("{word}\t<...>\n"),
+        _ => format!("{line}\n"),
+    });
+    lines.collect()
+}
+
+#[test]
 fn without_a_disassembler_there_are_raw_words_and_a_hint() {
+    holding(undisassembled()).shaderdump(&["waves", "a"]).expect(0, &["0xbf8c3f70", "--gpu"]);
     let scratch = holding(JSON);
     scratch.shaderdump(&["waves", "a"]).expect(0, &["0xbf8c3f70", "--gpu"]);
     Ran::of(scratch.command(&["waves", "a", "--gpu", "gfx1030"]).env("PATH", scratch.path("")))
@@ -125,6 +169,9 @@ fn llvm_keeps_addresses_past_invalid_words_and_small_literals() {
     scratch
         .shaderdump(&["waves", "a", "--gpu", "navi"])
         .expect(0, &["does not know the chip navi"]);
+    holding(undisassembled())
+        .shaderdump(&["waves", "a", "--gpu", "gfx1030"])
+        .expect(0, &["s_waitcnt vmcnt(0)"]);
     holding(COLUMNS).shaderdump(&["waves", "a", "--gpu", "gfx1030"]).expect(0, &["s_barrier"]);
 }
 

@@ -7,6 +7,7 @@ use super::error::Error;
 use crate::waves::capture::{Capture, Scope};
 use crate::waves::id::{Unit, WaveId};
 use crate::waves::shader::{Address, Code, Shader, ShaderKey};
+use crate::waves::status::Generation;
 use crate::waves::wave::Wave;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 use shaderdump::internal::text::excerpt;
@@ -39,7 +40,6 @@ pub fn read(input: impl Read, first_line: usize) -> Result<Capture, Error> {
     let mut reply = Reply::default();
     let mut json = serde_json::Deserializer::from_reader(&mut input);
     let result = Part(&mut reply, Level::Reply).deserialize(&mut json);
-    let warnings = &mut reply.builder.capture.warnings;
     match result {
         Err(error) if error.is_io() => return Err(Error::Io(error.into())),
         Err(error) => {
@@ -51,12 +51,16 @@ pub fn read(input: impl Read, first_line: usize) -> Result<Capture, Error> {
                     false => Error::NoCapture { line, cause },
                 });
             }
-            warnings.push(format!(
+            reply.builder.capture.scope = Scope::Partial;
+            reply.builder.capture.warnings.push(format!(
                 "line {line}: the capture is cut short; waves or shaders are missing"
             ));
         }
         Ok(()) if input.fill_buf()?.trim_ascii_start().starts_with(b"{") => {
-            warnings
+            reply
+                .builder
+                .capture
+                .warnings
                 .push("only the first reply is read; give each as a file of its own".to_owned());
         }
         Ok(()) => {}
@@ -88,11 +92,18 @@ impl Reply {
             _ => return Err(Error::NoCapture { line, cause: "this JSON has no waves".to_owned() }),
         }
         for (id, name) in &self.wanted {
-            let (Some(wave), Some(key)) = (capture.waves.get_mut(id), self.shaders.get(name))
+            let (Some(wave), Some(key)) = (capture.waves.get_mut(id), self.shaders.get_mut(name))
             else {
                 continue;
             };
             let wave = Rc::make_mut(wave);
+            // A user queue's shader is listed under VMID 0, which its running waves would not match.
+            if let Some(vmid) = wave.vmid.filter(|_| key.vmid == 0)
+                && let Some(shader) = capture.shaders.remove(key)
+            {
+                key.vmid = vmid;
+                capture.shaders.insert(*key, shader);
+            }
             (wave.shader, wave.vmid) = (Some(*key), wave.vmid.or(Some(key.vmid)));
             if let Some(shader) = capture.shaders.get_mut(key).map(Rc::make_mut) {
                 shader.guessed &=
@@ -213,6 +224,7 @@ fn read_request<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result
 fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
     let (mut place, mut pc, mut shader) = (Place::default(), None, None);
     let (mut threads, mut sgprs, mut rows) = (Vec::<bool>::new(), Vec::new(), Vec::<Row>::new());
+    let mut ttmps: Vec<u32> = Vec::new();
     let mut registers: Vec<(String, Entries<Number<u32>>)> = Vec::new();
     while let Some(key) = map.next_key::<String>()? {
         match key.as_str() {
@@ -220,6 +232,7 @@ fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<()
             "shader" => shader = map.next_value::<Option<String>>()?,
             "threads" => threads = map.next_value()?,
             "sgpr" => sgprs = words(map.next_value()?),
+            "extra_sgpr" => ttmps = words(map.next_value()?),
             "vgpr" => rows = map.next_value()?,
             "registers" => registers.extend(map.next_value::<Entries<_>>()?.0),
             "status" | "hw_id" | "gpr_alloc" => registers.push((key, map.next_value()?)),
@@ -252,6 +265,13 @@ fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<()
             }
         }
     }
+    // The reply to a single step says `cu` on any chip, but only gfx10 and later have this.
+    if matches!(wave.id.unit, Unit::Cu(_)) && wave.register("HW_ID2").is_some() {
+        wave.id = wave.id.respelt();
+    }
+    // On gfx8 the trap handler's two addresses come before its registers.
+    let addresses = if wave.generation() == Generation::Gfx8 { 4 } else { 0 };
+    wave.ttmps = ttmps.into_iter().skip(addresses).collect();
     reply.wanted.extend(shader.map(|name| (wave.id, name)));
     reply.builder.add(wave);
     Ok(())
