@@ -3,7 +3,7 @@
 use super::differ::Differ;
 use super::pairing::{Pair, pair_shaders};
 use super::passes::{Difference, Gap, NOT_RECORDED_IN, compare};
-use crate::store::{Shader, Sides, select};
+use crate::store::{Collection, Shader, Sides, select};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashSet};
@@ -42,8 +42,8 @@ pub struct Comparison<'a> {
     pub bridged: usize,
     /// How many of the shaders on both sides ran passes on several threads without parts.
     pub raced: usize,
-    /// Why whole shaders may be missing on a side.
-    pub shortfalls: Vec<String>,
+    /// No side was cut short, and all records could be read.
+    are_whole: bool,
 }
 
 /// The pairs of which `lists` choose either shader.
@@ -74,19 +74,19 @@ impl<'a> Comparison<'a> {
                 side.path().display()
             );
         }
-        let is_short = sides.collections.each_ref().map(|side| side.shortfall().is_some());
-        let mut all = Self { shortfalls: sides.shortfalls(), ..Self::default() };
+        let is_cut = sides.collections.each_ref().map(Collection::is_cut);
+        let mut all = Self { are_whole: sides.are_whole(), ..Self::default() };
         for pair in pairs {
             let shaders = match pair {
                 Pair::Both(a, b) => [a, b],
                 Pair::OnlyA(shader) | Pair::OnlyB(shader) => {
                     let side = usize::from(matches!(pair, Pair::OnlyB(_)));
-                    all.add_alone(shader, side, is_short[1 - side]);
+                    all.add_alone(shader, side, is_cut[1 - side]);
                     continue;
                 }
             };
             all.raced += usize::from(shaders.iter().any(|shader| shader.raced));
-            let compared = compare(shaders, is_short, differ)?;
+            let compared = compare(shaders, is_cut, differ)?;
             let mut differences = compared.differences.into_iter();
             if let Some(first) = differences.next() {
                 all.different.push(Different { shaders, first, others: differences.collect() });
@@ -101,8 +101,8 @@ impl<'a> Comparison<'a> {
     }
 
     /// A shader is not missing from a side that never came to it.
-    fn add_alone(&mut self, shader: &'a Shader, side: usize, is_other_short: bool) {
-        if is_other_short {
+    fn add_alone(&mut self, shader: &'a Shader, side: usize, is_other_cut: bool) {
+        if is_other_cut {
             let gaps = BTreeMap::from([(NOT_RECORDED_IN[1 - side], vec!["the shader".to_owned()])]);
             self.undecided.push(Undecided { shader, gaps });
         } else {
@@ -113,7 +113,7 @@ impl<'a> Comparison<'a> {
     pub fn verdict(&self) -> Verdict {
         if !self.different.is_empty() || self.alone.iter().any(|alone| !alone.is_empty()) {
             Verdict::Different
-        } else if self.undecided.is_empty() && self.shortfalls.is_empty() {
+        } else if self.undecided.is_empty() && self.are_whole {
             Verdict::Same
         } else {
             Verdict::CannotTell

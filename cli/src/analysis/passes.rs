@@ -95,13 +95,17 @@ fn has_ended(shader: &Shader) -> bool {
     matches!(shader.status, Status::Ok | Status::Failed)
 }
 
-/// `is_short` says of each side that its run stopped recording early, or still goes on.
+/// `is_cut` says of each side that its run stopped recording at its budget.
 pub fn compare<'a>(
     shaders: [&'a Shader; 2],
-    is_short: [bool; 2],
+    is_cut: [bool; 2],
     differ: &Differ,
 ) -> Result<Compared<'a>> {
-    let is_open = [0, 1].map(|side| is_short[side] && shaders[side].status != Status::Ok);
+    let is_open = [0, 1].map(|side| match shaders[side].status {
+        Status::Ok => false,
+        Status::Running => true,
+        _ => is_cut[side],
+    });
     let is_partial = [0, 1].map(|side| is_open[side] || shaders[side].lacks_passes());
     let (found, unseen) = Default::default();
     let mut comparer = Comparer { shaders, differ, is_partial, found, unseen, last_equal: None };

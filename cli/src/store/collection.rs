@@ -64,6 +64,11 @@ impl Collection {
         }
     }
 
+    /// It is a run whose budget ran out.
+    pub fn is_cut(&self) -> bool {
+        self.run().is_some_and(|run| run.is_cut)
+    }
+
     /// Why compiles, or the ends of compiles, may be missing from it.
     pub fn shortfall(&self) -> Option<String> {
         let why = match self.run()? {

@@ -48,7 +48,7 @@ fn runs_to_compare(
 pub struct Sides {
     pub collections: [Collection; 2],
     /// Records that could not be read, so that either side may lack something.
-    pub damage: Warnings,
+    damage: Warnings,
 }
 
 impl Sides {
@@ -82,9 +82,8 @@ impl Sides {
         self.collections.each_ref().map(Collection::shaders)
     }
 
-    /// Why either side may lack compiles.
-    pub fn shortfalls(&self) -> Vec<String> {
-        let cut = self.collections.iter().filter_map(Collection::shortfall);
-        cut.chain(self.damage.iter().map(str::to_owned)).collect()
+    /// Both hold every compile that there has been. A run that still goes on may yet get more.
+    pub fn are_whole(&self) -> bool {
+        self.damage.is_empty() && !self.collections.iter().any(Collection::is_cut)
     }
 }
