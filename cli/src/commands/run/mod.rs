@@ -1,12 +1,11 @@
 //! `shaderdump run`.
 
-mod harvest;
 mod summary;
 
+use crate::experiment::harvest::Watch;
 use crate::experiment::launch::{CommandLine, Environment, SHARED_PREFIX, parse_prefix};
 use crate::term::{self, Out};
 use anyhow::{Context, Result};
-use harvest::Watch;
 use shaderdump::format::filter::{PassPattern, split_list};
 use shaderdump::format::layout;
 use std::path::PathBuf;

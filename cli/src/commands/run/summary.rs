@@ -1,6 +1,6 @@
 //! What `run` says when the command has ended.
 
-use super::harvest::Harvest;
+use crate::experiment::harvest::Harvest;
 use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES};
 use crate::store::failures::Liveness;
 use crate::store::{Run, Shader, Status, place_title};

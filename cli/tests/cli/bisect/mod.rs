@@ -1,0 +1,3 @@
+//! `shaderdump bisect`.
+
+mod command;
