@@ -51,6 +51,13 @@ enum Plant {
     Required,
 }
 
+/// What tells a second compile of one input from the first.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Twin {
+    Name,
+    Nothing,
+}
+
 #[derive(Parser)]
 struct Args {
     #[arg(default_value = "none")]
@@ -61,6 +68,12 @@ struct Args {
     /// The runs with the fault: split, sort, fold or dce, and 1 to 5
     #[arg(long, default_value = "fold:3", value_delimiter = ',')]
     pass: Vec<String>,
+    /// Compile each input once more, with the passes in reverse order and with no fault
+    #[arg(long)]
+    twin: Option<Twin>,
+    /// Two runs, such as split:2,dce:2: abort if the first has run and the second has not
+    #[arg(long, value_delimiter = ',')]
+    pair: Vec<String>,
     /// How many shaders to compile
     #[arg(long, default_value_t = 200)]
     count: usize,
@@ -99,35 +112,54 @@ impl Plant {
     }
 }
 
-/// Gives whether the result is right.
-fn compile(args: &Args, number: usize) -> bool {
-    let registry = if args.own_prefix_only { &OWN_PREFIX_ONLY } else { &SHARED };
-    let mut module = Module((0..6).map(|term| term * (number as i64 + 1)).collect());
-    let (name, expected) = (format!("shader{number:03}"), module.0.iter().sum::<i64>());
-    let is_planted = args.shader.contains(&number);
-
-    let sh = shader!(in registry, &name, text("src", &module.to_string()));
+/// Runs the passes, and gives the titles of those that ran.
+fn optimise(args: &Args, sh: &Shader, module: &mut Module, job: Job) -> Vec<String> {
     let passes = sh.passes(Printer::display("ir"));
-    pass!(passes, "lower", ir = &mut module, {
+    pass!(passes, "lower", ir = &mut *module, {
         ir.0.reverse();
-        if is_planted && args.plant == Plant::Required {
-            args.plant.strike(&sh, ir);
+        if job.is_planted && args.plant == Plant::Required {
+            args.plant.strike(sh, ir);
         }
     });
+    let (mut pipeline, mut ran) = (PIPELINE, Vec::new());
+    if job.twin.is_some() {
+        pipeline.reverse();
+    }
     for round in 1..=ROUNDS {
-        for (name, transform) in PIPELINE {
-            opt_pass!(passes, name, ir = &mut module, {
-                let before = ir.0.clone();
+        for (name, transform) in pipeline {
+            opt_pass!(passes, name, ir = &mut *module, {
+                let (title, before) = (format!("{name}:{round}"), ir.0.clone());
                 transform(&mut ir.0);
-                if is_planted
-                    && args.plant != Plant::Required
-                    && args.pass.contains(&format!("{name}:{round}"))
-                {
-                    args.plant.strike(&sh, ir);
+                if job.is_planted && args.plant != Plant::Required && args.pass.contains(&title) {
+                    args.plant.strike(sh, ir);
                 }
+                ran.push(title);
                 ir.0 != before
             });
         }
+    }
+    ran
+}
+
+/// One compile.
+#[derive(Clone, Copy)]
+struct Job {
+    number: usize,
+    is_planted: bool,
+    twin: Option<Twin>,
+}
+
+/// Gives whether the result is right.
+fn compile(args: &Args, job: Job) -> bool {
+    let registry = if args.own_prefix_only { &OWN_PREFIX_ONLY } else { &SHARED };
+    let mut module = Module((0..6).map(|term| term * (job.number as i64 + 1)).collect());
+    let stem = if job.twin == Some(Twin::Name) { "twin" } else { "shader" };
+    let (name, expected) = (format!("{stem}{:03}", job.number), module.0.iter().sum::<i64>());
+
+    let sh = shader!(in registry, &name, text("src", &module.to_string()));
+    let ran = optimise(args, &sh, &mut module, job);
+    if matches!(&args.pair[..], [first, second] if ran.contains(first) && !ran.contains(second)) {
+        std::process::abort();
     }
     let result: i64 = module.0.iter().sum();
     dump!(sh, DumpType::ISA_TEXT, "code", text("asm", &format!("ret {result}\n")));
@@ -138,6 +170,13 @@ fn compile(args: &Args, number: usize) -> bool {
     result == expected
 }
 
+/// Gives whether every result of this input is right.
+fn compile_all(args: &Args, number: usize) -> bool {
+    let first = Job { number, is_planted: args.shader.contains(&number), twin: None };
+    let twin = Job { is_planted: false, twin: args.twin, ..first };
+    compile(args, first) & (args.twin.is_none() || compile(args, twin))
+}
+
 fn main() -> ExitCode {
     let args = Args::parse();
     let (next, wrong) = (AtomicUsize::new(args.first), AtomicUsize::new(0));
@@ -146,7 +185,10 @@ fn main() -> ExitCode {
             scope.spawn(|| {
                 let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
                 let numbers = numbers.take_while(|number| *number < args.first + args.count);
-                wrong.fetch_add(numbers.filter(|number| !compile(&args, *number)).count(), Relaxed);
+                wrong.fetch_add(
+                    numbers.filter(|number| !compile_all(&args, *number)).count(),
+                    Relaxed,
+                );
             });
         }
     });

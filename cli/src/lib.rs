@@ -7,7 +7,7 @@ mod commands;
 
 pub mod pages;
 
-mod experiment;
+pub mod experiment;
 
 pub mod analysis;
 

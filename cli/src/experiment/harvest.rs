@@ -1,88 +1,156 @@
 //! Tells what one command wrote from what else is in the same folders.
+//!
+//! The command gets a `RUN_ID` of its own, which its child processes inherit, and which the library
+//! writes into every run and failure. A failure that was saved before is not saved again, but its
+//! record gets the id of the run in which it last recurred. If the user has set the id, it tells
+//! nothing, and all that appears or recurs in the meantime is taken to be the command's.
 
-use crate::experiment::launch::Environment;
-use crate::store::failures::{Failures, InFlight, SavedFailure};
-use crate::store::{Run, RunFiles, Warnings, place};
-use crate::term;
+use super::launch::Environment;
+use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure};
+use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
 use anyhow::Result;
 use shaderdump::format::layout;
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 pub struct Harvest {
     pub runs: Vec<Run>,
-    pub saved: Vec<SavedFailure>,
-    pub in_flight: Vec<InFlight>,
+    /// The failures that it saved or met again, and what its unfinished compiles left.
+    pub kept: Vec<Shader>,
+    /// For how long the compiles had run that were under way at the last look, by `.stage` file.
+    pub cut_short: HashMap<PathBuf, Option<u64>>,
+    pub warnings: Warnings,
+}
+
+impl Harvest {
+    pub fn dumped(&self) -> impl Iterator<Item = &Shader> {
+        self.runs.iter().flat_map(|run| &run.shaders)
+    }
+
+    /// Each compile that did not end well, once. The failure folder knows of shaders that were not
+    /// chosen for dumping, and the index knows of those that found no room there.
+    pub fn troubles(&self) -> Vec<&Shader> {
+        let whole_runs = self.runs.iter().map(|run| (run.is_cut, &run.shaders));
+        let indexed = whole_runs.flat_map(|(is_cut, shaders)| {
+            // A compile whose end the budget cut off may have ended well.
+            shaders.iter().filter(move |shader| !is_cut || shader.status == Status::Failed)
+        });
+        let in_flight = self.kept.iter().filter(|shader| shader.in_flight().is_some());
+        let left: HashSet<_> = in_flight.map(|shader| (&shader.name, shader.hash)).collect();
+        let indexed = indexed.filter(|shader| match shader.status {
+            Status::Ok => false,
+            Status::Failed => true,
+            _ => !left.contains(&(&shader.name, shader.hash)),
+        });
+        // A saved failure stands for every variant that fails alike.
+        let mut seen = HashSet::new();
+        let is_new = |shader: &&Shader| {
+            let variant = shader.variant.as_ref().filter(|_| shader.failure.is_none());
+            seen.insert((shader.name.clone(), shader.hash, variant.cloned(), shader.ending()))
+        };
+        self.kept.iter().chain(indexed).filter(is_new).collect()
+    }
 }
 
 pub struct Watch {
-    bases: Vec<PathBuf>,
+    base: PathBuf,
     failure_folders: Vec<PathBuf>,
-    before: HashSet<PathBuf>,
     /// The `RUN_ID` of this command's runs and failures. `None` if the user set their own.
     mark: Option<String>,
+    /// Without a mark: what was there at the start, and for a failure when it had last recurred.
+    before: HashMap<PathBuf, Option<String>>,
+    cut_short: HashMap<PathBuf, Option<u64>>,
+}
+
+/// No other command has it, even in a container where each one gets the same pid.
+fn new_mark() -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("run-{}-{:x}", std::process::id(), now.as_nanos())
 }
 
 impl Watch {
     pub fn begin(environment: &mut Environment) -> Result<Self> {
-        // Child processes inherit it, and commands that run at the same time do not.
-        let mark =
-            (!environment.mentions("RUN_ID")?).then(|| format!("run-{}", std::process::id()));
+        let mark = (!environment.mentions("RUN_ID")).then(new_mark);
         if let Some(mark) = &mark {
             environment.set("RUN_ID", mark);
         }
-        let mut watch = Self {
-            bases: vec![environment.base()?],
-            failure_folders: Vec::from_iter(environment.folder("FAIL_DUMP_PATH")?),
-            before: HashSet::new(),
-            mark,
-        };
-        let (runs, found) = watch.look()?;
-        watch.before.extend(runs.iter().map(RunFiles::path));
-        watch.before.extend(found.failures.into_iter().map(|saved| saved.folder));
-        watch.before.extend(found.in_flight.into_iter().map(|compile| compile.stage_file));
+        let settings = environment.settings();
+        let sections = settings.sections();
+        let folders = sections.iter().chain([&settings]).filter_map(|it| it.fail_dump_path());
+        let failure_folders = folders.map(Path::to_owned).collect();
+        let (before, cut_short) = Default::default();
+        let mut watch = Self { base: environment.base(), failure_folders, mark, before, cut_short };
+        if watch.mark.is_none() {
+            let runs = watch.runs(&mut Warnings::default())?;
+            let Failures { failures, in_flight, .. } = watch.failures(&mut Warnings::default())?;
+            watch.before.extend(runs.iter().map(|run| (run.path(), None)));
+            watch.before.extend(failures.into_iter().map(|it| (it.folder, it.record.last_time)));
+            watch.before.extend(in_flight.into_iter().map(|it| (it.stage_file, None)));
+        }
         Ok(watch)
     }
 
-    /// What is in the folders, and in those that stand in when they cannot be written.
-    fn look(&self) -> Result<(Vec<RunFiles>, Failures)> {
-        let temp = Some(layout::temp_fallback()).filter(|temp| layout::is_private(temp));
-        let existing = |folders: &[PathBuf], fallback: Option<PathBuf>| {
-            let mut folders: Vec<_> = folders.iter().cloned().chain(fallback).collect();
-            folders.dedup();
-            folders.into_iter().filter(|folder| folder.read_dir().is_ok())
-        };
-        let mut warnings = Warnings::default();
-        let (mut runs, mut all) = (Vec::new(), Failures::default());
-        for base in existing(&self.bases, temp.clone()) {
-            runs.extend(place::runs_in(&base, &mut warnings)?);
+    fn runs(&self, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+        let mut runs = Vec::new();
+        for base in readable(std::slice::from_ref(&self.base), Path::new("")) {
+            runs.extend(place::runs_in(&base, warnings)?);
         }
-        for folder in
-            existing(&self.failure_folders, temp.map(|temp| temp.join(layout::FALLBACK_FAILURES)))
-        {
-            let found = Failures::open(&folder, &mut warnings)?;
+        Ok(runs)
+    }
+
+    fn failures(&self, warnings: &mut Warnings) -> Result<Failures> {
+        let mut all = Failures::default();
+        for folder in readable(&self.failure_folders, Path::new(layout::FALLBACK_FAILURES)) {
+            let found = Failures::open(&folder, warnings)?;
             all.failures.extend(found.failures);
             all.in_flight.extend(found.in_flight);
         }
-        warnings.iter().for_each(term::warn);
-        Ok((runs, all))
+        Ok(all)
+    }
+
+    fn made(&self, path: &Path, id: Option<&String>) -> bool {
+        self.mark.as_ref().map_or_else(|| !self.before.contains_key(path), |mark| id == Some(mark))
+    }
+
+    fn began(&self, compile: &InFlight) -> bool {
+        self.made(&compile.stage_file, compile.record.run_id.as_ref())
+    }
+
+    fn met(&self, SavedFailure { folder, record }: &SavedFailure) -> bool {
+        let has_recurred = match &self.mark {
+            Some(_) => record.last_run_id == self.mark,
+            None => self.before.get(folder) != Some(&record.last_time),
+        };
+        has_recurred || self.made(folder, record.run_id.as_ref())
+    }
+
+    /// Notes what is being compiled, for a command that is about to be ended. Afterwards those
+    /// compiles look just like any that crashed earlier.
+    pub fn last_look(&mut self) {
+        // The same trouble will be met and reported by `finish`.
+        let found = self.failures(&mut Warnings::default()).unwrap_or_default();
+        let live = found.in_flight.into_iter().filter(|it| it.state == Liveness::Running);
+        self.cut_short = live.map(|compile| (compile.stage_file, compile.running_ns)).collect();
     }
 
     pub fn finish(self) -> Result<Harvest> {
-        let (runs, found) = self.look()?;
-        let is_ours = |path: &PathBuf, id: Option<&String>| {
-            !self.before.contains(path) && (self.mark.is_none() || id == self.mark.as_ref())
-        };
-        let ours =
-            runs.into_iter().filter(|run| is_ours(&run.path(), run.record.settings.get("RUN_ID")));
         let (mut runs, mut warnings) = (Vec::new(), Warnings::default());
-        for run in ours {
-            runs.extend(warnings.unless_damaged(run.load())?);
+        for run in self.runs(&mut warnings)? {
+            if self.made(&run.path(), run.record.settings.get("RUN_ID")) {
+                runs.extend(warnings.unless_damaged(run.load())?);
+            }
         }
-        warnings.iter().for_each(term::warn);
-        let (mut saved, mut in_flight) = (found.failures, found.in_flight);
-        saved.retain(|saved| is_ours(&saved.folder, saved.record.run_id.as_ref()));
-        in_flight.retain(|compile| is_ours(&compile.stage_file, compile.record.run_id.as_ref()));
-        Ok(Harvest { runs, saved, in_flight })
+        let mut found = self.failures(&mut warnings)?;
+        found.failures.retain(|saved| self.met(saved));
+        found.in_flight.retain(|compile| self.began(compile));
+        Ok(Harvest { runs, kept: found.into_shaders(), cut_short: self.cut_short, warnings })
     }
+}
+
+/// Those that exist of `folders`, and of the one that stands in when they cannot be written.
+fn readable(folders: &[PathBuf], under_fallback: &Path) -> BTreeSet<PathBuf> {
+    let temp = Some(layout::temp_fallback()).filter(|temp| layout::is_private(temp));
+    let all = folders.iter().cloned().chain(temp.map(|temp| temp.join(under_fallback)));
+    all.filter(|folder| folder.read_dir().is_ok()).collect()
 }

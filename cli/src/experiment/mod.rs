@@ -1,4 +1,9 @@
 //! Running a user's command, and searching by its results.
 
+// Each group imports only from the groups below it.
+pub mod bisect;
 pub mod harvest;
+
 pub mod launch;
+pub mod narrow;
+pub mod trials;

@@ -1,16 +1,17 @@
-//! What a search comes to, as JSON and in words.
+//! What `bisect --json` prints. The words for people are made of the same record.
 
-use crate::analysis::diff;
-use crate::experiment::launch::{Ending, SILENCE_CAUSES};
-use crate::term::{BOLD, DIM, GREEN, YELLOW, block, one_line};
+use crate::experiment::bisect::{
+    Conviction, Cure, Doubt, Effect, Evidence, Finding, Lab, Left, Pass,
+};
+use crate::experiment::launch::{CommandLine, Ending, list};
+use anyhow::Result;
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
-use shaderdump::internal::text::command_line;
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::path::PathBuf;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct Bisection {
     #[serde(flatten)]
     pub verdict: Verdict,
     /// How often the command ran.
@@ -26,18 +27,26 @@ pub enum Verdict {
     NotInstrumented { ending: Ending, shaders: Option<String>, output: String },
     FailsWithAllOff { ending: Ending, shaders: Option<String>, output: String },
     Cached,
-    Unstable,
+    Unstable { ending: Ending, why: String, left: Range },
+    Inconclusive { ending: Ending, why: String, other_endings: Vec<Ending>, left: Range },
 }
 
 #[derive(Serialize)]
 pub struct Culprit {
     pub shader: String,
     pub hash: Hash,
-    /// `name:N`.
+    /// The compiles that ran the pass: several if no setting tells them apart.
+    pub compiles: Vec<String>,
+    /// `name:N` or `name:N@part`, and without the number if `raced`.
     pub pass: String,
-    /// Among the shader's optional passes, from 1.
-    pub position: usize,
+    pub part: Option<String>,
+    /// Among the optional passes of the shader or the part, from 1.
+    pub position: Option<usize>,
+    pub raced: bool,
     pub ending: Ending,
+    /// How often the command ran with the pass and without it, once it was suspected.
+    pub repeats: u32,
+    pub flaky: bool,
     #[serde(flatten)]
     pub effect: Effect,
     /// What the compile failed with, if it did.
@@ -45,123 +54,110 @@ pub struct Culprit {
     /// The variables that skip the pass, and the command with them.
     pub settings: BTreeMap<String, String>,
     pub command: String,
+    pub skips: Skips,
     pub cure: Cure,
     pub dumps: Option<String>,
 }
 
-/// What the pass did to the IR.
-#[derive(Serialize)]
-#[serde(tag = "effect", rename_all = "snake_case")]
-pub enum Effect {
-    Changed { diff: String },
-    Unchanged,
-    NeverReturned,
-    NotDumped,
-}
-
-/// Whether skipping the pass made the command good, or what else is to blame.
+/// How much the printed setting had to skip.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cure {
-    Confirmed,
-    OtherPasses,
-    OtherShaders,
+pub enum Skips {
+    TheRun,
+    EveryRun,
+    EveryShader,
 }
 
-impl Report {
-    pub fn write(&self, out: &mut impl Write, diff_lines: usize) -> io::Result<()> {
-        let (ending, shaders, output) = match &self.verdict {
-            Verdict::Found(culprit) => return culprit.write(out, self.runs, diff_lines),
-            Verdict::Passes => {
-                return writeln!(out, "The command passes as it is, so there is nothing to find.");
-            }
-            Verdict::Cached => {
-                return writeln!(
-                    out,
-                    "The command compiled shaders on its first run and none on its second.\nSwitch its shader cache off, or make it rebuild each time."
-                );
-            }
-            Verdict::Unstable => {
-                return writeln!(
-                    out,
-                    "The runs contradict each other: the command does not fail every time, or its shaders differ\nbetween runs. Make it repeatable, or have it try several times and fail if any try does."
-                );
-            }
-            Verdict::NotInstrumented { ending, shaders, output } => {
-                writeln!(
-                    out,
-                    "The command {ending}, but no instrumented compiler began a shader. The possible causes:\n{SILENCE_CAUSES}"
-                )?;
-                (ending, shaders, output)
-            }
-            Verdict::FailsWithAllOff { ending, shaders, output } => {
-                writeln!(
-                    out,
-                    "The command {ending} with all optional passes off, so no optional pass can be singled out.\nLook at the required passes and the input: `shaderdump run` dumps them."
-                )?;
-                (ending, shaders, output)
-            }
-        };
-        if let Some(shaders) = shaders {
-            writeln!(
-                out,
-                "Only the shaders that SHADERS={} chooses were tried.",
-                one_line(shaders)
-            )?;
+/// Where the guilty pass can still be.
+#[derive(Serialize)]
+pub struct Range {
+    pub shaders: Vec<Candidate>,
+    /// Empty if it can be any of theirs.
+    pub passes: Vec<String>,
+    /// Skipping this one of them is enough, though it need not be at fault.
+    pub avoided_by: Option<String>,
+    pub raced: bool,
+}
+
+#[derive(Serialize)]
+pub struct Candidate {
+    pub name: String,
+    pub hash: Hash,
+}
+
+impl From<Left> for Range {
+    fn from(Left { targets, passes, avoided_by, raced }: Left) -> Self {
+        let shaders = targets.into_iter().map(|it| Candidate { name: it.name, hash: it.hash });
+        Self {
+            shaders: shaders.collect(),
+            passes: passes.iter().map(Pass::title).collect(),
+            avoided_by: avoided_by.as_ref().map(Pass::title),
+            raced,
         }
-        if *ending == Ending::TimedOut {
-            writeln!(out, "If it is only slow, raise --timeout.")?;
-        }
-        if !output.trim().is_empty() {
-            writeln!(out, "\nIts output ends:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
-        }
-        Ok(())
+    }
+}
+
+impl Verdict {
+    /// A guilty pass is dumped into `base` on the way.
+    pub fn of(
+        finding: Finding,
+        lab: &mut Lab<'_>,
+        command: &CommandLine,
+        base: PathBuf,
+    ) -> Result<Self> {
+        let shaders = Some(list(lab.user.settings().shaders())).filter(|list| !list.is_empty());
+        let output = lab.output.clone();
+        Ok(match finding {
+            Finding::Found(found) => {
+                let evidence = Evidence::gather(lab, &found, base)?;
+                Self::Found(Box::new(Culprit::new(*found, evidence, lab, command)))
+            }
+            Finding::Passes => Self::Passes,
+            Finding::Cached => Self::Cached,
+            Finding::NotInstrumented(ending) => Self::NotInstrumented { ending, shaders, output },
+            Finding::FailsWithAllOff(ending) => Self::FailsWithAllOff { ending, shaders, output },
+            Finding::CannotTell { ending, doubt, left } => {
+                let (why, left) = (doubt.to_string(), left.into());
+                match doubt {
+                    Doubt::Unstable(_) => Self::Unstable { ending, why, left },
+                    Doubt::OtherEndings(other_endings) => {
+                        Self::Inconclusive { ending, why, other_endings, left }
+                    }
+                }
+            }
+        })
     }
 }
 
 impl Culprit {
-    fn write(&self, out: &mut impl Write, runs: u64, diff_lines: usize) -> io::Result<()> {
-        let Self { hash, position, ending, .. } = self;
-        let (shader, pass) = (one_line(&self.shader), one_line(&self.pass));
-        writeln!(out, "Shader: {BOLD}{shader}{BOLD:#} ({hash})")?;
-        writeln!(out, "Pass:   {BOLD}{pass}{BOLD:#} (optional pass {position} of this shader)")?;
-        writeln!(
-            out,
-            "The command is good until this pass runs, and then it {ending}. Found in {runs} runs.\n"
-        )?;
-        match &self.effect {
-            Effect::Changed { diff } => diff::write(out, diff, diff_lines)?,
-            Effect::Unchanged => writeln!(
-                out,
-                "The printed IR is the same after the pass: it changes something that is not printed."
-            )?,
-            Effect::NeverReturned => writeln!(
-                out,
-                "The pass never returned, so there is no diff. The shader's last dump is the IR that it was given."
-            )?,
-            Effect::NotDumped => {
-                writeln!(out, "The IR around the pass was not dumped, so there is no diff.")?
-            }
+    fn new(found: Conviction, evidence: Evidence, lab: &Lab<'_>, command: &CommandLine) -> Self {
+        let Conviction { target, pass, position, ending, repeats, is_flaky, remedy, cure, .. } =
+            found;
+        let Evidence { compiles, effect, error, dumps } = evidence;
+        let settings = lab.settings_of(&remedy).into_iter();
+        let variables: Vec<_> = settings.map(|(key, value)| (lab.user.name(key), value)).collect();
+        Self {
+            shader: compiles.first().cloned().unwrap_or(target.name),
+            hash: target.hash,
+            compiles,
+            pass: pass.title(),
+            part: pass.named_part().map(str::to_owned),
+            position,
+            raced: pass.run.is_none(),
+            ending,
+            repeats,
+            flaky: is_flaky,
+            effect,
+            error,
+            command: command.typed(&variables),
+            settings: variables.into_iter().collect(),
+            skips: match remedy.shader {
+                None => Skips::EveryShader,
+                Some(_) if remedy.skip.run.is_none() => Skips::EveryRun,
+                Some(_) => Skips::TheRun,
+            },
+            cure,
+            dumps: dumps.map(|path| path.display().to_string()),
         }
-        if let Some(error) = &self.error {
-            writeln!(out, "The compile fails: {}", block(error))?;
-        }
-        let (style, words) = match self.cure {
-            Cure::Confirmed => (GREEN, "This avoids it, as a run confirmed:"),
-            Cure::OtherPasses => (
-                YELLOW,
-                "This skips it, but is not enough: other passes of this shader also break the command, or need this one:",
-            ),
-            Cure::OtherShaders => (
-                YELLOW,
-                "This skips it, but is not enough: the command also fails with all of this shader's optional passes off,\nso other shaders are broken too:",
-            ),
-        };
-        writeln!(out, "\n{style}{words}{style:#}\n  {}", self.command)?;
-        if let Some(dumps) = &self.dumps {
-            let list = command_line(&[], &["shaderdump".into(), "list".into(), dumps.clone()]);
-            writeln!(out, "The dumps are kept in {}:\n  {list}", one_line(dumps))?;
-        }
-        Ok(())
     }
 }

@@ -1,15 +1,19 @@
 //! `shaderdump run`.
 
 mod summary;
+mod troubles;
 
 use crate::experiment::harvest::Watch;
-use crate::experiment::launch::{CommandLine, Environment, SHARED_PREFIX, parse_prefix};
+use crate::experiment::launch::{
+    CommandLine, Environment, SHARED_PREFIX, parse_prefix, parse_timeout,
+};
 use crate::term::{self, Out};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use shaderdump::format::filter::{PassPattern, split_list};
 use shaderdump::format::layout;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 /// Run a command with dumping on, then say what was dumped and what failed
 ///
@@ -53,6 +57,9 @@ pub struct Args {
     /// Label for the run's statistics
     #[arg(long, value_name = "LABEL")]
     corpus: Option<String>,
+    /// End the command, and all that it started, after this long; the exit code is then 124
+    #[arg(short, long, value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
     /// The compiler's own prefix for its variables
     #[arg(long, default_value = SHARED_PREFIX, value_parser = parse_prefix)]
     prefix: String,
@@ -100,36 +107,43 @@ impl Args {
                 environment.set(key, path);
             }
         }
-        for (key, _) in paths {
-            // The command may change its working folder before it starts the compiler.
-            if let Some(path) =
-                environment.folder(key)?.filter(|_| environment.variable(key).is_some())
-            {
-                let absolute = std::path::absolute(&path)
-                    .with_context(|| format!("cannot use {}", path.display()))?;
-                environment.set(key, absolute);
+        // A settings file that cannot be read is an error here, where the library would go on.
+        environment.config()?;
+        // The command may change its working folder before it starts the compiler.
+        let settings = environment.settings();
+        let absolute = [
+            ("DIR", settings.base_folder()),
+            ("FAIL_DUMP_PATH", settings.fail_dump_path().map(Path::to_owned)),
+            ("OVERRIDE_PATH", settings.override_path()),
+            ("CONFIG", settings.config().map(Path::to_owned)),
+        ];
+        for (key, path) in absolute {
+            if let Some(path) = path.filter(|_| environment.has_variable(key)) {
+                environment.set(key, path);
             }
         }
-        if !environment.mentions("DUMP")? && !environment.mentions("FLAGS")? {
+        if !environment.mentions("DUMP") && !environment.mentions("FLAGS") {
             environment.set("DUMP", "all");
         }
-        if !environment.mentions("FAIL_DUMP_PATH")? {
-            environment.set("FAIL_DUMP_PATH", environment.base()?.join(layout::FALLBACK_FAILURES));
+        if !environment.mentions("FAIL_DUMP_PATH") {
+            environment.set("FAIL_DUMP_PATH", environment.base().join(layout::FALLBACK_FAILURES));
         }
         Ok(environment)
     }
 
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
-        let watch = Watch::begin(&mut environment)?;
-        let ending = self.command.run_attached(&environment)?;
+        let mut watch = Watch::begin(&mut environment)?;
+        let stopped =
+            self.command.run_attached(&environment, self.timeout, || watch.last_look())?;
         // Trouble with the summary must not hide the command's exit code.
         let summarised = watch.finish().and_then(|harvest| {
-            summary::write(&mut anstream::stderr(), &harvest, &environment, ending)
+            harvest.warnings.iter().for_each(term::warn);
+            summary::write(&mut anstream::stderr(), &harvest, &environment, stopped)
         });
         if let Err(error) = summarised {
             term::warn(format_args!("{error:#}"));
         }
-        Ok(ending.pass_on())
+        Ok(stopped.ending().pass_on())
     }
 }

@@ -1,13 +1,12 @@
 //! What `run` says when the command has ended.
 
+use super::troubles;
 use crate::experiment::harvest::Harvest;
-use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES};
-use crate::store::failures::Liveness;
-use crate::store::{Run, Shader, Status, place_title};
+use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES, Stopped, list};
+use crate::store::{Run, Shader};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
 use shaderdump::internal::text::{self, units};
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 
@@ -18,34 +17,44 @@ pub fn write(
     out: &mut impl Write,
     harvest: &Harvest,
     environment: &Environment,
-    ending: Ending,
+    stopped: Stopped,
 ) -> Result<()> {
-    if !ending.is_good() {
-        writeln!(out, "{BOLD}The command {ending}.{BOLD:#}")?;
+    match stopped {
+        Stopped::Ended(ending) if ending.is_good() => {}
+        Stopped::Ended(Ending::TimedOut) => {
+            writeln!(out, "{BOLD}The command timed out, and was killed.{BOLD:#}")?;
+        }
+        Stopped::Ended(ending) => writeln!(out, "{BOLD}The command {ending}.{BOLD:#}")?,
+        Stopped::Interrupted(signal) => {
+            writeln!(out, "{BOLD}The command was ended on signal {signal}.{BOLD:#}")?;
+        }
     }
     if harvest.runs.is_empty() {
         explain_silence(out, harvest, environment)?;
     }
     write_some(out, harvest.runs.iter().map(describe_run).collect())?;
-    let troubles = troubles(harvest);
+    let troubles = harvest.troubles();
     if !troubles.is_empty() {
         writeln!(out, "{RED}{} did not compile:{RED:#}", counted(troubles.len(), "shader"))?;
-        write_some(out, troubles.into_iter().map(|line| format!("  {line}")).collect())?;
+        let lines = troubles::lines(&troubles, &harvest.cut_short, stopped);
+        write_some(out, lines.iter().map(|line| format!("  {line}")).collect())?;
     }
-    let saved = harvest.saved.iter().map(|saved| saved.folder.as_path());
-    let left = harvest.in_flight.iter().map(|compile| compile.stage_file.as_path());
-    let again = shaders(harvest).filter_map(|shader| shader.failure.as_ref()?.folder.as_deref());
-    let failure_folder = saved.chain(left).chain(again.map(Path::new)).find_map(Path::parent);
+    let is_open = |shader: &&Shader| shader.failure.is_none();
+    if stopped.is_cut_short() && !troubles.iter().any(is_open) && !harvest.runs.is_empty() {
+        writeln!(out, "No shader was being compiled then, of those that the settings show.")?;
+    }
+    let kept_at = |shader: &&'_ Shader| {
+        let saved = shader.failure.as_ref().and_then(|failed| failed.folder.as_deref());
+        let path = shader.in_flight().map(|it| it.stage_file.as_path()).or(saved.map(Path::new));
+        path?.parent().map(Path::to_owned)
+    };
+    let failure_folder = troubles.iter().find_map(kept_at);
     let run = harvest.runs.last().map(|run| run.files.path());
-    for folder in failure_folder.into_iter().chain(run.as_deref()) {
+    for folder in failure_folder.into_iter().chain(run) {
         let words = ["shaderdump".to_owned(), "list".to_owned(), folder.display().to_string()];
         writeln!(out, "Next: {BOLD}{}{BOLD:#}", text::command_line(&[], &words))?;
     }
     Ok(())
-}
-
-fn shaders(harvest: &Harvest) -> impl Iterator<Item = &Shader> {
-    harvest.runs.iter().flat_map(|run| &run.shaders)
 }
 
 fn write_some(out: &mut impl Write, lines: Vec<String>) -> Result<()> {
@@ -74,64 +83,20 @@ fn describe_run(run: &Run) -> String {
     )
 }
 
-/// The index knows of failures that were saved before; the failure folder, of shaders not chosen.
-fn troubles(harvest: &Harvest) -> BTreeSet<String> {
-    let failed = |name: &str, place: &str, error: &str| {
-        format!("{name} failed in {place}: {}", text::excerpt(error))
-    };
-    let mut lines = BTreeSet::new();
-    for shader in shaders(harvest) {
-        lines
-            .extend(shader.failure.as_ref().map(|f| failed(&shader.title(), &f.place(), &f.error)));
-    }
-    let indexed: BTreeSet<_> =
-        shaders(harvest).filter(|s| s.failure.is_some()).map(|s| (&s.name, s.hash)).collect();
-    for record in harvest.saved.iter().map(|saved| &saved.record) {
-        if !indexed.contains(&(&record.name, record.hash)) {
-            lines.insert(failed(
-                &record.name,
-                &place_title(&record.stage, record.run, record.part.as_deref()),
-                &record.errors.join(": "),
-            ));
-        }
-    }
-    for compile in &harvest.in_flight {
-        let (state, death) = match compile.state {
-            Liveness::Crashed => ("was in", " when its process died"),
-            Liveness::Running => ("is still in", ""),
-            Liveness::Unknown => ("was last seen in", ""),
-        };
-        lines.insert(format!(
-            "{} {state} {}{death}",
-            compile.record.name,
-            place_title(&compile.stage, None, None)
-        ));
-    }
-    for shader in harvest.runs.iter().filter(|run| !run.is_cut).flat_map(|run| &run.shaders) {
-        let is_listed =
-            || harvest.in_flight.iter().any(|compile| compile.record.hash == shader.hash);
-        if shader.status == Status::Unfinished && !is_listed() {
-            lines.insert(format!("{} was unfinished when its process died", shader.title()));
-        }
-    }
-    lines
-}
-
 fn explain_silence(
     out: &mut impl Write,
     harvest: &Harvest,
     environment: &Environment,
 ) -> Result<()> {
     writeln!(out, "{BOLD}Nothing was dumped.{BOLD:#} The possible causes:")?;
-    let setting =
-        |key| anyhow::Ok(environment.setting(key)?.map(|value| value.display().to_string()));
-    if let Some(shaders) = setting("SHADERS")? {
-        writeln!(out, "  - SHADERS={} matched no shader.", one_line(&shaders))?;
+    let settings = environment.settings();
+    if !settings.shaders().is_empty() {
+        writeln!(out, "  - SHADERS={} matched no shader.", one_line(&list(settings.shaders())))?;
     }
-    if setting("DUMP")?.is_none_or(|dump| dump != "all") {
+    if settings.typed().get("DUMP").is_none_or(|dump| !dump.starts_with("all:file")) {
         writeln!(out, "  - The dump types and flags ask for no file: try --dump all.")?;
     }
-    if harvest.saved.is_empty() && harvest.in_flight.is_empty() {
+    if harvest.kept.is_empty() {
         writeln!(out, "{SILENCE_CAUSES}")?;
     } else {
         writeln!(

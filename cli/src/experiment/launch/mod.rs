@@ -1,10 +1,18 @@
 //! Starting a user's command with settings, and stopping it.
 
+mod ending;
 mod environment;
+#[cfg(unix)]
+mod family;
+mod interrupt;
 mod process;
+mod tree;
 
-pub use environment::{Environment, SHARED_PREFIX, parse_prefix};
-pub use process::{CommandLine, Ending, Interrupt, Interrupted};
+pub use ending::Ending;
+pub use environment::{Environment, MAX_CONFIG_BYTES, list, parse_prefix};
+pub use interrupt::{Interrupt, Interrupted};
+pub use process::{CommandLine, Stopped, parse_timeout};
+pub use shaderdump::internal::settings::SHARED_PREFIX;
 
 /// Why a command may leave no run, and what to do about each cause.
 pub const SILENCE_CAUSES: &str = "  \

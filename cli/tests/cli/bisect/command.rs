@@ -37,8 +37,8 @@ fn names_one_run_of_one_pass_among_200_shaders_in_few_runs() {
         "fold:3",
         "confirmed",
     );
-    // 8 halvings of 200 shaders, 5 of 20 passes, and 5 runs to set out and to confirm.
-    assert!(report["runs"].as_u64().unwrap() <= 18, "{report}");
+    // 8 halvings of 200 shaders, 5 of 20 passes, 4 runs at the ends, 9 repeats and the dump.
+    assert!(report["runs"].as_u64().unwrap() <= 27, "{report}");
     assert!(report["diff"].as_str().unwrap().contains("\n+add 1000000"), "{report}");
     assert!(std::path::Path::new(report["dumps"].as_str().unwrap()).join("run.json").is_file());
     assert_eq!(scratch.path("").read_dir().unwrap().count(), 1, "only the kept dumps are left");
@@ -88,7 +88,7 @@ fn names_a_pass_that_crashes() {
 
 #[test]
 fn names_a_pass_that_hangs() {
-    let ran = bisect("--json --timeout 2", "hang --count 1 --shader 0 --pass split:1");
+    let ran = bisect("--json --timeout 2 --repeat 1", "hang --count 1 --shader 0 --pass split:1");
     assert_eq!(found(ran, "shader000", "split:1", "confirmed")["ending"], "timed_out");
 }
 
@@ -100,8 +100,48 @@ fn says_when_the_skip_is_not_enough() {
         "sort:1",
         "other_passes",
     );
-    bisect("", "wrong --count 4 --shader 1,2")
-        .expect(0, &["fold:3", "not enough", "other shaders"]);
+    bisect("", "wrong --count 4 --shader 1,2 --pass sort:1,dce:4")
+        .expect(0, &["sort:1", "not enough", "other shaders"]);
+}
+
+#[test]
+fn offers_to_skip_every_run_of_a_pass_that_breaks_more() {
+    let report = Ran::of(&mut command(&Scratch::new(), "--json", "wrong --count 4 --shader 1,2"));
+    let report = report.expect(0, &[]).json();
+    assert_eq!([&report["cure"], &report["skips"]], ["confirmed", "every_shader"]);
+    assert_eq!(report["settings"], json!({ "SHADERDUMP_SKIP": "fold" }));
+    bisect("", "wrong --count 4 --shader 2 --pass fold:2,fold:4")
+        .expect(0, &["fold:2", "every run of the pass in this shader", "SHADERDUMP_SKIP=fold "]);
+}
+
+#[test]
+fn tells_apart_compiles_of_one_input() {
+    let arguments = |twin: &str| format!("wrong --count 3 --shader 1 --twin {twin}");
+    let named = found(bisect("--json", &arguments("name")), "shader001", "fold:3", "confirmed");
+    let chosen = format!("shader001-{}", named["hash"].as_str().unwrap());
+    assert_eq!(named["settings"]["SHADERDUMP_SHADERS"], chosen);
+    // The limit that lets the fault in also lets the twin's `sort:3` in.
+    let alike = found(bisect("--json", &arguments("nothing")), "shader001", "fold:3", "confirmed");
+    assert!(alike["diff"].as_str().unwrap().contains("+add 1000000"), "{alike}");
+}
+
+#[test]
+fn goes_round_a_cut_that_aborts_or_gives_the_range() {
+    let arguments =
+        |pass: &str| format!("wrong --count 2 --shader 1 --pair sort:2,split:4 --pass {pass}");
+    found(bisect("--json", &arguments("dce:4")), "shader001", "dce:4", "confirmed");
+    let report = bisect("--json", &arguments("split:4")).expect(1, &[]).json();
+    assert_eq!(
+        [&report["verdict"], &report["left"]["shaders"][0]["name"]],
+        ["inconclusive", "shader001"]
+    );
+    assert_eq!(report["left"]["passes"].as_array().unwrap().len(), 8);
+    bisect("", &arguments("sort:2")).expect(
+        1,
+        &["Cannot tell", "8 passes (sort:2, ", "split:4)", "Without sort:2", "--any-failure"],
+    );
+    let any = bisect("--json --any-failure", &arguments("dce:4")).expect(0, &[]).json();
+    assert_eq!(any["pass"], "sort:2");
 }
 
 #[test]
@@ -164,7 +204,19 @@ fn searches_across_processes() {
 #[test]
 fn blames_no_pass_for_a_command_that_fails_once() {
     let once = r#""$0" --count 2; test -e seen || { touch seen; exit 1; }"#;
-    Ran::of(&mut script(&Scratch::new(), &[], once)).expect(1, &["unstable"]);
+    let report = Ran::of(&mut script(&Scratch::new(), &[], once)).expect(1, &[]).json();
+    assert_eq!(report["verdict"], "unstable");
+    assert!(report["why"].as_str().unwrap().contains("contradict"), "{report}");
+    assert!(!report["left"]["shaders"].as_array().unwrap().is_empty(), "{report}");
+}
+
+#[cfg(unix)]
+#[test]
+fn finds_the_pass_of_a_command_that_misses_its_fault_now_and_then() {
+    let flaky = r#""$0" wrong --count 1 --shader 0 --pass split:1 && exit
+        echo >>failures; test $(($(wc -l <failures) % 6)) = 3"#;
+    let ran = Ran::of(&mut script(&Scratch::new(), &[], flaky));
+    assert_eq!(found(ran, "shader000", "split:1", "confirmed")["flaky"], true);
 }
 
 #[cfg(unix)]
