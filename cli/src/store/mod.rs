@@ -22,6 +22,7 @@ pub mod select;
 mod shader;
 mod sides;
 mod step;
+pub mod sweep;
 mod warnings;
 
 pub use collection::Collection;

@@ -1,15 +1,10 @@
 //! `shaderdump clean`.
 
-mod crashes;
-mod failures;
-mod item;
-mod runs;
-
 use super::reading;
+use crate::store::sweep::{Item, crashes, failures, runs};
 use crate::store::{Warnings, place};
 use crate::term::{self, Out, PLAIN, Table, counted, one_line};
 use anyhow::{Result, ensure};
-use item::Item;
 use shaderdump::internal::text::units;
 use std::io::Write;
 use std::path::{Path, PathBuf};
