@@ -24,12 +24,6 @@ pub enum Presence {
     Unknown,
 }
 
-impl Presence {
-    pub fn may_be_alive(self) -> bool {
-        self != Self::Gone
-    }
-}
-
 /// What a file says of the process that wrote it.
 #[derive(Clone, Copy, Debug)]
 pub struct Writer {

@@ -1,8 +1,9 @@
 //! The files of GPU crashes.
 
-use super::item::Item;
+use super::item::{Item, ItemKind};
 use crate::store::crashes::{SavedCrash, crashes_in};
-use crate::store::{Warnings, files};
+use crate::store::files;
+use crate::store::warnings::Warnings;
 use anyhow::Result;
 use shaderdump::format::crash::{CRASH_RECORD, CRASH_TEXT};
 use std::path::Path;
@@ -12,7 +13,7 @@ pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
 }
 
 fn item(SavedCrash { folder, record }: &SavedCrash) -> Result<Item> {
-    let mut item = Item::new("GPU crash", folder.clone());
+    let mut item = Item::new(ItemKind::GpuCrash, folder.clone());
     let products = record.shaders.iter().flat_map(|shader| &shader.files);
     products
         .clone()

@@ -1,25 +1,82 @@
 //! Files that are kept or removed together.
 
 use crate::store::files;
+use crate::store::liveness::{Presence, Writer};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use shaderdump::format::layout;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::SystemTime;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemKind {
+    Run,
+    Failure,
+    /// One that has not ended.
+    Compile,
+    Crash,
+    /// What `fail_reuse_files` keeps between two compiles.
+    Idle,
+    Temp,
+    #[serde(rename = "GPU crash")]
+    GpuCrash,
+}
+
+impl ItemKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Failure => "failure",
+            Self::Compile => "compile",
+            Self::Crash => "crash",
+            Self::Idle => "idle",
+            Self::Temp => "temp",
+            Self::GpuCrash => "GPU crash",
+        }
+    }
+}
+
+/// Whether a live process uses an item.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Use {
+    #[default]
+    None,
+    Possible,
+    Certain,
+}
+
+impl From<Presence> for Use {
+    fn from(presence: Presence) -> Self {
+        match presence {
+            Presence::Gone => Self::None,
+            Presence::ProbablyGone | Presence::Unknown => Self::Possible,
+            Presence::Alive => Self::Certain,
+        }
+    }
+}
+
+impl Use {
+    /// Of a file that names no process, so that only its lock can tell.
+    pub(super) fn by_lock(file: &Path) -> Self {
+        Writer { locked: true, pid: None, pid_space: None }.presence(file).into()
+    }
+}
 
 #[derive(Serialize)]
 pub struct Item {
-    pub kind: &'static str,
+    pub kind: ItemKind,
     #[serde(serialize_with = "files::as_text")]
     pub path: PathBuf,
     pub bytes: u64,
-    /// Since the last write to any of its files.
+    #[serde(rename = "use")]
+    pub usage: Use,
+    /// To any of its files.
     #[serde(skip)]
-    pub age: Duration,
-    #[serde(skip)]
-    pub is_in_use: bool,
+    pub(super) last_write: Option<SystemTime>,
     #[serde(skip)]
     files: Vec<PathBuf>,
     #[serde(skip)]
@@ -27,53 +84,58 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn new(kind: &'static str, path: PathBuf) -> Self {
+    pub(super) fn new(kind: ItemKind, path: PathBuf) -> Self {
         let (files, folders) = Default::default();
-        Self { kind, path, bytes: 0, age: Duration::MAX, is_in_use: false, files, folders }
+        Self { kind, path, bytes: 0, usage: Use::None, last_write: None, files, folders }
     }
 
     /// Adds a regular file that is reached through no link; anything else is not ours.
     /// Files go in this order, so add records last: then a removal that stops can be repeated.
-    pub fn add_file(&mut self, folder: &Path, relative: &str) {
+    pub(super) fn add_file(&mut self, folder: &Path, relative: &str) {
         let Ok(path) = files::inside(folder, relative) else { return };
         let Some(found) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) else {
             return;
         };
-        let age = found.modified().ok().and_then(|time| time.elapsed().ok());
-        self.age = self.age.min(age.unwrap_or_default());
+        self.last_write = self.last_write.max(found.modified().ok());
         self.bytes += found.len();
         self.files.push(path);
     }
 
-    /// Adds the files in `folder` that a killed process left half written.
-    pub fn add_temp_files(&mut self, folder: &Path) -> Result<()> {
-        for name in
-            files::names(folder)?.iter().filter(|name| name.starts_with(layout::TEMP_PREFIX))
-        {
-            self.add_file(folder, name);
-        }
-        Ok(())
+    /// Adds the files in `folder` that a killed process left half written, and gives all its names.
+    pub(super) fn add_temp_files(&mut self, folder: &Path) -> Result<Vec<String>> {
+        let names = files::names(folder)?;
+        let temp_files = files::starting_with(&names, layout::TEMP_PREFIX);
+        temp_files.iter().for_each(|name| self.add_file(folder, name));
+        Ok(names)
     }
 
     /// Adds a folder, to go if it ends up empty. Add inner ones first.
-    pub fn add_folder(&mut self, folder: PathBuf) {
+    pub(super) fn add_folder(&mut self, folder: PathBuf) {
         self.folders.push(folder);
     }
 
-    pub fn remove(&self) -> Result<()> {
+    pub fn remove_files(&self) -> Result<()> {
         for file in &self.files {
             match fs::remove_file(file) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 result => result.with_context(|| format!("cannot remove {}", file.display()))?,
             }
         }
+        Ok(())
+    }
+
+    /// Call it when all items have lost their files, since one folder may hold those of several.
+    pub fn remove_folders(&self) {
         // This fails for a folder that holds someone else's files, which is as it should be.
         self.folders.iter().for_each(|folder| _ = fs::remove_dir(folder));
-        Ok(())
     }
 }
 
 /// A folder, and not a link to one.
-pub fn is_real_folder(path: &Path) -> bool {
+pub(super) fn is_real_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|found| found.modified()).ok()
 }
