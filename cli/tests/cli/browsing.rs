@@ -70,15 +70,7 @@ fn a_failure_folder_is_grouped_and_tells_crashed_from_running() {
         .shaderdump(&["list", "failed"])
         .expect(0, &["2 in parse: unexpected `!`", "0 crashed", "1 still running in schedule"]);
     scratch.shaderdump(&["list", "second"]).expect(0, &["still running", "1 running"]);
-    // A copy is what a crash leaves: the same files, and nobody holding them.
-    for entry in
-        scratch.path("failed").read_dir().unwrap().flatten().filter(|entry| entry.path().is_file())
-    {
-        scratch.write(
-            &format!("copied/{}", entry.file_name().display()),
-            std::fs::read(entry.path()).unwrap(),
-        );
-    }
+    scratch.copy_as_crash("failed", "copied");
     scratch
         .shaderdump(&["list", "copied"])
         .expect(0, &["1 crashed in schedule", "slow (pid", "0 still running"]);

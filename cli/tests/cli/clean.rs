@@ -17,6 +17,11 @@ fn names(scratch: &Scratch, folder: &str) -> Vec<String> {
     files::names(&scratch.path(folder)).unwrap()
 }
 
+fn make_old(path: &std::path::Path, days: u64) {
+    let file = std::fs::File::options().write(true).open(path).unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+}
+
 fn shader_folder(run: &std::path::Path) -> PathBuf {
     let found = Collection::open(Some(run), &|_, _| (), &mut Warnings::default()).unwrap();
     run.join(found.shaders()[0].folder().unwrap())
@@ -57,8 +62,7 @@ fn age_and_size_take_the_oldest() {
             .into_iter()
             .flat_map(|folder| folder.read_dir().unwrap());
         for path in entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
-            let file = std::fs::File::options().write(true).open(path).unwrap();
-            file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+            make_old(&path, days);
         }
     }
     let report = scratch.shaderdump(&["clean", "base", "--older-than", "7d", "--json"]).json();
@@ -110,4 +114,137 @@ fn follows_no_link() {
     let before = [names(&scratch, "shader"), names(&scratch, "run")];
     scratch.shaderdump(&["clean", "base", "--all"]).expect(0, &["Removed 1 item "]);
     assert_eq!([names(&scratch, "shader"), names(&scratch, "run")], before);
+}
+
+/// Makes the record in `file` say that its process got no lock.
+fn without_lock(scratch: &Scratch, file: &str) {
+    scratch.edit(file, |text| text.replace("\"locked\":true", "\"locked\":false"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn without_a_lock_only_a_pid_of_this_container_shows_that_a_process_is_gone() {
+    let scratch = Scratch::new();
+    let sh = shader!(in scratch.saving("held", "held", &[]), "busy", text("src", "x"));
+    scratch.copy_as_crash("held", "nfs");
+    sh.finish();
+    let stage = scratch.entry("nfs", ".stage");
+    without_lock(&scratch, &stage);
+    without_lock(&scratch, "nfs/index.jsonl");
+    let spared = |options: &[&str]| {
+        let json =
+            scratch.shaderdump(&[&["clean", "nfs", "--all", "--json"], options].concat()).json();
+        Vec::from_iter(json["in_use"].as_array().unwrap().iter().map(|item| item["use"].clone()))
+    };
+    assert_eq!(spared(&["--assume-ended"]), ["certain"; 2]);
+
+    let replace = |from: &str, to: &str| {
+        [&stage, "nfs/run.json"].map(|file| scratch.edit(file, |text| text.replace(from, to)))
+    };
+    for colon in [":", ": "] {
+        // No system gives out a pid this high.
+        replace(&format!("\"pid\"{colon}{}", std::process::id()), "\"pid\":2000000000");
+    }
+    assert_eq!(spared(&["-n"]), [""; 0]);
+
+    replace(
+        &shaderdump::format::records::PidSpace::current().unwrap().namespace.to_string(),
+        "0123456789abcdef",
+    );
+    assert_eq!(spared(&[]), ["possible"; 2]);
+    scratch.shaderdump(&["clean", "nfs", "--all"]).expect(0, &["may be in use", "--assume-ended"]);
+    assert_eq!(
+        scratch.shaderdump(&["list", "nfs", "--json"]).json()["in_flight"][0]["state"],
+        "unknown"
+    );
+    assert_eq!(spared(&["--assume-ended"]), [""; 0]);
+    assert_eq!(names(&scratch, "nfs"), [""; 0]);
+}
+
+/// A run has ended in `shared`, and someone has deleted its dumps. Gives the folder that they were in.
+fn run_without_its_dumps(scratch: &Scratch) -> String {
+    compile(&scratch.registry("shared", &[]), "blur", "x", &[]);
+    let folder = scratch.entry("shared", "blur-");
+    std::fs::remove_dir_all(scratch.path(&folder)).unwrap();
+    folder
+}
+
+#[test]
+fn a_file_that_a_dead_run_names_too_stays_with_the_live_one() {
+    let scratch = Scratch::new();
+    let folder = run_without_its_dumps(&scratch);
+    let live = scratch.registry("shared", &[]);
+    compile(&live, "blur", "x", &[]);
+    scratch.edit("shared/index.jsonl", |same| same);
+    let before = names(&scratch, &folder);
+    scratch.shaderdump(&["clean", "shared", "--all"]).expect(0, &["Removed 1 item "]);
+    assert_eq!(names(&scratch, &folder), before);
+}
+
+#[test]
+fn a_file_newer_than_a_dead_index_stays_while_a_neighbour_lives() {
+    let scratch = Scratch::new();
+    let input = format!("{}/0000-input.src", run_without_its_dumps(&scratch));
+    let live = scratch.registry("shared", &[]);
+    compile(&live, "other", "y", &[]);
+    // The live run has written this dump, and not yet its line.
+    scratch.write(&input, "x");
+    make_old(&scratch.path("shared/index.jsonl"), 1);
+    scratch.shaderdump(&["clean", "shared", "--all"]).expect(0, &["Removed 0 items"]);
+    assert_eq!(scratch.read(&input), "x");
+}
+
+#[test]
+fn runs_of_a_shared_folder_outlive_the_first() {
+    let scratch = Scratch::new();
+    run_without_its_dumps(&scratch);
+    for name in ["blur", "copy"] {
+        compile(&scratch.registry("shared", &[]), name, "x", &[]);
+    }
+    for file in ["shared/run.json", "shared/index.jsonl"] {
+        make_old(&scratch.path(file), 9);
+    }
+    scratch.shaderdump(&["clean", ".", "--older-than", "7d"]).expect(0, &["Removed 1 item "]);
+    scratch.shaderdump(&["list", ".", "--runs"]).expect(0, &["run-2.json", "run-3.json", "2 runs"]);
+    scratch.shaderdump(&["show", "blur", "-r", "shared/run-2.json"]).expect(0, &["X"]);
+}
+
+#[test]
+fn each_file_of_a_shared_folder_is_looked_at_for_one_run_only() {
+    let scratch = Scratch::new();
+    for _ in 0..5 {
+        compile(&scratch.registry("shared", &[]), "blur", "x", &[]);
+    }
+    let bytes = || {
+        scratch.shaderdump(&["clean", "shared", "--all", "-n", "--json"]).json()["removed"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["bytes"].as_u64().unwrap())
+            .sum::<u64>()
+    };
+    let before = bytes();
+    scratch.write("shared/.shaderdump-tmpA", "1234");
+    scratch.write(&format!("{}/.shaderdump-tmpB", scratch.entry("shared", "blur-")), "567");
+    assert_eq!(bytes() - before, 7);
+    scratch.shaderdump(&["clean", "shared", "--all"]).expect(0, &["Removed 5 items"]);
+    assert_eq!(names(&scratch, "shared"), [""; 0]);
+}
+
+#[test]
+fn a_crash_cannot_name_the_input_of_another_compile() {
+    let scratch = Scratch::new();
+    let sh = shader!(in scratch.saving("run", "failed", &[]), "busy", text("src", "x"));
+    let stage = scratch.entry("failed", ".stage");
+    // Its stem is the start of the other's.
+    let (start, number) = stage.strip_suffix(".stage").unwrap().rsplit_once('-').unwrap();
+    let longer = format!("{start}-{number}0.src");
+    scratch.write(&longer, "live");
+    scratch.copy_as_crash("failed", "copy");
+    scratch.edit(&scratch.entry("copy", ".stage"), |text| {
+        text.replace(&format!("-{number}.src"), &format!("-{number}0.src"))
+    });
+    sh.finish();
+    scratch.shaderdump(&["clean", "copy", "--all"]).expect(0, &["Removed 1 item "]);
+    assert_eq!(scratch.read(&longer.replace("failed/", "copy/")), "live");
 }

@@ -1,4 +1,5 @@
 use crate::support::{Ran, Scratch, compile};
+use shaderdump::{Printer, pass, shader, text};
 
 type Pipeline<'a> = &'a [(&'a str, &'a str, &'a str)];
 
@@ -91,4 +92,104 @@ fn a_miscompile_planted_among_200_shaders_on_several_threads_is_named() {
         1,
         &["shader137 ", "first differs at fold:3\n", "199 shaders the same, 1 different"],
     );
+}
+
+/// Compiles one shader into `a` and `b`, each with its own settings.
+fn with_settings(settings: [&[&str]; 2], pipelines: [Pipeline<'_>; 2]) -> Scratch {
+    let scratch = Scratch::new();
+    for (side, folder) in ["a", "b"].into_iter().enumerate() {
+        compile(&scratch.registry(folder, settings[side]), "blur", SOURCE, pipelines[side]);
+    }
+    scratch
+}
+
+const CODE_ONLY: &[&str] = &["DUMP=off,isa_text"];
+
+#[test]
+fn what_only_one_run_dumped_is_named_and_is_not_the_same() {
+    let scratch = with_settings([&[], CODE_ONLY], [&[LOWER, IDLE_DCE, DCE]; 2]);
+    scratch.shaderdump(&["diff", "a", "b"]).expect(
+        2,
+        &["dumped only in A: input, parsed, lower:1, dce:2\n", "0 shaders the same", "Cannot tell"],
+    );
+    let json =
+        scratch.shaderdump(&["diff", "b", "a", "--json", "--allow-gaps"]).expect(0, &[]).json();
+    assert_eq!((&json["verdict"], &json["same"]), (&"cannot_tell".into(), &0.into()));
+    assert_eq!(json["not_compared"][0]["gaps"]["dumped_only_in_b"][2], "lower:1");
+}
+
+#[test]
+fn passes_that_neither_run_dumped_need_an_equal_dump_after_them() {
+    with_settings([CODE_ONLY; 2], [&[LOWER, DCE]; 2])
+        .shaderdump(&["diff", "a", "b"])
+        .expect(0, &["1 shader the same", "2 passes that neither run dumped"]);
+    let wrong = ("dce", "store", "");
+    with_settings([CODE_ONLY; 2], [&[LOWER, DCE], &[LOWER, wrong]])
+        .shaderdump(&["diff", "a", "b"])
+        .expect(1, &["first differs at code", "was not compared: lower:1, dce:1"]);
+    let first_only: &[&str] = &["DUMP=off,pass_ir_text", "PASSES=lower"];
+    with_settings([first_only; 2], [&[LOWER, DCE], &[LOWER, wrong]])
+        .shaderdump(&["diff", "a", "b"])
+        .expect(2, &["dumped in neither: dce:1"]);
+}
+
+#[test]
+fn a_stale_dump_does_not_stand_in_for_an_idle_pass() {
+    // In B, `dce` changes nothing, and the last dump is from before `lower`.
+    let noop = ("dce", "load", "load");
+    let scratch = with_settings([&[], &["PASSES=dce"]], [&[LOWER, noop], &[LOWER, IDLE_DCE]]);
+    let json = scratch.shaderdump(&["diff", "a", "b", "--json"]).json();
+    assert!(!json.to_string().contains("div"), "{json}");
+}
+
+#[test]
+fn a_run_that_was_cut_short_is_neither_the_same_nor_different() {
+    let scratch = Scratch::new();
+    for (folder, budget) in
+        [("whole", "MAX_BYTES=1MB"), ("cut", "MAX_BYTES=3KB"), ("too", "MAX_BYTES=3KB")]
+    {
+        let registry = scratch.registry(folder, &[budget]);
+        for n in 0..9 {
+            compile(&registry, &format!("s{n}"), &format!("{n}\n{SOURCE}"), &[LOWER, DCE]);
+        }
+    }
+    for other in ["whole", "too"] {
+        let json =
+            scratch.shaderdump(&["diff", "cut", other, "--json"]).expect(2, &["budget"]).json();
+        assert_eq!(json["verdict"], "cannot_tell");
+    }
+}
+
+#[test]
+fn notes_in_place_of_ir_prove_nothing() {
+    let scratch = Scratch::new();
+    for folder in ["a", "b"] {
+        let sh = shader!(in scratch.registry(folder, &[]), "blur", text("src", "x"));
+        let passes = sh.passes(Printer::display("ir"));
+        pass!(passes, "lower", ir = &mut Unprintable(String::new()), ir.0.push_str(folder));
+        sh.finish();
+    }
+    scratch.shaderdump(&["diff", "a", "b"]).expect(2, &["dumped in neither: lower:1"]);
+}
+
+struct Unprintable(String);
+
+impl std::fmt::Display for Unprintable {
+    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Err(std::fmt::Error)
+    }
+}
+
+#[test]
+fn one_base_given_twice_means_its_last_two_runs() {
+    let scratch = Scratch::new();
+    compile(&scratch.registry("base/first", &[]), "blur", SOURCE, &[LOWER]);
+    scratch.shaderdump(&["diff", "base", "base"]).expect(2, &["both mean the run"]);
+    scratch.shaderdump(&["diff", "base/first", "base/first"]).expect(0, &["the same run"]);
+    compile(&scratch.registry("base/second", &[]), "blur", SOURCE, &[LOWER, DCE]);
+    scratch
+        .shaderdump(&["diff", "base", "./base/"])
+        .expect(1, &["the last two runs: A is base/first", "which only run B has"]);
+    scratch.shaderdump(&["stats", "base", "base"]).expect(0, &["the last two runs"]);
+    scratch.shaderdump(&["diff", "base", "base/second"]).expect(2, &["both mean the run"]);
 }

@@ -33,7 +33,7 @@ fn report(scratch: &Scratch, arguments: &[&str]) -> Ran {
     scratch.shaderdump(&[&["report", "-o", "page.html"], arguments].concat())
 }
 
-fn data(scratch: &Scratch) -> Value {
+pub fn data(scratch: &Scratch) -> Value {
     let page = scratch.read("page.html");
     let json = page.split_once("id=\"data\">").unwrap().1.split_once("</script>").unwrap().0;
     serde_json::from_str(json).unwrap()

@@ -33,6 +33,32 @@ impl Scratch {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    pub fn edit(&self, name: &str, change: impl FnOnce(String) -> String) {
+        self.write(name, change(self.read(name)));
+    }
+
+    /// The path of the first entry of `folder` whose name holds `piece`.
+    #[track_caller]
+    pub fn entry(&self, folder: &str, piece: &str) -> String {
+        let names = shaderdump_cli::store::files::names(&self.path(folder)).unwrap();
+        format!("{folder}/{}", names.iter().find(|name| name.contains(piece)).unwrap())
+    }
+
+    /// Copies the files of compiles in flight. Nobody holds the copies, as after a crash.
+    pub fn copy_as_crash(&self, from: &str, to: &str) {
+        for entry in self.path(from).read_dir().unwrap().flatten().filter(|e| e.path().is_file()) {
+            let name = format!("{to}/{}", entry.file_name().display());
+            self.write(&name, std::fs::read(entry.path()).unwrap());
+        }
+    }
+
+    /// Like [`registry`](Self::registry), and failures go to `failures`.
+    pub fn saving(&self, folder: &str, failures: &str, settings: &[&str]) -> Registry {
+        let registry = self.registry(folder, settings);
+        registry.set("FAIL_DUMP_PATH", self.path(failures).to_str().unwrap()).unwrap();
+        registry
+    }
+
     /// The command, with its home, cache and temp folders in here.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_shaderdump"));
