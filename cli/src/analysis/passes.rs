@@ -287,6 +287,18 @@ impl<'a> Comparer<'a, '_> {
         (!shader.lacks_passes() && shader.unseen_before(at, extension).is_empty()).then_some(file)
     }
 
+    /// Whether a pass changed the IR: by its dumps, or else by its own word. `None` if neither tells.
+    fn has_changed(&self, side: usize, (at, step): Placed<'a>) -> Result<Option<bool>> {
+        let (shader, after) = (self.shaders[side], step.printed());
+        let before = after.and_then(|after| self.start_of(side, at, after.extension()));
+        Ok(match before.zip(after) {
+            Some((before, after)) => {
+                Some(!self.differ.are_equal((shader, before), (shader, after))?)
+            }
+            None => (step.outcome == Some(Outcome::Changed)).then_some(true),
+        })
+    }
+
     fn shared(&mut self, steps: [Placed<'a>; 2]) -> Result<Option<Difference<'a>>> {
         let [(at, a), (_, b)] = steps;
         let extension = || a.printed().or(b.printed()).map(DumpFile::extension);
@@ -295,12 +307,13 @@ impl<'a> Comparer<'a, '_> {
             (_, step) => step.printed(),
         });
         let both = |test: fn(&Step) -> bool| test(a) && test(b);
-        let is_changed = |step: &Step| step.outcome == Some(Outcome::Changed);
         let differs = match files {
             [Some(x), Some(y)] => {
                 !self.differ.are_equal((self.shaders[0], x), (self.shaders[1], y))?
             }
-            _ => (a.changed_nothing() && is_changed(b)) || (b.changed_nothing() && is_changed(a)),
+            _ if a.changed_nothing() => self.has_changed(1, steps[1])? == Some(true),
+            _ if b.changed_nothing() => self.has_changed(0, steps[0])? == Some(true),
+            _ => false,
         };
         match files {
             _ if differs => return Ok(self.difference(Reason::Differs, (1, steps[1]), files)),
@@ -350,20 +363,15 @@ impl<'a> Comparer<'a, '_> {
     /// A pass that only one side ran is a difference if it changed the IR.
     fn lone_pass(&mut self, side: usize, (at, step): Placed<'a>) -> Result<Option<Difference<'a>>> {
         let (shader, after) = (self.shaders[side], step.printed());
-        let before = after.and_then(|after| self.start_of(side, at, after.extension()));
-        let changes = match (before, after) {
-            (Some(before), Some(after)) => {
-                !self.differ.are_equal((shader, before), (shader, after))?
-            }
-            (_, None) if step.outcome != Some(Outcome::Changed) => {
+        match self.has_changed(side, (at, step))? {
+            Some(false) => return Ok(None),
+            None if after.is_none() => {
                 self.pass_over(step, Gap::DumpedInNeither);
-                false
+                return Ok(None);
             }
-            _ => true,
-        };
-        if !changes {
-            return Ok(None);
+            Some(true) | None => {}
         }
+        let before = after.and_then(|after| self.start_of(side, at, after.extension()));
         // The other side holds the same IR as `before`, or they would have parted earlier.
         let (other, wanted) =
             (self.shaders[1 - side], before.map(|f| shader.digest(f)).transpose()?);

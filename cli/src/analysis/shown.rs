@@ -1,5 +1,6 @@
 //! Which dump of a compile is meant by a PASS, or by none.
 
+use super::facts::RACE;
 use crate::store::{DumpFile, Origin, Shader, Status, Step, StepKind, select};
 use anyhow::{Context, Result};
 
@@ -34,6 +35,8 @@ pub fn shown<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<Shown<'a>> {
     let asked = &shader.steps[at];
     let mut back = [asked].into_iter().chain(shader.steps_before(at));
     let holder = back.find(|step| step.artifact().is_some() || step.is_unseen());
+    // A failure's record leaves out dumps and early passes, so its input may be long out of date.
+    let holder = holder.filter(|step| is_in_run || !step.is_input());
     let step = holder.filter(|_| asked.changed_nothing()).unwrap_or(asked);
     let file = step.file.as_ref().with_context(|| match is_in_run {
         true => {
@@ -58,6 +61,7 @@ pub fn shown<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<Shown<'a>> {
             Some(format!("the compile went on with {path} in place of this"))
         }
         Some(_) => Some("this is an override, and not what the host gave".to_owned()),
+        None if shader.raced && step.kind == StepKind::Pass => Some(RACE.to_owned()),
         None => None,
     };
     let error = match (shader.status, shader.stopped_in()) {

@@ -138,8 +138,7 @@ fn a_stale_dump_does_not_stand_in_for_an_idle_pass() {
     // In B, `dce` changes nothing, and the last dump is from before `lower`.
     let noop = ("dce", "load", "load");
     let scratch = with_settings([&[], &["PASSES=dce"]], [&[LOWER, noop], &[LOWER, IDLE_DCE]]);
-    let json = scratch.shaderdump(&["diff", "a", "b", "--json"]).json();
-    assert!(!json.to_string().contains("div"), "{json}");
+    scratch.shaderdump(&["diff", "a", "b"]).expect(2, &["dumped only in A: lower:1, dce:1\n"]);
 }
 
 #[test]
