@@ -5,16 +5,26 @@ use crate::{vello, verdict};
 
 pub fn report() {
     let path = ("FAIL_DUMP_PATH", "{}");
-    let [plain, capture, history] =
-        [Mode::new(&[]), Mode::new(&[path]), Mode::new(&[path, ("FLAGS", "fail_history")])];
+    let [plain, capture, reuse, history] = [
+        Mode::new(&[]),
+        Mode::new(&[path]),
+        Mode::new(&[path, ("FLAGS", "fail_reuse_files")]),
+        Mode::new(&[path, ("FLAGS", "fail_history")]),
+    ];
     let shaders = vello::shaders();
-    let [plain, capture, history] =
-        race(&shaders, [&|s| plain.compile(s), &|s| capture.compile(s), &|s| history.compile(s)]);
+    let [plain, capture, reuse, history] = race(
+        &shaders,
+        [&|s| plain.compile(s), &|s| capture.compile(s), &|s| reuse.compile(s), &|s| {
+            history.compile(s)
+        }],
+    );
     let each = |seconds: f64| seconds * 1e3 / shaders.len() as f64;
-    for (what, time, most) in
-        [("FAIL_DUMP_PATH set", capture, 1.10), ("and FAIL_HISTORY, keeping clones", history, 1.30)]
-    {
-        let figure = format!("{:.2}x ({:.2} to {:.2} ms)", time / plain, each(plain), each(time));
+    for (what, time, most) in [
+        ("FAIL_DUMP_PATH set", capture, 1.08),
+        ("and fail_reuse_files", reuse, 1.03),
+        ("and fail_history, keeping clones", history, 1.30),
+    ] {
+        let figure = format!("{:.3}x ({:.2} to {:.2} ms)", time / plain, each(plain), each(time));
         verdict(
             what,
             figure,

@@ -40,22 +40,19 @@ impl Mode {
 }
 
 /// The median seconds of each way over all `items`. The ways take turns on each item, and in a
-/// changing order, so that drift and warm caches favour none.
+/// changing order, so that drift and warm caches favour none. Each round goes through all items,
+/// so that no way gains from meeting the same one twice in a row.
 pub fn race<T, const N: usize>(items: &[T], ways: [&dyn Fn(&T); N]) -> [f64; N] {
-    let mut totals = [0.0; N];
-    for item in items {
-        let mut times = [(); N].map(|()| Vec::new());
-        for round in 0..ROUNDS {
+    let mut times = vec![[(); N].map(|()| Vec::new()); items.len()];
+    for round in 0..ROUNDS {
+        for (item, times) in items.iter().zip(&mut times) {
             for way in (0..N).map(|turn| (turn + round) % N) {
                 let start = Instant::now();
                 ways[way](item);
                 times[way].push(start.elapsed().as_secs_f64());
             }
         }
-        for (total, mut times) in totals.iter_mut().zip(times) {
-            times.sort_by(f64::total_cmp);
-            *total += times[ROUNDS / 2];
-        }
     }
-    totals
+    let median = |times: &mut Vec<f64>| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1;
+    std::array::from_fn(|way| times.iter_mut().map(|times| median(&mut times[way])).sum())
 }

@@ -17,6 +17,11 @@ pub(crate) struct TableRequest {
 }
 
 impl TableRequest {
+    /// It goes to ODS, and to no file.
+    pub(crate) fn is_shown_only(&self) -> bool {
+        self.text | self.csv == DumpLoc::ODS
+    }
+
     /// Sends the table to ODS and stdout, as far as that was asked for.
     pub(crate) fn show(&self, reporter: &Reporter, what: &str, text: &str, csv: &str) {
         let heading = format!("{what}: {}", self.view.topic.file_stem());

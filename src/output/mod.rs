@@ -15,7 +15,7 @@ mod stage_writer;
 
 pub(crate) use failure_store::{FailureStore, Saved};
 pub(crate) use reporter::Reporter;
-pub(crate) use run::Run;
+pub(crate) use run::{Refusal, Run};
 pub(crate) use running::{RunningFiles, RunningStart};
 pub(crate) use runs::Runs;
 pub use sink::{LogSink, MemorySink, Sink};

@@ -81,12 +81,20 @@ pub(crate) struct Tally {
     nodes: Vec<Node>,
     by_name: BTreeMap<(NodeId, ScopeKind, String), NodeId>,
     counters: [BTreeMap<String, f64>; 2],
+    max_names: usize,
+    is_folded: bool,
 }
 
 impl Default for Tally {
     fn default() -> Self {
         let nodes = vec![Node::new(NodeId::TOTAL, ScopeKind::Total, "total")];
-        Self { nodes, by_name: BTreeMap::new(), counters: Default::default() }
+        Self {
+            nodes,
+            by_name: BTreeMap::new(),
+            counters: Default::default(),
+            max_names: MAX_NAMES,
+            is_folded: false,
+        }
     }
 }
 
@@ -94,8 +102,8 @@ impl Tally {
     pub(crate) fn node(&mut self, parent: NodeId, kind: ScopeKind, name: &str) -> NodeId {
         let parent = if parent.0 < self.nodes.len() { parent } else { NodeId::TOTAL };
         let mut key = (parent, kind, name.to_owned());
-        if self.nodes.len() >= MAX_NAMES && !self.by_name.contains_key(&key) {
-            key.2 = OTHERS.to_owned();
+        if self.nodes.len() >= self.max_names && !self.by_name.contains_key(&key) {
+            (key.2, self.is_folded) = (OTHERS.to_owned(), true);
         }
         *self.by_name.entry(key).or_insert_with_key(|(_, _, name)| {
             let id = NodeId(self.nodes.len());
@@ -103,6 +111,21 @@ impl Tally {
             self.nodes[parent.0].children.push(id);
             id
         })
+    }
+
+    /// The rows of its longest table.
+    pub(crate) fn rows(&self) -> usize {
+        self.counters.iter().map(BTreeMap::len).fold(self.nodes.len(), usize::max)
+    }
+
+    /// From now on, a name that finds this many rows in its table goes to the row of the others.
+    pub(crate) fn limit_rows(&mut self, rows: usize) {
+        self.max_names = rows.min(MAX_NAMES);
+    }
+
+    /// Some names share the row of the others.
+    pub(crate) fn is_folded(&self) -> bool {
+        self.is_folded
     }
 
     pub(crate) fn add(&mut self, node: NodeId, runs: u64, reading: Reading) {
@@ -121,7 +144,8 @@ impl Tally {
 
     fn counter(&mut self, kind: CounterKind, name: &str) -> &mut f64 {
         let counters = &mut self.counters[kind as usize];
-        let is_full = counters.len() >= MAX_NAMES && !counters.contains_key(name);
+        let is_full = counters.len() >= self.max_names && !counters.contains_key(name);
+        self.is_folded |= is_full;
         counters.entry(if is_full { OTHERS } else { name }.to_owned()).or_default()
     }
 

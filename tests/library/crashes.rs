@@ -6,9 +6,7 @@ use shaderdump::format::layout::{TEMP_PREFIX, is_held};
 use shaderdump::{DumpType, Printer, attach, bytes, pass, registry, shader, spirv, text};
 use std::fs::{self, File};
 use std::hint::black_box;
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Child;
 
 fn overflow(depth: u64) -> u64 {
     if black_box(depth) == u64::MAX { 0 } else { black_box([overflow(depth + 1); 64])[1] }
@@ -42,11 +40,6 @@ fn die_in_a_pass(how: &str) {
     let passes = sh.passes(Printer::debug("ir"));
     pass!(passes, "a pass with a long name", ir = lent(()), true);
     pass!(passes, "lower", ir = lent(()), die(how));
-}
-
-fn wait_until_ready(child: &mut Child) {
-    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().ends_with("ready")));
 }
 
 /// Checks what [`die_in_a_pass`] left, and gives its `.stage` file.

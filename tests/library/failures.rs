@@ -263,64 +263,6 @@ fn hooks_hear_of_each_failure_once_even_after_one_panics() {
     }
 }
 
-/// Counts up from 0 in `steps` passes, with one that changes nothing after each.
-fn count_up<P: shaderdump::Print<u32>>(sh: &Shader, printer: Printer<P>, steps: u32) {
-    let (passes, mut value) = (sh.passes(printer), 0);
-    for _ in 0..steps {
-        pass!(passes, "grow", ir = &mut value, *ir += 1);
-        pass!(passes, "idle", ir = &mut value, false);
-    }
-}
-
-fn history(rig: &Rig) -> Vec<String> {
-    let (folder, record) = rig.failure();
-    let files = record["history"].as_array().unwrap().iter();
-    files.map(|file| read(folder.join(file.as_str().unwrap()))).collect()
-}
-
-#[test]
-fn history_keeps_printed_bytes_or_clones_that_print_only_on_failure() {
-    for (clones, early_prints) in [(false, 4), (true, 0)] {
-        let (rig, prints) = (Rig::capturing(&["FLAGS=fail_history"]), Arc::new(Mutex::new(0)));
-        let (sh, counter) = (begin(&rig, "a"), prints.clone());
-        let printer = Printer::text("ir", move |value: &u32| {
-            *counter.lock().unwrap() += 1;
-            value.to_string()
-        });
-        if clones {
-            count_up(&sh, printer.keeping_clones(), 3)
-        } else {
-            count_up(&sh, printer, 3)
-        }
-        assert_eq!(*prints.lock().unwrap(), early_prints);
-        sh.fail("no");
-        assert_eq!(history(&rig), ["0", "1", "2", "3"]);
-        let files = &rig.failure().1["history"];
-        assert_eq!(
-            [&files[0], &files[3]],
-            ["history-0000-before-grow.ir", "history-0003-grow@3.ir"]
-        );
-    }
-}
-
-#[test]
-fn a_long_history_keeps_its_end_and_says_so() {
-    let rig = Rig::capturing(&["FLAGS=fail_history"]);
-    count_up(&begin(&rig, "a"), Printer::display("ir"), 300);
-    assert_eq!(history(&rig), Vec::from_iter((45..=300).map(|n| n.to_string())));
-    assert_has(&read(rig.failure().0.join("error.txt")), "the first 45 dumps did not fit");
-}
-
-#[test]
-fn asking_for_history_after_a_failure_was_saved_adds_it() {
-    let rig = Rig::capturing(&[]);
-    for (flag, expected) in [("-fail_history", 0), ("fail_history", 3), ("-fail_history", 3)] {
-        rig.set("FLAGS", flag).unwrap();
-        count_up(&begin(&rig, "a"), Printer::display("ir"), 2);
-        assert_eq!(history(&rig), ["0", "1", "2"][..expected]);
-    }
-}
-
 #[test]
 #[cfg(unix)]
 fn the_suggested_command_dumps_that_shader_alone() {

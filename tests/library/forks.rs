@@ -198,3 +198,42 @@ fn a_fork_amid_dumping_threads_keeps_the_sink_and_the_settings() {
     });
     sandbox.run("", &[]);
 }
+
+#[test]
+fn a_shader_of_the_parent_is_steered_and_saved_in_a_child() {
+    let sandbox = Sandbox::new(|role| {
+        let sh = begin(registry(), "a");
+        attach!(sh, "options", text("txt", "-O2"));
+        let passes = sh.passes(Printer::display("ir"));
+        let dce = || shaderdump::opt_pass!(passes, "dce", ir = lent(1), true);
+        assert!(dce());
+        let child = in_a_fork(|| {
+            assert_eq!([dce(), dce()], [false, true]);
+            match role {
+                "error" => _ = pass!(passes, "lower", ir = lent(7), Err::<(), _>("no")),
+                // SAFETY: it ends this child at once, as a crash would.
+                "crash" => pass!(
+                    passes,
+                    "lower",
+                    ir = lent(7),
+                    if *ir == 7 {
+                        unsafe { libc::_exit(0) }
+                    }
+                ),
+                _ => {}
+            }
+        });
+        child.unwrap();
+        sh.finish();
+    });
+    for role in ["error", "crash", "success"] {
+        sandbox.run(role, &[&format!("FAIL_DUMP_PATH={role}"), "SHADERDUMP_SKIP=dce:2"]);
+    }
+    let folder = only(entries(sandbox.path("work/error")));
+    let files = ["input.src", "attachment-options.txt", "ir-at-failure.ir"];
+    assert_eq!(files.map(|file| read(folder.join(file))), [SOURCE, "-O2", "7"]);
+    assert_has(&read(folder.join("error.txt")), "dce:2 skipped");
+    let left = Vec::from_iter(entries(sandbox.path("work/crash")).iter().map(read));
+    assert_eq!([&left[0], &left[1], left[2].lines().nth(1).unwrap()], ["-O2", SOURCE, "lower:1"]);
+    assert_eq!(names(sandbox.path("work/success")), [""; 0]);
+}

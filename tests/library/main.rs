@@ -6,6 +6,7 @@ mod crashes;
 mod debug_output;
 mod dumps;
 mod environment;
+mod failure_folders;
 mod failures;
 mod folders;
 #[cfg(target_os = "linux")]
@@ -13,14 +14,20 @@ mod forks;
 #[cfg(target_os = "linux")]
 mod full_disk;
 mod function_list;
+mod history;
+mod host_state;
 mod hostile_names;
 mod overrides;
+mod parts;
+mod printers;
 mod properties;
 mod registry;
+mod reuse;
 mod settings_file;
 mod statistics;
 mod steering;
 mod streams;
 mod support;
+mod tasks;
 #[cfg(unix)]
 mod users;

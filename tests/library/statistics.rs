@@ -132,3 +132,26 @@ fn each_run_keeps_its_own_sums_when_the_folder_moves() {
     assert_eq!(rows(&rig.run().join("opt-stats-sum.csv")), "removed=12");
     assert_eq!(rows(&rig.path("moved/opt-stats-sum.csv")), "removed=4");
 }
+
+#[test]
+fn sums_stay_short_and_exact_when_each_shader_has_its_own_pass_names() {
+    for has_end in [false, true] {
+        let rig = Rig::new(&["FLAGS=time_stats_per_pass"]);
+        let guard = has_end.then(|| rig.begin_run());
+        for shader in 0..200 {
+            let sh = begin(&rig, "a");
+            for name in ["inline", "dce"].map(|pass| format!("{pass}-{shader}")) {
+                pass!(sh.passes(Printer::debug("ir")), &name, ir = lent(()), ());
+            }
+            sh.finish();
+        }
+        let runs = || {
+            let rows = csv_rows(rig.run().join("time-stats-sum.csv"));
+            Vec::from_iter(rows[2..].iter().map(|row| row[2].parse::<u32>().unwrap()))
+        };
+        assert_eq!((runs().len(), runs().iter().sum()), (70, 400));
+        drop(guard);
+        assert_eq!(runs().len(), if has_end { 400 } else { 70 });
+        assert_eq!(rig.sink.notices().iter().any(|notice| notice.contains("(others)")), !has_end);
+    }
+}

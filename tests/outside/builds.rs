@@ -62,6 +62,13 @@ fn release_failures_has_failure_capture_only() {
 }
 
 #[test]
+fn release_failures_heeds_the_base_folder() {
+    let built = Build::release("shaderdump/release-failures").bin("lost_device");
+    assert_eq!(stdout(&built.run(&[], &[])), "true");
+    built.find(&built.find("chosen", "lost_device_", ""), "crash-viewer-", "");
+}
+
+#[test]
 fn the_release_feature_has_everything() {
     assert_everything(Build::release("shaderdump/release"), "release");
 }

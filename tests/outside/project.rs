@@ -28,8 +28,8 @@ pub struct Built {
 fn manifest() -> String {
     let target =
         |name: &str| format!("name = '{name}'\npath = '{ROOT}/tests/outside/host/{name}.rs'");
-    let bins =
-        ["call_sites", "aborting", "strip"].map(|name| format!("[[bin]]\n{}\n", target(name)));
+    let bins = ["call_sites", "aborting", "lost_device", "strip"]
+        .map(|name| format!("[[bin]]\n{}\n", target(name)));
     format!(
         "[package]\nname = 'host'\nedition = '2024'\n[workspace]\n\
          [dependencies]\nshaderdump = {{ path = '{ROOT}', features = ['capi', 'igc', 'gpu'] }}\n\

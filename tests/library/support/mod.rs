@@ -9,7 +9,7 @@ mod sandbox;
 pub use compiler::*;
 pub use disk::*;
 pub use rig::Rig;
-pub use sandbox::Sandbox;
+pub use sandbox::{Sandbox, wait_until_ready};
 
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {

@@ -1,7 +1,8 @@
 //! Runs a part of a test in a child process, with a home, a cache and a temp folder of its own.
 
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use tempfile::TempDir;
 
 const ROLE: &str = "LIBRARY_TEST_ROLE";
@@ -89,4 +90,10 @@ impl Sandbox {
         assert_eq!(output.status.code(), Some(REACHED_THE_END), "{}\n{stderr}", output.status);
         stderr.lines().filter_map(|line| Some(line.strip_prefix("shaderdump: ")?.into())).collect()
     }
+}
+
+/// Waits for a child to print a line that ends in `ready`.
+pub fn wait_until_ready(child: &mut Child) {
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().ends_with("ready")));
 }

@@ -174,6 +174,27 @@ fn opaque_result(source: &str) -> Result<impl Iterator<Item = u8>, ParseIntError
     Ok(0..source.parse()?)
 }
 
+/// A printer chosen at run time, another crate's result, and a stage that reads the IR.
+fn chosen_printer(sh: &Shader, verbose: bool) -> Result<(Option<char>, u8), ParseIntError> {
+    let printer =
+        if verbose { Printer::debug("txt").boxed() } else { Printer::display("ir").boxed() };
+    let (passes, mut module) = (sh.part("main").passes(printer), String::from("7;"));
+    let popped = opt_pass!(
+        passes,
+        "pop",
+        ir = &mut module,
+        ir.pop(),
+        changed = Option::is_some,
+        skipped = None
+    );
+    if module.is_empty() {
+        fail!(passes, "nothing is left", ir = &module);
+    }
+    Ok((popped, check!(passes, "emit", ir = &module, ir.parse::<u8>(), offset = |_| Some(0))?))
+}
+
+fn assert_send(_: impl Send) {}
+
 fn assert_shared<T: Clone + Send + Sync + std::panic::UnwindSafe + Unpin>(_: &T) {}
 
 pub fn run() {
@@ -182,6 +203,8 @@ pub fn run() {
     assert_shared(&sh.passes(Printer::debug("ir")));
     assert_eq!(Compiler { sh: sh.clone(), source: "ab", code: Vec::new() }.passes_as_methods(), 2);
     assert_eq!(by_value(&sh), "A");
+    assert_eq!(chosen_printer(&sh, true), Ok((Some(';'), 7)));
+    assert_send(sh.instrument(async {}));
     let pipeline: Vec<Box<dyn Transform>> = vec![Box::new(Append(1)), Box::new(Append(2))];
     let mut manager =
         PassManager { passes: sh.passes(Printer::debug("ir")), pipeline, ir: Vec::new() };

@@ -18,6 +18,10 @@ mod plain {
         ($($code:tt)*) => {};
     }
     macro_rules! check {
+        ($passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr) => {{
+            let $ir = $lent;
+            $body
+        }};
         ($sh:expr, $name:expr, $body:expr) => {
             $body
         };
@@ -81,6 +85,11 @@ fn lower(ir: &mut [u32], scale: u32) -> Result<(), std::num::ParseIntError> {
 }
 
 #[inline(never)]
+fn verify(ir: &[u32]) -> Result<(), std::num::ParseIntError> {
+    black_box(if ir.is_empty() { "" } else { "1" }).parse::<u8>().map(drop)
+}
+
+#[inline(never)]
 fn dce(ir: &mut Vec<u32>) -> bool {
     ir.pop_if(|word| *word == 0).is_some()
 }
@@ -107,7 +116,19 @@ fn compile(source: &str) -> Result<Vec<u32>, std::num::ParseIntError> {
     }
     pass!(passes, "marker pass", ir = &mut module, lower(ir, scale))?;
     while opt_pass!(passes, "marker optional pass", ir = &mut module, dce(ir)) {}
+    check!(passes, "marker reading stage", ir = &module, verify(ir))?;
     instrumented! {
+        let part = sh.part("marker part");
+        let entered = part.enter();
+        let boxed = Shader::current().passes(Printer::debug("marker_boxed").boxed());
+        opt_pass!(boxed, "marker foreign pass", ir = &mut module, 'x', changed = |_| true, skipped = 'y');
+        if module.len() > 9 {
+            fail!(boxed, "marker error", ir = &module);
+        }
+        drop(entered);
+        let mut task = part.instrument(std::future::ready(()));
+        _ = std::pin::Pin::new(&mut task).poll(&mut std::task::Context::from_waker(std::task::Waker::noop()));
+        part.finish();
         dump!(sh, Dump::MarkerType, "marker dump", spirv(&module));
         message!(sh, "marker message {}", module.len());
         count!(sh, "marker counter", module.len());
@@ -123,6 +144,7 @@ fn main() {
         let _run = DUMPS.begin_run();
         DUMPS.set_sink(LogSink);
         DUMPS.on_failure(|failure| eprintln!("marker hook {:?}", failure.folder()));
+        DUMPS.set_command_line(&["marker program"]);
         DUMPS.set_corpus("marker corpus");
         DUMPS.list_function("marker function");
         _ = DUMPS.set_option("marker_option", "3");
