@@ -1,6 +1,6 @@
 //! From a place in a compiled shader back to its source. [`locate`] is the way in.
 //!
-//! [`spirv`], [`directives`], [`map`] and [`archive`] are pure parsers. Only `search` opens files.
+//! [`directives`], [`map`] and [`archive`] are pure parsers. Only `search` opens files.
 
 pub mod archive;
 mod chain;
@@ -9,7 +9,6 @@ pub mod map;
 mod mappings;
 mod position;
 mod search;
-pub mod spirv;
 mod trail;
 
 pub use map::Dialect;

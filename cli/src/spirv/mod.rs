@@ -1,3 +1,4 @@
 //! Reading SPIR-V.
 
+pub mod lines;
 pub mod listing;

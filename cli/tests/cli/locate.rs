@@ -4,7 +4,8 @@ use crate::support::{Ran, Scratch};
 use rspirv::spirv::Op;
 use serde_json::json;
 use shaderdump::{shader, spirv, text};
-use shaderdump_cli::source::{directives, spirv::line_at};
+use shaderdump_cli::source::directives;
+use shaderdump_cli::spirv::lines::line_at;
 use std::io::{Cursor, Write};
 
 pub fn locate(scratch: &Scratch, arguments: &str) -> Ran {

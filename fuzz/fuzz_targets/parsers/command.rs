@@ -41,7 +41,7 @@ pub fn disassembly(bytes: &[u8]) {
 
 pub fn spirv_lines(bytes: &[u8]) {
     for offset in offsets(bytes) {
-        black_box(source::spirv::line_at(bytes, offset)).ok();
+        black_box(shaderdump_cli::spirv::lines::line_at(bytes, offset)).ok();
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! This walks the words itself, so that an instruction newer than any grammar is no obstacle.
 
-use super::trail::Via;
+use crate::source::Via;
 use anyhow::{Context, Result, bail, ensure};
 use rspirv::spirv::{Op, Word};
 use shaderdump::format::spirv::{HEADER_WORDS, MAGIC, opcode_name, words};
