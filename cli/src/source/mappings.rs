@@ -46,6 +46,7 @@ fn add(value: u32, change: i64) -> Result<u32> {
     Ok(sum as u32)
 }
 
+/// `sourcemap::vlq` would take any byte for a digit, and refuse padding past 13 digits.
 fn decode(segment: &str, fields: &mut Vec<i64>) -> Result<()> {
     fields.clear();
     let (mut value, mut shift) = (0_i64, 0);
@@ -58,10 +59,11 @@ fn decode(segment: &str, fields: &mut Vec<i64>) -> Result<()> {
             '/' => 63,
             _ => bail!("{c:?} is no base 64 digit"),
         };
-        ensure!(shift <= 30, "a number has more than 32 bits");
+        // A writer may pad a number with any count of zero digits.
+        ensure!(shift <= 30 || digit & 31 == 0, "a number has more than 32 bits");
         ensure!(fields.len() < 5, "a segment has more than 5 fields");
         value |= (digit & 31) << shift;
-        shift += 5;
+        shift = (shift + 5).min(35);
         if digit & 32 == 0 {
             fields.push(if value & 1 == 0 { value >> 1 } else { -(value >> 1) });
             (value, shift) = (0, 0);
