@@ -1,5 +1,8 @@
 //! Line diffs.
 
+use super::listing::{Content, IdStyle, Listing};
+use super::text_ids::matched_texts;
+use crate::spirv::matching::matched_listings;
 use crate::term::{CYAN, GREEN, PLAIN, RED, block};
 use regex::Regex;
 use similar::TextDiff;
@@ -9,6 +12,42 @@ use std::time::Duration;
 
 /// Past this, a diff is still right but may not be the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
+
+/// One side of a comparison.
+#[derive(Clone, Copy)]
+pub struct Dump<'a> {
+    /// The file's name or path.
+    pub name: &'a str,
+    pub bytes: &'a [u8],
+}
+
+/// How two dumps are turned into the texts that are compared.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// What an id of a text IR looks like, if renumbered ids are to be ignored.
+    pub ignored_ids: Option<Regex>,
+    pub style: IdStyle,
+}
+
+impl View {
+    /// The texts of an old and a new dump. They are equal only if the bytes are, or if ids are ignored
+    /// and one dump is the other renumbered.
+    pub fn texts(&self, dumps: [Dump<'_>; 2]) -> [String; 2] {
+        let matched = self.ignored_ids.as_ref().and_then(|id| {
+            match dumps.map(|dump| Content::of(dump.name, dump.bytes)) {
+                [Content::Spirv(old), Content::Spirv(new)] => {
+                    let names = [&old, &new].map(|module| self.style.names(module));
+                    Some(matched_listings([&old, &new], names.each_ref()))
+                }
+                [Content::Text(old), Content::Text(new)] => Some(matched_texts([old, new], id)),
+                _ => None,
+            }
+        });
+        matched.unwrap_or_else(|| {
+            dumps.map(|dump| Listing::styled(dump.name, dump.bytes, self.style).text)
+        })
+    }
+}
 
 pub fn lines<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure().timeout(SEARCH_TIME).diff_lines(old, new)

@@ -1,9 +1,10 @@
 //! Any dump as lines of text.
 
-use crate::spirv::listing as spirv;
+use crate::spirv::listing::Lines;
+use crate::spirv::{self, Damage, Module, Names};
 use crate::store::{DumpFile, Run};
 use anyhow::Result;
-use shaderdump::format::spirv::MAGIC;
+use shaderdump::format::spirv::has_magic;
 use std::fmt::Write;
 
 /// A dump for reading: text as it is, SPIR-V disassembled, other data in hex.
@@ -13,25 +14,74 @@ pub struct Listing {
     pub text: String,
     /// The byte of the dump at which each line starts.
     pub offsets: Vec<usize>,
-    /// Where a SPIR-V module stops making sense. The last line says why.
+    /// Where a SPIR-V module stops making sense. The line at that byte says why.
     pub broken_at: Option<usize>,
     pub is_spirv: bool,
+}
+
+/// How a listing writes the ids of SPIR-V.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum IdStyle {
+    /// `%12`.
+    #[default]
+    Bare,
+    /// `%color.12`, where an `OpName` gives a name.
+    Named,
+}
+
+impl IdStyle {
+    pub(super) fn names(self, module: &Module) -> Names {
+        match self {
+            Self::Bare => Names::default(),
+            Self::Named => Names::of(module),
+        }
+    }
+}
+
+/// What a dump holds.
+pub(super) enum Content<'a> {
+    Spirv(Module),
+    Text(&'a str),
+    Other,
+}
+
+impl<'a> Content<'a> {
+    pub fn of(name: &str, bytes: &'a [u8]) -> Self {
+        if has_magic(bytes) || name.ends_with(".spv") {
+            return Self::Spirv(Module::read(bytes));
+        }
+        str::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+            .map_or(Self::Other, Self::Text)
+    }
 }
 
 impl Listing {
     /// `name` is the file's name or path.
     pub fn of(name: &str, bytes: &[u8]) -> Self {
-        let has_magic =
-            bytes.starts_with(&MAGIC.to_le_bytes()) || bytes.starts_with(&MAGIC.to_be_bytes());
-        if has_magic || name.ends_with(".spv") {
-            return spirv::disassemble(bytes);
+        Self::styled(name, bytes, IdStyle::Bare)
+    }
+
+    pub fn styled(name: &str, bytes: &[u8], style: IdStyle) -> Self {
+        match Content::of(name, bytes) {
+            Content::Spirv(module) => {
+                let Lines { text, offsets } = spirv::listing::print(&module, &style.names(&module));
+                Self { text, offsets, broken_at: module.damage.map(Damage::offset), is_spirv: true }
+            }
+            Content::Text(text) => Self::of_text(text),
+            Content::Other => Self::in_hex(bytes),
         }
-        if let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
-            let starts = text
-                .split_inclusive('\n')
-                .scan(0, |end, line| Some(std::mem::replace(end, *end + line.len())));
-            return Self { text: text.to_owned(), offsets: starts.collect(), ..Self::default() };
-        }
+    }
+
+    fn of_text(text: &str) -> Self {
+        let starts = text
+            .split_inclusive('\n')
+            .scan(0, |end, line| Some(std::mem::replace(end, *end + line.len())));
+        Self { text: text.to_owned(), offsets: starts.collect(), ..Self::default() }
+    }
+
+    fn in_hex(bytes: &[u8]) -> Self {
         let mut listing = Self::default();
         for (row, bytes) in bytes.chunks(16).enumerate() {
             let mut line = format!("{:08x} ", row * 16);
@@ -47,7 +97,7 @@ impl Listing {
         Ok(Self::of(&file.path, &run.read(file)?))
     }
 
-    pub(crate) fn push(&mut self, offset: usize, line: &str) {
+    fn push(&mut self, offset: usize, line: &str) {
         self.offsets.push(offset);
         self.text.push_str(line);
         self.text.push('\n');

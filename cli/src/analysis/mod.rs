@@ -5,8 +5,9 @@ pub mod diff;
 mod listing;
 mod pairing;
 mod passes;
+mod text_ids;
 pub mod totals;
 
-pub use listing::Listing;
+pub use listing::{IdStyle, Listing};
 pub use pairing::{Pair, pair_shaders};
 pub use passes::{Comparer, Difference, Reason};

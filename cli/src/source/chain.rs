@@ -1,18 +1,18 @@
 //! Follows a place back, one link at a time: line instruction, `#line`, emit map, further maps.
 
 use super::archive::Member;
-use super::directives::{Claim, Origin, claims};
+use super::directives::{Claim, Origin, Rivals, claims};
 use super::map::{Dialect, OBFUSCATED};
 use super::position::{self, base_name};
 use super::search::{Bond, MapFile, Search};
 use super::trail::{End, Shift, Step, Trail, Via};
 use super::{At, Options, Reach};
-use crate::spirv::lines::{self as spirv, Mark};
-use crate::spirv::listing::disassemble;
+use crate::spirv::lines::{self, Embedded, Mark, MarkKind};
+use crate::spirv::{Module, Names, listing};
 use crate::term::counted;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use shaderdump::format::spirv::describe_offset;
+use shaderdump::format::spirv::{describe_offset, has_magic};
 use shaderdump::internal::text;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -35,7 +35,7 @@ impl<'a> Chain<'a> {
     }
 
     pub fn run(mut self, shader: &Member, at: At) -> Result<Trail> {
-        let end = if spirv::is_spirv(&shader.bytes) || shader.name.ends_with(".spv") {
+        let end = if has_magic(&shader.bytes) || shader.name.ends_with(".spv") {
             self.start_in_spirv(shader, at)?
         } else {
             self.start_in_text(shader, at)?
@@ -78,10 +78,11 @@ impl<'a> Chain<'a> {
     }
 
     fn start_in_spirv(&mut self, Member { name, bytes }: &Member, at: At) -> Result<End> {
+        let module = Module::read(bytes);
         let offset = match at {
             At::Offset(offset) => usize::try_from(offset).unwrap_or(usize::MAX),
             At::Line(line) => {
-                let offsets = disassemble(bytes).offsets;
+                let offsets = listing::print(&module, &Names::default()).offsets;
                 *line.checked_sub(1).and_then(|index| offsets.get(index as usize)).with_context(
                     || {
                         format!(
@@ -92,14 +93,14 @@ impl<'a> Chain<'a> {
                 )?
             }
         };
-        let found = spirv::line_at(bytes, offset)?;
+        let found = lines::line_at(&module, offset)?;
         if let Some(damage) = found.damage.filter(|_| !self.options.accept_damage) {
             bail!(damage);
         }
         let what = describe_offset(bytes, offset);
         self.instruction = Some(format!("{name}, byte {offset} ({offset:#x}): {what}"));
         match found.mark {
-            Some(mark) => self.follow_mark(mark),
+            Some(mark) => self.follow_mark(mark, &found.embedded, found.obeys_directives),
             None if found.has_lines => {
                 Ok(End::Unmapped { why: "no OpLine or DebugLine covers this place".to_owned() })
             }
@@ -109,38 +110,92 @@ impl<'a> Chain<'a> {
         }
     }
 
-    fn follow_mark(&mut self, mark: Mark) -> Result<End> {
-        let Mark { via, file, line, column, embedded, obeys_directives } = mark;
-        let whole = embedded.or_else(|| self.read_source(&file, None));
+    fn follow_mark(
+        &mut self,
+        mark: Mark,
+        embedded: &[Embedded],
+        obeys_directives: bool,
+    ) -> Result<End> {
+        let Mark { kind, file, line, column, is_in_block } = mark;
+        let via = match kind {
+            MarkKind::OpLine => Via::OpLine,
+            MarkKind::DebugLine => Via::DebugLine,
+        };
+        // By name and not by id, since Slang has several strings for one file.
+        let own = embedded.iter().find(|source| source.file == file);
+        let whole = own.map(|own| own.text.clone()).or_else(|| self.read_source(&file, None));
         let mut step = Step { file, line, column, text: None, via };
-        let is_renumbered = |whole: &&str| claims(whole).any(|claim| claim.is_directed);
-        let Some(whole) = whole.as_deref().filter(|_| obeys_directives).filter(is_renumbered)
-        else {
-            step.text = whole.as_deref().and_then(|whole| self.line_of(&step.file, whole, line));
-            step.column = column.map(|column| position::clamp(step.text.as_deref(), column));
-            return self.follow_generated(step, whole.as_deref());
-        };
+        let is_renumbered = |whole: &str| claims(whole).any(|claim| claim.is_directed);
+        match whole.as_deref() {
+            // The number is already the one that `#line` gave. Applying `#line` again would be wrong,
+            // so look for the lines that claim it.
+            Some(whole) if obeys_directives && is_renumbered(whole) => {
+                let is_of_file =
+                    |origin: &Origin| !matches!(origin, Origin::Named(name) if **name != step.file);
+                let rivals = Rivals::of(whole, line, is_in_block, is_of_file);
+                if let Some(numbers) = rivals.source_strings() {
+                    return self.follow_numbered(step, &numbers, whole);
+                }
+                step.text = self.text_among(&rivals, &step.file, line);
+                self.keep_column_in_line(&mut step);
+                self.follow_named(step)
+            }
+            Some(whole) => {
+                step.text = self.line_of(&step.file, whole, line);
+                self.keep_column_in_line(&mut step);
+                self.follow_generated(step, Some(whole))
+            }
+            None => {
+                // A file that only a `#line` names has its lines in the file with that directive.
+                let is_of_file =
+                    |origin: &Origin| matches!(origin, Origin::Named(name) if **name == step.file);
+                let found = embedded.iter().filter(|_| obeys_directives).find_map(|source| {
+                    Some((
+                        &source.file,
+                        Rivals::of(&source.text, line, is_in_block, is_of_file).only()?,
+                    ))
+                });
+                if let Some((host, claim)) = found {
+                    let at = claim.actual_line;
+                    self.notes
+                        .push(format!("the text is that of {host}:{at}, which #line puts there"));
+                    step.text = Some(claim.text.to_owned());
+                    self.keep_column_in_line(&mut step);
+                }
+                self.follow_generated(step, None)
+            }
+        }
+    }
 
-        // The number is already the one that `#line` gave. Applying `#line` again would be wrong,
-        // so look for the lines that claim it.
-        let could_be_it = |claim: &Claim<'_>| {
-            let is_code = !matches!(claim.text.trim(), "" | "{") && !claim.text.starts_with('#');
-            let is_elsewhere = matches!(&claim.origin, Origin::Named(name) if **name != step.file);
-            claim.line == line && is_code && !is_elsewhere
-        };
-        let (mut numbers, mut texts) = (BTreeSet::new(), BTreeSet::new());
-        for claim in claims(whole).filter(could_be_it) {
-            match claim.origin {
-                Origin::Numbered(number) => numbers.insert(number),
-                _ => texts.insert(claim.text),
-            };
+    /// The text of the line of `file` that `#line` gave the number `line`, if just one can be meant.
+    fn text_among(&mut self, rivals: &Rivals<'_>, file: &str, line: u32) -> Option<String> {
+        let only = rivals.only();
+        let lines: Vec<_> = rivals.actual_lines().take(8).map(|at| at.to_string()).collect();
+        let outcome = only.as_ref().map_or("which one is meant is unknown".to_owned(), |claim| {
+            format!("the text is that of line {}", claim.actual_line)
+        });
+        match lines.len() {
+            0 => self.notes.push(format!("after its #line directives, {file} has no line {line}")),
+            1 => {}
+            _ => self.notes.push(format!(
+                "#line gives the number {line} to lines {} of {file}; {outcome}",
+                lines.join(", ")
+            )),
         }
-        if !numbers.is_empty() {
-            return self.follow_numbered(step, &numbers, whole);
+        only.map(|claim| claim.text.to_owned())
+    }
+
+    /// Compilers record columns past the end of the line, as they do when the line is a wrong one.
+    fn keep_column_in_line(&mut self, step: &mut Step) {
+        let (Some(column), Some(text)) = (step.column, &step.text) else { return };
+        let last = text.chars().count().max(1) as u32;
+        if column > last {
+            let (file, line) = (&step.file, step.line);
+            self.notes.push(format!(
+                "the recorded column {column} lies past the end of {file}:{line}; the last one is shown"
+            ));
+            step.column = Some(last);
         }
-        step.text = texts.first().filter(|_| texts.len() == 1).map(|text| (*text).to_owned());
-        step.column = column.map(|column| position::clamp(step.text.as_deref(), column));
-        self.follow_named(step)
     }
 
     /// `step` is a line of the text that a compiler was given: `whole`, if that is at hand.
@@ -317,10 +372,11 @@ impl<'a> Chain<'a> {
         let text = whole.and_then(|whole| self.line_of(&source, &whole, line));
         let column = Some(position::from_map_column(text.as_deref(), original.column));
         let via = Via::Map { map: name.clone(), shift };
-        if source.is_empty() {
-            return Ok(self.finish(Step { file: "<unnamed>".to_owned(), line, column, text, via }));
-        }
-        self.follow_named(Step { file: source, line, column, text, via })
+        let is_named = !source.is_empty();
+        let file = if is_named { source } else { "<unnamed>".to_owned() };
+        let mut step = Step { file, line, column, text, via };
+        self.keep_column_in_line(&mut step);
+        if is_named { self.follow_named(step) } else { Ok(self.finish(step)) }
     }
 
     fn finish(&mut self, step: Step) -> End {

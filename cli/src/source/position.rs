@@ -35,19 +35,15 @@ pub fn to_map_column(line: Option<&str>, column: u32) -> u32 {
     })
 }
 
+/// Past the end of the line, each unit counts as a column.
 pub fn from_map_column(line: Option<&str>, units: u32) -> u32 {
-    let Some(line) = line else { return units.saturating_add(1) };
-    let mut end = 0;
-    let before = line.chars().take_while(|c| {
-        end += c.len_utf16();
-        end <= units as usize
-    });
-    clamp(Some(line), before.count() as u32 + 1)
-}
-
-/// Compilers record columns past the end of the line.
-pub fn clamp(line: Option<&str>, column: u32) -> u32 {
-    line.map_or(column, |line| column.min(line.chars().count().max(1) as u32))
+    let widths = line.unwrap_or_default().chars().map(|c| c.len_utf16() as u32);
+    let (mut end, mut column) = (0, units.saturating_add(1));
+    for width in widths {
+        column -= (width - 1).min(units.saturating_sub(end));
+        end += width;
+    }
+    column
 }
 
 /// The last part of a path that any system may have recorded.

@@ -1,80 +1,94 @@
-//! Line information in SPIR-V: `OpLine`, and `DebugLine` of `NonSemantic.Shader.DebugInfo.100`.
+//! Line information: `OpLine`, and `DebugLine` of any version of `NonSemantic.Shader.DebugInfo`.
 //!
-//! This walks the words itself, so that an instruction newer than any grammar is no obstacle.
+//! A line holds until the next one, its `NoLine`, or the end of the block. Source text may be embedded
+//! by `OpSource`, or by the `DebugSource` of that set or of `OpenCL.DebugInfo.100`. A module may take
+//! its lines from one of these and its text from another, so they are joined by the file's name.
 
-use crate::source::Via;
-use anyhow::{Context, Result, bail, ensure};
-use rspirv::spirv::{Op, Word};
-use shaderdump::format::spirv::{HEADER_WORDS, MAGIC, opcode_name, words};
-use std::collections::HashMap;
-
-const DEBUG_SET: &str = "NonSemantic.Shader.DebugInfo.100";
-const DEBUG_SOURCE: u32 = 35;
-const DEBUG_SOURCE_CONTINUED: u32 = 102;
-const DEBUG_LINE: u32 = 103;
-const DEBUG_NO_LINE: u32 = 104;
+use super::module::{Damage, Id, Instruction, Module, Value};
+use anyhow::{Context, Result, bail};
+use rspirv::grammar::ExtInstOp::{
+    NonsemanticShaderDebuginfo100 as Shader, OpenclDebuginfo100 as OpenCl,
+};
+use rspirv::grammar::reflect::is_block_terminator;
+use rspirv::spirv::{
+    NonsemanticShaderDebuginfo100Op as ShaderOp, Op, OpenclDebuginfo100Op as OpenClOp,
+};
+use shaderdump::format::spirv::{HEADER_WORDS, opcode_name};
+use std::collections::{HashMap, HashSet};
 
 /// The registered generator ids of glslang, shaderc, DXC and Slang.
 const PREPROCESSING_GENERATORS: [u32; 4] = [8, 13, 14, 40];
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MarkKind {
+    OpLine,
+    DebugLine,
+}
+
 /// The line in force at an instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
-    pub via: Via,
+    pub kind: MarkKind,
     pub file: String,
     pub line: u32,
     pub column: Option<u32>,
-    /// The file's whole text, if the module embeds it.
-    pub embedded: Option<String>,
-    /// The compiler obeyed the `#line`s of that text, so `line` is no index into it.
-    pub obeys_directives: bool,
+    /// The instruction is in a block of a function, and so is no declaration.
+    pub is_in_block: bool,
+}
+
+/// A file whose whole text is in the module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Embedded {
+    pub file: String,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
     pub mark: Option<Mark>,
+    /// Empty if there is no mark.
+    pub embedded: Vec<Embedded>,
+    /// The compiler obeyed the `#line`s of its sources, so a mark's line is no index into them.
+    pub obeys_directives: bool,
     /// Whether any instruction of the module has a line.
     pub has_lines: bool,
     /// How the module is cut or broken, after or at the offset.
     pub damage: Option<String>,
 }
 
-pub fn is_spirv(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC.to_le_bytes()) || bytes.starts_with(&MAGIC.to_be_bytes())
-}
-
 /// The operands as written: `OpLine` has literal numbers, and `DebugLine` ids of constants.
 #[derive(Clone, Copy)]
-struct Operands {
-    file: Word,
-    line: u32,
-    column: u32,
+struct Place<Number> {
+    file: Id,
+    line: Number,
+    column: Number,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Scope {
-    op_line: Option<Operands>,
-    debug_line: Option<Operands>,
+    op_line: Option<Place<u32>>,
+    debug_line: Option<Place<Id>>,
+    is_in_block: bool,
 }
 
 /// A piece of embedded source.
 enum Piece<'a> {
-    Literal(&'a [u32]),
-    String(Word),
+    Literal(&'a [u8]),
+    String(Id),
 }
 
 struct Source<'a> {
-    file: Option<Word>,
+    file: Option<Id>,
     pieces: Vec<Piece<'a>>,
 }
 
+/// What the instructions so far have said.
 #[derive(Default)]
-struct Module<'a> {
-    strings: HashMap<Word, &'a [u32]>,
-    constants: HashMap<Word, u32>,
-    debug_set: Option<Word>,
+struct Tables<'a> {
+    strings: HashMap<Id, &'a [u8]>,
+    constants: HashMap<Id, u32>,
     /// The file name of each `DebugSource`.
-    debug_files: HashMap<Word, Word>,
+    debug_files: HashMap<Id, Id>,
     sources: Vec<Source<'a>>,
     scope: Scope,
     has_lines: bool,
@@ -82,153 +96,124 @@ struct Module<'a> {
     owes_function_end: bool,
 }
 
-fn string_bytes(words: &[u32]) -> impl Iterator<Item = u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).take_while(|byte| *byte != 0)
-}
-
-fn string(words: &[u32]) -> String {
-    String::from_utf8_lossy(&string_bytes(words).collect::<Vec<_>>()).into_owned()
-}
-
-fn ends_block(op: Op) -> bool {
-    matches!(
-        op,
-        Op::Branch
-            | Op::BranchConditional
-            | Op::Switch
-            | Op::Return
-            | Op::ReturnValue
-            | Op::Kill
-            | Op::Unreachable
-            | Op::TerminateInvocation
-            | Op::IgnoreIntersectionKHR
-            | Op::TerminateRayKHR
-            | Op::EmitMeshTasksEXT
-            | Op::FunctionEnd
-    )
-}
-
-impl<'a> Module<'a> {
+impl<'a> Tables<'a> {
     /// `None` if a line instruction lacks operands.
-    fn take(&mut self, op: Op, operands: &'a [u32]) -> Option<()> {
-        match (op, operands) {
-            (Op::String, [id, text @ ..]) => _ = self.strings.insert(*id, text),
-            (Op::Constant, [_, id, value, ..]) => _ = self.constants.insert(*id, *value),
-            (Op::ConstantNull, [_, id]) => _ = self.constants.insert(*id, 0),
-            (Op::ExtInstImport, [id, name @ ..]) if string(name) == DEBUG_SET => {
-                self.debug_set = Some(*id);
-            }
-            (Op::Source, [_, _, rest @ ..]) => self.sources.push(Source {
-                file: rest.first().copied(),
-                pieces: rest.get(1..).map(Piece::Literal).into_iter().collect(),
-            }),
-            (Op::SourceContinued, text) => self.continue_source(Piece::Literal(text)),
-            (Op::Line, _) => {
+    fn take(&mut self, instruction: &'a Instruction, words: &[u32]) -> Option<()> {
+        let Some(op) = instruction.op() else { return Some(()) };
+        let literal = |index: usize| instruction.text(index).map(Piece::Literal);
+        match (op, &words[1..]) {
+            (Op::String, _) => self.strings.extend(instruction.result.zip(instruction.text(0))),
+            (Op::Constant, &[_, id, value, ..]) => _ = self.constants.insert(Id(id), value),
+            (Op::ConstantNull, &[_, id]) => _ = self.constants.insert(Id(id), 0),
+            (Op::Source, _) => self.begin_source(instruction.id(2), literal(3)),
+            (Op::SourceContinued, _) => self.continue_source(literal(0)),
+            (Op::Line, operands) => {
                 let &[file, line, column] = operands.first_chunk()?;
-                self.scope.op_line = Some(Operands { file, line, column });
+                self.scope.op_line = Some(Place { file: Id(file), line, column });
                 self.has_lines = true;
             }
             (Op::NoLine, _) => self.scope.op_line = None,
+            (Op::Label, _) => self.scope.is_in_block = true,
             (Op::EntryPoint | Op::Function, _) => self.owes_function_end = true,
-            (Op::FunctionEnd, _) => self.owes_function_end = false,
-            (Op::ExtInst, [_, id, set, number, rest @ ..]) if Some(*set) == self.debug_set => {
-                return self.take_debug(*id, *number, rest);
+            (Op::FunctionEnd, _) => {
+                (self.owes_function_end, self.scope) = (false, Scope::default())
             }
+            (Op::ExtInst | Op::ExtInstWithForwardRefsKHR, _) => self.take_extended(instruction)?,
+            _ if is_block_terminator(op) => self.scope = Scope::default(),
             _ => {}
         }
         Some(())
     }
 
-    fn take_debug(&mut self, id: Word, number: u32, operands: &[u32]) -> Option<()> {
-        match number {
-            DEBUG_SOURCE => {
-                let (&file, text) = operands.split_first()?;
-                self.debug_files.insert(id, file);
-                let pieces = text.first().copied().map(Piece::String).into_iter().collect();
-                self.sources.push(Source { file: Some(file), pieces });
+    fn take_extended(&mut self, instruction: &Instruction) -> Option<()> {
+        let Some(Value::Extended(extended)) = instruction.value(1) else { return Some(()) };
+        let id = |index: usize| instruction.id(2 + index);
+        match extended.op() {
+            Shader(ShaderOp::DebugSource) | OpenCl(OpenClOp::DebugSource) => {
+                self.debug_files.insert(instruction.result?, id(0)?);
+                self.begin_source(id(0), id(1).map(Piece::String));
             }
-            DEBUG_SOURCE_CONTINUED => self.continue_source(Piece::String(*operands.first()?)),
-            DEBUG_LINE => {
-                let &[file, line, _, column] = operands.first_chunk()?;
-                self.scope.debug_line = Some(Operands { file, line, column });
+            Shader(ShaderOp::DebugSourceContinued) => {
+                self.continue_source(Some(Piece::String(id(0)?)))
+            }
+            Shader(ShaderOp::DebugLine) => {
+                self.scope.debug_line = Some(Place { file: id(0)?, line: id(1)?, column: id(3)? });
                 self.has_lines = true;
             }
-            DEBUG_NO_LINE => self.scope.debug_line = None,
+            Shader(ShaderOp::DebugNoLine) => self.scope.debug_line = None,
             _ => {}
         }
         Some(())
     }
 
-    fn continue_source(&mut self, piece: Piece<'a>) {
+    fn begin_source(&mut self, file: Option<Id>, piece: Option<Piece<'a>>) {
+        self.sources.push(Source { file, pieces: Vec::from_iter(piece) });
+    }
+
+    fn continue_source(&mut self, piece: Option<Piece<'a>>) {
         if let Some(source) = self.sources.last_mut() {
-            source.pieces.push(piece);
+            source.pieces.extend(piece);
         }
     }
 
-    /// By name and not by id, since Slang has several strings for one file.
-    fn embedded(&self, name: &[u32], module_bytes: usize) -> Result<Option<String>> {
-        let mut is_name = HashMap::new();
-        // Pieces may name one long string again and again.
-        let mut budget = module_bytes;
+    /// The first text of each file.
+    fn embedded(&self, module_bytes: usize) -> Result<Vec<Embedded>> {
+        let (mut files, mut seen) = (Vec::new(), HashSet::new());
+        // Pieces may name one long string again and again. Compilers do give one text to two files.
+        let mut budget = 4 * module_bytes;
         for source in &self.sources {
-            let Some(file) = source.file else { continue };
-            if !*is_name.entry(file).or_insert_with(|| self.strings.get(&file) == Some(&name)) {
-                continue;
-            }
+            let Some(id) = source.file.filter(|id| !seen.contains(id)) else { continue };
+            let Some(name) = self.strings.get(&id) else { continue };
             // Joined as bytes, since a piece may end inside a character.
             let mut bytes = Vec::new();
             for piece in &source.pieces {
-                let words = match piece {
-                    Piece::Literal(words) => words,
+                let piece = match piece {
+                    Piece::Literal(bytes) => bytes,
                     Piece::String(id) => self.strings.get(id).copied().unwrap_or_default(),
                 };
-                let before = bytes.len();
-                bytes.extend(string_bytes(words));
                 budget = budget
-                    .checked_sub(bytes.len() - before)
-                    .context("its embedded source is longer than the module")?;
+                    .checked_sub(piece.len())
+                    .context("its embedded source is far longer than the module")?;
+                bytes.extend(piece);
             }
             if !bytes.is_empty() {
-                return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));
+                seen.insert(id);
+                let [file, text] =
+                    [name, &bytes[..]].map(|b| String::from_utf8_lossy(b).into_owned());
+                files.push(Embedded { file, text });
             }
         }
-        Ok(None)
+        Ok(files)
     }
 
-    fn resolve(&self, scope: Scope, words: &[u32]) -> Result<Option<Mark>> {
-        let (via, Operands { file, line, column }) = match (scope.debug_line, scope.op_line) {
-            (Some(Operands { file, line, column }), _) => {
-                let constant = |id: Word| {
-                    let value = self.constants.get(&id).copied();
-                    value.with_context(|| format!("DebugLine names %{id}, which is no constant"))
-                };
-                let file = *self
-                    .debug_files
-                    .get(&file)
-                    .with_context(|| format!("DebugLine names %{file}, which is no DebugSource"))?;
-                (
-                    Via::DebugLine,
-                    Operands { file, line: constant(line)?, column: constant(column)? },
-                )
-            }
-            (None, Some(operands)) => (Via::OpLine, operands),
+    fn resolve_debug_line(&self, Place { file, line, column }: Place<Id>) -> Result<Place<u32>> {
+        let constant = |id: Id| {
+            let value = self.constants.get(&id).copied();
+            value.with_context(|| format!("DebugLine names {id}, which is no constant"))
+        };
+        let name = self.debug_files.get(&file);
+        let file =
+            *name.with_context(|| format!("DebugLine names {file}, which is no DebugSource"))?;
+        Ok(Place { file, line: constant(line)?, column: constant(column)? })
+    }
+
+    fn resolve(&self, scope: Scope) -> Result<Option<Mark>> {
+        let (kind, Place { file, line, column }) = match (scope.debug_line, scope.op_line) {
+            (Some(place), _) => (MarkKind::DebugLine, self.resolve_debug_line(place)?),
+            (None, Some(place)) => (MarkKind::OpLine, place),
             (None, None) => return Ok(None),
         };
         if line == 0 {
             return Ok(None);
         }
         let name = self.strings.get(&file);
-        let name = name.with_context(|| format!("the line's file %{file} is no OpString"))?;
-        let embedded = self.embedded(name, words.len() * 4)?;
-        let after_preamble = embedded.as_deref().and_then(without_preamble).map(str::to_owned);
+        let name = name.with_context(|| format!("the line's file {file} is no OpString"))?;
         Ok(Some(Mark {
-            via,
-            file: string(name),
+            kind,
+            file: String::from_utf8_lossy(name).into_owned(),
             line,
             column: Some(column).filter(|column| *column != 0),
-            obeys_directives: after_preamble.is_some()
-                || PREPROCESSING_GENERATORS.contains(&(words[2] >> 16)),
-            embedded: after_preamble.or(embedded),
+            is_in_block: scope.is_in_block,
         }))
     }
 }
@@ -239,45 +224,61 @@ fn without_preamble(text: &str) -> Option<&str> {
 }
 
 /// The line of the instruction that holds byte `offset`.
-pub fn line_at(bytes: &[u8], offset: usize) -> Result<Found> {
-    ensure!(bytes.len() >= HEADER_WORDS * 4, "the SPIR-V is cut: it ends inside its header");
-    ensure!(is_spirv(bytes), "it does not start with SPIR-V's magic number");
-    let words = words(bytes);
-    let mut module = Module::default();
-    let mut scope = (offset / 4 < HEADER_WORDS).then(Scope::default);
-    let (mut start, mut damage) = (HEADER_WORDS, None);
-    while let Some(first) = words.get(start) {
-        let (end, op) = (start + (first >> 16) as usize, Op::from_u32(first & 0xFFFF));
-        let fault = match words.get(start + 1..end) {
-            None if end == start => Some(("broken", "has a word count of 0")),
-            None => Some(("cut", "runs past the end")),
-            Some(operands) => op
-                .is_some_and(|op| module.take(op, operands).is_none())
-                .then_some(("broken", "has too few operands")),
-        };
-        if (start..end.max(start + 1)).contains(&(offset / 4)) {
-            scope = Some(module.scope);
+pub fn line_at(module: &Module, offset: usize) -> Result<Found> {
+    let size = module.words.len() * 4 + module.partial_word.len();
+    let header = match module.header {
+        Some(header) => header,
+        None if size < HEADER_WORDS * 4 => bail!("the SPIR-V is cut: it ends inside its header"),
+        None => bail!("it does not start with SPIR-V's magic number"),
+    };
+    let (mut tables, word) = (Tables::default(), offset / 4);
+    let mut scope = (word < HEADER_WORDS).then(Scope::default);
+    let mut damage = None;
+    let fault = |state: &str, opcode: u32, start: usize, why: &str| {
+        Some(format!("the SPIR-V is {state}: {} at byte {} {why}", opcode_name(opcode), start * 4))
+    };
+    for instruction in &module.instructions {
+        let before = tables.scope;
+        let taken = tables.take(instruction, &module.words[instruction.words.clone()]);
+        if instruction.words.contains(&word) {
+            // The instruction that ends a block is still on its line.
+            let ends_scope =
+                instruction.op().is_some_and(|op| op == Op::FunctionEnd || is_block_terminator(op));
+            scope = Some(if ends_scope { before } else { tables.scope });
         }
-        if let Some((state, why)) = fault {
-            let name = opcode_name(first & 0xFFFF);
-            damage = Some(format!("the SPIR-V is {state}: {name} at byte {} {why}", start * 4));
+        if taken.is_none() {
+            damage = fault(
+                "broken",
+                instruction.opcode,
+                instruction.words.start,
+                "has too few operands",
+            );
             break;
         }
-        if op.is_some_and(ends_block) {
-            module.scope = Scope::default();
-        }
-        start = end;
     }
-    let damage = damage.or_else(|| {
-        let is_cut = module.owes_function_end || !bytes.len().is_multiple_of(4);
-        is_cut.then(|| format!("the SPIR-V is cut: it ends early, at byte {}", bytes.len()))
-    });
-    match (scope, damage) {
-        (Some(scope), damage) => {
-            let mark = module.resolve(scope, &words)?;
-            Ok(Found { mark, has_lines: module.has_lines, damage })
+    if let (None, Some(Damage::BadWordCount(bad))) = (&damage, module.damage) {
+        if (bad.start..bad.start + bad.claimed.max(1)).contains(&word) {
+            scope = Some(tables.scope);
         }
-        (None, Some(damage)) => bail!(damage),
-        (None, None) => bail!("offset {offset} is past the end of its {} bytes", bytes.len()),
+        damage = match bad.claimed {
+            0 => fault("broken", bad.opcode, bad.start, "has a word count of 0"),
+            _ => fault("cut", bad.opcode, bad.start, "runs past the end"),
+        };
     }
+    if damage.is_none() && (tables.owes_function_end || module.damage.is_some()) {
+        damage = Some(format!("the SPIR-V is cut: it ends early, at byte {size}"));
+    }
+    let mark = match (scope, &damage) {
+        (Some(scope), _) => tables.resolve(scope)?,
+        (None, Some(damage)) => bail!("{damage}"),
+        (None, None) => bail!("offset {offset} is past the end of its {size} bytes"),
+    };
+    let mut embedded = if mark.is_some() { tables.embedded(size)? } else { Vec::new() };
+    let mut obeys_directives = PREPROCESSING_GENERATORS.contains(&(header.generator >> 16));
+    for source in &mut embedded {
+        if let Some(text) = without_preamble(&source.text) {
+            (source.text, obeys_directives) = (text.to_owned(), true);
+        }
+    }
+    Ok(Found { mark, embedded, obeys_directives, has_lines: tables.has_lines, damage })
 }

@@ -1,186 +1,181 @@
-//! Disassembles SPIR-V as far as it goes.
+//! Prints a decoded module.
+//!
+//! Different bytes never give the same listing, because `diff`, `log` and `grep` judge by listings.
+//! Whatever a valid module cannot vary is therefore printed as soon as it does vary: the byte order,
+//! the reserved parts of the header, the padding of a string, and all that follows a bad word count.
 
-use crate::analysis::Listing;
-use rspirv::binary::{Consumer, Disassemble, ParseAction, parse_words};
-use rspirv::dr::{Instruction, ModuleHeader, Operand};
-use rspirv::grammar::GLSL_STD_450_INSTRUCTION_TABLE;
-use rspirv::spirv::{Op, Word};
-use shaderdump::format::spirv::{HEADER_WORDS, MAGIC, opcode_name, words};
-use std::cell::Cell;
-use std::collections::HashMap;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use super::module::{ByteOrder, Damage, Header, Id, Instruction, Module, Text, Value};
+use super::names::Names;
+use rspirv::spirv::Op;
+use std::fmt::{self, Write};
 
-thread_local! {
-    static EXPECTS_PANIC: Cell<bool> = const { Cell::new(false) };
+/// The column at which opcodes start, if the result's id is short enough.
+const INDENT: usize = 9;
+const RAW_WORDS_PER_LINE: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Lines {
+    pub text: String,
+    /// The byte of the module at which each line starts.
+    pub offsets: Vec<usize>,
 }
 
-/// rspirv panics on some malformed operands. That is news about the module and no bug to report,
-/// so the panic's message is kept from the user.
-fn quietly<T>(parse: impl FnOnce() -> T) -> Option<T> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !EXPECTS_PANIC.get() {
-                report(panic);
-            }
-        }));
-    });
-    EXPECTS_PANIC.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(parse));
-    EXPECTS_PANIC.set(false);
-    result.ok()
+/// The listing that `show` prints.
+pub fn print(module: &Module, names: &Names) -> Lines {
+    Printer { module, spell: &|id| names.spell(id), shows_bound: true, lines: Lines::default() }
+        .print()
 }
 
-/// What an id must be known as to print the instructions that use it.
-#[derive(Clone, Copy)]
-enum Meaning {
-    Float(u32),
-    Signed(u32),
-    GlslSet,
+/// The listing for a comparison in which ids do not count. The bound follows from the ids, so all that
+/// it says of the bound is whether that is too low for them.
+pub(super) fn print_without_bound(module: &Module, spell: &dyn Fn(Id) -> String) -> String {
+    Printer { module, spell, shows_bound: false, lines: Lines::default() }.print().text
 }
 
 struct Printer<'a> {
-    words: &'a [u32],
-    /// The word at which the next instruction starts.
-    next: usize,
-    meanings: HashMap<Word, Meaning>,
-    listing: Listing,
+    module: &'a Module,
+    spell: &'a dyn Fn(Id) -> String,
+    shows_bound: bool,
+    lines: Lines,
+}
+
+/// A word that has no known meaning, in the syntax that `spirv-as` has for it.
+struct Raw(u32);
+
+impl fmt::Display for Raw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            small @ ..=0xFFFF => write!(f, "!{small}"),
+            large => write!(f, "!{large:#010x}"),
+        }
+    }
+}
+
+struct Quoted<'a>(&'a [u8]);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for chunk in self.0.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                match c {
+                    '\'' | '\t' => f.write_char(c)?,
+                    _ => write!(f, "{}", c.escape_debug())?,
+                }
+            }
+            chunk.invalid().iter().try_for_each(|byte| write!(f, "\\x{byte:02x}"))?;
+        }
+        f.write_char('"')
+    }
 }
 
 impl Printer<'_> {
-    fn operand(&self, instruction: &Instruction, operand: &Operand) -> String {
-        let is_constant = matches!(instruction.class.opcode, Op::Constant | Op::SpecConstant);
-        let context = match operand {
-            Operand::LiteralExtInstInteger(_) => instruction.operands[0].id_ref_any(),
-            _ => instruction.result_type.filter(|_| is_constant),
-        };
-        match (operand, context.and_then(|id| self.meanings.get(&id))) {
-            (&Operand::LiteralBit32(bits), Some(Meaning::Float(32))) => {
-                format!("{:?}", f32::from_bits(bits))
-            }
-            (&Operand::LiteralBit64(bits), Some(Meaning::Float(64))) => {
-                format!("{:?}", f64::from_bits(bits))
-            }
-            (&Operand::LiteralBit32(bits), Some(Meaning::Float(_))) => format!("{bits:#x}"),
-            (&Operand::LiteralBit32(bits), Some(Meaning::Signed(_))) => (bits as i32).to_string(),
-            (&Operand::LiteralBit64(bits), Some(Meaning::Signed(64))) => (bits as i64).to_string(),
-            (&Operand::LiteralExtInstInteger(number), Some(Meaning::GlslSet)) => {
-                GLSL_STD_450_INSTRUCTION_TABLE
-                    .lookup_opcode(number)
-                    .map_or(number.to_string(), |found| found.opname.to_owned())
-            }
-            _ => operand.disassemble(),
+    fn line(&mut self, offset: usize, text: impl fmt::Display) {
+        if !self.lines.offsets.is_empty() {
+            self.lines.text.push('\n');
+        }
+        self.lines.offsets.push(offset);
+        _ = write!(self.lines.text, "{text}");
+    }
+
+    /// Adds to the line that was begun last.
+    fn word(&mut self, text: impl fmt::Display) {
+        _ = write!(self.lines.text, " {text}");
+    }
+
+    fn print(mut self) -> Lines {
+        let module = self.module;
+        module.header.into_iter().for_each(|header| self.header(header));
+        module.instructions.iter().for_each(|instruction| self.instruction(instruction));
+        module.damage.into_iter().for_each(|damage| self.damage(damage));
+        self.lines.text.push('\n');
+        self.lines
+    }
+
+    fn header(&mut self, Header { version, generator, bound, schema }: Header) {
+        match version.to_be_bytes() {
+            [0, major, minor, 0] => self.line(0, format_args!("; SPIR-V {major}.{minor}")),
+            _ => self.line(0, format_args!("; SPIR-V {}", Raw(version))),
+        }
+        self.byte_order();
+        self.line(8, format_args!("; Generator: {generator:#010x}"));
+        let mut ids = self.module.instructions.iter().flat_map(Instruction::ids);
+        if self.shows_bound {
+            self.line(12, format_args!("; Bound: {bound}"));
+        } else if ids.any(|(_, id)| id.0 >= bound) {
+            self.line(12, "; Bound: too low");
+        }
+        if schema != 0 {
+            self.line(16, format_args!("; Schema: {schema}"));
         }
     }
 
-    fn print(&mut self, instruction: &Instruction) {
-        let meaning = match (instruction.class.opcode, &instruction.operands[..]) {
-            (Op::TypeFloat, [Operand::LiteralBit32(width), ..]) => Some(Meaning::Float(*width)),
-            (Op::TypeInt, [Operand::LiteralBit32(width), Operand::LiteralBit32(1)]) => {
-                Some(Meaning::Signed(*width))
+    fn byte_order(&mut self) {
+        if self.module.order == ByteOrder::Big {
+            self.word("(big-endian)");
+        }
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) {
+        let result = instruction.result.map_or(String::new(), |id| (self.spell)(id) + " =");
+        self.line(instruction.offset(), format_args!("{result:>width$}", width = INDENT - 1));
+        let op = instruction.op();
+        match op {
+            Some(op) => self.word(format_args!("Op{op:?}")),
+            None => self.word(format_args!("OpUnknown({})", instruction.opcode)),
+        }
+        if let Some(id) = instruction.result_type {
+            self.word((self.spell)(id));
+        }
+        let may_be_source = matches!(op, Some(Op::Source | Op::SourceContinued | Op::String));
+        for operand in &instruction.operands {
+            match &operand.value {
+                Value::Id(id) => self.word((self.spell)(*id)),
+                Value::Literal(number) => self.word(number),
+                Value::Number(number) => self.word(number),
+                Value::Text(text) => self.text(text, operand.word * 4, may_be_source),
+                Value::Enumerant(enumerant) => self.word(enumerant),
+                Value::Extended(extended) => self.word(extended),
+                Value::Operation(op) => self.word(format_args!("{op:?}")),
+                Value::Unnamed(word) | Value::Raw(word) => self.word(Raw(*word)),
             }
-            (Op::ExtInstImport, [Operand::LiteralString(set)]) if set == "GLSL.std.450" => {
-                Some(Meaning::GlslSet)
-            }
-            _ => None,
-        };
-        self.meanings.extend(instruction.result_id.zip(meaning));
-        let result = instruction.result_id.map_or(String::new(), |id| format!("%{id} ="));
-        let mut line = format!("{result:>8} Op{}", instruction.class.opname);
-        let operands =
-            instruction.operands.iter().map(|operand| self.operand(instruction, operand));
-        for word in instruction.result_type.map(|id| format!("%{id}")).into_iter().chain(operands) {
-            line.push(' ');
-            line.push_str(&word);
         }
-        self.listing.push(self.next * 4, &line);
-        self.next += (self.words[self.next] >> 16) as usize;
-    }
-}
-
-impl Consumer for Printer<'_> {
-    fn initialize(&mut self) -> ParseAction {
-        ParseAction::Continue
-    }
-
-    fn finalize(&mut self) -> ParseAction {
-        ParseAction::Continue
-    }
-
-    fn consume_header(&mut self, _: ModuleHeader) -> ParseAction {
-        ParseAction::Continue
-    }
-
-    fn consume_instruction(&mut self, instruction: Instruction) -> ParseAction {
-        // A panic in our own code is a bug.
-        EXPECTS_PANIC.set(false);
-        self.print(&instruction);
-        EXPECTS_PANIC.set(true);
-        ParseAction::Continue
-    }
-}
-
-/// The number of words in whole instructions and the header, and why that is not all.
-fn sound_length(words: &[u32]) -> (usize, Option<String>) {
-    let mut end = HEADER_WORDS;
-    while let Some(first) = words.get(end) {
-        match (first >> 16) as usize {
-            0 => return (end, Some("has a word count of 0".to_owned())),
-            count if count > words.len() - end => {
-                return (
-                    end,
-                    Some(format!(
-                        "needs {count} words, and the module ends after {}",
-                        words.len() - end
-                    )),
-                );
-            }
-            count => end += count,
+        if instruction.lacks_operands {
+            self.word("; an operand is missing");
         }
     }
-    (end, None)
-}
 
-pub fn disassemble(bytes: &[u8]) -> Listing {
-    let words = words(bytes);
-    let mut printer = Printer {
-        words: &words,
-        next: HEADER_WORDS,
-        meanings: HashMap::new(),
-        listing: Listing::default(),
-    };
-    let fault = match words[..] {
-        [] => Some((0, "the module has no words".to_owned())),
-        [first, ..] if first != MAGIC => {
-            Some((0, format!("the magic number is {first:#010x}, not {MAGIC:#010x}")))
+    /// Source of several lines is printed as adjacent strings, so that no line of it can pass for an
+    /// instruction.
+    fn text(&mut self, Text { bytes, padding }: &Text, mut offset: usize, may_be_source: bool) {
+        let terminator: &[u8] = if padding.is_empty() { &[] } else { &[0] };
+        let whole = [bytes, terminator, padding].concat();
+        let lines = whole.split_inclusive(|byte| *byte == b'\n');
+        if !may_be_source || lines.clone().nth(1).is_none() {
+            return self.word(Quoted(&whole));
         }
-        [_, version, generator, bound, _, ..] => {
-            let [_, major, minor, _] = version.to_be_bytes();
-            printer.listing.push(0, &format!("; SPIR-V {major}.{minor}"));
-            printer.listing.push(8, &format!("; Generator: {generator:#010x}"));
-            printer.listing.push(12, &format!("; Bound: {bound}"));
-            let (end, cut) = sound_length(&words);
-            let parsed = quietly(|| parse_words(&words[..end], &mut printer));
-            let why = match parsed {
-                Some(Ok(())) => cut,
-                Some(Err(error)) => Some(format!("cannot be decoded: {error}")),
-                None => Some("cannot be decoded".to_owned()),
-            };
-            let opcode = || opcode_name(words.get(printer.next).map_or(0, |first| first & 0xFFFF));
-            let leftover = || {
-                (!bytes.len().is_multiple_of(4))
-                    .then(|| (words.len() * 4, "the last word is not whole".to_owned()))
-            };
-            why.map(|why| (printer.next * 4, format!("{} {why}", opcode()))).or_else(leftover)
+        for line in lines {
+            self.line(offset, format_args!("{:INDENT$}  {}", "", Quoted(line)));
+            offset += line.len();
         }
-        _ => Some((0, "the module ends inside its header".to_owned())),
-    };
-    let mut listing = Listing { is_spirv: true, ..printer.listing };
-    if let Some((offset, why)) = fault {
-        listing.push(offset, &format!("; broken at byte {offset} ({offset:#x}): {why}"));
-        listing.broken_at = Some(offset);
     }
-    listing
+
+    fn damage(&mut self, damage: Damage) {
+        let (module, offset) = (self.module, damage.offset());
+        self.line(offset, format_args!("; broken at byte {offset} ({offset:#x}): {damage}"));
+        if module.header.is_none() {
+            self.byte_order();
+        }
+        // That line has told all about the first word that was not read.
+        let rest = module.unread_words().get(1..).unwrap_or_default();
+        for (row, words) in rest.chunks(RAW_WORDS_PER_LINE).enumerate() {
+            let start = offset + 4 + row * RAW_WORDS_PER_LINE * 4;
+            self.line(start, format_args!("{:width$}", "", width = INDENT - 1));
+            words.iter().for_each(|word| self.word(Raw(*word)));
+        }
+        if !module.partial_word.is_empty() {
+            self.word("; the last bytes are");
+            module.partial_word.iter().for_each(|byte| self.word(format_args!("{byte:02x}")));
+        }
+    }
 }

@@ -1,4 +1,18 @@
 //! Reading SPIR-V.
+//!
+//! [`Module::read`] decodes any bytes, once. Listings, line information and id matching all work on
+//! that result, and none of them walks the words again.
 
+mod debug_kinds;
+mod decode;
+pub mod grammar;
 pub mod lines;
 pub mod listing;
+pub mod matching;
+mod module;
+mod names;
+mod number;
+
+pub use module::{ByteOrder, Damage, Header, Id, Instruction, Module, Operand, Text, Value};
+pub use names::Names;
+pub use number::Number;

@@ -152,13 +152,14 @@ fn spirv_is_disassembled_as_far_as_it_goes() {
         "swapped.spv",
         module.chunks(4).flat_map(|word| word.iter().rev().copied()).collect::<Vec<_>>(),
     );
-    assert_eq!(scratch.shaderdump(&["show", "swapped.spv"]).stdout, whole);
+    let swapped = scratch.shaderdump(&["show", "swapped.spv"]).stdout;
+    assert_eq!(swapped, whole.replacen('\n', " (big-endian)\n", 1));
 
     let broken: [(&[u8], &str); 5] = [
         (&module[..module.len() - 12], "OpStore needs 3 words, and the module ends after 2"),
         (&[&module[..], &[7]].concat(), "the last word is not whole"),
         (
-            &[&module[..28], &[0xFF, 0xFF, 1, 0]].concat(),
+            &[&module[..28], &[0xFF, 0xFF, 0, 0]].concat(),
             "broken at byte 28 (0x1c): unknown opcode 65535",
         ),
         (&[10, 0, 0, 0], "the magic number is 0x0000000a"),

@@ -9,10 +9,10 @@ fn module(instructions: &[u32]) -> Vec<u8> {
 }
 
 #[test]
-fn an_operand_that_rspirv_panics_on_is_only_a_broken_module() {
+fn an_operation_that_no_constant_can_have_is_listed() {
     let scratch = Scratch::new();
     // An OpSpecConstantOp whose operation is OpConstant.
     scratch.write("odd.spv", module(&[5 << 16 | 52, 1, 2, 43, 7]));
-    let why = "broken at byte 20 (0x14): OpSpecConstantOp cannot be decoded";
-    assert_eq!(scratch.shaderdump(&["show", "odd.spv"]).expect(0, &[why]).stderr, "");
+    let line = "%2 = OpSpecConstantOp %1 Constant !7\n";
+    assert_eq!(scratch.shaderdump(&["show", "odd.spv"]).expect(0, &[line]).stderr, "");
 }

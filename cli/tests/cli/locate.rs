@@ -1,11 +1,12 @@
 //! `locate`, and the source lines of failures, on small inputs that are written out here.
 
+use crate::spirv::Words;
 use crate::support::{Ran, Scratch};
 use rspirv::spirv::Op;
 use serde_json::json;
 use shaderdump::{shader, spirv, text};
 use shaderdump_cli::source::directives;
-use shaderdump_cli::spirv::lines::line_at;
+use shaderdump_cli::spirv::{Module, lines::line_at};
 use std::io::{Cursor, Write};
 
 pub fn locate(scratch: &Scratch, arguments: &str) -> Ran {
@@ -37,28 +38,7 @@ fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-struct Module(Vec<u32>);
-
-impl Module {
-    fn new(generator: u32) -> Self {
-        Self(vec![0x0723_0203, 0x0001_0000, generator << 16, 100, 0])
-    }
-
-    /// Gives the instruction's offset.
-    fn op(&mut self, op: Op, operands: &[u32]) -> usize {
-        let offset = self.0.len() * 4;
-        self.0.push((operands.len() as u32 + 1) << 16 | op as u32);
-        self.0.extend(operands);
-        offset
-    }
-
-    fn op_with_text(&mut self, op: Op, operands: &[u32], text: &str) {
-        let mut bytes = text.as_bytes().to_vec();
-        bytes.resize(text.len() / 4 * 4 + 4, 0);
-        let words = bytes.chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap()));
-        self.op(op, &operands.iter().copied().chain(words).collect::<Vec<_>>());
-    }
-
+impl Words {
     /// A module whose last instruction is on `line` of `file`, and that instruction's offset.
     fn at(generator: u32, file: &str, embedded: &str, line: u32) -> (Self, usize) {
         let mut module = Self::new(generator);
@@ -69,18 +49,14 @@ impl Module {
         (module, offset)
     }
 
-    fn bytes(&self) -> Vec<u8> {
-        self.0.iter().flat_map(|word| word.to_le_bytes()).collect()
-    }
-
     fn line(&self, offset: usize) -> Option<u32> {
-        line_at(&self.bytes(), offset).unwrap().mark.map(|mark| mark.line)
+        line_at(&Module::read(&self.bytes()), offset).unwrap().mark.map(|mark| mark.line)
     }
 }
 
 #[test]
 fn an_op_line_lasts_until_no_line_or_the_end_of_its_block() {
-    let mut module = Module::new(0);
+    let mut module = Words::new(0);
     module.op_with_text(Op::String, &[1], "a.wgsl");
     module.op_with_text(Op::Source, &[2, 450, 1], "one\ntw");
     module.op_with_text(Op::SourceContinued, &[], "o\nthree");
@@ -112,7 +88,7 @@ fn an_op_line_lasts_until_no_line_or_the_end_of_its_block() {
 
 #[test]
 fn a_debug_line_names_constants_and_its_own_source() {
-    let mut module = Module::new(0);
+    let mut module = Words::new(0);
     module.op_with_text(Op::ExtInstImport, &[1], "NonSemantic.Shader.DebugInfo.100");
     module.op_with_text(Op::ExtInstImport, &[2], "GLSL.std.450");
     for (id, text) in [(3, "main.slang"), (4, "lib.slang"), (5, "first\nsec"), (6, "ond")] {
@@ -142,20 +118,140 @@ fn a_debug_line_names_constants_and_its_own_source() {
 fn embedded_directives_are_applied_once() {
     let scratch = Scratch::new();
     scratch.write("real.src", "1\n2\nthe third\n");
-    let (module, offset) = Module::at(0, "gen.glsl", "#line 3 \"real.src\"\ncode\n", 2);
+    let (module, offset) = Words::at(0, "gen.glsl", "#line 3 \"real.src\"\ncode\n", 2);
     scratch.write("plain.spv", module.bytes());
     locate(&scratch, &format!("plain.spv --offset {offset}"))
         .expect(0, &["real.src:3\n    the third"]);
     // glslang has already obeyed the directive.
-    let (module, offset) = Module::at(8, "gen.glsl", "#line 1\nfirst\nsecond\nthird\n", 2);
+    let (module, offset) = Words::at(8, "gen.glsl", "#line 1\nfirst\nsecond\nthird\n", 2);
     scratch.write("glslang.spv", module.bytes());
     locate(&scratch, &format!("glslang.spv --offset {offset}"))
         .expect(0, &["gen.glsl:2\n    second"]);
 }
 
+/// The step at which `locate` ends for a module by glslang, and the notes.
+fn located(module: &Words, offset: usize) -> (serde_json::Value, String) {
+    let scratch = Scratch::new();
+    scratch.write("a.spv", module.bytes());
+    let found = locate(&scratch, &format!("a.spv --offset {offset} --json")).expect(0, &[]).json();
+    (found["source"].clone(), found["notes"].to_string())
+}
+
+/// A module by glslang whose last instruction is in a block, on `line` of `file`.
+fn in_block(embedded: &str, file: &str, line: u32, column: u32) -> (serde_json::Value, String) {
+    let mut module = Words::new(8);
+    module.op_with_text(Op::String, &[1], "a.comp");
+    module.op_with_text(Op::String, &[2], file);
+    module.op_with_text(Op::Source, &[2, 450, 1], embedded);
+    module.op(Op::Label, &[3]);
+    module.op(Op::Line, &[2, line, column]);
+    let offset = module.op(Op::Nop, &[]);
+    located(&module, offset)
+}
+
+#[test]
+fn every_version_of_the_debug_set_gives_lines() {
+    for version in [100, 102, 7000] {
+        let mut module = Words::new(8);
+        module.op_with_text(
+            Op::ExtInstImport,
+            &[1],
+            format!("NonSemantic.Shader.DebugInfo.{version}"),
+        );
+        module.op_with_text(Op::String, &[2], "a.comp");
+        module.op_with_text(Op::String, &[3], "one\ntwo");
+        module.op(Op::Constant, &[9, 4, 2]);
+        module.op(Op::ExtInstWithForwardRefsKHR, &[8, 5, 1, 35, 2, 3]);
+        module.op(Op::ExtInst, &[8, 6, 1, 103, 5, 4, 4, 4, 4]);
+        let offset = module.op(Op::ExtInst, &[8, 7, 1, 999, 4]);
+        assert_eq!(located(&module, offset).0["text"], "two", "{version}");
+    }
+}
+
+#[test]
+fn an_op_line_finds_its_text_in_the_opencl_debug_set() {
+    let mut module = Words::new(14);
+    module.op_with_text(Op::ExtInstImport, &[1], "OpenCL.DebugInfo.100");
+    module.op_with_text(Op::String, &[2], "a.hlsl");
+    module.op_with_text(Op::String, &[3], "one\ntwo");
+    module.op(Op::Source, &[5, 600, 2]);
+    module.op(Op::ExtInst, &[8, 4, 1, 35, 2, 3]);
+    module.op(Op::Line, &[2, 2, 1]);
+    let offset = module.op(Op::Nop, &[]);
+    assert_eq!(located(&module, offset).0["text"], "two");
+}
+
+#[test]
+fn line_default_leads_back_to_the_file_itself() {
+    for reset in ["#line default", "#line"] {
+        let text =
+            format!("#line 200 \"b.h\"\nint f() {{ there; }}\n{reset}\nint g() {{ here; }}\n");
+        let scratch = Scratch::new();
+        scratch.write("a.slang", &text);
+        assert_source(&scratch, "a.slang --line 2", "b.h:200");
+        assert_source(&scratch, "a.slang --line 4", "a.slang:4");
+        assert_eq!(in_block(&text, "a.comp", 4, 0).0["text"], "int g() { here; }");
+        let (source, notes) = in_block(&text, "b.h", 200, 0);
+        assert_eq!(source["text"], "int f() { there; }");
+        assert!(notes.contains("the text is that of a.comp:2"), "{notes}");
+    }
+}
+
+#[test]
+fn source_string_0_is_the_file_itself_unless_slang_wrote_it() {
+    let text = "#version 450\nlayout(binding = 0) buffer B { uint v; };\n#line 1 0\nvoid main() {\n  v++;\n}\n";
+    let (source, notes) = in_block(text, "a.comp", 2, 0);
+    assert_eq!((&source["file"], &source["text"]), (&json!("a.comp"), &json!("  v++;")));
+    assert!(notes.contains("lines 2, 5 of a.comp; the text is that of line 5"), "{notes}");
+
+    let scratch = Scratch::new();
+    scratch.write("a.comp", text);
+    assert_source(&scratch, "a.comp --line 5", "a.comp:2");
+    let prelude = "450\nlayout(row_major) uniform;\nlayout(row_major) buffer;";
+    scratch.write("slang.comp", text.replace("450", prelude));
+    assert_source(&scratch, "slang.comp --line 7", "<source string 0>:2");
+}
+
+#[test]
+fn a_number_that_two_statements_claim_gets_no_text() {
+    let text = "float f() : SV_Target\n{\n  first;\n}\n#line 1\nvoid g()\n{\n  second;\n}\n";
+    let (source, notes) = in_block(text, "a.comp", 3, 0);
+    assert_eq!((&source["line"], &source["text"]), (&json!(3), &json!(null)));
+    assert!(notes.contains("lines 3, 8 of a.comp; which one is meant is unknown"), "{notes}");
+    let (source, _) = in_block(&text.replace("#line 1", "#line 1 4"), "a.comp", 3, 0);
+    assert_eq!(source["file"], "<source string 0 or 4>");
+    assert!(in_block(text, "a.comp", 50, 0).1.contains("has no line 50"));
+}
+
+#[test]
+fn a_column_past_the_end_of_its_line_gets_a_note() {
+    for text in ["one\ntwo\n", "#line 2\ntwo\n"] {
+        assert!(!in_block(text, "a.comp", 2, 3).1.contains("past the end"));
+        let (source, notes) = in_block(text, "a.comp", 2, 14);
+        assert_eq!(source["column"], 3);
+        assert!(notes.contains("column 14 lies past the end of a.comp:2"), "{notes}");
+    }
+    let scratch = Scratch::new();
+    scratch.write("a.txt", "a\n");
+    scratch.write("s", "two\n");
+    scratch.write("a.map", map("a.txt", "s", "AAAS"));
+    locate(&scratch, "a.txt --line 1")
+        .expect(0, &["s:1:3\n", "column 10 lies past the end of s:1"]);
+}
+
+#[test]
+fn a_number_in_a_map_may_be_padded_with_zeros() {
+    let scratch = Scratch::new();
+    scratch.write("a.txt", "a\n");
+    for zeros in [1, 8, 2000] {
+        scratch.write("a.map", map("a.txt", "s", &format!("AAk{}AA", "g".repeat(zeros))));
+        assert_source(&scratch, "a.txt --line 1", "s:3:1");
+    }
+}
+
 #[test]
 fn a_module_cut_anywhere_is_an_error() {
-    let mut module = Module::new(0);
+    let mut module = Words::new(0);
     module.op_with_text(Op::EntryPoint, &[5, 2], "main");
     module.op_with_text(Op::String, &[1], "a");
     module.op(Op::Function, &[3, 2, 0, 4]);
@@ -235,7 +331,7 @@ fn slang_maps_chain_and_a_missing_one_is_named() {
     scratch.write("fragment-0.glsl", EMITTED.trim_end().replace('\n', "\r\n"));
     assert_source(&scratch, "fragment-0.glsl --line 5", "a.slang:1:1");
 
-    let (module, offset) = Module::at(8, "gone.glsl", "", 5);
+    let (module, offset) = Words::at(8, "gone.glsl", "", 5);
     scratch.write("fragment-0.spv", module.bytes());
     let at = format!("fragment-0.spv --offset {offset}");
     locate(&scratch, &at).expect(1, &["without gone.glsl, the shift"]);
@@ -297,7 +393,7 @@ fn a_bad_map_is_named_with_its_fault() {
         (map("", "s", "AAAg"), "cut short"),
         (map("", "s", "ACAA"), "no source number 1"),
         (map("", "s", "AADA"), "-1 is out of range"),
-        (map("", "s", "ggggggggggggggggA"), "more than 32 bits"),
+        (map("", "s", "ggggggggggggggggB"), "more than 32 bits"),
         ("PK\x03\x04 and no more".to_owned(), "Zip"),
     ] {
         scratch.write("a.map", text);
@@ -351,7 +447,7 @@ fn fail(
 #[test]
 fn a_failure_shows_its_source_through_attached_maps() {
     let scratch = Scratch::new();
-    let (mut module, offset) = Module::at(8, "gen.glsl", EMITTED, 5);
+    let (mut module, offset) = Words::at(8, "gen.glsl", EMITTED, 5);
     // Damage further on does not hide the line.
     module.0.push(9 << 16);
     let emit = slang_map("", "ab12-obfuscated", "AACA;A;AADA");
@@ -367,7 +463,7 @@ fn a_failure_shows_its_source_through_attached_maps() {
 
 #[test]
 fn a_failure_without_lines_is_quiet_but_a_bad_map_is_not() {
-    let mut module = Module::new(0);
+    let mut module = Words::new(0);
     let offset = module.op(Op::Nop, &[]);
     for ran in fail(&Scratch::new(), &module.0, offset, &[]) {
         assert!(!ran.stdout.contains("source") && ran.stderr.is_empty(), "{ran:?}");
@@ -383,7 +479,7 @@ fn only_locate_opens_a_file_that_a_module_names() {
         let scratch = Scratch::new();
         scratch.write("private.txt", "not for the list\n");
         let name = name.replace("ABSOLUTE", scratch.path("private.txt").to_str().unwrap());
-        let (module, offset) = Module::at(0, &name, "", 1);
+        let (module, offset) = Words::at(0, &name, "", 1);
         for ran in fail(&scratch, &module.0, offset, &[]) {
             assert!(!ran.expect(0, &["private.txt:1"]).stdout.contains("not for the list"));
         }

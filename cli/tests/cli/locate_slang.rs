@@ -164,3 +164,33 @@ fn numbered_files_keep_their_true_line() {
         }
     }
 }
+
+/// Debian's glslang, and the current one from conda-forge, which `.ci/install` links as `glslang`.
+#[test]
+#[ignore = "needs glslang 12, a current glslang and spirv-dis"]
+fn an_old_and_a_current_glslang_lead_to_the_true_line() {
+    let statements = String::from_iter((7001..=7009).map(|n| format!("    v = v * {n}u;\n")));
+    let head = "#version 450\nlayout(binding = 0) buffer B { uint v; };\n";
+    let scratch = Scratch::new();
+    for (glslang, versions) in [("glslangValidator", 12..13), ("glslang", 16..u32::MAX)] {
+        let version = tool(&scratch, &format!("{glslang} --version"));
+        let major: u32 = version.split([':', '.']).nth(2).unwrap().parse().unwrap();
+        assert!(versions.contains(&major), "{version}");
+        for (directive, first_line) in [("", 4), ("#line 1 0\n", 2), ("#line 40\n", 41)] {
+            for debug in ["-g", "-gVS", "-g --target-env vulkan1.3", "-gVS --target-env vulkan1.3"]
+            {
+                scratch
+                    .write("a.comp", format!("{head}{directive}void main() {{\n{statements}}}\n"));
+                tool(&scratch, &format!("{glslang} -V {debug} a.comp -o a.spv"));
+                // The text must come from the module.
+                scratch.write("a.comp", "changed since");
+                for (number, offset) in offsets(&scratch, "a.spv") {
+                    let place =
+                        format!("a.comp:{}\n    v = v * {number}u;\n", first_line + number - 7001);
+                    let found = locate(&scratch, &format!("a.spv --offset {offset}")).stdout;
+                    assert!(found.starts_with(&place), "{glslang} {debug} {directive}: {found}");
+                }
+            }
+        }
+    }
+}

@@ -17,5 +17,6 @@ mod planted;
 mod released;
 mod report;
 mod run;
+mod spirv;
 mod support;
 mod waves;

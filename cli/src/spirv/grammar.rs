@@ -1,0 +1,153 @@
+//! What opcodes and operands mean. The data is rspirv's; its parser is not used, since it stops at the
+//! first thing that it does not know.
+
+use super::debug_kinds;
+use rspirv::binary::Disassemble;
+use rspirv::dr::Operand;
+use rspirv::grammar::{
+    self, ExtInstOp, ExtendedInstruction, INSTRUCTION_TABLE, InstructionTable, LogicalOperand,
+    OperandKind,
+};
+use rspirv::spirv;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+/// The operands of a core instruction, its type and result included.
+pub(super) fn operands_of(opcode: u32) -> Option<&'static [LogicalOperand]> {
+    // rspirv's own lookup goes through the whole table.
+    static BY_OPCODE: LazyLock<HashMap<u32, &[LogicalOperand]>> = LazyLock::new(|| {
+        INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry.operands)).collect()
+    });
+    BY_OPCODE.get(&opcode).copied()
+}
+
+/// An imported set of extended instructions.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Set {
+    table: Option<&'static InstructionTable<ExtInstOp>>,
+    /// Such a set promises that all operands are ids, also in instructions that we do not know.
+    pub is_non_semantic: bool,
+}
+
+impl Set {
+    pub fn named(name: &[u8]) -> Self {
+        let name = String::from_utf8_lossy(name);
+        // These two end in a version, and later versions only add to earlier ones.
+        let known_as = match name.trim_end_matches(|c: char| c.is_ascii_digit()) {
+            "NonSemantic.Shader.DebugInfo." => "NonSemantic.Shader.DebugInfo.100",
+            "NonSemantic.ClspvReflection." => "NonSemantic.ClspvReflection",
+            _ => &name,
+        };
+        let is_non_semantic = name.starts_with("NonSemantic.");
+        Self { table: grammar::ext_inst_table(known_as), is_non_semantic }
+    }
+
+    pub fn instruction(self, number: u32) -> Option<Extended> {
+        self.table?.lookup_opcode(number).map(Extended)
+    }
+}
+
+/// An instruction of an extended set that the grammar knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extended(&'static ExtendedInstruction<'static>);
+
+impl Extended {
+    pub fn op(self) -> ExtInstOp {
+        self.0.opcode
+    }
+
+    pub(super) fn operands(self) -> &'static [LogicalOperand] {
+        self.0.operands
+    }
+}
+
+impl std::hash::Hash for Extended {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.op().hash(state);
+    }
+}
+
+impl fmt::Display for Extended {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.opname)
+    }
+}
+
+/// A value of an enumeration, or a mask of its bits, that the grammar knows in full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Enumerant {
+    kind: OperandKind,
+    value: u32,
+}
+
+macro_rules! kinds {
+    (masks: $($mask:ident)*; values: $($value:ident)*;) => {
+        fn typed(kind: OperandKind, word: u32) -> Option<Operand> {
+            match kind {
+                $(OperandKind::$mask => spirv::$mask::from_bits(word).map(Operand::$mask),)*
+                $(OperandKind::$value => spirv::$value::from_u32(word).map(Operand::$value),)*
+                _ => None,
+            }
+        }
+
+        fn is_mask(kind: OperandKind) -> bool {
+            matches!(kind, $(OperandKind::$mask)|*)
+        }
+
+        /// `Operand::disassemble` gives Rust's debug form for the newer masks.
+        fn spelling(operand: &Operand) -> String {
+            match operand {
+                $(Operand::$mask(mask) => mask.disassemble(),)*
+                _ => operand.disassemble(),
+            }
+        }
+    };
+}
+
+kinds! {
+    masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemorySemantics
+        MemoryAccess KernelProfilingInfo RayFlags FragmentShadingRate RawAccessChainOperands
+        CooperativeMatrixOperands CooperativeMatrixReduce TensorAddressingOperands
+        MatrixMultiplyAccumulateOperands TensorOperands;
+    values: SourceLanguage ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim
+        SamplerAddressingMode SamplerFilterMode ImageFormat ImageChannelOrder ImageChannelDataType
+        FPRoundingMode FPDenormMode QuantizationModes FPOperationMode OverflowModes LinkageType
+        AccessQualifier HostAccessQualifier FunctionParameterAttribute Decoration BuiltIn Scope
+        GroupOperation KernelEnqueueFlags Capability RayQueryIntersection
+        RayQueryCommittedIntersectionType RayQueryCandidateIntersectionType PackedVectorFormat
+        CooperativeMatrixLayout CooperativeMatrixUse TensorClampMode InitializationModeQualifier
+        LoadCacheControl StoreCacheControl NamedMaximumNumberOfRegisters FPEncoding
+        CooperativeVectorMatrixLayout ComponentType;
+}
+
+/// Whether an unknown value of this kind may bring operands of its own, so that the words after it
+/// cannot be told apart.
+pub(super) fn may_have_parameters(kind: OperandKind) -> bool {
+    is_mask(kind) || matches!(kind, OperandKind::Decoration | OperandKind::ExecutionMode)
+}
+
+impl Enumerant {
+    pub(super) fn new(kind: OperandKind, value: u32) -> Option<Self> {
+        let is_known = typed(kind, value).is_some() || debug_kinds::name(kind, value).is_some();
+        is_known.then_some(Self { kind, value })
+    }
+
+    /// The operands that follow it. Those of a mask come in the order of its bits.
+    pub(super) fn parameters(self) -> Vec<LogicalOperand> {
+        let of = |value: u32| {
+            typed(self.kind, value).map_or(Vec::new(), |operand| operand.additional_operands())
+        };
+        if !is_mask(self.kind) {
+            return of(self.value);
+        }
+        (0..32).map(|bit| self.value & 1 << bit).filter(|bit| *bit != 0).flat_map(of).collect()
+    }
+}
+
+impl fmt::Display for Enumerant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let core = typed(self.kind, self.value).as_ref().map(spelling);
+        f.write_str(&core.or_else(|| debug_kinds::name(self.kind, self.value)).unwrap_or_default())
+    }
+}
