@@ -1,8 +1,6 @@
 //! What the command reads.
 
 use crate::scratch_file;
-use shaderdump::format::spirv::describe_offset;
-use shaderdump_cli::analysis::Listing;
 use shaderdump_cli::analysis::totals::{metric_changes, step_totals};
 use shaderdump_cli::source::map::SourceMap;
 use shaderdump_cli::source::{self, At, Dialect};
@@ -10,7 +8,7 @@ use shaderdump_cli::store::index::Index;
 use std::hint::black_box;
 
 /// Places to ask about. They are not part of the input, so that a real file is a good seed.
-fn offsets(bytes: &[u8]) -> impl Iterator<Item = usize> {
+pub fn offsets(bytes: &[u8]) -> impl Iterator<Item = usize> {
     let length = bytes.len();
     [0, length / 2, length - length / 4, length.saturating_sub(9), length, usize::MAX].into_iter()
 }
@@ -26,22 +24,6 @@ pub fn index(bytes: &[u8]) {
         {
             black_box(shader.dump_before(at, "ir"));
         }
-    }
-}
-
-pub fn disassembly(bytes: &[u8]) {
-    let listing = Listing::of("dump", bytes);
-    assert!(listing.offsets.is_sorted());
-    // A marker is put on a line by its number.
-    assert_eq!(listing.text.split_inclusive('\n').count(), listing.offsets.len());
-    for offset in offsets(bytes) {
-        black_box((listing.line_at(offset), describe_offset(bytes, offset)));
-    }
-}
-
-pub fn spirv_lines(bytes: &[u8]) {
-    for offset in offsets(bytes) {
-        black_box(shaderdump_cli::spirv::lines::line_at(bytes, offset)).ok();
     }
 }
 

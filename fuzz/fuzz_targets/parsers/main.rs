@@ -2,6 +2,7 @@
 #![no_main]
 
 mod command;
+mod dumps;
 mod library;
 mod waves;
 
@@ -15,8 +16,10 @@ const TARGETS: &[(&str, Target)] = &[
     ("config", library::config),
     ("filters", library::filters),
     ("index", command::index),
-    ("disassembly", command::disassembly),
-    ("spirv_lines", command::spirv_lines),
+    ("disassembly", dumps::disassembly),
+    ("spirv_lines", dumps::spirv_lines),
+    ("spirv_ids", dumps::spirv_ids),
+    ("text_ids", dumps::text_ids),
     ("source_map", command::source_map),
     ("directives", command::directives),
     ("locate", command::locate),
