@@ -1,6 +1,6 @@
 //! The groups, as a table.
 
-use super::pc_text;
+use super::pc::pc_text;
 use crate::term::{BOLD, DIM, PLAIN, RED, Table, YELLOW, counted, one_line};
 use crate::waves::groups::Summary;
 use crate::waves::series::Change;
@@ -15,6 +15,7 @@ pub fn write_summary(out: &mut impl Write, summary: &Summary, max_groups: usize)
             summary.changes.iter().map(|(change, count)| format!("{count} {}", change.word()));
         writeln!(out, "Since {before}: {}", changes.collect::<Vec<_>>().join(", "))?;
     }
+    summary.why_no_waves.iter().try_for_each(|why| writeln!(out, "{}", one_line(why)))?;
     if let Some(page) = summary.fault_page {
         writeln!(out, "{RED}VM fault at page {page}{RED:#}")?;
     }
