@@ -6,7 +6,6 @@ use crate::spirv::matching::matched_listings;
 use crate::term::{CYAN, GREEN, PLAIN, RED, block, cut_long_lines};
 use regex::Regex;
 use similar::TextDiff;
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 /// One side of a comparison.
 #[derive(Clone, Copy)]
-pub struct Dump<'a> {
+pub struct File<'a> {
     /// The file's name or path.
     pub name: &'a str,
     pub bytes: &'a [u8],
@@ -32,7 +31,7 @@ pub struct View {
 impl View {
     /// The texts of an old and a new dump. They are equal only if the bytes are, or if ids are ignored
     /// and one dump is the other renumbered.
-    pub fn texts(&self, dumps: [Dump<'_>; 2]) -> [String; 2] {
+    pub fn texts(&self, dumps: [File<'_>; 2]) -> [String; 2] {
         let matched = self.ignored_ids.as_ref().and_then(|id| {
             match dumps.map(|dump| Content::of(dump.name, dump.bytes)) {
                 [Content::Spirv(old), Content::Spirv(new)] => {
@@ -75,24 +74,4 @@ pub fn write(out: &mut impl Write, diff: &str, limit: usize) -> io::Result<()> {
         0 => Ok(()),
         more => writeln!(out, "... {more} more lines; --full shows them"),
     }
-}
-
-/// Numbers ids in the order in which they first appear, so that renumbering alone changes nothing.
-pub fn renumber(text: &str, id: &Regex) -> String {
-    let mut numbers = HashMap::new();
-    let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("; Bound: "));
-    let renumbered = lines.map(|line| {
-        // Ids are aligned by their width, which changes with them.
-        let line = if id.find(line.trim_start()).is_some_and(|found| found.start() == 0) {
-            line.trim_start()
-        } else {
-            line
-        };
-        let number = |found: &regex::Captures<'_>| {
-            let next = numbers.len() + 1;
-            format!("%{}", numbers.entry(found[0].to_owned()).or_insert(next))
-        };
-        id.replace_all(line, number).into_owned()
-    });
-    renumbered.collect()
 }

@@ -3,7 +3,7 @@
 //! Each form of the shader (each file extension) is followed apart, and so is each part. A match can
 //! be pinned on a pass only if the passes before it were dumped, so an event names those that were not.
 
-use super::listing::Listing;
+use super::listing::{IdStyle, Listing};
 use crate::store::{DumpFile, Shader, Step};
 use crate::term::around;
 use anyhow::Result;
@@ -52,6 +52,7 @@ pub struct Search<'a> {
     pattern: Regex,
     /// Also report each pass that changes the number of matches.
     counts: bool,
+    style: IdStyle,
     pub events: Vec<Event<'a>>,
     /// Passes that may have changed the IR, and whose result could not be searched.
     pub unseen_passes: u64,
@@ -60,8 +61,8 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(pattern: Regex, counts: bool) -> Self {
-        Self { pattern, counts, events: Vec::new(), unseen_passes: 0, unseen_shaders: 0 }
+    pub fn new(pattern: Regex, counts: bool, style: IdStyle) -> Self {
+        Self { pattern, counts, style, events: Vec::new(), unseen_passes: 0, unseen_shaders: 0 }
     }
 
     pub fn follow(&mut self, shader: &'a Shader) -> Result<()> {
@@ -74,7 +75,8 @@ impl<'a> Search<'a> {
         let mut last = HashMap::<(Option<&str>, &str), (usize, Line)>::new();
         for (at, step) in shader.steps.iter().enumerate() {
             let Some(file) = searched(step) else { continue };
-            let (matches, line) = self.look(&Listing::of(&file.path, &shader.read(file)?).text);
+            let listing = Listing::styled(&file.path, &shader.read(file)?, self.style);
+            let (matches, line) = self.look(&listing.text);
             let form = if file.is_attachment() { &file.path } else { file.extension() };
             let before = last.insert((step.part.as_deref(), form), (matches, line.clone()));
             let (change, line) = match (before, matches) {

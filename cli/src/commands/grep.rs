@@ -1,6 +1,6 @@
 //! `shaderdump grep`.
 
-use super::options::RunOption;
+use super::options::{NamesOption, RunOption};
 use super::reading;
 use crate::analysis::facts::RACE;
 use crate::analysis::search::{Change, Event, Search};
@@ -34,6 +34,8 @@ pub struct Args {
     /// Also report each pass that changes the number of matches
     #[arg(short, long)]
     counts: bool,
+    #[command(flatten)]
+    names: NamesOption,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -57,7 +59,7 @@ impl Args {
             shaders.iter().any(|shader| shader.files().next().is_some()),
             "{path} has no dumps to search; try DUMP=all"
         );
-        let mut search = Search::new(pattern, self.counts);
+        let mut search = Search::new(pattern, self.counts, self.names.style());
         for shader in term::progress("searching", shaders.len() as u64).wrap_iter(shaders.iter()) {
             search.follow(shader)?;
         }

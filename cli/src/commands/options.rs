@@ -1,6 +1,7 @@
 //! Options that several subcommands share.
 
-use crate::analysis::Differ;
+use crate::analysis::diff::View;
+use crate::analysis::{Differ, IdStyle};
 use regex::Regex;
 use std::path::{Path, PathBuf};
 
@@ -21,10 +22,25 @@ impl RunOption {
 }
 
 #[derive(clap::Args)]
+pub struct NamesOption {
+    /// Write SPIR-V's ids with their names from OpName, as %color.12
+    #[arg(long)]
+    names: bool,
+}
+
+impl NamesOption {
+    pub fn style(&self) -> IdStyle {
+        if self.names { IdStyle::Named } else { IdStyle::Bare }
+    }
+}
+
+#[derive(clap::Args)]
 pub struct DiffOptions {
-    /// Ignore ids that were only renumbered; give REGEX if they do not look like %12
+    /// Ignore ids that were only renumbered; give REGEX if those of a text IR do not look like %12
     #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = r"%\d+")]
     ignore_ids: Option<Regex>,
+    #[command(flatten)]
+    names: NamesOption,
     /// Lines of context around each change
     #[arg(short = 'U', long, default_value_t = 3, value_name = "LINES")]
     context: usize,
@@ -35,7 +51,8 @@ pub struct DiffOptions {
 
 impl DiffOptions {
     pub fn differ(&self) -> Differ {
-        Differ { ids: self.ignore_ids.clone(), context: self.context }
+        let view = View { ignored_ids: self.ignore_ids.clone(), style: self.names.style() };
+        Differ { view, context: self.context }
     }
 
     pub fn limit(&self) -> usize {

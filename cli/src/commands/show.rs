@@ -1,6 +1,6 @@
 //! `shaderdump show`.
 
-use super::options::RunOption;
+use super::options::{NamesOption, RunOption};
 use super::reading;
 use crate::analysis::Listing;
 use crate::analysis::shown::shown;
@@ -25,8 +25,10 @@ pub struct Args {
     /// Put each line's byte offset before it
     #[arg(long)]
     offsets: bool,
+    #[command(flatten)]
+    names: NamesOption,
     /// Write the file's own bytes, for a pipe
-    #[arg(long, conflicts_with_all = ["json", "offsets"])]
+    #[arg(long, conflicts_with_all = ["json", "offsets", "names"])]
     raw: bool,
     /// Print JSON
     #[arg(long)]
@@ -55,7 +57,7 @@ impl Args {
                 .map(|()| ExitCode::SUCCESS)?);
         }
         let name = path.to_string_lossy();
-        let listing = Listing::of(&name, &bytes);
+        let listing = Listing::styled(&name, &bytes, self.names.style());
         let trail = offset.and_then(|offset| source::blamed(&path, offset));
         let offset = offset.map(|offset| offset as usize).or(listing.broken_at);
         let marked = offset.and_then(|offset| listing.line_at(offset));

@@ -3,7 +3,7 @@
 use crate::command::offsets;
 use regex::Regex;
 use shaderdump::format::spirv::{MAGIC, describe_offset};
-use shaderdump_cli::analysis::diff::{Dump, View};
+use shaderdump_cli::analysis::diff::{File, View};
 use shaderdump_cli::analysis::{IdStyle, Listing};
 use shaderdump_cli::spirv::{Module, Value, lines};
 use std::collections::HashMap;
@@ -41,7 +41,7 @@ pub fn spirv_lines(bytes: &[u8]) {
 fn are_same(name: &str, dumps: [&[u8]; 2]) -> bool {
     static VIEW: LazyLock<View> =
         LazyLock::new(|| View { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare });
-    let [old, new] = VIEW.texts(dumps.map(|bytes| Dump { name, bytes }));
+    let [old, new] = VIEW.texts(dumps.map(|bytes| File { name, bytes }));
     old == new
 }
 

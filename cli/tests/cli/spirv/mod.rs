@@ -1,5 +1,6 @@
 //! Listings of SPIR-V, and diffs that ignore ids.
 
+mod commands;
 mod listing;
 mod matching;
 mod peers;
@@ -8,7 +9,7 @@ mod text_ids;
 use regex::Regex;
 use rspirv::spirv::Op;
 use shaderdump::format::spirv::MAGIC;
-use shaderdump_cli::analysis::diff::{self, Dump, View};
+use shaderdump_cli::analysis::diff::{self, File, View};
 use shaderdump_cli::analysis::{IdStyle, Listing};
 use shaderdump_cli::spirv::Module;
 use std::sync::LazyLock;
@@ -89,6 +90,6 @@ fn changed_lines(old: &str, new: &str) -> Vec<String> {
 fn changes(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Vec<String> {
     let view = View { ignored_ids: Some(ID.clone()), style: IdStyle::Bare };
     let [old, new] =
-        view.texts([old.as_ref(), new.as_ref()].map(|bytes| Dump { name: "dump", bytes }));
+        view.texts([old.as_ref(), new.as_ref()].map(|bytes| File { name: "dump", bytes }));
     changed_lines(&old, &new)
 }
