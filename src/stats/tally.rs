@@ -3,13 +3,13 @@
 use super::Reading;
 use super::table::{Column, Row, Table};
 use crate::format::layout;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 /// Hosts may put a function's name into each pass's name. Past this many, the rest share a row.
 const MAX_NAMES: usize = 4096;
 const OTHERS: &str = "(others)";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ScopeKind {
     Total,
     Stage,
@@ -44,7 +44,7 @@ pub(crate) struct View {
     pub(crate) passes: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct NodeId(usize);
 
 impl NodeId {
@@ -79,19 +79,20 @@ impl Node {
 pub(crate) struct Tally {
     /// Parents come before their children.
     nodes: Vec<Node>,
-    by_name: HashMap<(NodeId, ScopeKind, String), NodeId>,
+    by_name: BTreeMap<(NodeId, ScopeKind, String), NodeId>,
     counters: [BTreeMap<String, f64>; 2],
 }
 
 impl Default for Tally {
     fn default() -> Self {
         let nodes = vec![Node::new(NodeId::TOTAL, ScopeKind::Total, "total")];
-        Self { nodes, by_name: HashMap::new(), counters: Default::default() }
+        Self { nodes, by_name: BTreeMap::new(), counters: Default::default() }
     }
 }
 
 impl Tally {
     pub(crate) fn node(&mut self, parent: NodeId, kind: ScopeKind, name: &str) -> NodeId {
+        let parent = if parent.0 < self.nodes.len() { parent } else { NodeId::TOTAL };
         let mut key = (parent, kind, name.to_owned());
         if self.nodes.len() >= MAX_NAMES && !self.by_name.contains_key(&key) {
             key.2 = OTHERS.to_owned();
@@ -105,8 +106,11 @@ impl Tally {
     }
 
     pub(crate) fn add(&mut self, node: NodeId, runs: u64, reading: Reading) {
-        self.nodes[node.0].runs += runs;
-        self.nodes[node.0].reading.add(reading);
+        // A forked child may close a step whose row it could not inherit.
+        if let Some(node) = self.nodes.get_mut(node.0) {
+            node.runs += runs;
+            node.reading.add(reading);
+        }
     }
 
     /// A counter adds up. A metric is a measurement, so a later one replaces it.
