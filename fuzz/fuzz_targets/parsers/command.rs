@@ -5,6 +5,7 @@ use shaderdump_cli::analysis::totals::{metric_changes, step_totals};
 use shaderdump_cli::source::map::SourceMap;
 use shaderdump_cli::source::{self, At, Dialect};
 use shaderdump_cli::store::index::Index;
+use shaderdump_cli::store::select;
 use std::hint::black_box;
 
 /// Places to ask about. They are not part of the input, so that a real file is a good seed.
@@ -20,7 +21,7 @@ pub fn index(bytes: &[u8]) {
     for shader in &shaders {
         black_box((shader.title(), shader.folder(), shader.failure.as_ref().map(|f| f.place())));
         if let Some(step) = shader.steps.last()
-            && let Ok(at) = shader.find_step(&step.title())
+            && let Ok(at) = select::step(shader, &step.title())
         {
             black_box(shader.dump_before(at, "ir"));
         }
