@@ -4,7 +4,7 @@ use super::change::Change;
 use super::key::Key;
 use super::values::FunctionListMode;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
-use crate::format::filter::{PassPattern, ShaderPattern};
+use crate::format::filter::{PassPattern, ShaderPattern, join_list};
 use crate::format::hash::Hash;
 use crate::format::layout;
 use std::collections::BTreeMap;
@@ -129,13 +129,17 @@ impl Settings {
     }
 
     pub(crate) fn override_path(&self) -> Option<PathBuf> {
-        let by_flag =
-            || self.flag(DebugFlag::SHADER_OVERRIDE).then(|| self.under_base("ShaderOverride"));
+        let by_flag = || {
+            self.flag(DebugFlag::SHADER_OVERRIDE)
+                .then(|| self.under_base(layout::DEFAULT_OVERRIDES))
+        };
         self.override_path.clone().or_else(by_flag)
     }
 
     pub(crate) fn function_list_path(&self) -> PathBuf {
-        self.function_list_path.clone().unwrap_or_else(|| self.under_base("FunctionDebug.txt"))
+        self.function_list_path
+            .clone()
+            .unwrap_or_else(|| self.under_base(layout::DEFAULT_FUNCTION_LIST))
     }
 
     pub(crate) fn max_bytes(&self) -> u64 {
@@ -194,9 +198,9 @@ impl Settings {
             Key::Flags => list(self.flags.keys()),
             Key::Dir => path(&self.dir),
             Key::PerProcess => list(self.shared_folder.then_some("off")),
-            Key::Shaders => list(&self.shaders),
-            Key::Passes => list(&self.passes),
-            Key::Skip => list(&self.skip),
+            Key::Shaders => join_list(&self.shaders),
+            Key::Passes => join_list(&self.passes),
+            Key::Skip => join_list(&self.skip),
             Key::PassLimit => list(self.pass_limit),
             Key::OverridePath => path(&self.override_path),
             Key::FunctionList => match self.function_list {

@@ -3,10 +3,10 @@
 //! Only the end of a run shows that a filter matched nothing. A host that marks the end gets the
 //! verdict then. Any other gets it after the first shader, worded as "so far".
 
-use super::Compile;
-use super::plan::{self, Work};
+use super::tables::requested_tables;
 use crate::catalog::{DebugFlag, DumpType};
-use crate::format::names::shader_stem;
+use crate::format::hash::Hash;
+use crate::format::names::{shader_stem, step_title};
 use crate::gate::FULL;
 use crate::os::locks::Mutex;
 use crate::output::Reporter;
@@ -89,19 +89,23 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(reporter: Arc<Reporter>) -> Self {
+    pub(crate) fn new(reporter: Arc<Reporter>) -> Self {
         Self { seen: Mutex::default(), any_shader: false.into(), ends: 0.into(), reporter }
     }
 
-    pub(super) fn shader_began(&self, compile: &Compile) {
-        let (layers, name, hash) = (&compile.setup.layers, compile.name.as_str(), compile.hash);
+    pub(crate) fn shader_began(
+        &self,
+        layers: &Layers,
+        settings: &Settings,
+        name: &str,
+        hash: Hash,
+    ) {
         if !self.any_shader.load(Relaxed) && !self.any_shader.swap(true, Relaxed) {
             idle_settings(layers).iter().for_each(|text| self.reporter.notice(text));
         }
         if !FULL {
             return;
         }
-        let settings = &compile.settings;
         let by_name = settings
             .shaders
             .iter()
@@ -110,7 +114,7 @@ impl Watch {
             .section_patterns()
             .map(|p| (Filter::Section(p.to_string()), p.matches(name, hash)));
         let mut filters: Vec<_> = by_name.chain(sections).collect();
-        if compile.plan.has(Work::CHOSEN) {
+        if settings.chooses(name, hash) {
             filters.extend(settings.passes.iter().map(|p| (Filter::Passes(p.to_string()), false)));
             filters.extend(settings.skip.iter().map(|p| (Filter::Skip(p.to_string()), false)));
         }
@@ -123,31 +127,39 @@ impl Watch {
         }
     }
 
-    pub(super) fn pass_began(&self, settings: &Settings, name: &str, run: u32) {
+    pub(crate) fn pass_began(&self, settings: &Settings, name: &str, run: u32, part: Option<&str>) {
         if settings.passes.is_empty() && settings.skip.is_empty() {
             return;
         }
         let mut seen = self.seen.lock();
         remember(&mut seen.passes, name);
-        for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, None)) {
+        if part.is_some() {
+            remember(&mut seen.passes, &step_title(name, None, part));
+        }
+        for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, part)) {
             seen.observe(Filter::Passes(pattern.to_string()), true);
         }
-        for pattern in settings.skip.iter().filter(|pattern| pattern.matches(name, run, None)) {
+        for pattern in settings.skip.iter().filter(|pattern| pattern.matches(name, run, part)) {
             seen.observe(Filter::Skip(pattern.to_string()), true);
         }
     }
 
-    pub(super) fn override_found(&self, root: &Path) {
+    /// `Shader::current()` had to choose between shaders whose work was interleaved.
+    pub(crate) fn shaders_mixed_up(&self) {
+        self.reporter.notice("Shader::current() was called on a thread that has several shaders in progress, so errors and dumps may be filed under the wrong one; the compiler should wrap each task in `sh.instrument(..)`, or call `sh.enter()`");
+    }
+
+    pub(crate) fn override_found(&self, root: &Path) {
         self.seen.lock().observe(Filter::Overrides(root.to_owned()), true);
     }
 
-    pub(super) fn shader_ended(&self) {
+    pub(crate) fn shader_ended(&self) {
         if !self.has_end() {
             self.report_unmatched(" so far");
         }
     }
 
-    pub(super) fn has_end(&self) -> bool {
+    pub(crate) fn has_end(&self) -> bool {
         self.ends.load(Relaxed) > 0
     }
 
@@ -186,15 +198,17 @@ fn idle_settings(layers: &Layers) -> Vec<String> {
     if layers.denied || layers.section_patterns().next().is_some() {
         return notices;
     }
-    if common.flag(DebugFlag::FAIL_HISTORY) && common.fail_dump_path.is_none() {
-        notices.push("the flag fail_history does nothing without FAIL_DUMP_PATH".to_owned());
+    for flag in [DebugFlag::FAIL_HISTORY, DebugFlag::FAIL_REUSE_FILES] {
+        if common.flag(flag) && common.fail_dump_path.is_none() {
+            notices.push(format!("the flag {flag} does nothing without FAIL_DUMP_PATH"));
+        }
     }
     if !FULL {
         return notices;
     }
     let dumps = common.has_own_dump_flag()
         || !common.used_locations().is_empty()
-        || !plan::reports(common).is_empty();
+        || !requested_tables(common).is_empty();
     let steers = common.steers() || common.flag(DebugFlag::VERIFY_PROGRESS);
     let wants_dumps = [
         DebugFlag::DUMP_TO_OUTS,
