@@ -106,7 +106,11 @@ pub fn compare<'a>(
         Status::Running => true,
         _ => is_cut[side],
     });
-    let is_partial = [0, 1].map(|side| is_open[side] || shaders[side].lacks_passes());
+    let is_partial = [0, 1].map(|side| {
+        // A run goes on recording after an error, and a saved failure stops there.
+        let stops_early = shaders[side].saved().is_some() && shaders[1 - side].saved().is_none();
+        is_open[side] || stops_early || shaders[side].lacks_passes()
+    });
     let (found, unseen) = Default::default();
     let mut comparer = Comparer { shaders, differ, is_partial, found, unseen, last_equal: None };
     let own = comparer.sequence(None)?;
@@ -208,11 +212,13 @@ fn results_in_any_order(shader: &Shader) -> Result<Vec<(&str, bool, Option<Hash>
 impl<'a> Comparer<'a, '_> {
     fn part(&mut self, name: &'a str) -> Result<Option<Difference<'a>>> {
         let parts = self.shaders.map(|shader| shader.part(Some(name)));
-        // A saved failure knows only the parts that had run a pass.
-        let lacks = |side: usize| {
-            parts[side].is_none() && !self.is_partial[side] && self.shaders[side].saved().is_none()
-        };
-        if let Some(side) = (0..2).find(|side| lacks(1 - side)) {
+        if let Some(side) = (0..2).find(|side| parts[1 - side].is_none()) {
+            // A saved failure holds only the part that failed.
+            if self.is_partial[1 - side] || self.shaders[1 - side].saved().is_some() {
+                let gap = self.found.gaps.entry(NOT_RECORDED_IN[1 - side]).or_default();
+                gap.push(step_title("", None, Some(name)));
+                return Ok(None);
+            }
             let reason = [Reason::PartOnlyInA, Reason::PartOnlyInB][side];
             let (at, part) = (step_title("", None, Some(name)), Some(name));
             let (dumps, unseen, place) = ([None, None], Vec::new(), (side, 0));

@@ -5,6 +5,7 @@ use super::liveness::{Presence, Writer};
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
+use shaderdump::format::failure_names::{attachment_file, beside_stage_file};
 use shaderdump::format::layout;
 use shaderdump::format::records::{FailureRecord, RunningRecord};
 use shaderdump::format::stage_file::StageFile;
@@ -76,7 +77,7 @@ pub(super) fn ns_since(time: &str) -> Option<u64> {
 /// The attachments of the compile that has this `.stage` file, among the sorted names beside it.
 pub fn attachments_of<'a>(stage_file: &Path, names: &'a [String]) -> &'a [String] {
     let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
-    files::starting_with(names, &format!("{stem}.attachment-"))
+    files::starting_with(names, &beside_stage_file(&stem, &attachment_file("")))
 }
 
 #[derive(Debug, Default, Serialize)]

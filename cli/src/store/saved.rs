@@ -9,10 +9,11 @@ use super::files;
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
+use shaderdump::format::failure_names::history_file;
 use shaderdump::format::index::Outcome;
-use shaderdump::format::layout::{INPUT_LABEL, NOTE_SUFFIX};
-use shaderdump::format::names::{safe, without_ordinal};
-use shaderdump::format::records::{FailureRecord, LaterError, PassRun};
+use shaderdump::format::layout::INPUT_LABEL;
+use shaderdump::format::names::{before_label, note_file, without_ordinal};
+use shaderdump::format::records::{FailureRecord, LaterError};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -40,7 +41,7 @@ impl Steps<'_> {
             bytes,
             digest: None,
         };
-        step.file = [name, &format!("{name}{NOTE_SUFFIX}")].into_iter().find_map(|path| {
+        step.file = [name, &note_file(name)].into_iter().find_map(|path| {
             match files::inside(self.folder, path) {
                 Ok(found) => Some(dump(path, found.metadata().ok()?.len())),
                 // It stays, so that whoever opens it is told why that is refused.
@@ -68,24 +69,25 @@ fn history_label(file: &str) -> &str {
 }
 
 /// The label that the history gives the IR after this pass.
-fn label_of(pass: &PassRun) -> String {
-    let run = if pass.run > 1 { format!("@{}", pass.run) } else { String::new() };
-    let part = pass.part.as_ref().map(|part| format!("@{}", safe(part))).unwrap_or_default();
-    format!("{}{run}{part}", safe(&pass.name))
+fn label_of(name: &str, run: u32, part: Option<&str>) -> String {
+    history_label(&history_file(0, name, run, part, "")).to_owned()
 }
 
 /// The step for a file of the history that belongs to no listed pass.
 fn unlisted(file: &str, record: &FailureRecord) -> Step {
-    let mut pieces = history_label(file).split('@').peekable();
+    let label = history_label(file);
+    let mut pieces = label.split('@');
     let name = pieces.next().unwrap_or_default();
-    let run = pieces.next_if(|run| run.parse::<u32>().is_ok()).and_then(|run| run.parse().ok());
+    let run = pieces.next().and_then(|run| run.parse().ok()).unwrap_or(1);
     let part = pieces.next().map(|spelt| {
         let mut known = record.passes.iter().map(|pass| &pass.part).chain([&record.part]).flatten();
-        Name::from(known.find(|part| safe(part) == spelt).map_or(spelt, String::as_str))
+        let is_it =
+            |part: &&String| label_of(name, run, Some(part)).rsplit('@').next() == Some(spelt);
+        Name::from(known.find(is_it).map_or(spelt, String::as_str))
     });
-    let is_pass = record.earlier_passes > 0 && !name.starts_with("before-");
+    let is_pass = record.earlier_passes > 0 && !name.starts_with(&before_label(""));
     let kind = if is_pass { StepKind::Pass } else { StepKind::Dump };
-    Step { run: run.unwrap_or(1), part, ..Step::new(kind, name.into()) }
+    Step { run, part, ..Step::new(kind, name.into()) }
 }
 
 fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
@@ -100,7 +102,9 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         });
     }
 
-    let listed: HashMap<String, usize> = record.passes.iter().map(label_of).zip(0..).collect();
+    let labels =
+        record.passes.iter().map(|pass| label_of(&pass.name, pass.run, pass.part.as_deref()));
+    let listed: HashMap<String, usize> = labels.zip(0..).collect();
     let mut file_of: Vec<Option<&str>> = vec![None; record.passes.len()];
     for file in &record.history {
         match listed.get(history_label(file)) {

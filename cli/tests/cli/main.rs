@@ -15,6 +15,7 @@ mod locate;
 mod locate_maps;
 mod locate_slang;
 mod measuring;
+mod parts;
 mod planted;
 mod released;
 mod report;

@@ -6,6 +6,7 @@ use crate::store::files;
 use crate::store::warnings::Warnings;
 use anyhow::Result;
 use shaderdump::format::layout;
+use shaderdump::format::names::note_file;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::Path;
@@ -41,9 +42,9 @@ pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
 fn saved(SavedFailure { folder, record }: &SavedFailure, usage: Use) -> Result<Item> {
     let mut item = Item::new(ItemKind::Failure, folder.clone());
     item.usage = usage;
-    for name in record.ir.iter().chain(&record.history) {
+    for name in BTreeSet::from_iter(record.ir.iter().chain(&record.history)) {
         item.add_file(folder, name);
-        item.add_file(folder, &format!("{name}{}", layout::NOTE_SUFFIX));
+        item.add_file(folder, &note_file(name));
     }
     let copies = record.overrides.iter().map(|taken| &taken.file).chain(&record.original_input);
     let names = BTreeSet::from_iter(record.attachments.iter().chain(copies).chain([&record.input]));
