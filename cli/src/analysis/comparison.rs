@@ -1,8 +1,9 @@
 //! Two runs or failure folders compared, shader by shader, and the verdict on the whole.
 
+use super::compiles::compare;
 use super::differ::Differ;
+use super::findings::{Difference, Gap, NOT_RECORDED_IN};
 use super::pairing::{Pair, pair_shaders};
-use super::passes::{Difference, Gap, NOT_RECORDED_IN, compare};
 use crate::store::{Collection, Shader, Sides, select};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;

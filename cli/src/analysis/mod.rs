@@ -3,10 +3,12 @@
 
 pub mod changes;
 pub mod comparison;
+mod compiles;
 pub mod crash;
 pub mod diff;
 mod differ;
 pub mod facts;
+mod findings;
 pub mod groups;
 pub mod inventory;
 mod listing;
@@ -18,6 +20,6 @@ pub mod timeline;
 pub mod totals;
 
 pub use differ::Differ;
+pub use findings::{Difference, Gap, Reason};
 pub use listing::Listing;
 pub use pairing::{Pair, pair_shaders};
-pub use passes::{Difference, Gap, Reason};

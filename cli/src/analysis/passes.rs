@@ -1,87 +1,26 @@
-//! Where two compiles of a shader first differ, or why that cannot be told.
+//! Aligns the steps of two compiles, and finds the first that differs in each sequence.
 //!
 //! The shader's own steps are compared with each other, and each part's with those of the part of the
-//! same name. Steps are aligned by name. The indexes hold a hash of every dump, so equal runs are
-//! compared without opening one.
+//! same name. The indexes hold a hash of every dump, so equal runs are compared without opening one.
 //!
-//! "The same" is a claim, so whatever could not be compared is kept as a [`Gap`]. One kind of gap
-//! does no harm: a pass that neither side dumped, if a later dump is equal. Whatever that pass did,
-//! it came to the same.
+//! A pass that neither side dumped is no gap if a later dump is equal. Whatever that pass did, it
+//! came to the same.
 
-use super::differ::{Differ, Dump};
-use crate::store::{DumpFile, Failed, Shader, Status, Step, StepKind};
+use super::differ::Differ;
+use super::findings::{Compared, DUMPED_ONLY_IN, Difference, Gap, NOT_RECORDED_IN, Reason};
+use crate::store::{DumpFile, Shader, Step, StepKind};
 use anyhow::Result;
-use serde::Serialize;
-use shaderdump::format::hash::Hash;
 use shaderdump::format::index::Outcome;
 use shaderdump::format::names::step_title;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
-use std::collections::{BTreeMap, BTreeSet};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    /// The results of a pass, or two dumps, differ.
-    Differs,
-    /// A pass that changes the IR is in one run only.
-    PassOnlyInA,
-    PassOnlyInB,
-    PartOnlyInA,
-    PartOnlyInB,
-    /// All dumps agree, but the compiles do not end alike.
-    EndsDifferently,
-}
-
-/// Why something was not compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gap {
-    DumpedOnlyInA,
-    DumpedOnlyInB,
-    /// And no later dump shows what came of it.
-    DumpedInNeither,
-    /// That side's record was cut short, or keeps only some passes.
-    NotRecordedInA,
-    NotRecordedInB,
-    /// A compile has not ended.
-    Unfinished,
-    /// The same dumps came in another order, which threads may have chosen.
-    Raced,
-}
-
-pub struct Difference<'a> {
-    pub reason: Reason,
-    /// `name:N` of a pass, a dump's label, or the stage of a failure.
-    pub at: String,
-    pub part: Option<&'a str>,
-    /// The IR of each side at that point, where it was dumped.
-    pub dumps: [Option<Dump<'a>>; 2],
-    /// The passes since the last equal dump that were not compared. It may have begun in them.
-    pub unseen: Vec<String>,
-    /// Its place among the steps of a side that has it.
-    place: (usize, usize),
-}
-
-#[derive(Default)]
-pub struct Compared<'a> {
-    /// The first of each sequence that has one. The likeliest cause leads.
-    pub differences: Vec<Difference<'a>>,
-    /// The titles of the steps that were not compared.
-    pub gaps: BTreeMap<Gap, Vec<String>>,
-    /// How many passes neither side dumped, with an equal dump after them.
-    pub bridged: usize,
-}
+use std::collections::BTreeSet;
 
 /// A step, and its place among its shader's steps.
 type Placed<'a> = (usize, &'a Step);
 
-const DUMPED_ONLY_IN: [Gap; 2] = [Gap::DumpedOnlyInA, Gap::DumpedOnlyInB];
-pub(super) const NOT_RECORDED_IN: [Gap; 2] = [Gap::NotRecordedInA, Gap::NotRecordedInB];
-
 struct Comparer<'a, 'd> {
     shaders: [&'a Shader; 2],
     differ: &'d Differ,
-    /// That side's record may lack steps that ran.
     is_partial: [bool; 2],
     found: Compared<'a>,
     /// The passes of this sequence that were not compared since its last equal dump, and whether
@@ -91,26 +30,21 @@ struct Comparer<'a, 'd> {
     last_equal: Option<usize>,
 }
 
-fn has_ended(shader: &Shader) -> bool {
-    matches!(shader.status, Status::Ok | Status::Failed)
+pub(super) struct Aligned<'a> {
+    /// The first difference in the shader's own steps. Those in its parts are in `found`.
+    pub own: Option<Difference<'a>>,
+    pub found: Compared<'a>,
+    /// The passes that were not compared and have no equal dump after them, and whether neither side
+    /// dumped them.
+    pub left_unseen: Vec<(&'a Step, bool)>,
 }
 
-/// `is_cut` says of each side that its run stopped recording at its budget.
-pub fn compare<'a>(
+/// `is_partial` says of each side that its record may lack steps that ran.
+pub(super) fn align<'a>(
     shaders: [&'a Shader; 2],
-    is_cut: [bool; 2],
+    is_partial: [bool; 2],
     differ: &Differ,
-) -> Result<Compared<'a>> {
-    let is_open = [0, 1].map(|side| match shaders[side].status {
-        Status::Ok => false,
-        Status::Running => true,
-        _ => is_cut[side],
-    });
-    let is_partial = [0, 1].map(|side| {
-        // A run goes on recording after an error, and a saved failure stops there.
-        let stops_early = shaders[side].saved().is_some() && shaders[1 - side].saved().is_none();
-        is_open[side] || stops_early || shaders[side].lacks_passes()
-    });
+) -> Result<Aligned<'a>> {
     let (found, unseen) = Default::default();
     let mut comparer = Comparer { shaders, differ, is_partial, found, unseen, last_equal: None };
     let own = comparer.sequence(None)?;
@@ -121,92 +55,11 @@ pub fn compare<'a>(
         comparer.found.differences.extend(difference);
         left_unseen.append(&mut comparer.unseen);
     }
-    let Comparer { mut found, .. } = comparer;
-    if let Some(own) = own {
-        lead_with_cause(&mut found.differences, own, shaders);
-    }
-    if let Some(first) = found.differences.first()
-        && shaders.iter().any(|shader| shader.raced)
-        && results_in_any_order(shaders[0])? == results_in_any_order(shaders[1])?
-    {
-        found.gaps = BTreeMap::from([(Gap::Raced, vec![first.at.clone()])]);
-        found.differences.clear();
-    }
-    let mut note = |gap, title: String| found.gaps.entry(gap).or_default().push(title);
-    for (step, _) in left_unseen.iter().filter(|(_, in_neither)| *in_neither) {
-        note(Gap::DumpedInNeither, step.title());
-    }
-    if shaders.iter().all(|shader| shader.steps.iter().all(|step| step.printed().is_none())) {
-        note(Gap::DumpedInNeither, "the shader".to_owned());
-    }
-    for side in (0..2).filter(|side| shaders[*side].lacks_passes()) {
-        note(NOT_RECORDED_IN[side], "earlier passes".to_owned());
-    }
-    match end_alike(shaders, is_open) {
-        None => note(Gap::Unfinished, "the end".to_owned()),
-        Some(false) if found.differences.is_empty() => found.differences.push(Difference {
-            reason: Reason::EndsDifferently,
-            at: shaders[1].stopped_in().or(shaders[0].stopped_in()).unwrap_or("the end".into()),
-            part: None,
-            dumps: [None, None],
-            unseen: left_unseen.iter().map(|(step, _)| step.title()).collect(),
-            place: (0, 0),
-        }),
-        Some(_) => {}
-    }
-    Ok(found)
+    Ok(Aligned { own, found: comparer.found, left_unseen })
 }
 
-/// Puts the difference in the shader's own steps among those in its parts. A part that was compiled
-/// before that step is the likelier cause, as when the parts are linked.
-fn lead_with_cause<'a>(
-    in_parts: &mut Vec<Difference<'a>>,
-    own: Difference<'a>,
-    shaders: [&Shader; 2],
-) {
-    let (side, at) = own.place;
-    let came_before = |difference: &Difference<'_>| {
-        shaders[side].part(difference.part).is_some_and(|part| part.follows <= at)
-    };
-    in_parts.sort_by_key(|difference| !came_before(difference));
-    in_parts.insert(in_parts.partition_point(came_before), own);
-}
-
-/// `None` if that cannot be told.
-fn end_alike(shaders @ [a, b]: [&Shader; 2], is_open: [bool; 2]) -> Option<bool> {
-    let may_yet_end = |side: usize| match shaders[side].status {
-        Status::Ok | Status::Failed | Status::Crashed => false,
-        Status::Running => true,
-        Status::Unfinished => is_open[side] || shaders[side].in_flight().is_some(),
-    };
-    if may_yet_end(0) || may_yet_end(1) {
-        return None;
-    }
-    if !has_ended(a) && !has_ended(b) {
-        return a.stopped_in().zip(b.stopped_in()).map(|(a, b)| a == b);
-    }
-    // Which of two parts fails first is chance, so the other's first error may be a later one.
-    let has_error = |shader: &Shader, wanted: &Failed| {
-        let later = shader.later_errors.iter().filter(|_| !shader.parts.is_empty());
-        let mut errors = shader.failure.as_deref().into_iter().chain(later);
-        errors.any(|failed| failed.error == wanted.error && failed.place() == wanted.place())
-    };
-    let is_shared = |a: &Shader, b| a.failure.as_ref().is_none_or(|failed| has_error(b, failed));
-    Some(a.status == b.status && is_shared(a, b) && is_shared(b, a))
-}
-
-fn is_result(step: &Step) -> bool {
+pub(super) fn is_result(step: &Step) -> bool {
     step.kind == StepKind::Pass || step.artifact().is_some()
-}
-
-fn results_in_any_order(shader: &Shader) -> Result<Vec<(&str, bool, Option<Hash>)>> {
-    let mut results = Vec::new();
-    for step in shader.steps.iter().filter(|step| is_result(step)) {
-        let digest = step.printed().map(|file| shader.digest(file)).transpose()?;
-        results.push((&*step.name, step.changed_nothing(), digest));
-    }
-    results.sort_unstable();
-    Ok(results)
 }
 
 impl<'a> Comparer<'a, '_> {

@@ -1,0 +1,62 @@
+//! What a comparison of two compiles finds: differences, and gaps.
+
+use super::differ::Dump;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// The results of a pass, or two dumps, differ.
+    Differs,
+    /// A pass that changes the IR is in one run only.
+    PassOnlyInA,
+    PassOnlyInB,
+    PartOnlyInA,
+    PartOnlyInB,
+    /// All dumps agree, but the compiles do not end alike.
+    EndsDifferently,
+}
+
+/// Why something was not compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gap {
+    DumpedOnlyInA,
+    DumpedOnlyInB,
+    /// And no later dump shows what came of it.
+    DumpedInNeither,
+    /// That side's record was cut short, or keeps only some passes.
+    NotRecordedInA,
+    NotRecordedInB,
+    /// A compile has not ended.
+    Unfinished,
+    /// The same dumps came in another order, which threads may have chosen.
+    Raced,
+}
+
+pub struct Difference<'a> {
+    pub reason: Reason,
+    /// `name:N` of a pass, a dump's label, or the stage of a failure.
+    pub at: String,
+    pub part: Option<&'a str>,
+    /// The IR of each side at that point, where it was dumped.
+    pub dumps: [Option<Dump<'a>>; 2],
+    /// The passes since the last equal dump that were not compared. It may have begun in them.
+    pub unseen: Vec<String>,
+    /// Its place among the steps of a side that has it.
+    pub(super) place: (usize, usize),
+}
+
+#[derive(Default)]
+pub struct Compared<'a> {
+    /// The first of each sequence that has one. The likeliest cause leads.
+    pub differences: Vec<Difference<'a>>,
+    /// The titles of the steps that were not compared.
+    pub gaps: BTreeMap<Gap, Vec<String>>,
+    /// How many passes neither side dumped, with an equal dump after them.
+    pub bridged: usize,
+}
+
+pub(super) const DUMPED_ONLY_IN: [Gap; 2] = [Gap::DumpedOnlyInA, Gap::DumpedOnlyInB];
+pub(super) const NOT_RECORDED_IN: [Gap; 2] = [Gap::NotRecordedInA, Gap::NotRecordedInB];
