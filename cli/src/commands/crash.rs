@@ -2,6 +2,7 @@
 
 use super::reading;
 use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, verdict, waves};
+use crate::store::Warnings;
 use crate::store::crashes::{SavedCrash, newest_crash};
 use crate::term::{self, BOLD, Out, RED, one_line};
 use crate::waves::groups::Summary;
@@ -31,17 +32,18 @@ struct Explained<'a> {
     decoded: &'a [Fact],
     /// From umr's captures in the folder.
     waves: Option<Summary>,
+    warnings: Warnings,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (crash, _) =
+        let (crash, warnings) =
             reading::read(|_, warnings| newest_crash(self.folder.as_deref(), warnings))?;
         let decoded = decoded_facts(&crash);
         let waves = waves(&crash)?;
         waves.iter().flat_map(|waves| &waves.warnings).for_each(term::warn);
         if self.json {
-            return term::json(&Explained { crash: &crash, decoded: &decoded, waves })
+            return term::json(&Explained { crash: &crash, decoded: &decoded, waves, warnings })
                 .map(|()| ExitCode::SUCCESS);
         }
         writeln!(out, "{BOLD}{}{BOLD:#}", one_line(&crash.folder.to_string_lossy()))?;

@@ -3,7 +3,7 @@
 use super::collection::Collection;
 use super::failures::is_stage_file;
 use super::run::Progress;
-use super::shader::Shader;
+use super::shader::{Shader, Status};
 use super::warnings::Warnings;
 use super::{place, select};
 use anyhow::{Context, Result};
@@ -37,6 +37,9 @@ impl Lookup<'_> {
             Ok(Some(chosen)) => Some(select::one(chosen, self.shader, warnings)?),
             _ => None,
         };
+        if let Some(run) = &run {
+            warn_if_cut(run, from_run, warnings);
+        }
         if let Some(shader) = from_run.filter(|shader| will_do(shader)) {
             return Ok(shader.clone());
         }
@@ -69,10 +72,19 @@ impl Lookup<'_> {
             for files in place::runs_here(&path.join(".."), warnings)?.into_iter().rev() {
                 let run = Collection::from(files.load_with(self.progress)?);
                 if let Ok(chosen) = self.among(&run) {
-                    return select::one(&chosen, self.shader, warnings).cloned().map(Some);
+                    let shader = select::one(&chosen, self.shader, warnings)?;
+                    warn_if_cut(&run, Some(shader), warnings);
+                    return Ok(Some(shader.clone()));
                 }
             }
         }
         Ok(None)
+    }
+}
+
+/// The budget may be why a shader, or its end, is missing.
+fn warn_if_cut(run: &Collection, found: Option<&Shader>, warnings: &mut Warnings) {
+    if run.is_cut() && found.is_none_or(|shader| shader.status != Status::Ok) {
+        run.shortfall().into_iter().for_each(|why| warnings.push(why));
     }
 }

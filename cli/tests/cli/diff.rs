@@ -157,6 +157,8 @@ fn a_run_that_was_cut_short_is_neither_the_same_nor_different() {
             scratch.shaderdump(&["diff", "cut", other, "--json"]).expect(2, &["budget"]).json();
         assert_eq!(json["verdict"], "cannot_tell");
     }
+    scratch.shaderdump(&["log", "s8", "-r", "cut"]).expect(2, &["no shader `s8`", "budget"]);
+    scratch.shaderdump(&["grep", "^8", "-r", "cut", "--json"]).expect(1, &["\"warnings\":[\"cut"]);
 }
 
 #[test]
