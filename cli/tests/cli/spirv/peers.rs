@@ -141,13 +141,13 @@ fn listings_agree_with_spirv_dis() {
         Regex::new(r"20\d\d").unwrap().find(&version).unwrap().as_str().parse().unwrap();
     assert!(year >= 2026, "{version}");
     let scratch = Scratch::new();
+    let unknown = Regex::new(r"OpCapability !(\d+)").unwrap();
     for path in [modules(SAMPLES), modules("cases")].concat() {
         let bytes = fs::read(&path).unwrap();
         let mut ours = listing(&bytes);
         let theirs = tool("spirv-dis --raw-id", &[&path]).or_else(|complaint| {
             // It refuses a whole module for a capability from the future. The rest must still agree.
             assert!(complaint.contains("Invalid capability operand"), "{path:?}: {complaint}");
-            let unknown = Regex::new(r"OpCapability !(\d+)").unwrap();
             let number: u32 = unknown.captures(&ours).unwrap()[1].parse().unwrap();
             let mut words = shaderdump::format::spirv::words(&bytes);
             *words.iter_mut().find(|word| **word == number).unwrap() = 0;
@@ -244,6 +244,7 @@ fn a_pass_and_a_renumbering_give_about_the_diff_of_spirv_diff() {
         }
         println!("{pass}: {totals:.2?}");
         assert!(totals.modules > 0, "{pass} changed nothing");
+        assert!(totals.as_text * 100 <= totals.not_renumbered * 105, "{pass} as text");
     }
     assert!(too_long.is_empty(), "{too_long:#?}");
 }
