@@ -92,8 +92,11 @@ impl RunFiles {
                 shader.running_ns = since_start.map(|ns| ns.saturating_sub(shader.start_ns));
             }
         }
-        // Threads begin shaders in any order. The sort is stable, so repeats keep theirs.
-        shaders.sort_by(|a, b| (&a.name, &a.variant, a.hash).cmp(&(&b.name, &b.variant, b.hash)));
+        // Threads begin shaders in any order. Repeats keep theirs by their id, which spares the
+        // memory of a stable sort.
+        shaders.sort_unstable_by(|a, b| {
+            (&a.name, &a.variant, a.hash, a.id).cmp(&(&b.name, &b.variant, b.hash, b.id))
+        });
         Ok(Run { files: self, presence, is_live, is_cut, shaders })
     }
 }
