@@ -12,6 +12,7 @@ use clap::{Parser, ValueEnum};
 use shaderdump::{DumpType, Printer, Registry, Shader, dump, opt_pass, pass, shader, text};
 use std::fmt;
 use std::process::ExitCode;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static SHARED: Registry = Registry::new("PLANTED");
@@ -74,6 +75,15 @@ struct Args {
     /// Two runs, such as split:2,dce:2: abort if the first has run and the second has not
     #[arg(long, value_delimiter = ',')]
     pair: Vec<String>,
+    /// Optimise this many functions of each shader on threads, as parts f0, f1 and so on
+    #[arg(long, default_value_t = 0)]
+    parts: usize,
+    /// The part with the fault, which is otherwise in the shader's own passes
+    #[arg(long)]
+    part: Option<usize>,
+    /// Run the functions' passes on the shader itself, so that they race
+    #[arg(long)]
+    race: bool,
     /// How many shaders to compile
     #[arg(long, default_value_t = 200)]
     count: usize,
@@ -113,10 +123,17 @@ impl Plant {
 }
 
 /// Runs the passes, and gives the titles of those that ran.
-fn optimise(args: &Args, sh: &Shader, module: &mut Module, job: Job) -> Vec<String> {
+fn optimise(
+    args: &Args,
+    sh: &Shader,
+    module: &mut Module,
+    job: Job,
+    together: &Barrier,
+) -> Vec<String> {
     let passes = sh.passes(Printer::display("ir"));
     pass!(passes, "lower", ir = &mut *module, {
         ir.0.reverse();
+        together.wait();
         if job.is_planted && args.plant == Plant::Required {
             args.plant.strike(sh, ir);
         }
@@ -141,6 +158,23 @@ fn optimise(args: &Args, sh: &Shader, module: &mut Module, job: Job) -> Vec<Stri
     ran
 }
 
+/// Optimises copies of the module at the same time, and gives how far off their sums are.
+fn optimise_functions(args: &Args, sh: &Shader, module: &Module, job: Job) -> i64 {
+    let together = Barrier::new(args.parts);
+    let function = |number: usize| {
+        let part = (!args.race).then(|| sh.part(&format!("f{number}")));
+        let job = Job { is_planted: job.is_planted && args.part == Some(number), ..job };
+        let mut copy = Module(module.0.clone());
+        optimise(args, part.as_ref().unwrap_or(sh), &mut copy, job, &together);
+        part.into_iter().for_each(Shader::finish);
+        copy.0.iter().sum::<i64>() - module.0.iter().sum::<i64>()
+    };
+    std::thread::scope(|scope| {
+        let threads = Vec::from_iter((0..args.parts).map(|at| scope.spawn(move || function(at))));
+        threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+    })
+}
+
 /// One compile.
 #[derive(Clone, Copy)]
 struct Job {
@@ -157,11 +191,13 @@ fn compile(args: &Args, job: Job) -> bool {
     let (name, expected) = (format!("{stem}{:03}", job.number), module.0.iter().sum::<i64>());
 
     let sh = shader!(in registry, &name, text("src", &module.to_string()));
-    let ran = optimise(args, &sh, &mut module, job);
+    let drift = optimise_functions(args, &sh, &module, job);
+    let own = Job { is_planted: job.is_planted && args.part.is_none(), ..job };
+    let ran = optimise(args, &sh, &mut module, own, &Barrier::new(1));
     if matches!(&args.pair[..], [first, second] if ran.contains(first) && !ran.contains(second)) {
         std::process::abort();
     }
-    let result: i64 = module.0.iter().sum();
+    let result = drift + module.0.iter().sum::<i64>();
     dump!(sh, DumpType::ISA_TEXT, "code", text("asm", &format!("ret {result}\n")));
     sh.finish();
     if result != expected {

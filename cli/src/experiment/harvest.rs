@@ -36,19 +36,12 @@ impl Harvest {
             // A compile whose end the budget cut off may have ended well.
             shaders.iter().filter(move |shader| !is_cut || shader.status == Status::Failed)
         });
-        let in_flight = self.kept.iter().filter(|shader| shader.in_flight().is_some());
-        let left: HashSet<_> = in_flight.map(|shader| (&shader.name, shader.hash)).collect();
-        let indexed = indexed.filter(|shader| match shader.status {
-            Status::Ok => false,
-            Status::Failed => true,
-            _ => !left.contains(&(&shader.name, shader.hash)),
-        });
-        // A saved failure stands for every variant that fails alike.
         let mut seen = HashSet::new();
         let is_new = |shader: &&Shader| {
-            let variant = shader.variant.as_ref().filter(|_| shader.failure.is_none());
-            seen.insert((shader.name.clone(), shader.hash, variant.cloned(), shader.ending()))
+            let stage = shader.failure.as_ref().map(|it| (it.stage.clone(), it.part.clone()));
+            seen.insert((shader.name.clone(), shader.hash, stage))
         };
+        let indexed = indexed.filter(|shader| shader.status != Status::Ok);
         self.kept.iter().chain(indexed).filter(is_new).collect()
     }
 }

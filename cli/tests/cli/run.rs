@@ -22,15 +22,8 @@ fn options_become_settings() {
     let scratch = Scratch::new();
     let options = "--dir out -d pass_ir -s shader001 -p dce --skip fold:3 --pass-limit 19 --corpus c -f verify_progress";
     run(&scratch, options, "wrong --count 3 --shader 1").expect(0, &["Dumped 1 shader "]);
-    let settings = place::runs_in(&scratch.path("out"), &mut Default::default())
-        .unwrap()
-        .pop()
-        .unwrap()
-        .load()
-        .unwrap()
-        .files
-        .record
-        .settings;
+    let runs = place::runs_in(&scratch.path("out"), &mut Default::default()).unwrap();
+    let settings = &runs[0].record.settings;
     let keys = ["PASSES", "SKIP", "PASS_LIMIT", "CORPUS", "FLAGS"];
     assert_eq!(keys.map(|key| &settings[key]), ["dce", "fold:3", "19", "c", "verify_progress"]);
     run(&scratch, "--skip dce:0", "").expect(2, &["count from 1"]);
@@ -62,6 +55,33 @@ fn a_settings_file_is_read_as_the_library_reads_it() {
         let summary = ran.stderr.lines().filter(|line| !line.starts_with("shaderdump: "));
         assert!(String::from_iter(summary).contains(said), "{text}: {ran:?}");
     }
+}
+
+#[test]
+fn counts_the_same_failures_twice_and_not_once_they_are_gone() {
+    for id in ["", "mine"] {
+        let scratch = Scratch::new();
+        scratch.write("my.conf", format!("RUN_ID={id}\n"));
+        let options = "--config my.conf --shaders shader000";
+        for _ in 0..3 {
+            run(&scratch, options, "error --count 4 --shader 0,1,2")
+                .expect(1, &["3 shaders did not compile", "shader002 failed in fold:3"]);
+        }
+        run(&scratch, options, "error --count 4 --shader 2").expect(1, &["1 shader did not"]);
+    }
+}
+
+#[test]
+fn an_idle_file_is_no_crash_and_a_hang_among_parts_names_its_part() {
+    let scratch = Scratch::new();
+    let ran = run(&scratch, "--flags fail_reuse_files", "--count 3").expect(0, &[]);
+    assert!(!ran.stderr.contains("did not compile"), "{ran:?}");
+    run(
+        &scratch,
+        "--timeout 3s --flags fail_reuse_files",
+        "hang --count 3 --shader 1 --parts 3 --part 2",
+    )
+    .expect(124, &["1 shader did not compile", "shader001 was in fold:3@f2 when the time ran"]);
 }
 
 #[test]

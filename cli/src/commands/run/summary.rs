@@ -7,6 +7,7 @@ use crate::store::{Run, Shader};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
 use shaderdump::internal::text::{self, units};
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
@@ -35,7 +36,9 @@ pub fn write(
     write_some(out, harvest.runs.iter().map(describe_run).collect())?;
     let troubles = harvest.troubles();
     if !troubles.is_empty() {
-        writeln!(out, "{RED}{} did not compile:{RED:#}", counted(troubles.len(), "shader"))?;
+        // One shader may fail in two places, or fail and then crash.
+        let shaders: HashSet<_> = troubles.iter().map(|it| (&it.name, it.hash)).collect();
+        writeln!(out, "{RED}{} did not compile:{RED:#}", counted(shaders.len(), "shader"))?;
         let lines = troubles::lines(&troubles, &harvest.cut_short, stopped);
         write_some(out, lines.iter().map(|line| format!("  {line}")).collect())?;
     }

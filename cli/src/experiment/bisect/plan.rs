@@ -15,6 +15,12 @@ pub struct Target {
     pub by_name: Option<String>,
 }
 
+impl Target {
+    pub fn holds(&self, name: &str, hash: Hash) -> bool {
+        hash == self.hash && (self.by_name.is_none() || name == self.name)
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.by_name {

@@ -8,12 +8,6 @@ use shaderdump::format::names::shader_stem;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-impl Target {
-    pub fn holds(&self, name: &str, hash: Hash) -> bool {
-        hash == self.hash && (self.by_name.is_none() || name == self.name)
-    }
-}
-
 /// Sorted by hash, so that a few ranges of hashes switch any number of them.
 pub struct Targets(pub Vec<Target>);
 

@@ -126,6 +126,28 @@ fn tells_apart_compiles_of_one_input() {
 }
 
 #[test]
+fn names_the_part_or_the_shaders_own_pass() {
+    let arguments = |rest: &str| format!("--count 2 --shader 1 --parts 3 {rest}");
+    let ran = bisect("--json", &arguments("wrong --part 1"));
+    let report = found(ran, "shader001", "fold:3@f1", "confirmed");
+    assert_eq!([&report["part"], &report["settings"]["SHADERDUMP_SKIP"]], ["f1", "fold:3@f1"]);
+    assert!(report["diff"].as_str().unwrap().contains("\n+add 1000000"), "{report}");
+
+    let report = found(bisect("--json", &arguments("wrong")), "shader001", "fold:3", "confirmed");
+    assert_eq!(report["settings"]["SHADERDUMP_SKIP"], "fold:3@");
+    let ran = bisect("--json", &arguments("crash --part 2"));
+    assert_eq!(found(ran, "shader001", "fold:3@f2", "confirmed")["effect"], "never_returned");
+}
+
+#[test]
+fn claims_no_run_number_where_passes_race() {
+    let arguments = "wrong --count 2 --shader 1 --parts 3 --part 1 --race";
+    let report = found(bisect("--json", arguments), "shader001", "fold", "confirmed");
+    assert_eq!([&report["raced"], &report["position"]], [&json!(true), &Value::Null]);
+    bisect("", arguments).expect(0, &["several threads without parts", "SHADERDUMP_SKIP=fold "]);
+}
+
+#[test]
 fn goes_round_a_cut_that_aborts_or_gives_the_range() {
     let arguments =
         |pass: &str| format!("wrong --count 2 --shader 1 --pair sort:2,split:4 --pass {pass}");
