@@ -166,7 +166,7 @@ fn optimise_functions(args: &Args, sh: &Shader, module: &Module, job: Job) -> i6
         let job = Job { is_planted: job.is_planted && args.part == Some(number), ..job };
         let mut copy = Module(module.0.clone());
         optimise(args, part.as_ref().unwrap_or(sh), &mut copy, job, &together);
-        part.into_iter().for_each(Shader::finish);
+        part.iter().for_each(Shader::finish);
         copy.0.iter().sum::<i64>() - module.0.iter().sum::<i64>()
     };
     std::thread::scope(|scope| {
