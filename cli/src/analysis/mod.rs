@@ -3,10 +3,12 @@
 
 pub mod changes;
 pub mod comparison;
+mod compiles;
 pub mod crash;
 pub mod diff;
 mod differ;
 pub mod facts;
+mod findings;
 pub mod groups;
 pub mod inventory;
 mod listing;
@@ -14,10 +16,11 @@ mod pairing;
 mod passes;
 pub mod search;
 pub mod shown;
+mod text_ids;
 pub mod timeline;
 pub mod totals;
 
 pub use differ::Differ;
-pub use listing::Listing;
+pub use findings::{Difference, Gap, Reason};
+pub use listing::{IdStyle, Listing};
 pub use pairing::{Pair, pair_shaders};
-pub use passes::{Difference, Gap, Reason};
