@@ -12,7 +12,7 @@ use anyhow::Result;
 use shaderdump::format::layout;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub struct Harvest {
     pub runs: Vec<Run>,
@@ -62,6 +62,19 @@ fn new_mark() -> String {
     format!("run-{}-{:x}", std::process::id(), now.as_nanos())
 }
 
+/// Under one `RUN_ID` the library notes a recurrence only once in each second. So a command that
+/// follows another at once could meet a failure and leave no trace of that.
+fn outwait_the_second_of(failures: &[SavedFailure]) {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let second = |saved: &SavedFailure| {
+        let time = humantime::parse_rfc3339(saved.record.last_time.as_ref()?).ok()?;
+        Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs())
+    };
+    if failures.iter().any(|saved| second(saved) == Some(now.as_secs())) {
+        std::thread::sleep(Duration::from_secs(now.as_secs() + 1) - now);
+    }
+}
+
 impl Watch {
     pub fn begin(environment: &mut Environment) -> Result<Self> {
         let mark = (!environment.mentions("RUN_ID")).then(new_mark);
@@ -77,6 +90,7 @@ impl Watch {
         if watch.mark.is_none() {
             let runs = watch.runs(&mut Warnings::default())?;
             let Failures { failures, in_flight, .. } = watch.failures(&mut Warnings::default())?;
+            outwait_the_second_of(&failures);
             watch.before.extend(runs.iter().map(|run| (run.path(), None)));
             watch.before.extend(failures.into_iter().map(|it| (it.folder, it.record.last_time)));
             watch.before.extend(in_flight.into_iter().map(|it| (it.stage_file, None)));

@@ -5,7 +5,7 @@ use super::parse::{self, MAX_BYTES};
 use super::shader::Address;
 use crate::store::files;
 use crate::term;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use shaderdump::format::crash::{CRASH_RECORD, CRASH_TEXT};
 use std::io;
 use std::path::Path;
@@ -96,7 +96,7 @@ fn standard_input() -> Result<Capture> {
     #[cfg(unix)]
     if let Ok(handle) = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned() {
         let size = std::fs::File::from(handle).metadata()?.len();
-        ensure!(size <= MAX_BYTES, "it is over the limit of 1 GiB");
+        anyhow::ensure!(size <= MAX_BYTES, "it is over the limit of 1 GiB");
     }
     Ok(Capture { name: "standard input".to_owned(), ..parse::read(io::stdin().lock())? })
 }
