@@ -1,6 +1,7 @@
 //! Dump types: the kinds of artifact that can be switched on one by one.
 
-use super::{Catalog, SettingError};
+use super::error::SettingError;
+use super::lookup::find;
 use std::fmt;
 use std::str::FromStr;
 
@@ -116,6 +117,6 @@ impl FromStr for DumpType {
     type Err = SettingError;
 
     fn from_str(name: &str) -> Result<Self, SettingError> {
-        Catalog::BUILT_IN.dump_type(name)
+        find("dump type", name, Self::BUILT_IN.iter().copied(), Self::name)
     }
 }

@@ -1,6 +1,7 @@
 //! Debug flags: named switches, all off by default.
 
-use super::{Catalog, SettingError};
+use super::error::SettingError;
+use super::lookup::find;
 use std::fmt;
 use std::str::FromStr;
 
@@ -123,6 +124,6 @@ impl FromStr for DebugFlag {
     type Err = SettingError;
 
     fn from_str(name: &str) -> Result<Self, SettingError> {
-        Catalog::BUILT_IN.flag(name)
+        find("flag", name, Self::BUILT_IN.iter().copied(), Self::name)
     }
 }

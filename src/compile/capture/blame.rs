@@ -8,13 +8,14 @@ use crate::compile::complaint::Complaint;
 use crate::compile::ir::Output;
 use crate::compile::part::Part;
 use crate::compile::steps::Step;
-use crate::format::records::{FailureKind, LaterError};
+use crate::format::records::FailureKind;
 use crate::os::locks::Mutex;
 use crate::stats::thread_number;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-const MAX_LATER_ERRORS: usize = 16;
+/// The first error and the latest ones are remembered, to know them when they are passed on.
+const MAX_KNOWN_ERRORS: usize = 16;
 
 /// Where an error arose.
 pub(super) struct Culprit {
@@ -44,8 +45,6 @@ struct State {
     /// What the panic hook last saw on each thread.
     panics: Vec<(u32, Complaint)>,
     known: Vec<Known>,
-    later: Vec<LaterError>,
-    later_dropped: u64,
 }
 
 #[derive(Default)]
@@ -119,7 +118,7 @@ impl Blame {
             false if known.iter().any(is_its_echo) => return Standing::PassedOn,
             false => Standing::Later,
         };
-        if known.len() > MAX_LATER_ERRORS {
+        if known.len() == MAX_KNOWN_ERRORS {
             known.remove(1);
         }
         known.push(Known {
@@ -132,23 +131,5 @@ impl Blame {
 
     pub(super) fn has_failed(&self, part: &Part) -> bool {
         self.0.lock().known.iter().any(|known| part.holds(&known.part))
-    }
-
-    /// False if there was no room, and it was only counted.
-    pub(super) fn add_later(&self, error: LaterError) -> bool {
-        let mut state = self.0.lock();
-        let has_room = state.later.len() < MAX_LATER_ERRORS;
-        if has_room {
-            state.later.push(error);
-        } else {
-            state.later_dropped += 1;
-        }
-        has_room
-    }
-
-    /// The later errors, and how many more there were.
-    pub(super) fn later(&self) -> (Vec<LaterError>, u64) {
-        let state = self.0.lock();
-        (state.later.clone(), state.later_dropped)
     }
 }

@@ -36,16 +36,12 @@ enum Size {
 
 pub(super) struct Entry {
     pub(super) file: String,
-    pub(super) part: Part,
+    part: Part,
     content: Content,
     size: Size,
 }
 
 impl Entry {
-    pub(super) fn is_printed(&self) -> bool {
-        matches!(self.content, Content::Printed(_))
-    }
-
     pub(super) fn print(self) -> Arc<Output> {
         match self.content {
             Content::Printed(output) => output,
@@ -129,6 +125,22 @@ impl History {
             state.push(Entry { file, part: part.clone(), content, size })
         };
         drop(evicted);
+    }
+
+    /// Closes it, and gives the entries of the shader itself and of `part`.
+    pub(super) fn close_for_failure_in(&self, part: &Part) -> Entries {
+        let mut history = self.close();
+        let mut others = Entries::default();
+        // Where a panic aborts, this may run in the panic hook, which must call no printer.
+        let can_print = !(cfg!(panic = "abort") && std::thread::panicking());
+        (history.kept, others.kept) = history.kept.drain(..).partition(|entry| {
+            (entry.part.is_whole() || part.holds(&entry.part))
+                && (can_print || matches!(entry.content, Content::Printed(_)))
+        });
+        if !can_print {
+            std::mem::forget(others);
+        }
+        history
     }
 
     /// Takes the entries out, and keeps no more.

@@ -5,13 +5,15 @@
 //! and the history, and calls the hooks. Later errors of the same compile are added to that folder.
 
 mod blame;
+mod case;
+mod events;
 mod evidence;
-mod failure;
 mod folder;
 mod history;
 mod trail;
 
+pub(super) use case::ErrorReport;
+pub(super) use events::Capture;
 #[cfg(feature = "gpu")]
 pub(crate) use evidence::Exhibits;
 pub(super) use evidence::Input;
-pub(super) use failure::{Capture, ErrorReport};

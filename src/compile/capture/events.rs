@@ -1,12 +1,12 @@
-//! Joins the evidence, the history, the blame and the running files into a saved failure.
+//! Tells the evidence, the history, the blame, the running files and the case what a compile does.
 
-use super::blame::{Blame, Culprit, Standing};
+use super::blame::{Blame, Standing};
+use super::case::{Case, ErrorReport, Unfinished};
 use super::evidence::{Evidence, Exhibits, Input};
-use super::folder::{self, Findings};
-use super::history::{Entries, History};
+use super::history::History;
 use super::trail::Trail;
 use crate::compile::complaint::Complaint;
-use crate::compile::ir::{Output, Printout, note};
+use crate::compile::ir::Printout;
 use crate::compile::overrides::{OverrideForm, Taken, Wanted};
 use crate::compile::part::Part;
 use crate::compile::pass_log::PassLog;
@@ -15,54 +15,26 @@ use crate::compile::recorder::Recorder;
 use crate::compile::site::Site;
 use crate::compile::steps::{Step, Steps};
 use crate::compile::subject::Subject;
-use crate::context::Failure;
-use crate::format::failure_names::{attachment_file, ir_file, override_label};
+use crate::format::failure_names::{attachment_file, override_label};
 use crate::format::hash::Hash;
-use crate::format::index::{Kind, Line, Outcome};
+use crate::format::index::Outcome;
 use crate::format::layout::INPUT_LABEL;
-use crate::format::names::{before_label, note_file};
-use crate::format::records::{FailureRecord, LaterError, OverrideRecord};
-use crate::host_call::host_call;
-use crate::os::locks::Mutex;
-use crate::output::Saved;
+use crate::format::names::before_label;
+use crate::format::records::OverrideRecord;
 use crate::text;
-use once_cell::race::OnceBox;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// An error, as the host reports it.
-pub(in crate::compile) struct ErrorReport<'a> {
-    pub(in crate::compile) complaint: Complaint,
-    pub(in crate::compile) part: &'a Part,
-    /// The step that it is reported in.
-    pub(in crate::compile) step: Option<Arc<Step>>,
-    /// The IR that came with it.
-    pub(in crate::compile) ir: Option<&'a Printout<'a>>,
-    /// The step stays open, and will hand over its IR when it closes.
-    pub(in crate::compile) step_goes_on: bool,
-}
-
-/// A first failure whose error is saved, with what is still to do.
-pub(in crate::compile) struct Unfinished {
-    record: Box<FailureRecord>,
-    saved: Option<Saved>,
-    left_ir: Option<Arc<Output>>,
-    history: Entries,
-}
-
 pub(in crate::compile) struct Capture {
     subject: Arc<Subject>,
-    recorder: Arc<Recorder>,
     steps: Arc<Steps>,
     /// `None` unless a failure would be saved, or a crash tracker wants the input.
     evidence: Option<Evidence>,
     history: History,
     blame: Blame,
     trail: Trail,
-    folder: OnceBox<PathBuf>,
-    /// The open step that is to print its IR into the folder, and the file's name.
-    owed_ir: Mutex<Option<(u64, String)>>,
+    case: Case,
     /// In a forked child: how many steps had opened at the fork.
     steps_at_fork: Option<u64>,
     /// `Shader::current()` chose this compile over another, so its errors may not be its own.
@@ -78,14 +50,12 @@ impl Capture {
     ) -> Self {
         Self {
             trail: Trail::new(subject.clone()),
+            case: Case::new(subject.clone(), recorder),
             subject,
-            recorder,
             steps,
             evidence: input.map(Evidence::new),
             history: History::default(),
             blame: Blame::default(),
-            folder: OnceBox::new(),
-            owed_ir: Mutex::default(),
             steps_at_fork: None,
             was_guessed: AtomicBool::new(false),
         }
@@ -108,7 +78,7 @@ impl Capture {
     }
 
     pub(in crate::compile) fn folder(&self) -> Option<&Path> {
-        self.folder.get().map(PathBuf::as_path)
+        self.case.folder()
     }
 
     pub(in crate::compile) fn has_failed(&self, part: &Part) -> bool {
@@ -209,10 +179,7 @@ impl Capture {
         outcome: Outcome,
         ir: Option<&Printout<'_>>,
     ) {
-        let owed = self.owed_ir.lock().take_if(|(id, _)| *id == step.id);
-        if let Some(((_, file), ir)) = owed.zip(ir) {
-            self.add_file(&file, ir.output());
-        }
+        self.case.collect_owed_ir(step, ir);
         let may_have_changed = !matches!(outcome, Outcome::Unchanged | Outcome::Failed);
         if let Some((run, ir)) = step.run.zip(ir).filter(|_| may_have_changed) {
             self.keep_in_history(&step.part, &step.name, run, ir);
@@ -253,16 +220,27 @@ impl Capture {
         report: ErrorReport<'_>,
         passes: &PassLog,
     ) -> Option<Unfinished> {
-        let culprit = self.blame.culprit(report.complaint.kind, report.part, report.step.clone());
-        let error = folder::describe_error(&self.subject, &report.complaint, &culprit);
-        let unfinished = match self.blame.judge(&report.complaint, &culprit, self.steps.opened()) {
-            Standing::First => Some(self.save_first(&report, error, culprit, passes)),
-            Standing::Later => {
-                self.save_later(error, &culprit.part, report.complaint.offset);
-                None
+        let ErrorReport { complaint, part, step, .. } = &report;
+        let culprit = self.blame.culprit(complaint.kind, part, step.clone());
+        let mut unfinished = None;
+        match self.blame.judge(complaint, &culprit, self.steps.opened()) {
+            Standing::First => {
+                let passes = passes.before_failure_in(&culprit.part);
+                let history = self.history.close_for_failure_in(&culprit.part);
+                unfinished =
+                    Some(self.case.open(&report, culprit, passes, self.exhibits(), history));
+                if self.folder().is_none() {
+                    self.trail.abandon();
+                }
             }
-            Standing::PassedOn => None,
-        };
+            Standing::Later => {
+                self.case.add_later_error(complaint, &culprit);
+                if self.was_guessed.load(Relaxed) {
+                    self.subject.context.watch.shaders_mixed_up();
+                }
+            }
+            Standing::PassedOn => {}
+        }
         if self.folder().is_some() {
             self.trail.pause();
             // Other threads are still at work, and may yet crash.
@@ -274,127 +252,8 @@ impl Capture {
         unfinished
     }
 
-    fn save_first(
-        &self,
-        report: &ErrorReport<'_>,
-        error: LaterError,
-        culprit: Culprit,
-        passes: &PassLog,
-    ) -> Unfinished {
-        let Culprit { part, step, left_ir } = culprit;
-        let history = self.history_of(&part);
-        let is_open = step.as_ref().map(|step| step.id) == report.step.as_ref().map(|step| step.id);
-        let owes_ir = is_open && report.step_goes_on && report.ir.is_none();
-        let of_step = step.as_ref().and_then(|step| step.extension.as_deref());
-        let extension = of_step
-            .filter(|_| left_ir.is_some() || owes_ir)
-            .or(report.ir.map(|ir| ir.lent.extension));
-        let last_handed_over = || history.kept.back().map(|entry| entry.file.clone());
-        let exhibits = self.exhibits();
-        let findings = Findings {
-            error: error.clone(),
-            offset: report.complaint.offset,
-            passes: passes.before_failure_in(&part),
-            exhibits: exhibits.as_ref(),
-            ir: extension.map(ir_file).or_else(last_handed_over),
-            history: &history,
-        };
-        let record = folder::failure_record(&self.subject, findings);
-        let saved = exhibits.and_then(|exhibits| folder::save(&self.subject, &record, &exhibits));
-        match &saved {
-            Some(saved) => {
-                _ = self.folder.set(Box::new(saved.folder.clone()));
-                let owed = step.as_ref().map(|step| step.id).zip(extension.map(ir_file));
-                *self.owed_ir.lock() = owed.filter(|_| owes_ir && saved.takes_ir);
-                // Another thread may have failed while the folder was being written.
-                self.store_later_errors();
-            }
-            None => self.trail.abandon(),
-        }
-        self.record_error(Kind::Failure, &error, &part, report.complaint.offset);
-        Unfinished { record, saved, left_ir, history }
-    }
-
-    /// The history of the shader itself and of `part`.
-    fn history_of(&self, part: &Part) -> Entries {
-        let mut history = self.history.close();
-        let mut others = Entries::default();
-        // Where a panic aborts, this may run in the panic hook, which must call no printer.
-        let can_print = !(cfg!(panic = "abort") && std::thread::panicking());
-        (history.kept, others.kept) = history.kept.drain(..).partition(|entry| {
-            (entry.part.is_whole() || part.holds(&entry.part)) && (can_print || entry.is_printed())
-        });
-        if !can_print {
-            std::mem::forget(others);
-        }
-        history
-    }
-
-    fn save_later(&self, error: LaterError, part: &Part, offset: Option<usize>) {
-        self.record_error(Kind::LaterError, &error, part, offset);
-        if self.blame.add_later(error) {
-            self.store_later_errors();
-        }
-        if self.was_guessed.load(Relaxed) {
-            self.subject.context.watch.shaders_mixed_up();
-        }
-    }
-
-    fn store_later_errors(&self) {
-        let (errors, dropped) = self.blame.later();
-        if let Some(folder) = self.folder().filter(|_| !errors.is_empty()) {
-            self.subject.context.failures.add_later_errors(folder, &errors, dropped);
-        }
-    }
-
-    fn record_error(&self, kind: Kind, error: &LaterError, part: &Part, offset: Option<usize>) {
-        self.recorder.record(part, || Line {
-            run: error.run,
-            text: Some(error.errors.join(": ").into()),
-            offset: offset.map(|offset| offset as u64),
-            path: self.folder().map(Path::to_string_lossy),
-            ..Line::new(kind, &error.stage)
-        });
-    }
-
-    fn add_file(&self, name: &str, output: &Output) {
-        let Some(folder) = self.folder() else { return };
-        let Subject { context, settings, .. } = &*self.subject;
-        let limit = settings.max_failure_bytes();
-        match output {
-            Ok(bytes) => context.failures.add(folder, name, bytes, limit),
-            Err(cause) => {
-                context.failures.add(folder, &note_file(name), note(cause).as_bytes(), limit)
-            }
-        }
-    }
-
-    /// Adds the IR and the history, then calls the hooks. `ir` is the one that came with the error.
     pub(in crate::compile) fn complete(&self, unfinished: Unfinished, ir: Option<&Printout<'_>>) {
-        let Unfinished { record, saved, left_ir, mut history } = unfinished;
-        if let Some(file) =
-            record.ir.as_ref().filter(|_| saved.as_ref().is_some_and(|saved| saved.takes_ir))
-        {
-            left_ir
-                .as_ref()
-                .or_else(|| ir.map(Printout::output))
-                .inspect(|ir| self.add_file(file, ir));
-        }
-        if saved.is_some_and(|saved| saved.takes_history) {
-            history
-                .kept
-                .drain(..)
-                .for_each(|entry| self.add_file(&entry.file.clone(), &entry.print()));
-        }
-        drop(history);
-        let failure = Failure { record: &record, folder: self.folder() };
-        for hook in &self.subject.setup.hooks {
-            if let Err(cause) = host_call(|| hook(&failure)) {
-                self.subject
-                    .reporter()
-                    .once("hook", || format!("a failure hook did not finish: {cause}"));
-            }
-        }
+        self.case.complete(unfinished, ir);
     }
 
     pub(in crate::compile) fn end_part(&self, part: &Part) {
@@ -406,8 +265,6 @@ impl Capture {
         self.blame.acquit(&Part::WHOLE);
         self.trail.end();
         drop(self.history.close());
-        if self.blame.later().1 > 0 {
-            self.store_later_errors();
-        }
+        self.case.close();
     }
 }

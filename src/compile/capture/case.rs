@@ -1,0 +1,202 @@
+//! A compile's failure once there is one: its folder, and all that is added to it.
+
+use super::blame::Culprit;
+use super::evidence::Exhibits;
+use super::folder::{self, Findings};
+use super::history::Entries;
+use crate::compile::complaint::Complaint;
+use crate::compile::ir::{Output, Printout, note};
+use crate::compile::part::Part;
+use crate::compile::pass_log::RecentPasses;
+use crate::compile::recorder::Recorder;
+use crate::compile::steps::Step;
+use crate::compile::subject::Subject;
+use crate::context::Failure;
+use crate::format::failure_names::ir_file;
+use crate::format::index::{Kind, Line};
+use crate::format::names::note_file;
+use crate::format::records::{FailureRecord, LaterError};
+use crate::host_call::host_call;
+use crate::os::locks::Mutex;
+use crate::output::Saved;
+use once_cell::race::OnceBox;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const MAX_LATER_ERRORS: usize = 16;
+
+/// An error, as the host reports it.
+pub(in crate::compile) struct ErrorReport<'a> {
+    pub(in crate::compile) complaint: Complaint,
+    pub(in crate::compile) part: &'a Part,
+    /// The step that it is reported in.
+    pub(in crate::compile) step: Option<Arc<Step>>,
+    /// The IR that came with it.
+    pub(in crate::compile) ir: Option<&'a Printout<'a>>,
+    /// The step stays open, and will hand over its IR when it closes.
+    pub(in crate::compile) step_goes_on: bool,
+}
+
+/// A first failure whose error is saved, with what is still to do.
+pub(in crate::compile) struct Unfinished {
+    record: Box<FailureRecord>,
+    saved: Option<Saved>,
+    left_ir: Option<Arc<Output>>,
+    history: Entries,
+}
+
+#[derive(Clone, Default)]
+struct LaterErrors {
+    listed: Vec<LaterError>,
+    dropped: u64,
+}
+
+pub(super) struct Case {
+    subject: Arc<Subject>,
+    recorder: Arc<Recorder>,
+    folder: OnceBox<PathBuf>,
+    /// The open step that is to print its IR into the folder, and the file's name.
+    owed_ir: Mutex<Option<(u64, String)>>,
+    later: Mutex<LaterErrors>,
+}
+
+impl Case {
+    pub(super) fn new(subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
+        Self {
+            subject,
+            recorder,
+            folder: OnceBox::new(),
+            owed_ir: Mutex::default(),
+            later: Mutex::default(),
+        }
+    }
+
+    /// `None` until a failure is saved.
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.folder.get().map(PathBuf::as_path)
+    }
+
+    /// Saves the first error and the input, and calls no printer.
+    pub(super) fn open(
+        &self,
+        report: &ErrorReport<'_>,
+        culprit: Culprit,
+        passes: RecentPasses,
+        exhibits: Option<Exhibits>,
+        history: Entries,
+    ) -> Unfinished {
+        let error = folder::describe_error(&self.subject, &report.complaint, &culprit);
+        let Culprit { part, step, left_ir } = culprit;
+        let step_id = step.as_ref().map(|step| step.id);
+        let is_open = report.step_goes_on && step_id == report.step.as_ref().map(|step| step.id);
+        let owes_ir = is_open && report.ir.is_none();
+        let of_step = step.as_ref().and_then(|step| step.extension.as_deref());
+        let of_report = report.ir.map(|ir| ir.lent.extension);
+        let ir = of_step.filter(|_| left_ir.is_some() || owes_ir).or(of_report).map(ir_file);
+        let last_handed_over = || history.kept.back().map(|entry| entry.file.clone());
+        let findings = Findings {
+            error: error.clone(),
+            offset: report.complaint.offset,
+            passes,
+            exhibits: exhibits.as_ref(),
+            ir: ir.clone().or_else(last_handed_over),
+            history: &history,
+        };
+        let record = folder::failure_record(&self.subject, findings);
+        let saved = exhibits.and_then(|exhibits| folder::save(&self.subject, &record, &exhibits));
+        if let Some(saved) = &saved {
+            _ = self.folder.set(Box::new(saved.folder.clone()));
+            *self.owed_ir.lock() = step_id.zip(ir).filter(|_| owes_ir && saved.takes_ir);
+            // Another thread may have failed while the folder was being written.
+            self.store_later_errors();
+        }
+        self.record_error(Kind::Failure, &error, &part, report.complaint.offset);
+        Unfinished { record, saved, left_ir, history }
+    }
+
+    /// Adds the IR and the history, then calls the hooks. `ir` is the one that came with the error.
+    pub(super) fn complete(&self, unfinished: Unfinished, ir: Option<&Printout<'_>>) {
+        let Unfinished { record, saved, left_ir, mut history } = unfinished;
+        if let Some(file) =
+            record.ir.as_ref().filter(|_| saved.as_ref().is_some_and(|saved| saved.takes_ir))
+        {
+            left_ir
+                .as_ref()
+                .or_else(|| ir.map(Printout::output))
+                .inspect(|ir| self.add_file(file, ir));
+        }
+        if saved.is_some_and(|saved| saved.takes_history) {
+            history
+                .kept
+                .drain(..)
+                .for_each(|entry| self.add_file(&entry.file.clone(), &entry.print()));
+        }
+        drop(history);
+        let failure = Failure { record: &record, folder: self.folder() };
+        for hook in &self.subject.setup.hooks {
+            if let Err(cause) = host_call(|| hook(&failure)) {
+                self.subject
+                    .reporter()
+                    .once("hook", || format!("a failure hook did not finish: {cause}"));
+            }
+        }
+    }
+
+    /// Saves the IR of a step that is closing, if the shader failed within it.
+    pub(super) fn collect_owed_ir(&self, step: &Step, ir: Option<&Printout<'_>>) {
+        let owed =
+            self.folder().and_then(|_| self.owed_ir.lock().take_if(|(id, _)| *id == step.id));
+        if let Some(((_, file), ir)) = owed.zip(ir) {
+            self.add_file(&file, ir.output());
+        }
+    }
+
+    pub(super) fn add_later_error(&self, complaint: &Complaint, culprit: &Culprit) {
+        let error = folder::describe_error(&self.subject, complaint, culprit);
+        self.record_error(Kind::LaterError, &error, &culprit.part, complaint.offset);
+        let mut later = self.later.lock();
+        if later.listed.len() == MAX_LATER_ERRORS {
+            later.dropped += 1;
+            return;
+        }
+        later.listed.push(error);
+        drop(later);
+        self.store_later_errors();
+    }
+
+    /// Errors past the limit are only counted, so their number is written when the compile ends.
+    pub(super) fn close(&self) {
+        if self.later.lock().dropped > 0 {
+            self.store_later_errors();
+        }
+    }
+
+    fn store_later_errors(&self) {
+        let later = self.later.lock().clone();
+        if let Some(folder) = self.folder().filter(|_| !later.listed.is_empty()) {
+            self.subject.context.failures.add_later_errors(folder, &later.listed, later.dropped);
+        }
+    }
+
+    fn record_error(&self, kind: Kind, error: &LaterError, part: &Part, offset: Option<usize>) {
+        self.recorder.record(part, || Line {
+            run: error.run,
+            text: Some(error.errors.join(": ").into()),
+            offset: offset.map(|offset| offset as u64),
+            path: self.folder().map(Path::to_string_lossy),
+            ..Line::new(kind, &error.stage)
+        });
+    }
+
+    fn add_file(&self, name: &str, output: &Output) {
+        let Some(folder) = self.folder() else { return };
+        let Subject { context, settings, .. } = &*self.subject;
+        let limit = settings.max_failure_bytes();
+        match output {
+            Ok(bytes) => context.failures.add(folder, name, bytes, limit),
+            Err(cause) => {
+                context.failures.add(folder, &note_file(name), note(cause).as_bytes(), limit)
+            }
+        }
+    }
+}
