@@ -19,6 +19,8 @@ bitflags::bitflags! {
         const SAVES_FAILURE = 1 << 3;
         const HISTORY = 1 << 4;
         const VERIFIES_PROGRESS = 1 << 5;
+        /// Its times may be shown. Using an override puts a compile into the index, too.
+        const TIMED = 1 << 6;
     }
 }
 
@@ -43,6 +45,8 @@ impl Plan {
         work.set(Work::SAVES_FAILURE, saves);
         work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
         work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
+        let may_be_indexed = (chosen && to_files) || settings.steers();
+        work.set(Work::TIMED, may_be_indexed || !tables.is_empty());
         Self { work, tables }
     }
 

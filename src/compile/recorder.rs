@@ -28,6 +28,9 @@ struct Place {
 
 impl Recorder {
     pub(super) fn new(subject: Arc<Subject>) -> Self {
+        if subject.plan.has(Work::TIMED) {
+            stats::start_clocks();
+        }
         Self { subject, meter: Meter::start(), place: OnceBox::new() }
     }
 

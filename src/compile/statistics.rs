@@ -1,6 +1,7 @@
 //! A compile's times, counters and metrics, and its tables when it ends.
 
 use super::part::Part;
+use super::plan::Work;
 use super::recorder::Recorder;
 use super::steps::Step;
 use super::subject::Subject;
@@ -70,6 +71,9 @@ impl Statistics {
     }
 
     pub(super) fn step_closed(&self, step: &Step, meter: Meter, reading: Reading) {
+        if !self.subject.plan.has(Work::TIMED) {
+            return;
+        }
         let mut measured = self.measured.lock();
         if step.node != NodeId::TOTAL {
             measured.tally.add(step.node, 1, reading);

@@ -66,8 +66,11 @@ impl Open {
 pub(super) struct Steps(Mutex<Open>);
 
 impl Steps {
+    /// Only the thread that forked lives on in the child.
     pub(super) fn after_fork(&self) -> Self {
-        Self(Mutex::new(self.0.try_lock().map(|open| open.clone()).unwrap_or_default()))
+        let mut open = self.0.try_lock().map(|open| open.clone()).unwrap_or_default();
+        open.steps.retain(|step| step.lane == Lane::current());
+        Self(Mutex::new(open))
     }
 
     pub(super) fn open(&self, opening: Opening<'_>, node: NodeId) -> Arc<Step> {
@@ -117,6 +120,11 @@ impl Steps {
 
     pub(super) fn any_in_other_lanes(&self) -> bool {
         self.0.lock().steps.iter().any(|step| step.lane != Lane::current())
+    }
+
+    /// Whether a pass is open, or anything in another lane.
+    pub(super) fn any_busy(&self) -> bool {
+        self.0.lock().steps.iter().any(|step| step.run.is_some() || step.lane != Lane::current())
     }
 
     /// Whether `closing` ran beside another pass of its part, rather than around or within it.

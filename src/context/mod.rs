@@ -4,6 +4,7 @@
 //! for the process: where files and notices go, the summed statistics, and the watch over settings
 //! that come to nothing.
 
+mod circumstances;
 mod failure;
 mod setup;
 mod shared;

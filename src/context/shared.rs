@@ -1,5 +1,6 @@
 //! What all the shaders of one registry share in one process.
 
+use super::circumstances::LastCircumstances;
 use super::setup::Setup;
 use super::sums::Sums;
 use super::watch::Watch;
@@ -14,6 +15,7 @@ pub(crate) struct Context {
     pub(crate) failures: FailureStore,
     pub(crate) watch: Watch,
     pub(crate) sums: Sums,
+    pub(crate) circumstances: LastCircumstances,
     runs: Runs,
     pid: u32,
     /// What stands in for this in a forked child.
@@ -28,6 +30,7 @@ impl Context {
             runs: Runs::new(fallback, reporter.clone()),
             watch: Watch::new(reporter.clone()),
             sums: Sums::new(reporter.clone()),
+            circumstances: LastCircumstances::default(),
             reporter,
             pid: os::process_id(),
             of_child: PerProcess::new(),

@@ -133,7 +133,8 @@ fn safe_part(part: &str) -> String {
 
 /// How a stage or a pass is written everywhere: `parse`, `dce:2` or `dce:2@shade`.
 pub fn step_title(name: &str, run: Option<u32>, part: Option<&str>) -> String {
-    let mut title = name.to_owned();
+    let mut title = String::with_capacity(name.len() + 8);
+    title.push_str(name);
     if let Some(run) = run {
         _ = write!(title, ":{run}");
     }

@@ -251,13 +251,34 @@ pub struct RunningRecord {
     #[serde(default)]
     pub earlier_failure: Option<String>,
     /// The registry's own prefix.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prefix: String,
     /// The settings that hold for this shader, as they would be typed.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: BTreeMap<String, String>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<Host>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<VersionInfo>,
+}
+
+/// The last four fields of a [`RunningRecord`], which most compiles of a process have in common.
+#[derive(Serialize)]
+pub(crate) struct Circumstances<'a> {
+    pub(crate) prefix: &'a str,
+    pub(crate) settings: BTreeMap<String, String>,
+    pub(crate) host: Host,
+    pub(crate) version: VersionInfo,
+}
+
+impl RunningRecord {
+    /// The JSON of a record that lacks its [`Circumstances`], joined with the JSON of those.
+    pub(crate) fn joined_with(&self, circumstances: &[u8]) -> serde_json::Result<Vec<u8>> {
+        let mut json = Vec::with_capacity(circumstances.len() + 1024);
+        serde_json::to_writer(&mut json, self)?;
+        json.pop();
+        json.push(b',');
+        json.extend(circumstances.strip_prefix(b"{").unwrap_or(circumstances));
+        Ok(json)
+    }
 }

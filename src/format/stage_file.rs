@@ -9,6 +9,9 @@ use crate::text::one_line;
 /// No compile is under way, and the input beside the file is that of one that ended.
 pub const IDLE_LINE: &str = "idle\n";
 
+/// The detail of a step whose end will not be written: a crash may also be in what follows it.
+pub const OR_AFTER_IT: &str = "or just after it";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StageFile<'a> {
     /// It was created, and its first line is not whole yet. Nothing is being compiled.

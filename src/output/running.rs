@@ -45,6 +45,8 @@ impl Drop for Allowance {
 pub(crate) struct RunningStart<'a> {
     /// The fields that name files, and `locked`, are filled in here.
     pub(crate) record: RunningRecord,
+    /// The rest of the record, as JSON.
+    pub(crate) circumstances: &'a [u8],
     pub(crate) extension: &'a str,
     pub(crate) input: &'a [u8],
     /// If `input` is an override: the name and the bytes of the original.
@@ -100,9 +102,7 @@ impl RunningFiles {
         record.input = names::running_input_file(&self.stem, start.extension);
         record.original_input = start.original.map(|(name, _)| beside_stage_file(&self.stem, name));
         record.locked = self.is_locked;
-        let mut line = Vec::with_capacity(2048);
-        serde_json::to_writer(&mut line, record)?;
-        self.stage.begin(line)
+        self.stage.begin(record.joined_with(start.circumstances)?)
     }
 
     /// The record comes first, since a `.stage` file alone means that nothing was compiled yet.
@@ -157,7 +157,8 @@ impl RunningFiles {
 
     fn can_take(&self, folder: &Path, extension: &str) -> bool {
         let input = self.reused_input.as_ref().map(|(input, _)| input.path());
-        self.folder == folder && input == Some(&self.input_path(extension))
+        let is_for = |input: &Path| input.extension().is_some_and(|own| own == extension);
+        self.folder.as_os_str() == folder.as_os_str() && input.is_some_and(is_for)
     }
 
     /// Writes to an open file succeed after it is deleted, so only a look by name shows that.

@@ -4,13 +4,24 @@ use super::allocator::{COUNTS, Counts, PAUSED, is_tracking};
 use crate::os;
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 thread_local! {
     static NUMBER: Cell<u32> = const { Cell::new(0) };
     /// When this thread entered our code, while it is there.
     static ENTERED_NS: Cell<Option<u64>> = const { Cell::new(None) };
     static OVERHEAD_NS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Reading the clock at every entry is a part of what failure capture costs, and it needs no times.
+static CLOCKS_RUN: AtomicBool = AtomicBool::new(false);
+
+/// Meters read zero until this is called. Call it within an [`Overhead`].
+pub(crate) fn start_clocks() {
+    if !CLOCKS_RUN.load(Relaxed) {
+        CLOCKS_RUN.store(true, Relaxed);
+    }
+    ENTERED_NS.set(ENTERED_NS.get().or_else(|| Some(os::now_ns())));
 }
 
 /// Numbers threads from 1, as they first ask.
@@ -34,7 +45,7 @@ impl Overhead {
     pub(crate) fn begin() -> Self {
         let _error = os::KeptError::new();
         let is_outermost = !PAUSED.replace(true);
-        if is_outermost {
+        if is_outermost && CLOCKS_RUN.load(Relaxed) {
             ENTERED_NS.set(Some(os::now_ns()));
         }
         Self { is_outermost, not_send: PhantomData, _error }
@@ -58,7 +69,7 @@ impl Drop for Overhead {
 
 /// The clock stands still inside our code.
 fn clock_ns() -> u64 {
-    ENTERED_NS.get().unwrap_or_else(os::now_ns)
+    if CLOCKS_RUN.load(Relaxed) { ENTERED_NS.get().unwrap_or_else(os::now_ns) } else { 0 }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,6 +7,8 @@ mod tally;
 
 pub use allocator::TrackingAllocator;
 pub(crate) use allocator::is_tracking;
-pub(crate) use meter::{Meter, Overhead, Reading, is_in_overhead, thread_number, weigh};
+pub(crate) use meter::{
+    Meter, Overhead, Reading, is_in_overhead, start_clocks, thread_number, weigh,
+};
 pub(crate) use table::Label;
 pub(crate) use tally::{CounterKind, NodeId, ScopeKind, Tally, Topic, View};

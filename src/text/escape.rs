@@ -8,7 +8,8 @@ pub(super) fn steers_terminal(c: char) -> bool {
 }
 
 fn escape(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&needs_escape) {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(&needs_escape) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len() + 8);

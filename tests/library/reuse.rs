@@ -49,6 +49,22 @@ fn one_pair_of_files_serves_inputs_of_any_length_and_is_idle_between_them() {
 }
 
 #[test]
+fn a_step_whose_end_is_not_written_says_so_and_an_enclosing_pass_is_named_again() {
+    let rig = Rig::capturing(&["FLAGS=fail_reuse_files"]);
+    let passes = begin(&rig, "a").passes(Printer::debug("ir"));
+    let step = || {
+        let file = entries(rig.path("fails")).pop().unwrap();
+        read(file).lines().skip(1).map(str::trim_end).collect::<Vec<_>>().join(", ")
+    };
+    pass!(passes, "outer", ir = lent(()), {
+        pass!(passes, "inner", ir = lent(()), ());
+        assert_eq!(step(), "outer:1, after inner:1");
+    });
+    pass!(passes, "dce", ir = lent(()), ());
+    assert_eq!(step(), "dce:1, or just after it");
+}
+
+#[test]
 fn compiles_at_once_and_other_extensions_get_files_of_their_own() {
     let rig = Rig::capturing(&["FLAGS=fail_reuse_files"]);
     compile_well(&rig, "warm");

@@ -5,6 +5,7 @@ use super::case::{Case, ErrorReport, Unfinished};
 use super::evidence::{Evidence, Exhibits, Input};
 use super::history::History;
 use super::trail::Trail;
+use crate::catalog::DebugFlag;
 use crate::compile::complaint::Complaint;
 use crate::compile::ir::Printout;
 use crate::compile::overrides::{OverrideForm, Taken, Wanted};
@@ -21,6 +22,7 @@ use crate::format::index::Outcome;
 use crate::format::layout::INPUT_LABEL;
 use crate::format::names::before_label;
 use crate::format::records::OverrideRecord;
+use crate::format::stage_file::OR_AFTER_IT;
 use crate::text;
 use std::path::Path;
 use std::sync::Arc;
@@ -35,6 +37,8 @@ pub(in crate::compile) struct Capture {
     blame: Blame,
     trail: Trail,
     case: Case,
+    /// For `fail_reuse_files`. The end of a step is not written, unless other work then goes on.
+    is_frugal: bool,
     /// In a forked child: how many steps had opened at the fork.
     steps_at_fork: Option<u64>,
     /// `Shader::current()` chose this compile over another, so its errors may not be its own.
@@ -49,6 +53,7 @@ impl Capture {
         input: Option<Input>,
     ) -> Self {
         Self {
+            is_frugal: subject.settings.flag(DebugFlag::FAIL_REUSE_FILES),
             trail: Trail::new(subject.clone()),
             case: Case::new(subject.clone(), recorder),
             subject,
@@ -165,7 +170,7 @@ impl Capture {
     pub(in crate::compile) fn step_opened(&self, step: &Step, before: Option<&Printout<'_>>) {
         self.blame.acquit(&step.part);
         self.leave_trail();
-        self.trail.show(&self.steps, "");
+        self.trail.show(&self.steps, if self.is_frugal { OR_AFTER_IT } else { "" });
         let Some(before) = before.filter(|_| self.subject.plan.has(Work::HISTORY)) else { return };
         if self.history.is_first_pass(&step.part, before.lent.extension) {
             self.history.keep(&step.part, &before_label(&step.name), 1, before);
@@ -197,7 +202,9 @@ impl Capture {
     pub(in crate::compile) fn step_closed(&self, step: &Step) {
         if self.steps_at_fork.is_some_and(|at_fork| !self.steps.any_open_after(at_fork)) {
             self.trail.pause();
-        } else if self.subject.plan.has(Work::SAVES_FAILURE) {
+        } else if self.subject.plan.has(Work::SAVES_FAILURE)
+            && (!self.is_frugal || self.steps.any_busy())
+        {
             self.trail.show(&self.steps, &["after ", &step.title].concat());
         }
     }

@@ -14,7 +14,8 @@ use crate::format::failure_names::{attachment_file, original_input_file};
 use crate::format::records::RunningRecord;
 use crate::os;
 use crate::os::locks::Mutex;
-use crate::output::{RunningFiles, RunningStart};
+use crate::output::{RunningFiles, RunningStart, host};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -56,11 +57,12 @@ impl Trail {
     }
 
     fn create(&self, exhibits: &Exhibits, earlier_failure: Option<&Path>) -> Option<RunningFiles> {
-        let Subject { settings, context, .. } = &*self.subject;
+        let Subject { settings, setup, context, .. } = &*self.subject;
         let original = exhibits.original.as_ref();
         let original_name = original.map(|input| original_input_file(&input.extension));
         let start = RunningStart {
             record: self.record(earlier_failure),
+            circumstances: &context.circumstances.json(setup, settings),
             extension: &exhibits.input.extension,
             input: &exhibits.input.bytes,
             original: original_name.as_deref().zip(original.map(|input| &*input.bytes)),
@@ -75,26 +77,26 @@ impl Trail {
         Some(files)
     }
 
+    /// Without its circumstances, and the names of its files.
     fn record(&self, earlier_failure: Option<&Path>) -> RunningRecord {
-        let Subject { name, hash, variant, settings, setup, .. } = &*self.subject;
-        let host = setup.host();
+        let Subject { name, hash, variant, settings, .. } = &*self.subject;
         RunningRecord {
             format: format::VERSION,
             name: name.clone(),
             hash: *hash,
             variant: variant.clone(),
             input: String::new(),
-            exe: host.exe.clone(),
-            pid: host.pid,
+            exe: host::exe_name().to_owned(),
+            pid: os::process_id(),
             run_id: settings.run_id.clone(),
             locked: false,
             started: Some(os::time_stamp()),
             original_input: None,
             earlier_failure: earlier_failure.map(|folder| folder.display().to_string()),
-            prefix: setup.layers.prefix.to_string(),
-            settings: settings.describe(),
-            host: Some(host),
-            version: Some(setup.version()),
+            prefix: String::new(),
+            settings: BTreeMap::new(),
+            host: None,
+            version: None,
         }
     }
 
