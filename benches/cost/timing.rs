@@ -40,13 +40,15 @@ impl Mode {
 }
 
 /// The median seconds of each way over all `items`. The ways take turns on each item, and in a
-/// changing order, so that drift and warm caches favour none. Each round goes through all items,
+/// shuffled order, so that drift and warm caches favour none. Each round goes through all items,
 /// so that no way gains from meeting the same one twice in a row.
 pub fn race<T, const N: usize>(items: &[T], ways: [&dyn Fn(&T); N]) -> [f64; N] {
     let mut times = vec![[(); N].map(|()| Vec::new()); items.len()];
-    for round in 0..ROUNDS {
+    let (mut order, mut random) = (Vec::from_iter(0..N), fastrand::Rng::with_seed(1));
+    for _ in 0..ROUNDS {
         for (item, times) in items.iter().zip(&mut times) {
-            for way in (0..N).map(|turn| (turn + round) % N) {
+            random.shuffle(&mut order);
+            for &way in &order {
                 let start = Instant::now();
                 ways[way](item);
                 times[way].push(start.elapsed().as_secs_f64());

@@ -1,12 +1,9 @@
 //! The function list file: the compiler lists its functions, and the user sorts them into sections.
 
-use super::Registry;
-use crate::gate::FULL;
 use crate::os::locks::Mutex;
-use crate::output::files;
-use crate::settings::FunctionListMode;
+use crate::output::{Reporter, files};
 use crate::settings::text_file::{NOT_UTF8, meaningful_lines, read_limited};
-use crate::stats::Overhead;
+use crate::settings::{FunctionListMode, Settings};
 use crate::{os, text};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -120,25 +117,22 @@ impl Loaded {
     }
 }
 
-impl Registry {
-    /// Adds a function to the function list file, if `FUNCTION_LIST=write` and it is not there yet.
-    #[inline(always)]
-    pub fn list_function(&self, name: &str) {
-        if FULL && self.is_on() {
-            self.with_function_list(FunctionListMode::Write, &|list| {
-                list.append(name).map(|()| None)
-            });
-        }
+impl FunctionList {
+    /// Adds `name` to the file, if `FUNCTION_LIST=write`.
+    pub(super) fn add(&self, settings: &Settings, reporter: &Reporter, name: &str) {
+        self.access(settings, reporter, FunctionListMode::Write, &|list| {
+            list.append(name).map(|()| None)
+        });
     }
 
-    /// The section of the function list file that names a function, if `FUNCTION_LIST=read`.
-    /// It comes in lower case with `-` between words, such as `force-inline`.
-    #[inline(always)]
-    pub fn function_section(&self, name: &str) -> Option<String> {
-        if !(FULL && self.is_on()) {
-            return None;
-        }
-        self.with_function_list(FunctionListMode::Read, &|list| match &list.fault {
+    /// The section that holds `name`, if `FUNCTION_LIST=read`.
+    pub(super) fn section(
+        &self,
+        settings: &Settings,
+        reporter: &Reporter,
+        name: &str,
+    ) -> Option<String> {
+        self.access(settings, reporter, FunctionListMode::Read, &|list| match &list.fault {
             Some((_, cause)) => {
                 Err(io::Error::other(format!("{cause}; FUNCTION_LIST=write makes one")))
             }
@@ -146,18 +140,16 @@ impl Registry {
         })
     }
 
-    #[cold]
-    fn with_function_list(
+    fn access(
         &self,
+        settings: &Settings,
+        reporter: &Reporter,
         mode: FunctionListMode,
         access: &dyn Fn(&mut Loaded) -> io::Result<Option<String>>,
     ) -> Option<String> {
-        let _overhead = Overhead::begin();
-        let setup = self.setup();
-        let path = (setup.layers.common.function_list == mode)
-            .then(|| setup.layers.common.function_list_path())?;
+        let path = (settings.function_list == mode).then(|| settings.function_list_path())?;
         let (result, warnings) = {
-            let mut loaded = self.process().function_list.0.lock();
+            let mut loaded = self.0.lock();
             loaded.take_if(|loaded| loaded.path != path);
             let list = loaded.get_or_insert_with(|| Loaded::read(path.clone()));
             let result = access(list);
@@ -166,12 +158,12 @@ impl Registry {
             }
             (result, std::mem::take(&mut list.warnings))
         };
-        warnings.iter().for_each(|warning| self.context().reporter.notice(warning));
+        warnings.iter().for_each(|warning| reporter.notice(warning));
         let (verb, shown) = (
             if mode == FunctionListMode::Read { "read from" } else { "written to" },
             path.display(),
         );
-        self.context().reporter.notice(&match &result {
+        reporter.notice(&match &result {
             Ok(_) => format!("the function list is {verb} {shown}"),
             Err(error) => format!("the function list cannot be {verb} {shown}: {error}"),
         });

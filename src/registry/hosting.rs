@@ -107,6 +107,34 @@ impl Registry {
         }
     }
 
+    /// Adds a function to the function list file, if `FUNCTION_LIST=write` and it is not there yet.
+    #[inline(always)]
+    pub fn list_function(&self, name: &str) {
+        if FULL && self.is_on() {
+            let (_overhead, process) = (Overhead::begin(), self.process());
+            process.function_list.add(
+                &process.setup().layers.common,
+                &process.context.reporter,
+                name,
+            );
+        }
+    }
+
+    /// The section of the function list file that names a function, if `FUNCTION_LIST=read`.
+    /// It comes in lower case with `-` between words, such as `force-inline`.
+    #[inline(always)]
+    pub fn function_section(&self, name: &str) -> Option<String> {
+        if !(FULL && self.is_on()) {
+            return None;
+        }
+        let (_overhead, process) = (Overhead::begin(), self.process());
+        process.function_list.section(
+            &process.setup().layers.common,
+            &process.context.reporter,
+            name,
+        )
+    }
+
     /// Promises that the run ends when the guard drops. Optional: for a `main` that has an end.
     ///
     /// At the end, filters that matched nothing are reported, summed statistics go to ODS, and

@@ -20,8 +20,8 @@ use std::sync::Arc;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_ENTRIES: usize = 256;
 const MAX_BOUNDED_BYTES: usize = 32 << 20;
-/// No core copies memory faster.
-const MAX_BYTES_PER_NS: u64 = 64;
+/// No core fills new memory faster. A quicker clone reuses memory that the process had already.
+const MAX_BYTES_PER_NS: u64 = 16;
 
 enum Content {
     Printed(Arc<Output>),
