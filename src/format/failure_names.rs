@@ -4,6 +4,9 @@ use super::hash::Hash;
 use super::layout::{FAILURE_PREFIX, INPUT_LABEL, RUNNING_PREFIX, STAGE_EXTENSION};
 use super::names::{claim_suffix, label_file_in_part, ordinal, safe_extension, shader_stem};
 
+pub const ATTACHMENT_PREFIX: &str = "attachment-";
+pub const HISTORY_PREFIX: &str = "history-";
+
 /// `fail-<name>-<hash>`, the folder of a shader's first failure.
 pub fn failure_stem(shader: &str, hash: Hash) -> String {
     format!("{FAILURE_PREFIX}{}", shader_stem(shader, hash))
@@ -29,7 +32,7 @@ pub fn original_input_file(extension: &str) -> String {
 
 /// `name` comes from [`label_file_in_part`].
 pub fn attachment_file(name: &str) -> String {
-    format!("attachment-{name}")
+    format!("{ATTACHMENT_PREFIX}{name}")
 }
 
 /// The label under which a copy of an override is attached.
@@ -49,7 +52,11 @@ pub fn history_file(
     part: Option<&str>,
     extension: &str,
 ) -> String {
-    format!("history-{}-{}", ordinal(number), label_file_in_part(label, run, part, extension))
+    format!(
+        "{HISTORY_PREFIX}{}-{}",
+        ordinal(number),
+        label_file_in_part(label, run, part, extension)
+    )
 }
 
 /// What the files of one running compile start with.

@@ -3,6 +3,7 @@
 use super::hash::Hash;
 use std::fmt::Write;
 
+pub const PART_PREFIX: &str = "part-";
 /// Ends the name of a note that stands in for IR that could not be printed.
 pub const NOTE_SUFFIX: &str = ".note.txt";
 
@@ -119,7 +120,7 @@ pub fn claim_suffix(claim: u32) -> String {
 
 /// `part-shade`, the folder of a part's dumps within its shader's.
 pub fn part_folder(part: &str) -> String {
-    format!("part-{}", safe_part(part))
+    format!("{PART_PREFIX}{}", safe_part(part))
 }
 
 fn safe_part(part: &str) -> String {

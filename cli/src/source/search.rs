@@ -6,6 +6,7 @@ use super::position::{base_name, decode};
 use super::{Options, Reach};
 use crate::store::files;
 use anyhow::{Context, Result, bail, ensure};
+use shaderdump::format::failure_names::ATTACHMENT_PREFIX;
 use shaderdump::format::layout::INPUT_LABEL;
 use shaderdump::internal::text::{self, units};
 use std::fmt;
@@ -14,7 +15,6 @@ use std::rc::Rc;
 
 /// For one source file, and for all maps of one search together.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
-const ATTACHMENT: &str = "attachment-";
 
 /// Marks an error as a map's, and not the shader's.
 #[derive(Debug)]
@@ -50,7 +50,8 @@ pub struct MapFile {
 impl MapFile {
     fn describes(&self, name: &str) -> bool {
         let own_name = base_name(&self.name);
-        let stem = own_name.strip_prefix(ATTACHMENT).unwrap_or(own_name).strip_suffix(".map");
+        let stem =
+            own_name.strip_prefix(ATTACHMENT_PREFIX).unwrap_or(own_name).strip_suffix(".map");
         !name.is_empty() && (base_name(&self.map.file) == name || stem == Some(name))
     }
 
@@ -120,7 +121,9 @@ impl Search {
             search.try_beside("associated/0/0.map", Bond::Product)?;
         }
         if search.stem == INPUT_LABEL {
-            for name in search.names_beside().iter().filter(|name| name.starts_with(ATTACHMENT)) {
+            for name in
+                search.names_beside().iter().filter(|name| name.starts_with(ATTACHMENT_PREFIX))
+            {
                 if name.ends_with(".map") || name.ends_with(".zip") {
                     search.try_beside(name, Bond::Product)?;
                 }
@@ -263,7 +266,7 @@ impl Search {
             places.extend(map.map(|map| map.folder.join(&path)));
             places.extend([self.folder.join(&path), PathBuf::from(path)]);
         }
-        places.extend(self.beside(&format!("{ATTACHMENT}{name}")));
+        places.extend(self.beside(&format!("{ATTACHMENT_PREFIX}{name}")));
         let is_product = name.rsplit_once('.').is_some_and(|(stem, _)| stem == self.stem);
         if is_product || self.reach == Reach::Anywhere {
             places.extend(self.beside(name));

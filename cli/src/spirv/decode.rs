@@ -5,7 +5,7 @@
 //! what follows, the list is dropped and the rest of that instruction is raw. Nothing is guessed.
 
 use super::grammar::{self, Enumerant, Set};
-use super::module::{Id, Instruction, Operand, Text, Value};
+use super::instruction::{Id, Instruction, Operand, Text, Value};
 use super::number::{Number, NumberType};
 use rspirv::grammar::{LogicalOperand, OperandKind as Kind, OperandQuantifier as Quantifier};
 use rspirv::spirv::Op;

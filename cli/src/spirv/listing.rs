@@ -4,7 +4,8 @@
 //! Whatever a valid module cannot vary is therefore printed as soon as it does vary: the byte order,
 //! the reserved parts of the header, the padding of a string, and all that follows a bad word count.
 
-use super::module::{ByteOrder, Damage, Header, Id, Instruction, Module, Text, Value};
+use super::instruction::{Id, Instruction, Text, Value};
+use super::module::{ByteOrder, Damage, Header, Module};
 use super::names::Names;
 use rspirv::spirv::Op;
 use std::fmt::{self, Write};

@@ -6,6 +6,7 @@
 mod debug_kinds;
 mod decode;
 pub mod grammar;
+mod instruction;
 pub mod lines;
 pub mod listing;
 pub mod matching;
@@ -13,6 +14,7 @@ mod module;
 mod names;
 mod number;
 
-pub use module::{ByteOrder, Damage, Header, Id, Instruction, Module, Operand, Text, Value};
+pub use instruction::{Id, Instruction, Operand, Text, Value};
+pub use module::{ByteOrder, Damage, Header, Module};
 pub use names::Names;
 pub use number::Number;

@@ -1,6 +1,7 @@
 //! How ids are written.
 
-use super::module::{Id, Module};
+use super::instruction::Id;
+use super::module::Module;
 use rspirv::spirv::Op;
 use std::collections::HashMap;
 

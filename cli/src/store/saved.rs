@@ -9,6 +9,7 @@ use super::files;
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
+use shaderdump::format::failure_names::HISTORY_PREFIX;
 use shaderdump::format::failure_names::history_file;
 use shaderdump::format::index::Outcome;
 use shaderdump::format::layout::INPUT_LABEL;
@@ -64,7 +65,7 @@ impl Steps<'_> {
 
 /// `dce@2@shade` for `history-0003-dce@2@shade.ir`.
 fn history_label(file: &str) -> &str {
-    let name = file.strip_prefix("history-").and_then(without_ordinal);
+    let name = file.strip_prefix(HISTORY_PREFIX).and_then(without_ordinal);
     name.and_then(|name| Some(name.rsplit_once('.')?.0)).unwrap_or(file)
 }
 

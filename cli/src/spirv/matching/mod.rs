@@ -17,8 +17,9 @@ mod sketch;
 pub use partners::partners;
 pub use sketch::{Role, Sketch};
 
+use super::instruction::{Id, Instruction, Value};
 use super::listing::print_without_bound;
-use super::module::{Id, Instruction, Module, Value};
+use super::module::Module;
 use super::names::Names;
 use rspirv::spirv::Op;
 use std::collections::HashSet;

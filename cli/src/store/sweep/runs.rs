@@ -16,8 +16,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-const PART_PREFIX: &str = "part-";
-
 /// `runs` are the oldest first.
 pub fn items(
     runs: Vec<RunFiles>,
@@ -136,7 +134,8 @@ impl<'a> Folder<'a> {
 fn folder_of_dump(path: &str) -> Option<&str> {
     let (folder, name) = path.rsplit_once('/')?;
     let part = folder.split_once('/').map(|(_, part)| part);
-    let is_ours = part.is_none_or(|part| part.starts_with(PART_PREFIX) && !part.contains('/'));
+    let is_ours =
+        part.is_none_or(|part| part.starts_with(names::PART_PREFIX) && !part.contains('/'));
     names::without_ordinal(name).filter(|_| is_ours).map(|_| folder)
 }
 
@@ -146,7 +145,8 @@ fn add_shader_folder(item: &mut Item, folder: PathBuf) -> Result<()> {
         return Ok(());
     }
     let names = item.add_temp_files(&folder)?;
-    let parts = files::starting_with(&names, PART_PREFIX).iter().map(|name| folder.join(name));
+    let parts =
+        files::starting_with(&names, names::PART_PREFIX).iter().map(|name| folder.join(name));
     for part in parts.filter(|part| is_real_folder(part)) {
         item.add_temp_files(&part)?;
         item.add_folder(part);
