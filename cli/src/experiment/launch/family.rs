@@ -58,8 +58,10 @@ impl Family {
     }
 
     pub fn ask_to_end(&mut self, signal: i32) {
-        self.refresh();
+        // Otherwise a shell whose child gets the signal first goes on to its next command.
+        self.freeze();
         self.send(signal);
+        self.send(libc::SIGCONT);
         self.wait();
     }
 
