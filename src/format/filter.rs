@@ -129,6 +129,8 @@ fn hash_range(pattern: &str) -> Option<RangeInclusive<u64>> {
         Some(low..=low | ((1 << free_bits) - 1))
     };
     match pattern.split_once('-') {
+        // `face-44d2f0451e4879ac` is the folder of a shader whose name happens to be hex digits.
+        Some((low, high)) if high.len() == 16 && low.len() < 16 && !low.starts_with("0x") => None,
         Some((low, high)) => Some(*prefix(low)?.start()..=*prefix(high)?.end()),
         // Shorter words such as `add` are names, and would choose many shaders by accident.
         None if pattern.len() >= 4 || pattern.starts_with("0x") => prefix(pattern),

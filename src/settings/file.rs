@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use super::environment::SHARED_PREFIX;
-use super::key::after_prefix;
+use super::key::{Key, after_prefix};
 use super::text_file;
 use crate::catalog::Catalog;
 use crate::format::filter::{ShaderPattern, split_list};
@@ -17,6 +17,8 @@ const MAX_WARNINGS: usize = 20;
 pub(super) struct SettingsFile {
     pub(super) changes: Vec<Change>,
     pub(super) sections: Vec<Section>,
+    /// What its lines assign to, also where the value is one that only the compiler knows.
+    pub(super) keys: Vec<Key>,
 }
 
 /// Changes that hold for the shaders that match.
@@ -77,6 +79,7 @@ impl SettingsFile {
             return vec![format!("expected `NAME = value`, not `{}`", excerpt(line))];
         };
         let key = after_prefix(name, prefix).or(after_prefix(name, SHARED_PREFIX)).unwrap_or(name);
+        self.keys.extend(Key::find(key).ok().filter(|_| !value.trim().is_empty()));
         let mut faults = Vec::new();
         for parsed in Change::parse(catalog, key, value.as_ref()) {
             match (parsed, self.sections.last_mut()) {

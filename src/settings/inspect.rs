@@ -1,9 +1,6 @@
 //! The settings that another process would have, for the `shaderdump` command.
 
-use super::change::Change;
 use super::environment::Prefixes;
-use super::file::SettingsFile;
-use super::key::Key;
 use super::layers::{Layers, Remarks};
 use super::resolved::Settings;
 use crate::catalog::Catalog;
@@ -95,30 +92,9 @@ impl Inspected {
         self.settings.function_list_path()
     }
 
-    /// Whether any line of the settings file sets `key`, be it to its default. Of the keys, this
-    /// knows those that the command has a default of its own for, and those that steer passes.
+    /// Whether any line of the settings file sets `key`, be it to its default.
     pub fn file_mentions(&self, key: &str) -> bool {
-        let Some(path) = self.config() else { return false };
-        let (prefix, mut faults) = (&self.layers.prefix, Vec::new());
-        let file = SettingsFile::read(path, &self.layers.catalog, prefix, &mut faults);
-        let in_sections = file.sections.iter().flat_map(|section| &section.changes);
-        let mut keys = file.changes.iter().chain(in_sections).filter_map(key_of);
-        // A flag or dump type of the compiler's own is a fault here, which names its key.
-        let mut faulty = faults.iter().filter_map(|fault| fault.split(": ").nth(1));
-        keys.any(|found| found.name() == key)
-            || faulty.any(|name| same_name(name, key) || variable_sets(name, prefix, key))
-    }
-}
-
-fn key_of(change: &Change) -> Option<Key> {
-    match change {
-        Change::Dump(..) | Change::DumpAll(_) => Some(Key::Dump),
-        Change::Flag(..) | Change::Help => Some(Key::Flags),
-        Change::FailDumpPath(_) => Some(Key::FailDumpPath),
-        Change::RunId(_) => Some(Key::RunId),
-        Change::Skip(_) => Some(Key::Skip),
-        Change::PassLimit(_) => Some(Key::PassLimit),
-        _ => None,
+        self.layers.file.keys.iter().any(|found| found.name() == key)
     }
 }
 

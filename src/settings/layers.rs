@@ -24,7 +24,7 @@ pub(crate) struct Layers {
     pub(crate) prefix: Arc<str>,
     /// The process is on the deny list.
     pub(crate) denied: bool,
-    file: Arc<SettingsFile>,
+    pub(super) file: Arc<SettingsFile>,
     /// The environment, then calls.
     above_file: Vec<Change>,
     /// For a shader that no section matches.

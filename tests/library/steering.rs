@@ -106,3 +106,10 @@ fn a_host_that_marks_its_end_gets_the_verdict_then() {
     drop(rig.begin_run());
     assert_notices(&rig.sink.notices(), &["no shader was compiled"]);
 }
+
+#[test]
+fn the_folder_of_a_shader_named_in_hex_digits_is_no_range_of_hashes() {
+    let rig = Rig::new(&["SKIP=fold", &format!("SHADERS={}", stem("0"))]);
+    assert_eq!(compile(&rig, "0", SOURCE).as_deref(), Ok("1+1 RET"));
+    compile_well(&rig, "other");
+}

@@ -65,7 +65,7 @@ impl Targets {
 fn pattern_for(name: &str, hash: Hash, all: &BTreeMap<Hash, BTreeSet<&str>>) -> Option<String> {
     let is_plain = |c: char| c.is_alphanumeric() || "_-./".contains(c);
     let plain = name.chars().all(is_plain).then(|| name.to_owned());
-    // The folder's name of a shader called `a` or `face` reads as a range of hashes too.
+    // Patterns ignore letter case, and a name may read as a hash, so each candidate is tried.
     [shader_stem(name, hash)].into_iter().chain(plain).find(|typed| {
         let pattern = ShaderPattern::new(typed);
         all.iter().all(|(&other_hash, names)| {
