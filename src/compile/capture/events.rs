@@ -172,7 +172,7 @@ impl Capture {
         self.leave_trail();
         self.trail.show(&self.steps, if self.is_frugal { OR_AFTER_IT } else { "" });
         let Some(before) = before.filter(|_| self.subject.plan.has(Work::HISTORY)) else { return };
-        if self.history.is_first_pass(&step.part, before.lent.extension) {
+        if !self.history.has_seen(&step.part, before.lent.extension) {
             self.history.keep(&step.part, &before_label(&step.name), 1, before);
         }
     }

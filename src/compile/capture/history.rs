@@ -71,8 +71,8 @@ struct State {
     bounded_bytes: usize,
     /// How many entries each part has had.
     numbers: BTreeMap<Part, u32>,
-    /// The parts and extensions whose first pass has begun.
-    started: BTreeSet<(Part, String)>,
+    /// The extensions that each part has had.
+    kinds: BTreeSet<(Part, String)>,
     is_closed: bool,
 }
 
@@ -103,9 +103,9 @@ impl State {
 pub(super) struct History(Mutex<State>);
 
 impl History {
-    /// True once for each part and kind of IR.
-    pub(super) fn is_first_pass(&self, part: &Part, extension: &str) -> bool {
-        self.0.lock().started.insert((part.clone(), extension.to_owned()))
+    /// Whether an IR of this kind was ever kept for `part`.
+    pub(super) fn has_seen(&self, part: &Part, extension: &str) -> bool {
+        self.0.lock().kinds.contains(&(part.clone(), extension.to_owned()))
     }
 
     pub(super) fn keep(&self, part: &Part, label: &str, run: u32, ir: &Printout<'_>) {
@@ -119,6 +119,7 @@ impl History {
         });
         let evicted = {
             let mut state = self.0.lock();
+            state.kinds.insert((part.clone(), ir.lent.extension.to_owned()));
             let count = state.numbers.entry(part.clone()).or_default();
             let number = std::mem::replace(count, count.saturating_add(1));
             let file = history_file(number, label, run, part.name(), ir.lent.extension);
