@@ -96,6 +96,9 @@ pub struct LaterError {
     /// The error, then each of its sources.
     pub errors: Vec<String>,
     pub location: String,
+    /// The file with the IR that came with it. It is written after the record, so may be missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ir: Option<String>,
 }
 
 /// An edited dump that replaced the input or an artifact of a compile.

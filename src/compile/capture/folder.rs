@@ -30,6 +30,7 @@ pub(super) fn describe_error(
         part: culprit.part.name().map(str::to_owned),
         errors: complaint.errors.clone(),
         location: site.unwrap_or(&subject.site).to_string(),
+        ir: None,
     }
 }
 
