@@ -113,6 +113,12 @@ pub mod __private {
     pub use std::ffi::{OsStr, OsString};
     pub use std::{format, string::String};
 
+    /// Named here, the bound gives its own error message for a type that lacks it.
+    #[inline(always)]
+    pub fn skipped<R: crate::PassResult>() -> R {
+        R::skipped()
+    }
+
     /// Makes a closure `FnOnce`, so that it may return what it borrows.
     #[inline(always)]
     pub fn call_once<T>(body: impl FnOnce() -> T) -> T {

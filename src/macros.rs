@@ -188,7 +188,7 @@ macro_rules! __open_pass {
         ::core::compile_error!("`pass!` is never skipped; remove `skipped = ..`, or use `opt_pass!`")
     };
     (optional, $pass:ident, $name:ident, $run:block) => {
-        if $pass.open($name, true) $run else { $crate::PassResult::skipped() }
+        if $pass.open($name, true) $run else { $crate::__private::skipped() }
     };
     (optional, $pass:ident, $name:ident, $run:block, $skipped:expr) => {
         if $pass.open($name, true) $run else { $skipped }

@@ -36,7 +36,7 @@ pub(super) struct Step {
     pub(super) is_outermost: bool,
     /// Its row in the statistics.
     pub(super) node: NodeId,
-    lane: Lane,
+    pub(super) lane: Lane,
     thread: u32,
 }
 

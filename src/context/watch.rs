@@ -134,7 +134,7 @@ impl Watch {
         let mut seen = self.seen.lock();
         remember(&mut seen.passes, name);
         if part.is_some() {
-            remember(&mut seen.passes, &step_title(name, None, part));
+            remember(&mut seen.passes, &step_title(name, Some(run), part));
         }
         for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, part)) {
             seen.observe(Filter::Passes(pattern.to_string()), true);

@@ -142,6 +142,7 @@ pub(crate) fn with_sequel(text: &str, sequel: &Sequel) -> String {
         fields.add_step(&later.stage, later.run, later.part.as_deref());
         fields.add_errors(&later.errors);
         fields.add("at:", &later.location);
+        later.ir.iter().for_each(|file| fields.add("IR:", file));
         blocks.push(fields.0);
     }
     let mut fields = Fields::default();

@@ -44,6 +44,10 @@ pub fn ir_file(extension: &str) -> String {
     format!("ir-at-failure.{}", safe_extension(extension))
 }
 
+pub fn later_ir_file(error: Hash, extension: &str) -> String {
+    format!("ir-at-later-error-{}.{}", error.short(), safe_extension(extension))
+}
+
 /// `history-0003-dce@2.ir`, and `history-0003-dce@2@shade.ir` in a part.
 pub fn history_file(
     number: u32,

@@ -101,6 +101,17 @@ pub struct LaterError {
     pub ir: Option<String>,
 }
 
+/// A record lists this many, and counts the rest.
+pub const MAX_LATER_ERRORS: usize = 16;
+
+impl LaterError {
+    /// Two later errors with one identity are listed once.
+    pub fn identity(&self) -> Hash {
+        let texts = [&self.stage].into_iter().chain(&self.errors).chain(&self.part);
+        texts.fold(Hash(self.run.unwrap_or(0).into()), |hash, text| hash.and(text.as_bytes()))
+    }
+}
+
 /// An edited dump that replaced the input or an artifact of a compile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OverrideRecord {

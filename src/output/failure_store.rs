@@ -123,8 +123,10 @@ impl FailureStore {
             return Ok(Saved { folder, is_new: true, takes_ir: true, takes_history: true });
         };
         let _turn = self.editing.lock();
-        let mut found =
-            SavedFailure::open(&folder).ok().filter(|found| found.is(record)).ok_or(error)?;
+        let mut found = SavedFailure::open(&folder)
+            .ok()
+            .filter(|found| found.is(record) && !found.cannot_take_ir_of(record))
+            .ok_or(error)?;
         found.note_recurrence(record);
         let takes_history = found.adopt_history(record);
         let ir_is_in_history = record.ir.as_ref().is_some_and(|ir| record.history.contains(ir));

@@ -254,3 +254,20 @@ fn a_stage_that_reads_the_ir_does_not_print_it_on_success() {
     fail!(passes, "no", ir = &4, cx = &5);
     assert_eq!(read(rig.failure().0.join("ir-at-failure.ir")), "4 5 0");
 }
+
+#[test]
+fn a_recurrence_adds_its_own_later_errors_each_with_its_ir() {
+    let rig = Rig::capturing(&[]);
+    for width in ["16", "8", "16"] {
+        let sh = begin(&rig, "a");
+        sh.fail("too wide");
+        _ = check!(sh.passes(Printer::display("ir")), "narrow", ir = width, Err::<(), _>(ir));
+    }
+    let (folder, record) = rig.failure();
+    let later = record["later_errors"].as_array().unwrap();
+    assert_eq!(fields(later, &["errors"]), [r#"["16"]"#, r#"["8"]"#]);
+    assert_eq!(
+        Vec::from_iter(fields(later, &["ir"]).iter().map(|file| read(folder.join(file)))),
+        ["16", "8"]
+    );
+}

@@ -125,3 +125,28 @@ fn clones_of_a_large_ir_stay_within_the_limit() {
     sandbox.run("tracking", &[]);
     sandbox.run("plain", &[]);
 }
+
+#[test]
+fn a_history_of_other_passes_or_options_gets_a_folder_of_its_own() {
+    for (key, value) in [("SKIP", "grow"), ("OPT_UNROLL", "1"), ("FLAGS", "no_schedule")] {
+        let rig = Rig::capturing(&[]);
+        let fail = || {
+            let sh = begin(&rig, "a");
+            let passes = sh.passes(Printer::display("ir"));
+            pass!(passes, "lower", ir = lent(1), true);
+            shaderdump::opt_pass!(passes, "grow", ir = lent(2), true);
+            sh.fail("no");
+        };
+        fail();
+        rig.set("FLAGS", "fail_history").unwrap();
+        rig.set(key, value).unwrap();
+        (0..2).for_each(|_| fail());
+        let has_history =
+            |folder: std::path::PathBuf| folder.join("history-0001-lower.ir").exists();
+        assert_eq!(
+            Vec::from_iter(entries(rig.path("fails")).into_iter().map(has_history)),
+            [false, true],
+            "{key}"
+        );
+    }
+}

@@ -130,7 +130,7 @@ fn a_failure_names_its_part_and_holds_nothing_of_the_others() {
     };
     _ = check!(sh, "functions", {
         let result = compile();
-        optimize(&busy, 13);
+        on_threads(1, |_| _ = optimize(&busy, 13));
         result
     });
     let (folder, record) = rig.failure();
@@ -193,4 +193,30 @@ fn a_shader_that_is_handed_from_thread_to_thread_is_no_race() {
     pass!(passes, "on a large stack", ir = lent(1), on_threads(1, |_| _ = optimize(&sh, 3)));
     sh.finish();
     assert_notices(&rig.sink.notices(), &["dumping to"]);
+}
+
+#[test]
+fn a_pass_that_was_left_is_not_blamed_once_its_thread_has_gone_on() {
+    let rig = Rig::capturing(&[]);
+    let sh = begin(&rig, "a");
+    drop(sh.part("f").passes(Printer::debug("ir")).begin("attempt", &()));
+    optimize(&sh.part("g"), 3);
+    sh.fail("undefined symbol");
+    assert_eq!(fields(&[rig.failure().1], &["stage", "part", "ir"]), [" null null"]);
+}
+
+#[test]
+fn a_part_that_outlives_its_shader_keeps_the_input_on_disk_while_it_works() {
+    let rig = Rig::capturing(&[]);
+    let sh = begin(&rig, "a");
+    let (passes, files) =
+        (sh.part("f").passes(Printer::debug("ir")), || entries(rig.path("fails")));
+    let mut open = None;
+    std::thread::scope(|scope| _ = scope.spawn(|| open = Some(passes.begin("early", &()))));
+    sh.finish();
+    assert_eq!(files().len(), 2);
+    open.unwrap().abandon();
+    assert_eq!(files().len(), 0);
+    pass!(passes, "late", ir = lent(()), assert_has(&read(&files()[1]), "\nlate:1@f\n"));
+    assert_eq!(files().len(), 0);
 }

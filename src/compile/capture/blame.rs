@@ -2,7 +2,7 @@
 //!
 //! It also decides which step an error belongs to. A `?` leaves a pass without saying why, and the
 //! error is reported further out. So a step that was left early takes the blame for the next error,
-//! unless another step of its part opens or ends well before that.
+//! unless work goes on before that: in its part, in the shader itself, or on its thread.
 
 use crate::compile::complaint::Complaint;
 use crate::compile::ir::Output;
@@ -54,6 +54,16 @@ impl Blame {
     /// Work goes on in `part`, so no step of it that was left early is to blame.
     pub(super) fn acquit(&self, part: &Part) {
         self.0.lock().left.retain(|left_in, _| !part.holds(left_in));
+    }
+
+    /// A step opens. Its lane has gone on, so an error that left a step there was dealt with.
+    pub(super) fn step_opened(&self, step: &Step) {
+        let shares_lane =
+            |culprit: &Culprit| culprit.step.as_ref().is_some_and(|left| left.lane == step.lane);
+        self.0
+            .lock()
+            .left
+            .retain(|left_in, culprit| !step.part.holds(left_in) && !shares_lane(culprit));
     }
 
     /// One `?` leaves the inner step first, and that is where the error arose.

@@ -12,18 +12,16 @@ use crate::compile::recorder::Recorder;
 use crate::compile::steps::Step;
 use crate::compile::subject::Subject;
 use crate::context::Failure;
-use crate::format::failure_names::ir_file;
+use crate::format::failure_names::{ir_file, later_ir_file};
 use crate::format::index::{Kind, Line};
 use crate::format::names::note_file;
-use crate::format::records::{FailureRecord, LaterError};
+use crate::format::records::{FailureRecord, LaterError, MAX_LATER_ERRORS};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
 use crate::output::Saved;
 use once_cell::race::OnceBox;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-const MAX_LATER_ERRORS: usize = 16;
 
 /// An error, as the host reports it.
 pub(in crate::compile) struct ErrorReport<'a> {
@@ -151,8 +149,17 @@ impl Case {
         }
     }
 
-    pub(super) fn add_later_error(&self, complaint: &Complaint, culprit: &Culprit) {
-        let error = folder::describe_error(&self.subject, complaint, culprit);
+    pub(super) fn add_later_error(&self, report: &ErrorReport<'_>, culprit: &Culprit) {
+        let complaint = &report.complaint;
+        let mut error = folder::describe_error(&self.subject, complaint, culprit);
+        let left_extension = culprit
+            .left_ir
+            .as_ref()
+            .and(culprit.step.as_ref())
+            .and_then(|step| step.extension.as_deref());
+        let extension = left_extension.or(report.ir.map(|ir| ir.lent.extension));
+        let ir_file = extension.map(|extension| later_ir_file(error.identity(), extension));
+        error.ir.clone_from(&ir_file);
         self.record_error(Kind::LaterError, &error, &culprit.part, complaint.offset);
         let mut later = self.later.lock();
         if later.listed.len() == MAX_LATER_ERRORS {
@@ -162,6 +169,10 @@ impl Case {
         later.listed.push(error);
         drop(later);
         self.store_later_errors();
+        if let Some(file) = ir_file.filter(|_| self.folder().is_some()) {
+            let ir = culprit.left_ir.as_ref().or_else(|| report.ir.map(Printout::output));
+            ir.inspect(|ir| self.add_file(&file, ir));
+        }
     }
 
     /// Errors past the limit are only counted, so their number is written when the compile ends.

@@ -24,6 +24,7 @@ use crate::format::names::before_label;
 use crate::format::records::OverrideRecord;
 use crate::format::stage_file::OR_AFTER_IT;
 use crate::text;
+use once_cell::race::OnceBox;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -39,8 +40,10 @@ pub(in crate::compile) struct Capture {
     case: Case,
     /// For `fail_reuse_files`. The end of a step is not written, unless other work then goes on.
     is_frugal: bool,
-    /// In a forked child: how many steps had opened at the fork.
-    steps_at_fork: Option<u64>,
+    is_inherited: bool,
+    /// How many steps had opened when the compile ended, or was inherited by a forked child. From
+    /// then on the host may exit at any time, so there are running files only within a step.
+    steps_at_let_go: OnceBox<u64>,
     /// `Shader::current()` chose this compile over another, so its errors may not be its own.
     pub(in crate::compile) was_guessed: AtomicBool,
 }
@@ -61,7 +64,8 @@ impl Capture {
             evidence: input.map(Evidence::new),
             history: History::default(),
             blame: Blame::default(),
-            steps_at_fork: None,
+            is_inherited: false,
+            steps_at_let_go: OnceBox::new(),
             was_guessed: AtomicBool::new(false),
         }
     }
@@ -74,7 +78,8 @@ impl Capture {
     ) -> Self {
         let mut capture = Self::new(subject, recorder, steps, None);
         capture.evidence = self.evidence.as_ref().map(Evidence::after_fork);
-        capture.steps_at_fork = Some(capture.steps.opened());
+        capture.is_inherited = true;
+        capture.let_go();
         capture
     }
 
@@ -93,7 +98,19 @@ impl Capture {
     /// Whether dropping the handle now means that the compile failed. A forked child that merely
     /// lets go of its copy leaves the compile to its parent.
     pub(in crate::compile) fn is_ours_to_end(&self) -> bool {
-        self.steps_at_fork.is_none() || self.blame.any_step_left() || self.has_failed(&Part::WHOLE)
+        !self.is_inherited || self.blame.any_step_left() || self.has_failed(&Part::WHOLE)
+    }
+
+    fn let_go(&self) {
+        _ = self.steps_at_let_go.set(Box::new(self.steps.opened()));
+    }
+
+    /// The host has let go of the compile, and no step is at work on it.
+    fn is_unattended(&self) -> bool {
+        let steps = &self.steps;
+        self.steps_at_let_go
+            .get()
+            .is_some_and(|then| !steps.any_open_after(*then) && !steps.any_in_other_lanes())
     }
 
     /// Writes the running files, unless they are there or are no longer wanted.
@@ -168,7 +185,7 @@ impl Capture {
 
     /// `before` is the IR before a pass.
     pub(in crate::compile) fn step_opened(&self, step: &Step, before: Option<&Printout<'_>>) {
-        self.blame.acquit(&step.part);
+        self.blame.step_opened(step);
         self.leave_trail();
         self.trail.show(&self.steps, if self.is_frugal { OR_AFTER_IT } else { "" });
         let Some(before) = before.filter(|_| self.subject.plan.has(Work::HISTORY)) else { return };
@@ -200,7 +217,7 @@ impl Capture {
 
     /// The step is no longer among the open ones.
     pub(in crate::compile) fn step_closed(&self, step: &Step) {
-        if self.steps_at_fork.is_some_and(|at_fork| !self.steps.any_open_after(at_fork)) {
+        if self.is_unattended() {
             self.trail.pause();
         } else if self.subject.plan.has(Work::SAVES_FAILURE)
             && (!self.is_frugal || self.steps.any_busy())
@@ -241,7 +258,7 @@ impl Capture {
                 }
             }
             Standing::Later => {
-                self.case.add_later_error(complaint, &culprit);
+                self.case.add_later_error(&report, &culprit);
                 if self.was_guessed.load(Relaxed) {
                     self.subject.context.watch.shaders_mixed_up();
                 }
@@ -270,7 +287,10 @@ impl Capture {
     /// Lets go of what a compile that has ended no longer needs.
     pub(in crate::compile) fn end(&self) {
         self.blame.acquit(&Part::WHOLE);
-        self.trail.end();
+        self.let_go();
+        if self.is_unattended() {
+            self.trail.pause();
+        }
         drop(self.history.close());
         self.case.close();
     }

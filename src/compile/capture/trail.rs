@@ -2,8 +2,8 @@
 //!
 //! The running files are there from the start. They go when the compile ends, and also when it
 //! fails, since a host may then exit without a word. If it goes on instead, as into a fallback,
-//! they come back with its next step. A forked child may exit at any time and leave the compile to
-//! its parent, so it has files of its own only while it is within a step.
+//! they come back with its next step. A part that outlives its shader, and a forked child, which may
+//! leave the compile to its parent, have files only while they are within a step.
 
 use super::evidence::Exhibits;
 use crate::catalog::DebugFlag;
@@ -113,10 +113,6 @@ impl Trail {
 
     pub(super) fn pause(&self) {
         self.replace(Files::Paused);
-    }
-
-    pub(super) fn end(&self) {
-        self.replace(Files::Ended);
     }
 
     /// Leaves the files on disk for good, as all that there is of a failure that could not be saved.
