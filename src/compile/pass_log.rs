@@ -11,6 +11,7 @@ use crate::format::index::Outcome;
 use crate::format::records::PassRun;
 use crate::os::locks::Mutex;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 /// A failure lists this many of the passes before it.
 const MAX_LISTED_PASSES: usize = 256;
@@ -40,14 +41,28 @@ struct LastRun {
     site: Site,
 }
 
+#[derive(Clone)]
+struct Ended {
+    /// Among the passes of all parts.
+    place: u64,
+    name: Arc<str>,
+    run: u32,
+    outcome: Outcome,
+}
+
 #[derive(Clone, Default)]
 struct PartLog {
-    by_name: BTreeMap<String, LastRun>,
+    by_name: BTreeMap<Arc<str>, LastRun>,
     optional_runs: u64,
-    /// Each with its place among the passes of all parts.
-    latest: VecDeque<(u64, PassRun)>,
+    latest: VecDeque<Ended>,
     ended: u64,
     raced: bool,
+}
+
+impl PartLog {
+    fn shared_name(&self, name: &str) -> Arc<str> {
+        self.by_name.get_key_value(name).map_or_else(|| name.into(), |(known, _)| known.clone())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -74,19 +89,18 @@ impl PassLog {
             optional_position: optional.then_some(log.optional_runs),
             changed_lanes: last.is_some_and(|last| last.lane != lane && last.site == *site),
         };
-        log.by_name.insert(name.to_owned(), LastRun { run: turn.run, lane, site: site.clone() });
+        log.by_name
+            .insert(log.shared_name(name), LastRun { run: turn.run, lane, site: site.clone() });
         turn
     }
 
     pub(super) fn end(&self, part: &Part, name: &str, run: u32, outcome: Outcome) {
-        let pass =
-            PassRun { name: name.to_owned(), run, part: part.name().map(str::to_owned), outcome };
         let Logs { parts, ended } = &mut *self.0.lock();
         let log = parts.entry(part.clone()).or_default();
         if log.latest.len() == MAX_LISTED_PASSES {
             log.latest.pop_front();
         }
-        log.latest.push_back((*ended, pass));
+        log.latest.push_back(Ended { place: *ended, name: log.shared_name(name), run, outcome });
         log.ended += 1;
         *ended += 1;
     }
@@ -100,15 +114,19 @@ impl PassLog {
     pub(super) fn before_failure_in(&self, part: &Part) -> RecentPasses {
         let all = self.0.lock();
         let logs = all.parts.iter().filter(|(each, _)| each.is_whole() || part.holds(each));
-        let logs: Vec<&PartLog> = logs.map(|(_, log)| log).collect();
-        let in_order: BTreeMap<u64, &PassRun> =
-            logs.iter().flat_map(|log| &log.latest).map(|(place, pass)| (*place, pass)).collect();
-        let left_out = in_order.len().saturating_sub(MAX_LISTED_PASSES);
-        let latest: Vec<PassRun> = in_order.into_values().skip(left_out).cloned().collect();
-        RecentPasses {
-            earlier: logs.iter().map(|log| log.ended).sum::<u64>() - latest.len() as u64,
-            raced: logs.iter().any(|log| log.raced),
-            latest,
+        let (mut in_order, mut ended, mut raced) = (BTreeMap::new(), 0, false);
+        for (part, log) in logs {
+            in_order.extend(log.latest.iter().map(|pass| (pass.place, (part, pass))));
+            (ended, raced) = (ended + log.ended, raced || log.raced);
         }
+        let left_out = in_order.len().saturating_sub(MAX_LISTED_PASSES);
+        let describe = |(part, pass): (&Part, &Ended)| PassRun {
+            name: pass.name.to_string(),
+            run: pass.run,
+            part: part.name().map(str::to_owned),
+            outcome: pass.outcome,
+        };
+        let latest: Vec<PassRun> = in_order.into_values().skip(left_out).map(describe).collect();
+        RecentPasses { earlier: ended - latest.len() as u64, raced, latest }
     }
 }

@@ -33,7 +33,11 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
         let chosen = FULL && chosen;
-        let tables = if chosen { requested_tables(settings) } else { Vec::new() };
+        let tables = if chosen && settings.has_flags_or_dumps() {
+            requested_tables(settings)
+        } else {
+            Vec::new()
+        };
         let to_files = settings.used_locations().contains(DumpLoc::FILE)
             || settings.has_own_dump_flag()
             || tables.iter().any(|table| (table.text | table.csv).contains(DumpLoc::FILE));

@@ -179,7 +179,8 @@ impl Scope {
         let differs_from = |before: Hash| ir.bytes().is_ok_and(|after| Hash::of(after) != before);
         match claimed {
             Outcome::Unchanged if pass.digest_before.is_some_and(differs_from) => {
-                let (Step { name, title, .. }, shader) = (&*self.step, &compile.subject.name);
+                let (name, title, shader) =
+                    (self.step.name(), &self.step.title, &compile.subject.name);
                 compile.subject.reporter().detail(&format!("misreported {name}"), || {
                     format!("{title} changed the IR of {shader} and reported no change")
                 });
@@ -200,7 +201,7 @@ impl Scope {
         compile: &Compile,
     ) -> Option<DumpFile> {
         let pass = self.pass.filter(|_| compile.subject.plan.has(Work::CHOSEN))?;
-        let Step { part, name, extension, .. } = &*self.step;
+        let (Step { part, extension, .. }, name) = (&*self.step, self.step.name());
         match ir.filter(|_| pass.is_dumped) {
             _ if matches!(outcome, Outcome::Unchanged | Outcome::Abandoned) => None,
             Some(ir) => compile.dumper.write(Dump::of_pass(part, name, pass.run, ir), ir.bytes()),
@@ -220,15 +221,15 @@ impl Scope {
     ) {
         let (step, recorder) = (&*self.step, &compile.recorder);
         if let Some(pass) = self.pass {
-            compile.passes.end(&step.part, &step.name, pass.run, outcome);
+            compile.passes.end(&step.part, step.name(), pass.run, outcome);
             if compile.steps.overlaps_a_pass(step) {
-                note_race(compile, &step.part, &step.name);
+                note_race(compile, &step.part, step.name());
             }
         }
         compile.statistics.step_closed(step, self.meter, reading);
         recorder.record(&step.part, || {
             let mut line =
-                Line::new(if self.pass.is_some() { Kind::Pass } else { Kind::Stage }, &step.name);
+                Line::new(if self.pass.is_some() { Kind::Pass } else { Kind::Stage }, step.name());
             (line.run, line.optional) = (step.run, self.pass.is_some_and(|pass| pass.optional));
             (line.outcome, line.depth) = (Some(outcome), Some(step.depth));
             file.iter().for_each(|file| file.describe_in(&mut line));

@@ -4,7 +4,7 @@ use super::lane::Lane;
 use super::part::Part;
 use super::site::Site;
 use crate::format::names::step_title;
-use crate::format::stage_file::step_text;
+use crate::format::stage_file::write_step;
 use crate::os::locks::Mutex;
 use crate::stats::{NodeId, thread_number};
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(super) struct Opening<'a> {
 pub(super) struct Step {
     /// Counts the compile's steps from 1, as they open.
     pub(super) id: u64,
-    pub(super) name: String,
+    name_length: usize,
     /// `parse`, or `dce:2@shade` as in `SKIP`.
     pub(super) title: String,
     pub(super) part: Part,
@@ -38,6 +38,12 @@ pub(super) struct Step {
     pub(super) node: NodeId,
     pub(super) lane: Lane,
     thread: u32,
+}
+
+impl Step {
+    pub(super) fn name(&self) -> &str {
+        &self.title[..self.name_length]
+    }
 }
 
 #[derive(Clone, Default)]
@@ -79,7 +85,7 @@ impl Steps {
         open.opened += 1;
         let step = Arc::new(Step {
             id: open.opened,
-            name: name.to_owned(),
+            name_length: name.len(),
             title: step_title(name, run, part.name()),
             part: part.clone(),
             run,
@@ -131,15 +137,17 @@ impl Steps {
     pub(super) fn overlaps_a_pass(&self, closing: &Step) -> bool {
         self.0.lock().steps.iter().any(|other| {
             (other.run.is_some() && other.part == closing.part && other.lane != closing.lane)
-                && (other.id > closing.id || other.name == closing.name)
+                && (other.id > closing.id || other.name() == closing.name())
         })
     }
 
     /// What the `.stage` file should say now: the innermost step of each lane, the caller's first.
-    pub(super) fn describe(&self, detail: &str) -> Vec<u8> {
+    pub(super) fn describe(&self, text: &mut String, detail: &[&str]) {
         let open = self.0.lock();
         let own = open.steps.iter().rfind(|step| step.lane == Lane::current());
-        let Some(first) = own.or(open.steps.last()) else { return step_text("", detail, &[]) };
+        let Some(first) = own.or(open.steps.last()) else {
+            return write_step(text, "", detail, &[]);
+        };
         let mut elsewhere: Vec<&Step> = Vec::new();
         for step in open.steps.iter().rev().filter(|step| step.lane != first.lane) {
             if elsewhere.iter().all(|listed| listed.lane != step.lane) {
@@ -147,6 +155,6 @@ impl Steps {
             }
         }
         let titles: Vec<&str> = elsewhere.iter().map(|step| step.title.as_str()).collect();
-        step_text(&first.title, detail, &titles)
+        write_step(text, &first.title, detail, &titles);
     }
 }

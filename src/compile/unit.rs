@@ -201,6 +201,9 @@ impl Unit {
         extension: &str,
         form: OverrideForm,
     ) -> Option<Vec<u8>> {
+        if !self.settings().steers() {
+            return None;
+        }
         let (visit, wanted) = (self.visit(), Wanted { part: &self.part, label, extension, form });
         let taken = visit.compile.overrides.take(wanted)?;
         visit.compile.capture.note_override(wanted, &taken);

@@ -1,7 +1,6 @@
 //! File names that are valid everywhere, whatever the host calls its shaders and passes.
 
 use super::hash::Hash;
-use std::fmt::Write;
 
 pub const PART_PREFIX: &str = "part-";
 /// Ends the name of a note that stands in for IR that could not be printed.
@@ -137,10 +136,15 @@ pub fn step_title(name: &str, run: Option<u32>, part: Option<&str>) -> String {
     let mut title = String::with_capacity(name.len() + 8);
     title.push_str(name);
     if let Some(run) = run {
-        _ = write!(title, ":{run}");
+        title.push(':');
+        match char::from_digit(run, 10) {
+            // Every pass of every compile comes here, and formatting takes most of that time.
+            Some(digit) => title.push(digit),
+            None => title += &run.to_string(),
+        }
     }
     if let Some(part) = part {
-        _ = write!(title, "@{part}");
+        title.extend(["@", part]);
     }
     title
 }

@@ -32,14 +32,13 @@ pub struct Progress<'a> {
     pub elsewhere: Vec<&'a str>,
 }
 
-/// The lines after the record. Each is one line, whatever the host's names hold.
-pub(crate) fn step_text(stage: &str, detail: &str, elsewhere: &[&str]) -> Vec<u8> {
-    let mut text = [&*one_line(stage), "\n", &one_line(detail)].concat();
+/// Appends the lines after the record. Each is one line, whatever the host's names hold.
+pub(crate) fn write_step(text: &mut String, stage: &str, detail: &[&str], elsewhere: &[&str]) {
+    text.extend([&*one_line(stage), "\n"]);
+    detail.iter().for_each(|piece| text.push_str(&one_line(piece)));
     for (number, title) in elsewhere.iter().enumerate() {
-        text.push(if number == 0 { '\n' } else { '\t' });
-        text += &one_line(title);
+        text.extend([if number == 0 { "\n" } else { "\t" }, &one_line(title)]);
     }
-    text.into_bytes()
 }
 
 impl<'a> StageFile<'a> {

@@ -138,9 +138,9 @@ impl RunningFiles {
         self.publish(&beside_stage_file(&self.stem, name), bytes)
     }
 
-    /// `text` comes from [`step_text`](crate::format::stage_file::step_text).
-    pub(crate) fn set_step(&mut self, text: Vec<u8>) {
-        self.stage.set_step(text);
+    /// `describe` calls [`write_step`](crate::format::stage_file::write_step).
+    pub(crate) fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
+        self.stage.set_step(describe);
     }
 
     fn remove_others(&mut self) {

@@ -19,11 +19,19 @@ pub(super) struct StageWriter {
     step_offset: usize,
     /// How much the next step's text must cover with spaces.
     step_length: usize,
+    /// Kept so that a step allocates nothing.
+    buffer: String,
 }
 
 impl StageWriter {
     pub(super) fn new(file: HeldFile) -> Self {
-        Self { file, length: 0, step_offset: 0, step_length: 0 }
+        Self {
+            file,
+            length: 0,
+            step_offset: 0,
+            step_length: 0,
+            buffer: String::with_capacity(USUAL_STEP_BYTES),
+        }
     }
 
     fn write(&mut self, bytes: &[u8], offset: usize) -> io::Result<()> {
@@ -51,7 +59,10 @@ impl StageWriter {
     }
 
     /// Replaces the lines after the record.
-    pub(super) fn set_step(&mut self, mut text: Vec<u8>) {
+    pub(super) fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
+        let mut text = std::mem::take(&mut self.buffer);
+        describe(&mut text);
+        let mut text = text.into_bytes();
         let needed = self.step_offset + text.len() + 1;
         let covered = std::mem::replace(&mut self.step_length, text.len());
         if needed > self.length && os::check_file_size(needed as u64).is_ok() {
@@ -62,6 +73,8 @@ impl StageWriter {
             text.resize(covered.max(text.len()).min(room), b' ');
         }
         _ = self.write(&text, self.step_offset);
+        text.clear();
+        self.buffer = String::from_utf8(text).unwrap_or_default();
     }
 
     /// Says that no compile is under way.

@@ -82,6 +82,11 @@ impl Settings {
         self.flags.contains_key(flag.name())
     }
 
+    /// False where only failures are captured, which then need not work out what is dumped.
+    pub(crate) fn has_flags_or_dumps(&self) -> bool {
+        self.flags.values().any(DebugFlag::causes_dumps) || !self.used_locations().is_empty()
+    }
+
     /// One of the compiler's own flags asks for dumps, which a tool may then write.
     pub(crate) fn has_own_dump_flag(&self) -> bool {
         self.flags.values().any(|flag| flag.causes_dumps() && !DebugFlag::BUILT_IN.contains(flag))

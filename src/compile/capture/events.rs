@@ -165,7 +165,7 @@ impl Capture {
             evidence.replace_input(extension, form == OverrideForm::Text, bytes);
             if self.trail.is_present() {
                 self.rewrite_trail();
-                self.trail.show(&self.steps, "");
+                self.trail.show(&self.steps, &[]);
             }
         }
     }
@@ -187,10 +187,10 @@ impl Capture {
     pub(in crate::compile) fn step_opened(&self, step: &Step, before: Option<&Printout<'_>>) {
         self.blame.step_opened(step);
         self.leave_trail();
-        self.trail.show(&self.steps, if self.is_frugal { OR_AFTER_IT } else { "" });
+        self.trail.show(&self.steps, if self.is_frugal { &[OR_AFTER_IT] } else { &[] });
         let Some(before) = before.filter(|_| self.subject.plan.has(Work::HISTORY)) else { return };
         if !self.history.has_seen(&step.part, before.lent.extension) {
-            self.history.keep(&step.part, &before_label(&step.name), 1, before);
+            self.history.keep(&step.part, &before_label(step.name()), 1, before);
         }
     }
 
@@ -204,7 +204,7 @@ impl Capture {
         self.case.collect_owed_ir(step, ir);
         let may_have_changed = !matches!(outcome, Outcome::Unchanged | Outcome::Failed);
         if let Some((run, ir)) = step.run.zip(ir).filter(|_| may_have_changed) {
-            self.keep_in_history(&step.part, &step.name, run, ir);
+            self.keep_in_history(&step.part, step.name(), run, ir);
         }
         match outcome {
             Outcome::Left => {
@@ -222,13 +222,13 @@ impl Capture {
         } else if self.subject.plan.has(Work::SAVES_FAILURE)
             && (!self.is_frugal || self.steps.any_busy())
         {
-            self.trail.show(&self.steps, &["after ", &step.title].concat());
+            self.trail.show(&self.steps, &["after ", &step.title]);
         }
     }
 
     /// The panic may yet be caught, so this only remembers it.
     pub(in crate::compile) fn note_panic(&self, message: &str, site: Site) {
-        self.trail.show(&self.steps, &format!("panicked at {site}: {}", text::excerpt(message)));
+        self.trail.show(&self.steps, &[&format!("panicked at {site}: {}", text::excerpt(message))]);
         self.blame.note_panic(Complaint::panic(message, site));
     }
 
@@ -270,7 +270,7 @@ impl Capture {
             // Other threads are still at work, and may yet crash.
             if self.steps.any_in_other_lanes() && !cfg!(panic = "abort") {
                 self.leave_trail();
-                self.trail.show(&self.steps, "");
+                self.trail.show(&self.steps, &[]);
             }
         }
         unfinished

@@ -25,7 +25,7 @@ pub(super) fn describe_error(
     let site = complaint.location.as_ref().or(step.map(|step| &step.site));
     LaterError {
         kind: complaint.kind,
-        stage: step.map(|step| step.name.clone()).unwrap_or_default(),
+        stage: step.map(|step| step.name().to_owned()).unwrap_or_default(),
         run: step.and_then(|step| step.run),
         part: culprit.part.name().map(str::to_owned),
         errors: complaint.errors.clone(),

@@ -127,9 +127,9 @@ impl Trail {
     }
 
     /// Says which steps are open. They are read under this lock, so the last write is the latest.
-    pub(super) fn show(&self, steps: &Steps, detail: &str) {
+    pub(super) fn show(&self, steps: &Steps, detail: &[&str]) {
         if let Files::Present(files) = &mut *self.files.lock() {
-            files.set_step(steps.describe(detail));
+            files.set_step(|text| steps.describe(text, detail));
         }
     }
 }
