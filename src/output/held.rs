@@ -42,7 +42,7 @@ impl Drop for Marked {
     fn drop(&mut self) {
         let _error = os::KeptError::new();
         if self.still_ours().is_none() {
-            std::mem::forget(self.file.take());
+            _ = std::mem::ManuallyDrop::new(self.file.take());
         }
     }
 }

@@ -88,6 +88,7 @@ fn a_compile_within_a_compile_is_no_mix_up() {
     let rig = Rig::capturing(&[]);
     let outer = begin(&rig, "outer");
     let inner = begin(&rig, "inner");
+    Shader::current().stage("parse").end();
     Shader::current().fail("no");
     drop(inner);
     Shader::current().stage("emit").end();
