@@ -208,7 +208,8 @@ fn a_stage_that_reads_the_ir_saves_it_however_it_fails() {
         ir.parse()
     }
     type Passes = shaderdump::Passes<shaderdump::style::ByDisplay>;
-    let ways: [(&str, fn(&Passes)); 6] = [
+    type Way = fn(&Passes);
+    let ways: [(&str, Way); 6] = [
         ("emit", |passes| _ = check!(passes, "emit", ir = "the IR", emit(ir))),
         ("emit", |passes| {
             _ = check!(passes, "emit", ir = "the IR", emit(ir), offset = |_| Some(1))

@@ -211,12 +211,12 @@ fn a_shader_of_the_parent_is_steered_and_saved_in_a_child() {
             assert_eq!([dce(), dce()], [false, true]);
             match role {
                 "error" => _ = pass!(passes, "lower", ir = lent(7), Err::<(), _>("no")),
-                // SAFETY: it ends this child at once, as a crash would.
                 "crash" => pass!(
                     passes,
                     "lower",
                     ir = lent(7),
                     if *ir == 7 {
+                        // SAFETY: it ends this child at once, as a crash would.
                         unsafe { libc::_exit(0) }
                     }
                 ),

@@ -58,7 +58,7 @@ fn a_step_whose_end_is_not_written_says_so_and_an_enclosing_pass_is_named_again(
     };
     pass!(passes, "outer", ir = lent(()), {
         pass!(passes, "inner", ir = lent(()), ());
-        assert_eq!(step(), "outer:1, after inner:1");
+        assert_eq!(step(), "outer:1, or just after it");
     });
     pass!(passes, "dce", ir = lent(()), ());
     assert_eq!(step(), "dce:1, or just after it");

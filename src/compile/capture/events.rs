@@ -120,6 +120,11 @@ impl Capture {
         }
     }
 
+    fn show_steps(&self, detail: &[&str]) {
+        let end_goes_unwritten = self.is_frugal && self.steps.any_open_after(0);
+        self.trail.show(&self.steps, if end_goes_unwritten { &[OR_AFTER_IT] } else { detail });
+    }
+
     fn rewrite_trail(&self) {
         if let Some(exhibits) = self.exhibits() {
             self.trail.write(&exhibits, self.folder());
@@ -165,7 +170,7 @@ impl Capture {
             evidence.replace_input(extension, form == OverrideForm::Text, bytes);
             if self.trail.is_present() {
                 self.rewrite_trail();
-                self.trail.show(&self.steps, &[]);
+                self.show_steps(&[]);
             }
         }
     }
@@ -187,7 +192,7 @@ impl Capture {
     pub(in crate::compile) fn step_opened(&self, step: &Step, before: Option<&Printout<'_>>) {
         self.blame.step_opened(step);
         self.leave_trail();
-        self.trail.show(&self.steps, if self.is_frugal { &[OR_AFTER_IT] } else { &[] });
+        self.show_steps(&[]);
         let Some(before) = before.filter(|_| self.subject.plan.has(Work::HISTORY)) else { return };
         if !self.history.has_seen(&step.part, before.lent.extension) {
             self.history.keep(&step.part, &before_label(step.name()), 1, before);
@@ -222,7 +227,7 @@ impl Capture {
         } else if self.subject.plan.has(Work::SAVES_FAILURE)
             && (!self.is_frugal || self.steps.any_busy())
         {
-            self.trail.show(&self.steps, &["after ", &step.title]);
+            self.show_steps(&["after ", &step.title]);
         }
     }
 
@@ -270,7 +275,7 @@ impl Capture {
             // Other threads are still at work, and may yet crash.
             if self.steps.any_in_other_lanes() && !cfg!(panic = "abort") {
                 self.leave_trail();
-                self.trail.show(&self.steps, &[]);
+                self.show_steps(&[]);
             }
         }
         unfinished
