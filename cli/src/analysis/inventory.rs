@@ -4,7 +4,7 @@ use super::groups::{Group, groups, stage_of};
 use crate::store::crashes::{SavedCrash, crashes_in};
 use crate::store::failures::{Failures, is_stage_file};
 use crate::store::{
-    Collection, Progress, Run, Shader, Status, Warnings, place, select, split_title,
+    Collection, Progress, Run, Shader, Status, Warnings, job, place, select, split_title,
 };
 use anyhow::{Result, ensure};
 use regex::Regex;
@@ -16,6 +16,8 @@ pub struct Inventory {
     /// The newest.
     pub run: Option<Run>,
     pub older_runs: usize,
+    /// The warning that those were left out.
+    pub only_newest: Option<String>,
     pub failure_folders: Vec<PathBuf>,
     /// What those folders hold.
     pub failures: Vec<Shader>,
@@ -48,6 +50,7 @@ impl Inventory {
         warnings: &mut Warnings,
     ) -> Result<Self> {
         let mut runs = place::runs(path, warnings)?;
+        let only_newest = job::only_newest(&runs);
         let run = runs.pop().map(|run| run.load_with(progress)).transpose()?;
         let mut failure_folders = place::failure_folders(path);
         failure_folders.retain(|folder| folder.is_dir() || is_stage_file(folder));
@@ -64,7 +67,7 @@ impl Inventory {
         for folder in places.into_iter().filter(|folder| folder.is_dir()) {
             crashes.extend(crashes_in(folder, warnings)?);
         }
-        Ok(Self { run, older_runs: runs.len(), failure_folders, failures, crashes })
+        Ok(Self { run, older_runs: runs.len(), only_newest, failure_folders, failures, crashes })
     }
 
     /// The run, or else the failures.

@@ -69,7 +69,7 @@ impl Args {
             unseen.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| counted(*n, noun)),
         );
         if !unseen.is_empty() {
-            let remedy = if all.run().is_some() { "DUMP=all" } else { "the flag fail_history" };
+            let remedy = if all.is_failures() { "the flag fail_history" } else { "DUMP=all" };
             let unseen = unseen.join(" and ");
             term::warn(format_args!(
                 "{unseen} left no dump, and could not be searched; try {remedy}"

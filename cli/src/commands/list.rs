@@ -80,8 +80,12 @@ impl Args {
             let (runs, warnings) = reading::read(|_, warnings| place::runs(path, warnings))?;
             return list_runs(out, &runs, &warnings, self.json).map(|()| ExitCode::SUCCESS);
         }
-        let (found, warnings) =
-            reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
+        let (found, warnings) = reading::read(|progress, warnings| {
+            let found = Inventory::take(path, progress, warnings)?;
+            // The text says it in a line of its own.
+            warnings.extend(found.only_newest.clone().filter(|_| self.json));
+            Ok(found)
+        })?;
         let [in_run, in_folders] = found.wanted(&Filter {
             shaders: &self.shader,
             only_troubled: self.failed,

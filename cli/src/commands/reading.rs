@@ -1,7 +1,7 @@
 //! Reads from the store on a command's behalf, and shows its progress and its warnings.
 
 use crate::store::lookup::Lookup;
-use crate::store::{Collection, Progress, Shader, Sides, Warnings};
+use crate::store::{Collection, Progress, Shader, Sides, Warnings, job, place};
 use crate::term;
 use anyhow::Result;
 use std::path::Path;
@@ -26,7 +26,21 @@ pub fn read<T>(
 pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     read(|progress, warnings| {
         let collection = Collection::open(path, progress, warnings)?;
-        collection.shortfall().into_iter().for_each(|why| warnings.push(why));
+        warnings.extend(collection.shortfalls().chain(collection.filters()));
+        Ok(collection)
+    })
+}
+
+/// Like [`collection`], but of one process even where its job has more.
+pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
+    read(|progress, warnings| {
+        let mut runs = place::runs(path, warnings)?;
+        warnings.extend(job::only_newest(&runs));
+        let collection = match runs.pop() {
+            Some(run) => run.load_with(progress)?.into(),
+            None => Collection::of_failures(path, warnings)?.ok_or_else(|| place::no_run(path))?,
+        };
+        warnings.extend(collection.shortfalls());
         Ok(collection)
     })
 }
@@ -34,11 +48,9 @@ pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
 pub fn sides(a: &Path, b: &Path) -> Result<(Sides, Warnings)> {
     read(|progress, warnings| {
         let sides = Sides::open([a, b], progress, warnings)?;
-        sides
-            .collections
-            .iter()
-            .filter_map(Collection::shortfall)
-            .for_each(|why| warnings.push(why));
+        for side in &sides.collections {
+            warnings.extend(side.shortfalls().chain(side.filters()));
+        }
         Ok(sides)
     })
 }

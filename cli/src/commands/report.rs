@@ -55,6 +55,7 @@ impl Args {
         let (mut found, warnings) =
             reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
         let mut crashes = std::mem::take(&mut found.crashes);
+        let only_newest = found.only_newest.take();
         let all = found.into_collection();
         let has_shaders = all.as_ref().is_some_and(|all| !all.shaders().is_empty());
         if let Some(crash) = crashes.pop_if(|_| !has_shaders) {
@@ -72,6 +73,7 @@ impl Args {
         }
         let all = all.ok_or_else(|| place::no_run(path))?;
         let mut source = Source::new(&all, &self.shaders)?;
+        source.notices.extend(only_newest);
         source.notices.extend(crashes.iter().map(mention));
         let report = report::build(&source, &warnings, self.max_size)?;
         output.write(&report.html)?;

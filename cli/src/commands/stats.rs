@@ -71,7 +71,7 @@ impl Args {
         slowest.truncate(self.top);
         parts.truncate(self.top);
         let untimed = shaders.iter().filter(|shader| shader.ns == 0).count();
-        if all.run().is_none() {
+        if all.is_failures() {
             steps.sort_by_key(|step| Reverse(step.runs));
         }
         if self.json {
@@ -82,7 +82,7 @@ impl Args {
             }));
         }
         steps.truncate(self.top);
-        if all.run().is_none() {
+        if all.is_failures() {
             let mut table = Table::new(&["most run", "", ">runs"]);
             for step in &steps {
                 table.row(PLAIN, &[step.name, in_words(step.kind), &step.runs.to_string()]);

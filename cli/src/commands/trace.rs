@@ -21,7 +21,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (all, _) = reading::collection(self.run.as_deref())?;
+        let (all, _) = reading::newest_run(self.run.as_deref())?;
         let run = all.run().with_context(|| {
             let path = all.path();
             format!("{} holds failures, which have no times; trace a run", path.display())

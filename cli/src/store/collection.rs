@@ -1,17 +1,28 @@
-//! The compiles that one path stands for: those of a run, or of a failure folder.
+//! The compiles that one path stands for: those of a run, of a job, or of a failure folder.
 
 use super::failures::{Failures, is_stage_file};
+use super::files;
+use super::job::Job;
 use super::liveness::Presence;
 use super::place;
 use super::run::{Progress, Run};
 use super::shader::Shader;
 use super::warnings::Warnings;
 use anyhow::Result;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub enum Collection {
     Run(Box<Run>),
-    Failures { path: PathBuf, shaders: Vec<Shader> },
+    /// Several runs of one job, which have handed their shaders over.
+    Job {
+        runs: Vec<Run>,
+        shaders: Vec<Shader>,
+    },
+    Failures {
+        path: PathBuf,
+        shaders: Vec<Shader>,
+    },
 }
 
 impl From<Run> for Collection {
@@ -21,16 +32,29 @@ impl From<Run> for Collection {
 }
 
 impl Collection {
-    /// The newest run in `path`, or else the failures there. With no path, the default folders.
+    /// The shaders of all `runs`. Compiles of one shader stay in the order of their runs.
+    pub(super) fn of_runs(mut runs: Vec<Run>) -> Self {
+        if runs.len() == 1 {
+            return runs.remove(0).into();
+        }
+        let mut shaders = Vec::new();
+        runs.iter_mut().for_each(|run| shaders.append(&mut run.shaders));
+        shaders.sort_by(|a, b| (&a.name, &a.variant, a.hash).cmp(&(&b.name, &b.variant, b.hash)));
+        Self::Job { runs, shaders }
+    }
+
+    /// The newest job in `path`, or else the failures there. With no path, the default folders.
     pub fn open(
         path: Option<&Path>,
         progress: Progress<'_>,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        match place::runs(path, warnings)?.pop() {
-            Some(run) => Ok(run.load_with(progress)?.into()),
-            None => Self::of_failures(path, warnings)?.ok_or_else(|| place::no_run(path)),
-        }
+        let mut runs = place::runs(path, warnings)?;
+        let Some(job) = Job::take_newest(&mut runs) else {
+            return Self::of_failures(path, warnings)?.ok_or_else(|| place::no_run(path));
+        };
+        warnings.extend(job.choice(&runs));
+        Ok(Self::of_runs(job.load(progress)?))
     }
 
     /// The failures in `path`, or in the default folders. `None` if there are none.
@@ -48,10 +72,23 @@ impl Collection {
     pub fn shaders(&self) -> &[Shader] {
         match self {
             Self::Run(run) => &run.shaders,
-            Self::Failures { shaders, .. } => shaders,
+            Self::Job { shaders, .. } | Self::Failures { shaders, .. } => shaders,
         }
     }
 
+    pub fn is_failures(&self) -> bool {
+        matches!(self, Self::Failures { .. })
+    }
+
+    fn runs(&self) -> &[Run] {
+        match self {
+            Self::Run(run) => std::slice::from_ref(run),
+            Self::Job { runs, .. } => runs,
+            Self::Failures { .. } => &[],
+        }
+    }
+
+    /// The run, if it is exactly one.
     pub fn run(&self) -> Option<&Run> {
         if let Self::Run(run) = self { Some(run) } else { None }
     }
@@ -60,23 +97,37 @@ impl Collection {
     pub fn path(&self) -> PathBuf {
         match self {
             Self::Run(run) => run.files.path(),
+            Self::Job { runs, .. } => {
+                let newest = runs.last().map(|run| run.files.path()).unwrap_or_default();
+                files::folder_of(&newest).to_owned()
+            }
             Self::Failures { path, .. } => path.clone(),
         }
     }
 
-    /// It is a run whose budget ran out.
+    /// The budget of one of its runs ran out.
     pub fn is_cut(&self) -> bool {
-        self.run().is_some_and(|run| run.is_cut)
+        self.runs().iter().any(|run| run.is_cut)
     }
 
     /// Why compiles, or the ends of compiles, may be missing from it.
-    pub fn shortfall(&self) -> Option<String> {
-        let why = match self.run()? {
-            Run { is_cut: true, .. } => "stopped recording at its budget; raise MAX_BYTES",
-            Run { presence: Presence::Alive, .. } => "is still running",
-            Run { presence: Presence::Unknown, .. } => "may still be running elsewhere",
-            _ => return None,
-        };
-        Some(format!("{} {why}", self.path().display()))
+    pub fn shortfalls(&self) -> impl Iterator<Item = String> {
+        self.runs().iter().filter_map(|run| {
+            let why = match run {
+                Run { is_cut: true, .. } => "stopped recording at its budget; raise MAX_BYTES",
+                Run { presence: Presence::Alive, .. } => "is still running",
+                Run { presence: Presence::Unknown, .. } => "may still be running elsewhere",
+                _ => return None,
+            };
+            Some(format!("{} {why}", run.files.path().display()))
+        })
+    }
+
+    /// Says so if its runs were told to record only some shaders.
+    pub fn filters(&self) -> impl Iterator<Item = String> {
+        let lists = self.runs().iter().filter_map(|run| run.files.record.settings.get("SHADERS"));
+        BTreeSet::from_iter(lists).into_iter().map(|list| {
+            format!("{} holds only the shaders that SHADERS={list} chose", self.path().display())
+        })
     }
 }

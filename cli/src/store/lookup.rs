@@ -2,6 +2,7 @@
 
 use super::collection::Collection;
 use super::failures::is_stage_file;
+use super::job::Job;
 use super::run::Progress;
 use super::shader::{Shader, Status};
 use super::warnings::Warnings;
@@ -30,13 +31,19 @@ impl Lookup<'_> {
         if let Some(shader) = self.by_path(warnings)? {
             return Ok(shader);
         }
-        let run = place::runs(self.run, warnings)?.pop();
-        let run = run.map(|run| run.load_with(self.progress)).transpose()?.map(Collection::from);
+        let mut others = place::runs(self.run, warnings)?;
+        let job = Job::take_newest(&mut others);
+        let choice = job.as_ref().and_then(|job| job.choice(&others));
+        let run = job.map(|job| job.load(self.progress)).transpose()?.map(Collection::of_runs);
         let in_run = run.as_ref().map(|run| self.among(run)).transpose();
         let from_run = match &in_run {
             Ok(Some(chosen)) => Some(select::one(chosen, self.shader, warnings)?),
             _ => None,
         };
+        // A file that is no shader's name is shown as it is, whatever runs there are.
+        if from_run.is_some() || !Path::new(self.shader).is_file() {
+            warnings.extend(choice);
+        }
         if let Some(run) = &run {
             warn_if_cut(run, from_run, warnings);
         }
@@ -85,6 +92,6 @@ impl Lookup<'_> {
 /// The budget may be why a shader, or its end, is missing.
 fn warn_if_cut(run: &Collection, found: Option<&Shader>, warnings: &mut Warnings) {
     if run.is_cut() && found.is_none_or(|shader| shader.status != Status::Ok) {
-        run.shortfall().into_iter().for_each(|why| warnings.push(why));
+        warnings.extend(run.shortfalls());
     }
 }

@@ -12,6 +12,7 @@ pub mod crashes;
 pub mod failures;
 pub mod files;
 pub mod index;
+pub mod job;
 pub mod liveness;
 pub mod lookup;
 mod name;

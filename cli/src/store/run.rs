@@ -56,6 +56,10 @@ impl RunFiles {
         }
     }
 
+    pub fn run_id(&self) -> Option<&str> {
+        self.record.settings.get("RUN_ID").map(String::as_str)
+    }
+
     pub fn presence(&self) -> Presence {
         let index = self.folder.join(layout::index(self.claim));
         let said = files::open(&index, u64::MAX).ok().and_then(|(file, _)| says_locked(file));

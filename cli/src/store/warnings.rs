@@ -13,6 +13,10 @@ impl Warnings {
         self.0.push(warning);
     }
 
+    pub fn extend(&mut self, warnings: impl IntoIterator<Item = String>) {
+        self.0.extend(warnings);
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }

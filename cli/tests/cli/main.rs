@@ -10,6 +10,7 @@ mod diff;
 mod failure_folders;
 mod fuzzed;
 mod groups;
+mod jobs;
 mod kills;
 mod locate;
 mod locate_maps;

@@ -26,7 +26,7 @@ impl<'a> Source<'a> {
             Status::Running => 3,
             Status::Ok => 4,
         });
-        let mut notices = Vec::from_iter(all.shortfall().map(|why| format!("The run {why}.")));
+        let mut notices = Vec::from_iter(all.shortfalls().map(|why| format!("The run {why}.")));
         if shaders.len() < all.shaders().len() {
             let all = counted(all.shaders().len(), "shader");
             notices.push(format!("--shaders chose {} of {all}.", shaders.len()));
