@@ -16,6 +16,12 @@ fn has_ended(shader: &Shader) -> bool {
     matches!(shader.status, Status::Ok | Status::Failed)
 }
 
+/// The step in which it stopped, if that is known to be one step.
+fn certain_end(shader: &Shader) -> Option<String> {
+    let is_certain = shader.in_flight().is_none_or(|compile| compile.whereabouts().is_certain());
+    shader.stopped_in().filter(|_| is_certain)
+}
+
 /// `is_cut` says of each side that its run stopped recording at its budget.
 pub fn compare<'a>(
     shaders: [&'a Shader; 2],
@@ -57,7 +63,7 @@ pub fn compare<'a>(
         None => note(Gap::Unfinished, "the end".to_owned()),
         Some(false) if found.differences.is_empty() => found.differences.push(Difference {
             reason: Reason::EndsDifferently,
-            at: shaders[1].stopped_in().or(shaders[0].stopped_in()).unwrap_or("the end".into()),
+            at: certain_end(shaders[1]).or(certain_end(shaders[0])).unwrap_or("the end".into()),
             part: None,
             dumps: [None, None],
             unseen: left_unseen.iter().map(|(step, _)| step.title()).collect(),
@@ -94,7 +100,9 @@ fn end_alike(shaders @ [a, b]: [&Shader; 2], is_open: [bool; 2]) -> Option<bool>
         return None;
     }
     if !has_ended(a) && !has_ended(b) {
-        return a.stopped_in().zip(b.stopped_in()).map(|(a, b)| a == b);
+        let (a, b) = (a.in_flight()?.whereabouts(), b.in_flight()?.whereabouts());
+        let are_apart = a.rules_out(&b);
+        return (are_apart || (a.is_certain() && b.is_certain())).then_some(!are_apart);
     }
     // Which of two parts fails first is chance, so the other's first error may be a later one.
     let has_error = |shader: &Shader, wanted: &Failed| {

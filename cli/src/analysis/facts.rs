@@ -83,8 +83,8 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     let mut facts = vec![
         ("Process", format!("{}, pid {}{doubt}", record.exe, record.pid)),
         ("Started", sighting(record.started.as_ref(), &record.run_id)),
-        ("Last seen", compile.detail.clone()),
-        ("On other threads", compile.elsewhere.join(", ")),
+        ("Last seen", compile.last_seen().unwrap_or_default().to_owned()),
+        ("On other threads", compile.other_threads().join(", ")),
         ("Earlier failure", record.earlier_failure.clone().unwrap_or_default()),
         ("Original input", record.original_input.clone().unwrap_or_default()),
     ];

@@ -6,7 +6,7 @@
 //! error but for its numbers. A number in which the members differ becomes a placeholder, so that the
 //! heading is true of every one of them. Crashes have no error, and are grouped by their stage.
 
-use crate::store::{Shader, Status, place_title, split_title};
+use crate::store::{Shader, Status, Whereabouts};
 use crate::term::headline;
 use regex::Regex;
 use serde::Serialize;
@@ -40,16 +40,16 @@ pub struct Group<'a> {
 }
 
 /// What the members of a group share. The error is the texts between its numbers.
-type Likeness<'a> = (Status, Option<&'a str>, Vec<&'a str>);
+type Likeness<'a> = (Status, Option<Whereabouts<'a>>, Vec<&'a str>);
 
 fn error_of(shader: &Shader) -> &str {
     shader.failure.as_ref().map_or("", |failed| &failed.error)
 }
 
-/// The name of the stage or pass in which a compile failed, crashed or still is.
-pub fn stage_of(shader: &Shader) -> Option<&str> {
-    let open = || Some(split_title(&shader.in_flight()?.stage).0);
-    shader.failure.as_ref().map(|failed| failed.stage.as_str()).or_else(open)
+/// The names of the stages or passes in which a compile failed, may have crashed or still is.
+fn stage_of(shader: &Shader) -> Option<Whereabouts<'_>> {
+    let failed = shader.failure.as_ref().map(|failed| Whereabouts::new(vec![&failed.stage], false));
+    failed.or_else(|| Some(shader.in_flight()?.whereabouts().in_any_run()))
 }
 
 pub fn input_bytes(shader: &Shader) -> Option<u64> {
@@ -99,7 +99,7 @@ impl<'a> Group<'a> {
         let first = members[0].stopped_in().filter(|_| status != Status::Failed);
         let exact =
             first.filter(|first| members.iter().all(|s| s.stopped_in().as_ref() == Some(first)));
-        let place = exact.or(stage.map(|stage| place_title(stage, None, None)));
+        let place = exact.or(stage.map(|stage| stage.words()));
         Self { status, place, error, placeholders, members }
     }
 

@@ -1,6 +1,6 @@
 //! What `list` has to tell of a path: a run, failures and GPU crashes, and which of them are wanted.
 
-use super::groups::{Group, groups, stage_of};
+use super::groups::{Group, groups};
 use crate::store::crashes::{SavedCrash, crashes_in};
 use crate::store::failures::{Failures, is_stage_file};
 use crate::store::{
@@ -114,15 +114,15 @@ impl Inventory {
 
 impl Filter<'_> {
     fn passes(&self, shader: &Shader) -> bool {
-        let (run, part) = match (&shader.failure, shader.in_flight()) {
-            (Some(failed), _) => (failed.run, failed.part.as_deref()),
-            (None, compile) => {
-                let (_, run, part) = split_title(compile.map_or("", |compile| &compile.stage));
-                (run, part)
+        let is_in = |wanted: &PassPattern| match (&shader.failure, shader.in_flight()) {
+            (Some(failed), _) => {
+                wanted.matches(&failed.stage, failed.run.unwrap_or(1), failed.part.as_deref())
             }
-        };
-        let is_in = |wanted: &PassPattern| {
-            stage_of(shader).is_some_and(|stage| wanted.matches(stage, run.unwrap_or(1), part))
+            (None, Some(compile)) => compile.whereabouts().titles.into_iter().any(|title| {
+                let (stage, run, part) = split_title(title);
+                wanted.matches(stage, run.unwrap_or(1), part)
+            }),
+            (None, None) => false,
         };
         let has =
             |wanted: &Regex| shader.failure.as_ref().is_some_and(|f| wanted.is_match(&f.error));

@@ -67,6 +67,9 @@ pub fn shown<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<Shown<'a>> {
     let error = match (shader.status, shader.stopped_in()) {
         (_, None) => None,
         (Status::Failed, _) => Some(shader.ending()),
+        _ if shader.in_flight().is_some_and(|compile| !compile.whereabouts().is_certain()) => {
+            Some(shader.ending())
+        }
         (_, Some(place)) => Some(format!("never left {place}")),
     };
     let is_what_failed = step.is_input() && !(is_in_run && replaced.is_some());

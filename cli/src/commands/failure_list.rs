@@ -2,7 +2,7 @@
 
 use crate::analysis::groups::{Group, input_bytes};
 use crate::source;
-use crate::store::{Shader, Status};
+use crate::store::{OR_JUST_AFTER, Shader, Status};
 use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -23,8 +23,11 @@ pub fn as_json((number, group): &Numbered<'_>) -> Value {
             "folder": shader.folder(), "input_bytes": input_bytes(shader),
         })
     };
+    let place = group.place.as_deref();
+    let before = place.and_then(|place| place.strip_prefix(OR_JUST_AFTER));
     json!({
-        "number": number, "status": group.status, "stage": group.place, "error": group.error,
+        "number": number, "status": group.status, "stage": before.or(place),
+        "or_just_after": before.is_some(), "error": group.error,
         "placeholders": group.placeholders, "count": group.members.len(),
         "distinct_inputs": group.distinct_inputs(), "smallest": member(group.smallest()),
         "members": Vec::from_iter(group.members.iter().map(|shader| member(shader))),
@@ -104,8 +107,9 @@ fn particulars(group: &Group<'_>, shader: &Shader) -> Vec<String> {
     let mut told = Vec::new();
     if let Some(compile) = shader.in_flight() {
         told.push(format!("pid {}", compile.record.pid));
-        told.extend((!compile.detail.is_empty()).then(|| compile.detail.clone()));
-        let others = (!compile.elsewhere.is_empty()).then(|| some_of(&compile.elsewhere, 3));
+        told.extend(compile.last_seen().map(str::to_owned));
+        let others = compile.other_threads();
+        let others = (!others.is_empty()).then(|| some_of(others, 3));
         told.extend(others.map(|others| format!("other threads in {others}")));
         told.extend(
             compile.record.earlier_failure.as_ref().map(|_| "after an earlier error".into()),

@@ -25,6 +25,7 @@ mod sides;
 mod step;
 pub mod sweep;
 mod warnings;
+mod whereabouts;
 
 pub use collection::Collection;
 pub use name::Name;
@@ -34,3 +35,4 @@ pub use shader::{Failed, Origin, Part, Shader, Status, place_title};
 pub use sides::Sides;
 pub use step::{DumpFile, Memory, Step, StepKind};
 pub use warnings::Warnings;
+pub use whereabouts::{OR_JUST_AFTER, Whereabouts};

@@ -202,6 +202,16 @@ pub fn split_title(title: &str) -> (&str, Option<u32>, Option<&str>) {
     title.split_once('@').map_or((title, None, None), |(name, part)| (name, None, Some(part)))
 }
 
+/// The steps that a compile was in. One has failed only if the crash cannot have been elsewhere.
+pub(super) fn open_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
+    let has_failed = compile.state == Liveness::Crashed && compile.whereabouts().is_certain();
+    let titles = compile.elsewhere.iter().chain([&compile.stage]);
+    titles.filter(|title| !title.is_empty()).map(move |title| {
+        let (name, run, part) = split_title(title);
+        open_step(name, run, part.map(Name::from), has_failed)
+    })
+}
+
 impl From<InFlight> for Shader {
     fn from(compile: InFlight) -> Self {
         let record = &compile.record;
@@ -212,12 +222,7 @@ impl From<InFlight> for Shader {
         };
         let mut steps = Steps { folder: files::folder_of(&compile.stage_file), steps: Vec::new() };
         steps.push_dump(INPUT_LABEL, &record.input, "");
-        let blamed = [(&compile.stage, status == Status::Crashed)];
-        let others = compile.elsewhere.iter().map(|title| (title, false));
-        for (title, has_failed) in others.chain(blamed).filter(|(title, _)| !title.is_empty()) {
-            let (name, run, part) = split_title(title);
-            steps.steps.push(open_step(name, run, part.map(Name::from), has_failed));
-        }
+        steps.steps.extend(open_steps(&compile));
         let stem = compile.stage_file.file_stem().unwrap_or_default().to_string_lossy() + ".";
         for name in record.original_input.iter().chain(&compile.attachments) {
             steps.push_dump(name.strip_prefix(&*stem).unwrap_or(name), name, ATTACHMENT);

@@ -186,9 +186,10 @@ impl Shader {
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
     }
 
-    /// Where it failed, crashed or still is. An index does not know that of a step that never ended.
+    /// Where it failed, crashed or still is, in words that follow "in". An index does not know that
+    /// of a step that never ended.
     pub fn stopped_in(&self) -> Option<String> {
-        let open = || Some(place_title(&self.in_flight()?.stage, None, None));
+        let open = || Some(self.in_flight()?.whereabouts().words());
         self.failure.as_ref().map(|failed| failed.place()).or_else(open)
     }
 

@@ -245,11 +245,10 @@ fn a_crash_names_the_other_threads_and_an_earlier_error() {
         stage.end();
     };
     std::thread::scope(|scope| drop(scope.spawn(crash)));
-    scratch.shaderdump(&["log", "blur", "-r", "crashed"]).expect(
-        0,
-        &["crashed in spill@shade", "On other threads: schedule@main", "Earlier failure: "],
-    );
-    scratch.shaderdump(&["list", "crashed"]).expect(0, &["other threads in schedule@main"]);
+    scratch
+        .shaderdump(&["log", "blur", "-r", "crashed"])
+        .expect(0, &["crashed in one of schedule@main, spill@shade", "Earlier failure: "]);
+    scratch.shaderdump(&["list", "crashed"]).expect(0, &["in one of schedule@main, spill@shade"]);
     // The compile may yet add to the folder of its earlier error.
     scratch.shaderdump(&["clean", "live", "--all"]).expect(0, &["Removed 0 items"]);
     stage.end();

@@ -70,7 +70,7 @@ fn whereabouts(shader: &Shader) -> String {
         return last
             .map_or("unfinished".to_owned(), |it| format!("unfinished after {}", it.title()));
     };
-    match shader.in_flight().map(|compile| compile.elsewhere.as_slice()) {
+    match shader.in_flight().map(|compile| compile.other_threads()) {
         None | Some([]) => format!("in {place}"),
         Some(others) => {
             format!("in {place}, and on other threads in {},", some_of(others, MAX_NAMED))
