@@ -59,6 +59,11 @@ pub fn compare<'a>(
     for side in (0..2).filter(|side| shaders[*side].lacks_passes()) {
         note(NOT_RECORDED_IN[side], "earlier passes".to_owned());
     }
+    for (shader, side) in shaders.into_iter().zip(["A", "B"]) {
+        if shader.has_recurred() {
+            note(Gap::Recurred, side.to_owned());
+        }
+    }
     match end_alike(shaders, is_open) {
         None => note(Gap::Unfinished, "the end".to_owned()),
         Some(false) if found.differences.is_empty() => found.differences.push(Difference {

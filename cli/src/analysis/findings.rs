@@ -33,6 +33,8 @@ pub enum Gap {
     Unfinished,
     /// The same dumps came in another order, which threads may have chosen.
     Raced,
+    /// A failure came again, and its folder holds the passes and the IR of the first time.
+    Recurred,
 }
 
 pub struct Difference<'a> {

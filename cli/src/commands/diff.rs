@@ -265,6 +265,7 @@ fn in_words(gap: Gap) -> &'static str {
         Gap::NotRecordedInA => "not recorded in A",
         Gap::NotRecordedInB => "not recorded in B",
         Gap::Unfinished => "not reached",
+        Gap::Recurred => "it recurred, and only the first time is kept in",
         Gap::Raced => "in an order that threads chose, from",
     }
 }

@@ -49,7 +49,7 @@ pub fn sides(a: &Path, b: &Path) -> Result<(Sides, Warnings)> {
     read(|progress, warnings| {
         let sides = Sides::open([a, b], progress, warnings)?;
         for side in &sides.collections {
-            warnings.extend(side.shortfalls().chain(side.filters()));
+            warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
         }
         Ok(sides)
     })

@@ -123,6 +123,18 @@ impl Collection {
         })
     }
 
+    /// Says so if it holds failures that came again.
+    pub fn recurrences(&self) -> Option<String> {
+        let count = self.shaders().iter().filter(|shader| shader.has_recurred()).count();
+        (count > 0).then(|| {
+            format!(
+                "{count} of the failures in {} recurred, and their IR and passes are from the first \
+                 time; save into an empty folder to compare the latest",
+                self.path().display()
+            )
+        })
+    }
+
     /// Says so if its runs were told to record only some shaders.
     pub fn filters(&self) -> impl Iterator<Item = String> {
         let lists = self.runs().iter().filter_map(|run| run.files.record.settings.get("SHADERS"));

@@ -186,6 +186,11 @@ impl Shader {
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
     }
 
+    /// It is a saved failure that came again later, of which only the time was kept.
+    pub fn has_recurred(&self) -> bool {
+        self.saved().is_some_and(|saved| saved.record.last_time.is_some())
+    }
+
     /// Where it failed, crashed or still is, in words that follow "in". An index does not know that
     /// of a step that never ended.
     pub fn stopped_in(&self) -> Option<String> {
