@@ -95,8 +95,8 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
 /// Its later errors, and all that a failure folder says of it.
 pub fn of_shader(shader: &Shader) -> Vec<Fact> {
     let later = shader.later_errors.iter();
-    let later =
-        later.map(|error| ("Later error", format!("in {}: {}", error.place(), error.error)));
+    let later = later
+        .map(|error| ("Later error", format!("in {}: {}", error.place(), error.error_with_ir())));
     let running = shader.running_ns.map(|ns| ("Running for", age(ns)));
     let stored = match &shader.origin {
         Origin::Saved(saved) => of_saved(saved),

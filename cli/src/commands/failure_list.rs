@@ -125,9 +125,8 @@ fn particulars(group: &Group<'_>, shader: &Shader) -> Vec<String> {
         told.extend(last_seen(shader));
     }
     told.extend(input_bytes(shader).map(units::size));
-    if !shader.later_errors.is_empty() {
-        told.push(counted(shader.later_errors.len(), "later error"));
-    }
+    let later = shader.later_errors.len().saturating_add(shader.later_errors_dropped());
+    told.extend((later > 0).then(|| counted(later, "later error")));
     if let Some(saved) = shader.saved() {
         told.extend((!saved.record.overrides.is_empty()).then(|| "with an override".to_owned()));
         told.extend(saved.record.last_time.as_ref().map(|time| format!("last seen {time}")));

@@ -6,7 +6,7 @@ use crate::analysis::Listing;
 use crate::analysis::shown::shown;
 use crate::source::{self, Trail};
 use crate::store::{Failed, Shader, files};
-use crate::term::{self, Out, PLAIN, Pipe, RED, block, one_line};
+use crate::term::{self, Out, PLAIN, Pipe, RED, block, counted, one_line};
 use anyhow::Result;
 use serde_json::json;
 use std::io::Write;
@@ -41,13 +41,15 @@ struct Found {
     path: PathBuf,
     warnings: Vec<String>,
     later_errors: Vec<Failed>,
+    later_errors_dropped: usize,
     error: Option<String>,
     offset: Option<u64>,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let Found { path, warnings, later_errors, error, offset } = self.find()?;
+        let Found { path, warnings, later_errors, later_errors_dropped, error, offset } =
+            self.find()?;
         let bytes = files::read(&path, files::MAX_DUMP_BYTES)?;
         if self.raw {
             let mut raw = Pipe::new(std::io::stdout());
@@ -64,7 +66,7 @@ impl Args {
         if self.json {
             let (text, line) = (&listing.text, marked.map(|line| line + 1));
             let source = trail.as_ref().and_then(Trail::source);
-            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at, "source": source, "trail": trail, "later_errors": later_errors, "warnings": warnings });
+            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at, "source": source, "trail": trail, "later_errors": later_errors, "later_errors_dropped": later_errors_dropped, "warnings": warnings });
             return term::json(&shown).map(|()| ExitCode::SUCCESS);
         }
         for (number, (line, start)) in listing.text.lines().zip(&listing.offsets).enumerate() {
@@ -90,8 +92,11 @@ impl Args {
                 out,
                 "{RED}then in {}{RED:#}: {}",
                 one_line(&later.place()),
-                block(&later.error)
+                block(&later.error_with_ir())
             )?;
+        }
+        if later_errors_dropped > 0 {
+            writeln!(out, "Not kept: {}", counted(later_errors_dropped, "more later error"))?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -115,7 +120,8 @@ impl Args {
         shown.remark.iter().for_each(term::warn);
         warnings.extend(shown.remark);
         let (path, error, offset) = (shader.path_of(shown.file)?, shown.error, shown.offset);
+        let later_errors_dropped = if error.is_some() { shader.later_errors_dropped() } else { 0 };
         let later_errors = if error.is_some() { shader.later_errors } else { Vec::new() };
-        Ok(Found { path, warnings, later_errors, error, offset })
+        Ok(Found { path, warnings, later_errors, later_errors_dropped, error, offset })
     }
 }

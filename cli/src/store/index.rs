@@ -127,6 +127,7 @@ fn failed(line: Line<'_>) -> Failed {
         error: line.text.unwrap_or_default().into(),
         offset: line.offset,
         folder: line.path.map(Into::into),
+        ir: None,
     }
 }
 

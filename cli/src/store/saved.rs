@@ -15,7 +15,7 @@ use shaderdump::format::index::Outcome;
 use shaderdump::format::layout::INPUT_LABEL;
 use shaderdump::format::names::{before_label, note_file, without_ordinal};
 use shaderdump::format::records::{FailureRecord, LaterError};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 impl Failures {
@@ -136,7 +136,9 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         let step = Step { part, ..Step::new(StepKind::Dump, "ir-at-failure".into()) };
         steps.push(step, failing_file, "");
     }
-    for name in record.original_input.iter().chain(&record.attachments) {
+    // The passes that led to a later error are not listed, so its IR follows from no dump here.
+    let later_irs = BTreeSet::from_iter(record.later_errors.iter().flat_map(|later| &later.ir));
+    for name in later_irs.into_iter().chain(&record.original_input).chain(&record.attachments) {
         steps.push_dump(name, name, ATTACHMENT);
     }
     steps.steps
@@ -155,6 +157,7 @@ fn later_error(later: &LaterError) -> Failed {
         run: later.run,
         part: later.part.clone(),
         error: later.errors.join(": "),
+        ir: later.ir.clone(),
         ..Failed::default()
     }
 }
@@ -169,6 +172,7 @@ impl From<SavedFailure> for Shader {
             error: record.errors.join(": "),
             offset: record.offset,
             folder: Some(saved.folder.display().to_string()),
+            ir: None,
         };
         let mut shader = Self {
             name: record.name.clone(),

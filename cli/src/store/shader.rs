@@ -54,11 +54,22 @@ pub struct Failed {
     pub offset: Option<u64>,
     /// Where it was saved, on the machine that ran it. Only for show: never opened.
     pub folder: Option<String>,
+    /// For a later error, the file in its failure's folder with the IR that came with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ir: Option<String>,
 }
 
 impl Failed {
     pub fn place(&self) -> String {
         place_title(&self.stage, self.run, self.part.as_deref())
+    }
+
+    /// The error, and the name by which `show` prints its IR.
+    pub fn error_with_ir(&self) -> String {
+        match &self.ir {
+            Some(file) => format!("{} (its IR is {file})", self.error),
+            None => self.error.clone(),
+        }
     }
 }
 
@@ -184,6 +195,12 @@ impl Shader {
     pub fn lacks_passes(&self) -> bool {
         self.in_flight().is_some()
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
+    }
+
+    /// How many later errors its record had no room for.
+    pub fn later_errors_dropped(&self) -> usize {
+        let dropped = self.saved().map_or(0, |saved| saved.record.later_errors_dropped);
+        dropped.try_into().unwrap_or(usize::MAX)
     }
 
     /// It is a saved failure that came again later, of which only the time was kept.
