@@ -101,7 +101,13 @@ pub fn of_shader(shader: &Shader) -> Vec<Fact> {
     let stored = match &shader.origin {
         Origin::Saved(saved) => of_saved(saved),
         Origin::InFlight(compile) => of_in_flight(compile),
-        Origin::Lines | Origin::Run(_) => Vec::new(),
+        Origin::Lines | Origin::Run(_) => {
+            shader.trail.as_deref().map_or_else(Vec::new, of_in_flight)
+        }
     };
-    known(later.chain(running).chain(stored))
+    let after_failure = shader.trail.as_ref().filter(|_| shader.failure.is_some()).map(|trail| {
+        let verb = if trail.state == Liveness::Crashed { "crashed" } else { "last seen" };
+        ("Afterwards", format!("{verb} in {}", trail.whereabouts().words()))
+    });
+    known(later.chain(after_failure).chain(running).chain(stored))
 }

@@ -52,7 +52,10 @@ impl Inventory {
         let mut runs = place::runs(path, warnings)?;
         let only_newest = job::only_newest(&runs);
         let run = runs.pop().map(|run| run.load_with(progress)).transpose()?;
-        let mut failure_folders = place::failure_folders(path);
+        let mut failure_folders = match run {
+            Some(_) => place::failure_folders(path),
+            None => place::failure_folders_of_run(path),
+        };
         failure_folders.retain(|folder| folder.is_dir() || is_stage_file(folder));
         if run.is_none() && failure_folders.is_empty() {
             return Err(place::no_run(path));

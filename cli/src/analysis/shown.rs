@@ -67,7 +67,7 @@ pub fn shown<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<Shown<'a>> {
     let error = match (shader.status, shader.stopped_in()) {
         (_, None) => None,
         (Status::Failed, _) => Some(shader.ending()),
-        _ if shader.in_flight().is_some_and(|compile| !compile.whereabouts().is_certain()) => {
+        _ if shader.stage_file().is_some_and(|compile| !compile.whereabouts().is_certain()) => {
             Some(shader.ending())
         }
         (_, Some(place)) => Some(format!("never left {place}")),

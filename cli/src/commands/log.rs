@@ -53,7 +53,7 @@ impl Args {
             let steps = entries.collect::<Result<Vec<_>>>()?;
             term::json(&json!({
                 "shader": shader, "steps": steps, "saved": shader.saved(),
-                "in_flight": shader.in_flight(), "warnings": warnings,
+                "in_flight": shader.stage_file(), "warnings": warnings,
             }))?;
             return Ok(ExitCode::SUCCESS);
         }

@@ -60,7 +60,7 @@ impl Collection {
     /// The failures in `path`, or in the default folders. `None` if there are none.
     pub fn of_failures(path: Option<&Path>, warnings: &mut Warnings) -> Result<Option<Self>> {
         let (mut first, mut shaders) = (None, Vec::new());
-        for path in place::failure_folders(path) {
+        for path in place::failure_folders_of_run(path) {
             if path.is_dir() || is_stage_file(&path) {
                 shaders.extend(Failures::open(&path, warnings)?.into_shaders());
                 first = first.or((!shaders.is_empty()).then_some(path));

@@ -44,7 +44,7 @@ pub fn crashes_in(folder: &Path, warnings: &mut Warnings) -> Result<Vec<SavedCra
 
 /// The newest crash in `folder` and its runs, or else in the default places.
 pub fn newest_crash(folder: Option<&Path>, warnings: &mut Warnings) -> Result<SavedCrash> {
-    let mut folders = place::failure_folders(folder);
+    let mut folders = place::failure_folders_of_run(folder);
     if folder.is_none_or(|folder| !is_crash_folder(folder)) {
         folders.extend(place::runs(folder, warnings)?.into_iter().map(|run| run.folder));
     }

@@ -3,10 +3,10 @@
 use super::collection::Collection;
 use super::failures::is_stage_file;
 use super::job::Job;
-use super::run::Progress;
+use super::run::{Progress, Run};
 use super::shader::{Shader, Status};
 use super::warnings::Warnings;
-use super::{place, select};
+use super::{place, select, trail};
 use anyhow::{Context, Result};
 use shaderdump::format::layout::FAILURE_RECORD;
 use std::path::Path;
@@ -34,7 +34,8 @@ impl Lookup<'_> {
         let mut others = place::runs(self.run, warnings)?;
         let job = Job::take_newest(&mut others);
         let choice = job.as_ref().and_then(|job| job.choice(&others));
-        let run = job.map(|job| job.load(self.progress)).transpose()?.map(Collection::of_runs);
+        let run =
+            job.map(|job| job.load(self.progress)).transpose()?.map(|runs| self.with_trails(runs));
         let in_run = run.as_ref().map(|run| self.among(run)).transpose();
         let from_run = match &in_run {
             Ok(Some(chosen)) => Some(select::one(chosen, self.shader, warnings)?),
@@ -52,13 +53,27 @@ impl Lookup<'_> {
         }
         let failures = Collection::of_failures(self.run, warnings)?;
         match (failures.as_ref().map(|failures| self.among(failures)), from_run) {
-            (Some(Ok(chosen)), _) => select::one(&chosen, self.shader, warnings).cloned(),
+            (Some(Ok(chosen)), _) => {
+                if let (Some(run), None) = (&run, from_run) {
+                    let (run, typed) = (run.path(), self.shader);
+                    warnings.push(format!(
+                        "{} has no shader `{typed}`; this one is among the failures, and may be older",
+                        run.display()
+                    ));
+                }
+                select::one(&chosen, self.shader, warnings).cloned()
+            }
             (_, Some(shader)) => Ok(shader.clone()),
             (in_failures, None) => {
                 let error = in_run.err().or_else(|| in_failures?.err());
                 Err(error.unwrap_or_else(|| place::no_run(self.run)))
             }
         }
+    }
+
+    fn with_trails(&self, mut runs: Vec<Run>) -> Collection {
+        runs.iter_mut().for_each(|run| trail::join(run, self.run));
+        Collection::of_runs(runs)
     }
 
     fn among<'a>(&self, collection: &'a Collection) -> Result<Vec<&'a Shader>> {
@@ -77,7 +92,7 @@ impl Lookup<'_> {
         }
         if self.run.is_none() && path.is_dir() {
             for files in place::runs_here(&path.join(".."), warnings)?.into_iter().rev() {
-                let run = Collection::from(files.load_with(self.progress)?);
+                let run = self.with_trails(vec![files.load_with(self.progress)?]);
                 if let Ok(chosen) = self.among(&run) {
                     let shader = select::one(&chosen, self.shader, warnings)?;
                     warn_if_cut(&run, Some(shader), warnings);

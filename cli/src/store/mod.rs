@@ -24,6 +24,7 @@ mod shader;
 mod sides;
 mod step;
 pub mod sweep;
+mod trail;
 mod warnings;
 mod whereabouts;
 

@@ -56,6 +56,23 @@ pub fn failure_folders(path: Option<&Path>) -> Vec<PathBuf> {
     folders
 }
 
+/// Like [`failure_folders`], and where `shaderdump run` saves failures if no setting names a folder.
+pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
+    let mut folders = failure_folders(path);
+    let bases = match path {
+        Some(base) => vec![base.to_owned()],
+        None if folders.is_empty() => default_bases(),
+        None => Vec::new(),
+    };
+    folders.extend(bases.iter().filter_map(|base| failures_beside_runs(base)));
+    folders
+}
+
+/// The folder in `base` that `shaderdump run` saves failures in by default, if it is there.
+pub fn failures_beside_runs(base: &Path) -> Option<PathBuf> {
+    Some(base.join(layout::FALLBACK_FAILURES)).filter(|path| path.is_dir() && !path.is_symlink())
+}
+
 /// The runs in `path` and in the folders directly below it, oldest first. Links are not followed.
 pub fn runs_in(path: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     if path.is_file() {

@@ -132,6 +132,9 @@ pub struct Shader {
     pub steps: Vec<Step>,
     #[serde(skip)]
     pub origin: Origin,
+    /// For a compile that an index leaves open, its files in a failure folder, if they were sought.
+    #[serde(skip)]
+    pub trail: Option<Box<InFlight>>,
 }
 
 impl Shader {
@@ -160,6 +163,11 @@ impl Shader {
 
     pub fn in_flight(&self) -> Option<&InFlight> {
         if let Origin::InFlight(compile) = &self.origin { Some(compile) } else { None }
+    }
+
+    /// What its `.stage` file says, whether it was read from that or from an index.
+    pub fn stage_file(&self) -> Option<&InFlight> {
+        self.in_flight().or(self.trail.as_deref())
     }
 
     /// What tells this compile from others on disk: the name of its folder, or of its `.stage` file.
@@ -211,7 +219,7 @@ impl Shader {
     /// Where it failed, crashed or still is, in words that follow "in". An index does not know that
     /// of a step that never ended.
     pub fn stopped_in(&self) -> Option<String> {
-        let open = || Some(self.in_flight()?.whereabouts().words());
+        let open = || Some(self.stage_file()?.whereabouts().words());
         self.failure.as_ref().map(|failed| failed.place()).or_else(open)
     }
 

@@ -165,3 +165,87 @@ fn one_selector_serves_every_command() {
         scratch.shaderdump(&["diff", a, b, "-s", "blurr"]).expect(2, &["did you mean `blur`"]);
     }
 }
+
+/// Replaces what the `.stage` file in `failures` says after its record.
+fn set_progress(scratch: &Scratch, lines: &str) {
+    let stage = scratch.entry("failures", ".stage");
+    scratch.edit(&stage, |text| format!("{}\n{lines}", text.lines().next().unwrap()));
+}
+
+#[test]
+fn a_crash_whose_place_is_in_doubt_blames_no_pass() {
+    for (lines, place, stage) in [
+        ("ra:1@innocent\n\ncse:1@guilty", "one of cse:1@guilty, ra:1@innocent", "cse"),
+        ("dce:1\nor just after it", "or just after dce:1", "dce"),
+    ] {
+        let (scratch, said) = (sample(), format!("in {place}"));
+        set_progress(&scratch, lines);
+        let log = scratch.shaderdump(&["log", "doomed", "-r", "failures"]).expect(0, &[&said]);
+        assert!(!log.stdout.contains(" failed") && !log.stdout.contains("after it"), "{log:?}");
+        let list = scratch.shaderdump(&["list", "failures", "--stage", stage]).expect(0, &[&said]);
+        assert!(!list.stdout.contains("after it"), "{list:?}");
+        scratch.shaderdump(&["show", "doomed", "-r", "failures"]).expect(0, &[&said]);
+        scratch.shaderdump(&["report", "failures", "-o", "page.html"]).expect(0, &[]);
+        assert!(scratch.read("page.html").contains(place));
+
+        scratch.copy_as_crash("failures", "sure");
+        set_progress(&scratch, lines.lines().next().unwrap());
+        let stage_file = scratch.entry("failures", ".stage");
+        scratch.shaderdump(&["diff", &stage_file, "sure"]).expect(2, &["Cannot tell"]);
+    }
+}
+
+#[test]
+fn a_failure_that_recurred_is_not_called_the_same() {
+    let scratch = Scratch::new();
+    for (at, (folder, folded)) in [("a", "shl"), ("b", "shl"), ("b", "add")].iter().enumerate() {
+        fail_late(&scratch.saving(&format!("run{at}"), folder, &["FLAGS=fail_history"]), folded);
+    }
+    scratch.shaderdump(&["diff", "a", "b"]).expect(2, &["recurred", "first time", "Cannot tell"]);
+    let json = scratch.shaderdump(&["diff", "a", "b", "--json", "--allow-gaps"]).json();
+    assert!(json["warnings"][0].as_str().unwrap().contains("first time"));
+    assert_eq!(json["not_compared"][0]["gaps"], json!({ "recurred": ["B"] }));
+}
+
+#[test]
+fn later_errors_are_all_counted_and_their_ir_is_offered_and_cleaned() {
+    let (scratch, ir) = (sample(), "ir-at-later-error-0123456789abcdef.ir");
+    let folder = scratch.entry("failures", "fail-late");
+    scratch.edit(&format!("{folder}/failure.json"), |text| {
+        let mut record: serde_json::Value = serde_json::from_str(&text).unwrap();
+        let later = |ir: &str| {
+            json!({ "kind": record["kind"], "stage": "emit", "errors": ["again"], "location": "", "ir": ir })
+        };
+        record["later_errors"] = json!([later(ir), later("ir-at-later-error-1.ir")]);
+        record["later_errors_dropped"] = json!(3);
+        record.to_string()
+    });
+    scratch.write(&format!("{folder}/{ir}"), "later IR\n");
+    let note = shaderdump::format::names::note_file("ir-at-later-error-1.ir");
+    scratch.write(&format!("{folder}/{note}"), "the printer panicked\n");
+    scratch.shaderdump(&["list", "failures"]).expect(0, &["5 later errors"]);
+    scratch.shaderdump(&["log", &folder]).expect(0, &[&format!("again (its IR is {ir})"), &note]);
+    scratch.shaderdump(&["show", &folder]).expect(0, &[ir, "3 more later errors"]);
+    scratch.shaderdump(&["show", &folder, ir]).expect(0, &["later IR\n"]);
+    scratch.shaderdump(&["clean", "failures", "--all"]).expect(0, &[]);
+    assert!(!scratch.path(&folder).exists());
+}
+
+#[test]
+fn log_finds_the_failures_and_crashes_that_run_saved() {
+    let (scratch, compiler) = (Scratch::new(), crate::planted::program());
+    let run = |plant: &str, number: &str| {
+        let only = ["--first", number, "--shader", number, "--count", "1"];
+        scratch.shaderdump(&[&["run", "--", compiler.to_str().unwrap(), plant], &only[..]].concat())
+    };
+    run("error", "1");
+    run("crash", "2");
+    scratch.shaderdump(&["log", "shader001"]).expect(0, &["planted error", "among the failures"]);
+    let log = scratch.shaderdump(&["log", "shader002"]);
+    let log = log.expect(0, &["+++ sort:1", "pass     fold:3", "crashed in fold:3"]);
+    // A later process that was killed without a trail does not get the earlier one's.
+    let (mut command, program) = (scratch.command(&["run", "--failures", "apart", "--"]), compiler);
+    Ran::of(command.arg(program).args(["crash", "--first", "2", "--shader", "2", "--count", "1"]));
+    let later = scratch.shaderdump(&["log", "shader002"]).expect(0, &["unfinished"]);
+    assert!(!later.stdout.contains("crashed"), "{log:?} {later:?}");
+}
