@@ -54,7 +54,23 @@ pub fn lines<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
 
 /// A unified diff, without the lines that name files. Empty if the texts are equal.
 pub fn unified(old: &str, new: &str, context: usize) -> String {
-    lines(old, new).unified_diff().context_radius(context).missing_newline_hint(false).to_string()
+    let ends_differ =
+        !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
+    let mut diff = lines(old, new)
+        .unified_diff()
+        .context_radius(context)
+        .missing_newline_hint(ends_differ)
+        .to_string();
+    diff.extend(line_ends_remark(old, new));
+    diff
+}
+
+/// A line that changed only in its end looks the same on both sides.
+fn line_ends_remark(old: &str, new: &str) -> Option<String> {
+    let [in_old, in_new] = [old, new].map(|text| text.matches("\r\n").count());
+    let is_only_change = || old != new && old.replace("\r\n", "\n") == new.replace("\r\n", "\n");
+    let is_hidden = (in_old == 0) != (in_new == 0) || (in_old > 0 && is_only_change());
+    is_hidden.then(|| format!("\\ Line ends differ: {in_old} CRLF before, {in_new} CRLF after\n"))
 }
 
 /// Writes a unified diff in colour, cut after `limit` lines.

@@ -12,6 +12,8 @@ pub enum Reason {
     /// A pass that changes the IR is in one run only.
     PassOnlyInA,
     PassOnlyInB,
+    /// Both ran the pass, at different places among the others.
+    PassMoved,
     PartOnlyInA,
     PartOnlyInB,
     /// All dumps agree, but the compiles do not end alike.

@@ -236,10 +236,12 @@ impl<'a> Comparer<'a, '_> {
             (self.shaders[1 - side], before.map(|f| shader.digest(f)).transpose()?);
         let twin =
             wanted.and_then(|wanted| other.files().find(|f| other.digest(f).ok() == Some(wanted)));
-        Ok(match side {
-            0 => self.difference(Reason::PassOnlyInA, (0, (at, step)), [after, twin]),
-            _ => self.difference(Reason::PassOnlyInB, (1, (at, step)), [twin, after]),
-        })
+        let is_it = |pass: &&Step| (&pass.name, &pass.part) == (&step.name, &step.part);
+        let [in_a, in_b] = self.shaders.map(|shader| shader.passes().filter(is_it).count());
+        let alone = [Reason::PassOnlyInA, Reason::PassOnlyInB][side];
+        let reason = if in_a == in_b { Reason::PassMoved } else { alone };
+        let files = if side == 0 { [after, twin] } else { [twin, after] };
+        Ok(self.difference(reason, (side, (at, step)), files))
     }
 }
 

@@ -3,6 +3,7 @@
 use super::facts::RACE;
 use crate::store::{DumpFile, Origin, Shader, Status, Step, StepKind, select};
 use anyhow::{Context, Result};
+use shaderdump::format::index::Outcome;
 
 pub struct Shown<'a> {
     pub file: &'a DumpFile,
@@ -55,7 +56,12 @@ pub fn shown<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<Shown<'a>> {
     });
     let remark = match replaced.and_then(|replaced| replaced.text.as_deref()) {
         _ if asked.changed_nothing() => {
-            Some(format!("{} changed nothing; this is {}", asked.title(), step.title()))
+            let what = match asked.outcome {
+                Some(Outcome::Skipped) => "was skipped",
+                Some(Outcome::Abandoned) => "was abandoned",
+                _ => "changed nothing",
+            };
+            Some(format!("{} {what}; this is {}", asked.title(), step.title()))
         }
         Some(path) if is_in_run => {
             Some(format!("the compile went on with {path} in place of this"))

@@ -251,6 +251,7 @@ fn at(place: &Place<'_>) -> String {
         Reason::Differs | Reason::EndsDifferently => "",
         Reason::PassOnlyInA => ", which only run A has",
         Reason::PassOnlyInB => ", which only run B has",
+        Reason::PassMoved => ", which the runs have in different places",
         Reason::PartOnlyInA => ", a part that only run A has",
         Reason::PartOnlyInB => ", a part that only run B has",
     };

@@ -194,3 +194,22 @@ fn one_base_given_twice_means_its_last_two_runs() {
     scratch.shaderdump(&["stats", "base", "base"]).expect(0, &["the last two runs"]);
     scratch.shaderdump(&["diff", "base", "base/second"]).expect(2, &["both mean the run"]);
 }
+
+#[test]
+fn swapped_passes_are_not_said_to_be_missing() {
+    diff(&[LOWER, DCE], &[DCE, LOWER], &[]).expect(1, &["which the runs have in different places"]);
+}
+
+#[test]
+fn a_change_of_line_ends_is_explained() {
+    let to = |text| [("emit", "store %2\n", text)];
+    diff(&to("st\n"), &to("st"), &[]).expect(1, &["\\ No newline at end of file"]);
+    diff(&to("st\n"), &to("st\r\n"), &[]).expect(1, &["\\ Line ends differ: 0 CRLF", "1 CRLF"]);
+}
+
+#[test]
+fn a_skipped_pass_is_shown_as_skipped() {
+    let scratch = Scratch::new();
+    compile(&scratch.registry("a", &["SKIP=dce"]), "blur", SOURCE, &[LOWER, DCE]);
+    scratch.shaderdump(&["show", "blur", "dce", "-r", "a"]).expect(0, &["dce:1 was skipped"]);
+}
