@@ -251,6 +251,7 @@ fn at(place: &Place<'_>) -> String {
         Reason::Differs | Reason::EndsDifferently => "",
         Reason::PassOnlyInA => ", which only run A has",
         Reason::PassOnlyInB => ", which only run B has",
+        Reason::PassMoved => ", which the runs have in different places",
         Reason::PartOnlyInA => ", a part that only run A has",
         Reason::PartOnlyInB => ", a part that only run B has",
     };
@@ -265,6 +266,7 @@ fn in_words(gap: Gap) -> &'static str {
         Gap::NotRecordedInA => "not recorded in A",
         Gap::NotRecordedInB => "not recorded in B",
         Gap::Unfinished => "not reached",
+        Gap::Recurred => "it recurred, and only the first time is kept in",
         Gap::Raced => "in an order that threads chose, from",
     }
 }

@@ -15,7 +15,7 @@ use shaderdump::format::index::Outcome;
 use shaderdump::format::layout::INPUT_LABEL;
 use shaderdump::format::names::{before_label, note_file, without_ordinal};
 use shaderdump::format::records::{FailureRecord, LaterError};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 impl Failures {
@@ -136,7 +136,9 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         let step = Step { part, ..Step::new(StepKind::Dump, "ir-at-failure".into()) };
         steps.push(step, failing_file, "");
     }
-    for name in record.original_input.iter().chain(&record.attachments) {
+    // The passes that led to a later error are not listed, so its IR follows from no dump here.
+    let later_irs = BTreeSet::from_iter(record.later_errors.iter().flat_map(|later| &later.ir));
+    for name in later_irs.into_iter().chain(&record.original_input).chain(&record.attachments) {
         steps.push_dump(name, name, ATTACHMENT);
     }
     steps.steps
@@ -155,6 +157,7 @@ fn later_error(later: &LaterError) -> Failed {
         run: later.run,
         part: later.part.clone(),
         error: later.errors.join(": "),
+        ir: later.ir.clone(),
         ..Failed::default()
     }
 }
@@ -169,6 +172,7 @@ impl From<SavedFailure> for Shader {
             error: record.errors.join(": "),
             offset: record.offset,
             folder: Some(saved.folder.display().to_string()),
+            ir: None,
         };
         let mut shader = Self {
             name: record.name.clone(),
@@ -202,6 +206,16 @@ pub fn split_title(title: &str) -> (&str, Option<u32>, Option<&str>) {
     title.split_once('@').map_or((title, None, None), |(name, part)| (name, None, Some(part)))
 }
 
+/// The steps that a compile was in. One has failed only if the crash cannot have been elsewhere.
+pub(super) fn open_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
+    let has_failed = compile.state == Liveness::Crashed && compile.whereabouts().is_certain();
+    let titles = compile.elsewhere.iter().chain([&compile.stage]);
+    titles.filter(|title| !title.is_empty()).map(move |title| {
+        let (name, run, part) = split_title(title);
+        open_step(name, run, part.map(Name::from), has_failed)
+    })
+}
+
 impl From<InFlight> for Shader {
     fn from(compile: InFlight) -> Self {
         let record = &compile.record;
@@ -212,12 +226,7 @@ impl From<InFlight> for Shader {
         };
         let mut steps = Steps { folder: files::folder_of(&compile.stage_file), steps: Vec::new() };
         steps.push_dump(INPUT_LABEL, &record.input, "");
-        let blamed = [(&compile.stage, status == Status::Crashed)];
-        let others = compile.elsewhere.iter().map(|title| (title, false));
-        for (title, has_failed) in others.chain(blamed).filter(|(title, _)| !title.is_empty()) {
-            let (name, run, part) = split_title(title);
-            steps.steps.push(open_step(name, run, part.map(Name::from), has_failed));
-        }
+        steps.steps.extend(open_steps(&compile));
         let stem = compile.stage_file.file_stem().unwrap_or_default().to_string_lossy() + ".";
         for name in record.original_input.iter().chain(&compile.attachments) {
             steps.push_dump(name.strip_prefix(&*stem).unwrap_or(name), name, ATTACHMENT);
