@@ -2,8 +2,8 @@
 //!
 //! cargo bench --bench cost --features release [-- PART...]
 //!
-//! The parts are `stripped`, `idle`, `failures`, `dumps`, `threads`, `scale` and `build`. It needs
-//! Linux, valgrind and spirv-opt.
+//! The parts are `stripped`, `idle`, `failures`, `dumps`, `threads`, `scale`, `sums` and `build`. It
+//! needs Linux, valgrind and spirv-opt.
 
 mod builds;
 #[allow(dead_code)]
@@ -16,17 +16,19 @@ mod idle;
 #[path = "../../tests/outside/project.rs"]
 mod project;
 mod scale;
+mod sums;
 mod timing;
 #[path = "../../tests/corpus/vello.rs"]
 mod vello;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("stripped", builds::stripped),
     ("idle", idle::report),
     ("failures", failures::report),
     ("dumps", dumps::report),
     ("threads", scale::threads),
     ("scale", scale::report),
+    ("sums", sums::report),
     ("build", builds::cold),
 ];
 
