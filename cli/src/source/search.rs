@@ -3,7 +3,7 @@
 use super::archive::{self, Archive, Member};
 use super::map::{Dialect, OBFUSCATED, SourceMap};
 use super::position::{base_name, decode};
-use super::{Options, Reach};
+use super::request::{Options, Reach};
 use crate::store::files;
 use anyhow::{Context, Result, bail, ensure};
 use shaderdump::format::failure_names::ATTACHMENT_PREFIX;
