@@ -7,3 +7,5 @@ pub mod harvest;
 pub mod launch;
 pub mod narrow;
 pub mod trials;
+
+pub mod odds;

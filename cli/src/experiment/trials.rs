@@ -9,8 +9,13 @@
 //! each side do. After that, the sides take turns until Fisher's exact test puts the chance below
 //! one in a million that the plans are alike and the failures all fell on one side by luck. That
 //! test assumes no rate of failure, so it also holds for a command that fails at random.
+//!
+//! A test may also fail without its fault, and then a bad run proves nothing either. Once that is
+//! suspected, [`Trials::calibrate`] measures how often a good and a bad plan fail. From then on a
+//! plan runs until it is much likelier to have the one rate than the other.
 
 use super::launch::Ending;
+use super::odds::{Sides, Tally};
 use anyhow::Result;
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -19,6 +24,10 @@ use std::hash::Hash;
 const MAX_CHANCE: f64 = 1e-6;
 /// A contrast is given up when its bad side was good this often.
 const MAX_MISSES: u32 = 20;
+/// Where runs are weighed, a plan or a side of a contrast is given up after this many.
+const MAX_WEIGHED_RUNS: u32 = 150;
+/// The logarithm of the odds that settle a plan for good: about 160,000 to 1.
+const SURE_LEAN: u32 = 12;
 
 /// How a run ended, beside the failure that is searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,25 +55,13 @@ impl Wanted {
     }
 }
 
-/// How the runs of one plan went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub good: u32,
-    pub bad: u32,
-    pub other: u32,
-}
-
-impl Tally {
-    fn add(&mut self, judgement: Judgement) {
-        *match judgement {
-            Judgement::Good => &mut self.good,
-            Judgement::Bad => &mut self.bad,
-            Judgement::Other => &mut self.other,
+impl Judgement {
+    fn add_to(self, tally: &mut Tally) {
+        *match self {
+            Self::Good => &mut tally.good,
+            Self::Bad => &mut tally.bad,
+            Self::Other => &mut tally.other,
         } += 1;
-    }
-
-    fn is_mixed(self) -> bool {
-        self.good > 0 && self.bad > 0
     }
 }
 
@@ -75,7 +72,7 @@ pub enum Contrast {
     Holds { runs: u32 },
     /// The good side failed.
     Refuted,
-    /// The bad side fails too rarely to tell.
+    /// The bad side fails too rarely to tell, or hardly more often than the good one.
     TooRare,
     /// A side keeps ending in another way.
     Obscured,
@@ -91,13 +88,15 @@ pub struct Trials<Plan, S> {
     wanted: Wanted,
     tallies: HashMap<Plan, Tally>,
     is_flaky: bool,
+    /// The runs that show how often good and bad plans fail, once those have been measured.
+    rates: Option<Sides>,
     other_endings: Vec<Ending>,
 }
 
 impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
     pub fn new(subject: S, wanted: Wanted) -> Self {
         let (tallies, other_endings) = Default::default();
-        Self { subject, wanted, tallies, is_flaky: false, other_endings }
+        Self { subject, wanted, tallies, is_flaky: false, rates: None, other_endings }
     }
 
     /// Whether the command has gone both ways under one plan.
@@ -117,18 +116,18 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
     /// The sum over the plans that went both ways.
     pub fn mixed(&self) -> Tally {
         let mixed = self.tallies.values().filter(|tally| tally.is_mixed());
-        mixed.fold(Tally::default(), |sum, tally| Tally {
-            good: sum.good + tally.good,
-            bad: sum.bad + tally.bad,
-            other: sum.other + tally.other,
-        })
+        mixed.fold(Tally::default(), |sum, tally| sum.plus(*tally))
+    }
+
+    pub fn is_calibrated(&self) -> bool {
+        self.rates.is_some()
     }
 
     /// Counts a run that has been made.
     pub fn record(&mut self, plan: &Plan, ending: Ending) -> Judgement {
         let judgement = self.wanted.judge(ending);
         let tally = self.tallies.entry(plan.clone()).or_default();
-        tally.add(judgement);
+        judgement.add_to(tally);
         self.is_flaky |= tally.is_mixed();
         if judgement == Judgement::Other && !self.other_endings.contains(&ending) {
             self.other_endings.push(ending);
@@ -142,12 +141,46 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
     }
 
     /// Runs a plan until it was bad once or good `goods` times. Earlier runs count.
+    ///
+    /// After calibration its runs are weighed instead, and a higher `goods` asks for longer odds.
     pub fn judge(&mut self, plan: &Plan, goods: u32) -> Result<Judgement> {
+        if let Some(rates) = self.rates {
+            return self.weigh(plan, rates, goods.saturating_add(3).min(SURE_LEAN));
+        }
         loop {
             match self.tally(plan) {
                 Tally { bad: 1.., .. } => return Ok(Judgement::Bad),
                 Tally { good, other, .. } if other > good => return Ok(Judgement::Other),
                 Tally { good, .. } if good >= goods => return Ok(Judgement::Good),
+                _ => _ = self.run(plan)?,
+            }
+        }
+    }
+
+    fn weigh(&mut self, plan: &Plan, rates: Sides, needed: u32) -> Result<Judgement> {
+        loop {
+            let tally = self.tally(plan);
+            match rates.lean(tally) {
+                lean if lean <= -f64::from(needed) => return Ok(Judgement::Good),
+                lean if lean >= f64::from(needed) => return Ok(Judgement::Bad),
+                // A plan that stays between the two rates fails more often than a good one.
+                _ if tally.judged() >= MAX_WEIGHED_RUNS => return Ok(Judgement::Bad),
+                _ if tally.other >= tally.judged() + needed => return Ok(Judgement::Other),
+                _ => _ = self.run(plan)?,
+            }
+        }
+    }
+
+    /// Whether a plan's failures are more than luck: it has `runs` of them and no good run, or
+    /// they have been weighed.
+    pub fn surely_fails(&mut self, plan: &Plan, runs: u32) -> Result<bool> {
+        if let Some(rates) = self.rates {
+            return Ok(self.weigh(plan, rates, SURE_LEAN)? != Judgement::Good);
+        }
+        loop {
+            match self.tally(plan) {
+                Tally { good: 1.., .. } => return Ok(false),
+                Tally { bad, other, .. } if bad.max(other) >= runs => return Ok(true),
                 _ => _ = self.run(plan)?,
             }
         }
@@ -160,35 +193,57 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
 
     /// Runs both plans in turn, each at least `repeat` times.
     pub fn contrast(&mut self, good: &Plan, bad: &Plan, repeat: u32) -> Result<Contrast> {
-        let (mut on_good, mut on_bad) = (Tally::default(), Tally::default());
+        if self.is_calibrated() {
+            return self.calibrate(good, bad, repeat);
+        }
+        let mut sides = Sides::default();
         loop {
             if self.tally(good).bad == 0 {
-                on_good.add(self.run(good)?);
+                self.run(good)?.add_to(&mut sides.good);
             }
             // On either side, the caller expects what earlier runs of like plans have done.
             if self.tally(good).bad > 0 {
                 self.is_flaky = true;
                 return Ok(Contrast::Refuted);
             }
-            on_bad.add(self.run(bad)?);
-            self.is_flaky |= on_bad.good > 0;
-            let runs = on_good.good.min(on_bad.good + on_bad.bad);
-            if runs >= repeat && (!self.is_flaky || chance(on_good, on_bad) <= MAX_CHANCE) {
+            self.run(bad)?.add_to(&mut sides.bad);
+            self.is_flaky |= sides.bad.good > 0;
+            let runs = sides.good.good.min(sides.bad.judged());
+            if runs >= repeat && (!self.is_flaky || sides.chance() <= MAX_CHANCE) {
                 return Ok(Contrast::Holds { runs });
             }
-            if on_bad.good >= MAX_MISSES.max(repeat) {
+            if sides.bad.good >= MAX_MISSES.max(repeat) {
                 return Ok(Contrast::TooRare);
             }
-            if [on_good, on_bad].iter().any(|side| side.other > 1 + side.good + side.bad) {
+            if is_obscured(sides, 1) {
+                return Ok(Contrast::Obscured);
+            }
+        }
+    }
+
+    /// A contrast in which the good side may fail too. If it holds, its runs add to the rates.
+    pub fn calibrate(&mut self, good: &Plan, bad: &Plan, repeat: u32) -> Result<Contrast> {
+        self.is_flaky = true;
+        let mut sides = Sides::default();
+        loop {
+            self.run(good)?.add_to(&mut sides.good);
+            self.run(bad)?.add_to(&mut sides.bad);
+            let (runs, chance) = (sides.good.judged().min(sides.bad.judged()), sides.chance());
+            if runs >= repeat && chance <= MAX_CHANCE {
+                self.rates = Some(self.rates.unwrap_or_default().plus(sides));
+                return Ok(Contrast::Holds { runs });
+            }
+            let looks_alike = runs >= MAX_MISSES.max(repeat) && chance > 0.3;
+            if looks_alike || runs >= MAX_WEIGHED_RUNS.max(repeat) {
+                return Ok(Contrast::TooRare);
+            }
+            if is_obscured(sides, 3) {
                 return Ok(Contrast::Obscured);
             }
         }
     }
 }
 
-/// The chance that every failure falls on the bad side, if it could fall on any run alike.
-fn chance(on_good: Tally, on_bad: Tally) -> f64 {
-    let bad_side = on_bad.good + on_bad.bad;
-    let both = bad_side + on_good.good;
-    (0..on_bad.bad).map(|placed| f64::from(bad_side - placed) / f64::from(both - placed)).product()
+fn is_obscured(sides: Sides, allowance: u32) -> bool {
+    [sides.good, sides.bad].iter().any(|side| side.other > allowance + side.judged())
 }

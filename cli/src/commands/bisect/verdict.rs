@@ -119,7 +119,7 @@ impl Verdict {
             Finding::CannotTell { ending, doubt, left } => {
                 let (why, left) = (doubt.to_string(), left.into());
                 match doubt {
-                    Doubt::Unstable(_) => Self::Unstable { ending, why, left },
+                    Doubt::Unstable(_) | Doubt::Spurious(_) => Self::Unstable { ending, why, left },
                     Doubt::OtherEndings(other_endings) => {
                         Self::Inconclusive { ending, why, other_endings, left }
                     }

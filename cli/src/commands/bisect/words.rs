@@ -34,7 +34,8 @@ pub fn write(out: &mut impl Write, bisection: &Bisection, diff_lines: usize) -> 
             write_range(out, left)?;
             writeln!(
                 out,
-                "Make it repeatable, or have it try several times and fail if any try does."
+                "Make it repeatable. If it only misses its fault now and then, have it try several \
+                 times and fail if any try does."
             )
         }
         Verdict::Inconclusive { ending, why, left, other_endings } => {
@@ -131,7 +132,7 @@ fn write_culprit(
     writeln!(out, "Shader: {BOLD}{shader}{BOLD:#} ({hash})")?;
     writeln!(out, "Pass:   {BOLD}{pass}{BOLD:#} ({which})")?;
     let (often, times) = (
-        if culprit.flaky { ", though not every time" } else { "" },
+        if culprit.flaky { ", though some runs go the other way" } else { "" },
         counted(*repeats as usize, "more time"),
     );
     writeln!(out, "The command is good until this pass runs, and then it {ending}{often}.")?;

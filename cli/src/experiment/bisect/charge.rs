@@ -21,7 +21,7 @@ pub enum Proof {
     Convicted(Box<Conviction>),
     /// The command fails without the suspect too.
     Refuted,
-    /// It fails too rarely with the suspect to tell.
+    /// A failure that the charge or the cure rests on did not repeat often enough.
     TooRare,
     /// One of the two plans keeps ending in another way.
     Obscured,
@@ -45,12 +45,26 @@ impl Charge {
                 Contrast::Obscured => return Ok(Proof::Obscured),
             };
             let is_flaky = trials.is_flaky();
-            let mut is_good = |plan: Plan| Ok(trials.judge(&plan, repeats)? == Judgement::Good);
+            let mut failed = Vec::new();
+            let mut is_good = |plan: Plan| {
+                let is_good = trials.judge(&plan, repeats)? == Judgement::Good;
+                failed.extend((!is_good).then_some(plan));
+                Ok(is_good)
+            };
             let (remedy, cure) = find_remedy(&own, &target, floor, &mut is_good)?;
             // Skipping an innocent pass does not help either, so this case needs more proof.
             let is_doubtful = (&remedy, cure) != (&own, Cure::Confirmed);
             if is_doubtful && trials.judge(&good, trials.sure_goods(repeat))? == Judgement::Bad {
                 return Ok(Proof::Refuted);
+            }
+            // A spurious failure must not rule a remedy out, nor a few of them convict a pass.
+            if is_doubtful {
+                let runs = repeat.saturating_mul(2).saturating_add(1);
+                for plan in failed.iter().chain((!is_flaky).then_some(&bad)) {
+                    if !trials.surely_fails(plan, runs)? {
+                        return Ok(Proof::TooRare);
+                    }
+                }
             }
             // If only the remedies have shown that the command is flaky, the contrast was too short.
             if is_flaky == trials.is_flaky() {

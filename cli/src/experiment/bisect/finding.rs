@@ -2,7 +2,7 @@
 
 use super::plan::{Pass, Plan, Remedy, Target};
 use crate::experiment::launch::Ending;
-use crate::experiment::trials::Tally;
+use crate::experiment::odds::Tally;
 use serde::Serialize;
 use std::fmt;
 
@@ -14,6 +14,7 @@ pub enum Finding {
     NotInstrumented(Ending),
     /// Only the first run compiled anything.
     Cached,
+    /// No run was good, and those with no optional pass were repeated.
     FailsWithAllOff(Ending),
     CannotTell {
         ending: Ending,
@@ -55,6 +56,8 @@ pub enum Cure {
 pub enum Doubt {
     /// Runs contradict each other. This is the sum over the plans that went both ways.
     Unstable(Tally),
+    /// The command is not always bad, but it has been with no optional pass. These are such runs.
+    Spurious(Tally),
     /// The runs that would decide it ended in these ways.
     OtherEndings(Vec<Ending>),
 }
@@ -71,6 +74,13 @@ impl fmt::Display for Doubt {
                 "The runs contradict each other: under settings with which it went both ways, the \
                  command failed in {bad} of {} runs.",
                 good + bad
+            ),
+            Self::Spurious(off) => write!(
+                f,
+                "The runs contradict each other: the command does not always fail, yet with all \
+                 optional passes off it failed in {} of {} runs.",
+                off.bad,
+                off.judged()
             ),
             Self::OtherEndings(endings) => {
                 let endings: Vec<String> = endings.iter().map(Ending::to_string).collect();

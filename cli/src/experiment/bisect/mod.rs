@@ -9,6 +9,8 @@ mod lab;
 
 mod search;
 
+mod opening;
+
 mod charge;
 mod witness;
 

@@ -116,4 +116,8 @@ pub enum Plan {
 
 impl Plan {
     pub const AS_IT_IS: Self = Self::Rules(Vec::new());
+
+    pub fn all_limited(limit: usize) -> Self {
+        Self::Rules(vec![Rule::limit(Shaders::All, limit)])
+    }
 }

@@ -9,9 +9,13 @@
 //! it, by its name, go different ways in fresh runs. If they do not, a good run was luck, and the
 //! next round begins again from the top. It asks for twice as many good runs of each plan, and all
 //! that was run before still counts.
+//!
+//! A bad run may be luck too. So if a failure does not repeat, or the rounds come to nothing, the
+//! search measures how often the command fails with all passes and with none, and starts over.
 
 use super::charge::{Charge, Proof};
 use super::finding::{Doubt, Finding, Left};
+use super::opening::{Opening, open};
 use super::plan::{Pass, Plan, Rule, Shaders, Target};
 use super::sighting::{Compile, Sighting};
 use super::suspects::{Listings, Suspect};
@@ -19,12 +23,16 @@ use super::targets::Targets;
 use super::witness::Witness;
 use crate::experiment::launch::Ending;
 use crate::experiment::narrow::Bounds;
-use crate::experiment::trials::{Judgement, Subject, Trials, Wanted};
+use crate::experiment::odds::Sides;
+use crate::experiment::trials::{Contrast, Judgement, Subject, Trials, Wanted};
 use anyhow::Result;
+use std::ops::ControlFlow;
 
 /// How many good runs make a plan good, in each round.
 const ROUNDS: [u32; 5] = [1, 2, 4, 8, LAST_ROUND];
 const LAST_ROUND: u32 = 16;
+/// The chance that is accepted of narrowing an unstable search's range by luck.
+const MAX_RANGE_CHANCE: f64 = 1e-4;
 /// How many passes are skipped one by one, where no cut between them can be judged.
 const MAX_SINGLE_SKIPS: usize = 24;
 
@@ -48,38 +56,15 @@ pub fn search(
     options: Options,
 ) -> Result<Finding> {
     let mut witness = Witness::new(predicate);
-    let mut endings: Vec<Ending> = Vec::new();
-    let ending = loop {
-        let ending = witness.run(&Plan::AS_IT_IS)?;
-        endings.push(ending);
-        match ending.is_good() {
-            false => break ending,
-            true if endings.len() > options.repeat as usize => return Ok(Finding::Passes),
-            true => {}
-        }
+    let Opening { ending, runs, surveys } = match open(&mut witness, options.repeat)? {
+        ControlFlow::Continue(opening) => opening,
+        ControlFlow::Break(finding) => return Ok(finding),
     };
-    if !witness.saw_compiler {
-        return Ok(Finding::NotInstrumented(ending));
-    }
-    let as_it_is = std::mem::take(&mut witness.compiles);
-    let off_ending = witness.run(&all_limited(0))?;
-    if !witness.saw_compiler {
-        return Ok(Finding::Cached);
-    }
-    let surveys = vec![as_it_is, std::mem::take(&mut witness.compiles)];
-
     let wanted = if options.any_failure { Wanted::Any } else { Wanted::Like(ending) };
     let mut trials = Trials::new(witness, wanted);
-    endings.into_iter().for_each(|ending| _ = trials.record(&Plan::AS_IT_IS, ending));
-    if trials.record(&all_limited(0), off_ending) == Judgement::Bad {
-        return Ok(Finding::FailsWithAllOff(off_ending));
-    }
+    runs.iter().for_each(|(plan, ending)| _ = trials.record(plan, *ending));
     let targets = Targets::of(&surveys);
     Search { trials, targets, surveys, ending, repeat: options.repeat, goods: 1, floor: 0 }.run()
-}
-
-fn all_limited(limit: usize) -> Plan {
-    Plan::Rules(vec![Rule::limit(Shaders::All, limit)])
 }
 
 struct Search<P> {
@@ -114,17 +99,34 @@ enum Round {
     Decided(Finding),
     /// Something that it relied on has turned out to be wrong.
     Again,
+    /// A failure did not repeat, so the command may fail without its fault.
+    Noisy,
 }
 
 impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
     fn run(mut self) -> Result<Finding> {
+        if let Some(finding) = self.rounds()? {
+            return Ok(finding);
+        }
+        let all_off = self.first_shaders(0);
+        let finding = match self.trials.calibrate(&all_off, &Plan::AS_IT_IS, self.repeat)? {
+            Contrast::Holds { .. } => self.rounds()?,
+            Contrast::Obscured => Some(self.obscured(self.all_left())),
+            Contrast::Refuted | Contrast::TooRare => None,
+        };
+        Ok(finding.unwrap_or_else(|| self.unstable()))
+    }
+
+    fn rounds(&mut self) -> Result<Option<Finding>> {
         for goods in ROUNDS {
             self.goods = goods;
-            if let Round::Decided(finding) = self.round()? {
-                return Ok(finding);
+            match self.round()? {
+                Round::Decided(finding) => return Ok(Some(finding)),
+                Round::Noisy if !self.trials.is_calibrated() => break,
+                Round::Noisy | Round::Again => {}
             }
         }
-        Ok(self.unstable())
+        Ok(None)
     }
 
     fn judge(&mut self, plan: &Plan) -> Result<Judgement> {
@@ -139,11 +141,14 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
     }
 
     fn round(&mut self) -> Result<Round> {
-        match self.judge(&all_limited(0))? {
+        match self.judge(&Plan::all_limited(0))? {
             Judgement::Good => {}
-            Judgement::Bad => return Ok(Round::Decided(Finding::FailsWithAllOff(self.ending))),
+            Judgement::Bad => return self.blame_no_pass(),
             Judgement::Other if self.find_floor()? => {}
-            Judgement::Other => return Ok(self.obscured(self.all_left())),
+            Judgement::Other if self.surely_fails(&Plan::all_limited(0))? => {
+                return Ok(Round::Decided(self.obscured(self.all_left())));
+            }
+            Judgement::Other => return Ok(Round::Noisy),
         }
         if self.targets.0.is_empty() {
             return Ok(Round::Decided(self.unstable()));
@@ -158,17 +163,37 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         {
             let targets = self.targets.0[shaders.good..shaders.bad].to_vec();
             let good = self.first_shaders(shaders.good);
-            return self.give_up(&good, Left { targets, ..Left::default() });
+            return self.give_up(
+                &good,
+                &self.first_shaders(shaders.bad),
+                Left { targets, ..Left::default() },
+            );
         }
         self.search_passes(&Focus { target: self.targets.0[last].clone(), others })
+    }
+
+    /// The command has failed with all passes off. That is a verdict only if it is never good.
+    fn blame_no_pass(&mut self) -> Result<Round> {
+        let all_off = Plan::all_limited(0);
+        let is_steady = !self.trials.is_flaky() && self.surely_fails(&all_off)?;
+        let tally = self.trials.tally(&all_off);
+        Ok(match is_steady && tally.bad > tally.other {
+            true => Round::Decided(Finding::FailsWithAllOff(self.ending)),
+            false => Round::Noisy,
+        })
+    }
+
+    fn surely_fails(&mut self, plan: &Plan) -> Result<bool> {
+        self.trials.surely_fails(plan, self.sure_goods())
     }
 
     /// Looks for a limit that is good for all shaders, for a compiler that cannot do with none.
     fn find_floor(&mut self) -> Result<bool> {
         let longest = self.surveys.iter().flatten().map(Compile::length).max().unwrap_or(0);
-        self.floor = self.narrow(Bounds { good: 0, bad: longest }, |_, at| all_limited(at))?.good;
+        self.floor =
+            self.narrow(Bounds { good: 0, bad: longest }, |_, at| Plan::all_limited(at))?.good;
         if self.floor > 0 && self.goods == 1 {
-            self.trials.subject.run(&all_limited(self.floor))?;
+            self.trials.subject.run(&Plan::all_limited(self.floor))?;
             self.surveys.push(std::mem::take(&mut self.trials.subject.compiles));
             self.targets = Targets::of(&self.surveys);
         }
@@ -178,7 +203,7 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
     /// Only so many targets run all their passes.
     fn first_shaders(&self, count: usize) -> Plan {
         match count {
-            0 => all_limited(self.floor),
+            0 => Plan::all_limited(self.floor),
             _ => Plan::Rules(self.targets.all_but(0..count, self.floor)),
         }
     }
@@ -232,7 +257,11 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         // With two faults among them, skipping either is still bad, so that clears nobody.
         let passes = suspects[left.good..left.bad].iter().map(|it| it.pass.clone()).collect();
         let targets = vec![focus.target.clone()];
-        self.give_up(&first(left.good), Left { targets, passes, avoided_by, raced })
+        self.give_up(
+            &first(left.good),
+            &first(left.bad),
+            Left { targets, passes, avoided_by, raced },
+        )
     }
 
     /// Narrows the target's `PASS_LIMIT`, and gives what the runs at the bounds and between list.
@@ -280,27 +309,27 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
             _ if !raced && self.trials.subject.has_raced(&target) => Round::Again,
             Proof::Convicted(found) => Round::Decided(Finding::Found(found)),
             Proof::Refuted => Round::Again,
-            Proof::TooRare => Round::Decided(self.unstable()),
+            Proof::TooRare => Round::Noisy,
             Proof::Obscured => {
-                self.obscured(Left { targets: vec![target], raced, ..Left::default() })
+                let left = Left { targets: vec![target], raced, ..Left::default() };
+                self.give_up(&focus.plan(Some(self.floor), &[]), &focus.plan(None, &[]), left)?
             }
         })
     }
 
-    /// The range that is left is a claim too, so its good end has to hold.
-    fn give_up(&mut self, good: &Plan, left: Left) -> Result<Round> {
-        Ok(match self.trials.judge(good, self.sure_goods())? {
-            Judgement::Good => self.obscured(left),
-            Judgement::Bad => Round::Again,
-            Judgement::Other => {
-                self.obscured(Left { passes: Vec::new(), avoided_by: None, ..left })
-            }
-        })
+    /// The range that is left is a claim too, so both its ends have to hold.
+    fn give_up(&mut self, good: &Plan, bad: &Plan, left: Left) -> Result<Round> {
+        let left = match self.trials.judge(good, self.sure_goods())? {
+            Judgement::Good => left,
+            Judgement::Bad => return Ok(Round::Again),
+            Judgement::Other => Left { passes: Vec::new(), avoided_by: None, ..left },
+        };
+        Ok(if self.surely_fails(bad)? { Round::Decided(self.obscured(left)) } else { Round::Noisy })
     }
 
-    fn obscured(&self, left: Left) -> Round {
+    fn obscured(&self, left: Left) -> Finding {
         let doubt = Doubt::OtherEndings(self.trials.other_endings().to_vec());
-        Round::Decided(Finding::CannotTell { ending: self.ending, doubt, left })
+        Finding::CannotTell { ending: self.ending, doubt, left }
     }
 
     fn all_left(&self) -> Left {
@@ -311,14 +340,22 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
     fn unstable(&self) -> Finding {
         let count = self.targets.0.len();
         let tally = |count: usize| self.trials.tally(&self.first_shaders(count));
-        let is_good = |at: &usize| tally(*at).bad == 0 && tally(*at).good >= LAST_ROUND;
+        let differ = |good, bad| Sides { good, bad }.chance() <= MAX_RANGE_CHANCE;
+        let is_good = |at: &usize| {
+            let (own, whole) = (tally(*at), self.trials.tally(&Plan::AS_IT_IS));
+            own.bad == 0 && own.good >= LAST_ROUND && differ(own, whole)
+        };
         let good = (0..count).rev().find(is_good);
         // A failure points at the shaders that were on only if the command is good without them.
-        let bad = good.and_then(|good| (good + 1..count).find(|at| tally(*at).bad > 0));
+        let bad =
+            good.and_then(|good| (good + 1..count).find(|at| differ(tally(good), tally(*at))));
         let targets = self.targets.0[good.unwrap_or(0)..bad.unwrap_or(count)].to_vec();
         let raced = targets.iter().any(|target| self.trials.subject.has_raced(target));
-        let (doubt, left) =
-            (Doubt::Unstable(self.trials.mixed()), Left { targets, raced, ..Left::default() });
+        let doubt = match tally(0) {
+            all_off if all_off.bad > 0 && self.floor == 0 => Doubt::Spurious(all_off),
+            _ => Doubt::Unstable(self.trials.mixed()),
+        };
+        let left = Left { targets, raced, ..Left::default() };
         Finding::CannotTell { ending: self.ending, doubt, left }
     }
 }

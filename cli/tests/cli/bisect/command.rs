@@ -224,6 +224,22 @@ fn searches_across_processes() {
 
 #[cfg(unix)]
 #[test]
+fn one_failure_before_the_compiler_starts_is_no_verdict() {
+    for run in [1, 2] {
+        let early = format!(
+            r#"echo >>runs; test $(wc -l <runs) -ne {run} && "$0" wrong --count 1 --shader 0"#
+        );
+        found(
+            Ran::of(&mut script(&Scratch::new(), &[], &early)),
+            "shader000",
+            "fold:3",
+            "confirmed",
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
 fn blames_no_pass_for_a_command_that_fails_once() {
     let once = r#""$0" --count 2; test -e seen || { touch seen; exit 1; }"#;
     let report = Ran::of(&mut script(&Scratch::new(), &[], once)).expect(1, &[]).json();

@@ -97,6 +97,68 @@ fn a_test_that_fails_nine_times_in_ten_never_convicts_an_innocent_pass() {
 }
 
 #[test]
+fn noise_in_both_directions_never_gives_a_wrong_verdict() {
+    for (fails, noise, least) in
+        [(1.0, 0.15, 245), (0.9, 0.15, 240), (0.9, 0.02, 245), (0.7, 0.3, 0)]
+    {
+        let (mut right, mut all_runs) = (0, Vec::new());
+        for (seed, mut rng) in seeds(250) {
+            let model = Model::plain(&mut rng, 8, 10);
+            let fault = model.any_site(&mut rng);
+            let options = Options { repeat: 6, ..Options::default() };
+            let (finding, runs) = model.search_with(options, |ran| {
+                wrong_if(rng.f64() < if ran.has(fault) { fails } else { noise })
+            });
+            all_runs.push(runs);
+            if let Finding::CannotTell { left, .. } = &finding {
+                let hash = model.compiles[fault.0].hash;
+                assert!(left.targets.iter().any(|it| it.hash == hash), "seed {seed}: {left:?}");
+                continue;
+            }
+            let found = convicted(&model, finding, fault, seed);
+            assert_eq!(found.cure, Cure::Confirmed, "seed {seed}");
+            assert_eq!(found.remedy.skip, found.pass, "seed {seed}");
+            right += 1;
+        }
+        all_runs.sort_unstable();
+        let (median, most) = (all_runs[125], all_runs[249]);
+        println!("{fails} and {noise}: {right} right; {median} runs at the median, {most} at most");
+        assert!(right >= least);
+    }
+}
+
+#[test]
+fn one_spurious_failure_at_any_run_changes_nothing() {
+    for (seed, mut rng) in seeds(20) {
+        let model = Model::plain(&mut rng, 8, 10);
+        let fault = model.any_site(&mut rng);
+        for spurious in 1..25 {
+            let mut count = 0;
+            let (finding, _) = model.search(|ran| {
+                count += 1;
+                wrong_if(ran.has(fault) || count == spurious)
+            });
+            let found = convicted(&model, finding, fault, seed);
+            assert_eq!((found.cure, &found.remedy.skip), (Cure::Confirmed, &found.pass));
+        }
+    }
+}
+
+#[test]
+fn failing_with_all_off_takes_repeats_and_no_good_run() {
+    let model = Model::plain(&mut Rng::with_seed(3), 3, 4);
+    assert_eq!(model.search(|_| WRONG), (Finding::FailsWithAllOff(WRONG), 8));
+    for good in [1, 2, 8] {
+        let mut count = 0;
+        let (finding, _) = model.search(|_| {
+            count += 1;
+            wrong_if(count != good)
+        });
+        assert!(matches!(finding, Finding::CannotTell { .. }), "{good}: {finding:?}");
+    }
+}
+
+#[test]
 fn a_command_that_fails_at_random_convicts_nobody() {
     for (seed, mut rng) in seeds(300) {
         let model = Model::plain(&mut rng, 8, 10);
