@@ -1,7 +1,8 @@
 //! Matches the ids of two dumps of a text IR whose grammar is unknown.
 //!
 //! A regular expression finds the ids. As for SPIR-V, those of the new text are renamed and never
-//! merged, so a use that changes to another value stays a difference.
+//! merged, so a use that changes to another value stays a difference. A match that is a piece of
+//! a longer word, or lies in a double-quoted string, is no id.
 //!
 //! Many IRs count from 0 again in each function, where one spelling is then many values. An id is
 //! taken for such a local one only on strong evidence: each top-level pair of braces that mentions it
@@ -49,6 +50,54 @@ impl<'a> Line<'a> {
     }
 }
 
+/// The ids of one line.
+#[derive(Default)]
+struct Found {
+    sure: Vec<Range<usize>>,
+    /// These follow a quote that its line does not close: a long string, or a stray mark.
+    doubtful: Vec<Range<usize>>,
+}
+
+/// Each line with its ids.
+fn scan<'a>(text: &'a str, id: &Regex) -> impl Iterator<Item = (&'a str, Found)> {
+    let mut is_open = false;
+    text.split_inclusive('\n').map(move |line| {
+        let quotes = quotes(line);
+        let was_open = is_open;
+        is_open ^= quotes.len() % 2 == 1;
+        let mut found = Found::default();
+        for id in id.find_iter(line).map(|id| id.range()).filter(|id| is_whole(line, id)) {
+            let before = quotes.partition_point(|quote| *quote < id.start);
+            if was_open || (is_open && before == quotes.len()) {
+                found.doubtful.push(id);
+            } else if before % 2 == 0 {
+                found.sure.push(id);
+            }
+        }
+        (line, found)
+    })
+}
+
+/// Where a line has double quotes that no backslash escapes.
+fn quotes(line: &str) -> Vec<usize> {
+    let mut is_escaped = false;
+    let is_quote = |(at, byte): (usize, u8)| {
+        let is_quote = byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        is_quote.then_some(at)
+    };
+    line.bytes().enumerate().filter_map(is_quote).collect()
+}
+
+fn is_whole(line: &str, id: &Range<usize>) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (before, own, after) = (&line[..id.start], &line[id.clone()], &line[id.end..]);
+    // Straight after a word, `%` takes a remainder.
+    let joins_before = before.ends_with(is_word) && own.starts_with(|c| is_word(c) || c == '%');
+    let joins_after = own.ends_with(is_word) && after.starts_with(is_word);
+    !(own.is_empty() || joins_before || joins_after)
+}
+
 struct Dump<'a> {
     lines: Vec<Line<'a>>,
     /// The spellings that are one value throughout.
@@ -56,17 +105,20 @@ struct Dump<'a> {
 }
 
 impl<'a> Dump<'a> {
-    fn read(text: &'a str, id: &Regex) -> Self {
+    /// The spellings in `fixed` are not taken for ids.
+    fn read(text: &'a str, id: &Regex, fixed: &HashSet<&str>) -> Self {
         let (mut lines, mut block) = (Vec::new(), None);
         // The text that `spirv-dis` prints states the highest id.
-        for whole in text.split_inclusive('\n').filter(|line| !line.starts_with("; Bound: ")) {
+        for (whole, found) in scan(text, id).filter(|(line, _)| !line.starts_with("; Bound: ")) {
+            let mut ids = found.sure;
+            ids.retain(|id| !fixed.contains(&whole[id.clone()]));
             // Ids are aligned by their width, which changes with them.
-            let is_aligned = id.find(whole.trim_start()).is_some_and(|found| found.start() == 0);
-            let text = if is_aligned { whole.trim_start() } else { whole };
+            let indent = whole.len() - whole.trim_start().len();
+            let cut = if ids.first().is_some_and(|id| id.start == indent) { indent } else { 0 };
+            let text = &whole[cut..];
             let opens_block = block.is_none() && whole.trim_end().ends_with('{');
             block = block.or(opens_block.then_some(lines.len()));
-            let ids =
-                id.find_iter(text).map(|found| found.range()).filter(|id| !id.is_empty()).collect();
+            let ids = ids.into_iter().map(|id| id.start - cut..id.end - cut).collect();
             lines.push(Line { text, ids, block, opens_block });
             block = block.filter(|_| whole.trim_end() != "}");
         }
@@ -122,7 +174,11 @@ fn globals<'a>(lines: &[Line<'a>]) -> HashSet<&'a str> {
 /// An old and a new text, in the ids of the old one. An id that only the new text has keeps its
 /// spelling, with a `'` after it if the old text uses that spelling.
 pub fn matched_texts(texts: [&str; 2], id: &Regex) -> [String; 2] {
-    let [old, new] = texts.map(|text| Dump::read(text, id));
+    // What may be either an id or a piece of a string keeps its spelling everywhere.
+    let lines = texts.into_iter().flat_map(|text| scan(text, id));
+    let fixed = lines.flat_map(|(line, found)| found.doubtful.into_iter().map(|id| &line[id]));
+    let fixed: HashSet<&str> = fixed.collect();
+    let [old, new] = texts.map(|text| Dump::read(text, id, &fixed));
     let partners = partners(&old.sketch(), &new.sketch(), &[]);
     let taken: HashSet<&str> = old.lines.iter().flat_map(Line::spellings).collect();
     // Some IRs have primes of their own, and the mark must not pass for those.

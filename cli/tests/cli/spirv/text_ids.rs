@@ -1,6 +1,9 @@
 //! `--ignore-ids` on text IRs.
 
 use super::changes;
+use regex::Regex;
+use shaderdump_cli::analysis::IdStyle;
+use shaderdump_cli::analysis::diff::{File, View};
 
 /// A chain of values that are numbered from `first`, each made from the one before.
 fn chain(first: usize, operations: &[&str]) -> String {
@@ -52,4 +55,37 @@ fn a_register_that_outlives_its_block_is_one_value() {
 fn the_mark_of_a_new_id_does_not_pass_for_a_prime() {
     let found = changes("%1 = a\nuse %1'\n", "%2 = a\nuse %1\n");
     assert_eq!(found, ["-use %1'", "+use %1''"]);
+}
+
+fn is_same(pattern: &str, old: &str, new: &str) -> bool {
+    let view = View { ignored_ids: Some(Regex::new(pattern).unwrap()), style: IdStyle::Bare };
+    let [old, new] = view.texts([old, new].map(|it| File { name: "dump", bytes: it.as_bytes() }));
+    old == new
+}
+
+#[test]
+fn an_id_is_no_piece_of_a_longer_word() {
+    for (old, new) in [("conv32", "conv16"), ("v4f32", "v2f32"), ("év1", "év2"), ("v1_a", "v2_a")]
+    {
+        assert!(!is_same(r"v\d+", &format!("v7 = {old}\n"), &format!("v7 = {new}\n")), "{old}");
+    }
+    assert!(is_same(r"v\d+", "v1 = conv32\nuse(v1.x,-v1)\n", "v2 = conv32\nuse(v2.x,-v2)\n"));
+    assert_eq!(changes("%1 = i%5\n", "%1 = i%8\n").len(), 2);
+}
+
+#[test]
+fn a_string_holds_no_ids() {
+    for string in [r#""%5d""#, r#""%5.2f""#, r#""a \" %5""#, "\"a\n %5 \nb\""] {
+        let old = format!("%1 = printf {string}\n");
+        assert_eq!(changes(&old, old.replace("%5", "%8")).len(), 2, "{string}");
+    }
+    let old = "%1 = a\nprintf \"%1 \\\\\", %1\n";
+    assert!(changes(old, "%2 = a\nprintf \"%1 \\\\\", %2\n").is_empty());
+}
+
+#[test]
+fn a_stray_quote_hides_no_changed_use() {
+    let [old, new] =
+        ["%1 = a\n%2 = b\n", "%2 = a\n%1 = b\n"].map(|it| format!("{it}; 3\"\nuse %1\n"));
+    assert!(!changes(old, new).is_empty());
 }
