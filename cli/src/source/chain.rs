@@ -26,12 +26,13 @@ pub struct Chain<'a> {
     steps: Vec<Step>,
     notes: Vec<String>,
     used: Vec<Rc<MapFile>>,
+    uncertain: bool,
 }
 
 impl<'a> Chain<'a> {
     pub fn new(search: Search, options: &'a Options) -> Self {
         let (steps, notes, used) = Default::default();
-        Self { search, options, instruction: None, steps, notes, used }
+        Self { search, options, instruction: None, steps, notes, used, uncertain: false }
     }
 
     pub fn run(mut self, shader: &Member, at: At) -> Result<Trail> {
@@ -48,7 +49,8 @@ impl<'a> Chain<'a> {
                 self.notes.push("the shift was not used, as no map was".to_owned());
             }
         }
-        Ok(Trail { instruction: self.instruction, steps: self.steps, end, notes: self.notes })
+        let Self { instruction, steps, notes, uncertain, .. } = self;
+        Ok(Trail { instruction, steps, end, uncertain, notes })
     }
 
     fn start_in_text(&mut self, Member { name, bytes }: &Member, at: At) -> Result<End> {
@@ -125,7 +127,8 @@ impl<'a> Chain<'a> {
         let own = embedded.iter().find(|source| source.file == file);
         let whole = own.map(|own| own.text.clone()).or_else(|| self.read_source(&file, None));
         let mut step = Step { file, line, column, text: None, via };
-        let is_renumbered = |whole: &str| claims(whole).any(|claim| claim.is_directed);
+        let is_renumbered =
+            |whole: &str| claims(whole).any(|claim| claim.is_directed || claim.doubt().is_some());
         match whole.as_deref() {
             // The number is already the one that `#line` gave. Applying `#line` again would be wrong,
             // so look for the lines that claim it.
@@ -133,6 +136,7 @@ impl<'a> Chain<'a> {
                 let is_of_file =
                     |origin: &Origin| !matches!(origin, Origin::Named(name) if **name != step.file);
                 let rivals = Rivals::of(whole, line, is_in_block, is_of_file);
+                self.note_doubt(&step.file, rivals.doubt());
                 if let Some(numbers) = rivals.source_strings() {
                     return self.follow_numbered(step, &numbers, whole);
                 }
@@ -157,6 +161,7 @@ impl<'a> Chain<'a> {
                 });
                 if let Some((host, claim)) = found {
                     let at = claim.actual_line;
+                    self.note_doubt(host, claim.doubt());
                     self.notes
                         .push(format!("the text is that of {host}:{at}, which #line puts there"));
                     step.text = Some(claim.text.to_owned());
@@ -165,6 +170,15 @@ impl<'a> Chain<'a> {
                 self.follow_generated(step, None)
             }
         }
+    }
+
+    fn note_doubt(&mut self, file: &str, directive: Option<u32>) {
+        let Some(at) = directive else { return };
+        self.uncertain = true;
+        self.notes.push(format!(
+            "this is uncertain: a #line in a conditional block, at or before {file}:{at}, may not \
+             have been in force"
+        ));
     }
 
     /// The text of the line of `file` that `#line` gave the number `line`, if just one can be meant.
@@ -201,10 +215,12 @@ impl<'a> Chain<'a> {
     /// `step` is a line of the text that a compiler was given: `whole`, if that is at hand.
     fn follow_generated(&mut self, step: Step, whole: Option<&str>) -> Result<End> {
         let claim = whole.and_then(|whole| claims(whole).nth(step.line as usize - 1));
+        let doubt = claim.as_ref().and_then(Claim::doubt);
         let claim = claim.filter(|claim| claim.is_directed);
         if let Some(map) = self.emit_map(&step.file, whole, claim.as_ref())? {
             return self.follow_map(step, &map, whole);
         }
+        self.note_doubt(&step.file, doubt);
         let (Some(claim), Some(whole)) = (claim, whole) else {
             let name = base_name(&step.file);
             if self.search.maps.is_empty()

@@ -1,20 +1,12 @@
 //! `#line` in GLSL, HLSL and other text that follows the C preprocessor.
 
+pub use super::numbering::Origin;
+
+use super::numbering::{Branches, Numbering, Numberings};
 use regex::Regex;
 use shaderdump::internal::text;
 use std::collections::BTreeSet;
-use std::rc::Rc;
 use std::sync::LazyLock;
-
-/// The file that a line claims to come from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// No directive has named another, or one has led back to this text.
-    This,
-    Named(Rc<str>),
-    /// GLSL's source string number.
-    Numbered(u32),
-}
 
 /// One line of a text, and where it claims to come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +20,24 @@ pub struct Claim<'a> {
     pub actual_line: u32,
     /// Whether any of it lies between the braces of a function.
     pub is_in_function: bool,
+    /// Whether a literal condition, such as `#if 0`, leaves it out.
+    is_dead: bool,
+    numberings: Numberings,
+}
+
+impl Claim<'_> {
+    /// The place of a conditional directive on which the claim depends.
+    pub fn doubt(&self) -> Option<u32> {
+        (!self.numberings.is_certain()).then_some(self.numberings.set_at)
+    }
+
+    /// What the line may claim, if it is compiled and has the number `line`.
+    fn readings(&self, line: u32) -> impl Iterator<Item = Self> {
+        let Numberings { all, is_cut, .. } = &self.numberings;
+        let fits = move |it: &&Numbering| *is_cut || it.line(self.actual_line) == line;
+        let fitting = all.iter().filter(|_| !self.is_dead).filter(fits);
+        fitting.map(move |it| Self { origin: it.origin.clone(), line, ..self.clone() })
+    }
 }
 
 /// `#line 3`, `#line 3 1`, `#line 3 "a"`, and a preprocessor's own `# 3 "a" 2`.
@@ -85,48 +95,54 @@ impl Braces {
     }
 }
 
-/// The claim of each line, in order. Conditionals and macros are not evaluated.
+/// The claim of each line, in order. Macros are not evaluated, and only literal conditions are.
 pub fn claims(whole: &str) -> impl Iterator<Item = Claim<'_>> {
-    let mut next = Claim {
-        text: "",
-        origin: Origin::This,
-        line: 1,
-        is_directed: false,
-        actual_line: 1,
-        is_in_function: false,
-    };
+    let (mut actual_line, mut branches) = (0_u32, Branches::default());
     let (mut in_comment, mut numbers_itself, mut braces) = (false, false, Braces::default());
     // In GLSL, source string 0 is the text itself. Slang numbers its own files from 0 instead.
     let own_number = (!SLANG_PRELUDE.is_match(whole)).then_some(0);
     text::lines(whole).map(move |text| {
         let code = without_comments(text, &mut in_comment);
         let code = code.trim();
-        let is_in_function = !code.starts_with('#') && braces.take(code);
-        let claim = Claim { text, is_in_function, ..next.clone() };
-        next.line = next.line.saturating_add(1);
-        next.actual_line = next.actual_line.saturating_add(1);
+        actual_line = actual_line.saturating_add(1);
+        let (is_dead, numberings) = (branches.is_dead, branches.now.clone());
+        let is_in_function = !is_dead && !code.starts_with('#') && braces.take(code);
+        let line = numberings.all[0].line(actual_line);
+        let Numbering { origin, is_directed, .. } = numberings.all[0].clone();
+        let claim = Claim {
+            text,
+            origin,
+            line,
+            is_directed,
+            actual_line,
+            is_in_function,
+            is_dead,
+            numberings,
+        };
+        branches.take(code);
+        if is_dead {
+            return claim;
+        }
         if let Some(version) = code.strip_prefix("#version") {
             // Before desktop GLSL 3.30, the number is that of the directive's own line.
             let number = version.split_whitespace().next().and_then(|word| word.parse().ok());
             numbers_itself = matches!(number, Some(110..=150_u32));
         } else if RESET.is_match(code) {
-            (next.origin, next.line, next.is_directed) = (Origin::This, next.actual_line, false);
+            branches.renumber(actual_line, 0, Some(Origin::This), false);
         } else if let Some(found) = LINE.captures(code)
             && let Ok(line) = found[1].parse::<u32>()
         {
-            next.line = line.saturating_add(numbers_itself.into());
-            next.is_directed = true;
-            if let Some(number) = found.get(2).and_then(|number| number.as_str().parse().ok()) {
-                next.origin = if Some(number) == own_number {
-                    Origin::This
-                } else {
-                    Origin::Numbered(number)
-                };
-            } else if let Some(name) = found.get(3) {
-                // Other backslashes stay: some tools write Windows paths unescaped.
-                let name = name.as_str().replace(r#"\""#, "\"").replace(r"\\", r"\");
-                next.origin = Origin::Named(name.into());
-            }
+            let number = found.get(2).and_then(|number| number.as_str().parse().ok());
+            let numbered = number.map(|number| match Some(number) == own_number {
+                true => Origin::This,
+                false => Origin::Numbered(number),
+            });
+            // Other backslashes stay: some tools write Windows paths unescaped.
+            let name =
+                found.get(3).map(|it| it.as_str().replace(r#"\""#, "\"").replace(r"\\", r"\"));
+            let origin = numbered.or(name.map(|name| Origin::Named(name.into())));
+            let shift = i64::from(line) + i64::from(numbers_itself) - i64::from(actual_line) - 1;
+            branches.renumber(actual_line, shift, origin, true);
         }
         claim
     })
@@ -147,12 +163,16 @@ impl<'a> Rivals<'a> {
         is_in_block: bool,
         is_of_file: impl Fn(&Origin) -> bool,
     ) -> Self {
-        let is_rival = |claim: &Claim<'_>| {
+        let is_code = |claim: &Claim<'_>| {
             let text = claim.text.trim();
-            let is_code = !text.is_empty() && !text.starts_with('#') && !text.starts_with("//");
-            claim.line == line && is_code && is_of_file(&claim.origin)
+            !text.is_empty() && !text.starts_with('#') && !text.starts_with("//")
         };
-        let all: Vec<_> = claims(whole).filter(is_rival).collect();
+        let mut all: Vec<Claim<'a>> = Vec::new();
+        for claim in claims(whole).filter(is_code) {
+            let readings = claim.readings(line).filter(|it| is_of_file(&it.origin));
+            // Where any number fits, one reading is enough to make the line a rival.
+            all.extend(readings.take(if claim.numberings.is_cut { 1 } else { usize::MAX }));
+        }
         let mut likely = all.clone();
         let mut prefer = |test: &dyn Fn(&Claim<'_>) -> bool| {
             if likely.iter().any(test) {
@@ -171,7 +191,12 @@ impl<'a> Rivals<'a> {
     }
 
     pub fn actual_lines(&self) -> impl Iterator<Item = u32> {
-        self.all.iter().map(|claim| claim.actual_line)
+        self.all.chunk_by(|a, b| a.actual_line == b.actual_line).map(|same| same[0].actual_line)
+    }
+
+    /// The place of a conditional directive on which the choice depends.
+    pub fn doubt(&self) -> Option<u32> {
+        self.likely.iter().find_map(Claim::doubt)
     }
 
     /// The source strings that could be meant, if one of them is not this text.

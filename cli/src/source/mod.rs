@@ -7,6 +7,7 @@ mod chain;
 pub mod directives;
 pub mod map;
 mod mappings;
+mod numbering;
 mod position;
 mod request;
 mod search;

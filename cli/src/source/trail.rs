@@ -61,6 +61,8 @@ pub struct Trail {
     pub instruction: Option<String>,
     pub steps: Vec<Step>,
     pub end: End,
+    /// The answer depends on a `#line` that may not have been in force.
+    pub uncertain: bool,
     /// Guesses that were made, and things that were not found.
     pub notes: Vec<String>,
 }
@@ -113,7 +115,8 @@ impl Trail {
         };
         let guess = if self.steps.iter().any(is_guess) { " (shift guessed)" } else { "" };
         let text = source.shown_text().map_or(String::new(), |text| format!(": {text}"));
-        format!("{source}{guess}{text}")
+        let doubt = if self.uncertain { " (uncertain)" } else { "" };
+        format!("{source}{guess}{doubt}{text}")
     }
 
     fn headline(&self) -> String {

@@ -487,3 +487,48 @@ fn only_locate_opens_a_file_that_a_module_names() {
         locate(&scratch, &format!("a/b/c.spv --offset {offset}")).expect(0, &["not for the list"]);
     }
 }
+
+/// `directives` begin at line 3. Four statements follow them.
+fn around(directives: &str) -> String {
+    format!("#version 450\nvoid main() {{\n{directives}\na();\nb();\nc();\nd();\n}}\n")
+}
+
+/// What `locate` says of an instruction to which glslang gave this line.
+fn compiled(source: &str, line: u32) -> String {
+    let (scratch, (module, offset)) = (Scratch::new(), Words::at(8, "k.comp", source, line));
+    scratch.write("k.spv", module.bytes());
+    let ran = locate(&scratch, &format!("k.spv --offset {offset}")).expect(0, &[]);
+    ran.stdout + &ran.stderr
+}
+
+#[test]
+fn a_literal_condition_decides_whether_a_line_directive_counts() {
+    for (directives, line) in [
+        ("#if 0\n#line 3\n#endif", 6),
+        ("# if 0 // off\n#ifdef A\n#else\n#line 3\n#endif\n#endif", 9),
+        ("#if 1\n#else\n#line 3\n#endif", 7),
+        ("#if 0\n#line 3\n#elif 1\n#line 30\n#else\n#line 3\n#endif", 33),
+        ("#line 20\n#if 0\n#line 21\nx();\nx();\n#endif", 25),
+        ("#ifdef A\n#line 3\n#endif\n#line 40", 40),
+    ] {
+        let said = compiled(&around(directives), line);
+        assert!(said.contains("    a();") && !said.contains("uncertain"), "{directives}\n{said}");
+    }
+}
+
+#[test]
+fn a_line_directive_under_an_unknown_condition_is_uncertain() {
+    let source = around("#ifdef A\n#line 3\n#endif");
+    let said = compiled(&source, 6);
+    assert!(said.contains("uncertain") && !said.contains("();"), "{said}");
+    let said = compiled(&source, 4);
+    assert!(said.contains("uncertain") && said.contains("a();"), "{said}");
+
+    let scratch = Scratch::new();
+    scratch.write("k.comp", around("#ifdef A\n#line 30\nx();\n#else\ny();\n#endif"));
+    for (line, place, is_uncertain) in [(5, 30, false), (7, 7, false), (9, 34, true)] {
+        let ran = locate(&scratch, &format!("k.comp --line {line}")).expect(0, &[]);
+        assert!(ran.stdout.starts_with(&format!("k.comp:{place}\n")), "{}", ran.stdout);
+        assert_eq!((ran.stdout + &ran.stderr).contains("uncertain"), is_uncertain, "{line}");
+    }
+}
