@@ -54,7 +54,9 @@ fn a_pasted_capture_reads_as_the_clean_one() {
         let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
             format!("\u{feff}{clean}").encode_utf16().flat_map(bytes).collect()
         };
-        let pasted: [Vec<u8>; 8] = [
+        let pasted: [Vec<u8>; 10] = [
+            clean.replace('\n', "\r").into(),
+            clean.replace('\n', "\r\r\n").into(),
             clean.replace('\n', "\r\n").into(),
             format!("\u{feff}{clean}").into(),
             utf16(u16::to_le_bytes),
