@@ -83,8 +83,8 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     let mut facts = vec![
         ("Process", format!("{}, pid {}{doubt}", record.exe, record.pid)),
         ("Started", sighting(record.started.as_ref(), &record.run_id)),
-        ("Last seen", compile.detail.clone()),
-        ("On other threads", compile.elsewhere.join(", ")),
+        ("Last seen", compile.last_seen().unwrap_or_default().to_owned()),
+        ("On other threads", compile.other_threads().join(", ")),
         ("Earlier failure", record.earlier_failure.clone().unwrap_or_default()),
         ("Original input", record.original_input.clone().unwrap_or_default()),
     ];
@@ -95,13 +95,19 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
 /// Its later errors, and all that a failure folder says of it.
 pub fn of_shader(shader: &Shader) -> Vec<Fact> {
     let later = shader.later_errors.iter();
-    let later =
-        later.map(|error| ("Later error", format!("in {}: {}", error.place(), error.error)));
+    let later = later
+        .map(|error| ("Later error", format!("in {}: {}", error.place(), error.error_with_ir())));
     let running = shader.running_ns.map(|ns| ("Running for", age(ns)));
     let stored = match &shader.origin {
         Origin::Saved(saved) => of_saved(saved),
         Origin::InFlight(compile) => of_in_flight(compile),
-        Origin::Lines | Origin::Run(_) => Vec::new(),
+        Origin::Lines | Origin::Run(_) => {
+            shader.trail.as_deref().map_or_else(Vec::new, of_in_flight)
+        }
     };
-    known(later.chain(running).chain(stored))
+    let after_failure = shader.trail.as_ref().filter(|_| shader.failure.is_some()).map(|trail| {
+        let verb = if trail.state == Liveness::Crashed { "crashed" } else { "last seen" };
+        ("Afterwards", format!("{verb} in {}", trail.whereabouts().words()))
+    });
+    known(later.chain(after_failure).chain(running).chain(stored))
 }

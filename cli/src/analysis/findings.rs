@@ -12,6 +12,8 @@ pub enum Reason {
     /// A pass that changes the IR is in one run only.
     PassOnlyInA,
     PassOnlyInB,
+    /// Both ran the pass, at different places among the others.
+    PassMoved,
     PartOnlyInA,
     PartOnlyInB,
     /// All dumps agree, but the compiles do not end alike.
@@ -33,6 +35,8 @@ pub enum Gap {
     Unfinished,
     /// The same dumps came in another order, which threads may have chosen.
     Raced,
+    /// A failure came again, and its folder holds the passes and the IR of the first time.
+    Recurred,
 }
 
 pub struct Difference<'a> {

@@ -1,10 +1,10 @@
 //! What `list` has to tell of a path: a run, failures and GPU crashes, and which of them are wanted.
 
-use super::groups::{Group, groups, stage_of};
+use super::groups::{Group, groups};
 use crate::store::crashes::{SavedCrash, crashes_in};
 use crate::store::failures::{Failures, is_stage_file};
 use crate::store::{
-    Collection, Progress, Run, Shader, Status, Warnings, place, select, split_title,
+    Collection, Progress, Run, Shader, Status, Warnings, job, place, select, split_title,
 };
 use anyhow::{Result, ensure};
 use regex::Regex;
@@ -16,6 +16,8 @@ pub struct Inventory {
     /// The newest.
     pub run: Option<Run>,
     pub older_runs: usize,
+    /// The warning that those were left out.
+    pub only_newest: Option<String>,
     pub failure_folders: Vec<PathBuf>,
     /// What those folders hold.
     pub failures: Vec<Shader>,
@@ -48,8 +50,12 @@ impl Inventory {
         warnings: &mut Warnings,
     ) -> Result<Self> {
         let mut runs = place::runs(path, warnings)?;
+        let only_newest = job::only_newest(&runs);
         let run = runs.pop().map(|run| run.load_with(progress)).transpose()?;
-        let mut failure_folders = place::failure_folders(path);
+        let mut failure_folders = match run {
+            Some(_) => place::failure_folders(path),
+            None => place::failure_folders_of_run(path),
+        };
         failure_folders.retain(|folder| folder.is_dir() || is_stage_file(folder));
         if run.is_none() && failure_folders.is_empty() {
             return Err(place::no_run(path));
@@ -64,7 +70,7 @@ impl Inventory {
         for folder in places.into_iter().filter(|folder| folder.is_dir()) {
             crashes.extend(crashes_in(folder, warnings)?);
         }
-        Ok(Self { run, older_runs: runs.len(), failure_folders, failures, crashes })
+        Ok(Self { run, older_runs: runs.len(), only_newest, failure_folders, failures, crashes })
     }
 
     /// The run, or else the failures.
@@ -111,15 +117,15 @@ impl Inventory {
 
 impl Filter<'_> {
     fn passes(&self, shader: &Shader) -> bool {
-        let (run, part) = match (&shader.failure, shader.in_flight()) {
-            (Some(failed), _) => (failed.run, failed.part.as_deref()),
-            (None, compile) => {
-                let (_, run, part) = split_title(compile.map_or("", |compile| &compile.stage));
-                (run, part)
+        let is_in = |wanted: &PassPattern| match (&shader.failure, shader.in_flight()) {
+            (Some(failed), _) => {
+                wanted.matches(&failed.stage, failed.run.unwrap_or(1), failed.part.as_deref())
             }
-        };
-        let is_in = |wanted: &PassPattern| {
-            stage_of(shader).is_some_and(|stage| wanted.matches(stage, run.unwrap_or(1), part))
+            (None, Some(compile)) => compile.whereabouts().titles.into_iter().any(|title| {
+                let (stage, run, part) = split_title(title);
+                wanted.matches(stage, run.unwrap_or(1), part)
+            }),
+            (None, None) => false,
         };
         let has =
             |wanted: &Regex| shader.failure.as_ref().is_some_and(|f| wanted.is_match(&f.error));

@@ -54,11 +54,22 @@ pub struct Failed {
     pub offset: Option<u64>,
     /// Where it was saved, on the machine that ran it. Only for show: never opened.
     pub folder: Option<String>,
+    /// For a later error, the file in its failure's folder with the IR that came with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ir: Option<String>,
 }
 
 impl Failed {
     pub fn place(&self) -> String {
         place_title(&self.stage, self.run, self.part.as_deref())
+    }
+
+    /// The error, and the name by which `show` prints its IR.
+    pub fn error_with_ir(&self) -> String {
+        match &self.ir {
+            Some(file) => format!("{} (its IR is {file})", self.error),
+            None => self.error.clone(),
+        }
     }
 }
 
@@ -121,6 +132,9 @@ pub struct Shader {
     pub steps: Vec<Step>,
     #[serde(skip)]
     pub origin: Origin,
+    /// For a compile that an index leaves open, its files in a failure folder, if they were sought.
+    #[serde(skip)]
+    pub trail: Option<Box<InFlight>>,
 }
 
 impl Shader {
@@ -149,6 +163,11 @@ impl Shader {
 
     pub fn in_flight(&self) -> Option<&InFlight> {
         if let Origin::InFlight(compile) = &self.origin { Some(compile) } else { None }
+    }
+
+    /// What its `.stage` file says, whether it was read from that or from an index.
+    pub fn stage_file(&self) -> Option<&InFlight> {
+        self.in_flight().or(self.trail.as_deref())
     }
 
     /// What tells this compile from others on disk: the name of its folder, or of its `.stage` file.
@@ -186,9 +205,21 @@ impl Shader {
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
     }
 
-    /// Where it failed, crashed or still is. An index does not know that of a step that never ended.
+    /// How many later errors its record had no room for.
+    pub fn later_errors_dropped(&self) -> usize {
+        let dropped = self.saved().map_or(0, |saved| saved.record.later_errors_dropped);
+        dropped.try_into().unwrap_or(usize::MAX)
+    }
+
+    /// It is a saved failure that came again later, of which only the time was kept.
+    pub fn has_recurred(&self) -> bool {
+        self.saved().is_some_and(|saved| saved.record.last_time.is_some())
+    }
+
+    /// Where it failed, crashed or still is, in words that follow "in". An index does not know that
+    /// of a step that never ended.
     pub fn stopped_in(&self) -> Option<String> {
-        let open = || Some(place_title(&self.in_flight()?.stage, None, None));
+        let open = || Some(self.stage_file()?.whereabouts().words());
         self.failure.as_ref().map(|failed| failed.place()).or_else(open)
     }
 
