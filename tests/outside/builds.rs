@@ -17,7 +17,16 @@ fn run_call_sites(build: Build, expected: &str) -> (Built, String) {
 fn assert_failure_saved(built: &Built) {
     let folder = built.find("failures", "", "");
     assert!(folder.starts_with("failures/fail-bad-"), "{folder}");
-    assert_eq!(built.list(&folder), ["error.txt", "failure.json", "input.spv", "ir-at-failure.ir"]);
+    assert_eq!(
+        built.list(&folder),
+        [
+            "error.txt",
+            "failure.json",
+            "history-0000-before-lower.ir",
+            "input.spv",
+            "ir-at-failure.ir"
+        ]
+    );
     assert_eq!(built.read(&format!("{folder}/ir-at-failure.ir")), "[2, 0]\n");
 }
 
