@@ -1,5 +1,6 @@
 //! Calls into the host's code: printers, `Display`, hooks and sinks. None may harm the compile.
 
+use crate::os::KeptError;
 use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -22,6 +23,8 @@ pub(crate) fn sink_call(call: impl FnOnce()) -> Result<(), String> {
 }
 
 fn call_within<T>(max_depth: u8, call: impl FnOnce() -> T) -> Result<T, String> {
+    // On Windows, even reading a thread-local may clear the last error.
+    let _error = KeptError::new();
     let depth = DEPTH.get();
     if depth >= max_depth {
         return Err("it calls itself through shaderdump".to_owned());

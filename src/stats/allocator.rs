@@ -63,6 +63,9 @@ fn count(old: usize, new: usize) {
     if !is_tracking() {
         TRACKING.store(true, Relaxed);
     }
+    // Thread-locals are calls into Windows on this target, which clear the last error.
+    #[cfg(all(windows, target_env = "gnu"))]
+    let _error = crate::os::KeptError::new();
     if PAUSED.get() {
         return;
     }

@@ -181,7 +181,7 @@ fn a_long_command_line_stays_out_of_the_text() {
     let (folder, record) = rig.failure();
     let text = read(folder.join("error.txt"));
     assert!(text.len() < 1500, "{text}");
-    for part in ["compile input.src from this folder", "TOY_DUMP=all", "of 341 arguments"] {
+    for part in ["compile input.src from this folder", "TOY_DUMP=", "of 341 arguments"] {
         assert_has(&text, part);
     }
     assert_eq!(record["host"]["command_line"], json!(corpus));

@@ -65,6 +65,8 @@ impl Scratch {
         command.args(arguments).current_dir(&self.0).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.0.path()).env("TMPDIR", self.0.path());
+        #[cfg(unix)]
+        heed_signals(&mut command);
         command
     }
 
@@ -129,4 +131,19 @@ pub fn compile(registry: &Registry, name: &str, source: &str, pipeline: &[(&str,
     metric!(sh, "lines", module.lines().count());
     dump!(sh, DumpType::ISA_TEXT, "code", text("asm", &module.to_uppercase()));
     sh.finish();
+}
+
+/// Tests that run in the background or under `nohup` would pass on their ignored signals.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn heed_signals(command: &mut Command) {
+    let reset = || {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: it sets no handler, and may be called between fork and exec.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure neither allocates nor takes a lock.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, reset) };
 }
