@@ -3,7 +3,6 @@
 
 use crate::support::*;
 use shaderdump::{Printer, check, pass, registry};
-use std::fs::File;
 
 const EVERYTHING: [&str; 3] = [
     "SHADERDUMP_DUMP=all",
@@ -100,7 +99,7 @@ fn compiles_in_flight_leave_the_host_its_descriptors() {
         }
         let shaders = Vec::from_iter((0..300).map(|n| begin(registry(), &format!("s{n}"))));
         let _stages = Vec::from_iter(shaders.iter().map(|sh| sh.stage("parse")));
-        let files = Vec::from_iter((0..80).map_while(|_| File::open(".").ok()));
+        let files = Vec::from_iter((0..80).map_while(|_| std::fs::File::open(".").ok()));
         eprintln!("opened {}", files.len());
         std::process::abort();
     });
@@ -126,7 +125,8 @@ fn a_host_that_closes_our_descriptors_keeps_its_next_files_to_itself() {
         let sh = begin(registry(), "across");
         // SAFETY: this child has no other files open, and closing an unused number does nothing.
         (3..64).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
-        let own = Vec::from_iter((0..20).map(|n| File::create(format!("own-{n}")).unwrap()));
+        let own =
+            Vec::from_iter((0..20).map(|n| std::fs::File::create(format!("own-{n}")).unwrap()));
         pass!(sh.passes(Printer::display("ir")), "lower", ir = lent(1), true);
         sh.finish();
         compile_well(registry(), "after");
