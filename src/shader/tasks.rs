@@ -3,8 +3,10 @@
 use crate::compile::Unit;
 use crate::compile::current::{self, Presence, Task};
 use crate::gate::{FAILURES, Slot};
+use crate::stats::Overhead;
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -15,6 +17,9 @@ fn matters(unit: Option<&Arc<Unit>>) -> bool {
     FAILURES && (unit.is_some() || current::is_possible())
 }
 
+/// It holds the unit too, so that `sh.part(name).enter()` needs no other handle.
+type Claim = (Presence, Option<Arc<Unit>>);
+
 /// Keeps a shader current on this thread. From [`Shader::enter`](crate::Shader::enter).
 ///
 /// ```compile_fail,E0277
@@ -23,15 +28,39 @@ fn matters(unit: Option<&Arc<Unit>>) -> bool {
 /// ```
 #[must_use = "the shader is current only until this is dropped"]
 pub struct Entered {
-    _claim: Slot<(Presence, Option<Arc<Unit>>)>,
+    /// Our own `drop` empties it, so that an idle guard is one test and no call.
+    claim: ManuallyDrop<Slot<Box<Claim>>>,
     not_send: PhantomData<*const ()>,
 }
 
 impl Entered {
     #[inline(always)]
     pub(super) fn new(unit: Option<&Arc<Unit>>) -> Self {
-        let claim = matters(unit).then(|| (Presence::enter(unit), unit.cloned()));
-        Self { _claim: Slot::new(claim), not_send: PhantomData }
+        let claim = if matters(unit) { Some(Self::claim(unit)) } else { None };
+        Self { claim: ManuallyDrop::new(Slot::new(claim)), not_send: PhantomData }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn claim(unit: Option<&Arc<Unit>>) -> Box<Claim> {
+        let _overhead = Overhead::begin();
+        Box::new((Presence::enter(unit), unit.cloned()))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn release(claim: Box<Claim>) {
+        let _overhead = Overhead::begin();
+        drop(claim);
+    }
+}
+
+impl Drop for Entered {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(claim) = self.claim.take() {
+            Self::release(claim);
+        }
     }
 }
 
