@@ -3,6 +3,7 @@
 // Each group imports only from the groups below it.
 pub mod bisect;
 pub mod harvest;
+pub mod shrink;
 
 pub mod launch;
 pub mod narrow;

@@ -21,6 +21,7 @@ mod planted;
 mod released;
 mod report;
 mod run;
+mod shrink;
 mod spirv;
 mod support;
 mod waves;

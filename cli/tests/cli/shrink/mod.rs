@@ -1,0 +1,3 @@
+//! The engines of `reduce`, with closures for judges.
+
+mod search;
