@@ -6,7 +6,7 @@ use rspirv::binary::Disassemble;
 use rspirv::dr::Operand;
 use rspirv::grammar::{
     self, ExtInstOp, ExtendedInstruction, INSTRUCTION_TABLE, InstructionTable, LogicalOperand,
-    OperandKind,
+    OperandKind, OperandQuantifier,
 };
 use rspirv::spirv;
 use std::collections::HashMap;
@@ -20,6 +20,14 @@ pub(super) fn operands_of(opcode: u32) -> Option<&'static [LogicalOperand]> {
         INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry.operands)).collect()
     });
     BY_OPCODE.get(&opcode).copied()
+}
+
+/// How many operands come before an optional one, the type and the result aside. `None` if the
+/// instruction has no optional operand.
+pub fn operands_before_optional(opcode: u32) -> Option<usize> {
+    let is_leading = |kind| matches!(kind, OperandKind::IdResultType | OperandKind::IdResult);
+    let mut operands = operands_of(opcode)?.iter().filter(|operand| !is_leading(operand.kind));
+    operands.position(|operand| operand.quantifier == OperandQuantifier::ZeroOrOne)
 }
 
 /// An imported set of extended instructions.

@@ -1,3 +1,4 @@
 //! The engines of `reduce`, with closures for judges.
 
 mod search;
+mod spirv;

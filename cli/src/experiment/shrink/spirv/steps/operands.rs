@@ -1,0 +1,61 @@
+//! Steps that shorten instructions.
+
+use super::super::edit::Edit;
+use super::super::instruction::{Role, Word};
+use super::super::outline::Outline;
+use super::step::{Site, Step};
+use crate::spirv::{Id, grammar};
+use rspirv::spirv::Op;
+use std::collections::HashSet;
+
+/// Drops image operands, memory operands, initialisers and the like.
+pub const OPTIONAL: Step = Step::new(optional_operands, truncate);
+
+/// Drops the words that the grammar does not explain, which frees the ids that they may be.
+pub const UNEXPLAINED: Step = Step::new(unexplained_words, truncate);
+
+/// Takes the variables that nothing uses out of the interfaces of entry points.
+pub const INTERFACE: Step = Step::new(unused_interface, drop_from_interface);
+
+fn optional_operands(outline: &Outline<'_>) -> Vec<Site> {
+    let code =
+        outline.instructions().filter(|(at, one)| outline.live[*at] && one.role() == Role::Code);
+    code.filter_map(|(at, one)| {
+        let required = grammar::operands_before_optional(one.opcode)?;
+        (required < one.operands.len()).then_some(Site { at, choice: required as u32 })
+    })
+    .collect()
+}
+
+fn unexplained_words(outline: &Outline<'_>) -> Vec<Site> {
+    let sites = outline.instructions().filter_map(|(at, one)| {
+        let first = one.operands.iter().position(|word| matches!(word, Word::Unexplained(_)))?;
+        Some(Site { at, choice: first as u32 })
+    });
+    sites.collect()
+}
+
+/// The choice is the number of words that stay.
+fn truncate(edit: &mut Edit<'_>, sites: &[Site]) {
+    for &Site { at, choice } in sites {
+        let old = &edit.outline[at];
+        edit.replace(at, old.with_operands(old.operands[..choice as usize].to_vec()));
+    }
+}
+
+fn unused_interface(outline: &Outline<'_>) -> Vec<Site> {
+    let sites = outline.all(Op::EntryPoint).flat_map(|(at, entry)| {
+        let unused = entry.operand_ids().skip(1).filter(|id| outline.users(*id).is_empty());
+        unused.map(move |id| Site { at, choice: id.0 })
+    });
+    sites.collect()
+}
+
+fn drop_from_interface(edit: &mut Edit<'_>, sites: &[Site]) {
+    for sites in sites.chunk_by(|a, b| a.at == b.at) {
+        let dropped: HashSet<Word> = sites.iter().map(|site| Word::Id(Id(site.choice))).collect();
+        let entry = &edit.outline[sites[0].at];
+        let kept = entry.operands.iter().copied().filter(|word| !dropped.contains(word));
+        edit.replace(sites[0].at, entry.with_operands(kept.collect()));
+    }
+}
