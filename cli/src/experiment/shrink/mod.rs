@@ -8,6 +8,7 @@
 
 pub mod bytes;
 pub mod spirv;
+pub mod text;
 
 mod chunks;
 mod search;

@@ -1,0 +1,125 @@
+//! Guesses which statement declares a name, and which tokens mention it.
+//!
+//! A declaration starts with two or more words, as `let x`, `vec3 x` and `struct S` do, and declares
+//! the last of them. A mention means the latest declaration whose block is still open, or else one
+//! at the top. After a dot it means a member. The guesses only put candidates in a good order: what
+//! seems to be in use is still tried, later.
+
+use super::brackets::Brackets;
+use super::outline::Statement;
+use super::shape::Shape;
+use super::token::{Bracket, Kind, Token};
+use std::collections::HashMap;
+use std::ops::Range;
+
+pub struct Names {
+    /// For each statement, the place of the name that it declares.
+    pub declared: Vec<Option<usize>>,
+    /// For each statement, the places outside it that mention it.
+    pub mentions: Vec<Vec<usize>>,
+    /// For each token, the statement that it mentions.
+    pub targets: Vec<Option<usize>>,
+}
+
+type ByName<'a, T> = HashMap<&'a [u8], T>;
+
+impl Names {
+    pub fn of(tokens: &[Token], brackets: &Brackets, outline: &[Statement], shape: Shape) -> Self {
+        let declared = Vec::from_iter(outline.iter().map(|statement| match shape {
+            Shape::Braced => declared_in(tokens, brackets, statement.range.clone()),
+            Shape::Lines => assigned_in(tokens, statement.range.clone()),
+        }));
+        let mut declarers = vec![None; tokens.len()];
+        let (mut globals, mut members) = (ByName::new(), ByName::new());
+        for (index, statement) in outline.iter().enumerate() {
+            let Some(name) = declared[index] else { continue };
+            let has_members = |parent: &usize| {
+                declared[*parent].is_some_and(|name| !tokens[name + 1].opens(Bracket::Round))
+            };
+            let text = &*tokens[name].text;
+            declarers[name] = Some(index);
+            if let Some(parent) = statement.parent.filter(has_members) {
+                members.insert(text, index);
+                // The members of a buffer are in scope by themselves.
+                if !tokens[outline[parent].range.start].is("struct") {
+                    globals.entry(text).or_insert(parent);
+                }
+            } else if statement.parent.is_none() || shape == Shape::Lines {
+                globals.insert(text, index);
+            }
+        }
+
+        let (mut mentions, mut targets) =
+            (vec![Vec::new(); outline.len()], vec![None; tokens.len()]);
+        let mut in_scope = ByName::<Vec<usize>>::new();
+        for (place, token) in tokens.iter().enumerate() {
+            let follows = |text: &str| place > 0 && tokens[place - 1].is(text);
+            if let Some(index) = declarers[place] {
+                in_scope.entry(&token.text).or_default().push(index);
+            } else if token.kind == Kind::Word || token.kind == Kind::Number && follows("%") {
+                let target = if follows(".") {
+                    members.get(&*token.text)
+                } else {
+                    let local = in_scope.get_mut(&*token.text).and_then(|found| {
+                        while found.pop_if(|index| outline[*index].scope_end <= place).is_some() {}
+                        found.last()
+                    });
+                    local.or(globals.get(&*token.text))
+                };
+                if let Some(&index) =
+                    target.filter(|index| !outline[**index].range.contains(&place))
+                {
+                    targets[place] = Some(index);
+                    mentions[index].push(place);
+                }
+            }
+        }
+        Self { declared, mentions, targets }
+    }
+}
+
+/// The end of the attribute that starts at `node`, if one does.
+pub fn attribute_end(tokens: &[Token], brackets: &Brackets, node: usize) -> Option<usize> {
+    match &tokens[node..] {
+        [at, name, next, ..] if at.is("@") && name.kind == Kind::Word => {
+            Some(if next.opens(Bracket::Round) { brackets.after(node + 2) } else { node + 2 })
+        }
+        [word, next, ..] if word.is("layout") && next.is("(") => Some(brackets.after(node + 1)),
+        [open, ..] if open.opens(Bracket::Square) => Some(brackets.after(node)),
+        _ => None,
+    }
+}
+
+/// Where `range` goes on after the attributes that it starts with.
+pub fn after_attributes(tokens: &[Token], brackets: &Brackets, range: Range<usize>) -> usize {
+    let mut start = range.start;
+    while let Some(end) = attribute_end(tokens, brackets, start).filter(|end| *end <= range.end) {
+        start = end;
+    }
+    start
+}
+
+/// The place of the name that a statement or a parameter declares.
+pub fn declared_in(tokens: &[Token], brackets: &Brackets, range: Range<usize>) -> Option<usize> {
+    if tokens[range.start].directive_name() == b"define" {
+        return tokens[range.start + 1].is_name().then_some(range.start + 1);
+    }
+    let start = after_attributes(tokens, brackets, range.clone());
+    let is_in_head = |node: &usize| tokens[*node].is_name() || tokens[*node].opens(Bracket::Angle);
+    let head = brackets.nodes(start..range.end).take_while(is_in_head);
+    let name = head.filter(|node| tokens[*node].is_name()).last()?;
+    if name == start {
+        return tokens[name + 1].is(":").then_some(name);
+    }
+    // In `uniform Block { .. } instance;` it is the instance that others mention.
+    let instance = brackets.after(name + 1);
+    let has_instance =
+        tokens[name + 1].is("{") && instance < range.end && tokens[instance].is_name();
+    Some(if has_instance { instance } else { name })
+}
+
+/// The place of the `x` in a line that starts with `x =` or `%x =`.
+fn assigned_in(tokens: &[Token], range: Range<usize>) -> Option<usize> {
+    let equals = range.skip(1).take(2).find(|place| tokens[*place].is("="))?;
+    matches!(tokens[equals - 1].kind, Kind::Word | Kind::Number).then_some(equals - 1)
+}

@@ -1,0 +1,93 @@
+//! Puts edits before the judge, and remembers which it refused.
+//!
+//! An edit that was refused is seldom accepted after a change somewhere else. So it is not tried
+//! again until all refusals are forgotten, and a pass can simply start over after each success.
+//! Only edits before the winner count as refused. Later ones may have been judged too, but that
+//! depends on the number of jobs, and the result must not.
+
+use super::draft::Draft;
+use super::edit::{Edit, Key};
+use super::layout::render;
+use super::token::Token;
+use crate::experiment::shrink::Search;
+use anyhow::Result;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+pub struct Trials<'search, 'judge> {
+    pub search: &'search mut Search<'judge>,
+    /// Renders as the best text of the search.
+    draft: Rc<Draft>,
+    refused: HashSet<Key>,
+    next_id: usize,
+}
+
+impl<'search, 'judge> Trials<'search, 'judge> {
+    pub fn new(search: &'search mut Search<'judge>, draft: Draft) -> Self {
+        let next_id = draft.tokens.last().map_or(0, |end| end.id + 1);
+        Self { search, draft: Rc::new(draft), refused: HashSet::new(), next_id }
+    }
+
+    pub fn draft(&self) -> Rc<Draft> {
+        self.draft.clone()
+    }
+
+    /// Takes on tokens whose text the search has accepted.
+    pub fn adopt(&mut self, tokens: Vec<Token>) {
+        self.draft = Rc::new(Draft::new(tokens, self.draft.shape));
+    }
+
+    pub fn has_refused(&self, key: Key) -> bool {
+        self.refused.contains(&key)
+    }
+
+    pub fn refuse(&mut self, key: Key) {
+        self.refused.insert(key);
+    }
+
+    pub fn forget_refusals(&mut self) {
+        self.refused.clear();
+    }
+
+    /// Makes the first edit that is accepted, and gives its place among `edits`.
+    pub fn first_accepted(&mut self, edits: impl Iterator<Item = Edit>) -> Result<Option<usize>> {
+        let draft = self.draft();
+        let Some((place, edit)) = judge(self.search, &draft, edits)? else { return Ok(None) };
+        self.make(&edit);
+        Ok(Some(place))
+    }
+
+    /// Makes the first edit that is new, makes progress and is accepted. Gives whether there was one.
+    pub fn try_new(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool> {
+        let (draft, mut drawn) = (self.draft(), Vec::new());
+        let new = edits.filter(|edit| {
+            let key = edit.key(&draft.tokens);
+            let is_new = !self.refused.contains(&key) && edit.makes_progress(&draft.tokens);
+            drawn.extend(is_new.then_some(key));
+            is_new
+        });
+        let winner = judge(self.search, &draft, new)?;
+        if let Some((place, edit)) = &winner {
+            drawn.truncate(*place);
+            self.make(edit);
+        }
+        self.refused.extend(drawn);
+        Ok(winner.is_some())
+    }
+
+    fn make(&mut self, edit: &Edit) {
+        let tokens = edit.apply(&self.draft.tokens, &mut self.next_id);
+        self.adopt(tokens);
+    }
+}
+
+fn judge(
+    search: &mut Search<'_>,
+    draft: &Draft,
+    edits: impl Iterator<Item = Edit>,
+) -> Result<Option<(usize, Edit)>> {
+    search.try_in_order(edits.enumerate().map(|(place, edit)| {
+        let text = render(&edit.apply(&draft.tokens, &mut 0), draft.shape);
+        ((place, edit), text)
+    }))
+}

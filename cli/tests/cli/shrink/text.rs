@@ -1,0 +1,464 @@
+use crate::support::Scratch;
+use regex::Regex;
+use shaderdump_cli::experiment::shrink::{Search, text};
+use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+const LIGHTS: &str = include_str!("lights.wgsl");
+const BLUR: &str = include_str!("blur.comp");
+const PARTICLES: &str = include_str!("particles.slang");
+
+/// The result, and how many candidates were judged.
+fn shrink_bytes(
+    input: &[u8],
+    jobs: usize,
+    accepts: impl Fn(&[u8]) -> bool + Sync,
+) -> (Vec<u8>, usize) {
+    assert!(accepts(input));
+    let tries = AtomicUsize::new(0);
+    let judge = |candidate: &[u8]| {
+        assert!(tries.fetch_add(1, Ordering::Relaxed) < 20_000, "the search does not end");
+        accepts(candidate)
+    };
+    let mut search = Search::new(input, &judge, jobs);
+    text::shrink(&mut search).unwrap();
+    (search.best().to_vec(), tries.load(Ordering::Relaxed))
+}
+
+/// It also checks that no candidate splits a character.
+fn shrink(input: &str, jobs: usize, accepts: impl Fn(&str) -> bool + Sync) -> (String, usize) {
+    let (best, tries) =
+        shrink_bytes(input.as_bytes(), jobs, |text| accepts(str::from_utf8(text).unwrap()));
+    (String::from_utf8(best).unwrap(), tries)
+}
+
+fn keeping(input: &str, wanted: &[&str]) -> String {
+    shrink(input, 1, |text| wanted.iter().all(|part| text.contains(part))).0
+}
+
+/// The result when white space may change, and nothing else.
+fn laid_out(input: &str) -> String {
+    let ink = |text: &str| text.replace("\\\n", "").replace(char::is_whitespace, "");
+    shrink(input, 1, |text| ink(text) == ink(input)).0
+}
+
+fn masked(error: &str) -> String {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[0-9]+\b").unwrap());
+    NUMBER.replace_all(error, "N").into_owned()
+}
+
+fn naga_error(source: &str) -> String {
+    use naga::valid::{Capabilities, ValidationFlags, Validator};
+    let chain = |error: &dyn Error| {
+        let errors = std::iter::successors(Some(error), |error| (*error).source());
+        masked(&Vec::from_iter(errors.map(ToString::to_string)).join(": "))
+    };
+    match naga::front::wgsl::parse_str(source) {
+        Err(error) => chain(&error),
+        Ok(module) => {
+            let verdict =
+                Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
+            verdict.err().map_or_else(String::new, |error| chain(&error))
+        }
+    }
+}
+
+fn with_same_error(
+    input: &str,
+    jobs: usize,
+    error_of: impl Fn(&str) -> String + Sync,
+) -> (String, usize) {
+    let error = error_of(input);
+    assert_ne!(error, "");
+    shrink(input, jobs, |text| error_of(text) == error)
+}
+
+fn planted(source: &str, right: &str, wrong: &str) -> String {
+    assert_eq!(source.matches(right).count(), 1, "{right}");
+    source.replace(right, wrong)
+}
+
+/// What is replaced in `LIGHTS`, with what, and the result.
+const WGSL_ERRORS: [(&str, &str, &str); 12] = [
+    ("* corner.x", "* missing", "fn main() {\n    _ = missing;\n}\n"),
+    ("* corner.x", "* corner.q", "fn main() {\n    _ = vec2().q;\n}\n"),
+    ("total -= light.power", "total -= light.watts", "fn main() {\n    _ = vec3().watts;\n}\n"),
+    (
+        "corner, grid.falloff)",
+        "corner)",
+        "\
+fn strength(falloff: f32) {}
+@compute @workgroup_size(1) fn main() {
+    strength();
+}
+",
+    ),
+    (
+        "corner, grid.falloff)",
+        "corner, grid.light_count)",
+        "fn strength(falloff: f32) {}\nfn main() {\n    strength(1u);\n}\n",
+    ),
+    (
+        "hits += 1u",
+        "hits = total",
+        "fn main() {\n    var cells: u32;\n    var total = 0.0;\n    cells = total;\n}\n",
+    ),
+    ("var total", "let total", "fn main() {\n    let total = 0.0;\n    total += 1;\n}\n"),
+    ("continue;", "continue", "fn main() {\n    continue\n}\n"),
+    ("length(offset)", "length(offset", "fn strength() {\n    (length;\n}\n"),
+    (
+        "return light.power / pow(reach, falloff)",
+        "return offset",
+        "fn strength() -> f32 {\n    return vec2<f32>();\n}\n",
+    ),
+    (
+        "        return;",
+        "        break;",
+        "@compute @workgroup_size(1) fn main() {\n    break;\n}\n",
+    ),
+    (
+        "@binding(2)",
+        "@binding(1)",
+        "\
+@group(0) @binding(1) var<storage> lights: u32;
+@group(0) @binding(1) var<storage, read_write> cells: u32;
+@compute @workgroup_size(1) fn main() {
+    _ = lights;
+    cells += 1u;
+}
+",
+    ),
+];
+
+#[test]
+fn errors_in_wgsl_come_down_to_their_causes_whatever_the_jobs() {
+    for (right, wrong, expected) in WGSL_ERRORS {
+        let input = planted(LIGHTS, right, wrong);
+        let (best, tries) = with_same_error(&input, 1, naga_error);
+        assert_eq!(best, expected, "{wrong}");
+        assert!(tries < 500, "{wrong}: {tries}");
+        assert_eq!(with_same_error(&input, 4, naga_error).0, best, "{wrong}");
+    }
+}
+
+#[test]
+fn line_ends_and_tabs_make_no_difference() {
+    let (right, wrong, expected) = WGSL_ERRORS[3];
+    let input = planted(LIGHTS, right, wrong);
+    let one_line =
+        input.split_once('\n').unwrap().1.split_whitespace().collect::<Vec<_>>().join(" ");
+    for input in [
+        input.replace('\n', "\r\n"),
+        input.replace('\n', "\r"),
+        input.replace("    ", "\t"),
+        one_line,
+    ] {
+        assert_eq!(with_same_error(&input, 1, naga_error).0, expected);
+    }
+}
+
+#[test]
+fn every_candidate_is_laid_out() {
+    let input = "fn f(){let a=1;if a>0{let b=a+missing;}}fn g(){}";
+    let (error, accepted) = (naga_error(input), Mutex::new(Vec::new()));
+    shrink(input, 1, |text| {
+        let is_same = naga_error(text) == error;
+        accepted.lock().unwrap().extend((is_same && text != input).then(|| text.to_owned()));
+        is_same
+    });
+    let expected = "\
+fn f() {
+    let a = 1;
+    if a > 0 {
+        let b = a + missing;
+    }
+}
+fn g() {}
+--
+fn f() {
+    let a = 1;
+    if a > 0 {
+        let b = a + missing;
+    }
+}
+";
+    assert_eq!(accepted.lock().unwrap()[..2].join("--\n"), expected);
+}
+
+#[test]
+fn wgsl_is_laid_out() {
+    let input = "struct S{a:array<vec2<f32>,4>,@size(8)b:u32}@compute@workgroup_size(1)fn f(p:ptr<function,i32>)->i32{\
+        var v:vec2<i32>=vec2(-1,2);for(;;){if a<b&&c>d{*p=a>>2;}else if!e{i++;}else{}}return-v.x- -1e-3;}";
+    let expected = "\
+struct S {
+    a: array<vec2<f32>, 4>,
+    @size(8) b: u32
+}
+@compute @workgroup_size(1) fn f(p: ptr<function, i32>) -> i32 {
+    var v: vec2<i32> = vec2(-1, 2);
+    for (;;) {
+        if a < b && c > d {
+            *p = a >> 2;
+        } else if !e {
+            i++;
+        } else {}
+    }
+    return -v.x - -1e-3;
+}
+";
+    assert_eq!(laid_out(input), expected);
+}
+
+#[test]
+fn c_like_text_is_laid_out() {
+    let input = "layout(binding=0)uniform U{float x;}u;float t[2]={1.,.5};[[a::b]][numthreads(1,1,1)]\
+        void f(uint i:SV_X){do{i=i<2?-i:i--*2;}while(i>0);if(i)g(\"a;{\\\"b\");else return;}";
+    let expected = "\
+layout(binding = 0) uniform U {
+    float x;
+} u;
+float t[2] = {1., .5};
+[[a::b]][numthreads(1, 1, 1)] void f(uint i: SV_X) {
+    do {
+        i = i < 2 ? -i : i-- * 2;
+    } while (i > 0);
+    if (i) g(\"a;{\\\"b\");
+    else return;
+}
+";
+    assert_eq!(laid_out(input), expected);
+}
+
+#[test]
+fn preprocessor_lines_keep_their_own_spaces() {
+    let input = "#version 450\r\n  # include <a//b.h>\n#define F(x) \\\n  x+1\n#define G (x)\nvoid f(){\n#if A\nint a;\n#endif\n}";
+    let expected = "\
+#version 450
+# include <a//b.h>
+#define F(x) x+1
+#define G (x)
+void f() {
+#if A
+    int a;
+#endif
+}
+";
+    assert_eq!(laid_out(input), expected);
+}
+
+#[test]
+fn conditionals_go_whole_or_leave_one_branch() {
+    let input =
+        "#if A\nint a;\n#ifdef B\nint b;\n#endif\n#elif C\nint c;\n#else\nint d;\n#endif\nint e;\n";
+    let keeping = |wanted: &'static str| {
+        let judge = |text: &str| {
+            assert_eq!(text.matches("#if").count(), text.matches("#endif").count(), "{text}");
+            text.contains(wanted)
+        };
+        shrink(input, 1, judge).0
+    };
+    assert_eq!(["int b;", "int c;", "int e;"].map(keeping), ["int b;\n", "int c;\n", "int e;\n"]);
+}
+
+#[test]
+fn block_comments_nest_or_not_as_the_judge_needs() {
+    let first_accepted = |input: &str| {
+        let first = Mutex::new(None);
+        shrink(input, 1, |text| {
+            let is_accepted = text.contains("int b;");
+            if is_accepted && text != input {
+                first.lock().unwrap().get_or_insert(text.to_owned());
+            }
+            is_accepted
+        });
+        first.into_inner().unwrap().unwrap()
+    };
+    assert_eq!(first_accepted("/* /* */ int a; */ int b;"), "int b;\n");
+    assert_eq!(first_accepted("/* /* */ int b; /* */"), "int b;\n");
+    assert_eq!(first_accepted("/* /* */ int b; // */"), "int b;\n");
+}
+
+#[test]
+fn a_comment_or_a_string_that_matters_stays_and_shrinks() {
+    assert_eq!(keeping(LIGHTS, &["any kind", "/*", "*/"]), "/*any kind*/\n");
+    assert_eq!(
+        keeping("f(\"größer als\", 2); // naïve café\ng();", &["ö", "é", "g()"]),
+        "\"ö\";\n//é\ng();\n"
+    );
+    assert_eq!(keeping("let größe = 1; let höhe = größe;", &["ö"]), "größe;\n");
+}
+
+#[test]
+fn white_space_that_matters_stays_and_the_rest_is_laid_out() {
+    assert_eq!(keeping("int a;int  \t b=c+d;int e;", &["\t", "b", "c", "+"]), "\tb c +;\n");
+    assert_eq!(keeping("a;\r\nb;\r\nc;\r\n", &["b;\r\n"]), "b;\r\n");
+    assert_eq!(shrink("a; b; c;", 1, |text| text.contains('b') && !text.ends_with('\n')).0, "b;");
+}
+
+#[test]
+fn a_byte_order_mark_and_latin_1_stay_only_if_they_matter() {
+    let input = b"\xef\xbb\xbf#version 450\n// caf\xe9 cr\xe8me\nint a;";
+    let keeping = |wanted: &[u8]| {
+        shrink_bytes(input, 1, |text| text.windows(wanted.len()).any(|part| part == wanted)).0
+    };
+    assert_eq!(keeping(b"#version"), b"#version\n");
+    assert_eq!(keeping(b"\xef\xbb\xbf#version 450"), b"\xef\xbb\xbf#version 450\n");
+    assert_eq!(keeping(b"\xe9"), b"//\xe9\n");
+}
+
+#[test]
+fn nothing_comes_of_nothing() {
+    assert_eq!(shrink("", 1, |_| true), (String::new(), 0));
+    assert_eq!(shrink(LIGHTS, 1, |_| true), (String::new(), 2));
+}
+
+#[test]
+fn an_input_that_cannot_change_is_left_as_it_is() {
+    let input = "\u{feff}#if A \\\r\n\tf( a<b<c>>d ) ] /* \"x\r{ 'y";
+    assert_eq!(shrink(input, 1, |text| text == input).0, input);
+}
+
+#[test]
+fn brackets_with_no_partner_stay_if_they_matter() {
+    let excess =
+        |text: &str, pair: [char; 2]| text.matches(pair[0]).count() > text.matches(pair[1]).count();
+    for (right, wrong, pair, expected) in [
+        ("1.0);\n}", "1.0);\n", ['{', '}'], "{\n"),
+        ("default: {", "default:", ['}', '{'], "}\n"),
+        ("lights[i]", "lights[i", ['[', ']'], "[;\n"),
+    ] {
+        assert_eq!(
+            shrink(&planted(LIGHTS, right, wrong), 1, |text| excess(text, pair)).0,
+            expected
+        );
+    }
+}
+
+#[test]
+fn deep_nesting_takes_few_tries_and_no_stack() {
+    for (open, close) in [("(", ")"), ("if c {", "}"), ("f(a[", "])"), ("array<", ">"), ("{", "")] {
+        let input = format!("{}needle{}", open.repeat(10_000), close.repeat(10_000));
+        let (best, tries) = shrink(&input, 1, |text| text.contains("needle"));
+        assert_eq!(best, "needle\n");
+        assert!(tries < 150, "{open}: {tries}");
+    }
+}
+
+#[test]
+fn long_rows_take_few_tries() {
+    for separator in [", ", " + ", " "] {
+        let items = Vec::from_iter((0..5000).map(|number| format!("v{number}x")));
+        let input = format!("let table = array({});", items.join(separator));
+        let (best, tries) =
+            shrink(&input, 1, |text| text.contains("v1234x") && text.contains("v4321x"));
+        assert_eq!(best, "v1234x v4321x;\n");
+        assert!(tries < 150, "{separator:?}: {tries}");
+    }
+}
+
+#[test]
+fn assembly_comes_down_by_lines() {
+    let mut input = "; A comment\n       OpCapability Shader\n%float = OpTypeFloat 32\n".to_owned();
+    input += "    %0 = OpConstant %float 1.5 ; another\n";
+    (1..500).for_each(|id| input += &format!("  %{id} = OpFAdd %float %{} %0\n", id / 2));
+    let (best, tries) = shrink(&input, 1, |text| {
+        let is_defined =
+            |word: &str| text.lines().any(|line| line.trim().starts_with(&format!("{word} =")));
+        text.contains("%9 = OpFAdd %float %4")
+            && text.split_whitespace().filter(|word| word.starts_with('%')).all(is_defined)
+    });
+    assert_eq!(best, "%float =\n%4 =\n%9 = OpFAdd %float %4\n");
+    assert!(tries < 300, "{tries}");
+}
+
+#[test]
+fn a_settings_file_keeps_its_lines() {
+    let input = "# Settings\n[general]\nname = a b\n\n[paths]\ncache=/tmp/x-1\nlog = off\n";
+    assert_eq!(keeping(input, &["[paths]", "cache=/tmp"]), "[paths]\ncache=/tmp\n");
+}
+
+#[test]
+fn ten_times_the_input_takes_under_twice_the_tries() {
+    let [small, large] = [20, 200].map(|length| {
+        let function = |n: usize| {
+            format!("fn f{}(a: f32) -> f32 {{ let b = f{n}(a); return b * a; }}\n", n + 1)
+        };
+        let definition = |n: usize| format!("let v{} = f{n}(v{n}) + v{};\n", n + 1, n / 2);
+        let [functions, body] =
+            [String::from_iter((0..length).map(function)), (0..length).map(definition).collect()];
+        let body = planted(&body, &format!("(v{})", length / 2), &format!("(v{}.q)", length / 2));
+        let input = format!(
+            "fn f0(a: f32) -> f32 {{ return a; }}\n{functions}fn main() {{ let v0 = 1.0;\n{body}}}"
+        );
+        with_same_error(&input, 1, naga_error).1
+    });
+    assert!(large < 2 * small, "{small} and {large}");
+}
+
+#[test]
+fn the_tries_stay_in_proportion_when_half_of_the_input_must_stay() {
+    let [small, large] = [10, 100].map(|length| {
+        let input = String::from_iter((0..length).map(|n| format!("keep{n};\ndrop{n};\n")));
+        let (best, tries) = shrink(&input, 1, |text| text.matches("keep").count() == length);
+        assert_eq!(best, String::from_iter((0..length).map(|n| format!("keep{n};\n"))));
+        tries
+    });
+    assert!(large <= 10 * small, "{small} and {large}");
+}
+
+#[test]
+fn damaged_text_and_a_capricious_judge_give_one_result_whatever_the_jobs() {
+    let scraps = "{ } ( ) [ ] < > >> >= ; , : = . @ \" ' \\ /* */ // \n \r \n# \n#if \n#endif \n#define else for \u{feff}";
+    let scraps = Vec::from_iter(scraps.split(' '));
+    for seed in 0..25 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let source = [LIGHTS, BLUR, PARTICLES][random.usize(..3)].as_bytes();
+        let start = random.usize(..source.len());
+        let mut input = source[start..source.len().min(start + random.usize(..400))].to_vec();
+        for _ in 0..random.usize(..12) {
+            let place = random.usize(..=input.len());
+            let end = input.len().min(place + random.usize(..4));
+            input.splice(place..end, scraps[random.usize(..scraps.len())].bytes());
+        }
+        let odds = random.u64(2..40);
+        let accepts = |text: &[u8]| {
+            let mut hasher = DefaultHasher::new();
+            text.hash(&mut hasher);
+            text == input || text.len() * 4 > input.len() && hasher.finish().is_multiple_of(odds)
+        };
+        let [alone, together] = [1, 4].map(|jobs| shrink_bytes(&input, jobs, accepts).0);
+        assert!(accepts(&alone), "seed {seed}");
+        assert_eq!(alone, together, "seed {seed}");
+    }
+}
+
+/// The lines with errors that `command` prints for `source`, which it finds in `file`.
+fn errors_of(command: &str, file: &str, source: &str) -> String {
+    let scratch = Scratch::new();
+    scratch.write(file, source);
+    let mut words = command.split(' ');
+    let mut command = Command::new(words.next().unwrap());
+    let output = command.args(words).arg(file).current_dir(scratch.path("")).output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    masked(&String::from_iter(printed.lines().filter(|line| line.to_lowercase().contains("error"))))
+}
+
+#[test]
+#[ignore = "needs glslang"]
+fn an_error_in_glsl_comes_down_to_its_cause() {
+    let input = planted(BLUR, "at + offset", "at + offset.z");
+    let (best, _) = with_same_error(&input, 1, |text| errors_of("glslang -V", "a.comp", text));
+    assert_eq!(best, "#version 450\nvec4 fetch() {\n    1 .z;\n}\n");
+}
+
+#[test]
+#[ignore = "needs slangc"]
+fn an_error_in_slang_comes_down_to_its_cause() {
+    let input = planted(PARTICLES, "-bounces[i]", "-bounce[i]");
+    let (best, _) =
+        with_same_error(&input, 1, |text| errors_of("slangc -no-codegen", "a.slang", text));
+    assert_eq!(best, "void main() {\n    bounce;\n}\n");
+}
