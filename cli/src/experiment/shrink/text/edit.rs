@@ -5,6 +5,7 @@
 //! its own. So a search that makes only such edits ends, though one of them may lengthen the text.
 
 use super::token::{Kind, Token};
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -73,6 +74,10 @@ impl Edit {
 
     /// The tokens that it puts in get their ids from `next_id`.
     pub fn apply(&self, tokens: &[Token], next_id: &mut usize) -> Vec<Token> {
+        let mut tokens = Cow::Borrowed(tokens);
+        for place in &self.dropped_gaps {
+            tokens.to_mut()[*place].gap = None;
+        }
         let mut splices = Vec::from_iter(&self.splices);
         splices.sort_by_key(|(range, _)| range.start);
         let mut result = Vec::with_capacity(tokens.len());
@@ -98,10 +103,6 @@ impl Edit {
         result.extend_from_slice(&tokens[done..]);
         for (place, removed) in seams {
             inherit_white_space(&mut result[place], removed);
-        }
-        // No pass drops gaps and splices in one edit, so these places still hold.
-        for place in &self.dropped_gaps {
-            result[*place].gap = None;
         }
         result
     }

@@ -24,7 +24,13 @@ const OPERATORS: [&str; 26] = [
 ];
 
 pub fn lex(input: &[u8], comments: Comments) -> Vec<Token> {
-    let mut lexer = Lexer { rest: input, comments, tokens: Vec::new(), is_in_directive: false };
+    let mut lexer = Lexer {
+        rest: input,
+        comments,
+        tokens: Vec::new(),
+        is_in_directive: false,
+        has_stray_quote: false,
+    };
     if input.starts_with(BYTE_ORDER_MARK) {
         lexer.take(0, Kind::ByteOrderMark, BYTE_ORDER_MARK.len());
     }
@@ -48,6 +54,8 @@ struct Lexer<'a> {
     comments: Comments,
     tokens: Vec<Token>,
     is_in_directive: bool,
+    /// Whether a quote on this line was not closed. To look again for each later one is quadratic.
+    has_stray_quote: bool,
 }
 
 impl Lexer<'_> {
@@ -57,6 +65,7 @@ impl Lexer<'_> {
             let (gap, spacing) = measure_gap(self.rest);
             let is_at_end = gap == self.rest.len();
             starts_line |= spacing == Spacing::NewLine;
+            self.has_stray_quote &= !starts_line;
             if self.is_in_directive && (starts_line || is_at_end) {
                 self.take(0, Kind::Close(Bracket::Directive), 0);
                 self.is_in_directive = false;
@@ -96,7 +105,11 @@ impl Lexer<'_> {
                 (Kind::Open(Bracket::Directive), if name == 0 { 1 } else { 1 + blanks + name })
             }
             [b'<', ..] if follows_include => quoted(measure_quoted(text, b'>')),
-            [b'"', ..] => quoted(measure_quoted(text, b'"')),
+            [b'"', ..] if !self.has_stray_quote => {
+                let length = measure_quoted(text, b'"');
+                self.has_stray_quote = length.is_none();
+                quoted(length)
+            }
             // A longer stretch between apostrophes is more likely prose than a character.
             [b'\'', ..] => quoted(measure_quoted(&text[..text.len().min(6)], b'\'')),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, measure_number(text)),

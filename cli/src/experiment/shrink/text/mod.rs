@@ -96,7 +96,7 @@ fn step(trials: &mut Trials) -> Result<bool> {
             &constructors,
         ))
     };
-    Ok(trials.try_new(nesting::cuts(draft))?
+    Ok(trials.try_new(nesting::cuts(draft).into_iter())?
         || prune(trials, statements::unused)?
         || prune(trials, conditionals::whole)?
         || trials.try_new(conditionals::branches(draft))?

@@ -8,7 +8,7 @@ use std::iter::successors;
 const FEWEST_LEVELS: usize = 8;
 
 /// Replaces a group with one of the same kind far inside it.
-pub fn cuts(draft: &Draft) -> impl Iterator<Item = Edit> {
+pub fn cuts(draft: &Draft) -> Vec<Edit> {
     let path = deepest_path(draft);
     let halving = successors(Some(path.len() / 2), |levels| Some(levels / 2));
     let mut edits = Vec::new();
@@ -22,7 +22,7 @@ pub fn cuts(draft: &Draft) -> impl Iterator<Item = Edit> {
             edits.extend(inner.map(|inner| Edit::narrow(draft.brackets.whole(stretch[0]), inner)));
         }
     }
-    edits.into_iter()
+    edits
 }
 
 /// The groups around the most deeply nested token, the outermost first.

@@ -80,6 +80,5 @@ pub fn in_use(trials: &Trials) -> Vec<Piece> {
     found.retain(|&index| {
         !draft.names.mentions[index].is_empty() && !trials.has_refused(key(&draft, index, true))
     });
-    // One that holds statements in reach was refused, so these do not overlap.
     found.into_iter().map(|index| piece(&draft, index, true, false)).collect()
 }
