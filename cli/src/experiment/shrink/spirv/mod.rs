@@ -35,7 +35,7 @@ pub enum Validity {
     Ignore,
 }
 
-/// One round. A sweep with no sites costs nothing, so deletion follows whatever may leave work for it.
+/// One round. A sweep with no sites takes no try, so deletion follows whatever may leave it work.
 const WELL_FORMED: &[Step] = &[
     delete::DEBUG_INFORMATION,
     functions::DROP_ENTRY_POINTS,
