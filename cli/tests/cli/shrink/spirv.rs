@@ -2,7 +2,7 @@
 
 use crate::spirv::Words;
 use crate::support::Scratch;
-use rspirv::spirv::Op;
+use rspirv::spirv::{ExecutionModel, Op};
 use shaderdump_cli::experiment::shrink::Search;
 use shaderdump_cli::experiment::shrink::spirv::{Validity, shrink};
 use shaderdump_cli::spirv::{ByteOrder, Damage, Id, Module};
@@ -235,6 +235,24 @@ fn a_declaration_that_matters_outlives_its_users() {
     let best = kept_valid(SHADER, |module| has(module, Op::TypeRuntimeArray)).best;
     assert_eq!(code(&best), "Function Label Return FunctionEnd");
     assert!(!has(&best, Op::Variable) && !has(&best, Op::TypeStruct));
+}
+
+#[test]
+fn a_fragment_shader_becomes_a_vertex_shader_unless_its_stage_matters() {
+    let source = "@fragment fn main(@location(0) x: f32) -> @location(0) f32 { return -x; }";
+    let stage = |module: &Module| {
+        let entry = module.instructions.iter().find(|one| one.op() == Some(Op::EntryPoint))?;
+        ExecutionModel::from_u32(module.words[entry.words.start + 1])
+    };
+    let input = compiled(source).bytes();
+    let best = |fails: &(dyn Fn(&Module) -> bool + Sync)| {
+        shrunk_by_jobs(1, &input, Validity::Keep, fails).best
+    };
+    assert_eq!(stage(&best(&|module| has(module, Op::FNegate))), Some(ExecutionModel::Vertex));
+    assert_eq!(
+        stage(&best(&|module| has(module, Op::ExecutionMode))),
+        Some(ExecutionModel::Fragment)
+    );
 }
 
 #[test]

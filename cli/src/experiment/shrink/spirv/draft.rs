@@ -69,7 +69,9 @@ impl Draft {
                 _ => 1,
             }];
             *count += 1;
-            *words += instruction.word_count();
+            // A plain model is no shorter, but must count as progress.
+            *words +=
+                instruction.word_count() + usize::from(instruction.with_plain_model().is_some());
         }
         Weight(tiers)
     }

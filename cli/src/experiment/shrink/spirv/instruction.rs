@@ -2,7 +2,7 @@
 
 use crate::spirv::{self, Id, Value};
 use rspirv::grammar::reflect::is_block_terminator;
-use rspirv::spirv::Op;
+use rspirv::spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
 
 /// Names an instruction for as long as it lives, whatever is removed around it.
 pub type Key = usize;
@@ -156,6 +156,25 @@ impl Instruction {
     pub fn text(&self) -> Vec<u8> {
         let bytes = self.operands.iter().flat_map(|word| word.bits().to_le_bytes());
         bytes.take_while(|byte| *byte != 0).collect()
+    }
+
+    /// For an entry point or a memory model that calls for a mode or a capability beyond `Shader`,
+    /// the one that does not. Those of a kernel have no plainer kind.
+    pub fn with_plain_model(&self) -> Option<Self> {
+        use ExecutionModel::{GLCompute, Kernel, Vertex};
+        let plain = match self.op()? {
+            Op::EntryPoint => match ExecutionModel::from_u32(self.bits(0)?) {
+                Some(Vertex | GLCompute | Kernel) => return None,
+                _ => vec![Vertex as u32],
+            },
+            Op::MemoryModel if self.bits(1)? != MemoryModel::OpenCL as u32 => {
+                vec![AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]
+            }
+            _ => return None,
+        };
+        let rest = self.operands[plain.len()..].iter().copied();
+        let operands = Vec::from_iter(plain.into_iter().map(Word::Literal).chain(rest));
+        (operands != self.operands).then(|| self.with_operands(operands))
     }
 
     /// The same with other ids, its result included.

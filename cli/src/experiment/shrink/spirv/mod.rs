@@ -67,6 +67,7 @@ const WELL_FORMED: &[Step] = &[
     delete::UNNEEDED,
     delete::ANNOTATIONS,
     operands::INTERFACE,
+    operands::PLAIN_MODELS,
     delete::SETTINGS,
 ];
 

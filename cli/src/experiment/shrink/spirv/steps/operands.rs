@@ -1,4 +1,4 @@
-//! Steps that shorten instructions.
+//! Steps that make the operands of an instruction fewer or plainer.
 
 use super::super::edit::Edit;
 use super::super::instruction::{Role, Word};
@@ -16,6 +16,13 @@ pub const UNEXPLAINED: Step = Step::new(unexplained_words, truncate);
 
 /// Takes the variables that nothing uses out of the interfaces of entry points.
 pub const INTERFACE: Step = Step::new(unused_interface, drop_from_interface);
+
+/// Makes an entry point a vertex shader, and the memory model the usual one. That frees the modes,
+/// capabilities and extensions that the old ones called for.
+pub const PLAIN_MODELS: Step = Step::new(
+    |outline| Site::wherever(outline, |_, one| one.with_plain_model().is_some()),
+    make_models_plain,
+);
 
 fn optional_operands(outline: &Outline<'_>) -> Vec<Site> {
     let code =
@@ -57,5 +64,20 @@ fn drop_from_interface(edit: &mut Edit<'_>, sites: &[Site]) {
         let entry = &edit.outline[sites[0].at];
         let kept = entry.operands.iter().copied().filter(|word| !dropped.contains(word));
         edit.replace(sites[0].at, entry.with_operands(kept.collect()));
+    }
+}
+
+fn make_models_plain(edit: &mut Edit<'_>, sites: &[Site]) {
+    let outline = edit.outline;
+    let mut entry_functions = HashSet::new();
+    for site in sites {
+        let Some(plain) = outline[site.at].with_plain_model() else { continue };
+        entry_functions.extend(plain.id(1));
+        edit.replace(site.at, plain);
+    }
+    for (at, mode) in outline.all(Op::ExecutionMode).chain(outline.all(Op::ExecutionModeId)) {
+        if mode.id(0).is_some_and(|function| entry_functions.contains(&function)) {
+            edit.remove(at);
+        }
     }
 }
