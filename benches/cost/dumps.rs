@@ -15,7 +15,7 @@ use std::time::Instant;
 type Pass = fn(&mut Module) -> usize;
 
 /// The SPIR-V passes in the order, and with the rounds, of the example compiler.
-fn pipeline(mut run: impl FnMut(&str, Pass) -> usize) {
+pub fn pipeline(mut run: impl FnMut(&str, Pass) -> usize) {
     run("inline-hints", |module| passes::inline_hints(module, |_| None));
     run("strip-debug", passes::strip_debug);
     run("merge-duplicates", passes::merge_duplicates);

@@ -6,6 +6,7 @@
 //! needs Linux, valgrind and spirv-opt.
 
 mod builds;
+mod by_hand;
 #[allow(dead_code)]
 #[path = "../../examples/compile/compiler/mod.rs"]
 mod compiler;
