@@ -86,9 +86,9 @@ pub struct PassRun {
     pub outcome: Outcome,
 }
 
-/// An error of a compile that had failed before.
+/// One error of a compile, with its place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LaterError {
+pub struct ErrorRecord {
     pub kind: FailureKind,
     pub stage: String,
     pub run: Option<u32>,
@@ -104,7 +104,7 @@ pub struct LaterError {
 /// A record lists this many, and counts the rest.
 pub const MAX_LATER_ERRORS: usize = 16;
 
-impl LaterError {
+impl ErrorRecord {
     /// Two later errors with one identity are listed once.
     pub fn identity(&self) -> Hash {
         let texts = [&self.stage].into_iter().chain(&self.errors).chain(&self.part);
@@ -143,7 +143,7 @@ pub struct FailureRecord {
     pub errors: Vec<String>,
     /// What else went wrong in the same compile, in order.
     #[serde(default)]
-    pub later_errors: Vec<LaterError>,
+    pub later_errors: Vec<ErrorRecord>,
     /// How many more there were.
     #[serde(default)]
     pub later_errors_dropped: u64,
@@ -234,7 +234,7 @@ impl FailureIdentity {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Sequel {
-    pub(crate) later_errors: Vec<LaterError>,
+    pub(crate) later_errors: Vec<ErrorRecord>,
     pub(crate) later_errors_dropped: u64,
     pub(crate) last_time: Option<String>,
     pub(crate) last_run_id: Option<String>,

@@ -8,7 +8,7 @@ use super::saved_failure::SavedFailure;
 use crate::format::failure_names::{failure_folder, failure_stem};
 use crate::format::hash::Hash;
 use crate::format::layout;
-use crate::format::records::{FailureRecord, LaterError};
+use crate::format::records::{ErrorRecord, FailureRecord};
 use crate::os::locks::Mutex;
 use crate::text::units;
 use std::collections::BTreeMap;
@@ -137,7 +137,7 @@ impl FailureStore {
     }
 
     /// Lists the errors that a compile met after the one saved in `folder`.
-    pub(crate) fn add_later_errors(&self, folder: &Path, errors: &[LaterError], dropped: u64) {
+    pub(crate) fn add_later_errors(&self, folder: &Path, errors: &[ErrorRecord], dropped: u64) {
         let stored = {
             let _turn = self.editing.lock();
             SavedFailure::open(folder).and_then(|mut found| {

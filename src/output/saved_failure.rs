@@ -9,7 +9,7 @@ use crate::format::error_text::with_sequel;
 use crate::format::index::Outcome;
 use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
 use crate::format::records::{
-    FailureIdentity, FailureRecord, LaterError, MAX_LATER_ERRORS, PassRun, Sequel,
+    ErrorRecord, FailureIdentity, FailureRecord, MAX_LATER_ERRORS, PassRun, Sequel,
 };
 use crate::settings::text_file::{read_limited, read_text};
 use serde::Deserialize;
@@ -97,7 +97,7 @@ impl<'a> SavedFailure<'a> {
     }
 
     /// Adds the later errors that are not listed yet: a recurrence may bring others.
-    pub(super) fn list_later_errors(&mut self, errors: &[LaterError], mut dropped: u64) {
+    pub(super) fn list_later_errors(&mut self, errors: &[ErrorRecord], mut dropped: u64) {
         let listed = &mut self.sequel.later_errors;
         for error in errors {
             if listed.iter().any(|known| known.identity() == error.identity()) {

@@ -14,7 +14,7 @@ use shaderdump::format::failure_names::history_file;
 use shaderdump::format::index::Outcome;
 use shaderdump::format::layout::INPUT_LABEL;
 use shaderdump::format::names::{before_label, note_file, without_ordinal};
-use shaderdump::format::records::{FailureRecord, LaterError};
+use shaderdump::format::records::{ErrorRecord, FailureRecord};
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -151,7 +151,7 @@ fn open_step(name: &str, run: Option<u32>, part: Option<Name>, has_failed: bool)
     Step { run: run.unwrap_or(1), part, outcome, ..Step::new(kind, name.into()) }
 }
 
-fn later_error(later: &LaterError) -> Failed {
+fn later_error(later: &ErrorRecord) -> Failed {
     Failed {
         stage: later.stage.clone(),
         run: later.run,

@@ -25,6 +25,13 @@ pub(super) struct Culprit {
     pub(super) left_ir: Option<Arc<Output>>,
 }
 
+impl Culprit {
+    /// The extension of `left_ir`.
+    pub(super) fn left_extension(&self) -> Option<&str> {
+        self.left_ir.as_ref().and(self.step.as_ref()?.extension.as_deref())
+    }
+}
+
 pub(super) enum Standing {
     First,
     Later,

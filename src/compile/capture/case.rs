@@ -15,7 +15,7 @@ use crate::context::Failure;
 use crate::format::failure_names::{ir_file, later_ir_file};
 use crate::format::index::{Kind, Line};
 use crate::format::names::note_file;
-use crate::format::records::{FailureRecord, LaterError, MAX_LATER_ERRORS};
+use crate::format::records::{ErrorRecord, FailureRecord, MAX_LATER_ERRORS};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
 use crate::output::Saved;
@@ -35,6 +35,13 @@ pub(in crate::compile) struct ErrorReport<'a> {
     pub(in crate::compile) step_goes_on: bool,
 }
 
+impl ErrorReport<'_> {
+    /// The IR that a step was left with comes before the one that came with the error.
+    fn ir_extension<'a>(&'a self, culprit: &'a Culprit) -> Option<&'a str> {
+        culprit.left_extension().or(self.ir.map(|ir| ir.lent.extension))
+    }
+}
+
 /// A first failure whose error is saved, with what is still to do.
 pub(in crate::compile) struct Unfinished {
     record: Box<FailureRecord>,
@@ -45,7 +52,7 @@ pub(in crate::compile) struct Unfinished {
 
 #[derive(Clone, Default)]
 struct LaterErrors {
-    listed: Vec<LaterError>,
+    listed: Vec<ErrorRecord>,
     dropped: u64,
 }
 
@@ -84,20 +91,18 @@ impl Case {
         history: Entries,
     ) -> Unfinished {
         let error = folder::describe_error(&self.subject, &report.complaint, &culprit);
-        let Culprit { part, step, left_ir } = culprit;
-        let step_id = step.as_ref().map(|step| step.id);
+        let step = culprit.step.as_ref();
+        let step_id = step.map(|step| step.id);
         let is_open = report.step_goes_on && step_id == report.step.as_ref().map(|step| step.id);
         let owes_ir = is_open && report.ir.is_none();
-        let of_step = step.as_ref().and_then(|step| step.extension.as_deref());
-        let of_report = report.ir.map(|ir| ir.lent.extension);
-        let ir = of_step.filter(|_| left_ir.is_some() || owes_ir).or(of_report).map(ir_file);
+        let owed = step.and_then(|step| step.extension.as_deref()).filter(|_| owes_ir);
+        let ir = report.ir_extension(&culprit).or(owed).map(ir_file);
         let last_handed_over = || history.kept.back().map(|entry| entry.file.clone());
         let findings = Findings {
-            error: error.clone(),
+            error: ErrorRecord { ir: ir.clone().or_else(last_handed_over), ..error.clone() },
             offset: report.complaint.offset,
             passes,
             exhibits: exhibits.as_ref(),
-            ir: ir.clone().or_else(last_handed_over),
             history: &history,
         };
         let record = folder::failure_record(&self.subject, findings);
@@ -108,8 +113,8 @@ impl Case {
             // Another thread may have failed while the folder was being written.
             self.store_later_errors();
         }
-        self.record_error(Kind::Failure, &error, &part, report.complaint.offset);
-        Unfinished { record, saved, left_ir, history }
+        self.record_error(Kind::Failure, &error, &culprit.part, report.complaint.offset);
+        Unfinished { record, saved, left_ir: culprit.left_ir, history }
     }
 
     /// Adds the IR and the history, then calls the hooks. `ir` is the one that came with the error.
@@ -152,12 +157,7 @@ impl Case {
     pub(super) fn add_later_error(&self, report: &ErrorReport<'_>, culprit: &Culprit) {
         let complaint = &report.complaint;
         let mut error = folder::describe_error(&self.subject, complaint, culprit);
-        let left_extension = culprit
-            .left_ir
-            .as_ref()
-            .and(culprit.step.as_ref())
-            .and_then(|step| step.extension.as_deref());
-        let extension = left_extension.or(report.ir.map(|ir| ir.lent.extension));
+        let extension = report.ir_extension(culprit);
         let ir_file = extension.map(|extension| later_ir_file(error.identity(), extension));
         error.ir.clone_from(&ir_file);
         self.record_error(Kind::LaterError, &error, &culprit.part, complaint.offset);
@@ -189,7 +189,7 @@ impl Case {
         }
     }
 
-    fn record_error(&self, kind: Kind, error: &LaterError, part: &Part, offset: Option<usize>) {
+    fn record_error(&self, kind: Kind, error: &ErrorRecord, part: &Part, offset: Option<usize>) {
         self.recorder.record(part, || Line {
             run: error.run,
             text: Some(error.errors.join(": ").into()),

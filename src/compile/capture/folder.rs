@@ -10,7 +10,7 @@ use crate::format;
 use crate::format::error_text::error_text;
 use crate::format::failure_names::{attachment_file, input_file, original_input_file};
 use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
-use crate::format::records::{FailureRecord, LaterError};
+use crate::format::records::{ErrorRecord, FailureRecord};
 use crate::os;
 use crate::output::Saved;
 use crate::text::command_line;
@@ -20,10 +20,10 @@ pub(super) fn describe_error(
     subject: &Subject,
     complaint: &Complaint,
     culprit: &Culprit,
-) -> LaterError {
+) -> ErrorRecord {
     let step = culprit.step.as_ref();
     let site = complaint.location.as_ref().or(step.map(|step| &step.site));
-    LaterError {
+    ErrorRecord {
         kind: complaint.kind,
         stage: step.map(|step| step.name().to_owned()).unwrap_or_default(),
         run: step.and_then(|step| step.run),
@@ -36,19 +36,17 @@ pub(super) fn describe_error(
 
 /// All that goes into the record of a compile's first failure.
 pub(super) struct Findings<'a> {
-    pub(super) error: LaterError,
+    pub(super) error: ErrorRecord,
     pub(super) offset: Option<usize>,
     pub(super) passes: RecentPasses,
     /// `None` if the input was not kept.
     pub(super) exhibits: Option<&'a Exhibits>,
-    /// The file that the IR will be in.
-    pub(super) ir: Option<String>,
     pub(super) history: &'a Entries,
 }
 
 /// It is boxed because it is large, and hosts' threads may have little stack.
 pub(super) fn failure_record(subject: &Subject, findings: Findings<'_>) -> Box<FailureRecord> {
-    let Findings { error, offset, passes, exhibits, ir, history } = findings;
+    let Findings { error, offset, passes, exhibits, history } = findings;
     let Subject { settings, setup, .. } = subject;
     let (input, host) = (exhibits.map(|exhibits| &exhibits.input), setup.host());
     let original = exhibits.and_then(|exhibits| exhibits.original.as_ref());
@@ -75,7 +73,7 @@ pub(super) fn failure_record(subject: &Subject, findings: Findings<'_>) -> Box<F
         original_input: original.map(|input| original_input_file(&input.extension)),
         overrides: exhibits.map(|exhibits| exhibits.overrides.clone()).unwrap_or_default(),
         attachments: attachments.map(|(name, _)| attachment_file(name)).collect(),
-        ir,
+        ir: error.ir,
         history: history.kept.iter().map(|entry| entry.file.clone()).collect(),
         history_dropped: history.dropped,
         run_again: command_line(&rerun_variables(subject), &host.command_line),
