@@ -16,14 +16,14 @@ pub struct Stage(Slot<Box<Scope>>);
 impl Stage {
     #[inline(always)]
     pub(super) fn open(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>) -> Self {
-        Self(Slot::new(Some(Scope::open_stage(unit, name, None, location.into()))))
+        Self(Slot::new(Some(open_scope(unit, name, location))))
     }
 
     /// Ends the stage.
     #[inline(always)]
     pub fn end(mut self) {
         if let Some(scope) = self.0.take() {
-            scope.close(Ending::Returned(None), None);
+            close_scope(scope, || Ending::Returned(None));
         }
     }
 
@@ -50,9 +50,23 @@ impl Stage {
         offset: impl FnOnce(&E) -> Option<usize>,
     ) {
         if let Some(scope) = self.0.take() {
-            scope.close(ending_of_stage(result, source, offset, Location::caller()), None);
+            let site = Location::caller();
+            close_scope(scope, move || ending_of_stage(result, source, offset, site));
         }
     }
+}
+
+// A `Site` or an `Ending` that is built inline takes registers, which an idle host then has to save.
+#[cold]
+#[inline(never)]
+fn open_scope(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>) -> Box<Scope> {
+    Scope::open_stage(unit, name, None, location.into())
+}
+
+#[cold]
+#[inline(never)]
+fn close_scope(scope: Box<Scope>, ending: impl FnOnce() -> Ending) {
+    scope.close(ending(), None);
 }
 
 #[inline(always)]
@@ -74,7 +88,7 @@ impl Drop for Stage {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(scope) = self.0.take() {
-            scope.close(Ending::Dropped, None);
+            close_scope(scope, || Ending::Dropped);
         }
     }
 }

@@ -11,10 +11,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-/// An empty handle must hide another shader too, but only once there can be one.
+/// An empty handle must hide another shader too. Until one has begun, all handles are empty.
 #[inline(always)]
-fn matters(unit: Option<&Arc<Unit>>) -> bool {
-    FAILURES && (unit.is_some() || current::is_possible())
+fn matters() -> bool {
+    FAILURES && current::is_possible()
 }
 
 /// It holds the unit too, so that `sh.part(name).enter()` needs no other handle.
@@ -36,7 +36,7 @@ pub struct Entered {
 impl Entered {
     #[inline(always)]
     pub(super) fn new(unit: Option<&Arc<Unit>>) -> Self {
-        let claim = if matters(unit) { Some(Self::claim(unit)) } else { None };
+        let claim = if matters() { Some(Self::claim(unit)) } else { None };
         Self { claim: ManuallyDrop::new(Slot::new(claim)), not_send: PhantomData }
     }
 
@@ -83,7 +83,7 @@ pin_project_lite::pin_project! {
 impl<F> Instrumented<F> {
     #[inline(always)]
     pub(super) fn new(unit: Option<&Arc<Unit>>, future: F) -> Self {
-        Self { future, task: Slot::new(matters(unit).then(|| Task::new(unit.cloned()))) }
+        Self { future, task: Slot::new(matters().then(|| Task::new(unit.cloned()))) }
     }
 }
 
