@@ -22,6 +22,9 @@ const MAX_BEGUN: usize = 64;
 /// Spares threads the thread-local, and its destructor, while nothing is switched on.
 static EVER_CLAIMED: AtomicBool = AtomicBool::new(false);
 
+/// Spares each step a look through the claims, in hosts where `get` never has to guess.
+static EVER_GUESSED: AtomicBool = AtomicBool::new(false);
+
 thread_local! {
     static CLAIMS: RefCell<Vec<Claim>> = const { RefCell::new(Vec::new()) };
 }
@@ -174,12 +177,13 @@ pub(crate) fn get() -> Option<Arc<Unit>> {
     let others = standing.iter().filter(|(claim, _)| claim.reason != Reason::Entered);
     let mut others = others.filter_map(|(_, other)| Some(other.as_ref()?.whole()));
     if let Some(rival) = others.find(|other| !Arc::ptr_eq(other, unit.whole())) {
+        EVER_GUESSED.store(true, Relaxed);
         with_claims(|claims| {
             let won = claims.iter_mut().rfind(|claim| Arc::ptr_eq(&claim.is_over, &winner.is_over));
             won.map(|claim| claim.rival = Some(Arc::downgrade(rival)))
         });
         if winner.reason == Reason::Begun {
-            unit.visit().compile.capture.was_guessed.store(true, Relaxed);
+            unit.compile().capture.was_guessed.store(true, Relaxed);
         }
     }
     Some(unit)
@@ -188,6 +192,9 @@ pub(crate) fn get() -> Option<Arc<Unit>> {
 /// Tells the user if a shader that [`get`] passed over has ended, or is `active` now, while the one
 /// that it chose is still in progress.
 pub(super) fn notice_overtaking(active: Option<&Arc<Unit>>) {
+    if !EVER_GUESSED.load(Relaxed) {
+        return;
+    }
     let is_guess = |claim: &&Claim| claim.rival.is_some() && claim.holds();
     let guesses = with_claims(|claims| claims.iter().filter(is_guess).cloned().collect::<Vec<_>>());
     for guess in guesses.unwrap_or_default() {
@@ -196,7 +203,7 @@ pub(super) fn notice_overtaking(active: Option<&Arc<Unit>>) {
                 || active.is_some_and(|unit| Arc::ptr_eq(unit.whole(), &rival))
         });
         if let Some(chosen) = guess.unit.upgrade().filter(|_| went_on) {
-            chosen.visit().compile.subject.context.watch.shaders_mixed_up();
+            chosen.compile().subject.context.watch.shaders_mixed_up();
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::stats::Topic;
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug)]
     pub(super) struct Work: u8 {
-        /// `SHADERS` chose it: dumps, skips and statistics apply.
+        /// Dumps, skips or statistics are asked for, and `SHADERS` lets them apply to it.
         const CHOSEN = 1;
         /// It has lines in the index from its start.
         const INDEXED = 1 << 1;
@@ -32,25 +32,21 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
-        let chosen = FULL && chosen;
-        let tables = if chosen && settings.has_flags_or_dumps() {
-            requested_tables(settings)
-        } else {
-            Vec::new()
-        };
-        let to_files = settings.used_locations().contains(DumpLoc::FILE)
-            || settings.has_own_dump_flag()
-            || tables.iter().any(|table| (table.text | table.csv).contains(DumpLoc::FILE));
+        let chosen = FULL && chosen && settings.goes_beyond_failures();
+        let tables = if chosen { requested_tables(settings) } else { Vec::new() };
+        let to_files = chosen
+            && (settings.used_locations().contains(DumpLoc::FILE)
+                || settings.has_own_dump_flag()
+                || tables.iter().any(|table| (table.text | table.csv).contains(DumpLoc::FILE)));
         let saves = settings.fail_dump_path.is_some();
         let mut work = Work::empty();
         work.set(Work::CHOSEN, chosen);
-        work.set(Work::INDEXED, chosen && to_files);
+        work.set(Work::INDEXED, to_files);
         work.set(Work::KEEPS_INPUT, saves || setup.trackers > 0);
         work.set(Work::SAVES_FAILURE, saves);
         work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
         work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
-        let may_be_indexed = (chosen && to_files) || settings.steers();
-        work.set(Work::TIMED, may_be_indexed || !tables.is_empty());
+        work.set(Work::TIMED, to_files || settings.steers() || !tables.is_empty());
         Self { work, tables }
     }
 

@@ -108,7 +108,7 @@ impl Scope {
         pass: Option<PassPlan>,
         before: Option<&Printout<'_>>,
     ) -> Box<Self> {
-        let compile = unit.visit().compile;
+        let compile = unit.compile();
         current::notice_overtaking(Some(unit));
         let kind = if pass.is_some() { ScopeKind::Pass } else { ScopeKind::Stage };
         let parent = || compile.steps.innermost(&unit.part).map_or(NodeId::TOTAL, |step| step.node);
@@ -132,7 +132,7 @@ impl Scope {
         // Declared first, so that freeing the scope is still counted as ours.
         let _overhead = Overhead::begin();
         let (scope, ir) = (self, ir.map(Printout::new));
-        let (compile, step, ir) = (scope.unit.visit().compile, &scope.step, ir.as_ref());
+        let (compile, step, ir) = (scope.unit.compile(), &scope.step, ir.as_ref());
         let reading = scope.meter.stop();
 
         // The error is on disk before any printer runs.

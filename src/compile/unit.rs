@@ -68,12 +68,15 @@ impl Unit {
     }
 
     pub(super) fn visit(&self) -> Visit<'_> {
+        let _overhead = Overhead::begin();
+        Visit { compile: self.compile(), _overhead }
+    }
+
+    /// For a caller that holds an [`Overhead`] already.
+    pub(super) fn compile(&self) -> &Compile {
         match &self.owner {
-            Owner::Whole(compiles) => {
-                let _overhead = Overhead::begin();
-                Visit { compile: compiles.get_or_inherit(|parent| parent.after_fork()), _overhead }
-            }
-            Owner::PartOf(whole) => whole.visit(),
+            Owner::Whole(compiles) => compiles.get_or_inherit(|parent| parent.after_fork()),
+            Owner::PartOf(whole) => whole.compile(),
         }
     }
 
@@ -249,7 +252,7 @@ impl Unit {
     /// The last handle is dropped before `finish`. That fails a shader. It fails a part only in a
     /// panic, since an error that left it is reported further out, or else was no error.
     fn end_unfinished(&self) {
-        let compile = self.visit().compile;
+        let compile = self.compile();
         if std::thread::panicking() && !self.began_in_panic {
             compile.fail(&self.part, compile.capture.panic_complaint(&self.subject.site), None);
         } else if !compile.capture.is_ours_to_end() {

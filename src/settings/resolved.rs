@@ -82,9 +82,9 @@ impl Settings {
         self.flags.contains_key(flag.name())
     }
 
-    /// False where only failures are captured, which then need not work out what is dumped.
-    pub(crate) fn has_flags_or_dumps(&self) -> bool {
-        self.flags.values().any(DebugFlag::causes_dumps) || !self.used_locations().is_empty()
+    /// False where only failures are captured. Passes then need not ask what is dumped or skipped.
+    pub(crate) fn goes_beyond_failures(&self) -> bool {
+        self.needs_real_compile() || !self.passes.is_empty()
     }
 
     /// One of the compiler's own flags asks for dumps, which a tool may then write.
