@@ -32,6 +32,10 @@ pub trait OptionValue: Sized {
 
     /// What may be typed, for the help text.
     fn expects() -> String;
+
+    /// Whether the value names a file or a program. `shaderdump replay` takes no such value from a
+    /// saved failure, which may be a stranger's.
+    const IS_PATH: bool = false;
 }
 
 /// The declaration of one option.
@@ -40,6 +44,7 @@ pub struct OptionInfo {
     name: &'static str,
     help: &'static str,
     changes_code: bool,
+    pub(crate) is_path: bool,
     default: fn() -> OsString,
     respell: fn(&OsStr) -> Result<OsString, SettingError>,
     expects: fn() -> String,
@@ -53,7 +58,15 @@ impl OptionInfo {
         default: fn() -> OsString,
     ) -> Self {
         let respell = |text: &OsStr| Ok(T::parse(text)?.spell());
-        Self { name, help, changes_code: false, default, respell, expects: T::expects }
+        Self {
+            name,
+            help,
+            changes_code: false,
+            is_path: T::IS_PATH,
+            default,
+            respell,
+            expects: T::expects,
+        }
     }
 
     /// Marks an option that changes generated code. It enters the cache key.
@@ -155,6 +168,8 @@ impl OptionValue for String {
 }
 
 impl OptionValue for PathBuf {
+    const IS_PATH: bool = true;
+
     fn parse(text: &OsStr) -> Result<Self, SettingError> {
         value::absolute(Path::new(text))
     }
@@ -170,6 +185,8 @@ impl OptionValue for PathBuf {
 
 /// `None` until it is set.
 impl<T: OptionValue> OptionValue for Option<T> {
+    const IS_PATH: bool = T::IS_PATH;
+
     fn parse(text: &OsStr) -> Result<Self, SettingError> {
         T::parse(text).map(Some)
     }

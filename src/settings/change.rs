@@ -9,6 +9,9 @@ use std::ffi::{OsStr, OsString};
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
+/// Takes the place of `OPT` for a value that comes from a saved failure.
+pub const RECORDED_OPTION: &str = "RECORDED_OPT";
+
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
     Flag(DebugFlag, bool),
@@ -42,10 +45,12 @@ impl Change {
     /// One result for each item of the value, so that a bad item costs only itself.
     pub(crate) fn parse(catalog: &Catalog, name: &str, typed: &OsStr) -> Vec<Parsed> {
         let value = typed.to_str().map_or(typed, |text| OsStr::new(value::unquote(text)));
-        let parsed = match after_prefix(name.trim(), "OPT") {
+        let [option, recorded] = ["OPT", RECORDED_OPTION].map(|it| after_prefix(name.trim(), it));
+        let parsed = match (option, recorded) {
             _ if value.is_empty() => Ok(Vec::new()),
-            Some(option) => Self::option(catalog, option, value).map(|change| vec![Ok(change)]),
-            None => Key::find(name).and_then(|key| parse_key(catalog, key, value)),
+            (Some(option), _) => Ok(vec![Self::option(catalog, option, value)]),
+            (_, Some(option)) => Ok(vec![Self::recorded_option(catalog, option, value)]),
+            _ => Key::find(name).and_then(|key| parse_key(catalog, key, value)),
         };
         let changes = parsed.unwrap_or_else(|error| vec![Err(error)]);
         changes.into_iter().map(|change| change?.in_build_of(catalog)).collect()
@@ -54,6 +59,14 @@ impl Change {
     pub(crate) fn option(catalog: &Catalog, name: &str, value: &OsStr) -> Parsed {
         let option = catalog.option(name)?;
         Ok(Self::Option(option, option.respell(value)?))
+    }
+
+    /// Only the compiler knows which of its options are paths, so it is the one to refuse them.
+    fn recorded_option(catalog: &Catalog, name: &str, value: &OsStr) -> Parsed {
+        if catalog.option(name)?.is_path {
+            return Err(SettingError::bad_value("a path from a saved failure is not applied"));
+        }
+        Self::option(catalog, name, value)
     }
 
     /// Refuses what the build that `catalog` describes has stripped.

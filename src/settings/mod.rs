@@ -17,6 +17,7 @@ pub(crate) mod text_file;
 mod values;
 
 pub(crate) use change::Change;
+pub use change::RECORDED_OPTION;
 pub use environment::SHARED_PREFIX;
 pub(crate) use environment::{Prefixes, process_variables};
 pub(crate) use help::help;
