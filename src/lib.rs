@@ -23,6 +23,7 @@
 //! | begin and end a compile | [`shader!`], [`Shader::finish`] |
 //! | time a stage, and report its error | [`check!`], [`fail!`], [`attach!`] |
 //! | dump, time and skip passes | [`pass!`], [`opt_pass!`], [`Printer`], [`Passes`] |
+//! | find the pass that breaks the IR | [`Printer::verified_by`] |
 //! | use threads and async tasks | [`Shader::part`], [`Shader::enter`], [`Shader::instrument`] |
 //! | dump anything else | [`dump!`], [`message!`], [`warning!`] |
 //! | count | [`count!`], [`metric!`], [`TrackingAllocator`] |
@@ -100,7 +101,9 @@ pub use stats::TrackingAllocator;
 
 /// The types that tell [`Printer`]s apart, for naming a [`Passes`] in a struct.
 pub mod style {
-    pub use crate::shader::{Boxed, ByClone, ByClosure, ByContext, ByDebug, ByDisplay};
+    pub use crate::shader::{
+        Boxed, ByClone, ByClosure, ByContext, ByDebug, ByDisplay, Verified, VerifiedWithContext,
+    };
 }
 
 /// What the macros expand to. Not part of the stable API.
@@ -130,7 +133,7 @@ pub mod __private {
 #[doc(hidden)]
 pub mod internal {
     pub mod settings {
-        pub use crate::settings::{Inspected, SHARED_PREFIX, variable_sets};
+        pub use crate::settings::{Inspected, RECORDED_OPTION, SHARED_PREFIX, variable_sets};
     }
     pub mod text {
         pub use crate::text::*;

@@ -101,6 +101,8 @@ built_in! {
     FAIL_REUSE_FILES = "fail_reuse_files";
     /// Report a pass that changed the IR and said that it had not.
     VERIFY_PROGRESS = "verify_progress".causing_dumps;
+    /// Run the compiler's verifier after each pass, and fail the pass that makes the IR invalid.
+    VERIFY_EACH = "verify_each".causing_dumps;
     /// Take overrides from `ShaderOverride` under the base folder.
     SHADER_OVERRIDE = "shader_override".changing_code;
 }

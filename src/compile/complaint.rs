@@ -1,10 +1,12 @@
 //! What went wrong, taken out of the host's error types.
 
+use super::ir::Output;
 use super::site::Site;
 use crate::format::records::FailureKind;
 use crate::host_call::{display, host_call};
 use crate::stats::Overhead;
 use std::fmt::Display;
+use std::sync::Arc;
 
 /// An error may be its own source.
 const MAX_SOURCES: usize = 64;
@@ -20,6 +22,8 @@ pub(crate) struct Complaint {
     pub(super) offset: Option<usize>,
     /// `None` if only the compile knows where it was left.
     pub(super) location: Option<Site>,
+    /// For an IR that a verifier rejected, what it was before the pass.
+    pub(super) ir_before: Option<Arc<Output>>,
 }
 
 impl Complaint {
@@ -38,16 +42,25 @@ impl Complaint {
             sources.take(MAX_SOURCES).for_each(|source| errors.push(display(&source)));
         });
         let offset = host_call(offset).unwrap_or(None);
-        Self { kind: FailureKind::Error, errors, offset, location: Some(site) }
+        Self { kind: FailureKind::Error, errors, offset, location: Some(site), ir_before: None }
     }
 
     pub(super) fn panic(message: &str, location: Site) -> Self {
-        let errors = vec![format!("panicked: {message}")];
-        Self { kind: FailureKind::Panic, errors, offset: None, location: Some(location) }
+        let error = format!("panicked: {message}");
+        Self { location: Some(location), ..Self::plain(FailureKind::Panic, error) }
     }
 
     pub(super) fn left_early() -> Self {
-        let errors = vec!["left early: the shader's handle was dropped before `finish`".to_owned()];
-        Self { kind: FailureKind::LeftEarly, errors, offset: None, location: None }
+        let error = "left early: the shader's handle was dropped before `finish`";
+        Self::plain(FailureKind::LeftEarly, error.to_owned())
+    }
+
+    pub(super) fn invalid_ir(error: &str, before: Arc<Output>) -> Self {
+        let error = format!("invalid IR: {error}");
+        Self { ir_before: Some(before), ..Self::plain(FailureKind::InvalidIr, error) }
+    }
+
+    fn plain(kind: FailureKind, error: String) -> Self {
+        Self { kind, errors: vec![error], offset: None, location: None, ir_before: None }
     }
 }

@@ -186,7 +186,7 @@ impl Dumper {
 
     /// Whether the last dump of its kind in `part` shows `ir` as it is now.
     pub(super) fn shows(&self, part: &Part, ir: &Printout<'_>) -> bool {
-        let digest = ir.bytes().ok().map(Hash::of);
+        let digest = ir.digest();
         let last = self.in_sequence(part, |sequence| sequence.last.get(ir.lent.extension).copied());
         digest.is_some() && digest == last
     }

@@ -1,5 +1,6 @@
 //! An IR that the host lends, with its printer.
 
+use crate::format::hash::Hash;
 use crate::host_call::host_call;
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -23,6 +24,8 @@ pub struct Snapshot {
 pub(crate) trait Printable {
     fn print(&self) -> Output;
     fn snapshot(&self) -> Option<Snapshot>;
+    fn has_verifier(&self) -> bool;
+    fn verify(&self) -> Result<(), String>;
 }
 
 /// An IR for the length of one call.
@@ -51,6 +54,11 @@ impl<'a> Printout<'a> {
 
     pub(super) fn bytes(&self) -> Result<&[u8], &str> {
         self.output().as_deref().map_err(String::as_str)
+    }
+
+    /// `None` if it could not be printed.
+    pub(super) fn digest(&self) -> Option<Hash> {
+        self.bytes().ok().map(Hash::of)
     }
 
     pub(super) fn is_printed(&self) -> bool {

@@ -11,7 +11,7 @@
 //! Host code (printers, `Display`, hooks, sinks, the drop of a cloned IR) runs only through
 //! `host_call` and never under a lock. Any notice may call the host's sink.
 //!
-//! Every entry point starts with `Unit::visit`. That stops the clocks, keeps `errno`, and gives a
+//! Every entry point holds an `Overhead`, most through `Unit::visit`. That stops the clocks, keeps `errno`, and gives a
 //! forked child a `Compile` of its own, so that it never touches its parent's locks or files.
 //!
 //! Whatever is counted is counted for each part, so nothing on disk depends on the order in which
@@ -34,14 +34,16 @@ mod overrides;
 mod pass_log;
 mod statistics;
 mod steering;
+mod verifier;
 
 mod recorder;
 mod steps;
 
 mod subject;
 
-mod artifact;
 mod complaint;
+
+mod artifact;
 mod ir;
 mod lane;
 mod part;

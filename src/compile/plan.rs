@@ -21,6 +21,7 @@ bitflags::bitflags! {
         const VERIFIES_PROGRESS = 1 << 5;
         /// Its times may be shown. Using an override puts a compile into the index, too.
         const TIMED = 1 << 6;
+        const VERIFIES_IR = 1 << 7;
     }
 }
 
@@ -46,6 +47,7 @@ impl Plan {
         work.set(Work::SAVES_FAILURE, saves);
         work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
         work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
+        work.set(Work::VERIFIES_IR, chosen && settings.flag(Flag::VERIFY_EACH));
         work.set(Work::TIMED, to_files || settings.steers() || !tables.is_empty());
         Self { work, tables }
     }
@@ -53,8 +55,8 @@ impl Plan {
     #[inline(always)]
     pub(super) fn has(&self, work: Work) -> bool {
         // Lets a build with failure capture alone drop the rest.
-        let needs_full =
-            work.intersects(Work::CHOSEN.union(Work::INDEXED).union(Work::VERIFIES_PROGRESS));
+        const VERIFIES: Work = Work::VERIFIES_PROGRESS.union(Work::VERIFIES_IR);
+        let needs_full = work.intersects(Work::CHOSEN.union(Work::INDEXED).union(VERIFIES));
         (FULL || !needs_full) && self.work.contains(work)
     }
 

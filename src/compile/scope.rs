@@ -11,9 +11,11 @@ use super::site::Site;
 use super::steering;
 use super::steps::{Opening, Step};
 use super::unit::Unit;
+use super::verifier::Baseline;
 use super::whole::Compile;
 use crate::format::hash::Hash;
 use crate::format::index::{Kind, Line, Outcome};
+use crate::format::names::step_title;
 use crate::gate::FULL;
 use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
 use std::sync::Arc;
@@ -47,6 +49,8 @@ pub(crate) struct Scope {
     step: Arc<Step>,
     /// `None` for a stage.
     pass: Option<PassPlan>,
+    /// For `verify_each`.
+    baseline: Option<Baseline>,
     meter: Meter,
     began_in_panic: bool,
     _presence: Presence,
@@ -82,6 +86,7 @@ impl Scope {
             note_race(compile, part, name);
         }
         let mut pass = PassPlan { run: turn.run, optional, is_dumped: false, digest_before: None };
+        let mut baseline = None;
         if subject.plan.has(Work::CHOSEN) {
             subject.context.watch.pass_began(&subject.settings, name, turn.run, part.name());
             if steering::is_skipped(subject, part, name, turn) {
@@ -94,12 +99,18 @@ impl Scope {
                 compile.dumper.dump_before(dump, &before);
             }
             if subject.plan.has(Work::VERIFIES_PROGRESS) {
-                pass.digest_before = before.bytes().ok().map(Hash::of);
+                pass.digest_before = before.digest();
+            }
+            if subject.plan.has(Work::VERIFIES_IR) {
+                let title = step_title(name, Some(turn.run), part.name());
+                baseline = compile.verifier.before(part, &title, &before);
             }
         }
         let opening =
             Opening { name, part, run: Some(turn.run), extension: Some(ir.extension), site };
-        Ok(Self::open(unit, opening, Some(pass), Some(&before)))
+        let mut scope = Self::open(unit, opening, Some(pass), Some(&before));
+        scope.baseline = baseline;
+        Ok(scope)
     }
 
     fn open(
@@ -119,6 +130,7 @@ impl Scope {
             unit: unit.clone(),
             step,
             pass,
+            baseline: None,
             meter: Meter::start(),
             began_in_panic: std::thread::panicking(),
             _presence: Presence::new(Some(unit), Reason::InStep),
@@ -135,8 +147,10 @@ impl Scope {
         let (compile, step, ir) = (scope.unit.compile(), &scope.step, ir.as_ref());
         let reading = scope.meter.stop();
 
-        // The error is on disk before any printer runs.
+        // The host's own error is on disk before any printer runs.
         let (claimed, complaint) = scope.read(ending, compile);
+        let complaint = complaint.or_else(|| scope.verify_ir(claimed, ir, compile));
+        let claimed = if complaint.is_some() { Outcome::Failed } else { claimed };
         let failure = complaint.and_then(|complaint| {
             let (part, step) = (&step.part, Some(step.clone()));
             let report = ErrorReport { complaint, part, step, ir, step_goes_on: false };
@@ -144,7 +158,7 @@ impl Scope {
         });
 
         // Print, and decide the outcome: what a pass says of itself is checked where that is free.
-        let outcome = scope.verify(claimed, ir, compile);
+        let outcome = scope.verify_progress(claimed, ir, compile);
 
         // Keep the IR wherever it is wanted.
         let file = scope.dump(outcome, ir, compile);
@@ -174,9 +188,26 @@ impl Scope {
         }
     }
 
-    fn verify(&self, claimed: Outcome, ir: Option<&Printout<'_>>, compile: &Compile) -> Outcome {
+    /// A pass that was left early may be in the middle of its work, and have an error to come.
+    fn verify_ir(
+        &self,
+        claimed: Outcome,
+        ir: Option<&Printout<'_>>,
+        compile: &Compile,
+    ) -> Option<Complaint> {
+        let has_returned = matches!(claimed, Outcome::Done | Outcome::Changed | Outcome::Unchanged);
+        let before = self.baseline.as_ref().filter(|_| FULL && has_returned)?;
+        compile.verifier.after(&self.step, before, claimed == Outcome::Unchanged, ir?)
+    }
+
+    fn verify_progress(
+        &self,
+        claimed: Outcome,
+        ir: Option<&Printout<'_>>,
+        compile: &Compile,
+    ) -> Outcome {
         let Some((pass, ir)) = self.pass.zip(ir).filter(|_| FULL) else { return claimed };
-        let differs_from = |before: Hash| ir.bytes().is_ok_and(|after| Hash::of(after) != before);
+        let differs_from = |before: Hash| ir.digest().is_some_and(|after| after != before);
         match claimed {
             Outcome::Unchanged if pass.digest_before.is_some_and(differs_from) => {
                 let (name, title, shader) =

@@ -13,6 +13,7 @@ use super::recorder::Recorder;
 use super::statistics::Statistics;
 use super::steps::Steps;
 use super::subject::{Beginning, Subject};
+use super::verifier::Verifier;
 use crate::format::index::{Kind, Line, Outcome};
 use crate::gate::FULL;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub(super) struct Compile {
     pub(super) messages: Messages,
     pub(super) overrides: Overrides,
     pub(super) statistics: Statistics,
+    pub(super) verifier: Verifier,
     pub(super) capture: Capture,
 }
 
@@ -42,6 +44,7 @@ impl Compile {
             messages: Messages::new(subject.clone(), recorder.clone()),
             overrides: Overrides::new(subject.clone(), recorder.clone()),
             statistics: Statistics::new(subject.clone(), recorder.clone()),
+            verifier: Verifier::new(subject.clone()),
             capture: Capture::new(subject.clone(), recorder.clone(), steps.clone(), kept),
             subject,
             recorder,
@@ -70,6 +73,7 @@ impl Compile {
             messages: Messages::new(subject.clone(), recorder.clone()),
             overrides: self.overrides.after_fork(subject.clone(), recorder.clone()),
             statistics: self.statistics.after_fork(subject.clone(), recorder.clone()),
+            verifier: Verifier::new(subject.clone()),
             capture: self.capture.after_fork(subject.clone(), recorder.clone(), steps.clone()),
             subject,
             recorder,

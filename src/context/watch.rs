@@ -209,7 +209,9 @@ fn idle_settings(layers: &Layers) -> Vec<String> {
     let dumps = common.has_own_dump_flag()
         || !common.used_locations().is_empty()
         || !requested_tables(common).is_empty();
-    let steers = common.steers() || common.flag(DebugFlag::VERIFY_PROGRESS);
+    let steers = common.steers()
+        || common.flag(DebugFlag::VERIFY_PROGRESS)
+        || common.flag(DebugFlag::VERIFY_EACH);
     let wants_dumps = [
         DebugFlag::DUMP_TO_OUTS,
         DebugFlag::DUMP_TO_OUTPUTDEBUGSTRING,

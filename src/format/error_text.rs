@@ -65,12 +65,13 @@ pub(crate) fn error_text(record: &FailureRecord, rerun_variables: &str) -> Strin
     add_files(&mut fields, record);
     add_passes(&mut fields, record);
     add_circumstances(&mut fields, record);
-    fields.0 + &advice(record, rerun_variables)
+    fields.0 + &next_steps(record) + &advice(record, rerun_variables)
 }
 
 fn add_files(fields: &mut Fields, record: &FailureRecord) {
     let replaced = record.original_input.as_ref().map(|file| format!(", an override of {file}"));
     fields.add("input:", &format!("{}{}", record.input, replaced.unwrap_or_default()));
+    record.ir_before.iter().for_each(|file| fields.add("IR before:", file));
     match &record.ir {
         Some(file) if record.history.contains(file) => {
             fields.add("IR:", &format!("{file}, the last that the compiler handed over"));
@@ -115,6 +116,15 @@ fn add_circumstances(fields: &mut Fields, record: &FailureRecord) {
     fields.add_time("time:", &record.time, record.run_id.as_deref());
 }
 
+fn next_steps(record: &FailureRecord) -> String {
+    let extension = record.input.rsplit('.').next().unwrap_or_default();
+    format!(
+        "\nTo see whether it still fails, and to shrink it, in this folder:\n\n  \
+         shaderdump replay . -- COMPILER {{}}\n  \
+         shaderdump reduce . -o reduced.{extension} -- COMPILER {{}}\n"
+    )
+}
+
 fn advice(record: &FailureRecord, rerun_variables: &str) -> String {
     let build = if crate::gate::FULL { "" } else { ", with a debug build" };
     let arguments = record.host.command_line.len().checked_sub(1);
@@ -142,6 +152,7 @@ pub(crate) fn with_sequel(text: &str, sequel: &Sequel) -> String {
         fields.add_step(&later.stage, later.run, later.part.as_deref());
         fields.add_errors(&later.errors);
         fields.add("at:", &later.location);
+        later.ir_before.iter().for_each(|file| fields.add("IR before:", file));
         later.ir.iter().for_each(|file| fields.add("IR:", file));
         blocks.push(fields.0);
     }

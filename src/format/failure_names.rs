@@ -48,6 +48,11 @@ pub fn later_ir_file(error: Hash, extension: &str) -> String {
     format!("ir-at-later-error-{}.{}", error.short(), safe_extension(extension))
 }
 
+/// The IR before the pass whose result is in `ir_file`, which is one of the two above.
+pub fn ir_before_file(ir_file: &str) -> String {
+    ir_file.replacen("ir-at-", "ir-before-", 1)
+}
+
 /// `history-0003-dce@2.ir`, and `history-0003-dce@2@shade.ir` in a part.
 pub fn history_file(
     number: u32,
@@ -75,6 +80,11 @@ pub fn reused_stem(pid: u32, number: u64) -> String {
 
 pub fn stage_file(stem: &str) -> String {
     beside_stage_file(stem, STAGE_EXTENSION)
+}
+
+/// Holds a [`Death`](super::records::Death).
+pub fn death_file(stem: &str) -> String {
+    beside_stage_file(stem, "death.json")
 }
 
 pub fn running_input_file(stem: &str, extension: &str) -> String {

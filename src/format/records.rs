@@ -73,6 +73,8 @@ pub enum FailureKind {
     Error,
     Panic,
     LeftEarly,
+    /// The verifier rejected what a pass made of a valid IR.
+    InvalidIr,
     #[serde(other)]
     Unknown,
 }
@@ -99,6 +101,9 @@ pub struct ErrorRecord {
     /// The file with the IR that came with it. It is written after the record, so may be missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ir: Option<String>,
+    /// For `InvalidIr`, the file with the IR before the pass. It may be missing too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ir_before: Option<String>,
 }
 
 /// A record lists this many, and counts the rest.
@@ -170,6 +175,9 @@ pub struct FailureRecord {
     pub attachments: Vec<String>,
     /// The IR at the failure. This and `history` are written after the record, so may be missing.
     pub ir: Option<String>,
+    /// For `InvalidIr`, the IR before the pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ir_before: Option<String>,
     pub history: Vec<String>,
     /// How many earlier dumps the history had no room for.
     pub history_dropped: u64,
@@ -195,6 +203,11 @@ pub struct FailureRecord {
 }
 
 impl FailureRecord {
+    /// The files with the IR of its later errors.
+    pub fn later_irs(&self) -> impl Iterator<Item = &String> {
+        self.later_errors.iter().flat_map(|later| later.ir_before.iter().chain(&later.ir))
+    }
+
     /// Two failures with one identity are saved once.
     pub fn identity(&self) -> Hash {
         let identity = FailureIdentity {
@@ -274,6 +287,14 @@ pub struct RunningRecord {
     pub host: Option<Host>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<VersionInfo>,
+}
+
+/// What ended a compile in flight, where `shaderdump run` saw that. It lies beside the `.stage` file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Death {
+    Signal(i32),
+    TimedOut,
 }
 
 /// The last four fields of a [`RunningRecord`], which most compiles of a process have in common.

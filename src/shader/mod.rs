@@ -15,6 +15,7 @@ mod printer;
 pub mod sources;
 mod stage;
 mod tasks;
+mod verified;
 
 pub use guards::{LentPass, LentStage, PassName, no_context};
 pub use handle::Shader;
@@ -26,3 +27,4 @@ pub use printer::{
 };
 pub use stage::Stage;
 pub use tasks::{Entered, Instrumented};
+pub use verified::{Verified, VerifiedWithContext};

@@ -76,7 +76,7 @@ impl<P> Printer<P> {
     /// the history works just as well, and keeps the printed IR.
     #[inline(always)]
     pub fn keeping_clones(self) -> Printer<ByClone<P>> {
-        Printer { extension: self.extension, is_text: self.is_text, style: ByClone(self.style) }
+        self.restyled(ByClone)
     }
 
     /// Hides how the IR is printed, so that one type stands for any printer of `Ir`. A host can then
@@ -98,8 +98,14 @@ impl<P> Printer<P> {
     where
         P: Print<Ir, Cx> + 'a,
     {
-        let style = FAILURES.then(|| Rc::new(self.style) as Rc<dyn Print<Ir, Cx> + 'a>);
-        Printer { extension: self.extension, is_text: self.is_text, style: Boxed(Slot::new(style)) }
+        self.restyled(|style| {
+            Boxed(Slot::new(FAILURES.then(|| Rc::new(style) as Rc<dyn Print<Ir, Cx> + 'a>)))
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn restyled<Q>(self, wrap: impl FnOnce(P) -> Q) -> Printer<Q> {
+        Printer { extension: self.extension, is_text: self.is_text, style: wrap(self.style) }
     }
 
     pub(super) fn lend<'a>(&self, ir: &'a dyn Printable) -> Lent<'a> {
@@ -116,7 +122,7 @@ impl<P> Debug for Printer<P> {
 mod sealed {
     pub trait Sealed {}
 }
-use sealed::Sealed;
+pub(super) use sealed::Sealed;
 
 /// The styles of [`Printer`] that can print `Ir`. Name it to hand passes on:
 /// `fn optimize(passes: &Passes<impl Print<Module>>, ..)`.
@@ -132,6 +138,16 @@ pub trait Print<Ir: ?Sized, Cx: ?Sized = ()>: Sealed {
     #[doc(hidden)]
     fn snapshot(&self, _ir: &Ir) -> Option<Snapshot> {
         None
+    }
+
+    #[doc(hidden)]
+    fn has_verifier(&self) -> bool {
+        false
+    }
+
+    #[doc(hidden)]
+    fn verify(&self, _ir: &Ir, _cx: &Cx) -> Result<(), String> {
+        Ok(())
     }
 }
 
@@ -244,6 +260,14 @@ where
         let plain_bytes = (!std::mem::needs_drop::<(P, Ir)>()).then_some(size_of::<(P, Ir)>());
         Some(Snapshot { print: Box::new(move || style.print(&ir, &())), plain_bytes })
     }
+
+    fn has_verifier(&self) -> bool {
+        self.0.has_verifier()
+    }
+
+    fn verify(&self, ir: &Ir, _: &Cx) -> Result<(), String> {
+        self.0.verify(ir, &())
+    }
 }
 
 /// What [`Printer::keeping_clones`] asks of the IR and of the printer's closure. It only exists to
@@ -284,6 +308,14 @@ impl<Ir: ?Sized, Cx: ?Sized> Print<Ir, Cx> for Boxed<'_, Ir, Cx> {
     fn snapshot(&self, ir: &Ir) -> Option<Snapshot> {
         self.0.get()?.snapshot(ir)
     }
+
+    fn has_verifier(&self) -> bool {
+        self.0.get().is_some_and(|style| style.has_verifier())
+    }
+
+    fn verify(&self, ir: &Ir, cx: &Cx) -> Result<(), String> {
+        self.0.get().map_or(Ok(()), |style| style.verify(ir, cx))
+    }
 }
 
 impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Printable for (&P, &Ir, &Cx) {
@@ -293,5 +325,13 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Printable for (&P, &Ir, &Cx) {
 
     fn snapshot(&self) -> Option<Snapshot> {
         self.0.snapshot(self.1)
+    }
+
+    fn has_verifier(&self) -> bool {
+        self.0.has_verifier()
+    }
+
+    fn verify(&self) -> Result<(), String> {
+        self.0.verify(self.1, self.2)
     }
 }

@@ -31,3 +31,4 @@ mod support;
 mod tasks;
 #[cfg(unix)]
 mod users;
+mod verifying;

@@ -130,6 +130,11 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
     }
 
     let part = record.part.as_deref().map(Name::from);
+    if let Some(file) = &record.ir_before {
+        let label = before_label(&record.stage);
+        let step = Step { part: part.clone(), ..Step::new(StepKind::Dump, label.as_str().into()) };
+        steps.push(step, Some(file), "");
+    }
     if !record.stage.is_empty() {
         steps.push(open_step(&record.stage, record.run, part, true), failing_file, "");
     } else if failing_file.is_some() {
@@ -137,7 +142,7 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         steps.push(step, failing_file, "");
     }
     // The passes that led to a later error are not listed, so its IR follows from no dump here.
-    let later_irs = BTreeSet::from_iter(record.later_errors.iter().flat_map(|later| &later.ir));
+    let later_irs = BTreeSet::from_iter(record.later_irs());
     for name in later_irs.into_iter().chain(&record.original_input).chain(&record.attachments) {
         steps.push_dump(name, name, ATTACHMENT);
     }

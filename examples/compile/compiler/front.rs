@@ -1,7 +1,7 @@
 //! naga's part: parse, validate, compact and emit.
 
-use super::Source;
 use super::settings::{Bounds, Options};
+use super::{Source, verify};
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
@@ -15,7 +15,8 @@ pub fn translate(sh: &Shader, source: Source<'_>) -> Result<Vec<u32>, Box<dyn Er
         attach!(sh, "options", text("txt", &format!("{options:#?}\n")));
     }
     let mut module = parse(sh, source)?;
-    let passes = sh.passes(Printer::debug("naga").keeping_clones());
+    let passes =
+        sh.passes(Printer::debug("naga").keeping_clones().verified_by(verify::naga_module));
     if let Some(wanted) = &options.entry_point {
         if module.entry_points.iter().all(|entry| entry.name != *wanted) {
             let error = format!("there is no entry point `{wanted}`");

@@ -3,6 +3,7 @@
 mod front;
 pub mod passes;
 mod settings;
+mod verify;
 
 pub use front::translate;
 pub use settings::registry;
@@ -57,7 +58,7 @@ fn run_stages(
 
     let stage = sh.stage("optimize");
     // Unlike naga's IR, this one is cheaper to print than to clone, so a history keeps its words.
-    let passes = sh.passes(Printer::spirv(Module::assemble));
+    let passes = sh.passes(Printer::spirv(Module::assemble).verified_by(verify::spirv_module));
     optimize(dumps, sh, &passes, &mut module);
     stage.end();
     dump!(sh, DumpType::OPT_IR_TEXT, "optimized", text("spvasm", &module.disassemble()));

@@ -109,7 +109,8 @@ impl Blame {
         let left = &mut self.0.lock().left;
         let left_in = left.keys().find(|left_in| part.holds(left_in)).cloned();
         let was_left = left_in.and_then(|left_in| left.remove(&left_in));
-        was_left.filter(|_| kind != FailureKind::Panic).unwrap_or_else(|| {
+        let arose_here = matches!(kind, FailureKind::Panic | FailureKind::InvalidIr);
+        was_left.filter(|_| !arose_here).unwrap_or_else(|| {
             let in_part = step.as_ref().map(|step| &step.part).filter(|_| part.is_whole());
             Culprit { part: in_part.unwrap_or(part).clone(), step, left_ir: None }
         })

@@ -12,7 +12,7 @@ use crate::compile::recorder::Recorder;
 use crate::compile::steps::Step;
 use crate::compile::subject::Subject;
 use crate::context::Failure;
-use crate::format::failure_names::{ir_file, later_ir_file};
+use crate::format::failure_names::{ir_before_file, ir_file, later_ir_file};
 use crate::format::index::{Kind, Line};
 use crate::format::names::note_file;
 use crate::format::records::{ErrorRecord, FailureRecord, MAX_LATER_ERRORS};
@@ -47,6 +47,7 @@ pub(in crate::compile) struct Unfinished {
     record: Box<FailureRecord>,
     saved: Option<Saved>,
     left_ir: Option<Arc<Output>>,
+    ir_before: Option<Arc<Output>>,
     history: Entries,
 }
 
@@ -97,9 +98,14 @@ impl Case {
         let owes_ir = is_open && report.ir.is_none();
         let owed = step.and_then(|step| step.extension.as_deref()).filter(|_| owes_ir);
         let ir = report.ir_extension(&culprit).or(owed).map(ir_file);
+        let ir_before = report.complaint.ir_before.clone();
         let last_handed_over = || history.kept.back().map(|entry| entry.file.clone());
         let findings = Findings {
-            error: ErrorRecord { ir: ir.clone().or_else(last_handed_over), ..error.clone() },
+            error: ErrorRecord {
+                ir: ir.clone().or_else(last_handed_over),
+                ir_before: ir_before.as_ref().and(ir.as_deref()).map(ir_before_file),
+                ..error.clone()
+            },
             offset: report.complaint.offset,
             passes,
             exhibits: exhibits.as_ref(),
@@ -114,12 +120,12 @@ impl Case {
             self.store_later_errors();
         }
         self.record_error(Kind::Failure, &error, &culprit.part, report.complaint.offset);
-        Unfinished { record, saved, left_ir: culprit.left_ir, history }
+        Unfinished { record, saved, left_ir: culprit.left_ir, ir_before, history }
     }
 
     /// Adds the IR and the history, then calls the hooks. `ir` is the one that came with the error.
     pub(super) fn complete(&self, unfinished: Unfinished, ir: Option<&Printout<'_>>) {
-        let Unfinished { record, saved, left_ir, mut history } = unfinished;
+        let Unfinished { record, saved, left_ir, ir_before, mut history } = unfinished;
         if let Some(file) =
             record.ir.as_ref().filter(|_| saved.as_ref().is_some_and(|saved| saved.takes_ir))
         {
@@ -127,6 +133,7 @@ impl Case {
                 .as_ref()
                 .or_else(|| ir.map(Printout::output))
                 .inspect(|ir| self.add_file(file, ir));
+            ir_before.inspect(|ir| self.add_file(&ir_before_file(file), ir));
         }
         if saved.is_some_and(|saved| saved.takes_history) {
             history
@@ -160,6 +167,7 @@ impl Case {
         let extension = report.ir_extension(culprit);
         let ir_file = extension.map(|extension| later_ir_file(error.identity(), extension));
         error.ir.clone_from(&ir_file);
+        error.ir_before = complaint.ir_before.as_ref().and(ir_file.as_deref()).map(ir_before_file);
         self.record_error(Kind::LaterError, &error, &culprit.part, complaint.offset);
         let mut later = self.later.lock();
         if later.listed.len() == MAX_LATER_ERRORS {
@@ -172,6 +180,7 @@ impl Case {
         if let Some(file) = ir_file.filter(|_| self.folder().is_some()) {
             let ir = culprit.left_ir.as_ref().or_else(|| report.ir.map(Printout::output));
             ir.inspect(|ir| self.add_file(&file, ir));
+            complaint.ir_before.as_ref().inspect(|ir| self.add_file(&ir_before_file(&file), ir));
         }
     }
 

@@ -31,6 +31,7 @@ pub(super) fn describe_error(
         errors: complaint.errors.clone(),
         location: site.unwrap_or(&subject.site).to_string(),
         ir: None,
+        ir_before: None,
     }
 }
 
@@ -74,6 +75,7 @@ pub(super) fn failure_record(subject: &Subject, findings: Findings<'_>) -> Box<F
         overrides: exhibits.map(|exhibits| exhibits.overrides.clone()).unwrap_or_default(),
         attachments: attachments.map(|(name, _)| attachment_file(name)).collect(),
         ir: error.ir,
+        ir_before: error.ir_before,
         history: history.kept.iter().map(|entry| entry.file.clone()).collect(),
         history_dropped: history.dropped,
         run_again: command_line(&rerun_variables(subject), &host.command_line),

@@ -111,7 +111,7 @@ fn compile(source: &str) -> Result<Vec<u32>, std::num::ParseIntError> {
     }
     let mut module = check!(sh, "marker stage", parse(source))?;
     instrumented! {
-        let passes = sh.passes(Printer::text("marker_ir", |ir: &Vec<u32>| format!("marker {ir:?}")).keeping_clones());
+        let passes = sh.passes(Printer::text("marker_ir", |ir: &Vec<u32>| format!("marker {ir:?}")).keeping_clones().verified_by(|ir: &Vec<u32>| ir.first().map(drop).ok_or("marker_invalid")));
         passes.dump(DumpType::TRANSLATED_IR_TEXT, "marker translated", &module);
     }
     pass!(passes, "marker pass", ir = &mut module, lower(ir, scale))?;

@@ -42,8 +42,8 @@ pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
 fn saved(SavedFailure { folder, record }: &SavedFailure, usage: Use) -> Result<Item> {
     let mut item = Item::new(ItemKind::Failure, folder.clone());
     item.usage = usage;
-    let later_irs = record.later_errors.iter().flat_map(|later| &later.ir);
-    for name in BTreeSet::from_iter(record.ir.iter().chain(&record.history).chain(later_irs)) {
+    let irs = record.ir.iter().chain(&record.ir_before).chain(&record.history);
+    for name in BTreeSet::from_iter(irs.chain(record.later_irs())) {
         item.add_file(folder, name);
         item.add_file(folder, &note_file(name));
     }
