@@ -4,7 +4,7 @@ use super::reading;
 use crate::analysis::crash::verdict;
 use crate::analysis::inventory::Inventory;
 use crate::pages::report::{self, Source};
-use crate::pages::shell::Output;
+use crate::store::Output;
 use crate::store::crashes::SavedCrash;
 use crate::store::place;
 use crate::term::{self, Out};

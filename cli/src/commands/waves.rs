@@ -1,7 +1,7 @@
 //! `shaderdump waves`.
 
-use crate::pages::shell::Output;
 use crate::pages::waves as page;
+use crate::store::Output;
 use crate::term::{self, Out};
 use crate::waves::groups::Summary;
 use crate::waves::llvm::Gpu;

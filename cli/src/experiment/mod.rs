@@ -7,6 +7,7 @@ pub mod shrink;
 
 pub mod launch;
 pub mod narrow;
+pub mod pass;
 pub mod trials;
 
 pub mod odds;

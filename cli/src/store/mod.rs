@@ -16,6 +16,7 @@ pub mod job;
 pub mod liveness;
 pub mod lookup;
 mod name;
+mod output;
 pub mod place;
 mod run;
 mod saved;
@@ -30,6 +31,7 @@ mod whereabouts;
 
 pub use collection::Collection;
 pub use name::Name;
+pub use output::Output;
 pub use run::{Progress, Run, RunFiles};
 pub use saved::split_title;
 pub use shader::{Failed, Origin, Part, Shader, Status, place_title};

@@ -2,8 +2,8 @@
 
 use super::finding::Conviction;
 use super::lab::Lab;
-use super::plan::Pass;
 use crate::analysis::{Listing, diff};
+use crate::experiment::pass::Pass;
 use crate::store::{Run, Shader, Status, Step, StepKind};
 use anyhow::Result;
 use serde::Serialize;

@@ -1,8 +1,9 @@
 //! What a search comes to.
 
-use super::plan::{Pass, Plan, Remedy, Target};
+use super::plan::{Plan, Remedy, Target};
 use crate::experiment::launch::Ending;
 use crate::experiment::odds::Tally;
+use crate::experiment::pass::Pass;
 use serde::Serialize;
 use std::fmt;
 

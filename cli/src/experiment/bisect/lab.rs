@@ -4,23 +4,21 @@
 //! beat sections, so the user's `SKIP` and `PASS_LIMIT` move into that file too. Each run writes
 //! only its index, into a folder that is removed once the index has been read.
 
-use super::plan::{Pass, Plan, Remedy, Rule, Shaders, Target};
+use super::plan::{Plan, Remedy, Rule, Shaders, Target};
 use super::sighting::{Compile, Sighting};
 use crate::experiment::launch::{
-    CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, SHARED_PREFIX, list,
+    CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, SHARED_PREFIX, list, tail,
 };
+use crate::experiment::pass::Pass;
 use crate::store::{Run, Shader, Status, Step, Warnings, place};
 use anyhow::{Context, Result, ensure};
 use shaderdump::format::layout;
 use shaderdump::internal::settings::Inspected;
 use std::fmt::Write;
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
-
-const OUTPUT_TAIL_BYTES: u64 = 2048;
 
 pub struct Lab<'a> {
     command: &'a CommandLine,
@@ -226,15 +224,4 @@ fn compile(shader: &Shader) -> Compile {
         raced: shader.raced,
         is_unfinished: !matches!(shader.status, Status::Ok | Status::Failed),
     }
-}
-
-/// The last lines of a log, without the library's notices about the plan's settings.
-fn tail(path: &Path) -> std::io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    let start =
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_TAIL_BYTES)))?;
-    file.take(OUTPUT_TAIL_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    let lines = text.split_inclusive('\n').skip(usize::from(start > 0));
-    Ok(lines.filter(|line| !line.starts_with("shaderdump: ")).collect())
 }

@@ -22,9 +22,10 @@ mod sighting;
 
 mod plan;
 
+pub use super::pass::Pass;
 pub use evidence::{Effect, Evidence};
 pub use finding::{Conviction, Cure, Doubt, Finding, Left};
 pub use lab::Lab;
-pub use plan::{Pass, Plan, Remedy, Rule, Shaders, Target};
+pub use plan::{Plan, Remedy, Rule, Shaders, Target};
 pub use search::{Options, search};
 pub use sighting::{Compile, Sighting};

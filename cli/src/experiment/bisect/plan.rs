@@ -1,8 +1,7 @@
 //! Which optional passes a run of the command has.
 
-use shaderdump::format::filter::PassPattern;
+use crate::experiment::pass::Pass;
 use shaderdump::format::hash::Hash;
-use shaderdump::format::names::step_title;
 use std::fmt;
 
 /// The compiles that a setting can choose, and cannot tell apart any further.
@@ -27,41 +26,6 @@ impl fmt::Display for Target {
             Some(pattern) => f.write_str(pattern),
             None => self.hash.fmt(f),
         }
-    }
-}
-
-/// An optional pass, as `SKIP` names it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Pass {
-    pub name: String,
-    /// `None` for every run.
-    pub run: Option<u32>,
-    /// `None` for the shader and all its parts, and empty for the shader alone.
-    pub part: Option<String>,
-}
-
-impl Pass {
-    /// Every run of it, in every part.
-    pub fn everywhere(&self) -> Self {
-        Self { name: self.name.clone(), run: None, part: None }
-    }
-
-    /// The part that it is in, if any.
-    pub fn named_part(&self) -> Option<&str> {
-        self.part.as_deref().filter(|part| !part.is_empty())
-    }
-
-    /// As all output writes it.
-    pub fn title(&self) -> String {
-        step_title(&self.name, self.run, self.named_part())
-    }
-
-    /// As an item of `SKIP` or `PASSES`.
-    pub fn spelt(&self) -> String {
-        // With no run, it is spelt as one that no name holds, which is then taken out.
-        let run = self.run.unwrap_or(u32::MAX);
-        let spelt = PassPattern::spell(&self.name, run, self.part.as_deref());
-        if self.run.is_some() { spelt } else { spelt.replacen(&format!(":{run}"), "", 1) }
     }
 }
 

@@ -16,7 +16,7 @@
 use super::charge::{Charge, Proof};
 use super::finding::{Doubt, Finding, Left};
 use super::opening::{Opening, open};
-use super::plan::{Pass, Plan, Rule, Shaders, Target};
+use super::plan::{Plan, Rule, Shaders, Target};
 use super::sighting::{Compile, Sighting};
 use super::suspects::{Listings, Suspect};
 use super::targets::Targets;
@@ -24,6 +24,7 @@ use super::witness::Witness;
 use crate::experiment::launch::Ending;
 use crate::experiment::narrow::Bounds;
 use crate::experiment::odds::Sides;
+use crate::experiment::pass::Pass;
 use crate::experiment::trials::{Contrast, Judgement, Subject, Trials, Wanted};
 use anyhow::Result;
 use std::ops::ControlFlow;

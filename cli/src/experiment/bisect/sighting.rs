@@ -1,7 +1,7 @@
 //! What the search sees of one run of the command.
 
-use super::plan::Pass;
 use crate::experiment::launch::Ending;
+use crate::experiment::pass::Pass;
 use shaderdump::format::hash::Hash;
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! Turns positions among a target's passes into the passes' names.
 
-use super::plan::Pass;
 use super::sighting::Compile;
+use crate::experiment::pass::Pass;
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 

@@ -5,12 +5,14 @@ mod environment;
 #[cfg(unix)]
 mod family;
 mod interrupt;
+mod log;
 mod process;
 mod tree;
 
 pub use ending::Ending;
 pub use environment::{Environment, MAX_CONFIG_BYTES, list, parse_prefix};
 pub use interrupt::{Interrupt, Interrupted};
+pub use log::tail;
 pub use process::{CommandLine, Stopped, parse_timeout};
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 

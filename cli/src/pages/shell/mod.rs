@@ -5,10 +5,8 @@
 //! data and reaches the document as text nodes, never as markup.
 
 mod json;
-mod output;
 
 pub use json::{embed, embedded_size};
-pub use output::Output;
 
 use anyhow::Result;
 use askama::Template;

@@ -1,4 +1,4 @@
-//! A page's file, which is whole or not there.
+//! A file that the user asked for, which is whole or not there.
 
 use anyhow::{Context, Result, ensure};
 use shaderdump::format::layout::TEMP_PREFIX;
@@ -23,16 +23,16 @@ impl Output {
         let folder = folder.unwrap_or(Path::new("."));
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         let mut builder = tempfile::Builder::new();
-        // Pages are for sharing, so the umask decides, as for any new file.
+        // It is for sharing, so the umask decides, as for any new file.
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         Ok(builder.prefix(TEMP_PREFIX).tempfile_in(folder)?)
     }
 
-    pub fn write(self, page: &str) -> Result<()> {
+    pub fn write(&self, content: impl AsRef<[u8]>) -> Result<()> {
         let write = || {
             let mut file = self.temporary()?;
-            file.write_all(page.as_bytes())?;
+            file.write_all(content.as_ref())?;
             file.persist(&self.0).map_err(|failed| failed.error)?;
             anyhow::Ok(())
         };
