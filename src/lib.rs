@@ -133,7 +133,9 @@ pub mod __private {
 #[doc(hidden)]
 pub mod internal {
     pub mod settings {
-        pub use crate::settings::{Inspected, RECORDED_OPTION, SHARED_PREFIX, variable_sets};
+        pub use crate::settings::{
+            Inspected, RECORDED_OPTION, SHARED_PREFIX, key_of_variable, variable_sets,
+        };
     }
     pub mod text {
         pub use crate::text::*;
@@ -144,4 +146,5 @@ pub mod internal {
 #[cfg(all(doctest, feature = "macros"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/instrumenting.md")]
+#[doc = include_str!("../docs/verifying.md")]
 struct Manual;

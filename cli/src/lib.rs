@@ -21,6 +21,7 @@ pub mod store;
 pub mod term;
 
 use clap::Parser;
+use experiment::launch::{Ending, Interrupted};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -33,6 +34,9 @@ pub fn main() -> ExitCode {
         commands::Cli::parse().run(&mut out).and_then(|code| Ok(out.flush().map(|()| code)?));
     result.unwrap_or_else(|error| {
         _ = out.flush();
+        if let Some(Interrupted(signal)) = error.downcast_ref() {
+            return Ending::Signal(*signal).pass_on();
+        }
         term::error(format_args!("{error:#}"));
         ExitCode::from(TROUBLE)
     })

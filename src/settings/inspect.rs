@@ -98,7 +98,12 @@ impl Inspected {
     }
 }
 
+/// The key that the variable `name` sets for a compiler with `prefix`, as it is spelt there.
+pub fn key_of_variable<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    Prefixes::new(prefix).classify(name).map(|(_, key)| key)
+}
+
 /// Whether the variable `name` sets `key` for a compiler with `prefix`, in any spelling.
 pub fn variable_sets(name: &str, prefix: &str, key: &str) -> bool {
-    Prefixes::new(prefix).classify(name).is_some_and(|(_, named)| same_name(named, key))
+    key_of_variable(name, prefix).is_some_and(|named| same_name(named, key))
 }

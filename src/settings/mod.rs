@@ -21,7 +21,7 @@ pub use change::RECORDED_OPTION;
 pub use environment::SHARED_PREFIX;
 pub(crate) use environment::{Prefixes, process_variables};
 pub(crate) use help::help;
-pub use inspect::{Inspected, variable_sets};
+pub use inspect::{Inspected, key_of_variable, variable_sets};
 pub(crate) use layers::{Layers, Remarks};
 pub(crate) use resolved::Settings;
 pub(crate) use values::FunctionListMode;

@@ -15,7 +15,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+/// What differs between two errors of one bug: ids, offsets and addresses.
+pub static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\b(0x[0-9a-fA-F]+|[0-9]+)\b").expect("the expression is valid")
 });
 

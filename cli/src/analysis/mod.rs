@@ -19,6 +19,7 @@ pub mod shown;
 mod text_ids;
 pub mod timeline;
 pub mod totals;
+pub mod validity;
 
 pub use differ::Differ;
 pub use findings::{Difference, Gap, Reason};

@@ -6,6 +6,7 @@ use crate::store::{OR_JUST_AFTER, Shader, Status};
 use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
 use serde_json::{Value, json};
+use shaderdump::format::records::Death;
 use shaderdump::internal::text::{excerpt, units};
 use std::io::Write;
 
@@ -107,6 +108,10 @@ fn particulars(group: &Group<'_>, shader: &Shader) -> Vec<String> {
     let mut told = Vec::new();
     if let Some(compile) = shader.in_flight() {
         told.push(format!("pid {}", compile.record.pid));
+        told.extend(compile.death.map(|death| match death {
+            Death::Signal(signal) => format!("signal {signal}"),
+            Death::TimedOut => "timed out".to_owned(),
+        }));
         told.extend(compile.last_seen().map(str::to_owned));
         let others = compile.other_threads();
         let others = (!others.is_empty()).then(|| some_of(others, 3));

@@ -1,6 +1,7 @@
 //! The subcommands. Each has an `Args` with a `run`.
 
 mod bisect;
+mod check;
 mod clean;
 mod crash;
 mod diff;
@@ -11,7 +12,10 @@ mod locate;
 mod log;
 mod options;
 mod reading;
+mod reduce;
+mod replay;
 mod report;
+mod rerunning;
 mod run;
 mod show;
 mod stats;
@@ -46,6 +50,9 @@ enum Command {
     Grep(grep::Args),
     Diff(diff::Args),
     Bisect(bisect::Args),
+    Replay(replay::Args),
+    Reduce(reduce::Args),
+    Check(check::Args),
     Stats(stats::Args),
     Trace(trace::Args),
     Report(report::Args),
@@ -71,6 +78,9 @@ impl Cli {
             Command::Stats(args) => args.run(out),
             Command::Trace(args) => args.run(out),
             Command::Bisect(args) => args.run(out),
+            Command::Replay(args) => args.run(out),
+            Command::Reduce(args) => args.run(out),
+            Command::Check(args) => args.run(out),
             Command::Report(args) => args.run(out),
             Command::Waves(args) => args.run(out),
             Command::Crash(args) => args.run(out),

@@ -5,11 +5,12 @@
 //! record gets the id of the run in which it last recurred. If the user has set the id, it tells
 //! nothing, and all that appears or recurs in the meantime is taken to be the command's.
 
-use super::launch::Environment;
+use super::launch::{Ending, Environment, Stopped};
 use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure};
 use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
 use anyhow::Result;
 use shaderdump::format::layout;
+use shaderdump::format::records::Death;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -26,6 +27,27 @@ pub struct Harvest {
 impl Harvest {
     pub fn dumped(&self) -> impl Iterator<Item = &Shader> {
         self.runs.iter().flat_map(|run| &run.shaders)
+    }
+
+    /// Writes beside the compiles that did not end what ended them, which only we have seen. A
+    /// signal is known only for the process `pid`, which is the command's own.
+    pub fn note_deaths(&mut self, stopped: Stopped, pid: u32) {
+        for compile in self.kept.iter().filter_map(Shader::in_flight) {
+            let death = match stopped {
+                Stopped::Ended(Ending::TimedOut)
+                    if self.cut_short.contains_key(&compile.stage_file) =>
+                {
+                    Death::TimedOut
+                }
+                Stopped::Ended(Ending::Signal(signal)) if compile.record.pid == pid => {
+                    Death::Signal(signal)
+                }
+                _ => continue,
+            };
+            if let Err(error) = compile.note_death(death) {
+                self.warnings.push(format!("{error:#}"));
+            }
+        }
     }
 
     /// Each compile that did not end well, once. The failure folder knows of shaders that were not

@@ -2,12 +2,20 @@
 
 // Each group imports only from the groups below it.
 pub mod bisect;
+pub mod check;
 pub mod harvest;
-pub mod shrink;
+pub mod reduce;
+pub mod replay;
+
+pub mod rerun;
+
+mod scratch;
 
 pub mod launch;
 pub mod narrow;
+pub mod parallel;
 pub mod pass;
+pub mod shrink;
 pub mod trials;
 
 pub mod odds;

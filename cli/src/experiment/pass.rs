@@ -1,5 +1,6 @@
 //! The optional passes that an experiment can skip.
 
+use crate::store::Step;
 use shaderdump::format::filter::PassPattern;
 use shaderdump::format::names::step_title;
 
@@ -14,6 +15,12 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// The one run that `step` is.
+    pub fn of(step: &Step) -> Self {
+        let part = step.part.as_deref().map(str::to_owned);
+        Self { name: step.name.to_string(), run: Some(step.run), part }
+    }
+
     /// Every run of it, in every part.
     pub fn everywhere(&self) -> Self {
         Self { name: self.name.clone(), run: None, part: None }

@@ -2,12 +2,13 @@
 
 use super::files;
 use super::liveness::{Presence, Writer};
+use super::output::Output;
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
-use shaderdump::format::failure_names::{attachment_file, beside_stage_file};
+use shaderdump::format::failure_names::{attachment_file, beside_stage_file, death_file};
 use shaderdump::format::layout;
-use shaderdump::format::records::{FailureRecord, RunningRecord};
+use shaderdump::format::records::{Death, FailureRecord, RunningRecord};
 use shaderdump::format::stage_file::StageFile;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -50,6 +51,8 @@ pub struct InFlight {
     pub elsewhere: Vec<String>,
     /// For how long it has run, if it still does and its record says when it began.
     pub running_ns: Option<u64>,
+    /// What ended it, if `shaderdump run` saw that.
+    pub death: Option<Death>,
     #[serde(serialize_with = "files::as_text")]
     pub stage_file: PathBuf,
     /// `None` if the process died before the input was written, and so before it compiled it.
@@ -59,6 +62,23 @@ pub struct InFlight {
     pub attachments: Vec<String>,
     #[serde(flatten)]
     pub record: RunningRecord,
+}
+
+impl InFlight {
+    pub fn note_death(&self, death: Death) -> Result<()> {
+        Output::new(&death_path(&self.stage_file)?)?.write(serde_json::to_vec(&death)?)
+    }
+}
+
+fn death_path(stage_file: &Path) -> Result<PathBuf> {
+    let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
+    files::inside(files::folder_of(stage_file), &death_file(&stem))
+}
+
+/// A note that cannot be read leaves the death unknown, as it is for most crashes.
+fn death_of(stage_file: &Path) -> Option<Death> {
+    let text = files::read_text(&death_path(stage_file).ok()?, files::MAX_RECORD_BYTES).ok()?;
+    serde_json::from_str(&text).ok()
 }
 
 fn optional_as_text<S: serde::Serializer>(
@@ -157,6 +177,7 @@ impl Failures {
             detail: progress.detail.to_owned(),
             elsewhere,
             running_ns: started.and_then(ns_since),
+            death: death_of(&stage_file),
             input_file: input_file.is_file().then_some(input_file),
             attachments: attachments_of(&stage_file, names).to_vec(),
             stage_file,

@@ -1,5 +1,6 @@
 //! Finds the runs and failure folders that a path on the command line stands for.
 
+use super::failures::is_stage_file;
 use super::files;
 use super::run::RunFiles;
 use super::warnings::Warnings;
@@ -71,6 +72,21 @@ pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
 /// The folder in `base` that `shaderdump run` saves failures in by default, if it is there.
 pub fn failures_beside_runs(base: &Path) -> Option<PathBuf> {
     Some(base.join(layout::FALLBACK_FAILURES)).filter(|path| path.is_dir() && !path.is_symlink())
+}
+
+/// The failure's folder or the `.stage` file, if `file` is the record, the text or the input of one.
+pub fn failure_with(file: &Path) -> Option<PathBuf> {
+    let (folder, name) = (files::folder_of(file), file.file_name()?.to_str()?);
+    let is_of_saved = [layout::FAILURE_RECORD, layout::FAILURE_TEXT].contains(&name)
+        || file.file_stem().is_some_and(|stem| stem == layout::INPUT_LABEL);
+    let stage_file = file.with_extension(layout::STAGE_EXTENSION);
+    match file.is_file() {
+        true if is_of_saved && folder.join(layout::FAILURE_RECORD).is_file() => {
+            Some(folder.to_owned())
+        }
+        true if is_stage_file(&stage_file) && stage_file.is_file() => Some(stage_file),
+        _ => None,
+    }
 }
 
 /// The runs in `path` and in the folders directly below it, oldest first. Links are not followed.

@@ -12,6 +12,7 @@ use super::step::{DumpFile, Memory, Step, StepKind};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
+use shaderdump::format::layout::INPUT_LABEL;
 use shaderdump::format::names::step_title;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -155,6 +156,14 @@ impl Shader {
 
     pub fn input(&self) -> Option<&DumpFile> {
         self.steps.iter().find(|step| step.is_input())?.file.as_ref()
+    }
+
+    /// What was compiled is an override, so not the input that its hash is of.
+    pub fn has_overridden_input(&self) -> bool {
+        let is_of_input =
+            |step: &Step| (&*step.name, step.run, &step.part) == (INPUT_LABEL, 1, &None);
+        self.in_flight().is_some_and(|compile| compile.record.original_input.is_some())
+            || self.steps.iter().any(|step| step.kind == StepKind::Override && is_of_input(step))
     }
 
     pub fn saved(&self) -> Option<&SavedFailure> {

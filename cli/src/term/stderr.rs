@@ -1,6 +1,6 @@
 //! Errors, warnings and progress.
 
-use super::style::{RED, YELLOW};
+use super::style::{CYAN, RED, YELLOW};
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use shaderdump::internal::text::block;
@@ -17,6 +17,11 @@ pub fn error(text: impl Display) {
 
 pub fn warn(text: impl Display) {
     to_stderr(YELLOW.bold(), "warning", text);
+}
+
+/// News of work that is under way, which is no part of its result.
+pub fn note(text: impl Display) {
+    to_stderr(CYAN.bold(), "note", text);
 }
 
 /// A bar on stderr that shows only on a terminal, and clears itself.

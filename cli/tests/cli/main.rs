@@ -20,6 +20,7 @@ mod parts;
 mod planted;
 mod released;
 mod report;
+mod rerun;
 mod run;
 mod shrink;
 mod spirv;

@@ -4,9 +4,7 @@ mod verdict;
 mod words;
 
 use crate::experiment::bisect::{Lab, Options, Plan, Shaders, search};
-use crate::experiment::launch::{
-    CommandLine, Ending, Interrupted, SHARED_PREFIX, parse_prefix, parse_timeout,
-};
+use crate::experiment::launch::{CommandLine, SHARED_PREFIX, parse_prefix, parse_timeout};
 use crate::term::{self, Out};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -82,11 +80,7 @@ impl Args {
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let bisection = match self.bisect().map_err(anyhow::Error::downcast::<Interrupted>) {
-            Ok(bisection) => bisection,
-            Err(Ok(Interrupted(signal))) => return Ok(Ending::Signal(signal).pass_on()),
-            Err(Err(error)) => return Err(error),
-        };
+        let bisection = self.bisect()?;
         if self.json {
             term::json(&bisection)?;
         } else {

@@ -57,7 +57,8 @@ pub fn write(out: &mut impl Write, bisection: &Bisection, diff_lines: usize) -> 
             writeln!(
                 out,
                 "The command {ending} with all optional passes off, so no optional pass can be \
-                 singled out.\nLook at the required passes and the input: `shaderdump run` dumps them."
+                 singled out.\nLook at the required passes and the input: `shaderdump run` dumps them, and \
+                 `shaderdump check` or the flag verify_each finds one that makes the IR invalid."
             )?;
             write_circumstances(out, *ending, shaders.as_deref(), output)
         }

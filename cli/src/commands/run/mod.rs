@@ -134,10 +134,11 @@ impl Args {
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
         let mut watch = Watch::begin(&mut environment)?;
-        let stopped =
+        let (stopped, pid) =
             self.command.run_attached(&environment, self.timeout, || watch.last_look())?;
         // Trouble with the summary must not hide the command's exit code.
-        let summarised = watch.finish().and_then(|harvest| {
+        let summarised = watch.finish().and_then(|mut harvest| {
+            harvest.note_deaths(stopped, pid);
             harvest.warnings.iter().for_each(term::warn);
             summary::write(&mut anstream::stderr(), &harvest, &environment, stopped)
         });

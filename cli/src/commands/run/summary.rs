@@ -53,9 +53,20 @@ pub fn write(
     };
     let failure_folder = troubles.iter().find_map(kept_at);
     let run = harvest.runs.last().map(|run| run.files.path());
-    for folder in failure_folder.into_iter().chain(run) {
-        let words = ["shaderdump".to_owned(), "list".to_owned(), folder.display().to_string()];
-        writeln!(out, "Next: {BOLD}{}{BOLD:#}", text::command_line(&[], &words))?;
+    let typed = |command: &str, folder: &Path| {
+        let words = ["shaderdump".to_owned(), command.to_owned(), folder.display().to_string()];
+        text::command_line(&[], &words)
+    };
+    for folder in failure_folder.iter().chain(&run) {
+        writeln!(out, "Next: {BOLD}{}{BOLD:#}", typed("list", folder))?;
+    }
+    if let Some(folder) = &failure_folder {
+        writeln!(
+            out,
+            "To shrink them: {BOLD}{} -o reduced/ -- COMPILER {{}}{BOLD:#}",
+            typed("reduce", folder)
+        )?;
+        writeln!(out, "After a fix: {BOLD}{} -- COMPILER {{}}{BOLD:#}", typed("replay", folder))?;
     }
     Ok(())
 }
@@ -96,12 +107,14 @@ fn explain_silence(
     if !settings.shaders().is_empty() {
         writeln!(out, "  - SHADERS={} matched no shader.", one_line(&list(settings.shaders())))?;
     }
-    if settings.typed().get("DUMP").is_none_or(|dump| !dump.starts_with("all:file")) {
+    let asks_for_all =
+        settings.typed().get("DUMP").is_some_and(|dump| dump.starts_with("all:file"));
+    if !asks_for_all {
         writeln!(out, "  - The dump types and flags ask for no file: try --dump all.")?;
     }
     if harvest.kept.is_empty() {
         writeln!(out, "{SILENCE_CAUSES}")?;
-    } else {
+    } else if asks_for_all {
         writeln!(
             out,
             "  - The build has the feature `release-failures`, which saves failures only."

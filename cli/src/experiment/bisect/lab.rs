@@ -211,12 +211,9 @@ fn compile(shader: &Shader) -> Compile {
     let mut steps: Vec<&Step> = shader.passes().filter(|pass| pass.optional).collect();
     // The index has a pass after those that it encloses, and a limit counts it before them.
     steps.sort_by_key(|step| (&step.part, step.start_ns, step.depth));
-    let pass = |step: &&Step| Pass {
-        name: step.name.to_string(),
-        run: Some(step.run),
-        part: step.part.as_deref().map(str::to_owned),
-    };
-    let lanes = steps.chunk_by(|a, b| a.part == b.part).map(|lane| lane.iter().map(pass).collect());
+    let lanes = steps
+        .chunk_by(|a, b| a.part == b.part)
+        .map(|lane| lane.iter().copied().map(Pass::of).collect());
     Compile {
         name: shader.name.clone(),
         hash: shader.hash,

@@ -21,6 +21,14 @@ impl Ending {
         Self::Exit(status.code().unwrap_or(1))
     }
 
+    /// A shell whose command dies of a signal exits with 128 more than its number.
+    pub fn through_a_shell(self) -> Self {
+        match self {
+            Self::Exit(code @ 129..=192) if cfg!(unix) => Self::Signal(code - 128),
+            other => other,
+        }
+    }
+
     pub fn is_good(self) -> bool {
         self == Self::Exit(0)
     }

@@ -7,7 +7,7 @@ use crate::store::files;
 use anyhow::Result;
 use shaderdump::format::filter::split_list;
 use shaderdump::format::layout;
-use shaderdump::internal::settings::{Inspected, variable_sets};
+use shaderdump::internal::settings::{Inspected, SHARED_PREFIX, key_of_variable, variable_sets};
 use shaderdump::internal::text;
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -79,6 +79,23 @@ impl Environment {
     pub fn set(&mut self, key: &str, value: impl Into<OsString>) {
         self.remove(key);
         self.variables.push((self.name(key), value.into()));
+    }
+
+    /// Like [`set`](Self::set), and also for a compiler that has another prefix than we think.
+    pub fn set_for_any_prefix(&mut self, key: &str, value: impl Into<OsString>) {
+        let value = value.into();
+        self.set(key, &value);
+        if self.prefix != SHARED_PREFIX {
+            self.variables.push((format!("{SHARED_PREFIX}_{key}"), value));
+        }
+    }
+
+    /// The keys of the options that variables set, such as `OPT_ROUNDS`.
+    pub fn option_keys(&self) -> impl Iterator<Item = String> {
+        let keys =
+            self.variables.iter().filter_map(|(name, _)| key_of_variable(name, &self.prefix));
+        let keys = keys.map(|key| key.to_ascii_uppercase().replace('-', "_"));
+        keys.filter(|key| key.starts_with("OPT_"))
     }
 
     pub(super) fn apply(&self, command: &mut Command) {

@@ -6,12 +6,14 @@ use super::interrupt::{Interrupt, Interrupted};
 use super::tree::{Group, Tree};
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::text;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+const PLACEHOLDER: &str = "{}";
 const POLL: Duration = Duration::from_millis(5);
 
 /// A time such as `30s` or `5m`. A bare number counts seconds.
@@ -60,6 +62,33 @@ pub struct CommandLine {
 }
 
 impl CommandLine {
+    /// `words` are the program and its arguments, so there is at least one.
+    pub fn new(words: Vec<OsString>) -> Self {
+        Self { words }
+    }
+
+    pub fn has_placeholder(&self) -> bool {
+        self.words.iter().any(|word| word.to_str().is_some_and(|word| word.contains(PLACEHOLDER)))
+    }
+
+    /// With `{}` as its last argument, unless it has that somewhere.
+    pub fn with_placeholder(mut self) -> Self {
+        if !self.has_placeholder() {
+            self.words.push(PLACEHOLDER.into());
+        }
+        self
+    }
+
+    /// With `file` in place of each `{}`, which may be part of a word.
+    pub fn filled(&self, file: &Path) -> Self {
+        let fill = |word: &OsString| {
+            let pieces =
+                word.to_str().map(|word| Vec::from_iter(word.split(PLACEHOLDER).map(OsStr::new)));
+            pieces.map_or_else(|| word.clone(), |pieces| pieces.join(file.as_os_str()))
+        };
+        Self { words: self.words.iter().map(fill).collect() }
+    }
+
     fn command(&self, environment: &Environment) -> Command {
         let mut command = Command::new(&self.words[0]);
         environment.apply(command.args(&self.words[1..]));
@@ -78,25 +107,25 @@ impl CommandLine {
     }
 
     /// Runs it with our input and output. What it leaves running when it ends by itself stays. If
-    /// it has to be ended, `last_look` is called first.
+    /// it has to be ended, `last_look` is called first. Gives its pid too.
     pub fn run_attached(
         &self,
         environment: &Environment,
         timeout: Option<Duration>,
         last_look: impl FnOnce(),
-    ) -> Result<Stopped> {
+    ) -> Result<(Stopped, u32)> {
         let interrupt = Interrupt::catch()?;
         let has_keyboard = io::stdin().is_terminal();
         let group = if timeout.is_some() && !has_keyboard { Group::Own } else { Group::Ours };
         let mut tree = self.spawn(self.command(environment), group)?;
         // Ctrl-C has reached the command too, and a debugger has its own use for it.
         let check = || if has_keyboard { interrupt.check_sent() } else { interrupt.check() };
-        let stopped = wait(&mut tree, timeout, check)?;
+        let (stopped, pid) = (wait(&mut tree, timeout, check)?, tree.pid());
         if stopped.is_cut_short() {
             last_look();
             tree.end(stopped.signal());
         }
-        Ok(stopped)
+        Ok((stopped, pid))
     }
 
     /// Runs it with no input and its output in `log`. Nothing in its process group outlives this.

@@ -32,6 +32,10 @@ impl Tree {
         command.spawn().map(Self)
     }
 
+    pub(super) fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
     /// How the command itself ended, if it has. What it started may still run.
     pub(super) fn ending(&mut self) -> io::Result<Option<Ending>> {
         Ok(self.0.inner_mut().try_wait()?.map(Ending::of))
@@ -48,7 +52,7 @@ impl Tree {
     pub(super) fn end(mut self, signal: Option<i32>) {
         #[cfg(unix)]
         {
-            let mut family = super::family::Family::of(self.0.id());
+            let mut family = super::family::Family::of(self.pid());
             if let Some(signal) = signal {
                 family.ask_to_end(signal);
             }

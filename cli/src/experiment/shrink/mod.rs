@@ -7,6 +7,7 @@
 //! ten times the tries for ten times the input.
 
 pub mod bytes;
+pub mod list;
 pub mod spirv;
 pub mod text;
 

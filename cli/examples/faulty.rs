@@ -1,0 +1,163 @@
+//! A test compiler of text files, whose faults are set off by words in its input.
+//!
+//! | Word | Does |
+//! |---|---|
+//! | `unknown`, `garbage` | fails `parse`, each with its own error |
+//! | `wide` | fails `parse` under the option `lanes` above 4, and `risky` under the flag `hasty` |
+//! | `segv`, `abort`, `hang` | does that in the required pass `lower` |
+//! | `call` and `poison` | `inline` turns `call` into `body`, which makes the second `fold` fail |
+//! | `dangling` | makes the required pass `lower` leave invalid IR |
+//! | `lucky` | fails `parse` on every second run that shares a `--counter` |
+//! | `teardown` | compiles, and then aborts the process |
+//!
+//! With `--fixed WORD`, that word does nothing.
+
+use clap::Parser;
+use shaderdump::{DebugFlag, DebugFlags, OptionInfo, OptionValues, Options};
+use shaderdump::{DumpType, Printer, Registry, Shader, check, opt_pass, pass, shader, text};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+static DUMPS: Registry = Registry::new("FAULTY").with_flags::<Flags>().with_options::<Knobs>();
+
+const HASTY: DebugFlag = DebugFlag::new("hasty", "Take risks.").changing_code();
+
+struct Flags;
+
+impl DebugFlags for Flags {
+    const ALL: &'static [DebugFlag] = &[HASTY];
+}
+
+#[derive(Default)]
+struct Knobs {
+    lanes: u32,
+    tool: Option<PathBuf>,
+}
+
+impl Options for Knobs {
+    const ALL: &'static [OptionInfo] = &[
+        OptionInfo::new::<u32>("lanes", "How wide to compile.", || "0".into()),
+        OptionInfo::new::<PathBuf>("tool", "A program to run for each shader.", Default::default),
+    ];
+
+    fn update(&mut self, values: &OptionValues) {
+        (self.lanes, self.tool) = (values.get("lanes").unwrap_or(0), values.get("tool"));
+    }
+}
+
+#[derive(Parser)]
+struct Args {
+    files: Vec<PathBuf>,
+    #[arg(long)]
+    fixed: Vec<String>,
+    /// Compile each file once as each of these
+    #[arg(long)]
+    variant: Vec<String>,
+    /// Take overrides of the input
+    #[arg(long)]
+    overrides: bool,
+    /// Add a line to each file before the shader begins
+    #[arg(long)]
+    prelude: bool,
+    /// A file that gets a byte for each run
+    #[arg(long)]
+    counter: Option<PathBuf>,
+}
+
+impl Args {
+    fn strikes(&self, source: &str, word: &str) -> bool {
+        let mut words = source.split(|c: char| !c.is_alphanumeric());
+        words.any(|found| found == word) && self.fixed.iter().all(|fixed| fixed != word)
+    }
+
+    fn is_second_run(&self) -> bool {
+        let count = |path| {
+            let mut file = std::fs::File::options().create(true).append(true).open(path)?;
+            file.write_all(b".").and_then(|()| file.stream_position())
+        };
+        self.counter.as_ref().is_some_and(|path| count(path).expect("a counter") % 2 == 0)
+    }
+
+    fn parse_source(&self, sh: &Shader, path: &Path, source: &str) -> Result<String, String> {
+        let knobs: Knobs = sh.options();
+        knobs.tool.inspect(|tool| _ = Command::new(tool).status());
+        let faults = [
+            ("unknown", true),
+            ("garbage", true),
+            ("wide", knobs.lanes > 4),
+            ("risky", sh.flag(HASTY)),
+            ("lucky", self.is_second_run()),
+        ];
+        let Some((word, _)) =
+            faults.iter().find(|(word, is_on)| *is_on && self.strikes(source, word))
+        else {
+            return Ok(source.to_owned());
+        };
+        let line = source.lines().position(|line| line.contains(word)).unwrap_or(0) + 1;
+        Err(format!("{}:{line}: the word `{word}`", path.display()))
+    }
+
+    #[allow(unsafe_code)]
+    fn lower(&self, ir: &mut String) {
+        if self.strikes(ir, "segv") {
+            // SAFETY: it is not safe. The crash is the point.
+            unsafe { std::ptr::without_provenance_mut::<u8>(8).write_volatile(0) };
+        }
+        if self.strikes(ir, "abort") {
+            std::process::abort();
+        }
+        while self.strikes(ir, "hang") {
+            std::thread::park();
+        }
+        ir.push_str(if self.strikes(ir, "dangling") { "\nuse undef\n" } else { "\nret\n" });
+    }
+
+    fn compile(&self, path: &Path, source: &str, variant: Option<&String>) -> Result<(), String> {
+        let name = path.to_string_lossy();
+        let sh = match variant {
+            Some(variant) => shader!(in DUMPS, &name, text("src", source), variant = variant),
+            None => shader!(in DUMPS, &name, text("src", source)),
+        };
+        let edited = self.overrides.then(|| sh.override_text("input", "src")).flatten();
+        let parsed =
+            check!(sh, "parse", self.parse_source(&sh, path, edited.as_deref().unwrap_or(source)))?;
+        let mut module = sh.override_text("parsed", "ir").unwrap_or(parsed);
+        let verify =
+            |ir: &String| if ir.contains("undef") { Err("`undef` is used") } else { Ok(()) };
+        let passes = sh.passes(Printer::display("ir").verified_by(verify));
+        passes.dump(DumpType::TRANSLATED_IR_TEXT, "parsed", &module);
+        opt_pass!(passes, "trim", ir = &mut module, *ir = ir.trim().to_owned());
+        pass!(passes, "lower", ir = &mut module, self.lower(ir));
+        for round in 1..=3 {
+            opt_pass!(passes, "inline", ir = &mut module, *ir = ir.replace("call", "body"));
+            opt_pass!(passes, "fold", ir = &mut module, {
+                let is_hit = round == 2 && ir.contains("body") && self.strikes(ir, "poison");
+                if is_hit { Err(format!("cannot fold %{}", ir.len())) } else { Ok(false) }
+            })?;
+            opt_pass!(passes, "dce", ir = &mut module, ir.push_str("nop\n"));
+        }
+        sh.finish();
+        if self.strikes(&module, "teardown") {
+            std::process::abort();
+        }
+        Ok(())
+    }
+}
+
+fn main() -> ExitCode {
+    let (args, mut code) = (Args::parse(), ExitCode::SUCCESS);
+    for path in &args.files {
+        let bytes = std::fs::read(path).expect("a file");
+        let prelude = if args.prelude { "prelude\n" } else { "" };
+        let source = format!("{prelude}{}", String::from_utf8_lossy(&bytes));
+        for variant in args.variant.iter().map(Some).chain(args.variant.is_empty().then_some(None))
+        {
+            if let Err(error) = args.compile(path, &source, variant) {
+                eprintln!("error: {error}");
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    code
+}

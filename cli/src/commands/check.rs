@@ -1,0 +1,256 @@
+//! `shaderdump check`.
+
+use super::reading;
+use crate::analysis::facts::RACE;
+use crate::analysis::validity::{Finding, Review, Turn, dumps, review};
+use crate::experiment::check::Checker;
+use crate::experiment::launch::{CommandLine, parse_timeout};
+use crate::experiment::parallel;
+use crate::store::{Shader, Status, select};
+use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, fitted, one_line, some_of};
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
+use shaderdump::internal::text::excerpt;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::io::Write;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+const MAX_LISTED: usize = 10;
+const MAX_MESSAGE_LINES: usize = 4;
+
+/// Run an outside checker over the dumps, and name the pass that made the IR invalid
+///
+/// CHECKER gets a copy of each distinct dump, at `{}` or as its last argument, and exits 0 if that is
+/// valid. Exits 0 if all is accepted, 1 if a pass made the IR invalid, 2 if it cannot tell.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's folder, a base folder for its newest run, or a failure folder [default: the newest run]
+    run: Option<PathBuf>,
+    /// Check these shaders only: names, globs or hash prefixes
+    #[arg(short, long)]
+    shader: Vec<String>,
+    /// The extension of the dumps to check [default: spv if there are any, else that of the last pass]
+    #[arg(short, long, value_name = "EXT")]
+    ext: Option<String>,
+    /// Exit with 0 where no pass is to blame, though not all was checked or accepted
+    #[arg(long)]
+    allow_gaps: bool,
+    /// A checker that takes longer is killed, and has no opinion
+    #[arg(short, long, default_value = "60s", value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Duration,
+    /// How many checkers at once [default: one for each processor]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// List every shader, and all that the checker said
+    #[arg(long)]
+    full: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The checker and its arguments
+    #[arg(value_name = "CHECKER", required = true, last = true)]
+    checker: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Accepted,
+    Invalid,
+    CannotTell,
+}
+
+#[derive(Serialize)]
+struct Checked<'a> {
+    verdict: Verdict,
+    extension: &'a str,
+    /// What other passes printed.
+    other_extensions: Vec<&'a str>,
+    dumps: usize,
+    distinct_dumps: usize,
+    findings: Vec<Finding>,
+    not_checked: Vec<String>,
+    warnings: Vec<&'a str>,
+}
+
+fn extensions_of_passes<'a>(shaders: &[&'a Shader]) -> Vec<&'a str> {
+    let files = shaders.iter().flat_map(|shader| shader.passes().filter_map(|pass| pass.printed()));
+    files.map(|file| file.extension()).collect()
+}
+
+impl Args {
+    /// The extension to check, and the others that passes print.
+    fn extensions<'a>(&'a self, shaders: &[&'a Shader]) -> Result<(&'a str, Vec<&'a str>)> {
+        let in_order = extensions_of_passes(shaders);
+        let mut all = BTreeSet::from_iter(in_order.iter().copied());
+        let has = |extension: &&str| {
+            shaders.iter().any(|shader| dumps(shader, extension).next().is_some())
+        };
+        let chosen = match self.ext.as_deref().map(|typed| typed.trim_start_matches('.')) {
+            Some(typed) if has(&typed) => typed,
+            Some(typed) if !all.is_empty() => {
+                bail!(
+                    "there is no .{typed} dump; passes print {}",
+                    some_of(&Vec::from_iter(all), MAX_LISTED)
+                )
+            }
+            _ => all.get("spv").or(in_order.last()).copied().context(
+                "no pass left a dump; try DUMP=all, or FLAGS=fail_history for a failure",
+            )?,
+        };
+        all.remove(chosen);
+        Ok((chosen, all.into_iter().collect()))
+    }
+
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        let (all, warnings) = reading::collection(self.run.as_deref())?;
+        let path = all.path().display().to_string();
+        let shaders = select::shaders(all.shaders(), &self.shader).context(path.clone())?;
+        let (extension, other_extensions) = self.extensions(&shaders).context(path)?;
+        let of = |shader| dumps(shader, extension).map(move |file| (shader, file));
+        let files = Vec::from_iter(shaders.iter().copied().flat_map(of));
+
+        let command = CommandLine::new(self.checker.clone()).with_placeholder();
+        let checker = Checker { command, timeout: self.timeout, jobs: parallel::jobs(self.jobs) };
+        let progress = term::progress("checking", files.len() as u64);
+        let opinions = checker.opinions(&files, |distinct| {
+            progress.set_length(distinct as u64);
+            progress.inc(1);
+        })?;
+        drop(progress);
+
+        let (mut findings, mut not_checked) = (Vec::new(), Vec::from_iter(all.shortfalls()));
+        let mut each = opinions.each.into_iter();
+        for shader in &shaders {
+            let Review { findings: found, gaps } = review(shader, extension, &mut each);
+            not_checked.extend(gaps);
+            if shader.raced && !found.is_empty() {
+                not_checked
+                    .push(format!("{} is rejected, but no pass is named: {RACE}", shader.title()));
+            } else {
+                findings.extend(found);
+            }
+            if !matches!(shader.status, Status::Ok | Status::Failed) {
+                not_checked.push(format!("{} did not end", shader.title()));
+            }
+        }
+        findings.sort_by_key(|finding| finding.turn);
+        let verdict = match findings.first() {
+            Some(Finding { turn: Turn::InPass, .. }) => Verdict::Invalid,
+            None if not_checked.is_empty() => Verdict::Accepted,
+            _ => Verdict::CannotTell,
+        };
+        let (dumps, distinct_dumps, warnings) =
+            (files.len(), opinions.distinct, warnings.iter().collect());
+        let checked = Checked {
+            verdict,
+            extension,
+            other_extensions,
+            dumps,
+            distinct_dumps,
+            findings,
+            not_checked,
+            warnings,
+        };
+        if self.json {
+            term::json(&checked)?;
+        } else {
+            write(out, &checked, self.full)?;
+        }
+        Ok(ExitCode::from(match verdict {
+            Verdict::Invalid => 1,
+            Verdict::CannotTell if !self.allow_gaps => 2,
+            _ => 0,
+        }))
+    }
+}
+
+fn write_finding(out: &mut Out, finding: &Finding, full: bool) -> Result<()> {
+    let variant =
+        finding.variant.as_ref().map(|variant| format!(" [{variant}]")).unwrap_or_default();
+    let (title, step) = (format!("{}{variant}", finding.name), excerpt(&finding.step));
+    let (title, step) = (one_line(&excerpt(&title)).into_owned(), one_line(&step));
+    match finding.turn {
+        Turn::InPass if finding.suspects.is_empty() => {
+            writeln!(out, "{RED}{step}{RED:#} made {title} invalid")?
+        }
+        Turn::InPass => {
+            writeln!(out, "{RED}{step}{RED:#}, or a step before it, made {title} invalid")?
+        }
+        Turn::BetweenPasses => writeln!(
+            out,
+            "{YELLOW}{title} turns invalid{YELLOW:#} at the dump {step}, which is of no pass"
+        )?,
+        Turn::BeforeFirstDump => writeln!(
+            out,
+            "{YELLOW}{title} is invalid already{YELLOW:#} in its first dump, {step}, so no pass is blamed"
+        )?,
+    }
+    if !finding.suspects.is_empty() {
+        writeln!(
+            out,
+            "  since the last valid dump there also ran: {}",
+            one_line(&some_of(&finding.suspects, MAX_LISTED))
+        )?;
+    }
+    if let Some(later) = &finding.valid_again_after {
+        writeln!(out, "  it is valid again after {}", one_line(&excerpt(later)))?;
+    }
+    let lines = finding.message.lines().filter(|line| !line.trim().is_empty());
+    for line in lines.take(if full { usize::MAX } else { MAX_MESSAGE_LINES }) {
+        writeln!(out, "  {DIM}{}{DIM:#}", one_line(&fitted(line)))?;
+    }
+    Ok(())
+}
+
+fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
+    let Checked { findings, not_checked, extension, .. } = checked;
+    let room = if full { usize::MAX } else { MAX_LISTED };
+    findings.iter().take(room).try_for_each(|finding| write_finding(out, finding, full))?;
+    for gap in not_checked.iter().take(room) {
+        writeln!(out, "{YELLOW}Not checked:{YELLOW:#} {}", one_line(&fitted(gap)))?;
+    }
+    let hidden = findings.len().saturating_sub(room) + not_checked.len().saturating_sub(room);
+    if hidden > 0 {
+        writeln!(out, "and {hidden} more; --full lists them")?;
+    }
+    let (dumps, distinct) =
+        (counted(checked.dumps, &format!(".{} dump", one_line(extension))), checked.distinct_dumps);
+    write!(out, "Checked {dumps}, {distinct} of them distinct")?;
+    match &checked.other_extensions[..] {
+        [] => writeln!(out, ".")?,
+        others => {
+            writeln!(out, "; for those of .{}, give --ext.", one_line(&others.join(" or .")))?
+        }
+    }
+    let mut guilty = BTreeMap::<&str, usize>::new();
+    findings
+        .iter()
+        .filter(|it| it.turn == Turn::InPass)
+        .for_each(|it| *guilty.entry(&it.step).or_default() += 1);
+    let mut guilty = Vec::from_iter(guilty);
+    guilty.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let guilty = Vec::from_iter(
+        guilty.iter().map(|(pass, count)| format!("{pass} ({})", counted(*count, "shader"))),
+    );
+    match checked.verdict {
+        Verdict::Accepted => writeln!(out, "{GREEN}The checker accepts them all.{GREEN:#}")?,
+        Verdict::Invalid => {
+            writeln!(out, "{BOLD}To blame: {}{BOLD:#}", one_line(&some_of(&guilty, MAX_LISTED)))?
+        }
+        Verdict::CannotTell => {
+            writeln!(out, "{BOLD}No pass can be named, but not all is accepted.{BOLD:#}")?
+        }
+    }
+    let needs_baseline = |it: &Finding| {
+        !it.suspects.is_empty() || (it.turn == Turn::BeforeFirstDump && it.step.contains(':'))
+    };
+    if findings.iter().any(needs_baseline) {
+        writeln!(out, "To be sure of the pass, dump every one, with the flag dump_before_passes.")?;
+    }
+    Ok(())
+}

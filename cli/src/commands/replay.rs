@@ -1,0 +1,161 @@
+//! `shaderdump replay`.
+
+use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of, without};
+use crate::experiment::launch::{CommandLine, Ending, parse_timeout};
+use crate::experiment::parallel;
+use crate::experiment::replay::{Verdict, replay};
+use crate::experiment::rerun::{Runner, Specimen, Symptom, Trace};
+use crate::store::Shader;
+use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::json;
+use shaderdump::format::hash::Hash;
+use shaderdump::internal::text::excerpt;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// Compile saved failures again, and say of each: same, changed, fixed or not compiled
+///
+/// Each is compiled with the flags, options and skips that held for it. `{}` in CMD stands for a copy
+/// of its input. Without `{}` the input goes in as an override, for a compiler inside an application.
+/// Exits 0 if every one is fixed, 1 if any is not, 2 on trouble.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Failure folders, one failure's folder, or a .stage file [default: as for `list`]
+    failures: Vec<PathBuf>,
+    /// A run that takes longer is killed, and counts as a hang
+    #[arg(short, long, default_value = "30s", value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Duration,
+    #[command(flatten)]
+    options: RerunOptions,
+    /// The compiler and its arguments
+    #[arg(value_name = "CMD", required = true, last = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Serialize)]
+struct Replayed<'a> {
+    name: &'a str,
+    hash: Hash,
+    variant: Option<&'a str>,
+    path: Option<String>,
+    verdict: Verdict,
+    was: String,
+    now: String,
+    /// `None` if the command could not be given the input.
+    ending: Option<Ending>,
+    #[serde(skip)]
+    title: String,
+    /// What the command printed, where the library wrote nothing.
+    #[serde(skip)]
+    silence: Option<String>,
+}
+
+impl Args {
+    fn replay<'a>(
+        &self,
+        runner: &Runner,
+        shader: &'a Shader,
+        specimen: &Result<Specimen>,
+    ) -> Result<Replayed<'a>> {
+        let mut replayed = Replayed {
+            name: &shader.name,
+            hash: shader.hash,
+            variant: shader.variant.as_deref(),
+            path: path_of(shader).map(|path| path.display().to_string()),
+            verdict: Verdict::NotCompiled,
+            was: Symptom::of_record(shader)
+                .map(|symptom| format!("it {symptom}"))
+                .unwrap_or_default(),
+            now: String::new(),
+            ending: None,
+            title: shader.title(),
+            silence: None,
+        };
+        let mut specimen = match specimen {
+            Ok(specimen) => specimen.clone(),
+            Err(error) => return Ok(Replayed { now: format!("{error:#}"), ..replayed }),
+        };
+        let (verdict, attempt) = replay(runner, &mut specimen, self.timeout)?;
+        replayed.now = match without(&attempt.unapplied).filter(|_| verdict != Verdict::Same) {
+            Some(without) => format!("{}, but {without}", attempt.words()),
+            None => attempt.words(),
+        };
+        let is_silent = verdict == Verdict::NotCompiled && attempt.trace == Trace::Silence;
+        Ok(Replayed {
+            verdict,
+            ending: Some(attempt.ending),
+            silence: is_silent.then_some(attempt.output),
+            ..replayed
+        })
+    }
+
+    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        let (shaders, mut warnings) = self.options.failures(&self.failures)?;
+        let is_whole = warnings.is_empty();
+        let specimen = |shader| Specimen::of(shader).map(|specimen| self.options.amended(specimen));
+        let cases = Vec::from_iter(shaders.iter().map(|shader| (shader, specimen(shader))));
+        warn_of(cases.iter().flat_map(|(_, specimen)| specimen), &mut warnings);
+
+        let runner = Runner::new(CommandLine::new(self.command.clone()))?;
+        let progress = term::progress("replaying", cases.len() as u64);
+        let results = parallel::map(&cases, self.options.jobs(), |(shader, specimen)| {
+            self.replay(&runner, shader, specimen).inspect(|_| progress.inc(1))
+        })?;
+        drop(progress);
+        if self.options.json {
+            term::json(&json!({ "results": results, "warnings": warnings }))?;
+        } else {
+            write(out, &results)?;
+        }
+        let are_fixed = results.iter().all(|result| result.verdict == Verdict::Fixed);
+        ensure!(
+            is_whole || !are_fixed,
+            "some failures could not be read, so they were not replayed"
+        );
+        Ok(ExitCode::from(u8::from(!are_fixed)))
+    }
+}
+
+fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
+    let mut by_verdict = BTreeMap::<Verdict, Vec<&Replayed<'_>>>::new();
+    results.iter().for_each(|result| by_verdict.entry(result.verdict).or_default().push(result));
+    for result @ Replayed { verdict, was, now, .. } in by_verdict.values().flatten() {
+        let style = match verdict {
+            Verdict::Same => RED,
+            Verdict::Changed | Verdict::NotCompiled => YELLOW,
+            Verdict::Fixed => GREEN,
+        };
+        write!(
+            out,
+            "{style}{:12}{style:#}  {}",
+            verdict.as_str(),
+            one_line(&excerpt(&result.title))
+        )?;
+        match verdict {
+            Verdict::Fixed => writeln!(out)?,
+            Verdict::Same => writeln!(out, "  {DIM}{}{DIM:#}", one_line(&term::headline(now)))?,
+            Verdict::NotCompiled => writeln!(out, ": {}", one_line(now))?,
+            Verdict::Changed => {
+                writeln!(out, "\n{:14}was: {}\n{0:14}now: {}", "", one_line(was), one_line(now))?
+            }
+        }
+    }
+    let counts =
+        by_verdict.iter().map(|(verdict, all)| format!("{} {}", all.len(), verdict.as_str()));
+    writeln!(
+        out,
+        "{BOLD}{}: {}{BOLD:#}",
+        counted(results.len(), "failure"),
+        Vec::from_iter(counts).join(", ")
+    )?;
+    if let Some(output) = results.iter().find_map(|result| result.silence.as_deref()) {
+        explain_silence(out, output)?;
+    }
+    Ok(())
+}

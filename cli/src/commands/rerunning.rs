@@ -1,0 +1,128 @@
+//! What `replay` and `reduce` share: their options, and finding the failures that a path stands for.
+
+use super::reading;
+use crate::experiment::launch::{SILENCE_CAUSES, parse_prefix};
+use crate::experiment::parallel;
+use crate::experiment::rerun::{Setting, Specimen, parse_setting};
+use crate::store::{Collection, Shader, Warnings, place, select};
+use crate::term::{self, DIM, block, one_line};
+use anyhow::{Result, anyhow};
+use shaderdump::internal::text::{excerpt, shell_word};
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct RerunOptions {
+    /// Take only these shaders: names, globs or hash prefixes
+    #[arg(short, long)]
+    shader: Vec<String>,
+    /// Change a recorded setting, such as OPT_ROUNDS=2; with no value, drop it
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    set: Vec<Setting>,
+    /// How many runs of the command at once [default: one for each processor]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// The compiler's own prefix for its variables [default: the recorded one]
+    #[arg(long, value_parser = parse_prefix)]
+    prefix: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl RerunOptions {
+    pub fn jobs(&self) -> usize {
+        parallel::jobs(self.jobs)
+    }
+
+    /// The chosen failures in `paths`, or in the default folders. There is at least one.
+    pub fn failures(&self, paths: &[PathBuf]) -> Result<(Vec<Shader>, Warnings)> {
+        let paths = Vec::from_iter(
+            paths.iter().map(|path| place::failure_with(path).unwrap_or(path.clone())),
+        );
+        let given = paths.iter().map(|path| Some(path.as_path()));
+        reading::read(|_, warnings| {
+            let mut all = Vec::new();
+            for path in given.chain(paths.is_empty().then_some(None)) {
+                match Collection::of_failures(path, warnings)? {
+                    Some(Collection::Failures { shaders, .. }) => all.extend(shaders),
+                    _ => return Err(no_failure(path)),
+                }
+            }
+            Ok(select::shaders(&all, &self.shader)?.into_iter().cloned().collect())
+        })
+    }
+
+    /// `specimen` with the user's changes to its settings.
+    pub fn amended(&self, mut specimen: Specimen) -> Specimen {
+        specimen.recipe.amend(self.prefix.as_deref(), &self.set);
+        specimen
+    }
+}
+
+fn no_failure(path: Option<&Path>) -> anyhow::Error {
+    let Some(path) = path else {
+        return anyhow!("no failure is saved in the default folder; name a folder");
+    };
+    match path.metadata() {
+        Err(error) => anyhow!("cannot open {}: {error}", path.display()),
+        Ok(found) if found.is_dir() => anyhow!("there is no failure in {}", path.display()),
+        Ok(_) => {
+            anyhow!("{} is no saved failure; give its folder, or its .stage file", path.display())
+        }
+    }
+}
+
+/// Where a failure is kept, as the user can name it again.
+pub fn path_of(shader: &Shader) -> Option<&Path> {
+    let saved = shader.saved().map(|saved| saved.folder.as_path());
+    saved.or(shader.in_flight().map(|compile| compile.stage_file.as_path()))
+}
+
+/// Says what is not as the user may think, and adds it to `warnings`.
+pub fn warn_of<'a>(specimens: impl Iterator<Item = &'a Specimen>, warnings: &mut Warnings) {
+    let mut texts = BTreeSet::new();
+    for specimen in specimens {
+        texts.extend(specimen.recipe.overruled().into_iter().map(|key| {
+            format!("your variable for {key} is ignored, as the recorded settings hold; change those with --set")
+        }));
+        if specimen.was_edited {
+            texts.insert(format!(
+                "the input of {} was changed after it was saved",
+                excerpt(&specimen.name)
+            ));
+        }
+    }
+    texts.iter().for_each(term::warn);
+    warnings.extend(texts);
+}
+
+/// `without OPT_TOOL=/bin/x`, with the way to have it applied or dropped.
+pub fn without(unapplied: &[Setting]) -> Option<String> {
+    let (key, _) = unapplied.first()?;
+    let typed = |(key, value): &Setting| format!("{key}={}", shell_word(&excerpt(value)));
+    Some(format!(
+        "it ran without the recorded {}, which is a path or unknown to this compiler; give it with --set, or drop it with --set {}=",
+        one_line(&Vec::from_iter(unapplied.iter().map(typed)).join(" and ")),
+        one_line(key)
+    ))
+}
+
+/// Why a command may show no sign of a compile, and what it printed.
+pub fn explain_silence(out: &mut impl Write, output: &str) -> Result<()> {
+    writeln!(out, "With no sign of a compile, the possible causes are:\n{SILENCE_CAUSES}")?;
+    writeln!(
+        out,
+        "  - The build has the feature `release-failures`, which leaves no trace of a good compile."
+    )?;
+    writeln!(
+        out,
+        "  - The command has no {{}} and compiles other shaders, or refused the file unread."
+    )?;
+    if !output.trim().is_empty() {
+        writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! Chooses the engine for an input, and runs it against the user's command.
+
+use super::test::Test;
+use super::validator::Validator;
+use crate::experiment::shrink::spirv::Validity;
+use crate::experiment::shrink::{self, Judge, Search};
+use anyhow::Result;
+use serde::Serialize;
+use shaderdump::format::spirv;
+use shaderdump::internal::text;
+use std::borrow::Cow;
+
+/// What an input was reduced as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// `spirv-val` accepts the input, and the result.
+    ValidSpirv,
+    InvalidSpirv,
+    /// There is no `spirv-val` to ask.
+    UncheckedSpirv,
+    Text,
+    Bytes,
+}
+
+/// How the engine's UTF-8 becomes the bytes that the compiler reads.
+type Encoder = fn(u16) -> [u8; 2];
+
+fn utf16_encoder(input: &[u8]) -> Option<Encoder> {
+    match input {
+        [0xFF, 0xFE, ..] => Some(u16::to_le_bytes),
+        [0xFE, 0xFF, ..] => Some(u16::to_be_bytes),
+        _ => None,
+    }
+}
+
+/// Source text may hold bytes of any encoding, but few control characters.
+fn is_text(input: &[u8]) -> bool {
+    let controls =
+        input.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+    text::decode_lossy(input).is_ok() && controls.count() <= 1 + input.len() / 100
+}
+
+struct Examiner<'a> {
+    test: &'a Test<'a>,
+    validator: Option<Validator<'a>>,
+    utf16: Option<Encoder>,
+    keep: &'a (dyn Fn(&[u8]) -> Result<()> + Sync),
+    tried: &'a (dyn Fn() + Sync),
+}
+
+impl Examiner<'_> {
+    fn as_file<'c>(&self, candidate: &'c [u8]) -> Cow<'c, [u8]> {
+        let Some(encode) = self.utf16 else { return candidate.into() };
+        let text = format!("\u{feff}{}", String::from_utf8_lossy(candidate));
+        text.encode_utf16().flat_map(encode).collect()
+    }
+}
+
+impl Judge for Examiner<'_> {
+    fn accepts(&self, candidate: &[u8]) -> Result<bool> {
+        (self.tried)();
+        let is_valid = self.validator.as_ref().map_or(Ok(true), |it| it.accepts(candidate))?;
+        Ok(is_valid && self.test.failing_run(&self.as_file(candidate), &[])?.is_some())
+    }
+
+    fn keep(&self, best: &[u8]) -> Result<()> {
+        (self.keep)(&self.as_file(best))
+    }
+}
+
+/// The smallest input that was found. `keep` hears of each better one on the way, and `tried` of each try.
+pub fn shrink_input(
+    test: &Test<'_>,
+    keep: &(dyn Fn(&[u8]) -> Result<()> + Sync),
+    tried: &(dyn Fn() + Sync),
+) -> Result<(Vec<u8>, Form)> {
+    let mut input = Cow::from(&test.specimen.input);
+    let mut examiner = Examiner { test, validator: None, utf16: None, keep, tried };
+    let form = if spirv::has_magic(&input) {
+        match Validator::find(test.runner.interrupt()) {
+            None => Form::UncheckedSpirv,
+            Some(validator) if !validator.accepts(&input)? => Form::InvalidSpirv,
+            validator => {
+                examiner.validator = validator;
+                Form::ValidSpirv
+            }
+        }
+    } else if let Some((encoder, text)) = utf16_encoder(&input).zip(text::decode(&input).ok()) {
+        (examiner.utf16, input) = (Some(encoder), text.into_owned().into_bytes().into());
+        Form::Text
+    } else if is_text(&input) {
+        Form::Text
+    } else {
+        Form::Bytes
+    };
+    let mut search = Search::new(&input, &examiner, test.jobs);
+    match form {
+        Form::ValidSpirv => shrink::spirv::shrink(&mut search, Validity::Keep)?,
+        Form::InvalidSpirv | Form::UncheckedSpirv => {
+            shrink::spirv::shrink(&mut search, Validity::Ignore)?
+        }
+        Form::Text => shrink::text::shrink(&mut search)?,
+        Form::Bytes => shrink::bytes::shrink(&mut search)?,
+    }
+    Ok((examiner.as_file(&search.best()).into_owned(), form))
+}

@@ -1,0 +1,46 @@
+//! Skips as many optional passes as the failure can do without.
+//!
+//! Whole passes go first, by name, which takes few tries and gives a short `SKIP`. Then single runs
+//! go of those that are left. A skip can change which passes come after it, as in a loop that goes
+//! on until nothing changes, so what is needed in the end is read from a run and not worked out.
+
+use super::test::Test;
+use crate::experiment::pass::Pass;
+use crate::experiment::shrink::list::fewest;
+use anyhow::Result;
+use std::collections::BTreeSet;
+
+/// More would not fit in a variable, nor be of use to a person.
+const MAX_SKIPPED: usize = 500;
+
+#[derive(Default)]
+pub struct Passes {
+    /// How many optional passes run with nothing skipped, other than one that fails.
+    pub of: usize,
+    pub needed: Vec<Pass>,
+    pub skip: Vec<Pass>,
+}
+
+/// `None` if `input` did not fail again.
+pub fn fewest_passes(test: &Test<'_>, input: &[u8]) -> Result<Option<Passes>> {
+    let Some(first) = test.failing_run(input, &[])? else { return Ok(None) };
+    let mut passes = Passes { of: first.passes.len(), needed: first.passes, skip: Vec::new() };
+    for widen in [Pass::everywhere, Pass::clone] {
+        let mut seen = BTreeSet::new();
+        let choices = passes.needed.iter().map(widen).filter(|pass| seen.insert(pass.clone()));
+        let choices = Vec::from_iter(choices.take(MAX_SKIPPED - passes.skip.len()));
+        let skip_all_but = |kept: &[Pass]| {
+            let others = choices.iter().filter(|pass| !kept.contains(pass));
+            Vec::from_iter(passes.skip.iter().chain(others).cloned())
+        };
+        let still_fails =
+            |kept: &[Pass]| Ok(test.failing_run(input, &skip_all_but(kept))?.is_some());
+        let skip = skip_all_but(&fewest(&choices, test.jobs, still_fails)?);
+        if skip.len() > passes.skip.len()
+            && let Some(attempt) = test.failing_run(input, &skip)?
+        {
+            (passes.needed, passes.skip) = (attempt.passes, skip);
+        }
+    }
+    Ok(Some(passes))
+}

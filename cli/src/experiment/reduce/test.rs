@@ -1,0 +1,50 @@
+//! Whether an input still fails as the original does.
+
+use crate::experiment::pass::Pass;
+use crate::experiment::rerun::{Attempt, Likeness, Runner, Specimen, Symptom, Trial};
+use anyhow::Result;
+use std::time::Duration;
+
+pub enum Criterion {
+    /// The compile goes wrong in this way; with `None`, in any.
+    Symptom(Option<Symptom>, Likeness),
+    /// The command is the user's own test, which exits with 0 while the fault is there.
+    Script,
+}
+
+impl Criterion {
+    pub(super) fn is_met_by(&self, attempt: &Attempt) -> bool {
+        match self {
+            Self::Symptom(symptom, likeness) => attempt.shows(symptom.as_ref(), likeness).is_some(),
+            Self::Script => attempt.ending.is_good(),
+        }
+    }
+
+    pub fn symptom(&self) -> Option<&Symptom> {
+        if let Self::Symptom(symptom, _) = self { symptom.as_ref() } else { None }
+    }
+}
+
+pub struct Test<'a> {
+    pub runner: &'a Runner,
+    pub specimen: Specimen,
+    pub criterion: Criterion,
+    pub timeout: Duration,
+    /// How many runs an input gets in which to fail. More than one if the failure is flaky.
+    pub chances: u32,
+    pub jobs: usize,
+}
+
+impl Test<'_> {
+    /// A run in which `input` failed as it should.
+    pub(super) fn failing_run(&self, input: &[u8], skip: &[Pass]) -> Result<Option<Attempt>> {
+        let trial = Trial { specimen: &self.specimen, input, skip, timeout: self.timeout };
+        for _ in 0..self.chances {
+            let attempt = self.runner.attempt(trial)?;
+            if self.criterion.is_met_by(&attempt) {
+                return Ok(Some(attempt));
+            }
+        }
+        Ok(None)
+    }
+}

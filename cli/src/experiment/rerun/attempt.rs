@@ -1,0 +1,165 @@
+//! What became of an input in one run of the command.
+
+use super::recipe::Setting;
+use super::specimen::{Aim, Specimen};
+use super::symptom::{Likeness, Symptom};
+use crate::experiment::launch::Ending;
+use crate::experiment::pass::Pass;
+use crate::store::{Run, Shader, Status};
+use crate::term::counted;
+use shaderdump::format::hash::Hash;
+use shaderdump::format::index::Outcome;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+/// What there is to show for an input that did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trace {
+    /// The index has its compile, from the start to a good end.
+    Compiled,
+    /// Its compile has no end, and left no files that say where it stopped.
+    Unfinished,
+    /// Only other variants of it were compiled.
+    OtherVariants,
+    /// A shader of its name was compiled, with another input.
+    Namesake,
+    /// This many shaders were compiled, and it was not among them.
+    OtherShaders(usize),
+    /// The library wrote nothing at all.
+    Silence,
+}
+
+pub struct Attempt {
+    pub ending: Ending,
+    pub took: Duration,
+    /// Empty if it did not fail.
+    pub symptoms: Vec<Symptom>,
+    pub trace: Trace,
+    /// The compiler took the input as an override.
+    pub took_override: bool,
+    /// Another shader did not compile, which may be why the command ended as it did.
+    pub others_failed: bool,
+    /// The optional passes that ran to their end without failing, in order.
+    pub passes: Vec<Pass>,
+    /// Recorded settings that the compiler did not have.
+    pub unapplied: Vec<Setting>,
+    /// The end of what the command printed.
+    pub output: String,
+}
+
+/// All that one run of the command left.
+pub(super) struct Remains {
+    pub(super) ending: Ending,
+    pub(super) took: Duration,
+    /// The input went in as a file, and not as an override.
+    pub(super) is_a_file: bool,
+    pub(super) runs: Vec<Run>,
+    /// Saved failures, and compiles that did not end.
+    pub(super) kept: Vec<Shader>,
+    pub(super) output: String,
+}
+
+/// The compiles of `input` among `all`, and the trace that they are if they ended well.
+fn compiles_of<'a>(
+    all: &[&'a Shader],
+    specimen: &Specimen,
+    input: &[u8],
+    is_a_file: bool,
+) -> (Vec<&'a Shader>, Trace) {
+    let has = |shader: &Shader, input: &[u8]| {
+        shader.hash == Hash::of_shader(input, shader.variant.as_deref())
+    };
+    let is_its = |shader: &Shader| match shader.has_overridden_input() {
+        true => specimen.aim == Aim::Hash(shader.hash) || shader.name == specimen.name,
+        false => has(shader, input),
+    };
+    // A compiler may trim or expand a file before it begins the shader.
+    let is_namesake = |shader: &Shader| {
+        is_a_file && specimen.could_be_called(&shader.name) && !has(shader, &specimen.input)
+    };
+    let is_variant =
+        |shader: &Shader| specimen.symptom.is_none() || shader.variant == specimen.variant;
+    let tests: [(&dyn Fn(&Shader) -> bool, Trace); 4] = [
+        (&|shader| is_its(shader) && is_variant(shader), Trace::Compiled),
+        (&is_its, Trace::OtherVariants),
+        (&|shader| is_namesake(shader) && is_variant(shader), Trace::Namesake),
+        (&is_namesake, Trace::Namesake),
+    ];
+    let mut passing = tests.into_iter().map(|(test, trace)| {
+        (Vec::from_iter(all.iter().copied().filter(|shader| test(shader))), trace)
+    });
+    passing.find(|(found, _)| !found.is_empty()).unwrap_or_else(|| {
+        let others =
+            BTreeSet::from_iter(all.iter().map(|shader| (&shader.name, shader.hash))).len();
+        (Vec::new(), if others == 0 { Trace::Silence } else { Trace::OtherShaders(others) })
+    })
+}
+
+fn symptoms_of(shader: &Shader, ending: Ending) -> impl Iterator<Item = Symptom> {
+    // Which of several parts fails first is up to their threads.
+    let of_parts = shader.later_errors.iter().filter(|later| later.part.is_some());
+    let errors = shader.failure.as_deref().into_iter().chain(of_parts).map(Symptom::of_error);
+    errors.chain(shader.in_flight().map(|compile| Symptom::of_stop(compile, Some(ending))))
+}
+
+impl Attempt {
+    pub(super) fn read(remains: Remains, specimen: &Specimen, input: &[u8]) -> Self {
+        let Remains { ending, took, is_a_file, runs, kept, output } = remains;
+        let all = Vec::from_iter(kept.iter().chain(runs.iter().flat_map(|run| &run.shaders)));
+        let (ours, trace) = compiles_of(&all, specimen, input, is_a_file);
+        let is_ours = |shader: &Shader| ours.iter().any(|ours| std::ptr::eq(*ours, shader));
+        let has_ended_well = |shader: &&Shader| shader.status == Status::Ok;
+        let ran = ours.iter().flat_map(|shader| shader.passes()).filter(|pass| {
+            pass.optional && !matches!(pass.outcome, Some(Outcome::Skipped | Outcome::Failed))
+        });
+        let mut seen = BTreeSet::new();
+        let run = runs.iter().find(|run| run.shaders.iter().any(is_ours));
+        Self {
+            ending,
+            took,
+            symptoms: ours.iter().flat_map(|shader| symptoms_of(shader, ending)).collect(),
+            trace: if ours.iter().all(has_ended_well) { trace } else { Trace::Unfinished },
+            took_override: ours.iter().any(|shader| shader.has_overridden_input()),
+            others_failed: all.iter().any(|shader| !has_ended_well(shader) && !is_ours(shader)),
+            passes: ran.map(Pass::of).filter(|pass| seen.insert(pass.clone())).collect(),
+            unapplied: run.map_or_else(Vec::new, |run| {
+                specimen.recipe.missing_from(&run.files.record.settings)
+            }),
+            output,
+        }
+    }
+
+    /// The symptom that is like the one expected.
+    pub fn shows(&self, expected: Option<&Symptom>, likeness: &Likeness) -> Option<&Symptom> {
+        self.symptoms.iter().find(|seen| likeness.holds(expected, seen))
+    }
+
+    pub fn found_the_shader(&self) -> bool {
+        !self.symptoms.is_empty()
+            || !matches!(self.trace, Trace::OtherShaders(_) | Trace::Silence | Trace::Namesake)
+    }
+
+    /// What happened, as a sentence about the shader.
+    pub fn words(&self) -> String {
+        if let Some(symptom) = self.symptoms.first() {
+            return format!("it {symptom}");
+        }
+        let ending = self.ending;
+        match self.trace {
+            Trace::Compiled if ending.is_good() => "it compiles".to_owned(),
+            Trace::Compiled => format!("it compiles, and then the command {ending}"),
+            Trace::Unfinished => format!("its compile has no end, and the command {ending}"),
+            Trace::OtherVariants => "the command compiles only other variants of it".to_owned(),
+            Trace::Namesake => {
+                "the command compiles a shader of that name, but not these bytes".to_owned()
+            }
+            Trace::OtherShaders(count) => {
+                format!(
+                    "the command {ending} after {}, without this one",
+                    counted(count, "other shader")
+                )
+            }
+            Trace::Silence => format!("the command {ending}, with no sign that it compiled it"),
+        }
+    }
+}

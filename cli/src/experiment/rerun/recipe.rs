@@ -1,0 +1,204 @@
+//! The flags, options and skips that held for a failure.
+//!
+//! They replace the user's own, which a shell may have left over from other work. Settings that only
+//! choose what is written are dropped. A path is withheld, since the compiler might write there or
+//! run it. Which options are paths only the compiler knows, so they go to it marked as recorded.
+
+use crate::experiment::launch::{Environment, SHARED_PREFIX, list, parse_prefix};
+use crate::experiment::pass::Pass;
+use crate::store::Shader;
+use shaderdump::DebugFlag;
+use shaderdump::format::filter::{ShaderPattern, split_list};
+use shaderdump::internal::settings::RECORDED_OPTION;
+use std::collections::BTreeMap;
+
+const OPTION: &str = "OPT_";
+/// The settings, other than options, that can change what a compile does.
+const STEERING: [&str; 7] = [
+    "FLAGS",
+    "SKIP",
+    "PASS_LIMIT",
+    "CONFIG",
+    "OVERRIDE_PATH",
+    "FUNCTION_LIST",
+    "FUNCTION_LIST_PATH",
+];
+/// The built-in flags that decide how a failure shows.
+const KEPT_FLAGS: [DebugFlag; 2] = [DebugFlag::VERIFY_EACH, DebugFlag::FAIL_REUSE_FILES];
+
+/// A key such as `OPT_ROUNDS`, and its value.
+pub type Setting = (String, String);
+
+/// `KEY=VALUE`, as the user types it.
+pub fn parse_setting(typed: &str) -> Result<Setting, String> {
+    let (key, value) = typed.split_once('=').ok_or("expected KEY=VALUE")?;
+    let key = parse_prefix(&key.trim().replace('-', "_"))?.to_ascii_uppercase();
+    let key = key.strip_prefix(&format!("{SHARED_PREFIX}_")).unwrap_or(&key);
+    let is_ours = key == "OVERRIDE_PATH";
+    if is_ours || !(key.starts_with(OPTION) || STEERING.contains(&key)) {
+        return Err("the key is FLAGS, SKIP, PASS_LIMIT, OPT_<NAME>, CONFIG, FUNCTION_LIST or FUNCTION_LIST_PATH".into());
+    }
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Recorded,
+    Withheld,
+    User,
+}
+
+#[derive(Clone, Default)]
+pub struct Recipe {
+    /// The compiler's own.
+    prefix: Option<String>,
+    settings: BTreeMap<String, (String, Source)>,
+    /// False for a plain file, for which the user's own variables hold.
+    is_recorded: bool,
+}
+
+/// The first release recorded its settings only as the variables of a command line, for a POSIX
+/// shell or for PowerShell. One of them is always `DUMP`, which gives the prefix away.
+fn settings_in(run_again: &str) -> (String, BTreeMap<String, String>) {
+    let assignment = |word: String| {
+        let bare = word.strip_prefix("$env:").and_then(|word| word.strip_suffix(';'));
+        let (name, value) = bare.unwrap_or(&word).split_once('=')?;
+        Some((parse_prefix(name).ok()?, value.to_owned()))
+    };
+    let variables = Vec::from_iter(shlex::Shlex::new(run_again).map_while(assignment));
+    let prefixes = variables.iter().filter_map(|(name, _)| name.strip_suffix("_DUMP"));
+    let prefix = prefixes.min_by_key(|prefix| prefix.len()).unwrap_or_default();
+    let settings = variables.iter().filter_map(|(name, value)| {
+        Some((name.strip_prefix(prefix)?.strip_prefix('_')?.to_owned(), value.clone()))
+    });
+    (prefix.to_owned(), settings.collect())
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
+impl Recipe {
+    pub fn of(shader: &Shader) -> Self {
+        let is_resolved = shader.saved().is_none_or(|saved| !saved.record.prefix.is_empty());
+        let (prefix, recorded) = match (shader.saved(), shader.in_flight()) {
+            (Some(saved), _) if !is_resolved => settings_in(&saved.record.run_again),
+            (Some(saved), _) => (saved.record.prefix.clone(), saved.record.settings.clone()),
+            (_, Some(compile)) => (compile.record.prefix.clone(), compile.record.settings.clone()),
+            _ => Default::default(),
+        };
+        let chooses = |item: &&str| ShaderPattern::new(item).matches(&shader.name, shader.hash);
+        let is_chosen =
+            recorded.get("SHADERS").is_none_or(|all| split_list(all).iter().any(chooses));
+        let matters = |flag: &&str| match flag.parse::<DebugFlag>() {
+            Ok(built_in) => {
+                KEPT_FLAGS.contains(&built_in) && (is_chosen || built_in != DebugFlag::VERIFY_EACH)
+            }
+            Err(_) => is_name(flag),
+        };
+        let held = recorded.iter().filter_map(|(key, value)| {
+            let setting = match key.as_str() {
+                "FLAGS" => {
+                    (Vec::from_iter(value.split(',').filter(matters)).join(","), Source::Recorded)
+                }
+                "SKIP" | "PASS_LIMIT" if is_chosen => (value.clone(), Source::Recorded),
+                // Its sections are not among the recorded settings.
+                "CONFIG" if !is_resolved => (value.clone(), Source::Withheld),
+                "FUNCTION_LIST" if value == "read" => (value.clone(), Source::Withheld),
+                _ if !key.starts_with(OPTION) || !is_name(key) => return None,
+                _ if value.contains(['/', '\\']) || value.starts_with('~') => {
+                    (value.clone(), Source::Withheld)
+                }
+                _ => (value.clone(), Source::Recorded),
+            };
+            (!setting.0.is_empty() && !setting.0.contains('\0')).then(|| (key.clone(), setting))
+        });
+        Self { prefix: parse_prefix(&prefix).ok(), settings: held.collect(), is_recorded: true }
+    }
+
+    /// An empty value takes the setting away. Flags are added to the recorded ones.
+    pub fn amend(&mut self, prefix: Option<&str>, given: &[Setting]) {
+        self.prefix = prefix.map(str::to_owned).or(self.prefix.take());
+        for (key, value) in given {
+            let value = match self.settings.get(key) {
+                Some((flags, _)) if key == "FLAGS" && !value.is_empty() => {
+                    format!("{flags},{value}")
+                }
+                _ => value.clone(),
+            };
+            self.settings.insert(key.clone(), (value, Source::User));
+        }
+    }
+
+    fn inherited(&self) -> Environment {
+        Environment::inherited(self.prefix.as_deref().unwrap_or(SHARED_PREFIX))
+    }
+
+    /// The keys of the user's variables that this takes the place of.
+    pub fn overruled(&self) -> Vec<String> {
+        let environment = self.inherited();
+        let steering = STEERING.into_iter().filter(|key| environment.has_variable(key));
+        let keys = steering.map(str::to_owned).chain(environment.option_keys());
+        keys.filter(|_| self.is_recorded).collect()
+    }
+
+    /// Our own variables with these settings in force, and with `skip` skipped as well.
+    pub(super) fn environment(&self, skip: &[Pass]) -> Environment {
+        let mut environment = self.inherited();
+        self.overruled().iter().for_each(|key| environment.remove(key));
+        for (key, (value, source)) in &self.settings {
+            match (source, key.strip_prefix(OPTION)) {
+                (Source::Withheld, _) => {}
+                (Source::Recorded, Some(name)) => {
+                    environment.set_for_any_prefix(&format!("{RECORDED_OPTION}_{name}"), value)
+                }
+                _ => environment.set_for_any_prefix(key, value),
+            }
+        }
+        if !skip.is_empty() {
+            let own =
+                environment.settings().skip().iter().map(ToString::to_string).collect::<Vec<_>>();
+            environment.set_for_any_prefix(
+                "SKIP",
+                list(own.into_iter().chain(skip.iter().map(Pass::spelt))),
+            );
+        }
+        environment
+    }
+
+    /// The recorded settings that are not `in_force`, which is what a run says of its own.
+    pub(super) fn missing_from(&self, in_force: &BTreeMap<String, String>) -> Vec<Setting> {
+        let flags =
+            Vec::from_iter(in_force.get("FLAGS").into_iter().flat_map(|all| all.split(',')));
+        let recorded = self.settings.iter().filter(|(_, (_, source))| *source != Source::User);
+        let missing = recorded.filter_map(|(key, (value, _))| {
+            let missing = match key.as_str() {
+                "FLAGS" => {
+                    Vec::from_iter(value.split(',').filter(|flag| !flags.contains(flag))).join(",")
+                }
+                _ if in_force.contains_key(key) => String::new(),
+                _ => value.clone(),
+            };
+            (!missing.is_empty()).then(|| (key.clone(), missing))
+        });
+        missing.collect()
+    }
+
+    /// The variables that the user would type for the same compile. `unapplied` are left out.
+    pub fn typed(&self, skip: &[Pass], unapplied: &[Setting], more: &[Setting]) -> Vec<Setting> {
+        let environment = self.environment(skip);
+        let is_applied = |key: &str, source: Source| {
+            source != Source::Withheld
+                && (key == "FLAGS" || unapplied.iter().all(|(other, _)| other != key))
+        };
+        let applied = self.settings.iter().filter(|(key, (_, source))| is_applied(key, *source));
+        let mut settings =
+            BTreeMap::from_iter(applied.map(|(key, (value, _))| (key.clone(), value.clone())));
+        if !skip.is_empty() {
+            settings.insert("SKIP".to_owned(), list(environment.settings().skip()));
+        }
+        settings.extend(more.iter().cloned());
+        let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
+        set.map(|(key, value)| (environment.name(&key), value)).collect()
+    }
+}

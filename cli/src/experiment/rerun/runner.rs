@@ -1,0 +1,147 @@
+//! Runs the user's command on one input, in a scratch folder that goes afterwards.
+
+use super::attempt::{Attempt, Remains};
+use super::specimen::{Aim, Specimen};
+use crate::experiment::launch::{CommandLine, Environment, Interrupt, list};
+use crate::experiment::pass::Pass;
+use crate::experiment::scratch::Scratch;
+use crate::store::failures::Failures;
+use crate::store::{Shader, Warnings, place};
+use anyhow::Result;
+use shaderdump::format::failure_names::input_file;
+use shaderdump::format::hash::Hash;
+use std::path::{MAIN_SEPARATOR, Path};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const OVERRIDES: &str = "overrides";
+const DUMPS: &str = "dumps";
+const FAILURES: &str = "failures";
+
+/// One run of the command.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub specimen: &'a Specimen,
+    /// The specimen's own input, or another in its place.
+    pub input: &'a [u8],
+    /// Beside those that were skipped for the specimen.
+    pub skip: &'a [Pass],
+    pub timeout: Duration,
+}
+
+impl<'a> Trial<'a> {
+    pub fn as_saved(specimen: &'a Specimen, timeout: Duration) -> Self {
+        Self { specimen, input: &specimen.input, skip: &[], timeout }
+    }
+}
+
+pub struct Runner {
+    pub command: CommandLine,
+    interrupt: Interrupt,
+    runs: AtomicU64,
+}
+
+impl Runner {
+    pub fn new(command: CommandLine) -> Result<Self> {
+        Ok(Self { command, interrupt: Interrupt::catch()?, runs: AtomicU64::new(0) })
+    }
+
+    /// How often the command has run.
+    pub fn runs(&self) -> u64 {
+        self.runs.load(Relaxed)
+    }
+
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
+    }
+
+    /// The value of `SHADERS` that chooses the specimen in an application.
+    pub fn chooser(specimen: &Specimen) -> String {
+        match specimen.aim {
+            Aim::Hash(hash) => hash.to_string(),
+            Aim::Name => list([&specimen.name]),
+        }
+    }
+
+    /// Compiles the input as it was saved. If an application no longer has the shader with that
+    /// hash, the specimen is aimed at its name instead.
+    pub fn first_attempt(&self, specimen: &mut Specimen, timeout: Duration) -> Result<Attempt> {
+        let by_hash = self.attempt(Trial::as_saved(specimen, timeout))?;
+        if by_hash.found_the_shader() || self.command.has_placeholder() || specimen.aim == Aim::Name
+        {
+            return Ok(by_hash);
+        }
+        specimen.aim = Aim::Name;
+        self.attempt(Trial::as_saved(specimen, timeout))
+    }
+
+    pub fn attempt(&self, trial: Trial<'_>) -> Result<Attempt> {
+        let Trial { specimen, input, skip, timeout } = trial;
+        let scratch = Scratch::new()?;
+        let mut environment = specimen.recipe.environment(skip);
+        let copy = scratch.write(Path::new("in").join(specimen.file_name()), input)?;
+        self.place_overrides(trial, &scratch, &mut environment)?;
+        // One dump type that writes next to nothing puts every compile into the index.
+        environment.set_for_any_prefix("DUMP", "all:off,dbg_msg_text");
+        environment.set_for_any_prefix("DIR", scratch.path(DUMPS));
+        environment.set_for_any_prefix("FAIL_DUMP_PATH", scratch.path(FAILURES));
+        environment.set_for_any_prefix("PER_PROCESS", "on");
+        environment.set_for_any_prefix("MAX_BYTES", "off");
+        environment.set_for_any_prefix("PASSES", "off");
+
+        let start = Instant::now();
+        let (ending, output) =
+            scratch.run(&self.command.filled(&copy), &environment, timeout, &self.interrupt)?;
+        let took = start.elapsed();
+        self.runs.fetch_add(1, Relaxed);
+
+        // A process that is killed may leave a damaged record, which then proves nothing.
+        let (mut runs, mut kept, warnings) = (Vec::new(), Vec::new(), &mut Warnings::default());
+        if scratch.path(DUMPS).is_dir() {
+            for run in place::runs_in(&scratch.path(DUMPS), warnings)? {
+                runs.extend(warnings.unless_damaged(run.load())?);
+            }
+        }
+        if scratch.path(FAILURES).is_dir() {
+            kept = Failures::open(&scratch.path(FAILURES), warnings)?.into_shaders();
+        }
+        let folder = format!("{}{MAIN_SEPARATOR}", scratch.path("in").display());
+        let all = kept.iter_mut().chain(runs.iter_mut().flat_map(|run| &mut run.shaders));
+        all.for_each(|shader| forget_folder(shader, &folder));
+        let is_a_file = self.command.has_placeholder();
+        Ok(Attempt::read(Remains { ending, took, is_a_file, runs, kept, output }, specimen, input))
+    }
+
+    /// An override applies to the shader that `SHADERS` chooses, or that its folder is named for.
+    fn place_overrides(
+        &self,
+        trial: Trial<'_>,
+        scratch: &Scratch,
+        environment: &mut Environment,
+    ) -> Result<()> {
+        let Trial { specimen, input, .. } = trial;
+        let mut folder = Path::new(OVERRIDES).to_owned();
+        if self.command.has_placeholder() {
+            environment.set_for_any_prefix("SHADERS", "off");
+            if specimen.overrides.is_empty() {
+                return Ok(());
+            }
+            folder.push(Hash::of_shader(input, specimen.variant.as_deref()).to_string());
+        } else {
+            environment.set_for_any_prefix("SHADERS", Self::chooser(specimen));
+            scratch.write(folder.join(input_file(&specimen.extension)), input)?;
+        }
+        environment.set_for_any_prefix("OVERRIDE_PATH", scratch.path(OVERRIDES));
+        specimen
+            .overrides
+            .iter()
+            .try_for_each(|(path, bytes)| scratch.write(folder.join(path), bytes).map(drop))
+    }
+}
+
+/// The scratch folder is another in each run, so it must not tell two errors apart.
+fn forget_folder(shader: &mut Shader, folder: &str) {
+    for failed in shader.failure.as_deref_mut().into_iter().chain(&mut shader.later_errors) {
+        failed.error = failed.error.replace(folder, "");
+    }
+}

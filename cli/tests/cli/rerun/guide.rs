@@ -1,0 +1,48 @@
+//! Runs the commands of `docs/reducing.md`, and compares what they print with the page.
+#![cfg(unix)]
+
+use crate::planted::example;
+use crate::support::Scratch;
+use regex::Regex;
+use std::path::Path;
+use std::process::Command;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// `...` stands for any lines, and a time for any other.
+fn pattern(shown: &str) -> Regex {
+    let time = Regex::new(r"and [0-9\\.]+ m?s:").unwrap();
+    let line = |line: &str| match line {
+        "..." => r"(?:.*\n)*".to_owned(),
+        _ => format!("{}\n", time.replace(&regex::escape(line), "and [0-9.]+ m?s:")),
+    };
+    Regex::new(&format!("^{}$", String::from_iter(shown.lines().map(line)))).unwrap()
+}
+
+#[test]
+fn the_guides_commands_print_what_it_shows() {
+    let read = |name: &str| std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap();
+    let (scratch, page) = (Scratch::new(), read("docs/reducing.md"));
+    scratch.write("particles.wgsl", read("examples/reducing/particles.wgsl"));
+    let programs = [example("compile"), env!("CARGO_BIN_EXE_shaderdump").into()];
+    let folders = programs.iter().map(|program| program.parent().unwrap().to_owned());
+    let path = std::env::join_paths(
+        folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+    )
+    .unwrap();
+
+    let blocks = page.split("```console\n$ ").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let steps = Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ")));
+    assert_eq!(steps.len(), 6);
+    for (typed, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{typed} 2>&1")]).current_dir(scratch.path(""));
+        let output =
+            shell.env_clear().env("PATH", &path).env("HOME", scratch.path("")).output().unwrap();
+        let printed = String::from_utf8(output.stdout).unwrap();
+        assert!(
+            pattern(shown).is_match(&printed),
+            "`{typed}` prints:\n{printed}\nand not:\n{shown}"
+        );
+    }
+}

@@ -1,0 +1,225 @@
+use super::{contents, haystack};
+use crate::planted::example;
+use crate::support::{Ran, Scratch};
+use rspirv::spirv::Op;
+use shaderdump_cli::spirv::Module;
+
+#[cfg(unix)]
+#[test]
+fn an_error_comes_down_to_its_cause_and_the_passes_that_it_needs() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", &haystack(&["call", "poison"]), "OPT_LANES=2");
+    let before = contents(&scratch.path("fails"));
+    let ran = scratch
+        .typed("reduce fails -o min.src --json -- CC {}")
+        .expect(0, &["a.src fails in fold:2"]);
+    assert_eq!(
+        Vec::from_iter(scratch.read("min.src").replace(';', " ").split_whitespace()),
+        ["call", "poison"]
+    );
+    assert_eq!(contents(&scratch.path("fails")), before);
+    let result = &ran.json()["results"][0];
+    assert_eq!(
+        (&result["optional_passes"], &result["needed_passes"]),
+        (&5.into(), &serde_json::json!(["inline:1"]))
+    );
+    let command = result["command"].as_str().unwrap();
+    assert!(
+        command.starts_with("FAULTY_OPT_LANES=2 FAULTY_SKIP=trim,dce,fold:1,inline:2 /"),
+        "{command}"
+    );
+    scratch.pasted(command).expect(1, &["cannot fold"]);
+}
+
+#[test]
+fn it_does_not_drift_to_another_error_of_the_same_stage() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", &haystack(&["garbage", "unknown", "garbage"]), "");
+    scratch
+        .typed("reduce fails -o min.src -- CC {}")
+        .expect(0, &["Reduced a.src from 83 lines", "to 1 line"]);
+    assert_eq!(scratch.read("min.src"), "unknown;\n");
+    scratch
+        .typed("reduce fails -o any.src --match 'the word' -- CC --fixed unknown {}")
+        .expect(0, &[]);
+    assert_eq!(scratch.read("any.src"), "garbage;\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_segfault_is_reduced_and_does_not_turn_into_an_abort() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", &haystack(&["abort", "segv", "abort"]), "");
+    let input = scratch.entry("fails", ".src-").replace(".stage", ".src");
+    scratch
+        .typed(&format!("reduce {input} -o min.src -- CC {{}}"))
+        .expect(0, &["dies of signal 11 in lower:1", "FAULTY_SKIP=trim "]);
+    assert_eq!(scratch.read("min.src"), "segv;\n");
+}
+
+#[test]
+fn a_hang_is_reduced() {
+    let scratch = Scratch::new();
+    scratch.write("a.src", "let a = 1;\nhang;\nlet b = 2;\n");
+    scratch.typed("run -t 2 --failures fails -- CC a.src").expect(124, &[]);
+    scratch
+        .typed("reduce fails -o min.src -t 1 -j 4 -- CC {}")
+        .expect(0, &["times out in lower:1", "time-out of 1s"]);
+    assert_eq!(scratch.read("min.src"), "hang;\n");
+}
+
+#[test]
+fn an_invalid_module_is_reduced() {
+    let wgsl = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../examples/shaders/blur.wgsl"
+    ))
+    .unwrap();
+    let scratch = Scratch::new();
+    let compiler = example("compile").display().to_string();
+    scratch.write("blur.wgsl", wgsl);
+    scratch.shaderdump(&["run", "--", &compiler, "-o", ".", "blur.wgsl"]).expect(0, &[]);
+    let mut bytes = std::fs::read(scratch.path("blur.wgsl.spv")).unwrap();
+    let original = Module::read(&bytes);
+    // No instruction has this opcode.
+    let last = original.instructions.iter().rfind(|it| it.op() == Some(Op::FAdd)).unwrap();
+    bytes[last.offset()..][..2].copy_from_slice(&0x3FFE_u16.to_le_bytes());
+    scratch.write("bad.spv", bytes);
+    scratch.shaderdump(&["run", "--failures", "fails", "--", &compiler, "bad.spv"]).expect(1, &[]);
+    scratch
+        .shaderdump(&["reduce", "fails", "-o", "min.spv", "--", &compiler, "{}"])
+        .expect(0, &["from 205 instructions (3.1 KiB) to 3 instructions"]);
+    Ran::of(std::process::Command::new(compiler).arg(scratch.path("min.spv")))
+        .expect(1, &["unknown opcode (16382)"]);
+}
+
+#[test]
+fn a_failure_that_is_gone_or_another_now_writes_nothing() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "unknown garbage", "");
+    scratch.write("min.src", "precious");
+    let start = "reduce fails -o min.src -- CC --fixed unknown";
+    scratch
+        .typed(&format!("{start} {{}}"))
+        .expect(1, &["did not reproduce", "now: it fails in parse: a.src:1: the word `garbage`"]);
+    scratch.typed(&format!("{start} --fixed garbage {{}}")).expect(1, &["now: it compiles\n"]);
+    assert_eq!(scratch.read("min.src"), "precious");
+}
+
+#[test]
+fn a_flaky_failure_is_said_at_the_start_and_still_reduced() {
+    let scratch = Scratch::new();
+    scratch.write("count", ".");
+    scratch.fail("a.src", &haystack(&["lucky"]), "--counter count");
+    scratch
+        .typed("reduce fails -o min.src -j 1 -- CC --counter count {}")
+        .expect(0, &["flaky: it showed in 5 of 10 runs"]);
+    assert_eq!(scratch.read("min.src"), "lucky;\n");
+}
+
+#[test]
+fn of_many_failures_the_smallest_of_each_group_is_reduced() {
+    let scratch = Scratch::new();
+    scratch.fail("large.src", &haystack(&["call", "poison", "x"]), "");
+    scratch.fail("small.src", &haystack(&["call", "poison"]), "");
+    scratch.fail("other.src", &haystack(&["garbage"]), "");
+    scratch
+        .typed("reduce fails -o out -- CC {}")
+        .expect(0, &["the smallest of each group: 2 of 3 failures"]);
+    let names = Vec::from_iter(contents(&scratch.path("out")).into_keys());
+    assert_eq!(names, ["out/1-small.src", "out/2-other.src"].map(|name| scratch.path(name)));
+    scratch
+        .typed("reduce fails -o out -- CC --fixed poison {}")
+        .expect(1, &["small.src did not reproduce", "Reduced other.src"]);
+    scratch
+        .typed("reduce fails -o small.src -- CC {}")
+        .expect(2, &["small.src is a file, and the results need a folder"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn without_a_placeholder_each_try_goes_in_as_an_override() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", &haystack(&["unknown"]), "");
+    scratch.write("twin.src", "unknown");
+    scratch
+        .typed("reduce fails -o min.src -- CC twin.src a.src")
+        .expect(2, &["does not take its input from an override"]);
+    let ran = scratch
+        .typed("reduce fails -o min.src --json -- CC --overrides twin.src a.src")
+        .expect(0, &[]);
+    assert_eq!(scratch.read("min.src"), "unknown;\n");
+    scratch
+        .pasted(ran.json()["results"][0]["command"].as_str().unwrap())
+        .expect(1, &["a.src:1: the word"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_judges_any_file_and_one_that_ignores_it_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a.bin", [&[0; 300][..], b"needle", &[1; 300]].concat());
+    scratch.script("has.sh", "grep -qa needle \"$1\"");
+    scratch
+        .typed("reduce a.bin -o min.bin --test has.sh")
+        .expect(0, &["from 606 B to 6 B", "./has.sh min.bin"]);
+    assert_eq!(scratch.read("min.bin"), "needle");
+    scratch
+        .typed("reduce a.bin -o min.bin --test true")
+        .expect(2, &["the test accepts an empty file too"]);
+    scratch.script("never.sh", "echo not today; exit 3");
+    scratch
+        .typed("reduce a.bin -o min.bin --test never.sh")
+        .expect(1, &["the test exits with 3", "not today"]);
+    scratch.typed("reduce a.bin -o min.bin -- false {}").expect(1, &["use --test"]);
+    scratch.typed("reduce a.bin -o min.bin").expect(2, &["required"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn utf16_stays_utf16() {
+    let utf16 = |text: &str| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes))
+    };
+    let scratch = Scratch::new();
+    scratch.write("a.hlsl", utf16(&haystack(&["needle"]).replace('\n', "\r\n")));
+    scratch.script("has.sh", "tr -d '\\0' < \"$1\" | grep -qa needle");
+    scratch.typed("reduce a.hlsl -o min.hlsl --test has.sh").expect(0, &["to 1 line"]);
+    assert_eq!(std::fs::read(scratch.path("min.hlsl")).unwrap(), utf16("needle;\n"));
+}
+
+#[test]
+fn a_plain_file_is_reduced_under_the_users_own_settings_and_never_written_over() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", &haystack(&["wide"]), "OPT_LANES=8");
+    scratch.typed("reduce a.src -o min.src -- CC {}").expect(1, &["now: it compiles"]);
+    Ran::of(scratch.prepared("reduce a.src -o min.src -- CC {}").env("FAULTY_OPT_LANES", "8"))
+        .expect(0, &[]);
+    assert_eq!(scratch.read("min.src"), "wide;\n");
+    scratch.typed("reduce a.src -o ./a.src -- CC {}").expect(2, &["would lose the original"]);
+    let saved = scratch.entry("fails", "fail-");
+    scratch
+        .typed(&format!("reduce fails -o {saved}/input.src -- CC {{}}"))
+        .expect(2, &["would lose the original"]);
+    scratch
+        .typed("reduce fails -o no/such/min.src -- CC {}")
+        .expect(2, &["there is no folder no/such"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_leaves_the_best_so_far_and_no_scratch_files() {
+    let scratch = Scratch::new();
+    let source = haystack(&["unknown"]);
+    scratch.fail("a.src", &source, "");
+    // Once a smaller result is on disk, the next try interrupts the command that started it.
+    let smaller = format!("[ -s min.src ] && [ $(wc -c < min.src) -lt {} ]", source.len());
+    scratch.script("cc.sh", &format!("{smaller} && kill -INT $PPID && sleep 60; exec CC \"$1\""));
+    scratch
+        .typed("reduce fails -o min.src -- ./cc.sh {}")
+        .expect(130, &["the best so far is in min.src"]);
+    let best = scratch.read("min.src");
+    assert!(best.contains("unknown") && best.len() < source.len(), "{best}");
+    let names = shaderdump_cli::store::files::names(&scratch.path("")).unwrap();
+    assert_eq!(names, ["a.src", "cc.sh", "fails", "min.src"]);
+}

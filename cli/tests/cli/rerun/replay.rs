@@ -1,0 +1,264 @@
+use super::contents;
+use crate::support::{Ran, Scratch};
+
+/// `name=verdict` for each failure.
+#[track_caller]
+fn verdicts(ran: &Ran) -> Vec<String> {
+    let of_one = |it: &serde_json::Value| {
+        format!("{}={}", it["name"].as_str().unwrap(), it["verdict"].as_str().unwrap())
+    };
+    let mut all = Vec::from_iter(ran.json()["results"].as_array().unwrap().iter().map(of_one));
+    all.sort();
+    all
+}
+
+#[track_caller]
+fn replayed(scratch: &Scratch, line: &str) -> Vec<String> {
+    let ran = scratch.typed(&format!("replay fails --json {line}"));
+    let verdicts = verdicts(&ran);
+    ran.expect(i32::from(verdicts.iter().any(|it| !it.ends_with("=fixed"))), &[]);
+    verdicts
+}
+
+#[test]
+fn each_failure_is_the_same_changed_or_fixed_and_the_folder_stays_as_it_is() {
+    let scratch = Scratch::new();
+    scratch.fail("deep/er/a.src", "\n\nunknown", "");
+    scratch.fail("b.src", "unknown garbage", "");
+    scratch.fail("c.src", "call poison", "");
+    // The sources are on another machine.
+    std::fs::remove_dir_all(scratch.path("deep")).unwrap();
+    let before = contents(&scratch.path("fails"));
+    assert_eq!(replayed(&scratch, "-- CC {}"), ["b.src=same", "c.src=same", "deep/er/a.src=same"]);
+    assert_eq!(
+        replayed(&scratch, "-- CC --fixed unknown {}"),
+        ["b.src=changed", "c.src=same", "deep/er/a.src=fixed"]
+    );
+    scratch.typed("replay fails -- CC --fixed unknown {}").expect(
+        1,
+        &[
+            "same          c.src  it fails in fold:2: cannot fold %",
+            "was: it fails in parse: b.src:1: the word `unknown`\n",
+            "now: it fails in parse: b.src:1: the word `garbage`\n",
+            "3 failures: 1 same, 1 changed, 1 fixed",
+        ],
+    );
+    scratch
+        .typed("replay fails -- CC --fixed unknown --fixed garbage --fixed poison {}")
+        .expect(0, &["3 fixed"]);
+    assert_eq!(contents(&scratch.path("fails")), before);
+    assert_eq!(replayed(&scratch, "-s c.src -- CC {}"), ["c.src=same"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn fixed_needs_proof_that_this_very_input_was_compiled() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "unknown", "");
+    scratch.write("a.src", "mended");
+    scratch.write("other.src", "fine");
+    for (command, why) in [
+        ("true {}", "exits with 0, with no sign that it compiled it"),
+        ("sh -c \"CC other.src\" {}", "after 1 other shader, without this one"),
+        ("sh -c \"CC a.src\" {}", "a shader of that name, but not these bytes"),
+        ("CC --fixed unknown --variant wide {}", "only other variants"),
+        ("CC other.src", "no sign that it compiled it"),
+    ] {
+        scratch.typed(&format!("replay fails -- {command}")).expect(1, &["1 not compiled", why]);
+    }
+    scratch
+        .typed("replay fails -- no-such-compiler {}")
+        .expect(2, &["cannot run no-such-compiler"]);
+}
+
+#[test]
+fn a_compiler_that_expands_its_input_or_has_variants_is_still_followed() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "unknown", "--prelude --variant simd8");
+    assert_eq!(replayed(&scratch, "-- CC --prelude --variant simd8 {}"), ["a.src=same"]);
+    assert_eq!(
+        replayed(&scratch, "-- CC --fixed unknown --variant simd16 --variant simd8 {}"),
+        ["a.src=fixed"]
+    );
+}
+
+#[test]
+fn the_recorded_flags_options_and_skips_hold_and_the_users_own_do_not() {
+    let scratch = Scratch::new();
+    scratch.write("conf", "[shader wide*]\nOPT_LANES=8\n");
+    scratch.fail("wide.src", "wide", "CONFIG=conf");
+    scratch.fail("risky.src", "risky", "FLAGS=hasty,dump_to_outs");
+    scratch.fail("invalid.src", "dangling", "FLAGS=verify_each");
+    scratch.fail("skipped.src", "call poison dangling", "FLAGS=verify_each SKIP=inline");
+    // This SKIP was for another shader.
+    scratch.fail("unchosen.src", "call poison", "SKIP=inline SHADERS=other");
+    std::fs::remove_file(scratch.path("conf")).unwrap();
+    let mut command = scratch.prepared("replay fails --json -- CC {}");
+    let ran = Ran::of(command.env("SHADERDUMP_SKIP", "fold").env("FAULTY_OPT_LANES", "1"));
+    assert!(verdicts(&ran).iter().all(|it| it.ends_with("=same")), "{ran:?}");
+    ran.expect(1, &["your variable for SKIP is ignored", "your variable for OPT_LANES is ignored"]);
+    assert_eq!(
+        replayed(&scratch, "-s skipped.src -- CC --fixed dangling {}"),
+        ["skipped.src=fixed"]
+    );
+    assert_eq!(
+        replayed(&scratch, "-s skipped.src --set SKIP= -- CC --fixed dangling {}"),
+        ["skipped.src=changed"]
+    );
+    assert_eq!(replayed(&scratch, "-s wide.src --set opt-lanes=2 -- CC {}"), ["wide.src=fixed"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_recorded_command_or_path_is_used_unless_the_user_gives_it() {
+    let scratch = Scratch::new();
+    scratch.script("tool", "touch ran");
+    scratch.fail("a.src", "unknown", "DIR=theirs DUMP=all OPT_TOOL=tool");
+    std::fs::remove_dir_all(scratch.path("theirs")).unwrap();
+    std::fs::remove_file(scratch.path("ran")).unwrap();
+    let record = format!("{}/failure.json", scratch.entry("fails", "fail-"));
+    let tool = scratch.path("tool").display().to_string();
+    // Without its folder, only the compiler can tell that the value is a path.
+    for spelling in [&tool, "tool"] {
+        scratch.edit(&record, |text| text.replace(&tool, spelling));
+        assert_eq!(replayed(&scratch, "-- CC {}"), ["a.src=same"]);
+        scratch
+            .typed("replay fails -- CC --fixed unknown {}")
+            .expect(1, &["not compiled", "without the recorded OPT_TOOL="]);
+        assert_eq!(replayed(&scratch, "--set OPT_TOOL= -- CC --fixed unknown {}"), ["a.src=fixed"]);
+        assert!(!scratch.path("ran").exists() && !scratch.path("theirs").exists());
+    }
+    assert_eq!(replayed(&scratch, "--set OPT_TOOL=tool -- CC --fixed unknown {}"), ["a.src=fixed"]);
+    assert!(scratch.path("ran").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_crash_is_the_same_by_its_stage_and_by_its_signal_where_run_saw_that() {
+    let scratch = Scratch::new();
+    scratch.fail("bare.src", "segv abort", "");
+    scratch.write("seen.src", "segv abort ");
+    scratch
+        .typed("run --failures fails -- CC seen.src")
+        .expect(139, &["shaderdump replay", "shaderdump reduce"]);
+    scratch.typed("list fails").expect(0, &["signal 11"]);
+    assert_eq!(replayed(&scratch, "-- CC {}"), ["bare.src=same", "seen.src=same"]);
+    assert_eq!(replayed(&scratch, "-- sh -c \"CC {}; exit\""), ["bare.src=same", "seen.src=same"]);
+    assert_eq!(replayed(&scratch, "-- CC --fixed segv {}"), ["bare.src=same", "seen.src=changed"]);
+    assert_eq!(
+        replayed(&scratch, "-- CC --fixed segv --fixed abort {}"),
+        ["bare.src=fixed", "seen.src=fixed"]
+    );
+    scratch.typed("clean fails --all").expect(0, &[]);
+    assert_eq!(
+        contents(&scratch.path(""))
+            .keys()
+            .filter(|path| path.starts_with(scratch.path("fails")))
+            .count(),
+        0
+    );
+}
+
+#[test]
+fn a_hang_is_a_time_out_in_the_same_stage() {
+    let scratch = Scratch::new();
+    scratch.write("a.src", "hang");
+    scratch.typed("run -t 2 --failures fails -- CC a.src").expect(124, &[]);
+    scratch
+        .typed("replay fails -t 2 -- CC {}")
+        .expect(1, &["same          a.src  it times out in lower:1"]);
+    scratch.edit(&scratch.entry("fails", ".stage"), |text| text.replace("lower:1", "other:1"));
+    assert_eq!(replayed(&scratch, "-t 2 -- CC {}"), ["a.src=changed"]);
+}
+
+#[test]
+fn a_command_that_dies_after_a_good_compile_has_fixed_nothing() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "unknown teardown", "");
+    scratch
+        .typed("replay fails -- CC --fixed unknown {}")
+        .expect(1, &["1 changed", "it compiles, and then the command"]);
+}
+
+#[test]
+fn without_a_placeholder_the_input_goes_in_as_an_override() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "unknown", "");
+    scratch.write("bad.src", "garbage");
+    assert_eq!(replayed(&scratch, "-- CC bad.src a.src"), ["a.src=same"]);
+    assert_eq!(replayed(&scratch, "-- CC --fixed unknown bad.src a.src"), ["a.src=fixed"]);
+    // The application's own shader has changed since, so only an override brings the old one back.
+    scratch.write("a.src", "mended");
+    assert_eq!(replayed(&scratch, "-- CC --overrides bad.src a.src"), ["a.src=same"]);
+    assert_eq!(replayed(&scratch, "-- CC --overrides --fixed unknown a.src"), ["a.src=fixed"]);
+    assert_eq!(replayed(&scratch, "-- CC a.src"), ["a.src=not_compiled"]);
+}
+
+#[test]
+fn overrides_that_a_failure_had_come_from_its_own_folder() {
+    let scratch = Scratch::new();
+    scratch.write("edits/parsed.ir", "call poison");
+    scratch.fail("a.src", "fine", "OVERRIDE_PATH=edits SHADERS=a.src");
+    scratch.write("more/input.src", "unknown");
+    scratch.fail("b.src", "also fine", "OVERRIDE_PATH=more SHADERS=b.src --overrides");
+    ["edits", "more"].iter().for_each(|it| std::fs::remove_dir_all(scratch.path(it)).unwrap());
+    for command in ["CC {}", "CC --overrides a.src b.src"] {
+        assert_eq!(replayed(&scratch, &format!("-- {command}")), ["a.src=same", "b.src=same"]);
+    }
+    scratch
+        .typed("reduce fails -s a.src -o min.src -- CC {}")
+        .expect(2, &["with an override of parsed.ir"]);
+}
+
+#[test]
+fn a_failure_of_the_first_release_has_its_settings_in_a_command_line() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "wide", "OPT_LANES=8");
+    let record = format!("{}/failure.json", scratch.entry("fails", "fail-"));
+    for run_again in [
+        "FAULTY_DIR='/a b' FAULTY_DUMP=all FAULTY_OPT_LANES=8 ./cc X=1",
+        "$env:FAULTY_DUMP='all'; $env:FAULTY_OPT_LANES='8'; & 'cc'",
+    ] {
+        scratch.edit(&record, |text| {
+            let mut fields: serde_json::Map<_, _> = serde_json::from_str(&text).unwrap();
+            fields.retain(|key, _| !["prefix", "settings"].contains(&key.as_str()));
+            fields["run_again"] = run_again.into();
+            serde_json::to_string(&fields).unwrap()
+        });
+        assert_eq!(replayed(&scratch, "-- CC {}"), ["a.src=same"]);
+    }
+}
+
+#[test]
+fn what_cannot_be_read_is_never_taken_for_fixed() {
+    let scratch = Scratch::new();
+    scratch.typed("replay fails -- CC {}").expect(2, &["cannot open fails"]);
+    scratch.fail("a.src", "unknown", "");
+    scratch.fail("b.src", "garbage", "");
+    scratch.typed("replay a.src -- CC {}").expect(2, &["a.src is no saved failure"]);
+    let (a, b) = (scratch.entry("fails", "fail-a"), scratch.entry("fails", "fail-b"));
+    scratch.typed(&format!("replay {a}/error.txt {b}/input.src -- CC {{}}")).expect(1, &["2 same"]);
+    scratch.write(&format!("{b}/failure.json"), "{");
+    scratch
+        .typed("replay fails -- CC --fixed unknown {}")
+        .expect(2, &["1 fixed", "could not be read"]);
+    scratch.write(&format!("{a}/input.src"), "cut");
+    scratch
+        .typed(&format!("replay {a} -- CC {{}}"))
+        .expect(0, &["the input of a.src was changed after it was saved"]);
+    std::fs::remove_file(scratch.path(&format!("{a}/input.src"))).unwrap();
+    scratch
+        .typed(&format!("replay {a} -- CC {{}}"))
+        .expect(1, &["not compiled  a.src: its input is missing"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hostile_name_is_no_path_no_option_and_no_shell_code() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "unknown", "");
+    let record = format!("{}/failure.json", scratch.entry("fails", "fail-"));
+    scratch.edit(&record, |text| text.replace("a.src", r"../-x; touch hit\u001b[2J.src"));
+    let ran = scratch.typed("replay fails -- sh -c \"CC {}\"").expect(1, &["1 same"]);
+    assert!(!scratch.path("hit").exists() && !ran.stdout.contains('\u{1b}'));
+}
