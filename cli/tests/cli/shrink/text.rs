@@ -1,6 +1,6 @@
 use crate::support::Scratch;
 use regex::Regex;
-use shaderdump_cli::experiment::shrink::{Search, text};
+use shaderdump_cli::experiment::shrink::{Judge, Search, text};
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;
@@ -360,6 +360,60 @@ fn long_rows_take_few_tries() {
 }
 
 #[test]
+fn deeply_nested_conditionals_take_few_tries() {
+    let input = format!("{}needle;\n{}", "#if A\n".repeat(3000), "#endif\n".repeat(3000));
+    let (best, tries) = shrink(&input, 1, |text| text.contains("needle"));
+    assert_eq!(best, "needle;\n");
+    assert!(tries < 150, "{tries}");
+}
+
+// The next tests have inputs so large that they would take minutes in quadratic time.
+
+#[test]
+fn many_stray_quotes_are_read_once() {
+    // A string would go on after the backslash at the end of a line, though a comment does not.
+    for stray in ["\\\"", "\\\" // \\\n", "#include < // \\\n"] {
+        let input = stray.repeat(100_000);
+        let mut search = Search::new(input.as_bytes(), &StopsAtOnce, 1);
+        assert_eq!(text::shrink(&mut search).unwrap_err().to_string(), "stopped");
+    }
+}
+
+/// Ends the search at its first try, when the input has been read and laid out.
+struct StopsAtOnce;
+
+impl Judge for StopsAtOnce {
+    fn accepts(&self, _candidate: &[u8]) -> anyhow::Result<bool> {
+        anyhow::bail!("stopped")
+    }
+}
+
+#[test]
+fn a_long_row_of_equal_items_may_have_to_stay() {
+    for item in [",", ";"] {
+        let input = item.repeat(10_000);
+        let (best, _) = shrink(&input, 1, |text| text.matches(item).count() == 10_000);
+        assert_eq!(best.replace(char::is_whitespace, ""), input);
+    }
+}
+
+#[test]
+fn a_long_comment_of_one_letter_shrinks_to_the_length_that_matters() {
+    let input = format!("//{}", "é".repeat(100_000));
+    let (best, _) = shrink(&input, 1, |text| text.matches('é').count() >= 77_777);
+    assert_eq!(best, format!("//{}\n", "é".repeat(77_777)));
+}
+
+#[test]
+fn a_long_string_is_not_copied_to_each_mention() {
+    let input = format!("let s = \"{}\";\nf(s, s, s);\n", "x".repeat(1000));
+    shrink(&input, 1, |text| {
+        assert!(text.len() < 2 * input.len());
+        text == input
+    });
+}
+
+#[test]
 fn assembly_comes_down_by_lines() {
     let mut input = "; A comment\n       OpCapability Shader\n%float = OpTypeFloat 32\n".to_owned();
     input += "    %0 = OpConstant %float 1.5 ; another\n";
@@ -450,7 +504,7 @@ fn errors_of(command: &str, file: &str, source: &str) -> String {
 #[ignore = "needs glslang"]
 fn an_error_in_glsl_comes_down_to_its_cause() {
     let input = planted(BLUR, "at + offset", "at + offset.z");
-    let (best, _) = with_same_error(&input, 1, |text| errors_of("glslang -V", "a.comp", text));
+    let (best, _) = with_same_error(&input, 2, |text| errors_of("glslang -V", "a.comp", text));
     assert_eq!(best, "#version 450\nvec4 fetch() {\n    1 .z;\n}\n");
 }
 
@@ -459,6 +513,6 @@ fn an_error_in_glsl_comes_down_to_its_cause() {
 fn an_error_in_slang_comes_down_to_its_cause() {
     let input = planted(PARTICLES, "-bounces[i]", "-bounce[i]");
     let (best, _) =
-        with_same_error(&input, 1, |text| errors_of("slangc -no-codegen", "a.slang", text));
+        with_same_error(&input, 2, |text| errors_of("slangc -no-codegen", "a.slang", text));
     assert_eq!(best, "void main() {\n    bounce;\n}\n");
 }

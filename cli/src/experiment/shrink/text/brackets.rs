@@ -41,6 +41,7 @@ impl Brackets {
         self.partners[place] != place
     }
 
+    /// The place of the first token after `node`.
     pub fn after(&self, node: usize) -> usize {
         self.partners[node].max(node) + 1
     }
@@ -49,7 +50,7 @@ impl Brackets {
         node..self.after(node)
     }
 
-    /// It is empty for a single token.
+    /// What stands between the brackets of `node`. It is empty for a single token.
     pub fn inside(&self, node: usize) -> Range<usize> {
         node + 1..self.partners[node].max(node + 1)
     }
@@ -57,6 +58,12 @@ impl Brackets {
     pub fn nodes(&self, range: Range<usize>) -> impl Iterator<Item = usize> + use<'_> {
         let within = move |node: usize| (node < range.end).then_some(node);
         successors(within(range.start), move |node| within(self.after(*node)))
+    }
+
+    pub fn nodes_from_last(&self, range: Range<usize>) -> impl Iterator<Item = usize> + use<'_> {
+        let before =
+            move |end: usize| (end > range.start).then(|| self.partners[end - 1].min(end - 1));
+        successors(before(range.end), move |node| before(*node))
     }
 
     /// The stretches of `range` between the nodes that separate, but for the empty ones.

@@ -55,6 +55,12 @@ impl Draft {
             && self.tokens[..place].last().is_some_and(Token::ends_operand)
     }
 
+    /// The statement at the top that holds the token at `place`.
+    pub fn outermost_statement(&self, place: usize) -> &Statement {
+        let begun = self.statements.partition_point(|statement| statement.range.start <= place);
+        &self.statements[self.statements[begun - 1].outermost]
+    }
+
     /// The statements that stand directly in the blocks of the one at `index`.
     pub fn children(&self, index: usize) -> Vec<usize> {
         let (mut children, mut next) = (Vec::new(), index + 1);

@@ -12,12 +12,19 @@ const INDENT: usize = 4;
 /// Without a limit, the size of deeply nested text would grow with the square of its depth.
 const DEEPEST_INDENT: usize = 16;
 
+/// What an open group holds, which decides where its lines break.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Inside {
     Statements,
     Members,
     Expression,
     Directive,
+}
+
+impl Inside {
+    fn is_block(self) -> bool {
+        matches!(self, Self::Statements | Self::Members)
+    }
 }
 
 pub fn render(tokens: &[Token], shape: Shape) -> Vec<u8> {
@@ -41,11 +48,13 @@ struct Writer<'a> {
     brackets: &'a Brackets,
     shape: Shape,
     text: Vec<u8>,
+    /// The groups around the next token, the outermost first.
     open: Vec<(usize, Inside)>,
     /// How many blocks are open.
     depth: usize,
     /// How many `?` wait for their `:`.
     questions: usize,
+    /// Whether the next token starts a new line.
     is_line_complete: bool,
 }
 
@@ -58,8 +67,7 @@ impl Writer<'_> {
         let token = &self.tokens[place];
         let closes = matches!(token.kind, Kind::Close(_)) && self.brackets.is_paired(place);
         let closed = if closes { self.open.last().copied() } else { None };
-        let block =
-            closed.filter(|(_, inside)| matches!(inside, Inside::Statements | Inside::Members));
+        let block = closed.filter(|(_, inside)| inside.is_block());
         if let Some((start, _)) = block {
             self.depth -= 1;
             self.is_line_complete = start + 1 < place;
@@ -69,7 +77,7 @@ impl Writer<'_> {
         if closes {
             self.open.pop();
         }
-        let is_in_block = matches!(self.inside(), Inside::Statements | Inside::Members);
+        let is_in_block = self.inside().is_block();
         self.is_line_complete = match (token.kind, block) {
             (_, Some((start, _))) => !goes_on_after(self.tokens, self.brackets, start),
             (Kind::Comma, _) => self.inside() == Inside::Members,

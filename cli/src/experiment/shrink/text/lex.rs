@@ -17,6 +17,9 @@ pub enum Comments {
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// A quote that is never closed is a token by itself.
+const STRAY_QUOTE: (Kind, usize) = (Kind::Operator, 1);
+
 /// The longest come first.
 const OPERATORS: [&str; 26] = [
     "<<=", ">>=", "...", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "^^", "++", "--", "+=",
@@ -29,10 +32,10 @@ pub fn lex(input: &[u8], comments: Comments) -> Vec<Token> {
         comments,
         tokens: Vec::new(),
         is_in_directive: false,
-        has_stray_quote: false,
+        left_to_search: input.len(),
     };
     if input.starts_with(BYTE_ORDER_MARK) {
-        lexer.take(0, Kind::ByteOrderMark, BYTE_ORDER_MARK.len());
+        lexer.take(0, Spacing::Tight, Kind::ByteOrderMark, BYTE_ORDER_MARK.len());
     }
     lexer.take_all();
     let mut tokens = mark_templates(lexer.tokens);
@@ -54,8 +57,9 @@ struct Lexer<'a> {
     comments: Comments,
     tokens: Vec<Token>,
     is_in_directive: bool,
-    /// Whether a quote on this line was not closed. To look again for each later one is quadratic.
-    has_stray_quote: bool,
+    /// How many bytes were left where the search for a closing quote last gave up. No quote opens
+    /// before that point, since to search again from each would take quadratic time.
+    left_to_search: usize,
 }
 
 impl Lexer<'_> {
@@ -65,15 +69,14 @@ impl Lexer<'_> {
             let (gap, spacing) = measure_gap(self.rest);
             let is_at_end = gap == self.rest.len();
             starts_line |= spacing == Spacing::NewLine;
-            self.has_stray_quote &= !starts_line;
             if self.is_in_directive && (starts_line || is_at_end) {
-                self.take(0, Kind::Close(Bracket::Directive), 0);
+                self.take(0, Spacing::Tight, Kind::Close(Bracket::Directive), 0);
                 self.is_in_directive = false;
             }
             let (kind, length) = self.measure_token(&self.rest[gap..], starts_line);
-            let token = self.take(gap, kind, length);
-            token.spacing = spacing;
-            starts_line &= token.is_remark();
+            self.take(gap, spacing, kind, length);
+            // A comment may stand before the `#` of a preprocessor line.
+            starts_line &= self.tokens.last().is_some_and(Token::is_remark);
             self.is_in_directive |= kind == Kind::Open(Bracket::Directive);
             if is_at_end {
                 return;
@@ -81,20 +84,18 @@ impl Lexer<'_> {
         }
     }
 
-    fn take(&mut self, gap: usize, kind: Kind, length: usize) -> &mut Token {
+    /// Moves `gap` bytes of white space and `length` bytes of text into a token.
+    fn take(&mut self, gap: usize, spacing: Spacing, kind: Kind, length: usize) {
         let (gap, rest) = self.rest.split_at(gap);
         let (text, rest) = rest.split_at(length);
         self.rest = rest;
-        let (text, gap, place) = (Rc::from(text), Some(Rc::from(gap)), self.tokens.len());
-        let spacing = Spacing::Tight;
-        self.tokens.push(Token { kind, text, spacing, gap, id: place, is_original: true });
-        &mut self.tokens[place]
+        let (text, gap) = (Rc::from(text), Some(Rc::from(gap)));
+        // Ids are given at the end, since marking templates splits some tokens.
+        self.tokens.push(Token { kind, text, spacing, gap, id: 0, is_original: true });
     }
 
     fn measure_token(&mut self, text: &[u8], starts_line: bool) -> (Kind, usize) {
         let follows_include = self.tokens.last().is_some_and(|t| t.directive_name() == b"include");
-        let quoted =
-            |length: Option<usize>| length.map_or((Kind::Operator, 1), |n| (Kind::Quoted, n));
         match text {
             [] => (Kind::End, 0),
             [b'/', b'/', ..] => (Kind::LineComment, self.measure_line_comment(text)),
@@ -104,14 +105,11 @@ impl Lexer<'_> {
                 let name = count(&rest[blanks..], is_letter);
                 (Kind::Open(Bracket::Directive), if name == 0 { 1 } else { 1 + blanks + name })
             }
-            [b'<', ..] if follows_include => quoted(measure_quoted(text, b'>')),
-            [b'"', ..] if !self.has_stray_quote => {
-                let length = measure_quoted(text, b'"');
-                self.has_stray_quote = length.is_none();
-                quoted(length)
-            }
+            [b'<', ..] if follows_include => self.measure_string(text, b'>'),
+            [b'"', ..] => self.measure_string(text, b'"'),
             // A longer stretch between apostrophes is more likely prose than a character.
-            [b'\'', ..] => quoted(measure_quoted(&text[..text.len().min(6)], b'\'')),
+            [b'\'', ..] => measure_quoted(&text[..text.len().min(6)], b'\'')
+                .map_or(STRAY_QUOTE, |length| (Kind::Quoted, length)),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, measure_number(text)),
             [first, ..] if is_letter(*first) => (Kind::Word, count(text, is_letter)),
             [b',', ..] => (Kind::Comma, 1),
@@ -127,6 +125,16 @@ impl Lexer<'_> {
                 (Kind::Operator, known.map_or(1, |known| known.len()))
             }
         }
+    }
+
+    fn measure_string(&mut self, text: &[u8], closing: u8) -> (Kind, usize) {
+        if text.len() <= self.left_to_search {
+            match measure_quoted(text, closing) {
+                Ok(length) => return (Kind::Quoted, length),
+                Err(searched) => self.left_to_search = text.len().saturating_sub(searched),
+            }
+        }
+        STRAY_QUOTE
     }
 
     fn measure_line_comment(&self, text: &[u8]) -> usize {
@@ -188,13 +196,13 @@ fn measure_gap(text: &[u8]) -> (usize, Spacing) {
     }
 }
 
-/// `None` if the line ends before the closing quote.
-fn measure_quoted(text: &[u8], closing: u8) -> Option<usize> {
+/// The length with both quotes. If the line ends first, the error says how far the search went.
+fn measure_quoted(text: &[u8], closing: u8) -> Result<usize, usize> {
     let mut length = 1;
     loop {
-        match *text.get(length)? {
-            byte if byte == closing => return Some(length + 1),
-            byte if is_line_break(byte) => return None,
+        match *text.get(length).ok_or(length)? {
+            byte if byte == closing => return Ok(length + 1),
+            byte if is_line_break(byte) => return Err(length),
             b'\\' => length += measure_continuation(&text[length..]).max(2),
             _ => length += 1,
         }

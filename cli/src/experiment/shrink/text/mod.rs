@@ -12,6 +12,9 @@
 //!
 //! Within a round, no edit is tried again after it was refused. The last round changes nothing, so
 //! every edit has been judged against the result, unless the limit on rounds was reached.
+//!
+//! A try takes time in proportion to the text, and so may the work between two tries. Anything
+//! that is done for each token, statement or edit must therefore not walk the text again.
 
 mod brackets;
 mod draft;
@@ -37,10 +40,13 @@ use passes::{
 };
 use prune::prune;
 use shape::Shape;
+use std::cell::LazyCell;
 use token::Token;
 use trials::Trials;
 
-/// Three or four are usual. The limit keeps the tries in proportion to the input, whatever the judge.
+/// Three or four are usual. The search would end without this limit, since each change lowers the
+/// [`edit::Weight`]. But a round tries every edit again, so a judge that lets one more go in each
+/// round would make the tries grow with the square of the input.
 const MOST_ROUNDS: usize = 10;
 
 /// Shrinks the best text of `search`, and lays it out for reading as far as the judge allows.
@@ -84,17 +90,16 @@ fn first_draft(search: &mut Search<'_>) -> Result<Draft> {
 
 /// Runs the coarsest pass that has something left to try. Gives whether there was one.
 fn step(trials: &mut Trials) -> Result<bool> {
+    // A pass that gives `false` has changed nothing, so these hold for all that are run.
     let (draft, in_reach) = (trials.draft(), statements::in_reach(trials));
-    let (draft, each) = (&*draft, || in_reach.iter().copied());
+    let draft = &*draft;
+    let each = || in_reach.iter().copied();
     let code = || each().filter(|_| draft.shape == Shape::Braced);
-    let constructors = values::constructors(draft);
+    let constructors = LazyCell::new(|| values::constructors(draft));
     let rewrites = |index: usize| {
-        let structural = [blocks::lifts(draft, index), declarations::trims(draft, index)];
-        structural.into_iter().flatten().chain(expressions::simplifications(
-            draft,
-            index,
-            &constructors,
-        ))
+        let (lifts, trims) = (blocks::lifts(draft, index), declarations::trims(draft, index));
+        let simplifications = expressions::simplifications(draft, index, &constructors);
+        lifts.into_iter().chain(trims).chain(simplifications)
     };
     Ok(trials.try_new(nesting::cuts(draft).into_iter())?
         || prune(trials, statements::unused)?

@@ -17,8 +17,8 @@ pub struct Names {
     pub declared: Vec<Option<usize>>,
     /// For each statement, the places outside it that mention it.
     pub mentions: Vec<Vec<usize>>,
-    /// For each token, the statement that it mentions.
-    pub targets: Vec<Option<usize>>,
+    /// The place of each mention and the statement that it means, in the order of the text.
+    pub targets: Vec<(usize, usize)>,
 }
 
 type ByName<'a, T> = HashMap<&'a [u8], T>;
@@ -49,8 +49,7 @@ impl Names {
             }
         }
 
-        let (mut mentions, mut targets) =
-            (vec![Vec::new(); outline.len()], vec![None; tokens.len()]);
+        let (mut mentions, mut targets) = (vec![Vec::new(); outline.len()], Vec::new());
         let mut in_scope = ByName::<Vec<usize>>::new();
         for (place, token) in tokens.iter().enumerate() {
             let follows = |text: &str| place > 0 && tokens[place - 1].is(text);
@@ -69,12 +68,22 @@ impl Names {
                 if let Some(&index) =
                     target.filter(|index| !outline[**index].range.contains(&place))
                 {
-                    targets[place] = Some(index);
+                    targets.push((place, index));
                     mentions[index].push(place);
                 }
             }
         }
         Self { declared, mentions, targets }
+    }
+
+    /// Whether anything outside the statement at `index` mentions it.
+    pub fn is_in_use(&self, index: usize) -> bool {
+        !self.mentions[index].is_empty()
+    }
+
+    pub fn has_mention_in(&self, range: &Range<usize>) -> bool {
+        let next = self.targets.partition_point(|(place, _)| *place < range.start);
+        self.targets.get(next).is_some_and(|(place, _)| *place < range.end)
     }
 }
 

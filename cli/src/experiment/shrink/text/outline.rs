@@ -12,6 +12,8 @@ use std::ops::Range;
 pub struct Statement {
     pub range: Range<usize>,
     pub parent: Option<usize>,
+    /// The statement at the top that holds it, or else itself.
+    pub outermost: usize,
     /// The nodes of its own blocks.
     pub blocks: Vec<usize>,
     /// Where the block ends that it is in.
@@ -27,7 +29,7 @@ struct Unread {
 
 /// The statements in the order of their first tokens.
 pub fn outline(tokens: &[Token], brackets: &Brackets, shape: Shape) -> Vec<Statement> {
-    let mut statements = Vec::new();
+    let mut statements = Vec::<Statement>::new();
     let mut unread = vec![Unread { range: 0..tokens.len() - 1, parent: None, by_commas: false }];
     while let Some(rest) = unread.pop() {
         let is_last = |node: &usize| match shape {
@@ -48,7 +50,8 @@ pub fn outline(tokens: &[Token], brackets: &Brackets, shape: Shape) -> Vec<State
             parent: Some(statements.len()),
             by_commas: is_parted_by_commas(tokens, brackets, block),
         }));
-        statements.push(Statement { range, parent: rest.parent, blocks, scope_end });
+        let outermost = rest.parent.map_or(statements.len(), |parent| statements[parent].outermost);
+        statements.push(Statement { range, parent: rest.parent, outermost, blocks, scope_end });
     }
     statements
 }

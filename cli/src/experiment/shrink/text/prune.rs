@@ -6,6 +6,7 @@
 //! logarithm of its length, and a piece that must stay costs about one try.
 
 use super::edit::{Edit, Key};
+use super::token::Token;
 use super::trials::Trials;
 use anyhow::Result;
 use std::iter::successors;
@@ -17,9 +18,18 @@ pub struct Piece {
     pub waits: bool,
 }
 
+impl Piece {
+    /// A piece that waits for no other, and is known by what it removes.
+    pub fn of(removal: Edit, tokens: &[Token]) -> Self {
+        Self { key: removal.key(tokens), removal, waits: false }
+    }
+}
+
 /// Goes on until each piece is gone or refused, and gives whether there was any to try.
 pub fn prune(trials: &mut Trials, list: impl Fn(&Trials) -> Vec<Piece>) -> Result<bool> {
-    let (mut step, mut removed_in_a_row, mut has_tried) = (usize::MAX, 0, false);
+    // How many pieces to try together next. At first that is all of them.
+    let mut step = usize::MAX;
+    let (mut removed_in_a_row, mut has_tried) = (0, false);
     loop {
         let mut pieces = list(trials);
         pieces.retain(|piece| !trials.has_refused(piece.key));
@@ -38,6 +48,7 @@ pub fn prune(trials: &mut Trials, list: impl Fn(&Trials) -> Vec<Piece>) -> Resul
         singles[..refused].iter().for_each(|piece| trials.refuse(piece.key));
         match winner {
             None => step = usize::MAX,
+            // The last stretch that could go is the best guess at the length of the next.
             Some(_) if refused > 0 => (step, removed_in_a_row) = (2 + 4 * removed_in_a_row, 0),
             Some(place) => {
                 let size = sizes.get(place).copied().unwrap_or(1);

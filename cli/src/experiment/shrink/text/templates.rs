@@ -54,6 +54,7 @@ pub fn mark_templates(tokens: Vec<Token>) -> Vec<Token> {
     marked
 }
 
+/// Takes each `<` that waits at `depth` or deeper for an operator.
 fn give_up(pending: &mut Vec<Pending>, depth: isize) {
     while pending.pop_if(|open| open.depth >= depth).is_some() {}
 }

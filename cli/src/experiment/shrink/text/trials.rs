@@ -6,12 +6,13 @@
 //! depends on the number of jobs, and the result must not.
 
 use super::draft::Draft;
-use super::edit::{Edit, Key};
+use super::edit::{Edit, Key, Weight, leave_the_same};
 use super::layout::render;
 use super::token::Token;
 use crate::experiment::shrink::Search;
 use anyhow::Result;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 pub struct Trials<'search, 'judge> {
@@ -34,6 +35,7 @@ impl<'search, 'judge> Trials<'search, 'judge> {
 
     /// Takes on tokens whose text the search has accepted.
     pub fn adopt(&mut self, tokens: Vec<Token>) {
+        debug_assert!(Weight::of(&tokens) < Weight::of(&self.draft.tokens));
         self.draft = Rc::new(Draft::new(tokens, self.draft.shape));
     }
 
@@ -81,12 +83,22 @@ impl<'search, 'judge> Trials<'search, 'judge> {
     }
 }
 
+/// The first edit that is accepted, and its place among `edits`.
 fn judge(
     search: &mut Search<'_>,
     draft: &Draft,
     edits: impl Iterator<Item = Edit>,
 ) -> Result<Option<(usize, Edit)>> {
-    search.try_in_order(edits.enumerate().map(|(place, edit)| {
+    // In a row of equal items, every deletion of one length leaves the same text. The search would
+    // ask the judge only once, but to render them all would take quadratic time.
+    let mut latest_by_length = HashMap::new();
+    let mut is_repeat = |deletion: Range<usize>| {
+        let latest = latest_by_length.insert(deletion.len(), deletion.clone());
+        latest.is_some_and(|latest| leave_the_same(&draft.tokens, &latest, &deletion))
+    };
+    let edits =
+        edits.enumerate().filter(|(_, edit)| !edit.sole_deletion().is_some_and(&mut is_repeat));
+    search.try_in_order(edits.map(|(place, edit)| {
         let text = render(&edit.apply(&draft.tokens, &mut 0), draft.shape);
         ((place, edit), text)
     }))

@@ -37,14 +37,16 @@ fn extent(lines: &[Range<usize>]) -> Range<usize> {
     lines[0].start..lines[lines.len() - 1].end
 }
 
+/// What each conditional spans, the first conditional first.
+pub fn extents(draft: &Draft) -> Vec<Range<usize>> {
+    conditionals(draft).iter().rev().map(|lines| extent(lines)).collect()
+}
+
 /// Each conditional with all that it holds. Most are empty by the time that this is asked.
 pub fn whole(trials: &Trials) -> Vec<Piece> {
     let draft = trials.draft();
-    let piece = |lines: Vec<Range<usize>>| {
-        let removal = Edit::delete(extent(&lines));
-        Piece { key: removal.key(&draft.tokens), removal, waits: false }
-    };
-    conditionals(&draft).into_iter().map(piece).collect()
+    let piece = |extent: Range<usize>| Piece::of(Edit::delete(extent), &draft.tokens);
+    extents(&draft).into_iter().rev().map(piece).collect()
 }
 
 /// Replaces a conditional with one of its branches.

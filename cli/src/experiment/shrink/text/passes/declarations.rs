@@ -2,13 +2,16 @@
 
 use super::slots::{Role, outer_slots};
 use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::Edit;
+use crate::experiment::shrink::text::edit::{Edit, text_bytes};
 use crate::experiment::shrink::text::names::after_attributes;
-use crate::experiment::shrink::text::token::{Bracket, Kind};
+use crate::experiment::shrink::text::token::Bracket;
+use std::mem::take;
 use std::ops::Range;
 
 /// The most tokens that are copied to more than one place.
 const LONGEST_COPY: usize = 6;
+/// The most bytes in those tokens. Copies of a long string could square the size of the text.
+const MOST_COPIED_BYTES: usize = 256;
 
 /// Removes attributes, a return type with the body that needs it, and each parameter or member with
 /// the arguments that are given for it.
@@ -34,17 +37,19 @@ pub fn trims(draft: &Draft, index: usize) -> Vec<Edit> {
     if calls.is_empty() && !tokens[name + 1].opens(Bracket::Round) {
         return edits;
     }
-    for (position, parameter) in parameters.into_iter().enumerate().rev() {
-        let arguments = calls.iter().filter_map(|arguments| arguments.get(position));
-        let removals = arguments.map(|argument| Edit::delete(draft.with_comma(argument.clone())));
-        edits.push(Edit::delete(parameter).and(removals.collect()));
+    let mut removals = Vec::from_iter(parameters.into_iter().map(Edit::delete));
+    for arguments in calls {
+        for (removal, argument) in removals.iter_mut().zip(arguments) {
+            *removal = take(removal).and(Edit::delete(draft.with_comma(argument)));
+        }
     }
+    edits.extend(removals.into_iter().rev());
     edits
 }
 
 /// Puts what a declaration stands for in the place of its name, or makes it a plainer one.
 pub fn inlinings(draft: &Draft, index: usize) -> Vec<Edit> {
-    if draft.names.mentions[index].is_empty() {
+    if !draft.names.is_in_use(index) {
         return Vec::new();
     }
     let value = slot(draft, index, Role::Initialiser).or_else(|| macro_body(draft, index));
@@ -59,10 +64,12 @@ fn followers(draft: &Draft, index: usize, bracket: Bracket) -> impl Iterator<Ite
     next.filter(move |node| draft.tokens[*node].opens(bracket))
 }
 
+/// The first outer slot of the statement at `index` that has `role`.
 fn slot(draft: &Draft, index: usize, role: Role) -> Option<Range<usize>> {
     outer_slots(draft, index).into_iter().find(|slot| slot.role == role).map(|slot| slot.range)
 }
 
+/// What follows the name, if the statement at `index` is a `#define`.
 fn macro_body(draft: &Draft, index: usize) -> Option<Range<usize>> {
     let line = &draft.statements[index].range;
     draft.tokens[line.start].opens(Bracket::Directive).then(|| line.start + 2..line.end - 1)
@@ -71,14 +78,13 @@ fn macro_body(draft: &Draft, index: usize) -> Option<Range<usize>> {
 /// Deletes the statement at `index`, and writes `meaning` wherever it is mentioned.
 fn substitute(draft: &Draft, index: usize, meaning: Range<usize>) -> Option<Edit> {
     let mentions = &draft.names.mentions[index];
-    if mentions.len() > 1 && meaning.len() > LONGEST_COPY {
+    let meaning = &draft.tokens[meaning];
+    let is_short = meaning.len() <= LONGEST_COPY && text_bytes(meaning) <= MOST_COPIED_BYTES;
+    if mentions.len() > 1 && !is_short {
         return None;
     }
-    let write = |place: &usize| Edit::replace(*place..place + 1, &draft.tokens[meaning.clone()]);
-    Some(
-        Edit::delete(draft.statements[index].range.clone())
-            .and(mentions.iter().map(write).collect()),
-    )
+    let copies = mentions.iter().map(|place| Edit::replace(*place..place + 1, meaning));
+    Some(Edit::delete(draft.statements[index].range.clone()).and(copies.collect()))
 }
 
 /// Replaces a struct that has one member with the type of that member.
@@ -101,7 +107,7 @@ fn unwrap_array(draft: &Draft, index: usize) -> Option<Edit> {
         Edit::delete(draft.brackets.whole(name + 1))
     } else {
         let array = slot(draft, index, Role::Type)?;
-        let is_template = draft.tokens[array.start + 1].kind == Kind::Open(Bracket::Angle);
+        let is_template = draft.tokens[array.start + 1].opens(Bracket::Angle);
         let element = draft.elements(array.start + 1).into_iter().next().filter(|_| is_template)?;
         Edit::narrow(array, element)
     };
@@ -120,10 +126,13 @@ fn localise(draft: &Draft, index: usize) -> Option<Edit> {
     if global.parent.is_some() || !global.blocks.is_empty() || !is_qualified {
         return None;
     }
-    let holds_all =
-        |body: &&usize| mentions.iter().all(|place| brackets.inside(**body).contains(place));
-    let user = statements.iter().find(|statement| statement.range.contains(&mentions[0]))?;
-    let body = *user.blocks.iter().find(holds_all)?;
+    // Mentions are in the order of the text, so a block that holds these two holds all.
+    let (first, last) = (*mentions.first()?, *mentions.last()?);
+    let blocks = &draft.outermost_statement(first).blocks;
+    let body = *blocks[..blocks.partition_point(|block| *block < first)].last()?;
+    if !brackets.inside(body).contains(&last) {
+        return None;
+    }
     let opening = [&tokens[body..=body], &tokens[start..=start], &tokens[name..global.range.end]];
     Some(Edit::delete(global.range.clone()).and(Edit::replace(body..body + 1, &opening.concat())))
 }

@@ -18,7 +18,7 @@ pub fn simplifications(
     index: usize,
     constructors: &[Vec<Token>],
 ) -> impl Iterator<Item = Edit> {
-    let is_in_use = !draft.names.mentions[index].is_empty();
+    let is_in_use = draft.names.is_in_use(index);
     let mut slots = outer_slots(draft, index);
     slots.reverse();
     let edits_of_next_slot = move || {
@@ -32,6 +32,7 @@ pub fn simplifications(
     from_fn(edits_of_next_slot).flatten().flatten()
 }
 
+/// Keeps one of the `inner` slots, or else drops one of many.
 fn parts(slot: &Slot, inner: &[Slot]) -> Vec<Edit> {
     let keep = |part: &Slot| Edit::narrow(slot.range.clone(), part.range.clone());
     let mut edits = Vec::from_iter(inner.iter().map(keep));
@@ -43,6 +44,7 @@ fn parts(slot: &Slot, inner: &[Slot]) -> Vec<Edit> {
     edits
 }
 
+/// Puts a literal or a constructor in `slot`, unless what it holds is as plain as those.
 fn values(draft: &Draft, slot: &Slot, constructors: &[Vec<Token>]) -> Vec<Edit> {
     if slot.role == Role::Target {
         // This is how WGSL throws a value away. In C the assignment can simply go.
@@ -50,7 +52,7 @@ fn values(draft: &Draft, slot: &Slot, constructors: &[Vec<Token>]) -> Vec<Edit> 
         return vec![Edit::delete(assignment.clone()), Edit::replace(assignment, &phrase(b"_ ="))];
     }
     let old = &draft.tokens[slot.range.clone()];
-    let mentions_any = draft.names.targets[slot.range.clone()].iter().any(Option::is_some);
+    let mentions_any = draft.names.has_mention_in(&slot.range);
     let is_plain = match old {
         [only] if only.kind == Kind::Number => only.text.len() <= 3,
         [only] => only.is_any(&["true", "false"]) || slot.role == Role::Type && !mentions_any,
@@ -76,7 +78,7 @@ pub fn abbreviations(draft: &Draft, index: usize) -> Vec<Edit> {
     };
     let numbers =
         head.clone().filter(is_long).map(|place| Edit::replace(place..place + 1, &phrase(b"1")));
-    let unused = names.declared[index]
-        .filter(|name| names.mentions[index].is_empty() && tokens[name + 1].is("="));
+    let unused =
+        names.declared[index].filter(|name| !names.is_in_use(index) && tokens[name + 1].is("="));
     numbers.chain(unused.map(|name| Edit::replace(head.start..name + 1, &phrase(b"_")))).collect()
 }

@@ -1,37 +1,48 @@
 //! Cuts many levels out of very deep nesting at once. The other passes take a try for each level.
 
+use super::conditionals;
 use crate::experiment::shrink::text::draft::Draft;
 use crate::experiment::shrink::text::edit::Edit;
 use std::iter::successors;
+use std::ops::Range;
 
 /// Ordinary code is not nested this deeply.
 const FEWEST_LEVELS: usize = 8;
+/// How many cuts of one depth are tried, each further in than the last.
+const MOST_CUTS: usize = 4;
 
-/// Replaces a group with one of the same kind far inside it.
+/// Replaces a group or a conditional with one of the same kind far inside it.
 pub fn cuts(draft: &Draft) -> Vec<Edit> {
-    let path = deepest_path(draft);
+    let groups = draft.places().filter(|place| draft.brackets.is_group(*place));
+    let groups = groups.map(|group| draft.brackets.whole(group)).collect();
+    let paths = [groups, conditionals::extents(draft)].map(deepest_path);
+    paths.iter().flat_map(|path| cuts_along(draft, path)).collect()
+}
+
+fn cuts_along(draft: &Draft, path: &[Range<usize>]) -> Vec<Edit> {
+    let kind = |level: &Range<usize>| draft.tokens[level.start].kind;
     let halving = successors(Some(path.len() / 2), |levels| Some(levels / 2));
     let mut edits = Vec::new();
     for levels in halving.take_while(|levels| *levels >= FEWEST_LEVELS) {
-        // The outermost group is often special, as the body of a function is.
-        for stretch in path[1..].chunks_exact(levels).take(4) {
-            let is_alike =
-                |inner: &&usize| draft.tokens[**inner].kind == draft.tokens[stretch[0]].kind;
-            let inner =
-                stretch[1..].iter().rfind(is_alike).map(|inner| draft.brackets.whole(*inner));
-            edits.extend(inner.map(|inner| Edit::narrow(draft.brackets.whole(stretch[0]), inner)));
+        // The outermost level is often special, as the body of a function is.
+        for stretch in path[1..].chunks_exact(levels).take(MOST_CUTS) {
+            let outer = &stretch[0];
+            let inner = stretch[1..].iter().rfind(|inner| kind(inner) == kind(outer));
+            edits.extend(inner.map(|inner| Edit::narrow(outer.clone(), inner.clone())));
         }
     }
     edits
 }
 
-/// The groups around the most deeply nested token, the outermost first.
-fn deepest_path(draft: &Draft) -> Vec<usize> {
-    let (mut depth, mut deepest) = (0, (0, 0));
-    for place in draft.places().filter(|place| draft.brackets.is_paired(*place)) {
-        depth = if draft.brackets.is_group(place) { depth + 1 } else { depth - 1 };
-        deepest = deepest.max((depth, place));
+/// Of `ranges`, which are in the order of their starts, those around the most deeply nested one.
+fn deepest_path(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let (mut open_ends, mut deepest) = (Vec::new(), (0, 0));
+    for range in &ranges {
+        while open_ends.pop_if(|end| *end <= range.start).is_some() {}
+        deepest = deepest.max((open_ends.len(), range.start));
+        open_ends.push(range.end);
     }
-    let is_around = |node: &usize| draft.brackets.inside(*node).contains(&deepest.1);
-    draft.places().filter(is_around).collect()
+    let (_, start) = deepest;
+    ranges.retain(|range| range.start < start && start < range.end);
+    ranges
 }

@@ -13,6 +13,8 @@ use std::ops::Range;
 const LONGEST_RUN: usize = 3;
 /// A row with more nodes than this is a table, or text of some other kind.
 const LONGEST_ORDINARY_ROW: usize = 32;
+/// A separator parts a row only if the items have at most this many nodes on average.
+const LONGEST_USUAL_ITEM: usize = 8;
 
 /// The rows of nodes in the statement at `index`: its own, and those in groups other than blocks.
 ///
@@ -40,7 +42,7 @@ pub fn items_of_long_rows(trials: &Trials, statements: &[usize]) -> Vec<Piece> {
         }
         let starts = |starts_item: &dyn Fn(usize) -> bool| {
             let found = Vec::from_iter(nodes.iter().copied().filter(|node| starts_item(*node)));
-            (found.len() * 8 >= nodes.len()).then_some(found)
+            (found.len() * LONGEST_USUAL_ITEM >= nodes.len()).then_some(found)
         };
         let starts = starts(&|node| draft.tokens[node].kind == Kind::Comma)
             .or_else(|| starts(&|node| draft.is_binary_operator(node)))

@@ -22,10 +22,22 @@ pub enum Role {
     Type,
 }
 
-#[derive(Clone)]
 pub struct Slot {
     pub range: Range<usize>,
     pub role: Role,
+    /// Whether it is known to be a single operand. To search each link of a chain such as
+    /// `a[0][0][0]` for operators would take quadratic time.
+    is_operand: bool,
+}
+
+impl Slot {
+    fn new(range: Range<usize>, role: Role) -> Self {
+        Self { range, role, is_operand: false }
+    }
+
+    fn operand(range: Range<usize>, role: Role) -> Self {
+        Self { range, role, is_operand: true }
+    }
 }
 
 /// The outermost slots of the statement at `index`, outside its blocks.
@@ -41,7 +53,7 @@ pub fn outer_slots(draft: &Draft, index: usize) -> Vec<Slot> {
         (Vec::new(), brackets.split(statement.range.clone(), ends_clause));
     while let Some(clause) = clauses.pop() {
         let (first, second) = (clause.start, clause.start + 1);
-        let mut add = |range: Range<usize>, role: Role| slots.push(Slot { range, role });
+        let mut add = |range: Range<usize>, role: Role| slots.push(Slot::new(range, role));
         if tokens[first].is_control_word() {
             let is_test = tokens[first].is_any(&["if", "while"]);
             let role = if is_test { Role::Condition } else { Role::Value };
@@ -84,25 +96,28 @@ pub fn outer_slots(draft: &Draft, index: usize) -> Vec<Slot> {
 pub fn inner_slots(draft: &Draft, slot: &Slot) -> Vec<Slot> {
     let Draft { tokens, brackets, .. } = draft;
     let (start, end) = (slot.range.start, slot.range.end);
-    let operands =
-        brackets.split(start..end, |node| node > start && draft.is_binary_operator(node));
-    if operands.len() > 1 {
-        return operands.into_iter().map(|range| Slot { range, role: Role::Value }).collect();
+    if !slot.is_operand {
+        let operands =
+            brackets.split(start..end, |node| node > start && draft.is_binary_operator(node));
+        if operands.len() > 1 {
+            return operands.into_iter().map(|range| Slot::operand(range, Role::Value)).collect();
+        }
     }
     let within = |group: usize, role: Role| {
-        draft.elements(group).into_iter().map(move |range| Slot { range, role })
+        draft.elements(group).into_iter().map(move |range| Slot::new(range, role))
     };
-    let base = |end: usize| Slot { range: start..end, role: Role::Base };
-    match draft.nodes(start..end)[..] {
-        [first, _, ..] if tokens[first].kind == Kind::Operator => {
-            vec![Slot { range: start + 1..end, role: slot.role }]
+    let base = |end: usize| Slot::operand(start..end, Role::Base);
+    let last_nodes = Vec::from_iter(brackets.nodes_from_last(start..end).take(3));
+    match last_nodes[..] {
+        [_, _, ..] if tokens[start].kind == Kind::Operator => {
+            vec![Slot::operand(start + 1..end, slot.role)]
         }
-        [.., _, dot, _] if tokens[dot].is(".") => vec![base(dot)],
-        [.., _, last] if tokens[last].opens(Bracket::Square) => {
+        [_, dot, _, ..] if tokens[dot].is(".") => vec![base(dot)],
+        [last, _, ..] if tokens[last].opens(Bracket::Square) => {
             within(last, Role::Index).chain([base(last)]).collect()
         }
-        [.., last] if tokens[last].opens(Bracket::Angle) => within(last, Role::Type).collect(),
-        [.., last] => within(last, Role::Value).collect(),
+        [last, ..] if tokens[last].opens(Bracket::Angle) => within(last, Role::Type).collect(),
+        [last, ..] => within(last, Role::Value).collect(),
         [] => Vec::new(),
     }
 }

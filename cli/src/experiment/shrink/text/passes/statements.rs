@@ -9,7 +9,7 @@ use crate::experiment::shrink::text::draft::Draft;
 use crate::experiment::shrink::text::edit::{Edit, Key};
 use crate::experiment::shrink::text::prune::Piece;
 use crate::experiment::shrink::text::trials::Trials;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 /// A declaration that was refused while it was in use gets another try once it is not.
 fn key(draft: &Draft, index: usize, is_in_use: bool) -> Key {
@@ -24,11 +24,12 @@ fn piece(draft: &Draft, index: usize, is_in_use: bool, waits: bool) -> Piece {
 /// The statements in reach, the last first.
 pub fn in_reach(trials: &Trials) -> Vec<usize> {
     let draft = trials.draft();
+    // A statement is open once it has been refused, which brings its children in reach.
     let mut is_open = vec![false; draft.statements.len()];
     let mut found = Vec::new();
     for (index, statement) in draft.statements.iter().enumerate() {
         if statement.parent.is_none_or(|parent| is_open[parent]) {
-            let is_in_use = !draft.names.mentions[index].is_empty();
+            let is_in_use = draft.names.is_in_use(index);
             is_open[index] = trials.has_refused(key(&draft, index, false))
                 || is_in_use && trials.has_refused(key(&draft, index, true));
             found.push(index);
@@ -51,6 +52,7 @@ fn deletable(trials: &Trials) -> Vec<usize> {
 /// The statements that nothing mentions, and those that only they mention, and so on.
 pub fn unused(trials: &Trials) -> Vec<Piece> {
     let draft = trials.draft();
+    // It is `None` for a statement that cannot go.
     let mut mentions_left = vec![None; draft.statements.len()];
     let mut ready = BinaryHeap::new();
     for index in deletable(trials) {
@@ -58,12 +60,14 @@ pub fn unused(trials: &Trials) -> Vec<Piece> {
         mentions_left[index] = Some(mentions);
         ready.extend((mentions == 0).then_some(index));
     }
-    let (mut pieces, mut is_gone) = (Vec::new(), vec![false; draft.tokens.len()]);
+    let mut pieces = Vec::new();
+    // Each mention is counted off once, though a statement and one inside it may both go.
+    let mut targets = BTreeMap::from_iter(draft.names.targets.iter().copied());
     while let Some(index) = ready.pop() {
-        pieces.push(piece(&draft, index, false, !draft.names.mentions[index].is_empty()));
-        for place in draft.statements[index].range.clone() {
-            let was_gone = std::mem::replace(&mut is_gone[place], true);
-            let Some(target) = draft.names.targets[place].filter(|_| !was_gone) else { continue };
+        pieces.push(piece(&draft, index, false, draft.names.is_in_use(index)));
+        let range = draft.statements[index].range.clone();
+        while let Some((&place, &target)) = targets.range(range.clone()).next() {
+            targets.remove(&place);
             if let Some(left) = &mut mentions_left[target] {
                 *left -= 1;
                 ready.extend((*left == 0).then_some(target));
@@ -78,7 +82,7 @@ pub fn unused(trials: &Trials) -> Vec<Piece> {
 pub fn in_use(trials: &Trials) -> Vec<Piece> {
     let (draft, mut found) = (trials.draft(), deletable(trials));
     found.retain(|&index| {
-        !draft.names.mentions[index].is_empty() && !trials.has_refused(key(&draft, index, true))
+        draft.names.is_in_use(index) && !trials.has_refused(key(&draft, index, true))
     });
     found.into_iter().map(|index| piece(&draft, index, true, false)).collect()
 }

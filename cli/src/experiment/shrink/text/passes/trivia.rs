@@ -9,18 +9,22 @@ use crate::experiment::shrink::text::trials::Trials;
 use anyhow::Result;
 use std::rc::Rc;
 
+/// A line of dashes in a comment is no longer than this.
+const LONGEST_ORDINARY_REPEAT: usize = 128;
+
+/// A piece for each token that `removal` gives an edit for, the last first.
 fn pieces(trials: &Trials, removal: impl Fn(usize, &Token) -> Option<Edit>) -> Vec<Piece> {
     let draft = trials.draft();
     let removals = draft.tokens.iter().enumerate().rev().filter_map(|(place, t)| removal(place, t));
-    removals
-        .map(|removal| Piece { key: removal.key(&draft.tokens), removal, waits: false })
-        .collect()
+    removals.map(|removal| Piece::of(removal, &draft.tokens)).collect()
 }
 
+/// The comments, and the byte order mark.
 pub fn remarks(trials: &Trials) -> Vec<Piece> {
     pieces(trials, |place, token| token.is_remark().then(|| Edit::delete(place..place + 1)))
 }
 
+/// The white space that is still as it was in the input.
 pub fn gaps(trials: &Trials) -> Vec<Piece> {
     pieces(trials, |place, token| token.gap.as_ref().map(|_| Edit::drop_gap(place)))
 }
@@ -56,18 +60,34 @@ fn delete_characters(
     put: impl Fn(&mut [Token], Vec<u8>),
 ) -> Result<()> {
     let draft = trials.draft();
-    let tokens_with = |characters: &[&[u8]]| {
+    let tokens_with = |units: &[&[u8]]| {
         let mut tokens = draft.tokens.clone();
-        put(&mut tokens, characters.concat());
+        put(&mut tokens, units.concat());
         tokens
     };
-    let mut characters = characters(content);
-    if delete_chunks(trials.search, &mut characters, |left| {
-        render(&tokens_with(left), draft.shape)
-    })? {
-        trials.adopt(tokens_with(&characters));
+    let mut units = units(content);
+    if delete_chunks(trials.search, &mut units, |left| render(&tokens_with(left), draft.shape))? {
+        trials.adopt(tokens_with(&units));
     }
     Ok(())
+}
+
+/// The parts of `text` that stay or go whole. Most are single characters.
+///
+/// In a long repeat of one character, each deletion leaves the same text, and to render them all
+/// would take quadratic time. So that is cut into parts that double in length.
+fn units(mut text: &[u8]) -> Vec<&[u8]> {
+    let mut units = Vec::new();
+    for repeat in characters(text).chunk_by(|one, other| one == other) {
+        let mut done = 0;
+        while done < repeat.len() {
+            let is_long = repeat.len() > LONGEST_ORDINARY_REPEAT;
+            let count = if is_long { done.clamp(1, repeat.len() - done) } else { 1 };
+            units.extend(text.split_off(..count * repeat[0].len()));
+            done += count;
+        }
+    }
+    units
 }
 
 /// A byte that is not part of any UTF-8 character is a character by itself, as in Latin-1.
