@@ -316,9 +316,10 @@ fn nothing_comes_of_nothing() {
 }
 
 #[test]
-fn an_input_that_cannot_change_is_left_as_it_is() {
-    let input = "\u{feff}#if A \\\r\n\tf( a<b<c>>d ) ] /* \"x\r{ 'y";
-    assert_eq!(shrink(input, 1, |text| text == input).0, input);
+fn an_input_that_cannot_be_laid_out_keeps_every_byte_around_a_deletion() {
+    let input = "\u{feff}#if A \\\r\n\tB\r\nf( a<b<c>>d ) ] gone /* \"x\r{ 'y";
+    let expected = planted(input, " gone", "");
+    assert_eq!(shrink(input, 1, |text| text == input || text == expected).0, expected);
 }
 
 #[test]
@@ -367,7 +368,7 @@ fn deeply_nested_conditionals_take_few_tries() {
     assert!(tries < 150, "{tries}");
 }
 
-// The next tests have inputs so large that they would take minutes in quadratic time.
+// The next three tests have inputs so large that they would take minutes in quadratic time.
 
 #[test]
 fn many_stray_quotes_are_read_once() {
