@@ -134,11 +134,11 @@ fn a_repair_is_said_and_a_second_break_has_its_own_pair_of_irs() {
 fn a_verifier_may_reject_by_a_panic() {
     let rig = Rig::capturing(&["FLAGS=verify_each"]);
     let (sh, mut module) = (begin(&rig, "a"), "a".to_owned());
-    let assert = |ir: &String| Ok::<_, String>(validate(ir).expect("valid"));
+    let assert = |ir: &String| validate(ir).map_err(|error| -> String { panic!("{error}") });
     run(&sh.passes(Printer::display("ir").verified_by(assert)), &mut module, BREAKING);
     sh.finish();
     let error = rig.failure().1["errors"][0].as_str().unwrap().to_owned();
-    assert!(error.ends_with(r#"it panicked: valid: "no value at 2""#), "{error}");
+    assert!(error.ends_with("it panicked: no value at 2"), "{error}");
 }
 
 #[test]

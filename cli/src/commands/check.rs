@@ -77,16 +77,17 @@ struct Checked<'a> {
     warnings: Vec<&'a str>,
 }
 
-fn extensions_of_passes<'a>(shaders: &[&'a Shader]) -> Vec<&'a str> {
-    let files = shaders.iter().flat_map(|shader| shader.passes().filter_map(|pass| pass.printed()));
-    files.map(|file| file.extension()).collect()
+/// In the order of its passes.
+fn extensions_of_passes(shader: &Shader) -> impl Iterator<Item = &str> {
+    shader.passes().filter_map(|pass| Some(pass.printed()?.extension()))
 }
 
 impl Args {
     /// The extension to check, and the others that passes print.
     fn extensions<'a>(&'a self, shaders: &[&'a Shader]) -> Result<(&'a str, Vec<&'a str>)> {
-        let in_order = extensions_of_passes(shaders);
-        let mut all = BTreeSet::from_iter(in_order.iter().copied());
+        let mut all = BTreeSet::from_iter(shaders.iter().flat_map(|it| extensions_of_passes(it)));
+        let furthest = shaders.iter().max_by_key(|shader| extensions_of_passes(shader).count());
+        let last = furthest.and_then(|shader| extensions_of_passes(shader).last());
         let has = |extension: &&str| {
             shaders.iter().any(|shader| dumps(shader, extension).next().is_some())
         };
@@ -98,7 +99,7 @@ impl Args {
                     some_of(&Vec::from_iter(all), MAX_LISTED)
                 )
             }
-            _ => all.get("spv").or(in_order.last()).copied().context(
+            _ => all.get("spv").copied().or(last).context(
                 "no pass left a dump; try DUMP=all, or FLAGS=fail_history for a failure",
             )?,
         };

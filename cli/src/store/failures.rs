@@ -75,10 +75,12 @@ fn death_path(stage_file: &Path) -> Result<PathBuf> {
     files::inside(files::folder_of(stage_file), &death_file(&stem))
 }
 
-/// A note that cannot be read leaves the death unknown, as it is for most crashes.
-fn death_of(stage_file: &Path) -> Option<Death> {
-    let text = files::read_text(&death_path(stage_file).ok()?, files::MAX_RECORD_BYTES).ok()?;
-    serde_json::from_str(&text).ok()
+fn death_of(stage_file: &Path) -> Result<Option<Death>> {
+    let path = death_path(stage_file)?;
+    let text =
+        path.exists().then(|| files::read_text(&path, files::MAX_RECORD_BYTES)).transpose()?;
+    let death = text.map(|text| serde_json::from_str(&text)).transpose();
+    death.with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn optional_as_text<S: serde::Serializer>(
@@ -114,7 +116,11 @@ impl Failures {
     pub fn open(path: &Path, warnings: &mut Warnings) -> Result<Self> {
         let mut found = Self::default();
         if is_stage_file(path) && path.is_file() {
-            found.add_stage_file(path.to_owned(), &files::names(files::folder_of(path))?)?;
+            found.add_stage_file(
+                path.to_owned(),
+                &files::names(files::folder_of(path))?,
+                warnings,
+            )?;
             return Ok(found);
         }
         let names = files::names(path)?;
@@ -128,7 +134,8 @@ impl Failures {
             {
                 found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
             } else if is_stage_file(&child) {
-                let added = files::inside(path, name).and_then(|f| found.add_stage_file(f, &names));
+                let added = files::inside(path, name)
+                    .and_then(|f| found.add_stage_file(f, &names, warnings));
                 warnings.unless_damaged(added)?;
             }
         }
@@ -136,7 +143,12 @@ impl Failures {
     }
 
     /// `names` are those in its folder, sorted.
-    fn add_stage_file(&mut self, stage_file: PathBuf, names: &[String]) -> Result<()> {
+    fn add_stage_file(
+        &mut self,
+        stage_file: PathBuf,
+        names: &[String],
+        warnings: &mut Warnings,
+    ) -> Result<()> {
         let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
             // It went away as its compile ended.
             Err(_) if !stage_file.exists() => return Ok(()),
@@ -177,7 +189,7 @@ impl Failures {
             detail: progress.detail.to_owned(),
             elsewhere,
             running_ns: started.and_then(ns_since),
-            death: death_of(&stage_file),
+            death: warnings.unless_damaged(death_of(&stage_file))?.flatten(),
             input_file: input_file.is_file().then_some(input_file),
             attachments: attachments_of(&stage_file, names).to_vec(),
             stage_file,

@@ -12,7 +12,7 @@ use crate::experiment::reduce::{
 use crate::experiment::rerun::{Runner, Setting, Specimen};
 use crate::store::{Output, Warnings, place};
 use crate::term::{self, Out, counted};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde_json::json;
 use shaderdump::internal::text::{excerpt, units};
@@ -132,7 +132,14 @@ impl Args {
         let files = places::files(&self.output, &self.failure, &specimens)?;
         let (runner, mut results) = (Runner::new(self.command_line())?, Vec::new());
         for (specimen, file) in specimens.into_iter().zip(&files) {
-            let result = self.reduce(&runner, specimen, file)?;
+            let result = match self.reduce(&runner, specimen, file) {
+                // One that cannot be reduced must not keep the others from it.
+                Err(error) if files.len() > 1 && !error.is::<Interrupted>() => {
+                    term::error(format_args!("{error:#}"));
+                    continue;
+                }
+                result => result?,
+            };
             if !self.options.json {
                 words::write(out, &result)?;
                 out.flush()?;
@@ -142,6 +149,8 @@ impl Args {
         if self.options.json {
             term::json(&json!({ "results": results, "warnings": warnings }))?;
         }
+        let left_out = files.len() - results.len();
+        ensure!(left_out == 0, "{left_out} of {} could not be reduced", files.len());
         let are_reduced =
             results.iter().all(|result| matches!(result.outcome, Outcome::Reduced(_)));
         Ok(ExitCode::from(u8::from(!are_reduced)))

@@ -90,12 +90,12 @@ impl Environment {
         }
     }
 
-    /// The keys of the options that variables set, such as `OPT_ROUNDS`.
-    pub fn option_keys(&self) -> impl Iterator<Item = String> {
-        let keys =
-            self.variables.iter().filter_map(|(name, _)| key_of_variable(name, &self.prefix));
-        let keys = keys.map(|key| key.to_ascii_uppercase().replace('-', "_"));
-        keys.filter(|key| key.starts_with("OPT_"))
+    /// The variables under either prefix, each as a key such as `OPT_ROUNDS` and its value.
+    pub fn variables_by_key(&self) -> impl Iterator<Item = (String, String)> {
+        self.variables.iter().filter_map(|(name, value)| {
+            let key = key_of_variable(name, &self.prefix)?.to_ascii_uppercase().replace('-', "_");
+            Some((key, value.display().to_string()))
+        })
     }
 
     pub(super) fn apply(&self, command: &mut Command) {

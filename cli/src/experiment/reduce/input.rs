@@ -38,7 +38,7 @@ fn utf16_encoder(input: &[u8]) -> Option<Encoder> {
 fn is_text(input: &[u8]) -> bool {
     let controls =
         input.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
-    text::decode_lossy(input).is_ok() && controls.count() <= 1 + input.len() / 100
+    controls.count() <= 1 + input.len() / 100
 }
 
 struct Examiner<'a> {

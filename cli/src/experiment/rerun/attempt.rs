@@ -39,6 +39,8 @@ pub struct Attempt {
     pub took_override: bool,
     /// Another shader did not compile, which may be why the command ended as it did.
     pub others_failed: bool,
+    /// Another shader was being compiled when the process ended.
+    others_cut_short: bool,
     /// The optional passes that ran to their end without failing, in order.
     pub passes: Vec<Pass>,
     /// Recorded settings that the compiler did not have.
@@ -79,15 +81,17 @@ fn compiles_of<'a>(
     };
     let is_variant =
         |shader: &Shader| specimen.symptom.is_none() || shader.variant == specimen.variant;
-    let tests: [(&dyn Fn(&Shader) -> bool, Trace); 4] = [
-        (&|shader| is_its(shader) && is_variant(shader), Trace::Compiled),
-        (&is_its, Trace::OtherVariants),
-        (&|shader| is_namesake(shader) && is_variant(shader), Trace::Namesake),
-        (&is_namesake, Trace::Namesake),
-    ];
-    let mut passing = tests.into_iter().map(|(test, trace)| {
-        (Vec::from_iter(all.iter().copied().filter(|shader| test(shader))), trace)
-    });
+    let own = Vec::from_iter(all.iter().copied().filter(|shader| is_its(shader)));
+    let namesakes = Vec::from_iter(all.iter().copied().filter(|shader| is_namesake(shader)));
+    let in_variant =
+        |found: &[&'a Shader]| Vec::from_iter(found.iter().copied().filter(|it| is_variant(it)));
+    let mut passing = [
+        (in_variant(&own), Trace::Compiled),
+        (own, Trace::OtherVariants),
+        (in_variant(&namesakes), Trace::Namesake),
+        (namesakes, Trace::Namesake),
+    ]
+    .into_iter();
     passing.find(|(found, _)| !found.is_empty()).unwrap_or_else(|| {
         let others =
             BTreeSet::from_iter(all.iter().map(|shader| (&shader.name, shader.hash))).len();
@@ -121,6 +125,9 @@ impl Attempt {
             trace: if ours.iter().all(has_ended_well) { trace } else { Trace::Unfinished },
             took_override: ours.iter().any(|shader| shader.has_overridden_input()),
             others_failed: all.iter().any(|shader| !has_ended_well(shader) && !is_ours(shader)),
+            others_cut_short: kept
+                .iter()
+                .any(|shader| shader.in_flight().is_some() && !is_ours(shader)),
             passes: ran.map(Pass::of).filter(|pass| seen.insert(pass.clone())).collect(),
             unapplied: run.map_or_else(Vec::new, |run| {
                 specimen.recipe.missing_from(&run.files.record.settings)
@@ -142,7 +149,13 @@ impl Attempt {
     /// What happened, as a sentence about the shader.
     pub fn words(&self) -> String {
         if let Some(symptom) = self.symptoms.first() {
-            return format!("it {symptom}");
+            let is_shared = self.others_cut_short && matches!(symptom, Symptom::Stop { .. });
+            let doubt = if is_shared {
+                ", though another shader that was being compiled may be the cause"
+            } else {
+                ""
+            };
+            return format!("it {symptom}{doubt}");
         }
         let ending = self.ending;
         match self.trace {

@@ -134,12 +134,16 @@ impl Recipe {
         Environment::inherited(self.prefix.as_deref().unwrap_or(SHARED_PREFIX))
     }
 
+    /// The user's variables that change what a compile does, by their keys.
+    fn users_own(&self) -> Vec<Setting> {
+        let steers =
+            |(key, _): &Setting| key.starts_with(OPTION) || STEERING.contains(&key.as_str());
+        self.inherited().variables_by_key().filter(steers).collect()
+    }
+
     /// The keys of the user's variables that this takes the place of.
     pub fn overruled(&self) -> Vec<String> {
-        let environment = self.inherited();
-        let steering = STEERING.into_iter().filter(|key| environment.has_variable(key));
-        let keys = steering.map(str::to_owned).chain(environment.option_keys());
-        keys.filter(|_| self.is_recorded).collect()
+        self.users_own().into_iter().map(|(key, _)| key).filter(|_| self.is_recorded).collect()
     }
 
     /// Our own variables with these settings in force, and with `skip` skipped as well.
@@ -193,7 +197,8 @@ impl Recipe {
         };
         let applied = self.settings.iter().filter(|(key, (_, source))| is_applied(key, *source));
         let mut settings =
-            BTreeMap::from_iter(applied.map(|(key, (value, _))| (key.clone(), value.clone())));
+            BTreeMap::from_iter(self.users_own().into_iter().filter(|_| !self.is_recorded));
+        settings.extend(applied.map(|(key, (value, _))| (key.clone(), value.clone())));
         if !skip.is_empty() {
             settings.insert("SKIP".to_owned(), list(environment.settings().skip()));
         }

@@ -131,6 +131,11 @@ fn of_many_failures_the_smallest_of_each_group_is_reduced() {
     scratch
         .typed("reduce fails -o out -- CC --fixed poison {}")
         .expect(1, &["small.src did not reproduce", "Reduced other.src"]);
+    scratch.write("edits/parsed.ir", "dangling");
+    scratch.fail("edited.src", "fine", "OVERRIDE_PATH=edits SHADERS=edited.src FLAGS=verify_each");
+    scratch
+        .typed("reduce fails -o out -- CC {}")
+        .expect(2, &["cannot reduce edited.src", "Reduced other.src", "1 of 3 could not"]);
     scratch
         .typed("reduce fails -o small.src -- CC {}")
         .expect(2, &["small.src is a file, and the results need a folder"]);
@@ -193,8 +198,8 @@ fn a_plain_file_is_reduced_under_the_users_own_settings_and_never_written_over()
     let scratch = Scratch::new();
     scratch.fail("a.src", &haystack(&["wide"]), "OPT_LANES=8");
     scratch.typed("reduce a.src -o min.src -- CC {}").expect(1, &["now: it compiles"]);
-    Ran::of(scratch.prepared("reduce a.src -o min.src -- CC {}").env("FAULTY_OPT_LANES", "8"))
-        .expect(0, &[]);
+    Ran::of(scratch.prepared("reduce a.src -o min.src -- CC {}").env("SHADERDUMP_OPT_LANES", "8"))
+        .expect(0, &["\n  SHADERDUMP_OPT_LANES=8 "]);
     assert_eq!(scratch.read("min.src"), "wide;\n");
     scratch.typed("reduce a.src -o ./a.src -- CC {}").expect(2, &["would lose the original"]);
     let saved = scratch.entry("fails", "fail-");

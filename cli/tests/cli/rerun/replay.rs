@@ -149,6 +149,8 @@ fn a_crash_is_the_same_by_its_stage_and_by_its_signal_where_run_saw_that() {
         replayed(&scratch, "-- CC --fixed segv --fixed abort {}"),
         ["bare.src=fixed", "seen.src=fixed"]
     );
+    scratch.write(&scratch.entry("fails", "death.json"), "{");
+    scratch.typed("replay fails -- CC {}").expect(1, &["2 same", "death.json: EOF while parsing"]);
     scratch.typed("clean fails --all").expect(0, &[]);
     assert_eq!(
         contents(&scratch.path(""))
