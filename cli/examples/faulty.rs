@@ -5,6 +5,7 @@
 //! | `unknown`, `garbage` | fails `parse`, each with its own error |
 //! | `wide` | fails `parse` under the option `lanes` above 4, and `risky` under the flag `hasty` |
 //! | `segv`, `abort`, `hang` | does that in the required pass `lower` |
+//! | `late` | aborts in `dce` |
 //! | `call` and `poison` | `inline` turns `call` into `body`, which makes the second `fold` fail |
 //! | `dangling` | makes the required pass `lower` leave invalid IR |
 //! | `lucky` | fails `parse` on every second run that shares a `--counter` |
@@ -135,7 +136,12 @@ impl Args {
                 let is_hit = round == 2 && ir.contains("body") && self.strikes(ir, "poison");
                 if is_hit { Err(format!("cannot fold %{}", ir.len())) } else { Ok(false) }
             })?;
-            opt_pass!(passes, "dce", ir = &mut module, ir.push_str("nop\n"));
+            opt_pass!(passes, "dce", ir = &mut module, {
+                if self.strikes(ir, "late") {
+                    std::process::abort();
+                }
+                ir.push_str("nop\n");
+            });
         }
         sh.finish();
         if self.strikes(&module, "teardown") {

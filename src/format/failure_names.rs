@@ -82,11 +82,6 @@ pub fn stage_file(stem: &str) -> String {
     beside_stage_file(stem, STAGE_EXTENSION)
 }
 
-/// Holds a [`Death`](super::records::Death).
-pub fn death_file(stem: &str) -> String {
-    beside_stage_file(stem, "death.json")
-}
-
 pub fn running_input_file(stem: &str, extension: &str) -> String {
     match safe_extension(extension) {
         taken if taken.eq_ignore_ascii_case(STAGE_EXTENSION) => {

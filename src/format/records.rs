@@ -277,6 +277,9 @@ pub struct RunningRecord {
     /// The folder of an error that the compile met before it went on. Only for show.
     #[serde(default)]
     pub earlier_failure: Option<String>,
+    /// Added by `shaderdump run`, where it saw what ended the process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub death: Option<Death>,
     /// The registry's own prefix.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prefix: String,
@@ -289,7 +292,7 @@ pub struct RunningRecord {
     pub version: Option<VersionInfo>,
 }
 
-/// What ended a compile in flight, where `shaderdump run` saw that. It lies beside the `.stage` file.
+/// What ended a compile in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Death {

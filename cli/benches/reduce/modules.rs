@@ -30,7 +30,9 @@ pub fn judge(failure: &Path, candidate: &Path) -> bool {
             input: &input,
             ..Trial::as_saved(&specimen, Duration::from_secs(30))
         })?;
-        anyhow::Ok(attempt.shows(specimen.symptom.as_ref(), &specimen.likeness(None)?).is_some())
+        anyhow::Ok(
+            attempt.shows(specimen.symptom.as_ref(), &specimen.likeness(None, None)?).is_some(),
+        )
     };
     judge().expect("the compiler runs")
 }

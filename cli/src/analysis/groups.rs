@@ -17,7 +17,8 @@ use std::sync::LazyLock;
 
 /// What differs between two errors of one bug: ids, offsets and addresses.
 pub static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)\b(0x[0-9a-fA-F]+|[0-9]+)\b").expect("the expression is valid")
+    Regex::new(r"(?-u)\b(0x[0-9a-fA-F]+|[0-9a-fA-F]{8,}|[0-9]+)\b")
+        .expect("the expression is valid")
 });
 
 #[derive(Clone, Debug, Serialize)]

@@ -2,13 +2,13 @@
 
 use super::reading;
 use crate::analysis::facts::RACE;
-use crate::analysis::validity::{Finding, Review, Turn, dumps, review};
+use crate::analysis::validity::{Finding, Opinion, Review, Turn, dumps, review};
 use crate::experiment::check::Checker;
 use crate::experiment::launch::{CommandLine, parse_timeout};
 use crate::experiment::parallel;
 use crate::store::{Shader, Status, select};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, fitted, one_line, some_of};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use shaderdump::internal::text::excerpt;
 use std::collections::{BTreeMap, BTreeSet};
@@ -125,6 +125,8 @@ impl Args {
         drop(progress);
 
         let (mut findings, mut not_checked) = (Vec::new(), Vec::from_iter(all.shortfalls()));
+        let accepts_any = opinions.each.contains(&Opinion::Valid);
+        let judged = opinions.each.iter().filter(|it| !matches!(it, Opinion::Unknown(_))).count();
         let mut each = opinions.each.into_iter();
         for shader in &shaders {
             let Review { findings: found, gaps } = review(shader, extension, &mut each);
@@ -146,7 +148,7 @@ impl Args {
             _ => Verdict::CannotTell,
         };
         let (dumps, distinct_dumps, warnings) =
-            (files.len(), opinions.distinct, warnings.iter().collect());
+            (judged, opinions.distinct.min(judged), warnings.iter().collect());
         let checked = Checked {
             verdict,
             extension,
@@ -162,6 +164,10 @@ impl Args {
         } else {
             write(out, &checked, self.full)?;
         }
+        ensure!(
+            accepts_any,
+            "the checker accepts no .{extension} dump at all; is it one for that kind?"
+        );
         Ok(ExitCode::from(match verdict {
             Verdict::Invalid => 1,
             Verdict::CannotTell if !self.allow_gaps => 2,
@@ -228,16 +234,17 @@ fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
             writeln!(out, "; for those of .{}, give --ext.", one_line(&others.join(" or .")))?
         }
     }
-    let mut guilty = BTreeMap::<&str, usize>::new();
+    let mut guilty = BTreeMap::<(&str, bool), usize>::new();
     findings
         .iter()
         .filter(|it| it.turn == Turn::InPass)
-        .for_each(|it| *guilty.entry(&it.step).or_default() += 1);
+        .for_each(|it| *guilty.entry((&it.step, it.suspects.is_empty())).or_default() += 1);
     let mut guilty = Vec::from_iter(guilty);
     guilty.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    let guilty = Vec::from_iter(
-        guilty.iter().map(|(pass, count)| format!("{pass} ({})", counted(*count, "shader"))),
-    );
+    let guilty = Vec::from_iter(guilty.iter().map(|((pass, is_sure), count)| {
+        let or_earlier = if *is_sure { "" } else { " or a step before it" };
+        format!("{pass}{or_earlier} ({})", counted(*count, "shader"))
+    }));
     match checked.verdict {
         Verdict::Accepted => writeln!(out, "{GREEN}The checker accepts them all.{GREEN:#}")?,
         Verdict::Invalid => {

@@ -108,7 +108,7 @@ fn particulars(group: &Group<'_>, shader: &Shader) -> Vec<String> {
     let mut told = Vec::new();
     if let Some(compile) = shader.in_flight() {
         told.push(format!("pid {}", compile.record.pid));
-        told.extend(compile.death.map(|death| match death {
+        told.extend(compile.record.death.map(|death| match death {
             Death::Signal(signal) => format!("signal {signal}"),
             Death::TimedOut => "timed out".to_owned(),
         }));

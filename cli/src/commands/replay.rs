@@ -1,9 +1,9 @@
 //! `shaderdump replay`.
 
-use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of, without};
+use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of};
 use crate::experiment::launch::{CommandLine, Ending, parse_timeout};
 use crate::experiment::parallel;
-use crate::experiment::replay::{Verdict, replay};
+use crate::experiment::replay::{Replay, Verdict, replay};
 use crate::experiment::rerun::{Runner, Specimen, Symptom, Trace};
 use crate::store::Shader;
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
@@ -31,6 +31,9 @@ pub struct Args {
     /// A run that takes longer is killed, and counts as a hang
     #[arg(short, long, default_value = "30s", value_name = "TIME", value_parser = parse_timeout)]
     timeout: Duration,
+    /// How often a shader must compile before it counts as fixed
+    #[arg(short, long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
     #[command(flatten)]
     options: RerunOptions,
     /// The compiler and its arguments
@@ -63,7 +66,7 @@ impl Args {
         shader: &'a Shader,
         specimen: &Result<Specimen>,
     ) -> Result<Replayed<'a>> {
-        let mut replayed = Replayed {
+        let replayed = Replayed {
             name: &shader.name,
             hash: shader.hash,
             variant: shader.variant.as_deref(),
@@ -81,14 +84,12 @@ impl Args {
             Ok(specimen) => specimen.clone(),
             Err(error) => return Ok(Replayed { now: format!("{error:#}"), ..replayed }),
         };
-        let (verdict, attempt) = replay(runner, &mut specimen, self.timeout)?;
-        replayed.now = match without(&attempt.unapplied).filter(|_| verdict != Verdict::Same) {
-            Some(without) => format!("{}, but {without}", attempt.words()),
-            None => attempt.words(),
-        };
+        let Replay { verdict, now, attempt } =
+            replay(runner, &mut specimen, self.timeout, self.repeat)?;
         let is_silent = verdict == Verdict::NotCompiled && attempt.trace == Trace::Silence;
         Ok(Replayed {
             verdict,
+            now,
             ending: Some(attempt.ending),
             silence: is_silent.then_some(attempt.output),
             ..replayed

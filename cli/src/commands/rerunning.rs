@@ -5,9 +5,9 @@ use crate::experiment::launch::{SILENCE_CAUSES, parse_prefix};
 use crate::experiment::parallel;
 use crate::experiment::rerun::{Setting, Specimen, parse_setting};
 use crate::store::{Collection, Shader, Warnings, place, select};
-use crate::term::{self, DIM, block, one_line};
+use crate::term::{self, DIM, block};
 use anyhow::{Result, anyhow};
-use shaderdump::internal::text::{excerpt, shell_word};
+use shaderdump::internal::text::excerpt;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::num::NonZero;
@@ -97,17 +97,6 @@ pub fn warn_of<'a>(specimens: impl Iterator<Item = &'a Specimen>, warnings: &mut
     }
     texts.iter().for_each(term::warn);
     warnings.extend(texts);
-}
-
-/// `without OPT_TOOL=/bin/x`, with the way to have it applied or dropped.
-pub fn without(unapplied: &[Setting]) -> Option<String> {
-    let (key, _) = unapplied.first()?;
-    let typed = |(key, value): &Setting| format!("{key}={}", shell_word(&excerpt(value)));
-    Some(format!(
-        "it ran without the recorded {}, which is a path or unknown to this compiler; give it with --set, or drop it with --set {}=",
-        one_line(&Vec::from_iter(unapplied.iter().map(typed)).join(" and ")),
-        one_line(key)
-    ))
 }
 
 /// Why a command may show no sign of a compile, and what it printed.

@@ -29,7 +29,7 @@ impl Harvest {
         self.runs.iter().flat_map(|run| &run.shaders)
     }
 
-    /// Writes beside the compiles that did not end what ended them, which only we have seen. A
+    /// Writes into the records of the compiles that did not end what ended them, which only we have seen. A
     /// signal is known only for the process `pid`, which is the command's own.
     pub fn note_deaths(&mut self, stopped: Stopped, pid: u32) {
         for compile in self.kept.iter().filter_map(Shader::in_flight) {

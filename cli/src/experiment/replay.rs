@@ -1,7 +1,6 @@
 //! Says of a saved failure whether it is still there.
 
-use super::launch::Ending;
-use super::rerun::{Attempt, Runner, Specimen, Trace};
+use super::rerun::{Attempt, Likeness, Runner, Specimen, Trace, Trial};
 use anyhow::Result;
 use serde::Serialize;
 use std::time::Duration;
@@ -28,24 +27,53 @@ impl Verdict {
     }
 }
 
+pub struct Replay {
+    pub verdict: Verdict,
+    /// What happened this time, as a sentence about the shader.
+    pub now: String,
+    pub attempt: Attempt,
+}
+
+/// A failure may be flaky, so one that seems fixed is compiled `repeat` times.
 pub fn replay(
     runner: &Runner,
     specimen: &mut Specimen,
     timeout: Duration,
-) -> Result<(Verdict, Attempt)> {
-    let attempt = runner.first_attempt(specimen, timeout)?;
+    repeat: u32,
+) -> Result<Replay> {
+    let likeness = specimen.likeness(None, None)?;
+    let mut replay = judge(runner.first_attempt(specimen, timeout)?, runner, specimen, &likeness);
+    for _ in 1..repeat {
+        if replay.verdict == Verdict::Fixed {
+            replay = judge(
+                runner.attempt(Trial::as_saved(specimen, timeout))?,
+                runner,
+                specimen,
+                &likeness,
+            );
+        }
+    }
+    Ok(replay)
+}
+
+fn judge(attempt: Attempt, runner: &Runner, specimen: &Specimen, likeness: &Likeness) -> Replay {
+    if let Some(symptom) = attempt.shows(specimen.symptom.as_ref(), likeness) {
+        return Replay { verdict: Verdict::Same, now: format!("it {symptom}"), attempt };
+    }
     // An application may end in any way, and so may a command that has other shaders to fail on.
     let is_its_ending = runner.command.has_placeholder() && !attempt.others_failed;
-    let verdict = if attempt.shows(specimen.symptom.as_ref(), &specimen.likeness(None)?).is_some() {
-        Verdict::Same
-    } else if !attempt.symptoms.is_empty() {
+    let mut now = attempt.words();
+    let verdict = if !attempt.symptoms.is_empty() {
         Verdict::Changed
-    } else if attempt.trace != Trace::Compiled || !attempt.unapplied.is_empty() {
+    } else if attempt.trace != Trace::Compiled || attempt.deviations.words().is_some() {
         Verdict::NotCompiled
-    } else if is_its_ending && attempt.ending != Ending::Exit(0) {
+    } else if specimen.was_edited {
+        now += ", but its input is not the one that failed";
+        Verdict::NotCompiled
+    } else if is_its_ending && !attempt.ending.is_good() {
         Verdict::Changed
     } else {
         Verdict::Fixed
     };
-    Ok((verdict, attempt))
+    Replay { verdict, now, attempt }
 }

@@ -6,7 +6,7 @@ use super::output::Output;
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
-use shaderdump::format::failure_names::{attachment_file, beside_stage_file, death_file};
+use shaderdump::format::failure_names::{attachment_file, beside_stage_file};
 use shaderdump::format::layout;
 use shaderdump::format::records::{Death, FailureRecord, RunningRecord};
 use shaderdump::format::stage_file::StageFile;
@@ -51,8 +51,6 @@ pub struct InFlight {
     pub elsewhere: Vec<String>,
     /// For how long it has run, if it still does and its record says when it began.
     pub running_ns: Option<u64>,
-    /// What ended it, if `shaderdump run` saw that.
-    pub death: Option<Death>,
     #[serde(serialize_with = "files::as_text")]
     pub stage_file: PathBuf,
     /// `None` if the process died before the input was written, and so before it compiled it.
@@ -65,22 +63,15 @@ pub struct InFlight {
 }
 
 impl InFlight {
+    /// Adds `death` to its record. That is edited as plain JSON, which keeps a later release's fields.
     pub fn note_death(&self, death: Death) -> Result<()> {
-        Output::new(&death_path(&self.stage_file)?)?.write(serde_json::to_vec(&death)?)
+        let text = files::read_text(&self.stage_file, files::MAX_RECORD_BYTES)?;
+        let (record, steps) = text.split_once('\n').unwrap_or((&text, ""));
+        let mut fields: serde_json::Map<_, _> = serde_json::from_str(record)?;
+        fields.insert("death".to_owned(), serde_json::to_value(death)?);
+        Output::new(&self.stage_file)?
+            .write(format!("{}\n{steps}", serde_json::to_string(&fields)?))
     }
-}
-
-fn death_path(stage_file: &Path) -> Result<PathBuf> {
-    let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
-    files::inside(files::folder_of(stage_file), &death_file(&stem))
-}
-
-fn death_of(stage_file: &Path) -> Result<Option<Death>> {
-    let path = death_path(stage_file)?;
-    let text =
-        path.exists().then(|| files::read_text(&path, files::MAX_RECORD_BYTES)).transpose()?;
-    let death = text.map(|text| serde_json::from_str(&text)).transpose();
-    death.with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn optional_as_text<S: serde::Serializer>(
@@ -116,11 +107,7 @@ impl Failures {
     pub fn open(path: &Path, warnings: &mut Warnings) -> Result<Self> {
         let mut found = Self::default();
         if is_stage_file(path) && path.is_file() {
-            found.add_stage_file(
-                path.to_owned(),
-                &files::names(files::folder_of(path))?,
-                warnings,
-            )?;
+            found.add_stage_file(path.to_owned(), &files::names(files::folder_of(path))?)?;
             return Ok(found);
         }
         let names = files::names(path)?;
@@ -134,8 +121,7 @@ impl Failures {
             {
                 found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
             } else if is_stage_file(&child) {
-                let added = files::inside(path, name)
-                    .and_then(|f| found.add_stage_file(f, &names, warnings));
+                let added = files::inside(path, name).and_then(|f| found.add_stage_file(f, &names));
                 warnings.unless_damaged(added)?;
             }
         }
@@ -143,12 +129,7 @@ impl Failures {
     }
 
     /// `names` are those in its folder, sorted.
-    fn add_stage_file(
-        &mut self,
-        stage_file: PathBuf,
-        names: &[String],
-        warnings: &mut Warnings,
-    ) -> Result<()> {
+    fn add_stage_file(&mut self, stage_file: PathBuf, names: &[String]) -> Result<()> {
         let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
             // It went away as its compile ended.
             Err(_) if !stage_file.exists() => return Ok(()),
@@ -189,7 +170,6 @@ impl Failures {
             detail: progress.detail.to_owned(),
             elsewhere,
             running_ns: started.and_then(ns_since),
-            death: warnings.unless_damaged(death_of(&stage_file))?.flatten(),
             input_file: input_file.is_file().then_some(input_file),
             attachments: attachments_of(&stage_file, names).to_vec(),
             stage_file,

@@ -93,6 +93,7 @@ impl Trail {
             started: Some(os::time_stamp()),
             original_input: None,
             earlier_failure: earlier_failure.map(|folder| folder.display().to_string()),
+            death: None,
             prefix: String::new(),
             settings: BTreeMap::new(),
             host: None,

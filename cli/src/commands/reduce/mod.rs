@@ -3,11 +3,11 @@
 mod places;
 mod words;
 
-use super::rerunning::{RerunOptions, warn_of, without};
+use super::rerunning::{RerunOptions, warn_of};
 use crate::analysis::groups::groups;
 use crate::experiment::launch::{CommandLine, Interrupted, parse_timeout};
 use crate::experiment::reduce::{
-    Opening, Passes, Terms, Test, fewest_passes, reproduce, shrink_input,
+    Doubt, Opening, Passes, Terms, Test, fewest_passes, reproduce, shrink_input,
 };
 use crate::experiment::rerun::{Runner, Setting, Specimen};
 use crate::store::{Output, Warnings, place};
@@ -105,6 +105,7 @@ impl Args {
             pattern: self.pattern.clone(),
             timeout: self.timeout,
             jobs: self.options.jobs(),
+            result_name: places::name_of(file),
         };
         let spinner = term::progress("reproducing", 1);
         spinner.tick();
@@ -113,10 +114,10 @@ impl Args {
         drop(spinner);
         let outcome = match opening? {
             Opening::Gone(attempt) => Outcome::gone(&attempt, was, terms.is_script),
-            Opening::Reproduced { test, failed, unapplied } => {
-                words::announce(&test, failed, without(&unapplied));
+            Opening::Reproduced { test, failed, deviations } => {
+                words::announce(&test, failed, deviations.words());
                 output.write(&test.specimen.input)?;
-                let reduced = shrink(&test, &output, file, &unapplied);
+                let reduced = shrink(&test, &output, file, &deviations.missing);
                 if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
                     term::note(format_args!("stopped; the best so far is in {}", file.display()));
                 }
@@ -129,7 +130,9 @@ impl Args {
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let (specimens, warnings) = self.specimens()?;
-        let files = places::files(&self.output, &self.failure, &specimens)?;
+        let command = self.command.iter().map(Path::new).take(1);
+        let precious = Vec::from_iter(command.chain(self.test.as_deref()).chain([&*self.failure]));
+        let files = places::files(&self.output, &precious, &specimens)?;
         let (runner, mut results) = (Runner::new(self.command_line())?, Vec::new());
         for (specimen, file) in specimens.into_iter().zip(&files) {
             let result = match self.reduce(&runner, specimen, file) {
@@ -157,7 +160,7 @@ impl Args {
     }
 }
 
-fn shrink(test: &Test<'_>, output: &Output, file: &Path, unapplied: &[Setting]) -> Result<Reduced> {
+fn shrink(test: &Test<'_>, output: &Output, file: &Path, missing: &[Setting]) -> Result<Reduced> {
     let (input, runs_before) = (&test.specimen.input, test.runner.runs());
     let progress = term::progress("reducing", input.len() as u64);
     let keep = |best: &[u8]| {
@@ -171,20 +174,31 @@ fn shrink(test: &Test<'_>, output: &Output, file: &Path, unapplied: &[Setting]) 
     progress.set_prefix("skipping passes");
     let passes = fewest_passes(test, &best)?;
     drop(progress);
-    if passes.is_none() {
-        term::warn(
-            "the result failed once, but not when it was run again, so the failure is flaky",
-        );
+    let Passes { of, failing, needed, skip } = passes.unwrap_or_else(|doubt| {
+        term::warn(match doubt {
+            Doubt::Flaky => "the result failed once, but not when it was run again, so the failure is flaky",
+            Doubt::Unheeded => "the passes that it needs are not known, since the command sets SKIP itself; give that with --set instead",
+        });
+        Passes::default()
+    });
+    let (name, own_name) = (places::name_of(file), test.specimen.file_name());
+    if test.runner.command.has_placeholder()
+        && name != own_name
+        && !test.fails_in_file(&best, &skip, &name)?
+    {
+        term::warn(format_args!(
+            "the result fails as {own_name}, but not under the name {name}, so rename it first"
+        ));
     }
-    let Passes { of, needed, skip } = passes.unwrap_or_default();
     let overriding = places::as_override(test, file, &best)?;
-    let variables = test.specimen.recipe.typed(&skip, unapplied, &overriding);
+    let variables = test.specimen.recipe.typed(&skip, missing, &overriding);
     Ok(Reduced {
         file: file.display().to_string(),
         form,
         symptom: test.criterion.symptom().map(|symptom| format!("it {symptom}")),
         before: Size::of(input, form),
         after: Size::of(&best, form),
+        failing_pass: failing,
         optional_passes: of,
         needed_passes: needed.iter().map(|pass| pass.title()).collect(),
         command: test.runner.command.filled(&places::as_argument(file)).typed(&variables),

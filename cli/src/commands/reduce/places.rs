@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use shaderdump::format::failure_names::input_file;
 use std::path::{Path, PathBuf, is_separator};
 
-/// A file for each specimen. `failure` is where they are from, and is never written over.
-pub fn files(output: &Path, failure: &Path, specimens: &[Specimen]) -> Result<Vec<PathBuf>> {
+/// A file for each specimen. None is one of `precious`, of a saved failure, or the shader's own source.
+pub fn files(output: &Path, precious: &[&Path], specimens: &[Specimen]) -> Result<Vec<PathBuf>> {
     let is_folder =
         specimens.len() > 1 || output.is_dir() || output.to_string_lossy().ends_with(is_separator);
     if is_folder {
@@ -27,19 +27,23 @@ pub fn files(output: &Path, failure: &Path, specimens: &[Specimen]) -> Result<Ve
         )),
     };
     let files = Vec::from_iter((1..).zip(specimens).map(file));
-    for file in &files {
-        let real = file.canonicalize().ok();
-        let is_source = real.as_ref().is_some_and(|real| {
-            place::failure_with(real).is_some()
-                || failure.canonicalize().is_ok_and(|it| it == *real)
-        });
+    for (file, specimen) in files.iter().zip(specimens) {
+        let Ok(real) = file.canonicalize() else { continue };
+        let is_source = name_of(&real) == specimen.file_name()
+            && files::read(&real, files::MAX_DUMP_BYTES).is_ok_and(|bytes| bytes == specimen.input);
+        let is_precious =
+            precious.iter().any(|path| path.canonicalize().is_ok_and(|it| it == real));
         ensure!(
-            !is_source,
+            !is_source && !is_precious && place::failure_with(&real).is_none(),
             "writing {} would lose the original; choose another file",
             file.display()
         );
     }
     Ok(files)
+}
+
+pub fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// `file` as an argument that no program takes for an option.
@@ -57,8 +61,7 @@ pub fn as_override(test: &Test<'_>, file: &Path, result: &[u8]) -> Result<Vec<Se
     if test.runner.command.has_placeholder() {
         return Ok(Vec::new());
     }
-    let folder = files::folder_of(file)
-        .join(format!("{}.override", file.file_name().unwrap_or_default().display()));
+    let folder = files::folder_of(file).join(format!("{}.override", name_of(file)));
     std::fs::create_dir_all(&folder)
         .with_context(|| format!("cannot make {}", folder.display()))?;
     Output::new(&folder.join(input_file(&test.specimen.extension)))?.write(result)?;

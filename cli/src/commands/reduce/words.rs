@@ -1,6 +1,6 @@
 //! What `reduce` says, in words and as JSON.
 
-use crate::commands::rerunning::{explain_silence, without};
+use crate::commands::rerunning::explain_silence;
 use crate::experiment::reduce::{Form, Test};
 use crate::experiment::rerun::{Attempt, Symptom, Trace};
 use crate::spirv::Module;
@@ -53,6 +53,8 @@ pub struct Reduced {
     pub symptom: Option<String>,
     pub before: Size,
     pub after: Size,
+    /// The run of a pass in which the result fails.
+    pub failing_pass: Option<String>,
     /// How many run on the result, other than one that fails.
     pub optional_passes: usize,
     pub needed_passes: Vec<String>,
@@ -70,6 +72,9 @@ pub enum Outcome {
         output: Option<String>,
         #[serde(skip)]
         is_silent: bool,
+        /// It has another error in the same stage.
+        #[serde(skip)]
+        is_near: bool,
     },
 }
 
@@ -84,10 +89,14 @@ impl Outcome {
             ),
             false => attempt.words(),
         };
+        let is_near = was
+            .as_ref()
+            .zip(attempt.symptoms.first())
+            .is_some_and(|(was, now)| was.is_error_beside(now));
         Self::NotReproduced {
+            is_near: is_near && !is_script,
             was: was.filter(|_| !is_script).map(|symptom| format!("it {symptom}")),
-            now: without(&attempt.unapplied)
-                .map_or(now.clone(), |without| format!("{now}, but {without}")),
+            now,
             output: (is_script || is_silent).then(|| attempt.output.clone()),
             is_silent,
         }
@@ -105,7 +114,7 @@ pub struct Reduction {
 }
 
 /// Says what the first runs showed, before the long work.
-pub fn announce(test: &Test<'_>, (failed, runs): (usize, usize), without: Option<String>) {
+pub fn announce(test: &Test<'_>, (failed, runs): (usize, usize), deviations: Option<String>) {
     let (name, symptom) = (excerpt(&test.specimen.name), test.criterion.symptom());
     match symptom {
         Some(symptom) => term::note(one_line(&format!("{name} {symptom}"))),
@@ -123,7 +132,7 @@ pub fn announce(test: &Test<'_>, (failed, runs): (usize, usize), without: Option
             "each try that hangs takes the time-out of {timeout}; --timeout changes that"
         ));
     }
-    without.iter().for_each(term::warn);
+    deviations.iter().for_each(term::warn);
 }
 
 pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reduction) -> Result<()> {
@@ -138,7 +147,7 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
             )?;
             write_reduced(out, reduced)
         }
-        Outcome::NotReproduced { was, now, output, is_silent } => {
+        Outcome::NotReproduced { was, now, output, is_silent, is_near } => {
             writeln!(out, "{RED}The failure of {name} did not reproduce{RED:#} in {runs}.")?;
             was.iter().try_for_each(|was| writeln!(out, "  was: {}", one_line(was)))?;
             writeln!(out, "  now: {}", one_line(now))?;
@@ -149,6 +158,9 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
                 }
                 Some(output) if !output.trim().is_empty() => {
                     writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
+                }
+                _ if *is_near => {
+                    writeln!(out, "If the two are one failure, say what they share with --match.")?
                 }
                 _ => {}
             }
@@ -170,15 +182,23 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
         }
         Form::Text | Form::Bytes => {}
     }
-    let of = counted(reduced.optional_passes, "optional pass");
-    match &reduced.needed_passes[..] {
-        _ if reduced.optional_passes == 0 => {}
-        [] => writeln!(out, "Of {of} that ran without failing, it needs none.")?,
-        needed => writeln!(
+    if reduced.after.bytes >= reduced.before.bytes && reduced.symptom.is_some() {
+        writeln!(
             out,
-            "Of {of} that ran without failing, it needs {}.",
-            one_line(&some_of(needed, SHOWN_PASSES))
-        )?,
+            "Nothing could go. If the error changes with every edit, say what stays of it with --match."
+        )?;
+    }
+    let needed = match &reduced.needed_passes[..] {
+        [] => "none".to_owned(),
+        needed => one_line(&some_of(needed, SHOWN_PASSES)).into_owned(),
+    };
+    match (&reduced.failing_pass, reduced.optional_passes) {
+        (_, 0) => {}
+        (Some(pass), of) => {
+            let of = counted(of, "other optional pass");
+            writeln!(out, "It fails in {}. Of {of}, it needs {needed}.", one_line(pass))?;
+        }
+        (None, of) => writeln!(out, "Of {}, it needs {needed}.", counted(of, "optional pass"))?,
     }
     Ok(writeln!(out, "To reproduce it:\n  {}", one_line(&reduced.command))?)
 }

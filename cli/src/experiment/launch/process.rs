@@ -79,12 +79,21 @@ impl CommandLine {
         self
     }
 
-    /// With `file` in place of each `{}`, which may be part of a word.
+    /// With `file` in place of each `{}`, which may be part of a word. A word with spaces is taken
+    /// for a shell's script, which may change its folder and needs the path quoted, unless it does that.
     pub fn filled(&self, file: &Path) -> Self {
-        let fill = |word: &OsString| {
-            let pieces =
-                word.to_str().map(|word| Vec::from_iter(word.split(PLACEHOLDER).map(OsStr::new)));
-            pieces.map_or_else(|| word.clone(), |pieces| pieces.join(file.as_os_str()))
+        let whole = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+        let whole = whole.to_string_lossy();
+        let fill = |word: &OsString| match word.to_str() {
+            Some(script) if cfg!(unix) && script.contains(char::is_whitespace) => {
+                let is_quoted = script.contains("\"{}") || script.contains("'{}");
+                let path = if is_quoted { whole.clone() } else { text::shell_word(&whole) };
+                script.replace(PLACEHOLDER, &path).into()
+            }
+            Some(word) => {
+                Vec::from_iter(word.split(PLACEHOLDER).map(OsStr::new)).join(file.as_os_str())
+            }
+            None => word.clone(),
         };
         Self { words: self.words.iter().map(fill).collect() }
     }

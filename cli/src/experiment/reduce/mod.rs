@@ -14,5 +14,5 @@ mod validator;
 
 pub use input::{Form, shrink_input};
 pub use opening::{Opening, Terms, reproduce};
-pub use passes::{Passes, fewest_passes};
+pub use passes::{Doubt, Passes, fewest_passes};
 pub use test::{Criterion, Test};

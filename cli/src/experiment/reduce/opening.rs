@@ -3,7 +3,7 @@
 use super::test::{Criterion, Test};
 use crate::experiment::launch::Ending;
 use crate::experiment::parallel;
-use crate::experiment::rerun::{Attempt, Runner, Setting, Specimen, Trial};
+use crate::experiment::rerun::{Attempt, Deviations, Runner, Specimen, Symptom, Trial};
 use anyhow::{Result, ensure};
 use regex::Regex;
 use std::time::Duration;
@@ -26,6 +26,8 @@ pub struct Terms {
     pub pattern: Option<Regex>,
     pub timeout: Option<Duration>,
     pub jobs: usize,
+    /// The name of the file that the result will be in.
+    pub result_name: String,
 }
 
 pub enum Opening<'a> {
@@ -33,7 +35,7 @@ pub enum Opening<'a> {
         test: Box<Test<'a>>,
         /// In how many of how many runs.
         failed: (usize, usize),
-        unapplied: Vec<Setting>,
+        deviations: Deviations,
     },
     /// What happened instead.
     Gone(Box<Attempt>),
@@ -49,9 +51,13 @@ pub fn reproduce<'a>(
         "it failed with an override of {}, so a smaller input would show nothing; reduce that file, with --test",
         specimen.overrides.first().map(|(path, _)| path.display().to_string()).unwrap_or_default()
     );
+    ensure!(
+        terms.pattern.is_none() || !matches!(specimen.symptom, Some(Symptom::Stop { .. })),
+        "it is a crash or a hang, which has no error for --match"
+    );
     let timeout = terms.timeout.unwrap_or(DEFAULT_TIMEOUT);
     let mut attempts = vec![runner.first_attempt(&mut specimen, timeout)?];
-    let likeness = specimen.likeness(terms.pattern.clone())?;
+    let likeness = specimen.likeness(terms.pattern.clone(), Some(&terms.result_name))?;
     let mut criterion = match terms.is_script {
         true => Criterion::Script,
         false => Criterion::Symptom(specimen.symptom.clone(), likeness),
@@ -100,6 +106,6 @@ pub fn reproduce<'a>(
     Ok(Opening::Reproduced {
         test: Box::new(test),
         failed: (failing.len(), total),
-        unapplied: first.unapplied.clone(),
+        deviations: first.deviations.clone(),
     })
 }

@@ -17,14 +17,28 @@ const MAX_SKIPPED: usize = 500;
 pub struct Passes {
     /// How many optional passes run with nothing skipped, other than one that fails.
     pub of: usize,
+    /// The pass in which it fails.
+    pub failing: Option<String>,
     pub needed: Vec<Pass>,
     pub skip: Vec<Pass>,
 }
 
-/// `None` if `input` did not fail again.
-pub fn fewest_passes(test: &Test<'_>, input: &[u8]) -> Result<Option<Passes>> {
-    let Some(first) = test.failing_run(input, &[])? else { return Ok(None) };
-    let mut passes = Passes { of: first.passes.len(), needed: first.passes, skip: Vec::new() };
+/// Why the passes cannot be told.
+pub enum Doubt {
+    /// The input did not fail again.
+    Flaky,
+    /// A pass ran that was to be skipped, so the command sets a `SKIP` of its own.
+    Unheeded,
+}
+
+fn is_skipped(pass: &Pass, skip: &[Pass]) -> bool {
+    skip.contains(pass) || skip.contains(&pass.everywhere())
+}
+
+pub fn fewest_passes(test: &Test<'_>, input: &[u8]) -> Result<Result<Passes, Doubt>> {
+    let Some(first) = test.failing_run(input, &[])? else { return Ok(Err(Doubt::Flaky)) };
+    let (of, failing) = (first.passes.len(), test.failing_pass(&first));
+    let mut passes = Passes { of, failing, needed: first.passes, skip: Vec::new() };
     for widen in [Pass::everywhere, Pass::clone] {
         let mut seen = BTreeSet::new();
         let choices = passes.needed.iter().map(widen).filter(|pass| seen.insert(pass.clone()));
@@ -39,8 +53,12 @@ pub fn fewest_passes(test: &Test<'_>, input: &[u8]) -> Result<Option<Passes>> {
         if skip.len() > passes.skip.len()
             && let Some(attempt) = test.failing_run(input, &skip)?
         {
+            if attempt.passes.iter().any(|pass| is_skipped(pass, &skip)) {
+                return Ok(Err(Doubt::Unheeded));
+            }
+            passes.failing = test.failing_pass(&attempt);
             (passes.needed, passes.skip) = (attempt.passes, skip);
         }
     }
-    Ok(Some(passes))
+    Ok(Ok(passes))
 }

@@ -38,7 +38,22 @@ pub struct Test<'a> {
 impl Test<'_> {
     /// A run in which `input` failed as it should.
     pub(super) fn failing_run(&self, input: &[u8], skip: &[Pass]) -> Result<Option<Attempt>> {
-        let trial = Trial { specimen: &self.specimen, input, skip, timeout: self.timeout };
+        self.first_failing(Trial { input, skip, ..Trial::as_saved(&self.specimen, self.timeout) })
+    }
+
+    /// A compiler may go by a file's name or extension, and so may a settings file.
+    pub fn fails_in_file(&self, input: &[u8], skip: &[Pass], name: &str) -> Result<bool> {
+        let as_saved = Trial::as_saved(&self.specimen, self.timeout);
+        Ok(self.first_failing(Trial { input, skip, file_name: Some(name), ..as_saved })?.is_some())
+    }
+
+    /// The pass in which `attempt` failed as it should.
+    pub(super) fn failing_pass(&self, attempt: &Attempt) -> Option<String> {
+        let Criterion::Symptom(symptom, likeness) = &self.criterion else { return None };
+        attempt.shows(symptom.as_ref(), likeness)?.pass().map(str::to_owned)
+    }
+
+    fn first_failing(&self, trial: Trial<'_>) -> Result<Option<Attempt>> {
         for _ in 0..self.chances {
             let attempt = self.runner.attempt(trial)?;
             if self.criterion.is_met_by(&attempt) {

@@ -1,6 +1,6 @@
 //! What became of an input in one run of the command.
 
-use super::recipe::Setting;
+use super::recipe::Deviations;
 use super::specimen::{Aim, Specimen};
 use super::symptom::{Likeness, Symptom};
 use crate::experiment::launch::Ending;
@@ -43,8 +43,10 @@ pub struct Attempt {
     others_cut_short: bool,
     /// The optional passes that ran to their end without failing, in order.
     pub passes: Vec<Pass>,
-    /// Recorded settings that the compiler did not have.
-    pub unapplied: Vec<Setting>,
+    pub deviations: Deviations,
+    /// The compiler's own prefix, if anything that it wrote tells.
+    pub(super) prefix: Option<String>,
+    is_a_file: bool,
     /// The end of what the command printed.
     pub output: String,
 }
@@ -106,6 +108,11 @@ fn symptoms_of(shader: &Shader, ending: Ending) -> impl Iterator<Item = Symptom>
     errors.chain(shader.in_flight().map(|compile| Symptom::of_stop(compile, Some(ending))))
 }
 
+fn prefix_of(shader: &Shader) -> Option<&String> {
+    let saved = shader.saved().map(|saved| &saved.record.prefix);
+    saved.or(shader.in_flight().map(|compile| &compile.record.prefix))
+}
+
 impl Attempt {
     pub(super) fn read(remains: Remains, specimen: &Specimen, input: &[u8]) -> Self {
         let Remains { ending, took, is_a_file, runs, kept, output } = remains;
@@ -118,6 +125,7 @@ impl Attempt {
         });
         let mut seen = BTreeSet::new();
         let run = runs.iter().find(|run| run.shaders.iter().any(is_ours));
+        let of_runs = runs.iter().map(|run| &run.files.record.prefix);
         Self {
             ending,
             took,
@@ -129,9 +137,11 @@ impl Attempt {
                 .iter()
                 .any(|shader| shader.in_flight().is_some() && !is_ours(shader)),
             passes: ran.map(Pass::of).filter(|pass| seen.insert(pass.clone())).collect(),
-            unapplied: run.map_or_else(Vec::new, |run| {
-                specimen.recipe.missing_from(&run.files.record.settings)
-            }),
+            deviations: run
+                .map(|run| specimen.recipe.deviations(&run.files.record.settings))
+                .unwrap_or_default(),
+            prefix: of_runs.chain(kept.iter().filter_map(prefix_of)).next().cloned(),
+            is_a_file,
             output,
         }
     }
@@ -146,8 +156,16 @@ impl Attempt {
             || !matches!(self.trace, Trace::OtherShaders(_) | Trace::Silence | Trace::Namesake)
     }
 
-    /// What happened, as a sentence about the shader.
+    /// What happened, as a sentence about the shader, with how its settings were off.
     pub fn words(&self) -> String {
+        let outcome = self.outcome();
+        self.deviations
+            .words()
+            .map(|deviations| format!("{outcome}, but {deviations}"))
+            .unwrap_or(outcome)
+    }
+
+    fn outcome(&self) -> String {
         if let Some(symptom) = self.symptoms.first() {
             let is_shared = self.others_cut_short && matches!(symptom, Symptom::Stop { .. });
             let doubt = if is_shared {
@@ -167,8 +185,13 @@ impl Attempt {
                 "the command compiles a shader of that name, but not these bytes".to_owned()
             }
             Trace::OtherShaders(count) => {
+                let hint = if self.is_a_file {
+                    ""
+                } else {
+                    "; if it has changed since, the compiler must take overrides"
+                };
                 format!(
-                    "the command {ending} after {}, without this one",
+                    "the command {ending} after {}, without this one{hint}",
                     counted(count, "other shader")
                 )
             }

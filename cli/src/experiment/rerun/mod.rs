@@ -19,7 +19,7 @@ mod recipe;
 mod symptom;
 
 pub use attempt::{Attempt, Trace};
-pub use recipe::{Recipe, Setting, parse_setting};
+pub use recipe::{Deviations, Recipe, Setting, parse_setting};
 pub use runner::{Runner, Trial};
 pub use specimen::{Aim, Specimen};
 pub use symptom::{Likeness, Symptom};

@@ -10,6 +10,7 @@ use crate::store::Shader;
 use shaderdump::DebugFlag;
 use shaderdump::format::filter::{ShaderPattern, split_list};
 use shaderdump::internal::settings::RECORDED_OPTION;
+use shaderdump::internal::text::{excerpt, same_name, shell_word};
 use std::collections::BTreeMap;
 
 const OPTION: &str = "OPT_";
@@ -39,6 +40,38 @@ pub fn parse_setting(typed: &str) -> Result<Setting, String> {
         return Err("the key is FLAGS, SKIP, PASS_LIMIT, OPT_<NAME>, CONFIG, FUNCTION_LIST or FUNCTION_LIST_PATH".into());
     }
     Ok((key.to_owned(), value.to_owned()))
+}
+
+/// How the settings of a run differ from those that it should have had.
+#[derive(Clone, Default)]
+pub struct Deviations {
+    /// They are paths, or the compiler does not know them.
+    pub missing: Vec<Setting>,
+    /// The command has set these itself.
+    pub others: Vec<Setting>,
+}
+
+impl Deviations {
+    /// What differs, and what to do about it. `None` if nothing does.
+    pub fn words(&self) -> Option<String> {
+        let typed = |settings: &[Setting]| {
+            let one = |(key, value): &Setting| format!("{key}={}", shell_word(&excerpt(value)));
+            Vec::from_iter(settings.iter().map(one)).join(" and ")
+        };
+        let missing = self.missing.first().map(|(key, _)| {
+            format!(
+                "it ran without {}, which is a path or which the compiler did not take; give a path with --set, or drop the setting with --set {key}=",
+                typed(&self.missing)
+            )
+        });
+        let others = (!self.others.is_empty()).then(|| {
+            format!(
+                "it ran with {}, which is not as recorded; if that is meant, give it with --set",
+                typed(&self.others)
+            )
+        });
+        missing.or(others)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -170,30 +203,75 @@ impl Recipe {
         environment
     }
 
-    /// The recorded settings that are not `in_force`, which is what a run says of its own.
-    pub(super) fn missing_from(&self, in_force: &BTreeMap<String, String>) -> Vec<Setting> {
+    /// How `in_force`, which is what a run says of its own settings, differs from this.
+    pub(super) fn deviations(&self, in_force: &BTreeMap<String, String>) -> Deviations {
         let flags =
             Vec::from_iter(in_force.get("FLAGS").into_iter().flat_map(|all| all.split(',')));
-        let recorded = self.settings.iter().filter(|(_, (_, source))| *source != Source::User);
-        let missing = recorded.filter_map(|(key, (value, _))| {
-            let missing = match key.as_str() {
-                "FLAGS" => {
-                    Vec::from_iter(value.split(',').filter(|flag| !flags.contains(flag))).join(",")
+        let mut deviations = Deviations::default();
+        for (key, (value, source)) in
+            self.settings.iter().filter(|(_, (value, _))| !value.is_empty())
+        {
+            match (key.as_str(), in_force.get(key)) {
+                ("FLAGS", _) => {
+                    let is_off = |flag: &&str| flags.iter().all(|on| !same_name(on, flag));
+                    let named = value
+                        .split(',')
+                        .filter(|flag| is_name(flag) && !flag.starts_with('-') && *flag != "all");
+                    let missing = named.filter(|flag| {
+                        !value.split(',').any(|it| it.strip_prefix('-') == Some(flag))
+                    });
+                    deviations
+                        .missing
+                        .extend(missing.filter(is_off).map(|flag| (key.clone(), flag.to_owned())));
                 }
-                _ if in_force.contains_key(key) => String::new(),
-                _ => value.clone(),
-            };
-            (!missing.is_empty()).then(|| (key.clone(), missing))
-        });
-        missing.collect()
+                (_, None) if *source != Source::User || key.starts_with(OPTION) => {
+                    deviations.missing.push((key.clone(), value.clone()));
+                }
+                (_, Some(other)) if *source == Source::Recorded && other != value => {
+                    deviations.others.push((key.clone(), other.clone()));
+                }
+                _ => {}
+            }
+        }
+        // A pass that does not run cannot fail.
+        let is_added = |key: &&str| {
+            self.is_recorded
+                && !self.settings.contains_key(*key)
+                && !self.settings.contains_key("CONFIG")
+        };
+        let added = ["SKIP", "PASS_LIMIT"].into_iter().filter(is_added);
+        deviations
+            .others
+            .extend(added.filter_map(|key| Some((key.to_owned(), in_force.get(key)?.clone()))));
+        deviations
     }
 
-    /// The variables that the user would type for the same compile. `unapplied` are left out.
-    pub fn typed(&self, skip: &[Pass], unapplied: &[Setting], more: &[Setting]) -> Vec<Setting> {
+    /// Takes up the prefix that the compiler turns out to have, if the user has variables under it.
+    /// Those would beat ours. Gives whether that changes anything.
+    pub(super) fn learn_prefix(&mut self, own: &str) -> bool {
+        let is_new = self.prefix.as_deref() != Some(own) && own != SHARED_PREFIX;
+        let matters = is_new && parse_prefix(own).is_ok() && self.inherited().uses_prefix(own);
+        if matters {
+            self.prefix = Some(own.to_owned());
+        }
+        matters
+    }
+
+    /// For a plain file. Only we have a variable that ends in `FAIL_DUMP_PATH`, so one gives its
+    /// prefix away, and would otherwise take the failure of every try.
+    pub fn of_environment() -> Self {
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let prefixes =
+            names.filter_map(|name| parse_prefix(name.strip_suffix("_FAIL_DUMP_PATH")?).ok());
+        Self { prefix: prefixes.filter(|prefix| prefix != SHARED_PREFIX).min(), ..Self::default() }
+    }
+
+    /// The variables that the user would type for the same compile. `missing` are left out.
+    pub fn typed(&self, skip: &[Pass], missing: &[Setting], more: &[Setting]) -> Vec<Setting> {
         let environment = self.environment(skip);
         let is_applied = |key: &str, source: Source| {
             source != Source::Withheld
-                && (key == "FLAGS" || unapplied.iter().all(|(other, _)| other != key))
+                && (key == "FLAGS" || missing.iter().all(|(other, _)| other != key))
         };
         let applied = self.settings.iter().filter(|(key, (_, source))| is_applied(key, *source));
         let mut settings =

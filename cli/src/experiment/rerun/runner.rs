@@ -26,12 +26,14 @@ pub struct Trial<'a> {
     pub input: &'a [u8],
     /// Beside those that were skipped for the specimen.
     pub skip: &'a [Pass],
+    /// What the input's file is called, if not as the specimen's.
+    pub file_name: Option<&'a str>,
     pub timeout: Duration,
 }
 
 impl<'a> Trial<'a> {
     pub fn as_saved(specimen: &'a Specimen, timeout: Duration) -> Self {
-        Self { specimen, input: &specimen.input, skip: &[], timeout }
+        Self { specimen, input: &specimen.input, skip: &[], file_name: None, timeout }
     }
 }
 
@@ -63,23 +65,27 @@ impl Runner {
         }
     }
 
-    /// Compiles the input as it was saved. If an application no longer has the shader with that
-    /// hash, the specimen is aimed at its name instead.
+    /// Compiles the input as it was saved, and again for what that teaches: the compiler may have a
+    /// prefix of its own, and an application may no longer have a shader with that hash.
     pub fn first_attempt(&self, specimen: &mut Specimen, timeout: Duration) -> Result<Attempt> {
-        let by_hash = self.attempt(Trial::as_saved(specimen, timeout))?;
-        if by_hash.found_the_shader() || self.command.has_placeholder() || specimen.aim == Aim::Name
+        let mut attempt = self.attempt(Trial::as_saved(specimen, timeout))?;
+        if attempt.prefix.as_ref().is_some_and(|own| specimen.recipe.learn_prefix(own)) {
+            attempt = self.attempt(Trial::as_saved(specimen, timeout))?;
+        }
+        if attempt.found_the_shader() || self.command.has_placeholder() || specimen.aim == Aim::Name
         {
-            return Ok(by_hash);
+            return Ok(attempt);
         }
         specimen.aim = Aim::Name;
         self.attempt(Trial::as_saved(specimen, timeout))
     }
 
     pub fn attempt(&self, trial: Trial<'_>) -> Result<Attempt> {
-        let Trial { specimen, input, skip, timeout } = trial;
+        let Trial { specimen, input, skip, file_name, timeout } = trial;
         let scratch = Scratch::new()?;
         let mut environment = specimen.recipe.environment(skip);
-        let copy = scratch.write(Path::new("in").join(specimen.file_name()), input)?;
+        let file_name = file_name.map_or_else(|| specimen.file_name(), str::to_owned);
+        let copy = scratch.write(Path::new("in").join(file_name), input)?;
         self.place_overrides(trial, &scratch, &mut environment)?;
         // One dump type that writes next to nothing puts every compile into the index.
         environment.set_for_any_prefix("DUMP", "all:off,dbg_msg_text");

@@ -87,7 +87,7 @@ impl Specimen {
             input: files::read(path, files::MAX_DUMP_BYTES)?,
             was_edited: false,
             symptom: None,
-            recipe: Recipe::default(),
+            recipe: Recipe::of_environment(),
             overrides: Vec::new(),
         })
     }
@@ -113,10 +113,15 @@ impl Specimen {
         last == self.file_name() || last == safe(self.stem())
     }
 
-    /// Errors that match `pattern` count as the same, if there is one.
-    pub fn likeness(&self, pattern: Option<Regex>) -> Result<Likeness> {
+    /// Errors that match `pattern` count as the same, if there is one. `alias` is one more name of a
+    /// file that the input will be in.
+    pub fn likeness(&self, pattern: Option<Regex>, alias: Option<&str>) -> Result<Likeness> {
         let (stem, extension) = (self.stem(), &self.extension);
-        let as_file = format!("{stem}.{extension}");
-        Likeness::new(&[&self.name, stem, &as_file, &safe(stem), &self.file_name()], pattern)
+        let (folder, last) =
+            self.name.split_at(self.name.rfind(['/', '\\']).map_or(0, |at| at + 1));
+        let (as_file, alias) = (format!("{stem}.{extension}"), alias.unwrap_or_default());
+        let alias_stem = alias.rsplit_once('.').map_or(alias, |(stem, _)| stem);
+        let names = [last, stem, &as_file, &safe(stem), &self.file_name(), alias, alias_stem];
+        Likeness::new(folder, &names, pattern)
     }
 }

@@ -1,22 +1,29 @@
 //! How a compile went wrong, and when two such ways are the same.
 //!
-//! Two errors are the same if they have one stage and one chain of errors, once numbers and the
-//! input's own name are masked. Ids, offsets and runs of a pass all move as an input shrinks, and a
+//! Two errors are the same if they have one stage and one chain of errors, once numbers, folders
+//! and the input's own name are masked. Ids, offsets and runs of a pass all move as an input shrinks, and a
 //! path differs between machines. Less than the whole chain would let a search drift to other bugs.
 
 use crate::analysis::groups::NUMBER;
 use crate::experiment::launch::Ending;
 use crate::store::failures::{InFlight, Liveness};
-use crate::store::{Failed, Shader};
+use crate::store::{Failed, Shader, split_title};
 use crate::term::fitted;
 use anyhow::Result;
 use regex::Regex;
 use shaderdump::format::records::Death;
 use std::cmp::Reverse;
 use std::fmt;
+use std::sync::LazyLock;
 
 /// A longer name is in no error message, and would only bloat the expression that masks it.
 const MAX_MASKED_NAME_BYTES: usize = 1024;
+
+/// The folders before the name of a file with an extension.
+static FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"[^\s'"`(\[<]*[/\\](?<file>[\w~+.-]+\.[A-Za-z])"#)
+        .expect("the expression is valid")
+});
 
 #[derive(Clone, Debug)]
 pub enum Symptom {
@@ -60,12 +67,23 @@ impl Symptom {
         let Some(compile) = shader.in_flight() else {
             return shader.failure.as_deref().map(Self::of_error);
         };
-        let ending = match compile.death {
+        let ending = match compile.record.death {
             Some(Death::Signal(signal)) => Some(Ending::Signal(signal)),
             Some(Death::TimedOut) => Some(Ending::TimedOut),
             None => (compile.state == Liveness::Running).then_some(Ending::TimedOut),
         };
         Some(Self::of_stop(compile, ending))
+    }
+
+    /// The run of a pass, if it is in one.
+    pub fn pass(&self) -> Option<&str> {
+        let (Self::Error { place, .. } | Self::Stop { place, .. }) = self;
+        split_title(place).1.map(|_| place.as_str())
+    }
+
+    /// Whether both are errors of one stage, whatever they say.
+    pub fn is_error_beside(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Error { stage: a, .. }, Self::Error { stage: b, .. }) if a == b)
     }
 
     pub fn is_hang(&self) -> bool {
@@ -86,24 +104,37 @@ impl fmt::Display for Symptom {
 
 /// Compares the symptoms of one input.
 pub struct Likeness {
-    /// Finds the input's name, with any folders before it.
+    /// Finds the input's name as a whole word.
     name: Regex,
+    /// The folder in the shader's name, which may hold spaces.
+    folder: String,
     /// Stands in for the comparison of errors.
     pattern: Option<Regex>,
 }
 
 impl Likeness {
-    /// `names` are those that the input may have in an error.
-    pub fn new(names: &[&str], pattern: Option<Regex>) -> Result<Self> {
+    /// `names` are those that the input may have in an error, without any folder.
+    pub fn new(folder: &str, names: &[&str], pattern: Option<Regex>) -> Result<Self> {
+        let edge = |c: Option<char>| if c.is_some_and(char::is_alphanumeric) { r"\b" } else { "" };
+        let as_word = |name: &str| {
+            format!(
+                "{}{}{}",
+                edge(name.chars().next()),
+                regex::escape(name),
+                edge(name.chars().last())
+            )
+        };
         let fits = |name: &&str| (1..=MAX_MASKED_NAME_BYTES).contains(&name.len());
-        let mut names = Vec::from_iter(names.iter().copied().filter(fits).map(regex::escape));
+        let mut names = Vec::from_iter(names.iter().copied().filter(fits));
         names.sort_by_key(|name| Reverse(name.len()));
-        let name = Regex::new(&format!(r#"(?:[^\s'"`(\[<]*[/\\])?(?:{})"#, names.join("|")))?;
-        Ok(Self { name, pattern })
+        let name = Regex::new(&Vec::from_iter(names.into_iter().map(as_word)).join("|"))?;
+        Ok(Self { name, folder: folder.to_owned(), pattern })
     }
 
+    /// A name may be a number, so both get one mask.
     fn masked(&self, error: &str) -> String {
-        NUMBER.replace_all(&self.name.replace_all(error, "\0"), "0").into_owned()
+        let error = FOLDERS.replace_all(&error.replace(&self.folder, ""), "$file").into_owned();
+        NUMBER.replace_all(&self.name.replace_all(&error, "0"), "0").into_owned()
     }
 
     /// With nothing `expected`, any symptom will do that fits the pattern.

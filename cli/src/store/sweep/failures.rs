@@ -5,7 +5,6 @@ use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure, attachm
 use crate::store::files;
 use crate::store::warnings::Warnings;
 use anyhow::Result;
-use shaderdump::format::failure_names::death_file;
 use shaderdump::format::layout;
 use shaderdump::format::names::note_file;
 use std::collections::{BTreeSet, HashMap};
@@ -75,7 +74,6 @@ fn in_flight(folder: &Path, compile: &InFlight) -> Item {
         .iter()
         .filter(|name| name.starts_with(&stem))
         .for_each(|name| item.add_file(folder, name));
-    item.add_file(folder, &death_file(stem.trim_end_matches('.')));
     item.add_file(folder, &(stem + layout::STAGE_EXTENSION));
     item
 }

@@ -54,7 +54,12 @@ fn an_ir_that_was_never_valid_blames_no_pass() {
             .stdout
             .contains("fold:1")
     );
-    scratch.typed(&format!("check run --allow-gaps {CHECKER}")).expect(0, &[]);
+    let allowing = format!("check run --allow-gaps {CHECKER}");
+    scratch.typed(&allowing).expect(2, &["the checker accepts no .ir dump at all"]);
+    checked("bad x", &[("fold", "bad", "y")], &[])
+        .0
+        .typed(&allowing)
+        .expect(0, &["invalid already"]);
     checked("x", &[("fold", "x", "bad")], &["DUMP=-all,pass_ir"])
         .1
         .expect(2, &["first dump, fold:1", "dump_before_passes"]);
@@ -66,9 +71,14 @@ fn an_ir_that_was_never_valid_blames_no_pass() {
 #[test]
 fn a_pass_that_left_no_dump_shares_the_blame_or_leaves_a_gap() {
     let pipeline = [("fold", "x", "bad x"), ("dce", "x", "y"), ("last", "y", "z")];
-    checked("x", &pipeline, &["PASSES=dce"])
-        .1
-        .expect(1, &["dce:1, or a step before it, made", "also ran: fold:1\n"]);
+    checked("x", &pipeline, &["PASSES=dce"]).1.expect(
+        1,
+        &[
+            "dce:1, or a step before it, made",
+            "also ran: fold:1\n",
+            "To blame: dce:1 or a step before it",
+        ],
+    );
     checked("x", &pipeline[1..], &["PASSES=dce"])
         .1
         .expect(2, &["last:1 of a came after the last dump"]);

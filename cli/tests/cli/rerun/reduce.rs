@@ -228,3 +228,47 @@ fn an_interrupt_leaves_the_best_so_far_and_no_scratch_files() {
     let names = shaderdump_cli::store::files::names(&scratch.path("")).unwrap();
     assert_eq!(names, ["a.src", "cc.sh", "fails", "min.src"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn variables_under_the_compilers_own_prefix_are_taken_up() {
+    let scratch = Scratch::new();
+    scratch.write("a.src", haystack(&["call", "poison"]));
+    for (variable, value) in [("FAULTY_FAIL_DUMP_PATH", "mine"), ("FAULTY_CORPUS", "any")] {
+        let mut command = scratch.prepared("reduce a.src -o min.src -- CC {}");
+        Ran::of(command.env("FAULTY_SKIP", "inline:1").env(variable, value)).expect(
+            0,
+            &[
+                "It fails in fold:2. Of 4 other optional passes, it needs inline:2.",
+                "FAULTY_SKIP=inline:1,trim,",
+            ],
+        );
+    }
+    assert!(!scratch.path("mine").exists());
+    let ran =
+        scratch.typed("reduce a.src -o min.src -- env FAULTY_SKIP=inline:1 FAULTY_CORPUS=x CC {}");
+    assert!(!ran.expect(0, &["the command sets SKIP itself"]).stdout.contains("it needs"));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_printed_command_works_as_printed_or_is_warned_of() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", &haystack(&["unknown"]), "");
+    let ran = scratch
+        .typed(r#"reduce fails -o "my min's.src" --json -- sh -c "cd /; CC {}""#)
+        .expect(0, &[]);
+    assert!(!ran.stderr.contains("rename"), "{}", ran.stderr);
+    scratch
+        .pasted(ran.json()["results"][0]["command"].as_str().unwrap())
+        .expect(1, &["the word `unknown`"]);
+    scratch.script("cc.sh", "case $1 in *.src) exec CC \"$1\";; esac");
+    scratch
+        .typed("reduce fails -o min.txt -- ./cc.sh {}")
+        .expect(0, &["fails as a.src, but not under the name min.txt"]);
+    for precious in ["cc.sh", "a.src"] {
+        scratch
+            .typed(&format!("reduce fails -o {precious} -- ./cc.sh {{}}"))
+            .expect(2, &["would lose the original"]);
+    }
+}

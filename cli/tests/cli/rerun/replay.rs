@@ -124,7 +124,7 @@ fn no_recorded_command_or_path_is_used_unless_the_user_gives_it() {
         assert_eq!(replayed(&scratch, "-- CC {}"), ["a.src=same"]);
         scratch
             .typed("replay fails -- CC --fixed unknown {}")
-            .expect(1, &["not compiled", "without the recorded OPT_TOOL="]);
+            .expect(1, &["not compiled", "without OPT_TOOL="]);
         assert_eq!(replayed(&scratch, "--set OPT_TOOL= -- CC --fixed unknown {}"), ["a.src=fixed"]);
         assert!(!scratch.path("ran").exists() && !scratch.path("theirs").exists());
     }
@@ -149,8 +149,6 @@ fn a_crash_is_the_same_by_its_stage_and_by_its_signal_where_run_saw_that() {
         replayed(&scratch, "-- CC --fixed segv --fixed abort {}"),
         ["bare.src=fixed", "seen.src=fixed"]
     );
-    scratch.write(&scratch.entry("fails", "death.json"), "{");
-    scratch.typed("replay fails -- CC {}").expect(1, &["2 same", "death.json: EOF while parsing"]);
     scratch.typed("clean fails --all").expect(0, &[]);
     assert_eq!(
         contents(&scratch.path(""))
@@ -247,7 +245,7 @@ fn what_cannot_be_read_is_never_taken_for_fixed() {
     scratch.write(&format!("{a}/input.src"), "cut");
     scratch
         .typed(&format!("replay {a} -- CC {{}}"))
-        .expect(0, &["the input of a.src was changed after it was saved"]);
+        .expect(1, &["1 not compiled", "the input of a.src was changed after it was saved"]);
     std::fs::remove_file(scratch.path(&format!("{a}/input.src"))).unwrap();
     scratch
         .typed(&format!("replay {a} -- CC {{}}"))
@@ -263,4 +261,74 @@ fn a_hostile_name_is_no_path_no_option_and_no_shell_code() {
     scratch.edit(&record, |text| text.replace("a.src", r"../-x; touch hit\u001b[2J.src"));
     let ran = scratch.typed("replay fails -- sh -c \"CC {}\"").expect(1, &["1 same"]);
     assert!(!scratch.path("hit").exists() && !ran.stdout.contains('\u{1b}'));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_setting_that_the_command_adds_or_that_the_compiler_lacks_proves_no_fix() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "call poison", "");
+    scratch
+        .typed("replay fails -- env FAULTY_SKIP=fold CC {}")
+        .expect(1, &["not compiled", "ran with SKIP=fold"]);
+    scratch.typed("replay fails --set SKIP=fold -- CC {}").expect(0, &["1 fixed"]);
+    for typo in ["OPT_LANE=3", "FLAGS=hastey"] {
+        let line = format!("replay fails --set {typo} -- CC --fixed poison {{}}");
+        scratch.typed(&line).expect(1, &["not compiled", &format!("ran without {typo}")]);
+    }
+}
+
+#[test]
+fn a_flaky_failure_is_not_fixed_by_one_good_run() {
+    let scratch = Scratch::new();
+    scratch.write("count", ".");
+    scratch.fail("a.src", "lucky", "--counter count");
+    assert_eq!(replayed(&scratch, "-- CC --counter count {}"), ["a.src=same"]);
+    assert_eq!(replayed(&scratch, "--repeat 1 -- CC --counter count {}"), ["a.src=fixed"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_crash_after_an_error_is_told_as_the_crash() {
+    let scratch = Scratch::new();
+    scratch.fail("a.src", "dangling late", "FLAGS=verify_each");
+    scratch
+        .typed("replay fails -- CC {}")
+        .expect(1, &["it fails in lower:1: invalid IR", "it dies of signal 6 in dce:1"]);
+}
+
+#[test]
+fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
+    use shaderdump_cli::experiment::rerun::{Specimen, Symptom};
+    let scratch = Scratch::new();
+    scratch.write("a.sl", "");
+    let error = |text: &str| Symptom::Error {
+        stage: "parse".into(),
+        place: String::new(),
+        error: text.into(),
+    };
+    for (name, was, now, is_same) in [
+        (
+            "a.sl",
+            "a.sl:5: bad token at 0x56408a32ae60",
+            "a.sl:2: bad token at 0x5646d0442e80",
+            true,
+        ),
+        ("77.sl", "index 77 out of 2e5a40a6db", "index 3 out of 00ff00ff00", true),
+        (
+            "my src/t.sl",
+            "my src/t.sl: cannot include my src/common.h",
+            "t.sl: cannot include common.h",
+            true,
+        ),
+        ("t", "cannot include 'C:\\work\\common.h'", "cannot include 'common.h'", true),
+        ("t.sl", "cannot include s/common.h", "cannot include other.h", false),
+        ("a.sl", "bad vec3 in input/output", "bad vec4 in input/output", false),
+        ("a.sl", "bad vec3 in input/output", "bad vec3 in pipeline/output", false),
+    ] {
+        let specimen =
+            Specimen { name: name.into(), ..Specimen::of_file(&scratch.path("a.sl")).unwrap() };
+        let likeness = specimen.likeness(None, None).unwrap();
+        assert_eq!(likeness.holds(Some(&error(was)), &error(now)), is_same, "{was} | {now}");
+    }
 }
