@@ -103,6 +103,8 @@ built_in! {
     VERIFY_PROGRESS = "verify_progress".causing_dumps;
     /// Run the compiler's verifier after each pass, and fail the pass that makes the IR invalid.
     VERIFY_EACH = "verify_each".causing_dumps;
+    /// Record the hash of the IR after each pass in the index, for `diff` and `stats`. Writes no dump.
+    PASS_DIGESTS = "pass_digests".causing_dumps;
     /// Take overrides from `ShaderOverride` under the base folder.
     SHADER_OVERRIDE = "shader_override".changing_code;
 }

@@ -29,6 +29,7 @@ mod whole;
 mod capture;
 mod messages;
 
+mod digests;
 mod dumper;
 mod overrides;
 mod pass_log;

@@ -8,7 +8,7 @@ use crate::stats::Topic;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug)]
-    pub(super) struct Work: u8 {
+    pub(super) struct Work: u16 {
         /// Dumps, skips or statistics are asked for, and `SHADERS` lets them apply to it.
         const CHOSEN = 1;
         /// It has lines in the index from its start.
@@ -22,6 +22,7 @@ bitflags::bitflags! {
         /// Its times may be shown. Using an override puts a compile into the index, too.
         const TIMED = 1 << 6;
         const VERIFIES_IR = 1 << 7;
+        const DIGESTS = 1 << 8;
     }
 }
 
@@ -35,8 +36,10 @@ impl Plan {
     pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
         let chosen = FULL && chosen && settings.goes_beyond_failures();
         let tables = if chosen { requested_tables(settings) } else { Vec::new() };
+        let digests = chosen && settings.flag(Flag::PASS_DIGESTS);
         let to_files = chosen
-            && (settings.used_locations().contains(DumpLoc::FILE)
+            && (digests
+                || settings.used_locations().contains(DumpLoc::FILE)
                 || settings.has_own_dump_flag()
                 || tables.iter().any(|table| (table.text | table.csv).contains(DumpLoc::FILE)));
         let saves = settings.fail_dump_path.is_some();
@@ -48,6 +51,7 @@ impl Plan {
         work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
         work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
         work.set(Work::VERIFIES_IR, chosen && settings.flag(Flag::VERIFY_EACH));
+        work.set(Work::DIGESTS, digests);
         work.set(Work::TIMED, to_files || settings.steers() || !tables.is_empty());
         Self { work, tables }
     }
@@ -55,8 +59,9 @@ impl Plan {
     #[inline(always)]
     pub(super) fn has(&self, work: Work) -> bool {
         // Lets a build with failure capture alone drop the rest.
-        const VERIFIES: Work = Work::VERIFIES_PROGRESS.union(Work::VERIFIES_IR);
-        let needs_full = work.intersects(Work::CHOSEN.union(Work::INDEXED).union(VERIFIES));
+        const FOR_FAILURES: Work =
+            Work::KEEPS_INPUT.union(Work::SAVES_FAILURE).union(Work::HISTORY).union(Work::TIMED);
+        let needs_full = !FOR_FAILURES.contains(work);
         (FULL || !needs_full) && self.work.contains(work)
     }
 

@@ -3,6 +3,7 @@
 use super::capture::ErrorReport;
 use super::complaint::Complaint;
 use super::current::{self, Presence, Reason};
+use super::digests;
 use super::dumper::{Dump, DumpFile};
 use super::ir::{Lent, Printout};
 use super::part::Part;
@@ -89,8 +90,10 @@ impl Scope {
         let mut baseline = None;
         if subject.plan.has(Work::CHOSEN) {
             subject.context.watch.pass_began(&subject.settings, name, turn.run, part.name());
+            let digested = Some(&before).filter(|_| subject.plan.has(Work::DIGESTS));
+            digested.inspect(|ir| compile.first_digests.record(&compile.recorder, part, ir));
             if steering::is_skipped(subject, part, name, turn) {
-                record_skip(compile, part, name, turn.run);
+                record_skip(compile, part, name, turn.run, digested);
                 return Err(Skipped);
             }
             let dump = Dump::of_pass(part, name, turn.run, &before);
@@ -168,7 +171,7 @@ impl Scope {
         }
 
         // Record the step, and let go of it.
-        scope.record(outcome, file, reading, compile);
+        scope.record(outcome, file, ir, reading, compile);
         compile.steps.close(step);
         compile.capture.step_closed(step);
     }
@@ -247,6 +250,7 @@ impl Scope {
         &self,
         outcome: Outcome,
         file: Option<DumpFile>,
+        ir: Option<&Printout<'_>>,
         reading: Reading,
         compile: &Compile,
     ) {
@@ -264,19 +268,32 @@ impl Scope {
             (line.run, line.optional) = (step.run, self.pass.is_some_and(|pass| pass.optional));
             (line.outcome, line.depth) = (Some(outcome), Some(step.depth));
             file.iter().for_each(|file| file.describe_in(&mut line));
+            let is_digested = self.pass.is_some() && compile.subject.plan.has(Work::DIGESTS);
+            ir.filter(|_| is_digested).inspect(|ir| digests::describe_in(&mut line, ir));
             recorder.measured(recorder.timed(line, self.meter), reading)
         });
     }
 }
 
-fn record_skip(compile: &Compile, part: &Part, name: &str, run: u32) {
+/// `digested` is the IR, if its hash is wanted.
+fn record_skip(
+    compile: &Compile,
+    part: &Part,
+    name: &str,
+    run: u32,
+    digested: Option<&Printout<'_>>,
+) {
     compile.passes.end(part, name, run, Outcome::Skipped);
-    compile.recorder.record(part, || Line {
-        run: Some(run),
-        optional: true,
-        outcome: Some(Outcome::Skipped),
-        depth: Some(compile.steps.depth(part)),
-        ..compile.recorder.timed(Line::new(Kind::Pass, name), Meter::instant())
+    compile.recorder.record(part, || {
+        let mut line = Line {
+            run: Some(run),
+            optional: true,
+            outcome: Some(Outcome::Skipped),
+            depth: Some(compile.steps.depth(part)),
+            ..compile.recorder.timed(Line::new(Kind::Pass, name), Meter::instant())
+        };
+        digested.inspect(|ir| digests::describe_in(&mut line, ir));
+        line
     });
 }
 

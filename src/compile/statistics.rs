@@ -150,7 +150,10 @@ impl Statistics {
             [(CounterKind::Counter, Kind::Counter), (CounterKind::Metric, Kind::Metric)]
         {
             for (name, value) in tally.counters(kind) {
-                let line = || Line { value: Some(value), ..Line::new(line_kind, name) };
+                let higher_is_better = kind == CounterKind::Metric
+                    && self.subject.setup.higher_is_better.contains(&name);
+                let line =
+                    || Line { value: Some(value), higher_is_better, ..Line::new(line_kind, name) };
                 self.recorder.record(&Part::WHOLE, line);
             }
         }

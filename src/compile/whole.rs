@@ -2,6 +2,7 @@
 
 use super::capture::{Capture, ErrorReport, Input};
 use super::complaint::Complaint;
+use super::digests::FirstDigests;
 use super::dumper::Dumper;
 use super::ir::Printout;
 use super::messages::Messages;
@@ -24,6 +25,7 @@ pub(super) struct Compile {
     pub(super) steps: Arc<Steps>,
     pub(super) passes: PassLog,
     pub(super) dumper: Dumper,
+    pub(super) first_digests: FirstDigests,
     pub(super) messages: Messages,
     pub(super) overrides: Overrides,
     pub(super) statistics: Statistics,
@@ -41,6 +43,7 @@ impl Compile {
         let compile = Box::new(Self {
             passes: PassLog::default(),
             dumper: Dumper::new(subject.clone(), recorder.clone()),
+            first_digests: FirstDigests::default(),
             messages: Messages::new(subject.clone(), recorder.clone()),
             overrides: Overrides::new(subject.clone(), recorder.clone()),
             statistics: Statistics::new(subject.clone(), recorder.clone()),
@@ -70,6 +73,7 @@ impl Compile {
         Box::new(Self {
             passes: self.passes.after_fork(),
             dumper: Dumper::new(subject.clone(), recorder.clone()),
+            first_digests: FirstDigests::default(),
             messages: Messages::new(subject.clone(), recorder.clone()),
             overrides: self.overrides.after_fork(subject.clone(), recorder.clone()),
             statistics: self.statistics.after_fork(subject.clone(), recorder.clone()),

@@ -14,6 +14,8 @@ pub(crate) struct Setup {
     pub(crate) layers: Layers,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) build_id: Arc<str>,
+    /// The metrics of which more is better.
+    pub(crate) higher_is_better: &'static [&'static str],
     /// What the host wants recorded in place of its real command line.
     pub(crate) command_line: Option<Arc<[String]>>,
     /// How many crash trackers want shaders to keep their inputs and attachments.

@@ -207,6 +207,7 @@ fn idle_settings(layers: &Layers) -> Vec<String> {
         return notices;
     }
     let dumps = common.has_own_dump_flag()
+        || common.flag(DebugFlag::PASS_DIGESTS)
         || !common.used_locations().is_empty()
         || !requested_tables(common).is_empty();
     let steers = common.steers()

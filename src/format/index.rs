@@ -134,6 +134,9 @@ pub struct Line<'a> {
     /// The hash of the dump's bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Hash>,
+    /// Under `pass_digests`, the extension of the IR that `digest` is of. There may then be no `file`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extension: Option<Cow<'a, str>>,
     /// A file or folder outside the run: an override, or a failure's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<Cow<'a, str>>,
@@ -145,6 +148,9 @@ pub struct Line<'a> {
     pub offset: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
+    /// For a metric.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub higher_is_better: bool,
 }
 
 impl<'a> Line<'a> {

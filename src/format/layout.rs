@@ -14,6 +14,8 @@ pub const FAILURE_RECORD: &str = "failure.json";
 pub const FAILURE_TEXT: &str = "error.txt";
 /// The label of a shader's input.
 pub const INPUT_LABEL: &str = "input";
+/// Under `pass_digests`, the label of each kind of IR as its first pass gets it.
+pub const FIRST_IR_LABEL: &str = "before-first-pass";
 /// The label of the file with a shader's messages.
 pub const MESSAGES_LABEL: &str = "messages";
 /// Takes failing shaders, under the temp fallback, when `FAIL_DUMP_PATH` cannot be written.

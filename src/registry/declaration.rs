@@ -27,6 +27,7 @@ pub struct Registry {
     pub(super) catalog: Catalog,
     pub(super) prefixes: Prefixes<'static>,
     pub(super) build_id: &'static str,
+    pub(super) higher_is_better: &'static [&'static str],
     pub(super) deny_list: &'static [&'static str],
     /// The settings were read and nothing is on. This is all that a call site loads.
     pub(super) is_idle: AtomicBool,
@@ -44,6 +45,7 @@ impl Registry {
             catalog: Catalog::BUILT_IN,
             prefixes: Prefixes::new(prefix),
             build_id: "",
+            higher_is_better: &[],
             deny_list: &["dwm.exe", "explorer.exe"],
             is_idle: AtomicBool::new(false),
             process: PerProcess::new(),
@@ -75,6 +77,14 @@ impl Registry {
     #[must_use]
     pub const fn with_build_id(mut self, build_id: &'static str) -> Self {
         self.build_id = build_id;
+        self
+    }
+
+    /// Names the [`metric!`](crate::metric!)s of which more is better, such as occupancy. For all
+    /// others, `shaderdump stats` takes less to be better.
+    #[must_use]
+    pub const fn with_higher_is_better(mut self, metrics: &'static [&'static str]) -> Self {
+        self.higher_is_better = metrics;
         self
     }
 

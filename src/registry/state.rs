@@ -69,6 +69,7 @@ impl Registry {
                     layers,
                     hooks: Vec::new(),
                     build_id: self.build_id.into(),
+                    higher_is_better: self.higher_is_better,
                     command_line: None,
                     trackers: 0,
                 })

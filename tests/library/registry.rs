@@ -8,7 +8,7 @@ use shaderdump::{DebugFlag, DumpLoc, DumpType, Registry};
 fn every_flag_prints_parses_and_is_set_alone() {
     let rig = Rig::new(&[]);
     let flags = rig.list_flags();
-    assert_eq!(flags.len(), 18 + 3);
+    assert_eq!(flags.len(), 19 + 3);
     for &flag in &flags {
         assert_eq!(rig.find_flag(&flag.to_string().to_uppercase().replace('_', "-")), Ok(flag));
         assert_has(&rig.help(), flag.help());
@@ -183,7 +183,7 @@ fn the_default_registry_knows_intels_names() {
         assert!(registry.flag(IgcFlag::SIMD16_ONLY) && !registry.flag(IgcFlag::SIMD8_ONLY));
         assert!(registry.flag(IgcFlag::VISA_NOBXMLENCODER));
         assert_eq!(registry.dump_location(IgcDumpType::GENX_ISA_TEXT), DumpLoc::ODS);
-        assert_eq!((registry.list_flags().len(), registry.list_dump_types().len()), (28, 19));
+        assert_eq!((registry.list_flags().len(), registry.list_dump_types().len()), (29, 19));
         assert_ne!(registry.cache_key(), 0);
     });
     let flags = "SHADERDUMP_FLAGS=SIMD16_ONLY,visa_nobxmlencoder";
