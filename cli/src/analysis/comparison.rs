@@ -70,8 +70,8 @@ impl<'a> Comparison<'a> {
         for side in &sides.collections {
             let mut steps = side.shaders().iter().flat_map(|shader| &shader.steps);
             ensure!(
-                steps.any(|step| step.artifact().is_some()),
-                "{} has no dumps to compare; run it with DUMP=all",
+                steps.any(|step| step.artifact().is_some() || step.digest.is_some()),
+                "{} has no dumps to compare; run it with DUMP=all, or with the flag pass_digests",
                 side.path().display()
             );
         }

@@ -53,7 +53,7 @@ pub fn compare<'a>(
     for (step, _) in left_unseen.iter().filter(|(_, in_neither)| *in_neither) {
         note(Gap::DumpedInNeither, step.title());
     }
-    if shaders.iter().all(|shader| shader.steps.iter().all(|step| step.printed().is_none())) {
+    if shaders.iter().all(|shader| shader.steps.iter().all(|step| !step.shows_ir())) {
         note(Gap::DumpedInNeither, "the shader".to_owned());
     }
     for side in (0..2).filter(|side| shaders[*side].lacks_passes()) {
@@ -123,6 +123,7 @@ fn results_in_any_order(shader: &Shader) -> Result<Vec<(&str, bool, Option<Hash>
     let mut results = Vec::new();
     for step in shader.steps.iter().filter(|step| is_result(step)) {
         let digest = step.printed().map(|file| shader.digest(file)).transpose()?;
+        let digest = digest.or(step.digest.as_ref().map(|digest| digest.hash));
         results.push((&*step.name, step.changed_nothing(), digest));
     }
     results.sort_unstable();

@@ -54,6 +54,15 @@ fn stage_of(shader: &Shader) -> Option<Whereabouts<'_>> {
     failed.or_else(|| Some(shader.in_flight()?.whereabouts().in_any_run()))
 }
 
+fn likeness(shader: &Shader) -> Likeness<'_> {
+    (shader.status, stage_of(shader), NUMBER.split(error_of(shader)).collect())
+}
+
+/// Whether two compiles would be in one group.
+pub fn are_alike(a: &Shader, b: &Shader) -> bool {
+    likeness(a) == likeness(b)
+}
+
 pub fn input_bytes(shader: &Shader) -> Option<u64> {
     shader.input().map(|input| input.bytes)
 }
@@ -62,8 +71,7 @@ pub fn input_bytes(shader: &Shader) -> Option<u64> {
 pub fn groups<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> Vec<Group<'a>> {
     let mut alike = BTreeMap::<Likeness<'_>, Vec<&Shader>>::new();
     for shader in shaders.into_iter().filter(|shader| shader.status != Status::Ok) {
-        let texts = NUMBER.split(error_of(shader)).collect();
-        alike.entry((shader.status, stage_of(shader), texts)).or_default().push(shader);
+        alike.entry(likeness(shader)).or_default().push(shader);
     }
     let mut groups = Vec::from_iter(alike.into_iter().map(Group::new));
     groups.sort_by_key(|group| Reverse(group.members.len()));

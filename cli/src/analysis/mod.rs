@@ -11,6 +11,7 @@ pub mod facts;
 mod findings;
 pub mod groups;
 pub mod inventory;
+pub mod judgement;
 mod listing;
 mod pairing;
 mod passes;

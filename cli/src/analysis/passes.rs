@@ -3,12 +3,14 @@
 //! The shader's own steps are compared with each other, and each part's with those of the part of the
 //! same name. The indexes hold a hash of every dump, so equal runs are compared without opening one.
 //!
+//! Where a side has a digest in place of a dump, that is compared with the other's digest or dump.
+//!
 //! A pass that neither side dumped is no gap if a later dump is equal. Whatever that pass did, it
 //! came to the same.
 
 use super::differ::Differ;
 use super::findings::{Compared, DUMPED_ONLY_IN, Difference, Gap, NOT_RECORDED_IN, Reason};
-use crate::store::{DumpFile, Shader, Step, StepKind};
+use crate::store::{Digest, DumpFile, Shader, Step, StepKind};
 use anyhow::Result;
 use shaderdump::format::index::Outcome;
 use shaderdump::format::names::step_title;
@@ -59,7 +61,7 @@ pub(super) fn align<'a>(
 }
 
 pub(super) fn is_result(step: &Step) -> bool {
-    step.kind == StepKind::Pass || step.artifact().is_some()
+    step.kind == StepKind::Pass || step.artifact().is_some() || step.digest.is_some()
 }
 
 impl<'a> Comparer<'a, '_> {
@@ -150,12 +152,41 @@ impl<'a> Comparer<'a, '_> {
     fn has_changed(&self, side: usize, (at, step): Placed<'a>) -> Result<Option<bool>> {
         let (shader, after) = (self.shaders[side], step.printed());
         let before = after.and_then(|after| self.start_of(side, at, after.extension()));
+        let earlier = |digest: &Digest| {
+            let mut earlier = shader.steps_before(at).filter_map(|step| step.digest.as_deref());
+            earlier
+                .find(|earlier| earlier.extension == digest.extension)
+                .map(|earlier| earlier != digest)
+        };
         Ok(match before.zip(after) {
             Some((before, after)) => {
                 Some(!self.differ.are_equal((shader, before), (shader, after))?)
             }
-            None => (step.outcome == Some(Outcome::Changed)).then_some(true),
+            None => step
+                .digest
+                .as_deref()
+                .and_then(earlier)
+                .or((step.outcome == Some(Outcome::Changed)).then_some(true)),
         })
+    }
+
+    /// Whether the IR after two steps has one hash, where a digest stands in for a dump on some side.
+    /// A hash cannot ignore ids, so under that option it shows only that two are equal.
+    fn digests_agree(&self, steps: [Placed<'a>; 2]) -> Result<Option<bool>> {
+        let Some(Digest { extension, .. }) =
+            steps.iter().find_map(|(_, step)| step.digest.as_deref())
+        else {
+            return Ok(None);
+        };
+        let hash = |side: usize| {
+            let (at, step) = steps[side];
+            let start = || self.start_of(side, at, extension).filter(|_| step.changed_nothing());
+            let dumped =
+                || step.printed().or_else(start).map(|file| self.shaders[side].digest(file));
+            step.digest.as_ref().map(|digest| Ok(digest.hash)).or_else(dumped).transpose()
+        };
+        let agree = hash(0)?.zip(hash(1)?).map(|(a, b)| a == b);
+        Ok(agree.filter(|agree| *agree || self.differ.view.ignored_ids.is_none()))
     }
 
     fn shared(&mut self, steps: [Placed<'a>; 2]) -> Result<Option<Difference<'a>>> {
@@ -166,7 +197,9 @@ impl<'a> Comparer<'a, '_> {
             (_, step) => step.printed(),
         });
         let both = |test: fn(&Step) -> bool| test(a) && test(b);
+        let by_digests = self.digests_agree(steps)?;
         let differs = match files {
+            _ if by_digests.is_some() => by_digests == Some(false),
             [Some(x), Some(y)] => {
                 !self.differ.are_equal((self.shaders[0], x), (self.shaders[1], y))?
             }
@@ -176,7 +209,7 @@ impl<'a> Comparer<'a, '_> {
         };
         match files {
             _ if differs => return Ok(self.difference(Reason::Differs, (1, steps[1]), files)),
-            [Some(_), Some(_)] => {
+            _ if by_digests.is_some() || files.iter().all(Option::is_some) => {
                 self.bridge();
                 self.last_equal = if a.part.is_none() { Some(at) } else { self.last_equal };
             }
@@ -194,9 +227,12 @@ impl<'a> Comparer<'a, '_> {
     fn unshared(&mut self, steps: [&[Placed<'a>]; 2]) -> Result<Option<Difference<'a>>> {
         let is_pass = |step: &Step| step.kind == StepKind::Pass;
         let last = steps.map(|steps| {
-            steps.iter().rfind(|(_, step)| is_pass(step) && !step.changed_nothing())?.1.printed()
+            steps.iter().rfind(|(_, step)| is_pass(step) && !step.changed_nothing()).copied()
         });
-        let come_to_the_same = match last {
+        let by_digests =
+            last[0].zip(last[1]).map_or(Ok(None), |(a, b)| self.digests_agree([a, b]))?;
+        let come_to_the_same = match last.map(|last| last?.1.printed()) {
+            _ if by_digests.is_some() => by_digests == Some(true),
             [Some(a), Some(b)] => {
                 self.differ.are_equal((self.shaders[0], a), (self.shaders[1], b))?
             }
@@ -224,7 +260,7 @@ impl<'a> Comparer<'a, '_> {
         let (shader, after) = (self.shaders[side], step.printed());
         match self.has_changed(side, (at, step))? {
             Some(false) => return Ok(None),
-            None if after.is_none() => {
+            None if !step.shows_ir() => {
                 self.pass_over(step, Gap::DumpedInNeither);
                 return Ok(None);
             }

@@ -4,7 +4,7 @@ use super::options::DiffOptions;
 use super::reading;
 use crate::analysis::comparison::{Comparison, Different, Undecided, Verdict, chosen_pairs};
 use crate::analysis::{Differ, Difference, Gap, Reason, diff, facts};
-use crate::store::Shader;
+use crate::store::{Reach, Shader};
 use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
@@ -81,7 +81,7 @@ fn place<'a>(found: &'a Difference<'_>, differ: Option<&Differ>) -> Result<Place
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b)?;
+        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b, Reach::Job)?;
         let (pairs, differ) = (chosen_pairs(&sides, &self.shader)?, self.diff.differ());
         let pairs = term::progress("comparing", pairs.len() as u64).wrap_iter(pairs.into_iter());
         let compared = Comparison::of(&sides, pairs, &differ)?;

@@ -1,7 +1,7 @@
 //! Reads from the store on a command's behalf, and shows its progress and its warnings.
 
 use crate::store::lookup::Lookup;
-use crate::store::{Collection, Progress, Shader, Sides, Warnings, job, place};
+use crate::store::{Collection, Progress, Reach, Shader, Sides, Warnings, job, place};
 use crate::term;
 use anyhow::Result;
 use std::path::Path;
@@ -45,9 +45,9 @@ pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     })
 }
 
-pub fn sides(a: &Path, b: &Path) -> Result<(Sides, Warnings)> {
+pub fn sides(a: &Path, b: &Path, reach: Reach) -> Result<(Sides, Warnings)> {
     read(|progress, warnings| {
-        let sides = Sides::open([a, b], progress, warnings)?;
+        let sides = Sides::open([a, b], reach, progress, warnings)?;
         for side in &sides.collections {
             warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
         }

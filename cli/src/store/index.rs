@@ -3,7 +3,7 @@
 use super::files::check_format;
 use super::name::Names;
 use super::shader::{Failed, Part, Shader, Status};
-use super::step::{DumpFile, Memory, Step, StepKind};
+use super::step::{Digest, DumpFile, Memory, Step, StepKind};
 use anyhow::{Result, bail};
 use shaderdump::format::index::{Kind, Line, Outcome};
 use shaderdump::format::names::step_title;
@@ -95,6 +95,9 @@ fn memory(line: &Line<'_>) -> Option<Memory> {
 
 fn step(kind: StepKind, line: Line<'_>, names: &mut Names) -> Step {
     let memory = memory(&line).map(Box::new);
+    let digest = line.extension.as_deref().zip(line.digest);
+    let digest = digest
+        .map(|(extension, hash)| Box::new(Digest { extension: names.shared(extension), hash }));
     let file = (!line.file.is_empty()).then(|| DumpFile {
         path: line.file.into(),
         dump_type: names.shared(line.dump_type.as_deref().unwrap_or_default()),
@@ -114,6 +117,7 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut Names) -> Step {
         ns: time(line.ns),
         dump_ns: time(line.dump_ns),
         file,
+        digest,
         memory,
         text: line.text.or(line.path).map(Into::into),
     }
@@ -144,6 +148,7 @@ fn describe(shader: &mut Shader, line: Line<'_>, names: &mut Names) {
             let is_counter = line.kind == Kind::Counter;
             let numbers = if is_counter { &mut shader.counters } else { &mut shader.metrics };
             let name = names.shared(&step_title(&line.name, None, line.part.as_deref()));
+            shader.higher_is_better.extend(line.higher_is_better.then(|| name.clone()));
             numbers.extend(line.value.map(|value| (name, value)));
         }
         Kind::Failure => {

@@ -127,6 +127,9 @@ pub struct Shader {
     pub memory: Option<Memory>,
     pub counters: BTreeMap<Name, f64>,
     pub metrics: BTreeMap<Name, f64>,
+    /// Those of its metrics of which more is better.
+    #[serde(skip)]
+    pub higher_is_better: Vec<Name>,
     /// Sorted by name.
     pub parts: Vec<Part>,
     #[serde(skip)]

@@ -7,6 +7,7 @@ use super::run::{Progress, Run, RunFiles};
 use super::shader::Shader;
 use super::warnings::Warnings;
 use anyhow::{Result, ensure};
+use std::collections::HashSet;
 use std::path::Path;
 
 fn is_same(a: &Path, b: &Path) -> bool {
@@ -39,11 +40,12 @@ fn last_two(mut runs: Vec<RunFiles>, remarks: &mut Warnings) -> Option<[Job; 2]>
 }
 
 /// The jobs that A and B stand for, where they hold runs. One base folder given twice means its last
-/// two, since nobody wants the newest compared with itself.
+/// two, since nobody wants the newest compared with itself. `choices` says which runs each side took.
 fn jobs_to_compare(
     paths: [&Path; 2],
     damage: &mut Warnings,
     remarks: &mut Warnings,
+    choices: &mut [Option<String>; 2],
 ) -> Result<[Option<Job>; 2]> {
     let is_one_path = is_same(paths[0], paths[1]);
     let in_a = place::runs_in(paths[0], damage)?;
@@ -64,11 +66,60 @@ fn jobs_to_compare(
     }
     // A run that is the other side is not a part of this side's job too.
     let [newest_a, newest_b] = [&in_a, &in_b].map(|runs| runs.last().cloned());
-    Ok([(in_a, newest_b), (in_b, newest_a)].map(|(mut runs, other)| {
+    Ok([(0, in_a, newest_b), (1, in_b, newest_a)].map(|(side, mut runs, other)| {
         runs.retain(|run| other.as_ref().is_none_or(|other| !is_same_run(run, other)));
         let job = Job::take_newest(&mut runs)?;
-        remarks.extend(job.choice(&runs));
+        choices[side] = job.choice(&runs);
         Some(job)
+    }))
+}
+
+/// How much of a base folder is one side.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Job,
+    /// Also the earlier runs that went through one corpus with it, though they have no `RUN_ID`.
+    Corpus,
+}
+
+/// Adds to `runs` the processes of the same program that came just before it in `path`, back to one
+/// that has a shader again. `other` is the other side.
+fn widen(
+    runs: &mut Vec<Run>,
+    path: &Path,
+    other: &Path,
+    damage: &mut Warnings,
+) -> Result<Option<String>> {
+    let [newest] = &runs[..] else { return Ok(None) };
+    let newest = newest.files.clone();
+    if newest.run_id().is_some() || is_same(path, other) {
+        return Ok(None);
+    }
+    let keys = |run: &Run| {
+        Vec::from_iter(run.shaders.iter().map(|shader| (shader.name.clone(), shader.hash)))
+    };
+    let is_sibling =
+        |run: &RunFiles| run.run_id().is_none() && run.record.host.exe == newest.record.host.exe;
+    let (mut seen, all) =
+        (HashSet::<_>::from_iter(keys(&runs[0])), place::runs_in(path, &mut Warnings::default())?);
+    let earlier = all.iter().rev().skip_while(|run| !is_same_run(run, &newest)).skip(1);
+    for files in earlier.take_while(|run| is_sibling(run) && !is_same(&run.path(), other)) {
+        let Some(run) = damage.unless_damaged(files.clone().load())? else { continue };
+        let keys = keys(&run);
+        // A build may compile one shader twice, but not most of a process's shaders.
+        if keys.iter().filter(|key| seen.contains(key)).count() * 2 > keys.len() {
+            break;
+        }
+        seen.extend(keys);
+        runs.push(run);
+    }
+    runs.reverse();
+    let left_out = match all.len() - runs.len() {
+        0 => String::new(),
+        more => format!(", and left out {more} more; set RUN_ID to say which belong together"),
+    };
+    Ok((runs.len() > 1).then(|| {
+        format!("took the last {} runs in {} as one corpus{left_out}", runs.len(), path.display())
     }))
 }
 
@@ -83,25 +134,33 @@ impl Sides {
     /// `progress` hears of side A; B is read at the same time.
     pub fn open(
         paths: [&Path; 2],
+        reach: Reach,
         progress: Progress<'_>,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let mut damage = Warnings::default();
-        let jobs = jobs_to_compare(paths, &mut damage, warnings);
+        let (mut damage, mut choices) = (Warnings::default(), [None, None]);
+        let jobs = jobs_to_compare(paths, &mut damage, warnings, &mut choices);
         let collections = jobs.and_then(|[a, b]| {
             let (a, b) = std::thread::scope(|scope| {
                 let b = scope.spawn(|| b.map(|job| job.load(&|_, _| ())));
                 let a = a.map(|job| job.load(progress));
                 (a, b.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             });
-            let mut or_failures = |runs: Option<Result<Vec<Run>>>, path| match runs {
-                Some(runs) => runs.map(Collection::of_runs),
-                None => {
-                    Collection::of_failures(path, &mut damage)?.ok_or_else(|| place::no_run(path))
+            let mut collection = |runs: Option<Result<Vec<Run>>>, side: usize| {
+                let path = Some(paths[side]);
+                let Some(mut runs) = runs.transpose()? else {
+                    return Collection::of_failures(path, &mut damage)?
+                        .ok_or_else(|| place::no_run(path));
+                };
+                if reach == Reach::Corpus {
+                    choices[side] = widen(&mut runs, paths[side], paths[1 - side], &mut damage)?
+                        .or(choices[side].take());
                 }
+                Ok(Collection::of_runs(runs))
             };
-            Ok([or_failures(a, Some(paths[0]))?, or_failures(b, Some(paths[1]))?])
+            Ok([collection(a, 0)?, collection(b, 1)?])
         });
+        warnings.extend(choices.into_iter().flatten());
         damage.iter().for_each(|warning| warnings.push(warning.to_owned()));
         Ok(Self { collections: collections?, damage })
     }

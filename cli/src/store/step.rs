@@ -61,6 +61,13 @@ pub struct Memory {
     pub peak_bytes: u64,
 }
 
+/// The hash of an IR, under `pass_digests`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Digest {
+    pub extension: Name,
+    pub hash: Hash,
+}
+
 /// A stage comes after what it encloses.
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
@@ -78,6 +85,8 @@ pub struct Step {
     pub ns: u64,
     pub dump_ns: u64,
     pub file: Option<DumpFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Box<Digest>>,
     pub memory: Option<Box<Memory>>,
     /// A message, or an override's path.
     pub text: Option<Box<str>>,
@@ -99,6 +108,7 @@ impl Step {
             ns: 0,
             dump_ns: 0,
             file: None,
+            digest: None,
             memory: None,
             text: None,
         }
@@ -135,6 +145,11 @@ impl Step {
     /// Its artifact, unless that is only a note.
     pub fn printed(&self) -> Option<&DumpFile> {
         self.artifact().filter(|file| !file.is_note())
+    }
+
+    /// It has a dump or a digest, by which it can be compared.
+    pub fn shows_ir(&self) -> bool {
+        self.printed().is_some() || self.digest.is_some()
     }
 
     /// A pass that is known to have left the IR as it was.

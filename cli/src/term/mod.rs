@@ -4,6 +4,7 @@
 //! `NO_COLOR`. Pass all text from files through [`one_line`] or [`block`] first.
 
 mod cut;
+mod document;
 mod json;
 mod stderr;
 mod stdout;
@@ -12,6 +13,7 @@ mod table;
 mod words;
 
 pub use cut::{around, cut_long_lines, fitted};
+pub use document::Document;
 pub use json::{json, write_json};
 pub use shaderdump::internal::text::{block, one_line};
 pub use stderr::{error, note, progress, warn};

@@ -11,6 +11,7 @@ mod failure_folders;
 mod fuzzed;
 mod groups;
 mod jobs;
+mod judging;
 mod kills;
 mod locate;
 mod locate_maps;

@@ -9,6 +9,7 @@ use crate::experiment::launch::{
 };
 use crate::term::{self, Out};
 use anyhow::Result;
+use shaderdump::DebugFlag;
 use shaderdump::format::filter::{PassPattern, split_list};
 use shaderdump::format::layout;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,8 @@ use std::time::Duration;
 
 /// Run a command with dumping on, then say what was dumped and what failed
 ///
-/// Unless a setting says otherwise, everything is dumped and failing shaders are saved. The summary
+/// Unless a setting says otherwise, everything is dumped, metrics are recorded and failing shaders are
+/// saved. The summary
 /// goes to stderr, and the exit code is the command's.
 #[derive(clap::Args)]
 pub struct Args {
@@ -124,6 +126,7 @@ impl Args {
         }
         if !environment.mentions("DUMP") && !environment.mentions("FLAGS") {
             environment.set("DUMP", "all");
+            environment.set("FLAGS", DebugFlag::SHADER_QUALITY_METRICS.name());
         }
         if !environment.mentions("FAIL_DUMP_PATH") {
             environment.set("FAIL_DUMP_PATH", environment.base().join(layout::FALLBACK_FAILURES));

@@ -1,11 +1,11 @@
 //! `shaderdump stats`.
 
+mod two;
+mod words;
+
 use super::reading;
-use crate::analysis::totals::{
-    metric_changes, metric_sums, part_times, step_totals, time_changes, total_ns,
-};
-use crate::analysis::{Pair, pair_shaders};
-use crate::store::{Collection, Sides, Status, StepKind, Warnings};
+use crate::analysis::totals::{metric_sums, part_times, step_totals, total_ns};
+use crate::store::{Collection, Reach, Warnings};
 use crate::term::{self, BOLD, Out, PLAIN, Table, counted, duration};
 use anyhow::Result;
 use serde_json::json;
@@ -13,8 +13,12 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use words::{NO_METRICS, in_words, number};
 
-/// Show the slowest passes and shaders, or how times and metrics changed between two runs
+/// Show the slowest passes and shaders, or judge the change between two runs
+///
+/// With two runs it says what broke, what got better, what got worse, and from which pass. It exits
+/// with 0, unless --gate or --limit is given: then with 1 outside the gate, and 2 if it cannot tell.
 #[derive(clap::Args)]
 pub struct Args {
     /// A RUN [default: the newest run]
@@ -24,21 +28,14 @@ pub struct Args {
     /// How many passes and shaders to show
     #[arg(short = 'n', long, default_value_t = 10, value_name = "COUNT")]
     top: usize,
+    /// Show every pass and shader
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    comparing: two::Options,
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-fn in_words(kind: StepKind) -> &'static str {
-    if kind == StepKind::Pass { "pass" } else { "stage" }
-}
-
-fn percent_change(a: f64, b: f64) -> String {
-    match (a == b, a == 0.0) {
-        (true, _) => "0".to_owned(),
-        (false, true) => "new".to_owned(),
-        (false, false) => format!("{:+.2}%", (b - a) / a.abs() * 100.0),
-    }
 }
 
 fn write_tables(out: &mut Out, heading: &str, tables: &[Table]) -> Result<()> {
@@ -51,14 +48,19 @@ fn write_tables(out: &mut Out, heading: &str, tables: &[Table]) -> Result<()> {
 }
 
 impl Args {
-    pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+    pub fn run(mut self, out: &mut Out) -> Result<ExitCode> {
+        self.top = if self.all { usize::MAX } else { self.top };
         if let (Some(a), Some(b)) = (&self.run, &self.run_b) {
-            let (sides, warnings) = reading::sides(a, b)?;
-            self.compare(out, &sides, &warnings)?;
-        } else {
-            let (all, warnings) = reading::collection(self.run.as_deref())?;
-            self.summarize(out, &all, &warnings)?;
+            let (sides, warnings) = reading::sides(a, b, Reach::Corpus)?;
+            return self.comparing.compare(
+                out,
+                &sides,
+                &warnings,
+                (!self.json).then_some(self.top),
+            );
         }
+        let (all, warnings) = reading::collection(self.run.as_deref())?;
+        self.summarize(out, &all, &warnings)?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -129,63 +131,16 @@ impl Args {
         for part in parts {
             tables[2].row(PLAIN, &[part.part, part.shader, &duration(part.ns)]);
         }
-        sums.iter().for_each(|(name, sum)| tables[3].row(PLAIN, &[name, &sum.to_string()]));
+        sums.iter().for_each(|(name, sum)| tables[3].row(PLAIN, &[name, &number(*sum)]));
         let (count, total) = (counted(shaders.len(), "shader"), duration(total));
         let mut heading = format!("{count} in {total}, without the time spent dumping");
         if untimed > 0 {
             heading += &format!(" and without {untimed} that did not end");
         }
-        write_tables(out, &heading, &tables)
-    }
-
-    /// Over the shaders that ended well in both runs, so that a missing one is no improvement.
-    fn compare(&self, out: &mut Out, sides: &Sides, warnings: &Warnings) -> Result<()> {
-        let [a, b] = sides.shaders();
-        let all = pair_shaders(a, b);
-        let both = all.iter().filter_map(|pair| match *pair {
-            Pair::Both(a, b) if a.status == Status::Ok && b.status == Status::Ok => Some((a, b)),
-            _ => None,
-        });
-        let pairs: Vec<_> = both.collect();
-        let (metrics, left_out) = (metric_changes(&pairs), all.len() - pairs.len());
-        let totals = [total_ns(pairs.iter().map(|p| p.0)), total_ns(pairs.iter().map(|p| p.1))];
-        let times = time_changes(&pairs);
-        if self.json {
-            return term::json(&json!({
-                "shaders": pairs.len(), "left_out": left_out, "a_ns": totals[0], "b_ns": totals[1],
-                "passes": times, "metrics": metrics, "warnings": warnings,
-            }));
+        write_tables(out, &heading, &tables)?;
+        if shaders.iter().all(|shader| shader.metrics.is_empty()) {
+            writeln!(out, "\n{NO_METRICS}")?;
         }
-        let mut tables = [
-            Table::new(&["metric", ">A", ">B", ">change", ">lower", ">higher", "most in"]),
-            Table::new(&["time", "", ">A", ">B", ">change"]),
-        ];
-        for (name, change) in &metrics {
-            let most = change
-                .largest
-                .map(|(shader, moved)| format!("{shader} ({moved:+})"))
-                .unwrap_or_default();
-            let [a, b, lower, higher] =
-                [change.a, change.b, change.lower as f64, change.higher as f64]
-                    .map(|n| n.to_string());
-            tables[0].row(
-                PLAIN,
-                &[name, &a, &b, &percent_change(change.a, change.b), &lower, &higher, &most],
-            );
-        }
-        let steps =
-            times.iter().map(|step| (step.name, in_words(step.kind), [step.a_ns, step.b_ns]));
-        for (name, kind, [a, b]) in [("total", "", totals)].into_iter().chain(steps.take(self.top))
-        {
-            tables[1].row(
-                PLAIN,
-                &[name, kind, &duration(a), &duration(b), &percent_change(a as f64, b as f64)],
-            );
-        }
-        let heading = format!(
-            "{} ended well in both runs; {left_out} left out",
-            counted(pairs.len(), "shader")
-        );
-        write_tables(out, &heading, &tables)
+        Ok(())
     }
 }

@@ -1,0 +1,72 @@
+//! The shaders that do not end alike on both sides.
+
+use crate::analysis::Pair;
+use crate::analysis::groups::are_alike;
+use crate::store::{Shader, Status};
+use serde::Serialize;
+use shaderdump::format::hash::Hash;
+
+#[derive(Serialize)]
+pub struct Fate<'a> {
+    pub name: &'a str,
+    pub variant: Option<&'a str>,
+    pub hash: Hash,
+    /// How it ended on each side, in words. `None` where that side lacks it.
+    pub a: Option<String>,
+    pub b: Option<String>,
+    #[serde(skip)]
+    pub title: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Fates<'a> {
+    /// It fails in B, and compiled in A or is new.
+    pub newly_failing: Vec<Fate<'a>>,
+    /// Its process died or was killed in B, and did not in A.
+    pub newly_crashing: Vec<Fate<'a>>,
+    pub missing: Vec<Fate<'a>>,
+    pub fixed: Vec<Fate<'a>>,
+    /// It compiles on neither side, and goes wrong in another way in B.
+    pub error_changed: Vec<Fate<'a>>,
+    /// It is new, and compiles.
+    pub added: Vec<Fate<'a>>,
+    /// A side was cut short or is still running, so how it ends there is not known.
+    pub undecided: Vec<Fate<'a>>,
+    /// How many go wrong in the same way on both sides.
+    pub still_failing: usize,
+}
+
+impl<'a> Fates<'a> {
+    /// `is_open` says of each side that it may lack compiles, or their ends.
+    pub fn of(pairs: &[Pair<'a>], is_open: [bool; 2]) -> Self {
+        use Status::{Failed, Ok};
+        let mut fates = Self::default();
+        for pair in pairs {
+            let sides = pair.sides();
+            let [a, b] = sides.map(|side| side.map(|shader| shader.status));
+            let is_unknown =
+                |side: usize| is_open[side] && !matches!([a, b][side], Some(Ok | Failed));
+            let list = match (a, b) {
+                (Some(Ok), Some(Ok)) => continue,
+                _ if is_unknown(0) || is_unknown(1) => &mut fates.undecided,
+                (_, None) => &mut fates.missing,
+                (None, Some(Ok)) => &mut fates.added,
+                (_, Some(Ok)) => &mut fates.fixed,
+                (None | Some(Ok), Some(Failed)) => &mut fates.newly_failing,
+                (None | Some(Ok | Failed), Some(status)) if status != Failed => {
+                    &mut fates.newly_crashing
+                }
+                _ if sides[0].zip(sides[1]).is_some_and(|(a, b)| are_alike(a, b)) => {
+                    fates.still_failing += 1;
+                    continue;
+                }
+                _ => &mut fates.error_changed,
+            };
+            let (shader, [a, b]) =
+                (sides[1].unwrap_or(pair.shader()), sides.map(|side| side.map(Shader::ending)));
+            let (name, variant) = (&shader.name, shader.variant.as_deref());
+            list.push(Fate { name, variant, hash: shader.hash, a, b, title: shader.title() });
+        }
+        fates
+    }
+}
