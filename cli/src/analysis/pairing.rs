@@ -17,6 +17,12 @@ impl<'a> Pair<'a> {
         shader
     }
 
+    /// As it is in B, if B has it.
+    pub fn latest(self) -> &'a Shader {
+        let (Self::Both(_, shader) | Self::OnlyA(shader) | Self::OnlyB(shader)) = self;
+        shader
+    }
+
     pub fn sides(self) -> [Option<&'a Shader>; 2] {
         match self {
             Self::Both(a, b) => [Some(a), Some(b)],

@@ -169,6 +169,11 @@ impl Sides {
         self.collections.each_ref().map(Collection::shaders)
     }
 
+    /// Says of each side that it may lack compiles, or their ends.
+    pub fn are_open(&self) -> [bool; 2] {
+        self.collections.each_ref().map(|side| side.shortfalls().next().is_some())
+    }
+
     /// Both hold every compile that there has been. A run that still goes on may yet get more.
     pub fn are_whole(&self) -> bool {
         self.damage.is_empty() && !self.collections.iter().any(Collection::is_cut)

@@ -36,34 +36,61 @@ pub struct Fates<'a> {
     pub still_failing: usize,
 }
 
-impl<'a> Fates<'a> {
-    /// `is_open` says of each side that it may lack compiles, or their ends.
-    pub fn of(pairs: &[Pair<'a>], is_open: [bool; 2]) -> Self {
+/// How a shader's end differs. The fields of [`Fates`] say what each means. The worst is first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Turn {
+    NewlyFailing,
+    NewlyCrashing,
+    Missing,
+    Undecided,
+    Fixed,
+    ErrorChanged,
+    Added,
+    StillFailing,
+}
+
+impl Turn {
+    /// `None` if it ends well on both sides. `is_open` says of each side that it may lack compiles, or
+    /// their ends.
+    pub fn of(pair: Pair<'_>, is_open: [bool; 2]) -> Option<Self> {
         use Status::{Failed, Ok};
+        let sides = pair.sides();
+        let [a, b] = sides.map(|side| side.map(|shader| shader.status));
+        let is_unknown = |side: usize| is_open[side] && !matches!([a, b][side], Some(Ok | Failed));
+        Some(match (a, b) {
+            (Some(Ok), Some(Ok)) => return None,
+            _ if is_unknown(0) || is_unknown(1) => Self::Undecided,
+            (_, None) => Self::Missing,
+            (None, Some(Ok)) => Self::Added,
+            (_, Some(Ok)) => Self::Fixed,
+            (None | Some(Ok), Some(Failed)) => Self::NewlyFailing,
+            (None | Some(Ok | Failed), Some(status)) if status != Failed => Self::NewlyCrashing,
+            _ if sides[0].zip(sides[1]).is_some_and(|(a, b)| are_alike(a, b)) => Self::StillFailing,
+            _ => Self::ErrorChanged,
+        })
+    }
+}
+
+impl<'a> Fates<'a> {
+    pub(super) fn of(pairs: &[Pair<'a>], is_open: [bool; 2]) -> Self {
         let mut fates = Self::default();
         for pair in pairs {
-            let sides = pair.sides();
-            let [a, b] = sides.map(|side| side.map(|shader| shader.status));
-            let is_unknown =
-                |side: usize| is_open[side] && !matches!([a, b][side], Some(Ok | Failed));
-            let list = match (a, b) {
-                (Some(Ok), Some(Ok)) => continue,
-                _ if is_unknown(0) || is_unknown(1) => &mut fates.undecided,
-                (_, None) => &mut fates.missing,
-                (None, Some(Ok)) => &mut fates.added,
-                (_, Some(Ok)) => &mut fates.fixed,
-                (None | Some(Ok), Some(Failed)) => &mut fates.newly_failing,
-                (None | Some(Ok | Failed), Some(status)) if status != Failed => {
-                    &mut fates.newly_crashing
-                }
-                _ if sides[0].zip(sides[1]).is_some_and(|(a, b)| are_alike(a, b)) => {
+            let list = match Turn::of(*pair, is_open) {
+                None => continue,
+                Some(Turn::NewlyFailing) => &mut fates.newly_failing,
+                Some(Turn::NewlyCrashing) => &mut fates.newly_crashing,
+                Some(Turn::Missing) => &mut fates.missing,
+                Some(Turn::Undecided) => &mut fates.undecided,
+                Some(Turn::Fixed) => &mut fates.fixed,
+                Some(Turn::ErrorChanged) => &mut fates.error_changed,
+                Some(Turn::Added) => &mut fates.added,
+                Some(Turn::StillFailing) => {
                     fates.still_failing += 1;
                     continue;
                 }
-                _ => &mut fates.error_changed,
             };
             let (shader, [a, b]) =
-                (sides[1].unwrap_or(pair.shader()), sides.map(|side| side.map(Shader::ending)));
+                (pair.latest(), pair.sides().map(|side| side.map(Shader::ending)));
             let (name, variant) = (&shader.name, shader.variant.as_deref());
             list.push(Fate { name, variant, hash: shader.hash, a, b, title: shader.title() });
         }

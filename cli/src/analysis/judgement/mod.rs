@@ -6,13 +6,15 @@
 
 // Each group imports only from the groups below it.
 mod gate;
+mod whole;
 
 mod fates;
 mod quality;
 
 mod sample;
 
-pub use fates::{Fate, Fates};
+pub use fates::{Fate, Fates, Turn};
 pub use gate::{Gate, Limit, Ruling};
-pub use quality::{Cause, Moved, Quality, Tendency, Verdict, qualities};
+pub use quality::{Cause, Moved, Quality, Tendency, Verdict};
 pub use sample::{Interval, Spread};
+pub use whole::Judgement;

@@ -111,12 +111,12 @@ pub struct Quality<'a> {
 type Place = (Option<String>, bool);
 
 /// Compares each pair at most once, however many metrics it is hurt in.
-struct Tracer<'a> {
-    pairs: &'a [(&'a Shader, &'a Shader)],
+struct Tracer<'a, 'p> {
+    pairs: &'p [(&'a Shader, &'a Shader)],
     known: HashMap<usize, Place>,
 }
 
-impl Tracer<'_> {
+impl Tracer<'_, '_> {
     fn first_difference(&mut self, pair: usize) -> Result<Place> {
         let unknown = match self.known.entry(pair) {
             Entry::Occupied(known) => return Ok(known.get().clone()),
@@ -169,7 +169,7 @@ fn verdict(affected: usize, intervals: [Option<Interval>; 2], higher_is_better: 
 fn quality<'a>(
     metric: &str,
     higher_is_better: bool,
-    tracer: &mut Tracer<'a>,
+    tracer: &mut Tracer<'a, '_>,
 ) -> Result<Quality<'a>> {
     let (mut total, mut shared, mut one_sided, mut affected) = ([0.0; 2], 0, 0, Vec::new());
     for (pair, (in_a, in_b)) in tracer.pairs.iter().enumerate() {
@@ -210,7 +210,7 @@ fn quality<'a>(
 /// `pairs` ended well on both sides. A metric is better when higher if either compiler said so, or
 /// if it is among `higher_is_better`.
 pub fn qualities<'a>(
-    pairs: &'a [(&'a Shader, &'a Shader)],
+    pairs: &[(&'a Shader, &'a Shader)],
     higher_is_better: &[String],
 ) -> Result<BTreeMap<&'a str, Quality<'a>>> {
     let shaders = || pairs.iter().flat_map(|(a, b)| [*a, *b]);

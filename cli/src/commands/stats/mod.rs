@@ -1,5 +1,6 @@
 //! `shaderdump stats`.
 
+mod summary;
 mod two;
 mod words;
 

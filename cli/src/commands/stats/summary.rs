@@ -1,0 +1,181 @@
+//! The judgement of a change in words and tables, for `stats A B` and `report A B`.
+
+use super::words::{NO_METRICS, in_words, number, percent_change};
+use crate::analysis::judgement::{
+    Cause, Fate, Fates, Interval, Judgement, Quality, Spread, Tendency, Verdict,
+};
+use crate::term::{self, Document, GREEN, PLAIN, RED, YELLOW, counted, duration, some_of};
+
+const NAMED_IN_A_CAUSE: usize = 3;
+
+/// `room` is the most rows of one list.
+pub fn summary(judgement: &Judgement<'_>, room: usize) -> Document {
+    let mut document = Document::default();
+    add_fates(&mut document, &judgement.fates, room);
+    let [shared, left_out] = judgement.shaders;
+    document.heading(
+        PLAIN,
+        format!("{} ended well in both runs; {left_out} left out", counted(shared, "shader")),
+    );
+    if judgement.fates.still_failing > 0 {
+        document.line(format!(
+            "{} of those left out go wrong in the same way in both.",
+            judgement.fates.still_failing
+        ));
+    }
+    if judgement.edited > 0 {
+        document.line(format!(
+            "The input differs for {}, paired by name.",
+            counted(judgement.edited, "shader")
+        ));
+    }
+    if judgement.qualities.is_empty() && shared > 0 {
+        document.line(NO_METRICS);
+    }
+    let metrics = judgement.metrics.iter().map(|(name, change)| {
+        let most = change.largest.map(|(shader, moved)| format!("{shader} ({})", signed(moved)));
+        let counts = [change.lower, change.higher].map(|count| count.to_string());
+        let totals = [number(change.a), number(change.b), percent_change(change.a, change.b)];
+        [&[name.to_string()][..], &totals, &counts, &[most.unwrap_or_default()]].concat()
+    });
+    document.table(
+        &["metric", ">A", ">B", ">change", ">lower", ">higher", "most in"],
+        metrics,
+        usize::MAX,
+    );
+    judgement
+        .qualities
+        .iter()
+        .for_each(|(name, quality)| add_quality(&mut document, name, quality, room));
+
+    let steps =
+        judgement.times.iter().map(|step| (step.name, in_words(step.kind), [step.a_ns, step.b_ns]));
+    let times = [("total", "", judgement.total_ns)].into_iter().chain(steps.take(room)).map(
+        |(name, kind, [a, b])| {
+            vec![
+                name.to_owned(),
+                kind.to_owned(),
+                duration(a),
+                duration(b),
+                percent_change(a as f64, b as f64),
+            ]
+        },
+    );
+    document.table(
+        &["time", "", ">A", ">B", ">change"],
+        Vec::from_iter(times).into_iter(),
+        usize::MAX,
+    );
+    document
+}
+
+fn signed(change: f64) -> String {
+    format!("{}{}", if change > 0.0 { "+" } else { "" }, number(change))
+}
+
+fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
+    for (list, style, what) in [
+        (&fates.newly_failing, RED, "Newly failing"),
+        (&fates.newly_crashing, RED, "Newly crashing or hanging"),
+        (&fates.missing, RED, "Missing"),
+        (&fates.undecided, YELLOW, "Not known, as a run is not whole"),
+        (&fates.fixed, GREEN, "Fixed"),
+        (&fates.error_changed, YELLOW, "Failing in another way"),
+        (&fates.added, PLAIN, "New"),
+    ] {
+        if !list.is_empty() {
+            document.heading(style, format!("{what}: {}", counted(list.len(), "shader")));
+            let ending =
+                |ending: &Option<String>| ending.as_deref().map_or("-".to_owned(), term::headline);
+            let row = |fate: &Fate<'_>| vec![fate.title.clone(), ending(&fate.a), ending(&fate.b)];
+            document.table(&["shader", "A", "B"], list.iter().map(row), room);
+        }
+    }
+}
+
+fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room: usize) {
+    let Quality { helped, hurt, total, affected, .. } = quality;
+    let (style, verdict) = match quality.verdict {
+        Verdict::Unchanged if quality.one_sided == 0 => return,
+        Verdict::Unchanged => (PLAIN, "unchanged"),
+        Verdict::Helped => (GREEN, "helped"),
+        Verdict::Hurt => (RED, "hurt"),
+        Verdict::Inconclusive => (YELLOW, "inconclusive"),
+        Verdict::TooFew => (YELLOW, "too few shaders changed for a verdict"),
+    };
+    let direction = if quality.higher_is_better { " (higher is better)" } else { "" };
+    let counts = [helped, hurt].map(|tendency| tendency.shaders.len());
+    document.heading(
+        style,
+        format!("{name}{direction}: {verdict}; {} helped, {} hurt", counts[0], counts[1]),
+    );
+    for (which, count, [a, b]) in
+        [("shared", quality.shared, *total), ("affected", counts[0] + counts[1], *affected)]
+    {
+        let over = counted(count, &format!("{which} shader"));
+        document.line(format!(
+            "Over {over}: {} to {} ({})",
+            number(a),
+            number(b),
+            percent_change(a, b)
+        ));
+    }
+    if quality.one_sided > 0 {
+        document.line(format!(
+            "Left out: {} with it on one side only",
+            counted(quality.one_sided, "shader")
+        ));
+    }
+    let in_percent = quality
+        .mean_percent
+        .map(|Interval { low, high }| format!(", and {low:+.2}% to {high:+.2}%"));
+    if let Some(Interval { low, high }) = quality.mean_change {
+        document.line(format!(
+            "The mean change, with 95% confidence: {low:+.2} to {high:+.2}{}",
+            in_percent.unwrap_or_default()
+        ));
+    }
+    let spreads = [("helped", helped), ("hurt", hurt)].into_iter().flat_map(|(which, tendency)| {
+        let row = |Spread { min, max, mean, median }, unit: &str| {
+            let cells = [min, max, mean, median].map(|value| format!("{value:.2}{unit}"));
+            [&[format!("{which} by")][..], &cells].concat()
+        };
+        [tendency.change.map(|it| row(it, "")), tendency.percent.map(|it| row(it, "%"))]
+    });
+    document.table(
+        &["", ">min", ">max", ">mean", ">median"],
+        Vec::from_iter(spreads.flatten()).into_iter(),
+        usize::MAX,
+    );
+    document.table(
+        &["hurt from", ">shaders", ">change", "such as"],
+        quality.causes.iter().map(cause_row),
+        room,
+    );
+    if quality.causes.iter().any(|cause| cause.pass.is_none()) {
+        document.line("To see where they first differ, make both runs with the flag pass_digests, or with dumps.");
+    }
+    document.table(&["hurt", ">A", ">B", ">change"], shader_rows(hurt), room);
+    document.table(&["helped", ">A", ">B", ">change"], shader_rows(helped), room);
+}
+
+fn cause_row(cause: &Cause) -> Vec<String> {
+    let place = match &cause.pass {
+        Some(pass) if cause.is_certain => pass.clone(),
+        Some(pass) => format!("{pass} or earlier"),
+        None => "(no difference is on record)".to_owned(),
+    };
+    vec![
+        place,
+        cause.shaders.len().to_string(),
+        signed(cause.change),
+        some_of(&cause.shaders, NAMED_IN_A_CAUSE),
+    ]
+}
+
+fn shader_rows(tendency: &Tendency<'_>) -> impl ExactSizeIterator<Item = Vec<String>> {
+    tendency
+        .shaders
+        .iter()
+        .map(|it| vec![it.title.clone(), number(it.a), number(it.b), percent_change(it.a, it.b)])
+}
