@@ -3,9 +3,10 @@
 const { facts, markers, groups, waves } = pageData();
 const files = groups.flatMap((group) => group.files);
 const pane = new CodePane();
+const finder = new Finder(() => [pane]);
 const baseName = (file) => file.path.split("/").at(-1);
 
-fill(byId("top-items"), chip("GPU crash", "bad"));
+fill(byId("top-items"), chip("GPU crash", "bad"), el("span.grow"), finder.element);
 fill(byId("listing"), pane.element);
 byId("what").append(factList(facts));
 
@@ -47,6 +48,8 @@ function show() {
   for (const other of files) other.link.setAttribute("aria-current", other === file);
   const lines = file.text ? file.text.replace(/\n$/, "").split(/\r?\n/) : [];
   pane.show({ title: baseName(file), lines, language: file.path.split(".").at(-1), note: file.note });
+  pane.list.scrollTo(0);
+  finder.refresh();
 }
 
 function step(by) {
@@ -54,7 +57,14 @@ function step(by) {
   if (next) location.hash = next.link.hash;
 }
 
-bindKeys(["j", "ArrowDown"], "Next file", () => step(1));
-bindKeys(["k", "ArrowUp"], "Previous file", () => step(-1));
+function scroll(rows) {
+  pane.list.element.focus();
+  pane.list.scrollTo(pane.list.top + rows);
+}
+
+bindKeys(["j"], "Next file", () => step(1));
+bindKeys(["k"], "Previous file", () => step(-1));
+bindKeys(["ArrowDown"], "Scroll the listing down", () => scroll(2));
+bindKeys(["ArrowUp"], "Scroll the listing up", () => scroll(-2));
 addEventListener("hashchange", show);
 show();

@@ -1,4 +1,4 @@
-// Lays a diff out side by side, and finds the words that changed.
+// Lays a diff out in rows, and finds the words that changed.
 
 const CONTEXT_LINES = 4;
 /** A fold that hides fewer lines than this saves nothing. */
@@ -11,7 +11,6 @@ const MIN_LIKENESS = 0.5;
 
 /** The indices of `own` that are outside a longest subsequence shared with `other`. */
 function changedTokens(own, other) {
-  if (own.length * other.length > MAX_WORD_CELLS) return new Set();
   const shared = Array.from({ length: own.length + 1 }, () => new Uint16Array(other.length + 1));
   for (let i = own.length - 1; i >= 0; i--) {
     for (let j = other.length - 1; j >= 0; j--) {
@@ -28,12 +27,24 @@ function changedTokens(own, other) {
   return changed;
 }
 
+/** Where two lines part, for those that are too long to compare word by word. */
+function changedMiddle(own, other) {
+  let [start, kept] = [0, 0];
+  const most = Math.min(own.length, other.length);
+  while (start < most && own[start] === other[start]) start++;
+  while (start + kept < most && own.at(-1 - kept) === other.at(-1 - kept)) kept++;
+  return { start, end: own.length - kept, as: "mark" };
+}
+
 /** The `marks` of a row, worked out only when it is drawn. */
 const wordMarks = (own, other, language) => () => {
-  const words = (line) =>
-    tokenize(line.slice(0, MAX_COLOURED), language).map(({ text }) => text.trim());
-  const changed = changedTokens(words(own), words(other));
-  return (token, index) => changed.has(index) && token.text.trim() !== "";
+  const [ownTokens, otherTokens] = [own, other].map((line) => tokenize(line.slice(0, MAX_COLOURED), language));
+  const isLong = Math.max(own.length, other.length) > MAX_COLOURED;
+  if (isLong || ownTokens.length * otherTokens.length > MAX_WORD_CELLS) return [changedMiddle(own, other)];
+  const words = (tokens) => tokens.map(({ text }) => text.trim());
+  const changed = changedTokens(words(ownTokens), words(otherTokens));
+  const marked = ownTokens.filter(({ text }, index) => changed.has(index) && text.trim() !== "");
+  return marked.map(({ start, text }) => ({ start, end: start + text.length, as: "mark" }));
 };
 
 /** The `[old, new]` indices of the lines that are most alike, in order. */
@@ -81,8 +92,8 @@ function sideBySide(before, after, diff, isOpen, open) {
     if (hidden < MIN_FOLDED || isOpen(name)) return same(end - a);
     same(head);
     const fold = { label: counted(hidden, "unchanged line"), open: () => open(name) };
-    left.push(fold);
-    right.push(fold);
+    left.push({ ...fold, hides: [a, a + hidden] });
+    right.push({ ...fold, hides: [b, b + hidden] });
     [a, b] = [a + hidden, b + hidden];
     same(tail);
   };
@@ -111,4 +122,20 @@ function sideBySide(before, after, diff, isOpen, open) {
   }
   unchanged(before.lines.length, CONTEXT_LINES, 0);
   return { left, right, changes };
+}
+
+/** The rows of one pane: every new line, with the old ones that went in between. Those have `old`. */
+function inOneColumn(before, after, diff) {
+  const rows = [];
+  let line = 0;
+  const take = (end, tone) => {
+    while (line < end) rows.push({ line: line++, tone });
+  };
+  for (const [oldStart, gone, newStart, come] of diff) {
+    take(newStart);
+    for (let old = oldStart; old < oldStart + gone; old++) rows.push({ old, text: before.lines[old], tone: "removed" });
+    take(newStart + come, "added");
+  }
+  take(after.lines.length);
+  return rows;
 }

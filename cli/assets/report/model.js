@@ -1,6 +1,11 @@
-// The page's data, as `src/report/data.rs` writes it, and what follows from it.
+// The page's data, as `src/pages/report/data.rs` writes it, and what follows from it.
+//
+// A shader has one side for each run. Its pipeline is a list of stops: the steps of its one side, or
+// else rungs, each of which is a step of A beside the same step of B.
 
 const data = pageData();
+const isComparison = data.summary !== null;
+const SIDE_NAMES = isComparison ? ["A", "B"] : [""];
 
 /** Gives each item a `key` for links: its name, numbered from the second of that name on. */
 function assignKeys(items, nameOf) {
@@ -21,83 +26,69 @@ assignKeys(data.shaders, (shader) => shader.name);
 
 const STATUS_TONES = { ok: "good", failed: "bad", crashed: "bad", running: "warn", unfinished: "warn" };
 
-const splitLines = (text) => text.split("\n").slice(0, -1);
-
-function applyDiff(old, diff, added) {
-  const lines = [];
-  let [kept, taken] = [0, 0];
-  for (const [start, gone, , come] of diff) {
-    while (kept < start) lines.push(old[kept++]);
-    for (let left = come; left > 0; left--) lines.push(added[taken++]);
-    kept += gone;
-  }
-  return lines.concat(old.slice(kept));
-}
-
-/** The few texts that were last asked for, since the next is usually one edit away. */
-const recentTexts = new Map();
-
-/** Gives `{ lines, language }` or `{ note }`. */
-function textOf(id) {
-  if (data.texts[id].note !== undefined) return data.texts[id];
-  const edits = [];
-  let at = id;
-  for (; !recentTexts.has(at) && data.texts[at].base !== undefined; at = data.texts[at].base) {
-    edits.push(data.texts[at]);
-  }
-  const root = data.texts[at];
-  let { lines, language } = recentTexts.get(at) ?? { ...root, lines: splitLines(root.lines) };
-  for (const { diff, added } of edits.reverse()) {
-    lines = applyDiff(lines, data.diffs[diff], splitLines(added));
-  }
-  if (recentTexts.size >= 8) recentTexts.delete(recentTexts.keys().next().value);
-  recentTexts.set(id, { lines, language });
-  return { lines, language };
-}
-
 const hasDump = (step) => step.text !== undefined || step.omitted === true;
+
+const isInput = (step) => step.kind === "dump" && step.title === "input";
 
 const changedNothing = (step) =>
   step.kind === "pass" && !hasDump(step) && ["unchanged", "abandoned"].includes(step.outcome);
 
 /** A pass that may have changed the IR, and left no dump of it. */
-const isUnseen = (step) =>
-  step.kind === "pass" &&
-  !changedNothing(step) &&
-  step.outcome !== "skipped" &&
-  (step.text === undefined || data.texts[step.text].note !== undefined);
+const isUnseen = (step) => step.kind === "pass" && !changedNothing(step) && step.outcome !== "skipped" && !step.isShown;
 
-function lineCounts(step) {
-  const sum = (field) => data.diffs[step.diff].reduce((total, change) => total + change[field], 0);
-  return { removed: sum(1), added: sum(3) };
-}
+const hasFailed = (step) => step.outcome === "failed" || step.title === step.side.failure?.place;
 
-/** A shader's steps for reading: the index has a stage after what it encloses, and this before. */
-function stepsOf(shader) {
-  if (shader.steps) return shader.steps;
-  const recorded = shader.detail?.steps ?? [];
-  assignKeys(recorded, (step) => step.title);
-  for (const [index, step] of recorded.entries()) {
-    Object.assign(step, { index, start: index, depth: step.depth ?? 0 });
+function prepareSide(side, name, texts) {
+  const { steps } = side;
+  assignKeys(steps, (step) => step.title);
+  for (const [index, step] of steps.entries()) {
+    const isShown = step.text !== undefined && !texts.isNote(step.text);
+    Object.assign(step, { side, index, isShown, start: index, depth: step.depth ?? 0 });
     for (let at = index - 1; step.kind === "stage" && at >= 0; at--) {
-      if (recorded[at].part !== step.part) break;
-      if (recorded[at].kind === "dump") continue;
-      if (recorded[at].depth <= step.depth) break;
+      if (steps[at].part !== step.part) break;
+      if (steps[at].kind === "dump") continue;
+      if (steps[at].depth <= step.depth) break;
       step.start = at;
     }
   }
-  return (shader.steps = recorded.toSorted((a, b) => a.start - b.start || a.depth - b.depth));
+  // The index has a stage after what it encloses, and a reader wants it before.
+  Object.assign(side, { name, texts, ordered: steps.toSorted((a, b) => a.start - b.start || a.depth - b.depth) });
 }
 
-const inputOf = (shader) =>
-  stepsOf(shader).find((step) => step.kind === "dump" && step.title === "input");
-
-/** Where a shader opens: at its failure, or else at its first change. */
-function firstStep(shader) {
-  const steps = stepsOf(shader);
-  if (shader.failure) return steps.findLast((step) => step.title === shader.failure.place) ?? steps.at(-1);
-  if (shader.status !== "ok") return steps.at(-1);
-  return steps.find((step) => step.diff !== undefined) ?? steps.findLast(hasDump) ?? steps[0];
+/** Gives a shader its `sides` and `stops`, and the `first` stop to show. With no room for them it has none. */
+async function load(shader) {
+  const detail = shader.packed === undefined ? undefined : await unpack(shader.packed);
+  if (shader.stops) return;
+  if (!detail) return Object.assign(shader, { sides: [], stops: [] });
+  const { sides, rungs } = detail;
+  const texts = new Texts(detail);
+  sides.forEach((side, at) => side && prepareSide(side, SIDE_NAMES[at], texts));
+  for (const rung of rungs) {
+    for (const field of ["steps", "states"]) rung[field] = rung[field].map((index, at) => sides[at]?.steps[index]);
+    Object.assign(rung, { texts, title: (rung.steps[1] ?? rung.steps[0]).title });
+  }
+  assignKeys(rungs, (rung) => rung.title);
+  const stops = isComparison ? rungs : sides[0].ordered;
+  const divergence = rungs[detail.first];
+  Object.assign(shader, { sides, stops, divergence, first: divergence ?? firstStop(sides.findLast(Boolean), stops) });
 }
 
-const linkTo = (shader, step, view) => fragment.link({ shader: shader?.key, pass: step?.key, view });
+/** The failure, or else the first change. */
+function firstStop({ failure, status }, stops) {
+  if (failure) return stops.findLast((stop) => stop.title === failure.place) ?? stops.at(-1);
+  if (status !== "ok" || isComparison) return stops.at(-1);
+  return stops.find((step) => step.change) ?? stops.findLast(hasDump) ?? stops[0];
+}
+
+/** What the reader has switched on. It holds from shader to shader. */
+const options = { matchesIds: true, showsAllLines: false };
+
+/** The edits of a change, and the new text if that is shown in other ids than its own. */
+function editsOf(change, texts) {
+  const matched = options.matchesIds ? change.matched : undefined;
+  return { diff: texts.diffs[(matched ?? change).diff], renamed: matched?.text };
+}
+
+const isRenumbering = (change, texts) => texts.diffs[change.matched?.diff]?.length === 0;
+
+const linkTo = (shader, stop, { view, side } = {}) => fragment.link({ shader: shader?.key, pass: stop?.key, side, view });

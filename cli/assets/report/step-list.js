@@ -1,86 +1,112 @@
-// A shader's stages, passes and dumps, with the passes that changed nothing folded.
+// A shader's pipeline, or its two beside each other, with the passes that changed nothing folded.
 
 const STEP_ICONS = { stage: "▫", pass: "●", dump: "≡" };
 
-function changeCounts(step) {
-  if (step.diff === undefined) return [];
-  const { added, removed } = lineCounts(step);
+function changeCounts(change, texts) {
+  if (!change) return [];
+  if (options.matchesIds && isRenumbering(change, texts)) return [el("span.small.dim", {}, "only ids changed")];
+  const sum = (field) => editsOf(change, texts).diff.reduce((total, edit) => total + edit[field], 0);
+  const [removed, added] = [sum(1), sum(3)];
   return [
     added > 0 && el("span.small.good", {}, `+${number(added)} `),
     removed > 0 && el("span.small.bad", {}, `−${number(removed)} `),
   ];
 }
 
+const isIdle = (step) => changedNothing(step) || step.outcome === "skipped";
+
+const stepTone = (step) =>
+  hasFailed(step) ? "bad" : isIdle(step) || step.kind === "stage" ? "dim" : step.kind === "pass" ? "changed" : "";
+
+/** The sign between the two steps of a rung, its tone, and what it means. */
+function likeness({ is_same: isSame, change, texts }) {
+  if (isSame === null) return ["?", "dim", "no dump or digest compares A and B here"];
+  if (isSame) return ["=", "dim", "the same in A and B"];
+  const onlyIds = options.matchesIds && change && isRenumbering(change, texts);
+  return onlyIds ? ["≈", "dim", "A and B differ only in ids"] : ["≠", "warn", "A and B differ"];
+}
+
 class StepList {
-  /** `link(step)` gives a step's URL, and `choose(step)` goes there. */
+  /** `link(stop)` gives a stop's URL, and `choose(stop)` goes there. */
   constructor(link, choose) {
     Object.assign(this, { link, choose, showsAll: false, opened: new Set() });
-    this.list = new VirtualList(byId("steps"), 25, (row) => this.draw(row));
+    this.sidebar = new Sidebar(byId("pipeline"), "Pipeline");
+    this.list = new ItemList(byId("steps"), 25, (row) => this.draw(row));
     byId("unfold").onclick = () => this.toggleUnchanged();
+    byId("step-heads").hidden = !isComparison;
   }
 
   toggleUnchanged() {
     this.showsAll = !this.showsAll;
     this.opened.clear();
-    byId("unfold").setAttribute("aria-pressed", this.showsAll);
-    this.layOut();
+    byId("unfold").ariaPressed = this.showsAll;
+    this.select(this.shader, this.selected);
   }
 
-  select(shader, step) {
-    Object.assign(this, { shader, selected: step });
+  select(shader, stop) {
+    Object.assign(this, { shader, selected: stop });
     this.layOut();
-    this.list.reveal(this.list.items.indexOf(step));
+    this.list.choose(this.list.items.indexOf(stop));
   }
 
-  /** A row is a step, or an array of folded ones. */
+  /** A row is a stop, or an array of folded ones. */
   layOut() {
     const rows = [];
-    for (const step of this.shader ? stepsOf(this.shader) : []) {
-      const isOpen = this.showsAll || this.opened.has(step) || step === this.selected;
-      if (isOpen || !changedNothing(step)) rows.push(step);
-      else if (Array.isArray(rows.at(-1))) rows.at(-1).push(step);
-      else rows.push([step]);
+    for (const stop of this.shader?.stops ?? []) {
+      const isOpen = this.showsAll || this.opened.has(stop) || stop === this.selected || stop === this.shader.divergence;
+      const steps = (stop.steps ?? [stop]).filter((_, at) => this.shader.sides[at]);
+      if (isOpen || !steps.every((step) => step && changedNothing(step))) rows.push(stop);
+      else if (Array.isArray(rows.at(-1))) rows.at(-1).push(stop);
+      else rows.push([stop]);
     }
     this.list.show(rows);
   }
 
   move(by) {
-    const steps = this.list.items.filter((row) => !Array.isArray(row));
-    const next = steps[steps.indexOf(this.selected) + by];
+    const stops = this.list.items.filter((row) => !Array.isArray(row));
+    const next = stops[stops.indexOf(this.selected) + by];
     if (next) this.choose(next);
   }
 
   draw(row) {
-    const indent = `padding-left: ${12 + Math.min((row[0] ?? row).depth, 6) * 12}px`;
-    return Array.isArray(row) ? this.drawFold(row, indent) : this.drawStep(row, indent);
+    const style = `padding-left: ${12 + Math.min((row[0] ?? row).depth ?? 0, 6) * 12}px`;
+    if (Array.isArray(row)) return this.drawFold(row, style);
+    const attributes = { href: this.link(row), style, title: row.title, "aria-current": row === this.selected };
+    return row.steps ? this.drawRung(row, attributes) : this.drawStep(row, attributes);
   }
 
-  drawFold(steps, style) {
+  drawFold(stops, style) {
     const onclick = () => {
-      for (const step of steps) this.opened.add(step);
+      for (const stop of stops) this.opened.add(stop);
       this.layOut();
     };
-    const title = steps.slice(0, 40).map((step) => step.title).join(", ");
+    const title = stops.slice(0, 40).map((stop) => stop.title).join(", ");
     return el(
       "div.item.folded.dim",
       { role: "button", style, title, onclick },
       el("span.icon", {}, "▸"),
-      el("span.clip", {}, `${number(steps.length)} unchanged: ${title}`),
+      el("span.clip", {}, `${number(stops.length)} unchanged: ${title}`),
     );
   }
 
-  drawStep(step, style) {
-    const failed = step.outcome === "failed" || step.title === this.shader.failure?.place;
-    const isIdle = changedNothing(step) || step.outcome === "skipped";
-    const tone = failed ? "bad" : isIdle || step.kind === "stage" ? "dim" : step.kind === "pass" ? "changed" : "";
+  drawStep(step, attributes) {
     return el(
-      `a.item.${tone}`,
-      { href: this.link(step), style, title: step.title, "aria-current": step === this.selected },
-      el("span.icon", {}, failed ? "✕" : isIdle ? "○" : STEP_ICONS[step.kind]),
-      el("span.name.grow.clip", {}, step.title),
+      `a.item.${stepTone(step)}`,
+      attributes,
+      el("span.icon", {}, hasFailed(step) ? "✕" : isIdle(step) ? "○" : STEP_ICONS[step.kind]),
+      squeezed("span.name.grow", step.title, 4),
       ["skipped", "misreported"].includes(step.outcome) && el("span.small.warn", {}, step.outcome),
-      changeCounts(step),
-      step.ns > 0 && step.diff === undefined && el("span.time.small.dim", {}, duration(step.ns)),
+      changeCounts(step.change, step.side.texts),
+      step.ns > 0 && !step.change && el("span.time.small.dim", {}, duration(step.ns)),
     );
+  }
+
+  drawRung(rung, attributes) {
+    const [a, b] = rung.steps.map((step) =>
+      !step ? el("span.name.grow.dim", {}, "–") :
+      squeezed(`span.name.grow.${stepTone(step)}.${step.outcome === "skipped" ? "skipped" : ""}`, step.title, 4));
+    const [sign, tone, title] = likeness(rung);
+    const isFirst = rung === this.shader.divergence;
+    return el(`a.item.${isFirst ? "divergence" : ""}`, attributes, a, el(`b.icon.${tone}`, { title }, sign), b);
   }
 }

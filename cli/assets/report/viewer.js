@@ -1,141 +1,218 @@
-// One step in two panes: its diff, or the input beside the IR.
+// A scene in two panes: a diff, the input beside the IR, or a graph beside its listing.
 
-const leftOut = (what, shader) =>
-  `${what} left out to keep this page small. Make a report with --shaders ${shader.hash}, or a larger --max-size.`;
+/** How many rows are above a change that was gone to. */
+const ABOVE_CHANGE = CONTEXT_LINES + 1;
+/** The room that a source line gets after the code. */
+const REMARK_WIDTH = 80;
 
-const stateTitle = (step) => (step.kind === "pass" ? ["after ", el("b", {}, step.title)] : el("b", {}, step.title));
+function stateTitle(step, remark) {
+  const words = [step.side.name && `${step.side.name}, `, step.kind === "pass" && "after "];
+  return el("span", {}, ...words, el("b", {}, step.title), remark && el("span.dim", {}, `, ${remark}`));
+}
 
 class Viewer {
-  constructor() {
+  /** `link(step)` gives the URL of what a step did. */
+  constructor(link) {
     this.panes = [new CodePane(), new CodePane()];
-    this.showsAll = false;
-    fill(byId("panes"), this.panes.map((pane) => pane.element));
+    this.graph = new GraphPane((block) => this.showBlock(block));
+    this.ids = new IdMarks(this.panes, () => this.sharesIds);
+    const shownPanes = () => this.panes.filter(({ element }) => !element.hidden);
+    this.finder = new Finder(shownPanes, (query) => this.sight(query, link));
+    byId("panes").append(...this.panes.map((pane) => pane.element));
+    byId("step-title").after(this.finder.element);
     for (const [from, to] of [this.panes, this.panes.toReversed()]) {
       from.list.element.addEventListener("scroll", () => this.follow(from.list, to.list));
+      from.list.element.addEventListener("pointerover", ({ target }) => {
+        const line = from.list.items[from.list.indexOf(target)]?.line;
+        if (line !== undefined && from.step) showSourceLine(from.step, line);
+      });
     }
-    byId("expand").onclick = () => this.toggleLines();
-    byId("find").oninput = () => this.find(0);
-    byId("find").onkeydown = (event) => event.key === "Enter" && this.find(event.shiftKey ? -1 : 1);
+  }
+
+  /** The answer is the same at every step of a shader, so it is sought once. */
+  sight(query, link) {
+    if (this.sighted?.shader === this.shader && this.sighted.text === query?.text) return;
+    this.sighted = { shader: this.shader, text: query?.text };
+    showSightings(this.shader.sides, query, link);
   }
 
   /** The echo of a followed scroll is ignored, or it would stop a smooth one. */
   follow(from, to) {
-    const top = from.element.scrollTop;
-    if (!this.isDiff || from.followedTo === top) return;
+    const place = ({ element }) => `${element.scrollLeft} ${element.scrollTop}`;
+    if (this.layout !== "diff" || from.followedTo === place(from)) return;
     from.followedTo = undefined;
-    to.element.scrollTop = top;
-    to.followedTo = to.element.scrollTop;
-    to.render(false);
+    to.element.scrollTo(from.element.scrollLeft, from.element.scrollTop);
+    to.followedTo = place(to);
+    to.render();
   }
 
-  show(shader, step, view) {
-    const showedInput = this.shader === shader && !this.isDiff;
-    Object.assign(this, { shader, step, opened: new Set(), change: 0, hit: 0 });
-    this.isDiff = step?.diff !== undefined && view !== "input";
-    byId("step-tools").hidden = byId("panes").hidden = !step;
-    fill(byId("found"));
-    if (!step) {
-      return this.say(shader.detail ? "Nothing was recorded of this shader." : leftOut("Its passes were", shader));
+  /** The step whose dump the graph would show. The input will do before there is an IR. */
+  static graphed({ before, after, side, isAcross }) {
+    const step = after ?? (isAcross ? before : side.steps.find(isInput));
+    return step && side.texts.anatomies[step.text]?.functions.length > 0 ? step : undefined;
+  }
+
+  show(shader, scene, view) {
+    const keepsPlace = this.scene?.side === scene?.side && this.layout === "input";
+    Object.assign(this, { shader, scene, opened: new Set(), sharesIds: false, lastChange: undefined });
+    this.ids.clear();
+    byId("step-tools").hidden = byId("panes").hidden = !scene;
+    if (!scene) {
+      this.layout = undefined;
+      byId("source-bar").hidden = true;
+      this.sight(undefined);
+      return this.say(shader.packed ? "Nothing was recorded of this shader." : leftOut("Its passes were", shader));
     }
-    const about = present([step.outcome ?? step.kind, step.ns > 0 && duration(step.ns)]);
-    const summary = el("span.dim", {}, `${about.join(" · ")} `);
-    fill(byId("step-title"), el("b", {}, step.title), summary, changeCounts(step));
-    byId("view-diff").disabled = step.diff === undefined;
-    byId("expand").disabled = !this.isDiff;
-    byId("view-diff").setAttribute("aria-pressed", this.isDiff);
-    byId("view-input").setAttribute("aria-pressed", !this.isDiff);
-    if (!this.isDiff) return this.showInput(showedInput);
-    this.showDiff();
-    for (const { list } of this.panes) list.scrollTo(this.changes[0], CONTEXT_LINES + 1);
+    const hasDiff = scene.change !== undefined || scene.isAcross === true;
+    const hasGraph = Viewer.graphed(scene) !== undefined;
+    this.layout = view === "graph" && hasGraph ? "graph" : view !== "input" && hasDiff ? "diff" : "input";
+    for (const [layout, isThere] of [["diff", hasDiff], ["input", true], ["graph", hasGraph]]) {
+      Object.assign(byId(`view-${layout}`), { disabled: !isThere, ariaPressed: layout === this.layout });
+    }
+    Object.assign(byId("expand"), { disabled: this.layout !== "diff", ariaPressed: options.showsAllLines });
+    Object.assign(byId("match-ids"), { ariaPressed: options.matchesIds });
+    this.graph.element.hidden = this.layout !== "graph";
+    this.panes[0].element.hidden = this.layout === "graph";
+    this.panes[1].element.hidden = false;
+    const isRenumbered = this.layout === "diff" && options.matchesIds && scene.change && isRenumbering(scene.change, scene.side.texts);
+    this.say(scene.note, isRenumbered && "Only ids changed. Switch off Match ids to see the new numbers.");
+    if (this.layout === "graph") this.showGraph();
+    else if (this.layout === "input") this.showInput(keepsPlace);
+    else this.openDiff();
+    const hasOrigins = ({ step, element }) => !element.hidden && step?.side.texts.anatomies[step.text]?.origins.length > 0;
+    byId("source-bar").hidden = !this.panes.some(hasOrigins);
+    showSourceLine();
+    this.finder.refresh();
   }
 
-  say(note) {
-    fill(byId("step-note"), note ? el("p.note", {}, note) : undefined);
+  say(...notes) {
+    fill(byId("step-note"), notes.filter(Boolean).map((note) => el("p.note", {}, note)));
   }
 
-  /** Names the passes after one step and up to another whose changes no dump shows. */
-  unseen(from, to) {
-    const passes = this.shader.detail.steps.slice(from + 1, to + 1).filter(isUnseen);
-    const names = passes.slice(0, 5).map((pass) => pass.title).join(", ");
-    return passes.length > 5 ? `${names} and ${passes.length - 5} more` : names;
+  /** `renamed` is the text to show, if that is the step's dump in other ids. */
+  contentOf(step, renamed) {
+    if (step.omitted) return { note: leftOut("This dump was", this.shader), title: stateTitle(step) };
+    const text = step.side.texts.get(renamed ?? step.text);
+    const hasOrigins = step.side.texts.anatomies[step.text]?.origins.length > 0;
+    return {
+      ...(text.lines?.length === 0 ? { note: "This dump is empty.", lines: [] } : text),
+      title: stateTitle(step, renamed !== undefined && renamed !== step.text && "ids matched"),
+      widest: widestOf(text.lines ?? []) + (hasOrigins ? REMARK_WIDTH : 0),
+      remark: hasOrigins ? sourceRemarks(step) : undefined,
+    };
   }
 
+  /** Shows a step's dump, with the failure marked in it. Gives the row of the first mark, or -1. */
+  fillPane(pane, step, content, rows = (content.lines ?? []).map((_, line) => ({ line }))) {
+    const marks = step?.side.marks.filter((mark) => mark.step === step.index) ?? [];
+    const marked = marks.map(({ line, column, is_definition: isDefinition }) => {
+      const at = rows.findIndex((row) => row.line === line);
+      const text = content.lines?.[line] ?? "";
+      // A matched id may be wider than the one that the error names, and so start earlier.
+      const start = isDefinition ? text.search(/\S/) : column;
+      const length = tokenize(text.slice(start, start + MAX_COLOURED), content.language)[0]?.text.length ?? 0;
+      const ranges = column === null ? [] : [{ start, end: start + length, as: "mark" }];
+      if (at >= 0) rows[at] = { line, tone: `fault.${rows[at].tone ?? ""}`, marks: () => ranges };
+      return at;
+    });
+    pane.step = step;
+    pane.show({ ...content, rows });
+    return marked[0] ?? -1;
+  }
+
+  /** Brings a row into sight under some others, with its first mark. */
+  goToRow(panes, row, above) {
+    for (const { list } of panes) list.scrollTo(row, above);
+    const leader = panes.findLast((pane) => pane.scrollSideways(row, "mark"));
+    for (const { list } of panes) list.element.scrollLeft = leader?.list.element.scrollLeft ?? 0;
+  }
+
+  openDiff() {
+    const fault = this.showDiff();
+    this.goToRow(this.panes, fault >= 0 ? fault : this.changes[0] ?? 0, ABOVE_CHANGE);
+    this.lastChange = fault >= 0 ? undefined : { row: this.changes[0], top: this.panes[1].list.top };
+  }
+
+  /** Gives the row of the failure's mark, or -1. */
   showDiff() {
-    const { step } = this;
-    const earlier = this.shader.detail.steps[step.since];
-    const [before, after] = [textOf(earlier.text), textOf(step.text)];
-    const isOpen = (name) => this.showsAll || this.opened.has(name);
+    const { before, after, change, side: { texts } } = this.scene;
+    const { diff = [], renamed } = change ? editsOf(change, texts) : {};
+    const absent = (name) => ({ title: name, note: "No dump." });
+    const contents = [before ? this.contentOf(before) : absent("A"), after ? this.contentOf(after, renamed) : absent("B")];
+    const isLaidOut = change !== undefined && contents.every(({ lines }) => lines);
+    const hasMarks = [before, after].some((step) => step?.side.marks.some((mark) => mark.step === step.index));
+    const isOpen = (name) => options.showsAllLines || hasMarks || diff.length === 0 || this.opened.has(name);
     const open = (name) => {
       this.opened.add(name);
       this.showDiff();
     };
-    const { left, right, changes } = sideBySide(before, after, data.diffs[step.diff], isOpen, open);
-    const unseen = this.unseen(earlier.index, step.index);
-    this.say(unseen && `This diff may include changes by passes with no dump here: ${unseen}.`);
-    this.changes = changes;
-    this.panes[1].element.hidden = false;
-    this.panes[0].show({ ...before, title: stateTitle(earlier), rows: left });
-    this.panes[1].show({ ...after, title: stateTitle(step), rows: right });
-  }
-
-  contentOf(step) {
-    if (step.omitted) return { note: leftOut("This dump was", this.shader) };
-    const text = textOf(step.text);
-    return text.lines?.length === 0 ? { note: "This dump is empty." } : text;
+    const { left, right, changes = [] } = isLaidOut ? sideBySide(...contents, diff, isOpen, open) : {};
+    const widest = Math.max(...contents.map(({ widest = 0 }) => widest));
+    Object.assign(this, { changes, sharesIds: !change?.matched || options.matchesIds });
+    const faults = [left, right].map((rows, at) => this.fillPane(this.panes[at], [before, after][at], { ...contents[at], widest }, rows));
+    return faults[1] >= 0 ? faults[1] : faults[0];
   }
 
   showInput(keepsPlace) {
-    const { shader, step, panes } = this;
-    const { steps, mark } = shader.detail;
-    const input = inputOf(shader);
-    const isIr = (other) => hasDump(other) && other !== input && !other.attached;
-    // A step without a dump shows the IR as it last stood.
-    const shown = hasDump(step) && step !== input ? step : steps.slice(0, step.index).findLast(isIr);
-    const unseen = shown === step ? "" : this.unseen(shown?.index ?? -1, step.index);
-    this.say(unseen && `No dump shows the IR after ${unseen}. The flag DUMP_AFTER_PASSES dumps every pass, and FAIL_HISTORY saves them with a failure.`);
-
-    const missing = { note: "The input was not dumped. The flag DUMPS writes it." };
-    const source = input && hasDump(input) ? this.contentOf(input) : missing;
-    const rows = (source.lines ?? []).map((_, line) => ({ line }));
-    if (mark && rows[mark.line]) {
-      const holds = ({ start, text }) =>
-        mark.column !== null && start <= mark.column && mark.column < start + text.length;
-      Object.assign(rows[mark.line], { tone: "fault", marks: () => holds });
-    }
+    const { panes, scene: { side, after, isAcross, before } } = this;
+    const [input, shown] = [side.steps.find(isInput), after ?? (isAcross ? before : undefined)];
+    const missing = { title: el("b", {}, "input"), note: "The input was not dumped. The flag DUMPS writes it." };
     panes[1].element.hidden = !shown;
-    panes[0].show({ ...source, title: el("b", {}, "input"), rows });
+    const fault = this.fillPane(panes[0], input, input && hasDump(input) ? this.contentOf(input) : missing);
     // The input stays where it was while the reader steps through the passes.
-    if (!keepsPlace) panes[0].list.scrollTo(mark?.line ?? 0, 8);
-    if (!shown) return panes[1].show({});
-    const isSame = shown.since !== undefined && shown.diff === undefined;
-    const same = isSame && el("span.dim", {}, `, same as ${steps[shown.since].title}`);
-    panes[1].show({ ...this.contentOf(shown), title: el("span", {}, stateTitle(shown), same) });
-    panes[1].list.scrollTo(0);
+    if (!keepsPlace) this.goToRow([panes[0]], Math.max(fault, 0), 8);
+    if (!shown) return this.fillPane(panes[1], undefined, {});
+    const isSame = shown.since !== undefined && !shown.change;
+    const title = stateTitle(shown, isSame && `same as ${side.steps[shown.since].title}`);
+    this.goToRow([panes[1]], Math.max(this.fillPane(panes[1], shown, { ...this.contentOf(shown), title }), 0), 8);
+  }
+
+  showGraph() {
+    const { shader, scene } = this;
+    const [step, history] = [Viewer.graphed(scene), GraphHistory.of(shader, scene)];
+    const earlier = scene.change ? scene.before : undefined;
+    const { diff = [], renamed } = earlier ? editsOf(scene.change, scene.side.texts) : {};
+    const content = this.contentOf(step, renamed);
+    const old = earlier ? this.contentOf(earlier) : content;
+    const functions = history.functionsOf(step, scene.before);
+    this.fillPane(this.panes[1], step, { ...content, widest: Math.max(old.widest, content.widest) }, inOneColumn(old, content, diff));
+    const lines = [old.lines, content.lines];
+    this.graph.show(history, comparedFunctions(earlier ? history.functionsOf(earlier) : functions, functions, lines), lines);
+  }
+
+  showBlock({ lines: [start], tone }) {
+    const pane = this.panes[1];
+    const isGone = tone === "removed";
+    pane.point(isGone ? undefined : start);
+    const row = pane.list.items.findIndex(({ line, old }) => (isGone ? old : line) === start);
+    if (row >= 0) pane.list.scrollTo(row, 1);
   }
 
   toggleLines() {
-    this.showsAll = !this.showsAll;
-    byId("expand").setAttribute("aria-pressed", this.showsAll);
-    if (!this.isDiff) return;
+    options.showsAllLines = !options.showsAllLines;
+    byId("expand").ariaPressed = options.showsAllLines;
+    if (this.layout !== "diff") return;
+    const { list } = this.panes[1];
+    const top = Math.ceil(list.top);
+    const inSight = list.items.slice(top, top + list.inSight);
+    const anchor = [(row) => row.tone, (row) => row.line !== undefined].map((test) => inSight.findIndex(test)).find((at) => at >= 0);
     this.opened.clear();
     this.showDiff();
-    this.moveToChange(0);
+    // The first change in sight stays where it is, or else the first line does.
+    const { line } = inSight[anchor] ?? {};
+    const row = list.items.findIndex((it) => (it.line ?? it.hides?.[1] - 1) >= line);
+    for (const pane of this.panes) pane.list.scrollTo(Math.max(row, 0), anchor);
   }
 
   moveToChange(by) {
-    if (!this.isDiff) return;
-    this.change = Math.min(Math.max(this.change + by, 0), this.changes.length - 1);
-    for (const { list } of this.panes) list.scrollTo(this.changes[this.change], CONTEXT_LINES + 1);
-  }
-
-  /** The browser's own search sees only the rows in sight. */
-  find(by) {
-    const text = byId("find").value;
-    const hits = this.panes.flatMap((pane) => (text ? pane.search(text) : []).map((line) => ({ pane, line })));
-    if (hits.length > 0 && this.isDiff && !this.showsAll) this.toggleLines();
-    this.hit = by === 0 || hits.length === 0 ? 0 : (this.hit + by + hits.length) % hits.length;
-    const hit = hits[this.hit];
-    for (const pane of this.panes) pane.point(pane === hit?.pane ? hit.line : undefined);
-    fill(byId("found"), text && (hit ? `${number(this.hit + 1)} of ${number(hits.length)}` : "none"));
+    if (this.layout === "graph") return this.graph.move(by, ({ tone }) => tone);
+    if (this.layout !== "diff") return;
+    const { list } = this.panes[1];
+    // Near an end the view cannot follow, so the last change counts for as long as nobody scrolls.
+    const here = this.lastChange?.top === list.top ? this.lastChange.row : Math.round(list.top) + ABOVE_CHANGE - by / 2;
+    const row = by > 0 ? this.changes.find((start) => start > here) : this.changes.findLast((start) => start < here);
+    if (row === undefined) return;
+    this.goToRow(this.panes, row, ABOVE_CHANGE);
+    this.lastChange = { row, top: list.top };
   }
 }

@@ -31,6 +31,14 @@ function factList(facts) {
 
 const chip = (text, tone = "") => el(`span.chip.${tone}`, {}, text);
 
+/** Text that loses its middle if it is too long, since names mostly differ at their ends. */
+function squeezed(selector, text, kept = 13) {
+  const characters = [...text];
+  const cut = Math.max(0, characters.length - kept);
+  const [head, tail] = [characters.slice(0, cut), characters.slice(cut)].map((part) => part.join(""));
+  return el(`${selector}.squeezed`, { title: text }, el("span.clip", {}, head), el("span", {}, tail));
+}
+
 function copyButton(label, getText) {
   const button = el("button", {}, label);
   button.onclick = async () => {

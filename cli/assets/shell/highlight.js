@@ -1,5 +1,8 @@
 // Colours one line at a time, so that any line of a long listing can be drawn alone.
 
+/** Past this, a line is not coloured. */
+const MAX_COLOURED = 2000;
+
 const KEYWORDS = new Set(
   `alias break case cbuffer const continue continuing default define discard do else enable false
   fn for func if in inout layout let loop out override return struct switch true uniform var
@@ -13,7 +16,7 @@ function tokenPattern(comment) {
   const kinds = {
     comment,
     string: /"(?:[^"\\]|\\.)*"?/,
-    id: /[%$][\w.]+|\[\d+\]|\b[rsv](?:\d+\b|\[\d+:\d+\])/,
+    id: /[%$][\w.]+'*|\[\d+\]|\b[rsv](?:\d+\b|\[\d+:\d+\])/,
     keyword: /[@#][A-Za-z_]\w*/,
     number: /0x[\da-fA-F]+|\d+(?:\.\d+)?(?:e[-+]?\d+)?\w*/,
     word: /[\p{L}_][\p{L}\w]*/u,
@@ -41,10 +44,21 @@ function tokenize(line, language) {
   });
 }
 
-/** The line as nodes. Tokens for which `isMarked(token, index)` holds are in a `<mark>`. */
-function highlight(line, language, isMarked = () => false) {
-  return tokenize(line, language).map((token, index) => {
-    const node = token.kind === "plain" ? token.text : el(`span.t-${token.kind}`, {}, token.text);
-    return isMarked(token, index) ? el("mark", {}, node) : node;
+/**
+ * The line as nodes. Each of `ranges` is `{ start, end, as }`, and the text in it goes into an
+ * element with the selector `as`.
+ */
+function highlight(line, language, ranges = []) {
+  const rest = { text: line.slice(MAX_COLOURED), start: MAX_COLOURED, kind: "plain" };
+  return [...tokenize(line.slice(0, MAX_COLOURED), language), rest].flatMap(({ text, start, kind }) => {
+    const end = start + text.length;
+    const within = ranges.filter((range) => range.start < end && range.end > start);
+    const cuts = within.flatMap((range) => [range.start, range.end]).filter((cut) => start < cut && cut < end);
+    const borders = [...new Set([start, end, ...cuts])].sort((a, b) => a - b);
+    const pieces = borders.slice(1).map((to, at) =>
+      within
+        .filter((range) => range.start < to && range.end > borders[at])
+        .reduce((node, range) => el(range.as, {}, node), line.slice(borders[at], to)));
+    return kind === "plain" ? pieces : [el(`span.t-${kind}`, {}, pieces)];
   });
 }

@@ -7,6 +7,13 @@ function pageData() {
   return JSON.parse(holder.textContent);
 }
 
+/** Reads what `src/pages/shell/pack.rs` wrote. */
+function unpack(packed) {
+  const text = atob(packed);
+  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
 const keyActions = new Map();
 
 /** Binds `KeyboardEvent.key` values, and lists them under Keys. */
@@ -17,9 +24,14 @@ function bindKeys(keys, description, action) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("keys").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented || byId("keys").open) return;
+  // Where the arrows scroll or choose, they do only that.
+  if (event.key.startsWith("Arrow") && event.target.matches(".code, select")) return;
   if (event.target instanceof HTMLInputElement) {
-    if (event.key === "Escape") event.target.blur();
+    if (event.key !== "Escape") return;
+    // The browser would also empty the box.
+    event.preventDefault();
+    event.target.blur();
   } else if (keyActions.has(event.key)) {
     event.preventDefault();
     keyActions.get(event.key)();

@@ -1,4 +1,7 @@
 // A list of any length, of which only the rows in sight are in the document.
+//
+// A row that stays in sight is never drawn again by scrolling, and the rows in which a selection
+// begins and ends stay in the document wherever they are. So a selection outlives any scroll.
 
 class VirtualList {
   static SPARE_ROWS = 12;
@@ -7,11 +10,11 @@ class VirtualList {
 
   /** `draw(item, index)` gives a row's element. */
   constructor(element, rowHeight, draw) {
-    Object.assign(this, { element, rowHeight, draw, items: [], content: el("div") });
+    Object.assign(this, { element, rowHeight, draw, items: [], rows: new Map(), speed: 1, content: el("div") });
     element.classList.add("virtual");
     element.append(this.content);
-    element.addEventListener("scroll", () => this.render(false));
-    new ResizeObserver(() => this.render(false)).observe(element);
+    element.addEventListener("scroll", () => this.render());
+    new ResizeObserver(() => this.render()).observe(element);
   }
 
   show(items) {
@@ -20,24 +23,49 @@ class VirtualList {
     const height = Math.min(full, VirtualList.MAX_HEIGHT);
     const view = this.element.clientHeight;
     this.speed = full > height ? (full - view) / (height - view) : 1;
-    this.content.style.paddingTop = "0";
     this.content.style.height = `${height}px`;
+    this.redraw();
+  }
+
+  redraw() {
+    this.rows.clear();
+    fill(this.content);
     this.render();
   }
 
-  render(always = true) {
-    const { rowHeight, items } = this;
-    const { scrollTop, clientHeight } = this.element;
-    const top = scrollTop * (this.speed ?? 1);
-    const first = Math.max(0, Math.floor(top / rowHeight) - VirtualList.SPARE_ROWS);
-    const end = Math.ceil((top + clientHeight) / rowHeight) + VirtualList.SPARE_ROWS;
-    this.content.style.paddingTop = `${Math.max(0, scrollTop - top + first * rowHeight)}px`;
-    // Drawing again would drop the reader's selection.
-    if (!always && first === this.first && end === this.end) return;
-    Object.assign(this, { first, end });
-    const rows = items.slice(first, end).map((item, at) => this.draw(item, first + at));
-    for (const row of rows) row.style.height = `${rowHeight}px`;
-    fill(this.content, rows);
+  /** The index of the row that holds a node. */
+  indexOf(node) {
+    for (const [index, row] of this.rows) if (row.contains(node)) return index;
+  }
+
+  /** The rows that stay in the document while they are out of sight. */
+  kept() {
+    const { anchorNode, focusNode } = getSelection();
+    return present([this.indexOf(anchorNode), this.indexOf(focusNode)]);
+  }
+
+  /** The row at the top, with a fraction. */
+  get top() {
+    return (this.element.scrollTop * this.speed) / this.rowHeight;
+  }
+
+  get inSight() {
+    return this.element.clientHeight / this.rowHeight;
+  }
+
+  render() {
+    const { rowHeight, rows, top } = this;
+    const wanted = new Set(this.kept());
+    const end = Math.min(Math.ceil(top + this.inSight) + VirtualList.SPARE_ROWS, this.items.length);
+    for (let index = Math.max(0, Math.floor(top) - VirtualList.SPARE_ROWS); index < end; index++) wanted.add(index);
+    const shift = this.element.scrollTop - top * rowHeight;
+    for (const [index, row] of rows) if (!wanted.has(index) && rows.delete(index)) row.remove();
+    let next = null;
+    for (const index of [...wanted].sort((a, b) => b - a)) {
+      if (!rows.has(index)) rows.set(index, this.content.insertBefore(this.draw(this.items[index], index), next));
+      next = rows.get(index);
+      Object.assign(next.style, { top: `${index * rowHeight + shift}px`, height: `${rowHeight}px` });
+    }
   }
 
   /** Puts a row at the top, under `above` others. */
@@ -48,12 +76,7 @@ class VirtualList {
 
   /** Scrolls only if the row is out of sight. */
   reveal(index) {
-    const top = (this.element.scrollTop * this.speed) / this.rowHeight;
-    const inSight = this.element.clientHeight / this.rowHeight;
-    if (index >= 0 && (index < top || index + 1 > top + inSight)) {
-      this.scrollTo(index, Math.floor(inSight / 2));
-    } else {
-      this.render();
-    }
+    const isHidden = index < this.top || index + 1 > this.top + this.inSight;
+    if (index >= 0 && isHidden) this.scrollTo(index, Math.floor(this.inSight / 2));
   }
 }

@@ -2,7 +2,7 @@
 
 class Listing {
   constructor() {
-    this.list = new VirtualList(byId("listing"), 20, (row) => this.draw(row));
+    this.list = new VirtualList(byId("listing"), 20, (item, row) => this.draw(item, row));
   }
 
   static note(wave, shader) {
@@ -49,15 +49,27 @@ class Listing {
     this.list.scrollTo(Math.max(index, 0), Math.floor(this.list.element.clientHeight / 40));
   }
 
-  draw({ gap, offset, word, text }) {
+  seek(query) {
+    this.query = query;
+    this.point(undefined);
+    return this.list.items.flatMap(({ text }, row) => (text && query?.isIn(text) ? [row] : []));
+  }
+
+  point(row) {
+    this.found = row;
+    this.list.redraw();
+    this.list.reveal(row ?? -1);
+  }
+
+  draw({ gap, offset, word, text }, row) {
     if (gap) return el("div.line.gap", { "data-number": "⋯" }, `${counted(gap, "byte")} not captured`);
     const isPc = offset === this.wave.offset;
     const standing = this.standing.get(offset)?.length;
     return el(
-      `div.line.${isPc ? "found" : ""}`,
+      `div.line.${isPc ? "pc" : ""}.${row === this.found ? "found" : ""}`,
       { "data-number": `${isPc ? "▶ " : ""}0x${hex(offset, 4)}` },
       el("span.word", {}, hex(word)),
-      el("span", {}, highlight((text ?? "").slice(0, MAX_COLOURED), "isa")),
+      el("span", {}, highlight((text ?? "").slice(0, MAX_COLOURED), "isa", this.query?.rangesIn(text ?? ""))),
       standing && el("span.others", {}, counted(standing, "wave")),
     );
   }

@@ -4,6 +4,11 @@ let current = {};
 
 const tree = new WaveTree((id) => go(current.index, id));
 const listing = new Listing();
+const sidebar = new Sidebar(byId("sidebar"), "Waves");
+const finder = new Finder(() => [listing]);
+const tabs = data.captures.map(({ name }, at) =>
+  el("button", { title: name, onclick: () => go(at, current.id) }, `${at + 1} ${name.split(/[\\/]/).pop()}`));
+const chips = el("span", { id: "verdict" });
 
 /** It replaces the history's entry, so that Back does not replay every key. */
 function go(index, id) {
@@ -21,14 +26,11 @@ function showPlace() {
   const id = named ?? shown.groups[0]?.waves[0];
   current = { hash: location.hash, index, id };
 
-  const tabs = data.captures.map(({ name }, at) =>
-    el("button", { "aria-pressed": at === index, title: name, onclick: () => go(at, id) }, `${at + 1} ${name.split(/[\\/]/).pop()}`));
+  for (const [at, tab] of tabs.entries()) tab.ariaPressed = at === index;
   fill(
-    byId("top-items"),
+    chips,
     chip(shown.headline, shown.groups.some((group) => toneOf(group) === "bad") ? "bad" : ""),
     shown.fault_page && chip(`VM fault at page ${shown.fault_page}`, "bad"),
-    el("span.grow"),
-    tabs.length > 1 && el("span", { id: "captures" }, tabs),
   );
   tree.select(shown, id, !named && shown.groups.length > 1 && shown.waves.length > 24);
 
@@ -37,7 +39,7 @@ function showPlace() {
     !wave ? `This capture has no wave ${id}.` :
     capture !== shown && `${id} has gone. This is how it was last seen, in ${capture.name}.`;
   fill(byId("absence"), absence).hidden = !absence;
-  byId("panes").hidden = byId("heading").hidden = !wave;
+  byId("panes").hidden = byId("tools").hidden = !wave;
   if (!wave) return;
   const change = capture === shown ? wave.change : "gone";
   fill(
@@ -49,6 +51,7 @@ function showPlace() {
   );
   showRegisters(capture, wave);
   listing.show(capture, wave);
+  finder.refresh();
 }
 
 bindKeys(["j"], "Next wave", () => tree.move(1));
@@ -57,8 +60,13 @@ bindKeys(["]"], "Next capture", () => go(current.index + 1, current.id));
 bindKeys(["["], "Previous capture", () => go(current.index - 1, current.id));
 bindKeys(["p"], "Scroll to the PC", () => listing.toPc());
 bindKeys(["u"], "Arrange by PC or by hardware unit", () => tree.toggleArrangement());
-bindKeys(["/"], "Search waves", () => byId("search").select());
+bindKeys(["/"], "Search waves", () => {
+  sidebar.open();
+  byId("search").select();
+});
 
+fill(byId("top-items"), chips, tabs.length > 1 && el("span", { id: "captures" }, tabs));
+byId("tools").append(finder.element);
 fill(byId("notices"), data.notices.map((text) => el("p.note", {}, text)));
 addEventListener("hashchange", showPlace);
 showPlace();

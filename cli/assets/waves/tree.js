@@ -3,7 +3,7 @@
 class WaveTree {
   constructor(choose) {
     Object.assign(this, { choose, byUnit: false, opened: new Map() });
-    this.list = new VirtualList(byId("tree"), 26, (row) => this.draw(row));
+    this.list = new ItemList(byId("tree"), 26, (row) => this.draw(row));
     byId("search").oninput = () => this.arrange();
     byId("by-unit").onclick = () => this.toggleArrangement();
   }
@@ -33,8 +33,10 @@ class WaveTree {
 
   arrange() {
     const wanted = byId("search").value.trim().toLowerCase().replace(/\.sh(?=\d)/, ".sa");
+    // "Not halted" is no kind of "halted", so a denied state is found only from its start.
+    const hasState = (state) => (state.startsWith("not ") ? state.startsWith(wanted) : state.includes(wanted));
     const matches = ({ id, pc, state, change, instruction }) =>
-      [id, pc, state, change, instruction].some((text) => text?.toLowerCase().includes(wanted));
+      hasState(state.toLowerCase()) || [id, pc, change, instruction].some((text) => text?.toLowerCase().includes(wanted));
     this.shown = [];
     const rows = this.branches().flatMap((branch) => {
       const waves = wanted ? branch.waves.filter(matches) : branch.waves;
@@ -52,7 +54,7 @@ class WaveTree {
     const branch = this.branches().find(({ waves }) => waves.some((wave) => wave.id === id));
     if (branch && !keepClosed) this.opened.set(branch.key, true);
     this.arrange();
-    this.list.reveal(this.list.items.findIndex((row) => row.wave && row.wave.id === id));
+    this.list.choose(this.list.items.findIndex((row) => row.wave && row.wave.id === id));
   }
 
   move(by) {

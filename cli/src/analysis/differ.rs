@@ -7,6 +7,8 @@ use anyhow::Result;
 /// A file, and the compile that it is of.
 pub type Dump<'a> = (&'a Shader, &'a DumpFile);
 
+/// By default it compares exactly.
+#[derive(Default)]
 pub struct Differ {
     pub view: View,
     /// Lines of context around each change.

@@ -48,8 +48,9 @@ pub struct Difference<'a> {
     pub dumps: [Option<Dump<'a>>; 2],
     /// The passes since the last equal dump that were not compared. It may have begun in them.
     pub unseen: Vec<String>,
-    /// Its place among the steps of a side that has it.
-    pub(super) place: (usize, usize),
+    /// A side that has the step, and its place among the steps there. Only a difference in a step
+    /// has a meaningful one.
+    pub place: (usize, usize),
 }
 
 #[derive(Default)]

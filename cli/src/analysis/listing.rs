@@ -16,7 +16,8 @@ pub struct Listing {
     pub offsets: Vec<usize>,
     /// Where a SPIR-V module stops making sense. The line at that byte says why.
     pub broken_at: Option<usize>,
-    pub is_spirv: bool,
+    /// What was disassembled.
+    pub module: Option<Module>,
 }
 
 /// How a listing writes the ids of SPIR-V.
@@ -67,7 +68,8 @@ impl Listing {
         match Content::of(name, bytes) {
             Content::Spirv(module) => {
                 let Lines { text, offsets } = spirv::listing::print(&module, &style.names(&module));
-                Self { text, offsets, broken_at: module.damage.map(Damage::offset), is_spirv: true }
+                let broken_at = module.damage.map(Damage::offset);
+                Self { text, offsets, broken_at, module: Some(module) }
             }
             Content::Text(text) => Self::of_text(text),
             Content::Other => Self::in_hex(bytes),

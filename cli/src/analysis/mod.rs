@@ -12,6 +12,7 @@ mod findings;
 pub mod groups;
 pub mod inventory;
 pub mod judgement;
+pub mod ladder;
 mod listing;
 mod pairing;
 mod passes;
@@ -22,6 +23,7 @@ pub mod timeline;
 pub mod totals;
 pub mod validity;
 
+pub use compiles::compare;
 pub use differ::Differ;
 pub use findings::{Difference, Gap, Reason};
 pub use listing::{IdStyle, Listing};

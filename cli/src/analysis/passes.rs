@@ -157,6 +157,7 @@ impl<'a> Comparer<'a, '_> {
             earlier
                 .find(|earlier| earlier.extension == digest.extension)
                 .map(|earlier| earlier != digest)
+                .filter(|differs| !differs || self.differ.view.ignored_ids.is_none())
         };
         Ok(match before.zip(after) {
             Some((before, after)) => {
@@ -198,6 +199,7 @@ impl<'a> Comparer<'a, '_> {
         });
         let both = |test: fn(&Step) -> bool| test(a) && test(b);
         let by_digests = self.digests_agree(steps)?;
+        let hashes_differ = a.digest.as_ref().zip(b.digest.as_ref()).is_some_and(|(a, b)| a != b);
         let differs = match files {
             _ if by_digests.is_some() => by_digests == Some(false),
             [Some(x), Some(y)] => {
@@ -213,7 +215,7 @@ impl<'a> Comparer<'a, '_> {
                 self.bridge();
                 self.last_equal = if a.part.is_none() { Some(at) } else { self.last_equal };
             }
-            _ if both(Step::changed_nothing) => {}
+            _ if both(Step::changed_nothing) && !hashes_differ => {}
             [Some(_), None] => self.pass_over(b, Gap::DumpedOnlyInA),
             [None, Some(_)] => self.pass_over(b, Gap::DumpedOnlyInB),
             // Their result is their error, which is compared at the end.

@@ -34,10 +34,13 @@ impl NamesOption {
     }
 }
 
+/// What the ids of most text IRs look like.
+pub const USUAL_IDS: &str = r"%\d+";
+
 #[derive(clap::Args)]
 pub struct DiffOptions {
     /// Ignore ids that were only renumbered; give REGEX if those of a text IR do not look like %12
-    #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = r"%\d+")]
+    #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = USUAL_IDS)]
     ignore_ids: Option<Regex>,
     #[command(flatten)]
     names: NamesOption,

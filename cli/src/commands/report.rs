@@ -1,28 +1,36 @@
 //! `shaderdump report`.
 
-use super::reading;
+use super::options::USUAL_IDS;
+use super::{reading, stats};
+use crate::analysis::comparison::chosen_pairs;
 use crate::analysis::crash::verdict;
+use crate::analysis::diff::View;
 use crate::analysis::inventory::Inventory;
-use crate::pages::report::{self, Source};
-use crate::store::Output;
+use crate::analysis::judgement::Judgement;
+use crate::analysis::pair_shaders;
+use crate::pages::report::{self, Source, Summary};
 use crate::store::crashes::SavedCrash;
-use crate::store::place;
+use crate::store::{Output, Reach, Warnings, place};
 use crate::term::{self, Out};
 use anyhow::Result;
+use regex::Regex;
 use shaderdump::internal::text::units;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const MIN_SIZE: u64 = 256 << 10;
 /// The page's data is one string, and browsers hold none of 512 MiB.
 const MAX_SIZE: u64 = 500 << 20;
 
-/// Write a run, a folder of failures or a GPU crash as one HTML page that works offline
+/// Write a run, two runs compared, a folder of failures or a GPU crash as one HTML page that works offline
 #[derive(clap::Args)]
 pub struct Args {
     /// A run, a folder of failing shaders, or a crash's folder [default: the newest run]
     run: Option<PathBuf>,
+
+    /// A second run, to compare with the first
+    run_b: Option<PathBuf>,
 
     /// The page to write
     #[arg(short, long, value_name = "FILE.html", default_value = "report.html")]
@@ -35,6 +43,14 @@ pub struct Args {
     /// The most that the page may take, from 256KiB to 500MiB. Failures are served first
     #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = parse_size)]
     max_size: u64,
+
+    /// What an id of a text IR looks like, so that diffs can ignore renumbering
+    #[arg(long, value_name = "REGEX", default_value = USUAL_IDS)]
+    ids: Regex,
+
+    /// A metric of which more is better, if the compiler does not say so
+    #[arg(long, value_name = "METRIC", requires = "run_b")]
+    higher_is_better: Vec<String>,
 }
 
 fn parse_size(text: &str) -> Result<u64, String> {
@@ -51,6 +67,25 @@ fn mention(crash: &SavedCrash) -> String {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let output = Output::new(&self.output)?;
+        match self.run.as_deref().zip(self.run_b.as_deref()) {
+            Some((a, b)) => self.of_two(out, output, [a, b])?,
+            None => self.of_one(out, output)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn of_two(&self, out: &mut Out, output: Output, [a, b]: [&Path; 2]) -> Result<()> {
+        let (sides, warnings) = reading::sides(a, b, Reach::Corpus)?;
+        let ([in_a, in_b], pairs) = (sides.shaders(), chosen_pairs(&sides, &self.shaders)?);
+        let judgement = Judgement::of(&sides, &pairs, &self.higher_is_better)?;
+        let title = format!("A: {}   B: {}", a.display(), b.display());
+        let total = pair_shaders(in_a, in_b).len();
+        let source = Source::of_pairs(title, &sides, (&pairs, total), &judgement);
+        let summary = Summary { judgement: &judgement, word: stats::summary };
+        self.write(out, output, &source, Some(summary), &warnings)
+    }
+
+    fn of_one(&self, out: &mut Out, output: Output) -> Result<()> {
         let path = self.run.as_deref();
         let (mut found, warnings) =
             reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
@@ -69,23 +104,36 @@ impl Args {
                 term::one_line(&page),
                 term::one_line(&folder)
             )?;
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         let all = all.ok_or_else(|| place::no_run(path))?;
         let mut source = Source::new(&all, &self.shaders)?;
         source.notices.extend(only_newest);
         source.notices.extend(crashes.iter().map(mention));
-        let report = report::build(&source, &warnings, self.max_size)?;
+        self.write(out, output, &source, None, &warnings)
+    }
+
+    fn write(
+        &self,
+        out: &mut Out,
+        output: Output,
+        source: &Source<'_>,
+        summary: Option<Summary<'_>>,
+        warnings: &Warnings,
+    ) -> Result<()> {
+        let side = if summary.is_some() { " in B" } else { "" };
+        let view = View { ignored_ids: Some(self.ids.clone()), ..View::default() };
+        let report = report::build(source, summary, &view, warnings, self.max_size)?;
         output.write(&report.html)?;
         report.notices.iter().for_each(term::warn);
         writeln!(
             out,
-            "wrote {} ({}): {}, {} failed",
+            "wrote {} ({}): {}, {} failed{side}",
             term::one_line(&self.output.to_string_lossy()),
             units::size(report.html.len() as u64),
-            term::counted(source.shaders.len(), "shader"),
+            term::counted(source.entries.len(), "shader"),
             source.failed(),
         )?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

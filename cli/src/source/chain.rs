@@ -7,7 +7,7 @@ use super::position::{self, base_name};
 use super::request::{At, Options, Reach};
 use super::search::{Bond, MapFile, Search};
 use super::trail::{End, Shift, Step, Trail, Via};
-use crate::spirv::lines::{self, Embedded, Mark, MarkKind};
+use crate::spirv::lines::{self, Mark, MarkKind, Sources};
 use crate::spirv::{Module, Names, listing};
 use crate::term::counted;
 use anyhow::{Context, Result, bail, ensure};
@@ -102,7 +102,7 @@ impl<'a> Chain<'a> {
         let what = describe_offset(bytes, offset);
         self.instruction = Some(format!("{name}, byte {offset} ({offset:#x}): {what}"));
         match found.mark {
-            Some(mark) => self.follow_mark(mark, &found.embedded, found.obeys_directives),
+            Some(mark) => self.follow_mark(mark, &found.sources),
             None if found.has_lines => {
                 Ok(End::Unmapped { why: "no OpLine or DebugLine covers this place".to_owned() })
             }
@@ -112,12 +112,8 @@ impl<'a> Chain<'a> {
         }
     }
 
-    fn follow_mark(
-        &mut self,
-        mark: Mark,
-        embedded: &[Embedded],
-        obeys_directives: bool,
-    ) -> Result<End> {
+    fn follow_mark(&mut self, mark: Mark, sources: &Sources) -> Result<End> {
+        let (embedded, obeys_directives) = (&sources.embedded, sources.obeys_directives);
         let Mark { kind, file, line, column, is_in_block } = mark;
         let via = match kind {
             MarkKind::OpLine => Via::OpLine,
@@ -127,15 +123,14 @@ impl<'a> Chain<'a> {
         let own = embedded.iter().find(|source| source.file == file);
         let whole = own.map(|own| own.text.clone()).or_else(|| self.read_source(&file, None));
         let mut step = Step { file, line, column, text: None, via };
-        let is_renumbered =
-            |whole: &str| claims(whole).any(|claim| claim.is_directed || claim.doubt().is_some());
+        let is_renumbered = |whole: &str| claims(whole).any(|claim| claim.may_be_renumbered());
         match whole.as_deref() {
             // The number is already the one that `#line` gave. Applying `#line` again would be wrong,
             // so look for the lines that claim it.
             Some(whole) if obeys_directives && is_renumbered(whole) => {
                 let is_of_file =
                     |origin: &Origin| !matches!(origin, Origin::Named(name) if **name != step.file);
-                let rivals = Rivals::of(whole, line, is_in_block, is_of_file);
+                let rivals = Rivals::of(claims(whole), line, is_in_block, is_of_file);
                 self.note_doubt(&step.file, rivals.doubt());
                 if let Some(numbers) = rivals.source_strings() {
                     return self.follow_numbered(step, &numbers, whole);
@@ -156,7 +151,7 @@ impl<'a> Chain<'a> {
                 let found = embedded.iter().filter(|_| obeys_directives).find_map(|source| {
                     Some((
                         &source.file,
-                        Rivals::of(&source.text, line, is_in_block, is_of_file).only()?,
+                        Rivals::of(claims(&source.text), line, is_in_block, is_of_file).only()?,
                     ))
                 });
                 if let Some((host, claim)) = found {

@@ -5,6 +5,7 @@ pub use super::numbering::Origin;
 use super::numbering::{Branches, Numbering, Numberings};
 use regex::Regex;
 use shaderdump::internal::text;
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -29,6 +30,10 @@ impl Claim<'_> {
     /// The place of a conditional directive on which the claim depends.
     pub fn doubt(&self) -> Option<u32> {
         (!self.numberings.is_certain()).then_some(self.numberings.set_at)
+    }
+
+    pub fn may_be_renumbered(&self) -> bool {
+        self.is_directed || self.doubt().is_some()
     }
 
     /// What the line may claim, if it is compiled and has the number `line`.
@@ -158,7 +163,7 @@ pub struct Rivals<'a> {
 impl<'a> Rivals<'a> {
     /// `is_in_block` says that the instruction is a function's code, and no declaration.
     pub fn of(
-        whole: &'a str,
+        claims: impl IntoIterator<Item = impl Borrow<Claim<'a>>>,
         line: u32,
         is_in_block: bool,
         is_of_file: impl Fn(&Origin) -> bool,
@@ -168,8 +173,9 @@ impl<'a> Rivals<'a> {
             !text.is_empty() && !text.starts_with('#') && !text.starts_with("//")
         };
         let mut all: Vec<Claim<'a>> = Vec::new();
-        for claim in claims(whole).filter(is_code) {
-            let readings = claim.readings(line).filter(|it| is_of_file(&it.origin));
+        for claim in claims {
+            let claim = claim.borrow();
+            let readings = claim.readings(line).filter(|it| is_code(it) && is_of_file(&it.origin));
             // Where any number fits, one reading is enough to make the line a rival.
             all.extend(readings.take(if claim.numberings.is_cut { 1 } else { usize::MAX }));
         }

@@ -9,11 +9,13 @@ pub mod map;
 mod mappings;
 mod numbering;
 mod position;
+mod quotes;
 mod request;
 mod search;
 mod trail;
 
 pub use map::Dialect;
+pub use quotes::Quotes;
 pub use request::{At, Options, Reach};
 pub use trail::{End, Shift, Step, Trail, Via};
 

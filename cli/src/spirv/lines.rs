@@ -44,13 +44,18 @@ pub struct Embedded {
     pub text: String,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sources {
+    pub embedded: Vec<Embedded>,
+    /// The compiler obeyed the `#line`s of its sources, so a mark's line is no index into them.
+    pub obeys_directives: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
     pub mark: Option<Mark>,
     /// Empty if there is no mark.
-    pub embedded: Vec<Embedded>,
-    /// The compiler obeyed the `#line`s of its sources, so a mark's line is no index into them.
-    pub obeys_directives: bool,
+    pub sources: Sources,
     /// Whether any instruction of the module has a line.
     pub has_lines: bool,
     /// How the module is cut or broken, after or at the offset.
@@ -58,14 +63,14 @@ pub struct Found {
 }
 
 /// The operands as written: `OpLine` has literal numbers, and `DebugLine` ids of constants.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Place<Number> {
     file: Id,
     line: Number,
     column: Number,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Scope {
     op_line: Option<Place<u32>>,
     debug_line: Option<Place<Id>>,
@@ -187,6 +192,28 @@ impl<'a> Tables<'a> {
         Ok(files)
     }
 
+    fn sources(&self, module: &Module) -> Result<Sources> {
+        let mut embedded = self.embedded(module.words.len() * 4)?;
+        let generator = module.header.map_or(0, |header| header.generator >> 16);
+        let mut obeys_directives = PREPROCESSING_GENERATORS.contains(&generator);
+        for source in &mut embedded {
+            if let Some(text) = without_preamble(&source.text) {
+                (source.text, obeys_directives) = (text.to_owned(), true);
+            }
+        }
+        Ok(Sources { embedded, obeys_directives })
+    }
+
+    /// Takes an instruction, and gives the scope that it lies in and whether it was whole.
+    fn enter(&mut self, instruction: &'a Instruction, module: &Module) -> (Scope, bool) {
+        let before = self.scope;
+        let is_whole = self.take(instruction, &module.words[instruction.words.clone()]).is_some();
+        // The instruction that ends a block is still on its line.
+        let ends_scope =
+            instruction.op().is_some_and(|op| op == Op::FunctionEnd || is_block_terminator(op));
+        (if ends_scope { before } else { self.scope }, is_whole)
+    }
+
     fn resolve_debug_line(&self, Place { file, line, column }: Place<Id>) -> Result<Place<u32>> {
         let constant = |id: Id| {
             let value = self.constants.get(&id).copied();
@@ -227,11 +254,11 @@ fn without_preamble(text: &str) -> Option<&str> {
 /// The line of the instruction that holds byte `offset`.
 pub fn line_at(module: &Module, offset: usize) -> Result<Found> {
     let size = module.words.len() * 4 + module.partial_word.len();
-    let header = match module.header {
-        Some(header) => header,
+    match module.header {
+        Some(_) => {}
         None if size < HEADER_WORDS * 4 => bail!("the SPIR-V is cut: it ends inside its header"),
         None => bail!("it does not start with SPIR-V's magic number"),
-    };
+    }
     let (mut tables, word) = (Tables::default(), offset / 4);
     let mut scope = (word < HEADER_WORDS).then(Scope::default);
     let mut damage = None;
@@ -239,15 +266,11 @@ pub fn line_at(module: &Module, offset: usize) -> Result<Found> {
         Some(format!("the SPIR-V is {state}: {} at byte {} {why}", opcode_name(opcode), start * 4))
     };
     for instruction in &module.instructions {
-        let before = tables.scope;
-        let taken = tables.take(instruction, &module.words[instruction.words.clone()]);
+        let (own, is_whole) = tables.enter(instruction, module);
         if instruction.words.contains(&word) {
-            // The instruction that ends a block is still on its line.
-            let ends_scope =
-                instruction.op().is_some_and(|op| op == Op::FunctionEnd || is_block_terminator(op));
-            scope = Some(if ends_scope { before } else { tables.scope });
+            scope = Some(own);
         }
-        if taken.is_none() {
+        if !is_whole {
             damage = fault(
                 "broken",
                 instruction.opcode,
@@ -274,12 +297,20 @@ pub fn line_at(module: &Module, offset: usize) -> Result<Found> {
         (None, Some(damage)) => bail!("{damage}"),
         (None, None) => bail!("offset {offset} is past the end of its {size} bytes"),
     };
-    let mut embedded = if mark.is_some() { tables.embedded(size)? } else { Vec::new() };
-    let mut obeys_directives = PREPROCESSING_GENERATORS.contains(&(header.generator >> 16));
-    for source in &mut embedded {
-        if let Some(text) = without_preamble(&source.text) {
-            (source.text, obeys_directives) = (text.to_owned(), true);
-        }
+    let sources = if mark.is_some() { tables.sources(module)? } else { Sources::default() };
+    Ok(Found { mark, sources, has_lines: tables.has_lines, damage })
+}
+
+/// Each byte at which the line changes, with the line from there on. What is broken has no line.
+pub fn all_lines(module: &Module) -> (Vec<(usize, Option<Mark>)>, Sources) {
+    let mut tables = Tables::default();
+    let scoped =
+        |instruction| (Instruction::offset(instruction), tables.enter(instruction, module).0);
+    let mut scopes = Vec::from_iter(module.instructions.iter().map(scoped));
+    if !tables.has_lines {
+        return Default::default();
     }
-    Ok(Found { mark, embedded, obeys_directives, has_lines: tables.has_lines, damage })
+    scopes.dedup_by_key(|(_, scope)| *scope);
+    let mark = |(offset, scope)| (offset, tables.resolve(scope).unwrap_or_default());
+    (scopes.into_iter().map(mark).collect(), tables.sources(module).unwrap_or_default())
 }

@@ -1,10 +1,11 @@
 //! Reading SPIR-V.
 //!
-//! [`Module::read`] decodes any bytes, once. Listings, line information and id matching all work on
-//! that result, and none of them walks the words again.
+//! [`Module::read`] decodes any bytes, once. Listings, line information, control flow and id matching
+//! all work on that result, and none of them walks the words again.
 
 mod debug_kinds;
 mod decode;
+pub mod flow;
 pub mod grammar;
 mod instruction;
 pub mod lines;

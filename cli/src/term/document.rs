@@ -1,21 +1,49 @@
-//! Headings, lines and tables that print on a terminal or as Markdown.
+//! Headings, lines and tables, for a terminal, for Markdown or for a page.
 
 use super::cut::fitted;
 use super::style::{BOLD, PLAIN};
 use super::table::Table;
 use anstyle::Style;
+use serde::Serialize;
+use shaderdump::format::hash::Hash;
 use shaderdump::internal::text::one_line;
 use std::io::{self, Write};
 
-enum Block {
-    Heading(Style, String),
+/// What a heading or a row is about. A page leads there.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Shader(Hash),
+    Pass(String),
+    Metric(String),
+}
+
+pub struct Row {
+    pub cells: Vec<String>,
+    pub subject: Option<Subject>,
+}
+
+impl From<Vec<String>> for Row {
+    fn from(cells: Vec<String>) -> Self {
+        Self { cells, subject: None }
+    }
+}
+
+pub enum Block {
+    Heading(Style, String, Option<Subject>),
     Line(String),
-    Table(&'static [&'static str], Vec<Vec<String>>),
+    Table(&'static [&'static str], Vec<Row>),
+    /// How many rows the table before it leaves out.
+    More(usize),
 }
 
 /// All its text may be any text.
 #[derive(Default)]
 pub struct Document(Vec<Block>);
+
+fn more(count: usize) -> String {
+    format!("and {count} more; --all lists them")
+}
 
 fn escaped(text: &str) -> String {
     let escape = |c: char| "\\`*_[]<>|&#~!$@".contains(c).then_some('\\').into_iter().chain([c]);
@@ -33,7 +61,15 @@ fn as_code(text: &str) -> String {
 
 impl Document {
     pub fn heading(&mut self, style: Style, text: impl Into<String>) {
-        self.0.push(Block::Heading(style, text.into()));
+        self.0.push(Block::Heading(style, text.into(), None));
+    }
+
+    pub fn heading_about(&mut self, subject: Subject, style: Style, text: String) {
+        self.0.push(Block::Heading(style, text, Some(subject)));
+    }
+
+    pub fn blocks(&self) -> &[Block] {
+        &self.0
     }
 
     pub fn line(&mut self, text: impl Into<String>) {
@@ -44,15 +80,13 @@ impl Document {
     pub fn table(
         &mut self,
         titles: &'static [&'static str],
-        rows: impl ExactSizeIterator<Item = Vec<String>>,
+        rows: impl ExactSizeIterator<Item = impl Into<Row>>,
         room: usize,
     ) {
         let hidden = rows.len().saturating_sub(room);
-        self.0
-            .extend((rows.len() > hidden).then(|| Block::Table(titles, rows.take(room).collect())));
-        if hidden > 0 {
-            self.line(format!("and {hidden} more; --all lists them"));
-        }
+        let shown = Vec::from_iter(rows.take(room).map(Into::into));
+        self.0.extend((!shown.is_empty()).then_some(Block::Table(titles, shown)));
+        self.0.extend((hidden > 0).then_some(Block::More(hidden)));
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -60,21 +94,22 @@ impl Document {
             if at > 0
                 && !matches!(
                     (&self.0[at - 1], block),
-                    (_, Block::Line(_)) | (Block::Heading(..), Block::Table(..))
+                    (_, Block::Line(_) | Block::More(_)) | (Block::Heading(..), Block::Table(..))
                 )
             {
                 writeln!(out)?;
             }
             match block {
-                Block::Heading(style, text) => {
+                Block::Heading(style, text, _) => {
                     let style = style.effects(BOLD.get_effects());
                     writeln!(out, "{style}{}{style:#}", one_line(&fitted(text)))?;
                 }
                 Block::Line(text) => writeln!(out, "{}", one_line(&fitted(text)))?,
+                Block::More(count) => writeln!(out, "{}", more(*count))?,
                 Block::Table(titles, rows) => {
                     let mut table = Table::new(titles);
                     rows.iter().for_each(|row| {
-                        table.row(PLAIN, &Vec::from_iter(row.iter().map(String::as_str)))
+                        table.row(PLAIN, &Vec::from_iter(row.cells.iter().map(String::as_str)))
                     });
                     table.write(out)?;
                 }
@@ -86,8 +121,9 @@ impl Document {
     pub fn write_markdown(&self, out: &mut impl Write) -> io::Result<()> {
         for block in &self.0 {
             match block {
-                Block::Heading(_, text) => writeln!(out, "### {}", escaped(text))?,
+                Block::Heading(_, text, _) => writeln!(out, "### {}", escaped(text))?,
                 Block::Line(text) => writeln!(out, "{}", escaped(text))?,
+                Block::More(count) => writeln!(out, "{}", more(*count))?,
                 Block::Table(titles, rows) => {
                     let mut row = |cells: Vec<String>| writeln!(out, "| {} |", cells.join(" | "));
                     let is_number = |title: &str| title.starts_with('>');
@@ -99,7 +135,7 @@ impl Document {
                         .iter()
                         .map(|title| if is_number(title) { "--:" } else { "---" }.to_owned())
                         .collect())?;
-                    for cells in rows {
+                    for Row { cells, .. } in rows {
                         let cell = |(cell, title): (&String, &&str)| {
                             if is_number(title) { escaped(cell) } else { as_code(cell) }
                         };

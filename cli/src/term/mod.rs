@@ -13,7 +13,7 @@ mod table;
 mod words;
 
 pub use cut::{around, cut_long_lines, fitted};
-pub use document::Document;
+pub use document::{Block, Document, Row, Subject};
 pub use json::{json, write_json};
 pub use shaderdump::internal::text::{block, one_line};
 pub use stderr::{error, note, progress, warn};

@@ -1,51 +1,29 @@
-//! Drives a page in headless Chromium: `CHROMIUM`, or else `chromium` on the `PATH`.
+//! Drives a page in headless Chromium.
+//!
+//! A test is a script that runs in the page and only reads it. To act, it sends a command of the
+//! DevTools protocol here, and this passes it to the browser. So keys and clicks take the path that
+//! a user's do, with hit testing, focus and default actions.
 
-use crate::support::{Ran, Scratch};
-use std::process::Command;
+use crate::chromium::Browser;
+use crate::support::Scratch;
+use serde_json::json;
 
-const FLAGS: &[&str] = &[
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--window-size=1440,900",
-    "--virtual-time-budget=60000",
-    "--dump-dom",
-];
-
-#[cfg(unix)]
-fn is_root(scratch: &Scratch) -> bool {
-    std::os::unix::fs::MetadataExt::uid(&scratch.path("").metadata().unwrap()) == 0
-}
-
-#[cfg(not(unix))]
-fn is_root(_: &Scratch) -> bool {
-    false
-}
-
-/// Opens a copy of `page` at `fragment`, and runs `script` in it as the body of an async function,
-/// with the helpers of `browser.js`. Panics on a failed check, a script error or a request.
+/// Opens `page` at `fragment` in a window of 1280 by 720, and runs `script` in it as the body of an
+/// async function, with the helpers of `browser.js`. Panics on a failed check, a script error or a
+/// request.
 #[track_caller]
 pub fn drive(scratch: &Scratch, page: &str, fragment: &str, script: &str) {
-    let harness = format!("<script>{}</script><title>", include_str!("browser.js"));
-    let script = script.replace("</", "<\\/");
-    let test = format!(
-        "<script>browserTest(async (helpers) => {{ with (helpers) {{ {script} }} }})</script>"
-    );
-    scratch.write("driven.html", scratch.read(page).replacen("<title>", &harness, 1) + &test);
-
-    let profile = tempfile::tempdir().unwrap();
-    let mut command = Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
-    command.args(FLAGS).arg(format!("--user-data-dir={}", profile.path().display()));
-    // As root it does not start otherwise.
-    command.args(is_root(scratch).then_some("--no-sandbox"));
-    command.arg(format!("file://{}{fragment}", scratch.path("driven.html").display()));
-    let ran = Ran::of(&mut command);
-    let verdict = ran.stdout.split_once("<pre id=\"verdict\">");
-    let verdict = verdict.and_then(|(_, rest)| Some(rest.split_once("</pre>")?.0));
-    let verdict = verdict.unwrap_or_else(|| panic!("the script did not end:\n{}", ran.stderr));
-    assert!(verdict == "passed", "{verdict}");
+    let mut browser = Browser::start();
+    let test = format!("browserTest(async (helpers) => {{ with (helpers) {{ {script} }} }})");
+    let url = format!("file://{}{fragment}", scratch.path(page).display());
+    browser.open(&url, &format!("{}{test}", include_str!("browser.js")));
+    loop {
+        let mut request = browser.next_request();
+        if let Some(problems) = request["problems"].as_str() {
+            return assert!(problems.is_empty(), "{problems}");
+        }
+        let params = request["params"].take();
+        browser.call(request["method"].as_str().unwrap(), params);
+        browser.call("Runtime.evaluate", json!({ "expression": "browserTest.resume()" }));
+    }
 }

@@ -95,3 +95,29 @@ fn the_page_shows_the_markers_and_the_shader() {
     "##;
     browser::drive(&scratch, "crash.html", "", script);
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_pages_listing_scrolls_and_has_find_and_fits_a_narrow_window() {
+    let scratch = Scratch::new();
+    scratch.shaderdump(&["report", &crash(&scratch, true), "-o", "crash.html"]).expect(0, &[]);
+    let script = r##"
+        await press("k");
+        await press("ArrowDown");
+        holds(".pane-title", "fragment-0.spv");
+        await until(() => one(".code").scrollTop > 0);
+        await click(".code");
+        const top = one(".code").scrollTop;
+        await press("ArrowDown");
+        await until(() => one(".code").scrollTop > top);
+        await press("f");
+        await type("opcapability shader");
+        same([texts("#found"), inSight(".line .hit")], [["1 of 1"], true]);
+        await press("Escape");
+        await press("j");
+        same(texts("#found"), ["none"]);
+        await resize(640);
+        check(one(".code").clientWidth > 600 && inSight("#find") && inSight("#show-keys"), "too wide");
+    "##;
+    browser::drive(&scratch, "crash.html", "", script);
+}

@@ -72,8 +72,9 @@ fn the_report_has_the_groups_of_list() {
     let data = crate::report::data(&scratch);
     let group = &data["groups"][0];
     assert_eq!(group["error"], "type %<N> of width 32 is not a vec4");
-    assert_eq!((&group["count"], &data["more_groups"]), (&json!(200), &json!(5)));
-    assert_eq!(data["shaders"][group["smallest"].as_u64().unwrap() as usize]["name"], "typed007");
+    assert_eq!((&group["count"], &data["more_groups"]), (&json!(200), &json!(0)));
+    let mut rows = data["shaders"].as_array().unwrap().iter();
+    assert_eq!(rows.find(|row| row["group"] == json!([0, 0])).unwrap()["name"], "typed007");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bisect;
 mod browser;
 mod browsing;
+mod chromium;
 mod clean;
 mod conventions;
 mod crash;

@@ -115,7 +115,7 @@ fn parts_are_counted_timed_traced_and_cleaned() {
     assert_eq!(Vec::from_iter(on_its_track.map(|event| &event["args"]["part"])), ["shade"; 3]);
 
     scratch.shaderdump(&["report", "b", "-o", "page.html"]).expect(0, &[]);
-    let steps = &crate::report::data(&scratch)["shaders"][0]["detail"]["steps"];
+    let steps = &crate::report::data(&scratch)["shaders"][0]["detail"]["sides"][0]["steps"];
     assert_eq!((&steps[5]["title"], &steps[5]["since"]), (&json!("dce:1@Main"), &Value::Null));
     assert_eq!(steps[6]["since"], 5);
 

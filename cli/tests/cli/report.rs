@@ -1,7 +1,13 @@
 //! `shaderdump report`: the file, and the page in a browser.
 
+mod comparing;
+mod input;
+mod spirv_views;
+
 use crate::browser::drive;
 use crate::support::{Ran, Scratch, compile};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::ZlibDecoder;
 use serde_json::{Value, json};
 use shaderdump::{Printer, pass, shader, spirv, text};
 use std::path::PathBuf;
@@ -33,10 +39,19 @@ fn report(scratch: &Scratch, arguments: &[&str]) -> Ran {
     scratch.shaderdump(&[&["report", "-o", "page.html"], arguments].concat())
 }
 
+/// The page's data, with each shader unpacked under `detail`.
 pub fn data(scratch: &Scratch) -> Value {
     let page = scratch.read("page.html");
     let json = page.split_once("id=\"data\">").unwrap().1.split_once("</script>").unwrap().0;
-    serde_json::from_str(json).unwrap()
+    let mut data: Value = serde_json::from_str(json).unwrap();
+    for row in data["shaders"].as_array_mut().unwrap() {
+        if let Some(packed) = row["packed"].as_str() {
+            let bytes = BASE64_STANDARD.decode(packed).unwrap();
+            let json = std::io::read_to_string(ZlibDecoder::new(&bytes[..])).unwrap();
+            row["detail"] = serde_json::from_str(&json).unwrap();
+        }
+    }
+    data
 }
 
 fn names(data: &Value) -> Vec<&str> {
@@ -83,10 +98,13 @@ fn failures_come_first_and_each_text_is_stored_once() {
     report(&scratch, &["run"]).expect(0, &["wrote page.html", "3 shaders, 1 failed"]);
     let (page, data) = (scratch.read("page.html"), data(&scratch));
     assert_eq!(names(&data), ["typo", "blur", "copy"]);
-    assert_eq!(data["shaders"][0]["detail"]["mark"], json!({"line": 1, "column": 4}));
+    assert_eq!(
+        data["shaders"][0]["detail"]["sides"][0]["marks"],
+        json!([{"step": 0, "line": 1, "column": 4, "is_definition": false}])
+    );
     assert_eq!(data["notices"], json!([]));
-    // In the input and in the IR, for both shaders and all their passes.
-    assert_eq!(page.matches("mov r7 0").count(), 2);
+    // In the input and in the IR, for all its passes.
+    assert_eq!(data["shaders"][1]["detail"].to_string().matches("mov r7 0").count(), 2);
     assert!(page.contains("default-src 'none'") && !page.contains("://"));
 }
 
@@ -117,14 +135,14 @@ fn the_size_is_bounded_with_failures_served_first() {
     let scratch = Scratch::new();
     let registry = scratch.registry("run", &[]);
     for n in 0..40 {
-        compile(&registry, &format!("s{n}"), &format!("<{n}>\n{}", filler(1000)), PIPELINE);
+        compile(&registry, &format!("s{n}"), &format!("<{n}>\n{}", filler(2000)), PIPELINE);
     }
     compile(&registry, "z", &format!("{}the last line!\n", filler(4000)), PIPELINE);
     let ran = report(&scratch, &["run", "--max-size", "256KiB"])
         .expect(0, &["Left out to stay within 256 KiB", "--shaders", "--max-size"]);
     let (page, data) = (scratch.read("page.html"), data(&scratch));
     assert!((240 << 10..=256 << 10).contains(&page.len()), "{}", page.len());
-    assert!(page.contains("the last line!"));
+    assert!(data["shaders"][0]["detail"].to_string().contains("the last line!"));
     assert_eq!(names(&data).len(), 41);
     assert!(ran.stderr.contains(data["notices"][0].as_str().unwrap()));
 }
@@ -144,7 +162,7 @@ fn damaged_run() -> Scratch {
 fn a_missing_or_refused_dump_is_a_note() {
     let scratch = damaged_run();
     report(&scratch, &["run"]).expect(0, &["2 dumps could not be read"]);
-    let page = scratch.read("page.html");
+    let page = data(&scratch).to_string();
     assert!(page.contains("leads outside") && page.contains("0002-fold.ir"));
     assert!(!page.contains("not for the page"));
 }
@@ -345,19 +363,19 @@ fn a_large_run_keeps_the_document_small() {
         compile(&registry, &format!("s{n:04}"), &format!("{n} 0\n"), &pipeline);
     }
     compile(&registry, "long", &filler(20_000), &pipeline);
-    report(&scratch, &["run", "--max-size", "8MiB"]).expect(0, &["10001 shaders", "Left out"]);
+    report(&scratch, &["run", "--max-size", "4MiB"]).expect(0, &["10001 shaders", "Left out"]);
     let script = r##"
         const isSmall = () => check(document.querySelectorAll("*").length < 3000, "a large document");
-        holds("#notices", "Left out to stay within 8 MiB");
+        holds("#notices", "Left out to stay within 4 MiB");
         isSmall();
         await press("e");
-        await scrollTo(".code", 1e9);
+        await wheel(".code", 1e6);
         same(texts(".line").filter((line) => line === "mov r19999 0").length, 2);
         isSmall();
         await press("f");
         await type("r12345 ");
         same([texts(".line.found"), texts("#found")], [["mov r12345 0"], ["1 of 2"]]);
-        await scrollTo("#shaders", 1e9);
+        await wheel("#shaders", 1e6);
         await click("#shaders a:last-child");
         holds("#heading", "s9999");
         holds("#step-note", "--shaders");

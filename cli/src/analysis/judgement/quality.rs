@@ -6,8 +6,7 @@
 
 use super::sample::{Interval, Spread};
 use crate::analysis::compiles::compare;
-use crate::analysis::diff::View;
-use crate::analysis::{Differ, IdStyle};
+use crate::analysis::differ::Differ;
 use crate::store::{Shader, split_title};
 use anyhow::Result;
 use serde::Serialize;
@@ -51,7 +50,7 @@ impl Moved<'_> {
     }
 
     /// `None` for a change from zero.
-    fn percent(&self) -> Option<f64> {
+    pub fn percent(&self) -> Option<f64> {
         (self.a != 0.0).then(|| self.change() / self.a.abs() * 100.0)
     }
 }
@@ -126,13 +125,14 @@ impl Tracer<'_, '_> {
         if a.hash != b.hash {
             return Ok(unknown.insert((Some(INPUT_LABEL.to_owned()), true)).clone());
         }
-        let differ = Differ { view: View { ignored_ids: None, style: IdStyle::Bare }, context: 0 };
-        let place = compare([a, b], [false; 2], &differ)?.differences.first().map(|first| {
-            // One pass does the same harm in parts of any name.
-            let (name, run, _) = split_title(&first.at);
-            let pass = if name.is_empty() { first.at.clone() } else { step_title(name, run, None) };
-            (Some(pass), first.unseen.is_empty() && !a.raced && !b.raced)
-        });
+        let place =
+            compare([a, b], [false; 2], &Differ::default())?.differences.first().map(|first| {
+                // One pass does the same harm in parts of any name.
+                let (name, run, _) = split_title(&first.at);
+                let pass =
+                    if name.is_empty() { first.at.clone() } else { step_title(name, run, None) };
+                (Some(pass), first.unseen.is_empty() && !a.raced && !b.raced)
+            });
         Ok(unknown.insert(place.unwrap_or((None, false))).clone())
     }
 

@@ -4,6 +4,8 @@ mod summary;
 mod two;
 mod words;
 
+pub use summary::summary;
+
 use super::reading;
 use crate::analysis::totals::{metric_sums, part_times, step_totals, total_ns};
 use crate::store::{Collection, Reach, Warnings};

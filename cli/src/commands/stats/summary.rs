@@ -4,7 +4,9 @@ use super::words::{NO_METRICS, in_words, number, percent_change};
 use crate::analysis::judgement::{
     Cause, Fate, Fates, Interval, Judgement, Quality, Spread, Tendency, Verdict,
 };
-use crate::term::{self, Document, GREEN, PLAIN, RED, YELLOW, counted, duration, some_of};
+use crate::term::{
+    self, Document, GREEN, PLAIN, RED, Row, Subject, YELLOW, counted, duration, some_of,
+};
 
 const NAMED_IN_A_CAUSE: usize = 3;
 
@@ -61,11 +63,8 @@ pub fn summary(judgement: &Judgement<'_>, room: usize) -> Document {
             ]
         },
     );
-    document.table(
-        &["time", "", ">A", ">B", ">change"],
-        Vec::from_iter(times).into_iter(),
-        usize::MAX,
-    );
+    document.heading(PLAIN, "Time");
+    document.table(&["", "", ">A", ">B", ">change"], Vec::from_iter(times).into_iter(), usize::MAX);
     document
 }
 
@@ -87,7 +86,10 @@ fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
             document.heading(style, format!("{what}: {}", counted(list.len(), "shader")));
             let ending =
                 |ending: &Option<String>| ending.as_deref().map_or("-".to_owned(), term::headline);
-            let row = |fate: &Fate<'_>| vec![fate.title.clone(), ending(&fate.a), ending(&fate.b)];
+            let row = |fate: &Fate<'_>| Row {
+                cells: vec![fate.title.clone(), ending(&fate.a), ending(&fate.b)],
+                subject: Some(Subject::Shader(fate.hash)),
+            };
             document.table(&["shader", "A", "B"], list.iter().map(row), room);
         }
     }
@@ -105,7 +107,8 @@ fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room:
     };
     let direction = if quality.higher_is_better { " (higher is better)" } else { "" };
     let counts = [helped, hurt].map(|tendency| tendency.shaders.len());
-    document.heading(
+    document.heading_about(
+        Subject::Metric(name.to_owned()),
         style,
         format!("{name}{direction}: {verdict}; {} helped, {} hurt", counts[0], counts[1]),
     );
@@ -159,23 +162,24 @@ fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room:
     document.table(&["helped", ">A", ">B", ">change"], shader_rows(helped), room);
 }
 
-fn cause_row(cause: &Cause) -> Vec<String> {
+fn cause_row(cause: &Cause) -> Row {
     let place = match &cause.pass {
         Some(pass) if cause.is_certain => pass.clone(),
         Some(pass) => format!("{pass} or earlier"),
         None => "(no difference is on record)".to_owned(),
     };
-    vec![
+    let cells = vec![
         place,
         cause.shaders.len().to_string(),
         signed(cause.change),
         some_of(&cause.shaders, NAMED_IN_A_CAUSE),
-    ]
+    ];
+    Row { cells, subject: cause.pass.clone().map(Subject::Pass) }
 }
 
-fn shader_rows(tendency: &Tendency<'_>) -> impl ExactSizeIterator<Item = Vec<String>> {
-    tendency
-        .shaders
-        .iter()
-        .map(|it| vec![it.title.clone(), number(it.a), number(it.b), percent_change(it.a, it.b)])
+fn shader_rows(tendency: &Tendency<'_>) -> impl ExactSizeIterator<Item = Row> {
+    tendency.shaders.iter().map(|it| Row {
+        cells: vec![it.title.clone(), number(it.a), number(it.b), percent_change(it.a, it.b)],
+        subject: Some(Subject::Shader(it.hash)),
+    })
 }

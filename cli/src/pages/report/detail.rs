@@ -1,160 +1,156 @@
-//! One shader's steps and dumps.
+//! One shader's steps and dumps, packed into the room that the page has left.
 
-use super::data::{self, Content, Detail, Mark};
-use super::labels::{clipped, label, shown_facts};
-use super::texts::{Room, Texts};
-use crate::analysis::totals::own_times;
-use crate::analysis::{Listing, facts};
-use crate::pages::shell::embedded_size;
-use crate::store::{DumpFile, Name, Shader, Step, StepKind};
-use crate::term::block;
+use super::data::{Change, Content, Detail, Rung, Side};
+use super::dump::Dump;
+use super::labels::clipped;
+use super::marks;
+use super::outline::{outline, shown_steps};
+use super::room::Room;
+use super::source::Entry;
+use super::texts::Texts;
+use crate::analysis::diff::View;
+use crate::analysis::ladder;
+use crate::pages::shell::{embedded_size, pack};
+use crate::store::{Name, Shader, Step};
+use anyhow::Result;
 use std::collections::HashMap;
 
-/// More than a [`Content`] or a [`Mark`] can add to a page.
-const REFERENCE_BYTES: u64 = 64;
+/// A shader is unpacked into one string, and browsers hold none of 512 MiB.
+const MAX_UNPACKED: u64 = 256 << 20;
+/// Dumps beyond this many times the room are not even tried.
+const BEST_COMPRESSION: u64 = 50;
+/// No shader packs into less.
+const MIN_PACKED: u64 = 256;
+/// The name of the field, with its punctuation.
+const FIELD_BYTES: u64 = 16;
 
-/// The last dump of one language, with which the next is compared.
-struct Latest {
-    step: usize,
-    id: usize,
-    text: String,
-}
-
-pub struct Details {
-    pub room: Room,
-    pub texts: Texts,
+#[derive(Clone, Copy, Default)]
+pub struct Losses {
     /// Dumps for which there was no room.
     pub omitted: usize,
     pub unreadable: usize,
 }
 
-impl Details {
-    /// `None` if there is no room even for the list of steps.
-    pub fn of(&mut self, shader: &Shader) -> Option<Detail> {
-        let shown = || shader.steps.iter().filter(|step| is_shown(step));
-        let mut detail = outline(shader);
-        // The outline goes first, so that no dump is stored that nothing refers to.
-        let references = shown().filter(|step| step.file.is_some()).count() as u64 + 1;
-        let reserved = embedded_size(&detail).saturating_add(references * REFERENCE_BYTES);
-        self.room.take(reserved)?;
+/// The last dump of one language, with which the next is compared.
+struct Latest<'a> {
+    step: usize,
+    id: usize,
+    dump: Dump<'a>,
+}
 
+struct Builder<'a> {
+    texts: Texts<'a>,
+    losses: Losses,
+}
+
+impl Builder<'_> {
+    fn side(&mut self, shader: &Shader) -> Side {
+        let (mut side, steps) = (outline(shader), shown_steps(shader));
+        let step_of_ids = marks::step_of_ids(shader, &steps);
         let (mut latest, mut part) = (HashMap::new(), None::<&Name>);
-        for (at, step) in shown().enumerate() {
+        for (at, step) in steps.into_iter().enumerate() {
             // A part's first dump follows from nothing that came before it in the list.
             if std::mem::replace(&mut part, step.part.as_ref()) != part {
                 latest.clear();
             }
             let Some(file) = &step.file else { continue };
-            let content = match shader.read(file) {
-                Ok(bytes) if file.is_note() => self.note(&String::from_utf8_lossy(&bytes)),
-                Ok(bytes) => {
-                    let listing = Listing::of(&file.path, &bytes);
+            let content = match Dump::read(shader, file) {
+                Ok(dump) if file.is_note() => self.note(&String::from_utf8_lossy(&dump.bytes)),
+                Ok(dump) => {
                     if step.is_input() {
-                        detail.mark = mark(shader, &listing, &bytes);
+                        side.marks.extend(marks::in_input(shader, at, &dump));
                     }
-                    self.dump(at, file, &listing, &mut latest)
+                    if step_of_ids == Some(at) {
+                        side.marks.extend(marks::at_ids(shader, at, &dump));
+                    }
+                    self.dump(at, dump, &mut latest)
                 }
                 Err(error) => {
-                    self.unreadable += 1;
+                    self.losses.unreadable += 1;
                     self.note(&format!("{error:#}"))
                 }
             };
-            self.omitted += usize::from(content.is_none());
-            detail.steps[at].content =
+            self.losses.omitted += usize::from(content.is_none());
+            side.steps[at].content =
                 content.unwrap_or(Content { omitted: true, ..Content::default() });
         }
-        self.room.0 +=
-            reserved.saturating_sub(embedded_size(&detail) + r#""detail":"#.len() as u64);
-        Some(detail)
+        side
     }
 
     fn note(&mut self, note: &str) -> Option<Content> {
-        let text = Some(self.texts.note(&mut self.room, clipped(note))?);
-        Some(Content { text, ..Content::default() })
+        Some(Content { text: Some(self.texts.note(clipped(note))?), ..Content::default() })
     }
 
-    fn dump(
+    fn dump<'d>(
         &mut self,
         step: usize,
-        file: &DumpFile,
-        listing: &Listing,
-        latest: &mut HashMap<String, Latest>,
+        dump: Dump<'d>,
+        latest: &mut HashMap<&'d str, Latest<'d>>,
     ) -> Option<Content> {
-        let mut text = block(&listing.text).into_owned();
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        let language = if listing.is_spirv { "spv" } else { file.extension() };
-        let is_ir = !file.is_attachment();
-        let before = latest.get(language).filter(|_| is_ir);
-        let base = before.map(|before| (before.id, before.text.as_str()));
-        let (id, diff) = self.texts.add(&mut self.room, language, &text, base)?;
+        let is_ir = !dump.file.is_attachment();
+        let before = latest.get(dump.language()).filter(|_| is_ir);
+        let base = before.map(|before| (before.id, &before.dump));
+        let id = self.texts.add(&dump, base)?;
+        let change = match base.filter(|(base, _)| *base != id) {
+            Some(base) => Some(self.texts.change(base, (id, &dump))?),
+            None => None,
+        };
         let since = before.map(|before| before.step);
         if is_ir {
-            latest.insert(language.to_owned(), Latest { step, id, text });
+            latest.insert(dump.language(), Latest { step, id, dump });
         }
-        Some(Content { text: Some(id), since, diff, omitted: false })
+        Some(Content { text: Some(id), since, change, omitted: false })
     }
-}
 
-/// Messages have a list of their own, so their file is not shown either.
-fn is_shown(step: &Step) -> bool {
-    match step.kind {
-        StepKind::Stage | StepKind::Pass => true,
-        StepKind::Dump => {
-            step.artifact().is_some() || step.file.as_ref().is_none_or(DumpFile::is_attachment)
+    /// How a dump of B differs from one of A. Each comes with its place among the texts.
+    fn across(&mut self, [a, b]: [(&Shader, &Step, usize); 2]) -> Option<Change> {
+        self.texts.known_change(a.2, b.2).or_else(|| {
+            let [old, new] =
+                [a, b].map(|(shader, step, _)| Dump::read(shader, step.printed()?).ok());
+            self.texts.change((a.2, &old?), (b.2, &new?))
+        })
+    }
+
+    fn rungs(&mut self, entry: &Entry<'_>, detail: &mut Detail) {
+        let [a, b] = entry.sides[..] else { return };
+        let steps = [a, b].map(|shader| shader.map(shown_steps).unwrap_or_default());
+        let rungs = ladder::rungs([a, b], steps.each_ref().map(Vec::as_slice));
+        detail.first =
+            entry.first.as_ref().and_then(|first| ladder::place_of(first, [a, b], &rungs));
+        for rung in rungs {
+            let [in_a, in_b] = [0, 1].map(|side| {
+                let (shader, (at, step)) = entry.sides[side].zip(rung.states[side])?;
+                Some((shader, step, detail.sides[side].as_ref()?.steps[at].content.text?))
+            });
+            let differing = in_a.zip(in_b).filter(|(a, b)| a.2 != b.2);
+            let [steps, states] = [rung.steps, rung.states].map(|it| it.map(|it| Some(it?.0)));
+            let change = differing.and_then(|(a, b)| self.across([a, b]));
+            detail.rungs.push(Rung { steps, states, is_same: rung.is_same, change });
         }
-        StepKind::Override | StepKind::Message | StepKind::Warning => false,
     }
 }
 
-fn message(step: &Step) -> Option<String> {
-    let kind = match step.kind {
-        StepKind::Override => "override: ",
-        StepKind::Warning => "warning: ",
-        StepKind::Message => "",
-        _ => return None,
-    };
-    let place = step.title();
-    let place = if place.is_empty() { place } else { format!("{place}: ") };
-    Some(clipped(&format!("{kind}{place}{}", step.text.as_deref().unwrap_or_default())))
-}
-
-/// Everything but the dumps.
-fn outline(shader: &Shader) -> Detail {
-    let timed = shader.steps.iter().zip(own_times(&shader.steps));
-    let steps = timed.filter(|(step, _)| is_shown(step)).map(|(step, ns)| data::Step {
-        kind: step.kind,
-        title: label(&step.title()),
-        part: step.part.as_deref().map(label),
-        outcome: step.outcome,
-        depth: step.depth,
-        ns,
-        attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
-        content: Content::default(),
-    });
-    let memory = shader.memory.iter().flat_map(|memory| {
-        [("allocations", memory.allocations as f64), ("peak bytes", memory.peak_bytes as f64)]
-    });
-    let metrics = shader.metrics.iter().chain(&shader.counters).map(|(name, n)| (&**name, *n));
-    let saved_in = shader.failure.as_ref().and_then(|failed| failed.folder.clone());
-    let mut facts = facts::of_shader(shader);
-    facts.extend(saved_in.filter(|_| shader.saved().is_none()).map(|folder| ("Saved in", folder)));
-    let race = shader.raced.then(|| format!("warning: {}", facts::RACE));
-    Detail {
-        steps: steps.collect(),
-        facts: shown_facts(&facts),
-        metrics: metrics.chain(memory).map(|(name, value)| (label(name), value)).collect(),
-        messages: race.into_iter().chain(shader.steps.iter().filter_map(message)).collect(),
-        mark: None,
+/// `None` if there is no room even for the list of its steps.
+pub fn packed(entry: &Entry<'_>, view: &View, room: &mut Room) -> Result<Option<(String, Losses)>> {
+    let mut for_dumps = room.0.saturating_mul(BEST_COMPRESSION).min(MAX_UNPACKED);
+    while room.0 >= MIN_PACKED {
+        let texts = Texts::new(Room(for_dumps), view);
+        let mut builder = Builder { texts, losses: Losses::default() };
+        let sides = entry.sides.iter().map(|side| side.map(|shader| builder.side(shader)));
+        let mut detail = Detail { sides: sides.collect(), ..Detail::default() };
+        builder.rungs(entry, &mut detail);
+        let used = for_dumps - builder.texts.room.0;
+        detail.library = builder.texts.library;
+        let packed = pack(&detail)?;
+        let size = embedded_size(&packed) + FIELD_BYTES;
+        if room.take(size).is_some() {
+            return Ok(Some((packed, builder.losses)));
+        }
+        if used == 0 {
+            break;
+        }
+        // How well dumps compress shows only afterwards, so try again with a little less than fits.
+        for_dumps = (used as f64 * room.0 as f64 / size as f64 * 0.9) as u64;
     }
-}
-
-fn mark(shader: &Shader, listing: &Listing, bytes: &[u8]) -> Option<Mark> {
-    let reported = shader.failure.as_ref().and_then(|failure| failure.offset?.try_into().ok());
-    let offset = reported.filter(|offset| *offset <= bytes.len()).or(listing.broken_at)?;
-    let line = listing.line_at(offset)?;
-    let is_text = listing.text.as_bytes() == bytes;
-    let before = listing.text.get(listing.offsets[line]..offset).filter(|_| is_text);
-    Some(Mark { line, column: before.map(|before| block(before).encode_utf16().count()) })
+    Ok(None)
 }

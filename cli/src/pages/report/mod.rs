@@ -1,34 +1,56 @@
 //! The page that `shaderdump report` writes.
 
+mod anatomy;
 mod data;
 mod detail;
+mod dump;
 mod labels;
+mod marks;
+mod outline;
 mod overview;
+mod room;
 mod source;
+mod summary;
 mod texts;
 
 pub use source::Source;
+pub use summary::Summary;
 
+use crate::analysis::diff::View;
 use crate::analysis::totals::total_ns;
 use crate::pages::shell::Page;
-use crate::store::{Shader, Status, Warnings};
+use crate::store::Warnings;
 use crate::term::{self, counted};
 use anyhow::{Context, Result};
-use data::{Data, Failure, Row};
-use detail::Details;
-use labels::{clipped, label, shown_facts};
+use data::{Data, Row};
+use detail::Losses;
+use labels::{label, shown_facts};
+use overview::Memberships;
+use room::Room;
 use shaderdump::internal::text::units;
-use texts::{Room, Texts};
+use source::Entry;
 
-const STYLES: &[&str] = &[include_str!("../../../assets/report/report.css")];
+const STYLES: &[&str] = &[
+    include_str!("../../../assets/report/report.css"),
+    include_str!("../../../assets/report/overview.css"),
+    include_str!("../../../assets/report/graph.css"),
+];
 
 const SCRIPTS: &[&str] = &[
+    include_str!("../../../assets/report/texts.js"),
     include_str!("../../../assets/report/model.js"),
+    include_str!("../../../assets/report/scene.js"),
     include_str!("../../../assets/report/diff.js"),
     include_str!("../../../assets/report/shader-list.js"),
     include_str!("../../../assets/report/step-list.js"),
     include_str!("../../../assets/report/charts.js"),
+    include_str!("../../../assets/report/overview.js"),
     include_str!("../../../assets/report/summary.js"),
+    include_str!("../../../assets/report/graph-history.js"),
+    include_str!("../../../assets/report/graph-layout.js"),
+    include_str!("../../../assets/report/graph.js"),
+    include_str!("../../../assets/report/ids.js"),
+    include_str!("../../../assets/report/sightings.js"),
     include_str!("../../../assets/report/viewer.js"),
     include_str!("../../../assets/report/main.js"),
 ];
@@ -36,6 +58,8 @@ const SCRIPTS: &[&str] = &[
 /// Kept free for saying what was left out.
 const NOTICE_BYTES: u64 = 1024;
 const MAX_WARNINGS: usize = 5;
+/// The overview may take one part in this many of the page.
+const OVERVIEW_SHARE: u64 = 8;
 
 pub struct Rendered {
     pub html: String,
@@ -43,8 +67,15 @@ pub struct Rendered {
     pub notices: Vec<String>,
 }
 
-/// Makes a page of at most `max_size` bytes. It repeats the `warnings` that the user has had.
-pub fn build(source: &Source<'_>, warnings: &Warnings, max_size: u64) -> Result<Rendered> {
+/// Makes a page of at most `max_size` bytes. It repeats the `warnings` that the user has had. A page
+/// of two runs has a `summary`, and `view` says how ids are matched.
+pub fn build(
+    source: &Source<'_>,
+    summary: Option<Summary<'_>>,
+    view: &View,
+    warnings: &Warnings,
+    max_size: u64,
+) -> Result<Rendered> {
     let page = Page {
         kind: "report",
         title: &label(&source.title),
@@ -52,7 +83,6 @@ pub fn build(source: &Source<'_>, warnings: &Warnings, max_size: u64) -> Result<
         styles: STYLES,
         scripts: SCRIPTS,
     };
-    let shaders = &source.shaders;
     let mut notices = Vec::from_iter(warnings.iter().map(label));
     if notices.len() > MAX_WARNINGS {
         let rest = notices.split_off(MAX_WARNINGS - 1);
@@ -60,73 +90,79 @@ pub fn build(source: &Source<'_>, warnings: &Warnings, max_size: u64) -> Result<
     }
     let said = notices.len();
     notices.extend(source.notices.iter().cloned());
-    let (groups, more_groups) = overview::groups(shaders);
     let mut data = Data {
-        facts: shown_facts(&source.facts),
+        facts: source.facts.iter().map(|facts| shown_facts(facts)).collect(),
         notices,
-        groups,
-        more_groups,
-        total: shaders.len(),
+        total: source.entries.len(),
         failed: source.failed(),
-        ns: total_ns(shaders.iter().copied()),
-        times: overview::slowest(shaders),
+        summary: summary.map(|summary| summary.cards(max_size / OVERVIEW_SHARE)),
         ..Data::default()
     };
+    let mut memberships = Memberships::new();
+    if data.summary.is_none() {
+        let shaders = Vec::from_iter(source.entries.iter().map(|entry| entry.shader));
+        (data.ns, data.times) = (total_ns(shaders.iter().copied()), overview::slowest(&shaders));
+        memberships = overview::add_groups(&mut data, &shaders, Room(max_size / OVERVIEW_SHARE));
+    }
     let room = max_size.checked_sub(page.render(&data)?.len() as u64 + NOTICE_BYTES);
     let room = Room(room.context("--max-size is too small even for a page without shaders")?);
-    let mut details = Details { room, texts: Texts::default(), omitted: 0, unreadable: 0 };
-
-    let progress = term::progress("writing", shaders.len() as u64);
-    let troubled = shaders.partition_point(|shader| shader.status != Status::Ok);
-    for group in [&shaders[..troubled], &shaders[troubled..]] {
-        // Names go first so that a search finds every shader, but leave room for some dumps.
-        let mut for_rows = Room(details.room.0 / 2);
-        let mut rows: Vec<Row> = group
-            .iter()
-            .copied()
-            .map(row)
-            .take_while(|row| for_rows.take_for(row).is_some())
-            .collect();
-        details.room.0 -= details.room.0 / 2 - for_rows.0;
-        for (at, shader) in group.iter().enumerate() {
-            if at == rows.len() {
-                let row = row(shader);
-                let Some(()) = details.room.take_for(&row) else { break };
-                rows.push(row);
-            }
-            rows[at].detail = details.of(shader);
-            progress.inc(1);
-        }
-        data.shaders.append(&mut rows);
-    }
-
-    data.notices.extend(shortfalls(&data, &details, max_size));
-    (data.texts, data.diffs) = (details.texts.texts, details.texts.diffs);
+    let losses;
+    (data.shaders, losses) = rows(&source.entries, &memberships, view, room)?;
+    data.notices.extend(shortfalls(&data, losses, max_size));
     let html = page.render(&data)?;
     Ok(Rendered { html, notices: data.notices.split_off(said) })
 }
 
-fn row(shader: &Shader) -> Row {
-    let error = match (shader.saved(), &shader.failure) {
-        (Some(saved), _) => Some(saved.record.errors.join("\ncaused by: ")),
-        (None, Some(failed)) => Some(failed.error.clone()),
-        (None, None) => (shader.status == Status::Crashed).then(|| overview::DEATH.to_owned()),
+/// As many as there is room for.
+fn rows(
+    entries: &[Entry<'_>],
+    memberships: &Memberships,
+    view: &View,
+    mut room: Room,
+) -> Result<(Vec<Row>, Losses)> {
+    let row = |Entry { shader, standing, .. }: &Entry<'_>| Row {
+        name: label(&shader.title()),
+        hash: shader.hash,
+        status: shader.status,
+        ns: shader.ns,
+        passes: shader.passes().count(),
+        failure: outline::failure(shader),
+        group: memberships.get(&std::ptr::from_ref(*shader)).copied(),
+        standing: standing.clone(),
+        packed: None,
     };
-    let failure = error.zip(shader.stopped_in()).map(|(error, place)| Failure {
-        place: label(&place),
-        error: clipped(&error),
-        offset: shader.failure.as_ref().and_then(|failed| failed.offset),
-    });
-    let (name, status) = (label(&shader.title()), shader.status);
-    Row { name, hash: shader.hash, status, ns: shader.ns, failure, detail: None }
+    let progress = term::progress("writing", entries.len() as u64);
+    let (mut all, mut losses) = (Vec::new(), Losses::default());
+    for class in entries.chunk_by(|a, b| a.is_urgent == b.is_urgent) {
+        // Names go first so that a search finds every shader, but leave room for some dumps.
+        let mut for_rows = Room(room.0 / 2);
+        let fitting = class.iter().map(row).take_while(|row| for_rows.take_for(row).is_some());
+        let mut rows = Vec::from_iter(fitting);
+        room.0 -= room.0 / 2 - for_rows.0;
+        for (at, entry) in class.iter().enumerate() {
+            if at == rows.len() {
+                let row = row(entry);
+                let Some(()) = room.take_for(&row) else { break };
+                rows.push(row);
+            }
+            if let Some((packed, lost)) = detail::packed(entry, view, &mut room)? {
+                rows[at].packed = Some(packed);
+                losses.omitted += lost.omitted;
+                losses.unreadable += lost.unreadable;
+            }
+            progress.inc(1);
+        }
+        all.append(&mut rows);
+    }
+    Ok((all, losses))
 }
 
-fn shortfalls(data: &Data, details: &Details, max_size: u64) -> Vec<String> {
-    let bare = data.shaders.iter().filter(|row| row.detail.is_none()).count();
+fn shortfalls(data: &Data, losses: Losses, max_size: u64) -> Vec<String> {
+    let bare = data.shaders.iter().filter(|row| row.packed.is_none()).count();
     let parts = [
         (data.total - data.shaders.len(), "", "shader"),
         (bare, "the passes of ", "listed shader"),
-        (details.omitted, "", "dump"),
+        (losses.omitted, "", "dump"),
     ];
     let parts: Vec<String> = parts
         .iter()
@@ -141,8 +177,8 @@ fn shortfalls(data: &Data, details: &Details, max_size: u64) -> Vec<String> {
             parts.join(", ")
         ));
     }
-    if details.unreadable > 0 {
-        let dumps = counted(details.unreadable, "dump");
+    if losses.unreadable > 0 {
+        let dumps = counted(losses.unreadable, "dump");
         notices.push(format!("{dumps} could not be read. The page gives the cause at each."));
     }
     notices

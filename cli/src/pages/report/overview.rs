@@ -1,32 +1,38 @@
 //! The run at a glance: what went wrong, and where the time went.
 
-use super::data::{Group, Time};
+use super::data::{Data, Group, Time};
 use super::labels::label;
+use super::outline::DEATH;
+use super::room::Room;
 use crate::analysis::{groups, totals};
 use crate::store::{Shader, Status};
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 const MAX_ROWS: usize = 16;
 
-/// Stands where a crash would have its error.
-pub const DEATH: &str = "The process died while it compiled this shader.";
+/// For each shader in a group that is shown: that group, and the shader's rank in it.
+pub type Memberships = HashMap<*const Shader, [usize; 2]>;
 
-/// The largest groups, and how many more there are. `shaders` are in the order of the page's rows.
-pub fn groups(shaders: &[&Shader]) -> (Vec<Group>, usize) {
-    let all = groups::groups(shaders.iter().copied());
-    let shown = all.iter().take(MAX_ROWS).map(|group| Group {
-        status: group.status,
-        place: group.place.as_deref().map(label),
-        error: if group.status == Status::Crashed {
-            DEATH.into()
-        } else {
-            label(&group.headline())
-        },
-        count: group.members.len(),
-        distinct_inputs: group.distinct_inputs(),
-        smallest: shaders.iter().take_while(|s| !std::ptr::eq(**s, group.smallest())).count(),
-    });
-    (shown.collect(), all.len().saturating_sub(MAX_ROWS))
+/// Adds the largest groups, as many as there is room for.
+pub fn add_groups(data: &mut Data, shaders: &[&Shader], mut room: Room) -> Memberships {
+    let (all, mut memberships) = (groups::groups(shaders.iter().copied()), Memberships::new());
+    for (at, group) in all.iter().enumerate() {
+        let is_crash = group.status == Status::Crashed;
+        let shown = Group {
+            status: group.status,
+            place: group.place.as_deref().map(label),
+            error: if is_crash { DEATH.into() } else { label(&group.headline()) },
+            count: group.members.len(),
+            distinct_inputs: group.distinct_inputs(),
+        };
+        let Some(()) = room.take_for(&shown) else { break };
+        data.groups.push(shown);
+        let members = group.members.iter().enumerate();
+        memberships.extend(members.map(|(rank, shader)| (std::ptr::from_ref(*shader), [at, rank])));
+    }
+    data.more_groups = all.len() - data.groups.len();
+    memberships
 }
 
 /// The passes and stages with the most time of their own, then the rest as one.

@@ -1,77 +1,109 @@
-//! Holds each dump once, most as the edits to an earlier one, within the page's size.
+//! Holds each dump of one shader once, most as the edits to an earlier one.
 
-use super::data::{Diff, Text};
-use crate::analysis::diff;
-use crate::pages::shell::embedded_size;
-use serde::Serialize;
+use super::anatomy::anatomy;
+use super::data::{Change, Diff, Library, Matched, SourceLine, Text};
+use super::dump::Dump;
+use super::room::Room;
+use crate::analysis::diff::{self, View};
 use shaderdump::format::hash::Hash;
 use similar::DiffTag;
 use std::collections::HashMap;
 
-/// The bytes that the page may still grow by.
-pub struct Room(pub u64);
+/// A dump, and its place in [`Library::texts`].
+pub type Stored<'a, 'd> = (usize, &'a Dump<'d>);
 
-impl Room {
-    pub fn take(&mut self, bytes: u64) -> Option<()> {
-        self.0 = self.0.checked_sub(bytes)?;
-        Some(())
-    }
-
-    pub fn take_for(&mut self, value: &impl Serialize) -> Option<()> {
-        self.take(embedded_size(value))
-    }
-}
-
-/// Every method gives `None`, and takes no room, if there is not enough.
-#[derive(Default)]
-pub struct Texts {
-    pub texts: Vec<Text>,
-    pub diffs: Vec<Diff>,
+/// Every method gives `None` if there is not enough room.
+pub struct Texts<'a> {
+    pub room: Room,
+    pub library: Library,
+    view: &'a View,
     text_ids: HashMap<Hash, usize>,
     diff_ids: HashMap<(usize, usize), usize>,
+    changes: HashMap<(usize, usize), Change>,
+    source_ids: HashMap<SourceLine, usize>,
 }
 
-impl Texts {
-    pub fn note(&mut self, room: &mut Room, note: String) -> Option<usize> {
-        let note = Text::Note { note };
-        room.take_for(&note)?;
-        self.texts.push(note);
-        Some(self.texts.len() - 1)
+impl<'a> Texts<'a> {
+    pub fn new(room: Room, view: &'a View) -> Self {
+        let (library, text_ids, diff_ids, changes, source_ids) = Default::default();
+        Self { room, library, view, text_ids, diff_ids, changes, source_ids }
     }
 
-    /// Gives the id of `text`, and of its diff from `base` if they differ. Every line of both ends
-    /// in a line feed.
-    pub fn add(
-        &mut self,
-        room: &mut Room,
-        language: &str,
-        text: &str,
-        base: Option<(usize, &str)>,
-    ) -> Option<(usize, Option<usize>)> {
+    fn push_text(&mut self, text: Text) -> Option<usize> {
+        self.room.take_for(&text)?;
+        self.library.texts.push(text);
+        Some(self.library.texts.len() - 1)
+    }
+
+    fn push_diff(&mut self, diff: Diff) -> Option<usize> {
+        self.room.take_for(&diff)?;
+        self.library.diffs.push(diff);
+        Some(self.library.diffs.len() - 1)
+    }
+
+    pub fn note(&mut self, note: String) -> Option<usize> {
+        self.push_text(Text::Note { note })
+    }
+
+    fn text(&mut self, language: &str, text: &str, base: Option<Stored<'_, '_>>) -> Option<usize> {
         let key = Hash::of(language.as_bytes()).and(text.as_bytes());
-        let known = self.text_ids.get(&key).copied();
-        let id = known.unwrap_or(self.texts.len());
-        let base = base.filter(|(base, _)| *base != id);
-        if let Some(diff) = base.and_then(|(base, _)| self.diff_ids.get(&(base, id))) {
-            return Some((id, Some(*diff)));
+        if let Some(id) = self.text_ids.get(&key) {
+            return Some(*id);
         }
-        let diff = base.map(|(base, old)| (base, changes(old, text)));
-        let stored = known.is_none().then(|| match &diff {
-            Some((base, diff)) => {
-                Text::Edited { base: *base, diff: self.diffs.len(), added: added(text, diff) }
+        let id = match base {
+            Some((base, old)) => {
+                let edits = changes(&old.text, text);
+                let (added, diff) = (added(text, &edits), self.push_diff(edits)?);
+                let id = self.push_text(Text::Edited { base, diff, added })?;
+                self.diff_ids.insert((base, id), diff);
+                id
             }
-            None => Text::Whole { language: language.to_owned(), lines: text.to_owned() },
-        });
-        let diff_size = diff.as_ref().map_or(0, |(_, diff)| embedded_size(diff));
-        room.take(stored.as_ref().map_or(0, embedded_size).saturating_add(diff_size))?;
-        self.texts.extend(stored);
+            None => {
+                self.push_text(Text::Whole { language: language.into(), lines: text.into() })?
+            }
+        };
         self.text_ids.insert(key, id);
-        let diff = diff.map(|(base, diff)| {
-            self.diff_ids.insert((base, id), self.diffs.len());
-            self.diffs.push(diff);
-            self.diffs.len() - 1
-        });
-        Some((id, diff))
+        Some(id)
+    }
+
+    /// Gives the dump's place. `base` is of the same language.
+    pub fn add(&mut self, dump: &Dump<'_>, base: Option<Stored<'_, '_>>) -> Option<usize> {
+        let id = self.text(dump.language(), &dump.text, base)?;
+        let Library { anatomies, source_lines, .. } = &mut self.library;
+        if let Some(module) = dump.listing.module.as_ref().filter(|_| !anatomies.contains_key(&id))
+        {
+            let known = source_lines.len();
+            let anatomy = anatomy(module, &dump.listing, |line| {
+                *self.source_ids.entry(line).or_insert_with_key(|line| {
+                    source_lines.push(line.clone());
+                    source_lines.len() - 1
+                })
+            });
+            self.room.take_for(&(&anatomy, &source_lines[known..]))?;
+            anatomies.insert(id, anatomy);
+        }
+        Some(id)
+    }
+
+    pub fn known_change(&self, old: usize, new: usize) -> Option<Change> {
+        self.changes.get(&(old, new)).copied()
+    }
+
+    /// The two are of one language, and differ.
+    pub fn change(&mut self, old: Stored<'_, '_>, new: Stored<'_, '_>) -> Option<Change> {
+        if let Some(known) = self.known_change(old.0, new.0) {
+            return Some(known);
+        }
+        let known = self.diff_ids.get(&(old.0, new.0)).copied();
+        let diff = known.or_else(|| self.push_diff(changes(&old.1.text, &new.1.text)))?;
+        let mut change = Change { diff, matched: None };
+        if let Some(renaming) = new.1.in_ids_of(old.1, self.view) {
+            let text = self.text(new.1.language(), &renaming.shown, Some(old))?;
+            let diff = self.push_diff(changes(&renaming.compared[0], &renaming.compared[1]))?;
+            change.matched = Some(Matched { text, diff });
+        }
+        self.changes.insert((old.0, new.0), change);
+        Some(change)
     }
 }
 

@@ -5,8 +5,10 @@
 //! data and reaches the document as text nodes, never as markup.
 
 mod json;
+mod pack;
 
 pub use json::{embed, embedded_size};
+pub use pack::pack;
 
 use anyhow::Result;
 use askama::Template;
@@ -22,9 +24,12 @@ const SCRIPTS: &[&str] = &[
     include_str!("../../../assets/shell/dom.js"),
     include_str!("../../../assets/shell/format.js"),
     include_str!("../../../assets/shell/shell.js"),
+    include_str!("../../../assets/shell/sidebars.js"),
     include_str!("../../../assets/shell/virtual-list.js"),
+    include_str!("../../../assets/shell/item-list.js"),
     include_str!("../../../assets/shell/highlight.js"),
     include_str!("../../../assets/shell/code-pane.js"),
+    include_str!("../../../assets/shell/finder.js"),
 ];
 
 /// What is particular to one page. The `'static` parts are trusted, and inlined as they are.

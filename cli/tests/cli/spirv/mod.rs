@@ -3,7 +3,7 @@
 mod commands;
 mod listing;
 mod matching;
-mod peers;
+pub mod peers;
 mod text_ids;
 
 use regex::Regex;

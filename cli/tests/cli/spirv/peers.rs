@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-const SAMPLES: &str = "data/vulkan-samples";
+pub const SAMPLES: &str = "data/vulkan-samples";
 
-fn modules(folder: &str) -> Vec<PathBuf> {
+pub fn modules(folder: &str) -> Vec<PathBuf> {
     let mut folders = vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared").join(folder)];
     let mut found = Vec::new();
     while let Some(folder) = folders.pop() {
@@ -30,7 +30,7 @@ fn modules(folder: &str) -> Vec<PathBuf> {
 }
 
 /// What the tool prints, or its complaint.
-fn tool(line: &str, files: &[&Path]) -> Result<Vec<u8>, String> {
+pub fn tool(line: &str, files: &[&Path]) -> Result<Vec<u8>, String> {
     let mut words = line.split(' ');
     let output = Command::new(words.next().unwrap()).args(words).args(files).output().unwrap();
     match output.status.success() {
@@ -40,7 +40,7 @@ fn tool(line: &str, files: &[&Path]) -> Result<Vec<u8>, String> {
 }
 
 /// `None` if `spirv-opt` refuses the module. Its warnings go to stdout, so the result goes to a file.
-fn optimised(scratch: &Scratch, options: &str, module: &Path) -> Option<Vec<u8>> {
+pub fn optimised(scratch: &Scratch, options: &str, module: &Path) -> Option<Vec<u8>> {
     let result = scratch.path("optimised.spv");
     tool(&format!("spirv-opt {options} -o"), &[&result, module]).ok()?;
     Some(fs::read(result).unwrap())

@@ -20,9 +20,9 @@ fn views_switch_and_the_selection_outlasts_a_capture() {
     let script = r##"
         holds("#heading", "wave2memory violation");
         same(texts("#tree .branch .chip"), ["1", "2"]);
-        holds("#listing .found", "s_branch");
+        holds("#listing .pc", "s_branch");
         await press("j");
-        holds("#listing .found", "bf8c3f70s_waitcnt vmcnt(0)2 waves");
+        holds("#listing .pc", "bf8c3f70s_waitcnt vmcnt(0)2 waves");
         holds("#registers", "3 of 32 active");
         for (const [view, lanes] of [["float", ["1.5", "NaN"]], ["uint", ["1069547520", "4294967295"]], ["int", ["1069547520", "-1"]]]) {
             await click(`#v0 [data-view=${view}]`);
@@ -63,7 +63,7 @@ fn five_thousand_waves_stay_usable_and_the_page_says_what_it_lacks() {
     scratch.shaderdump(&["waves", "a", "-o", "a.html"]).expect(0, &["leaves out the registers"]);
     let script = r##"
         holds("#notices", "leaves out the registers");
-        const [pc, pane] = ["#listing .found", "#listing"].map((name) => one(name).getBoundingClientRect());
+        const [pc, pane] = ["#listing .pc", "#listing"].map((name) => one(name).getBoundingClientRect());
         check(pane.top < pc.top && pc.bottom < pane.bottom, "the PC is out of sight");
         await visit("#wave=se0.sa0.cu499.simd0.wave9");
         holds("#tree [aria-current=true]", "cu499.simd0.wave9");
@@ -86,4 +86,69 @@ fn the_crash_page_shows_the_groups() {
         holds("#waves p.bad", "memory violation at 0x80000000100c");
     "##;
     drive(&scratch, "a.html", "", script);
+}
+
+#[track_caller]
+fn browse_two_captures(script: &str) {
+    let scratch = two_captures();
+    scratch.shaderdump(&["waves", "a", "b", "-o", "a.html"]).expect(0, &[]);
+    drive(&scratch, "a.html", "#capture=1", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_search_for_halted_leaves_out_the_waves_that_are_not() {
+    let script = r##"
+        await press("/");
+        await type("halted");
+        same(texts("#tree .leaf .small"), ["halted"]);
+        await type("not halted");
+        same(texts("#tree .leaf .small"), ["not halted"]);
+        await type("violation");
+        same(texts("#tree .leaf .small"), ["memory violation"]);
+        await press("Escape");
+        await press("f");
+        await type("WAITCNT");
+        same([texts("#found"), texts("#listing .hit")], [["1 of 1"], ["waitcnt"]]);
+    "##;
+    browse_two_captures(script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn keys_alone_choose_a_wave_and_a_capture() {
+    let script = r##"
+        await click("#captures button");
+        await press("Tab");
+        await press("Enter");
+        same([focused().tagName, focused().title], ["BUTTON", "b"]);
+        await press("[");
+        await press("/");
+        await press("Tab");
+        await press("Tab");
+        await press("End");
+        await press("Enter");
+        same(focused().ariaExpanded, "true");
+        await press("ArrowDown");
+        await press(" ");
+        holds("#heading", "wave0");
+        check(focused().matches(".leaf[aria-current=true]"), "the focus is lost");
+    "##;
+    browse_two_captures(script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_tree_folds_away_in_a_narrow_window() {
+    let script = r##"
+        await resize(640);
+        same(["#registers", "#listing .pc", "#show-keys"].map(inSight), [true, true, true]);
+        same(all("#tree"), []);
+        await click("#sidebar-buttons button");
+        await click("#tree [aria-expanded=false]");
+        await click("#tree .leaf:last-child");
+        holds("#heading", "wave1");
+        same(all("#tree"), []);
+    "##;
+    browse_two_captures(script);
 }

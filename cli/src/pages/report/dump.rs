@@ -1,0 +1,102 @@
+//! One dump as the page shows it, and the same in the ids of another.
+
+use crate::analysis::Listing;
+use crate::analysis::diff::{File, View};
+use crate::store::{DumpFile, Shader};
+use crate::term::block;
+use anyhow::Result;
+use std::collections::HashMap;
+
+/// Id matching leaves this line out, since it follows from the ids.
+const BOUND: &str = "; Bound: ";
+
+pub struct Dump<'a> {
+    pub file: &'a DumpFile,
+    pub bytes: Vec<u8>,
+    pub listing: Listing,
+    /// The listing with its control characters visible. Every line ends in a line feed.
+    pub text: String,
+}
+
+/// Two dumps with their ids matched. Each text has a line for each line of its dump.
+pub struct Renaming {
+    pub compared: [String; 2],
+    /// The new dump for reading.
+    pub shown: String,
+}
+
+fn page_text(text: &str) -> String {
+    let mut text = block(text).into_owned();
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text
+}
+
+impl<'a> Dump<'a> {
+    pub fn read(shader: &Shader, file: &'a DumpFile) -> Result<Self> {
+        let bytes = shader.read(file)?;
+        let listing = Listing::of(&file.path, &bytes);
+        Ok(Self { file, text: page_text(&listing.text), bytes, listing })
+    }
+
+    pub fn language(&self) -> &'a str {
+        if self.listing.module.is_some() { "spv" } else { self.file.extension() }
+    }
+
+    /// Each line of this dump with its twin in `matched`, which the bound may lack.
+    fn beside<'t>(&'t self, matched: &'t str) -> impl Iterator<Item = (&'t str, Option<&'t str>)> {
+        let mut twins = matched.split_inclusive('\n').peekable();
+        self.text.split_inclusive('\n').map(move |own| {
+            (own, twins.next_if(|twin| !own.starts_with(BOUND) || twin.starts_with(BOUND)))
+        })
+    }
+
+    /// Its lines for a comparison in which the bound does not count.
+    fn compared(&self, matched: &str) -> String {
+        self.beside(matched).map(|(_, twin)| twin.unwrap_or("; Bound\n")).collect()
+    }
+
+    /// A text IR is matched without the indentation before an id, and gets it back here.
+    fn shown(&self, matched: &str) -> String {
+        let line = |(own, twin): (&str, Option<&str>)| match twin {
+            Some(twin) if self.listing.module.is_none() => {
+                own[..own.len() - own.trim_start().len()].to_owned() + twin.trim_start()
+            }
+            _ => twin.unwrap_or(own).to_owned(),
+        };
+        self.beside(matched).map(line).collect()
+    }
+
+    fn without_bound(&self) -> String {
+        self.text.split_inclusive('\n').filter(|line| !line.starts_with(BOUND)).collect()
+    }
+
+    /// `None` for a text IR whose ids are best left as they are.
+    pub fn in_ids_of(&self, old: &Dump<'_>, view: &View) -> Option<Renaming> {
+        let is_text = self.listing.module.is_none();
+        if is_text && !view.ignored_ids.as_ref()?.is_match(&self.text) {
+            return None;
+        }
+        let files = [(old.file, &old.bytes), (self.file, &self.bytes)];
+        let matched = view.texts(files.map(|(file, bytes)| File { name: &file.path, bytes }));
+        let matched = matched.map(|text| page_text(&text));
+        // Most passes keep the ids that they do not touch. Where one moves blocks, matching by
+        // structure may pair the wrong ones, and the true ids then leave fewer lines without a twin.
+        let true_ids = [old.without_bound(), self.without_bound()];
+        let is_better = lone_lines(&matched) < lone_lines(&true_ids) || matched[0] == matched[1];
+        let [old_text, new_text] = if is_better { matched } else { true_ids };
+        let (compared, shown) =
+            ([old.compared(&old_text), self.compared(&new_text)], self.shown(&new_text));
+        (!is_text || shown != self.text).then_some(Renaming { compared, shown })
+    }
+}
+
+/// How many lines have no equal anywhere in the other text.
+fn lone_lines([old, new]: &[String; 2]) -> usize {
+    let mut balance = HashMap::<&str, isize>::new();
+    for (text, weight) in [(old, -1), (new, 1)] {
+        text.lines().for_each(|line| *balance.entry(line.trim_start()).or_default() += weight);
+    }
+    balance.values().map(|count| count.unsigned_abs()).sum()
+}

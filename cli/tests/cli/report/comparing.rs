@@ -1,0 +1,126 @@
+//! `report A B`.
+
+use super::*;
+
+const METRICS: &str = "FLAGS=shader_quality_metrics";
+
+/// B skips `dce`, which hurts `hurt0` to `hurt4`. It also breaks, mends and lacks one shader each.
+fn two_runs(settings: &[&str]) -> Scratch {
+    let scratch = Scratch::new();
+    for (folder, skip) in [("a", None), ("b", Some("SKIP=dce"))] {
+        let registry = scratch.registry(folder, &[settings, skip.as_slice()].concat());
+        for n in 0..5 {
+            let source = format!("{}add 1 2\n{}ret\n", filler(20), "dead\n".repeat(n + 4));
+            compile(&registry, &format!("hurt{n}"), &source, PIPELINE);
+        }
+        compile(&registry, "calm", "add 1 2\n", PIPELINE);
+        let [in_a, in_b] = [skip.map_or("!\n", |_| "ret\n"), skip.map_or("nop\n", |_| "nop !\n")];
+        compile(&registry, "mended", in_a, PIPELINE);
+        compile(&registry, "broken", in_b, PIPELINE);
+        if skip.is_none() {
+            compile(&registry, "gone", "add 1 2\ndead\n", PIPELINE);
+        }
+    }
+    scratch
+}
+
+#[track_caller]
+fn browse_both(scratch: &Scratch, fragment: &str, script: &str) {
+    report(scratch, &["a", "b"]).expect(0, &[]);
+    drive(scratch, "page.html", fragment, script);
+}
+
+#[test]
+fn the_worst_shaders_lead_and_the_summary_is_that_of_stats() {
+    let scratch = two_runs(&[METRICS]);
+    report(&scratch, &["a", "b"]).expect(0, &["9 shaders, 1 failed in B"]);
+    let data = data(&scratch);
+    let rows = data["shaders"].as_array().unwrap().iter();
+    let words = Vec::from_iter(rows.map(|row| row["standing"]["words"].as_str().unwrap()));
+    assert_eq!(names(&data)[..4], ["broken", "gone", "mended", "hurt0"]);
+    assert_eq!(words[..4], ["newly failing", "missing", "fixed", "hurt"]);
+    assert_eq!((words[8], &data["shaders"][3]["standing"]["from"]), ("same", &json!("dce:1")));
+    let stats = scratch.shaderdump(&["stats", "a", "b", "--markdown"]).stdout;
+    let headings = stats.lines().filter_map(|line| line.strip_prefix("### "));
+    let cards = data["summary"].as_array().unwrap().iter().map(|card| &card["title"]);
+    assert_eq!(Vec::from_iter(cards), Vec::from_iter(headings));
+
+    report(&scratch, &["a", "b", "--shaders", "hurt1,calm"]).expect(0, &["chose 2 of 9 shaders"]);
+    assert!(super::data(&scratch)["summary"].to_string().contains("0 helped, 1 hurt"));
+    report(&scratch, &["a", "b", "--higher-is-better", "lines"]).expect(0, &[]);
+    assert_eq!(super::data(&scratch)["shaders"][3]["standing"]["words"], "helped");
+    report(&scratch, &["a", "nowhere"]).expect(2, &["nowhere"]);
+}
+
+#[test]
+fn a_rung_is_the_same_only_where_dumps_or_digests_show_it() {
+    let likeness = |settings: &[&str]| {
+        let scratch = two_runs(settings);
+        report(&scratch, &["a", "b", "--shaders", "hurt0"]).expect(0, &[]);
+        let detail = data(&scratch)["shaders"][0]["detail"].take();
+        let title = |rung: &Value| {
+            &detail["sides"][0]["steps"][rung["steps"][0].as_u64().unwrap() as usize]["title"]
+        };
+        let rungs = detail["rungs"].as_array().unwrap();
+        ["fold:1", "idle:2", "dce:1"]
+            .map(|pass| rungs.iter().find(|rung| title(rung) == pass).unwrap()["is_same"].as_bool())
+    };
+    assert_eq!(likeness(&[]), [Some(true), Some(true), Some(false)]);
+    assert_eq!(
+        likeness(&["DUMP=-all", "FLAGS=pass_digests"]),
+        [Some(true), Some(true), Some(false)]
+    );
+    assert_eq!(likeness(&["DUMP=-all,translated_ir_text"]), [None; 3]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_summary_leads_to_both_pipelines_at_the_first_pass_that_differs() {
+    let script = r##"
+        same(texts(".card h2").slice(0, 3), ["Newly failing: 1 shader", "Missing: 1 shader", "Fixed: 1 shader"]);
+        await wheel("#overview", one(".change-chart").offsetTop - 150);
+        const heights = all(".columns span").map((bar) => bar.offsetHeight);
+        same([heights.length, heights], [5, heights.toSorted((a, b) => b - a)]);
+        check(heights[0] > 1.9 * heights[4], "the bars are not to scale");
+        await click(".table td button");
+        same(texts("#shaders .name"), ["hurt0", "hurt1", "hurt2", "hurt3", "hurt4"]);
+        await click(".columns a");
+        holds("#heading", "hurt4hurt from dce:1");
+        same(texts("#steps [aria-current=true] > *"), ["dce:1", "≠", "dce:1"]);
+        same(texts(".pane-title .grow"), ["A, after dce:1", "B, after fold:1"]);
+        same(texts(".line.added"), Array(8).fill("dead"));
+        holds("#figures", "23 → 31");
+        await press("s");
+        same([texts(".pane-title .grow"), all(".line.removed").length], [["A, after fold:1", "A, after dce:1"], 8]);
+        await click("#side-b");
+        holds("#step-title", "skipped");
+        await press("s");
+        await press("k");
+        same([texts("#steps [aria-current=true] b"), all(".line.added").length], [["="], 0]);
+    "##;
+    browse_both(&two_runs(&[METRICS]), "", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_shader_that_broke_or_is_missing_shows_what_there_is() {
+    let script = r##"
+        same(texts("#failure .chip"), ["B"]);
+        same([texts(".line.removed"), texts(".line.fault mark")], [["nop"], ["!"]]);
+        await press("J");
+        holds("#heading", "gonemissing");
+        same(all("#sides :enabled").map((button) => button.textContent), ["In A"]);
+        holds("#panes", "CONST 4");
+    "##;
+    browse_both(&two_runs(&[METRICS]), "#shader=broken", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn digests_alone_still_name_the_pass() {
+    let script = r##"
+        holds("#step-title", "dce:1");
+        holds("#step-note", "By their digests the two differ");
+    "##;
+    browse_both(&two_runs(&["DUMP=-all", "FLAGS=pass_digests"]), "#shader=hurt0", script);
+}
