@@ -37,19 +37,22 @@ async function showPlace() {
     shader?.packed !== undefined && pass !== undefined && !named && `This shader has no pass “${pass}”.`,
   ]);
   fill(byId("notices"), notices.map((text) => el("p.note", {}, text)));
-  const comesFromOverview = byId("overview").contains(document.activeElement);
+  const focused = document.activeElement;
   byId("overview").hidden = Boolean(shader);
   stepList.sidebar.hidden = byId("shader").hidden = !shader;
-  if (!shader) return;
-  if (shader !== viewer.shader) showShaderSummary(shader);
-  showStop();
-  if (comesFromOverview) stepList.list.focus();
+  if (shader && shader !== viewer.shader) showShaderSummary(shader);
+  if (shader) showStop();
+  // The focus must not be lost with a part that is no longer shown.
+  if (document.activeElement !== document.body && document.activeElement.checkVisibility()) return;
+  if (!shader) byId("overview").focus();
+  else if (byId("panes").contains(focused)) viewer.focus();
+  else if (focused !== document.body) stepList.list.focus();
 }
 
 function stopTitle(stop, scene) {
   const step = scene.isAcross ? undefined : stop.steps?.find((it) => it?.side === scene.side) ?? (isComparison ? undefined : stop);
   const about = step ? [step.outcome ?? step.kind, step.ns > 0 && duration(step.ns)] : [scene.isAcross && likeness(stop)[2]];
-  const counts = changeCounts(scene.change, scene.side.texts);
+  const counts = scene.isAcross && likeness(stop)[0] === "≈" ? [] : changeCounts(scene.change, scene.side.texts);
   return [el("b", {}, (step ?? stop).title), el("span.dim", {}, `${present(about).join(" · ")} `), ...counts];
 }
 
@@ -111,7 +114,7 @@ bindKeys(["o"], "Overview", () => go("#overview"));
 fill(
   byId("top-items"),
   chip(counted(data.total, "shader")),
-  data.failed > 0 && chip(`${number(data.failed)} failed${isComparison ? " in B" : ""}`, "bad"),
+  data.failed > 0 && chip(`${number(data.failed)} failed${isComparison ? " in B" : ""}`, isComparison ? "" : "bad"),
   data.ns > 0 && chip(duration(data.ns), "time"),
   el("span.grow"),
   el("button", { onclick: () => (location.hash = "overview"), title: "All shaders at a glance (o)" }, "Overview"),

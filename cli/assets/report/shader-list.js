@@ -4,7 +4,8 @@ const FROM = "from:";
 
 /** What a change did to a shader, in a few words. */
 function standingWords({ words, from, is_certain: isCertain }) {
-  return from === null ? words : `${words} from ${from}${isCertain ? "" : " or earlier"}`;
+  const lead = { differs: "first differs at", hurt: "hurt from", helped: "helped from" }[words] ?? `${words}; differs at`;
+  return from === null ? words : `${lead} ${from}${isCertain ? "" : " or earlier"}`;
 }
 
 /** About as many characters as fit on a line of the list. */
@@ -84,7 +85,7 @@ class ShaderList {
       el(
         "span.grow",
         {},
-        el("span.name", {}, nameLines(name).map((line) => squeezed("span", line, 10))),
+        el("span.name", {}, nameLines(name).map((line) => squeezed("span", line, line.length > NAME_WIDTH ? 10 : 0))),
         el(`span.small.clip.${standing || failure ? tone : "dim"}`, { title: summary }, summary),
       ),
     );

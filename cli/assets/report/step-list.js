@@ -94,7 +94,7 @@ class StepList {
       `a.item.${stepTone(step)}`,
       attributes,
       el("span.icon", {}, hasFailed(step) ? "✕" : isIdle(step) ? "○" : STEP_ICONS[step.kind]),
-      squeezed("span.name.grow", step.title, 4),
+      squeezed("span.name.grow", step.title, 2),
       ["skipped", "misreported"].includes(step.outcome) && el("span.small.warn", {}, step.outcome),
       changeCounts(step.change, step.side.texts),
       step.ns > 0 && !step.change && el("span.time.small.dim", {}, duration(step.ns)),
@@ -104,7 +104,7 @@ class StepList {
   drawRung(rung, attributes) {
     const [a, b] = rung.steps.map((step) =>
       !step ? el("span.name.grow.dim", {}, "–") :
-      squeezed(`span.name.grow.${stepTone(step)}.${step.outcome === "skipped" ? "skipped" : ""}`, step.title, 4));
+      squeezed(`span.name.grow.${stepTone(step)}.${step.outcome === "skipped" ? "skipped" : ""}`, step.title, 2));
     const [sign, tone, title] = likeness(rung);
     const isFirst = rung === this.shader.divergence;
     return el(`a.item.${isFirst ? "divergence" : ""}`, attributes, a, el(`b.icon.${tone}`, { title }, sign), b);

@@ -85,6 +85,10 @@ class Viewer {
     this.finder.refresh();
   }
 
+  focus() {
+    [this.graph.canvas, ...this.panes.map(({ list }) => list.element)].find((it) => it.checkVisibility())?.focus();
+  }
+
   say(...notes) {
     fill(byId("step-note"), notes.filter(Boolean).map((note) => el("p.note", {}, note)));
   }

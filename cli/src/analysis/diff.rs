@@ -20,6 +20,16 @@ pub struct File<'a> {
     pub bytes: &'a [u8],
 }
 
+impl File<'_> {
+    /// In these languages `%2` takes a remainder.
+    fn is_source(&self) -> bool {
+        const EXTENSIONS: &str = "wgsl glsl hlsl slang metal msl cl cu c cpp rs vert tesc tese geom \
+            frag comp task mesh rgen rint rahit rchit rmiss rcall";
+        let extension = self.name.rsplit('.').next().unwrap_or_default();
+        EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
+    }
+}
+
 /// How two dumps are turned into the texts that are compared.
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -38,6 +48,7 @@ impl View {
                     let names = [&old, &new].map(|module| self.style.names(module));
                     Some(matched_listings([&old, &new], names.each_ref()))
                 }
+                _ if id.is_match("%1") && dumps.iter().any(File::is_source) => None,
                 [Content::Text(old), Content::Text(new)] => Some(matched_texts([old, new], id)),
                 _ => None,
             }

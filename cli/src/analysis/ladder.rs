@@ -67,7 +67,16 @@ fn aligned<'a>(steps: [&[&'a Step]; 2]) -> Vec<[Option<Placed<'a>>; 2]> {
         let (in_a, in_b) = (a[in_a].iter().copied().map(Some), b[in_b].iter().copied().map(Some));
         match tag {
             DiffTag::Equal => pairs.extend(in_a.zip(in_b).map(|(a, b)| [a, b])),
-            _ => pairs.extend(in_a.map(|a| [a, None]).chain(in_b.map(|b| [None, b]))),
+            _ => {
+                let mut lone =
+                    Vec::from_iter(in_a.map(|a| [a, None]).chain(in_b.map(|b| [None, b])));
+                // A stage that ended B belongs before all that A went on to do.
+                if matches!(b[op.new_range()], [(_, step)] if step.outcome == Some(Outcome::Failed))
+                {
+                    lone.rotate_right(1);
+                }
+                pairs.append(&mut lone);
+            }
         }
     }
     pairs

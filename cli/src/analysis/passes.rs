@@ -190,6 +190,36 @@ impl<'a> Comparer<'a, '_> {
         Ok(agree.filter(|agree| *agree || self.differ.view.ignored_ids.is_none()))
     }
 
+    /// Where one side has digests and the other dumps, the IR before the first pass goes by two names
+    /// and was passed over. Gives the step with its digest if the two differ there already.
+    fn earlier_digest(&mut self, steps: [Placed<'a>; 2]) -> Result<Option<(usize, Placed<'a>)>> {
+        let first_digest = |side: usize| {
+            let (shader, (at, _)) = (self.shaders[side], steps[side]);
+            let (back, step) = shader.steps_before(at).enumerate().find(|(_, it)| is_result(it))?;
+            let digest = step.digest.as_deref().filter(|_| step.kind != StepKind::Pass)?;
+            Some((side, (at - 1 - back, step), digest))
+        };
+        let ([Some((side, placed, digest)), None] | [None, Some((side, placed, digest))]) =
+            [0, 1].map(first_digest)
+        else {
+            return Ok(None);
+        };
+        let other = self.shaders[1 - side];
+        let Some(start) = self.start_of(1 - side, steps[1 - side].0, &digest.extension) else {
+            self.unseen.push((placed.1, false));
+            return Ok(None);
+        };
+        if other.digest(start)? == digest.hash {
+            return Ok(None);
+        }
+        // The first pass need not begin with the input as it came.
+        if other.input().is_some_and(|input| std::ptr::eq(input, start)) {
+            self.unseen.push((placed.1, false));
+            return Ok(None);
+        }
+        Ok(Some((side, placed)))
+    }
+
     fn shared(&mut self, steps: [Placed<'a>; 2]) -> Result<Option<Difference<'a>>> {
         let [(at, a), (_, b)] = steps;
         let extension = || a.printed().or(b.printed()).map(DumpFile::extension);
@@ -210,7 +240,10 @@ impl<'a> Comparer<'a, '_> {
             _ => false,
         };
         match files {
-            _ if differs => return Ok(self.difference(Reason::Differs, (1, steps[1]), files)),
+            _ if differs => {
+                let blamed = self.earlier_digest(steps)?.unwrap_or((1, steps[1]));
+                return Ok(self.difference(Reason::Differs, blamed, files));
+            }
             _ if by_digests.is_some() || files.iter().all(Option::is_some) => {
                 self.bridge();
                 self.last_equal = if a.part.is_none() { Some(at) } else { self.last_equal };

@@ -92,8 +92,9 @@ fn quotes(line: &str) -> Vec<usize> {
 fn is_whole(line: &str, id: &Range<usize>) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let (before, own, after) = (&line[..id.start], &line[id.clone()], &line[id.end..]);
-    // Straight after a word, `%` takes a remainder.
-    let joins_before = before.ends_with(is_word) && own.starts_with(|c| is_word(c) || c == '%');
+    // Straight after a word or a closing bracket, `%` takes a remainder.
+    let is_remainder = own.starts_with('%') && before.ends_with(|c| is_word(c) || ")]".contains(c));
+    let joins_before = is_remainder || (before.ends_with(is_word) && own.starts_with(is_word));
     let joins_after = own.ends_with(is_word) && after.starts_with(is_word);
     !(own.is_empty() || joins_before || joins_after)
 }

@@ -50,6 +50,10 @@ pub fn sides(a: &Path, b: &Path, reach: Reach) -> Result<(Sides, Warnings)> {
         let sides = Sides::open([a, b], reach, progress, warnings)?;
         for side in &sides.collections {
             warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
+            warnings.extend((reach == Reach::Corpus && side.is_failures()).then(|| {
+                let path = side.path();
+                format!("{} holds only failures, so a shader that it lacks may have compiled or not have been tried", path.display())
+            }));
         }
         Ok(sides)
     })

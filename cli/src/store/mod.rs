@@ -35,7 +35,7 @@ pub use output::Output;
 pub use run::{Progress, Run, RunFiles};
 pub use saved::split_title;
 pub use shader::{Failed, Origin, Part, Shader, Status, place_title};
-pub use sides::{Reach, Sides};
+pub use sides::{Coverage, Reach, Sides};
 pub use step::{Digest, DumpFile, Memory, Step, StepKind};
 pub use warnings::Warnings;
 pub use whereabouts::{OR_JUST_AFTER, Whereabouts};

@@ -123,6 +123,17 @@ fn widen(
     }))
 }
 
+/// What it means that a side lacks a shader.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Coverage {
+    /// It was not compiled.
+    Whole,
+    /// It may yet come, or have gone unrecorded. So may the end of a compile.
+    Open,
+    /// It did not fail, but may not have been tried.
+    OnlyFailures,
+}
+
 /// Two collections to compare.
 pub struct Sides {
     pub collections: [Collection; 2],
@@ -169,9 +180,12 @@ impl Sides {
         self.collections.each_ref().map(Collection::shaders)
     }
 
-    /// Says of each side that it may lack compiles, or their ends.
-    pub fn are_open(&self) -> [bool; 2] {
-        self.collections.each_ref().map(|side| side.shortfalls().next().is_some())
+    pub fn coverage(&self) -> [Coverage; 2] {
+        self.collections.each_ref().map(|side| match side.shortfalls().next() {
+            _ if side.is_failures() => Coverage::OnlyFailures,
+            Some(_) => Coverage::Open,
+            None => Coverage::Whole,
+        })
     }
 
     /// Both hold every compile that there has been. A run that still goes on may yet get more.

@@ -68,6 +68,11 @@ impl Document {
         self.0.push(Block::Heading(style, text, Some(subject)));
     }
 
+    pub fn followed_by(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
     pub fn blocks(&self) -> &[Block] {
         &self.0
     }

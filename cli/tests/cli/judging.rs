@@ -105,7 +105,7 @@ fn a_verdict_needs_four_shaders_and_both_intervals_on_one_side() {
 fn a_limit_fails_only_a_total_that_gets_worse_by_more() {
     let scratch = measured(&[(60.0, 66.0), (40.0, 39.0)]);
     let limited = |limit: &str| scratch.shaderdump(&["stats", "a", "b", "--limit", limit]);
-    limited("cost=5%").expect(0, &["The gate is passed"]);
+    limited("cost=5%").expect(0, &["The gate passed"]);
     limited("cost=4.9%").expect(1, &["cost got worse by 5.00%, over its limit of 4.9%"]);
     limited("waves=0%").expect(0, &["waves (higher is better)"]);
     limited("cots=5%").expect(2, &["there is no metric `cots`; the runs have cost, waves"]);
@@ -310,4 +310,58 @@ fn a_default_run_records_metrics() {
     assert!(
         scratch.shaderdump(&["stats", "--json"]).json()["metrics"]["words"].as_f64() > Some(0.0)
     );
+}
+
+#[test]
+fn dumps_on_one_side_and_digests_on_the_other_blame_no_pass_for_the_front_end() {
+    let scratch = Scratch::new();
+    let few = [METRICS, "DUMP=-all,pass_ir_text"];
+    for (folder, settings, ir) in
+        [("dumps", &[METRICS][..], "a"), ("few", &few, "a"), ("digests", &DIGESTS, "bb")]
+    {
+        let registry = scratch.registry(folder, settings);
+        let (sh, mut module) = (shader!(in registry, "s", text("src", "")), ir.to_owned());
+        let passes = sh.passes(Printer::display("ir"));
+        passes.dump(shaderdump::DumpType::TRANSLATED_IR_TEXT, "parsed", &module);
+        pass!(passes, "lower", ir = &mut module, ir.push('1'));
+        metric!(sh, "size", module.len());
+        sh.finish();
+    }
+    let cause = |a| {
+        let mut stats = scratch.shaderdump(&["stats", a, "digests", "--json"]).json();
+        let cause = stats["quality"]["size"]["causes"][0].take();
+        json!([cause["pass"], cause["is_certain"], stats["differing"]])
+    };
+    assert_eq!(cause("dumps"), json!(["before-first-pass", true, 1]));
+    assert_eq!(cause("few"), json!(["lower:1", false, 1]));
+}
+
+#[test]
+fn a_shader_that_a_failure_folder_lacks_is_neither_missing_nor_new() {
+    let scratch = Scratch::new();
+    for (run, failures, source) in [("a", "failed-a", "!"), ("b", "failed-b", "fine")] {
+        let registry = scratch.saving(run, failures, &[]);
+        for (name, source) in [("good", "ret"), ("bad", "no !"), ("mended", source)] {
+            compile(&registry, name, source, &[]);
+        }
+    }
+    for (a, b, undecided) in
+        [("a", "failed-b", 1), ("failed-a", "failed-b", 1), ("failed-b", "b", 0)]
+    {
+        let ran =
+            scratch.shaderdump(&["stats", a, b, "--json"]).expect(0, &["holds only failures"]);
+        let counts =
+            ["missing", "added", "undecided"].map(|it| names(&ran.json()["fates"][it]).len());
+        assert_eq!(counts, [0, 0, undecided], "{a} {b}");
+    }
+}
+
+#[test]
+fn a_metric_of_one_side_is_not_called_unchanged() {
+    let scratch = Scratch::new();
+    compile(&scratch.registry("a", &[METRICS]), "s", "ret\n", &[]);
+    compile(&scratch.registry("b", &[]), "s", "ret\n", &[]);
+    scratch.shaderdump(&["stats", "a", "b"]).expect(0, &["lines: not compared"]);
+    let markdown = scratch.shaderdump(&["stats", "a", "b", "--gate", "--markdown"]).stdout;
+    assert!(markdown.starts_with("### The gate passed"), "{markdown}");
 }

@@ -2,7 +2,7 @@
 
 use crate::analysis::Pair;
 use crate::analysis::groups::are_alike;
-use crate::store::{Shader, Status};
+use crate::store::{Coverage, Shader, Status};
 use serde::Serialize;
 use shaderdump::format::hash::Hash;
 
@@ -30,7 +30,7 @@ pub struct Fates<'a> {
     pub error_changed: Vec<Fate<'a>>,
     /// It is new, and compiles.
     pub added: Vec<Fate<'a>>,
-    /// A side was cut short or is still running, so how it ends there is not known.
+    /// A side was cut short, is still running or holds only failures, so how it ends there is not known.
     pub undecided: Vec<Fate<'a>>,
     /// How many go wrong in the same way on both sides.
     pub still_failing: usize,
@@ -50,16 +50,20 @@ pub enum Turn {
 }
 
 impl Turn {
-    /// `None` if it ends well on both sides. `is_open` says of each side that it may lack compiles, or
-    /// their ends.
-    pub fn of(pair: Pair<'_>, is_open: [bool; 2]) -> Option<Self> {
+    /// `None` if it is not known to go wrong on either side.
+    pub fn of(pair: Pair<'_>, coverage: [Coverage; 2]) -> Option<Self> {
         use Status::{Failed, Ok};
         let sides = pair.sides();
         let [a, b] = sides.map(|side| side.map(|shader| shader.status));
-        let is_unknown = |side: usize| is_open[side] && !matches!([a, b][side], Some(Ok | Failed));
+        let is_unknown = |side: usize| {
+            coverage[side] == Coverage::Open && !matches!([a, b][side], Some(Ok | Failed))
+        };
         Some(match (a, b) {
             (Some(Ok), Some(Ok)) => return None,
             _ if is_unknown(0) || is_unknown(1) => Self::Undecided,
+            (None, Some(Ok)) if coverage[0] == Coverage::OnlyFailures => return None,
+            (Some(Ok), None) if coverage[1] == Coverage::OnlyFailures => return None,
+            (_, None) if coverage[1] == Coverage::OnlyFailures => Self::Undecided,
             (_, None) => Self::Missing,
             (None, Some(Ok)) => Self::Added,
             (_, Some(Ok)) => Self::Fixed,
@@ -72,10 +76,10 @@ impl Turn {
 }
 
 impl<'a> Fates<'a> {
-    pub(super) fn of(pairs: &[Pair<'a>], is_open: [bool; 2]) -> Self {
+    pub(super) fn of(pairs: &[Pair<'a>], coverage: [Coverage; 2]) -> Self {
         let mut fates = Self::default();
         for pair in pairs {
-            let list = match Turn::of(*pair, is_open) {
+            let list = match Turn::of(*pair, coverage) {
                 None => continue,
                 Some(Turn::NewlyFailing) => &mut fates.newly_failing,
                 Some(Turn::NewlyCrashing) => &mut fates.newly_crashing,

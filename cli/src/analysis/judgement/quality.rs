@@ -27,6 +27,8 @@ pub enum Verdict {
     Inconclusive,
     /// Too few shaders are affected for an interval.
     TooFew,
+    /// No shader has the metric on both sides.
+    NotCompared,
 }
 
 /// One shader's change in one metric.
@@ -186,7 +188,10 @@ fn quality<'a>(
     }
     let mean_change = Interval::of(&Vec::from_iter(affected.iter().map(Moved::change)));
     let mean_percent = Interval::of(&Vec::from_iter(affected.iter().filter_map(Moved::percent)));
-    let verdict = verdict(affected.len(), [mean_change, mean_percent], higher_is_better);
+    let verdict = match shared {
+        0 => Verdict::NotCompared,
+        _ => verdict(affected.len(), [mean_change, mean_percent], higher_is_better),
+    };
     let sums = affected.iter().fold([0.0; 2], |[a, b], moved| [a + moved.a, b + moved.b]);
     let (helped, hurt) =
         affected.into_iter().partition(|moved| (moved.b > moved.a) == higher_is_better);

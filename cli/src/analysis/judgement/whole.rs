@@ -3,6 +3,8 @@
 use super::fates::Fates;
 use super::quality::{Quality, qualities};
 use crate::analysis::Pair;
+use crate::analysis::compiles::compare;
+use crate::analysis::differ::Differ;
 use crate::analysis::totals::{MetricChange, TimeChange, metric_changes, time_changes, total_ns};
 use crate::store::{Sides, Status};
 use anyhow::{Result, ensure};
@@ -14,6 +16,8 @@ pub struct Judgement<'a> {
     pub shaders: [usize; 2],
     /// How many of the former have another input in B.
     pub edited: usize,
+    /// In how many of them a dump or a digest differs.
+    pub differing: usize,
     pub metrics: BTreeMap<&'a str, MetricChange<'a>>,
     pub qualities: BTreeMap<&'a str, Quality<'a>>,
     pub total_ns: [u64; 2],
@@ -34,10 +38,15 @@ impl<'a> Judgement<'a> {
                 "there is no metric `{metric}` for --higher-is-better"
             );
         }
+        let differs = |(a, b): &&(_, _)| {
+            compare([*a, *b], [false; 2], &Differ::default())
+                .is_ok_and(|it| !it.differences.is_empty())
+        };
         Ok(Self {
-            fates: Fates::of(all, sides.are_open()),
+            fates: Fates::of(all, sides.coverage()),
             shaders: [pairs.len(), all.len() - pairs.len()],
             edited: pairs.iter().filter(|(a, b)| a.hash != b.hash).count(),
+            differing: pairs.iter().filter(differs).count(),
             metrics: metric_changes(&pairs),
             qualities,
             total_ns: [total_ns(pairs.iter().map(|p| p.0)), total_ns(pairs.iter().map(|p| p.1))],

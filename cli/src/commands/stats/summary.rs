@@ -31,6 +31,10 @@ pub fn summary(judgement: &Judgement<'_>, room: usize) -> Document {
             counted(judgement.edited, "shader")
         ));
     }
+    if judgement.differing > 0 {
+        let shaders = counted(judgement.differing, "shader");
+        document.line(format!("The IR or the code differs for {shaders}."));
+    }
     if judgement.qualities.is_empty() && shared > 0 {
         document.line(NO_METRICS);
     }
@@ -63,6 +67,9 @@ pub fn summary(judgement: &Judgement<'_>, room: usize) -> Document {
             ]
         },
     );
+    if judgement.total_ns == [0; 2] {
+        return document;
+    }
     document.heading(PLAIN, "Time");
     document.table(&["", "", ">A", ">B", ">change"], Vec::from_iter(times).into_iter(), usize::MAX);
     document
@@ -77,7 +84,7 @@ fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
         (&fates.newly_failing, RED, "Newly failing"),
         (&fates.newly_crashing, RED, "Newly crashing or hanging"),
         (&fates.missing, RED, "Missing"),
-        (&fates.undecided, YELLOW, "Not known, as a run is not whole"),
+        (&fates.undecided, YELLOW, "Not known, as a side is not whole"),
         (&fates.fixed, GREEN, "Fixed"),
         (&fates.error_changed, YELLOW, "Failing in another way"),
         (&fates.added, PLAIN, "New"),
@@ -100,6 +107,10 @@ fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room:
     let (style, verdict) = match quality.verdict {
         Verdict::Unchanged if quality.one_sided == 0 => return,
         Verdict::Unchanged => (PLAIN, "unchanged"),
+        Verdict::NotCompared => {
+            let why = "not compared, as only one side has it";
+            return document.heading(YELLOW, format!("{name}: {why}"));
+        }
         Verdict::Helped => (GREEN, "helped"),
         Verdict::Hurt => (RED, "hurt"),
         Verdict::Inconclusive => (YELLOW, "inconclusive"),

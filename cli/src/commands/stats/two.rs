@@ -65,9 +65,13 @@ impl Options {
         let judgement = Judgement::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
         let gate = self.gate(sides, &judgement)?;
         if let Some(room) = room {
-            let mut document = summary(&judgement, room);
-            gate.iter().for_each(|gate| add_gate(&mut document, gate));
-            if self.markdown { document.write_markdown(out)? } else { document.write(out)? }
+            // A pull request is read from the top, and a terminal from the bottom.
+            let (ruling, summary) = (gate.as_ref().map(ruling), summary(&judgement, room));
+            if self.markdown {
+                ruling.iter().chain([&summary]).try_for_each(|it| it.write_markdown(out))?;
+            } else {
+                summary.followed_by(ruling.unwrap_or_default()).write(out)?;
+            }
         } else {
             write_json(&judgement, gate.as_ref(), warnings)?;
         }
@@ -80,25 +84,28 @@ impl Options {
 }
 
 fn write_json(judgement: &Judgement<'_>, gate: Option<&Gate>, warnings: &Warnings) -> Result<()> {
-    let Judgement { fates, shaders, edited, metrics, qualities, total_ns, times } = judgement;
+    let Judgement { fates, shaders, edited, differing, metrics, qualities, total_ns, times } =
+        judgement;
     let gate = gate.map(
         |gate| json!({ "ruling": gate.ruling(), "breaches": gate.breaches, "doubts": gate.doubts }),
     );
     term::json(&json!({
-        "shaders": shaders[0], "left_out": shaders[1], "edited": edited,
+        "shaders": shaders[0], "left_out": shaders[1], "edited": edited, "differing": differing,
         "a_ns": total_ns[0], "b_ns": total_ns[1], "passes": times,
         "fates": fates, "metrics": metrics, "quality": qualities,
         "gate": gate, "warnings": warnings,
     }))
 }
 
-fn add_gate(document: &mut Document, gate: &Gate) {
+fn ruling(gate: &Gate) -> Document {
+    let mut document = Document::default();
     match gate.ruling() {
-        Ruling::Passed => document.heading(GREEN, "The gate is passed"),
-        Ruling::Failed => document.heading(RED, "The gate is failed"),
+        Ruling::Passed => document.heading(GREEN, "The gate passed"),
+        Ruling::Failed => document.heading(RED, "The gate failed"),
         Ruling::CannotTell => document.heading(YELLOW, "The gate cannot tell"),
     }
     for reason in gate.breaches.iter().chain(&gate.doubts) {
         document.line(format!("- {reason}"));
     }
+    document
 }

@@ -1,7 +1,7 @@
 //! One dump as the page shows it, and the same in the ids of another.
 
 use crate::analysis::Listing;
-use crate::analysis::diff::{File, View};
+use crate::analysis::diff::{self, File, View};
 use crate::store::{DumpFile, Shader};
 use crate::term::block;
 use anyhow::Result;
@@ -82,9 +82,12 @@ impl<'a> Dump<'a> {
         let matched = view.texts(files.map(|(file, bytes)| File { name: &file.path, bytes }));
         let matched = matched.map(|text| page_text(&text));
         // Most passes keep the ids that they do not touch. Where one moves blocks, matching by
-        // structure may pair the wrong ones, and the true ids then leave fewer lines without a twin.
+        // structure may pair the wrong ones, and the true ids then give the plainer diff.
         let true_ids = [old.without_bound(), self.without_bound()];
-        let is_better = lone_lines(&matched) < lone_lines(&true_ids) || matched[0] == matched[1];
+        let likeness = |[old, new]: &[String; 2]| diff::lines(old, new).ratio();
+        let is_better = matched[0] == matched[1]
+            || (lone_lines(&matched) < lone_lines(&true_ids)
+                && likeness(&matched) > likeness(&true_ids));
         let [old_text, new_text] = if is_better { matched } else { true_ids };
         let (compared, shown) =
             ([old.compared(&old_text), self.compared(&new_text)], self.shown(&new_text));

@@ -118,8 +118,8 @@ impl<'a> Source<'a> {
         (pairs, total): (&[Pair<'a>], usize),
         judgement: &Judgement<'a>,
     ) -> Self {
-        let (is_open, is_cut) =
-            (sides.are_open(), sides.collections.each_ref().map(Collection::is_cut));
+        let (coverage, is_cut) =
+            (sides.coverage(), sides.collections.each_ref().map(Collection::is_cut));
         let (hurt, helped) = (moved(judgement, |it| &it.hurt), moved(judgement, |it| &it.helped));
         let mut ranked = Vec::new();
         for &pair in pairs {
@@ -129,7 +129,7 @@ impl<'a> Source<'a> {
                 a.zip(b).and_then(|(a, b)| compare([a, b], is_cut, &Differ::default()).ok());
             let is_whole = compared.as_ref().is_some_and(|compared| compared.gaps.is_empty());
             let first = compared.and_then(|compared| compared.differences.into_iter().next());
-            let rank = match Turn::of(pair, is_open) {
+            let rank = match Turn::of(pair, coverage) {
                 Some(Turn::StillFailing) => Rank::StillFailing,
                 Some(turn) => Rank::Turned(turn),
                 None if hurt.contains(&(&shader.name, shader.hash)) => Rank::Hurt,

@@ -124,3 +124,21 @@ fn digests_alone_still_name_the_pass() {
     "##;
     browse_both(&two_runs(&["DUMP=-all", "FLAGS=pass_digests"]), "#shader=hurt0", script);
 }
+
+#[test]
+fn a_remainder_in_source_is_no_id() {
+    for (extension, source) in [("wgsl", "b[i %N] = 1;\n"), ("src", "x = b[1]%N;\n")] {
+        let scratch = Scratch::new();
+        for (folder, divisor) in [("a", "2"), ("b", "3")] {
+            let registry = scratch.registry(folder, &[]);
+            shader!(in registry, "s", text(extension, &source.replace('N', divisor))).finish();
+        }
+        report(&scratch, &["a", "b"]).expect(0, &[]);
+        let data = data(&scratch);
+        assert_eq!(
+            data["shaders"][0]["detail"]["rungs"][0]["change"].as_object().unwrap().len(),
+            1
+        );
+        scratch.shaderdump(&["diff", "a", "b", "--ignore-ids"]).expect(1, &["input"]);
+    }
+}

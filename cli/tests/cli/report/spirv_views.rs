@@ -151,6 +151,10 @@ fn the_graph_draws_true_edges_and_marks_changes_and_stays_put() {
         check(all(".line.removed").some((line) => line.textContent.includes("OpLabel") && inSight(line)), "nor are its lines shown");
         await click(at("Return"));
         holds(".line.found", `${at("Return").querySelector("b").textContent} = OpLabel`);
+        await press("d");
+        check(focused().matches(".code"), "the focus went with the graph");
+        await press("o");
+        same(focused().id, "overview");
     "##;
     let script = format!("const edges = {}; {script}", json!(edges));
     browse(&optimised_run(BRANCHY, "-V", PASSES), "run", "#shader=s&pass=ssa-rewrite:1", &script);
