@@ -61,7 +61,7 @@ class Viewer {
       this.layout = undefined;
       byId("source-bar").hidden = true;
       this.sight(undefined);
-      return this.say(shader.packed ? "Nothing was recorded of this shader." : leftOut("Its passes were", shader));
+      return this.say(shader.packed !== undefined ? "Nothing was recorded of this shader." : leftOut("Its passes were", shader));
     }
     const hasDiff = scene.change !== undefined || scene.isAcross === true;
     const hasGraph = Viewer.graphed(scene) !== undefined;

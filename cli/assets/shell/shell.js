@@ -8,8 +8,11 @@ function pageData() {
 }
 
 /** Reads what `src/pages/shell/pack.rs` wrote. */
-function unpack(packed) {
-  const text = atob(packed);
+async function unpack(index) {
+  const holder = () => byId("packed")?.children[index];
+  // In a page that is still loading, it is whole once the next one has begun.
+  while (document.readyState === "loading" && !holder()?.nextSibling) await new Promise((wake) => setTimeout(wake, 10));
+  const text = atob(holder().content.textContent);
   const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }

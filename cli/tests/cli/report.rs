@@ -44,8 +44,12 @@ pub fn data(scratch: &Scratch) -> Value {
     let page = scratch.read("page.html");
     let json = page.split_once("id=\"data\">").unwrap().1.split_once("</script>").unwrap().0;
     let mut data: Value = serde_json::from_str(json).unwrap();
+    let packs = Vec::from_iter(
+        page.split_once("<div id=\"packed\"").unwrap().1.split("<template>").skip(1),
+    );
     for row in data["shaders"].as_array_mut().unwrap() {
-        if let Some(packed) = row["packed"].as_str() {
+        if let Some(place) = row["packed"].as_u64() {
+            let packed = packs[place as usize].split_once('<').unwrap().0;
             let bytes = BASE64_STANDARD.decode(packed).unwrap();
             let json = std::io::read_to_string(ZlibDecoder::new(&bytes[..])).unwrap();
             row["detail"] = serde_json::from_str(&json).unwrap();

@@ -109,9 +109,9 @@ pub struct Row {
     pub group: Option<[usize; 2]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standing: Option<Standing>,
-    /// Its [`Detail`]. `None` if there was no room.
+    /// The place of its [`Detail`] among the page's packs. `None` if there was no room.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub packed: Option<String>,
+    pub packed: Option<usize>,
 }
 
 /// What a change did to a shader.

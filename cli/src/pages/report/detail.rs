@@ -10,7 +10,8 @@ use super::source::Entry;
 use super::texts::Texts;
 use crate::analysis::diff::View;
 use crate::analysis::ladder;
-use crate::pages::shell::{embedded_size, pack};
+use crate::experiment::parallel;
+use crate::pages::shell::Pack;
 use crate::store::{Name, Shader, Step};
 use anyhow::Result;
 use std::collections::HashMap;
@@ -21,8 +22,8 @@ const MAX_UNPACKED: u64 = 256 << 20;
 const BEST_COMPRESSION: u64 = 50;
 /// No shader packs into less.
 const MIN_PACKED: u64 = 256;
-/// The name of the field, with its punctuation.
-const FIELD_BYTES: u64 = 16;
+/// What its row needs to refer to it.
+const FIELD_BYTES: u64 = 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct Losses {
@@ -130,27 +131,50 @@ impl Builder<'_> {
     }
 }
 
-/// `None` if there is no room even for the list of its steps.
-pub fn packed(entry: &Entry<'_>, view: &View, room: &mut Room) -> Result<Option<(String, Losses)>> {
-    let mut for_dumps = room.0.saturating_mul(BEST_COMPRESSION).min(MAX_UNPACKED);
-    while room.0 >= MIN_PACKED {
+pub struct Packed {
+    pub pack: Pack,
+    pub losses: Losses,
+    /// The bytes of its dumps before packing.
+    unpacked: u64,
+}
+
+impl Packed {
+    /// With at most `for_dumps` bytes of dumps.
+    fn of(entry: &Entry<'_>, view: &View, for_dumps: u64) -> Result<Self> {
         let texts = Texts::new(Room(for_dumps), view);
         let mut builder = Builder { texts, losses: Losses::default() };
         let sides = entry.sides.iter().map(|side| side.map(|shader| builder.side(shader)));
         let mut detail = Detail { sides: sides.collect(), ..Detail::default() };
         builder.rungs(entry, &mut detail);
-        let used = for_dumps - builder.texts.room.0;
+        let unpacked = for_dumps - builder.texts.room.0;
         detail.library = builder.texts.library;
-        let packed = pack(&detail)?;
-        let size = embedded_size(&packed) + FIELD_BYTES;
-        if room.take(size).is_some() {
-            return Ok(Some((packed, builder.losses)));
-        }
-        if used == 0 {
-            break;
-        }
-        // How well dumps compress shows only afterwards, so try again with a little less than fits.
-        for_dumps = (used as f64 * room.0 as f64 / size as f64 * 0.9) as u64;
+        Ok(Self { pack: Pack::of(&detail)?, losses: builder.losses, unpacked })
     }
-    Ok(None)
+
+    /// Leaves dumps out until it fits. `None` if there is no room even for the list of steps.
+    fn fitted(mut self, entry: &Entry<'_>, view: &View, room: &mut Room) -> Result<Option<Self>> {
+        loop {
+            let size = self.pack.size() + FIELD_BYTES;
+            if room.take(size).is_some() {
+                return Ok(Some(self));
+            }
+            if self.unpacked == 0 || room.0 < MIN_PACKED {
+                return Ok(None);
+            }
+            // How well dumps compress shows only afterwards, so aim a little under what fits.
+            let for_dumps = self.unpacked as f64 * room.0 as f64 / size as f64 * 0.9;
+            self = Self::of(entry, view, for_dumps as u64)?;
+        }
+    }
+}
+
+/// Packs a batch of shaders at once, and gives them their room in order.
+pub fn packed(batch: &[Entry<'_>], view: &View, room: &mut Room) -> Result<Vec<Option<Packed>>> {
+    if room.0 < MIN_PACKED {
+        return Ok(batch.iter().map(|_| None).collect());
+    }
+    let for_dumps = room.0.saturating_mul(BEST_COMPRESSION).min(MAX_UNPACKED);
+    let all =
+        parallel::map(batch, parallel::jobs(None), |entry| Packed::of(entry, view, for_dumps))?;
+    all.into_iter().zip(batch).map(|(packed, entry)| packed.fitted(entry, view, room)).collect()
 }

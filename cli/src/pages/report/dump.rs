@@ -72,23 +72,31 @@ impl<'a> Dump<'a> {
         self.text.split_inclusive('\n').filter(|line| !line.starts_with(BOUND)).collect()
     }
 
+    /// `None` if the true ids give as plain a diff. Most passes keep the ids that they do not touch,
+    /// and where one moves blocks, matching by structure may pair the wrong ones.
+    fn matched(&self, old: &Dump<'_>, view: &View, true_ids: &[String; 2]) -> Option<[String; 2]> {
+        let (lone, [before, after]) =
+            (lone_lines(true_ids), true_ids.each_ref().map(|text| text.lines().count()));
+        // No renaming can improve on a pass that only deletes, or only adds.
+        if lone > 0 && lone == before.abs_diff(after) {
+            return None;
+        }
+        let files = [(old.file, &old.bytes), (self.file, &self.bytes)];
+        let matched = view.texts(files.map(|(file, bytes)| File { name: &file.path, bytes }));
+        let matched = matched.map(|text| page_text(&text));
+        let likeness = |[old, new]: &[String; 2]| diff::lines(old, new).ratio();
+        let is_plainer = || lone_lines(&matched) < lone && likeness(&matched) > likeness(true_ids);
+        (matched[0] == matched[1] || is_plainer()).then_some(matched)
+    }
+
     /// `None` for a text IR whose ids are best left as they are.
     pub fn in_ids_of(&self, old: &Dump<'_>, view: &View) -> Option<Renaming> {
         let is_text = self.listing.module.is_none();
         if is_text && !view.ignored_ids.as_ref()?.is_match(&self.text) {
             return None;
         }
-        let files = [(old.file, &old.bytes), (self.file, &self.bytes)];
-        let matched = view.texts(files.map(|(file, bytes)| File { name: &file.path, bytes }));
-        let matched = matched.map(|text| page_text(&text));
-        // Most passes keep the ids that they do not touch. Where one moves blocks, matching by
-        // structure may pair the wrong ones, and the true ids then give the plainer diff.
         let true_ids = [old.without_bound(), self.without_bound()];
-        let likeness = |[old, new]: &[String; 2]| diff::lines(old, new).ratio();
-        let is_better = matched[0] == matched[1]
-            || (lone_lines(&matched) < lone_lines(&true_ids)
-                && likeness(&matched) > likeness(&true_ids));
-        let [old_text, new_text] = if is_better { matched } else { true_ids };
+        let [old_text, new_text] = self.matched(old, view, &true_ids).unwrap_or(true_ids);
         let (compared, shown) =
             ([old.compared(&old_text), self.compared(&new_text)], self.shown(&new_text));
         (!is_text || shown != self.text).then_some(Renaming { compared, shown })

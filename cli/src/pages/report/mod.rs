@@ -18,7 +18,7 @@ pub use summary::Summary;
 
 use crate::analysis::diff::View;
 use crate::analysis::totals::total_ns;
-use crate::pages::shell::Page;
+use crate::pages::shell::{Pack, Page};
 use crate::store::Warnings;
 use crate::term::{self, counted};
 use anyhow::{Context, Result};
@@ -58,6 +58,8 @@ const SCRIPTS: &[&str] = &[
 /// Kept free for saying what was left out.
 const NOTICE_BYTES: u64 = 1024;
 const MAX_WARNINGS: usize = 5;
+/// How many shaders are packed at once. It is fixed, so that the page is the same on any machine.
+const BATCH: usize = 32;
 /// The overview may take one part in this many of the page.
 const OVERVIEW_SHARE: u64 = 8;
 
@@ -106,20 +108,26 @@ pub fn build(
     }
     let room = max_size.checked_sub(page.render(&data)?.len() as u64 + NOTICE_BYTES);
     let room = Room(room.context("--max-size is too small even for a page without shaders")?);
-    let losses;
-    (data.shaders, losses) = rows(&source.entries, &memberships, view, room)?;
+    let Listed { rows, packs, losses } = list(&source.entries, &memberships, view, room)?;
+    data.shaders = rows;
     data.notices.extend(shortfalls(&data, losses, max_size));
-    let html = page.render(&data)?;
+    let html = page.render_with(&data, &packs)?;
     Ok(Rendered { html, notices: data.notices.split_off(said) })
 }
 
+struct Listed {
+    rows: Vec<Row>,
+    packs: Vec<Pack>,
+    losses: Losses,
+}
+
 /// As many as there is room for.
-fn rows(
+fn list(
     entries: &[Entry<'_>],
     memberships: &Memberships,
     view: &View,
     mut room: Room,
-) -> Result<(Vec<Row>, Losses)> {
+) -> Result<Listed> {
     let row = |Entry { shader, standing, .. }: &Entry<'_>| Row {
         name: label(&shader.title()),
         hash: shader.hash,
@@ -132,29 +140,31 @@ fn rows(
         packed: None,
     };
     let progress = term::progress("writing", entries.len() as u64);
-    let (mut all, mut losses) = (Vec::new(), Losses::default());
+    let (mut all, mut packs, mut losses) = (Vec::new(), Vec::new(), Losses::default());
     for class in entries.chunk_by(|a, b| a.is_urgent == b.is_urgent) {
         // Names go first so that a search finds every shader, but leave room for some dumps.
         let mut for_rows = Room(room.0 / 2);
         let fitting = class.iter().map(row).take_while(|row| for_rows.take_for(row).is_some());
         let mut rows = Vec::from_iter(fitting);
         room.0 -= room.0 / 2 - for_rows.0;
-        for (at, entry) in class.iter().enumerate() {
-            if at == rows.len() {
-                let row = row(entry);
-                let Some(()) = room.take_for(&row) else { break };
-                rows.push(row);
+        for (start, batch) in (0..).step_by(BATCH).zip(class.chunks(BATCH)) {
+            // A shader with no row yet gets that before its dumps.
+            let late = class[..start + batch.len()].iter().skip(rows.len()).map(row);
+            rows.extend(Vec::from_iter(late.take_while(|row| room.take_for(row).is_some())));
+            let Some(rows) = rows.get_mut(start..) else { break };
+            let listed = &batch[..batch.len().min(rows.len())];
+            for (row, packed) in rows.iter_mut().zip(detail::packed(listed, view, &mut room)?) {
+                let Some(packed) = packed else { continue };
+                row.packed = Some(packs.len());
+                packs.push(packed.pack);
+                losses.omitted += packed.losses.omitted;
+                losses.unreadable += packed.losses.unreadable;
             }
-            if let Some((packed, lost)) = detail::packed(entry, view, &mut room)? {
-                rows[at].packed = Some(packed);
-                losses.omitted += lost.omitted;
-                losses.unreadable += lost.unreadable;
-            }
-            progress.inc(1);
+            progress.inc(batch.len() as u64);
         }
         all.append(&mut rows);
     }
-    Ok((all, losses))
+    Ok(Listed { rows: all, packs, losses })
 }
 
 fn shortfalls(data: &Data, losses: Losses, max_size: u64) -> Vec<String> {

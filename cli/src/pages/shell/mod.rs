@@ -8,7 +8,7 @@ mod json;
 mod pack;
 
 pub use json::{embed, embedded_size};
-pub use pack::pack;
+pub use pack::Pack;
 
 use anyhow::Result;
 use askama::Template;
@@ -51,16 +51,23 @@ struct Shell<'a> {
     styles: Vec<&'static str>,
     scripts: Vec<&'static str>,
     data: String,
+    packed: &'a [Pack],
 }
 
 impl Page<'_> {
     pub fn render(&self, data: &impl Serialize) -> Result<String> {
+        self.render_with(data, &[])
+    }
+
+    /// The page's scripts unpack each of `packed` by its place.
+    pub fn render_with(&self, data: &impl Serialize, packed: &[Pack]) -> Result<String> {
         let shell = Shell {
             page: self,
             version: env!("CARGO_PKG_VERSION"),
             styles: [STYLES, self.styles].concat(),
             scripts: [SCRIPTS, self.scripts].concat(),
             data: embed(data)?,
+            packed,
         };
         Ok(shell.render()?)
     }
