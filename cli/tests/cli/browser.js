@@ -15,10 +15,13 @@ window.browserTest = (() => {
       tellDriver(JSON.stringify({ method, params }));
     });
   const frame = () => new Promise(requestAnimationFrame);
+  // On a busy machine, a new address is announced some frames late.
+  let announced = location.href;
+  addEventListener("hashchange", (event) => (announced = event.newURL));
   /** One frame delivers the events of an action, and the next those that their handlers caused. */
   async function settle() {
     await frame();
-    while (document.body.ariaBusy === "true") await frame();
+    while (announced !== location.href || document.body.ariaBusy === "true") await frame();
     await frame();
   }
   async function until(holds) {

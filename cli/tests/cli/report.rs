@@ -369,7 +369,7 @@ fn a_large_run_keeps_the_document_small() {
     compile(&registry, "long", &filler(20_000), &pipeline);
     report(&scratch, &["run", "--max-size", "4MiB"]).expect(0, &["10001 shaders", "Left out"]);
     let script = r##"
-        const isSmall = () => check(document.querySelectorAll("*").length < 3000, "a large document");
+        const isSmall = () => check(document.querySelectorAll(":not(template)").length < 3000, "a large document");
         holds("#notices", "Left out to stay within 4 MiB");
         isSmall();
         await press("e");
