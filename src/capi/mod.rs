@@ -9,7 +9,7 @@ use crate::registry::Registry;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
 
 /// The text of `shaderdump.h`, for a build script to write out.
-pub const HEADER: &str = include_str!("../include/shaderdump.h");
+pub const HEADER: &str = include_str!("../../include/shaderdump.h");
 
 /// Exports the functions of `shaderdump.h` from this crate, acting on one registry.
 ///
