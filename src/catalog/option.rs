@@ -46,6 +46,8 @@ pub struct OptionInfo {
     changes_code: bool,
     pub(crate) is_path: bool,
     default: fn() -> OsString,
+    /// Takes the place of `default`, for an option that is declared at run time.
+    spelled_default: Option<&'static OsStr>,
     respell: fn(&OsStr) -> Result<OsString, SettingError>,
     expects: fn() -> String,
 }
@@ -64,6 +66,7 @@ impl OptionInfo {
             changes_code: false,
             is_path: T::IS_PATH,
             default,
+            spelled_default: None,
             respell,
             expects: T::expects,
         }
@@ -90,8 +93,14 @@ impl OptionInfo {
         self.changes_code
     }
 
+    #[cfg(feature = "capi")]
+    pub(crate) fn spelled(self, default: &'static OsStr) -> Self {
+        Self { spelled_default: Some(default), ..self }
+    }
+
     pub(crate) fn default_spelling(&self) -> OsString {
-        host_call(self.default).unwrap_or_default()
+        let by_host = || host_call(self.default).unwrap_or_default();
+        self.spelled_default.map_or_else(by_host, OsStr::to_owned)
     }
 
     pub(crate) fn respell(&self, text: &OsStr) -> Result<OsString, SettingError> {

@@ -55,6 +55,12 @@ impl Complaint {
         Self::plain(FailureKind::LeftEarly, error.to_owned())
     }
 
+    #[cfg(feature = "capi")]
+    pub(crate) fn left_open() -> Self {
+        let error = "left early: a longjmp, an exception or a return left this step open, and no error was reported";
+        Self::plain(FailureKind::LeftEarly, error.to_owned())
+    }
+
     pub(super) fn invalid_ir(error: &str, before: Arc<Output>) -> Self {
         let error = format!("invalid IR: {error}");
         Self { ir_before: Some(before), ..Self::plain(FailureKind::InvalidIr, error) }

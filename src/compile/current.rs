@@ -151,6 +151,12 @@ pub(crate) fn is_possible() -> bool {
     EVER_CLAIMED.load(Relaxed)
 }
 
+/// What [`is_possible`] reads, for C to read too.
+#[cfg(feature = "capi")]
+pub(crate) fn possible_flag() -> &'static AtomicBool {
+    &EVER_CLAIMED
+}
+
 /// The claims that hold, latest first, down to the first `enter`.
 fn standing_claims() -> Vec<(Claim, Option<Arc<Unit>>)> {
     let claims = with_claims(|claims| claims.clone()).unwrap_or_default();

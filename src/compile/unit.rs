@@ -34,6 +34,9 @@ pub(crate) struct Unit {
     subject: Arc<Subject>,
     pub(super) has_ended: Arc<AtomicBool>,
     began_in_panic: bool,
+    /// What C knows it by. It is never 0, and never used twice.
+    #[cfg(feature = "capi")]
+    serial: usize,
 }
 
 /// One entry into a compile.
@@ -45,7 +48,19 @@ pub(super) struct Visit<'a> {
 impl Unit {
     fn new(owner: Owner, part: Part, subject: Arc<Subject>) -> Arc<Self> {
         let began_in_panic = std::thread::panicking();
-        Arc::new(Self { owner, part, subject, has_ended: Arc::default(), began_in_panic })
+        Arc::new(Self {
+            owner,
+            part,
+            subject,
+            has_ended: Arc::default(),
+            began_in_panic,
+            #[cfg(feature = "capi")]
+            serial: {
+                static UNITS: std::sync::atomic::AtomicUsize =
+                    std::sync::atomic::AtomicUsize::new(1);
+                UNITS.fetch_add(1, Relaxed)
+            },
+        })
     }
 
     pub(super) fn begin(beginning: Beginning<'_>) -> Arc<Self> {
@@ -60,7 +75,7 @@ impl Unit {
         Self::new(Owner::PartOf(self.whole().clone()), self.part.inner(name), self.subject.clone())
     }
 
-    pub(super) fn whole(self: &Arc<Self>) -> &Arc<Self> {
+    pub(crate) fn whole(self: &Arc<Self>) -> &Arc<Self> {
         match &self.owner {
             Owner::Whole(_) => self,
             Owner::PartOf(whole) => whole,
@@ -153,11 +168,15 @@ impl Unit {
         }
     }
 
+    pub(crate) fn counts(&self, kind: CounterKind) -> bool {
+        let topic = if kind == CounterKind::Counter { Topic::Counters } else { Topic::Metrics };
+        self.subject.plan.reports_on(topic)
+    }
+
     #[cold]
     #[inline(never)]
     pub(crate) fn count(&self, kind: CounterKind, make: impl FnOnce(&mut dyn FnMut(&str, f64))) {
-        let topic = if kind == CounterKind::Counter { Topic::Counters } else { Topic::Metrics };
-        if !self.subject.plan.reports_on(topic) {
+        if !self.counts(kind) {
             return;
         }
         let visit = self.visit();
@@ -172,10 +191,14 @@ impl Unit {
         }
     }
 
+    pub(crate) fn keeps_attachments(&self) -> bool {
+        self.subject.plan.has(Work::KEEPS_INPUT)
+    }
+
     #[cold]
     #[inline(never)]
     pub(crate) fn attach_lazily(&self, make: impl FnOnce(Emit<'_>)) {
-        if !self.subject.plan.has(Work::KEEPS_INPUT) {
+        if !self.keeps_attachments() {
             return;
         }
         let visit = self.visit();
@@ -249,9 +272,12 @@ impl Unit {
         }
     }
 
-    /// The last handle is dropped before `finish`. That fails a shader. It fails a part only in a
-    /// panic, since an error that left it is reported further out, or else was no error.
-    fn end_unfinished(&self) {
+    /// The host lets go before `finish`. That fails a shader. It fails a part only in a panic,
+    /// since an error that left it is reported further out, or else was no error.
+    pub(crate) fn give_up(&self) {
+        if self.has_ended.load(Relaxed) {
+            return;
+        }
         let compile = self.compile();
         if std::thread::panicking() && !self.began_in_panic {
             compile.fail(&self.part, compile.capture.panic_complaint(&self.subject.site), None);
@@ -264,12 +290,30 @@ impl Unit {
     }
 }
 
+#[cfg(feature = "capi")]
+impl Unit {
+    pub(crate) fn serial(&self) -> usize {
+        self.serial
+    }
+
+    /// Whether `other` is this unit, or a part of this shader.
+    pub(crate) fn holds(&self, other: &Arc<Self>) -> bool {
+        [other.serial, other.whole().serial].contains(&self.serial)
+    }
+
+    pub(crate) fn catalog(&self) -> &crate::catalog::Catalog {
+        &self.subject.setup.layers.catalog
+    }
+
+    pub(crate) fn context(&self) -> &Arc<crate::context::Context> {
+        &self.subject.context
+    }
+}
+
 impl Drop for Unit {
     fn drop(&mut self) {
         let _overhead = Overhead::begin();
-        if !self.has_ended.load(Relaxed) {
-            self.end_unfinished();
-        }
+        self.give_up();
         // Freed here, so that no pass is credited with it.
         self.owner = Owner::Whole(PerProcess::new());
     }

@@ -150,7 +150,7 @@ impl Registry {
     }
 
     #[cold]
-    fn end_run(&self) {
+    pub(crate) fn end_run(&self) {
         let (_overhead, context) = (Overhead::begin(), self.context());
         if context.watch.end(&self.setup().layers) {
             context.failures.spare_files.remove_idle();

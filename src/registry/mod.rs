@@ -2,6 +2,8 @@
 
 // Each group imports only from the groups below it.
 mod access;
+#[cfg(feature = "capi")]
+mod for_c;
 mod hosting;
 
 mod state;

@@ -3,7 +3,7 @@
 use super::declaration::Registry;
 use super::function_list::FunctionList;
 use super::process::Process;
-use crate::compile::{Artifact, Beginning, Unit, current};
+use crate::compile::{Artifact, Beginning, Site, Unit, current};
 use crate::context::{Context, Setup};
 use crate::gate::FAILURES;
 use crate::host_call::host_call;
@@ -45,10 +45,20 @@ impl Registry {
         variant: Option<&dyn Display>,
         site: &'static Location<'static>,
     ) -> Arc<Unit> {
+        self.begin_at(name, input, variant, site.into())
+    }
+
+    pub(crate) fn begin_at(
+        &self,
+        name: &str,
+        input: Artifact<'_>,
+        variant: Option<&dyn Display>,
+        site: Site,
+    ) -> Arc<Unit> {
         let _overhead = Overhead::begin();
         let process = self.process();
         let (context, setup) = (process.context.clone(), process.setup());
-        current::begin(Beginning { context, setup, name, input, variant, site: site.into() })
+        current::begin(Beginning { context, setup, name, input, variant, site })
     }
 
     #[cold]

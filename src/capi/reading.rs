@@ -1,0 +1,134 @@
+//! What C asks of one shader: its flags, options, folders and overrides.
+
+use super::abi::{Declaration, Handle, Text, c_void};
+use super::arguments::{self, Checked, Refusal};
+use super::boundary::Call;
+use super::table::{on_shader, with_table};
+use crate::catalog::OptionValue;
+use crate::compile::{OverrideForm, Unit};
+use crate::shader::Shader;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::ptr::null;
+use std::sync::Arc;
+
+fn lend_out(unit: &Arc<Unit>, text: &OsStr) -> Text {
+    with_table(|table| table.lend_out(unit, text.as_encoded_bytes())).cast()
+}
+
+pub unsafe fn flag(call: &Call, sh: Handle, name: Text) -> Checked<bool> {
+    on_shader(call, sh, false, |unit| {
+        // SAFETY: by the header's contract.
+        let flag = unit.catalog().flag(&unsafe { arguments::words(name, "the flag") }?)?;
+        Ok(Shader::new(Some(unit)).flag(flag))
+    })
+}
+
+/// What `read` makes of the option, if that was set. A mistake gets a notice and gives `None`, so
+/// that the compiler goes on with its default.
+///
+/// # Safety
+/// `option` is a declaration.
+unsafe fn option_value<T>(
+    call: &Call,
+    sh: Handle,
+    option: &Declaration,
+    read: impl FnOnce(&Arc<Unit>, &OsStr) -> Checked<T>,
+) -> Option<T> {
+    let value = on_shader(call, sh, None, |unit| {
+        // SAFETY: by this function's contract.
+        let name = unsafe { arguments::words(option.name, "the option's name") }?;
+        let value = unit.settings().options.0.get(unit.catalog().option(&name)?.name());
+        value.map(|value| read(&unit, value)).transpose()
+    });
+    call.spare(value).flatten()
+}
+
+pub unsafe fn number_option(call: &Call, sh: Handle, option: *const Declaration) -> Checked<i64> {
+    let number = |_: &Arc<Unit>, value: &OsStr| {
+        Ok(i64::parse(value).or_else(|error| bool::parse(value).map(i64::from).or(Err(error)))?)
+    };
+    // SAFETY: by the header's contract.
+    unsafe {
+        let option = arguments::copy_of(option, "the option")?;
+        Ok(option_value(call, sh, &option, number).unwrap_or(option.default_number))
+    }
+}
+
+pub unsafe fn text_option(call: &Call, sh: Handle, option: *const Declaration) -> Checked<Text> {
+    // SAFETY: by the header's contract.
+    unsafe {
+        let option = arguments::copy_of(option, "the option")?;
+        let text = option_value(call, sh, &option, |unit, value| Ok(lend_out(unit, value)));
+        Ok(text.unwrap_or(option.default_text))
+    }
+}
+
+pub unsafe fn shader_cache_key(call: &Call, sh: Handle) -> Checked<u64> {
+    on_shader(call, sh, 0, |unit| Ok(Shader::new(Some(unit)).cache_key()))
+}
+
+fn path_of(call: &Call, sh: Handle, find: fn(&Shader) -> Option<PathBuf>) -> Checked<Text> {
+    on_shader(call, sh, null(), |unit| {
+        let path = find(&Shader::new(Some(unit.clone())));
+        Ok(path.map_or(null(), |path| lend_out(&unit, path.as_os_str())))
+    })
+}
+
+pub unsafe fn folder(call: &Call, sh: Handle) -> Checked<Text> {
+    path_of(call, sh, Shader::folder)
+}
+
+pub unsafe fn failure_folder(call: &Call, sh: Handle) -> Checked<Text> {
+    path_of(call, sh, Shader::failure_folder)
+}
+
+/// # Safety
+/// `label` and `extension` are null or C strings.
+unsafe fn take_override(
+    unit: &Unit,
+    (label, extension): (Text, Text),
+    form: impl FnOnce(&str) -> OverrideForm,
+) -> Checked<Option<Vec<u8>>> {
+    // SAFETY: by this function's contract.
+    let (label, extension) = unsafe {
+        (arguments::words(label, "the label")?, arguments::words(extension, "the extension")?)
+    };
+    Ok(unit.take_override(&label, &extension, form(&extension)))
+}
+
+pub unsafe fn override_data(
+    call: &Call,
+    sh: Handle,
+    label: Text,
+    extension: Text,
+    size: *mut usize,
+) -> Checked<*const c_void> {
+    let form = |it: &str| if it == "spv" { OverrideForm::Words } else { OverrideForm::Bytes };
+    on_shader(call, sh, null(), |unit| {
+        if size.is_null() {
+            return Err(Refusal::null("the place for the size"));
+        }
+        // SAFETY: by the header's contract.
+        unsafe {
+            let Some(bytes) = take_override(&unit, (label, extension), form)? else {
+                return Ok(null());
+            };
+            arguments::put(size, bytes.len())?;
+            Ok(with_table(|table| table.lend_out(&unit, &bytes)))
+        }
+    })
+}
+
+pub unsafe fn override_text(
+    call: &Call,
+    sh: Handle,
+    label: Text,
+    extension: Text,
+) -> Checked<Text> {
+    on_shader(call, sh, null(), |unit| {
+        // SAFETY: by the header's contract.
+        let text = unsafe { take_override(&unit, (label, extension), |_| OverrideForm::Text) }?;
+        Ok(text.map_or(null(), |text| with_table(|table| table.lend_out(&unit, &text)).cast()))
+    })
+}

@@ -1,0 +1,167 @@
+//! Stages, passes and entered shaders, which C opens and closes by separate calls.
+
+use super::abi::{Handle, Printer, Step, StepEnding, Text, c_uint, c_void};
+use super::arguments::{self, Checked, Refusal};
+use super::boundary::Call;
+use super::printer::CIr;
+use super::table::{OpenStep, Opened, on_shader, with_table};
+use crate::compile::current::Presence;
+use crate::compile::{Complaint, Ending, Scope, Skipped, Unit};
+use crate::stats::thread_number;
+use std::sync::Arc;
+
+pub unsafe fn open_stage(
+    call: &Call,
+    sh: Handle,
+    printer: *const Printer,
+    name: Text,
+    ir: *const c_void,
+    file: Text,
+    line: c_uint,
+) -> Checked<Step> {
+    on_shader(call, sh, Step::NO_STEP, |unit| {
+        // SAFETY: by the header's contract.
+        let (name, ir, site) = unsafe {
+            let ir = (!printer.is_null()).then(|| call.spare(CIr::new(printer, ir))).flatten();
+            (arguments::words(name, "the name")?, ir, arguments::site(file, line))
+        };
+        let extension = ir.as_ref().map(|ir| ir.lent().extension);
+        let scope = Scope::open_stage(&unit, &name, extension, site);
+        Ok(with_table(|table| table.open(unit, Opened::Scope(scope), ir)))
+    })
+}
+
+pub unsafe fn open_pass(
+    call: &Call,
+    sh: Handle,
+    printer: *const Printer,
+    name: Text,
+    ir: *const c_void,
+    is_optional: bool,
+    file: Text,
+    line: c_uint,
+) -> Checked<Step> {
+    on_shader(call, sh, Step::NO_STEP, |unit| {
+        // SAFETY: by the header's contract.
+        let (name, ir, site) = unsafe {
+            (
+                arguments::words(name, "the name")?,
+                CIr::new(printer, ir)?,
+                arguments::site(file, line),
+            )
+        };
+        Ok(match Scope::open_pass(&unit, &name, is_optional, ir.lent(), site) {
+            Ok(scope) => with_table(|table| table.open(unit, Opened::Scope(scope), Some(ir))),
+            Err(Skipped) => Step::SKIPPED,
+        })
+    })
+}
+
+pub unsafe fn enter(call: &Call, sh: Handle) -> Checked<Step> {
+    on_shader(call, sh, Step::NO_STEP, |unit| {
+        let entered = Opened::Entered { _presence: Presence::enter(Some(&unit)) };
+        Ok(with_table(|table| table.open(unit, entered, None)))
+    })
+}
+
+/// Closes steps that C will not, and touches no IR of theirs. True if one was a stage or a pass.
+pub(super) fn leave(steps: Vec<OpenStep>) -> bool {
+    let mut left_any = false;
+    for step in steps {
+        if let Opened::Scope(scope) = step.opened {
+            scope.close(Ending::Dropped, None);
+            left_any = true;
+        }
+    }
+    left_any
+}
+
+fn end(
+    call: &Call,
+    number: Step,
+    ir: *const c_void,
+    ending: impl FnOnce() -> Ending,
+) -> Checked<()> {
+    let taken = with_table(|table| {
+        if number != Step::SKIPPED && !table.was_opened(number) {
+            return Err(Refusal::bad("this is no step"));
+        }
+        let Some(outer) = table.steps.remove(&number) else { return Ok(None) };
+        let within = table.take_steps(|later, step| {
+            later > number && step.thread == outer.thread && outer.unit.holds(&step.unit)
+        });
+        Ok(Some((outer, within)))
+    });
+    let Some((step, within)) = taken? else { return Ok(()) };
+    call.is_about(step.unit.context());
+    leave(within);
+    if let Opened::Scope(scope) = step.opened {
+        let ir = step.ir.map(|before| CIr { ir, ..before });
+        scope.close(ending(), ir.as_ref().filter(|it| !it.ir.is_null()).map(CIr::lent));
+    }
+    Ok(())
+}
+
+pub unsafe fn close(call: &Call, step: Step, ir: *const c_void, ending: StepEnding) -> Checked<()> {
+    end(call, step, ir, || match ending {
+        StepEnding::DONE => Ending::Returned(None),
+        StepEnding::CHANGED => Ending::Returned(Some(true)),
+        StepEnding::UNCHANGED => Ending::Returned(Some(false)),
+        StepEnding::ABANDONED => Ending::Abandoned,
+        StepEnding::LEFT => Ending::Dropped,
+        StepEnding(other) => {
+            call.notice(&format!("{other} is no ending, and counts as SHADERDUMP_DONE"));
+            Ending::Returned(None)
+        }
+    })
+}
+
+/// # Safety
+/// `file` and `error` are null or C strings.
+pub(super) unsafe fn complaint(
+    call: &Call,
+    error: Text,
+    offset: Option<usize>,
+    (file, line): (Text, c_uint),
+) -> Complaint {
+    // SAFETY: by this function's contract.
+    let (error, site) =
+        unsafe { (call.spare(arguments::words(error, "the error")), arguments::site(file, line)) };
+    // C's messages often end with a line break.
+    Complaint::of(error.as_deref().map_or("(no message)", str::trim_end), |_| None, || offset, site)
+}
+
+pub unsafe fn close_failed(
+    call: &Call,
+    step: Step,
+    ir: *const c_void,
+    file: Text,
+    line: c_uint,
+    error: Text,
+) -> Checked<()> {
+    // SAFETY: by the header's contract.
+    end(call, step, ir, || Ending::Failed(unsafe { complaint(call, error, None, (file, line)) }))
+}
+
+pub unsafe fn unwind(call: &Call, sh: Handle) -> Checked<()> {
+    on_shader(call, sh, (), |unit| {
+        let is_ours = |_, step: &OpenStep| step.thread == thread_number() && unit.holds(&step.unit);
+        leave(with_table(|table| table.take_steps(is_ours)));
+        Ok(())
+    })
+}
+
+/// The IR of the innermost step that this thread has open. None of those is ever given again, since
+/// the error that asks for it may be followed by a `longjmp`.
+pub(super) fn take_open_ir(unit: &Arc<Unit>) -> Option<CIr> {
+    with_table(|table| {
+        let mut innermost = None;
+        for step in table.steps.values_mut().filter(|step| step.thread == thread_number()) {
+            let is_related = unit.holds(&step.unit) || step.unit.holds(unit);
+            if is_related && std::mem::take(&mut step.ir_is_alive) && step.ir.is_some() {
+                innermost.clone_from(&step.ir);
+            }
+        }
+        innermost
+    })
+}
