@@ -118,7 +118,9 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 
 /* A value that a stripped build mentions, so that it counts as used, but does not keep. */
 #define SHADERDUMP_KEPT_(value) (SHADERDUMP_ENABLED ? (value) : SHADERDUMP_NULL_)
-#define SHADERDUMP_IF_(sh, live, idle) (SHADERDUMP_IS_LIVE(sh) ? (live) : (idle))
+/* Without the comma, clang at -O0 keeps both arms where the result is only tested. */
+#define SHADERDUMP_WHEN_(condition, live, idle) ((void)0, (condition) ? (live) : (idle))
+#define SHADERDUMP_IF_(sh, live, idle) SHADERDUMP_WHEN_(SHADERDUMP_IS_LIVE(sh), live, idle)
 #define SHADERDUMP_DO_(sh, call) SHADERDUMP_IF_(sh, call, (void)0)
 
 #ifdef __cplusplus
@@ -403,14 +405,14 @@ static inline shaderdump_shader *shaderdump_begin_variant_(shaderdump_registry *
 #define SHADERDUMP_BEGIN(name, extension, data, size) \
     SHADERDUMP_BEGIN_IN(SHADERDUMP_DEFAULT, name, extension, data, size)
 #define SHADERDUMP_BEGIN_IN(registry, name, extension, data, size)                                  \
-    (SHADERDUMP_IS_ON(registry) ? SHADERDUMP_NAME(begin)(registry, name, extension, data, size,     \
-                                                         SHADERDUMP_NULL_, __FILE__, __LINE__)      \
-                                : SHADERDUMP_NO_SHADER)
+    SHADERDUMP_WHEN_(SHADERDUMP_IS_ON(registry),                                                    \
+        SHADERDUMP_NAME(begin)(registry, name, extension, data, size, SHADERDUMP_NULL_, __FILE__, __LINE__), \
+        SHADERDUMP_NO_SHADER)
 /* The variant, a printf format with its arguments, tells compiles of one input apart. */
 #define SHADERDUMP_BEGIN_VARIANT(registry, name, extension, data, size, ...)                        \
-    (SHADERDUMP_IS_ON(registry) ? shaderdump_begin_variant_(registry, name, extension, data, size,  \
-                                                            __FILE__, __LINE__, __VA_ARGS__)        \
-                                : SHADERDUMP_NO_SHADER)
+    SHADERDUMP_WHEN_(SHADERDUMP_IS_ON(registry),                                                    \
+        shaderdump_begin_variant_(registry, name, extension, data, size, __FILE__, __LINE__, __VA_ARGS__), \
+        SHADERDUMP_NO_SHADER)
 
 /* A handle for one function or entry point, which counts its own passes: `dce:2@name`. */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(part)(shaderdump_shader *sh, const char *name)
@@ -438,7 +440,7 @@ static inline shaderdump_shader *shaderdump_current_(void) {
 
 /* The shader or part that this thread last entered, opened a step of, or began, or else NULL. The
  * handle is borrowed: only the code that began it finishes it. */
-#define SHADERDUMP_CURRENT() (SHADERDUMP_ENABLED ? shaderdump_current_() : SHADERDUMP_NO_SHADER)
+#define SHADERDUMP_CURRENT() SHADERDUMP_WHEN_(SHADERDUMP_ENABLED, shaderdump_current_(), SHADERDUMP_NO_SHADER)
 
 /* ---- Failures ----------------------------------------------------------------------------- */
 
@@ -525,6 +527,9 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(close)(shaderdump_step step, const void *ir
     SHADERDUMP_STRIPPED_()
 SHADERDUMP_API_ void SHADERDUMP_NAME(close_failed)(shaderdump_step step, const void *ir,
     const char *file, unsigned line, const char *error) SHADERDUMP_STRIPPED_()
+
+/* Says that a destructor will close this step, so that it is no fault if FINISH comes first. */
+SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STRIPPED_()
 
 /* shaderdump.hpp replaces these three, to check the IR's type and to hear of exceptions. */
 #define SHADERDUMP_IR_(printer, ir) (ir)

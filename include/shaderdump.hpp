@@ -46,7 +46,7 @@ public:
 
     operator shaderdump_shader *() const noexcept { return SHADERDUMP_KEPT_(handle_); }
 
-    /// Takes the place of SHADERDUMP_FINISH.
+    /// SHADERDUMP_FINISH calls this.
     void finish() noexcept {
         SHADERDUMP_FINISH(handle_);
         handle_ = nullptr;
@@ -59,8 +59,12 @@ private:
 /// Ends a step from SHADERDUMP_OPEN_STAGE or SHADERDUMP_ENTER with its scope.
 class Scope {
 public:
-    [[nodiscard]] explicit Scope(shaderdump_step step) noexcept
-        : step_(step), exceptions_(is_open() ? std::uncaught_exceptions() : 0) {}
+    [[nodiscard]] explicit Scope(shaderdump_step step) noexcept : step_(step) {
+        if (SHADERDUMP_ENABLED && SHADERDUMP_RARELY_(step != SHADERDUMP_NO_STEP)) {
+            exceptions_ = std::uncaught_exceptions();
+            SHADERDUMP_NAME(guard)(step);
+        }
+    }
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
     ~Scope() {
@@ -69,12 +73,8 @@ public:
     }
 
 private:
-    bool is_open() const noexcept {
-        return SHADERDUMP_ENABLED && SHADERDUMP_RARELY_(step_ != SHADERDUMP_NO_STEP);
-    }
-
     shaderdump_step step_;
-    int exceptions_;
+    int exceptions_ = 0;
 };
 
 namespace detail {
@@ -224,9 +224,16 @@ const void *lend(const Plain *, const void *ir) noexcept {
     return ir;
 }
 
+inline void finish(shaderdump_shader *handle) noexcept { SHADERDUMP_NAME(finish)(handle); }
+inline void finish(Shader &owner) noexcept { owner.finish(); }
+void finish(const Shader &owner) = delete;
+
 } // namespace detail
 } // inline namespace
 } // namespace shaderdump
+
+#undef SHADERDUMP_FINISH
+#define SHADERDUMP_FINISH(sh) SHADERDUMP_DO_(sh, ::shaderdump::detail::finish(sh))
 
 #undef SHADERDUMP_IR_
 #define SHADERDUMP_IR_(printer, ir) ::shaderdump::detail::lend(printer, ir)

@@ -18,7 +18,7 @@ macro_rules! export_c_api {
         $crate::export_c_api!(in $registry, prefix = "shaderdump");
     };
     (in $registry:expr, prefix = $prefix:literal) => {
-        $crate::__c_setters!($crate::__export_to_c, $registry, $prefix);
+        $crate::__c_setters!([$crate::__export_to_c], $registry, $prefix);
     };
 }
 
@@ -44,7 +44,7 @@ macro_rules! export_full_c_api {
     };
     (in $registry:expr, prefix = $prefix:literal) => {
         $crate::export_c_api!(in $registry, prefix = $prefix);
-        $crate::__c_functions!($crate::__export_to_c, $registry, $prefix);
+        $crate::__c_functions!([$crate::__export_to_c], $registry, $prefix);
     };
 }
 
@@ -77,8 +77,8 @@ macro_rules! __export_to_c {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __c_setters {
-    ($then:path $(, $first:tt)*) => {
-        $then! { [$($first),*]
+    ([$($then:tt)*] $(, $first:tt)*) => {
+        $($then)*! { [$($first),*]
             set_option(option: Text, value: Text) -> Status;
             set_flag(flag: Text, on: c_int) -> Status;
             set_dump_location(ty: Text, locations: c_uint) -> Status;
@@ -92,8 +92,8 @@ macro_rules! __c_setters {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __c_functions {
-    ($then:path $(, $first:tt)*) => {
-        $then! { [$($first),*]
+    ([$($then:tt)*] $(, $first:tt)*) => {
+        $($then)*! { [$($first),*]
             is_on(registry: *mut HostRegistry) -> bool;
             set(registry: *mut HostRegistry, key: Text, value: Text) -> Status;
             set_run_folder(registry: *mut HostRegistry, path: Text) -> Status;
@@ -126,6 +126,7 @@ macro_rules! __c_functions {
             enter(sh: Handle) -> Step;
             close(step: Step, ir: *const c_void, ending: StepEnding) -> ();
             close_failed(step: Step, ir: *const c_void, file: Text, line: c_uint, error: Text) -> ();
+            guard(step: Step) -> ();
             unwind(sh: Handle) -> ();
 
             wants(sh: Handle, ty: Text) -> bool;

@@ -49,5 +49,5 @@ pub mod calls {
     pub use super::registries::*;
     pub use super::setters::*;
     pub use super::shaders::*;
-    pub use super::steps::{close, close_failed, enter, open_pass, open_stage, unwind};
+    pub use super::steps::{close, close_failed, enter, guard, open_pass, open_stage, unwind};
 }

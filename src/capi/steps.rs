@@ -64,13 +64,18 @@ pub unsafe fn enter(call: &Call, sh: Handle) -> Checked<Step> {
     })
 }
 
-/// Closes steps that C will not, and touches no IR of theirs. True if one was a stage or a pass.
+pub unsafe fn guard(_: &Call, step: Step) -> Checked<()> {
+    with_table(|table| table.steps.get_mut(&step).map(|step| step.is_guarded = true));
+    Ok(())
+}
+
+/// Closes steps that C has not, and touches no IR of theirs. True if a stage or pass was left behind.
 pub(super) fn leave(steps: Vec<OpenStep>) -> bool {
     let mut left_any = false;
-    for step in steps {
-        if let Opened::Scope(scope) = step.opened {
-            scope.close(Ending::Dropped, None);
-            left_any = true;
+    for OpenStep { opened, is_guarded, .. } in steps {
+        if let Opened::Scope(scope) = opened {
+            scope.close(if is_guarded { Ending::Returned(None) } else { Ending::Dropped }, None);
+            left_any |= !is_guarded;
         }
     }
     left_any

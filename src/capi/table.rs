@@ -34,6 +34,8 @@ pub(super) struct OpenStep {
     pub(super) ir: Option<CIr>,
     /// False after an error, since a `longjmp` may follow and take the IR away.
     pub(super) ir_is_alive: bool,
+    /// A destructor will close it, so it was not left behind.
+    pub(super) is_guarded: bool,
     pub(super) thread: u32,
 }
 
@@ -110,7 +112,14 @@ impl Table {
 
     pub(super) fn open(&mut self, unit: Arc<Unit>, opened: Opened, ir: Option<CIr>) -> Step {
         self.steps_opened += 1;
-        let step = OpenStep { opened, unit, ir, ir_is_alive: true, thread: thread_number() };
+        let step = OpenStep {
+            opened,
+            unit,
+            ir,
+            ir_is_alive: true,
+            is_guarded: false,
+            thread: thread_number(),
+        };
         self.steps.insert(Step(self.steps_opened), step);
         Step(self.steps_opened)
     }

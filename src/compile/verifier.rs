@@ -77,7 +77,7 @@ impl Verifier {
         let (reporter, extension) = (self.subject.reporter(), ir.lent.extension);
         if !ir.lent.ir.has_verifier() {
             reporter.detail(&format!("no verifier {extension}"), || {
-                format!("verify_each passes over {title} and others that print .{extension}, as their printer has no `verified_by`")
+                format!("verify_each passes over {title} and others that print .{extension}, as their printer has no verifier")
             });
             return None;
         }

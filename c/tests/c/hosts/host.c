@@ -27,7 +27,7 @@ static void whole(void) {
     SHADERDUMP_WARNING(sh, "spilled %d", 3);
     SHADERDUMP_CLOSE(step);
     step = SHADERDUMP_OPEN_PASS(sh, &printer, "try", &ir);
-    SHADERDUMP_CLOSE_PASS(step, &ir, SHADERDUMP_ABANDONED);
+    SHADERDUMP_CLOSE_PASS(step, NULL, SHADERDUMP_ABANDONED);
     part = SHADERDUMP_PART(sh, "shade");
     step = SHADERDUMP_ENTER(part);
     SHADERDUMP_PASS_V(SHADERDUMP_CURRENT(), &printer, "add", &ir, add(&ir, 1000));
@@ -57,7 +57,7 @@ static void lower(shaderdump_shader *sh, bool reports) {
     bool progress = false;
     (void)SHADERDUMP_OPEN_STAGE(sh, "optimize");
     SHADERDUMP_PASS(sh, &on_the_stack, "lower", ir, progress, jump(ir, reports));
-    EXPECT(progress && !"reached");
+    exit(8 + progress);
 }
 
 static shaderdump_shader *jump_out_of(const char *name, bool reports) {
@@ -71,7 +71,7 @@ static void jumps(void) {
     shaderdump_shader *volatile sh = jump_out_of("reported", true);
     toy ir = {5};
     SHADERDUMP_FAIL(sh, "giving up");
-    puts(SHADERDUMP_FAILURE_FOLDER(sh));
+    if (SHADERDUMP_IS_LIVE(sh)) puts(shaderdump_failure_folder(sh));
     SHADERDUMP_FINISH(sh);
 
     sh = jump_out_of("silent", false);
@@ -157,6 +157,7 @@ static void steering(void) {
     static const char *const shown[] = {"mycc", "(withheld)", NULL};
     static char for_hook[] = "hook", for_sink[] = "sink";
     shaderdump_shader *sh;
+    const char *folder;
     char text[3];
     size_t length = 0;
     unsigned locations = 9;
@@ -179,7 +180,8 @@ static void steering(void) {
     EXPECT(!shaderdump_set(&dumps, "SKIP", "absent"));
     shaderdump_begin_run(&dumps);
     sh = SHADERDUMP_BEGIN_IN(&dumps, "blur", "txt", "1\n", 2);
-    EXPECT(strstr(SHADERDUMP_FOLDER(sh), "/own/blur-"));
+    folder = SHADERDUMP_FOLDER(sh);
+    EXPECT(folder && strstr(folder, "/own/blur-"));
     SHADERDUMP_DUMP(sh, "cfg", "graph", "dot", "a -> b", 6);
     SHADERDUMP_STAGE(sh, "parse", SHADERDUMP_FAIL(sh, "no"));
     SHADERDUMP_FINISH(sh);
@@ -293,7 +295,6 @@ static void forks(void) {
 }
 
 int main(int argc, char **argv) {
-#define SCENE(name) if (argc == 2 && !strcmp(argv[1], #name)) return name(), 0
     SCENE(whole); SCENE(jumps); SCENE(caught_within); SCENE(failures); SCENE(crash); SCENE(settings);
     SCENE(steering); SCENE(overrides); SCENE(mistakes); SCENE(lazy); SCENE(threads); SCENE(forks);
     return 2;

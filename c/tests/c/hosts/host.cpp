@@ -66,10 +66,10 @@ struct Custom {
 template <class Throw> void compile(const char *name, Throw raise) {
     auto sh = begin(name);
     Module module;
-    shaderdump::Scope stage(SHADERDUMP_OPEN_STAGE(sh, "optimize"));
     const auto inner = [&] { SHADERDUMP_PASS_V(sh, &streamed, "inner", &module, (push(module, 7), raise())); };
+    shaderdump::Scope stage(SHADERDUMP_OPEN_STAGE(sh, "optimize"));
     SHADERDUMP_PASS_V(sh, &streamed, "outer", &module, inner());
-    sh.finish();
+    SHADERDUMP_FINISH(sh);
 }
 
 void nest() {
@@ -119,7 +119,6 @@ void cancelled() {
 } // namespace
 
 int main(int argc, char **argv) {
-#define SCENE(name) if (argc == 2 && !strcmp(argv[1], #name)) return name(), 0
     SCENE(printers); SCENE(exceptions); SCENE(cancelled);
     return 2;
 }

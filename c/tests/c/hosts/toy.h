@@ -30,3 +30,25 @@ static inline bool add(toy *ir, int amount) {
 }
 
 static const shaderdump_printer printer = SHADERDUMP_VERIFIED_TEXT_PRINTER("toy", print_toy, verify_toy);
+
+/* LeakSanitizer cannot see what stays in a table that is still reachable, so this weighs the heap. */
+#ifdef WEIGHED
+#ifdef __cplusplus
+extern "C"
+#endif
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+static inline int play(void (*scene)(void)) {
+    size_t before = 0;
+    for (int round = 0; round < 60; round++) {
+        if (round == 10) before = __sanitizer_get_current_allocated_bytes();
+        scene();
+    }
+    EXPECT(__sanitizer_get_current_allocated_bytes() < before + 400);
+    return 0;
+}
+#else
+static inline int play(void (*scene)(void)) { return scene(), 0; }
+#endif
+
+#define SCENE(name) if (argc == 2 && !strcmp(argv[1], #name)) return play(name)

@@ -1,0 +1,64 @@
+//! The scenes of `hosts/host.cpp`.
+
+use crate::in_c::{SANITIZED, gist};
+use crate::project::Project;
+use serde_json::json;
+
+fn check_printers(host: &Project) {
+    let dumping = "SHADERDUMP_DUMP=all SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off";
+    host.run(&format!("{dumping} ./host printers"));
+    let folder = host.find("d", "printers-");
+    let read = |file: &str| host.read(&format!("{folder}/{file}"));
+    assert_eq!([read("0001-push.ir"), read("0002-push@2.count")], ["1;2;", "words:3"]);
+    assert_eq!(read("0003-push@3.bin").as_bytes(), [1_u32, 2, 2, 2].map(u32::to_ne_bytes).concat());
+    assert!(read("0004-push@4.lost.note.txt").contains("no ink"));
+    assert_eq!(read("part-shade/0001-add.toy"), "2\n");
+
+    host.run("FAIL_DUMP_PATH=failures SHADERDUMP_FLAGS=verify_each ./host printers");
+    let invalid = json!(["invalid_ir", "push", "invalid IR: too long", "words:3"]);
+    assert_eq!(gist(&host.failure("printers")), invalid);
+    host.run("rm -r failures");
+}
+
+fn check_exceptions(host: &Project) {
+    let caught = "no such register\nthe same object\nthe effect\n5";
+    assert_eq!(host.run("./host exceptions 2>&1"), caught);
+    let said = host.run("FAIL_DUMP_PATH=failures ./host exceptions 2>&1");
+    assert_eq!(said.split_once('\n').unwrap().1, caught);
+    assert_eq!(host.failed(), ["custom", "in-scope", "nested", "returned", "standard"]);
+    let standard = host.failure("standard");
+    assert_eq!(gist(&standard), json!(["error", "inner", "no such register", "1;7;"]));
+    assert_eq!(standard["later_errors"], json!([]));
+    assert_eq!(host.failure("nested")["errors"], json!(["the effect: the cause"]));
+    assert_eq!(host.failure("custom")["ir"], "1;7;");
+    let in_scope = host.failure("in-scope");
+    assert_eq!((&in_scope["kind"], &in_scope["stage"]), (&json!("left_early"), &json!("link")));
+
+    host.run("FAIL_DUMP_PATH=failures ./host cancelled");
+    assert_eq!(host.failure("cancelled")["stage"], "inner");
+}
+
+#[test]
+#[ignore = "needs g++ and clang++ with their sanitizers"]
+fn lambdas_print_and_an_exception_fails_the_shader_and_goes_on_with_no_leak() {
+    for compiler in ["g++", "clang++"] {
+        let host =
+            Project::hosts().build(&format!("{compiler} -std=c++17 {SANITIZED}"), "host.cpp");
+        check_printers(&host);
+        check_exceptions(&host);
+        let host = host.build(&format!("{compiler} -std=c++17 -DWEIGHED {SANITIZED}"), "host.cpp");
+        host.run("FAIL_DUMP_PATH=f ./host exceptions");
+    }
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn the_guards_work_without_exceptions_and_refuse_an_ir_of_another_type() {
+    let host = Project::hosts().build("g++ -std=c++17 -fno-exceptions -fno-rtti", "guards.cpp");
+    host.run("SHADERDUMP_DUMP=all SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off ./host");
+    assert_eq!(host.read(&format!("{}/0001-marker.marker", host.find("d", "marker-"))), "marker0");
+    host.run("sed -i 's/const int marker_ir/const short marker_ir/' guards.cpp");
+    let refused =
+        host.shell(r#"g++ -std=c++17 -DNDEBUG -fsyntax-only -I"$PREFIX/include" guards.cpp"#);
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("cannot convert"), "{refused:?}");
+}
