@@ -58,10 +58,14 @@ fn example(prefix: &Path, modules: &[PathBuf]) {
         let [mut dumping, mut plain] =
             [(); 2].map(|()| project.command(project.path("build/spirv-passes")));
         dumping.env("SHADERDUMP_DUMP", "all").env("SHADERDUMP_DIR", "dumps");
-        [&mut dumping, &mut plain].map(|it| it.arg(module).args(["-o", "ours.spv"]));
+        for ours in [&mut dumping, &mut plain] {
+            ours.arg(module).args(["-o", "ours.spv"]);
+        }
         let [mut printing, mut silent] = [(); 2].map(|()| project.command(&spirv_opt));
         printing.arg("--print-all");
-        [&mut printing, &mut silent].map(|it| it.arg("-O").arg(module).args(["-o", "theirs.spv"]));
+        for theirs in [&mut printing, &mut silent] {
+            theirs.arg("-O").arg(module).args(["-o", "theirs.spv"]);
+        }
         [dumping, printing, plain, silent]
     };
     let (mut totals, mut counted, mut same) = ([0.0; 4], 0, 0);

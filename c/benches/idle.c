@@ -25,7 +25,7 @@ static const shaderdump_declaration unroll = SHADERDUMP_DECLARE_INT("unroll", 8,
 #define SITES(X) \
     X(bare, 0, bare, work(g)) \
     X(tested, 0, bare, if (work(g)) g->progress = true) \
-    X(stored, 0, bare, work(g); g->ir = 8) \
+    X(constant, 0, bare, work(g); int64_t value = 8; FORGET(value)) \
     X(BEGIN_and_FINISH, 2, bare, shaderdump_shader *sh = SHADERDUMP_BEGIN("name", "bin", &g->ir, 4); work(g); SHADERDUMP_FINISH(sh)) \
     X(PART_and_FINISH, 2, bare, shaderdump_shader *part = SHADERDUMP_PART(g->sh, "main"); work(g); SHADERDUMP_FINISH(part)) \
     X(OPEN_STAGE_and_CLOSE, 2, bare, shaderdump_step step = SHADERDUMP_OPEN_STAGE(g->sh, "parse"); work(g); SHADERDUMP_CLOSE(step)) \
@@ -38,7 +38,7 @@ static const shaderdump_declaration unroll = SHADERDUMP_DECLARE_INT("unroll", 8,
     X(MESSAGE, 1, bare, work(g); SHADERDUMP_MESSAGE(g->sh, "now %d", g->ir)) \
     X(COUNT, 1, bare, work(g); SHADERDUMP_COUNT(g->sh, "removed", g->ir)) \
     X(FAIL, 1, bare, work(g); SHADERDUMP_FAIL(g->sh, "bad %d", g->ir)) \
-    X(INT_OPTION, 1, stored, work(g); g->ir = (int)SHADERDUMP_INT_OPTION(g->sh, &unroll))
+    X(INT_OPTION, 1, constant, work(g); int64_t value = SHADERDUMP_INT_OPTION(g->sh, &unroll); FORGET(value))
 
 /* Each function holds eight, which share its prologue as in real code. */
 #define ONCE(...) { FORGET(g); __VA_ARGS__; }

@@ -30,6 +30,8 @@ fn manifest() -> String {
         |name: &str| format!("name = '{name}'\npath = '{ROOT}/tests/outside/host/{name}.rs'");
     let bins = ["call_sites", "aborting", "lost_device", "strip"]
         .map(|name| format!("[[bin]]\n{}\n", target(name)));
+    let libraries = ["driver", "half_rust"]
+        .map(|name| format!("[[example]]\n{}\ncrate-type = ['cdylib']\n", target(name)));
     format!(
         "[package]\nname = 'host'\nedition = '2024'\n[workspace]\n\
          [dependencies]\nshaderdump = {{ path = '{ROOT}', features = ['capi', 'igc', 'gpu'] }}\n\
@@ -39,9 +41,9 @@ fn manifest() -> String {
          [profile.release.package.host]\ncodegen-units = 1\n\
          [profile.aborting]\ninherits = 'dev'\npanic = 'abort'\n\
          [profile.quiet]\ninherits = 'dev'\n[profile.quiet.package.shaderdump]\ndebug-assertions = false\n\
-         {}[[example]]\n{}\ncrate-type = ['cdylib']\n",
+         {}{}",
         bins.concat(),
-        target("driver")
+        libraries.concat()
     )
 }
 

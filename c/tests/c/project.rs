@@ -101,7 +101,7 @@ impl Project {
 
     /// The record of a shader in the folder `failures`, with the text of its `input` and its `ir`.
     pub fn failure(&self, shader: &str) -> Value {
-        let folder = self.find("failures", &format!("fail-{shader}-"));
+        let folder = self.find("failures", &format!("fail-{shader}"));
         let mut record: Value =
             serde_json::from_str(&self.read(&format!("{folder}/failure.json"))).unwrap();
         for field in ["input", "ir", "ir_before"] {
