@@ -6,7 +6,7 @@ use super::boundary::{Answer, Call};
 use super::printer::CIr;
 use super::table::{on_shader, with_table};
 use super::{declarations, steps};
-use crate::compile::{self, Complaint};
+use crate::compile::{self, Beginning, Complaint};
 use std::fmt::Display;
 
 pub unsafe fn begin(
@@ -36,7 +36,8 @@ pub unsafe fn begin(
         )
     };
     let variant = variant.as_ref().map(|variant| variant as &dyn Display);
-    let unit = registry.begin_at(&name, arguments::artifact(&extension, data), variant, site);
+    let beginning = registry.beginning(&name, arguments::artifact(&extension, data), site);
+    let unit = compile::current::begin(Beginning { variant, ..beginning });
     Ok(with_table(|table| table.own(unit)))
 }
 

@@ -21,6 +21,8 @@ pub(crate) struct Beginning<'a> {
     pub(crate) input: Artifact<'a>,
     pub(crate) variant: Option<&'a dyn Display>,
     pub(crate) site: Site,
+    /// It is saved if it fails, and is otherwise in no run and no count.
+    pub(crate) is_only_for_failures: bool,
 }
 
 /// The shader, its settings, and what they ask for. Every piece of a compile reads it.
@@ -32,6 +34,7 @@ pub(super) struct Subject {
     pub(super) site: Site,
     pub(super) settings: Arc<Settings>,
     pub(super) plan: Plan,
+    pub(super) is_only_for_failures: bool,
     pub(super) setup: Arc<Setup>,
     pub(super) context: Arc<Context>,
 }
@@ -39,12 +42,23 @@ pub(super) struct Subject {
 impl Subject {
     /// `input` is the bytes of the beginning's input.
     pub(super) fn new(beginning: Beginning<'_>, input: &[u8]) -> Self {
-        let Beginning { context, setup, name, variant, site, .. } = beginning;
+        let Beginning { context, setup, name, variant, site, is_only_for_failures, .. } = beginning;
         let variant = variant.map(display);
         let hash = Hash::of_shader(input, variant.as_deref());
         let settings = setup.layers.for_shader(name, hash);
-        let plan = Plan::new(&setup, &settings, settings.chooses(name, hash));
-        Self { name: name.to_owned(), hash, variant, site, settings, plan, setup, context }
+        let plan =
+            Plan::new(&setup, &settings, !is_only_for_failures && settings.chooses(name, hash));
+        Self {
+            name: name.to_owned(),
+            hash,
+            variant,
+            site,
+            settings,
+            plan,
+            is_only_for_failures,
+            setup,
+            context,
+        }
     }
 
     pub(super) fn after_fork(&self) -> Self {

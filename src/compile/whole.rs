@@ -56,7 +56,9 @@ impl Compile {
         // The input is on disk before anything else can go wrong.
         compile.capture.leave_trail();
         let Subject { name, hash, settings, setup, context, plan, .. } = &*compile.subject;
-        context.watch.shader_began(&setup.layers, settings, name, *hash);
+        if !compile.subject.is_only_for_failures {
+            context.watch.shader_began(&setup.layers, settings, name, *hash);
+        }
         if plan.has(Work::INDEXED) {
             compile.recorder.start();
         }
@@ -120,7 +122,9 @@ impl Compile {
                 outcome: Some(outcome),
                 ..self.recorder.measured(Line::new(Kind::End, ""), reading)
             });
-            self.subject.context.watch.shader_ended();
+            if !self.subject.is_only_for_failures {
+                self.subject.context.watch.shader_ended();
+            }
         }
     }
 }

@@ -179,6 +179,12 @@ impl Crash {
         }
     }
 
+    /// For the Vulkan layer: says what the report lacks, and why.
+    #[doc(hidden)]
+    pub fn add_note(&self, note: &str) {
+        self.edit(|draft| draft.record.notes.push(note.to_owned()));
+    }
+
     /// Names a shader as involved, and saves it with its products.
     #[inline(always)]
     pub fn add_shader(&self, id: ShaderId) {

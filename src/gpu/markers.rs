@@ -120,8 +120,8 @@ impl History {
         self.frames.push_back(frame);
     }
 
-    pub(super) fn next_frame(&mut self) {
-        self.frame += 1;
+    pub(super) fn go_to(&mut self, frame: u64) {
+        self.frame = frame;
         self.turn();
     }
 

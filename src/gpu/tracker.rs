@@ -90,7 +90,19 @@ impl CrashTracker {
     #[inline(always)]
     pub fn next_frame(&self) {
         if let Some(tracker) = self.live() {
-            tracker.markers.lock().next_frame();
+            let mut markers = tracker.markers.lock();
+            let next = markers.frame + 1;
+            markers.go_to(next);
+        }
+    }
+
+    /// For the Vulkan layer, which counts frames itself and makes its markers only at a loss.
+    #[doc(hidden)]
+    pub fn go_to_frame(&self, frame: u64) {
+        if let Some(mut markers) = self.live().map(|tracker| tracker.markers.lock()) {
+            if markers.frame != frame {
+                markers.go_to(frame);
+            }
         }
     }
 

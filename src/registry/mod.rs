@@ -4,6 +4,8 @@
 mod access;
 #[cfg(feature = "capi")]
 mod for_c;
+#[cfg(feature = "vulkan")]
+mod for_layer;
 mod hosting;
 
 mod state;

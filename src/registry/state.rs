@@ -45,20 +45,19 @@ impl Registry {
         variant: Option<&dyn Display>,
         site: &'static Location<'static>,
     ) -> Arc<Unit> {
-        self.begin_at(name, input, variant, site.into())
+        let _overhead = Overhead::begin();
+        current::begin(Beginning { variant, ..self.beginning(name, input, site.into()) })
     }
 
-    pub(crate) fn begin_at(
+    pub(crate) fn beginning<'a>(
         &self,
-        name: &str,
-        input: Artifact<'_>,
-        variant: Option<&dyn Display>,
+        name: &'a str,
+        input: Artifact<'a>,
         site: Site,
-    ) -> Arc<Unit> {
-        let _overhead = Overhead::begin();
+    ) -> Beginning<'a> {
         let process = self.process();
         let (context, setup) = (process.context.clone(), process.setup());
-        current::begin(Beginning { context, setup, name, input, variant, site })
+        Beginning { context, setup, name, input, variant: None, site, is_only_for_failures: false }
     }
 
     #[cold]

@@ -2,7 +2,9 @@
 
 use super::key::{Key, after_prefix};
 use super::values::{self, FunctionListMode};
-use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, SettingError, value};
+use crate::catalog::{
+    Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, OptionValue, SettingError, value,
+};
 use crate::format::filter::{PassPattern, ShaderPattern, split_list};
 use crate::text::same_name;
 use std::ffi::{OsStr, OsString};
@@ -36,6 +38,7 @@ pub(crate) enum Change {
     OutputName(String),
     RunId(String),
     MaxBytes(u64),
+    AftermathVersion(u32),
     Help,
 }
 
@@ -78,7 +81,7 @@ impl Change {
             Self::FailDumpPath(_) | Self::Config(_) | Self::MaxBytes(_) | Self::Help => true,
             // Crash folders go there when there is no FAIL_DUMP_PATH.
             Self::Dir(_) | Self::OutputFolder(_) | Self::PerProcess(_) => true,
-            Self::RunId(_) => true,
+            Self::RunId(_) | Self::AftermathVersion(_) => true,
             _ => false,
         };
         if catalog.is_full_build || for_failures {
@@ -132,6 +135,7 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
         Key::PerProcess => vec![values::switch(text()?).map(Change::PerProcess)],
         Key::PassLimit => vec![values::pass_limit(text()?).map(Change::PassLimit)],
         Key::MaxBytes => vec![values::size(text()?).map(Change::MaxBytes)],
+        Key::AftermathVersion => vec![u32::parse(value).map(Change::AftermathVersion)],
         Key::FunctionList => vec![values::function_list_mode(text()?).map(Change::FunctionList)],
         Key::Corpus => vec![Ok(Change::Corpus(text()?.to_owned()))],
         Key::RunId => vec![Ok(Change::RunId(text()?.to_owned()))],

@@ -45,6 +45,7 @@ keys! {
     OutputName "OUTPUT_NAME" "Prefix for the run's shader folders.",
     RunId "RUN_ID" "Recorded with every run and failure, to tell one job's from another's.",
     MaxBytes "MAX_BYTES" "Budget for this process's dumps; 4GiB by default.",
+    AftermathVersion "AFTERMATH_VERSION" "The API version of your Nsight Aftermath SDK, such as 0x21b.",
 }
 
 impl Key {

@@ -34,6 +34,7 @@ pub(crate) struct Settings {
     pub(crate) corpus: String,
     pub(crate) output_name: String,
     pub(crate) run_id: Option<String>,
+    pub(crate) aftermath_version: Option<u32>,
     max_bytes: Option<u64>,
 }
 
@@ -64,6 +65,7 @@ impl Settings {
             Change::OutputName(name) => self.output_name = name,
             Change::RunId(id) => self.run_id = Some(id),
             Change::MaxBytes(bytes) => self.max_bytes = Some(bytes),
+            Change::AftermathVersion(version) => self.aftermath_version = Some(version),
             Change::Help => {}
         }
     }
@@ -218,6 +220,7 @@ impl Settings {
             Key::OutputName => self.output_name.clone(),
             Key::RunId => list(&self.run_id),
             Key::MaxBytes => list(self.max_bytes),
+            Key::AftermathVersion => list(self.aftermath_version.map(|it| format!("{it:#x}"))),
         };
         let options = self.options.0.iter().map(|(name, value)| {
             (format!("OPT_{}", name.to_ascii_uppercase()), value.to_string_lossy().into_owned())

@@ -116,17 +116,28 @@ fn the_report_is_written_when_no_dump_comes() {
 #[test]
 fn without_a_fitting_library_it_says_so_and_goes_on() {
     let rig = Rig::new(OPTIONS);
-    let (absent, other, right) =
-        (rig.root.join("absent.so"), rig.double("vulkan", &[]), rig.double("aftermath", &[]));
+    let (absent, other) = (rig.root.join("absent.so"), rig.double("vulkan", &[]));
+    let unknown = rig.double("aftermath", &["VERSION=0x300"]);
     let options = AftermathOptions::default();
     let cases = [
         (options.library(&absent), "set NSIGHT_AFTERMATH_SDK"),
         (options.library(&other), "lacks GFSDK_Aftermath_Enable"),
-        (options.library(&right).api_version(0x20f), "API version does not match"),
+        (options.library(&unknown).api_version(0x20f), "set SHADERDUMP_AFTERMATH_VERSION"),
     ];
     for (options, cause) in cases {
         let aftermath = Aftermath::enable(&rig.tracker, options);
         assert_eq!((aftermath.is_enabled(), aftermath.wait()), (false, DumpStatus::Disabled));
         rig.said_once(cause);
+    }
+}
+
+#[test]
+fn known_versions_are_tried_and_a_setting_gives_any_other() {
+    for (version, setting) in [("0x21b", ""), ("0x20f", "0x999"), ("0x300", "0x300")] {
+        let rig = Rig::new(OPTIONS);
+        rig.registry.set("AFTERMATH_VERSION", setting).unwrap();
+        let library = rig.double("aftermath", &[&format!("VERSION={version}")]);
+        let options = AftermathOptions::default().library(&library).api_version(0x217);
+        assert!(Aftermath::enable(&rig.tracker, options).is_enabled(), "{version}");
     }
 }

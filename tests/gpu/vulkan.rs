@@ -10,6 +10,16 @@ use shaderdump::gpu::vulkan::{Breadcrumbs, Support};
 use std::ffi::{CStr, c_char, c_void};
 use std::process::Command;
 
+fn instance_of(library: &Library) -> ash::Instance {
+    // SAFETY: this is the function's type, and the double takes null handles.
+    unsafe {
+        let address = library
+            .get::<extern "C" fn(usize, *const c_char) -> *const c_void>(b"double_address")
+            .unwrap();
+        ash::Instance::load_with(|name| address(0, name.as_ptr()), vk::Instance::null())
+    }
+}
+
 /// Records on the double: `+name` begins a marker, `-` ends the innermost, `.name` is a checkpoint
 /// alone, and `!` hangs the GPU. Then the device is lost.
 fn lose_device(rig: &Rig, defines: &[&str], script: &[&str]) {
@@ -17,17 +27,13 @@ fn lose_device(rig: &Rig, defines: &[&str], script: &[&str]) {
     // SAFETY: the double takes null handles, and outlives what is loaded from it.
     unsafe {
         let library = Library::new(rig.double("vulkan", defines)).unwrap();
-        let address = library
-            .get::<extern "C" fn(usize, *const c_char) -> *const c_void>(b"double_address")
-            .unwrap();
-        let instance =
-            ash::Instance::load_with(|name| address(0, name.as_ptr()), vk::Instance::null());
+        let instance = instance_of(&library);
         let device = ash::Device::load(instance.fp_v1_0(), vk::Device::null());
         let mut support = Support::query(&instance, vk::PhysicalDevice::null(), true).unwrap();
         let extensions: Vec<_> =
             support.extensions().into_iter().map(|name| CStr::from_ptr(name)).collect();
         assert!(
-            extensions.len() == 3
+            extensions.len() == 3 + usize::from(defines == ["BUFFER_MARKER"])
                 && shaderdump::gpu::aftermath::DEVICE_EXTENSIONS
                     .iter()
                     .all(|name| extensions.contains(name))
@@ -46,6 +52,7 @@ fn lose_device(rig: &Rig, defines: &[&str], script: &[&str]) {
             &support,
         )
         .unwrap();
+        assert_eq!(breadcrumbs.works_in_render_passes(), defines == ["BUFFER_MARKER"]);
         let (commands, mut open) = (vk::CommandBuffer::null(), Vec::<MarkerId>::new());
         for step in script {
             match step.split_at(1) {
@@ -82,6 +89,42 @@ fn breadcrumbs_name_the_last_finished_and_the_unfinished() {
             expected
         );
     }
+}
+
+#[test]
+fn buffer_markers_need_no_barrier() {
+    let rig = Rig::new(OPTIONS);
+    lose_device(&rig, &["BUFFER_MARKER"], &["+frame", "+a", "-", "+b", "-", "+c", "!", "-", "-"]);
+    let (_, crash) = rig.crash();
+    let markers =
+        [&crash["last_finished"], &crash["first_unfinished"], &crash["other_unfinished"][0]];
+    assert_eq!(markers.map(|marker| &marker["name"]), ["b", "frame", "c"]);
+}
+
+#[test]
+fn shader_errors_are_reported_and_the_costly_features_are_a_choice() {
+    let rig = Rig::new(OPTIONS);
+    // SAFETY: as in `lose_device`. The chain holds the three structures that are read.
+    let enabled = |choose: fn(Support) -> Support| unsafe {
+        let library = Library::new(rig.double("vulkan", &[])).unwrap();
+        let instance = instance_of(&library);
+        let mut support =
+            choose(Support::query(&instance, vk::PhysicalDevice::null(), true).unwrap());
+        let config = &*support
+            .enable(Default::default())
+            .p_next
+            .cast::<vk::DeviceDiagnosticsConfigCreateInfoNV<'_>>();
+        let fault = (*config.p_next.cast::<vk::BaseInStructure<'_>>()).p_next;
+        (
+            config.flags.as_raw(),
+            (*fault.cast::<vk::PhysicalDeviceFaultFeaturesEXT<'_>>()).device_fault_vendor_binary,
+        )
+    };
+    assert_eq!(enabled(|support| support), (0b1111, 1));
+    assert_eq!(
+        enabled(|it| it.without_automatic_checkpoints().without_vendor_binary()),
+        (0b1011, 0)
+    );
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The four callbacks that the driver makes, on threads of its own.
 
-use super::sdk::{AddDescription, Bytes, Sdk, SetData, User, check};
+use super::sdk::{
+    AddDescription, Bytes, KNOWN_VERSIONS, Sdk, SetData, User, VERSION_MISMATCH, check,
+};
 use super::{AftermathOptions, MarkerForm};
 use crate::format::hash::Hash;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Resolved};
@@ -8,6 +10,7 @@ use crate::host_call::host_call;
 use crate::os::locks::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 const DEFER_DEBUG_INFO: u32 = 1;
@@ -46,19 +49,33 @@ impl Session {
             MarkerForm::ResolveFunction => on_marker_by_call as *const c_void,
         };
         let (sdk, user) = (&session.sdk, std::ptr::from_ref(session).cast_mut().cast());
-        // SAFETY: the callbacks have the SDK's signatures, and `user` stays valid for good.
-        let enabled = unsafe {
-            (sdk.enable)(
-                sdk.version,
-                options.apis,
-                DEFER_DEBUG_INFO,
-                on_dump,
-                on_debug_info,
-                on_description,
-                on_marker,
-                user,
-            )
+        let enable = |version: u32| {
+            sdk.version.store(version, Relaxed);
+            // The marker's form was vouched for with one version, and another's may differ.
+            let is_vouched_for = options.api_version.is_none_or(|given| given == version);
+            let on_marker = if is_vouched_for { on_marker } else { std::ptr::null() };
+            let (apis, flags) = (options.apis, DEFER_DEBUG_INFO);
+            // SAFETY: the callbacks have the SDK's signatures, and `user` stays valid for good.
+            unsafe {
+                (sdk.enable)(
+                    version,
+                    apis,
+                    flags,
+                    on_dump,
+                    on_debug_info,
+                    on_description,
+                    on_marker,
+                    user,
+                )
+            }
         };
+        let set =
+            tracker.live().and_then(|live| live.registry.setup().layers.common.aftermath_version);
+        let versions = set.into_iter().chain(options.api_version).chain(KNOWN_VERSIONS);
+        let enabled = versions
+            .map(enable)
+            .find(|result| *result != VERSION_MISMATCH)
+            .unwrap_or(VERSION_MISMATCH);
         check(enabled).inspect_err(|_| drop(session.tracker.lock().take())).map(|()| session)
     }
 

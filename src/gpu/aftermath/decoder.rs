@@ -33,7 +33,7 @@ fn decode(session: &Session, dump: &[u8], lookups: &Lookups) -> Result<Vec<u8>, 
     // for, and the decoder is destroyed once.
     unsafe {
         check((sdk.create_decoder)(
-            sdk.version,
+            sdk.version(),
             dump.as_ptr().cast(),
             dump.len() as u32,
             &mut decoder,

@@ -19,7 +19,7 @@ pub enum MarkerForm {
 #[derive(Clone, Copy, Debug)]
 pub struct AftermathOptions<'a> {
     pub(super) library: Option<&'a Path>,
-    pub(super) api_version: u32,
+    pub(super) api_version: Option<u32>,
     pub(super) marker_form: MarkerForm,
     pub(super) apis: u32,
     pub(super) decoder_flags: u32,
@@ -35,7 +35,7 @@ impl Default for AftermathOptions<'_> {
         let timeout = Duration::from_secs(3);
         Self {
             library: None,
-            api_version: 0x217,
+            api_version: None,
             marker_form: MarkerForm::Unknown,
             apis: VULKAN,
             decoder_flags: 0x3FFF,
@@ -52,10 +52,11 @@ impl<'a> AftermathOptions<'a> {
         Self { library: Some(path), ..self }
     }
 
-    /// `GFSDK_Aftermath_Version_API` of the SDK's header, which is `major << 8 | minor`. By default `0x217`.
+    /// `GFSDK_Aftermath_Version_API` of the SDK's header, which is `major << 8 | minor`. The setting
+    /// `AFTERMATH_VERSION` is stronger. If the SDK refuses both, the known versions are tried.
     #[must_use]
     pub const fn api_version(self, version: u32) -> Self {
-        Self { api_version: version, ..self }
+        Self { api_version: Some(version), ..self }
     }
 
     /// By default [`MarkerForm::Unknown`], which is safe with any SDK.

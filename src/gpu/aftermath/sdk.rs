@@ -5,6 +5,7 @@ use crate::os;
 use libloading::Library;
 use std::ffi::{c_char, c_void};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub(super) type User = *mut c_void;
 pub(super) type Bytes = *const c_void;
@@ -26,8 +27,13 @@ impl SpirvCode {
     }
 }
 
+/// The library refuses any version but its own. These have been seen, newest first.
+pub(super) const KNOWN_VERSIONS: [u32; 4] = [0x21b, 0x217, 0x214, 0x20f];
+pub(super) const VERSION_MISMATCH: u32 = 0xBAD0_0001;
+
 pub(super) struct Sdk {
-    pub(super) version: u32,
+    /// The one that it was last enabled with. A callback may come before that call returns.
+    pub(super) version: AtomicU32,
     /// The marker callback is untyped, since it has two forms.
     pub(super) enable: unsafe extern "C" fn(
         u32,
@@ -56,7 +62,9 @@ pub(super) fn check(result: u32) -> Result<(), String> {
         return Ok(());
     }
     let meaning = match result & 0x000F_FFFF {
-        1 => "the API version does not match; set AftermathOptions::api_version to the SDK's",
+        1 => {
+            "the API version does not match; set SHADERDUMP_AFTERMATH_VERSION to the SDK's GFSDK_Aftermath_Version_API"
+        }
         2 => "it is not initialised",
         4 => "a parameter is invalid",
         9 => "it is already enabled in this process",
@@ -107,7 +115,7 @@ impl Sdk {
             };
         }
         Ok(Self {
-            version: options.api_version,
+            version: AtomicU32::new(0),
             enable: function!("EnableGpuCrashDumps"),
             disable: function!("DisableGpuCrashDumps"),
             create_decoder: function!("GpuCrashDump_CreateDecoder"),
@@ -119,6 +127,10 @@ impl Sdk {
             get_hash: function!("GetShaderHashSpirv"),
             get_debug_name: function!("GetShaderDebugNameSpirv"),
         })
+    }
+
+    pub(super) fn version(&self) -> u32 {
+        self.version.load(Relaxed)
     }
 
     /// `TimedOut` while there is no end yet.
@@ -136,7 +148,12 @@ impl Sdk {
         let mut id = [0; 2];
         // SAFETY: the pointer and the size are those of `info`, which came with a 32-bit size.
         check(unsafe {
-            (self.get_debug_info_id)(self.version, info.as_ptr().cast(), info.len() as u32, &mut id)
+            (self.get_debug_info_id)(
+                self.version(),
+                info.as_ptr().cast(),
+                info.len() as u32,
+                &mut id,
+            )
         })?;
         Ok(joined_id(id))
     }
@@ -144,7 +161,7 @@ impl Sdk {
     pub(super) fn spirv_hash(&self, binary: &[u8]) -> Option<u64> {
         let mut hash = 0;
         // SAFETY: all pointers are valid for the call.
-        check(unsafe { (self.get_hash)(self.version, &SpirvCode::of(binary)?, &mut hash) })
+        check(unsafe { (self.get_hash)(self.version(), &SpirvCode::of(binary)?, &mut hash) })
             .ok()
             .map(|()| hash)
     }
@@ -155,7 +172,7 @@ impl Sdk {
         // SAFETY: all pointers are valid for the call.
         check(unsafe {
             (self.get_debug_name)(
-                self.version,
+                self.version(),
                 &SpirvCode::of(full)?,
                 &SpirvCode::of(stripped)?,
                 name.as_mut_ptr(),

@@ -1,16 +1,18 @@
 //! Markers that the GPU itself ticks off, in memory that outlives a lost device.
 
-use super::{Support, fault};
+use super::fault;
+use super::marks::{Edge, Marks};
+use super::support::Support;
 use crate::format::crash::Checkpoint;
 use crate::gate::Slot;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Progress, ShaderId};
 use ash::prelude::VkResult;
-use ash::{ext, nv, vk};
+use ash::{amd, ext, nv, vk};
 use std::fmt::{self, Display};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Each marker has the word `id % SLOTS`, so scopes may nest and buffers run in any order.
-/// One more word holds what finished last.
+/// Where marks need barriers anyway, one more word holds what finished last.
 const SLOTS: usize = 1 << 14;
 
 /// What the GPU writes to a marker's word.
@@ -24,17 +26,17 @@ fn slot(id: MarkerId) -> usize {
 
 /// Breadcrumbs for the command buffers of one queue, which any number of threads may record.
 ///
-/// They need no extension, but put barriers around the marked work, which slows the GPU. Drop
-/// this before the device, once the queue is idle or lost.
+/// They use `VK_AMD_buffer_marker` where the device has it. Otherwise they put barriers around the
+/// marked work, which slows the GPU. Drop this before the device, once the queue is idle or lost.
+///
+/// They see no submission. So a command buffer that is submitted again after its frame has left the
+/// tracker's history has markers with no names. And where the GPU stopped between two markers, the
+/// next that was recorded is named, even if it was never submitted. The Vulkan layer has neither fault.
 pub struct Breadcrumbs(Slot<Box<Trail>>);
 
 struct Trail {
     tracker: CrashTracker,
-    device: ash::Device,
-    buffer: vk::Buffer,
-    memory: vk::DeviceMemory,
-    /// The mapped buffer, which lives as long as this does.
-    words: &'static [AtomicU32],
+    marks: Marks,
     /// The whole id of the marker that was last recorded for each word.
     recorded: Vec<AtomicU64>,
     checkpoints: Option<nv::device_diagnostic_checkpoints::Device>,
@@ -58,12 +60,16 @@ impl Breadcrumbs {
         if tracker.live().is_none() {
             return Ok(Self(Slot::EMPTY));
         }
-        let mut trail = Box::new(Trail {
+        let buffer_marker =
+            support.buffer_marker.then(|| amd::buffer_marker::Device::new(instance, device));
+        // SAFETY: by this function's contract.
+        let marks = unsafe {
+            let memory = instance.get_physical_device_memory_properties(physical);
+            Marks::new(device, &memory, buffer_marker, SLOTS + 1)
+        }?;
+        let trail = Box::new(Trail {
             tracker: tracker.clone(),
-            device: device.clone(),
-            buffer: vk::Buffer::null(),
-            memory: vk::DeviceMemory::null(),
-            words: &[],
+            marks,
             recorded: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(),
             checkpoints: support
                 .checkpoints
@@ -75,15 +81,20 @@ impl Breadcrumbs {
                 )
             }),
         });
-        // SAFETY: by this function's contract.
-        unsafe { trail.allocate(&instance.get_physical_device_memory_properties(physical)) }?;
         Ok(Self(Slot::new(Some(trail))))
+    }
+
+    /// Whether [`begin`](Self::begin) and [`end`](Self::end) may be called within a render pass.
+    #[inline(always)]
+    pub fn works_in_render_passes(&self) -> bool {
+        self.0.get().is_none_or(|trail| trail.marks.has_buffer_marker())
     }
 
     /// Marks the start of some work. Pass the result to [`end`](Self::end).
     ///
     /// # Safety
-    /// `commands` is recording, outside a render pass.
+    /// `commands` is recording, is not protected, and is for a graphics, compute or transfer queue.
+    /// It is outside a render pass, unless [`works_in_render_passes`](Self::works_in_render_passes).
     #[inline(always)]
     pub unsafe fn begin(
         &self,
@@ -94,9 +105,13 @@ impl Breadcrumbs {
         let Some(trail) = self.0.get() else { return MarkerId(0) };
         // SAFETY: by this function's contract.
         unsafe {
-            let id = self.checkpoint(commands, name, shaders);
+            // A checkpoint would double the cost of buffer markers, and say nothing more.
+            let id = match trail.marks.has_buffer_marker() {
+                true => trail.tracker.marker(name, shaders),
+                false => self.checkpoint(commands, name, shaders),
+            };
             trail.recorded[slot(id)].store(id.0, Relaxed);
-            trail.write(commands, &[slot(id)], crumb(id, false));
+            trail.marks.write(commands, Edge::Start, &[slot(id)], crumb(id, false));
             id
         }
     }
@@ -108,8 +123,9 @@ impl Breadcrumbs {
     #[inline(always)]
     pub unsafe fn end(&self, commands: vk::CommandBuffer, id: MarkerId) {
         if let Some(trail) = self.0.get() {
+            let slots = &[slot(id), SLOTS][..if trail.marks.has_buffer_marker() { 1 } else { 2 }];
             // SAFETY: by this function's contract.
-            unsafe { trail.write(commands, &[slot(id), SLOTS], crumb(id, true)) };
+            unsafe { trail.marks.write(commands, Edge::End, slots, crumb(id, true)) };
         }
     }
 
@@ -140,6 +156,9 @@ impl Breadcrumbs {
     /// Reports the loss. Call it at once, as some drivers keep running. The report is written
     /// before the driver is asked for checkpoints and the fault, since some crash in that.
     ///
+    /// Vulkan leaves the content of mapped memory undefined after a loss, so what the breadcrumbs
+    /// say is likely, and not certain.
+    ///
     /// # Safety
     /// The device has returned `VK_ERROR_DEVICE_LOST`, and `queue` is the queue of these breadcrumbs.
     #[inline(always)]
@@ -166,79 +185,17 @@ impl Breadcrumbs {
 }
 
 impl Trail {
-    unsafe fn allocate(&mut self, properties: &vk::PhysicalDeviceMemoryProperties) -> VkResult<()> {
-        let info = vk::BufferCreateInfo::default()
-            .size(4 * (SLOTS as u64 + 1))
-            .usage(vk::BufferUsageFlags::TRANSFER_DST);
-        // SAFETY: the device is alive, and `drop` frees whatever was made before an error. The
-        // mapping holds the whole buffer, is aligned, and stays until `drop`.
-        unsafe {
-            self.buffer = self.device.create_buffer(&info, None)?;
-            let needs = self.device.get_buffer_memory_requirements(self.buffer);
-            let wanted =
-                vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-            let types = (0..).zip(properties.memory_types_as_slice());
-            let usable = types.filter(|(index, ty)| {
-                needs.memory_type_bits >> index & 1 == 1 && ty.property_flags.contains(wanted)
-            });
-            // A reset may wipe the GPU's own memory.
-            let best = usable.min_by_key(|(_, ty)| {
-                ty.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
-            });
-            let (index, _) = best.ok_or(vk::Result::ERROR_MEMORY_MAP_FAILED)?;
-            let info = vk::MemoryAllocateInfo::default()
-                .allocation_size(needs.size)
-                .memory_type_index(index);
-            self.memory = self.device.allocate_memory(&info, None)?;
-            self.device.bind_buffer_memory(self.buffer, self.memory, 0)?;
-            let words = self
-                .device
-                .map_memory(self.memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())?
-                .cast::<AtomicU32>();
-            words.write_bytes(0, SLOTS + 1);
-            self.words = std::slice::from_raw_parts(words, SLOTS + 1);
-        }
-        Ok(())
-    }
-
-    /// Writes after all earlier work is done, and before any later work begins.
-    unsafe fn write(&self, commands: vk::CommandBuffer, slots: &[usize], value: u32) {
-        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        let barrier = |from: Stage, to: Stage, access: Access| {
-            let memory = [vk::MemoryBarrier::default()
-                .src_access_mask(Access::TRANSFER_WRITE)
-                .dst_access_mask(access)];
-            // SAFETY: the caller's `commands` is recording.
-            unsafe {
-                self.device.cmd_pipeline_barrier(
-                    commands,
-                    from,
-                    to,
-                    vk::DependencyFlags::empty(),
-                    &memory,
-                    &[],
-                    &[],
-                )
-            };
-        };
-        barrier(Stage::ALL_COMMANDS, Stage::TRANSFER, Access::TRANSFER_WRITE);
-        for slot in slots {
-            // SAFETY: as above, outside a render pass, and the word lies in the buffer.
-            unsafe {
-                self.device.cmd_fill_buffer(commands, self.buffer, 4 * *slot as u64, 4, value)
-            };
-        }
-        barrier(Stage::TRANSFER, Stage::ALL_COMMANDS | Stage::HOST, Access::HOST_READ);
-    }
-
     fn progress(&self) -> Progress {
-        let words: Vec<u32> = self.words.iter().map(|word| word.load(Relaxed)).collect();
+        let words: Vec<u32> = self.marks.words().iter().map(|word| word.load(Relaxed)).collect();
         // A word holds the low 31 bits of an id that is no newer than the last one recorded there.
         let id_of = |word: u32| {
             let newest = self.recorded[slot(MarkerId(u64::from(word >> 1)))].load(Relaxed);
             MarkerId(newest.saturating_sub(newest.wrapping_sub(u64::from(word >> 1)) & 0x7FFF_FFFF))
         };
-        let last_finished = Some(words[SLOTS]).filter(|word| *word != 0).map(id_of);
+        let newest_finished =
+            || words.iter().filter(|word| **word & 1 == 1).map(|word| id_of(*word)).max();
+        let last_finished =
+            Some(words[SLOTS]).filter(|word| *word != 0).map(id_of).or_else(newest_finished);
         let mut unfinished: Vec<_> = words[..SLOTS]
             .iter()
             .filter(|word| **word != 0 && *word & 1 == 0)
@@ -280,17 +237,6 @@ impl Trail {
             Checkpoint { stage, marker: self.tracker.resolve(id).record(id) }
         };
         reached.iter().map(checkpoint).collect()
-    }
-}
-
-impl Drop for Trail {
-    fn drop(&mut self) {
-        self.words = &[];
-        // SAFETY: the device outlives this by the contract of `new`. Null handles are ignored.
-        unsafe {
-            self.device.destroy_buffer(self.buffer, None);
-            self.device.free_memory(self.memory, None);
-        }
     }
 }
 

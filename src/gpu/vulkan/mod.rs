@@ -1,11 +1,13 @@
 //! Vulkan, through [`ash`]: breadcrumbs on any driver, NV checkpoints, and `VK_EXT_device_fault`.
 //!
-//! `examples/device_lost` shows the whole. Breadcrumbs have run on lavapipe. Checkpoints and the
-//! fault query have run only against a test double, never against a real driver.
+//! `examples/device_lost` shows the whole. What these read after a loss has met only lavapipe and
+//! test doubles, never a real driver.
 #![allow(unsafe_code)]
 
 mod breadcrumbs;
 mod fault;
+#[doc(hidden)]
+pub mod marks;
 mod support;
 
 pub use ash;

@@ -2,7 +2,7 @@
 
 use crate::gate::FAILURES;
 use ash::prelude::VkResult;
-use ash::{ext, nv, vk};
+use ash::{amd, ext, nv, vk};
 use std::ffi::{CStr, c_char};
 use std::fmt;
 
@@ -10,6 +10,7 @@ use std::fmt;
 #[derive(Default)]
 pub struct Support {
     pub(super) checkpoints: bool,
+    pub(super) buffer_marker: bool,
     pub(super) fault: Option<vk::PhysicalDeviceFaultFeaturesEXT<'static>>,
     diagnostics: Option<(
         vk::PhysicalDeviceDiagnosticsConfigFeaturesNV<'static>,
@@ -49,17 +50,41 @@ impl Support {
         }
         let flags = vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_RESOURCE_TRACKING
             | vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_AUTOMATIC_CHECKPOINTS
-            | vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_SHADER_DEBUG_INFO;
+            | vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_SHADER_DEBUG_INFO
+            | vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_SHADER_ERROR_REPORTING;
         let diagnostics = (
             vk::PhysicalDeviceDiagnosticsConfigFeaturesNV::default().diagnostics_config(true),
             vk::DeviceDiagnosticsConfigCreateInfoNV::default().flags(flags),
         );
         Ok(Self {
             checkpoints: has(nv::device_diagnostic_checkpoints::NAME),
+            buffer_marker: has(amd::buffer_marker::NAME),
             fault: (fault.device_fault == vk::TRUE).then_some(fault),
             diagnostics: (for_aftermath && has(nv::device_diagnostics_config::NAME))
                 .then_some(diagnostics),
         })
+    }
+
+    /// Leaves out Aftermath's automatic checkpoints. They give the call stack of each draw and
+    /// dispatch, and cost much CPU time.
+    #[must_use]
+    #[inline(always)]
+    pub fn without_automatic_checkpoints(mut self) -> Self {
+        if let Some((_, config)) = &mut self.diagnostics {
+            config.flags &= !vk::DeviceDiagnosticsConfigFlagsNV::ENABLE_AUTOMATIC_CHECKPOINTS;
+        }
+        self
+    }
+
+    /// Leaves out the vendor's binary of a device fault. While that is asked for, RADV writes no
+    /// hang folder of its own.
+    #[must_use]
+    #[inline(always)]
+    pub fn without_vendor_binary(mut self) -> Self {
+        if let Some(fault) = &mut self.fault {
+            fault.device_fault_vendor_binary = vk::FALSE;
+        }
+        self
     }
 
     /// The extensions to add to the device's own.
@@ -67,6 +92,7 @@ impl Support {
     pub fn extensions(&self) -> Vec<*const c_char> {
         let all = [
             (self.checkpoints, nv::device_diagnostic_checkpoints::NAME),
+            (self.buffer_marker, amd::buffer_marker::NAME),
             (self.fault.is_some(), ext::device_fault::NAME),
             (self.diagnostics.is_some(), nv::device_diagnostics_config::NAME),
         ];
@@ -101,6 +127,7 @@ impl fmt::Debug for Support {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Support")
             .field("checkpoints", &self.checkpoints)
+            .field("buffer_marker", &self.buffer_marker)
             .field("fault", &self.fault.is_some())
             .field("diagnostics", &self.diagnostics.is_some())
             .finish()

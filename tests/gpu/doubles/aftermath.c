@@ -24,7 +24,10 @@ static u64 marker;
 static char dump[4096], json[4096];
 
 API(EnableGpuCrashDumps)(u32 version, u32 apis, u32 flags, OnData d, OnData i, void *describe, void *m, void *u) {
-    if (version != 0x217) return BAD(1);
+#ifndef VERSION
+#define VERSION 0x217
+#endif
+    if (version != VERSION) return BAD(1);
     if (!(apis & 2) || !d) return BAD(4);
     if (atomic_exchange(&enabled, 1)) return BAD(9);
     on_dump = d, on_debug_info = i, on_description = describe, on_marker = m, user = u;

@@ -1,5 +1,6 @@
 /* A stand-in for a Vulkan driver with NV checkpoints and VK_EXT_device_fault. Commands run as they
- * are recorded, until double_hang. The fault is filled in by another thread. Defines: INCOMPLETE, CRASH. */
+ * are recorded, until double_hang. The fault is filled in by another thread. Defines: INCOMPLETE,
+ * CRASH, and BUFFER_MARKER, with which a barrier or a fill aborts. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -24,8 +25,12 @@ void double_hang(void) { hung = 1; }
 
 static int succeed(void) { return 0; }
 static int extensions(void *device, void *layer, u32 *count, char (*out)[260]) {
-    const char *names[] = {"VK_EXT_device_fault", "VK_NV_device_diagnostic_checkpoints", "VK_NV_device_diagnostics_config"};
-    for (*count = 0; *count < 3; ++*count) if (out) strcpy(out[*count], names[*count]);
+    const char *names[] = {"VK_EXT_device_fault", "VK_NV_device_diagnostic_checkpoints", "VK_NV_device_diagnostics_config",
+#ifdef BUFFER_MARKER
+        "VK_AMD_buffer_marker",
+#endif
+    };
+    for (*count = 0; *count < sizeof names / sizeof *names; ++*count) if (out) strcpy(out[*count], names[*count]);
     return 0;
 }
 static void features(void *device, Features *out) { out = out->next, out->fault = out->binary = 1; }
@@ -34,6 +39,11 @@ static void requirements(void *device, u64 buffer, u64 *out) { out[0] = sizeof m
 static int allocate(void *device, Allocation *info, void *a, u64 *out) { return *out = 1, info->index == 1 ? 0 : -2; }
 static int map(void *device, u64 m, u64 offset, u64 size, u32 flags, void **out) { return *out = memset(memory, 0xEE, sizeof memory), 0; }
 static void fill(void *commands, u64 buffer, u64 offset, u64 size, u32 value) { if (!hung) memory[offset / 4] = value; }
+void double_write_marker(void *commands, u32 stage, u64 buffer, u64 offset, u32 value) {
+    /* The top of the pipe at a start, and the bottom at an end. */
+    if (stage != (value & 1 ? 0x2000 : 1)) abort();
+    fill(commands, buffer, offset, 4, value);
+}
 static void set_checkpoint(void *commands, void *marker) { if (!hung) reached = marker; }
 static void checkpoints(void *queue, u32 *count, Checkpoint *out) {
     *count = 1;
@@ -66,6 +76,10 @@ static int fault(void *device, Counts *counts, Fault *out) {
 
 void *double_address(void *owner, const char *name) {
     const struct { const char *name; void *function; } all[] = {
+#ifdef BUFFER_MARKER
+        {"vkCmdWriteBufferMarkerAMD", double_write_marker}, {"vkCmdPipelineBarrier", abort},
+        {"vkCmdFillBuffer", abort}, {"vkCmdSetCheckpointNV", abort},
+#endif
         {"vkGetDeviceProcAddr", double_address}, {"vkEnumerateDeviceExtensionProperties", extensions},
         {"vkGetPhysicalDeviceFeatures2", features}, {"vkGetPhysicalDeviceMemoryProperties", memory_types},
         {"vkGetBufferMemoryRequirements", requirements}, {"vkAllocateMemory", allocate}, {"vkMapMemory", map},
