@@ -12,6 +12,7 @@ pub mod hash;
 pub mod index;
 pub mod layout;
 pub mod names;
+pub mod pipeline;
 pub mod records;
 pub mod spirv;
 pub mod stage_file;

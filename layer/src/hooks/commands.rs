@@ -1,0 +1,137 @@
+//! Recording: what is bound, labels, and each draw and dispatch.
+
+use super::hook::enter_buffer;
+use crate::chain::{items, text};
+use crate::contained::contained;
+use crate::state::buffers::{BindPoint, Buffer};
+use ash::vk::{self, CommandBuffer as Commands};
+use shaderdump::gpu::vulkan::marks::Edge;
+
+/// Hooks that tell the recorder of a command, and pass the command on.
+macro_rules! noted {
+    ($($function:ident: $ty:ident($($argument:ident: $of:ty),*) $(-> $result:ty)? = |$recorder:ident, $device:pat_param| $note:expr;)*) => {$(
+        pub(super) unsafe extern "system" fn $function<const AT: usize>(commands: Commands $(, $argument: $of)*) $(-> $result)? {
+            // SAFETY: the arguments are valid by Vulkan's rules.
+            unsafe {
+                let (buffer, next) = enter_buffer!(commands, $ty);
+                contained(|| {
+                    let ($recorder, $device) = (&mut *buffer.recorder.lock(), &buffer.device);
+                    $note
+                });
+                next(commands $(, $argument)*)
+            }
+        }
+    )*};
+}
+
+noted! {
+    begin: PFN_vkBeginCommandBuffer(info: *const vk::CommandBufferBeginInfo<'_>) -> vk::Result
+        = |recorder, _| recorder.begin((*info).flags);
+    end: PFN_vkEndCommandBuffer() -> vk::Result = |recorder, _| recorder.end();
+    reset: PFN_vkResetCommandBuffer(flags: vk::CommandBufferResetFlags) -> vk::Result
+        = |recorder, _| recorder.reset();
+    begin_label: PFN_vkCmdBeginDebugUtilsLabelEXT(label: *const vk::DebugUtilsLabelEXT<'_>)
+        = |recorder, _| recorder.begin_label(&text((*label).p_label_name));
+    end_label: PFN_vkCmdEndDebugUtilsLabelEXT() = |recorder, _| recorder.end_label();
+    insert_label: PFN_vkCmdInsertDebugUtilsLabelEXT(label: *const vk::DebugUtilsLabelEXT<'_>)
+        = |recorder, _| recorder.insert_label(&text((*label).p_label_name));
+    bind_pipeline: PFN_vkCmdBindPipeline(point: vk::PipelineBindPoint, pipeline: vk::Pipeline)
+        = |recorder, device| bind_point(point).map(|at| recorder.bind_pipeline(at, device.objects.pipelines.get(pipeline)));
+    bind_objects: PFN_vkCmdBindShadersEXT(count: u32, stages: *const vk::ShaderStageFlags, objects: *const vk::ShaderEXT)
+        = |recorder, device| for (at, stage) in items(stages, count).iter().enumerate() {
+            let object = items(objects, count).get(at).and_then(|it| device.objects.shaders.get(*it));
+            recorder.bind_object(*stage, object);
+        };
+}
+
+fn bind_point(point: vk::PipelineBindPoint) -> Option<BindPoint> {
+    match point {
+        vk::PipelineBindPoint::GRAPHICS => Some(BindPoint::Graphics),
+        vk::PipelineBindPoint::COMPUTE => Some(BindPoint::Compute),
+        vk::PipelineBindPoint::RAY_TRACING_KHR => Some(BindPoint::RayTracing),
+        _ => None,
+    }
+}
+
+pub(super) unsafe extern "system" fn execute<const AT: usize>(
+    commands: Commands,
+    count: u32,
+    secondaries: *const Commands,
+) {
+    // SAFETY: the arguments are valid by Vulkan's rules.
+    unsafe {
+        let (buffer, next) = enter_buffer!(commands, PFN_vkCmdExecuteCommands);
+        contained(|| {
+            let finished = |it: &Commands| Buffer::known(*it)?.recorder.lock().finished.clone();
+            items(secondaries, count)
+                .iter()
+                .filter_map(finished)
+                .for_each(|it| buffer.recorder.lock().execute(it));
+        });
+        next(commands, count, secondaries);
+    }
+}
+
+/// Hooks that may put a mark before the command, after it, or both.
+macro_rules! marked {
+    ($($function:ident: $ty:ident($($argument:ident: $of:ty),*) = |$recorder:ident| $mark:expr, $before:literal, $after:literal;)*) => {$(
+        pub(super) unsafe extern "system" fn $function<const AT: usize>(commands: Commands $(, $argument: $of)*) {
+            // SAFETY: the arguments are valid by Vulkan's rules.
+            unsafe {
+                let (buffer, next) = enter_buffer!(commands, $ty);
+                let mark = contained(|| {
+                    let $recorder = &mut *buffer.recorder.lock();
+                    $mark
+                });
+                let Some(Some(mark)) = mark else { return next(commands $(, $argument)*) };
+                if $before {
+                    mark.write(commands, Edge::Start);
+                }
+                next(commands $(, $argument)*);
+                if $after {
+                    mark.write(commands, Edge::End);
+                }
+            }
+        }
+    )*};
+}
+
+marked! {
+    begin_render_pass: PFN_vkCmdBeginRenderPass(info: *const vk::RenderPassBeginInfo<'_>, contents: vk::SubpassContents)
+        = |recorder| recorder.begin_render_pass(vk::RenderingFlags::empty()), true, false;
+    begin_render_pass2: PFN_vkCmdBeginRenderPass2(info: *const vk::RenderPassBeginInfo<'_>, subpass: *const vk::SubpassBeginInfo<'_>)
+        = |recorder| recorder.begin_render_pass(vk::RenderingFlags::empty()), true, false;
+    begin_rendering: PFN_vkCmdBeginRendering(info: *const vk::RenderingInfo<'_>)
+        = |recorder| recorder.begin_render_pass((*info).flags), true, false;
+    end_render_pass: PFN_vkCmdEndRenderPass() = |recorder| recorder.end_render_pass(), false, true;
+    end_render_pass2: PFN_vkCmdEndRenderPass2(info: *const vk::SubpassEndInfo<'_>)
+        = |recorder| recorder.end_render_pass(), false, true;
+}
+
+macro_rules! running {
+    ($($point:ident $what:literal $function:ident: $ty:ident($($argument:ident: $of:ty),*);)*) => {
+        marked! {$(
+            $function: $ty($($argument: $of),*) = |recorder| recorder.run($what, BindPoint::$point), true, true;
+        )*}
+    };
+}
+
+type Table = *const vk::StridedDeviceAddressRegionKHR;
+
+running! {
+    Graphics "draw" draw: PFN_vkCmdDraw(vertices: u32, instances: u32, first: u32, first_instance: u32);
+    Graphics "draw" draw_indexed: PFN_vkCmdDrawIndexed(indices: u32, instances: u32, first: u32, offset: i32, first_instance: u32);
+    Graphics "indirect draw" draw_indirect: PFN_vkCmdDrawIndirect(from: vk::Buffer, offset: u64, count: u32, stride: u32);
+    Graphics "indirect draw" draw_indirect_count: PFN_vkCmdDrawIndirectCount(from: vk::Buffer, offset: u64, counter: vk::Buffer, counter_offset: u64, most: u32, stride: u32);
+    Graphics "indirect draw" draw_byte_count: PFN_vkCmdDrawIndirectByteCountEXT(instances: u32, first: u32, counter: vk::Buffer, counter_offset: u64, offset: u32, stride: u32);
+    Graphics "draw" draw_multi: PFN_vkCmdDrawMultiEXT(count: u32, draws: *const vk::MultiDrawInfoEXT, instances: u32, first: u32, stride: u32);
+    Graphics "draw" draw_multi_indexed: PFN_vkCmdDrawMultiIndexedEXT(count: u32, draws: *const vk::MultiDrawIndexedInfoEXT, instances: u32, first: u32, stride: u32, offset: *const i32);
+    Graphics "mesh draw" draw_mesh: PFN_vkCmdDrawMeshTasksEXT(x: u32, y: u32, z: u32);
+    Graphics "mesh draw" draw_mesh_nv: PFN_vkCmdDrawMeshTasksNV(count: u32, first: u32);
+    Compute "dispatch" dispatch: PFN_vkCmdDispatch(x: u32, y: u32, z: u32);
+    Compute "dispatch" dispatch_base: PFN_vkCmdDispatchBase(base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32);
+    Compute "indirect dispatch" dispatch_indirect: PFN_vkCmdDispatchIndirect(from: vk::Buffer, offset: u64);
+    RayTracing "ray trace" trace: PFN_vkCmdTraceRaysKHR(raygen: Table, miss: Table, hit: Table, callable: Table, x: u32, y: u32, z: u32);
+    RayTracing "indirect ray trace" trace_indirect: PFN_vkCmdTraceRaysIndirectKHR(raygen: Table, miss: Table, hit: Table, callable: Table, from: u64);
+    RayTracing "indirect ray trace" trace_indirect2: PFN_vkCmdTraceRaysIndirect2KHR(from: u64);
+}

@@ -1,0 +1,150 @@
+//! A device on the local driver, as like the saved one as it can be. It lasts until the process ends.
+
+use crate::capture::description::DeviceInfo;
+use crate::chain::text;
+use anyhow::{Context, Result};
+use ash::{ext, khr, vk};
+use shaderdump::format::pipeline::DRIVER_SAYS;
+use shaderdump::internal::text::one_line;
+use std::ffi::{CStr, c_void};
+
+/// These need an instance with a window system, and no compile depends on them.
+const OF_WINDOWS: [&str; 6] =
+    ["swapchain", "present", "display", "hdr_metadata", "full_screen", "low_latency"];
+
+pub(super) struct Driver {
+    pub(super) name: String,
+    pub(super) instance: ash::Instance,
+    pub(super) device: ash::Device,
+    pub(super) has_shader_objects: bool,
+    /// How it differs from the saved one.
+    pub(super) caveats: Vec<String>,
+}
+
+/// Mesa says only here why it refuses a module.
+unsafe extern "system" fn on_message(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    _: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the driver gives valid data.
+    let message = unsafe { text((*data).p_message) };
+    eprintln!("{DRIVER_SAYS}{}", one_line(&Vec::from_iter(message.split_whitespace()).join(" ")));
+    vk::FALSE
+}
+
+fn has(all: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    all.iter().any(|it| it.extension_name_as_c_str() == Ok(name))
+}
+
+impl Driver {
+    pub(super) fn open(saved: &DeviceInfo) -> Result<Self> {
+        // SAFETY: plain Vulkan calls, with handles made just before. The loader is never unloaded.
+        unsafe {
+            let loader = &*Box::leak(Box::new(ash::Entry::load()?));
+            let hears =
+                has(&loader.enumerate_instance_extension_properties(None)?, ext::debug_utils::NAME);
+            let names = Vec::from_iter(hears.then_some(ext::debug_utils::NAME.as_ptr()));
+            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+            let info = vk::InstanceCreateInfo::default()
+                .application_info(&application)
+                .enabled_extension_names(&names);
+            let instance = loader.create_instance(&info, None)?;
+
+            let all = instance
+                .enumerate_physical_devices()?
+                .into_iter()
+                .map(|it| (it, instance.get_physical_device_properties(it)));
+            let unlikeness = |it: &vk::PhysicalDeviceProperties| {
+                (it.vendor_id != saved.vendor_id, it.device_id != saved.device_id)
+            };
+            let (physical, properties) =
+                all.min_by_key(|(_, it)| unlikeness(it)).context("it has no device")?;
+            let name = text(properties.device_name.as_ptr());
+            let mut caveats = Vec::new();
+            if unlikeness(&properties) != (false, false) {
+                caveats.push(format!("it was saved on {}, and this is {name}", saved.name));
+            }
+
+            let offered = instance.enumerate_device_extension_properties(physical)?;
+            let mut names = Vec::new();
+            for wanted in saved
+                .extensions
+                .iter()
+                .filter(|it| !OF_WINDOWS.iter().any(|word| it.contains(word)))
+            {
+                match offered.iter().find(|it| text(it.extension_name.as_ptr()) == *wanted) {
+                    Some(found) => names.push(found.extension_name.as_ptr()),
+                    None => caveats.push(format!("this driver lacks {wanted}")),
+                }
+            }
+            let is_on = |name: &CStr| names.iter().any(|it| CStr::from_ptr(*it) == name);
+            let has_shader_objects = is_on(ext::shader_object::NAME);
+            let device = create_device(
+                &instance,
+                (physical, properties.api_version),
+                &names,
+                &is_on,
+                saved,
+            )?;
+            if hears {
+                let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+                    .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+                    .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
+                    .pfn_user_callback(Some(on_message));
+                ext::debug_utils::Instance::new(loader, &instance)
+                    .create_debug_utils_messenger(&info, None)?;
+            }
+            Ok(Self { name, instance, device, has_shader_objects, caveats })
+        }
+    }
+}
+
+/// It has every feature that the driver offers, but for those that add checks to the code.
+///
+/// # Safety
+/// `physical` is of `instance`, and offers `extensions`.
+unsafe fn create_device(
+    instance: &ash::Instance,
+    (physical, version): (vk::PhysicalDevice, u32),
+    extensions: &[*const std::ffi::c_char],
+    is_on: &dyn Fn(&CStr) -> bool,
+    saved: &DeviceInfo,
+) -> Result<ash::Device> {
+    let mut v1_1 = vk::PhysicalDeviceVulkan11Features::default();
+    let mut v1_2 = vk::PhysicalDeviceVulkan12Features::default();
+    let mut v1_3 = vk::PhysicalDeviceVulkan13Features::default();
+    let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default();
+    let mut mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT::default();
+    let mut queries = vk::PhysicalDeviceRayQueryFeaturesKHR::default();
+    let wanted: [(bool, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 6] = [
+        (version >= vk::API_VERSION_1_2, &mut v1_1),
+        (version >= vk::API_VERSION_1_2, &mut v1_2),
+        (version >= vk::API_VERSION_1_3, &mut v1_3),
+        (is_on(ext::shader_object::NAME), &mut objects),
+        (is_on(ext::mesh_shader::NAME), &mut mesh),
+        (is_on(khr::ray_query::NAME), &mut queries),
+    ];
+    let wanted = wanted.into_iter().filter(|(is_wanted, _)| *is_wanted);
+    let mut features =
+        wanted.fold(vk::PhysicalDeviceFeatures2::default(), |all, (_, one)| all.push_next(one));
+    // SAFETY: by this function's contract. The chain holds only what the device knows.
+    unsafe {
+        instance.get_physical_device_features2(physical, &mut features);
+        features.features.robust_buffer_access &= u32::from(saved.robust_buffer_access);
+        let mut link = features.p_next.cast::<vk::BaseOutStructure<'_>>();
+        while !link.is_null() {
+            if (*link).s_type == vk::StructureType::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES {
+                (*link.cast::<vk::PhysicalDeviceVulkan13Features<'_>>()).robust_image_access =
+                    vk::FALSE;
+            }
+            link = (*link).p_next;
+        }
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(extensions);
+        Ok(instance.create_device(physical, &info.push_next(&mut features), None)?)
+    }
+}
