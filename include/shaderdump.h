@@ -154,7 +154,8 @@ enum {
     /* A registry that ignores SHADERDUMP_* and plain FAIL_DUMP_PATH. */
     SHADERDUMP_OWN_PREFIX_ONLY = 8,
     /* A registry that heeds no variable at all, for tests. */
-    SHADERDUMP_WITHOUT_ENVIRONMENT = 16
+    SHADERDUMP_WITHOUT_ENVIRONMENT = 16,
+    SHADERDUMP_WAS_STRIPPED_ = 32
 };
 
 /* One flag, dump type or option of a compiler. Names hold letters, digits and underscores. */
@@ -207,8 +208,9 @@ typedef struct shaderdump_registry {
 static const char shaderdump_no_and_yes_[2] = {0, 1};
 
 #define SHADERDUMP_REGISTRY(prefix, declarations, marks)                                   \
-    { sizeof(shaderdump_registry), SHADERDUMP_KEPT_(&shaderdump_no_and_yes_[0]), SHADERDUMP_NULL_, \
-      SHADERDUMP_KEPT_(prefix), SHADERDUMP_KEPT_(declarations), marks }
+    { sizeof(shaderdump_registry), &shaderdump_no_and_yes_[0], SHADERDUMP_NULL_,           \
+      SHADERDUMP_KEPT_(prefix), SHADERDUMP_KEPT_(declarations),                            \
+      (marks) | (SHADERDUMP_ENABLED ? 0 : SHADERDUMP_WAS_STRIPPED_) }
 
 static inline shaderdump_registry *shaderdump_default_(void) {
     static shaderdump_registry registry = {sizeof registry, &shaderdump_no_and_yes_[0],
@@ -424,7 +426,8 @@ SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(part)(shaderdump_shader *sh, 
 SHADERDUMP_API_ void SHADERDUMP_NAME(finish)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_FINISH(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(finish)(sh))
 
-/* The same for a compile that did not succeed. It is saved even if no error was reported. */
+/* The same for a compile that did not succeed. It is saved even if no error was reported. To drop a
+ * part fails nothing, and to drop a handle that has ended does nothing. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_DROP(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(drop)(sh))
 
@@ -447,7 +450,8 @@ static inline shaderdump_shader *shaderdump_current_(void) {
 #define SHADERDUMP_NO_OFFSET SIZE_MAX
 
 /* Saves the input and the error. With no `printer`, the IR is that of the stage or pass that this
- * thread has open, and it is printed at once. So the caller may longjmp next. */
+ * thread has open, and it is printed at once. So the caller may longjmp next. A body that has freed
+ * the IR that it began with must use SHADERDUMP_FAIL_WITH_IR instead. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(fail)(shaderdump_shader *sh, const shaderdump_printer *printer,
     const void *ir, size_t offset, const char *file, unsigned line, const char *error)
     SHADERDUMP_STRIPPED_()
@@ -471,8 +475,8 @@ static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_prin
     SHADERDUMP_DO_(sh, shaderdump_fail_(sh, printer, SHADERDUMP_IR_(printer, ir),            \
                                         SHADERDUMP_NO_OFFSET, __FILE__, __LINE__, __VA_ARGS__))
 
-/* After a longjmp, ends the steps that this thread has open in `sh`, without a look at their IR.
- * Call it if the compile goes on, and before a SHADERDUMP_FAIL if that IR may be gone. */
+/* For an error that is reported only after its longjmp, when the IR may be gone. This ends all steps
+ * that the thread has open in `sh`, and the next error is filed under the innermost. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(unwind)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_UNWIND(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(unwind)(sh))
 
@@ -531,8 +535,14 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(close_failed)(shaderdump_step step, const v
 /* Says that a destructor will close this step, so that it is no fault if FINISH comes first. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STRIPPED_()
 
-/* shaderdump.hpp replaces these three, to check the IR's type and to hear of exceptions. */
-#define SHADERDUMP_IR_(printer, ir) (ir)
+/* A step within a body does not shadow the variables of the one around it. */
+#define SHADERDUMP_PASTE_(name, line) shaderdump_##name##line
+#define SHADERDUMP_JOIN_(name, line) SHADERDUMP_PASTE_(name, line)
+#define SHADERDUMP_LOCAL_(name) SHADERDUMP_JOIN_(name, __LINE__)
+
+/* shaderdump.hpp replaces these four, to check types and to hear of exceptions. */
+#define SHADERDUMP_IR_(printer, ir) ((void)(printer), ir)
+#define SHADERDUMP_AS_PASS_(step) step
 #define SHADERDUMP_TRY_
 #define SHADERDUMP_CATCH_(step, ir)
 
@@ -540,11 +550,11 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
 #define SHADERDUMP_AROUND_(sh, open, ir, ending, live_body, idle_body)           \
     do {                                                                         \
         if (SHADERDUMP_IS_LIVE(sh)) {                                            \
-            const shaderdump_step shaderdump_step_ = open;                       \
-            if (shaderdump_step_ != SHADERDUMP_SKIPPED) {                        \
-                int shaderdump_ending_ = ending;                                 \
-                SHADERDUMP_TRY_ { live_body; } SHADERDUMP_CATCH_(shaderdump_step_, ir) \
-                SHADERDUMP_NAME(close)(shaderdump_step_, ir, shaderdump_ending_); \
+            const shaderdump_step SHADERDUMP_LOCAL_(step_) = open;               \
+            if (SHADERDUMP_LOCAL_(step_) != SHADERDUMP_SKIPPED) {                \
+                int SHADERDUMP_LOCAL_(ending_) = ending;                         \
+                SHADERDUMP_TRY_ { live_body; } SHADERDUMP_CATCH_(SHADERDUMP_LOCAL_(step_), ir) \
+                SHADERDUMP_NAME(close)(SHADERDUMP_LOCAL_(step_), ir, SHADERDUMP_LOCAL_(ending_)); \
             }                                                                    \
         } else {                                                                 \
             idle_body;                                                           \
@@ -555,7 +565,7 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
 #define SHADERDUMP_PASS_(is_optional, sh, printer, name, ir, progress, body)                        \
     SHADERDUMP_AROUND_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, is_optional),                    \
                        SHADERDUMP_IR_(printer, ir), SHADERDUMP_UNCHANGED,                           \
-                       if (body) { (progress) = true; shaderdump_ending_ = SHADERDUMP_CHANGED; },   \
+                       if (body) { (progress) = true; SHADERDUMP_LOCAL_(ending_) = SHADERDUMP_CHANGED; }, \
                        if (body) (progress) = true)
 #define SHADERDUMP_STEP_(sh, open, ir, body) \
     SHADERDUMP_AROUND_(sh, open, ir, SHADERDUMP_DONE, (void)body, (void)body)
@@ -588,11 +598,14 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(open_stage)(sh, SHADERDUMP_NULL_, name, SHADERDUMP_NULL_,    \
                                                    __FILE__, __LINE__), SHADERDUMP_NO_STEP)
 #define SHADERDUMP_OPEN_PASS(sh, printer, name, ir) \
-    SHADERDUMP_IF_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, false), SHADERDUMP_NO_STEP)
+    SHADERDUMP_AS_PASS_(SHADERDUMP_IF_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, false), SHADERDUMP_NO_STEP))
 #define SHADERDUMP_OPEN_OPT_PASS(sh, printer, name, ir) \
-    SHADERDUMP_IF_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, true), SHADERDUMP_NO_STEP)
-#define SHADERDUMP_CLOSE(step) SHADERDUMP_CLOSE_PASS(step, SHADERDUMP_NULL_, SHADERDUMP_DONE)
-#define SHADERDUMP_CLOSE_PASS(step, ir, ending)                                \
+    SHADERDUMP_AS_PASS_(SHADERDUMP_IF_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, true), SHADERDUMP_NO_STEP))
+#define SHADERDUMP_CLOSE(step) SHADERDUMP_CLOSE_(step, SHADERDUMP_NULL_, SHADERDUMP_DONE)
+/* `printer` is the one that the pass was opened with. */
+#define SHADERDUMP_CLOSE_PASS(step, printer, ir, ending) \
+    SHADERDUMP_CLOSE_(step, SHADERDUMP_IR_(printer, ir), ending)
+#define SHADERDUMP_CLOSE_(step, ir, ending)                                    \
     (SHADERDUMP_ENABLED && SHADERDUMP_RARELY_((step) != SHADERDUMP_NO_STEP)    \
          ? SHADERDUMP_NAME(close)(step, ir, ending) : (void)0)
 

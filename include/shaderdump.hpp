@@ -56,6 +56,12 @@ private:
     shaderdump_shader *handle_ = nullptr;
 };
 
+/// What SHADERDUMP_OPEN_PASS and SHADERDUMP_OPEN_OPT_PASS give.
+struct OpenPass {
+    shaderdump_step step;
+    operator shaderdump_step() const noexcept { return step; }
+};
+
 /// Ends a step from SHADERDUMP_OPEN_STAGE or SHADERDUMP_ENTER with its scope.
 class Scope {
 public:
@@ -65,11 +71,13 @@ public:
             SHADERDUMP_NAME(guard)(step);
         }
     }
+    /// A guard can neither skip a pass nor print its IR. Give SHADERDUMP_OPT_PASS a lambda's call instead.
+    explicit Scope(OpenPass) = delete;
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
     ~Scope() {
-        SHADERDUMP_CLOSE_PASS(step_, nullptr,
-                              std::uncaught_exceptions() > exceptions_ ? SHADERDUMP_LEFT : SHADERDUMP_DONE);
+        SHADERDUMP_CLOSE_(step_, nullptr,
+                          std::uncaught_exceptions() > exceptions_ ? SHADERDUMP_LEFT : SHADERDUMP_DONE);
     }
 
 private:
@@ -237,6 +245,9 @@ void finish(const Shader &owner) = delete;
 
 #undef SHADERDUMP_IR_
 #define SHADERDUMP_IR_(printer, ir) ::shaderdump::detail::lend(printer, ir)
+
+#undef SHADERDUMP_AS_PASS_
+#define SHADERDUMP_AS_PASS_(step) (::shaderdump::OpenPass{step})
 
 #if SHADERDUMP_EXCEPTIONS_
 #undef SHADERDUMP_TRY_

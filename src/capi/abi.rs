@@ -41,6 +41,7 @@ codes! {
         PER_PASS = 4,
         OWN_PREFIX_ONLY = 8,
         WITHOUT_ENVIRONMENT = 16,
+        WAS_STRIPPED_ = 32,
     }
     StepEnding(c_int) { DONE = 0, CHANGED = 1, UNCHANGED = 2, ABANDONED = 3, LEFT = 4, }
     Step(u64) { NO_STEP = 0, SKIPPED = u64::MAX, }

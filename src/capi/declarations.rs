@@ -175,6 +175,9 @@ pub(super) unsafe fn resolve(call: &Call, given: *mut HostRegistry) -> Checked<&
     unsafe {
         arguments::check_size((*given).size, size_of::<HostRegistry>(), "the registry")?;
         let registry = if (*given).prefix.is_null() && (*given).declarations.is_null() {
+            if (*given).marks.has(Marks::WAS_STRIPPED_) && call.home.is_on() {
+                call.notice("its registry was built with NDEBUG, so the default one stands in");
+            }
             call.home
         } else {
             let state = AtomicPtr::from_ptr(&raw mut (*given).state_);

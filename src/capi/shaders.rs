@@ -4,7 +4,7 @@ use super::abi::{FlagAddress, Handle, HostRegistry, Offset, Printer, Text, c_uin
 use super::arguments::{self, Checked};
 use super::boundary::{Answer, Call};
 use super::printer::CIr;
-use super::table::{on_shader, with_table};
+use super::table::{is_known, on_shader, with_table};
 use super::{declarations, steps};
 use crate::compile::{self, Beginning, Complaint};
 use std::fmt::Display;
@@ -81,7 +81,8 @@ pub unsafe fn finish(call: &Call, sh: Handle) -> Checked<()> {
 }
 
 pub unsafe fn drop(call: &Call, sh: Handle) -> Checked<()> {
-    end(call, sh, false)
+    // The guard of a part may outlive its shader.
+    if is_known(sh) { end(call, sh, false) } else { Ok(()) }
 }
 
 pub unsafe fn fail(

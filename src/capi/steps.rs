@@ -4,7 +4,7 @@ use super::abi::{Handle, Printer, Step, StepEnding, Text, c_uint, c_void};
 use super::arguments::{self, Checked, Refusal};
 use super::boundary::Call;
 use super::printer::CIr;
-use super::table::{OpenStep, Opened, on_shader, with_table};
+use super::table::{OpenStep, Opened, Table, on_shader, with_table};
 use crate::compile::current::Presence;
 use crate::compile::{Complaint, Ending, Scope, Skipped, Unit};
 use crate::stats::thread_number;
@@ -27,7 +27,7 @@ pub unsafe fn open_stage(
         };
         let extension = ir.as_ref().map(|ir| ir.lent().extension);
         let scope = Scope::open_stage(&unit, &name, extension, site);
-        Ok(with_table(|table| table.open(unit, Opened::Scope(scope), ir)))
+        Ok(with_table(|table| table.open(unit, Opened::Stage(scope), ir)))
     })
 }
 
@@ -51,7 +51,7 @@ pub unsafe fn open_pass(
             )
         };
         Ok(match Scope::open_pass(&unit, &name, is_optional, ir.lent(), site) {
-            Ok(scope) => with_table(|table| table.open(unit, Opened::Scope(scope), Some(ir))),
+            Ok(scope) => with_table(|table| table.open(unit, Opened::Pass(scope), Some(ir))),
             Err(Skipped) => Step::SKIPPED,
         })
     })
@@ -73,12 +73,19 @@ pub unsafe fn guard(_: &Call, step: Step) -> Checked<()> {
 pub(super) fn leave(steps: Vec<OpenStep>) -> bool {
     let mut left_any = false;
     for OpenStep { opened, is_guarded, .. } in steps {
-        if let Opened::Scope(scope) = opened {
+        if let Opened::Stage(scope) | Opened::Pass(scope) = opened {
             scope.close(if is_guarded { Ending::Returned(None) } else { Ending::Dropped }, None);
             left_any |= !is_guarded;
         }
     }
     left_any
+}
+
+/// A pass may free its IR and make another. The steps around it must not keep the old address.
+fn follow_move(table: &mut Table, closed: &OpenStep, now: *const c_void) {
+    let (Opened::Pass(_), Some(before)) = (&closed.opened, &closed.ir) else { return };
+    let lent = table.steps.values_mut().filter_map(|step| step.ir.as_mut());
+    lent.filter(|lent| lent.ir == before.ir).for_each(|lent| lent.ir = now);
 }
 
 fn end(
@@ -95,14 +102,21 @@ fn end(
         let within = table.take_steps(|later, step| {
             later > number && step.thread == outer.thread && outer.unit.holds(&step.unit)
         });
+        follow_move(table, &outer, ir);
         Ok(Some((outer, within)))
     });
     let Some((step, within)) = taken? else { return Ok(()) };
     call.is_about(step.unit.context());
     leave(within);
-    if let Opened::Scope(scope) = step.opened {
+    let ending = ending();
+    if ir.is_null()
+        && matches!((&step.opened, &ending), (Opened::Pass(_), Ending::Returned(None | Some(true))))
+    {
+        call.notice("a pass ends with no IR, so it is neither dumped nor verified; give that to SHADERDUMP_CLOSE_PASS");
+    }
+    if let Opened::Stage(scope) | Opened::Pass(scope) = step.opened {
         let ir = step.ir.map(|before| CIr { ir, ..before });
-        scope.close(ending(), ir.as_ref().filter(|it| !it.ir.is_null()).map(CIr::lent));
+        scope.close(ending, ir.as_ref().filter(|it| !it.ir.is_null()).map(CIr::lent));
     }
     Ok(())
 }

@@ -24,7 +24,8 @@ pub(super) struct Entry {
 }
 
 pub(super) enum Opened {
-    Scope(Box<Scope>),
+    Stage(Box<Scope>),
+    Pass(Box<Scope>),
     Entered { _presence: Presence },
 }
 
@@ -137,6 +138,10 @@ impl Table {
         let numbers = Vec::from_iter(meant.map(|(number, _)| *number));
         numbers.iter().filter_map(|number| self.steps.remove(number)).collect()
     }
+}
+
+pub(super) fn is_known(handle: Handle) -> bool {
+    with_table(|table| table.shaders.contains_key(&handle.0.addr()))
 }
 
 fn handle_of(unit: &Unit) -> Handle {

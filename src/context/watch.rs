@@ -146,7 +146,7 @@ impl Watch {
 
     /// `Shader::current()` had to choose between shaders whose work was interleaved.
     pub(crate) fn shaders_mixed_up(&self) {
-        self.reporter.notice("Shader::current() was called on a thread that has several shaders in progress, so errors and dumps may be filed under the wrong one; the compiler should wrap each task in `sh.instrument(..)`, or call `sh.enter()`");
+        self.reporter.notice("Shader::current() was called on a thread that has several shaders in progress, so errors and dumps may be filed under the wrong one; the compiler should wrap each task in `sh.instrument(..)`, or call `sh.enter()` (in C, SHADERDUMP_ENTER)");
     }
 
     pub(crate) fn override_found(&self, root: &Path) {

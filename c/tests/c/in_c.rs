@@ -67,6 +67,7 @@ fn each_way_to_fail_saves_what_it_was_given() {
     assert_eq!(gist(&emit), json!(["error", "emit", format!("{:0300}", 1), "3\n"]));
     assert_eq!((&emit["location"], &emit["offset"]), (&json!("emit.c:12"), &json!(0)));
     assert_eq!(gist(&host.failure("given")), json!(["error", "", "caf\u{fffd}", "3\n"]));
+    assert_eq!(gist(&host.failure("cloned")), json!(["error", "outer", "no", "1\n"]));
     assert_eq!(host.failure("dropped")["kind"], "left_early");
     let invalid = host.failure("invalid");
     assert_eq!(gist(&invalid), json!(["invalid_ir", "bad", "invalid IR: -1 is negative", "-1\n"]));
@@ -161,6 +162,7 @@ fn mistakes_get_notices_and_lose_no_shader() {
         "shaderdump_write: the writer is null",
         "shaderdump_close: this is no step",
         "55 is no ending",
+        "a pass ends with no IR",
         "shaderdump_finish: the shader has ended",
         "shaderdump_fail: the shader has ended",
         "the registry is null",

@@ -6,12 +6,14 @@ use serde_json::json;
 
 fn check_printers(host: &Project) {
     let dumping = "SHADERDUMP_DUMP=all SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off";
-    host.run(&format!("{dumping} ./host printers"));
+    let said = host.run(&format!("{dumping} ./host printers 2>&1"));
+    assert!(!said.contains("the compiler's call"), "{said}");
     let folder = host.find("d", "printers-");
     let read = |file: &str| host.read(&format!("{folder}/{file}"));
     assert_eq!([read("0001-push.ir"), read("0002-push@2.count")], ["1;2;", "words:3"]);
     assert_eq!(read("0003-push@3.bin").as_bytes(), [1_u32, 2, 2, 2].map(u32::to_ne_bytes).concat());
     assert!(read("0004-push@4.lost.note.txt").contains("no ink"));
+    assert_eq!(read("0005-by-hand.ir"), "9;");
     assert_eq!(read("part-shade/0001-add.toy"), "2\n");
 
     host.run("FAIL_DUMP_PATH=failures SHADERDUMP_FLAGS=verify_each ./host printers");
@@ -53,12 +55,19 @@ fn lambdas_print_and_an_exception_fails_the_shader_and_goes_on_with_no_leak() {
 
 #[test]
 #[ignore = "needs g++"]
-fn the_guards_work_without_exceptions_and_refuse_an_ir_of_another_type() {
+fn the_guards_work_without_exceptions_and_refuse_another_ir_or_a_pass() {
     let host = Project::hosts().build("g++ -std=c++17 -fno-exceptions -fno-rtti", "guards.cpp");
     host.run("SHADERDUMP_DUMP=all SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off ./host");
     assert_eq!(host.read(&format!("{}/0001-marker.marker", host.find("d", "marker-"))), "marker0");
-    host.run("sed -i 's/const int marker_ir/const short marker_ir/' guards.cpp");
-    let refused =
-        host.shell(r#"g++ -std=c++17 -DNDEBUG -fsyntax-only -I"$PREFIX/include" guards.cpp"#);
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("cannot convert"), "{refused:?}");
+    for (mistake, error) in [
+        ("s/const int marker_ir/const short marker_ir/", "cannot convert"),
+        (
+            r#"s/OPEN_STAGE(sh,/OPEN_OPT_PASS(sh, \&printer, "marker", \&marker_ir)); \/\//"#,
+            "deleted function",
+        ),
+    ] {
+        let compile = r#"g++ -std=c++17 -DNDEBUG -fsyntax-only -I"$PREFIX/include" -x c++ -"#;
+        let refused = host.shell(&format!("sed '{mistake}' guards.cpp | {compile}"));
+        assert!(String::from_utf8_lossy(&refused.stderr).contains(error), "{refused:?}");
+    }
 }

@@ -65,3 +65,18 @@ fn a_program_of_the_first_release_still_compiles_as_c89() {
     std::fs::write(project.path("old.c"), source).unwrap();
     project.build("cc -std=c89 -DNDEBUG", "old.c").run("./host");
 }
+
+#[test]
+fn a_registry_from_a_stripped_file_serves_the_others() {
+    let project = Project::hosts();
+    let registry = "#include <shaderdump.h>\nshaderdump_registry dumps = SHADERDUMP_REGISTRY(\"MYCC\", NULL, 0);\n";
+    let user = "#include <shaderdump.h>\nextern shaderdump_registry dumps;\nint main(void) {\n\
+        shaderdump_shader *sh = SHADERDUMP_BEGIN_IN(&dumps, \"blur\", \"txt\", \"\", 0);\nSHADERDUMP_DROP(sh);\n}\n";
+    std::fs::write(project.path("registry.c"), registry).unwrap();
+    std::fs::write(project.path("user.c"), user).unwrap();
+    project.run(r#"cc -DNDEBUG -I"$PREFIX/include" -c registry.c"#);
+    let host = project.build("cc", "user.c registry.o");
+    assert_eq!(host.run("./host 2>&1"), "");
+    assert!(host.run("FAIL_DUMP_PATH=failures ./host 2>&1").contains("was built with NDEBUG"));
+    assert_eq!(host.failed(), ["blur"]);
+}

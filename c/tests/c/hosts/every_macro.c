@@ -62,7 +62,7 @@ int main(void) {
     SHADERDUMP_STAGE_WITH_IR(sh, &text, "marker", &marker_ir, work(6));
     pass = SHADERDUMP_OPEN_OPT_PASS(sh, &text, "marker", &marker_ir);
     if (pass != SHADERDUMP_SKIPPED) work(7);
-    SHADERDUMP_CLOSE_PASS(pass, &marker_ir, SHADERDUMP_CHANGED);
+    SHADERDUMP_CLOSE_PASS(pass, &text, &marker_ir, SHADERDUMP_CHANGED);
     pass = SHADERDUMP_OPEN_PASS(sh, &text, "marker", &marker_ir);
     SHADERDUMP_CLOSE(pass);
     SHADERDUMP_CLOSE(stage);

@@ -27,7 +27,7 @@ static void whole(void) {
     SHADERDUMP_WARNING(sh, "spilled %d", 3);
     SHADERDUMP_CLOSE(step);
     step = SHADERDUMP_OPEN_PASS(sh, &printer, "try", &ir);
-    SHADERDUMP_CLOSE_PASS(step, NULL, SHADERDUMP_ABANDONED);
+    SHADERDUMP_CLOSE_PASS(step, &printer, NULL, SHADERDUMP_ABANDONED);
     part = SHADERDUMP_PART(sh, "shade");
     step = SHADERDUMP_ENTER(part);
     SHADERDUMP_PASS_V(SHADERDUMP_CURRENT(), &printer, "add", &ir, add(&ir, 1000));
@@ -102,9 +102,28 @@ static void caught_within(void) {
     SHADERDUMP_FINISH(sh);
 }
 
+static toy *cloned(toy *old) {
+    toy *copy = malloc(sizeof *copy);
+    copy->value = old->value + 1;
+    free(old);
+    return copy;
+}
+
+static void fail_after_a_clone(void) {
+    shaderdump_shader *sh = begin("cloned");
+    toy *ir = calloc(1, sizeof *ir);
+    shaderdump_step outer = SHADERDUMP_OPEN_PASS(sh, &printer, "outer", ir);
+    SHADERDUMP_PASS_V(sh, &printer, "clone", ir, ir = cloned(ir));
+    SHADERDUMP_FAIL(sh, "no");
+    SHADERDUMP_CLOSE_PASS(outer, &printer, ir, SHADERDUMP_DONE);
+    SHADERDUMP_FINISH(sh);
+    free(ir);
+}
+
 static void failures(void) {
     shaderdump_shader *sh = begin("emit");
     toy ir = {3};
+    fail_after_a_clone();
     SHADERDUMP_STAGE_WITH_IR(sh, &printer, "emit", &ir, SHADERDUMP_FAIL_FROM(sh, "emit.c", 12, 0, "%0300d", 1));
     SHADERDUMP_FINISH(sh);
     sh = begin("given");
@@ -229,6 +248,7 @@ static void mistakes(void) {
     EXPECT(!SHADERDUMP_FLAG(sh, "absent") && SHADERDUMP_INT_OPTION(sh, &unroll) == 8);
     EXPECT(!SHADERDUMP_OVERRIDE(sh, "input", "bin", NULL));
     shaderdump_write(NULL, "x", 1);
+    shaderdump_close(SHADERDUMP_OPEN_PASS(sh, &printer, "bare", &ir), NULL, SHADERDUMP_DONE);
     shaderdump_close(123456, NULL, SHADERDUMP_DONE);
     shaderdump_close(SHADERDUMP_OPEN_STAGE(sh, "odd"), NULL, 55);
     shaderdump_fail(sh, NULL, NULL, 1000, NULL, 0, NULL);
@@ -289,7 +309,7 @@ static void forks(void) {
     shaderdump_step pass = SHADERDUMP_OPEN_PASS(sh, &printer, "risky", &ir);
     pid_t child = fork();
     if (!child) SHADERDUMP_FAIL(sh, "in the child");
-    SHADERDUMP_CLOSE_PASS(pass, &ir, SHADERDUMP_UNCHANGED);
+    SHADERDUMP_CLOSE_PASS(pass, &printer, &ir, SHADERDUMP_UNCHANGED);
     SHADERDUMP_FINISH(sh);
     EXPECT(!child || (waitpid(child, &status, 0) == child && status == 0));
 }

@@ -51,11 +51,15 @@ void printers() {
     optimize(sh, &counted, program);
     optimize(sh, &binary, program);
     optimize(sh, &throwing, program);
-    {
-        shaderdump::Shader part(SHADERDUMP_PART(sh, "shade"));
-        shaderdump::Scope entered(SHADERDUMP_ENTER(part));
+    const auto by_hand = SHADERDUMP_OPEN_OPT_PASS(sh, &streamed, "by-hand", &program);
+    if (by_hand != SHADERDUMP_SKIPPED) program.words = {9};
+    SHADERDUMP_CLOSE_PASS(by_hand, &streamed, &program, SHADERDUMP_CHANGED);
+    // These guards outlive the shader.
+    shaderdump::Shader part(SHADERDUMP_PART(sh, "shade"));
+    shaderdump::Scope entered(SHADERDUMP_ENTER(part));
+    SHADERDUMP_STAGE(part, "nested", [&] {
         SHADERDUMP_PASS_V(SHADERDUMP_CURRENT(), &printer, "add", &plain, add(&plain, 1));
-    }
+    }());
     sh.finish();
 }
 
