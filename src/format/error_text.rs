@@ -118,10 +118,11 @@ fn add_circumstances(fields: &mut Fields, record: &FailureRecord) {
 
 fn next_steps(record: &FailureRecord) -> String {
     let extension = record.input.rsplit('.').next().unwrap_or_default();
+    let compiler = super::pipeline::compiler_for(&record.stage);
     format!(
         "\nTo see whether it still fails, and to shrink it, in this folder:\n\n  \
-         shaderdump replay . -- COMPILER {{}}\n  \
-         shaderdump reduce . -o reduced.{extension} -- COMPILER {{}}\n"
+         shaderdump replay . {compiler}\n  \
+         shaderdump reduce . -o reduced.{extension} {compiler}\n"
     )
 }
 

@@ -18,3 +18,8 @@ pub fn stage_file(description: &str, label: &str) -> Option<String> {
     let is_plain = label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     Some(format!("{}{label}.spv", description.strip_suffix(DESCRIPTION_FILE).filter(|_| is_plain)?))
 }
+
+/// How a line of advice on `replay` or `reduce` ends, for a failure in `stage`.
+pub fn compiler_for(stage: &str) -> &'static str {
+    if stage.starts_with("vkCreate") { "--vulkan" } else { "-- COMPILER {}" }
+}

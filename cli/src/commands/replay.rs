@@ -4,7 +4,7 @@ use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of};
 use crate::experiment::launch::{CommandLine, Ending, parse_timeout};
 use crate::experiment::parallel;
 use crate::experiment::replay::{Replay, Verdict, replay};
-use crate::experiment::rerun::{Runner, Specimen, Symptom, Trace};
+use crate::experiment::rerun::{Runner, Specimen, Symptom};
 use crate::store::Shader;
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     options: RerunOptions,
     /// The compiler and its arguments
-    #[arg(value_name = "CMD", required = true, last = true)]
+    #[arg(value_name = "CMD", required_unless_present = "vulkan", last = true)]
     command: Vec<OsString>,
 }
 
@@ -86,7 +86,7 @@ impl Args {
         };
         let Replay { verdict, now, attempt } =
             replay(runner, &mut specimen, self.timeout, self.repeat)?;
-        let is_silent = verdict == Verdict::NotCompiled && attempt.trace == Trace::Silence;
+        let is_silent = verdict == Verdict::NotCompiled && attempt.is_unexplained();
         Ok(Replayed {
             verdict,
             now,
@@ -99,11 +99,12 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let (shaders, mut warnings) = self.options.failures(&self.failures)?;
         let is_whole = warnings.is_empty();
-        let specimen = |shader| Specimen::of(shader).map(|specimen| self.options.amended(specimen));
+        let specimen =
+            |shader| self.options.specimen(shader).map(|specimen| self.options.amended(specimen));
         let cases = Vec::from_iter(shaders.iter().map(|shader| (shader, specimen(shader))));
         warn_of(cases.iter().flat_map(|(_, specimen)| specimen), &mut warnings);
 
-        let runner = Runner::new(CommandLine::new(self.command.clone()))?;
+        let runner = self.options.runner(|| CommandLine::new(self.command.clone()))?;
         let progress = term::progress("replaying", cases.len() as u64);
         let results = parallel::map(&cases, self.options.jobs(), |(shader, specimen)| {
             self.replay(&runner, shader, specimen).inspect(|_| progress.inc(1))

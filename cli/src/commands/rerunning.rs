@@ -1,9 +1,9 @@
 //! What `replay` and `reduce` share: their options, and finding the failures that a path stands for.
 
 use super::reading;
-use crate::experiment::launch::{SILENCE_CAUSES, parse_prefix};
+use crate::experiment::launch::{CommandLine, SILENCE_CAUSES, parse_prefix};
 use crate::experiment::parallel;
-use crate::experiment::rerun::{Setting, Specimen, parse_setting};
+use crate::experiment::rerun::{Runner, Setting, Specimen, parse_setting};
 use crate::store::{Collection, Shader, Warnings, place, select};
 use crate::term::{self, DIM, block};
 use anyhow::{Result, anyhow};
@@ -27,6 +27,9 @@ pub struct RerunOptions {
     /// The compiler's own prefix for its variables [default: the recorded one]
     #[arg(long, value_parser = parse_prefix)]
     prefix: Option<String>,
+    /// In place of CMD: build pipelines that the Vulkan layer saved on the local driver, and never run them
+    #[arg(long, conflicts_with = "command")]
+    pub vulkan: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -53,6 +56,14 @@ impl RerunOptions {
             }
             Ok(select::shaders(&all, &self.shader)?.into_iter().cloned().collect())
         })
+    }
+
+    pub fn specimen(&self, shader: &Shader) -> Result<Specimen> {
+        if self.vulkan { Specimen::of_pipeline(shader) } else { Specimen::of(shader) }
+    }
+
+    pub fn runner(&self, command: impl FnOnce() -> CommandLine) -> Result<Runner> {
+        if self.vulkan { Runner::of_local_driver() } else { Runner::new(command()) }
     }
 
     /// `specimen` with the user's changes to its settings.

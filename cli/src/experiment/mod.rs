@@ -9,6 +9,8 @@ pub mod replay;
 
 pub mod rerun;
 
+pub mod vulkan;
+
 mod scratch;
 
 pub mod launch;

@@ -65,7 +65,10 @@ fn judge(attempt: Attempt, runner: &Runner, specimen: &Specimen, likeness: &Like
     let mut now = attempt.words();
     let verdict = if !attempt.symptoms.is_empty() {
         Verdict::Changed
-    } else if attempt.trace != Trace::Compiled || attempt.deviations.words().is_some() {
+    } else if attempt.trace != Trace::Compiled
+        || attempt.deviations.words().is_some()
+        || !attempt.caveats().is_empty()
+    {
         Verdict::NotCompiled
     } else if specimen.was_edited {
         now += ", but its input is not the one that failed";

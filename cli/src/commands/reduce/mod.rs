@@ -30,7 +30,7 @@ use words::{Outcome, Reduced, Reduction, Size};
 /// best so far is always in FILE. Exits 0 if FILE fails in the same way, 1 if the failure did not
 /// reproduce, 2 on trouble.
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("judge").required(true).args(["test", "command"]))]
+#[command(group = clap::ArgGroup::new("judge").required(true).args(["test", "command", "vulkan"]))]
 pub struct Args {
     /// A failure's folder, a .stage file, a folder of many failures, or a shader's own file
     failure: PathBuf,
@@ -40,6 +40,9 @@ pub struct Args {
     /// Your own test in place of CMD: it gets the file, and exits 0 while the fault is there
     #[arg(long, value_name = "SCRIPT")]
     test: Option<PathBuf>,
+    /// With --vulkan, the stage to shrink, such as `vertex` [default: the fragment stage, or the first]
+    #[arg(long, value_name = "LABEL", requires = "vulkan", conflicts_with_all = ["test", "command"])]
+    stage: Option<String>,
     /// Take any error in the same stage that matches this for the same one
     #[arg(long = "match", value_name = "REGEX", conflicts_with = "test")]
     pattern: Option<Regex>,
@@ -56,33 +59,54 @@ pub struct Args {
 impl Args {
     /// One for each group of failures.
     fn specimens(&self) -> Result<(Vec<Specimen>, Warnings)> {
-        let (specimens, mut warnings) =
-            if self.failure.is_file() && place::failure_with(&self.failure).is_none() {
-                (vec![Specimen::of_file(&self.failure)?], Warnings::default())
-            } else {
-                let (shaders, mut warnings) =
-                    self.options.failures(std::slice::from_ref(&self.failure))?;
-                let groups = groups(&shaders);
-                let read = groups.iter().map(|group| {
-                    let shader = group.smallest();
-                    Specimen::of(shader)
-                        .with_context(|| format!("cannot reduce {}", excerpt(&shader.name)))
-                });
-                let specimens = read.collect::<Result<Vec<_>>>()?;
-                if shaders.len() > groups.len() {
-                    let text = format!(
-                        "taking the smallest of each group: {} of {}",
-                        groups.len(),
-                        counted(shaders.len(), "failure")
-                    );
-                    term::note(&text);
-                    warnings.push(text);
-                }
-                (specimens, warnings)
-            };
+        let (specimens, mut warnings) = if self.failure.is_file()
+            && place::failure_with(&self.failure).is_none()
+        {
+            ensure!(
+                !self.options.vulkan,
+                "--vulkan needs a failure that the layer saved, as that has the pipeline's layout"
+            );
+            (vec![Specimen::of_file(&self.failure)?], Warnings::default())
+        } else {
+            let (shaders, mut warnings) =
+                self.options.failures(std::slice::from_ref(&self.failure))?;
+            let groups = groups(&shaders);
+            let read = groups.iter().map(|group| {
+                let shader = group.smallest();
+                (self.options.specimen(shader))
+                    .and_then(|specimen| self.with_stage(specimen))
+                    .with_context(|| format!("cannot reduce {}", excerpt(&shader.name)))
+            });
+            let specimens = read.collect::<Result<Vec<_>>>()?;
+            if shaders.len() > groups.len() {
+                let text = format!(
+                    "taking the smallest of each group: {} of {}",
+                    groups.len(),
+                    counted(shaders.len(), "failure")
+                );
+                term::note(&text);
+                warnings.push(text);
+            }
+            (specimens, warnings)
+        };
         let specimens = Vec::from_iter(specimens.into_iter().map(|it| self.options.amended(it)));
         warn_of(specimens.iter(), &mut warnings);
         Ok((specimens, warnings))
+    }
+
+    fn with_stage(&self, mut specimen: Specimen) -> Result<Specimen> {
+        let Some(pipeline) = &mut specimen.pipeline else { return Ok(specimen) };
+        match &self.stage {
+            Some(label) => pipeline.turn_to(label, &mut specimen.input)?,
+            None if pipeline.others.is_empty() => {}
+            None => term::note(format_args!(
+                "shrinking the {} stage of {}; if the fault is in another, name it with --stage: {}",
+                excerpt(&pipeline.input),
+                excerpt(&specimen.name),
+                Vec::from_iter(pipeline.others.keys().cloned()).join(", ")
+            )),
+        }
+        Ok(specimen)
     }
 
     fn command_line(&self) -> CommandLine {
@@ -133,7 +157,7 @@ impl Args {
         let command = self.command.iter().map(Path::new).take(1);
         let precious = Vec::from_iter(command.chain(self.test.as_deref()).chain([&*self.failure]));
         let files = places::files(&self.output, &precious, &specimens)?;
-        let (runner, mut results) = (Runner::new(self.command_line())?, Vec::new());
+        let (runner, mut results) = (self.options.runner(|| self.command_line())?, Vec::new());
         for (specimen, file) in specimens.into_iter().zip(&files) {
             let result = match self.reduce(&runner, specimen, file) {
                 // One that cannot be reduced must not keep the others from it.
@@ -201,6 +225,9 @@ fn shrink(test: &Test<'_>, output: &Output, file: &Path, missing: &[Setting]) ->
         failing_pass: failing,
         optional_passes: of,
         needed_passes: needed.iter().map(|pass| pass.title()).collect(),
-        command: test.runner.command.filled(&places::as_argument(file)).typed(&variables),
+        command: test
+            .runner
+            .command_for(&test.specimen, &places::as_argument(file))?
+            .typed(&variables),
     })
 }

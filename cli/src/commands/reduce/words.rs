@@ -2,7 +2,7 @@
 
 use crate::commands::rerunning::explain_silence;
 use crate::experiment::reduce::{Form, Test};
-use crate::experiment::rerun::{Attempt, Symptom, Trace};
+use crate::experiment::rerun::{Attempt, Symptom};
 use crate::spirv::Module;
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, block, counted, duration, one_line, some_of};
 use anyhow::Result;
@@ -80,8 +80,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn gone(attempt: &Attempt, was: Option<Symptom>, is_script: bool) -> Self {
-        let is_silent =
-            !is_script && attempt.symptoms.is_empty() && attempt.trace == Trace::Silence;
+        let is_silent = !is_script && attempt.symptoms.is_empty() && attempt.is_unexplained();
         let now = match is_script {
             true => format!(
                 "the test {} on it, and must exit with 0 while the fault is there",

@@ -7,6 +7,7 @@ use crate::experiment::harvest::Watch;
 use crate::experiment::launch::{
     CommandLine, Environment, SHARED_PREFIX, parse_prefix, parse_timeout,
 };
+use crate::experiment::vulkan::enable_layer;
 use crate::term::{self, Out};
 use anyhow::Result;
 use shaderdump::DebugFlag;
@@ -62,6 +63,9 @@ pub struct Args {
     /// End the command, and all that it started, after this long; the exit code is then 124
     #[arg(short, long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Duration>,
+    /// Put the Vulkan layer under the command, so that each of its pipelines is a compile
+    #[arg(long, conflicts_with = "prefix")]
+    vulkan: bool,
     /// The compiler's own prefix for its variables
     #[arg(long, default_value = SHARED_PREFIX, value_parser = parse_prefix)]
     prefix: String,
@@ -136,6 +140,7 @@ impl Args {
 
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
+        let _layer = self.vulkan.then(|| enable_layer(&mut environment)).transpose()?;
         let mut watch = Watch::begin(&mut environment)?;
         let (stopped, pid) =
             self.command.run_attached(&environment, self.timeout, || watch.last_look())?;
@@ -143,7 +148,7 @@ impl Args {
         let summarised = watch.finish().and_then(|mut harvest| {
             harvest.note_deaths(stopped, pid);
             harvest.warnings.iter().for_each(term::warn);
-            summary::write(&mut anstream::stderr(), &harvest, &environment, stopped)
+            summary::write(&mut anstream::stderr(), &harvest, &environment, stopped, self.vulkan)
         });
         if let Err(error) = summarised {
             term::warn(format_args!("{error:#}"));

@@ -14,11 +14,17 @@ use std::path::Path;
 /// Longer lists are for `shaderdump list`.
 const MAX_LISTED: usize = 10;
 
+const LAYER_SILENCE_CAUSES: &str = "  \
+- The command made no Vulkan pipeline from SPIR-V.
+  - The layer was not loaded, as in a 32-bit program or a container. VK_LOADER_DEBUG=layer says why.
+  - It hands its work to a launcher that runs already: install the layer, and set variables there.";
+
 pub fn write(
     out: &mut impl Write,
     harvest: &Harvest,
     environment: &Environment,
     stopped: Stopped,
+    is_under_layer: bool,
 ) -> Result<()> {
     match stopped {
         Stopped::Ended(ending) if ending.is_good() => {}
@@ -31,7 +37,7 @@ pub fn write(
         }
     }
     if harvest.runs.is_empty() {
-        explain_silence(out, harvest, environment)?;
+        explain_silence(out, harvest, environment, is_under_layer)?;
     }
     write_some(out, harvest.runs.iter().map(describe_run).collect())?;
     let troubles = harvest.troubles();
@@ -61,12 +67,13 @@ pub fn write(
         writeln!(out, "Next: {BOLD}{}{BOLD:#}", typed("list", folder))?;
     }
     if let Some(folder) = &failure_folder {
+        let compiler = if is_under_layer { "--vulkan" } else { "-- COMPILER {}" };
         writeln!(
             out,
-            "To shrink them: {BOLD}{} -o reduced/ -- COMPILER {{}}{BOLD:#}",
+            "To shrink them: {BOLD}{} -o reduced/ {compiler}{BOLD:#}",
             typed("reduce", folder)
         )?;
-        writeln!(out, "After a fix: {BOLD}{} -- COMPILER {{}}{BOLD:#}", typed("replay", folder))?;
+        writeln!(out, "After a fix: {BOLD}{} {compiler}{BOLD:#}", typed("replay", folder))?;
     }
     Ok(())
 }
@@ -101,6 +108,7 @@ fn explain_silence(
     out: &mut impl Write,
     harvest: &Harvest,
     environment: &Environment,
+    is_under_layer: bool,
 ) -> Result<()> {
     writeln!(out, "{BOLD}Nothing was dumped.{BOLD:#} The possible causes:")?;
     let settings = environment.settings();
@@ -113,8 +121,8 @@ fn explain_silence(
         writeln!(out, "  - The dump types and flags ask for no file: try --dump all.")?;
     }
     if harvest.kept.is_empty() {
-        writeln!(out, "{SILENCE_CAUSES}")?;
-    } else if asks_for_all {
+        writeln!(out, "{}", if is_under_layer { LAYER_SILENCE_CAUSES } else { SILENCE_CAUSES })?;
+    } else if asks_for_all && !is_under_layer {
         writeln!(
             out,
             "  - The build has the feature `release-failures`, which saves failures only."

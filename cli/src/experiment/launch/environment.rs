@@ -81,6 +81,11 @@ impl Environment {
         self.variables.push((self.name(key), value.into()));
     }
 
+    /// Sets a variable that is not one of ours.
+    pub fn set_other(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.push((name.to_owned(), value.into()));
+    }
+
     /// Like [`set`](Self::set), and also for a compiler that has another prefix than we think.
     pub fn set_for_any_prefix(&mut self, key: &str, value: impl Into<OsString>) {
         let value = value.into();

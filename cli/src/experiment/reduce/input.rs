@@ -1,7 +1,7 @@
 //! Chooses the engine for an input, and runs it against the user's command.
 
 use super::test::Test;
-use super::validator::Validator;
+use super::validator::{Rules, Validator};
 use crate::experiment::shrink::spirv::Validity;
 use crate::experiment::shrink::{self, Judge, Search};
 use anyhow::Result;
@@ -78,14 +78,17 @@ pub fn shrink_input(
     let mut input = Cow::from(&test.specimen.input);
     let mut examiner = Examiner { test, validator: None, utf16: None, keep, tried };
     let form = if spirv::has_magic(&input) {
-        match Validator::find(test.runner.interrupt()) {
+        let rules = if test.specimen.pipeline.is_some() { Rules::Vulkan } else { Rules::Spirv };
+        let validator = Validator::of(&input, rules, test.runner.interrupt())?;
+        let form = match validator.as_ref().map(|validator| &validator.complaint) {
             None => Form::UncheckedSpirv,
-            Some(validator) if !validator.accepts(&input)? => Form::InvalidSpirv,
-            validator => {
-                examiner.validator = validator;
-                Form::ValidSpirv
-            }
-        }
+            Some(None) => Form::ValidSpirv,
+            Some(Some(_)) => Form::InvalidSpirv,
+        };
+        // A compiler says why it fails. A driver often does not, and then any broken module would do.
+        examiner.validator =
+            validator.filter(|_| form == Form::ValidSpirv || matches!(rules, Rules::Vulkan));
+        form
     } else if let Some((encoder, text)) = utf16_encoder(&input).zip(text::decode(&input).ok()) {
         (examiner.utf16, input) = (Some(encoder), text.into_owned().into_bytes().into());
         Form::Text

@@ -98,6 +98,9 @@ pub fn reproduce<'a>(
             .unwrap_or((slowest * SLOWDOWN).clamp(LEAST_TIMEOUT, DEFAULT_TIMEOUT)),
         chances: MISSED_SHARE.log(share_missed_once).ceil().clamp(1.0, MAX_CHANCES) as u32,
         jobs: terms.jobs,
+        driver_says: first
+            .driver_says()
+            .filter(|said| failing.iter().all(|it| it.driver_says().as_ref() == Some(said))),
     };
     ensure!(
         !terms.is_script || test.specimen.input.is_empty() || test.failing_run(&[], &[])?.is_none(),

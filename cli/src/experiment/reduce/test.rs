@@ -33,6 +33,8 @@ pub struct Test<'a> {
     /// How many runs an input gets in which to fail. More than one if the failure is flaky.
     pub chances: u32,
     pub jobs: usize,
+    /// A driver refuses all manner of modules with one code, so what it says of this one must stay.
+    pub driver_says: Option<String>,
 }
 
 impl Test<'_> {
@@ -56,7 +58,9 @@ impl Test<'_> {
     fn first_failing(&self, trial: Trial<'_>) -> Result<Option<Attempt>> {
         for _ in 0..self.chances {
             let attempt = self.runner.attempt(trial)?;
-            if self.criterion.is_met_by(&attempt) {
+            let is_as_said =
+                self.driver_says.is_none() || self.driver_says == attempt.driver_says();
+            if self.criterion.is_met_by(&attempt) && is_as_said {
                 return Ok(Some(attempt));
             }
         }

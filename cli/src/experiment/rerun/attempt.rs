@@ -3,12 +3,14 @@
 use super::recipe::Deviations;
 use super::specimen::{Aim, Specimen};
 use super::symptom::{Likeness, Symptom};
+use crate::analysis::groups::NUMBER;
 use crate::experiment::launch::Ending;
 use crate::experiment::pass::Pass;
 use crate::store::{Run, Shader, Status};
 use crate::term::counted;
 use shaderdump::format::hash::Hash;
 use shaderdump::format::index::Outcome;
+use shaderdump::format::pipeline::{CAVEAT, DRIVER_SAYS};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -47,6 +49,8 @@ pub struct Attempt {
     /// The compiler's own prefix, if anything that it wrote tells.
     pub(super) prefix: Option<String>,
     is_a_file: bool,
+    /// The command was `shaderdump-pipeline`, whose output has a known form.
+    is_a_pipeline: bool,
     /// The end of what the command printed.
     pub output: String,
 }
@@ -142,8 +146,31 @@ impl Attempt {
                 .unwrap_or_default(),
             prefix: of_runs.chain(kept.iter().filter_map(prefix_of)).next().cloned(),
             is_a_file,
+            is_a_pipeline: specimen.pipeline.is_some(),
             output,
         }
+    }
+
+    fn said(&self, start: &'static str) -> impl Iterator<Item = &str> {
+        self.output
+            .lines()
+            .filter_map(move |line| line.strip_prefix(start))
+            .filter(|_| self.is_a_pipeline)
+    }
+
+    /// How the pipeline that was built differs from the saved one.
+    pub fn caveats(&self) -> Vec<&str> {
+        self.said(CAVEAT).collect()
+    }
+
+    /// The driver's own first error, without its numbers.
+    pub fn driver_says(&self) -> Option<String> {
+        self.said(DRIVER_SAYS).next().map(|error| NUMBER.replace_all(error, "0").into_owned())
+    }
+
+    /// The library wrote nothing, and the cause is not known.
+    pub fn is_unexplained(&self) -> bool {
+        self.trace == Trace::Silence && !self.is_a_pipeline
     }
 
     /// The symptom that is like the one expected.
@@ -158,9 +185,13 @@ impl Attempt {
 
     /// What happened, as a sentence about the shader, with how its settings were off.
     pub fn words(&self) -> String {
-        let outcome = self.outcome();
+        let (outcome, caveats) = (self.outcome(), self.caveats());
         self.deviations
             .words()
+            .or_else(|| {
+                (!caveats.is_empty())
+                    .then(|| format!("not as it was saved: {}", caveats.join("; ")))
+            })
             .map(|deviations| format!("{outcome}, but {deviations}"))
             .unwrap_or(outcome)
     }
@@ -195,6 +226,10 @@ impl Attempt {
                     counted(count, "other shader")
                 )
             }
+            Trace::Silence if self.is_a_pipeline => match self.output.lines().last() {
+                Some(cause) if ending == Ending::Exit(2) => cause.to_owned(),
+                _ => format!("the driver {ending} before it was given the pipeline"),
+            },
             Trace::Silence => format!("the command {ending}, with no sign that it compiled it"),
         }
     }

@@ -5,12 +5,13 @@ use super::specimen::{Aim, Specimen};
 use crate::experiment::launch::{CommandLine, Environment, Interrupt, list};
 use crate::experiment::pass::Pass;
 use crate::experiment::scratch::Scratch;
+use crate::experiment::vulkan;
 use crate::store::failures::Failures;
 use crate::store::{Shader, Warnings, place};
 use anyhow::Result;
 use shaderdump::format::failure_names::input_file;
 use shaderdump::format::hash::Hash;
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -39,13 +40,30 @@ impl<'a> Trial<'a> {
 
 pub struct Runner {
     pub command: CommandLine,
+    /// The program that builds pipelines, where that is the command.
+    builder: Option<PathBuf>,
     interrupt: Interrupt,
     runs: AtomicU64,
 }
 
 impl Runner {
     pub fn new(command: CommandLine) -> Result<Self> {
-        Ok(Self { command, interrupt: Interrupt::catch()?, runs: AtomicU64::new(0) })
+        Ok(Self { command, builder: None, interrupt: Interrupt::catch()?, runs: AtomicU64::new(0) })
+    }
+
+    /// For specimens that have a pipeline.
+    pub fn of_local_driver() -> Result<Self> {
+        let builder = vulkan::pipeline_builder()?;
+        let command = CommandLine::new(vec![builder.clone().into()]).with_placeholder();
+        Ok(Self { builder: Some(builder), ..Self::new(command)? })
+    }
+
+    /// The command that compiles `file` as the specimen's input. The rest of a pipeline is written beside it.
+    pub fn command_for(&self, specimen: &Specimen, file: &Path) -> Result<CommandLine> {
+        match specimen.pipeline.as_ref().zip(self.builder.as_ref()) {
+            Some((pipeline, builder)) => pipeline.write_beside(file, builder),
+            None => Ok(self.command.filled(file)),
+        }
     }
 
     /// How often the command has run.
@@ -95,9 +113,8 @@ impl Runner {
         environment.set_for_any_prefix("MAX_BYTES", "off");
         environment.set_for_any_prefix("PASSES", "off");
 
-        let start = Instant::now();
-        let (ending, output) =
-            scratch.run(&self.command.filled(&copy), &environment, timeout, &self.interrupt)?;
+        let (command, start) = (self.command_for(specimen, &copy)?, Instant::now());
+        let (ending, output) = scratch.run(&command, &environment, timeout, &self.interrupt)?;
         let took = start.elapsed();
         self.runs.fetch_add(1, Relaxed);
 

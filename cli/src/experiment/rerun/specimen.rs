@@ -2,6 +2,7 @@
 
 use super::recipe::Recipe;
 use super::symptom::{Likeness, Symptom};
+use crate::experiment::vulkan::Pipeline;
 use crate::store::{Shader, files};
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -32,6 +33,8 @@ pub struct Specimen {
     pub recipe: Recipe,
     /// The overrides of other artifacts than the input, by their paths in a folder of overrides.
     pub overrides: Vec<(PathBuf, Vec<u8>)>,
+    /// For building it on the local Vulkan driver.
+    pub pipeline: Option<Pipeline>,
 }
 
 /// Where the override belongs that was attached as `code.spv`, `code@2.spv` or `code@2@shade.spv`.
@@ -74,6 +77,17 @@ impl Specimen {
             symptom: Symptom::of_record(shader),
             recipe: Recipe::of(shader),
             overrides,
+            pipeline: None,
+        })
+    }
+
+    /// A pipeline that the Vulkan layer saved.
+    pub fn of_pipeline(shader: &Shader) -> Result<Self> {
+        // Its other stages were saved as they were compiled, so after any override.
+        Ok(Self {
+            pipeline: Some(Pipeline::of(shader)?),
+            overrides: Vec::new(),
+            ..Self::of(shader)?
         })
     }
 
@@ -89,6 +103,7 @@ impl Specimen {
             symptom: None,
             recipe: Recipe::of_environment(),
             overrides: Vec::new(),
+            pipeline: None,
         })
     }
 
