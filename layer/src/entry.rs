@@ -220,11 +220,13 @@ unsafe fn load_device(
     // SAFETY: by this function's contract.
     unsafe {
         let of_device = |name: &CStr| next_address(handle, name.as_ptr());
-        // Those of an instance's extensions, such as debug labels, may be known to the instance alone.
-        let next = |name: &CStr| {
-            of_device(name)
-                .or_else(|| (instance.next_address)(instance.below.handle(), name.as_ptr()))
+        // Debug labels are an instance's extension, which the device may not know. The instance is
+        // asked for nothing else: loader 1.3.239 crashes on a name that is new to it at this point.
+        let of_instance = |name: &CStr| {
+            let is_its = name.to_string_lossy().contains("DebugUtils");
+            is_its.then(|| (instance.next_address)(instance.below.handle(), name.as_ptr()))?
         };
+        let next = |name: &CStr| of_device(name).or_else(|| of_instance(name));
         Device {
             below: ash::Device::load_with(
                 |name| of_device(name).map_or(std::ptr::null(), |it| it as *const c_void),
