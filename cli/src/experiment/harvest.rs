@@ -6,6 +6,7 @@
 //! nothing, and all that appears or recurs in the meantime is taken to be the command's.
 
 use super::launch::{Ending, Environment, Stopped};
+use crate::store::crashes::{SavedCrash, crashes_in};
 use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure};
 use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
 use anyhow::Result;
@@ -21,6 +22,8 @@ pub struct Harvest {
     pub kept: Vec<Shader>,
     /// For how long the compiles had run that were under way at the last look, by `.stage` file.
     pub cut_short: HashMap<PathBuf, Option<u64>>,
+    /// The folders of the GPU crashes since it started.
+    pub crashes: Vec<PathBuf>,
     pub warnings: Warnings,
 }
 
@@ -69,6 +72,7 @@ impl Harvest {
 }
 
 pub struct Watch {
+    started: SystemTime,
     base: PathBuf,
     failure_folders: Vec<PathBuf>,
     /// The `RUN_ID` of this command's runs and failures. `None` if the user set their own.
@@ -108,7 +112,14 @@ impl Watch {
         let folders = sections.iter().chain([&settings]).filter_map(|it| it.fail_dump_path());
         let failure_folders = folders.map(Path::to_owned).collect();
         let (before, cut_short) = Default::default();
-        let mut watch = Self { base: environment.base(), failure_folders, mark, before, cut_short };
+        let mut watch = Self {
+            started: SystemTime::now(),
+            base: environment.base(),
+            failure_folders,
+            mark,
+            before,
+            cut_short,
+        };
         if watch.mark.is_none() {
             let runs = watch.runs(&mut Warnings::default())?;
             let Failures { failures, in_flight, .. } = watch.failures(&mut Warnings::default())?;
@@ -173,7 +184,22 @@ impl Watch {
         let mut found = self.failures(&mut warnings)?;
         found.failures.retain(|saved| self.met(saved));
         found.in_flight.retain(|compile| self.began(compile));
-        Ok(Harvest { runs, kept: found.into_shaders(), cut_short: self.cut_short, warnings })
+        let mut crashes = Vec::new();
+        for folder in readable(&self.failure_folders, Path::new(layout::FALLBACK_FAILURES)) {
+            let is_new = |crash: &SavedCrash| {
+                humantime::parse_rfc3339(&crash.record.time).is_ok_and(|time| time >= self.started)
+            };
+            crashes.extend(
+                crashes_in(&folder, &mut warnings)?.into_iter().filter(is_new).map(|it| it.folder),
+            );
+        }
+        Ok(Harvest {
+            runs,
+            kept: found.into_shaders(),
+            crashes,
+            cut_short: self.cut_short,
+            warnings,
+        })
     }
 }
 

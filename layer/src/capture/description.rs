@@ -128,7 +128,17 @@ pub(crate) struct DeviceInfo {
     pub(crate) application_version: u32,
     pub(crate) engine: String,
     pub(crate) extensions: Vec<String>,
-    pub(crate) robust_buffer_access: bool,
+    pub(crate) robustness: Robustness,
+}
+
+/// The features that add checks to the code, as the application enabled them.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Robustness {
+    pub(crate) buffers: bool,
+    pub(crate) images: bool,
+    pub(crate) buffers2: bool,
+    pub(crate) images2: bool,
+    pub(crate) null_descriptors: bool,
 }
 
 /// A stage's name, and SPIR-V's execution models for it.

@@ -46,11 +46,6 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let driver =
         Driver::open(&program.description.device).context("cannot use the local Vulkan driver")?;
     let prepared = pipeline::prepare(&driver, &program.description)?;
-    driver
-        .caveats
-        .iter()
-        .chain(&prepared.caveats)
-        .for_each(|it| eprintln!("{CAVEAT}{}", one_line(it)));
 
     let mut compile = Compile::begin(program);
     compile.open();
@@ -63,5 +58,11 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         }
     }
     compile.finish();
+    // These come last, since only the end of the output is read.
+    driver
+        .caveats
+        .iter()
+        .chain(&prepared.caveats)
+        .for_each(|it| eprintln!("{CAVEAT}{}", one_line(it)));
     Ok(ExitCode::from(u8::from(built.is_err())))
 }

@@ -3,6 +3,7 @@
 use crate::capture::description::DeviceInfo;
 use crate::chain::text;
 use anyhow::{Context, Result};
+use ash::vk::TaggedStructure;
 use ash::{ext, khr, vk};
 use shaderdump::format::pipeline::DRIVER_SAYS;
 use shaderdump::internal::text::one_line;
@@ -101,7 +102,7 @@ impl Driver {
     }
 }
 
-/// It has every feature that the driver offers, but for those that add checks to the code.
+/// It has every feature that the driver offers, but those that add checks to the code only as they were saved.
 ///
 /// # Safety
 /// `physical` is of `instance`, and offers `extensions`.
@@ -118,13 +119,15 @@ unsafe fn create_device(
     let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default();
     let mut mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT::default();
     let mut queries = vk::PhysicalDeviceRayQueryFeaturesKHR::default();
-    let wanted: [(bool, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 6] = [
+    let mut checks = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
+    let wanted: [(bool, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 7] = [
         (version >= vk::API_VERSION_1_2, &mut v1_1),
         (version >= vk::API_VERSION_1_2, &mut v1_2),
         (version >= vk::API_VERSION_1_3, &mut v1_3),
         (is_on(ext::shader_object::NAME), &mut objects),
         (is_on(ext::mesh_shader::NAME), &mut mesh),
         (is_on(khr::ray_query::NAME), &mut queries),
+        (is_on(ext::robustness2::NAME), &mut checks),
     ];
     let wanted = wanted.into_iter().filter(|(is_wanted, _)| *is_wanted);
     let mut features =
@@ -132,12 +135,18 @@ unsafe fn create_device(
     // SAFETY: by this function's contract. The chain holds only what the device knows.
     unsafe {
         instance.get_physical_device_features2(physical, &mut features);
-        features.features.robust_buffer_access &= u32::from(saved.robust_buffer_access);
-        let mut link = features.p_next.cast::<vk::BaseOutStructure<'_>>();
+        let (wanted, mut link) =
+            (saved.robustness, features.p_next.cast::<vk::BaseOutStructure<'_>>());
+        features.features.robust_buffer_access &= u32::from(wanted.buffers);
         while !link.is_null() {
-            if (*link).s_type == vk::StructureType::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES {
-                (*link.cast::<vk::PhysicalDeviceVulkan13Features<'_>>()).robust_image_access =
-                    vk::FALSE;
+            if (*link).s_type == vk::PhysicalDeviceVulkan13Features::STRUCTURE_TYPE {
+                (*link.cast::<vk::PhysicalDeviceVulkan13Features<'_>>()).robust_image_access &=
+                    u32::from(wanted.images);
+            } else if (*link).s_type == vk::PhysicalDeviceRobustness2FeaturesEXT::STRUCTURE_TYPE {
+                let offered = &mut *link.cast::<vk::PhysicalDeviceRobustness2FeaturesEXT<'_>>();
+                offered.robust_buffer_access2 &= u32::from(wanted.buffers2);
+                offered.robust_image_access2 &= u32::from(wanted.images2);
+                offered.null_descriptor &= u32::from(wanted.null_descriptors);
             }
             link = (*link).p_next;
         }

@@ -1,7 +1,7 @@
 //! An instance, and what it says of its physical devices.
 
 use super::directory::Directory;
-use crate::capture::description::DeviceInfo;
+use crate::capture::description::{DeviceInfo, Robustness};
 use crate::chain::{find, items, text};
 use ash::vk;
 
@@ -20,6 +20,33 @@ pub(crate) struct Instance {
 fn dotted(version: u32) -> String {
     use vk::{api_version_major as major, api_version_minor as minor, api_version_patch as patch};
     format!("{}.{}.{}", major(version), minor(version), patch(version))
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn robustness(info: &vk::DeviceCreateInfo<'_>) -> Robustness {
+    // SAFETY: by this function's contract.
+    unsafe {
+        let chained = find::<vk::PhysicalDeviceFeatures2<'_>>(info.p_next).map(|it| &it.features);
+        let core = find::<vk::PhysicalDeviceVulkan13Features<'_>>(info.p_next)
+            .map(|it| it.robust_image_access);
+        let alone = find::<vk::PhysicalDeviceImageRobustnessFeatures<'_>>(info.p_next)
+            .map(|it| it.robust_image_access);
+        let second = find::<vk::PhysicalDeviceRobustness2FeaturesEXT<'_>>(info.p_next)
+            .copied()
+            .unwrap_or_default();
+        Robustness {
+            buffers: info
+                .p_enabled_features
+                .as_ref()
+                .or(chained)
+                .is_some_and(|it| it.robust_buffer_access == vk::TRUE),
+            images: core.or(alone) == Some(vk::TRUE),
+            buffers2: second.robust_buffer_access2 == vk::TRUE,
+            images2: second.robust_image_access2 == vk::TRUE,
+            null_descriptors: second.null_descriptor == vk::TRUE,
+        }
+    }
 }
 
 impl Instance {
@@ -44,9 +71,6 @@ impl Instance {
                 name if name.is_empty() => format!("version {:#x}", properties.driver_version),
                 name => format!("{name} {}", text(driver.driver_info.as_ptr())),
             };
-            let chained =
-                find::<vk::PhysicalDeviceFeatures2<'_>>(info.p_next).map(|it| &it.features);
-            let features = info.p_enabled_features.as_ref().or(chained);
             let extensions = items(info.pp_enabled_extension_names, info.enabled_extension_count);
             DeviceInfo {
                 name: text(properties.device_name.as_ptr()),
@@ -58,8 +82,7 @@ impl Instance {
                 application_version: self.application_version,
                 engine: self.engine.clone(),
                 extensions: extensions.iter().map(|name| text(*name)).collect(),
-                robust_buffer_access: features
-                    .is_some_and(|it| it.robust_buffer_access == vk::TRUE),
+                robustness: robustness(info),
             }
         }
     }

@@ -63,6 +63,13 @@ pub fn write(
         let words = ["shaderdump".to_owned(), command.to_owned(), folder.display().to_string()];
         text::command_line(&[], &words)
     };
+    if let Some(crash) = harvest.crashes.first() {
+        writeln!(
+            out,
+            "{RED}A GPU device was lost.{RED:#} Next: {BOLD}{}{BOLD:#}",
+            typed("crash", crash)
+        )?;
+    }
     for folder in failure_folder.iter().chain(&run) {
         writeln!(out, "Next: {BOLD}{}{BOLD:#}", typed("list", folder))?;
     }

@@ -1,0 +1,240 @@
+//! Every route by which SPIR-V reaches a driver, on the double.
+
+use crate::app::{App, bytes, stage};
+use crate::double::*;
+use crate::rig::{Rig, application, holds};
+use ash::vk::{self, ShaderStageFlags as Kind};
+use serde_json::json;
+
+const UNKNOWN: vk::Result = vk::Result::ERROR_UNKNOWN;
+
+fn on_double(scene: impl FnOnce(&App, &str)) -> Rig {
+    application(|name| {
+        let loader = Loader::new();
+        let app = loader.app();
+        scene(&app, name);
+        app.destroy();
+    });
+    Rig::new()
+}
+
+#[test]
+fn a_refusal_is_saved_with_all_that_describes_it_and_a_success_leaves_nothing() {
+    let rig = on_double(|app, _| {
+        app.compute(c"good", &code(GOOD)).unwrap();
+        app.name(app.layout, c"main layout");
+        let entries = [(7, 0, 4), (8, 4, 8), (9, 100, 4)].map(|(constant_id, offset, size)| {
+            vk::SpecializationMapEntry { constant_id, offset, size }
+        });
+        let data = bytes(&[42, 1, 1]);
+        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+        let mut info = app.compute_info(app.name(app.module(&code(REFUSED)), c"blur"));
+        info.stage = info.stage.specialization_info(&constants).name(c"mian");
+        assert_eq!(app.computes(&[info]), Err(UNKNOWN));
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.glob("f/*").len(), 1);
+    assert_eq!(rig.bytes("f/fail-blur-*/input.spv"), bytes(&code(REFUSED)));
+    holds(
+        &rig.text("f/*/error.txt"),
+        &[
+            "vkCreateComputePipelines",
+            "VK_ERROR_UNKNOWN: the module has no compute entry point `mian`",
+            "replay . --vulkan",
+        ],
+    );
+    let saved = rig.json("f/*/attachment-pipeline.json");
+    assert_eq!(
+        saved["stages"][0]["constants"],
+        json!([{"id": 7, "size": 4, "bits": 42}, {"id": 8, "size": 8, "bits": 0x1_0000_0001_u64}])
+    );
+    let (layout, device) = (&saved["layout"], &saved["device"]);
+    assert_eq!(
+        json!([
+            layout["name"],
+            layout["sets"][0]["bindings"][0]["type_name"],
+            layout["push_constants"][0]["size"]
+        ]),
+        json!(["main layout", "STORAGE_BUFFER", 16])
+    );
+    assert_eq!(
+        json!([device["name"], device["driver"], device["application"], device["extensions"]]),
+        json!(["double", "version 0x42", "viewer", ["VK_VENDOR_unknown"]])
+    );
+}
+
+#[test]
+fn a_crash_in_the_driver_leaves_the_code_by_every_route() {
+    let rig = on_double(|app, route| {
+        let (deadly, mut inline) = (code(ABORTS), vk::ShaderModuleCreateInfo::default());
+        match route {
+            "module" => _ = app.module(&code(ABORTS_AS_MODULE)),
+            "pipeline" => _ = app.compute(c"", &deadly),
+            "inline" => {
+                inline = inline.code(&deadly);
+                let stage = stage(Kind::COMPUTE, vk::ShaderModule::null()).push_next(&mut inline);
+                _ = app.computes(&[app.compute_info(vk::ShaderModule::null()).stage(stage)]);
+            }
+            "object" => _ = app.objects(Default::default(), &[(Kind::COMPUTE, &deadly)]),
+            _ => _ = app.ray_tracing(&[stage(Kind::RAYGEN_KHR, app.module(&deadly))]),
+        }
+    });
+    for (route, call, fate) in [
+        ("module", "vkCreateShaderModule", ABORTS_AS_MODULE),
+        ("pipeline", "vkCreateComputePipelines", ABORTS),
+        ("inline", "vkCreateComputePipelines", ABORTS),
+        ("object", "vkCreateShadersEXT", ABORTS),
+        ("deferred", "vkCreateRayTracingPipelinesKHR", ABORTS),
+    ] {
+        rig.expect(134, &format!("FAIL_DUMP_PATH={route} $APP {route}; exit $?"));
+        assert_eq!(rig.bytes(&format!("{route}/running-*.spv")), bytes(&code(fate)), "{route}");
+        assert_eq!(rig.json(&format!("{route}/running-*pipeline.json"))["call"], call);
+    }
+}
+
+#[test]
+fn of_a_batch_only_those_fail_that_the_driver_refused() {
+    let rig = on_double(|app, _| {
+        let info = |name, fate| app.compute_info(app.name(app.module(&code(fate)), name));
+        assert_eq!(
+            app.computes(&[info(c"a", GOOD), info(c"b", REFUSED), info(c"c", GOOD)]),
+            Err(UNKNOWN)
+        );
+        assert_eq!(
+            app.computes(&[info(c"d", NOT_CACHED)]),
+            Err(vk::Result::PIPELINE_COMPILE_REQUIRED)
+        );
+        let stops = info(c"e", REFUSED).flags(vk::PipelineCreateFlags::EARLY_RETURN_ON_FAILURE);
+        assert_eq!(app.computes(&[stops, info(c"untried", GOOD)]), Err(UNKNOWN));
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(
+        Vec::from_iter(rig.glob("f/*").iter().map(|it| &it[..9])),
+        ["f/fail-b-", "f/fail-e-"]
+    );
+    assert_eq!(rig.json("f/fail-b-*/attachment-pipeline.json")["batch"], 3);
+}
+
+#[test]
+fn a_linked_pipeline_has_the_stages_of_its_libraries_whose_modules_are_gone() {
+    let rig = on_double(|app, _| {
+        use vk::GraphicsPipelineLibraryFlagsEXT as Part;
+        let library = |part, stages: *const vk::PipelineShaderStageCreateInfo<'static>| {
+            let mut parts = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(part);
+            // The driver ignores these pointers, so they may be anything.
+            let info = vk::GraphicsPipelineCreateInfo {
+                p_stages: stages,
+                stage_count: 1,
+                p_viewport_state: 8 as _,
+                ..Default::default()
+            };
+            app.graphics(info.flags(vk::PipelineCreateFlags::LIBRARY_KHR).push_next(&mut parts))
+                .unwrap()
+        };
+        let stages = [
+            stage(Kind::VERTEX, app.module(&code(101))),
+            stage(Kind::FRAGMENT, app.module(&code(102))),
+        ];
+        let all = [
+            library(Part::VERTEX_INPUT_INTERFACE, 8 as _),
+            library(Part::PRE_RASTERIZATION_SHADERS, &stages[0]),
+            library(Part::FRAGMENT_SHADER, &stages[1]),
+        ];
+        stages
+            .iter()
+            .for_each(|stage| unsafe { app.device.destroy_shader_module(stage.module, None) });
+        let mut link = vk::PipelineLibraryCreateInfoKHR::default().libraries(&all);
+        assert_eq!(
+            app.graphics(vk::GraphicsPipelineCreateInfo::default().push_next(&mut link)),
+            Err(UNKNOWN)
+        );
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.bytes("f/fail-fragment-*/input.spv"), bytes(&code(102)));
+    assert_eq!(rig.bytes("f/*/attachment-vertex.spv"), bytes(&code(101)));
+}
+
+#[test]
+fn shader_objects_and_deferred_compiles_fail_like_any_other() {
+    let rig = on_double(|app, _| {
+        let linked = [(Kind::VERTEX, &code(GOOD)[..]), (Kind::FRAGMENT, &code(REFUSED))];
+        assert_eq!(app.objects(vk::ShaderCreateFlagsEXT::LINK_STAGE, &linked), Err(UNKNOWN));
+        let miss = |fate| stage(Kind::MISS_KHR, app.module(&code(fate)));
+        assert_eq!(app.ray_tracing(&[miss(GOOD)]), vk::Result::SUCCESS);
+        assert_eq!(
+            app.ray_tracing(&[
+                stage(Kind::RAYGEN_KHR, app.module(&code(101))),
+                miss(102),
+                miss(REFUSED)
+            ]),
+            UNKNOWN
+        );
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.glob("f/*").len(), 2);
+    assert_eq!(rig.bytes("f/fail-fragment-*/attachment-vertex.spv"), bytes(&code(GOOD)));
+    assert_eq!(rig.bytes("f/fail-raygen-*/attachment-miss-2.spv"), bytes(&code(REFUSED)));
+}
+
+#[test]
+fn dumps_hold_every_shader_and_an_override_replaces_one_stage() {
+    let rig = on_double(|app, _| {
+        app.compute(c"blur", &code(101)).unwrap();
+        let stages = [
+            stage(Kind::VERTEX, app.module(&code(102))),
+            stage(Kind::FRAGMENT, app.name(app.module(&code(103)), c"shade")),
+        ];
+        app.graphics(vk::GraphicsPipelineCreateInfo::default().stages(&stages)).unwrap();
+        app.objects(Default::default(), &[(Kind::COMPUTE, &code(104))]).unwrap();
+        assert_eq!(
+            app.ray_tracing(&[stage(Kind::RAYGEN_KHR, app.module(&code(105)))]),
+            vk::Result::SUCCESS
+        );
+        app.name(app.module(&code(106)), c"unused");
+        let driver = driver();
+        println!("compiled {:?}, and {} modules are left", driver.compiled, driver.modules.len());
+    });
+    let dumping = "SHADERDUMP_DUMP=all SHADERDUMP_PER_PROCESS=off";
+    holds(
+        &rig.run(&format!("{dumping} SHADERDUMP_DIR=d $APP")),
+        &["compiled [101, 102, 103, 104, 105], and 4 modules"],
+    );
+    assert_eq!(rig.glob("d/*/*.spv").len(), 6);
+    assert_eq!(rig.bytes("d/unused-*/0000-input.spv"), bytes(&code(106)));
+    rig.run(&format!("{dumping} SHADERDUMP_DIR=one SHADERDUMP_SHADERS=blur $APP"));
+    assert_eq!(rig.glob("one/*/").len(), 1);
+
+    for (file, fate) in [
+        ("d/blur-*/*.spv", 201),
+        ("d/shade-*/*vertex.spv", 202),
+        ("d/compute-*/*.spv", 204),
+        ("d/raygen-*/*.spv", 205),
+    ] {
+        std::fs::write(rig.path(&rig.glob(file)[0]), bytes(&code(fate))).unwrap();
+    }
+    holds(
+        &rig.run("SHADERDUMP_OVERRIDE_PATH=d $APP"),
+        &["compiled [201, 202, 103, 204, 205], and 4 modules"],
+    );
+}
+
+#[test]
+fn past_the_memory_limit_it_says_so_and_destroyed_objects_make_room() {
+    let rig = on_double(|app, _| {
+        let large = |fate, salt| [vec![0x0723_0203, salt], vec![0; 100_000], vec![fate]].concat();
+        for salt in 0..20 {
+            let pipeline = app.compute(c"", &large(GOOD, salt)).unwrap();
+            unsafe { app.device.destroy_pipeline(pipeline, None) };
+        }
+        eprintln!("so far");
+        let modules = [0, 1, 2].map(|salt| app.module(&large(REFUSED, salt)));
+        modules.iter().for_each(|module| {
+            assert_eq!(app.computes(&[app.compute_info(*module)]), Err(UNKNOWN))
+        });
+    });
+    let said = rig.run("FAIL_DUMP_PATH=f SHADERDUMP_OPT_VULKAN_MEMORY=1 $APP");
+    let (before, after) = said.split_once("so far").unwrap();
+    assert!(!before.contains("keeps at most"), "{said}");
+    holds(after, &["keeps at most 1 MiB of SPIR-V, so pipelines of further modules are not saved"]);
+    assert_eq!(rig.glob("f/*").len(), 2);
+}

@@ -1,0 +1,186 @@
+//! A lost device, on the double.
+
+use crate::app::{App, bytes};
+use crate::double::*;
+use crate::rig::{Rig, application, holds};
+use ash::vk;
+use serde_json::Value;
+use std::sync::atomic::Ordering::Relaxed;
+
+const LOST: Result<(), vk::Result> = Err(vk::Result::ERROR_DEVICE_LOST);
+const MARKING: &str = "FAIL_DUMP_PATH=f SHADERDUMP_FLAGS=vulkan_markers";
+
+/// The scene `amd` has `VK_AMD_buffer_marker`.
+fn on_double(scene: impl FnOnce(&App)) -> Rig {
+    application(|name| {
+        HAS_BUFFER_MARKER.store(name == "amd", Relaxed);
+        let loader = Loader::new();
+        let app = loader.app();
+        scene(&app);
+        let driver = driver();
+        println!("{:?} {}.", driver.extensions, driver.extras.join(" "));
+    });
+    Rig::new()
+}
+
+/// The crash, and the names of its unfinished work. Its folder is then removed.
+fn take_crash(rig: &Rig) -> (Value, Vec<String>) {
+    let crash = rig.json("f/crash-viewer-*/crash.json");
+    let unfinished = [&crash["first_unfinished"]]
+        .into_iter()
+        .chain(crash["other_unfinished"].as_array().unwrap());
+    let names = unfinished.filter_map(|it| Some(it["name"].as_str()?.to_owned())).collect();
+    rig.run("rm -rf last; mv f/crash-* last");
+    (crash, names)
+}
+
+#[test]
+fn it_names_what_was_in_flight_and_never_what_was_done_or_not_submitted() {
+    let rig = on_double(|app| {
+        let [done, blur, shade, idle] =
+            [(c"done", 101), (c"blur", 102), (c"shade", 103), (c"idle", 104)]
+                .map(|(name, fate)| app.compute(name, &code(fate)).unwrap());
+        app.name(app.queue, c"main");
+        app.name(shade, c"lighting");
+        let secondary = app.record(vk::CommandBufferLevel::SECONDARY, Default::default(), |it| {
+            app.labelled(it, c"inner", || app.dispatch(it, shade, HANG))
+        });
+        let frame = app.primary(|it| {
+            app.labelled(it, c"frame", || {
+                app.dispatch(it, blur, 1);
+                unsafe { app.device.cmd_dispatch(it, 1, 1, 1) };
+                unsafe { app.device.cmd_execute_commands(it, &[secondary]) };
+                app.dispatch(it, blur, 1);
+            })
+        });
+        app.wait(app.submit(app.primary(|it| app.dispatch(it, done, 1)))).unwrap();
+        app.primary(|it| app.dispatch(it, idle, 1));
+        unsafe {
+            app.utils.queue_begin_debug_utils_label(
+                app.queue,
+                &vk::DebugUtilsLabelEXT::default().label_name(c"level 2"),
+            )
+        };
+        let fence = app.submit(app.name(frame, c"scene"));
+        unsafe { app.device.destroy_pipeline(shade, None) };
+        assert_eq!([app.wait(fence), app.wait(fence)], [LOST; 2]);
+    });
+    holds(&rig.run("FAIL_DUMP_PATH=f $APP amd"), &[r#"["VK_VENDOR_unknown"] ."#]);
+    let (crash, names) = take_crash(&rig);
+    let within =
+        |work: &str| format!("level 2 > frame{work}, in scene, submission 2 to queue main");
+    let hung = within(" > inner: dispatch with lighting");
+    assert_eq!(
+        names,
+        [within(": dispatch and 1 more with blur"), hung.clone(), within(": dispatch with blur")]
+    );
+    assert_eq!(crash["reason"], "vkWaitForFences gave VK_ERROR_DEVICE_LOST");
+    assert_eq!(
+        (rig.glob("last/shaders/*").len(), rig.bytes("last/shaders/shade-*/compute.spv")),
+        (2, bytes(&code(103)))
+    );
+    holds(&rig.text("last/crash.txt"), &["any of it may be the cause"]);
+
+    for (scene, extras) in [
+        ("amd", "\"VK_AMD_buffer_marker\"] memory marker marker marker"),
+        ("plain", "unknown\"] memory barrier fill barrier"),
+    ] {
+        holds(&rig.run(&format!("{MARKING} $APP {scene}")), &[extras]);
+        let (crash, names) = take_crash(&rig);
+        assert_eq!(
+            (names, &crash["last_finished"]["name"]),
+            (vec![hung.clone()], &within(": dispatch with blur").into())
+        );
+        assert_eq!(rig.glob("last/shaders/*").len(), 1);
+        let standings = Vec::from_iter(
+            rig.text("last/in-flight.txt").lines().map(|line| line[..12].trim().to_owned()),
+        );
+        assert_eq!(standings, ["finished", "finished", "running", "not started"]);
+    }
+}
+
+#[test]
+fn a_command_buffer_keeps_its_names_however_often_it_is_submitted() {
+    let rig = on_double(|app| unsafe {
+        let [old, hanging] = [c"old", c"hanging"]
+            .map(|name| app.compute(name, &code(GOOD + name.count_bytes() as u32)).unwrap());
+        let reused = app.primary(|it| app.labelled(it, c"sky", || app.dispatch(it, old, 1)));
+        let swapchain = ash::khr::swapchain::Device::new(&app.instance, &app.device);
+        for _ in 0..2000 {
+            app.submit(reused);
+            swapchain.queue_present(app.queue, &Default::default()).unwrap();
+        }
+        app.submit(app.primary(|it| app.dispatch(it, hanging, HANG)));
+        app.submit(reused);
+        assert_eq!(app.device.queue_wait_idle(app.queue), LOST);
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    let (crash, names) = take_crash(&rig);
+    assert_eq!(
+        names,
+        [
+            "dispatch with hanging, in submission 2001 to queue 0",
+            "sky: dispatch with old, in submission 2002 to queue 0"
+        ]
+    );
+    assert_eq!(crash["first_unfinished"]["frame"], 2000);
+    rig.run(&format!("{MARKING} $APP"));
+    assert_eq!(take_crash(&rig).1, names[..1]);
+    holds(&rig.text("last/in-flight.txt"), &["not started sky"]);
+}
+
+#[test]
+fn a_timeline_semaphore_says_what_is_done() {
+    let rig = on_double(|app| unsafe {
+        let (pipeline, semaphores) =
+            (app.compute(c"p", &code(GOOD)).unwrap(), [vk::Handle::from_raw(9)]);
+        let submit = |value: u64, groups| {
+            let (values, commands) =
+                ([value], [app.primary(|it| app.dispatch(it, pipeline, groups))]);
+            let mut timeline =
+                vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
+            let info = vk::SubmitInfo::default()
+                .command_buffers(&commands)
+                .signal_semaphores(&semaphores)
+                .push_next(&mut timeline);
+            app.device.queue_submit(app.queue, &[info], vk::Fence::null()).unwrap();
+        };
+        let wait = |value| {
+            app.device.wait_semaphores(
+                &vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&[value]),
+                0,
+            )
+        };
+        (1..=3).for_each(|value| submit(value, 1));
+        wait(2).unwrap();
+        submit(4, HANG);
+        assert_eq!(wait(4), LOST);
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(
+        take_crash(&rig).1,
+        [3, 4].map(|number| format!("dispatch with p, in submission {number} to queue 0"))
+    );
+}
+
+#[test]
+fn draws_are_marked_one_by_one_only_with_buffer_markers() {
+    let rig = on_double(|app| unsafe {
+        let commands = app.primary(|it| {
+            app.device.cmd_begin_render_pass(it, &Default::default(), vk::SubpassContents::INLINE);
+            for (label, vertices) in [(c"a", 3), (c"b", HANG)] {
+                app.labelled(it, label, || app.device.cmd_draw(it, vertices, 1, 0, 0));
+            }
+            app.device.cmd_end_render_pass(it);
+        });
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    let labels = |rig: &Rig| String::from_iter(take_crash(rig).1.iter().map(|name| &name[..1]));
+    holds(&rig.run(&format!("{MARKING} $APP amd")), &["memory ( marker marker marker marker )."]);
+    assert_eq!(labels(&rig), "b");
+    holds(
+        &rig.run(&format!("{MARKING} $APP")),
+        &["memory barrier fill barrier ( ) barrier fill barrier."],
+    );
+    assert_eq!(labels(&rig), "ab");
+}

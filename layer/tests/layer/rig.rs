@@ -1,0 +1,136 @@
+//! A scratch folder with the command and the layer beside it, and this test as the application.
+
+use serde_json::Value;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use tempfile::TempDir;
+
+const SCENE: &str = "TEST_SCENE";
+pub const LAYER: &str = "libshaderdump_layer.so";
+
+/// In the process that `$APP NAME` starts, this runs `scene` with that name and exits.
+pub fn application(scene: impl FnOnce(&str)) {
+    if let Ok(name) = std::env::var(SCENE) {
+        scene(&name);
+        std::process::exit(0);
+    }
+}
+
+pub fn built_layer() -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name(LAYER)
+}
+
+/// A driver, and the ffmpeg that runs on it.
+pub struct Lavapipe {
+    pub is_new: bool,
+    pub variables: String,
+}
+
+pub fn tools() -> PathBuf {
+    let default = || std::env::home_dir().unwrap().join(".cache/shaderdump-ci");
+    std::env::var_os("CI_TOOLS").map_or_else(default, PathBuf::from)
+}
+
+/// Debian's, and conda-forge's. No test may reach any other driver.
+pub fn lavapipes() -> [Lavapipe; 2] {
+    let (tools, manifest) =
+        (tools().display().to_string(), "share/vulkan/icd.d/lvp_icd.x86_64.json");
+    let new =
+        format!("VK_DRIVER_FILES={tools}/lavapipe/{manifest} FFMPEG={tools}/ffmpeg/bin/ffmpeg");
+    [
+        Lavapipe {
+            is_new: false,
+            variables: format!("VK_DRIVER_FILES=/usr/{manifest} FFMPEG=/usr/bin/ffmpeg"),
+        },
+        Lavapipe { is_new: true, variables: new },
+    ]
+}
+
+pub struct Rig {
+    folder: TempDir,
+    variables: String,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let (bin, builder) =
+            (folder.path().join("bin"), Path::new(env!("CARGO_BIN_EXE_shaderdump-pipeline")));
+        fs::create_dir(&bin).unwrap();
+        // The command is there when the whole workspace is tested.
+        for file in [built_layer(), builder.to_owned(), builder.with_file_name("shaderdump")] {
+            _ = fs::hard_link(&file, bin.join(file.file_name().unwrap()));
+        }
+        let (test, name) =
+            (std::env::current_exe().unwrap(), std::thread::current().name().unwrap().to_owned());
+        let app = format!(
+            "export {SCENE}=${{1:-none}}; exec '{}' --exact {name} --include-ignored --nocapture -q",
+            test.display()
+        );
+        fs::write(folder.path().join("app.sh"), app).unwrap();
+        Self { folder, variables: "VK_DRIVER_FILES=/dev/null".to_owned() }
+    }
+
+    pub fn on(lavapipe: &Lavapipe) -> Self {
+        Self { variables: lavapipe.variables.clone(), ..Self::new() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let start = format!(
+            "export {} PATH=$PWD/bin:$PATH HOME=$PWD XDG_RUNTIME_DIR=$PWD; APP='sh app.sh'",
+            self.variables
+        );
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{start}; ulimit -c 0; {line}")]).current_dir(&self.folder);
+        shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        shell
+    }
+
+    pub fn shell(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
+    }
+
+    /// Gives stdout, and then stderr.
+    pub fn expect(&self, code: i32, line: &str) -> String {
+        let output = self.shell(line);
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert_eq!(output.status.code(), Some(code), "{line}\n{said}");
+        said
+    }
+
+    pub fn run(&self, line: &str) -> String {
+        self.expect(0, line)
+    }
+
+    /// The paths that a shell's pattern matches.
+    pub fn glob(&self, pattern: &str) -> Vec<String> {
+        let listed = self.shell(&format!("ls -d {pattern}")).stdout;
+        String::from_utf8(listed).unwrap().lines().map(str::to_owned).collect()
+    }
+
+    /// Of the one file that matches.
+    pub fn bytes(&self, pattern: &str) -> Vec<u8> {
+        let [file] = &self.glob(pattern)[..] else {
+            panic!("{pattern}: {}", self.run("find . -type f"))
+        };
+        fs::read(self.path(file)).unwrap()
+    }
+
+    pub fn text(&self, pattern: &str) -> String {
+        String::from_utf8(self.bytes(pattern)).unwrap()
+    }
+
+    pub fn json(&self, pattern: &str) -> Value {
+        serde_json::from_slice(&self.bytes(pattern)).unwrap()
+    }
+}
+
+#[track_caller]
+pub fn holds(text: &str, pieces: &[&str]) {
+    pieces.iter().for_each(|piece| assert!(text.contains(piece), "no `{piece}` in:\n{text}"));
+}
