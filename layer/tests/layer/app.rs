@@ -171,8 +171,7 @@ impl App {
         unsafe {
             let operations =
                 khr::deferred_host_operations::Device::new(&self.instance, &self.device);
-            let operation =
-                operations.create_deferred_operation(None).unwrap_or(Handle::from_raw(1));
+            let operation = operations.create_deferred_operation(None).unwrap();
             let unused = vk::SHADER_UNUSED_KHR;
             let groups = [vk::RayTracingShaderGroupCreateInfoKHR::default()
                 .closest_hit_shader(unused)

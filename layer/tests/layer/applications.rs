@@ -9,7 +9,7 @@ const RUN: &str = "shaderdump run --vulkan --dir d";
 pub fn ffmpeg(size: u32) -> String {
     let filters = "format=yuv420p,hwupload,avgblur_vulkan,hwdownload,format=yuv420p";
     format!(
-        "$FFMPEG -nostdin -v error -init_hw_device vulkan=vk:0 -filter_hw_device vk -f lavfi -i testsrc=s={size}x{size}:d=0.1 -vf {filters} -f md5 -"
+        "ffmpeg -nostdin -v error -init_hw_device vulkan=vk:0 -filter_hw_device vk -f lavfi -i testsrc=s={size}x{size}:d=0.1 -vf {filters} -f md5 -"
     )
 }
 
@@ -18,7 +18,7 @@ pub fn ffmpeg(size: u32) -> String {
 fn they_run_unchanged_and_dump_what_gfxreconstruct_extracts() {
     for lavapipe in lavapipes() {
         for app in [VKCUBE, &ffmpeg(64)] {
-            let rig = Rig::on(&lavapipe);
+            let rig = Rig::for_applications_on(&lavapipe);
             let (plain, layered) = (rig.shell(app), rig.shell(&format!("{RUN} -- {app}")));
             assert!(plain.status.success() && layered.status.success(), "{plain:?} {layered:?}");
             let own_lines = |out: &[u8]| {
@@ -57,7 +57,7 @@ fn they_run_unchanged_and_dump_what_gfxreconstruct_extracts() {
 fn the_validation_layer_below_ours_has_nothing_new_to_say() {
     for lavapipe in lavapipes() {
         for app in [VKCUBE, &ffmpeg(64)] {
-            let rig = Rig::on(&lavapipe);
+            let rig = Rig::for_applications_on(&lavapipe);
             let messages = |before: &str| {
                 let said = rig.run(&format!("VK_LOADER_DEBUG=layer VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation {before} {app}"));
                 let stack = said.rsplit_once("vkCreateDevice layer callstack").unwrap().1;
@@ -128,7 +128,7 @@ fn the_bug_of_wgpu_leaves_its_invalid_module_and_shrinks_to_its_cause() {
 #[ignore = "needs both lavapipes and ffmpeg"]
 fn the_lost_device_of_ffmpeg_names_its_shader() {
     for lavapipe in lavapipes() {
-        let rig = Rig::on(&lavapipe);
+        let rig = Rig::for_applications_on(&lavapipe);
         let said = rig
             .shell(&format!("MESA_VK_MAX_TIMEOUT=1 timeout -s KILL 60 {RUN} -- {}", ffmpeg(256)));
         holds(&String::from_utf8_lossy(&said.stderr), &["Next: shaderdump crash"]);

@@ -91,6 +91,10 @@ unsafe extern "system" fn make(_: Any, _: Any, _: Any, made: *mut u64) -> i32 {
     0
 }
 
+unsafe extern "system" fn make_operation(_: Any, _: Any, made: *mut u64) -> i32 {
+    unsafe { make(0, 0, 0, made) }
+}
+
 unsafe extern "system" fn create_instance(_: Any, _: Any, made: *mut vk::Instance) -> i32 {
     unsafe { *made = dispatchable(None) };
     0
@@ -394,6 +398,7 @@ pub unsafe extern "system" fn address(_: Any, name: *const c_char) -> *const () 
         "WaitForFences" | "WaitSemaphores" | "QueueWaitIdle" => wait as _,
         "CmdTraceRaysKHR" => std::ptr::null(),
         "AllocateMemory" => make as _,
+        "CreateDeferredOperationKHR" => make_operation as _,
         other if other.starts_with("Create") => make as _,
         _ => succeed as _,
     }

@@ -21,10 +21,9 @@ pub fn built_layer() -> PathBuf {
     std::env::current_exe().unwrap().with_file_name(LAYER)
 }
 
-/// A driver, and the ffmpeg that runs on it.
 pub struct Lavapipe {
     pub is_new: bool,
-    pub variables: String,
+    prefix: String,
 }
 
 pub fn tools() -> PathBuf {
@@ -34,17 +33,8 @@ pub fn tools() -> PathBuf {
 
 /// Debian's, and conda-forge's. No test may reach any other driver.
 pub fn lavapipes() -> [Lavapipe; 2] {
-    let (tools, manifest) =
-        (tools().display().to_string(), "share/vulkan/icd.d/lvp_icd.x86_64.json");
-    let new =
-        format!("VK_DRIVER_FILES={tools}/lavapipe/{manifest} FFMPEG={tools}/ffmpeg/bin/ffmpeg");
-    [
-        Lavapipe {
-            is_new: false,
-            variables: format!("VK_DRIVER_FILES=/usr/{manifest} FFMPEG=/usr/bin/ffmpeg"),
-        },
-        Lavapipe { is_new: true, variables: new },
-    ]
+    let new = tools().join("lavapipe").display().to_string();
+    [Lavapipe { is_new: false, prefix: "/usr".to_owned() }, Lavapipe { is_new: true, prefix: new }]
 }
 
 pub struct Rig {
@@ -73,7 +63,25 @@ impl Rig {
     }
 
     pub fn on(lavapipe: &Lavapipe) -> Self {
-        Self { variables: lavapipe.variables.clone(), ..Self::new() }
+        let manifest = format!("{}/share/vulkan/icd.d/lvp_icd.x86_64.json", lavapipe.prefix);
+        Self { variables: format!("VK_DRIVER_FILES={manifest}"), ..Self::new() }
+    }
+
+    /// For programs from Debian, which load libraries that are too old for the new lavapipe.
+    pub fn for_applications_on(lavapipe: &Lavapipe) -> Self {
+        let (mut rig, lib) = (Self::on(lavapipe), format!("{}/lib", lavapipe.prefix));
+        if lavapipe.is_new {
+            let (source, driver) = (
+                concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layer/hiding.c"),
+                format!("{lib}/libvulkan_lvp.so"),
+            );
+            rig.run(&format!(r#"cc -shared -fPIC -DDRIVER='"{driver}"' {source} -o hiding.so"#));
+            rig.run(&format!(r#"sed "s|{driver}|$PWD/hiding.so|" $VK_DRIVER_FILES >hiding.json"#));
+            rig.variables = format!(
+                "VK_DRIVER_FILES=$PWD/hiding.json LD_PRELOAD={lib}/libxcb-dri3.so.0:{lib}/libstdc++.so.6"
+            );
+        }
+        rig
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
