@@ -4,7 +4,7 @@
 //! comes back as it is. There are two exceptions, and the user asks for each: an override replaces a
 //! stage's module, and the flag `vulkan_markers` adds commands and perhaps an extension.
 //!
-//! No lock is held across a call into the driver, and our own work runs within `contained`, so that
+//! No lock is held across the application's own call, and our own work runs within `contained`, so that
 //! a fault of ours cannot stop the application.
 #![allow(unsafe_code)]
 

@@ -6,7 +6,8 @@
 use crate::contained::contained;
 use crate::settings::DUMPS;
 use crate::state::device::Device;
-use crate::state::flight::{MAX_SUBMISSIONS, Submission};
+use crate::state::flight::{MAX_SUBMISSIONS, Submission, Submitted};
+use crate::state::labels::{Labels, SEPARATOR};
 use crate::state::markers::{Markers, Standing};
 use crate::state::objects::{Bound, Built};
 use crate::state::recording::{Action, MAX_WORK, Recording};
@@ -20,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 /// The report names this many pieces of work, and `in-flight.txt` all of them.
 const MAX_REPORTED: usize = 200;
+const MAX_PATH_CHARS: usize = 120;
 const IN_FLIGHT_FILE: &str = "in-flight.txt";
 
 /// One piece of work in flight.
@@ -44,9 +46,10 @@ struct Place<'a> {
     submission: &'a Submission,
     title: &'a str,
     labels: Vec<&'a str>,
+    outer_labels: Option<&'a Labels>,
     /// That of the render pass around a secondary buffer.
     standing: Standing,
-    /// It is in flight twice, so its marks may be those of the other time.
+    /// It may run more than once, so its marks may be those of another time.
     is_ambiguous: bool,
 }
 
@@ -57,6 +60,14 @@ pub(crate) fn checked(device: &Device, call: &str, result: vk::Result) -> vk::Re
         device.loss.call_once(|| _ = contained(|| report(device, call)));
     }
     result
+}
+
+/// Deep labels must leave room in a marker's name for what they hold.
+fn innermost(path: &str) -> String {
+    match path.char_indices().rev().nth(MAX_PATH_CHARS) {
+        Some((at, _)) => format!("...{}", &path[at..]),
+        None => path.to_owned(),
+    }
 }
 
 fn name_of(built: &Built) -> String {
@@ -78,18 +89,20 @@ impl Survey {
         }
         all.sort_by_key(|(_, submission)| submission.number);
         let mut times = BTreeMap::<*const Recording, usize>::new();
-        for (_, recording) in all.iter().flat_map(|(_, it)| it.pending()) {
+        for Submitted { recording, .. } in all.iter().flat_map(|(_, it)| it.pending()) {
             *times.entry(Arc::as_ptr(recording)).or_default() += 1;
         }
         for (queue, submission) in &all {
-            for (name, recording) in submission.pending() {
+            for Submitted { name, recording, outer_labels, has_fresh_marks } in submission.pending()
+            {
                 let buffer = if name.is_empty() { String::new() } else { format!("{name}, ") };
                 let place = Place {
                     submission,
                     title: &format!("{buffer}submission {} to queue {queue}", submission.number),
                     labels: Vec::from_iter(submission.labels.as_deref()),
                     standing: Standing::Unknown,
-                    is_ambiguous: times[&Arc::as_ptr(recording)] > 1,
+                    outer_labels: Some(outer_labels),
+                    is_ambiguous: !has_fresh_marks || times[&Arc::as_ptr(recording)] > 1,
                 };
                 survey.add(recording, &place, markers.as_deref());
                 if recording.work.is_empty() {
@@ -112,17 +125,20 @@ impl Survey {
                 "only the first {MAX_WORK} pieces of work in a command buffer are known"
             ));
         }
-        let reached = markers.zip(recording.slot).map(|(markers, slot)| markers.read(slot));
+        let reached = markers.zip(recording.slot).filter(|_| !place.is_ambiguous);
+        let reached = reached.map(|(markers, slot)| markers.read(slot));
         for work in &recording.work {
-            let standing =
-                match reached.zip(work.mark).map(|(reached, mark)| reached.standing_of(mark)) {
-                    Some(Standing::Finished) if place.is_ambiguous => Standing::Unknown,
-                    marked => marked.unwrap_or(place.standing),
-                };
-            let labels = place.labels.iter().copied().chain(work.labels.as_deref()).collect();
-            let place = Place { labels, standing, ..*place };
+            let marked = reached.zip(work.mark).map(|(reached, mark)| reached.standing_of(mark));
+            let standing = marked.unwrap_or(place.standing);
+            let outer = place.outer_labels.and_then(|outer| outer.path_after(work.outer_ends));
+            let own = outer.into_iter().chain(&work.labels).map(|path| &**path);
+            let labels = place.labels.iter().copied().chain(own).collect();
+            let place = Place { labels, standing, outer_labels: None, ..*place };
             match &work.action {
-                Action::Execute(secondary) => self.add(secondary, &place, markers),
+                Action::Execute(secondary) => {
+                    let is_ambiguous = place.is_ambiguous || secondary.is_simultaneous;
+                    self.add(secondary, &Place { is_ambiguous, ..place }, markers)
+                }
                 Action::Label => self.push("a label".to_owned(), &place, None, standing, true),
                 Action::Run { command, count, bound } => {
                     let more =
@@ -155,8 +171,11 @@ impl Survey {
         standing: Standing,
         is_label: bool,
     ) {
-        let labels =
-            if place.labels.is_empty() { String::new() } else { place.labels.join(" > ") + ": " };
+        let labels = if place.labels.is_empty() {
+            String::new()
+        } else {
+            innermost(&place.labels.join(SEPARATOR)) + ": "
+        };
         let title = format!("{labels}{what}, in {}", place.title);
         self.items.push(Item { title, frame: place.submission.frame, bound, standing, is_label });
     }
@@ -249,6 +268,8 @@ fn report(device: &Device, call: &str) {
         .take(MAX_REPORTED)
         .map(|item| mark(item))
         .fold(progress, Progress::unfinished);
+    let is_unsure = suspects.iter().any(|item| item.standing == Standing::Unknown);
+    let progress = progress.only_in_flight(is_unsure);
     tracker.go_to_frame(device.flight.lock().frame);
 
     let crash = tracker.device_lost(format_args!("{call} gave VK_ERROR_DEVICE_LOST"), progress);
@@ -266,8 +287,8 @@ fn report(device: &Device, call: &str) {
         None => {
             "this work was submitted and not known to be done, so any of it may be the cause; SHADERDUMP_FLAGS=vulkan_markers narrows it down"
         }
-        Some(_) if suspects.iter().any(|item| item.standing == Standing::Unknown) => {
-            "some of this work has no marker, and may have finished or not begun"
+        Some(_) if is_unsure => {
+            "some of this work has no marker, or is in a command buffer for simultaneous use, so it may have finished or not begun"
         }
         Some(_) if suspects.iter().any(|item| item.standing == Standing::Waiting) => {
             "no marked work was running: the GPU stopped before the work that is named, such as in a copy or a wait"

@@ -29,6 +29,9 @@ pub struct CrashRecord {
     pub first_unfinished: Option<MarkerRecord>,
     /// Those within the first, or beside it.
     pub other_unfinished: Vec<MarkerRecord>,
+    /// The unfinished work is only not known to be done, and no marker says that it was running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_in_flight: bool,
     /// What the driver says that each pipeline stage reached last.
     pub checkpoints: Vec<Checkpoint>,
     /// The last markers recorded, whether or not the GPU reached them.

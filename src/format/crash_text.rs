@@ -46,12 +46,13 @@ impl CrashRecord {
             "reason",
             self.reason.clone().unwrap_or_else(|| "the driver wrote a crash dump".to_owned()),
         );
-        self.first_unfinished
-            .iter()
-            .for_each(|marker| add("first unfinished", self.marker_in_words(marker)));
-        self.other_unfinished
-            .iter()
-            .for_each(|marker| add("also unfinished", self.marker_in_words(marker)));
+        let [first, other] = if self.only_in_flight {
+            ["in flight"; 2]
+        } else {
+            ["first unfinished", "also unfinished"]
+        };
+        self.first_unfinished.iter().for_each(|marker| add(first, self.marker_in_words(marker)));
+        self.other_unfinished.iter().for_each(|marker| add(other, self.marker_in_words(marker)));
         self.last_finished
             .iter()
             .for_each(|marker| add("last finished", self.marker_in_words(marker)));

@@ -4,6 +4,9 @@
 pub const DESCRIPTION_LABEL: &str = "pipeline";
 pub const DESCRIPTION_FILE: &str = "pipeline.json";
 
+/// The layer's flag that marks each draw and dispatch.
+pub const MARKERS_FLAG: &str = "vulkan_markers";
+
 /// Keeps the installed layer out of a process.
 pub const DISABLE_LAYER: &str = "DISABLE_SHADERDUMP_LAYER";
 

@@ -30,6 +30,7 @@ const RECENT_MARKERS: u64 = 32;
 pub struct Progress {
     last_finished: Option<MarkerId>,
     unfinished: Vec<MarkerId>,
+    only_in_flight: bool,
 }
 
 impl Progress {
@@ -37,6 +38,13 @@ impl Progress {
     #[must_use]
     pub fn finished(self, marker: MarkerId) -> Self {
         Self { last_finished: Some(marker), ..self }
+    }
+
+    /// For the Vulkan layer: the unfinished work may in truth have finished, or not begun.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn only_in_flight(self, only_in_flight: bool) -> Self {
+        Self { only_in_flight, ..self }
     }
 
     /// Adds a marker whose work is not done. Add the earliest first.
@@ -90,6 +98,7 @@ impl Crash {
                 draft.record.dump = draft.write(&name, bytes).then_some(name);
             }
             Event::Loss { reason, progress } => {
+                draft.record.only_in_flight = progress.only_in_flight;
                 let mut unfinished = progress.unfinished.iter().map(resolve);
                 (draft.record.reason, draft.record.last_finished) =
                     (Some(reason), progress.last_finished.as_ref().map(resolve));

@@ -62,6 +62,7 @@ impl Args {
             .record
             .shaders
             .first()
+            .filter(|_| !crash.record.only_in_flight || crash.record.shaders.len() == 1)
             .into_iter()
             .flat_map(|shader| &shader.files)
             .filter(|file| file.ends_with(".spv"));

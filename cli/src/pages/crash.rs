@@ -95,7 +95,13 @@ fn markers(record: &CrashRecord) -> Vec<MarkerRow> {
     all.sort_by_key(|marker| marker.id);
     all.dedup_by_key(|marker| marker.id);
     let state = |marker: &MarkerRecord| match record.last_finished.as_ref() {
-        _ if unfinished.iter().any(|known| known.id == marker.id) => "unfinished",
+        _ if unfinished.iter().any(|known| known.id == marker.id) => {
+            if record.only_in_flight {
+                "in flight"
+            } else {
+                "unfinished"
+            }
+        }
         Some(last) if last.id == marker.id => "last finished",
         _ => "recorded",
     };

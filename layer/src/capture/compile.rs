@@ -5,6 +5,7 @@ use super::description::{Call, stage_kind};
 use super::program::Program;
 use crate::settings::DUMPS;
 use ash::vk;
+use shaderdump::format::failure_names::attachment_file;
 use shaderdump::format::layout::INPUT_LABEL;
 use shaderdump::format::pipeline::DESCRIPTION_LABEL;
 use shaderdump::{DumpType, Shader, attach, bytes, dump, message, metric, text};
@@ -53,7 +54,9 @@ impl Compile {
             description.stages.iter().zip(codes).enumerate().filter(|(_, (it, _))| !it.is_linked);
         for (at, (stage, code)) in own {
             let label = if stage.label == description.input { INPUT_LABEL } else { &stage.label };
-            if let Some(edited) = self.shader.override_bytes(label, "spv") {
+            // A failure's folder has the other stages as attachments.
+            let attached = || self.shader.override_bytes(&attachment_file(label), "spv");
+            if let Some(edited) = self.shader.override_bytes(label, "spv").or_else(attached) {
                 *code = Some(Code::of(&edited));
                 self.replaced.push(at);
             }

@@ -6,7 +6,7 @@ use crate::contained::contained;
 use crate::loss::checked;
 use crate::state::buffers::Buffer;
 use crate::state::device::Device;
-use crate::state::flight::Submission;
+use crate::state::flight::{Submission, Submitted};
 use ash::vk;
 use std::ffi::c_void;
 
@@ -17,10 +17,14 @@ fn submission(
     let recording = |commands| {
         let buffer = Buffer::known(commands)?;
         let recorder = buffer.recorder.lock();
-        Some((recorder.name.clone(), recorder.finished.clone()?))
+        Some(Submitted {
+            name: recorder.name.clone(),
+            recording: recorder.finished.clone()?,
+            ..Submitted::default()
+        })
     };
     Submission {
-        recordings: buffers.filter_map(recording).collect(),
+        buffers: buffers.filter_map(recording).collect(),
         signals,
         ..Submission::default()
     }
@@ -40,13 +44,12 @@ fn submitted(
             None => all.push(Submission { fence, ..Submission::default() }),
         }
         let mut flight = device.flight.lock();
-        let submit = |submission: Submission| {
-            for (markers, (_, recording)) in markers
-                .iter()
-                .flat_map(|it| submission.recordings.iter().map(move |each| (it, each)))
-            {
-                if !(recording.is_simultaneous && flight.holds(recording)) {
+        let submit = |mut submission: Submission| {
+            for Submitted { recording, has_fresh_marks, .. } in &mut submission.buffers {
+                let is_idle = || !(recording.is_simultaneous && flight.holds(recording));
+                if let Some(markers) = markers.as_ref().filter(|_| is_idle()) {
                     recording.each_slot(&mut |slot| markers.clear(slot));
+                    *has_fresh_marks = true;
                 }
             }
             flight.submit(queue, submission)

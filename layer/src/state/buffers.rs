@@ -132,9 +132,9 @@ impl Recorder {
     }
 
     pub(crate) fn end(&mut self) {
-        let Draft { recording, marks, .. } = std::mem::take(&mut self.draft);
+        let Draft { recording, marks, labels, .. } = std::mem::take(&mut self.draft);
         let slot = self.markers.as_ref().filter(|_| marks > 0).map(|(slot, _)| *slot);
-        self.finished = Some(Arc::new(Recording { slot, ..recording }));
+        self.finished = Some(Arc::new(Recording { slot, left_open: labels, ..recording }));
     }
 
     pub(crate) fn bind_pipeline(&mut self, point: BindPoint, pipeline: Option<Bound>) {
@@ -169,7 +169,9 @@ impl Recorder {
         if self.draft.label_is_empty {
             self.push(Action::Label, self.draft.labels.path().cloned(), None);
         }
-        self.draft.labels.end();
+        if !self.draft.labels.end() {
+            self.draft.recording.outer_ends = self.draft.recording.outer_ends.saturating_add(1);
+        }
     }
 
     pub(crate) fn insert_label(&mut self, label: &str) {
@@ -188,7 +190,7 @@ impl Recorder {
         let recording = &mut self.draft.recording;
         self.draft.label_is_empty = false;
         if recording.work.len() < MAX_WORK {
-            recording.work.push(Work { action, labels, mark });
+            recording.work.push(Work { action, labels, outer_ends: recording.outer_ends, mark });
         } else {
             recording.is_cut = true;
         }
@@ -218,8 +220,10 @@ impl Recorder {
             action: Action::Run { count, bound: before, .. },
             labels: under,
             mark: marked,
+            outer_ends,
         }) = self.draft.recording.work.last_mut()
             && (*marked == mark
+                && *outer_ends == self.draft.recording.outer_ends
                 && is_same(before.as_ref(), bound.as_ref())
                 && is_same(under.as_ref(), labels))
         {

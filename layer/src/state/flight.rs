@@ -13,14 +13,24 @@ use std::sync::atomic::Ordering::Relaxed;
 /// For each queue. An application that waits for nothing has the oldest forgotten.
 pub(crate) const MAX_SUBMISSIONS: usize = 256;
 
+/// One command buffer of a submission.
+#[derive(Clone, Default)]
+pub(crate) struct Submitted {
+    pub(crate) name: String,
+    pub(crate) recording: Arc<Recording>,
+    /// What earlier command buffers of the queue had left open.
+    pub(crate) outer_labels: Labels,
+    /// Its marks were cleared for this submission, so they are not those of an earlier one.
+    pub(crate) has_fresh_marks: bool,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Submission {
     /// Counts the device's submissions from 1.
     pub(crate) number: u64,
     pub(crate) frame: u64,
     pub(crate) labels: Option<Path>,
-    /// Each with the debug name of its command buffer.
-    pub(crate) recordings: Vec<(String, Arc<Recording>)>,
+    pub(crate) buffers: Vec<Submitted>,
     pub(crate) fence: vk::Fence,
     /// The values that it gives to timeline semaphores when it is done.
     pub(crate) signals: Vec<(vk::Semaphore, u64)>,
@@ -28,8 +38,8 @@ pub(crate) struct Submission {
 
 impl Submission {
     /// Those of its command buffers that have not been used again since.
-    pub(crate) fn pending(&self) -> impl Iterator<Item = &(String, Arc<Recording>)> {
-        self.recordings.iter().filter(|(_, it)| {
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &Submitted> {
+        self.buffers.iter().filter(|Submitted { recording: it, .. }| {
             !it.is_retired.load(Relaxed)
                 && (it.is_simultaneous || it.latest_submission.load(Relaxed) == self.number)
         })
@@ -41,6 +51,8 @@ pub(crate) struct Queue {
     /// Its debug name, or its place in the order of first use.
     pub(crate) name: String,
     pub(crate) labels: Labels,
+    /// Those that its command buffers have left open.
+    carried: Labels,
     /// Oldest first.
     pub(crate) submissions: VecDeque<Submission>,
     /// Some were forgotten, and nothing later is known to be done.
@@ -68,13 +80,14 @@ impl Flight {
     }
 
     /// Gives its number.
-    pub(crate) fn submit(&mut self, queue: vk::Queue, submission: Submission) -> u64 {
+    pub(crate) fn submit(&mut self, queue: vk::Queue, mut submission: Submission) -> u64 {
         self.submitted += 1;
         let (number, frame, queue) = (self.submitted, self.frame, self.queue(queue));
-        submission
-            .recordings
-            .iter()
-            .for_each(|(_, it)| it.latest_submission.store(number, Relaxed));
+        for Submitted { recording, outer_labels, .. } in &mut submission.buffers {
+            recording.latest_submission.store(number, Relaxed);
+            outer_labels.clone_from(&queue.carried);
+            queue.carried.follow(recording.outer_ends, &recording.left_open);
+        }
         while queue.submissions.front().is_some_and(|oldest| oldest.pending().next().is_none()) {
             queue.submissions.pop_front();
         }

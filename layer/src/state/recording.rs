@@ -1,6 +1,6 @@
 //! What one command buffer holds, as far as a lost device needs it.
 
-use super::labels::Path;
+use super::labels::{Labels, Path};
 use super::markers::Slot;
 use super::objects::Bound;
 use std::sync::Arc;
@@ -24,6 +24,8 @@ pub(crate) enum Action {
 pub(crate) struct Work {
     pub(crate) action: Action,
     pub(crate) labels: Option<Path>,
+    /// How many labels of earlier command buffers had ended by then.
+    pub(crate) outer_ends: u32,
     /// Its own, or that of the render pass around it.
     pub(crate) mark: Option<u32>,
 }
@@ -35,6 +37,9 @@ pub(crate) struct Recording {
     /// It had more than [`MAX_WORK`].
     pub(crate) is_cut: bool,
     pub(crate) slot: Option<Slot>,
+    /// How many labels of earlier command buffers it ends, and those that it leaves open for later ones.
+    pub(crate) outer_ends: u32,
+    pub(crate) left_open: Labels,
     /// It may be submitted again before it has finished.
     pub(crate) is_simultaneous: bool,
     /// The number of the last submission that holds it, or 0.

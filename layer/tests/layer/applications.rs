@@ -140,7 +140,11 @@ fn the_lost_device_of_ffmpeg_names_its_shader() {
         );
         holds(
             &rig.run("shaderdump crash d/failures"),
-            &[&format!("dispatch with {shader}"), "VK_ERROR_DEVICE_LOST"],
+            &[
+                &format!("dispatch with {shader}"),
+                "VK_ERROR_DEVICE_LOST",
+                "The device was lost with",
+            ],
         );
     }
 }

@@ -174,6 +174,10 @@ fn shader_objects_and_deferred_compiles_fail_like_any_other() {
     assert_eq!(rig.glob("f/*").len(), 2);
     assert_eq!(rig.bytes("f/fail-fragment-*/attachment-vertex.spv"), bytes(&code(GOOD)));
     assert_eq!(rig.bytes("f/fail-raygen-*/attachment-miss-2.spv"), bytes(&code(REFUSED)));
+
+    // An edited attachment is an override, so the refusal that the application expects does not come.
+    rig.run("cp f/fail-raygen-*/attachment-miss.spv f/fail-raygen-*/attachment-miss-2.spv");
+    holds(&rig.expect(101, "SHADERDUMP_OVERRIDE_PATH=f $APP"), &["left: SUCCESS"]);
 }
 
 #[test]
@@ -237,4 +241,17 @@ fn past_the_memory_limit_it_says_so_and_destroyed_objects_make_room() {
     assert!(!before.contains("keeps at most"), "{said}");
     holds(after, &["keeps at most 1 MiB of SPIR-V, so pipelines of further modules are not saved"]);
     assert_eq!(rig.glob("f/*").len(), 2);
+}
+
+#[test]
+fn a_pipeline_of_format_1_is_read_whole() {
+    let (rig, saved) =
+        (Rig::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
+    rig.run(&format!("cp '{saved}'/* ."));
+    let build = "shaderdump-pipeline attachment-pipeline.json input.spv";
+    holds(&rig.expect(2, build), &["cannot use the local Vulkan driver"]);
+    holds(
+        &rig.expect(2, &format!("sed -i 's/\"format\": 1/\"format\": 99/' *.json; {build}")),
+        &["from a later shaderdump"],
+    );
 }

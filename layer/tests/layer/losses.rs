@@ -184,3 +184,62 @@ fn draws_are_marked_one_by_one_only_with_buffer_markers() {
     );
     assert_eq!(labels(&rig), "ab");
 }
+
+#[test]
+fn marks_are_not_trusted_where_a_command_buffer_may_run_twice() {
+    let rig = on_double(|app| {
+        use vk::CommandBufferLevel as Level;
+        let [p, hanging] = [(c"p", 101), (c"hanging", 102)]
+            .map(|(name, fate)| app.compute(name, &code(fate)).unwrap());
+        let twice = |level| {
+            app.record(level, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE, |it| {
+                app.dispatch(it, p, 1)
+            })
+        };
+        let (secondary, primary) = (twice(Level::SECONDARY), twice(Level::PRIMARY));
+        // The second time is submitted before the first is known to be done, so its marks stay.
+        let first = app.submit(primary);
+        app.submit(primary);
+        app.wait(first).unwrap();
+        let commands = app.primary(|it| unsafe {
+            app.device.cmd_execute_commands(it, &[secondary]);
+            app.dispatch(it, hanging, HANG);
+            app.device.cmd_execute_commands(it, &[secondary]);
+        });
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    rig.run(&format!("{MARKING} $APP"));
+    assert_eq!(take_crash(&rig).0["only_in_flight"], true);
+    let standings = Vec::from_iter(
+        rig.text("last/in-flight.txt").lines().map(|line| line[..12].trim().to_owned()),
+    );
+    assert_eq!(standings, ["in flight", "in flight", "running", "in flight"]);
+}
+
+#[test]
+fn a_label_may_span_command_buffers() {
+    let rig = on_double(|app| unsafe {
+        let pipeline = app.compute(c"p", &code(GOOD)).unwrap();
+        let begin = |it, name| {
+            app.utils.cmd_begin_debug_utils_label(
+                it,
+                &vk::DebugUtilsLabelEXT::default().label_name(name),
+            )
+        };
+        app.wait(app.submit(
+            app.primary(|it| [c"frame", c"sky"].into_iter().for_each(|name| begin(it, name))),
+        ))
+        .unwrap();
+        let commands = app.primary(|it| {
+            for groups in [1, 1, HANG] {
+                app.dispatch(it, pipeline, groups);
+                app.utils.cmd_end_debug_utils_label(it);
+            }
+        });
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    let expected = ["frame > sky: ", "frame: ", ""]
+        .map(|labels| format!("{labels}dispatch with p, in submission 2 to queue 0"));
+    assert_eq!(take_crash(&rig).1, expected);
+}

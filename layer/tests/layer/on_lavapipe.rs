@@ -95,6 +95,27 @@ fn whole_graphics(app: &App, vertex: &[u32]) -> ash::prelude::VkResult<vk::Pipel
 
 #[test]
 #[ignore = "needs both lavapipes, glslang and spirv-tools"]
+fn of_a_batch_that_crashed_the_guilty_pipeline_is_reduced() {
+    application(|_| {
+        let app = App::on_lavapipe();
+        let info = |name, file| app.compute_info(app.name(app.module(&code(file)), name));
+        _ = app.computes(&[info(c"idle", "idle.comp"), info(c"guilty", "bad.comp")]);
+    });
+    let rig = rig_on(&lavapipes()[0]);
+    holds(
+        &rig.expect(139, &format!("SHADERDUMP_FLAGS=vulkan_markers {RUN} $APP; exit $?")),
+        &["Dumped 2 shaders"],
+    );
+    holds(
+        &rig.run("shaderdump reduce d/failures -o small.spv --vulkan"),
+        &["leaving out 1 pipeline", "Reduced guilty"],
+    );
+    let no_driver = "VK_DRIVER_FILES=/dev/null shaderdump reduce d/failures -o other.spv --vulkan";
+    holds(&rig.expect(2, no_driver), &["cannot use the local Vulkan driver"]);
+}
+
+#[test]
+#[ignore = "needs both lavapipes, glslang and spirv-tools"]
 fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
     application(|_| _ = App::on_lavapipe().compute(c"filter", &code("bad.comp")));
     for lavapipe in lavapipes() {

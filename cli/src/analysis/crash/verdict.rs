@@ -5,6 +5,18 @@ use shaderdump::format::crash::Involvement;
 
 /// The answer in one sentence.
 pub fn verdict(SavedCrash { record, .. }: &SavedCrash) -> String {
+    if let Some(first) = record.first_unfinished.as_ref().filter(|_| record.only_in_flight) {
+        return match record.other_unfinished.len() {
+            0 => format!(
+                "The device was lost with only this in flight: {}.",
+                record.marker_in_words(first)
+            ),
+            more => format!(
+                "The device was lost with {} pieces of work in flight, and any may be the cause.",
+                more + 1
+            ),
+        };
+    }
     let innermost = record
         .other_unfinished
         .last()

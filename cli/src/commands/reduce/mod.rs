@@ -7,7 +7,7 @@ use super::rerunning::{RerunOptions, warn_of};
 use crate::analysis::groups::groups;
 use crate::experiment::launch::{CommandLine, Interrupted, parse_timeout};
 use crate::experiment::reduce::{
-    Doubt, Opening, Passes, Terms, Test, fewest_passes, reproduce, shrink_input,
+    Doubt, Opening, Passes, Terms, Test, fewest_passes, remove_bystanders, reproduce, shrink_input,
 };
 use crate::experiment::rerun::{Runner, Setting, Specimen};
 use crate::store::{Output, Warnings, place};
@@ -58,7 +58,7 @@ pub struct Args {
 
 impl Args {
     /// One for each group of failures.
-    fn specimens(&self) -> Result<(Vec<Specimen>, Warnings)> {
+    fn specimens(&self, runner: &Runner) -> Result<(Vec<Specimen>, Warnings)> {
         let (specimens, mut warnings) = if self.failure.is_file()
             && place::failure_with(&self.failure).is_none()
         {
@@ -68,8 +68,18 @@ impl Args {
             );
             (vec![Specimen::of_file(&self.failure)?], Warnings::default())
         } else {
-            let (shaders, mut warnings) =
+            let (mut shaders, mut warnings) =
                 self.options.failures(std::slice::from_ref(&self.failure))?;
+            if self.options.vulkan {
+                let count =
+                    remove_bystanders(runner, &mut shaders, self.timeout, self.options.jobs())?;
+                if count > 0 {
+                    term::note(format_args!(
+                        "leaving out {} that the driver builds alone",
+                        counted(count, "pipeline")
+                    ));
+                }
+            }
             let groups = groups(&shaders);
             let read = groups.iter().map(|group| {
                 let shader = group.smallest();
@@ -153,11 +163,12 @@ impl Args {
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (specimens, warnings) = self.specimens()?;
+        let runner = self.options.runner(|| self.command_line())?;
+        let (specimens, warnings) = self.specimens(&runner)?;
         let command = self.command.iter().map(Path::new).take(1);
         let precious = Vec::from_iter(command.chain(self.test.as_deref()).chain([&*self.failure]));
         let files = places::files(&self.output, &precious, &specimens)?;
-        let (runner, mut results) = (self.options.runner(|| self.command_line())?, Vec::new());
+        let mut results = Vec::new();
         for (specimen, file) in specimens.into_iter().zip(&files) {
             let result = match self.reduce(&runner, specimen, file) {
                 // One that cannot be reduced must not keep the others from it.

@@ -13,6 +13,8 @@ use anyhow::Result;
 use shaderdump::DebugFlag;
 use shaderdump::format::filter::{PassPattern, split_list};
 use shaderdump::format::layout;
+use shaderdump::format::pipeline::MARKERS_FLAG;
+use shaderdump::internal::text::same_name;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -128,9 +130,16 @@ impl Args {
                 environment.set(key, path);
             }
         }
-        if !environment.mentions("DUMP") && !environment.mentions("FLAGS") {
+        // The layer's markers say nothing of what is to be dumped.
+        let flags = environment.variables_by_key().find(|(key, _)| key == "FLAGS");
+        let markers = flags
+            .map(|(_, flags)| flags)
+            .filter(|flags| self.vulkan && same_name(flags, MARKERS_FLAG));
+        if !environment.mentions("DUMP") && (markers.is_some() || !environment.mentions("FLAGS")) {
             environment.set("DUMP", "all");
-            environment.set("FLAGS", DebugFlag::SHADER_QUALITY_METRICS.name());
+            let flags =
+                markers.as_deref().into_iter().chain([DebugFlag::SHADER_QUALITY_METRICS.name()]);
+            environment.set("FLAGS", Vec::from_iter(flags).join(","));
         }
         if !environment.mentions("FAIL_DUMP_PATH") {
             environment.set("FAIL_DUMP_PATH", environment.base().join(layout::FALLBACK_FAILURES));

@@ -127,7 +127,7 @@ fn explain_silence(
     if !asks_for_all {
         writeln!(out, "  - The dump types and flags ask for no file: try --dump all.")?;
     }
-    if harvest.kept.is_empty() {
+    if harvest.kept.is_empty() && harvest.crashes.is_empty() {
         writeln!(out, "{}", if is_under_layer { LAYER_SILENCE_CAUSES } else { SILENCE_CAUSES })?;
     } else if asks_for_all && !is_under_layer {
         writeln!(

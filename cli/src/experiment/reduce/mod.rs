@@ -5,6 +5,7 @@
 //! runs the engine that suits the input, and [`fewest_passes`] skips what passes it can.
 
 // Each group imports only from the groups below it.
+mod bystanders;
 mod input;
 mod opening;
 mod passes;
@@ -12,6 +13,7 @@ mod passes;
 mod test;
 mod validator;
 
+pub use bystanders::remove_bystanders;
 pub use input::{Form, shrink_input};
 pub use opening::{Opening, Terms, reproduce};
 pub use passes::{Doubt, Passes, fewest_passes};

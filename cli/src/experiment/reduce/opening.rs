@@ -3,12 +3,12 @@
 use super::test::{Criterion, Test};
 use crate::experiment::launch::Ending;
 use crate::experiment::parallel;
-use crate::experiment::rerun::{Attempt, Deviations, Runner, Specimen, Symptom, Trial};
+use crate::experiment::rerun::{Attempt, Deviations, Runner, Specimen, Symptom, Trace, Trial};
 use anyhow::{Result, ensure};
 use regex::Regex;
 use std::time::Duration;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Unless the user sets a time-out, a smaller input gets this many times what the original took.
 const SLOWDOWN: u32 = 10;
 const LEAST_TIMEOUT: Duration = Duration::from_secs(3);
@@ -57,6 +57,12 @@ pub fn reproduce<'a>(
     );
     let timeout = terms.timeout.unwrap_or(DEFAULT_TIMEOUT);
     let mut attempts = vec![runner.first_attempt(&mut specimen, timeout)?];
+    // With no trace, the local driver was never given the pipeline.
+    ensure!(
+        specimen.pipeline.is_none() || attempts[0].trace != Trace::Silence,
+        "{}",
+        attempts[0].words()
+    );
     let likeness = specimen.likeness(terms.pattern.clone(), Some(&terms.result_name))?;
     let mut criterion = match terms.is_script {
         true => Criterion::Script,
