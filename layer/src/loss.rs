@@ -13,7 +13,7 @@ use crate::state::objects::{Bound, Built};
 use crate::state::recording::{Action, MAX_WORK, Recording};
 use ash::vk;
 use shaderdump::format::pipeline::DESCRIPTION_LABEL;
-use shaderdump::gpu::{CrashTracker, MarkerId, Progress, ShaderId, TrackerOptions};
+use shaderdump::gpu::{CrashTracker, Progress, ShaderId, TrackerOptions};
 use shaderdump::{bytes, text};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 /// The report names this many pieces of work, and `in-flight.txt` all of them.
 const MAX_REPORTED: usize = 200;
+const SHADERS_PER_MARKER: usize = 64;
 const MAX_PATH_CHARS: usize = 120;
 const IN_FLIGHT_FILE: &str = "in-flight.txt";
 
@@ -255,19 +256,34 @@ fn report(device: &Device, call: &str) {
 
     let suspects = survey.suspects();
     let last_finished = survey.items.iter().rfind(|item| item.standing == Standing::Finished);
-    let mut mark = |item: &Item| -> MarkerId {
-        let all = item.bound.iter().flat_map(|all| all.iter());
-        let shaders = Vec::from_iter(all.flat_map(|built| add_shaders(tracker, built, &mut notes)));
-        tracker.go_to_frame(item.frame);
-        tracker.marker(&item.title, &shaders)
+    let mut known = BTreeMap::<*const Built, Vec<ShaderId>>::new();
+    let mut shaders_of = |item: &Item| {
+        let mut of_one = |built: &Arc<Built>| {
+            let add = || add_shaders(tracker, built, &mut notes);
+            known.entry(Arc::as_ptr(built)).or_insert_with(add).clone()
+        };
+        Vec::from_iter(item.bound.iter().flat_map(|all| all.iter()).flat_map(&mut of_one))
     };
-    let progress =
-        last_finished.map(&mut mark).into_iter().fold(Progress::default(), Progress::finished);
-    let progress = suspects
-        .iter()
-        .take(MAX_REPORTED)
-        .map(|item| mark(item))
-        .fold(progress, Progress::unfinished);
+    let mark = |item: &Item, shaders: &[ShaderId]| {
+        tracker.go_to_frame(item.frame);
+        tracker.marker(&item.title, shaders)
+    };
+    let finished = last_finished.map(|item| mark(item, &shaders_of(item)));
+    let mut progress = finished.into_iter().fold(Progress::default(), Progress::finished);
+    let (mut named, mut all) = (BTreeSet::new(), BTreeSet::new());
+    for (at, item) in suspects.iter().enumerate() {
+        let shaders = shaders_of(item);
+        if at < MAX_REPORTED {
+            progress = progress.unfinished(mark(item, &shaders));
+            named.extend(shaders.iter().take(SHADERS_PER_MARKER).copied());
+        }
+        all.extend(shaders);
+    }
+    // Only the shaders that a marker names are saved, and the guilty one may be among the rest.
+    for shaders in Vec::from_iter(all.difference(&named).copied()).chunks(SHADERS_PER_MARKER) {
+        progress = progress
+            .unfinished(tracker.marker(format_args!("more work in {IN_FLIGHT_FILE}"), shaders));
+    }
     let is_unsure = suspects.iter().any(|item| item.standing == Standing::Unknown);
     let progress = progress.only_in_flight(is_unsure);
     tracker.go_to_frame(device.flight.lock().frame);

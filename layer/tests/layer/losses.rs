@@ -243,3 +243,23 @@ fn a_label_may_span_command_buffers() {
         .map(|labels| format!("{labels}dispatch with p, in submission 2 to queue 0"));
     assert_eq!(take_crash(&rig).1, expected);
 }
+
+#[test]
+fn every_shader_in_flight_is_saved_however_many_there_are() {
+    let rig = on_double(|app| {
+        let groups = |number| if number == 299 { HANG } else { 1 };
+        let run = |it, number| {
+            app.dispatch(it, app.compute(c"", &code(GOOD + number)).unwrap(), groups(number))
+        };
+        assert_eq!(
+            app.wait(app.submit(app.primary(|it| (0..300).for_each(|number| run(it, number))))),
+            LOST
+        );
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(take_crash(&rig).1.len(), 202);
+    assert_eq!(
+        (rig.glob("last/shaders/*").len(), rig.text("last/in-flight.txt").lines().count()),
+        (300, 300)
+    );
+}

@@ -11,10 +11,7 @@ pub fn verdict(SavedCrash { record, .. }: &SavedCrash) -> String {
                 "The device was lost with only this in flight: {}.",
                 record.marker_in_words(first)
             ),
-            more => format!(
-                "The device was lost with {} pieces of work in flight, and any may be the cause.",
-                more + 1
-            ),
+            _ => "The device was lost with several pieces of work in flight, and any may be the cause.".to_owned(),
         };
     }
     let innermost = record
