@@ -135,7 +135,7 @@ fn main() {
     );
     let own = own.to_string_lossy();
     let rows = [
-        ("vkcube --c 5, ms", vec!["vkcube", "--c", "5"], ROUNDS, 1e3),
+        ("vkcube --c 5, ms", vec!["vkcube", "--c", "5"], 5 * ROUNDS, 1e3),
         ("vkcube --c 100, ms", vec!["vkcube", "--c", "100"], ROUNDS, 1e3),
         ("ffmpeg, ms", FFMPEG.split_whitespace().collect(), ROUNDS, 1e3),
         ("a recorded command, ns", vec![&own, "--measure", "recording"], 9, 1e9),

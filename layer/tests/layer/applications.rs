@@ -129,11 +129,21 @@ fn the_bug_of_wgpu_leaves_its_invalid_module_and_shrinks_to_its_cause() {
 fn the_lost_device_of_ffmpeg_names_its_shader() {
     for lavapipe in lavapipes() {
         let rig = Rig::for_applications_on(&lavapipe);
-        let said = rig
-            .shell(&format!("MESA_VK_MAX_TIMEOUT=1 timeout -s KILL 60 {RUN} -- {}", ffmpeg(256)));
-        holds(&String::from_utf8_lossy(&said.stderr), &["Next: shaderdump crash"]);
-        let crash = rig.json("d/failures/crash-*/crash.json");
-        let shader = crash["shaders"][0]["name"].as_str().unwrap_or_else(|| panic!("{crash}"));
+        // Which wait is too long depends on the machine, and the first comes before any dispatch.
+        let lose = |milliseconds: u32| {
+            let said = rig.shell(&format!(
+                "rm -rf d; MESA_VK_MAX_TIMEOUT={milliseconds} timeout -s KILL 60 {RUN} -- {}",
+                ffmpeg(256)
+            ));
+            let is_lost = String::from_utf8_lossy(&said.stderr).contains("Next: shaderdump crash");
+            Some(
+                is_lost.then(|| rig.json("d/failures/crash-*/crash.json"))?["shaders"][0]["name"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        };
+        let shader =
+            [1, 4, 16, 64].repeat(4).into_iter().find_map(lose).expect("no crash names a shader");
         assert_eq!(
             rig.bytes(&format!("d/failures/crash-*/shaders/{shader}-*/compute.spv")),
             rig.bytes(&format!("d/*/{shader}-*/0000-input.spv"))
