@@ -76,6 +76,7 @@ mod catalog;
 pub mod format;
 mod gate;
 mod host_call;
+mod machine;
 mod per_process;
 
 mod os;
@@ -132,6 +133,9 @@ pub mod __private {
 /// What the `shaderdump` command shares with the library, beside `format`. Not part of the stable API.
 #[doc(hidden)]
 pub mod internal {
+    pub mod machine {
+        pub use crate::machine::{current_pid_space, is_held, is_private, temp_fallback};
+    }
     pub mod settings {
         pub use crate::settings::{
             Inspected, RECORDED_OPTION, SHARED_PREFIX, key_of_variable, variable_sets,

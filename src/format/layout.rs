@@ -1,7 +1,6 @@
-//! The fixed names on disk, and the default folders.
+//! The fixed names on disk.
 
 use super::names::{claim_suffix, safe};
-use std::path::PathBuf;
 
 pub use super::names::NOTE_SUFFIX;
 
@@ -56,33 +55,4 @@ pub fn run_record(claim: u32) -> String {
 
 pub fn index(claim: u32) -> String {
     run_file("index", claim, "jsonl")
-}
-
-/// The base folder when `DIR` is unset. `None` when the user has no home.
-pub fn default_base() -> Option<PathBuf> {
-    if cfg!(target_os = "android") {
-        return Some(crate::os::temp_folder().join("shaderdump"));
-    }
-    // A relative `HOME` must not mean the working folder.
-    let base = directories::BaseDirs::new()?.cache_dir().join("shaderdump");
-    base.is_absolute().then_some(base)
-}
-
-/// The private folder that stands in for one that cannot be written.
-pub fn temp_fallback() -> PathBuf {
-    let name = match crate::os::user_id() {
-        Some(user) => format!("shaderdump-{user}"),
-        None => "shaderdump".to_owned(),
-    };
-    crate::os::temp_folder().join(name)
-}
-
-/// Whether a live process holds `file`: a run's index, or a running compile's `.stage` file.
-pub fn is_held(file: &std::fs::File) -> bool {
-    crate::os::is_locked(file)
-}
-
-/// Whether the existing `folder` is this user's alone, and no link.
-pub fn is_private(folder: &std::path::Path) -> bool {
-    folder.symlink_metadata().is_ok() && crate::os::make_private_folder(folder).is_ok()
 }

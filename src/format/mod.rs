@@ -5,7 +5,6 @@
 pub mod crash;
 pub mod crash_names;
 pub mod crash_text;
-pub(crate) mod error_text;
 pub mod failure_names;
 pub mod filter;
 pub mod hash;

@@ -43,14 +43,6 @@ pub struct PidSpace {
     pub namespace: Hash,
 }
 
-impl PidSpace {
-    /// That of this process.
-    pub fn current() -> Option<Self> {
-        let (boot, namespace) = crate::os::boot_and_pid_namespace()?;
-        Some(Self { boot: Hash::of(&boot), namespace: Hash::of(&namespace) })
-    }
-}
-
 /// `run.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunRecord {

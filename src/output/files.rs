@@ -129,7 +129,7 @@ impl TempFallback {
     /// Checks the folder on each use, since temp folders get cleaned and their names taken.
     pub(crate) fn folder(&self) -> io::Result<PathBuf> {
         let mut random = self.random.lock();
-        let folder = random.clone().unwrap_or_else(layout::temp_fallback);
+        let folder = random.clone().unwrap_or_else(crate::machine::temp_fallback);
         if os::make_private_folder(&folder).is_ok() {
             return Ok(folder);
         }

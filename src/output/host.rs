@@ -39,7 +39,7 @@ pub(crate) fn describe(command_line: Option<&[String]>) -> Host {
         arch: std::env::consts::ARCH.to_owned(),
         command_line: command_line.map_or_else(real, <[String]>::to_vec),
         working_folder: std::env::current_dir().unwrap_or_default().display().to_string(),
-        pid_space: *PID_SPACE.get_or_init(|_| PidSpace::current()),
+        pid_space: *PID_SPACE.get_or_init(|_| crate::machine::current_pid_space()),
     }
 }
 

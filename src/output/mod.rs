@@ -1,6 +1,7 @@
 //! Where bytes go: run folders, failure folders, the debug output and notices.
 
 mod budget;
+pub(crate) mod error_text;
 mod failure_store;
 pub(crate) mod files;
 mod held;

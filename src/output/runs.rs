@@ -88,7 +88,7 @@ impl Runs {
                 "nothing is dumped: this target has no files; dump to `ods`, and set a sink";
             return (None, notice.to_owned());
         }
-        let cause = match place.parent.clone().or_else(format::layout::default_base) {
+        let cause = match place.parent.clone().or_else(crate::machine::default_base) {
             None => "there is no home folder".to_owned(),
             Some(parent) => match self.start_in(&parent, &record) {
                 Ok(run) => {

@@ -3,9 +3,9 @@
 //! The record is edited as plain JSON. That keeps the fields of a later release, and needs little
 //! stack.
 
+use super::error_text::with_sequel;
 use super::files;
 use crate::catalog::DebugFlag;
-use crate::format::error_text::with_sequel;
 use crate::format::index::Outcome;
 use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
 use crate::format::records::{

@@ -128,11 +128,11 @@ impl Settings {
     }
 
     pub(crate) fn base_folder(&self) -> Option<PathBuf> {
-        self.dir.clone().or_else(layout::default_base)
+        self.dir.clone().or_else(crate::machine::default_base)
     }
 
     fn under_base(&self, name: &str) -> PathBuf {
-        self.base_folder().unwrap_or_else(layout::temp_fallback).join(name)
+        self.base_folder().unwrap_or_else(crate::machine::temp_fallback).join(name)
     }
 
     pub(crate) fn override_path(&self) -> Option<PathBuf> {

@@ -2,7 +2,8 @@
 #![allow(unsafe_code)]
 
 use crate::support::*;
-use shaderdump::format::layout::{TEMP_PREFIX, is_held};
+use shaderdump::format::layout::TEMP_PREFIX;
+use shaderdump::internal::machine::is_held;
 use shaderdump::{DumpType, Printer, attach, bytes, pass, registry, shader, spirv, text};
 use std::fs::{self, File};
 use std::hint::black_box;

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::support::*;
-use shaderdump::format::layout::is_held;
+use shaderdump::internal::machine::is_held;
 use shaderdump::{DumpType, Printer, Registry, Sink, attach, pass, registry, text};
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};

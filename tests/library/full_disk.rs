@@ -46,7 +46,7 @@ fn tree(folder: impl AsRef<Path>) -> Vec<std::path::PathBuf> {
 }
 
 fn fallback_failures() -> std::path::PathBuf {
-    shaderdump::format::layout::temp_fallback().join("failures")
+    shaderdump::internal::machine::temp_fallback().join("failures")
 }
 
 #[test]

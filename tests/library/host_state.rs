@@ -28,7 +28,9 @@ fn a_seeded_generator_gives_the_same_numbers() {
     // The temp fallback takes a random name when its usual one is taken.
     write(sandbox.path("work/file"), "");
     write(
-        sandbox.path("temp").join(shaderdump::format::layout::temp_fallback().file_name().unwrap()),
+        sandbox
+            .path("temp")
+            .join(shaderdump::internal::machine::temp_fallback().file_name().unwrap()),
         "",
     );
     let notices = sandbox.run("", &["FAIL_DUMP_PATH=file/fails"]);

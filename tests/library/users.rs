@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::support::*;
-use shaderdump::format::layout::temp_fallback;
+use shaderdump::internal::machine::temp_fallback;
 use shaderdump::{DebugFlag, registry};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};

@@ -12,6 +12,7 @@ use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
 use anyhow::Result;
 use shaderdump::format::layout;
 use shaderdump::format::records::Death;
+use shaderdump::internal::machine;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -205,7 +206,7 @@ impl Watch {
 
 /// Those that exist of `folders`, and of the one that stands in when they cannot be written.
 fn readable(folders: &[PathBuf], under_fallback: &Path) -> BTreeSet<PathBuf> {
-    let temp = Some(layout::temp_fallback()).filter(|temp| layout::is_private(temp));
+    let temp = Some(machine::temp_fallback()).filter(|temp| machine::is_private(temp));
     let all = folders.iter().cloned().chain(temp.map(|temp| temp.join(under_fallback)));
     all.filter(|folder| folder.read_dir().is_ok()).collect()
 }

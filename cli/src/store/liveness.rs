@@ -7,13 +7,13 @@
 //! Where neither tells, the answer says so, and `clean` spares the files.
 
 use super::files;
-use shaderdump::format::layout;
 use shaderdump::format::records::PidSpace;
+use shaderdump::internal::machine;
 use std::fs::File;
 use std::path::Path;
 use std::sync::LazyLock;
 
-static HERE: LazyLock<Option<PidSpace>> = LazyLock::new(PidSpace::current);
+static HERE: LazyLock<Option<PidSpace>> = LazyLock::new(machine::current_pid_space);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
@@ -45,7 +45,7 @@ enum Lock {
 impl Lock {
     fn on(path: &Path) -> Self {
         match files::open(path, u64::MAX) {
-            Ok((file, _)) if layout::is_held(&file) => Self::Held,
+            Ok((file, _)) if machine::is_held(&file) => Self::Held,
             // On Windows this would lock the whole file against its writer.
             Ok((file, _)) if cfg!(unix) && file.try_lock_shared().is_err() => Self::Untestable,
             Ok((file, _)) if is_on_network(&file) => Self::FreeHere,

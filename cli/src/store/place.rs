@@ -7,6 +7,7 @@ use super::warnings::Warnings;
 use anyhow::Result;
 use shaderdump::format::hash::Hash;
 use shaderdump::format::layout;
+use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX};
 use std::path::{Path, PathBuf};
 
@@ -39,8 +40,8 @@ fn configured(folder: fn(&Inspected) -> Option<PathBuf>) -> Vec<PathBuf> {
 pub fn default_bases() -> Vec<PathBuf> {
     let mut bases = configured(Inspected::base_folder);
     // Anyone can make a folder of that name under the temp folder.
-    let temp = layout::temp_fallback();
-    if layout::is_private(&temp) && !bases.contains(&temp) {
+    let temp = machine::temp_fallback();
+    if machine::is_private(&temp) && !bases.contains(&temp) {
         bases.push(temp);
     }
     bases

@@ -148,7 +148,7 @@ fn without_a_lock_only_a_pid_of_this_container_shows_that_a_process_is_gone() {
     assert_eq!(spared(&["-n"]), [""; 0]);
 
     replace(
-        &shaderdump::format::records::PidSpace::current().unwrap().namespace.to_string(),
+        &shaderdump::internal::machine::current_pid_space().unwrap().namespace.to_string(),
         "0123456789abcdef",
     );
     assert_eq!(spared(&[]), ["possible"; 2]);

@@ -7,12 +7,12 @@ use crate::compile::complaint::Complaint;
 use crate::compile::pass_log::RecentPasses;
 use crate::compile::subject::Subject;
 use crate::format;
-use crate::format::error_text::error_text;
 use crate::format::failure_names::{attachment_file, input_file, original_input_file};
 use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
 use crate::format::records::{ErrorRecord, FailureRecord};
 use crate::os;
 use crate::output::Saved;
+use crate::output::error_text::error_text;
 use crate::text::command_line;
 
 /// An error with its place, as the records hold it.

@@ -12,7 +12,7 @@ use crate::experiment::launch::{
 use crate::experiment::pass::Pass;
 use crate::store::{Run, Shader, Status, Step, Warnings, place};
 use anyhow::{Context, Result, ensure};
-use shaderdump::format::layout;
+use shaderdump::internal::machine;
 use shaderdump::internal::settings::Inspected;
 use std::fmt::Write;
 use std::fs::{self, File};
@@ -189,8 +189,8 @@ impl<'a> Lab<'a> {
             self.output = tail(&path).with_context(|| format!("cannot read {}", path.display()))?;
         }
 
-        let fallback =
-            Some(layout::temp_fallback()).filter(|temp| *temp != base && layout::is_private(temp));
+        let fallback = Some(machine::temp_fallback())
+            .filter(|temp| *temp != base && machine::is_private(temp));
         let mut runs = Vec::new();
         for folder in [base].into_iter().chain(fallback).filter(|folder| folder.is_dir()) {
             let is_scratch = folder.starts_with(&self.scratch);

@@ -6,7 +6,7 @@
 use crate::store::files;
 use anyhow::Result;
 use shaderdump::format::filter::split_list;
-use shaderdump::format::layout;
+use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX, key_of_variable, variable_sets};
 use shaderdump::internal::text;
 use std::ffi::OsString;
@@ -126,6 +126,6 @@ impl Environment {
 
     /// The folder that takes the command's runs.
     pub fn base(&self) -> PathBuf {
-        self.settings().base_folder().unwrap_or_else(layout::temp_fallback)
+        self.settings().base_folder().unwrap_or_else(machine::temp_fallback)
     }
 }

@@ -1,9 +1,9 @@
 //! `error.txt`: a failure for people.
 
-use super::index::Outcome;
-use super::layout::FAILURE_RECORD;
-use super::names::step_title;
-use super::records::{FailureRecord, Sequel};
+use crate::format::index::Outcome;
+use crate::format::layout::FAILURE_RECORD;
+use crate::format::names::step_title;
+use crate::format::records::{FailureRecord, Sequel};
 use crate::text::{block, one_line};
 use std::fmt::Write;
 
@@ -118,7 +118,7 @@ fn add_circumstances(fields: &mut Fields, record: &FailureRecord) {
 
 fn next_steps(record: &FailureRecord) -> String {
     let extension = record.input.rsplit('.').next().unwrap_or_default();
-    let compiler = super::pipeline::compiler_for(&record.stage);
+    let compiler = crate::format::pipeline::compiler_for(&record.stage);
     format!(
         "\nTo see whether it still fails, and to shrink it, in this folder:\n\n  \
          shaderdump replay . {compiler}\n  \
