@@ -72,15 +72,12 @@ mod settings;
 
 mod catalog;
 
-#[doc(hidden)]
-pub mod format;
 mod gate;
 mod host_call;
 mod machine;
 mod per_process;
 
 mod os;
-mod text;
 
 pub use catalog::{
     DebugFlag, DebugFlags, DumpLoc, DumpType, DumpTypes, OptionInfo, OptionValue, OptionValues,
@@ -89,13 +86,13 @@ pub use catalog::{
 pub use compile::{Artifact, bytes, spirv, text};
 pub use context::Failure;
 pub use default_registry::registry;
-pub use format::records::VersionInfo;
 pub use output::{LogSink, MemorySink, Sink};
 pub use registry::{Registry, RunGuard};
 pub use shader::{
     Entered, Instrumented, Pass, PassOutcome, PassResult, Passes, Print, Printed, Printer, Shader,
     Stage, install_panic_hook,
 };
+pub use shaderdump_format::records::VersionInfo;
 #[cfg(feature = "macros")]
 pub use shaderdump_macros::{DebugFlags, DumpTypes, OptionValue, Options, shader_compile};
 pub use stats::TrackingAllocator;
@@ -130,7 +127,7 @@ pub mod __private {
     }
 }
 
-/// What the `shaderdump` command shares with the library, beside `format`. Not part of the stable API.
+/// What the `shaderdump` command shares with the library. Not part of the stable API.
 #[doc(hidden)]
 pub mod internal {
     pub mod machine {
@@ -140,9 +137,6 @@ pub mod internal {
         pub use crate::settings::{
             Inspected, RECORDED_OPTION, SHARED_PREFIX, key_of_variable, variable_sets,
         };
-    }
-    pub mod text {
-        pub use crate::text::*;
     }
 }
 

@@ -1,8 +1,8 @@
 //! What the library and the `shaderdump` command must agree on about this machine: the default
 //! folders, and whether the process that wrote a file still lives.
 
-use crate::format::hash::Hash;
-use crate::format::records::PidSpace;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::records::PidSpace;
 use std::path::PathBuf;
 
 /// The base folder when `DIR` is unset. `None` when the user has no home.

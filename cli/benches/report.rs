@@ -9,8 +9,8 @@ mod chromium;
 
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use rspirv::spirv::Op;
-use shaderdump::format::spirv::instructions;
 use shaderdump::{MemorySink, Printer, Registry, pass, shader, text};
+use shaderdump_format::spirv::instructions;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;

@@ -12,9 +12,9 @@ use crate::state::markers::{Markers, Standing};
 use crate::state::objects::{Bound, Built};
 use crate::state::recording::{Action, MAX_WORK, Recording};
 use ash::vk;
-use shaderdump::format::pipeline::DESCRIPTION_LABEL;
 use shaderdump::gpu::{CrashTracker, Progress, ShaderId, TrackerOptions};
 use shaderdump::{bytes, text};
+use shaderdump_format::pipeline::DESCRIPTION_LABEL;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
@@ -207,7 +207,7 @@ impl Survey {
             _ = writeln!(
                 listing,
                 "{standing:12}{}",
-                shaderdump::internal::text::one_line(&item.title)
+                shaderdump_format::text::one_line(&item.title)
             );
             listing
         })

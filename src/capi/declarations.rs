@@ -7,7 +7,7 @@ use crate::catalog::{Catalog, DebugFlag, DumpType, OptionInfo, OptionValue};
 use crate::os::locks::Mutex;
 use crate::per_process::PerProcess;
 use crate::registry::Registry;
-use crate::text::{excerpt, same_name};
+use shaderdump_format::text::{excerpt, same_name};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicPtr, Ordering};

@@ -1,7 +1,7 @@
 //! Finding a flag, a dump type, an option or a setting by its name.
 
 use super::error::SettingError;
-use crate::text::{excerpt, nearest, same_name};
+use shaderdump_format::text::{excerpt, nearest, same_name};
 
 /// Looks a name up as people type it; the error suggests the nearest one.
 pub(crate) fn find<T>(

@@ -2,7 +2,7 @@
 
 use super::{SettingError, value};
 use crate::host_call::host_call;
-use crate::text::units::parse_integer;
+use shaderdump_format::text::units::parse_integer;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

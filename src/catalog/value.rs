@@ -1,7 +1,7 @@
 //! Switches and paths as people type them.
 
 use super::SettingError;
-use crate::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -54,6 +54,7 @@ pub(crate) fn absolute(path: &Path) -> Result<PathBuf, SettingError> {
 /// Which of an enum option's `names` was typed.
 pub fn variant_index(typed: &OsStr, names: &[&str]) -> Result<usize, SettingError> {
     let typed = utf8(typed)?;
-    let found = names.iter().position(|name| crate::text::same_name(name, typed.trim()));
+    let found =
+        names.iter().position(|name| shaderdump_format::text::same_name(name, typed.trim()));
     found.ok_or_else(|| expected(&format!("one of {}", names.join(", ")), typed))
 }

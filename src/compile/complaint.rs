@@ -2,9 +2,9 @@
 
 use super::ir::Output;
 use super::site::Site;
-use crate::format::records::FailureKind;
 use crate::host_call::{display, host_call};
 use crate::stats::Overhead;
+use shaderdump_format::records::FailureKind;
 use std::fmt::Display;
 use std::sync::Arc;
 

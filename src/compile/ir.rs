@@ -1,7 +1,7 @@
 //! An IR that the host lends, with its printer.
 
-use crate::format::hash::Hash;
 use crate::host_call::host_call;
+use shaderdump_format::hash::Hash;
 use std::cell::OnceCell;
 use std::sync::Arc;
 

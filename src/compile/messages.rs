@@ -5,10 +5,10 @@ use super::part::Part;
 use super::recorder::Recorder;
 use super::subject::Subject;
 use crate::catalog::{DumpLoc, DumpType};
-use crate::format::index::{Kind, Line};
-use crate::format::layout::MESSAGES_LABEL;
-use crate::format::names::step_title;
 use crate::os::locks::Mutex;
+use shaderdump_format::index::{Kind, Line};
+use shaderdump_format::layout::MESSAGES_LABEL;
+use shaderdump_format::names::step_title;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

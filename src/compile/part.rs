@@ -1,6 +1,6 @@
 //! Which piece of a shader something belongs to, and counting within one.
 
-use crate::format::names::label_file;
+use shaderdump_format::names::label_file;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -7,9 +7,9 @@
 use super::lane::Lane;
 use super::part::Part;
 use super::site::Site;
-use crate::format::index::Outcome;
-use crate::format::records::PassRun;
 use crate::os::locks::Mutex;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::records::PassRun;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 

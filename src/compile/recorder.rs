@@ -3,11 +3,11 @@
 use super::part::Part;
 use super::plan::Work;
 use super::subject::Subject;
-use crate::format::index::{Kind, Line};
 use crate::gate::FULL;
 use crate::output::Run;
 use crate::stats::{self, Meter, Reading, Topic};
 use once_cell::race::OnceBox;
+use shaderdump_format::index::{Kind, Line};
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -14,11 +14,11 @@ use super::steps::{Opening, Step};
 use super::unit::Unit;
 use super::verifier::Baseline;
 use super::whole::Compile;
-use crate::format::hash::Hash;
-use crate::format::index::{Kind, Line, Outcome};
-use crate::format::names::step_title;
 use crate::gate::FULL;
 use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::names::step_title;
 use std::sync::Arc;
 
 /// How the host ended a stage or pass.

@@ -7,12 +7,12 @@ use super::steps::Step;
 use super::subject::Subject;
 use crate::catalog::DumpLoc;
 use crate::context::{TableRequest, table_heading};
-use crate::format::index::{Kind, Line, Outcome};
-use crate::format::layout::run_file;
 use crate::os::locks::Mutex;
 use crate::stats::{
     self, CounterKind, Label, Meter, NodeId, Reading, ScopeKind, Tally, Topic, thread_number,
 };
+use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::layout::run_file;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use super::part::Part;
 use super::pass_log::Turn;
 use super::subject::Subject;
-use crate::format::names::step_title;
+use shaderdump_format::names::step_title;
 
 /// Whether this run is skipped. The first that each setting skips is announced.
 pub(super) fn is_skipped(subject: &Subject, part: &Part, name: &str, turn: Turn) -> bool {

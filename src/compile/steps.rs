@@ -3,10 +3,10 @@
 use super::lane::Lane;
 use super::part::Part;
 use super::site::Site;
-use crate::format::names::step_title;
-use crate::format::stage_file::write_step;
 use crate::os::locks::Mutex;
 use crate::stats::{NodeId, thread_number};
+use shaderdump_format::names::step_title;
+use shaderdump_format::stage_file::write_step;
 use std::sync::Arc;
 
 /// What the host says of a step as it opens.

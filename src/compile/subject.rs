@@ -5,11 +5,11 @@ use super::plan::{Plan, Work};
 use super::site::Site;
 use crate::catalog::DumpType;
 use crate::context::{Context, Setup};
-use crate::format::hash::Hash;
-use crate::format::names::shader_folder;
 use crate::host_call::display;
 use crate::output::Reporter;
 use crate::settings::Settings;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names::shader_folder;
 use std::fmt::Display;
 use std::sync::Arc;
 

@@ -9,10 +9,10 @@ use super::ir::{Output, Printout};
 use super::part::Part;
 use super::steps::Step;
 use super::subject::Subject;
-use crate::format::hash::Hash;
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
-use crate::text::excerpt;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::text::excerpt;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -15,8 +15,8 @@ use super::statistics::Statistics;
 use super::steps::Steps;
 use super::subject::{Beginning, Subject};
 use super::verifier::Verifier;
-use crate::format::index::{Kind, Line, Outcome};
 use crate::gate::FULL;
+use shaderdump_format::index::{Kind, Line, Outcome};
 use std::sync::Arc;
 
 pub(super) struct Compile {

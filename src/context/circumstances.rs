@@ -4,9 +4,9 @@
 //! command line. So the last result is kept while it holds.
 
 use super::setup::Setup;
-use crate::format::records::Circumstances;
 use crate::os::locks::Mutex;
 use crate::settings::Settings;
+use shaderdump_format::records::Circumstances;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 

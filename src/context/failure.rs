@@ -1,6 +1,6 @@
 //! A failure, as the host's hooks see it.
 
-use crate::format::records::FailureRecord;
+use shaderdump_format::records::FailureRecord;
 use std::path::Path;
 
 /// A shader's first failure, as given to [`Registry::on_failure`](crate::Registry::on_failure).

@@ -1,9 +1,9 @@
 //! What the host and the user have set.
 
 use super::failure::Failure;
-use crate::format::records::{Host, VersionInfo};
 use crate::output::host;
 use crate::settings::Layers;
+use shaderdump_format::records::{Host, VersionInfo};
 use std::sync::Arc;
 
 pub(crate) type Hook = Arc<dyn Fn(&Failure<'_>) + Send + Sync>;

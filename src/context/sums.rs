@@ -7,11 +7,11 @@
 
 use super::tables::TableRequest;
 use crate::catalog::DumpLoc;
-use crate::format::layout::{run_file, sum_stem};
 use crate::os::locks::Mutex;
 use crate::output::{Refusal, Reporter, Run};
 use crate::stats::Tally;
-use crate::text::one_line;
+use shaderdump_format::layout::{run_file, sum_stem};
+use shaderdump_format::text::one_line;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 

@@ -5,13 +5,13 @@
 
 use super::tables::requested_tables;
 use crate::catalog::{DebugFlag, DumpType};
-use crate::format::hash::Hash;
-use crate::format::names::{shader_stem, step_title};
 use crate::gate::FULL;
 use crate::os::locks::Mutex;
 use crate::output::Reporter;
 use crate::settings::{Layers, Settings};
-use crate::text::nearest;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{shader_stem, step_title};
+use shaderdump_format::text::nearest;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -6,16 +6,15 @@ use super::draft::Draft;
 use super::incident::{Incident, Witness};
 use super::markers::MarkerId;
 use super::state::Tracker;
-use crate::format;
-use crate::format::crash::{CrashRecord, Involvement, MarkerRecord};
-use crate::format::crash_names::{
-    crash_folder, crash_stem, debug_info_file, decoded_file, raw_dump_file,
-};
-use crate::format::hash::Hash;
 use crate::gate::Slot;
 use crate::host_call::host_call;
 use crate::os;
 use crate::output::files;
+use shaderdump_format::crash::{CrashRecord, Involvement, MarkerRecord};
+use shaderdump_format::crash_names::{
+    crash_folder, crash_stem, debug_info_file, decoded_file, raw_dump_file,
+};
+use shaderdump_format::hash::Hash;
 use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -246,7 +245,7 @@ fn join_or_begin(tracker: &Tracker, witness: Witness) -> Arc<Incident> {
     }
     let markers = tracker.markers.lock();
     let record = CrashRecord {
-        format: format::VERSION,
+        format: shaderdump_format::VERSION,
         time: os::time_stamp(),
         host: setup.host(),
         version: setup.version(),

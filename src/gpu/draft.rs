@@ -1,10 +1,10 @@
 //! One change to a crash's folder and its report.
 
 use super::database::StoredShader;
-use crate::format::crash::{CRASH_RECORD, CRASH_TEXT, CrashRecord, CrashShader, Involvement};
-use crate::format::crash_names::{added_file, decoded_file, product_path};
-use crate::format::hash::Hash;
 use crate::output::files;
+use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT, CrashRecord, CrashShader, Involvement};
+use shaderdump_format::crash_names::{added_file, decoded_file, product_path};
+use shaderdump_format::hash::Hash;
 use std::io;
 use std::path::Path;
 

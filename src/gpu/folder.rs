@@ -2,10 +2,10 @@
 
 use super::database::{Product, StoredShader, is_binary};
 use super::state::Tracker;
-use crate::format::crash_names::debug_info_id;
-use crate::format::names::label_file;
 use crate::os::KeptError;
 use crate::settings::text_file::read_limited;
+use shaderdump_format::crash_names::debug_info_id;
+use shaderdump_format::names::label_file;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};

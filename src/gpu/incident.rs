@@ -1,9 +1,9 @@
 //! One GPU crash, which a driver's dump and the application's report of a loss may both tell of.
 
-use crate::format::crash::CrashRecord;
 use crate::os;
 use crate::os::locks::Mutex;
 use once_cell::race::OnceBox;
+use shaderdump_format::crash::CrashRecord;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

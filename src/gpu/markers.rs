@@ -1,8 +1,8 @@
 //! The markers of the last few frames. Ids never repeat, so an old one cannot pass for a new one.
 
 use super::ShaderId;
-use crate::format::crash::MarkerRecord;
 use crate::host_call::host_call;
+use shaderdump_format::crash::MarkerRecord;
 use std::collections::VecDeque;
 use std::fmt::{self, Display, Write};
 

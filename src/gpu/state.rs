@@ -6,7 +6,7 @@ use super::markers::History;
 use super::options::TrackerOptions;
 use crate::os::locks::Mutex;
 use crate::registry::Registry;
-use crate::text::units;
+use shaderdump_format::text::units;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;

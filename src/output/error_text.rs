@@ -1,10 +1,10 @@
 //! `error.txt`: a failure for people.
 
-use crate::format::index::Outcome;
-use crate::format::layout::FAILURE_RECORD;
-use crate::format::names::step_title;
-use crate::format::records::{FailureRecord, Sequel};
-use crate::text::{block, one_line};
+use shaderdump_format::index::Outcome;
+use shaderdump_format::layout::FAILURE_RECORD;
+use shaderdump_format::names::step_title;
+use shaderdump_format::records::{FailureRecord, Sequel};
+use shaderdump_format::text::{block, one_line};
 use std::fmt::Write;
 
 /// A longer command is most likely over a whole corpus, and is left to `failure.json`.
@@ -118,7 +118,7 @@ fn add_circumstances(fields: &mut Fields, record: &FailureRecord) {
 
 fn next_steps(record: &FailureRecord) -> String {
     let extension = record.input.rsplit('.').next().unwrap_or_default();
-    let compiler = crate::format::pipeline::compiler_for(&record.stage);
+    let compiler = shaderdump_format::pipeline::compiler_for(&record.stage);
     format!(
         "\nTo see whether it still fails, and to shrink it, in this folder:\n\n  \
          shaderdump replay . {compiler}\n  \

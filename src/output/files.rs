@@ -1,8 +1,8 @@
 //! Files that are whole or absent, and the temp fallback.
 
-use crate::format::layout;
 use crate::os;
 use crate::os::locks::Mutex;
+use shaderdump_format::layout;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};

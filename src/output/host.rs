@@ -1,10 +1,10 @@
 //! What is recorded about the process and the build.
 
-use crate::format::records::{Host, PidSpace, VersionInfo};
 use crate::gate::FULL;
 use crate::os;
 use crate::per_process::PerProcess;
 use once_cell::race::OnceBox;
+use shaderdump_format::records::{Host, PidSpace, VersionInfo};
 
 /// The program's name, without `.exe`.
 pub(crate) fn exe_name() -> &'static str {
@@ -49,10 +49,10 @@ pub(crate) fn version(build_id: &str) -> VersionInfo {
         (false, true) => "release",
         (false, false) => "release-failures",
     };
-    VersionInfo {
-        shaderdump: env!("CARGO_PKG_VERSION").to_owned(),
-        build_id: build_id.to_owned(),
-        configuration: configuration.to_owned(),
-        pointer_width: usize::BITS,
-    }
+    let mut version = VersionInfo::default();
+    version.shaderdump = env!("CARGO_PKG_VERSION").to_owned();
+    version.build_id = build_id.to_owned();
+    version.configuration = configuration.to_owned();
+    version.pointer_width = usize::BITS;
+    version
 }

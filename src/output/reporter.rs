@@ -1,11 +1,11 @@
 //! Says each notice once, and writes text dumps as whole blocks.
 
 use super::sink::{Sink, Standard, one_at_a_time};
-use crate::format::hash::Hash;
 use crate::host_call::{host_call, sink_call};
 use crate::os::locks::{Mutex, RwLock};
 use crate::os::{self, Stream};
-use crate::text;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::text;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 

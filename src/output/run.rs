@@ -4,13 +4,13 @@ use super::Reporter;
 use super::budget::Budget;
 use super::files;
 use super::held::HeldFile;
-use crate::format::hash::Hash;
-use crate::format::index::{Kind, Line};
-use crate::format::names::claim_suffix;
-use crate::format::{self, layout};
 use crate::os;
 use crate::os::locks::Mutex;
-use crate::text::units;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::{Kind, Line};
+use shaderdump_format::names::claim_suffix;
+use shaderdump_format::text::units;
+use shaderdump_format::{self, layout};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -85,7 +85,8 @@ fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Growi
     let index_path = folder.join(layout::index(claim));
     let mut index = Growing { file: HeldFile::create(index_path.clone())?, length: 0 };
     let locked = Some(index.file.lock());
-    let first_line = Line { format: Some(format::VERSION), locked, ..Line::new(Kind::Run, "") };
+    let first_line =
+        Line { format: Some(shaderdump_format::VERSION), locked, ..Line::new(Kind::Run, "") };
     (index.append(&encode(&first_line)))
         .and_then(|()| files::publish(folder, &layout::run_record(claim), run_record))
         .inspect_err(|_| _ = fs::remove_file(&index_path))?;

@@ -7,10 +7,10 @@
 use super::files;
 use super::held::HeldFile;
 use super::stage_writer::StageWriter;
-use crate::format::failure_names::{self as names, beside_stage_file};
-use crate::format::records::RunningRecord;
 use crate::os;
 use crate::os::locks::Mutex;
+use shaderdump_format::failure_names::{self as names, beside_stage_file};
+use shaderdump_format::records::RunningRecord;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -114,7 +114,7 @@ impl RunningFiles {
     /// The record comes last, since it ends the idle state.
     fn fill_reused(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
         if self.reused_input.is_none() {
-            self.stage.begin(crate::format::stage_file::IDLE_LINE.trim_end().into())?;
+            self.stage.begin(shaderdump_format::stage_file::IDLE_LINE.trim_end().into())?;
             self.reused_input = Some((HeldFile::create(self.input_path(start.extension))?, 0));
         }
         if let Some((input, length)) = &mut self.reused_input {
@@ -138,7 +138,7 @@ impl RunningFiles {
         self.publish(&beside_stage_file(&self.stem, name), bytes)
     }
 
-    /// `describe` calls [`write_step`](crate::format::stage_file::write_step).
+    /// `describe` calls [`write_step`](shaderdump_format::stage_file::write_step).
     pub(crate) fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
         self.stage.set_step(describe);
     }

@@ -3,12 +3,11 @@
 use super::budget::Budget;
 use super::files::{self, TempFallback};
 use super::{Reporter, Run, host};
-use crate::format;
-use crate::format::layout::run_folder;
-use crate::format::records::RunRecord;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::settings::Settings;
+use shaderdump_format::layout::run_folder;
+use shaderdump_format::records::RunRecord;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -58,7 +57,7 @@ impl Runs {
         let mut notice = None;
         if current.as_ref().is_none_or(|(known, _)| *known != place) {
             let record = RunRecord {
-                format: format::VERSION,
+                format: shaderdump_format::VERSION,
                 started: os::time_stamp(),
                 host: host::describe(command_line),
                 version: host::version(build_id),

@@ -6,14 +6,14 @@
 use super::error_text::with_sequel;
 use super::files;
 use crate::catalog::DebugFlag;
-use crate::format::index::Outcome;
-use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
-use crate::format::records::{
-    ErrorRecord, FailureIdentity, FailureRecord, MAX_LATER_ERRORS, PassRun, Sequel,
-};
 use crate::settings::text_file::{read_limited, read_text};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use shaderdump_format::index::Outcome;
+use shaderdump_format::layout::{FAILURE_RECORD, FAILURE_TEXT};
+use shaderdump_format::records::{
+    ErrorRecord, FailureIdentity, FailureRecord, MAX_LATER_ERRORS, PassRun, Sequel,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;

@@ -5,8 +5,8 @@
 //! its first page last.
 
 use super::held::HeldFile;
-use crate::format::stage_file::IDLE_LINE;
 use crate::os;
+use shaderdump_format::stage_file::IDLE_LINE;
 use std::io;
 
 const PAGE_BYTES: usize = 4096;

@@ -1,10 +1,11 @@
 //! The function list file: the compiler lists its functions, and the user sorts them into sections.
 
+use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::{Reporter, files};
 use crate::settings::text_file::{NOT_UTF8, meaningful_lines, read_limited};
 use crate::settings::{FunctionListMode, Settings};
-use crate::{os, text};
+use shaderdump_format::text;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};

@@ -2,11 +2,11 @@
 
 use super::Registry;
 use crate::context::{Failure, Hook};
-use crate::format::hash::Hash;
-use crate::format::records::VersionInfo;
 use crate::gate::{FAILURES, FULL, Slot};
 use crate::output::Sink;
 use crate::stats::Overhead;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::records::VersionInfo;
 use std::fmt;
 use std::sync::Arc;
 

@@ -5,8 +5,8 @@ use super::values::{self, FunctionListMode};
 use crate::catalog::{
     Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, OptionValue, SettingError, value,
 };
-use crate::format::filter::{PassPattern, ShaderPattern, split_list};
-use crate::text::same_name;
+use shaderdump_format::filter::{PassPattern, ShaderPattern, split_list};
+use shaderdump_format::text::same_name;
 use std::ffi::{OsStr, OsString};
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};

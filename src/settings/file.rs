@@ -5,8 +5,8 @@ use super::environment::SHARED_PREFIX;
 use super::key::{Key, after_prefix};
 use super::text_file;
 use crate::catalog::Catalog;
-use crate::format::filter::{ShaderPattern, split_list};
-use crate::text::excerpt;
+use shaderdump_format::filter::{ShaderPattern, split_list};
+use shaderdump_format::text::excerpt;
 use std::path::Path;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -5,8 +5,8 @@ use super::environment::{self, Prefixes};
 use super::file::SettingsFile;
 use super::resolved::Settings;
 use crate::catalog::Catalog;
-use crate::format::filter::ShaderPattern;
-use crate::format::hash::Hash;
+use shaderdump_format::filter::ShaderPattern;
+use shaderdump_format::hash::Hash;
 use std::ffi::OsString;
 use std::sync::Arc;
 

@@ -4,9 +4,9 @@ use super::change::Change;
 use super::key::Key;
 use super::values::FunctionListMode;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
-use crate::format::filter::{PassPattern, ShaderPattern, join_list};
-use crate::format::hash::Hash;
-use crate::format::layout;
+use shaderdump_format::filter::{PassPattern, ShaderPattern, join_list};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::layout;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

@@ -1,7 +1,7 @@
 //! Reads the small files that people edit: settings, function lists and overrides.
 
 use crate::os;
-use crate::text::{self, units};
+use shaderdump_format::text::{self, units};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! The settings that hold one typed value, read as people type them.
 
 use crate::catalog::{SettingError, value};
-use crate::text::units::{parse_integer, parse_size};
+use shaderdump_format::text::units::{parse_integer, parse_size};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum FunctionListMode {

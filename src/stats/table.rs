@@ -1,7 +1,7 @@
 //! A statistics table, as aligned text and as CSV.
 
-use crate::text::units;
-use crate::text::{csv_field, one_line};
+use shaderdump_format::text::units;
+use shaderdump_format::text::{csv_field, one_line};
 use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use super::Reading;
 use super::table::{Column, Row, Table};
-use crate::format::layout;
+use shaderdump_format::layout;
 use std::collections::BTreeMap;
 
 /// Hosts may put a function's name into each pass's name. Past this many, the rest share a row.

@@ -2,9 +2,9 @@
 #![allow(unsafe_code)]
 
 use crate::support::*;
-use shaderdump::format::layout::TEMP_PREFIX;
 use shaderdump::internal::machine::is_held;
 use shaderdump::{DumpType, Printer, attach, bytes, pass, registry, shader, spirv, text};
+use shaderdump_format::layout::TEMP_PREFIX;
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::path::PathBuf;

@@ -42,7 +42,7 @@ unsafe extern "system" fn receive(exception: *const *const Exception) -> i32 {
 #[test]
 fn output_debug_string_receives_notices_and_whole_dumps() {
     let body = "影".repeat(3000) + "\na NUL \0 ends nothing\n";
-    let shown = shaderdump::internal::text::block(&body).to_string();
+    let shown = shaderdump_format::text::block(&body).to_string();
     let sandbox = Sandbox::new(|_| {
         assert!(!AddVectoredExceptionHandler(1, receive).is_null());
         begin(registry(), "a").dump(DumpType::ISA_TEXT, "code", text("asm", &body));

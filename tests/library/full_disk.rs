@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use crate::support::*;
-use shaderdump::format::layout::TEMP_PREFIX;
 use shaderdump::{shader, text};
+use shaderdump_format::layout::TEMP_PREFIX;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;

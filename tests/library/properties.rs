@@ -3,9 +3,9 @@
 use crate::support::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use shaderdump::format::filter::{Glob, PassPattern, ShaderPattern, split_list};
-use shaderdump::format::{hash::Hash, names};
-use shaderdump::internal::text::units;
+use shaderdump_format::filter::{Glob, PassPattern, ShaderPattern, split_list};
+use shaderdump_format::text::units;
+use shaderdump_format::{hash::Hash, names};
 
 /// Short names thick with what needs care, and any text at all.
 const NAME: &str =

@@ -1,8 +1,8 @@
 //! The flag `fail_reuse_files`.
 
 use crate::support::*;
-use shaderdump::format::stage_file::StageFile;
 use shaderdump::{Printer, attach, pass, registry, shader, text};
+use shaderdump_format::stage_file::StageFile;
 use std::path::Path;
 
 /// The input and the stage of each compile that a crash would leave now.

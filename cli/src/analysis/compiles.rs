@@ -9,7 +9,7 @@ use super::findings::{Compared, Difference, Gap, NOT_RECORDED_IN, Reason};
 use super::passes::{Aligned, align, is_result};
 use crate::store::{Failed, Shader, Status};
 use anyhow::Result;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::BTreeMap;
 
 fn has_ended(shader: &Shader) -> bool {

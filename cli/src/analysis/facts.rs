@@ -3,8 +3,8 @@
 use crate::store::failures::{InFlight, Liveness, SavedFailure};
 use crate::store::{Origin, Shader};
 use crate::term::{age, counted};
-use shaderdump::format::records::{Host, RunRecord, VersionInfo};
-use shaderdump::internal::text::command_line;
+use shaderdump_format::records::{Host, RunRecord, VersionInfo};
+use shaderdump_format::text::command_line;
 use std::collections::BTreeMap;
 
 /// A label and its value, which may hold any text.
@@ -47,7 +47,7 @@ fn sighting(time: Option<&String>, run_id: &Option<String>) -> String {
 fn of_saved(SavedFailure { record, .. }: &SavedFailure) -> Vec<Fact> {
     let mut facts = vec![("Reported at", record.location.clone())];
     facts.extend(record.overrides.iter().map(|taken| {
-        let label = shaderdump::format::names::step_title(
+        let label = shaderdump_format::names::step_title(
             &taken.label,
             Some(taken.run).filter(|run| *run > 1),
             taken.part.as_deref(),

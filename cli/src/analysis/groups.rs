@@ -10,7 +10,7 @@ use crate::store::{Shader, Status, Whereabouts};
 use crate::term::headline;
 use regex::Regex;
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;

@@ -8,7 +8,7 @@ use crate::store::{
 };
 use anyhow::{Result, ensure};
 use regex::Regex;
-use shaderdump::format::filter::PassPattern;
+use shaderdump_format::filter::PassPattern;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 

@@ -5,8 +5,8 @@
 
 use super::findings::{Difference, Reason};
 use crate::store::{Shader, Step, StepKind};
-use shaderdump::format::hash::Hash;
-use shaderdump::format::index::Outcome;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::HashMap;
 

@@ -4,7 +4,7 @@ use crate::spirv::listing::Lines;
 use crate::spirv::{self, Damage, Module, Names};
 use crate::store::{DumpFile, Run};
 use anyhow::Result;
-use shaderdump::format::spirv::has_magic;
+use shaderdump_format::spirv::has_magic;
 use std::fmt::Write;
 
 /// A dump for reading: text as it is, SPIR-V disassembled, other data in hex.

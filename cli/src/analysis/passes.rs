@@ -12,8 +12,8 @@ use super::differ::Differ;
 use super::findings::{Compared, DUMPED_ONLY_IN, Difference, Gap, NOT_RECORDED_IN, Reason};
 use crate::store::{Digest, DumpFile, Shader, Step, StepKind};
 use anyhow::Result;
-use shaderdump::format::index::Outcome;
-use shaderdump::format::names::step_title;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::names::step_title;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::BTreeSet;
 

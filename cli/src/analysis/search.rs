@@ -9,8 +9,8 @@ use crate::term::around;
 use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::text::excerpt;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]

@@ -3,7 +3,7 @@
 use super::facts::RACE;
 use crate::store::{DumpFile, Origin, Shader, Status, Step, StepKind, select};
 use anyhow::{Context, Result};
-use shaderdump::format::index::Outcome;
+use shaderdump_format::index::Outcome;
 
 pub struct Shown<'a> {
     pub file: &'a DumpFile,

@@ -6,8 +6,8 @@
 
 use crate::store::{Shader, Status, Step, StepKind};
 use serde_json::{Value, json};
-use shaderdump::format::names::step_title;
-use shaderdump::format::records::Host;
+use shaderdump_format::names::step_title;
+use shaderdump_format::records::Host;
 use std::collections::BTreeMap;
 use std::ops::Range;
 

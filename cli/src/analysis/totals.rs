@@ -6,7 +6,7 @@
 
 use crate::store::{Shader, Step, StepKind};
 use serde::Serialize;
-use shaderdump::format::index::Outcome;
+use shaderdump_format::index::Outcome;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 

@@ -5,7 +5,7 @@
 
 use crate::store::{DumpFile, Shader, Step, StepKind};
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use crate::store::{Shader, Status, select};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;

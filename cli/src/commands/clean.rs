@@ -5,7 +5,7 @@ use crate::store::Warnings;
 use crate::store::sweep::{self, Plan, Policy, Use};
 use crate::term::{self, Out, PLAIN, Table, counted, one_line};
 use anyhow::{Result, ensure};
-use shaderdump::internal::text::units;
+use shaderdump_format::text::units;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;

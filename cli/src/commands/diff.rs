@@ -9,7 +9,7 @@ use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;

@@ -6,8 +6,8 @@ use crate::store::{OR_JUST_AFTER, Shader, Status};
 use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
 use serde_json::{Value, json};
-use shaderdump::format::records::Death;
-use shaderdump::internal::text::{excerpt, units};
+use shaderdump_format::records::Death;
+use shaderdump_format::text::{excerpt, units};
 use std::io::Write;
 
 /// Up to this many compiles are listed one by one without being asked for.

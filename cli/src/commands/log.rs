@@ -9,8 +9,8 @@ use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, fitted, one_line, so
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use shaderdump::format::index::Outcome;
-use shaderdump::internal::text::units;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::text::units;
 use std::borrow::Cow;
 use std::io::Write;
 use std::process::ExitCode;

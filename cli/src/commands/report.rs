@@ -14,7 +14,7 @@ use crate::store::{Output, Reach, Warnings, place};
 use crate::term::{self, Out};
 use anyhow::Result;
 use regex::Regex;
-use shaderdump::internal::text::units;
+use shaderdump_format::text::units;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -7,7 +7,7 @@ use crate::experiment::rerun::{Runner, Setting, Specimen, parse_setting};
 use crate::store::{Collection, Shader, Warnings, place, select};
 use crate::term::{self, DIM, block};
 use anyhow::{Result, anyhow};
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::num::NonZero;

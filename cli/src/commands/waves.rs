@@ -11,7 +11,7 @@ use crate::waves::series::Series;
 use crate::waves::terminal::{self, View};
 use crate::waves::{WaveId, source};
 use anyhow::{Context, Result, ensure};
-use shaderdump::internal::text::units;
+use shaderdump_format::text::units;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -1,8 +1,8 @@
 //! The optional passes that an experiment can skip.
 
 use crate::store::Step;
-use shaderdump::format::filter::PassPattern;
-use shaderdump::format::names::step_title;
+use shaderdump_format::filter::PassPattern;
+use shaderdump_format::names::step_title;
 
 /// An optional pass, as `SKIP` names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,10 +11,10 @@ use crate::waves::groups::Summary;
 use crate::waves::terminal::pc_text;
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::crash::{CrashRecord, MarkerRecord};
-use shaderdump::format::crash_text::Fact;
-use shaderdump::internal::text::excerpt;
-use shaderdump::internal::text::units;
+use shaderdump_format::crash::{CrashRecord, MarkerRecord};
+use shaderdump_format::crash_text::Fact;
+use shaderdump_format::text::excerpt;
+use shaderdump_format::text::units;
 
 /// Room for the shell, and for all that is no file.
 const RESERVE: u64 = 160 << 10;

@@ -9,7 +9,7 @@ use crate::waves::terminal::View;
 use crate::waves::{Absence, Address, ShaderKey, WaveId};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::internal::text::units;
+use shaderdump_format::text::units;
 use std::collections::BTreeMap;
 
 /// The room for listings and registers. Every wave's row comes on top.

@@ -1,7 +1,7 @@
 //! The zip that `slangc -o x.zip` writes: generated shaders, and their maps.
 
 use anyhow::{Context, Result, ensure};
-use shaderdump::internal::text::units;
+use shaderdump_format::text::units;
 use std::io::{Cursor, Read};
 use zip::ZipArchive;
 

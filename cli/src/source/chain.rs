@@ -12,8 +12,8 @@ use crate::spirv::{Module, Names, listing};
 use crate::term::counted;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use shaderdump::format::spirv::{describe_offset, has_magic};
-use shaderdump::internal::text;
+use shaderdump_format::spirv::{describe_offset, has_magic};
+use shaderdump_format::text;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 

@@ -4,7 +4,7 @@ pub use super::numbering::Origin;
 
 use super::numbering::{Branches, Numbering, Numberings};
 use regex::Regex;
-use shaderdump::internal::text;
+use shaderdump_format::text;
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;

@@ -5,7 +5,7 @@ use super::position::base_name;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use shaderdump::internal::text;
+use shaderdump_format::text;
 
 /// How the name of Slang's stand-in for the real sources ends.
 pub const OBFUSCATED: &str = "-obfuscated";

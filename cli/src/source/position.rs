@@ -1,7 +1,7 @@
 //! Bytes as text, and the ways of counting a place in it.
 
 use anyhow::Result;
-use shaderdump::internal::text;
+use shaderdump_format::text;
 use std::borrow::Cow;
 
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {

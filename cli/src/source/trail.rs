@@ -2,7 +2,7 @@
 
 use crate::term::{BOLD, DIM, YELLOW, block, one_line};
 use serde::Serialize;
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 

@@ -9,7 +9,7 @@ use super::instruction::{Id, Instruction, Operand, Text, Value};
 use super::number::{Number, NumberType};
 use rspirv::grammar::{LogicalOperand, OperandKind as Kind, OperandQuantifier as Quantifier};
 use rspirv::spirv::Op;
-use shaderdump::format::spirv::RawInstruction;
+use shaderdump_format::spirv::RawInstruction;
 use std::collections::HashMap;
 
 /// What earlier instructions have declared, as far as later ones need it.

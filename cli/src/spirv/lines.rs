@@ -14,7 +14,7 @@ use rspirv::grammar::reflect::is_block_terminator;
 use rspirv::spirv::{
     NonsemanticShaderDebuginfo100Op as ShaderOp, Op, OpenclDebuginfo100Op as OpenClOp,
 };
-use shaderdump::format::spirv::{HEADER_WORDS, opcode_name};
+use shaderdump_format::spirv::{HEADER_WORDS, opcode_name};
 use std::collections::{HashMap, HashSet};
 
 /// The registered generator ids of glslang, shaderc, DXC and Slang.

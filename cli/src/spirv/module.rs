@@ -11,7 +11,7 @@
 
 use super::decode::Decoder;
 use super::instruction::Instruction;
-use shaderdump::format::spirv::{self as format, BadWordCount, HEADER_WORDS, MAGIC};
+use shaderdump_format::spirv::{self as format, BadWordCount, HEADER_WORDS, MAGIC};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use super::warnings::Warnings;
 use super::{files, place};
 use anyhow::{Result, anyhow};
 use serde::Serialize;
-use shaderdump::format::crash::{CRASH_PREFIX, CRASH_RECORD, CrashRecord};
+use shaderdump_format::crash::{CRASH_PREFIX, CRASH_RECORD, CrashRecord};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Serialize)]

@@ -6,10 +6,10 @@ use super::output::Output;
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
-use shaderdump::format::failure_names::{attachment_file, beside_stage_file};
-use shaderdump::format::layout;
-use shaderdump::format::records::{Death, FailureRecord, RunningRecord};
-use shaderdump::format::stage_file::StageFile;
+use shaderdump_format::failure_names::{attachment_file, beside_stage_file};
+use shaderdump_format::layout;
+use shaderdump_format::records::{Death, FailureRecord, RunningRecord};
+use shaderdump_format::stage_file::StageFile;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 

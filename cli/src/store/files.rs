@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
-use shaderdump::format;
-use shaderdump::internal::text::{self, units};
+use shaderdump_format::text::{self, units};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -63,7 +62,7 @@ pub struct NewerFormat(u32);
 
 impl std::fmt::Display for NewerFormat {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (found, known) = (self.0, format::VERSION);
+        let (found, known) = (self.0, shaderdump_format::VERSION);
         write!(
             f,
             "it has format version {found}, and this shaderdump reads up to {known}; install a newer one"
@@ -74,7 +73,7 @@ impl std::fmt::Display for NewerFormat {
 impl std::error::Error for NewerFormat {}
 
 pub fn check_format(version: u32) -> Result<(), NewerFormat> {
-    if version > format::VERSION { Err(NewerFormat(version)) } else { Ok(()) }
+    if version > shaderdump_format::VERSION { Err(NewerFormat(version)) } else { Ok(()) }
 }
 
 /// Parses a record. Its version is checked first, since a newer one may have any shape.

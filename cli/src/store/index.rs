@@ -5,8 +5,8 @@ use super::name::Names;
 use super::shader::{Failed, Part, Shader, Status};
 use super::step::{Digest, DumpFile, Memory, Step, StepKind};
 use anyhow::{Result, bail};
-use shaderdump::format::index::{Kind, Line, Outcome};
-use shaderdump::format::names::step_title;
+use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::names::step_title;
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
 

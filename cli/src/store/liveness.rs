@@ -7,8 +7,8 @@
 //! Where neither tells, the answer says so, and `clean` spares the files.
 
 use super::files;
-use shaderdump::format::records::PidSpace;
 use shaderdump::internal::machine;
+use shaderdump_format::records::PidSpace;
 use std::fs::File;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -121,7 +121,7 @@ fn is_on_network(_: &File) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use shaderdump::format::hash::Hash;
+    use shaderdump_format::hash::Hash;
 
     #[test]
     fn a_process_is_gone_only_on_evidence() {

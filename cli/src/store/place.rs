@@ -5,10 +5,10 @@ use super::files;
 use super::run::RunFiles;
 use super::warnings::Warnings;
 use anyhow::Result;
-use shaderdump::format::hash::Hash;
-use shaderdump::format::layout;
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::layout;
 use std::path::{Path, PathBuf};
 
 /// The claim of `run.json` or `run-2.json`.

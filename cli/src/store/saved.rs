@@ -9,12 +9,12 @@ use super::files;
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
-use shaderdump::format::failure_names::HISTORY_PREFIX;
-use shaderdump::format::failure_names::history_file;
-use shaderdump::format::index::Outcome;
-use shaderdump::format::layout::INPUT_LABEL;
-use shaderdump::format::names::{before_label, note_file, without_ordinal};
-use shaderdump::format::records::{ErrorRecord, FailureRecord};
+use shaderdump_format::failure_names::HISTORY_PREFIX;
+use shaderdump_format::failure_names::history_file;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::layout::INPUT_LABEL;
+use shaderdump_format::names::{before_label, note_file, without_ordinal};
+use shaderdump_format::records::{ErrorRecord, FailureRecord};
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 

@@ -8,8 +8,8 @@ use super::shader::Shader;
 use super::step::{Step, StepKind};
 use super::warnings::Warnings;
 use anyhow::{Result, anyhow, bail};
-use shaderdump::format::filter::{Glob, PassPattern, ShaderPattern, split_list};
-use shaderdump::internal::text::{excerpt, nearest, one_line};
+use shaderdump_format::filter::{Glob, PassPattern, ShaderPattern, split_list};
+use shaderdump_format::text::{excerpt, nearest, one_line};
 
 /// An error names this many of the things that it asks the user to choose from.
 const MAX_CHOICES: usize = 8;

@@ -3,10 +3,10 @@
 use super::name::Name;
 use serde::Serialize;
 use shaderdump::DumpType;
-use shaderdump::format::hash::Hash;
-use shaderdump::format::index::Outcome;
-use shaderdump::format::layout::{INPUT_LABEL, NOTE_SUFFIX};
-use shaderdump::format::names::step_title;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::layout::{INPUT_LABEL, NOTE_SUFFIX};
+use shaderdump_format::names::step_title;
 
 /// The dump type of a file beside a failing shader that is no state of its IR.
 pub(super) const ATTACHMENT: &str = "attachment";

@@ -3,7 +3,7 @@
 use super::failures::{InFlight, Liveness};
 use super::saved::split_title;
 use super::shader::place_title;
-use shaderdump::format::stage_file::OR_AFTER_IT;
+use shaderdump_format::stage_file::OR_AFTER_IT;
 
 /// Starts the place of a step whose end was not to be written. It follows the word "in".
 pub const OR_JUST_AFTER: &str = "or just after ";

@@ -5,8 +5,8 @@ use super::style::{BOLD, PLAIN};
 use super::table::Table;
 use anstyle::Style;
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
-use shaderdump::internal::text::one_line;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::text::one_line;
 use std::io::{self, Write};
 
 /// What a heading or a row is about. A page leads there.

@@ -3,7 +3,7 @@
 use super::stdout::Pipe;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
-use shaderdump::internal::text::one_line;
+use shaderdump_format::text::one_line;
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 

@@ -15,7 +15,7 @@ mod words;
 pub use cut::{around, cut_long_lines, fitted};
 pub use document::{Block, Document, Row, Subject};
 pub use json::{json, write_json};
-pub use shaderdump::internal::text::{block, one_line};
+pub use shaderdump_format::text::{block, one_line};
 pub use stderr::{error, note, progress, warn};
 pub use stdout::{Out, Pipe, stdout};
 pub use style::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};

@@ -3,7 +3,7 @@
 use super::style::{CYAN, RED, YELLOW};
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use shaderdump::internal::text::block;
+use shaderdump_format::text::block;
 use std::fmt::Display;
 use std::io::Write;
 

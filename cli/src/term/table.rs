@@ -3,7 +3,7 @@
 use super::cut::fitted;
 use super::style::DIM;
 use anstyle::Style;
-use shaderdump::internal::text::one_line;
+use shaderdump_format::text::one_line;
 use std::io::{self, Write};
 
 /// One long name must not push every row's other columns off the screen.

@@ -1,6 +1,6 @@
 //! Counts, times and lists in words.
 
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 
 /// `1 shader`, `2 shaders`, `2 passes`.
 pub fn counted(count: usize, noun: &str) -> String {

@@ -3,7 +3,7 @@
 use super::shader::Meaning;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::collections::HashSet;
 use std::fmt;
 use std::io::{BufWriter, Seek, Write};

@@ -6,7 +6,7 @@ use super::shader::Address;
 use crate::store::files;
 use crate::term;
 use anyhow::{Context, Result, bail};
-use shaderdump::format::crash::{CRASH_RECORD, CRASH_TEXT};
+use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
 use std::io;
 use std::path::Path;
 

@@ -221,7 +221,7 @@ fn later_errors_are_all_counted_and_their_ir_is_offered_and_cleaned() {
         record.to_string()
     });
     scratch.write(&format!("{folder}/{ir}"), "later IR\n");
-    let note = shaderdump::format::names::note_file("ir-at-later-error-1.ir");
+    let note = shaderdump_format::names::note_file("ir-at-later-error-1.ir");
     scratch.write(&format!("{folder}/{note}"), "the printer panicked\n");
     scratch.shaderdump(&["list", "failures"]).expect(0, &["5 later errors"]);
     scratch.shaderdump(&["log", &folder]).expect(0, &[&format!("again (its IR is {ir})"), &note]);

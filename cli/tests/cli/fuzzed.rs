@@ -1,7 +1,7 @@
 //! Inputs that once broke a parser. `fuzz/run` looks for more.
 
 use crate::support::Scratch;
-use shaderdump::format::spirv::MAGIC;
+use shaderdump_format::spirv::MAGIC;
 
 fn module(instructions: &[u32]) -> Vec<u8> {
     let words = [MAGIC, 0x1_0000, 0, 9, 0].into_iter().chain(instructions.iter().copied());

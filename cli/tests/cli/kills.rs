@@ -1,10 +1,10 @@
 //! Kills a dumping process at random moments, and reads what it left.
 
 use crate::support::Scratch;
-use shaderdump::format::layout::TEMP_PREFIX;
 use shaderdump::{Printer, Registry, pass, shader, text};
 use shaderdump_cli::store::failures::{Failures, Liveness};
 use shaderdump_cli::store::{Warnings, place};
+use shaderdump_format::layout::TEMP_PREFIX;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};

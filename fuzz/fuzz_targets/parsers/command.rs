@@ -42,7 +42,7 @@ pub fn source_map(bytes: &[u8]) {
 pub fn directives(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let claimed = source::directives::claims(&text).map(|claim| claim.text);
-    assert!(claimed.eq(shaderdump::internal::text::lines(&text)));
+    assert!(claimed.eq(shaderdump_format::text::lines(&text)));
 }
 
 /// The whole way from a file to its source: a shader, and after a form feed the map beside it.

@@ -2,7 +2,7 @@
 
 use crate::command::offsets;
 use regex::Regex;
-use shaderdump::format::spirv::{MAGIC, describe_offset};
+use shaderdump_format::spirv::{MAGIC, describe_offset};
 use shaderdump_cli::analysis::diff::{File, View};
 use shaderdump_cli::analysis::{IdStyle, Listing};
 use shaderdump_cli::spirv::{Module, Value, lines};

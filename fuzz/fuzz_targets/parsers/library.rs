@@ -1,9 +1,9 @@
 //! What the library reads inside a host.
 
 use crate::{SCRATCH, scratch_file};
-use shaderdump::format::filter::{Glob, PassPattern, ShaderPattern, split_list};
-use shaderdump::format::hash::Hash;
-use shaderdump::format::names;
+use shaderdump_format::filter::{Glob, PassPattern, ShaderPattern, split_list};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names;
 use shaderdump::{MemorySink, OptionValue, Options, Registry, shader, text};
 use std::hint::black_box;
 

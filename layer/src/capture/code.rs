@@ -2,8 +2,8 @@
 
 use super::description::{StageInfo, stage_kind};
 use parking_lot::Mutex;
-use shaderdump::format::hash::Hash;
-use shaderdump::format::spirv;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::spirv;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};

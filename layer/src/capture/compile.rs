@@ -5,10 +5,10 @@ use super::description::{Call, stage_kind};
 use super::program::Program;
 use crate::settings::DUMPS;
 use ash::vk;
-use shaderdump::format::failure_names::attachment_file;
-use shaderdump::format::layout::INPUT_LABEL;
-use shaderdump::format::pipeline::DESCRIPTION_LABEL;
 use shaderdump::{DumpType, Shader, attach, bytes, dump, message, metric, text};
+use shaderdump_format::failure_names::attachment_file;
+use shaderdump_format::layout::INPUT_LABEL;
+use shaderdump_format::pipeline::DESCRIPTION_LABEL;
 use std::fmt::Display;
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use serde::{Deserialize, Serialize};
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::sync::Arc;
 
 /// The call that was given the SPIR-V. Its name is the stage that a failure is filed under.

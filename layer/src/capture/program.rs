@@ -3,7 +3,7 @@
 use super::code::Code;
 use super::description::{Call, Description, DeviceInfo, Layout, StageInfo, stage_kind};
 use ash::vk;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ impl Program {
         let input = input.or_else(|| with_code().find(is_fragment)).or_else(|| with_code().next());
         let main = stages.get(input.unwrap_or(0)).cloned().unwrap_or_default();
         let description = Description {
-            format: shaderdump::format::VERSION,
+            format: shaderdump_format::VERSION,
             name: main.shown_name(),
             variant: (call != Call::Module).then(|| variant(call, &stages, &layout)),
             call,

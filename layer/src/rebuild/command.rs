@@ -4,8 +4,8 @@ use super::driver::Driver;
 use super::{pipeline, saved};
 use crate::capture::Compile;
 use anyhow::{Context, Result, bail};
-use shaderdump::format::pipeline::{CAVEAT, DISABLE_LAYER};
-use shaderdump::internal::text::one_line;
+use shaderdump_format::pipeline::{CAVEAT, DISABLE_LAYER};
+use shaderdump_format::text::one_line;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -25,7 +25,7 @@ pub fn main() -> ExitCode {
         unsafe { std::env::set_var(name, value) };
     }
     run(&Vec::from_iter(std::env::args_os().skip(1))).unwrap_or_else(|error| {
-        eprintln!("{}", shaderdump::internal::text::block(&format!("{error:#}")));
+        eprintln!("{}", shaderdump_format::text::block(&format!("{error:#}")));
         ExitCode::from(2)
     })
 }

@@ -5,8 +5,8 @@ use crate::chain::text;
 use anyhow::{Context, Result};
 use ash::vk::TaggedStructure;
 use ash::{ext, khr, vk};
-use shaderdump::format::pipeline::DRIVER_SAYS;
-use shaderdump::internal::text::one_line;
+use shaderdump_format::pipeline::DRIVER_SAYS;
+use shaderdump_format::text::one_line;
 use std::ffi::{CStr, c_void};
 
 /// These need an instance with a window system, and no compile depends on them.

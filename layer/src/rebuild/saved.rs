@@ -3,8 +3,8 @@
 use crate::capture::description::Description;
 use crate::capture::{Code, Program};
 use anyhow::{Context, Result, ensure};
-use shaderdump::format::pipeline::stage_file;
-use shaderdump::internal::text::{decode, excerpt};
+use shaderdump_format::pipeline::stage_file;
+use shaderdump_format::text::{decode, excerpt};
 use std::path::Path;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -28,7 +28,7 @@ pub(super) fn read(path: &Path, input: &Path, label: Option<&str>) -> Result<Pro
     let mut description =
         parse().with_context(|| format!("{} is no saved pipeline", path.display()))?;
     ensure!(
-        description.format <= shaderdump::format::VERSION,
+        description.format <= shaderdump_format::VERSION,
         "{} is from a later shaderdump",
         path.display()
     );

@@ -6,7 +6,7 @@ use crate::capture::{Code, Compile, Program};
 use crate::settings::{DUMPS, MEMORY_LIMIT};
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -8,9 +8,9 @@ use crate::compile::complaint::Complaint;
 use crate::compile::ir::Output;
 use crate::compile::part::Part;
 use crate::compile::steps::Step;
-use crate::format::records::FailureKind;
 use crate::os::locks::Mutex;
 use crate::stats::thread_number;
+use shaderdump_format::records::FailureKind;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

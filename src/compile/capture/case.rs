@@ -12,14 +12,14 @@ use crate::compile::recorder::Recorder;
 use crate::compile::steps::Step;
 use crate::compile::subject::Subject;
 use crate::context::Failure;
-use crate::format::failure_names::{ir_before_file, ir_file, later_ir_file};
-use crate::format::index::{Kind, Line};
-use crate::format::names::note_file;
-use crate::format::records::{ErrorRecord, FailureRecord, MAX_LATER_ERRORS};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
 use crate::output::Saved;
 use once_cell::race::OnceBox;
+use shaderdump_format::failure_names::{ir_before_file, ir_file, later_ir_file};
+use shaderdump_format::index::{Kind, Line};
+use shaderdump_format::names::note_file;
+use shaderdump_format::records::{ErrorRecord, FailureRecord, MAX_LATER_ERRORS};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

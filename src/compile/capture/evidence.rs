@@ -1,12 +1,12 @@
 //! What a failure is saved with: the input, overrides and attachments.
 
 use crate::compile::part::{LabelRuns, Part};
-use crate::format::hash::Hash;
-use crate::format::names::{label_file_in_part, safe_extension};
-use crate::format::records::OverrideRecord;
-use crate::format::spirv;
 use crate::os::locks::Mutex;
-use crate::text;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{label_file_in_part, safe_extension};
+use shaderdump_format::records::OverrideRecord;
+use shaderdump_format::spirv;
+use shaderdump_format::text;
 use std::sync::Arc;
 
 /// An attachment's name, as `label.extension`, and its bytes.

@@ -6,14 +6,13 @@ use super::history::Entries;
 use crate::compile::complaint::Complaint;
 use crate::compile::pass_log::RecentPasses;
 use crate::compile::subject::Subject;
-use crate::format;
-use crate::format::failure_names::{attachment_file, input_file, original_input_file};
-use crate::format::layout::{FAILURE_RECORD, FAILURE_TEXT};
-use crate::format::records::{ErrorRecord, FailureRecord};
 use crate::os;
 use crate::output::Saved;
 use crate::output::error_text::error_text;
-use crate::text::command_line;
+use shaderdump_format::failure_names::{attachment_file, input_file, original_input_file};
+use shaderdump_format::layout::{FAILURE_RECORD, FAILURE_TEXT};
+use shaderdump_format::records::{ErrorRecord, FailureRecord};
+use shaderdump_format::text::command_line;
 
 /// An error with its place, as the records hold it.
 pub(super) fn describe_error(
@@ -53,7 +52,7 @@ pub(super) fn failure_record(subject: &Subject, findings: Findings<'_>) -> Box<F
     let original = exhibits.and_then(|exhibits| exhibits.original.as_ref());
     let attachments = exhibits.iter().flat_map(|exhibits| &exhibits.attachments);
     Box::new(FailureRecord {
-        format: format::VERSION,
+        format: shaderdump_format::VERSION,
         name: subject.name.clone(),
         hash: subject.hash,
         variant: subject.variant.clone(),

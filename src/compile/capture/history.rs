@@ -8,11 +8,11 @@
 
 use crate::compile::ir::{Output, Printout, Snapshot};
 use crate::compile::part::Part;
-use crate::format::failure_names::history_file;
 use crate::host_call::host_call;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::stats::weigh;
+use shaderdump_format::failure_names::history_file;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 

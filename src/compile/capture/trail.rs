@@ -9,12 +9,11 @@ use super::evidence::Exhibits;
 use crate::catalog::DebugFlag;
 use crate::compile::steps::Steps;
 use crate::compile::subject::Subject;
-use crate::format;
-use crate::format::failure_names::{attachment_file, original_input_file};
-use crate::format::records::RunningRecord;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::{RunningFiles, RunningStart, host};
+use shaderdump_format::failure_names::{attachment_file, original_input_file};
+use shaderdump_format::records::RunningRecord;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -81,7 +80,7 @@ impl Trail {
     fn record(&self, earlier_failure: Option<&Path>) -> RunningRecord {
         let Subject { name, hash, variant, settings, .. } = &*self.subject;
         RunningRecord {
-            format: format::VERSION,
+            format: shaderdump_format::VERSION,
             name: name.clone(),
             hash: *hash,
             variant: variant.clone(),

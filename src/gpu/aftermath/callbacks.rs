@@ -4,10 +4,10 @@ use super::sdk::{
     AddDescription, Bytes, KNOWN_VERSIONS, Sdk, SetData, User, VERSION_MISMATCH, check,
 };
 use super::{AftermathOptions, MarkerForm};
-use crate::format::hash::Hash;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Resolved};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
+use shaderdump_format::hash::Hash;
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::sync::atomic::Ordering::Relaxed;

@@ -3,11 +3,11 @@
 use super::fault;
 use super::marks::{Edge, Marks};
 use super::support::Support;
-use crate::format::crash::Checkpoint;
 use crate::gate::Slot;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Progress, ShaderId};
 use ash::prelude::VkResult;
 use ash::{amd, ext, nv, vk};
+use shaderdump_format::crash::Checkpoint;
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

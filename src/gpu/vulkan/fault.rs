@@ -1,10 +1,10 @@
 //! The query of `VK_EXT_device_fault`.
 
-use crate::format::crash::{DeviceFault, FaultAddress, VendorFault};
-use crate::format::crash_names::{FAULT_BINARY, FAULT_TEXT};
-use crate::format::hash::Hash;
 use crate::gpu::Crash;
 use ash::{ext, vk};
+use shaderdump_format::crash::{DeviceFault, FaultAddress, VendorFault};
+use shaderdump_format::crash_names::{FAULT_BINARY, FAULT_TEXT};
+use shaderdump_format::hash::Hash;
 use std::ffi::c_char;
 
 /// Counts above these come from a driver that has lost its mind.

@@ -1,10 +1,10 @@
 //! A compiler whose IR is a string, with its own flags, dump types and options.
 
-use shaderdump::format::{hash::Hash, names::shader_stem};
 use shaderdump::{
     DumpType, Printer, Registry, Shader, check, count, dump, metric, opt_pass, pass, shader, spirv,
     text,
 };
+use shaderdump_format::{hash::Hash, names::shader_stem};
 use std::path::PathBuf;
 
 pub const SOURCE: &str = "nop nop 1+1 ret";

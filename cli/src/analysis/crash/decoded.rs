@@ -4,8 +4,8 @@
 use crate::store::crashes::SavedCrash;
 use crate::store::files;
 use serde_json::Value;
-use shaderdump::format::crash_text::Fact;
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::crash_text::Fact;
+use shaderdump_format::text::excerpt;
 
 const SECTIONS: [&str; 5] =
     ["Page fault info", "Faulted Warps", "Active Warps", "Shader infos", "Device info"];

@@ -1,7 +1,7 @@
 //! Where the GPU stood.
 
 use crate::store::crashes::SavedCrash;
-use shaderdump::format::crash::Involvement;
+use shaderdump_format::crash::Involvement;
 
 /// The answer in one sentence.
 pub fn verdict(SavedCrash { record, .. }: &SavedCrash) -> String {

@@ -4,7 +4,7 @@ use crate::analysis::Pair;
 use crate::analysis::groups::are_alike;
 use crate::store::{Coverage, Shader, Status};
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 
 #[derive(Serialize)]
 pub struct Fate<'a> {

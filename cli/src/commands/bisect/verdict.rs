@@ -6,7 +6,7 @@ use crate::experiment::bisect::{
 use crate::experiment::launch::{CommandLine, Ending, list};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

@@ -5,7 +5,7 @@ use crate::analysis::diff;
 use crate::experiment::bisect::{Cure, Effect};
 use crate::experiment::launch::{Ending, SILENCE_CAUSES};
 use crate::term::{BOLD, DIM, GREEN, YELLOW, block, counted, one_line, some_of};
-use shaderdump::internal::text::command_line;
+use shaderdump_format::text::command_line;
 use std::io::{self, Write};
 
 /// The JSON has them all.

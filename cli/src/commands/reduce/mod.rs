@@ -15,7 +15,7 @@ use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde_json::json;
-use shaderdump::internal::text::{excerpt, units};
+use shaderdump_format::text::{excerpt, units};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -7,7 +7,7 @@ use crate::spirv::Module;
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, block, counted, duration, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::internal::text::{self, excerpt, units};
+use shaderdump_format::text::{self, excerpt, units};
 use std::fmt;
 use std::io::Write;
 

@@ -6,7 +6,7 @@ use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES, Stopped, li
 use crate::store::{Run, Shader};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
-use shaderdump::internal::text::{self, units};
+use shaderdump_format::text::{self, units};
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;

@@ -7,7 +7,7 @@ use crate::experiment::pass::Pass;
 use crate::store::{Run, Shader, Status, Step, StepKind};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::index::Outcome;
+use shaderdump_format::index::Outcome;
 use std::path::PathBuf;
 
 const DIFF_CONTEXT: usize = 3;

@@ -1,7 +1,7 @@
 //! Which optional passes a run of the command has.
 
 use crate::experiment::pass::Pass;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::fmt;
 
 /// The compiles that a setting can choose, and cannot tell apart any further.

@@ -2,7 +2,7 @@
 
 use crate::experiment::launch::Ending;
 use crate::experiment::pass::Pass;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 
 #[derive(Clone, Debug)]
 pub struct Sighting {

@@ -2,9 +2,9 @@
 
 use super::plan::{Rule, Shaders, Target};
 use super::sighting::Compile;
-use shaderdump::format::filter::ShaderPattern;
-use shaderdump::format::hash::Hash;
-use shaderdump::format::names::shader_stem;
+use shaderdump_format::filter::ShaderPattern;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names::shader_stem;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 

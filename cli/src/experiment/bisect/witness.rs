@@ -5,7 +5,7 @@ use super::sighting::{Compile, Sighting};
 use crate::experiment::launch::Ending;
 use crate::experiment::trials::Subject;
 use anyhow::Result;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::{BTreeSet, HashMap};
 
 pub struct Witness<P> {

@@ -5,10 +5,10 @@
 
 use crate::store::files;
 use anyhow::Result;
-use shaderdump::format::filter::split_list;
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX, key_of_variable, variable_sets};
-use shaderdump::internal::text;
+use shaderdump_format::filter::split_list;
+use shaderdump_format::text;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::PathBuf;

@@ -5,7 +5,7 @@ use super::environment::Environment;
 use super::interrupt::{Interrupt, Interrupted};
 use super::tree::{Group, Tree};
 use anyhow::{Context, Result, ensure};
-use shaderdump::internal::text;
+use shaderdump_format::text;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, IsTerminal};

@@ -6,8 +6,8 @@ use crate::experiment::shrink::spirv::Validity;
 use crate::experiment::shrink::{self, Judge, Search};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump::format::spirv;
-use shaderdump::internal::text;
+use shaderdump_format::spirv;
+use shaderdump_format::text;
 use std::borrow::Cow;
 
 /// What an input was reduced as.

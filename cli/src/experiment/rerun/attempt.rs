@@ -8,9 +8,9 @@ use crate::experiment::launch::Ending;
 use crate::experiment::pass::Pass;
 use crate::store::{Run, Shader, Status};
 use crate::term::counted;
-use shaderdump::format::hash::Hash;
-use shaderdump::format::index::Outcome;
-use shaderdump::format::pipeline::{CAVEAT, DRIVER_SAYS};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::pipeline::{CAVEAT, DRIVER_SAYS};
 use std::collections::BTreeSet;
 use std::time::Duration;
 

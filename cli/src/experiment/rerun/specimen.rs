@@ -6,9 +6,9 @@ use crate::experiment::vulkan::Pipeline;
 use crate::store::{Shader, files};
 use anyhow::{Context, Result};
 use regex::Regex;
-use shaderdump::format::failure_names::{attachment_file, input_file, override_label};
-use shaderdump::format::hash::Hash;
-use shaderdump::format::names::{PART_PREFIX, safe, safe_extension};
+use shaderdump_format::failure_names::{attachment_file, input_file, override_label};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{PART_PREFIX, safe, safe_extension};
 use std::path::{Path, PathBuf};
 
 /// How a shader is chosen, where the input goes in as an override.

@@ -11,7 +11,7 @@ use crate::store::{Failed, Shader, split_title};
 use crate::term::fitted;
 use anyhow::Result;
 use regex::Regex;
-use shaderdump::format::records::Death;
+use shaderdump_format::records::Death;
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::LazyLock;

@@ -1,7 +1,7 @@
 //! Tries candidates, several at a time, and keeps the best so far.
 
 use anyhow::Result;
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};

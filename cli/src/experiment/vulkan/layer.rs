@@ -5,7 +5,7 @@ use crate::experiment::launch::Environment;
 use crate::experiment::scratch::Scratch;
 use anyhow::{Context, Result};
 use serde_json::json;
-use shaderdump::format::pipeline::DISABLE_LAYER;
+use shaderdump_format::pipeline::DISABLE_LAYER;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 

@@ -7,8 +7,8 @@ use crate::analysis::facts::Fact;
 use crate::store::{Status, StepKind};
 use crate::term::Subject;
 use serde::Serialize;
-use shaderdump::format::hash::Hash;
-use shaderdump::format::index::Outcome;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
 use std::collections::BTreeMap;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -27,7 +27,7 @@ use detail::Losses;
 use labels::{label, shown_facts};
 use overview::Memberships;
 use room::Room;
-use shaderdump::internal::text::units;
+use shaderdump_format::text::units;
 use source::Entry;
 
 const STYLES: &[&str] = &[

@@ -8,7 +8,7 @@ use crate::analysis::{Differ, Difference, Pair, compare};
 use crate::store::{Collection, Shader, Sides, Status, select};
 use crate::term::counted;
 use anyhow::{Context, Result};
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use std::collections::HashSet;
 
 /// One shader of the page.

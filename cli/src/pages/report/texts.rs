@@ -5,7 +5,7 @@ use super::data::{Change, Diff, Library, Matched, SourceLine, Text};
 use super::dump::Dump;
 use super::room::Room;
 use crate::analysis::diff::{self, View};
-use shaderdump::format::hash::Hash;
+use shaderdump_format::hash::Hash;
 use similar::DiffTag;
 use std::collections::HashMap;
 

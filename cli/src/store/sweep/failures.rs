@@ -5,8 +5,8 @@ use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure, attachm
 use crate::store::files;
 use crate::store::warnings::Warnings;
 use anyhow::Result;
-use shaderdump::format::layout;
-use shaderdump::format::names::note_file;
+use shaderdump_format::layout;
+use shaderdump_format::names::note_file;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::Path;

@@ -4,7 +4,7 @@ use crate::store::files;
 use crate::store::liveness::{Presence, Writer};
 use anyhow::{Context, Result};
 use serde::Serialize;
-use shaderdump::format::layout;
+use shaderdump_format::layout;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

@@ -11,7 +11,7 @@ use crate::waves::capture::{Absence, Capture, Scope};
 use crate::waves::id::{Unit, WaveId};
 use crate::waves::shader::{Code, Line, Meaning, Shader, ShaderKey};
 use crate::waves::wave::{Vgpr, Wave};
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 

@@ -1,12 +1,12 @@
 //! A compiler without a process. It reads a plan through the library's own patterns.
 
 use fastrand::Rng;
-use shaderdump::format::filter::{PassPattern, ShaderPattern};
-use shaderdump::format::hash::Hash;
 use shaderdump_cli::experiment::bisect::{
     Compile, Conviction, Finding, Options, Pass, Plan, Rule, Shaders, Sighting, search,
 };
 use shaderdump_cli::experiment::launch::Ending;
+use shaderdump_format::filter::{PassPattern, ShaderPattern};
+use shaderdump_format::hash::Hash;
 
 pub const GOOD: Ending = Ending::Exit(0);
 pub const WRONG: Ending = Ending::Exit(1);

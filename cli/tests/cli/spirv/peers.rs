@@ -149,7 +149,7 @@ fn listings_agree_with_spirv_dis() {
             // It refuses a whole module for a capability from the future. The rest must still agree.
             assert!(complaint.contains("Invalid capability operand"), "{path:?}: {complaint}");
             let number: u32 = unknown.captures(&ours).unwrap()[1].parse().unwrap();
-            let mut words = shaderdump::format::spirv::words(&bytes);
+            let mut words = shaderdump_format::spirv::words(&bytes);
             *words.iter_mut().find(|word| **word == number).unwrap() = 0;
             ours = unknown.replace(&ours, "OpCapability Matrix").into_owned();
             scratch.write("known.spv", super::Words(words).bytes());

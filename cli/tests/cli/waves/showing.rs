@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::Ran;
 use serde_json::json;
-use shaderdump::format::crash::CrashRecord;
+use shaderdump_format::crash::CrashRecord;
 
 #[test]
 fn the_groups_lead_with_the_faulted() {

@@ -3,7 +3,7 @@
 use super::instruction::{Instruction, Key, Role};
 use crate::spirv::{ByteOrder, Header, Id, Module};
 use rspirv::spirv::Op;
-use shaderdump::format::spirv::MAGIC;
+use shaderdump_format::spirv::MAGIC;
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;

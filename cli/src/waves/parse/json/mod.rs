@@ -10,7 +10,7 @@ use crate::waves::shader::{Address, Code, Shader, ShaderKey};
 use crate::waves::status::Generation;
 use crate::waves::wave::Wave;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
-use shaderdump::internal::text::excerpt;
+use shaderdump_format::text::excerpt;
 use std::collections::HashMap;
 use std::fmt;
 use std::io::{BufRead, BufReader, Read};

@@ -26,7 +26,7 @@ pub fn words(bytes: &[u8]) -> Vec<u32> {
 
 /// `OpFAdd`, or the number of an opcode that the specification lacks.
 pub fn opcode_name(opcode: u32) -> String {
-    match spirv::Op::from_u32(opcode) {
+    match ::spirv::Op::from_u32(opcode) {
         Some(op) => format!("Op{op:?}"),
         None => format!("unknown opcode {opcode}"),
     }

@@ -217,7 +217,7 @@ impl FailureRecord {
 /// The fields of `failure.json` that say which failure it is. Reading the whole record takes more
 /// stack than some hosts' threads have.
 #[derive(Deserialize)]
-pub(crate) struct FailureIdentity {
+pub struct FailureIdentity {
     name: String,
     hash: Hash,
     stage: String,
@@ -228,7 +228,7 @@ pub(crate) struct FailureIdentity {
 }
 
 impl FailureIdentity {
-    pub(crate) fn digest(&self) -> Hash {
+    pub fn digest(&self) -> Hash {
         let texts = [&self.name, &self.stage].into_iter().chain(&self.errors).chain(&self.part);
         let hash = texts.fold(self.hash, |hash, text| hash.and(text.as_bytes()));
         self.overrides.iter().fold(hash, |hash, taken| hash.and(&taken.digest.0.to_le_bytes()))
@@ -238,11 +238,11 @@ impl FailureIdentity {
 /// The fields of `failure.json` that tell what happened after it was saved.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Sequel {
-    pub(crate) later_errors: Vec<ErrorRecord>,
-    pub(crate) later_errors_dropped: u64,
-    pub(crate) last_time: Option<String>,
-    pub(crate) last_run_id: Option<String>,
+pub struct Sequel {
+    pub later_errors: Vec<ErrorRecord>,
+    pub later_errors_dropped: u64,
+    pub last_time: Option<String>,
+    pub last_run_id: Option<String>,
 }
 
 /// The first line of a `.stage` file. [`StageFile`](super::stage_file::StageFile) reads the rest.
@@ -294,16 +294,16 @@ pub enum Death {
 
 /// The last four fields of a [`RunningRecord`], which most compiles of a process have in common.
 #[derive(Serialize)]
-pub(crate) struct Circumstances<'a> {
-    pub(crate) prefix: &'a str,
-    pub(crate) settings: BTreeMap<String, String>,
-    pub(crate) host: Host,
-    pub(crate) version: VersionInfo,
+pub struct Circumstances<'a> {
+    pub prefix: &'a str,
+    pub settings: BTreeMap<String, String>,
+    pub host: Host,
+    pub version: VersionInfo,
 }
 
 impl RunningRecord {
     /// The JSON of a record that lacks its [`Circumstances`], joined with the JSON of those.
-    pub(crate) fn joined_with(&self, circumstances: &[u8]) -> serde_json::Result<Vec<u8>> {
+    pub fn joined_with(&self, circumstances: &[u8]) -> serde_json::Result<Vec<u8>> {
         let mut json = Vec::with_capacity(circumstances.len() + 1024);
         serde_json::to_writer(&mut json, self)?;
         json.pop();

@@ -15,6 +15,7 @@ pub mod pipeline;
 pub mod records;
 pub mod spirv;
 pub mod stage_file;
+pub mod text;
 
 /// The version of every stored format. It rises only when an older reader would misread a file.
 pub const VERSION: u32 = 1;

@@ -33,7 +33,7 @@ pub struct Progress<'a> {
 }
 
 /// Appends the lines after the record. Each is one line, whatever the host's names hold.
-pub(crate) fn write_step(text: &mut String, stage: &str, detail: &[&str], elsewhere: &[&str]) {
+pub fn write_step(text: &mut String, stage: &str, detail: &[&str], elsewhere: &[&str]) {
     text.extend([&*one_line(stage), "\n"]);
     detail.iter().for_each(|piece| text.push_str(&one_line(piece)));
     for (number, title) in elsewhere.iter().enumerate() {
