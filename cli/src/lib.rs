@@ -9,6 +9,10 @@ pub mod pages;
 
 pub mod experiment;
 
+mod wave_files;
+
+pub mod term;
+
 pub mod analysis;
 
 pub mod source;
@@ -17,8 +21,6 @@ pub mod waves;
 pub mod spirv;
 
 pub mod store;
-
-pub mod term;
 
 use clap::Parser;
 use experiment::launch::{Ending, Interrupted};

@@ -3,10 +3,8 @@
 use super::listing::{Content, IdStyle, Listing};
 use super::text_ids::matched_texts;
 use crate::spirv::matching::matched_listings;
-use crate::term::{CYAN, GREEN, PLAIN, RED, block, cut_long_lines};
 use regex::Regex;
 use similar::TextDiff;
-use std::io::{self, Write};
 use std::time::Duration;
 
 /// Past this, a diff is still right but may not be the shortest.
@@ -82,23 +80,4 @@ fn line_ends_remark(old: &str, new: &str) -> Option<String> {
     let is_only_change = || old != new && old.replace("\r\n", "\n") == new.replace("\r\n", "\n");
     let is_hidden = (in_old == 0) != (in_new == 0) || (in_old > 0 && is_only_change());
     is_hidden.then(|| format!("\\ Line ends differ: {in_old} CRLF before, {in_new} CRLF after\n"))
-}
-
-/// Writes a unified diff in colour, cut after `limit` lines.
-pub fn write(out: &mut impl Write, diff: &str, limit: usize) -> io::Result<()> {
-    let diff = if limit == usize::MAX { diff.into() } else { cut_long_lines(diff) };
-    let mut lines = diff.lines();
-    for line in lines.by_ref().take(limit) {
-        let style = match line.chars().next() {
-            Some('+') => GREEN,
-            Some('-') => RED,
-            Some('@') => CYAN,
-            _ => PLAIN,
-        };
-        writeln!(out, "{style}{}{style:#}", block(line))?;
-    }
-    match lines.count() {
-        0 => Ok(()),
-        more => writeln!(out, "... {more} more lines; --full shows them"),
-    }
 }

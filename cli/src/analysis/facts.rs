@@ -2,9 +2,9 @@
 
 use crate::store::failures::{InFlight, Liveness, SavedFailure};
 use crate::store::{Origin, Shader};
-use crate::term::{age, counted};
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::command_line;
+use shaderdump_format::text::{counted, duration};
 use std::collections::BTreeMap;
 
 /// A label and its value, which may hold any text.
@@ -110,4 +110,12 @@ pub fn of_shader(shader: &Shader) -> Vec<Fact> {
         ("Afterwards", format!("{verb} in {}", trail.whereabouts().words()))
     });
     known(later.chain(after_failure).chain(running).chain(stored))
+}
+
+/// `1.50 s` or `2h 5m 7s`: for how long something has gone on.
+pub fn age(ns: u64) -> String {
+    match ns / 1_000_000_000 {
+        0..60 => duration(ns),
+        seconds => humantime::format_duration(std::time::Duration::from_secs(seconds)).to_string(),
+    }
 }

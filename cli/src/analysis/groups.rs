@@ -7,10 +7,10 @@
 //! heading is true of every one of them. Crashes have no error, and are grouped by their stage.
 
 use crate::store::{Shader, Status, Whereabouts};
-use crate::term::headline;
 use regex::Regex;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::text::headline;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;

@@ -5,11 +5,11 @@
 
 use super::listing::{IdStyle, Listing};
 use crate::store::{DumpFile, Shader, Step};
-use crate::term::around;
 use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::text::around;
 use shaderdump_format::text::excerpt;
 use std::collections::HashMap;
 

@@ -1,12 +1,13 @@
 //! `shaderdump crash`.
 
 use super::reading;
-use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, verdict, waves};
+use crate::analysis::crash::{decoded_facts, verdict};
 use crate::store::Warnings;
 use crate::store::crashes::{SavedCrash, newest_crash};
+use crate::term::waves::write_summary;
 use crate::term::{self, BOLD, Out, RED, one_line};
+use crate::wave_files::{MAX_WAVE_GROUPS, waves};
 use crate::waves::groups::Summary;
-use crate::waves::terminal::write_summary;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::crash_text::Fact;

@@ -3,7 +3,7 @@
 use super::options::DiffOptions;
 use super::reading;
 use crate::analysis::comparison::{Comparison, Different, Undecided, Verdict, chosen_pairs};
-use crate::analysis::{Differ, Difference, Gap, Reason, diff, facts};
+use crate::analysis::{Differ, Difference, Gap, Reason, facts};
 use crate::store::{Reach, Shader};
 use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::Result;
@@ -172,7 +172,11 @@ impl Args {
                 "  {YELLOW}or in a pass before it that was not compared: {unseen}{YELLOW:#}"
             )?;
         }
-        Ok(diff::write(out, place.diff.as_deref().unwrap_or_default(), self.diff.limit())?)
+        Ok(crate::term::write_diff(
+            out,
+            place.diff.as_deref().unwrap_or_default(),
+            self.diff.limit(),
+        )?)
     }
 
     fn write_others(&self, out: &mut Out, compared: &Comparison<'_>) -> Result<()> {

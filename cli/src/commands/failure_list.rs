@@ -1,7 +1,6 @@
 //! Failures as groups that fit a screen, and the members of a group.
 
 use crate::analysis::groups::{Group, input_bytes};
-use crate::source;
 use crate::store::{OR_JUST_AFTER, Shader, Status};
 use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
@@ -160,7 +159,8 @@ fn write_member(out: &mut Out, group: &Group<'_>, shader: &Shader) -> Result<()>
         writeln!(out, "    {}", one_line(&headline(&failed.error)))?;
     }
     let input = shader.saved().and(shader.input()).and_then(|input| shader.path_of(input).ok());
-    if let Some(trail) = input.zip(failed.offset).and_then(|(input, at)| source::blamed(&input, at))
+    if let Some(trail) =
+        input.zip(failed.offset).and_then(|(input, at)| crate::term::blamed(&input, at))
     {
         writeln!(out, "    {}", trail.summary())?;
     }

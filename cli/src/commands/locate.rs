@@ -63,7 +63,7 @@ impl Args {
         if json {
             term::json(&Located { source: trail.source(), trail: &trail })?;
         } else {
-            trail.write(out)?;
+            crate::term::write_trail(out, &trail)?;
         }
         Ok(if trail.source().is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -3,7 +3,7 @@
 use super::options::{DiffOptions, RunOption};
 use super::reading;
 use crate::analysis::changes::{Change, change_at, result_of};
-use crate::analysis::{diff, facts};
+use crate::analysis::facts;
 use crate::store::{Shader, Status, Step, StepKind};
 use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, fitted, one_line, some_of};
 use anyhow::Result;
@@ -142,7 +142,7 @@ impl Args {
             return Ok(writeln!(out, "  the same as {against}")?);
         }
         writeln!(out, "{DIM}--- {against}\n+++ {title}{DIM:#}")?;
-        Ok(diff::write(out, diff, self.diff.limit())?)
+        Ok(crate::term::write_diff(out, diff, self.diff.limit())?)
     }
 
     fn write_ending(&self, out: &mut Out, shader: &Shader) -> Result<()> {

@@ -4,11 +4,12 @@ use super::options::{NamesOption, RunOption};
 use super::reading;
 use crate::analysis::Listing;
 use crate::analysis::shown::shown;
-use crate::source::{self, Trail};
-use crate::store::{Failed, Shader, files};
+use crate::source::Trail;
+use crate::store::{Failed, Shader};
 use crate::term::{self, Out, PLAIN, Pipe, RED, block, counted, one_line};
 use anyhow::Result;
 use serde_json::json;
+use shaderdump_format::files;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -60,7 +61,7 @@ impl Args {
         }
         let name = path.to_string_lossy();
         let listing = Listing::styled(&name, &bytes, self.names.style());
-        let trail = offset.and_then(|offset| source::blamed(&path, offset));
+        let trail = offset.and_then(|offset| crate::term::blamed(&path, offset));
         let offset = offset.map(|offset| offset as usize).or(listing.broken_at);
         let marked = offset.and_then(|offset| listing.line_at(offset));
         if self.json {
@@ -85,7 +86,7 @@ impl Args {
             writeln!(out, "\n{RED}{}{RED:#}{at}", block(&error))?;
         }
         if let Some(trail) = trail {
-            trail.write(out)?;
+            crate::term::write_trail(out, &trail)?;
         }
         for later in later_errors {
             writeln!(

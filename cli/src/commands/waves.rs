@@ -2,14 +2,14 @@
 
 use crate::pages::waves as page;
 use crate::store::Output;
+use crate::term::waves::{self, View};
 use crate::term::{self, Out};
+use crate::waves::WaveId;
 use crate::waves::groups::Summary;
 use crate::waves::llvm::Gpu;
 use crate::waves::parse::CAPTURE_COMMAND;
 use crate::waves::record::WavesAnswer;
 use crate::waves::series::Series;
-use crate::waves::terminal::{self, View};
-use crate::waves::{WaveId, source};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::text::units;
 use std::io::{IsTerminal, Write};
@@ -61,7 +61,7 @@ impl Args {
         );
         let mut captures = Vec::new();
         for path in if self.captures.is_empty() { &piped } else { &self.captures[..] } {
-            captures.extend(source::open(path)?);
+            captures.extend(crate::wave_files::open(path)?);
         }
         Series::new(captures, self.gpu.as_ref()).context("there is no capture")
     }
@@ -91,10 +91,10 @@ impl Args {
         } else if self.json {
             term::json(&WavesAnswer::new(&series, chosen))?;
         } else if let Some(seen) = chosen {
-            terminal::write_wave(out, &series, seen, self.view)?;
+            waves::write_wave(out, &series, seen, self.view)?;
         } else {
             let max_groups = if self.all { usize::MAX } else { MAX_GROUPS };
-            terminal::write_summary(out, &Summary::new(&series), max_groups)?;
+            waves::write_summary(out, &Summary::new(&series), max_groups)?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -66,7 +66,8 @@ impl Checker {
         let copy = scratch.write(format!("dump.{}", safe_extension(extension)), dump)?;
         let (ending, output) =
             scratch.run(&self.command.filled(&copy), environment, self.timeout, interrupt)?;
-        let folder = format!("{}{MAIN_SEPARATOR}", crate::store::files::folder_of(&copy).display());
+        let folder =
+            format!("{}{MAIN_SEPARATOR}", shaderdump_format::files::folder_of(&copy).display());
         Ok(match ending.through_a_shell() {
             Ending::Exit(0) => Opinion::Valid,
             // A shell gives these for a program that it cannot find or start.

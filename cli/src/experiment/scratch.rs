@@ -1,8 +1,8 @@
 //! A temporary folder for one run of a command.
 
 use super::launch::{CommandLine, Ending, Environment, Interrupt, tail};
-use crate::store::files::folder_of;
 use anyhow::{Context, Result};
+use shaderdump_format::files::folder_of;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -1,18 +1,19 @@
 //! A crash as a page: the report beside the shaders involved.
 
 use crate::analysis::Listing;
-use crate::analysis::crash::{MAX_WAVE_GROUPS, decoded_facts, waves};
+use crate::analysis::crash::decoded_facts;
 use crate::pages::report::Rendered;
 use crate::pages::shell::{Page, embedded_size};
 use crate::store::crashes::SavedCrash;
-use crate::store::files;
 use crate::term::counted;
+use crate::term::waves::pc_text;
+use crate::wave_files::{MAX_WAVE_GROUPS, waves};
 use crate::waves::groups::Summary;
-use crate::waves::terminal::pc_text;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::crash::{CrashRecord, MarkerRecord};
 use shaderdump_format::crash_text::Fact;
+use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 use shaderdump_format::text::units;
 

@@ -1,11 +1,11 @@
 //! The page that `shaderdump waves -o` writes.
 
 use crate::pages::shell::{Page, embedded_size};
+use crate::term::waves::View;
 use crate::term::{self, counted};
 use crate::waves::groups::{Group, groups, headline};
 use crate::waves::record::{Registers, ShaderRecord, WaveRecord};
 use crate::waves::series::{Change, Series};
-use crate::waves::terminal::View;
 use crate::waves::{Absence, Address, ShaderKey, WaveId};
 use anyhow::Result;
 use serde::Serialize;

@@ -9,11 +9,11 @@ use super::search::{Bond, MapFile, Search};
 use super::trail::{End, Shift, Step, Trail, Via};
 use crate::spirv::lines::{self, Mark, MarkKind, Sources};
 use crate::spirv::{Module, Names, listing};
-use crate::term::counted;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv::{describe_offset, has_magic};
 use shaderdump_format::text;
+use shaderdump_format::text::counted;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 

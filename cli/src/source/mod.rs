@@ -17,6 +17,7 @@ mod trail;
 pub use map::Dialect;
 pub use quotes::Quotes;
 pub use request::{At, Options, Reach};
+pub use search::BadMap;
 pub use trail::{End, Shift, Step, Trail, Via};
 
 use anyhow::{Context, Result};
@@ -32,20 +33,4 @@ pub fn locate(file: &Path, at: At, options: &Options) -> Result<Trail> {
     Chain::new(search, options)
         .run(&shader, at)
         .with_context(|| format!("cannot locate in {}", shader.name))
-}
-
-/// The source of the byte that a failure blames, if the input says more than the offset does.
-///
-/// A failing input is often broken, and that is not news. A broken map gets a warning.
-pub fn blamed(input: &Path, offset: u64) -> Option<Trail> {
-    match locate(input, At::Offset(offset), &Options { accept_damage: true, ..Options::default() })
-    {
-        Ok(trail) => trail.steps.iter().any(|step| step.via != Via::Start).then_some(trail),
-        Err(error) => {
-            if error.is::<search::BadMap>() {
-                crate::term::warn(format_args!("{error:#}"));
-            }
-            None
-        }
-    }
 }

@@ -4,9 +4,9 @@ use super::archive::{self, Archive, Member};
 use super::map::{Dialect, OBFUSCATED, SourceMap};
 use super::position::{base_name, decode};
 use super::request::{Options, Reach};
-use crate::store::files;
 use anyhow::{Context, Result, bail, ensure};
 use shaderdump_format::failure_names::ATTACHMENT_PREFIX;
+use shaderdump_format::files;
 use shaderdump_format::layout::INPUT_LABEL;
 use shaderdump_format::text::{self, units};
 use std::fmt;
@@ -272,6 +272,6 @@ impl Search {
             places.extend(self.beside(name));
         }
         let found = places.iter().find(|place| place.is_file());
-        found.map(|path| files::read_text(path, MAX_TEXT_BYTES)).transpose()
+        Ok(found.map(|path| files::read_text(path, MAX_TEXT_BYTES)).transpose()?)
     }
 }

@@ -1,10 +1,8 @@
-//! The answer: each step back towards the source, and how it is printed.
+//! The answer: each step back towards the source.
 
-use crate::term::{BOLD, DIM, YELLOW, block, one_line};
 use serde::Serialize;
-use shaderdump_format::text::excerpt;
+use shaderdump_format::text::{block, excerpt, one_line};
 use std::fmt::{self, Display};
-use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Shift {
@@ -96,7 +94,7 @@ impl Display for Via {
 }
 
 impl Step {
-    fn shown_text(&self) -> Option<String> {
+    pub fn shown_text(&self) -> Option<String> {
         Some(block(&excerpt(self.text.as_deref()?.trim())).into_owned())
     }
 }
@@ -119,7 +117,7 @@ impl Trail {
         format!("{source}{guess}{doubt}{text}")
     }
 
-    fn headline(&self) -> String {
+    pub fn headline(&self) -> String {
         match &self.end {
             End::Source => self.source().map(Step::to_string).unwrap_or_default(),
             End::Unmapped { why } => format!("no source line: {}", one_line(why)),
@@ -127,31 +125,5 @@ impl Trail {
                 format!("no source line: the map {} is missing", one_line(name))
             }
         }
-    }
-
-    /// The source, its text, the steps and the notes.
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "{BOLD}{}{BOLD:#}", self.headline())?;
-        if let Some(text) = self.source().and_then(Step::shown_text) {
-            writeln!(out, "    {text}")?;
-        }
-        if let End::MissingMap { looked_for, .. } = &self.end {
-            for place in looked_for {
-                writeln!(out, "  looked for {}", one_line(place))?;
-            }
-        }
-        writeln!(out, "steps:")?;
-        if let Some(instruction) = &self.instruction {
-            writeln!(out, "  {}", one_line(instruction))?;
-        }
-        for step in &self.steps {
-            writeln!(out, "  {step}  {DIM}{}{DIM:#}", step.via)?;
-            if let Some(text) = step.shown_text().filter(|_| Some(step) != self.source()) {
-                writeln!(out, "      {DIM}{text}{DIM:#}")?;
-            }
-        }
-        self.notes
-            .iter()
-            .try_for_each(|note| writeln!(out, "{YELLOW}note:{YELLOW:#} {}", one_line(note)))
     }
 }

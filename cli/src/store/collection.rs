@@ -1,7 +1,6 @@
 //! The compiles that one path stands for: those of a run, of a job, or of a failure folder.
 
 use super::failures::{Failures, is_stage_file};
-use super::files;
 use super::job::Job;
 use super::liveness::Presence;
 use super::place;
@@ -9,6 +8,7 @@ use super::run::{Progress, Run};
 use super::shader::Shader;
 use super::warnings::Warnings;
 use anyhow::Result;
+use shaderdump_format::files;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 

@@ -1,10 +1,11 @@
 //! The folders of GPU crashes.
 
+use super::place;
 use super::warnings::Warnings;
-use super::{files, place};
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 use shaderdump_format::crash::{CRASH_PREFIX, CRASH_RECORD, CrashRecord};
+use shaderdump_format::files;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Serialize)]

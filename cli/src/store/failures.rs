@@ -1,12 +1,12 @@
 //! The records in a folder of failing shaders: saved failures, and compiles that crashed or still run.
 
-use super::files;
 use super::liveness::{Presence, Writer};
 use super::output::Output;
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use shaderdump_format::failure_names::{attachment_file, beside_stage_file};
+use shaderdump_format::files;
 use shaderdump_format::layout;
 use shaderdump_format::records::{Death, FailureRecord, RunningRecord};
 use shaderdump_format::stage_file::StageFile;
@@ -121,7 +121,9 @@ impl Failures {
             {
                 found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
             } else if is_stage_file(&child) {
-                let added = files::inside(path, name).and_then(|f| found.add_stage_file(f, &names));
+                let added = files::inside(path, name)
+                    .map_err(Into::into)
+                    .and_then(|f| found.add_stage_file(f, &names));
                 warnings.unless_damaged(added)?;
             }
         }

@@ -1,10 +1,10 @@
 //! From the lines of `index.jsonl` to shaders.
 
-use super::files::check_format;
 use super::name::Names;
 use super::shader::{Failed, Part, Shader, Status};
 use super::step::{Digest, DumpFile, Memory, Step, StepKind};
 use anyhow::{Result, bail};
+use shaderdump_format::files::check_format;
 use shaderdump_format::index::{Kind, Line, Outcome};
 use shaderdump_format::names::step_title;
 use std::collections::HashMap;

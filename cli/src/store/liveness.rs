@@ -6,8 +6,8 @@
 //! the next best, and it means something only on the machine and in the container that gave it out.
 //! Where neither tells, the answer says so, and `clean` spares the files.
 
-use super::files;
 use shaderdump::internal::machine;
+use shaderdump_format::files;
 use shaderdump_format::records::PidSpace;
 use std::fs::File;
 use std::path::Path;

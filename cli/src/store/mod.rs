@@ -10,7 +10,6 @@
 mod collection;
 pub mod crashes;
 pub mod failures;
-pub mod files;
 pub mod index;
 pub mod job;
 pub mod liveness;

@@ -1,12 +1,12 @@
 //! Finds the runs and failure folders that a path on the command line stands for.
 
 use super::failures::is_stage_file;
-use super::files;
 use super::run::RunFiles;
 use super::warnings::Warnings;
 use anyhow::Result;
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX};
+use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::layout;
 use std::path::{Path, PathBuf};

@@ -1,12 +1,12 @@
 //! One process's run.
 
 use super::failures::ns_since;
-use super::files;
 use super::index::{Index, MAX_INDEX_BYTES, says_locked};
 use super::liveness::{Presence, Writer};
 use super::shader::{Origin, Shader, Status};
 use super::step::DumpFile;
 use anyhow::{Context, Result};
+use shaderdump_format::files;
 use shaderdump_format::layout;
 use shaderdump_format::records::RunRecord;
 use std::io::{self, BufReader, Read};
@@ -117,6 +117,6 @@ pub struct Run {
 
 impl Run {
     pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
-        files::read_inside(&self.files.folder, &file.path)
+        Ok(files::read_inside(&self.files.folder, &file.path)?)
     }
 }

@@ -5,12 +5,12 @@
 //! in the history as a step of its own, so nothing that was saved is hidden.
 
 use super::failures::{Failures, InFlight, Liveness, SavedFailure};
-use super::files;
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
 use shaderdump_format::failure_names::HISTORY_PREFIX;
 use shaderdump_format::failure_names::history_file;
+use shaderdump_format::files;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::layout::INPUT_LABEL;
 use shaderdump_format::names::{before_label, note_file, without_ordinal};

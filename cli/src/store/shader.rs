@@ -6,11 +6,11 @@
 //! and "after" have a meaning only within one sequence.
 
 use super::failures::{InFlight, SavedFailure};
-use super::files;
 use super::name::Name;
 use super::step::{DumpFile, Memory, Step, StepKind};
 use anyhow::Result;
 use serde::Serialize;
+use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::layout::INPUT_LABEL;
 use shaderdump_format::names::step_title;
@@ -199,11 +199,11 @@ impl Shader {
             Origin::Saved(saved) => saved.folder.as_path(),
             Origin::InFlight(compile) => files::folder_of(&compile.stage_file),
         };
-        files::inside(root, &file.path)
+        Ok(files::inside(root, &file.path)?)
     }
 
     pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
-        files::read(&self.path_of(file)?, files::MAX_DUMP_BYTES)
+        Ok(files::read(&self.path_of(file)?, files::MAX_DUMP_BYTES)?)
     }
 
     /// The hash of a file, which is opened only if no index has that.

@@ -3,12 +3,13 @@
 //! An index hears of a step when it ends, so only the `.stage` file knows the one that never did.
 
 use super::failures::{Failures, InFlight, Liveness};
+use super::place;
 use super::run::{Run, RunFiles};
 use super::saved::open_steps;
 use super::shader::{Part, Shader, Status};
 use super::step::{Step, StepKind};
 use super::warnings::Warnings;
-use super::{files, place};
+use shaderdump_format::files;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 

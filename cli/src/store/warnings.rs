@@ -1,8 +1,8 @@
 //! What a reader had to pass over.
 
-use super::files::NewerFormat;
 use anyhow::Result;
 use serde::Serialize;
+use shaderdump_format::files::ReadError;
 
 /// Sentences for the user. They may hold any text from a file.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -26,9 +26,12 @@ impl Warnings {
     }
 
     /// Goes on past one damaged record with a warning, but not past a newer format.
-    pub fn unless_damaged<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
-        match result {
-            Err(error) if !error.is::<NewerFormat>() => {
+    pub fn unless_damaged<T>(
+        &mut self,
+        result: Result<T, impl Into<anyhow::Error>>,
+    ) -> Result<Option<T>> {
+        match result.map_err(Into::into) {
+            Err(error) if !error.downcast_ref().is_some_and(ReadError::is_newer_format) => {
                 self.push(format!("{error:#}"));
                 Ok(None)
             }

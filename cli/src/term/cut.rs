@@ -1,23 +1,11 @@
 //! Lines too long for a terminal. Each cut says how much is missing.
 
+use super::style::{CYAN, GREEN, PLAIN, RED};
+use shaderdump_format::text::{around, block};
 use std::borrow::Cow;
+use std::io::{self, Write};
 
 const MAX_LINE_BYTES: usize = 2000;
-/// What is kept of a line that is cut.
-const WINDOW_BYTES: usize = 240;
-
-/// The piece of `line` around one of its bytes.
-pub fn around(line: &str, byte: usize) -> Cow<'_, str> {
-    if line.len() <= WINDOW_BYTES {
-        return line.into();
-    }
-    let boundary = |at: usize| (0..=at).rfind(|at| line.is_char_boundary(*at)).unwrap_or(0);
-    let start = boundary(byte.saturating_sub(WINDOW_BYTES / 3).min(line.len() - WINDOW_BYTES));
-    let end = boundary(line.len().min(start + WINDOW_BYTES + 3));
-    let mark = |bytes| if bytes > 0 { format!("[{bytes} bytes cut]") } else { String::new() };
-    format!("{}{}{}", mark(start), &line[start..end], mark(line.len() - end)).into()
-}
-
 /// `text`, or only its start if it is very long.
 pub fn fitted(text: &str) -> Cow<'_, str> {
     if text.len() > MAX_LINE_BYTES { around(text, 0) } else { text.into() }
@@ -45,4 +33,23 @@ pub fn cut_long_lines(diff: &str) -> Cow<'_, str> {
         }
     }
     (cut + "... long lines are cut to their first change; --full shows them whole\n").into()
+}
+
+/// Writes a unified diff in colour, cut after `limit` lines.
+pub fn write_diff(out: &mut impl Write, diff: &str, limit: usize) -> io::Result<()> {
+    let diff = if limit == usize::MAX { diff.into() } else { cut_long_lines(diff) };
+    let mut lines = diff.lines();
+    for line in lines.by_ref().take(limit) {
+        let style = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            Some('@') => CYAN,
+            _ => PLAIN,
+        };
+        writeln!(out, "{style}{}{style:#}", block(line))?;
+    }
+    match lines.count() {
+        0 => Ok(()),
+        more => writeln!(out, "... {more} more lines; --full shows them"),
+    }
 }

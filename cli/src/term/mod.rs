@@ -6,18 +6,20 @@
 mod cut;
 mod document;
 mod json;
+mod source;
 mod stderr;
 mod stdout;
 mod style;
 mod table;
-mod words;
+pub mod waves;
 
-pub use cut::{around, cut_long_lines, fitted};
+pub use crate::analysis::facts::age;
+pub use cut::{cut_long_lines, fitted, write_diff};
 pub use document::{Block, Document, Row, Subject};
 pub use json::{json, write_json};
-pub use shaderdump_format::text::{block, one_line};
+pub use shaderdump_format::text::{block, counted, duration, headline, one_line, some_of};
+pub use source::{blamed, write_trail};
 pub use stderr::{error, note, progress, warn};
 pub use stdout::{Out, Pipe, stdout};
 pub use style::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
 pub use table::Table;
-pub use words::{age, counted, duration, headline, some_of};

@@ -60,7 +60,7 @@ pub struct Capture {
 
 impl Capture {
     /// Stands for a capture that RADV tried to take.
-    pub(super) fn not_captured(said: Option<String>) -> Self {
+    pub fn not_captured(said: Option<String>) -> Self {
         Self { scope: Scope::Partial, absence: Some(Absence::NotCaptured(said)), ..Self::default() }
     }
 

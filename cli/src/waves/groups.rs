@@ -5,8 +5,8 @@ use super::id::WaveId;
 use super::series::{Change, Series, Sighting};
 use super::shader::{Address, ShaderKey};
 use super::status::Trouble;
-use crate::term::counted;
 use serde::Serialize;
+use shaderdump_format::text::counted;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 

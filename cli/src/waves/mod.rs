@@ -2,14 +2,12 @@
 
 // Each group imports only from the groups below it.
 pub mod record;
-pub mod terminal;
 
 pub mod groups;
 pub mod series;
 
 pub mod disassemble;
 pub mod llvm;
-pub mod source;
 
 pub mod parse;
 

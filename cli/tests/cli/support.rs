@@ -40,7 +40,7 @@ impl Scratch {
     /// The path of the first entry of `folder` whose name holds `piece`.
     #[track_caller]
     pub fn entry(&self, folder: &str, piece: &str) -> String {
-        let names = shaderdump_cli::store::files::names(&self.path(folder)).unwrap();
+        let names = shaderdump_format::files::names(&self.path(folder)).unwrap();
         format!("{folder}/{}", names.iter().find(|name| name.contains(piece)).unwrap())
     }
 

@@ -6,6 +6,7 @@ pub mod crash;
 pub mod crash_names;
 pub mod crash_text;
 pub mod failure_names;
+pub mod files;
 pub mod filter;
 pub mod hash;
 pub mod index;

@@ -4,7 +4,7 @@ use shaderdump_cli::waves::groups::Summary;
 use shaderdump_cli::waves::parse;
 use shaderdump_cli::waves::record::WavesAnswer;
 use shaderdump_cli::waves::series::Series;
-use shaderdump_cli::waves::terminal::{View, write_summary, write_wave};
+use shaderdump_cli::term::waves::{View, write_summary, write_wave};
 use std::hint::black_box;
 use std::io::sink;
 

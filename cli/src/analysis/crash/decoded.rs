@@ -2,9 +2,9 @@
 //! but the names of its sections.
 
 use crate::store::crashes::SavedCrash;
-use crate::store::files;
 use serde_json::Value;
 use shaderdump_format::crash_text::Fact;
+use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 
 const SECTIONS: [&str; 5] =

@@ -2,8 +2,8 @@
 
 use super::fates::Fates;
 use super::quality::Quality;
-use crate::term::{counted, some_of};
 use serde::Serialize;
+use shaderdump_format::text::{counted, some_of};
 use std::collections::BTreeMap;
 use std::str::FromStr;
 

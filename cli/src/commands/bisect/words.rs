@@ -1,7 +1,6 @@
 //! A verdict in words.
 
 use super::verdict::{Bisection, Culprit, Range, Skips, Verdict};
-use crate::analysis::diff;
 use crate::experiment::bisect::{Cure, Effect};
 use crate::experiment::launch::{Ending, SILENCE_CAUSES};
 use crate::term::{BOLD, DIM, GREEN, YELLOW, block, counted, one_line, some_of};
@@ -149,7 +148,7 @@ fn write_culprit(
     writeln!(out)?;
     match &culprit.effect {
         _ if culprit.raced => writeln!(out, "{YELLOW}{RACE}{YELLOW:#}")?,
-        Effect::Changed { diff } => diff::write(out, diff, diff_lines)?,
+        Effect::Changed { diff } => crate::term::write_diff(out, diff, diff_lines)?,
         Effect::Unchanged => writeln!(
             out,
             "The printed IR is the same after the pass: it changes something that is not printed."

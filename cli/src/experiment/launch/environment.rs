@@ -3,10 +3,10 @@
 //! What they mean is left to the library's own parser, so that the command looks for files where
 //! the compiler writes them, however a setting is spelt.
 
-use crate::store::files;
 use anyhow::Result;
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX, key_of_variable, variable_sets};
+use shaderdump_format::files;
 use shaderdump_format::filter::split_list;
 use shaderdump_format::text;
 use std::ffi::OsString;

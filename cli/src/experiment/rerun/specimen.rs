@@ -3,10 +3,11 @@
 use super::recipe::Recipe;
 use super::symptom::{Likeness, Symptom};
 use crate::experiment::vulkan::Pipeline;
-use crate::store::{Shader, files};
+use crate::store::Shader;
 use anyhow::{Context, Result};
 use regex::Regex;
 use shaderdump_format::failure_names::{attachment_file, input_file, override_label};
+use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{PART_PREFIX, safe, safe_extension};
 use std::path::{Path, PathBuf};

@@ -1,10 +1,11 @@
 //! What the layer saved beside a failure's input: the pipeline's description and its other stages.
 
 use crate::experiment::launch::CommandLine;
-use crate::store::{Output, Shader, files};
+use crate::store::{Output, Shader};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use shaderdump_format::failure_names::attachment_file;
+use shaderdump_format::files;
 use shaderdump_format::pipeline::{DESCRIPTION_FILE, stage_file};
 use shaderdump_format::text::{decode, excerpt};
 use std::collections::BTreeMap;

@@ -2,10 +2,10 @@
 
 use super::item::{Item, ItemKind};
 use crate::store::crashes::{SavedCrash, crashes_in};
-use crate::store::files;
 use crate::store::warnings::Warnings;
 use anyhow::Result;
 use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
+use shaderdump_format::files;
 use std::path::Path;
 
 pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {

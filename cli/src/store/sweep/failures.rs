@@ -2,9 +2,9 @@
 
 use super::item::{Item, ItemKind, Use, is_real_folder, modified};
 use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure, attachments_of};
-use crate::store::files;
 use crate::store::warnings::Warnings;
 use anyhow::Result;
+use shaderdump_format::files;
 use shaderdump_format::layout;
 use shaderdump_format::names::note_file;
 use std::collections::{BTreeSet, HashMap};

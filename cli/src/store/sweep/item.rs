@@ -1,9 +1,9 @@
 //! Files that are kept or removed together.
 
-use crate::store::files;
 use crate::store::liveness::{Presence, Writer};
 use anyhow::{Context, Result};
 use serde::Serialize;
+use shaderdump_format::files;
 use shaderdump_format::layout;
 use std::fs;
 use std::io::ErrorKind;

@@ -4,12 +4,12 @@
 //! and then two indexes name one file. It belongs to a run that may be alive, or else to the newest.
 
 use super::item::{Item, ItemKind, Use, is_real_folder, modified};
-use crate::store::files;
 use crate::store::place::hash_in;
 use crate::store::run::{Progress, Run, RunFiles};
 use crate::store::shader::Shader;
 use crate::store::warnings::Warnings;
 use anyhow::Result;
+use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::{layout, names};
 use std::cmp::Reverse;

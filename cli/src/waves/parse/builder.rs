@@ -1,10 +1,10 @@
 //! What both parsers do with the waves that they find.
 
 use super::unread::{is_unread, is_unread_pc};
-use crate::term::counted;
 use crate::waves::capture::Capture;
 use crate::waves::id::WaveId;
 use crate::waves::wave::{Name, Register, Wave};
+use shaderdump_format::text::counted;
 use std::collections::HashMap;
 use std::rc::Rc;
 

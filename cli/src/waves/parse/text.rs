@@ -6,11 +6,11 @@
 use super::builder::Builder;
 use super::error::Error;
 use super::line::{self, Bank, Kind, Word};
-use crate::term::counted;
 use crate::waves::capture::{Absence, Capture, Scope};
 use crate::waves::id::{Unit, WaveId};
 use crate::waves::shader::{Code, Line, Meaning, Shader, ShaderKey};
 use crate::waves::wave::{Vgpr, Wave};
+use shaderdump_format::text::counted;
 use shaderdump_format::text::excerpt;
 use std::collections::BTreeMap;
 use std::rc::Rc;

@@ -225,7 +225,7 @@ fn an_interrupt_leaves_the_best_so_far_and_no_scratch_files() {
         .expect(130, &["the best so far is in min.src"]);
     let best = scratch.read("min.src");
     assert!(best.contains("unknown") && best.len() < source.len(), "{best}");
-    let names = shaderdump_cli::store::files::names(&scratch.path("")).unwrap();
+    let names = shaderdump_format::files::names(&scratch.path("")).unwrap();
     assert_eq!(names, ["a.src", "cc.sh", "fails", "min.src"]);
 }
 

@@ -1,12 +1,14 @@
 //! Captures from files, folders and standard input.
 
-use super::capture::Capture;
-use super::parse::{self, MAX_BYTES};
-use super::shader::Address;
-use crate::store::files;
+use crate::store::crashes::SavedCrash;
 use crate::term;
+use crate::waves::groups::Summary;
+use crate::waves::parse::{self, MAX_BYTES};
+use crate::waves::series::Series;
+use crate::waves::{Address, Capture};
 use anyhow::{Context, Result, bail};
 use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
+use shaderdump_format::files;
 use std::io;
 use std::path::Path;
 
@@ -99,4 +101,13 @@ fn standard_input() -> Result<Capture> {
         anyhow::ensure!(size <= MAX_BYTES, "it is over the limit of 1 GiB");
     }
     Ok(Capture { name: "standard input".to_owned(), ..parse::read(io::stdin().lock())? })
+}
+
+/// A crash has more to say than its waves, and `shaderdump waves` has the rest.
+pub const MAX_WAVE_GROUPS: usize = 12;
+
+/// `None` if no file in the folder is a capture.
+pub fn waves(crash: &SavedCrash) -> Result<Option<Summary>> {
+    let series = Series::new(in_folder(&crash.folder)?, None);
+    Ok(series.as_ref().map(Summary::new))
 }

@@ -1,6 +1,7 @@
 //! Counts, times and lists in words.
 
-use shaderdump_format::text::excerpt;
+use super::escape::excerpt;
+use std::borrow::Cow;
 
 /// `1 shader`, `2 shaders`, `2 passes`.
 pub fn counted(count: usize, noun: &str) -> String {
@@ -20,14 +21,6 @@ pub fn duration(ns: u64) -> String {
     }
 }
 
-/// `1.50 s` or `2h 5m 7s`: for how long something has gone on.
-pub fn age(ns: u64) -> String {
-    match ns / 1_000_000_000 {
-        0..60 => duration(ns),
-        seconds => humantime::format_duration(std::time::Duration::from_secs(seconds)).to_string(),
-    }
-}
-
 /// `a, b, c and 7 more`.
 pub fn some_of(items: &[impl AsRef<str>], shown: usize) -> String {
     let some =
@@ -41,4 +34,19 @@ pub fn some_of(items: &[impl AsRef<str>], shown: usize) -> String {
 /// The start of an error's first line.
 pub fn headline(error: &str) -> String {
     excerpt(error.trim().lines().next().unwrap_or_default()).into_owned()
+}
+
+/// What is kept of a line that is cut.
+const WINDOW_BYTES: usize = 240;
+
+/// The piece of `line` around one of its bytes.
+pub fn around(line: &str, byte: usize) -> Cow<'_, str> {
+    if line.len() <= WINDOW_BYTES {
+        return line.into();
+    }
+    let boundary = |at: usize| (0..=at).rfind(|at| line.is_char_boundary(*at)).unwrap_or(0);
+    let start = boundary(byte.saturating_sub(WINDOW_BYTES / 3).min(line.len() - WINDOW_BYTES));
+    let end = boundary(line.len().min(start + WINDOW_BYTES + 3));
+    let mark = |bytes| if bytes > 0 { format!("[{bytes} bytes cut]") } else { String::new() };
+    format!("{}{}{}", mark(start), &line[start..end], mark(line.len() - end)).into()
 }

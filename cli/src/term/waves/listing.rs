@@ -1,8 +1,8 @@
 //! A wave's shader, with the PC marked.
 
 use crate::term::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, one_line};
+use crate::waves::Meaning;
 use crate::waves::series::Sighting;
-use crate::waves::shader::Meaning;
 use regex::{Captures, Regex};
 use std::borrow::Cow;
 use std::io::{self, Write};
