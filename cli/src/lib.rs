@@ -18,8 +18,6 @@ pub mod analysis;
 pub mod source;
 pub mod waves;
 
-pub mod spirv;
-
 pub mod store;
 
 use clap::Parser;

@@ -2,8 +2,8 @@
 
 use super::listing::{Content, IdStyle, Listing};
 use super::text_ids::matched_texts;
-use crate::spirv::matching::matched_listings;
 use regex::Regex;
+use shaderdump_spirv::matching::matched_listings;
 use similar::TextDiff;
 use std::time::Duration;
 

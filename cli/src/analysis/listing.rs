@@ -1,10 +1,10 @@
 //! Any dump as lines of text.
 
-use crate::spirv::listing::Lines;
-use crate::spirv::{self, Damage, Module, Names};
 use crate::store::{DumpFile, Run};
 use anyhow::Result;
 use shaderdump_format::spirv::has_magic;
+use shaderdump_spirv::listing::Lines;
+use shaderdump_spirv::{Damage, Module, Names};
 use std::fmt::Write;
 
 /// A dump for reading: text as it is, SPIR-V disassembled, other data in hex.
@@ -67,7 +67,8 @@ impl Listing {
     pub fn styled(name: &str, bytes: &[u8], style: IdStyle) -> Self {
         match Content::of(name, bytes) {
             Content::Spirv(module) => {
-                let Lines { text, offsets } = spirv::listing::print(&module, &style.names(&module));
+                let Lines { text, offsets } =
+                    shaderdump_spirv::listing::print(&module, &style.names(&module));
                 let broken_at = module.damage.map(Damage::offset);
                 Self { text, offsets, broken_at, module: Some(module) }
             }

@@ -9,8 +9,8 @@
 //! also gives it its one value, before any use. A register that is assigned in two branches, or read
 //! where it was not written, stays one value throughout the text.
 
-use crate::spirv::matching::{Role, Sketch, partners};
 use regex::Regex;
+use shaderdump_spirv::matching::{Role, Sketch, partners};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 

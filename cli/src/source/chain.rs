@@ -7,13 +7,13 @@ use super::position::{self, base_name};
 use super::request::{At, Options, Reach};
 use super::search::{Bond, MapFile, Search};
 use super::trail::{End, Shift, Step, Trail, Via};
-use crate::spirv::lines::{self, Mark, MarkKind, Sources};
-use crate::spirv::{Module, Names, listing};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv::{describe_offset, has_magic};
 use shaderdump_format::text;
 use shaderdump_format::text::counted;
+use shaderdump_spirv::lines::{self, Mark, MarkKind, Sources};
+use shaderdump_spirv::{Module, Names, listing};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 

@@ -1,7 +1,7 @@
 //! The text of many source lines at once, from what a module embeds. No file is opened.
 
 use super::directives::{Claim, Origin, Rivals, claims};
-use crate::spirv::lines::{Mark, Sources};
+use shaderdump_spirv::lines::{Mark, Sources};
 
 struct File<'a> {
     name: &'a str,

@@ -6,7 +6,7 @@ use rspirv::spirv::Op;
 use serde_json::json;
 use shaderdump::{shader, spirv, text};
 use shaderdump_cli::source::directives;
-use shaderdump_cli::spirv::{Module, lines::line_at};
+use shaderdump_spirv::{Module, lines::line_at};
 use std::io::{Cursor, Write};
 
 pub fn locate(scratch: &Scratch, arguments: &str) -> Ran {

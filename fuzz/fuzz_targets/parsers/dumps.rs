@@ -5,7 +5,7 @@ use regex::Regex;
 use shaderdump_format::spirv::{MAGIC, describe_offset};
 use shaderdump_cli::analysis::diff::{File, View};
 use shaderdump_cli::analysis::{IdStyle, Listing};
-use shaderdump_cli::spirv::{Module, Value, lines};
+use shaderdump_spirv::{Module, Value, lines};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::hint::black_box;

@@ -3,11 +3,11 @@
 use crate::commands::rerunning::explain_silence;
 use crate::experiment::reduce::{Form, Test};
 use crate::experiment::rerun::{Attempt, Symptom};
-use crate::spirv::Module;
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, block, counted, duration, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::{self, excerpt, units};
+use shaderdump_spirv::Module;
 use std::fmt;
 use std::io::Write;
 

@@ -4,7 +4,7 @@ use super::data::{Anatomy, Block, Function, SourceLine};
 use super::labels::label;
 use crate::analysis::Listing;
 use crate::source::Quotes;
-use crate::spirv::{Module, flow, lines};
+use shaderdump_spirv::{Module, flow, lines};
 
 /// `number` gives a source line its place in the page's list of them.
 pub fn anatomy(

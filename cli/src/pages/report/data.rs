@@ -278,7 +278,7 @@ pub struct Function {
     pub blocks: Vec<Block>,
 }
 
-/// As in [`flow::Block`](crate::spirv::flow::Block).
+/// As in [`flow::Block`](shaderdump_spirv::flow::Block).
 #[derive(Serialize)]
 pub struct Block {
     /// Its first line, and the one after its last.

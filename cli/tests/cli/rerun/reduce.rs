@@ -2,7 +2,7 @@ use super::{contents, haystack};
 use crate::planted::example;
 use crate::support::{Ran, Scratch};
 use rspirv::spirv::Op;
-use shaderdump_cli::spirv::Module;
+use shaderdump_spirv::Module;
 
 #[cfg(unix)]
 #[test]

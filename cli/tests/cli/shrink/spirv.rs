@@ -5,7 +5,7 @@ use crate::support::Scratch;
 use rspirv::spirv::{ExecutionModel, Op};
 use shaderdump_cli::experiment::shrink::Search;
 use shaderdump_cli::experiment::shrink::spirv::{Validity, shrink};
-use shaderdump_cli::spirv::{ByteOrder, Damage, Id, Module};
+use shaderdump_spirv::{ByteOrder, Damage, Id, Module};
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;

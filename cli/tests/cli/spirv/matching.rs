@@ -2,7 +2,7 @@
 
 use super::{Words, changes, compiled, renumbered};
 use rspirv::spirv::Op;
-use shaderdump_cli::spirv::{Instruction, Module};
+use shaderdump_spirv::{Instruction, Module};
 
 const NONE: [&str; 0] = [];
 

@@ -10,8 +10,8 @@ use regex::Regex;
 use rspirv::spirv::Op;
 use shaderdump_cli::analysis::diff::{self, File, View};
 use shaderdump_cli::analysis::{IdStyle, Listing};
-use shaderdump_cli::spirv::Module;
 use shaderdump_format::spirv::MAGIC;
+use shaderdump_spirv::Module;
 use std::sync::LazyLock;
 
 /// The words of a module that is written out in a test.

@@ -1,9 +1,9 @@
 //! A module as a list of instructions. One that was just read gives back the bytes that it came from.
 
 use super::instruction::{Instruction, Key, Role};
-use crate::spirv::{ByteOrder, Header, Id, Module};
 use rspirv::spirv::Op;
 use shaderdump_format::spirv::MAGIC;
+use shaderdump_spirv::{ByteOrder, Header, Id, Module};
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;

@@ -8,8 +8,8 @@
 use super::draft::Draft;
 use super::instruction::{Instruction, Key, Role, Word};
 use super::outline::Outline;
-use crate::spirv::{Header, Id};
 use rspirv::spirv::{Capability, Op};
+use shaderdump_spirv::{Header, Id};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 

@@ -1,8 +1,8 @@
 //! An instruction that can be changed and moved, and the part that it plays in a module.
 
-use crate::spirv::{self, Id, Value};
 use rspirv::grammar::reflect::is_block_terminator;
 use rspirv::spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
+use shaderdump_spirv::{Id, Value};
 
 /// Names an instruction for as long as it lives, whatever is removed around it.
 pub type Key = usize;
@@ -53,7 +53,7 @@ pub struct Instruction {
 
 impl Instruction {
     /// `words` are those of the whole module.
-    pub fn from_decoded(key: Key, decoded: &spirv::Instruction, words: &[u32]) -> Self {
+    pub fn from_decoded(key: Key, decoded: &shaderdump_spirv::Instruction, words: &[u32]) -> Self {
         let ends = decoded.operands.iter().skip(1).map(|next| next.word).chain([decoded.words.end]);
         let operands = decoded.operands.iter().zip(ends).flat_map(|(operand, end)| {
             words[operand.word..end].iter().map(|&bits| match operand.value {
@@ -62,7 +62,7 @@ impl Instruction {
                 _ => Word::Literal(bits),
             })
         });
-        let spirv::Instruction { opcode, result_type, result, .. } = *decoded;
+        let shaderdump_spirv::Instruction { opcode, result_type, result, .. } = *decoded;
         Self { key, opcode, result_type, result, operands: operands.collect() }
     }
 

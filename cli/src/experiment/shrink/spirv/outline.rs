@@ -6,8 +6,8 @@
 
 use super::draft::Draft;
 use super::instruction::{Instruction, Key, Role};
-use crate::spirv::Id;
 use rspirv::spirv::Op;
+use shaderdump_spirv::Id;
 use std::collections::{HashMap, HashSet};
 use std::ops::{Index, Range};
 

@@ -1,7 +1,7 @@
 //! Numbers the ids from 1 in the order of their definitions, and lowers the bound.
 
 use super::draft::Draft;
-use crate::spirv::{Header, Id};
+use shaderdump_spirv::{Header, Id};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 

@@ -7,8 +7,8 @@ use super::super::edit::Edit;
 use super::super::instruction::{Instruction, Word};
 use super::super::outline::{Block, Function, Outline};
 use super::step::{Site, Step};
-use crate::spirv::Id;
 use rspirv::spirv::Op;
+use shaderdump_spirv::Id;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Joins all blocks of a function into one, and keeps their code. That is valid, because a block

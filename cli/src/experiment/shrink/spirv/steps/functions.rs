@@ -4,8 +4,8 @@ use super::super::edit::{Edit, Form};
 use super::super::instruction::{Instruction, Word};
 use super::super::outline::{Function, Outline};
 use super::step::{Site, Step};
-use crate::spirv::Id;
 use rspirv::spirv::{Op, StorageClass};
+use shaderdump_spirv::Id;
 use std::collections::HashSet;
 
 /// Their functions stay.

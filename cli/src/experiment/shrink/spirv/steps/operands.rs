@@ -4,8 +4,8 @@ use super::super::edit::Edit;
 use super::super::instruction::{Role, Word};
 use super::super::outline::Outline;
 use super::step::{Site, Step};
-use crate::spirv::{Id, grammar};
 use rspirv::spirv::Op;
+use shaderdump_spirv::{Id, grammar};
 use std::collections::HashSet;
 
 /// Drops image operands, memory operands, initialisers and the like.

@@ -4,8 +4,8 @@ use super::super::edit::{Edit, simple_constant};
 use super::super::instruction::{Instruction, Role, Word};
 use super::super::outline::Outline;
 use super::step::{Site, Step};
-use crate::spirv::Id;
 use rspirv::spirv::Op;
+use shaderdump_spirv::Id;
 use std::collections::{HashMap, HashSet};
 
 /// Where only one part of a variable is ever reached, makes the variable that part.

@@ -4,8 +4,8 @@ use super::super::edit::{Edit, simple_constant};
 use super::super::instruction::{Instruction, Role};
 use super::super::outline::Outline;
 use super::step::{Site, Step};
-use crate::spirv::Id;
 use rspirv::spirv::{Decoration, Op};
+use shaderdump_spirv::Id;
 use std::collections::HashMap;
 
 /// The edit itself gives a constant to the users of a value that is removed.
