@@ -17,7 +17,6 @@ pub mod launch;
 pub mod narrow;
 pub mod parallel;
 pub mod pass;
-pub mod shrink;
 pub mod trials;
 
 pub mod odds;

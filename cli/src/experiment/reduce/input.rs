@@ -2,12 +2,12 @@
 
 use super::test::Test;
 use super::validator::{Rules, Validator};
-use crate::experiment::shrink::spirv::Validity;
-use crate::experiment::shrink::{self, Judge, Search};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::spirv;
 use shaderdump_format::text;
+use shaderdump_shrink::spirv::Validity;
+use shaderdump_shrink::{Judge, Search};
 use std::borrow::Cow;
 
 /// What an input was reduced as.
@@ -99,12 +99,12 @@ pub fn shrink_input(
     };
     let mut search = Search::new(&input, &examiner, test.jobs);
     match form {
-        Form::ValidSpirv => shrink::spirv::shrink(&mut search, Validity::Keep)?,
+        Form::ValidSpirv => shaderdump_shrink::spirv::shrink(&mut search, Validity::Keep)?,
         Form::InvalidSpirv | Form::UncheckedSpirv => {
-            shrink::spirv::shrink(&mut search, Validity::Ignore)?
+            shaderdump_shrink::spirv::shrink(&mut search, Validity::Ignore)?
         }
-        Form::Text => shrink::text::shrink(&mut search)?,
-        Form::Bytes => shrink::bytes::shrink(&mut search)?,
+        Form::Text => shaderdump_shrink::text::shrink(&mut search)?,
+        Form::Bytes => shaderdump_shrink::bytes::shrink(&mut search)?,
     }
     Ok((examiner.as_file(&search.best()).into_owned(), form))
 }

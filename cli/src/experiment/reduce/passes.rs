@@ -6,8 +6,8 @@
 
 use super::test::Test;
 use crate::experiment::pass::Pass;
-use crate::experiment::shrink::list::fewest;
 use anyhow::Result;
+use shaderdump_shrink::list::fewest;
 use std::collections::BTreeSet;
 
 /// More would not fit in a variable, nor be of use to a person.

@@ -1,5 +1,5 @@
 use anyhow::{Result, bail};
-use shaderdump_cli::experiment::shrink::{Judge, Search, bytes};
+use shaderdump_shrink::{Judge, Search, bytes};
 use std::collections::HashSet;
 use std::sync::Mutex;
 

@@ -3,8 +3,8 @@
 use crate::spirv::Words;
 use crate::support::Scratch;
 use rspirv::spirv::{ExecutionModel, Op};
-use shaderdump_cli::experiment::shrink::Search;
-use shaderdump_cli::experiment::shrink::spirv::{Validity, shrink};
+use shaderdump_shrink::Search;
+use shaderdump_shrink::spirv::{Validity, shrink};
 use shaderdump_spirv::{ByteOrder, Damage, Id, Module};
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

@@ -1,6 +1,6 @@
 use crate::support::Scratch;
 use regex::Regex;
-use shaderdump_cli::experiment::shrink::{Judge, Search, text};
+use shaderdump_shrink::{Judge, Search, text};
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;

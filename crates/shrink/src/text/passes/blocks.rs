@@ -1,8 +1,8 @@
 //! Replaces a statement with what one of its blocks holds, or cuts its `else` short.
 
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::Edit;
-use crate::experiment::shrink::text::token::Kind;
+use crate::text::draft::Draft;
+use crate::text::edit::Edit;
+use crate::text::token::Kind;
 
 pub fn lifts(draft: &Draft, index: usize) -> Vec<Edit> {
     let Draft { tokens, brackets, statements, .. } = draft;

@@ -1,10 +1,10 @@
 //! Edits that change a declaration and all its mentions at once, since neither can go alone.
 
 use super::slots::{Role, outer_slots};
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::{Edit, text_bytes};
-use crate::experiment::shrink::text::names::after_attributes;
-use crate::experiment::shrink::text::token::Bracket;
+use crate::text::draft::Draft;
+use crate::text::edit::{Edit, text_bytes};
+use crate::text::names::after_attributes;
+use crate::text::token::Bracket;
 use std::mem::take;
 use std::ops::Range;
 

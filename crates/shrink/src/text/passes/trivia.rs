@@ -1,11 +1,11 @@
 //! Shrinks what has no structure: comments, strings, and white space that had to stay.
 
-use crate::experiment::shrink::chunks::delete_chunks;
-use crate::experiment::shrink::text::edit::Edit;
-use crate::experiment::shrink::text::layout::render;
-use crate::experiment::shrink::text::prune::Piece;
-use crate::experiment::shrink::text::token::{Kind, Token};
-use crate::experiment::shrink::text::trials::Trials;
+use crate::chunks::delete_chunks;
+use crate::text::edit::Edit;
+use crate::text::layout::render;
+use crate::text::prune::Piece;
+use crate::text::token::{Kind, Token};
+use crate::text::trials::Trials;
 use anyhow::Result;
 use std::rc::Rc;
 

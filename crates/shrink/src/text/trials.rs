@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::edit::{Edit, Key, Weight, leave_the_same};
 use super::layout::render;
 use super::token::Token;
-use crate::experiment::shrink::Search;
+use crate::Search;
 use anyhow::Result;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;

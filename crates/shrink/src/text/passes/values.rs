@@ -3,9 +3,9 @@
 //! Nothing here knows the type of a slot, so the likely ones are tried in turn.
 
 use super::slots::Role;
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::lex::phrase;
-use crate::experiment::shrink::text::token::{Bracket, Token};
+use crate::text::draft::Draft;
+use crate::text::lex::phrase;
+use crate::text::token::{Bracket, Token};
 use regex::bytes::Regex;
 use std::sync::LazyLock;
 

@@ -6,10 +6,10 @@
 
 use super::slots::{Role, Slot, inner_slots, outer_slots};
 use super::values::literals;
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::Edit;
-use crate::experiment::shrink::text::lex::phrase;
-use crate::experiment::shrink::text::token::{Kind, Token};
+use crate::text::draft::Draft;
+use crate::text::edit::Edit;
+use crate::text::lex::phrase;
+use crate::text::token::{Kind, Token};
 use std::iter::from_fn;
 
 /// The edits to the statement at `index`, those to outer expressions first.

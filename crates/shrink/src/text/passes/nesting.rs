@@ -1,8 +1,8 @@
 //! Cuts many levels out of very deep nesting at once. The other passes take a try for each level.
 
 use super::conditionals;
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::Edit;
+use crate::text::draft::Draft;
+use crate::text::edit::Edit;
 use std::iter::successors;
 use std::ops::Range;
 

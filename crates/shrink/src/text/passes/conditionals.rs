@@ -3,11 +3,11 @@
 //! They are paired apart from the other brackets, since a branch may open a block that it does not
 //! close.
 
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::Edit;
-use crate::experiment::shrink::text::prune::Piece;
-use crate::experiment::shrink::text::token::Token;
-use crate::experiment::shrink::text::trials::Trials;
+use crate::text::draft::Draft;
+use crate::text::edit::Edit;
+use crate::text::prune::Piece;
+use crate::text::token::Token;
+use crate::text::trials::Trials;
 use std::ops::Range;
 
 pub fn is_conditional(token: &Token) -> bool {

@@ -1,11 +1,11 @@
 //! Deletes runs of neighbouring nodes, with no regard to what they mean.
 
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::{Edit, Key};
-use crate::experiment::shrink::text::prune::Piece;
-use crate::experiment::shrink::text::shape::is_block;
-use crate::experiment::shrink::text::token::{Bracket, Kind};
-use crate::experiment::shrink::text::trials::Trials;
+use crate::text::draft::Draft;
+use crate::text::edit::{Edit, Key};
+use crate::text::prune::Piece;
+use crate::text::shape::is_block;
+use crate::text::token::{Bracket, Kind};
+use crate::text::trials::Trials;
 use std::iter::once;
 use std::ops::Range;
 

@@ -1,8 +1,8 @@
 //! Finds the stretches of a statement that hold an expression or a type.
 
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::names::declared_in;
-use crate::experiment::shrink::text::token::{Bracket, Kind};
+use crate::text::draft::Draft;
+use crate::text::names::declared_in;
+use crate::text::token::{Bracket, Kind};
 use std::ops::Range;
 
 /// What a slot is for, which decides what else could stand in it.

@@ -5,10 +5,10 @@
 //! without leaving a name undeclared, and a chain of definitions goes in one try.
 
 use super::conditionals::is_conditional;
-use crate::experiment::shrink::text::draft::Draft;
-use crate::experiment::shrink::text::edit::{Edit, Key};
-use crate::experiment::shrink::text::prune::Piece;
-use crate::experiment::shrink::text::trials::Trials;
+use crate::text::draft::Draft;
+use crate::text::edit::{Edit, Key};
+use crate::text::prune::Piece;
+use crate::text::trials::Trials;
 use std::collections::{BTreeMap, BinaryHeap};
 
 /// A declaration that was refused while it was in use gets another try once it is not.
