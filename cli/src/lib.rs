@@ -16,7 +16,6 @@ pub mod term;
 pub mod analysis;
 
 pub mod source;
-pub mod waves;
 
 pub mod store;
 

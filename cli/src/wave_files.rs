@@ -2,13 +2,13 @@
 
 use crate::store::crashes::SavedCrash;
 use crate::term;
-use crate::waves::groups::Summary;
-use crate::waves::parse::{self, MAX_BYTES};
-use crate::waves::series::Series;
-use crate::waves::{Address, Capture};
 use anyhow::{Context, Result, bail};
 use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
 use shaderdump_format::files;
+use shaderdump_waves::groups::Summary;
+use shaderdump_waves::parse::{self, MAX_BYTES};
+use shaderdump_waves::series::Series;
+use shaderdump_waves::{Address, Capture};
 use std::io;
 use std::path::Path;
 

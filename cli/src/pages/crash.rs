@@ -8,7 +8,6 @@ use crate::store::crashes::SavedCrash;
 use crate::term::counted;
 use crate::term::waves::pc_text;
 use crate::wave_files::{MAX_WAVE_GROUPS, waves};
-use crate::waves::groups::Summary;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::crash::{CrashRecord, MarkerRecord};
@@ -16,6 +15,7 @@ use shaderdump_format::crash_text::Fact;
 use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 use shaderdump_format::text::units;
+use shaderdump_waves::groups::Summary;
 
 /// Room for the shell, and for all that is no file.
 const RESERVE: u64 = 160 << 10;

@@ -3,13 +3,13 @@
 use crate::pages::shell::{Page, embedded_size};
 use crate::term::waves::View;
 use crate::term::{self, counted};
-use crate::waves::groups::{Group, groups, headline};
-use crate::waves::record::{Registers, ShaderRecord, WaveRecord};
-use crate::waves::series::{Change, Series};
-use crate::waves::{Absence, Address, ShaderKey, WaveId};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::units;
+use shaderdump_waves::groups::{Group, groups, headline};
+use shaderdump_waves::record::{Registers, ShaderRecord, WaveRecord};
+use shaderdump_waves::series::{Change, Series};
+use shaderdump_waves::{Absence, Address, ShaderKey, WaveId};
 use std::collections::BTreeMap;
 
 /// The room for listings and registers. Every wave's row comes on top.

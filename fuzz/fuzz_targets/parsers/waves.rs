@@ -1,9 +1,9 @@
 //! umr's captures, from the parser to the terminal.
 
-use shaderdump_cli::waves::groups::Summary;
-use shaderdump_cli::waves::parse;
-use shaderdump_cli::waves::record::WavesAnswer;
-use shaderdump_cli::waves::series::Series;
+use shaderdump_waves::groups::Summary;
+use shaderdump_waves::parse;
+use shaderdump_waves::record::WavesAnswer;
+use shaderdump_waves::series::Series;
 use shaderdump_cli::term::waves::{View, write_summary, write_wave};
 use std::hint::black_box;
 use std::io::sink;

@@ -1,9 +1,9 @@
 //! A wave's shader, with the PC marked.
 
 use crate::term::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, one_line};
-use crate::waves::Meaning;
-use crate::waves::series::Sighting;
 use regex::{Captures, Regex};
+use shaderdump_waves::Meaning;
+use shaderdump_waves::series::Sighting;
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::LazyLock;

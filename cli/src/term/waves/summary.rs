@@ -2,8 +2,8 @@
 
 use super::pc::pc_text;
 use crate::term::{BOLD, DIM, PLAIN, RED, Table, YELLOW, counted, one_line};
-use crate::waves::groups::Summary;
-use crate::waves::series::Change;
+use shaderdump_waves::groups::Summary;
+use shaderdump_waves::series::Change;
 use std::io::{self, Write};
 
 /// Writes at most `max_groups` rows, and says so if there are more.

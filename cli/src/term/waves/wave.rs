@@ -3,8 +3,8 @@
 use super::listing::write_listing;
 use super::pc::pc_text;
 use crate::term::{BOLD, DIM, PLAIN, RED, YELLOW, one_line};
-use crate::waves::Wave;
-use crate::waves::series::{Change, Series, Sighting};
+use shaderdump_waves::Wave;
+use shaderdump_waves::series::{Change, Series, Sighting};
 use std::io::{self, Write};
 
 const PER_ROW: usize = 8;

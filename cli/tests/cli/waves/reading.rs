@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::Ran;
 use serde_json::json;
-use shaderdump_cli::waves::{Capture, parse};
+use shaderdump_waves::{Capture, parse};
 
 fn read(text: impl AsRef<[u8]>) -> Capture {
     parse::read(text.as_ref()).unwrap()

@@ -1,6 +1,6 @@
 //! What the registers of each generation of chips say of a wave.
 
-use shaderdump_cli::waves::{Capture, parse};
+use shaderdump_waves::{Capture, parse};
 
 /// A chip's kind of unit, and the registers that tell it from the others.
 type Chip = (&'static str, &'static [(&'static str, u32)]);

@@ -6,10 +6,10 @@
 use super::builder::Builder;
 use super::error::Error;
 use super::line::{self, Bank, Kind, Word};
-use crate::waves::capture::{Absence, Capture, Scope};
-use crate::waves::id::{Unit, WaveId};
-use crate::waves::shader::{Code, Line, Meaning, Shader, ShaderKey};
-use crate::waves::wave::{Vgpr, Wave};
+use crate::capture::{Absence, Capture, Scope};
+use crate::id::{Unit, WaveId};
+use crate::shader::{Code, Line, Meaning, Shader, ShaderKey};
+use crate::wave::{Vgpr, Wave};
 use shaderdump_format::text::counted;
 use shaderdump_format::text::excerpt;
 use std::collections::BTreeMap;

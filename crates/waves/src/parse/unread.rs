@@ -8,8 +8,8 @@
 //! the marker lacks, and it equals the marker in the bits that every chip has. For the registers
 //! below, that is a state that no wave is in, such as seven kinds of exception at once.
 
-use crate::waves::shader::Address;
-use crate::waves::wave::Register;
+use crate::shader::Address;
+use crate::wave::Register;
 
 const MARKER: u32 = 0xbebe_beef;
 

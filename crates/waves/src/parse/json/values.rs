@@ -1,6 +1,6 @@
 //! The leaves of umr's JSON.
 
-use crate::waves::wave::{Vgpr, Wave};
+use crate::wave::{Vgpr, Wave};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Unexpected, Visitor};
 use std::fmt;
 use std::marker::PhantomData;

@@ -1,7 +1,7 @@
 //! The kinds of line in umr's text, each read on its own.
 
-use crate::waves::id::WaveId;
-use crate::waves::shader::{Address, Meaning, ShaderKey};
+use crate::id::WaveId;
+use crate::shader::{Address, Meaning, ShaderKey};
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

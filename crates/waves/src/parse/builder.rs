@@ -1,9 +1,9 @@
 //! What both parsers do with the waves that they find.
 
 use super::unread::{is_unread, is_unread_pc};
-use crate::waves::capture::Capture;
-use crate::waves::id::WaveId;
-use crate::waves::wave::{Name, Register, Wave};
+use crate::capture::Capture;
+use crate::id::WaveId;
+use crate::wave::{Name, Register, Wave};
 use shaderdump_format::text::counted;
 use std::collections::HashMap;
 use std::rc::Rc;

@@ -4,11 +4,11 @@ mod values;
 
 use super::builder::Builder;
 use super::error::Error;
-use crate::waves::capture::{Capture, Scope};
-use crate::waves::id::{Unit, WaveId};
-use crate::waves::shader::{Address, Code, Shader, ShaderKey};
-use crate::waves::status::Generation;
-use crate::waves::wave::Wave;
+use crate::capture::{Capture, Scope};
+use crate::id::{Unit, WaveId};
+use crate::shader::{Address, Code, Shader, ShaderKey};
+use crate::status::Generation;
+use crate::wave::Wave;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 use shaderdump_format::text::excerpt;
 use std::collections::HashMap;
