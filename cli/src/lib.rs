@@ -15,8 +15,6 @@ pub mod term;
 
 pub mod analysis;
 
-pub mod source;
-
 pub mod store;
 
 use clap::Parser;

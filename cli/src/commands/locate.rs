@@ -1,10 +1,10 @@
 //! `shaderdump locate`.
 
-use crate::source::{self, At, Dialect, Options, Reach, Step, Trail};
 use crate::term::{self, Out};
 use anyhow::{Context, Result};
 use clap::ArgGroup;
 use serde::Serialize;
+use shaderdump_locate::{At, Dialect, Options, Reach, Step, Trail};
 use std::num::ParseIntError;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -59,7 +59,7 @@ impl Args {
             offset.map(At::Offset).or(line.map(At::Line)).context("give --offset or --line")?;
         let options =
             Options { maps, shift, dialect, member, reach: Reach::Anywhere, accept_damage: false };
-        let trail = source::locate(&file, at, &options)?;
+        let trail = shaderdump_locate::locate(&file, at, &options)?;
         if json {
             term::json(&Located { source: trail.source(), trail: &trail })?;
         } else {

@@ -2,8 +2,8 @@
 
 use super::stderr::warn;
 use super::style::{BOLD, DIM, YELLOW};
-use crate::source::{At, BadMap, End, Options, Step, Trail, Via, locate};
 use shaderdump_format::text::one_line;
+use shaderdump_locate::{At, BadMap, End, Options, Step, Trail, Via, locate};
 use std::io::{self, Write};
 use std::path::Path;
 

@@ -5,7 +5,7 @@ use crate::support::{Ran, Scratch};
 use rspirv::spirv::Op;
 use serde_json::json;
 use shaderdump::{shader, spirv, text};
-use shaderdump_cli::source::directives;
+use shaderdump_locate::directives;
 use shaderdump_spirv::{Module, lines::line_at};
 use std::io::{Cursor, Write};
 

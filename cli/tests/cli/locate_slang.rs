@@ -3,7 +3,7 @@
 
 use crate::locate::locate;
 use crate::support::{Ran, Scratch};
-use shaderdump_cli::source::archive::Archive;
+use shaderdump_locate::archive::Archive;
 use std::process::Command;
 
 const SHADERS: [(&str, &str); 2] = [

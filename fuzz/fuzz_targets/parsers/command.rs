@@ -2,8 +2,8 @@
 
 use crate::scratch_file;
 use shaderdump_cli::analysis::totals::{metric_changes, step_totals};
-use shaderdump_cli::source::map::SourceMap;
-use shaderdump_cli::source::{self, At, Dialect};
+use shaderdump_locate::map::SourceMap;
+use shaderdump_locate::{At, Dialect};
 use shaderdump_cli::store::index::Index;
 use shaderdump_cli::store::select;
 use std::hint::black_box;
@@ -41,7 +41,7 @@ pub fn source_map(bytes: &[u8]) {
 
 pub fn directives(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let claimed = source::directives::claims(&text).map(|claim| claim.text);
+    let claimed = shaderdump_locate::directives::claims(&text).map(|claim| claim.text);
     assert!(claimed.eq(shaderdump_format::text::lines(&text)));
 }
 
@@ -51,10 +51,10 @@ pub fn locate(bytes: &[u8]) {
     let (shader, map) = split.map_or((bytes, &[][..]), |at| (&bytes[..at], &bytes[at + 1..]));
     let maps = split.map(|_| scratch_file("given.map", map)).into_iter().collect();
     // By default no file outside the shader's folder is opened.
-    let options = source::Options { maps, accept_damage: true, ..Default::default() };
+    let options = shaderdump_locate::Options { maps, accept_damage: true, ..Default::default() };
     let file = scratch_file("shader.glsl", shader);
     let places = offsets(shader).skip(1).take(3).map(|offset| At::Offset(offset as u64));
     for at in places.chain([At::Line(2), At::Line(u32::MAX)]) {
-        black_box(source::locate(&file, at, &options)).ok();
+        black_box(shaderdump_locate::locate(&file, at, &options)).ok();
     }
 }

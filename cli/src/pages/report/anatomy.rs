@@ -3,7 +3,7 @@
 use super::data::{Anatomy, Block, Function, SourceLine};
 use super::labels::label;
 use crate::analysis::Listing;
-use crate::source::Quotes;
+use shaderdump_locate::Quotes;
 use shaderdump_spirv::{Module, flow, lines};
 
 /// `number` gives a source line its place in the page's list of them.
