@@ -4,9 +4,9 @@
 
 use regex::Regex;
 use rspirv::spirv::Op;
-use shaderdump_cli::analysis::IdStyle;
-use shaderdump_cli::analysis::diff::{self, File, View};
 use shaderdump_format::spirv::MAGIC;
+use shaderdump_store::analysis::IdStyle;
+use shaderdump_store::analysis::diff::{self, File, View};
 use std::time::Instant;
 
 const OPERATIONS: [Op; 4] = [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv];

@@ -13,10 +13,6 @@ mod wave_files;
 
 pub mod term;
 
-pub mod analysis;
-
-pub mod store;
-
 use clap::Parser;
 use experiment::launch::{Ending, Interrupted};
 use std::io::Write;

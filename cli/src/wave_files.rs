@@ -1,10 +1,10 @@
 //! Captures from files, folders and standard input.
 
-use crate::store::crashes::SavedCrash;
 use crate::term;
 use anyhow::{Context, Result, bail};
 use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
 use shaderdump_format::files;
+use shaderdump_store::crashes::SavedCrash;
 use shaderdump_waves::groups::Summary;
 use shaderdump_waves::parse::{self, MAX_BYTES};
 use shaderdump_waves::series::Series;

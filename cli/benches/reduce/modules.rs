@@ -2,12 +2,12 @@
 
 use crate::verdict;
 use crate::workshop::{Workshop, compiler, number};
-use shaderdump_cli::analysis::groups::groups;
 use shaderdump_cli::experiment::launch::CommandLine;
 use shaderdump_cli::experiment::rerun::{Runner, Specimen, Trial};
-use shaderdump_cli::store::failures::SavedFailure;
-use shaderdump_cli::store::{Collection, Shader, Warnings};
 use shaderdump_spirv::Module;
+use shaderdump_store::analysis::groups::groups;
+use shaderdump_store::failures::SavedFailure;
+use shaderdump_store::{Collection, Shader, Warnings};
 use std::fs;
 use std::io::Write;
 use std::path::Path;

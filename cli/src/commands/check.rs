@@ -1,16 +1,16 @@
 //! `shaderdump check`.
 
 use super::reading;
-use crate::analysis::facts::RACE;
-use crate::analysis::validity::{Finding, Opinion, Review, Turn, dumps, review};
 use crate::experiment::check::Checker;
 use crate::experiment::launch::{CommandLine, parse_timeout};
 use crate::experiment::parallel;
-use crate::store::{Shader, Status, select};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use shaderdump_format::text::excerpt;
+use shaderdump_store::analysis::facts::RACE;
+use shaderdump_store::analysis::validity::{Finding, Opinion, Review, Turn, dumps, review};
+use shaderdump_store::{Shader, Status, select};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;

@@ -1,11 +1,11 @@
 //! `shaderdump clean`.
 
 use super::reading;
-use crate::store::Warnings;
-use crate::store::sweep::{self, Plan, Policy, Use};
 use crate::term::{self, Out, PLAIN, Table, counted, one_line};
 use anyhow::{Result, ensure};
 use shaderdump_format::text::units;
+use shaderdump_store::Warnings;
+use shaderdump_store::sweep::{self, Plan, Policy, Use};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;

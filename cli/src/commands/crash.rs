@@ -1,9 +1,6 @@
 //! `shaderdump crash`.
 
 use super::reading;
-use crate::analysis::crash::{decoded_facts, verdict};
-use crate::store::Warnings;
-use crate::store::crashes::{SavedCrash, newest_crash};
 use crate::term::waves::write_summary;
 use crate::term::{self, BOLD, Out, RED, one_line};
 use crate::wave_files::{MAX_WAVE_GROUPS, waves};
@@ -11,6 +8,9 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::crash_text::Fact;
 use shaderdump_format::text::command_line;
+use shaderdump_store::Warnings;
+use shaderdump_store::analysis::crash::{decoded_facts, verdict};
+use shaderdump_store::crashes::{SavedCrash, newest_crash};
 use shaderdump_waves::groups::Summary;
 use std::io::Write;
 use std::path::PathBuf;

@@ -2,14 +2,16 @@
 
 use super::options::DiffOptions;
 use super::reading;
-use crate::analysis::comparison::{Comparison, Different, Undecided, Verdict, chosen_pairs};
-use crate::analysis::{Differ, Difference, Gap, Reason, facts};
-use crate::store::{Reach, Shader};
 use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::hash::Hash;
+use shaderdump_store::analysis::comparison::{
+    Comparison, Different, Undecided, Verdict, chosen_pairs,
+};
+use shaderdump_store::analysis::{Differ, Difference, Gap, Reason, facts};
+use shaderdump_store::{Reach, Shader};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;

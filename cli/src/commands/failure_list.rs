@@ -1,12 +1,12 @@
 //! Failures as groups that fit a screen, and the members of a group.
 
-use crate::analysis::groups::{Group, input_bytes};
-use crate::store::{OR_JUST_AFTER, Shader, Status};
 use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
 use serde_json::{Value, json};
 use shaderdump_format::records::Death;
 use shaderdump_format::text::{excerpt, units};
+use shaderdump_store::analysis::groups::{Group, input_bytes};
+use shaderdump_store::{OR_JUST_AFTER, Shader, Status};
 use std::io::Write;
 
 /// Up to this many compiles are listed one by one without being asked for.

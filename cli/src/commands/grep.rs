@@ -2,13 +2,13 @@
 
 use super::options::{NamesOption, RunOption};
 use super::reading;
-use crate::analysis::facts::RACE;
-use crate::analysis::search::{Change, Event, Search};
-use crate::store::select;
 use crate::term::{self, BOLD, GREEN, Out, RED, counted, fitted, one_line, some_of};
 use anyhow::{Context, Result, ensure};
 use regex::RegexBuilder;
 use serde_json::json;
+use shaderdump_store::analysis::facts::RACE;
+use shaderdump_store::analysis::search::{Change, Event, Search};
+use shaderdump_store::select;
 use std::io::Write;
 use std::process::ExitCode;
 

@@ -2,11 +2,6 @@
 
 use super::failure_list::{self, FEW, last_seen};
 use super::reading;
-use crate::analysis::inventory::{Filter, Inventory, Wanted};
-use crate::store::crashes::SavedCrash;
-use crate::store::failures::{InFlight, SavedFailure};
-use crate::store::liveness::Presence;
-use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
 use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, headline, one_line};
 use anyhow::Result;
 use regex::Regex;
@@ -14,6 +9,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use shaderdump_format::filter::PassPattern;
 use shaderdump_format::text::excerpt;
+use shaderdump_store::analysis::inventory::{Filter, Inventory, Wanted};
+use shaderdump_store::crashes::SavedCrash;
+use shaderdump_store::failures::{InFlight, SavedFailure};
+use shaderdump_store::liveness::Presence;
+use shaderdump_store::{Run, RunFiles, Shader, Status, Warnings, place};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -133,7 +133,8 @@ impl Args {
             )?;
         }
         for crash in &found.crashes {
-            let (folder, verdict) = (shown(&crash.folder), crate::analysis::crash::verdict(crash));
+            let (folder, verdict) =
+                (shown(&crash.folder), shaderdump_store::analysis::crash::verdict(crash));
             writeln!(out, "{RED}GPU crash{RED:#} {}: {}", one_line(&folder), one_line(&verdict))?;
         }
         Ok(ExitCode::SUCCESS)

@@ -2,15 +2,15 @@
 
 use super::options::{DiffOptions, RunOption};
 use super::reading;
-use crate::analysis::changes::{Change, change_at, result_of};
-use crate::analysis::facts;
-use crate::store::{Shader, Status, Step, StepKind};
 use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, fitted, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::text::units;
+use shaderdump_store::analysis::changes::{Change, change_at, result_of};
+use shaderdump_store::analysis::facts;
+use shaderdump_store::{Shader, Status, Step, StepKind};
 use std::borrow::Cow;
 use std::io::Write;
 use std::process::ExitCode;

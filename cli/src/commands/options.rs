@@ -1,8 +1,8 @@
 //! Options that several subcommands share.
 
-use crate::analysis::diff::View;
-use crate::analysis::{Differ, IdStyle};
 use regex::Regex;
+use shaderdump_store::analysis::diff::View;
+use shaderdump_store::analysis::{Differ, IdStyle};
 use std::path::{Path, PathBuf};
 
 /// The most lines of one diff that are printed without --full.

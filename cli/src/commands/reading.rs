@@ -1,9 +1,9 @@
 //! Reads from the store on a command's behalf, and shows its progress and its warnings.
 
-use crate::store::lookup::Lookup;
-use crate::store::{Collection, Progress, Reach, Shader, Sides, Warnings, job, place};
 use crate::term;
 use anyhow::Result;
+use shaderdump_store::lookup::Lookup;
+use shaderdump_store::{Collection, Progress, Reach, Shader, Sides, Warnings, job, place};
 use std::path::Path;
 
 /// The warnings are printed even if `read` fails, since they may be its cause. They are returned

@@ -2,19 +2,19 @@
 
 use super::options::USUAL_IDS;
 use super::{reading, stats};
-use crate::analysis::comparison::chosen_pairs;
-use crate::analysis::crash::verdict;
-use crate::analysis::diff::View;
-use crate::analysis::inventory::Inventory;
-use crate::analysis::judgement::Judgement;
-use crate::analysis::pair_shaders;
 use crate::pages::report::{self, Source, Summary};
-use crate::store::crashes::SavedCrash;
-use crate::store::{Output, Reach, Warnings, place};
 use crate::term::{self, Out};
 use anyhow::Result;
 use regex::Regex;
 use shaderdump_format::text::units;
+use shaderdump_store::analysis::comparison::chosen_pairs;
+use shaderdump_store::analysis::crash::verdict;
+use shaderdump_store::analysis::diff::View;
+use shaderdump_store::analysis::inventory::Inventory;
+use shaderdump_store::analysis::judgement::Judgement;
+use shaderdump_store::analysis::pair_shaders;
+use shaderdump_store::crashes::SavedCrash;
+use shaderdump_store::{Output, Reach, Warnings, place};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

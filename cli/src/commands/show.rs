@@ -2,14 +2,14 @@
 
 use super::options::{NamesOption, RunOption};
 use super::reading;
-use crate::analysis::Listing;
-use crate::analysis::shown::shown;
-use crate::store::{Failed, Shader};
 use crate::term::{self, Out, PLAIN, Pipe, RED, block, counted, one_line};
 use anyhow::Result;
 use serde_json::json;
 use shaderdump_format::files;
 use shaderdump_locate::Trail;
+use shaderdump_store::analysis::Listing;
+use shaderdump_store::analysis::shown::shown;
+use shaderdump_store::{Failed, Shader};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

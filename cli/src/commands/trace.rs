@@ -1,10 +1,10 @@
 //! `shaderdump trace`.
 
 use super::reading;
-use crate::analysis::timeline::Timeline;
-use crate::store::Run;
 use crate::term::{self, Out, one_line};
 use anyhow::{Context, Result};
+use shaderdump_store::Run;
+use shaderdump_store::analysis::timeline::Timeline;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;

@@ -1,11 +1,11 @@
 //! `shaderdump waves`.
 
 use crate::pages::waves as page;
-use crate::store::Output;
 use crate::term::waves::{self, View};
 use crate::term::{self, Out};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::text::units;
+use shaderdump_store::Output;
 use shaderdump_waves::WaveId;
 use shaderdump_waves::groups::Summary;
 use shaderdump_waves::llvm::Gpu;

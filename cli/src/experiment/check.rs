@@ -3,11 +3,11 @@
 use super::launch::{CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX};
 use super::parallel;
 use super::scratch::Scratch;
-use crate::analysis::validity::Opinion;
-use crate::store::{DumpFile, Shader};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::safe_extension;
+use shaderdump_store::analysis::validity::Opinion;
+use shaderdump_store::{DumpFile, Shader};
 use std::collections::HashMap;
 use std::path::MAIN_SEPARATOR;
 use std::time::Duration;

@@ -6,13 +6,13 @@
 //! nothing, and all that appears or recurs in the meantime is taken to be the command's.
 
 use super::launch::{Ending, Environment, Stopped};
-use crate::store::crashes::{SavedCrash, crashes_in};
-use crate::store::failures::{Failures, InFlight, Liveness, SavedFailure};
-use crate::store::{Run, RunFiles, Shader, Status, Warnings, place};
 use anyhow::Result;
 use shaderdump::internal::machine;
 use shaderdump_format::layout;
 use shaderdump_format::records::Death;
+use shaderdump_store::crashes::{SavedCrash, crashes_in};
+use shaderdump_store::failures::{Failures, InFlight, Liveness, SavedFailure};
+use shaderdump_store::{Run, RunFiles, Shader, Status, Warnings, place};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

@@ -1,8 +1,8 @@
 //! The optional passes that an experiment can skip.
 
-use crate::store::Step;
 use shaderdump_format::filter::PassPattern;
 use shaderdump_format::names::step_title;
+use shaderdump_store::Step;
 
 /// An optional pass, as `SKIP` names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

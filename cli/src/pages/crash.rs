@@ -1,10 +1,7 @@
 //! A crash as a page: the report beside the shaders involved.
 
-use crate::analysis::Listing;
-use crate::analysis::crash::decoded_facts;
 use crate::pages::report::Rendered;
 use crate::pages::shell::{Page, embedded_size};
-use crate::store::crashes::SavedCrash;
 use crate::term::counted;
 use crate::term::waves::pc_text;
 use crate::wave_files::{MAX_WAVE_GROUPS, waves};
@@ -15,6 +12,9 @@ use shaderdump_format::crash_text::Fact;
 use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 use shaderdump_format::text::units;
+use shaderdump_store::analysis::Listing;
+use shaderdump_store::analysis::crash::decoded_facts;
+use shaderdump_store::crashes::SavedCrash;
 use shaderdump_waves::groups::Summary;
 
 /// Room for the shell, and for all that is no file.

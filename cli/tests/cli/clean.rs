@@ -1,8 +1,8 @@
 use crate::planted;
 use crate::support::{Ran, Scratch, compile};
 use shaderdump::{shader, text};
-use shaderdump_cli::store::{Collection, Warnings, place};
 use shaderdump_format::files;
+use shaderdump_store::{Collection, Warnings, place};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 

@@ -13,11 +13,11 @@ fn sample(name: &str) -> Scratch {
 fn an_index_cut_at_any_byte_opens() {
     let index = sample("blur").read("run/index.jsonl");
     for length in 0..=index.len() {
-        let read = shaderdump_cli::store::index::Index::read(&index.as_bytes()[..length]).unwrap();
+        let read = shaderdump_store::index::Index::read(&index.as_bytes()[..length]).unwrap();
         let has_ended = read
             .shaders
             .first()
-            .is_some_and(|shader| shader.status == shaderdump_cli::store::Status::Ok);
+            .is_some_and(|shader| shader.status == shaderdump_store::Status::Ok);
         assert_eq!(has_ended, length >= index.len() - 1, "at {length}");
     }
     let scratch = sample("blur");

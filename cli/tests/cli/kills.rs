@@ -2,9 +2,9 @@
 
 use crate::support::Scratch;
 use shaderdump::{Printer, Registry, pass, shader, text};
-use shaderdump_cli::store::failures::{Failures, Liveness};
-use shaderdump_cli::store::{Warnings, place};
 use shaderdump_format::layout::TEMP_PREFIX;
+use shaderdump_store::failures::{Failures, Liveness};
+use shaderdump_store::{Warnings, place};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};

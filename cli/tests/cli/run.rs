@@ -1,6 +1,6 @@
 use crate::planted;
 use crate::support::{Ran, Scratch};
-use shaderdump_cli::store::place;
+use shaderdump_store::place;
 
 fn run(scratch: &Scratch, options: &str, arguments: &str) -> Ran {
     let mut command = scratch.command(&["run"]);

@@ -1,11 +1,11 @@
 //! What the command reads.
 
 use crate::scratch_file;
-use shaderdump_cli::analysis::totals::{metric_changes, step_totals};
+use shaderdump_store::analysis::totals::{metric_changes, step_totals};
 use shaderdump_locate::map::SourceMap;
 use shaderdump_locate::{At, Dialect};
-use shaderdump_cli::store::index::Index;
-use shaderdump_cli::store::select;
+use shaderdump_store::index::Index;
+use shaderdump_store::select;
 use std::hint::black_box;
 
 /// Places to ask about. They are not part of the input, so that a real file is a good seed.

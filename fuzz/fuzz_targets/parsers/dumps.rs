@@ -3,8 +3,8 @@
 use crate::command::offsets;
 use regex::Regex;
 use shaderdump_format::spirv::{MAGIC, describe_offset};
-use shaderdump_cli::analysis::diff::{File, View};
-use shaderdump_cli::analysis::{IdStyle, Listing};
+use shaderdump_store::analysis::diff::{File, View};
+use shaderdump_store::analysis::{IdStyle, Listing};
 use shaderdump_spirv::{Module, Value, lines};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -4,18 +4,18 @@ mod places;
 mod words;
 
 use super::rerunning::{RerunOptions, warn_of};
-use crate::analysis::groups::groups;
 use crate::experiment::launch::{CommandLine, Interrupted, parse_timeout};
 use crate::experiment::reduce::{
     Doubt, Opening, Passes, Terms, Test, fewest_passes, remove_bystanders, reproduce, shrink_input,
 };
 use crate::experiment::rerun::{Runner, Setting, Specimen};
-use crate::store::{Output, Warnings, place};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde_json::json;
 use shaderdump_format::text::{excerpt, units};
+use shaderdump_store::analysis::groups::groups;
+use shaderdump_store::{Output, Warnings, place};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -2,10 +2,10 @@
 
 use crate::experiment::reduce::Test;
 use crate::experiment::rerun::{Runner, Setting, Specimen};
-use crate::store::{Output, place};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::failure_names::input_file;
 use shaderdump_format::files;
+use shaderdump_store::{Output, place};
 use std::path::{Path, PathBuf, is_separator};
 
 /// A file for each specimen. None is one of `precious`, of a saved failure, or the shader's own source.

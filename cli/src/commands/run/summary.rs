@@ -3,10 +3,10 @@
 use super::troubles;
 use crate::experiment::harvest::Harvest;
 use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES, Stopped, list};
-use crate::store::{Run, Shader};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
 use shaderdump_format::text::{self, units};
+use shaderdump_store::{Run, Shader};
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;

@@ -1,9 +1,9 @@
 //! The lines of `run`'s summary about shaders that did not compile.
 
-use crate::analysis::groups::{Group, groups};
 use crate::experiment::launch::{Ending, Stopped};
-use crate::store::{Shader, Status};
 use crate::term::{age, headline, some_of};
+use shaderdump_store::analysis::groups::{Group, groups};
+use shaderdump_store::{Shader, Status};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::PathBuf;

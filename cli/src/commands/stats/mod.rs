@@ -7,11 +7,11 @@ mod words;
 pub use summary::summary;
 
 use super::reading;
-use crate::analysis::totals::{metric_sums, part_times, step_totals, total_ns};
-use crate::store::{Collection, Reach, Warnings};
 use crate::term::{self, BOLD, Out, PLAIN, Table, counted, duration};
 use anyhow::Result;
 use serde_json::json;
+use shaderdump_store::analysis::totals::{metric_sums, part_times, step_totals, total_ns};
+use shaderdump_store::{Collection, Reach, Warnings};
 use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;

@@ -1,11 +1,11 @@
 //! The judgement of a change in words and tables, for `stats A B` and `report A B`.
 
 use super::words::{NO_METRICS, in_words, number, percent_change};
-use crate::analysis::judgement::{
-    Cause, Fate, Fates, Interval, Judgement, Quality, Spread, Tendency, Verdict,
-};
 use crate::term::{
     self, Document, GREEN, PLAIN, RED, Row, Subject, YELLOW, counted, duration, some_of,
+};
+use shaderdump_store::analysis::judgement::{
+    Cause, Fate, Fates, Interval, Judgement, Quality, Spread, Tendency, Verdict,
 };
 
 const NAMED_IN_A_CAUSE: usize = 3;

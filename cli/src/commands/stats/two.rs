@@ -1,12 +1,12 @@
 //! `shaderdump stats A B`: the judgement of a change, and the gate on it.
 
 use super::summary::summary;
-use crate::analysis::judgement::{Gate, Judgement, Limit, Ruling};
-use crate::analysis::pair_shaders;
-use crate::store::{Sides, Warnings};
 use crate::term::{self, Document, GREEN, Out, RED, YELLOW};
 use anyhow::{Result, ensure};
 use serde_json::json;
+use shaderdump_store::analysis::judgement::{Gate, Judgement, Limit, Ruling};
+use shaderdump_store::analysis::pair_shaders;
+use shaderdump_store::{Sides, Warnings};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]

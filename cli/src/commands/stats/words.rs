@@ -1,6 +1,6 @@
 //! Numbers and sentences that both forms of `stats` print.
 
-use crate::store::StepKind;
+use shaderdump_store::StepKind;
 
 pub const NO_METRICS: &str = "There are no metrics. The compiler must set them with `metric!`, and the run needs the flag \
     shader_quality_metrics, which `shaderdump run` sets unless it is given dump types or flags.";

@@ -2,12 +2,12 @@
 
 use super::finding::Conviction;
 use super::lab::Lab;
-use crate::analysis::{Listing, diff};
 use crate::experiment::pass::Pass;
-use crate::store::{Run, Shader, Status, Step, StepKind};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::index::Outcome;
+use shaderdump_store::analysis::{Listing, diff};
+use shaderdump_store::{Run, Shader, Status, Step, StepKind};
 use std::path::PathBuf;
 
 const DIFF_CONTEXT: usize = 3;

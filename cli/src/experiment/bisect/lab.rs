@@ -10,10 +10,10 @@ use crate::experiment::launch::{
     CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, SHARED_PREFIX, list, tail,
 };
 use crate::experiment::pass::Pass;
-use crate::store::{Run, Shader, Status, Step, Warnings, place};
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::Inspected;
+use shaderdump_store::{Run, Shader, Status, Step, Warnings, place};
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

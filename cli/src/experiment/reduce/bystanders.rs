@@ -3,8 +3,8 @@
 use super::opening::DEFAULT_TIMEOUT;
 use crate::experiment::parallel;
 use crate::experiment::rerun::{Runner, Specimen, Trace, Trial};
-use crate::store::Shader;
 use anyhow::Result;
+use shaderdump_store::Shader;
 use std::time::Duration;
 
 /// Takes out those in flight that the local driver builds alone, unless that is all. Gives their number.

@@ -1,10 +1,10 @@
 //! `spirv-val`, which keeps a valid module valid while it shrinks, or an invalid one invalid in its way.
 
-use crate::analysis::groups::NUMBER;
 use crate::experiment::launch::{CommandLine, Environment, Interrupt, SHARED_PREFIX};
 use crate::experiment::scratch::Scratch;
 use anyhow::Result;
 use regex::Regex;
+use shaderdump_store::analysis::groups::NUMBER;
 use std::sync::LazyLock;
 use std::time::Duration;
 

@@ -3,14 +3,14 @@
 use super::recipe::Deviations;
 use super::specimen::{Aim, Specimen};
 use super::symptom::{Likeness, Symptom};
-use crate::analysis::groups::NUMBER;
 use crate::experiment::launch::Ending;
 use crate::experiment::pass::Pass;
-use crate::store::{Run, Shader, Status};
 use crate::term::counted;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::pipeline::{CAVEAT, DRIVER_SAYS};
+use shaderdump_store::analysis::groups::NUMBER;
+use shaderdump_store::{Run, Shader, Status};
 use std::collections::BTreeSet;
 use std::time::Duration;
 

@@ -6,11 +6,11 @@
 
 use crate::experiment::launch::{Environment, SHARED_PREFIX, list, parse_prefix};
 use crate::experiment::pass::Pass;
-use crate::store::Shader;
 use shaderdump::DebugFlag;
 use shaderdump::internal::settings::RECORDED_OPTION;
 use shaderdump_format::filter::{ShaderPattern, split_list};
 use shaderdump_format::text::{excerpt, same_name, shell_word};
+use shaderdump_store::Shader;
 use std::collections::BTreeMap;
 
 const OPTION: &str = "OPT_";

@@ -4,14 +4,14 @@
 //! and the input's own name are masked. Ids, offsets and runs of a pass all move as an input shrinks, and a
 //! path differs between machines. Less than the whole chain would let a search drift to other bugs.
 
-use crate::analysis::groups::NUMBER;
 use crate::experiment::launch::Ending;
-use crate::store::failures::{InFlight, Liveness};
-use crate::store::{Failed, Shader, split_title};
 use crate::term::fitted;
 use anyhow::Result;
 use regex::Regex;
 use shaderdump_format::records::Death;
+use shaderdump_store::analysis::groups::NUMBER;
+use shaderdump_store::failures::{InFlight, Liveness};
+use shaderdump_store::{Failed, Shader, split_title};
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::LazyLock;

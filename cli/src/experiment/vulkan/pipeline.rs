@@ -1,13 +1,13 @@
 //! What the layer saved beside a failure's input: the pipeline's description and its other stages.
 
 use crate::experiment::launch::CommandLine;
-use crate::store::{Output, Shader};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use shaderdump_format::failure_names::attachment_file;
 use shaderdump_format::files;
 use shaderdump_format::pipeline::{DESCRIPTION_FILE, stage_file};
 use shaderdump_format::text::{decode, excerpt};
+use shaderdump_store::{Output, Shader};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;

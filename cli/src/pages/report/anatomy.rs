@@ -2,9 +2,9 @@
 
 use super::data::{Anatomy, Block, Function, SourceLine};
 use super::labels::label;
-use crate::analysis::Listing;
 use shaderdump_locate::Quotes;
 use shaderdump_spirv::{Module, flow, lines};
+use shaderdump_store::analysis::Listing;
 
 /// `number` gives a source line its place in the page's list of them.
 pub fn anatomy(

@@ -3,12 +3,12 @@
 //! [`Data`] is read when the page opens. Each shader's [`Detail`] is packed on its own, and unpacked
 //! only when the reader goes there, so a page of many shaders opens as fast as one of few.
 
-use crate::analysis::facts::Fact;
-use crate::store::{Status, StepKind};
 use crate::term::Subject;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
+use shaderdump_store::analysis::facts::Fact;
+use shaderdump_store::{Status, StepKind};
 use std::collections::BTreeMap;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -8,12 +8,12 @@ use super::outline::{outline, shown_steps};
 use super::room::Room;
 use super::source::Entry;
 use super::texts::Texts;
-use crate::analysis::diff::View;
-use crate::analysis::ladder;
 use crate::experiment::parallel;
 use crate::pages::shell::Pack;
-use crate::store::{Name, Shader, Step};
 use anyhow::Result;
+use shaderdump_store::analysis::diff::View;
+use shaderdump_store::analysis::ladder;
+use shaderdump_store::{Name, Shader, Step};
 use std::collections::HashMap;
 
 /// A shader is unpacked into one string, and browsers hold none of 512 MiB.

@@ -1,10 +1,10 @@
 //! One dump as the page shows it, and the same in the ids of another.
 
-use crate::analysis::Listing;
-use crate::analysis::diff::{self, File, View};
-use crate::store::{DumpFile, Shader};
 use crate::term::block;
 use anyhow::Result;
+use shaderdump_store::analysis::Listing;
+use shaderdump_store::analysis::diff::{self, File, View};
+use shaderdump_store::{DumpFile, Shader};
 use std::collections::HashMap;
 
 /// Id matching leaves this line out, since it follows from the ids.

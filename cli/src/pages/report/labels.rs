@@ -1,7 +1,7 @@
 //! Text from files, made fit for the page.
 
-use crate::analysis::facts::Fact;
 use crate::term;
+use shaderdump_store::analysis::facts::Fact;
 
 /// One endless name or error must not take the room of every shader.
 const MAX_LABEL_CHARS: usize = 400;

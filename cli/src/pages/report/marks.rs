@@ -2,9 +2,9 @@
 
 use super::data::Mark;
 use super::dump::Dump;
-use crate::store::{Shader, Step};
 use crate::term::block;
 use regex::Regex;
+use shaderdump_store::{Shader, Step};
 use std::sync::LazyLock;
 
 /// `%14` and `%color.1`, and the `14[%color]` of `spirv-val`.

@@ -16,10 +16,7 @@ mod texts;
 pub use source::Source;
 pub use summary::Summary;
 
-use crate::analysis::diff::View;
-use crate::analysis::totals::total_ns;
 use crate::pages::shell::{Pack, Page};
-use crate::store::Warnings;
 use crate::term::{self, counted};
 use anyhow::{Context, Result};
 use data::{Data, Row};
@@ -28,6 +25,9 @@ use labels::{label, shown_facts};
 use overview::Memberships;
 use room::Room;
 use shaderdump_format::text::units;
+use shaderdump_store::Warnings;
+use shaderdump_store::analysis::diff::View;
+use shaderdump_store::analysis::totals::total_ns;
 use source::Entry;
 
 const STYLES: &[&str] = &[

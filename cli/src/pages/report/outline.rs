@@ -2,9 +2,9 @@
 
 use super::data::{self, Content, Failure, Side};
 use super::labels::{clipped, label, shown_facts};
-use crate::analysis::facts;
-use crate::analysis::totals::own_times;
-use crate::store::{DumpFile, Shader, Status, Step, StepKind};
+use shaderdump_store::analysis::facts;
+use shaderdump_store::analysis::totals::own_times;
+use shaderdump_store::{DumpFile, Shader, Status, Step, StepKind};
 
 /// Stands where a crash would have its error.
 pub const DEATH: &str = "The process died while it compiled this shader.";

@@ -4,8 +4,8 @@ use super::data::{Data, Group, Time};
 use super::labels::label;
 use super::outline::DEATH;
 use super::room::Room;
-use crate::analysis::{groups, totals};
-use crate::store::{Shader, Status};
+use shaderdump_store::analysis::{groups, totals};
+use shaderdump_store::{Shader, Status};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 

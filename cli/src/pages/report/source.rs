@@ -2,13 +2,13 @@
 
 use super::data::{Standing, Tone};
 use super::labels::label;
-use crate::analysis::facts::{self, Fact};
-use crate::analysis::judgement::{Judgement, Quality, Tendency, Turn};
-use crate::analysis::{Differ, Difference, Pair, compare};
-use crate::store::{Collection, Shader, Sides, Status, select};
 use crate::term::counted;
 use anyhow::{Context, Result};
 use shaderdump_format::hash::Hash;
+use shaderdump_store::analysis::facts::{self, Fact};
+use shaderdump_store::analysis::judgement::{Judgement, Quality, Tendency, Turn};
+use shaderdump_store::analysis::{Differ, Difference, Pair, compare};
+use shaderdump_store::{Collection, Shader, Sides, Status, select};
 use std::collections::HashSet;
 
 /// One shader of the page.

@@ -2,9 +2,9 @@
 
 use super::data::{Bar, Card, Chart, Item, Tone};
 use super::labels::label;
-use crate::analysis::judgement::{Judgement, Quality};
 use crate::pages::shell::embedded_size;
 use crate::term::{Block, Document, GREEN, RED, Subject, YELLOW};
+use shaderdump_store::analysis::judgement::{Judgement, Quality};
 
 /// The most rows of a table and bars of a chart, and what they fall back to in a small page.
 const LENGTHS: [usize; 3] = [300, 40, 5];

@@ -4,8 +4,8 @@ use super::anatomy::anatomy;
 use super::data::{Change, Diff, Library, Matched, SourceLine, Text};
 use super::dump::Dump;
 use super::room::Room;
-use crate::analysis::diff::{self, View};
 use shaderdump_format::hash::Hash;
+use shaderdump_store::analysis::diff::{self, View};
 use similar::DiffTag;
 use std::collections::HashMap;
 

@@ -4,8 +4,8 @@ use super::*;
 use crate::spirv::peers::{SAMPLES, modules, optimised, tool};
 use regex::Regex;
 use shaderdump::{Registry, opt_pass};
-use shaderdump_cli::analysis::Listing;
 use shaderdump_format::spirv::words;
+use shaderdump_store::analysis::Listing;
 use std::collections::BTreeSet;
 
 /// Compiles GLSL, after which each of `passes` is one of spirv-opt's.

@@ -3,7 +3,7 @@
 use super::{Words, compiled, listing};
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::Op;
-use shaderdump_cli::analysis::{IdStyle, Listing};
+use shaderdump_store::analysis::{IdStyle, Listing};
 use std::collections::HashMap;
 
 /// The lines after the header.

@@ -8,10 +8,10 @@ mod text_ids;
 
 use regex::Regex;
 use rspirv::spirv::Op;
-use shaderdump_cli::analysis::diff::{self, File, View};
-use shaderdump_cli::analysis::{IdStyle, Listing};
 use shaderdump_format::spirv::MAGIC;
 use shaderdump_spirv::Module;
+use shaderdump_store::analysis::diff::{self, File, View};
+use shaderdump_store::analysis::{IdStyle, Listing};
 use std::sync::LazyLock;
 
 /// The words of a module that is written out in a test.

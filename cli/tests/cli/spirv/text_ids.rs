@@ -2,8 +2,8 @@
 
 use super::changes;
 use regex::Regex;
-use shaderdump_cli::analysis::IdStyle;
-use shaderdump_cli::analysis::diff::{File, View};
+use shaderdump_store::analysis::IdStyle;
+use shaderdump_store::analysis::diff::{File, View};
 
 /// A chain of values that are numbered from `first`, each made from the one before.
 fn chain(first: usize, operations: &[&str]) -> String {

@@ -1,0 +1,120 @@
+//! Follows a pattern through the dumps of a compile.
+//!
+//! Each form of the shader (each file extension) is followed apart, and so is each part. A match can
+//! be pinned on a pass only if the passes before it were dumped, so an event names those that were not.
+
+use super::listing::{IdStyle, Listing};
+use crate::{DumpFile, Shader, Step};
+use anyhow::Result;
+use regex::Regex;
+use serde::Serialize;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::text::around;
+use shaderdump_format::text::excerpt;
+use std::collections::HashMap;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// In the first dump of its form, so no pass is known to have made it.
+    Present,
+    Appears,
+    Disappears,
+    Changes,
+}
+
+/// The first line of a dump that matches.
+#[derive(Clone, Default, Serialize)]
+pub struct Line {
+    /// Its start.
+    pub line: String,
+    /// Its piece around the match, which a long line's start may not hold.
+    pub around: String,
+}
+
+#[derive(Serialize)]
+pub struct Event<'a> {
+    pub shader: &'a str,
+    pub hash: Hash,
+    pub pass: String,
+    pub part: Option<&'a str>,
+    pub change: Change,
+    pub matches: usize,
+    /// For a match that disappears, the line that last held it.
+    #[serde(flatten)]
+    pub line: Line,
+    pub file: &'a str,
+    /// Passes since the last dump that left none. Any of them may be the cause instead.
+    pub unseen: Vec<String>,
+}
+
+pub struct Search<'a> {
+    pattern: Regex,
+    /// Also report each pass that changes the number of matches.
+    counts: bool,
+    style: IdStyle,
+    pub events: Vec<Event<'a>>,
+    /// Passes that may have changed the IR, and whose result could not be searched.
+    pub unseen_passes: u64,
+    /// Compiles that have no dump at all.
+    pub unseen_shaders: usize,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(pattern: Regex, counts: bool, style: IdStyle) -> Self {
+        Self { pattern, counts, style, events: Vec::new(), unseen_passes: 0, unseen_shaders: 0 }
+    }
+
+    pub fn follow(&mut self, shader: &'a Shader) -> Result<()> {
+        let unlisted = shader.saved().map_or(0, |saved| saved.record.earlier_passes);
+        let unseen = shader.steps.iter().filter(|step| step.is_unseen()).count() as u64;
+        self.unseen_passes = self.unseen_passes.saturating_add(unlisted).saturating_add(unseen);
+        self.unseen_shaders +=
+            usize::from(shader.steps.iter().all(|step| searched(step).is_none()));
+
+        let mut last = HashMap::<(Option<&str>, &str), (usize, Line)>::new();
+        for (at, step) in shader.steps.iter().enumerate() {
+            let Some(file) = searched(step) else { continue };
+            let listing = Listing::styled(&file.path, &shader.read(file)?, self.style);
+            let (matches, line) = self.look(&listing.text);
+            let form = if file.is_attachment() { &file.path } else { file.extension() };
+            let before = last.insert((step.part.as_deref(), form), (matches, line.clone()));
+            let (change, line) = match (before, matches) {
+                (None, 1..) => (Change::Present, line),
+                (Some((0, _)), 1..) => (Change::Appears, line),
+                (Some((1.., earlier)), 0) => (Change::Disappears, earlier),
+                (Some((before, _)), _) if before != matches && self.counts => {
+                    (Change::Changes, line)
+                }
+                _ => continue,
+            };
+            let unseen = (change != Change::Present).then(|| shader.unseen_before(at, form));
+            self.events.push(Event {
+                shader: &shader.name,
+                hash: shader.hash,
+                pass: step.title(),
+                part: step.part.as_deref(),
+                change,
+                matches,
+                line,
+                file: &file.path,
+                unseen: unseen.into_iter().flatten().map(Step::title).collect(),
+            });
+        }
+        Ok(())
+    }
+
+    fn look(&self, text: &str) -> (usize, Line) {
+        let Some(first) = self.pattern.find(text) else { return (0, Line::default()) };
+        let start = text[..first.start()].rfind('\n').map_or(0, |newline| newline + 1);
+        let whole = text[start..].lines().next().unwrap_or_default();
+        let indent = whole.len() - whole.trim_start().len();
+        let around = around(whole.trim(), (first.start() - start).saturating_sub(indent));
+        let line = Line { line: excerpt(whole.trim()).into(), around: around.into() };
+        (self.pattern.find_iter(text).count(), line)
+    }
+}
+
+fn searched(step: &Step) -> Option<&DumpFile> {
+    step.printed().or(step.file.as_ref().filter(|file| file.is_attachment()))
+}

@@ -1,0 +1,111 @@
+//! The files of saved failures, and of compiles that crashed.
+
+use super::item::{Item, ItemKind, Use, is_real_folder, modified};
+use crate::failures::{Failures, InFlight, Liveness, SavedFailure, attachments_of};
+use crate::warnings::Warnings;
+use anyhow::Result;
+use shaderdump_format::files;
+use shaderdump_format::layout;
+use shaderdump_format::names::note_file;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
+/// Nothing says whose a temp file here is, but none is written for this long.
+const TEMP_LIFETIME: Duration = Duration::from_secs(3600);
+
+pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    let (found, names) = (Failures::open(folder, warnings)?, files::names(folder)?);
+    // A compile that goes on after an error still adds to that failure's folder.
+    let mut open = HashMap::<&OsStr, Use>::new();
+    for compile in &found.in_flight {
+        let earlier = compile.record.earlier_failure.as_ref();
+        if let Some(name) = earlier.and_then(|folder| Path::new(folder).file_name()) {
+            let usage = open.entry(name).or_default();
+            *usage = Use::from(compile.presence).max(*usage);
+        }
+    }
+    let mut items = Vec::new();
+    for failure in &found.failures {
+        let usage = failure.folder.file_name().and_then(|name| open.get(name).copied());
+        items.push(saved(failure, usage.unwrap_or_default())?);
+    }
+    items.extend(found.in_flight.iter().map(|compile| in_flight(folder, compile)));
+    items.extend(found.idle.iter().map(|stage_file| idle(folder, &names, stage_file)));
+    for name in files::starting_with(&names, layout::TEMP_PREFIX) {
+        items.extend(half_written(folder, name)?);
+    }
+    Ok(items)
+}
+
+fn saved(SavedFailure { folder, record }: &SavedFailure, usage: Use) -> Result<Item> {
+    let mut item = Item::new(ItemKind::Failure, folder.clone());
+    item.usage = usage;
+    let irs = record.ir.iter().chain(&record.ir_before).chain(&record.history);
+    for name in BTreeSet::from_iter(irs.chain(record.later_irs())) {
+        item.add_file(folder, name);
+        item.add_file(folder, &note_file(name));
+    }
+    let copies = record.overrides.iter().map(|taken| &taken.file).chain(&record.original_input);
+    let names = BTreeSet::from_iter(record.attachments.iter().chain(copies).chain([&record.input]));
+    names.into_iter().for_each(|name| item.add_file(folder, name));
+    item.add_temp_files(folder)?;
+    item.add_file(folder, layout::FAILURE_TEXT);
+    item.add_file(folder, layout::FAILURE_RECORD);
+    item.add_folder(folder.clone());
+    Ok(item)
+}
+
+/// `running-blur-1f-7-2.`, with which all files of that compile start.
+fn stem_of(stage_file: &Path) -> String {
+    format!("{}.", stage_file.file_stem().unwrap_or_default().display())
+}
+
+fn in_flight(folder: &Path, compile: &InFlight) -> Item {
+    let kind = if compile.state == Liveness::Crashed { ItemKind::Crash } else { ItemKind::Compile };
+    let (mut item, stem) =
+        (Item::new(kind, compile.stage_file.clone()), stem_of(&compile.stage_file));
+    item.usage = compile.presence.into();
+    let inputs = compile.record.original_input.iter().chain([&compile.record.input]);
+    let names = BTreeSet::from_iter(inputs.chain(&compile.attachments));
+    // Whatever its record says, another compile's files are not its own.
+    names
+        .iter()
+        .filter(|name| name.starts_with(&stem))
+        .for_each(|name| item.add_file(folder, name));
+    item.add_file(folder, &(stem + layout::STAGE_EXTENSION));
+    item
+}
+
+/// `names` are those in `folder`, sorted.
+fn idle(folder: &Path, names: &[String], stage_file: &Path) -> Item {
+    let (mut item, stem) = (Item::new(ItemKind::Idle, stage_file.to_owned()), stem_of(stage_file));
+    item.usage = Use::by_lock(stage_file);
+    // No record names its input, which is the stem and one extension.
+    let is_input = |name: &&String| {
+        let extension = &name[stem.len()..];
+        extension != layout::STAGE_EXTENSION
+            && !extension.trim_start_matches("input.").contains('.')
+    };
+    let inputs = files::starting_with(names, &stem).iter().filter(is_input);
+    inputs.chain(attachments_of(stage_file, names)).for_each(|name| item.add_file(folder, name));
+    item.add_file(folder, &(stem + layout::STAGE_EXTENSION));
+    item
+}
+
+/// A file, or a failure's folder, that never got its name.
+fn half_written(folder: &Path, name: &str) -> Result<Option<Item>> {
+    let path = folder.join(name);
+    let age = modified(&path).and_then(|time| time.elapsed().ok());
+    if path.is_symlink() || age.is_none_or(|age| age < TEMP_LIFETIME) {
+        return Ok(None);
+    }
+    let mut item = Item::new(ItemKind::Temp, path.clone());
+    item.add_file(folder, name);
+    if is_real_folder(&path) {
+        files::names(&path)?.iter().for_each(|name| item.add_file(&path, name));
+        item.add_folder(path);
+    }
+    Ok(Some(item))
+}
