@@ -2,8 +2,8 @@
 
 use crate::term;
 use anyhow::{Context, Result, bail};
-use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
 use shaderdump_format::files;
+use shaderdump_format::names::{CRASH_RECORD, CRASH_TEXT};
 use shaderdump_store::crashes::SavedCrash;
 use shaderdump_waves::groups::Summary;
 use shaderdump_waves::parse::{self, MAX_BYTES};

@@ -8,8 +8,7 @@ use super::part::Part;
 use super::recorder::Recorder;
 use crate::os::locks::Mutex;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::layout::FIRST_IR_LABEL;
-use shaderdump_format::names::safe_extension;
+use shaderdump_format::names::{FIRST_IR_LABEL, safe_extension};
 use std::collections::BTreeMap;
 
 /// Puts the hash of `ir` into its pass's line. An IR that cannot be printed has none.

@@ -14,8 +14,9 @@ use crate::os::locks::Mutex;
 use crate::output::Run;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::layout::INPUT_LABEL;
-use shaderdump_format::names::{before_label, dump_file, note_file, part_folder, step_title};
+use shaderdump_format::names::{
+    INPUT_LABEL, before_label, dump_file, note_file, part_folder, step_title,
+};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -7,8 +7,7 @@ use super::subject::Subject;
 use crate::catalog::{DumpLoc, DumpType};
 use crate::os::locks::Mutex;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::layout::MESSAGES_LABEL;
-use shaderdump_format::names::step_title;
+use shaderdump_format::names::{MESSAGES_LABEL, step_title};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

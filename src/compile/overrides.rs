@@ -7,10 +7,11 @@ use super::recorder::Recorder;
 use super::subject::Subject;
 use crate::os::locks::Mutex;
 use crate::settings::text_file::read_limited;
-use shaderdump_format::failure_names::failure_stem;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::names::{label_file, part_folder, shader_stem, step_title, without_ordinal};
+use shaderdump_format::names::{
+    failure_stem, label_file, part_folder, shader_stem, step_title, without_ordinal,
+};
 use shaderdump_format::spirv;
 use shaderdump_format::text;
 use std::path::{Path, PathBuf};

@@ -12,7 +12,7 @@ use crate::stats::{
     self, CounterKind, Label, Meter, NodeId, Reading, ScopeKind, Tally, Topic, thread_number,
 };
 use shaderdump_format::index::{Kind, Line, Outcome};
-use shaderdump_format::layout::run_file;
+use shaderdump_format::names::run_file;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ use crate::catalog::DumpLoc;
 use crate::os::locks::Mutex;
 use crate::output::{Refusal, Reporter, Run};
 use crate::stats::Tally;
-use shaderdump_format::layout::{run_file, sum_stem};
+use shaderdump_format::names::{run_file, sum_stem};
 use shaderdump_format::text::one_line;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};

@@ -11,10 +11,10 @@ use crate::host_call::host_call;
 use crate::os;
 use crate::output::files;
 use shaderdump_format::crash::{CrashRecord, Involvement, MarkerRecord};
-use shaderdump_format::crash_names::{
+use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{
     crash_folder, crash_stem, debug_info_file, decoded_file, raw_dump_file,
 };
-use shaderdump_format::hash::Hash;
 use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::{Arc, mpsc};

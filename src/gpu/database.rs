@@ -1,7 +1,7 @@
 //! Shaders with their compile products, and the driver's debug information, within a memory limit.
 
-use shaderdump_format::crash_names::{full_binary_file, other_file};
 use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{full_binary_file, other_file};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 

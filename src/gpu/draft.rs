@@ -2,9 +2,9 @@
 
 use super::database::StoredShader;
 use crate::output::files;
-use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT, CrashRecord, CrashShader, Involvement};
-use shaderdump_format::crash_names::{added_file, decoded_file, product_path};
+use shaderdump_format::crash::{CrashRecord, CrashShader, Involvement};
 use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{CRASH_RECORD, CRASH_TEXT, added_file, decoded_file, product_path};
 use std::io;
 use std::path::Path;
 

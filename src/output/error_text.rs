@@ -1,8 +1,7 @@
 //! `error.txt`: a failure for people.
 
 use shaderdump_format::index::Outcome;
-use shaderdump_format::layout::FAILURE_RECORD;
-use shaderdump_format::names::step_title;
+use shaderdump_format::names::{FAILURE_RECORD, step_title};
 use shaderdump_format::records::{FailureRecord, Sequel};
 use shaderdump_format::text::{block, one_line};
 use std::fmt::Write;

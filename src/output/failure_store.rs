@@ -6,9 +6,8 @@ use super::files::{self, TempFallback};
 use super::running::{RunningFiles, RunningStart, SpareFiles};
 use super::saved_failure::SavedFailure;
 use crate::os::locks::Mutex;
-use shaderdump_format::failure_names::{failure_folder, failure_stem};
 use shaderdump_format::hash::Hash;
-use shaderdump_format::layout;
+use shaderdump_format::names::{self, failure_folder, failure_stem};
 use shaderdump_format::records::{ErrorRecord, FailureRecord};
 use shaderdump_format::text::units;
 use std::collections::BTreeMap;
@@ -66,7 +65,7 @@ impl FailureStore {
         };
         let remedy = "set FAIL_DUMP_PATH to a folder that can be written";
         let second_try = self.fallback.folder().and_then(|temp| {
-            let folder = temp.join(layout::FALLBACK_FAILURES);
+            let folder = temp.join(names::FALLBACK_FAILURES);
             Ok((files::in_folder(&folder, || write(&folder))?, folder))
         });
         match &second_try {

@@ -2,7 +2,7 @@
 
 use crate::os;
 use crate::os::locks::Mutex;
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -28,7 +28,7 @@ fn with_temp_name<T>(
 ) -> io::Result<(PathBuf, T)> {
     static NAMES: AtomicU64 = AtomicU64::new(0);
     let made = first_free(0, |_| {
-        let path = folder.join(layout::temp_name(os::process_id(), NAMES.fetch_add(1, Relaxed)));
+        let path = folder.join(names::temp_name(os::process_id(), NAMES.fetch_add(1, Relaxed)));
         make(&path).map(|made| (path, made))
     });
     made.map(|(_, made)| made)
@@ -134,7 +134,7 @@ impl TempFallback {
             return Ok(folder);
         }
         let mut names = tempfile::Builder::new();
-        names.prefix(layout::RANDOM_FALLBACK_PREFIX).rand_bytes(12).disable_cleanup(true);
+        names.prefix(names::RANDOM_FALLBACK_PREFIX).rand_bytes(12).disable_cleanup(true);
         // tempfile draws from the thread's generator, which the host may have seeded.
         let seed = fastrand::get_seed();
         let made = names.make_in(os::temp_folder(), os::make_private_folder);

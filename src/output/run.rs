@@ -10,7 +10,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
 use shaderdump_format::names::claim_suffix;
 use shaderdump_format::text::units;
-use shaderdump_format::{self, layout};
+use shaderdump_format::{self, names};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -82,13 +82,13 @@ fn encode(line: &Line<'_>) -> Vec<u8> {
 
 /// Writes a run's record and starts its index. This is also the probe that `folder` takes writes.
 fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Growing> {
-    let index_path = folder.join(layout::index(claim));
+    let index_path = folder.join(names::index(claim));
     let mut index = Growing { file: HeldFile::create(index_path.clone())?, length: 0 };
     let locked = Some(index.file.lock());
     let first_line =
         Line { format: Some(shaderdump_format::VERSION), locked, ..Line::new(Kind::Run, "") };
     (index.append(&encode(&first_line)))
-        .and_then(|()| files::publish(folder, &layout::run_record(claim), run_record))
+        .and_then(|()| files::publish(folder, &names::run_record(claim), run_record))
         .inspect_err(|_| _ = fs::remove_file(&index_path))?;
     Ok(index)
 }
@@ -122,7 +122,7 @@ impl Run {
 
     pub(crate) fn next_shader_id(&self) -> u64 {
         // Writes to an open file succeed after it is deleted, so only a look by name shows that.
-        let index = self.folder.join(layout::index(self.claim));
+        let index = self.folder.join(names::index(self.claim));
         _ = self.restoring(&self.folder, || index.metadata());
         self.shaders.fetch_add(1, Relaxed) + 1
     }

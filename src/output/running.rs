@@ -9,7 +9,7 @@ use super::held::HeldFile;
 use super::stage_writer::StageWriter;
 use crate::os;
 use crate::os::locks::Mutex;
-use shaderdump_format::failure_names::{self as names, beside_stage_file};
+use shaderdump_format::names::{self as names, beside_stage_file};
 use shaderdump_format::records::RunningRecord;
 use std::fs;
 use std::io;

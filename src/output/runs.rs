@@ -6,7 +6,7 @@ use super::{Reporter, Run, host};
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::settings::Settings;
-use shaderdump_format::layout::run_folder;
+use shaderdump_format::names::run_folder;
 use shaderdump_format::records::RunRecord;
 use std::fs;
 use std::io;

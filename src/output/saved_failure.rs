@@ -10,7 +10,7 @@ use crate::settings::text_file::{read_limited, read_text};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use shaderdump_format::index::Outcome;
-use shaderdump_format::layout::{FAILURE_RECORD, FAILURE_TEXT};
+use shaderdump_format::names::{FAILURE_RECORD, FAILURE_TEXT};
 use shaderdump_format::records::{
     ErrorRecord, FailureIdentity, FailureRecord, MAX_LATER_ERRORS, PassRun, Sequel,
 };

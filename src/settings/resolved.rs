@@ -6,7 +6,7 @@ use super::values::FunctionListMode;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
 use shaderdump_format::filter::{PassPattern, ShaderPattern, join_list};
 use shaderdump_format::hash::Hash;
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -137,8 +137,7 @@ impl Settings {
 
     pub(crate) fn override_path(&self) -> Option<PathBuf> {
         let by_flag = || {
-            self.flag(DebugFlag::SHADER_OVERRIDE)
-                .then(|| self.under_base(layout::DEFAULT_OVERRIDES))
+            self.flag(DebugFlag::SHADER_OVERRIDE).then(|| self.under_base(names::DEFAULT_OVERRIDES))
         };
         self.override_path.clone().or_else(by_flag)
     }
@@ -146,7 +145,7 @@ impl Settings {
     pub(crate) fn function_list_path(&self) -> PathBuf {
         self.function_list_path
             .clone()
-            .unwrap_or_else(|| self.under_base(layout::DEFAULT_FUNCTION_LIST))
+            .unwrap_or_else(|| self.under_base(names::DEFAULT_FUNCTION_LIST))
     }
 
     pub(crate) fn max_bytes(&self) -> u64 {

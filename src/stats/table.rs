@@ -1,7 +1,6 @@
 //! A statistics table, as aligned text and as CSV.
 
-use shaderdump_format::text::units;
-use shaderdump_format::text::{csv_field, one_line};
+use shaderdump_format::text::{csv_field, one_line, units};
 use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug)]

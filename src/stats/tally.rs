@@ -2,7 +2,7 @@
 
 use super::Reading;
 use super::table::{Column, Row, Table};
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use std::collections::BTreeMap;
 
 /// Hosts may put a function's name into each pass's name. Past this many, the rest share a row.
@@ -32,7 +32,7 @@ pub(crate) enum Topic {
 
 impl Topic {
     pub(crate) fn file_stem(self) -> &'static str {
-        layout::STATISTICS[self as usize]
+        names::STATISTICS[self as usize]
     }
 }
 

@@ -4,7 +4,7 @@
 use crate::support::*;
 use shaderdump::internal::machine::is_held;
 use shaderdump::{DumpType, Printer, attach, bytes, pass, registry, shader, spirv, text};
-use shaderdump_format::layout::TEMP_PREFIX;
+use shaderdump_format::names::TEMP_PREFIX;
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::path::PathBuf;

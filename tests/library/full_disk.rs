@@ -3,7 +3,7 @@
 
 use crate::support::*;
 use shaderdump::{shader, text};
-use shaderdump_format::layout::TEMP_PREFIX;
+use shaderdump_format::names::TEMP_PREFIX;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;

@@ -6,7 +6,7 @@ use crate::term::{self, BOLD, Out, RED, one_line};
 use crate::wave_files::{MAX_WAVE_GROUPS, waves};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::crash_text::Fact;
+use shaderdump_format::crash::Fact;
 use shaderdump_format::text::command_line;
 use shaderdump_store::Warnings;
 use shaderdump_store::analysis::crash::{decoded_facts, verdict};

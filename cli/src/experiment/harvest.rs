@@ -8,7 +8,7 @@
 use super::launch::{Ending, Environment, Stopped};
 use anyhow::Result;
 use shaderdump::internal::machine;
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use shaderdump_format::records::Death;
 use shaderdump_store::crashes::{SavedCrash, crashes_in};
 use shaderdump_store::failures::{Failures, InFlight, Liveness, SavedFailure};
@@ -142,7 +142,7 @@ impl Watch {
 
     fn failures(&self, warnings: &mut Warnings) -> Result<Failures> {
         let mut all = Failures::default();
-        for folder in readable(&self.failure_folders, Path::new(layout::FALLBACK_FAILURES)) {
+        for folder in readable(&self.failure_folders, Path::new(names::FALLBACK_FAILURES)) {
             let found = Failures::open(&folder, warnings)?;
             all.failures.extend(found.failures);
             all.in_flight.extend(found.in_flight);
@@ -186,7 +186,7 @@ impl Watch {
         found.failures.retain(|saved| self.met(saved));
         found.in_flight.retain(|compile| self.began(compile));
         let mut crashes = Vec::new();
-        for folder in readable(&self.failure_folders, Path::new(layout::FALLBACK_FAILURES)) {
+        for folder in readable(&self.failure_folders, Path::new(names::FALLBACK_FAILURES)) {
             let is_new = |crash: &SavedCrash| {
                 humantime::parse_rfc3339(&crash.record.time).is_ok_and(|time| time >= self.started)
             };

@@ -2,7 +2,7 @@
 
 use crate::support::Scratch;
 use shaderdump::{Printer, Registry, pass, shader, text};
-use shaderdump_format::layout::TEMP_PREFIX;
+use shaderdump_format::names::TEMP_PREFIX;
 use shaderdump_store::failures::{Failures, Liveness};
 use shaderdump_store::{Warnings, place};
 use std::collections::BTreeMap;

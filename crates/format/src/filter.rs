@@ -1,7 +1,7 @@
 //! The lists in `SHADERS`, `PASSES` and `SKIP`.
 
-use super::hash::Hash;
-use super::names;
+use crate::hash::Hash;
+use crate::names;
 use std::fmt;
 use std::ops::RangeInclusive;
 

@@ -1,6 +1,6 @@
 //! A line of `index.jsonl`.
 
-use super::hash::Hash;
+use crate::hash::Hash;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 

@@ -3,14 +3,10 @@
 //! Not part of the stable API. The files themselves are stable: see `docs/formats.md`.
 
 pub mod crash;
-pub mod crash_names;
-pub mod crash_text;
-pub mod failure_names;
 pub mod files;
 pub mod filter;
 pub mod hash;
 pub mod index;
-pub mod layout;
 pub mod names;
 pub mod pipeline;
 pub mod records;

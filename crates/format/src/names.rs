@@ -1,6 +1,11 @@
-//! File names that are valid everywhere, whatever the host calls its shaders and passes.
+//! The name of every file and folder that is stored.
+//!
+//! The library writes under these names and the command finds files by them, so neither spells one
+//! itself. Each is valid on every system, whatever the host calls its shaders and passes.
 
-use super::hash::Hash;
+use crate::hash::Hash;
+
+// Names of shaders, passes and dumps.
 
 pub const PART_PREFIX: &str = "part-";
 /// Ends the name of a note that stands in for IR that could not be printed.
@@ -147,4 +152,217 @@ pub fn step_title(name: &str, run: Option<u32>, part: Option<&str>) -> String {
         title.extend(["@", part]);
     }
     title
+}
+
+// Runs and fixed names.
+
+/// Starts the name of a file or folder that is still being written.
+pub const TEMP_PREFIX: &str = ".shaderdump-tmp";
+pub const FAILURE_PREFIX: &str = "fail-";
+pub const RUNNING_PREFIX: &str = "running-";
+pub const STAGE_EXTENSION: &str = "stage";
+pub const FAILURE_RECORD: &str = "failure.json";
+pub const FAILURE_TEXT: &str = "error.txt";
+/// The label of a shader's input.
+pub const INPUT_LABEL: &str = "input";
+/// Under `pass_digests`, the label of each kind of IR as its first pass gets it.
+pub const FIRST_IR_LABEL: &str = "before-first-pass";
+/// The label of the file with a shader's messages.
+pub const MESSAGES_LABEL: &str = "messages";
+/// Takes failing shaders, under the temp fallback, when `FAIL_DUMP_PATH` cannot be written.
+pub const FALLBACK_FAILURES: &str = "failures";
+
+/// Starts the random name of the temp fallback, where its usual name is taken.
+pub const RANDOM_FALLBACK_PREFIX: &str = "shaderdump-";
+/// Under the base folder, for the flag `shader_override`.
+pub const DEFAULT_OVERRIDES: &str = "ShaderOverride";
+/// Under the base folder, unless `FUNCTION_LIST_PATH` is set.
+pub const DEFAULT_FUNCTION_LIST: &str = "FunctionDebug.txt";
+
+/// The stems of the statistics files. Each has `.txt`, `.csv`, `-sum.txt` and `-sum.csv`.
+pub const STATISTICS: [&str; 4] = ["time-stats", "memory-stats", "opt-stats", "quality-metrics"];
+
+pub fn temp_name(pid: u32, number: u64) -> String {
+    format!("{TEMP_PREFIX}-{pid}-{number}")
+}
+
+/// `<exe>_<pid>`, the folder of one process's run.
+pub fn run_folder(exe: &str, pid: u32, claim: u32) -> String {
+    format!("{}_{pid}{}", safe(exe), claim_suffix(claim))
+}
+
+/// One of a run's own files. Runs that share a folder each have a claim, from 1.
+pub fn run_file(stem: &str, claim: u32, extension: &str) -> String {
+    format!("{stem}{}.{extension}", claim_suffix(claim))
+}
+
+/// The stem of the files that sum a table of [`STATISTICS`] over all shaders.
+pub fn sum_stem(stem: &str) -> String {
+    format!("{stem}-sum")
+}
+
+pub fn run_record(claim: u32) -> String {
+    run_file("run", claim, "json")
+}
+
+pub fn index(claim: u32) -> String {
+    run_file("index", claim, "jsonl")
+}
+
+// Failure folders, and the files of a running compile.
+
+pub const ATTACHMENT_PREFIX: &str = "attachment-";
+pub const HISTORY_PREFIX: &str = "history-";
+
+/// `fail-<name>-<hash>`, the folder of a shader's first failure.
+pub fn failure_stem(shader: &str, hash: Hash) -> String {
+    format!("{FAILURE_PREFIX}{}", shader_stem(shader, hash))
+}
+
+/// Claim 0 is the stem itself. A shader's other failures are named by what they are, so that
+/// finding one again takes no search.
+pub fn failure_folder(stem: &str, identity: Hash, claim: u32) -> String {
+    match claim {
+        0 => stem.to_owned(),
+        _ => format!("{stem}-{}{}", identity.short(), claim_suffix(claim)),
+    }
+}
+
+pub fn input_file(extension: &str) -> String {
+    format!("{INPUT_LABEL}.{}", safe_extension(extension))
+}
+
+/// The input that an override replaced.
+pub fn original_input_file(extension: &str) -> String {
+    format!("original-{}", input_file(extension))
+}
+
+/// `name` comes from [`label_file_in_part`].
+pub fn attachment_file(name: &str) -> String {
+    format!("{ATTACHMENT_PREFIX}{name}")
+}
+
+/// The label under which a copy of an override is attached.
+pub fn override_label(label: &str) -> String {
+    format!("override-{label}")
+}
+
+pub fn ir_file(extension: &str) -> String {
+    format!("ir-at-failure.{}", safe_extension(extension))
+}
+
+pub fn later_ir_file(error: Hash, extension: &str) -> String {
+    format!("ir-at-later-error-{}.{}", error.short(), safe_extension(extension))
+}
+
+/// The IR before the pass whose result is in `ir_file`, which is one of the two above.
+pub fn ir_before_file(ir_file: &str) -> String {
+    ir_file.replacen("ir-at-", "ir-before-", 1)
+}
+
+/// `history-0003-dce@2.ir`, and `history-0003-dce@2@shade.ir` in a part.
+pub fn history_file(
+    number: u32,
+    label: &str,
+    run: u32,
+    part: Option<&str>,
+    extension: &str,
+) -> String {
+    format!(
+        "{HISTORY_PREFIX}{}-{}",
+        ordinal(number),
+        label_file_in_part(label, run, part, extension)
+    )
+}
+
+/// What the files of one running compile start with.
+pub fn running_stem(shader: &str, hash: Hash, pid: u32, number: u64) -> String {
+    format!("{RUNNING_PREFIX}{}-{pid}-{number}", shader_stem(shader, hash))
+}
+
+/// The same under `fail_reuse_files`, where one name serves many shaders.
+pub fn reused_stem(pid: u32, number: u64) -> String {
+    format!("{RUNNING_PREFIX}reused-{pid}-{number}")
+}
+
+pub fn stage_file(stem: &str) -> String {
+    beside_stage_file(stem, STAGE_EXTENSION)
+}
+
+pub fn running_input_file(stem: &str, extension: &str) -> String {
+    match safe_extension(extension) {
+        taken if taken.eq_ignore_ascii_case(STAGE_EXTENSION) => {
+            beside_stage_file(stem, &input_file(&taken))
+        }
+        extension => beside_stage_file(stem, &extension),
+    }
+}
+
+/// The running form of a file that a failure's folder would hold as `name`.
+pub fn beside_stage_file(stem: &str, name: &str) -> String {
+    format!("{stem}.{name}")
+}
+
+// GPU crash folders.
+
+pub const CRASH_PREFIX: &str = "crash-";
+pub const CRASH_RECORD: &str = "crash.json";
+pub const CRASH_TEXT: &str = "crash.txt";
+/// The vendor's binary from `VK_EXT_device_fault`, and its text where it is text.
+pub const FAULT_BINARY: &str = "device-fault.bin";
+pub const FAULT_TEXT: &str = "device-fault.txt";
+
+/// `<application>-<pid>-<n>`, by which a crash is known.
+pub fn crash_stem(application: &str, pid: u32, number: u32) -> String {
+    format!("{}-{pid}-{number}", safe(application))
+}
+
+pub fn crash_folder(stem: &str, claim: u32) -> String {
+    format!("{CRASH_PREFIX}{stem}{}", claim_suffix(claim))
+}
+
+/// The driver's raw dump.
+pub fn raw_dump_file(stem: &str, extension: &str) -> String {
+    format!("{stem}.{}", safe_extension(extension))
+}
+
+/// What a decoder made of the raw dump.
+pub fn decoded_file(raw_dump: &str) -> String {
+    format!("{raw_dump}.json")
+}
+
+/// A file that the application names. It never takes the name of the report.
+pub fn added_file(name: &str) -> String {
+    let Some((stem, extension)) = name.rsplit_once('.') else { return safe(name) };
+    let is_ours = [CRASH_RECORD, CRASH_TEXT].iter().any(|ours| name.eq_ignore_ascii_case(ours));
+    let file = format!("{}.{}", safe(stem), safe_extension(extension));
+    if is_ours { other_file(&file) } else { file }
+}
+
+/// For a second file that wants the same name.
+pub fn other_file(name: &str) -> String {
+    format!("other-{name}")
+}
+
+pub fn product_path(shader: &str, hash: Hash, product: &str) -> String {
+    format!("shaders/{}/{product}", shader_stem(shader, hash))
+}
+
+/// `fragment-0.full.spv` for `fragment-0.spv`.
+pub fn full_binary_file(binary: &str) -> String {
+    let (stem, extension) = binary.rsplit_once('.').unwrap_or_default();
+    format!("{stem}.full.{extension}")
+}
+
+/// NVIDIA's tools look for this name. The id's high half comes first.
+pub fn debug_info_file(id: u128) -> String {
+    format!("shader-{:016x}-{:016x}.nvdbg", id >> 64, id as u64)
+}
+
+pub fn debug_info_id(file_name: &str) -> Option<u128> {
+    let (high, low) = file_name.strip_prefix("shader-")?.strip_suffix(".nvdbg")?.split_once('-')?;
+    Some(
+        u128::from(u64::from_str_radix(high, 16).ok()?) << 64
+            | u128::from(u64::from_str_radix(low, 16).ok()?),
+    )
 }

@@ -1,7 +1,7 @@
 //! The JSON files: `run.json`, `failure.json`, and the `.stage` file of a running compile.
 
-use super::hash::Hash;
-use super::index::Outcome;
+use crate::hash::Hash;
+use crate::index::Outcome;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

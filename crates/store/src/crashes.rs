@@ -4,8 +4,9 @@ use super::place;
 use super::warnings::Warnings;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
-use shaderdump_format::crash::{CRASH_PREFIX, CRASH_RECORD, CrashRecord};
+use shaderdump_format::crash::CrashRecord;
 use shaderdump_format::files;
+use shaderdump_format::names::{CRASH_PREFIX, CRASH_RECORD};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Serialize)]

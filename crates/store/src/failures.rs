@@ -5,9 +5,8 @@ use super::output::Output;
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
-use shaderdump_format::failure_names::{attachment_file, beside_stage_file};
 use shaderdump_format::files;
-use shaderdump_format::layout;
+use shaderdump_format::names::{self, attachment_file, beside_stage_file};
 use shaderdump_format::records::{Death, FailureRecord, RunningRecord};
 use shaderdump_format::stage_file::StageFile;
 use std::path::{Path, PathBuf};
@@ -23,7 +22,7 @@ pub struct SavedFailure {
 
 impl SavedFailure {
     pub fn open(folder: &Path) -> Result<Self> {
-        let record = files::read_record(&files::inside(folder, layout::FAILURE_RECORD)?)?;
+        let record = files::read_record(&files::inside(folder, names::FAILURE_RECORD)?)?;
         Ok(Self { folder: folder.to_owned(), record })
     }
 }
@@ -113,11 +112,11 @@ impl Failures {
         let names = files::names(path)?;
         for name in &names {
             let child = path.join(name);
-            if name == layout::FAILURE_RECORD {
+            if name == names::FAILURE_RECORD {
                 found.failures.push(SavedFailure::open(path)?);
-            } else if name.starts_with(layout::FAILURE_PREFIX)
+            } else if name.starts_with(names::FAILURE_PREFIX)
                 && !child.is_symlink()
-                && child.join(layout::FAILURE_RECORD).exists()
+                && child.join(names::FAILURE_RECORD).exists()
             {
                 found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
             } else if is_stage_file(&child) {
@@ -188,8 +187,8 @@ impl Failures {
 /// `running-...-<pid>-<n>.stage`, and not an input or attachment with that extension.
 pub fn is_stage_file(path: &Path) -> bool {
     let number = || {
-        let name = path.file_name()?.to_str()?.strip_prefix(layout::RUNNING_PREFIX)?;
-        let stem = name.strip_suffix(layout::STAGE_EXTENSION)?.strip_suffix('.')?;
+        let name = path.file_name()?.to_str()?.strip_prefix(names::RUNNING_PREFIX)?;
+        let stem = name.strip_suffix(names::STAGE_EXTENSION)?.strip_suffix('.')?;
         stem.rsplit('-').next()?.parse::<u64>().ok()
     };
     number().is_some()

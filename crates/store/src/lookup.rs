@@ -8,7 +8,7 @@ use super::shader::{Shader, Status};
 use super::warnings::Warnings;
 use super::{place, select, trail};
 use anyhow::{Context, Result};
-use shaderdump_format::layout::FAILURE_RECORD;
+use shaderdump_format::names::FAILURE_RECORD;
 use std::path::Path;
 
 pub struct Lookup<'a> {

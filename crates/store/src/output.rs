@@ -1,7 +1,7 @@
 //! A file that the user asked for, which is whole or not there.
 
 use anyhow::{Context, Result, ensure};
-use shaderdump_format::layout::TEMP_PREFIX;
+use shaderdump_format::names::TEMP_PREFIX;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;

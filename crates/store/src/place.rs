@@ -8,14 +8,14 @@ use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX};
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use std::path::{Path, PathBuf};
 
 /// The claim of `run.json` or `run-2.json`.
 fn claim_of(name: &str) -> Option<u32> {
     let suffix = name.strip_prefix("run")?.strip_suffix(".json")?;
     let claim = if suffix.is_empty() { 1 } else { suffix.strip_prefix('-')?.parse().ok()? };
-    (layout::run_record(claim) == name).then_some(claim)
+    (names::run_record(claim) == name).then_some(claim)
 }
 
 /// The hash in `<name>-<hash>` or `<name>-<hash>-2`, as a shader's folder is called.
@@ -72,17 +72,17 @@ pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
 
 /// The folder in `base` that `shaderdump run` saves failures in by default, if it is there.
 pub fn failures_beside_runs(base: &Path) -> Option<PathBuf> {
-    Some(base.join(layout::FALLBACK_FAILURES)).filter(|path| path.is_dir() && !path.is_symlink())
+    Some(base.join(names::FALLBACK_FAILURES)).filter(|path| path.is_dir() && !path.is_symlink())
 }
 
 /// The failure's folder or the `.stage` file, if `file` is the record, the text or the input of one.
 pub fn failure_with(file: &Path) -> Option<PathBuf> {
     let (folder, name) = (files::folder_of(file), file.file_name()?.to_str()?);
-    let is_of_saved = [layout::FAILURE_RECORD, layout::FAILURE_TEXT].contains(&name)
-        || file.file_stem().is_some_and(|stem| stem == layout::INPUT_LABEL);
-    let stage_file = file.with_extension(layout::STAGE_EXTENSION);
+    let is_of_saved = [names::FAILURE_RECORD, names::FAILURE_TEXT].contains(&name)
+        || file.file_stem().is_some_and(|stem| stem == names::INPUT_LABEL);
+    let stage_file = file.with_extension(names::STAGE_EXTENSION);
     match file.is_file() {
-        true if is_of_saved && folder.join(layout::FAILURE_RECORD).is_file() => {
+        true if is_of_saved && folder.join(names::FAILURE_RECORD).is_file() => {
             Some(folder.to_owned())
         }
         true if is_stage_file(&stage_file) && stage_file.is_file() => Some(stage_file),
@@ -104,7 +104,7 @@ pub fn runs_in(path: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
         let child = path.join(name);
         // A run may have a great many shaders' folders, which are not worth listing.
         let is_a_shader = is_a_run && hash_in(name).is_some();
-        if (is_a_shader && !child.join(layout::run_record(1)).exists()) || child.is_symlink() {
+        if (is_a_shader && !child.join(names::run_record(1)).exists()) || child.is_symlink() {
             continue;
         }
         runs.extend(runs_below(&child, warnings)?);
@@ -115,7 +115,7 @@ pub fn runs_in(path: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
 
 /// The runs in what may be a folder of runs, or anything else.
 fn runs_below(child: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
-    let is_alone = |run: &RunFiles| run.record.own_folder && !child.join(layout::index(2)).exists();
+    let is_alone = |run: &RunFiles| run.record.own_folder && !child.join(names::index(2)).exists();
     match RunFiles::open(child, 1) {
         Ok(run) if is_alone(&run) => Ok(vec![run]),
         // Any of the runs that share a folder may have been removed, so only a listing finds all.

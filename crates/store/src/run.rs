@@ -7,7 +7,7 @@ use super::shader::{Origin, Shader, Status};
 use super::step::DumpFile;
 use anyhow::{Context, Result};
 use shaderdump_format::files;
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use shaderdump_format::records::RunRecord;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -43,7 +43,7 @@ pub struct RunFiles {
 
 impl RunFiles {
     pub fn open(folder: &Path, claim: u32) -> Result<Self> {
-        let record = files::read_record(&files::inside(folder, &layout::run_record(claim))?)?;
+        let record = files::read_record(&files::inside(folder, &names::run_record(claim))?)?;
         Ok(Self { folder: folder.to_owned(), claim, record })
     }
 
@@ -52,7 +52,7 @@ impl RunFiles {
         if self.record.own_folder {
             self.folder.clone()
         } else {
-            self.folder.join(layout::run_record(self.claim))
+            self.folder.join(names::run_record(self.claim))
         }
     }
 
@@ -61,7 +61,7 @@ impl RunFiles {
     }
 
     pub fn presence(&self) -> Presence {
-        let index = self.folder.join(layout::index(self.claim));
+        let index = self.folder.join(names::index(self.claim));
         let said = files::open(&index, u64::MAX).ok().and_then(|(file, _)| says_locked(file));
         let host = &self.record.host;
         // The first release always asked for the lock, and did not say whether it got it.
@@ -80,7 +80,7 @@ impl RunFiles {
 
     pub fn load_with(self, progress: Progress<'_>) -> Result<Run> {
         let presence = self.presence();
-        let path = files::inside(&self.folder, &layout::index(self.claim))?;
+        let path = files::inside(&self.folder, &names::index(self.claim))?;
         let (reader, size) = files::open(&path, MAX_INDEX_BYTES)?;
         let reader = Counted { reader, done: 0, size, progress };
         let capacity = size.clamp(1 << 10, 1 << 18) as usize;

@@ -8,12 +8,11 @@ use super::failures::{Failures, InFlight, Liveness, SavedFailure};
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
-use shaderdump_format::failure_names::HISTORY_PREFIX;
-use shaderdump_format::failure_names::history_file;
 use shaderdump_format::files;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::layout::INPUT_LABEL;
-use shaderdump_format::names::{before_label, note_file, without_ordinal};
+use shaderdump_format::names::{
+    HISTORY_PREFIX, INPUT_LABEL, before_label, history_file, note_file, without_ordinal,
+};
 use shaderdump_format::records::{ErrorRecord, FailureRecord};
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;

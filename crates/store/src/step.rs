@@ -5,8 +5,7 @@ use serde::Serialize;
 use shaderdump::DumpType;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::layout::{INPUT_LABEL, NOTE_SUFFIX};
-use shaderdump_format::names::step_title;
+use shaderdump_format::names::{INPUT_LABEL, NOTE_SUFFIX, step_title};
 
 /// The dump type of a file beside a failing shader that is no state of its IR.
 pub(super) const ATTACHMENT: &str = "attachment";

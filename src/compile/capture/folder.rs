@@ -9,8 +9,9 @@ use crate::compile::subject::Subject;
 use crate::os;
 use crate::output::Saved;
 use crate::output::error_text::error_text;
-use shaderdump_format::failure_names::{attachment_file, input_file, original_input_file};
-use shaderdump_format::layout::{FAILURE_RECORD, FAILURE_TEXT};
+use shaderdump_format::names::{
+    FAILURE_RECORD, FAILURE_TEXT, attachment_file, input_file, original_input_file,
+};
 use shaderdump_format::records::{ErrorRecord, FailureRecord};
 use shaderdump_format::text::command_line;
 

@@ -12,7 +12,7 @@ use crate::host_call::host_call;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::stats::weigh;
-use shaderdump_format::failure_names::history_file;
+use shaderdump_format::names::history_file;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use crate::compile::subject::Subject;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::{RunningFiles, RunningStart, host};
-use shaderdump_format::failure_names::{attachment_file, original_input_file};
+use shaderdump_format::names::{attachment_file, original_input_file};
 use shaderdump_format::records::RunningRecord;
 use std::collections::BTreeMap;
 use std::path::Path;

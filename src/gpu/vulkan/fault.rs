@@ -3,8 +3,8 @@
 use crate::gpu::Crash;
 use ash::{ext, vk};
 use shaderdump_format::crash::{DeviceFault, FaultAddress, VendorFault};
-use shaderdump_format::crash_names::{FAULT_BINARY, FAULT_TEXT};
 use shaderdump_format::hash::Hash;
+use shaderdump_format::names::{FAULT_BINARY, FAULT_TEXT};
 use std::ffi::c_char;
 
 /// Counts above these come from a driver that has lost its mind.

@@ -3,8 +3,8 @@
 use crate::experiment::reduce::Test;
 use crate::experiment::rerun::{Runner, Setting, Specimen};
 use anyhow::{Context, Result, ensure};
-use shaderdump_format::failure_names::input_file;
 use shaderdump_format::files;
+use shaderdump_format::names::input_file;
 use shaderdump_store::{Output, place};
 use std::path::{Path, PathBuf, is_separator};
 

@@ -12,7 +12,7 @@ use crate::term::{self, Out};
 use anyhow::Result;
 use shaderdump::DebugFlag;
 use shaderdump_format::filter::{PassPattern, split_list};
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use shaderdump_format::pipeline::MARKERS_FLAG;
 use shaderdump_format::text::same_name;
 use std::path::{Path, PathBuf};
@@ -142,7 +142,7 @@ impl Args {
             environment.set("FLAGS", Vec::from_iter(flags).join(","));
         }
         if !environment.mentions("FAIL_DUMP_PATH") {
-            environment.set("FAIL_DUMP_PATH", environment.base().join(layout::FALLBACK_FAILURES));
+            environment.set("FAIL_DUMP_PATH", environment.base().join(names::FALLBACK_FAILURES));
         }
         Ok(environment)
     }

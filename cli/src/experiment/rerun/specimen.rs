@@ -5,10 +5,11 @@ use super::symptom::{Likeness, Symptom};
 use crate::experiment::vulkan::Pipeline;
 use anyhow::{Context, Result};
 use regex::Regex;
-use shaderdump_format::failure_names::{attachment_file, input_file, override_label};
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::names::{PART_PREFIX, safe, safe_extension};
+use shaderdump_format::names::{
+    PART_PREFIX, attachment_file, input_file, override_label, safe, safe_extension,
+};
 use shaderdump_store::Shader;
 use std::path::{Path, PathBuf};
 

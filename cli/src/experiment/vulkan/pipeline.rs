@@ -3,8 +3,8 @@
 use crate::experiment::launch::CommandLine;
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use shaderdump_format::failure_names::attachment_file;
 use shaderdump_format::files;
+use shaderdump_format::names::attachment_file;
 use shaderdump_format::pipeline::{DESCRIPTION_FILE, stage_file};
 use shaderdump_format::text::{decode, excerpt};
 use shaderdump_store::{Output, Shader};

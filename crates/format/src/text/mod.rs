@@ -2,13 +2,11 @@
 
 mod decode;
 mod escape;
-mod shell;
 mod spelling;
 pub mod units;
 mod words;
 
 pub use decode::{NotText, decode, decode_lossy, line_and_column, lines};
-pub use escape::{block, csv_field, excerpt, one_line};
-pub use shell::{command_line, powershell_word, shell_word};
+pub use escape::{block, command_line, csv_field, excerpt, one_line, powershell_word, shell_word};
 pub use spelling::{folded, nearest, same_name};
 pub use words::{around, counted, duration, headline, some_of};

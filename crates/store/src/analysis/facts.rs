@@ -3,8 +3,7 @@
 use crate::failures::{InFlight, Liveness, SavedFailure};
 use crate::{Origin, Shader};
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
-use shaderdump_format::text::command_line;
-use shaderdump_format::text::{counted, duration};
+use shaderdump_format::text::{command_line, counted, duration};
 use std::collections::BTreeMap;
 
 /// A label and its value, which may hold any text.

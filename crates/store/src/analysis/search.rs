@@ -9,8 +9,7 @@ use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::text::around;
-use shaderdump_format::text::excerpt;
+use shaderdump_format::text::{around, excerpt};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]

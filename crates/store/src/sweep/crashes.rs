@@ -4,8 +4,8 @@ use super::item::{Item, ItemKind};
 use crate::crashes::{SavedCrash, crashes_in};
 use crate::warnings::Warnings;
 use anyhow::Result;
-use shaderdump_format::crash::{CRASH_RECORD, CRASH_TEXT};
 use shaderdump_format::files;
+use shaderdump_format::names::{CRASH_RECORD, CRASH_TEXT};
 use std::path::Path;
 
 pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {

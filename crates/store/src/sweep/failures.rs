@@ -5,8 +5,7 @@ use crate::failures::{Failures, InFlight, Liveness, SavedFailure, attachments_of
 use crate::warnings::Warnings;
 use anyhow::Result;
 use shaderdump_format::files;
-use shaderdump_format::layout;
-use shaderdump_format::names::note_file;
+use shaderdump_format::names::{self, note_file};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::Path;
@@ -33,7 +32,7 @@ pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
     }
     items.extend(found.in_flight.iter().map(|compile| in_flight(folder, compile)));
     items.extend(found.idle.iter().map(|stage_file| idle(folder, &names, stage_file)));
-    for name in files::starting_with(&names, layout::TEMP_PREFIX) {
+    for name in files::starting_with(&names, names::TEMP_PREFIX) {
         items.extend(half_written(folder, name)?);
     }
     Ok(items)
@@ -51,8 +50,8 @@ fn saved(SavedFailure { folder, record }: &SavedFailure, usage: Use) -> Result<I
     let names = BTreeSet::from_iter(record.attachments.iter().chain(copies).chain([&record.input]));
     names.into_iter().for_each(|name| item.add_file(folder, name));
     item.add_temp_files(folder)?;
-    item.add_file(folder, layout::FAILURE_TEXT);
-    item.add_file(folder, layout::FAILURE_RECORD);
+    item.add_file(folder, names::FAILURE_TEXT);
+    item.add_file(folder, names::FAILURE_RECORD);
     item.add_folder(folder.clone());
     Ok(item)
 }
@@ -74,7 +73,7 @@ fn in_flight(folder: &Path, compile: &InFlight) -> Item {
         .iter()
         .filter(|name| name.starts_with(&stem))
         .for_each(|name| item.add_file(folder, name));
-    item.add_file(folder, &(stem + layout::STAGE_EXTENSION));
+    item.add_file(folder, &(stem + names::STAGE_EXTENSION));
     item
 }
 
@@ -85,12 +84,11 @@ fn idle(folder: &Path, names: &[String], stage_file: &Path) -> Item {
     // No record names its input, which is the stem and one extension.
     let is_input = |name: &&String| {
         let extension = &name[stem.len()..];
-        extension != layout::STAGE_EXTENSION
-            && !extension.trim_start_matches("input.").contains('.')
+        extension != names::STAGE_EXTENSION && !extension.trim_start_matches("input.").contains('.')
     };
     let inputs = files::starting_with(names, &stem).iter().filter(is_input);
     inputs.chain(attachments_of(stage_file, names)).for_each(|name| item.add_file(folder, name));
-    item.add_file(folder, &(stem + layout::STAGE_EXTENSION));
+    item.add_file(folder, &(stem + names::STAGE_EXTENSION));
     item
 }
 

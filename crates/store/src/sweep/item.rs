@@ -4,7 +4,7 @@ use crate::liveness::{Presence, Writer};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use shaderdump_format::files;
-use shaderdump_format::layout;
+use shaderdump_format::names;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -104,7 +104,7 @@ impl Item {
     /// Adds the files in `folder` that a killed process left half written, and gives all its names.
     pub(super) fn add_temp_files(&mut self, folder: &Path) -> Result<Vec<String>> {
         let names = files::names(folder)?;
-        let temp_files = files::starting_with(&names, layout::TEMP_PREFIX);
+        let temp_files = files::starting_with(&names, names::TEMP_PREFIX);
         temp_files.iter().for_each(|name| self.add_file(folder, name));
         Ok(names)
     }

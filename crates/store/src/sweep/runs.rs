@@ -11,7 +11,7 @@ use crate::warnings::Warnings;
 use anyhow::Result;
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::{layout, names};
+use shaderdump_format::names;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -67,17 +67,17 @@ impl<'a> Folder<'a> {
         }
         // A run writes its index before its record, and may have lost its record since.
         let known =
-            HashSet::<String>::from_iter(runs.iter().map(|(_, run)| layout::index(run.claim)));
+            HashSet::<String>::from_iter(runs.iter().map(|(_, run)| names::index(run.claim)));
         let strays = files::starting_with(&names, "index").iter();
         let strays = strays.filter(|name| name.ends_with(".jsonl") && !known.contains(*name));
         let unread = strays.map(|name| Use::by_lock(&path.join(name))).max().unwrap_or_default();
         let busiest = runs.iter().map(|(usage, _)| *usage).fold(unread, Use::max);
-        let temp_files = files::starting_with(&names, layout::TEMP_PREFIX).to_vec();
+        let temp_files = files::starting_with(&names, names::TEMP_PREFIX).to_vec();
         Ok(Self { path, busiest, unread, by_hash, temp_files, taken: HashSet::new() })
     }
 
     fn item(&mut self, run: &Run, usage: Use) -> Result<Item> {
-        let (claim, index) = (run.files.claim, layout::index(run.files.claim));
+        let (claim, index) = (run.files.claim, names::index(run.files.claim));
         let mut item = Item::new(ItemKind::Run, run.files.path());
         item.usage = usage.max(self.unread);
         let mut folders = BTreeSet::new();
@@ -105,14 +105,14 @@ impl<'a> Folder<'a> {
         folders.for_each(|folder| item.add_folder(folder));
 
         for stem in
-            layout::STATISTICS.iter().flat_map(|stem| [stem.to_string(), format!("{stem}-sum")])
+            names::STATISTICS.iter().flat_map(|stem| [stem.to_string(), format!("{stem}-sum")])
         {
             for extension in ["txt", "csv"] {
-                item.add_file(self.path, &layout::run_file(&stem, claim, extension));
+                item.add_file(self.path, &names::run_file(&stem, claim, extension));
             }
         }
         item.add_file(self.path, &index);
-        item.add_file(self.path, &layout::run_record(claim));
+        item.add_file(self.path, &names::run_record(claim));
         if run.files.record.own_folder {
             item.add_folder(self.path.to_owned());
         }

@@ -10,8 +10,7 @@ use crate::capture::{Absence, Capture, Scope};
 use crate::id::{Unit, WaveId};
 use crate::shader::{Code, Line, Meaning, Shader, ShaderKey};
 use crate::wave::{Vgpr, Wave};
-use shaderdump_format::text::counted;
-use shaderdump_format::text::excerpt;
+use shaderdump_format::text::{counted, excerpt};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 

@@ -3,7 +3,7 @@
 
 use crate::crashes::SavedCrash;
 use serde_json::Value;
-use shaderdump_format::crash_text::Fact;
+use shaderdump_format::crash::Fact;
 use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 
