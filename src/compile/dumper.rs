@@ -12,11 +12,10 @@ use super::subject::Subject;
 use crate::catalog::{DebugFlag, DumpLoc, DumpType};
 use crate::os::locks::Mutex;
 use crate::output::Run;
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::names::{
-    INPUT_LABEL, before_label, dump_file, note_file, part_folder, step_title,
-};
+use shaderdump_format::names::{INPUT_LABEL, before_label, dump_file, note_file, part_folder};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -224,7 +223,8 @@ impl Dumper {
         self.in_sequence(dump.part, |sequence| sequence.last.insert(dump.extension.into(), digest));
         if dump.is_text || note.is_some() {
             let title =
-                step_title(dump.label, Some(dump.run).filter(|run| *run > 1), dump.part.name());
+                StepId::new(dump.label, Some(dump.run).filter(|run| *run > 1), dump.part.name())
+                    .title();
             self.show(dump.ty, &title, bytes);
         }
         let to_file = self.subject.settings.location(dump.ty).contains(DumpLoc::FILE);

@@ -6,8 +6,9 @@ use super::recorder::Recorder;
 use super::subject::Subject;
 use crate::catalog::{DumpLoc, DumpType};
 use crate::os::locks::Mutex;
+use shaderdump_format::StepId;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::names::{MESSAGES_LABEL, step_title};
+use shaderdump_format::names::MESSAGES_LABEL;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -29,7 +30,7 @@ impl Messages {
     /// The index gets a message at once, so that a crash does not lose it. `step` may be empty.
     pub(super) fn add(&self, dumper: &Dumper, kind: Kind, part: &Part, step: &str, text: &str) {
         let word = if kind == Kind::Warning { "warning" } else { "message" };
-        dumper.show(TYPE, &step_title(word, None, part.name()), text.as_bytes());
+        dumper.show(TYPE, &StepId::new(word, None, part.name()).title(), text.as_bytes());
         if !self.subject.settings.location(TYPE).contains(DumpLoc::FILE) {
             return;
         }

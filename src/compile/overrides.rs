@@ -7,10 +7,11 @@ use super::recorder::Recorder;
 use super::subject::Subject;
 use crate::os::locks::Mutex;
 use crate::settings::text_file::read_limited;
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
 use shaderdump_format::names::{
-    failure_stem, label_file, part_folder, shader_stem, step_title, without_ordinal,
+    failure_stem, label_file, part_folder, shader_stem, without_ordinal,
 };
 use shaderdump_format::spirv;
 use shaderdump_format::text;
@@ -99,7 +100,7 @@ impl Overrides {
                 return None;
             }
         };
-        let title = step_title(label, None, part.name());
+        let title = StepId::new(label, None, part.name()).title();
         reporter.always(&format!("{title} of {} is replaced by {shown}", self.subject.name));
         self.recorder.start();
         self.recorder.record(part, || Line {

@@ -16,9 +16,9 @@ use super::verifier::Baseline;
 use super::whole::Compile;
 use crate::gate::FULL;
 use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line, Outcome};
-use shaderdump_format::names::step_title;
 use std::sync::Arc;
 
 /// How the host ended a stage or pass.
@@ -105,7 +105,7 @@ impl Scope {
                 pass.digest_before = before.digest();
             }
             if subject.plan.has(Work::VERIFIES_IR) {
-                let title = step_title(name, Some(turn.run), part.name());
+                let title = StepId::new(name, Some(turn.run), part.name()).title();
                 baseline = compile.verifier.before(part, &title, &before);
             }
         }

@@ -3,13 +3,14 @@
 use super::part::Part;
 use super::pass_log::Turn;
 use super::subject::Subject;
-use shaderdump_format::names::step_title;
+use shaderdump_format::StepId;
 
 /// Whether this run is skipped. The first that each setting skips is announced.
 pub(super) fn is_skipped(subject: &Subject, part: &Part, name: &str, turn: Turn) -> bool {
     let (reporter, settings) = (subject.reporter(), &subject.settings);
-    let this_run =
-        || format!("{} of {}", step_title(name, Some(turn.run), part.name()), subject.name);
+    let this_run = || {
+        format!("{} of {}", StepId::new(name, Some(turn.run), part.name()).title(), subject.name)
+    };
     let named_by =
         settings.skip.iter().find(|pattern| pattern.matches(name, turn.run, part.name()));
     let Some(position) = turn.optional_position else {

@@ -5,7 +5,7 @@ use super::part::Part;
 use super::site::Site;
 use crate::os::locks::Mutex;
 use crate::stats::{NodeId, thread_number};
-use shaderdump_format::names::step_title;
+use shaderdump_format::StepId;
 use shaderdump_format::stage_file::write_step;
 use std::sync::Arc;
 
@@ -86,7 +86,7 @@ impl Steps {
         let step = Arc::new(Step {
             id: open.opened,
             name_length: name.len(),
-            title: step_title(name, run, part.name()),
+            title: StepId::new(name, run, part.name()).title(),
             part: part.clone(),
             run,
             extension: extension.map(str::to_owned),

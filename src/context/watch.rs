@@ -9,8 +9,9 @@ use crate::gate::FULL;
 use crate::os::locks::Mutex;
 use crate::output::Reporter;
 use crate::settings::{Layers, Settings};
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::names::{shader_stem, step_title};
+use shaderdump_format::names::shader_stem;
 use shaderdump_format::text::nearest;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -134,7 +135,7 @@ impl Watch {
         let mut seen = self.seen.lock();
         remember(&mut seen.passes, name);
         if part.is_some() {
-            remember(&mut seen.passes, &step_title(name, Some(run), part));
+            remember(&mut seen.passes, &StepId::new(name, Some(run), part).title());
         }
         for pattern in settings.passes.iter().filter(|pattern| pattern.matches(name, run, part)) {
             seen.observe(Filter::Passes(pattern.to_string()), true);

@@ -1,7 +1,8 @@
 //! `error.txt`: a failure for people.
 
+use shaderdump_format::StepId;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::names::{FAILURE_RECORD, step_title};
+use shaderdump_format::names::FAILURE_RECORD;
 use shaderdump_format::records::{FailureRecord, Sequel};
 use shaderdump_format::text::{block, one_line};
 use std::fmt::Write;
@@ -88,7 +89,7 @@ fn add_passes(fields: &mut Fields, record: &FailureRecord) {
     let earlier =
         (record.earlier_passes > 0).then(|| format!("({} earlier ones)", record.earlier_passes));
     let passes = record.passes.iter().map(|pass| {
-        let title = step_title(&pass.name, Some(pass.run), pass.part.as_deref());
+        let title = StepId::new(&*pass.name, Some(pass.run), pass.part.as_deref()).title();
         match pass.outcome {
             Outcome::Done => one_line(&title).into_owned(),
             outcome => format!("{} {}", one_line(&title), outcome.as_str()),

@@ -1,7 +1,7 @@
 //! The optional passes that an experiment can skip.
 
+use shaderdump_format::StepId;
 use shaderdump_format::filter::PassPattern;
-use shaderdump_format::names::step_title;
 use shaderdump_store::Step;
 
 /// An optional pass, as `SKIP` names it.
@@ -33,7 +33,7 @@ impl Pass {
 
     /// As all output writes it.
     pub fn title(&self) -> String {
-        step_title(&self.name, self.run, self.named_part())
+        StepId::new(&*self.name, self.run, self.named_part()).title()
     }
 
     /// As an item of `SKIP` or `PASSES`.

@@ -2,6 +2,7 @@
 
 use crate::hash::Hash;
 use crate::names;
+use crate::step::{StepId, cuts_at_part};
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -152,51 +153,30 @@ impl fmt::Display for ShaderPattern {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PassPattern {
     typed: String,
-    readings: Vec<Reading>,
+    /// Each way to read `typed` as a name, a run and a part.
+    readings: Vec<StepId<Glob>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Reading {
-    name: Glob,
-    run: Option<u32>,
-    part: Option<Glob>,
-}
-
-impl Reading {
-    fn parse(pass: &str, part: Option<&str>) -> Result<Self, String> {
-        let part = part.map(|part| Glob::new(part.trim()));
-        let numbered = pass.rsplit_once(':').filter(|(name, run)| {
-            let run = run.trim();
-            !name.ends_with(':') && !run.is_empty() && run.bytes().all(|b| b.is_ascii_digit())
-        });
-        let Some((name, run)) = numbered else {
-            return Ok(Self { name: Glob::new(pass), run: None, part });
-        };
-        match run.trim().parse() {
-            Ok(run @ 1..) => Ok(Self { name: Glob::new(name.trim_end()), run: Some(run), part }),
-            _ => Err(format!("`{pass}` names no run: they count from 1, as in `{name}:1`")),
-        }
-    }
-
-    fn matches(&self, name: &str, run: u32, part: Option<&str>) -> bool {
-        let is_its_part = |wanted: &Glob| match part {
-            Some(part) => wanted.matches_either_spelling(part),
-            None => wanted.0.is_empty(),
-        };
-        self.run.is_none_or(|wanted| wanted == run)
-            && self.name.matches_either_spelling(name)
-            && self.part.as_ref().is_none_or(is_its_part)
+/// Parses `pass`, which is `name` or `name:2` as a user types it.
+fn parse_reading(pass: &str, part: Option<&str>) -> Result<StepId<Glob>, String> {
+    let part = part.map(|part| Glob::new(part.trim()));
+    let numbered = pass.rsplit_once(':').filter(|(name, run)| {
+        let run = run.trim();
+        !name.ends_with(':') && !run.is_empty() && run.bytes().all(|b| b.is_ascii_digit())
+    });
+    let Some((name, run)) = numbered else { return Ok(StepId::new(Glob::new(pass), None, part)) };
+    match run.trim().parse() {
+        Ok(run @ 1..) => Ok(StepId::new(Glob::new(name.trim_end()), Some(run), part)),
+        _ => Err(format!("`{pass}` names no run: they count from 1, as in `{name}:1`")),
     }
 }
 
 impl PassPattern {
     /// Fails on run 0, and on a run too large to count to.
     pub fn parse(pattern: &str) -> Result<Self, String> {
-        // No name holds more. The bound keeps the work linear in the pattern's length.
-        const MAX_AT_SIGNS: usize = 8;
-        let mut readings = vec![Reading::parse(pattern, None)?];
-        for (at, _) in pattern.match_indices('@').take(MAX_AT_SIGNS) {
-            match Reading::parse(pattern[..at].trim_end(), Some(&pattern[at + 1..])) {
+        let mut readings = vec![parse_reading(pattern, None)?];
+        for (pass, part) in cuts_at_part(pattern) {
+            match parse_reading(pass.trim_end(), part) {
                 Ok(reading) => readings.push(reading),
                 // A run at the very end shows that the `@` belongs to the name.
                 Err(_) if readings[0].run.is_some() => {}
@@ -209,11 +189,7 @@ impl PassPattern {
     /// The text that names this run of this pass, whatever characters the names hold. With no
     /// part it names that run in the shader and in every part; an empty part is the shader alone.
     pub fn spell(name: &str, run: u32, part: Option<&str>) -> String {
-        let with_part = |pass: String, part: Option<&str>| match part {
-            Some(part) => format!("{pass}@{part}"),
-            None => pass,
-        };
-        let plain = with_part(format!("{name}:{run}"), part);
+        let plain = StepId::new(name, Some(run), part).title();
         let named_part = part.filter(|part| !part.is_empty());
         // The next item of a list could close a bracket that this name leaves open.
         let next = ">".repeat(plain.len() + 1);
@@ -225,12 +201,20 @@ impl PassPattern {
             return plain;
         }
         let safe_part = named_part.map(names::safe);
-        with_part(format!("{}:{run}", names::safe(name)), safe_part.as_deref().or(part))
+        StepId::new(&*names::safe(name), Some(run), safe_part.as_deref().or(part)).title()
     }
 
     /// `part` is `None` for a pass of the shader itself.
     pub fn matches(&self, name: &str, run: u32, part: Option<&str>) -> bool {
-        self.readings.iter().any(|reading| reading.matches(name, run, part))
+        let matches_part = |wanted: &Glob| match part {
+            Some(part) => wanted.matches_either_spelling(part),
+            None => wanted.0.is_empty(),
+        };
+        self.readings.iter().any(|reading| {
+            reading.run.is_none_or(|wanted| wanted == run)
+                && reading.name.matches_either_spelling(name)
+                && reading.part.as_ref().is_none_or(matches_part)
+        })
     }
 }
 

@@ -12,7 +12,10 @@ pub mod pipeline;
 pub mod records;
 pub mod spirv;
 pub mod stage_file;
+mod step;
 pub mod text;
+
+pub use step::StepId;
 
 /// The version of every stored format. It rises only when an older reader would misread a file.
 pub const VERSION: u32 = 1;

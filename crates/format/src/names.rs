@@ -136,24 +136,6 @@ fn safe_part(part: &str) -> String {
     name
 }
 
-/// How a stage or a pass is written everywhere: `parse`, `dce:2` or `dce:2@shade`.
-pub fn step_title(name: &str, run: Option<u32>, part: Option<&str>) -> String {
-    let mut title = String::with_capacity(name.len() + 8);
-    title.push_str(name);
-    if let Some(run) = run {
-        title.push(':');
-        match char::from_digit(run, 10) {
-            // Every pass of every compile comes here, and formatting takes most of that time.
-            Some(digit) => title.push(digit),
-            None => title += &run.to_string(),
-        }
-    }
-    if let Some(part) = part {
-        title.extend(["@", part]);
-    }
-    title
-}
-
 // Runs and fixed names.
 
 /// Starts the name of a file or folder that is still being written.

@@ -2,6 +2,7 @@
 
 use crate::hash::Hash;
 use crate::index::Outcome;
+use crate::step::StepId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -80,6 +81,13 @@ pub struct PassRun {
     pub outcome: Outcome,
 }
 
+impl PassRun {
+    /// The run of the pass that this is.
+    pub fn step(&self) -> StepId<&str> {
+        StepId::new(&self.name, Some(self.run), self.part.as_deref())
+    }
+}
+
 /// One error of a compile, with its place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ErrorRecord {
@@ -102,6 +110,11 @@ pub struct ErrorRecord {
 pub const MAX_LATER_ERRORS: usize = 16;
 
 impl ErrorRecord {
+    /// The stage or the pass that failed.
+    pub fn step(&self) -> StepId<&str> {
+        StepId::new(&self.stage, self.run, self.part.as_deref())
+    }
+
     /// Two later errors with one identity are listed once.
     pub fn identity(&self) -> Hash {
         let texts = [&self.stage].into_iter().chain(&self.errors).chain(&self.part);
@@ -195,6 +208,11 @@ pub struct FailureRecord {
 }
 
 impl FailureRecord {
+    /// The stage or the pass that failed.
+    pub fn step(&self) -> StepId<&str> {
+        StepId::new(&self.stage, self.run, self.part.as_deref())
+    }
+
     /// The files with the IR of its later errors.
     pub fn later_irs(&self) -> impl Iterator<Item = &String> {
         self.later_errors.iter().flat_map(|later| later.ir_before.iter().chain(&later.ir))

@@ -4,9 +4,9 @@ use super::name::Names;
 use super::shader::{Failed, Part, Shader, Status};
 use super::step::{Digest, DumpFile, Memory, Step, StepKind};
 use anyhow::{Result, bail};
+use shaderdump_format::StepId;
 use shaderdump_format::files::check_format;
 use shaderdump_format::index::{Kind, Line, Outcome};
-use shaderdump_format::names::step_title;
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
@@ -147,7 +147,7 @@ fn describe(shader: &mut Shader, line: Line<'_>, names: &mut Names) {
         Kind::Counter | Kind::Metric => {
             let is_counter = line.kind == Kind::Counter;
             let numbers = if is_counter { &mut shader.counters } else { &mut shader.metrics };
-            let name = names.shared(&step_title(&line.name, None, line.part.as_deref()));
+            let name = names.shared(&StepId::new(&*line.name, None, line.part.as_deref()).title());
             shader.higher_is_better.extend(line.higher_is_better.then(|| name.clone()));
             numbers.extend(line.value.map(|value| (name, value)));
         }

@@ -33,7 +33,6 @@ pub use collection::Collection;
 pub use name::Name;
 pub use output::Output;
 pub use run::{Progress, Run, RunFiles};
-pub use saved::split_title;
 pub use shader::{Failed, Origin, Part, Shader, Status, place_title};
 pub use sides::{Coverage, Reach, Sides};
 pub use step::{Digest, DumpFile, Memory, Step, StepKind};

@@ -8,6 +8,7 @@ use super::failures::{Failures, InFlight, Liveness, SavedFailure};
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
+use shaderdump_format::StepId;
 use shaderdump_format::files;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::{
@@ -195,27 +196,12 @@ impl From<SavedFailure> for Shader {
     }
 }
 
-/// Takes `dce:2@shade` apart. A name that itself holds an `@` may be cut there, and reads the same.
-pub fn split_title(title: &str) -> (&str, Option<u32>, Option<&str>) {
-    fn numbered(pass: &str) -> Option<(&str, u32)> {
-        let (name, digits) = pass.rsplit_once(':')?;
-        Some((name, digits.parse().ok().filter(|run: &u32| run.to_string() == digits)?))
-    }
-    let ends = title.match_indices('@').map(|(at, _)| at).chain([title.len()]);
-    for end in ends.take(8) {
-        if let Some((name, run)) = numbered(&title[..end]) {
-            return (name, Some(run), title.get(end + 1..));
-        }
-    }
-    title.split_once('@').map_or((title, None, None), |(name, part)| (name, None, Some(part)))
-}
-
 /// The steps that a compile was in. One has failed only if the crash cannot have been elsewhere.
 pub(super) fn open_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
     let has_failed = compile.state == Liveness::Crashed && compile.whereabouts().is_certain();
     let titles = compile.elsewhere.iter().chain([&compile.stage]);
     titles.filter(|title| !title.is_empty()).map(move |title| {
-        let (name, run, part) = split_title(title);
+        let StepId { name, run, part } = StepId::parse(title);
         open_step(name, run, part.map(Name::from), has_failed)
     })
 }

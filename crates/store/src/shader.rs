@@ -10,9 +10,10 @@ use super::name::Name;
 use super::step::{DumpFile, Memory, Step, StepKind};
 use anyhow::Result;
 use serde::Serialize;
+use shaderdump_format::StepId;
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::names::{INPUT_LABEL, step_title};
+use shaderdump_format::names::INPUT_LABEL;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -76,7 +77,7 @@ impl Failed {
 /// `parse`, `dce:2@shade`, or words for no stage at all.
 pub fn place_title(stage: &str, run: Option<u32>, part: Option<&str>) -> String {
     let is_outside = stage.is_empty() && run.is_none();
-    step_title(if is_outside { "(outside any stage)" } else { stage }, run, part)
+    StepId::new(if is_outside { "(outside any stage)" } else { stage }, run, part).title()
 }
 
 /// A function or entry point that was compiled through `Shader::part`.

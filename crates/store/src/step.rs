@@ -3,9 +3,10 @@
 use super::name::Name;
 use serde::Serialize;
 use shaderdump::DumpType;
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::names::{INPUT_LABEL, NOTE_SUFFIX, step_title};
+use shaderdump_format::names::{INPUT_LABEL, NOTE_SUFFIX};
 
 /// The dump type of a file beside a failing shader that is no state of its IR.
 pub(super) const ATTACHMENT: &str = "attachment";
@@ -116,7 +117,7 @@ impl Step {
     /// `dce:2` or `dce:2@shade` for a pass, as in `SKIP`.
     pub fn title(&self) -> String {
         let run = (self.kind == StepKind::Pass || self.run > 1).then_some(self.run);
-        step_title(&self.name, run, self.part.as_deref())
+        StepId::new(&*self.name, run, self.part.as_deref()).title()
     }
 
     pub fn is_input(&self) -> bool {

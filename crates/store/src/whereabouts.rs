@@ -1,8 +1,8 @@
 //! Where a compile that did not end was, as far as its `.stage` file tells.
 
 use super::failures::{InFlight, Liveness};
-use super::saved::split_title;
 use super::shader::place_title;
+use shaderdump_format::StepId;
 use shaderdump_format::stage_file::OR_AFTER_IT;
 
 /// Starts the place of a step whose end was not to be written. It follows the word "in".
@@ -57,7 +57,7 @@ impl<'a> Whereabouts<'a> {
     /// With only the names of its steps.
     pub fn in_any_run(&self) -> Self {
         Self::new(
-            self.titles.iter().map(|title| split_title(title).0).collect(),
+            self.titles.iter().map(|title| StepId::parse(title).name).collect(),
             self.or_just_after,
         )
     }

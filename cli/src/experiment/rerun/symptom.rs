@@ -8,10 +8,11 @@ use crate::experiment::launch::Ending;
 use crate::term::fitted;
 use anyhow::Result;
 use regex::Regex;
+use shaderdump_format::StepId;
 use shaderdump_format::records::Death;
 use shaderdump_store::analysis::groups::NUMBER;
 use shaderdump_store::failures::{InFlight, Liveness};
-use shaderdump_store::{Failed, Shader, split_title};
+use shaderdump_store::{Failed, Shader};
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::LazyLock;
@@ -78,7 +79,7 @@ impl Symptom {
     /// The run of a pass, if it is in one.
     pub fn pass(&self) -> Option<&str> {
         let (Self::Error { place, .. } | Self::Stop { place, .. }) = self;
-        split_title(place).1.map(|_| place.as_str())
+        StepId::parse(place).run.map(|_| place.as_str())
     }
 
     /// Whether both are errors of one stage, whatever they say.

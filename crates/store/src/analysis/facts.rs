@@ -2,6 +2,7 @@
 
 use crate::failures::{InFlight, Liveness, SavedFailure};
 use crate::{Origin, Shader};
+use shaderdump_format::StepId;
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::{command_line, counted, duration};
 use std::collections::BTreeMap;
@@ -46,11 +47,12 @@ fn sighting(time: Option<&String>, run_id: &Option<String>) -> String {
 fn of_saved(SavedFailure { record, .. }: &SavedFailure) -> Vec<Fact> {
     let mut facts = vec![("Reported at", record.location.clone())];
     facts.extend(record.overrides.iter().map(|taken| {
-        let label = shaderdump_format::names::step_title(
-            &taken.label,
+        let label = StepId::new(
+            &*taken.label,
             Some(taken.run).filter(|run| *run > 1),
             taken.part.as_deref(),
-        );
+        )
+        .title();
         ("Override", format!("{} replaced {label}", taken.file))
     }));
     let dropped = [

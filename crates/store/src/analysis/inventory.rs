@@ -3,9 +3,10 @@
 use super::groups::{Group, groups};
 use crate::crashes::{SavedCrash, crashes_in};
 use crate::failures::{Failures, is_stage_file};
-use crate::{Collection, Progress, Run, Shader, Status, Warnings, job, place, select, split_title};
+use crate::{Collection, Progress, Run, Shader, Status, Warnings, job, place, select};
 use anyhow::{Result, ensure};
 use regex::Regex;
+use shaderdump_format::StepId;
 use shaderdump_format::filter::PassPattern;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -120,7 +121,7 @@ impl Filter<'_> {
                 wanted.matches(&failed.stage, failed.run.unwrap_or(1), failed.part.as_deref())
             }
             (None, Some(compile)) => compile.whereabouts().titles.into_iter().any(|title| {
-                let (stage, run, part) = split_title(title);
+                let StepId { name: stage, run, part } = StepId::parse(title);
                 wanted.matches(stage, run.unwrap_or(1), part)
             }),
             (None, None) => false,

@@ -12,8 +12,8 @@ use super::differ::Differ;
 use super::findings::{Compared, DUMPED_ONLY_IN, Difference, Gap, NOT_RECORDED_IN, Reason};
 use crate::{Digest, DumpFile, Shader, Step, StepKind};
 use anyhow::Result;
+use shaderdump_format::StepId;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::names::step_title;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::BTreeSet;
 
@@ -71,11 +71,11 @@ impl<'a> Comparer<'a, '_> {
             // A saved failure holds only the part that failed.
             if self.is_partial[1 - side] || self.shaders[1 - side].saved().is_some() {
                 let gap = self.found.gaps.entry(NOT_RECORDED_IN[1 - side]).or_default();
-                gap.push(step_title("", None, Some(name)));
+                gap.push(StepId::new("", None, Some(name)).title());
                 return Ok(None);
             }
             let reason = [Reason::PartOnlyInA, Reason::PartOnlyInB][side];
-            let (at, part) = (step_title("", None, Some(name)), Some(name));
+            let (at, part) = (StepId::new("", None, Some(name)).title(), Some(name));
             let (dumps, unseen, place) = ([None, None], Vec::new(), (side, 0));
             return Ok(Some(Difference { reason, at, part, dumps, unseen, place }));
         }

@@ -6,7 +6,7 @@
 
 use crate::{Shader, Status, Step, StepKind};
 use serde_json::{Value, json};
-use shaderdump_format::names::step_title;
+use shaderdump_format::StepId;
 use shaderdump_format::records::Host;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -64,7 +64,12 @@ impl<'a> Timeline<'a> {
                 None => ("shader", (shader.status == Status::Ok).then_some(shader.ns)),
             };
             let args = json!({ "hash": shader.hash, "status": shader.status, "part": part, "work_ns": work_ns });
-            events.push(slice(&step_title(&shader.title(), None, part), category, span, args));
+            events.push(slice(
+                &StepId::new(&*shader.title(), None, part).title(),
+                category,
+                span,
+                args,
+            ));
             events.extend(steps.into_iter().map(|step| {
                 let args = json!({
                     "run": step.run, "part": part, "outcome": step.outcome, "work_ns": step.ns,

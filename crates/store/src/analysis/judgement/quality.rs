@@ -5,13 +5,14 @@
 //! which small ones do. Only if both lie on one side of zero has the change helped or hurt.
 
 use super::sample::{Interval, Spread};
+use crate::Shader;
 use crate::analysis::compiles::compare;
 use crate::analysis::differ::Differ;
-use crate::{Shader, split_title};
 use anyhow::Result;
 use serde::Serialize;
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::names::{INPUT_LABEL, step_title};
+use shaderdump_format::names::INPUT_LABEL;
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -129,9 +130,12 @@ impl Tracer<'_, '_> {
         let place =
             compare([a, b], [false; 2], &Differ::default())?.differences.first().map(|first| {
                 // One pass does the same harm in parts of any name.
-                let (name, run, _) = split_title(&first.at);
-                let pass =
-                    if name.is_empty() { first.at.clone() } else { step_title(name, run, None) };
+                let StepId { name, run, .. } = StepId::parse(&first.at);
+                let pass = if name.is_empty() {
+                    first.at.clone()
+                } else {
+                    StepId::new(name, run, None).title()
+                };
                 (Some(pass), first.unseen.is_empty() && !a.raced && !b.raced)
             });
         Ok(unknown.insert(place.unwrap_or((None, false))).clone())
