@@ -8,10 +8,11 @@
 use super::launch::{Ending, Environment, Stopped};
 use anyhow::Result;
 use shaderdump::internal::machine;
+use shaderdump_format::SavedFailure;
 use shaderdump_format::names;
 use shaderdump_format::records::Death;
 use shaderdump_store::crashes::{SavedCrash, crashes_in};
-use shaderdump_store::failures::{Failures, InFlight, Liveness, SavedFailure};
+use shaderdump_store::failures::{Failures, InFlight, Liveness};
 use shaderdump_store::{Run, RunFiles, Shader, Status, Warnings, place};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -158,7 +159,7 @@ impl Watch {
         self.made(&compile.stage_file, compile.record.run_id.as_ref())
     }
 
-    fn met(&self, SavedFailure { folder, record }: &SavedFailure) -> bool {
+    fn met(&self, SavedFailure { folder, record, .. }: &SavedFailure) -> bool {
         let has_recurred = match &self.mark {
             Some(_) => record.last_run_id == self.mark,
             None => self.before.get(folder) != Some(&record.last_time),

@@ -5,27 +5,14 @@ use super::output::Output;
 use super::warnings::Warnings;
 use anyhow::{Context, Result};
 use serde::Serialize;
+use shaderdump_format::SavedFailure;
 use shaderdump_format::files;
 use shaderdump_format::names::{self, attachment_file, beside_stage_file};
-use shaderdump_format::records::{Death, FailureRecord, RunningRecord};
+use shaderdump_format::records::{Death, RunningRecord};
 use shaderdump_format::stage_file::StageFile;
+use shaderdump_format::upgrade;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct SavedFailure {
-    #[serde(serialize_with = "files::as_text")]
-    pub folder: PathBuf,
-    #[serde(flatten)]
-    pub record: FailureRecord,
-}
-
-impl SavedFailure {
-    pub fn open(folder: &Path) -> Result<Self> {
-        let record = files::read_record(&files::inside(folder, names::FAILURE_RECORD)?)?;
-        Ok(Self { folder: folder.to_owned(), record })
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +44,9 @@ pub struct InFlight {
     pub input_file: Option<PathBuf>,
     /// The names of the files that were attached to it, beside the input.
     pub attachments: Vec<String>,
+    /// The name of the file with the input that was being compiled, which may be an override.
+    #[serde(skip)]
+    pub compiled_input: String,
     #[serde(flatten)]
     pub record: RunningRecord,
 }
@@ -164,6 +154,8 @@ impl Failures {
         let started = record.started.as_deref().filter(|_| state == Liveness::Running);
         let mut elsewhere = Vec::from_iter(progress.elsewhere.into_iter().map(str::to_owned));
         elsewhere.sort_unstable();
+        let attachments = attachments_of(&stage_file, names).to_vec();
+        let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
         self.in_flight.push(InFlight {
             state,
             presence,
@@ -172,7 +164,8 @@ impl Failures {
             elsewhere,
             running_ns: started.and_then(ns_since),
             input_file: input_file.is_file().then_some(input_file),
-            attachments: attachments_of(&stage_file, names).to_vec(),
+            compiled_input: upgrade::running_input(&stem, &record, &attachments),
+            attachments,
             stage_file,
             record,
         });

@@ -5,10 +5,12 @@ use super::shader::{Failed, Part, Shader, Status};
 use super::step::{Digest, DumpFile, Memory, Step, StepKind};
 use anyhow::{Result, bail};
 use shaderdump_format::StepId;
-use shaderdump_format::files::check_format;
+use shaderdump_format::files::{self, check_format};
 use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::upgrade;
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
+use std::path::Path;
 
 pub const MAX_INDEX_BYTES: u64 = 4 << 30;
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -73,11 +75,14 @@ impl Index {
     }
 }
 
-/// Whether the process said, on the first line, that it holds a lock on the index.
-pub(super) fn says_locked(index: impl Read) -> Option<bool> {
+/// Whether the process that writes the index at `path` holds a lock on it while it lives.
+pub(super) fn is_locked(path: &Path) -> bool {
     let mut first = String::new();
-    std::io::BufReader::with_capacity(256, index.take(4096)).read_line(&mut first).ok()?;
-    serde_json::from_str::<Line<'_>>(first.trim_start_matches('\u{feff}')).ok()?.locked
+    if let Ok((file, _)) = files::open(path, u64::MAX) {
+        _ = std::io::BufReader::with_capacity(256, file.take(4096)).read_line(&mut first);
+    }
+    let line = serde_json::from_str::<Line<'_>>(first.trim_start_matches('\u{feff}'));
+    upgrade::index_is_locked(line.ok().as_ref())
 }
 
 /// No real time is this long, and sums of such times cannot overflow.

@@ -1,7 +1,7 @@
 //! One process's run.
 
 use super::failures::ns_since;
-use super::index::{Index, MAX_INDEX_BYTES, says_locked};
+use super::index::{Index, MAX_INDEX_BYTES, is_locked};
 use super::liveness::{Presence, Writer};
 use super::shader::{Origin, Shader, Status};
 use super::step::DumpFile;
@@ -62,10 +62,8 @@ impl RunFiles {
 
     pub fn presence(&self) -> Presence {
         let index = self.folder.join(names::index(self.claim));
-        let said = files::open(&index, u64::MAX).ok().and_then(|(file, _)| says_locked(file));
         let host = &self.record.host;
-        // The first release always asked for the lock, and did not say whether it got it.
-        let locked = said.unwrap_or(true);
+        let locked = is_locked(&index);
         Writer { locked, pid: Some(host.pid), pid_space: host.pid_space }.presence(&index)
     }
 

@@ -4,10 +4,11 @@
 //! file's name says which pass it belongs to. A file whose name fits no listed pass keeps its place
 //! in the history as a step of its own, so nothing that was saved is hidden.
 
-use super::failures::{Failures, InFlight, Liveness, SavedFailure};
+use super::failures::{Failures, InFlight, Liveness};
 use super::name::Name;
 use super::shader::{Failed, Origin, Shader, Status};
 use super::step::{ATTACHMENT, DumpFile, Step, StepKind};
+use shaderdump_format::SavedFailure;
 use shaderdump_format::StepId;
 use shaderdump_format::files;
 use shaderdump_format::index::Outcome;

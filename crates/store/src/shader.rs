@@ -5,11 +5,12 @@
 //! lines interleave in the index, so this order is what keeps every output free of timing. "Before"
 //! and "after" have a meaning only within one sequence.
 
-use super::failures::{InFlight, SavedFailure};
+use super::failures::InFlight;
 use super::name::Name;
 use super::step::{DumpFile, Memory, Step, StepKind};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
+use shaderdump_format::SavedFailure;
 use shaderdump_format::StepId;
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
@@ -159,6 +160,20 @@ impl Shader {
 
     pub fn input(&self) -> Option<&DumpFile> {
         self.steps.iter().find(|step| step.is_input())?.file.as_ref()
+    }
+
+    /// Reads the input that was compiled, which is the override if one replaced the host's input.
+    pub fn read_compiled_input(&self) -> Result<Vec<u8>> {
+        match &self.origin {
+            Origin::Saved(saved) => Ok(saved.read_input()?),
+            Origin::InFlight(compile) => Ok(files::read_inside(
+                files::folder_of(&compile.stage_file),
+                &compile.compiled_input,
+            )?),
+            Origin::Lines | Origin::Run(_) => {
+                self.read(self.input().context("its input is missing")?)
+            }
+        }
     }
 
     /// What was compiled is an override, so not the input that its hash is of.

@@ -90,33 +90,15 @@ pub struct Recipe {
     is_recorded: bool,
 }
 
-/// The first release recorded its settings only as the variables of a command line, for a POSIX
-/// shell or for PowerShell. One of them is always `DUMP`, which gives the prefix away.
-fn settings_in(run_again: &str) -> (String, BTreeMap<String, String>) {
-    let assignment = |word: String| {
-        let bare = word.strip_prefix("$env:").and_then(|word| word.strip_suffix(';'));
-        let (name, value) = bare.unwrap_or(&word).split_once('=')?;
-        Some((parse_prefix(name).ok()?, value.to_owned()))
-    };
-    let variables = Vec::from_iter(shlex::Shlex::new(run_again).map_while(assignment));
-    let prefixes = variables.iter().filter_map(|(name, _)| name.strip_suffix("_DUMP"));
-    let prefix = prefixes.min_by_key(|prefix| prefix.len()).unwrap_or_default();
-    let settings = variables.iter().filter_map(|(name, value)| {
-        Some((name.strip_prefix(prefix)?.strip_prefix('_')?.to_owned(), value.clone()))
-    });
-    (prefix.to_owned(), settings.collect())
-}
-
 fn is_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
 }
 
 impl Recipe {
     pub fn of(shader: &Shader) -> Self {
-        let is_resolved = shader.saved().is_none_or(|saved| !saved.record.prefix.is_empty());
+        let lacks_sections = shader.saved().is_some_and(|saved| saved.settings.lacks_file_sections);
         let (prefix, recorded) = match (shader.saved(), shader.in_flight()) {
-            (Some(saved), _) if !is_resolved => settings_in(&saved.record.run_again),
-            (Some(saved), _) => (saved.record.prefix.clone(), saved.record.settings.clone()),
+            (Some(saved), _) => (saved.settings.prefix.clone(), saved.settings.values.clone()),
             (_, Some(compile)) => (compile.record.prefix.clone(), compile.record.settings.clone()),
             _ => Default::default(),
         };
@@ -135,8 +117,7 @@ impl Recipe {
                     (Vec::from_iter(value.split(',').filter(matters)).join(","), Source::Recorded)
                 }
                 "SKIP" | "PASS_LIMIT" if is_chosen => (value.clone(), Source::Recorded),
-                // Its sections are not among the recorded settings.
-                "CONFIG" if !is_resolved => (value.clone(), Source::Withheld),
+                "CONFIG" if lacks_sections => (value.clone(), Source::Withheld),
                 "FUNCTION_LIST" if value == "read" => (value.clone(), Source::Withheld),
                 _ if !key.starts_with(OPTION) || !is_name(key) => return None,
                 _ if value.contains(['/', '\\']) || value.starts_with('~') => {

@@ -53,7 +53,7 @@ fn override_path(attached: &str) -> Option<PathBuf> {
 impl Specimen {
     pub fn of(shader: &Shader) -> Result<Self> {
         let file = shader.input().context("its input is missing")?;
-        let (mut input, extension) = (shader.read(file)?, safe_extension(file.extension()));
+        let (input, extension) = (shader.read(file)?, safe_extension(file.extension()));
         let is_overridden = shader.has_overridden_input();
         let was_edited =
             !is_overridden && Hash::of_shader(&input, shader.variant.as_deref()) != shader.hash;
@@ -64,9 +64,6 @@ impl Specimen {
             };
             if name != input_file(&extension) {
                 overrides.extend(override_path(name).zip(Some(shader.read(file)?)));
-            } else if !is_overridden {
-                // The first release saved the original as the input, and only attached the override.
-                input = shader.read(file)?;
             }
         }
         Ok(Self {
@@ -74,7 +71,7 @@ impl Specimen {
             variant: shader.variant.clone(),
             aim: Aim::Hash(shader.hash),
             extension,
-            input,
+            input: shader.read_compiled_input()?,
             was_edited,
             symptom: Symptom::of_record(shader),
             recipe: Recipe::of(shader),

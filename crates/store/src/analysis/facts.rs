@@ -1,7 +1,8 @@
 //! What is known of a compile beyond its steps, as `log` and the report both tell it.
 
-use crate::failures::{InFlight, Liveness, SavedFailure};
+use crate::failures::{InFlight, Liveness};
 use crate::{Origin, Shader};
+use shaderdump_format::SavedFailure;
 use shaderdump_format::StepId;
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::{command_line, counted, duration};

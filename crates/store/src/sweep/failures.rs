@@ -1,9 +1,10 @@
 //! The files of saved failures, and of compiles that crashed.
 
 use super::item::{Item, ItemKind, Use, is_real_folder, modified};
-use crate::failures::{Failures, InFlight, Liveness, SavedFailure, attachments_of};
+use crate::failures::{Failures, InFlight, Liveness, attachments_of};
 use crate::warnings::Warnings;
 use anyhow::Result;
+use shaderdump_format::SavedFailure;
 use shaderdump_format::files;
 use shaderdump_format::names::{self, note_file};
 use std::collections::{BTreeSet, HashMap};
@@ -38,7 +39,7 @@ pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
     Ok(items)
 }
 
-fn saved(SavedFailure { folder, record }: &SavedFailure, usage: Use) -> Result<Item> {
+fn saved(SavedFailure { folder, record, .. }: &SavedFailure, usage: Use) -> Result<Item> {
     let mut item = Item::new(ItemKind::Failure, folder.clone());
     item.usage = usage;
     let irs = record.ir.iter().chain(&record.ir_before).chain(&record.history);
