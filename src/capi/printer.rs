@@ -3,7 +3,7 @@
 use super::abi::{Printer, Text, Writer, c_void};
 use super::arguments::{self, Checked, Refusal};
 use super::boundary::Call;
-use crate::compile::{Lent, Output, Printable, Snapshot};
+use crate::compile::{IrRef, PrintResult, Printable, Snapshot};
 
 /// A copy of the host's printer, which may have been on a stack that is gone.
 #[derive(Clone)]
@@ -34,8 +34,8 @@ impl CIr {
         Ok(Self { printer: CPrinter { extension: extension.into_owned(), given }, ir })
     }
 
-    pub(super) fn lent(&self) -> Lent<'_> {
-        Lent { extension: &self.printer.extension, is_text: self.printer.given.is_text, ir: self }
+    pub(super) fn lent(&self) -> IrRef<'_> {
+        IrRef { extension: &self.printer.extension, is_text: self.printer.given.is_text, ir: self }
     }
 
     fn call<T>(
@@ -52,7 +52,7 @@ impl CIr {
 }
 
 impl Printable for CIr {
-    fn print(&self) -> Output {
+    fn print(&self) -> PrintResult {
         self.call(self.printer.given.print).map(|((), bytes)| bytes)
     }
 

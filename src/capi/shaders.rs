@@ -6,7 +6,7 @@ use super::boundary::{Answer, Call};
 use super::printer::CIr;
 use super::table::{is_known, on_shader, with_table};
 use super::{declarations, steps};
-use crate::compile::{self, Beginning, Complaint};
+use crate::compile::{self, CompileError, CompileRequest};
 use std::fmt::Display;
 
 pub unsafe fn begin(
@@ -37,7 +37,7 @@ pub unsafe fn begin(
     };
     let variant = variant.as_ref().map(|variant| variant as &dyn Display);
     let beginning = registry.beginning(&name, arguments::artifact(&extension, data), site);
-    let unit = compile::current::begin(Beginning { variant, ..beginning });
+    let unit = compile::current::begin(CompileRequest { variant, ..beginning });
     Ok(with_table(|table| table.own(unit)))
 }
 
@@ -65,7 +65,7 @@ fn end(call: &Call, sh: Handle, is_done: bool) -> Checked<()> {
             Ok((table.remove(&unit)?, table.take_steps(|_, step| unit.holds(&step.unit))))
         })?;
         if steps::leave(open) {
-            unit.fail(Complaint::left_open(), None);
+            unit.fail(CompileError::left_open(), None);
         }
         if is_done {
             compile::current::finish(&unit);
@@ -98,13 +98,13 @@ pub unsafe fn fail(
     on_shader(call, sh, (), |unit| {
         let offset = (offset != Offset::NO_OFFSET).then_some(offset.0);
         // SAFETY: by the header's contract.
-        let (complaint, given) = unsafe {
+        let (compile_error, given) = unsafe {
             let given = (!printer.is_null()).then(|| call.spare(CIr::new(printer, ir))).flatten();
-            (steps::complaint(call, error, offset, (file, line)), given)
+            (steps::compile_error(call, error, offset, (file, line)), given)
         };
         let of_open_step = steps::take_open_ir(&unit);
         let ir = given.or(of_open_step);
-        unit.fail(complaint, ir.as_ref().map(CIr::lent));
+        unit.fail(compile_error, ir.as_ref().map(CIr::lent));
         Ok(())
     })
 }

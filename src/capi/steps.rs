@@ -5,8 +5,8 @@ use super::arguments::{self, Checked, Refusal};
 use super::boundary::Call;
 use super::printer::CIr;
 use super::table::{OpenStep, Opened, Table, on_shader, with_table};
-use crate::compile::current::Presence;
-use crate::compile::{Complaint, Ending, Scope, Skipped, Unit};
+use crate::compile::current::CurrentGuard;
+use crate::compile::{CompileError, Scope, ScopeExit, Skipped, Unit};
 use crate::stats::thread_number;
 use std::sync::Arc;
 
@@ -59,7 +59,7 @@ pub unsafe fn open_pass(
 
 pub unsafe fn enter(call: &Call, sh: Handle) -> Checked<Step> {
     on_shader(call, sh, Step::NO_STEP, |unit| {
-        let entered = Opened::Entered { _presence: Presence::enter(Some(&unit)) };
+        let entered = Opened::Entered { _presence: CurrentGuard::enter(Some(&unit)) };
         Ok(with_table(|table| table.open(unit, entered, None)))
     })
 }
@@ -74,7 +74,10 @@ pub(super) fn leave(steps: Vec<OpenStep>) -> bool {
     let mut left_any = false;
     for OpenStep { opened, is_guarded, .. } in steps {
         if let Opened::Stage(scope) | Opened::Pass(scope) = opened {
-            scope.close(if is_guarded { Ending::Returned(None) } else { Ending::Dropped }, None);
+            scope.close(
+                if is_guarded { ScopeExit::Returned(None) } else { ScopeExit::Dropped },
+                None,
+            );
             left_any |= !is_guarded;
         }
     }
@@ -92,7 +95,7 @@ fn end(
     call: &Call,
     number: Step,
     ir: *const c_void,
-    ending: impl FnOnce() -> Ending,
+    ending: impl FnOnce() -> ScopeExit,
 ) -> Checked<()> {
     let taken = with_table(|table| {
         if number != Step::SKIPPED && !table.was_opened(number) {
@@ -110,7 +113,10 @@ fn end(
     leave(within);
     let ending = ending();
     if ir.is_null()
-        && matches!((&step.opened, &ending), (Opened::Pass(_), Ending::Returned(None | Some(true))))
+        && matches!(
+            (&step.opened, &ending),
+            (Opened::Pass(_), ScopeExit::Returned(None | Some(true)))
+        )
     {
         call.notice("a pass ends with no IR, so it is neither dumped nor verified; give that to SHADERDUMP_CLOSE_PASS");
     }
@@ -123,31 +129,36 @@ fn end(
 
 pub unsafe fn close(call: &Call, step: Step, ir: *const c_void, ending: StepEnding) -> Checked<()> {
     end(call, step, ir, || match ending {
-        StepEnding::DONE => Ending::Returned(None),
-        StepEnding::CHANGED => Ending::Returned(Some(true)),
-        StepEnding::UNCHANGED => Ending::Returned(Some(false)),
-        StepEnding::ABANDONED => Ending::Abandoned,
-        StepEnding::LEFT => Ending::Dropped,
+        StepEnding::DONE => ScopeExit::Returned(None),
+        StepEnding::CHANGED => ScopeExit::Returned(Some(true)),
+        StepEnding::UNCHANGED => ScopeExit::Returned(Some(false)),
+        StepEnding::ABANDONED => ScopeExit::Abandoned,
+        StepEnding::LEFT => ScopeExit::Dropped,
         StepEnding(other) => {
             call.notice(&format!("{other} is no ending, and counts as SHADERDUMP_DONE"));
-            Ending::Returned(None)
+            ScopeExit::Returned(None)
         }
     })
 }
 
 /// # Safety
 /// `file` and `error` are null or C strings.
-pub(super) unsafe fn complaint(
+pub(super) unsafe fn compile_error(
     call: &Call,
     error: Text,
     offset: Option<usize>,
     (file, line): (Text, c_uint),
-) -> Complaint {
+) -> CompileError {
     // SAFETY: by this function's contract.
     let (error, site) =
         unsafe { (call.spare(arguments::words(error, "the error")), arguments::site(file, line)) };
     // C's messages often end with a line break.
-    Complaint::of(error.as_deref().map_or("(no message)", str::trim_end), |_| None, || offset, site)
+    CompileError::of(
+        error.as_deref().map_or("(no message)", str::trim_end),
+        |_| None,
+        || offset,
+        site,
+    )
 }
 
 pub unsafe fn close_failed(
@@ -158,8 +169,10 @@ pub unsafe fn close_failed(
     line: c_uint,
     error: Text,
 ) -> Checked<()> {
-    // SAFETY: by the header's contract.
-    end(call, step, ir, || Ending::Failed(unsafe { complaint(call, error, None, (file, line)) }))
+    end(call, step, ir, || {
+        // SAFETY: by the header's contract.
+        ScopeExit::Failed(unsafe { compile_error(call, error, None, (file, line)) })
+    })
 }
 
 pub unsafe fn unwind(call: &Call, sh: Handle) -> Checked<()> {

@@ -7,7 +7,7 @@ use super::abi::{Handle, Step, c_void};
 use super::arguments::{Checked, Refusal};
 use super::boundary::Call;
 use super::printer::CIr;
-use crate::compile::current::Presence;
+use crate::compile::current::CurrentGuard;
 use crate::compile::{Scope, Unit};
 use crate::os::locks::Mutex;
 use crate::per_process::PerProcess;
@@ -26,7 +26,7 @@ pub(super) struct Entry {
 pub(super) enum Opened {
     Stage(Box<Scope>),
     Pass(Box<Scope>),
-    Entered { _presence: Presence },
+    Entered { _presence: CurrentGuard },
 }
 
 pub(super) struct OpenStep {

@@ -1,6 +1,6 @@
 //! What went wrong, taken out of the host's error types.
 
-use super::ir::Output;
+use super::ir::PrintResult;
 use super::site::Site;
 use crate::host_call::{display, host_call};
 use crate::stats::Overhead;
@@ -15,7 +15,7 @@ const MAX_SOURCES: usize = 64;
 pub type Source<'a> = Option<&'a (dyn std::error::Error + 'static)>;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Complaint {
+pub(crate) struct CompileError {
     pub(super) kind: FailureKind,
     /// The error, then each of its sources.
     pub(super) errors: Vec<String>,
@@ -23,10 +23,10 @@ pub(crate) struct Complaint {
     /// `None` if only the compile knows where it was left.
     pub(super) location: Option<Site>,
     /// For an IR that a verifier rejected, what it was before the pass.
-    pub(super) ir_before: Option<Arc<Output>>,
+    pub(super) ir_before: Option<Arc<PrintResult>>,
 }
 
-impl Complaint {
+impl CompileError {
     #[cold]
     #[inline(never)]
     pub(crate) fn of<E: Display + ?Sized>(
@@ -61,7 +61,7 @@ impl Complaint {
         Self::plain(FailureKind::LeftEarly, error.to_owned())
     }
 
-    pub(super) fn invalid_ir(error: &str, before: Arc<Output>) -> Self {
+    pub(super) fn invalid_ir(error: &str, before: Arc<PrintResult>) -> Self {
         let error = format!("invalid IR: {error}");
         Self { ir_before: Some(before), ..Self::plain(FailureKind::InvalidIr, error) }
     }

@@ -9,7 +9,7 @@
 //! passed over, and says so if that one goes on first, which no nested compile does.
 
 use super::lane::Lane;
-use super::subject::Beginning;
+use super::subject::CompileRequest;
 use super::unit::Unit;
 use crate::stats::Overhead;
 use std::cell::RefCell;
@@ -73,16 +73,16 @@ fn push(unit: Weak<Unit>, reason: Reason, is_over: Arc<AtomicBool>) {
 }
 
 /// Begins a compile, and makes it current on this thread.
-pub(crate) fn begin(beginning: Beginning<'_>) -> Arc<Unit> {
+pub(crate) fn begin(beginning: CompileRequest<'_>) -> Arc<Unit> {
     let unit = Unit::begin(beginning);
     push(Arc::downgrade(&unit), Reason::Begun, unit.has_ended.clone());
     unit
 }
 
 /// A claim on the thread that made it, until this is dropped on any thread.
-pub(crate) struct Presence(Arc<AtomicBool>);
+pub(crate) struct CurrentGuard(Arc<AtomicBool>);
 
-impl Presence {
+impl CurrentGuard {
     pub(super) fn new(unit: Option<&Arc<Unit>>, reason: Reason) -> Self {
         let is_over = Arc::<AtomicBool>::default();
         push(unit.map_or_else(Weak::new, Arc::downgrade), reason, is_over.clone());
@@ -97,7 +97,7 @@ impl Presence {
     }
 }
 
-impl Drop for Presence {
+impl Drop for CurrentGuard {
     fn drop(&mut self) {
         self.0.store(true, Relaxed);
     }
@@ -122,7 +122,7 @@ impl Task {
     #[cold]
     pub(crate) fn resume(&mut self) -> Polling<'_> {
         let _overhead = Overhead::begin();
-        let presence = Presence::new(self.unit.as_ref(), Reason::Entered);
+        let presence = CurrentGuard::new(self.unit.as_ref(), Reason::Entered);
         with_claims(|claims| claims.append(&mut self.parked));
         Polling { outer_lane: Lane::switch(Some(self.lane)), presence, task: self }
     }
@@ -130,7 +130,7 @@ impl Task {
 
 pub(crate) struct Polling<'a> {
     task: &'a mut Task,
-    presence: Presence,
+    presence: CurrentGuard,
     outer_lane: Option<Lane>,
 }
 
@@ -209,7 +209,7 @@ pub(super) fn notice_overtaking(active: Option<&Arc<Unit>>) {
                 || active.is_some_and(|unit| Arc::ptr_eq(unit.whole(), &rival))
         });
         if let Some(chosen) = guess.unit.upgrade().filter(|_| went_on) {
-            chosen.compile().subject.context.watch.shaders_mixed_up();
+            chosen.compile().subject.context.settings_usage.shaders_mixed_up();
         }
     }
 }

@@ -53,12 +53,12 @@ mod site;
 
 pub(crate) use artifact::words_to_bytes;
 pub use artifact::{Artifact, Emit, bytes, spirv, text};
-pub(crate) use complaint::Complaint;
+pub(crate) use complaint::CompileError;
 pub use complaint::Source;
 pub use ir::Snapshot;
-pub(crate) use ir::{Lent, Output, Printable};
+pub(crate) use ir::{IrRef, PrintResult, Printable};
 pub(crate) use overrides::OverrideForm;
-pub(crate) use scope::{Ending, Scope, Skipped};
+pub(crate) use scope::{Scope, ScopeExit, Skipped};
 pub(crate) use site::Site;
-pub(crate) use subject::Beginning;
+pub(crate) use subject::CompileRequest;
 pub(crate) use unit::Unit;

@@ -152,7 +152,7 @@ impl Overrides {
         let mut found = folders
             .map(|folder| matching_files(&folder.join(&below), file))
             .find(|found| !found.is_empty())?;
-        context.watch.override_found(root);
+        context.settings_usage.override_found(root);
         if let [first, second, ..] = &found[..] {
             let (first, second) = (first.display(), second.display());
             let text = format!(

@@ -1,11 +1,11 @@
 //! An open stage or pass, from its start to its end.
 
 use super::capture::ErrorReport;
-use super::complaint::Complaint;
-use super::current::{self, Presence, Reason};
+use super::complaint::CompileError;
+use super::current::{self, CurrentGuard, Reason};
 use super::digests;
 use super::dumper::{Dump, DumpFile};
-use super::ir::{Lent, Printout};
+use super::ir::{IrRef, Printout};
 use super::part::Part;
 use super::plan::Work;
 use super::site::Site;
@@ -22,10 +22,10 @@ use shaderdump_format::index::{Kind, Line, Outcome};
 use std::sync::Arc;
 
 /// How the host ended a stage or pass.
-pub(crate) enum Ending {
+pub(crate) enum ScopeExit {
     /// With what it said of changing the IR.
     Returned(Option<bool>),
-    Failed(Complaint),
+    Failed(CompileError),
     Abandoned,
     /// By `?`, `return`, `break` or a panic.
     Dropped,
@@ -54,7 +54,7 @@ pub(crate) struct Scope {
     baseline: Option<Baseline>,
     meter: Meter,
     began_in_panic: bool,
-    _presence: Presence,
+    _presence: CurrentGuard,
 }
 
 impl Scope {
@@ -76,7 +76,7 @@ impl Scope {
         unit: &Arc<Unit>,
         name: &str,
         optional: bool,
-        ir: Lent<'_>,
+        ir: IrRef<'_>,
         site: Site,
     ) -> Result<Box<Self>, Skipped> {
         let visit = unit.visit();
@@ -89,7 +89,12 @@ impl Scope {
         let mut pass = PassPlan { run: turn.run, optional, is_dumped: false, digest_before: None };
         let mut baseline = None;
         if subject.plan.has(Work::CHOSEN) {
-            subject.context.watch.pass_began(&subject.settings, name, turn.run, part.name());
+            subject.context.settings_usage.pass_began(
+                &subject.settings,
+                name,
+                turn.run,
+                part.name(),
+            );
             let digested = Some(&before).filter(|_| subject.plan.has(Work::DIGESTS));
             digested.inspect(|ir| compile.first_digests.record(&compile.recorder, part, ir));
             if steering::is_skipped(subject, part, name, turn) {
@@ -136,14 +141,14 @@ impl Scope {
             baseline: None,
             meter: Meter::start(),
             began_in_panic: std::thread::panicking(),
-            _presence: Presence::new(Some(unit), Reason::InStep),
+            _presence: CurrentGuard::new(Some(unit), Reason::InStep),
         })
     }
 
     /// `ir` is the IR after the step, where the host still has it. It is printed at most once.
     #[cold]
     #[inline(never)]
-    pub(crate) fn close(self: Box<Self>, ending: Ending, ir: Option<Lent<'_>>) {
+    pub(crate) fn close(self: Box<Self>, ending: ScopeExit, ir: Option<IrRef<'_>>) {
         // Declared first, so that freeing the scope is still counted as ours.
         let _overhead = Overhead::begin();
         let (scope, ir) = (self, ir.map(Printout::new));
@@ -177,17 +182,17 @@ impl Scope {
     }
 
     /// The outcome that the host claims, and its error.
-    fn read(&self, ending: Ending, compile: &Compile) -> (Outcome, Option<Complaint>) {
+    fn read(&self, ending: ScopeExit, compile: &Compile) -> (Outcome, Option<CompileError>) {
         match ending {
-            Ending::Returned(None) => (Outcome::Done, None),
-            Ending::Returned(Some(true)) => (Outcome::Changed, None),
-            Ending::Returned(Some(false)) => (Outcome::Unchanged, None),
-            Ending::Abandoned => (Outcome::Abandoned, None),
-            Ending::Failed(complaint) => (Outcome::Failed, Some(complaint)),
-            Ending::Dropped if std::thread::panicking() && !self.began_in_panic => {
+            ScopeExit::Returned(None) => (Outcome::Done, None),
+            ScopeExit::Returned(Some(true)) => (Outcome::Changed, None),
+            ScopeExit::Returned(Some(false)) => (Outcome::Unchanged, None),
+            ScopeExit::Abandoned => (Outcome::Abandoned, None),
+            ScopeExit::Failed(complaint) => (Outcome::Failed, Some(complaint)),
+            ScopeExit::Dropped if std::thread::panicking() && !self.began_in_panic => {
                 (Outcome::Failed, Some(compile.capture.panic_complaint(&self.step.site)))
             }
-            Ending::Dropped => (Outcome::Left, None),
+            ScopeExit::Dropped => (Outcome::Left, None),
         }
     }
 
@@ -197,7 +202,7 @@ impl Scope {
         claimed: Outcome,
         ir: Option<&Printout<'_>>,
         compile: &Compile,
-    ) -> Option<Complaint> {
+    ) -> Option<CompileError> {
         let has_returned = matches!(claimed, Outcome::Done | Outcome::Changed | Outcome::Unchanged);
         let before = self.baseline.as_ref().filter(|_| FULL && has_returned)?;
         compile.verifier.after(&self.step, before, claimed == Outcome::Unchanged, ir?)

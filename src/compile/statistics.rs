@@ -197,7 +197,7 @@ impl Statistics {
     /// Sums reach ODS only at the end of a run. In a host that marks none, they go to files instead.
     fn add_to_sums(&self, tables: &[TableRequest], tally: &Tally) {
         let Subject { context, settings, .. } = &*self.subject;
-        let has_end = context.watch.has_end();
+        let has_end = context.settings_usage.has_end();
         let needs_file = !has_end && tables.iter().any(TableRequest::is_shown_only);
         let run = if needs_file { self.recorder.start() } else { self.recorder.run() };
         context.sums.add(&settings.corpus, tally, tables, run, has_end);

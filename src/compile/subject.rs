@@ -14,7 +14,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 /// What a compile is begun with.
-pub(crate) struct Beginning<'a> {
+pub(crate) struct CompileRequest<'a> {
     pub(crate) context: Arc<Context>,
     pub(crate) setup: Arc<Setup>,
     pub(crate) name: &'a str,
@@ -41,8 +41,9 @@ pub(super) struct Subject {
 
 impl Subject {
     /// `input` is the bytes of the beginning's input.
-    pub(super) fn new(beginning: Beginning<'_>, input: &[u8]) -> Self {
-        let Beginning { context, setup, name, variant, site, is_only_for_failures, .. } = beginning;
+    pub(super) fn new(beginning: CompileRequest<'_>, input: &[u8]) -> Self {
+        let CompileRequest { context, setup, name, variant, site, is_only_for_failures, .. } =
+            beginning;
         let variant = variant.map(display);
         let hash = Hash::of_shader(input, variant.as_deref());
         let settings = setup.layers.for_shader(name, hash);

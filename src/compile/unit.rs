@@ -1,13 +1,13 @@
 //! What a `Shader` handle points to: the whole shader, or one of its parts.
 
 use super::artifact::Emit;
-use super::complaint::Complaint;
-use super::ir::{Lent, Printout, note};
+use super::complaint::CompileError;
+use super::ir::{IrRef, Printout, note};
 use super::overrides::{OverrideForm, Wanted};
 use super::part::Part;
 use super::plan::Work;
 use super::site::Site;
-use super::subject::{Beginning, Subject};
+use super::subject::{CompileRequest, Subject};
 use super::whole::Compile;
 use crate::catalog::DumpType;
 use crate::gate::FULL;
@@ -63,7 +63,7 @@ impl Unit {
         })
     }
 
-    pub(super) fn begin(beginning: Beginning<'_>) -> Arc<Self> {
+    pub(super) fn begin(beginning: CompileRequest<'_>) -> Arc<Self> {
         let compile = Compile::begin(beginning);
         let subject = compile.subject.clone();
         Self::new(Owner::Whole(PerProcess::starting_with(compile)), Part::WHOLE, subject)
@@ -132,7 +132,7 @@ impl Unit {
 
     /// An IR that the host hands over outside any pass.
     #[cold]
-    pub(crate) fn dump_ir(&self, ty: DumpType, label: &str, ir: Lent<'_>) {
+    pub(crate) fn dump_ir(&self, ty: DumpType, label: &str, ir: IrRef<'_>) {
         let visit = self.visit();
         let ir = Printout::new(ir);
         if FULL {
@@ -215,8 +215,8 @@ impl Unit {
 
     /// The input and the attachments, if they are kept.
     #[cfg(feature = "gpu")]
-    pub(crate) fn exhibits(&self) -> Option<super::capture::Exhibits> {
-        self.visit().compile.capture.exhibits()
+    pub(crate) fn inputs(&self) -> Option<super::capture::CompileInputs> {
+        self.visit().compile.capture.inputs()
     }
 
     /// The bytes that replace an artifact, in `form`.
@@ -237,7 +237,7 @@ impl Unit {
     }
 
     #[cold]
-    pub(crate) fn fail(&self, complaint: Complaint, ir: Option<Lent<'_>>) {
+    pub(crate) fn fail(&self, complaint: CompileError, ir: Option<IrRef<'_>>) {
         let visit = self.visit();
         let ir = ir.map(Printout::new);
         visit.compile.fail(&self.part, complaint, ir.as_ref());
@@ -253,7 +253,7 @@ impl Unit {
         let visit = self.visit();
         visit.compile.capture.note_panic(message, site.clone());
         if cfg!(panic = "abort") {
-            visit.compile.fail(&self.part, Complaint::panic(message, site), None);
+            visit.compile.fail(&self.part, CompileError::panic(message, site), None);
         }
     }
 
@@ -284,7 +284,7 @@ impl Unit {
         } else if !compile.capture.is_ours_to_end() {
             return;
         } else if self.part.is_whole() {
-            compile.fail(&self.part, Complaint::left_early(), None);
+            compile.fail(&self.part, CompileError::left_early(), None);
         }
         self.end(Outcome::Left);
     }

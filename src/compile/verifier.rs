@@ -4,8 +4,8 @@
 //! IR that it ends with. The host may change the IR between two passes, or lend another one, so the
 //! verdict after one pass holds before the next only if the IR still prints the same.
 
-use super::complaint::Complaint;
-use super::ir::{Output, Printout};
+use super::complaint::CompileError;
+use super::ir::{PrintResult, Printout};
 use super::part::Part;
 use super::steps::Step;
 use super::subject::Subject;
@@ -32,7 +32,7 @@ impl Verdict {
 /// The IR that a pass began with.
 pub(super) struct Baseline {
     verdict: Verdict,
-    printed: Arc<Output>,
+    printed: Arc<PrintResult>,
 }
 
 /// One IR: that of a part, with one extension.
@@ -102,7 +102,7 @@ impl Verifier {
         before: &Baseline,
         claims_no_change: bool,
         ir: &Printout<'_>,
-    ) -> Option<Complaint> {
+    ) -> Option<CompileError> {
         if claims_no_change && before.verdict.is_about(ir) {
             return None;
         }
@@ -118,7 +118,7 @@ impl Verifier {
         self.subject.reporter().detail(&format!("invalid after {title} {shader}"), || {
             format!("{title} made the IR of {shader} invalid: {}", excerpt(&error))
         });
-        Some(Complaint::invalid_ir(&error, before.printed.clone()))
+        Some(CompileError::invalid_ir(&error, before.printed.clone()))
     }
 
     /// A pass that encloses the guilty one is not guilty too.

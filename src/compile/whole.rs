@@ -1,7 +1,7 @@
 //! The pieces of one compile in one process, and its start and end.
 
 use super::capture::{Capture, ErrorReport, Input};
-use super::complaint::Complaint;
+use super::complaint::CompileError;
 use super::digests::FirstDigests;
 use super::dumper::Dumper;
 use super::ir::Printout;
@@ -13,7 +13,7 @@ use super::plan::Work;
 use super::recorder::Recorder;
 use super::statistics::Statistics;
 use super::steps::Steps;
-use super::subject::{Beginning, Subject};
+use super::subject::{CompileRequest, Subject};
 use super::verifier::Verifier;
 use crate::gate::FULL;
 use shaderdump_format::index::{Kind, Line, Outcome};
@@ -34,7 +34,7 @@ pub(super) struct Compile {
 }
 
 impl Compile {
-    pub(super) fn begin(beginning: Beginning<'_>) -> Box<Self> {
+    pub(super) fn begin(beginning: CompileRequest<'_>) -> Box<Self> {
         let (input, bytes) = (beginning.input, beginning.input.to_bytes());
         let subject = Arc::new(Subject::new(beginning, &bytes));
         let (recorder, steps) = (Arc::new(Recorder::new(subject.clone())), Arc::<Steps>::default());
@@ -57,7 +57,7 @@ impl Compile {
         compile.capture.leave_trail();
         let Subject { name, hash, settings, setup, context, plan, .. } = &*compile.subject;
         if !compile.subject.is_only_for_failures {
-            context.watch.shader_began(&setup.layers, settings, name, *hash);
+            context.settings_usage.shader_began(&setup.layers, settings, name, *hash);
         }
         if plan.has(Work::INDEXED) {
             compile.recorder.start();
@@ -88,7 +88,7 @@ impl Compile {
     }
 
     /// Fails the shader in the step that the caller is in, which stays open.
-    pub(super) fn fail(&self, part: &Part, complaint: Complaint, ir: Option<&Printout<'_>>) {
+    pub(super) fn fail(&self, part: &Part, complaint: CompileError, ir: Option<&Printout<'_>>) {
         let step = self.steps.innermost(part);
         let step_goes_on = !(cfg!(panic = "abort") && std::thread::panicking());
         let report = ErrorReport { complaint, part, step, ir, step_goes_on };
@@ -123,7 +123,7 @@ impl Compile {
                 ..self.recorder.measured(Line::new(Kind::End, ""), reading)
             });
             if !self.subject.is_only_for_failures {
-                self.subject.context.watch.shader_ended();
+                self.subject.context.settings_usage.shader_ended();
             }
         }
     }

@@ -6,7 +6,7 @@
 use super::setup::Setup;
 use crate::os::locks::Mutex;
 use crate::settings::Settings;
-use shaderdump_format::records::Circumstances;
+use shaderdump_format::records::HostDetails;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
@@ -30,7 +30,7 @@ impl LastCircumstances {
                 || known.working_folder != working_folder
         });
         let known = last.get_or_insert_with(|| {
-            let circumstances = Circumstances {
+            let circumstances = HostDetails {
                 prefix: &setup.layers.prefix,
                 settings: settings.describe(),
                 host: setup.host(),

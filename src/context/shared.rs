@@ -3,7 +3,7 @@
 use super::circumstances::LastCircumstances;
 use super::setup::Setup;
 use super::sums::Sums;
-use super::watch::Watch;
+use super::watch::SettingsUsage;
 use crate::os;
 use crate::output::files::TempFallback;
 use crate::output::{FailureStore, Reporter, Run, Runs};
@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub(crate) struct Context {
     pub(crate) reporter: Arc<Reporter>,
     pub(crate) failures: FailureStore,
-    pub(crate) watch: Watch,
+    pub(crate) settings_usage: SettingsUsage,
     pub(crate) sums: Sums,
     pub(crate) circumstances: LastCircumstances,
     runs: Runs,
@@ -28,7 +28,7 @@ impl Context {
         Self {
             failures: FailureStore::new(fallback.clone(), reporter.clone()),
             runs: Runs::new(fallback, reporter.clone()),
-            watch: Watch::new(reporter.clone()),
+            settings_usage: SettingsUsage::new(reporter.clone()),
             sums: Sums::new(reporter.clone()),
             circumstances: LastCircumstances::default(),
             reporter,

@@ -81,7 +81,7 @@ fn remember(names: &mut BTreeSet<String>, name: &str) {
     }
 }
 
-pub(crate) struct Watch {
+pub(crate) struct SettingsUsage {
     seen: Mutex<Seen>,
     any_shader: AtomicBool,
     /// How many guards will mark the end of the run.
@@ -89,7 +89,7 @@ pub(crate) struct Watch {
     reporter: Arc<Reporter>,
 }
 
-impl Watch {
+impl SettingsUsage {
     pub(crate) fn new(reporter: Arc<Reporter>) -> Self {
         Self { seen: Mutex::default(), any_shader: false.into(), ends: 0.into(), reporter }
     }

@@ -127,10 +127,10 @@ impl CrashTracker {
         let unit = shader.live();
         let mut stored =
             StoredShader::new(unit.map_or(label, |unit| unit.name()), product(label, binary));
-        match unit.and_then(|unit| unit.exhibits()) {
-            Some(exhibits) => {
-                stored.add((input_file(&exhibits.input.extension), exhibits.input.bytes));
-                exhibits.attachments.into_iter().for_each(|attachment| stored.add(attachment));
+        match unit.and_then(|unit| unit.inputs()) {
+            Some(inputs) => {
+                stored.add((input_file(&inputs.input.extension), inputs.input.bytes));
+                inputs.attachments.into_iter().for_each(|attachment| stored.add(attachment));
             }
             None => tracker.notice("a shader's source is not in the shader database; start the tracker before compiling, on the same registry"),
         }

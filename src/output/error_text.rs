@@ -3,7 +3,7 @@
 use shaderdump_format::StepId;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::FAILURE_RECORD;
-use shaderdump_format::records::{FailureRecord, Sequel};
+use shaderdump_format::records::{FailureRecord, FailureUpdates};
 use shaderdump_format::text::{block, one_line};
 use std::fmt::Write;
 
@@ -145,7 +145,7 @@ fn advice(record: &FailureRecord, rerun_variables: &str) -> String {
 }
 
 /// `text` from [`error_text`], ending in what happened since, in place of any such end that it had.
-pub(crate) fn with_sequel(text: &str, sequel: &Sequel) -> String {
+pub(crate) fn with_sequel(text: &str, sequel: &FailureUpdates) -> String {
     let mut blocks = Vec::new();
     for later in &sequel.later_errors {
         let mut fields = Fields::default();

@@ -3,7 +3,7 @@
 use super::Reporter;
 use super::budget::Budget;
 use super::files::{self, TempFallback};
-use super::running::{RunningFiles, RunningStart, SpareFiles};
+use super::running::{RunningFilePool, RunningFiles, RunningStart};
 use super::saved_failure::SavedFailure;
 use crate::os::locks::Mutex;
 use shaderdump_format::hash::Hash;
@@ -29,7 +29,7 @@ pub(crate) struct Saved {
 pub(crate) struct FailureStore {
     /// The spelling that took each folder name, by its lower-case form.
     spellings: Mutex<BTreeMap<Hash, Hash>>,
-    pub(crate) spare_files: SpareFiles,
+    pub(crate) running_files: RunningFilePool,
     /// Held while a saved record is read, changed and written again.
     editing: Mutex<()>,
     budget: Budget,
@@ -41,7 +41,7 @@ impl FailureStore {
     pub(crate) fn new(fallback: Arc<TempFallback>, reporter: Arc<Reporter>) -> Self {
         Self {
             spellings: Mutex::default(),
-            spare_files: SpareFiles::new(),
+            running_files: RunningFilePool::new(),
             editing: Mutex::default(),
             budget: Budget::default(),
             fallback,
@@ -158,7 +158,7 @@ impl FailureStore {
         mut start: RunningStart<'_>,
         reuse: bool,
     ) -> Option<RunningFiles> {
-        self.write_in(wanted, |folder| self.spare_files.start(folder, &mut start, reuse))
+        self.write_in(wanted, |folder| self.running_files.start(folder, &mut start, reuse))
     }
 
     /// Keeps `Blur` and `blur` apart when their folders are copied to a system that ignores case.

@@ -169,12 +169,12 @@ impl RunningFiles {
 }
 
 /// Starts and ends the running files of one process's compiles, and keeps the idle ones.
-pub(crate) struct SpareFiles {
+pub(crate) struct RunningFilePool {
     idle: Mutex<Vec<RunningFiles>>,
     pid: u32,
 }
 
-impl SpareFiles {
+impl RunningFilePool {
     pub(super) fn new() -> Self {
         Self { idle: Mutex::default(), pid: os::process_id() }
     }
@@ -245,7 +245,7 @@ impl SpareFiles {
     }
 }
 
-impl Drop for SpareFiles {
+impl Drop for RunningFilePool {
     fn drop(&mut self) {
         let _error = os::KeptError::new();
         // A forked child's copy stands for files that its parent still uses.

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::{FAILURE_RECORD, FAILURE_TEXT};
 use shaderdump_format::records::{
-    ErrorRecord, FailureIdentity, FailureRecord, MAX_LATER_ERRORS, PassRun, Sequel,
+    ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, MAX_LATER_ERRORS, PassRun,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -25,7 +25,7 @@ const TIME_TO_THE_SECOND: usize = 19;
 pub(super) struct SavedFailure<'a> {
     folder: &'a Path,
     fields: Map<String, Value>,
-    sequel: Sequel,
+    sequel: FailureUpdates,
     is_changed: bool,
 }
 
@@ -33,7 +33,12 @@ impl<'a> SavedFailure<'a> {
     pub(super) fn open(folder: &'a Path) -> io::Result<Self> {
         let json = read_limited(&folder.join(FAILURE_RECORD), MAX_RECORD_BYTES)?;
         let fields: Map<String, Value> = serde_json::from_slice(&json)?;
-        Ok(Self { folder, sequel: Sequel::deserialize(&fields)?, fields, is_changed: false })
+        Ok(Self {
+            folder,
+            sequel: FailureUpdates::deserialize(&fields)?,
+            fields,
+            is_changed: false,
+        })
     }
 
     /// Whether this is the same failure as `record`, and still has its input.

@@ -1,7 +1,7 @@
 //! What the Vulkan layer needs of a registry. It is not part of the stable API.
 
 use super::Registry;
-use crate::compile::{Artifact, Beginning, current};
+use crate::compile::{Artifact, CompileRequest, current};
 use crate::shader::Shader;
 use crate::stats::Overhead;
 use std::panic::Location;
@@ -13,7 +13,7 @@ impl Registry {
     pub fn shader_for_failures(&self, name: &str, input: Artifact<'_>) -> Shader {
         let (_overhead, site) = (Overhead::begin(), Location::caller().into());
         let beginning =
-            || Beginning { is_only_for_failures: true, ..self.beginning(name, input, site) };
+            || CompileRequest { is_only_for_failures: true, ..self.beginning(name, input, site) };
         Shader::new(self.is_on().then(|| current::begin(beginning())))
     }
 

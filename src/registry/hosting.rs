@@ -144,7 +144,7 @@ impl Registry {
     pub fn begin_run(&self) -> RunGuard<'_> {
         let is_on = FAILURES && self.is_on();
         if is_on {
-            self.context().watch.expect_end();
+            self.context().settings_usage.expect_end();
         }
         RunGuard(Slot::new(is_on.then_some(self)))
     }
@@ -152,8 +152,8 @@ impl Registry {
     #[cold]
     pub(crate) fn end_run(&self) {
         let (_overhead, context) = (Overhead::begin(), self.context());
-        if context.watch.end(&self.setup().layers) {
-            context.failures.spare_files.remove_idle();
+        if context.settings_usage.end(&self.setup().layers) {
+            context.failures.running_files.remove_idle();
             if FULL {
                 context.sums.end_run();
             }

@@ -3,7 +3,7 @@
 use super::declaration::Registry;
 use super::function_list::FunctionList;
 use super::process::Process;
-use crate::compile::{Artifact, Beginning, Site, Unit, current};
+use crate::compile::{Artifact, CompileRequest, Site, Unit, current};
 use crate::context::{Context, Setup};
 use crate::gate::FAILURES;
 use crate::host_call::host_call;
@@ -46,7 +46,7 @@ impl Registry {
         site: &'static Location<'static>,
     ) -> Arc<Unit> {
         let _overhead = Overhead::begin();
-        current::begin(Beginning { variant, ..self.beginning(name, input, site.into()) })
+        current::begin(CompileRequest { variant, ..self.beginning(name, input, site.into()) })
     }
 
     pub(crate) fn beginning<'a>(
@@ -54,10 +54,18 @@ impl Registry {
         name: &'a str,
         input: Artifact<'a>,
         site: Site,
-    ) -> Beginning<'a> {
+    ) -> CompileRequest<'a> {
         let process = self.process();
         let (context, setup) = (process.context.clone(), process.setup());
-        Beginning { context, setup, name, input, variant: None, site, is_only_for_failures: false }
+        CompileRequest {
+            context,
+            setup,
+            name,
+            input,
+            variant: None,
+            site,
+            is_only_for_failures: false,
+        }
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use super::outcome::{PassResult, ending_of_pass};
 use super::pass::{Caller, Pass, Passes};
 use super::printer::Print;
 use super::stage::ending_of_stage;
-use crate::compile::{Complaint, Ending, Scope, Source};
+use crate::compile::{CompileError, Scope, ScopeExit, Source};
 use crate::gate::Slot;
 use crate::host_call::host_call;
 use crate::stats::Overhead;
@@ -102,8 +102,12 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'_, P, Ir, Cx> {
         if let Some(scope) = self.pass.scope.take() {
             let site: Caller = Location::caller();
             let ending = move || match result {
-                Ok(value) => Ending::Returned(host_call(|| changed(value).into()).unwrap_or(None)),
-                Err(error) => Ending::Failed(Complaint::of(error, source, || None, site.into())),
+                Ok(value) => {
+                    ScopeExit::Returned(host_call(|| changed(value).into()).unwrap_or(None))
+                }
+                Err(error) => {
+                    ScopeExit::Failed(CompileError::of(error, source, || None, site.into()))
+                }
             };
             self.pass.passes.close(scope, ending, self.ir, self.cx);
         }
@@ -114,7 +118,7 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentPass<'_, P, Ir, Cx> 
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(scope) = self.pass.scope.take() {
-            self.pass.passes.close(scope, || Ending::Dropped, self.ir, self.cx);
+            self.pass.passes.close(scope, || ScopeExit::Dropped, self.ir, self.cx);
         }
     }
 }
@@ -163,7 +167,7 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentStage<'_, P, Ir, Cx>
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(scope) = self.scope.take() {
-            self.passes.close(scope, || Ending::Dropped, self.ir, self.cx);
+            self.passes.close(scope, || ScopeExit::Dropped, self.ir, self.cx);
         }
     }
 }

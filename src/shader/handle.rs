@@ -5,7 +5,7 @@ use super::printer::Printer;
 use super::stage::Stage;
 use super::tasks::{Entered, Instrumented};
 use crate::catalog::{DebugFlag, DumpType, Options};
-use crate::compile::{Artifact, Complaint, Emit, OverrideForm, Source, Unit, current};
+use crate::compile::{Artifact, CompileError, Emit, OverrideForm, Source, Unit, current};
 use crate::gate::{FAILURES, FULL, Slot};
 use crate::os::KeptError;
 use crate::stats::CounterKind;
@@ -245,7 +245,7 @@ impl Shader {
         offset: impl FnOnce() -> Option<usize>,
     ) {
         if let Some(unit) = self.live() {
-            unit.fail(Complaint::of(error, source, offset, Location::caller().into()), None);
+            unit.fail(CompileError::of(error, source, offset, Location::caller().into()), None);
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a pass may return.
 
-use crate::compile::{Complaint, Ending, Source};
+use crate::compile::{CompileError, ScopeExit, Source};
 use crate::host_call::host_call;
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -113,9 +113,9 @@ pub(super) fn ending_of_pass<R: PassResult>(
     result: &R,
     source: impl Fn(&R::Error) -> Source<'_>,
     site: &'static Location<'static>,
-) -> Ending {
+) -> ScopeExit {
     match result.failure() {
-        Some(error) => Ending::Failed(Complaint::of(error, source, || None, site.into())),
-        None => Ending::Returned(host_call(|| result.reported_change()).unwrap_or(None)),
+        Some(error) => ScopeExit::Failed(CompileError::of(error, source, || None, site.into())),
+        None => ScopeExit::Returned(host_call(|| result.reported_change()).unwrap_or(None)),
     }
 }

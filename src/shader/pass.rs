@@ -3,7 +3,7 @@
 use super::outcome::{PassResult, ending_of_pass};
 use super::printer::{Print, Printer};
 use crate::catalog::DumpType;
-use crate::compile::{Complaint, Ending, Scope, Skipped, Source, Unit};
+use crate::compile::{CompileError, Scope, ScopeExit, Skipped, Source, Unit};
 use crate::gate::{FULL, Slot};
 use crate::stats::Overhead;
 use std::fmt::{self, Display};
@@ -102,8 +102,8 @@ impl<P> Passes<P> {
         P: Print<Ir, Cx>,
     {
         if let Some((unit, printer)) = self.0.get() {
-            let complaint = Complaint::of(error, source, offset, Location::caller().into());
-            unit.fail(complaint, Some(printer.lend(&(&printer.style, ir, cx))));
+            let compile_error = CompileError::of(error, source, offset, Location::caller().into());
+            unit.fail(compile_error, Some(printer.lend(&(&printer.style, ir, cx))));
         }
     }
 
@@ -161,7 +161,7 @@ impl<P> Passes<P> {
     pub(super) fn close<Ir: ?Sized, Cx: ?Sized>(
         &self,
         scope: Box<Scope>,
-        ending: impl FnOnce() -> Ending,
+        ending: impl FnOnce() -> ScopeExit,
         ir: &Ir,
         cx: &Cx,
     ) where
@@ -226,7 +226,12 @@ impl<P> Pass<'_, P> {
     pub fn fail(mut self, error: impl Display) {
         if let Some(scope) = self.scope.take() {
             scope.close(
-                Ending::Failed(Complaint::of(&error, |_| None, || None, Location::caller().into())),
+                ScopeExit::Failed(CompileError::of(
+                    &error,
+                    |_| None,
+                    || None,
+                    Location::caller().into(),
+                )),
                 None,
             );
         }
@@ -236,7 +241,7 @@ impl<P> Pass<'_, P> {
     #[inline(always)]
     pub fn abandon(mut self) {
         if let Some(scope) = self.scope.take() {
-            scope.close(Ending::Abandoned, None);
+            scope.close(ScopeExit::Abandoned, None);
         }
     }
 }
@@ -245,7 +250,7 @@ impl<P> Drop for Pass<'_, P> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(scope) = self.scope.take() {
-            scope.close(Ending::Dropped, None);
+            scope.close(ScopeExit::Dropped, None);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! How an IR becomes a dump.
 
-use crate::compile::{Lent, Output, Printable, Snapshot, words_to_bytes};
+use crate::compile::{IrRef, PrintResult, Printable, Snapshot, words_to_bytes};
 use crate::gate::{FAILURES, Slot};
 use std::fmt::{self, Debug, Display, Write};
 use std::rc::Rc;
@@ -108,8 +108,8 @@ impl<P> Printer<P> {
         Printer { extension: self.extension, is_text: self.is_text, style: wrap(self.style) }
     }
 
-    pub(super) fn lend<'a>(&self, ir: &'a dyn Printable) -> Lent<'a> {
-        Lent { extension: self.extension, is_text: self.is_text, ir }
+    pub(super) fn lend<'a>(&self, ir: &'a dyn Printable) -> IrRef<'a> {
+        IrRef { extension: self.extension, is_text: self.is_text, ir }
     }
 }
 
@@ -133,7 +133,7 @@ pub(super) use sealed::Sealed;
 )]
 pub trait Print<Ir: ?Sized, Cx: ?Sized = ()>: Sealed {
     #[doc(hidden)]
-    fn print(&self, ir: &Ir, cx: &Cx) -> Output;
+    fn print(&self, ir: &Ir, cx: &Cx) -> PrintResult;
 
     #[doc(hidden)]
     fn snapshot(&self, _ir: &Ir) -> Option<Snapshot> {
@@ -158,7 +158,7 @@ pub trait Printed: Sealed {
     #[doc(hidden)]
     const IS_TEXT: bool;
     #[doc(hidden)]
-    fn into_output(self) -> Output;
+    fn into_output(self) -> PrintResult;
 }
 
 macro_rules! forms {
@@ -167,7 +167,7 @@ macro_rules! forms {
         impl Printed for $form {
             type Form = Self;
             const IS_TEXT: bool = $is_text;
-            fn into_output(self) -> Output {
+            fn into_output(self) -> PrintResult {
                 Ok($to_bytes(self))
             }
         }
@@ -184,12 +184,12 @@ impl<T: Printed, E: Display> Sealed for Result<T, E> {}
 impl<T: Printed, E: Display> Printed for Result<T, E> {
     type Form = T::Form;
     const IS_TEXT: bool = T::IS_TEXT;
-    fn into_output(self) -> Output {
+    fn into_output(self) -> PrintResult {
         self.map_err(|error| error.to_string())?.into_output()
     }
 }
 
-fn formatted(arguments: fmt::Arguments<'_>) -> Output {
+fn formatted(arguments: fmt::Arguments<'_>) -> PrintResult {
     let mut text = String::new();
     text.write_fmt(arguments).map_err(|error| error.to_string())?;
     Ok(text.into_bytes())
@@ -202,7 +202,7 @@ pub struct ByDisplay;
 
 impl Sealed for ByDisplay {}
 impl<Ir: Display + ?Sized, Cx: ?Sized> Print<Ir, Cx> for ByDisplay {
-    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+    fn print(&self, ir: &Ir, _: &Cx) -> PrintResult {
         formatted(format_args!("{ir}"))
     }
 }
@@ -214,7 +214,7 @@ pub struct ByDebug;
 
 impl Sealed for ByDebug {}
 impl<Ir: Debug + ?Sized, Cx: ?Sized> Print<Ir, Cx> for ByDebug {
-    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+    fn print(&self, ir: &Ir, _: &Cx) -> PrintResult {
         formatted(format_args!("{ir:#?}\n"))
     }
 }
@@ -225,7 +225,7 @@ pub struct ByClosure<F>(F);
 
 impl<F> Sealed for ByClosure<F> {}
 impl<Ir: ?Sized, Cx: ?Sized, R: Printed, F: Fn(&Ir) -> R> Print<Ir, Cx> for ByClosure<F> {
-    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+    fn print(&self, ir: &Ir, _: &Cx) -> PrintResult {
         self.0(ir).into_output()
     }
 }
@@ -236,7 +236,7 @@ pub struct ByContext<F>(F);
 
 impl<F> Sealed for ByContext<F> {}
 impl<Ir: ?Sized, Cx: ?Sized, R: Printed, F: Fn(&Ir, &Cx) -> R> Print<Ir, Cx> for ByContext<F> {
-    fn print(&self, ir: &Ir, cx: &Cx) -> Output {
+    fn print(&self, ir: &Ir, cx: &Cx) -> PrintResult {
         self.0(ir, cx).into_output()
     }
 }
@@ -251,7 +251,7 @@ where
     Ir: Keepable,
     P: Print<Ir> + Keepable,
 {
-    fn print(&self, ir: &Ir, _: &Cx) -> Output {
+    fn print(&self, ir: &Ir, _: &Cx) -> PrintResult {
         self.0.print(ir, &())
     }
 
@@ -301,7 +301,7 @@ impl<Ir: ?Sized, Cx: ?Sized> Debug for Boxed<'_, Ir, Cx> {
 
 impl<Ir: ?Sized, Cx: ?Sized> Sealed for Boxed<'_, Ir, Cx> {}
 impl<Ir: ?Sized, Cx: ?Sized> Print<Ir, Cx> for Boxed<'_, Ir, Cx> {
-    fn print(&self, ir: &Ir, cx: &Cx) -> Output {
+    fn print(&self, ir: &Ir, cx: &Cx) -> PrintResult {
         self.0.get().map_or(Ok(Vec::new()), |style| style.print(ir, cx))
     }
 
@@ -319,7 +319,7 @@ impl<Ir: ?Sized, Cx: ?Sized> Print<Ir, Cx> for Boxed<'_, Ir, Cx> {
 }
 
 impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Printable for (&P, &Ir, &Cx) {
-    fn print(&self) -> Output {
+    fn print(&self) -> PrintResult {
         self.0.print(self.1, self.2)
     }
 

@@ -1,6 +1,6 @@
 //! A timed stage of a compile.
 
-use crate::compile::{Complaint, Ending, Scope, Source, Unit};
+use crate::compile::{CompileError, Scope, ScopeExit, Source, Unit};
 use crate::gate::Slot;
 use std::fmt::{self, Display};
 use std::panic::Location;
@@ -23,7 +23,7 @@ impl Stage {
     #[inline(always)]
     pub fn end(mut self) {
         if let Some(scope) = self.0.take() {
-            close_scope(scope, || Ending::Returned(None));
+            close_scope(scope, || ScopeExit::Returned(None));
         }
     }
 
@@ -65,7 +65,7 @@ fn open_scope(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>
 
 #[cold]
 #[inline(never)]
-fn close_scope(scope: Box<Scope>, ending: impl FnOnce() -> Ending) {
+fn close_scope(scope: Box<Scope>, ending: impl FnOnce() -> ScopeExit) {
     scope.close(ending(), None);
 }
 
@@ -75,11 +75,11 @@ pub(super) fn ending_of_stage<T, E: Display>(
     source: impl Fn(&E) -> Source<'_>,
     offset: impl FnOnce(&E) -> Option<usize>,
     location: &'static Location<'static>,
-) -> Ending {
+) -> ScopeExit {
     match result {
-        Ok(_) => Ending::Returned(None),
+        Ok(_) => ScopeExit::Returned(None),
         Err(error) => {
-            Ending::Failed(Complaint::of(error, source, || offset(error), location.into()))
+            ScopeExit::Failed(CompileError::of(error, source, || offset(error), location.into()))
         }
     }
 }
@@ -88,7 +88,7 @@ impl Drop for Stage {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(scope) = self.0.take() {
-            close_scope(scope, || Ending::Dropped);
+            close_scope(scope, || ScopeExit::Dropped);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Saying which shader is current, on a thread or in an async task.
 
 use crate::compile::Unit;
-use crate::compile::current::{self, Presence, Task};
+use crate::compile::current::{self, CurrentGuard, Task};
 use crate::gate::{FAILURES, Slot};
 use crate::stats::Overhead;
 use std::fmt;
@@ -18,7 +18,7 @@ fn matters() -> bool {
 }
 
 /// It holds the unit too, so that `sh.part(name).enter()` needs no other handle.
-type Claim = (Presence, Option<Arc<Unit>>);
+type Claim = (CurrentGuard, Option<Arc<Unit>>);
 
 /// Keeps a shader current on this thread. From [`Shader::enter`](crate::Shader::enter).
 ///
@@ -44,7 +44,7 @@ impl Entered {
     #[inline(never)]
     fn claim(unit: Option<&Arc<Unit>>) -> Box<Claim> {
         let _overhead = Overhead::begin();
-        Box::new((Presence::enter(unit), unit.cloned()))
+        Box::new((CurrentGuard::enter(unit), unit.cloned()))
     }
 
     #[cold]

@@ -1,7 +1,7 @@
 //! A printer that also knows how to verify its IR.
 
 use super::printer::{Print, Printer, Sealed};
-use crate::compile::{Output, Snapshot};
+use crate::compile::{PrintResult, Snapshot};
 use std::fmt::Display;
 
 impl<P> Printer<P> {
@@ -61,7 +61,7 @@ macro_rules! verifying {
             P: Print<Ir, Cx>,
             F: Fn($($argument),*) -> Result<T, E>,
         {
-            fn print(&self, ir: &Ir, cx: &Cx) -> Output {
+            fn print(&self, ir: &Ir, cx: &Cx) -> PrintResult {
                 self.0.print(ir, cx)
             }
 

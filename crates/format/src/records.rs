@@ -256,7 +256,7 @@ impl FailureIdentity {
 /// The fields of `failure.json` that tell what happened after it was saved.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Sequel {
+pub struct FailureUpdates {
     pub later_errors: Vec<ErrorRecord>,
     pub later_errors_dropped: u64,
     pub last_time: Option<String>,
@@ -312,7 +312,7 @@ pub enum Death {
 
 /// The last four fields of a [`RunningRecord`], which most compiles of a process have in common.
 #[derive(Serialize)]
-pub struct Circumstances<'a> {
+pub struct HostDetails<'a> {
     pub prefix: &'a str,
     pub settings: BTreeMap<String, String>,
     pub host: Host,
@@ -320,13 +320,13 @@ pub struct Circumstances<'a> {
 }
 
 impl RunningRecord {
-    /// The JSON of a record that lacks its [`Circumstances`], joined with the JSON of those.
-    pub fn joined_with(&self, circumstances: &[u8]) -> serde_json::Result<Vec<u8>> {
-        let mut json = Vec::with_capacity(circumstances.len() + 1024);
+    /// The JSON of a record that lacks its [`HostDetails`], joined with the JSON of those.
+    pub fn joined_with(&self, host_details: &[u8]) -> serde_json::Result<Vec<u8>> {
+        let mut json = Vec::with_capacity(host_details.len() + 1024);
         serde_json::to_writer(&mut json, self)?;
         json.pop();
         json.push(b',');
-        json.extend(circumstances.strip_prefix(b"{").unwrap_or(circumstances));
+        json.extend(host_details.strip_prefix(b"{").unwrap_or(host_details));
         Ok(json)
     }
 }

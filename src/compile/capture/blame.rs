@@ -4,8 +4,8 @@
 //! error is reported further out. So a step that was left early takes the blame for the next error,
 //! unless work goes on before that: in its part, in the shader itself, or on its thread.
 
-use crate::compile::complaint::Complaint;
-use crate::compile::ir::Output;
+use crate::compile::complaint::CompileError;
+use crate::compile::ir::PrintResult;
 use crate::compile::part::Part;
 use crate::compile::steps::Step;
 use crate::os::locks::Mutex;
@@ -22,7 +22,7 @@ pub(super) struct Culprit {
     pub(super) part: Part,
     pub(super) step: Option<Arc<Step>>,
     /// The IR as a step that was left early left it.
-    pub(super) left_ir: Option<Arc<Output>>,
+    pub(super) left_ir: Option<Arc<PrintResult>>,
 }
 
 impl Culprit {
@@ -50,7 +50,7 @@ struct Known {
 struct State {
     left: BTreeMap<Part, Culprit>,
     /// What the panic hook last saw on each thread.
-    panics: Vec<(u32, Complaint)>,
+    panics: Vec<(u32, CompileError)>,
     known: Vec<Known>,
 }
 
@@ -74,7 +74,7 @@ impl Blame {
     }
 
     /// One `?` leaves the inner step first, and that is where the error arose.
-    pub(super) fn step_left(&self, step: &Arc<Step>, left_ir: Option<Arc<Output>>) {
+    pub(super) fn step_left(&self, step: &Arc<Step>, left_ir: Option<Arc<PrintResult>>) {
         let left = &mut self.0.lock().left;
         if !left.keys().any(|left_in| step.part.holds(left_in)) {
             let culprit = Culprit { part: step.part.clone(), step: Some(step.clone()), left_ir };
@@ -86,14 +86,14 @@ impl Blame {
         !self.0.lock().left.is_empty()
     }
 
-    pub(super) fn note_panic(&self, complaint: Complaint) {
+    pub(super) fn note_panic(&self, complaint: CompileError) {
         let panics = &mut self.0.lock().panics;
         panics.retain(|(thread, _)| *thread != thread_number());
         panics.push((thread_number(), complaint));
     }
 
     /// This thread's panic, or else the latest: a thread pool resumes a worker's on its caller.
-    pub(super) fn last_panic(&self) -> Option<Complaint> {
+    pub(super) fn last_panic(&self) -> Option<CompileError> {
         let panics = &self.0.lock().panics;
         let own = panics.iter().find(|(thread, _)| *thread == thread_number());
         own.or(panics.last()).map(|(_, complaint)| complaint.clone())
@@ -119,7 +119,7 @@ impl Blame {
     /// Takes note of an error. `steps_opened` is how many steps have opened so far.
     pub(super) fn judge(
         &self,
-        complaint: &Complaint,
+        complaint: &CompileError,
         culprit: &Culprit,
         steps_opened: u64,
     ) -> Standing {

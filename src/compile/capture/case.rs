@@ -1,11 +1,11 @@
 //! A compile's failure once there is one: its folder, and all that is added to it.
 
 use super::blame::Culprit;
-use super::evidence::Exhibits;
+use super::evidence::CompileInputs;
 use super::folder::{self, Findings};
 use super::history::Entries;
-use crate::compile::complaint::Complaint;
-use crate::compile::ir::{Output, Printout, note};
+use crate::compile::complaint::CompileError;
+use crate::compile::ir::{PrintResult, Printout, note};
 use crate::compile::part::Part;
 use crate::compile::pass_log::RecentPasses;
 use crate::compile::recorder::Recorder;
@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 /// An error, as the host reports it.
 pub(in crate::compile) struct ErrorReport<'a> {
-    pub(in crate::compile) complaint: Complaint,
+    pub(in crate::compile) complaint: CompileError,
     pub(in crate::compile) part: &'a Part,
     /// The step that it is reported in.
     pub(in crate::compile) step: Option<Arc<Step>>,
@@ -45,8 +45,8 @@ impl ErrorReport<'_> {
 pub(in crate::compile) struct Unfinished {
     record: Box<FailureRecord>,
     saved: Option<Saved>,
-    left_ir: Option<Arc<Output>>,
-    ir_before: Option<Arc<Output>>,
+    left_ir: Option<Arc<PrintResult>>,
+    ir_before: Option<Arc<PrintResult>>,
     history: Entries,
 }
 
@@ -87,7 +87,7 @@ impl Case {
         report: &ErrorReport<'_>,
         culprit: Culprit,
         passes: RecentPasses,
-        exhibits: Option<Exhibits>,
+        inputs: Option<CompileInputs>,
         history: Entries,
     ) -> Unfinished {
         let error = folder::describe_error(&self.subject, &report.complaint, &culprit);
@@ -107,11 +107,11 @@ impl Case {
             },
             offset: report.complaint.offset,
             passes,
-            exhibits: exhibits.as_ref(),
+            inputs: inputs.as_ref(),
             history: &history,
         };
         let record = folder::failure_record(&self.subject, findings);
-        let saved = exhibits.and_then(|exhibits| folder::save(&self.subject, &record, &exhibits));
+        let saved = inputs.and_then(|inputs| folder::save(&self.subject, &record, &inputs));
         if let Some(saved) = &saved {
             _ = self.folder.set(Box::new(saved.folder.clone()));
             *self.owed_ir.lock() = step_id.zip(ir).filter(|_| owes_ir && saved.takes_ir);
@@ -207,7 +207,7 @@ impl Case {
         });
     }
 
-    fn add_file(&self, name: &str, output: &Output) {
+    fn add_file(&self, name: &str, output: &PrintResult) {
         let Some(folder) = self.folder() else { return };
         let Subject { context, settings, .. } = &*self.subject;
         let limit = settings.max_failure_bytes();

@@ -2,11 +2,11 @@
 
 use super::blame::{Blame, Standing};
 use super::case::{Case, ErrorReport, Unfinished};
-use super::evidence::{Evidence, Exhibits, Input};
+use super::evidence::{CompileInputs, Evidence, Input};
 use super::history::History;
 use super::trail::Trail;
 use crate::catalog::DebugFlag;
-use crate::compile::complaint::Complaint;
+use crate::compile::complaint::CompileError;
 use crate::compile::ir::Printout;
 use crate::compile::overrides::{OverrideForm, Taken, Wanted};
 use crate::compile::part::Part;
@@ -81,8 +81,8 @@ impl Capture {
         capture
     }
 
-    pub(in crate::compile) fn exhibits(&self) -> Option<Exhibits> {
-        self.evidence.as_ref().map(Evidence::exhibits)
+    pub(in crate::compile) fn inputs(&self) -> Option<CompileInputs> {
+        self.evidence.as_ref().map(Evidence::inputs)
     }
 
     pub(in crate::compile) fn folder(&self) -> Option<&Path> {
@@ -124,8 +124,8 @@ impl Capture {
     }
 
     fn rewrite_trail(&self) {
-        if let Some(exhibits) = self.exhibits() {
-            self.trail.write(&exhibits, self.folder());
+        if let Some(inputs) = self.inputs() {
+            self.trail.write(&inputs, self.folder());
         }
     }
 
@@ -232,13 +232,13 @@ impl Capture {
     /// The panic may yet be caught, so this only remembers it.
     pub(in crate::compile) fn note_panic(&self, message: &str, site: Site) {
         self.trail.show(&self.steps, &[&format!("panicked at {site}: {}", text::excerpt(message))]);
-        self.blame.note_panic(Complaint::panic(message, site));
+        self.blame.note_panic(CompileError::panic(message, site));
     }
 
     /// What to report of the panic that is unwinding through `site`.
-    pub(in crate::compile) fn panic_complaint(&self, site: &Site) -> Complaint {
+    pub(in crate::compile) fn panic_complaint(&self, site: &Site) -> CompileError {
         let unheard = "(call shaderdump::install_panic_hook to save the message)";
-        self.blame.last_panic().unwrap_or_else(|| Complaint::panic(unheard, site.clone()))
+        self.blame.last_panic().unwrap_or_else(|| CompileError::panic(unheard, site.clone()))
     }
 
     /// Saves an error, and calls no printer. For the first, pass the result to `complete`.
@@ -254,8 +254,7 @@ impl Capture {
             Standing::First => {
                 let passes = passes.before_failure_in(&culprit.part);
                 let history = self.history.close_for_failure_in(&culprit.part);
-                unfinished =
-                    Some(self.case.open(&report, culprit, passes, self.exhibits(), history));
+                unfinished = Some(self.case.open(&report, culprit, passes, self.inputs(), history));
                 if self.folder().is_none() {
                     self.trail.abandon();
                 }
@@ -263,7 +262,7 @@ impl Capture {
             Standing::Later => {
                 self.case.add_later_error(&report, &culprit);
                 if self.was_guessed.load(Relaxed) {
-                    self.subject.context.watch.shaders_mixed_up();
+                    self.subject.context.settings_usage.shaders_mixed_up();
                 }
             }
             Standing::PassedOn => {}

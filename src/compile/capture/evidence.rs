@@ -36,7 +36,7 @@ impl Input {
 
 /// The evidence at one moment. Cloning it copies no file's bytes.
 #[derive(Clone)]
-pub(crate) struct Exhibits {
+pub(crate) struct CompileInputs {
     /// What is really compiled.
     pub(crate) input: Input,
     /// What the host began with, if an override replaced it.
@@ -48,38 +48,32 @@ pub(crate) struct Exhibits {
 pub(super) struct Evidence {
     /// Outside the lock, so that a forked child always has it.
     first_input: Input,
-    exhibits: Mutex<Exhibits>,
+    inputs: Mutex<CompileInputs>,
     attachment_runs: Mutex<LabelRuns>,
 }
 
 impl Evidence {
     pub(super) fn new(input: Input) -> Self {
-        let exhibits = Exhibits {
+        let inputs = CompileInputs {
             input: input.clone(),
             original: None,
             overrides: Vec::new(),
             attachments: Vec::new(),
         };
-        Self {
-            first_input: input,
-            exhibits: Mutex::new(exhibits),
-            attachment_runs: Mutex::default(),
-        }
+        Self { first_input: input, inputs: Mutex::new(inputs), attachment_runs: Mutex::default() }
     }
 
     pub(super) fn after_fork(&self) -> Self {
         let mut copy = Self::new(self.first_input.clone());
-        if let Some((exhibits, runs)) =
-            self.exhibits.try_lock().zip(self.attachment_runs.try_lock())
-        {
-            *copy.exhibits.get_mut() = exhibits.clone();
+        if let Some((inputs, runs)) = self.inputs.try_lock().zip(self.attachment_runs.try_lock()) {
+            *copy.inputs.get_mut() = inputs.clone();
             *copy.attachment_runs.get_mut() = runs.clone();
         }
         copy
     }
 
-    pub(super) fn exhibits(&self) -> Exhibits {
-        self.exhibits.lock().clone()
+    pub(super) fn inputs(&self) -> CompileInputs {
+        self.inputs.lock().clone()
     }
 
     /// Gives the attachment's name.
@@ -91,13 +85,13 @@ impl Evidence {
             &extension.to_lowercase(),
         );
         let name = label_file_in_part(label, run, part.name(), extension);
-        self.exhibits.lock().attachments.push((name.clone(), bytes.into()));
+        self.inputs.lock().attachments.push((name.clone(), bytes.into()));
         name
     }
 
     /// Kept in an order that does not depend on threads, since they enter a failure's identity.
     pub(super) fn note_override(&self, taken: OverrideRecord) {
-        let overrides = &mut self.exhibits.lock().overrides;
+        let overrides = &mut self.inputs.lock().overrides;
         overrides.insert(overrides.partition_point(|known| known.file < taken.file), taken);
     }
 
@@ -109,8 +103,8 @@ impl Evidence {
     pub(super) fn replace_input(&self, extension: &str, is_text: bool, bytes: &[u8]) {
         let first = &self.first_input;
         let is_text = is_text || (first.is_text && first.extension == safe_extension(extension));
-        let mut exhibits = self.exhibits.lock();
-        (exhibits.input, exhibits.original) =
+        let mut inputs = self.inputs.lock();
+        (inputs.input, inputs.original) =
             (Input::new(extension, is_text, bytes), Some(first.clone()));
     }
 }

@@ -1,9 +1,9 @@
 //! A failure's record, and the files that its folder starts with.
 
 use super::blame::Culprit;
-use super::evidence::Exhibits;
+use super::evidence::CompileInputs;
 use super::history::Entries;
-use crate::compile::complaint::Complaint;
+use crate::compile::complaint::CompileError;
 use crate::compile::pass_log::RecentPasses;
 use crate::compile::subject::Subject;
 use crate::os;
@@ -18,7 +18,7 @@ use shaderdump_format::text::command_line;
 /// An error with its place, as the records hold it.
 pub(super) fn describe_error(
     subject: &Subject,
-    complaint: &Complaint,
+    complaint: &CompileError,
     culprit: &Culprit,
 ) -> ErrorRecord {
     let step = culprit.step.as_ref();
@@ -41,17 +41,17 @@ pub(super) struct Findings<'a> {
     pub(super) offset: Option<usize>,
     pub(super) passes: RecentPasses,
     /// `None` if the input was not kept.
-    pub(super) exhibits: Option<&'a Exhibits>,
+    pub(super) inputs: Option<&'a CompileInputs>,
     pub(super) history: &'a Entries,
 }
 
 /// It is boxed because it is large, and hosts' threads may have little stack.
 pub(super) fn failure_record(subject: &Subject, findings: Findings<'_>) -> Box<FailureRecord> {
-    let Findings { error, offset, passes, exhibits, history } = findings;
+    let Findings { error, offset, passes, inputs, history } = findings;
     let Subject { settings, setup, .. } = subject;
-    let (input, host) = (exhibits.map(|exhibits| &exhibits.input), setup.host());
-    let original = exhibits.and_then(|exhibits| exhibits.original.as_ref());
-    let attachments = exhibits.iter().flat_map(|exhibits| &exhibits.attachments);
+    let (input, host) = (inputs.map(|inputs| &inputs.input), setup.host());
+    let original = inputs.and_then(|inputs| inputs.original.as_ref());
+    let attachments = inputs.iter().flat_map(|inputs| &inputs.attachments);
     Box::new(FailureRecord {
         format: shaderdump_format::VERSION,
         name: subject.name.clone(),
@@ -72,7 +72,7 @@ pub(super) fn failure_record(subject: &Subject, findings: Findings<'_>) -> Box<F
         raced: passes.raced,
         input: input.map(|input| input_file(&input.extension)).unwrap_or_default(),
         original_input: original.map(|input| original_input_file(&input.extension)),
-        overrides: exhibits.map(|exhibits| exhibits.overrides.clone()).unwrap_or_default(),
+        overrides: inputs.map(|inputs| inputs.overrides.clone()).unwrap_or_default(),
         attachments: attachments.map(|(name, _)| attachment_file(name)).collect(),
         ir: error.ir,
         ir_before: error.ir_before,
@@ -108,19 +108,19 @@ fn rerun_variables(subject: &Subject) -> Vec<(String, String)> {
 pub(super) fn save(
     subject: &Subject,
     record: &FailureRecord,
-    exhibits: &Exhibits,
+    inputs: &CompileInputs,
 ) -> Option<Saved> {
     let wanted = subject.settings.fail_dump_path.as_ref()?;
     let json = serde_json::to_vec_pretty(record).ok()?;
     let text = error_text(record, &command_line(&rerun_variables(subject), &[]));
     let mut files: Vec<(&str, &[u8])> = vec![
-        (&record.input, &exhibits.input.bytes),
+        (&record.input, &inputs.input.bytes),
         (FAILURE_TEXT, text.as_bytes()),
         (FAILURE_RECORD, &json),
     ];
-    let original = exhibits.original.as_ref().map(|input| &*input.bytes);
+    let original = inputs.original.as_ref().map(|input| &*input.bytes);
     files.extend(record.original_input.as_deref().zip(original));
-    let attachments = exhibits.attachments.iter().map(|(_, bytes)| &**bytes);
+    let attachments = inputs.attachments.iter().map(|(_, bytes)| &**bytes);
     files.extend(record.attachments.iter().map(String::as_str).zip(attachments));
     subject.context.failures.save(wanted, record, &files, subject.settings.max_failure_bytes())
 }

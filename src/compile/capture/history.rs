@@ -6,7 +6,7 @@
 //! above. Such bounds have a budget of their own, and once that is spent the IR is printed instead
 //! of cloned. So timing decides what the history costs, and never what it holds.
 
-use crate::compile::ir::{Output, Printout, Snapshot};
+use crate::compile::ir::{PrintResult, Printout, Snapshot};
 use crate::compile::part::Part;
 use crate::host_call::host_call;
 use crate::os;
@@ -24,7 +24,7 @@ const MAX_BOUNDED_BYTES: usize = 32 << 20;
 const MAX_BYTES_PER_NS: u64 = 16;
 
 enum Content {
-    Printed(Arc<Output>),
+    Printed(Arc<PrintResult>),
     Cloned(Snapshot),
 }
 
@@ -42,7 +42,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn print(self) -> Arc<Output> {
+    pub(super) fn print(self) -> Arc<PrintResult> {
         match self.content {
             Content::Printed(output) => output,
             Content::Cloned(clone) => Arc::new(host_call(clone.print).and_then(|output| output)),

@@ -15,5 +15,5 @@ mod trail;
 pub(super) use case::ErrorReport;
 pub(super) use events::Capture;
 #[cfg(feature = "gpu")]
-pub(crate) use evidence::Exhibits;
+pub(crate) use evidence::CompileInputs;
 pub(super) use evidence::Input;

@@ -5,7 +5,7 @@
 //! they come back with its next step. A part that outlives its shader, and a forked child, which may
 //! leave the compile to its parent, have files only while they are within a step.
 
-use super::evidence::Exhibits;
+use super::evidence::CompileInputs;
 use crate::catalog::DebugFlag;
 use crate::compile::steps::Steps;
 use crate::compile::subject::Subject;
@@ -46,33 +46,34 @@ impl Trail {
     }
 
     /// Writes the files anew. The old ones go only then, so that a kill always finds some.
-    pub(super) fn write(&self, exhibits: &Exhibits, earlier_failure: Option<&Path>) {
+    pub(super) fn write(&self, inputs: &CompileInputs, earlier_failure: Option<&Path>) {
         // Finding a folder may call the host's sink, so no lock is held.
-        match self.create(exhibits, earlier_failure) {
+        match self.create(inputs, earlier_failure) {
             Some(files) => self.replace(Files::Present(Box::new(files))),
             None if self.is_paused() => self.replace(Files::Ended),
             None => {}
         }
     }
 
-    fn create(&self, exhibits: &Exhibits, earlier_failure: Option<&Path>) -> Option<RunningFiles> {
+    fn create(
+        &self,
+        inputs: &CompileInputs,
+        earlier_failure: Option<&Path>,
+    ) -> Option<RunningFiles> {
         let Subject { settings, setup, context, .. } = &*self.subject;
-        let original = exhibits.original.as_ref();
+        let original = inputs.original.as_ref();
         let original_name = original.map(|input| original_input_file(&input.extension));
         let start = RunningStart {
             record: self.record(earlier_failure),
             circumstances: &context.circumstances.json(setup, settings),
-            extension: &exhibits.input.extension,
-            input: &exhibits.input.bytes,
+            extension: &inputs.input.extension,
+            input: &inputs.input.bytes,
             original: original_name.as_deref().zip(original.map(|input| &*input.bytes)),
         };
         let reuse = settings.flag(DebugFlag::FAIL_REUSE_FILES);
         let mut files =
             context.failures.start_running(settings.fail_dump_path.as_ref()?, start, reuse)?;
-        exhibits
-            .attachments
-            .iter()
-            .for_each(|(name, bytes)| add_attachment(&mut files, name, bytes));
+        inputs.attachments.iter().for_each(|(name, bytes)| add_attachment(&mut files, name, bytes));
         Some(files)
     }
 
@@ -107,7 +108,7 @@ impl Trail {
             files => std::mem::replace(files, new),
         };
         if let Files::Present(outdated) = outdated {
-            self.subject.context.failures.spare_files.retire(*outdated);
+            self.subject.context.failures.running_files.retire(*outdated);
         }
     }
 
