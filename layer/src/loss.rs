@@ -3,6 +3,7 @@
 //! The tracker is given its markers only now, and only for work that was submitted. So none has
 //! expired, however old its command buffer is, and none names work that the GPU never got.
 
+use crate::capture::shown_name;
 use crate::contained::contained;
 use crate::settings::DUMPS;
 use crate::state::device::Device;
@@ -226,10 +227,10 @@ fn add_shaders(
     );
     for (stage, code) in program.stages() {
         let Some(code) = code else {
-            notes.insert(format!("the code of {} is not known", stage.shown_name()));
+            notes.insert(format!("the code of {} is not known", shown_name(stage)));
             continue;
         };
-        let id = tracker.add_shader(&stage.shown_name(), &stage.label, bytes("spv", &code.bytes));
+        let id = tracker.add_shader(&shown_name(stage), &stage.label, bytes("spv", &code.bytes));
         tracker.add_product(id, &label, text("json", &program.json()));
         ids.push(id);
     }

@@ -1,8 +1,9 @@
 //! A copy of some SPIR-V. Equal modules share one, and all copies count towards the memory limit.
 
-use super::description::{StageInfo, stage_kind};
+use ash::vk;
 use parking_lot::Mutex;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::pipeline::StageInfo;
 use shaderdump_format::spirv;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -62,5 +63,27 @@ impl Drop for Code {
         if live.get(&self.hash).is_some_and(|known| known.strong_count() == 0) {
             live.remove(&self.hash);
         }
+    }
+}
+
+/// A stage's name, and SPIR-V's execution models for it.
+pub(crate) fn stage_kind(stage: u32) -> (&'static str, &'static [u32]) {
+    use vk::ShaderStageFlags as Stage;
+    match Stage::from_raw(stage) {
+        Stage::VERTEX => ("vertex", &[0]),
+        Stage::TESSELLATION_CONTROL => ("tess-control", &[1]),
+        Stage::TESSELLATION_EVALUATION => ("tess-evaluation", &[2]),
+        Stage::GEOMETRY => ("geometry", &[3]),
+        Stage::FRAGMENT => ("fragment", &[4]),
+        Stage::COMPUTE => ("compute", &[5]),
+        Stage::TASK_EXT => ("task", &[5267, 5364]),
+        Stage::MESH_EXT => ("mesh", &[5268, 5365]),
+        Stage::RAYGEN_KHR => ("raygen", &[5313]),
+        Stage::INTERSECTION_KHR => ("intersection", &[5314]),
+        Stage::ANY_HIT_KHR => ("any-hit", &[5315]),
+        Stage::CLOSEST_HIT_KHR => ("closest-hit", &[5316]),
+        Stage::MISS_KHR => ("miss", &[5317]),
+        Stage::CALLABLE_KHR => ("callable", &[5318]),
+        _ => ("module", &[]),
     }
 }

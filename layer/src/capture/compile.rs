@@ -1,13 +1,12 @@
 //! One program on its way through the driver.
 
-use super::code::Code;
-use super::description::{Call, stage_kind};
+use super::code::{Code, stage_kind};
 use super::program::Program;
 use crate::settings::DUMPS;
 use ash::vk;
 use shaderdump::{DumpType, Shader, attach, bytes, dump, message, metric, text};
 use shaderdump_format::names::{INPUT_LABEL, attachment_file};
-use shaderdump_format::pipeline::DESCRIPTION_LABEL;
+use shaderdump_format::pipeline::{Call, DESCRIPTION_LABEL};
 use std::fmt::Display;
 use std::sync::Arc;
 

@@ -7,8 +7,7 @@ mod compile;
 mod program;
 
 mod code;
-pub(crate) mod description;
 
 pub(crate) use code::Code;
 pub(crate) use compile::Compile;
-pub(crate) use program::{Program, Stage};
+pub(crate) use program::{Program, Stage, shown_name};

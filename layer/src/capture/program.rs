@@ -1,9 +1,9 @@
 //! A pipeline, a shader object or a lone module: its description with its code.
 
-use super::code::Code;
-use super::description::{Call, Description, DeviceInfo, Layout, StageInfo, stage_kind};
+use super::code::{Code, stage_kind};
 use ash::vk;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::pipeline::{Call, Description, DeviceInfo, Layout, StageInfo};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ impl Program {
         let main = stages.get(input.unwrap_or(0)).cloned().unwrap_or_default();
         let description = Description {
             format: shaderdump_format::VERSION,
-            name: main.shown_name(),
+            name: shown_name(&main),
             variant: (call != Call::Module).then(|| variant(call, &stages, &layout)),
             call,
             input: main.label,
@@ -62,14 +62,12 @@ impl Program {
     }
 }
 
-impl StageInfo {
-    /// Its debug name, or else its kind and the start of its hash, such as `compute-1a2b3c4d`.
-    pub(crate) fn shown_name(&self) -> String {
-        match (self.name.as_str(), stage_kind(self.stage).0, self.hash) {
-            ("", kind, Some(hash)) => format!("{kind}-{:08x}", hash.0 >> 32),
-            ("", kind, None) => kind.to_owned(),
-            (name, ..) => name.to_owned(),
-        }
+/// The stage's debug name, or else its kind and the start of its hash, such as `compute-1a2b3c4d`.
+pub(crate) fn shown_name(stage: &StageInfo) -> String {
+    match (stage.name.as_str(), stage_kind(stage.stage).0, stage.hash) {
+        ("", kind, Some(hash)) => format!("{kind}-{:08x}", hash.0 >> 32),
+        ("", kind, None) => kind.to_owned(),
+        (name, ..) => name.to_owned(),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::hook::enter;
 use super::reading;
-use crate::capture::description::Layout;
 use crate::chain::{items, text};
 use crate::contained::contained;
 use crate::state::buffers::Buffer;
 use crate::state::device::Pool;
 use ash::vk::{self, Handle};
+use shaderdump_format::pipeline::Layout;
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
 

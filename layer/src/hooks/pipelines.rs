@@ -3,13 +3,13 @@
 use super::hook::enter;
 use super::reading::{Outline, pipeline_flags};
 use crate::capture::Compile;
-use crate::capture::description::Call;
 use crate::chain::{find, items};
 use crate::contained::contained;
 use crate::settings::DUMPS;
 use crate::state::device::{Batch, Device};
 use crate::state::objects::Objects;
 use ash::vk::{self, Handle};
+use shaderdump_format::pipeline::Call;
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
 type StageInfo<'a> = vk::PipelineShaderStageCreateInfo<'a>;

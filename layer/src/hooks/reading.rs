@@ -3,13 +3,13 @@
 //! Vulkan lets a pointer dangle wherever the driver ignores it, which depends on much other state. So
 //! none of the fixed-function state is read at all.
 
-use crate::capture::description::{
-    Binding, Call, Constant, Layout, PushConstants, SetLayout, StageInfo,
-};
 use crate::capture::{Code, Program, Stage};
 use crate::chain::{find, items, links, text};
 use crate::state::device::Device;
 use ash::vk::{self, StructureType as Tag};
+use shaderdump_format::pipeline::{
+    Binding, Call, Constant, Layout, PushConstants, SetLayout, StageInfo,
+};
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -2,13 +2,13 @@
 
 use super::hook::enter;
 use super::reading;
-use crate::capture::description::{Call, StageInfo};
 use crate::capture::{Code, Compile, Program, Stage};
 use crate::chain::{items, text};
 use crate::contained::contained;
 use crate::state::device::Device;
 use crate::state::objects::Objects;
 use ash::vk::{self, Handle};
+use shaderdump_format::pipeline::{Call, StageInfo};
 use std::sync::Arc;
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;

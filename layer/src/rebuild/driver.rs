@@ -1,11 +1,10 @@
 //! A device on the local driver, as like the saved one as it can be. It lasts until the process ends.
 
-use crate::capture::description::DeviceInfo;
 use crate::chain::text;
 use anyhow::{Context, Result};
 use ash::vk::TaggedStructure;
 use ash::{ext, khr, vk};
-use shaderdump_format::pipeline::DRIVER_SAYS;
+use shaderdump_format::pipeline::{DRIVER_SAYS, DeviceInfo};
 use shaderdump_format::text::one_line;
 use std::ffi::{CStr, c_void};
 

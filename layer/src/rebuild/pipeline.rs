@@ -2,10 +2,10 @@
 
 use super::driver::Driver;
 use crate::capture::Program;
-use crate::capture::description::{Call, Description, SetLayout, StageInfo};
 use anyhow::{Context, Result, bail, ensure};
 use ash::prelude::VkResult;
 use ash::{ext, vk};
+use shaderdump_format::pipeline::{Call, Constant, Description, SetLayout, StageInfo};
 use std::ffi::CString;
 
 /// Every device has this many.
@@ -153,12 +153,10 @@ struct Parts {
 impl Parts {
     fn all_of(program: &Program) -> Vec<Self> {
         let parts = program.stages().filter_map(|(stage, code)| {
-            let entry = |(at, it): (u32, &crate::capture::description::Constant)| {
-                vk::SpecializationMapEntry {
-                    constant_id: it.id,
-                    offset: 8 * at,
-                    size: it.size.min(8).into(),
-                }
+            let entry = |(at, it): (u32, &Constant)| vk::SpecializationMapEntry {
+                constant_id: it.id,
+                offset: 8 * at,
+                size: it.size.min(8).into(),
             };
             Some(Self {
                 words: code?.words(),

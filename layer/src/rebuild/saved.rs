@@ -1,9 +1,8 @@
 //! Reads a saved pipeline, which may be a stranger's.
 
-use crate::capture::description::Description;
 use crate::capture::{Code, Program};
 use anyhow::{Context, Result, ensure};
-use shaderdump_format::pipeline::stage_file;
+use shaderdump_format::pipeline::{Description, stage_file};
 use shaderdump_format::text::{decode, excerpt};
 use std::path::Path;
 

@@ -1,9 +1,9 @@
 //! An instance, and what it says of its physical devices.
 
 use super::directory::Directory;
-use crate::capture::description::{DeviceInfo, Robustness};
 use crate::chain::{find, items, text};
 use ash::vk;
+use shaderdump_format::pipeline::{DeviceInfo, Robustness};
 
 pub(crate) static INSTANCES: Directory<Instance> = Directory::new();
 

@@ -1,12 +1,12 @@
 //! The modules, layouts and pipelines of one device, within the memory limit.
 
 use super::directory::Directory;
-use crate::capture::description::{Layout, SetLayout, StageInfo};
-use crate::capture::{Code, Compile, Program};
+use crate::capture::{Code, Compile, Program, shown_name};
 use crate::settings::{DUMPS, MEMORY_LIMIT};
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::pipeline::{Layout, SetLayout, StageInfo};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -27,7 +27,7 @@ impl Module {
                 hash: Some(self.hash),
                 ..StageInfo::default()
             };
-            Compile::dump_alone(&stage.shown_name(), code);
+            Compile::dump_alone(&shown_name(&stage), code);
         }
     }
 }

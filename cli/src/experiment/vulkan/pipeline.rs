@@ -2,27 +2,14 @@
 
 use crate::experiment::launch::CommandLine;
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
 use shaderdump_format::files;
 use shaderdump_format::names::attachment_file;
-use shaderdump_format::pipeline::{DESCRIPTION_FILE, stage_file};
+use shaderdump_format::pipeline::{DESCRIPTION_FILE, StageLabel, StageLabels, stage_file};
 use shaderdump_format::text::{decode, excerpt};
 use shaderdump_store::{Output, Shader};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
-
-/// As much of the description as the command needs.
-#[derive(Deserialize)]
-struct Outline {
-    input: String,
-    stages: Vec<Stage>,
-}
-
-#[derive(Deserialize)]
-struct Stage {
-    label: String,
-}
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -41,14 +28,15 @@ impl Pipeline {
         };
         let name = attachment_file(DESCRIPTION_FILE);
         let description = attached(&name)?.context("the Vulkan layer did not save it")?;
-        let outline: Outline = files::parse_record(&decode(&description)?)
+        let labels: StageLabels = files::parse_record(&decode(&description)?)
             .with_context(|| format!("cannot read its {name}"))?;
         let mut others = BTreeMap::new();
-        for Stage { label } in outline.stages.into_iter().filter(|it| it.label != outline.input) {
+        for StageLabel { label } in labels.stages.into_iter().filter(|it| it.label != labels.input)
+        {
             let file = stage_file(&name, &label).context("a stage of it has a bad label")?;
             others.extend(attached(&file)?.map(|code| (label, code)));
         }
-        Ok(Self { description, input: outline.input, others })
+        Ok(Self { description, input: labels.input, others })
     }
 
     /// Makes the stage `label` the input, and swaps its code with `input`.
