@@ -1,4 +1,4 @@
-//! Counts, times and lists in words.
+//! Wording that the library and the command share: counts, times, lists, and names as people type them.
 
 use super::escape::excerpt;
 use std::borrow::Cow;
@@ -49,4 +49,24 @@ pub fn around(line: &str, byte: usize) -> Cow<'_, str> {
     let end = boundary(line.len().min(start + WINDOW_BYTES + 3));
     let mark = |bytes| if bytes > 0 { format!("[{bytes} bytes cut]") } else { String::new() };
     format!("{}{}{}", mark(start), &line[start..end], mark(line.len() - end)).into()
+}
+
+/// The form in which names in settings are compared: `OptIR`, `opt-ir` and `OPT_IR` are one.
+pub fn folded(name: &str) -> impl Iterator<Item = char> + '_ {
+    name.chars().filter(|c| !matches!(c, '-' | '_')).map(|c| c.to_ascii_lowercase())
+}
+
+/// Whether two names are one, in the form of [`folded`].
+pub fn same_name(a: &str, b: &str) -> bool {
+    a == b || folded(a).eq(folded(b))
+}
+
+/// The candidate that `typed` is most likely a misspelling of.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // The cut bounds the work, which is quadratic.
+    let comparable = |name: &str| folded(name).take(128).collect::<Vec<char>>();
+    let typed = comparable(typed);
+    let distance = |candidate: &str| strsim::generic_levenshtein(&typed, &comparable(candidate));
+    let (distance, name) = candidates.into_iter().map(|name| (distance(name), name)).min()?;
+    (distance <= (typed.len() / 2).max(2)).then_some(name)
 }
