@@ -13,7 +13,6 @@ use std::path::Path;
 
 /// The settings that held for a compile.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RecordedSettings {
     /// The prefix of the compiler's variables, such as `SHADERDUMP`.
     pub prefix: String,
