@@ -1,6 +1,6 @@
 //! What a release stored must open in every later one. Never regenerate these fixtures.
 
-use crate::support::Scratch;
+use crate::support::{Scratch, example};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
@@ -32,4 +32,35 @@ fn format_1_opens_whole() {
     );
     sh.finish();
     assert_eq!((registry.corpus().as_str(), sink.notices()), ("night run", vec![]));
+}
+
+#[test]
+fn what_ca5b12c_stored_opens_whole() {
+    let scratch = Scratch::new();
+    let [run, failures, crashes] =
+        ["run", "failures", "crashes"].map(|folder| format!("{FORMAT_1}-ca5b12c/{folder}"));
+    scratch.shaderdump(&["list", &run]).expect(0, &["2 shaders, 1 failed", "fold:2: cannot fold"]);
+    scratch
+        .shaderdump(&["log", "fine.txt", "-r", &run])
+        .expect(0, &["before-first-pass", "+++ inline:1", "+fine body"]);
+    scratch.shaderdump(&["list", &failures]).expect(
+        0,
+        &[
+            "4 failures, 2 crashed",
+            "1 in lower: invalid IR: `undef` is used",
+            "segv.txt (pid 2003, signal 11",
+            "1 crashed in or just after lower:1",
+        ],
+    );
+    scratch
+        .shaderdump(&["log", "poisoned.txt", "-r", &failures])
+        .expect(0, &["history-0003-inline.ir", "+body poison", "FLAGS=fail_history"]);
+    scratch.shaderdump(&["crash", &crashes]).expect(0, &["did not finish simulate (#2, frame 0"]);
+
+    // `wide.txt` fails only with its recorded option, and `replaced.txt` only with its override.
+    let compiler = example("faulty").display().to_string();
+    for shader in ["wide.txt-e9454b004804b7e1", "replaced.txt-fa4463be0a4000e7"] {
+        let folder = format!("{failures}/fail-{shader}");
+        scratch.shaderdump(&["replay", &folder, "--", &compiler, "{}"]).expect(1, &["1 same"]);
+    }
 }

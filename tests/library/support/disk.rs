@@ -60,12 +60,3 @@ pub fn csv_rows(path: impl AsRef<Path>) -> Vec<Vec<String>> {
     let reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
     reader.into_records().map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect()
 }
-
-/// Valid on Windows, not hidden, and not taken for an option.
-#[track_caller]
-pub fn assert_portable(name: &str) {
-    let stem = name.split('.').next().unwrap().to_uppercase();
-    assert!(!["", "CON", "PRN", "AUX", "NUL", "COM1", "LPT9"].contains(&stem.as_str()), "{name:?}");
-    assert!(!name.contains(|c: char| c.is_control() || r#"<>:"/\|?* "#.contains(c)), "{name:?}");
-    assert!(!name.starts_with('-') && !name.ends_with('.') && name.len() <= 255, "{name:?}");
-}

@@ -3,11 +3,14 @@
 pub mod allocator;
 mod compiler;
 mod disk;
+#[path = "../../../crates/format/tests/format/portable.rs"]
+mod portable;
 mod rig;
 mod sandbox;
 
 pub use compiler::*;
 pub use disk::*;
+pub use portable::assert_portable;
 pub use rig::Rig;
 pub use sandbox::{Sandbox, wait_until_ready};
 

@@ -1,0 +1,3 @@
+mod portable;
+mod properties;
+mod reading;
