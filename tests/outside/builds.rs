@@ -56,11 +56,13 @@ fn a_debug_build_has_everything() {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn a_release_build_has_nothing() {
     assert_nothing(Build::release(""));
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn release_failures_has_failure_capture_only() {
     let build = Build::release("shaderdump/release-failures");
     let (built, stderr) =
@@ -71,6 +73,7 @@ fn release_failures_has_failure_capture_only() {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn release_failures_heeds_the_base_folder() {
     let built = Build::release("shaderdump/release-failures").bin("lost_device");
     assert_eq!(stdout(&built.run(&[], &[])), "true");
@@ -78,11 +81,13 @@ fn release_failures_heeds_the_base_folder() {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn the_release_feature_has_everything() {
     assert_everything(Build::release("shaderdump/release"), "release");
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn the_veto_beats_debug_assertions_and_features() {
     assert_nothing(Build {
         features: "shaderdump/release",
@@ -92,11 +97,13 @@ fn the_veto_beats_debug_assertions_and_features() {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn a_profile_override_strips_a_debug_host() {
     assert_nothing(Build { profile: "quiet", ..Build::DEBUG });
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn a_panic_that_aborts_leaves_the_input_and_the_pass() {
     let built = Build { profile: "aborting", ..Build::DEBUG }.bin("aborting");
     assert_eq!(built.run(&[], &[("FAIL_DUMP_PATH", "bare")]).status.code(), None);

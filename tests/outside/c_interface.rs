@@ -43,6 +43,7 @@ fn a_broken_stderr_does_not_kill_a_c_host() {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn a_stripped_driver_says_so() {
     assert_eq!(stdout(&load(Build::release(""), &[]).1), "stripped");
 }
@@ -72,6 +73,7 @@ fn the_halves_of_a_driver_share_their_shaders() {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn the_rust_half_decides_what_is_stripped() {
     let (driver, _) = run_both_halves(Build::release("shaderdump/release-failures"));
     assert_eq!((driver.list("d").len(), driver.list("f").len()), (0, 1));

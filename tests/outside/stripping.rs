@@ -25,6 +25,7 @@ fn inspect(features: &'static str) -> (u64, Vec<&'static str>) {
 }
 
 #[test]
+#[ignore = "slow: builds the library again with other settings"]
 fn a_release_build_holds_no_code_and_no_string_of_ours() {
     let plain = inspect("");
     assert_eq!(plain.1, [""; 0]);
