@@ -1,4 +1,4 @@
-//! Reads what [shaderdump](https://docs.rs/shaderdump) stores.
+//! Reads what the library `shaderdump` stores.
 //!
 //! A compiler that runs with `FAIL_DUMP_PATH=failures` saves each shader that fails in a folder
 //! `failures/fail-<name>-<hash>`. This crate opens such a folder, so that your own tool can triage
