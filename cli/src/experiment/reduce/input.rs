@@ -6,8 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::spirv;
 use shaderdump_format::text;
-use shaderdump_shrink::spirv::Validity;
-use shaderdump_shrink::{Judge, Search};
+use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
 use std::borrow::Cow;
 
 /// What an input was reduced as.
@@ -57,14 +56,16 @@ impl Examiner<'_> {
     }
 }
 
-impl Judge for Examiner<'_> {
+impl Predicate for Examiner<'_> {
+    type Error = anyhow::Error;
+
     fn accepts(&self, candidate: &[u8]) -> Result<bool> {
         (self.tried)();
         let is_valid = self.validator.as_ref().map_or(Ok(true), |it| it.accepts(candidate))?;
         Ok(is_valid && self.test.failing_run(&self.as_file(candidate), &[])?.is_some())
     }
 
-    fn keep(&self, best: &[u8]) -> Result<()> {
+    fn on_progress(&self, best: &[u8]) -> Result<()> {
         (self.keep)(&self.as_file(best))
     }
 }
@@ -97,14 +98,12 @@ pub fn shrink_input(
     } else {
         Form::Bytes
     };
-    let mut search = Search::new(&input, &examiner, test.jobs);
-    match form {
-        Form::ValidSpirv => shaderdump_shrink::spirv::shrink(&mut search, Validity::Keep)?,
-        Form::InvalidSpirv | Form::UncheckedSpirv => {
-            shaderdump_shrink::spirv::shrink(&mut search, Validity::Ignore)?
-        }
-        Form::Text => shaderdump_shrink::text::shrink(&mut search)?,
-        Form::Bytes => shaderdump_shrink::bytes::shrink(&mut search)?,
-    }
-    Ok((examiner.as_file(&search.best()).into_owned(), form))
+    let kind = match form {
+        Form::ValidSpirv => InputKind::ValidSpirv,
+        Form::InvalidSpirv | Form::UncheckedSpirv => InputKind::Spirv,
+        Form::Text => InputKind::Text,
+        Form::Bytes => InputKind::Bytes,
+    };
+    let best = shrink_parallel(&input, kind, test.jobs, &examiner)?;
+    Ok((examiner.as_file(&best).into_owned(), form))
 }

@@ -7,7 +7,7 @@
 use super::test::Test;
 use crate::experiment::pass::Pass;
 use anyhow::Result;
-use shaderdump_shrink::list::fewest;
+use shaderdump_shrink::shrink_list;
 use std::collections::BTreeSet;
 
 /// More would not fit in a variable, nor be of use to a person.
@@ -48,8 +48,8 @@ pub fn fewest_passes(test: &Test<'_>, input: &[u8]) -> Result<Result<Passes, Dou
             Vec::from_iter(passes.skip.iter().chain(others).cloned())
         };
         let still_fails =
-            |kept: &[Pass]| Ok(test.failing_run(input, &skip_all_but(kept))?.is_some());
-        let skip = skip_all_but(&fewest(&choices, test.jobs, still_fails)?);
+            |kept: &[Pass]| anyhow::Ok(test.failing_run(input, &skip_all_but(kept))?.is_some());
+        let skip = skip_all_but(&shrink_list(&choices, test.jobs, still_fails)?);
         if skip.len() > passes.skip.len()
             && let Some(attempt) = test.failing_run(input, &skip)?
         {

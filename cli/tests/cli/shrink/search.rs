@@ -1,5 +1,4 @@
-use anyhow::{Result, bail};
-use shaderdump_shrink::{Judge, Search, bytes};
+use shaderdump_shrink::{InputKind, shrink_parallel};
 use std::collections::HashSet;
 use std::sync::Mutex;
 
@@ -25,9 +24,8 @@ fn shrunk(input: &[u8], jobs: usize) -> (Vec<u8>, Vec<Vec<u8>>) {
         asked.lock().unwrap().push(data.to_vec());
         holds_in_order(data, &[201, 202, 203, 204])
     };
-    let mut search = Search::new(input, &judge, jobs);
-    bytes::shrink(&mut search).unwrap();
-    (search.best().to_vec(), asked.lock().unwrap().clone())
+    let Ok(best) = shrink_parallel(input, InputKind::Bytes, jobs, &judge);
+    (best, asked.lock().unwrap().clone())
 }
 
 #[test]
@@ -43,30 +41,4 @@ fn bytes_come_down_to_those_that_matter_and_none_is_judged_twice() {
 fn ten_times_the_bytes_take_under_twice_the_tries() {
     let [small, large] = [5000, 50_000].map(|length| shrunk(&haystack(length), 1).1.len());
     assert!(large < 2 * small, "{small} and {large}");
-}
-
-#[test]
-fn the_earliest_candidate_wins_though_a_later_one_is_judged_first() {
-    let later_is_done = std::sync::Barrier::new(2);
-    let judge = |data: &[u8]| {
-        later_is_done.wait();
-        std::thread::sleep(std::time::Duration::from_millis(if data == b"a" { 50 } else { 0 }));
-        true
-    };
-    let mut search = Search::new(b"ab", &judge, 2);
-    let winner = search.try_in_order([("first", b"a".to_vec()), ("second", b"b".to_vec())]);
-    assert_eq!((winner.unwrap(), &*search.best()), (Some("first"), &b"a"[..]));
-}
-
-#[test]
-fn an_error_ends_the_search_and_the_best_stays() {
-    struct Tiring;
-    impl Judge for Tiring {
-        fn accepts(&self, data: &[u8]) -> Result<bool> {
-            if data.len() == 2 { bail!("tired") } else { Ok(data.len() >= 4) }
-        }
-    }
-    let mut search = Search::new(b"abcdefgh", &Tiring, 1);
-    assert_eq!(bytes::shrink(&mut search).unwrap_err().to_string(), "tired");
-    assert_eq!(&*search.best(), b"abcd");
 }

@@ -3,8 +3,7 @@
 use crate::spirv::Words;
 use crate::support::Scratch;
 use rspirv::spirv::{ExecutionModel, Op};
-use shaderdump_shrink::Search;
-use shaderdump_shrink::spirv::{Validity, shrink};
+use shaderdump_shrink::{InputKind, shrink_parallel};
 use shaderdump_spirv::{ByteOrder, Damage, Id, Module};
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -85,7 +84,7 @@ struct Shrunk {
 fn shrunk_by_jobs(
     jobs: usize,
     input: &[u8],
-    validity: Validity,
+    kind: InputKind,
     fails: impl Fn(&Module) -> bool + Sync,
 ) -> Shrunk {
     assert!(fails(&Module::read(input)), "the input does not fail");
@@ -94,18 +93,17 @@ fn shrunk_by_jobs(
         judged.lock().unwrap().push(bytes.to_vec());
         fails(&Module::read(bytes))
     };
-    let mut search = Search::new(input, &judge, jobs);
-    shrink(&mut search, validity).unwrap();
-    Shrunk { best: Module::read(&search.best()), judged: judged.lock().unwrap().clone() }
+    let Ok(best) = shrink_parallel(input, kind, jobs, &judge);
+    Shrunk { best: Module::read(&best), judged: judged.lock().unwrap().clone() }
 }
 
 fn kept_valid(source: &str, fails: impl Fn(&Module) -> bool + Sync) -> Shrunk {
     let fails = |module: &Module| fails(module) && is_valid(module);
-    shrunk_by_jobs(1, &compiled(source).bytes(), Validity::Keep, fails)
+    shrunk_by_jobs(1, &compiled(source).bytes(), InputKind::ValidSpirv, fails)
 }
 
 fn unchecked(input: &[u8], fails: impl Fn(&Module) -> bool + Sync) -> Module {
-    shrunk_by_jobs(1, input, Validity::Ignore, fails).best
+    shrunk_by_jobs(1, input, InputKind::Spirv, fails).best
 }
 
 fn has_dot_in_loop(module: &Module) -> bool {
@@ -188,9 +186,10 @@ fn a_phi_always_names_just_the_blocks_that_lead_to_it() {
     words.op(Op::Phi, &[3, 24, 21, 11, 22, 12, 23, 13]);
     words.op(Op::Return, &[]);
     words.op(Op::FunctionEnd, &[]);
-    let Shrunk { best, judged } = shrunk_by_jobs(1, &words.bytes(), Validity::Keep, |module| {
-        has(module, Op::Switch) && has(module, Op::Phi)
-    });
+    let Shrunk { best, judged } =
+        shrunk_by_jobs(1, &words.bytes(), InputKind::ValidSpirv, |module| {
+            has(module, Op::Switch) && has(module, Op::Phi)
+        });
     assert_eq!(
         code(&best),
         "Function Label SelectionMerge Switch Label Branch Label Phi Return FunctionEnd"
@@ -246,7 +245,7 @@ fn a_fragment_shader_becomes_a_vertex_shader_unless_its_stage_matters() {
     };
     let input = compiled(source).bytes();
     let best = |fails: &(dyn Fn(&Module) -> bool + Sync)| {
-        shrunk_by_jobs(1, &input, Validity::Keep, fails).best
+        shrunk_by_jobs(1, &input, InputKind::ValidSpirv, fails).best
     };
     assert_eq!(stage(&best(&|module| has(module, Op::FNegate))), Some(ExecutionModel::Vertex));
     assert_eq!(
@@ -375,7 +374,8 @@ fn the_result_does_not_depend_on_the_number_of_jobs() {
     for one_in in 2..8 {
         let whim = whim(&input, one_in);
         let fails = |module: &Module| has_dot_in_loop(module) && whim(module);
-        let [one, four] = [1, 4].map(|jobs| shrunk_by_jobs(jobs, &input, Validity::Keep, fails));
+        let [one, four] =
+            [1, 4].map(|jobs| shrunk_by_jobs(jobs, &input, InputKind::ValidSpirv, fails));
         assert_eq!(one.best.words, four.best.words);
     }
 }
@@ -391,7 +391,8 @@ fn ten_times_the_module_takes_under_twice_the_tries() {
             }}"
         );
         let input = compiled(&source).bytes();
-        let Shrunk { best, judged } = shrunk_by_jobs(1, &input, Validity::Keep, has_dot_in_loop);
+        let Shrunk { best, judged } =
+            shrunk_by_jobs(1, &input, InputKind::ValidSpirv, has_dot_in_loop);
         assert!(best.instructions.len() < 25, "{}", code(&best));
         judged.len()
     });
@@ -436,7 +437,7 @@ fn real_modules_come_out_small_and_few_candidates_are_invalid() {
     ] {
         let input = std::fs::read(shared.join(name)).unwrap();
         let fails = |module: &Module| has(module, op) && passes(module);
-        let Shrunk { best, judged } = shrunk_by_jobs(1, &input, Validity::Keep, fails);
+        let Shrunk { best, judged } = shrunk_by_jobs(1, &input, InputKind::ValidSpirv, fails);
         let invalid = judged.iter().filter(|bytes| !passes(&Module::read(bytes))).count();
         let size = best.instructions.len();
         assert!(size <= 20 && invalid <= 8, "{name}: {size} instructions, {invalid} invalid tries");

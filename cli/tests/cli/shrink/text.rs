@@ -1,6 +1,6 @@
 use crate::support::Scratch;
 use regex::Regex;
-use shaderdump_shrink::{Judge, Search, text};
+use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;
@@ -23,9 +23,8 @@ fn shrink_bytes(
         assert!(tries.fetch_add(1, Ordering::Relaxed) < 20_000, "the search does not end");
         accepts(candidate)
     };
-    let mut search = Search::new(input, &judge, jobs);
-    text::shrink(&mut search).unwrap();
-    (search.best().to_vec(), tries.load(Ordering::Relaxed))
+    let Ok(best) = shrink_parallel(input, InputKind::Text, jobs, &judge);
+    (best, tries.load(Ordering::Relaxed))
 }
 
 /// It also checks that no candidate splits a character.
@@ -375,15 +374,17 @@ fn many_stray_quotes_are_read_once() {
     // A string would go on after the backslash at the end of a line, though a comment does not.
     for stray in ["\\\"", "\\\" // \\\n", "#include < // \\\n"] {
         let input = stray.repeat(100_000);
-        let mut search = Search::new(input.as_bytes(), &StopsAtOnce, 1);
-        assert_eq!(text::shrink(&mut search).unwrap_err().to_string(), "stopped");
+        let result = shrink_parallel(input.as_bytes(), InputKind::Text, 1, &StopsAtOnce);
+        assert_eq!(result.unwrap_err().to_string(), "stopped");
     }
 }
 
 /// Ends the search at its first try, when the input has been read and laid out.
 struct StopsAtOnce;
 
-impl Judge for StopsAtOnce {
+impl Predicate for StopsAtOnce {
+    type Error = anyhow::Error;
+
     fn accepts(&self, _candidate: &[u8]) -> anyhow::Result<bool> {
         anyhow::bail!("stopped")
     }

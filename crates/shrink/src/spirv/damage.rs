@@ -1,15 +1,14 @@
 //! Shrinks the part of a damaged module that is not whole instructions.
 
 use super::super::chunks::delete_chunks;
-use super::super::search::Search;
 use super::draft::Draft;
-use anyhow::Result;
+use crate::search::{Search, Stopped};
 
 const WORD_BYTES: usize = 4;
 
 /// Deletes what it can of the tail, or of a cut header. The magic number stays. If the failure does
 /// not need the damage, the module may be whole afterwards.
-pub fn shrink(search: &mut Search<'_>) -> Result<()> {
+pub fn shrink(search: &mut Search<'_>) -> Result<(), Stopped> {
     let module = search.best();
     let start = match Draft::read(&module) {
         Some(draft) => module.len() - draft.tail.len(),

@@ -21,8 +21,7 @@ mod renumber;
 mod steps;
 mod sweep;
 
-use super::search::Search;
-use anyhow::Result;
+use crate::search::{Search, Stopped};
 use draft::Draft;
 use steps::{Step, delete, flow, functions, operands, types, values};
 use sweep::Sweeper;
@@ -80,7 +79,7 @@ const ILL_FORMED: &[Step] =
 const READABLE_INSTRUCTIONS: usize = 40;
 
 /// Shrinks the best of `search`, which starts with the magic number in either byte order.
-pub fn shrink(search: &mut Search<'_>, validity: Validity) -> Result<()> {
+pub fn shrink(search: &mut Search<'_>, validity: Validity) -> Result<(), Stopped> {
     damage::shrink(search)?;
     let Some(draft) = Draft::read(&search.best()) else { return Ok(()) };
     let mut sweeper = Sweeper::new(search, draft);

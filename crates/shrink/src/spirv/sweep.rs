@@ -11,13 +11,12 @@
 //! Candidates are drawn ahead on the assumption that all before them are refused. What was assumed
 //! of those after the winner is dropped, so the result does not depend on the number of jobs.
 
-use super::super::search::Search;
 use super::draft::{Draft, Weight};
 use super::edit::Edit;
 use super::instruction::Key;
 use super::outline::Outline;
 use super::steps::{Site, Step, Tactic};
-use anyhow::Result;
+use crate::search::{Search, Stopped};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -59,7 +58,7 @@ impl<'a, 'judge> Sweeper<'a, 'judge> {
     }
 
     /// Goes on until none of `steps` gains anything at any single site.
-    pub fn exhaust(&mut self, steps: &[Step]) -> Result<()> {
+    pub fn exhaust(&mut self, steps: &[Step]) -> Result<(), Stopped> {
         loop {
             self.needed.clear();
             self.refused_changes.clear();
@@ -70,13 +69,13 @@ impl<'a, 'judge> Sweeper<'a, 'judge> {
         }
     }
 
-    fn round(&mut self, steps: &[Step]) -> Result<bool> {
+    fn round(&mut self, steps: &[Step]) -> Result<bool, Stopped> {
         let before = self.draft.weight();
         steps.iter().try_for_each(|step| self.sweep(step))?;
         Ok(self.draft.weight() < before)
     }
 
-    fn sweep(&mut self, step: &Step) -> Result<()> {
+    fn sweep(&mut self, step: &Step) -> Result<(), Stopped> {
         let (mut names, mut pending) = (Vec::new(), Vec::new());
         loop {
             let outline = Outline::new(&self.draft, &self.needed);

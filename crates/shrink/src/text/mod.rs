@@ -30,8 +30,7 @@ mod templates;
 mod token;
 mod trials;
 
-use super::search::Search;
-use anyhow::Result;
+use crate::search::{Search, Stopped};
 use draft::Draft;
 use layout::render;
 use lex::{Comments, lex};
@@ -50,7 +49,7 @@ use trials::Trials;
 const MOST_ROUNDS: usize = 10;
 
 /// Shrinks the best text of `search`, and lays it out for reading as far as the judge allows.
-pub fn shrink(search: &mut Search<'_>) -> Result<()> {
+pub fn shrink(search: &mut Search<'_>) -> Result<(), Stopped> {
     let draft = first_draft(search)?;
     let mut trials = Trials::new(search, draft);
     for _ in 0..MOST_ROUNDS {
@@ -66,7 +65,7 @@ pub fn shrink(search: &mut Search<'_>) -> Result<()> {
 }
 
 /// The text laid out afresh, without its comments if possible, or else just as it is.
-fn first_draft(search: &mut Search<'_>) -> Result<Draft> {
+fn first_draft(search: &mut Search<'_>) -> Result<Draft, Stopped> {
     let input = search.best();
     let readings =
         [(Comments::AsInWgsl, false), (Comments::AsInC, false), (Comments::AsInWgsl, true)];
@@ -89,7 +88,7 @@ fn first_draft(search: &mut Search<'_>) -> Result<Draft> {
 }
 
 /// Runs the coarsest pass that has something left to try. Gives whether there was one.
-fn step(trials: &mut Trials) -> Result<bool> {
+fn step(trials: &mut Trials) -> Result<bool, Stopped> {
     // A pass that gives `false` has changed nothing, so these hold for all that are run.
     let (draft, in_reach) = (trials.draft(), statements::in_reach(trials));
     let draft = &*draft;

@@ -8,7 +8,7 @@
 use super::edit::{Edit, Key};
 use super::token::Token;
 use super::trials::Trials;
-use anyhow::Result;
+use crate::search::Stopped;
 use std::iter::successors;
 
 pub struct Piece {
@@ -26,7 +26,7 @@ impl Piece {
 }
 
 /// Goes on until each piece is gone or refused, and gives whether there was any to try.
-pub fn prune(trials: &mut Trials, list: impl Fn(&Trials) -> Vec<Piece>) -> Result<bool> {
+pub fn prune(trials: &mut Trials, list: impl Fn(&Trials) -> Vec<Piece>) -> Result<bool, Stopped> {
     // How many pieces to try together next. At first that is all of them.
     let mut step = usize::MAX;
     let (mut removed_in_a_row, mut has_tried) = (0, false);

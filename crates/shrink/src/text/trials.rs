@@ -9,8 +9,7 @@ use super::draft::Draft;
 use super::edit::{Edit, Key, Weight, leave_the_same};
 use super::layout::render;
 use super::token::Token;
-use crate::Search;
-use anyhow::Result;
+use crate::search::{Search, Stopped};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
@@ -52,7 +51,10 @@ impl<'search, 'judge> Trials<'search, 'judge> {
     }
 
     /// Makes the first edit that is accepted, and gives its place among `edits`.
-    pub fn first_accepted(&mut self, edits: impl Iterator<Item = Edit>) -> Result<Option<usize>> {
+    pub fn first_accepted(
+        &mut self,
+        edits: impl Iterator<Item = Edit>,
+    ) -> Result<Option<usize>, Stopped> {
         let draft = self.draft();
         let Some((place, edit)) = judge(self.search, &draft, edits)? else { return Ok(None) };
         self.make(&edit);
@@ -60,7 +62,7 @@ impl<'search, 'judge> Trials<'search, 'judge> {
     }
 
     /// Makes the first edit that is new, makes progress and is accepted. Gives whether there was one.
-    pub fn try_new(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool> {
+    pub fn try_new(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool, Stopped> {
         let (draft, mut drawn) = (self.draft(), Vec::new());
         let new = edits.filter(|edit| {
             let key = edit.key(&draft.tokens);
@@ -88,7 +90,7 @@ fn judge(
     search: &mut Search<'_>,
     draft: &Draft,
     edits: impl Iterator<Item = Edit>,
-) -> Result<Option<(usize, Edit)>> {
+) -> Result<Option<(usize, Edit)>, Stopped> {
     // In a row of equal items, every deletion of one length leaves the same text. The search would
     // ask the judge only once, but to render them all would take quadratic time.
     let mut latest_by_length = HashMap::new();

@@ -1,12 +1,12 @@
 //! Shrinks what has no structure: comments, strings, and white space that had to stay.
 
 use crate::chunks::delete_chunks;
+use crate::search::Stopped;
 use crate::text::edit::Edit;
 use crate::text::layout::render;
 use crate::text::prune::Piece;
 use crate::text::token::{Kind, Token};
 use crate::text::trials::Trials;
-use anyhow::Result;
 use std::rc::Rc;
 
 /// A line of dashes in a comment is no longer than this.
@@ -30,7 +30,7 @@ pub fn gaps(trials: &Trials) -> Vec<Piece> {
 }
 
 /// Deletes characters from gaps, and from between the delimiters of comments and strings.
-pub fn shorten(trials: &mut Trials) -> Result<()> {
+pub fn shorten(trials: &mut Trials) -> Result<(), Stopped> {
     for place in (0..trials.draft().tokens.len()).rev() {
         let Token { kind, text, gap, .. } = trials.draft().tokens[place].clone();
         let delimiters = match kind {
@@ -58,7 +58,7 @@ fn delete_characters(
     trials: &mut Trials,
     content: &[u8],
     put: impl Fn(&mut [Token], Vec<u8>),
-) -> Result<()> {
+) -> Result<(), Stopped> {
     let draft = trials.draft();
     let tokens_with = |units: &[&[u8]]| {
         let mut tokens = draft.tokens.clone();
