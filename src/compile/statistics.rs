@@ -9,7 +9,7 @@ use crate::catalog::DumpLoc;
 use crate::context::{TableRequest, table_heading};
 use crate::os::locks::Mutex;
 use crate::stats::{
-    self, CounterKind, Label, Meter, NodeId, Reading, ScopeKind, Tally, Topic, thread_number,
+    self, CounterKind, Label, Meter, NodeId, Reading, ScopeKind, StatsTree, Topic, thread_number,
 };
 use shaderdump_format::index::{Kind, Line, Outcome};
 use shaderdump_format::names::run_file;
@@ -25,13 +25,13 @@ struct Span {
 
 #[derive(Default)]
 struct Measurements {
-    tally: Tally,
+    tally: StatsTree,
     /// The outermost steps, summed: those on the thread that began the compile, and the others.
     at_home: Reading,
     elsewhere: Reading,
     spans: BTreeMap<Part, Span>,
     /// Kept apart, so that the last part to set a metric does not decide it.
-    metrics_of_parts: BTreeMap<Part, Tally>,
+    metrics_of_parts: BTreeMap<Part, StatsTree>,
 }
 
 pub(super) struct Statistics {
@@ -127,9 +127,9 @@ impl Statistics {
     }
 
     /// A metric that the shader itself did not set is the sum over its parts.
-    fn final_tally(&self, total: Reading) -> Tally {
+    fn final_tally(&self, total: Reading) -> StatsTree {
         let measured = self.measured.lock();
-        let mut tally = Tally::default();
+        let mut tally = StatsTree::default();
         tally.merge(&measured.tally);
         measured.metrics_of_parts.values().for_each(|of_part| tally.merge(of_part));
         for (name, value) in measured.tally.counters(CounterKind::Metric) {
@@ -171,7 +171,7 @@ impl Statistics {
         self.add_to_sums(&tables, &tally);
     }
 
-    fn write_table(&self, request: &TableRequest, tally: &Tally) {
+    fn write_table(&self, request: &TableRequest, tally: &StatsTree) {
         let table = tally.table(request.view);
         if table.is_empty() {
             return;
@@ -195,7 +195,7 @@ impl Statistics {
     }
 
     /// Sums reach ODS only at the end of a run. In a host that marks none, they go to files instead.
-    fn add_to_sums(&self, tables: &[TableRequest], tally: &Tally) {
+    fn add_to_sums(&self, tables: &[TableRequest], tally: &StatsTree) {
         let Subject { context, settings, .. } = &*self.subject;
         let has_end = context.settings_usage.has_end();
         let needs_file = !has_end && tables.iter().any(TableRequest::is_shown_only);

@@ -9,7 +9,7 @@ use super::tables::TableRequest;
 use crate::catalog::DumpLoc;
 use crate::os::locks::Mutex;
 use crate::output::{Refusal, Reporter, Run};
-use crate::stats::Tally;
+use crate::stats::StatsTree;
 use shaderdump_format::names::{run_file, sum_stem};
 use shaderdump_format::text::one_line;
 use std::collections::BTreeMap;
@@ -54,15 +54,15 @@ impl Totals {
 }
 
 #[derive(Default)]
-struct ByCorpus(BTreeMap<String, Tally>);
+struct ByCorpus(BTreeMap<String, StatsTree>);
 
 impl ByCorpus {
-    fn of(&mut self, corpus: &str) -> &mut Tally {
+    fn of(&mut self, corpus: &str) -> &mut StatsTree {
         self.0.entry(corpus.to_owned()).or_default()
     }
 
     fn is_folded(&self) -> bool {
-        self.0.values().any(Tally::is_folded)
+        self.0.values().any(StatsTree::is_folded)
     }
 
     /// As text and as CSV.
@@ -104,7 +104,7 @@ impl Sums {
     pub(crate) fn add(
         &self,
         corpus: &str,
-        tally: &Tally,
+        tally: &StatsTree,
         requests: &[TableRequest],
         run: Option<&Arc<Run>>,
         has_end: bool,

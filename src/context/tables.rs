@@ -3,12 +3,12 @@
 use crate::catalog::{DebugFlag as Flag, DumpLoc, DumpType};
 use crate::output::Reporter;
 use crate::settings::Settings;
-use crate::stats::{Topic, View};
+use crate::stats::{TableView, Topic};
 
 /// One statistics table, and where it goes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TableRequest {
-    pub(crate) view: View,
+    pub(crate) view: TableView,
     pub(crate) per_shader: bool,
     pub(crate) summed: bool,
     pub(crate) text: DumpLoc,
@@ -50,7 +50,7 @@ pub(crate) fn requested_tables(settings: &Settings) -> Vec<TableRequest> {
         (unless_off(text, DumpLoc::FILE | ods), unless_off(csv, DumpLoc::FILE))
     };
     let request = |topic, (text, csv), stages, passes| TableRequest {
-        view: View { topic, stages, passes },
+        view: TableView { topic, stages, passes },
         per_shader: true,
         summed: true,
         text,

@@ -138,7 +138,7 @@ impl Meter {
 
 /// Runs `make`, and gives the bytes that it left allocated, if the host's allocator is ours.
 /// Call it within an [`Overhead`]: the bytes count for no pass.
-pub(crate) fn weigh<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
+pub(crate) fn measure_allocation<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
     let (before, was_paused) = (COUNTS.get(), PAUSED.replace(false));
     let made = make();
     PAUSED.set(was_paused);

@@ -8,7 +8,7 @@ mod tally;
 pub use allocator::TrackingAllocator;
 pub(crate) use allocator::is_tracking;
 pub(crate) use meter::{
-    Meter, Overhead, Reading, is_in_overhead, start_clocks, thread_number, weigh,
+    Meter, Overhead, Reading, is_in_overhead, measure_allocation, start_clocks, thread_number,
 };
 pub(crate) use table::Label;
-pub(crate) use tally::{CounterKind, NodeId, ScopeKind, Tally, Topic, View};
+pub(crate) use tally::{CounterKind, NodeId, ScopeKind, StatsTree, TableView, Topic};

@@ -38,7 +38,7 @@ impl Topic {
 
 /// A topic, and how deep its table goes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct View {
+pub(crate) struct TableView {
     pub(crate) topic: Topic,
     pub(crate) stages: bool,
     pub(crate) passes: bool,
@@ -76,7 +76,7 @@ impl Node {
 
 /// Scopes as a tree, in which the runs of one name under one parent add up.
 #[derive(Clone, Debug)]
-pub(crate) struct Tally {
+pub(crate) struct StatsTree {
     /// Parents come before their children.
     nodes: Vec<Node>,
     by_name: BTreeMap<(NodeId, ScopeKind, String), NodeId>,
@@ -85,7 +85,7 @@ pub(crate) struct Tally {
     is_folded: bool,
 }
 
-impl Default for Tally {
+impl Default for StatsTree {
     fn default() -> Self {
         let nodes = vec![Node::new(NodeId::TOTAL, ScopeKind::Total, "total")];
         Self {
@@ -98,7 +98,7 @@ impl Default for Tally {
     }
 }
 
-impl Tally {
+impl StatsTree {
     pub(crate) fn node(&mut self, parent: NodeId, kind: ScopeKind, name: &str) -> NodeId {
         let parent = if parent.0 < self.nodes.len() { parent } else { NodeId::TOTAL };
         let mut key = (parent, kind, name.to_owned());
@@ -168,7 +168,7 @@ impl Tally {
         }
     }
 
-    pub(crate) fn table(&self, view: View) -> Table {
+    pub(crate) fn table(&self, view: TableView) -> Table {
         use Column::*;
         let counters = |kind, name| {
             let row = |(name, value): (&str, f64)| Row::flat(name, vec![value]);
@@ -188,7 +188,7 @@ impl Tally {
 
     fn scopes(
         &self,
-        view: View,
+        view: TableView,
         columns: &'static [Column],
         cells: fn(Reading) -> Vec<u64>,
     ) -> Table {

@@ -11,7 +11,7 @@ use crate::compile::part::Part;
 use crate::host_call::host_call;
 use crate::os;
 use crate::os::locks::Mutex;
-use crate::stats::weigh;
+use crate::stats::measure_allocation;
 use shaderdump_format::names::history_file;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -154,7 +154,8 @@ impl History {
 
 fn clone_of(ir: &Printout<'_>) -> Option<(Content, Size)> {
     let start_ns = os::now_ns();
-    let (clone, allocated) = weigh(|| host_call(|| ir.lent.ir.snapshot()).unwrap_or(None));
+    let (clone, allocated) =
+        measure_allocation(|| host_call(|| ir.lent.ir.snapshot()).unwrap_or(None));
     let most = os::now_ns().saturating_sub(start_ns).saturating_mul(MAX_BYTES_PER_NS);
     let clone = clone?;
     let size = match allocated.or(clone.plain_bytes) {
