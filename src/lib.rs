@@ -50,7 +50,6 @@ extern crate self as shaderdump;
 // Each group imports only from the groups below it.
 #[cfg(feature = "capi")]
 pub mod capi;
-mod default_registry;
 #[cfg(feature = "gpu")]
 pub mod gpu;
 #[cfg(feature = "igc")]
@@ -85,7 +84,6 @@ pub use catalog::{
 };
 pub use compile::{Artifact, bytes, spirv, text};
 pub use context::Failure;
-pub use default_registry::registry;
 pub use output::{LogSink, MemorySink, Sink};
 pub use registry::{Registry, RunGuard};
 pub use shader::{
@@ -97,6 +95,19 @@ pub use shaderdump_format::records::VersionInfo;
 pub use shaderdump_macros::{DebugFlags, DumpTypes, OptionValue, Options, shader_compile};
 pub use stats::TrackingAllocator;
 
+#[cfg(not(feature = "igc"))]
+static DEFAULT: Registry = Registry::new("SHADERDUMP");
+
+#[cfg(feature = "igc")]
+static DEFAULT: Registry =
+    Registry::new("SHADERDUMP").with_flags::<igc::IgcFlag>().with_dump_types::<igc::IgcDumpType>();
+
+/// The default registry, with the prefix `SHADERDUMP`.
+#[inline(always)]
+pub fn registry() -> &'static Registry {
+    &DEFAULT
+}
+
 /// The types that tell [`Printer`]s apart, for naming a [`Passes`] in a struct.
 pub mod style {
     pub use crate::shader::{
@@ -107,7 +118,7 @@ pub mod style {
 /// What the macros expand to. Not part of the stable API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::catalog::value::variant_index;
+    pub use crate::catalog::parse::variant_index;
     pub use crate::gate::{FAILURES, FULL};
     pub use crate::shader::{LentPass, LentStage, PassName, foreign, no_context, sources};
     // A `no_std` host cannot name `std` itself.

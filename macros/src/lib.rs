@@ -1,8 +1,6 @@
 //! The derives and the attribute of `shaderdump`. Use them through that crate.
 
-mod declaration;
-mod options;
-mod sets;
+mod derives;
 mod shader_compile;
 
 use proc_macro::TokenStream;
@@ -33,7 +31,7 @@ fn derive(
 /// ```
 #[proc_macro_derive(DebugFlags, attributes(shaderdump))]
 pub fn debug_flags(input: TokenStream) -> TokenStream {
-    derive(input, sets::debug_flags)
+    derive(input, derives::debug_flags)
 }
 
 /// Declares a compiler's dump types as an enum. Doc comments are the help text.
@@ -50,7 +48,7 @@ pub fn debug_flags(input: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_derive(DumpTypes, attributes(shaderdump))]
 pub fn dump_types(input: TokenStream) -> TokenStream {
-    derive(input, sets::dump_types)
+    derive(input, derives::dump_types)
 }
 
 /// Declares a compiler's typed options as a struct, and implements `Default` for it.
@@ -70,13 +68,13 @@ pub fn dump_types(input: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_derive(Options, attributes(shaderdump))]
 pub fn options(input: TokenStream) -> TokenStream {
-    derive(input, options::options)
+    derive(input, derives::options)
 }
 
 /// Lets an enum of plain variants be the type of an option. `ListScheduler` is typed as `list_scheduler`.
 #[proc_macro_derive(OptionValue, attributes(shaderdump))]
 pub fn option_value(input: TokenStream) -> TokenStream {
-    derive(input, options::option_value)
+    derive(input, derives::option_value)
 }
 
 /// Makes a whole function one shader's compile. `Ok` finishes the shader, and `Err` fails it with

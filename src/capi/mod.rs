@@ -13,13 +13,9 @@
 // Each group imports only from the groups below it.
 mod exports;
 
-mod reading;
-mod records;
 mod registries;
-mod setters;
+mod shader_data;
 mod shaders;
-
-mod steps;
 
 mod declarations;
 mod table;
@@ -44,10 +40,7 @@ pub const CPP_HEADER: &str = include_str!("../../include/shaderdump.hpp");
 pub mod calls {
     pub use super::boundary::cross;
     pub use super::printer::{cannot_print, context, write};
-    pub use super::reading::*;
-    pub use super::records::*;
     pub use super::registries::*;
-    pub use super::setters::*;
+    pub use super::shader_data::*;
     pub use super::shaders::*;
-    pub use super::steps::{close, close_failed, enter, guard, open_pass, open_stage, unwind};
 }

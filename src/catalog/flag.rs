@@ -1,7 +1,7 @@
 //! Debug flags: named switches, all off by default.
 
-use super::error::SettingError;
-use super::lookup::find;
+use super::parse::SettingError;
+use super::parse::find;
 use std::fmt;
 use std::str::FromStr;
 

@@ -1,6 +1,6 @@
 //! Typed compiler options.
 
-use super::{SettingError, value};
+use super::parse::{self, SettingError};
 use crate::host_call::host_call;
 use shaderdump_format::text::units::parse_integer;
 use std::collections::BTreeMap;
@@ -125,8 +125,8 @@ impl OptionValues {
 
 impl OptionValue for bool {
     fn parse(text: &OsStr) -> Result<Self, SettingError> {
-        let text = value::utf8(text)?;
-        value::switch(text).ok_or_else(|| value::expected("on or off", text))
+        let text = parse::utf8(text)?;
+        parse::switch(text).ok_or_else(|| parse::expected("on or off", text))
     }
 
     fn spell(&self) -> OsString {
@@ -142,10 +142,10 @@ macro_rules! integers {
     ($($int:ty)*) => {$(
         impl OptionValue for $int {
             fn parse(text: &OsStr) -> Result<Self, SettingError> {
-                let text = value::utf8(text)?;
-                let number = parse_integer(text).or_else(|| value::is_off(text).then_some(0));
+                let text = parse::utf8(text)?;
+                let number = parse_integer(text).or_else(|| parse::is_off(text).then_some(0));
                 number.and_then(|number| number.try_into().ok()).ok_or_else(|| {
-                    value::expected(&format!("a whole number from {} to {}", Self::MIN, Self::MAX), text)
+                    parse::expected(&format!("a whole number from {} to {}", Self::MIN, Self::MAX), text)
                 })
             }
 
@@ -164,7 +164,7 @@ integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 
 impl OptionValue for String {
     fn parse(text: &OsStr) -> Result<Self, SettingError> {
-        value::utf8(text).map(str::to_owned)
+        parse::utf8(text).map(str::to_owned)
     }
 
     fn spell(&self) -> OsString {
@@ -180,7 +180,7 @@ impl OptionValue for PathBuf {
     const IS_PATH: bool = true;
 
     fn parse(text: &OsStr) -> Result<Self, SettingError> {
-        value::absolute(Path::new(text))
+        parse::absolute(Path::new(text))
     }
 
     fn spell(&self) -> OsString {

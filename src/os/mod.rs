@@ -6,9 +6,7 @@
 mod platform;
 
 pub(crate) mod locks;
-mod pid;
 
-pub(crate) use pid::process_id;
 pub(crate) use platform::*;
 
 use std::fs::{File, OpenOptions};

@@ -106,3 +106,7 @@ pub(crate) fn descriptor_limit() -> usize {
 pub(crate) fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.open(path)
 }
+
+pub(crate) fn process_id() -> u32 {
+    std::process::id()
+}

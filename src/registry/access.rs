@@ -2,7 +2,7 @@
 //! holds for the shaders that begin after it.
 
 use super::Registry;
-use crate::catalog::{DebugFlag, DumpLoc, DumpType, OptionInfo, Options, SettingError, value};
+use crate::catalog::{DebugFlag, DumpLoc, DumpType, OptionInfo, Options, SettingError, parse};
 use crate::gate::{FAILURES, FULL};
 use crate::os::KeptError;
 use crate::settings::{self, Change, Settings};
@@ -32,7 +32,7 @@ impl Registry {
         if FAILURES {
             let _error = KeptError::new();
             self.apply(Vec::from_iter(
-                change(value::absolute(path).ok()).in_build_of(&self.catalog),
+                change(parse::absolute(path).ok()).in_build_of(&self.catalog),
             ));
         }
     }
@@ -84,6 +84,16 @@ impl Registry {
         let mut options = T::default();
         self.read(|settings| options.update(&settings.options));
         options
+    }
+
+    #[cfg(feature = "capi")]
+    pub(crate) fn spelled_option(&self, name: &str) -> Result<std::ffi::OsString, SettingError> {
+        if !FULL {
+            return Err(SettingError::STRIPPED);
+        }
+        let option = self.catalog.option(name)?;
+        let value = self.setup().layers.common.options.0.get(option.name()).cloned();
+        Ok(value.unwrap_or_else(|| option.default_spelling()))
     }
 
     /// Sets an option by its name, from text.

@@ -1,21 +1,147 @@
 //! Reads a registry's settings on first use, replaces them whole on each change, and begins shaders.
 
-use super::declaration::Registry;
 use super::function_list::FunctionList;
-use super::process::Process;
+use crate::catalog::{Catalog, DebugFlags, DumpTypes, Options};
 use crate::compile::{Artifact, CompileRequest, Site, Unit, current};
 use crate::context::{Context, Setup};
 use crate::gate::FAILURES;
 use crate::host_call::host_call;
 use crate::os::locks::{Mutex, RwLock};
 use crate::output::{Reporter, host};
-use crate::settings::{self, Change, Layers, Remarks};
+use crate::per_process::PerProcess;
+use crate::settings::{self, Change, Layers, Prefixes, Remarks};
 use crate::shader::Shader;
 use crate::stats::Overhead;
+use std::fmt;
 use std::fmt::Display;
-use std::panic::Location;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// A compiler's flags, dump types, options and settings.
+///
+/// The macros use [`registry()`](crate::registry()) unless told otherwise. A compiler that wants a
+/// prefix or declarations of its own keeps one in a `static`:
+///
+/// ```
+/// use shaderdump::{Registry, shader, text};
+///
+/// static DUMPS: Registry = Registry::new("MYCC").with_build_id(env!("CARGO_PKG_VERSION"));
+///
+/// let sh = shader!(in DUMPS, "blur", text("wgsl", "fn main() {}"));
+/// sh.finish();
+/// ```
+///
+/// It reads the environment once, on first use. Registries share nothing but stderr.
+pub struct Registry {
+    pub(super) catalog: Catalog,
+    pub(super) prefixes: Prefixes<'static>,
+    pub(super) build_id: &'static str,
+    pub(super) higher_is_better: &'static [&'static str],
+    pub(super) deny_list: &'static [&'static str],
+    /// The settings were read and nothing is on. This is all that a call site loads.
+    pub(super) is_idle: AtomicBool,
+    pub(super) process: PerProcess<Process>,
+}
+
+// Host code never runs under a registry's locks, so no panic leaves it half changed.
+impl UnwindSafe for Registry {}
+impl RefUnwindSafe for Registry {}
+
+impl Registry {
+    /// A registry that heeds `<prefix>_*`, and below that `SHADERDUMP_*` and `FAIL_DUMP_PATH`.
+    pub const fn new(prefix: &'static str) -> Self {
+        Self {
+            catalog: Catalog::BUILT_IN,
+            prefixes: Prefixes::new(prefix),
+            build_id: "",
+            higher_is_better: &[],
+            deny_list: &["dwm.exe", "explorer.exe"],
+            is_idle: AtomicBool::new(false),
+            process: PerProcess::new(),
+        }
+    }
+
+    /// Adds a set of flags. A registry takes up to seven sets of each kind.
+    #[must_use]
+    pub const fn with_flags<T: DebugFlags>(mut self) -> Self {
+        self.catalog.flags.push(T::ALL);
+        self
+    }
+
+    /// Adds a set of dump types.
+    #[must_use]
+    pub const fn with_dump_types<T: DumpTypes>(mut self) -> Self {
+        self.catalog.dump_types.push(T::ALL);
+        self
+    }
+
+    /// Adds a struct of options.
+    #[must_use]
+    pub const fn with_options<T: Options>(mut self) -> Self {
+        self.catalog.options.push(T::ALL);
+        self
+    }
+
+    /// Names the host's build, such as by its commit, in every run and failure.
+    #[must_use]
+    pub const fn with_build_id(mut self, build_id: &'static str) -> Self {
+        self.build_id = build_id;
+        self
+    }
+
+    /// Names the [`metric!`](crate::metric!)s of which more is better, such as occupancy. For all
+    /// others, `shaderdump stats` takes less to be better.
+    #[must_use]
+    pub const fn with_higher_is_better(mut self, metrics: &'static [&'static str]) -> Self {
+        self.higher_is_better = metrics;
+        self
+    }
+
+    /// Replaces the programs in which nothing is dumped: by default `dwm.exe` and `explorer.exe`,
+    /// which load every graphics driver. Letter case and `.exe` do not count.
+    #[must_use]
+    pub const fn with_deny_list(mut self, programs: &'static [&'static str]) -> Self {
+        self.deny_list = programs;
+        self
+    }
+
+    /// Heeds this registry's own prefix alone.
+    #[must_use]
+    pub const fn own_prefix_only(mut self) -> Self {
+        self.prefixes.heeds_shared = false;
+        self
+    }
+
+    /// Heeds no variable at all. For tests, with [`set`](Self::set) and a [`MemorySink`](crate::MemorySink).
+    #[must_use]
+    pub const fn without_environment(mut self) -> Self {
+        (self.prefixes.heeds_own, self.prefixes.heeds_shared) = (false, false);
+        self
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry").field("prefix", &self.prefixes.own).finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Process {
+    pub(super) context: Arc<Context>,
+    pub(super) function_list: FunctionList,
+    pub(super) setup: RwLock<Arc<Setup>>,
+    /// Held back until the settings are first used, so that a host can set its sink before.
+    pub(super) unsaid: Mutex<Option<Remarks>>,
+    /// `setup` is known to have something on.
+    pub(super) is_busy: AtomicBool,
+}
+
+impl Process {
+    pub(super) fn setup(&self) -> Arc<Setup> {
+        self.setup.read().clone()
+    }
+}
 
 impl Registry {
     /// Begins a compile. [`shader!`](crate::shader!) does the same, but evaluates its arguments
@@ -170,5 +296,42 @@ impl Registry {
             setup.layers = setup.layers.with(changes.clone(), &mut remarks);
         });
         self.say(remarks);
+    }
+}
+
+/// What the C interface needs of a registry.
+#[cfg(feature = "capi")]
+impl Registry {
+    pub(crate) fn with_catalog(self, catalog: Catalog) -> Self {
+        Self { catalog, ..self }
+    }
+
+    /// True while a call site has nothing to do.
+    pub(crate) fn idle_flag(&self) -> &AtomicBool {
+        &self.is_idle
+    }
+
+    /// These are said with those on bad settings, so after the host has had time to set its sink.
+    pub(crate) fn remark(&self, warnings: impl Iterator<Item = String>) {
+        self.process().unsaid.lock().get_or_insert_default().warnings.extend(warnings);
+    }
+}
+
+/// What the Vulkan layer needs of a registry. It is not part of the stable API.
+#[cfg(feature = "vulkan")]
+#[doc(hidden)]
+impl Registry {
+    /// A compile that is saved if it fails or crashes, and is otherwise in no run and no count.
+    #[track_caller]
+    pub fn shader_for_failures(&self, name: &str, input: Artifact<'_>) -> Shader {
+        let (_overhead, site) = (Overhead::begin(), Location::caller().into());
+        let beginning =
+            || CompileRequest { is_only_for_failures: true, ..self.beginning(name, input, site) };
+        Shader::new(self.is_on().then(|| current::begin(beginning())))
+    }
+
+    /// Says `text` to the user, once.
+    pub fn notice(&self, text: &str) {
+        self.context().reporter.notice(text);
     }
 }

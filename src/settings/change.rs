@@ -1,12 +1,12 @@
 //! One typed change to the settings, and how `NAME=value` becomes some.
 
 use super::key::{Key, after_prefix};
-use super::values::{self, FunctionListMode};
 use crate::catalog::{
-    Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, OptionValue, SettingError, value,
+    Catalog, DebugFlag, DumpLoc, DumpType, OptionInfo, OptionValue, SettingError, parse,
 };
 use shaderdump_format::filter::{PassPattern, ShaderPattern, split_list};
 use shaderdump_format::text::same_name;
+use shaderdump_format::text::units::{parse_integer, parse_size};
 use std::ffi::{OsStr, OsString};
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
@@ -47,7 +47,7 @@ pub(crate) type Parsed = Result<Change, SettingError>;
 impl Change {
     /// One result for each item of the value, so that a bad item costs only itself.
     pub(crate) fn parse(catalog: &Catalog, name: &str, typed: &OsStr) -> Vec<Parsed> {
-        let value = typed.to_str().map_or(typed, |text| OsStr::new(value::unquote(text)));
+        let value = typed.to_str().map_or(typed, |text| OsStr::new(parse::unquote(text)));
         let [option, recorded] = ["OPT", RECORDED_OPTION].map(|it| after_prefix(name.trim(), it));
         let parsed = match (option, recorded) {
             _ if value.is_empty() => Ok(Vec::new()),
@@ -114,10 +114,10 @@ impl Change {
 
 fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, SettingError> {
     let path = || match value.to_str() {
-        Some(text) if value::is_off(text) => Ok(None),
-        _ => value::absolute(Path::new(value)).map(Some),
+        Some(text) if parse::is_off(text) => Ok(None),
+        _ => parse::absolute(Path::new(value)).map(Some),
     };
-    let text = || value::utf8(value);
+    let text = || parse::utf8(value);
     Ok(match key {
         Key::FailDumpPath => vec![path().map(Change::FailDumpPath)],
         Key::Dir => vec![path().map(Change::Dir)],
@@ -132,11 +132,11 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
         }
         Key::Passes => pass_patterns(text()?, Change::Passes),
         Key::Skip => pass_patterns(text()?, Change::Skip),
-        Key::PerProcess => vec![values::switch(text()?).map(Change::PerProcess)],
-        Key::PassLimit => vec![values::pass_limit(text()?).map(Change::PassLimit)],
-        Key::MaxBytes => vec![values::size(text()?).map(Change::MaxBytes)],
+        Key::PerProcess => vec![switch(text()?).map(Change::PerProcess)],
+        Key::PassLimit => vec![pass_limit(text()?).map(Change::PassLimit)],
+        Key::MaxBytes => vec![size(text()?).map(Change::MaxBytes)],
         Key::AftermathVersion => vec![u32::parse(value).map(Change::AftermathVersion)],
-        Key::FunctionList => vec![values::function_list_mode(text()?).map(Change::FunctionList)],
+        Key::FunctionList => vec![function_list_mode(text()?).map(Change::FunctionList)],
         Key::Corpus => vec![Ok(Change::Corpus(text()?.to_owned()))],
         Key::RunId => vec![Ok(Change::RunId(text()?.to_owned()))],
         Key::OutputName => vec![Ok(Change::OutputName(text()?.to_owned()))],
@@ -149,7 +149,7 @@ fn words(list: &str) -> Vec<String> {
     for joiner in [":", "=", "+", "|"] {
         list = list.replace(&format!(" {joiner}"), joiner).replace(&format!("{joiner} "), joiner);
     }
-    let words = list.split([',', ';', ' ']).map(value::unquote);
+    let words = list.split([',', ';', ' ']).map(parse::unquote);
     words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
@@ -157,7 +157,7 @@ fn words(list: &str) -> Vec<String> {
 fn name_and_setting(word: &str) -> (&str, &str) {
     match word.strip_prefix('-') {
         Some(name) => (name, "off"),
-        None => word.split_once([':', '=']).unwrap_or_else(|| match value::switch(word) {
+        None => word.split_once([':', '=']).unwrap_or_else(|| match parse::switch(word) {
             Some(_) => ("all", word),
             None => (word, "on"),
         }),
@@ -166,8 +166,8 @@ fn name_and_setting(word: &str) -> (&str, &str) {
 
 fn flags(catalog: &Catalog, word: &str) -> Vec<Parsed> {
     let (name, setting) = name_and_setting(word);
-    let Some(on) = value::switch(setting) else {
-        return vec![Err(value::expected(&format!("on or off for `{name}`"), setting))];
+    let Some(on) = parse::switch(setting) else {
+        return vec![Err(parse::expected(&format!("on or off for `{name}`"), setting))];
     };
     if same_name(name, "help") {
         return vec![Ok(Change::Help)];
@@ -219,7 +219,7 @@ fn dump_types(catalog: &Catalog, name: &str, location: DumpLoc) -> Vec<Parsed> {
 }
 
 fn patterns(list: &str) -> Vec<&str> {
-    if value::is_off(list) { Vec::new() } else { split_list(list) }
+    if parse::is_off(list) { Vec::new() } else { split_list(list) }
 }
 
 fn pass_patterns(list: &str, change: fn(Vec<PassPattern>) -> Change) -> Vec<Parsed> {
@@ -234,4 +234,41 @@ fn pass_patterns(list: &str, change: fn(Vec<PassPattern>) -> Change) -> Vec<Pars
         results.push(Ok(change(good)));
     }
     results
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum FunctionListMode {
+    #[default]
+    Off,
+    Read,
+    Write,
+}
+
+pub(super) fn switch(text: &str) -> Result<bool, SettingError> {
+    parse::switch(text).ok_or_else(|| parse::expected("on or off", text))
+}
+
+/// `None` is no limit.
+pub(super) fn pass_limit(text: &str) -> Result<Option<u64>, SettingError> {
+    let limit = match parse_integer(text) {
+        // LLVM's bisect limit spells "no limit" so.
+        Some(-1) => Some(None),
+        Some(count) => count.try_into().ok().map(Some),
+        None => parse::is_off(text).then_some(None),
+    };
+    limit.ok_or_else(|| parse::expected("a count from 0, or off", text))
+}
+
+pub(super) fn size(text: &str) -> Result<u64, SettingError> {
+    let size = parse_size(text).or_else(|| parse::is_off(text).then_some(u64::MAX));
+    size.ok_or_else(|| parse::expected("a size such as 64MB or 4GiB, or off", text))
+}
+
+pub(super) fn function_list_mode(text: &str) -> Result<FunctionListMode, SettingError> {
+    match text.to_ascii_lowercase().as_str() {
+        "read" => Ok(FunctionListMode::Read),
+        "write" => Ok(FunctionListMode::Write),
+        _ if parse::is_off(text) => Ok(FunctionListMode::Off),
+        _ => Err(parse::expected("read, write or off", text)),
+    }
 }

@@ -114,6 +114,6 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
         first.eq_ignore_ascii_case(start).then_some(rest)
     };
     let line = ["export ", "export\t", "set ", "$env:"].into_iter().find_map(strip).unwrap_or(line);
-    let (name, value) = crate::catalog::value::unquote(line).split_once(['=', ':'])?;
-    Some((crate::catalog::value::unquote(name), value))
+    let (name, value) = crate::catalog::parse::unquote(line).split_once(['=', ':'])?;
+    Some((crate::catalog::parse::unquote(name), value))
 }

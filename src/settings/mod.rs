@@ -8,20 +8,17 @@
 mod change;
 mod environment;
 mod file;
-mod help;
 mod inspect;
 mod key;
 mod layers;
 mod resolved;
 pub(crate) mod text_file;
-mod values;
 
-pub(crate) use change::Change;
 pub use change::RECORDED_OPTION;
+pub(crate) use change::{Change, FunctionListMode};
 pub use environment::SHARED_PREFIX;
 pub(crate) use environment::{Prefixes, process_variables};
-pub(crate) use help::help;
 pub use inspect::{Inspected, key_of_variable, variable_sets};
+pub(crate) use key::help;
 pub(crate) use layers::{Layers, Remarks};
 pub(crate) use resolved::Settings;
-pub(crate) use values::FunctionListMode;

@@ -1,8 +1,7 @@
 //! The settings in force, once every layer is applied.
 
-use super::change::Change;
+use super::change::{Change, FunctionListMode};
 use super::key::Key;
-use super::values::FunctionListMode;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
 use shaderdump_format::filter::{PassPattern, ShaderPattern, join_list};
 use shaderdump_format::hash::Hash;

@@ -1,9 +1,9 @@
 //! The handle of one shader's compile.
 
+use super::current::{Entered, Instrumented};
 use super::pass::Passes;
 use super::printer::Printer;
 use super::stage::Stage;
-use super::tasks::{Entered, Instrumented};
 use crate::catalog::{DebugFlag, DumpType, Options};
 use crate::compile::{Artifact, CompileError, Emit, OverrideForm, Source, Unit, current};
 use crate::gate::{FAILURES, FULL, Slot};

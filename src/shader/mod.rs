@@ -3,28 +3,19 @@
 //! They are thin. Each method tests a [`Slot`](crate::gate::Slot) inline, and calls into
 //! [`compile`](crate::compile) only if something is switched on.
 
-#[doc(hidden)]
-pub mod foreign;
-mod guards;
+mod current;
 mod handle;
-mod outcome;
-mod panic_hook;
+mod macro_support;
 mod pass;
 mod printer;
-#[doc(hidden)]
-pub mod sources;
 mod stage;
-mod tasks;
-mod verified;
 
-pub use guards::{LentPass, LentStage, PassName, no_context};
+pub use current::{Entered, Instrumented, install_panic_hook};
 pub use handle::Shader;
-pub use outcome::{PassOutcome, PassResult};
-pub use panic_hook::install_panic_hook;
-pub use pass::{Pass, Passes};
+pub use macro_support::{LentPass, LentStage, PassName, foreign, no_context, sources};
+pub use pass::{Pass, PassOutcome, PassResult, Passes};
 pub use printer::{
-    Boxed, ByClone, ByClosure, ByContext, ByDebug, ByDisplay, Print, Printed, Printer,
+    Boxed, ByClone, ByClosure, ByContext, ByDebug, ByDisplay, Print, Printed, Printer, Verified,
+    VerifiedWithContext,
 };
 pub use stage::Stage;
-pub use tasks::{Entered, Instrumented};
-pub use verified::{Verified, VerifiedWithContext};

@@ -1,8 +1,7 @@
 //! The guards that the macros hold while their bodies run. They keep the lent IR, so that it can be
 //! printed after any exit: by value, by `?` or by a panic.
 
-use super::outcome::{PassResult, ending_of_pass};
-use super::pass::{Caller, Pass, Passes};
+use super::pass::{Caller, Pass, PassResult, Passes, ending_of_pass};
 use super::printer::Print;
 use super::stage::ending_of_stage;
 use crate::compile::{CompileError, Scope, ScopeExit, Source};
@@ -170,4 +169,90 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentStage<'_, P, Ir, Cx>
             self.passes.close(scope, || ScopeExit::Dropped, self.ir, self.cx);
         }
     }
+}
+
+/// The value of a pass that has `changed = ..`, which need not implement any trait of ours.
+///
+/// The macros call `(&&Returned(&value)).split()`. As in [`sources`], method lookup
+/// takes the first trait that fits, so a `Result` gives its two sides and any other type is a success.
+#[doc(hidden)]
+pub mod foreign {
+    use std::convert::Infallible;
+
+    pub struct Returned<'a, R>(pub &'a R);
+
+    pub trait AsResult<'a, T, E> {
+        fn split(&self) -> Result<&'a T, &'a E>;
+    }
+
+    impl<'a, T, E> AsResult<'a, T, E> for &Returned<'a, Result<T, E>> {
+        #[inline(always)]
+        fn split(&self) -> Result<&'a T, &'a E> {
+            self.0.as_ref()
+        }
+    }
+
+    pub trait AsSuccess<'a, T> {
+        fn split(&self) -> Result<&'a T, &'a Infallible>;
+    }
+
+    impl<'a, T> AsSuccess<'a, T> for Returned<'a, T> {
+        #[inline(always)]
+        fn split(&self) -> Result<&'a T, &'a Infallible> {
+            Ok(self.0)
+        }
+    }
+}
+
+/// Finds an error's `source()` where it has one, though errors need only `Display`.
+///
+/// The macros call `(&&&&Probe(error)).first_source()`. Method lookup takes the first trait that
+/// fits, peeling one `&` at a time. That needs the concrete type, so only a macro can do it.
+#[doc(hidden)]
+pub mod sources {
+    use crate::compile::Source;
+    use std::error::Error;
+    use std::ops::Deref;
+
+    pub struct Probe<'a, E: ?Sized>(pub &'a E);
+
+    pub trait OfError<'a> {
+        fn first_source(&self) -> Source<'a>;
+    }
+
+    impl<'a, E: Error + ?Sized> OfError<'a> for &&&Probe<'a, E> {
+        fn first_source(&self) -> Source<'a> {
+            self.0.source()
+        }
+    }
+
+    /// `Box<dyn Error>`, and the errors of anyhow and eyre.
+    pub trait OfBoxed<'a> {
+        fn first_source(&self) -> Source<'a>;
+    }
+
+    impl<'a, E: Deref<Target: Error> + ?Sized> OfBoxed<'a> for &&Probe<'a, E> {
+        fn first_source(&self) -> Source<'a> {
+            self.0.deref().source()
+        }
+    }
+
+    /// A reference to one of those.
+    pub trait OfBorrowedBox<'a> {
+        fn first_source(&self) -> Source<'a>;
+    }
+
+    impl<'a, E: Deref<Target: Deref<Target: Error>> + ?Sized> OfBorrowedBox<'a> for &Probe<'a, E> {
+        fn first_source(&self) -> Source<'a> {
+            self.0.deref().deref().source()
+        }
+    }
+
+    pub trait OfAnything<'a> {
+        fn first_source(&self) -> Source<'a> {
+            None
+        }
+    }
+
+    impl<'a, E: ?Sized> OfAnything<'a> for Probe<'a, E> {}
 }
