@@ -1,13 +1,13 @@
 //! What the loader calls: finding our functions, and making and ending instances and devices.
 
 use crate::chain::{items, text};
-use crate::contained::contained;
 use crate::hooks::HOOKS;
+use crate::settings::contained;
 use crate::settings::{DUMPS, MODE, Mode};
-use crate::state::buffers::Buffer;
+use crate::state::command_buffers::Buffer;
+use crate::state::device::Family;
 use crate::state::device::{DEVICES, Device};
-use crate::state::directory::Family;
-use crate::state::instance::{INSTANCES, Instance};
+use crate::state::device::{INSTANCES, Instance};
 use crate::state::markers::{Markers, SLOTS};
 use ash::{amd, vk};
 use ash_layer::{

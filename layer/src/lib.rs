@@ -21,5 +21,4 @@ mod state;
 mod capture;
 
 mod chain;
-mod contained;
 mod settings;

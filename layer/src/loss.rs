@@ -4,14 +4,14 @@
 //! expired, however old its command buffer is, and none names work that the GPU never got.
 
 use crate::capture::shown_name;
-use crate::contained::contained;
 use crate::settings::DUMPS;
+use crate::settings::contained;
 use crate::state::device::Device;
-use crate::state::flight::{MAX_SUBMISSIONS, Submission, Submitted};
-use crate::state::labels::{Labels, SEPARATOR};
 use crate::state::markers::{Markers, Standing};
 use crate::state::objects::{Bound, Built};
 use crate::state::recording::{Action, MAX_WORK, Recording};
+use crate::state::recording::{Labels, SEPARATOR};
+use crate::state::submissions::{MAX_SUBMISSIONS, Submission, Submitted};
 use ash::vk;
 use shaderdump::gpu::{CrashTracker, Progress, ShaderId, TrackerOptions};
 use shaderdump::{bytes, text};

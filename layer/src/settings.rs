@@ -1,6 +1,7 @@
 //! The layer's registry, with its own flag and option.
 
 use shaderdump::{DebugFlags, Options, Registry};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, DebugFlags)]
@@ -37,3 +38,9 @@ pub(crate) static MODE: LazyLock<Mode> = LazyLock::new(|| match DUMPS.is_on() {
 
 pub(crate) static MEMORY_LIMIT: LazyLock<usize> =
     LazyLock::new(|| (DUMPS.options::<Limits>().vulkan_memory as usize).saturating_mul(1 << 20));
+
+/// Runs our own part of a call. After a panic the call itself still goes on.
+pub(crate) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let note = |_: &_| DUMPS.notice("the Vulkan layer panicked, so what it saves may have gaps");
+    catch_unwind(AssertUnwindSafe(work)).inspect_err(note).ok()
+}

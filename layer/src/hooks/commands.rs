@@ -1,9 +1,9 @@
 //! Recording: what is bound, labels, and each draw and dispatch.
 
-use super::hook::enter_buffer;
+use super::enter::enter_buffer;
 use crate::chain::{items, text};
-use crate::contained::contained;
-use crate::state::buffers::{BindPoint, Buffer};
+use crate::settings::contained;
+use crate::state::command_buffers::{BindPoint, Buffer};
 use ash::vk::{self, CommandBuffer as Commands};
 use shaderdump::gpu::vulkan::marks::Edge;
 

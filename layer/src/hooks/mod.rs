@@ -1,16 +1,125 @@
 //! The calls that the layer watches. The loader reaches all others without passing through us.
 
 // Each group imports only from the groups below it.
-mod table;
-
 mod commands;
 mod objects;
 mod pipelines;
 mod queues;
 mod shaders;
 
-mod reading;
+mod create_info;
 
-mod hook;
+mod enter;
 
-pub(crate) use table::HOOKS;
+use crate::settings::Mode;
+use ash::vk;
+use std::ffi::CStr;
+
+pub(crate) struct Hook {
+    pub(crate) name: &'static CStr,
+    pub(crate) needs: Mode,
+    pub(crate) function: fn() -> *const (),
+}
+
+/// A name after a `|` is another spelling of the first. The cast checks each hook's signature.
+macro_rules! hooks {
+    ($($needs:ident: $ty:ident = $module:ident::$function:ident for $($name:ident)|+;)*) => {
+        #[allow(non_camel_case_types)]
+        enum Place {
+            $($($name,)+)*
+        }
+
+        pub(crate) static HOOKS: &[Hook] = &[$($(Hook {
+            name: c_name(concat!(stringify!($name), "\0")),
+            needs: Mode::$needs,
+            function: || $module::$function::<{ Place::$name as usize }> as vk::$ty as *const (),
+        },)+)*];
+    };
+}
+
+const fn c_name(name: &'static str) -> &'static CStr {
+    match CStr::from_bytes_with_nul(name.as_bytes()) {
+        Ok(name) => name,
+        Err(_) => panic!("a name ends with its only NUL"),
+    }
+}
+
+hooks! {
+    Watching: PFN_vkCreateShaderModule = shaders::create_module for vkCreateShaderModule;
+    Watching: PFN_vkDestroyShaderModule = shaders::destroy_module for vkDestroyShaderModule;
+    Watching: PFN_vkCreateShadersEXT = shaders::create_objects for vkCreateShadersEXT;
+    Watching: PFN_vkDestroyShaderEXT = shaders::destroy_object for vkDestroyShaderEXT;
+
+    Watching: PFN_vkCreateDescriptorSetLayout = objects::create_set_layout for vkCreateDescriptorSetLayout;
+    Watching: PFN_vkDestroyDescriptorSetLayout = objects::destroy_set_layout for vkDestroyDescriptorSetLayout;
+    Watching: PFN_vkCreatePipelineLayout = objects::create_layout for vkCreatePipelineLayout;
+    Watching: PFN_vkDestroyPipelineLayout = objects::destroy_layout for vkDestroyPipelineLayout;
+    Watching: PFN_vkCreateCommandPool = objects::create_pool for vkCreateCommandPool;
+    Watching: PFN_vkResetCommandPool = objects::reset_pool for vkResetCommandPool;
+    Watching: PFN_vkDestroyCommandPool = objects::destroy_pool for vkDestroyCommandPool;
+    Watching: PFN_vkAllocateCommandBuffers = objects::allocate_buffers for vkAllocateCommandBuffers;
+    Watching: PFN_vkFreeCommandBuffers = objects::free_buffers for vkFreeCommandBuffers;
+    Watching: PFN_vkSetDebugUtilsObjectNameEXT = objects::set_name for vkSetDebugUtilsObjectNameEXT;
+
+    Watching: PFN_vkCreateComputePipelines = pipelines::create_compute for vkCreateComputePipelines;
+    Watching: PFN_vkCreateGraphicsPipelines = pipelines::create_graphics for vkCreateGraphicsPipelines;
+    Watching: PFN_vkCreateRayTracingPipelinesKHR = pipelines::create_ray_tracing for vkCreateRayTracingPipelinesKHR;
+    Watching: PFN_vkCreateRayTracingPipelinesNV = pipelines::create_ray_tracing_nv for vkCreateRayTracingPipelinesNV;
+    Watching: PFN_vkDestroyPipeline = pipelines::destroy for vkDestroyPipeline;
+    Watching: PFN_vkDeferredOperationJoinKHR = pipelines::join for vkDeferredOperationJoinKHR;
+    Watching: PFN_vkGetDeferredOperationResultKHR = pipelines::deferred_result for vkGetDeferredOperationResultKHR;
+    Watching: PFN_vkDestroyDeferredOperationKHR = pipelines::destroy_deferred for vkDestroyDeferredOperationKHR;
+
+    Watching: PFN_vkBeginCommandBuffer = commands::begin for vkBeginCommandBuffer;
+    Watching: PFN_vkEndCommandBuffer = commands::end for vkEndCommandBuffer;
+    Watching: PFN_vkResetCommandBuffer = commands::reset for vkResetCommandBuffer;
+    Watching: PFN_vkCmdBindPipeline = commands::bind_pipeline for vkCmdBindPipeline;
+    Watching: PFN_vkCmdBindShadersEXT = commands::bind_objects for vkCmdBindShadersEXT;
+    Watching: PFN_vkCmdExecuteCommands = commands::execute for vkCmdExecuteCommands;
+    Watching: PFN_vkCmdBeginDebugUtilsLabelEXT = commands::begin_label for vkCmdBeginDebugUtilsLabelEXT;
+    Watching: PFN_vkCmdEndDebugUtilsLabelEXT = commands::end_label for vkCmdEndDebugUtilsLabelEXT;
+    Watching: PFN_vkCmdInsertDebugUtilsLabelEXT = commands::insert_label for vkCmdInsertDebugUtilsLabelEXT;
+    Marking: PFN_vkCmdBeginRenderPass = commands::begin_render_pass for vkCmdBeginRenderPass;
+    Marking: PFN_vkCmdBeginRenderPass2 = commands::begin_render_pass2 for vkCmdBeginRenderPass2 | vkCmdBeginRenderPass2KHR;
+    Marking: PFN_vkCmdBeginRendering = commands::begin_rendering for vkCmdBeginRendering | vkCmdBeginRenderingKHR;
+    Marking: PFN_vkCmdEndRenderPass = commands::end_render_pass for vkCmdEndRenderPass | vkCmdEndRendering | vkCmdEndRenderingKHR;
+    Marking: PFN_vkCmdEndRenderPass2 = commands::end_render_pass2 for vkCmdEndRenderPass2 | vkCmdEndRenderPass2KHR | vkCmdEndRendering2EXT | vkCmdEndRendering2KHR;
+
+    Watching: PFN_vkCmdDraw = commands::draw for vkCmdDraw;
+    Watching: PFN_vkCmdDrawIndexed = commands::draw_indexed for vkCmdDrawIndexed;
+    Watching: PFN_vkCmdDrawIndirect = commands::draw_indirect for vkCmdDrawIndirect | vkCmdDrawIndexedIndirect
+        | vkCmdDrawMeshTasksIndirectEXT | vkCmdDrawMeshTasksIndirectNV;
+    Watching: PFN_vkCmdDrawIndirectCount = commands::draw_indirect_count for vkCmdDrawIndirectCount
+        | vkCmdDrawIndirectCountKHR | vkCmdDrawIndirectCountAMD | vkCmdDrawIndexedIndirectCount
+        | vkCmdDrawIndexedIndirectCountKHR | vkCmdDrawIndexedIndirectCountAMD
+        | vkCmdDrawMeshTasksIndirectCountEXT | vkCmdDrawMeshTasksIndirectCountNV;
+    Watching: PFN_vkCmdDrawIndirectByteCountEXT = commands::draw_byte_count for vkCmdDrawIndirectByteCountEXT;
+    Watching: PFN_vkCmdDrawMultiEXT = commands::draw_multi for vkCmdDrawMultiEXT;
+    Watching: PFN_vkCmdDrawMultiIndexedEXT = commands::draw_multi_indexed for vkCmdDrawMultiIndexedEXT;
+    Watching: PFN_vkCmdDrawMeshTasksEXT = commands::draw_mesh for vkCmdDrawMeshTasksEXT;
+    Watching: PFN_vkCmdDrawMeshTasksNV = commands::draw_mesh_nv for vkCmdDrawMeshTasksNV;
+    Watching: PFN_vkCmdDispatch = commands::dispatch for vkCmdDispatch;
+    Watching: PFN_vkCmdDispatchBase = commands::dispatch_base for vkCmdDispatchBase | vkCmdDispatchBaseKHR;
+    Watching: PFN_vkCmdDispatchIndirect = commands::dispatch_indirect for vkCmdDispatchIndirect;
+    Watching: PFN_vkCmdTraceRaysKHR = commands::trace for vkCmdTraceRaysKHR;
+    Watching: PFN_vkCmdTraceRaysIndirectKHR = commands::trace_indirect for vkCmdTraceRaysIndirectKHR;
+    Watching: PFN_vkCmdTraceRaysIndirect2KHR = commands::trace_indirect2 for vkCmdTraceRaysIndirect2KHR;
+
+    Watching: PFN_vkQueueSubmit = queues::submit for vkQueueSubmit;
+    Watching: PFN_vkQueueSubmit2 = queues::submit2 for vkQueueSubmit2 | vkQueueSubmit2KHR;
+    Watching: PFN_vkQueuePresentKHR = queues::present for vkQueuePresentKHR;
+    Watching: PFN_vkQueueBeginDebugUtilsLabelEXT = queues::begin_label for vkQueueBeginDebugUtilsLabelEXT;
+    Watching: PFN_vkQueueEndDebugUtilsLabelEXT = queues::end_label for vkQueueEndDebugUtilsLabelEXT;
+    Watching: PFN_vkQueueWaitIdle = queues::wait_for_queue for vkQueueWaitIdle;
+    Watching: PFN_vkDeviceWaitIdle = queues::wait_for_device for vkDeviceWaitIdle;
+    Watching: PFN_vkWaitForFences = queues::wait_for_fences for vkWaitForFences;
+    Watching: PFN_vkGetFenceStatus = queues::fence_status for vkGetFenceStatus;
+    Watching: PFN_vkWaitSemaphores = queues::wait_for_semaphores for vkWaitSemaphores | vkWaitSemaphoresKHR;
+    Watching: PFN_vkGetSemaphoreCounterValue = queues::semaphore_value for vkGetSemaphoreCounterValue | vkGetSemaphoreCounterValueKHR;
+    Watching: PFN_vkQueueBindSparse = queues::bind_sparse for vkQueueBindSparse;
+    Watching: PFN_vkGetEventStatus = queues::event_status for vkGetEventStatus;
+    Watching: PFN_vkGetQueryPoolResults = queues::query_results for vkGetQueryPoolResults;
+    Watching: PFN_vkAcquireNextImageKHR = queues::acquire for vkAcquireNextImageKHR;
+    Watching: PFN_vkAcquireNextImage2KHR = queues::acquire2 for vkAcquireNextImage2KHR;
+    Watching: PFN_vkWaitForPresentKHR = queues::wait_for_present for vkWaitForPresentKHR;
+}

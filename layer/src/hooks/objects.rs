@@ -1,10 +1,10 @@
 //! Layouts, command pools and debug names.
 
-use super::hook::enter;
-use super::reading;
+use super::create_info;
+use super::enter::enter;
 use crate::chain::{items, text};
-use crate::contained::contained;
-use crate::state::buffers::Buffer;
+use crate::settings::contained;
+use crate::state::command_buffers::Buffer;
 use crate::state::device::Pool;
 use ash::vk::{self, Handle};
 use shaderdump_format::pipeline::Layout;
@@ -29,7 +29,7 @@ pub(super) unsafe extern "system" fn create_set_layout<const AT: usize>(
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateDescriptorSetLayout);
         if_made(next(handle, info, allocator, made), || {
-            device.objects.set_layouts.insert(*made, reading::set_layout(&*info))
+            device.objects.set_layouts.insert(*made, create_info::set_layout(&*info))
         })
     }
 }
@@ -59,8 +59,11 @@ pub(super) unsafe extern "system" fn create_layout<const AT: usize>(
         if_made(next(handle, info, allocator, made), || {
             let info = &*info;
             let ranges = items(info.p_push_constant_ranges, info.push_constant_range_count);
-            let layout =
-                reading::layout(&device, items(info.p_set_layouts, info.set_layout_count), ranges);
+            let layout = create_info::layout(
+                &device,
+                items(info.p_set_layouts, info.set_layout_count),
+                ranges,
+            );
             device.objects.layouts.insert(*made, Layout { flags: info.flags.as_raw(), ..layout });
         })
     }

@@ -1,11 +1,11 @@
 //! Pipelines of every kind, made at once or by a deferred operation.
 
-use super::hook::enter;
-use super::reading::{Outline, pipeline_flags};
+use super::create_info::{Outline, pipeline_flags};
+use super::enter::enter;
 use crate::capture::Compile;
 use crate::chain::{find, items};
-use crate::contained::contained;
 use crate::settings::DUMPS;
+use crate::settings::contained;
 use crate::state::device::{Batch, Device};
 use crate::state::objects::Objects;
 use ash::vk::{self, Handle};

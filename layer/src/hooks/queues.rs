@@ -1,12 +1,12 @@
 //! Submitting work, learning that it is done, and learning that the device is lost.
 
-use super::hook::enter;
+use super::enter::enter;
 use crate::chain::{find, items, text};
-use crate::contained::contained;
 use crate::loss::checked;
-use crate::state::buffers::Buffer;
+use crate::settings::contained;
+use crate::state::command_buffers::Buffer;
 use crate::state::device::Device;
-use crate::state::flight::{Submission, Submitted};
+use crate::state::submissions::{Submission, Submitted};
 use ash::vk;
 use std::ffi::c_void;
 

@@ -1,10 +1,10 @@
 //! Shader modules and shader objects.
 
-use super::hook::enter;
-use super::reading;
+use super::create_info;
+use super::enter::enter;
 use crate::capture::{Code, Compile, Program, Stage};
 use crate::chain::{items, text};
-use crate::contained::contained;
+use crate::settings::contained;
 use crate::state::device::Device;
 use crate::state::objects::Objects;
 use ash::vk::{self, Handle};
@@ -23,7 +23,7 @@ pub(super) unsafe extern "system" fn create_module<const AT: usize>(
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateShaderModule);
         let begun = contained(|| {
-            let code = reading::code(&*info);
+            let code = create_info::code(&*info);
             let stage = Stage {
                 info: StageInfo { hash: Some(code.hash), ..StageInfo::default() },
                 code: Some(code.clone()),
@@ -77,8 +77,8 @@ unsafe fn object_stage(info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
             hash: code.as_ref().map(|code| code.hash),
             flags: info.flags.as_raw(),
             next_stages: info.next_stage.as_raw(),
-            constants: reading::constants(info.p_specialization_info),
-            ..reading::chained(info.p_next)
+            constants: create_info::constants(info.p_specialization_info),
+            ..create_info::chained(info.p_next)
         };
         Stage { info, code }
     }
@@ -104,10 +104,10 @@ unsafe fn begin_objects(device: &Device, infos: &[vk::ShaderCreateInfoEXT<'_>]) 
             (
                 items(info.p_set_layouts, info.set_layout_count),
                 items(info.p_push_constant_ranges, info.push_constant_range_count),
-                reading::unsaved(info.p_next),
+                create_info::unsaved(info.p_next),
             )
         };
-        let layout = Arc::new(reading::layout(device, sets, ranges));
+        let layout = Arc::new(create_info::layout(device, sets, ranges));
         let mut program = Program::new(Call::Objects, own, Some(0), (layout, 0), &device.info);
         (program.description.batch, program.description.unsaved) = (infos.len(), unsaved);
         Compile::begin(program)

@@ -1,12 +1,12 @@
 //! The modules, layouts and pipelines of one device, within the memory limit.
 
-use super::directory::Directory;
 use crate::capture::{Code, Compile, Program, shown_name};
 use crate::settings::{DUMPS, MEMORY_LIMIT};
 use ash::vk::{self, Handle};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::pipeline::{Layout, SetLayout, StageInfo};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -100,5 +100,43 @@ impl Objects {
             }
             _ => {}
         }
+    }
+}
+
+/// Take an entry out before its object is destroyed, since the driver may then reuse the handle at once.
+pub(crate) struct Directory<T: ?Sized>(RwLock<BTreeMap<u64, Arc<T>>>);
+
+impl<T: ?Sized> Default for Directory<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: ?Sized> Directory<T> {
+    pub(crate) const fn new() -> Self {
+        Self(RwLock::new(BTreeMap::new()))
+    }
+
+    pub(crate) fn get(&self, handle: impl Handle) -> Option<Arc<T>> {
+        self.0.read().get(&handle.as_raw()).cloned()
+    }
+
+    pub(crate) fn insert(&self, handle: impl Handle, value: impl Into<Arc<T>>) {
+        self.0.write().insert(handle.as_raw(), value.into());
+    }
+
+    pub(crate) fn remove(&self, handle: impl Handle) -> Option<Arc<T>> {
+        self.0.write().remove(&handle.as_raw())
+    }
+
+    pub(crate) fn take_all(&self) -> impl Iterator<Item = Arc<T>> + use<T> {
+        std::mem::take(&mut *self.0.write()).into_values()
+    }
+}
+
+impl<T: Clone> Directory<T> {
+    /// Those who hold the old value keep it.
+    pub(crate) fn edit(&self, handle: impl Handle, edit: impl FnOnce(&mut T)) {
+        self.0.write().get_mut(&handle.as_raw()).map(Arc::make_mut).map(edit);
     }
 }

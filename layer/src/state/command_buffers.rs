@@ -1,11 +1,11 @@
 //! Command buffers while they are recorded.
 
 use super::device::{DEVICES, Device};
-use super::directory::{Directory, Family};
-use super::labels::{Labels, Path};
 use super::markers::{Markers, Slot};
 use super::objects::{Bound, Built};
 use super::recording::{Action, MAX_WORK, Recording, Work};
+use super::recording::{Labels, Path};
+use super::{device::Family, objects::Directory};
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use shaderdump::gpu::vulkan::marks::Edge;

@@ -3,8 +3,8 @@
 //! The layer adds no fence of its own. It learns that work is done only as the application does: by
 //! a fence, a timeline semaphore or an idle queue, or by seeing a command buffer used again.
 
-use super::labels::{Labels, Path};
 use super::recording::Recording;
+use super::recording::{Labels, Path};
 use ash::vk::{self, Handle};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

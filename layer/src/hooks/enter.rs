@@ -1,14 +1,5 @@
 //! Defines a hook once: its signature, and how it finds its device and the next layer's function.
 
-use crate::settings::Mode;
-use std::ffi::CStr;
-
-pub(crate) struct Hook {
-    pub(crate) name: &'static CStr,
-    pub(crate) needs: Mode,
-    pub(crate) function: fn() -> *const (),
-}
-
 /// What a hook gives for a handle that is no live object, where there is nobody to call.
 pub(super) trait Unanswered {
     const ANSWER: Self;
@@ -26,12 +17,12 @@ impl Unanswered for ash::vk::Result {
 /// table: one hook may serve several names, and each has its own next function.
 macro_rules! enter {
     ($handle:expr, $ty:ident) => {{
-        use $crate::state::{device::DEVICES, directory::Family};
+        use $crate::state::{device::DEVICES, device::Family};
         let Some(device) = DEVICES.get(Family::of($handle)) else {
-            return $crate::hooks::hook::Unanswered::ANSWER;
+            return $crate::hooks::enter::Unanswered::ANSWER;
         };
         let Some(next) = device.next::<ash::vk::$ty>(AT) else {
-            return $crate::hooks::hook::Unanswered::ANSWER;
+            return $crate::hooks::enter::Unanswered::ANSWER;
         };
         (device, next)
     }};
@@ -40,11 +31,11 @@ macro_rules! enter {
 /// The same for a command, which gives its buffer in place of the device.
 macro_rules! enter_buffer {
     ($commands:expr, $ty:ident) => {{
-        let Some(buffer) = $crate::state::buffers::Buffer::of($commands) else {
-            return $crate::hooks::hook::Unanswered::ANSWER;
+        let Some(buffer) = $crate::state::command_buffers::Buffer::of($commands) else {
+            return $crate::hooks::enter::Unanswered::ANSWER;
         };
         let Some(next) = buffer.device.next::<ash::vk::$ty>(AT) else {
-            return $crate::hooks::hook::Unanswered::ANSWER;
+            return $crate::hooks::enter::Unanswered::ANSWER;
         };
         (buffer, next)
     }};
