@@ -5,10 +5,8 @@ use anyhow::{Context, Result, bail};
 use shaderdump_format::files;
 use shaderdump_format::names::{CRASH_RECORD, CRASH_TEXT};
 use shaderdump_store::crashes::SavedCrash;
-use shaderdump_waves::groups::Summary;
 use shaderdump_waves::parse::{self, MAX_BYTES};
-use shaderdump_waves::series::Series;
-use shaderdump_waves::{Address, Capture};
+use shaderdump_waves::{Address, CaptureSeries, WaveCapture, WaveSummary};
 use std::io;
 use std::path::Path;
 
@@ -16,7 +14,7 @@ const RADV_WAVES: &str = "umr_waves.log";
 const RADV_FAULT: &str = "vm_fault.log";
 
 /// The captures that an argument stands for: at least one. `-` is standard input.
-pub fn open(path: &Path) -> Result<Vec<Capture>> {
+pub fn open(path: &Path) -> Result<Vec<WaveCapture>> {
     if path == Path::new("-") {
         return Ok(vec![standard_input().context("cannot read standard input")?]);
     }
@@ -38,7 +36,7 @@ pub fn open(path: &Path) -> Result<Vec<Capture>> {
 }
 
 /// Every file directly in `folder` that is a capture, by name. A damaged one costs a warning.
-pub fn in_folder(folder: &Path) -> Result<Vec<Capture>> {
+pub fn in_folder(folder: &Path) -> Result<Vec<WaveCapture>> {
     let mut names = files::names(folder)?;
     // umr numbers its replies without padding.
     names.sort_by_cached_key(|name| {
@@ -56,7 +54,8 @@ pub fn in_folder(folder: &Path) -> Result<Vec<Capture>> {
         }
         match file(&path) {
             Ok(capture) => captures.push(capture),
-            Err(error) if matches!(error.downcast_ref(), Some(parse::Error::NoCapture { .. })) => {}
+            Err(error)
+                if matches!(error.downcast_ref(), Some(parse::ParseError::NoCapture { .. })) => {}
             Err(error) => term::warn(format_args!("{error:#}")),
         }
     }
@@ -72,7 +71,7 @@ fn fault_page(folder: &Path) -> Result<Option<Address>> {
     Ok(files::read_text(&path, files::MAX_RECORD_BYTES)?.lines().find_map(parse::fault_page))
 }
 
-fn add_fault_page(folder: &Path, captures: &mut [Capture]) {
+fn add_fault_page(folder: &Path, captures: &mut [WaveCapture]) {
     let Some(last) = captures.last_mut() else { return };
     match fault_page(folder) {
         Ok(page) => last.fault_page = page.or(last.fault_page),
@@ -80,34 +79,34 @@ fn add_fault_page(folder: &Path, captures: &mut [Capture]) {
     }
 }
 
-fn file(path: &Path) -> Result<Capture> {
+fn file(path: &Path) -> Result<WaveCapture> {
     let (file, size) = files::open(path, MAX_BYTES)?;
     let capture = match parse::read(term::progress("reading", size).wrap_read(file)) {
         // RADV makes the file before it knows whether umr can be asked.
-        Err(parse::Error::NoCapture { .. }) if size == 0 && path.ends_with(RADV_WAVES) => {
-            Ok(Capture::not_captured(None))
+        Err(parse::ParseError::NoCapture { .. }) if size == 0 && path.ends_with(RADV_WAVES) => {
+            Ok(WaveCapture::not_captured(None))
         }
         capture => capture,
     };
     let capture = capture.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(Capture { name: path.display().to_string(), ..capture })
+    Ok(WaveCapture { name: path.display().to_string(), ..capture })
 }
 
-fn standard_input() -> Result<Capture> {
+fn standard_input() -> Result<WaveCapture> {
     // A redirected file is refused unread. A pipe's size shows only as it is read.
     #[cfg(unix)]
     if let Ok(handle) = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned() {
         let size = std::fs::File::from(handle).metadata()?.len();
         anyhow::ensure!(size <= MAX_BYTES, "it is over the limit of 1 GiB");
     }
-    Ok(Capture { name: "standard input".to_owned(), ..parse::read(io::stdin().lock())? })
+    Ok(WaveCapture { name: "standard input".to_owned(), ..parse::read(io::stdin().lock())? })
 }
 
 /// A crash has more to say than its waves, and `shaderdump waves` has the rest.
 pub const MAX_WAVE_GROUPS: usize = 12;
 
 /// `None` if no file in the folder is a capture.
-pub fn waves(crash: &SavedCrash) -> Result<Option<Summary>> {
-    let series = Series::new(in_folder(&crash.folder)?, None);
-    Ok(series.as_ref().map(Summary::new))
+pub fn waves_of_crash(crash: &SavedCrash) -> Result<Option<WaveSummary>> {
+    let series = CaptureSeries::new(in_folder(&crash.folder)?, None);
+    Ok(series.as_ref().map(WaveSummary::new))
 }

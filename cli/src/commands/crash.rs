@@ -3,7 +3,7 @@
 use super::reading;
 use crate::term::waves::write_summary;
 use crate::term::{self, BOLD, Out, RED, one_line};
-use crate::wave_files::{MAX_WAVE_GROUPS, waves};
+use crate::wave_files::{MAX_WAVE_GROUPS, waves_of_crash};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::crash::Fact;
@@ -11,7 +11,7 @@ use shaderdump_format::text::command_line;
 use shaderdump_store::Warnings;
 use shaderdump_store::analysis::crash::{decoded_facts, verdict};
 use shaderdump_store::crashes::{SavedCrash, newest_crash};
-use shaderdump_waves::groups::Summary;
+use shaderdump_waves::WaveSummary;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,7 +32,7 @@ struct Explained<'a> {
     crash: &'a SavedCrash,
     decoded: &'a [Fact],
     /// From umr's captures in the folder.
-    waves: Option<Summary>,
+    waves: Option<WaveSummary>,
     warnings: Warnings,
 }
 
@@ -41,7 +41,7 @@ impl Args {
         let (crash, warnings) =
             reading::read(|_, warnings| newest_crash(self.folder.as_deref(), warnings))?;
         let decoded = decoded_facts(&crash);
-        let waves = waves(&crash)?;
+        let waves = waves_of_crash(&crash)?;
         waves.iter().flat_map(|waves| &waves.warnings).for_each(term::warn);
         if self.json {
             return term::json(&Explained { crash: &crash, decoded: &decoded, waves, warnings })

@@ -1,10 +1,11 @@
 //! Failures as groups that fit a screen, and the members of a group.
 
-use crate::term::{DIM, Out, RED, YELLOW, age, counted, fitted, headline, one_line, some_of};
+use crate::term::{DIM, Out, RED, YELLOW, counted, fitted, headline, one_line, some_of};
 use anyhow::Result;
 use serde_json::{Value, json};
 use shaderdump_format::records::Death;
 use shaderdump_format::text::{excerpt, units};
+use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, input_bytes};
 use shaderdump_store::{OR_JUST_AFTER, Shader, Status};
 use std::io::Write;
@@ -160,7 +161,7 @@ fn write_member(out: &mut Out, group: &Group<'_>, shader: &Shader) -> Result<()>
     }
     let input = shader.saved().and(shader.input()).and_then(|input| shader.path_of(input).ok());
     if let Some(trail) =
-        input.zip(failed.offset).and_then(|(input, at)| crate::term::blamed(&input, at))
+        input.zip(failed.offset).and_then(|(input, at)| crate::term::trace_failure(&input, at))
     {
         writeln!(out, "    {}", trail.summary())?;
     }

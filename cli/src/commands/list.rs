@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use shaderdump_format::SavedFailure;
 use shaderdump_format::filter::PassPattern;
 use shaderdump_format::text::excerpt;
+use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::inventory::{Filter, Inventory, Wanted};
 use shaderdump_store::crashes::SavedCrash;
 use shaderdump_store::failures::InFlight;
@@ -268,7 +269,7 @@ fn remarks(shader: &Shader) -> String {
         None if shader.status == Status::Ok => {}
         None => told.extend(last_seen(shader)),
     }
-    told.extend(shader.running_ns.map(|ns| format!("running for {}", term::age(ns))));
+    told.extend(shader.running_ns.map(|ns| format!("running for {}", age(ns))));
     for (count, noun) in [(shader.later_errors.len(), "later error"), (shader.parts.len(), "part")]
     {
         told.extend((count > 0).then(|| counted(count, noun)));

@@ -4,7 +4,9 @@ use crate::term::{self, Out};
 use anyhow::{Context, Result};
 use clap::ArgGroup;
 use serde::Serialize;
-use shaderdump_locate::{At, Dialect, Options, Reach, Step, Trail};
+use shaderdump_locate::{
+    FileAccess, LocateOptions, MapDialect, ShaderPosition, SourceTrace, TraceStep,
+};
 use std::num::ParseIntError;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,7 +31,7 @@ pub struct Args {
     shift: Option<i32>,
     /// How to read the maps [default: told by their fields]
     #[arg(long)]
-    dialect: Option<Dialect>,
+    dialect: Option<MapDialect>,
     /// Which shader, if FILE is a zip of several
     #[arg(long, value_name = "NAME")]
     member: Option<String>,
@@ -47,24 +49,32 @@ fn offset(text: &str) -> Result<u64, ParseIntError> {
 
 #[derive(Serialize)]
 struct Located<'a> {
-    source: Option<&'a Step>,
+    source: Option<&'a TraceStep>,
     #[serde(flatten)]
-    trail: &'a Trail,
+    trace: &'a SourceTrace,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let Self { file, offset, line, maps, shift, dialect, member, json } = self;
-        let at =
-            offset.map(At::Offset).or(line.map(At::Line)).context("give --offset or --line")?;
-        let options =
-            Options { maps, shift, dialect, member, reach: Reach::Anywhere, accept_damage: false };
-        let trail = shaderdump_locate::locate(&file, at, &options)?;
+        let at = offset
+            .map(ShaderPosition::Offset)
+            .or(line.map(ShaderPosition::Line))
+            .context("give --offset or --line")?;
+        let options = LocateOptions {
+            maps,
+            shift,
+            dialect,
+            member,
+            file_access: FileAccess::AnyFile,
+            accept_damage: false,
+        };
+        let trace = shaderdump_locate::locate(&file, at, &options)?;
         if json {
-            term::json(&Located { source: trail.source(), trail: &trail })?;
+            term::json(&Located { source: trace.source(), trace: &trace })?;
         } else {
-            crate::term::write_trail(out, &trail)?;
+            crate::term::write_trace(out, &trace)?;
         }
-        Ok(if trail.source().is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if trace.source().is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -6,7 +6,7 @@ use crate::term::{self, Out, PLAIN, Pipe, RED, block, counted, one_line};
 use anyhow::Result;
 use serde_json::json;
 use shaderdump_format::files;
-use shaderdump_locate::Trail;
+use shaderdump_locate::SourceTrace;
 use shaderdump_store::analysis::Listing;
 use shaderdump_store::analysis::shown::shown;
 use shaderdump_store::{Failed, Shader};
@@ -61,13 +61,13 @@ impl Args {
         }
         let name = path.to_string_lossy();
         let listing = Listing::styled(&name, &bytes, self.names.style());
-        let trail = offset.and_then(|offset| crate::term::blamed(&path, offset));
+        let trace = offset.and_then(|offset| crate::term::trace_failure(&path, offset));
         let offset = offset.map(|offset| offset as usize).or(listing.broken_at);
         let marked = offset.and_then(|offset| listing.line_at(offset));
         if self.json {
             let (text, line) = (&listing.text, marked.map(|line| line + 1));
-            let source = trail.as_ref().and_then(Trail::source);
-            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at, "source": source, "trail": trail, "later_errors": later_errors, "later_errors_dropped": later_errors_dropped, "warnings": warnings });
+            let source = trace.as_ref().and_then(SourceTrace::source);
+            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at, "source": source, "trail": trace, "later_errors": later_errors, "later_errors_dropped": later_errors_dropped, "warnings": warnings });
             return term::json(&shown).map(|()| ExitCode::SUCCESS);
         }
         for (number, (line, start)) in listing.text.lines().zip(&listing.offsets).enumerate() {
@@ -85,8 +85,8 @@ impl Args {
             });
             writeln!(out, "\n{RED}{}{RED:#}{at}", block(&error))?;
         }
-        if let Some(trail) = trail {
-            crate::term::write_trail(out, &trail)?;
+        if let Some(trace) = trace {
+            crate::term::write_trace(out, &trace)?;
         }
         for later in later_errors {
             writeln!(

@@ -1,17 +1,13 @@
 //! `shaderdump waves`.
 
 use crate::pages::waves as page;
-use crate::term::waves::{self, View};
+use crate::term::waves::{self, RegisterView};
 use crate::term::{self, Out};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::text::units;
 use shaderdump_store::Output;
-use shaderdump_waves::WaveId;
-use shaderdump_waves::groups::Summary;
-use shaderdump_waves::llvm::Gpu;
 use shaderdump_waves::parse::CAPTURE_COMMAND;
-use shaderdump_waves::record::WavesAnswer;
-use shaderdump_waves::series::Series;
+use shaderdump_waves::{CaptureSeries, Chip, WaveId, WaveSummary, WavesJson};
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,11 +29,11 @@ pub struct Args {
 
     /// How to show VGPRs
     #[arg(long = "as", value_name = "VIEW", default_value = "hex", ignore_case = true)]
-    view: View,
+    view: RegisterView,
 
     /// The chip, such as gfx1030, for llvm-mc to disassemble what the capture does not
     #[arg(long, value_name = "CHIP")]
-    gpu: Option<Gpu>,
+    gpu: Option<Chip>,
 
     /// List every group, not only the first 40
     #[arg(long)]
@@ -53,7 +49,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn read(&self) -> Result<Series> {
+    fn read(&self) -> Result<CaptureSeries> {
         let piped = [PathBuf::from("-")];
         ensure!(
             !self.captures.is_empty() || !std::io::stdin().is_terminal(),
@@ -63,7 +59,7 @@ impl Args {
         for path in if self.captures.is_empty() { &piped } else { &self.captures[..] } {
             captures.extend(crate::wave_files::open(path)?);
         }
-        Series::new(captures, self.gpu.as_ref()).context("there is no capture")
+        CaptureSeries::new(captures, self.gpu.as_ref()).context("there is no capture")
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
@@ -71,7 +67,7 @@ impl Args {
         let series = self.read()?;
         series.warnings().iter().for_each(term::warn);
         let find = |id: WaveId| {
-            series.sighting(series.last_index(), id).with_context(|| {
+            series.snapshot(series.last_index(), id).with_context(|| {
                 format!("no capture has a wave {id}; --json without --wave lists every id")
             })
         };
@@ -86,15 +82,15 @@ impl Args {
                 "wrote {} ({}): {}",
                 term::one_line(&path.to_string_lossy()),
                 units::size(page.html.len() as u64),
-                Summary::new(&series).headline,
+                WaveSummary::new(&series).headline,
             )?;
         } else if self.json {
-            term::json(&WavesAnswer::new(&series, chosen))?;
+            term::json(&WavesJson::new(&series, chosen))?;
         } else if let Some(seen) = chosen {
             waves::write_wave(out, &series, seen, self.view)?;
         } else {
             let max_groups = if self.all { usize::MAX } else { MAX_GROUPS };
-            waves::write_summary(out, &Summary::new(&series), max_groups)?;
+            waves::write_summary(out, &WaveSummary::new(&series), max_groups)?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -4,7 +4,7 @@ use crate::pages::report::Rendered;
 use crate::pages::shell::{Page, embedded_size};
 use crate::term::counted;
 use crate::term::waves::pc_text;
-use crate::wave_files::{MAX_WAVE_GROUPS, waves};
+use crate::wave_files::{MAX_WAVE_GROUPS, waves_of_crash};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::crash::{CrashRecord, Fact, MarkerRecord};
@@ -13,7 +13,7 @@ use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::Listing;
 use shaderdump_store::analysis::crash::decoded_facts;
 use shaderdump_store::crashes::SavedCrash;
-use shaderdump_waves::groups::Summary;
+use shaderdump_waves::WaveSummary;
 
 /// Room for the shell, and for all that is no file.
 const RESERVE: u64 = 160 << 10;
@@ -22,7 +22,7 @@ const RESERVE: u64 = 160 << 10;
 struct Data {
     facts: Vec<Fact>,
     markers: Vec<MarkerRow>,
-    groups: Vec<Group>,
+    groups: Vec<WaveGroup>,
     waves: Option<Waves>,
 }
 
@@ -43,10 +43,10 @@ struct WaveRow {
 }
 
 impl Waves {
-    fn new(summary: Summary) -> Self {
+    fn new(summary: WaveSummary) -> Self {
         let rows = summary.groups.iter().take(MAX_WAVE_GROUPS).map(|group| WaveRow {
             count: group.count,
-            troubled: group.trouble.is_some(),
+            troubled: group.fault.is_some(),
             instruction: excerpt(group.instruction.as_deref().unwrap_or("not captured")).into(),
             detail: format!("{} at {} ({})", group.state(), pc_text(group.pc), group.place),
         });
@@ -69,7 +69,7 @@ struct MarkerRow {
 
 /// A shader's products, or the crash's other files.
 #[derive(Serialize)]
-struct Group {
+struct WaveGroup {
     title: String,
     detail: String,
     files: Vec<File>,
@@ -110,7 +110,7 @@ fn markers(record: &CrashRecord) -> Vec<MarkerRow> {
 }
 
 pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
-    let waves = waves(crash)?.map(Waves::new);
+    let waves = waves_of_crash(crash)?.map(Waves::new);
     let room = max_size.saturating_sub(RESERVE).saturating_sub(embedded_size(&waves));
     let (record, mut room, mut left_out) = (&crash.record, room, 0);
     let mut file = |path: &String| {
@@ -135,7 +135,7 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
             .name
             .clone()
             .unwrap_or_else(|| format!("{} (not in the shader database)", shader.hash));
-        groups.push(Group {
+        groups.push(WaveGroup {
             title,
             detail: shader.involvement.in_words().to_owned(),
             files: shader.files.iter().map(&mut file).collect(),
@@ -145,7 +145,7 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
     let readable =
         record.files.iter().filter(|name| !name.ends_with(".nvdbg") && !name.ends_with(".bin"));
     let others: Vec<_> = readable.map(&mut file).collect();
-    groups.extend((!others.is_empty()).then(|| Group {
+    groups.extend((!others.is_empty()).then(|| WaveGroup {
         title: "Other files".to_owned(),
         detail: String::new(),
         files: others,

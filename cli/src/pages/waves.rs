@@ -1,15 +1,15 @@
 //! The page that `shaderdump waves -o` writes.
 
 use crate::pages::shell::{Page, embedded_size};
-use crate::term::waves::View;
+use crate::term::waves::RegisterView;
 use crate::term::{self, counted};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::units;
-use shaderdump_waves::groups::{Group, groups, headline};
-use shaderdump_waves::record::{Registers, ShaderRecord, WaveRecord};
-use shaderdump_waves::series::{Change, Series};
-use shaderdump_waves::{Absence, Address, ShaderKey, WaveId};
+use shaderdump_waves::{
+    Address, CaptureSeries, NoWavesReason, RegistersJson, ShaderJson, ShaderKey, WaveChange,
+    WaveGroup, WaveId, WaveJson, groups, headline,
+};
 use std::collections::BTreeMap;
 
 /// The room for listings and registers. Every wave's row comes on top.
@@ -31,7 +31,7 @@ struct Data<'a> {
     notices: Vec<String>,
     /// What is shown first.
     wave: Option<WaveId>,
-    view: View,
+    view: RegisterView,
 }
 
 #[derive(Serialize)]
@@ -40,10 +40,10 @@ struct CaptureData<'a> {
     headline: String,
     fault_page: Option<Address>,
     why_no_waves: Option<String>,
-    groups: Vec<Group>,
-    waves: Vec<WaveRecord<'a>>,
-    shaders: BTreeMap<ShaderKey, ShaderRecord>,
-    registers: BTreeMap<WaveId, Registers<'a>>,
+    groups: Vec<WaveGroup>,
+    waves: Vec<WaveJson<'a>>,
+    shaders: BTreeMap<ShaderKey, ShaderJson>,
+    registers: BTreeMap<WaveId, RegistersJson<'a>>,
 }
 
 pub struct Built {
@@ -64,15 +64,15 @@ impl Room {
     }
 }
 
-pub fn build(series: &Series, chosen: Option<WaveId>, view: View) -> Result<Built> {
+pub fn build(series: &CaptureSeries, chosen: Option<WaveId>, view: RegisterView) -> Result<Built> {
     let mut captures: Vec<CaptureData<'_>> = Vec::new();
     // Room goes to the chosen wave, then to the troubled, then to each group in turn.
     let mut queue = Vec::new();
     for (index, capture) in series.captures().iter().enumerate() {
         let groups = groups(series, index);
-        for group in groups.iter().filter(|group| group.change != Some(Change::Gone)) {
+        for group in groups.iter().filter(|group| group.change != Some(WaveChange::Gone)) {
             for (turn, &id) in group.waves.iter().enumerate() {
-                let rank = (Some(id) != chosen, turn > 0, group.trouble.is_none(), turn);
+                let rank = (Some(id) != chosen, turn > 0, group.fault.is_none(), turn);
                 queue.push((rank, index, id));
             }
         }
@@ -80,9 +80,9 @@ pub fn build(series: &Series, chosen: Option<WaveId>, view: View) -> Result<Buil
             name: &capture.name,
             headline: headline(capture, &groups),
             fault_page: capture.fault_page,
-            why_no_waves: capture.absence.as_ref().map(Absence::to_string),
+            why_no_waves: capture.why_no_waves.as_ref().map(NoWavesReason::to_string),
             groups,
-            waves: series.sightings(index).map(WaveRecord::new).collect(),
+            waves: series.snapshots(index).map(WaveJson::new).collect(),
             shaders: BTreeMap::new(),
             registers: BTreeMap::new(),
         });
@@ -94,7 +94,7 @@ pub fn build(series: &Series, chosen: Option<WaveId>, view: View) -> Result<Buil
     for (_, index, id) in progress.wrap_iter(queue.into_iter()) {
         let (capture, data) = (&series.captures()[index], &mut captures[index]);
         let wave = &capture.waves[&id];
-        match room.admit(|| Registers::new(wave)) {
+        match room.admit(|| RegistersJson::new(wave)) {
             Some(registers) => _ = data.registers.insert(id, registers),
             None => without += 1,
         }
@@ -102,8 +102,8 @@ pub fn build(series: &Series, chosen: Option<WaveId>, view: View) -> Result<Buil
             wave.shader.and_then(|key| capture.shaders.get_key_value(&key))
         {
             data.shaders.entry(key).or_insert_with(|| {
-                let listed = room.admit(|| ShaderRecord::new(key, shader, true));
-                listed.unwrap_or_else(|| ShaderRecord::new(key, shader, false))
+                let listed = room.admit(|| ShaderJson::new(key, shader, true));
+                listed.unwrap_or_else(|| ShaderJson::new(key, shader, false))
             });
         }
     }

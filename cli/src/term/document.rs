@@ -12,34 +12,34 @@ use std::io::{self, Write};
 /// What a heading or a row is about. A page leads there.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Subject {
+pub enum LinkTarget {
     Shader(Hash),
     Pass(String),
     Metric(String),
 }
 
-pub struct Row {
+pub struct DocumentRow {
     pub cells: Vec<String>,
-    pub subject: Option<Subject>,
+    pub link: Option<LinkTarget>,
 }
 
-impl From<Vec<String>> for Row {
+impl From<Vec<String>> for DocumentRow {
     fn from(cells: Vec<String>) -> Self {
-        Self { cells, subject: None }
+        Self { cells, link: None }
     }
 }
 
-pub enum Block {
-    Heading(Style, String, Option<Subject>),
+pub enum DocumentBlock {
+    Heading(Style, String, Option<LinkTarget>),
     Line(String),
-    Table(&'static [&'static str], Vec<Row>),
+    Table(&'static [&'static str], Vec<DocumentRow>),
     /// How many rows the table before it leaves out.
     More(usize),
 }
 
 /// All its text may be any text.
 #[derive(Default)]
-pub struct Document(Vec<Block>);
+pub struct Document(Vec<DocumentBlock>);
 
 fn more(count: usize) -> String {
     format!("and {count} more; --all lists them")
@@ -61,11 +61,11 @@ fn as_code(text: &str) -> String {
 
 impl Document {
     pub fn heading(&mut self, style: Style, text: impl Into<String>) {
-        self.0.push(Block::Heading(style, text.into(), None));
+        self.0.push(DocumentBlock::Heading(style, text.into(), None));
     }
 
-    pub fn heading_about(&mut self, subject: Subject, style: Style, text: String) {
-        self.0.push(Block::Heading(style, text, Some(subject)));
+    pub fn heading_about(&mut self, link: LinkTarget, style: Style, text: String) {
+        self.0.push(DocumentBlock::Heading(style, text, Some(link)));
     }
 
     pub fn followed_by(mut self, other: Self) -> Self {
@@ -73,25 +73,25 @@ impl Document {
         self
     }
 
-    pub fn blocks(&self) -> &[Block] {
+    pub fn blocks(&self) -> &[DocumentBlock] {
         &self.0
     }
 
     pub fn line(&mut self, text: impl Into<String>) {
-        self.0.push(Block::Line(text.into()));
+        self.0.push(DocumentBlock::Line(text.into()));
     }
 
     /// Shows the first `room` of `rows`, and counts the rest. The titles are as for a [`Table`].
     pub fn table(
         &mut self,
         titles: &'static [&'static str],
-        rows: impl ExactSizeIterator<Item = impl Into<Row>>,
+        rows: impl ExactSizeIterator<Item = impl Into<DocumentRow>>,
         room: usize,
     ) {
         let hidden = rows.len().saturating_sub(room);
         let shown = Vec::from_iter(rows.take(room).map(Into::into));
-        self.0.extend((!shown.is_empty()).then_some(Block::Table(titles, shown)));
-        self.0.extend((hidden > 0).then_some(Block::More(hidden)));
+        self.0.extend((!shown.is_empty()).then_some(DocumentBlock::Table(titles, shown)));
+        self.0.extend((hidden > 0).then_some(DocumentBlock::More(hidden)));
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -99,19 +99,20 @@ impl Document {
             if at > 0
                 && !matches!(
                     (&self.0[at - 1], block),
-                    (_, Block::Line(_) | Block::More(_)) | (Block::Heading(..), Block::Table(..))
+                    (_, DocumentBlock::Line(_) | DocumentBlock::More(_))
+                        | (DocumentBlock::Heading(..), DocumentBlock::Table(..))
                 )
             {
                 writeln!(out)?;
             }
             match block {
-                Block::Heading(style, text, _) => {
+                DocumentBlock::Heading(style, text, _) => {
                     let style = style.effects(BOLD.get_effects());
                     writeln!(out, "{style}{}{style:#}", one_line(&fitted(text)))?;
                 }
-                Block::Line(text) => writeln!(out, "{}", one_line(&fitted(text)))?,
-                Block::More(count) => writeln!(out, "{}", more(*count))?,
-                Block::Table(titles, rows) => {
+                DocumentBlock::Line(text) => writeln!(out, "{}", one_line(&fitted(text)))?,
+                DocumentBlock::More(count) => writeln!(out, "{}", more(*count))?,
+                DocumentBlock::Table(titles, rows) => {
                     let mut table = Table::new(titles);
                     rows.iter().for_each(|row| {
                         table.row(PLAIN, &Vec::from_iter(row.cells.iter().map(String::as_str)))
@@ -126,10 +127,10 @@ impl Document {
     pub fn write_markdown(&self, out: &mut impl Write) -> io::Result<()> {
         for block in &self.0 {
             match block {
-                Block::Heading(_, text, _) => writeln!(out, "### {}", escaped(text))?,
-                Block::Line(text) => writeln!(out, "{}", escaped(text))?,
-                Block::More(count) => writeln!(out, "{}", more(*count))?,
-                Block::Table(titles, rows) => {
+                DocumentBlock::Heading(_, text, _) => writeln!(out, "### {}", escaped(text))?,
+                DocumentBlock::Line(text) => writeln!(out, "{}", escaped(text))?,
+                DocumentBlock::More(count) => writeln!(out, "{}", more(*count))?,
+                DocumentBlock::Table(titles, rows) => {
                     let mut row = |cells: Vec<String>| writeln!(out, "| {} |", cells.join(" | "));
                     let is_number = |title: &str| title.starts_with('>');
                     row(titles
@@ -140,7 +141,7 @@ impl Document {
                         .iter()
                         .map(|title| if is_number(title) { "--:" } else { "---" }.to_owned())
                         .collect())?;
-                    for Row { cells, .. } in rows {
+                    for DocumentRow { cells, .. } in rows {
                         let cell = |(cell, title): (&String, &&str)| {
                             if is_number(title) { escaped(cell) } else { as_code(cell) }
                         };

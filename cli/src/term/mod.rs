@@ -14,11 +14,10 @@ mod table;
 pub mod waves;
 
 pub use cut::{cut_long_lines, fitted, write_diff};
-pub use document::{Block, Document, Row, Subject};
+pub use document::{Document, DocumentBlock, DocumentRow, LinkTarget};
 pub use json::{json, write_json};
 pub use shaderdump_format::text::{block, counted, duration, headline, one_line, some_of};
-pub use shaderdump_store::analysis::facts::age;
-pub use source::{blamed, write_trail};
+pub use source::{trace_failure, write_trace};
 pub use stderr::{error, note, progress, warn};
 pub use stdout::{Out, Pipe, stdout};
 pub use style::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};

@@ -272,7 +272,7 @@ fn a_module_cut_anywhere_is_an_error() {
 
 #[test]
 fn directives_are_read_as_a_preprocessor_reads_them() {
-    use directives::Origin::{Named, Numbered, This};
+    use directives::LineFile::{Named, Numbered, This};
     for (text, origin, line) in [
         ("a\nb", This, 2),
         ("  #  line 7 // why\na\nb", This, 8),
@@ -283,7 +283,7 @@ fn directives_are_read_as_a_preprocessor_reads_them() {
         ("/*\n#line 50\n*/\n// #line 60\na", This, 5),
         ("#line default\n#line 99999999999\n#line 4x\na", This, 4),
     ] {
-        let claim = directives::claims(text).last().unwrap();
+        let claim = directives::numbered_lines(text).last().unwrap();
         assert_eq!((claim.origin, claim.line), (origin, line), "{text}");
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use shaderdump_locate::map::SourceMap;
+use shaderdump_locate::SourceMap;
 use sourcemap::SourceMapBuilder;
 
 const LINES: u32 = 12;

@@ -3,7 +3,7 @@
 
 use crate::locate::locate;
 use crate::support::{Ran, Scratch};
-use shaderdump_locate::archive::Archive;
+use shaderdump_locate::SlangZip;
 use std::process::Command;
 
 const SHADERS: [(&str, &str); 2] = [
@@ -26,7 +26,7 @@ fn slangc(options: &str) -> Scratch {
 
 /// Lays `x.zip` out in `out/` as a driver keeps a shader's products, and gives the generated text.
 fn unpack(scratch: &Scratch, extension: &str) -> String {
-    let archive = Archive::parse(&std::fs::read(scratch.path("x.zip")).unwrap()).unwrap();
+    let archive = SlangZip::parse(&std::fs::read(scratch.path("x.zip")).unwrap()).unwrap();
     for map in &archive.maps {
         let name = map.name.rsplit('/').next().unwrap();
         let name = if name == "0.map" { "fragment-0.map" } else { name };

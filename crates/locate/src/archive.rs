@@ -9,22 +9,22 @@ pub const MAX_MEMBERS: usize = 4096;
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct ZipMember {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Archive {
-    pub shaders: Vec<Member>,
-    pub maps: Vec<Member>,
+pub struct SlangZip {
+    pub shaders: Vec<ZipMember>,
+    pub maps: Vec<ZipMember>,
 }
 
 pub fn is_zip(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06")
 }
 
-impl Archive {
+impl SlangZip {
     /// Unpacks into memory. No member's name is ever used as a path.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut zip = ZipArchive::new(Cursor::new(bytes))?;
@@ -46,13 +46,13 @@ impl Archive {
             room -= size;
             let list =
                 if name.ends_with(".map") { &mut archive.maps } else { &mut archive.shaders };
-            list.push(Member { name, bytes });
+            list.push(ZipMember { name, bytes });
         }
         Ok(archive)
     }
 
     /// The shader whose emit map this is: `a/associated/0/0.map` belongs to the one in `a`.
-    pub fn owner(&self, map: &Member) -> Option<&Member> {
+    pub fn owner(&self, map: &ZipMember) -> Option<&ZipMember> {
         let (folder, _) = map.name.rsplit_once("/associated/")?;
         self.shaders
             .iter()

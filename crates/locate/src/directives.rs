@@ -1,6 +1,6 @@
 //! `#line` in GLSL, HLSL and other text that follows the C preprocessor.
 
-pub use super::numbering::Origin;
+pub use super::numbering::LineFile;
 
 use super::numbering::{Branches, Numbering, Numberings};
 use regex::Regex;
@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 
 /// One line of a text, and where it claims to come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Claim<'a> {
+pub struct NumberedLine<'a> {
     pub text: &'a str,
-    pub origin: Origin,
+    pub origin: LineFile,
     pub line: u32,
     /// Whether a directive is in force.
     pub is_directed: bool,
@@ -26,7 +26,7 @@ pub struct Claim<'a> {
     numberings: Numberings,
 }
 
-impl Claim<'_> {
+impl NumberedLine<'_> {
     /// The place of a conditional directive on which the claim depends.
     pub fn doubt(&self) -> Option<u32> {
         (!self.numberings.is_certain()).then_some(self.numberings.set_at)
@@ -101,7 +101,7 @@ impl Braces {
 }
 
 /// The claim of each line, in order. Macros are not evaluated, and only literal conditions are.
-pub fn claims(whole: &str) -> impl Iterator<Item = Claim<'_>> {
+pub fn numbered_lines(whole: &str) -> impl Iterator<Item = NumberedLine<'_>> {
     let (mut actual_line, mut branches) = (0_u32, Branches::default());
     let (mut in_comment, mut numbers_itself, mut braces) = (false, false, Braces::default());
     // In GLSL, source string 0 is the text itself. Slang numbers its own files from 0 instead.
@@ -114,7 +114,7 @@ pub fn claims(whole: &str) -> impl Iterator<Item = Claim<'_>> {
         let is_in_function = !is_dead && !code.starts_with('#') && braces.take(code);
         let line = numberings.all[0].line(actual_line);
         let Numbering { origin, is_directed, .. } = numberings.all[0].clone();
-        let claim = Claim {
+        let claim = NumberedLine {
             text,
             origin,
             line,
@@ -133,19 +133,19 @@ pub fn claims(whole: &str) -> impl Iterator<Item = Claim<'_>> {
             let number = version.split_whitespace().next().and_then(|word| word.parse().ok());
             numbers_itself = matches!(number, Some(110..=150_u32));
         } else if RESET.is_match(code) {
-            branches.renumber(actual_line, 0, Some(Origin::This), false);
+            branches.renumber(actual_line, 0, Some(LineFile::This), false);
         } else if let Some(found) = LINE.captures(code)
             && let Ok(line) = found[1].parse::<u32>()
         {
             let number = found.get(2).and_then(|number| number.as_str().parse().ok());
             let numbered = number.map(|number| match Some(number) == own_number {
-                true => Origin::This,
-                false => Origin::Numbered(number),
+                true => LineFile::This,
+                false => LineFile::Numbered(number),
             });
             // Other backslashes stay: some tools write Windows paths unescaped.
             let name =
                 found.get(3).map(|it| it.as_str().replace(r#"\""#, "\"").replace(r"\\", r"\"));
-            let origin = numbered.or(name.map(|name| Origin::Named(name.into())));
+            let origin = numbered.or(name.map(|name| LineFile::Named(name.into())));
             let shift = i64::from(line) + i64::from(numbers_itself) - i64::from(actual_line) - 1;
             branches.renumber(actual_line, shift, origin, true);
         }
@@ -154,33 +154,33 @@ pub fn claims(whole: &str) -> impl Iterator<Item = Claim<'_>> {
 }
 
 /// The lines of a text that claim one number. Directives can give it to any number of them.
-pub struct Rivals<'a> {
-    all: Vec<Claim<'a>>,
+pub struct Candidates<'a> {
+    all: Vec<NumberedLine<'a>>,
     /// Those that can be the source of the instruction in question.
-    likely: Vec<Claim<'a>>,
+    likely: Vec<NumberedLine<'a>>,
 }
 
-impl<'a> Rivals<'a> {
+impl<'a> Candidates<'a> {
     /// `is_in_block` says that the instruction is a function's code, and no declaration.
     pub fn of(
-        claims: impl IntoIterator<Item = impl Borrow<Claim<'a>>>,
+        numbered_lines: impl IntoIterator<Item = impl Borrow<NumberedLine<'a>>>,
         line: u32,
         is_in_block: bool,
-        is_of_file: impl Fn(&Origin) -> bool,
+        is_of_file: impl Fn(&LineFile) -> bool,
     ) -> Self {
-        let is_code = |claim: &Claim<'_>| {
+        let is_code = |claim: &NumberedLine<'_>| {
             let text = claim.text.trim();
             !text.is_empty() && !text.starts_with('#') && !text.starts_with("//")
         };
-        let mut all: Vec<Claim<'a>> = Vec::new();
-        for claim in claims {
+        let mut all: Vec<NumberedLine<'a>> = Vec::new();
+        for claim in numbered_lines {
             let claim = claim.borrow();
             let readings = claim.readings(line).filter(|it| is_code(it) && is_of_file(&it.origin));
             // Where any number fits, one reading is enough to make the line a rival.
             all.extend(readings.take(if claim.numberings.is_cut { 1 } else { usize::MAX }));
         }
         let mut likely = all.clone();
-        let mut prefer = |test: &dyn Fn(&Claim<'_>) -> bool| {
+        let mut prefer = |test: &dyn Fn(&NumberedLine<'_>) -> bool| {
             if likely.iter().any(test) {
                 likely.retain(test);
             }
@@ -191,7 +191,7 @@ impl<'a> Rivals<'a> {
     }
 
     /// The line that is meant, unless several texts could be.
-    pub fn only(&self) -> Option<Claim<'a>> {
+    pub fn only(&self) -> Option<NumberedLine<'a>> {
         let first = self.likely.first()?;
         self.likely.iter().all(|claim| claim.text == first.text).then(|| first.clone())
     }
@@ -202,13 +202,13 @@ impl<'a> Rivals<'a> {
 
     /// The place of a conditional directive on which the choice depends.
     pub fn doubt(&self) -> Option<u32> {
-        self.likely.iter().find_map(Claim::doubt)
+        self.likely.iter().find_map(NumberedLine::doubt)
     }
 
     /// The source strings that could be meant, if one of them is not this text.
     pub fn source_strings(&self) -> Option<BTreeSet<u32>> {
-        let number = |claim: &Claim<'_>| match claim.origin {
-            Origin::Numbered(number) => Some(number),
+        let number = |claim: &NumberedLine<'_>| match claim.origin {
+            LineFile::Numbered(number) => Some(number),
             _ => None,
         };
         let is_numbered = self.likely.iter().any(|claim| number(claim).is_some());

@@ -2,35 +2,36 @@
 //!
 //! [`directives`], [`map`] and [`archive`] are pure parsers. Only `search` opens files.
 
-pub mod archive;
-mod chain;
+mod archive;
 pub mod directives;
-pub mod map;
+mod map;
 mod mappings;
 mod numbering;
 mod position;
 mod quotes;
 mod request;
+mod resolver;
 mod search;
-mod trail;
+mod trace;
 
-pub use map::Dialect;
-pub use quotes::Quotes;
-pub use request::{At, Options, Reach};
+pub use archive::SlangZip;
+pub use map::{MapDialect, SourceMap};
+pub use quotes::EmbeddedLines;
+pub use request::{FileAccess, LocateOptions, ShaderPosition};
 pub use search::BadMap;
-pub use trail::{End, Shift, Step, Trail, Via};
+pub use trace::{LineShift, SourceTrace, TraceEnd, TraceStep, Via};
 
 use anyhow::{Context, Result};
-use chain::Chain;
-use search::Search;
+use resolver::Resolver;
+use search::FileSearch;
 use std::path::Path;
 
 /// Follows `at` as far back as it goes. `file` is SPIR-V, text or Slang's zip.
 ///
-/// Damaged input is an error. Absent line information is not: see [`Trail::end`].
-pub fn locate(file: &Path, at: At, options: &Options) -> Result<Trail> {
-    let (search, shader) = Search::open(file, options)?;
-    Chain::new(search, options)
+/// Damaged input is an error. Absent line information is not: see [`SourceTrace::end`].
+pub fn locate(file: &Path, at: ShaderPosition, options: &LocateOptions) -> Result<SourceTrace> {
+    let (search, shader) = FileSearch::open(file, options)?;
+    Resolver::new(search, options)
         .run(&shader, at)
         .with_context(|| format!("cannot locate in {}", shader.name))
 }

@@ -11,7 +11,7 @@ use shaderdump_format::text;
 pub const OBFUSCATED: &str = "-obfuscated";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Dialect {
+pub enum MapDialect {
     /// A segment of one field is unmapped
     Standard,
     /// A segment of one field repeats the one before, and an emit map leaves out the prelude
@@ -65,7 +65,7 @@ struct Section {
 pub struct SourceMap {
     /// The generated file that it describes. Empty if it does not say.
     pub file: String,
-    pub dialect: Dialect,
+    pub dialect: MapDialect,
     sections: Vec<Section>,
 }
 
@@ -81,7 +81,7 @@ pub struct Original<'a> {
 
 impl SourceMap {
     /// Checks the whole map. Without a `dialect`, its fields tell.
-    pub fn parse(text: &str, dialect: Option<Dialect>) -> Result<Self> {
+    pub fn parse(text: &str, dialect: Option<MapDialect>) -> Result<Self> {
         // The standard lets a server guard a map with a first line like this.
         let text = text
             .strip_prefix(")]}'")
@@ -91,7 +91,7 @@ impl SourceMap {
         let looks_like_slang = json.names.is_none()
             && json.sections.is_none()
             && file.as_ref().is_some_and(|file| file.is_empty() || file.ends_with(OBFUSCATED));
-        let guess = if looks_like_slang { Dialect::Slang } else { Dialect::Standard };
+        let guess = if looks_like_slang { MapDialect::Slang } else { MapDialect::Standard };
         let (file, dialect) = (file.unwrap_or_default(), dialect.unwrap_or(guess));
         let mut map = Self { file, dialect, sections: Vec::new() };
         map.add(json, Point::default())?;
@@ -143,7 +143,8 @@ impl SourceMap {
         for section in self.sections.iter().filter(|section| section.start.line <= line) {
             let mut previous = None;
             let walked = mappings::walk(&section.mappings, section.sources.len(), |segment| {
-                let target = segment.target.or(previous.filter(|_| self.dialect == Dialect::Slang));
+                let target =
+                    segment.target.or(previous.filter(|_| self.dialect == MapDialect::Slang));
                 previous = target;
                 let at = section.start.plus(Point { line: segment.line, column: segment.column });
                 if at.line != line {

@@ -7,7 +7,7 @@ const MAX_NUMBERINGS: usize = 32;
 
 /// The file that a line claims to come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Origin {
+pub enum LineFile {
     /// No directive has named another, or one has led back to this text.
     #[default]
     This,
@@ -18,7 +18,7 @@ pub enum Origin {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Numbering {
-    pub origin: Origin,
+    pub origin: LineFile,
     /// What is added to a line's place in the text.
     pub shift: i64,
     pub is_directed: bool,
@@ -141,7 +141,7 @@ impl Branches {
     }
 
     /// Obeys the directive at the place `at`. With no `origin`, the file stays as it was.
-    pub fn renumber(&mut self, at: u32, shift: i64, origin: Option<Origin>, is_directed: bool) {
+    pub fn renumber(&mut self, at: u32, shift: i64, origin: Option<LineFile>, is_directed: bool) {
         let renumbered = self.now.all.iter().map(|old| {
             let origin = origin.as_ref().unwrap_or(&old.origin).clone();
             Numbering { origin, shift, is_directed }

@@ -1,23 +1,23 @@
 //! The text of many source lines at once, from what a module embeds. No file is opened.
 
-use super::directives::{Claim, Origin, Rivals, claims};
+use super::directives::{Candidates, LineFile, NumberedLine, numbered_lines};
 use shaderdump_spirv::lines::{Mark, Sources};
 
 struct File<'a> {
     name: &'a str,
-    lines: Vec<Claim<'a>>,
+    lines: Vec<NumberedLine<'a>>,
     /// A mark's line is the number that `#line` gave, and not a place in the text.
     is_renumbered: bool,
 }
 
-pub struct Quotes<'a>(Vec<File<'a>>);
+pub struct EmbeddedLines<'a>(Vec<File<'a>>);
 
-impl<'a> Quotes<'a> {
+impl<'a> EmbeddedLines<'a> {
     pub fn of(sources: &'a Sources) -> Self {
         let files = sources.embedded.iter().map(|source| {
-            let lines = Vec::from_iter(claims(source.text.trim_start_matches('\u{feff}')));
+            let lines = Vec::from_iter(numbered_lines(source.text.trim_start_matches('\u{feff}')));
             let is_renumbered =
-                sources.obeys_directives && lines.iter().any(Claim::may_be_renumbered);
+                sources.obeys_directives && lines.iter().any(NumberedLine::may_be_renumbered);
             File { name: &source.file, lines, is_renumbered }
         });
         Self(files.collect())
@@ -26,13 +26,16 @@ impl<'a> Quotes<'a> {
     /// `None` if the text is not embedded, or if several lines could be meant.
     pub fn line(&self, mark: &Mark) -> Option<&'a str> {
         let own = self.0.iter().find(|file| file.name == mark.file);
-        let is_of_file = |origin: &Origin| match origin {
-            Origin::Named(name) => **name == mark.file,
-            Origin::This | Origin::Numbered(_) => own.is_some(),
+        let is_of_file = |origin: &LineFile| match origin {
+            LineFile::Named(name) => **name == mark.file,
+            LineFile::This | LineFile::Numbered(_) => own.is_some(),
         };
         let claimed_in = |file: &File<'a>| {
-            let rivals = Rivals::of(&file.lines, mark.line, mark.is_in_block, is_of_file);
-            rivals.only().filter(|_| rivals.source_strings().is_none()).map(|claim| claim.text)
+            let candidates = Candidates::of(&file.lines, mark.line, mark.is_in_block, is_of_file);
+            candidates
+                .only()
+                .filter(|_| candidates.source_strings().is_none())
+                .map(|claim| claim.text)
         };
         match own {
             Some(file) if file.is_renumbered => claimed_in(file),

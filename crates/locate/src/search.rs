@@ -1,9 +1,9 @@
 //! Finds and opens the shader, its maps and its sources, within the allowed reach.
 
-use super::archive::{self, Archive, Member};
-use super::map::{Dialect, OBFUSCATED, SourceMap};
+use super::archive::{self, SlangZip, ZipMember};
+use super::map::{MapDialect, OBFUSCATED, SourceMap};
 use super::position::{base_name, decode};
-use super::request::{Options, Reach};
+use super::request::{FileAccess, LocateOptions};
 use anyhow::{Context, Result, bail, ensure};
 use shaderdump_format::files;
 use shaderdump_format::names::{ATTACHMENT_PREFIX, INPUT_LABEL};
@@ -27,7 +27,7 @@ impl fmt::Display for BadMap {
 
 /// Why a map is taken for this shader's, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Bond {
+pub enum MapOrigin {
     Given,
     /// In its zip, under its name, or attached to its failure.
     Product,
@@ -40,7 +40,7 @@ pub struct MapFile {
     /// Its path, or `zip!member`.
     pub name: String,
     pub folder: PathBuf,
-    pub bond: Bond,
+    pub origin: MapOrigin,
     pub map: SourceMap,
     /// The text that it describes, if they came in one zip.
     pub generated: Option<String>,
@@ -59,12 +59,12 @@ impl MapFile {
     }
 }
 
-pub struct Search {
+pub struct FileSearch {
     folder: PathBuf,
     /// The shader's file name without its extension.
     stem: String,
-    reach: Reach,
-    dialect: Option<Dialect>,
+    file_access: FileAccess,
+    dialect: Option<MapDialect>,
     room: u64,
     pub maps: Vec<Rc<MapFile>>,
     /// Every place that was tried for a map, in order.
@@ -75,8 +75,8 @@ fn folder_of(file: &Path) -> PathBuf {
     file.parent().unwrap_or(Path::new("")).to_owned()
 }
 
-fn choose_shader<'a>(archive: &'a Archive, wanted: Option<&str>) -> Result<&'a Member> {
-    let is_wanted = |shader: &&Member| {
+fn choose_shader<'a>(archive: &'a SlangZip, wanted: Option<&str>) -> Result<&'a ZipMember> {
+    let is_wanted = |shader: &&ZipMember| {
         wanted.is_none_or(|wanted| shader.name == wanted || base_name(&shader.name) == wanted)
     };
     ensure!(!archive.shaders.is_empty(), "it holds no shader");
@@ -87,48 +87,48 @@ fn choose_shader<'a>(archive: &'a Archive, wanted: Option<&str>) -> Result<&'a M
     bail!("choose one of its shaders with --member: {}", names.join(", "))
 }
 
-impl Search {
+impl FileSearch {
     /// Reads the shader, the maps that were given, and those that are the shader's own products.
-    pub fn open(file: &Path, options: &Options) -> Result<(Self, Member)> {
+    pub fn open(file: &Path, options: &LocateOptions) -> Result<(Self, ZipMember)> {
         let bytes = files::read(file, files::MAX_DUMP_BYTES)?;
         let name = file.display().to_string();
         let mut search = Self {
             folder: folder_of(file),
             stem: file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            reach: options.reach,
+            file_access: options.file_access,
             dialect: options.dialect,
             room: MAX_TEXT_BYTES,
             maps: Vec::new(),
             looked_for: Vec::new(),
         };
         for map in &options.maps {
-            search.load(map, Bond::Given)?;
+            search.load(map, MapOrigin::Given)?;
         }
         if archive::is_zip(&bytes) {
             let context = || format!("cannot read {name}");
-            let archive = Archive::parse(&bytes).with_context(context)?;
+            let archive = SlangZip::parse(&bytes).with_context(context)?;
             let shader =
                 choose_shader(&archive, options.member.as_deref()).with_context(context)?;
-            search.add_archive(file, &archive, Some(shader), Bond::Product)?;
+            search.add_archive(file, &archive, Some(shader), MapOrigin::Product)?;
             let name = format!("{name}!{}", shader.name);
-            return Ok((search, Member { name, bytes: shader.bytes.clone() }));
+            return Ok((search, ZipMember { name, bytes: shader.bytes.clone() }));
         }
         ensure!(options.member.is_none(), "{name} is no zip, so --member does not apply");
-        search.try_beside(&format!("{}.map", base_name(&name)), Bond::Product)?;
-        search.try_beside(&format!("{}.map", search.stem), Bond::Product)?;
+        search.try_beside(&format!("{}.map", base_name(&name)), MapOrigin::Product)?;
+        search.try_beside(&format!("{}.map", search.stem), MapOrigin::Product)?;
         if search.folder.join("associated").is_dir() {
-            search.try_beside("associated/0/0.map", Bond::Product)?;
+            search.try_beside("associated/0/0.map", MapOrigin::Product)?;
         }
         if search.stem == INPUT_LABEL {
             for name in
                 search.names_beside().iter().filter(|name| name.starts_with(ATTACHMENT_PREFIX))
             {
                 if name.ends_with(".map") || name.ends_with(".zip") {
-                    search.try_beside(name, Bond::Product)?;
+                    search.try_beside(name, MapOrigin::Product)?;
                 }
             }
         }
-        Ok((search, Member { name, bytes }))
+        Ok((search, ZipMember { name, bytes }))
     }
 
     fn names_beside(&self) -> Vec<String> {
@@ -136,46 +136,46 @@ impl Search {
     }
 
     fn beside(&self, name: &str) -> Option<PathBuf> {
-        match self.reach {
-            Reach::Anywhere => Some(self.folder.join(name)),
-            Reach::Products => files::inside(&self.folder, name).ok(),
+        match self.file_access {
+            FileAccess::AnyFile => Some(self.folder.join(name)),
+            FileAccess::OwnFiles => files::inside(&self.folder, name).ok(),
         }
     }
 
-    fn try_beside(&mut self, name: &str, bond: Bond) -> Result<()> {
-        self.beside(name).map_or(Ok(()), |path| self.try_path(&path, bond))
+    fn try_beside(&mut self, name: &str, origin: MapOrigin) -> Result<()> {
+        self.beside(name).map_or(Ok(()), |path| self.try_path(&path, origin))
     }
 
-    fn try_path(&mut self, path: &Path, bond: Bond) -> Result<()> {
+    fn try_path(&mut self, path: &Path, origin: MapOrigin) -> Result<()> {
         let name = path.display().to_string();
         if self.looked_for.contains(&name) {
             return Ok(());
         }
         if path.is_file() {
-            return self.load(path, bond);
+            return self.load(path, origin);
         }
         self.looked_for.push(name);
         Ok(())
     }
 
-    fn load(&mut self, path: &Path, bond: Bond) -> Result<()> {
+    fn load(&mut self, path: &Path, origin: MapOrigin) -> Result<()> {
         let name = path.display().to_string();
         let bytes = files::read(path, MAX_TEXT_BYTES).with_context(|| BadMap(name.clone()))?;
         if archive::is_zip(&bytes) {
-            let archive = Archive::parse(&bytes).context(BadMap(name))?;
-            return self.add_archive(path, &archive, None, bond);
+            let archive = SlangZip::parse(&bytes).context(BadMap(name))?;
+            return self.add_archive(path, &archive, None, origin);
         }
         self.looked_for.push(name.clone());
-        self.add(name, path, &bytes, None, bond)
+        self.add(name, path, &bytes, None, origin)
     }
 
     /// With `only`, the emit maps of other shaders are left out.
     fn add_archive(
         &mut self,
         path: &Path,
-        archive: &Archive,
-        only: Option<&Member>,
-        bond: Bond,
+        archive: &SlangZip,
+        only: Option<&ZipMember>,
+        origin: MapOrigin,
     ) -> Result<()> {
         self.looked_for.push(format!("a map in {}", path.display()));
         for shader in &archive.shaders {
@@ -185,7 +185,7 @@ impl Search {
             let owner = archive.owner(map);
             if owner.zip(only).is_none_or(|(owner, only)| owner.name == only.name) {
                 let name = format!("{}!{}", path.display(), map.name);
-                self.add(name, path, &map.bytes, owner.filter(|_| only.is_none()), bond)?;
+                self.add(name, path, &map.bytes, owner.filter(|_| only.is_none()), origin)?;
             }
         }
         Ok(())
@@ -203,8 +203,8 @@ impl Search {
         name: String,
         path: &Path,
         bytes: &[u8],
-        owner: Option<&Member>,
-        bond: Bond,
+        owner: Option<&ZipMember>,
+        origin: MapOrigin,
     ) -> Result<()> {
         let generated = owner.map_or(&[][..], |owner| &owner.bytes);
         let map = self
@@ -213,7 +213,7 @@ impl Search {
             .and_then(|()| SourceMap::parse(&decode(bytes)?, self.dialect))
             .with_context(|| BadMap(name.clone()))?;
         let generated = owner.and_then(|_| decode(generated).ok()).map(String::from);
-        self.maps.push(Rc::new(MapFile { name, folder: folder_of(path), bond, map, generated }));
+        self.maps.push(Rc::new(MapFile { name, folder: folder_of(path), origin, map, generated }));
         Ok(())
     }
 
@@ -223,14 +223,14 @@ impl Search {
         let known = |search: &Self| search.maps.iter().find(|map| map.describes(name)).cloned();
         if known(self).is_none() && !name.is_empty() {
             let map_name = format!("{name}.map");
-            self.try_beside(&map_name, Bond::Named)?;
-            if self.reach == Reach::Anywhere {
+            self.try_beside(&map_name, MapOrigin::Named)?;
+            if self.file_access == FileAccess::AnyFile {
                 let mut folders: Vec<_> = self.maps.iter().map(|map| map.folder.clone()).collect();
                 // Where it lies in an unpacked zip.
                 let unpacked = self.folder.join("../../associated");
                 folders.extend(unpacked.is_dir().then(|| unpacked.join(name)));
                 for folder in folders {
-                    self.try_path(&folder.join(&map_name), Bond::Named)?;
+                    self.try_path(&folder.join(&map_name), MapOrigin::Named)?;
                 }
             }
         }
@@ -243,7 +243,7 @@ impl Search {
         if !self.maps.iter().any(|map| map.is_obfuscated()) {
             let beside = self.names_beside();
             names.extend(beside.iter().filter_map(|name| Some(name.strip_suffix(".map")?.into())));
-            if self.reach == Reach::Anywhere {
+            if self.file_access == FileAccess::AnyFile {
                 names.extend(
                     files::names(&self.folder.join("../../associated")).unwrap_or_default(),
                 );
@@ -261,13 +261,13 @@ impl Search {
         let mut places = Vec::new();
         // On Windows, opening a UNC path would contact the host that it names.
         let path = file.strip_prefix("file://").unwrap_or(file).replace('\\', "/");
-        if self.reach == Reach::Anywhere && !path.starts_with("//") {
+        if self.file_access == FileAccess::AnyFile && !path.starts_with("//") {
             places.extend(map.map(|map| map.folder.join(&path)));
             places.extend([self.folder.join(&path), PathBuf::from(path)]);
         }
         places.extend(self.beside(&format!("{ATTACHMENT_PREFIX}{name}")));
         let is_product = name.rsplit_once('.').is_some_and(|(stem, _)| stem == self.stem);
-        if is_product || self.reach == Reach::Anywhere {
+        if is_product || self.file_access == FileAccess::AnyFile {
             places.extend(self.beside(name));
         }
         let found = places.iter().find(|place| place.is_file());

@@ -1,7 +1,7 @@
 //! The waves and the shaders of one moment, as separate records.
 
 use super::id::WaveId;
-use super::shader::{Address, Line, Shader, ShaderKey};
+use super::shader::{Address, CodeWord, ShaderKey, WaveShader};
 use super::wave::Wave;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 /// Which waves a capture speaks of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Scope {
+pub enum CaptureScope {
     #[default]
     All,
     /// The reply to a single step. The wave has ended if the capture lacks it.
@@ -20,14 +20,14 @@ pub enum Scope {
 
 /// Why a capture has no waves, where that may not mean that there were none.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Absence {
+pub enum NoWavesReason {
     /// umr found none, and said that the chip may have been powered down.
     GfxOff,
     /// RADV's report has a place for them, which holds this line or nothing.
     NotCaptured(Option<String>),
 }
 
-impl fmt::Display for Absence {
+impl fmt::Display for NoWavesReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::GfxOff => f.write_str(
@@ -44,28 +44,32 @@ impl fmt::Display for Absence {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Capture {
+pub struct WaveCapture {
     /// The file, as the user named it.
     pub name: String,
-    pub scope: Scope,
+    pub scope: CaptureScope,
     pub waves: BTreeMap<WaveId, Rc<Wave>>,
     /// The waves that are out of its scope, and are kept as the capture before saw them.
     pub carried: BTreeSet<WaveId>,
-    pub shaders: BTreeMap<ShaderKey, Rc<Shader>>,
-    pub absence: Option<Absence>,
+    pub shaders: BTreeMap<ShaderKey, Rc<WaveShader>>,
+    pub why_no_waves: Option<NoWavesReason>,
     /// From RADV's report of a VM fault.
     pub fault_page: Option<Address>,
     pub warnings: Vec<String>,
 }
 
-impl Capture {
+impl WaveCapture {
     /// Stands for a capture that RADV tried to take.
     pub fn not_captured(said: Option<String>) -> Self {
-        Self { scope: Scope::Partial, absence: Some(Absence::NotCaptured(said)), ..Self::default() }
+        Self {
+            scope: CaptureScope::Partial,
+            why_no_waves: Some(NoWavesReason::NotCaptured(said)),
+            ..Self::default()
+        }
     }
 
     /// The word of the wave's shader at its PC.
-    pub fn line_at_pc(&self, wave: &Wave) -> Option<Line> {
+    pub fn line_at_pc(&self, wave: &Wave) -> Option<CodeWord> {
         let key = wave.shader?;
         self.shaders.get(&key)?.line(key.offset_of(wave.pc?)?)
     }

@@ -1,9 +1,9 @@
 //! Fills in the disassembly that a capture lacks.
 
-use super::capture::Capture;
-use super::id::{Unit, WaveId};
-use super::llvm::{Gpu, Llvm};
-use super::shader::{Code, Line, Meaning, ShaderKey};
+use super::capture::WaveCapture;
+use super::id::{ComputeUnit, WaveId};
+use super::llvm::{Chip, LlvmMc};
+use super::shader::{CodeWord, Disassembly, ShaderCode, ShaderKey};
 use super::wave::Wave;
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,31 +11,31 @@ use std::rc::Rc;
 
 fn is_wave64(wave: &Wave) -> bool {
     // Before gfx10 it is the only size, and LLVM needs no telling.
-    matches!(wave.id.unit, Unit::Wgp(_)) && wave.lanes == 64
+    matches!(wave.id.unit, ComputeUnit::Wgp(_)) && wave.lanes == 64
 }
 
 /// Only the wave's instruction registers tell what is at its PC.
-fn needs_own_words(capture: &Capture, wave: &Wave) -> bool {
+fn needs_own_words(capture: &WaveCapture, wave: &Wave) -> bool {
     wave.instruction.is_none()
         && wave.value("INST_DW0").is_some()
         && capture.line_at_pc(wave).is_none()
 }
 
-fn lacks_text(capture: &Capture) -> bool {
+fn lacks_text(capture: &WaveCapture) -> bool {
     capture.shaders.values().any(|shader| shader.is_raw())
         || capture.waves.values().any(|wave| needs_own_words(capture, wave))
 }
 
 /// Disassembles what can be. Where raw words stay, gives a hint that says why.
-pub fn complete(captures: &mut [Capture], gpu: Option<&Gpu>) -> Option<String> {
+pub fn complete(captures: &mut [WaveCapture], chip: Option<&Chip>) -> Option<String> {
     let mut lacking = captures.iter_mut().filter(|capture| lacks_text(capture)).peekable();
     lacking.peek()?;
-    let Some(gpu) = gpu else {
+    let Some(chip) = chip else {
         let remedy =
             "`shaderdump waves --gpu CHIP` (such as gfx1030) disassembles them with llvm-mc";
         return Some(format!("Some instructions are raw words: {remedy}."));
     };
-    let result = Llvm::find(gpu).and_then(|llvm| {
+    let result = LlvmMc::find(chip).and_then(|llvm| {
         lacking.try_for_each(|capture| {
             [false, true].into_iter().try_for_each(|wave64| {
                 shaders(capture, &llvm, wave64)?;
@@ -46,7 +46,7 @@ pub fn complete(captures: &mut [Capture], gpu: Option<&Gpu>) -> Option<String> {
     result.err().map(|error| format!("Some instructions are raw words: {error:#}."))
 }
 
-fn shaders(capture: &mut Capture, llvm: &Llvm, wave64: bool) -> Result<()> {
+fn shaders(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<()> {
     let (mut pcs, mut wide) = (BTreeSet::new(), BTreeSet::new());
     for wave in capture.waves.values() {
         let Some(key) = wave.shader else { continue };
@@ -75,20 +75,24 @@ fn shaders(capture: &mut Capture, llvm: &Llvm, wave64: bool) -> Result<()> {
         return Ok(());
     }
     let words: Vec<&[u32]> = pieces.iter().map(|(.., words)| words.as_slice()).collect();
-    let mut listings: BTreeMap<ShaderKey, BTreeMap<u32, Line>> = BTreeMap::new();
-    for ((key, start, words), meanings) in pieces.iter().zip(llvm.disassemble(&words, wave64)?) {
-        let lines = words.iter().zip(meanings).map(|(&word, meaning)| Line { word, meaning });
+    let mut listings: BTreeMap<ShaderKey, BTreeMap<u32, CodeWord>> = BTreeMap::new();
+    for ((key, start, words), disassemblies) in pieces.iter().zip(llvm.disassemble(&words, wave64)?)
+    {
+        let lines = words
+            .iter()
+            .zip(disassemblies)
+            .map(|(&word, disassembly)| CodeWord { word, disassembly });
         listings.entry(*key).or_default().extend((*start..=u32::MAX).step_by(4).zip(lines));
     }
     for (key, shader) in &mut capture.shaders {
         if let Some(lines) = listings.remove(key) {
-            Rc::make_mut(shader).code = Code::Listed(lines);
+            Rc::make_mut(shader).code = ShaderCode::Listed(lines);
         }
     }
     Ok(())
 }
 
-fn own_words(capture: &mut Capture, llvm: &Llvm, wave64: bool) -> Result<()> {
+fn own_words(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<()> {
     let mut wanted: BTreeMap<Vec<u32>, Vec<WaveId>> = BTreeMap::new();
     for wave in capture.waves.values() {
         if is_wave64(wave) == wave64 && needs_own_words(capture, wave) {
@@ -99,8 +103,8 @@ fn own_words(capture: &mut Capture, llvm: &Llvm, wave64: bool) -> Result<()> {
         return Ok(());
     }
     let words: Vec<&[u32]> = wanted.keys().map(Vec::as_slice).collect();
-    for (ids, meanings) in wanted.values().zip(llvm.disassemble(&words, wave64)?) {
-        let Some(Meaning::Instruction(text)) = meanings.first() else { continue };
+    for (ids, disassemblies) in wanted.values().zip(llvm.disassemble(&words, wave64)?) {
+        let Some(Disassembly::Instruction(text)) = disassemblies.first() else { continue };
         let text: Rc<str> = Rc::from(&**text);
         for id in ids {
             let entry = capture.waves.entry(*id);

@@ -1,21 +1,22 @@
 //! The answer: waves grouped by where they stand, the suspicious first.
 
-use super::capture::{Absence, Capture, Scope};
+use super::capture::{CaptureScope, NoWavesReason, WaveCapture};
 use super::id::WaveId;
-use super::series::{Change, Series, Sighting};
+use super::series::{CaptureSeries, WaveChange, WaveSnapshot};
 use super::shader::{Address, ShaderKey};
-use super::status::Trouble;
+use super::status::WaveFault;
 use serde::Serialize;
 use shaderdump_format::text::counted;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Serialize)]
-pub struct Group {
+pub struct WaveGroup {
     pub count: usize,
     pub halted: usize,
-    pub trouble: Option<Trouble>,
-    pub change: Option<Change>,
+    #[serde(rename = "trouble")]
+    pub fault: Option<WaveFault>,
+    pub change: Option<WaveChange>,
     pub vmid: Option<u32>,
     pub pc: Option<Address>,
     pub shader: Option<ShaderKey>,
@@ -27,11 +28,11 @@ pub struct Group {
     pub waves: Vec<WaveId>,
 }
 
-impl Group {
+impl WaveGroup {
     /// Such as `stuck, 3 halted`.
     pub fn state(&self) -> String {
-        let condition = match (self.trouble, self.halted) {
-            (Some(trouble), _) => trouble.words().to_owned(),
+        let condition = match (self.fault, self.halted) {
+            (Some(fault), _) => fault.words().to_owned(),
             (None, 0) => "not halted".to_owned(),
             (None, halted) if halted == self.count => "halted".to_owned(),
             (None, halted) => format!("{halted} halted"),
@@ -40,7 +41,7 @@ impl Group {
     }
 }
 
-impl Sighting<'_> {
+impl WaveSnapshot<'_> {
     /// The instruction at the PC: disassembled, or else as raw words.
     pub fn instruction(&self) -> Option<String> {
         let line = self.capture.line_at_pc(self.wave);
@@ -66,56 +67,56 @@ impl Sighting<'_> {
 }
 
 /// The groups of one capture: trapped or faulted, then stuck, then the largest. Gone ones are last.
-pub fn groups(series: &Series, index: usize) -> Vec<Group> {
-    let mut members: BTreeMap<_, Vec<Sighting<'_>>> = BTreeMap::new();
-    for seen in series.sightings(index) {
+pub fn groups(series: &CaptureSeries, index: usize) -> Vec<WaveGroup> {
+    let mut members: BTreeMap<_, Vec<WaveSnapshot<'_>>> = BTreeMap::new();
+    for seen in series.snapshots(index) {
         let wave = seen.wave;
         members
-            .entry((wave.trouble(), seen.change, wave.vmid, wave.shader, wave.pc))
+            .entry((wave.fault(), seen.change, wave.vmid, wave.shader, wave.pc))
             .or_default()
             .push(seen);
     }
-    let groups = members.into_iter().map(|((trouble, change, vmid, shader, pc), mut seen)| {
+    let groups = members.into_iter().map(|((fault, change, vmid, shader, pc), mut seen)| {
         seen.sort_by_key(|seen| seen.wave.sgprs.is_empty());
-        Group {
+        WaveGroup {
             count: seen.len(),
             halted: seen.iter().filter(|seen| seen.wave.is_halted()).count(),
-            trouble,
+            fault,
             change,
             vmid,
             pc,
             shader,
             place: seen[0].place(),
-            instruction: seen.iter().find_map(Sighting::instruction),
+            instruction: seen.iter().find_map(WaveSnapshot::instruction),
             waves: seen.iter().map(|seen| seen.wave.id).collect(),
         }
     });
-    let mut groups: Vec<Group> = groups.collect();
-    groups.sort_by_key(|Group { change, trouble, count, .. }| {
-        (*change == Some(Change::Gone), trouble.is_none(), *trouble, *change, Reverse(*count))
+    let mut groups: Vec<WaveGroup> = groups.collect();
+    groups.sort_by_key(|WaveGroup { change, fault, count, .. }| {
+        (*change == Some(WaveChange::Gone), fault.is_none(), *fault, *change, Reverse(*count))
     });
     groups
 }
 
 /// What the last capture of a series shows.
 #[derive(Debug, Serialize)]
-pub struct Summary {
+pub struct WaveSummary {
     /// The files, in order.
     pub captures: Vec<String>,
     /// Such as `42 waves at 2 PCs, 21 halted`.
     pub headline: String,
     /// How many waves did what since the capture before.
-    pub changes: BTreeMap<Change, usize>,
+    pub changes: BTreeMap<WaveChange, usize>,
     pub fault_page: Option<Address>,
     /// Why the capture has no waves, if there may have been some.
     pub why_no_waves: Option<String>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<WaveGroup>,
     pub warnings: Vec<String>,
     pub hint: Option<String>,
 }
 
-impl Summary {
-    pub fn new(series: &Series) -> Self {
+impl WaveSummary {
+    pub fn new(series: &CaptureSeries) -> Self {
         let groups = groups(series, series.last_index());
         let last = &series.captures()[series.last_index()];
         let mut changes = BTreeMap::new();
@@ -129,7 +130,7 @@ impl Summary {
             headline: headline(last, &groups),
             changes,
             fault_page: series.captures().iter().rev().find_map(|capture| capture.fault_page),
-            why_no_waves: last.absence.as_ref().map(Absence::to_string),
+            why_no_waves: last.why_no_waves.as_ref().map(NoWavesReason::to_string),
             groups,
             warnings: series.warnings(),
             hint: series.hint.clone(),
@@ -137,18 +138,18 @@ impl Summary {
     }
 }
 
-pub fn headline(capture: &Capture, groups: &[Group]) -> String {
-    let live = || groups.iter().filter(|group| group.change != Some(Change::Gone));
+pub fn headline(capture: &WaveCapture, groups: &[WaveGroup]) -> String {
+    let live = || groups.iter().filter(|group| group.change != Some(WaveChange::Gone));
     let waves: usize = live().map(|group| group.count).sum();
     if waves == 0 {
-        let has_looked = capture.scope != Scope::Partial;
+        let has_looked = capture.scope != CaptureScope::Partial;
         return if has_looked { "No active waves" } else { "No waves were captured" }.to_owned();
     }
     let pcs: BTreeSet<_> = live().map(|group| (group.vmid, group.pc)).collect();
     let halted: usize = live().map(|group| group.halted).sum();
     let text =
         format!("{} at {}, {halted} halted", counted(waves, "wave"), counted(pcs.len(), "PC"));
-    match live().filter(|group| group.trouble.is_some()).map(|group| group.count).sum() {
+    match live().filter(|group| group.fault.is_some()).map(|group| group.count).sum() {
         0_usize => text,
         troubled => format!("{text}, {troubled} trapped or faulted"),
     }

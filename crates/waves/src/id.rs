@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Unit {
+pub enum ComputeUnit {
     /// A compute unit, before gfx10.
     Cu(u16),
     /// A workgroup processor, from gfx10 on.
@@ -16,7 +16,7 @@ pub enum Unit {
 pub struct WaveId {
     pub se: u16,
     pub sa: u16,
-    pub unit: Unit,
+    pub unit: ComputeUnit,
     pub simd: u16,
     pub wave: u16,
 }
@@ -25,8 +25,8 @@ impl WaveId {
     /// The same place, with its unit called by the other name.
     pub(super) fn respelt(self) -> Self {
         let unit = match self.unit {
-            Unit::Cu(number) => Unit::Wgp(number),
-            Unit::Wgp(number) => Unit::Cu(number),
+            ComputeUnit::Cu(number) => ComputeUnit::Wgp(number),
+            ComputeUnit::Wgp(number) => ComputeUnit::Cu(number),
         };
         Self { unit, ..self }
     }
@@ -36,8 +36,8 @@ impl fmt::Display for WaveId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { se, sa, unit, simd, wave } = self;
         let (kind, unit) = match unit {
-            Unit::Cu(number) => ("cu", number),
-            Unit::Wgp(number) => ("wgp", number),
+            ComputeUnit::Cu(number) => ("cu", number),
+            ComputeUnit::Wgp(number) => ("wgp", number),
         };
         write!(f, "se{se}.sa{sa}.{kind}{unit}.simd{simd}.wave{wave}")
     }
@@ -56,7 +56,9 @@ impl FromStr for WaveId {
             Some(Self {
                 se: number(se, "se")?,
                 sa: number(sa, "sa").or(number(sa, "sh"))?,
-                unit: number(unit, "cu").map(Unit::Cu).or(number(unit, "wgp").map(Unit::Wgp))?,
+                unit: number(unit, "cu")
+                    .map(ComputeUnit::Cu)
+                    .or(number(unit, "wgp").map(ComputeUnit::Wgp))?,
                 simd: number(simd, "simd")?,
                 wave: number(wave, "wave")?,
             })

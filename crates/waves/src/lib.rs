@@ -1,24 +1,23 @@
 //! Wave captures of AMD's umr: where the waves of a hung GPU stand.
 
-// Each group imports only from the groups below it.
-pub mod record;
-
-pub mod groups;
-pub mod series;
-
-pub mod disassemble;
-pub mod llvm;
-
-pub mod parse;
-
 mod capture;
+mod disassemble;
+mod groups;
 mod id;
+mod json;
+mod llvm;
+pub mod parse;
+mod series;
 mod shader;
 mod status;
 mod wave;
 
-pub use capture::{Absence, Capture, Scope};
-pub use id::{Unit, WaveId};
-pub use shader::{Address, Code, Line, Meaning, Shader, ShaderKey};
-pub use status::Trouble;
-pub use wave::{Name, Register, Vgpr, Wave};
+pub use capture::{NoWavesReason, WaveCapture};
+pub use groups::{WaveGroup, WaveSummary, groups, headline};
+pub use id::WaveId;
+pub use json::{RegistersJson, ShaderJson, WaveJson, WavesJson};
+pub use llvm::Chip;
+pub use series::{CaptureSeries, WaveChange, WaveSnapshot};
+pub use shader::{Address, Disassembly, ShaderKey, WaveShader};
+pub use status::WaveFault;
+pub use wave::Wave;

@@ -1,6 +1,6 @@
 //! llvm-mc, as a subprocess: it aborts on a chip that it cannot disassemble.
 
-use super::shader::Meaning;
+use super::shader::Disassembly;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::text::excerpt;
@@ -16,9 +16,9 @@ const PADDING: [u32; 4] = [0xbf80_0000; 4];
 
 /// A chip as LLVM names it, such as `gfx1030`.
 #[derive(Clone, Debug)]
-pub struct Gpu(String);
+pub struct Chip(String);
 
-impl FromStr for Gpu {
+impl FromStr for Chip {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -31,15 +31,15 @@ impl FromStr for Gpu {
     }
 }
 
-impl fmt::Display for Gpu {
+impl fmt::Display for Chip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-pub struct Llvm {
+pub struct LlvmMc {
     program: PathBuf,
-    gpu: Gpu,
+    chip: Chip,
 }
 
 fn major_version(program: &Path) -> Option<u32> {
@@ -52,19 +52,19 @@ fn major_version(program: &Path) -> Option<u32> {
     said.split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
 }
 
-impl Llvm {
+impl LlvmMc {
     /// The newest `llvm-mc` or `llvm-mc-N` on the `PATH`: the plain name is often an old one.
-    pub fn find(gpu: &Gpu) -> Result<Self> {
+    pub fn find(chip: &Chip) -> Result<Self> {
         let programs =
             which::which_re(Regex::new(r"^llvm-mc(-\d+)?(\.exe)?$")?).into_iter().flatten();
         let program = programs.min_by_key(|program| std::cmp::Reverse(major_version(program)));
         let program =
             program.context("there is no llvm-mc on the PATH; install LLVM 19 or later")?;
-        Ok(Self { program, gpu: gpu.clone() })
+        Ok(Self { program, chip: chip.clone() })
     }
 
     /// A meaning for each word of each piece, from one run. Every piece starts an instruction.
-    pub fn disassemble(&self, pieces: &[&[u32]], wave64: bool) -> Result<Vec<Vec<Meaning>>> {
+    pub fn disassemble(&self, pieces: &[&[u32]], wave64: bool) -> Result<Vec<Vec<Disassembly>>> {
         let words: Vec<u32> =
             pieces.iter().flat_map(|piece| piece.iter().chain(&PADDING)).copied().collect();
         let (listing, complaints) = self.run(&words, wave64)?;
@@ -74,20 +74,22 @@ impl Llvm {
         let mut start = 0;
         let split = pieces.iter().map(|piece| {
             let end = start + piece.len();
-            let mut meanings = all[start..end].to_vec();
+            let mut disassemblies = all[start..end].to_vec();
             // An instruction that took padding for its operands is made up.
-            if all[end] == Meaning::Continuation {
-                let last = meanings.iter().rposition(|meaning| *meaning != Meaning::Continuation);
-                meanings[last.unwrap_or(0)..].fill(Meaning::Unknown);
+            if all[end] == Disassembly::Continuation {
+                let last = disassemblies
+                    .iter()
+                    .rposition(|disassembly| *disassembly != Disassembly::Continuation);
+                disassemblies[last.unwrap_or(0)..].fill(Disassembly::Unknown);
             }
             start = end + PADDING.len();
-            meanings
+            disassemblies
         });
         Ok(split.collect())
     }
 
     fn run(&self, words: &[u32], wave64: bool) -> Result<(String, String)> {
-        let (program, gpu) = (self.program.display(), &self.gpu);
+        let (program, chip) = (self.program.display(), &self.chip);
         // A word a line, so that a complaint's line is a word's index.
         let mut input =
             BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
@@ -98,7 +100,7 @@ impl Llvm {
         input.rewind()?;
         let output = Command::new(&self.program)
             .args(["-triple=amdgcn-mesa-mesa3d", "--disassemble", "--show-encoding"])
-            .arg(format!("-mcpu={gpu}"))
+            .arg(format!("-mcpu={chip}"))
             .args(wave64.then_some("-mattr=+wavefrontsize64"))
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             .stdin(input)
@@ -107,11 +109,11 @@ impl Llvm {
         let complaints = String::from_utf8_lossy(&output.stderr).into_owned();
         ensure!(
             !complaints.contains("not a recognized processor"),
-            "{program} does not know the chip {gpu}; check the name, or install a newer LLVM"
+            "{program} does not know the chip {chip}; check the name, or install a newer LLVM"
         );
         ensure!(
             !complaints.contains("not yet supported"),
-            "{program} cannot disassemble for {gpu}"
+            "{program} cannot disassemble for {chip}"
         );
         if !output.status.success() {
             let said = complaints.lines().next().unwrap_or_default();
@@ -122,17 +124,17 @@ impl Llvm {
 }
 
 /// llvm-mc prints no addresses, and no line for an invalid word. This finds each line's words.
-fn align(words: &[u32], listing: &str, complaints: &str) -> Option<Vec<Meaning>> {
+fn align(words: &[u32], listing: &str, complaints: &str) -> Option<Vec<Disassembly>> {
     let invalid = complaints.lines().filter(|line| line.ends_with("invalid instruction encoding"));
     let invalid: HashSet<usize> = invalid
         .filter_map(|line| line.split(':').nth(1)?.parse::<usize>().ok()?.checked_sub(1))
         .collect();
     let mut printed = listing.lines().filter_map(|line| line.split_once("; encoding: ["));
-    let mut meanings = Vec::with_capacity(words.len());
-    while meanings.len() < words.len() {
-        let at = meanings.len();
+    let mut disassemblies = Vec::with_capacity(words.len());
+    while disassemblies.len() < words.len() {
+        let at = disassemblies.len();
         if invalid.contains(&at) {
-            meanings.push(Meaning::Unknown);
+            disassemblies.push(Disassembly::Unknown);
             continue;
         }
         let (text, bytes) = printed.next()?;
@@ -141,10 +143,10 @@ fn align(words: &[u32], listing: &str, complaints: &str) -> Option<Vec<Meaning>>
         let encoded: Vec<u32> =
             bytes.as_chunks().0.iter().map(|&b| u32::from_le_bytes(b)).collect();
         let length = encoded.len().max(1) + usize::from(folded_a_literal(&words[at..], &encoded));
-        meanings.push(Meaning::Instruction(text.trim().into()));
-        meanings.resize(at + length, Meaning::Continuation);
+        disassemblies.push(Disassembly::Instruction(text.trim().into()));
+        disassemblies.resize(at + length, Disassembly::Continuation);
     }
-    (meanings.len() == words.len() && printed.next().is_none()).then_some(meanings)
+    (disassemblies.len() == words.len() && printed.next().is_none()).then_some(disassemblies)
 }
 
 /// The encoding shown is LLVM's own, in which a small literal has become an inline constant.

@@ -1,9 +1,9 @@
 //! Captures in the order they were taken, with their waves matched by id.
 
-use super::capture::{Capture, Scope};
+use super::capture::{CaptureScope, WaveCapture};
 use super::disassemble;
 use super::id::WaveId;
-use super::llvm::Gpu;
+use super::llvm::Chip;
 use super::wave::Wave;
 use serde::Serialize;
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use std::rc::Rc;
 /// What a wave did since the capture before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum WaveChange {
     Stuck,
     Moved,
     New,
@@ -20,7 +20,7 @@ pub enum Change {
     Gone,
 }
 
-impl Change {
+impl WaveChange {
     pub fn word(self) -> &'static str {
         match self {
             Self::Stuck => "stuck",
@@ -34,33 +34,33 @@ impl Change {
 
 /// A wave as one capture of the series sees it.
 #[derive(Clone, Copy)]
-pub struct Sighting<'a> {
+pub struct WaveSnapshot<'a> {
     pub wave: &'a Wave,
     /// The capture that holds it, which for a gone wave is an earlier one.
-    pub capture: &'a Capture,
+    pub capture: &'a WaveCapture,
     /// `None` in the first capture.
-    pub change: Option<Change>,
+    pub change: Option<WaveChange>,
 }
 
-pub struct Series {
+pub struct CaptureSeries {
     /// Never empty.
-    captures: Vec<Capture>,
+    captures: Vec<WaveCapture>,
     /// Why some code is not disassembled.
     pub hint: Option<String>,
 }
 
-impl Series {
+impl CaptureSeries {
     /// `None` without captures.
-    pub fn new(mut captures: Vec<Capture>, gpu: Option<&Gpu>) -> Option<Self> {
+    pub fn new(mut captures: Vec<WaveCapture>, chip: Option<&Chip>) -> Option<Self> {
         for index in 1..captures.len() {
             let (before, after) = captures.split_at_mut(index);
             inherit(&before[index - 1], &mut after[0]);
         }
-        let hint = disassemble::complete(&mut captures, gpu);
+        let hint = disassemble::complete(&mut captures, chip);
         (!captures.is_empty()).then_some(Self { captures, hint })
     }
 
-    pub fn captures(&self) -> &[Capture] {
+    pub fn captures(&self) -> &[WaveCapture] {
         &self.captures
     }
 
@@ -70,51 +70,51 @@ impl Series {
 
     /// Each with its file's name.
     pub fn warnings(&self) -> Vec<String> {
-        let named = |capture: &Capture| -> Vec<String> {
+        let named = |capture: &WaveCapture| -> Vec<String> {
             capture.warnings.iter().map(|warning| format!("{}: {warning}", capture.name)).collect()
         };
         self.captures.iter().flat_map(named).collect()
     }
 
     /// The waves of a capture by id, then those that have gone since the one before.
-    pub fn sightings(&self, index: usize) -> impl Iterator<Item = Sighting<'_>> {
+    pub fn snapshots(&self, index: usize) -> impl Iterator<Item = WaveSnapshot<'_>> {
         let now = &self.captures[index];
         let before =
             self.captures[..index].last().into_iter().flat_map(|before| before.waves.keys());
         let ids = now.waves.keys().chain(before.filter(|id| !now.waves.contains_key(id)));
-        ids.filter_map(move |id| self.sighting(index, *id))
+        ids.filter_map(move |id| self.snapshot(index, *id))
     }
 
     /// The wave as of a capture, or as last seen before it.
-    pub fn sighting(&self, index: usize, id: WaveId) -> Option<Sighting<'_>> {
+    pub fn snapshot(&self, index: usize, id: WaveId) -> Option<WaveSnapshot<'_>> {
         let mut held = self.captures[..=index].iter().enumerate().rev();
         let (seen, capture, wave) =
             held.find_map(|(at, capture)| Some((at, capture, capture.waves.get(&id)?)))?;
         let change = self.captures[..index].last().map(|before| match before.waves.get(&id) {
-            _ if seen < index => Change::Gone,
-            None if before.scope == Scope::Partial => Change::Unknown,
-            None => Change::New,
-            Some(_) if capture.carried.contains(&id) => Change::Unknown,
-            Some(old) if old.pc.is_none() || wave.pc.is_none() => Change::Unknown,
+            _ if seen < index => WaveChange::Gone,
+            None if before.scope == CaptureScope::Partial => WaveChange::Unknown,
+            None => WaveChange::New,
+            Some(_) if capture.carried.contains(&id) => WaveChange::Unknown,
+            Some(old) if old.pc.is_none() || wave.pc.is_none() => WaveChange::Unknown,
             // Another process has the slot.
             Some(old) if old.vmid.zip(wave.vmid).is_some_and(|(old, new)| old != new) => {
-                Change::New
+                WaveChange::New
             }
-            Some(old) if old.pc == wave.pc => Change::Stuck,
-            Some(_) => Change::Moved,
+            Some(old) if old.pc == wave.pc => WaveChange::Stuck,
+            Some(_) => WaveChange::Moved,
         });
-        Some(Sighting { wave, capture, change })
+        Some(WaveSnapshot { wave, capture, change })
     }
 }
 
 /// A single step names its unit alike on every chip, so the capture before knows better.
-fn respell_step(before: &Capture, now: &mut Capture) {
-    let Scope::Only(named) = now.scope else { return };
+fn respell_step(before: &WaveCapture, now: &mut WaveCapture) {
+    let CaptureScope::Only(named) = now.scope else { return };
     let id = named.respelt();
     if before.waves.contains_key(&named) || !before.waves.contains_key(&id) {
         return;
     }
-    now.scope = Scope::Only(id);
+    now.scope = CaptureScope::Only(id);
     if let Some(mut wave) = now.waves.remove(&named) {
         Rc::make_mut(&mut wave).id = id;
         now.waves.insert(id, wave);
@@ -122,7 +122,7 @@ fn respell_step(before: &Capture, now: &mut Capture) {
 }
 
 /// Waves out of a capture's scope are kept, and a wave with no shader may stand in an earlier one.
-fn inherit(before: &Capture, now: &mut Capture) {
+fn inherit(before: &WaveCapture, now: &mut WaveCapture) {
     respell_step(before, now);
     for wave in now.waves.values_mut().filter(|wave| wave.shader.is_none()) {
         let Some(key) = before.shader_around(wave) else { continue };
@@ -134,9 +134,9 @@ fn inherit(before: &Capture, now: &mut Capture) {
     }
     for (&id, wave) in &before.waves {
         let is_in_scope = match now.scope {
-            Scope::All => true,
-            Scope::Only(only) => id == only,
-            Scope::Partial => now.waves.contains_key(&id),
+            CaptureScope::All => true,
+            CaptureScope::Only(only) => id == only,
+            CaptureScope::Partial => now.waves.contains_key(&id),
         };
         if !is_in_scope {
             now.waves.insert(id, wave.clone());

@@ -45,7 +45,7 @@ impl Serialize for ShaderKey {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Meaning {
+pub enum Disassembly {
     Instruction(Box<str>),
     /// A later word of the instruction above.
     Continuation,
@@ -54,69 +54,72 @@ pub enum Meaning {
 
 /// One word of a listing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Line {
+pub struct CodeWord {
     pub word: u32,
-    pub meaning: Meaning,
+    pub disassembly: Disassembly,
 }
 
-impl Line {
+impl CodeWord {
     pub fn instruction(&self) -> Option<&str> {
-        match &self.meaning {
-            Meaning::Instruction(text) => Some(text),
-            Meaning::Continuation | Meaning::Unknown => None,
+        match &self.disassembly {
+            Disassembly::Instruction(text) => Some(text),
+            Disassembly::Continuation | Disassembly::Unknown => None,
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Code {
+pub enum ShaderCode {
     /// Every word from the start, as JSON gives them.
     Words(Vec<u32>),
     /// By byte offset. Text gives only the words around each PC, so there may be gaps.
-    Listed(BTreeMap<u32, Line>),
+    Listed(BTreeMap<u32, CodeWord>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shader {
+pub struct WaveShader {
     /// In bytes.
     pub size: Option<u32>,
     /// umr found no shader, and gave the words around a PC.
     pub guessed: bool,
-    pub code: Code,
+    pub code: ShaderCode,
 }
 
-impl Shader {
+impl WaveShader {
     /// umr found it in the ring, with this many bytes.
     pub(super) fn set_found(&mut self, size: u32) {
         (self.size, self.guessed) = (Some(size), false);
     }
 
-    pub fn line(&self, offset: u32) -> Option<Line> {
+    pub fn line(&self, offset: u32) -> Option<CodeWord> {
         match &self.code {
-            Code::Words(words) => {
+            ShaderCode::Words(words) => {
                 let word = *words.get(offset as usize / 4).filter(|_| offset.is_multiple_of(4))?;
-                Some(Line { word, meaning: Meaning::Unknown })
+                Some(CodeWord { word, disassembly: Disassembly::Unknown })
             }
-            Code::Listed(lines) => lines.get(&offset).cloned(),
+            ShaderCode::Listed(lines) => lines.get(&offset).cloned(),
         }
     }
 
     /// With their offsets, in order.
-    pub fn lines(&self) -> Vec<(u32, Line)> {
+    pub fn lines(&self) -> Vec<(u32, CodeWord)> {
         match &self.code {
-            Code::Words(words) => {
-                let lines = words.iter().map(|&word| Line { word, meaning: Meaning::Unknown });
+            ShaderCode::Words(words) => {
+                let lines =
+                    words.iter().map(|&word| CodeWord { word, disassembly: Disassembly::Unknown });
                 (0..=u32::MAX).step_by(4).zip(lines).collect()
             }
-            Code::Listed(lines) => lines.iter().map(|(at, line)| (*at, line.clone())).collect(),
+            ShaderCode::Listed(lines) => {
+                lines.iter().map(|(at, line)| (*at, line.clone())).collect()
+            }
         }
     }
 
     /// It has words, and none is disassembled.
     pub fn is_raw(&self) -> bool {
         match &self.code {
-            Code::Words(words) => !words.is_empty(),
-            Code::Listed(lines) => {
+            ShaderCode::Words(words) => !words.is_empty(),
+            ShaderCode::Listed(lines) => {
                 !lines.is_empty() && lines.values().all(|line| line.instruction().is_none())
             }
         }

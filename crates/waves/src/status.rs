@@ -1,6 +1,6 @@
 //! What a wave's registers say. Fields that the capture spells out win over the layouts here.
 
-use super::id::Unit;
+use super::id::ComputeUnit;
 use super::shader::Address;
 use super::wave::{Register, Wave};
 use serde::{Serialize, Serializer};
@@ -43,7 +43,7 @@ const EXCP_MEM_VIOL: u32 = 1 << 8;
 
 /// Why a wave is listed first, gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trouble {
+pub enum WaveFault {
     MemoryViolation,
     /// An address could not be translated, and retrying (XNACK) did not help.
     MemoryFault,
@@ -55,7 +55,7 @@ pub enum Trouble {
     Trapped,
 }
 
-impl Trouble {
+impl WaveFault {
     pub fn words(self) -> &'static str {
         match self {
             Self::MemoryViolation => "memory violation",
@@ -69,7 +69,7 @@ impl Trouble {
     }
 }
 
-impl Serialize for Trouble {
+impl Serialize for WaveFault {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.serialize_str(self.words())
     }
@@ -92,13 +92,13 @@ impl Wave {
         let has = |name: &str| self.register(name).is_some();
         match self.id.unit {
             _ if has("STATE_PRIV") => Generation::Gfx12,
-            Unit::Cu(_) if has("TBA_LO") && has("MODE") => Generation::Gfx8,
-            Unit::Cu(_) => Generation::Gfx9,
+            ComputeUnit::Cu(_) if has("TBA_LO") && has("MODE") => Generation::Gfx8,
+            ComputeUnit::Cu(_) => Generation::Gfx9,
             // The older formats print this register as 0 for a chip that lacks it.
-            Unit::Wgp(_) if has("INST_DW0") && self.value("INST_DW0") != Some(0) => {
+            ComputeUnit::Wgp(_) if has("INST_DW0") && self.value("INST_DW0") != Some(0) => {
                 Generation::Gfx10
             }
-            Unit::Wgp(_) => Generation::Gfx11,
+            ComputeUnit::Wgp(_) => Generation::Gfx11,
         }
     }
 
@@ -114,7 +114,7 @@ impl Wave {
             "EXCP_FLAG_PRIV" => {
                 &[("MEM_VIOL", 4, 1), ("ILLEGAL_INST", 6, 1), ("XNACK_ERROR", 12, 1)]
             }
-            "HW_ID" if matches!(self.id.unit, Unit::Cu(_)) => &[("VM_ID", 20, 4)],
+            "HW_ID" if matches!(self.id.unit, ComputeUnit::Cu(_)) => &[("VM_ID", 20, 4)],
             "HW_ID2" => &[("VM_ID", 24, 4)],
             "IB_STS2" => &[("WAVE64", 11, 1)],
             _ => &[],
@@ -155,21 +155,21 @@ impl Wave {
         self.flag("HALT") || self.flag("FATAL_HALT")
     }
 
-    pub fn trouble(&self) -> Option<Trouble> {
+    pub fn fault(&self) -> Option<WaveFault> {
         let exceptions = self.field(&["TRAPSTS"], "EXCP").unwrap_or(0);
         // umr's register tables spell these two differently from chip to chip.
         let any = |names: [&str; 2]| names.into_iter().any(|name| self.flag(name));
         let is_violation = exceptions & EXCP_MEM_VIOL != 0 || any(["MEM_VIOL", "MEMVIOL"]);
         let found = [
-            (Trouble::MemoryViolation, is_violation),
-            (Trouble::MemoryFault, any(["XNACK_ERROR", "UTC_ERROR"])),
-            (Trouble::Poisoned, self.flag("POISON_ERR")),
-            (Trouble::IllegalInstruction, self.flag("ILLEGAL_INST")),
-            (Trouble::EccError, self.flag("ECC_ERR")),
-            (Trouble::FatalHalt, self.flag("FATAL_HALT")),
-            (Trouble::Trapped, self.flag("TRAP") || self.is_in_trap_handler()),
+            (WaveFault::MemoryViolation, is_violation),
+            (WaveFault::MemoryFault, any(["XNACK_ERROR", "UTC_ERROR"])),
+            (WaveFault::Poisoned, self.flag("POISON_ERR")),
+            (WaveFault::IllegalInstruction, self.flag("ILLEGAL_INST")),
+            (WaveFault::EccError, self.flag("ECC_ERR")),
+            (WaveFault::FatalHalt, self.flag("FATAL_HALT")),
+            (WaveFault::Trapped, self.flag("TRAP") || self.is_in_trap_handler()),
         ];
-        found.into_iter().find_map(|(trouble, holds)| holds.then_some(trouble))
+        found.into_iter().find_map(|(fault, holds)| holds.then_some(fault))
     }
 
     /// A trap handler runs privileged. On gfx11 ordinary waves do too, so there it tells nothing.
@@ -182,13 +182,13 @@ impl Wave {
         let flags = self.register("TRAPSTS").or_else(|| self.register("EXCP_FLAG_PRIV"));
         flags.is_some_and(|flags| flags.value.is_none() && flags.fields.is_empty())
             && self.is_halted()
-            && self.trouble().is_none()
+            && self.fault().is_none()
     }
 
     /// The state in a word or two.
     pub fn state(&self) -> &'static str {
-        match self.trouble() {
-            Some(trouble) => trouble.words(),
+        match self.fault() {
+            Some(fault) => fault.words(),
             None if self.is_halted() => "halted",
             None if self.field(&["STATUS"], "VALID").is_none() => "unread",
             None => "not halted",

@@ -5,15 +5,15 @@ use super::shader::{Address, ShaderKey};
 use std::rc::Rc;
 
 /// In upper case, without umr's prefixes. A thin pointer, since a capture holds millions.
-pub type Name = Rc<String>;
+pub type RegisterName = Rc<String>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Register {
-    pub name: Name,
+    pub name: RegisterName,
     /// `None` if umr could not read it, or gave only its fields.
     pub value: Option<u32>,
     /// Those that the capture spells out.
-    pub fields: Vec<(Name, u32)>,
+    pub fields: Vec<(RegisterName, u32)>,
 }
 
 /// A vector register. Folding the uniform ones keeps a JSON capture of zeros small in memory.

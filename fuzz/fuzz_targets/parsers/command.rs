@@ -2,8 +2,7 @@
 
 use crate::scratch_file;
 use shaderdump_store::analysis::totals::{metric_changes, step_totals};
-use shaderdump_locate::map::SourceMap;
-use shaderdump_locate::{At, Dialect};
+use shaderdump_locate::{MapDialect, ShaderPosition, SourceMap};
 use shaderdump_store::index::Index;
 use shaderdump_store::select;
 use std::hint::black_box;
@@ -30,7 +29,7 @@ pub fn index(bytes: &[u8]) {
 
 pub fn source_map(bytes: &[u8]) {
     let Ok(text) = str::from_utf8(bytes) else { return };
-    for dialect in [None, Some(Dialect::Slang)] {
+    for dialect in [None, Some(MapDialect::Slang)] {
         let Ok(map) = SourceMap::parse(text, dialect) else { return };
         black_box((map.guess_shift(text), map.leads_to("a.slang")));
         for (line, column) in [(0, None), (1, Some(4)), (2, Some(0)), (u32::MAX, Some(u32::MAX))] {
@@ -41,7 +40,7 @@ pub fn source_map(bytes: &[u8]) {
 
 pub fn directives(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let claimed = shaderdump_locate::directives::claims(&text).map(|claim| claim.text);
+    let claimed = shaderdump_locate::directives::numbered_lines(&text).map(|claim| claim.text);
     assert!(claimed.eq(shaderdump_format::text::lines(&text)));
 }
 
@@ -51,10 +50,10 @@ pub fn locate(bytes: &[u8]) {
     let (shader, map) = split.map_or((bytes, &[][..]), |at| (&bytes[..at], &bytes[at + 1..]));
     let maps = split.map(|_| scratch_file("given.map", map)).into_iter().collect();
     // By default no file outside the shader's folder is opened.
-    let options = shaderdump_locate::Options { maps, accept_damage: true, ..Default::default() };
+    let options = shaderdump_locate::LocateOptions { maps, accept_damage: true, ..Default::default() };
     let file = scratch_file("shader.glsl", shader);
-    let places = offsets(shader).skip(1).take(3).map(|offset| At::Offset(offset as u64));
-    for at in places.chain([At::Line(2), At::Line(u32::MAX)]) {
+    let places = offsets(shader).skip(1).take(3).map(|offset| ShaderPosition::Offset(offset as u64));
+    for at in places.chain([ShaderPosition::Line(2), ShaderPosition::Line(u32::MAX)]) {
         black_box(shaderdump_locate::locate(&file, at, &options)).ok();
     }
 }

@@ -1,7 +1,8 @@
 //! The lines of `run`'s summary about shaders that did not compile.
 
 use crate::experiment::launch::{Ending, Stopped};
-use crate::term::{age, headline, some_of};
+use crate::term::{headline, some_of};
+use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, groups};
 use shaderdump_store::{Shader, Status};
 use std::cmp::Reverse;

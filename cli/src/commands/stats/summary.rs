@@ -2,7 +2,7 @@
 
 use super::words::{NO_METRICS, in_words, number, percent_change};
 use crate::term::{
-    self, Document, GREEN, PLAIN, RED, Row, Subject, YELLOW, counted, duration, some_of,
+    self, Document, DocumentRow, GREEN, LinkTarget, PLAIN, RED, YELLOW, counted, duration, some_of,
 };
 use shaderdump_store::analysis::judgement::{
     Cause, Fate, Fates, Interval, Judgement, Quality, Spread, Tendency, Verdict,
@@ -93,9 +93,9 @@ fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
             document.heading(style, format!("{what}: {}", counted(list.len(), "shader")));
             let ending =
                 |ending: &Option<String>| ending.as_deref().map_or("-".to_owned(), term::headline);
-            let row = |fate: &Fate<'_>| Row {
+            let row = |fate: &Fate<'_>| DocumentRow {
                 cells: vec![fate.title.clone(), ending(&fate.a), ending(&fate.b)],
-                subject: Some(Subject::Shader(fate.hash)),
+                link: Some(LinkTarget::Shader(fate.hash)),
             };
             document.table(&["shader", "A", "B"], list.iter().map(row), room);
         }
@@ -119,7 +119,7 @@ fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room:
     let direction = if quality.higher_is_better { " (higher is better)" } else { "" };
     let counts = [helped, hurt].map(|tendency| tendency.shaders.len());
     document.heading_about(
-        Subject::Metric(name.to_owned()),
+        LinkTarget::Metric(name.to_owned()),
         style,
         format!("{name}{direction}: {verdict}; {} helped, {} hurt", counts[0], counts[1]),
     );
@@ -173,7 +173,7 @@ fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room:
     document.table(&["helped", ">A", ">B", ">change"], shader_rows(helped), room);
 }
 
-fn cause_row(cause: &Cause) -> Row {
+fn cause_row(cause: &Cause) -> DocumentRow {
     let place = match &cause.pass {
         Some(pass) if cause.is_certain => pass.clone(),
         Some(pass) => format!("{pass} or earlier"),
@@ -185,12 +185,12 @@ fn cause_row(cause: &Cause) -> Row {
         signed(cause.change),
         some_of(&cause.shaders, NAMED_IN_A_CAUSE),
     ];
-    Row { cells, subject: cause.pass.clone().map(Subject::Pass) }
+    DocumentRow { cells, link: cause.pass.clone().map(LinkTarget::Pass) }
 }
 
-fn shader_rows(tendency: &Tendency<'_>) -> impl ExactSizeIterator<Item = Row> {
-    tendency.shaders.iter().map(|it| Row {
+fn shader_rows(tendency: &Tendency<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {
+    tendency.shaders.iter().map(|it| DocumentRow {
         cells: vec![it.title.clone(), number(it.a), number(it.b), percent_change(it.a, it.b)],
-        subject: Some(Subject::Shader(it.hash)),
+        link: Some(LinkTarget::Shader(it.hash)),
     })
 }

@@ -2,7 +2,7 @@
 
 use super::data::{Anatomy, Block, Function, SourceLine};
 use super::labels::label;
-use shaderdump_locate::Quotes;
+use shaderdump_locate::EmbeddedLines;
 use shaderdump_spirv::{Module, flow, lines};
 use shaderdump_store::analysis::Listing;
 
@@ -25,7 +25,7 @@ pub fn anatomy(
         blocks: function.blocks.into_iter().map(block).collect(),
     });
     let (marks, sources) = lines::all_lines(module);
-    let quotes = Quotes::of(&sources);
+    let quotes = EmbeddedLines::of(&sources);
     let mut origins = Vec::from_iter(marks.into_iter().map(|(offset, mark)| {
         let origin = mark.map(|mark| {
             let text = quotes.line(&mark).map(|text| label(text.trim()));

@@ -3,7 +3,7 @@
 //! [`Data`] is read when the page opens. Each shader's [`Detail`] is packed on its own, and unpacked
 //! only when the reader goes there, so a page of many shaders opens as fast as one of few.
 
-use crate::term::Subject;
+use crate::term::LinkTarget;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
@@ -72,7 +72,7 @@ pub struct Card {
 #[serde(rename_all = "snake_case")]
 pub enum Item {
     Line(String),
-    Table { titles: &'static [&'static str], rows: Vec<(Vec<String>, Option<Subject>)> },
+    Table { titles: &'static [&'static str], rows: Vec<(Vec<String>, Option<LinkTarget>)> },
     More(usize),
 }
 

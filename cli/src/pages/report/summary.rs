@@ -3,7 +3,7 @@
 use super::data::{Bar, Card, Chart, Item, Tone};
 use super::labels::label;
 use crate::pages::shell::embedded_size;
-use crate::term::{Block, Document, GREEN, RED, Subject, YELLOW};
+use crate::term::{Document, DocumentBlock, GREEN, LinkTarget, RED, YELLOW};
 use shaderdump_store::analysis::judgement::{Judgement, Quality};
 
 /// The most rows of a table and bars of a chart, and what they fall back to in a small page.
@@ -36,12 +36,12 @@ impl Summary<'_> {
         let mut cards = Vec::<Card>::new();
         for block in (self.word)(self.judgement, length).blocks() {
             let item = match block {
-                Block::Heading(style, title, subject) => {
+                DocumentBlock::Heading(style, title, subject) => {
                     let tones = [(RED, Tone::Bad), (GREEN, Tone::Good), (YELLOW, Tone::Warn)];
                     let tone =
                         tones.into_iter().find(|(own, _)| own == style).map(|(_, tone)| tone);
                     let chart = match subject {
-                        Some(Subject::Metric(name)) => {
+                        Some(LinkTarget::Metric(name)) => {
                             chart(&self.judgement.qualities[name.as_str()], length)
                         }
                         _ => None,
@@ -49,11 +49,11 @@ impl Summary<'_> {
                     cards.push(Card { title: label(title), tone, chart, items: Vec::new() });
                     continue;
                 }
-                Block::Line(text) => Item::Line(label(text)),
-                Block::More(count) => Item::More(*count),
-                Block::Table(titles, rows) => {
+                DocumentBlock::Line(text) => Item::Line(label(text)),
+                DocumentBlock::More(count) => Item::More(*count),
+                DocumentBlock::Table(titles, rows) => {
                     let rows = rows.iter().map(|row| {
-                        (row.cells.iter().map(|cell| label(cell)).collect(), row.subject.clone())
+                        (row.cells.iter().map(|cell| label(cell)).collect(), row.link.clone())
                     });
                     Item::Table { titles, rows: rows.collect() }
                 }

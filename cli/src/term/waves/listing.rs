@@ -2,8 +2,7 @@
 
 use crate::term::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, one_line};
 use regex::{Captures, Regex};
-use shaderdump_waves::Meaning;
-use shaderdump_waves::series::Sighting;
+use shaderdump_waves::{Disassembly, WaveSnapshot};
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::LazyLock;
@@ -21,8 +20,8 @@ fn highlight(instruction: &str) -> Cow<'_, str> {
     })
 }
 
-pub fn write_listing(out: &mut impl Write, seen: Sighting<'_>) -> io::Result<()> {
-    let Sighting { wave, capture, .. } = seen;
+pub fn write_listing(out: &mut impl Write, seen: WaveSnapshot<'_>) -> io::Result<()> {
+    let WaveSnapshot { wave, capture, .. } = seen;
     let Some((key, shader)) = wave.shader.and_then(|key| capture.shaders.get_key_value(&key))
     else {
         return writeln!(out, "\nThe capture has no shader for this wave.");
@@ -46,9 +45,9 @@ pub fn write_listing(out: &mut impl Write, seen: Sighting<'_>) -> io::Result<()>
         next = offset.saturating_add(4);
         let (mark, style) = if pc == Some(*offset) { ("=>", RED.bold()) } else { ("  ", PLAIN) };
         write!(out, "{style}{mark} {offset:#06x}  {:08x}{style:#}", line.word)?;
-        match &line.meaning {
-            Meaning::Instruction(text) => writeln!(out, "  {}", highlight(&one_line(text)))?,
-            Meaning::Continuation | Meaning::Unknown => writeln!(out)?,
+        match &line.disassembly {
+            Disassembly::Instruction(text) => writeln!(out, "  {}", highlight(&one_line(text)))?,
+            Disassembly::Continuation | Disassembly::Unknown => writeln!(out)?,
         }
     }
     if let Some(size) = shader.size.filter(|&size| size > next) {

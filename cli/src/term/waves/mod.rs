@@ -7,4 +7,4 @@ mod wave;
 
 pub use pc::pc_text;
 pub use summary::write_summary;
-pub use wave::{View, write_wave};
+pub use wave::{RegisterView, write_wave};

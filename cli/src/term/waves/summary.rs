@@ -2,12 +2,15 @@
 
 use super::pc::pc_text;
 use crate::term::{BOLD, DIM, PLAIN, RED, Table, YELLOW, counted, one_line};
-use shaderdump_waves::groups::Summary;
-use shaderdump_waves::series::Change;
+use shaderdump_waves::{WaveChange, WaveSummary};
 use std::io::{self, Write};
 
 /// Writes at most `max_groups` rows, and says so if there are more.
-pub fn write_summary(out: &mut impl Write, summary: &Summary, max_groups: usize) -> io::Result<()> {
+pub fn write_summary(
+    out: &mut impl Write,
+    summary: &WaveSummary,
+    max_groups: usize,
+) -> io::Result<()> {
     let mut names = summary.captures.iter().rev().map(|name| one_line(name));
     writeln!(out, "{BOLD}{}{BOLD:#} in {}", summary.headline, names.next().unwrap_or_default())?;
     if let Some(before) = names.next().filter(|_| !summary.changes.is_empty()) {
@@ -22,9 +25,9 @@ pub fn write_summary(out: &mut impl Write, summary: &Summary, max_groups: usize)
     let mut table = Table::new(&[">WAVES", "STATE", "PC", "SHADER", "INSTRUCTION", "SUCH AS"]);
     for group in summary.groups.iter().take(max_groups) {
         let style = match group.change {
-            Some(Change::Gone) => DIM,
-            _ if group.trouble.is_some() => RED,
-            Some(Change::Stuck) => YELLOW,
+            Some(WaveChange::Gone) => DIM,
+            _ if group.fault.is_some() => RED,
+            Some(WaveChange::Stuck) => YELLOW,
             _ => PLAIN,
         };
         let (count, first) = (group.count.to_string(), group.waves[0].to_string());

@@ -3,8 +3,7 @@
 use super::listing::write_listing;
 use super::pc::pc_text;
 use crate::term::{BOLD, DIM, PLAIN, RED, YELLOW, one_line};
-use shaderdump_waves::Wave;
-use shaderdump_waves::series::{Change, Series, Sighting};
+use shaderdump_waves::{CaptureSeries, Wave, WaveChange, WaveSnapshot};
 use std::io::{self, Write};
 
 const PER_ROW: usize = 8;
@@ -12,14 +11,14 @@ const PER_ROW: usize = 8;
 /// How to show a register's 32 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum View {
+pub enum RegisterView {
     Hex,
     Int,
     Uint,
     Float,
 }
 
-impl View {
+impl RegisterView {
     fn show(self, word: u32) -> String {
         match self {
             Self::Hex => format!("{word:08x}"),
@@ -33,12 +32,12 @@ impl View {
 
 pub fn write_wave(
     out: &mut impl Write,
-    series: &Series,
-    seen: Sighting<'_>,
-    view: View,
+    series: &CaptureSeries,
+    seen: WaveSnapshot<'_>,
+    view: RegisterView,
 ) -> io::Result<()> {
     let wave = seen.wave;
-    if seen.change == Some(Change::Gone) {
+    if seen.change == Some(WaveChange::Gone) {
         let name = one_line(&seen.capture.name);
         writeln!(
             out,
@@ -46,7 +45,7 @@ pub fn write_wave(
             wave.id
         )?;
     }
-    let style = if wave.trouble().is_some() { RED } else { PLAIN };
+    let style = if wave.fault().is_some() { RED } else { PLAIN };
     writeln!(out, "{BOLD}{}{BOLD:#}: {style}{}{style:#}", wave.id, wave.state())?;
     writeln!(out, "PC           {} ({})", pc_text(wave.pc), seen.place())?;
     writeln!(
@@ -80,15 +79,20 @@ pub fn write_wave(
     }
 }
 
-fn write_history(out: &mut impl Write, series: &Series, wave: &Wave) -> io::Result<()> {
+fn write_history(out: &mut impl Write, series: &CaptureSeries, wave: &Wave) -> io::Result<()> {
     if series.last_index() == 0 {
         return Ok(());
     }
     writeln!(out, "\n{BOLD}History{BOLD:#}")?;
     for (index, capture) in series.captures().iter().enumerate() {
-        let change = series.sighting(index, wave.id).and_then(|seen| seen.change);
+        let change = series.snapshot(index, wave.id).and_then(|seen| seen.change);
         let pc = capture.waves.get(&wave.id).map_or("absent".to_owned(), |wave| pc_text(wave.pc));
-        writeln!(out, "{pc:16} {:7} {}", change.map_or("", Change::word), one_line(&capture.name))?;
+        writeln!(
+            out,
+            "{pc:16} {:7} {}",
+            change.map_or("", WaveChange::word),
+            one_line(&capture.name)
+        )?;
     }
     Ok(())
 }
@@ -119,13 +123,13 @@ fn write_scalars(out: &mut impl Write, title: &str, prefix: &str, words: &[u32])
     }
     for (row, words) in words.chunks(PER_ROW).enumerate() {
         let label = format!("{prefix}[{}:{}]", row * PER_ROW, row * PER_ROW + words.len() - 1);
-        let words: Vec<String> = words.iter().map(|&word| View::Hex.show(word)).collect();
+        let words: Vec<String> = words.iter().map(|&word| RegisterView::Hex.show(word)).collect();
         writeln!(out, "{DIM}{label:12}{DIM:#} {}", words.join("  "))?;
     }
     Ok(())
 }
 
-fn write_vgprs(out: &mut impl Write, wave: &Wave, view: View) -> io::Result<()> {
+fn write_vgprs(out: &mut impl Write, wave: &Wave, view: RegisterView) -> io::Result<()> {
     if !wave.vgprs.is_empty() {
         writeln!(out, "\n{BOLD}VGPRs{BOLD:#} {DIM}(inactive lanes are in brackets){DIM:#}")?;
     }

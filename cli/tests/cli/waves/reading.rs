@@ -3,9 +3,9 @@
 use super::*;
 use crate::support::Ran;
 use serde_json::json;
-use shaderdump_waves::{Capture, parse};
+use shaderdump_waves::{WaveCapture, parse};
 
-fn read(text: impl AsRef<[u8]>) -> Capture {
+fn read(text: impl AsRef<[u8]>) -> WaveCapture {
     parse::read(text.as_ref()).unwrap()
 }
 

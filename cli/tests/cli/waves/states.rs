@@ -1,6 +1,6 @@
 //! What the registers of each generation of chips say of a wave.
 
-use shaderdump_waves::{Capture, parse};
+use shaderdump_waves::{WaveCapture, parse};
 
 /// A chip's kind of unit, and the registers that tell it from the others.
 type Chip = (&'static str, &'static [(&'static str, u32)]);
@@ -17,7 +17,7 @@ const PRIV: u32 = VALID | 1 << 5;
 const TRAP_EN: u32 = 1 << 6;
 
 /// One wave, whose `registers` beat the chip's.
-fn capture((unit, own): Chip, registers: &[(&str, u32)], fields: &str) -> Capture {
+fn capture((unit, own): Chip, registers: &[(&str, u32)], fields: &str) -> WaveCapture {
     let mut all = std::collections::BTreeMap::from([("STATUS", VALID), ("PC_LO", 8), ("PC_HI", 0)]);
     all.extend(own.iter().chain(registers).copied());
     let cells = all.iter().map(|(name, value)| format!("ixSQ_WAVE_{name}: {value:08x} | "));

@@ -1,9 +1,9 @@
 //! What both parsers do with the waves that they find.
 
 use super::unread::{is_unread, is_unread_pc};
-use crate::capture::Capture;
+use crate::capture::WaveCapture;
 use crate::id::WaveId;
-use crate::wave::{Name, Register, Wave};
+use crate::wave::{Register, RegisterName, Wave};
 use shaderdump_format::text::counted;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -12,15 +12,19 @@ use std::rc::Rc;
 const MAX_REGISTERS: usize = 256;
 
 #[derive(Default)]
-pub struct Builder {
-    pub capture: Capture,
+pub struct CaptureBuilder {
+    pub capture: WaveCapture,
     /// By their spelling in the capture.
-    register_names: HashMap<String, Name>,
-    field_names: HashMap<String, Name>,
+    register_names: HashMap<String, RegisterName>,
+    field_names: HashMap<String, RegisterName>,
     repeated: Option<(WaveId, usize)>,
 }
 
-fn intern(names: &mut HashMap<String, Name>, spelling: &str, name: fn(&str) -> String) -> Name {
+fn intern(
+    names: &mut HashMap<String, RegisterName>,
+    spelling: &str,
+    name: fn(&str) -> String,
+) -> RegisterName {
     if let Some(known) = names.get(spelling) {
         return known.clone();
     }
@@ -40,7 +44,7 @@ fn register_name(spelling: &str) -> String {
     .to_owned()
 }
 
-impl Builder {
+impl CaptureBuilder {
     /// Adds a register to the wave or finds it again, and gives its index.
     pub fn register(
         &mut self,
@@ -85,7 +89,7 @@ impl Builder {
         }
     }
 
-    pub fn finish(mut self) -> Capture {
+    pub fn finish(mut self) -> WaveCapture {
         if let Some((first, count)) = self.repeated {
             self.capture.warnings.push(format!(
                 "{first} is there more than once (repeated ids in all: {count}), and the last is \

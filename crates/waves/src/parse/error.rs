@@ -7,7 +7,7 @@ pub const CAPTURE_COMMAND: &str =
     "`umr -O bits,halt_waves -wa gfx_0.0.0` (before gfx10, the ring is `gfx`)";
 
 #[derive(Debug)]
-pub enum Error {
+pub enum ParseError {
     /// Nothing in it is a wave.
     NoCapture {
         line: usize,
@@ -21,7 +21,7 @@ pub enum Error {
     Io(io::Error),
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoCapture { line, cause } => write!(
@@ -35,9 +35,9 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for ParseError {}
 
-impl From<io::Error> for Error {
+impl From<io::Error> for ParseError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }

@@ -1,7 +1,7 @@
 //! The kinds of line in umr's text, each read on its own.
 
 use crate::id::WaveId;
-use crate::shader::{Address, Meaning, ShaderKey};
+use crate::shader::{Address, Disassembly, ShaderKey};
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,12 +167,12 @@ fn code(line: &str) -> Option<Word<'_>> {
 }
 
 /// What the text after a `pgm[...]` word stands for.
-pub fn meaning(text: &str) -> Meaning {
+pub fn disassembly(text: &str) -> Disassembly {
     match text {
-        ";;" => Meaning::Continuation,
+        ";;" => Disassembly::Continuation,
         // The last is from a umr that was built without LLVM.
-        "" | "..." | "<...>" => Meaning::Unknown,
-        _ => Meaning::Instruction(text.into()),
+        "" | "..." | "<...>" => Disassembly::Unknown,
+        _ => Disassembly::Instruction(text.into()),
     }
 }
 

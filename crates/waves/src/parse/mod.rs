@@ -1,4 +1,4 @@
-//! From bytes to a [`Capture`]. Nothing here opens a file or prints.
+//! From bytes to a [`WaveCapture`]. Nothing here opens a file or prints.
 
 mod builder;
 mod error;
@@ -8,10 +8,10 @@ mod plain;
 mod text;
 mod unread;
 
-pub use error::{CAPTURE_COMMAND, Error};
+pub use error::{CAPTURE_COMMAND, ParseError};
 pub use line::fault_page;
 
-use super::capture::Capture;
+use super::capture::WaveCapture;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use plain::Plain;
 use std::io::{self, BufRead, Read};
@@ -22,11 +22,11 @@ pub const MAX_BYTES: u64 = 1 << 30;
 const MAX_LINE_BYTES: u64 = 1 << 16;
 
 /// Reads a capture in any of umr's formats, as a stream.
-pub fn read(mut bytes: impl Read) -> Result<Capture, Error> {
+pub fn read(mut bytes: impl Read) -> Result<WaveCapture, ParseError> {
     read_dyn(&mut bytes)
 }
 
-fn read_dyn(bytes: &mut dyn Read) -> Result<Capture, Error> {
+fn read_dyn(bytes: &mut dyn Read) -> Result<WaveCapture, ParseError> {
     let mut limited = bytes.take(MAX_BYTES + 1);
     let mut decoder = DecodeReaderBytesBuilder::new();
     let decoded = decoder.utf8_passthru(true).strip_bom(true).build(&mut limited);
@@ -37,7 +37,7 @@ fn read_dyn(bytes: &mut dyn Read) -> Result<Capture, Error> {
     capture
 }
 
-fn read_plain(mut input: impl BufRead) -> Result<Capture, Error> {
+fn read_plain(mut input: impl BufRead) -> Result<WaveCapture, ParseError> {
     let mut parser = TextParser::default();
     let mut line = Vec::new();
     // A lone `{` opens JSON only if a key follows.

@@ -3,12 +3,12 @@
 //! Anything may stand before the first wave and after the last. A line that cannot be read is
 //! therefore an error only once more of the capture follows it.
 
-use super::builder::Builder;
-use super::error::Error;
+use super::builder::CaptureBuilder;
+use super::error::ParseError;
 use super::line::{self, Bank, Kind, Word};
-use crate::capture::{Absence, Capture, Scope};
-use crate::id::{Unit, WaveId};
-use crate::shader::{Code, Line, Meaning, Shader, ShaderKey};
+use crate::capture::{CaptureScope, NoWavesReason, WaveCapture};
+use crate::id::{ComputeUnit, WaveId};
+use crate::shader::{CodeWord, Disassembly, ShaderCode, ShaderKey, WaveShader};
 use crate::wave::{Vgpr, Wave};
 use shaderdump_format::text::{counted, excerpt};
 use std::collections::BTreeMap;
@@ -61,7 +61,7 @@ enum Radv {
 
 #[derive(Default)]
 pub struct TextParser {
-    builder: Builder,
+    builder: CaptureBuilder,
     open: Option<Open>,
     titles: Vec<String>,
     says_no_waves: bool,
@@ -94,7 +94,7 @@ impl TextParser {
         self.last_line == 0
     }
 
-    pub fn line(&mut self, text: &str, number: usize) -> Result<(), Error> {
+    pub fn line(&mut self, text: &str, number: usize) -> Result<(), ParseError> {
         let kind = line::kind(text);
         let is_inside = self.open.is_some();
         if matches!(self.radv, Radv::AfterTitle) && !text.is_empty() {
@@ -120,7 +120,7 @@ impl TextParser {
             }
             Kind::NoWaves { blames_gfxoff } => {
                 self.says_no_waves = true;
-                self.builder.capture.absence = blames_gfxoff.then_some(Absence::GfxOff);
+                self.builder.capture.why_no_waves = blames_gfxoff.then_some(NoWavesReason::GfxOff);
                 Ok(())
             }
             Kind::Id(id) => {
@@ -148,7 +148,7 @@ impl TextParser {
                     Some(Stray { line, cause, is_umrs })
                         if is_inside || (is_umrs && kind == Kind::Numbers) =>
                     {
-                        return Err(Error::Damaged { line, cause });
+                        return Err(ParseError::Damaged { line, cause });
                     }
                     _ => {}
                 }
@@ -228,7 +228,7 @@ impl TextParser {
         let id = WaveId {
             se: place(&["SE"])?,
             sa: place(&["SH", "SA"])?,
-            unit: place(&["CU"]).map(Unit::Cu).or(place(&["WGP"]).map(Unit::Wgp))?,
+            unit: place(&["CU"]).map(ComputeUnit::Cu).or(place(&["WGP"]).map(ComputeUnit::Wgp))?,
             simd: place(&["SIMD"])?,
             wave: place(&["WAVE#"])?,
         };
@@ -301,7 +301,7 @@ impl TextParser {
             (broken.is_some() || self.expects_wave).then(|| format!("the last wave is {id}"))
         };
         if loss.is_some() {
-            self.builder.capture.scope = Scope::Partial;
+            self.builder.capture.scope = CaptureScope::Partial;
         }
         let warning = |loss| format!("line {line}: the capture is cut short; {loss}");
         self.builder.capture.warnings.extend(loss.map(warning));
@@ -309,7 +309,7 @@ impl TextParser {
         self.close();
     }
 
-    pub fn finish(mut self) -> Result<Capture, Error> {
+    pub fn finish(mut self) -> Result<WaveCapture, ParseError> {
         if self.is_untouched() {
             return self.without_waves();
         }
@@ -318,24 +318,24 @@ impl TextParser {
         if self.builder.capture.waves.is_empty() && !self.says_no_waves {
             let cut = || (self.last_line, "it ends before its first wave's PC".to_owned());
             let (line, cause) = stray.unwrap_or_else(cut);
-            return Err(Error::Damaged { line, cause });
+            return Err(ParseError::Damaged { line, cause });
         }
         let warning = |line| format!("line {line}: this wave has no id line, and is left out");
         let capture = &mut self.builder.capture;
         capture.warnings.extend(self.headless.map(warning));
         if self.headless.is_some() {
-            capture.scope = Scope::Partial;
+            capture.scope = CaptureScope::Partial;
         }
         if self.unsaid_messages > 0 {
             let rest = counted(self.unsaid_messages, "more message");
             capture.warnings.push(format!("the file has {rest} of umr's"));
         }
-        capture.absence.take_if(|_| !capture.waves.is_empty());
+        capture.why_no_waves.take_if(|_| !capture.waves.is_empty());
         Ok(self.builder.finish())
     }
 
     /// No line was part of a capture. In RADV's report that is a finding, and elsewhere an error.
-    fn without_waves(self) -> Result<Capture, Error> {
+    fn without_waves(self) -> Result<WaveCapture, ParseError> {
         let said = match self.radv {
             Radv::AfterTitle => None,
             Radv::Said(said) => said,
@@ -345,16 +345,16 @@ impl TextParser {
                     (None, Some(stray)) => (stray.line, stray.cause),
                     (None, None) => (1, "it holds no wave".to_owned()),
                 };
-                return Err(Error::NoCapture { line, cause });
+                return Err(ParseError::NoCapture { line, cause });
             }
         };
-        let Capture { fault_page, warnings, .. } = self.builder.capture;
-        Ok(Capture { fault_page, warnings, ..Capture::not_captured(said) })
+        let WaveCapture { fault_page, warnings, .. } = self.builder.capture;
+        Ok(WaveCapture { fault_page, warnings, ..WaveCapture::not_captured(said) })
     }
 }
 
 impl Open {
-    fn pairs(&mut self, builder: &mut Builder, text: &str) -> Step {
+    fn pairs(&mut self, builder: &mut CaptureBuilder, text: &str) -> Step {
         for pair in text.split_terminator('|') {
             let (name, digits) = pair.split_once(':').ok_or("expected `name: value |`")?;
             let (name, digits) = (name.trim_ascii(), digits.trim_ascii());
@@ -407,29 +407,34 @@ impl Open {
         Ok(())
     }
 
-    fn word(&mut self, capture: &mut Capture, Word { key, offset, word, is_pc, text }: Word<'_>) {
+    fn word(
+        &mut self,
+        capture: &mut WaveCapture,
+        Word { key, offset, word, is_pc, text }: Word<'_>,
+    ) {
         self.code_words += 1;
         self.is_past_pc |= is_pc;
         // A window may start or end inside an instruction, so only what umr decoded from a PC on
         // replaces what another window gave.
-        let meaning = line::meaning(text);
-        let is_sure = self.is_past_pc && meaning != Meaning::Unknown;
+        let disassembly = line::disassembly(text);
+        let is_sure = self.is_past_pc && disassembly != Disassembly::Unknown;
         // For a user queue the header says VMID 0, and the code has the wave's own.
         let found = self.found.take_if(|(found, _)| found.address == key.address);
         let shader = self.shader(capture, key);
         if let Some((_, size)) = found {
             shader.set_found(size);
         }
-        if let Code::Listed(lines) = &mut shader.code
+        if let ShaderCode::Listed(lines) = &mut shader.code
             && (is_sure || !lines.contains_key(&offset))
         {
-            lines.insert(offset, Line { word, meaning });
+            lines.insert(offset, CodeWord { word, disassembly });
         }
     }
 
-    fn shader<'a>(&mut self, capture: &'a mut Capture, key: ShaderKey) -> &'a mut Shader {
+    fn shader<'a>(&mut self, capture: &'a mut WaveCapture, key: ShaderKey) -> &'a mut WaveShader {
         (self.wave.shader, self.wave.vmid) = (Some(key), Some(key.vmid));
-        let new = || Shader { size: None, guessed: true, code: Code::Listed(BTreeMap::new()) };
+        let new =
+            || WaveShader { size: None, guessed: true, code: ShaderCode::Listed(BTreeMap::new()) };
         Rc::make_mut(capture.shaders.entry(key).or_insert_with(|| Rc::new(new())))
     }
 }

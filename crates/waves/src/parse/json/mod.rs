@@ -2,11 +2,11 @@
 
 mod values;
 
-use super::builder::Builder;
-use super::error::Error;
-use crate::capture::{Capture, Scope};
-use crate::id::{Unit, WaveId};
-use crate::shader::{Address, Code, Shader, ShaderKey};
+use super::builder::CaptureBuilder;
+use super::error::ParseError;
+use crate::capture::{CaptureScope, WaveCapture};
+use crate::id::{ComputeUnit, WaveId};
+use crate::shader::{Address, ShaderCode, ShaderKey, WaveShader};
 use crate::status::Generation;
 use crate::wave::Wave;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
@@ -22,7 +22,7 @@ const GUESSED: (Option<u32>, Option<u32>) = (Some(64), Some(32));
 
 #[derive(Default)]
 struct Reply {
-    builder: Builder,
+    builder: CaptureBuilder,
     has_waves: bool,
     error: Option<String>,
     is_step: bool,
@@ -34,24 +34,24 @@ struct Reply {
 }
 
 /// `input` starts at an object's `{`, which is on line `first_line` of the file.
-pub fn read(input: impl Read, first_line: usize) -> Result<Capture, Error> {
+pub fn read(input: impl Read, first_line: usize) -> Result<WaveCapture, ParseError> {
     // serde_json takes a byte at a time, which only a `BufReader` of its own makes cheap.
     let mut input = BufReader::new(input);
     let mut reply = Reply::default();
     let mut json = serde_json::Deserializer::from_reader(&mut input);
     let result = Part(&mut reply, Level::Reply).deserialize(&mut json);
     match result {
-        Err(error) if error.is_io() => return Err(Error::Io(error.into())),
+        Err(error) if error.is_io() => return Err(ParseError::Io(error.into())),
         Err(error) => {
             let line = first_line + error.line().saturating_sub(1);
             if !error.is_eof() || reply.builder.capture.waves.is_empty() {
                 let cause = cause(&error);
                 return Err(match reply.has_waves {
-                    true => Error::Damaged { line, cause },
-                    false => Error::NoCapture { line, cause },
+                    true => ParseError::Damaged { line, cause },
+                    false => ParseError::NoCapture { line, cause },
                 });
             }
-            reply.builder.capture.scope = Scope::Partial;
+            reply.builder.capture.scope = CaptureScope::Partial;
             reply.builder.capture.warnings.push(format!(
                 "line {line}: the capture is cut short; waves or shaders are missing"
             ));
@@ -80,16 +80,21 @@ fn cause(error: &serde_json::Error) -> String {
 }
 
 impl Reply {
-    fn finish(mut self, line: usize) -> Result<Capture, Error> {
+    fn finish(mut self, line: usize) -> Result<WaveCapture, ParseError> {
         if let Some(error) = self.error {
             let cause = format!("umr answered with an error: {}", excerpt(&error));
-            return Err(Error::Damaged { line, cause });
+            return Err(ParseError::Damaged { line, cause });
         }
         let capture = &mut self.builder.capture;
         match self.single {
-            Some(id) if self.is_step => capture.scope = Scope::Only(id),
+            Some(id) if self.is_step => capture.scope = CaptureScope::Only(id),
             _ if self.has_waves => {}
-            _ => return Err(Error::NoCapture { line, cause: "this JSON has no waves".to_owned() }),
+            _ => {
+                return Err(ParseError::NoCapture {
+                    line,
+                    cause: "this JSON has no waves".to_owned(),
+                });
+            }
         }
         for (id, name) in &self.wanted {
             let (Some(wave), Some(key)) = (capture.waves.get_mut(id), self.shaders.get_mut(name))
@@ -131,7 +136,7 @@ impl Place {
 
     fn id(&self) -> Option<WaveId> {
         let [se, sa, cu, wgp, simd, wave] = self.0;
-        let unit = wgp.map(Unit::Wgp).or(cu.map(Unit::Cu))?;
+        let unit = wgp.map(ComputeUnit::Wgp).or(cu.map(ComputeUnit::Cu))?;
         Some(WaveId { se: se?, sa: sa?, unit, simd: simd?, wave: wave? })
     }
 }
@@ -266,7 +271,7 @@ fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<()
         }
     }
     // The reply to a single step says `cu` on any chip, but only gfx10 and later have this.
-    if matches!(wave.id.unit, Unit::Cu(_)) && wave.register("HW_ID2").is_some() {
+    if matches!(wave.id.unit, ComputeUnit::Cu(_)) && wave.register("HW_ID2").is_some() {
         wave.id = wave.id.respelt();
     }
     // On gfx8 the trap handler's two addresses come before its registers.
@@ -296,7 +301,7 @@ fn read_shader<'de, A: MapAccess<'de>>(
     let address = Address(address.ok_or_else(|| A::Error::missing_field("address"))?);
     let size = u32::try_from(opcodes.len() * 4).ok().filter(|&size| size > 0);
     // It stays a guess only if its waves stand where a guess would put them.
-    let shader = Shader { size, guessed: size == GUESSED.0, code: Code::Words(opcodes) };
+    let shader = WaveShader { size, guessed: size == GUESSED.0, code: ShaderCode::Words(opcodes) };
     let key = ShaderKey { vmid, address };
     reply.builder.capture.shaders.insert(key, Rc::new(shader));
     reply.shaders.insert(name, key);

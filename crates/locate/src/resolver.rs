@@ -1,12 +1,12 @@
 //! Follows a place back, one link at a time: line instruction, `#line`, emit map, further maps.
 
-use super::archive::Member;
-use super::directives::{Claim, Origin, Rivals, claims};
-use super::map::{Dialect, OBFUSCATED};
+use super::archive::ZipMember;
+use super::directives::{Candidates, LineFile, NumberedLine, numbered_lines};
+use super::map::{MapDialect, OBFUSCATED};
 use super::position::{self, base_name};
-use super::request::{At, Options, Reach};
-use super::search::{Bond, MapFile, Search};
-use super::trail::{End, Shift, Step, Trail, Via};
+use super::request::{FileAccess, LocateOptions, ShaderPosition};
+use super::search::{FileSearch, MapFile, MapOrigin};
+use super::trace::{LineShift, SourceTrace, TraceEnd, TraceStep, Via};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv::{describe_offset, has_magic};
@@ -18,30 +18,30 @@ use std::rc::Rc;
 
 const MAX_MAPS: usize = 16;
 
-pub struct Chain<'a> {
-    search: Search,
-    options: &'a Options,
+pub struct Resolver<'a> {
+    search: FileSearch,
+    options: &'a LocateOptions,
     instruction: Option<String>,
-    steps: Vec<Step>,
+    steps: Vec<TraceStep>,
     notes: Vec<String>,
     used: Vec<Rc<MapFile>>,
     uncertain: bool,
 }
 
-impl<'a> Chain<'a> {
-    pub fn new(search: Search, options: &'a Options) -> Self {
+impl<'a> Resolver<'a> {
+    pub fn new(search: FileSearch, options: &'a LocateOptions) -> Self {
         let (steps, notes, used) = Default::default();
         Self { search, options, instruction: None, steps, notes, used, uncertain: false }
     }
 
-    pub fn run(mut self, shader: &Member, at: At) -> Result<Trail> {
+    pub fn run(mut self, shader: &ZipMember, at: ShaderPosition) -> Result<SourceTrace> {
         let end = if has_magic(&shader.bytes) || shader.name.ends_with(".spv") {
             self.start_in_spirv(shader, at)?
         } else {
             self.start_in_text(shader, at)?
         };
         if self.used.is_empty() {
-            for map in self.search.maps.iter().filter(|map| map.bond == Bond::Given) {
+            for map in self.search.maps.iter().filter(|map| map.origin == MapOrigin::Given) {
                 self.notes.push(format!("{} was not used: no step leads into it", map.name));
             }
             if self.options.shift.is_some() {
@@ -49,21 +49,25 @@ impl<'a> Chain<'a> {
             }
         }
         let Self { instruction, steps, notes, uncertain, .. } = self;
-        Ok(Trail { instruction, steps, end, uncertain, notes })
+        Ok(SourceTrace { instruction, steps, end, uncertain, notes })
     }
 
-    fn start_in_text(&mut self, Member { name, bytes }: &Member, at: At) -> Result<End> {
+    fn start_in_text(
+        &mut self,
+        ZipMember { name, bytes }: &ZipMember,
+        at: ShaderPosition,
+    ) -> Result<TraceEnd> {
         let whole = position::decode(bytes).context("it is neither SPIR-V, a zip nor text")?;
         ensure!(!whole.contains('\0'), "it is neither SPIR-V, a zip nor text");
         let (line, column) = match at {
-            At::Line(line) => {
+            ShaderPosition::Line(line) => {
                 let count = text::lines(&whole).count();
                 let has = counted(count, "line");
                 ensure!((1..=count).contains(&(line as usize)), "no line {line}: it has {has}");
                 (line, None)
             }
             // Its very end is a place too: parsers blame it.
-            At::Offset(offset) => {
+            ShaderPosition::Offset(offset) => {
                 let size = bytes.len();
                 ensure!(
                     offset <= size as u64,
@@ -74,15 +78,19 @@ impl<'a> Chain<'a> {
             }
         };
         let text = position::line(&whole, line).map(str::to_owned);
-        let step = Step { file: name.clone(), line, column, text, via: Via::Start };
+        let step = TraceStep { file: name.clone(), line, column, text, via: Via::Start };
         self.follow_generated(step, Some(&whole))
     }
 
-    fn start_in_spirv(&mut self, Member { name, bytes }: &Member, at: At) -> Result<End> {
+    fn start_in_spirv(
+        &mut self,
+        ZipMember { name, bytes }: &ZipMember,
+        at: ShaderPosition,
+    ) -> Result<TraceEnd> {
         let module = Module::read(bytes);
         let offset = match at {
-            At::Offset(offset) => usize::try_from(offset).unwrap_or(usize::MAX),
-            At::Line(line) => {
+            ShaderPosition::Offset(offset) => usize::try_from(offset).unwrap_or(usize::MAX),
+            ShaderPosition::Line(line) => {
                 let offsets = listing::print(&module, &Names::default()).offsets;
                 *line.checked_sub(1).and_then(|index| offsets.get(index as usize)).with_context(
                     || {
@@ -102,16 +110,16 @@ impl<'a> Chain<'a> {
         self.instruction = Some(format!("{name}, byte {offset} ({offset:#x}): {what}"));
         match found.mark {
             Some(mark) => self.follow_mark(mark, &found.sources),
-            None if found.has_lines => {
-                Ok(End::Unmapped { why: "no OpLine or DebugLine covers this place".to_owned() })
-            }
-            None => Ok(End::Unmapped {
+            None if found.has_lines => Ok(TraceEnd::Unmapped {
+                why: "no OpLine or DebugLine covers this place".to_owned(),
+            }),
+            None => Ok(TraceEnd::Unmapped {
                 why: "the module has no line information; compile it with -g".to_owned(),
             }),
         }
     }
 
-    fn follow_mark(&mut self, mark: Mark, sources: &Sources) -> Result<End> {
+    fn follow_mark(&mut self, mark: Mark, sources: &Sources) -> Result<TraceEnd> {
         let (embedded, obeys_directives) = (&sources.embedded, sources.obeys_directives);
         let Mark { kind, file, line, column, is_in_block } = mark;
         let via = match kind {
@@ -121,20 +129,21 @@ impl<'a> Chain<'a> {
         // By name and not by id, since Slang has several strings for one file.
         let own = embedded.iter().find(|source| source.file == file);
         let whole = own.map(|own| own.text.clone()).or_else(|| self.read_source(&file, None));
-        let mut step = Step { file, line, column, text: None, via };
-        let is_renumbered = |whole: &str| claims(whole).any(|claim| claim.may_be_renumbered());
+        let mut step = TraceStep { file, line, column, text: None, via };
+        let is_renumbered =
+            |whole: &str| numbered_lines(whole).any(|claim| claim.may_be_renumbered());
         match whole.as_deref() {
             // The number is already the one that `#line` gave. Applying `#line` again would be wrong,
             // so look for the lines that claim it.
             Some(whole) if obeys_directives && is_renumbered(whole) => {
-                let is_of_file =
-                    |origin: &Origin| !matches!(origin, Origin::Named(name) if **name != step.file);
-                let rivals = Rivals::of(claims(whole), line, is_in_block, is_of_file);
-                self.note_doubt(&step.file, rivals.doubt());
-                if let Some(numbers) = rivals.source_strings() {
+                let is_of_file = |origin: &LineFile| !matches!(origin, LineFile::Named(name) if **name != step.file);
+                let candidates =
+                    Candidates::of(numbered_lines(whole), line, is_in_block, is_of_file);
+                self.note_doubt(&step.file, candidates.doubt());
+                if let Some(numbers) = candidates.source_strings() {
                     return self.follow_numbered(step, &numbers, whole);
                 }
-                step.text = self.text_among(&rivals, &step.file, line);
+                step.text = self.text_among(&candidates, &step.file, line);
                 self.keep_column_in_line(&mut step);
                 self.follow_named(step)
             }
@@ -145,12 +154,12 @@ impl<'a> Chain<'a> {
             }
             None => {
                 // A file that only a `#line` names has its lines in the file with that directive.
-                let is_of_file =
-                    |origin: &Origin| matches!(origin, Origin::Named(name) if **name == step.file);
+                let is_of_file = |origin: &LineFile| matches!(origin, LineFile::Named(name) if **name == step.file);
                 let found = embedded.iter().filter(|_| obeys_directives).find_map(|source| {
                     Some((
                         &source.file,
-                        Rivals::of(claims(&source.text), line, is_in_block, is_of_file).only()?,
+                        Candidates::of(numbered_lines(&source.text), line, is_in_block, is_of_file)
+                            .only()?,
                     ))
                 });
                 if let Some((host, claim)) = found {
@@ -176,9 +185,9 @@ impl<'a> Chain<'a> {
     }
 
     /// The text of the line of `file` that `#line` gave the number `line`, if just one can be meant.
-    fn text_among(&mut self, rivals: &Rivals<'_>, file: &str, line: u32) -> Option<String> {
-        let only = rivals.only();
-        let lines: Vec<_> = rivals.actual_lines().take(8).map(|at| at.to_string()).collect();
+    fn text_among(&mut self, candidates: &Candidates<'_>, file: &str, line: u32) -> Option<String> {
+        let only = candidates.only();
+        let lines: Vec<_> = candidates.actual_lines().take(8).map(|at| at.to_string()).collect();
         let outcome = only.as_ref().map_or("which one is meant is unknown".to_owned(), |claim| {
             format!("the text is that of line {}", claim.actual_line)
         });
@@ -194,7 +203,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Compilers record columns past the end of the line, as they do when the line is a wrong one.
-    fn keep_column_in_line(&mut self, step: &mut Step) {
+    fn keep_column_in_line(&mut self, step: &mut TraceStep) {
         let (Some(column), Some(text)) = (step.column, &step.text) else { return };
         let last = text.chars().count().max(1) as u32;
         if column > last {
@@ -207,9 +216,9 @@ impl<'a> Chain<'a> {
     }
 
     /// `step` is a line of the text that a compiler was given: `whole`, if that is at hand.
-    fn follow_generated(&mut self, step: Step, whole: Option<&str>) -> Result<End> {
-        let claim = whole.and_then(|whole| claims(whole).nth(step.line as usize - 1));
-        let doubt = claim.as_ref().and_then(Claim::doubt);
+    fn follow_generated(&mut self, step: TraceStep, whole: Option<&str>) -> Result<TraceEnd> {
+        let claim = whole.and_then(|whole| numbered_lines(whole).nth(step.line as usize - 1));
+        let doubt = claim.as_ref().and_then(NumberedLine::doubt);
         let claim = claim.filter(|claim| claim.is_directed);
         if let Some(map) = self.emit_map(&step.file, whole, claim.as_ref())? {
             return self.follow_map(step, &map, whole);
@@ -228,12 +237,12 @@ impl<'a> Chain<'a> {
         };
         // A directive says nothing about columns.
         let mut next =
-            Step { line: claim.line, column: None, via: Via::LineDirective, ..step.clone() };
+            TraceStep { line: claim.line, column: None, via: Via::LineDirective, ..step.clone() };
         self.steps.push(step);
         match claim.origin {
-            Origin::This => Ok(self.finish(next)),
-            Origin::Numbered(number) => self.follow_numbered(next, &[number].into(), whole),
-            Origin::Named(name) => {
+            LineFile::This => Ok(self.finish(next)),
+            LineFile::Numbered(number) => self.follow_numbered(next, &[number].into(), whole),
+            LineFile::Named(name) => {
                 next.file = name.to_string();
                 let source = self.read_source(&name, None);
                 next.text = source.and_then(|source| self.line_of(&name, &source, claim.line));
@@ -247,7 +256,7 @@ impl<'a> Chain<'a> {
         &mut self,
         file: &str,
         whole: Option<&str>,
-        claim: Option<&Claim<'_>>,
+        claim: Option<&NumberedLine<'_>>,
     ) -> Result<Option<Rc<MapFile>>> {
         let name = base_name(file);
         let named = self.search.map_of(name)?;
@@ -258,7 +267,7 @@ impl<'a> Chain<'a> {
         let is_later_link = |map: &Rc<MapFile>| {
             let file = base_name(&map.map.file);
             let is_claimed = claim.is_some_and(
-                |claim| matches!(&claim.origin, Origin::Named(name) if base_name(name) == file),
+                |claim| matches!(&claim.origin, LineFile::Named(name) if base_name(name) == file),
             );
             let is_led_to =
                 |other: &Rc<MapFile>| !Rc::ptr_eq(map, other) && other.map.leads_to(file);
@@ -266,13 +275,16 @@ impl<'a> Chain<'a> {
         };
         let mut fitting: Vec<_> = maps
             .iter()
-            .filter(|map| map.bond != Bond::Named && !map.map.leads_to(name) && !is_later_link(map))
+            .filter(|map| {
+                map.origin != MapOrigin::Named && !map.map.leads_to(name) && !is_later_link(map)
+            })
             .collect();
-        let strongest = fitting.iter().map(|map| map.bond).min();
-        if named.as_ref().is_some_and(|named| strongest.is_none_or(|bond| named.bond <= bond)) {
+        let strongest = fitting.iter().map(|map| map.origin).min();
+        if named.as_ref().is_some_and(|named| strongest.is_none_or(|origin| named.origin <= origin))
+        {
             return Ok(named);
         }
-        fitting.retain(|map| Some(map.bond) == strongest);
+        fitting.retain(|map| Some(map.origin) == strongest);
         let is_of_this_text = |map: &&&Rc<MapFile>| {
             map.generated
                 .as_deref()
@@ -291,10 +303,15 @@ impl<'a> Chain<'a> {
     }
 
     /// GLSL's `#line 3 1` numbers a file and does not name it.
-    fn follow_numbered(&mut self, step: Step, numbers: &BTreeSet<u32>, whole: &str) -> Result<End> {
+    fn follow_numbered(
+        &mut self,
+        step: TraceStep,
+        numbers: &BTreeSet<u32>,
+        whole: &str,
+    ) -> Result<TraceEnd> {
         let numbers: Vec<_> = numbers.iter().take(8).map(u32::to_string).collect();
         let file = format!("<source string {}>", numbers.join(" or "));
-        let step = Step { file, column: None, text: None, ..step };
+        let step = TraceStep { file, column: None, text: None, ..step };
         if !Regex::new(r"\b_Sh[0-9A-F]{8,}")?.is_match(whole) {
             self.notes.push(
                 "#line gives only a number for the file; slangc names it with \
@@ -307,7 +324,7 @@ impl<'a> Chain<'a> {
         match &self.search.obfuscated_names()[..] {
             [name] => {
                 self.notes.push(format!("{} is taken to be {name}, the only one here", step.file));
-                self.follow_named(Step { file: name.clone(), ..step })
+                self.follow_named(TraceStep { file: name.clone(), ..step })
             }
             [] => {
                 self.search.map_of(&format!("<hex>{OBFUSCATED}"))?;
@@ -317,13 +334,13 @@ impl<'a> Chain<'a> {
             several => {
                 self.steps.push(step);
                 let why = format!("it is one of {}; give its map with --map", several.join(", "));
-                Ok(End::Unmapped { why })
+                Ok(TraceEnd::Unmapped { why })
             }
         }
     }
 
     /// `step` lies in a file that may have a map of its own.
-    fn follow_named(&mut self, step: Step) -> Result<End> {
+    fn follow_named(&mut self, step: TraceStep) -> Result<TraceEnd> {
         // A source may share its base name with what was generated from it.
         let is_new = |map: &Rc<MapFile>, used: &[Rc<MapFile>]| {
             used.last().is_none_or(|last| !Rc::ptr_eq(last, map))
@@ -334,7 +351,12 @@ impl<'a> Chain<'a> {
         }
     }
 
-    fn follow_map(&mut self, step: Step, file: &Rc<MapFile>, whole: Option<&str>) -> Result<End> {
+    fn follow_map(
+        &mut self,
+        step: TraceStep,
+        file: &Rc<MapFile>,
+        whole: Option<&str>,
+    ) -> Result<TraceEnd> {
         let name = &file.name;
         let is_loop = self.used.iter().any(|used| Rc::ptr_eq(used, file));
         ensure!(!is_loop, "the maps form a loop: {} leads back into {name}", step.file);
@@ -351,27 +373,27 @@ impl<'a> Chain<'a> {
         {
             self.notes.push(format!("{name} was made for a text that differs from {generated}"));
         }
-        let mut shift = given.map(|lines| Shift { lines, guessed: false });
-        if shift.is_none() && file.map.dialect == Dialect::Slang && !file.is_obfuscated() {
+        let mut shift = given.map(|lines| LineShift { lines, guessed: false });
+        if shift.is_none() && file.map.dialect == MapDialect::Slang && !file.is_obfuscated() {
             let read = || self.search.source(&generated, None).ok().flatten();
             let text = whole.map(str::to_owned).or_else(|| file.generated.clone()).or_else(read);
             let why = match text.map(|text| file.map.guess_shift(&text)) {
                 Some(lines @ 0..) => {
-                    shift = Some(Shift { lines, guessed: true });
+                    shift = Some(LineShift { lines, guessed: true });
                     None
                 }
                 Some(_) => Some(format!("{generated} is too short to be the text of {name}")),
                 None => Some(format!("without {generated}, the shift of {name} is unknown")),
             };
             if let Some(why) = why {
-                return Ok(End::Unmapped { why: format!("{why}; --shift sets the shift") });
+                return Ok(TraceEnd::Unmapped { why: format!("{why}; --shift sets the shift") });
             }
         }
         let lines = shift.map_or(0, |shift| shift.lines);
         let index = u32::try_from(i64::from(line) - 1 - i64::from(lines)).ok();
         let Some(original) = index.and_then(|index| file.map.lookup(index, column)) else {
             let via = Via::Map { map: name.clone(), shift };
-            return Ok(End::Unmapped {
+            return Ok(TraceEnd::Unmapped {
                 why: format!("line {line} of {generated} is not mapped {via}"),
             });
         };
@@ -384,23 +406,23 @@ impl<'a> Chain<'a> {
         let via = Via::Map { map: name.clone(), shift };
         let is_named = !source.is_empty();
         let file = if is_named { source } else { "<unnamed>".to_owned() };
-        let mut step = Step { file, line, column, text, via };
+        let mut step = TraceStep { file, line, column, text, via };
         self.keep_column_in_line(&mut step);
         if is_named { self.follow_named(step) } else { Ok(self.finish(step)) }
     }
 
-    fn finish(&mut self, step: Step) -> End {
+    fn finish(&mut self, step: TraceStep) -> TraceEnd {
         let name = base_name(&step.file);
-        let end = if name.ends_with(OBFUSCATED) { self.missing(name) } else { End::Source };
+        let end = if name.ends_with(OBFUSCATED) { self.missing(name) } else { TraceEnd::Source };
         self.steps.push(step);
         end
     }
 
-    fn missing(&self, file: &str) -> End {
+    fn missing(&self, file: &str) -> TraceEnd {
         let name = format!("{file}.map");
         let is_relevant = |place: &&String| place.ends_with(&name) || !place.ends_with(".map");
         let looked_for = self.search.looked_for.iter().filter(is_relevant).cloned().collect();
-        End::MissingMap { name, looked_for }
+        TraceEnd::MissingMap { name, looked_for }
     }
 
     /// The place is worth having without its text, so trouble here is only a note.
@@ -410,7 +432,7 @@ impl<'a> Chain<'a> {
         }
         let note = match self.search.source(file, map) {
             Ok(Some(text)) => return Some(text),
-            Ok(None) if self.options.reach == Reach::Products => {
+            Ok(None) if self.options.file_access == FileAccess::OwnFiles => {
                 format!("{file} is not embedded; `shaderdump locate` looks for it on disk")
             }
             Ok(None) => format!("{file} is neither embedded nor on disk"),

@@ -5,7 +5,7 @@ use shaderdump_format::text::{block, excerpt, one_line};
 use std::fmt::{self, Display};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Shift {
+pub struct LineShift {
     pub lines: i32,
     pub guessed: bool,
 }
@@ -21,13 +21,13 @@ pub enum Via {
     LineDirective,
     Map {
         map: String,
-        shift: Option<Shift>,
+        shift: Option<LineShift>,
     },
 }
 
 /// Lines and columns count from 1, and columns count characters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Step {
+pub struct TraceStep {
     pub file: String,
     pub line: u32,
     pub column: Option<u32>,
@@ -40,7 +40,7 @@ pub struct Step {
 /// Why a trail goes no further.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum End {
+pub enum TraceEnd {
     /// The last step is the source.
     Source,
     /// The module or a map says nothing about this place.
@@ -54,18 +54,18 @@ pub enum End {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Trail {
+pub struct SourceTrace {
     /// In SPIR-V, the instruction at which the trail starts.
     pub instruction: Option<String>,
-    pub steps: Vec<Step>,
-    pub end: End,
+    pub steps: Vec<TraceStep>,
+    pub end: TraceEnd,
     /// The answer depends on a `#line` that may not have been in force.
     pub uncertain: bool,
     /// Guesses that were made, and things that were not found.
     pub notes: Vec<String>,
 }
 
-impl Display for Step {
+impl Display for TraceStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", one_line(&self.file), self.line)?;
         self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
@@ -82,10 +82,10 @@ impl Display for Via {
             Self::Map { map, shift } => {
                 write!(f, "by {}", one_line(map))?;
                 match shift {
-                    Some(Shift { lines, guessed: true }) => {
+                    Some(LineShift { lines, guessed: true }) => {
                         write!(f, ", with a guessed shift of {lines} (--shift sets it)")
                     }
-                    Some(Shift { lines, .. }) => write!(f, ", with a shift of {lines}"),
+                    Some(LineShift { lines, .. }) => write!(f, ", with a shift of {lines}"),
                     None => Ok(()),
                 }
             }
@@ -93,23 +93,23 @@ impl Display for Via {
     }
 }
 
-impl Step {
+impl TraceStep {
     pub fn shown_text(&self) -> Option<String> {
         Some(block(&excerpt(self.text.as_deref()?.trim())).into_owned())
     }
 }
 
-impl Trail {
+impl SourceTrace {
     /// The original place, if the trail got there.
-    pub fn source(&self) -> Option<&Step> {
-        self.steps.last().filter(|_| self.end == End::Source)
+    pub fn source(&self) -> Option<&TraceStep> {
+        self.steps.last().filter(|_| self.end == TraceEnd::Source)
     }
 
     /// The source and its text, or why there is none, on one line that is safe for a terminal.
     pub fn summary(&self) -> String {
         let Some(source) = self.source() else { return self.headline() };
-        let is_guess = |step: &Step| {
-            matches!(step.via, Via::Map { shift: Some(Shift { guessed: true, .. }), .. })
+        let is_guess = |step: &TraceStep| {
+            matches!(step.via, Via::Map { shift: Some(LineShift { guessed: true, .. }), .. })
         };
         let guess = if self.steps.iter().any(is_guess) { " (shift guessed)" } else { "" };
         let text = source.shown_text().map_or(String::new(), |text| format!(": {text}"));
@@ -119,9 +119,9 @@ impl Trail {
 
     pub fn headline(&self) -> String {
         match &self.end {
-            End::Source => self.source().map(Step::to_string).unwrap_or_default(),
-            End::Unmapped { why } => format!("no source line: {}", one_line(why)),
-            End::MissingMap { name, .. } => {
+            TraceEnd::Source => self.source().map(TraceStep::to_string).unwrap_or_default(),
+            TraceEnd::Unmapped { why } => format!("no source line: {}", one_line(why)),
+            TraceEnd::MissingMap { name, .. } => {
                 format!("no source line: the map {} is missing", one_line(name))
             }
         }

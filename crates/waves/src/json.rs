@@ -1,54 +1,55 @@
 //! What `--json` prints. The page is made of the same records.
 
-use super::capture::Capture;
-use super::groups::Summary;
+use super::capture::WaveCapture;
+use super::groups::WaveSummary;
 use super::id::WaveId;
-use super::series::{Change, Series, Sighting};
-use super::shader::{Address, Meaning, Shader, ShaderKey};
-use super::status::Trouble;
+use super::series::{CaptureSeries, WaveChange, WaveSnapshot};
+use super::shader::{Address, Disassembly, ShaderKey, WaveShader};
+use super::status::WaveFault;
 use super::wave::Wave;
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub struct WavesAnswer<'a> {
-    waves: Vec<WaveRecord<'a>>,
+pub struct WavesJson<'a> {
+    waves: Vec<WaveJson<'a>>,
     /// As they were last seen.
-    gone: Vec<WaveRecord<'a>>,
-    shaders: Vec<ShaderRecord>,
+    gone: Vec<WaveJson<'a>>,
+    shaders: Vec<ShaderJson>,
     #[serde(flatten)]
-    summary: Summary,
+    summary: WaveSummary,
 }
 
-impl<'a> WavesAnswer<'a> {
+impl<'a> WavesJson<'a> {
     /// With a `chosen` wave, it holds only that one, and adds its registers and its listing.
-    pub fn new(series: &'a Series, chosen: Option<Sighting<'a>>) -> Self {
+    pub fn new(series: &'a CaptureSeries, chosen: Option<WaveSnapshot<'a>>) -> Self {
         let last = series.last_index();
-        let record = |seen: Sighting<'a>| {
-            let pc_in = |capture: &Capture| capture.waves.get(&seen.wave.id)?.pc;
-            WaveRecord {
+        let record = |seen: WaveSnapshot<'a>| {
+            let pc_in = |capture: &WaveCapture| capture.waves.get(&seen.wave.id)?.pc;
+            WaveJson {
                 history: (last > 0).then(|| series.captures().iter().map(pc_in).collect()),
-                registers: chosen.map(|_| Registers::new(seen.wave)),
-                ..WaveRecord::new(seen)
+                registers: chosen.map(|_| RegistersJson::new(seen.wave)),
+                ..WaveJson::new(seen)
             }
         };
-        let seen = chosen.map_or_else(|| series.sightings(last).collect(), |seen| vec![seen]);
+        let seen = chosen.map_or_else(|| series.snapshots(last).collect(), |seen| vec![seen]);
         let (gone, waves) =
-            seen.into_iter().map(record).partition(|wave| wave.change == Some(Change::Gone));
+            seen.into_iter().map(record).partition(|wave| wave.change == Some(WaveChange::Gone));
         let capture = chosen.map_or(&series.captures()[last], |seen| seen.capture);
         let shaders = (capture.shaders.iter())
             .filter(|(key, _)| chosen.is_none_or(|seen| seen.wave.shader == Some(**key)))
-            .map(|(key, shader)| ShaderRecord::new(*key, shader, chosen.is_some()));
-        Self { waves, gone, shaders: shaders.collect(), summary: Summary::new(series) }
+            .map(|(key, shader)| ShaderJson::new(*key, shader, chosen.is_some()));
+        Self { waves, gone, shaders: shaders.collect(), summary: WaveSummary::new(series) }
     }
 }
 
 #[derive(Serialize)]
-pub struct WaveRecord<'a> {
+pub struct WaveJson<'a> {
     id: WaveId,
     pc: Option<Address>,
     halted: bool,
     state: &'static str,
-    trouble: Option<Trouble>,
+    #[serde(rename = "trouble")]
+    fault: Option<WaveFault>,
     vmid: Option<u32>,
     shader: Option<ShaderKey>,
     /// Of the PC in the shader, in bytes.
@@ -57,23 +58,23 @@ pub struct WaveRecord<'a> {
     lanes: usize,
     exec: Option<String>,
     active_threads: Option<u32>,
-    change: Option<Change>,
+    change: Option<WaveChange>,
     /// The PC in each capture.
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<Vec<Option<Address>>>,
     #[serde(flatten)]
-    registers: Option<Registers<'a>>,
+    registers: Option<RegistersJson<'a>>,
 }
 
-impl WaveRecord<'_> {
-    pub fn new(seen: Sighting<'_>) -> Self {
+impl WaveJson<'_> {
+    pub fn new(seen: WaveSnapshot<'_>) -> Self {
         let wave = seen.wave;
         Self {
             id: wave.id,
             pc: wave.pc,
             halted: wave.is_halted(),
             state: wave.state(),
-            trouble: wave.trouble(),
+            fault: wave.fault(),
             vmid: wave.vmid,
             shader: wave.shader,
             offset: wave.pc.and_then(|pc| wave.shader?.offset_of(pc)),
@@ -89,7 +90,7 @@ impl WaveRecord<'_> {
 }
 
 #[derive(Serialize)]
-struct RegisterRecord<'a> {
+struct RegisterJson<'a> {
     name: &'a str,
     value: Option<u32>,
     #[serde(serialize_with = "as_object")]
@@ -101,17 +102,17 @@ fn as_object<S: serde::Serializer>(pairs: &[(&str, u32)], to: S) -> Result<S::Ok
 }
 
 #[derive(Serialize)]
-pub struct Registers<'a> {
-    registers: Vec<RegisterRecord<'a>>,
+pub struct RegistersJson<'a> {
+    registers: Vec<RegisterJson<'a>>,
     sgprs: &'a [u32],
     ttmps: &'a [u32],
     /// By register, then by lane.
     vgprs: Vec<Vec<u32>>,
 }
 
-impl<'a> Registers<'a> {
+impl<'a> RegistersJson<'a> {
     pub fn new(wave: &'a Wave) -> Self {
-        let registers = wave.registers.iter().map(|register| RegisterRecord {
+        let registers = wave.registers.iter().map(|register| RegisterJson {
             name: &register.name,
             value: register.value,
             fields: wave.fields(register),
@@ -126,7 +127,7 @@ impl<'a> Registers<'a> {
 }
 
 #[derive(Serialize)]
-struct LineRecord {
+struct CodeWordJson {
     offset: u32,
     word: u32,
     /// Empty for a later word of an instruction, and null where nothing is disassembled.
@@ -134,26 +135,26 @@ struct LineRecord {
 }
 
 #[derive(Serialize)]
-pub struct ShaderRecord {
+pub struct ShaderJson {
     id: ShaderKey,
     vmid: u32,
     address: Address,
     size: Option<u32>,
     guessed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    listing: Option<Vec<LineRecord>>,
+    listing: Option<Vec<CodeWordJson>>,
 }
 
-impl ShaderRecord {
-    pub fn new(id: ShaderKey, shader: &Shader, with_listing: bool) -> Self {
+impl ShaderJson {
+    pub fn new(id: ShaderKey, shader: &WaveShader, with_listing: bool) -> Self {
         let listing = with_listing.then(|| {
             let lines = shader.lines().into_iter().map(|(offset, line)| {
-                let text = match line.meaning {
-                    Meaning::Instruction(text) => Some(text),
-                    Meaning::Continuation => Some("".into()),
-                    Meaning::Unknown => None,
+                let text = match line.disassembly {
+                    Disassembly::Instruction(text) => Some(text),
+                    Disassembly::Continuation => Some("".into()),
+                    Disassembly::Unknown => None,
                 };
-                LineRecord { offset, word: line.word, text }
+                CodeWordJson { offset, word: line.word, text }
             });
             lines.collect()
         });
