@@ -7,14 +7,24 @@ mod commands;
 
 pub mod pages;
 
-pub mod experiment;
+pub mod bisect;
+mod checker;
+mod reduce;
+
+pub mod replay;
+
+mod vulkan;
+
+pub mod process;
+
+mod parallel;
 
 mod wave_files;
 
 pub mod term;
 
 use clap::Parser;
-use experiment::launch::{Ending, Interrupted};
+use process::{Ending, Interrupted};
 use std::io::Write;
 use std::process::ExitCode;
 

@@ -2,8 +2,8 @@
 
 use crate::verdict;
 use crate::workshop::{Workshop, compiler, number};
-use shaderdump_cli::experiment::launch::CommandLine;
-use shaderdump_cli::experiment::rerun::{Runner, Specimen, Trial};
+use shaderdump_cli::process::CommandLine;
+use shaderdump_cli::replay::{Runner, Specimen, Trial};
 use shaderdump_format::SavedFailure;
 use shaderdump_spirv::Module;
 use shaderdump_store::analysis::groups::groups;

@@ -1,9 +1,9 @@
 //! `shaderdump check`.
 
 use super::reading;
-use crate::experiment::check::Checker;
-use crate::experiment::launch::{CommandLine, parse_timeout};
-use crate::experiment::parallel;
+use crate::checker::Checker;
+use crate::parallel;
+use crate::process::{CommandLine, parse_timeout};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;

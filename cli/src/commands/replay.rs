@@ -1,10 +1,10 @@
 //! `shaderdump replay`.
 
 use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of};
-use crate::experiment::launch::{CommandLine, Ending, parse_timeout};
-use crate::experiment::parallel;
-use crate::experiment::replay::{Replay, Verdict, replay};
-use crate::experiment::rerun::{Runner, Specimen, Symptom};
+use crate::parallel;
+use crate::process::{CommandLine, Ending, parse_timeout};
+use crate::replay::{Replay, Verdict, replay};
+use crate::replay::{Runner, Specimen, Symptom};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
 use serde::Serialize;

@@ -1,9 +1,9 @@
 //! What `replay` and `reduce` share: their options, and finding the failures that a path stands for.
 
 use super::reading;
-use crate::experiment::launch::{CommandLine, SILENCE_CAUSES, parse_prefix};
-use crate::experiment::parallel;
-use crate::experiment::rerun::{Runner, Setting, Specimen, parse_setting};
+use crate::parallel;
+use crate::process::{CommandLine, SILENCE_CAUSES, parse_prefix};
+use crate::replay::{Runner, Setting, Specimen, parse_setting};
 use crate::term::{self, DIM, block};
 use anyhow::{Result, anyhow};
 use shaderdump_format::text::excerpt;

@@ -3,8 +3,8 @@
 mod verdict;
 mod words;
 
-use crate::experiment::bisect::{Lab, Options, Plan, Shaders, search};
-use crate::experiment::launch::{CommandLine, SHARED_PREFIX, parse_prefix, parse_timeout};
+use crate::bisect::{Lab, Options, Plan, Shaders, search};
+use crate::process::{CommandLine, SHARED_PREFIX, parse_prefix, parse_timeout};
 use crate::term::{self, Out};
 use anyhow::Result;
 use std::path::PathBuf;

@@ -1,9 +1,7 @@
 //! What `bisect --json` prints. The words for people are made of the same record.
 
-use crate::experiment::bisect::{
-    Conviction, Cure, Doubt, Effect, Evidence, Finding, Lab, Left, Pass,
-};
-use crate::experiment::launch::{CommandLine, Ending, list};
+use crate::bisect::{Conviction, Cure, Doubt, Effect, Evidence, Finding, Lab, Left, Pass};
+use crate::process::{CommandLine, Ending, list};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;

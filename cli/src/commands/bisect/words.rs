@@ -1,8 +1,8 @@
 //! A verdict in words.
 
 use super::verdict::{Bisection, Culprit, Range, Skips, Verdict};
-use crate::experiment::bisect::{Cure, Effect};
-use crate::experiment::launch::{Ending, SILENCE_CAUSES};
+use crate::bisect::{Cure, Effect};
+use crate::process::{Ending, SILENCE_CAUSES};
 use crate::term::{BOLD, DIM, GREEN, YELLOW, block, counted, one_line, some_of};
 use shaderdump_format::text::command_line;
 use std::io::{self, Write};

@@ -4,11 +4,11 @@ mod places;
 mod words;
 
 use super::rerunning::{RerunOptions, warn_of};
-use crate::experiment::launch::{CommandLine, Interrupted, parse_timeout};
-use crate::experiment::reduce::{
+use crate::process::{CommandLine, Interrupted, parse_timeout};
+use crate::reduce::{
     Doubt, Opening, Passes, Terms, Test, fewest_passes, remove_bystanders, reproduce, shrink_input,
 };
-use crate::experiment::rerun::{Runner, Setting, Specimen};
+use crate::replay::{Runner, Setting, Specimen};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;

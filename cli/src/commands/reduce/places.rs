@@ -1,7 +1,7 @@
 //! Where the results of `reduce` go.
 
-use crate::experiment::reduce::Test;
-use crate::experiment::rerun::{Runner, Setting, Specimen};
+use crate::reduce::Test;
+use crate::replay::{Runner, Setting, Specimen};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::files;
 use shaderdump_format::names::input_file;

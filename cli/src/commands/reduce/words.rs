@@ -1,8 +1,8 @@
 //! What `reduce` says, in words and as JSON.
 
 use crate::commands::rerunning::explain_silence;
-use crate::experiment::reduce::{Form, Test};
-use crate::experiment::rerun::{Attempt, Symptom};
+use crate::reduce::{Form, Test};
+use crate::replay::{Attempt, Symptom};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, block, counted, duration, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;

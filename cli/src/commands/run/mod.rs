@@ -3,12 +3,10 @@
 mod summary;
 mod troubles;
 
-use crate::experiment::harvest::Watch;
-use crate::experiment::launch::{
-    CommandLine, Environment, SHARED_PREFIX, parse_prefix, parse_timeout,
-};
-use crate::experiment::vulkan::enable_layer;
+use crate::process::Watch;
+use crate::process::{CommandLine, Environment, SHARED_PREFIX, parse_prefix, parse_timeout};
 use crate::term::{self, Out};
+use crate::vulkan::enable_layer;
 use anyhow::Result;
 use shaderdump::DebugFlag;
 use shaderdump_format::filter::{PassPattern, split_list};

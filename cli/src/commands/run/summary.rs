@@ -1,8 +1,8 @@
 //! What `run` says when the command has ended.
 
 use super::troubles;
-use crate::experiment::harvest::Harvest;
-use crate::experiment::launch::{Ending, Environment, SILENCE_CAUSES, Stopped, list};
+use crate::process::Harvest;
+use crate::process::{Ending, Environment, SILENCE_CAUSES, Stopped, list};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
 use shaderdump_format::text::{self, units};

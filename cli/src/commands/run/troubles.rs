@@ -1,6 +1,6 @@
 //! The lines of `run`'s summary about shaders that did not compile.
 
-use crate::experiment::launch::{Ending, Stopped};
+use crate::process::{Ending, Stopped};
 use crate::term::{headline, some_of};
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, groups};

@@ -1,10 +1,10 @@
 //! A compiler without a process. It reads a plan through the library's own patterns.
 
 use fastrand::Rng;
-use shaderdump_cli::experiment::bisect::{
+use shaderdump_cli::bisect::{
     Compile, Conviction, Finding, Options, Pass, Plan, Rule, Shaders, Sighting, search,
 };
-use shaderdump_cli::experiment::launch::Ending;
+use shaderdump_cli::process::Ending;
 use shaderdump_format::filter::{PassPattern, ShaderPattern};
 use shaderdump_format::hash::Hash;
 

@@ -2,8 +2,8 @@
 
 use super::model::{ABORT, GOOD, Model, Ran, Site, WRONG, lane};
 use fastrand::Rng;
-use shaderdump_cli::experiment::bisect::{Compile, Conviction, Cure, Doubt, Finding, Options};
-use shaderdump_cli::experiment::launch::Ending;
+use shaderdump_cli::bisect::{Compile, Conviction, Cure, Doubt, Finding, Options};
+use shaderdump_cli::process::Ending;
 
 fn seeds(count: u64) -> impl Iterator<Item = (u64, Rng)> {
     let first: u64 = std::env::var("BISECT_SEED").map_or(0, |seed| seed.parse().unwrap());

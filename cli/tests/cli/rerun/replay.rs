@@ -299,7 +299,7 @@ fn a_crash_after_an_error_is_told_as_the_crash() {
 
 #[test]
 fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
-    use shaderdump_cli::experiment::rerun::{Specimen, Symptom};
+    use shaderdump_cli::replay::{Specimen, Symptom};
     let scratch = Scratch::new();
     scratch.write("a.sl", "");
     let error = |text: &str| Symptom::Error {

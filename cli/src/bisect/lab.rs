@@ -1,0 +1,224 @@
+//! Runs the user's command under a plan, on top of the user's own settings.
+//!
+//! A plan becomes `[shader]` sections at the end of a copy of the user's settings file. Variables
+//! beat sections, so the user's `SKIP` and `PASS_LIMIT` move into that file too. Each run writes
+//! only its index, into a folder that is removed once the index has been read.
+
+use super::plan::{Plan, Remedy, Rule, Shaders, Target};
+use super::sighting::{Compile, Sighting};
+use crate::process::Pass;
+use crate::process::{
+    CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, SHARED_PREFIX, list, tail,
+};
+use anyhow::{Context, Result, ensure};
+use shaderdump::internal::machine;
+use shaderdump::internal::settings::Inspected;
+use shaderdump_store::{Run, Shader, Status, Step, Warnings, place};
+use std::fmt::Write;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tempfile::TempDir;
+
+pub struct Lab<'a> {
+    command: &'a CommandLine,
+    /// The settings under which the command is bad.
+    pub user: Environment,
+    timeout: Duration,
+    scratch: TempDir,
+    interrupt: Interrupt,
+    /// How often the command has run.
+    pub runs: u64,
+    /// The end of what it printed when it last failed.
+    pub output: String,
+    pub warnings: Warnings,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(command: &'a CommandLine, prefix: &str, timeout: Duration) -> Result<Self> {
+        Ok(Self {
+            command,
+            user: Environment::inherited(prefix),
+            timeout,
+            interrupt: Interrupt::catch()?,
+            scratch: TempDir::with_prefix("shaderdump-bisect-")
+                .context("cannot make a temp folder")?,
+            runs: 0,
+            output: String::new(),
+            warnings: Warnings::default(),
+        })
+    }
+
+    /// The predicate of the search.
+    pub fn sight(&mut self, plan: &Plan) -> Result<Sighting> {
+        let base = TempDir::new_in(&self.scratch).context("cannot make a temp folder")?;
+        let (environment, sections) = self.steer(plan);
+        let (ending, runs) = self.launch(environment, &sections, base.path().to_owned())?;
+        if self.runs == 1 {
+            self.take_up_own_prefix(&runs);
+        }
+        let compiles = runs.iter().flat_map(|run| &run.shaders).map(compile).collect();
+        Ok(Sighting { ending, is_instrumented: !runs.is_empty(), compiles })
+    }
+
+    /// Dumps the target before and after `pass`, into a base folder that stays.
+    pub(super) fn dump(
+        &mut self,
+        plan: &Plan,
+        target: &Target,
+        pass: &Pass,
+        base: PathBuf,
+    ) -> Result<Vec<Run>> {
+        let (mut environment, sections) = self.steer(plan);
+        environment.set("PASSES", pass.spelt());
+        // `verify_progress` gets a dump out of a pass that wrongly reports no change.
+        let dumps =
+            format!("[shader {target}]\nDUMP=all\nFLAGS=dump_before_passes,verify_progress\n");
+        Ok(self.launch(environment, &(sections + &dumps), base)?.1)
+    }
+
+    /// The settings of a remedy by their keys, as the user would type them beside their own.
+    pub fn settings_of(&self, remedy: &Remedy) -> Vec<(&'static str, String)> {
+        // SHADERS also confines the user's own steering, which must go on holding where it did.
+        let is_steered = self.user.mentions("SKIP") || self.user.mentions("PASS_LIMIT");
+        let shader = remedy.shader.as_ref().filter(|_| !is_steered);
+        let shaders = shader.map(|target| ("SHADERS", target.to_string()));
+        let skip = self.skip_list(remedy.shader.as_ref(), std::slice::from_ref(&remedy.skip));
+        shaders.into_iter().chain([("SKIP", skip)]).collect()
+    }
+
+    /// Variables under the compiler's own prefix would beat ours.
+    fn take_up_own_prefix(&mut self, runs: &[Run]) {
+        let mut prefixes = runs.iter().map(|run| run.files.record.prefix.as_str());
+        if let Some(prefix) = prefixes.find(|it| *it != SHARED_PREFIX && self.user.uses_prefix(it))
+        {
+            self.user = Environment::inherited(prefix);
+        }
+    }
+
+    fn users_settings(&self, target: Option<&Target>) -> Inspected {
+        let common = self.user.settings();
+        target.map(|target| common.for_shader(&target.name, target.hash)).unwrap_or(common)
+    }
+
+    /// The user's `SKIP` for a target, and then `passes`.
+    fn skip_list(&self, target: Option<&Target>, passes: &[Pass]) -> String {
+        let settings = self.users_settings(target);
+        list(settings.skip().iter().map(ToString::to_string).chain(passes.iter().map(Pass::spelt)))
+    }
+
+    /// The variables and the sections that carry out a plan.
+    fn steer(&self, plan: &Plan) -> (Environment, String) {
+        let mut environment = self.user.clone();
+        let sections = match plan {
+            Plan::Rules(rules) => rules.iter().map(|rule| self.section(rule)).collect(),
+            Plan::Remedy(remedy) => {
+                self.settings_of(remedy)
+                    .iter()
+                    .for_each(|(key, value)| environment.set(key, value));
+                String::new()
+            }
+        };
+        (environment, sections)
+    }
+
+    fn section(&self, Rule { shaders, limit, skip }: &Rule) -> String {
+        let target = if let Shaders::One(target) = shaders { Some(target) } else { None };
+        let mut text = format!("[shader {shaders}]\n");
+        if let Some(limit) = *limit {
+            let own = self.users_settings(target).pass_limit().unwrap_or(u64::MAX);
+            _ = writeln!(text, "PASS_LIMIT={}", own.min(limit as u64));
+        }
+        if !skip.is_empty() {
+            _ = writeln!(text, "SKIP={}", self.skip_list(target, skip));
+        }
+        text
+    }
+
+    /// The user's settings file, followed by what every run needs.
+    fn common_settings(&self, environment: &mut Environment) -> Result<String> {
+        let mut text = environment.config()? + "\n[shader *]\nDUMP=all:off,dbg_msg_text\n";
+        let settings = environment.settings();
+        let limit = settings.pass_limit().map(|limit| limit.to_string()).unwrap_or_default();
+        for (key, value) in [("PASS_LIMIT", limit), ("SKIP", list(settings.skip()))] {
+            if environment.has_variable(key) {
+                _ = writeln!(text, "{key}={}", if value.is_empty() { "off" } else { &value });
+                environment.remove(key);
+            }
+        }
+        // These default to places under the base folder, which moves.
+        environment.set("FUNCTION_LIST_PATH", settings.function_list_path());
+        let sections = settings.sections();
+        let mut all = sections.iter().chain([&settings]);
+        let is_named = all.any(|settings| settings.typed().contains_key("OVERRIDE_PATH"));
+        if let Some(folder) = settings.override_path().filter(|_| !is_named) {
+            environment.set("OVERRIDE_PATH", folder);
+        }
+        environment.remove("DUMP");
+        environment.set("PER_PROCESS", "on");
+        environment.set("MAX_BYTES", "off");
+        environment.set("FAIL_DUMP_PATH", "off");
+        Ok(text)
+    }
+
+    /// Gives a run for each compiler process.
+    fn launch(
+        &mut self,
+        mut environment: Environment,
+        sections: &str,
+        base: PathBuf,
+    ) -> Result<(Ending, Vec<Run>)> {
+        let config = self.scratch.path().join(format!("{}.conf", self.runs));
+        let text = self.common_settings(&mut environment)? + sections;
+        // The library would ignore the file, and the run would pass for one under the plan.
+        ensure!(
+            text.len() as u64 <= MAX_CONFIG_BYTES,
+            "the passes to skip do not fit in a settings file; compile fewer parts at once"
+        );
+        fs::write(&config, text).with_context(|| format!("cannot write {}", config.display()))?;
+        environment.set("CONFIG", &config);
+        environment.set("DIR", &base);
+
+        let path = self.scratch.path().join("output");
+        let log =
+            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let ending =
+            self.command.run_contained(&environment, log, self.timeout, &self.interrupt)?;
+        self.runs += 1;
+        if !ending.is_good() {
+            self.output = tail(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        }
+
+        let fallback = Some(machine::temp_fallback())
+            .filter(|temp| *temp != base && machine::is_private(temp));
+        let mut runs = Vec::new();
+        for folder in [base].into_iter().chain(fallback).filter(|folder| folder.is_dir()) {
+            let is_scratch = folder.starts_with(&self.scratch);
+            // Damage in the runs of other commands is not this one's concern.
+            let warnings = if is_scratch { &mut self.warnings } else { &mut Warnings::default() };
+            for run in place::runs_in(&folder, warnings)? {
+                let its_config = run.record.settings.get("CONFIG").map(Path::new);
+                if is_scratch || its_config == Some(&config) {
+                    runs.push(run.load()?);
+                }
+            }
+        }
+        Ok((ending, runs))
+    }
+}
+
+fn compile(shader: &Shader) -> Compile {
+    let mut steps: Vec<&Step> = shader.passes().filter(|pass| pass.optional).collect();
+    // The index has a pass after those that it encloses, and a limit counts it before them.
+    steps.sort_by_key(|step| (&step.part, step.start_ns, step.depth));
+    let lanes = steps
+        .chunk_by(|a, b| a.part == b.part)
+        .map(|lane| lane.iter().copied().map(Pass::of).collect());
+    Compile {
+        name: shader.name.clone(),
+        hash: shader.hash,
+        lanes: lanes.collect(),
+        raced: shader.raced,
+        is_unfinished: !matches!(shader.status, Status::Ok | Status::Failed),
+    }
+}

@@ -1,0 +1,28 @@
+//! Compiling a saved input again, and telling whether it fails in the same way.
+//!
+//! A [`Specimen`] is all that is taken from a saved failure: its input, its [`Symptom`], and a
+//! [`Recipe`] of the settings that held for it. The folder may be a stranger's, so its command line
+//! and its paths are never used. A [`Runner`] runs the user's own command on the input, or on a
+//! smaller one, in a scratch folder. What the library wrote there is read into an [`Attempt`].
+//!
+//! A command may compile other shaders too, or ignore the input. So a compile counts only if the
+//! hash of its input, or the override that it took, shows that it is the one that was asked for.
+
+// Each group imports only from the groups below it.
+mod verdict;
+
+mod runner;
+
+mod attempt;
+
+mod specimen;
+
+mod recipe;
+mod symptom;
+
+pub use attempt::{Attempt, Trace};
+pub use recipe::{Deviations, Recipe, Setting, parse_setting};
+pub use runner::{Runner, Trial};
+pub use specimen::{Aim, Specimen};
+pub use symptom::{Likeness, Symptom};
+pub use verdict::{Replay, Verdict, replay};
