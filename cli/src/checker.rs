@@ -1,7 +1,7 @@
 //! Runs an outside checker on dumps, on each distinct one once.
 
 use crate::parallel;
-use crate::process::Scratch;
+use crate::process::ScratchDir;
 use crate::process::{CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
@@ -62,7 +62,7 @@ impl Checker {
         environment: &Environment,
         interrupt: &Interrupt,
     ) -> Result<Opinion> {
-        let scratch = Scratch::new()?;
+        let scratch = ScratchDir::new()?;
         let copy = scratch.write(format!("dump.{}", safe_extension(extension)), dump)?;
         let (ending, output) =
             scratch.run(&self.command.filled(&copy), environment, self.timeout, interrupt)?;

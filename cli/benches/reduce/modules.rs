@@ -3,7 +3,7 @@
 use crate::verdict;
 use crate::workshop::{Workshop, compiler, number};
 use shaderdump_cli::process::CommandLine;
-use shaderdump_cli::replay::{Runner, Specimen, Trial};
+use shaderdump_cli::replay::{Runner, TestCase, Trial};
 use shaderdump_format::SavedFailure;
 use shaderdump_spirv::Module;
 use shaderdump_store::analysis::groups::groups;
@@ -23,7 +23,7 @@ const TALLY: &str = "tally";
 pub fn judge(failure: &Path, candidate: &Path) -> bool {
     let judge = || {
         fs::File::options().create(true).append(true).open(TALLY)?.write_all(b".")?;
-        let specimen = Specimen::of(&SavedFailure::open(failure)?.into())?;
+        let specimen = TestCase::of(&SavedFailure::open(failure)?.into())?;
         let runner = Runner::new(CommandLine::new(vec![compiler().into()]).with_placeholder())?;
         let input = fs::read(candidate)?;
         let attempt = runner.attempt(Trial {

@@ -2,7 +2,7 @@
 
 use super::finding::Conviction;
 use super::lab::Lab;
-use crate::process::Pass;
+use crate::process::PassSelector;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::index::Outcome;
@@ -59,20 +59,20 @@ fn has_died(shader: &Shader) -> bool {
     !matches!(shader.status, Status::Ok | Status::Failed)
 }
 
-fn is_at(step: &Step, name: &str, pass: &Pass) -> bool {
+fn is_at(step: &Step, name: &str, pass: &PassSelector) -> bool {
     *step.name == *name
         && pass.run.is_none_or(|run| run == step.run)
         && step.part.as_deref() == pass.named_part()
 }
 
 /// Where among its steps the shader ran the pass to its end.
-fn place_of(shader: &Shader, pass: &Pass) -> Option<usize> {
+fn place_of(shader: &Shader, pass: &PassSelector) -> Option<usize> {
     let has_run =
         |step: &Step| step.kind == StepKind::Pass && step.outcome != Some(Outcome::Skipped);
     shader.steps.iter().position(|step| has_run(step) && is_at(step, &pass.name, pass))
 }
 
-fn effect(run: &Run, shader: &Shader, pass: &Pass) -> Result<Effect> {
+fn effect(run: &Run, shader: &Shader, pass: &PassSelector) -> Result<Effect> {
     // Where passes race, the dump before one need not be what it started from.
     if pass.run.is_none() {
         return Ok(Effect::NotDumped);

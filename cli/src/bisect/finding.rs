@@ -3,7 +3,7 @@
 use super::odds::Tally;
 use super::plan::{Plan, Remedy, Target};
 use crate::process::Ending;
-use crate::process::Pass;
+use crate::process::PassSelector;
 use serde::Serialize;
 use std::fmt;
 
@@ -28,7 +28,7 @@ pub enum Finding {
 pub struct Conviction {
     pub target: Target,
     /// It has no run if the target's passes race.
-    pub pass: Pass,
+    pub pass: PassSelector,
     /// Among the optional passes of its shader or part, from 1. `None` if they race.
     pub position: Option<usize>,
     pub ending: Ending,
@@ -96,8 +96,8 @@ impl fmt::Display for Doubt {
 pub struct Left {
     pub targets: Vec<Target>,
     /// Empty if it can be any pass of those.
-    pub passes: Vec<Pass>,
+    pub passes: Vec<PassSelector>,
     /// Skipping this one of them is enough, though that does not show that it is at fault.
-    pub avoided_by: Option<Pass>,
+    pub avoided_by: Option<PassSelector>,
     pub raced: bool,
 }

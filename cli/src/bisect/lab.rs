@@ -6,7 +6,7 @@
 
 use super::plan::{Plan, Remedy, Rule, Shaders, Target};
 use super::sighting::{Compile, Sighting};
-use crate::process::Pass;
+use crate::process::PassSelector;
 use crate::process::{
     CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, SHARED_PREFIX, list, tail,
 };
@@ -66,7 +66,7 @@ impl<'a> Lab<'a> {
         &mut self,
         plan: &Plan,
         target: &Target,
-        pass: &Pass,
+        pass: &PassSelector,
         base: PathBuf,
     ) -> Result<Vec<Run>> {
         let (mut environment, sections) = self.steer(plan);
@@ -102,9 +102,15 @@ impl<'a> Lab<'a> {
     }
 
     /// The user's `SKIP` for a target, and then `passes`.
-    fn skip_list(&self, target: Option<&Target>, passes: &[Pass]) -> String {
+    fn skip_list(&self, target: Option<&Target>, passes: &[PassSelector]) -> String {
         let settings = self.users_settings(target);
-        list(settings.skip().iter().map(ToString::to_string).chain(passes.iter().map(Pass::spelt)))
+        list(
+            settings
+                .skip()
+                .iter()
+                .map(ToString::to_string)
+                .chain(passes.iter().map(PassSelector::spelt)),
+        )
     }
 
     /// The variables and the sections that carry out a plan.
@@ -213,7 +219,7 @@ fn compile(shader: &Shader) -> Compile {
     steps.sort_by_key(|step| (&step.part, step.start_ns, step.depth));
     let lanes = steps
         .chunk_by(|a, b| a.part == b.part)
-        .map(|lane| lane.iter().copied().map(Pass::of).collect());
+        .map(|lane| lane.iter().copied().map(PassSelector::of).collect());
     Compile {
         name: shader.name.clone(),
         hash: shader.hash,

@@ -28,7 +28,7 @@ mod trials;
 
 mod odds;
 
-pub use crate::process::Pass;
+pub use crate::process::PassSelector;
 pub use evidence::{Effect, Evidence};
 pub use finding::{Conviction, Cure, Doubt, Finding, Left};
 pub use lab::Lab;

@@ -1,6 +1,6 @@
 //! Which optional passes a run of the command has.
 
-use crate::process::Pass;
+use crate::process::PassSelector;
 use shaderdump_format::hash::Hash;
 use std::fmt;
 
@@ -54,7 +54,7 @@ pub struct Rule {
     pub shaders: Shaders,
     /// `PASS_LIMIT`, which counts in the shader itself and in each part separately.
     pub limit: Option<usize>,
-    pub skip: Vec<Pass>,
+    pub skip: Vec<PassSelector>,
 }
 
 impl Rule {
@@ -68,7 +68,7 @@ impl Rule {
 pub struct Remedy {
     /// `None` for all shaders.
     pub shader: Option<Target>,
-    pub skip: Pass,
+    pub skip: PassSelector,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

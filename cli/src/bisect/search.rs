@@ -25,7 +25,7 @@ use super::targets::Targets;
 use super::trials::{Contrast, Judgement, Subject, Trials, Wanted};
 use super::witness::Witness;
 use crate::process::Ending;
-use crate::process::Pass;
+use crate::process::PassSelector;
 use anyhow::Result;
 use std::ops::ControlFlow;
 
@@ -238,7 +238,7 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         }
 
         // No cut among these can be judged, but all the others can run while one is skipped.
-        let mut avoided_by: Option<Pass> = None;
+        let mut avoided_by: Option<PassSelector> = None;
         for (turn, at) in (left.good..left.bad).rev().enumerate() {
             let suspect = suspects[at].clone();
             let good = focus.plan(limit, &[&suspects[at..=at], &suspects[left.bad..]].concat());

@@ -1,7 +1,7 @@
 //! What the search sees of one run of the command.
 
 use crate::process::Ending;
-use crate::process::Pass;
+use crate::process::PassSelector;
 use shaderdump_format::hash::Hash;
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct Compile {
     pub hash: Hash,
     /// Its optional passes, skipped or not, in the order in which `PASS_LIMIT` counts them. There
     /// is one list for each part, and one for the shader's own, whose `part` is `None`.
-    pub lanes: Vec<Vec<Pass>>,
+    pub lanes: Vec<Vec<PassSelector>>,
     /// Its passes ran on several threads without parts, so their order and numbers mean nothing.
     pub raced: bool,
     /// Its process died, so the passes that were open then are missing.

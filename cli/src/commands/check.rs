@@ -58,7 +58,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Verdict {
+enum CheckVerdict {
     Accepted,
     Invalid,
     CannotTell,
@@ -66,7 +66,7 @@ enum Verdict {
 
 #[derive(Serialize)]
 struct Checked<'a> {
-    verdict: Verdict,
+    verdict: CheckVerdict,
     extension: &'a str,
     /// What other passes printed.
     other_extensions: Vec<&'a str>,
@@ -143,9 +143,9 @@ impl Args {
         }
         findings.sort_by_key(|finding| finding.turn);
         let verdict = match findings.first() {
-            Some(Finding { turn: Turn::InPass, .. }) => Verdict::Invalid,
-            None if not_checked.is_empty() => Verdict::Accepted,
-            _ => Verdict::CannotTell,
+            Some(Finding { turn: Turn::InPass, .. }) => CheckVerdict::Invalid,
+            None if not_checked.is_empty() => CheckVerdict::Accepted,
+            _ => CheckVerdict::CannotTell,
         };
         let (dumps, distinct_dumps, warnings) =
             (judged, opinions.distinct.min(judged), warnings.iter().collect());
@@ -169,8 +169,8 @@ impl Args {
             "the checker accepts no .{extension} dump at all; is it one for that kind?"
         );
         Ok(ExitCode::from(match verdict {
-            Verdict::Invalid => 1,
-            Verdict::CannotTell if !self.allow_gaps => 2,
+            CheckVerdict::Invalid => 1,
+            CheckVerdict::CannotTell if !self.allow_gaps => 2,
             _ => 0,
         }))
     }
@@ -246,11 +246,11 @@ fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
         format!("{pass}{or_earlier} ({})", counted(*count, "shader"))
     }));
     match checked.verdict {
-        Verdict::Accepted => writeln!(out, "{GREEN}The checker accepts them all.{GREEN:#}")?,
-        Verdict::Invalid => {
+        CheckVerdict::Accepted => writeln!(out, "{GREEN}The checker accepts them all.{GREEN:#}")?,
+        CheckVerdict::Invalid => {
             writeln!(out, "{BOLD}To blame: {}{BOLD:#}", one_line(&some_of(&guilty, MAX_LISTED)))?
         }
-        Verdict::CannotTell => {
+        CheckVerdict::CannotTell => {
             writeln!(out, "{BOLD}No pass can be named, but not all is accepted.{BOLD:#}")?
         }
     }

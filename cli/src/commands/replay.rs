@@ -3,8 +3,8 @@
 use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of};
 use crate::parallel;
 use crate::process::{CommandLine, Ending, parse_timeout};
-use crate::replay::{Replay, Verdict, replay};
-use crate::replay::{Runner, Specimen, Symptom};
+use crate::replay::{Replay, ReplayVerdict, replay};
+use crate::replay::{Runner, Symptom, TestCase};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -47,7 +47,7 @@ struct Replayed<'a> {
     hash: Hash,
     variant: Option<&'a str>,
     path: Option<String>,
-    verdict: Verdict,
+    verdict: ReplayVerdict,
     was: String,
     now: String,
     /// `None` if the command could not be given the input.
@@ -64,14 +64,14 @@ impl Args {
         &self,
         runner: &Runner,
         shader: &'a Shader,
-        specimen: &Result<Specimen>,
+        specimen: &Result<TestCase>,
     ) -> Result<Replayed<'a>> {
         let replayed = Replayed {
             name: &shader.name,
             hash: shader.hash,
             variant: shader.variant.as_deref(),
             path: path_of(shader).map(|path| path.display().to_string()),
-            verdict: Verdict::NotCompiled,
+            verdict: ReplayVerdict::NotCompiled,
             was: Symptom::of_record(shader)
                 .map(|symptom| format!("it {symptom}"))
                 .unwrap_or_default(),
@@ -86,7 +86,7 @@ impl Args {
         };
         let Replay { verdict, now, attempt } =
             replay(runner, &mut specimen, self.timeout, self.repeat)?;
-        let is_silent = verdict == Verdict::NotCompiled && attempt.is_unexplained();
+        let is_silent = verdict == ReplayVerdict::NotCompiled && attempt.is_unexplained();
         Ok(Replayed {
             verdict,
             now,
@@ -115,7 +115,7 @@ impl Args {
         } else {
             write(out, &results)?;
         }
-        let are_fixed = results.iter().all(|result| result.verdict == Verdict::Fixed);
+        let are_fixed = results.iter().all(|result| result.verdict == ReplayVerdict::Fixed);
         ensure!(
             is_whole || !are_fixed,
             "some failures could not be read, so they were not replayed"
@@ -125,13 +125,13 @@ impl Args {
 }
 
 fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
-    let mut by_verdict = BTreeMap::<Verdict, Vec<&Replayed<'_>>>::new();
+    let mut by_verdict = BTreeMap::<ReplayVerdict, Vec<&Replayed<'_>>>::new();
     results.iter().for_each(|result| by_verdict.entry(result.verdict).or_default().push(result));
     for result @ Replayed { verdict, was, now, .. } in by_verdict.values().flatten() {
         let style = match verdict {
-            Verdict::Same => RED,
-            Verdict::Changed | Verdict::NotCompiled => YELLOW,
-            Verdict::Fixed => GREEN,
+            ReplayVerdict::Same => RED,
+            ReplayVerdict::Changed | ReplayVerdict::NotCompiled => YELLOW,
+            ReplayVerdict::Fixed => GREEN,
         };
         write!(
             out,
@@ -140,10 +140,12 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
             one_line(&excerpt(&result.title))
         )?;
         match verdict {
-            Verdict::Fixed => writeln!(out)?,
-            Verdict::Same => writeln!(out, "  {DIM}{}{DIM:#}", one_line(&term::headline(now)))?,
-            Verdict::NotCompiled => writeln!(out, ": {}", one_line(now))?,
-            Verdict::Changed => {
+            ReplayVerdict::Fixed => writeln!(out)?,
+            ReplayVerdict::Same => {
+                writeln!(out, "  {DIM}{}{DIM:#}", one_line(&term::headline(now)))?
+            }
+            ReplayVerdict::NotCompiled => writeln!(out, ": {}", one_line(now))?,
+            ReplayVerdict::Changed => {
                 writeln!(out, "\n{:14}was: {}\n{0:14}now: {}", "", one_line(was), one_line(now))?
             }
         }

@@ -3,7 +3,7 @@
 use super::reading;
 use crate::parallel;
 use crate::process::{CommandLine, SILENCE_CAUSES, parse_prefix};
-use crate::replay::{Runner, Setting, Specimen, parse_setting};
+use crate::replay::{Runner, Setting, TestCase, parse_setting};
 use crate::term::{self, DIM, block};
 use anyhow::{Result, anyhow};
 use shaderdump_format::text::excerpt;
@@ -58,8 +58,8 @@ impl RerunOptions {
         })
     }
 
-    pub fn specimen(&self, shader: &Shader) -> Result<Specimen> {
-        if self.vulkan { Specimen::of_pipeline(shader) } else { Specimen::of(shader) }
+    pub fn specimen(&self, shader: &Shader) -> Result<TestCase> {
+        if self.vulkan { TestCase::of_pipeline(shader) } else { TestCase::of(shader) }
     }
 
     pub fn runner(&self, command: impl FnOnce() -> CommandLine) -> Result<Runner> {
@@ -67,7 +67,7 @@ impl RerunOptions {
     }
 
     /// `specimen` with the user's changes to its settings.
-    pub fn amended(&self, mut specimen: Specimen) -> Specimen {
+    pub fn amended(&self, mut specimen: TestCase) -> TestCase {
         specimen.recipe.amend(self.prefix.as_deref(), &self.set);
         specimen
     }
@@ -93,7 +93,7 @@ pub fn path_of(shader: &Shader) -> Option<&Path> {
 }
 
 /// Says what is not as the user may think, and adds it to `warnings`.
-pub fn warn_of<'a>(specimens: impl Iterator<Item = &'a Specimen>, warnings: &mut Warnings) {
+pub fn warn_of<'a>(specimens: impl Iterator<Item = &'a TestCase>, warnings: &mut Warnings) {
     let mut texts = BTreeSet::new();
     for specimen in specimens {
         texts.extend(specimen.recipe.overruled().into_iter().map(|key| {

@@ -9,12 +9,12 @@ const GRACE: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// The living descendants of a process. One that is found stays, even if its parent ends.
-pub struct Family {
+pub struct Descendants {
     system: System,
     members: HashSet<Pid>,
 }
 
-impl Family {
+impl Descendants {
     pub fn of(root: u32) -> Self {
         Self { system: System::new(), members: HashSet::from([Pid::from_u32(root)]) }
     }

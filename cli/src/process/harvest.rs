@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub struct Harvest {
+pub struct WrittenFiles {
     pub runs: Vec<Run>,
     /// The failures that it saved or met again, and what its unfinished compiles left.
     pub kept: Vec<Shader>,
@@ -31,7 +31,7 @@ pub struct Harvest {
     pub warnings: Warnings,
 }
 
-impl Harvest {
+impl WrittenFiles {
     pub fn dumped(&self) -> impl Iterator<Item = &Shader> {
         self.runs.iter().flat_map(|run| &run.shaders)
     }
@@ -75,7 +75,7 @@ impl Harvest {
     }
 }
 
-pub struct Watch {
+pub struct FolderWatch {
     started: SystemTime,
     base: PathBuf,
     failure_folders: Vec<PathBuf>,
@@ -105,7 +105,7 @@ fn outwait_the_second_of(failures: &[SavedFailure]) {
     }
 }
 
-impl Watch {
+impl FolderWatch {
     pub fn begin(environment: &mut Environment) -> Result<Self> {
         let mark = (!environment.mentions("RUN_ID")).then(new_mark);
         if let Some(mark) = &mark {
@@ -178,7 +178,7 @@ impl Watch {
         self.cut_short = live.map(|compile| (compile.stage_file, compile.running_ns)).collect();
     }
 
-    pub fn finish(self) -> Result<Harvest> {
+    pub fn finish(self) -> Result<WrittenFiles> {
         let (mut runs, mut warnings) = (Vec::new(), Warnings::default());
         for run in self.runs(&mut warnings)? {
             if self.made(&run.path(), run.record.settings.get("RUN_ID")) {
@@ -197,7 +197,7 @@ impl Watch {
                 crashes_in(&folder, &mut warnings)?.into_iter().filter(is_new).map(|it| it.folder),
             );
         }
-        Ok(Harvest {
+        Ok(WrittenFiles {
             runs,
             kept: found.into_shaders(),
             crashes,

@@ -15,11 +15,11 @@ mod tree;
 pub use command::{CommandLine, Stopped, parse_timeout};
 pub use ending::Ending;
 pub use environment::{Environment, MAX_CONFIG_BYTES, list, parse_prefix};
-pub use harvest::{Harvest, Watch};
+pub use harvest::{FolderWatch, WrittenFiles};
 pub use interrupt::{Interrupt, Interrupted};
 pub use log::tail;
-pub use pass::Pass;
-pub use scratch::Scratch;
+pub use pass::PassSelector;
+pub use scratch::ScratchDir;
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 
 /// Why a command may leave no run, and what to do about each cause.

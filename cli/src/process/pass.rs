@@ -1,44 +1,50 @@
-//! The optional passes that an experiment can skip.
+//! [`PassSelector`], which names optional passes in the settings `SKIP` and `PASSES`.
 
 use shaderdump_format::StepId;
 use shaderdump_format::filter::PassPattern;
 use shaderdump_store::Step;
+use std::ops::Deref;
 
-/// An optional pass, as `SKIP` names it.
+/// A [`StepId`] that may stand for many runs of a pass, as an item of `SKIP` does.
+///
+/// With no `run`, it selects every run. With no `part`, it selects the pass in the shader and in
+/// all its parts. An empty `part` selects the pass in the shader alone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Pass {
-    pub name: String,
-    /// `None` for every run.
-    pub run: Option<u32>,
-    /// `None` for the shader and all its parts, and empty for the shader alone.
-    pub part: Option<String>,
+pub struct PassSelector(pub StepId);
+
+impl Deref for PassSelector {
+    type Target = StepId;
+
+    fn deref(&self) -> &StepId {
+        &self.0
+    }
 }
 
-impl Pass {
-    /// The one run that `step` is.
+impl PassSelector {
+    /// Selects the run of a pass that `step` records.
     pub fn of(step: &Step) -> Self {
-        let part = step.part.as_deref().map(str::to_owned);
-        Self { name: step.name.to_string(), run: Some(step.run), part }
+        Self(StepId::new(&*step.name, Some(step.run), step.part.as_deref()).owned())
     }
 
-    /// Every run of it, in every part.
+    /// Selects every run of the same pass, in every part.
     pub fn everywhere(&self) -> Self {
-        Self { name: self.name.clone(), run: None, part: None }
+        Self(StepId::new(self.name.clone(), None, None))
     }
 
-    /// The part that it is in, if any.
+    /// The one part that is selected, unless that is the shader itself.
     pub fn named_part(&self) -> Option<&str> {
         self.part.as_deref().filter(|part| !part.is_empty())
     }
 
-    /// As all output writes it.
+    /// The name that listings and JSON show, which leaves out an empty `part`.
     pub fn title(&self) -> String {
         StepId::new(&*self.name, self.run, self.named_part()).title()
     }
 
-    /// As an item of `SKIP` or `PASSES`.
+    /// The item of `SKIP` or `PASSES` that selects these runs.
     pub fn spelt(&self) -> String {
-        // With no run, it is spelt as one that no name holds, which is then taken out.
+        // `PassPattern::spell` needs a run. Where there is none, it gets a number that no name
+        // holds, which is then cut out again.
         let run = self.run.unwrap_or(u32::MAX);
         let spelt = PassPattern::spell(&self.name, run, self.part.as_deref());
         if self.run.is_some() { spelt } else { spelt.replacen(&format!(":{run}"), "", 1) }

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
 
-pub struct Scratch(TempDir);
+pub struct ScratchDir(TempDir);
 
-impl Scratch {
+impl ScratchDir {
     pub fn new() -> Result<Self> {
         TempDir::with_prefix("shaderdump-try-").map(Self).context("cannot make a temp folder")
     }

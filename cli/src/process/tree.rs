@@ -52,7 +52,7 @@ impl Tree {
     pub(super) fn end(mut self, signal: Option<i32>) {
         #[cfg(unix)]
         {
-            let mut family = super::family::Family::of(self.pid());
+            let mut family = super::family::Descendants::of(self.pid());
             if let Some(signal) = signal {
                 family.ask_to_end(signal);
             }

@@ -2,7 +2,7 @@
 
 use super::opening::DEFAULT_TIMEOUT;
 use crate::parallel;
-use crate::replay::{Runner, Specimen, Trace, Trial};
+use crate::replay::{Runner, TestCase, Trace, Trial};
 use anyhow::Result;
 use shaderdump_store::Shader;
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub fn remove_bystanders(
     if shaders.iter().filter(|shader| shader.in_flight().is_some()).count() < 2 {
         return Ok(0);
     }
-    let builds = |shader: &Shader| match shader.in_flight().map(|_| Specimen::of_pipeline(shader)) {
+    let builds = |shader: &Shader| match shader.in_flight().map(|_| TestCase::of_pipeline(shader)) {
         Some(Ok(specimen)) => {
             let trial = Trial::as_saved(&specimen, timeout.unwrap_or(DEFAULT_TIMEOUT));
             Ok(runner.attempt(trial)?.trace == Trace::Compiled)

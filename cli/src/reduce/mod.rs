@@ -17,4 +17,4 @@ pub use bystanders::remove_bystanders;
 pub use input::{Form, shrink_input};
 pub use opening::{Opening, Terms, reproduce};
 pub use passes::{Doubt, Passes, fewest_passes};
-pub use test::{Criterion, Test};
+pub use test::Test;

@@ -3,7 +3,7 @@
 use super::test::{Criterion, Test};
 use crate::parallel;
 use crate::process::Ending;
-use crate::replay::{Attempt, Deviations, Runner, Specimen, Symptom, Trace, Trial};
+use crate::replay::{Attempt, Deviations, Runner, Symptom, TestCase, Trace, Trial};
 use anyhow::{Result, ensure};
 use regex::Regex;
 use std::time::Duration;
@@ -43,7 +43,7 @@ pub enum Opening<'a> {
 
 pub fn reproduce<'a>(
     runner: &'a Runner,
-    mut specimen: Specimen,
+    mut specimen: TestCase,
     terms: &Terms,
 ) -> Result<Opening<'a>> {
     ensure!(

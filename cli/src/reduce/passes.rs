@@ -5,7 +5,7 @@
 //! on until nothing changes, so what is needed in the end is read from a run and not worked out.
 
 use super::test::Test;
-use crate::process::Pass;
+use crate::process::PassSelector;
 use anyhow::Result;
 use shaderdump_shrink::shrink_list;
 use std::collections::BTreeSet;
@@ -19,8 +19,8 @@ pub struct Passes {
     pub of: usize,
     /// The pass in which it fails.
     pub failing: Option<String>,
-    pub needed: Vec<Pass>,
-    pub skip: Vec<Pass>,
+    pub needed: Vec<PassSelector>,
+    pub skip: Vec<PassSelector>,
 }
 
 /// Why the passes cannot be told.
@@ -31,7 +31,7 @@ pub enum Doubt {
     Unheeded,
 }
 
-fn is_skipped(pass: &Pass, skip: &[Pass]) -> bool {
+fn is_skipped(pass: &PassSelector, skip: &[PassSelector]) -> bool {
     skip.contains(pass) || skip.contains(&pass.everywhere())
 }
 
@@ -39,16 +39,17 @@ pub fn fewest_passes(test: &Test<'_>, input: &[u8]) -> Result<Result<Passes, Dou
     let Some(first) = test.failing_run(input, &[])? else { return Ok(Err(Doubt::Flaky)) };
     let (of, failing) = (first.passes.len(), test.failing_pass(&first));
     let mut passes = Passes { of, failing, needed: first.passes, skip: Vec::new() };
-    for widen in [Pass::everywhere, Pass::clone] {
+    for widen in [PassSelector::everywhere, PassSelector::clone] {
         let mut seen = BTreeSet::new();
         let choices = passes.needed.iter().map(widen).filter(|pass| seen.insert(pass.clone()));
         let choices = Vec::from_iter(choices.take(MAX_SKIPPED - passes.skip.len()));
-        let skip_all_but = |kept: &[Pass]| {
+        let skip_all_but = |kept: &[PassSelector]| {
             let others = choices.iter().filter(|pass| !kept.contains(pass));
             Vec::from_iter(passes.skip.iter().chain(others).cloned())
         };
-        let still_fails =
-            |kept: &[Pass]| anyhow::Ok(test.failing_run(input, &skip_all_but(kept))?.is_some());
+        let still_fails = |kept: &[PassSelector]| {
+            anyhow::Ok(test.failing_run(input, &skip_all_but(kept))?.is_some())
+        };
         let skip = skip_all_but(&shrink_list(&choices, test.jobs, still_fails)?);
         if skip.len() > passes.skip.len()
             && let Some(attempt) = test.failing_run(input, &skip)?

@@ -1,13 +1,13 @@
 //! Whether an input still fails as the original does.
 
-use crate::process::Pass;
-use crate::replay::{Attempt, Likeness, Runner, Specimen, Symptom, Trial};
+use crate::process::PassSelector;
+use crate::replay::{Attempt, Runner, Symptom, SymptomMatcher, TestCase, Trial};
 use anyhow::Result;
 use std::time::Duration;
 
 pub enum Criterion {
     /// The compile goes wrong in this way; with `None`, in any.
-    Symptom(Option<Symptom>, Likeness),
+    Symptom(Option<Symptom>, SymptomMatcher),
     /// The command is the user's own test, which exits with 0 while the fault is there.
     Script,
 }
@@ -27,7 +27,7 @@ impl Criterion {
 
 pub struct Test<'a> {
     pub runner: &'a Runner,
-    pub specimen: Specimen,
+    pub specimen: TestCase,
     pub criterion: Criterion,
     pub timeout: Duration,
     /// How many runs an input gets in which to fail. More than one if the failure is flaky.
@@ -39,12 +39,16 @@ pub struct Test<'a> {
 
 impl Test<'_> {
     /// A run in which `input` failed as it should.
-    pub(super) fn failing_run(&self, input: &[u8], skip: &[Pass]) -> Result<Option<Attempt>> {
+    pub(super) fn failing_run(
+        &self,
+        input: &[u8],
+        skip: &[PassSelector],
+    ) -> Result<Option<Attempt>> {
         self.first_failing(Trial { input, skip, ..Trial::as_saved(&self.specimen, self.timeout) })
     }
 
     /// A compiler may go by a file's name or extension, and so may a settings file.
-    pub fn fails_in_file(&self, input: &[u8], skip: &[Pass], name: &str) -> Result<bool> {
+    pub fn fails_in_file(&self, input: &[u8], skip: &[PassSelector], name: &str) -> Result<bool> {
         let as_saved = Trial::as_saved(&self.specimen, self.timeout);
         Ok(self.first_failing(Trial { input, skip, file_name: Some(name), ..as_saved })?.is_some())
     }

@@ -1,6 +1,6 @@
 //! `spirv-val`, which keeps a valid module valid while it shrinks, or an invalid one invalid in its way.
 
-use crate::process::Scratch;
+use crate::process::ScratchDir;
 use crate::process::{CommandLine, Environment, Interrupt, SHARED_PREFIX};
 use anyhow::Result;
 use regex::Regex;
@@ -51,7 +51,7 @@ impl<'a> Validator<'a> {
 
     /// Its first error, without ids and numbers.
     fn complaint_of(&self, module: &[u8]) -> Result<Option<String>> {
-        let scratch = Scratch::new()?;
+        let scratch = ScratchDir::new()?;
         let command = self.command.filled(&scratch.write("module.spv", module)?);
         let (ending, said) = scratch.run(&command, &self.environment, TIMEOUT, self.interrupt)?;
         let first = FRIENDLY_NAME.replace_all(said.lines().next().unwrap_or_default(), "");

@@ -1,10 +1,10 @@
 //! What became of an input in one run of the command.
 
 use super::recipe::Deviations;
-use super::specimen::{Aim, Specimen};
-use super::symptom::{Likeness, Symptom};
+use super::specimen::{OverrideKey, TestCase};
+use super::symptom::{Symptom, SymptomMatcher};
 use crate::process::Ending;
-use crate::process::Pass;
+use crate::process::PassSelector;
 use crate::term::counted;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
@@ -44,7 +44,7 @@ pub struct Attempt {
     /// Another shader was being compiled when the process ended.
     others_cut_short: bool,
     /// The optional passes that ran to their end without failing, in order.
-    pub passes: Vec<Pass>,
+    pub passes: Vec<PassSelector>,
     pub deviations: Deviations,
     /// The compiler's own prefix, if anything that it wrote tells.
     pub(super) prefix: Option<String>,
@@ -70,7 +70,7 @@ pub(super) struct Remains {
 /// The compiles of `input` among `all`, and the trace that they are if they ended well.
 fn compiles_of<'a>(
     all: &[&'a Shader],
-    specimen: &Specimen,
+    specimen: &TestCase,
     input: &[u8],
     is_a_file: bool,
 ) -> (Vec<&'a Shader>, Trace) {
@@ -78,7 +78,7 @@ fn compiles_of<'a>(
         shader.hash == Hash::of_shader(input, shader.variant.as_deref())
     };
     let is_its = |shader: &Shader| match shader.has_overridden_input() {
-        true => specimen.aim == Aim::Hash(shader.hash) || shader.name == specimen.name,
+        true => specimen.aim == OverrideKey::Hash(shader.hash) || shader.name == specimen.name,
         false => has(shader, input),
     };
     // A compiler may trim or expand a file before it begins the shader.
@@ -118,7 +118,7 @@ fn prefix_of(shader: &Shader) -> Option<&String> {
 }
 
 impl Attempt {
-    pub(super) fn read(remains: Remains, specimen: &Specimen, input: &[u8]) -> Self {
+    pub(super) fn read(remains: Remains, specimen: &TestCase, input: &[u8]) -> Self {
         let Remains { ending, took, is_a_file, runs, kept, output } = remains;
         let all = Vec::from_iter(kept.iter().chain(runs.iter().flat_map(|run| &run.shaders)));
         let (ours, trace) = compiles_of(&all, specimen, input, is_a_file);
@@ -140,7 +140,7 @@ impl Attempt {
             others_cut_short: kept
                 .iter()
                 .any(|shader| shader.in_flight().is_some() && !is_ours(shader)),
-            passes: ran.map(Pass::of).filter(|pass| seen.insert(pass.clone())).collect(),
+            passes: ran.map(PassSelector::of).filter(|pass| seen.insert(pass.clone())).collect(),
             deviations: run
                 .map(|run| specimen.recipe.deviations(&run.files.record.settings))
                 .unwrap_or_default(),
@@ -174,7 +174,7 @@ impl Attempt {
     }
 
     /// The symptom that is like the one expected.
-    pub fn shows(&self, expected: Option<&Symptom>, likeness: &Likeness) -> Option<&Symptom> {
+    pub fn shows(&self, expected: Option<&Symptom>, likeness: &SymptomMatcher) -> Option<&Symptom> {
         self.symptoms.iter().find(|seen| likeness.holds(expected, seen))
     }
 

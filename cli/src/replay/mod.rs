@@ -1,7 +1,7 @@
 //! Compiling a saved input again, and telling whether it fails in the same way.
 //!
-//! A [`Specimen`] is all that is taken from a saved failure: its input, its [`Symptom`], and a
-//! [`Recipe`] of the settings that held for it. The folder may be a stranger's, so its command line
+//! A [`TestCase`] is all that is taken from a saved failure: its input, its [`Symptom`], and a
+//! [`ReplaySettings`] of the settings that held for it. The folder may be a stranger's, so its command line
 //! and its paths are never used. A [`Runner`] runs the user's own command on the input, or on a
 //! smaller one, in a scratch folder. What the library wrote there is read into an [`Attempt`].
 //!
@@ -21,8 +21,8 @@ mod recipe;
 mod symptom;
 
 pub use attempt::{Attempt, Trace};
-pub use recipe::{Deviations, Recipe, Setting, parse_setting};
+pub use recipe::{Deviations, ReplaySettings, Setting, parse_setting};
 pub use runner::{Runner, Trial};
-pub use specimen::{Aim, Specimen};
-pub use symptom::{Likeness, Symptom};
-pub use verdict::{Replay, Verdict, replay};
+pub use specimen::{OverrideKey, TestCase};
+pub use symptom::{Symptom, SymptomMatcher};
+pub use verdict::{Replay, ReplayVerdict, replay};

@@ -4,7 +4,7 @@
 //! choose what is written are dropped. A path is withheld, since the compiler might write there or
 //! run it. Which options are paths only the compiler knows, so they go to it marked as recorded.
 
-use crate::process::Pass;
+use crate::process::PassSelector;
 use crate::process::{Environment, SHARED_PREFIX, list, parse_prefix};
 use shaderdump::DebugFlag;
 use shaderdump::internal::settings::RECORDED_OPTION;
@@ -82,7 +82,7 @@ enum Source {
 }
 
 #[derive(Clone, Default)]
-pub struct Recipe {
+pub struct ReplaySettings {
     /// The compiler's own.
     prefix: Option<String>,
     settings: BTreeMap<String, (String, Source)>,
@@ -94,7 +94,7 @@ fn is_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
 }
 
-impl Recipe {
+impl ReplaySettings {
     pub fn of(shader: &Shader) -> Self {
         let lacks_sections = shader.saved().is_some_and(|saved| saved.settings.lacks_file_sections);
         let (prefix, recorded) = match (shader.saved(), shader.in_flight()) {
@@ -161,7 +161,7 @@ impl Recipe {
     }
 
     /// Our own variables with these settings in force, and with `skip` skipped as well.
-    pub(super) fn environment(&self, skip: &[Pass]) -> Environment {
+    pub(super) fn environment(&self, skip: &[PassSelector]) -> Environment {
         let mut environment = self.inherited();
         self.overruled().iter().for_each(|key| environment.remove(key));
         for (key, (value, source)) in &self.settings {
@@ -178,7 +178,7 @@ impl Recipe {
                 environment.settings().skip().iter().map(ToString::to_string).collect::<Vec<_>>();
             environment.set_for_any_prefix(
                 "SKIP",
-                list(own.into_iter().chain(skip.iter().map(Pass::spelt))),
+                list(own.into_iter().chain(skip.iter().map(PassSelector::spelt))),
             );
         }
         environment
@@ -248,7 +248,12 @@ impl Recipe {
     }
 
     /// The variables that the user would type for the same compile. `missing` are left out.
-    pub fn typed(&self, skip: &[Pass], missing: &[Setting], more: &[Setting]) -> Vec<Setting> {
+    pub fn typed(
+        &self,
+        skip: &[PassSelector],
+        missing: &[Setting],
+        more: &[Setting],
+    ) -> Vec<Setting> {
         let environment = self.environment(skip);
         let is_applied = |key: &str, source: Source| {
             source != Source::Withheld

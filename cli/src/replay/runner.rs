@@ -1,9 +1,9 @@
 //! Runs the user's command on one input, in a scratch folder that goes afterwards.
 
 use super::attempt::{Attempt, Remains};
-use super::specimen::{Aim, Specimen};
-use crate::process::Pass;
-use crate::process::Scratch;
+use super::specimen::{OverrideKey, TestCase};
+use crate::process::PassSelector;
+use crate::process::ScratchDir;
 use crate::process::{CommandLine, Environment, Interrupt, list};
 use crate::vulkan;
 use anyhow::Result;
@@ -22,18 +22,18 @@ const FAILURES: &str = "failures";
 /// One run of the command.
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
-    pub specimen: &'a Specimen,
+    pub specimen: &'a TestCase,
     /// The specimen's own input, or another in its place.
     pub input: &'a [u8],
     /// Beside those that were skipped for the specimen.
-    pub skip: &'a [Pass],
+    pub skip: &'a [PassSelector],
     /// What the input's file is called, if not as the specimen's.
     pub file_name: Option<&'a str>,
     pub timeout: Duration,
 }
 
 impl<'a> Trial<'a> {
-    pub fn as_saved(specimen: &'a Specimen, timeout: Duration) -> Self {
+    pub fn as_saved(specimen: &'a TestCase, timeout: Duration) -> Self {
         Self { specimen, input: &specimen.input, skip: &[], file_name: None, timeout }
     }
 }
@@ -59,7 +59,7 @@ impl Runner {
     }
 
     /// The command that compiles `file` as the specimen's input. The rest of a pipeline is written beside it.
-    pub fn command_for(&self, specimen: &Specimen, file: &Path) -> Result<CommandLine> {
+    pub fn command_for(&self, specimen: &TestCase, file: &Path) -> Result<CommandLine> {
         match specimen.pipeline.as_ref().zip(self.builder.as_ref()) {
             Some((pipeline, builder)) => pipeline.write_beside(file, builder),
             None => Ok(self.command.filled(file)),
@@ -76,31 +76,33 @@ impl Runner {
     }
 
     /// The value of `SHADERS` that chooses the specimen in an application.
-    pub fn chooser(specimen: &Specimen) -> String {
+    pub fn chooser(specimen: &TestCase) -> String {
         match specimen.aim {
-            Aim::Hash(hash) => hash.to_string(),
-            Aim::Name => list([&specimen.name]),
+            OverrideKey::Hash(hash) => hash.to_string(),
+            OverrideKey::Name => list([&specimen.name]),
         }
     }
 
     /// Compiles the input as it was saved, and again for what that teaches: the compiler may have a
     /// prefix of its own, and an application may no longer have a shader with that hash.
-    pub fn first_attempt(&self, specimen: &mut Specimen, timeout: Duration) -> Result<Attempt> {
+    pub fn first_attempt(&self, specimen: &mut TestCase, timeout: Duration) -> Result<Attempt> {
         let mut attempt = self.attempt(Trial::as_saved(specimen, timeout))?;
         if attempt.prefix.as_ref().is_some_and(|own| specimen.recipe.learn_prefix(own)) {
             attempt = self.attempt(Trial::as_saved(specimen, timeout))?;
         }
-        if attempt.found_the_shader() || self.command.has_placeholder() || specimen.aim == Aim::Name
+        if attempt.found_the_shader()
+            || self.command.has_placeholder()
+            || specimen.aim == OverrideKey::Name
         {
             return Ok(attempt);
         }
-        specimen.aim = Aim::Name;
+        specimen.aim = OverrideKey::Name;
         self.attempt(Trial::as_saved(specimen, timeout))
     }
 
     pub fn attempt(&self, trial: Trial<'_>) -> Result<Attempt> {
         let Trial { specimen, input, skip, file_name, timeout } = trial;
-        let scratch = Scratch::new()?;
+        let scratch = ScratchDir::new()?;
         let mut environment = specimen.recipe.environment(skip);
         let file_name = file_name.map_or_else(|| specimen.file_name(), str::to_owned);
         let copy = scratch.write(Path::new("in").join(file_name), input)?;
@@ -139,7 +141,7 @@ impl Runner {
     fn place_overrides(
         &self,
         trial: Trial<'_>,
-        scratch: &Scratch,
+        scratch: &ScratchDir,
         environment: &mut Environment,
     ) -> Result<()> {
         let Trial { specimen, input, .. } = trial;

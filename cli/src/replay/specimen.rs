@@ -1,7 +1,7 @@
 //! What is taken from a saved failure in order to compile it again.
 
-use super::recipe::Recipe;
-use super::symptom::{Likeness, Symptom};
+use super::recipe::ReplaySettings;
+use super::symptom::{Symptom, SymptomMatcher};
 use crate::vulkan::Pipeline;
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -15,24 +15,24 @@ use std::path::{Path, PathBuf};
 
 /// How a shader is chosen, where the input goes in as an override.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aim {
+pub enum OverrideKey {
     Hash(Hash),
     /// The application's own shader has changed since, or the input is a plain file.
     Name,
 }
 
 #[derive(Clone)]
-pub struct Specimen {
+pub struct TestCase {
     pub name: String,
     pub variant: Option<String>,
-    pub aim: Aim,
+    pub aim: OverrideKey,
     pub extension: String,
     pub input: Vec<u8>,
     /// The input is no longer the one that failed.
     pub was_edited: bool,
     /// `None` for a plain file.
     pub symptom: Option<Symptom>,
-    pub recipe: Recipe,
+    pub recipe: ReplaySettings,
     /// The overrides of other artifacts than the input, by their paths in a folder of overrides.
     pub overrides: Vec<(PathBuf, Vec<u8>)>,
     /// For building it on the local Vulkan driver.
@@ -50,7 +50,7 @@ fn override_path(attached: &str) -> Option<PathBuf> {
     files::inside(Path::new(""), &path).ok()
 }
 
-impl Specimen {
+impl TestCase {
     pub fn of(shader: &Shader) -> Result<Self> {
         let file = shader.input().context("its input is missing")?;
         let (input, extension) = (shader.read(file)?, safe_extension(file.extension()));
@@ -69,12 +69,12 @@ impl Specimen {
         Ok(Self {
             name: shader.name.clone(),
             variant: shader.variant.clone(),
-            aim: Aim::Hash(shader.hash),
+            aim: OverrideKey::Hash(shader.hash),
             extension,
             input: shader.read_compiled_input()?,
             was_edited,
             symptom: Symptom::of_record(shader),
-            recipe: Recipe::of(shader),
+            recipe: ReplaySettings::of(shader),
             overrides,
             pipeline: None,
         })
@@ -95,12 +95,12 @@ impl Specimen {
         Ok(Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             variant: None,
-            aim: Aim::Name,
+            aim: OverrideKey::Name,
             extension: safe_extension(&path.extension().unwrap_or_default().to_string_lossy()),
             input: files::read(path, files::MAX_DUMP_BYTES)?,
             was_edited: false,
             symptom: None,
-            recipe: Recipe::of_environment(),
+            recipe: ReplaySettings::of_environment(),
             overrides: Vec::new(),
             pipeline: None,
         })
@@ -129,13 +129,13 @@ impl Specimen {
 
     /// Errors that match `pattern` count as the same, if there is one. `alias` is one more name of a
     /// file that the input will be in.
-    pub fn likeness(&self, pattern: Option<Regex>, alias: Option<&str>) -> Result<Likeness> {
+    pub fn likeness(&self, pattern: Option<Regex>, alias: Option<&str>) -> Result<SymptomMatcher> {
         let (stem, extension) = (self.stem(), &self.extension);
         let (folder, last) =
             self.name.split_at(self.name.rfind(['/', '\\']).map_or(0, |at| at + 1));
         let (as_file, alias) = (format!("{stem}.{extension}"), alias.unwrap_or_default());
         let alias_stem = alias.rsplit_once('.').map_or(alias, |(stem, _)| stem);
         let names = [last, stem, &as_file, &safe(stem), &self.file_name(), alias, alias_stem];
-        Likeness::new(folder, &names, pattern)
+        SymptomMatcher::new(folder, &names, pattern)
     }
 }

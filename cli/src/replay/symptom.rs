@@ -104,7 +104,7 @@ impl fmt::Display for Symptom {
 }
 
 /// Compares the symptoms of one input.
-pub struct Likeness {
+pub struct SymptomMatcher {
     /// Finds the input's name as a whole word.
     name: Regex,
     /// The folder in the shader's name, which may hold spaces.
@@ -113,7 +113,7 @@ pub struct Likeness {
     pattern: Option<Regex>,
 }
 
-impl Likeness {
+impl SymptomMatcher {
     /// `names` are those that the input may have in an error, without any folder.
     pub fn new(folder: &str, names: &[&str], pattern: Option<Regex>) -> Result<Self> {
         let edge = |c: Option<char>| if c.is_some_and(char::is_alphanumeric) { r"\b" } else { "" };

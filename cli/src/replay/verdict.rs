@@ -1,13 +1,13 @@
 //! Says of a saved failure whether it is still there.
 
-use super::{Attempt, Likeness, Runner, Specimen, Trace, Trial};
+use super::{Attempt, Runner, SymptomMatcher, TestCase, Trace, Trial};
 use anyhow::Result;
 use serde::Serialize;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum ReplayVerdict {
     Same,
     /// It still fails, but in another way.
     Changed,
@@ -16,7 +16,7 @@ pub enum Verdict {
     Fixed,
 }
 
-impl Verdict {
+impl ReplayVerdict {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Same => "same",
@@ -28,7 +28,7 @@ impl Verdict {
 }
 
 pub struct Replay {
-    pub verdict: Verdict,
+    pub verdict: ReplayVerdict,
     /// What happened this time, as a sentence about the shader.
     pub now: String,
     pub attempt: Attempt,
@@ -37,14 +37,14 @@ pub struct Replay {
 /// A failure may be flaky, so one that seems fixed is compiled `repeat` times.
 pub fn replay(
     runner: &Runner,
-    specimen: &mut Specimen,
+    specimen: &mut TestCase,
     timeout: Duration,
     repeat: u32,
 ) -> Result<Replay> {
     let likeness = specimen.likeness(None, None)?;
     let mut replay = judge(runner.first_attempt(specimen, timeout)?, runner, specimen, &likeness);
     for _ in 1..repeat {
-        if replay.verdict == Verdict::Fixed {
+        if replay.verdict == ReplayVerdict::Fixed {
             replay = judge(
                 runner.attempt(Trial::as_saved(specimen, timeout))?,
                 runner,
@@ -56,27 +56,32 @@ pub fn replay(
     Ok(replay)
 }
 
-fn judge(attempt: Attempt, runner: &Runner, specimen: &Specimen, likeness: &Likeness) -> Replay {
+fn judge(
+    attempt: Attempt,
+    runner: &Runner,
+    specimen: &TestCase,
+    likeness: &SymptomMatcher,
+) -> Replay {
     if let Some(symptom) = attempt.shows(specimen.symptom.as_ref(), likeness) {
-        return Replay { verdict: Verdict::Same, now: format!("it {symptom}"), attempt };
+        return Replay { verdict: ReplayVerdict::Same, now: format!("it {symptom}"), attempt };
     }
     // An application may end in any way, and so may a command that has other shaders to fail on.
     let is_its_ending = runner.command.has_placeholder() && !attempt.others_failed;
     let mut now = attempt.words();
     let verdict = if !attempt.symptoms.is_empty() {
-        Verdict::Changed
+        ReplayVerdict::Changed
     } else if attempt.trace != Trace::Compiled
         || attempt.deviations.words().is_some()
         || !attempt.caveats().is_empty()
     {
-        Verdict::NotCompiled
+        ReplayVerdict::NotCompiled
     } else if specimen.was_edited {
         now += ", but its input is not the one that failed";
-        Verdict::NotCompiled
+        ReplayVerdict::NotCompiled
     } else if is_its_ending && !attempt.ending.is_good() {
-        Verdict::Changed
+        ReplayVerdict::Changed
     } else {
-        Verdict::Fixed
+        ReplayVerdict::Fixed
     };
     Replay { verdict, now, attempt }
 }

@@ -2,7 +2,7 @@
 
 use super::places;
 use crate::process::Environment;
-use crate::process::Scratch;
+use crate::process::ScratchDir;
 use anyhow::{Context, Result};
 use serde_json::json;
 use shaderdump_format::pipeline::DISABLE_LAYER;
@@ -14,11 +14,11 @@ const NAME: &str = "VK_LAYER_SHADERDUMP_run";
 
 /// The layer's manifest lasts until this is dropped.
 pub struct Enabled {
-    _manifest: Scratch,
+    _manifest: ScratchDir,
 }
 
 pub fn enable_layer(environment: &mut Environment) -> Result<Enabled> {
-    let (library, scratch) = (places::layer()?, Scratch::new()?);
+    let (library, scratch) = (places::layer()?, ScratchDir::new()?);
     let manifest = json!({
         "file_format_version": "1.1.2",
         "layer": {

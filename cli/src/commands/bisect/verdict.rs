@@ -1,6 +1,6 @@
 //! What `bisect --json` prints. The words for people are made of the same record.
 
-use crate::bisect::{Conviction, Cure, Doubt, Effect, Evidence, Finding, Lab, Left, Pass};
+use crate::bisect::{Conviction, Cure, Doubt, Effect, Evidence, Finding, Lab, Left, PassSelector};
 use crate::process::{CommandLine, Ending, list};
 use anyhow::Result;
 use serde::Serialize;
@@ -88,8 +88,8 @@ impl From<Left> for Range {
         let shaders = targets.into_iter().map(|it| Candidate { name: it.name, hash: it.hash });
         Self {
             shaders: shaders.collect(),
-            passes: passes.iter().map(Pass::title).collect(),
-            avoided_by: avoided_by.as_ref().map(Pass::title),
+            passes: passes.iter().map(PassSelector::title).collect(),
+            avoided_by: avoided_by.as_ref().map(PassSelector::title),
             raced,
         }
     }

@@ -8,7 +8,7 @@ use crate::process::{CommandLine, Interrupted, parse_timeout};
 use crate::reduce::{
     Doubt, Opening, Passes, Terms, Test, fewest_passes, remove_bystanders, reproduce, shrink_input,
 };
-use crate::replay::{Runner, Setting, Specimen};
+use crate::replay::{Runner, Setting, TestCase};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
@@ -58,7 +58,7 @@ pub struct Args {
 
 impl Args {
     /// One for each group of failures.
-    fn specimens(&self, runner: &Runner) -> Result<(Vec<Specimen>, Warnings)> {
+    fn specimens(&self, runner: &Runner) -> Result<(Vec<TestCase>, Warnings)> {
         let (specimens, mut warnings) = if self.failure.is_file()
             && place::failure_with(&self.failure).is_none()
         {
@@ -66,7 +66,7 @@ impl Args {
                 !self.options.vulkan,
                 "--vulkan needs a failure that the layer saved, as that has the pipeline's layout"
             );
-            (vec![Specimen::of_file(&self.failure)?], Warnings::default())
+            (vec![TestCase::of_file(&self.failure)?], Warnings::default())
         } else {
             let (mut shaders, mut warnings) =
                 self.options.failures(std::slice::from_ref(&self.failure))?;
@@ -104,7 +104,7 @@ impl Args {
         Ok((specimens, warnings))
     }
 
-    fn with_stage(&self, mut specimen: Specimen) -> Result<Specimen> {
+    fn with_stage(&self, mut specimen: TestCase) -> Result<TestCase> {
         let Some(pipeline) = &mut specimen.pipeline else { return Ok(specimen) };
         match &self.stage {
             Some(label) => pipeline.turn_to(label, &mut specimen.input)?,
@@ -130,7 +130,7 @@ impl Args {
         }
     }
 
-    fn reduce(&self, runner: &Runner, specimen: Specimen, file: &Path) -> Result<Reduction> {
+    fn reduce(&self, runner: &Runner, specimen: TestCase, file: &Path) -> Result<Reduction> {
         let (start, runs_before, output) = (Instant::now(), runner.runs(), Output::new(file)?);
         let (name, variant, was) =
             (specimen.name.clone(), specimen.variant.clone(), specimen.symptom.clone());

@@ -1,7 +1,7 @@
 //! Where the results of `reduce` go.
 
 use crate::reduce::Test;
-use crate::replay::{Runner, Setting, Specimen};
+use crate::replay::{Runner, Setting, TestCase};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::files;
 use shaderdump_format::names::input_file;
@@ -9,7 +9,7 @@ use shaderdump_store::{Output, place};
 use std::path::{Path, PathBuf, is_separator};
 
 /// A file for each specimen. None is one of `precious`, of a saved failure, or the shader's own source.
-pub fn files(output: &Path, precious: &[&Path], specimens: &[Specimen]) -> Result<Vec<PathBuf>> {
+pub fn files(output: &Path, precious: &[&Path], specimens: &[TestCase]) -> Result<Vec<PathBuf>> {
     let is_folder =
         specimens.len() > 1 || output.is_dir() || output.to_string_lossy().ends_with(is_separator);
     if is_folder {
@@ -17,7 +17,7 @@ pub fn files(output: &Path, precious: &[&Path], specimens: &[Specimen]) -> Resul
         std::fs::create_dir_all(output)
             .with_context(|| format!("cannot make {}", output.display()))?;
     }
-    let file = |(number, specimen): (usize, &Specimen)| match specimens.len() {
+    let file = |(number, specimen): (usize, &TestCase)| match specimens.len() {
         _ if !is_folder => output.to_owned(),
         1 => output.join(specimen.file_name()),
         // They have the numbers that `list` gives their groups.

@@ -3,7 +3,7 @@
 mod summary;
 mod troubles;
 
-use crate::process::Watch;
+use crate::process::FolderWatch;
 use crate::process::{CommandLine, Environment, SHARED_PREFIX, parse_prefix, parse_timeout};
 use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
@@ -148,7 +148,7 @@ impl Args {
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
         let _layer = self.vulkan.then(|| enable_layer(&mut environment)).transpose()?;
-        let mut watch = Watch::begin(&mut environment)?;
+        let mut watch = FolderWatch::begin(&mut environment)?;
         let (stopped, pid) =
             self.command.run_attached(&environment, self.timeout, || watch.last_look())?;
         // Trouble with the summary must not hide the command's exit code.

@@ -1,7 +1,7 @@
 //! What `run` says when the command has ended.
 
 use super::troubles;
-use crate::process::Harvest;
+use crate::process::WrittenFiles;
 use crate::process::{Ending, Environment, SILENCE_CAUSES, Stopped, list};
 use crate::term::{BOLD, RED, counted, one_line};
 use anyhow::Result;
@@ -21,7 +21,7 @@ const LAYER_SILENCE_CAUSES: &str = "  \
 
 pub fn write(
     out: &mut impl Write,
-    harvest: &Harvest,
+    harvest: &WrittenFiles,
     environment: &Environment,
     stopped: Stopped,
     is_under_layer: bool,
@@ -113,7 +113,7 @@ fn describe_run(run: &Run) -> String {
 
 fn explain_silence(
     out: &mut impl Write,
-    harvest: &Harvest,
+    harvest: &WrittenFiles,
     environment: &Environment,
     is_under_layer: bool,
 ) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use shaderdump_cli::bisect::{
-    Compile, Conviction, Finding, Options, Pass, Plan, Rule, Shaders, Sighting, search,
+    Compile, Conviction, Finding, Options, PassSelector, Plan, Rule, Shaders, Sighting, search,
 };
 use shaderdump_cli::process::Ending;
+use shaderdump_format::StepId;
 use shaderdump_format::filter::{PassPattern, ShaderPattern};
 use shaderdump_format::hash::Hash;
 
@@ -25,13 +26,17 @@ impl Ran {
     }
 }
 
-pub fn lane(rng: &mut Rng, length: usize, part: Option<&str>) -> Vec<Pass> {
+pub fn lane(rng: &mut Rng, length: usize, part: Option<&str>) -> Vec<PassSelector> {
     const NAMES: [&str; 6] = ["dce", "fold", "cse", "Require<a, b>", "inline@2", "gvn"];
     let mut runs = [0; NAMES.len()];
     let pass = |_| {
         let which = rng.usize(..NAMES.len());
         runs[which] += 1;
-        Pass { name: NAMES[which].into(), run: Some(runs[which]), part: part.map(Into::into) }
+        PassSelector(StepId {
+            name: NAMES[which].into(),
+            run: Some(runs[which]),
+            part: part.map(Into::into),
+        })
     };
     (0..length).map(pass).collect()
 }
@@ -65,7 +70,7 @@ impl Model {
         Site(compile, lane, rng.usize(..lanes[lane].len()))
     }
 
-    pub fn pass(&self, Site(compile, lane, place): Site) -> &Pass {
+    pub fn pass(&self, Site(compile, lane, place): Site) -> &PassSelector {
         &self.compiles[compile].lanes[lane][place]
     }
 
@@ -91,10 +96,11 @@ impl Model {
             let limit = at.and_then(|at| rules[at].limit).unwrap_or(usize::MAX);
             let skip = at.iter().flat_map(|&at| &rules[at].skip);
             let skip = Vec::from_iter(skip.map(|pass| PassPattern::parse(&pass.spelt()).unwrap()));
-            let runs = |(place, Pass { name, run, part }): (usize, &Pass)| {
-                place < limit
-                    && !skip.iter().any(|it| it.matches(name, run.unwrap(), part.as_deref()))
-            };
+            let runs =
+                |(place, PassSelector(StepId { name, run, part })): (usize, &PassSelector)| {
+                    place < limit
+                        && !skip.iter().any(|it| it.matches(name, run.unwrap(), part.as_deref()))
+                };
             let lanes =
                 compile.lanes.iter().map(|lane| lane.iter().enumerate().map(runs).collect());
             let ran: Vec<Vec<bool>> = lanes.collect();

@@ -299,7 +299,7 @@ fn a_crash_after_an_error_is_told_as_the_crash() {
 
 #[test]
 fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
-    use shaderdump_cli::replay::{Specimen, Symptom};
+    use shaderdump_cli::replay::{Symptom, TestCase};
     let scratch = Scratch::new();
     scratch.write("a.sl", "");
     let error = |text: &str| Symptom::Error {
@@ -327,7 +327,7 @@ fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
         ("a.sl", "bad vec3 in input/output", "bad vec3 in pipeline/output", false),
     ] {
         let specimen =
-            Specimen { name: name.into(), ..Specimen::of_file(&scratch.path("a.sl")).unwrap() };
+            TestCase { name: name.into(), ..TestCase::of_file(&scratch.path("a.sl")).unwrap() };
         let likeness = specimen.likeness(None, None).unwrap();
         assert_eq!(likeness.holds(Some(&error(was)), &error(now)), is_same, "{was} | {now}");
     }
