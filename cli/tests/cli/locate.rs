@@ -50,7 +50,7 @@ impl Words {
     }
 
     fn line(&self, offset: usize) -> Option<u32> {
-        line_at(&Module::read(&self.bytes()), offset).unwrap().mark.map(|mark| mark.line)
+        line_at(&Module::read(&self.bytes()), offset).unwrap().info.map(|info| info.line)
     }
 }
 

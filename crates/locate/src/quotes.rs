@@ -1,7 +1,7 @@
 //! The text of many source lines at once, from what a module embeds. No file is opened.
 
 use super::directives::{Candidates, LineFile, NumberedLine, numbered_lines};
-use shaderdump_spirv::lines::{Mark, Sources};
+use shaderdump_spirv::lines::{LineInfo, Sources};
 
 struct File<'a> {
     name: &'a str,
@@ -24,7 +24,7 @@ impl<'a> EmbeddedLines<'a> {
     }
 
     /// `None` if the text is not embedded, or if several lines could be meant.
-    pub fn line(&self, mark: &Mark) -> Option<&'a str> {
+    pub fn line(&self, mark: &LineInfo) -> Option<&'a str> {
         let own = self.0.iter().find(|file| file.name == mark.file);
         let is_of_file = |origin: &LineFile| match origin {
             LineFile::Named(name) => **name == mark.file,

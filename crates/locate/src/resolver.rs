@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv::{describe_offset, has_magic};
 use shaderdump_format::text::{self, counted};
-use shaderdump_spirv::lines::{self, Mark, MarkKind, Sources};
+use shaderdump_spirv::lines::{self, LineInfo, LineKind, Sources};
 use shaderdump_spirv::{Module, Names, listing};
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -108,7 +108,7 @@ impl<'a> Resolver<'a> {
         }
         let what = describe_offset(bytes, offset);
         self.instruction = Some(format!("{name}, byte {offset} ({offset:#x}): {what}"));
-        match found.mark {
+        match found.info {
             Some(mark) => self.follow_mark(mark, &found.sources),
             None if found.has_lines => Ok(TraceEnd::Unmapped {
                 why: "no OpLine or DebugLine covers this place".to_owned(),
@@ -119,12 +119,12 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn follow_mark(&mut self, mark: Mark, sources: &Sources) -> Result<TraceEnd> {
+    fn follow_mark(&mut self, mark: LineInfo, sources: &Sources) -> Result<TraceEnd> {
         let (embedded, obeys_directives) = (&sources.embedded, sources.obeys_directives);
-        let Mark { kind, file, line, column, is_in_block } = mark;
+        let LineInfo { kind, file, line, column, is_in_block } = mark;
         let via = match kind {
-            MarkKind::OpLine => Via::OpLine,
-            MarkKind::DebugLine => Via::DebugLine,
+            LineKind::OpLine => Via::OpLine,
+            LineKind::DebugLine => Via::DebugLine,
         };
         // By name and not by id, since Slang has several strings for one file.
         let own = embedded.iter().find(|source| source.file == file);

@@ -15,11 +15,11 @@ pub struct Function {
     /// The byte at which its `OpFunction` starts.
     pub offset: usize,
     /// In the order of the module, so the entry is first.
-    pub blocks: Vec<Block>,
+    pub nodes: Vec<Node>,
 }
 
 /// Other blocks are given by their places in the function.
-pub struct Block {
+pub struct Node {
     pub bytes: Range<usize>,
     pub edges: Vec<Edge>,
     /// Where the selection or the loop that it heads ends.
@@ -51,7 +51,7 @@ fn targets(instruction: &Instruction) -> Vec<(Id, String)> {
     (0..instruction.operands.len()).filter_map(target).collect()
 }
 
-fn blocks(body: &[Instruction]) -> Vec<Block> {
+fn blocks(body: &[Instruction]) -> Vec<Node> {
     let is_label = |instruction: &Instruction| instruction.op() == Some(Op::Label);
     let pieces = body.chunk_by(|_, next| !is_label(next)).filter(|piece| is_label(&piece[0]));
     let pieces = Vec::from_iter(pieces);
@@ -63,7 +63,7 @@ fn blocks(body: &[Instruction]) -> Vec<Block> {
             places.get(&found.id(operand)?).copied()
         };
         let edge = |(id, condition)| Some(Edge { target: *places.get(&id)?, condition });
-        Block {
+        Node {
             bytes: piece[0].offset()..piece[piece.len() - 1].words.end * 4,
             edges: piece.iter().flat_map(targets).filter_map(edge).collect(),
             merge: place_in(&[Op::SelectionMerge, Op::LoopMerge], 0),
@@ -74,7 +74,7 @@ fn blocks(body: &[Instruction]) -> Vec<Block> {
 }
 
 /// The functions that have a body.
-pub fn functions(module: &Module) -> Vec<Function> {
+pub fn graphs(module: &Module) -> Vec<Function> {
     let named = module.instructions.iter().filter_map(|instruction| match instruction.op()? {
         Op::EntryPoint => instruction.id(1).zip(instruction.text(2)),
         Op::Name => instruction.id(0).zip(instruction.text(1)),
@@ -86,7 +86,7 @@ pub fn functions(module: &Module) -> Vec<Function> {
     let functions = bodies.filter(|body| body[0].op() == Some(Op::Function)).map(|body| {
         let name = body[0].result.and_then(|id| names.get(&id));
         let name = name.map(|name| String::from_utf8_lossy(name).into_owned());
-        Function { name, offset: body[0].offset(), blocks: blocks(body) }
+        Function { name, offset: body[0].offset(), nodes: blocks(body) }
     });
-    functions.filter(|function| !function.blocks.is_empty()).collect()
+    functions.filter(|function| !function.nodes.is_empty()).collect()
 }

@@ -21,15 +21,15 @@ use std::collections::{HashMap, HashSet};
 const PREPROCESSING_GENERATORS: [u32; 4] = [8, 13, 14, 40];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MarkKind {
+pub enum LineKind {
     OpLine,
     DebugLine,
 }
 
 /// The line in force at an instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mark {
-    pub kind: MarkKind,
+pub struct LineInfo {
+    pub kind: LineKind,
     pub file: String,
     pub line: u32,
     pub column: Option<u32>,
@@ -39,22 +39,22 @@ pub struct Mark {
 
 /// A file whose whole text is in the module.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Embedded {
+pub struct EmbeddedSource {
     pub file: String,
     pub text: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
-    pub embedded: Vec<Embedded>,
+    pub embedded: Vec<EmbeddedSource>,
     /// The compiler obeyed the `#line`s of its sources, so a mark's line is no index into them.
     pub obeys_directives: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found {
-    pub mark: Option<Mark>,
-    /// Empty if there is no mark.
+pub struct LineLookup {
+    pub info: Option<LineInfo>,
+    /// Empty if there is no info.
     pub sources: Sources,
     /// Whether any instruction of the module has a line.
     pub has_lines: bool,
@@ -163,7 +163,7 @@ impl<'a> Tables<'a> {
     }
 
     /// The first text of each file.
-    fn embedded(&self, module_bytes: usize) -> Result<Vec<Embedded>> {
+    fn embedded(&self, module_bytes: usize) -> Result<Vec<EmbeddedSource>> {
         let (mut files, mut seen) = (Vec::new(), HashSet::new());
         // Pieces may name one long string again and again. Compilers do give one text to two files.
         let mut budget = 4 * module_bytes;
@@ -186,7 +186,7 @@ impl<'a> Tables<'a> {
                 seen.insert(id);
                 let [file, text] =
                     [name, &bytes[..]].map(|b| String::from_utf8_lossy(b).into_owned());
-                files.push(Embedded { file, text });
+                files.push(EmbeddedSource { file, text });
             }
         }
         Ok(files)
@@ -225,10 +225,10 @@ impl<'a> Tables<'a> {
         Ok(Place { file, line: constant(line)?, column: constant(column)? })
     }
 
-    fn resolve(&self, scope: Scope) -> Result<Option<Mark>> {
+    fn resolve(&self, scope: Scope) -> Result<Option<LineInfo>> {
         let (kind, Place { file, line, column }) = match (scope.debug_line, scope.op_line) {
-            (Some(place), _) => (MarkKind::DebugLine, self.resolve_debug_line(place)?),
-            (None, Some(place)) => (MarkKind::OpLine, place),
+            (Some(place), _) => (LineKind::DebugLine, self.resolve_debug_line(place)?),
+            (None, Some(place)) => (LineKind::OpLine, place),
             (None, None) => return Ok(None),
         };
         if line == 0 {
@@ -236,7 +236,7 @@ impl<'a> Tables<'a> {
         }
         let name = self.strings.get(&file);
         let name = name.with_context(|| format!("the line's file {file} is no OpString"))?;
-        Ok(Some(Mark {
+        Ok(Some(LineInfo {
             kind,
             file: String::from_utf8_lossy(name).into_owned(),
             line,
@@ -252,7 +252,7 @@ fn without_preamble(text: &str) -> Option<&str> {
 }
 
 /// The line of the instruction that holds byte `offset`.
-pub fn line_at(module: &Module, offset: usize) -> Result<Found> {
+pub fn line_at(module: &Module, offset: usize) -> Result<LineLookup> {
     let size = module.words.len() * 4 + module.partial_word.len();
     match module.header {
         Some(_) => {}
@@ -292,17 +292,17 @@ pub fn line_at(module: &Module, offset: usize) -> Result<Found> {
     if damage.is_none() && (tables.owes_function_end || module.damage.is_some()) {
         damage = Some(format!("the SPIR-V is cut: it ends early, at byte {size}"));
     }
-    let mark = match (scope, &damage) {
+    let info = match (scope, &damage) {
         (Some(scope), _) => tables.resolve(scope)?,
         (None, Some(damage)) => bail!("{damage}"),
         (None, None) => bail!("offset {offset} is past the end of its {size} bytes"),
     };
-    let sources = if mark.is_some() { tables.sources(module)? } else { Sources::default() };
-    Ok(Found { mark, sources, has_lines: tables.has_lines, damage })
+    let sources = if info.is_some() { tables.sources(module)? } else { Sources::default() };
+    Ok(LineLookup { info, sources, has_lines: tables.has_lines, damage })
 }
 
 /// Each byte at which the line changes, with the line from there on. What is broken has no line.
-pub fn all_lines(module: &Module) -> (Vec<(usize, Option<Mark>)>, Sources) {
+pub fn all_lines(module: &Module) -> (Vec<(usize, Option<LineInfo>)>, Sources) {
     let mut tables = Tables::default();
     let scoped =
         |instruction| (Instruction::offset(instruction), tables.enter(instruction, module).0);
@@ -311,6 +311,6 @@ pub fn all_lines(module: &Module) -> (Vec<(usize, Option<Mark>)>, Sources) {
         return Default::default();
     }
     scopes.dedup_by_key(|(_, scope)| *scope);
-    let mark = |(offset, scope)| (offset, tables.resolve(scope).unwrap_or_default());
-    (scopes.into_iter().map(mark).collect(), tables.sources(module).unwrap_or_default())
+    let info = |(offset, scope)| (offset, tables.resolve(scope).unwrap_or_default());
+    (scopes.into_iter().map(info).collect(), tables.sources(module).unwrap_or_default())
 }

@@ -15,29 +15,34 @@ const INDENT: usize = 9;
 const RAW_WORDS_PER_LINE: usize = 8;
 
 #[derive(Clone, Debug, Default)]
-pub struct Lines {
+pub struct Disassembly {
     pub text: String,
     /// The byte of the module at which each line starts.
     pub offsets: Vec<usize>,
 }
 
 /// The listing that `show` prints.
-pub fn print(module: &Module, names: &Names) -> Lines {
-    Printer { module, spell: &|id| names.spell(id), shows_bound: true, lines: Lines::default() }
-        .print()
+pub fn print(module: &Module, names: &Names) -> Disassembly {
+    Printer {
+        module,
+        spell: &|id| names.spell(id),
+        shows_bound: true,
+        lines: Disassembly::default(),
+    }
+    .print()
 }
 
 /// The listing for a comparison in which ids do not count. The bound follows from the ids, so all that
 /// it says of the bound is whether that is too low for them.
 pub(super) fn print_without_bound(module: &Module, spell: &dyn Fn(Id) -> String) -> String {
-    Printer { module, spell, shows_bound: false, lines: Lines::default() }.print().text
+    Printer { module, spell, shows_bound: false, lines: Disassembly::default() }.print().text
 }
 
 struct Printer<'a> {
     module: &'a Module,
     spell: &'a dyn Fn(Id) -> String,
     shows_bound: bool,
-    lines: Lines,
+    lines: Disassembly,
 }
 
 /// A word that has no known meaning, in the syntax that `spirv-as` has for it.
@@ -84,7 +89,7 @@ impl Printer<'_> {
         _ = write!(self.lines.text, " {text}");
     }
 
-    fn print(mut self) -> Lines {
+    fn print(mut self) -> Disassembly {
         let module = self.module;
         module.header.into_iter().for_each(|header| self.header(header));
         module.instructions.iter().for_each(|instruction| self.instruction(instruction));

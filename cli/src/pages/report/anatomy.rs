@@ -13,16 +13,16 @@ pub fn anatomy(
     mut number: impl FnMut(SourceLine) -> usize,
 ) -> Anatomy {
     let line_from = |offset: usize| listing.offsets.partition_point(|start| *start < offset);
-    let block = |block: flow::Block| Block {
+    let block = |block: flow::Node| Block {
         lines: [block.bytes.start, block.bytes.end].map(line_from),
         edges: block.edges.into_iter().map(|edge| (edge.target, edge.condition)).collect(),
         merge: block.merge,
         continue_target: block.continue_target,
     };
-    let functions = flow::functions(module).into_iter().map(|function| Function {
+    let functions = flow::graphs(module).into_iter().map(|function| Function {
         name: function.name.as_deref().map(label),
         line: line_from(function.offset),
-        blocks: function.blocks.into_iter().map(block).collect(),
+        blocks: function.nodes.into_iter().map(block).collect(),
     });
     let (marks, sources) = lines::all_lines(module);
     let quotes = EmbeddedLines::of(&sources);

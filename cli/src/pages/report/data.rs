@@ -278,7 +278,7 @@ pub struct Function {
     pub blocks: Vec<Block>,
 }
 
-/// As in [`flow::Block`](shaderdump_spirv::flow::Block).
+/// As in [`flow::Node`](shaderdump_spirv::flow::Node).
 #[derive(Serialize)]
 pub struct Block {
     /// Its first line, and the one after its last.

@@ -8,14 +8,14 @@
 //! A raw word may be an id, and it cannot be renamed. An id whose number is a raw word in both modules
 //! therefore keeps that number, or else the same raw word could mean two different things unseen.
 //!
-//! [`Sketch`] and [`partners`] know nothing of SPIR-V, and serve text IRs too.
+//! [`MatchInput`] and [`partners`] know nothing of SPIR-V, and serve text IRs too.
 
 mod align;
 mod partners;
 mod sketch;
 
-pub use partners::partners;
-pub use sketch::{Role, Sketch};
+pub use partners::match_ids;
+pub use sketch::{LineRole, MatchInput};
 
 use super::instruction::{Id, Instruction, Value};
 use super::listing::print_without_bound;
@@ -24,9 +24,9 @@ use super::names::Names;
 use rspirv::spirv::Op;
 use std::collections::HashSet;
 
-fn role(instruction: &Instruction, is_in_function: bool) -> Role {
+fn role(instruction: &Instruction, is_in_function: bool) -> LineRole {
     match instruction.op() {
-        Some(Op::Function | Op::Variable) => Role::Declares,
+        Some(Op::Function | Op::Variable) => LineRole::Declares,
         Some(
             Op::Name
             | Op::MemberName
@@ -35,15 +35,15 @@ fn role(instruction: &Instruction, is_in_function: bool) -> Role {
             | Op::DecorateString
             | Op::MemberDecorate
             | Op::MemberDecorateString,
-        ) => Role::Describes,
-        _ if instruction.result.is_none() => Role::Uses,
-        _ if is_in_function => Role::Computes,
-        _ => Role::Declares,
+        ) => LineRole::Describes,
+        _ if instruction.result.is_none() => LineRole::Uses,
+        _ if is_in_function => LineRole::Computes,
+        _ => LineRole::Declares,
     }
 }
 
-fn sketch(module: &Module) -> Sketch<Id> {
-    let (mut sketch, mut is_in_function) = (Sketch::default(), false);
+fn sketch(module: &Module) -> MatchInput<Id> {
+    let (mut sketch, mut is_in_function) = (MatchInput::default(), false);
     for instruction in &module.instructions {
         is_in_function |= instruction.op() == Some(Op::Function);
         let masked = instruction.operands.iter().map(|operand| match &operand.value {
@@ -78,7 +78,7 @@ pub fn matched_listings(
     let mut pinned = Vec::from_iter(&possible_ids(old) & &possible_ids(new));
     // No renumbering can lead to or from 0, which is not a valid id.
     pinned.push(Id(0));
-    let partners = partners(&old_sketch, &new_sketch, &pinned);
+    let partners = match_ids(&old_sketch, &new_sketch, &pinned);
     let spell_new = |id: Id| match partners.get(&id) {
         Some(partner) => old_names.spell(*partner),
         None if old_sketch.has(id) => new_names.spell(id) + "'",

@@ -9,7 +9,7 @@
 //! since no id ever gets two partners.
 
 use super::align::{Pair, Tier, align};
-use super::sketch::{Line, Role, Sketch, Slot};
+use super::sketch::{Line, LineRole, MatchInput, Slot};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -83,7 +83,7 @@ impl Matcher<'_> {
     fn descriptions(&self) -> PerId<u64> {
         let mut sums = self.per_id(0_u64);
         for (lines, sums) in self.lines.iter().zip(&mut sums) {
-            for line in lines.iter().filter(|line| line.role == Role::Describes) {
+            for line in lines.iter().filter(|line| line.role == LineRole::Describes) {
                 sums[line.ids[0]] = sums[line.ids[0]].wrapping_add(line.shape);
             }
         }
@@ -95,7 +95,8 @@ impl Matcher<'_> {
     fn signatures(&self, base: PerId<u64>, is_deep: bool) -> PerId<u64> {
         let mut signatures = base;
         for (side, known) in signatures.iter_mut().enumerate() {
-            let defines = |line: &&Line| matches!(line.role, Role::Declares | Role::Computes);
+            let defines =
+                |line: &&Line| matches!(line.role, LineRole::Declares | LineRole::Computes);
             for line in self.lines[side].iter().filter(defines) {
                 let operand = |id: &Slot| {
                     self.settled.label(side, *id).unwrap_or(if is_deep { known[*id] } else { 0 })
@@ -112,7 +113,7 @@ impl Matcher<'_> {
         let mut found: HashMap<u64, PerId<Slot>> = HashMap::new();
         let mut order = Vec::new();
         for side in [0, 1] {
-            for line in self.lines[side].iter().filter(|line| line.role == Role::Declares) {
+            for line in self.lines[side].iter().filter(|line| line.role == LineRole::Declares) {
                 let id = line.ids[0];
                 if self.settled.0[side][id] == State::Free {
                     found.entry(signatures[side][id]).or_default()[side].push(id);
@@ -135,7 +136,7 @@ impl Matcher<'_> {
             let (old, new) = (&self.lines[0][old], &self.lines[1][new]);
             let mut pairs =
                 Vec::from_iter(old.ids.iter().zip(&new.ids).map(|(old, new)| [*old, *new]));
-            let subject = pairs.first().copied().filter(|_| old.role != Role::Uses);
+            let subject = pairs.first().copied().filter(|_| old.role != LineRole::Uses);
             // A line has one vote for a pair, however often it repeats it.
             pairs.sort_unstable();
             pairs.dedup();
@@ -212,9 +213,9 @@ fn any(keys: &[Vec<u64>; 2]) -> Tier<'_> {
 
 /// The old id for each new id that has one. No old id is given twice. A `pinned` id can stand only for
 /// itself.
-pub fn partners<Id: Copy + Eq + Hash>(
-    old: &Sketch<Id>,
-    new: &Sketch<Id>,
+pub fn match_ids<Id: Copy + Eq + Hash>(
+    old: &MatchInput<Id>,
+    new: &MatchInput<Id>,
     pinned: &[Id],
 ) -> HashMap<Id, Id> {
     let slots = |id: &Id| [old, new].map(|sketch| sketch.slots.get(id).copied());

@@ -8,7 +8,7 @@ pub(super) type Slot = usize;
 
 /// What a line does with its first id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum LineRole {
     /// Defines something that is known by what it is, wherever it stands: a type, a constant.
     Declares,
     /// Defines a value, which may be computed in the same way in many places.
@@ -22,11 +22,11 @@ pub enum Role {
 pub(super) struct Line {
     /// A hash of everything but the ids.
     pub shape: u64,
-    pub role: Role,
+    pub role: LineRole,
     pub ids: Vec<Slot>,
 }
 
-pub struct Sketch<Id> {
+pub struct MatchInput<Id> {
     pub(super) lines: Vec<Line>,
     pub(super) ids: Vec<Id>,
     pub(super) slots: HashMap<Id, Slot>,
@@ -38,15 +38,15 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-impl<Id> Default for Sketch<Id> {
+impl<Id> Default for MatchInput<Id> {
     fn default() -> Self {
         Self { lines: Vec::new(), ids: Vec::new(), slots: HashMap::new() }
     }
 }
 
-impl<Id: Copy + Eq + Hash> Sketch<Id> {
+impl<Id: Copy + Eq + Hash> MatchInput<Id> {
     /// `shape` is all of the line but its ids.
-    pub fn push(&mut self, shape: impl Hash, role: Role, ids: impl IntoIterator<Item = Id>) {
+    pub fn push(&mut self, shape: impl Hash, role: LineRole, ids: impl IntoIterator<Item = Id>) {
         let slot = |id: Id| {
             *self.slots.entry(id).or_insert_with(|| {
                 self.ids.push(id);
@@ -54,7 +54,7 @@ impl<Id: Copy + Eq + Hash> Sketch<Id> {
             })
         };
         let ids: Vec<Slot> = ids.into_iter().map(slot).collect();
-        let role = if ids.is_empty() { Role::Uses } else { role };
+        let role = if ids.is_empty() { LineRole::Uses } else { role };
         self.lines.push(Line { shape: hash((shape, ids.len())), role, ids });
     }
 

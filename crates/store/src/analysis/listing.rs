@@ -3,7 +3,7 @@
 use crate::{DumpFile, Run};
 use anyhow::Result;
 use shaderdump_format::spirv::has_magic;
-use shaderdump_spirv::listing::Lines;
+use shaderdump_spirv::listing::Disassembly;
 use shaderdump_spirv::{Damage, Module, Names};
 use std::fmt::Write;
 
@@ -67,7 +67,7 @@ impl Listing {
     pub fn styled(name: &str, bytes: &[u8], style: IdStyle) -> Self {
         match Content::of(name, bytes) {
             Content::Spirv(module) => {
-                let Lines { text, offsets } =
+                let Disassembly { text, offsets } =
                     shaderdump_spirv::listing::print(&module, &style.names(&module));
                 let broken_at = module.damage.map(Damage::offset);
                 Self { text, offsets, broken_at, module: Some(module) }

@@ -10,7 +10,7 @@
 //! where it was not written, stays one value throughout the text.
 
 use regex::Regex;
-use shaderdump_spirv::matching::{Role, Sketch, partners};
+use shaderdump_spirv::matching::{LineRole, MatchInput, match_ids};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -131,13 +131,13 @@ impl<'a> Dump<'a> {
         line.spellings().map(|id| (id, line.block.filter(|_| !self.globals.contains(id))))
     }
 
-    fn sketch(&self) -> Sketch<Id<'a>> {
-        let mut sketch = Sketch::default();
+    fn sketch(&self) -> MatchInput<Id<'a>> {
+        let mut sketch = MatchInput::default();
         for line in &self.lines {
             let role = match (line.assigns(), line.ids.len()) {
-                (true, 1) => Role::Declares,
-                (true, _) => Role::Computes,
-                (false, _) => Role::Uses,
+                (true, 1) => LineRole::Declares,
+                (true, _) => LineRole::Computes,
+                (false, _) => LineRole::Uses,
             };
             sketch.push(Vec::from_iter(line.pieces()), role, self.ids(line));
         }
@@ -180,7 +180,7 @@ pub fn matched_texts(texts: [&str; 2], id: &Regex) -> [String; 2] {
     let fixed = lines.flat_map(|(line, found)| found.doubtful.into_iter().map(|id| &line[id]));
     let fixed: HashSet<&str> = fixed.collect();
     let [old, new] = texts.map(|text| Dump::read(text, id, &fixed));
-    let partners = partners(&old.sketch(), &new.sketch(), &[]);
+    let partners = match_ids(&old.sketch(), &new.sketch(), &[]);
     let taken: HashSet<&str> = old.lines.iter().flat_map(Line::spellings).collect();
     // Some IRs have primes of their own, and the mark must not pass for those.
     let after_ids = old.lines.iter().flat_map(|line| line.pieces().skip(1));
