@@ -24,7 +24,6 @@ mod released;
 mod report;
 mod rerun;
 mod run;
-mod shrink;
 mod spirv;
 mod support;
 mod waves;

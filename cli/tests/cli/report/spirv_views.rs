@@ -1,7 +1,8 @@
 //! What the report makes of SPIR-V: matched ids, graphs, definitions and source lines.
 
 use super::*;
-use crate::spirv::peers::{SAMPLES, modules, optimised, tool};
+use crate::spirv::peers::optimised;
+use crate::spirv::support::{SAMPLES, modules, tool};
 use regex::Regex;
 use shaderdump::{Registry, opt_pass};
 use shaderdump_format::spirv::words;

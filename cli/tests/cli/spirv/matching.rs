@@ -1,6 +1,7 @@
 //! `--ignore-ids` on SPIR-V.
 
-use super::{Words, changes, compiled, renumbered};
+use super::support::{Words, compiled};
+use super::{changes, renumbered};
 use rspirv::spirv::Op;
 use shaderdump_spirv::{Instruction, Module};
 

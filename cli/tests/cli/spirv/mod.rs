@@ -4,65 +4,17 @@ mod commands;
 mod listing;
 mod matching;
 pub mod peers;
+#[path = "../../../../crates/spirv/tests/spirv/support.rs"]
+pub mod support;
 mod text_ids;
 
+pub use support::Words;
+
 use regex::Regex;
-use rspirv::spirv::Op;
-use shaderdump_format::spirv::MAGIC;
 use shaderdump_spirv::Module;
+use shaderdump_store::analysis::IdStyle;
 use shaderdump_store::analysis::diff::{self, File, View};
-use shaderdump_store::analysis::{IdStyle, Listing};
 use std::sync::LazyLock;
-
-/// The words of a module that is written out in a test.
-#[derive(Clone)]
-pub struct Words(pub Vec<u32>);
-
-impl Words {
-    pub fn new(generator: u32) -> Self {
-        Self(vec![MAGIC, 0x0001_0000, generator << 16, 100, 0])
-    }
-
-    /// Gives the instruction's offset.
-    pub fn op(&mut self, op: impl Into<u32>, operands: &[u32]) -> usize {
-        let offset = self.0.len() * 4;
-        self.0.push((operands.len() as u32 + 1) << 16 | op.into());
-        self.0.extend(operands);
-        offset
-    }
-
-    pub fn op_with_text(&mut self, op: Op, operands: &[u32], text: impl AsRef<[u8]>) {
-        let mut bytes = text.as_ref().to_vec();
-        bytes.resize(bytes.len() / 4 * 4 + 4, 0);
-        let words = bytes.chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap()));
-        self.op(op, &operands.iter().copied().chain(words).collect::<Vec<_>>());
-    }
-
-    pub fn bytes(&self) -> Vec<u8> {
-        self.0.iter().flat_map(|word| word.to_le_bytes()).collect()
-    }
-}
-
-fn listing(bytes: &[u8]) -> String {
-    Listing::of("a.spv", bytes).text
-}
-
-/// A shader with functions, branches, a loop and names, as naga writes it.
-fn compiled() -> Words {
-    let source = "
-        @group(0) @binding(0) var<storage, read_write> data: array<f32>;
-        fn scale(x: f32) -> f32 { return sqrt(x) * 2.5; }
-        @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) at: u32) {
-            var sum = 0.0;
-            for (var i = 0; i < 4; i++) { sum += scale(data[i]) - data[at]; }
-            switch i32(at) { case -3: { sum = -sum; } default: { sum *= sum; } }
-            data[at] = sum;
-        }";
-    let module = naga::front::wgsl::parse_str(source).unwrap();
-    let mut validator = naga::valid::Validator::new(Default::default(), Default::default());
-    let info = validator.validate(&module).unwrap();
-    Words(naga::back::spv::write_vec(&module, &info, &Default::default(), None).unwrap())
-}
 
 /// The same module with its ids shuffled over a wider range.
 fn renumbered(bytes: &[u8], random: &mut fastrand::Rng) -> Words {

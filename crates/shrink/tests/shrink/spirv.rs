@@ -1,14 +1,11 @@
-//! The engine for SPIR-V. naga writes the modules, and stands in for the validator.
+//! The SPIR-V reducer. naga writes the modules, and stands in for the validator.
 
-use crate::spirv::Words;
-use crate::support::Scratch;
+use crate::support::{Words, compile_wgsl, shared, tool, validated};
 use rspirv::spirv::{ExecutionModel, Op};
 use shaderdump_shrink::{InputKind, shrink_parallel};
 use shaderdump_spirv::{ByteOrder, Damage, Id, Module};
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::Path;
-use std::process::Command;
 use std::sync::Mutex;
 
 const UNKNOWN_OPCODE: u32 = 0xFFF0;
@@ -37,17 +34,10 @@ const SHADER: &str = "
     }
     @compute @workgroup_size(1) fn clear() { data.count = 0u; }";
 
-fn validated(module: &naga::Module) -> Option<naga::valid::ModuleInfo> {
-    naga::valid::Validator::new(Default::default(), Default::default()).validate(module).ok()
-}
-
 fn compiled(source: &str) -> Words {
-    let module = naga::front::wgsl::parse_str(source).unwrap();
     let mut options = naga::back::spv::Options::default();
     options.flags |= naga::back::spv::WriterFlags::DEBUG;
-    Words(
-        naga::back::spv::write_vec(&module, &validated(&module).unwrap(), &options, None).unwrap(),
-    )
+    compile_wgsl(source, &options)
 }
 
 fn is_valid(module: &Module) -> bool {
@@ -280,7 +270,9 @@ fn with_validity_ignored_the_frame_goes_too_but_a_small_result_keeps_its_definit
 fn a_result_that_is_still_large_may_lose_definitions() {
     let mut words = Words::new(0);
     words.op(Op::TypeBool, &[1]);
-    (2..60).for_each(|id| _ = words.op(Op::TypePointer, &[id, 7, id - 1]));
+    for id in 2..60 {
+        words.op(Op::TypePointer, &[id, 7, id - 1]);
+    }
     words.op(Op::Undef, &[59, 60]);
     assert_eq!(unchecked(&words.bytes(), |module| has(module, Op::Undef)).instructions.len(), 1);
 }
@@ -418,12 +410,11 @@ fn damaged_modules_shrink_to_an_end_under_any_judge() {
 #[test]
 #[ignore = "needs spirv-val and the shared modules"]
 fn real_modules_come_out_small_and_few_candidates_are_invalid() {
-    let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let scratch = Scratch::new();
-    let file = scratch.path("candidate.spv");
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("candidate.spv");
     let passes = |module: &Module| {
         std::fs::write(&file, Words(module.words.clone()).bytes()).unwrap();
-        Command::new("spirv-val").arg(&file).output().unwrap().status.success()
+        tool("spirv-val", &[&file]).is_ok()
     };
     for (name, op) in [
         ("data/vulkan-samples/ssao-ssao.frag.spv", Op::LoopMerge),
@@ -435,7 +426,7 @@ fn real_modules_come_out_small_and_few_candidates_are_invalid() {
         ("cases/lines/dxc_rich.spv", Op::Line),
         ("cases/spirv/opencl.spv", Op::ExtInst),
     ] {
-        let input = std::fs::read(shared.join(name)).unwrap();
+        let input = std::fs::read(shared(name)).unwrap();
         let fails = |module: &Module| has(module, op) && passes(module);
         let Shrunk { best, judged } = shrunk_by_jobs(1, &input, InputKind::ValidSpirv, fails);
         let invalid = judged.iter().filter(|bytes| !passes(&Module::read(bytes))).count();

@@ -1,4 +1,5 @@
-use crate::support::Scratch;
+//! The text reducer. naga stands in for the compiler, except in the tests that name another.
+
 use regex::Regex;
 use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
 use std::error::Error;
@@ -383,10 +384,10 @@ fn many_stray_quotes_are_read_once() {
 struct StopsAtOnce;
 
 impl Predicate for StopsAtOnce {
-    type Error = anyhow::Error;
+    type Error = &'static str;
 
-    fn accepts(&self, _candidate: &[u8]) -> anyhow::Result<bool> {
-        anyhow::bail!("stopped")
+    fn accepts(&self, _candidate: &[u8]) -> Result<bool, Self::Error> {
+        Err("stopped")
     }
 }
 
@@ -493,11 +494,11 @@ fn damaged_text_and_a_capricious_judge_give_one_result_whatever_the_jobs() {
 
 /// The lines with errors that `command` prints for `source`, which it finds in `file`.
 fn errors_of(command: &str, file: &str, source: &str) -> String {
-    let scratch = Scratch::new();
-    scratch.write(file, source);
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(file), source).unwrap();
     let mut words = command.split(' ');
     let mut command = Command::new(words.next().unwrap());
-    let output = command.args(words).arg(file).current_dir(scratch.path("")).output().unwrap();
+    let output = command.args(words).arg(file).current_dir(&folder).output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     masked(&String::from_iter(printed.lines().filter(|line| line.to_lowercase().contains("error"))))
 }

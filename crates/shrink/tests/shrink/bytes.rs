@@ -1,3 +1,5 @@
+//! The reducer of plain bytes.
+
 use shaderdump_shrink::{InputKind, shrink_parallel};
 use std::collections::HashSet;
 use std::sync::Mutex;

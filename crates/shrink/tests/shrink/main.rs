@@ -1,0 +1,7 @@
+//! The reducers, through the public API and with closures for predicates.
+
+mod bytes;
+mod spirv;
+#[path = "../../../spirv/tests/spirv/support.rs"]
+mod support;
+mod text;
