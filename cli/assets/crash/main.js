@@ -1,70 +1,104 @@
-// The crash page. The fragment names the file that is shown.
+// The page of a GPU crash: the report on the left, and one of the crash's files on the right.
+// The URL's fragment names that file: `#file=PATH`.
 
-const { facts, markers, groups, waves } = pageData();
+import { CodePane } from "../shell/code-pane.js";
+import { byId, chip, el, factList, fill, formatNumber } from "../shell/dom.js";
+import { Finder } from "../shell/finder.js";
+import { highlight } from "../shell/highlight.js";
+import { bindKeys, fragmentLink, readFragment, readPageData } from "../shell/page.js";
+
+/**
+ * `CrashData` of `src/pages/crash.rs`, which describes the fields.
+ * @typedef {object} CrashData
+ * @property {[label: string, value: string][]} facts
+ * @property {{ text: string, state: string }[]} markers
+ * @property {{ title: string, detail: string, files: CrashFile[] }[]} groups
+ * @property {{ headline: string, rows: WaveRow[], notes: string[] } | null} waves
+ */
+/** @typedef {{ path: string, text: string, note: string | null }} CrashFile */
+/** @typedef {{ count: number, troubled: boolean, instruction: string, detail: string }} WaveRow */
+
+const MARKER_TONES = { unfinished: "bad", "last finished": "good" };
+
+/** @type {CrashData} */
+const { facts, markers, groups, waves } = readPageData();
 const files = groups.flatMap((group) => group.files);
+const baseName = (file) => file.path.split("/").at(-1);
+const linkTo = (file) => fragmentLink({ file: file.path });
+const links = new Map(files.map((file) => [file, el("a.item", { href: linkTo(file) }, baseName(file))]));
 const pane = new CodePane();
 const finder = new Finder(() => [pane]);
-const baseName = (file) => file.path.split("/").at(-1);
 
-fill(byId("top-items"), chip("GPU crash", "bad"), el("span.grow"), finder.element);
-fill(byId("listing"), pane.element);
-byId("what").append(factList(facts));
+function showMarkers() {
+  const section = byId("markers");
+  section.hidden = markers.length === 0;
+  for (const { text, state } of markers) section.append(el("div.marker", {}, chip(state, MARKER_TONES[state]), text));
+}
 
-const tones = { unfinished: "bad", "last finished": "good" };
-byId("markers").append(...markers.map(({ text, state }) => el("div.marker", {}, chip(state, tones[state]), text)));
-byId("markers").hidden = markers.length === 0;
-
-if (waves) {
-  const row = ({ count, troubled, instruction, detail }) =>
-    el("div.marker", {}, chip(number(count), troubled ? "bad" : ""),
-      el("div", {}, el("code", {}, highlight(instruction, "isa")), el(`p.${troubled ? "bad" : "dim"}`, {}, detail)));
+function showWaves() {
+  const drawRow = ({ count, troubled, instruction, detail }) => {
+    const code = el("code", {}, highlight(instruction, "isa"));
+    const words = el(`p.${troubled ? "bad" : "dim"}`, {}, detail);
+    return el("div.marker", {}, chip(formatNumber(count), troubled ? "bad" : ""), el("div", {}, code, words));
+  };
   byId("waves").hidden = false;
   byId("waves").append(
     el("p", {}, el("b", {}, waves.headline)),
-    ...waves.rows.map(row),
+    ...waves.rows.map(drawRow),
     ...waves.notes.map((note) => el("p.warn", {}, note)),
     el("p.dim", {}, "For listings and registers: shaderdump waves FOLDER -o waves.html"),
   );
 }
 
-for (const group of groups) {
-  byId("files").append(el("p", {}, el("b", {}, group.title), " ", el("span.dim", {}, group.detail)));
-  for (const file of group.files) {
-    file.link = el("a.item", { href: fragment.link({ file: file.path }) }, baseName(file));
-    byId("files").append(file.link);
+function showFileList() {
+  const section = byId("files");
+  section.hidden = groups.length === 0;
+  for (const group of groups) {
+    section.append(el("p", {}, el("b", {}, group.title), " ", el("span.dim", {}, group.detail)));
+    for (const file of group.files) section.append(links.get(file));
   }
 }
-byId("files").hidden = groups.length === 0;
 
-/** The source says more than the binary, so it is shown first. */
-function current() {
-  const source = groups[0]?.files.find((file) => baseName(file).startsWith("input."));
-  return files.find((file) => file.path === fragment.read().file) ?? source ?? files[0];
+/** The file that the fragment names. The default is the first shader's input, since source says more than a binary. */
+function currentFile() {
+  const named = files.find((file) => file.path === readFragment().file);
+  const input = groups[0]?.files.find((file) => baseName(file).startsWith("input."));
+  return named ?? input ?? files[0];
 }
 
-function show() {
-  const file = current();
-  if (!file) return pane.show({ title: "No file", note: "No shader is tied to this crash." });
-  for (const other of files) other.link.setAttribute("aria-current", other === file);
+function showCurrentFile() {
+  const file = currentFile();
+  if (!file) {
+    pane.show({ title: "No file", note: "No shader is tied to this crash." });
+    return;
+  }
+  for (const [other, link] of links) link.ariaCurrent = String(other === file);
   const lines = file.text ? file.text.replace(/\n$/, "").split(/\r?\n/) : [];
   pane.show({ title: baseName(file), lines, language: file.path.split(".").at(-1), note: file.note });
   pane.list.scrollTo(0);
   finder.refresh();
 }
 
-function step(by) {
-  const next = files[files.indexOf(current()) + by];
-  if (next) location.hash = next.link.hash;
+function moveToFile(by) {
+  const next = files[files.indexOf(currentFile()) + by];
+  if (next) location.hash = linkTo(next);
 }
 
-function scroll(rows) {
+function scrollListing(rows) {
   pane.list.element.focus();
-  pane.list.scrollTo(pane.list.top + rows);
+  pane.list.scrollTo(pane.list.topRow + rows);
 }
 
-bindKeys(["j"], "Next file", () => step(1));
-bindKeys(["k"], "Previous file", () => step(-1));
-bindKeys(["ArrowDown"], "Scroll the listing down", () => scroll(2));
-bindKeys(["ArrowUp"], "Scroll the listing up", () => scroll(-2));
-addEventListener("hashchange", show);
-show();
+bindKeys(["j"], "Next file", () => moveToFile(1));
+bindKeys(["k"], "Previous file", () => moveToFile(-1));
+bindKeys(["ArrowDown"], "Scroll the listing down", () => scrollListing(2));
+bindKeys(["ArrowUp"], "Scroll the listing up", () => scrollListing(-2));
+
+fill(byId("top-items"), chip("GPU crash", "bad"), el("span.grow"), finder.element);
+fill(byId("listing"), pane.element);
+byId("what").append(factList(facts));
+showMarkers();
+if (waves) showWaves();
+showFileList();
+addEventListener("hashchange", showCurrentFile);
+showCurrentFile();

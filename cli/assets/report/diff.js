@@ -1,73 +1,115 @@
-// Lays a diff out in rows, and finds the words that changed.
+// Lays a line diff out as rows for the panes, and finds the words that changed within a line.
+//
+// The command has already found which lines changed. Its `Diff` is a list of edits, such as "old lines
+// 10 and 11 became new line 10". That does not say which old line should face the new one:
+//
+//     load a
+//     %2 = mul x y        %2 = mul x x
+//
+// Taken in order, `load a` would face the `mul`, and every word would be marked as changed. So where an
+// edit removes and adds different numbers of lines, `similarLinePairs` first pairs the lines that share
+// the most words. Within two lines that face each other, `changedWords` then marks the tokens outside
+// their longest common subsequence: here, `y` and the second `x`.
+//
+// Invariants of `sideBySide`:
+// - Both panes get the same number of rows, so one scroll offset serves both.
+// - Each line of each text is in exactly one row or fold of its pane, in order.
+//
+// Both searches take quadratic time. Each therefore has a limit, past which a cruder answer is given.
 
-const CONTEXT_LINES = 4;
-/** A fold that hides fewer lines than this saves nothing. */
+import { MAX_COLOURED, tokenize } from "../shell/highlight.js";
+/** @import { PaneContent, Row } from "../shell/code-pane.js" */
+/** @import { TextRange } from "../shell/highlight.js" */
+/** @import { Diff } from "./data.js" */
+
+/** How many unchanged lines are shown on each side of an edit. */
+export const CONTEXT_LINES = 4;
+/** A fold that would hide fewer lines than this saves too little to be worth a click. */
 const MIN_FOLDED = 4;
-const MAX_WORD_CELLS = 250000;
-/** The pairs of lines that one diff may compare. Past this, lines face each other in order. */
-const MAX_LINE_CELLS = 200000;
-/** The share of their words that two lines have in common if one is an edit of the other. */
-const MIN_LIKENESS = 0.5;
+/** How many pairs of tokens may be compared in one pair of lines. Past this, `changedMiddle` is used. */
+const MAX_TOKEN_PAIRS = 250000;
+/** How many pairs of lines may be compared in one diff. Past this, lines face each other in order. */
+const MAX_LINE_PAIRS = 200000;
+/** The share of their words that two lines must have in common for one to count as an edit of the other. */
+const MIN_SIMILARITY = 0.5;
 
-/** The indices of `own` that are outside a longest subsequence shared with `other`. */
-function changedTokens(own, other) {
-  const shared = Array.from({ length: own.length + 1 }, () => new Uint16Array(other.length + 1));
-  for (let i = own.length - 1; i >= 0; i--) {
-    for (let j = other.length - 1; j >= 0; j--) {
-      shared[i][j] =
-        own[i] === other[j] ? shared[i + 1][j + 1] + 1 : Math.max(shared[i + 1][j], shared[i][j + 1]);
+/** The indices of the `words` that are outside a longest common subsequence with `otherWords`. */
+function outsideCommonSubsequence(words, otherWords) {
+  // common[i][j] is the length of that subsequence for `words` from i on and `otherWords` from j on.
+  const common = Array.from({ length: words.length + 1 }, () => new Uint16Array(otherWords.length + 1));
+  for (let i = words.length - 1; i >= 0; i--) {
+    for (let j = otherWords.length - 1; j >= 0; j--) {
+      if (words[i] === otherWords[j]) common[i][j] = common[i + 1][j + 1] + 1;
+      else common[i][j] = Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
-  const changed = new Set();
-  for (let i = 0, j = 0; i < own.length; ) {
-    if (own[i] === other[j]) [i, j] = [i + 1, j + 1];
-    else if (j < other.length && shared[i][j + 1] > shared[i + 1][j]) j++;
-    else changed.add(i++);
+  const outside = new Set();
+  let [i, j] = [0, 0];
+  while (i < words.length) {
+    if (words[i] === otherWords[j]) {
+      i++;
+      j++;
+    } else if (j < otherWords.length && common[i][j + 1] > common[i + 1][j]) {
+      j++;
+    } else {
+      outside.add(i++);
+    }
   }
-  return changed;
+  return outside;
 }
 
-/** Where two lines part, for those that are too long to compare word by word. */
-function changedMiddle(own, other) {
-  let [start, kept] = [0, 0];
-  const most = Math.min(own.length, other.length);
-  while (start < most && own[start] === other[start]) start++;
-  while (start + kept < most && own.at(-1 - kept) === other.at(-1 - kept)) kept++;
-  return { start, end: own.length - kept, as: "mark" };
+/** What is left of `line` without the prefix and the suffix that it shares with `otherLine`. */
+function changedMiddle(line, otherLine) {
+  const shortest = Math.min(line.length, otherLine.length);
+  let [prefix, suffix] = [0, 0];
+  while (prefix < shortest && line[prefix] === otherLine[prefix]) prefix++;
+  while (prefix + suffix < shortest && line.at(-1 - suffix) === otherLine.at(-1 - suffix)) suffix++;
+  return { start: prefix, end: line.length - suffix, selector: "mark" };
 }
 
-/** The `marks` of a row, worked out only when it is drawn. */
-const wordMarks = (own, other, language) => () => {
-  const [ownTokens, otherTokens] = [own, other].map((line) => tokenize(line.slice(0, MAX_COLOURED), language));
-  const isLong = Math.max(own.length, other.length) > MAX_COLOURED;
-  if (isLong || ownTokens.length * otherTokens.length > MAX_WORD_CELLS) return [changedMiddle(own, other)];
-  const words = (tokens) => tokens.map(({ text }) => text.trim());
-  const changed = changedTokens(words(ownTokens), words(otherTokens));
-  const marked = ownTokens.filter(({ text }, index) => changed.has(index) && text.trim() !== "");
-  return marked.map(({ start, text }) => ({ start, end: start + text.length, as: "mark" }));
-};
+/**
+ * The parts of `line` that `otherLine` lacks. White space is never marked on its own.
+ * @returns {TextRange[]}
+ */
+function changedWords(line, otherLine, language) {
+  const tokens = tokenize(line, language);
+  const otherTokens = tokenize(otherLine, language);
+  const isLong = Math.max(line.length, otherLine.length) > MAX_COLOURED;
+  if (isLong || tokens.length * otherTokens.length > MAX_TOKEN_PAIRS) return [changedMiddle(line, otherLine)];
 
-/** The `[old, new]` indices of the lines that are most alike, in order. */
-function alikeLines(old, fresh) {
-  const words = (line) => new Set(line.slice(0, MAX_COLOURED).match(/[%\w.]+/g));
-  const freshWords = fresh.map(words);
-  const likeness = old.map(words).map((own) =>
-    freshWords.map((other) => {
-      let shared = 0;
-      for (const word of own) shared += other.has(word);
-      const share = (2 * shared) / (own.size + other.size || 1);
-      return share >= MIN_LIKENESS ? share : 0;
-    }),
-  );
-  const best = Array.from({ length: old.length + 1 }, () => new Float64Array(fresh.length + 1));
-  for (let i = old.length - 1; i >= 0; i--) {
-    for (let j = fresh.length - 1; j >= 0; j--) {
-      best[i][j] = Math.max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness[i][j]);
+  const wordOf = (token) => token.text.trim();
+  const changed = outsideCommonSubsequence(tokens.map(wordOf), otherTokens.map(wordOf));
+  const marked = tokens.filter((token, index) => changed.has(index) && wordOf(token) !== "");
+  return marked.map(({ start, text }) => ({ start, end: start + text.length, selector: "mark" }));
+}
+
+const wordSet = (line) => new Set(line.slice(0, MAX_COLOURED).match(/[%\w.]+/g));
+
+/** The share of their words that two sets have in common, or 0 if that is below `MIN_SIMILARITY`. */
+function similarity(words, otherWords) {
+  let shared = 0;
+  for (const word of words) {
+    if (otherWords.has(word)) shared++;
+  }
+  const share = (2 * shared) / (words.size + otherWords.size || 1);
+  return share >= MIN_SIMILARITY ? share : 0;
+}
+
+/** The pairs `[old index, new index]` with the highest total similarity that keep both texts in order. */
+function similarLinePairs(oldLines, newLines) {
+  const newWordSets = newLines.map(wordSet);
+  const score = oldLines.map(wordSet).map((words) => newWordSets.map((other) => similarity(words, other)));
+  // best[i][j] is the highest total for `oldLines` from i on and `newLines` from j on.
+  const best = Array.from({ length: oldLines.length + 1 }, () => new Float64Array(newLines.length + 1));
+  for (let i = oldLines.length - 1; i >= 0; i--) {
+    for (let j = newLines.length - 1; j >= 0; j--) {
+      best[i][j] = Math.max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + score[i][j]);
     }
   }
   const pairs = [];
-  for (let i = 0, j = 0; i < old.length && j < fresh.length; ) {
-    if (likeness[i][j] > 0 && best[i][j] === best[i + 1][j + 1] + likeness[i][j]) pairs.push([i++, j++]);
+  let [i, j] = [0, 0];
+  while (i < oldLines.length && j < newLines.length) {
+    if (score[i][j] > 0 && best[i][j] === best[i + 1][j + 1] + score[i][j]) pairs.push([i++, j++]);
     else if (best[i][j] === best[i + 1][j]) i++;
     else j++;
   }
@@ -75,67 +117,98 @@ function alikeLines(old, fresh) {
 }
 
 /**
- * The rows of both panes, and the row at which each change starts. Unchanged stretches are named
- * by their first old line: `isOpen(name)` says if one is shown, and `open(name)` asks for it.
+ * Lays `diff` out for two panes.
+ * @param {PaneContent} before
+ * @param {PaneContent} after
+ * @param {Diff} diff
+ * @param {{ isOpen: (id: number) => boolean, open: (id: number) => void }} folds Says whether a stretch
+ *   of unchanged lines is unfolded, and unfolds one. The id of a stretch is its first old line.
+ * @returns {{ left: Row[], right: Row[], editRows: number[] }} `editRows` has the first row of each edit.
  */
-function sideBySide(before, after, diff, isOpen, open) {
-  const [left, right, changes] = [[], [], []];
-  let [a, b] = [0, 0];
-  const same = (count) => {
-    for (; count > 0; count--) {
-      left.push({ line: a++ });
-      right.push({ line: b++ });
+export function sideBySide(before, after, diff, folds) {
+  const [left, right, editRows] = [[], [], []];
+  // The next line of each text that has no row yet.
+  let [oldLine, newLine] = [0, 0];
+
+  function addEqual(count) {
+    for (let added = 0; added < count; added++) {
+      left.push({ line: oldLine++ });
+      right.push({ line: newLine++ });
     }
-  };
-  const unchanged = (end, head, tail) => {
-    const [name, hidden] = [a, end - a - head - tail];
-    if (hidden < MIN_FOLDED || isOpen(name)) return same(end - a);
-    same(head);
-    const fold = { label: counted(hidden, "unchanged line"), open: () => open(name) };
-    left.push({ ...fold, hides: [a, a + hidden] });
-    right.push({ ...fold, hides: [b, b + hidden] });
-    [a, b] = [a + hidden, b + hidden];
-    same(tail);
-  };
-  const changed = (oldEnd, newEnd) => {
-    while (a < oldEnd || b < newEnd) {
-      const [old, fresh] = [before.lines[a], after.lines[b]];
-      const isPair = a < oldEnd && b < newEnd;
-      const marks = (own, other) => (isPair ? wordMarks(own, other, after.language) : undefined);
-      left.push(a < oldEnd ? { line: a++, tone: "removed", marks: marks(old, fresh) } : {});
-      right.push(b < newEnd ? { line: b++, tone: "added", marks: marks(fresh, old) } : {});
+  }
+
+  /** Adds the unchanged lines up to `oldEnd`, with all but the first `head` and the last `tail` folded. */
+  function addUnchanged(oldEnd, head, tail) {
+    const id = oldLine;
+    const hidden = oldEnd - oldLine - head - tail;
+    if (hidden < MIN_FOLDED || folds.isOpen(id)) {
+      addEqual(oldEnd - oldLine);
+      return;
     }
-  };
-  let cells = MAX_LINE_CELLS;
-  for (const [oldStart, gone, newStart, come] of diff) {
-    unchanged(oldStart, changes.length > 0 ? CONTEXT_LINES : 0, CONTEXT_LINES);
-    changes.push(left.length);
-    const [oldEnd, newEnd] = [oldStart + gone, newStart + come];
-    if (gone !== come && gone * come > 0 && gone * come <= cells) {
-      cells -= gone * come;
-      for (const [i, j] of alikeLines(before.lines.slice(a, oldEnd), after.lines.slice(b, newEnd))) {
-        changed(oldStart + i, newStart + j);
-        changed(a + 1, b + 1);
+    addEqual(head);
+    const open = () => folds.open(id);
+    left.push({ fold: { start: oldLine, end: oldLine + hidden, open } });
+    right.push({ fold: { start: newLine, end: newLine + hidden, open } });
+    oldLine += hidden;
+    newLine += hidden;
+    addEqual(tail);
+  }
+
+  /** Adds changed lines that face each other in order. The pane with fewer of them gets gaps. */
+  function addChanged(oldEnd, newEnd) {
+    while (oldLine < oldEnd && newLine < newEnd) {
+      const [oldText, newText] = [before.lines[oldLine], after.lines[newLine]];
+      left.push({ line: oldLine++, tone: "removed", marks: () => changedWords(oldText, newText, after.language) });
+      right.push({ line: newLine++, tone: "added", marks: () => changedWords(newText, oldText, after.language) });
+    }
+    while (oldLine < oldEnd) {
+      left.push({ line: oldLine++, tone: "removed" });
+      right.push({});
+    }
+    while (newLine < newEnd) {
+      left.push({});
+      right.push({ line: newLine++, tone: "added" });
+    }
+  }
+
+  let linePairsLeft = MAX_LINE_PAIRS;
+  for (const [oldStart, removed, newStart, added] of diff) {
+    addUnchanged(oldStart, editRows.length > 0 ? CONTEXT_LINES : 0, CONTEXT_LINES);
+    editRows.push(left.length);
+    const [oldEnd, newEnd] = [oldStart + removed, newStart + added];
+    const linePairs = removed * added;
+    if (removed !== added && linePairs > 0 && linePairs <= linePairsLeft) {
+      linePairsLeft -= linePairs;
+      const pairs = similarLinePairs(before.lines.slice(oldLine, oldEnd), after.lines.slice(newLine, newEnd));
+      for (const [i, j] of pairs) {
+        // First the unpaired lines above the pair, so that the pair itself lands on one row.
+        addChanged(oldStart + i, newStart + j);
+        addChanged(oldLine + 1, newLine + 1);
       }
     }
-    changed(oldEnd, newEnd);
+    addChanged(oldEnd, newEnd);
   }
-  unchanged(before.lines.length, CONTEXT_LINES, 0);
-  return { left, right, changes };
+  addUnchanged(before.lines.length, CONTEXT_LINES, 0);
+  return { left, right, editRows };
 }
 
-/** The rows of one pane: every new line, with the old ones that went in between. Those have `old`. */
-function inOneColumn(before, after, diff) {
+/**
+ * Lays `diff` out for one pane: every line of `after`, with the removed lines of `before` in between.
+ * @param {PaneContent} before
+ * @param {PaneContent} after
+ * @param {Diff} diff
+ * @returns {Row[]}
+ */
+export function unified(before, after, diff) {
   const rows = [];
   let line = 0;
-  const take = (end, tone) => {
-    while (line < end) rows.push({ line: line++, tone });
-  };
-  for (const [oldStart, gone, newStart, come] of diff) {
-    take(newStart);
-    for (let old = oldStart; old < oldStart + gone; old++) rows.push({ old, text: before.lines[old], tone: "removed" });
-    take(newStart + come, "added");
+  for (const [oldStart, removed, newStart, added] of diff) {
+    while (line < newStart) rows.push({ line: line++ });
+    for (let oldLine = oldStart; oldLine < oldStart + removed; oldLine++) {
+      rows.push({ oldLine, text: before.lines[oldLine], tone: "removed" });
+    }
+    while (line < newStart + added) rows.push({ line: line++, tone: "added" });
   }
-  take(after.lines.length);
+  while (line < after.lines.length) rows.push({ line: line++ });
   return rows;
 }

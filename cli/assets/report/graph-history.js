@@ -1,114 +1,235 @@
-// Follows each function and block of a shader's SPIR-V through its passes.
+// Follows each function and block of a shader's SPIR-V through its passes, and says what a pass changed.
 //
-// Ids change, so each gets a key instead, which it hands on to its partner under the id matching.
-// A function is then laid out once, from the blocks and branches of all its passes together. That is
-// why a block stays where it is while the reader steps through them.
+// A block should stay where it is on the screen while the reader steps through the passes. Its id
+// cannot say which block it is, because a pass may renumber every id. So each function and block gets
+// a key when it is first seen, and hands that key on to its counterpart in the next dump.
+//
+// The counterpart comes from the command's id matching, which gives the new dump a second time, line
+// for line, in the ids of the old dump. For example:
+//
+//     old dump          new dump          new dump in the old ids
+//     %20 = OpLabel     %7 = OpLabel      %20 = OpLabel
+//
+// Here the block `%7` takes the key that `%20` had. A block with no counterpart gets a new key.
+//
+// Invariants:
+// - No two functions or blocks of one dump have the same key.
+// - A function is laid out once, from the blocks and branches of all its dumps together. So a key has
+//   one cell of the grid for the whole pipeline.
 
-class GraphHistory {
-  /** Kept for each side, and for each shader's view of both. */
-  static known = new WeakMap();
+import { assignCells } from "./graph-layout.js";
+/** @import { ShaderRow, Step, TextStore } from "./data.js" */
+/** @import { Cell } from "./graph-layout.js" */
+/** @import { DumpPair } from "./model.js" */
 
+/** @typedef {{ key: string, id: string, name: string | null, blocks: KeyedBlock[] }} KeyedFunction */
+
+/**
+ * A block that refers to other blocks by their keys.
+ * @typedef {object} KeyedBlock
+ * @property {string} key
+ * @property {string} id Its label in the dump, such as `%7`.
+ * @property {[start: number, end: number]} lines
+ * @property {{ target: string, condition: string }[]} edges
+ * @property {string} [merge]
+ * @property {string} [continueTarget]
+ */
+
+/** @typedef {"added" | "removed" | "changed" | ""} DiffTone */
+/** @typedef {{ target: string, condition: string, tone: DiffTone }} ComparedEdge */
+/** @typedef {Omit<KeyedBlock, "edges"> & { tone: DiffTone, edges: ComparedEdge[], added: number, removed: number }} ComparedBlock */
+/** @typedef {Omit<KeyedFunction, "blocks"> & { tone: DiffTone, blocks: ComparedBlock[], markedBlocks: number }} ComparedFunction */
+
+/**
+ * The id that a line of a SPIR-V listing defines, which is its first word.
+ * @param {string} line
+ */
+export const resultId = (line) => line.trim().split(" ")[0];
+
+export class GraphHistory {
+  /** The history of each side, and of each shader for A beside B. */
+  static #cache = new WeakMap();
+
+  /**
+   * The functions of each step's dump, by the earlier step whose keys they took. With A beside B, one
+   * dump of B may be compared with several of A. The first entry is the one that later steps build on.
+   * @type {Map<Step, Map<Step | undefined, KeyedFunction[]>>}
+   */
+  #functions = new Map();
+  /** @type {Map<string, Map<string, Cell>>} */
+  #cellsByFunction = new Map();
+  #texts;
+
+  /**
+   * The history that `dumps` belong to. With A beside B, the keys run down the steps of A, and each
+   * dump of B takes its keys from the dump of A that it faces.
+   * @param {ShaderRow} shader
+   * @param {DumpPair} dumps
+   * @returns {GraphHistory}
+   */
   static of(shader, { side, isAcross }) {
     const owner = isAcross ? shader : side;
-    if (!GraphHistory.known.has(owner)) {
-      const history = new GraphHistory(side.texts);
-      for (const step of (isAcross ? shader.sides[0] : side).steps) history.add(step, step.side.steps[step.since], step.change);
-      GraphHistory.known.set(owner, history);
-      for (const { states: [a, b], change } of isAcross ? shader.stops : []) if (b) history.add(b, a, change);
+    if (GraphHistory.#cache.has(owner)) return GraphHistory.#cache.get(owner);
+
+    const history = new GraphHistory(side.texts);
+    const { steps } = isAcross ? shader.sides[0] : side;
+    for (const step of steps) history.#add(step, steps[step.since], step.change);
+    if (isAcross) {
+      for (const { states, change } of shader.pipeline) {
+        const [a, b] = states;
+        if (b) history.#add(b, a, change);
+      }
     }
-    return GraphHistory.known.get(owner);
+    GraphHistory.#cache.set(owner, history);
+    return history;
   }
 
+  /** @param {TextStore} texts */
   constructor(texts) {
-    Object.assign(this, { texts, frames: new Map(), layouts: new Map(), pairs: new Map() });
+    this.#texts = texts;
   }
 
-  /** The functions of a step's dump, with the keys that follow from an earlier step's. */
+  /**
+   * The functions in the dump at `step`, with the keys that they took from `earlier`, if that is given.
+   * @param {Step} step
+   * @param {Step} [earlier]
+   * @returns {KeyedFunction[]}
+   */
   functionsOf(step, earlier) {
-    return this.pairs.get(step)?.get(earlier) ?? this.frames.get(step) ?? [];
+    const byEarlier = this.#functions.get(step);
+    if (!byEarlier) return [];
+    const [first] = byEarlier.values();
+    return byEarlier.get(earlier) ?? first;
   }
 
-  add(step, earlier, change) {
-    const anatomy = this.texts.anatomies[step.text];
-    if (!anatomy || this.pairs.get(step)?.has(earlier)) return;
-    const before = this.frames.get(earlier) ?? [];
-    const functions = earlier?.text === step.text ? before : this.keyed(step, anatomy, before, change);
-    if (!this.frames.has(step)) this.frames.set(step, functions);
-    this.pairs.set(step, (this.pairs.get(step) ?? new Map()).set(earlier, functions));
+  /**
+   * The cell of every block that a function has in any dump.
+   * @param {string} functionKey
+   */
+  cellsOf(functionKey) {
+    if (!this.#cellsByFunction.has(functionKey)) {
+      const dumps = new Set([...this.#functions.values()].flatMap((byEarlier) => [...byEarlier.values()]));
+      const versions = [...dumps].flatMap((functions) => functions.filter(({ key }) => key === functionKey));
+      this.#cellsByFunction.set(functionKey, assignCells(versions.flatMap(({ blocks }) => blocks)));
+    }
+    return this.#cellsByFunction.get(functionKey);
   }
 
-  keyed(step, anatomy, before, change) {
-    const keys = new Map(before.flatMap((it) => [it, ...it.blocks]).map(({ id, key }) => [id, key]));
-    const [own, matched] = [step.text, change?.matched?.text ?? step.text].map((text) => this.texts.get(text).lines);
-    const taken = new Set(keys.values());
-    const identify = (line) => {
-      const [id, partner] = [own, matched].map((lines) => lines[line].trim().split(" ")[0]);
-      let key = keys.get(partner);
-      keys.delete(partner);
+  #add(step, earlier, change) {
+    const isSpirv = this.#texts.structures[step.text] !== undefined;
+    if (!isSpirv || this.#functions.get(step)?.has(earlier)) return;
+    const oldFunctions = this.functionsOf(earlier);
+    const functions = earlier?.text === step.text ? oldFunctions : this.#inheritKeys(step, oldFunctions, change);
+    if (!this.#functions.has(step)) this.#functions.set(step, new Map());
+    this.#functions.get(step).set(earlier, functions);
+  }
+
+  /** @returns {KeyedFunction[]} */
+  #inheritKeys(step, oldFunctions, change) {
+    const oldItems = oldFunctions.flatMap((oldFunction) => [oldFunction, ...oldFunction.blocks]);
+    const keyByOldId = new Map(oldItems.map(({ id, key }) => [id, key]));
+    const takenKeys = new Set(keyByOldId.values());
+    const { lines } = this.#texts.get(step.text);
+    const linesInOldIds = this.#texts.get(change?.matched?.text ?? step.text).lines;
+
+    /** The id and the key of the function or block that starts at `line`. */
+    function identify(line) {
+      const id = resultId(lines[line]);
+      const oldId = resultId(linesInOldIds[line]);
+      let key = keyByOldId.get(oldId);
+      keyByOldId.delete(oldId);
       if (key === undefined) {
-        // What B alone has is new in each rung, and is known again by its id.
+        // A block that only B has finds no counterpart at any step pair. A key made from its id lets
+        // the block keep its cell all the same.
         key = `${step.side.name}${step.part ?? ""}${id}`;
-        while (taken.has(key)) key += "'";
-        taken.add(key);
+        while (takenKeys.has(key)) key += "'";
+        takenKeys.add(key);
       }
       return { id, key };
-    };
-    return anatomy.functions.map(({ name, line, blocks }) => {
-      const named = blocks.map((block) => ({ ...block, ...identify(block.lines[0]) }));
-      const keyOf = (index) => named[index]?.key;
-      const linked = named.map((block) => ({
-        ...block,
+    }
+
+    return this.#texts.structures[step.text].functions.map(({ name, line, blocks }) => {
+      const identities = blocks.map((block) => identify(block.lines[0]));
+      const keyOf = (index) => identities[index]?.key;
+      const keyedBlocks = blocks.map((block, index) => ({
+        ...identities[index],
+        lines: block.lines,
         edges: block.edges.map(([target, condition]) => ({ target: keyOf(target), condition })),
         merge: keyOf(block.merge),
         continueTarget: keyOf(block.continue_target),
       }));
-      return { name, ...identify(line), blocks: linked };
+      return { name, ...identify(line), blocks: keyedBlocks };
     });
-  }
-
-  /** The cell of each block that the function ever has. */
-  cellsOf(key) {
-    if (!this.layouts.has(key)) {
-      const frames = new Set([...this.pairs.values()].flatMap((byEarlier) => [...byEarlier.values()]));
-      const versions = [...frames].flatMap((functions) => functions.filter((it) => it.key === key));
-      this.layouts.set(key, placeBlocks(versions.flatMap(({ blocks }) => blocks)));
-    }
-    return this.layouts.get(key);
   }
 }
 
-/** How many lines of each block have no equal in the other. A block that only moved has none. */
-function loneLines(old, fresh) {
-  const balance = new Map();
-  for (const [lines, weight] of [[old, -1], [fresh, 1]]) {
-    for (const line of lines) balance.set(line, (balance.get(line) ?? 0) + weight);
+/** `[old, new]` for each key: first those of `newItems` in order, then those that only `oldItems` has. */
+function pairByKey(oldItems, newItems) {
+  const oldByKey = new Map(oldItems.map((item) => [item.key, item]));
+  const newKeys = new Set(newItems.map(({ key }) => key));
+  const pairs = newItems.map((item) => [oldByKey.get(item.key), item]);
+  for (const item of oldItems) {
+    if (!newKeys.has(item.key)) pairs.push([item, undefined]);
   }
-  const sum = (sign) => [...balance.values()].reduce((total, count) => total + Math.max(sign * count, 0), 0);
-  return { removed: sum(-1), added: sum(1) };
+  return pairs;
+}
+
+/** @returns {DiffTone} */
+function diffTone(oldItem, newItem, isChanged) {
+  if (!oldItem) return "added";
+  if (!newItem) return "removed";
+  return isChanged ? "changed" : "";
+}
+
+/** Counts the lines on each side that have no equal on the other. A line that only moved is not counted. */
+function countUnmatchedLines(oldLines, newLines) {
+  const surplus = new Map();
+  for (const line of oldLines) surplus.set(line, (surplus.get(line) ?? 0) - 1);
+  for (const line of newLines) surplus.set(line, (surplus.get(line) ?? 0) + 1);
+  let [removed, added] = [0, 0];
+  for (const count of surplus.values()) {
+    if (count > 0) added += count;
+    else removed -= count;
+  }
+  return { removed, added };
+}
+
+/** The edges of the new block, and then those that only the old block has. */
+function compareEdges(oldEdges = [], newEdges = []) {
+  const oldTargets = new Set(oldEdges.map(({ target }) => target));
+  const newTargets = new Set(newEdges.map(({ target }) => target));
+  const edges = newEdges.map((edge) => ({ ...edge, tone: oldTargets.has(edge.target) ? "" : "added" }));
+  for (const edge of oldEdges) {
+    if (!newTargets.has(edge.target)) edges.push({ ...edge, tone: "removed" });
+  }
+  return edges;
+}
+
+/** @returns {ComparedBlock} */
+function compareBlocks(oldBlock, newBlock, listings) {
+  const oldLines = oldBlock ? listings.before.slice(...oldBlock.lines) : [];
+  const newLines = newBlock ? listings.after.slice(...newBlock.lines) : [];
+  return {
+    ...(newBlock ?? oldBlock),
+    ...countUnmatchedLines(oldLines, newLines),
+    edges: compareEdges(oldBlock?.edges, newBlock?.edges),
+    tone: diffTone(oldBlock, newBlock, oldLines.join("\n") !== newLines.join("\n")),
+  };
 }
 
 /**
- * The functions before and after a step, whose listings are `lines`. Each has its blocks, with those
- * that went. A function, a block and an edge have a `tone`: `added`, `removed`, `changed` or none.
+ * Merges the functions before and after a step. What the step removed is kept, with the tone `removed`.
+ * @param {KeyedFunction[]} oldFunctions
+ * @param {KeyedFunction[]} newFunctions
+ * @param {{ before: string[], after: string[] }} listings The lines of the two dumps.
+ * @returns {ComparedFunction[]}
  */
-function comparedFunctions(before, after, lines) {
-  const paired = (old, fresh) => {
-    const partners = new Map(old.map((it) => [it.key, it]));
-    const kept = new Set(fresh.map(({ key }) => key));
-    return [...fresh.map((it) => [partners.get(it.key), it]), ...old.filter(({ key }) => !kept.has(key)).map((it) => [it])];
-  };
-  const toneOf = (old, fresh, isChanged) => (!old ? "added" : !fresh ? "removed" : isChanged ? "changed" : "");
-  return paired(before, after).map(([oldFunction, newFunction]) => {
-    const blocks = paired(oldFunction?.blocks ?? [], newFunction?.blocks ?? []).map(([old, fresh]) => {
-      const texts = [old, fresh].map((block, side) => (block ? lines[side].slice(...block.lines) : []));
-      const [had, has] = [old, fresh].map((block) => new Set(block?.edges.map(({ target }) => target)));
-      const edges = [
-        ...(fresh?.edges ?? []).map((edge) => ({ ...edge, tone: had.has(edge.target) ? "" : "added" })),
-        ...(old?.edges ?? []).filter(({ target }) => !has.has(target)).map((edge) => ({ ...edge, tone: "removed" })),
-      ];
-      return { ...(fresh ?? old), edges, ...loneLines(...texts), tone: toneOf(old, fresh, texts[0].join("\n") !== texts[1].join("\n")) };
-    });
-    const changed = blocks.filter(({ tone }) => tone).length;
-    return { ...(newFunction ?? oldFunction), blocks, changed, tone: toneOf(oldFunction, newFunction, changed > 0) };
+export function compareFunctions(oldFunctions, newFunctions, listings) {
+  return pairByKey(oldFunctions, newFunctions).map(([oldFunction, newFunction]) => {
+    const blockPairs = pairByKey(oldFunction?.blocks ?? [], newFunction?.blocks ?? []);
+    const blocks = blockPairs.map(([oldBlock, newBlock]) => compareBlocks(oldBlock, newBlock, listings));
+    const markedBlocks = blocks.filter(({ tone }) => tone).length;
+    const tone = diffTone(oldFunction, newFunction, markedBlocks > 0);
+    return { ...(newFunction ?? oldFunction), blocks, markedBlocks, tone };
   });
 }

@@ -1,126 +1,192 @@
-// Ties the parts together. The URL's fragment says what is shown: `#shader=NAME&pass=dce:2`.
+// The entry point of the report, which connects its parts and binds its keys.
+//
+// The URL's fragment says what is shown, so that every view can be linked to and Back works. Links and
+// keys only change the fragment, and `showFragment` follows. The fields are:
+// - `shader`: a shader's key or hash. Without it, the overview is shown.
+// - `pass`: the key of an entry of the pipeline, such as `dce:2`.
+// - `side`: `A` or `B`, for what the step did in that run. Without it, A is shown beside B.
+// - `view`: `input` or `graph`. Without it, the diff is shown.
 
+import { byId, chip, counted, el, fill, formatDuration, formatNumber } from "../shell/dom.js";
+import { bindKeys, readFragment } from "../shell/page.js";
+import { data, isComparison } from "./data.js";
+import { SIDE_NAMES, dumpsAt, linkTo, loadShader, options } from "./model.js";
+import { comparisonCards, runCards } from "./overview.js";
+import { PipelineList, showEntryTitle, showTimeline } from "./pipeline.js";
+import { ShaderList } from "./shader-list.js";
+import { showShaderSummary } from "./summary.js";
+import { Viewer } from "./viewer.js";
+/** @import { ShaderRow } from "./data.js" */
+/** @import { Entry } from "./model.js" */
+
+const SIDE_BUTTONS = [
+  { id: "side-both", side: undefined },
+  { id: "side-a", side: "A" },
+  { id: "side-b", side: "B" },
+];
+
+/**
+ * What is shown, and the fragment that asked for it. There is no `entry` until the shader has loaded.
+ * @type {{ hash?: string, shader?: ShaderRow, entry?: Entry, view?: string, side?: string }}
+ */
 let current = {};
 
-const stopLink = (stop) => linkTo(current.shader, stop, current);
-const shaderList = new ShaderList((shader) => go(linkTo(shader, undefined, current)));
-const stepList = new StepList(stopLink, (stop) => go(stopLink(stop)));
-const viewer = new Viewer((step) => {
-  const stop = isComparison ? current.shader.stops.find(({ steps }) => steps.includes(step)) : step;
-  return linkTo(current.shader, stop, { side: step.side.name || undefined });
-});
+const linkToEntry = (entry) => linkTo(current.shader, entry, current);
 
-/** Keys replace the history's entry, so that Back does not replay every press. */
+function linkToStep(step) {
+  if (!isComparison) return linkTo(current.shader, step);
+  const pair = current.shader.pipeline.find(({ steps }) => steps.includes(step));
+  return linkTo(current.shader, pair, { side: step.side.name });
+}
+
+const shaderList = new ShaderList((shader) => go(linkTo(shader, undefined, current)));
+const pipelineList = new PipelineList(linkToEntry, (entry) => go(linkToEntry(entry)));
+const viewer = new Viewer(linkToStep);
+
+/** Replaces the entry in the browser's history, so that Back does not replay every key press. */
 function go(link) {
   location.replace(link);
-  showPlace();
+  showFragment();
 }
 
-async function showPlace() {
+function findShader(name) {
+  if (name === undefined) return undefined;
+  return data.shaders.find(({ key }) => key === name) ?? data.shaders.find(({ hash }) => hash === name);
+}
+
+async function showFragment() {
   if (current.hash === location.hash) return;
-  const { shader: name, pass, view, side } = fragment.read();
-  const shader = name === undefined ? undefined :
-    data.shaders.find(({ key }) => key === name) ?? data.shaders.find(({ hash }) => hash === name);
-  const place = { hash: location.hash, shader, view, side };
-  current = place;
+  const fields = readFragment();
+  const shader = findShader(fields.shader);
+  const request = { hash: location.hash, shader, view: fields.view, side: fields.side };
+  current = request;
   shaderList.select(shader);
-  document.body.ariaBusy = Boolean(shader && !shader.stops);
-  if (shader && !shader.stops) await load(shader);
-  if (current !== place) return;
-  document.body.ariaBusy = false;
-
-  const named = shader?.stops.find(({ key }) => key === pass);
-  current.stop = named ?? shader?.first;
-  const notices = present([
-    data.notices,
-    name !== undefined && !shader && `This page has no shader “${name}”.`,
-    shader?.packed !== undefined && pass !== undefined && !named && `This shader has no pass “${pass}”.`,
-  ]);
-  fill(byId("notices"), notices.map((text) => el("p.note", {}, text)));
-  const focused = document.activeElement;
-  byId("overview").hidden = Boolean(shader);
-  stepList.sidebar.hidden = byId("shader").hidden = !shader;
-  if (shader && shader !== viewer.shader) showShaderSummary(shader);
-  if (shader) showStop();
-  // The focus must not be lost with a part that is no longer shown.
-  if (document.activeElement !== document.body && document.activeElement.checkVisibility()) return;
-  if (!shader) byId("overview").focus();
-  else if (byId("panes").contains(focused)) viewer.focus();
-  else if (focused !== document.body) stepList.list.focus();
-}
-
-function stopTitle(stop, scene) {
-  const step = scene.isAcross ? undefined : stop.steps?.find((it) => it?.side === scene.side) ?? (isComparison ? undefined : stop);
-  const about = step ? [step.outcome ?? step.kind, step.ns > 0 && duration(step.ns)] : [scene.isAcross && likeness(stop)[2]];
-  const counts = scene.isAcross && likeness(stop)[0] === "≈" ? [] : changeCounts(scene.change, scene.side.texts);
-  return [el("b", {}, (step ?? stop).title), el("span.dim", {}, `${present(about).join(" · ")} `), ...counts];
-}
-
-function showStop() {
-  const { shader, stop, view, side } = current;
-  const scene = stop && sceneOf(shader, stop, side);
-  fill(byId("timeline"), timeline(shader, stop, stopLink));
-  stepList.select(shader, stop);
-  if (scene) fill(byId("step-title"), stopTitle(stop, scene));
-  for (const [id, name] of SIDE_BUTTONS) {
-    const isShown = scene?.isAcross ? name === undefined : name === scene?.side.name;
-    Object.assign(byId(id), { ariaPressed: isShown, disabled: shader.sides.includes(null) && !isShown });
+  if (shader && !shader.pipeline) {
+    document.body.ariaBusy = "true";
+    await loadShader(shader);
+    // The reader may have gone elsewhere during the wait.
+    if (current !== request) return;
   }
-  viewer.show(shader, scene, view);
+  document.body.ariaBusy = "false";
+
+  const namedEntry = shader?.pipeline.find(({ key }) => key === fields.pass);
+  current.entry = namedEntry ?? shader?.defaultEntry;
+  const notices = [...data.notices];
+  if (fields.shader !== undefined && !shader) notices.push(`This page has no shader “${fields.shader}”.`);
+  if (shader?.packed !== undefined && fields.pass !== undefined && !namedEntry) {
+    notices.push(`This shader has no pass “${fields.pass}”.`);
+  }
+  fill(
+    byId("notices"),
+    notices.map((text) => el("p.note", {}, text)),
+  );
+
+  const hadFocus = document.activeElement;
+  byId("overview").hidden = Boolean(shader);
+  byId("shader").hidden = !shader;
+  pipelineList.sidebar.hidden = !shader;
+  if (shader) {
+    if (shader !== viewer.shader) showShaderSummary(shader);
+    showCurrentEntry();
+  }
+  restoreFocus(hadFocus);
 }
 
-const SIDE_BUTTONS = [["side-both", undefined], ["side-a", "A"], ["side-b", "B"]];
-const turnTo = (change) => current.stop && go(linkTo(current.shader, current.stop, { ...current, ...change }));
-const toggleView = (view) => turnTo({ view: current.view === view ? undefined : view });
+/** If the element that `hadFocus` was hidden or removed, gives the focus to what took its place. */
+function restoreFocus(hadFocus) {
+  if (document.activeElement !== document.body && document.activeElement.checkVisibility()) return;
+  if (!current.shader) byId("overview").focus();
+  else if (byId("panes").contains(hadFocus)) viewer.focus();
+  else if (hadFocus !== document.body) pipelineList.list.focus();
+}
 
-function toggleIds() {
+function showCurrentEntry() {
+  const { shader, entry } = current;
+  const dumps = entry && dumpsAt(shader, entry, current.side);
+  showTimeline(shader.pipeline, entry, linkToEntry);
+  pipelineList.select(shader, entry);
+  if (dumps) showEntryTitle(entry, dumps);
+  const shownSide = dumps?.isAcross ? undefined : dumps?.side.name;
+  const isInOneRunOnly = shader.sides.includes(null);
+  for (const { id, side } of SIDE_BUTTONS) {
+    byId(id).ariaPressed = String(side === shownSide);
+    byId(id).disabled = isInOneRunOnly && side !== shownSide;
+  }
+  viewer.show(shader, dumps, current.view);
+}
+
+function setView(view) {
+  if (current.entry) go(linkTo(current.shader, current.entry, { view, side: current.side }));
+}
+
+function toggleView(view) {
+  setView(current.view === view ? undefined : view);
+}
+
+function setSide(side) {
+  if (current.entry) go(linkTo(current.shader, current.entry, { view: current.view, side }));
+}
+
+/** Goes from A beside B to A, then to B, and back. */
+function cycleSide() {
+  setSide(SIDE_NAMES[SIDE_NAMES.indexOf(current.side) + 1]);
+}
+
+function moveInPipeline(by) {
+  if (current.entry) pipelineList.move(by);
+}
+
+function toggleMatchIds() {
   options.matchesIds = !options.matchesIds;
-  if (current.stop) showStop();
+  if (current.entry) showCurrentEntry();
 }
 
-byId("sides").hidden = !isComparison;
-byId("report").classList.toggle("comparison", isComparison);
-for (const [id, side] of SIDE_BUTTONS) byId(id).onclick = () => turnTo({ side });
-byId("view-diff").onclick = () => turnTo({ view: undefined });
-byId("view-input").onclick = () => turnTo({ view: "input" });
-byId("view-graph").onclick = () => turnTo({ view: "graph" });
-byId("match-ids").onclick = toggleIds;
-byId("expand").onclick = () => viewer.toggleLines();
+for (const { id, side } of SIDE_BUTTONS) byId(id).onclick = () => setSide(side);
+byId("view-diff").onclick = () => setView(undefined);
+byId("view-input").onclick = () => setView("input");
+byId("view-graph").onclick = () => setView("graph");
+byId("match-ids").onclick = toggleMatchIds;
+byId("expand").onclick = () => viewer.toggleAllLines();
 
-bindKeys(["j", "ArrowRight"], "Next step", () => current.stop && stepList.move(1));
-bindKeys(["k", "ArrowLeft"], "Previous step", () => current.stop && stepList.move(-1));
+bindKeys(["j", "ArrowRight"], "Next step", () => moveInPipeline(1));
+bindKeys(["k", "ArrowLeft"], "Previous step", () => moveInPipeline(-1));
 bindKeys(["J", "]"], "Next shader", () => shaderList.move(1));
 bindKeys(["K", "["], "Previous shader", () => shaderList.move(-1));
 bindKeys(["n"], "Next change in the diff or the graph", () => viewer.moveToChange(1));
 bindKeys(["p"], "Previous change", () => viewer.moveToChange(-1));
-bindKeys(["d"], "The diff", () => turnTo({ view: undefined }));
+bindKeys(["d"], "The diff", () => setView(undefined));
 bindKeys(["i"], "The input beside the IR", () => toggleView("input"));
 bindKeys(["g"], "The control-flow graph", () => toggleView("graph"));
-if (isComparison) {
-  bindKeys(["s"], "A beside B, or what the step did in one", () => turnTo({ side: SIDE_NAMES[SIDE_NAMES.indexOf(current.side) + 1] }));
-}
-bindKeys(["+", "="], "Zoom in on the graph", () => viewer.graph.zoomBy(ZOOM_STEP));
-bindKeys(["-"], "Zoom out", () => viewer.graph.zoomBy(1 / ZOOM_STEP));
-bindKeys(["0"], "The whole graph, or its true size", () => viewer.graph.fit());
-bindKeys(["m"], "Match ids, or show the true numbers", toggleIds);
-bindKeys(["e"], "Show or fold unchanged lines", () => viewer.toggleLines());
-bindKeys(["u"], "Show or fold unchanged passes", () => stepList.toggleUnchanged());
+if (isComparison) bindKeys(["s"], "A beside B, or what the step did in one", cycleSide);
+bindKeys(["+", "="], "Zoom in on the graph", () => viewer.graph.zoomIn());
+bindKeys(["-"], "Zoom out", () => viewer.graph.zoomOut());
+bindKeys(["0"], "The whole graph, or its true size", () => viewer.graph.toggleFit());
+bindKeys(["m"], "Match ids, or show the true numbers", toggleMatchIds);
+bindKeys(["e"], "Show or fold unchanged lines", () => viewer.toggleAllLines());
+bindKeys(["u"], "Show or fold unchanged passes", () => pipelineList.toggleUnchanged());
 bindKeys(["."], "Next use of the id that was clicked", () => viewer.ids.nextUse());
 bindKeys(["b"], "Back from its definition", () => viewer.ids.back());
 bindKeys(["Escape"], "Drop its marks", () => viewer.ids.clear());
 bindKeys(["/"], "Search shaders", () => shaderList.search());
 bindKeys(["o"], "Overview", () => go("#overview"));
 
+byId("sides").hidden = !isComparison;
+byId("report").classList.toggle("comparison", isComparison);
+const failedCount = `${formatNumber(data.failed)} failed`;
 fill(
   byId("top-items"),
   chip(counted(data.total, "shader")),
-  data.failed > 0 && chip(`${number(data.failed)} failed${isComparison ? " in B" : ""}`, isComparison ? "" : "bad"),
-  data.ns > 0 && chip(duration(data.ns), "time"),
+  data.failed > 0 && (isComparison ? chip(`${failedCount} in B`) : chip(failedCount, "bad")),
+  data.ns > 0 && chip(formatDuration(data.ns), "time"),
   el("span.grow"),
   el("button", { onclick: () => (location.hash = "overview"), title: "All shaders at a glance (o)" }, "Overview"),
 );
-fill(byId("overview"), isComparison ? judgementCards((query) => shaderList.search(query)) : runCards());
-byId("overview").hidden = stepList.sidebar.hidden = byId("shader").hidden = true;
-addEventListener("hashchange", showPlace);
+fill(byId("overview"), isComparison ? comparisonCards((query) => shaderList.search(query)) : runCards());
+
+// Neither the overview nor an empty shader may flash up while the first shader is unpacked.
+byId("overview").hidden = true;
+byId("shader").hidden = true;
+pipelineList.sidebar.hidden = true;
+addEventListener("hashchange", showFragment);
 if (!location.hash && data.shaders.length === 1) go(linkTo(data.shaders[0]));
-else showPlace();
+else showFragment();

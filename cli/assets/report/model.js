@@ -1,18 +1,51 @@
-// The page's data, as `src/pages/report/data.rs` writes it, and what follows from it.
+// What follows from the report's data: each shader's pipeline, and which dumps to show at each point of it.
 //
-// A shader has one side for each run. Its pipeline is a list of stops: the steps of its one side, or
-// else rungs, each of which is a step of A beside the same step of B.
+// A shader has one side for each run: its compile in that run. Its pipeline is a list of entries,
+// which the reader steps through. In the report of one run, an entry is a `Step` of the only side. In
+// the report of two runs, an entry is a `StepPair`: a step of A beside the same step of B.
 
-const data = pageData();
-const isComparison = data.summary !== null;
-const SIDE_NAMES = isComparison ? ["A", "B"] : [""];
+import { fragmentLink, unpack } from "../shell/page.js";
+import { TextStore, data, isComparison } from "./data.js";
+/** @import { Change, Diff, ShaderDetail, ShaderRow, Side, Standing, Step } from "./data.js" */
 
-/** Gives each item a `key` for links: its name, numbered from the second of that name on. */
+/**
+ * In `steps` and `states`, A comes first. Either element may be `undefined`.
+ * @typedef {object} StepPair
+ * @property {Step[]} steps
+ * @property {Step[]} states The steps whose dumps show the IR of each side at this point.
+ * @property {boolean | null} isSame Null if neither dumps nor digests compare the two sides here.
+ * @property {Change} [change] From the IR of A to that of B.
+ * @property {string} title
+ * @property {string} [key] The pair's name in links.
+ * @property {TextStore} texts
+ */
+
+/** @typedef {Step | StepPair} Entry */
+
+/**
+ * The two dumps to show for an entry.
+ * @typedef {object} DumpPair
+ * @property {Side} side The side that the dumps are of. If `isAcross`, B where B has a dump.
+ * @property {Step} [before] The step whose dump goes on the left.
+ * @property {Step} [after] The step whose dump goes on the right.
+ * @property {Change} [change] From `before` to `after`.
+ * @property {boolean} [isAcross] `before` is of A and `after` is of B.
+ * @property {string} [note] What the reader must know, such as the passes that left no dump.
+ */
+
+export const SIDE_NAMES = isComparison ? ["A", "B"] : [""];
+export const STATUS_TONES = { ok: "good", failed: "bad", crashed: "bad", running: "warn", unfinished: "warn" };
+
+/** What the reader has switched on. It stays so from shader to shader. */
+export const options = { matchesIds: true, showsAllLines: false };
+
+/** Gives each item a unique `key` for links: `blur`, then `blur~2` for the next item of that name. */
 function assignKeys(items, nameOf) {
   const taken = new Set();
   const counts = new Map();
   for (const item of items) {
     const name = nameOf(item);
+    // Another item may really be called `blur~2`.
     do {
       const count = (counts.get(name) ?? 0) + 1;
       counts.set(name, count);
@@ -24,71 +57,210 @@ function assignKeys(items, nameOf) {
 
 assignKeys(data.shaders, (shader) => shader.name);
 
-const STATUS_TONES = { ok: "good", failed: "bad", crashed: "bad", running: "warn", unfinished: "warn" };
+/**
+ * @param {ShaderRow} shader
+ * @param {Entry} [entry]
+ * @param {{ view?: string, side?: string }} [how] The values that `main.js` describes.
+ */
+export function linkTo(shader, entry, { view, side } = {}) {
+  return fragmentLink({ shader: shader?.key, pass: entry?.key, side, view });
+}
 
-const hasDump = (step) => step.text !== undefined || step.omitted === true;
+/**
+ * Whether the compile wrote a dump at `step`, even one that the page cannot show.
+ * @param {Step} step
+ */
+export const hasDump = (step) => step.text !== undefined || step.omitted === true;
 
-const isInput = (step) => step.kind === "dump" && step.title === "input";
+/**
+ * Whether the page holds the lines of a dump at `step`.
+ * @param {Step} step
+ */
+export const hasLines = (step) => step.text !== undefined && !step.side.texts.isNote(step.text);
 
-const changedNothing = (step) =>
-  step.kind === "pass" && !hasDump(step) && ["unchanged", "abandoned"].includes(step.outcome);
+/** @param {Step} step */
+export const isInput = (step) => step.kind === "dump" && step.title === "input";
 
-/** A pass that may have changed the IR, and left no dump of it. */
-const isUnseen = (step) => step.kind === "pass" && !changedNothing(step) && step.outcome !== "skipped" && !step.isShown;
+/** @param {Step} step */
+export function changedNothing(step) {
+  return step.kind === "pass" && !hasDump(step) && ["unchanged", "abandoned"].includes(step.outcome);
+}
 
-const hasFailed = (step) => step.outcome === "failed" || step.title === step.side.failure?.place;
+/**
+ * Whether `step` is a pass that may have changed the IR, with no dump in the page to show how.
+ * @param {Step} step
+ */
+export function isUndumpedPass(step) {
+  return step.kind === "pass" && !changedNothing(step) && step.outcome !== "skipped" && !hasLines(step);
+}
 
-function prepareSide(side, name, texts) {
-  const { steps } = side;
-  assignKeys(steps, (step) => step.title);
-  for (const [index, step] of steps.entries()) {
-    const isShown = step.text !== undefined && !texts.isNote(step.text);
-    Object.assign(step, { side, index, isShown, start: index, depth: step.depth ?? 0 });
-    for (let at = index - 1; step.kind === "stage" && at >= 0; at--) {
-      if (steps[at].part !== step.part) break;
-      if (steps[at].kind === "dump") continue;
-      if (steps[at].depth <= step.depth) break;
-      step.start = at;
-    }
+/**
+ * Names the undumped passes after `from` and up to `to`. Returns "" if there are none.
+ * @param {Step | undefined} from With `undefined`, the names start at the first step.
+ * @param {Step} to
+ */
+export function undumpedBetween(from, to) {
+  const passes = to.side.steps.slice(from ? from.index + 1 : 0, to.index + 1).filter(isUndumpedPass);
+  const titles = passes.slice(0, 5).map((pass) => pass.title);
+  return passes.length > 5 ? `${titles.join(", ")} and ${passes.length - 5} more` : titles.join(", ");
+}
+
+/**
+ * The diff to show for `change`. While Match ids is on, the new dump may be shown in the ids of the
+ * old one, and `matchedText` is then the id of that text.
+ * @param {Change} change
+ * @param {TextStore} texts
+ * @returns {{ diff: Diff, matchedText?: number }}
+ */
+export function shownDiff(change, texts) {
+  if (options.matchesIds && change.matched) {
+    return { diff: texts.diffs[change.matched.diff], matchedText: change.matched.text };
   }
-  // The index has a stage after what it encloses, and a reader wants it before.
-  Object.assign(side, { name, texts, ordered: steps.toSorted((a, b) => a.start - b.start || a.depth - b.depth) });
+  return { diff: texts.diffs[change.diff] };
 }
 
-/** Gives a shader its `sides` and `stops`, and the `first` stop to show. With no room for them it has none. */
-async function load(shader) {
-  const detail = shader.packed === undefined ? undefined : await unpack(shader.packed);
-  if (shader.stops) return;
-  if (!detail) return Object.assign(shader, { sides: [], stops: [] });
-  const { sides, rungs } = detail;
-  const texts = new Texts(detail);
-  sides.forEach((side, at) => side && prepareSide(side, SIDE_NAMES[at], texts));
-  for (const rung of rungs) {
-    for (const field of ["steps", "states"]) rung[field] = rung[field].map((index, at) => sides[at]?.steps[index]);
-    Object.assign(rung, { texts, title: (rung.steps[1] ?? rung.steps[0]).title });
+/**
+ * Whether `change` only renumbers ids, and Match ids is on, so that its diff is empty.
+ * @param {Change | undefined} change
+ * @param {TextStore} texts
+ */
+export function isHiddenRenumbering(change, texts) {
+  return options.matchesIds && change?.matched !== undefined && texts.diffs[change.matched.diff].length === 0;
+}
+
+/**
+ * How a shader differs between the runs, such as "hurt from dce:1".
+ * @param {Standing} standing
+ */
+export function standingWords({ words, from, is_certain: isCertain }) {
+  if (from === null) return words;
+  const lead =
+    { differs: "first differs at", hurt: "hurt from", helped: "helped from" }[words] ?? `${words}; differs at`;
+  return `${lead} ${from}${isCertain ? "" : " or earlier"}`;
+}
+
+/** Adds the fields that `data.js` lists as added to a side and its steps. */
+function linkSide(side, name, texts) {
+  side.name = name;
+  side.texts = texts;
+  assignKeys(side.steps, (step) => step.title);
+  for (const [index, step] of side.steps.entries()) {
+    step.side = side;
+    step.index = index;
+    step.depth ??= 0;
   }
-  assignKeys(rungs, (rung) => rung.title);
-  const stops = isComparison ? rungs : sides[0].ordered;
-  const divergence = rungs[detail.first];
-  Object.assign(shader, { sides, stops, divergence, first: divergence ?? firstStop(sides.findLast(Boolean), stops) });
 }
 
-/** The failure, or else the first change. */
-function firstStop({ failure, status }, stops) {
-  if (failure) return stops.findLast((stop) => stop.title === failure.place) ?? stops.at(-1);
-  if (status !== "ok" || isComparison) return stops.at(-1);
-  return stops.find((step) => step.change) ?? stops.findLast(hasDump) ?? stops[0];
+/** The index of the first step that `step` encloses, or else that of `step` itself. */
+function firstEnclosed(step) {
+  if (step.kind !== "stage") return step.index;
+  let first = step.index;
+  for (let index = step.index - 1; index >= 0; index--) {
+    const earlier = step.side.steps[index];
+    if (earlier.part !== step.part) break;
+    if (earlier.kind === "dump") continue;
+    if (earlier.depth <= step.depth) break;
+    first = index;
+  }
+  return first;
 }
 
-/** What the reader has switched on. It holds from shader to shader. */
-const options = { matchesIds: true, showsAllLines: false };
-
-/** The edits of a change, and the new text if that is shown in other ids than its own. */
-function editsOf(change, texts) {
-  const matched = options.matchesIds ? change.matched : undefined;
-  return { diff: texts.diffs[(matched ?? change).diff], renamed: matched?.text };
+/** A stage is recorded when it ends, after the steps that it encloses. A reader expects it above them. */
+function inReadingOrder(steps) {
+  const starts = steps.map(firstEnclosed);
+  return steps.toSorted((a, b) => starts[a.index] - starts[b.index] || a.depth - b.depth);
 }
 
-const isRenumbering = (change, texts) => texts.diffs[change.matched?.diff]?.length === 0;
+/** @returns {StepPair[]} */
+function stepPairs(detail, texts) {
+  const stepsAt = (indices) => indices.map((index, side) => detail.sides[side]?.steps[index]);
+  const pairs = detail.rungs.map((stored) => {
+    const steps = stepsAt(stored.steps);
+    const { title } = steps[1] ?? steps[0];
+    return { steps, states: stepsAt(stored.states), isSame: stored.is_same, change: stored.change, title, texts };
+  });
+  assignKeys(pairs, (pair) => pair.title);
+  return pairs;
+}
 
-const linkTo = (shader, stop, { view, side } = {}) => fragment.link({ shader: shader?.key, pass: stop?.key, side, view });
+/** The entry at which `side` failed or stopped, or else the first that changed the IR. */
+function mostTellingEntry({ failure, status }, pipeline) {
+  if (failure) return pipeline.findLast((entry) => entry.title === failure.place) ?? pipeline.at(-1);
+  if (status !== "ok" || isComparison) return pipeline.at(-1);
+  return pipeline.find((step) => step.change) ?? pipeline.findLast(hasDump) ?? pipeline[0];
+}
+
+/**
+ * Unpacks the steps and dumps of `shader`, and gives it `sides`, `pipeline`, `firstDifference` and
+ * `defaultEntry`. A shader whose steps did not fit in the page gets no sides and an empty pipeline.
+ * @param {ShaderRow} shader
+ */
+export async function loadShader(shader) {
+  if (shader.packed === undefined) {
+    shader.sides = [];
+    shader.pipeline = [];
+    return;
+  }
+  /** @type {ShaderDetail} */
+  const detail = await unpack(shader.packed);
+  // Another call for the same shader may have finished during the wait.
+  if (shader.pipeline) return;
+
+  const texts = new TextStore(detail);
+  for (const [index, side] of detail.sides.entries()) {
+    if (side) linkSide(side, SIDE_NAMES[index], texts);
+  }
+  const pairs = stepPairs(detail, texts);
+  shader.sides = detail.sides;
+  shader.pipeline = isComparison ? pairs : inReadingOrder(detail.sides[0].steps);
+  shader.firstDifference = pairs[detail.first];
+  shader.defaultEntry = shader.firstDifference ?? mostTellingEntry(detail.sides.findLast(Boolean), shader.pipeline);
+}
+
+/** @returns {DumpPair} */
+function dumpsOfStep(step) {
+  const { side, change } = step;
+  if (change) {
+    const before = side.steps[step.since];
+    const undumped = undumpedBetween(before, step);
+    const note = undumped && `This diff may include changes by passes with no dump here: ${undumped}.`;
+    return { side, before, after: step, change, note };
+  }
+  if (hasDump(step) && !isInput(step)) return { side, after: step };
+
+  // A step without a dump shows the IR as it was last dumped.
+  const hasIr = (other) => hasDump(other) && !isInput(other) && !other.attached;
+  const after = side.steps.slice(0, step.index).findLast(hasIr);
+  const undumped = undumpedBetween(after, step);
+  if (!undumped) return { side, after };
+  const advice = "The flag DUMP_AFTER_PASSES dumps every pass, and FAIL_HISTORY saves them with a failure.";
+  return { side, after, note: `No dump shows the IR after ${undumped}. ${advice}` };
+}
+
+/** @returns {DumpPair} */
+function dumpsAcross(shader, { states, change, isSame }) {
+  const [before, after] = states;
+  const side = after?.side ?? before?.side ?? shader.sides[1];
+  if (before && after) return { side, before, after, change, isAcross: true };
+
+  const lacking = SIDE_NAMES.filter((_, index) => !states[index]).join(" or ");
+  const digests = isSame === null ? "" : ` By their digests the two ${isSame ? "are the same" : "differ"}.`;
+  const note = `No dump shows the IR of ${lacking} here.${digests} The flag DUMP_AFTER_PASSES dumps every pass.`;
+  return { side, before, after, change, note, isAcross: true };
+}
+
+/**
+ * @param {ShaderRow} shader
+ * @param {Entry} entry
+ * @param {string} [sideName] "A" or "B" asks for what the step did in that run, instead of A beside
+ *   B. A shader that only one run has is always shown so.
+ * @returns {DumpPair}
+ */
+export function dumpsAt(shader, entry, sideName) {
+  if (!isComparison) return dumpsOfStep(entry);
+  const index = shader.sides.includes(null) ? shader.sides.findIndex(Boolean) : SIDE_NAMES.indexOf(sideName);
+  if (index < 0) return dumpsAcross(shader, entry);
+  if (entry.steps[index]) return dumpsOfStep(entry.steps[index]);
+  const note = `${SIDE_NAMES[index]} has no step ${entry.title}.`;
+  return { side: shader.sides[index], after: entry.states[index], note };
+}

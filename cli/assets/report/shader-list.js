@@ -1,93 +1,129 @@
-// The searchable list of shaders.
+// The report's first sidebar: the searchable list of shaders.
 
-const FROM = "from:";
+import { byId, counted, el, fill, formatDuration, formatNumber, squeezed } from "../shell/dom.js";
+import { Sidebar } from "../shell/page.js";
+import { ItemList } from "../shell/virtual-list.js";
+import { data } from "./data.js";
+import { STATUS_TONES, linkTo, standingWords } from "./model.js";
+/** @import { ShaderRow } from "./data.js" */
 
-/** What a change did to a shader, in a few words. */
-function standingWords({ words, from, is_certain: isCertain }) {
-  const lead = { differs: "first differs at", hurt: "hurt from", helped: "helped from" }[words] ?? `${words}; differs at`;
-  return from === null ? words : `${lead} ${from}${isCertain ? "" : " or earlier"}`;
-}
+/** A search for `from:dce:1` lists the shaders whose two runs first differ at the pass `dce:1`. */
+export const FROM_PREFIX = "from:";
 
 /** About as many characters as fit on a line of the list. */
 const NAME_WIDTH = 23;
 
-/** A name on one line, or on two: its folder and its file, or else its halves at a separator. */
+/** Splits a name into its folder and its file, or a long name in two, at a separator if there is one. */
 function nameLines(name) {
-  const inFolder = name.lastIndexOf("/") + 1;
-  if (inFolder === 0 && name.length <= NAME_WIDTH) return [name];
-  const from = name.length - NAME_WIDTH - 1;
-  const cut = inFolder || from + 1 + Math.max(0, name.slice(from, -9).search(/[-_. ]/));
+  let cut = name.lastIndexOf("/") + 1;
+  if (cut === 0) {
+    if (name.length <= NAME_WIDTH) return [name];
+    const searchStart = name.length - NAME_WIDTH - 1;
+    const separator = name.slice(searchStart, -9).search(/[-_. ]/);
+    cut = searchStart + 1 + Math.max(0, separator);
+  }
   return [name.slice(0, cut), name.slice(cut)];
 }
 
-class ShaderList {
-  constructor(choose) {
-    this.choose = choose;
-    this.sidebar = new Sidebar(byId("shader-bar"), "Shaders");
-    const isTall = data.shaders.some(({ name }) => nameLines(name).length > 1);
-    this.list = new ItemList(byId("shaders"), isTall ? 56 : 44, (shader) => this.draw(shader));
-    const search = byId("search");
-    search.oninput = () => this.filter(search.value);
-    search.onkeydown = (event) => {
+/** The shaders whose name, hash, state or error has every word of `query`. */
+function shadersMatching(query) {
+  if (query.startsWith(FROM_PREFIX)) {
+    const pass = query.slice(FROM_PREFIX.length);
+    // A pass in a part of the compile has `@` and the part after its name.
+    return data.shaders.filter(({ standing }) => standing?.from === pass || standing?.from?.startsWith(`${pass}@`));
+  }
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  if (words.length === 0) return data.shaders;
+  return data.shaders.filter(({ name, hash, status, failure, standing }) => {
+    const fields = [name, hash, status, failure?.place, failure?.error, standing && standingWords(standing)];
+    const text = fields.join(" ").toLowerCase();
+    return words.every((word) => text.includes(word));
+  });
+}
+
+/** The small line under a shader's name. */
+function subtitle({ status, failure, ns, passes, packed, standing }) {
+  const parts = [];
+  if (standing) {
+    parts.push(standingWords(standing));
+  } else if (failure) {
+    parts.push(`${status} in ${failure.place}`);
+  } else {
+    if (status !== "ok") parts.push(status);
+    parts.push(counted(passes, "pass"));
+    if (ns > 0) parts.push(formatDuration(ns));
+  }
+  if (packed === undefined) parts.push("left out");
+  return parts.join(" · ");
+}
+
+export class ShaderList {
+  /** @type {ShaderRow | undefined} */
+  #selected;
+  #sidebar = new Sidebar(byId("shader-bar"), "Shaders");
+  #searchBox = byId("search");
+
+  /** @param {(shader: ShaderRow) => void} onChoose */
+  constructor(onChoose) {
+    this.onChoose = onChoose;
+    const hasTwoLineNames = data.shaders.some(({ name }) => nameLines(name).length > 1);
+    /** @type {ItemList<ShaderRow>} */
+    this.list = new ItemList(byId("shaders"), hasTwoLineNames ? 56 : 44, (shader) => this.#drawRow(shader));
+    this.#searchBox.oninput = () => this.#filter(this.#searchBox.value);
+    this.#searchBox.onkeydown = (event) => {
       if (event.key !== "Enter" || this.list.items.length === 0) return;
       event.preventDefault();
-      this.sidebar.close();
-      search.blur();
-      choose(this.list.items[0]);
+      this.#sidebar.close();
+      this.#searchBox.blur();
+      onChoose(this.list.items[0]);
     };
-    this.filter("");
+    this.#filter("");
   }
 
-  search(query = byId("search").value) {
-    this.sidebar.open();
-    if (query !== byId("search").value) this.filter((byId("search").value = query));
-    byId("search").select();
+  /**
+   * Puts the focus in the search box.
+   * @param {string} [query] Replaces the text in the box.
+   */
+  search(query = this.#searchBox.value) {
+    this.#sidebar.open();
+    if (query !== this.#searchBox.value) {
+      this.#searchBox.value = query;
+      this.#filter(query);
+    }
+    this.#searchBox.select();
   }
 
-  /** Keeps the shaders whose name, hash, state or error has every word of `query`. */
-  filter(query) {
-    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    const pass = query.slice(FROM.length);
-    const found = data.shaders.filter(({ name, hash, status, failure, standing }) => {
-      if (query.startsWith(FROM)) return standing?.from === pass || standing?.from?.startsWith(`${pass}@`);
-      const facts = [name, hash, status, failure?.place, failure?.error, standing && standingWords(standing)];
-      return words.length === 0 || words.every((word) => facts.join(" ").toLowerCase().includes(word));
-    });
-    fill(byId("matches"), words.length > 0 && `${number(found.length)} found`);
+  /** @param {ShaderRow | undefined} shader */
+  select(shader) {
+    this.#selected = shader;
+    this.list.select(this.list.items.indexOf(shader));
+  }
+
+  /** @param {number} by 1 chooses the next shader, and -1 the previous one. */
+  move(by) {
+    const next = this.list.items[this.list.items.indexOf(this.#selected) + by];
+    if (next) this.onChoose(next);
+  }
+
+  #filter(query) {
+    const found = shadersMatching(query);
+    fill(byId("matches"), query.trim() !== "" && `${formatNumber(found.length)} found`);
     this.list.active = 0;
-    this.list.show(found);
+    this.list.setItems(found);
     this.list.scrollTo(0);
   }
 
-  select(shader) {
-    this.selected = shader;
-    this.list.choose(this.list.items.indexOf(shader));
-  }
-
-  move(by) {
-    const next = this.list.items[this.list.items.indexOf(this.selected) + by];
-    if (next) this.choose(next);
-  }
-
-  draw(shader) {
-    const { name, status, failure, ns, passes, packed, standing } = shader;
-    const ending = [
-      failure ? `${status} in ${failure.place}` : status !== "ok" && status,
-      !failure && counted(passes, "pass"),
-      !failure && ns > 0 && duration(ns),
-    ];
-    const summary = present([standing ? standingWords(standing) : ending, packed === undefined && "left out"]).join(" · ");
+  #drawRow(shader) {
+    const { name, status, failure, standing } = shader;
     const tone = standing?.tone ?? STATUS_TONES[status];
+    const lines = nameLines(name).map((line) => squeezed("span", line, line.length > NAME_WIDTH ? 10 : 0));
+    const words = subtitle(shader);
+    const small = el(`span.small.clip.${standing || failure ? tone : "dim"}`, { title: words }, words);
     return el(
       "a.item",
-      { href: linkTo(shader), title: name, "aria-current": shader === this.selected },
+      { href: linkTo(shader), title: name, "aria-current": shader === this.#selected },
       el(`span.dot.${tone}`),
-      el(
-        "span.grow",
-        {},
-        el("span.name", {}, nameLines(name).map((line) => squeezed("span", line, line.length > NAME_WIDTH ? 10 : 0))),
-        el(`span.small.clip.${standing || failure ? tone : "dim"}`, { title: summary }, summary),
-      ),
+      el("span.grow", {}, el("span.name", {}, lines), small),
     );
   }
 }

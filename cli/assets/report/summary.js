@@ -1,68 +1,105 @@
-// What is known of one shader as a whole: how it ended, its metrics and its messages.
+// What the report says of one shader as a whole: how its compile ended, its metrics and its messages.
 
-const MAX_FIGURES = 500;
+import {
+  andMore,
+  byId,
+  chip,
+  copyButton,
+  el,
+  factList,
+  fill,
+  formatDuration,
+  formatNumber,
+  squeezed,
+} from "../shell/dom.js";
+import { STATUS_TONES, standingWords } from "./model.js";
+/** @import { ShaderRow } from "./data.js" */
 
-function failureReport({ status, failure, facts = [], marks = [], name }) {
-  const side = name && chip(name);
+/** How many metrics are listed, and how many messages. */
+const MAX_LISTED = 500;
+
+const WHY_INCOMPLETE = {
+  unfinished: "Its record stops here: the process died, or the run's budget ran out.",
+  running: "It was still compiling when this page was made.",
+};
+
+/** Where in the input a failure lies, such as "line 2, column 5, byte 11", or "" if that is not known. */
+function failurePosition(failure, marks) {
+  const parts = [];
+  const mark = marks.find((mark) => !mark.is_definition);
+  if (mark) parts.push(`line ${mark.line + 1}`);
+  if (mark && mark.column !== null) parts.push(`column ${mark.column + 1}`);
+  if (failure.offset !== null) parts.push(`byte ${failure.offset}`);
+  return parts.join(", ");
+}
+
+/** The box that says why a side did not end well, or nothing if it did. */
+function failureBox({ status, failure, facts = [], marks = [], name = "" }) {
+  const sideChip = name !== "" && chip(name);
   if (!failure) {
-    const why = {
-      unfinished: "Its record stops here: the process died, or the run's budget ran out.",
-      running: "It was still compiling when this page was made.",
-    }[status];
-    return why && el("div", {}, el("p", {}, side, why), factList(facts));
+    const why = WHY_INCOMPLETE[status];
+    return why && el("div", {}, el("p", {}, sideChip, why), factList(facts));
   }
-  const { line, column } = marks.find((mark) => !mark.is_definition) ?? {};
-  const position = present([
-    line !== undefined && `line ${line + 1}`,
-    typeof column === "number" && `column ${column + 1}`,
-    failure.offset !== null && `byte ${failure.offset}`,
-  ]);
+  const position = failurePosition(failure, marks);
   return el(
     "div",
     {},
-    side,
+    sideChip,
     el("b.bad", {}, `${status === "crashed" ? "Crashed" : "Failed"} in ${failure.place}`),
-    position.length > 0 && el("span.dim", {}, ` at ${position.join(", ")} of the input`),
+    position !== "" && el("span.dim", {}, ` at ${position} of the input`),
     el("pre", {}, failure.error),
     facts.length > 0 && factList(facts),
   );
 }
 
-/** Each metric once, with the values of both sides where they differ. */
-function metricRows(sides) {
-  const all = sides.map(({ metrics }) => new Map(metrics));
-  return [...new Set(all.flatMap((metrics) => [...metrics.keys()]))].map((name) => {
-    const values = new Set(all.map((metrics) => (metrics.has(name) ? number(metrics.get(name)) : "none")));
-    return [name, el(values.size > 1 ? "b" : "span", {}, [...values].join(" → "))];
-  });
+/** Lists each metric once, with the values of both sides where they differ. */
+function metricsSection(sides) {
+  const bySide = sides.map(({ metrics }) => new Map(metrics));
+  const names = [...new Set(bySide.flatMap((metrics) => [...metrics.keys()]))];
+  if (names.length === 0) return [];
+  const drawValues = (name) => {
+    const values = new Set(bySide.map((metrics) => (metrics.has(name) ? formatNumber(metrics.get(name)) : "none")));
+    return el(values.size > 1 ? "b" : "span", {}, [...values].join(" → "));
+  };
+  return [
+    el("h3", {}, "Metrics"),
+    factList(names.slice(0, MAX_LISTED).map((name) => [name, drawValues(name)])),
+    andMore(names.length - MAX_LISTED, "metric"),
+  ];
 }
 
-function showShaderSummary(shader) {
-  const { name, hash, status, ns, standing } = shader;
+function messagesSection(sides) {
+  const messages = sides.flatMap((side) =>
+    side.messages.map((text) => ({ text, prefix: side.name && `${side.name}: ` })),
+  );
+  if (messages.length === 0) return [];
+  const drawMessage = ({ text, prefix }) => el(text.startsWith("warning: ") ? "p.warn" : "p", {}, prefix, text);
+  const allText = () => messages.map(({ text, prefix }) => prefix + text).join("\n");
+  return [
+    el("h3", {}, "Messages"),
+    ...messages.slice(0, MAX_LISTED).map(drawMessage),
+    andMore(messages.length - MAX_LISTED, "message"),
+    messages.length > MAX_LISTED && copyButton("Copy all", allText),
+  ];
+}
+
+function statusChips({ status, ns, standing }) {
+  if (standing) return [chip(standingWords(standing), standing.tone)];
+  return [chip(status, STATUS_TONES[status]), ns > 0 && chip(formatDuration(ns))];
+}
+
+/** @param {ShaderRow} shader One that `loadShader` has loaded. */
+export function showShaderSummary(shader) {
   fill(
     byId("heading"),
-    squeezed("h2", name),
-    standing ? chip(standingWords(standing), standing.tone) : [chip(status, STATUS_TONES[status]), ns > 0 && chip(duration(ns))],
-    el("span.hash.grow.dim.clip", {}, hash),
+    squeezed("h2", shader.name),
+    statusChips(shader),
+    el("span.hash.grow.dim.clip", {}, shader.hash),
     copyButton("Copy link", () => location.href),
   );
   const sides = shader.sides.filter(Boolean);
-  fill(byId("failure"), (sides.length > 0 ? sides : [{ status, failure: shader.failure }]).map(failureReport));
-  const metrics = metricRows(sides);
-  const messages = sides.flatMap((side) => side.messages.map((text) => ({ text, label: side.name && `${side.name}: ` })));
-  const message = ({ text, label }) => el(text.startsWith("warning: ") ? "p.warn" : "p", {}, label, text);
-  fill(
-    byId("figures"),
-    metrics.length > 0 && [
-      el("h3", {}, "Metrics"),
-      factList(metrics.slice(0, MAX_FIGURES)),
-      more(metrics.length - MAX_FIGURES, "metric"),
-    ],
-    messages.length > 0 && [
-      el("h3", {}, "Messages"),
-      ...messages.slice(0, MAX_FIGURES).map(message),
-      more(messages.length - MAX_FIGURES, "message"),
-      messages.length > MAX_FIGURES && copyButton("Copy all", () => messages.map(({ text, label }) => label + text).join("\n")),
-    ],
-  );
+  // A shader whose steps did not fit in the page has no sides, but its row still has the failure.
+  if (sides.length === 0) fill(byId("failure"), failureBox({ status: shader.status, failure: shader.failure }));
+  else fill(byId("failure"), sides.map(failureBox));
+  fill(byId("figures"), metricsSection(sides), messagesSection(sides));
 }

@@ -1,222 +1,392 @@
-// A scene in two panes: a diff, the input beside the IR, or a graph beside its listing.
+// The main area of the report, which shows a `DumpPair` in one of three views:
+// - `diff`: the two dumps side by side, scrolling together;
+// - `input`: the shader's input beside the IR;
+// - `graph`: the control-flow graph of SPIR-V, beside a unified diff.
 
-/** How many rows are above a change that was gone to. */
-const ABOVE_CHANGE = CONTEXT_LINES + 1;
-/** The room that a source line gets after the code. */
+import { CodePane, longestLength, plainRows } from "../shell/code-pane.js";
+import { byId, el, fill } from "../shell/dom.js";
+import { Finder } from "../shell/finder.js";
+import { tokenize } from "../shell/highlight.js";
+import { CONTEXT_LINES, sideBySide, unified } from "./diff.js";
+import { GraphHistory, compareFunctions } from "./graph-history.js";
+import { GraphPane } from "./graph-pane.js";
+import { hasDump, isHiddenRenumbering, isInput, options, shownDiff } from "./model.js";
+import { showOccurrences } from "./occurrences.js";
+import { IdNavigator, resetSourceBar, showSourceLine, sourceRemark } from "./references.js";
+/** @import { PaneContent } from "../shell/code-pane.js" */
+/** @import { ShaderRow, Step } from "./data.js" */
+/** @import { DumpPair } from "./model.js" */
+
+/** How many rows stay in sight above an edit that is scrolled to: its context and a fold. */
+const ROWS_ABOVE_EDIT = CONTEXT_LINES + 1;
+/** How many rows stay in sight above the failure in the `input` view. */
+const ROWS_ABOVE_FAILURE = 8;
+/** How many characters of width a pane adds for the source lines after the code. */
 const REMARK_WIDTH = 80;
 
-function stateTitle(step, remark) {
-  const words = [step.side.name && `${step.side.name}, `, step.kind === "pass" && "after "];
-  return el("span", {}, ...words, el("b", {}, step.title), remark && el("span.dim", {}, `, ${remark}`));
+function leftOutNote(whatWas, shader) {
+  return `${whatWas} left out to keep this page small. Make a report with --shaders ${shader.hash}, or a larger --max-size.`;
 }
 
-class Viewer {
-  /** `link(step)` gives the URL of what a step did. */
-  constructor(link) {
-    this.panes = [new CodePane(), new CodePane()];
-    this.graph = new GraphPane((block) => this.showBlock(block));
-    this.ids = new IdMarks(this.panes, () => this.sharesIds);
-    const shownPanes = () => this.panes.filter(({ element }) => !element.hidden);
-    this.finder = new Finder(shownPanes, (query) => this.sight(query, link));
-    byId("panes").append(...this.panes.map((pane) => pane.element));
-    byId("step-title").after(this.finder.element);
-    for (const [from, to] of [this.panes, this.panes.toReversed()]) {
-      from.list.element.addEventListener("scroll", () => this.follow(from.list, to.list));
-      from.list.element.addEventListener("pointerover", ({ target }) => {
-        const line = from.list.items[from.list.indexOf(target)]?.line;
-        if (line !== undefined && from.step) showSourceLine(from.step, line);
+function showNotes(...notes) {
+  fill(
+    byId("step-note"),
+    notes.filter(Boolean).map((note) => el("p.note", {}, note)),
+  );
+}
+
+/** The title of a pane, such as "B, after dce:1, ids matched". */
+function paneTitle(step, remark) {
+  return el(
+    "span",
+    {},
+    step.side.name && `${step.side.name}, `,
+    step.kind === "pass" && "after ",
+    el("b", {}, step.title),
+    remark && el("span.dim", {}, `, ${remark}`),
+  );
+}
+
+/** The step whose dump the graph would show, if that dump has functions. Before there is an IR, the input will do. */
+function stepToGraph({ before, after, side, isAcross }) {
+  const step = after ?? (isAcross ? before : side.steps.find(isInput));
+  return step && side.texts.structures[step.text]?.functions.length > 0 ? step : undefined;
+}
+
+/** The places in the dump at `step` that the shader's failure points to. */
+const failureMarks = (step) => (step ? step.side.marks.filter((mark) => mark.step === step.index) : []);
+
+/** The token that a failure mark points to, as ranges for `highlight`. */
+function rangesOfMark({ line, column, is_definition: isDefinition }, { lines, language }) {
+  if (column === null) return [];
+  const text = lines?.[line] ?? "";
+  // Ids are aligned to the right. A matched id may be wider than the true one, and so start before `column`.
+  const start = isDefinition ? text.search(/\S/) : column;
+  const length = tokenize(text.slice(start), language)[0]?.text.length ?? 0;
+  return [{ start, end: start + length, selector: "mark" }];
+}
+
+/** Scrolls all `panes` to a row, and sideways to the row's first mark in the last pane that has one. */
+function scrollToRow(panes, row, rowsAbove) {
+  for (const { list } of panes) list.scrollTo(row, rowsAbove);
+  let scrollLeft = 0;
+  for (const pane of panes.toReversed()) {
+    if (!pane.scrollSideways(row, "mark")) continue;
+    scrollLeft = pane.list.element.scrollLeft;
+    break;
+  }
+  for (const { list } of panes) list.element.scrollLeft = scrollLeft;
+}
+
+export class Viewer {
+  /** @type {ShaderRow | undefined} */
+  shader;
+  /** @type {DumpPair | undefined} */
+  #dumps;
+  /** @type {"diff" | "input" | "graph" | undefined} */
+  #view;
+  #left = new CodePane();
+  #right = new CodePane();
+  #panes = [this.#left, this.#right];
+  /**
+   * The step whose dump each pane shows.
+   * @type {Map<CodePane, Step | undefined>}
+   */
+  #stepInPane = new Map();
+  #panesShareIds = false;
+  /** The ids of the folds that the reader has opened in this diff. */
+  #openFolds = new Set();
+  /** The first row of each edit in this diff. */
+  #editRows = [];
+  /**
+   * The edit that was scrolled to last, and the row that was then at the top.
+   * @type {{ row: number, topRow: number } | undefined}
+   */
+  #lastEdit;
+  /** The scroll offsets that `#syncScroll` last gave to each pane. */
+  #syncedOffsets = new Map();
+  /**
+   * What `showOccurrences` was last called for.
+   * @type {{ shader?: ShaderRow, text?: string }}
+   */
+  #lastSearch = {};
+
+  graph = new GraphPane((block) => this.#showBlockLines(block));
+  ids = new IdNavigator(this.#panes, () => this.#panesShareIds);
+  #finder = new Finder(
+    () => this.#shownPanes(),
+    (query) => this.#updateOccurrences(query),
+  );
+
+  /** @param {(step: Step) => string} linkToStep Gives the link to what a step did in its own run. */
+  constructor(linkToStep) {
+    this.linkToStep = linkToStep;
+    byId("panes").append(this.#left.element, this.#right.element);
+    byId("step-title").after(this.#finder.element);
+    this.#left.list.element.addEventListener("scroll", () => this.#syncScroll(this.#left, this.#right));
+    this.#right.list.element.addEventListener("scroll", () => this.#syncScroll(this.#right, this.#left));
+    for (const pane of this.#panes) {
+      pane.list.element.addEventListener("pointerover", ({ target }) => {
+        const step = this.#stepInPane.get(pane);
+        const line = pane.list.items[pane.list.indexOf(target)]?.line;
+        if (step && line !== undefined) showSourceLine(step, line);
       });
     }
   }
 
-  /** The answer is the same at every step of a shader, so it is sought once. */
-  sight(query, link) {
-    if (this.sighted?.shader === this.shader && this.sighted.text === query?.text) return;
-    this.sighted = { shader: this.shader, text: query?.text };
-    showSightings(this.shader.sides, query, link);
-  }
-
-  /** The echo of a followed scroll is ignored, or it would stop a smooth one. */
-  follow(from, to) {
-    const place = ({ element }) => `${element.scrollLeft} ${element.scrollTop}`;
-    if (this.layout !== "diff" || from.followedTo === place(from)) return;
-    from.followedTo = undefined;
-    to.element.scrollTo(from.element.scrollLeft, from.element.scrollTop);
-    to.followedTo = place(to);
-    to.render();
-  }
-
-  /** The step whose dump the graph would show. The input will do before there is an IR. */
-  static graphed({ before, after, side, isAcross }) {
-    const step = after ?? (isAcross ? before : side.steps.find(isInput));
-    return step && side.texts.anatomies[step.text]?.functions.length > 0 ? step : undefined;
-  }
-
-  show(shader, scene, view) {
-    const keepsPlace = this.scene?.side === scene?.side && this.layout === "input";
-    Object.assign(this, { shader, scene, opened: new Set(), sharesIds: false, lastChange: undefined });
+  /**
+   * @param {ShaderRow} shader
+   * @param {DumpPair | undefined} dumps Undefined if the page has no step of `shader`.
+   * @param {string | undefined} wantedView If `dumps` cannot be shown so, the diff or the input is shown.
+   */
+  show(shader, dumps, wantedView) {
+    const wasShowingInput = this.#view === "input" && this.#dumps.side === dumps?.side;
+    this.shader = shader;
+    this.#dumps = dumps;
+    this.#openFolds.clear();
+    this.#panesShareIds = false;
+    this.#lastEdit = undefined;
     this.ids.clear();
-    byId("step-tools").hidden = byId("panes").hidden = !scene;
-    if (!scene) {
-      this.layout = undefined;
+    byId("step-tools").hidden = !dumps;
+    byId("panes").hidden = !dumps;
+    if (!dumps) {
+      this.#view = undefined;
       byId("source-bar").hidden = true;
-      this.sight(undefined);
-      return this.say(shader.packed !== undefined ? "Nothing was recorded of this shader." : leftOut("Its passes were", shader));
+      this.#updateOccurrences(undefined);
+      showNotes(
+        shader.packed === undefined ? leftOutNote("Its passes were", shader) : "Nothing was recorded of this shader.",
+      );
+      return;
     }
-    const hasDiff = scene.change !== undefined || scene.isAcross === true;
-    const hasGraph = Viewer.graphed(scene) !== undefined;
-    this.layout = view === "graph" && hasGraph ? "graph" : view !== "input" && hasDiff ? "diff" : "input";
-    for (const [layout, isThere] of [["diff", hasDiff], ["input", true], ["graph", hasGraph]]) {
-      Object.assign(byId(`view-${layout}`), { disabled: !isThere, ariaPressed: layout === this.layout });
-    }
-    Object.assign(byId("expand"), { disabled: this.layout !== "diff", ariaPressed: options.showsAllLines });
-    Object.assign(byId("match-ids"), { ariaPressed: options.matchesIds });
-    this.graph.element.hidden = this.layout !== "graph";
-    this.panes[0].element.hidden = this.layout === "graph";
-    this.panes[1].element.hidden = false;
-    const isRenumbered = this.layout === "diff" && options.matchesIds && scene.change && isRenumbering(scene.change, scene.side.texts);
-    this.say(scene.note, isRenumbered && "Only ids changed. Switch off Match ids to see the new numbers.");
-    if (this.layout === "graph") this.showGraph();
-    else if (this.layout === "input") this.showInput(keepsPlace);
-    else this.openDiff();
-    const hasOrigins = ({ step, element }) => !element.hidden && step?.side.texts.anatomies[step.text]?.origins.length > 0;
-    byId("source-bar").hidden = !this.panes.some(hasOrigins);
-    showSourceLine();
-    this.finder.refresh();
+
+    this.#chooseView(wantedView);
+    const isEmptyDiff = this.#view === "diff" && isHiddenRenumbering(dumps.change, dumps.side.texts);
+    showNotes(dumps.note, isEmptyDiff && "Only ids changed. Switch off Match ids to see the new numbers.");
+    if (this.#view === "graph") this.#showGraph();
+    else if (this.#view === "input") this.#showInput(wasShowingInput);
+    else this.#showDiff();
+
+    const shownSteps = this.#shownPanes().map((pane) => this.#stepInPane.get(pane));
+    byId("source-bar").hidden = !shownSteps.some((step) => step?.side.texts.hasSourceLines(step.text));
+    resetSourceBar();
+    this.#finder.refresh();
   }
 
   focus() {
-    [this.graph.canvas, ...this.panes.map(({ list }) => list.element)].find((it) => it.checkVisibility())?.focus();
+    const candidates = [this.graph.canvas, this.#left.list.element, this.#right.list.element];
+    candidates.find((element) => element.checkVisibility())?.focus();
   }
 
-  say(...notes) {
-    fill(byId("step-note"), notes.filter(Boolean).map((note) => el("p.note", {}, note)));
+  /** Sets `#view`, and makes the buttons and the panes agree with it. */
+  #chooseView(wanted) {
+    const dumps = this.#dumps;
+    const isPossible = {
+      diff: dumps.change !== undefined || dumps.isAcross === true,
+      input: true,
+      graph: stepToGraph(dumps) !== undefined,
+    };
+    if (wanted === "graph" && isPossible.graph) this.#view = "graph";
+    else if (wanted !== "input" && isPossible.diff) this.#view = "diff";
+    else this.#view = "input";
+
+    for (const view of ["diff", "input", "graph"]) {
+      byId(`view-${view}`).disabled = !isPossible[view];
+      byId(`view-${view}`).ariaPressed = String(view === this.#view);
+    }
+    byId("expand").disabled = this.#view !== "diff";
+    byId("expand").ariaPressed = String(options.showsAllLines);
+    byId("match-ids").ariaPressed = String(options.matchesIds);
+    this.graph.element.hidden = this.#view !== "graph";
+    this.#left.element.hidden = this.#view === "graph";
+    this.#right.element.hidden = false;
   }
 
-  /** `renamed` is the text to show, if that is the step's dump in other ids. */
-  contentOf(step, renamed) {
-    if (step.omitted) return { note: leftOut("This dump was", this.shader), title: stateTitle(step) };
-    const text = step.side.texts.get(renamed ?? step.text);
-    const hasOrigins = step.side.texts.anatomies[step.text]?.origins.length > 0;
+  #shownPanes() {
+    return this.#panes.filter(({ element }) => !element.hidden);
+  }
+
+  /** The occurrences are the same at every step of a shader, so they are searched only for a new shader or query. */
+  #updateOccurrences(query) {
+    if (this.#lastSearch.shader === this.shader && this.#lastSearch.text === query?.text) return;
+    this.#lastSearch = { shader: this.shader, text: query?.text };
+    showOccurrences(this.shader.sides, query, this.linkToStep);
+  }
+
+  /**
+   * Scrolls the pane `to` like the pane `from`. That raises a scroll event in `to`, which must be
+   * ignored: scrolling `from` in answer would stop a smooth scroll that is under way there.
+   */
+  #syncScroll(from, to) {
+    const offsetsOf = ({ list }) => `${list.element.scrollLeft} ${list.element.scrollTop}`;
+    if (this.#view !== "diff" || this.#syncedOffsets.get(from) === offsetsOf(from)) return;
+    this.#syncedOffsets.delete(from);
+    to.list.element.scrollTo(from.list.element.scrollLeft, from.list.element.scrollTop);
+    this.#syncedOffsets.set(to, offsetsOf(to));
+    to.list.render();
+  }
+
+  /**
+   * @param {Step} step
+   * @param {number} [textId] The text to show, if that is the step's dump in matched ids.
+   * @returns {PaneContent}
+   */
+  #contentOf(step, textId = step.text) {
+    if (step.omitted) return { title: paneTitle(step), note: leftOutNote("This dump was", this.shader) };
+    const { texts } = step.side;
+    const { lines, language, note } = texts.get(textId);
+    const hasSourceLines = texts.hasSourceLines(step.text);
     return {
-      ...(text.lines?.length === 0 ? { note: "This dump is empty.", lines: [] } : text),
-      title: stateTitle(step, renamed !== undefined && renamed !== step.text && "ids matched"),
-      widest: widestOf(text.lines ?? []) + (hasOrigins ? REMARK_WIDTH : 0),
-      remark: hasOrigins ? sourceRemarks(step) : undefined,
+      title: paneTitle(step, textId !== step.text && "ids matched"),
+      lines,
+      language,
+      note: lines?.length === 0 ? "This dump is empty." : note,
+      width: longestLength(lines ?? []) + (hasSourceLines ? REMARK_WIDTH : 0),
+      remark: hasSourceLines ? (line) => sourceRemark(step, line) : undefined,
     };
   }
 
-  /** Shows a step's dump, with the failure marked in it. Gives the row of the first mark, or -1. */
-  fillPane(pane, step, content, rows = (content.lines ?? []).map((_, line) => ({ line }))) {
-    const marks = step?.side.marks.filter((mark) => mark.step === step.index) ?? [];
-    const marked = marks.map(({ line, column, is_definition: isDefinition }) => {
-      const at = rows.findIndex((row) => row.line === line);
-      const text = content.lines?.[line] ?? "";
-      // A matched id may be wider than the one that the error names, and so start earlier.
-      const start = isDefinition ? text.search(/\S/) : column;
-      const length = tokenize(text.slice(start, start + MAX_COLOURED), content.language)[0]?.text.length ?? 0;
-      const ranges = column === null ? [] : [{ start, end: start + length, as: "mark" }];
-      if (at >= 0) rows[at] = { line, tone: `fault.${rows[at].tone ?? ""}`, marks: () => ranges };
-      return at;
-    });
-    pane.step = step;
-    pane.show({ ...content, rows });
-    return marked[0] ?? -1;
+  /** Shows the dump at `step` in `pane`, with the failure marked. Returns the row of the first mark, or -1. */
+  #fillPane(pane, step, content, rows = plainRows(content.lines ?? [])) {
+    const markedRows = [];
+    for (const mark of failureMarks(step)) {
+      const index = rows.findIndex((row) => row.line === mark.line);
+      markedRows.push(index);
+      if (index < 0) continue;
+      const ranges = rangesOfMark(mark, content);
+      rows[index] = { line: mark.line, tone: `fault.${rows[index].tone ?? ""}`, marks: () => ranges };
+    }
+    this.#stepInPane.set(pane, step);
+    pane.show(content, rows);
+    return markedRows[0] ?? -1;
   }
 
-  /** Brings a row into sight under some others, with its first mark. */
-  goToRow(panes, row, above) {
-    for (const { list } of panes) list.scrollTo(row, above);
-    const leader = panes.findLast((pane) => pane.scrollSideways(row, "mark"));
-    for (const { list } of panes) list.element.scrollLeft = leader?.list.element.scrollLeft ?? 0;
+  /** Shows the diff, scrolled to the failure or else to the first edit. */
+  #showDiff() {
+    const failureRow = this.#fillDiffPanes();
+    if (failureRow >= 0) scrollToRow(this.#panes, failureRow, ROWS_ABOVE_EDIT);
+    else this.#scrollToEdit(this.#editRows[0] ?? 0);
   }
 
-  openDiff() {
-    const fault = this.showDiff();
-    this.goToRow(this.panes, fault >= 0 ? fault : this.changes[0] ?? 0, ABOVE_CHANGE);
-    this.lastChange = fault >= 0 ? undefined : { row: this.changes[0], top: this.panes[1].list.top };
+  /** Lays the diff out in both panes, without scrolling. Returns the row of the failure's mark, or -1. */
+  #fillDiffPanes() {
+    const { before, after, change, side } = this.#dumps;
+    const { diff, matchedText } = change ? shownDiff(change, side.texts) : { diff: [] };
+    const oldContent = before ? this.#contentOf(before) : { title: "A", note: "No dump." };
+    const newContent = after ? this.#contentOf(after, matchedText) : { title: "B", note: "No dump." };
+
+    // Without a diff, each pane lists its own lines.
+    let layout = { left: undefined, right: undefined, editRows: [] };
+    if (change && oldContent.lines && newContent.lines) {
+      // A fold must not hide the failure, nor be all that there is to see.
+      const hasMarks = failureMarks(before).length > 0 || failureMarks(after).length > 0;
+      const foldsNothing = options.showsAllLines || hasMarks || diff.length === 0;
+      layout = sideBySide(oldContent, newContent, diff, {
+        isOpen: (id) => foldsNothing || this.#openFolds.has(id),
+        open: (id) => {
+          this.#openFolds.add(id);
+          this.#fillDiffPanes();
+        },
+      });
+    }
+    this.#editRows = layout.editRows;
+    this.#panesShareIds = !change?.matched || options.matchesIds;
+    // With one width, the panes can scroll sideways together to the end.
+    const width = Math.max(oldContent.width ?? 0, newContent.width ?? 0);
+    const leftFailureRow = this.#fillPane(this.#left, before, { ...oldContent, width }, layout.left);
+    const rightFailureRow = this.#fillPane(this.#right, after, { ...newContent, width }, layout.right);
+    return rightFailureRow >= 0 ? rightFailureRow : leftFailureRow;
   }
 
-  /** Gives the row of the failure's mark, or -1. */
-  showDiff() {
-    const { before, after, change, side: { texts } } = this.scene;
-    const { diff = [], renamed } = change ? editsOf(change, texts) : {};
-    const absent = (name) => ({ title: name, note: "No dump." });
-    const contents = [before ? this.contentOf(before) : absent("A"), after ? this.contentOf(after, renamed) : absent("B")];
-    const isLaidOut = change !== undefined && contents.every(({ lines }) => lines);
-    const hasMarks = [before, after].some((step) => step?.side.marks.some((mark) => mark.step === step.index));
-    const isOpen = (name) => options.showsAllLines || hasMarks || diff.length === 0 || this.opened.has(name);
-    const open = (name) => {
-      this.opened.add(name);
-      this.showDiff();
-    };
-    const { left, right, changes = [] } = isLaidOut ? sideBySide(...contents, diff, isOpen, open) : {};
-    const widest = Math.max(...contents.map(({ widest = 0 }) => widest));
-    Object.assign(this, { changes, sharesIds: !change?.matched || options.matchesIds });
-    const faults = [left, right].map((rows, at) => this.fillPane(this.panes[at], [before, after][at], { ...contents[at], widest }, rows));
-    return faults[1] >= 0 ? faults[1] : faults[0];
+  #scrollToEdit(row) {
+    scrollToRow(this.#panes, row, ROWS_ABOVE_EDIT);
+    this.#lastEdit = { row, topRow: this.#right.list.topRow };
   }
 
-  showInput(keepsPlace) {
-    const { panes, scene: { side, after, isAcross, before } } = this;
-    const [input, shown] = [side.steps.find(isInput), after ?? (isAcross ? before : undefined)];
+  /** With `keepsScroll`, the input stays where it is, as it should while the reader steps through the passes. */
+  #showInput(keepsScroll) {
+    const { side, before, after, isAcross } = this.#dumps;
+    const input = side.steps.find(isInput);
+    const step = after ?? (isAcross ? before : undefined);
+    this.#right.element.hidden = !step;
+
     const missing = { title: el("b", {}, "input"), note: "The input was not dumped. The flag DUMPS writes it." };
-    panes[1].element.hidden = !shown;
-    const fault = this.fillPane(panes[0], input, input && hasDump(input) ? this.contentOf(input) : missing);
-    // The input stays where it was while the reader steps through the passes.
-    if (!keepsPlace) this.goToRow([panes[0]], Math.max(fault, 0), 8);
-    if (!shown) return this.fillPane(panes[1], undefined, {});
-    const isSame = shown.since !== undefined && !shown.change;
-    const title = stateTitle(shown, isSame && `same as ${side.steps[shown.since].title}`);
-    this.goToRow([panes[1]], Math.max(this.fillPane(panes[1], shown, { ...this.contentOf(shown), title }), 0), 8);
+    const inputFailureRow = this.#fillPane(
+      this.#left,
+      input,
+      input && hasDump(input) ? this.#contentOf(input) : missing,
+    );
+    if (!keepsScroll) scrollToRow([this.#left], Math.max(inputFailureRow, 0), ROWS_ABOVE_FAILURE);
+    if (!step) {
+      this.#fillPane(this.#right, undefined, {});
+      return;
+    }
+    const isUnchanged = step.since !== undefined && !step.change;
+    const title = paneTitle(step, isUnchanged && `same as ${side.steps[step.since].title}`);
+    const failureRow = this.#fillPane(this.#right, step, { ...this.#contentOf(step), title });
+    scrollToRow([this.#right], Math.max(failureRow, 0), ROWS_ABOVE_FAILURE);
   }
 
-  showGraph() {
-    const { shader, scene } = this;
-    const [step, history] = [Viewer.graphed(scene), GraphHistory.of(shader, scene)];
-    const earlier = scene.change ? scene.before : undefined;
-    const { diff = [], renamed } = earlier ? editsOf(scene.change, scene.side.texts) : {};
-    const content = this.contentOf(step, renamed);
-    const old = earlier ? this.contentOf(earlier) : content;
-    const functions = history.functionsOf(step, scene.before);
-    this.fillPane(this.panes[1], step, { ...content, widest: Math.max(old.widest, content.widest) }, inOneColumn(old, content, diff));
-    const lines = [old.lines, content.lines];
-    this.graph.show(history, comparedFunctions(earlier ? history.functionsOf(earlier) : functions, functions, lines), lines);
+  #showGraph() {
+    const { before, change, side } = this.#dumps;
+    const step = stepToGraph(this.#dumps);
+    const history = GraphHistory.of(this.shader, this.#dumps);
+    const { diff, matchedText } = change ? shownDiff(change, side.texts) : { diff: [] };
+    const newContent = this.#contentOf(step, matchedText);
+    const newFunctions = history.functionsOf(step, before);
+    // With no change, the dump is compared with itself, so that nothing is marked.
+    const oldContent = change ? this.#contentOf(before) : newContent;
+    const oldFunctions = change ? history.functionsOf(before) : newFunctions;
+
+    const width = Math.max(oldContent.width, newContent.width);
+    this.#fillPane(this.#right, step, { ...newContent, width }, unified(oldContent, newContent, diff));
+    const listings = { before: oldContent.lines, after: newContent.lines };
+    this.graph.show(history, compareFunctions(oldFunctions, newFunctions, listings), listings);
   }
 
-  showBlock({ lines: [start], tone }) {
-    const pane = this.panes[1];
-    const isGone = tone === "removed";
-    pane.point(isGone ? undefined : start);
-    const row = pane.list.items.findIndex(({ line, old }) => (isGone ? old : line) === start);
-    if (row >= 0) pane.list.scrollTo(row, 1);
+  /** Scrolls the listing beside the graph to the first line of `block`. */
+  #showBlockLines(block) {
+    const [start] = block.lines;
+    const isRemoved = block.tone === "removed";
+    const { list } = this.#right;
+    this.#right.goToLine(isRemoved ? undefined : start);
+    const index = list.items.findIndex((row) => (isRemoved ? row.oldLine : row.line) === start);
+    if (index >= 0) list.scrollTo(index, 1);
   }
 
-  toggleLines() {
+  /** Shows or folds the unchanged lines. The first changed line in sight keeps its place, or else the first line does. */
+  toggleAllLines() {
     options.showsAllLines = !options.showsAllLines;
-    byId("expand").ariaPressed = options.showsAllLines;
-    if (this.layout !== "diff") return;
-    const { list } = this.panes[1];
-    const top = Math.ceil(list.top);
-    const inSight = list.items.slice(top, top + list.inSight);
-    const anchor = [(row) => row.tone, (row) => row.line !== undefined].map((test) => inSight.findIndex(test)).find((at) => at >= 0);
-    this.opened.clear();
-    this.showDiff();
-    // The first change in sight stays where it is, or else the first line does.
-    const { line } = inSight[anchor] ?? {};
-    const row = list.items.findIndex((it) => (it.line ?? it.hides?.[1] - 1) >= line);
-    for (const pane of this.panes) pane.list.scrollTo(Math.max(row, 0), anchor);
+    byId("expand").ariaPressed = String(options.showsAllLines);
+    if (this.#view !== "diff") return;
+
+    const { list } = this.#right;
+    const top = Math.ceil(list.topRow);
+    const inSight = list.items.slice(top, top + list.rowsInSight);
+    const anchor = inSight.find((row) => row.tone) ?? inSight.find((row) => row.line !== undefined);
+    this.#openFolds.clear();
+    this.#fillDiffPanes();
+    let [index, rowsAbove] = [0, 0];
+    if (anchor) {
+      // The anchor's line may have gone into a fold.
+      const reachesAnchor = ({ line, fold }) => (fold ? fold.end > anchor.line : line >= anchor.line);
+      index = list.items.findIndex(reachesAnchor);
+      rowsAbove = inSight.indexOf(anchor);
+    }
+    for (const pane of this.#panes) pane.list.scrollTo(index, rowsAbove);
   }
 
+  /** @param {number} by 1 goes to the next edit of the diff or changed block of the graph, and -1 to the previous one. */
   moveToChange(by) {
-    if (this.layout === "graph") return this.graph.move(by, ({ tone }) => tone);
-    if (this.layout !== "diff") return;
-    const { list } = this.panes[1];
-    // Near an end the view cannot follow, so the last change counts for as long as nobody scrolls.
-    const here = this.lastChange?.top === list.top ? this.lastChange.row : Math.round(list.top) + ABOVE_CHANGE - by / 2;
-    const row = by > 0 ? this.changes.find((start) => start > here) : this.changes.findLast((start) => start < here);
-    if (row === undefined) return;
-    this.goToRow(this.panes, row, ABOVE_CHANGE);
-    this.lastChange = { row, top: list.top };
+    if (this.#view === "graph") this.graph.moveToChange(by);
+    if (this.#view !== "diff") return;
+
+    // Near an end of the diff, the view cannot scroll an edit to the top. So the search goes on from
+    // the last edit until the reader scrolls. After that it starts half a row behind the place of an
+    // edit, so that an edit at that very place is found.
+    const { topRow } = this.#right.list;
+    const from = this.#lastEdit?.topRow === topRow ? this.#lastEdit.row : Math.round(topRow) + ROWS_ABOVE_EDIT - by / 2;
+    const row =
+      by > 0 ? this.#editRows.find((start) => start > from) : this.#editRows.findLast((start) => start < from);
+    if (row !== undefined) this.#scrollToEdit(row);
   }
 }

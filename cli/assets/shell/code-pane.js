@@ -1,121 +1,198 @@
-// A titled listing with line numbers.
+// A listing with a title, line numbers and a Copy button.
+//
+// A pane has `lines`, which are the whole text, and rows, which are what it draws. In a plain listing
+// the two correspond one to one. A diff also has folds, gaps and lines of the other text among its rows.
 
-/** Past this, a line is not drawn, and says so. */
-const MAX_DRAWN = 50000;
-
-const widestOf = (lines) => lines.reduce((most, line) => Math.max(most, line.length), 0);
+import { copyButton, counted, el, fill, present, showNote } from "./dom.js";
+import { highlight } from "./highlight.js";
+import { VirtualList } from "./virtual-list.js";
+/** @import { Query } from "./finder.js" */
+/** @import { TextRange } from "./highlight.js" */
 
 /**
- * A row is one of:
- * - `{ line, tone, marks }`: an index into the lines; optionally a class (`added`, `removed`,
- *   `fault`), and a function that gives ranges for `highlight`;
- * - `{ text, tone }`: a line of another text;
- * - `{ label, hides, open }`: a fold, with the first line that it hides and the one after the last;
- * - `{}`: a gap, facing a line of another pane.
+ * A row has `line`, or `text`, or `fold`. With none of them it is a gap that faces a line of another pane.
+ * @typedef {object} Row
+ * @property {number} [line] An index into the pane's lines.
+ * @property {string} [text] A removed line, which is not among the pane's lines.
+ * @property {number} [oldLine] The index of that `text` among the lines that it was removed from.
+ * @property {{ start: number, end: number, open: () => void }} [fold] Hides the lines from `start`
+ *   up to `end`. `open` must show the pane again with those lines as rows.
+ * @property {string} [tone] Classes, joined by dots: `added`, `removed` or `fault`.
+ * @property {() => TextRange[]} [marks] Called only when the row is drawn.
  */
-class CodePane {
+
+/**
+ * @typedef {object} PaneContent
+ * @property {Node | string} [title]
+ * @property {string[]} [lines]
+ * @property {string} [language]
+ * @property {string} [note] Shown above the lines, such as the reason that there are none.
+ * @property {(line: number) => string | undefined} [remark] Gives words to show after a line.
+ * @property {number} [width] In characters. By default, that of the longest line.
+ */
+
+/** Only this many characters of a line are drawn, and a longer line says so. */
+const MAX_DRAWN = 50000;
+
+/** @param {string[]} lines */
+export const longestLength = (lines) => lines.reduce((most, line) => Math.max(most, line.length), 0);
+
+/**
+ * One row for each of `lines`.
+ * @param {string[]} lines
+ * @returns {Row[]}
+ */
+export const plainRows = (lines) => lines.map((_, line) => ({ line }));
+
+export class CodePane {
+  /** @type {string[]} */
+  lines = [];
+  /**
+   * The line that `goToLine` went to.
+   * @type {number | undefined}
+   */
+  currentLine;
+  /**
+   * A page may replace this to make more of each line stand out.
+   * @type {(text: string) => TextRange[]}
+   */
+  extraRanges = () => [];
+  /** @type {Query | undefined} */
+  #query;
+  #title = el("div.pane-title");
+  #note = el("p.note");
+
   constructor() {
-    this.title = el("div.pane-title");
-    this.note = el("p.note");
-    this.list = new VirtualList(el("div.code", { tabindex: 0 }), 20, (row) => this.draw(row));
-    this.element = el("section.pane.column", {}, this.title, this.note, this.list.element);
-    this.lines = [];
-    /** More ranges for a line's text, which a page may set. */
-    this.decorate = () => [];
-    document.addEventListener("copy", (event) => this.copy(event));
+    /** @type {VirtualList<Row>} */
+    this.list = new VirtualList(el("div.code", { tabindex: 0 }), 20, (row) => this.#drawRow(row));
+    this.element = el("section.pane.column", {}, this.#title, this.#note, this.list.element);
+    document.addEventListener("copy", (event) => this.#copySelection(event));
   }
 
-  /** Without `rows`, it shows every line. `remark(line)` may give words to put after a line. */
-  show({ title, lines = [], language, note, remark, widest = widestOf(lines), rows = lines.map((_, line) => ({ line })) }) {
-    if (lines !== this.lines) this.found = undefined;
-    Object.assign(this, { lines, language, remark });
-    const size = `${language} · ${counted(lines.length, "line")}`;
+  /**
+   * @param {PaneContent} content
+   * @param {Row[]} [rows] By default, every line.
+   */
+  show({ title, lines = [], language, note, remark, width = longestLength(lines) }, rows = plainRows(lines)) {
+    if (lines !== this.lines) this.currentLine = undefined;
+    this.lines = lines;
+    this.language = language;
+    this.remark = remark;
     fill(
-      this.title,
+      this.#title,
       el("span.grow.clip", {}, title),
       lines.length > 0 && [
-        el("span.size.dim.small", {}, size),
+        el("span.size.dim.small", {}, `${language} · ${counted(lines.length, "line")}`),
         copyButton("Copy", () => `${lines.join("\n")}\n`),
       ],
     );
-    fill(this.note, note).hidden = !note;
+    showNote(this.#note, note);
     // A fixed width keeps the scroll bar still as rows come and go.
     const gutter = String(lines.length).length + 3;
-    this.list.content.style.width = `${Math.min(widest, MAX_DRAWN + 60) + gutter + 2}ch`;
+    this.list.content.style.width = `${Math.min(width, MAX_DRAWN + 60) + gutter + 2}ch`;
     this.list.content.style.setProperty("--gutter", `${gutter}ch`);
-    this.list.show(rows);
+    this.list.setItems(rows);
   }
 
-  textOf({ line, text }) {
+  /** Returns `undefined` for a gap or a fold. */
+  #textOf({ line, text }) {
     return text ?? this.lines[line];
   }
 
-  draw(row) {
-    const { line, tone = "", marks, label, open } = row;
-    if (label) return el("div.line.fold", { role: "button", "data-number": "↕", onclick: open }, label);
-    const text = this.textOf(row);
+  #drawRow(row) {
+    const { line, fold, tone = "", marks } = row;
+    if (fold) {
+      const label = counted(fold.end - fold.start, "unchanged line");
+      return el("div.line.fold", { role: "button", "data-number": "↕", onclick: fold.open }, label);
+    }
+    const text = this.#textOf(row);
     if (text === undefined) return el("div.line.absent");
-    const ranges = [marks?.(), this.decorate(text, line), line !== undefined && this.query?.rangesIn(text)];
+    const isOwnLine = line !== undefined;
+    const ranges = present([marks?.(), this.extraRanges(text), isOwnLine && this.#query?.rangesIn(text)]);
     const code = el(
       "span",
-      { "data-remark": line === undefined ? undefined : this.remark?.(line) },
-      highlight(text.slice(0, MAX_DRAWN), this.language, present(ranges)),
+      { "data-remark": isOwnLine ? this.remark?.(line) : undefined },
+      highlight(text.slice(0, MAX_DRAWN), this.language, ranges),
       text.length > MAX_DRAWN && el("span.dim", {}, " … Copy gives the rest of this line"),
     );
-    const found = line !== undefined && line === this.found ? "found" : "";
-    return el(`div.line.${tone}.${found}`, { "data-number": line === undefined ? "−" : line + 1 }, code);
+    const found = isOwnLine && line === this.currentLine ? "found" : "";
+    return el(`div.line.${tone}.${found}`, { "data-number": isOwnLine ? line + 1 : "−" }, code);
   }
 
-  /** The document holds only some of the selected lines, so the text comes from the listing. */
-  copy(event) {
-    const range = getSelection().rangeCount > 0 ? getSelection().getRangeAt(0) : {};
-    const [first, last] = [range.startContainer, range.endContainer].map((node) => this.list.indexOf(node ?? null));
+  /**
+   * Copies a selection of several rows from `lines`, with what its folds hide. The browser would copy
+   * only the rows that are in the document.
+   */
+  #copySelection(event) {
+    if (getSelection().rangeCount === 0) return;
+    const { startContainer, startOffset, endContainer, endOffset } = getSelection().getRangeAt(0);
+    const first = this.list.indexOf(startContainer);
+    const last = this.list.indexOf(endContainer);
     if (first === undefined || last === undefined || first === last) return;
-    const column = (index, node, offset) => {
+
+    const columnOf = (index, node, offset) => {
       const before = new Range();
       before.setStart(this.list.rows.get(index), 0);
       before.setEnd(node, offset);
       return String(before).length;
     };
-    const texts = this.list.items.slice(first, last + 1).map((row) =>
-      row.hides ? this.lines.slice(...row.hides).join("\n") : this.textOf(row));
-    const isText = (index) => !this.list.items[index].hides;
-    if (isText(last)) texts[last - first] = texts.at(-1)?.slice(0, column(last, range.endContainer, range.endOffset));
-    if (isText(first)) texts[0] = texts[0]?.slice(column(first, range.startContainer, range.startOffset));
-    event.clipboardData.setData("text/plain", present(texts).join("\n"));
+    const texts = [];
+    for (let index = first; index <= last; index++) {
+      const row = this.list.items[index];
+      const text = this.#textOf(row);
+      if (row.fold) texts.push(this.lines.slice(row.fold.start, row.fold.end).join("\n"));
+      else if (text === undefined) continue;
+      else if (index === first) texts.push(text.slice(columnOf(first, startContainer, startOffset)));
+      else if (index === last) texts.push(text.slice(0, columnOf(last, endContainer, endOffset)));
+      else texts.push(text);
+    }
+    event.clipboardData.setData("text/plain", texts.join("\n"));
     event.preventDefault();
   }
 
-  /** Marks the hits of a query, or of none, and gives their lines. */
-  seek(query) {
-    const wasSought = this.query !== undefined;
-    this.query = query;
-    if (query || wasSought) this.point(undefined);
-    return query ? this.lines.flatMap((line, at) => (query.isIn(line) ? [at] : [])) : [];
+  /**
+   * Marks the hits of `query`, and returns the lines that have one.
+   * @param {Query | undefined} query
+   */
+  search(query) {
+    const hadQuery = this.#query !== undefined;
+    this.#query = query;
+    if (query || hadQuery) this.goToLine(undefined);
+    if (!query) return [];
+    return this.lines.flatMap((text, line) => (query.isIn(text) ? [line] : []));
   }
 
-  /** The row of a line, which is unfolded for that. */
-  rowOf(line) {
-    this.list.items.find(({ hides }) => hides && hides[0] <= line && line < hides[1])?.open();
-    return this.list.items.findIndex((row) => row.line === line);
-  }
-
-  /** Marks a line, or none, and brings what `selector` finds in it into sight. */
-  point(line, selector = ".hit") {
-    const row = line === undefined ? -1 : this.rowOf(line);
-    this.found = line;
+  /**
+   * Makes `line` the current line, opens any fold that hides it, and brings it into sight.
+   * @param {number | undefined} line With `undefined`, the pane has no current line.
+   * @param {string} [selector] What to scroll sideways to, within the line.
+   */
+  goToLine(line, selector = ".hit") {
+    let index = -1;
+    if (line !== undefined) {
+      const hiding = this.list.items.find(({ fold }) => fold && fold.start <= line && line < fold.end);
+      hiding?.fold.open();
+      index = this.list.items.findIndex((row) => row.line === line);
+    }
+    this.currentLine = line;
     this.list.redraw();
-    this.list.reveal(row);
-    this.scrollSideways(row, selector);
+    this.list.reveal(index);
+    this.scrollSideways(index, selector);
   }
 
-  /** Goes back to the left edge unless that hides it. Says whether the row has such an element. */
-  scrollSideways(row, selector) {
+  /**
+   * Brings the first match of `selector` in a drawn row into sight, from the left edge if it can be
+   * seen from there. Returns whether the row has a match.
+   * @param {number} index The row.
+   * @param {string} selector
+   */
+  scrollSideways(index, selector) {
     const { element, content, rows } = this.list;
-    const box = rows.get(row)?.querySelector(selector)?.getBoundingClientRect();
+    const box = rows.get(index)?.querySelector(selector)?.getBoundingClientRect();
     if (!box) return false;
     const left = box.left - content.getBoundingClientRect().left;
-    element.scrollLeft = left + Math.min(box.width, 80) < element.clientWidth ? 0 : left - element.clientWidth / 2;
+    const showsFromLeftEdge = left + Math.min(box.width, 80) < element.clientWidth;
+    element.scrollLeft = showsFromLeftEdge ? 0 : left - element.clientWidth / 2;
     return true;
   }
 }

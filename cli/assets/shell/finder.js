@@ -1,59 +1,107 @@
-// The Find box. The browser's own search sees only the rows in sight.
+// The Find box. A page needs its own, because the browser's search sees only the rows that a virtual
+// list has drawn.
+
+import { el, fill, formatNumber } from "./dom.js";
+import { bindKeys } from "./page.js";
+/** @import { TextRange } from "./highlight.js" */
+
+/**
+ * A pane that the Find box can search.
+ * @typedef {object} Searchable
+ * @property {(query: Query | undefined) => number[]} search Marks the hits of `query`, or removes
+ *   the marks if there is no query. Returns the lines that have a hit.
+ * @property {(line: number | undefined) => void} goToLine Makes `line` the pane's current line and
+ *   brings it into sight. With `undefined`, the pane has no current line.
+ */
 
 const MAX_HITS_IN_A_LINE = 200;
 
-/** Text in any letter case. An id is found only whole, so that `%14` is not in `%140`. */
-class Query {
+/** Text to find in any letter case. An id is found only whole, so `%14` is not found in `%140`. */
+export class Query {
+  /** @param {string} text */
   constructor(text) {
-    const literal = text.replace(/[^\w\s]/g, (sign) => (sign < "\x7f" ? `\\${sign}` : sign));
+    const escaped = text.replace(/[^\w\s]/g, (sign) => (sign < "\x7f" ? `\\${sign}` : sign));
+    const endsInId = /%\d+$/.test(text);
     this.text = text;
-    this.pattern = new RegExp(/%\d+$/.test(text) ? `${literal}(?!\\w)` : literal, "gi");
+    this.pattern = new RegExp(endsInId ? `${escaped}(?!\\w)` : escaped, "gi");
   }
 
+  /** @param {string} line */
   isIn(line) {
     return line.search(this.pattern) >= 0;
   }
 
+  /**
+   * @param {string} line
+   * @returns {TextRange[]}
+   */
   rangesIn(line) {
     const hits = [...line.matchAll(this.pattern)].slice(0, MAX_HITS_IN_A_LINE);
-    return hits.map((hit) => ({ start: hit.index, end: hit.index + hit[0].length, as: "span.hit" }));
+    return hits.map((hit) => ({ start: hit.index, end: hit.index + hit[0].length, selector: "span.hit" }));
   }
 }
 
-class Finder {
+export class Finder {
+  /** @type {{ pane: Searchable, line: number }[]} */
+  #hits = [];
   /**
-   * `panes()` gives those that are shown. Each has `seek(query)`, which marks the hits and gives
-   * their lines, and `point(line)`. `changed(query)` hears of each new search.
+   * The index in `#hits` that the reader is at, once the reader has gone to a hit.
+   * @type {number | undefined}
    */
-  constructor(panes, changed = () => {}) {
-    Object.assign(this, { panes, changed, hits: [], count: el("span.dim.small", { id: "found", role: "status" }) });
+  #current;
+  #status = el("span.dim.small", { id: "found", role: "status" });
+
+  /**
+   * @param {() => Searchable[]} shownPanes
+   * @param {(query: Query | undefined) => void} [onSearch] Called after each search.
+   */
+  constructor(shownPanes, onSearch = () => {}) {
+    this.shownPanes = shownPanes;
+    this.onSearch = onSearch;
     const oninput = () => {
       this.refresh();
-      this.move(1);
+      this.#move(1);
     };
-    const onkeydown = (event) => event.key === "Enter" && this.move(event.shiftKey ? -1 : 1);
+    const onkeydown = ({ key, shiftKey }) => {
+      if (key === "Enter") this.#move(shiftKey ? -1 : 1);
+    };
     const label = "Find in the listings";
-    this.input = el("input", { id: "find", type: "search", placeholder: "Find  ( f )", "aria-label": label, oninput, onkeydown });
-    this.element = el("span.finder", {}, this.count, this.input);
+    this.input = el("input", {
+      id: "find",
+      type: "search",
+      placeholder: "Find  ( f )",
+      "aria-label": label,
+      oninput,
+      onkeydown,
+    });
+    this.element = el("span.finder", {}, this.#status, this.input);
     bindKeys(["f"], `${label}; then Enter and Shift+Enter`, () => this.input.select());
   }
 
-  /** Searches again and goes nowhere, as when the panes show something else. */
+  /** Searches again without scrolling. Call this when the panes show something else. */
   refresh() {
     const query = this.input.value ? new Query(this.input.value) : undefined;
-    this.hits = this.panes().flatMap((pane) => pane.seek(query).map((line) => ({ pane, line })));
-    this.at = undefined;
-    fill(this.count, query && (this.hits.length > 0 ? `${number(this.hits.length)} found` : "none"));
-    this.changed(query);
+    this.#hits = [];
+    for (const pane of this.shownPanes()) {
+      for (const line of pane.search(query)) this.#hits.push({ pane, line });
+    }
+    this.#current = undefined;
+    const count = this.#hits.length > 0 ? `${formatNumber(this.#hits.length)} found` : "none";
+    fill(this.#status, query && count);
+    this.onSearch(query);
   }
 
-  move(by) {
-    const { length } = this.hits;
+  /** Goes to the next hit (`by` is 1) or the previous one (-1), and wraps round at the ends. */
+  #move(by) {
+    const { length } = this.#hits;
     if (length === 0) return;
-    this.at = ((this.at ?? (by > 0 ? -1 : 0)) + by + length) % length;
-    const { pane, line } = this.hits[this.at];
-    for (const other of this.panes()) if (other !== pane) other.point(undefined);
-    pane.point(line);
-    fill(this.count, `${number(this.at + 1)} of ${number(length)}`);
+    if (this.#current === undefined) this.#current = by > 0 ? 0 : length - 1;
+    else this.#current = (this.#current + by + length) % length;
+    const { pane, line } = this.#hits[this.#current];
+    for (const other of this.shownPanes()) {
+      if (other !== pane) other.goToLine(undefined);
+    }
+    pane.goToLine(line);
+    fill(this.#status, `${formatNumber(this.#current + 1)} of ${formatNumber(length)}`);
   }
 }

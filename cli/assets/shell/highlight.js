@@ -1,17 +1,39 @@
-// Colours one line at a time, so that any line of a long listing can be drawn alone.
+// Syntax colouring for shader source, IRs and assembly.
+//
+// Each line is coloured without a look at the others, so that a virtual list can draw any line of a
+// long listing alone. The price is that a comment of several lines is coloured only on its first.
 
-/** Past this, a line is not coloured. */
-const MAX_COLOURED = 2000;
+import { el } from "./dom.js";
+
+/**
+ * @typedef {object} Token
+ * @property {string} text
+ * @property {number} start The token's column.
+ * @property {string} kind `plain`, or else the rest of a class `t-…` in `code.css`.
+ */
+
+/**
+ * Columns of a line that are to stand out, such as a search hit or a changed word.
+ * @typedef {object} TextRange
+ * @property {number} start
+ * @property {number} end
+ * @property {string} selector The element that wraps the text, as `el` takes it.
+ */
+
+/** Only this many characters of a line are coloured. */
+export const MAX_COLOURED = 2000;
 
 const KEYWORDS = new Set(
   `alias break case cbuffer const continue continuing default define discard do else enable false
   fn for func if in inout layout let loop out override return struct switch true uniform var
   while`.split(/\s+/),
 );
-const TYPE = /^(?:[A-Z]\w*|[iuf]\d+|[biud]?(?:vec|mat)\d\w*|(?:float|half|u?int|bool)[\dx]*|void|array|atomic|ptr|sampler\w*|texture_\w+)$/;
-/** Languages, by extension, in which `;` starts a comment and an instruction starts a line. */
+const TYPE =
+  /^(?:[A-Z]\w*|[iuf]\d+|[biud]?(?:vec|mat)\d\w*|(?:float|half|u?int|bool)[\dx]*|void|array|atomic|ptr|sampler\w*|texture_\w+)$/;
+/** The languages, by extension, in which `;` starts a comment and a line's first word is an opcode. */
 const ASSEMBLY = new Set(["spv", "spvasm", "asm", "s", "ll", "isa", "dxil", "visaasm"]);
 
+/** A pattern that matches one token, with a named group for each kind. The first kind that fits wins. */
 function tokenPattern(comment) {
   const kinds = {
     comment,
@@ -29,36 +51,58 @@ function tokenPattern(comment) {
 const SOURCE_TOKEN = tokenPattern(/\/\/.*|\/\*.*?(?:\*\/|$)/);
 const ASSEMBLY_TOKEN = tokenPattern(/(?:;|\/\/).*/);
 
-/** Gives `{ text, start, kind }` for each token. Together they are the whole line. */
-function tokenize(line, language) {
+/**
+ * Splits the first `MAX_COLOURED` characters of `line` into tokens, with no gaps between them.
+ * @param {string} line
+ * @param {string} language The extension of the line's file.
+ * @returns {Token[]}
+ */
+export function tokenize(line, language) {
   const isAssembly = ASSEMBLY.has(language);
-  let wantsOpcode = isAssembly;
-  return Array.from(line.matchAll(isAssembly ? ASSEMBLY_TOKEN : SOURCE_TOKEN), (match) => {
+  const tokens = [];
+  let expectsOpcode = isAssembly;
+  for (const match of line.slice(0, MAX_COLOURED).matchAll(isAssembly ? ASSEMBLY_TOKEN : SOURCE_TOKEN)) {
     const text = match[0];
     let kind = Object.keys(match.groups).find((name) => match.groups[name] !== undefined);
     if (kind === "word") {
-      kind = wantsOpcode || KEYWORDS.has(text) ? "keyword" : TYPE.test(text) ? "type" : "plain";
-      wantsOpcode = false;
+      if (expectsOpcode || KEYWORDS.has(text)) kind = "keyword";
+      else kind = TYPE.test(text) ? "type" : "plain";
+      expectsOpcode = false;
     }
-    return { text, start: match.index, kind };
-  });
+    tokens.push({ text, start: match.index, kind });
+  }
+  return tokens;
+}
+
+/** Cuts a token wherever one of `ranges` begins or ends, and wraps each piece for the ranges that cover it. */
+function wrapRanges({ text, start }, ranges) {
+  const end = start + text.length;
+  const overlapping = ranges.filter((range) => range.start < end && range.end > start);
+  const cuts = overlapping.flatMap((range) => [range.start, range.end]).filter((cut) => start < cut && cut < end);
+  const borders = [...new Set([start, end, ...cuts])].sort((a, b) => a - b);
+  const pieces = [];
+  for (let at = 1; at < borders.length; at++) {
+    const [from, to] = [borders[at - 1], borders[at]];
+    let piece = text.slice(from - start, to - start);
+    for (const range of overlapping) {
+      if (range.start < to && range.end > from) piece = el(range.selector, {}, piece);
+    }
+    pieces.push(piece);
+  }
+  return pieces;
 }
 
 /**
- * The line as nodes. Each of `ranges` is `{ start, end, as }`, and the text in it goes into an
- * element with the selector `as`.
+ * The whole of `line` as coloured nodes.
+ * @param {string} line
+ * @param {string} language
+ * @param {TextRange[]} [ranges] These may overlap each other, and may begin or end inside a token.
+ * @returns {(Node | string)[]}
  */
-function highlight(line, language, ranges = []) {
-  const rest = { text: line.slice(MAX_COLOURED), start: MAX_COLOURED, kind: "plain" };
-  return [...tokenize(line.slice(0, MAX_COLOURED), language), rest].flatMap(({ text, start, kind }) => {
-    const end = start + text.length;
-    const within = ranges.filter((range) => range.start < end && range.end > start);
-    const cuts = within.flatMap((range) => [range.start, range.end]).filter((cut) => start < cut && cut < end);
-    const borders = [...new Set([start, end, ...cuts])].sort((a, b) => a - b);
-    const pieces = borders.slice(1).map((to, at) =>
-      within
-        .filter((range) => range.start < to && range.end > borders[at])
-        .reduce((node, range) => el(range.as, {}, node), line.slice(borders[at], to)));
-    return kind === "plain" ? pieces : [el(`span.t-${kind}`, {}, pieces)];
+export function highlight(line, language, ranges = []) {
+  const uncoloured = { text: line.slice(MAX_COLOURED), start: MAX_COLOURED, kind: "plain" };
+  return [...tokenize(line, language), uncoloured].flatMap((token) => {
+    const pieces = wrapRanges(token, ranges);
+    return token.kind === "plain" ? pieces : [el(`span.t-${token.kind}`, {}, pieces)];
   });
 }

@@ -162,7 +162,7 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
         title: &record.application,
         body: include_str!("../../assets/crash/body.html"),
         styles: &[include_str!("../../assets/crash/crash.css")],
-        scripts: &[include_str!("../../assets/crash/main.js")],
+        script: "crash/main.js",
     };
     let notice = format!(
         "{left_out} of the crash's files do not fit in {}. Raise --max-size.",

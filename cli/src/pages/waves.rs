@@ -17,14 +17,6 @@ const DETAIL_BYTES: u64 = 32 << 20;
 
 const STYLES: &[&str] = &[include_str!("../../assets/waves/waves.css")];
 
-const SCRIPTS: &[&str] = &[
-    include_str!("../../assets/waves/model.js"),
-    include_str!("../../assets/waves/tree.js"),
-    include_str!("../../assets/waves/listing.js"),
-    include_str!("../../assets/waves/registers.js"),
-    include_str!("../../assets/waves/main.js"),
-];
-
 #[derive(Serialize)]
 struct Data<'a> {
     captures: Vec<CaptureData<'a>>,
@@ -121,7 +113,7 @@ pub fn build(series: &CaptureSeries, chosen: Option<WaveId>, view: RegisterView)
         title: &series.captures()[series.last_index()].name,
         body: include_str!("../../assets/waves/body.html"),
         styles: STYLES,
-        scripts: SCRIPTS,
+        script: "waves/main.js",
     };
     let notices = series.warnings().into_iter().chain(series.hint.clone()).chain(left_out.clone());
     let data = Data { captures, notices: notices.collect(), wave: chosen, view };

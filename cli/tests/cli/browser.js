@@ -1,5 +1,5 @@
-// Runs before a page's own scripts, to see their errors, and gives a test its helpers.
-// The helpers only read the page. Every action is real input, which the driver asks the browser for.
+// Gives a browser test its helpers. This runs before the page's own script, to see that script's errors.
+// The helpers only read the document. Every action is real input, which `browser.rs` asks the browser for.
 window.browserTest = (() => {
   const problems = [];
   addEventListener("error", (event) => problems.push(`script error: ${event.message}`));
@@ -36,7 +36,7 @@ window.browserTest = (() => {
   let checks = 0;
   const all = (selector) =>
     [...document.querySelectorAll(selector)].filter((found) => found.checkVisibility({ visibilityProperty: true }));
-  /** It takes a selector or an element. */
+  /** The first visible match if `target` is a selector, or else the element `target` itself. */
   function one(target) {
     const found = target instanceof Element ? target : all(target)[0];
     if (!found) throw new Error(`nothing visible matches ${target}`);
@@ -99,6 +99,12 @@ window.browserTest = (() => {
       const before = place();
       await mouse("mouseWheel", target, { deltaX, deltaY });
       await until(() => place() !== before);
+    },
+    /** Every line of a listing, drawn or not, as its Copy button gives them to the clipboard. */
+    async linesOfPane(index) {
+      const copied = new Promise((resolve) => (navigator.clipboard.writeText = async (text) => resolve(text)));
+      await helpers.click(all(".pane-title button")[index]);
+      return (await copied).split("\n").slice(0, -1);
     },
     /** The elements that Tab reaches in one round of the page. */
     async tabStops() {

@@ -1,12 +1,12 @@
 //! Drives a page in headless Chromium.
 //!
-//! A test is a script that runs in the page and only reads it. To act, it sends a command of the
-//! DevTools protocol here, and this passes it to the browser. So keys and clicks take the path that
-//! a user's do, with hit testing, focus and default actions.
+//! A test is a script that runs in the page and only reads the document. To act, the script sends a
+//! command of the DevTools protocol to [`drive`], which passes the command to the browser. So keys and
+//! clicks take the path that a user's do, with hit testing, focus and default actions.
 
 use crate::chromium::Browser;
 use crate::support::Scratch;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Opens `page` at `fragment` in a window of 1280 by 720, and runs `script` in it as the body of an
 /// async function, with the helpers of `browser.js`. Panics on a failed check, a script error or a
@@ -26,4 +26,19 @@ pub fn drive(scratch: &Scratch, page: &str, fragment: &str, script: &str) {
         browser.call(request["method"].as_str().unwrap(), params);
         browser.call("Runtime.evaluate", json!({ "expression": "browserTest.resume()" }));
     }
+}
+
+/// Returns the global names that the script of `page` has defined once the page has loaded.
+pub fn global_names(scratch: &Scratch, page: &str) -> Vec<Value> {
+    let new_properties = r#"{
+        const before = new Set(Object.getOwnPropertyNames(window));
+        const added = () => Object.getOwnPropertyNames(window).filter((name) => !before.has(name));
+        addEventListener("load", () => tellDriver(JSON.stringify(added())));
+    }"#;
+    let mut browser = Browser::start();
+    browser.open(&format!("file://{}", scratch.path(page).display()), new_properties);
+    let properties = browser.next_request();
+    // A global `const`, `let` or `class` is not a property of `window`.
+    let lexical = browser.call("Runtime.globalLexicalScopeNames", json!({}));
+    [&properties, &lexical["names"]].map(|names| names.as_array().unwrap().as_slice()).concat()
 }

@@ -52,14 +52,19 @@ impl Browser {
         command.args(["-c", WITH_PIPES]);
         command.arg(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
         command.args(FLAGS).arg(format!("--user-data-dir={}", profile.path().display()));
-        // As root it does not start otherwise.
-        command.args(is_root(profile.path()).then_some("--no-sandbox")).arg("about:blank");
+        if is_root(profile.path()) {
+            // Chromium refuses to start as root without this.
+            command.arg("--no-sandbox");
+        }
+        command.arg("about:blank");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen().unwrap());
         let mut process = command.spawn().unwrap();
         let answers = BufReader::new(process.stdout.take().unwrap()).split(0).map_while(Result::ok);
         let (sender, messages) = mpsc::channel();
         std::thread::spawn(move || {
-            answers.for_each(|bytes| _ = sender.send(serde_json::from_slice(&bytes).unwrap()));
+            for bytes in answers {
+                _ = sender.send(serde_json::from_slice(&bytes).unwrap());
+            }
         });
         Self { process, messages, requests: VecDeque::new(), session: None, log, _profile: profile }
     }
@@ -121,7 +126,7 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        // It ends when its pipe closes, and takes its helper processes with it.
+        // Chromium exits when its pipe closes, and ends its own child processes. A kill would not.
         drop(self.process.stdin.take());
         while self.messages.recv_timeout(PATIENCE).is_ok() {}
         _ = self.process.kill();

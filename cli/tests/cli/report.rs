@@ -4,7 +4,7 @@ mod comparing;
 mod input;
 mod spirv_views;
 
-use crate::browser::drive;
+use crate::browser::{drive, global_names};
 use crate::support::{Ran, Scratch, compile};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::ZlibDecoder;
@@ -92,7 +92,9 @@ fn failure_folder() -> Scratch {
     });
     stage.end();
     live.finish();
-    left.into_iter().for_each(|(bytes, path)| std::fs::write(path, bytes).unwrap());
+    for (bytes, path) in left {
+        std::fs::write(path, bytes).unwrap();
+    }
     scratch
 }
 
@@ -204,6 +206,14 @@ fn browse(scratch: &Scratch, folder: &str, fragment: &str, script: &str) {
 
 #[test]
 #[ignore = "needs chromium"]
+fn the_page_defines_no_global_name() {
+    let scratch = small_run();
+    report(&scratch, &["run"]).expect(0, &[]);
+    assert_eq!(global_names(&scratch, "page.html"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
 fn the_page_searches_and_shows_failures_and_themes() {
     let script = r##"
         same(texts("#shaders .name"), ["typo", "blur", "copy"]);
@@ -303,7 +313,7 @@ fn the_page_rebuilds_every_dump_exactly() {
         module = module.replace(from, to);
         let lines = json!(module.lines().collect::<Vec<_>>());
         script += &format!("await visit('#shader=s&pass={name}:1');");
-        script += &format!("same(viewer.panes[1].lines, {lines});");
+        script += &format!("same(await linesOfPane(1), {lines});");
     }
     browse(&scratch, "run", "", &script);
 }

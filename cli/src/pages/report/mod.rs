@@ -36,25 +36,6 @@ const STYLES: &[&str] = &[
     include_str!("../../../assets/report/graph.css"),
 ];
 
-const SCRIPTS: &[&str] = &[
-    include_str!("../../../assets/report/texts.js"),
-    include_str!("../../../assets/report/model.js"),
-    include_str!("../../../assets/report/scene.js"),
-    include_str!("../../../assets/report/diff.js"),
-    include_str!("../../../assets/report/shader-list.js"),
-    include_str!("../../../assets/report/step-list.js"),
-    include_str!("../../../assets/report/charts.js"),
-    include_str!("../../../assets/report/overview.js"),
-    include_str!("../../../assets/report/summary.js"),
-    include_str!("../../../assets/report/graph-history.js"),
-    include_str!("../../../assets/report/graph-layout.js"),
-    include_str!("../../../assets/report/graph.js"),
-    include_str!("../../../assets/report/ids.js"),
-    include_str!("../../../assets/report/sightings.js"),
-    include_str!("../../../assets/report/viewer.js"),
-    include_str!("../../../assets/report/main.js"),
-];
-
 /// Kept free for saying what was left out.
 const NOTICE_BYTES: u64 = 1024;
 const MAX_WARNINGS: usize = 5;
@@ -83,7 +64,7 @@ pub fn build(
         title: &label(&source.title),
         body: include_str!("../../../assets/report/body.html"),
         styles: STYLES,
-        scripts: SCRIPTS,
+        script: "report/main.js",
     };
     let mut notices = Vec::from_iter(warnings.iter().map(label));
     if notices.len() > MAX_WARNINGS {

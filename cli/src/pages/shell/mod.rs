@@ -10,6 +10,7 @@ mod pack;
 pub use json::{embed, embedded_size};
 pub use pack::Pack;
 
+use super::link::link;
 use anyhow::Result;
 use askama::Template;
 use serde::Serialize;
@@ -20,18 +21,6 @@ const STYLES: &[&str] = &[
     include_str!("../../../assets/shell/code.css"),
 ];
 
-const SCRIPTS: &[&str] = &[
-    include_str!("../../../assets/shell/dom.js"),
-    include_str!("../../../assets/shell/format.js"),
-    include_str!("../../../assets/shell/shell.js"),
-    include_str!("../../../assets/shell/sidebars.js"),
-    include_str!("../../../assets/shell/virtual-list.js"),
-    include_str!("../../../assets/shell/item-list.js"),
-    include_str!("../../../assets/shell/highlight.js"),
-    include_str!("../../../assets/shell/code-pane.js"),
-    include_str!("../../../assets/shell/finder.js"),
-];
-
 /// What is particular to one page. The `'static` parts are trusted, and inlined as they are.
 pub struct Page<'a> {
     /// Such as `report`.
@@ -40,7 +29,7 @@ pub struct Page<'a> {
     pub title: &'a str,
     pub body: &'static str,
     pub styles: &'static [&'static str],
-    pub scripts: &'static [&'static str],
+    pub script: &'static str,
 }
 
 #[derive(Template)]
@@ -49,7 +38,7 @@ struct Shell<'a> {
     page: &'a Page<'a>,
     version: &'static str,
     styles: Vec<&'static str>,
-    scripts: Vec<&'static str>,
+    script: String,
     data: String,
     packed: &'a [Pack],
 }
@@ -65,7 +54,7 @@ impl Page<'_> {
             page: self,
             version: env!("CARGO_PKG_VERSION"),
             styles: [STYLES, self.styles].concat(),
-            scripts: [SCRIPTS, self.scripts].concat(),
+            script: link(self.script)?,
             data: embed(data)?,
             packed,
         };

@@ -85,7 +85,7 @@ fn a_selection_survives_a_scroll_and_is_copied_whole() {
         let copied;
         addEventListener("copy", (event) => (copied = event.clipboardData.getData("text/plain")));
         await press("c", "ctrl");
-        same(copied.split("\n").slice(0, 307), viewer.panes[0].lines.slice(2, 309));
+        same(copied.split("\n").slice(0, 307), (await linesOfPane(0)).slice(2, 309));
         check(all(".line").length < 200, "too many rows are drawn");
     "##;
     browse(&long_run(), "run", "#shader=s&pass=fold:1&view=input", script);
@@ -262,7 +262,8 @@ fn a_group_counts_the_members_that_did_not_fit() {
     let script = r##"
         holds(".group summary", "300");
         await click(".group summary");
-        holds(".group p", `${300 - data.shaders.length} more shaders did not fit`);
+        holds(".group p", `${300 - listed} more shaders did not fit`);
     "##;
-    drive(&scratch, "page.html", "", script);
+    let listed = names(&data(&scratch)).len();
+    drive(&scratch, "page.html", "", &format!("const listed = {listed}; {script}"));
 }

@@ -1,7 +1,7 @@
 //! The pages, in a browser.
 
 use super::*;
-use crate::browser::drive;
+use crate::browser::{drive, global_names};
 use serde_json::json;
 
 #[test]
@@ -86,6 +86,16 @@ fn the_crash_page_shows_the_groups() {
         holds("#waves p.bad", "memory violation at 0x80000000100c");
     "##;
     drive(&scratch, "a.html", "", script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_wave_and_crash_pages_define_no_global_name() {
+    let (captures, crash) = (two_captures(), showing::crash_folder());
+    captures.shaderdump(&["waves", "a", "b", "-o", "a.html"]).expect(0, &[]);
+    crash.shaderdump(&["report", "crash-1", "-o", "a.html"]).expect(0, &[]);
+    assert_eq!(global_names(&captures, "a.html"), [""; 0]);
+    assert_eq!(global_names(&crash, "a.html"), [""; 0]);
 }
 
 #[track_caller]

@@ -1,0 +1,304 @@
+// The pane that draws the control-flow graph of one function, marked with what a step changed in it.
+//
+// Blocks are HTML elements, and edges are SVG paths under them. Both are on `#sheet`, which is scaled
+// for the zoom. `#extent` has the scaled size, which gives `#canvas` its scroll bars.
+
+import { byId, counted, el, fill, formatNumber } from "../shell/dom.js";
+import { resultId } from "./graph-history.js";
+import { BLOCK_HEIGHT, BLOCK_WIDTH, layOutGraph } from "./graph-layout.js";
+/** @import { ComparedFunction, GraphHistory } from "./graph-history.js" */
+/** @import { PlacedBlock } from "./graph-layout.js" */
+
+const ZOOM_STEP = 1.3;
+const MIN_ZOOM = 0.001;
+const MAX_ZOOM = 2;
+/** Below this zoom the text of a block cannot be read, so only its colour is drawn. */
+const MIN_READABLE_ZOOM = 0.45;
+const MAX_EDGE_LABEL = 14;
+const SHORT_CONDITIONS = { true: "T", false: "F" };
+
+/** Creates an SVG element. The namespace is taken from the markup, so that the page holds no URL. */
+function svg(tag, attributes, ...children) {
+  const element = document.createElementNS(byId("edges").namespaceURI, tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  fill(element, ...children);
+  return element;
+}
+
+/** A function's line in the menu, such as "main · 9 blocks, 2 marked". */
+function functionLabel({ name, id, blocks, markedBlocks, tone }) {
+  const size = counted(blocks.filter((block) => block.tone !== "removed").length, "block");
+  const details = {
+    "": size,
+    changed: `${size}, ${formatNumber(markedBlocks)} marked`,
+    added: `new, ${size}`,
+    removed: "removed",
+  };
+  // glslang puts a function's signature after its name.
+  return `${name?.split("(")[0] || id} · ${details[tone]}`;
+}
+
+/** `lines` are those of the dump that has the block. */
+function drawBlock(block, lines, onclick) {
+  const { x, y, tone, added, removed } = block;
+  const [start, end] = block.lines;
+  const terminator = lines[end - 1].match(/\bOp(\w+)/)?.[1].replace("Conditional", " if") ?? "";
+  const kind = block.continueTarget === undefined ? terminator : "Loop";
+  const counts = [added > 0 && el("span.good", {}, `+${added}`), removed > 0 && el("span.bad", {}, `−${removed}`)];
+  const style = `left: ${x}px; top: ${y}px; width: ${BLOCK_WIDTH}px; height: ${BLOCK_HEIGHT}px`;
+  return el(
+    `div.block.${tone}`,
+    { style, onclick },
+    el("p", {}, el("b.grow", {}, resultId(lines[start])), { added: "new", removed: "removed" }[tone] ?? counts),
+    el("p.dim", {}, el("span.grow.clip", {}, kind), counted(end - start, "line")),
+  );
+}
+
+/** Draws all `edges` from one block to another as one arrow, labelled with all their conditions. */
+function drawArrow(from, to, edges) {
+  const { points, tone, isBack, condition } = edges[0];
+  let label = edges.map((edge) => SHORT_CONDITIONS[edge.condition] ?? edge.condition).join(", ");
+  if (label.length > MAX_EDGE_LABEL) label = `${label.slice(0, MAX_EDGE_LABEL - 1)}…`;
+  // The cases of a switch may all leave at one point, so their labels go where they arrive.
+  const isAtStart = Object.hasOwn(SHORT_CONDITIONS, condition);
+  const [x, y] = isAtStart ? points[0] : points.at(-1);
+  return svg(
+    "g",
+    { class: `edge ${tone} ${isBack ? "back" : ""}`, "data-from": from.id, "data-to": to.id },
+    svg("path", { d: `M${points.join("L")}` }),
+    label !== "" && svg("text", { x: x + 6, y: isAtStart ? y + 10 : y - 3 }, label),
+  );
+}
+
+export class GraphPane {
+  element = byId("graph");
+  canvas = byId("canvas");
+  /** @type {GraphHistory | undefined} */
+  #history;
+  /** @type {ComparedFunction[]} */
+  #functions = [];
+  /** @type {{ before: string[], after: string[] }} */
+  #listings;
+  /** The keys of the function that is drawn, of the one that the reader picked in the menu, and of the selected block. */
+  #drawnKey;
+  #pickedKey;
+  #selectedKey;
+  /**
+   * The blocks that are drawn, row by row.
+   * @type {PlacedBlock[]}
+   */
+  #blocks = [];
+  /** @type {Map<PlacedBlock, HTMLElement>} */
+  #blockElements = new Map();
+  /** @type {{ element: Element, from: PlacedBlock, to: PlacedBlock }[]} */
+  #arrows = [];
+  /** @type {{ width: number, height: number }} */
+  #size;
+  #zoom = 1;
+
+  /** @param {(block: PlacedBlock) => void} showLines Scrolls the listing to a block. */
+  constructor(showLines) {
+    this.showLines = showLines;
+    byId("function").onchange = () => {
+      const picked = this.#functions[byId("function").selectedIndex];
+      this.#pickedKey = picked.key;
+      this.#draw(picked);
+    };
+    byId("zoom-in").onclick = () => this.zoomIn();
+    byId("zoom-out").onclick = () => this.zoomOut();
+    byId("zoom-fit").onclick = () => this.toggleFit();
+    this.canvas.addEventListener("keydown", (event) => {
+      const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      if (by === undefined) return;
+      event.preventDefault();
+      this.#move(by, () => true);
+    });
+    this.canvas.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      this.#zoomBy(Math.exp(-event.deltaY / 300));
+    });
+    this.canvas.addEventListener("pointermove", ({ buttons, pointerType, movementX, movementY, target }) => {
+      // The target is the canvas itself only on its scroll bars.
+      const isDrag = buttons === 1 && pointerType === "mouse" && target !== this.canvas;
+      if (isDrag) this.canvas.scrollBy(-movementX, -movementY);
+    });
+  }
+
+  /**
+   * @param {GraphHistory} history
+   * @param {ComparedFunction[]} functions
+   * @param {{ before: string[], after: string[] }} listings The lines of the two dumps that were compared.
+   */
+  show(history, functions, listings) {
+    // Keys mean nothing outside their history.
+    if (history !== this.#history) this.#drawnKey = this.#pickedKey = this.#selectedKey = undefined;
+    this.#history = history;
+    this.#functions = functions;
+    this.#listings = listings;
+    const shown = this.#functionToShow();
+    fill(
+      byId("function"),
+      functions.map((item) => el("option", {}, functionLabel(item))),
+    );
+    byId("function").selectedIndex = functions.indexOf(shown);
+    this.#draw(shown);
+  }
+
+  /** Until the reader picks a function, the pane goes to one that changed, and otherwise stays. */
+  #functionToShow() {
+    const functions = this.#functions;
+    const picked = functions.find(({ key }) => key === this.#pickedKey);
+    if (picked) return picked;
+    const drawn = functions.find(({ key }) => key === this.#drawnKey);
+    if (drawn?.tone) return drawn;
+    return functions.find(({ tone }) => tone) ?? drawn ?? functions[0];
+  }
+
+  /** Draws `shown`. If it is another version of the drawn function, a block in sight keeps its place in the view. */
+  #draw(shown) {
+    const anchor = this.#anchorFor(shown);
+    const { scrollLeft, scrollTop } = this.canvas;
+    const { blocks, width, height } = layOutGraph(shown.blocks, this.#history.cellsOf(shown.key));
+    const byKey = new Map(blocks.map((block) => [block.key, block]));
+    this.#drawnKey = shown.key;
+    this.#blocks = blocks.toSorted((a, b) => a.row - b.row || a.column - b.column);
+    this.#size = { width, height };
+    this.#createElements(byKey);
+    this.#applyZoom();
+
+    const selected = byKey.get(this.#selectedKey);
+    const mainBlock = selected ?? this.#blocks.find(({ tone }) => tone) ?? this.#blocks[0];
+    if (anchor) {
+      const moved = byKey.get(anchor.key);
+      this.canvas.scrollTo(
+        scrollLeft + (moved.x - anchor.x) * this.#zoom,
+        scrollTop + (moved.y - anchor.y) * this.#zoom,
+      );
+    } else {
+      this.canvas.scrollTo(0, 0);
+      this.#reveal(mainBlock);
+    }
+    this.#markSelected(selected);
+    this.showLines(mainBlock);
+  }
+
+  /** A block in sight that the function `next` has too: the selected one if possible. */
+  #anchorFor(next) {
+    if (next.key !== this.#drawnKey) return undefined;
+    const nextKeys = new Set(next.blocks.map(({ key }) => key));
+    const staying = this.#blocks.filter((block) => nextKeys.has(block.key) && this.#isInSight(block));
+    return staying.find(({ key }) => key === this.#selectedKey) ?? staying[0];
+  }
+
+  #createElements(byKey) {
+    this.#blockElements = new Map();
+    this.#arrows = [];
+    for (const from of this.#blocks) {
+      const lines = from.tone === "removed" ? this.#listings.before : this.#listings.after;
+      this.#blockElements.set(
+        from,
+        drawBlock(from, lines, () => this.#choose(from)),
+      );
+      for (const [target, edges] of Map.groupBy(from.edges, (edge) => edge.target)) {
+        const to = byKey.get(target);
+        this.#arrows.push({ element: drawArrow(from, to, edges), from, to });
+      }
+    }
+    fill(byId("blocks"), [...this.#blockElements.values()]);
+    fill(
+      byId("paths"),
+      this.#arrows.map(({ element }) => element),
+    );
+  }
+
+  #isInSight({ x, y }) {
+    const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.canvas;
+    const left = x * this.#zoom - scrollLeft;
+    const top = y * this.#zoom - scrollTop;
+    const right = left + BLOCK_WIDTH * this.#zoom;
+    const bottom = top + BLOCK_HEIGHT * this.#zoom;
+    return left >= 0 && top >= 0 && right <= clientWidth && bottom <= clientHeight;
+  }
+
+  #selectedInSight() {
+    return this.#blocks.find((block) => block.key === this.#selectedKey && this.#isInSight(block));
+  }
+
+  #markSelected(selected) {
+    this.#selectedKey = selected?.key;
+    for (const [block, element] of this.#blockElements) element.ariaCurrent = String(block === selected);
+    for (const { element, from, to } of this.#arrows)
+      element.classList.toggle("chosen", from === selected || to === selected);
+  }
+
+  #choose(block) {
+    this.#markSelected(block);
+    this.#reveal(block);
+    this.showLines(block);
+  }
+
+  #reveal(block) {
+    if (!this.#isInSight(block)) this.#blockElements.get(block).scrollIntoView({ block: "center", inline: "nearest" });
+  }
+
+  /** @param {number} by 1 selects the next block that the step changed, and -1 the previous one. */
+  moveToChange(by) {
+    this.#move(by, ({ tone }) => tone !== "");
+  }
+
+  /** Selects the next block that `isWanted`: after the selected one if that is in sight, or else from the view on. */
+  #move(by, isWanted) {
+    const blocks = by > 0 ? this.#blocks : this.#blocks.toReversed();
+    const selected = this.#selectedInSight();
+    const { scrollTop, clientHeight } = this.canvas;
+    const isAhead = ({ y }) => (by > 0 ? y * this.#zoom >= scrollTop : y * this.#zoom < scrollTop + clientHeight);
+    const candidates = selected ? blocks.slice(blocks.indexOf(selected) + 1) : blocks.filter(isAhead);
+    const next = candidates.find(isWanted);
+    if (next) this.#choose(next);
+  }
+
+  #applyZoom() {
+    const { width, height } = this.#size;
+    const zoom = this.#zoom;
+    const sheet = byId("sheet");
+    Object.assign(byId("extent").style, { width: `${width * zoom}px`, height: `${height * zoom}px` });
+    Object.assign(sheet.style, { width: `${width}px`, height: `${height}px`, scale: zoom });
+    sheet.style.setProperty("--zoom", String(zoom));
+    sheet.classList.toggle("far", zoom < MIN_READABLE_ZOOM);
+  }
+
+  /** Zooms, and centres the selected block if that is in sight, or else keeps the middle of the view. */
+  #zoomBy(factor) {
+    if (this.element.hidden) return;
+    const { canvas } = this;
+    const selected = this.#selectedInSight();
+    const x = selected ? selected.x + BLOCK_WIDTH / 2 : (canvas.scrollLeft + canvas.clientWidth / 2) / this.#zoom;
+    const y = selected ? selected.y : (canvas.scrollTop + canvas.clientHeight / 2) / this.#zoom;
+    this.#zoom = Math.min(Math.max(this.#zoom * factor, MIN_ZOOM), MAX_ZOOM);
+    this.#applyZoom();
+    canvas.scrollTo(x * this.#zoom - canvas.clientWidth / 2, y * this.#zoom - canvas.clientHeight / 2);
+  }
+
+  zoomIn() {
+    this.#zoomBy(ZOOM_STEP);
+  }
+
+  zoomOut() {
+    this.#zoomBy(1 / ZOOM_STEP);
+  }
+
+  /** From the true size, zooms out until the whole graph is in sight. From any other zoom, goes to the true size. */
+  toggleFit() {
+    if (this.element.hidden) return;
+    const fitting = Math.min(
+      this.canvas.clientWidth / this.#size.width,
+      this.canvas.clientHeight / this.#size.height,
+      1,
+    );
+    const wanted = this.#zoom === 1 ? fitting : 1;
+    this.#zoomBy(wanted / this.#zoom);
+    // Rounding must not keep the next call from seeing the true size.
+    if (Math.abs(this.#zoom - 1) < 1e-6) this.#zoom = 1;
+  }
+}

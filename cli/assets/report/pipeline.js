@@ -1,0 +1,226 @@
+// Shows a shader's pipeline: as the list in the second sidebar, as the timeline above the panes, and
+// as the title of the selected entry.
+
+import { byId, el, fill, formatDuration, formatNumber, squeezed } from "../shell/dom.js";
+import { Sidebar } from "../shell/page.js";
+import { ItemList } from "../shell/virtual-list.js";
+import { isComparison } from "./data.js";
+import { changedNothing, isHiddenRenumbering, shownDiff } from "./model.js";
+/** @import { ShaderRow } from "./data.js" */
+/** @import { DumpPair, Entry } from "./model.js" */
+
+const STEP_ICONS = { stage: "▫", pass: "●", dump: "≡" };
+/** How many steps get a segment of their own in the timeline. */
+const MAX_SEGMENTS = 150;
+
+const hasFailed = (step) => step.outcome === "failed" || step.title === step.side.failure?.place;
+const isIdle = (step) => changedNothing(step) || step.outcome === "skipped";
+
+function stepTone(step) {
+  if (hasFailed(step)) return "bad";
+  if (isIdle(step) || step.kind === "stage") return "dim";
+  return step.kind === "pass" ? "changed" : "";
+}
+
+function stepIcon(step) {
+  if (hasFailed(step)) return "✕";
+  return isIdle(step) ? "○" : STEP_ICONS[step.kind];
+}
+
+/** How many lines `change` adds and removes, as in "+3 −1". */
+function changeCounts(change, texts) {
+  if (!change) return [];
+  if (isHiddenRenumbering(change, texts)) return [el("span.small.dim", {}, "only ids changed")];
+  let [totalRemoved, totalAdded] = [0, 0];
+  for (const [, removed, , added] of shownDiff(change, texts).diff) {
+    totalRemoved += removed;
+    totalAdded += added;
+  }
+  return [
+    totalAdded > 0 && el("span.small.good", {}, `+${formatNumber(totalAdded)} `),
+    totalRemoved > 0 && el("span.small.bad", {}, `−${formatNumber(totalRemoved)} `),
+  ];
+}
+
+const RELATIONS = {
+  unknown: { sign: "?", tone: "dim", meaning: "no dump or digest compares A and B here" },
+  same: { sign: "=", tone: "dim", meaning: "the same in A and B" },
+  renumbered: { sign: "≈", tone: "dim", meaning: "A and B differ only in ids" },
+  different: { sign: "≠", tone: "warn", meaning: "A and B differ" },
+};
+
+/** How the IR of A relates to that of B at a step pair. */
+function relationAt({ isSame, change, texts }) {
+  if (isSame === null) return RELATIONS.unknown;
+  if (isSame) return RELATIONS.same;
+  return isHiddenRenumbering(change, texts) ? RELATIONS.renumbered : RELATIONS.different;
+}
+
+function drawStep(step, attributes) {
+  return el(
+    `a.item.${stepTone(step)}`,
+    attributes,
+    el("span.icon", {}, stepIcon(step)),
+    squeezed("span.name.grow", step.title, 2),
+    ["skipped", "misreported"].includes(step.outcome) && el("span.small.warn", {}, step.outcome),
+    changeCounts(step.change, step.side.texts),
+    step.ns > 0 && !step.change && el("span.time.small.dim", {}, formatDuration(step.ns)),
+  );
+}
+
+function drawStepPair(pair, attributes, isFirstDifference) {
+  const [a, b] = pair.steps.map((step) => {
+    if (!step) return el("span.name.grow.dim", {}, "–");
+    return squeezed(`span.name.grow.${stepTone(step)}.${step.outcome === "skipped" ? "skipped" : ""}`, step.title, 2);
+  });
+  const { sign, tone, meaning } = relationAt(pair);
+  const icon = el(`b.icon.${tone}`, { title: meaning }, sign);
+  return el(`a.item.${isFirstDifference ? "divergence" : ""}`, attributes, a, icon, b);
+}
+
+/** The sidebar. A row of its list is an entry, or an array of adjacent entries that changed nothing. */
+export class PipelineList {
+  sidebar = new Sidebar(byId("pipeline"), "Pipeline");
+  list = new ItemList(byId("steps"), 25, (row) => this.#drawRow(row));
+  /** @type {ShaderRow | undefined} */
+  #shader;
+  /** @type {Entry | undefined} */
+  #selected;
+  #showsUnchanged = false;
+  /** The entries of the folds that the reader has clicked open. */
+  #unfolded = new Set();
+
+  /**
+   * @param {(entry: Entry) => string} linkToEntry
+   * @param {(entry: Entry) => void} onChoose
+   */
+  constructor(linkToEntry, onChoose) {
+    this.linkToEntry = linkToEntry;
+    this.onChoose = onChoose;
+    byId("unfold").onclick = () => this.toggleUnchanged();
+    byId("step-heads").hidden = !isComparison;
+  }
+
+  toggleUnchanged() {
+    this.#showsUnchanged = !this.#showsUnchanged;
+    this.#unfolded.clear();
+    byId("unfold").ariaPressed = String(this.#showsUnchanged);
+    this.select(this.#shader, this.#selected);
+  }
+
+  /**
+   * @param {ShaderRow} shader
+   * @param {Entry | undefined} entry
+   */
+  select(shader, entry) {
+    this.#shader = shader;
+    this.#selected = entry;
+    this.#layOut();
+    this.list.select(this.list.items.indexOf(entry));
+  }
+
+  /** @param {number} by 1 chooses the next entry that is not folded, and -1 the previous one. */
+  move(by) {
+    const entries = this.list.items.filter((row) => !Array.isArray(row));
+    const next = entries[entries.indexOf(this.#selected) + by];
+    if (next) this.onChoose(next);
+  }
+
+  #isFolded(entry) {
+    if (this.#showsUnchanged || this.#unfolded.has(entry)) return false;
+    if (entry === this.#selected || entry === this.#shader.firstDifference) return false;
+    if (!isComparison) return changedNothing(entry);
+    // A step that only one of two compiles has is a difference, even if the step changed nothing.
+    const steps = entry.steps.filter((_, index) => this.#shader.sides[index]);
+    return steps.every((step) => step && changedNothing(step));
+  }
+
+  #layOut() {
+    const rows = [];
+    for (const entry of this.#shader?.pipeline ?? []) {
+      if (!this.#isFolded(entry)) rows.push(entry);
+      else if (Array.isArray(rows.at(-1))) rows.at(-1).push(entry);
+      else rows.push([entry]);
+    }
+    this.list.setItems(rows);
+  }
+
+  #drawRow(row) {
+    const { depth = 0 } = Array.isArray(row) ? row[0] : row;
+    const style = `padding-left: ${12 + Math.min(depth, 6) * 12}px`;
+    if (Array.isArray(row)) return this.#drawFold(row, style);
+    const attributes = { href: this.linkToEntry(row), style, title: row.title, "aria-current": row === this.#selected };
+    if (isComparison) return drawStepPair(row, attributes, row === this.#shader.firstDifference);
+    return drawStep(row, attributes);
+  }
+
+  #drawFold(entries, style) {
+    const onclick = () => {
+      for (const entry of entries) this.#unfolded.add(entry);
+      this.#layOut();
+    };
+    const titles = entries.slice(0, 40).map((entry) => entry.title);
+    const title = titles.join(", ");
+    return el(
+      "div.item.folded.dim",
+      { role: "button", style, title, onclick },
+      el("span.icon", {}, "▸"),
+      el("span.clip", {}, `${formatNumber(entries.length)} unchanged: ${title}`),
+    );
+  }
+}
+
+/**
+ * Draws the steps in order, each as wide as its own time. Beyond the `MAX_SEGMENTS` slowest, adjacent
+ * steps share a segment. A step pair has no time, so the report of two runs has no timeline.
+ * @param {Entry[]} pipeline
+ * @param {Entry | undefined} selected
+ * @param {(entry: Entry) => string} linkToEntry
+ */
+export function showTimeline(pipeline, selected, linkToEntry) {
+  const timed = pipeline.filter((step) => step.ns > 0);
+  const totalNs = timed.reduce((sum, step) => sum + step.ns, 0);
+  const slowest = new Set(timed.toSorted((a, b) => b.ns - a.ns).slice(0, MAX_SEGMENTS));
+  const segments = [];
+  for (const step of timed) {
+    const last = segments.at(-1);
+    if (slowest.has(step) || step === selected) segments.push({ step, ns: step.ns });
+    else if (last && !last.step) last.ns += step.ns;
+    else segments.push({ ns: step.ns });
+  }
+  const drawSegment = ({ step, ns }) => {
+    const percent = (100 * ns) / totalNs;
+    const title = `${step?.title ?? "quick passes"}: ${formatDuration(ns)}, ${percent.toFixed(1)}%`;
+    const style = `flex: ${percent.toFixed(4)} 1 0`;
+    if (!step) return el("span", { title, style });
+    const classes = [step.kind, step.outcome === "failed" ? "bad" : "", percent < 5 ? "narrow" : ""];
+    const attributes = { href: linkToEntry(step), title, style, "aria-current": step === selected };
+    return el(`a.${classes.join(".")}`, attributes, step.title);
+  };
+  fill(byId("timeline"), segments.map(drawSegment));
+}
+
+/**
+ * Names the selected entry above the panes, and says what it did.
+ * @param {Entry} entry
+ * @param {DumpPair} dumps What the panes show of `entry`.
+ */
+export function showEntryTitle(entry, dumps) {
+  let { title } = entry;
+  let detail = "";
+  let counts = changeCounts(dumps.change, dumps.side.texts);
+  if (dumps.isAcross) {
+    const relation = relationAt(entry);
+    detail = relation.meaning;
+    // The counts would only say "only ids changed" a second time.
+    if (relation === RELATIONS.renumbered) counts = [];
+  } else {
+    const step = isComparison ? entry.steps.find((step) => step?.side === dumps.side) : entry;
+    if (step) {
+      title = step.title;
+      detail = step.outcome ?? step.kind;
+      if (step.ns > 0) detail += ` · ${formatDuration(step.ns)}`;
+    }
+  }
+  fill(byId("step-title"), el("b", {}, title), el("span.dim", {}, `${detail} `), counts);
+}
