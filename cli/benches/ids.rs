@@ -5,8 +5,8 @@
 use regex::Regex;
 use rspirv::spirv::Op;
 use shaderdump_format::spirv::MAGIC;
-use shaderdump_store::analysis::IdStyle;
-use shaderdump_store::analysis::diff::{self, File, View};
+use shaderdump_store::IdStyle;
+use shaderdump_store::diff::{self, DiffView, NamedBytes};
 use std::time::Instant;
 
 const OPERATIONS: [Op; 4] = [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv];
@@ -39,7 +39,7 @@ fn module(size: u32, seed: u64, dropped: u32) -> Vec<u8> {
 }
 
 fn main() {
-    let view = View { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare };
+    let view = DiffView { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare };
     println!("{:20} {:>12} {:>10} {:>14}", "", "instructions", "seconds", "changed lines");
     for (name, seed, dropped) in [("1 in 100 deleted", 1, 100), ("nothing in common", 2, u32::MAX)]
     {
@@ -47,7 +47,7 @@ fn main() {
             let modules = [module(size, 1, u32::MAX), module(size, seed, dropped)];
             let start = Instant::now();
             let [old, new] =
-                view.texts(modules.each_ref().map(|bytes| File { name: "a.spv", bytes }));
+                view.texts(modules.each_ref().map(|bytes| NamedBytes { name: "a.spv", bytes }));
             let seconds = start.elapsed().as_secs_f64();
             let diff = diff::unified(&old, &new, 0);
             let changed = diff.lines().filter(|line| line.starts_with(['+', '-'])).count();

@@ -6,7 +6,7 @@ use crate::process::{CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX}
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::safe_extension;
-use shaderdump_store::analysis::validity::Opinion;
+use shaderdump_store::analysis::validity::Validity;
 use shaderdump_store::{DumpFile, Shader};
 use std::collections::HashMap;
 use std::path::MAIN_SEPARATOR;
@@ -20,7 +20,7 @@ pub struct Checker {
 
 pub struct Opinions {
     /// One for each dump that was asked about, in order.
-    pub each: Vec<Opinion>,
+    pub each: Vec<Validity>,
     /// How many of the dumps differ from each other.
     pub distinct: usize,
 }
@@ -49,7 +49,7 @@ impl Checker {
         })?;
         let each = places.into_iter().map(|place| match place {
             Ok(place) => opinions[place].clone(),
-            Err(error) => Opinion::Unknown(format!("{error:#}").into()),
+            Err(error) => Validity::Unknown(format!("{error:#}").into()),
         });
         Ok(Opinions { each: each.collect(), distinct: distinct.len() })
     }
@@ -61,7 +61,7 @@ impl Checker {
         extension: &str,
         environment: &Environment,
         interrupt: &Interrupt,
-    ) -> Result<Opinion> {
+    ) -> Result<Validity> {
         let scratch = ScratchDir::new()?;
         let copy = scratch.write(format!("dump.{}", safe_extension(extension)), dump)?;
         let (ending, output) =
@@ -69,13 +69,13 @@ impl Checker {
         let folder =
             format!("{}{MAIN_SEPARATOR}", shaderdump_format::files::folder_of(&copy).display());
         Ok(match ending.through_a_shell() {
-            Ending::Exit(0) => Opinion::Valid,
+            Ending::Exit(0) => Validity::Valid,
             // A shell gives these for a program that it cannot find or start.
             Ending::Exit(126 | 127) => {
-                Opinion::Unknown(format!("the checker {ending}: {}", output.trim()).into())
+                Validity::Unknown(format!("the checker {ending}: {}", output.trim()).into())
             }
-            Ending::Exit(_) => Opinion::Invalid(output.replace(&folder, "").trim().into()),
-            ending => Opinion::Unknown(format!("the checker {ending}").into()),
+            Ending::Exit(_) => Validity::Invalid(output.replace(&folder, "").trim().into()),
+            ending => Validity::Unknown(format!("the checker {ending}").into()),
         })
     }
 }

@@ -4,7 +4,7 @@ use crate::term;
 use anyhow::{Context, Result, bail};
 use shaderdump_format::files;
 use shaderdump_format::names::{CRASH_RECORD, CRASH_TEXT};
-use shaderdump_store::crashes::SavedCrash;
+use shaderdump_store::gpu_crash::SavedCrash;
 use shaderdump_waves::parse::{self, MAX_BYTES};
 use shaderdump_waves::{Address, CaptureSeries, WaveCapture, WaveSummary};
 use std::io;

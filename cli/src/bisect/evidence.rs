@@ -6,8 +6,7 @@ use crate::process::PassSelector;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::index::Outcome;
-use shaderdump_store::analysis::{Listing, diff};
-use shaderdump_store::{Run, Shader, Status, Step, StepKind};
+use shaderdump_store::{Listing, Run, Shader, Status, Step, StepKind, diff};
 use std::path::PathBuf;
 
 const DIFF_CONTEXT: usize = 3;

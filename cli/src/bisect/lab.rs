@@ -13,7 +13,7 @@ use crate::process::{
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::Inspected;
-use shaderdump_store::{Run, Shader, Status, Step, Warnings, place};
+use shaderdump_store::{Run, Shader, Status, Step, Warnings, paths};
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -202,7 +202,7 @@ impl<'a> Lab<'a> {
             let is_scratch = folder.starts_with(&self.scratch);
             // Damage in the runs of other commands is not this one's concern.
             let warnings = if is_scratch { &mut self.warnings } else { &mut Warnings::default() };
-            for run in place::runs_in(&folder, warnings)? {
+            for run in paths::runs_in(&folder, warnings)? {
                 let its_config = run.record.settings.get("CONFIG").map(Path::new);
                 if is_scratch || its_config == Some(&config) {
                     runs.push(run.load()?);

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::RACE;
-use shaderdump_store::analysis::validity::{Finding, Opinion, Review, Turn, dumps, review};
+use shaderdump_store::analysis::validity::{
+    InvalidAt, InvalidIr, Validity, ValidityReport, dumps, find_invalid,
+};
 use shaderdump_store::{Shader, Status, select};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -72,7 +74,7 @@ struct Checked<'a> {
     other_extensions: Vec<&'a str>,
     dumps: usize,
     distinct_dumps: usize,
-    findings: Vec<Finding>,
+    findings: Vec<InvalidIr>,
     not_checked: Vec<String>,
     warnings: Vec<&'a str>,
 }
@@ -125,11 +127,12 @@ impl Args {
         drop(progress);
 
         let (mut findings, mut not_checked) = (Vec::new(), Vec::from_iter(all.shortfalls()));
-        let accepts_any = opinions.each.contains(&Opinion::Valid);
-        let judged = opinions.each.iter().filter(|it| !matches!(it, Opinion::Unknown(_))).count();
+        let accepts_any = opinions.each.contains(&Validity::Valid);
+        let judged = opinions.each.iter().filter(|it| !matches!(it, Validity::Unknown(_))).count();
         let mut each = opinions.each.into_iter();
         for shader in &shaders {
-            let Review { findings: found, gaps } = review(shader, extension, &mut each);
+            let ValidityReport { findings: found, gaps } =
+                find_invalid(shader, extension, &mut each);
             not_checked.extend(gaps);
             if shader.raced && !found.is_empty() {
                 not_checked
@@ -143,7 +146,7 @@ impl Args {
         }
         findings.sort_by_key(|finding| finding.turn);
         let verdict = match findings.first() {
-            Some(Finding { turn: Turn::InPass, .. }) => CheckVerdict::Invalid,
+            Some(InvalidIr { turn: InvalidAt::InPass, .. }) => CheckVerdict::Invalid,
             None if not_checked.is_empty() => CheckVerdict::Accepted,
             _ => CheckVerdict::CannotTell,
         };
@@ -176,23 +179,23 @@ impl Args {
     }
 }
 
-fn write_finding(out: &mut Out, finding: &Finding, full: bool) -> Result<()> {
+fn write_finding(out: &mut Out, finding: &InvalidIr, full: bool) -> Result<()> {
     let variant =
         finding.variant.as_ref().map(|variant| format!(" [{variant}]")).unwrap_or_default();
     let (title, step) = (format!("{}{variant}", finding.name), excerpt(&finding.step));
     let (title, step) = (one_line(&excerpt(&title)).into_owned(), one_line(&step));
     match finding.turn {
-        Turn::InPass if finding.suspects.is_empty() => {
+        InvalidAt::InPass if finding.suspects.is_empty() => {
             writeln!(out, "{RED}{step}{RED:#} made {title} invalid")?
         }
-        Turn::InPass => {
+        InvalidAt::InPass => {
             writeln!(out, "{RED}{step}{RED:#}, or a step before it, made {title} invalid")?
         }
-        Turn::BetweenPasses => writeln!(
+        InvalidAt::BetweenPasses => writeln!(
             out,
             "{YELLOW}{title} turns invalid{YELLOW:#} at the dump {step}, which is of no pass"
         )?,
-        Turn::BeforeFirstDump => writeln!(
+        InvalidAt::BeforeFirstDump => writeln!(
             out,
             "{YELLOW}{title} is invalid already{YELLOW:#} in its first dump, {step}, so no pass is blamed"
         )?,
@@ -237,7 +240,7 @@ fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
     let mut guilty = BTreeMap::<(&str, bool), usize>::new();
     findings
         .iter()
-        .filter(|it| it.turn == Turn::InPass)
+        .filter(|it| it.turn == InvalidAt::InPass)
         .for_each(|it| *guilty.entry((&it.step, it.suspects.is_empty())).or_default() += 1);
     let mut guilty = Vec::from_iter(guilty);
     guilty.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
@@ -254,8 +257,8 @@ fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
             writeln!(out, "{BOLD}No pass can be named, but not all is accepted.{BOLD:#}")?
         }
     }
-    let needs_baseline = |it: &Finding| {
-        !it.suspects.is_empty() || (it.turn == Turn::BeforeFirstDump && it.step.contains(':'))
+    let needs_baseline = |it: &InvalidIr| {
+        !it.suspects.is_empty() || (it.turn == InvalidAt::BeforeFirstDump && it.step.contains(':'))
     };
     if findings.iter().any(needs_baseline) {
         writeln!(out, "To be sure of the pass, dump every one, with the flag dump_before_passes.")?;

@@ -5,7 +5,7 @@ use crate::term::{self, Out, PLAIN, Table, counted, one_line};
 use anyhow::{Result, ensure};
 use shaderdump_format::text::units;
 use shaderdump_store::Warnings;
-use shaderdump_store::sweep::{self, Plan, Policy, Use};
+use shaderdump_store::clean::{self, Plan, Policy, Usage};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,7 +53,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let Self { folder, older_than, max_size, all, assume_ended, dry_run, json } = self;
         let (items, warnings) =
-            reading::read(|progress, warnings| sweep::find(folder.as_deref(), progress, warnings))?;
+            reading::read(|progress, warnings| clean::find(folder.as_deref(), progress, warnings))?;
         let mut plan = Policy { all, older_than, max_size, assume_ended }.plan(items);
         let chosen = plan.removed.len();
         if !dry_run {
@@ -66,7 +66,7 @@ impl Args {
                 });
                 removed.is_ok()
             });
-            plan.removed.iter().for_each(sweep::Item::remove_folders);
+            plan.removed.iter().for_each(clean::Item::remove_folders);
         }
         let failed = chosen - plan.removed.len();
         let cleaned = Cleaned { dry_run, plan, warnings };
@@ -92,14 +92,14 @@ impl Cleaned {
         }
         table.write(out)?;
         for item in in_use {
-            let verb = if item.usage == Use::Certain { "is" } else { "may be" };
+            let verb = if item.usage == Usage::Certain { "is" } else { "may be" };
             writeln!(
                 out,
                 "Spared, as it {verb} in use: {}",
                 one_line(&item.path.to_string_lossy())
             )?;
         }
-        if in_use.iter().any(|item| item.usage == Use::Possible) {
+        if in_use.iter().any(|item| item.usage == Usage::Possible) {
             writeln!(
                 out,
                 "Neither a lock nor a pid shows here whether their process lives. If you know that \

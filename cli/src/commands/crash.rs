@@ -9,8 +9,7 @@ use serde::Serialize;
 use shaderdump_format::crash::Fact;
 use shaderdump_format::text::command_line;
 use shaderdump_store::Warnings;
-use shaderdump_store::analysis::crash::{decoded_facts, verdict};
-use shaderdump_store::crashes::{SavedCrash, newest_crash};
+use shaderdump_store::gpu_crash::{SavedCrash, crash_summary, decoded_facts, newest_crash};
 use shaderdump_waves::WaveSummary;
 use std::io::Write;
 use std::path::PathBuf;
@@ -48,7 +47,12 @@ impl Args {
                 .map(|()| ExitCode::SUCCESS);
         }
         writeln!(out, "{BOLD}{}{BOLD:#}", one_line(&crash.folder.to_string_lossy()))?;
-        writeln!(out, "{RED}{}{RED:#}\n\n{}", one_line(&verdict(&crash)), crash.record.text())?;
+        writeln!(
+            out,
+            "{RED}{}{RED:#}\n\n{}",
+            one_line(&crash_summary(&crash)),
+            crash.record.text()
+        )?;
         for (section, fact) in &decoded {
             writeln!(out, "{:17} {}", format!("{section}:"), one_line(fact))?;
         }

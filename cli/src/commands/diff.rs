@@ -7,11 +7,13 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::hash::Hash;
-use shaderdump_store::analysis::comparison::{
-    Comparison, Different, Undecided, Verdict, chosen_pairs,
+use shaderdump_store::analysis::facts;
+use shaderdump_store::compare::{
+    Comparison, Difference, DifferenceKind, DifferingShader, Equivalence, UncomparedReason,
+    UndecidedShader, chosen_pairs,
 };
-use shaderdump_store::analysis::{Differ, Difference, Gap, Reason, facts};
-use shaderdump_store::{Reach, Shader};
+use shaderdump_store::diff::DumpComparer;
+use shaderdump_store::{Shader, SideExtent};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
@@ -45,9 +47,9 @@ pub struct Args {
 #[derive(Serialize)]
 struct Place<'a> {
     /// `name:N@part`, or a dump's label.
-    pass: &'a str,
+    pass: String,
     part: Option<&'a str>,
-    reason: Reason,
+    reason: DifferenceKind,
     /// Passes just before it that were not compared.
     unseen: &'a [String],
     diff: Option<String>,
@@ -67,13 +69,13 @@ struct Finding<'a> {
     raced: bool,
 }
 
-fn place<'a>(found: &'a Difference<'_>, differ: Option<&Differ>) -> Result<Place<'a>> {
+fn place<'a>(found: &'a Difference<'_>, differ: Option<&DumpComparer>) -> Result<Place<'a>> {
     let diff = match (found.dumps, differ) {
         ([Some(a), Some(b)], Some(differ)) => Some(differ.unified(a, b)?),
         _ => None,
     };
     Ok(Place {
-        pass: &found.at,
+        pass: found.at.title(),
         part: found.part,
         reason: found.reason,
         unseen: &found.unseen,
@@ -83,7 +85,7 @@ fn place<'a>(found: &'a Difference<'_>, differ: Option<&Differ>) -> Result<Place
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b, Reach::Job)?;
+        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b, SideExtent::Job)?;
         let (pairs, differ) = (chosen_pairs(&sides, &self.shader)?, self.diff.differ());
         let pairs = term::progress("comparing", pairs.len() as u64).wrap_iter(pairs.into_iter());
         let compared = Comparison::of(&sides, pairs, &differ)?;
@@ -94,7 +96,7 @@ impl Args {
             .map(|(at, found)| self.finding(at, found, &differ));
         let findings = findings.collect::<Result<Vec<_>>>()?;
         if self.json {
-            let undecided = compared.undecided.iter().map(|Undecided { shader, gaps }| {
+            let undecided = compared.undecided.iter().map(|UndecidedShader { shader, gaps }| {
                 json!({ "shader": shader.name, "hash": shader.hash, "variant": shader.variant, "gaps": gaps })
             });
             term::json(&json!({
@@ -111,17 +113,17 @@ impl Args {
             self.write_summary(out, &compared)?;
         }
         Ok(ExitCode::from(match compared.verdict() {
-            Verdict::Different => 1,
-            Verdict::CannotTell if !self.allow_gaps => 2,
-            Verdict::Same | Verdict::CannotTell => 0,
+            Equivalence::Different => 1,
+            Equivalence::CannotTell if !self.allow_gaps => 2,
+            Equivalence::Same | Equivalence::CannotTell => 0,
         }))
     }
 
     fn finding<'a>(
         &self,
         at: usize,
-        found: &'a Different<'_>,
-        differ: &Differ,
+        found: &'a DifferingShader<'_>,
+        differ: &DumpComparer,
     ) -> Result<Finding<'a>> {
         let wants_all = self.diff.full || self.json;
         let Shader { name, hash, variant, .. } = found.shaders[0];
@@ -160,7 +162,7 @@ impl Args {
                 self.write_place(out, other)?;
             }
         } else if !finding.also.is_empty() {
-            let places = some_of(&Vec::from_iter(finding.also.iter().map(|other| other.pass)), 5);
+            let places = some_of(&Vec::from_iter(finding.also.iter().map(|other| &other.pass)), 5);
             writeln!(out, "  it also differs at {}; --full shows how", one_line(&places))?;
         }
         Ok(())
@@ -190,7 +192,7 @@ impl Args {
             }
         }
         let limit = if self.diff.full { usize::MAX } else { SHOWN_DIFFS };
-        for Undecided { shader, gaps } in compared.undecided.iter().take(limit) {
+        for UndecidedShader { shader, gaps } in compared.undecided.iter().take(limit) {
             writeln!(out, "{}: {YELLOW}not compared in full{YELLOW:#}", heading(shader))?;
             for (gap, steps) in gaps {
                 writeln!(out, "  {}: {}", in_words(*gap), shown(&some_of(steps, limit.max(5))))?;
@@ -214,11 +216,11 @@ impl Args {
             0 => writeln!(out)?,
             count => writeln!(out, ", {count} not compared in full")?,
         }
-        let mut by_pass = BTreeMap::<&str, usize>::new();
+        let mut by_pass = BTreeMap::<String, usize>::new();
         compared
             .different
             .iter()
-            .for_each(|found| *by_pass.entry(&found.first.at).or_default() += 1);
+            .for_each(|found| *by_pass.entry(found.first.at.title()).or_default() += 1);
         for (pass, count) in by_pass.iter().filter(|_| different > 1) {
             writeln!(out, "  {count} first at {}", shown(pass))?;
         }
@@ -237,7 +239,7 @@ impl Args {
                 facts::RACE
             )?;
         }
-        if compared.verdict() == Verdict::CannotTell && !self.allow_gaps {
+        if compared.verdict() == Equivalence::CannotTell && !self.allow_gaps {
             writeln!(
                 out,
                 "{YELLOW}Cannot tell: what could be compared is equal, but that is not everything. \
@@ -254,25 +256,25 @@ fn shown(text: &str) -> String {
 
 fn at(place: &Place<'_>) -> String {
     let remark = match place.reason {
-        Reason::Differs | Reason::EndsDifferently => "",
-        Reason::PassOnlyInA => ", which only run A has",
-        Reason::PassOnlyInB => ", which only run B has",
-        Reason::PassMoved => ", which the runs have in different places",
-        Reason::PartOnlyInA => ", a part that only run A has",
-        Reason::PartOnlyInB => ", a part that only run B has",
+        DifferenceKind::Differs | DifferenceKind::EndsDifferently => "",
+        DifferenceKind::PassOnlyInA => ", which only run A has",
+        DifferenceKind::PassOnlyInB => ", which only run B has",
+        DifferenceKind::PassMoved => ", which the runs have in different places",
+        DifferenceKind::PartOnlyInA => ", a part that only run A has",
+        DifferenceKind::PartOnlyInB => ", a part that only run B has",
     };
-    format!("at {BOLD}{}{BOLD:#}{remark}", shown(place.pass))
+    format!("at {BOLD}{}{BOLD:#}{remark}", shown(&place.pass))
 }
 
-fn in_words(gap: Gap) -> &'static str {
+fn in_words(gap: UncomparedReason) -> &'static str {
     match gap {
-        Gap::DumpedOnlyInA => "dumped only in A",
-        Gap::DumpedOnlyInB => "dumped only in B",
-        Gap::DumpedInNeither => "dumped in neither",
-        Gap::NotRecordedInA => "not recorded in A",
-        Gap::NotRecordedInB => "not recorded in B",
-        Gap::Unfinished => "not reached",
-        Gap::Recurred => "it recurred, and only the first time is kept in",
-        Gap::Raced => "in an order that threads chose, from",
+        UncomparedReason::DumpedOnlyInA => "dumped only in A",
+        UncomparedReason::DumpedOnlyInB => "dumped only in B",
+        UncomparedReason::DumpedInNeither => "dumped in neither",
+        UncomparedReason::NotRecordedInA => "not recorded in A",
+        UncomparedReason::NotRecordedInB => "not recorded in B",
+        UncomparedReason::Unfinished => "not reached",
+        UncomparedReason::Recurred => "it recurred, and only the first time is kept in",
+        UncomparedReason::Raced => "in an order that threads chose, from",
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use regex::RegexBuilder;
 use serde_json::json;
 use shaderdump_store::analysis::facts::RACE;
-use shaderdump_store::analysis::search::{Change, Event, Search};
+use shaderdump_store::analysis::search::{MatchChange, MatchEvent, Search};
 use shaderdump_store::select;
 use std::io::Write;
 use std::process::ExitCode;
@@ -91,12 +91,12 @@ impl Args {
     }
 }
 
-fn write(out: &mut Out, event: &Event<'_>) -> std::io::Result<()> {
+fn write(out: &mut Out, event: &MatchEvent<'_>) -> std::io::Result<()> {
     let (style, verb) = match event.change {
-        Change::Present => (term::PLAIN, "is already in".to_owned()),
-        Change::Appears => (GREEN, "appears in".to_owned()),
-        Change::Disappears => (RED, "disappears in".to_owned()),
-        Change::Changes => (term::PLAIN, format!("matches {} times after", event.matches)),
+        MatchChange::Present => (term::PLAIN, "is already in".to_owned()),
+        MatchChange::Appears => (GREEN, "appears in".to_owned()),
+        MatchChange::Disappears => (RED, "disappears in".to_owned()),
+        MatchChange::Changes => (term::PLAIN, format!("matches {} times after", event.matches)),
     };
     let [shader, pass] =
         [event.shader, &event.pass].map(|text| one_line(&fitted(text)).into_owned());

@@ -11,11 +11,9 @@ use shaderdump_format::SavedFailure;
 use shaderdump_format::filter::PassPattern;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::age;
-use shaderdump_store::analysis::inventory::{Filter, Inventory, Wanted};
-use shaderdump_store::crashes::SavedCrash;
-use shaderdump_store::failures::InFlight;
-use shaderdump_store::liveness::Presence;
-use shaderdump_store::{Run, RunFiles, Shader, Status, Warnings, place};
+use shaderdump_store::analysis::inventory::{Filter, Filtered, Inventory};
+use shaderdump_store::gpu_crash::SavedCrash;
+use shaderdump_store::{InFlight, ProcessState, Run, RunFiles, Shader, Status, Warnings, paths};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -79,7 +77,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let path = self.path.as_deref();
         if self.runs {
-            let (runs, warnings) = reading::read(|_, warnings| place::runs(path, warnings))?;
+            let (runs, warnings) = reading::read(|_, warnings| paths::runs(path, warnings))?;
             return list_runs(out, &runs, &warnings, self.json).map(|()| ExitCode::SUCCESS);
         }
         let (found, warnings) = reading::read(|progress, warnings| {
@@ -88,7 +86,7 @@ impl Args {
             warnings.extend(found.only_newest.clone().filter(|_| self.json));
             Ok(found)
         })?;
-        let [in_run, in_folders] = found.wanted(&Filter {
+        let [in_run, in_folders] = found.filtered(&Filter {
             shaders: &self.shader,
             only_troubled: self.failed,
             stage: self.stage.as_ref(),
@@ -136,14 +134,14 @@ impl Args {
         }
         for crash in &found.crashes {
             let (folder, verdict) =
-                (shown(&crash.folder), shaderdump_store::analysis::crash::verdict(crash));
+                (shown(&crash.folder), shaderdump_store::gpu_crash::crash_summary(crash));
             writeln!(out, "{RED}GPU crash{RED:#} {}: {}", one_line(&folder), one_line(&verdict))?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
     /// Whether groups stand in for their members.
-    fn folds(&self, wanted: &Wanted<'_>) -> bool {
+    fn folds(&self, wanted: &Filtered<'_>) -> bool {
         let troubled: usize = wanted.groups.iter().map(|(_, group)| group.members.len()).sum();
         self.groups || (troubled > FEW && !self.all && self.group.is_none())
     }
@@ -155,7 +153,13 @@ impl Args {
         Ok(())
     }
 
-    fn write_run(&self, out: &mut Out, run: &Run, wanted: &Wanted<'_>, room: usize) -> Result<()> {
+    fn write_run(
+        &self,
+        out: &mut Out,
+        run: &Run,
+        wanted: &Filtered<'_>,
+        room: usize,
+    ) -> Result<()> {
         let (path, started) = (shown(&run.files.path()), one_line(&run.files.record.started));
         let state = if run.is_live { ", still running" } else { "" };
         writeln!(out, "{BOLD}{}{BOLD:#} (started {started}{state})", one_line(&path))?;
@@ -207,8 +211,8 @@ fn tally_failures(shaders: &[Shader]) -> String {
 
 fn print_json(
     found: &Inventory,
-    in_run: &Wanted<'_>,
-    in_folders: &Wanted<'_>,
+    in_run: &Filtered<'_>,
+    in_folders: &Filtered<'_>,
     warnings: &Warnings,
 ) -> Result<()> {
     #[derive(Serialize)]
@@ -224,7 +228,7 @@ fn print_json(
         run_groups: Vec<Value>,
         warnings: &'a Warnings,
     }
-    let groups = |wanted: &Wanted<'_>| wanted.groups.iter().map(failure_list::as_json).collect();
+    let groups = |wanted: &Filtered<'_>| wanted.groups.iter().map(failure_list::as_json).collect();
     term::json(&Listed {
         run: found.run.as_ref().map(|run| {
             let (path, record) = (shown(&run.files.path()), &run.files.record);
@@ -251,10 +255,10 @@ fn list_runs(out: &mut Out, runs: &[RunFiles], warnings: &Warnings, as_json: boo
     for run in runs {
         let started = run.record.started.split('.').next().unwrap_or_default().replace('T', " ");
         let command = run.record.host.command_line.join(" ");
-        let state = match run.presence() {
-            Presence::Alive => "running",
-            Presence::Gone | Presence::ProbablyGone => "ended",
-            Presence::Unknown => "unknown",
+        let state = match run.process_state() {
+            ProcessState::Alive => "running",
+            ProcessState::Gone | ProcessState::ProbablyGone => "ended",
+            ProcessState::Unknown => "unknown",
         };
         table.row(PLAIN, &[&started, state, &shown(&run.path()), &excerpt(&command)]);
     }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::text::units;
-use shaderdump_store::analysis::changes::{Change, change_at, result_of};
 use shaderdump_store::analysis::facts;
+use shaderdump_store::diff::{PassDiff, pass_diff, result_of};
 use shaderdump_store::{Shader, Status, Step, StepKind};
 use std::borrow::Cow;
 use std::io::Write;
@@ -38,7 +38,7 @@ struct Entry<'a> {
     #[serde(flatten)]
     step: &'a Step,
     #[serde(flatten)]
-    change: Change,
+    change: PassDiff,
 }
 
 impl Args {
@@ -46,7 +46,7 @@ impl Args {
         let (shader, warnings) = reading::shader(self.run.path(), &self.shader, |_| true)?;
         let differ = self.diff.differ();
         let entries = shader.steps.iter().enumerate().map(|(at, step)| {
-            let change = (!self.short).then(|| change_at(&shader, at, &differ)).transpose()?;
+            let change = (!self.short).then(|| pass_diff(&shader, at, &differ)).transpose()?;
             anyhow::Ok(Entry { title: step.title(), step, change: change.unwrap_or_default() })
         });
         if self.json {
@@ -121,7 +121,7 @@ impl Args {
     }
 
     fn write_change(&self, out: &mut Out, shader: &Shader, entry: &Entry<'_>) -> Result<()> {
-        let Change { against: Some(against), diff: Some(diff), unseen } = &entry.change else {
+        let PassDiff { against: Some(against), diff: Some(diff), unseen } = &entry.change else {
             if result_of(entry.step).is_some() && !self.short {
                 let flag =
                     if shader.saved().is_some() { "fail_history" } else { "dump_before_passes" };

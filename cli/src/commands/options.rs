@@ -1,8 +1,8 @@
 //! Options that several subcommands share.
 
 use regex::Regex;
-use shaderdump_store::analysis::diff::View;
-use shaderdump_store::analysis::{Differ, IdStyle};
+use shaderdump_store::IdStyle;
+use shaderdump_store::diff::{DiffView, DumpComparer};
 use std::path::{Path, PathBuf};
 
 /// The most lines of one diff that are printed without --full.
@@ -53,9 +53,9 @@ pub struct DiffOptions {
 }
 
 impl DiffOptions {
-    pub fn differ(&self) -> Differ {
-        let view = View { ignored_ids: self.ignore_ids.clone(), style: self.names.style() };
-        Differ { view, context: self.context }
+    pub fn differ(&self) -> DumpComparer {
+        let view = DiffView { ignored_ids: self.ignore_ids.clone(), style: self.names.style() };
+        DumpComparer { view, context: self.context }
     }
 
     pub fn limit(&self) -> usize {

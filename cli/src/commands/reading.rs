@@ -2,8 +2,9 @@
 
 use crate::term;
 use anyhow::Result;
-use shaderdump_store::lookup::Lookup;
-use shaderdump_store::{Collection, Progress, Reach, Shader, Sides, Warnings, job, place};
+use shaderdump_store::{
+    Collection, CollectionPair, Lookup, Progress, Shader, SideExtent, Warnings, only_newest, paths,
+};
 use std::path::Path;
 
 /// The warnings are printed even if `read` fails, since they may be its cause. They are returned
@@ -34,23 +35,23 @@ pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
 /// Like [`collection`], but of one process even where its job has more.
 pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     read(|progress, warnings| {
-        let mut runs = place::runs(path, warnings)?;
-        warnings.extend(job::only_newest(&runs));
+        let mut runs = paths::runs(path, warnings)?;
+        warnings.extend(only_newest(&runs));
         let collection = match runs.pop() {
             Some(run) => run.load_with(progress)?.into(),
-            None => Collection::of_failures(path, warnings)?.ok_or_else(|| place::no_run(path))?,
+            None => Collection::of_failures(path, warnings)?.ok_or_else(|| paths::no_run(path))?,
         };
         warnings.extend(collection.shortfalls());
         Ok(collection)
     })
 }
 
-pub fn sides(a: &Path, b: &Path, reach: Reach) -> Result<(Sides, Warnings)> {
+pub fn sides(a: &Path, b: &Path, reach: SideExtent) -> Result<(CollectionPair, Warnings)> {
     read(|progress, warnings| {
-        let sides = Sides::open([a, b], reach, progress, warnings)?;
+        let sides = CollectionPair::open([a, b], reach, progress, warnings)?;
         for side in &sides.collections {
             warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
-            warnings.extend((reach == Reach::Corpus && side.is_failures()).then(|| {
+            warnings.extend((reach == SideExtent::Corpus && side.is_failures()).then(|| {
                 let path = side.path();
                 format!("{} holds only failures, so a shader that it lacks may have compiled or not have been tried", path.display())
             }));

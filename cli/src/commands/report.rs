@@ -7,14 +7,12 @@ use crate::term::{self, Out};
 use anyhow::Result;
 use regex::Regex;
 use shaderdump_format::text::units;
-use shaderdump_store::analysis::comparison::chosen_pairs;
-use shaderdump_store::analysis::crash::verdict;
-use shaderdump_store::analysis::diff::View;
 use shaderdump_store::analysis::inventory::Inventory;
-use shaderdump_store::analysis::judgement::Judgement;
-use shaderdump_store::analysis::pair_shaders;
-use shaderdump_store::crashes::SavedCrash;
-use shaderdump_store::{Output, Reach, Warnings, place};
+use shaderdump_store::compare::{chosen_pairs, pair_shaders};
+use shaderdump_store::diff::DiffView;
+use shaderdump_store::evaluation::Evaluation;
+use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
+use shaderdump_store::{Output, SideExtent, Warnings, paths};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -61,7 +59,7 @@ fn parse_size(text: &str) -> Result<u64, String> {
 
 fn mention(crash: &SavedCrash) -> String {
     let folder = crash.folder.file_name().unwrap_or_default().display();
-    format!("{} That GPU crash is in {folder}; report that folder to see it.", verdict(crash))
+    format!("{} That GPU crash is in {folder}; report that folder to see it.", crash_summary(crash))
 }
 
 impl Args {
@@ -75,9 +73,9 @@ impl Args {
     }
 
     fn of_two(&self, out: &mut Out, output: Output, [a, b]: [&Path; 2]) -> Result<()> {
-        let (sides, warnings) = reading::sides(a, b, Reach::Corpus)?;
+        let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
         let ([in_a, in_b], pairs) = (sides.shaders(), chosen_pairs(&sides, &self.shaders)?);
-        let judgement = Judgement::of(&sides, &pairs, &self.higher_is_better)?;
+        let judgement = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
         let title = format!("A: {}   B: {}", a.display(), b.display());
         let total = pair_shaders(in_a, in_b).len();
         let source = Source::of_pairs(title, &sides, (&pairs, total), &judgement);
@@ -106,7 +104,7 @@ impl Args {
             )?;
             return Ok(());
         }
-        let all = all.ok_or_else(|| place::no_run(path))?;
+        let all = all.ok_or_else(|| paths::no_run(path))?;
         let mut source = Source::new(&all, &self.shaders)?;
         source.notices.extend(only_newest);
         source.notices.extend(crashes.iter().map(mention));
@@ -122,7 +120,7 @@ impl Args {
         warnings: &Warnings,
     ) -> Result<()> {
         let side = if summary.is_some() { " in B" } else { "" };
-        let view = View { ignored_ids: Some(self.ids.clone()), ..View::default() };
+        let view = DiffView { ignored_ids: Some(self.ids.clone()), ..DiffView::default() };
         let report = report::build(source, summary, &view, warnings, self.max_size)?;
         output.write(&report.html)?;
         report.notices.iter().for_each(term::warn);

@@ -7,7 +7,7 @@ use crate::replay::{Runner, Setting, TestCase, parse_setting};
 use crate::term::{self, DIM, block};
 use anyhow::{Result, anyhow};
 use shaderdump_format::text::excerpt;
-use shaderdump_store::{Collection, Shader, Warnings, place, select};
+use shaderdump_store::{Collection, Shader, Warnings, paths, select};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::num::NonZero;
@@ -43,7 +43,7 @@ impl RerunOptions {
     /// The chosen failures in `paths`, or in the default folders. There is at least one.
     pub fn failures(&self, paths: &[PathBuf]) -> Result<(Vec<Shader>, Warnings)> {
         let paths = Vec::from_iter(
-            paths.iter().map(|path| place::failure_with(path).unwrap_or(path.clone())),
+            paths.iter().map(|path| paths::failure_with(path).unwrap_or(path.clone())),
         );
         let given = paths.iter().map(|path| Some(path.as_path()));
         reading::read(|_, warnings| {

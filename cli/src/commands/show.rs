@@ -7,9 +7,8 @@ use anyhow::Result;
 use serde_json::json;
 use shaderdump_format::files;
 use shaderdump_locate::SourceTrace;
-use shaderdump_store::analysis::Listing;
-use shaderdump_store::analysis::shown::shown;
-use shaderdump_store::{Failed, Shader};
+use shaderdump_store::select::choose_dump;
+use shaderdump_store::{Listing, Shader, StepError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -41,7 +40,7 @@ pub struct Args {
 struct Found {
     path: PathBuf,
     warnings: Vec<String>,
-    later_errors: Vec<Failed>,
+    later_errors: Vec<StepError>,
     later_errors_dropped: usize,
     error: Option<String>,
     offset: Option<u64>,
@@ -104,7 +103,7 @@ impl Args {
 
     fn find(&self) -> Result<Found> {
         let (run, pass, path) = (self.run.path(), self.pass.as_deref(), Path::new(&self.shader));
-        let found = reading::shader(run, &self.shader, |shader| shown(shader, pass).is_ok());
+        let found = reading::shader(run, &self.shader, |shader| choose_dump(shader, pass).is_ok());
         let found = found.and_then(|(shader, warnings)| {
             self.in_shader(shader, warnings.iter().map(str::to_owned).collect())
         });
@@ -117,7 +116,7 @@ impl Args {
     }
 
     fn in_shader(&self, shader: Shader, mut warnings: Vec<String>) -> Result<Found> {
-        let shown = shown(&shader, self.pass.as_deref())?;
+        let shown = choose_dump(&shader, self.pass.as_deref())?;
         shown.remark.iter().for_each(term::warn);
         warnings.extend(shown.remark);
         let (path, error, offset) = (shader.path_of(shown.file)?, shown.error, shown.offset);

@@ -10,9 +10,8 @@ use serde::Serialize;
 use shaderdump_format::crash::{CrashRecord, Fact, MarkerRecord};
 use shaderdump_format::files;
 use shaderdump_format::text::{excerpt, units};
-use shaderdump_store::analysis::Listing;
-use shaderdump_store::analysis::crash::decoded_facts;
-use shaderdump_store::crashes::SavedCrash;
+use shaderdump_store::Listing;
+use shaderdump_store::gpu_crash::{SavedCrash, decoded_facts};
 use shaderdump_waves::WaveSummary;
 
 /// Room for the shell, and for all that is no file.

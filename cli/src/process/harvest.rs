@@ -13,9 +13,10 @@ use shaderdump::internal::machine;
 use shaderdump_format::SavedFailure;
 use shaderdump_format::names;
 use shaderdump_format::records::Death;
-use shaderdump_store::crashes::{SavedCrash, crashes_in};
-use shaderdump_store::failures::{Failures, InFlight, Liveness};
-use shaderdump_store::{Run, RunFiles, Shader, Status, Warnings, place};
+use shaderdump_store::gpu_crash::{SavedCrash, crashes_in};
+use shaderdump_store::{
+    Failures, InFlight, InFlightState, Run, RunFiles, Shader, Status, Warnings, paths,
+};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -67,7 +68,8 @@ impl WrittenFiles {
         });
         let mut seen = HashSet::new();
         let is_new = |shader: &&Shader| {
-            let stage = shader.failure.as_ref().map(|it| (it.stage.clone(), it.part.clone()));
+            let stage =
+                shader.failure.as_ref().map(|it| (it.step.name.clone(), it.step.part.clone()));
             seen.insert((shader.name.clone(), shader.hash, stage))
         };
         let indexed = indexed.filter(|shader| shader.status != Status::Ok);
@@ -138,7 +140,7 @@ impl FolderWatch {
     fn runs(&self, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
         let mut runs = Vec::new();
         for base in readable(std::slice::from_ref(&self.base), Path::new("")) {
-            runs.extend(place::runs_in(&base, warnings)?);
+            runs.extend(paths::runs_in(&base, warnings)?);
         }
         Ok(runs)
     }
@@ -174,7 +176,7 @@ impl FolderWatch {
     pub fn last_look(&mut self) {
         // The same trouble will be met and reported by `finish`.
         let found = self.failures(&mut Warnings::default()).unwrap_or_default();
-        let live = found.in_flight.into_iter().filter(|it| it.state == Liveness::Running);
+        let live = found.in_flight.into_iter().filter(|it| it.state == InFlightState::Running);
         self.cut_short = live.map(|compile| (compile.stage_file, compile.running_ns)).collect();
     }
 

@@ -107,7 +107,7 @@ fn compiles_of<'a>(
 
 fn symptoms_of(shader: &Shader, ending: Ending) -> impl Iterator<Item = Symptom> {
     // Which of several parts fails first is up to their threads.
-    let of_parts = shader.later_errors.iter().filter(|later| later.part.is_some());
+    let of_parts = shader.later_errors.iter().filter(|later| later.step.part.is_some());
     let errors = shader.failure.as_deref().into_iter().chain(of_parts).map(Symptom::of_error);
     errors.chain(shader.in_flight().map(|compile| Symptom::of_stop(compile, Some(ending))))
 }

@@ -9,8 +9,7 @@ use crate::vulkan;
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::input_file;
-use shaderdump_store::failures::Failures;
-use shaderdump_store::{Shader, Warnings, place};
+use shaderdump_store::{Failures, Shader, Warnings, paths};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -123,7 +122,7 @@ impl Runner {
         // A process that is killed may leave a damaged record, which then proves nothing.
         let (mut runs, mut kept, warnings) = (Vec::new(), Vec::new(), &mut Warnings::default());
         if scratch.path(DUMPS).is_dir() {
-            for run in place::runs_in(&scratch.path(DUMPS), warnings)? {
+            for run in paths::runs_in(&scratch.path(DUMPS), warnings)? {
                 runs.extend(warnings.unless_damaged(run.load())?);
             }
         }

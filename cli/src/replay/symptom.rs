@@ -11,8 +11,7 @@ use regex::Regex;
 use shaderdump_format::StepId;
 use shaderdump_format::records::Death;
 use shaderdump_store::analysis::groups::NUMBER;
-use shaderdump_store::failures::{InFlight, Liveness};
-use shaderdump_store::{Failed, Shader};
+use shaderdump_store::{InFlight, InFlightState, Shader, StepError};
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::LazyLock;
@@ -45,17 +44,17 @@ pub enum Symptom {
 }
 
 impl Symptom {
-    pub fn of_error(failed: &Failed) -> Self {
+    pub fn of_error(failed: &StepError) -> Self {
         Self::Error {
-            stage: failed.stage.clone(),
+            stage: failed.step.name.clone(),
             place: failed.place(),
             error: failed.error.clone(),
         }
     }
 
     pub fn of_stop(compile: &InFlight, ending: Option<Ending>) -> Self {
-        let whereabouts = compile.whereabouts();
-        let stages = whereabouts.in_any_run().titles.into_iter().map(str::to_owned).collect();
+        let whereabouts = compile.open_steps();
+        let stages = whereabouts.in_any_run().steps.iter().map(|step| step.title()).collect();
         Self::Stop {
             stages,
             place: whereabouts.words(),
@@ -71,7 +70,7 @@ impl Symptom {
         let ending = match compile.record.death {
             Some(Death::Signal(signal)) => Some(Ending::Signal(signal)),
             Some(Death::TimedOut) => Some(Ending::TimedOut),
-            None => (compile.state == Liveness::Running).then_some(Ending::TimedOut),
+            None => (compile.state == InFlightState::Running).then_some(Ending::TimedOut),
         };
         Some(Self::of_stop(compile, ending))
     }

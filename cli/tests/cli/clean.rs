@@ -2,7 +2,7 @@ use crate::planted;
 use crate::support::{Ran, Scratch, compile};
 use shaderdump::{shader, text};
 use shaderdump_format::files;
-use shaderdump_store::{Collection, Warnings, place};
+use shaderdump_store::{Collection, Warnings, paths};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -11,7 +11,7 @@ fn dump(scratch: &Scratch, arguments: &[&str]) -> PathBuf {
     let flags = "time_stats_sum,time_stats_per_shader";
     let mut command = scratch.command(&["run", "--dir", "base", "-d", "all", "-f", flags, "--"]);
     Ran::of(command.arg(planted::program()).args(["--count", "1"]).args(arguments));
-    place::runs_in(&scratch.path("base"), &mut Warnings::default()).unwrap().pop().unwrap().folder
+    paths::runs_in(&scratch.path("base"), &mut Warnings::default()).unwrap().pop().unwrap().folder
 }
 
 fn names(scratch: &Scratch, folder: &str) -> Vec<String> {

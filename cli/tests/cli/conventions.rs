@@ -13,7 +13,7 @@ fn sample(name: &str) -> Scratch {
 fn an_index_cut_at_any_byte_opens() {
     let index = sample("blur").read("run/index.jsonl");
     for length in 0..=index.len() {
-        let read = shaderdump_store::index::Index::read(&index.as_bytes()[..length]).unwrap();
+        let read = shaderdump_store::Index::read(&index.as_bytes()[..length]).unwrap();
         let has_ended = read
             .shaders
             .first()

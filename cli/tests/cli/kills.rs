@@ -3,8 +3,7 @@
 use crate::support::Scratch;
 use shaderdump::{Printer, Registry, pass, shader, text};
 use shaderdump_format::names::TEMP_PREFIX;
-use shaderdump_store::failures::{Failures, Liveness};
-use shaderdump_store::{Warnings, place};
+use shaderdump_store::{Failures, InFlightState, Warnings, paths};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -99,7 +98,7 @@ fn check_dumps(scratch: &Scratch, said: &BTreeMap<String, String>) {
     if said.is_empty() {
         return;
     }
-    let run = place::runs_in(&scratch.path("dumps"), &mut Warnings::default())
+    let run = paths::runs_in(&scratch.path("dumps"), &mut Warnings::default())
         .unwrap()
         .remove(0)
         .load()
@@ -134,7 +133,7 @@ fn check_failures(folder: &Path, said: &BTreeMap<String, String>) -> Vec<String>
     }
     let mut in_flight = Vec::new();
     for compile in &found.in_flight {
-        assert_eq!(compile.state, Liveness::Crashed);
+        assert_eq!(compile.state, InFlightState::Crashed);
         let is_a_pass = |pass| compile.stage == format!("{pass}:1");
         assert!(compile.stage.is_empty() || PASSES.into_iter().any(is_a_pass), "{compile:?}");
         if let Some(input) = &compile.input_file {

@@ -1,6 +1,6 @@
 use crate::planted;
 use crate::support::{Ran, Scratch};
-use shaderdump_store::place;
+use shaderdump_store::paths;
 
 fn run(scratch: &Scratch, options: &str, arguments: &str) -> Ran {
     let mut command = scratch.command(&["run"]);
@@ -22,7 +22,7 @@ fn options_become_settings() {
     let scratch = Scratch::new();
     let options = "--dir out -d pass_ir -s shader001 -p dce --skip fold:3 --pass-limit 19 --corpus c -f verify_progress";
     run(&scratch, options, "wrong --count 3 --shader 1").expect(0, &["Dumped 1 shader "]);
-    let runs = place::runs_in(&scratch.path("out"), &mut Default::default()).unwrap();
+    let runs = paths::runs_in(&scratch.path("out"), &mut Default::default()).unwrap();
     let settings = &runs[0].record.settings;
     let keys = ["PASSES", "SKIP", "PASS_LIMIT", "CORPUS", "FLAGS"];
     assert_eq!(keys.map(|key| &settings[key]), ["dce", "fold:3", "19", "c", "verify_progress"]);

@@ -1,10 +1,9 @@
 //! What the command reads.
 
 use crate::scratch_file;
+use shaderdump_store::{Index, select};
 use shaderdump_store::analysis::totals::{metric_changes, step_totals};
 use shaderdump_locate::{MapDialect, ShaderPosition, SourceMap};
-use shaderdump_store::index::Index;
-use shaderdump_store::select;
 use std::hint::black_box;
 
 /// Places to ask about. They are not part of the input, so that a real file is a good seed.

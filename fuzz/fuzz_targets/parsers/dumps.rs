@@ -3,8 +3,8 @@
 use crate::command::offsets;
 use regex::Regex;
 use shaderdump_format::spirv::{MAGIC, describe_offset};
-use shaderdump_store::analysis::diff::{File, View};
-use shaderdump_store::analysis::{IdStyle, Listing};
+use shaderdump_store::{IdStyle, Listing};
+use shaderdump_store::diff::{DiffView, NamedBytes};
 use shaderdump_spirv::{Module, Value, lines};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -39,9 +39,9 @@ pub fn spirv_lines(bytes: &[u8]) {
 }
 
 fn are_same(name: &str, dumps: [&[u8]; 2]) -> bool {
-    static VIEW: LazyLock<View> =
-        LazyLock::new(|| View { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare });
-    let [old, new] = VIEW.texts(dumps.map(|bytes| File { name, bytes }));
+    static VIEW: LazyLock<DiffView> =
+        LazyLock::new(|| DiffView { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare });
+    let [old, new] = VIEW.texts(dumps.map(|bytes| NamedBytes { name, bytes }));
     old == new
 }
 

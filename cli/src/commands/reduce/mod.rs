@@ -15,7 +15,7 @@ use regex::Regex;
 use serde_json::json;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::groups::groups;
-use shaderdump_store::{Output, Warnings, place};
+use shaderdump_store::{Output, Warnings, paths};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -60,7 +60,7 @@ impl Args {
     /// One for each group of failures.
     fn specimens(&self, runner: &Runner) -> Result<(Vec<TestCase>, Warnings)> {
         let (specimens, mut warnings) = if self.failure.is_file()
-            && place::failure_with(&self.failure).is_none()
+            && paths::failure_with(&self.failure).is_none()
         {
             ensure!(
                 !self.options.vulkan,

@@ -5,7 +5,7 @@ use crate::replay::{Runner, Setting, TestCase};
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::files;
 use shaderdump_format::names::input_file;
-use shaderdump_store::{Output, place};
+use shaderdump_store::{Output, paths};
 use std::path::{Path, PathBuf, is_separator};
 
 /// A file for each specimen. None is one of `precious`, of a saved failure, or the shader's own source.
@@ -35,7 +35,7 @@ pub fn files(output: &Path, precious: &[&Path], specimens: &[TestCase]) -> Resul
         let is_precious =
             precious.iter().any(|path| path.canonicalize().is_ok_and(|it| it == real));
         ensure!(
-            !is_source && !is_precious && place::failure_with(&real).is_none(),
+            !is_source && !is_precious && paths::failure_with(&real).is_none(),
             "writing {} would lose the original; choose another file",
             file.display()
         );

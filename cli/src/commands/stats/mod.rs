@@ -11,7 +11,7 @@ use crate::term::{self, BOLD, Out, PLAIN, Table, counted, duration};
 use anyhow::Result;
 use serde_json::json;
 use shaderdump_store::analysis::totals::{metric_sums, part_times, step_totals, total_ns};
-use shaderdump_store::{Collection, Reach, Warnings};
+use shaderdump_store::{Collection, SideExtent, Warnings};
 use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ impl Args {
     pub fn run(mut self, out: &mut Out) -> Result<ExitCode> {
         self.top = if self.all { usize::MAX } else { self.top };
         if let (Some(a), Some(b)) = (&self.run, &self.run_b) {
-            let (sides, warnings) = reading::sides(a, b, Reach::Corpus)?;
+            let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
             return self.comparing.compare(
                 out,
                 &sides,

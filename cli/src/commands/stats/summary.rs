@@ -4,25 +4,26 @@ use super::words::{NO_METRICS, in_words, number, percent_change};
 use crate::term::{
     self, Document, DocumentRow, GREEN, LinkTarget, PLAIN, RED, YELLOW, counted, duration, some_of,
 };
-use shaderdump_store::analysis::judgement::{
-    Cause, Fate, Fates, Interval, Judgement, Quality, Spread, Tendency, Verdict,
+use shaderdump_store::evaluation::{
+    Cause, DeltaGroup, Evaluation, Interval, MetricQuality, MetricTrend, Spread, StatusChange,
+    StatusChanges,
 };
 
 const NAMED_IN_A_CAUSE: usize = 3;
 
 /// `room` is the most rows of one list.
-pub fn summary(judgement: &Judgement<'_>, room: usize) -> Document {
+pub fn summary(judgement: &Evaluation<'_>, room: usize) -> Document {
     let mut document = Document::default();
-    add_fates(&mut document, &judgement.fates, room);
+    add_fates(&mut document, &judgement.status_changes, room);
     let [shared, left_out] = judgement.shaders;
     document.heading(
         PLAIN,
         format!("{} ended well in both runs; {left_out} left out", counted(shared, "shader")),
     );
-    if judgement.fates.still_failing > 0 {
+    if judgement.status_changes.still_failing > 0 {
         document.line(format!(
             "{} of those left out go wrong in the same way in both.",
-            judgement.fates.still_failing
+            judgement.status_changes.still_failing
         ));
     }
     if judgement.edited > 0 {
@@ -79,7 +80,7 @@ fn signed(change: f64) -> String {
     format!("{}{}", if change > 0.0 { "+" } else { "" }, number(change))
 }
 
-fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
+fn add_fates(document: &mut Document, fates: &StatusChanges<'_>, room: usize) {
     for (list, style, what) in [
         (&fates.newly_failing, RED, "Newly failing"),
         (&fates.newly_crashing, RED, "Newly crashing or hanging"),
@@ -93,7 +94,7 @@ fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
             document.heading(style, format!("{what}: {}", counted(list.len(), "shader")));
             let ending =
                 |ending: &Option<String>| ending.as_deref().map_or("-".to_owned(), term::headline);
-            let row = |fate: &Fate<'_>| DocumentRow {
+            let row = |fate: &StatusChange<'_>| DocumentRow {
                 cells: vec![fate.title.clone(), ending(&fate.a), ending(&fate.b)],
                 link: Some(LinkTarget::Shader(fate.hash)),
             };
@@ -102,19 +103,19 @@ fn add_fates(document: &mut Document, fates: &Fates<'_>, room: usize) {
     }
 }
 
-fn add_quality(document: &mut Document, name: &str, quality: &Quality<'_>, room: usize) {
-    let Quality { helped, hurt, total, affected, .. } = quality;
+fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>, room: usize) {
+    let MetricQuality { helped, hurt, total, affected, .. } = quality;
     let (style, verdict) = match quality.verdict {
-        Verdict::Unchanged if quality.one_sided == 0 => return,
-        Verdict::Unchanged => (PLAIN, "unchanged"),
-        Verdict::NotCompared => {
+        MetricTrend::Unchanged if quality.one_sided == 0 => return,
+        MetricTrend::Unchanged => (PLAIN, "unchanged"),
+        MetricTrend::NotCompared => {
             let why = "not compared, as only one side has it";
             return document.heading(YELLOW, format!("{name}: {why}"));
         }
-        Verdict::Helped => (GREEN, "helped"),
-        Verdict::Hurt => (RED, "hurt"),
-        Verdict::Inconclusive => (YELLOW, "inconclusive"),
-        Verdict::TooFew => (YELLOW, "too few shaders changed for a verdict"),
+        MetricTrend::Helped => (GREEN, "helped"),
+        MetricTrend::Hurt => (RED, "hurt"),
+        MetricTrend::Inconclusive => (YELLOW, "inconclusive"),
+        MetricTrend::TooFew => (YELLOW, "too few shaders changed for a verdict"),
     };
     let direction = if quality.higher_is_better { " (higher is better)" } else { "" };
     let counts = [helped, hurt].map(|tendency| tendency.shaders.len());
@@ -188,7 +189,7 @@ fn cause_row(cause: &Cause) -> DocumentRow {
     DocumentRow { cells, link: cause.pass.clone().map(LinkTarget::Pass) }
 }
 
-fn shader_rows(tendency: &Tendency<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {
+fn shader_rows(tendency: &DeltaGroup<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {
     tendency.shaders.iter().map(|it| DocumentRow {
         cells: vec![it.title.clone(), number(it.a), number(it.b), percent_change(it.a, it.b)],
         link: Some(LinkTarget::Shader(it.hash)),

@@ -4,9 +4,9 @@ use super::summary::summary;
 use crate::term::{self, Document, GREEN, Out, RED, YELLOW};
 use anyhow::{Result, ensure};
 use serde_json::json;
-use shaderdump_store::analysis::judgement::{Gate, Judgement, Limit, Ruling};
-use shaderdump_store::analysis::pair_shaders;
-use shaderdump_store::{Sides, Warnings};
+use shaderdump_store::compare::pair_shaders;
+use shaderdump_store::evaluation::{Evaluation, Gate, GateResult, Limit};
+use shaderdump_store::{CollectionPair, Warnings};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn gate(&self, sides: &Sides, judgement: &Judgement<'_>) -> Result<Option<Gate>> {
+    fn gate(&self, sides: &CollectionPair, judgement: &Evaluation<'_>) -> Result<Option<Gate>> {
         if !self.gate && self.limit.is_empty() {
             return Ok(None);
         }
@@ -47,7 +47,7 @@ impl Options {
             gate.doubts.push("A holds no shader".to_owned());
         }
         if self.gate {
-            gate.check_fates(&judgement.fates);
+            gate.check_status_changes(&judgement.status_changes);
         }
         self.limit.iter().for_each(|limit| gate.check_limit(limit, &judgement.qualities));
         Ok(Some(gate))
@@ -57,12 +57,12 @@ impl Options {
     pub fn compare(
         &self,
         out: &mut Out,
-        sides: &Sides,
+        sides: &CollectionPair,
         warnings: &Warnings,
         room: Option<usize>,
     ) -> Result<ExitCode> {
         let [a, b] = sides.shaders();
-        let judgement = Judgement::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
+        let judgement = Evaluation::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
         let gate = self.gate(sides, &judgement)?;
         if let Some(room) = room {
             // A pull request is read from the top, and a terminal from the bottom.
@@ -75,19 +75,27 @@ impl Options {
         } else {
             write_json(&judgement, gate.as_ref(), warnings)?;
         }
-        Ok(ExitCode::from(match gate.map(|gate| gate.ruling()) {
-            None | Some(Ruling::Passed) => 0,
-            Some(Ruling::Failed) => 1,
-            Some(Ruling::CannotTell) => 2,
+        Ok(ExitCode::from(match gate.map(|gate| gate.result()) {
+            None | Some(GateResult::Passed) => 0,
+            Some(GateResult::Failed) => 1,
+            Some(GateResult::CannotTell) => 2,
         }))
     }
 }
 
-fn write_json(judgement: &Judgement<'_>, gate: Option<&Gate>, warnings: &Warnings) -> Result<()> {
-    let Judgement { fates, shaders, edited, differing, metrics, qualities, total_ns, times } =
-        judgement;
+fn write_json(judgement: &Evaluation<'_>, gate: Option<&Gate>, warnings: &Warnings) -> Result<()> {
+    let Evaluation {
+        status_changes: fates,
+        shaders,
+        edited,
+        differing,
+        metrics,
+        qualities,
+        total_ns,
+        times,
+    } = judgement;
     let gate = gate.map(
-        |gate| json!({ "ruling": gate.ruling(), "breaches": gate.breaches, "doubts": gate.doubts }),
+        |gate| json!({ "ruling": gate.result(), "breaches": gate.breaches, "doubts": gate.doubts }),
     );
     term::json(&json!({
         "shaders": shaders[0], "left_out": shaders[1], "edited": edited, "differing": differing,
@@ -99,10 +107,10 @@ fn write_json(judgement: &Judgement<'_>, gate: Option<&Gate>, warnings: &Warning
 
 fn ruling(gate: &Gate) -> Document {
     let mut document = Document::default();
-    match gate.ruling() {
-        Ruling::Passed => document.heading(GREEN, "The gate passed"),
-        Ruling::Failed => document.heading(RED, "The gate failed"),
-        Ruling::CannotTell => document.heading(YELLOW, "The gate cannot tell"),
+    match gate.result() {
+        GateResult::Passed => document.heading(GREEN, "The gate passed"),
+        GateResult::Failed => document.heading(RED, "The gate failed"),
+        GateResult::CannotTell => document.heading(YELLOW, "The gate cannot tell"),
     }
     for reason in gate.breaches.iter().chain(&gate.doubts) {
         document.line(format!("- {reason}"));

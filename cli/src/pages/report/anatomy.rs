@@ -4,7 +4,7 @@ use super::data::{Anatomy, Block, Function, SourceLine};
 use super::labels::label;
 use shaderdump_locate::EmbeddedLines;
 use shaderdump_spirv::{Module, flow, lines};
-use shaderdump_store::analysis::Listing;
+use shaderdump_store::Listing;
 
 /// `number` gives a source line its place in the page's list of them.
 pub fn anatomy(

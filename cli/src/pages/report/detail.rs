@@ -11,8 +11,8 @@ use super::texts::Texts;
 use crate::pages::shell::Pack;
 use crate::parallel;
 use anyhow::Result;
-use shaderdump_store::analysis::diff::View;
-use shaderdump_store::analysis::ladder;
+use shaderdump_store::compare::side_by_side;
+use shaderdump_store::diff::DiffView;
 use shaderdump_store::{Name, Shader, Step};
 use std::collections::HashMap;
 
@@ -115,9 +115,9 @@ impl Builder<'_> {
     fn rungs(&mut self, entry: &Entry<'_>, detail: &mut Detail) {
         let [a, b] = entry.sides[..] else { return };
         let steps = [a, b].map(|shader| shader.map(shown_steps).unwrap_or_default());
-        let rungs = ladder::rungs([a, b], steps.each_ref().map(Vec::as_slice));
+        let rungs = side_by_side::rows([a, b], steps.each_ref().map(Vec::as_slice));
         detail.first =
-            entry.first.as_ref().and_then(|first| ladder::place_of(first, [a, b], &rungs));
+            entry.first.as_ref().and_then(|first| side_by_side::row_of(first, [a, b], &rungs));
         for rung in rungs {
             let [in_a, in_b] = [0, 1].map(|side| {
                 let (shader, (at, step)) = entry.sides[side].zip(rung.states[side])?;
@@ -140,7 +140,7 @@ pub struct Packed {
 
 impl Packed {
     /// With at most `for_dumps` bytes of dumps.
-    fn of(entry: &Entry<'_>, view: &View, for_dumps: u64) -> Result<Self> {
+    fn of(entry: &Entry<'_>, view: &DiffView, for_dumps: u64) -> Result<Self> {
         let texts = Texts::new(Room(for_dumps), view);
         let mut builder = Builder { texts, losses: Losses::default() };
         let sides = entry.sides.iter().map(|side| side.map(|shader| builder.side(shader)));
@@ -152,7 +152,12 @@ impl Packed {
     }
 
     /// Leaves dumps out until it fits. `None` if there is no room even for the list of steps.
-    fn fitted(mut self, entry: &Entry<'_>, view: &View, room: &mut Room) -> Result<Option<Self>> {
+    fn fitted(
+        mut self,
+        entry: &Entry<'_>,
+        view: &DiffView,
+        room: &mut Room,
+    ) -> Result<Option<Self>> {
         loop {
             let size = self.pack.size() + FIELD_BYTES;
             if room.take(size).is_some() {
@@ -169,7 +174,11 @@ impl Packed {
 }
 
 /// Packs a batch of shaders at once, and gives them their room in order.
-pub fn packed(batch: &[Entry<'_>], view: &View, room: &mut Room) -> Result<Vec<Option<Packed>>> {
+pub fn packed(
+    batch: &[Entry<'_>],
+    view: &DiffView,
+    room: &mut Room,
+) -> Result<Vec<Option<Packed>>> {
     if room.0 < MIN_PACKED {
         return Ok(batch.iter().map(|_| None).collect());
     }

@@ -2,9 +2,8 @@
 
 use crate::term::block;
 use anyhow::Result;
-use shaderdump_store::analysis::Listing;
-use shaderdump_store::analysis::diff::{self, File, View};
-use shaderdump_store::{DumpFile, Shader};
+use shaderdump_store::diff::{self, DiffView, NamedBytes};
+use shaderdump_store::{DumpFile, Listing, Shader};
 use std::collections::HashMap;
 
 /// Id matching leaves this line out, since it follows from the ids.
@@ -74,7 +73,12 @@ impl<'a> Dump<'a> {
 
     /// `None` if the true ids give as plain a diff. Most passes keep the ids that they do not touch,
     /// and where one moves blocks, matching by structure may pair the wrong ones.
-    fn matched(&self, old: &Dump<'_>, view: &View, true_ids: &[String; 2]) -> Option<[String; 2]> {
+    fn matched(
+        &self,
+        old: &Dump<'_>,
+        view: &DiffView,
+        true_ids: &[String; 2],
+    ) -> Option<[String; 2]> {
         let (lone, [before, after]) =
             (lone_lines(true_ids), true_ids.each_ref().map(|text| text.lines().count()));
         // No renaming can improve on a pass that only deletes, or only adds.
@@ -82,7 +86,7 @@ impl<'a> Dump<'a> {
             return None;
         }
         let files = [(old.file, &old.bytes), (self.file, &self.bytes)];
-        let matched = view.texts(files.map(|(file, bytes)| File { name: &file.path, bytes }));
+        let matched = view.texts(files.map(|(file, bytes)| NamedBytes { name: &file.path, bytes }));
         let matched = matched.map(|text| page_text(&text));
         let likeness = |[old, new]: &[String; 2]| diff::lines(old, new).ratio();
         let is_plainer = || lone_lines(&matched) < lone && likeness(&matched) > likeness(true_ids);
@@ -90,7 +94,7 @@ impl<'a> Dump<'a> {
     }
 
     /// `None` for a text IR whose ids are best left as they are.
-    pub fn in_ids_of(&self, old: &Dump<'_>, view: &View) -> Option<Renaming> {
+    pub fn in_ids_of(&self, old: &Dump<'_>, view: &DiffView) -> Option<Renaming> {
         let is_text = self.listing.module.is_none();
         if is_text && !view.ignored_ids.as_ref()?.is_match(&self.text) {
             return None;

@@ -40,7 +40,7 @@ pub fn step_of_ids(shader: &Shader, steps: &[&Step]) -> Option<usize> {
     let failing = steps.iter().position(|step| step.title() == place);
     let end = failing.filter(|_| shader.saved().is_none()).map_or(steps.len(), |at| at + 1);
     let tells = |step: &&Step| {
-        step.part.as_deref() == failed.part.as_deref()
+        step.part.as_deref() == failed.step.part.as_deref()
             && (step.printed().is_some() || (step.is_unseen() && step.title() != place))
     };
     steps[..end].iter().rposition(tells).filter(|at| steps[*at].printed().is_some())

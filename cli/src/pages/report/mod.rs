@@ -26,8 +26,8 @@ use overview::Memberships;
 use room::Room;
 use shaderdump_format::text::units;
 use shaderdump_store::Warnings;
-use shaderdump_store::analysis::diff::View;
 use shaderdump_store::analysis::totals::total_ns;
+use shaderdump_store::diff::DiffView;
 use source::Entry;
 
 const STYLES: &[&str] = &[
@@ -55,7 +55,7 @@ pub struct Rendered {
 pub fn build(
     source: &Source<'_>,
     summary: Option<Summary<'_>>,
-    view: &View,
+    view: &DiffView,
     warnings: &Warnings,
     max_size: u64,
 ) -> Result<Rendered> {
@@ -106,7 +106,7 @@ struct Listed {
 fn list(
     entries: &[Entry<'_>],
     memberships: &Memberships,
-    view: &View,
+    view: &DiffView,
     mut room: Room,
 ) -> Result<Listed> {
     let row = |Entry { shader, standing, .. }: &Entry<'_>| Row {

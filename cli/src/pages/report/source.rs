@@ -6,9 +6,10 @@ use crate::term::counted;
 use anyhow::{Context, Result};
 use shaderdump_format::hash::Hash;
 use shaderdump_store::analysis::facts::{self, Fact};
-use shaderdump_store::analysis::judgement::{Judgement, Quality, Tendency, Turn};
-use shaderdump_store::analysis::{Differ, Difference, Pair, compare};
-use shaderdump_store::{Collection, Shader, Sides, Status, select};
+use shaderdump_store::compare::{Difference, Pair, compare};
+use shaderdump_store::diff::DumpComparer;
+use shaderdump_store::evaluation::{DeltaGroup, Evaluation, MetricQuality, StatusChangeKind};
+use shaderdump_store::{Collection, CollectionPair, Shader, Status, select};
 use std::collections::HashSet;
 
 /// One shader of the page.
@@ -35,7 +36,7 @@ pub struct Source<'a> {
 /// Where a pair stands in the list.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
-    Turned(Turn),
+    Turned(StatusChangeKind),
     Hurt,
     Helped,
     Differs,
@@ -47,14 +48,16 @@ enum Rank {
 impl Rank {
     fn in_words(self) -> (Tone, &'static str) {
         match self {
-            Self::Turned(Turn::NewlyFailing) => (Tone::Bad, "newly failing"),
-            Self::Turned(Turn::NewlyCrashing) => (Tone::Bad, "newly crashing"),
-            Self::Turned(Turn::Missing) => (Tone::Bad, "missing"),
-            Self::Turned(Turn::Undecided) => (Tone::Warn, "not known"),
-            Self::Turned(Turn::Fixed) => (Tone::Good, "fixed"),
-            Self::Turned(Turn::ErrorChanged) => (Tone::Warn, "another error"),
-            Self::Turned(Turn::Added) => (Tone::Dim, "new"),
-            Self::Turned(Turn::StillFailing) | Self::StillFailing => (Tone::Dim, "fails in both"),
+            Self::Turned(StatusChangeKind::NewlyFailing) => (Tone::Bad, "newly failing"),
+            Self::Turned(StatusChangeKind::NewlyCrashing) => (Tone::Bad, "newly crashing"),
+            Self::Turned(StatusChangeKind::Missing) => (Tone::Bad, "missing"),
+            Self::Turned(StatusChangeKind::Undecided) => (Tone::Warn, "not known"),
+            Self::Turned(StatusChangeKind::Fixed) => (Tone::Good, "fixed"),
+            Self::Turned(StatusChangeKind::ErrorChanged) => (Tone::Warn, "another error"),
+            Self::Turned(StatusChangeKind::Added) => (Tone::Dim, "new"),
+            Self::Turned(StatusChangeKind::StillFailing) | Self::StillFailing => {
+                (Tone::Dim, "fails in both")
+            }
             Self::Hurt => (Tone::Bad, "hurt"),
             Self::Helped => (Tone::Good, "helped"),
             Self::Differs => (Tone::Warn, "differs"),
@@ -75,8 +78,8 @@ fn choice(chosen: usize, all: usize) -> Option<String> {
 
 /// The shaders that moved one way in any metric.
 fn moved<'a, 'j>(
-    judgement: &'j Judgement<'a>,
-    way: impl Fn(&'j Quality<'a>) -> &'j Tendency<'a>,
+    judgement: &'j Evaluation<'a>,
+    way: impl Fn(&'j MetricQuality<'a>) -> &'j DeltaGroup<'a>,
 ) -> HashSet<(&'a str, Hash)> {
     let all = judgement.qualities.values().flat_map(|quality| &way(quality).shaders);
     all.map(|moved| (moved.name, moved.hash)).collect()
@@ -114,9 +117,9 @@ impl<'a> Source<'a> {
     /// `pairs` are those that were chosen and judged, of `total`.
     pub fn of_pairs(
         title: String,
-        sides: &Sides,
+        sides: &CollectionPair,
         (pairs, total): (&[Pair<'a>], usize),
-        judgement: &Judgement<'a>,
+        judgement: &Evaluation<'a>,
     ) -> Self {
         let (coverage, is_cut) =
             (sides.coverage(), sides.collections.each_ref().map(Collection::is_cut));
@@ -126,11 +129,11 @@ impl<'a> Source<'a> {
             let (shader, [a, b]) = (pair.latest(), pair.sides());
             // A dump that cannot be read is a note on the page, and leaves the pair not compared.
             let compared =
-                a.zip(b).and_then(|(a, b)| compare([a, b], is_cut, &Differ::default()).ok());
+                a.zip(b).and_then(|(a, b)| compare([a, b], is_cut, &DumpComparer::default()).ok());
             let is_whole = compared.as_ref().is_some_and(|compared| compared.gaps.is_empty());
             let first = compared.and_then(|compared| compared.differences.into_iter().next());
-            let rank = match Turn::of(pair, coverage) {
-                Some(Turn::StillFailing) => Rank::StillFailing,
+            let rank = match StatusChangeKind::of(pair, coverage) {
+                Some(StatusChangeKind::StillFailing) => Rank::StillFailing,
                 Some(turn) => Rank::Turned(turn),
                 None if hurt.contains(&(&shader.name, shader.hash)) => Rank::Hurt,
                 None if helped.contains(&(&shader.name, shader.hash)) => Rank::Helped,
@@ -139,7 +142,7 @@ impl<'a> Source<'a> {
                 None => Rank::NotAllCompared,
             };
             let (tone, words) = rank.in_words();
-            let from = first.as_ref().map(|first| label(&first.at));
+            let from = first.as_ref().map(|first| label(&first.at.title()));
             let is_certain = first.as_ref().is_some_and(|first| first.unseen.is_empty())
                 && [a, b].iter().flatten().all(|shader| !shader.raced);
             let standing = Some(Standing { tone, words, from, is_certain });

@@ -4,18 +4,18 @@ use super::data::{Bar, Card, Chart, Item, Tone};
 use super::labels::label;
 use crate::pages::shell::embedded_size;
 use crate::term::{Document, DocumentBlock, GREEN, LinkTarget, RED, YELLOW};
-use shaderdump_store::analysis::judgement::{Judgement, Quality};
+use shaderdump_store::evaluation::{Evaluation, MetricQuality};
 
 /// The most rows of a table and bars of a chart, and what they fall back to in a small page.
 const LENGTHS: [usize; 3] = [300, 40, 5];
 
 pub struct Summary<'a> {
-    pub judgement: &'a Judgement<'a>,
+    pub judgement: &'a Evaluation<'a>,
     /// Puts it in words, with at most so many rows in a list.
-    pub word: fn(&Judgement<'_>, usize) -> Document,
+    pub word: fn(&Evaluation<'_>, usize) -> Document,
 }
 
-fn chart(quality: &Quality<'_>, most: usize) -> Option<Chart> {
+fn chart(quality: &MetricQuality<'_>, most: usize) -> Option<Chart> {
     let hurt = quality.hurt.shaders.iter().map(|moved| (moved, true));
     let helped = quality.helped.shaders.iter().rev().map(|moved| (moved, false));
     let all = Vec::from_iter(hurt.chain(helped));

@@ -5,7 +5,7 @@ use super::data::{Change, Diff, Library, Matched, SourceLine, Text};
 use super::dump::Dump;
 use super::room::Room;
 use shaderdump_format::hash::Hash;
-use shaderdump_store::analysis::diff::{self, View};
+use shaderdump_store::diff::{self, DiffView};
 use similar::DiffTag;
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub type Stored<'a, 'd> = (usize, &'a Dump<'d>);
 pub struct Texts<'a> {
     pub room: Room,
     pub library: Library,
-    view: &'a View,
+    view: &'a DiffView,
     text_ids: HashMap<Hash, usize>,
     diff_ids: HashMap<(usize, usize), usize>,
     changes: HashMap<(usize, usize), Change>,
@@ -24,7 +24,7 @@ pub struct Texts<'a> {
 }
 
 impl<'a> Texts<'a> {
-    pub fn new(room: Room, view: &'a View) -> Self {
+    pub fn new(room: Room, view: &'a DiffView) -> Self {
         let (library, text_ids, diff_ids, changes, source_ids) = Default::default();
         Self { room, library, view, text_ids, diff_ids, changes, source_ids }
     }

@@ -6,7 +6,7 @@ use crate::spirv::support::{SAMPLES, modules, tool};
 use regex::Regex;
 use shaderdump::{Registry, opt_pass};
 use shaderdump_format::spirv::words;
-use shaderdump_store::analysis::Listing;
+use shaderdump_store::Listing;
 use std::collections::BTreeSet;
 
 /// Compiles GLSL, after which each of `passes` is one of spirv-opt's.

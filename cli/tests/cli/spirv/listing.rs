@@ -2,7 +2,7 @@
 
 use super::support::{Words, lines};
 use rspirv::spirv::Op;
-use shaderdump_store::analysis::{IdStyle, Listing};
+use shaderdump_store::{IdStyle, Listing};
 
 #[test]
 fn what_is_unknown_is_raw_and_the_rest_is_read() {

@@ -12,8 +12,8 @@ pub use support::Words;
 
 use regex::Regex;
 use shaderdump_spirv::Module;
-use shaderdump_store::analysis::IdStyle;
-use shaderdump_store::analysis::diff::{self, File, View};
+use shaderdump_store::IdStyle;
+use shaderdump_store::diff::{self, DiffView, NamedBytes};
 use std::sync::LazyLock;
 
 /// The same module with its ids shuffled over a wider range.
@@ -40,8 +40,8 @@ fn changed_lines(old: &str, new: &str) -> Vec<String> {
 
 /// What `--ignore-ids` shows.
 fn changes(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Vec<String> {
-    let view = View { ignored_ids: Some(ID.clone()), style: IdStyle::Bare };
+    let view = DiffView { ignored_ids: Some(ID.clone()), style: IdStyle::Bare };
     let [old, new] =
-        view.texts([old.as_ref(), new.as_ref()].map(|bytes| File { name: "dump", bytes }));
+        view.texts([old.as_ref(), new.as_ref()].map(|bytes| NamedBytes { name: "dump", bytes }));
     changed_lines(&old, &new)
 }

@@ -2,8 +2,8 @@
 
 use super::changes;
 use regex::Regex;
-use shaderdump_store::analysis::IdStyle;
-use shaderdump_store::analysis::diff::{File, View};
+use shaderdump_store::IdStyle;
+use shaderdump_store::diff::{DiffView, NamedBytes};
 
 /// A chain of values that are numbered from `first`, each made from the one before.
 fn chain(first: usize, operations: &[&str]) -> String {
@@ -58,8 +58,9 @@ fn the_mark_of_a_new_id_does_not_pass_for_a_prime() {
 }
 
 fn is_same(pattern: &str, old: &str, new: &str) -> bool {
-    let view = View { ignored_ids: Some(Regex::new(pattern).unwrap()), style: IdStyle::Bare };
-    let [old, new] = view.texts([old, new].map(|it| File { name: "dump", bytes: it.as_bytes() }));
+    let view = DiffView { ignored_ids: Some(Regex::new(pattern).unwrap()), style: IdStyle::Bare };
+    let [old, new] =
+        view.texts([old, new].map(|it| NamedBytes { name: "dump", bytes: it.as_bytes() }));
     old == new
 }
 

@@ -1,11 +1,9 @@
 //! What is known of a compile beyond its steps, as `log` and the report both tell it.
 
-use crate::failures::{InFlight, Liveness};
-use crate::{Origin, Shader};
-use shaderdump_format::SavedFailure;
-use shaderdump_format::StepId;
+use crate::{InFlight, InFlightState, Origin, Shader};
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::{command_line, counted, duration};
+use shaderdump_format::{SavedFailure, StepId};
 use std::collections::BTreeMap;
 
 /// A label and its value, which may hold any text.
@@ -77,10 +75,10 @@ fn of_saved(SavedFailure { record, .. }: &SavedFailure) -> Vec<Fact> {
 fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     let record = &compile.record;
     let doubt = match compile.state {
-        Liveness::Unknown => {
+        InFlightState::Unknown => {
             "; it ran on another machine or in a container, and may still run there"
         }
-        Liveness::Crashed | Liveness::Running => "",
+        InFlightState::Crashed | InFlightState::Running => "",
     };
     let mut facts = vec![
         ("Process", format!("{}, pid {}{doubt}", record.exe, record.pid)),
@@ -104,13 +102,15 @@ pub fn of_shader(shader: &Shader) -> Vec<Fact> {
         Origin::Saved(saved) => of_saved(saved),
         Origin::InFlight(compile) => of_in_flight(compile),
         Origin::Lines | Origin::Run(_) => {
-            shader.trail.as_deref().map_or_else(Vec::new, of_in_flight)
+            shader.running_files.as_deref().map_or_else(Vec::new, of_in_flight)
         }
     };
-    let after_failure = shader.trail.as_ref().filter(|_| shader.failure.is_some()).map(|trail| {
-        let verb = if trail.state == Liveness::Crashed { "crashed" } else { "last seen" };
-        ("Afterwards", format!("{verb} in {}", trail.whereabouts().words()))
-    });
+    let after_failure =
+        shader.running_files.as_ref().filter(|_| shader.failure.is_some()).map(|running_files| {
+            let verb =
+                if running_files.state == InFlightState::Crashed { "crashed" } else { "last seen" };
+            ("Afterwards", format!("{verb} in {}", running_files.open_steps().words()))
+        });
     known(later.chain(after_failure).chain(running).chain(stored))
 }
 

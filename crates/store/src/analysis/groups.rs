@@ -6,9 +6,10 @@
 //! error but for its numbers. A number in which the members differ becomes a placeholder, so that the
 //! heading is true of every one of them. Crashes have no error, and are grouped by their stage.
 
-use crate::{Shader, Status, Whereabouts};
+use crate::{OpenSteps, Shader, Status};
 use regex::Regex;
 use serde::Serialize;
+use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text::headline;
 use std::cmp::Reverse;
@@ -42,16 +43,19 @@ pub struct Group<'a> {
 }
 
 /// What the members of a group share. The error is the texts between its numbers.
-type Likeness<'a> = (Status, Option<Whereabouts<'a>>, Vec<&'a str>);
+type Likeness<'a> = (Status, Option<OpenSteps<'a>>, Vec<&'a str>);
 
 fn error_of(shader: &Shader) -> &str {
     shader.failure.as_ref().map_or("", |failed| &failed.error)
 }
 
 /// The names of the stages or passes in which a compile failed, may have crashed or still is.
-fn stage_of(shader: &Shader) -> Option<Whereabouts<'_>> {
-    let failed = shader.failure.as_ref().map(|failed| Whereabouts::new(vec![&failed.stage], false));
-    failed.or_else(|| Some(shader.in_flight()?.whereabouts().in_any_run()))
+fn stage_of(shader: &Shader) -> Option<OpenSteps<'_>> {
+    let failed = shader
+        .failure
+        .as_ref()
+        .map(|failed| OpenSteps::new(vec![StepId::new(&*failed.step.name, None, None)], false));
+    failed.or_else(|| Some(shader.in_flight()?.open_steps().in_any_run()))
 }
 
 fn likeness(shader: &Shader) -> Likeness<'_> {

@@ -1,9 +1,11 @@
 //! What `list` has to tell of a path: a run, failures and GPU crashes, and which of them are wanted.
 
-use super::groups::{Group, groups};
-use crate::crashes::{SavedCrash, crashes_in};
-use crate::failures::{Failures, is_stage_file};
-use crate::{Collection, Progress, Run, Shader, Status, Warnings, job, place, select};
+use crate::analysis::groups::{Group, groups};
+use crate::gpu_crash::{SavedCrash, crashes_in};
+use crate::read::failures::is_stage_file;
+use crate::{
+    Collection, Failures, Progress, Run, Shader, Status, Warnings, only_newest, paths, select,
+};
 use anyhow::{Result, ensure};
 use regex::Regex;
 use shaderdump_format::StepId;
@@ -35,7 +37,7 @@ pub struct Filter<'a> {
 
 /// The wanted shaders of a run, or of the failure folders.
 #[derive(Default)]
-pub struct Wanted<'a> {
+pub struct Filtered<'a> {
     /// Those that did not end well come first.
     pub shaders: Vec<&'a Shader>,
     /// Each with its number, which no filter changes.
@@ -48,16 +50,16 @@ impl Inventory {
         progress: Progress<'_>,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let mut runs = place::runs(path, warnings)?;
-        let only_newest = job::only_newest(&runs);
+        let mut runs = paths::runs(path, warnings)?;
+        let only_newest = only_newest(&runs);
         let run = runs.pop().map(|run| run.load_with(progress)).transpose()?;
         let mut failure_folders = match run {
-            Some(_) => place::failure_folders(path),
-            None => place::failure_folders_of_run(path),
+            Some(_) => paths::failure_folders(path),
+            None => paths::failure_folders_of_run(path),
         };
         failure_folders.retain(|folder| folder.is_dir() || is_stage_file(folder));
         if run.is_none() && failure_folders.is_empty() {
-            return Err(place::no_run(path));
+            return Err(paths::no_run(path));
         }
         let (mut failures, mut crashes) = (Vec::new(), Vec::new());
         for folder in &failure_folders {
@@ -80,14 +82,14 @@ impl Inventory {
     }
 
     /// Those of the run, and those of the failure folders. Groups are numbered through both.
-    pub fn wanted(&self, filter: &Filter<'_>) -> Result<[Wanted<'_>; 2]> {
+    pub fn filtered(&self, filter: &Filter<'_>) -> Result<[Filtered<'_>; 2]> {
         let sides = [self.run.as_ref().map_or(&[][..], |run| &run.shaders), &self.failures];
         let chosen = select::shaders(sides.into_iter().flatten(), filter.shaders)?;
         let passing = chosen.into_iter().filter(|shader| filter.passes(shader));
         let mut kept = HashSet::<*const Shader>::from_iter(passing.map(std::ptr::from_ref));
         let mut number = 0;
         let wanted = sides.map(|shaders| {
-            let mut wanted = Wanted::default();
+            let mut wanted = Filtered::default();
             for mut group in groups(shaders) {
                 number += 1;
                 if filter.group.is_some_and(|open| open != number) {
@@ -117,11 +119,13 @@ impl Inventory {
 impl Filter<'_> {
     fn passes(&self, shader: &Shader) -> bool {
         let is_in = |wanted: &PassPattern| match (&shader.failure, shader.in_flight()) {
-            (Some(failed), _) => {
-                wanted.matches(&failed.stage, failed.run.unwrap_or(1), failed.part.as_deref())
-            }
-            (None, Some(compile)) => compile.whereabouts().titles.into_iter().any(|title| {
-                let StepId { name: stage, run, part } = StepId::parse(title);
+            (Some(failed), _) => wanted.matches(
+                &failed.step.name,
+                failed.step.run.unwrap_or(1),
+                failed.step.part.as_deref(),
+            ),
+            (None, Some(compile)) => compile.open_steps().steps.into_iter().any(|step| {
+                let StepId { name: stage, run, part } = step;
                 wanted.matches(stage, run.unwrap_or(1), part)
             }),
             (None, None) => false,

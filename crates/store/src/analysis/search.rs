@@ -3,8 +3,7 @@
 //! Each form of the shader (each file extension) is followed apart, and so is each part. A match can
 //! be pinned on a pass only if the passes before it were dumped, so an event names those that were not.
 
-use super::listing::{IdStyle, Listing};
-use crate::{DumpFile, Shader, Step};
+use crate::{DumpFile, IdStyle, Listing, Shader, Step};
 use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
@@ -14,7 +13,7 @@ use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum MatchChange {
     /// In the first dump of its form, so no pass is known to have made it.
     Present,
     Appears,
@@ -32,12 +31,12 @@ pub struct Line {
 }
 
 #[derive(Serialize)]
-pub struct Event<'a> {
+pub struct MatchEvent<'a> {
     pub shader: &'a str,
     pub hash: Hash,
     pub pass: String,
     pub part: Option<&'a str>,
-    pub change: Change,
+    pub change: MatchChange,
     pub matches: usize,
     /// For a match that disappears, the line that last held it.
     #[serde(flatten)]
@@ -52,7 +51,7 @@ pub struct Search<'a> {
     /// Also report each pass that changes the number of matches.
     counts: bool,
     style: IdStyle,
-    pub events: Vec<Event<'a>>,
+    pub events: Vec<MatchEvent<'a>>,
     /// Passes that may have changed the IR, and whose result could not be searched.
     pub unseen_passes: u64,
     /// Compiles that have no dump at all.
@@ -79,16 +78,16 @@ impl<'a> Search<'a> {
             let form = if file.is_attachment() { &file.path } else { file.extension() };
             let before = last.insert((step.part.as_deref(), form), (matches, line.clone()));
             let (change, line) = match (before, matches) {
-                (None, 1..) => (Change::Present, line),
-                (Some((0, _)), 1..) => (Change::Appears, line),
-                (Some((1.., earlier)), 0) => (Change::Disappears, earlier),
+                (None, 1..) => (MatchChange::Present, line),
+                (Some((0, _)), 1..) => (MatchChange::Appears, line),
+                (Some((1.., earlier)), 0) => (MatchChange::Disappears, earlier),
                 (Some((before, _)), _) if before != matches && self.counts => {
-                    (Change::Changes, line)
+                    (MatchChange::Changes, line)
                 }
                 _ => continue,
             };
-            let unseen = (change != Change::Present).then(|| shader.unseen_before(at, form));
-            self.events.push(Event {
+            let unseen = (change != MatchChange::Present).then(|| shader.unseen_before(at, form));
+            self.events.push(MatchEvent {
                 shader: &shader.name,
                 hash: shader.hash,
                 pass: step.title(),

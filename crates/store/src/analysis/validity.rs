@@ -9,7 +9,7 @@ use shaderdump_format::hash::Hash;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Opinion {
+pub enum Validity {
     Valid,
     /// With what the checker said.
     Invalid(Arc<str>),
@@ -19,7 +19,7 @@ pub enum Opinion {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Turn {
+pub enum InvalidAt {
     /// The dump after a pass is invalid, and the one before it is valid.
     InPass,
     /// The same for a dump that is of no pass, such as the generated code.
@@ -29,11 +29,11 @@ pub enum Turn {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct InvalidIr {
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
-    pub turn: Turn,
+    pub turn: InvalidAt,
     /// The pass as `name:N@part`, or the dump's label.
     pub step: String,
     pub file: String,
@@ -47,9 +47,9 @@ pub struct Finding {
 
 /// What is known of one shader's dumps.
 #[derive(Default)]
-pub struct Review {
+pub struct ValidityReport {
     /// At most one for the shader itself, and one for each part.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<InvalidIr>,
     /// Why an invalid IR may have been missed.
     pub gaps: Vec<String>,
 }
@@ -75,44 +75,44 @@ fn is_suspect(step: &Step, valid: &Step) -> bool {
 }
 
 /// `opinions` are of its [`dumps`], and are used up.
-pub fn review(
+pub fn find_invalid(
     shader: &Shader,
     extension: &str,
-    opinions: &mut impl Iterator<Item = Opinion>,
-) -> Review {
-    let mut review = Review::default();
+    opinions: &mut impl Iterator<Item = Validity>,
+) -> ValidityReport {
+    let mut review = ValidityReport::default();
     for sequence in shader.steps.chunk_by(|a, b| a.part == b.part) {
-        let mut finding: Option<Finding> = None;
+        let mut finding: Option<InvalidIr> = None;
         // The last dump that has an opinion, and whether that is "valid".
         let mut last: Option<(usize, &DumpFile, bool)> = None;
         for (at, step) in sequence.iter().enumerate() {
             let Some(file) = dump_of(step, extension) else { continue };
             let Some(opinion) = opinions.next() else { break };
-            let is_valid = opinion == Opinion::Valid;
+            let is_valid = opinion == Validity::Valid;
             match (opinion, last) {
-                (Opinion::Unknown(why), _) => {
+                (Validity::Unknown(why), _) => {
                     review.gaps.push(format!("{} of {}: {why}", step.title(), shader.title()));
                     continue;
                 }
-                (Opinion::Valid, Some((_, _, false))) => {
+                (Validity::Valid, Some((_, _, false))) => {
                     finding
                         .iter_mut()
                         .for_each(|found| found.valid_again_after = Some(step.title()));
                 }
-                (Opinion::Invalid(message), None | Some((_, _, true))) => {
+                (Validity::Invalid(message), None | Some((_, _, true))) => {
                     let since =
                         last.map(|(valid, ..)| (&sequence[valid], &sequence[valid + 1..at]));
                     let suspects = since.into_iter().flat_map(|(valid, between)| {
                         between.iter().filter(move |step| is_suspect(step, valid)).map(Step::title)
                     });
-                    finding = Some(Finding {
+                    finding = Some(InvalidIr {
                         name: shader.name.clone(),
                         hash: shader.hash,
                         variant: shader.variant.clone(),
                         turn: match last {
-                            None => Turn::BeforeFirstDump,
-                            Some(_) if step.kind == StepKind::Pass => Turn::InPass,
-                            Some(_) => Turn::BetweenPasses,
+                            None => InvalidAt::BeforeFirstDump,
+                            Some(_) if step.kind == StepKind::Pass => InvalidAt::InPass,
+                            Some(_) => InvalidAt::BetweenPasses,
                         },
                         step: step.title(),
                         file: file.path.to_string(),

@@ -1,0 +1,136 @@
+//! The files of saved failures, and of compiles that crashed.
+
+use crate::clean::item::{Item, ItemKind, Usage, is_real_folder, modified};
+use crate::gpu_crash::{SavedCrash, crashes_in};
+use crate::read::failures::attachments_of;
+use crate::{Failures, InFlight, InFlightState, Warnings};
+use anyhow::Result;
+use shaderdump_format::names::{self, CRASH_RECORD, CRASH_TEXT, note_file};
+use shaderdump_format::{SavedFailure, files};
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
+/// Nothing says whose a temp file here is, but none is written for this long.
+const TEMP_LIFETIME: Duration = Duration::from_secs(3600);
+
+pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    let (found, names) = (Failures::open(folder, warnings)?, files::names(folder)?);
+    // A compile that goes on after an error still adds to that failure's folder.
+    let mut open = HashMap::<&OsStr, Usage>::new();
+    for compile in &found.in_flight {
+        let earlier = compile.record.earlier_failure.as_ref();
+        if let Some(name) = earlier.and_then(|folder| Path::new(folder).file_name()) {
+            let usage = open.entry(name).or_default();
+            *usage = Usage::from(compile.process_state).max(*usage);
+        }
+    }
+    let mut items = Vec::new();
+    for failure in &found.failures {
+        let usage = failure.folder.file_name().and_then(|name| open.get(name).copied());
+        items.push(saved(failure, usage.unwrap_or_default())?);
+    }
+    items.extend(found.in_flight.iter().map(|compile| in_flight(folder, compile)));
+    items.extend(found.idle.iter().map(|stage_file| idle(folder, &names, stage_file)));
+    for name in files::starting_with(&names, names::TEMP_PREFIX) {
+        items.extend(half_written(folder, name)?);
+    }
+    Ok(items)
+}
+
+fn saved(SavedFailure { folder, record, .. }: &SavedFailure, usage: Usage) -> Result<Item> {
+    let mut item = Item::new(ItemKind::Failure, folder.clone());
+    item.usage = usage;
+    let irs = record.ir.iter().chain(&record.ir_before).chain(&record.history);
+    for name in BTreeSet::from_iter(irs.chain(record.later_irs())) {
+        item.add_file(folder, name);
+        item.add_file(folder, &note_file(name));
+    }
+    let copies = record.overrides.iter().map(|taken| &taken.file).chain(&record.original_input);
+    let names = BTreeSet::from_iter(record.attachments.iter().chain(copies).chain([&record.input]));
+    names.into_iter().for_each(|name| item.add_file(folder, name));
+    item.add_temp_files(folder)?;
+    item.add_file(folder, names::FAILURE_TEXT);
+    item.add_file(folder, names::FAILURE_RECORD);
+    item.add_folder(folder.clone());
+    Ok(item)
+}
+
+/// `running-blur-1f-7-2.`, with which all files of that compile start.
+fn stem_of(stage_file: &Path) -> String {
+    format!("{}.", stage_file.file_stem().unwrap_or_default().display())
+}
+
+fn in_flight(folder: &Path, compile: &InFlight) -> Item {
+    let kind =
+        if compile.state == InFlightState::Crashed { ItemKind::Crash } else { ItemKind::Compile };
+    let (mut item, stem) =
+        (Item::new(kind, compile.stage_file.clone()), stem_of(&compile.stage_file));
+    item.usage = compile.process_state.into();
+    let inputs = compile.record.original_input.iter().chain([&compile.record.input]);
+    let names = BTreeSet::from_iter(inputs.chain(&compile.attachments));
+    // Whatever its record says, another compile's files are not its own.
+    names
+        .iter()
+        .filter(|name| name.starts_with(&stem))
+        .for_each(|name| item.add_file(folder, name));
+    item.add_file(folder, &(stem + names::STAGE_EXTENSION));
+    item
+}
+
+/// `names` are those in `folder`, sorted.
+fn idle(folder: &Path, names: &[String], stage_file: &Path) -> Item {
+    let (mut item, stem) = (Item::new(ItemKind::Idle, stage_file.to_owned()), stem_of(stage_file));
+    item.usage = Usage::by_lock(stage_file);
+    // No record names its input, which is the stem and one extension.
+    let is_input = |name: &&String| {
+        let extension = &name[stem.len()..];
+        extension != names::STAGE_EXTENSION && !extension.trim_start_matches("input.").contains('.')
+    };
+    let inputs = files::starting_with(names, &stem).iter().filter(is_input);
+    inputs.chain(attachments_of(stage_file, names)).for_each(|name| item.add_file(folder, name));
+    item.add_file(folder, &(stem + names::STAGE_EXTENSION));
+    item
+}
+
+/// A file, or a failure's folder, that never got its name.
+fn half_written(folder: &Path, name: &str) -> Result<Option<Item>> {
+    let path = folder.join(name);
+    let age = modified(&path).and_then(|time| time.elapsed().ok());
+    if path.is_symlink() || age.is_none_or(|age| age < TEMP_LIFETIME) {
+        return Ok(None);
+    }
+    let mut item = Item::new(ItemKind::Temp, path.clone());
+    item.add_file(folder, name);
+    if is_real_folder(&path) {
+        files::names(&path)?.iter().for_each(|name| item.add_file(&path, name));
+        item.add_folder(path);
+    }
+    Ok(Some(item))
+}
+
+// The files of GPU crashes.
+
+pub fn find_gpu_crashes(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    crashes_in(folder, warnings)?.iter().map(item).collect()
+}
+
+fn item(SavedCrash { folder, record }: &SavedCrash) -> Result<Item> {
+    let mut item = Item::new(ItemKind::GpuCrash, folder.clone());
+    let products = record.shaders.iter().flat_map(|shader| &shader.files);
+    products
+        .clone()
+        .chain(&record.files)
+        .chain(&record.dump)
+        .for_each(|name| item.add_file(folder, name));
+    item.add_temp_files(folder)?;
+    item.add_file(folder, CRASH_TEXT);
+    item.add_file(folder, CRASH_RECORD);
+    let below = products.filter_map(|product| Some(product.rsplit_once('/')?.0)).chain(["shaders"]);
+    below
+        .filter_map(|name| files::inside(folder, name).ok())
+        .for_each(|path| item.add_folder(path));
+    item.add_folder(folder.clone());
+    Ok(item)
+}

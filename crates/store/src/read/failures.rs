@@ -1,0 +1,358 @@
+//! The records in a folder of failing shaders: saved failures, and compiles that crashed or still run.
+
+use crate::model::liveness::Writer;
+use crate::model::step::ATTACHMENT;
+use crate::{
+    DumpFile, InFlight, InFlightState, Name, Origin, ProcessState, Shader, Status, Step, StepError,
+    StepKind, Warnings,
+};
+use anyhow::{Context, Result};
+use serde::Serialize;
+use shaderdump_format::index::Outcome;
+use shaderdump_format::names::{
+    self, HISTORY_PREFIX, INPUT_LABEL, attachment_file, before_label, beside_stage_file,
+    history_file, note_file, without_ordinal,
+};
+use shaderdump_format::records::{ErrorRecord, FailureRecord, RunningRecord};
+use shaderdump_format::stage_file::StageFile;
+use shaderdump_format::{SavedFailure, StepId, files, upgrade};
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// The nanoseconds since a time in RFC 3339.
+pub(crate) fn ns_since(time: &str) -> Option<u64> {
+    let elapsed = SystemTime::now().duration_since(humantime::parse_rfc3339(time).ok()?);
+    elapsed.unwrap_or_default().as_nanos().try_into().ok()
+}
+
+/// The attachments of the compile that has this `.stage` file, among the sorted names beside it.
+pub fn attachments_of<'a>(stage_file: &Path, names: &'a [String]) -> &'a [String] {
+    let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
+    files::starting_with(names, &beside_stage_file(&stem, &attachment_file("")))
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Failures {
+    pub failures: Vec<SavedFailure>,
+    pub in_flight: Vec<InFlight>,
+    /// The `.stage` files that `fail_reuse_files` keeps between two compiles.
+    #[serde(skip)]
+    pub idle: Vec<PathBuf>,
+}
+
+impl Failures {
+    /// Reads a `FAIL_DUMP_PATH`, the folder of one failure, or one `.stage` file.
+    pub fn open(path: &Path, warnings: &mut Warnings) -> Result<Self> {
+        let mut found = Self::default();
+        if is_stage_file(path) && path.is_file() {
+            found.add_stage_file(path.to_owned(), &files::names(files::folder_of(path))?)?;
+            return Ok(found);
+        }
+        let names = files::names(path)?;
+        for name in &names {
+            let child = path.join(name);
+            if name == names::FAILURE_RECORD {
+                found.failures.push(SavedFailure::open(path)?);
+            } else if name.starts_with(names::FAILURE_PREFIX)
+                && !child.is_symlink()
+                && child.join(names::FAILURE_RECORD).exists()
+            {
+                found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
+            } else if is_stage_file(&child) {
+                let added = files::inside(path, name)
+                    .map_err(Into::into)
+                    .and_then(|f| found.add_stage_file(f, &names));
+                warnings.unless_damaged(added)?;
+            }
+        }
+        Ok(found)
+    }
+
+    /// `names` are those in its folder, sorted.
+    fn add_stage_file(&mut self, stage_file: PathBuf, names: &[String]) -> Result<()> {
+        let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
+            // It went away as its compile ended.
+            Err(_) if !stage_file.exists() => return Ok(()),
+            text => text?,
+        };
+        let progress = match StageFile::parse(&text) {
+            StageFile::Compiling(progress) => progress,
+            StageFile::Unwritten => return Ok(()),
+            StageFile::Idle => {
+                self.idle.push(stage_file);
+                return Ok(());
+            }
+        };
+        let record: RunningRecord = files::parse_record(progress.record)
+            .with_context(|| format!("cannot read {}", stage_file.display()))?;
+        let pid_space = record.host.as_ref().and_then(|host| host.pid_space);
+        let writer = Writer { locked: record.locked, pid: Some(record.pid), pid_space };
+        let process_state = writer.process_state(&stage_file);
+        // A compile that ended well since the file was read has let go of its lock too.
+        let is_unchanged = || {
+            files::read_text(&stage_file, files::MAX_RECORD_BYTES)
+                .is_ok_and(|now| now.starts_with(progress.record))
+        };
+        let state = match process_state {
+            ProcessState::Alive => InFlightState::Running,
+            _ if !is_unchanged() => return Ok(()),
+            ProcessState::Gone | ProcessState::ProbablyGone => InFlightState::Crashed,
+            ProcessState::Unknown => InFlightState::Unknown,
+        };
+        let input_file = files::inside(files::folder_of(&stage_file), &record.input)?;
+        let started = record.started.as_deref().filter(|_| state == InFlightState::Running);
+        let mut elsewhere = Vec::from_iter(progress.elsewhere.into_iter().map(str::to_owned));
+        elsewhere.sort_unstable();
+        let attachments = attachments_of(&stage_file, names).to_vec();
+        let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
+        self.in_flight.push(InFlight {
+            state,
+            process_state,
+            stage: progress.stage.to_owned(),
+            detail: progress.detail.to_owned(),
+            elsewhere,
+            running_ns: started.and_then(ns_since),
+            input_file: input_file.is_file().then_some(input_file),
+            compiled_input: upgrade::running_input(&stem, &record, &attachments),
+            attachments,
+            stage_file,
+            record,
+        });
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.failures.is_empty() && self.in_flight.is_empty()
+    }
+}
+
+/// `running-...-<pid>-<n>.stage`, and not an input or attachment with that extension.
+pub fn is_stage_file(path: &Path) -> bool {
+    let number = || {
+        let name = path.file_name()?.to_str()?.strip_prefix(names::RUNNING_PREFIX)?;
+        let stem = name.strip_suffix(names::STAGE_EXTENSION)?.strip_suffix('.')?;
+        stem.rsplit('-').next()?.parse::<u64>().ok()
+    };
+    number().is_some()
+}
+
+// Tells what a failure folder holds as the steps of a compile.
+//
+// A failure's record lists its last passes and, apart from them, the files of its history. Only a
+// file's name says which pass it belongs to. A file whose name fits no listed pass keeps its place
+// in the history as a step of its own, so nothing that was saved is hidden.
+
+impl Failures {
+    /// The saved failures, then the compiles in flight, each in the order of their files' names.
+    pub fn into_shaders(self) -> Vec<Shader> {
+        let saved = self.failures.into_iter().map(Shader::from);
+        saved.chain(self.in_flight.into_iter().map(Shader::from)).collect()
+    }
+}
+
+/// The steps of one compile, whose files are in `folder`.
+struct Steps<'a> {
+    folder: &'a Path,
+    steps: Vec<Step>,
+}
+
+impl Steps<'_> {
+    /// A record is written before the IR that it names, which may then be a note, or missing.
+    fn push(&mut self, mut step: Step, file: Option<&str>, dump_type: &str) {
+        let Some(name) = file else { return self.steps.push(step) };
+        let dump = |path: &str, bytes| DumpFile {
+            path: path.into(),
+            dump_type: dump_type.into(),
+            bytes,
+            digest: None,
+        };
+        step.file = [name, &note_file(name)].into_iter().find_map(|path| {
+            match files::inside(self.folder, path) {
+                Ok(found) => Some(dump(path, found.metadata().ok()?.len())),
+                // It stays, so that whoever opens it is told why that is refused.
+                Err(_) => Some(dump(path, 0)),
+            }
+        });
+        let warning = step.file.is_none().then(|| Step {
+            part: step.part.clone(),
+            text: Some(format!("{name} is missing").into()),
+            ..Step::new(StepKind::Warning, step.name.clone())
+        });
+        self.steps.push(step);
+        self.steps.extend(warning);
+    }
+
+    fn push_dump(&mut self, label: &str, file: &str, dump_type: &str) {
+        self.push(Step::new(StepKind::Dump, label.into()), Some(file), dump_type);
+    }
+}
+
+/// `dce@2@shade` for `history-0003-dce@2@shade.ir`.
+fn history_label(file: &str) -> &str {
+    let name = file.strip_prefix(HISTORY_PREFIX).and_then(without_ordinal);
+    name.and_then(|name| Some(name.rsplit_once('.')?.0)).unwrap_or(file)
+}
+
+/// The label that the history gives the IR after this pass.
+fn label_of(name: &str, run: u32, part: Option<&str>) -> String {
+    history_label(&history_file(0, name, run, part, "")).to_owned()
+}
+
+/// The step for a file of the history that belongs to no listed pass.
+fn unlisted(file: &str, record: &FailureRecord) -> Step {
+    let label = history_label(file);
+    let mut pieces = label.split('@');
+    let name = pieces.next().unwrap_or_default();
+    let run = pieces.next().and_then(|run| run.parse().ok()).unwrap_or(1);
+    let part = pieces.next().map(|spelt| {
+        let mut known = record.passes.iter().map(|pass| &pass.part).chain([&record.part]).flatten();
+        let is_it =
+            |part: &&String| label_of(name, run, Some(part)).rsplit('@').next() == Some(spelt);
+        Name::from(known.find(is_it).map_or(spelt, String::as_str))
+    });
+    let is_pass = record.earlier_passes > 0 && !name.starts_with(&before_label(""));
+    let kind = if is_pass { StepKind::Pass } else { StepKind::Dump };
+    Step { run, part, ..Step::new(kind, name.into()) }
+}
+
+fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
+    let mut steps = Steps { folder, steps: Vec::new() };
+    steps.push_dump(INPUT_LABEL, &record.input, "");
+    for taken in &record.overrides {
+        steps.steps.push(Step {
+            run: taken.run,
+            part: taken.part.as_deref().map(Name::from),
+            text: Some(taken.file.as_str().into()),
+            ..Step::new(StepKind::Override, taken.label.as_str().into())
+        });
+    }
+
+    let labels =
+        record.passes.iter().map(|pass| label_of(&pass.name, pass.run, pass.part.as_deref()));
+    let listed: HashMap<String, usize> = labels.zip(0..).collect();
+    let mut file_of: Vec<Option<&str>> = vec![None; record.passes.len()];
+    for file in &record.history {
+        match listed.get(history_label(file)) {
+            Some(&at) => file_of[at] = Some(file),
+            // It is the IR before a first pass, or after one that is too early to be listed.
+            None => steps.push(unlisted(file, record), Some(file), ""),
+        }
+    }
+    let mut failing_file = record.ir.as_deref();
+    for (pass, file) in record.passes.iter().zip(file_of) {
+        if (&pass.name, Some(pass.run), &pass.part) == (&record.stage, record.run, &record.part) {
+            failing_file = failing_file.or(file);
+            continue;
+        }
+        let step = Step {
+            run: pass.run,
+            part: pass.part.as_deref().map(Name::from),
+            outcome: Some(pass.outcome),
+            ..Step::new(StepKind::Pass, pass.name.as_str().into())
+        };
+        steps.push(step, file, "");
+    }
+
+    let part = record.part.as_deref().map(Name::from);
+    if let Some(file) = &record.ir_before {
+        let label = before_label(&record.stage);
+        let step = Step { part: part.clone(), ..Step::new(StepKind::Dump, label.as_str().into()) };
+        steps.push(step, Some(file), "");
+    }
+    if !record.stage.is_empty() {
+        steps.push(open_step(&record.stage, record.run, part, true), failing_file, "");
+    } else if failing_file.is_some() {
+        let step = Step { part, ..Step::new(StepKind::Dump, "ir-at-failure".into()) };
+        steps.push(step, failing_file, "");
+    }
+    // The passes that led to a later error are not listed, so its IR follows from no dump here.
+    let later_irs = BTreeSet::from_iter(record.later_irs());
+    for name in later_irs.into_iter().chain(&record.original_input).chain(&record.attachments) {
+        steps.push_dump(name, name, ATTACHMENT);
+    }
+    steps.steps
+}
+
+/// The stage or pass that a compile did not get out of.
+fn open_step(name: &str, run: Option<u32>, part: Option<Name>, has_failed: bool) -> Step {
+    let kind = if run.is_some() { StepKind::Pass } else { StepKind::Stage };
+    let outcome = has_failed.then_some(Outcome::Failed);
+    Step { run: run.unwrap_or(1), part, outcome, ..Step::new(kind, name.into()) }
+}
+
+fn later_error(later: &ErrorRecord) -> StepError {
+    StepError {
+        step: StepId::new(later.stage.clone(), later.run, later.part.clone()),
+        error: later.errors.join(": "),
+        ir: later.ir.clone(),
+        ..StepError::default()
+    }
+}
+
+impl From<SavedFailure> for Shader {
+    fn from(saved: SavedFailure) -> Self {
+        let record = &saved.record;
+        let failed = StepError {
+            step: StepId::new(record.stage.clone(), record.run, record.part.clone()),
+            error: record.errors.join(": "),
+            offset: record.offset,
+            folder: Some(saved.folder.display().to_string()),
+            ir: None,
+        };
+        let mut shader = Self {
+            name: record.name.clone(),
+            hash: record.hash,
+            variant: record.variant.clone(),
+            status: Status::Failed,
+            failure: Some(Box::new(failed)),
+            later_errors: record.later_errors.iter().map(later_error).collect(),
+            raced: record.raced,
+            steps: saved_steps(&saved.folder, record),
+            origin: Origin::Saved(Box::new(saved)),
+            ..Self::default()
+        };
+        shader.sort_into_sequences();
+        shader
+    }
+}
+
+/// The steps that a compile was in. One has failed only if the crash cannot have been elsewhere.
+pub(crate) fn unended_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
+    let has_failed = compile.state == InFlightState::Crashed && compile.open_steps().is_certain();
+    let titles = compile.elsewhere.iter().chain([&compile.stage]);
+    titles.filter(|title| !title.is_empty()).map(move |title| {
+        let StepId { name, run, part } = StepId::parse(title);
+        open_step(name, run, part.map(Name::from), has_failed)
+    })
+}
+
+impl From<InFlight> for Shader {
+    fn from(compile: InFlight) -> Self {
+        let record = &compile.record;
+        let status = match compile.state {
+            InFlightState::Crashed => Status::Crashed,
+            InFlightState::Running => Status::Running,
+            InFlightState::Unknown => Status::Unfinished,
+        };
+        let mut steps = Steps { folder: files::folder_of(&compile.stage_file), steps: Vec::new() };
+        steps.push_dump(INPUT_LABEL, &record.input, "");
+        steps.steps.extend(unended_steps(&compile));
+        let stem = compile.stage_file.file_stem().unwrap_or_default().to_string_lossy() + ".";
+        for name in record.original_input.iter().chain(&compile.attachments) {
+            steps.push_dump(name.strip_prefix(&*stem).unwrap_or(name), name, ATTACHMENT);
+        }
+        let mut shader = Self {
+            name: record.name.clone(),
+            hash: record.hash,
+            variant: record.variant.clone(),
+            status,
+            running_ns: compile.running_ns,
+            steps: steps.steps,
+            origin: Origin::InFlight(Box::new(compile)),
+            ..Self::default()
+        };
+        shader.sort_into_sequences();
+        shader
+    }
+}

@@ -1,0 +1,175 @@
+//! From the lines of `index.jsonl` to shaders.
+
+use crate::model::step::Names;
+use crate::{Digest, DumpFile, Memory, Part, Shader, Status, Step, StepError, StepKind};
+use anyhow::{Result, bail};
+use shaderdump_format::files::{self, check_format};
+use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::{StepId, upgrade};
+use std::collections::HashMap;
+use std::io::{BufRead, Read};
+use std::path::Path;
+
+pub const MAX_INDEX_BYTES: u64 = 4 << 30;
+const MAX_LINE_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+pub struct Index {
+    /// In the order in which they began.
+    pub shaders: Vec<Shader>,
+    /// The budget ran out.
+    pub is_cut: bool,
+    by_id: HashMap<u64, usize>,
+    names: Names,
+}
+
+impl Index {
+    /// A last line that a kill cut short is dropped. Any other bad line is an error that names it.
+    pub fn read(mut reader: impl BufRead) -> Result<Self> {
+        let (mut index, mut bytes) = (Self::default(), Vec::new());
+        for number in 1_u64.. {
+            bytes.clear();
+            if (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+                break;
+            }
+            if bytes.len() as u64 == MAX_LINE_BYTES {
+                bail!("line {number} is over the limit of 64 MiB");
+            }
+            let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+            match serde_json::from_slice::<Line<'_>>(text) {
+                Ok(line) => index.add(line)?,
+                Err(_) if text.is_empty() || !bytes.ends_with(b"\n") => {}
+                Err(error) => bail!("line {number} is damaged at column {}", error.column()),
+            }
+        }
+        index.shaders.iter_mut().for_each(Shader::sort_into_sequences);
+        Ok(index)
+    }
+
+    fn add(&mut self, line: Line<'_>) -> Result<()> {
+        check_format(line.format.unwrap_or(0))?;
+        self.is_cut |= line.kind == Kind::Cut;
+        let Some(id) = line.id else { return Ok(()) };
+        let at = *self.by_id.entry(id).or_insert(self.shaders.len());
+        if at == self.shaders.len() {
+            // Its first line is missing if the run's folder was deleted while it compiled.
+            self.shaders.push(Shader { id, name: format!("(compile {id})"), ..Shader::default() });
+        }
+        let (shader, names) = (&mut self.shaders[at], &mut self.names);
+        let kind = match line.kind {
+            Kind::Stage => StepKind::Stage,
+            Kind::Pass => StepKind::Pass,
+            Kind::Dump => StepKind::Dump,
+            Kind::Override => StepKind::Override,
+            Kind::Message => StepKind::Message,
+            Kind::Warning => StepKind::Warning,
+            _ => {
+                describe(shader, line, names);
+                return Ok(());
+            }
+        };
+        shader.steps.push(step(kind, line, names));
+        Ok(())
+    }
+}
+
+/// Whether the process that writes the index at `path` holds a lock on it while it lives.
+pub(crate) fn is_locked(path: &Path) -> bool {
+    let mut first = String::new();
+    if let Ok((file, _)) = files::open(path, u64::MAX) {
+        _ = std::io::BufReader::with_capacity(256, file.take(4096)).read_line(&mut first);
+    }
+    let line = serde_json::from_str::<Line<'_>>(first.trim_start_matches('\u{feff}'));
+    upgrade::index_is_locked(line.ok().as_ref())
+}
+
+/// No real time is this long, and sums of such times cannot overflow.
+fn time(ns: Option<u64>) -> u64 {
+    ns.unwrap_or(0).min(1 << 56)
+}
+
+fn memory(line: &Line<'_>) -> Option<Memory> {
+    line.allocations.map(|allocations| Memory {
+        allocations,
+        allocated_bytes: line.allocated_bytes.unwrap_or(0),
+        peak_bytes: line.peak_bytes.unwrap_or(0),
+    })
+}
+
+fn step(kind: StepKind, line: Line<'_>, names: &mut Names) -> Step {
+    let memory = memory(&line).map(Box::new);
+    let digest = line.extension.as_deref().zip(line.digest);
+    let digest = digest
+        .map(|(extension, hash)| Box::new(Digest { extension: names.shared(extension), hash }));
+    let file = (!line.file.is_empty()).then(|| DumpFile {
+        path: line.file.into(),
+        dump_type: names.shared(line.dump_type.as_deref().unwrap_or_default()),
+        bytes: line.bytes.unwrap_or(0),
+        digest: line.digest,
+    });
+    Step {
+        kind,
+        name: names.shared(&line.name),
+        run: line.run.unwrap_or(1),
+        part: line.part.map(|part| names.shared(&part)),
+        optional: line.optional,
+        outcome: line.outcome,
+        depth: line.depth.unwrap_or(0),
+        thread: line.thread.unwrap_or(0),
+        start_ns: time(line.start_ns),
+        ns: time(line.ns),
+        dump_ns: time(line.dump_ns),
+        file,
+        digest,
+        memory,
+        text: line.text.or(line.path).map(Into::into),
+    }
+}
+
+fn failed(line: Line<'_>) -> StepError {
+    StepError {
+        step: StepId::new(line.name.into(), line.run, line.part.map(Into::into)),
+        error: line.text.unwrap_or_default().into(),
+        offset: line.offset,
+        folder: line.path.map(Into::into),
+        ir: None,
+    }
+}
+
+/// Takes in a line that is about the compile as a whole.
+fn describe(shader: &mut Shader, line: Line<'_>, names: &mut Names) {
+    match line.kind {
+        Kind::Shader => {
+            (shader.name, shader.hash) = (line.name.into(), line.hash.unwrap_or_default());
+            shader.variant = line.variant.map(Into::into);
+            shader.corpus = line.corpus.map(|corpus| names.shared(&corpus));
+            (shader.thread, shader.start_ns) = (line.thread.unwrap_or(0), time(line.start_ns));
+        }
+        Kind::Counter | Kind::Metric => {
+            let is_counter = line.kind == Kind::Counter;
+            let numbers = if is_counter { &mut shader.counters } else { &mut shader.metrics };
+            let name = names.shared(&StepId::new(&*line.name, None, line.part.as_deref()).title());
+            shader.higher_is_better.extend(line.higher_is_better.then(|| name.clone()));
+            numbers.extend(line.value.map(|value| (name, value)));
+        }
+        Kind::Failure => {
+            (shader.failure, shader.status) = (Some(Box::new(failed(line))), Status::Failed);
+        }
+        Kind::LaterError => shader.later_errors.push(failed(line)),
+        Kind::Race => shader.raced = true,
+        Kind::Part => shader.parts.push(Part {
+            name: names.shared(line.part.as_deref().unwrap_or(&line.name)),
+            ns: time(line.ns),
+            dump_ns: time(line.dump_ns),
+            follows: 0,
+        }),
+        Kind::End => {
+            let has_failed = shader.failure.is_some() || line.outcome == Some(Outcome::Failed);
+            shader.status = if has_failed { Status::Failed } else { Status::Ok };
+            (shader.ns, shader.dump_ns) = (time(line.ns), time(line.dump_ns));
+            shader.memory = memory(&line);
+            shader.steps.shrink_to_fit();
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,190 @@
+//! One process's run.
+
+use crate::model::liveness::Writer;
+use crate::read::failures::ns_since;
+use crate::read::index::{MAX_INDEX_BYTES, is_locked};
+use crate::{DumpFile, Index, Origin, ProcessState, Shader, Status};
+use anyhow::{Context, Result};
+use shaderdump_format::records::RunRecord;
+use shaderdump_format::{files, names};
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Hears how many bytes of an index have been read, and of how many.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+struct Counted<'a, R> {
+    reader: R,
+    done: u64,
+    size: u64,
+    progress: Progress<'a>,
+}
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.done += count as u64;
+        (self.progress)(self.done, self.size);
+        Ok(count)
+    }
+}
+
+/// A run whose record has been read, and whose index has not.
+#[derive(Clone, Debug)]
+pub struct RunFiles {
+    pub folder: PathBuf,
+    /// Tells it from other runs in the same folder.
+    pub claim: u32,
+    pub record: RunRecord,
+}
+
+impl RunFiles {
+    pub fn open(folder: &Path, claim: u32) -> Result<Self> {
+        let record = files::read_record(&files::inside(folder, &names::run_record(claim))?)?;
+        Ok(Self { folder: folder.to_owned(), claim, record })
+    }
+
+    /// What to type to name this run.
+    pub fn path(&self) -> PathBuf {
+        if self.record.own_folder {
+            self.folder.clone()
+        } else {
+            self.folder.join(names::run_record(self.claim))
+        }
+    }
+
+    pub fn run_id(&self) -> Option<&str> {
+        self.record.settings.get("RUN_ID").map(String::as_str)
+    }
+
+    pub fn process_state(&self) -> ProcessState {
+        let index = self.folder.join(names::index(self.claim));
+        let host = &self.record.host;
+        let locked = is_locked(&index);
+        Writer { locked, pid: Some(host.pid), pid_space: host.pid_space }.process_state(&index)
+    }
+
+    /// Its process is known to be alive.
+    pub fn is_live(&self) -> bool {
+        self.process_state() == ProcessState::Alive
+    }
+
+    pub fn load(self) -> Result<Run> {
+        self.load_with(&|_, _| ())
+    }
+
+    pub fn load_with(self, progress: Progress<'_>) -> Result<Run> {
+        let process_state = self.process_state();
+        let path = files::inside(&self.folder, &names::index(self.claim))?;
+        let (reader, size) = files::open(&path, MAX_INDEX_BYTES)?;
+        let reader = Counted { reader, done: 0, size, progress };
+        let capacity = size.clamp(1 << 10, 1 << 18) as usize;
+        let Index { mut shaders, is_cut, .. } =
+            Index::read(BufReader::with_capacity(capacity, reader))
+                .with_context(|| format!("cannot read {}", path.display()))?;
+        let (folder, is_live) =
+            (Arc::<Path>::from(&*self.folder), process_state == ProcessState::Alive);
+        for shader in &mut shaders {
+            shader.origin = Origin::Run(folder.clone());
+            if is_live && !is_cut && shader.status == Status::Unfinished {
+                shader.status = Status::Running;
+                let since_start = ns_since(&self.record.started);
+                shader.running_ns = since_start.map(|ns| ns.saturating_sub(shader.start_ns));
+            }
+        }
+        // Threads begin shaders in any order. Repeats keep theirs by their id, which spares the
+        // memory of a stable sort.
+        shaders.sort_unstable_by(|a, b| {
+            (&a.name, &a.variant, a.hash, a.id).cmp(&(&b.name, &b.variant, b.hash, b.id))
+        });
+        Ok(Run { files: self, process_state, is_live, is_cut, shaders })
+    }
+}
+
+pub struct Run {
+    pub files: RunFiles,
+    pub process_state: ProcessState,
+    pub is_live: bool,
+    /// The budget ran out, so later work is missing.
+    pub is_cut: bool,
+    /// Sorted by name, variant and hash.
+    pub shaders: Vec<Shader>,
+}
+
+impl Run {
+    pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
+        Ok(files::read_inside(&self.files.folder, &file.path)?)
+    }
+}
+
+// The runs of one command. It may start several processes, and each writes a run of its own.
+
+/// Runs with one `RUN_ID`, or one run that has none.
+pub struct Job {
+    /// Never empty, and oldest first.
+    runs: Vec<RunFiles>,
+}
+
+impl From<RunFiles> for Job {
+    fn from(run: RunFiles) -> Self {
+        Self { runs: vec![run] }
+    }
+}
+
+fn are_of_one_job(a: &RunFiles, b: &RunFiles) -> bool {
+    a.run_id().is_some() && a.run_id() == b.run_id()
+}
+
+/// What to say when only the last of `runs` is read.
+pub fn only_newest(runs: &[RunFiles]) -> Option<String> {
+    let (newest, older) = runs.split_last().filter(|(_, older)| !older.is_empty())?;
+    let of_its_job = match older.iter().filter(|run| are_of_one_job(run, newest)).count() {
+        0 => String::new(),
+        count => format!(", and not {count} more of the same job"),
+    };
+    Some(format!(
+        "took the newest of {} runs, {}{of_its_job}; `shaderdump list --runs` names them",
+        runs.len(),
+        newest.path().display()
+    ))
+}
+
+impl Job {
+    /// Takes the last of `runs` out of them, with all that have its `RUN_ID`.
+    pub fn take_newest(runs: &mut Vec<RunFiles>) -> Option<Self> {
+        let newest = runs.pop()?;
+        let mut job = Vec::from_iter(runs.extract_if(.., |run| are_of_one_job(run, &newest)));
+        job.push(newest);
+        Some(Self { runs: job })
+    }
+
+    pub fn runs(&self) -> &[RunFiles] {
+        &self.runs
+    }
+
+    pub fn newest(&self) -> &RunFiles {
+        &self.runs[self.runs.len() - 1]
+    }
+
+    /// Which runs were taken, unless there was no choice. `others` were there too.
+    pub fn choice(&self, others: &[RunFiles]) -> Option<String> {
+        let (count, newest) = (self.runs.len(), self.newest());
+        if count == 1 {
+            return only_newest(&[others, &self.runs].concat());
+        }
+        let rest = match others.len() {
+            0 => String::new(),
+            more => format!(", and left out {more} of other jobs"),
+        };
+        Some(format!(
+            "took the {count} runs with RUN_ID={} together, up to {}{rest}",
+            newest.run_id().unwrap_or_default(),
+            newest.path().display()
+        ))
+    }
+
+    pub fn load(self, progress: Progress<'_>) -> Result<Vec<Run>> {
+        self.runs.into_iter().map(|run| run.load_with(progress)).collect()
+    }
+}
