@@ -1,12 +1,14 @@
-//! A binary search that goes round the points where it cannot tell.
+//! A binary search that gets past the points where it cannot tell.
 //!
-//! Points are numbered. The command is good at the low ones and bad at the high ones, and between
-//! or among them may lie zones where it ends in some other way. Such a zone is usually one piece:
-//! a pass opens something that a later one must close. So the search first finds the zone's two
-//! edges, by halving the gaps beside it, and most often leaves the zone behind on the way. Only if
-//! the zone touches both bounds does it try some points inside.
+//! The points are numbers, such as values of `PASS_LIMIT`. The command is good at the low ones and bad
+//! at the high ones, but at some it may fail in another way. Those usually form one zone: if pass 5
+//! leaves the IR in a form that only pass 9 undoes, every limit from 5 to 8 aborts the compiler.
+//!
+//! So the search first finds the edges of the zone, by halving the gaps between the zone and each
+//! bound. A bound usually moves past the zone on the way. Only if the zone touches both bounds does
+//! the search try some points inside it.
 
-use super::trials::Judgement;
+use super::trials::RunClass;
 use anyhow::Result;
 use std::collections::BTreeSet;
 
@@ -25,9 +27,9 @@ impl Bounds {
         self.good + 1 >= self.bad
     }
 
-    /// Moves the bounds together as far as `judge` allows. It is asked only about points between
-    /// them, and about each at most once.
-    pub fn narrow(mut self, mut judge: impl FnMut(usize) -> Result<Judgement>) -> Result<Self> {
+    /// Moves the bounds together as far as `judge` allows. `judge` is asked only about points
+    /// between the bounds, and about each at most once.
+    pub fn narrow(mut self, mut judge: impl FnMut(usize) -> Result<RunClass>) -> Result<Self> {
         let (mut others, mut inner_probes) = (BTreeSet::new(), 0);
         loop {
             let between = others.iter().copied().filter(|at| (self.good..self.bad).contains(at));
@@ -45,9 +47,9 @@ impl Bounds {
             }
             let at = gap.good.midpoint(gap.bad);
             match judge(at)? {
-                Judgement::Good => self.good = at,
-                Judgement::Bad => self.bad = at,
-                Judgement::Other => _ = others.insert(at),
+                RunClass::Good => self.good = at,
+                RunClass::Bad => self.bad = at,
+                RunClass::Other => _ = others.insert(at),
             }
         }
     }

@@ -1,20 +1,21 @@
-//! Which optional passes a run of the command has.
+//! [`Plan`], which says which optional passes one run of the command has.
 
 use crate::process::PassSelector;
 use shaderdump_format::hash::Hash;
 use std::fmt;
 
-/// The compiles that a setting can choose, and cannot tell apart any further.
+/// The smallest set of compiles that the setting `SHADERS` can choose. It is usually one compile.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub hash: Hash,
-    /// The first by the alphabet, if they have several.
+    /// The name of the compiles. If they have several, the first in alphabetical order.
     pub name: String,
-    /// The item of `SHADERS` that chooses them, where the hash alone would choose more.
+    /// The item of `SHADERS` that chooses the compiles, where `hash` alone would choose others too.
     pub by_name: Option<String>,
 }
 
 impl Target {
+    /// Whether the compile with this name and hash belongs to the target.
     pub fn holds(&self, name: &str, hash: Hash) -> bool {
         hash == self.hash && (self.by_name.is_none() || name == self.name)
     }
@@ -29,11 +30,11 @@ impl fmt::Display for Target {
     }
 }
 
-/// Whom a rule is for. It prints as an item of `SHADERS`.
+/// The shaders that a [`Rule`] applies to. Displays as an item of `SHADERS`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Shaders {
     All,
-    /// From one hash to another, with both. This also covers shaders that no run has shown.
+    /// An inclusive range of hashes. It also covers shaders that no run has shown.
     Hashes(Hash, Hash),
     One(Target),
 }
@@ -48,7 +49,8 @@ impl fmt::Display for Shaders {
     }
 }
 
-/// A `[shader]` section. It only takes passes away from what the user's own settings run.
+/// A `[shader]` section of the settings file. A rule only takes passes away from those that the
+/// user's own settings run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rule {
     pub shaders: Shaders,
@@ -65,22 +67,26 @@ impl Rule {
 
 /// A setting that the user could type to avoid the failure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Remedy {
+pub struct Workaround {
     /// `None` for all shaders.
     pub shader: Option<Target>,
     pub skip: PassSelector,
 }
 
+/// The settings for one run of the command, on top of the user's own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Plan {
     /// No two of the rules are for the same shader.
     Rules(Vec<Rule>),
-    Remedy(Remedy),
+    /// Runs with exactly the variables that the user would be told to type.
+    Workaround(Workaround),
 }
 
 impl Plan {
-    pub const AS_IT_IS: Self = Self::Rules(Vec::new());
+    /// The command as the user typed it.
+    pub const UNCHANGED: Self = Self::Rules(Vec::new());
 
+    /// Every shader runs only its first `limit` optional passes.
     pub fn all_limited(limit: usize) -> Self {
         Self::Rules(vec![Rule::limit(Shaders::All, limit)])
     }

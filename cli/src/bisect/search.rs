@@ -1,45 +1,45 @@
-//! The search for the guilty pass.
+//! The search: from a failing command to one candidate pass, and two plans that differ only in it.
 //!
-//! A round narrows three times: over the shaders whose optional passes run, over the `PASS_LIMIT`
-//! of the one that is left, and over the passes that this limit lets in. The last step is there
-//! because a limit counts in each part, and in each compile of one input, separately. Where passes
-//! race a limit means nothing, and the last step goes over their names.
+//! The search runs in rounds, and a round narrows three times:
 //!
-//! None of that is trusted. A pass is named only if two plans that differ in nothing but skipping
-//! it, by its name, go different ways in fresh runs. If they do not, a good run was luck, and the
-//! next round begins again from the top. It asks for twice as many good runs of each plan, and all
-//! that was run before still counts.
+//! 1. over the shaders whose optional passes run, down to one [`Target`];
+//! 2. over the `PASS_LIMIT` of that target;
+//! 3. over the passes that the last step of the limit lets in, which it skips by name. There can be
+//!    several, because a limit counts in each part, and in each compile of one input, separately.
 //!
-//! A bad run may be luck too. So if a failure does not repeat, or the rounds come to nothing, the
-//! search measures how often the command fails with all passes and with none, and starts over.
+//! Where a target's passes race on several threads, a limit means nothing. Step 2 is then left out,
+//! and step 3 goes over the names of all the target's passes.
+//!
+//! A round's result is only a [`Hypothesis`], which has to be confirmed. If it is refuted, some good
+//! run was luck. The next round then starts from the top and asks for twice as many good runs of
+//! each plan. All earlier runs still count, so the new round repeats little.
+//!
+//! A bad run may be luck too. If a failure does not repeat, or all rounds come to nothing, the search
+//! calibrates: it measures how often the command fails with all passes and with none. Then it goes
+//! through the rounds once more, and if that fails too, it reports that it cannot tell.
 
-use super::charge::{Charge, Proof};
-use super::finding::{Doubt, Finding, Left};
+use super::confirm::{Confirmation, Hypothesis};
 use super::narrow::Bounds;
-use super::odds::Sides;
-use super::opening::{Opening, open};
+use super::observe::{Candidate, Compile, Observation, Observer, PassLists, Targets};
 use super::plan::{Plan, Rule, Shaders, Target};
-use super::sighting::{Compile, Sighting};
-use super::suspects::{Listings, Suspect};
-use super::targets::Targets;
-use super::trials::{Contrast, Judgement, Subject, Trials, Wanted};
-use super::witness::Witness;
-use crate::process::Ending;
-use crate::process::PassSelector;
+use super::result::{Remaining, SearchResult, Uncertainty};
+use super::trials::{Contrast, RunClass, Sides, Trials, WantedFailure};
+use crate::process::{Ending, PassSelector};
 use anyhow::Result;
-use std::ops::ControlFlow;
+use std::mem::take;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 /// How many good runs make a plan good, in each round.
 const ROUNDS: [u32; 5] = [1, 2, 4, 8, LAST_ROUND];
 const LAST_ROUND: u32 = 16;
-/// The chance that is accepted of narrowing an unstable search's range by luck.
+/// Where no pass is found, the accepted chance that luck has narrowed the shaders that remain.
 const MAX_RANGE_CHANCE: f64 = 1e-4;
 /// How many passes are skipped one by one, where no cut between them can be judged.
 const MAX_SINGLE_SKIPS: usize = 24;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// How often each side of the boundary runs again, at the least.
+    /// How often the plans with and without a candidate run to confirm it, at the least.
     pub repeat: u32,
     /// A failure counts even if it ends in another way than the first.
     pub any_failure: bool,
@@ -51,45 +51,96 @@ impl Default for Options {
     }
 }
 
-/// Finds the optional pass without which `predicate` is good. Its first error ends the search.
+/// Finds the optional pass without which `run_command` is good. An error from `run_command` ends
+/// the search.
 pub fn search(
-    predicate: impl FnMut(&Plan) -> Result<Sighting>,
+    mut run_command: impl FnMut(&Plan) -> Result<Observation>,
     options: Options,
-) -> Result<Finding> {
-    let mut witness = Witness::new(predicate);
-    let Opening { ending, runs, surveys } = match open(&mut witness, options.repeat)? {
-        ControlFlow::Continue(opening) => opening,
-        ControlFlow::Break(finding) => return Ok(finding),
+) -> Result<SearchResult> {
+    let Options { repeat, any_failure } = options;
+    let mut observer = Observer::new(&mut run_command);
+    let Baseline { ending, runs, listed_runs } = match Baseline::run(&mut observer, repeat)? {
+        Continue(baseline) => baseline,
+        Break(result) => return Ok(result),
     };
-    let wanted = if options.any_failure { Wanted::Any } else { Wanted::Like(ending) };
-    let mut trials = Trials::new(witness, wanted);
-    runs.iter().for_each(|(plan, ending)| _ = trials.record(plan, *ending));
-    let targets = Targets::of(&surveys);
-    Search { trials, targets, surveys, ending, repeat: options.repeat, goods: 1, floor: 0 }.run()
+    let wanted = if any_failure { WantedFailure::Any } else { WantedFailure::Like(ending) };
+    let mut trials = Trials::new(observer, wanted);
+    for (plan, ending) in &runs {
+        trials.record(plan, *ending);
+    }
+    let targets = Targets::of(&listed_runs);
+    Search { trials, targets, listed_runs, ending, repeat, good_runs: 1, min_limit: 0 }.run()
 }
 
-struct Search<P> {
-    trials: Trials<Plan, Witness<P>>,
+/// The first runs, which show whether there is a failure to search for and a compiler to steer.
+struct Baseline {
+    /// The failure that is searched for.
+    ending: Ending,
+    runs: Vec<(Plan, Ending)>,
+    /// The compiles of a run of the unchanged command, and those of a run with no optional pass.
+    listed_runs: Vec<Vec<Compile>>,
+}
+
+impl Baseline {
+    /// Runs the command unchanged, and then with no optional pass. Each is tried up to `repeat` more
+    /// times, since a command may miss its fault, or fail before it gets to its compiler.
+    fn run(observer: &mut Observer<'_>, repeat: u32) -> Result<ControlFlow<SearchResult, Self>> {
+        let (mut runs, mut failure, mut unchanged) = (Vec::new(), None, None);
+        for _ in 0..=repeat {
+            let ending = observer.run(&Plan::UNCHANGED)?;
+            runs.push((Plan::UNCHANGED, ending));
+            if !ending.is_good() {
+                failure = Some(ending);
+            }
+            if observer.saw_compiler {
+                unchanged = Some(take(&mut observer.compiles));
+                if !ending.is_good() {
+                    break;
+                }
+            }
+        }
+        let Some(ending) = failure else { return Ok(Break(SearchResult::Passes)) };
+        let Some(unchanged) = unchanged else {
+            return Ok(Break(SearchResult::NotInstrumented(ending)));
+        };
+        for _ in 0..=repeat {
+            let all_off = Plan::all_limited(0);
+            let off_ending = observer.run(&all_off)?;
+            runs.push((all_off, off_ending));
+            if observer.saw_compiler {
+                let listed_runs = vec![unchanged, take(&mut observer.compiles)];
+                return Ok(Continue(Self { ending, runs, listed_runs }));
+            }
+        }
+        Ok(Break(SearchResult::Cached))
+    }
+}
+
+struct Search<'a> {
+    trials: Trials<'a>,
     targets: Targets,
     /// The compiles of the first bad run, and of the first good ones.
-    surveys: Vec<Vec<Compile>>,
+    listed_runs: Vec<Vec<Compile>>,
+    /// The failure that is searched for.
     ending: Ending,
     repeat: u32,
     /// How many good runs make a plan good in this round.
-    goods: u32,
-    /// The limit of a shader that is switched off. It is 0 unless the compiler needs some passes.
-    floor: usize,
+    good_runs: u32,
+    /// The `PASS_LIMIT` that switches a shader off: 0, unless the compiler cannot do without its
+    /// first few optional passes.
+    min_limit: usize,
 }
 
-/// One target, and the rules for the other shaders under which it decides the result.
+/// One target, and the rules for the other shaders under which that target decides the result.
 struct Focus {
     target: Target,
     others: Vec<Rule>,
 }
 
 impl Focus {
-    fn plan(&self, limit: Option<usize>, skip: &[Suspect]) -> Plan {
-        let skip = skip.iter().map(|suspect| suspect.pass.clone()).collect();
+    /// The plan in which the target has this `limit` and skips `skip`.
+    fn plan(&self, limit: Option<usize>, skip: &[Candidate]) -> Plan {
+        let skip = skip.iter().map(|candidate| candidate.pass.clone()).collect();
         let own = Rule { shaders: Shaders::One(self.target.clone()), limit, skip };
         Plan::Rules(self.others.iter().cloned().chain([own]).collect())
     }
@@ -97,32 +148,33 @@ impl Focus {
 
 /// How a round ends.
 enum Round {
-    Decided(Finding),
-    /// Something that it relied on has turned out to be wrong.
+    Decided(SearchResult),
+    /// A judgement that the round relied on has turned out to be wrong.
     Again,
     /// A failure did not repeat, so the command may fail without its fault.
     Noisy,
 }
 
-impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
-    fn run(mut self) -> Result<Finding> {
-        if let Some(finding) = self.rounds()? {
-            return Ok(finding);
+impl Search<'_> {
+    fn run(mut self) -> Result<SearchResult> {
+        if let Some(result) = self.rounds()? {
+            return Ok(result);
         }
         let all_off = self.first_shaders(0);
-        let finding = match self.trials.calibrate(&all_off, &Plan::AS_IT_IS, self.repeat)? {
+        let result = match self.trials.calibrate(&all_off, &Plan::UNCHANGED, self.repeat)? {
             Contrast::Holds { .. } => self.rounds()?,
-            Contrast::Obscured => Some(self.obscured(self.all_left())),
+            Contrast::OtherEnding => Some(self.ends_otherwise(self.all_remaining())),
             Contrast::Refuted | Contrast::TooRare => None,
         };
-        Ok(finding.unwrap_or_else(|| self.unstable()))
+        Ok(result.unwrap_or_else(|| self.unstable()))
     }
 
-    fn rounds(&mut self) -> Result<Option<Finding>> {
-        for goods in ROUNDS {
-            self.goods = goods;
+    /// Returns `None` if no round decided, or if the search has to calibrate first.
+    fn rounds(&mut self) -> Result<Option<SearchResult>> {
+        for good_runs in ROUNDS {
+            self.good_runs = good_runs;
             match self.round()? {
-                Round::Decided(finding) => return Ok(Some(finding)),
+                Round::Decided(result) => return Ok(Some(result)),
                 Round::Noisy if !self.trials.is_calibrated() => break,
                 Round::Noisy | Round::Again => {}
             }
@@ -130,8 +182,8 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         Ok(None)
     }
 
-    fn judge(&mut self, plan: &Plan) -> Result<Judgement> {
-        self.trials.judge(plan, self.goods)
+    fn judge(&mut self, plan: &Plan) -> Result<RunClass> {
+        self.trials.judge(plan, self.good_runs)
     }
 
     fn narrow(&mut self, bounds: Bounds, plan: impl Fn(&Self, usize) -> Plan) -> Result<Bounds> {
@@ -141,15 +193,16 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         })
     }
 
+    /// Narrows the shaders down to one target, and goes on to the passes of that target.
     fn round(&mut self) -> Result<Round> {
         match self.judge(&Plan::all_limited(0))? {
-            Judgement::Good => {}
-            Judgement::Bad => return self.blame_no_pass(),
-            Judgement::Other if self.find_floor()? => {}
-            Judgement::Other if self.surely_fails(&Plan::all_limited(0))? => {
-                return Ok(Round::Decided(self.obscured(self.all_left())));
+            RunClass::Good => {}
+            RunClass::Bad => return self.fails_with_all_off(),
+            RunClass::Other if self.find_min_limit()? => {}
+            RunClass::Other if self.surely_fails(&Plan::all_limited(0))? => {
+                return Ok(Round::Decided(self.ends_otherwise(self.all_remaining())));
             }
-            Judgement::Other => return Ok(Round::Noisy),
+            RunClass::Other => return Ok(Round::Noisy),
         }
         if self.targets.0.is_empty() {
             return Ok(Round::Decided(self.unstable()));
@@ -157,193 +210,221 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         let all = Bounds { good: 0, bad: self.targets.0.len() };
         let shaders = self.narrow(all, Self::first_shaders)?;
         let last = shaders.bad - 1;
-        // Where a shader fails in another way, the last one may still be bad by itself.
+        // A shader that fails in another way can keep the bounds apart. The target at the bad bound
+        // may still be bad when it alone is switched on.
         let on = if shaders.are_neighbours() { 0..shaders.bad } else { last..shaders.bad };
-        let others = self.targets.all_but(on, self.floor);
-        if !shaders.are_neighbours() && self.judge(&Plan::Rules(others.clone()))? != Judgement::Bad
-        {
+        let others = self.targets.all_but(on, self.min_limit);
+        if !shaders.are_neighbours() && self.judge(&Plan::Rules(others.clone()))? != RunClass::Bad {
             let targets = self.targets.0[shaders.good..shaders.bad].to_vec();
             let good = self.first_shaders(shaders.good);
-            return self.give_up(
+            return self.give_up_with(
                 &good,
                 &self.first_shaders(shaders.bad),
-                Left { targets, ..Left::default() },
+                Remaining { targets, ..Remaining::default() },
             );
         }
         self.search_passes(&Focus { target: self.targets.0[last].clone(), others })
     }
 
-    /// The command has failed with all passes off. That is a verdict only if it is never good.
-    fn blame_no_pass(&mut self) -> Result<Round> {
+    /// The command has failed with all optional passes off. That ends the search only if the failure
+    /// repeats and the command is not flaky.
+    fn fails_with_all_off(&mut self) -> Result<Round> {
         let all_off = Plan::all_limited(0);
         let is_steady = !self.trials.is_flaky() && self.surely_fails(&all_off)?;
         let tally = self.trials.tally(&all_off);
-        Ok(match is_steady && tally.bad > tally.other {
-            true => Round::Decided(Finding::FailsWithAllOff(self.ending)),
-            false => Round::Noisy,
-        })
+        if is_steady && tally.bad > tally.other {
+            return Ok(Round::Decided(SearchResult::FailsWithAllOff(self.ending)));
+        }
+        Ok(Round::Noisy)
     }
 
     fn surely_fails(&mut self, plan: &Plan) -> Result<bool> {
-        self.trials.surely_fails(plan, self.sure_goods())
+        self.trials.surely_fails(plan, self.good_runs_to_be_sure())
     }
 
-    /// Looks for a limit that is good for all shaders, for a compiler that cannot do with none.
-    fn find_floor(&mut self) -> Result<bool> {
-        let longest = self.surveys.iter().flatten().map(Compile::length).max().unwrap_or(0);
-        self.floor =
+    /// For a compiler that breaks with no optional pass, looks for a limit under which all shaders are
+    /// good. Returns whether there is one.
+    fn find_min_limit(&mut self) -> Result<bool> {
+        let longest = self.listed_runs.iter().flatten().map(Compile::length).max().unwrap_or(0);
+        self.min_limit =
             self.narrow(Bounds { good: 0, bad: longest }, |_, at| Plan::all_limited(at))?.good;
-        if self.floor > 0 && self.goods == 1 {
-            self.trials.subject.run(&Plan::all_limited(self.floor))?;
-            self.surveys.push(std::mem::take(&mut self.trials.subject.compiles));
-            self.targets = Targets::of(&self.surveys);
+        if self.min_limit > 0 && self.good_runs == 1 {
+            self.trials.observer.run(&Plan::all_limited(self.min_limit))?;
+            self.listed_runs.push(std::mem::take(&mut self.trials.observer.compiles));
+            self.targets = Targets::of(&self.listed_runs);
         }
-        Ok(self.floor > 0)
+        Ok(self.min_limit > 0)
     }
 
-    /// Only so many targets run all their passes.
+    /// The plan in which the first `count` targets run all their passes, and the others are off.
     fn first_shaders(&self, count: usize) -> Plan {
         match count {
-            0 => Plan::all_limited(self.floor),
-            _ => Plan::Rules(self.targets.all_but(0..count, self.floor)),
+            0 => Plan::all_limited(self.min_limit),
+            _ => Plan::Rules(self.targets.all_but(0..count, self.min_limit)),
         }
     }
 
-    fn surveyed(&self, target: &Target) -> Vec<Compile> {
-        let compiles = self.surveys.iter().flatten();
+    fn listed_compiles(&self, target: &Target) -> Vec<Compile> {
+        let compiles = self.listed_runs.iter().flatten();
         compiles.filter(|it| target.holds(&it.name, it.hash)).cloned().collect()
     }
 
+    /// Narrows the passes of the target down to one candidate, and tries to confirm that candidate.
     fn search_passes(&mut self, focus: &Focus) -> Result<Round> {
-        self.trials.subject.watch(&focus.target);
-        let raced = self.trials.subject.has_raced(&focus.target);
-        let (limit, suspects) = if raced {
-            let mut compiles = self.surveyed(&focus.target);
-            // Only a run with the other passes on gets as far as some of them.
+        self.trials.observer.watch(&focus.target);
+        let raced = self.trials.observer.has_raced(&focus.target);
+        let (limit, candidates) = if raced {
+            let mut compiles = self.listed_compiles(&focus.target);
+            // Some passes are reached, and so listed, only when the passes before them run.
             self.judge(&focus.plan(None, &[]))?;
-            compiles.extend(self.trials.subject.under(&focus.plan(None, &[]), &focus.target));
-            (None, Listings([(0, compiles)].into()).by_name())
+            compiles
+                .extend(self.trials.observer.compiles_under(&focus.plan(None, &[]), &focus.target));
+            (None, PassLists([(0, compiles)].into()).by_name())
         } else {
-            let (limits, listings) = self.narrow_limit(focus)?;
-            (Some(limits.bad), listings.at(limits.good..limits.bad))
+            let (limits, pass_lists) = self.narrow_limit(focus)?;
+            (Some(limits.bad), pass_lists.at(limits.good..limits.bad))
         };
-        if suspects.is_empty() {
+        if candidates.is_empty() {
             return Ok(Round::Again);
         }
-        let first = |count: usize| focus.plan(limit, &suspects[count..]);
-        let left = self.narrow(Bounds { good: 0, bad: suspects.len() }, |_, count| first(count))?;
+        // The plan in which the first `count` candidates run, and the others are skipped.
+        let first = |count: usize| focus.plan(limit, &candidates[count..]);
+        let left =
+            self.narrow(Bounds { good: 0, bad: candidates.len() }, |_, count| first(count))?;
         if left.are_neighbours() {
-            let suspect = suspects[left.good].clone();
-            return self.try_charge(focus, suspect, first(left.good), first(left.bad));
+            let candidate = candidates[left.good].clone();
+            return self.confirm_candidate(focus, candidate, first(left.good), first(left.bad));
         }
 
-        // No cut among these can be judged, but all the others can run while one is skipped.
+        // Every cut among the remaining candidates fails in another way. Skipping just one of them,
+        // while the others run, may not.
         let mut avoided_by: Option<PassSelector> = None;
         for (turn, at) in (left.good..left.bad).rev().enumerate() {
-            let suspect = suspects[at].clone();
-            let good = focus.plan(limit, &[&suspects[at..=at], &suspects[left.bad..]].concat());
-            let is_tried = turn < MAX_SINGLE_SKIPS || at == left.good;
-            match if is_tried { self.judge(&good)? } else { Judgement::Other } {
-                Judgement::Bad | Judgement::Other => {}
-                Judgement::Good if at > left.good => {
-                    return self.try_charge(focus, suspect, good, first(left.bad));
+            let candidate = candidates[at].clone();
+            let good = focus.plan(limit, &[&candidates[at..=at], &candidates[left.bad..]].concat());
+            if turn >= MAX_SINGLE_SKIPS && at != left.good {
+                continue;
+            }
+            match self.judge(&good)? {
+                RunClass::Bad | RunClass::Other => {}
+                RunClass::Good if at > left.good => {
+                    return self.confirm_candidate(focus, candidate, good, first(left.bad));
                 }
-                // The first one opens what the others work on, so it may only expose their fault.
-                Judgement::Good => match self.trials.judge(&good, self.sure_goods())? {
-                    Judgement::Good => avoided_by = Some(suspect.pass),
-                    Judgement::Bad | Judgement::Other => return Ok(Round::Again),
+                // The first candidate creates what the others work on, so skipping it may only hide
+                // their fault. It is reported, but not named as guilty.
+                RunClass::Good => match self.trials.judge(&good, self.good_runs_to_be_sure())? {
+                    RunClass::Good => avoided_by = Some(candidate.pass),
+                    RunClass::Bad | RunClass::Other => return Ok(Round::Again),
                 },
             }
         }
-        // With two faults among them, skipping either is still bad, so that clears nobody.
-        let passes = suspects[left.good..left.bad].iter().map(|it| it.pass.clone()).collect();
+        // If two candidates are at fault, skipping either is still bad. So a bad run above rules no
+        // candidate out.
+        let passes = candidates[left.good..left.bad].iter().map(|it| it.pass.clone()).collect();
         let targets = vec![focus.target.clone()];
-        self.give_up(
+        self.give_up_with(
             &first(left.good),
             &first(left.bad),
-            Left { targets, passes, avoided_by, raced },
+            Remaining { targets, passes, avoided_by, raced },
         )
     }
 
-    /// Narrows the target's `PASS_LIMIT`, and gives what the runs at the bounds and between list.
-    fn narrow_limit(&mut self, focus: &Focus) -> Result<(Bounds, Listings)> {
+    /// Narrows the target's `PASS_LIMIT`, and returns the passes that the runs from the good bound
+    /// to the bad bound have listed.
+    fn narrow_limit(&mut self, focus: &Focus) -> Result<(Bounds, PassLists)> {
         let plan = |limit: usize| focus.plan(Some(limit), &[]);
         let length = |compiles: Vec<Compile>| compiles.iter().map(Compile::length).max();
-        let top = length(self.surveyed(&focus.target)).unwrap_or(0).max(self.floor + 1);
-        let mut limits = Bounds { good: self.floor, bad: top };
-        // A run that died, or whose loops ended early, has listed too few passes.
+        let top = length(self.listed_compiles(&focus.target)).unwrap_or(0).max(self.min_limit + 1);
+        let mut limits = Bounds { good: self.min_limit, bad: top };
+        // A run that died, or whose loops ended early, has listed too few passes. So the upper bound
+        // doubles until it is bad, or until it no longer limits anything.
         loop {
-            let judgement = self.judge(&plan(limits.bad))?;
-            let listed = length(self.trials.subject.under(&plan(limits.bad), &focus.target));
-            if judgement == Judgement::Bad || listed.is_none_or(|listed| listed <= limits.bad) {
+            let class = self.judge(&plan(limits.bad))?;
+            let listed =
+                length(self.trials.observer.compiles_under(&plan(limits.bad), &focus.target));
+            if class == RunClass::Bad || listed.is_none_or(|listed| listed <= limits.bad) {
                 break;
             }
-            if judgement == Judgement::Good {
+            if class == RunClass::Good {
                 limits.good = limits.bad;
             }
             let Some(doubled) = limits.bad.checked_mul(2) else { break };
             limits.bad = doubled;
         }
         let limits = self.narrow(limits, |_, limit| plan(limit))?;
-        // This is as good as a plan that has run, but only a run of it lists the target's passes.
+        // The good bound may never have run under this very plan, and only a run lists its passes.
         self.trials.judge(&plan(limits.good), 1)?;
-        let listing =
-            |limit: usize| (limit, self.trials.subject.under(&plan(limit), &focus.target));
-        Ok((limits, Listings((limits.good..=limits.bad).map(listing).collect())))
+        let listing = |limit: usize| {
+            (limit, self.trials.observer.compiles_under(&plan(limit), &focus.target))
+        };
+        Ok((limits, PassLists((limits.good..=limits.bad).map(listing).collect())))
     }
 
-    fn sure_goods(&self) -> u32 {
-        self.trials.sure_goods(self.repeat)
+    fn good_runs_to_be_sure(&self) -> u32 {
+        self.trials.good_runs_to_be_sure(self.repeat)
     }
 
-    fn try_charge(
+    /// `good` and `bad` differ only in that `good` skips `candidate`.
+    fn confirm_candidate(
         &mut self,
         focus: &Focus,
-        suspect: Suspect,
+        candidate: Candidate,
         good: Plan,
         bad: Plan,
     ) -> Result<Round> {
-        let (target, raced) = (focus.target.clone(), suspect.position.is_none());
-        let charge = Charge { target: target.clone(), suspect, good, bad, ending: self.ending };
-        Ok(match charge.prove(&mut self.trials, self.repeat, self.floor)? {
-            // A race need not show in the first runs, and it voids the number of the run.
-            _ if !raced && self.trials.subject.has_raced(&target) => Round::Again,
-            Proof::Convicted(found) => Round::Decided(Finding::Found(found)),
-            Proof::Refuted => Round::Again,
-            Proof::TooRare => Round::Noisy,
-            Proof::Obscured => {
-                let left = Left { targets: vec![target], raced, ..Left::default() };
-                self.give_up(&focus.plan(Some(self.floor), &[]), &focus.plan(None, &[]), left)?
+        let (target, raced) = (focus.target.clone(), candidate.position.is_none());
+        let hypothesis =
+            Hypothesis { target: target.clone(), candidate, good, bad, ending: self.ending };
+        Ok(match hypothesis.confirm(&mut self.trials, self.repeat, self.min_limit)? {
+            // A race need not show in the first runs, and it makes the run number of the
+            // candidate meaningless. The next round goes by names.
+            _ if !raced && self.trials.observer.has_raced(&target) => Round::Again,
+            Confirmation::Confirmed(found) => Round::Decided(SearchResult::Found(found)),
+            Confirmation::Refuted => Round::Again,
+            Confirmation::TooRare => Round::Noisy,
+            Confirmation::OtherEnding => {
+                let left = Remaining { targets: vec![target], raced, ..Remaining::default() };
+                self.give_up_with(
+                    &focus.plan(Some(self.min_limit), &[]),
+                    &focus.plan(None, &[]),
+                    left,
+                )?
             }
         })
     }
 
-    /// The range that is left is a claim too, so both its ends have to hold.
-    fn give_up(&mut self, good: &Plan, bad: &Plan, left: Left) -> Result<Round> {
-        let left = match self.trials.judge(good, self.sure_goods())? {
-            Judgement::Good => left,
-            Judgement::Bad => return Ok(Round::Again),
-            Judgement::Other => Left { passes: Vec::new(), avoided_by: None, ..left },
+    /// Ends the search with the range `left`, which lies between the plans `good` and `bad`. That
+    /// range is a claim too, so both plans are run again until they are sure.
+    fn give_up_with(&mut self, good: &Plan, bad: &Plan, left: Remaining) -> Result<Round> {
+        let left = match self.trials.judge(good, self.good_runs_to_be_sure())? {
+            RunClass::Good => left,
+            RunClass::Bad => return Ok(Round::Again),
+            RunClass::Other => Remaining { passes: Vec::new(), avoided_by: None, ..left },
         };
-        Ok(if self.surely_fails(bad)? { Round::Decided(self.obscured(left)) } else { Round::Noisy })
+        Ok(if self.surely_fails(bad)? {
+            Round::Decided(self.ends_otherwise(left))
+        } else {
+            Round::Noisy
+        })
     }
 
-    fn obscured(&self, left: Left) -> Finding {
-        let doubt = Doubt::OtherEndings(self.trials.other_endings().to_vec());
-        Finding::CannotTell { ending: self.ending, doubt, left }
+    fn ends_otherwise(&self, left: Remaining) -> SearchResult {
+        let uncertainty = Uncertainty::OtherEndings(self.trials.other_endings().to_vec());
+        SearchResult::CannotTell { ending: self.ending, uncertainty, left }
     }
 
-    fn all_left(&self) -> Left {
-        Left { targets: self.targets.0.clone(), ..Left::default() }
+    fn all_remaining(&self) -> Remaining {
+        Remaining { targets: self.targets.0.clone(), ..Remaining::default() }
     }
 
-    /// What is left lies between the plans that have gone one way many times.
-    fn unstable(&self) -> Finding {
+    /// The result when the runs contradict each other. Shaders are ruled out only by plans that have
+    /// gone one way many times.
+    fn unstable(&self) -> SearchResult {
         let count = self.targets.0.len();
         let tally = |count: usize| self.trials.tally(&self.first_shaders(count));
         let differ = |good, bad| Sides { good, bad }.chance() <= MAX_RANGE_CHANCE;
         let is_good = |at: &usize| {
-            let (own, whole) = (tally(*at), self.trials.tally(&Plan::AS_IT_IS));
+            let (own, whole) = (tally(*at), self.trials.tally(&Plan::UNCHANGED));
             own.bad == 0 && own.good >= LAST_ROUND && differ(own, whole)
         };
         let good = (0..count).rev().find(is_good);
@@ -351,12 +432,12 @@ impl<P: FnMut(&Plan) -> Result<Sighting>> Search<P> {
         let bad =
             good.and_then(|good| (good + 1..count).find(|at| differ(tally(good), tally(*at))));
         let targets = self.targets.0[good.unwrap_or(0)..bad.unwrap_or(count)].to_vec();
-        let raced = targets.iter().any(|target| self.trials.subject.has_raced(target));
-        let doubt = match tally(0) {
-            all_off if all_off.bad > 0 && self.floor == 0 => Doubt::Spurious(all_off),
-            _ => Doubt::Unstable(self.trials.mixed()),
+        let raced = targets.iter().any(|target| self.trials.observer.has_raced(target));
+        let uncertainty = match tally(0) {
+            all_off if all_off.bad > 0 && self.min_limit == 0 => Uncertainty::Spurious(all_off),
+            _ => Uncertainty::Unstable(self.trials.mixed()),
         };
-        let left = Left { targets, raced, ..Left::default() };
-        Finding::CannotTell { ending: self.ending, doubt, left }
+        let left = Remaining { targets, raced, ..Remaining::default() };
+        SearchResult::CannotTell { ending: self.ending, uncertainty, left }
     }
 }

@@ -1,102 +1,163 @@
 //! What many runs of a command that may be flaky add up to.
 //!
-//! A test that misses its fault now and then is common: a race, or memory that is usually zero. So
-//! one bad run is taken to prove that a plan is bad, while a good run only suggests that it is
-//! good. That is enough to steer a search, but not to end one.
+//! Many tests miss their fault now and then, because of a race or of memory that is usually zero. So
+//! [`Trials::judge`] takes one bad run as proof that a plan is bad, and a good run only as a hint that
+//! the plan is good. That is enough to steer a search, but not to end one.
 //!
-//! A search ends with [`Trials::contrast`] of two plans, on fresh runs, since the runs that led to
-//! the two were picked for how they ended. While no plan has ever gone both ways, a few runs of
-//! each side do. After that, the sides take turns until Fisher's exact test puts the chance below
-//! one in a million that the plans are alike and the failures all fell on one side by luck. That
-//! test assumes no rate of failure, so it also holds for a command that fails at random.
+//! A search ends with [`Trials::contrast`], which runs a good and a bad plan in turns. It counts only
+//! fresh runs, since the search picked those two plans for how their earlier runs ended. While no
+//! plan has ever gone both ways, `repeat` runs of each are enough. Once one has, the command is known
+//! to be flaky, and the turns go on until Fisher's exact test gives at most one chance in a million
+//! that the two plans are alike. For example, that takes 12 turns if the bad plan then fails every
+//! time. The test assumes no rate of failure, so it also holds for a command that fails at random.
 //!
-//! A test may also fail without its fault, and then a bad run proves nothing either. Once that is
-//! suspected, [`Trials::calibrate`] measures how often a good and a bad plan fail. From then on a
-//! plan runs until it is much likelier to have the one rate than the other.
+//! A test may also fail without its fault, and then a bad run proves nothing either. When the search
+//! suspects that, [`Trials::calibrate`] measures how often a good and a bad plan fail. From then on,
+//! each plan runs until it is much likelier to have the one rate than the other.
 
-use super::odds::{Sides, Tally};
+use super::observe::Observer;
+use super::plan::Plan;
 use crate::process::Ending;
 use anyhow::Result;
 use std::collections::HashMap;
-use std::hash::Hash;
+
+/// How many runs of one plan were of each [`RunClass`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub good: u32,
+    pub bad: u32,
+    pub other: u32,
+}
+
+impl Tally {
+    fn count(&mut self, class: RunClass) {
+        match class {
+            RunClass::Good => self.good += 1,
+            RunClass::Bad => self.bad += 1,
+            RunClass::Other => self.other += 1,
+        }
+    }
+
+    fn plus(self, more: Self) -> Self {
+        let Self { good, bad, other } = self;
+        Self { good: good + more.good, bad: bad + more.bad, other: other + more.other }
+    }
+
+    fn is_mixed(self) -> bool {
+        self.good > 0 && self.bad > 0
+    }
+
+    /// The runs that were good or bad.
+    pub fn judged(self) -> u32 {
+        self.good + self.bad
+    }
+
+    /// Laplace's estimate of the chance of a bad run. It is never 0 or 1, so its logarithms are finite.
+    fn failure_rate(self) -> f64 {
+        f64::from(self.bad + 1) / f64::from(self.judged() + 2)
+    }
+}
+
+/// The runs of a plan that should be good, and of a plan that should be bad.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sides {
+    pub good: Tally,
+    pub bad: Tally,
+}
+
+impl Sides {
+    fn plus(self, more: Self) -> Self {
+        Self { good: self.good.plus(more.good), bad: self.bad.plus(more.bad) }
+    }
+
+    /// Fisher's exact test: the chance that so few failures fall on the good side, if they could
+    /// fall on any run alike.
+    pub fn chance(self) -> f64 {
+        let (good_side, bad_side) = (self.good.judged(), self.bad.judged());
+        let failures = self.good.bad + self.bad.bad;
+        let all = ln_choose(good_side + bad_side, failures);
+        let ways = |few: u32| ln_choose(good_side, few) + ln_choose(bad_side, failures - few);
+        (failures.saturating_sub(bad_side)..=self.good.bad).map(|few| (ways(few) - all).exp()).sum()
+    }
+
+    /// The logarithm of how much likelier `runs` are at the bad plan's rate of failure than at the
+    /// good plan's.
+    fn log_odds(self, runs: Tally) -> f64 {
+        let (low, high) = (self.good.failure_rate(), self.bad.failure_rate());
+        f64::from(runs.bad) * (high / low).ln()
+            + f64::from(runs.good) * ((1.0 - high) / (1.0 - low)).ln()
+    }
+}
+
+fn ln_choose(all: u32, some: u32) -> f64 {
+    (0..some).map(|taken| (f64::from(all - taken) / f64::from(taken + 1)).ln()).sum()
+}
 
 /// The chance of a false contrast that is accepted, once the command is known to be flaky.
 const MAX_CHANCE: f64 = 1e-6;
-/// A contrast is given up when its bad side was good this often.
+/// A contrast is given up when its bad plan was good this often.
 const MAX_MISSES: u32 = 20;
-/// Where runs are weighed, a plan or a side of a contrast is given up after this many.
+/// In and after calibration, a plan is given up after this many runs.
 const MAX_WEIGHED_RUNS: u32 = 150;
-/// The logarithm of the odds that settle a plan for good: about 160,000 to 1.
-const SURE_LEAN: u32 = 12;
+/// The logarithm of the odds at which a plan counts as surely good or bad: about 160,000 to 1.
+const SURE_LOG_ODDS: u32 = 12;
 
-/// How a run ended, beside the failure that is searched for.
+/// How a run ended, compared with the failure that is searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Judgement {
+pub enum RunClass {
     Good,
     Bad,
-    /// It failed in another way, which may hide the fault or not.
+    /// The run failed in another way, which may or may not hide the fault.
     Other,
 }
 
 /// The failures that count as the one that is searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wanted {
+pub enum WantedFailure {
+    /// The same exit code or signal, or a time-out again.
     Like(Ending),
+    /// Every failure, under `--any-failure`.
     Any,
 }
 
-impl Wanted {
-    pub fn judge(self, ending: Ending) -> Judgement {
+impl WantedFailure {
+    fn classify(self, ending: Ending) -> RunClass {
         match self {
-            _ if ending.is_good() => Judgement::Good,
-            Self::Like(first) if first != ending => Judgement::Other,
-            Self::Like(_) | Self::Any => Judgement::Bad,
+            _ if ending.is_good() => RunClass::Good,
+            Self::Like(first) if first != ending => RunClass::Other,
+            Self::Like(_) | Self::Any => RunClass::Bad,
         }
-    }
-}
-
-impl Judgement {
-    fn add_to(self, tally: &mut Tally) {
-        *match self {
-            Self::Good => &mut tally.good,
-            Self::Bad => &mut tally.bad,
-            Self::Other => &mut tally.other,
-        } += 1;
     }
 }
 
 /// What fresh runs say of a plan that should be good and one that should be bad.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contrast {
-    /// Each side ran this often, and they differ.
+    /// The plans differ, and each ran this often.
     Holds { runs: u32 },
-    /// The good side failed.
+    /// The good plan failed.
     Refuted,
-    /// The bad side fails too rarely to tell, or hardly more often than the good one.
+    /// The bad plan fails too rarely to tell, or hardly more often than the good one.
     TooRare,
-    /// A side keeps ending in another way.
-    Obscured,
+    /// One of the plans keeps failing in another way.
+    OtherEnding,
 }
 
-/// Runs the command under a plan.
-pub trait Subject<Plan> {
-    fn run(&mut self, plan: &Plan) -> Result<Ending>;
-}
-
-pub struct Trials<Plan, S> {
-    pub subject: S,
-    wanted: Wanted,
+/// Runs plans as often as a question needs, and counts how the runs of each plan ended.
+pub struct Trials<'a> {
+    pub observer: Observer<'a>,
+    wanted: WantedFailure,
     tallies: HashMap<Plan, Tally>,
     is_flaky: bool,
-    /// The runs that show how often good and bad plans fail, once those have been measured.
+    /// The runs that show how often good and bad plans fail. `None` until calibration.
     rates: Option<Sides>,
     other_endings: Vec<Ending>,
 }
 
-impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
-    pub fn new(subject: S, wanted: Wanted) -> Self {
+impl<'a> Trials<'a> {
+    pub fn new(observer: Observer<'a>, wanted: WantedFailure) -> Self {
         let (tallies, other_endings) = Default::default();
-        Self { subject, wanted, tallies, is_flaky: false, rates: None, other_endings }
+        Self { observer, wanted, tallies, is_flaky: false, rates: None, other_endings }
     }
 
     /// Whether the command has gone both ways under one plan.
@@ -104,7 +165,7 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
         self.is_flaky
     }
 
-    /// The distinct endings that were neither good nor the failure, in the order of their coming.
+    /// The distinct endings that were neither good nor the failure, oldest first.
     pub fn other_endings(&self) -> &[Ending] {
         &self.other_endings
     }
@@ -123,59 +184,61 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
         self.rates.is_some()
     }
 
-    /// Counts a run that has been made.
-    pub fn record(&mut self, plan: &Plan, ending: Ending) -> Judgement {
-        let judgement = self.wanted.judge(ending);
+    /// Counts a run of `plan` that has ended with `ending`.
+    pub fn record(&mut self, plan: &Plan, ending: Ending) -> RunClass {
+        let class = self.wanted.classify(ending);
         let tally = self.tallies.entry(plan.clone()).or_default();
-        judgement.add_to(tally);
+        tally.count(class);
         self.is_flaky |= tally.is_mixed();
-        if judgement == Judgement::Other && !self.other_endings.contains(&ending) {
+        if class == RunClass::Other && !self.other_endings.contains(&ending) {
             self.other_endings.push(ending);
         }
-        judgement
+        class
     }
 
-    fn run(&mut self, plan: &Plan) -> Result<Judgement> {
-        let ending = self.subject.run(plan)?;
+    fn run(&mut self, plan: &Plan) -> Result<RunClass> {
+        let ending = self.observer.run(plan)?;
         Ok(self.record(plan, ending))
     }
 
-    /// Runs a plan until it was bad once or good `goods` times. Earlier runs count.
+    /// Runs `plan` until it was bad once, or good `good_runs` times, or has mostly failed in other
+    /// ways. Earlier runs count.
     ///
-    /// After calibration its runs are weighed instead, and a higher `goods` asks for longer odds.
-    pub fn judge(&mut self, plan: &Plan, goods: u32) -> Result<Judgement> {
+    /// After calibration the runs are weighed instead, and a higher `good_runs` asks for longer odds.
+    pub fn judge(&mut self, plan: &Plan, good_runs: u32) -> Result<RunClass> {
         if let Some(rates) = self.rates {
-            return self.weigh(plan, rates, goods.saturating_add(3).min(SURE_LEAN));
+            return self.weigh(plan, rates, good_runs.saturating_add(3).min(SURE_LOG_ODDS));
         }
         loop {
             match self.tally(plan) {
-                Tally { bad: 1.., .. } => return Ok(Judgement::Bad),
-                Tally { good, other, .. } if other > good => return Ok(Judgement::Other),
-                Tally { good, .. } if good >= goods => return Ok(Judgement::Good),
+                Tally { bad: 1.., .. } => return Ok(RunClass::Bad),
+                Tally { good, other, .. } if other > good => return Ok(RunClass::Other),
+                Tally { good, .. } if good >= good_runs => return Ok(RunClass::Good),
                 _ => _ = self.run(plan)?,
             }
         }
     }
 
-    fn weigh(&mut self, plan: &Plan, rates: Sides, needed: u32) -> Result<Judgement> {
+    /// Runs `plan` until the log odds that it has one of the two `rates` reach `needed`.
+    fn weigh(&mut self, plan: &Plan, rates: Sides, needed: u32) -> Result<RunClass> {
         loop {
             let tally = self.tally(plan);
-            match rates.lean(tally) {
-                lean if lean <= -f64::from(needed) => return Ok(Judgement::Good),
-                lean if lean >= f64::from(needed) => return Ok(Judgement::Bad),
+            match rates.log_odds(tally) {
+                log_odds if log_odds <= -f64::from(needed) => return Ok(RunClass::Good),
+                log_odds if log_odds >= f64::from(needed) => return Ok(RunClass::Bad),
                 // A plan that stays between the two rates fails more often than a good one.
-                _ if tally.judged() >= MAX_WEIGHED_RUNS => return Ok(Judgement::Bad),
-                _ if tally.other >= tally.judged() + needed => return Ok(Judgement::Other),
+                _ if tally.judged() >= MAX_WEIGHED_RUNS => return Ok(RunClass::Bad),
+                _ if tally.other >= tally.judged() + needed => return Ok(RunClass::Other),
                 _ => _ = self.run(plan)?,
             }
         }
     }
 
-    /// Whether a plan's failures are more than luck: it has `runs` of them and no good run, or
-    /// they have been weighed.
+    /// Whether the failures of `plan` are more than luck: it has `runs` of them and no good run, or,
+    /// after calibration, they outweigh its good runs.
     pub fn surely_fails(&mut self, plan: &Plan, runs: u32) -> Result<bool> {
         if let Some(rates) = self.rates {
-            return Ok(self.weigh(plan, rates, SURE_LEAN)? != Judgement::Good);
+            return Ok(self.weigh(plan, rates, SURE_LOG_ODDS)? != RunClass::Good);
         }
         loop {
             match self.tally(plan) {
@@ -187,11 +250,13 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
     }
 
     /// How many good runs it takes to claim that a plan is good, without a contrast.
-    pub fn sure_goods(&self, repeat: u32) -> u32 {
+    pub fn good_runs_to_be_sure(&self, repeat: u32) -> u32 {
         repeat.saturating_mul(if self.is_flaky { 4 } else { 2 }).saturating_add(1)
     }
 
-    /// Runs both plans in turn, each at least `repeat` times.
+    /// Runs both plans in turns, each at least `repeat` times, to see whether they really differ.
+    ///
+    /// Before calibration, one bad run of `good`, now or earlier, refutes that.
     pub fn contrast(&mut self, good: &Plan, bad: &Plan, repeat: u32) -> Result<Contrast> {
         if self.is_calibrated() {
             return self.calibrate(good, bad, repeat);
@@ -199,14 +264,15 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
         let mut sides = Sides::default();
         loop {
             if self.tally(good).bad == 0 {
-                self.run(good)?.add_to(&mut sides.good);
+                sides.good.count(self.run(good)?);
             }
-            // On either side, the caller expects what earlier runs of like plans have done.
+            // The search chose `good` and `bad` because runs of like plans ended that way. So a run
+            // of either that goes the other way shows that the command is flaky.
             if self.tally(good).bad > 0 {
                 self.is_flaky = true;
                 return Ok(Contrast::Refuted);
             }
-            self.run(bad)?.add_to(&mut sides.bad);
+            sides.bad.count(self.run(bad)?);
             self.is_flaky |= sides.bad.good > 0;
             let runs = sides.good.good.min(sides.bad.judged());
             if runs >= repeat && (!self.is_flaky || sides.chance() <= MAX_CHANCE) {
@@ -215,19 +281,20 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
             if sides.bad.good >= MAX_MISSES.max(repeat) {
                 return Ok(Contrast::TooRare);
             }
-            if is_obscured(sides, 1) {
-                return Ok(Contrast::Obscured);
+            if mostly_ends_otherwise(sides, 1) {
+                return Ok(Contrast::OtherEnding);
             }
         }
     }
 
-    /// A contrast in which the good side may fail too. If it holds, its runs add to the rates.
+    /// A contrast in which `good` may fail too, only less often than `bad`. If it holds, its runs are
+    /// added to `rates`.
     pub fn calibrate(&mut self, good: &Plan, bad: &Plan, repeat: u32) -> Result<Contrast> {
         self.is_flaky = true;
         let mut sides = Sides::default();
         loop {
-            self.run(good)?.add_to(&mut sides.good);
-            self.run(bad)?.add_to(&mut sides.bad);
+            sides.good.count(self.run(good)?);
+            sides.bad.count(self.run(bad)?);
             let (runs, chance) = (sides.good.judged().min(sides.bad.judged()), sides.chance());
             if runs >= repeat && chance <= MAX_CHANCE {
                 self.rates = Some(self.rates.unwrap_or_default().plus(sides));
@@ -237,13 +304,14 @@ impl<Plan: Clone + Eq + Hash, S: Subject<Plan>> Trials<Plan, S> {
             if looks_alike || runs >= MAX_WEIGHED_RUNS.max(repeat) {
                 return Ok(Contrast::TooRare);
             }
-            if is_obscured(sides, 3) {
-                return Ok(Contrast::Obscured);
+            if mostly_ends_otherwise(sides, 3) {
+                return Ok(Contrast::OtherEnding);
             }
         }
     }
 }
 
-fn is_obscured(sides: Sides, allowance: u32) -> bool {
+/// Whether the other failures of either plan outnumber its good and bad runs by over `allowance`.
+fn mostly_ends_otherwise(sides: Sides, allowance: u32) -> bool {
     [sides.good, sides.bad].iter().any(|side| side.other > allowance + side.judged())
 }

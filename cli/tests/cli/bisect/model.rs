@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use shaderdump_cli::bisect::{
-    Compile, Conviction, Finding, Options, PassSelector, Plan, Rule, Shaders, Sighting, search,
+    Compile, GuiltyPass, Observation, Options, Plan, Rule, SearchResult, Shaders, search,
 };
-use shaderdump_cli::process::Ending;
+use shaderdump_cli::process::{Ending, PassSelector};
 use shaderdump_format::StepId;
 use shaderdump_format::filter::{PassPattern, ShaderPattern};
 use shaderdump_format::hash::Hash;
@@ -56,7 +56,7 @@ impl Model {
         let compile = |number| Compile {
             name: format!("shader{number}"),
             hash: Hash(rng.u64(..)),
-            lanes: vec![lane(rng, passes, None)],
+            sequences: vec![lane(rng, passes, None)],
             raced: false,
             is_unfinished: false,
         };
@@ -65,16 +65,16 @@ impl Model {
 
     pub fn any_site(&self, rng: &mut Rng) -> Site {
         let compile = rng.usize(..self.compiles.len());
-        let lanes = &self.compiles[compile].lanes;
-        let lane = rng.usize(..lanes.len());
-        Site(compile, lane, rng.usize(..lanes[lane].len()))
+        let sequences = &self.compiles[compile].sequences;
+        let lane = rng.usize(..sequences.len());
+        Site(compile, lane, rng.usize(..sequences[lane].len()))
     }
 
     pub fn pass(&self, Site(compile, lane, place): Site) -> &PassSelector {
-        &self.compiles[compile].lanes[lane][place]
+        &self.compiles[compile].sequences[lane][place]
     }
 
-    pub fn is_at(&self, found: &Conviction, site: Site) -> bool {
+    pub fn is_at(&self, found: &GuiltyPass, site: Site) -> bool {
         let Compile { name, hash, .. } = &self.compiles[site.0];
         found.target.holds(name, *hash) && found.pass.title() == self.pass(site).title()
     }
@@ -82,9 +82,9 @@ impl Model {
     fn run(&self, plan: &Plan) -> (Ran, Vec<Compile>) {
         let rules: Vec<Rule> = match plan.clone() {
             Plan::Rules(rules) => rules,
-            Plan::Remedy(remedy) => {
-                let shaders = remedy.shader.map_or(Shaders::All, Shaders::One);
-                vec![Rule { shaders, limit: None, skip: vec![remedy.skip] }]
+            Plan::Workaround(workaround) => {
+                let shaders = workaround.shader.map_or(Shaders::All, Shaders::One);
+                vec![Rule { shaders, limit: None, skip: vec![workaround.skip] }]
             }
         };
         let patterns = rules.iter().map(|rule| ShaderPattern::new(&rule.shaders.to_string()));
@@ -101,19 +101,21 @@ impl Model {
                     place < limit
                         && !skip.iter().any(|it| it.matches(name, run.unwrap(), part.as_deref()))
                 };
-            let lanes =
-                compile.lanes.iter().map(|lane| lane.iter().enumerate().map(runs).collect());
-            let ran: Vec<Vec<bool>> = lanes.collect();
+            let sequences =
+                compile.sequences.iter().map(|lane| lane.iter().enumerate().map(runs).collect());
+            let ran: Vec<Vec<bool>> = sequences.collect();
             if !is_dead {
                 let mut seen = compile.clone();
                 if self.ends_early {
-                    seen.lanes.iter_mut().for_each(|lane| lane.truncate(limit.saturating_add(1)));
+                    seen.sequences
+                        .iter_mut()
+                        .for_each(|lane| lane.truncate(limit.saturating_add(1)));
                 }
                 if let Some(Site(_, lane, place)) =
                     self.dies_in.filter(|site| site.0 == index && ran[site.1][site.2])
                 {
-                    seen.lanes.truncate(lane + 1);
-                    seen.lanes[lane].truncate(place);
+                    seen.sequences.truncate(lane + 1);
+                    seen.sequences[lane].truncate(place);
                     (seen.is_unfinished, is_dead) = (true, true);
                 }
                 listed.push(seen);
@@ -128,18 +130,18 @@ impl Model {
         &self,
         options: Options,
         mut ending: impl FnMut(&Ran) -> Ending,
-    ) -> (Finding, u32) {
+    ) -> (SearchResult, u32) {
         let mut runs = 0;
         let predicate = |plan: &Plan| {
             runs += 1;
             let (ran, compiles) = self.run(plan);
-            Ok(Sighting { ending: ending(&ran), is_instrumented: true, compiles })
+            Ok(Observation { ending: ending(&ran), is_instrumented: true, compiles })
         };
         let finding = search(predicate, options).unwrap();
         (finding, runs)
     }
 
-    pub fn search(&self, ending: impl FnMut(&Ran) -> Ending) -> (Finding, u32) {
+    pub fn search(&self, ending: impl FnMut(&Ran) -> Ending) -> (SearchResult, u32) {
         self.search_with(Options::default(), ending)
     }
 }

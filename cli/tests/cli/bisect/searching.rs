@@ -2,7 +2,9 @@
 
 use super::model::{ABORT, GOOD, Model, Ran, Site, WRONG, lane};
 use fastrand::Rng;
-use shaderdump_cli::bisect::{Compile, Conviction, Cure, Doubt, Finding, Options};
+use shaderdump_cli::bisect::{
+    Compile, GuiltyPass, Options, SearchResult, Uncertainty, WorkaroundResult,
+};
 use shaderdump_cli::process::Ending;
 
 fn seeds(count: u64) -> impl Iterator<Item = (u64, Rng)> {
@@ -15,9 +17,9 @@ fn wrong_if(is_wrong: bool) -> Ending {
 }
 
 #[track_caller]
-fn convicted(model: &Model, finding: Finding, site: Site, seed: u64) -> Conviction {
+fn found_at(model: &Model, finding: SearchResult, site: Site, seed: u64) -> GuiltyPass {
     match finding {
-        Finding::Found(found) if model.is_at(&found, site) => *found,
+        SearchResult::Found(found) if model.is_at(&found, site) => *found,
         other => panic!("seed {seed}: {:?} at {site:?}, and not {other:?}", model.pass(site)),
     }
 }
@@ -31,11 +33,11 @@ fn tangled(rng: &mut Rng) -> Model {
             let own = [first.name.as_str(), "a", "b", "face", "x y.frag", "X y.frag"];
             let parts = [None, Some("shade"), Some("fn(a, b)")].into_iter().take(rng.usize(1..4));
             let name = rng.choice(own).unwrap().to_owned();
-            let lanes = parts.map(|part| {
+            let sequences = parts.map(|part| {
                 let length = rng.usize(1..15);
                 lane(rng, length, part)
             });
-            model.compiles.push(Compile { name, lanes: lanes.collect(), ..first.clone() });
+            model.compiles.push(Compile { name, sequences: sequences.collect(), ..first.clone() });
         }
     }
     model
@@ -47,8 +49,11 @@ fn a_steady_fault_is_found_in_few_runs() {
         let model = Model::plain(&mut rng, 200, 20);
         let fault = model.any_site(&mut rng);
         let (finding, runs) = model.search(|ran| wrong_if(ran.has(fault)));
-        let found = convicted(&model, finding, fault, seed);
-        assert_eq!((found.position, found.cure), (Some(fault.2 + 1), Cure::Confirmed));
+        let found = found_at(&model, finding, fault, seed);
+        assert_eq!(
+            (found.position, found.workaround_result),
+            (Some(fault.2 + 1), WorkaroundResult::Confirmed)
+        );
         // 8 halvings of the shaders, 5 of the passes, 4 runs at the ends, and 3 times 3 repeats.
         assert!(runs <= 26, "seed {seed}: {runs}");
     }
@@ -61,7 +66,11 @@ fn parts_twins_crashes_and_early_ends_do_not_mislead() {
         let fault = model.any_site(&mut rng);
         (model.dies_in, model.ends_early) = (rng.bool().then_some(fault), rng.bool());
         let (finding, _) = model.search(|ran| wrong_if(ran.has(fault)));
-        assert_eq!(convicted(&model, finding, fault, seed).cure, Cure::Confirmed, "seed {seed}");
+        assert_eq!(
+            found_at(&model, finding, fault, seed).workaround_result,
+            WorkaroundResult::Confirmed,
+            "seed {seed}"
+        );
     }
 }
 
@@ -73,13 +82,16 @@ fn with_misses(searches: u64, fails: f64) -> u64 {
         let fault = model.any_site(&mut rng);
         let (finding, runs) = model.search(|ran| wrong_if(ran.has(fault) && rng.f64() < fails));
         match finding {
-            Finding::Passes => continue,
-            Finding::CannotTell { doubt: Doubt::Unstable(_), left, .. } => {
+            SearchResult::Passes => continue,
+            SearchResult::CannotTell { uncertainty: Uncertainty::Unstable(_), left, .. } => {
                 let hash = model.compiles[fault.0].hash;
                 assert!(left.targets.iter().any(|it| it.hash == hash), "seed {seed}: {left:?}");
             }
             finding => {
-                assert_eq!(convicted(&model, finding, fault, seed).cure, Cure::Confirmed);
+                assert_eq!(
+                    found_at(&model, finding, fault, seed).workaround_result,
+                    WorkaroundResult::Confirmed
+                );
                 right += 1;
             }
         }
@@ -110,14 +122,14 @@ fn noise_in_both_directions_never_gives_a_wrong_verdict() {
                 wrong_if(rng.f64() < if ran.has(fault) { fails } else { noise })
             });
             all_runs.push(runs);
-            if let Finding::CannotTell { left, .. } = &finding {
+            if let SearchResult::CannotTell { left, .. } = &finding {
                 let hash = model.compiles[fault.0].hash;
                 assert!(left.targets.iter().any(|it| it.hash == hash), "seed {seed}: {left:?}");
                 continue;
             }
-            let found = convicted(&model, finding, fault, seed);
-            assert_eq!(found.cure, Cure::Confirmed, "seed {seed}");
-            assert_eq!(found.remedy.skip, found.pass, "seed {seed}");
+            let found = found_at(&model, finding, fault, seed);
+            assert_eq!(found.workaround_result, WorkaroundResult::Confirmed, "seed {seed}");
+            assert_eq!(found.workaround.skip, found.pass, "seed {seed}");
             right += 1;
         }
         all_runs.sort_unstable();
@@ -138,8 +150,11 @@ fn one_spurious_failure_at_any_run_changes_nothing() {
                 count += 1;
                 wrong_if(ran.has(fault) || count == spurious)
             });
-            let found = convicted(&model, finding, fault, seed);
-            assert_eq!((found.cure, &found.remedy.skip), (Cure::Confirmed, &found.pass));
+            let found = found_at(&model, finding, fault, seed);
+            assert_eq!(
+                (found.workaround_result, &found.workaround.skip),
+                (WorkaroundResult::Confirmed, &found.pass)
+            );
         }
     }
 }
@@ -147,14 +162,14 @@ fn one_spurious_failure_at_any_run_changes_nothing() {
 #[test]
 fn failing_with_all_off_takes_repeats_and_no_good_run() {
     let model = Model::plain(&mut Rng::with_seed(3), 3, 4);
-    assert_eq!(model.search(|_| WRONG), (Finding::FailsWithAllOff(WRONG), 8));
+    assert_eq!(model.search(|_| WRONG), (SearchResult::FailsWithAllOff(WRONG), 8));
     for good in [1, 2, 8] {
         let mut count = 0;
         let (finding, _) = model.search(|_| {
             count += 1;
             wrong_if(count != good)
         });
-        assert!(matches!(finding, Finding::CannotTell { .. }), "{good}: {finding:?}");
+        assert!(matches!(finding, SearchResult::CannotTell { .. }), "{good}: {finding:?}");
     }
 }
 
@@ -165,7 +180,7 @@ fn a_command_that_fails_at_random_convicts_nobody() {
         let fails = [0.1, 0.5, 0.9][seed as usize % 3];
         let options = Options { repeat: 6, ..Options::default() };
         let (finding, _) = model.search_with(options, |_| wrong_if(rng.f64() < fails));
-        assert!(!matches!(finding, Finding::Found(_)), "seed {seed}: {finding:?}");
+        assert!(!matches!(finding, SearchResult::Found(_)), "seed {seed}: {finding:?}");
     }
 }
 
@@ -180,7 +195,7 @@ fn both_sides_run_as_often_as_asked() {
         });
         (with, without)
     };
-    // The remedy is repeated too, and runs without the pass.
+    // The workaround is repeated too, and runs without the pass.
     assert_eq!(runs(11), (runs(1).0 + 10, runs(1).1 + 20));
 }
 
@@ -201,14 +216,18 @@ fn the_search_goes_round_a_cut_that_aborts() {
             false => wrong_if(ran.has(fault)),
         });
         if fault.2 != opens && fault.2 != closes {
-            convicted(&model, finding, fault, seed);
+            found_at(&model, finding, fault, seed);
             continue;
         }
-        let Finding::CannotTell { doubt, left, .. } = finding else {
+        let SearchResult::CannotTell { uncertainty, left, .. } = finding else {
             panic!("{seed}: {finding:?}")
         };
-        assert_eq!(doubt, Doubt::OtherEndings(vec![ABORT]));
-        assert_eq!(left.passes, model.compiles[fault.0].lanes[0][opens..=closes], "seed {seed}");
+        assert_eq!(uncertainty, Uncertainty::OtherEndings(vec![ABORT]));
+        assert_eq!(
+            left.passes,
+            model.compiles[fault.0].sequences[0][opens..=closes],
+            "seed {seed}"
+        );
         assert_eq!(left.avoided_by.as_ref(), (fault.2 == opens).then(|| model.pass(fault)));
     }
 }
@@ -221,9 +240,9 @@ fn any_failure_counts_every_ending() {
         [true, true] => ABORT,
         [is_broken, _] => wrong_if(is_broken),
     };
-    assert!(matches!(model.search(ending).0, Finding::CannotTell { .. }));
+    assert!(matches!(model.search(ending).0, SearchResult::CannotTell { .. }));
     let options = Options { any_failure: true, ..Options::default() };
-    convicted(&model, model.search_with(options, ending).0, Site(1, 0, 2), 2);
+    found_at(&model, model.search_with(options, ending).0, Site(1, 0, 2), 2);
 }
 
 #[test]
@@ -236,7 +255,7 @@ fn a_compiler_that_needs_some_passes_is_searched_above_them() {
                 true => wrong_if(ran.has(fault)),
                 false => ABORT,
             });
-        convicted(&model, finding, fault, seed);
+        found_at(&model, finding, fault, seed);
     }
 }
 
@@ -247,7 +266,7 @@ fn another_shader_that_fails_in_another_way_is_passed_over() {
         let (crash, wrong) = (model.any_site(&mut rng), model.any_site(&mut rng));
         if crash.0 != wrong.0 {
             let ending = |ran: &Ran| if ran.has(crash) { ABORT } else { wrong_if(ran.has(wrong)) };
-            convicted(&model, model.search(ending).0, crash, seed);
+            found_at(&model, model.search(ending).0, crash, seed);
         }
     }
 }
@@ -259,9 +278,12 @@ fn a_pass_that_breaks_many_shaders_is_skipped_in_all() {
         let sites = (0..10).flat_map(|compile| (0..30).map(move |place| Site(compile, 0, place)));
         let folds: Vec<Site> = sites.filter(|site| model.pass(*site).name == "fold").collect();
         let (finding, _) = model.search(|ran| wrong_if(folds.iter().any(|site| ran.has(*site))));
-        let Finding::Found(found) = finding else { panic!("seed {seed}: {finding:?}") };
-        assert_eq!((found.pass.title(), found.cure), ("fold:1".into(), Cure::Confirmed));
-        assert_eq!((found.remedy.shader, found.remedy.skip.spelt()), (None, "fold".into()));
+        let SearchResult::Found(found) = finding else { panic!("seed {seed}: {finding:?}") };
+        assert_eq!(
+            (found.pass.title(), found.workaround_result),
+            ("fold:1".into(), WorkaroundResult::Confirmed)
+        );
+        assert_eq!((found.workaround.shader, found.workaround.skip.spelt()), (None, "fold".into()));
     }
 }
 
@@ -276,7 +298,7 @@ fn where_passes_race_only_the_name_is_claimed() {
         let its_runs: Vec<Site> = sites.filter(|site| model.pass(*site).name == *name).collect();
         // Which run meets the fault is chance.
         let (finding, _) = model.search(|ran| wrong_if(ran.has(*rng.choice(&its_runs).unwrap())));
-        let Finding::Found(found) = finding else { panic!("seed {seed}: {finding:?}") };
+        let SearchResult::Found(found) = finding else { panic!("seed {seed}: {finding:?}") };
         assert_eq!((&found.pass.title(), found.position), (name, None), "seed {seed}");
     }
 }

@@ -1,69 +1,73 @@
-//! What a search comes to.
+//! What the search returns.
 
-use super::odds::Tally;
-use super::plan::{Plan, Remedy, Target};
-use crate::process::Ending;
-use crate::process::PassSelector;
+use super::plan::{Plan, Target, Workaround};
+use super::trials::Tally;
+use crate::process::{Ending, PassSelector};
 use serde::Serialize;
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Finding {
-    Found(Box<Conviction>),
+pub enum SearchResult {
+    Found(Box<GuiltyPass>),
     /// The command was good in every run.
     Passes,
+    /// The command fails, but no instrumented compiler began a shader.
     NotInstrumented(Ending),
-    /// Only the first run compiled anything.
+    /// Only the first run compiled anything, most likely because of a shader cache.
     Cached,
-    /// No run was good, and those with no optional pass were repeated.
+    /// No run was good, even with all optional passes off.
     FailsWithAllOff(Ending),
     CannotTell {
         ending: Ending,
-        doubt: Doubt,
-        left: Left,
+        uncertainty: Uncertainty,
+        left: Remaining,
     },
 }
 
+/// A pass that fresh runs have confirmed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Conviction {
+pub struct GuiltyPass {
     pub target: Target,
-    /// It has no run if the target's passes race.
+    /// Has no run number if the target's passes race.
     pub pass: PassSelector,
-    /// Among the optional passes of its shader or part, from 1. `None` if they race.
+    /// The place of `pass` among the optional passes of its shader or part, from 1. `None` if the
+    /// passes race.
     pub position: Option<usize>,
     pub ending: Ending,
     /// The command is bad under this plan, and good if the pass is skipped on top of it.
     pub bad_plan: Plan,
-    /// How often each of those two ran at the end.
+    /// How often `bad_plan` ran with the pass and without it, in the contrast that confirmed the pass.
     pub repeats: u32,
     /// The command does not fail every time.
     pub is_flaky: bool,
-    /// The narrowest that cures the command, or else the one for this pass alone.
-    pub remedy: Remedy,
-    pub cure: Cure,
+    /// The narrowest setting that makes the command good. If none does, the one that skips `pass`.
+    pub workaround: Workaround,
+    pub workaround_result: WorkaroundResult,
 }
 
-/// Whether the remedy made the command good, or what else is to blame.
+/// Whether the workaround made the command good, and if not, what else breaks the command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cure {
+pub enum WorkaroundResult {
     Confirmed,
+    /// Other passes of the same shader.
     OtherPasses,
+    /// Other passes, in other shaders.
     OtherShaders,
 }
 
 /// Why no pass is named.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Doubt {
+pub enum Uncertainty {
     /// Runs contradict each other. This is the sum over the plans that went both ways.
     Unstable(Tally),
-    /// The command is not always bad, but it has been with no optional pass. These are such runs.
+    /// The command is not always bad, yet it has failed with no optional pass. Counts those runs.
     Spurious(Tally),
-    /// The runs that would decide it ended in these ways.
+    /// The runs that would decide the search failed in these ways.
     OtherEndings(Vec<Ending>),
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for Uncertainty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unstable(Tally { bad: 0, .. }) => f.write_str(
@@ -93,11 +97,11 @@ impl fmt::Display for Doubt {
 
 /// Where the guilty pass can still be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Left {
+pub struct Remaining {
     pub targets: Vec<Target>,
-    /// Empty if it can be any pass of those.
+    /// Empty if any pass of `targets` can be the guilty one.
     pub passes: Vec<PassSelector>,
-    /// Skipping this one of them is enough, though that does not show that it is at fault.
+    /// Skipping this one of `passes` avoids the failure, which does not show that it is at fault.
     pub avoided_by: Option<PassSelector>,
     pub raced: bool,
 }

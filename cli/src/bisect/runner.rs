@@ -4,11 +4,11 @@
 //! beat sections, so the user's `SKIP` and `PASS_LIMIT` move into that file too. Each run writes
 //! only its index, into a folder that is removed once the index has been read.
 
-use super::plan::{Plan, Remedy, Rule, Shaders, Target};
-use super::sighting::{Compile, Sighting};
-use crate::process::PassSelector;
+use super::observe::{Compile, Observation};
+use super::plan::{Plan, Rule, Shaders, Target, Workaround};
 use crate::process::{
-    CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, SHARED_PREFIX, list, tail,
+    CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, PassSelector, SHARED_PREFIX,
+    list, tail,
 };
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::machine;
@@ -20,7 +20,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
 
-pub struct Lab<'a> {
+/// Runs the user's command, and reads the index that its compiler wrote.
+pub struct CommandRunner<'a> {
     command: &'a CommandLine,
     /// The settings under which the command is bad.
     pub user: Environment,
@@ -29,12 +30,12 @@ pub struct Lab<'a> {
     interrupt: Interrupt,
     /// How often the command has run.
     pub runs: u64,
-    /// The end of what it printed when it last failed.
+    /// The end of the command's output, from the last run that failed.
     pub output: String,
     pub warnings: Warnings,
 }
 
-impl<'a> Lab<'a> {
+impl<'a> CommandRunner<'a> {
     pub fn new(command: &'a CommandLine, prefix: &str, timeout: Duration) -> Result<Self> {
         Ok(Self {
             command,
@@ -49,16 +50,16 @@ impl<'a> Lab<'a> {
         })
     }
 
-    /// The predicate of the search.
-    pub fn sight(&mut self, plan: &Plan) -> Result<Sighting> {
+    /// Runs the command once under `plan`. This is what the search calls.
+    pub fn observe(&mut self, plan: &Plan) -> Result<Observation> {
         let base = TempDir::new_in(&self.scratch).context("cannot make a temp folder")?;
-        let (environment, sections) = self.steer(plan);
+        let (environment, sections) = self.settings_for(plan);
         let (ending, runs) = self.launch(environment, &sections, base.path().to_owned())?;
         if self.runs == 1 {
-            self.take_up_own_prefix(&runs);
+            self.adopt_compiler_prefix(&runs);
         }
         let compiles = runs.iter().flat_map(|run| &run.shaders).map(compile).collect();
-        Ok(Sighting { ending, is_instrumented: !runs.is_empty(), compiles })
+        Ok(Observation { ending, is_instrumented: !runs.is_empty(), compiles })
     }
 
     /// Dumps the target before and after `pass`, into a base folder that stays.
@@ -69,26 +70,31 @@ impl<'a> Lab<'a> {
         pass: &PassSelector,
         base: PathBuf,
     ) -> Result<Vec<Run>> {
-        let (mut environment, sections) = self.steer(plan);
+        let (mut environment, sections) = self.settings_for(plan);
         environment.set("PASSES", pass.spelt());
-        // `verify_progress` gets a dump out of a pass that wrongly reports no change.
+        // With `verify_progress`, there is a dump even of a pass that wrongly reports no change.
         let dumps =
             format!("[shader {target}]\nDUMP=all\nFLAGS=dump_before_passes,verify_progress\n");
         Ok(self.launch(environment, &(sections + &dumps), base)?.1)
     }
 
-    /// The settings of a remedy by their keys, as the user would type them beside their own.
-    pub fn settings_of(&self, remedy: &Remedy) -> Vec<(&'static str, String)> {
-        // SHADERS also confines the user's own steering, which must go on holding where it did.
-        let is_steered = self.user.mentions("SKIP") || self.user.mentions("PASS_LIMIT");
-        let shader = remedy.shader.as_ref().filter(|_| !is_steered);
-        let shaders = shader.map(|target| ("SHADERS", target.to_string()));
-        let skip = self.skip_list(remedy.shader.as_ref(), std::slice::from_ref(&remedy.skip));
-        shaders.into_iter().chain([("SKIP", skip)]).collect()
+    /// The settings that apply `workaround`, as the user would type them beside their own.
+    pub fn settings_of(&self, workaround: &Workaround) -> Vec<(&'static str, String)> {
+        // `SHADERS` would also confine the user's own `SKIP` and `PASS_LIMIT` to that one shader.
+        let has_own = self.user.mentions("SKIP") || self.user.mentions("PASS_LIMIT");
+        let mut settings = Vec::new();
+        if let (Some(target), false) = (&workaround.shader, has_own) {
+            settings.push(("SHADERS", target.to_string()));
+        }
+        let skip =
+            self.skip_list(workaround.shader.as_ref(), std::slice::from_ref(&workaround.skip));
+        settings.push(("SKIP", skip));
+        settings
     }
 
-    /// Variables under the compiler's own prefix would beat ours.
-    fn take_up_own_prefix(&mut self, runs: &[Run]) {
+    /// Switches to the compiler's own prefix if the user has variables under it, since those would
+    /// beat the variables that we set under the shared prefix.
+    fn adopt_compiler_prefix(&mut self, runs: &[Run]) {
         let mut prefixes = runs.iter().map(|run| run.files.record.prefix.as_str());
         if let Some(prefix) = prefixes.find(|it| *it != SHARED_PREFIX && self.user.uses_prefix(it))
         {
@@ -114,14 +120,14 @@ impl<'a> Lab<'a> {
     }
 
     /// The variables and the sections that carry out a plan.
-    fn steer(&self, plan: &Plan) -> (Environment, String) {
+    fn settings_for(&self, plan: &Plan) -> (Environment, String) {
         let mut environment = self.user.clone();
         let sections = match plan {
             Plan::Rules(rules) => rules.iter().map(|rule| self.section(rule)).collect(),
-            Plan::Remedy(remedy) => {
-                self.settings_of(remedy)
-                    .iter()
-                    .for_each(|(key, value)| environment.set(key, value));
+            Plan::Workaround(workaround) => {
+                for (key, value) in self.settings_of(workaround) {
+                    environment.set(key, value);
+                }
                 String::new()
             }
         };
@@ -152,12 +158,13 @@ impl<'a> Lab<'a> {
                 environment.remove(key);
             }
         }
-        // These default to places under the base folder, which moves.
+        // The function list and the overrides default to places under the base folder. Each run gets
+        // another base folder, so their paths are pinned.
         environment.set("FUNCTION_LIST_PATH", settings.function_list_path());
         let sections = settings.sections();
         let mut all = sections.iter().chain([&settings]);
         let is_named = all.any(|settings| settings.typed().contains_key("OVERRIDE_PATH"));
-        if let Some(folder) = settings.override_path().filter(|_| !is_named) {
+        if let (Some(folder), false) = (settings.override_path(), is_named) {
             environment.set("OVERRIDE_PATH", folder);
         }
         environment.remove("DUMP");
@@ -167,7 +174,7 @@ impl<'a> Lab<'a> {
         Ok(text)
     }
 
-    /// Gives a run for each compiler process.
+    /// Runs the command, and returns its ending and one stored run for each compiler process.
     fn launch(
         &mut self,
         mut environment: Environment,
@@ -195,12 +202,13 @@ impl<'a> Lab<'a> {
             self.output = tail(&path).with_context(|| format!("cannot read {}", path.display()))?;
         }
 
+        // A compiler that cannot write to `base` falls back to the temp folder, which others use too.
         let fallback = Some(machine::temp_fallback())
             .filter(|temp| *temp != base && machine::is_private(temp));
         let mut runs = Vec::new();
         for folder in [base].into_iter().chain(fallback).filter(|folder| folder.is_dir()) {
             let is_scratch = folder.starts_with(&self.scratch);
-            // Damage in the runs of other commands is not this one's concern.
+            // Damage in the runs of other commands is no reason for a warning.
             let warnings = if is_scratch { &mut self.warnings } else { &mut Warnings::default() };
             for run in paths::runs_in(&folder, warnings)? {
                 let its_config = run.record.settings.get("CONFIG").map(Path::new);
@@ -213,17 +221,18 @@ impl<'a> Lab<'a> {
     }
 }
 
+/// Lists the optional passes of `shader`.
 fn compile(shader: &Shader) -> Compile {
     let mut steps: Vec<&Step> = shader.passes().filter(|pass| pass.optional).collect();
-    // The index has a pass after those that it encloses, and a limit counts it before them.
+    // The index lists a pass after the passes that it encloses, but a limit counts it before them.
     steps.sort_by_key(|step| (&step.part, step.start_ns, step.depth));
-    let lanes = steps
+    let sequences = steps
         .chunk_by(|a, b| a.part == b.part)
-        .map(|lane| lane.iter().copied().map(PassSelector::of).collect());
+        .map(|sequence| sequence.iter().copied().map(PassSelector::of).collect());
     Compile {
         name: shader.name.clone(),
         hash: shader.hash,
-        lanes: lanes.collect(),
+        sequences: sequences.collect(),
         raced: shader.raced,
         is_unfinished: !matches!(shader.status, Status::Ok | Status::Failed),
     }
