@@ -19,6 +19,7 @@ use super::observe::Observer;
 use super::plan::Plan;
 use crate::process::Ending;
 use anyhow::Result;
+use statrs::stats_tests::{Alternative, fishers_exact};
 use std::collections::HashMap;
 
 /// How many runs of one plan were of each [`RunClass`].
@@ -73,11 +74,9 @@ impl Sides {
     /// Fisher's exact test: the chance that so few failures fall on the good side, if they could
     /// fall on any run alike.
     pub fn chance(self) -> f64 {
-        let (good_side, bad_side) = (self.good.judged(), self.bad.judged());
-        let failures = self.good.bad + self.bad.bad;
-        let all = ln_choose(good_side + bad_side, failures);
-        let ways = |few: u32| ln_choose(good_side, few) + ln_choose(bad_side, failures - few);
-        (failures.saturating_sub(bad_side)..=self.good.bad).map(|few| (ways(few) - all).exp()).sum()
+        let table = [self.good.bad, self.good.good, self.bad.bad, self.bad.good].map(u64::from);
+        // Only a table with a total that overflows is an error.
+        fishers_exact(&table, Alternative::Less).unwrap_or(1.0)
     }
 
     /// The logarithm of how much likelier `runs` are at the bad plan's rate of failure than at the
@@ -87,10 +86,6 @@ impl Sides {
         f64::from(runs.bad) * (high / low).ln()
             + f64::from(runs.good) * ((1.0 - high) / (1.0 - low)).ln()
     }
-}
-
-fn ln_choose(all: u32, some: u32) -> f64 {
-    (0..some).map(|taken| (f64::from(all - taken) / f64::from(taken + 1)).ln()).sum()
 }
 
 /// The chance of a false contrast that is accepted, once the command is known to be flaky.
@@ -314,4 +309,23 @@ impl<'a> Trials<'a> {
 /// Whether the other failures of either plan outnumber its good and bad runs by over `allowance`.
 fn mostly_ends_otherwise(sides: Sides, allowance: u32) -> bool {
     [sides.good, sides.bad].iter().any(|side| side.other > allowance + side.judged())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{MAX_CHANCE, Sides, Tally};
+
+    fn chance([good, bad]: [(u32, u32); 2]) -> f64 {
+        let tally = |(good, bad)| Tally { good, bad, other: 7 };
+        Sides { good: tally(good), bad: tally(bad) }.chance()
+    }
+
+    #[test]
+    fn the_test_is_one_sided_and_takes_twelve_clean_turns() {
+        // Of the 20 ways to place 3 failures among 6 runs, one has none on the good side.
+        assert!((chance([(3, 0), (0, 3)]) - 1.0 / 20.0).abs() < 1e-12);
+        assert_eq!(chance([(0, 3), (3, 0)]), 1.0);
+        assert!(chance([(11, 0), (0, 11)]) > MAX_CHANCE);
+        assert!(chance([(12, 0), (0, 12)]) <= MAX_CHANCE);
+    }
 }
