@@ -1,6 +1,7 @@
 //! What a release stored must open in every later one. Never regenerate these fixtures.
 
-use crate::support::{Scratch, example};
+use crate::planted::example;
+use crate::support::Scratch;
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
