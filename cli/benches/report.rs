@@ -37,7 +37,8 @@ fn drop_a_store(module: &mut Vec<u32>) {
     }
 }
 
-/// Gives the seconds that the command took.
+/// Records a run of `shaders` compiles, and writes its report to `page`. Returns the seconds that
+/// `shaderdump report` took.
 fn make_report(page: &Path, modules: &[(&str, Vec<u32>)], shaders: usize) -> f64 {
     let (run, registry) =
         (page.with_extension("run"), Registry::new("BENCH").without_environment());

@@ -1,7 +1,8 @@
 // The data of the report as `src/pages/report/data.rs` writes it, and the decoding of its dumps.
 //
-// The types here have the names of the Rust types, whose comments describe each field. The fields
-// after "Added" are not in the JSON: `model.js` adds them.
+// The Rust types describe each field. Most have the same names as the types here, but `Step` is
+// `ShownStep` there, `Failure` is `ShownFailure`, `Change` is `TextChange` and `SourceLine` is
+// `QuotedLine`. The fields that say "Added" are not in the JSON: `model.js` adds them.
 
 import { readPageData } from "../shell/page.js";
 

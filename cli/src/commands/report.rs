@@ -2,7 +2,7 @@
 
 use super::options::USUAL_IDS;
 use super::{reading, stats};
-use crate::pages::report::{self, Source, Summary};
+use crate::pages::report::{self, ComparisonSummary, ReportInput};
 use crate::term::{self, Out};
 use anyhow::Result;
 use regex::Regex;
@@ -78,8 +78,8 @@ impl Args {
         let judgement = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
         let title = format!("A: {}   B: {}", a.display(), b.display());
         let total = pair_shaders(in_a, in_b).len();
-        let source = Source::of_pairs(title, &sides, (&pairs, total), &judgement);
-        let summary = Summary { judgement: &judgement, word: stats::summary };
+        let source = ReportInput::of_pairs(title, &sides, &pairs, total, &judgement);
+        let summary = ComparisonSummary { evaluation: &judgement, describe: stats::summary };
         self.write(out, output, &source, Some(summary), &warnings)
     }
 
@@ -105,7 +105,7 @@ impl Args {
             return Ok(());
         }
         let all = all.ok_or_else(|| paths::no_run(path))?;
-        let mut source = Source::new(&all, &self.shaders)?;
+        let mut source = ReportInput::new(&all, &self.shaders)?;
         source.notices.extend(only_newest);
         source.notices.extend(crashes.iter().map(mention));
         self.write(out, output, &source, None, &warnings)
@@ -115,8 +115,8 @@ impl Args {
         &self,
         out: &mut Out,
         output: Output,
-        source: &Source<'_>,
-        summary: Option<Summary<'_>>,
+        source: &ReportInput<'_>,
+        summary: Option<ComparisonSummary<'_>>,
         warnings: &Warnings,
     ) -> Result<()> {
         let side = if summary.is_some() { " in B" } else { "" };

@@ -1,7 +1,7 @@
-//! A crash as a page: the report beside the shaders involved.
+//! The page of a GPU crash: what happened, beside the files of the shaders involved.
+//! `assets/crash/main.js` reads the data that is written here.
 
-use crate::pages::report::Rendered;
-use crate::pages::shell::{Page, embedded_size};
+use super::shell::{ByteBudget, Page, RenderedPage, embedded_size};
 use crate::term::counted;
 use crate::term::waves::pc_text;
 use crate::wave_files::{MAX_WAVE_GROUPS, waves_of_crash};
@@ -13,51 +13,19 @@ use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::Listing;
 use shaderdump_store::gpu_crash::{SavedCrash, decoded_facts};
 use shaderdump_waves::WaveSummary;
+use std::path::Path;
 
-/// Room for the shell, and for all that is no file.
-const RESERVE: u64 = 160 << 10;
+/// The bytes that are set aside for the styles, the script, the facts and the markers.
+const RESERVED_BYTES: u64 = 160 << 10;
 
 #[derive(Serialize)]
-struct Data {
+struct CrashData {
     facts: Vec<Fact>,
+    /// In the order in which they were recorded.
     markers: Vec<MarkerRow>,
-    groups: Vec<WaveGroup>,
-    waves: Option<Waves>,
-}
-
-/// The first groups of the folder's wave capture.
-#[derive(Serialize)]
-struct Waves {
-    headline: String,
-    rows: Vec<WaveRow>,
-    notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct WaveRow {
-    count: usize,
-    troubled: bool,
-    instruction: String,
-    detail: String,
-}
-
-impl Waves {
-    fn new(summary: WaveSummary) -> Self {
-        let rows = summary.groups.iter().take(MAX_WAVE_GROUPS).map(|group| WaveRow {
-            count: group.count,
-            troubled: group.fault.is_some(),
-            instruction: excerpt(group.instruction.as_deref().unwrap_or("not captured")).into(),
-            detail: format!("{} at {} ({})", group.state(), pc_text(group.pc), group.place),
-        });
-        let rows: Vec<WaveRow> = rows.collect();
-        let rest = summary.groups.len() - rows.len();
-        let mut notes = summary.warnings;
-        notes.extend(summary.why_no_waves);
-        notes.extend(summary.fault_page.map(|page| format!("VM fault at page {page}.")));
-        notes.extend((rest > 0).then(|| format!("Left out: {}.", counted(rest, "more group"))));
-        notes.extend(summary.hint);
-        Self { headline: summary.headline, rows, notes }
-    }
+    groups: Vec<FileGroup>,
+    /// `None` if the crash's folder has no wave capture.
+    waves: Option<WavesSection>,
 }
 
 #[derive(Serialize)]
@@ -66,94 +34,147 @@ struct MarkerRow {
     state: &'static str,
 }
 
-/// A shader's products, or the crash's other files.
+/// The files of one shader, or the crash's other files.
 #[derive(Serialize)]
-struct WaveGroup {
+struct FileGroup {
     title: String,
+    /// How the shader is involved in the crash.
     detail: String,
-    files: Vec<File>,
+    files: Vec<CrashFile>,
 }
 
 #[derive(Serialize)]
-struct File {
+struct CrashFile {
+    /// Within the crash's folder.
     path: String,
     text: String,
-    /// Why the text is missing.
+    /// Why `text` is missing.
     note: Option<String>,
 }
 
-fn markers(record: &CrashRecord) -> Vec<MarkerRow> {
-    let unfinished = Vec::from_iter(record.first_unfinished.iter().chain(&record.other_unfinished));
-    let mut all: Vec<&MarkerRecord> = record
-        .recent
-        .iter()
-        .chain(&record.last_finished)
-        .chain(unfinished.iter().copied())
-        .collect();
-    all.sort_by_key(|marker| marker.id);
-    all.dedup_by_key(|marker| marker.id);
-    let state = |marker: &MarkerRecord| match record.last_finished.as_ref() {
-        _ if unfinished.iter().any(|known| known.id == marker.id) => {
-            if record.only_in_flight {
-                "in flight"
-            } else {
-                "unfinished"
-            }
-        }
-        Some(last) if last.id == marker.id => "last finished",
-        _ => "recorded",
-    };
-    all.into_iter()
-        .map(|marker| MarkerRow { text: record.marker_in_words(marker), state: state(marker) })
-        .collect()
+/// The first groups of waves in the capture.
+#[derive(Serialize)]
+struct WavesSection {
+    headline: String,
+    rows: Vec<WaveRow>,
+    notes: Vec<String>,
 }
 
-pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
-    let waves = waves_of_crash(crash)?.map(Waves::new);
-    let room = max_size.saturating_sub(RESERVE).saturating_sub(embedded_size(&waves));
-    let (record, mut room, mut left_out) = (&crash.record, room, 0);
-    let mut file = |path: &String| {
-        let text =
-            files::read_inside(&crash.folder, path).map(|bytes| Listing::of(path, &bytes).text);
-        let (text, note) = match text.map(|text| (embedded_size(&text), text)) {
-            Ok((size, text)) if size <= room => {
-                room -= size;
-                (text, None)
-            }
-            Ok(_) => {
-                left_out += 1;
-                (String::new(), Some("This does not fit in the page. Raise --max-size.".to_owned()))
-            }
-            Err(error) => (String::new(), Some(format!("{error:#}"))),
-        };
-        File { path: path.clone(), text, note }
-    };
-    let mut groups = Vec::new();
-    for shader in &record.shaders {
-        let title = shader
-            .name
-            .clone()
-            .unwrap_or_else(|| format!("{} (not in the shader database)", shader.hash));
-        groups.push(WaveGroup {
-            title,
-            detail: shader.involvement.in_words().to_owned(),
-            files: shader.files.iter().map(&mut file).collect(),
-        });
-    }
-    // The driver's own formats mean nothing as hex.
-    let readable =
-        record.files.iter().filter(|name| !name.ends_with(".nvdbg") && !name.ends_with(".bin"));
-    let others: Vec<_> = readable.map(&mut file).collect();
-    groups.extend((!others.is_empty()).then(|| WaveGroup {
-        title: "Other files".to_owned(),
-        detail: String::new(),
-        files: others,
-    }));
+/// A group of waves at one PC.
+#[derive(Serialize)]
+struct WaveRow {
+    count: usize,
+    /// The waves have trapped or faulted.
+    troubled: bool,
+    instruction: String,
+    detail: String,
+}
 
-    let data = Data {
+impl WavesSection {
+    fn new(summary: WaveSummary) -> Self {
+        let rows = summary.groups.iter().take(MAX_WAVE_GROUPS).map(|group| WaveRow {
+            count: group.count,
+            troubled: group.fault.is_some(),
+            instruction: excerpt(group.instruction.as_deref().unwrap_or("not captured")).into(),
+            detail: format!("{} at {} ({})", group.state(), pc_text(group.pc), group.place),
+        });
+        let rows: Vec<WaveRow> = rows.collect();
+        let left_out = summary.groups.len() - rows.len();
+        let mut notes = summary.warnings;
+        notes.extend(summary.why_no_waves);
+        if let Some(page) = summary.fault_page {
+            notes.push(format!("VM fault at page {page}."));
+        }
+        if left_out > 0 {
+            notes.push(format!("Left out: {}.", counted(left_out, "more group")));
+        }
+        notes.extend(summary.hint);
+        Self { headline: summary.headline, rows, notes }
+    }
+}
+
+/// Lists each marker that `record` mentions, once.
+fn marker_rows(record: &CrashRecord) -> Vec<MarkerRow> {
+    let unfinished = Vec::from_iter(record.first_unfinished.iter().chain(&record.other_unfinished));
+    let mut markers = Vec::from_iter(record.recent.iter().chain(&record.last_finished));
+    markers.extend(&unfinished);
+    markers.sort_by_key(|marker| marker.id);
+    markers.dedup_by_key(|marker| marker.id);
+    let state_of = |marker: &MarkerRecord| {
+        if unfinished.iter().any(|other| other.id == marker.id) {
+            if record.only_in_flight { "in flight" } else { "unfinished" }
+        } else if record.last_finished.as_ref().is_some_and(|last| last.id == marker.id) {
+            "last finished"
+        } else {
+            "recorded"
+        }
+    };
+    let row = |marker| MarkerRow { text: record.marker_in_words(marker), state: state_of(marker) };
+    markers.into_iter().map(row).collect()
+}
+
+/// Reads the files of a crash as listings, for as long as they fit in the page.
+struct FileReader<'a> {
+    folder: &'a Path,
+    budget: ByteBudget,
+    /// How many files did not fit.
+    left_out: usize,
+}
+
+impl FileReader<'_> {
+    fn read(&mut self, path: &str) -> CrashFile {
+        let without_text =
+            |note| CrashFile { path: path.to_owned(), text: String::new(), note: Some(note) };
+        let text = match files::read_inside(self.folder, path) {
+            Ok(bytes) => Listing::of(path, &bytes).text,
+            Err(error) => return without_text(format!("{error:#}")),
+        };
+        if !self.budget.take_for(&text) {
+            self.left_out += 1;
+            return without_text("This does not fit in the page. Raise --max-size.".to_owned());
+        }
+        CrashFile { path: path.to_owned(), text, note: None }
+    }
+
+    /// The shaders' files come first, so they are the last to be left out.
+    fn read_groups(&mut self, record: &CrashRecord) -> Vec<FileGroup> {
+        let mut groups = Vec::new();
+        for shader in &record.shaders {
+            let title = match &shader.name {
+                Some(name) => name.clone(),
+                None => format!("{} (not in the shader database)", shader.hash),
+            };
+            let mut files = Vec::new();
+            for path in &shader.files {
+                files.push(self.read(path));
+            }
+            groups.push(FileGroup { title, detail: shader.involvement.in_words().into(), files });
+        }
+        let mut files = Vec::new();
+        for path in &record.files {
+            // These are in the driver's own formats, whose bytes would tell a reader nothing.
+            if !path.ends_with(".nvdbg") && !path.ends_with(".bin") {
+                files.push(self.read(path));
+            }
+        }
+        if !files.is_empty() {
+            groups.push(FileGroup { title: "Other files".into(), detail: String::new(), files });
+        }
+        groups
+    }
+}
+
+/// Renders `crash`, and leaves out the files that would take the page past `max_size` bytes.
+pub fn page(crash: &SavedCrash, max_size: u64) -> Result<RenderedPage> {
+    let record = &crash.record;
+    let waves = waves_of_crash(crash)?.map(WavesSection::new);
+    let for_files = max_size.saturating_sub(RESERVED_BYTES).saturating_sub(embedded_size(&waves));
+    let mut reader =
+        FileReader { folder: &crash.folder, budget: ByteBudget::new(for_files), left_out: 0 };
+    let data = CrashData {
         facts: [record.facts(), decoded_facts(crash)].concat(),
-        markers: markers(record),
-        groups,
+        markers: marker_rows(record),
+        groups: reader.read_groups(record),
         waves,
     };
     let page = Page {
@@ -163,12 +184,13 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<Rendered> {
         styles: &[include_str!("../../assets/crash/crash.css")],
         script: "crash/main.js",
     };
-    let notice = format!(
-        "{left_out} of the crash's files do not fit in {}. Raise --max-size.",
-        units::size(max_size)
-    );
-    Ok(Rendered {
-        html: page.render(&data)?,
-        notices: Vec::from_iter((left_out > 0).then_some(notice)),
-    })
+    let mut notices = Vec::new();
+    if reader.left_out > 0 {
+        notices.push(format!(
+            "{} of the crash's files do not fit in {}. Raise --max-size.",
+            reader.left_out,
+            units::size(max_size)
+        ));
+    }
+    Ok(RenderedPage { html: page.render(&data, &[])?, notices })
 }

@@ -1,9 +1,11 @@
-//! What the page's scripts read. `assets/report/model.js` is the other side.
+//! The JSON that the report's scripts read. `assets/report/data.js` has the same types for them.
 //!
-//! [`Data`] is read when the page opens. Each shader's [`Detail`] is packed on its own, and unpacked
-//! only when the reader goes there, so a page of many shaders opens as fast as one of few.
+//! The page parses [`ReportData`] when it opens. Each shader's [`ShaderDetail`] is packed on its own, and
+//! is unpacked only when the reader goes to that shader, so that many shaders do not slow the opening.
+//!
+//! Names and messages from the user's files go through [`clip_name`] or [`clip_message`] on their way in.
 
-use crate::term::LinkTarget;
+use crate::term::{self, LinkTarget};
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
@@ -11,31 +13,59 @@ use shaderdump_store::analysis::facts::Fact;
 use shaderdump_store::{Status, StepKind};
 use std::collections::BTreeMap;
 
+/// A compile that crashed recorded no error, so the page shows this in the place of one.
+pub const CRASH_ERROR: &str = "The process died while it compiled this shader.";
+
+// Without these limits, one endless name or error could take the bytes of every other shader.
+const MAX_NAME_CHARS: usize = 400;
+const MAX_MESSAGE_CHARS: usize = 8000;
+
+fn clip(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}... ({} more bytes)", &text[..end], text.len() - end),
+        None => text.to_owned(),
+    }
+}
+
+/// Returns `text` on one line, with its control characters visible, and cut short if it is very long.
+pub fn clip_name(text: &str) -> String {
+    clip(&term::one_line(text), MAX_NAME_CHARS)
+}
+
+/// Like [`clip_name`], but keeps line breaks and allows far more text.
+pub fn clip_message(text: &str) -> String {
+    clip(&term::block(text), MAX_MESSAGE_CHARS)
+}
+
+pub fn clip_facts(facts: &[Fact]) -> Vec<Fact> {
+    facts.iter().map(|(name, value)| (*name, clip_message(value))).collect()
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 #[derive(Default, Serialize)]
-pub struct Data {
-    /// Of the run, or of A and of B.
+pub struct ReportData {
+    /// The facts of the run, or those of A and then those of B.
     pub facts: Vec<Vec<Fact>>,
     pub notices: Vec<String>,
-    /// These three count the shaders that are left out, too.
+    /// The number of shaders. Like `failed` and `ns`, it counts those that did not fit in the page.
     pub total: usize,
     pub failed: usize,
     pub ns: u64,
-    /// The largest, over all shaders.
-    pub groups: Vec<Group>,
+    /// The largest groups of failures, and how many other groups did not fit.
+    pub groups: Vec<FailureGroup>,
     pub more_groups: usize,
-    pub times: Vec<Time>,
-    /// The judgement of a change. Only a page of two runs has one.
+    pub times: Vec<StepTime>,
+    /// The overview of two runs. The page of one run has `ns`, `groups` and `times` instead.
     pub summary: Option<Vec<Card>>,
-    pub shaders: Vec<Row>,
+    pub shaders: Vec<ShaderRow>,
 }
 
-/// Shaders that went wrong in one way.
+/// Shaders that went wrong in the same way.
 #[derive(Serialize)]
-pub struct Group {
+pub struct FailureGroup {
     pub status: Status,
     pub place: Option<String>,
     pub error: String,
@@ -43,14 +73,15 @@ pub struct Group {
     pub distinct_inputs: usize,
 }
 
-/// The time in all runs of a pass or stage, without what they enclose.
+/// The time in all runs of a pass or stage, without the steps that they enclose.
 #[derive(Serialize)]
-pub struct Time {
+pub struct StepTime {
     pub name: String,
     pub runs: u64,
     pub ns: u64,
 }
 
+/// A CSS class that colours text.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tone {
@@ -60,19 +91,24 @@ pub enum Tone {
     Dim,
 }
 
+/// A heading of `shaderdump stats A B`, with what follows that heading.
 #[derive(Serialize)]
 pub struct Card {
     pub title: String,
     pub tone: Option<Tone>,
     pub chart: Option<Chart>,
-    pub items: Vec<Item>,
+    pub items: Vec<CardItem>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Item {
+pub enum CardItem {
     Line(String),
-    Table { titles: &'static [&'static str], rows: Vec<(Vec<String>, Option<LinkTarget>)> },
+    Table {
+        titles: &'static [&'static str],
+        rows: Vec<(Vec<String>, Option<LinkTarget>)>,
+    },
+    /// How many rows were cut from the list before this item.
     More(usize),
 }
 
@@ -80,7 +116,7 @@ pub enum Item {
 #[derive(Serialize)]
 pub struct Chart {
     pub affected: usize,
-    /// Evenly picked, if there are too many to draw.
+    /// An even sample of the `affected` shaders, if there are too many to draw.
     pub bars: Vec<Bar>,
 }
 
@@ -88,96 +124,106 @@ pub struct Chart {
 pub struct Bar {
     pub name: String,
     pub hash: Hash,
+    /// The metric in A and in B.
     pub values: [f64; 2],
     /// `None` for a change from zero.
     pub percent: Option<f64>,
     pub is_hurt: bool,
 }
 
-/// A shader, as it is in B if there are two runs.
+/// A shader in the list. With two runs, this describes its compile in B if B has one.
 #[derive(Serialize)]
-pub struct Row {
+pub struct ShaderRow {
     pub name: String,
     pub hash: Hash,
     pub status: Status,
     pub ns: u64,
     pub passes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure: Option<Failure>,
-    /// Its group, and its rank there by the size of its input.
+    pub failure: Option<ShownFailure>,
+    /// An index into [`ReportData::groups`], and the shader's rank in that group by the size of its input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<[usize; 2]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standing: Option<Standing>,
-    /// The place of its [`Detail`] among the page's packs. `None` if there was no room.
+    /// The index of the pack that holds the shader's [`ShaderDetail`]. `None` if that did not fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub packed: Option<usize>,
 }
 
-/// What a change did to a shader.
+/// How a shader in B compares with the same shader in A.
 #[derive(Clone, Serialize)]
 pub struct Standing {
     pub tone: Tone,
+    /// Such as `hurt` or `newly failing`.
     pub words: &'static str,
-    /// The first step that differs.
+    /// The title of the first step that differs.
     pub from: Option<String>,
-    /// False if steps just before that one were not compared, or if threads raced.
+    /// False if the steps just before `from` were not compared, or if passes raced on several threads.
     pub is_certain: bool,
 }
 
 #[derive(Serialize)]
-pub struct Failure {
+pub struct ShownFailure {
+    /// Where the compile stopped, in words that follow "in".
     pub place: String,
     pub error: String,
+    /// The byte of the input that the error is about.
     pub offset: Option<u64>,
 }
 
+/// The steps and dumps of one shader.
 #[derive(Default, Serialize)]
-pub struct Detail {
-    /// Its compile in the run, or those in A and in B.
+pub struct ShaderDetail {
+    /// The shader's compile in the run, or its compiles in A and in B.
     pub sides: Vec<Option<Side>>,
-    /// The steps of both sides beside each other, and the place among them of the first difference.
-    pub rungs: Vec<Rung>,
+    /// Empty in the report of one run.
+    #[serde(rename = "rungs")]
+    pub step_pairs: Vec<StoredStepPair>,
+    /// The index in `step_pairs` of the first difference.
     pub first: Option<usize>,
     #[serde(flatten)]
-    pub library: Library,
+    pub tables: TextTables,
 }
 
-/// What steps refer to by number.
+/// The dumps of one shader, and what belongs to them. A text id is an index into `texts`.
 #[derive(Default, Serialize)]
-pub struct Library {
-    pub texts: Vec<Text>,
-    pub diffs: Vec<Diff>,
-    /// For each text that is SPIR-V.
-    pub anatomies: BTreeMap<usize, Anatomy>,
-    pub source_lines: Vec<SourceLine>,
+pub struct TextTables {
+    pub texts: Vec<StoredText>,
+    pub diffs: Vec<Vec<LineEdit>>,
+    /// By text id, for each dump that is SPIR-V.
+    #[serde(rename = "anatomies")]
+    pub structures: BTreeMap<usize, SpirvStructure>,
+    pub source_lines: Vec<QuotedLine>,
 }
 
+/// One compile of a shader.
 #[derive(Serialize)]
 pub struct Side {
     pub status: Status,
     pub ns: u64,
-    pub failure: Option<Failure>,
-    pub steps: Vec<Step>,
+    pub failure: Option<ShownFailure>,
+    pub steps: Vec<ShownStep>,
     pub facts: Vec<Fact>,
     pub metrics: Vec<(String, f64)>,
     pub messages: Vec<String>,
-    /// Where the failure lies.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<FailureMark>,
 }
 
-/// A place in a step's dump, from 0. Columns count UTF-16 units, as scripts do.
+/// A place in a dump that the failure points to. Lines and columns count from 0.
 #[derive(Clone, Copy, Serialize)]
-pub struct Mark {
+pub struct FailureMark {
+    /// An index into [`Side::steps`].
     pub step: usize,
     pub line: usize,
+    /// In UTF-16 units, as JavaScript counts. `None` in the listing of a binary input.
     pub column: Option<usize>,
-    /// It is at an id that the error names, and not at an offset in the input.
+    /// The mark is at the definition of an id that the error names, rather than at an offset in the input.
     pub is_definition: bool,
 }
 
 #[derive(Serialize)]
-pub struct Step {
+pub struct ShownStep {
     pub kind: StepKind,
     pub title: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -186,103 +232,116 @@ pub struct Step {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "is_default")]
     pub depth: u32,
-    /// Without what it encloses.
+    /// Without the time of the steps that this one encloses.
     #[serde(skip_serializing_if = "is_default")]
     pub ns: u64,
+    /// The step's dump is an attachment, rather than a form of the shader.
     #[serde(skip_serializing_if = "is_default")]
     pub attached: bool,
     #[serde(flatten)]
-    pub content: Content,
+    pub dump: StepDump,
 }
 
+/// The default value is that of a step without a dump.
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Content {
-    /// Its dump, in [`Library::texts`].
+pub struct StepDump {
+    /// The dump's text id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<usize>,
-    /// The step whose dump this one is compared with.
+    /// The index of the earlier step whose dump this one is compared with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<usize>,
-    /// With `since` and no change, the two dumps are the same.
+    /// With `since` and no `change`, the two dumps are the same.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub change: Option<Change>,
-    /// It has a dump, for which there was no room.
+    pub change: Option<TextChange>,
+    /// The step has a dump, which did not fit in the page.
     #[serde(skip_serializing_if = "is_default")]
     pub omitted: bool,
 }
 
 /// How an old and a new text differ.
 #[derive(Clone, Copy, Serialize)]
-pub struct Change {
-    /// In [`Library::diffs`].
+pub struct TextChange {
+    /// An index into [`TextTables::diffs`].
     pub diff: usize,
-    /// `None` if there is nothing to gain by matching their ids.
+    /// `None` if there is nothing to gain by matching the ids of the two texts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub matched: Option<Matched>,
+    pub matched: Option<MatchedChange>,
 }
 
-/// The new text in the ids of the old one, line for line, and its diff. That is empty if only ids
-/// changed.
+/// The same change with ids matched.
 #[derive(Clone, Copy, Serialize)]
-pub struct Matched {
+pub struct MatchedChange {
+    /// The id of a text that is the new text, line for line, in the ids of the old text.
     pub text: usize,
+    /// The diff from the old text to `text`, which is empty if only ids changed.
     pub diff: usize,
 }
 
-/// A step of A beside the same step of B. One side may lack it.
+/// A step of A beside the same step of B, as indices into each [`Side::steps`].
 #[derive(Serialize)]
-pub struct Rung {
+pub struct StoredStepPair {
+    /// `None` for a side that lacks the step.
     pub steps: [Option<usize>; 2],
     /// The steps whose dumps show the IR of each side at this point, where there are any.
     pub states: [Option<usize>; 2],
     /// Whether the IR is the same on both sides. `None` if neither dumps nor digests tell.
     pub is_same: Option<bool>,
+    /// From the IR of A to that of B.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub change: Option<Change>,
+    pub change: Option<TextChange>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum Text {
-    Whole {
-        language: String,
-        lines: String,
-    },
-    /// An earlier text with a diff applied, whose new lines are `added`.
-    Edited {
-        base: usize,
-        diff: usize,
-        added: String,
-    },
+pub enum StoredText {
+    /// Every line ends in a line feed.
+    Whole { language: String, lines: String },
+    /// The text `base` with `diff` applied. `added` has the new lines of all the diff's edits, in order.
+    Edited { base: usize, diff: usize, added: String },
     /// Why there is no text.
-    Note {
-        note: String,
-    },
+    Note { note: String },
 }
 
-/// For each change: its first old line, how many go, its first new line, and how many come.
-pub type Diff = Vec<[usize; 4]>;
+/// Replaces some lines of an old text with some lines of a new one. In JSON it is an array of its fields.
+#[derive(Clone, Copy, Serialize)]
+#[serde(into = "[usize; 4]")]
+pub struct LineEdit {
+    pub old_start: usize,
+    pub removed: usize,
+    pub new_start: usize,
+    pub added: usize,
+}
 
-/// The structure of a module, by the lines of its listing.
+impl From<LineEdit> for [usize; 4] {
+    fn from(edit: LineEdit) -> Self {
+        [edit.old_start, edit.removed, edit.new_start, edit.added]
+    }
+}
+
+/// The control flow and the source lines of a SPIR-V module, by the lines of its listing.
 #[derive(Serialize)]
-pub struct Anatomy {
-    pub functions: Vec<Function>,
-    /// Each line from which another of [`Library::source_lines`] holds, or none does.
+pub struct SpirvStructure {
+    pub functions: Vec<SpirvFunction>,
+    /// Each line of the listing at which the source line changes, with an index into
+    /// [`TextTables::source_lines`]. The index is `None` where code with no source line begins.
     pub origins: Vec<(usize, Option<usize>)>,
 }
 
 #[derive(Serialize)]
-pub struct Function {
+pub struct SpirvFunction {
     pub name: Option<String>,
+    /// The line of the `OpFunction`.
     pub line: usize,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<SpirvBlock>,
 }
 
-/// As in [`flow::Node`](shaderdump_spirv::flow::Node).
+/// Other blocks are given as indices into [`SpirvFunction::blocks`].
 #[derive(Serialize)]
-pub struct Block {
-    /// Its first line, and the one after its last.
+pub struct SpirvBlock {
+    /// The block's first line, and the line after its last.
     pub lines: [usize; 2],
+    /// Each target, with the condition on which the block branches there.
     pub edges: Vec<(usize, String)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge: Option<usize>,
@@ -290,9 +349,11 @@ pub struct Block {
     pub continue_target: Option<usize>,
 }
 
+/// A line of source that a module's debug information names.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-pub struct SourceLine {
+pub struct QuotedLine {
     pub file: String,
     pub line: u32,
+    /// `None` if the module does not embed the line's text.
     pub text: Option<String>,
 }

@@ -1,189 +1,334 @@
-//! One shader's steps and dumps, packed into the room that the page has left.
+//! Builds the [`ShaderDetail`] of each shader, and compresses it into the bytes that the page has left.
+//!
+//! The budget counts compressed bytes, and how well a shader's dumps compress shows only afterwards. So
+//! a shader is first packed with a generous limit on its uncompressed dumps. If the pack is too large,
+//! the limit is scaled down and the shader is packed again, until it fits or has no dump left to drop.
+//! A dump that is dropped leaves its step in the list, marked as `omitted`.
 
-use super::data::{Change, Content, Detail, Rung, Side};
-use super::dump::Dump;
-use super::labels::clipped;
-use super::marks;
-use super::outline::{outline, shown_steps};
-use super::room::Room;
-use super::source::Entry;
-use super::texts::Texts;
-use crate::pages::shell::Pack;
+use super::data::{
+    CRASH_ERROR, ShaderDetail, ShownFailure, ShownStep, Side, StepDump, StoredStepPair, TextChange,
+    clip_facts, clip_message, clip_name,
+};
+use super::dump::{DumpText, mark_in_input, marks_at_named_ids, step_with_named_ids};
+use super::input::ShaderEntry;
+use super::texts::{StoredDump, TextTablesBuilder};
+use crate::pages::shell::{ByteBudget, Pack};
 use crate::parallel;
 use anyhow::Result;
+use shaderdump_store::analysis::facts;
+use shaderdump_store::analysis::totals::own_times;
 use shaderdump_store::compare::side_by_side;
 use shaderdump_store::diff::DiffView;
-use shaderdump_store::{Name, Shader, Step};
+use shaderdump_store::{DumpFile, Shader, Status, Step, StepKind};
 use std::collections::HashMap;
 
-/// A shader is unpacked into one string, and browsers hold none of 512 MiB.
-const MAX_UNPACKED: u64 = 256 << 20;
-/// Dumps beyond this many times the room are not even tried.
+/// The page unpacks a shader into one string, and browsers hold no string of 512 MiB.
+const MAX_UNPACKED_BYTES: u64 = 256 << 20;
+/// The first try assumes that dumps compress by no more than this factor.
 const BEST_COMPRESSION: u64 = 50;
-/// No shader packs into less.
-const MIN_PACKED: u64 = 256;
-/// What its row needs to refer to it.
-const FIELD_BYTES: u64 = 20;
+/// No shader packs into fewer bytes, so with less than this left, none is tried.
+const MIN_PACK_BYTES: u64 = 256;
+/// The bytes that the field `packed` adds to a shader's row.
+const PACK_REFERENCE_BYTES: u64 = 20;
 
+/// Counts of the dumps that a page lacks.
 #[derive(Clone, Copy, Default)]
-pub struct Losses {
-    /// Dumps for which there was no room.
+pub struct MissingDumps {
+    /// Those that did not fit.
     pub omitted: usize,
     pub unreadable: usize,
 }
 
-/// The last dump of one language, with which the next is compared.
-struct Latest<'a> {
-    step: usize,
-    id: usize,
-    dump: Dump<'a>,
+pub struct PackedShader {
+    pub pack: Pack,
+    pub missing: MissingDumps,
+    /// The size of the shader's dumps before compression.
+    dump_bytes: u64,
 }
 
-struct Builder<'a> {
-    texts: Texts<'a>,
-    losses: Losses,
+/// Packs `batch` in parallel, and then takes each pack from `budget` in order. The result has `None` for
+/// a shader that does not fit even without dumps.
+pub fn pack_batch(
+    batch: &[ShaderEntry<'_>],
+    view: &DiffView,
+    budget: &mut ByteBudget,
+) -> Result<Vec<Option<PackedShader>>> {
+    if budget.left < MIN_PACK_BYTES {
+        return Ok(batch.iter().map(|_| None).collect());
+    }
+    let max_dump_bytes = budget.left.saturating_mul(BEST_COMPRESSION).min(MAX_UNPACKED_BYTES);
+    let first_tries =
+        parallel::map(batch, parallel::jobs(None), |entry| pack(entry, view, max_dump_bytes))?;
+    let mut fitted = Vec::new();
+    for (packed, entry) in first_tries.into_iter().zip(batch) {
+        fitted.push(shrink_to_fit(packed, entry, view, budget)?);
+    }
+    Ok(fitted)
 }
 
-impl Builder<'_> {
+/// Packs `entry` with at most `max_dump_bytes` of uncompressed dumps.
+fn pack(entry: &ShaderEntry<'_>, view: &DiffView, max_dump_bytes: u64) -> Result<PackedShader> {
+    let mut builder = DetailBuilder {
+        texts: TextTablesBuilder::new(ByteBudget::new(max_dump_bytes), view),
+        missing: MissingDumps::default(),
+    };
+    let mut detail = ShaderDetail::default();
+    for shader in &entry.sides {
+        match shader {
+            Some(shader) => detail.sides.push(Some(builder.side(shader))),
+            None => detail.sides.push(None),
+        }
+    }
+    builder.add_step_pairs(entry, &mut detail);
+    let dump_bytes = max_dump_bytes - builder.texts.budget.left;
+    detail.tables = builder.texts.tables;
+    Ok(PackedShader { pack: Pack::of(&detail)?, missing: builder.missing, dump_bytes })
+}
+
+/// Packs `entry` again with fewer dumps until it fits, and takes its size from `budget`.
+fn shrink_to_fit(
+    mut packed: PackedShader,
+    entry: &ShaderEntry<'_>,
+    view: &DiffView,
+    budget: &mut ByteBudget,
+) -> Result<Option<PackedShader>> {
+    loop {
+        let size = packed.pack.size() + PACK_REFERENCE_BYTES;
+        if budget.take(size) {
+            return Ok(Some(packed));
+        }
+        if packed.dump_bytes == 0 || budget.left < MIN_PACK_BYTES {
+            return Ok(None);
+        }
+        // Fewer dumps may compress less well, so aim a little under what would fit at this ratio.
+        let max_dump_bytes = packed.dump_bytes as f64 * budget.left as f64 / size as f64 * 0.9;
+        packed = pack(entry, view, max_dump_bytes as u64)?;
+    }
+}
+
+/// The last dump in one language, which the next dump in that language is compared with.
+struct LastDump<'a> {
+    step_index: usize,
+    text_id: usize,
+    dump: DumpText<'a>,
+}
+
+/// The dump that shows the IR of one side at a step pair.
+#[derive(Clone, Copy)]
+struct SideIr<'a> {
+    shader: &'a Shader,
+    step: &'a Step,
+    text_id: usize,
+}
+
+impl<'a> SideIr<'a> {
+    fn read(&self) -> Option<DumpText<'a>> {
+        DumpText::read(self.shader, self.step.printed()?).ok()
+    }
+}
+
+struct DetailBuilder<'a> {
+    texts: TextTablesBuilder<'a>,
+    missing: MissingDumps,
+}
+
+impl DetailBuilder<'_> {
+    /// Describes one compile, and stores its dumps.
     fn side(&mut self, shader: &Shader) -> Side {
-        let (mut side, steps) = (outline(shader), shown_steps(shader));
-        let step_of_ids = marks::step_of_ids(shader, &steps);
-        let (mut latest, mut part) = (HashMap::new(), None::<&Name>);
-        for (at, step) in steps.into_iter().enumerate() {
-            // A part's first dump follows from nothing that came before it in the list.
-            if std::mem::replace(&mut part, step.part.as_ref()) != part {
-                latest.clear();
+        let mut side = side_without_dumps(shader);
+        let steps = shown_steps(shader);
+        let step_with_ids = step_with_named_ids(shader, &steps);
+        let mut last_by_language = HashMap::new();
+        for (index, step) in steps.iter().enumerate() {
+            // The first dump of a part does not follow from the dumps of another part.
+            if index > 0 && step.part != steps[index - 1].part {
+                last_by_language.clear();
             }
             let Some(file) = &step.file else { continue };
-            let content = match Dump::read(shader, file) {
-                Ok(dump) if file.is_note() => self.note(&String::from_utf8_lossy(&dump.bytes)),
+            let stored = match DumpText::read(shader, file) {
+                Ok(dump) if file.is_note() => self.add_note(&String::from_utf8_lossy(&dump.bytes)),
                 Ok(dump) => {
                     if step.is_input() {
-                        side.marks.extend(marks::in_input(shader, at, &dump));
+                        side.marks.extend(mark_in_input(shader, index, &dump));
                     }
-                    if step_of_ids == Some(at) {
-                        side.marks.extend(marks::at_ids(shader, at, &dump));
+                    if step_with_ids == Some(index) {
+                        side.marks.extend(marks_at_named_ids(shader, index, &dump));
                     }
-                    self.dump(at, dump, &mut latest)
+                    self.add_dump(index, dump, &mut last_by_language)
                 }
                 Err(error) => {
-                    self.losses.unreadable += 1;
-                    self.note(&format!("{error:#}"))
+                    self.missing.unreadable += 1;
+                    self.add_note(&format!("{error:#}"))
                 }
             };
-            self.losses.omitted += usize::from(content.is_none());
-            side.steps[at].content =
-                content.unwrap_or(Content { omitted: true, ..Content::default() });
+            if let Some(stored) = stored {
+                side.steps[index].dump = stored;
+            } else {
+                side.steps[index].dump.omitted = true;
+                self.missing.omitted += 1;
+            }
         }
         side
     }
 
-    fn note(&mut self, note: &str) -> Option<Content> {
-        Some(Content { text: Some(self.texts.note(clipped(note))?), ..Content::default() })
+    /// Stores `note` in the place of a dump. Returns `None` if the note does not fit.
+    fn add_note(&mut self, note: &str) -> Option<StepDump> {
+        let text_id = self.texts.add_note(clip_message(note))?;
+        Some(StepDump { text: Some(text_id), ..StepDump::default() })
     }
 
-    fn dump<'d>(
+    /// Stores `dump`, and its change from the last dump in its language. Returns `None` if they do not fit.
+    fn add_dump<'d>(
         &mut self,
-        step: usize,
-        dump: Dump<'d>,
-        latest: &mut HashMap<&'d str, Latest<'d>>,
-    ) -> Option<Content> {
-        let is_ir = !dump.file.is_attachment();
-        let before = latest.get(dump.language()).filter(|_| is_ir);
-        let base = before.map(|before| (before.id, &before.dump));
-        let id = self.texts.add(&dump, base)?;
-        let change = match base.filter(|(base, _)| *base != id) {
-            Some(base) => Some(self.texts.change(base, (id, &dump))?),
-            None => None,
-        };
-        let since = before.map(|before| before.step);
-        if is_ir {
-            latest.insert(dump.language(), Latest { step, id, dump });
+        step_index: usize,
+        dump: DumpText<'d>,
+        last_by_language: &mut HashMap<&'d str, LastDump<'d>>,
+    ) -> Option<StepDump> {
+        // An attachment is no form of the shader, so it is compared with nothing.
+        if dump.file.is_attachment() {
+            let text_id = self.texts.add_dump(&dump, None)?;
+            return Some(StepDump { text: Some(text_id), ..StepDump::default() });
         }
-        Some(Content { text: Some(id), since, change, omitted: false })
+        let last = last_by_language.get(dump.language());
+        let since = last.map(|last| last.step_index);
+        let base = last.map(|last| StoredDump { text_id: last.text_id, dump: &last.dump });
+        let text_id = self.texts.add_dump(&dump, base)?;
+        let change = match base {
+            Some(base) if base.text_id != text_id => {
+                Some(self.texts.add_change(base, StoredDump { text_id, dump: &dump })?)
+            }
+            _ => None,
+        };
+        last_by_language.insert(dump.language(), LastDump { step_index, text_id, dump });
+        Some(StepDump { text: Some(text_id), since, change, omitted: false })
     }
 
-    /// How a dump of B differs from one of A. Each comes with its place among the texts.
-    fn across(&mut self, [a, b]: [(&Shader, &Step, usize); 2]) -> Option<Change> {
-        self.texts.known_change(a.2, b.2).or_else(|| {
-            let [old, new] =
-                [a, b].map(|(shader, step, _)| Dump::read(shader, step.printed()?).ok());
-            self.texts.change((a.2, &old?), (b.2, &new?))
-        })
-    }
-
-    fn rungs(&mut self, entry: &Entry<'_>, detail: &mut Detail) {
+    /// With two runs, aligns the steps of A with those of B, and stores how the IR differs at each pair.
+    fn add_step_pairs(&mut self, entry: &ShaderEntry<'_>, detail: &mut ShaderDetail) {
         let [a, b] = entry.sides[..] else { return };
         let steps = [a, b].map(|shader| shader.map(shown_steps).unwrap_or_default());
-        let rungs = side_by_side::rows([a, b], steps.each_ref().map(Vec::as_slice));
-        detail.first =
-            entry.first.as_ref().and_then(|first| side_by_side::row_of(first, [a, b], &rungs));
-        for rung in rungs {
-            let [in_a, in_b] = [0, 1].map(|side| {
-                let (shader, (at, step)) = entry.sides[side].zip(rung.states[side])?;
-                Some((shader, step, detail.sides[side].as_ref()?.steps[at].content.text?))
+        let rows = side_by_side::rows([a, b], steps.each_ref().map(Vec::as_slice));
+        if let Some(first) = &entry.first_difference {
+            detail.first = side_by_side::row_of(first, [a, b], &rows);
+        }
+        for row in rows {
+            let ir_of = |side: usize| {
+                let (index, step) = row.states[side]?;
+                let text_id = detail.sides[side].as_ref()?.steps[index].dump.text?;
+                Some(SideIr { shader: entry.sides[side]?, step, text_id })
+            };
+            let change = match (ir_of(0), ir_of(1)) {
+                (Some(a), Some(b)) if a.text_id != b.text_id => self.add_change_across(a, b),
+                _ => None,
+            };
+            detail.step_pairs.push(StoredStepPair {
+                steps: row.steps.map(|step| step.map(|(index, _)| index)),
+                states: row.states.map(|step| step.map(|(index, _)| index)),
+                is_same: row.is_same,
+                change,
             });
-            let differing = in_a.zip(in_b).filter(|(a, b)| a.2 != b.2);
-            let [steps, states] = [rung.steps, rung.states].map(|it| it.map(|it| Some(it?.0)));
-            let change = differing.and_then(|(a, b)| self.across([a, b]));
-            detail.rungs.push(Rung { steps, states, is_same: rung.is_same, change });
         }
     }
-}
 
-pub struct Packed {
-    pub pack: Pack,
-    pub losses: Losses,
-    /// The bytes of its dumps before packing.
-    unpacked: u64,
-}
-
-impl Packed {
-    /// With at most `for_dumps` bytes of dumps.
-    fn of(entry: &Entry<'_>, view: &DiffView, for_dumps: u64) -> Result<Self> {
-        let texts = Texts::new(Room(for_dumps), view);
-        let mut builder = Builder { texts, losses: Losses::default() };
-        let sides = entry.sides.iter().map(|side| side.map(|shader| builder.side(shader)));
-        let mut detail = Detail { sides: sides.collect(), ..Detail::default() };
-        builder.rungs(entry, &mut detail);
-        let unpacked = for_dumps - builder.texts.room.0;
-        detail.library = builder.texts.library;
-        Ok(Self { pack: Pack::of(&detail)?, losses: builder.losses, unpacked })
-    }
-
-    /// Leaves dumps out until it fits. `None` if there is no room even for the list of steps.
-    fn fitted(
-        mut self,
-        entry: &Entry<'_>,
-        view: &DiffView,
-        room: &mut Room,
-    ) -> Result<Option<Self>> {
-        loop {
-            let size = self.pack.size() + FIELD_BYTES;
-            if room.take(size).is_some() {
-                return Ok(Some(self));
-            }
-            if self.unpacked == 0 || room.0 < MIN_PACKED {
-                return Ok(None);
-            }
-            // How well dumps compress shows only afterwards, so aim a little under what fits.
-            let for_dumps = self.unpacked as f64 * room.0 as f64 / size as f64 * 0.9;
-            self = Self::of(entry, view, for_dumps as u64)?;
+    /// Stores how the IR of B differs from that of A. Both dumps are read again, because keeping every
+    /// dump of a shader in memory would cost too much.
+    fn add_change_across(&mut self, a: SideIr<'_>, b: SideIr<'_>) -> Option<TextChange> {
+        if let Some(known) = self.texts.known_change(a.text_id, b.text_id) {
+            return Some(known);
         }
+        let old = StoredDump { text_id: a.text_id, dump: &a.read()? };
+        let new = StoredDump { text_id: b.text_id, dump: &b.read()? };
+        self.texts.add_change(old, new)
     }
 }
 
-/// Packs a batch of shaders at once, and gives them their room in order.
-pub fn packed(
-    batch: &[Entry<'_>],
-    view: &DiffView,
-    room: &mut Room,
-) -> Result<Vec<Option<Packed>>> {
-    if room.0 < MIN_PACKED {
-        return Ok(batch.iter().map(|_| None).collect());
+/// Whether the pipeline lists `step`. Messages have a list of their own, so neither they nor the dump
+/// that collects them are in the pipeline.
+fn is_shown(step: &Step) -> bool {
+    match step.kind {
+        StepKind::Stage | StepKind::Pass => true,
+        StepKind::Dump => {
+            step.artifact().is_some() || step.file.as_ref().is_none_or(DumpFile::is_attachment)
+        }
+        StepKind::Override | StepKind::Message | StepKind::Warning => false,
     }
-    let for_dumps = room.0.saturating_mul(BEST_COMPRESSION).min(MAX_UNPACKED);
-    let all =
-        parallel::map(batch, parallel::jobs(None), |entry| Packed::of(entry, view, for_dumps))?;
-    all.into_iter().zip(batch).map(|(packed, entry)| packed.fitted(entry, view, room)).collect()
+}
+
+/// The page refers to a step by its index in this list.
+fn shown_steps(shader: &Shader) -> Vec<&Step> {
+    shader.steps.iter().filter(|step| is_shown(step)).collect()
+}
+
+/// Returns the line for `step` in the list of messages, or `None` if `step` is no message.
+fn message_of(step: &Step) -> Option<String> {
+    let kind = match step.kind {
+        StepKind::Override => "override: ",
+        StepKind::Warning => "warning: ",
+        StepKind::Message => "",
+        _ => return None,
+    };
+    let title = step.title();
+    let separator = if title.is_empty() { "" } else { ": " };
+    let text = step.text.as_deref().unwrap_or_default();
+    Some(clip_message(&format!("{kind}{title}{separator}{text}")))
+}
+
+/// Returns `None` unless `shader` failed or crashed.
+pub fn failure_of(shader: &Shader) -> Option<ShownFailure> {
+    let error = match (shader.saved(), &shader.failure) {
+        (Some(saved), _) => saved.record.errors.join("\ncaused by: "),
+        (None, Some(failure)) => failure.error.clone(),
+        (None, None) if shader.status == Status::Crashed => CRASH_ERROR.to_owned(),
+        (None, None) => return None,
+    };
+    Some(ShownFailure {
+        place: clip_name(&shader.stopped_in()?),
+        error: clip_message(&error),
+        offset: shader.failure.as_ref().and_then(|failure| failure.offset),
+    })
+}
+
+fn side_without_dumps(shader: &Shader) -> Side {
+    let timed = shader.steps.iter().zip(own_times(&shader.steps));
+    let steps = timed.filter(|(step, _)| is_shown(step)).map(|(step, ns)| ShownStep {
+        kind: step.kind,
+        title: clip_name(&step.title()),
+        part: step.part.as_deref().map(clip_name),
+        outcome: step.outcome,
+        depth: step.depth,
+        ns,
+        attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
+        dump: StepDump::default(),
+    });
+
+    let recorded = shader.metrics.iter().chain(&shader.counters);
+    let mut metrics = Vec::from_iter(recorded.map(|(name, value)| (clip_name(name), *value)));
+    if let Some(memory) = &shader.memory {
+        metrics.push(("allocations".to_owned(), memory.allocations as f64));
+        metrics.push(("peak bytes".to_owned(), memory.peak_bytes as f64));
+    }
+
+    let mut facts = facts::of_shader(shader);
+    // A compile that was read from a run's index may have been saved to a failure folder as well.
+    let failure_folder = shader.failure.as_ref().and_then(|failure| failure.folder.clone());
+    if let (Some(folder), None) = (failure_folder, shader.saved()) {
+        facts.push(("Saved in", folder));
+    }
+
+    let mut messages = Vec::new();
+    if shader.raced {
+        messages.push(format!("warning: {}", facts::RACE));
+    }
+    messages.extend(shader.steps.iter().filter_map(message_of));
+
+    Side {
+        status: shader.status,
+        ns: shader.ns,
+        failure: failure_of(shader),
+        steps: steps.collect(),
+        facts: clip_facts(&facts),
+        metrics,
+        messages,
+        marks: Vec::new(),
+    }
 }

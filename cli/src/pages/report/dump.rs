@@ -1,15 +1,34 @@
-//! One dump as the page shows it, and the same in the ids of another.
+//! One dump as the page shows it: its text, that text in the ids of an earlier dump, and the places in
+//! it that a failure points to.
+//!
+//! A pass that renumbers ids changes nearly every line, and its diff then hides what the pass really did.
+//! So the page can show the new dump in the ids of the old one: if `%7 = OpLoad` was `%20 = OpLoad`
+//! before, it reads `%20` again. [`DiffView`] does the matching. This module decides whether the matched
+//! ids give a better diff, and keeps one invariant that the page relies on: a matched text has exactly
+//! one line for each line of its dump. Line numbers for blocks, source lines and failures therefore hold
+//! for both.
 
-use crate::term::block;
+use super::data::FailureMark;
+use crate::term;
 use anyhow::Result;
+use regex::Regex;
 use shaderdump_store::diff::{self, DiffView, NamedBytes};
-use shaderdump_store::{DumpFile, Listing, Shader};
+use shaderdump_store::{DumpFile, Listing, Shader, Step};
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-/// Id matching leaves this line out, since it follows from the ids.
+/// Starts the header line of a SPIR-V listing that gives the bound on its ids. Id matching leaves that
+/// line out, since the bound changes with the ids.
 const BOUND: &str = "; Bound: ";
 
-pub struct Dump<'a> {
+/// An id in an error message: `%14`, `%color.1`, or the `14[%color]` of `spirv-val`.
+static NAMED_ID: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\d+)\[%[^\]]*\]|%(\w+(?:\.\w+)*)").expect("the expression is valid")
+});
+/// How many of the ids in an error are looked up.
+const MAX_NAMED_IDS: usize = 8;
+
+pub struct DumpText<'a> {
     pub file: &'a DumpFile,
     pub bytes: Vec<u8>,
     pub listing: Listing,
@@ -17,101 +36,204 @@ pub struct Dump<'a> {
     pub text: String,
 }
 
-/// Two dumps with their ids matched. Each text has a line for each line of its dump.
-pub struct Renaming {
-    pub compared: [String; 2],
-    /// The new dump for reading.
-    pub shown: String,
+/// An old and a new dump with their ids matched.
+pub struct MatchedTexts {
+    /// The two texts to diff, in which the bound does not count.
+    pub old_to_compare: String,
+    pub new_to_compare: String,
+    /// The new dump as the reader sees it.
+    pub new_to_show: String,
 }
 
+/// Makes control characters visible, and ends the last line.
 fn page_text(text: &str) -> String {
-    let mut text = block(text).into_owned();
+    let mut text = term::block(text).into_owned();
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
     text
 }
 
-impl<'a> Dump<'a> {
+impl<'a> DumpText<'a> {
     pub fn read(shader: &Shader, file: &'a DumpFile) -> Result<Self> {
         let bytes = shader.read(file)?;
         let listing = Listing::of(&file.path, &bytes);
         Ok(Self { file, text: page_text(&listing.text), bytes, listing })
     }
 
+    fn is_spirv(&self) -> bool {
+        self.listing.module.is_some()
+    }
+
+    /// The extension by which the page colours the dump. Only dumps in one language follow from each other.
     pub fn language(&self) -> &'a str {
-        if self.listing.module.is_some() { "spv" } else { self.file.extension() }
+        if self.is_spirv() { "spv" } else { self.file.extension() }
     }
 
-    /// Each line of this dump with its twin in `matched`, which the bound may lack.
-    fn beside<'t>(&'t self, matched: &'t str) -> impl Iterator<Item = (&'t str, Option<&'t str>)> {
-        let mut twins = matched.split_inclusive('\n').peekable();
-        self.text.split_inclusive('\n').map(move |own| {
-            (own, twins.next_if(|twin| !own.starts_with(BOUND) || twin.starts_with(BOUND)))
+    /// Returns this dump in the ids of `old`, or `None` for a text IR whose ids are best left alone.
+    /// SPIR-V always gets a result, so that a change of the bound alone does not show as an edit.
+    pub fn in_ids_of(&self, old: &DumpText<'_>, view: &DiffView) -> Option<MatchedTexts> {
+        let has_text_ids = || view.ignored_ids.as_ref().is_some_and(|ids| ids.is_match(&self.text));
+        if !self.is_spirv() && !has_text_ids() {
+            return None;
+        }
+        let true_ids = [old.without_bound(), self.without_bound()];
+        let [old_text, new_text] = self.match_ids(old, view, &true_ids).unwrap_or(true_ids);
+        let new_to_show = self.text_to_show(&new_text);
+        if !self.is_spirv() && new_to_show == self.text {
+            return None;
+        }
+        Some(MatchedTexts {
+            old_to_compare: old.text_to_compare(&old_text),
+            new_to_compare: self.text_to_compare(&new_text),
+            new_to_show,
         })
-    }
-
-    /// Its lines for a comparison in which the bound does not count.
-    fn compared(&self, matched: &str) -> String {
-        self.beside(matched).map(|(_, twin)| twin.unwrap_or("; Bound\n")).collect()
-    }
-
-    /// A text IR is matched without the indentation before an id, and gets it back here.
-    fn shown(&self, matched: &str) -> String {
-        let line = |(own, twin): (&str, Option<&str>)| match twin {
-            Some(twin) if self.listing.module.is_none() => {
-                own[..own.len() - own.trim_start().len()].to_owned() + twin.trim_start()
-            }
-            _ => twin.unwrap_or(own).to_owned(),
-        };
-        self.beside(matched).map(line).collect()
     }
 
     fn without_bound(&self) -> String {
         self.text.split_inclusive('\n').filter(|line| !line.starts_with(BOUND)).collect()
     }
 
-    /// `None` if the true ids give as plain a diff. Most passes keep the ids that they do not touch,
-    /// and where one moves blocks, matching by structure may pair the wrong ones.
-    fn matched(
+    /// Returns the texts of `old` and this dump with their ids matched, or `None` if `true_ids` give a diff
+    /// that is at least as simple. That is common: most passes keep the ids that they do not touch, and
+    /// where a pass moves blocks, matching by structure may pair the wrong ones.
+    fn match_ids(
         &self,
-        old: &Dump<'_>,
+        old: &DumpText<'_>,
         view: &DiffView,
         true_ids: &[String; 2],
     ) -> Option<[String; 2]> {
-        let (lone, [before, after]) =
-            (lone_lines(true_ids), true_ids.each_ref().map(|text| text.lines().count()));
-        // No renaming can improve on a pass that only deletes, or only adds.
-        if lone > 0 && lone == before.abs_diff(after) {
+        let unmatched = count_unmatched_lines(true_ids);
+        let [old_lines, new_lines] = true_ids.each_ref().map(|text| text.lines().count());
+        // No renaming can improve on a pass that only deletes lines, or only adds them.
+        if unmatched > 0 && unmatched == old_lines.abs_diff(new_lines) {
             return None;
         }
-        let files = [(old.file, &old.bytes), (self.file, &self.bytes)];
-        let matched = view.texts(files.map(|(file, bytes)| NamedBytes { name: &file.path, bytes }));
-        let matched = matched.map(|text| page_text(&text));
-        let likeness = |[old, new]: &[String; 2]| diff::lines(old, new).ratio();
-        let is_plainer = || lone_lines(&matched) < lone && likeness(&matched) > likeness(true_ids);
-        (matched[0] == matched[1] || is_plainer()).then_some(matched)
+        let files = [
+            NamedBytes { name: &old.file.path, bytes: &old.bytes },
+            NamedBytes { name: &self.file.path, bytes: &self.bytes },
+        ];
+        let matched = view.texts(files).map(|text| page_text(&text));
+        let similarity = |[old, new]: &[String; 2]| diff::lines(old, new).ratio();
+        let is_simpler = matched[0] == matched[1]
+            || (count_unmatched_lines(&matched) < unmatched
+                && similarity(&matched) > similarity(true_ids));
+        is_simpler.then_some(matched)
     }
 
-    /// `None` for a text IR whose ids are best left as they are.
-    pub fn in_ids_of(&self, old: &Dump<'_>, view: &DiffView) -> Option<Renaming> {
-        let is_text = self.listing.module.is_none();
-        if is_text && !view.ignored_ids.as_ref()?.is_match(&self.text) {
-            return None;
+    /// Pairs each line of this dump with the same line of `matched`, which may lack the bound's line.
+    fn lines_beside<'t>(
+        &'t self,
+        matched: &'t str,
+    ) -> impl Iterator<Item = (&'t str, Option<&'t str>)> {
+        let mut matched_lines = matched.split_inclusive('\n').peekable();
+        self.text.split_inclusive('\n').map(move |own| {
+            (own, matched_lines.next_if(|line| !own.starts_with(BOUND) || line.starts_with(BOUND)))
+        })
+    }
+
+    /// Returns `matched` with a line in the place of the bound that is the same in every dump.
+    fn text_to_compare(&self, matched: &str) -> String {
+        self.lines_beside(matched).map(|(_, line)| line.unwrap_or("; Bound\n")).collect()
+    }
+
+    /// Returns `matched` with what matching took out: the bound, and the indentation of a text IR.
+    fn text_to_show(&self, matched: &str) -> String {
+        let mut text = String::new();
+        for (own, matched_line) in self.lines_beside(matched) {
+            match matched_line {
+                None => text += own,
+                Some(line) if self.is_spirv() => text += line,
+                Some(line) => {
+                    text += &own[..own.len() - own.trim_start().len()];
+                    text += line.trim_start();
+                }
+            }
         }
-        let true_ids = [old.without_bound(), self.without_bound()];
-        let [old_text, new_text] = self.matched(old, view, &true_ids).unwrap_or(true_ids);
-        let (compared, shown) =
-            ([old.compared(&old_text), self.compared(&new_text)], self.shown(&new_text));
-        (!is_text || shown != self.text).then_some(Renaming { compared, shown })
+        text
     }
 }
 
-/// How many lines have no equal anywhere in the other text.
-fn lone_lines([old, new]: &[String; 2]) -> usize {
-    let mut balance = HashMap::<&str, isize>::new();
-    for (text, weight) in [(old, -1), (new, 1)] {
-        text.lines().for_each(|line| *balance.entry(line.trim_start()).or_default() += weight);
+/// Counts the lines of each text that have no equal anywhere in the other, indentation aside.
+fn count_unmatched_lines([old, new]: &[String; 2]) -> usize {
+    let mut surplus = HashMap::<&str, isize>::new();
+    for line in old.lines() {
+        *surplus.entry(line.trim_start()).or_default() -= 1;
     }
-    balance.values().map(|count| count.unsigned_abs()).sum()
+    for line in new.lines() {
+        *surplus.entry(line.trim_start()).or_default() += 1;
+    }
+    surplus.values().map(|count| count.unsigned_abs()).sum()
+}
+
+fn failure_offset(shader: &Shader) -> Option<usize> {
+    shader.failure.as_ref()?.offset?.try_into().ok()
+}
+
+/// Marks the failure's offset in `input`, or else the place at which a broken SPIR-V module stops making
+/// sense. `step` is the index of the input's step.
+pub fn mark_in_input(shader: &Shader, step: usize, input: &DumpText<'_>) -> Option<FailureMark> {
+    let DumpText { listing, bytes, .. } = input;
+    let offset = match failure_offset(shader) {
+        Some(offset) if offset <= bytes.len() => offset,
+        _ => listing.broken_at?,
+    };
+    let line = listing.line_at(offset)?;
+    // An offset gives a column only where the listing is the input's own text.
+    let mut column = None;
+    if listing.text.as_bytes() == bytes {
+        let before = listing.text.get(listing.offsets[line]..offset);
+        column = before.map(|before| term::block(before).encode_utf16().count());
+    }
+    Some(FailureMark { step, line, column, is_definition: false })
+}
+
+/// Returns the index of the step whose dump has the ids that the error names: the last dump up to the
+/// failure. Returns `None` if a later pass left no dump, since that pass may have renumbered the ids, and
+/// also if the failure has an offset, which says more.
+pub fn step_with_named_ids(shader: &Shader, steps: &[&Step]) -> Option<usize> {
+    let failure = shader.failure.as_ref()?;
+    if failure_offset(shader).is_some() {
+        return None;
+    }
+    let place = failure.place();
+    let end = match steps.iter().position(|step| step.title() == place) {
+        // A saved failure lists the IR that came with the error after the step that failed.
+        Some(failing) if shader.saved().is_none() => failing + 1,
+        _ => steps.len(),
+    };
+    for (index, step) in steps[..end].iter().enumerate().rev() {
+        if step.part.as_deref() != failure.step.part.as_deref() {
+            continue;
+        }
+        if step.printed().is_some() {
+            return Some(index);
+        }
+        if step.is_unseen() && step.title() != place {
+            return None;
+        }
+    }
+    None
+}
+
+/// Marks in `dump` the definition of each id that the error names. An id with several definitions gets
+/// no mark, since the error could mean any of them.
+pub fn marks_at_named_ids(shader: &Shader, step: usize, dump: &DumpText<'_>) -> Vec<FailureMark> {
+    let Some(failure) = &shader.failure else { return Vec::new() };
+    let mut marks = Vec::new();
+    for found in NAMED_ID.captures_iter(&failure.error).take(MAX_NAMED_IDS) {
+        let Some(name) = found.get(1).or(found.get(2)) else { continue };
+        let id = format!("%{}", name.as_str());
+        let mut definitions = dump.text.lines().enumerate().filter(|(_, text)| defines(text, &id));
+        if let (Some((line, text)), None) = (definitions.next(), definitions.next()) {
+            let column = Some(text.chars().take_while(|c| c.is_whitespace()).count());
+            marks.push(FailureMark { step, line, column, is_definition: true });
+        }
+    }
+    marks
+}
+
+/// Whether `line` defines `id`, as in `%3 = …` or the label `%3:`.
+fn defines(line: &str, id: &str) -> bool {
+    line.trim_start().strip_prefix(id).is_some_and(|rest| rest.trim_start().starts_with(['=', ':']))
 }

@@ -1,34 +1,43 @@
-//! The page that `shaderdump report` writes.
+//! The page that `shaderdump report` writes for one run, or for two runs compared.
+//!
+//! A run may hold gigabytes of dumps, and the page must stay within `--max-size`. So the page is built
+//! against a byte budget, which is spent in this order:
+//! 1. the overview, which may take one part in [`OVERVIEW_SHARE`];
+//! 2. the urgent shaders, such as those that failed: first their rows in the list, then their dumps;
+//! 3. the other shaders, in the same way.
+//!
+//! The page says what was left out, at its top and in each place where something is missing.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `input` | chooses the shaders, and puts them in order |
+//! | `data` | the JSON that the page's scripts read |
+//! | `overview` | the first screen |
+//! | `detail` | the steps of one shader, compressed into a pack |
+//! | `texts` | stores the dumps of one shader as edits to each other |
+//! | `dump` | reads one dump, matches its ids with another's, and finds the failure in it |
 
-mod anatomy;
 mod data;
 mod detail;
 mod dump;
-mod labels;
-mod marks;
-mod outline;
+mod input;
 mod overview;
-mod room;
-mod source;
-mod summary;
 mod texts;
 
-pub use source::Source;
-pub use summary::Summary;
+pub use input::ReportInput;
+pub use overview::ComparisonSummary;
 
-use crate::pages::shell::{Pack, Page};
+use super::shell::{ByteBudget, Pack, Page, RenderedPage};
 use crate::term::{self, counted};
 use anyhow::{Context, Result};
-use data::{Data, Row};
-use detail::Losses;
-use labels::{label, shown_facts};
-use overview::Memberships;
-use room::Room;
+use data::{ReportData, ShaderRow, clip_facts, clip_name};
+use detail::MissingDumps;
+use input::ShaderEntry;
+use overview::GroupPositions;
 use shaderdump_format::text::units;
 use shaderdump_store::Warnings;
 use shaderdump_store::analysis::totals::total_ns;
 use shaderdump_store::diff::DiffView;
-use source::Entry;
 
 const STYLES: &[&str] = &[
     include_str!("../../../assets/report/report.css"),
@@ -36,140 +45,175 @@ const STYLES: &[&str] = &[
     include_str!("../../../assets/report/graph.css"),
 ];
 
-/// Kept free for saying what was left out.
+/// The bytes that are set aside for the notices of what was left out.
 const NOTICE_BYTES: u64 = 1024;
 const MAX_WARNINGS: usize = 5;
-/// How many shaders are packed at once. It is fixed, so that the page is the same on any machine.
-const BATCH: usize = 32;
+/// How many shaders are packed in parallel. The number is fixed, since it affects what is left out, and
+/// the page must be the same on any machine.
+const BATCH_SIZE: usize = 32;
 /// The overview may take one part in this many of the page.
 const OVERVIEW_SHARE: u64 = 8;
 
-pub struct Rendered {
-    pub html: String,
-    /// What is missing from the page, which says so too.
-    pub notices: Vec<String>,
-}
-
-/// Makes a page of at most `max_size` bytes. It repeats the `warnings` that the user has had. A page
-/// of two runs has a `summary`, and `view` says how ids are matched.
+/// Renders a page of at most `max_size` bytes. The page of two runs needs a `summary`, and `view` says
+/// how ids are matched.
+///
+/// The page repeats `warnings`. The notices that are returned do not, since the user has seen them.
 pub fn build(
-    source: &Source<'_>,
-    summary: Option<Summary<'_>>,
+    input: &ReportInput<'_>,
+    summary: Option<ComparisonSummary<'_>>,
     view: &DiffView,
     warnings: &Warnings,
     max_size: u64,
-) -> Result<Rendered> {
+) -> Result<RenderedPage> {
     let page = Page {
         kind: "report",
-        title: &label(&source.title),
+        title: &clip_name(&input.title),
         body: include_str!("../../../assets/report/body.html"),
         styles: STYLES,
         script: "report/main.js",
     };
-    let mut notices = Vec::from_iter(warnings.iter().map(label));
+    let mut notices = warning_notices(warnings);
+    let warning_count = notices.len();
+    notices.extend(input.notices.iter().cloned());
+    let mut data = ReportData {
+        facts: input.facts.iter().map(|facts| clip_facts(facts)).collect(),
+        notices,
+        total: input.entries.len(),
+        failed: input.failed(),
+        ..ReportData::default()
+    };
+
+    let overview_bytes = max_size / OVERVIEW_SHARE;
+    let mut positions = GroupPositions::new();
+    if let Some(summary) = summary {
+        data.summary = Some(summary.cards(overview_bytes));
+    } else {
+        let shaders = Vec::from_iter(input.entries.iter().map(|entry| entry.shader));
+        data.ns = total_ns(shaders.iter().copied());
+        data.times = overview::slowest_steps(&shaders);
+        positions = overview::add_failure_groups(&mut data, &shaders, overview_bytes);
+    }
+
+    let size_without_shaders = page.render(&data, &[])?.len() as u64 + NOTICE_BYTES;
+    let for_shaders = max_size
+        .checked_sub(size_without_shaders)
+        .context("--max-size is too small even for a page without shaders")?;
+    let list = list_shaders(&input.entries, &positions, view, ByteBudget::new(for_shaders))?;
+    data.shaders = list.rows;
+    data.notices.extend(missing_notices(&data, list.missing, max_size));
+    let html = page.render(&data, &list.packs)?;
+    Ok(RenderedPage { html, notices: data.notices.split_off(warning_count) })
+}
+
+fn warning_notices(warnings: &Warnings) -> Vec<String> {
+    let mut notices = Vec::from_iter(warnings.iter().map(clip_name));
     if notices.len() > MAX_WARNINGS {
         let rest = notices.split_off(MAX_WARNINGS - 1);
         notices.push(format!("{} could not be read.", counted(rest.len(), "more record")));
     }
-    let said = notices.len();
-    notices.extend(source.notices.iter().cloned());
-    let mut data = Data {
-        facts: source.facts.iter().map(|facts| shown_facts(facts)).collect(),
-        notices,
-        total: source.entries.len(),
-        failed: source.failed(),
-        summary: summary.map(|summary| summary.cards(max_size / OVERVIEW_SHARE)),
-        ..Data::default()
-    };
-    let mut memberships = Memberships::new();
-    if data.summary.is_none() {
-        let shaders = Vec::from_iter(source.entries.iter().map(|entry| entry.shader));
-        (data.ns, data.times) = (total_ns(shaders.iter().copied()), overview::slowest(&shaders));
-        memberships = overview::add_groups(&mut data, &shaders, Room(max_size / OVERVIEW_SHARE));
-    }
-    let room = max_size.checked_sub(page.render(&data)?.len() as u64 + NOTICE_BYTES);
-    let room = Room(room.context("--max-size is too small even for a page without shaders")?);
-    let Listed { rows, packs, losses } = list(&source.entries, &memberships, view, room)?;
-    data.shaders = rows;
-    data.notices.extend(shortfalls(&data, losses, max_size));
-    let html = page.render_with(&data, &packs)?;
-    Ok(Rendered { html, notices: data.notices.split_off(said) })
+    notices
 }
 
-struct Listed {
-    rows: Vec<Row>,
+/// The shaders that fit in the page.
+#[derive(Default)]
+struct ShaderList {
+    rows: Vec<ShaderRow>,
     packs: Vec<Pack>,
-    losses: Losses,
+    missing: MissingDumps,
 }
 
-/// As many as there is room for.
-fn list(
-    entries: &[Entry<'_>],
-    memberships: &Memberships,
+/// Gives `entries` their rows and packs, until `budget` runs out. The urgent entries come first, and get
+/// their packs before any other entry gets a row.
+fn list_shaders(
+    entries: &[ShaderEntry<'_>],
+    positions: &GroupPositions,
     view: &DiffView,
-    mut room: Room,
-) -> Result<Listed> {
-    let row = |Entry { shader, standing, .. }: &Entry<'_>| Row {
-        name: label(&shader.title()),
-        hash: shader.hash,
-        status: shader.status,
-        ns: shader.ns,
-        passes: shader.passes().count(),
-        failure: outline::failure(shader),
-        group: memberships.get(&std::ptr::from_ref(*shader)).copied(),
-        standing: standing.clone(),
-        packed: None,
-    };
+    mut budget: ByteBudget,
+) -> Result<ShaderList> {
     let progress = term::progress("writing", entries.len() as u64);
-    let (mut all, mut packs, mut losses) = (Vec::new(), Vec::new(), Losses::default());
+    let mut list = ShaderList::default();
     for class in entries.chunk_by(|a, b| a.is_urgent == b.is_urgent) {
-        // Names go first so that a search finds every shader, but leave room for some dumps.
-        let mut for_rows = Room(room.0 / 2);
-        let fitting = class.iter().map(row).take_while(|row| for_rows.take_for(row).is_some());
-        let mut rows = Vec::from_iter(fitting);
-        room.0 -= room.0 / 2 - for_rows.0;
-        for (start, batch) in (0..).step_by(BATCH).zip(class.chunks(BATCH)) {
-            // A shader with no row yet gets that before its dumps.
-            let late = class[..start + batch.len()].iter().skip(rows.len()).map(row);
-            rows.extend(Vec::from_iter(late.take_while(|row| room.take_for(row).is_some())));
-            let Some(rows) = rows.get_mut(start..) else { break };
-            let listed = &batch[..batch.len().min(rows.len())];
-            for (row, packed) in rows.iter_mut().zip(detail::packed(listed, view, &mut room)?) {
+        // Rows go first, so that a search finds every shader. But they may take only half of the budget
+        // here, so that some shaders get dumps however many there are.
+        let mut rows = Vec::new();
+        let half = budget.left / 2;
+        let mut row_budget = ByteBudget::new(half);
+        add_rows(&mut rows, class, positions, &mut row_budget);
+        budget.left -= half - row_budget.left;
+
+        for (number, batch) in class.chunks(BATCH_SIZE).enumerate() {
+            let start = number * BATCH_SIZE;
+            // A shader that has no row yet needs one before its pack.
+            add_rows(&mut rows, &class[..start + batch.len()], positions, &mut budget);
+            let Some(batch_rows) = rows.get_mut(start..) else { break };
+            let with_rows = &batch[..batch.len().min(batch_rows.len())];
+            let packed = detail::pack_batch(with_rows, view, &mut budget)?;
+            for (row, packed) in batch_rows.iter_mut().zip(packed) {
                 let Some(packed) = packed else { continue };
-                row.packed = Some(packs.len());
-                packs.push(packed.pack);
-                losses.omitted += packed.losses.omitted;
-                losses.unreadable += packed.losses.unreadable;
+                row.packed = Some(list.packs.len());
+                list.packs.push(packed.pack);
+                list.missing.omitted += packed.missing.omitted;
+                list.missing.unreadable += packed.missing.unreadable;
             }
             progress.inc(batch.len() as u64);
         }
-        all.append(&mut rows);
+        list.rows.append(&mut rows);
     }
-    Ok(Listed { rows: all, packs, losses })
+    Ok(list)
 }
 
-fn shortfalls(data: &Data, losses: Losses, max_size: u64) -> Vec<String> {
-    let bare = data.shaders.iter().filter(|row| row.packed.is_none()).count();
-    let parts = [
-        (data.total - data.shaders.len(), "", "shader"),
-        (bare, "the passes of ", "listed shader"),
-        (losses.omitted, "", "dump"),
-    ];
-    let parts: Vec<String> = parts
-        .iter()
-        .filter(|(count, ..)| *count > 0)
-        .map(|(count, what, noun)| format!("{what}{}", counted(*count, noun)))
-        .collect();
+/// `rows` has a row for each of the first `entries`. Adds rows for the next ones, until one does not fit.
+fn add_rows(
+    rows: &mut Vec<ShaderRow>,
+    entries: &[ShaderEntry<'_>],
+    positions: &GroupPositions,
+    budget: &mut ByteBudget,
+) {
+    for entry in entries.iter().skip(rows.len()) {
+        let shader = entry.shader;
+        let row = ShaderRow {
+            name: clip_name(&shader.title()),
+            hash: shader.hash,
+            status: shader.status,
+            ns: shader.ns,
+            passes: shader.passes().count(),
+            failure: detail::failure_of(shader),
+            group: positions.get(&std::ptr::from_ref(shader)).copied(),
+            standing: entry.standing.clone(),
+            packed: None,
+        };
+        if !budget.take_for(&row) {
+            return;
+        }
+        rows.push(row);
+    }
+}
+
+/// Says which shaders and dumps the page lacks, and why.
+fn missing_notices(data: &ReportData, missing: MissingDumps, max_size: u64) -> Vec<String> {
+    let unlisted = data.total - data.shaders.len();
+    let without_pack = data.shaders.iter().filter(|row| row.packed.is_none()).count();
+    let mut left_out = Vec::new();
+    if unlisted > 0 {
+        left_out.push(counted(unlisted, "shader"));
+    }
+    if without_pack > 0 {
+        left_out.push(format!("the passes of {}", counted(without_pack, "listed shader")));
+    }
+    if missing.omitted > 0 {
+        left_out.push(counted(missing.omitted, "dump"));
+    }
+
     let mut notices = Vec::new();
-    if !parts.is_empty() {
+    if !left_out.is_empty() {
         notices.push(format!(
             "Left out to stay within {}: {}. Choose shaders with --shaders, or raise --max-size.",
             units::size(max_size),
-            parts.join(", ")
+            left_out.join(", ")
         ));
     }
-    if losses.unreadable > 0 {
-        let dumps = counted(losses.unreadable, "dump");
+    if missing.unreadable > 0 {
+        let dumps = counted(missing.unreadable, "dump");
         notices.push(format!("{dumps} could not be read. The page gives the cause at each."));
     }
     notices

@@ -1,129 +1,227 @@
-//! Holds each dump of one shader once, most as the edits to an earlier one.
+//! Stores the dumps of one shader compactly, with the diffs between them and the structure of SPIR-V.
+//!
+//! A shader may have a hundred dumps that each differ from the last by a few lines. So the first dump in a
+//! language is stored whole, and each later one as the edits to the dump before it. Those edits are also
+//! the diff that the page shows, so that diff costs nothing more. A text that is already stored, as after a
+//! pass that changed nothing or where A and B agree, is not stored again: equal dumps have the same text id.
+//! `TextStore` in `assets/report/data.js` rebuilds the texts.
 
-use super::anatomy::anatomy;
-use super::data::{Change, Diff, Library, Matched, SourceLine, Text};
-use super::dump::Dump;
-use super::room::Room;
+use super::data::{
+    LineEdit, MatchedChange, QuotedLine, SpirvBlock, SpirvFunction, SpirvStructure, StoredText,
+    TextChange, TextTables, clip_name,
+};
+use super::dump::DumpText;
+use crate::pages::shell::ByteBudget;
 use shaderdump_format::hash::Hash;
+use shaderdump_locate::EmbeddedLines;
+use shaderdump_spirv::{Module, flow, lines};
+use shaderdump_store::Listing;
 use shaderdump_store::diff::{self, DiffView};
 use similar::DiffTag;
 use std::collections::HashMap;
 
-/// A dump, and its place in [`Library::texts`].
-pub type Stored<'a, 'd> = (usize, &'a Dump<'d>);
-
-/// Every method gives `None` if there is not enough room.
-pub struct Texts<'a> {
-    pub room: Room,
-    pub library: Library,
-    view: &'a DiffView,
-    text_ids: HashMap<Hash, usize>,
-    diff_ids: HashMap<(usize, usize), usize>,
-    changes: HashMap<(usize, usize), Change>,
-    source_ids: HashMap<SourceLine, usize>,
+/// A dump that has been added to the tables.
+#[derive(Clone, Copy)]
+pub struct StoredDump<'a> {
+    pub text_id: usize,
+    pub dump: &'a DumpText<'a>,
 }
 
-impl<'a> Texts<'a> {
-    pub fn new(room: Room, view: &'a DiffView) -> Self {
-        let (library, text_ids, diff_ids, changes, source_ids) = Default::default();
-        Self { room, library, view, text_ids, diff_ids, changes, source_ids }
-    }
+/// Each method that adds something returns `None` if that does not fit in `budget`.
+pub struct TextTablesBuilder<'a> {
+    pub budget: ByteBudget,
+    pub tables: TextTables,
+    view: &'a DiffView,
+    /// By the hash of a text's language and lines.
+    text_ids: HashMap<Hash, usize>,
+    /// The diff of each [`StoredText::Edited`], by the ids of its base and of the text itself.
+    diff_ids: HashMap<(usize, usize), usize>,
+    /// By the ids of the old and the new text.
+    changes: HashMap<(usize, usize), TextChange>,
+    source_line_ids: HashMap<QuotedLine, usize>,
+}
 
-    fn push_text(&mut self, text: Text) -> Option<usize> {
-        self.room.take_for(&text)?;
-        self.library.texts.push(text);
-        Some(self.library.texts.len() - 1)
-    }
-
-    fn push_diff(&mut self, diff: Diff) -> Option<usize> {
-        self.room.take_for(&diff)?;
-        self.library.diffs.push(diff);
-        Some(self.library.diffs.len() - 1)
-    }
-
-    pub fn note(&mut self, note: String) -> Option<usize> {
-        self.push_text(Text::Note { note })
-    }
-
-    fn text(&mut self, language: &str, text: &str, base: Option<Stored<'_, '_>>) -> Option<usize> {
-        let key = Hash::of(language.as_bytes()).and(text.as_bytes());
-        if let Some(id) = self.text_ids.get(&key) {
-            return Some(*id);
+impl<'a> TextTablesBuilder<'a> {
+    pub fn new(budget: ByteBudget, view: &'a DiffView) -> Self {
+        Self {
+            budget,
+            tables: TextTables::default(),
+            view,
+            text_ids: HashMap::new(),
+            diff_ids: HashMap::new(),
+            changes: HashMap::new(),
+            source_line_ids: HashMap::new(),
         }
-        let id = match base {
-            Some((base, old)) => {
-                let edits = changes(&old.text, text);
-                let (added, diff) = (added(text, &edits), self.push_diff(edits)?);
-                let id = self.push_text(Text::Edited { base, diff, added })?;
-                self.diff_ids.insert((base, id), diff);
-                id
-            }
-            None => {
-                self.push_text(Text::Whole { language: language.into(), lines: text.into() })?
-            }
-        };
-        self.text_ids.insert(key, id);
-        Some(id)
     }
 
-    /// Gives the dump's place. `base` is of the same language.
-    pub fn add(&mut self, dump: &Dump<'_>, base: Option<Stored<'_, '_>>) -> Option<usize> {
-        let id = self.text(dump.language(), &dump.text, base)?;
-        let Library { anatomies, source_lines, .. } = &mut self.library;
-        if let Some(module) = dump.listing.module.as_ref().filter(|_| !anatomies.contains_key(&id))
-        {
-            let known = source_lines.len();
-            let anatomy = anatomy(module, &dump.listing, |line| {
-                *self.source_ids.entry(line).or_insert_with_key(|line| {
-                    source_lines.push(line.clone());
-                    source_lines.len() - 1
-                })
-            });
-            self.room.take_for(&(&anatomy, &source_lines[known..]))?;
-            anatomies.insert(id, anatomy);
+    /// Returns the note's text id.
+    pub fn add_note(&mut self, note: String) -> Option<usize> {
+        self.push_text(StoredText::Note { note })
+    }
+
+    /// Returns the dump's text id. The dump is stored as edits to `base`, which must be in its language.
+    pub fn add_dump(&mut self, dump: &DumpText<'_>, base: Option<StoredDump<'_>>) -> Option<usize> {
+        let text_id = self.add_text(dump.language(), &dump.text, base)?;
+        let Some(module) = &dump.listing.module else { return Some(text_id) };
+        if !self.tables.structures.contains_key(&text_id) {
+            let known_lines = self.tables.source_lines.len();
+            let structure = SpirvStructure {
+                functions: functions_of(module, &dump.listing),
+                origins: self.add_source_lines(module, &dump.listing),
+            };
+            if !self.budget.take_for(&(&structure, &self.tables.source_lines[known_lines..])) {
+                return None;
+            }
+            self.tables.structures.insert(text_id, structure);
         }
-        Some(id)
+        Some(text_id)
     }
 
-    pub fn known_change(&self, old: usize, new: usize) -> Option<Change> {
-        self.changes.get(&(old, new)).copied()
+    /// The change between two texts, if [`Self::add_change`] has stored it.
+    pub fn known_change(&self, old_id: usize, new_id: usize) -> Option<TextChange> {
+        self.changes.get(&(old_id, new_id)).copied()
     }
 
-    /// The two are of one language, and differ.
-    pub fn change(&mut self, old: Stored<'_, '_>, new: Stored<'_, '_>) -> Option<Change> {
-        if let Some(known) = self.known_change(old.0, new.0) {
+    /// Stores the diff between two different dumps in one language, and the diff with their ids matched.
+    pub fn add_change(&mut self, old: StoredDump<'_>, new: StoredDump<'_>) -> Option<TextChange> {
+        if let Some(known) = self.known_change(old.text_id, new.text_id) {
             return Some(known);
         }
-        let known = self.diff_ids.get(&(old.0, new.0)).copied();
-        let diff = known.or_else(|| self.push_diff(changes(&old.1.text, &new.1.text)))?;
-        let mut change = Change { diff, matched: None };
-        if let Some(renaming) = new.1.in_ids_of(old.1, self.view) {
-            let text = self.text(new.1.language(), &renaming.shown, Some(old))?;
-            let diff = self.push_diff(changes(&renaming.compared[0], &renaming.compared[1]))?;
-            change.matched = Some(Matched { text, diff });
+        let key = (old.text_id, new.text_id);
+        let diff = match self.diff_ids.get(&key) {
+            Some(&diff) => diff,
+            None => self.push_diff(line_edits(&old.dump.text, &new.dump.text))?,
+        };
+        let mut change = TextChange { diff, matched: None };
+        if let Some(texts) = new.dump.in_ids_of(old.dump, self.view) {
+            let text = self.add_text(new.dump.language(), &texts.new_to_show, Some(old))?;
+            let diff = self.push_diff(line_edits(&texts.old_to_compare, &texts.new_to_compare))?;
+            change.matched = Some(MatchedChange { text, diff });
         }
-        self.changes.insert((old.0, new.0), change);
+        self.changes.insert(key, change);
         Some(change)
     }
-}
 
-fn changes(old: &str, new: &str) -> Diff {
-    // Positions are counted here, so that they are right whatever the search did with them.
-    let (mut changes, mut old_at, mut new_at) = (Diff::new(), 0, 0);
-    for (tag, old, new) in diff::lines(old, new).ops().iter().map(|op| op.as_tag_tuple()) {
-        match changes.last_mut() {
-            _ if tag == DiffTag::Equal => {}
-            Some([start, gone, _, come]) if *start + *gone == old_at => {
-                (*gone, *come) = (*gone + old.len(), *come + new.len());
-            }
-            _ => changes.push([old_at, old.len(), new_at, new.len()]),
+    fn add_text(
+        &mut self,
+        language: &str,
+        text: &str,
+        base: Option<StoredDump<'_>>,
+    ) -> Option<usize> {
+        let hash = Hash::of(language.as_bytes()).and(text.as_bytes());
+        if let Some(&known) = self.text_ids.get(&hash) {
+            return Some(known);
         }
-        (old_at, new_at) = (old_at + old.len(), new_at + new.len());
+        let text_id = if let Some(base) = base {
+            let edits = line_edits(&base.dump.text, text);
+            let added = added_lines(text, &edits);
+            let diff = self.push_diff(edits)?;
+            let text_id = self.push_text(StoredText::Edited { base: base.text_id, diff, added })?;
+            self.diff_ids.insert((base.text_id, text_id), diff);
+            text_id
+        } else {
+            self.push_text(StoredText::Whole { language: language.into(), lines: text.into() })?
+        };
+        self.text_ids.insert(hash, text_id);
+        Some(text_id)
     }
-    changes
+
+    fn push_text(&mut self, text: StoredText) -> Option<usize> {
+        if !self.budget.take_for(&text) {
+            return None;
+        }
+        self.tables.texts.push(text);
+        Some(self.tables.texts.len() - 1)
+    }
+
+    fn push_diff(&mut self, edits: Vec<LineEdit>) -> Option<usize> {
+        if !self.budget.take_for(&edits) {
+            return None;
+        }
+        self.tables.diffs.push(edits);
+        Some(self.tables.diffs.len() - 1)
+    }
+
+    /// Stores the source lines of `module` that are new, and returns its [`SpirvStructure::origins`].
+    fn add_source_lines(
+        &mut self,
+        module: &Module,
+        listing: &Listing,
+    ) -> Vec<(usize, Option<usize>)> {
+        let (marks, sources) = lines::all_lines(module);
+        let embedded = EmbeddedLines::of(&sources);
+        let mut origins = Vec::new();
+        for (offset, mark) in marks {
+            let mut origin = None;
+            if let Some(mark) = mark {
+                let text = embedded.line(&mark).map(|text| clip_name(text.trim()));
+                let line = QuotedLine { file: clip_name(&mark.file), line: mark.line, text };
+                origin = Some(self.source_line_id(line));
+            }
+            origins.push((first_line_from(listing, offset), origin));
+        }
+        origins.dedup_by_key(|(_, origin)| *origin);
+        origins
+    }
+
+    fn source_line_id(&mut self, line: QuotedLine) -> usize {
+        if let Some(&known) = self.source_line_ids.get(&line) {
+            return known;
+        }
+        let id = self.tables.source_lines.len();
+        self.tables.source_lines.push(line.clone());
+        self.source_line_ids.insert(line, id);
+        id
+    }
 }
 
-fn added(new: &str, diff: &Diff) -> String {
+/// The first line of `listing` that starts at or after the byte `offset` of its module.
+fn first_line_from(listing: &Listing, offset: usize) -> usize {
+    listing.offsets.partition_point(|start| *start < offset)
+}
+
+/// The control-flow graphs of `module`, with lines of `listing` in the place of byte offsets.
+fn functions_of(module: &Module, listing: &Listing) -> Vec<SpirvFunction> {
+    let block = |node: flow::Node| SpirvBlock {
+        lines: [node.bytes.start, node.bytes.end].map(|offset| first_line_from(listing, offset)),
+        edges: node.edges.into_iter().map(|edge| (edge.target, edge.condition)).collect(),
+        merge: node.merge,
+        continue_target: node.continue_target,
+    };
+    let functions = flow::graphs(module).into_iter().map(|graph| SpirvFunction {
+        name: graph.name.as_deref().map(clip_name),
+        line: first_line_from(listing, graph.offset),
+        blocks: graph.nodes.into_iter().map(block).collect(),
+    });
+    functions.collect()
+}
+
+/// The edits that turn `old` into `new`. Edits that touch each other are joined.
+fn line_edits(old: &str, new: &str) -> Vec<LineEdit> {
+    let mut edits = Vec::<LineEdit>::new();
+    // The page rebuilds dumps from these edits. So positions are counted here from the lengths, and do not
+    // depend on the positions that `similar` gives its operations.
+    let (mut old_start, mut new_start) = (0, 0);
+    for operation in diff::lines(old, new).ops() {
+        let (tag, old_range, new_range) = operation.as_tag_tuple();
+        let (removed, added) = (old_range.len(), new_range.len());
+        if tag != DiffTag::Equal {
+            match edits.last_mut() {
+                Some(last) if last.old_start + last.removed == old_start => {
+                    last.removed += removed;
+                    last.added += added;
+                }
+                _ => edits.push(LineEdit { old_start, removed, new_start, added }),
+            }
+        }
+        old_start += removed;
+        new_start += added;
+    }
+    edits
+}
+
+/// The lines of `new` that `edits` add, as one text.
+fn added_lines(new: &str, edits: &[LineEdit]) -> String {
     let lines: Vec<&str> = new.split_inclusive('\n').collect();
-    diff.iter().flat_map(|&[_, _, start, count]| &lines[start..start + count]).copied().collect()
+    edits.iter().flat_map(|edit| &lines[edit.new_start..][..edit.added]).copied().collect()
 }

@@ -53,7 +53,7 @@ fn the_worst_shaders_lead_and_the_summary_is_that_of_stats() {
 }
 
 #[test]
-fn a_rung_is_the_same_only_where_dumps_or_digests_show_it() {
+fn a_step_pair_is_the_same_only_where_dumps_or_digests_show_it() {
     let likeness = |settings: &[&str]| {
         let scratch = two_runs(settings);
         report(&scratch, &["a", "b", "--shaders", "hurt0"]).expect(0, &[]);

@@ -1,4 +1,4 @@
-//! The report under a reader's keys, mouse and window.
+//! How the report answers keys, the mouse and a change of the window's size.
 
 use super::*;
 use shaderdump::Registry;
