@@ -1,8 +1,7 @@
 //! Headings, lines and tables, for a terminal, for Markdown or for a page.
 
-use super::cut::fitted;
-use super::style::{BOLD, PLAIN};
-use super::table::Table;
+use super::layout::{Table, fitted};
+use super::streams::{BOLD, PLAIN};
 use anstyle::Style;
 use serde::Serialize;
 use shaderdump_format::hash::Hash;

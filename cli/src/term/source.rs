@@ -1,7 +1,6 @@
 //! The source of a place in a shader, for the terminal.
 
-use super::stderr::warn;
-use super::style::{BOLD, DIM, YELLOW};
+use super::streams::{BOLD, DIM, YELLOW, warn};
 use shaderdump_format::text::one_line;
 use shaderdump_locate::{
     BadMap, LocateOptions, ShaderPosition, SourceTrace, TraceEnd, TraceStep, Via, locate,

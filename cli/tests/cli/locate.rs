@@ -5,7 +5,6 @@ use crate::support::{Ran, Scratch};
 use rspirv::spirv::Op;
 use serde_json::json;
 use shaderdump::{shader, spirv, text};
-use shaderdump_locate::directives;
 use shaderdump_spirv::{Module, lines::line_at};
 use std::io::{Cursor, Write};
 
@@ -268,24 +267,6 @@ fn a_module_cut_anywhere_is_an_error() {
     module.0.push(0);
     scratch.write("zero.spv", module.bytes());
     locate(&scratch, "zero.spv --offset 0").expect(2, &["word count of 0"]);
-}
-
-#[test]
-fn directives_are_read_as_a_preprocessor_reads_them() {
-    use directives::LineFile::{Named, Numbered, This};
-    for (text, origin, line) in [
-        ("a\nb", This, 2),
-        ("  #  line 7 // why\na\nb", This, 8),
-        ("#line 7 \"C:\\\\a//b.h\"\r\n#line 3\r\na", Named("C:\\a//b.h".into()), 3),
-        ("# 5 \"a.h\" 1 3\na", Named("a.h".into()), 5),
-        ("#version 450\n#line 5 2\na", Numbered(2), 5),
-        ("#version 150\n#line 5\na", This, 6),
-        ("/*\n#line 50\n*/\n// #line 60\na", This, 5),
-        ("#line default\n#line 99999999999\n#line 4x\na", This, 4),
-    ] {
-        let claim = directives::numbered_lines(text).last().unwrap();
-        assert_eq!((claim.origin, claim.line), (origin, line), "{text}");
-    }
 }
 
 #[test]

@@ -15,7 +15,6 @@ mod jobs;
 mod judging;
 mod kills;
 mod locate;
-mod locate_maps;
 mod locate_slang;
 mod measuring;
 mod parts;

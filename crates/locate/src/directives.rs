@@ -1,10 +1,9 @@
 //! `#line` in GLSL, HLSL and other text that follows the C preprocessor.
 
-pub use super::numbering::LineFile;
-
-use super::numbering::{Branches, Numbering, Numberings};
+use super::numbering::{Branches, LineFile, Numbering, Numberings};
 use regex::Regex;
 use shaderdump_format::text;
+use shaderdump_spirv::lines::{LineInfo, Sources};
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -237,4 +236,70 @@ fn without_comments(line: &str, in_comment: &mut bool) -> String {
         }
     }
     code
+}
+
+struct File<'a> {
+    name: &'a str,
+    lines: Vec<NumberedLine<'a>>,
+    /// A mark's line is the number that `#line` gave, and not a place in the text.
+    is_renumbered: bool,
+}
+
+pub struct EmbeddedLines<'a>(Vec<File<'a>>);
+
+impl<'a> EmbeddedLines<'a> {
+    pub fn of(sources: &'a Sources) -> Self {
+        let files = sources.embedded.iter().map(|source| {
+            let lines = Vec::from_iter(numbered_lines(source.text.trim_start_matches('\u{feff}')));
+            let is_renumbered =
+                sources.obeys_directives && lines.iter().any(NumberedLine::may_be_renumbered);
+            File { name: &source.file, lines, is_renumbered }
+        });
+        Self(files.collect())
+    }
+
+    /// `None` if the text is not embedded, or if several lines could be meant.
+    pub fn line(&self, mark: &LineInfo) -> Option<&'a str> {
+        let own = self.0.iter().find(|file| file.name == mark.file);
+        let is_of_file = |origin: &LineFile| match origin {
+            LineFile::Named(name) => **name == mark.file,
+            LineFile::This | LineFile::Numbered(_) => own.is_some(),
+        };
+        let claimed_in = |file: &File<'a>| {
+            let candidates = Candidates::of(&file.lines, mark.line, mark.is_in_block, is_of_file);
+            candidates
+                .only()
+                .filter(|_| candidates.source_strings().is_none())
+                .map(|claim| claim.text)
+        };
+        match own {
+            Some(file) if file.is_renumbered => claimed_in(file),
+            Some(file) => Some(file.lines.get(mark.line.checked_sub(1)? as usize)?.text),
+            // A file that only a `#line` names has its lines in the file with that directive.
+            None => self.0.iter().filter(|file| file.is_renumbered).find_map(claimed_in),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LineFile::{Named, Numbered, This};
+    use super::numbered_lines;
+
+    #[test]
+    fn directives_are_read_as_a_preprocessor_reads_them() {
+        for (text, origin, line) in [
+            ("a\nb", This, 2),
+            ("  #  line 7 // why\na\nb", This, 8),
+            ("#line 7 \"C:\\\\a//b.h\"\r\n#line 3\r\na", Named("C:\\a//b.h".into()), 3),
+            ("# 5 \"a.h\" 1 3\na", Named("a.h".into()), 5),
+            ("#version 450\n#line 5 2\na", Numbered(2), 5),
+            ("#version 150\n#line 5\na", This, 6),
+            ("/*\n#line 50\n*/\n// #line 60\na", This, 5),
+            ("#line default\n#line 99999999999\n#line 4x\na", This, 4),
+        ] {
+            let claim = numbered_lines(text).last().unwrap();
+            assert_eq!((claim.origin, claim.line), (origin, line), "{text}");
+        }
+    }
 }

@@ -2,24 +2,20 @@
 //!
 //! [`directives`], [`map`] and [`archive`] are pure parsers. Only `search` opens files.
 
-mod archive;
-pub mod directives;
-mod map;
-mod mappings;
+mod directives;
 mod numbering;
 mod position;
-mod quotes;
-mod request;
 mod resolver;
 mod search;
+mod source_map;
 mod trace;
 
-pub use archive::SlangZip;
-pub use map::{MapDialect, SourceMap};
-pub use quotes::EmbeddedLines;
-pub use request::{FileAccess, LocateOptions, ShaderPosition};
-pub use search::BadMap;
-pub use trace::{LineShift, SourceTrace, TraceEnd, TraceStep, Via};
+pub use directives::{EmbeddedLines, numbered_lines};
+pub use search::{BadMap, SlangZip};
+pub use source_map::{MapDialect, SourceMap};
+pub use trace::{
+    FileAccess, LineShift, LocateOptions, ShaderPosition, SourceTrace, TraceEnd, TraceStep, Via,
+};
 
 use anyhow::{Context, Result};
 use resolver::Resolver;

@@ -1,12 +1,13 @@
 //! Follows a place back, one link at a time: line instruction, `#line`, emit map, further maps.
 
-use super::archive::ZipMember;
-use super::directives::{Candidates, LineFile, NumberedLine, numbered_lines};
-use super::map::{MapDialect, OBFUSCATED};
+use super::directives::{Candidates, NumberedLine, numbered_lines};
+use super::numbering::LineFile;
 use super::position::{self, base_name};
-use super::request::{FileAccess, LocateOptions, ShaderPosition};
-use super::search::{FileSearch, MapFile, MapOrigin};
-use super::trace::{LineShift, SourceTrace, TraceEnd, TraceStep, Via};
+use super::search::{FileSearch, MapFile, MapOrigin, ZipMember};
+use super::source_map::{MapDialect, OBFUSCATED};
+use super::trace::{
+    FileAccess, LineShift, LocateOptions, ShaderPosition, SourceTrace, TraceEnd, TraceStep, Via,
+};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv::{describe_offset, has_magic};

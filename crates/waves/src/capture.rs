@@ -1,8 +1,7 @@
 //! The waves and the shaders of one moment, as separate records.
 
-use super::id::WaveId;
 use super::shader::{Address, CodeWord, ShaderKey, WaveShader};
-use super::wave::Wave;
+use super::wave::{Wave, WaveId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::rc::Rc;

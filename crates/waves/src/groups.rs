@@ -1,10 +1,10 @@
 //! The answer: waves grouped by where they stand, the suspicious first.
 
 use super::capture::{CaptureScope, NoWavesReason, WaveCapture};
-use super::id::WaveId;
 use super::series::{CaptureSeries, WaveChange, WaveSnapshot};
 use super::shader::{Address, ShaderKey};
 use super::status::WaveFault;
+use super::wave::WaveId;
 use serde::Serialize;
 use shaderdump_format::text::counted;
 use std::cmp::Reverse;

@@ -2,11 +2,10 @@
 
 use super::capture::WaveCapture;
 use super::groups::WaveSummary;
-use super::id::WaveId;
 use super::series::{CaptureSeries, WaveChange, WaveSnapshot};
 use super::shader::{Address, Disassembly, ShaderKey, WaveShader};
 use super::status::WaveFault;
-use super::wave::Wave;
+use super::wave::{Wave, WaveId};
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -3,9 +3,7 @@
 mod capture;
 mod disassemble;
 mod groups;
-mod id;
 mod json;
-mod llvm;
 pub mod parse;
 mod series;
 mod shader;
@@ -13,11 +11,10 @@ mod status;
 mod wave;
 
 pub use capture::{NoWavesReason, WaveCapture};
+pub use disassemble::Chip;
 pub use groups::{WaveGroup, WaveSummary, groups, headline};
-pub use id::WaveId;
 pub use json::{RegistersJson, ShaderJson, WaveJson, WavesJson};
-pub use llvm::Chip;
 pub use series::{CaptureSeries, WaveChange, WaveSnapshot};
 pub use shader::{Address, Disassembly, ShaderKey, WaveShader};
 pub use status::WaveFault;
-pub use wave::Wave;
+pub use wave::{Wave, WaveId};

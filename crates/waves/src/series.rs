@@ -1,10 +1,8 @@
 //! Captures in the order they were taken, with their waves matched by id.
 
 use super::capture::{CaptureScope, WaveCapture};
-use super::disassemble;
-use super::id::WaveId;
-use super::llvm::Chip;
-use super::wave::Wave;
+use super::disassemble::{self, Chip};
+use super::wave::{Wave, WaveId};
 use serde::Serialize;
 use std::rc::Rc;
 

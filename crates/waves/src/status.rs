@@ -1,8 +1,7 @@
 //! What a wave's registers say. Fields that the capture spells out win over the layouts here.
 
-use super::id::ComputeUnit;
 use super::shader::Address;
-use super::wave::{Register, Wave};
+use super::wave::{ComputeUnit, Register, Wave};
 use serde::{Serialize, Serializer};
 
 /// A field's name, lowest bit and width.

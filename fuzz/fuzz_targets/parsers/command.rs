@@ -39,7 +39,7 @@ pub fn source_map(bytes: &[u8]) {
 
 pub fn directives(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let claimed = shaderdump_locate::directives::numbered_lines(&text).map(|claim| claim.text);
+    let claimed = shaderdump_locate::numbered_lines(&text).map(|claim| claim.text);
     assert!(claimed.eq(shaderdump_format::text::lines(&text)));
 }
 

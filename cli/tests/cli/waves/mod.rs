@@ -4,16 +4,15 @@ mod page;
 mod reading;
 mod real;
 mod showing;
-mod states;
 
 use crate::support::Scratch;
 use serde_json::Value;
 
-const TEXT: &str = include_str!("../../fixtures/waves/current.txt");
-const JSON: &str = include_str!("../../fixtures/waves/current.json");
-const OLDER_JSON: &str = include_str!("../../fixtures/waves/older.json");
-const COLUMNS: &str = include_str!("../../fixtures/waves/columns.txt");
-const OLDER_BITS: &str = include_str!("../../fixtures/waves/older_bits.txt");
+const TEXT: &str = include_str!("../../../../crates/waves/tests/fixtures/current.txt");
+const JSON: &str = include_str!("../../../../crates/waves/tests/fixtures/current.json");
+const OLDER_JSON: &str = include_str!("../../../../crates/waves/tests/fixtures/older.json");
+const COLUMNS: &str = include_str!("../../../../crates/waves/tests/fixtures/columns.txt");
+const OLDER_BITS: &str = include_str!("../../../../crates/waves/tests/fixtures/older_bits.txt");
 
 const HALTED: &str = "se0.sa1.wgp2.simd0.wave0";
 const RUNNING: &str = "se0.sa1.wgp2.simd0.wave1";

@@ -1,12 +1,53 @@
 //! What both parsers do with the waves that they find.
 
-use super::unread::{is_unread, is_unread_pc};
 use crate::capture::WaveCapture;
-use crate::id::WaveId;
-use crate::wave::{Register, RegisterName, Wave};
+use crate::shader::Address;
+use crate::wave::{Register, RegisterName, Wave, WaveId};
 use shaderdump_format::text::counted;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::{fmt, io};
+
+/// How to take a capture, for a message. The ring's name depends on the chip.
+pub const CAPTURE_COMMAND: &str =
+    "`umr -O bits,halt_waves -wa gfx_0.0.0` (before gfx10, the ring is `gfx`)";
+
+#[derive(Debug)]
+pub enum ParseError {
+    /// Nothing in it is a wave.
+    NoCapture {
+        line: usize,
+        cause: String,
+    },
+    /// A capture that cannot be read past this line.
+    Damaged {
+        line: usize,
+        cause: String,
+    },
+    Io(io::Error),
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoCapture { line, cause } => write!(
+                f,
+                "line {line}: {cause}; a capture is umr's JSON reply to `waves`, or the output \
+                 of {CAPTURE_COMMAND}"
+            ),
+            Self::Damaged { line, cause } => write!(f, "line {line}: {cause}"),
+            Self::Io(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for ParseError {}
+
+impl From<io::Error> for ParseError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
 
 /// Far above any chip's. It bounds the searches by name.
 const MAX_REGISTERS: usize = 256;
@@ -108,4 +149,28 @@ impl CaptureBuilder {
         self.capture.place_waves();
         self.capture
     }
+}
+
+const MARKER: u32 = 0xbebe_beef;
+
+/// The bits that every chip has, of the registers that decide a wave's state and its shader.
+fn common_bits(register: &str) -> u32 {
+    match register {
+        "STATUS" => 0x0001_4e60,
+        "STATE_PRIV" => 0x0000_fe00,
+        "TRAPSTS" | "EXCP_FLAG_PRIV" => 0x0000_0dff,
+        "HW_ID2" => 0x0f1f_733f,
+        _ => u32::MAX,
+    }
+}
+
+pub fn is_unread(register: &Register) -> bool {
+    register.value.is_some_and(|value| {
+        value & !MARKER == 0 && (value ^ MARKER) & common_bits(&register.name) == 0
+    })
+}
+
+/// JSON joins the two halves of the PC before anything has looked at them.
+pub fn is_unread_pc(pc: Address) -> bool {
+    [pc.0 as u32, (pc.0 >> 32) as u32].contains(&MARKER)
 }

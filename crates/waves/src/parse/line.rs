@@ -1,7 +1,7 @@
 //! The kinds of line in umr's text, each read on its own.
 
-use crate::id::WaveId;
 use crate::shader::{Address, Disassembly, ShaderKey};
+use crate::wave::WaveId;
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

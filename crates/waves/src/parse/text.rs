@@ -3,13 +3,11 @@
 //! Anything may stand before the first wave and after the last. A line that cannot be read is
 //! therefore an error only once more of the capture follows it.
 
-use super::builder::CaptureBuilder;
-use super::error::ParseError;
+use super::builder::{CaptureBuilder, ParseError};
 use super::line::{self, Bank, Kind, Word};
 use crate::capture::{CaptureScope, NoWavesReason, WaveCapture};
-use crate::id::{ComputeUnit, WaveId};
 use crate::shader::{CodeWord, Disassembly, ShaderCode, ShaderKey, WaveShader};
-use crate::wave::{Vgpr, Wave};
+use crate::wave::{ComputeUnit, Vgpr, Wave, WaveId};
 use shaderdump_format::text::{counted, excerpt};
 use std::collections::BTreeMap;
 use std::rc::Rc;

@@ -1,10 +1,60 @@
-//! Everything about one wave.
+//! A program counter as text.
 
-use super::listing::write_listing;
-use super::pc::pc_text;
-use crate::term::{BOLD, DIM, PLAIN, RED, YELLOW, one_line};
-use shaderdump_waves::{CaptureSeries, Wave, WaveChange, WaveSnapshot};
+use crate::term::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Table, YELLOW, counted, one_line};
+use regex::{Captures, Regex};
+use shaderdump_waves::{
+    Address, CaptureSeries, Disassembly, Wave, WaveChange, WaveSnapshot, WaveSummary,
+};
+use std::borrow::Cow;
 use std::io::{self, Write};
+use std::sync::LazyLock;
+
+pub fn pc_text(pc: Option<Address>) -> String {
+    pc.map_or_else(|| "unread".to_owned(), |pc| pc.to_string())
+}
+
+/// Writes at most `max_groups` rows, and says so if there are more.
+pub fn write_summary(
+    out: &mut impl Write,
+    summary: &WaveSummary,
+    max_groups: usize,
+) -> io::Result<()> {
+    let mut names = summary.captures.iter().rev().map(|name| one_line(name));
+    writeln!(out, "{BOLD}{}{BOLD:#} in {}", summary.headline, names.next().unwrap_or_default())?;
+    if let Some(before) = names.next().filter(|_| !summary.changes.is_empty()) {
+        let changes =
+            summary.changes.iter().map(|(change, count)| format!("{count} {}", change.word()));
+        writeln!(out, "Since {before}: {}", changes.collect::<Vec<_>>().join(", "))?;
+    }
+    summary.why_no_waves.iter().try_for_each(|why| writeln!(out, "{}", one_line(why)))?;
+    if let Some(page) = summary.fault_page {
+        writeln!(out, "{RED}VM fault at page {page}{RED:#}")?;
+    }
+    let mut table = Table::new(&[">WAVES", "STATE", "PC", "SHADER", "INSTRUCTION", "SUCH AS"]);
+    for group in summary.groups.iter().take(max_groups) {
+        let style = match group.change {
+            Some(WaveChange::Gone) => DIM,
+            _ if group.fault.is_some() => RED,
+            Some(WaveChange::Stuck) => YELLOW,
+            _ => PLAIN,
+        };
+        let (count, first) = (group.count.to_string(), group.waves[0].to_string());
+        let instruction = group.instruction.as_deref().unwrap_or("not captured");
+        table.row(
+            style,
+            &[&count, &group.state(), &pc_text(group.pc), &group.place, instruction, &first],
+        );
+    }
+    if !table.is_empty() {
+        writeln!(out)?;
+    }
+    table.write(out)?;
+    if summary.groups.len() > max_groups {
+        let rest = counted(summary.groups.len() - max_groups, "more group");
+        writeln!(out, "{DIM}and {rest}: `shaderdump waves --all` lists them{DIM:#}")?;
+    }
+    summary.hint.iter().try_for_each(|hint| writeln!(out, "\n{}", one_line(hint)))
+}
 
 const PER_ROW: usize = 8;
 
@@ -153,6 +203,58 @@ fn write_vgprs(out: &mut impl Write, wave: &Wave, view: RegisterView) -> io::Res
                 .try_for_each(|(style, text)| write!(out, "  {style}{text:>width$}{style:#}"))?;
             writeln!(out)?;
         }
+    }
+    Ok(())
+}
+
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let register = r"\b(?:[sva]|ttmp)(?:\d+\b|\[\d+:\d+\])|\b(?:vcc|exec)(?:_lo|_hi)?\b|\bm0\b";
+    let number = r"\b(?:0x[0-9a-f]+|\d+(?:\.\d+)?)\b";
+    Regex::new(&format!(r"(^\w+)|({register})|{number}")).expect("the pattern is valid")
+});
+
+fn highlight(instruction: &str) -> Cow<'_, str> {
+    TOKEN.replace_all(instruction, |token: &Captures<'_>| {
+        let style = token.get(1).map(|_| CYAN).or(token.get(2).map(|_| GREEN)).unwrap_or(YELLOW);
+        format!("{style}{}{style:#}", &token[0])
+    })
+}
+
+pub fn write_listing(out: &mut impl Write, seen: WaveSnapshot<'_>) -> io::Result<()> {
+    let WaveSnapshot { wave, capture, .. } = seen;
+    let Some((key, shader)) = wave.shader.and_then(|key| capture.shaders.get_key_value(&key))
+    else {
+        return writeln!(out, "\nThe capture has no shader for this wave.");
+    };
+    if shader.guessed {
+        writeln!(out, "\n{BOLD}Code from {key}{BOLD:#}")?;
+        writeln!(out, "umr found no shader here. The first words may be part of an instruction.")?;
+    } else {
+        let size = shader.size.map(|size| format!(", {size} bytes")).unwrap_or_default();
+        writeln!(out, "\n{BOLD}Shader {key}{BOLD:#}{size}")?;
+    }
+    let (lines, pc) = (shader.lines(), wave.pc.and_then(|pc| key.offset_of(pc)));
+    if lines.is_empty() {
+        return writeln!(out, "The capture does not hold this shader's code.");
+    }
+    let mut next = 0;
+    for (offset, line) in &lines {
+        if *offset > next {
+            writeln!(out, "{DIM}   ... {} bytes not captured{DIM:#}", offset - next)?;
+        }
+        next = offset.saturating_add(4);
+        let (mark, style) = if pc == Some(*offset) { ("=>", RED.bold()) } else { ("  ", PLAIN) };
+        write!(out, "{style}{mark} {offset:#06x}  {:08x}{style:#}", line.word)?;
+        match &line.disassembly {
+            Disassembly::Instruction(text) => writeln!(out, "  {}", highlight(&one_line(text)))?,
+            Disassembly::Continuation | Disassembly::Unknown => writeln!(out)?,
+        }
+    }
+    if let Some(size) = shader.size.filter(|&size| size > next) {
+        writeln!(out, "{DIM}   ... {} bytes not captured{DIM:#}", size - next)?;
+    }
+    if capture.line_at_pc(wave).is_none() {
+        writeln!(out, "The PC is outside the captured code.")?;
     }
     Ok(())
 }
