@@ -23,7 +23,7 @@ pub fn write_summary(
     writeln!(out, "{BOLD}{}{BOLD:#} in {}", summary.headline, names.next().unwrap_or_default())?;
     if let Some(before) = names.next().filter(|_| !summary.changes.is_empty()) {
         let changes =
-            summary.changes.iter().map(|(change, count)| format!("{count} {}", change.word()));
+            summary.changes.iter().map(|(change, count)| format!("{count} {}", change.as_str()));
         writeln!(out, "Since {before}: {}", changes.collect::<Vec<_>>().join(", "))?;
     }
     summary.why_no_waves.iter().try_for_each(|why| writeln!(out, "{}", one_line(why)))?;
@@ -83,12 +83,12 @@ impl RegisterView {
 pub fn write_wave(
     out: &mut impl Write,
     series: &CaptureSeries,
-    seen: WaveSnapshot<'_>,
+    snapshot: WaveSnapshot<'_>,
     view: RegisterView,
 ) -> io::Result<()> {
-    let wave = seen.wave;
-    if seen.change == Some(WaveChange::Gone) {
-        let name = one_line(&seen.capture.name);
+    let wave = snapshot.wave;
+    if snapshot.change == Some(WaveChange::Gone) {
+        let name = one_line(&snapshot.capture.name);
         writeln!(
             out,
             "{YELLOW}{} has gone. This is how it was last seen, in {name}.{YELLOW:#}\n",
@@ -97,11 +97,11 @@ pub fn write_wave(
     }
     let style = if wave.fault().is_some() { RED } else { PLAIN };
     writeln!(out, "{BOLD}{}{BOLD:#}: {style}{}{style:#}", wave.id, wave.state())?;
-    writeln!(out, "PC           {} ({})", pc_text(wave.pc), seen.place())?;
+    writeln!(out, "PC           {} ({})", pc_text(wave.pc), snapshot.place())?;
     writeln!(
         out,
         "Instruction  {}",
-        one_line(seen.instruction().as_deref().unwrap_or("not captured"))
+        one_line(snapshot.instruction().as_deref().unwrap_or("not captured"))
     )?;
     match wave.exec {
         Some(exec) => writeln!(
@@ -113,7 +113,7 @@ pub fn write_wave(
         None => writeln!(out, "Threads      not captured")?,
     }
     write_history(out, series, wave)?;
-    write_listing(out, seen)?;
+    write_listing(out, snapshot)?;
     series.hint.iter().try_for_each(|hint| writeln!(out, "{}", one_line(hint)))?;
     write_status(out, wave)?;
     write_scalars(out, "SGPRs", "s", &wave.sgprs)?;
@@ -135,12 +135,12 @@ fn write_history(out: &mut impl Write, series: &CaptureSeries, wave: &Wave) -> i
     }
     writeln!(out, "\n{BOLD}History{BOLD:#}")?;
     for (index, capture) in series.captures().iter().enumerate() {
-        let change = series.snapshot(index, wave.id).and_then(|seen| seen.change);
+        let change = series.snapshot(index, wave.id).and_then(|snapshot| snapshot.change);
         let pc = capture.waves.get(&wave.id).map_or("absent".to_owned(), |wave| pc_text(wave.pc));
         writeln!(
             out,
             "{pc:16} {:7} {}",
-            change.map_or("", WaveChange::word),
+            change.map_or("", WaveChange::as_str),
             one_line(&capture.name)
         )?;
     }
@@ -220,8 +220,8 @@ fn highlight(instruction: &str) -> Cow<'_, str> {
     })
 }
 
-pub fn write_listing(out: &mut impl Write, seen: WaveSnapshot<'_>) -> io::Result<()> {
-    let WaveSnapshot { wave, capture, .. } = seen;
+pub fn write_listing(out: &mut impl Write, snapshot: WaveSnapshot<'_>) -> io::Result<()> {
+    let WaveSnapshot { wave, capture, .. } = snapshot;
     let Some((key, shader)) = wave.shader.and_then(|key| capture.shaders.get_key_value(&key))
     else {
         return writeln!(out, "\nThe capture has no shader for this wave.");

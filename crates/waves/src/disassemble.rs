@@ -1,4 +1,8 @@
-//! Fills in the disassembly that a capture lacks.
+//! Disassembles the code that a capture holds only as raw words.
+//!
+//! JSON captures have no disassembly, and neither has the text of a umr that was built without
+//! LLVM. LLVM runs as the subprocess `llvm-mc`, because it aborts on a chip that it cannot
+//! disassemble.
 
 use super::capture::WaveCapture;
 use super::shader::{CodeWord, Disassembly, ShaderCode, ShaderKey};
@@ -14,80 +18,97 @@ use std::process::Command;
 use std::rc::Rc;
 use std::str::FromStr;
 
+/// Whether llvm-mc must be told that `wave` has 64 lanes. Before gfx10 there is no other size.
 fn is_wave64(wave: &Wave) -> bool {
-    // Before gfx10 it is the only size, and LLVM needs no telling.
     matches!(wave.id.unit, ComputeUnit::Wgp(_)) && wave.lanes == 64
 }
 
-/// Only the wave's instruction registers tell what is at its PC.
-fn needs_own_words(capture: &WaveCapture, wave: &Wave) -> bool {
+/// Whether only the wave's instruction registers can tell what is at its PC.
+fn needs_instruction_registers(capture: &WaveCapture, wave: &Wave) -> bool {
     wave.instruction.is_none()
         && wave.value("INST_DW0").is_some()
         && capture.line_at_pc(wave).is_none()
 }
 
-fn lacks_text(capture: &WaveCapture) -> bool {
+fn needs_disassembly(capture: &WaveCapture) -> bool {
     capture.shaders.values().any(|shader| shader.is_raw())
-        || capture.waves.values().any(|wave| needs_own_words(capture, wave))
+        || capture.waves.values().any(|wave| needs_instruction_registers(capture, wave))
 }
 
-/// Disassembles what can be. Where raw words stay, gives a hint that says why.
+/// Disassembles the raw words in `captures`. If some stay raw, returns a message that says why.
 pub fn complete(captures: &mut [WaveCapture], chip: Option<&Chip>) -> Option<String> {
-    let mut lacking = captures.iter_mut().filter(|capture| lacks_text(capture)).peekable();
-    lacking.peek()?;
+    let raw = Vec::from_iter(captures.iter_mut().filter(|capture| needs_disassembly(capture)));
+    if raw.is_empty() {
+        return None;
+    }
     let Some(chip) = chip else {
         let remedy =
             "`shaderdump waves --gpu CHIP` (such as gfx1030) disassembles them with llvm-mc";
         return Some(format!("Some instructions are raw words: {remedy}."));
     };
-    let result = LlvmMc::find(chip).and_then(|llvm| {
-        lacking.try_for_each(|capture| {
-            [false, true].into_iter().try_for_each(|wave64| {
-                shaders(capture, &llvm, wave64)?;
-                own_words(capture, &llvm, wave64)
-            })
-        })
-    });
-    result.err().map(|error| format!("Some instructions are raw words: {error:#}."))
+    let error = disassemble_captures(raw, chip).err()?;
+    Some(format!("Some instructions are raw words: {error:#}."))
 }
 
-fn shaders(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<()> {
-    let (mut pcs, mut wide) = (BTreeSet::new(), BTreeSet::new());
+fn disassemble_captures(captures: Vec<&mut WaveCapture>, chip: &Chip) -> Result<()> {
+    let llvm = LlvmMc::find(chip)?;
+    for capture in captures {
+        // The wave size is an option of llvm-mc, so each size needs its own runs.
+        for wave64 in [false, true] {
+            disassemble_shaders(capture, &llvm, wave64)?;
+            disassemble_instruction_registers(capture, &llvm, wave64)?;
+        }
+    }
+    Ok(())
+}
+
+/// Consecutive words of a shader, which are disassembled on their own.
+struct CodeRange {
+    shader: ShaderKey,
+    /// The byte offset of the first word.
+    start: u32,
+    words: Vec<u32>,
+}
+
+/// Disassembles the raw shaders whose wave size matches `wave64`.
+fn disassemble_shaders(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<()> {
+    let (mut pcs, mut wave64_shaders) = (BTreeSet::new(), BTreeSet::new());
     for wave in capture.waves.values() {
         let Some(key) = wave.shader else { continue };
-        pcs.extend(wave.pc.and_then(|pc| Some((key, key.offset_of(pc)?))));
-        wide.extend(is_wave64(wave).then_some(key));
+        if let Some(offset) = wave.pc.and_then(|pc| key.offset_of(pc)) {
+            pcs.insert((key, offset));
+        }
+        if is_wave64(wave) {
+            wave64_shaders.insert(key);
+        }
     }
-    // Cut at gaps, and at each PC: only there is an instruction sure to start.
-    let mut pieces: Vec<(ShaderKey, u32, Vec<u32>)> = Vec::new();
-    let raw = capture
-        .shaders
-        .iter()
-        .filter(|(key, shader)| shader.is_raw() && wide.contains(key) == wave64);
-    for (&key, shader) in raw {
+    // Start a new range after each gap, and at each PC, where an instruction is sure to start.
+    let mut ranges: Vec<CodeRange> = Vec::new();
+    for (&key, shader) in &capture.shaders {
+        if !shader.is_raw() || wave64_shaders.contains(&key) != wave64 {
+            continue;
+        }
         let mut next = None;
         for (offset, line) in shader.lines() {
-            match pieces.last_mut() {
-                Some((.., words)) if next == Some(offset) && !pcs.contains(&(key, offset)) => {
-                    words.push(line.word);
+            match ranges.last_mut() {
+                Some(range) if next == Some(offset) && !pcs.contains(&(key, offset)) => {
+                    range.words.push(line.word);
                 }
-                _ => pieces.push((key, offset, vec![line.word])),
+                _ => ranges.push(CodeRange { shader: key, start: offset, words: vec![line.word] }),
             }
             next = offset.checked_add(4);
         }
     }
-    if pieces.is_empty() {
+    if ranges.is_empty() {
         return Ok(());
     }
-    let words: Vec<&[u32]> = pieces.iter().map(|(.., words)| words.as_slice()).collect();
+    let pieces: Vec<&[u32]> = ranges.iter().map(|range| range.words.as_slice()).collect();
     let mut listings: BTreeMap<ShaderKey, BTreeMap<u32, CodeWord>> = BTreeMap::new();
-    for ((key, start, words), disassemblies) in pieces.iter().zip(llvm.disassemble(&words, wave64)?)
-    {
-        let lines = words
-            .iter()
-            .zip(disassemblies)
-            .map(|(&word, disassembly)| CodeWord { word, disassembly });
-        listings.entry(*key).or_default().extend((*start..=u32::MAX).step_by(4).zip(lines));
+    for (range, disassemblies) in ranges.iter().zip(llvm.disassemble(&pieces, wave64)?) {
+        let words = range.words.iter().zip(disassemblies);
+        let lines = words.map(|(&word, disassembly)| CodeWord { word, disassembly });
+        let offsets = (range.start..=u32::MAX).step_by(4);
+        listings.entry(range.shader).or_default().extend(offsets.zip(lines));
     }
     for (key, shader) in &mut capture.shaders {
         if let Some(lines) = listings.remove(key) {
@@ -97,10 +118,15 @@ fn shaders(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<()>
     Ok(())
 }
 
-fn own_words(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<()> {
+/// Fills in `Wave::instruction` for the waves that need it and whose size matches `wave64`.
+fn disassemble_instruction_registers(
+    capture: &mut WaveCapture,
+    llvm: &LlvmMc,
+    wave64: bool,
+) -> Result<()> {
     let mut wanted: BTreeMap<Vec<u32>, Vec<WaveId>> = BTreeMap::new();
     for wave in capture.waves.values() {
-        if is_wave64(wave) == wave64 && needs_own_words(capture, wave) {
+        if is_wave64(wave) == wave64 && needs_instruction_registers(capture, wave) {
             wanted.entry(wave.instruction_words()).or_default().push(wave.id);
         }
     }
@@ -112,14 +138,17 @@ fn own_words(capture: &mut WaveCapture, llvm: &LlvmMc, wave64: bool) -> Result<(
         let Some(Disassembly::Instruction(text)) = disassemblies.first() else { continue };
         let text: Rc<str> = Rc::from(&**text);
         for id in ids {
-            let entry = capture.waves.entry(*id);
-            entry.and_modify(|wave| Rc::make_mut(wave).instruction = Some(text.clone()));
+            if let Some(wave) = capture.waves.get_mut(id) {
+                Rc::make_mut(wave).instruction = Some(text.clone());
+            }
         }
     }
     Ok(())
 }
 
-/// `s_nop 0` on every chip, for as many words as the longest instruction can overrun a piece.
+/// The words that follow each piece of code, so that no instruction runs on into the next piece.
+///
+/// They are `s_nop 0` on every chip, and there are as many as the longest instruction can overrun.
 const PADDING: [u32; 4] = [0xbf80_0000; 4];
 
 /// A chip as LLVM names it, such as `gfx1030`.
@@ -133,9 +162,10 @@ impl FromStr for Chip {
         let name = text.trim().to_ascii_lowercase();
         let is_name =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        is_name
-            .then_some(Self(name))
-            .ok_or("give LLVM's name of the chip, such as gfx900 or gfx1100")
+        if !is_name {
+            return Err("give LLVM's name of the chip, such as gfx900 or gfx1100");
+        }
+        Ok(Self(name))
     }
 }
 
@@ -145,7 +175,7 @@ impl fmt::Display for Chip {
     }
 }
 
-pub struct LlvmMc {
+struct LlvmMc {
     program: PathBuf,
     chip: Chip,
 }
@@ -155,14 +185,15 @@ fn major_version(program: &Path) -> Option<u32> {
     if let Some(number) = name.strip_prefix("llvm-mc-") {
         return number.parse().ok();
     }
-    let said =
+    let message =
         String::from_utf8(Command::new(program).arg("--version").output().ok()?.stdout).ok()?;
-    said.split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
+    message.split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
 }
 
 impl LlvmMc {
-    /// The newest `llvm-mc` or `llvm-mc-N` on the `PATH`: the plain name is often an old one.
-    pub fn find(chip: &Chip) -> Result<Self> {
+    /// Finds the newest `llvm-mc` or `llvm-mc-N` on the `PATH`. The plain name is often an old
+    /// version.
+    fn find(chip: &Chip) -> Result<Self> {
         let programs =
             which::which_re(Regex::new(r"^llvm-mc(-\d+)?(\.exe)?$")?).into_iter().flatten();
         let program = programs.min_by_key(|program| std::cmp::Reverse(major_version(program)));
@@ -171,19 +202,21 @@ impl LlvmMc {
         Ok(Self { program, chip: chip.clone() })
     }
 
-    /// A meaning for each word of each piece, from one run. Every piece starts an instruction.
-    pub fn disassemble(&self, pieces: &[&[u32]], wave64: bool) -> Result<Vec<Vec<Disassembly>>> {
+    /// Disassembles all `pieces` in one run, and returns an entry for each word of each piece.
+    ///
+    /// The first word of each piece is taken to start an instruction.
+    fn disassemble(&self, pieces: &[&[u32]], wave64: bool) -> Result<Vec<Vec<Disassembly>>> {
         let words: Vec<u32> =
             pieces.iter().flat_map(|piece| piece.iter().chain(&PADDING)).copied().collect();
-        let (listing, complaints) = self.run(&words, wave64)?;
-        let all = align(&words, &listing, &complaints);
+        let (listing, stderr) = self.run(&words, wave64)?;
+        let all = align(&words, &listing, &stderr);
         let all =
             all.with_context(|| format!("cannot follow the output of {}", self.program.display()))?;
         let mut start = 0;
         let split = pieces.iter().map(|piece| {
             let end = start + piece.len();
             let mut disassemblies = all[start..end].to_vec();
-            // An instruction that took padding for its operands is made up.
+            // An instruction that runs on into the padding is incomplete, so its text is wrong.
             if all[end] == Disassembly::Continuation {
                 let last = disassemblies
                     .iter()
@@ -196,9 +229,10 @@ impl LlvmMc {
         Ok(split.collect())
     }
 
+    /// Runs llvm-mc on `words`, and returns its standard output and standard error.
     fn run(&self, words: &[u32], wave64: bool) -> Result<(String, String)> {
         let (program, chip) = (self.program.display(), &self.chip);
-        // A word a line, so that a complaint's line is a word's index.
+        // Write one word on each line, so that the line number in a warning identifies the word.
         let mut input =
             BufWriter::new(tempfile::tempfile().context("cannot make a temporary file")?);
         for [a, b, c, d] in words.iter().map(|word| word.to_le_bytes()) {
@@ -214,26 +248,26 @@ impl LlvmMc {
             .stdin(input)
             .output()
             .with_context(|| format!("cannot start {program}"))?;
-        let complaints = String::from_utf8_lossy(&output.stderr).into_owned();
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         ensure!(
-            !complaints.contains("not a recognized processor"),
+            !stderr.contains("not a recognized processor"),
             "{program} does not know the chip {chip}; check the name, or install a newer LLVM"
         );
-        ensure!(
-            !complaints.contains("not yet supported"),
-            "{program} cannot disassemble for {chip}"
-        );
+        ensure!(!stderr.contains("not yet supported"), "{program} cannot disassemble for {chip}");
         if !output.status.success() {
-            let said = complaints.lines().next().unwrap_or_default();
-            bail!("{program} failed ({}): {}", output.status, excerpt(said));
+            let message = stderr.lines().next().unwrap_or_default();
+            bail!("{program} failed ({}): {}", output.status, excerpt(message));
         }
-        Ok((String::from_utf8_lossy(&output.stdout).into_owned(), complaints))
+        Ok((String::from_utf8_lossy(&output.stdout).into_owned(), stderr))
     }
 }
 
-/// llvm-mc prints no addresses, and no line for an invalid word. This finds each line's words.
-fn align(words: &[u32], listing: &str, complaints: &str) -> Option<Vec<Disassembly>> {
-    let invalid = complaints.lines().filter(|line| line.ends_with("invalid instruction encoding"));
+/// Matches the lines of llvm-mc's `listing` with `words`. Returns `None` if they do not add up.
+///
+/// llvm-mc prints no addresses, so each instruction's length comes from its printed encoding. An
+/// invalid word gets no line, but a warning in `stderr`.
+fn align(words: &[u32], listing: &str, stderr: &str) -> Option<Vec<Disassembly>> {
+    let invalid = stderr.lines().filter(|line| line.ends_with("invalid instruction encoding"));
     let invalid: HashSet<usize> = invalid
         .filter_map(|line| line.split(':').nth(1)?.parse::<usize>().ok()?.checked_sub(1))
         .collect();
@@ -257,7 +291,10 @@ fn align(words: &[u32], listing: &str, complaints: &str) -> Option<Vec<Disassemb
     (disassemblies.len() == words.len() && printed.next().is_none()).then_some(disassemblies)
 }
 
-/// The encoding shown is LLVM's own, in which a small literal has become an inline constant.
+/// Whether the `original` instruction has a literal word that is missing from `encoded`.
+///
+/// llvm-mc prints its own encoding of an instruction, in which a small literal has become an inline
+/// constant.
 fn folded_a_literal(original: &[u32], encoded: &[u32]) -> bool {
     const LITERAL: u8 = 0xff;
     // The word and the lowest bit of each source operand, in the scalar, short and long formats.

@@ -1,4 +1,4 @@
-//! The answer: waves grouped by where they stand, the suspicious first.
+//! Groups waves by where they stand, so that thousands of waves become a few rows.
 
 use super::capture::{CaptureScope, NoWavesReason, WaveCapture};
 use super::series::{CaptureSeries, WaveChange, WaveSnapshot};
@@ -10,9 +10,11 @@ use shaderdump_format::text::counted;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Waves that have the same fault, change, address space, shader and PC.
 #[derive(Debug, Serialize)]
 pub struct WaveGroup {
     pub count: usize,
+    /// How many of the waves are halted.
     pub halted: usize,
     #[serde(rename = "trouble")]
     pub fault: Option<WaveFault>,
@@ -20,75 +22,56 @@ pub struct WaveGroup {
     pub vmid: Option<u32>,
     pub pc: Option<Address>,
     pub shader: Option<ShaderKey>,
-    /// Such as `6@0x800000200900+0xdc`.
+    /// The shader and the PC's offset in it, such as `6@0x800000200900+0xdc`.
     pub place: String,
-    /// Disassembled, or else as raw words.
+    /// The instruction at the PC: disassembled, or else as raw words.
     pub instruction: Option<String>,
-    /// Those with registers come first.
+    /// The members. Those whose SGPRs were captured come first, as they make the best examples.
     pub waves: Vec<WaveId>,
 }
 
 impl WaveGroup {
-    /// Such as `stuck, 3 halted`.
+    /// Describes the group's state, such as `stuck, 3 halted`.
     pub fn state(&self) -> String {
         let condition = match (self.fault, self.halted) {
-            (Some(fault), _) => fault.words().to_owned(),
+            (Some(fault), _) => fault.as_str().to_owned(),
             (None, 0) => "not halted".to_owned(),
             (None, halted) if halted == self.count => "halted".to_owned(),
             (None, halted) => format!("{halted} halted"),
         };
-        self.change.map_or(condition.clone(), |change| format!("{}, {condition}", change.word()))
-    }
-}
-
-impl WaveSnapshot<'_> {
-    /// The instruction at the PC: disassembled, or else as raw words.
-    pub fn instruction(&self) -> Option<String> {
-        let line = self.capture.line_at_pc(self.wave);
-        let text = line.as_ref().and_then(|line| line.instruction());
-        if let Some(text) = text.or(self.wave.instruction.as_deref()) {
-            return Some(text.to_owned());
-        }
-        let words = line.map_or_else(|| self.wave.instruction_words(), |line| vec![line.word]);
-        let words: Vec<String> = words.iter().map(|word| format!("{word:#010x}")).collect();
-        (!words.is_empty()).then(|| words.join(" "))
-    }
-
-    /// The shader and the PC's offset in it.
-    pub fn place(&self) -> String {
-        let key = self.wave.shader;
-        let shader = key.and_then(|key| self.capture.shaders.get(&key));
-        match (key, self.wave.pc.and_then(|pc| key?.offset_of(pc))) {
-            _ if shader.is_none_or(|shader| shader.guessed) => "no shader".to_owned(),
-            (Some(key), Some(offset)) => format!("{key}+{offset:#x}"),
-            (key, _) => key.map(|key| key.to_string()).unwrap_or_default(),
+        match self.change {
+            Some(change) => format!("{}, {condition}", change.as_str()),
+            None => condition,
         }
     }
 }
 
-/// The groups of one capture: trapped or faulted, then stuck, then the largest. Gone ones are last.
+/// Returns the groups of the capture at `index`, the most suspicious first.
+///
+/// They are sorted by fault, then by change with stuck waves first, then by size. Waves that have
+/// gone come last.
 pub fn groups(series: &CaptureSeries, index: usize) -> Vec<WaveGroup> {
     let mut members: BTreeMap<_, Vec<WaveSnapshot<'_>>> = BTreeMap::new();
-    for seen in series.snapshots(index) {
-        let wave = seen.wave;
+    for snapshot in series.snapshots(index) {
+        let wave = snapshot.wave;
         members
-            .entry((wave.fault(), seen.change, wave.vmid, wave.shader, wave.pc))
+            .entry((wave.fault(), snapshot.change, wave.vmid, wave.shader, wave.pc))
             .or_default()
-            .push(seen);
+            .push(snapshot);
     }
-    let groups = members.into_iter().map(|((fault, change, vmid, shader, pc), mut seen)| {
-        seen.sort_by_key(|seen| seen.wave.sgprs.is_empty());
+    let groups = members.into_iter().map(|((fault, change, vmid, shader, pc), mut members)| {
+        members.sort_by_key(|member| member.wave.sgprs.is_empty());
         WaveGroup {
-            count: seen.len(),
-            halted: seen.iter().filter(|seen| seen.wave.is_halted()).count(),
+            count: members.len(),
+            halted: members.iter().filter(|member| member.wave.is_halted()).count(),
             fault,
             change,
             vmid,
             pc,
             shader,
-            place: seen[0].place(),
-            instruction: seen.iter().find_map(WaveSnapshot::instruction),
-            waves: seen.iter().map(|seen| seen.wave.id).collect(),
+            place: members[0].place(),
+            instruction: members.iter().find_map(WaveSnapshot::instruction),
+            waves: members.iter().map(|member| member.wave.id).collect(),
         }
     });
     let mut groups: Vec<WaveGroup> = groups.collect();
@@ -101,17 +84,18 @@ pub fn groups(series: &CaptureSeries, index: usize) -> Vec<WaveGroup> {
 /// What the last capture of a series shows.
 #[derive(Debug, Serialize)]
 pub struct WaveSummary {
-    /// The files, in order.
+    /// The names of the captures, oldest first.
     pub captures: Vec<String>,
-    /// Such as `42 waves at 2 PCs, 21 halted`.
+    /// The result of [`headline`].
     pub headline: String,
-    /// How many waves did what since the capture before.
+    /// How many waves made each change since the preceding capture.
     pub changes: BTreeMap<WaveChange, usize>,
     pub fault_page: Option<Address>,
-    /// Why the capture has no waves, if there may have been some.
+    /// Why the capture is empty, if the GPU may have had waves all the same.
     pub why_no_waves: Option<String>,
     pub groups: Vec<WaveGroup>,
     pub warnings: Vec<String>,
+    /// Why some code is not disassembled.
     pub hint: Option<String>,
 }
 
@@ -138,6 +122,7 @@ impl WaveSummary {
     }
 }
 
+/// Sums up a capture and its `groups` in one line, such as `42 waves at 2 PCs, 21 halted`.
 pub fn headline(capture: &WaveCapture, groups: &[WaveGroup]) -> String {
     let live = || groups.iter().filter(|group| group.change != Some(WaveChange::Gone));
     let waves: usize = live().map(|group| group.count).sum();
@@ -147,10 +132,12 @@ pub fn headline(capture: &WaveCapture, groups: &[WaveGroup]) -> String {
     }
     let pcs: BTreeSet<_> = live().map(|group| (group.vmid, group.pc)).collect();
     let halted: usize = live().map(|group| group.halted).sum();
-    let text =
+    let faulted: usize =
+        live().filter(|group| group.fault.is_some()).map(|group| group.count).sum();
+    let mut text =
         format!("{} at {}, {halted} halted", counted(waves, "wave"), counted(pcs.len(), "PC"));
-    match live().filter(|group| group.fault.is_some()).map(|group| group.count).sum() {
-        0_usize => text,
-        troubled => format!("{text}, {troubled} trapped or faulted"),
+    if faulted > 0 {
+        text += &format!(", {faulted} trapped or faulted");
     }
+    text
 }

@@ -1,17 +1,18 @@
-//! What `--json` prints. The page is made of the same records.
+//! The shapes that `shaderdump waves --json` prints. The HTML page embeds the same shapes.
 
 use super::capture::WaveCapture;
 use super::groups::WaveSummary;
 use super::series::{CaptureSeries, WaveChange, WaveSnapshot};
-use super::shader::{Address, Disassembly, ShaderKey, WaveShader};
+use super::shader::{Address, CodeWord, Disassembly, ShaderKey, WaveShader};
 use super::status::WaveFault;
 use super::wave::{Wave, WaveId};
 use serde::Serialize;
 
+/// The whole output of `--json`.
 #[derive(Serialize)]
 pub struct WavesJson<'a> {
     waves: Vec<WaveJson<'a>>,
-    /// As they were last seen.
+    /// The waves that have gone since the preceding capture, as they were last seen.
     gone: Vec<WaveJson<'a>>,
     shaders: Vec<ShaderJson>,
     #[serde(flatten)]
@@ -19,23 +20,33 @@ pub struct WavesJson<'a> {
 }
 
 impl<'a> WavesJson<'a> {
-    /// With a `chosen` wave, it holds only that one, and adds its registers and its listing.
+    /// Describes the last capture of `series`.
+    ///
+    /// With a `chosen` wave, it lists only that wave and its shader, and adds the wave's registers
+    /// and the shader's code.
     pub fn new(series: &'a CaptureSeries, chosen: Option<WaveSnapshot<'a>>) -> Self {
         let last = series.last_index();
-        let record = |seen: WaveSnapshot<'a>| {
-            let pc_in = |capture: &WaveCapture| capture.waves.get(&seen.wave.id)?.pc;
-            WaveJson {
-                history: (last > 0).then(|| series.captures().iter().map(pc_in).collect()),
-                registers: chosen.map(|_| RegistersJson::new(seen.wave)),
-                ..WaveJson::new(seen)
-            }
+        let (snapshots, capture) = match chosen {
+            Some(snapshot) => (vec![snapshot], snapshot.capture),
+            None => (series.snapshots(last).collect(), &series.captures()[last]),
         };
-        let seen = chosen.map_or_else(|| series.snapshots(last).collect(), |seen| vec![seen]);
-        let (gone, waves) =
-            seen.into_iter().map(record).partition(|wave| wave.change == Some(WaveChange::Gone));
-        let capture = chosen.map_or(&series.captures()[last], |seen| seen.capture);
+        let (mut waves, mut gone) = (Vec::new(), Vec::new());
+        for snapshot in snapshots {
+            let mut json = WaveJson::new(snapshot);
+            if last > 0 {
+                let pc_in = |capture: &WaveCapture| capture.waves.get(&snapshot.wave.id)?.pc;
+                json.history = Some(series.captures().iter().map(pc_in).collect());
+            }
+            if chosen.is_some() {
+                json.registers = Some(RegistersJson::new(snapshot.wave));
+            }
+            match snapshot.change {
+                Some(WaveChange::Gone) => gone.push(json),
+                _ => waves.push(json),
+            }
+        }
         let shaders = (capture.shaders.iter())
-            .filter(|(key, _)| chosen.is_none_or(|seen| seen.wave.shader == Some(**key)))
+            .filter(|(key, _)| chosen.is_none_or(|chosen| chosen.wave.shader == Some(**key)))
             .map(|(key, shader)| ShaderJson::new(*key, shader, chosen.is_some()));
         Self { waves, gone, shaders: shaders.collect(), summary: WaveSummary::new(series) }
     }
@@ -51,14 +62,14 @@ pub struct WaveJson<'a> {
     fault: Option<WaveFault>,
     vmid: Option<u32>,
     shader: Option<ShaderKey>,
-    /// Of the PC in the shader, in bytes.
+    /// The PC's offset in the shader, in bytes.
     offset: Option<u32>,
     instruction: Option<String>,
     lanes: usize,
     exec: Option<String>,
     active_threads: Option<u32>,
     change: Option<WaveChange>,
-    /// The PC in each capture.
+    /// The wave's PC in each capture, if there are several captures.
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<Vec<Option<Address>>>,
     #[serde(flatten)]
@@ -66,8 +77,8 @@ pub struct WaveJson<'a> {
 }
 
 impl WaveJson<'_> {
-    pub fn new(seen: WaveSnapshot<'_>) -> Self {
-        let wave = seen.wave;
+    pub fn new(snapshot: WaveSnapshot<'_>) -> Self {
+        let wave = snapshot.wave;
         Self {
             id: wave.id,
             pc: wave.pc,
@@ -77,11 +88,11 @@ impl WaveJson<'_> {
             vmid: wave.vmid,
             shader: wave.shader,
             offset: wave.pc.and_then(|pc| wave.shader?.offset_of(pc)),
-            instruction: seen.instruction(),
+            instruction: snapshot.instruction(),
             lanes: wave.lanes,
             exec: wave.exec.map(|exec| format!("{exec:#x}")),
             active_threads: wave.active_threads(),
-            change: seen.change,
+            change: snapshot.change,
             history: None,
             registers: None,
         }
@@ -100,12 +111,13 @@ fn as_object<S: serde::Serializer>(pairs: &[(&str, u32)], to: S) -> Result<S::Ok
     to.collect_map(pairs.iter().copied())
 }
 
+/// All registers of one wave.
 #[derive(Serialize)]
 pub struct RegistersJson<'a> {
     registers: Vec<RegisterJson<'a>>,
     sgprs: &'a [u32],
     ttmps: &'a [u32],
-    /// By register, then by lane.
+    /// The values by register, and then by lane.
     vgprs: Vec<Vec<u32>>,
 }
 
@@ -129,7 +141,7 @@ impl<'a> RegistersJson<'a> {
 struct CodeWordJson {
     offset: u32,
     word: u32,
-    /// Empty for a later word of an instruction, and null where nothing is disassembled.
+    /// Empty for a later word of an instruction, and null for a word that is not disassembled.
     text: Option<Box<str>>,
 }
 
@@ -144,19 +156,21 @@ pub struct ShaderJson {
     listing: Option<Vec<CodeWordJson>>,
 }
 
+impl CodeWordJson {
+    fn new((offset, line): (u32, CodeWord)) -> Self {
+        let text = match line.disassembly {
+            Disassembly::Instruction(text) => Some(text),
+            Disassembly::Continuation => Some("".into()),
+            Disassembly::Unknown => None,
+        };
+        Self { offset, word: line.word, text }
+    }
+}
+
 impl ShaderJson {
     pub fn new(id: ShaderKey, shader: &WaveShader, with_listing: bool) -> Self {
-        let listing = with_listing.then(|| {
-            let lines = shader.lines().into_iter().map(|(offset, line)| {
-                let text = match line.disassembly {
-                    Disassembly::Instruction(text) => Some(text),
-                    Disassembly::Continuation => Some("".into()),
-                    Disassembly::Unknown => None,
-                };
-                CodeWordJson { offset, word: line.word, text }
-            });
-            lines.collect()
-        });
+        let listing =
+            with_listing.then(|| shader.lines().into_iter().map(CodeWordJson::new).collect());
         let ShaderKey { vmid, address } = id;
         Self { id, vmid, address, size: shader.size, guessed: shader.guessed, listing }
     }

@@ -1,4 +1,15 @@
-//! Wave captures of AMD's umr: where the waves of a hung GPU stand.
+//! Reads the wave captures of umr, AMD's GPU debugger, and says where the waves of a hung GPU
+//! stand.
+//!
+//! This crate is internal to the `shaderdump` command, and has no stable API. It prints nothing.
+//!
+//! A *wave* is a group of 32 or 64 shader threads that share one program counter (PC). A *capture*
+//! is umr's record of the waves at one moment. Data flows through the crate in this order:
+//!
+//! 1. [`parse::read`] turns umr's text or JSON into a [`WaveCapture`].
+//! 2. [`CaptureSeries`] matches the waves of successive captures, and has llvm-mc disassemble the
+//!    code that umr left raw.
+//! 3. [`WaveSummary`] groups the waves by PC, and [`WavesJson`] is the shape of `--json`.
 
 mod capture;
 mod disassemble;

@@ -1,13 +1,17 @@
-//! What a wave's registers say. Fields that the capture spells out win over the layouts here.
+//! Decodes a wave's status registers: whether the wave is halted, and whether it has faulted.
+//!
+//! The bits move between generations of chips, and no capture names its chip. So if a capture lists
+//! a register's fields, those are used. The tables here serve for registers that come as a bare
+//! value.
 
 use super::shader::Address;
 use super::wave::{ComputeUnit, Register, Wave};
 use serde::{Serialize, Serializer};
 
-/// A field's name, lowest bit and width.
-type Layout = &'static [(&'static str, u32, u32)];
+/// The fields of a register, each as its name, lowest bit and width.
+type BitFields = &'static [(&'static str, u32, u32)];
 
-const STATUS: Layout = &[
+const STATUS: BitFields = &[
     ("SCC", 0, 1),
     ("PRIV", 5, 1),
     ("TRAP_EN", 6, 1),
@@ -22,11 +26,11 @@ const STATUS: Layout = &[
     ("ECC_ERR", 17, 1),
     ("SKIP_EXPORT", 18, 1),
     ("MUST_EXPORT", 27, 1),
-    // This comes last because gfx8 has a harmless flag in its place.
+    // gfx8 has a harmless flag in this bit. The field comes last so that `bit_fields` can drop it.
     ("FATAL_HALT", 23, 1),
 ];
 
-const GFX12_STATUS: Layout = &[
+const GFX12_STATUS: BitFields = &[
     ("PRIV", 5, 1),
     ("TRAP_EN", 6, 1),
     ("EXECZ", 9, 1),
@@ -37,10 +41,12 @@ const GFX12_STATUS: Layout = &[
     ("WAVE64", 29, 1),
 ];
 
-/// The bit of `TRAPSTS.EXCP` for a memory violation. The lower ones gather harmless float flags.
+/// The bit of `TRAPSTS.EXCP` for a memory violation. The lower bits are harmless floating-point
+/// flags.
 const EXCP_MEM_VIOL: u32 = 1 << 8;
 
-/// Why a wave is listed first, gravest first.
+/// A fault or trap that a wave's registers show. The variants are ordered from most to least
+/// serious.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WaveFault {
     MemoryViolation,
@@ -55,7 +61,7 @@ pub enum WaveFault {
 }
 
 impl WaveFault {
-    pub fn words(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::MemoryViolation => "memory violation",
             Self::MemoryFault => "memory fault",
@@ -70,15 +76,15 @@ impl WaveFault {
 
 impl Serialize for WaveFault {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(self.words())
+        to.serialize_str(self.as_str())
     }
 }
 
-/// The families of chips whose registers mean different things.
+/// The families of chips whose registers differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Generation {
+pub(crate) enum Generation {
     Gfx8,
-    /// Also gfx8, in the older formats, which give both the same registers.
+    /// This includes gfx8 in umr's older formats, which print the same registers for both.
     Gfx9,
     Gfx10,
     Gfx11,
@@ -86,14 +92,14 @@ pub(super) enum Generation {
 }
 
 impl Wave {
-    /// No capture names its chip, but each generation has registers that the others lack.
-    pub(super) fn generation(&self) -> Generation {
+    /// Infers the chip's generation from which registers the wave has.
+    pub(crate) fn generation(&self) -> Generation {
         let has = |name: &str| self.register(name).is_some();
         match self.id.unit {
             _ if has("STATE_PRIV") => Generation::Gfx12,
             ComputeUnit::Cu(_) if has("TBA_LO") && has("MODE") => Generation::Gfx8,
             ComputeUnit::Cu(_) => Generation::Gfx9,
-            // The older formats print this register as 0 for a chip that lacks it.
+            // umr's older formats print `INST_DW0` as 0 for a chip that lacks the register.
             ComputeUnit::Wgp(_) if has("INST_DW0") && self.value("INST_DW0") != Some(0) => {
                 Generation::Gfx10
             }
@@ -101,7 +107,7 @@ impl Wave {
         }
     }
 
-    fn layout(&self, register: &str) -> Layout {
+    fn bit_fields(&self, register: &str) -> BitFields {
         match register {
             "STATUS" => match self.generation() {
                 Generation::Gfx8 => &STATUS[..STATUS.len() - 1],
@@ -120,13 +126,16 @@ impl Wave {
         }
     }
 
+    /// Splits the register's value into the fields that `bit_fields` knows.
     fn decoded(&self, register: &Register) -> impl Iterator<Item = (&'static str, u32)> + use<> {
         let value = register.value;
-        let layout = self.layout(&register.name).iter();
-        layout.filter_map(move |&(name, low, width)| Some((name, value? >> low & !(!0 << width))))
+        let bit_fields = self.bit_fields(&register.name).iter();
+        bit_fields
+            .filter_map(move |&(name, low, width)| Some((name, value? >> low & !(!0 << width))))
     }
 
-    /// The capture's own fields of one of this wave's registers, or else the best known ones.
+    /// Returns the fields of one of this wave's registers: those that the capture lists, or else
+    /// those that can be decoded from the value.
     pub fn fields<'a>(&self, register: &'a Register) -> Vec<(&'a str, u32)> {
         if register.fields.is_empty() {
             return self.decoded(register).collect();
@@ -134,15 +143,22 @@ impl Wave {
         register.fields.iter().map(|(name, value)| (name.as_str(), *value)).collect()
     }
 
-    /// A field of the first of `registers` that has it.
-    pub(super) fn field(&self, registers: &[&str], name: &str) -> Option<u32> {
-        registers.iter().filter_map(|name| self.register(name)).find_map(|register| {
-            let spelt = register.fields.iter().find(|(field, _)| **field == name);
-            // The older layouts leave out some of TRAPSTS. In STATUS, a bit left out is another's.
+    /// Returns the field `name` from the first of `registers` that has it.
+    pub(crate) fn field(&self, registers: &[&str], name: &str) -> Option<u32> {
+        for register in registers.iter().filter_map(|name| self.register(name)) {
+            if let Some((_, value)) = register.fields.iter().find(|(field, _)| **field == name) {
+                return Some(*value);
+            }
+            // umr's older formats list only some fields of TRAPSTS, so the rest are decoded here.
+            // If the listed fields of STATUS lack `name`, the chip uses that bit for something else.
             let may_decode = register.fields.is_empty() || *register.name != "STATUS";
-            let decoded = || self.decoded(register).find(|&(field, _)| may_decode && field == name);
-            spelt.map(|(_, value)| *value).or_else(|| Some(decoded()?.1))
-        })
+            if may_decode
+                && let Some((_, value)) = self.decoded(register).find(|&(field, _)| field == name)
+            {
+                return Some(value);
+            }
+        }
+        None
     }
 
     fn flag(&self, name: &str) -> bool {
@@ -154,9 +170,10 @@ impl Wave {
         self.flag("HALT") || self.flag("FATAL_HALT")
     }
 
+    /// Returns the most serious fault that the registers show.
     pub fn fault(&self) -> Option<WaveFault> {
         let exceptions = self.field(&["TRAPSTS"], "EXCP").unwrap_or(0);
-        // umr's register tables spell these two differently from chip to chip.
+        // umr's register tables have two spellings for each of the first two faults.
         let any = |names: [&str; 2]| names.into_iter().any(|name| self.flag(name));
         let is_violation = exceptions & EXCP_MEM_VIOL != 0 || any(["MEM_VIOL", "MEMVIOL"]);
         let found = [
@@ -171,35 +188,37 @@ impl Wave {
         found.into_iter().find_map(|(fault, holds)| holds.then_some(fault))
     }
 
-    /// A trap handler runs privileged. On gfx11 ordinary waves do too, so there it tells nothing.
+    /// A trap handler runs with `PRIV` set. On gfx11 ordinary waves do too, so the bit proves
+    /// nothing there.
     fn is_in_trap_handler(&self) -> bool {
         self.flag("PRIV") && self.flag("TRAP_EN") && self.generation() != Generation::Gfx11
     }
 
-    /// It is halted and shows no trouble, but the register that would show a fault is unread.
-    pub(super) fn may_hide_a_fault(&self) -> bool {
+    /// Whether the wave is halted and shows no fault, but umr could not read the register that
+    /// would show one.
+    pub(crate) fn may_hide_a_fault(&self) -> bool {
         let flags = self.register("TRAPSTS").or_else(|| self.register("EXCP_FLAG_PRIV"));
         flags.is_some_and(|flags| flags.value.is_none() && flags.fields.is_empty())
             && self.is_halted()
             && self.fault().is_none()
     }
 
-    /// The state in a word or two.
+    /// Returns the wave's state in a word or two, for display.
     pub fn state(&self) -> &'static str {
         match self.fault() {
-            Some(fault) => fault.words(),
+            Some(fault) => fault.as_str(),
             None if self.is_halted() => "halted",
             None if self.field(&["STATUS"], "VALID").is_none() => "unread",
             None => "not halted",
         }
     }
 
-    pub(super) fn vm_id(&self) -> Option<u32> {
+    pub(crate) fn vm_id(&self) -> Option<u32> {
         self.field(&["HW_ID2", "HW_ID"], "VM_ID")
     }
 
-    /// Fills in, from the registers, what the capture did not give outright.
-    pub(super) fn derive_from_registers(&mut self) {
+    /// Completes `pc`, `vmid`, `lanes` and `exec` from the registers.
+    pub(crate) fn derive_from_registers(&mut self) {
         let pair =
             |high, low| Some(u64::from(self.value(high)?) << 32 | u64::from(self.value(low)?));
         let (pc, exec) = (pair("PC_HI", "PC_LO"), pair("EXEC_HI", "EXEC_LO"));

@@ -1,4 +1,4 @@
-//! One wave, the same from every format.
+//! A wave's identity and registers, in one shape for all of umr's formats.
 
 use super::shader::{Address, ShaderKey};
 use serde::{Serialize, Serializer};
@@ -6,6 +6,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
 
+/// The block of hardware that holds a wave's SIMD, and its number within the shader array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ComputeUnit {
     /// A compute unit, before gfx10.
@@ -14,9 +15,14 @@ pub enum ComputeUnit {
     Wgp(u16),
 }
 
+/// The hardware slot that a wave occupies, which is the only identity that a wave has.
+///
+/// The text form is umr's, such as `se0.sa0.cu2.simd0.wave0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WaveId {
+    /// The shader engine.
     pub se: u16,
+    /// The shader array, which umr also calls `sh`.
     pub sa: u16,
     pub unit: ComputeUnit,
     pub simd: u16,
@@ -24,8 +30,8 @@ pub struct WaveId {
 }
 
 impl WaveId {
-    /// The same place, with its unit called by the other name.
-    pub(super) fn respelt(self) -> Self {
+    /// Returns the same slot, with `cu` in place of `wgp` or the reverse.
+    pub(crate) fn with_other_unit_name(self) -> Self {
         let unit = match self.unit {
             ComputeUnit::Cu(number) => ComputeUnit::Wgp(number),
             ComputeUnit::Wgp(number) => ComputeUnit::Cu(number),
@@ -75,19 +81,22 @@ impl Serialize for WaveId {
     }
 }
 
-/// In upper case, without umr's prefixes. A thin pointer, since a capture holds millions.
+/// The name of a register or of a field, in upper case and without umr's prefixes.
+///
+/// A capture holds millions of names, so this is a thin pointer rather than an `Rc<str>`.
 pub type RegisterName = Rc<String>;
 
+/// A status or control register, such as `STATUS` or `PC_LO`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Register {
     pub name: RegisterName,
-    /// `None` if umr could not read it, or gave only its fields.
+    /// `None` if umr could not read the register, or gave only its `fields`.
     pub value: Option<u32>,
-    /// Those that the capture spells out.
+    /// The bit fields that the capture lists. [`Wave::fields`] decodes `value` if there are none.
     pub fields: Vec<(RegisterName, u32)>,
 }
 
-/// A vector register. Folding the uniform ones keeps a JSON capture of zeros small in memory.
+/// A vector register. Storing equal lanes once keeps a JSON capture full of zeros small in memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Vgpr {
     Uniform(u32),
@@ -102,7 +111,7 @@ impl Vgpr {
         }
     }
 
-    /// The values of the first `lanes` lanes.
+    /// Returns the values of the first `lanes` lanes.
     pub fn values(&self, lanes: usize) -> Vec<u32> {
         match self {
             Self::Uniform(value) => vec![*value; lanes],
@@ -111,18 +120,22 @@ impl Vgpr {
     }
 }
 
+/// One wave, as one capture saw it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wave {
     pub id: WaveId,
-    /// `None` if umr could not read it.
+    /// `None` if umr could not read the PC.
     pub pc: Option<Address>,
+    /// The GPU address space of the wave's process.
     pub vmid: Option<u32>,
-    /// 32 or 64.
+    /// The wave's size: 32 or 64.
     pub lanes: usize,
-    /// A bit for each active thread.
+    /// The execution mask, with a bit set for each active thread.
     pub exec: Option<u64>,
+    /// The entry of `WaveCapture::shaders` that the wave is running.
     pub shader: Option<ShaderKey>,
-    /// The instruction registers disassembled, where no listing holds the PC.
+    /// The disassembly of `INST_DW0` and `INST_DW1`. It is filled in only if no shader's code
+    /// covers the PC.
     pub instruction: Option<Rc<str>>,
     pub registers: Vec<Register>,
     pub sgprs: Vec<u32>,
@@ -158,7 +171,8 @@ impl Wave {
         self.register(register)?.value
     }
 
-    /// The words at the PC as the hardware holds them. gfx11 and later give none.
+    /// Returns the words at the PC from the wave's instruction registers, which gfx11 and later
+    /// lack.
     pub fn instruction_words(&self) -> Vec<u32> {
         ["INST_DW0", "INST_DW1"].into_iter().map_while(|name| self.value(name)).collect()
     }
@@ -167,7 +181,8 @@ impl Wave {
         self.exec.map(u64::count_ones)
     }
 
-    /// A lane counts as active if the capture does not say.
+    /// Whether the thread in `lane` is active. Every lane counts as active if the capture has no
+    /// `exec`.
     pub fn is_active(&self, lane: usize) -> bool {
         self.exec.is_none_or(|exec| exec >> lane & 1 == 1)
     }

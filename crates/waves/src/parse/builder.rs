@@ -1,4 +1,4 @@
-//! What both parsers do with the waves that they find.
+//! What the text parser and the JSON parser share: their error, and the building of a capture.
 
 use crate::capture::WaveCapture;
 use crate::shader::Address;
@@ -8,18 +8,19 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::{fmt, io};
 
-/// How to take a capture, for a message. The ring's name depends on the chip.
+/// How to take a capture, for use in messages. The ring's name depends on the chip.
 pub const CAPTURE_COMMAND: &str =
     "`umr -O bits,halt_waves -wa gfx_0.0.0` (before gfx10, the ring is `gfx`)";
 
+/// Why the input gave no capture. Lines count from 1.
 #[derive(Debug)]
 pub enum ParseError {
-    /// Nothing in it is a wave.
+    /// The input holds no wave, so it is probably some other kind of file.
     NoCapture {
         line: usize,
         cause: String,
     },
-    /// A capture that cannot be read past this line.
+    /// The input is a capture, but cannot be read past `line`.
     Damaged {
         line: usize,
         cause: String,
@@ -49,15 +50,17 @@ impl From<io::Error> for ParseError {
     }
 }
 
-/// Far above any chip's. It bounds the searches by name.
+/// Far more registers than any chip has. The limit bounds the linear searches by name.
 const MAX_REGISTERS: usize = 256;
 
+/// Collects the waves that a parser finds, and normalises their registers.
 #[derive(Default)]
 pub struct CaptureBuilder {
     pub capture: WaveCapture,
-    /// By their spelling in the capture.
+    /// Interned names, keyed by their spelling in the capture.
     register_names: HashMap<String, RegisterName>,
     field_names: HashMap<String, RegisterName>,
+    /// The first id that occurred twice, and the number of repeats of all ids.
     repeated: Option<(WaveId, usize)>,
 }
 
@@ -72,7 +75,7 @@ fn intern(
     names.entry(spelling.to_owned()).or_insert(Rc::new(name(spelling))).clone()
 }
 
-/// `ixSQ_WAVE_STATUS`, `Wave_Status` and `status` are one register.
+/// Normalises a register's name: `ixSQ_WAVE_STATUS`, `Wave_Status` and `status` all give `STATUS`.
 fn register_name(spelling: &str) -> String {
     let upper = spelling.to_ascii_uppercase();
     match upper.split_once("WAVE_").map_or(&*upper, |(_, name)| name) {
@@ -86,7 +89,8 @@ fn register_name(spelling: &str) -> String {
 }
 
 impl CaptureBuilder {
-    /// Adds a register to the wave or finds it again, and gives its index.
+    /// Sets a register of `wave`, adding it if it is new, and returns its index in
+    /// `wave.registers`.
     pub fn register(
         &mut self,
         wave: &mut Wave,
@@ -106,15 +110,17 @@ impl CaptureBuilder {
         Ok(index)
     }
 
+    /// Adds a bit field to `register`.
     pub fn field(&mut self, register: &mut Register, spelling: &str, value: u32) {
         let name = intern(&mut self.field_names, spelling, str::to_ascii_uppercase);
         register.fields.push((name, value));
     }
 
+    /// Adds a complete wave. It replaces an earlier wave with the same id.
     pub fn add(&mut self, mut wave: Wave) {
         for register in &mut wave.registers {
             if is_unread(register) {
-                // Its fields are slices of the marker, and would pass for faults.
+                // The register's fields are bits of `UNREAD_MARKER`, and would look like faults.
                 register.value = None;
                 register.fields.clear();
             }
@@ -123,7 +129,9 @@ impl CaptureBuilder {
         wave.registers.shrink_to_fit();
         wave.sgprs.shrink_to_fit();
         wave.vgprs.shrink_to_fit();
-        wave.pc = wave.pc.filter(|pc| !is_unread_pc(*pc));
+        if wave.pc.is_some_and(is_unread_pc) {
+            wave.pc = None;
+        }
         wave.derive_from_registers();
         if let Some(earlier) = self.capture.waves.insert(wave.id, Rc::new(wave)) {
             self.repeated.get_or_insert((earlier.id, 0)).1 += 1;
@@ -137,23 +145,25 @@ impl CaptureBuilder {
                  kept; to compare captures, give each as a file of its own"
             ));
         }
-        let doubtful = self.capture.waves.values().filter(|wave| wave.may_hide_a_fault());
-        if let Some(first) = doubtful.clone().next() {
+        let unreadable = self.capture.waves.values().filter(|wave| wave.may_hide_a_fault());
+        if let Some(first) = unreadable.clone().next() {
             self.capture.warnings.push(format!(
                 "umr could not read the exception flags of {}, such as {}, so a fault there does \
                  not show",
-                counted(doubtful.count(), "halted wave"),
+                counted(unreadable.count(), "halted wave"),
                 first.id,
             ));
         }
-        self.capture.place_waves();
+        self.capture.assign_shaders();
         self.capture
     }
 }
 
-const MARKER: u32 = 0xbebe_beef;
+/// What the hardware answers to a read that it cannot serve.
+const UNREAD_MARKER: u32 = 0xbebe_beef;
 
-/// The bits that every chip has, of the registers that decide a wave's state and its shader.
+/// Returns the bits of `register` that every chip has. Only the registers that decide a wave's
+/// state and shader have an entry.
 fn common_bits(register: &str) -> u32 {
     match register {
         "STATUS" => 0x0001_4e60,
@@ -164,13 +174,23 @@ fn common_bits(register: &str) -> u32 {
     }
 }
 
-pub fn is_unread(register: &Register) -> bool {
+/// Whether the register holds `UNREAD_MARKER` rather than a real value.
+///
+/// On some chips the marker has been through the register's mask, so the bits that the register
+/// lacks are 0. gfx11's `TRAPSTS` then reads `101ebcef`, which as a value would mean an illegal
+/// instruction and a memory fault.
+///
+/// Masks differ by chip, and a capture does not name its chip. But a masked marker has no bit that
+/// the marker lacks, and equals the marker in the `common_bits`. No real wave is in such a state,
+/// which would mean, for example, seven kinds of exception at once.
+fn is_unread(register: &Register) -> bool {
     register.value.is_some_and(|value| {
-        value & !MARKER == 0 && (value ^ MARKER) & common_bits(&register.name) == 0
+        value & !UNREAD_MARKER == 0 && (value ^ UNREAD_MARKER) & common_bits(&register.name) == 0
     })
 }
 
-/// JSON joins the two halves of the PC before anything has looked at them.
-pub fn is_unread_pc(pc: Address) -> bool {
-    [pc.0 as u32, (pc.0 >> 32) as u32].contains(&MARKER)
+/// Whether either half of `pc` is `UNREAD_MARKER`. umr's JSON joins the halves without checking
+/// them.
+fn is_unread_pc(pc: Address) -> bool {
+    [pc.0 as u32, (pc.0 >> 32) as u32].contains(&UNREAD_MARKER)
 }

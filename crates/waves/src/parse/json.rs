@@ -1,4 +1,10 @@
-//! Both generations of umr's JSON. Each wave is kept as it is read, so a cut loses only the rest.
+//! Parses both generations of umr's JSON.
+//!
+//! umr saves a reply as `{"request": {..}, "answer": {"waves": [..], "shaders": {..}}}`. The reply
+//! to a single step has one `wave` in place of `waves`.
+//!
+//! The parser is a set of serde visitors rather than derived structs. They store each wave as soon
+//! as it is read, so a file that is cut short still gives the waves before the cut.
 
 use super::builder::{CaptureBuilder, ParseError};
 use crate::capture::{CaptureScope, WaveCapture};
@@ -16,29 +22,35 @@ use std::io::{BufRead, BufReader, Read};
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-/// With no shader found, umr gives 64 bytes from 32 before the PC.
-const GUESSED: (Option<u32>, Option<u32>) = (Some(64), Some(32));
+/// If umr finds no shader, it gives a window of this many bytes around the PC.
+const GUESSED_SIZE: u32 = 64;
+/// The PC's offset in such a window.
+const GUESSED_PC_OFFSET: u32 = 32;
 
+/// What has been read of one reply so far.
 #[derive(Default)]
 struct Reply {
     builder: CaptureBuilder,
     has_waves: bool,
+    /// The error that umr answered with.
     error: Option<String>,
+    /// Whether this is the reply to a single step.
     is_step: bool,
-    /// The wave that the request or the answer singles out.
+    /// The one wave that the request or the answer names.
     single: Option<WaveId>,
-    /// Waves name shaders by these keys, which come later in the file.
-    wanted: Vec<(WaveId, String)>,
+    /// The name that each wave gives for its shader. The shaders come later in the file.
+    shader_names: Vec<(WaveId, String)>,
+    /// The shaders, by those names.
     shaders: HashMap<String, ShaderKey>,
 }
 
-/// `input` starts at an object's `{`, which is on line `first_line` of the file.
+/// Reads one reply. `input` starts at an object's `{`, which is on line `first_line` of the file.
 pub fn read(input: impl Read, first_line: usize) -> Result<WaveCapture, ParseError> {
-    // serde_json takes a byte at a time, which only a `BufReader` of its own makes cheap.
+    // serde_json reads one byte at a time, which is cheap only directly on a `BufReader`.
     let mut input = BufReader::new(input);
     let mut reply = Reply::default();
     let mut json = serde_json::Deserializer::from_reader(&mut input);
-    let result = Part(&mut reply, Level::Reply).deserialize(&mut json);
+    let result = ReplyVisitor(&mut reply, Level::Reply).deserialize(&mut json);
     match result {
         Err(error) if error.is_io() => return Err(ParseError::Io(error.into())),
         Err(error) => {
@@ -67,7 +79,8 @@ pub fn read(input: impl Read, first_line: usize) -> Result<WaveCapture, ParseErr
     reply.finish(first_line)
 }
 
-/// Without serde_json's line, which counts from the `{`.
+/// Words a JSON error without serde_json's line number, which counts from the `{` rather than from
+/// the start of the file.
 fn cause(error: &serde_json::Error) -> String {
     let text = error.to_string();
     let cause = match text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause) {
@@ -79,6 +92,7 @@ fn cause(error: &serde_json::Error) -> String {
 }
 
 impl Reply {
+    /// Links each wave to its shader, and returns the capture. Errors are reported at `line`.
     fn finish(mut self, line: usize) -> Result<WaveCapture, ParseError> {
         if let Some(error) = self.error {
             let cause = format!("umr answered with an error: {}", excerpt(&error));
@@ -95,14 +109,16 @@ impl Reply {
                 });
             }
         }
-        for (id, name) in &self.wanted {
+        for (id, name) in &self.shader_names {
             let (Some(wave), Some(key)) = (capture.waves.get_mut(id), self.shaders.get_mut(name))
             else {
                 continue;
             };
             let wave = Rc::make_mut(wave);
-            // A user queue's shader is listed under VMID 0, which its running waves would not match.
-            if let Some(vmid) = wave.vmid.filter(|_| key.vmid == 0)
+            // umr lists a user queue's shader under VMID 0. Move it to the wave's VMID, or the running
+            // waves would not be matched with it.
+            if key.vmid == 0
+                && let Some(vmid) = wave.vmid
                 && let Some(shader) = capture.shaders.remove(key)
             {
                 key.vmid = vmid;
@@ -111,37 +127,49 @@ impl Reply {
             (wave.shader, wave.vmid) = (Some(*key), wave.vmid.or(Some(key.vmid)));
             if let Some(shader) = capture.shaders.get_mut(key).map(Rc::make_mut) {
                 shader.guessed &=
-                    (shader.size, wave.pc.and_then(|pc| key.offset_of(pc))) == GUESSED;
+                    wave.pc.and_then(|pc| key.offset_of(pc)) == Some(GUESSED_PC_OFFSET);
             }
         }
         Ok(self.builder.finish())
     }
 }
 
-/// The keys that place a wave, in a request or in the wave.
+/// The parts of a [`WaveId`], collected from the keys of a request or of a wave.
 #[derive(Default)]
-struct Place([Option<u16>; 6]);
+struct SlotKeys {
+    se: Option<u16>,
+    sa: Option<u16>,
+    cu: Option<u16>,
+    wgp: Option<u16>,
+    simd: Option<u16>,
+    wave: Option<u16>,
+}
 
-impl Place {
-    /// Reads the value if the key is one of these, and otherwise skips it.
+impl SlotKeys {
+    /// Reads the next value of `map` if `key` names a part of the id, and otherwise skips it.
     fn read<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
-        let keys = ["se", "sa", "cu", "wgp", "simd_id", "wave_id"];
-        match keys.iter().position(|&known| known == if key == "sh" { "sa" } else { key }) {
-            Some(index) => self.0[index] = Some(map.next_value::<Number<u16>>()?.0),
-            None => _ = map.next_value::<Skipped>()?,
-        }
+        let part = match key {
+            "se" => &mut self.se,
+            "sa" | "sh" => &mut self.sa,
+            "cu" => &mut self.cu,
+            "wgp" => &mut self.wgp,
+            "simd_id" => &mut self.simd,
+            "wave_id" => &mut self.wave,
+            _ => return map.next_value::<Skipped>().map(drop),
+        };
+        *part = Some(map.next_value::<Number<u16>>()?.0);
         Ok(())
     }
 
     fn id(&self) -> Option<WaveId> {
-        let [se, sa, cu, wgp, simd, wave] = self.0;
-        let unit = wgp.map(ComputeUnit::Wgp).or(cu.map(ComputeUnit::Cu))?;
-        Some(WaveId { se: se?, sa: sa?, unit, simd: simd?, wave: wave? })
+        let unit = self.wgp.map(ComputeUnit::Wgp).or(self.cu.map(ComputeUnit::Cu))?;
+        Some(WaveId { se: self.se?, sa: self.sa?, unit, simd: self.simd?, wave: self.wave? })
     }
 }
 
+/// Which part of a reply a JSON value is.
 enum Level {
-    /// The reply, or its answer: people save either.
+    /// The whole reply or only its `answer`, since people save either.
     Reply,
     Request,
     Waves,
@@ -150,10 +178,10 @@ enum Level {
     Shader(String),
 }
 
-/// Reads one value into the reply.
-struct Part<'a>(&'a mut Reply, Level);
+/// Reads one value at a [`Level`] into the [`Reply`].
+struct ReplyVisitor<'a>(&'a mut Reply, Level);
 
-impl<'de> DeserializeSeed<'de> for Part<'_> {
+impl<'de> DeserializeSeed<'de> for ReplyVisitor<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
@@ -164,7 +192,7 @@ impl<'de> DeserializeSeed<'de> for Part<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Part<'_> {
+impl<'de> Visitor<'de> for ReplyVisitor<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -173,7 +201,7 @@ impl<'de> Visitor<'de> for Part<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         self.0.has_waves = true;
-        while items.next_element_seed(Part(self.0, Level::Wave))?.is_some() {}
+        while items.next_element_seed(ReplyVisitor(self.0, Level::Wave))?.is_some() {}
         Ok(())
     }
 
@@ -186,7 +214,7 @@ impl<'de> Visitor<'de> for Part<'_> {
             Level::Shader(name) => read_shader(reply, name, map),
             Level::Shaders => {
                 while let Some(name) = map.next_key()? {
-                    map.next_value_seed(Part(reply, Level::Shader(name)))?;
+                    map.next_value_seed(ReplyVisitor(reply, Level::Shader(name)))?;
                 }
                 Ok(())
             }
@@ -197,12 +225,12 @@ impl<'de> Visitor<'de> for Part<'_> {
 fn read_reply<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
     while let Some(key) = map.next_key::<String>()? {
         match key.as_str() {
-            "request" => map.next_value_seed(Part(reply, Level::Request))?,
-            "answer" => map.next_value_seed(Part(reply, Level::Reply))?,
-            "waves" => map.next_value_seed(Part(reply, Level::Waves))?,
-            "shaders" => map.next_value_seed(Part(reply, Level::Shaders))?,
+            "request" => map.next_value_seed(ReplyVisitor(reply, Level::Request))?,
+            "answer" => map.next_value_seed(ReplyVisitor(reply, Level::Reply))?,
+            "waves" => map.next_value_seed(ReplyVisitor(reply, Level::Waves))?,
+            "shaders" => map.next_value_seed(ReplyVisitor(reply, Level::Shaders))?,
             "wave" => {
-                map.next_value_seed(Part(reply, Level::Wave))?;
+                map.next_value_seed(ReplyVisitor(reply, Level::Wave))?;
                 reply.is_step = !reply.has_waves;
                 reply.single = reply.builder.capture.waves.keys().next().copied();
             }
@@ -214,20 +242,21 @@ fn read_reply<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(
 }
 
 fn read_request<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
-    let mut place = Place::default();
+    let mut slot = SlotKeys::default();
     while let Some(key) = map.next_key::<String>()? {
         match key.as_str() {
             "command" => reply.is_step |= map.next_value::<String>()? == "singlestep",
-            key => place.read(key, &mut map)?,
+            key => slot.read(key, &mut map)?,
         }
     }
-    reply.single = reply.single.or(place.id());
+    reply.single = reply.single.or(slot.id());
     Ok(())
 }
 
 fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<(), A::Error> {
-    let (mut place, mut pc, mut shader) = (Place::default(), None, None);
-    let (mut threads, mut sgprs, mut rows) = (Vec::<bool>::new(), Vec::new(), Vec::<Row>::new());
+    let (mut slot, mut pc, mut shader) = (SlotKeys::default(), None, None);
+    let (mut threads, mut sgprs, mut rows) =
+        (Vec::<bool>::new(), Vec::new(), Vec::<VgprRow>::new());
     let mut ttmps: Vec<u32> = Vec::new();
     let mut registers: Vec<(String, Entries<Number<u32>>)> = Vec::new();
     while let Some(key) = map.next_key::<String>()? {
@@ -243,22 +272,26 @@ fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<()
             "wave_inst_dw0" | "wave_inst_dw1" => {
                 registers.push((key, Entries(vec![("raw".to_owned(), map.next_value()?)])));
             }
-            key => place.read(key, &mut map)?,
+            key => slot.read(key, &mut map)?,
         }
     }
 
     const NO_ID: &str = "a wave lacks one of se, sa or sh, cu or wgp, simd_id and wave_id";
-    let mut wave = Wave::new(place.id().ok_or_else(|| A::Error::custom(NO_ID))?);
+    let mut wave = Wave::new(slot.id().ok_or_else(|| A::Error::custom(NO_ID))?);
     wave.pc = Some(pc.ok_or_else(|| A::Error::missing_field("PC"))?);
-    let lanes = rows.first().map(|row| row.1).or((!threads.is_empty()).then_some(threads.len()));
-    wave.lanes = lanes.unwrap_or(wave.lanes);
-    if threads.len() > Wave::MAX_LANES || rows.iter().any(|row| row.1 != wave.lanes) {
+    if let Some(row) = rows.first() {
+        wave.lanes = row.lanes;
+    } else if !threads.is_empty() {
+        wave.lanes = threads.len();
+    }
+    if threads.len() > Wave::MAX_LANES || rows.iter().any(|row| row.lanes != wave.lanes) {
         return Err(A::Error::custom("a wave has over 64 threads, or VGPRs of unequal lengths"));
     }
-    let mask = threads.iter().rev().fold(0, |mask, &live| mask << 1 | u64::from(live));
-    wave.exec = (!threads.is_empty()).then_some(mask);
+    if !threads.is_empty() {
+        wave.exec = Some(threads.iter().rev().fold(0, |mask, &live| mask << 1 | u64::from(live)));
+    }
     wave.sgprs = sgprs;
-    wave.vgprs = rows.into_iter().map(|row| row.0).collect();
+    wave.vgprs = rows.into_iter().map(|row| row.vgpr).collect();
     for (name, Entries(fields)) in registers {
         let index = reply.builder.register(&mut wave, &name, None).map_err(A::Error::custom)?;
         let register = &mut wave.registers[index];
@@ -269,14 +302,16 @@ fn read_wave<'de, A: MapAccess<'de>>(reply: &mut Reply, mut map: A) -> Result<()
             }
         }
     }
-    // The reply to a single step says `cu` on any chip, but only gfx10 and later have this.
+    // The reply to a single step says `cu` on any chip, but `HW_ID2` means gfx10 or later.
     if matches!(wave.id.unit, ComputeUnit::Cu(_)) && wave.register("HW_ID2").is_some() {
-        wave.id = wave.id.respelt();
+        wave.id = wave.id.with_other_unit_name();
     }
     // On gfx8 the trap handler's two addresses come before its registers.
     let addresses = if wave.generation() == Generation::Gfx8 { 4 } else { 0 };
     wave.ttmps = ttmps.into_iter().skip(addresses).collect();
-    reply.wanted.extend(shader.map(|name| (wave.id, name)));
+    if let Some(name) = shader {
+        reply.shader_names.push((wave.id, name));
+    }
     reply.builder.add(wave);
     Ok(())
 }
@@ -286,7 +321,7 @@ fn read_shader<'de, A: MapAccess<'de>>(
     name: String,
     mut map: A,
 ) -> Result<(), A::Error> {
-    // The name is exact, whereas `address` went through a double.
+    // The name is the exact address in hex, whereas the key `address` went through a double.
     let mut address = u64::from_str_radix(&name, 16).ok();
     let (mut vmid, mut opcodes) = (0, Vec::new());
     while let Some(key) = map.next_key::<String>()? {
@@ -299,17 +334,19 @@ fn read_shader<'de, A: MapAccess<'de>>(
     }
     let address = Address(address.ok_or_else(|| A::Error::missing_field("address"))?);
     let size = u32::try_from(opcodes.len() * 4).ok().filter(|&size| size > 0);
-    // It stays a guess only if its waves stand where a guess would put them.
-    let shader = WaveShader { size, guessed: size == GUESSED.0, code: ShaderCode::Words(opcodes) };
+    // `Reply::finish` clears `guessed` if a wave's PC is not at `GUESSED_PC_OFFSET`.
+    let shader =
+        WaveShader { size, guessed: size == Some(GUESSED_SIZE), code: ShaderCode::Words(opcodes) };
     let key = ShaderKey { vmid, address };
     reply.builder.capture.shaders.insert(key, Rc::new(shader));
     reply.shaders.insert(name, key);
     Ok(())
 }
 
-/// umr's JSON libraries write a large number as a float, or a word as a signed one.
+/// An unsigned number. umr's JSON libraries may write a large one as a float, and a 32-bit word as
+/// a negative number.
 #[derive(Clone, Copy)]
-pub struct Number<T>(pub T);
+struct Number<T>(T);
 
 impl<'de, T: TryFrom<u64>> Deserialize<'de> for Number<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -345,25 +382,28 @@ impl<T: TryFrom<u64>> Visitor<'_> for NumberVisitor<T> {
     }
 }
 
-pub fn words(numbers: Vec<Number<u32>>) -> Vec<u32> {
+fn words(numbers: Vec<Number<u32>>) -> Vec<u32> {
     numbers.into_iter().map(|number| number.0).collect()
 }
 
-/// One vector register, and its number of lanes.
-pub struct Row(pub Vgpr, pub usize);
+/// One vector register, and the number of lanes that the JSON gave for it.
+struct VgprRow {
+    vgpr: Vgpr,
+    lanes: usize,
+}
 
-impl<'de> Deserialize<'de> for Row {
+impl<'de> Deserialize<'de> for VgprRow {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let lanes = words(Vec::deserialize(from)?);
         if !(1..=Wave::MAX_LANES).contains(&lanes.len()) {
             return Err(de::Error::invalid_length(lanes.len(), &"1 to 64 lanes"));
         }
-        Ok(Self(Vgpr::new(&lanes), lanes.len()))
+        Ok(Self { vgpr: Vgpr::new(&lanes), lanes: lanes.len() })
     }
 }
 
 /// An object's entries in the order of the file.
-pub struct Entries<T>(pub Vec<(String, T)>);
+struct Entries<T>(Vec<(String, T)>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entries<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -386,8 +426,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
     }
 }
 
-/// Any value, dropped. Unlike `IgnoredAny`, it is held to serde_json's limit on nesting.
-pub struct Skipped;
+/// Any value, which is dropped. Unlike `IgnoredAny`, it obeys serde_json's limit on nesting.
+struct Skipped;
 
 impl<'de> Deserialize<'de> for Skipped {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

@@ -1,11 +1,12 @@
-//! The kinds of line in umr's text, each read on its own.
+//! Classifies one line of umr's text, without regard to the lines around it.
 
 use crate::shader::{Address, Disassembly, ShaderKey};
 use crate::wave::WaveId;
 use std::borrow::Cow;
 
+/// The register file that a row of values belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Bank {
+pub enum RegisterBank {
     Sgpr,
     Ttmp,
     /// The trap handler's addresses, which gfx8 prints among the scalar registers.
@@ -13,65 +14,72 @@ pub enum Bank {
     Vgpr,
 }
 
-/// `pgm[VMID@ADDRESS + OFFSET] = WORD TEXT`
+/// A line of a shader's listing: `pgm[VMID@ADDRESS + OFFSET] = WORD TEXT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Word<'a> {
+pub struct CodeLine<'a> {
     pub key: ShaderKey,
     pub offset: u32,
     pub word: u32,
+    /// Whether umr marked the line with `*`, as the one at the wave's PC.
     pub is_pc: bool,
     pub text: &'a str,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Kind<'a> {
-    /// Blank, or holding nothing that is kept.
-    Filler,
+pub enum LineKind<'a> {
+    /// A blank line, or a line of umr's that holds nothing of use.
+    Ignored,
     /// The dashes before a wave.
-    Rule,
+    Separator,
     /// `========== NAME ==========` in RADV's report.
-    Chunk,
-    /// `[WARNING]: ...`
+    RadvSection,
+    /// A diagnostic of umr's, such as `[WARNING]: ...`.
     Message,
     /// `UMR GFX waves:`, under which RADV puts whatever umr or the shell printed.
     RadvTitle,
+    /// `No active waves!`
     NoWaves {
         blames_gfxoff: bool,
     },
+    /// A wave's id, which starts the wave.
     Id(WaveId),
     /// The header of the layout in columns.
-    Titles,
-    /// Perhaps a wave in that layout.
-    Numbers,
-    /// `ixSQ_WAVE_STATUS[08012100]:`
-    Section {
+    ColumnTitles,
+    /// A line of only hex numbers, which is a wave if `ColumnTitles` came before.
+    ColumnRow,
+    /// `ixSQ_WAVE_STATUS[08012100]:`, which the fields of that register follow.
+    FieldsTitle {
         name: &'a str,
         value: u32,
     },
-    /// `name: value | name: value |`
+    /// `name: value | name: value |`, for registers or for the fields of one register.
     Pairs,
-    BankTitle(Bank),
-    /// `>SGPRS[0..3] = { words }`, or a row of the bank above.
+    /// A title such as `VGPRS:`, which the rows of that bank follow.
+    BankTitle(RegisterBank),
+    /// `>SGPRS[0..3] = { words }`. A row without a `bank` belongs to the last `BankTitle`.
     Row {
-        bank: Option<Bank>,
+        bank: Option<RegisterBank>,
         first: usize,
         words: &'a str,
     },
+    /// `PGM_MEM: (found shader at: VMID@ADDRESS of SIZE bytes)`
     FoundShader {
         key: ShaderKey,
         size: u32,
-        /// umr ends this line only if it has the shader's registers to print.
-        first: Option<Word<'a>>,
+        /// The first line of code, if it is on this line too. umr prints a line break before it
+        /// only if there are shader registers to print.
+        first: Option<CodeLine<'a>>,
     },
-    Word(Word<'a>),
+    CodeLine(CodeLine<'a>),
     EndOfCode,
-    /// It starts like one of umr's lines, and does not go on like one.
-    Broken,
-    Foreign,
+    /// A line that starts like one of umr's, but does not go on like one.
+    Malformed,
+    /// A line that umr did not write.
+    Other,
 }
 
-/// The line trimmed, and with the spaces that web pages put in made plain.
-pub fn tidy(line: &[u8]) -> Cow<'_, str> {
+/// Trims `line`, and replaces the special spaces that web pages insert with plain ones.
+pub fn normalize(line: &[u8]) -> Cow<'_, str> {
     let line = line.trim_ascii();
     match std::str::from_utf8(line) {
         Ok(text) if text.is_ascii() => Cow::Borrowed(text),
@@ -82,9 +90,11 @@ pub fn tidy(line: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// Exactly eight hex digits, so that a cut word is never taken for a small one.
+/// Parses exactly eight hex digits, so that a word that is cut short is never taken for a small
+/// number.
 pub fn word(digits: &[u8]) -> Option<u32> {
-    /// Looking digits up takes a third of the time of `from_str_radix`, on most of a capture.
+    /// Most of a capture is hex words, and this table takes a third of the time of
+    /// `from_str_radix`.
     const VALUES: [u8; 256] = {
         let (mut values, mut byte) = ([0xff; 256], 0);
         while byte < 256 {
@@ -103,14 +113,17 @@ pub fn word(digits: &[u8]) -> Option<u32> {
     (seen < 16).then_some(value)
 }
 
-/// Replaces `to` with the words between a row's braces.
+/// Parses the words between a row's braces into `to`, which is cleared first.
 pub fn words(text: &str, to: &mut Vec<u32>) -> Option<()> {
     let is_gap = |byte: &u8| matches!(byte, b' ' | b',' | b'\t');
     to.clear();
     let mut rest = text.as_bytes();
     while let Some(start) = rest.iter().position(|byte| !is_gap(byte)) {
         let (digits, after) = rest[start..].split_at_checked(8)?;
-        to.push(word(digits).filter(|_| after.first().is_none_or(is_gap))?);
+        if !after.first().is_none_or(is_gap) {
+            return None;
+        }
+        to.push(word(digits)?);
         rest = after;
     }
     Some(())
@@ -120,7 +133,7 @@ fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
 }
 
-/// The address in RADV's `Failing VM page: 0x...`.
+/// Returns the address in RADV's line `Failing VM page: 0x...`.
 pub fn fault_page(line: &str) -> Option<Address> {
     hex(line.trim().strip_prefix("Failing VM page:")?).map(Address)
 }
@@ -130,34 +143,34 @@ fn shader_key(text: &str) -> Option<ShaderKey> {
     Some(ShaderKey { vmid: vmid.trim().parse().ok()?, address: Address(hex(address)?) })
 }
 
-fn bank(name: &str) -> Option<Bank> {
+fn bank(name: &str) -> Option<RegisterBank> {
     match name {
-        "SGPRS" => Some(Bank::Sgpr),
-        "TTMP" => Some(Bank::Ttmp),
-        "TBA/TMA" => Some(Bank::TrapAddress),
-        "VGPRS" => Some(Bank::Vgpr),
+        "SGPRS" => Some(RegisterBank::Sgpr),
+        "TTMP" => Some(RegisterBank::Ttmp),
+        "TBA/TMA" => Some(RegisterBank::TrapAddress),
+        "VGPRS" => Some(RegisterBank::Vgpr),
         _ => None,
     }
 }
 
-fn row(line: &str) -> Option<Kind<'_>> {
+fn row(line: &str) -> Option<LineKind<'_>> {
     let (name, rest) = line.trim_start_matches('>').split_once('[')?;
     let (range, rest) = rest.split_once(']')?;
     let words = rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix('{')?;
-    Some(Kind::Row {
+    Some(LineKind::Row {
         bank: if name.is_empty() { None } else { Some(bank(name)?) },
         first: range.split('.').next()?.trim().parse().ok()?,
         words: words.strip_suffix('}')?,
     })
 }
 
-fn code(line: &str) -> Option<Word<'_>> {
+fn code_line(line: &str) -> Option<CodeLine<'_>> {
     let (place, rest) =
         line.trim_start_matches('*').trim_start().strip_prefix("pgm[")?.split_once(']')?;
     let (key, offset) = place.split_once('+')?;
     let rest = rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix("0x")?;
     let (digits, text) = rest.split_at_checked(8)?;
-    Some(Word {
+    Some(CodeLine {
         key: shader_key(key)?,
         offset: hex(offset)?.try_into().ok()?,
         word: word(digits.as_bytes())?,
@@ -166,24 +179,25 @@ fn code(line: &str) -> Option<Word<'_>> {
     })
 }
 
-/// What the text after a `pgm[...]` word stands for.
+/// Interprets the `text` of a [`CodeLine`].
 pub fn disassembly(text: &str) -> Disassembly {
     match text {
         ";;" => Disassembly::Continuation,
-        // The last is from a umr that was built without LLVM.
+        // A umr that was built without LLVM prints `<...>`.
         "" | "..." | "<...>" => Disassembly::Unknown,
         _ => Disassembly::Instruction(text.into()),
     }
 }
 
-fn found_shader(rest: &str) -> Option<Kind<'_>> {
+fn found_shader(rest: &str) -> Option<LineKind<'_>> {
     let (key, size) = rest.split_once(" of ")?;
     let (size, rest) = size.split_once(" bytes)")?;
-    let first = if rest.is_empty() { None } else { Some(code(rest.trim_start())?) };
-    Some(Kind::FoundShader { key: shader_key(key)?, size: size.parse().ok()?, first })
+    let first = if rest.is_empty() { None } else { Some(code_line(rest.trim_start())?) };
+    Some(LineKind::FoundShader { key: shader_key(key)?, size: size.parse().ok()?, first })
 }
 
-/// Whether it starts with `name: value |`. Other listings have bars too, as in `|%4:v[1]|`.
+/// Whether `line` starts with `name: value |`. A bar alone proves nothing, since other listings
+/// have bars too, as in `|%4:v[1]|`.
 pub fn starts_like_pairs(line: &str) -> bool {
     let is_word = |text: &str| {
         !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
@@ -192,63 +206,67 @@ pub fn starts_like_pairs(line: &str) -> bool {
     pair.is_some_and(|(name, value)| is_word(name.trim()) && is_word(value.trim()))
 }
 
-/// `[  12.345678] amdgpu: ...`, which starts like a row of registers.
+/// Whether `line` is like `[  12.345678] amdgpu: ...`, which starts as a row of registers does.
 fn is_kernel_log(line: &str) -> bool {
     let stamp = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
     stamp.is_some_and(|(stamp, _)| stamp.contains('.') && stamp.trim().parse::<f64>().is_ok())
 }
 
-fn section(line: &str) -> Option<Kind<'_>> {
+fn fields_title(line: &str) -> Option<LineKind<'_>> {
     let (name, value) = line.strip_suffix("]:")?.split_once('[')?;
-    Some(Kind::Section { name, value: word(value.as_bytes())? })
+    Some(LineKind::FieldsTitle { name, value: word(value.as_bytes())? })
 }
 
-/// `line` is trimmed. The commonest kinds come first.
-pub fn kind(line: &str) -> Kind<'_> {
+/// Classifies a line that [`normalize`] has trimmed. The commonest kinds are tested first.
+pub fn classify(line: &str) -> LineKind<'_> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| line.starts_with(prefix));
     if line.is_empty() {
-        Kind::Filler
+        LineKind::Ignored
     } else if starts(&["[WARNING]", "[ERROR]", "[BUG]", "[VERBOSE]"]) {
-        Kind::Message
+        LineKind::Message
     } else if line.ends_with('|') {
-        Kind::Pairs
+        LineKind::Pairs
     } else if starts(&["[ ", ">SGPRS", ">TTMP", ">TBA"]) || (starts(&["["]) && line.contains("= {"))
     {
-        row(line).unwrap_or_else(|| if is_kernel_log(line) { Kind::Foreign } else { Kind::Broken })
+        row(line).unwrap_or_else(|| {
+            if is_kernel_log(line) { LineKind::Other } else { LineKind::Malformed }
+        })
     } else if starts(&["pgm["]) || (starts(&["*"]) && line.contains("pgm[")) {
-        code(line).map_or(Kind::Broken, Kind::Word)
+        code_line(line).map_or(LineKind::Malformed, LineKind::CodeLine)
     } else if line.ends_with("]:") {
-        section(line).unwrap_or(Kind::Broken)
+        fields_title(line).unwrap_or(LineKind::Malformed)
     } else if let Some(bank) = line.split_once(':').and_then(|(name, _)| bank(name)) {
-        Kind::BankTitle(bank)
+        LineKind::BankTitle(bank)
     } else if starts(&["PGM_MEM", "(found shader"]) {
         let found = line.split_once("(found shader at:");
-        found.map_or(Kind::Filler, |(_, rest)| found_shader(rest).unwrap_or(Kind::Broken))
+        found.map_or(LineKind::Ignored, |(_, rest)| {
+            found_shader(rest).unwrap_or(LineKind::Malformed)
+        })
     } else if starts(&["Main Registers:", "Register Bits:", "t00 ", "(t00)"])
         // The registers that launched the shader.
         || line.ends_with("Shader registers:")
         || line.contains(" == 0x")
     {
-        Kind::Filler
+        LineKind::Ignored
     } else if starts(&["End of disassembly"]) {
-        Kind::EndOfCode
+        LineKind::EndOfCode
     } else if starts(&["No active waves!"]) {
-        Kind::NoWaves { blames_gfxoff: line.contains("GFXOFF") }
+        LineKind::NoWaves { blames_gfxoff: line.contains("GFXOFF") }
     } else if starts(&["UMR "]) && line.ends_with(" waves:") {
-        Kind::RadvTitle
+        LineKind::RadvTitle
     } else if starts(&["=========="]) {
-        Kind::Chunk
+        LineKind::RadvSection
     } else if starts(&["--------------------"]) {
-        Kind::Rule
+        LineKind::Separator
     } else if starts(&["SE ", "SE\t"]) && line.contains("WAVE#") {
-        Kind::Titles
+        LineKind::ColumnTitles
     } else if line.bytes().all(|byte| byte.is_ascii_hexdigit() || byte.is_ascii_whitespace()) {
-        Kind::Numbers
+        LineKind::ColumnRow
     } else if let Ok(id) = line.parse() {
-        Kind::Id(id)
+        LineKind::Id(id)
     } else if starts_like_pairs(line) || starts(&["ixSQ_"]) {
-        Kind::Broken
+        LineKind::Malformed
     } else {
-        Kind::Foreign
+        LineKind::Other
     }
 }
