@@ -31,13 +31,22 @@ pub struct Args {
     shift: Option<i32>,
     /// How to read the maps [default: told by their fields]
     #[arg(long)]
-    dialect: Option<MapDialect>,
+    dialect: Option<DialectArg>,
     /// Which shader, if FILE is a zip of several
     #[arg(long, value_name = "NAME")]
     member: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+// `MapDialect` as a value of `--dialect`. The comments on the variants are shown by `--help`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DialectArg {
+    /// A segment of one field is unmapped
+    Standard,
+    /// A segment of one field repeats the one before, and an emit map leaves out the prelude
+    Slang,
 }
 
 fn offset(text: &str) -> Result<u64, ParseIntError> {
@@ -61,6 +70,10 @@ impl Args {
             .map(ShaderPosition::Offset)
             .or(line.map(ShaderPosition::Line))
             .context("give --offset or --line")?;
+        let dialect = dialect.map(|dialect| match dialect {
+            DialectArg::Standard => MapDialect::Standard,
+            DialectArg::Slang => MapDialect::Slang,
+        });
         let options = LocateOptions {
             maps,
             shift,

@@ -1,6 +1,11 @@
-//! `#line` in GLSL, HLSL and other text that follows the C preprocessor.
+//! Reads `#line` directives in GLSL, HLSL and other text that follows the C preprocessor.
+//!
+//! A line has a *physical* number, which is its place in the text, and the number that `#line`
+//! gives it. [`numbered_lines`] goes from the first to the second. [`LineCandidates`] goes the
+//! other way, for a compiler that obeyed the directives and recorded only the second. That way is
+//! ambiguous, since directives can give one number to many lines.
 
-use super::numbering::{Branches, LineFile, Numbering, Numberings};
+use super::numbering::{Conditionals, LineFile, Numberings};
 use regex::Regex;
 use shaderdump_format::text;
 use shaderdump_spirv::lines::{LineInfo, Sources};
@@ -8,53 +13,59 @@ use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-/// One line of a text, and where it claims to come from.
+/// One line of a text, with the file and the number that `#line` gives it.
+///
+/// `file` and `line` assume that the latest directive was obeyed, even if it is conditional.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NumberedLine<'a> {
     pub text: &'a str,
-    pub origin: LineFile,
+    pub file: LineFile,
     pub line: u32,
-    /// Whether a directive is in force.
-    pub is_directed: bool,
-    /// Its place in the text, from 1, whatever the directives say.
-    pub actual_line: u32,
-    /// Whether any of it lies between the braces of a function.
+    /// Whether a `#line` is in force.
+    pub has_directive: bool,
+    /// The line's place in the text, counted from 1, whatever the directives say.
+    pub physical_line: u32,
+    /// Whether any part of the line lies between the braces of a function.
     pub is_in_function: bool,
-    /// Whether a literal condition, such as `#if 0`, leaves it out.
-    is_dead: bool,
+    /// Whether a literal condition, such as `#if 0`, leaves the line out.
+    is_excluded: bool,
     numberings: Numberings,
 }
 
 impl NumberedLine<'_> {
-    /// The place of a conditional directive on which the claim depends.
-    pub fn doubt(&self) -> Option<u32> {
+    /// If the line's number depends on a conditional `#line`, returns the physical line of the
+    /// latest directive.
+    pub fn uncertain_directive(&self) -> Option<u32> {
         (!self.numberings.is_certain()).then_some(self.numberings.set_at)
     }
 
     pub fn may_be_renumbered(&self) -> bool {
-        self.is_directed || self.doubt().is_some()
+        self.has_directive || self.uncertain_directive().is_some()
     }
 
-    /// What the line may claim, if it is compiled and has the number `line`.
-    fn readings(&self, line: u32) -> impl Iterator<Item = Self> {
-        let Numberings { all, is_cut, .. } = &self.numberings;
-        let fits = move |it: &&Numbering| *is_cut || it.line(self.actual_line) == line;
-        let fitting = all.iter().filter(|_| !self.is_dead).filter(fits);
-        fitting.map(move |it| Self { origin: it.origin.clone(), line, ..self.clone() })
+    /// Returns a copy of this line for each numbering that gives it the number `line`.
+    fn variants_numbered(&self, line: u32) -> impl Iterator<Item = Self> {
+        let Numberings { all, is_truncated, .. } = &self.numberings;
+        let possible = if self.is_excluded { &[] } else { &all[..] };
+        possible
+            .iter()
+            .filter(move |numbering| *is_truncated || numbering.line(self.physical_line) == line)
+            .map(move |numbering| Self { file: numbering.file.clone(), line, ..self.clone() })
     }
 }
 
-/// `#line 3`, `#line 3 1`, `#line 3 "a"`, and a preprocessor's own `# 3 "a" 2`.
+/// Matches `#line 3`, `#line 3 1`, `#line 3 "a"`, and a preprocessor's own `# 3 "a" 2`.
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"^#\s*(?:line\s+)?([0-9]+)(?:\s+([0-9]+)|\s*"((?:[^"\\]|\\.)*)"|\s*$)"#)
         .expect("the pattern is valid")
 });
 
-/// Slang's way back to the text's own name and numbers.
+/// Matches `#line default` and a bare `#line`, with which Slang returns to the text's own name and
+/// numbers.
 static RESET: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^#\s*line(?:\s+default)?$").expect("the pattern is valid"));
 
-/// How the GLSL that Slang writes begins.
+/// Matches the start of the GLSL that Slang writes.
 static SLANG_PRELUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?m)^layout\((?:row|column)_major\) uniform;\s+layout\((?:row|column)_major\) buffer;",
@@ -64,18 +75,18 @@ static SLANG_PRELUDE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Follows braces, to tell the body of a function from that of a type or a buffer.
 #[derive(Default)]
-struct Braces {
+struct BraceTracker {
     depth: usize,
-    /// The depth outside the function that is open.
+    /// The `depth` just outside the function that is open.
     function: Option<usize>,
-    /// The declaration so far ends in a list of parameters, perhaps with an HLSL semantic after it.
+    /// Whether the code so far ends in a list of parameters, perhaps followed by an HLSL semantic.
     follows_parameters: bool,
     in_semantic: bool,
 }
 
-impl Braces {
-    /// Whether any of this line is in a function.
-    fn take(&mut self, code: &str) -> bool {
+impl BraceTracker {
+    /// Follows the braces in the line `code`, and returns whether any part of it is in a function.
+    fn read_line(&mut self, code: &str) -> bool {
         let mut was_inside = self.function.is_some();
         for c in code.chars().filter(|c| !c.is_whitespace()) {
             match c {
@@ -99,84 +110,121 @@ impl Braces {
     }
 }
 
-/// The claim of each line, in order. Macros are not evaluated, and only literal conditions are.
-pub fn numbered_lines(whole: &str) -> impl Iterator<Item = NumberedLine<'_>> {
-    let (mut actual_line, mut branches) = (0_u32, Branches::default());
-    let (mut in_comment, mut numbers_itself, mut braces) = (false, false, Braces::default());
-    // In GLSL, source string 0 is the text itself. Slang numbers its own files from 0 instead.
-    let own_number = (!SLANG_PRELUDE.is_match(whole)).then_some(0);
-    text::lines(whole).map(move |text| {
-        let code = without_comments(text, &mut in_comment);
+/// Returns each line of `full_text` with its number. Macros are not evaluated, and the only
+/// conditions that are evaluated are a literal `0` and `1`.
+pub fn numbered_lines(full_text: &str) -> impl Iterator<Item = NumberedLine<'_>> {
+    let mut scanner = LineScanner {
+        own_source_string: if SLANG_PRELUDE.is_match(full_text) { None } else { Some(0) },
+        ..LineScanner::default()
+    };
+    text::lines(full_text).map(move |text| scanner.read_line(text))
+}
+
+/// The preprocessor's state between two lines.
+#[derive(Default)]
+struct LineScanner {
+    physical_line: u32,
+    conditionals: Conditionals,
+    braces: BraceTracker,
+    in_comment: bool,
+    /// Whether `#line N` gives the number N to its own line rather than to the next, as it does
+    /// in desktop GLSL before 3.30.
+    directive_numbers_itself: bool,
+    /// The source string that means this text. In GLSL that is 0. In the GLSL that Slang writes
+    /// there is none, because Slang numbers its own source files from 0.
+    own_source_string: Option<u32>,
+}
+
+impl LineScanner {
+    fn read_line<'a>(&mut self, text: &'a str) -> NumberedLine<'a> {
+        let code = without_comments(text, &mut self.in_comment);
         let code = code.trim();
-        actual_line = actual_line.saturating_add(1);
-        let (is_dead, numberings) = (branches.is_dead, branches.now.clone());
-        let is_in_function = !is_dead && !code.starts_with('#') && braces.take(code);
-        let line = numberings.all[0].line(actual_line);
-        let Numbering { origin, is_directed, .. } = numberings.all[0].clone();
-        let claim = NumberedLine {
-            text,
-            origin,
-            line,
-            is_directed,
-            actual_line,
-            is_in_function,
-            is_dead,
-            numberings,
-        };
-        branches.take(code);
-        if is_dead {
-            return claim;
+        self.physical_line = self.physical_line.saturating_add(1);
+
+        // A directive takes effect only after its own line.
+        let is_excluded = self.conditionals.is_excluded;
+        let numberings = self.conditionals.current.clone();
+        self.conditionals.read_line(code);
+        if !is_excluded {
+            self.read_directive(code);
         }
+        let numbering = &numberings.all[0];
+        NumberedLine {
+            text,
+            file: numbering.file.clone(),
+            line: numbering.line(self.physical_line),
+            has_directive: numbering.has_directive,
+            physical_line: self.physical_line,
+            is_in_function: !is_excluded && !code.starts_with('#') && self.braces.read_line(code),
+            is_excluded,
+            numberings,
+        }
+    }
+
+    /// Acts on `code` if it is `#version` or `#line`.
+    fn read_directive(&mut self, code: &str) {
         if let Some(version) = code.strip_prefix("#version") {
-            // Before desktop GLSL 3.30, the number is that of the directive's own line.
             let number = version.split_whitespace().next().and_then(|word| word.parse().ok());
-            numbers_itself = matches!(number, Some(110..=150_u32));
+            self.directive_numbers_itself = matches!(number, Some(110..=150_u32));
         } else if RESET.is_match(code) {
-            branches.renumber(actual_line, 0, Some(LineFile::This), false);
+            self.conditionals.renumber(self.physical_line, 0, Some(LineFile::This), false);
         } else if let Some(found) = LINE.captures(code)
             && let Ok(line) = found[1].parse::<u32>()
         {
-            let number = found.get(2).and_then(|number| number.as_str().parse().ok());
-            let numbered = number.map(|number| match Some(number) == own_number {
-                true => LineFile::This,
-                false => LineFile::Numbered(number),
-            });
-            // Other backslashes stay: some tools write Windows paths unescaped.
-            let name =
-                found.get(3).map(|it| it.as_str().replace(r#"\""#, "\"").replace(r"\\", r"\"));
-            let origin = numbered.or(name.map(|name| LineFile::Named(name.into())));
-            let shift = i64::from(line) + i64::from(numbers_itself) - i64::from(actual_line) - 1;
-            branches.renumber(actual_line, shift, origin, true);
+            let source_string = found.get(2).and_then(|number| number.as_str().parse().ok());
+            let file = match source_string {
+                Some(_) if source_string == self.own_source_string => Some(LineFile::This),
+                Some(number) => Some(LineFile::Numbered(number)),
+                None => found.get(3).map(|name| LineFile::Named(unescape(name.as_str()).into())),
+            };
+            let next_number = i64::from(line) + i64::from(self.directive_numbers_itself);
+            let shift = next_number - (i64::from(self.physical_line) + 1);
+            self.conditionals.renumber(self.physical_line, shift, file, true);
         }
-        claim
-    })
+    }
 }
 
-/// The lines of a text that claim one number. Directives can give it to any number of them.
-pub struct Candidates<'a> {
+/// Undoes the escapes of quotes and backslashes in a file name. Other backslashes stay, because
+/// some tools write Windows paths unescaped.
+fn unescape(name: &str) -> String {
+    name.replace(r#"\""#, "\"").replace(r"\\", r"\")
+}
+
+/// The lines of code in a text to which `#line` may have given one number.
+pub struct LineCandidates<'a> {
     all: Vec<NumberedLine<'a>>,
-    /// Those that can be the source of the instruction in question.
+    /// The part of `all` that best fits the instruction. A lone `{` is the last choice, and so is a
+    /// line outside any function for an instruction inside one.
     likely: Vec<NumberedLine<'a>>,
 }
 
-impl<'a> Candidates<'a> {
-    /// `is_in_block` says that the instruction is a function's code, and no declaration.
+impl<'a> LineCandidates<'a> {
+    /// Collects the `lines` that have the number `line` in a file that `is_of_file` accepts.
+    ///
+    /// `is_in_block` says that the instruction is part of a function's code, rather than a
+    /// declaration.
     pub fn of(
-        numbered_lines: impl IntoIterator<Item = impl Borrow<NumberedLine<'a>>>,
+        lines: impl IntoIterator<Item = impl Borrow<NumberedLine<'a>>>,
         line: u32,
         is_in_block: bool,
         is_of_file: impl Fn(&LineFile) -> bool,
     ) -> Self {
-        let is_code = |claim: &NumberedLine<'_>| {
-            let text = claim.text.trim();
+        let is_code = |numbered: &NumberedLine<'_>| {
+            let text = numbered.text.trim();
             !text.is_empty() && !text.starts_with('#') && !text.starts_with("//")
         };
         let mut all: Vec<NumberedLine<'a>> = Vec::new();
-        for claim in numbered_lines {
-            let claim = claim.borrow();
-            let readings = claim.readings(line).filter(|it| is_code(it) && is_of_file(&it.origin));
-            // Where any number fits, one reading is enough to make the line a rival.
-            all.extend(readings.take(if claim.numberings.is_cut { 1 } else { usize::MAX }));
+        for numbered in lines {
+            let numbered = numbered.borrow();
+            let variants = numbered
+                .variants_numbered(line)
+                .filter(|variant| is_code(variant) && is_of_file(&variant.file));
+            // With truncated numberings every variant fits, and one is enough to list the line.
+            all.extend(variants.take(if numbered.numberings.is_truncated {
+                1
+            } else {
+                usize::MAX
+            }));
         }
         let mut likely = all.clone();
         let mut prefer = |test: &dyn Fn(&NumberedLine<'_>) -> bool| {
@@ -184,37 +232,43 @@ impl<'a> Candidates<'a> {
                 likely.retain(test);
             }
         };
-        prefer(&|claim| claim.text.trim() != "{");
-        prefer(&|claim| claim.is_in_function || !is_in_block);
+        prefer(&|numbered| numbered.text.trim() != "{");
+        prefer(&|numbered| numbered.is_in_function || !is_in_block);
         Self { all, likely }
     }
 
-    /// The line that is meant, unless several texts could be.
+    /// Returns the likely line, unless there are several with different texts.
     pub fn only(&self) -> Option<NumberedLine<'a>> {
         let first = self.likely.first()?;
-        self.likely.iter().all(|claim| claim.text == first.text).then(|| first.clone())
+        self.likely.iter().all(|numbered| numbered.text == first.text).then(|| first.clone())
     }
 
-    pub fn actual_lines(&self) -> impl Iterator<Item = u32> {
-        self.all.chunk_by(|a, b| a.actual_line == b.actual_line).map(|same| same[0].actual_line)
+    /// Returns the physical line of each candidate, likely or not.
+    pub fn physical_lines(&self) -> impl Iterator<Item = u32> {
+        self.all
+            .chunk_by(|a, b| a.physical_line == b.physical_line)
+            .map(|same| same[0].physical_line)
     }
 
-    /// The place of a conditional directive on which the choice depends.
-    pub fn doubt(&self) -> Option<u32> {
-        self.likely.iter().find_map(NumberedLine::doubt)
+    /// Returns the physical line of a conditional `#line` on which the choice depends.
+    pub fn uncertain_directive(&self) -> Option<u32> {
+        self.likely.iter().find_map(NumberedLine::uncertain_directive)
     }
 
-    /// The source strings that could be meant, if one of them is not this text.
+    /// If a likely line belongs to another GLSL source string, returns the source strings of all
+    /// likely lines. This text counts as 0.
     pub fn source_strings(&self) -> Option<BTreeSet<u32>> {
-        let number = |claim: &NumberedLine<'_>| match claim.origin {
+        let number = |numbered: &NumberedLine<'_>| match numbered.file {
             LineFile::Numbered(number) => Some(number),
             _ => None,
         };
-        let is_numbered = self.likely.iter().any(|claim| number(claim).is_some());
-        is_numbered.then(|| self.likely.iter().map(|claim| number(claim).unwrap_or(0)).collect())
+        let is_numbered = self.likely.iter().any(|numbered| number(numbered).is_some());
+        is_numbered
+            .then(|| self.likely.iter().map(|numbered| number(numbered).unwrap_or(0)).collect())
     }
 }
 
+/// Removes the comments from `line`. `in_comment` carries a block comment over to the next line.
 fn without_comments(line: &str, in_comment: &mut bool) -> String {
     let (mut code, mut in_string) = (String::new(), false);
     let mut chars = line.chars().peekable();
@@ -223,7 +277,9 @@ fn without_comments(line: &str, in_comment: &mut bool) -> String {
             *in_comment = !(c == '*' && chars.next_if_eq(&'/').is_some());
         } else if in_string {
             code.push(c);
-            code.extend(chars.next_if(|_| c == '\\'));
+            if c == '\\' {
+                code.extend(chars.next());
+            }
             in_string = c != '"';
         } else if c == '/' && chars.peek() == Some(&'/') {
             break;
@@ -238,14 +294,16 @@ fn without_comments(line: &str, in_comment: &mut bool) -> String {
     code
 }
 
-struct File<'a> {
+struct EmbeddedFile<'a> {
     name: &'a str,
     lines: Vec<NumberedLine<'a>>,
-    /// A mark's line is the number that `#line` gave, and not a place in the text.
+    /// Whether the module's line numbers for this file come from `#line`, and so are no indices
+    /// into `lines`.
     is_renumbered: bool,
 }
 
-pub struct EmbeddedLines<'a>(Vec<File<'a>>);
+/// Looks up the text of many source lines, in the sources that a module embeds. It opens no file.
+pub struct EmbeddedLines<'a>(Vec<EmbeddedFile<'a>>);
 
 impl<'a> EmbeddedLines<'a> {
     pub fn of(sources: &'a Sources) -> Self {
@@ -253,30 +311,32 @@ impl<'a> EmbeddedLines<'a> {
             let lines = Vec::from_iter(numbered_lines(source.text.trim_start_matches('\u{feff}')));
             let is_renumbered =
                 sources.obeys_directives && lines.iter().any(NumberedLine::may_be_renumbered);
-            File { name: &source.file, lines, is_renumbered }
+            EmbeddedFile { name: &source.file, lines, is_renumbered }
         });
         Self(files.collect())
     }
 
-    /// `None` if the text is not embedded, or if several lines could be meant.
-    pub fn line(&self, mark: &LineInfo) -> Option<&'a str> {
-        let own = self.0.iter().find(|file| file.name == mark.file);
-        let is_of_file = |origin: &LineFile| match origin {
-            LineFile::Named(name) => **name == mark.file,
+    /// Returns the line that `info` refers to, or `None` if its text is not embedded or several
+    /// lines could be meant.
+    pub fn line(&self, info: &LineInfo) -> Option<&'a str> {
+        let own = self.0.iter().find(|file| file.name == info.file);
+        let is_of_file = |file: &LineFile| match file {
+            LineFile::Named(name) => **name == info.file,
             LineFile::This | LineFile::Numbered(_) => own.is_some(),
         };
-        let claimed_in = |file: &File<'a>| {
-            let candidates = Candidates::of(&file.lines, mark.line, mark.is_in_block, is_of_file);
-            candidates
-                .only()
-                .filter(|_| candidates.source_strings().is_none())
-                .map(|claim| claim.text)
+        let find_in = |file: &EmbeddedFile<'a>| {
+            let candidates =
+                LineCandidates::of(&file.lines, info.line, info.is_in_block, is_of_file);
+            if candidates.source_strings().is_some() {
+                return None;
+            }
+            Some(candidates.only()?.text)
         };
         match own {
-            Some(file) if file.is_renumbered => claimed_in(file),
-            Some(file) => Some(file.lines.get(mark.line.checked_sub(1)? as usize)?.text),
-            // A file that only a `#line` names has its lines in the file with that directive.
-            None => self.0.iter().filter(|file| file.is_renumbered).find_map(claimed_in),
+            Some(file) if file.is_renumbered => find_in(file),
+            Some(file) => Some(file.lines.get(info.line.checked_sub(1)? as usize)?.text),
+            // If only a `#line` names the file, its lines are in the file that has that directive.
+            None => self.0.iter().filter(|file| file.is_renumbered).find_map(find_in),
         }
     }
 }
@@ -288,7 +348,7 @@ mod tests {
 
     #[test]
     fn directives_are_read_as_a_preprocessor_reads_them() {
-        for (text, origin, line) in [
+        for (text, file, line) in [
             ("a\nb", This, 2),
             ("  #  line 7 // why\na\nb", This, 8),
             ("#line 7 \"C:\\\\a//b.h\"\r\n#line 3\r\na", Named("C:\\a//b.h".into()), 3),
@@ -298,8 +358,8 @@ mod tests {
             ("/*\n#line 50\n*/\n// #line 60\na", This, 5),
             ("#line default\n#line 99999999999\n#line 4x\na", This, 4),
         ] {
-            let claim = numbered_lines(text).last().unwrap();
-            assert_eq!((claim.origin, claim.line), (origin, line), "{text}");
+            let numbered = numbered_lines(text).last().unwrap();
+            assert_eq!((numbered.file, numbered.line), (file, line), "{text}");
         }
     }
 }

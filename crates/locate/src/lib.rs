@@ -1,6 +1,9 @@
-//! From a place in a compiled shader back to its source. [`locate`] is the way in.
+//! Follows a place in a compiled shader back to its source line. [`locate`] is the way in.
 //!
-//! [`directives`], [`map`] and [`archive`] are pure parsers. Only `search` opens files.
+//! This crate is internal to the `shaderdump` command, and has no stable API. It prints nothing.
+//!
+//! The module `resolver` explains how a place is followed. It draws on `directives` and `numbering`
+//! for `#line`, and on `source_map` for source maps. Only `search` opens files.
 
 mod directives;
 mod numbering;
@@ -22,9 +25,10 @@ use resolver::Resolver;
 use search::FileSearch;
 use std::path::Path;
 
-/// Follows `at` as far back as it goes. `file` is SPIR-V, text or Slang's zip.
+/// Follows the position `at` in `file` as far back as it goes. `file` is SPIR-V, text or Slang's
+/// zip.
 ///
-/// Damaged input is an error. Absent line information is not: see [`SourceTrace::end`].
+/// Damaged input is an error. Missing line information is not: [`SourceTrace::end`] reports it.
 pub fn locate(file: &Path, at: ShaderPosition, options: &LocateOptions) -> Result<SourceTrace> {
     let (search, shader) = FileSearch::open(file, options)?;
     Resolver::new(search, options)

@@ -1,33 +1,35 @@
-//! Bytes as text, and the ways of counting a place in it.
+//! Converts between the ways of counting a position in a text.
 
 use anyhow::Result;
 use shaderdump_format::text;
 use std::borrow::Cow;
 
+/// Decodes UTF-8 or UTF-16.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text::decode(bytes)?)
 }
 
-/// Line `number` of `whole`, from 1.
-pub fn line(whole: &str, number: u32) -> Option<&str> {
-    text::lines(whole).nth(number.checked_sub(1)? as usize)
+/// Returns line `number` of `full_text`, counting from 1.
+pub fn line(full_text: &str, number: u32) -> Option<&str> {
+    text::lines(full_text).nth(number.checked_sub(1)? as usize)
 }
 
-/// The line and column, from 1, of a byte of the file that `whole` was decoded from.
-pub fn of_offset(bytes: &[u8], whole: &str, offset: usize) -> (u32, u32) {
-    // The offset may lie inside a character.
+/// Returns the line and column, both from 1, of `bytes[offset]`. `full_text` is `bytes` decoded.
+pub fn of_offset(bytes: &[u8], full_text: &str, offset: usize) -> (u32, u32) {
+    // The offset may lie inside a character, so step back until the bytes before it decode.
     let before = (0..4).find_map(|back| text::decode(bytes.get(..offset.checked_sub(back)?)?).ok());
     let mut before = before.unwrap_or_default().into_owned();
-    if whole.as_bytes().get(before.len()) == Some(&b'\n') && before.ends_with('\r') {
+    if full_text.as_bytes().get(before.len()) == Some(&b'\n') && before.ends_with('\r') {
         before.pop();
     }
-    // Stands for the character at the offset, so that its line is never empty.
+    // Add a stand-in for the character at the offset, so that its line is never empty.
     before.push('^');
     let (number, line) = (1..).zip(text::lines(&before)).last().unwrap_or((1, "^"));
     (number, line.chars().count() as u32)
 }
 
-/// Source maps count columns from 0, in UTF-16 units.
+/// Converts a column of `line` from characters counted from 1 to a source map's UTF-16 units
+/// counted from 0.
 pub fn to_map_column(line: Option<&str>, column: u32) -> u32 {
     let before = column.saturating_sub(1);
     line.map_or(before, |line| {
@@ -35,7 +37,7 @@ pub fn to_map_column(line: Option<&str>, column: u32) -> u32 {
     })
 }
 
-/// Past the end of the line, each unit counts as a column.
+/// The inverse of [`to_map_column`]. Past the end of `line`, each unit counts as one column.
 pub fn from_map_column(line: Option<&str>, units: u32) -> u32 {
     let widths = line.unwrap_or_default().chars().map(|c| c.len_utf16() as u32);
     let (mut end, mut column) = (0, units.saturating_add(1));
@@ -46,7 +48,7 @@ pub fn from_map_column(line: Option<&str>, units: u32) -> u32 {
     column
 }
 
-/// The last part of a path that any system may have recorded.
+/// Returns the last component of `path`, which may have been recorded on Unix or on Windows.
 pub fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }

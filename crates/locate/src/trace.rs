@@ -1,4 +1,4 @@
-//! The answer: each step back towards the source.
+//! What a caller passes to [`locate`](crate::locate), and the trace that it gets back.
 
 use super::source_map::MapDialect;
 use serde::Serialize;
@@ -9,49 +9,52 @@ use std::path::PathBuf;
 /// A place in a shader file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShaderPosition {
-    /// A byte, from 0.
+    /// A byte offset, counted from 0.
     Offset(u64),
-    /// A line, from 1. For SPIR-V, a line of the listing that `show` prints.
+    /// A line, counted from 1. For SPIR-V, it is a line of the listing that `shaderdump show`
+    /// prints.
     Line(u32),
 }
 
 /// Which files may be opened because a shader or a map names them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FileAccess {
-    /// Only the shader's own products and attachments, in its folder and through no link.
+    /// Only the shader's own outputs and attachments. They must lie in its folder, and no link is
+    /// followed.
     #[default]
     OwnFiles,
-    /// Any file: for a shader that the user has pointed at.
+    /// Any file. This suits a shader that the user has named.
     AnyFile,
 }
 
-/// The default is safe for a shader of unknown origin.
+/// How to locate. The default is safe for a shader of unknown origin.
 #[derive(Clone, Debug, Default)]
 pub struct LocateOptions {
-    /// Maps, or zips that hold them. They are preferred to those beside the shader.
+    /// Source maps, or zips that hold them. They are preferred to the maps beside the shader.
     pub maps: Vec<PathBuf>,
     /// How many lines of the generated text precede the first line of its map.
     pub shift: Option<i32>,
-    /// How to read every map, instead of telling by its fields.
+    /// How to read every map. With `None`, each map's fields decide.
     pub dialect: Option<MapDialect>,
-    /// Which shader, if the file is a zip of several.
+    /// Which shader to take, if the file is a zip of several.
     pub member: Option<String>,
     pub file_access: FileAccess,
-    /// Answer from the part of a SPIR-V module that comes before any damage.
+    /// Whether to answer from the part of a damaged SPIR-V module that comes before the damage.
     pub accept_damage: bool,
 }
 
+/// How many lines at the start of a generated text its source map leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct LineShift {
     pub lines: i32,
     pub guessed: bool,
 }
 
-/// What led to a step.
+/// What led from the previous step to this one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "via", rename_all = "snake_case")]
 pub enum Via {
-    /// The place asked for, in a text.
+    /// This is the position that was asked for, in a text file.
     Start,
     OpLine,
     DebugLine,
@@ -62,41 +65,39 @@ pub enum Via {
     },
 }
 
-/// Lines and columns count from 1, and columns count characters.
+/// One position on the way to the source. Lines and columns count from 1, and columns count
+/// characters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct TraceStep {
     pub file: String,
     pub line: u32,
     pub column: Option<u32>,
-    /// The line itself, if the file is at hand.
+    /// The text of the line, if the file could be read.
     pub text: Option<String>,
     #[serde(flatten)]
     pub via: Via,
 }
 
-/// Why a trail goes no further.
+/// Why a trace goes no further.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum TraceEnd {
     /// The last step is the source.
     Source,
-    /// The module or a map says nothing about this place.
-    Unmapped {
-        why: String,
-    },
-    MissingMap {
-        name: String,
-        looked_for: Vec<String>,
-    },
+    /// The module or a map says nothing about the last position.
+    Unmapped { why: String },
+    /// The last step is in obfuscated code, whose map was not found.
+    MissingMap { name: String, looked_for: Vec<String> },
 }
 
+/// The way from a position in a compiled shader towards its source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SourceTrace {
-    /// In SPIR-V, the instruction at which the trail starts.
+    /// For SPIR-V, a description of the instruction at which the trace starts.
     pub instruction: Option<String>,
     pub steps: Vec<TraceStep>,
     pub end: TraceEnd,
-    /// The answer depends on a `#line` that may not have been in force.
+    /// Whether the answer depends on a `#line` that may not have been in force.
     pub uncertain: bool,
     /// Guesses that were made, and things that were not found.
     pub notes: Vec<String>,
@@ -105,7 +106,10 @@ pub struct SourceTrace {
 impl Display for TraceStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", one_line(&self.file), self.line)?;
-        self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
+        if let Some(column) = self.column {
+            write!(f, ":{column}")?;
+        }
+        Ok(())
     }
 }
 
@@ -131,18 +135,20 @@ impl Display for Via {
 }
 
 impl TraceStep {
+    /// Returns the line's text, trimmed, shortened and safe to print on a terminal.
     pub fn shown_text(&self) -> Option<String> {
         Some(block(&excerpt(self.text.as_deref()?.trim())).into_owned())
     }
 }
 
 impl SourceTrace {
-    /// The original place, if the trail got there.
+    /// Returns the position in the original source, if the trace got that far.
     pub fn source(&self) -> Option<&TraceStep> {
-        self.steps.last().filter(|_| self.end == TraceEnd::Source)
+        if self.end == TraceEnd::Source { self.steps.last() } else { None }
     }
 
-    /// The source and its text, or why there is none, on one line that is safe for a terminal.
+    /// Returns the source position and its text, or the reason why there is none, as one line that
+    /// is safe to print on a terminal.
     pub fn summary(&self) -> String {
         let Some(source) = self.source() else { return self.headline() };
         let is_guess = |step: &TraceStep| {
@@ -154,6 +160,7 @@ impl SourceTrace {
         format!("{source}{guess}{doubt}{text}")
     }
 
+    /// Returns the source position, or the reason why there is none.
     pub fn headline(&self) -> String {
         match &self.end {
             TraceEnd::Source => self.source().map(TraceStep::to_string).unwrap_or_default(),
