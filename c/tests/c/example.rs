@@ -1,15 +1,17 @@
 //! `examples/spirv-passes` under the command, on real modules.
 
-use crate::project::{PACKAGE, PREFIX, Project};
+use crate::project::{PREFIX, Project};
+use crate::shared;
 use serde_json::Value;
-use std::path::Path;
+
+const SAMPLES: &str = "data/vulkan-samples";
 
 /// `edit` may change the source first. The command is `./shaderdump`, and the modules are in `samples`.
 fn example(edit: impl FnOnce(String) -> String) -> Project {
     let project = Project::of("examples/spirv-passes", &PREFIX);
     std::fs::write(project.path("main.cpp"), edit(project.read("main.cpp"))).unwrap();
     let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("shaderdump");
-    let samples = Path::new(PACKAGE).join("../../shared/data/vulkan-samples");
+    let samples = shared::path(SAMPLES);
     std::os::unix::fs::symlink(built, project.path("shaderdump")).unwrap();
     project.run(&format!("cp -r '{}' samples", samples.display()));
     project.run(
@@ -22,6 +24,9 @@ fn example(edit: impl FnOnce(String) -> String) -> Project {
 #[test]
 #[ignore = "needs cmake, spirv-tools, and the folder shared"]
 fn the_example_runs_over_the_samples_and_the_command_reads_it() {
+    if shared::lacks(&[SAMPLES]) {
+        return;
+    }
     let project = example(|source| source);
     project.shell("./shaderdump run --dir run -- build/spirv-passes samples/*.spv");
     let listed: Value = serde_json::from_str(&project.run("./shaderdump list run --json")).unwrap();
@@ -61,6 +66,9 @@ const OP_IMUL: u32 = 132;
 #[test]
 #[ignore = "needs cmake, spirv-tools, and the folder shared"]
 fn bisect_finds_a_planted_miscompile() {
+    if shared::lacks(&[SAMPLES]) {
+        return;
+    }
     let test = "build/spirv-passes samples/ssao-ssao.frag.spv -o out.spv && ! spirv-dis out.spv | grep -q OpFMod";
     let found = with_fault(OP_FMOD).run(&format!("./shaderdump bisect --json -- sh -c '{test}'"));
     let found: Value = serde_json::from_str(&found).unwrap();
@@ -70,6 +78,9 @@ fn bisect_finds_a_planted_miscompile() {
 #[test]
 #[ignore = "needs cmake, spirv-tools, and the folder shared"]
 fn the_verifier_blames_a_planted_fault_and_reduce_shrinks_it() {
+    if shared::lacks(&[SAMPLES]) {
+        return;
+    }
     let project = with_fault(OP_IMUL);
     let input = "samples/ssao-ssao.frag.spv";
     project.shell(&format!(

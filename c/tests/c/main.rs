@@ -9,4 +9,6 @@ mod in_cpp;
 mod manual;
 mod parity;
 mod project;
+#[path = "../../../tests/corpus/shared.rs"]
+mod shared;
 mod stripping;

@@ -23,6 +23,8 @@ mod released;
 mod report;
 mod rerun;
 mod run;
+#[path = "../../../tests/corpus/shared.rs"]
+mod shared;
 mod spirv;
 mod support;
 mod waves;

@@ -1,6 +1,7 @@
 //! What the report makes of SPIR-V: matched ids, graphs, definitions and source lines.
 
 use super::*;
+use crate::shared;
 use crate::spirv::peers::optimised;
 use crate::spirv::support::{SAMPLES, modules, tool};
 use regex::Regex;
@@ -48,6 +49,9 @@ const PASSES: &[&str] = &["ssa-rewrite", "compact-ids", "eliminate-dead-branches
 #[test]
 #[ignore = "needs spirv-cfg and the shared data"]
 fn the_edges_of_every_sample_are_those_of_spirv_cfg() {
+    if shared::lacks(&[SAMPLES]) {
+        return;
+    }
     let scratch = Scratch::new();
     let (registry, paths) = (scratch.registry("run", &[]), modules(SAMPLES));
     for path in &paths {

@@ -2,6 +2,7 @@
 
 use super::support::{SAMPLES, listing, modules, tool};
 use super::{ID, changed_lines, changes, renumbered};
+use crate::shared;
 use crate::support::Scratch;
 use std::fs;
 use std::path::Path;
@@ -16,6 +17,9 @@ pub fn optimised(scratch: &Scratch, options: &str, module: &Path) -> Option<Vec<
 #[test]
 #[ignore = "needs spirv-opt and the shared modules"]
 fn renumbering_a_real_module_changes_nothing() {
+    if shared::lacks(&[SAMPLES]) {
+        return;
+    }
     let scratch = Scratch::new();
     let (mut random, mut compacted_ones) = (fastrand::Rng::with_seed(1), 0);
     for path in modules(SAMPLES) {
@@ -61,6 +65,9 @@ struct Totals {
 #[test]
 #[ignore = "needs spirv-opt, spirv-diff and the shared modules"]
 fn a_pass_and_a_renumbering_give_about_the_diff_of_spirv_diff() {
+    if shared::lacks(&[SAMPLES]) {
+        return;
+    }
     let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(2));
     let step = if std::env::var_os("EVERY_SAMPLE").is_some() { 1 } else { 6 };
     let mut too_long = Vec::new();

@@ -1,16 +1,22 @@
 //! umr's own output, which is kept outside the repository.
 
 use super::*;
+use crate::shared;
 use serde_json::json;
 use std::collections::BTreeSet;
 
+const CAPTURES: &str = "data/umr";
+
 fn path(name: &str) -> String {
-    format!("{}/../../shared/data/umr/{name}", env!("CARGO_MANIFEST_DIR"))
+    shared::path(CAPTURES).join(name).display().to_string()
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn the_real_captures_give_their_known_values() {
+    if shared::lacks(&[CAPTURES]) {
+        return;
+    }
     let scratch = Scratch::new();
     let all = json(&scratch, &[&path("cezanne_gfx9_waves_bits.txt")]);
     assert_eq!(all["headline"], "42 waves at 2 PCs, 21 halted");
@@ -59,6 +65,9 @@ fn differences(name: &str, gpu: &str) -> BTreeSet<(String, String)> {
 #[test]
 #[ignore = "needs ../shared and llvm-mc"]
 fn real_opcodes_disassemble_to_umrs_text() {
+    if shared::lacks(&[CAPTURES]) {
+        return;
+    }
     let mut found = differences("navi10_gfx10_shaders.txt", "gfx1010");
     found.extend(differences("phoenix_gfx11_shaders.txt", "gfx1103"));
     // The spellings that docs/waves.md lists.

@@ -1,6 +1,7 @@
 //! The SPIR-V reducer. naga writes the modules, and stands in for the validator.
 
-use crate::support::{Words, compile_wgsl, shared, tool, validated};
+use crate::shared;
+use crate::support::{Words, compile_wgsl, tool, validated};
 use rspirv::spirv::{ExecutionModel, Op};
 use shaderdump_shrink::{InputKind, shrink_parallel};
 use shaderdump_spirv::{ByteOrder, Damage, Id, Module};
@@ -410,6 +411,9 @@ fn damaged_modules_shrink_to_an_end_under_any_judge() {
 #[test]
 #[ignore = "needs spirv-val and the shared modules"]
 fn real_modules_come_out_small_and_few_candidates_are_invalid() {
+    if shared::lacks(&["data/vulkan-samples", "cases"]) {
+        return;
+    }
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("candidate.spv");
     let passes = |module: &Module| {
@@ -426,7 +430,7 @@ fn real_modules_come_out_small_and_few_candidates_are_invalid() {
         ("cases/lines/dxc_rich.spv", Op::Line),
         ("cases/spirv/opencl.spv", Op::ExtInst),
     ] {
-        let input = std::fs::read(shared(name)).unwrap();
+        let input = std::fs::read(shared::path(name)).unwrap();
         let fails = |module: &Module| has(module, op) && passes(module);
         let Shrunk { best, judged } = shrunk_by_jobs(1, &input, InputKind::ValidSpirv, fails);
         let invalid = judged.iter().filter(|bytes| !passes(&Module::read(bytes))).count();

@@ -1,5 +1,7 @@
 //! Reading and listing SPIR-V. Id matching is tested with the diffs that use it, in `cli/tests`.
 
 mod listing;
+#[path = "../../../../tests/corpus/shared.rs"]
+mod shared;
 mod spirv_dis;
 mod support;

@@ -1,5 +1,6 @@
 //! Compares the listings of real modules with those of `spirv-dis`.
 
+use crate::shared;
 use crate::support::{SAMPLES, Words, listing, modules, tool};
 use regex::Regex;
 use std::collections::HashMap;
@@ -97,6 +98,9 @@ fn assert_agrees(path: &Path, ours: &str, theirs: &[u8]) {
 #[test]
 #[ignore = "needs spirv-dis and the shared modules"]
 fn listings_agree_with_spirv_dis() {
+    if shared::lacks(&[SAMPLES, "cases"]) {
+        return;
+    }
     let version = String::from_utf8(tool("spirv-dis --version", &[]).unwrap()).unwrap();
     let year: u32 =
         Regex::new(r"20\d\d").unwrap().find(&version).unwrap().as_str().parse().unwrap();

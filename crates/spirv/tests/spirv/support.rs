@@ -4,6 +4,7 @@
 
 #![allow(dead_code, reason = "each test binary uses only a part of this file")]
 
+use crate::shared;
 use naga::back::spv::Options;
 use naga::valid::{ModuleInfo, Validator};
 use rspirv::spirv::Op;
@@ -75,18 +76,11 @@ pub fn compiled() -> Words {
     compile_wgsl(source, &Options::default())
 }
 
-/// A path in `shared`, the folder of real modules that stands beside the checkout.
-pub fn shared(path: &str) -> PathBuf {
-    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let checkout = package.ancestors().find(|folder| folder.join("crates").is_dir()).unwrap();
-    checkout.join("../shared").join(path)
-}
-
 pub const SAMPLES: &str = "data/vulkan-samples";
 
 /// The modules in a folder of `shared` and below it, sorted by path.
 pub fn modules(folder: &str) -> Vec<PathBuf> {
-    let mut folders = vec![shared(folder)];
+    let mut folders = vec![shared::path(folder)];
     let mut found = Vec::new();
     while let Some(folder) = folders.pop() {
         let entries = fs::read_dir(&folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
