@@ -15,7 +15,10 @@ pub fn get_or_compile(
     input: &[u8],
     compile: impl FnOnce() -> Code,
 ) -> Code {
-    let Some(folder) = folder.filter(|_| !dumps.should_bypass_cache()) else { return compile() };
+    let Some(folder) = folder else { return compile() };
+    if dumps.should_bypass_cache() {
+        return compile();
+    }
     let mut hasher = DefaultHasher::new();
     (name, input, dumps.cache_key()).hash(&mut hasher);
     let path = folder.join(format!("{:016x}.spv", hasher.finish()));

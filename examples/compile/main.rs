@@ -70,7 +70,11 @@ fn main() -> ExitCode {
             }
         }
     };
-    thread::scope(|scope| (0..arguments.threads).for_each(|_| _ = scope.spawn(work)));
+    thread::scope(|scope| {
+        for _ in 0..arguments.threads {
+            scope.spawn(work);
+        }
+    });
     let failed = failed.into_inner();
     eprintln!("{} compiled, {failed} failed", arguments.jobs.len() - failed);
     ExitCode::from(u8::from(failed > 0))

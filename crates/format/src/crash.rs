@@ -24,9 +24,10 @@ pub struct CrashRecord {
     pub frame: u64,
     pub last_finished: Option<MarkerRecord>,
     pub first_unfinished: Option<MarkerRecord>,
-    /// Those within the first, or beside it.
+    /// The unfinished markers that are nested in `first_unfinished`, or ran beside it.
     pub other_unfinished: Vec<MarkerRecord>,
-    /// The unfinished work is only not known to be done, and no marker says that it was running.
+    /// No marker shows that the unfinished work was running. It was submitted, and is not known to be
+    /// done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_in_flight: bool,
     /// What the driver says that each pipeline stage reached last.
@@ -46,7 +47,7 @@ pub struct MarkerRecord {
     pub id: u64,
     /// `None` if the id is not in the history.
     pub name: Option<String>,
-    /// It was in the history once.
+    /// The id was in the history once, and has been pushed out by newer markers.
     pub expired: bool,
     pub frame: Option<u64>,
     pub shaders: Vec<Hash>,
@@ -62,10 +63,11 @@ pub struct Checkpoint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Involvement {
-    /// The dump or the application names it.
+    /// The dump or the application names the shader.
     Named,
+    /// A marker of unfinished work has the shader.
     Unfinished,
-    /// Nothing says how far the GPU got, and a recent marker has it.
+    /// Nothing says how far the GPU got, and a recent marker has the shader.
     Recent,
     #[serde(other)]
     Unknown,
@@ -74,10 +76,10 @@ pub enum Involvement {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CrashShader {
     pub hash: Hash,
-    /// `None` if the database did not hold it.
+    /// `None` if the database did not hold the shader.
     pub name: Option<String>,
     pub involvement: Involvement,
-    /// Its compile products, with `/` between folders. The binary that the GPU ran comes first.
+    /// The shader's compile products, with `/` between folders. The binary that the GPU ran comes first.
     pub files: Vec<String>,
 }
 
@@ -91,7 +93,7 @@ pub struct DeviceFault {
     pub vendor_id: Option<u32>,
     pub device_id: Option<u32>,
     pub driver_version: Option<u32>,
-    /// The driver had more to say than it gave.
+    /// The driver returned `VK_INCOMPLETE`.
     pub incomplete: bool,
 }
 
@@ -160,11 +162,15 @@ impl CrashRecord {
         } else {
             ["first unfinished", "also unfinished"]
         };
-        self.first_unfinished.iter().for_each(|marker| add(first, self.marker_in_words(marker)));
-        self.other_unfinished.iter().for_each(|marker| add(other, self.marker_in_words(marker)));
-        self.last_finished
-            .iter()
-            .for_each(|marker| add("last finished", self.marker_in_words(marker)));
+        if let Some(marker) = &self.first_unfinished {
+            add(first, self.marker_in_words(marker));
+        }
+        for marker in &self.other_unfinished {
+            add(other, self.marker_in_words(marker));
+        }
+        if let Some(marker) = &self.last_finished {
+            add("last finished", self.marker_in_words(marker));
+        }
         for checkpoint in &self.checkpoints {
             add(
                 "checkpoint",
@@ -176,11 +182,9 @@ impl CrashRecord {
                 "progress",
                 "unknown: no breadcrumb or checkpoint says how far the GPU got".to_owned(),
             );
-            self.recent
-                .iter()
-                .rev()
-                .take(8)
-                .for_each(|marker| add("recent marker", self.marker_in_words(marker)));
+            for marker in self.recent.iter().rev().take(8) {
+                add("recent marker", self.marker_in_words(marker));
+            }
         }
         if let Some(fault) = &self.fault {
             add(
@@ -207,8 +211,12 @@ impl CrashRecord {
                 );
             }
         }
-        self.dump.iter().for_each(|dump| add("raw dump", dump.clone()));
-        self.notes.iter().for_each(|note| add("note", note.clone()));
+        if let Some(dump) = &self.dump {
+            add("raw dump", dump.clone());
+        }
+        for note in &self.notes {
+            add("note", note.clone());
+        }
         add(
             "application",
             format!(
@@ -218,10 +226,13 @@ impl CrashRecord {
         );
         add("time", self.time.clone());
         add("command line", self.host.command_line.join(" "));
-        self.description.iter().for_each(|(key, value)| add(key, value.clone()));
+        for (key, value) in &self.description {
+            add(key, value.clone());
+        }
         facts
     }
 
+    /// Whether any marker or checkpoint says how far the GPU got.
     pub fn knows_progress(&self) -> bool {
         self.first_unfinished.is_some()
             || self.last_finished.is_some()
@@ -238,7 +249,9 @@ impl CrashRecord {
             let name = one_line(shader.name.as_deref().unwrap_or("(not in the shader database)"));
             text +=
                 &format!("\nshader {name} {}, {}\n", shader.hash, shader.involvement.in_words());
-            shader.files.iter().for_each(|file| text += &format!("  {}\n", one_line(file)));
+            for file in &shader.files {
+                text += &format!("  {}\n", one_line(file));
+            }
         }
         text
     }

@@ -1,4 +1,7 @@
-//! The lists in `SHADERS`, `PASSES` and `SKIP`.
+//! The lists in the settings `SHADERS`, `PASSES` and `SKIP`, and the patterns in those lists.
+//!
+//! The library matches with these, and the command uses them to write lists that the library reads
+//! back as meant.
 
 use crate::hash::Hash;
 use crate::names;
@@ -53,8 +56,10 @@ fn split_bare(list: &str) -> (&str, &str) {
         }
         byte == b',' && depth == 0
     });
-    // A bracket that never closes protects nothing.
-    match comma.or_else(|| list.find(',').filter(|_| depth > 0 || list.len() > BRACKET_REACH)) {
+    // A bracket that never closes protects no comma.
+    let is_unclosed = depth > 0 || list.len() > BRACKET_REACH;
+    let comma = if comma.is_none() && is_unclosed { list.find(',') } else { comma };
+    match comma {
         Some(comma) => (list[..comma].trim_end(), &list[comma + 1..]),
         None => (list, ""),
     }
@@ -90,7 +95,7 @@ impl Glob {
         }
     }
 
-    /// Also true for the spelling of `name` that is seen in file names.
+    /// Like [`matches`](Self::matches), but also accepts `name` as it is spelt in file names.
     fn matches_either_spelling(&self, name: &str) -> bool {
         self.matches(name) || (self.0.contains('~') && self.matches(&names::safe(name)))
     }
@@ -118,6 +123,7 @@ impl ShaderPattern {
     }
 }
 
+/// The hashes that `pattern` chooses, if it is a hash prefix or two prefixes with a `-` between them.
 fn hash_range(pattern: &str) -> Option<RangeInclusive<u64>> {
     let prefix = |text: &str| {
         let text = text.trim();
@@ -147,9 +153,9 @@ impl fmt::Display for ShaderPattern {
 
 /// One item of `PASSES` or `SKIP`: `name`, `name:2`, `name@part` or `name:2@part`.
 ///
-/// The name and the part are globs, and runs count from 1. With no `@` it holds for the shader and
-/// all its parts, and with nothing after the `@` for the shader alone. A name may itself hold an
-/// `@`, so a pattern matches if any way of reading it does.
+/// The name and the part are globs, and runs count from 1. A pattern with no `@` holds for the shader
+/// and all its parts. One with nothing after the `@` holds for the shader alone. A pass's name may
+/// itself hold an `@`, so a pattern matches if any way of reading it does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PassPattern {
     typed: String,

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct VersionInfo {
-    /// The version of this crate.
+    /// The version of the library.
     pub shaderdump: String,
     /// The id that the host gave for its own build, such as a commit.
     pub build_id: String,
@@ -30,12 +30,12 @@ pub struct Host {
     /// Empty if the host withholds it.
     pub command_line: Vec<String>,
     pub working_folder: String,
-    /// Where `pid` means this process. `None` where the system does not tell.
+    /// The machine and container in which `pid` names this process. `None` where the system does not tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pid_space: Option<PidSpace>,
 }
 
-/// A pid names the same process to two programs only if they agree in all of this.
+/// A pid names the same process to two programs only if both have the same `PidSpace`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PidSpace {
     /// Differs between machines, and after a restart.
@@ -98,7 +98,8 @@ pub struct ErrorRecord {
     /// The error, then each of its sources.
     pub errors: Vec<String>,
     pub location: String,
-    /// The file with the IR that came with it. It is written after the record, so may be missing.
+    /// The file with the IR that came with the error. The file is written after the record, so it may
+    /// be missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ir: Option<String>,
     /// For `InvalidIr`, the file with the IR before the pass. It may be missing too.
@@ -106,7 +107,7 @@ pub struct ErrorRecord {
     pub ir_before: Option<String>,
 }
 
-/// A record lists this many, and counts the rest.
+/// A record lists this many later errors, and only counts the rest.
 pub const MAX_LATER_ERRORS: usize = 16;
 
 impl ErrorRecord {
@@ -129,7 +130,7 @@ pub struct OverrideRecord {
     pub label: String,
     pub run: u32,
     pub part: Option<String>,
-    /// Its copy among the attachments.
+    /// The attachment that holds a copy of the override.
     pub file: String,
     pub digest: Hash,
 }
@@ -154,7 +155,7 @@ pub struct FailureRecord {
     /// What else went wrong in the same compile, in order.
     #[serde(default)]
     pub later_errors: Vec<ErrorRecord>,
-    /// How many more there were.
+    /// How many more later errors there were than `later_errors` lists.
     #[serde(default)]
     pub later_errors_dropped: u64,
     /// `file:line` in the compiler.
@@ -165,14 +166,14 @@ pub struct FailureRecord {
     pub at_offset: Option<String>,
     /// The last passes that ran.
     pub passes: Vec<PassRun>,
-    /// How many ran before those.
+    /// How many passes ran before those in `passes`.
     pub earlier_passes: u64,
     /// Passes ran on several threads without parts, so run numbers depend on timing.
     #[serde(default)]
     pub raced: bool,
     /// The file with the input that was compiled: the override, if there was one.
     pub input: String,
-    /// The file with the input that an override replaced. `hash` is of that one.
+    /// The file with the input that an override replaced. `hash` is the hash of that file.
     #[serde(default)]
     pub original_input: Option<String>,
     #[serde(default)]
@@ -190,9 +191,9 @@ pub struct FailureRecord {
     pub run_again: String,
     /// The setting `RUN_ID`.
     pub run_id: Option<String>,
-    /// When it was first seen.
+    /// When the failure was first seen.
     pub time: String,
-    /// When it was last seen, and the `RUN_ID` then. `None` until it recurs.
+    /// When the failure was last seen, and the `RUN_ID` then. `None` until it recurs.
     #[serde(default)]
     pub last_time: Option<String>,
     #[serde(default)]
@@ -213,7 +214,7 @@ impl FailureRecord {
         StepId::new(&self.stage, self.run, self.part.as_deref())
     }
 
-    /// The files with the IR of its later errors.
+    /// The files with the IR of the later errors.
     pub fn later_irs(&self) -> impl Iterator<Item = &String> {
         self.later_errors.iter().flat_map(|later| later.ir_before.iter().chain(&later.ir))
     }
@@ -270,13 +271,14 @@ pub struct RunningRecord {
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
-    /// The input's file, beside this one.
+    /// The name of the input's file, which lies beside the `.stage` file.
     pub input: String,
     pub exe: String,
     pub pid: u32,
     /// The setting `RUN_ID`.
     pub run_id: Option<String>,
-    /// The compile holds a lock on this file while it lives. If not, only `pid` can tell.
+    /// The compile holds a lock on the `.stage` file while it lives. If it does not, only `pid` can
+    /// tell a crashed compile from a running one.
     pub locked: bool,
     /// When the compile began: RFC 3339, in UTC.
     #[serde(default)]
@@ -284,7 +286,7 @@ pub struct RunningRecord {
     /// The file with the input that an override replaced; `input` then holds the override.
     #[serde(default)]
     pub original_input: Option<String>,
-    /// The folder of an error that the compile met before it went on. Only for show.
+    /// The folder of an error that the compile met before it went on. It is shown, never opened.
     #[serde(default)]
     pub earlier_failure: Option<String>,
     /// Added by `shaderdump run`, where it saw what ended the process.

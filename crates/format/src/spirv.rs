@@ -95,7 +95,8 @@ pub fn describe_offset(bytes: &[u8], offset: usize) -> String {
     if word < HEADER_WORDS.min(words.len()) {
         return "the header".to_owned();
     }
-    match instructions(&words).find(reaches_it).filter(|_| word < words.len()) {
+    let found = if word < words.len() { instructions(&words).find(reaches_it) } else { None };
+    match found {
         None => "past the last word".to_owned(),
         Some(Err(BadWordCount { start, claimed: 0, .. })) if start < word => {
             format!("after an instruction of no words at byte {}", start * 4)

@@ -1,12 +1,19 @@
 //! The `.stage` file, which says what a compile in flight is doing.
 //!
-//! It has up to four lines, and then padding: the record as JSON, the stage or pass that began last
-//! and is still open, a detail, and those that are open on other threads, with tabs between them.
-//! A file that `fail_reuse_files` keeps between two compiles starts with [`IDLE_LINE`] instead.
+//! The file has up to four lines, and then padding:
+//!
+//! ```text
+//! {"format":1,"name":"blur",...}   the compile's RunningRecord
+//! dce:2@shade                      the open stage or pass that began last; empty between two
+//! after fold:1                     the step that ended last, or a panic's message
+//! ra:1@a<tab>ra:1@b                the steps that are open on other threads
+//! ```
+//!
+//! Between two compiles, a file that `fail_reuse_files` keeps starts with [`IDLE_LINE`] instead.
 
 use crate::text::one_line;
 
-/// No compile is under way, and the input beside the file is that of one that ended.
+/// No compile is under way, and the input beside the file belongs to a compile that has ended.
 pub const IDLE_LINE: &str = "idle\n";
 
 /// The detail of a step whose end will not be written: a crash may also be in what follows it.
@@ -14,28 +21,31 @@ pub const OR_AFTER_IT: &str = "or just after it";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StageFile<'a> {
-    /// It was created, and its first line is not whole yet. Nothing is being compiled.
+    /// The file was created, and its first line is not whole yet. Nothing is being compiled.
     Unwritten,
     Idle,
-    Compiling(Progress<'a>),
+    Compiling(StageLines<'a>),
 }
 
+/// The lines of the `.stage` file of a compile in flight.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Progress<'a> {
+pub struct StageLines<'a> {
     /// A [`RunningRecord`](super::records::RunningRecord) as JSON.
     pub record: &'a str,
     /// `parse` or `dce:2@shade`; empty between stages.
     pub stage: &'a str,
     /// What ended last, or a panic's message.
     pub detail: &'a str,
-    /// What was open on other threads. A crash may be in any of these just as well.
+    /// The steps that were open on other threads. A crash is as likely in these as in `stage`.
     pub elsewhere: Vec<&'a str>,
 }
 
 /// Appends the lines after the record. Each is one line, whatever the host's names hold.
 pub fn write_step(text: &mut String, stage: &str, detail: &[&str], elsewhere: &[&str]) {
     text.extend([&*one_line(stage), "\n"]);
-    detail.iter().for_each(|piece| text.push_str(&one_line(piece)));
+    for piece in detail {
+        text.push_str(&one_line(piece));
+    }
     for (number, title) in elsewhere.iter().enumerate() {
         text.extend([if number == 0 { "\n" } else { "\t" }, &one_line(title)]);
     }
@@ -54,6 +64,6 @@ impl<'a> StageFile<'a> {
         }
         let (stage, detail) = (line(), line());
         let elsewhere = line().split('\t').filter(|title| !title.is_empty()).collect();
-        Self::Compiling(Progress { record, stage, detail, elsewhere })
+        Self::Compiling(StageLines { record, stage, detail, elsewhere })
     }
 }

@@ -88,8 +88,11 @@ fn validate(
         "validate",
         ir = module,
         validator.validate(ir),
-        offset =
-            |error| { Some(error.spans().last()?.0.to_range().filter(|_| spans_are_bytes)?.start) }
+        offset = |error| if spans_are_bytes {
+            Some(error.spans().last()?.0.to_range()?.start)
+        } else {
+            None
+        }
     );
     Ok(info?)
 }

@@ -8,7 +8,7 @@ use std::fmt;
 pub enum NotText {
     /// The first line that holds bytes of another encoding, from 1.
     BadLine(usize),
-    /// No text holds a NUL before its end, but UTF-16 does when it is read as UTF-8.
+    /// There is a NUL before the end. Text has none, but UTF-16 does when it is read as UTF-8.
     HoldsNul,
 }
 
@@ -28,9 +28,9 @@ impl std::error::Error for NotText {}
 /// Decodes UTF-8, or UTF-16 that starts with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     let (text, is_damaged) = decode_marking_damage(bytes)?;
-    match text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
-        Some(at) => Err(NotText::BadLine(line_and_column(text.as_bytes(), at).0)),
-        None => Ok(text),
+    match text.find(char::REPLACEMENT_CHARACTER) {
+        Some(at) if is_damaged => Err(NotText::BadLine(line_and_column(text.as_bytes(), at).0)),
+        _ => Ok(text),
     }
 }
 

@@ -44,8 +44,8 @@ pub fn inline_hints(module: &mut Module, section: impl Fn(&str) -> Option<String
 
 pub fn opcode_counts(module: &Module) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
-    module
-        .all_inst_iter()
-        .for_each(|instruction| *counts.entry(instruction.class.opname).or_default() += 1);
+    for instruction in module.all_inst_iter() {
+        *counts.entry(instruction.class.opname).or_default() += 1;
+    }
     counts.iter().map(|(name, count)| format!("{count:6} Op{name}\n")).collect()
 }

@@ -16,7 +16,10 @@ fn find_repeats(
     for instruction in instructions {
         ids::replace_uses(instruction, repeats);
         let instruction = &*instruction;
-        let Some(id) = instruction.result_id.filter(|_| may_merge(instruction)) else { continue };
+        let Some(id) = instruction.result_id else { continue };
+        if !may_merge(instruction) {
+            continue;
+        }
         match first_of.entry((
             instruction.class.opcode,
             instruction.result_type,
@@ -31,7 +34,9 @@ fn find_repeats(
 fn merge(module: &mut Module, repeats: &HashMap<Word, Word>) -> usize {
     let merged = ids::remove(module, &repeats.keys().copied().collect());
     if merged > 0 {
-        module.all_inst_iter_mut().for_each(|instruction| ids::replace_uses(instruction, repeats));
+        for instruction in module.all_inst_iter_mut() {
+            ids::replace_uses(instruction, repeats);
+        }
     }
     merged
 }
