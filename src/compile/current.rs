@@ -8,8 +8,8 @@
 //! thread whenever it yields. For any other, `current` has to guess. It remembers which shader it
 //! passed over, and says so if that one goes on first, which no nested compile does.
 
-use super::lane::Lane;
-use super::subject::CompileRequest;
+use super::info::CompileRequest;
+use super::steps::Lane;
 use super::unit::Unit;
 use crate::stats::Overhead;
 use std::cell::RefCell;

@@ -24,41 +24,33 @@ pub(crate) mod current;
 
 mod unit;
 
-mod whole;
+mod state;
 
 mod capture;
-mod messages;
 
-mod digests;
 mod dumper;
 mod overrides;
 mod pass_log;
 mod statistics;
-mod steering;
 mod verifier;
 
-mod recorder;
+mod index;
 mod steps;
 
-mod subject;
+mod info;
 
-mod complaint;
+mod error;
 
 mod artifact;
-mod ir;
-mod lane;
-mod part;
-mod plan;
-mod site;
 
+pub use artifact::Snapshot;
 pub(crate) use artifact::words_to_bytes;
 pub use artifact::{Artifact, Emit, bytes, spirv, text};
-pub(crate) use complaint::CompileError;
-pub use complaint::Source;
-pub use ir::Snapshot;
-pub(crate) use ir::{IrRef, PrintResult, Printable};
+pub(crate) use artifact::{IrRef, PrintResult, Printable};
+pub(crate) use error::CompileError;
+pub(crate) use error::Site;
+pub use error::Source;
+pub(crate) use info::CompileRequest;
 pub(crate) use overrides::OverrideForm;
 pub(crate) use scope::{Scope, ScopeExit, Skipped};
-pub(crate) use site::Site;
-pub(crate) use subject::CompileRequest;
 pub(crate) use unit::Unit;

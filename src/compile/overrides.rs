@@ -1,10 +1,9 @@
 //! Replacing an input or artifact with an edited dump.
 
 use super::artifact::words_to_bytes;
-use super::part::{LabelRuns, Part};
-use super::plan::Work;
-use super::recorder::Recorder;
-use super::subject::Subject;
+use super::index::Recorder;
+use super::info::{Subject, Work};
+use super::steps::{LabelRuns, Part};
 use crate::os::locks::Mutex;
 use crate::settings::text_file::read_limited;
 use shaderdump_format::StepId;

@@ -1,19 +1,17 @@
 //! An open stage or pass, from its start to its end.
 
+use super::artifact::{IrRef, Printout};
 use super::capture::ErrorReport;
-use super::complaint::CompileError;
 use super::current::{self, CurrentGuard, Reason};
-use super::digests;
 use super::dumper::{Dump, DumpFile};
-use super::ir::{IrRef, Printout};
-use super::part::Part;
-use super::plan::Work;
-use super::site::Site;
-use super::steering;
-use super::steps::{Opening, Step};
+use super::error::{CompileError, Site};
+use super::index;
+use super::info::Work;
+use super::pass_log;
+use super::state::Compile;
+use super::steps::{Opening, Part, Step};
 use super::unit::Unit;
 use super::verifier::Baseline;
-use super::whole::Compile;
 use crate::gate::FULL;
 use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
 use shaderdump_format::StepId;
@@ -97,7 +95,7 @@ impl Scope {
             );
             let digested = Some(&before).filter(|_| subject.plan.has(Work::DIGESTS));
             digested.inspect(|ir| compile.first_digests.record(&compile.recorder, part, ir));
-            if steering::is_skipped(subject, part, name, turn) {
+            if pass_log::is_skipped(subject, part, name, turn) {
                 record_skip(compile, part, name, turn.run, digested);
                 return Err(Skipped);
             }
@@ -274,7 +272,7 @@ impl Scope {
             (line.outcome, line.depth) = (Some(outcome), Some(step.depth));
             file.iter().for_each(|file| file.describe_in(&mut line));
             let is_digested = self.pass.is_some() && compile.subject.plan.has(Work::DIGESTS);
-            ir.filter(|_| is_digested).inspect(|ir| digests::describe_in(&mut line, ir));
+            ir.filter(|_| is_digested).inspect(|ir| index::describe_in(&mut line, ir));
             recorder.measured(recorder.timed(line, self.meter), reading)
         });
     }
@@ -297,7 +295,7 @@ fn record_skip(
             depth: Some(compile.steps.depth(part)),
             ..compile.recorder.timed(Line::new(Kind::Pass, name), Meter::instant())
         };
-        digested.inspect(|ir| digests::describe_in(&mut line, ir));
+        digested.inspect(|ir| index::describe_in(&mut line, ir));
         line
     });
 }

@@ -1,10 +1,8 @@
 //! A compile's times, counters and metrics, and its tables when it ends.
 
-use super::part::Part;
-use super::plan::Work;
-use super::recorder::Recorder;
-use super::steps::Step;
-use super::subject::Subject;
+use super::index::Recorder;
+use super::info::{Subject, Work};
+use super::steps::{Part, Step};
 use crate::catalog::DumpLoc;
 use crate::context::{TableRequest, table_heading};
 use crate::os::locks::Mutex;

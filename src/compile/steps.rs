@@ -1,13 +1,91 @@
+//! Which piece of a shader something belongs to, and counting within one.
+//!
+//! Lines of work in which one thing happens after another.
+//!
 //! The stages and passes that are open. "Step" means either.
 
-use super::lane::Lane;
-use super::part::Part;
-use super::site::Site;
+use super::error::Site;
 use crate::os::locks::Mutex;
 use crate::stats::{NodeId, thread_number};
 use shaderdump_format::StepId;
+use shaderdump_format::names::label_file;
 use shaderdump_format::stage_file::write_step;
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The shader itself, which sorts first, or one of its parts. Parts with one name are one part.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Part(Option<Arc<str>>);
+
+impl Part {
+    pub(super) const WHOLE: Self = Self(None);
+
+    /// The part `name` within this one.
+    pub(super) fn inner(&self, name: &str) -> Self {
+        // An empty name would read as "the shader itself" in `SKIP`.
+        let name = if name.is_empty() { "unnamed" } else { name };
+        Self(Some(
+            self.name().map_or_else(|| name.into(), |outer| format!("{outer}/{name}").into()),
+        ))
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        self.0.as_deref()
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The shader itself holds every part.
+    pub(super) fn holds(&self, other: &Self) -> bool {
+        self.is_whole() || self == other
+    }
+}
+
+/// Counts how often each label and extension came up in each part.
+#[derive(Clone, Default)]
+pub(super) struct LabelRuns(BTreeMap<(Part, String), u32>);
+
+impl LabelRuns {
+    /// 1 for the first time.
+    pub(super) fn next(&mut self, part: &Part, label: &str, extension: &str) -> u32 {
+        let run = self.0.entry((part.clone(), label_file(label, 1, extension))).or_default();
+        *run = run.saturating_add(1);
+        *run
+    }
+}
+
+/// A thread, or an instrumented task on whichever thread polls it. Steps nest within a lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lane {
+    Thread(u32),
+    Task(u64),
+}
+
+thread_local! {
+    static TASK: Cell<Option<Lane>> = const { Cell::new(None) };
+}
+
+impl Lane {
+    pub(super) fn current() -> Self {
+        TASK.get().unwrap_or_else(|| Self::Thread(thread_number()))
+    }
+
+    /// For a new task. One that is awaited by another task is a lane of its own too, since a task
+    /// may poll several at once.
+    pub(super) fn of_new_task() -> Self {
+        static TASKS: AtomicU64 = AtomicU64::new(0);
+        Self::Task(TASKS.fetch_add(1, Relaxed))
+    }
+
+    /// Makes `task` this thread's lane, or none for the thread's own. Gives the one before.
+    pub(super) fn switch(task: Option<Self>) -> Option<Self> {
+        TASK.replace(task)
+    }
+}
 
 /// What the host says of a step as it opens.
 pub(super) struct Opening<'a> {

@@ -1,14 +1,11 @@
 //! What a `Shader` handle points to: the whole shader, or one of its parts.
 
-use super::artifact::Emit;
-use super::complaint::CompileError;
-use super::ir::{IrRef, Printout, note};
+use super::artifact::{Emit, IrRef, Printout, note};
+use super::error::{CompileError, Site};
+use super::info::{CompileRequest, Subject, Work};
 use super::overrides::{OverrideForm, Wanted};
-use super::part::Part;
-use super::plan::Work;
-use super::site::Site;
-use super::subject::{CompileRequest, Subject};
-use super::whole::Compile;
+use super::state::Compile;
+use super::steps::Part;
 use crate::catalog::DumpType;
 use crate::gate::FULL;
 use crate::host_call::host_call;

@@ -4,11 +4,10 @@
 //! IR that it ends with. The host may change the IR between two passes, or lend another one, so the
 //! verdict after one pass holds before the next only if the IR still prints the same.
 
-use super::complaint::CompileError;
-use super::ir::{PrintResult, Printout};
-use super::part::Part;
-use super::steps::Step;
-use super::subject::Subject;
+use super::artifact::{PrintResult, Printout};
+use super::error::CompileError;
+use super::info::Subject;
+use super::steps::{Part, Step};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
 use shaderdump_format::hash::Hash;

@@ -1,10 +1,18 @@
 //! What the host and the user have set.
+//!
+//! A failure, as the host's hooks see it.
+//!
+//! The command line, settings and build that each running compile records.
+//!
+//! Writing them as JSON would cost more than the rest of that record, far more with a corpus on the
+//! command line. So the last result is kept while it holds.
 
-use super::failure::Failure;
+use crate::os::locks::Mutex;
 use crate::output::host;
-use crate::settings::Layers;
-use shaderdump_format::records::{Host, VersionInfo};
-use std::sync::Arc;
+use crate::settings::{Layers, Settings};
+use shaderdump_format::records::{FailureRecord, Host, HostDetails, VersionInfo};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 pub(crate) type Hook = Arc<dyn Fn(&Failure<'_>) + Send + Sync>;
 
@@ -29,5 +37,77 @@ impl Setup {
 
     pub(crate) fn version(&self) -> VersionInfo {
         host::version(&self.build_id)
+    }
+}
+
+/// A shader's first failure, as given to [`Registry::on_failure`](crate::Registry::on_failure).
+#[derive(Clone, Copy, Debug)]
+pub struct Failure<'a> {
+    pub(crate) record: &'a FailureRecord,
+    pub(crate) folder: Option<&'a Path>,
+}
+
+impl<'a> Failure<'a> {
+    /// The shader's name.
+    pub fn shader(&self) -> &'a str {
+        &self.record.name
+    }
+
+    /// The hash of its input and variant.
+    pub fn hash(&self) -> u64 {
+        self.record.hash.0
+    }
+
+    /// The stage or pass that failed; empty outside of any.
+    pub fn stage(&self) -> &'a str {
+        &self.record.stage
+    }
+
+    /// The error, then each of its sources.
+    pub fn errors(&self) -> &'a [String] {
+        &self.record.errors
+    }
+
+    /// Where the shader was saved. `None` without `FAIL_DUMP_PATH`.
+    pub fn folder(&self) -> Option<&'a Path> {
+        self.folder
+    }
+}
+
+struct Known {
+    setup: Weak<Setup>,
+    settings: Weak<Settings>,
+    working_folder: Option<PathBuf>,
+    json: Arc<[u8]>,
+}
+
+#[derive(Default)]
+pub(crate) struct LastCircumstances(Mutex<Option<Known>>);
+
+impl LastCircumstances {
+    pub(crate) fn json(&self, setup: &Arc<Setup>, settings: &Arc<Settings>) -> Arc<[u8]> {
+        let working_folder = std::env::current_dir().ok();
+        let mut last = self.0.lock();
+        last.take_if(|known| {
+            known.setup.as_ptr() != Arc::as_ptr(setup)
+                || known.settings.as_ptr() != Arc::as_ptr(settings)
+                || known.working_folder != working_folder
+        });
+        let known = last.get_or_insert_with(|| {
+            let circumstances = HostDetails {
+                prefix: &setup.layers.prefix,
+                settings: settings.describe(),
+                host: setup.host(),
+                version: setup.version(),
+            };
+            let json = serde_json::to_vec(&circumstances).unwrap_or_default().into();
+            Known {
+                setup: Arc::downgrade(setup),
+                settings: Arc::downgrade(settings),
+                working_folder,
+                json,
+            }
+        });
+        known.json.clone()
     }
 }

@@ -1,9 +1,21 @@
 //! Which statistics tables the settings ask for.
+//!
+//! Statistics summed over all shaders.
+//!
+//! Many hosts never shut us down, so the files of sums are rewritten after every shader. That must
+//! not get slower with each one, also where each brings pass names of its own. So those files have
+//! about as many rows as the largest shader needs, and further names share the row "(others)". The
+//! totals are exact either way. A host that marks the end of its run gets every row then.
 
 use crate::catalog::{DebugFlag as Flag, DumpLoc, DumpType};
-use crate::output::Reporter;
+use crate::os::locks::Mutex;
+use crate::output::{Refusal, Reporter, Run};
 use crate::settings::Settings;
-use crate::stats::{TableView, Topic};
+use crate::stats::{StatsTree, TableView, Topic};
+use shaderdump_format::names::{run_file, sum_stem};
+use shaderdump_format::text::one_line;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
 /// One statistics table, and where it goes.
 #[derive(Clone, Copy, Debug)]
@@ -83,4 +95,144 @@ pub(crate) fn requested_tables(settings: &Settings) -> Vec<TableRequest> {
             .then(|| request(Topic::Metrics, counter_places, false, false)),
     ];
     wanted.into_iter().flatten().collect()
+}
+
+/// The rewritten files have room for twice the rows of the largest shader, and this many more.
+const SPARE_ROWS: usize = 64;
+
+pub(crate) struct Sums {
+    totals: Mutex<Totals>,
+    reporter: Arc<Reporter>,
+}
+
+#[derive(Default)]
+struct Totals {
+    /// For ODS and stdout.
+    of_process: ByCorpus,
+    /// For files. A shader may still end in a run that the settings have moved away from.
+    of_runs: Vec<OfRun>,
+    /// The latest request on each topic, for the end of the run.
+    requests: BTreeMap<&'static str, TableRequest>,
+}
+
+#[derive(Default)]
+struct OfRun {
+    run: Weak<Run>,
+    brief: ByCorpus,
+    whole: ByCorpus,
+    most_rows: usize,
+}
+
+impl Totals {
+    fn of_run(&mut self, run: &Arc<Run>) -> &mut OfRun {
+        self.of_runs.retain(|sums| sums.run.strong_count() > 0);
+        let found = self.of_runs.iter().position(|sums| sums.run.as_ptr() == Arc::as_ptr(run));
+        let at = found.unwrap_or_else(|| {
+            self.of_runs.push(OfRun { run: Arc::downgrade(run), ..OfRun::default() });
+            self.of_runs.len() - 1
+        });
+        &mut self.of_runs[at]
+    }
+}
+
+#[derive(Default)]
+struct ByCorpus(BTreeMap<String, StatsTree>);
+
+impl ByCorpus {
+    fn of(&mut self, corpus: &str) -> &mut StatsTree {
+        self.0.entry(corpus.to_owned()).or_default()
+    }
+
+    fn is_folded(&self) -> bool {
+        self.0.values().any(StatsTree::is_folded)
+    }
+
+    /// As text and as CSV.
+    fn render(&self, request: &TableRequest) -> (String, String) {
+        let (mut text, mut header, mut rows) = (String::new(), String::new(), String::new());
+        for (corpus, tally) in &self.0 {
+            let (table, labels) = (tally.table(request.view), [("corpus", corpus.as_str())]);
+            text += &format!("{}\n{}\n", table_heading("all shaders", corpus), table.text());
+            header = table.csv_header(&labels);
+            rows += &table.csv_rows(&labels);
+        }
+        (text, header + &rows)
+    }
+
+    /// With `always`, also writes a table that was asked for on ODS alone.
+    fn write(&self, run: &Run, request: &TableRequest, always: bool) -> Result<(), Refusal> {
+        let (stem, (text, csv)) = (sum_stem(request.view.topic.file_stem()), self.render(request));
+        let forms = [(request.text, "txt", text), (request.csv, "csv", csv)].into_iter();
+        let mut wanted = forms
+            .filter(|(place, ..)| place.contains(DumpLoc::FILE) || (always && !place.is_empty()));
+        wanted.try_for_each(|(_, extension, table)| {
+            run.replace_table(&run_file(&stem, run.claim, extension), &table)
+        })
+    }
+}
+
+pub(crate) fn table_heading(what: &str, corpus: &str) -> String {
+    let heading =
+        if corpus.is_empty() { what.to_owned() } else { format!("{what}, corpus {corpus}") };
+    one_line(&heading).into_owned()
+}
+
+impl Sums {
+    pub(super) fn new(reporter: Arc<Reporter>) -> Self {
+        Self { totals: Mutex::default(), reporter }
+    }
+
+    /// Adds one shader, and rewrites the files in `run`. `has_end` says that `end_run` will come.
+    pub(crate) fn add(
+        &self,
+        corpus: &str,
+        tally: &StatsTree,
+        requests: &[TableRequest],
+        run: Option<&Arc<Run>>,
+        has_end: bool,
+    ) {
+        // Held while writing, so that the last writer has the latest sums.
+        let mut totals = self.totals.lock();
+        totals.of_process.of(corpus).merge(tally);
+        let by_topic = requests.iter().map(|request| (request.view.topic.file_stem(), *request));
+        totals.requests.extend(by_topic);
+        let Some(run) = run.filter(|_| !requests.is_empty()) else { return };
+        let sums = totals.of_run(run);
+        sums.most_rows = sums.most_rows.max(tally.rows());
+        sums.whole.of(corpus).merge(tally);
+        let brief = sums.brief.of(corpus);
+        brief.limit_rows(2 * sums.most_rows + SPARE_ROWS);
+        brief.merge(tally);
+        let is_folded = brief.is_folded();
+        let always = !has_end && requests.iter().any(TableRequest::is_shown_only);
+        let written =
+            requests.iter().try_for_each(|request| sums.brief.write(run, request, always));
+        drop(totals);
+        run.report(written);
+        if is_folded && !has_end {
+            self.reporter.notice("the summed statistics have too many names, so later ones share the row (others); the index has every one, and `shaderdump stats` sums them");
+        }
+    }
+
+    /// Gives the files every row, and sends the sums to ODS and stdout, which cannot be rewritten.
+    pub(crate) fn end_run(&self) {
+        let totals = self.totals.lock();
+        let mut written = Vec::new();
+        for sums in totals.of_runs.iter().filter(|sums| sums.brief.is_folded()) {
+            let Some(run) = sums.run.upgrade() else { continue };
+            let mut requests = totals.requests.values();
+            written.push((
+                requests.try_for_each(|request| sums.whole.write(&run, request, false)),
+                run,
+            ));
+        }
+        let requests = totals.requests.values();
+        let rendered: Vec<_> =
+            requests.map(|request| (*request, totals.of_process.render(request))).collect();
+        drop(totals);
+        written.into_iter().for_each(|(result, run)| _ = run.report(result));
+        for (request, (text, csv)) in rendered {
+            request.show(&self.reporter, "sum", &text, &csv);
+        }
+    }
 }

@@ -6,8 +6,8 @@
 //! above. Such bounds have a budget of their own, and once that is spent the IR is printed instead
 //! of cloned. So timing decides what the history costs, and never what it holds.
 
-use crate::compile::ir::{PrintResult, Printout, Snapshot};
-use crate::compile::part::Part;
+use crate::compile::artifact::{PrintResult, Printout, Snapshot};
+use crate::compile::steps::Part;
 use crate::host_call::host_call;
 use crate::os;
 use crate::os::locks::Mutex;

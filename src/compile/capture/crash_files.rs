@@ -5,10 +5,10 @@
 //! they come back with its next step. A part that outlives its shader, and a forked child, which may
 //! leave the compile to its parent, have files only while they are within a step.
 
-use super::evidence::CompileInputs;
+use super::inputs::CompileInputs;
 use crate::catalog::DebugFlag;
+use crate::compile::info::Subject;
 use crate::compile::steps::Steps;
-use crate::compile::subject::Subject;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::{RunningFiles, RunningStart, host};

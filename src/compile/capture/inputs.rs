@@ -1,6 +1,6 @@
 //! What a failure is saved with: the input, overrides and attachments.
 
-use crate::compile::part::{LabelRuns, Part};
+use crate::compile::steps::{LabelRuns, Part};
 use crate::os::locks::Mutex;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{label_file_in_part, safe_extension};

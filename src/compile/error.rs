@@ -1,11 +1,14 @@
 //! What went wrong, taken out of the host's error types.
+//!
+//! A place in the host's source.
 
-use super::ir::PrintResult;
-use super::site::Site;
+use super::artifact::PrintResult;
 use crate::host_call::{display, host_call};
 use crate::stats::Overhead;
 use shaderdump_format::records::FailureKind;
-use std::fmt::Display;
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::panic::Location;
 use std::sync::Arc;
 
 /// An error may be its own source.
@@ -68,5 +71,23 @@ impl CompileError {
 
     fn plain(kind: FailureKind, error: String) -> Self {
         Self { kind, errors: vec![error], offset: None, location: None, ir_before: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Site {
+    pub(crate) file: Cow<'static, str>,
+    pub(crate) line: u32,
+}
+
+impl From<&'static Location<'static>> for Site {
+    fn from(location: &'static Location<'static>) -> Self {
+        Self { file: Cow::Borrowed(location.file()), line: location.line() }
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
     }
 }

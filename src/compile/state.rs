@@ -1,19 +1,15 @@
 //! The pieces of one compile in one process, and its start and end.
 
+use super::artifact::Printout;
 use super::capture::{Capture, ErrorReport, Input};
-use super::complaint::CompileError;
-use super::digests::FirstDigests;
-use super::dumper::Dumper;
-use super::ir::Printout;
-use super::messages::Messages;
+use super::dumper::{Dumper, Messages};
+use super::error::CompileError;
+use super::index::{FirstDigests, Recorder};
+use super::info::{CompileRequest, Subject, Work};
 use super::overrides::Overrides;
-use super::part::Part;
 use super::pass_log::PassLog;
-use super::plan::Work;
-use super::recorder::Recorder;
 use super::statistics::Statistics;
-use super::steps::Steps;
-use super::subject::{CompileRequest, Subject};
+use super::steps::{Part, Steps};
 use super::verifier::Verifier;
 use crate::gate::FULL;
 use shaderdump_format::index::{Kind, Line, Outcome};

@@ -4,10 +4,9 @@
 //! error is reported further out. So a step that was left early takes the blame for the next error,
 //! unless work goes on before that: in its part, in the shader itself, or on its thread.
 
-use crate::compile::complaint::CompileError;
-use crate::compile::ir::PrintResult;
-use crate::compile::part::Part;
-use crate::compile::steps::Step;
+use crate::compile::artifact::PrintResult;
+use crate::compile::error::CompileError;
+use crate::compile::steps::{Part, Step};
 use crate::os::locks::Mutex;
 use crate::stats::thread_number;
 use shaderdump_format::records::FailureKind;
