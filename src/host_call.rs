@@ -1,23 +1,29 @@
-//! Calls into the host's code: printers, `Display`, hooks and sinks. None may harm the compile.
+//! Calls into the host's code, such as printers, `Display`, hooks and sinks.
+//!
+//! That code runs only because the library is on, so it must not change how the compile ends.
+//! [`host_call`] catches its panics, bounds its recursion, and restores `errno` afterwards.
 
 use crate::os::KeptError;
 use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Host code may call back into this crate, but not without end.
+/// Host code may call back into this crate, which may call host code again. This bounds the
+/// nesting.
 const MAX_DEPTH: u8 = 4;
 
 thread_local! {
     static DEPTH: Cell<u8> = const { Cell::new(0) };
 }
 
-/// Runs `call`, and turns a panic into its message. Hold no lock across this.
+/// Runs `call`. If it panics or is nested too deeply, this returns the reason as text. The caller
+/// must hold no lock, since `call` may come back into this crate.
 pub(crate) fn host_call<T>(call: impl FnOnce() -> T) -> Result<T, String> {
     call_within(MAX_DEPTH, call)
 }
 
-/// A sink may go one call deeper, so that it hears of other code reaching the limit.
+/// Like [`host_call`], for the host's sink. A sink may nest one call deeper, so that it still gets
+/// the notice that other code has reached the limit.
 pub(crate) fn sink_call(call: impl FnOnce()) -> Result<(), String> {
     call_within(MAX_DEPTH + 1, call)
 }
@@ -34,7 +40,7 @@ fn call_within<T>(max_depth: u8, call: impl FnOnce() -> T) -> Result<T, String> 
     DEPTH.set(depth);
     result.map_err(|payload| {
         let message = format!("it panicked: {}", panic_message(&*payload));
-        // Dropping a payload is host code too.
+        // The payload's destructor is host code too, and may panic again.
         if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
             std::mem::forget(second);
         }
@@ -42,6 +48,7 @@ fn call_within<T>(max_depth: u8, call: impl FnOnce() -> T) -> Result<T, String> 
     })
 }
 
+/// Whether this thread is within a [`host_call`] or a [`sink_call`].
 pub(crate) fn is_in_host_call() -> bool {
     DEPTH.get() > 0
 }

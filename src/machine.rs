@@ -5,7 +5,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::records::PidSpace;
 use std::path::PathBuf;
 
-/// The base folder when `DIR` is unset. `None` when the user has no home.
+/// The base folder when `DIR` is unset. Returns `None` if the user has no home folder.
 pub fn default_base() -> Option<PathBuf> {
     if cfg!(target_os = "android") {
         return Some(crate::os::temp_folder().join("shaderdump"));
@@ -24,17 +24,19 @@ pub fn temp_fallback() -> PathBuf {
     crate::os::temp_folder().join(name)
 }
 
-/// Whether a live process holds `file`: a run's index, or a running compile's `.stage` file.
+/// Whether a live process holds the lock on `file`, which is a run's index or a compile's `.stage`
+/// file.
 pub fn is_held(file: &std::fs::File) -> bool {
     crate::os::is_locked(file)
 }
 
-/// Whether the existing `folder` is this user's alone, and no link.
+/// Whether `folder` exists, is not a link, and is accessible to this user alone.
 pub fn is_private(folder: &std::path::Path) -> bool {
     folder.symlink_metadata().is_ok() && crate::os::make_private_folder(folder).is_ok()
 }
 
-/// The boot and the pid namespace of this process. `None` where the system does not tell.
+/// The boot and the pid namespace of this process, within which a pid names one process. Returns
+/// `None` if the system does not tell.
 pub fn current_pid_space() -> Option<PidSpace> {
     let (boot, namespace) = crate::os::boot_and_pid_namespace()?;
     Some(PidSpace { boot: Hash::of(&boot), namespace: Hash::of(&namespace) })

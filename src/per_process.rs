@@ -1,10 +1,14 @@
 //! State that a forked child does not share with its parent.
+//!
+//! `fork` copies all memory but only the calling thread. A lock that another thread held at that
+//! moment stays locked in the child for ever. So state with locks lives in a [`PerProcess`], which
+//! notices the new pid and gives the child a value of its own.
 
 use crate::os;
 use once_cell::race::OnceBox;
 
-/// One `T` for each process. A child never touches its parent's, whose locks another thread may
-/// have held at the fork. Nothing here blocks, so an initialiser may also re-enter.
+/// One `T` for each process, kept as a chain from the first process down to this one. Nothing here
+/// blocks, so an initialiser may itself use the same `PerProcess`.
 pub(crate) struct PerProcess<T>(OnceBox<Node<T>>);
 
 struct Node<T> {
@@ -18,18 +22,21 @@ impl<T> PerProcess<T> {
         Self(OnceBox::new())
     }
 
-    /// For a value that this process has made already.
+    /// Starts with `value` as the value of this process.
     pub(crate) fn starting_with(value: T) -> Self {
         let node = Node { pid: os::process_id(), value, child: OnceBox::new() };
         Self(OnceBox::with_value(Box::new(node)))
     }
 
-    /// For one from [`starting_with`](Self::starting_with). `inherit` runs after a fork.
+    /// Returns this process's value. After a fork, `inherit` makes it from the parent's. `self`
+    /// must come from [`starting_with`](Self::starting_with).
     pub(crate) fn get_or_inherit(&self, inherit: impl Fn(&T) -> T) -> &T {
         self.get_or_init(|parent| inherit(parent.expect("it started with a value")))
     }
 
-    /// `init` gets the parent's value after a fork. Racing threads may each run it; one result stays.
+    /// Returns this process's value, which `init` makes on first use. After a fork, `init` gets the
+    /// parent's value, and must not wait for its locks. Racing threads may each run `init`, and one
+    /// result is kept.
     pub(crate) fn get_or_init(&self, init: impl Fn(Option<&T>) -> T) -> &T {
         let pid = os::process_id();
         let (mut slot, mut parent) = (&self.0, None);

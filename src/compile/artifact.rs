@@ -1,6 +1,8 @@
-//! Inputs, dumps and attachments, as the host hands them over.
+//! The two forms in which the host hands over content.
 //!
-//! An IR that the host lends, with its printer.
+//! An [`Artifact`] is bytes that exist already: an input, a dump or an attachment. An [`IrRef`] is
+//! an IR with its printer. Printing is costly and runs the host's code, so a [`LazyIr`] does it
+//! only when something needs the bytes.
 
 use crate::host_call::host_call;
 use shaderdump_format::hash::Hash;
@@ -40,6 +42,7 @@ pub fn bytes<'a>(extension: &'a str, bytes: &'a [u8]) -> Artifact<'a> {
     Artifact { extension, content: Content::Bytes(bytes) }
 }
 
+/// The bytes of `words`, in this machine's byte order.
 pub(crate) fn words_to_bytes(words: &[u32]) -> Vec<u8> {
     words.iter().map(|word| word.to_ne_bytes()).collect::<Vec<_>>().into_flattened()
 }
@@ -58,33 +61,36 @@ impl<'a> Artifact<'a> {
     }
 }
 
-/// Takes a label and an artifact while the temporaries that they borrow are alive.
+/// A callback that takes a label and an artifact. An artifact may borrow from temporaries, so the
+/// macros pass it to a callback instead of returning it.
 pub type Emit<'a> = &'a mut dyn FnMut(&str, Artifact<'_>);
 
-/// The bytes of a dump, or why there are none.
+/// The printed bytes of an IR, or the reason why printing failed.
 pub(crate) type PrintResult = Result<Vec<u8>, String>;
 
 /// The text that stands in for IR that could not be printed.
-pub(super) fn note(cause: &str) -> String {
+pub(super) fn unprintable_note(cause: &str) -> String {
     format!("This could not be printed: {cause}\n")
 }
 
-/// A copy of an IR that prints itself later.
+/// A clone of an IR, which can be printed later.
 pub struct Snapshot {
     pub(crate) print: Box<dyn FnOnce() -> PrintResult + Send>,
-    /// Its size, if it owns nothing on the heap.
+    /// The size of the clone, if it owns nothing on the heap.
     pub(crate) plain_bytes: Option<usize>,
 }
 
-/// An IR and its printer, with the types erased so that the live code exists once.
+/// An IR and its printer. The types are erased, so that the code behind a handle is compiled once
+/// rather than for each type of IR.
 pub(crate) trait Printable {
     fn print(&self) -> PrintResult;
+    /// `None` unless the printer keeps clones.
     fn snapshot(&self) -> Option<Snapshot>;
     fn has_verifier(&self) -> bool;
     fn verify(&self) -> Result<(), String>;
 }
 
-/// An IR for the length of one call.
+/// An IR that the host lends for the length of one call.
 #[derive(Clone, Copy)]
 pub(crate) struct IrRef<'a> {
     pub(crate) extension: &'a str,
@@ -92,19 +98,34 @@ pub(crate) struct IrRef<'a> {
     pub(crate) ir: &'a dyn Printable,
 }
 
-/// A lent IR that is printed at most once, and only if something needs its bytes.
-pub(super) struct Printout<'a> {
-    pub(super) lent: IrRef<'a>,
+/// An [`IrRef`] that is printed at most once, and only if something needs its bytes.
+pub(super) struct LazyIr<'a> {
+    ir: IrRef<'a>,
     printed: OnceCell<Arc<PrintResult>>,
 }
 
-impl<'a> Printout<'a> {
-    pub(super) fn new(lent: IrRef<'a>) -> Self {
-        Self { lent, printed: OnceCell::new() }
+impl<'a> LazyIr<'a> {
+    pub(super) fn new(ir: IrRef<'a>) -> Self {
+        Self { ir, printed: OnceCell::new() }
     }
 
+    pub(super) fn extension(&self) -> &'a str {
+        self.ir.extension
+    }
+
+    pub(super) fn is_text(&self) -> bool {
+        self.ir.is_text
+    }
+
+    /// The host's own code. Call it only through `host_call`.
+    pub(super) fn printable(&self) -> &'a dyn Printable {
+        self.ir.ir
+    }
+
+    /// Prints the IR, unless that was done before. The first call runs the host's printer, so hold
+    /// no lock.
     pub(super) fn output(&self) -> &Arc<PrintResult> {
-        let print = || host_call(|| self.lent.ir.print()).and_then(|output| output);
+        let print = || host_call(|| self.printable().print()).and_then(|output| output);
         self.printed.get_or_init(|| Arc::new(print()))
     }
 
@@ -112,7 +133,7 @@ impl<'a> Printout<'a> {
         self.output().as_deref().map_err(String::as_str)
     }
 
-    /// `None` if it could not be printed.
+    /// The hash of the printed IR, or `None` if it could not be printed.
     pub(super) fn digest(&self) -> Option<Hash> {
         self.bytes().ok().map(Hash::of)
     }

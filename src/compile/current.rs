@@ -1,12 +1,47 @@
-//! The shader that `Shader::current()` gives on each thread.
+//! The current shader: which compile `Shader::current()` returns on each thread.
 //!
-//! Each thread has a stack of claims. Beginning a shader, opening a step and `enter` each add one,
-//! and the latest that still holds wins. A claim ends by a flag that its owner sets, so it ends on
-//! every thread at once, wherever the owner has moved.
+//! # The problem
 //!
-//! Tasks that share a thread break the stack's order. An instrumented task takes its claims off the
-//! thread whenever it yields. For any other, `current` has to guess. It remembers which shader it
-//! passed over, and says so if that one goes on first, which no nested compile does.
+//! Code deep in a compiler often has no handle to pass around, and neither has the panic hook. They
+//! ask for the current shader instead. One thread-local variable would not do: compiles nest, a
+//! handle may move to another thread and end there, and async tasks take turns on one thread.
+//!
+//! So each thread has a stack of entries. Beginning a shader, opening a step and calling `enter`
+//! each push one, and the latest entry that is still live wins. Nothing is popped when an entry
+//! ends. Its owner sets a shared flag, which works from any thread, and dead entries are swept out
+//! at the next push.
+//!
+//! # An example
+//!
+//! ```text
+//!                                     the thread's stack            current
+//! let a = shader!("a", ..);           a                             a
+//! pass!(passes_of_a, "link", {        a, link in a                  a
+//!     let b = shader!("b", ..);       a, link in a, b               b
+//!     b.finish();                     a, link in a                  a
+//! });                                 a                             a
+//! a.finish();                                                       none
+//! ```
+//!
+//! # Tasks and lanes
+//!
+//! Async tasks that share a thread break the order of the stack. A future that is wrapped in
+//! `sh.instrument(..)` carries a [`Task`], which puts the future's entries on the stack for each
+//! poll and takes them off again afterwards. The task is also a [`Lane`] of its own, so its steps
+//! nest within each other and not within those of other tasks on the thread.
+//!
+//! Without `instrument`, two interleaved compiles look just like nested ones, and [`get`] can only
+//! guess the later. It remembers the shader that it passed over. An outer compile never goes on
+//! before a nested one has ended. So if the shader that was passed over goes on first, the guess
+//! was unsafe, and [`check_guesses`] tells the user.
+//!
+//! # Invariants
+//!
+//! - The stack holds only weak references, so it never keeps a compile alive.
+//! - An `Entered` entry hides all entries below it. Entering an empty handle makes no shader
+//!   current.
+//! - No `Unit` is dropped while the stack is borrowed, since that drop can run the host's code.
+//! - Until a compile has begun, no thread touches the thread-local.
 
 use super::info::CompileRequest;
 use super::steps::Lane;
@@ -16,84 +51,94 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-/// A thread may begin many shaders that others finish. It forgets the oldest.
-const MAX_BEGUN: usize = 64;
+/// A thread may begin many shaders that other threads finish. With this many live entries, a push
+/// forgets the oldest `Begun` one.
+const MAX_ENTRIES: usize = 64;
 
-/// Spares threads the thread-local, and its destructor, while nothing is switched on.
-static EVER_CLAIMED: AtomicBool = AtomicBool::new(false);
+/// Whether any thread has pushed an entry. While nothing is switched on, this spares threads the
+/// thread-local and its destructor.
+static EVER_PUSHED: AtomicBool = AtomicBool::new(false);
 
-/// Spares each step a look through the claims, in hosts where `get` never has to guess.
+/// Whether [`get`] ever had to guess. Until then, a step need not look through the stack.
 static EVER_GUESSED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    static CLAIMS: RefCell<Vec<Claim>> = const { RefCell::new(Vec::new()) };
+    static STACK: RefCell<Vec<StackEntry>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Why an entry was pushed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reason {
+pub(super) enum EntryKind {
+    /// The shader began on this thread.
     Begun,
+    /// One of the unit's steps opened on this thread.
     InStep,
+    /// The host named the unit itself, with `enter` or `instrument`.
     Entered,
 }
 
 #[derive(Clone)]
-struct Claim {
-    /// Dangling where an empty handle was entered.
+struct StackEntry {
+    /// Dangling if an empty handle was entered.
     unit: Weak<Unit>,
-    reason: Reason,
+    kind: EntryKind,
+    /// Set by the entry's owner, from any thread. Its address also identifies the entry.
     is_over: Arc<AtomicBool>,
-    /// The shader that was passed over when this claim won.
-    rival: Option<Weak<Unit>>,
+    /// Another shader in progress, which [`get`] passed over when it chose this entry.
+    passed_over: Option<Weak<Unit>>,
 }
 
-impl Claim {
-    fn holds(&self) -> bool {
+impl StackEntry {
+    fn is_live(&self) -> bool {
         !self.is_over.load(Relaxed)
-            && (self.reason == Reason::Entered || self.unit.strong_count() > 0)
+            && (self.kind == EntryKind::Entered || self.unit.strong_count() > 0)
     }
 }
 
-/// No unit may be dropped within `access`, since that can run the host's code.
-fn with_claims<T>(access: impl FnOnce(&mut Vec<Claim>) -> T) -> Option<T> {
-    CLAIMS.try_with(|claims| Some(access(&mut *claims.try_borrow_mut().ok()?))).ok()?
+/// Runs `access` on this thread's stack. Returns `None` if the thread is exiting, or if the stack
+/// is borrowed already. `access` must not drop a `Unit`, since that can run the host's code.
+fn with_stack<T>(access: impl FnOnce(&mut Vec<StackEntry>) -> T) -> Option<T> {
+    STACK.try_with(|stack| Some(access(&mut *stack.try_borrow_mut().ok()?))).ok()?
 }
 
-fn push(unit: Weak<Unit>, reason: Reason, is_over: Arc<AtomicBool>) {
+fn push(unit: Weak<Unit>, kind: EntryKind, is_over: Arc<AtomicBool>) {
     if !is_possible() {
-        EVER_CLAIMED.store(true, Relaxed);
+        EVER_PUSHED.store(true, Relaxed);
     }
-    with_claims(|claims| {
-        claims.retain(Claim::holds);
-        if claims.len() >= MAX_BEGUN {
-            let oldest = claims.iter().position(|claim| claim.reason == Reason::Begun);
-            oldest.map(|at| claims.remove(at));
+    with_stack(|stack| {
+        stack.retain(StackEntry::is_live);
+        if stack.len() >= MAX_ENTRIES {
+            let oldest = stack.iter().position(|entry| entry.kind == EntryKind::Begun);
+            if let Some(at) = oldest {
+                stack.remove(at);
+            }
         }
-        claims.push(Claim { unit, reason, is_over, rival: None });
+        stack.push(StackEntry { unit, kind, is_over, passed_over: None });
     });
 }
 
 /// Begins a compile, and makes it current on this thread.
-pub(crate) fn begin(beginning: CompileRequest<'_>) -> Arc<Unit> {
-    let unit = Unit::begin(beginning);
-    push(Arc::downgrade(&unit), Reason::Begun, unit.has_ended.clone());
+pub(crate) fn begin(request: CompileRequest<'_>) -> Arc<Unit> {
+    let unit = Unit::begin(request);
+    push(Arc::downgrade(&unit), EntryKind::Begun, unit.has_ended.clone());
     unit
 }
 
-/// A claim on the thread that made it, until this is dropped on any thread.
+/// Keeps an entry live on the thread that made the guard. The guard may be dropped on any thread.
 pub(crate) struct CurrentGuard(Arc<AtomicBool>);
 
 impl CurrentGuard {
-    pub(super) fn new(unit: Option<&Arc<Unit>>, reason: Reason) -> Self {
+    pub(super) fn new(unit: Option<&Arc<Unit>>, kind: EntryKind) -> Self {
         let is_over = Arc::<AtomicBool>::default();
-        push(unit.map_or_else(Weak::new, Arc::downgrade), reason, is_over.clone());
+        push(unit.map_or_else(Weak::new, Arc::downgrade), kind, is_over.clone());
         Self(is_over)
     }
 
-    /// With no unit, no shader is current.
+    /// Makes `unit` current. With `None`, no shader is current.
     #[cold]
     pub(crate) fn enter(unit: Option<&Arc<Unit>>) -> Self {
         let _overhead = Overhead::begin();
-        Self::new(unit, Reason::Entered)
+        Self::new(unit, EntryKind::Entered)
     }
 }
 
@@ -107,8 +152,8 @@ impl Drop for CurrentGuard {
 pub(crate) struct Task {
     unit: Option<Arc<Unit>>,
     lane: Lane,
-    /// The claims that it made and that outlast a poll, such as of a stage around an `await`.
-    parked: Vec<Claim>,
+    /// The task's entries that outlast a poll, such as that of a stage around an `await`.
+    parked: Vec<StackEntry>,
 }
 
 impl Task {
@@ -118,106 +163,121 @@ impl Task {
         Box::new(Self { unit, lane: Lane::of_new_task(), parked: Vec::new() })
     }
 
-    /// Makes this task the thread's own until the result is dropped.
+    /// Starts one poll: enters the task's unit, restores its entries and switches to its lane.
     #[cold]
-    pub(crate) fn resume(&mut self) -> Polling<'_> {
+    pub(crate) fn resume(&mut self) -> PollGuard<'_> {
         let _overhead = Overhead::begin();
-        let presence = CurrentGuard::new(self.unit.as_ref(), Reason::Entered);
-        with_claims(|claims| claims.append(&mut self.parked));
-        Polling { outer_lane: Lane::switch(Some(self.lane)), presence, task: self }
+        let guard = CurrentGuard::new(self.unit.as_ref(), EntryKind::Entered);
+        with_stack(|stack| stack.append(&mut self.parked));
+        PollGuard { outer_lane: Lane::switch(Some(self.lane)), guard, task: self }
     }
 }
 
-pub(crate) struct Polling<'a> {
+/// Undoes [`Task::resume`] when the poll ends.
+pub(crate) struct PollGuard<'a> {
     task: &'a mut Task,
-    presence: CurrentGuard,
+    guard: CurrentGuard,
     outer_lane: Option<Lane>,
 }
 
-impl Drop for Polling<'_> {
+impl Drop for PollGuard<'_> {
     fn drop(&mut self) {
         let _overhead = Overhead::begin();
         Lane::switch(self.outer_lane);
-        with_claims(|claims| {
-            let own = claims.iter().position(|claim| Arc::ptr_eq(&claim.is_over, &self.presence.0));
-            self.task.parked.extend(claims.drain(own?..).skip(1).filter(Claim::holds));
-            Some(())
+        with_stack(|stack| {
+            // Every entry above the one that `resume` pushed belongs to the task.
+            let own = stack.iter().position(|entry| Arc::ptr_eq(&entry.is_over, &self.guard.0));
+            if let Some(own) = own {
+                self.task.parked.extend(stack.drain(own..).skip(1).filter(StackEntry::is_live));
+            }
         });
     }
 }
 
+/// Whether any thread can have a current shader. Callers test this before they call [`get`].
 #[inline(always)]
 pub(crate) fn is_possible() -> bool {
-    EVER_CLAIMED.load(Relaxed)
+    EVER_PUSHED.load(Relaxed)
 }
 
-/// What [`is_possible`] reads, for C to read too.
+/// The flag behind [`is_possible`], which the C header reads inline.
 #[cfg(feature = "capi")]
 pub(crate) fn possible_flag() -> &'static AtomicBool {
-    &EVER_CLAIMED
+    &EVER_PUSHED
 }
 
-/// The claims that hold, latest first, down to the first `enter`.
-fn standing_claims() -> Vec<(Claim, Option<Arc<Unit>>)> {
-    let claims = with_claims(|claims| claims.clone()).unwrap_or_default();
-    let mut standing = Vec::new();
-    for claim in claims.into_iter().rev().filter(Claim::holds) {
-        let (unit, is_entered) = (claim.unit.upgrade(), claim.reason == Reason::Entered);
+/// This thread's live entries with their units, latest first, down to the latest `Entered` one. It
+/// works on a copy of the stack, since a unit that it upgrades may be dropped here.
+fn live_entries() -> Vec<(StackEntry, Option<Arc<Unit>>)> {
+    let stack = with_stack(|stack| stack.clone()).unwrap_or_default();
+    let mut live = Vec::new();
+    for entry in stack.into_iter().rev().filter(StackEntry::is_live) {
+        let unit = entry.unit.upgrade();
+        let is_entered = entry.kind == EntryKind::Entered;
         if is_entered || unit.as_ref().is_some_and(|unit| !unit.whole().has_ended.load(Relaxed)) {
-            standing.push((claim, unit));
+            live.push((entry, unit));
         }
         if is_entered {
             break;
         }
     }
-    standing
+    live
 }
 
+/// Returns the current unit. If another shader is in progress on this thread too, the choice is a
+/// guess, and is remembered for [`check_guesses`].
 #[cold]
 pub(crate) fn get() -> Option<Arc<Unit>> {
     let _overhead = Overhead::begin();
-    notice_overtaking(None);
-    let standing = standing_claims();
-    let (winner, unit) = standing.first()?;
+    check_guesses(None);
+    let live = live_entries();
+    let (winner, unit) = live.first()?;
     let unit = unit.clone()?;
-    let others = standing.iter().filter(|(claim, _)| claim.reason != Reason::Entered);
+    let others = live.iter().filter(|(entry, _)| entry.kind != EntryKind::Entered);
     let mut others = others.filter_map(|(_, other)| Some(other.as_ref()?.whole()));
-    if let Some(rival) = others.find(|other| !Arc::ptr_eq(other, unit.whole())) {
+    if let Some(passed_over) = others.find(|other| !Arc::ptr_eq(other, unit.whole())) {
         EVER_GUESSED.store(true, Relaxed);
-        with_claims(|claims| {
-            let won = claims.iter_mut().rfind(|claim| Arc::ptr_eq(&claim.is_over, &winner.is_over));
-            won.map(|claim| claim.rival = Some(Arc::downgrade(rival)))
+        with_stack(|stack| {
+            let won = stack.iter_mut().rfind(|entry| Arc::ptr_eq(&entry.is_over, &winner.is_over));
+            if let Some(entry) = won {
+                entry.passed_over = Some(Arc::downgrade(passed_over));
+            }
         });
-        if winner.reason == Reason::Begun {
+        if winner.kind == EntryKind::Begun {
             unit.compile().capture.was_guessed.store(true, Relaxed);
         }
     }
     Some(unit)
 }
 
-/// Tells the user if a shader that [`get`] passed over has ended, or is `active` now, while the one
-/// that it chose is still in progress.
-pub(super) fn notice_overtaking(active: Option<&Arc<Unit>>) {
+/// Tells the user if a guess of [`get`] has proved unsafe: the shader that it chose is still in
+/// progress, while the one that it passed over has ended or is at work again. `active` is the unit
+/// that the caller is working on.
+pub(super) fn check_guesses(active: Option<&Arc<Unit>>) {
     if !EVER_GUESSED.load(Relaxed) {
         return;
     }
-    let is_guess = |claim: &&Claim| claim.rival.is_some() && claim.holds();
-    let guesses = with_claims(|claims| claims.iter().filter(is_guess).cloned().collect::<Vec<_>>());
+    let is_guess = |entry: &&StackEntry| entry.passed_over.is_some() && entry.is_live();
+    let guesses = with_stack(|stack| stack.iter().filter(is_guess).cloned().collect::<Vec<_>>());
     for guess in guesses.unwrap_or_default() {
-        let went_on = guess.rival.and_then(|rival| rival.upgrade()).is_none_or(|rival| {
-            rival.has_ended.load(Relaxed)
-                || active.is_some_and(|unit| Arc::ptr_eq(unit.whole(), &rival))
-        });
-        if let Some(chosen) = guess.unit.upgrade().filter(|_| went_on) {
-            chosen.compile().subject.context.settings_usage.shaders_mixed_up();
+        let went_on = match guess.passed_over.and_then(|other| other.upgrade()) {
+            Some(other) => {
+                other.has_ended.load(Relaxed)
+                    || active.is_some_and(|unit| Arc::ptr_eq(unit.whole(), &other))
+            }
+            None => true,
+        };
+        let Some(chosen) = guess.unit.upgrade() else { continue };
+        if went_on {
+            chosen.compile().info.report_mixed_up_shaders();
         }
     }
 }
 
-/// Ends a shader or a part well.
+/// Ends a shader or a part that the host has finished.
 #[cold]
 pub(crate) fn finish(unit: &Arc<Unit>) {
     let _overhead = Overhead::begin();
-    notice_overtaking(Some(unit));
+    check_guesses(Some(unit));
     unit.finish();
 }

@@ -1,6 +1,4 @@
-//! What went wrong, taken out of the host's error types.
-//!
-//! A place in the host's source.
+//! An error of a compile as plain text, and the place in the host's source where it was reported.
 
 use super::artifact::PrintResult;
 use crate::host_call::{display, host_call};
@@ -11,25 +9,30 @@ use std::fmt::{self, Display};
 use std::panic::Location;
 use std::sync::Arc;
 
-/// An error may be its own source.
+/// Bounds the chain of sources, since an error may be its own source.
 const MAX_SOURCES: usize = 64;
 
-/// The first of an error's sources.
+/// What `Error::source` returns: the next error in the chain.
 pub type Source<'a> = Option<&'a (dyn std::error::Error + 'static)>;
 
+/// What went wrong in a compile. It holds only text, so it outlives the host's error value.
 #[derive(Clone, Debug)]
 pub(crate) struct CompileError {
     pub(super) kind: FailureKind,
     /// The error, then each of its sources.
     pub(super) errors: Vec<String>,
+    /// A byte offset into the input.
     pub(super) offset: Option<usize>,
-    /// `None` if only the compile knows where it was left.
+    /// Where the error was reported. With `None`, the place of the step or of the shader is
+    /// recorded.
     pub(super) location: Option<Site>,
-    /// For an IR that a verifier rejected, what it was before the pass.
+    /// If a verifier rejected the result of a pass, the IR before that pass.
     pub(super) ir_before: Option<Arc<PrintResult>>,
 }
 
 impl CompileError {
+    /// Turns the host's error into text. `Display`, `source` and `offset` are host code, and a
+    /// panic in any of them is caught.
     #[cold]
     #[inline(never)]
     pub(crate) fn of<E: Display + ?Sized>(
@@ -42,7 +45,9 @@ impl CompileError {
         let mut errors = vec![display(&error)];
         _ = host_call(|| {
             let sources = std::iter::successors(source(error), |&source| source.source());
-            sources.take(MAX_SOURCES).for_each(|source| errors.push(display(&source)));
+            for source in sources.take(MAX_SOURCES) {
+                errors.push(display(&source));
+            }
         });
         let offset = host_call(offset).unwrap_or(None);
         Self { kind: FailureKind::Error, errors, offset, location: Some(site), ir_before: None }
@@ -58,6 +63,7 @@ impl CompileError {
         Self::plain(FailureKind::LeftEarly, error.to_owned())
     }
 
+    /// For a C host that ends a shader while one of its steps is still open.
     #[cfg(feature = "capi")]
     pub(crate) fn left_open() -> Self {
         let error = "left early: a longjmp, an exception or a return left this step open, and no error was reported";
@@ -74,6 +80,7 @@ impl CompileError {
     }
 }
 
+/// A file and a line in the host's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Site {
     pub(crate) file: Cow<'static, str>,

@@ -1,12 +1,11 @@
-//! A compile's lines in its run's index.
+//! A compile's lines in the index of its run, `index.jsonl`.
 //!
-//! The hash of the IR after each pass, for the flag `pass_digests`.
-//!
-//! Every pass gets one, also if it was skipped or says that it changed nothing. So two runs can be
+//! Under the flag `pass_digests`, the line of each pass also holds the hash of the IR after it.
+//! Every pass gets one, even if it was skipped or says that it changed nothing. So two runs can be
 //! compared at any pass, and a pass that misreports hides no difference.
 
-use super::artifact::Printout;
-use super::info::{Subject, Work};
+use super::artifact::LazyIr;
+use super::info::{CompileInfo, Work};
 use super::steps::Part;
 use crate::gate::FULL;
 use crate::os::locks::Mutex;
@@ -20,70 +19,81 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub(super) struct Recorder {
-    subject: Arc<Subject>,
-    /// Started with the compile.
+/// Writes the lines of one compile. While the compile is in no index, it drops them.
+pub(super) struct IndexWriter {
+    info: Arc<CompileInfo>,
+    /// Measures the whole compile, from its start.
     pub(super) meter: Meter,
-    /// Holds `None` where no run could be started.
-    place: OnceBox<Option<Place>>,
+    /// Unset until the compile joins an index. It holds `None` if no run could be started.
+    entry: OnceBox<Option<IndexEntry>>,
 }
 
-struct Place {
+/// The run that a compile has joined.
+struct IndexEntry {
     run: Arc<Run>,
+    /// The compile's number in the run, which each of its lines carries.
     id: u64,
+    /// The compile's first line, which names the shader, is written.
     is_announced: AtomicBool,
 }
 
-impl Recorder {
-    pub(super) fn new(subject: Arc<Subject>) -> Self {
-        if subject.plan.has(Work::TIMED) {
+impl IndexWriter {
+    pub(super) fn new(info: Arc<CompileInfo>) -> Self {
+        if info.plan.has(Work::TIMED) {
             stats::start_clocks();
         }
-        Self { subject, meter: Meter::start(), place: OnceBox::new() }
+        Self { info, meter: Meter::start(), entry: OnceBox::new() }
     }
 
-    /// Puts the compile into the index, whatever its plan says, if it is not there yet.
+    /// Puts the compile into the index if it is not there yet, even if its plan does not ask for
+    /// that. This starts the run if need be.
     pub(super) fn start(&self) -> Option<&Arc<Run>> {
-        let subject = &self.subject;
-        let place = self.place.get_or_init(|| {
-            let place =
-                |run: Arc<Run>| Place { id: run.next_shader_id(), run, is_announced: false.into() };
-            Box::new(subject.context.run(&subject.setup).map(place))
+        let info = &self.info;
+        let entry = self.entry.get_or_init(|| {
+            let entry = |run: Arc<Run>| IndexEntry {
+                id: run.next_shader_id(),
+                run,
+                is_announced: false.into(),
+            };
+            Box::new(info.context.run(&info.setup).map(entry))
         });
-        let place = place.as_ref()?;
-        if !place.is_announced.swap(true, Relaxed) {
-            let corpus = Some(subject.settings.corpus.as_str()).filter(|corpus| !corpus.is_empty());
+        let entry = entry.as_ref()?;
+        if !entry.is_announced.swap(true, Relaxed) {
+            let corpus = Some(info.settings.corpus.as_str()).filter(|corpus| !corpus.is_empty());
             self.record(&Part::WHOLE, || Line {
-                hash: Some(subject.hash),
-                variant: subject.variant.as_deref().map(Cow::from),
+                hash: Some(info.hash),
+                variant: info.variant.as_deref().map(Cow::from),
                 corpus: corpus.map(Cow::from),
-                ..self.timed(Line::new(Kind::Shader, &subject.name), self.meter)
+                ..self.timed(Line::new(Kind::Shader, &info.name), self.meter)
             });
         }
-        Some(&place.run)
+        Some(&entry.run)
     }
 
-    fn place(&self) -> Option<&Place> {
-        if self.subject.plan.has(Work::INDEXED) && self.place.get().is_none() {
+    fn entry(&self) -> Option<&IndexEntry> {
+        // A forked child joins its own run here, with its first line.
+        if self.info.plan.has(Work::INDEXED) && self.entry.get().is_none() {
             self.start();
         }
-        if FULL { self.place.get()?.as_ref() } else { None }
+        if FULL { self.entry.get()?.as_ref() } else { None }
     }
 
     /// The run whose index holds the compile.
     pub(super) fn run(&self) -> Option<&Arc<Run>> {
-        self.place().map(|place| &place.run)
+        self.entry().map(|entry| &entry.run)
     }
 
     /// Adds a line to the index, if the compile is in one.
     pub(super) fn record<'a>(&self, part: &'a Part, line: impl FnOnce() -> Line<'a>) {
-        if let Some(place) = self.place() {
+        if let Some(entry) = self.entry() {
             let mut line = line();
-            (line.id, line.part) = (Some(place.id), part.name().map(Cow::from));
-            place.run.record(&line);
+            line.id = Some(entry.id);
+            line.part = part.name().map(Cow::from);
+            entry.run.record(&line);
         }
     }
 
+    /// Adds the thread and the start time of `meter` to `line`.
     pub(super) fn timed<'a>(&self, line: Line<'a>, meter: Meter) -> Line<'a> {
         let run_start = self.run().map_or(0, |run| run.start_ns);
         Line {
@@ -93,8 +103,9 @@ impl Recorder {
         }
     }
 
+    /// Adds the durations of `reading` to `line`, and its memory figures if those are asked for.
     pub(super) fn measured<'a>(&self, line: Line<'a>, reading: Reading) -> Line<'a> {
-        let with_memory = self.subject.plan.reports_on(Topic::Memory) && stats::is_tracking();
+        let with_memory = self.info.plan.reports_on(Topic::Memory) && stats::is_tracking();
         Line {
             ns: Some(reading.ns),
             dump_ns: Some(reading.dump_ns),
@@ -106,33 +117,34 @@ impl Recorder {
     }
 }
 
-/// Puts the hash of `ir` into its pass's line. An IR that cannot be printed has none.
-pub(super) fn describe_in(line: &mut Line<'_>, ir: &Printout<'_>) {
+/// Puts the hash of `ir` into the line of a pass. An IR that cannot be printed has no hash.
+pub(super) fn add_digest(line: &mut Line<'_>, ir: &LazyIr<'_>) {
     if let Some(digest) = ir.digest() {
-        (line.digest, line.extension) =
-            (Some(digest), Some(safe_extension(ir.lent.extension).into()));
+        line.digest = Some(digest);
+        line.extension = Some(safe_extension(ir.extension()).into());
     }
 }
 
-/// The extensions that each part's passes have had.
+/// For each part, the extensions of the IRs whose first hash is in the index.
 #[derive(Default)]
 pub(super) struct FirstDigests(Mutex<BTreeMap<Part, Vec<String>>>);
 
 impl FirstDigests {
-    /// Records an IR that no pass has had yet, so that its first pass is not blamed for the front end.
-    pub(super) fn record(&self, recorder: &Recorder, part: &Part, ir: &Printout<'_>) {
+    /// Records the hash of `ir` if no pass of `part` has had an IR with its extension yet. Without
+    /// that hash, a difference that the front end made would be blamed on the first pass.
+    pub(super) fn record(&self, index: &IndexWriter, part: &Part, ir: &LazyIr<'_>) {
         let run = {
             let mut all = self.0.lock();
             let seen = all.entry(part.clone()).or_default();
-            if seen.iter().any(|extension| extension == ir.lent.extension) {
+            if seen.iter().any(|extension| extension == ir.extension()) {
                 return;
             }
-            seen.push(ir.lent.extension.to_owned());
+            seen.push(ir.extension().to_owned());
             seen.len() as u32
         };
-        recorder.record(part, || {
+        index.record(part, || {
             let mut line = Line { run: Some(run), ..Line::new(Kind::Dump, FIRST_IR_LABEL) };
-            describe_in(&mut line, ir);
+            add_digest(&mut line, ir);
             line
         });
     }

@@ -1,6 +1,4 @@
-//! What is fixed when a compile begins.
-//!
-//! What the settings ask of one shader, worked out once.
+//! What is fixed when a compile begins: the shader, its settings, and the work that they ask for.
 
 use super::artifact::Artifact;
 use super::error::Site;
@@ -16,7 +14,7 @@ use shaderdump_format::names::shader_folder;
 use std::fmt::Display;
 use std::sync::Arc;
 
-/// What a compile is begun with.
+/// The arguments of `shader!`, with the registry's state at that moment.
 pub(crate) struct CompileRequest<'a> {
     pub(crate) context: Arc<Context>,
     pub(crate) setup: Arc<Setup>,
@@ -24,34 +22,38 @@ pub(crate) struct CompileRequest<'a> {
     pub(crate) input: Artifact<'a>,
     pub(crate) variant: Option<&'a dyn Display>,
     pub(crate) site: Site,
-    /// It is saved if it fails, and is otherwise in no run and no count.
+    /// The compile is saved if it fails. Otherwise it appears in no run and in no count.
     pub(crate) is_only_for_failures: bool,
 }
 
-/// The shader, its settings, and what they ask for. Every piece of a compile reads it.
+/// The facts about a compile that never change. Every component of the compile shares them.
 #[derive(Clone)]
-pub(super) struct Subject {
+pub(super) struct CompileInfo {
     pub(super) name: String,
     pub(super) hash: Hash,
     pub(super) variant: Option<String>,
     pub(super) site: Site,
+    /// The settings for this shader, with any `[shader]` sections applied.
     pub(super) settings: Arc<Settings>,
-    pub(super) plan: Plan,
+    pub(super) plan: CompilePlan,
     pub(super) is_only_for_failures: bool,
     pub(super) setup: Arc<Setup>,
     pub(super) context: Arc<Context>,
 }
 
-impl Subject {
-    /// `input` is the bytes of the beginning's input.
-    pub(super) fn new(beginning: CompileRequest<'_>, input: &[u8]) -> Self {
+impl CompileInfo {
+    /// `input` is the bytes of `request.input`, which the caller has converted already.
+    pub(super) fn new(request: CompileRequest<'_>, input: &[u8]) -> Self {
         let CompileRequest { context, setup, name, variant, site, is_only_for_failures, .. } =
-            beginning;
+            request;
         let variant = variant.map(display);
         let hash = Hash::of_shader(input, variant.as_deref());
         let settings = setup.layers.for_shader(name, hash);
-        let plan =
-            Plan::new(&setup, &settings, !is_only_for_failures && settings.chooses(name, hash));
+        let plan = CompilePlan::new(
+            &setup,
+            &settings,
+            !is_only_for_failures && settings.chooses(name, hash),
+        );
         Self {
             name: name.to_owned(),
             hash,
@@ -78,39 +80,53 @@ impl Subject {
         &self.context.reporter
     }
 
-    /// The name of its dump folder, without what tells a second compile of it apart.
+    /// Tells the user that `Shader::current()` had to choose between interleaved compiles.
+    pub(super) fn report_mixed_up_shaders(&self) {
+        self.reporter().notice("Shader::current() was called on a thread that has several shaders in progress, so errors and dumps may be filed under the wrong one; the compiler should wrap each task in `sh.instrument(..)`, or call `sh.enter()` (in C, SHADERDUMP_ENTER)");
+    }
+
+    /// The name of the shader's dump folder, without the suffix that a second compile of the same
+    /// shader gets.
     pub(super) fn folder_stem(&self) -> String {
         shader_folder(&self.settings.output_name, &self.name, self.hash)
     }
 }
 
 bitflags::bitflags! {
+    /// The kinds of work that the settings can ask of a compile.
     #[derive(Clone, Copy, Debug)]
     pub(super) struct Work: u16 {
-        /// Dumps, skips or statistics are asked for, and `SHADERS` lets them apply to it.
+        /// Dumps, skips or statistics are asked for, and `SHADERS` includes this shader.
         const CHOSEN = 1;
-        /// It has lines in the index from its start.
+        /// The compile is in the run's index from its start.
         const INDEXED = 1 << 1;
         /// The input and attachments stay in memory.
         const KEEPS_INPUT = 1 << 2;
         /// A failure is written to a folder.
         const SAVES_FAILURE = 1 << 3;
+        /// `fail_history` is on, and a failure would be saved.
         const HISTORY = 1 << 4;
+        /// The flag `verify_progress`.
         const VERIFIES_PROGRESS = 1 << 5;
-        /// Its times may be shown. Using an override puts a compile into the index, too.
+        /// The compile's times may be recorded. That includes a compile that may take an override,
+        /// which would put it into the index.
         const TIMED = 1 << 6;
+        /// The flag `verify_each`.
         const VERIFIES_IR = 1 << 7;
+        /// The flag `pass_digests`.
         const DIGESTS = 1 << 8;
     }
 }
 
+/// What the settings ask of one compile. It is worked out once, so that each step only tests bits.
 #[derive(Clone)]
-pub(super) struct Plan {
+pub(super) struct CompilePlan {
     work: Work,
     pub(super) tables: Vec<TableRequest>,
 }
 
-impl Plan {
+impl CompilePlan {
+    /// `chosen` says whether `SHADERS` includes the shader.
     pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
         let chosen = FULL && chosen && settings.goes_beyond_failures();
         let tables = if chosen { requested_tables(settings) } else { Vec::new() };
@@ -136,13 +152,15 @@ impl Plan {
 
     #[inline(always)]
     pub(super) fn has(&self, work: Work) -> bool {
-        // Lets a build with failure capture alone drop the rest.
+        // Without `FULL`, a test for any other work is the constant `false`. That lets the compiler
+        // drop the code behind the test from a build that has only failure capture.
         const FOR_FAILURES: Work =
             Work::KEEPS_INPUT.union(Work::SAVES_FAILURE).union(Work::HISTORY).union(Work::TIMED);
         let needs_full = !FOR_FAILURES.contains(work);
         (FULL || !needs_full) && self.work.contains(work)
     }
 
+    /// Whether a statistics table on `topic` is asked for.
     pub(super) fn reports_on(&self, topic: Topic) -> bool {
         FULL && self.tables.iter().any(|table| table.view.topic == topic)
     }

@@ -1,8 +1,13 @@
-//! Replacing an input or artifact with an edited dump.
+//! Replaces an input or an artifact with a dump that the user has edited.
+//!
+//! The user copies a shader's dump folder under `OVERRIDE_PATH` and edits a file, such as
+//! `blur-<hash>/0000-input.wgsl`. When the host calls `override_text("input", "wgsl")` for that
+//! shader, it gets the edited file. An override that is ambiguous or malformed is refused with a
+//! notice, and the host goes on with the original.
 
 use super::artifact::words_to_bytes;
-use super::index::Recorder;
-use super::info::{Subject, Work};
+use super::index::IndexWriter;
+use super::info::{CompileInfo, Work};
 use super::steps::{LabelRuns, Part};
 use crate::os::locks::Mutex;
 use crate::settings::text_file::read_limited;
@@ -22,33 +27,34 @@ const MAX_OVERRIDE_BYTES: u64 = 256 << 20;
 /// The form in which the host wants an override.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OverrideForm {
-    /// UTF-8, with no byte order mark that an editor added.
+    /// UTF-8, without any byte order mark that an editor added.
     Text,
     Bytes,
     /// SPIR-V words, in this machine's byte order.
     Words,
 }
 
-/// What the host asks to have replaced.
+/// The artifact for which the host asks for an override.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted<'a> {
+pub(super) struct OverrideRequest<'a> {
     pub(super) part: &'a Part,
     pub(super) label: &'a str,
     pub(super) extension: &'a str,
     pub(super) form: OverrideForm,
 }
 
-/// An override that is in use.
-pub(super) struct Taken {
+/// An override that was found and accepted.
+pub(super) struct LoadedOverride {
+    /// Which request for this label and extension it answers, from 1.
     pub(super) run: u32,
-    /// In the form that was wanted.
+    /// The content, in the form that the host asked for.
     pub(super) bytes: Vec<u8>,
 }
 
-/// The files in `folder` that are `wanted`, with any number before it or none.
-fn matching_files(folder: &Path, wanted: &str) -> Vec<PathBuf> {
+/// The files in `folder` that are called `file`, with or without a dump's number in front.
+fn matching_files(folder: &Path, file: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let is_wanted = |name: &str| name == wanted || without_ordinal(name) == Some(wanted);
+    let is_wanted = |name: &str| name == file || without_ordinal(name) == Some(file);
     let found = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_wanted));
     let mut paths: Vec<_> = found.map(|entry| entry.path()).collect();
     paths.sort();
@@ -67,30 +73,31 @@ fn check_spirv(bytes: &[u8]) -> Result<Vec<u32>, String> {
 }
 
 pub(super) struct Overrides {
-    subject: Arc<Subject>,
-    recorder: Arc<Recorder>,
+    info: Arc<CompileInfo>,
+    index: Arc<IndexWriter>,
     runs: Mutex<LabelRuns>,
 }
 
 impl Overrides {
-    pub(super) fn new(subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
-        Self { subject, recorder, runs: Mutex::default() }
+    pub(super) fn new(info: Arc<CompileInfo>, index: Arc<IndexWriter>) -> Self {
+        Self { info, index, runs: Mutex::default() }
     }
 
-    pub(super) fn after_fork(&self, subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
+    pub(super) fn after_fork(&self, info: Arc<CompileInfo>, index: Arc<IndexWriter>) -> Self {
         let runs = self.runs.try_lock().map(|runs| runs.clone()).unwrap_or_default();
-        Self { subject, recorder, runs: Mutex::new(runs) }
+        Self { info, index, runs: Mutex::new(runs) }
     }
 
-    /// Finds, checks and announces the override. Asking again for a label asks for its next run.
-    pub(super) fn take(&self, wanted: Wanted<'_>) -> Option<Taken> {
-        let Wanted { part, label, extension, .. } = wanted;
-        let root = self.subject.settings.override_path()?;
+    /// Finds, checks and announces an override. A second request for the same label looks for the
+    /// label's second dump, such as `code@2.spv`.
+    pub(super) fn take(&self, request: OverrideRequest<'_>) -> Option<LoadedOverride> {
+        let OverrideRequest { part, label, extension, .. } = request;
+        let root = self.info.settings.override_path()?;
         let run = self.runs.lock().next(part, label, extension);
         let path = self.find(&root, part, &label_file(label, run, extension))?;
-        let (reporter, shown) = (self.subject.reporter(), path.display());
+        let (reporter, shown) = (self.info.reporter(), path.display());
         let file = read_limited(&path, MAX_OVERRIDE_BYTES).map_err(|error| error.to_string());
-        let (bytes, file) = match file.and_then(|file| Ok((self.convert(&file, wanted)?, file))) {
+        let (bytes, file) = match file.and_then(|file| Ok((self.convert(&file, request)?, file))) {
             Ok(read) => read,
             Err(cause) => {
                 let text =
@@ -100,30 +107,32 @@ impl Overrides {
             }
         };
         let title = StepId::new(label, None, part.name()).title();
-        reporter.always(&format!("{title} of {} is replaced by {shown}", self.subject.name));
-        self.recorder.start();
-        self.recorder.record(part, || Line {
+        reporter.always(&format!("{title} of {} is replaced by {shown}", self.info.name));
+        self.index.start();
+        self.index.record(part, || Line {
             run: Some(run),
             path: Some(path.to_string_lossy()),
             bytes: Some(file.len() as u64),
             digest: Some(Hash::of(&file)),
             ..Line::new(Kind::Override, label)
         });
-        Some(Taken { run, bytes })
+        Some(LoadedOverride { run, bytes })
     }
 
-    fn convert(&self, file: &[u8], wanted: Wanted<'_>) -> Result<Vec<u8>, String> {
-        // An editor may add a byte order mark. One that the input has itself must stay.
+    /// Converts the content of an override's file to the form that the host asks for.
+    fn convert(&self, file: &[u8], request: OverrideRequest<'_>) -> Result<Vec<u8>, String> {
+        // Decoding strips a byte order mark, which an editor may have added. An unedited copy of
+        // the input is taken as it is, since its mark is the input's own.
         let is_input_itself =
-            || Hash::of_shader(file, self.subject.variant.as_deref()) == self.subject.hash;
-        match wanted.form {
+            || Hash::of_shader(file, self.info.variant.as_deref()) == self.info.hash;
+        match request.form {
             OverrideForm::Text if str::from_utf8(file).is_ok() && is_input_itself() => {
                 Ok(file.into())
             }
             OverrideForm::Text => text::decode(file)
                 .map(|text| text.as_bytes().into())
                 .map_err(|cause| cause.to_string()),
-            OverrideForm::Bytes if wanted.extension == "spv" => {
+            OverrideForm::Bytes if request.extension == "spv" => {
                 check_spirv(file).map(|_| file.into())
             }
             OverrideForm::Bytes => Ok(file.into()),
@@ -131,16 +140,14 @@ impl Overrides {
         }
     }
 
-    /// A dump's name does not say whose it is, so its folder must, or else `SHADERS`.
+    /// Looks for `file` in the shader's folder under `root`. A dump's name does not say which
+    /// shader it belongs to. So a file directly in `root` counts only if `root` is itself the
+    /// shader's folder, or if `SHADERS` chooses the shader.
     fn find(&self, root: &Path, part: &Part, file: &str) -> Option<PathBuf> {
-        let Subject { name, hash, settings, plan, context, .. } = &*self.subject;
+        let CompileInfo { name, hash, settings, plan, context, .. } = &*self.info;
         let failure = failure_stem(name, *hash);
-        let names = [
-            self.subject.folder_stem(),
-            failure.clone(),
-            hash.to_string(),
-            shader_stem(name, *hash),
-        ];
+        let names =
+            [self.info.folder_stem(), failure.clone(), hash.to_string(), shader_stem(name, *hash)];
         let root_name = root.file_name().unwrap_or_default().to_string_lossy();
         let root_is_its_folder =
             names.iter().any(|name| *name == root_name) || root_name.starts_with(&failure);

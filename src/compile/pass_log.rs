@@ -1,13 +1,12 @@
-//! Counts the runs of each pass, and remembers the last ones for a failure.
+//! Counts the runs of each pass, decides which runs are skipped, and remembers the last ones for a
+//! failure.
 //!
-//! The shader itself and each part count alone. Skipped runs count like the others, so `dce:2`
-//! means the same pass under any setting. It stops meaning one thing when several threads run
-//! passes of one part; that is called a race here.
-//!
-//! Which passes `SKIP` and `PASS_LIMIT` leave out.
+//! The shader itself and each part count on their own. Skipped runs count like any other, so
+//! `dce:2` names the same run under any settings. The numbers depend on timing only if several
+//! lanes run passes of one part, which this module calls a *race*.
 
 use super::error::Site;
-use super::info::Subject;
+use super::info::CompileInfo;
 use super::steps::{Lane, Part};
 use crate::os::locks::Mutex;
 use shaderdump_format::StepId;
@@ -19,12 +18,13 @@ use std::sync::Arc;
 /// A failure lists this many of the passes before it.
 const MAX_LISTED_PASSES: usize = 256;
 
-/// Where a pass stands in its part.
+/// The position of one run of a pass within its part.
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
-    /// Among the passes of its name, from 1.
+pub(super) struct PassPosition {
+    /// The number among the runs of passes with this name, from 1.
     pub(super) run: u32,
-    /// Among the optional passes, from 1. `None` for a required pass.
+    /// The number among all optional passes, from 1, which `PASS_LIMIT` tests. `None` for a
+    /// required pass.
     pub(super) optional_position: Option<u64>,
     /// The same call site last ran this pass in another lane, as in a parallel loop.
     pub(super) changed_lanes: bool,
@@ -33,10 +33,12 @@ pub(super) struct Turn {
 /// The passes before a failure.
 pub(super) struct RecentPasses {
     pub(super) latest: Vec<PassRun>,
+    /// How many passes ran before those in `latest`.
     pub(super) earlier: u64,
     pub(super) raced: bool,
 }
 
+/// The latest run of the passes with one name.
 #[derive(Clone)]
 struct LastRun {
     run: u32,
@@ -45,9 +47,9 @@ struct LastRun {
 }
 
 #[derive(Clone)]
-struct Ended {
-    /// Among the passes of all parts.
-    place: u64,
+struct EndedPass {
+    /// The position in which the pass ended, among the passes of all parts.
+    order: u64,
     name: Arc<str>,
     run: u32,
     outcome: Outcome,
@@ -57,12 +59,13 @@ struct Ended {
 struct PartLog {
     by_name: BTreeMap<Arc<str>, LastRun>,
     optional_runs: u64,
-    latest: VecDeque<Ended>,
+    latest: VecDeque<EndedPass>,
     ended: u64,
     raced: bool,
 }
 
 impl PartLog {
+    /// Returns `name` without allocating, if a pass of that name has run before.
     fn shared_name(&self, name: &str) -> Arc<str> {
         self.by_name.get_key_value(name).map_or_else(|| name.into(), |(known, _)| known.clone())
     }
@@ -82,19 +85,26 @@ impl PassLog {
         Self(Mutex::new(self.0.try_lock().map(|logs| logs.clone()).unwrap_or_default()))
     }
 
-    pub(super) fn begin(&self, part: &Part, name: &str, optional: bool, site: &Site) -> Turn {
+    /// Counts a run of the pass `name`, whether or not it will be skipped.
+    pub(super) fn begin(
+        &self,
+        part: &Part,
+        name: &str,
+        optional: bool,
+        site: &Site,
+    ) -> PassPosition {
         let mut logs = self.0.lock();
         let log = logs.parts.entry(part.clone()).or_default();
         log.optional_runs += u64::from(optional);
         let (lane, last) = (Lane::current(), log.by_name.get(name));
-        let turn = Turn {
+        let position = PassPosition {
             run: last.map_or(1, |last| last.run.saturating_add(1)),
             optional_position: optional.then_some(log.optional_runs),
             changed_lanes: last.is_some_and(|last| last.lane != lane && last.site == *site),
         };
         log.by_name
-            .insert(log.shared_name(name), LastRun { run: turn.run, lane, site: site.clone() });
-        turn
+            .insert(log.shared_name(name), LastRun { run: position.run, lane, site: site.clone() });
+        position
     }
 
     pub(super) fn end(&self, part: &Part, name: &str, run: u32, outcome: Outcome) {
@@ -103,27 +113,34 @@ impl PassLog {
         if log.latest.len() == MAX_LISTED_PASSES {
             log.latest.pop_front();
         }
-        log.latest.push_back(Ended { place: *ended, name: log.shared_name(name), run, outcome });
+        log.latest.push_back(EndedPass {
+            order: *ended,
+            name: log.shared_name(name),
+            run,
+            outcome,
+        });
         log.ended += 1;
         *ended += 1;
     }
 
-    /// True the first time for each part.
+    /// Marks `part` as raced. Returns true only the first time.
     pub(super) fn note_race(&self, part: &Part) -> bool {
         !std::mem::replace(&mut self.0.lock().parts.entry(part.clone()).or_default().raced, true)
     }
 
-    /// What led to a failure in `part`: its passes and the shader's own, but no other part's.
+    /// The passes that led to a failure in `part`: those of that part and of the shader itself. A
+    /// failure of the shader itself gets the passes of all parts.
     pub(super) fn before_failure_in(&self, part: &Part) -> RecentPasses {
         let all = self.0.lock();
-        let logs = all.parts.iter().filter(|(each, _)| each.is_whole() || part.holds(each));
+        let logs = all.parts.iter().filter(|(each, _)| each.is_whole() || part.contains(each));
         let (mut in_order, mut ended, mut raced) = (BTreeMap::new(), 0, false);
         for (part, log) in logs {
-            in_order.extend(log.latest.iter().map(|pass| (pass.place, (part, pass))));
-            (ended, raced) = (ended + log.ended, raced || log.raced);
+            in_order.extend(log.latest.iter().map(|pass| (pass.order, (part, pass))));
+            ended += log.ended;
+            raced |= log.raced;
         }
         let left_out = in_order.len().saturating_sub(MAX_LISTED_PASSES);
-        let describe = |(part, pass): (&Part, &Ended)| PassRun {
+        let describe = |(part, pass): (&Part, &EndedPass)| PassRun {
             name: pass.name.to_string(),
             run: pass.run,
             part: part.name().map(str::to_owned),
@@ -134,15 +151,21 @@ impl PassLog {
     }
 }
 
-/// Whether this run is skipped. The first that each setting skips is announced.
-pub(super) fn is_skipped(subject: &Subject, part: &Part, name: &str, turn: Turn) -> bool {
-    let (reporter, settings) = (subject.reporter(), &subject.settings);
+/// Whether `SKIP` or `PASS_LIMIT` leaves this run of a pass out. The first run that each setting
+/// skips is announced.
+pub(super) fn is_skipped(
+    info: &CompileInfo,
+    part: &Part,
+    name: &str,
+    position: PassPosition,
+) -> bool {
+    let (reporter, settings) = (info.reporter(), &info.settings);
     let this_run = || {
-        format!("{} of {}", StepId::new(name, Some(turn.run), part.name()).title(), subject.name)
+        format!("{} of {}", StepId::new(name, Some(position.run), part.name()).title(), info.name)
     };
     let named_by =
-        settings.skip.iter().find(|pattern| pattern.matches(name, turn.run, part.name()));
-    let Some(position) = turn.optional_position else {
+        settings.skip.iter().find(|pattern| pattern.matches(name, position.run, part.name()));
+    let Some(optional_position) = position.optional_position else {
         if let Some(pattern) = named_by {
             reporter.once(&format!("required {pattern}"), || {
                 format!("SKIP={pattern} cannot skip {name}, which is not an optional pass")
@@ -155,9 +178,12 @@ pub(super) fn is_skipped(subject: &Subject, part: &Part, name: &str, turn: Turn)
         reporter.once(&format!("skip {pattern}"), text);
         return true;
     }
-    let limit = settings.pass_limit.filter(|limit| position > *limit);
-    if let Some(limit) = limit {
-        reporter.once("limit", || format!("PASS_LIMIT={limit} skips passes, first {}", this_run()));
+    match settings.pass_limit {
+        Some(limit) if optional_position > limit => {
+            reporter
+                .once("limit", || format!("PASS_LIMIT={limit} skips passes, first {}", this_run()));
+            true
+        }
+        _ => false,
     }
-    limit.is_some()
 }

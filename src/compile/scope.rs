@@ -1,17 +1,21 @@
-//! An open stage or pass, from its start to its end.
+//! [`Scope`]: an open stage or pass, from its start to its end.
+//!
+//! This is the code that runs for every step of every compile, so it is where cost matters most.
+//! Work beyond failure capture sits behind `plan.has(..)` or `FULL`, which also removes it from a
+//! build that has only failure capture.
 
-use super::artifact::{IrRef, Printout};
-use super::capture::ErrorReport;
-use super::current::{self, CurrentGuard, Reason};
+use super::artifact::{IrRef, LazyIr};
+use super::capture::{ErrorReport, PendingFailure};
+use super::current::{self, CurrentGuard, EntryKind};
 use super::dumper::{Dump, DumpFile};
 use super::error::{CompileError, Site};
-use super::index;
+use super::index::add_digest;
 use super::info::Work;
 use super::pass_log;
 use super::state::Compile;
-use super::steps::{Opening, Part, Step};
+use super::steps::{NewStep, Part, Step};
 use super::unit::Unit;
-use super::verifier::Baseline;
+use super::verifier::IrBeforePass;
 use crate::gate::FULL;
 use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
 use shaderdump_format::StepId;
@@ -19,17 +23,18 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line, Outcome};
 use std::sync::Arc;
 
-/// How the host ended a stage or pass.
+/// How the host left a stage or pass.
 pub(crate) enum ScopeExit {
-    /// With what it said of changing the IR.
+    /// The step returned. It holds whether the pass says that it changed the IR, if it says.
     Returned(Option<bool>),
     Failed(CompileError),
+    /// The pass came to nothing, and left the IR as it was.
     Abandoned,
-    /// By `?`, `return`, `break` or a panic.
+    /// The step's guard was dropped: by `?`, `return`, `break` or a panic.
     Dropped,
 }
 
-/// The settings leave this pass out.
+/// `SKIP` or `PASS_LIMIT` leaves this run of the pass out.
 pub(crate) struct Skipped;
 
 /// What the settings ask of one run of a pass.
@@ -38,25 +43,27 @@ struct PassPlan {
     run: u32,
     optional: bool,
     is_dumped: bool,
-    /// For `verify_progress`.
+    /// The hash of the IR before the pass, under `verify_progress`.
     digest_before: Option<Hash>,
 }
 
-/// Owned by the host's guard.
+/// An open stage or pass. The host's guard owns it, and must call [`Scope::close`].
 pub(crate) struct Scope {
     unit: Arc<Unit>,
     step: Arc<Step>,
     /// `None` for a stage.
     pass: Option<PassPlan>,
-    /// For `verify_each`.
-    baseline: Option<Baseline>,
+    /// The IR before the pass, under `verify_each`.
+    ir_before: Option<IrBeforePass>,
     meter: Meter,
+    /// The step opened during unwinding, as in a destructor. That panic is not its failure.
     began_in_panic: bool,
-    _presence: CurrentGuard,
+    /// Makes `unit` the current shader while the step is open.
+    _current: CurrentGuard,
 }
 
 impl Scope {
-    /// `extension` is that of the IR that the stage reads, if it will hand one to `close`.
+    /// Opens a stage. If the stage will hand an IR to [`Self::close`], `extension` is that IR's.
     #[cold]
     pub(crate) fn open_stage(
         unit: &Arc<Unit>,
@@ -65,10 +72,11 @@ impl Scope {
         site: Site,
     ) -> Box<Self> {
         let _overhead = Overhead::begin();
-        Self::open(unit, Opening { name, part: &unit.part, run: None, extension, site }, None, None)
+        Self::open(unit, NewStep { name, part: &unit.part, run: None, extension, site }, None, None)
     }
 
-    /// `ir` is the IR before the pass.
+    /// Counts a run of the pass `name`, and opens it unless it is skipped. `ir` is the IR before
+    /// the pass.
     #[cold]
     pub(crate) fn open_pass(
         unit: &Arc<Unit>,
@@ -77,93 +85,88 @@ impl Scope {
         ir: IrRef<'_>,
         site: Site,
     ) -> Result<Box<Self>, Skipped> {
-        let visit = unit.visit();
-        let (compile, part, before) = (visit.compile, &unit.part, Printout::new(ir));
-        let subject = &compile.subject;
-        let turn = compile.passes.begin(part, name, optional, &site);
-        if turn.changed_lanes {
+        let access = unit.access();
+        let (compile, part, before) = (access.compile, &unit.part, LazyIr::new(ir));
+        let info = &compile.info;
+        let position = compile.passes.begin(part, name, optional, &site);
+        if position.changed_lanes {
             note_race(compile, part, name);
         }
-        let mut pass = PassPlan { run: turn.run, optional, is_dumped: false, digest_before: None };
-        let mut baseline = None;
-        if subject.plan.has(Work::CHOSEN) {
-            subject.context.settings_usage.pass_began(
-                &subject.settings,
-                name,
-                turn.run,
-                part.name(),
-            );
-            let digested = Some(&before).filter(|_| subject.plan.has(Work::DIGESTS));
-            digested.inspect(|ir| compile.first_digests.record(&compile.recorder, part, ir));
-            if pass_log::is_skipped(subject, part, name, turn) {
-                record_skip(compile, part, name, turn.run, digested);
+        let mut pass =
+            PassPlan { run: position.run, optional, is_dumped: false, digest_before: None };
+        let mut ir_before = None;
+        if info.plan.has(Work::CHOSEN) {
+            info.context.settings_usage.pass_began(&info.settings, name, position.run, part.name());
+            let digested = if info.plan.has(Work::DIGESTS) { Some(&before) } else { None };
+            if let Some(ir) = digested {
+                compile.first_digests.record(&compile.index, part, ir);
+            }
+            if pass_log::is_skipped(info, part, name, position) {
+                record_skip(compile, part, name, position.run, digested);
                 return Err(Skipped);
             }
-            let dump = Dump::of_pass(part, name, turn.run, &before);
+            let dump = Dump::of_pass(part, name, position.run, &before);
             pass.is_dumped = compile.dumper.wants_pass(dump);
             if pass.is_dumped {
                 compile.dumper.dump_before(dump, &before);
             }
-            if subject.plan.has(Work::VERIFIES_PROGRESS) {
+            if info.plan.has(Work::VERIFIES_PROGRESS) {
                 pass.digest_before = before.digest();
             }
-            if subject.plan.has(Work::VERIFIES_IR) {
-                let title = StepId::new(name, Some(turn.run), part.name()).title();
-                baseline = compile.verifier.before(part, &title, &before);
+            if info.plan.has(Work::VERIFIES_IR) {
+                let title = StepId::new(name, Some(position.run), part.name()).title();
+                ir_before = compile.verifier.before(part, &title, &before);
             }
         }
-        let opening =
-            Opening { name, part, run: Some(turn.run), extension: Some(ir.extension), site };
-        let mut scope = Self::open(unit, opening, Some(pass), Some(&before));
-        scope.baseline = baseline;
+        let new_step =
+            NewStep { name, part, run: Some(position.run), extension: Some(ir.extension), site };
+        let mut scope = Self::open(unit, new_step, Some(pass), Some(&before));
+        scope.ir_before = ir_before;
         Ok(scope)
     }
 
     fn open(
         unit: &Arc<Unit>,
-        opening: Opening<'_>,
+        new_step: NewStep<'_>,
         pass: Option<PassPlan>,
-        before: Option<&Printout<'_>>,
+        before: Option<&LazyIr<'_>>,
     ) -> Box<Self> {
         let compile = unit.compile();
-        current::notice_overtaking(Some(unit));
+        current::check_guesses(Some(unit));
         let kind = if pass.is_some() { ScopeKind::Pass } else { ScopeKind::Stage };
         let parent = || compile.steps.innermost(&unit.part).map_or(NodeId::TOTAL, |step| step.node);
-        let node = compile.statistics.node(parent, kind, opening.name);
-        let step = compile.steps.open(opening, node);
+        let node = compile.statistics.node(parent, kind, new_step.name);
+        let step = compile.steps.open(new_step, node);
         compile.capture.step_opened(&step, before);
         Box::new(Self {
             unit: unit.clone(),
             step,
             pass,
-            baseline: None,
+            ir_before: None,
             meter: Meter::start(),
             began_in_panic: std::thread::panicking(),
-            _presence: CurrentGuard::new(Some(unit), Reason::InStep),
+            _current: CurrentGuard::new(Some(unit), EntryKind::InStep),
         })
     }
 
-    /// `ir` is the IR after the step, where the host still has it. It is printed at most once.
+    /// Closes the step. `ir` is the IR after the step, if the host still has it. It is printed at
+    /// most once, however many components want it.
     #[cold]
     #[inline(never)]
-    pub(crate) fn close(self: Box<Self>, ending: ScopeExit, ir: Option<IrRef<'_>>) {
-        // Declared first, so that freeing the scope is still counted as ours.
+    pub(crate) fn close(self: Box<Self>, exit: ScopeExit, ir: Option<IrRef<'_>>) {
+        // `_overhead` is declared before `scope`, so that freeing the scope counts for no pass.
         let _overhead = Overhead::begin();
-        let (scope, ir) = (self, ir.map(Printout::new));
+        let (scope, ir) = (self, ir.map(LazyIr::new));
         let (compile, step, ir) = (scope.unit.compile(), &scope.step, ir.as_ref());
         let reading = scope.meter.stop();
 
-        // The host's own error is on disk before any printer runs.
-        let (claimed, complaint) = scope.read(ending, compile);
-        let complaint = complaint.or_else(|| scope.verify_ir(claimed, ir, compile));
-        let claimed = if complaint.is_some() { Outcome::Failed } else { claimed };
-        let failure = complaint.and_then(|complaint| {
-            let (part, step) = (&step.part, Some(step.clone()));
-            let report = ErrorReport { complaint, part, step, ir, step_goes_on: false };
-            compile.capture.report(report, &compile.passes)
-        });
+        // Save any error first. An error of the host's must be on disk before a printer runs.
+        let (claimed, error) = scope.claimed_outcome(exit, compile);
+        let error = error.or_else(|| scope.verify_ir(claimed, ir, compile));
+        let claimed = if error.is_some() { Outcome::Failed } else { claimed };
+        let failure = error.and_then(|error| scope.report(error, ir, compile));
 
-        // Print, and decide the outcome: what a pass says of itself is checked where that is free.
+        // Check what the pass says of itself, where the printed IR is needed anyway.
         let outcome = scope.verify_progress(claimed, ir, compile);
 
         // Keep the IR wherever it is wanted.
@@ -173,57 +176,85 @@ impl Scope {
             compile.capture.complete(failure, ir);
         }
 
-        // Record the step, and let go of it.
+        // Record the step, and take it off the open steps.
         scope.record(outcome, file, ir, reading, compile);
         compile.steps.close(step);
         compile.capture.step_closed(step);
     }
 
-    /// The outcome that the host claims, and its error.
-    fn read(&self, ending: ScopeExit, compile: &Compile) -> (Outcome, Option<CompileError>) {
-        match ending {
+    /// The outcome that the host claims for the step, with the error if the step failed.
+    fn claimed_outcome(
+        &self,
+        exit: ScopeExit,
+        compile: &Compile,
+    ) -> (Outcome, Option<CompileError>) {
+        match exit {
             ScopeExit::Returned(None) => (Outcome::Done, None),
             ScopeExit::Returned(Some(true)) => (Outcome::Changed, None),
             ScopeExit::Returned(Some(false)) => (Outcome::Unchanged, None),
             ScopeExit::Abandoned => (Outcome::Abandoned, None),
-            ScopeExit::Failed(complaint) => (Outcome::Failed, Some(complaint)),
+            ScopeExit::Failed(error) => (Outcome::Failed, Some(error)),
             ScopeExit::Dropped if std::thread::panicking() && !self.began_in_panic => {
-                (Outcome::Failed, Some(compile.capture.panic_complaint(&self.step.site)))
+                (Outcome::Failed, Some(compile.capture.panic_error(&self.step.site)))
             }
             ScopeExit::Dropped => (Outcome::Left, None),
         }
     }
 
-    /// A pass that was left early may be in the middle of its work, and have an error to come.
+    /// Under `verify_each`, returns the error of a pass that made the IR invalid. A pass that was
+    /// left early is not verified: it may have stopped halfway, with its own error still to come.
     fn verify_ir(
         &self,
         claimed: Outcome,
-        ir: Option<&Printout<'_>>,
+        ir: Option<&LazyIr<'_>>,
         compile: &Compile,
     ) -> Option<CompileError> {
         let has_returned = matches!(claimed, Outcome::Done | Outcome::Changed | Outcome::Unchanged);
-        let before = self.baseline.as_ref().filter(|_| FULL && has_returned)?;
-        compile.verifier.after(&self.step, before, claimed == Outcome::Unchanged, ir?)
+        if !FULL || !has_returned {
+            return None;
+        }
+        compile.verifier.after(
+            &self.step,
+            self.ir_before.as_ref()?,
+            claimed == Outcome::Unchanged,
+            ir?,
+        )
     }
 
+    /// Saves the error with which the step ends. `Capture::complete` must get the result.
+    fn report(
+        &self,
+        error: CompileError,
+        ir: Option<&LazyIr<'_>>,
+        compile: &Compile,
+    ) -> Option<PendingFailure> {
+        let (part, step) = (&self.step.part, Some(self.step.clone()));
+        let report = ErrorReport { error, part, step, ir, step_stays_open: false };
+        compile.capture.report(report, &compile.passes)
+    }
+
+    /// Corrects the outcome that a pass claims, where the hash of its IR shows otherwise.
     fn verify_progress(
         &self,
         claimed: Outcome,
-        ir: Option<&Printout<'_>>,
+        ir: Option<&LazyIr<'_>>,
         compile: &Compile,
     ) -> Outcome {
-        let Some((pass, ir)) = self.pass.zip(ir).filter(|_| FULL) else { return claimed };
+        if !FULL {
+            return claimed;
+        }
+        let (Some(pass), Some(ir)) = (self.pass, ir) else { return claimed };
         let differs_from = |before: Hash| ir.digest().is_some_and(|after| after != before);
         match claimed {
             Outcome::Unchanged if pass.digest_before.is_some_and(differs_from) => {
                 let (name, title, shader) =
-                    (self.step.name(), &self.step.title, &compile.subject.name);
-                compile.subject.reporter().detail(&format!("misreported {name}"), || {
+                    (self.step.name(), &self.step.title, &compile.info.name);
+                compile.info.reporter().detail(&format!("misreported {name}"), || {
                     format!("{title} changed the IR of {shader} and reported no change")
                 });
                 Outcome::Misreported
             }
-            // A pass that does not say is judged by what it prints.
+            // A pass that does not say whether it changed the IR is compared with the last dump.
             Outcome::Done if pass.is_dumped && compile.dumper.shows(&self.step.part, ir) => {
                 Outcome::Unchanged
             }
@@ -231,33 +262,41 @@ impl Scope {
         }
     }
 
+    /// Dumps the IR after a pass, if that is asked for and the pass may have changed the IR.
     fn dump(
         &self,
         outcome: Outcome,
-        ir: Option<&Printout<'_>>,
+        ir: Option<&LazyIr<'_>>,
         compile: &Compile,
     ) -> Option<DumpFile> {
-        let pass = self.pass.filter(|_| compile.subject.plan.has(Work::CHOSEN))?;
+        let pass = self.pass?;
+        if !compile.info.plan.has(Work::CHOSEN)
+            || matches!(outcome, Outcome::Unchanged | Outcome::Abandoned)
+        {
+            return None;
+        }
         let (Step { part, extension, .. }, name) = (&*self.step, self.step.name());
-        match ir.filter(|_| pass.is_dumped) {
-            _ if matches!(outcome, Outcome::Unchanged | Outcome::Abandoned) => None,
-            Some(ir) => compile.dumper.write(Dump::of_pass(part, name, pass.run, ir), ir.bytes()),
-            None => {
+        match ir {
+            Some(ir) if pass.is_dumped => {
+                compile.dumper.write(Dump::of_pass(part, name, pass.run, ir), ir.bytes())
+            }
+            _ => {
                 compile.dumper.forget_last(part, extension.as_deref()?);
                 None
             }
         }
     }
 
+    /// Adds the step to the pass log, the statistics and the index.
     fn record(
         &self,
         outcome: Outcome,
         file: Option<DumpFile>,
-        ir: Option<&Printout<'_>>,
+        ir: Option<&LazyIr<'_>>,
         reading: Reading,
         compile: &Compile,
     ) {
-        let (step, recorder) = (&*self.step, &compile.recorder);
+        let (step, index) = (&*self.step, &compile.index);
         if let Some(pass) = self.pass {
             compile.passes.end(&step.part, step.name(), pass.run, outcome);
             if compile.steps.overlaps_a_pass(step) {
@@ -265,52 +304,62 @@ impl Scope {
             }
         }
         compile.statistics.step_closed(step, self.meter, reading);
-        recorder.record(&step.part, || {
+        index.record(&step.part, || {
             let mut line =
                 Line::new(if self.pass.is_some() { Kind::Pass } else { Kind::Stage }, step.name());
-            (line.run, line.optional) = (step.run, self.pass.is_some_and(|pass| pass.optional));
-            (line.outcome, line.depth) = (Some(outcome), Some(step.depth));
-            file.iter().for_each(|file| file.describe_in(&mut line));
-            let is_digested = self.pass.is_some() && compile.subject.plan.has(Work::DIGESTS);
-            ir.filter(|_| is_digested).inspect(|ir| index::describe_in(&mut line, ir));
-            recorder.measured(recorder.timed(line, self.meter), reading)
+            line.run = step.run;
+            line.optional = self.pass.is_some_and(|pass| pass.optional);
+            line.outcome = Some(outcome);
+            line.depth = Some(step.depth);
+            if let Some(file) = &file {
+                file.describe_in(&mut line);
+            }
+            if self.pass.is_some() && compile.info.plan.has(Work::DIGESTS) {
+                if let Some(ir) = ir {
+                    add_digest(&mut line, ir);
+                }
+            }
+            index.measured(index.timed(line, self.meter), reading)
         });
     }
 }
 
-/// `digested` is the IR, if its hash is wanted.
+/// Adds a skipped pass to the pass log and the index. `digested` is the IR, if its hash is wanted.
 fn record_skip(
     compile: &Compile,
     part: &Part,
     name: &str,
     run: u32,
-    digested: Option<&Printout<'_>>,
+    digested: Option<&LazyIr<'_>>,
 ) {
     compile.passes.end(part, name, run, Outcome::Skipped);
-    compile.recorder.record(part, || {
+    compile.index.record(part, || {
         let mut line = Line {
             run: Some(run),
             optional: true,
             outcome: Some(Outcome::Skipped),
             depth: Some(compile.steps.depth(part)),
-            ..compile.recorder.timed(Line::new(Kind::Pass, name), Meter::instant())
+            ..compile.index.timed(Line::new(Kind::Pass, name), Meter::instant())
         };
-        digested.inspect(|ir| index::describe_in(&mut line, ir));
+        if let Some(ir) = digested {
+            add_digest(&mut line, ir);
+        }
         line
     });
 }
 
-/// The pass `name` showed that several threads run passes of one part.
+/// Records, once for each part, that several lanes run passes of `part`, as the pass `name` has
+/// shown.
 fn note_race(compile: &Compile, part: &Part, name: &str) {
     if !compile.passes.note_race(part) {
         return;
     }
-    compile.recorder.record(part, || Line::new(Kind::Race, name));
-    let subject = &compile.subject;
-    // With only a hook or a crash tracker on, no run number is shown or heeded.
-    if !subject.settings.describe().is_empty() {
-        subject.reporter().once("race", || {
-            let shader = &subject.name;
+    compile.index.record(part, || Line::new(Kind::Race, name));
+    let info = &compile.info;
+    // If only a hook or a crash tracker is on, nothing shows or uses the numbers of the runs.
+    if !info.settings.describe().is_empty() {
+        info.reporter().once("race", || {
+            let shader = &info.name;
             format!("passes of {shader} run on several threads, so `{name}:N` and the order of dumps depend on timing; the compiler should give each function its own `sh.part(name)`")
         });
     }

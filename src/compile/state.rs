@@ -1,11 +1,11 @@
-//! The pieces of one compile in one process, and its start and end.
+//! [`Compile`], which holds the components of one compile, and begins and ends them in order.
 
-use super::artifact::Printout;
+use super::artifact::LazyIr;
 use super::capture::{Capture, ErrorReport, Input};
 use super::dumper::{Dumper, Messages};
 use super::error::CompileError;
-use super::index::{FirstDigests, Recorder};
-use super::info::{CompileRequest, Subject, Work};
+use super::index::{FirstDigests, IndexWriter};
+use super::info::{CompileInfo, CompileRequest, Work};
 use super::overrides::Overrides;
 use super::pass_log::PassLog;
 use super::statistics::Statistics;
@@ -15,9 +15,10 @@ use crate::gate::FULL;
 use shaderdump_format::index::{Kind, Line, Outcome};
 use std::sync::Arc;
 
+/// The state of one compile in one process. The shader's handle and those of its parts share it.
 pub(super) struct Compile {
-    pub(super) subject: Arc<Subject>,
-    pub(super) recorder: Arc<Recorder>,
+    pub(super) info: Arc<CompileInfo>,
+    pub(super) index: Arc<IndexWriter>,
     pub(super) steps: Arc<Steps>,
     pub(super) passes: PassLog,
     pub(super) dumper: Dumper,
@@ -30,70 +31,72 @@ pub(super) struct Compile {
 }
 
 impl Compile {
-    pub(super) fn begin(beginning: CompileRequest<'_>) -> Box<Self> {
-        let (input, bytes) = (beginning.input, beginning.input.to_bytes());
-        let subject = Arc::new(Subject::new(beginning, &bytes));
-        let (recorder, steps) = (Arc::new(Recorder::new(subject.clone())), Arc::<Steps>::default());
-        let keeps_input = subject.plan.has(Work::KEEPS_INPUT);
+    pub(super) fn begin(request: CompileRequest<'_>) -> Box<Self> {
+        let (input, bytes) = (request.input, request.input.to_bytes());
+        let info = Arc::new(CompileInfo::new(request, &bytes));
+        let (index, steps) = (Arc::new(IndexWriter::new(info.clone())), Arc::<Steps>::default());
+        let keeps_input = info.plan.has(Work::KEEPS_INPUT);
         let kept = keeps_input.then(|| Input::new(input.extension, input.is_text(), &bytes));
         let compile = Box::new(Self {
             passes: PassLog::default(),
-            dumper: Dumper::new(subject.clone(), recorder.clone()),
+            dumper: Dumper::new(info.clone(), index.clone()),
             first_digests: FirstDigests::default(),
-            messages: Messages::new(subject.clone(), recorder.clone()),
-            overrides: Overrides::new(subject.clone(), recorder.clone()),
-            statistics: Statistics::new(subject.clone(), recorder.clone()),
-            verifier: Verifier::new(subject.clone()),
-            capture: Capture::new(subject.clone(), recorder.clone(), steps.clone(), kept),
-            subject,
-            recorder,
+            messages: Messages::new(info.clone(), index.clone()),
+            overrides: Overrides::new(info.clone(), index.clone()),
+            statistics: Statistics::new(info.clone(), index.clone()),
+            verifier: Verifier::new(info.clone()),
+            capture: Capture::new(info.clone(), index.clone(), steps.clone(), kept),
+            info,
+            index,
             steps,
         });
-        // The input is on disk before anything else can go wrong.
-        compile.capture.leave_trail();
-        let Subject { name, hash, settings, setup, context, plan, .. } = &*compile.subject;
-        if !compile.subject.is_only_for_failures {
+        // This comes first, so that the input is on disk before anything else can go wrong.
+        compile.capture.ensure_crash_files();
+        let CompileInfo { name, hash, settings, setup, context, plan, .. } = &*compile.info;
+        if !compile.info.is_only_for_failures {
             context.settings_usage.shader_began(&setup.layers, settings, name, *hash);
         }
         if plan.has(Work::INDEXED) {
-            compile.recorder.start();
+            compile.index.start();
         }
         compile.dumper.dump_input(input, &bytes);
         compile
     }
 
-    /// The compile as a forked child goes on with it. It keeps its counts, so that `SKIP` holds,
-    /// and what a failure needs. Its files are the child's own, and none is made yet.
+    /// The compile with which a forked child goes on. It keeps the counts of passes, so that `SKIP`
+    /// means the same, and the inputs that a failure needs. The child gets files of its own, and
+    /// none is made yet.
     pub(super) fn after_fork(&self) -> Box<Self> {
-        let subject = Arc::new(self.subject.after_fork());
-        let recorder = Arc::new(Recorder::new(subject.clone()));
+        let info = Arc::new(self.info.after_fork());
+        let index = Arc::new(IndexWriter::new(info.clone()));
         let steps = Arc::new(self.steps.after_fork());
         Box::new(Self {
             passes: self.passes.after_fork(),
-            dumper: Dumper::new(subject.clone(), recorder.clone()),
+            dumper: Dumper::new(info.clone(), index.clone()),
             first_digests: FirstDigests::default(),
-            messages: Messages::new(subject.clone(), recorder.clone()),
-            overrides: self.overrides.after_fork(subject.clone(), recorder.clone()),
-            statistics: self.statistics.after_fork(subject.clone(), recorder.clone()),
-            verifier: Verifier::new(subject.clone()),
-            capture: self.capture.after_fork(subject.clone(), recorder.clone(), steps.clone()),
-            subject,
-            recorder,
+            messages: Messages::new(info.clone(), index.clone()),
+            overrides: self.overrides.after_fork(info.clone(), index.clone()),
+            statistics: self.statistics.after_fork(info.clone(), index.clone()),
+            verifier: Verifier::new(info.clone()),
+            capture: self.capture.after_fork(info.clone(), index.clone(), steps.clone()),
+            info,
+            index,
             steps,
         })
     }
 
-    /// Fails the shader in the step that the caller is in, which stays open.
-    pub(super) fn fail(&self, part: &Part, complaint: CompileError, ir: Option<&Printout<'_>>) {
+    /// Reports an error in the step that the caller is in. The step stays open.
+    pub(super) fn fail(&self, part: &Part, error: CompileError, ir: Option<&LazyIr<'_>>) {
         let step = self.steps.innermost(part);
-        let step_goes_on = !(cfg!(panic = "abort") && std::thread::panicking());
-        let report = ErrorReport { complaint, part, step, ir, step_goes_on };
-        if let Some(unfinished) = self.capture.report(report, &self.passes) {
-            self.capture.complete(unfinished, ir);
+        // A panic that aborts never closes the step, so the failure must not wait for its IR.
+        let step_stays_open = !(cfg!(panic = "abort") && std::thread::panicking());
+        let report = ErrorReport { error, part, step, ir, step_stays_open };
+        if let Some(pending) = self.capture.report(report, &self.passes) {
+            self.capture.complete(pending, ir);
         }
     }
 
-    /// `unless_failed` is its outcome if no error was reported in it.
+    /// Ends `part`. `unless_failed` is its outcome if no error was reported in it.
     pub(super) fn end_part(&self, part: &Part, unless_failed: Outcome) {
         if unless_failed == Outcome::Done {
             self.capture.end_part(part);
@@ -106,6 +109,8 @@ impl Compile {
         }
     }
 
+    /// Ends the whole compile: removes the running files, and writes the messages, the statistics
+    /// and the last line in the index.
     pub(super) fn end(&self) {
         let (whole, reading) = (Part::WHOLE, self.statistics.total());
         self.capture.end();
@@ -114,12 +119,12 @@ impl Compile {
             self.statistics.write(reading);
             let outcome =
                 if self.capture.has_failed(&whole) { Outcome::Failed } else { Outcome::Done };
-            self.recorder.record(&whole, || Line {
+            self.index.record(&whole, || Line {
                 outcome: Some(outcome),
-                ..self.recorder.measured(Line::new(Kind::End, ""), reading)
+                ..self.index.measured(Line::new(Kind::End, ""), reading)
             });
-            if !self.subject.is_only_for_failures {
-                self.subject.context.settings_usage.shader_ended();
+            if !self.info.is_only_for_failures {
+                self.info.context.settings_usage.shader_ended();
             }
         }
     }

@@ -1,7 +1,7 @@
-//! A compile's times, counters and metrics, and its tables when it ends.
+//! Collects a compile's times, counters and metrics, and writes its tables when the compile ends.
 
-use super::index::Recorder;
-use super::info::{Subject, Work};
+use super::index::IndexWriter;
+use super::info::{CompileInfo, Work};
 use super::steps::{Part, Step};
 use crate::catalog::DumpLoc;
 use crate::context::{TableRequest, table_heading};
@@ -14,44 +14,44 @@ use shaderdump_format::names::run_file;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The outermost steps of a part, from the start of the first to the end of the last.
-struct Span {
+/// The time of a part, from the start of its first outermost step to the end of its last.
+struct PartSpan {
     first: Meter,
     end_ns: u64,
+    /// The sum over the part's outermost steps.
     steps: Reading,
 }
 
 #[derive(Default)]
 struct Measurements {
     tally: StatsTree,
-    /// The outermost steps, summed: those on the thread that began the compile, and the others.
-    at_home: Reading,
-    elsewhere: Reading,
-    spans: BTreeMap<Part, Span>,
-    /// Kept apart, so that the last part to set a metric does not decide it.
+    /// The sum over the outermost steps on the thread that began the compile.
+    on_first_thread: Reading,
+    /// The same for all other threads.
+    on_other_threads: Reading,
+    spans: BTreeMap<Part, PartSpan>,
+    /// Setting a metric replaces its value. Each part has its own, so that the result does not
+    /// depend on which part comes last.
     metrics_of_parts: BTreeMap<Part, StatsTree>,
 }
 
 pub(super) struct Statistics {
-    subject: Arc<Subject>,
-    recorder: Arc<Recorder>,
+    info: Arc<CompileInfo>,
+    index: Arc<IndexWriter>,
     measured: Mutex<Measurements>,
 }
 
 impl Statistics {
-    pub(super) fn new(subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
-        Self { subject, recorder, measured: Mutex::default() }
+    pub(super) fn new(info: Arc<CompileInfo>, index: Arc<IndexWriter>) -> Self {
+        Self { info, index, measured: Mutex::default() }
     }
 
-    /// The steps that were open at the fork still add to their rows.
-    pub(super) fn after_fork(&self, subject: Arc<Subject>, recorder: Arc<Recorder>) -> Self {
+    /// The child keeps the tally, because the steps that were open at the fork still refer to its
+    /// rows.
+    pub(super) fn after_fork(&self, info: Arc<CompileInfo>, index: Arc<IndexWriter>) -> Self {
         let tally =
             self.measured.try_lock().map(|measured| measured.tally.clone()).unwrap_or_default();
-        Self {
-            subject,
-            recorder,
-            measured: Mutex::new(Measurements { tally, ..Default::default() }),
-        }
+        Self { info, index, measured: Mutex::new(Measurements { tally, ..Default::default() }) }
     }
 
     /// The row of a step that opens within `parent`. The steps of all parts share their rows.
@@ -61,7 +61,7 @@ impl Statistics {
         kind: ScopeKind,
         name: &str,
     ) -> NodeId {
-        if self.subject.plan.tables.is_empty() {
+        if self.info.plan.tables.is_empty() {
             return NodeId::TOTAL;
         }
         let parent = parent();
@@ -69,7 +69,7 @@ impl Statistics {
     }
 
     pub(super) fn step_closed(&self, step: &Step, meter: Meter, reading: Reading) {
-        if !self.subject.plan.has(Work::TIMED) {
+        if !self.info.plan.has(Work::TIMED) {
             return;
         }
         let mut measured = self.measured.lock();
@@ -77,11 +77,14 @@ impl Statistics {
             measured.tally.add(step.node, 1, reading);
         }
         if step.is_outermost {
-            let is_home = meter.thread == self.recorder.meter.thread;
-            (if is_home { &mut measured.at_home } else { &mut measured.elsewhere }).add(reading);
+            if meter.thread == self.index.meter.thread {
+                measured.on_first_thread.add(reading);
+            } else {
+                measured.on_other_threads.add(reading);
+            }
         }
         if step.depth == 0 && !step.part.is_whole() {
-            let first = Span { first: meter, end_ns: 0, steps: Reading::default() };
+            let first = PartSpan { first: meter, end_ns: 0, steps: Reading::default() };
             let span = measured.spans.entry(step.part.clone()).or_insert(first);
             span.end_ns = meter.start_ns + reading.ns + reading.dump_ns;
             span.steps.add(reading);
@@ -90,46 +93,56 @@ impl Statistics {
 
     pub(super) fn count(&self, part: &Part, kind: CounterKind, name: &str, value: f64) {
         let measured = &mut *self.measured.lock();
-        let tally = match kind == CounterKind::Metric && !part.is_whole() {
-            true => measured.metrics_of_parts.entry(part.clone()).or_default(),
-            false => &mut measured.tally,
+        let tally = if kind == CounterKind::Metric && !part.is_whole() {
+            measured.metrics_of_parts.entry(part.clone()).or_default()
+        } else {
+            &mut measured.tally
         };
         tally.count(kind, name, value);
     }
 
+    /// Writes the index line of a part that has ended.
     pub(super) fn end_part(&self, part: &Part, outcome: Outcome) {
         let span = self.measured.lock().spans.remove(part);
-        self.recorder.record(part, || {
+        self.index.record(part, || {
             let (meter, reading) = span.map_or((Meter::instant(), Reading::default()), |span| {
                 let ns = span.end_ns.saturating_sub(span.first.start_ns + span.steps.dump_ns);
                 (span.first, Reading { ns, ..span.steps })
             });
             let line = Line::new(Kind::Part, part.name().unwrap_or_default());
-            let line = self.recorder.timed(Line { outcome: Some(outcome), ..line }, meter);
-            self.recorder.measured(line, reading)
+            let line = self.index.timed(Line { outcome: Some(outcome), ..line }, meter);
+            self.index.measured(line, reading)
         });
     }
 
-    /// The whole compile. Its meter sees one thread, so the steps of the others are added.
+    /// The reading for the whole compile. The compile's meter sees only the thread that began it,
+    /// so the steps of other threads are added. If the compile ends on another thread, that meter
+    /// gives only the elapsed time, and all else comes from the steps.
     pub(super) fn total(&self) -> Reading {
-        let (meter, measured) = (self.recorder.meter, self.measured.lock());
+        let (meter, measured) = (self.index.meter, self.measured.lock());
         let whole = meter.stop();
         if meter.thread == thread_number() {
             let mut total = whole;
-            total.add(Reading { ns: 0, dump_ns: 0, ..measured.elsewhere });
-            return Reading { ns: whole.ns.saturating_sub(measured.elsewhere.dump_ns), ..total };
+            total.add(Reading { ns: 0, dump_ns: 0, ..measured.on_other_threads });
+            return Reading {
+                ns: whole.ns.saturating_sub(measured.on_other_threads.dump_ns),
+                ..total
+            };
         }
-        let mut total = measured.at_home;
-        total.add(measured.elsewhere);
+        let mut total = measured.on_first_thread;
+        total.add(measured.on_other_threads);
         Reading { ns: whole.ns.saturating_sub(total.dump_ns), ..total }
     }
 
-    /// A metric that the shader itself did not set is the sum over its parts.
+    /// The tally of the whole compile. A metric that the shader itself did not set is the sum over
+    /// its parts.
     fn final_tally(&self, total: Reading) -> StatsTree {
         let measured = self.measured.lock();
         let mut tally = StatsTree::default();
         tally.merge(&measured.tally);
-        measured.metrics_of_parts.values().for_each(|of_part| tally.merge(of_part));
+        for of_part in measured.metrics_of_parts.values() {
+            tally.merge(of_part);
+        }
         for (name, value) in measured.tally.counters(CounterKind::Metric) {
             tally.count(CounterKind::Metric, name, value);
         }
@@ -139,7 +152,7 @@ impl Statistics {
 
     /// Writes the tables of a compile that has ended.
     pub(super) fn write(&self, total: Reading) {
-        let plan = &self.subject.plan;
+        let plan = &self.info.plan;
         if plan.tables.is_empty() {
             return;
         }
@@ -148,23 +161,22 @@ impl Statistics {
             [(CounterKind::Counter, Kind::Counter), (CounterKind::Metric, Kind::Metric)]
         {
             for (name, value) in tally.counters(kind) {
-                let higher_is_better = kind == CounterKind::Metric
-                    && self.subject.setup.higher_is_better.contains(&name);
+                let higher_is_better =
+                    kind == CounterKind::Metric && self.info.setup.higher_is_better.contains(&name);
                 let line =
                     || Line { value: Some(value), higher_is_better, ..Line::new(line_kind, name) };
-                self.recorder.record(&Part::WHOLE, line);
+                self.index.record(&Part::WHOLE, line);
             }
         }
         let mut tables = plan.tables.clone();
         if plan.reports_on(Topic::Memory) && !stats::is_tracking() {
             let text = "there are no memory statistics: the host must make shaderdump::TrackingAllocator its #[global_allocator]";
-            self.subject.reporter().notice(text);
+            self.info.reporter().notice(text);
             tables.retain(|table| table.view.topic != Topic::Memory);
         }
-        tables
-            .iter()
-            .filter(|table| table.per_shader)
-            .for_each(|table| self.write_table(table, &tally));
+        for table in tables.iter().filter(|table| table.per_shader) {
+            self.write_table(table, &tally);
+        }
         tables.retain(|table| table.summed);
         self.add_to_sums(&tables, &tally);
     }
@@ -174,14 +186,14 @@ impl Statistics {
         if table.is_empty() {
             return;
         }
-        let Subject { name, settings, .. } = &*self.subject;
-        let (corpus, hash) = (&settings.corpus, self.subject.hash.to_string());
+        let CompileInfo { name, settings, .. } = &*self.info;
+        let (corpus, hash) = (&settings.corpus, self.info.hash.to_string());
         let labels: [Label<'_>; 3] = [("corpus", corpus), ("shader", name), ("hash", &hash)];
         let what = format!("{name} {hash}");
         let text = format!("{}\n{}\n", table_heading(&what, corpus), table.text());
         let (header, rows) = (table.csv_header(&labels), table.csv_rows(&labels));
-        request.show(self.subject.reporter(), &what, &text, &format!("{header}{rows}"));
-        let Some(run) = self.recorder.run() else { return };
+        request.show(self.info.reporter(), &what, &text, &format!("{header}{rows}"));
+        let Some(run) = self.index.run() else { return };
         for (place, extension, header, rows) in
             [(request.text, "txt", "", &text), (request.csv, "csv", &header, &rows)]
         {
@@ -192,12 +204,13 @@ impl Statistics {
         }
     }
 
-    /// Sums reach ODS only at the end of a run. In a host that marks none, they go to files instead.
+    /// Adds the compile to the sums over all shaders. Sums go to ODS only at the end of a run. If
+    /// the host marks no such end, they go to files instead, which may need a run to be started.
     fn add_to_sums(&self, tables: &[TableRequest], tally: &StatsTree) {
-        let Subject { context, settings, .. } = &*self.subject;
+        let CompileInfo { context, settings, .. } = &*self.info;
         let has_end = context.settings_usage.has_end();
         let needs_file = !has_end && tables.iter().any(TableRequest::is_shown_only);
-        let run = if needs_file { self.recorder.start() } else { self.recorder.run() };
+        let run = if needs_file { self.index.start() } else { self.index.run() };
         context.sums.add(&settings.corpus, tally, tables, run, has_end);
     }
 }

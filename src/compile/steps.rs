@@ -1,8 +1,8 @@
-//! Which piece of a shader something belongs to, and counting within one.
+//! Where a compile is at work: its parts, its lanes, and the steps that are open.
 //!
-//! Lines of work in which one thing happens after another.
-//!
-//! The stages and passes that are open. "Step" means either.
+//! A *step* is a stage or a pass. A [`Part`] is a function or entry point that counts its own
+//! passes. A [`Lane`] is a thread or an instrumented task. Steps nest within a lane, but several
+//! lanes may work on one compile at once, so [`Steps`] is a list and not a stack.
 
 use super::error::Site;
 use crate::os::locks::Mutex;
@@ -15,14 +15,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The shader itself, which sorts first, or one of its parts. Parts with one name are one part.
+/// The shader itself, or one of its parts. Two parts with the same name are the same part. The
+/// shader itself sorts first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Part(Option<Arc<str>>);
 
 impl Part {
     pub(super) const WHOLE: Self = Self(None);
 
-    /// The part `name` within this one.
+    /// The part `name` within this part. Nested names are joined with `/`.
     pub(super) fn inner(&self, name: &str) -> Self {
         // An empty name would read as "the shader itself" in `SKIP`.
         let name = if name.is_empty() { "unnamed" } else { name };
@@ -39,18 +40,18 @@ impl Part {
         self.0.is_none()
     }
 
-    /// The shader itself holds every part.
-    pub(super) fn holds(&self, other: &Self) -> bool {
+    /// Whether `other` is this part, or this is the shader itself, which contains every part.
+    pub(super) fn contains(&self, other: &Self) -> bool {
         self.is_whole() || self == other
     }
 }
 
-/// Counts how often each label and extension came up in each part.
+/// Counts how often each pair of a label and an extension has come up in each part.
 #[derive(Clone, Default)]
 pub(super) struct LabelRuns(BTreeMap<(Part, String), u32>);
 
 impl LabelRuns {
-    /// 1 for the first time.
+    /// Counts one more, and returns the count, which starts at 1.
     pub(super) fn next(&mut self, part: &Part, label: &str, extension: &str) -> u32 {
         let run = self.0.entry((part.clone(), label_file(label, 1, extension))).or_default();
         *run = run.saturating_add(1);
@@ -58,7 +59,8 @@ impl LabelRuns {
     }
 }
 
-/// A thread, or an instrumented task on whichever thread polls it. Steps nest within a lane.
+/// A line of work in which one thing happens after another: a thread, or an instrumented task on
+/// whichever thread polls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Lane {
     Thread(u32),
@@ -66,6 +68,7 @@ pub(super) enum Lane {
 }
 
 thread_local! {
+    /// The lane of the instrumented task that this thread is polling.
     static TASK: Cell<Option<Lane>> = const { Cell::new(None) };
 }
 
@@ -74,45 +77,48 @@ impl Lane {
         TASK.get().unwrap_or_else(|| Self::Thread(thread_number()))
     }
 
-    /// For a new task. One that is awaited by another task is a lane of its own too, since a task
-    /// may poll several at once.
+    /// A fresh lane. Even a task that another task awaits needs its own, since the outer task may
+    /// poll several at once.
     pub(super) fn of_new_task() -> Self {
         static TASKS: AtomicU64 = AtomicU64::new(0);
         Self::Task(TASKS.fetch_add(1, Relaxed))
     }
 
-    /// Makes `task` this thread's lane, or none for the thread's own. Gives the one before.
+    /// Makes `task` this thread's lane, and returns the previous one. `None` is the thread's own
+    /// lane.
     pub(super) fn switch(task: Option<Self>) -> Option<Self> {
         TASK.replace(task)
     }
 }
 
-/// What the host says of a step as it opens.
-pub(super) struct Opening<'a> {
+/// The description of a step that is about to open.
+pub(super) struct NewStep<'a> {
     pub(super) name: &'a str,
     pub(super) part: &'a Part,
     /// Which run of the pass; `None` for a stage.
     pub(super) run: Option<u32>,
-    /// The extension of its IR, if it was lent one.
+    /// The extension of the step's IR, if the host lends one.
     pub(super) extension: Option<&'a str>,
     pub(super) site: Site,
 }
 
+/// A stage, or one run of a pass.
 pub(super) struct Step {
-    /// Counts the compile's steps from 1, as they open.
+    /// Numbers the compile's steps from 1, in the order in which they open.
     pub(super) id: u64,
+    /// The name is the start of `title`, which saves an allocation for each step.
     name_length: usize,
-    /// `parse`, or `dce:2@shade` as in `SKIP`.
+    /// The step's [`StepId`] as text: `parse`, or `dce:2@shade`.
     pub(super) title: String,
     pub(super) part: Part,
     pub(super) run: Option<u32>,
     pub(super) extension: Option<String>,
     pub(super) site: Site,
-    /// How many steps of its part enclose it.
+    /// How many steps of the same part and lane enclose this one.
     pub(super) depth: u32,
-    /// No other step of the compile was open on its thread.
+    /// No other step of the compile was open on this step's thread when it opened.
     pub(super) is_outermost: bool,
-    /// Its row in the statistics.
+    /// The step's row in the statistics.
     pub(super) node: NodeId,
     pub(super) lane: Lane,
     thread: u32,
@@ -125,13 +131,15 @@ impl Step {
 }
 
 #[derive(Clone, Default)]
-struct Open {
+struct StepList {
     /// Oldest first.
     steps: Vec<Arc<Step>>,
+    /// How many steps have opened so far, including those that have closed.
     opened: u64,
 }
 
-impl Open {
+impl StepList {
+    /// The open steps of `part` in the caller's lane.
     fn enclosing<'a>(&'a self, part: &'a Part) -> impl DoubleEndedIterator<Item = &'a Arc<Step>> {
         let lane = Lane::current();
         self.steps.iter().filter(move |step| step.part == *part && step.lane == lane)
@@ -140,25 +148,26 @@ impl Open {
     fn innermost<'a>(&'a self, part: &'a Part) -> Option<&'a Arc<Step>> {
         let lane = Lane::current();
         let latest = || self.steps.iter().rev();
-        let here = latest().find(|step| step.lane == lane && part.holds(&step.part));
+        let here = latest().find(|step| step.lane == lane && part.contains(&step.part));
         here.or_else(|| latest().find(|step| step.part == *part))
             .or_else(|| latest().find(|step| step.part.is_whole()))
     }
 }
 
+/// The open steps of one compile, in all its lanes.
 #[derive(Default)]
-pub(super) struct Steps(Mutex<Open>);
+pub(super) struct Steps(Mutex<StepList>);
 
 impl Steps {
-    /// Only the thread that forked lives on in the child.
+    /// Only the thread that forked lives on in the child, so only the steps of its lane stay open.
     pub(super) fn after_fork(&self) -> Self {
         let mut open = self.0.try_lock().map(|open| open.clone()).unwrap_or_default();
         open.steps.retain(|step| step.lane == Lane::current());
         Self(Mutex::new(open))
     }
 
-    pub(super) fn open(&self, opening: Opening<'_>, node: NodeId) -> Arc<Step> {
-        let Opening { name, part, run, extension, site } = opening;
+    pub(super) fn open(&self, new_step: NewStep<'_>, node: NodeId) -> Arc<Step> {
+        let NewStep { name, part, run, extension, site } = new_step;
         let (mut open, thread) = (self.0.lock(), thread_number());
         open.opened += 1;
         let step = Arc::new(Step {
@@ -192,12 +201,15 @@ impl Steps {
         self.0.lock().enclosing(part).count() as u32
     }
 
-    /// The step that the caller is in: the innermost of its own lane, or else the latest of its
-    /// part, or else of the shader itself. It is never another thread's step in another part.
+    /// The step that a caller with a handle to `part` is in. That is the innermost step of the
+    /// caller's lane within `part`. A worker thread may have none, and then gets the latest step of
+    /// `part` in any lane, or else the latest of the shader itself. It never gets another lane's
+    /// step in another part.
     pub(super) fn innermost(&self, part: &Part) -> Option<Arc<Step>> {
         self.0.lock().innermost(part).cloned()
     }
 
+    /// Whether a step with an id above `id` is open. With 0, whether any step is open.
     pub(super) fn any_open_after(&self, id: u64) -> bool {
         self.0.lock().steps.iter().any(|step| step.id > id)
     }
@@ -206,12 +218,14 @@ impl Steps {
         self.0.lock().steps.iter().any(|step| step.lane != Lane::current())
     }
 
-    /// Whether a pass is open, or anything in another lane.
-    pub(super) fn any_busy(&self) -> bool {
+    /// Whether a pass is open, or any step in another lane.
+    pub(super) fn any_pass_or_other_lane(&self) -> bool {
         self.0.lock().steps.iter().any(|step| step.run.is_some() || step.lane != Lane::current())
     }
 
-    /// Whether `closing` ran beside another pass of its part, rather than around or within it.
+    /// Whether `closing` ran at the same time as a pass of the same part in another lane. An
+    /// earlier pass with a different name does not count, since it may be the pass that handed work
+    /// to this lane.
     pub(super) fn overlaps_a_pass(&self, closing: &Step) -> bool {
         self.0.lock().steps.iter().any(|other| {
             (other.run.is_some() && other.part == closing.part && other.lane != closing.lane)
@@ -219,7 +233,8 @@ impl Steps {
         })
     }
 
-    /// What the `.stage` file should say now: the innermost step of each lane, the caller's first.
+    /// Appends the lines of the `.stage` file that follow the record. They name the innermost step
+    /// of each lane, with the caller's first.
     pub(super) fn describe(&self, text: &mut String, detail: &[&str]) {
         let open = self.0.lock();
         let own = open.steps.iter().rfind(|step| step.lane == Lane::current());

@@ -1,9 +1,12 @@
-//! What a `Shader` handle points to: the whole shader, or one of its parts.
+//! [`Unit`], which a `Shader` handle points to: the whole shader, or one of its parts.
+//!
+//! The methods here are the entry points behind the handle's methods. Most of them test whether
+//! their work is switched on, take a [`CompileAccess`], and call one component of the [`Compile`].
 
-use super::artifact::{Emit, IrRef, Printout, note};
+use super::artifact::{Emit, IrRef, LazyIr, unprintable_note};
 use super::error::{CompileError, Site};
-use super::info::{CompileRequest, Subject, Work};
-use super::overrides::{OverrideForm, Wanted};
+use super::info::{CompileInfo, CompileRequest, Work};
+use super::overrides::{OverrideForm, OverrideRequest};
 use super::state::Compile;
 use super::steps::Part;
 use crate::catalog::DumpType;
@@ -18,37 +21,39 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 enum Owner {
-    /// Empty only while the unit is dropped.
+    /// The shader itself owns the `Compile`. This is empty only while the unit is being dropped.
     Whole(PerProcess<Box<Compile>>),
-    /// A part keeps its shader from ending by being dropped.
+    /// A part holds its shader, so dropping the shader's handle ends nothing while a part lives.
     PartOf(Arc<Unit>),
 }
 
 pub(crate) struct Unit {
     owner: Owner,
     pub(super) part: Part,
-    /// As it was in the process that began it. Only the context differs in a forked child.
-    subject: Arc<Subject>,
+    /// The info of the process that began the compile. In a forked child only its `context` is out
+    /// of date, so use that of [`Self::compile`] for notices and files.
+    info: Arc<CompileInfo>,
     pub(super) has_ended: Arc<AtomicBool>,
+    /// The unit was made during unwinding, as in a destructor. That panic is not its failure.
     began_in_panic: bool,
-    /// What C knows it by. It is never 0, and never used twice.
+    /// The number by which C knows this unit. It is never 0, and never used twice.
     #[cfg(feature = "capi")]
     serial: usize,
 }
 
-/// One entry into a compile.
-pub(super) struct Visit<'a> {
+/// The `Compile` of this process, with the [`Overhead`] that every entry point must hold.
+pub(super) struct CompileAccess<'a> {
     pub(super) compile: &'a Compile,
     _overhead: Overhead,
 }
 
 impl Unit {
-    fn new(owner: Owner, part: Part, subject: Arc<Subject>) -> Arc<Self> {
+    fn new(owner: Owner, part: Part, info: Arc<CompileInfo>) -> Arc<Self> {
         let began_in_panic = std::thread::panicking();
         Arc::new(Self {
             owner,
             part,
-            subject,
+            info,
             has_ended: Arc::default(),
             began_in_panic,
             #[cfg(feature = "capi")]
@@ -60,18 +65,19 @@ impl Unit {
         })
     }
 
-    pub(super) fn begin(beginning: CompileRequest<'_>) -> Arc<Self> {
-        let compile = Compile::begin(beginning);
-        let subject = compile.subject.clone();
-        Self::new(Owner::Whole(PerProcess::starting_with(compile)), Part::WHOLE, subject)
+    pub(super) fn begin(request: CompileRequest<'_>) -> Arc<Self> {
+        let compile = Compile::begin(request);
+        let info = compile.info.clone();
+        Self::new(Owner::Whole(PerProcess::starting_with(compile)), Part::WHOLE, info)
     }
 
     #[cold]
     pub(crate) fn part(self: &Arc<Self>, name: &str) -> Arc<Self> {
         let _overhead = Overhead::begin();
-        Self::new(Owner::PartOf(self.whole().clone()), self.part.inner(name), self.subject.clone())
+        Self::new(Owner::PartOf(self.whole().clone()), self.part.inner(name), self.info.clone())
     }
 
+    /// The unit of the shader itself.
     pub(crate) fn whole(self: &Arc<Self>) -> &Arc<Self> {
         match &self.owner {
             Owner::Whole(_) => self,
@@ -79,12 +85,13 @@ impl Unit {
         }
     }
 
-    pub(super) fn visit(&self) -> Visit<'_> {
+    pub(super) fn access(&self) -> CompileAccess<'_> {
         let _overhead = Overhead::begin();
-        Visit { compile: self.compile(), _overhead }
+        CompileAccess { compile: self.compile(), _overhead }
     }
 
-    /// For a caller that holds an [`Overhead`] already.
+    /// The `Compile` of this process. A forked child makes its own on first use. The caller must
+    /// hold an [`Overhead`].
     pub(super) fn compile(&self) -> &Compile {
         match &self.owner {
             Owner::Whole(compiles) => compiles.get_or_inherit(|parent| parent.after_fork()),
@@ -93,32 +100,33 @@ impl Unit {
     }
 
     pub(crate) fn name(&self) -> &str {
-        &self.subject.name
+        &self.info.name
     }
 
     #[inline(always)]
     pub(crate) fn settings(&self) -> &Settings {
-        &self.subject.settings
+        &self.info.settings
     }
 
     #[cold]
     pub(crate) fn cache_key(&self) -> u64 {
-        self.settings().cache_key(&self.subject.setup.layers.catalog)
+        self.settings().cache_key(&self.info.setup.layers.catalog)
     }
 
     #[cold]
     pub(crate) fn wants(&self, ty: DumpType) -> bool {
-        self.subject.wants(ty)
+        self.info.wants(ty)
     }
 
+    /// Runs `make` and dumps what it emits, if dumps of type `ty` are asked for.
     #[cold]
     #[inline(never)]
     pub(crate) fn dump_lazily(&self, ty: DumpType, make: impl FnOnce(Emit<'_>)) {
         if !self.wants(ty) {
             return;
         }
-        let visit = self.visit();
-        let dumper = &visit.compile.dumper;
+        let access = self.access();
+        let dumper = &access.compile.dumper;
         let made = host_call(|| {
             make(&mut |label, artifact| dumper.dump_artifact(ty, &self.part, label, artifact))
         });
@@ -127,47 +135,47 @@ impl Unit {
         }
     }
 
-    /// An IR that the host hands over outside any pass.
+    /// Dumps an IR that the host hands over outside any pass, and keeps it in the history.
     #[cold]
     pub(crate) fn dump_ir(&self, ty: DumpType, label: &str, ir: IrRef<'_>) {
-        let visit = self.visit();
-        let ir = Printout::new(ir);
+        let access = self.access();
+        let ir = LazyIr::new(ir);
         if FULL {
-            visit.compile.dumper.dump_ir(ty, &self.part, label, &ir);
+            access.compile.dumper.dump_ir(ty, &self.part, label, &ir);
         }
-        visit.compile.capture.keep_in_history(&self.part, label, 1, &ir);
+        access.compile.capture.keep_in_history(&self.part, label, 1, &ir);
     }
 
     #[cold]
     pub(crate) fn folder_for_tool(&self) -> Option<PathBuf> {
-        self.visit().compile.dumper.folder_for_tool(&self.part)
+        self.access().compile.dumper.folder_for_tool(&self.part)
     }
 
     #[cold]
     #[inline(never)]
     pub(crate) fn message(&self, kind: Kind, text: impl FnOnce() -> String) {
         if self.wants(DumpType::DBG_MSG_TEXT) {
-            let visit = self.visit();
-            self.write_message(
-                visit.compile,
-                kind,
-                &host_call(text).unwrap_or_else(|cause| note(&cause)),
-            );
+            let access = self.access();
+            let text = host_call(text).unwrap_or_else(|cause| unprintable_note(&cause));
+            self.write_message(access.compile, kind, &text);
         }
     }
 
     fn write_message(&self, compile: &Compile, kind: Kind, text: &str) {
-        let step = compile.steps.innermost(&self.part).filter(|step| self.part.holds(&step.part));
+        let step =
+            compile.steps.innermost(&self.part).filter(|step| self.part.contains(&step.part));
         let title = step.as_ref().map_or("", |step| &step.title);
         compile.messages.add(&compile.dumper, kind, &self.part, title, text);
+        // Messages are saved when their unit ends, so one that comes later is saved at once.
         if self.has_ended.load(Relaxed) {
             compile.messages.save(&compile.dumper, &self.part);
         }
     }
 
+    /// Whether a table of this kind of statistic is asked for.
     pub(crate) fn counts(&self, kind: CounterKind) -> bool {
         let topic = if kind == CounterKind::Counter { Topic::Counters } else { Topic::Metrics };
-        self.subject.plan.reports_on(topic)
+        self.info.plan.reports_on(topic)
     }
 
     #[cold]
@@ -176,47 +184,49 @@ impl Unit {
         if !self.counts(kind) {
             return;
         }
-        let visit = self.visit();
+        let access = self.access();
         let mut count = |name: &str, value: f64| {
             if value.is_finite() {
-                visit.compile.statistics.count(&self.part, kind, name, value);
+                access.compile.statistics.count(&self.part, kind, name, value);
             }
         };
         if let Err(cause) = host_call(|| make(&mut count)) {
             let text = || format!("a statistic of {} is missing: {cause}", self.name());
-            visit.compile.subject.reporter().once("count", text);
+            access.compile.info.reporter().once("count", text);
         }
     }
 
     pub(crate) fn keeps_attachments(&self) -> bool {
-        self.subject.plan.has(Work::KEEPS_INPUT)
+        self.info.plan.has(Work::KEEPS_INPUT)
     }
 
+    /// Runs `make` and attaches what it emits, if attachments are kept.
     #[cold]
     #[inline(never)]
     pub(crate) fn attach_lazily(&self, make: impl FnOnce(Emit<'_>)) {
         if !self.keeps_attachments() {
             return;
         }
-        let visit = self.visit();
+        let access = self.access();
         let attach = |label: &str, extension: &str, bytes: &[u8]| {
-            visit.compile.capture.attach(&self.part, label, extension, bytes);
+            access.compile.capture.attach(&self.part, label, extension, bytes);
         };
         let made = host_call(|| {
             make(&mut |label, artifact| attach(label, artifact.extension, &artifact.to_bytes()))
         });
         if let Err(cause) = made {
-            attach("note", "txt", note(&cause).as_bytes());
+            attach("note", "txt", unprintable_note(&cause).as_bytes());
         }
     }
 
     /// The input and the attachments, if they are kept.
     #[cfg(feature = "gpu")]
     pub(crate) fn inputs(&self) -> Option<super::capture::CompileInputs> {
-        self.visit().compile.capture.inputs()
+        self.access().compile.capture.inputs()
     }
 
-    /// The bytes that replace an artifact, in `form`.
+    /// Returns the bytes that replace the artifact `label`, in `form`, if the user has an override
+    /// for it.
     #[cold]
     pub(crate) fn take_override(
         &self,
@@ -227,30 +237,32 @@ impl Unit {
         if !self.settings().steers() {
             return None;
         }
-        let (visit, wanted) = (self.visit(), Wanted { part: &self.part, label, extension, form });
-        let taken = visit.compile.overrides.take(wanted)?;
-        visit.compile.capture.note_override(wanted, &taken);
-        Some(taken.bytes)
+        let access = self.access();
+        let request = OverrideRequest { part: &self.part, label, extension, form };
+        let loaded = access.compile.overrides.take(request)?;
+        access.compile.capture.note_override(request, &loaded);
+        Some(loaded.bytes)
     }
 
     #[cold]
-    pub(crate) fn fail(&self, complaint: CompileError, ir: Option<IrRef<'_>>) {
-        let visit = self.visit();
-        let ir = ir.map(Printout::new);
-        visit.compile.fail(&self.part, complaint, ir.as_ref());
+    pub(crate) fn fail(&self, error: CompileError, ir: Option<IrRef<'_>>) {
+        let access = self.access();
+        let ir = ir.map(LazyIr::new);
+        access.compile.fail(&self.part, error, ir.as_ref());
     }
 
     #[cold]
     pub(crate) fn failure_folder(&self) -> Option<PathBuf> {
-        self.visit().compile.capture.folder().map(Path::to_owned)
+        self.access().compile.capture.folder().map(Path::to_owned)
     }
 
-    /// From the panic hook. It fails the shader only if nothing will unwind and do so.
+    /// Called from the panic hook. Unwinding normally reports the panic, so this fails the shader
+    /// only with `panic = "abort"`.
     pub(crate) fn note_panic(&self, message: &str, site: Site) {
-        let visit = self.visit();
-        visit.compile.capture.note_panic(message, site.clone());
+        let access = self.access();
+        access.compile.capture.note_panic(message, site.clone());
         if cfg!(panic = "abort") {
-            visit.compile.fail(&self.part, CompileError::panic(message, site), None);
+            access.compile.fail(&self.part, CompileError::panic(message, site), None);
         }
     }
 
@@ -262,23 +274,24 @@ impl Unit {
         if self.has_ended.swap(true, Relaxed) {
             return;
         }
-        let visit = self.visit();
+        let access = self.access();
         match self.owner {
-            Owner::Whole(_) => visit.compile.end(),
-            Owner::PartOf(_) => visit.compile.end_part(&self.part, outcome),
+            Owner::Whole(_) => access.compile.end(),
+            Owner::PartOf(_) => access.compile.end_part(&self.part, outcome),
         }
     }
 
-    /// The host lets go before `finish`. That fails a shader. It fails a part only in a panic,
-    /// since an error that left it is reported further out, or else was no error.
+    /// Ends a unit whose handle is dropped before `finish`. That fails a shader. It fails a part
+    /// only during a panic: an error that made the host leave a part is reported further out, or
+    /// else the host has handled it.
     pub(crate) fn give_up(&self) {
         if self.has_ended.load(Relaxed) {
             return;
         }
         let compile = self.compile();
         if std::thread::panicking() && !self.began_in_panic {
-            compile.fail(&self.part, compile.capture.panic_complaint(&self.subject.site), None);
-        } else if !compile.capture.is_ours_to_end() {
+            compile.fail(&self.part, compile.capture.panic_error(&self.info.site), None);
+        } else if !compile.capture.is_ended_by_drop() {
             return;
         } else if self.part.is_whole() {
             compile.fail(&self.part, CompileError::left_early(), None);
@@ -293,17 +306,17 @@ impl Unit {
         self.serial
     }
 
-    /// Whether `other` is this unit, or a part of this shader.
+    /// Whether `other` is this unit, or this unit is the shader that `other` is a part of.
     pub(crate) fn holds(&self, other: &Arc<Self>) -> bool {
         [other.serial, other.whole().serial].contains(&self.serial)
     }
 
     pub(crate) fn catalog(&self) -> &crate::catalog::Catalog {
-        &self.subject.setup.layers.catalog
+        &self.info.setup.layers.catalog
     }
 
     pub(crate) fn context(&self) -> &Arc<crate::context::Context> {
-        &self.subject.context
+        &self.info.context
     }
 }
 
@@ -311,7 +324,7 @@ impl Drop for Unit {
     fn drop(&mut self) {
         let _overhead = Overhead::begin();
         self.give_up();
-        // Freed here, so that no pass is credited with it.
+        // The `Compile` is freed while `_overhead` lives, so that the work counts for no pass.
         self.owner = Owner::Whole(PerProcess::new());
     }
 }

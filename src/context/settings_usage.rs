@@ -1,7 +1,11 @@
-//! Notices settings that come to nothing, and says why.
+//! Finds settings that have no effect, and tells the user why.
 //!
-//! Only the end of a run shows that a filter matched nothing. A host that marks the end gets the
-//! verdict then. Any other gets it after the first shader, worded as "so far".
+//! Some settings do nothing without another, such as `fail_history` without `FAIL_DUMP_PATH`. Those
+//! are reported when the first shader begins.
+//!
+//! Others are filters that match nothing, such as `SKIP=dec` for `dce`. Only the end of a run can
+//! prove that. A host that marks the end, with `begin_run`, gets the notice then. Any other host
+//! gets it when the first shader ends, worded as "so far".
 
 use super::tables::requested_tables;
 use crate::catalog::{DebugFlag, DumpType};
@@ -21,6 +25,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 /// How many names are kept for "did you mean".
 const MAX_SEEN: usize = 256;
 
+/// A setting that is expected to match something, with its pattern or folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Filter {
     Shaders(String),
@@ -30,29 +35,24 @@ enum Filter {
     Overrides(PathBuf),
 }
 
+/// Which filters have matched, and the names that they could have matched.
 #[derive(Default)]
-struct Seen {
-    /// True once it has matched, or been reported.
+struct FilterMatches {
+    /// True for a filter that has matched, or that has been reported.
     settled: BTreeMap<Filter, bool>,
     shaders: BTreeSet<String>,
     passes: BTreeSet<String>,
+    /// The folder name of the latest shader, as an example in the notice about overrides.
     example_folder: String,
 }
 
-impl Seen {
+impl FilterMatches {
     fn observe(&mut self, filter: Filter, matched: bool) {
         *self.settled.entry(filter).or_default() |= matched;
     }
 
-    fn verdict(&self, filter: &Filter, when: &str) -> String {
-        let hint = |typed: &str, names: &BTreeSet<String>| match nearest(
-            typed,
-            names.iter().map(String::as_str),
-        ) {
-            Some(near) if near != typed => format!("did you mean `{near}`?"),
-            _ if names.is_empty() => "none ran".to_owned(),
-            _ => format!("seen: {}", names.iter().take(8).cloned().collect::<Vec<_>>().join(", ")),
-        };
+    /// The notice for a filter that matched nothing. `when` is empty, or " so far".
+    fn unmatched_notice(&self, filter: &Filter, when: &str) -> String {
         match filter {
             Filter::Shaders(text) => {
                 format!("SHADERS={text} matched no shader{when}; {}", hint(text, &self.shaders))
@@ -75,16 +75,26 @@ impl Seen {
     }
 }
 
+/// Suggests the name that is nearest to what the user `typed`, or else lists some of `names`.
+fn hint(typed: &str, names: &BTreeSet<String>) -> String {
+    match nearest(typed, names.iter().map(String::as_str)) {
+        Some(near) if near != typed => format!("did you mean `{near}`?"),
+        _ if names.is_empty() => "none ran".to_owned(),
+        _ => format!("seen: {}", names.iter().take(8).cloned().collect::<Vec<_>>().join(", ")),
+    }
+}
+
 fn remember(names: &mut BTreeSet<String>, name: &str) {
     if names.len() < MAX_SEEN && !names.contains(name) {
         names.insert(name.to_owned());
     }
 }
 
+/// Tracks which settings have had an effect, and whether the host will mark the end of its run.
 pub(crate) struct SettingsUsage {
-    seen: Mutex<Seen>,
+    seen: Mutex<FilterMatches>,
     any_shader: AtomicBool,
-    /// How many guards will mark the end of the run.
+    /// How many `RunGuard`s are alive. Dropping the last one ends the run.
     ends: AtomicUsize,
     reporter: Arc<Reporter>,
 }
@@ -102,7 +112,9 @@ impl SettingsUsage {
         hash: Hash,
     ) {
         if !self.any_shader.load(Relaxed) && !self.any_shader.swap(true, Relaxed) {
-            idle_settings(layers).iter().for_each(|text| self.reporter.notice(text));
+            for text in ineffective_settings(layers) {
+                self.reporter.notice(&text);
+            }
         }
         if !FULL {
             return;
@@ -119,10 +131,14 @@ impl SettingsUsage {
             filters.extend(settings.passes.iter().map(|p| (Filter::Passes(p.to_string()), false)));
             filters.extend(settings.skip.iter().map(|p| (Filter::Skip(p.to_string()), false)));
         }
-        filters.extend(settings.override_path().map(|root| (Filter::Overrides(root), false)));
+        if let Some(root) = settings.override_path() {
+            filters.push((Filter::Overrides(root), false));
+        }
         if !filters.is_empty() {
             let mut seen = self.seen.lock();
-            filters.into_iter().for_each(|(filter, matched)| seen.observe(filter, matched));
+            for (filter, matched) in filters {
+                seen.observe(filter, matched);
+            }
             remember(&mut seen.shaders, name);
             seen.example_folder = shader_stem(name, hash);
         }
@@ -145,11 +161,6 @@ impl SettingsUsage {
         }
     }
 
-    /// `Shader::current()` had to choose between shaders whose work was interleaved.
-    pub(crate) fn shaders_mixed_up(&self) {
-        self.reporter.notice("Shader::current() was called on a thread that has several shaders in progress, so errors and dumps may be filed under the wrong one; the compiler should wrap each task in `sh.instrument(..)`, or call `sh.enter()` (in C, SHADERDUMP_ENTER)");
-    }
-
     pub(crate) fn override_found(&self, root: &Path) {
         self.seen.lock().observe(Filter::Overrides(root.to_owned()), true);
     }
@@ -160,15 +171,18 @@ impl SettingsUsage {
         }
     }
 
+    /// Whether the host will mark the end of its run.
     pub(crate) fn has_end(&self) -> bool {
         self.ends.load(Relaxed) > 0
     }
 
+    /// Called when a `RunGuard` is made.
     pub(crate) fn expect_end(&self) {
         self.ends.fetch_add(1, Relaxed);
     }
 
-    /// True when this was the last guard.
+    /// Called when a `RunGuard` is dropped. If it was the last, this reports what had no effect,
+    /// and returns true.
     pub(crate) fn end(&self, layers: &Layers) -> bool {
         if self.ends.fetch_update(Relaxed, Relaxed, |ends| ends.checked_sub(1)) != Ok(1) {
             return false;
@@ -181,19 +195,25 @@ impl SettingsUsage {
     }
 
     fn report_unmatched(&self, when: &str) {
-        let verdicts: Vec<String> = {
+        let notices: Vec<String> = {
             let mut seen = self.seen.lock();
             let unmatched = seen.settled.iter().filter(|(_, settled)| !**settled);
-            let verdicts = unmatched.map(|(filter, _)| seen.verdict(filter, when)).collect();
-            seen.settled.values_mut().for_each(|settled| *settled = true);
-            verdicts
+            let notices =
+                unmatched.map(|(filter, _)| seen.unmatched_notice(filter, when)).collect();
+            for settled in seen.settled.values_mut() {
+                *settled = true;
+            }
+            notices
         };
-        verdicts.iter().for_each(|text| self.reporter.notice(text));
+        for text in &notices {
+            self.reporter.notice(text);
+        }
     }
 }
 
-/// Settings that can have no effect without another.
-fn idle_settings(layers: &Layers) -> Vec<String> {
+/// A notice for each setting that can have no effect without another. A `[shader]` section may
+/// supply the other setting, so with sections there are none.
+fn ineffective_settings(layers: &Layers) -> Vec<String> {
     let (common, prefix) = (&*layers.common, &layers.prefix);
     let mut notices = Vec::new();
     if layers.denied || layers.section_patterns().next().is_some() {

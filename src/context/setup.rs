@@ -1,11 +1,4 @@
-//! What the host and the user have set.
-//!
-//! A failure, as the host's hooks see it.
-//!
-//! The command line, settings and build that each running compile records.
-//!
-//! Writing them as JSON would cost more than the rest of that record, far more with a corpus on the
-//! command line. So the last result is kept while it holds.
+//! [`Setup`]: the settings, the failure hooks, and the facts about the host that records carry.
 
 use crate::os::locks::Mutex;
 use crate::output::host;
@@ -14,15 +7,17 @@ use shaderdump_format::records::{FailureRecord, Host, HostDetails, VersionInfo};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
+/// A function that the host registered with `on_failure`.
 pub(crate) type Hook = Arc<dyn Fn(&Failure<'_>) + Send + Sync>;
 
-/// What the host and the user have set. A change makes a new one; shaders keep theirs.
+/// What the host and the user have set. A change makes a new `Setup`, and a compile keeps the one
+/// that it began with.
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) layers: Layers,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) build_id: Arc<str>,
-    /// The metrics of which more is better.
+    /// The names of the metrics for which a higher value is better.
     pub(crate) higher_is_better: &'static [&'static str],
     /// What the host wants recorded in place of its real command line.
     pub(crate) command_line: Option<Arc<[String]>>,
@@ -53,7 +48,7 @@ impl<'a> Failure<'a> {
         &self.record.name
     }
 
-    /// The hash of its input and variant.
+    /// The hash of the shader's input and variant.
     pub fn hash(&self) -> u64 {
         self.record.hash.0
     }
@@ -74,17 +69,23 @@ impl<'a> Failure<'a> {
     }
 }
 
-struct Known {
+/// The JSON of one [`HostDetails`], with all that it was made from.
+struct CachedDetails {
     setup: Weak<Setup>,
     settings: Weak<Settings>,
     working_folder: Option<PathBuf>,
     json: Arc<[u8]>,
 }
 
+/// Keeps the JSON of the last [`HostDetails`]: the command line, the settings and the build.
+///
+/// Every compile writes these into its `.stage` file. Serialising them costs more than the rest of
+/// that record, and far more if a whole corpus is on the command line.
 #[derive(Default)]
-pub(crate) struct LastCircumstances(Mutex<Option<Known>>);
+pub(crate) struct HostDetailsCache(Mutex<Option<CachedDetails>>);
 
-impl LastCircumstances {
+impl HostDetailsCache {
+    /// Returns the cached JSON, unless the setup, the settings or the working folder have changed.
     pub(crate) fn json(&self, setup: &Arc<Setup>, settings: &Arc<Settings>) -> Arc<[u8]> {
         let working_folder = std::env::current_dir().ok();
         let mut last = self.0.lock();
@@ -94,14 +95,14 @@ impl LastCircumstances {
                 || known.working_folder != working_folder
         });
         let known = last.get_or_insert_with(|| {
-            let circumstances = HostDetails {
+            let host_details = HostDetails {
                 prefix: &setup.layers.prefix,
                 settings: settings.describe(),
                 host: setup.host(),
                 version: setup.version(),
             };
-            let json = serde_json::to_vec(&circumstances).unwrap_or_default().into();
-            Known {
+            let json = serde_json::to_vec(&host_details).unwrap_or_default().into();
+            CachedDetails {
                 setup: Arc::downgrade(setup),
                 settings: Arc::downgrade(settings),
                 working_folder,

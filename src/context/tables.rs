@@ -1,15 +1,14 @@
-//! Which statistics tables the settings ask for.
+//! Which statistics tables the settings ask for, and the sums of those tables over all shaders.
 //!
-//! Statistics summed over all shaders.
-//!
-//! Many hosts never shut us down, so the files of sums are rewritten after every shader. That must
-//! not get slower with each one, also where each brings pass names of its own. So those files have
-//! about as many rows as the largest shader needs, and further names share the row "(others)". The
-//! totals are exact either way. A host that marks the end of its run gets every row then.
+//! Many hosts never tell the library that they are done, so the files of sums are rewritten after
+//! every shader. That must not get slower with each shader, even if each brings pass names of its
+//! own. So the rewritten files have a bounded number of rows, and further names share the row
+//! "(others)". The totals are exact either way. If the host marks the end of its run, the files get
+//! every row then.
 
 use crate::catalog::{DebugFlag as Flag, DumpLoc, DumpType};
 use crate::os::locks::Mutex;
-use crate::output::{Refusal, Reporter, Run};
+use crate::output::{Reporter, Run, WriteError};
 use crate::settings::Settings;
 use crate::stats::{StatsTree, TableView, Topic};
 use shaderdump_format::names::{run_file, sum_stem};
@@ -29,7 +28,7 @@ pub(crate) struct TableRequest {
 }
 
 impl TableRequest {
-    /// It goes to ODS, and to no file.
+    /// Whether the table goes to ODS and to no file.
     pub(crate) fn is_shown_only(&self) -> bool {
         self.text | self.csv == DumpLoc::ODS
     }
@@ -48,7 +47,9 @@ impl TableRequest {
     }
 }
 
-/// A statistics flag picks a table and the dump types pick its place. Either alone gives a result.
+/// The tables that `settings` ask for. A statistics flag picks a table, and the dump types pick its
+/// location. Either is enough alone: a flag without a dump type writes files, and a dump type
+/// without a flag gives its usual tables.
 pub(crate) fn requested_tables(settings: &Settings) -> Vec<TableRequest> {
     let on = |flag| settings.flag(flag);
     let named = |ty| settings.named_location(ty).is_some_and(|location| !location.is_empty());
@@ -86,20 +87,26 @@ pub(crate) fn requested_tables(settings: &Settings) -> Vec<TableRequest> {
         summed: sum || !per_shader,
         ..request(Topic::Time, time_places, true, per_pass)
     };
-    let wanted = [
-        (sum || per_shader || coarse || per_pass || time_by_type).then_some(time),
-        (memory || detail).then(|| request(Topic::Memory, time_places, detail, detail)),
-        (counters || counters_by_type)
-            .then(|| request(Topic::Counters, counter_places, false, false)),
-        (metrics || counters_by_type)
-            .then(|| request(Topic::Metrics, counter_places, false, false)),
-    ];
-    wanted.into_iter().flatten().collect()
+    let mut tables = Vec::new();
+    if sum || per_shader || coarse || per_pass || time_by_type {
+        tables.push(time);
+    }
+    if memory || detail {
+        tables.push(request(Topic::Memory, time_places, detail, detail));
+    }
+    if counters || counters_by_type {
+        tables.push(request(Topic::Counters, counter_places, false, false));
+    }
+    if metrics || counters_by_type {
+        tables.push(request(Topic::Metrics, counter_places, false, false));
+    }
+    tables
 }
 
 /// The rewritten files have room for twice the rows of the largest shader, and this many more.
 const SPARE_ROWS: usize = 64;
 
+/// The statistics of all shaders so far.
 pub(crate) struct Sums {
     totals: Mutex<Totals>,
     reporter: Arc<Reporter>,
@@ -107,34 +114,39 @@ pub(crate) struct Sums {
 
 #[derive(Default)]
 struct Totals {
-    /// For ODS and stdout.
+    /// The sums for ODS and stdout.
     of_process: ByCorpus,
-    /// For files. A shader may still end in a run that the settings have moved away from.
-    of_runs: Vec<OfRun>,
+    /// The sums for files. There may be several runs, since a shader can end in a run that the
+    /// settings have moved away from.
+    of_runs: Vec<RunSums>,
     /// The latest request on each topic, for the end of the run.
     requests: BTreeMap<&'static str, TableRequest>,
 }
 
 #[derive(Default)]
-struct OfRun {
+struct RunSums {
     run: Weak<Run>,
-    brief: ByCorpus,
-    whole: ByCorpus,
+    /// The sums with a bounded number of rows, which are written after each shader.
+    bounded: ByCorpus,
+    /// The sums with every row, for the end of the run.
+    complete: ByCorpus,
+    /// The number of rows of the largest shader.
     most_rows: usize,
 }
 
 impl Totals {
-    fn of_run(&mut self, run: &Arc<Run>) -> &mut OfRun {
+    fn of_run(&mut self, run: &Arc<Run>) -> &mut RunSums {
         self.of_runs.retain(|sums| sums.run.strong_count() > 0);
         let found = self.of_runs.iter().position(|sums| sums.run.as_ptr() == Arc::as_ptr(run));
         let at = found.unwrap_or_else(|| {
-            self.of_runs.push(OfRun { run: Arc::downgrade(run), ..OfRun::default() });
+            self.of_runs.push(RunSums { run: Arc::downgrade(run), ..RunSums::default() });
             self.of_runs.len() - 1
         });
         &mut self.of_runs[at]
     }
 }
 
+/// One tally for each value of the setting `CORPUS`.
 #[derive(Default)]
 struct ByCorpus(BTreeMap<String, StatsTree>);
 
@@ -147,7 +159,7 @@ impl ByCorpus {
         self.0.values().any(StatsTree::is_folded)
     }
 
-    /// As text and as CSV.
+    /// Returns the table as text and as CSV.
     fn render(&self, request: &TableRequest) -> (String, String) {
         let (mut text, mut header, mut rows) = (String::new(), String::new(), String::new());
         for (corpus, tally) in &self.0 {
@@ -159,15 +171,16 @@ impl ByCorpus {
         (text, header + &rows)
     }
 
-    /// With `always`, also writes a table that was asked for on ODS alone.
-    fn write(&self, run: &Run, request: &TableRequest, always: bool) -> Result<(), Refusal> {
+    /// Rewrites the table's files in `run`. With `always`, a table that was asked for only on ODS
+    /// gets files too.
+    fn write(&self, run: &Run, request: &TableRequest, always: bool) -> Result<(), WriteError> {
         let (stem, (text, csv)) = (sum_stem(request.view.topic.file_stem()), self.render(request));
-        let forms = [(request.text, "txt", text), (request.csv, "csv", csv)].into_iter();
-        let mut wanted = forms
-            .filter(|(place, ..)| place.contains(DumpLoc::FILE) || (always && !place.is_empty()));
-        wanted.try_for_each(|(_, extension, table)| {
-            run.replace_table(&run_file(&stem, run.claim, extension), &table)
-        })
+        for (place, extension, table) in [(request.text, "txt", text), (request.csv, "csv", csv)] {
+            if place.contains(DumpLoc::FILE) || (always && !place.is_empty()) {
+                run.replace_table(&run_file(&stem, run.claim, extension), &table)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -182,7 +195,8 @@ impl Sums {
         Self { totals: Mutex::default(), reporter }
     }
 
-    /// Adds one shader, and rewrites the files in `run`. `has_end` says that `end_run` will come.
+    /// Adds one shader's tally, and rewrites the files in `run`. `has_end` says that the host will
+    /// call [`Self::end_run`].
     pub(crate) fn add(
         &self,
         corpus: &str,
@@ -191,22 +205,25 @@ impl Sums {
         run: Option<&Arc<Run>>,
         has_end: bool,
     ) {
-        // Held while writing, so that the last writer has the latest sums.
+        // The files are written under the lock, so that the last writer has the latest sums.
         let mut totals = self.totals.lock();
         totals.of_process.of(corpus).merge(tally);
         let by_topic = requests.iter().map(|request| (request.view.topic.file_stem(), *request));
         totals.requests.extend(by_topic);
-        let Some(run) = run.filter(|_| !requests.is_empty()) else { return };
+        let Some(run) = run else { return };
+        if requests.is_empty() {
+            return;
+        }
         let sums = totals.of_run(run);
         sums.most_rows = sums.most_rows.max(tally.rows());
-        sums.whole.of(corpus).merge(tally);
-        let brief = sums.brief.of(corpus);
-        brief.limit_rows(2 * sums.most_rows + SPARE_ROWS);
-        brief.merge(tally);
-        let is_folded = brief.is_folded();
+        sums.complete.of(corpus).merge(tally);
+        let bounded = sums.bounded.of(corpus);
+        bounded.limit_rows(2 * sums.most_rows + SPARE_ROWS);
+        bounded.merge(tally);
+        let is_folded = bounded.is_folded();
         let always = !has_end && requests.iter().any(TableRequest::is_shown_only);
         let written =
-            requests.iter().try_for_each(|request| sums.brief.write(run, request, always));
+            requests.iter().try_for_each(|request| sums.bounded.write(run, request, always));
         drop(totals);
         run.report(written);
         if is_folded && !has_end {
@@ -214,23 +231,25 @@ impl Sums {
         }
     }
 
-    /// Gives the files every row, and sends the sums to ODS and stdout, which cannot be rewritten.
+    /// Writes the files with every row, and sends the sums to ODS and stdout. Those cannot be
+    /// rewritten, so they get the sums only here.
     pub(crate) fn end_run(&self) {
         let totals = self.totals.lock();
         let mut written = Vec::new();
-        for sums in totals.of_runs.iter().filter(|sums| sums.brief.is_folded()) {
+        for sums in totals.of_runs.iter().filter(|sums| sums.bounded.is_folded()) {
             let Some(run) = sums.run.upgrade() else { continue };
             let mut requests = totals.requests.values();
-            written.push((
-                requests.try_for_each(|request| sums.whole.write(&run, request, false)),
-                run,
-            ));
+            let result = requests.try_for_each(|request| sums.complete.write(&run, request, false));
+            written.push((result, run));
         }
         let requests = totals.requests.values();
         let rendered: Vec<_> =
             requests.map(|request| (*request, totals.of_process.render(request))).collect();
+        // Reporting may call the host's sink, so the lock must go first.
         drop(totals);
-        written.into_iter().for_each(|(result, run)| _ = run.report(result));
+        for (result, run) in written {
+            run.report(result);
+        }
         for (request, (text, csv)) in rendered {
             request.show(&self.reporter, "sum", &text, &csv);
         }

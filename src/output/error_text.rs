@@ -1,4 +1,7 @@
-//! `error.txt`: a failure for people.
+//! The text of `error.txt`, which describes a failure for a person.
+//!
+//! It has a list of fields (`shader:`, `stage:`, `error:` and so on), and then the commands to try
+//! next. What happens after the folder is saved goes into a last section, "Since then".
 
 use shaderdump_format::StepId;
 use shaderdump_format::index::Outcome;
@@ -7,12 +10,15 @@ use shaderdump_format::records::{FailureRecord, FailureUpdates};
 use shaderdump_format::text::{block, one_line};
 use std::fmt::Write;
 
-/// A longer command is most likely over a whole corpus, and is left to `failure.json`.
+/// A longer command most likely compiles a whole corpus. It is not shown, and stays in
+/// `failure.json`.
 const MAX_COMMAND_BYTES: usize = 600;
 
-/// Starts the part that is rewritten later. A host's text cannot hold it, since that is indented.
-const SEQUEL_HEADING: &str = "\nSince then:\n\n";
+/// Starts the section that is rewritten later. The host's text cannot contain this heading, because
+/// that text is indented.
+const UPDATES_HEADING: &str = "\nSince then:\n\n";
 
+/// Lines of a title and a value, with the values aligned.
 #[derive(Default)]
 struct Fields(String);
 
@@ -22,14 +28,14 @@ impl Fields {
         _ = writeln!(self.0, "{title:<10} {indented}");
     }
 
-    fn add_step(&mut self, stage: &str, run: Option<u32>, part: Option<&str>) {
-        let stage = match (one_line(stage), run) {
+    fn add_step(&mut self, step: StepId<&str>) {
+        let stage = match (one_line(step.name), step.run) {
             (stage, Some(run)) => format!("{stage} (pass, run {run})"),
             (stage, None) if stage.is_empty() => "(outside any stage)".to_owned(),
             (stage, None) => stage.into_owned(),
         };
         self.add("stage:", &stage);
-        if let Some(part) = part {
+        if let Some(part) = step.part {
             self.add("part:", &one_line(part));
         }
     }
@@ -48,14 +54,15 @@ impl Fields {
     }
 }
 
-/// `rerun_variables` are the variables of `record.run_again`, without its command.
+/// The text for a new failure. `rerun_variables` is the variables of `record.run_again`, without
+/// its command.
 pub(crate) fn error_text(record: &FailureRecord, rerun_variables: &str) -> String {
     let mut fields = Fields::default();
     fields.add("shader:", &format!("{} ({})", one_line(&record.name), record.hash));
     if let Some(variant) = &record.variant {
         fields.add("variant:", variant);
     }
-    fields.add_step(&record.stage, record.run, record.part.as_deref());
+    fields.add_step(record.step());
     fields.add_errors(&record.errors);
     if let Some(offset) = record.offset {
         let there = record.at_offset.as_ref().map(|there| format!(": {there}"));
@@ -64,14 +71,16 @@ pub(crate) fn error_text(record: &FailureRecord, rerun_variables: &str) -> Strin
     fields.add("at:", &record.location);
     add_files(&mut fields, record);
     add_passes(&mut fields, record);
-    add_circumstances(&mut fields, record);
-    fields.0 + &next_steps(record) + &advice(record, rerun_variables)
+    add_host_details(&mut fields, record);
+    fields.0 + &next_steps(record) + &rerun_advice(record, rerun_variables)
 }
 
 fn add_files(fields: &mut Fields, record: &FailureRecord) {
     let replaced = record.original_input.as_ref().map(|file| format!(", an override of {file}"));
     fields.add("input:", &format!("{}{}", record.input, replaced.unwrap_or_default()));
-    record.ir_before.iter().for_each(|file| fields.add("IR before:", file));
+    if let Some(file) = &record.ir_before {
+        fields.add("IR before:", file);
+    }
     match &record.ir {
         Some(file) if record.history.contains(file) => {
             fields.add("IR:", &format!("{file}, the last that the compiler handed over"));
@@ -86,16 +95,17 @@ fn add_files(fields: &mut Fields, record: &FailureRecord) {
 }
 
 fn add_passes(fields: &mut Fields, record: &FailureRecord) {
-    let earlier =
-        (record.earlier_passes > 0).then(|| format!("({} earlier ones)", record.earlier_passes));
-    let passes = record.passes.iter().map(|pass| {
-        let title = StepId::new(&*pass.name, Some(pass.run), pass.part.as_deref()).title();
-        match pass.outcome {
+    let mut lines = Vec::new();
+    if record.earlier_passes > 0 {
+        lines.push(format!("({} earlier ones)", record.earlier_passes));
+    }
+    for pass in &record.passes {
+        let title = pass.step().title();
+        lines.push(match pass.outcome {
             Outcome::Done => one_line(&title).into_owned(),
             outcome => format!("{} {}", one_line(&title), outcome.as_str()),
-        }
-    });
-    let mut lines: Vec<String> = earlier.into_iter().chain(passes).collect();
+        });
+    }
     if lines.is_empty() {
         lines.push("(none before it)".to_owned());
     }
@@ -105,7 +115,7 @@ fn add_passes(fields: &mut Fields, record: &FailureRecord) {
     fields.add("passes:", &lines.join("\n"));
 }
 
-fn add_circumstances(fields: &mut Fields, record: &FailureRecord) {
+fn add_host_details(fields: &mut Fields, record: &FailureRecord) {
     let settings = record.settings.iter().map(|(key, value)| format!("{key}={}", one_line(value)));
     fields.add("settings:", &settings.collect::<Vec<_>>().join("\n"));
     let (host, version) = (&record.host, &record.version);
@@ -126,7 +136,8 @@ fn next_steps(record: &FailureRecord) -> String {
     )
 }
 
-fn advice(record: &FailureRecord, rerun_variables: &str) -> String {
+/// Says how to compile the shader again with all dumps.
+fn rerun_advice(record: &FailureRecord, rerun_variables: &str) -> String {
     let build = if crate::gate::FULL { "" } else { ", with a debug build" };
     let arguments = record.host.command_line.len().checked_sub(1);
     if arguments.is_some() && record.run_again.len() <= rerun_variables.len() + MAX_COMMAND_BYTES {
@@ -144,27 +155,34 @@ fn advice(record: &FailureRecord, rerun_variables: &str) -> String {
     )
 }
 
-/// `text` from [`error_text`], ending in what happened since, in place of any such end that it had.
-pub(crate) fn with_sequel(text: &str, sequel: &FailureUpdates) -> String {
+/// Returns `text`, which came from [`error_text`], with a "Since then" section for `updates`. It
+/// replaces any such section that `text` had.
+pub(crate) fn with_updates(text: &str, updates: &FailureUpdates) -> String {
     let mut blocks = Vec::new();
-    for later in &sequel.later_errors {
+    for later in &updates.later_errors {
         let mut fields = Fields::default();
         fields.add("later:", "the same compile went on, and failed again");
-        fields.add_step(&later.stage, later.run, later.part.as_deref());
+        fields.add_step(later.step());
         fields.add_errors(&later.errors);
         fields.add("at:", &later.location);
-        later.ir_before.iter().for_each(|file| fields.add("IR before:", file));
-        later.ir.iter().for_each(|file| fields.add("IR:", file));
+        if let Some(file) = &later.ir_before {
+            fields.add("IR before:", file);
+        }
+        if let Some(file) = &later.ir {
+            fields.add("IR:", file);
+        }
         blocks.push(fields.0);
     }
     let mut fields = Fields::default();
-    if sequel.later_errors_dropped > 0 {
-        fields.add("later:", &format!("{} more errors", sequel.later_errors_dropped));
+    if updates.later_errors_dropped > 0 {
+        fields.add("later:", &format!("{} more errors", updates.later_errors_dropped));
     }
-    if let Some(time) = &sequel.last_time {
-        fields.add_time("last seen:", time, sequel.last_run_id.as_deref());
+    if let Some(time) = &updates.last_time {
+        fields.add_time("last seen:", time, updates.last_run_id.as_deref());
     }
-    blocks.extend(Some(fields.0).filter(|block| !block.is_empty()));
-    let first_part = text.split(SEQUEL_HEADING).next().unwrap_or(text);
-    format!("{first_part}{SEQUEL_HEADING}{}", blocks.join("\n"))
+    if !fields.0.is_empty() {
+        blocks.push(fields.0);
+    }
+    let first_part = text.split(UPDATES_HEADING).next().unwrap_or(text);
+    format!("{first_part}{UPDATES_HEADING}{}", blocks.join("\n"))
 }

@@ -1,13 +1,9 @@
-//! Files that are whole or absent, and the temp fallback.
+//! The ways in which the library writes files.
 //!
-//! A file that stays open between our writes.
-//!
-//! A daemon may close every descriptor that it does not know. The number then goes to its next
-//! file, where our lines must not end up, and which we must not close. We only write at offsets, so
-//! a file's own position is free to carry a mark. Where the mark is gone, so is our descriptor, and
-//! the file is opened again by its name.
-//!
-//! A limit on the bytes that a process writes.
+//! A reader or a kill must never find half a file, so content is written under a temporary name and
+//! then renamed ([`publish`], [`replace`], [`amend`], [`publish_folder`]). A file that is written
+//! again and again stays open as a [`HeldFile`]. A [`Budget`] limits the bytes written, and a
+//! [`TempFallback`] stands in for a folder that cannot be written.
 
 use crate::os;
 use crate::os::locks::Mutex;
@@ -18,18 +14,20 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use tempfile::TempPath;
 
-/// Creates a file that does not exist yet.
+/// Creates a file that does not exist yet. Its descriptor is never that of a standard stream, even
+/// if the host has closed one.
 pub(crate) fn create(path: &Path) -> io::Result<File> {
     os::off_standard_streams(File::create_new(path)?)
 }
 
-/// Writes at `offset`, unless the size would get the process killed.
+/// Writes at `offset`. It fails instead if the file would outgrow `ulimit -f`, for which the system
+/// kills the process.
 pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     os::check_file_size(offset + bytes.len() as u64)?;
     os::write_at(file, bytes, offset)
 }
 
-/// Makes something under a new temporary name in `folder`. The names are counted, since random ones
+/// Calls `make` with a new temporary name in `folder`. The names are counted, since random ones
 /// would draw from a generator that the host may be using too.
 fn with_temp_name<T>(
     folder: &Path,
@@ -43,24 +41,24 @@ fn with_temp_name<T>(
     made.map(|(_, made)| made)
 }
 
-/// A whole file under a temporary name in `folder`, removed again if this is dropped.
-fn stage(folder: &Path, bytes: &[u8]) -> io::Result<TempPath> {
+/// Writes `bytes` under a temporary name in `folder`. Dropping the result removes the file.
+fn write_temp(folder: &Path, bytes: &[u8]) -> io::Result<TempPath> {
     let (path, file) = with_temp_name(folder, create)?;
     let staged = TempPath::try_from_path(path)?;
     write_at(&file, bytes, 0)?;
     Ok(staged)
 }
 
-/// std's rename, unlike tempfile's, takes paths of any length on Windows.
+/// Uses std's rename, which unlike tempfile's takes paths of any length on Windows.
 fn rename(mut staged: TempPath, target: &Path) -> io::Result<()> {
     fs::rename(&staged, target)?;
     staged.disable_cleanup(true);
     Ok(())
 }
 
-/// Makes `folder/name` appear whole. Never overwrites.
+/// Makes `folder/name` appear whole. Fails with `AlreadyExists` rather than overwrite.
 pub(crate) fn publish(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let (staged, target) = (stage(folder, bytes)?, folder.join(name));
+    let (staged, target) = (write_temp(folder, bytes)?, folder.join(name));
     staged.persist_noclobber(&target).or_else(|refused| {
         if target.symlink_metadata().is_ok() {
             return Err(ErrorKind::AlreadyExists.into());
@@ -70,25 +68,27 @@ pub(crate) fn publish(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()>
     })
 }
 
-/// Makes `folder/name` appear whole, in place of its older self.
+/// Replaces `folder/name` with a whole new file. The name is missing for a moment in between.
 pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let (staged, target) = (stage(folder, bytes)?, folder.join(name));
+    let (staged, target) = (write_temp(folder, bytes)?, folder.join(name));
     // Renaming over a file makes ext4 flush it, which takes milliseconds.
     _ = fs::remove_file(&target);
     rename(staged, &target)
 }
 
-/// Like [`replace`] but slower, for a file that must never be missing.
+/// Like [`replace`], but the name is never missing. That is slower.
 pub(crate) fn amend(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    rename(stage(folder, bytes)?, &folder.join(name))
+    rename(write_temp(folder, bytes)?, &folder.join(name))
 }
 
-/// Makes the folder `parent/name` appear with all of `files` in it. Never overwrites.
+/// Makes the folder `parent/name` appear with all of `files` in it, each given as a name and its
+/// bytes. Fails with `AlreadyExists` if the name is taken.
 pub(crate) fn publish_folder(parent: &Path, name: &str, files: &[(&str, &[u8])]) -> io::Result<()> {
-    let ((staged, ()), target) =
-        (with_temp_name(parent, |path| fs::create_dir(path))?, parent.join(name));
+    let (staged, ()) = with_temp_name(parent, |path| fs::create_dir(path))?;
+    let target = parent.join(name);
     let fill = |(name, bytes): &(&str, &[u8])| {
-        // Callers take `AlreadyExists` to mean the folder's name, and would try others without end.
+        // Callers take `AlreadyExists` to mean that the folder's name is taken, and would try other
+        // names without end. So a clash between two of `files` must be another kind of error.
         write_at(&create(&staged.join(name)).map_err(io::Error::other)?, bytes, 0)
     };
     let published = files.iter().try_for_each(fill).and_then(|()| {
@@ -97,10 +97,14 @@ pub(crate) fn publish_folder(parent: &Path, name: &str, files: &[(&str, &[u8])])
             Err(_) => error,
         })
     });
-    published.inspect_err(|_| _ = fs::remove_dir_all(&staged))
+    if published.is_err() {
+        _ = fs::remove_dir_all(&staged);
+    }
+    published
 }
 
-/// Tries claims from `first` on, until `take` finds its name free.
+/// Calls `take` with `first`, `first + 1` and so on, for as long as it fails with `AlreadyExists`.
+/// The number that succeeds is called a *claim*, and is returned with the result.
 pub(crate) fn first_free<T>(
     first: u32,
     mut take: impl FnMut(u32) -> io::Result<T>,
@@ -130,12 +134,13 @@ pub(crate) fn in_folder<T>(
 /// A folder under the temp folder that only this user can enter.
 #[derive(Default)]
 pub(crate) struct TempFallback {
-    /// Stands in when the usual name is someone else's folder, or a link.
+    /// A folder with a random name, for when the usual name is someone else's folder or a link.
     random: Mutex<Option<PathBuf>>,
 }
 
 impl TempFallback {
-    /// Checks the folder on each use, since temp folders get cleaned and their names taken.
+    /// Returns the folder, and creates it if need be. It is checked on each use, since a temp
+    /// folder may be cleaned, and someone else may then take the name.
     pub(crate) fn folder(&self) -> io::Result<PathBuf> {
         let mut random = self.random.lock();
         let folder = random.clone().unwrap_or_else(crate::machine::temp_fallback);
@@ -152,86 +157,102 @@ impl TempFallback {
     }
 }
 
-/// Marks lie between 1 and 2 GiB, which every file system lets a position be.
+/// Marks lie between 1 and 2 GiB, which is a valid position on every file system.
 const FIRST_MARK: u32 = 0x4A6E_0D53;
 const MARKS: u32 = 1 << 28;
 
-struct Marked {
-    /// Always `Some`, until it is dropped.
+/// An open file that can tell whether its descriptor is still ours.
+///
+/// A daemon may close every descriptor that it does not know. The number then goes to the next file
+/// that the host opens, which we must neither write to nor close. We only write at explicit
+/// offsets, so a file's own position is free to hold an unusual value, the *mark*. A descriptor
+/// whose position is not the mark is no longer ours.
+struct MarkedFile {
+    /// `None` only during `drop`.
     file: Option<File>,
-    /// `None` on Windows, where writing moves the position and handles are not closed in bulk, and
-    /// for a file that has no position.
+    /// `None` for a file that has no position. Also `None` on Windows, where writing moves the
+    /// position and hosts do not close handles in bulk.
     mark: Option<u64>,
 }
 
-impl Marked {
+impl MarkedFile {
     fn new(mut file: File) -> Self {
         static OPENED: AtomicU32 = AtomicU32::new(0);
         let mark = u64::from(FIRST_MARK + OPENED.fetch_add(1, Relaxed) % MARKS);
-        let mark = cfg!(unix).then(|| file.seek(SeekFrom::Start(mark)).ok()).flatten();
+        let mark = if cfg!(unix) { file.seek(SeekFrom::Start(mark)).ok() } else { None };
         Self { file: Some(file), mark }
     }
 
     fn still_ours(&self) -> Option<&File> {
         let mut file = self.file.as_ref()?;
-        self.mark.is_none_or(|mark| file.stream_position().ok() == Some(mark)).then_some(file)
+        match self.mark {
+            Some(mark) if file.stream_position().ok() != Some(mark) => None,
+            _ => Some(file),
+        }
     }
 }
 
-impl Drop for Marked {
+impl Drop for MarkedFile {
     fn drop(&mut self) {
         let _error = os::KeptError::new();
         if self.still_ours().is_none() {
+            // The descriptor is the host's by now, so it must not be closed.
             _ = std::mem::ManuallyDrop::new(self.file.take());
         }
     }
 }
 
+/// A file that stays open between writes. If the host closes its descriptor, the file is opened
+/// again by its name.
 pub(super) struct HeldFile {
     path: PathBuf,
     /// `None` for a file that is opened for each write.
-    open: Option<Marked>,
+    open: Option<MarkedFile>,
     is_locked: bool,
 }
 
 impl HeldFile {
     /// Creates a file that does not exist yet.
     pub(super) fn create(path: PathBuf) -> io::Result<Self> {
-        Ok(Self { open: Some(Marked::new(create(&path)?)), path, is_locked: false })
+        Ok(Self { open: Some(MarkedFile::new(create(&path)?)), path, is_locked: false })
     }
 
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Shows others that this process lives, until the file is dropped. False where locks fail.
+    /// Locks the file until it is closed or the process dies, which shows readers that the process
+    /// lives. Returns false if the file system has no locks.
     pub(super) fn lock(&mut self) -> bool {
         self.is_locked = self.with_file(|file| Ok(os::lock(file))).unwrap_or(false);
         self.is_locked
     }
 
-    /// Gives the descriptor back to the host. Each later write opens the file by its name.
+    /// Closes the descriptor, to leave it to the host. Each later write opens the file by its name.
     pub(super) fn close(&mut self) {
         (self.open, self.is_locked) = (None, false);
     }
 
+    /// Runs `access` on the open file. If the descriptor was lost, this reopens the file and takes
+    /// its lock again.
     pub(super) fn with_file<T>(
         &mut self,
         access: impl FnOnce(&File) -> io::Result<T>,
     ) -> io::Result<T> {
-        if let Some(file) = self.open.as_ref().and_then(Marked::still_ours) {
+        if let Some(file) = self.open.as_ref().and_then(MarkedFile::still_ours) {
             return access(file);
         }
         let file = os::open_regular(File::options().write(true), &self.path)?;
         let result = access(&file);
         if self.open.is_some() {
             self.is_locked = self.is_locked && os::lock(&file);
-            self.open = Some(Marked::new(file));
+            self.open = Some(MarkedFile::new(file));
         }
         result
     }
 }
 
+/// Counts the bytes that a process has written, to keep them under `MAX_BYTES`.
 #[derive(Debug, Default)]
 pub(super) struct Budget {
     spent: AtomicU64,

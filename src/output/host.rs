@@ -1,4 +1,4 @@
-//! What is recorded about the process and the build.
+//! The facts about the host's process and the library's build that go into every record.
 
 use crate::gate::FULL;
 use crate::os;
@@ -12,7 +12,7 @@ pub(crate) fn exe_name() -> &'static str {
     NAME.get_or_init(|| {
         let path = std::env::current_exe().unwrap_or_default();
         let name = path.file_name().map_or("unknownProcess".into(), |name| name.to_string_lossy());
-        // Linux adds this when the program was rebuilt while it ran.
+        // Linux appends " (deleted)" if the program was rebuilt while it ran.
         Box::new(without_exe(name.trim_end_matches(" (deleted)")).to_owned())
     })
 }
@@ -24,11 +24,12 @@ fn without_exe(name: &str) -> &str {
     }
 }
 
+/// Whether this program's name is among `programs`, ignoring letter case and `.exe`.
 pub(crate) fn is_one_of(programs: &[&str]) -> bool {
     programs.iter().any(|program| without_exe(program).eq_ignore_ascii_case(exe_name()))
 }
 
-/// `command_line` is what the host gave in place of the real one.
+/// Describes this process. `command_line` is what the host wants recorded in place of the real one.
 pub(crate) fn describe(command_line: Option<&[String]>) -> Host {
     static PID_SPACE: PerProcess<Option<PidSpace>> = PerProcess::new();
     let real = || std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();

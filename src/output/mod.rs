@@ -1,4 +1,7 @@
-//! Where bytes go: run folders, failure folders, the debug output and notices.
+//! Where bytes go: the folder of a run, the folder for failures, the debug output and notices.
+//!
+//! This module knows how to write without harming the host and without leaving half a file. The
+//! `compile` module decides what is written, and when.
 
 pub(crate) mod error_text;
 mod failure_store;
@@ -8,9 +11,8 @@ mod reporter;
 mod run;
 mod running;
 
-pub(crate) use failure_store::{FailureStore, Saved};
+pub(crate) use failure_store::{FailureStore, SavedFolder};
 pub(crate) use reporter::Reporter;
 pub use reporter::{LogSink, MemorySink, Sink};
-pub(crate) use run::Runs;
-pub(crate) use run::{Refusal, Run};
-pub(crate) use running::{RunningFiles, RunningStart};
+pub(crate) use run::{CurrentRun, Run, WriteError};
+pub(crate) use running::{RunningContents, RunningFiles};

@@ -1,6 +1,8 @@
-//! Where notices and ODS dumps go when the host routes them.
+//! Sends notices and text dumps to the user.
 //!
-//! Says each notice once, and writes text dumps as whole blocks.
+//! A notice is one line, such as "dumping to ...". The [`Reporter`] says most notices only once,
+//! and passes them to the host's [`Sink`]. Without a sink they go to ODS, the platform's debug
+//! output.
 
 use crate::host_call::{host_call, sink_call};
 use crate::os::locks::{Mutex, RwLock};
@@ -13,26 +15,28 @@ use std::sync::Arc;
 
 /// Takes a registry's notices and ODS dumps, in place of stderr and the debug output.
 ///
-/// It is called on any thread, with no lock held, and may call back into this crate.
+/// A sink is called on any thread, with no lock held, and may call back into this crate.
 pub trait Sink: Send + Sync + 'static {
-    /// Something the user should know: where files went, a bad setting, a limit that bit.
+    /// Takes something that the user should know: where files went, a bad setting, or a limit that
+    /// was reached.
     fn notice(&self, text: &str);
 
-    /// One whole text dump, with its heading line.
+    /// Takes one whole text dump, with its heading line.
     fn dump(&self, block: &str);
 }
 
-/// The sink when the host has set none.
-pub(super) struct Standard;
+/// Writes to ODS. It is used when the host has set no sink, or when the host's sink fails.
+struct DefaultSink;
 
-/// One lock for all registries, so that their blocks do not mix either.
-pub(super) fn one_at_a_time(write: impl FnOnce()) {
-    static TURN: PerProcess<Mutex<()>> = PerProcess::new();
-    let _turn = TURN.get_or_init(|_| Mutex::new(())).lock();
+/// Runs `write` under a lock that all registries share, so that the output of two threads never
+/// mixes.
+fn one_at_a_time(write: impl FnOnce()) {
+    static WRITING: PerProcess<Mutex<()>> = PerProcess::new();
+    let _lock = WRITING.get_or_init(|_| Mutex::new(())).lock();
     write();
 }
 
-impl Sink for Standard {
+impl Sink for DefaultSink {
     fn notice(&self, text: &str) {
         // On Android and in Windows GUI programs, stderr alone leads nowhere.
         one_at_a_time(|| os::write_debug_output(&format!("shaderdump: {text}\n")));
@@ -54,7 +58,7 @@ impl Sink for LogSink {
         if log::log_enabled!(target: "shaderdump", log::Level::Warn) {
             log::warn!(target: "shaderdump", "{text}");
         } else {
-            Standard.notice(text);
+            DefaultSink.notice(text);
         }
     }
 
@@ -62,7 +66,7 @@ impl Sink for LogSink {
         if log::log_enabled!(target: "shaderdump", log::Level::Info) {
             log::info!(target: "shaderdump", "{block}");
         } else {
-            Standard.dump(block);
+            DefaultSink.dump(block);
         }
     }
 }
@@ -96,19 +100,24 @@ impl Sink for MemorySink {
     }
 }
 
-/// Bounds the notices, and the memory, for topics that the host's names can multiply.
+/// Bounds the number of notices from [`Reporter::detail`], and the memory for their topics.
 const MAX_DETAILS: usize = 4096;
 
-/// Every method may run the host's sink: call none with a lock held.
+/// Sends a registry's notices and text dumps. Every method may run the host's sink, so call none
+/// with a lock held.
 #[derive(Default)]
 pub(crate) struct Reporter {
-    /// Threads only read this, so a child can too, whatever they were doing at the fork.
+    /// Sending only takes the read lock, so a forked child can read the sink even if other threads
+    /// were sending at the fork.
     sink: RwLock<Option<Arc<dyn Sink>>>,
-    said: Mutex<BTreeSet<Hash>>,
-    details_said: Mutex<BTreeSet<Hash>>,
+    /// The hashes of the topics that `once` has had.
+    seen_topics: Mutex<BTreeSet<Hash>>,
+    /// The hashes of the topics that `detail` has had.
+    seen_details: Mutex<BTreeSet<Hash>>,
 }
 
 impl Reporter {
+    /// A forked child keeps the sink, and says each notice anew.
     pub(crate) fn after_fork(parent: &Self) -> Self {
         let sink = parent.sink.try_read().and_then(|sink| sink.clone());
         Self { sink: RwLock::new(sink), ..Self::default() }
@@ -122,32 +131,38 @@ impl Reporter {
     fn send(&self, send: impl Fn(&dyn Sink)) {
         let _error = os::KeptError::new();
         let sink = self.sink.read().clone();
-        if sink.is_none_or(|sink| sink_call(|| send(&*sink)).is_err()) {
-            send(&Standard);
+        let is_sent = match sink {
+            Some(sink) => sink_call(|| send(&*sink)).is_ok(),
+            None => false,
+        };
+        if !is_sent {
+            send(&DefaultSink);
         }
     }
 
-    /// Says `text` unless something was said on `topic` before. Only the code and the settings may
-    /// make topics, so they are few.
+    /// Says `text` unless something was said on `topic` before. Topics are remembered without
+    /// limit, so they must come from the code or the settings, and not from the host's names.
     pub(crate) fn once(&self, topic: &str, text: impl FnOnce() -> String) {
-        let is_new = self.said.lock().insert(Hash::of(topic.as_bytes()));
+        let is_new = self.seen_topics.lock().insert(Hash::of(topic.as_bytes()));
         if is_new {
             self.always(&text());
         }
     }
 
     /// Like [`once`](Self::once), for a topic that names a shader, a pass or a file. A flood of
-    /// these is cut off, and silences no other notice.
+    /// these is cut off at `MAX_DETAILS`, which silences no other kind of notice.
     pub(crate) fn detail(&self, topic: &str, text: impl FnOnce() -> String) {
-        let (topic, mut said) = (Hash::of(topic.as_bytes()), self.details_said.lock());
-        if said.contains(&topic) {
+        let topic = Hash::of(topic.as_bytes());
+        let mut seen = self.seen_details.lock();
+        if seen.contains(&topic) {
             return;
         }
-        let has_room = said.len() < MAX_DETAILS && said.insert(topic);
-        drop(said);
-        if has_room {
+        if seen.len() < MAX_DETAILS {
+            seen.insert(topic);
+            drop(seen);
             return self.always(&text());
         }
+        drop(seen);
         self.once("details", || {
             format!("after {MAX_DETAILS} notices on single shaders and passes, more are left out; choose fewer with SHADERS")
         });
@@ -158,15 +173,17 @@ impl Reporter {
         self.once(text, || text.to_owned());
     }
 
+    /// Says `text` as one line, even if it was said before.
     pub(crate) fn always(&self, text: &str) {
         self.send(|sink| sink.notice(&text::one_line(text)));
     }
 
-    /// A notice of several lines.
+    /// Says a notice of several lines.
     pub(crate) fn help(&self, help: &str) {
         self.send(|sink| sink.notice(&text::block(help.trim_end())));
     }
 
+    /// Sends a text dump under its heading, as one block.
     pub(crate) fn dump(&self, heading: &str, body: &str, to_ods: bool, to_stdout: bool) {
         let end = if body.is_empty() || body.ends_with('\n') { "" } else { "\n" };
         let block = format!("=== {} ===\n{}{end}", text::one_line(heading), text::block(body));

@@ -1,6 +1,16 @@
-//! One run's folder: its record, its index and its shaders' folders.
+//! The folder that one process dumps into, which is called a *run*.
 //!
-//! Finds a folder for the run on first use, and a new one when the settings move it.
+//! ```text
+//! mycc_4711/              the program and its pid
+//!     run.json            the process and its settings
+//!     index.jsonl         one line for each event; locked while the process lives
+//!     time-stats.txt      the tables of statistics
+//!     blur-<hash>/        the dumps of one compile
+//! ```
+//!
+//! [`CurrentRun`] finds a folder on first use, and a new one when the settings move it. A [`Run`]
+//! writes into that folder. It stays within `MAX_BYTES`, and sets the folder up again if someone
+//! deletes it.
 
 use super::Reporter;
 use super::files::{self, Budget, HeldFile, TempFallback};
@@ -20,56 +30,66 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// Keeps memory flat. Forgetting a claim costs only some tries at the file system.
+/// Bounds the memory for `Run::claims`. Forgetting a claim only costs a few more tries at creating
+/// a folder.
 const MAX_REMEMBERED_CLAIMS: usize = 4096;
 
 /// Why nothing was written. [`Run::report`] tells the user.
 #[derive(Debug)]
-pub(crate) enum Refusal {
+pub(crate) enum WriteError {
     OverBudget,
     Io(io::Error),
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for WriteError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
 }
 
-/// A file that grows by whole pieces.
-struct Growing {
+/// A file to which each piece is appended whole or not at all.
+struct AppendFile {
     file: HeldFile,
     length: u64,
 }
 
-impl Growing {
+impl AppendFile {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        // A full disk may take a part, which must not stay.
         self.file.with_file(|file| {
-            files::write_at(file, bytes, self.length).inspect_err(|_| _ = file.set_len(self.length))
+            let written = files::write_at(file, bytes, self.length);
+            if written.is_err() {
+                // A full disk may have taken some of the bytes, which must not stay.
+                _ = file.set_len(self.length);
+            }
+            written
         })?;
         self.length += bytes.len() as u64;
         Ok(())
     }
 }
 
-/// Only [`report`](Self::report) and [`record`](Self::record) speak to the host, so the other
-/// methods may be called with a lock held.
+/// One run's folder. Only [`report`](Self::report) and [`record`](Self::record) can call the host's
+/// sink, so the other methods may be called with a lock held.
 pub(crate) struct Run {
     pub(crate) folder: PathBuf,
-    /// Tells this run's own files from those of others in the same folder.
+    /// The number in the names of this run's own files, as in `index-2.jsonl`. It tells apart runs
+    /// that share a folder.
     pub(crate) claim: u32,
     pub(crate) start_ns: u64,
     /// The temp fallback, if the run is in it.
-    pub(super) private_parent: Option<PathBuf>,
+    private_parent: Option<PathBuf>,
+    /// The content of `run.json`, kept in case the folder is deleted.
     run_record: Vec<u8>,
-    index: Mutex<Growing>,
-    tables: Mutex<BTreeMap<String, Growing>>,
-    /// The last claim on each shader folder's name, in lower case as Windows compares it.
+    index: Mutex<AppendFile>,
+    tables: Mutex<BTreeMap<String, AppendFile>>,
+    /// The last claim on each name of a shader's folder. The key is the hash of the name in lower
+    /// case, since Windows ignores case.
     claims: Mutex<BTreeMap<Hash, u32>>,
+    /// How many compiles have joined the index.
     shaders: AtomicU64,
-    pub(super) max_bytes: AtomicU64,
+    max_bytes: AtomicU64,
     is_cut: AtomicBool,
+    /// A folder had to be created again, and the user has not been told yet.
     was_deleted: AtomicBool,
     budget: Arc<Budget>,
     reporter: Arc<Reporter>,
@@ -82,21 +102,25 @@ fn encode(line: &Line<'_>) -> Vec<u8> {
     bytes
 }
 
-/// Writes a run's record and starts its index. This is also the probe that `folder` takes writes.
-fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Growing> {
+/// Creates a run's index and `run.json`. This is also the test of whether `folder` can be written.
+fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<AppendFile> {
     let index_path = folder.join(names::index(claim));
-    let mut index = Growing { file: HeldFile::create(index_path.clone())?, length: 0 };
+    let mut index = AppendFile { file: HeldFile::create(index_path.clone())?, length: 0 };
     let locked = Some(index.file.lock());
     let first_line =
         Line { format: Some(shaderdump_format::VERSION), locked, ..Line::new(Kind::Run, "") };
-    (index.append(&encode(&first_line)))
-        .and_then(|()| files::publish(folder, &names::run_record(claim), run_record))
-        .inspect_err(|_| _ = fs::remove_file(&index_path))?;
+    let written = index
+        .append(&encode(&first_line))
+        .and_then(|()| files::publish(folder, &names::run_record(claim), run_record));
+    if let Err(error) = written {
+        _ = fs::remove_file(&index_path);
+        return Err(error);
+    }
     Ok(index)
 }
 
 impl Run {
-    pub(super) fn start(
+    fn start(
         folder: PathBuf,
         run_record: Vec<u8>,
         budget: Arc<Budget>,
@@ -122,37 +146,50 @@ impl Run {
         })
     }
 
+    /// Numbers a compile that joins the index. This is also when a deleted index is noticed.
     pub(crate) fn next_shader_id(&self) -> u64 {
-        // Writes to an open file succeed after it is deleted, so only a look by name shows that.
+        // Writes to an open file still succeed after it is deleted, so look the index up by name.
         let index = self.folder.join(names::index(self.claim));
-        _ = self.restoring(&self.folder, || index.metadata());
+        _ = self.recreating_folders(&self.folder, || index.metadata());
         self.shaders.fetch_add(1, Relaxed) + 1
     }
 
-    /// The budget ran out, so printing for a file would be wasted.
+    /// Whether the budget has run out, so that printing an IR for a file would be wasted.
     pub(crate) fn is_cut(&self) -> bool {
         self.is_cut.load(Relaxed)
     }
 
-    /// Pays for `bytes` and writes. After one refusal all stops, so the run has no holes.
-    fn paid(&self, bytes: usize, write: impl FnOnce() -> io::Result<()>) -> Result<(), Refusal> {
+    /// Charges `bytes` to the budget and runs `write`. Once one write does not fit, all later ones
+    /// are refused too, so that a run is cut at one point and has no holes.
+    fn within_budget(
+        &self,
+        bytes: usize,
+        write: impl FnOnce() -> io::Result<()>,
+    ) -> Result<(), WriteError> {
         if self.is_cut() || !self.budget.spend(bytes, self.max_bytes.load(Relaxed)) {
             if !self.is_cut.swap(true, Relaxed) {
                 _ = self.index.lock().append(&encode(&Line::new(Kind::Cut, "")));
             }
-            return Err(Refusal::OverBudget);
+            return Err(WriteError::OverBudget);
         }
-        Ok(write().inspect_err(|_| self.budget.refund(bytes))?)
+        if let Err(error) = write() {
+            self.budget.refund(bytes);
+            return Err(error.into());
+        }
+        Ok(())
     }
 
-    /// Runs `write`, and again after setting the folders up anew if someone deleted them.
-    fn restoring<T>(
+    /// Runs `write`. If someone has deleted `folder`, this creates it again, with the run's own
+    /// files if those are gone too, and runs `write` once more.
+    fn recreating_folders<T>(
         &self,
         folder: &Path,
         mut write: impl FnMut() -> io::Result<T>,
     ) -> io::Result<T> {
-        // Temp folders get cleaned, and their names taken.
-        self.private_parent.as_deref().map_or(Ok(()), os::make_private_folder)?;
+        if let Some(parent) = &self.private_parent {
+            // The temp folder may have been cleaned, and someone else may have taken the name.
+            os::make_private_folder(parent)?;
+        }
         match write() {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             result => return result,
@@ -169,13 +206,13 @@ impl Run {
     /// Adds a line to the index.
     pub(crate) fn record(&self, line: &Line<'_>) {
         let bytes = encode(line);
-        self.report(self.paid(bytes.len(), || self.index.lock().append(&bytes)));
+        self.report(self.within_budget(bytes.len(), || self.index.lock().append(&bytes)));
     }
 
     /// Creates a folder named `stem`, with a suffix if that is taken, and returns its name.
-    pub(crate) fn claim_folder(&self, stem: &str) -> Result<String, Refusal> {
+    pub(crate) fn claim_folder(&self, stem: &str) -> Result<String, WriteError> {
         if self.is_cut() {
-            return Err(Refusal::OverBudget);
+            return Err(WriteError::OverBudget);
         }
         let key = Hash::of(stem.to_lowercase().as_bytes());
         let first = {
@@ -187,7 +224,8 @@ impl Run {
         };
         let (claim, name) = files::first_free(first, |claim| {
             let name = format!("{stem}{}", claim_suffix(claim));
-            self.restoring(&self.folder, || fs::create_dir(self.folder.join(&name))).map(|()| name)
+            self.recreating_folders(&self.folder, || fs::create_dir(self.folder.join(&name)))
+                .map(|()| name)
         })?;
         if claim > first {
             self.claims.lock().entry(key).and_modify(|last| *last = claim.max(*last));
@@ -195,43 +233,60 @@ impl Run {
         Ok(name)
     }
 
-    /// Creates `folder`, a path within a folder that was claimed.
-    pub(crate) fn make_folder(&self, folder: &str) -> Result<(), Refusal> {
+    /// Creates `folder`, which is relative to the run's and lies within one from
+    /// [`Self::claim_folder`].
+    pub(crate) fn make_folder(&self, folder: &str) -> Result<(), WriteError> {
         let folder = self.folder.join(folder);
-        match self.restoring(&folder, || fs::create_dir(&folder)) {
+        match self.recreating_folders(&folder, || fs::create_dir(&folder)) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn write_dump(&self, folder: &str, name: &str, bytes: &[u8]) -> Result<(), Refusal> {
+    pub(crate) fn write_dump(
+        &self,
+        folder: &str,
+        name: &str,
+        bytes: &[u8],
+    ) -> Result<(), WriteError> {
         let folder = self.folder.join(folder);
-        self.paid(bytes.len(), || self.restoring(&folder, || files::publish(&folder, name, bytes)))
+        self.within_budget(bytes.len(), || {
+            self.recreating_folders(&folder, || files::publish(&folder, name, bytes))
+        })
     }
 
-    /// Adds `rows` to one of the run's own files, which starts with `header`.
-    pub(crate) fn append_table(&self, name: &str, header: &str, rows: &str) -> Result<(), Refusal> {
+    /// Appends `rows` to the table `name`. A new file gets `header` first.
+    pub(crate) fn append_table(
+        &self,
+        name: &str,
+        header: &str,
+        rows: &str,
+    ) -> Result<(), WriteError> {
         let append = || {
             let mut tables = self.tables.lock();
             if let Some(table) = tables.get_mut(name) {
                 return table.append(rows.as_bytes());
             }
-            let table = Growing { file: HeldFile::create(self.folder.join(name))?, length: 0 };
+            let table = AppendFile { file: HeldFile::create(self.folder.join(name))?, length: 0 };
             tables
                 .entry(name.to_owned())
                 .or_insert(table)
                 .append([header, rows].concat().as_bytes())
         };
-        self.paid(rows.len(), || self.restoring(&self.folder, append))
+        self.within_budget(rows.len(), || self.recreating_folders(&self.folder, append))
     }
 
-    /// Rewrites one of the run's own files. It does not grow with the run, so it is not charged.
-    pub(crate) fn replace_table(&self, name: &str, table: &str) -> Result<(), Refusal> {
-        Ok(self.restoring(&self.folder, || files::replace(&self.folder, name, table.as_bytes()))?)
+    /// Rewrites the table `name`. Such a file does not grow with the run, so it is not charged to
+    /// the budget.
+    pub(crate) fn replace_table(&self, name: &str, table: &str) -> Result<(), WriteError> {
+        Ok(self.recreating_folders(&self.folder, || {
+            files::replace(&self.folder, name, table.as_bytes())
+        })?)
     }
 
-    /// Tells the user, once, why writing failed.
-    pub(crate) fn report<T>(&self, result: Result<T, Refusal>) -> Option<T> {
+    /// Returns the value of a write that succeeded. Otherwise it tells the user why writing failed,
+    /// once for each kind of cause.
+    pub(crate) fn report<T>(&self, result: Result<T, WriteError>) -> Option<T> {
         let folder = self.folder.display();
         if self.was_deleted.load(Relaxed) && self.was_deleted.swap(false, Relaxed) {
             self.reporter.once("deleted", || {
@@ -242,11 +297,11 @@ impl Run {
         }
         match &result {
             Ok(_) => {}
-            Err(Refusal::OverBudget) => self.reporter.once("budget", || {
+            Err(WriteError::OverBudget) => self.reporter.once("budget", || {
                 let limit = units::size(self.max_bytes.load(Relaxed));
                 format!("dumping stopped at the budget of {limit}; raise MAX_BYTES, or dump less with SHADERS and PASSES")
             }),
-            Err(Refusal::Io(error)) => self.reporter.once("write", || {
+            Err(WriteError::Io(error)) => self.reporter.once("write", || {
                 format!("dumps are being lost: cannot write in {folder}: {error}; make room, or set DIR to another folder")
             }),
         }
@@ -256,13 +311,14 @@ impl Run {
 
 /// Where the settings put a run.
 #[derive(Clone, PartialEq, Eq)]
-struct Place {
-    /// `None` for the default base.
+struct RunLocation {
+    /// `None` for the default base folder.
     parent: Option<PathBuf>,
+    /// The run gets a new folder within `parent`, rather than writing into `parent` itself.
     own_folder: bool,
 }
 
-impl Place {
+impl RunLocation {
     fn of(settings: &Settings) -> Self {
         match &settings.output_folder {
             Some(exact) => Self { parent: Some(exact.clone()), own_folder: false },
@@ -271,20 +327,23 @@ impl Place {
     }
 }
 
-pub(crate) struct Runs {
-    /// A place with no run had no folder that took writes.
-    current: Mutex<Option<(Place, Option<Arc<Run>>)>>,
+/// The run into which new compiles dump.
+pub(crate) struct CurrentRun {
+    /// The latest location, with its run. The run is `None` if no folder could be written, which is
+    /// not tried again until the location changes.
+    current: Mutex<Option<(RunLocation, Option<Arc<Run>>)>>,
     budget: Arc<Budget>,
     fallback: Arc<TempFallback>,
     reporter: Arc<Reporter>,
 }
 
-impl Runs {
+impl CurrentRun {
     pub(crate) fn new(fallback: Arc<TempFallback>, reporter: Arc<Reporter>) -> Self {
         Self { current: Mutex::default(), budget: Arc::default(), fallback, reporter }
     }
 
-    /// The run for `settings`, started if need be.
+    /// Returns the run for `settings`. A run is started on first use, and whenever the settings
+    /// name another location.
     pub(crate) fn get(
         &self,
         settings: &Settings,
@@ -292,10 +351,10 @@ impl Runs {
         build_id: &str,
         command_line: Option<&[String]>,
     ) -> Option<Arc<Run>> {
-        let place = Place::of(settings);
+        let location = RunLocation::of(settings);
         let mut current = self.current.lock();
         let mut notice = None;
-        if current.as_ref().is_none_or(|(known, _)| *known != place) {
+        if current.as_ref().is_none_or(|(known, _)| *known != location) {
             let record = RunRecord {
                 format: shaderdump_format::VERSION,
                 started: os::time_stamp(),
@@ -303,10 +362,10 @@ impl Runs {
                 version: host::version(build_id),
                 prefix: prefix.to_owned(),
                 settings: settings.describe(),
-                own_folder: place.own_folder,
+                own_folder: location.own_folder,
             };
-            let (run, text) = self.start(&place, record);
-            *current = Some((place, run.map(Arc::new)));
+            let (run, text) = self.start(&location, record);
+            *current = Some((location, run.map(Arc::new)));
             notice = Some(text);
         }
         let run = current.as_ref().and_then(|(_, run)| run.clone());
@@ -320,14 +379,15 @@ impl Runs {
         run
     }
 
-    /// The run, and the one line that says where it is.
-    fn start(&self, place: &Place, mut record: RunRecord) -> (Option<Run>, String) {
+    /// Starts a run at `location`, or else in the temp fallback. Also returns the notice that says
+    /// where the run is, for the caller to send once its lock is released.
+    fn start(&self, location: &RunLocation, mut record: RunRecord) -> (Option<Run>, String) {
         if os::BARE {
             let notice =
                 "nothing is dumped: this target has no files; dump to `ods`, and set a sink";
             return (None, notice.to_owned());
         }
-        let cause = match place.parent.clone().or_else(crate::machine::default_base) {
+        let cause = match location.parent.clone().or_else(crate::machine::default_base) {
             None => "there is no home folder".to_owned(),
             Some(parent) => match self.start_in(&parent, &record) {
                 Ok(run) => {
@@ -365,12 +425,10 @@ impl Runs {
             })?;
         }
         let json = serde_json::to_vec_pretty(record)?;
-        Run::start(folder.clone(), json, self.budget.clone(), self.reporter.clone()).inspect_err(
-            |_| {
-                if record.own_folder {
-                    _ = fs::remove_dir(&folder);
-                }
-            },
-        )
+        let run = Run::start(folder.clone(), json, self.budget.clone(), self.reporter.clone());
+        if run.is_err() && record.own_folder {
+            _ = fs::remove_dir(&folder);
+        }
+        run
     }
 }

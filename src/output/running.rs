@@ -1,14 +1,22 @@
-//! The files that a compile keeps on disk while it runs, and that a crash leaves.
+//! The running files: what a compile keeps on disk while it runs, and what a crash therefore
+//! leaves.
 //!
-//! They are its input and a `.stage` file. Creating and removing them is most of what failure
-//! capture costs, so under `fail_reuse_files` a pair goes back to [`SpareFiles`] and serves the
-//! next compile too. Its input is overwritten only while the `.stage` file says that it is idle.
+//! `compile/capture` explains their purpose and decides when they exist. This file makes the system
+//! calls, in an order that leaves readable files if the process is killed between any two.
 //!
-//! Writes a `.stage` file so that a kill at any moment finds it readable.
+//! ```text
+//! running-blur-<hash>-4711-1.spv      the input
+//! running-blur-<hash>-4711-1.stage    {"name":"blur","pid":4711,"locked":true,...}    the record
+//!                                     dce:2@shade                 the open step
+//!                                     after fold:1@shade          a detail
+//!                                     ra:1@main                   steps in other lanes
+//! ```
 //!
-//! The kernel may stop a write between two pages, but not within one. So the text of the current
-//! step lies within one page and is replaced by a single write, and a file that is used again gets
-//! its first page last.
+//! [`RunningFiles`] is one such pair, with any attachments. [`StageWriter`] writes its `.stage`
+//! file. [`RunningFilePool`] hands out pairs and takes them back. It normally creates and removes
+//! them, which is most of what failure capture costs. Under `fail_reuse_files` it keeps a pair open
+//! for the next compile instead. The input of such a pair is overwritten only while its `.stage`
+//! file says `idle`.
 
 use super::files::{self, HeldFile};
 use crate::os;
@@ -21,70 +29,78 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-/// A host with thousands of compiles in flight must not run out of descriptors through us. We hold
-/// at most this many, and at most this fraction of what the process may have.
+/// A host with thousands of compiles in flight must not run out of descriptors because of us. We
+/// keep at most this many running files open, and at most one in `FRACTION_OF_LIMIT` of the
+/// descriptors that the process may have.
 const MAX_HELD_FILES: usize = 128;
 const FRACTION_OF_LIMIT: usize = 16;
 
 static HELD_FILES: AtomicUsize = AtomicUsize::new(0);
+/// Counts the pairs of this process, to give each a name of its own.
 static STEMS: AtomicU64 = AtomicU64::new(0);
 
-/// Permission to keep some files open.
-struct Allowance(usize);
+/// Permission to keep this many files open. A compile that gets none still has running files. But
+/// its `.stage` file is opened for each write and is not locked, so readers must go by the pid.
+struct DescriptorQuota(usize);
 
-impl Allowance {
+impl DescriptorQuota {
     fn take(files: usize) -> Option<Self> {
         let most = MAX_HELD_FILES.min(os::descriptor_limit() / FRACTION_OF_LIMIT);
         let fits = |held: usize| Some(held + files).filter(|held| *held <= most);
-        HELD_FILES.fetch_update(Relaxed, Relaxed, fits).ok().map(|_| Self(files))
+        HELD_FILES.fetch_update(Relaxed, Relaxed, fits).ok()?;
+        Some(Self(files))
     }
 }
 
-impl Drop for Allowance {
+impl Drop for DescriptorQuota {
     fn drop(&mut self) {
         HELD_FILES.fetch_sub(self.0, Relaxed);
     }
 }
 
 /// What a compile's running files start with.
-pub(crate) struct RunningStart<'a> {
-    /// The fields that name files, and `locked`, are filled in here.
+pub(crate) struct RunningContents<'a> {
+    /// Line 1 of the `.stage` file. [`RunningFiles`] fills in `input`, `original_input` and
+    /// `locked`.
     pub(crate) record: RunningRecord,
-    /// The rest of the record, as JSON.
-    pub(crate) circumstances: &'a [u8],
+    /// The last fields of the record, as the JSON of a `HostDetails`.
+    pub(crate) host_details: &'a [u8],
     pub(crate) extension: &'a str,
     pub(crate) input: &'a [u8],
     /// If `input` is an override: the name and the bytes of the original.
     pub(crate) original: Option<(&'a str, &'a [u8])>,
 }
 
-/// Dropping this leaves the files; only [`SpareFiles::retire`] ends them.
+/// The running files of one compile. Dropping this releases the lock but leaves the files on disk,
+/// where they look like a crash. Only [`RunningFilePool::retire`] removes them.
 pub(crate) struct RunningFiles {
     folder: PathBuf,
+    /// The start of the name of each file.
     stem: String,
     stage: StageWriter,
     is_locked: bool,
-    /// The input's file and its length, if it is kept for the next compile.
+    /// Under `fail_reuse_files`, the input's file and its current length.
     reused_input: Option<(HeldFile, usize)>,
-    /// What goes when this compile ends.
+    /// The files to remove when this compile ends: the attachments, any original input, and the
+    /// input itself unless it is reused.
     others: Vec<PathBuf>,
-    _allowance: Option<Allowance>,
+    _quota: Option<DescriptorQuota>,
 }
 
 impl RunningFiles {
-    /// Creates an empty `.stage` file, which claims the stem. A dead process with this pid may
-    /// have left one behind.
+    /// Creates and locks an empty `.stage` file, which reserves the stem. If a dead process with
+    /// the same pid left a file of that name, the next number is tried.
     fn claim(
         folder: &Path,
         stem: impl Fn(u64) -> String,
-        allowance: Option<Allowance>,
+        quota: Option<DescriptorQuota>,
     ) -> io::Result<Self> {
         let (_, (stem, mut file)) = files::first_free(0, |_| {
             let stem = stem(STEMS.fetch_add(1, Relaxed) + 1);
             HeldFile::create(folder.join(names::stage_file(&stem))).map(|file| (stem, file))
         })?;
-        let is_locked = allowance.is_some() && file.lock();
-        if allowance.is_none() {
+        let is_locked = quota.is_some() && file.lock();
+        if quota.is_none() {
             file.close();
         }
         Ok(Self {
@@ -94,7 +110,7 @@ impl RunningFiles {
             is_locked,
             reused_input: None,
             others: Vec::new(),
-            _allowance: allowance,
+            _quota: quota,
         })
     }
 
@@ -102,34 +118,38 @@ impl RunningFiles {
         self.folder.join(names::running_input_file(&self.stem, extension))
     }
 
-    fn write_record(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
-        let record = &mut start.record;
-        record.input = names::running_input_file(&self.stem, start.extension);
-        record.original_input = start.original.map(|(name, _)| beside_stage_file(&self.stem, name));
+    fn write_record(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
+        let record = &mut contents.record;
+        record.input = names::running_input_file(&self.stem, contents.extension);
+        record.original_input =
+            contents.original.map(|(name, _)| beside_stage_file(&self.stem, name));
         record.locked = self.is_locked;
-        self.stage.begin(record.joined_with(start.circumstances)?)
+        self.stage.begin(record.joined_with(contents.host_details)?)
     }
 
-    /// The record comes first, since a `.stage` file alone means that nothing was compiled yet.
-    fn fill_new(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
-        self.write_record(start)?;
-        self.publish(&start.record.input, start.input)
+    /// Fills a new pair. The record comes first, so that an input never lacks one. A reader takes a
+    /// `.stage` file without an input to mean that nothing was compiled yet.
+    fn fill_new(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
+        self.write_record(contents)?;
+        self.publish(&contents.record.input, contents.input)
     }
 
-    /// The record comes last, since it ends the idle state.
-    fn fill_reused(&mut self, start: &mut RunningStart<'_>) -> io::Result<()> {
+    /// Fills a reusable pair. The input is overwritten in place, so a kill may leave half of it.
+    /// The record therefore comes last: until it is written, the `.stage` file says `idle`.
+    fn fill_reused(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
         if self.reused_input.is_none() {
             self.stage.begin(shaderdump_format::stage_file::IDLE_LINE.trim_end().into())?;
-            self.reused_input = Some((HeldFile::create(self.input_path(start.extension))?, 0));
+            self.reused_input = Some((HeldFile::create(self.input_path(contents.extension))?, 0));
         }
         if let Some((input, length)) = &mut self.reused_input {
-            let is_shorter = start.input.len() < std::mem::replace(length, start.input.len());
+            let is_shorter = contents.input.len() < *length;
+            *length = contents.input.len();
             input.with_file(|file| {
-                files::write_at(file, start.input, 0)?;
-                if is_shorter { file.set_len(start.input.len() as u64) } else { Ok(()) }
+                files::write_at(file, contents.input, 0)?;
+                if is_shorter { file.set_len(contents.input.len() as u64) } else { Ok(()) }
             })?;
         }
-        self.write_record(start)
+        self.write_record(contents)
     }
 
     fn publish(&mut self, file: &str, bytes: &[u8]) -> io::Result<()> {
@@ -138,20 +158,25 @@ impl RunningFiles {
         Ok(())
     }
 
-    /// Puts a file beside the input.
+    /// Puts an attachment or the original input beside the input.
     pub(crate) fn add(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
         self.publish(&beside_stage_file(&self.stem, name), bytes)
     }
 
-    /// `describe` calls [`write_step`](shaderdump_format::stage_file::write_step).
+    /// Replaces the lines after the record. `describe` must append them with
+    /// [`write_step`](shaderdump_format::stage_file::write_step).
     pub(crate) fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
         self.stage.set_step(describe);
     }
 
     fn remove_others(&mut self) {
-        self.others.drain(..).for_each(|path| _ = fs::remove_file(path));
+        for path in self.others.drain(..) {
+            _ = fs::remove_file(path);
+        }
     }
 
+    /// Removes all the files. The `.stage` file goes last and stays locked until then, so that a
+    /// reader never takes a compile that is ending for a crash.
     fn remove(mut self) {
         self.remove_others();
         if let Some((input, _)) = &self.reused_input {
@@ -160,20 +185,23 @@ impl RunningFiles {
         _ = fs::remove_file(self.stage.file.path());
     }
 
+    /// Whether this idle pair is in `folder`, and its input has this extension.
     fn can_take(&self, folder: &Path, extension: &str) -> bool {
         let input = self.reused_input.as_ref().map(|(input, _)| input.path());
         let is_for = |input: &Path| input.extension().is_some_and(|own| own == extension);
         self.folder.as_os_str() == folder.as_os_str() && input.is_some_and(is_for)
     }
 
-    /// Writes to an open file succeed after it is deleted, so only a look by name shows that.
+    /// Whether nobody has deleted the pair. Writes to an open file still succeed after it is
+    /// deleted, so this looks the files up by name.
     fn still_exists(&self) -> bool {
         let input = self.reused_input.iter().map(|(input, _)| input);
         input.chain([&self.stage.file]).all(|file| file.path().exists())
     }
 }
 
-/// Starts and ends the running files of one process's compiles, and keeps the idle ones.
+/// Creates and removes the running files of one process, and keeps the idle pairs of
+/// `fail_reuse_files`.
 pub(crate) struct RunningFilePool {
     idle: Mutex<Vec<RunningFiles>>,
     pid: u32,
@@ -184,41 +212,46 @@ impl RunningFilePool {
         Self { idle: Mutex::default(), pid: os::process_id() }
     }
 
-    /// With `reuse`, takes an idle pair or makes one that can be kept, as far as descriptors allow.
+    /// Writes running files in `folder`. With `reuse`, it takes an idle pair or makes a reusable
+    /// one, as far as descriptors allow. If a write fails, the files are removed again.
     pub(super) fn start(
         &self,
         folder: &Path,
-        start: &mut RunningStart<'_>,
+        contents: &mut RunningContents<'_>,
         reuse: bool,
     ) -> io::Result<RunningFiles> {
-        let reused = if reuse { self.reusable(folder, start)? } else { None };
-        let (mut running, fill): (_, fn(&mut _, &mut RunningStart<'_>) -> _) = match reused {
-            Some(reused) => (reused, RunningFiles::fill_reused),
+        let reused = if reuse { self.reusable(folder, contents)? } else { None };
+        let is_reused = reused.is_some();
+        let mut running = match reused {
+            Some(reused) => reused,
             None => {
-                let RunningRecord { name, hash, pid, .. } = &start.record;
+                let RunningRecord { name, hash, pid, .. } = &contents.record;
                 let stem = |number| names::running_stem(name, *hash, *pid, number);
-                (RunningFiles::claim(folder, stem, Allowance::take(1))?, RunningFiles::fill_new)
+                RunningFiles::claim(folder, stem, DescriptorQuota::take(1))?
             }
         };
-        let filled = fill(&mut running, start)
-            .and_then(|()| start.original.map_or(Ok(()), |(name, bytes)| running.add(name, bytes)));
-        match filled {
-            Ok(()) => Ok(running),
-            Err(error) => {
-                running.remove();
-                Err(error)
-            }
+        let mut filled =
+            if is_reused { running.fill_reused(contents) } else { running.fill_new(contents) };
+        if let (Ok(()), Some((name, bytes))) = (&filled, contents.original) {
+            filled = running.add(name, bytes);
         }
+        if let Err(error) = filled {
+            running.remove();
+            return Err(error);
+        }
+        Ok(running)
     }
 
+    /// Takes an idle pair that fits, or else starts a new reusable one. Returns `None` if there are
+    /// no descriptors to keep one open.
     fn reusable(
         &self,
         folder: &Path,
-        start: &RunningStart<'_>,
+        contents: &RunningContents<'_>,
     ) -> io::Result<Option<RunningFiles>> {
         let found = {
             let mut idle = self.idle.lock();
-            let at = idle.iter().rposition(|files| files.can_take(folder, start.extension));
+            let at = idle.iter().rposition(|files| files.can_take(folder, contents.extension));
             at.map(|at| idle.swap_remove(at))
         };
         match found {
@@ -226,16 +259,20 @@ impl RunningFilePool {
             Some(broken) => broken.remove(),
             None => {}
         }
-        // Idle files for other folders or extensions must not keep a compile from its lock.
-        let allowance = Allowance::take(2).or_else(|| {
+        let mut quota = DescriptorQuota::take(2);
+        if quota.is_none() {
+            // Idle pairs for other folders or extensions must not keep a compile from its lock.
             self.remove_idle();
-            Allowance::take(2)
-        });
-        let stem = |number| names::reused_stem(self.pid, number);
-        allowance.map(|allowance| RunningFiles::claim(folder, stem, Some(allowance))).transpose()
+            quota = DescriptorQuota::take(2);
+        }
+        if quota.is_none() {
+            return Ok(None);
+        }
+        RunningFiles::claim(folder, |number| names::reused_stem(self.pid, number), quota).map(Some)
     }
 
-    /// Ends the files of a compile that no longer needs them.
+    /// Removes the files of a compile that no longer needs them. A reusable pair is marked idle and
+    /// kept instead.
     pub(crate) fn retire(&self, mut files: RunningFiles) {
         if files.reused_input.is_none() || files.stage.set_idle().is_err() {
             return files.remove();
@@ -244,16 +281,19 @@ impl RunningFilePool {
         self.idle.lock().push(files);
     }
 
+    /// Removes the idle pairs, as at the end of a run.
     pub(crate) fn remove_idle(&self) {
         let idle = std::mem::take(&mut *self.idle.lock());
-        idle.into_iter().for_each(RunningFiles::remove);
+        for files in idle {
+            files.remove();
+        }
     }
 }
 
 impl Drop for RunningFilePool {
     fn drop(&mut self) {
         let _error = os::KeptError::new();
-        // A forked child's copy stands for files that its parent still uses.
+        // In a forked child, these are files that the parent still uses.
         if self.pid == os::process_id() {
             self.remove_idle();
         }
@@ -261,21 +301,29 @@ impl Drop for RunningFilePool {
 }
 
 const PAGE_BYTES: usize = 4096;
-/// Room for the step's text is made at the start, since growing a file costs more than writing in it.
+/// The space that a `.stage` file reserves for the lines after the record, since growing a file
+/// costs more than overwriting it.
 const USUAL_STEP_BYTES: usize = 192;
 
-pub(super) struct StageWriter {
-    pub(super) file: HeldFile,
+/// Writes a `.stage` file so that a kill at any moment finds it readable.
+///
+/// The kernel may stop a write between two pages, but not within one. So the space for the step's
+/// lines lies within one page, and a single write replaces them. The file never shrinks: old text
+/// is covered with spaces.
+struct StageWriter {
+    file: HeldFile,
+    /// The length of the file.
     length: usize,
+    /// Where the lines after the record start.
     step_offset: usize,
-    /// How much the next step's text must cover with spaces.
+    /// The length of those lines as last written, which the next write must cover.
     step_length: usize,
-    /// Kept so that a step allocates nothing.
+    /// Reused for each write, so that a step allocates nothing.
     buffer: String,
 }
 
 impl StageWriter {
-    pub(super) fn new(file: HeldFile) -> Self {
+    fn new(file: HeldFile) -> Self {
         Self {
             file,
             length: 0,
@@ -289,9 +337,10 @@ impl StageWriter {
         self.file.with_file(|file| os::write_at(file, bytes, offset as u64))
     }
 
-    /// Starts a compile with `record` as its first line, in a file that is new or idle.
-    pub(super) fn begin(&mut self, record: Vec<u8>) -> io::Result<()> {
+    /// Starts a compile with `record` as line 1, in a file that is new or idle.
+    fn begin(&mut self, record: Vec<u8>) -> io::Result<()> {
         let mut content = record;
+        // Pad the record if the step's lines would otherwise straddle two pages.
         if PAGE_BYTES - content.len() % PAGE_BYTES <= USUAL_STEP_BYTES {
             content.resize(content.len().next_multiple_of(PAGE_BYTES), b' ');
         }
@@ -301,16 +350,19 @@ impl StageWriter {
         end_with_padding(&mut content, length);
         os::check_file_size(length as u64)?;
         let is_new = std::mem::replace(&mut self.length, length) == 0;
-        match content.split_at_checked(PAGE_BYTES).filter(|_| !is_new) {
-            Some((first_page, rest)) => {
-                self.write(rest, PAGE_BYTES).and_then(|()| self.write(first_page, 0))
+        match content.split_at_checked(PAGE_BYTES) {
+            // The first page of a reused file says `idle`, so it must be the last to change.
+            Some((first_page, rest)) if !is_new => {
+                self.write(rest, PAGE_BYTES)?;
+                self.write(first_page, 0)
             }
-            None => self.write(&content, 0),
+            _ => self.write(&content, 0),
         }
     }
 
-    /// Replaces the lines after the record.
-    pub(super) fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
+    /// Replaces the lines after the record, with one write. If they do not fit, the file grows, or
+    /// they are cut where `ulimit -f` forbids that. A failed write is ignored.
+    fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
         let mut text = std::mem::take(&mut self.buffer);
         describe(&mut text);
         let mut text = text.into_bytes();
@@ -328,14 +380,15 @@ impl StageWriter {
         self.buffer = String::from_utf8(text).unwrap_or_default();
     }
 
-    /// Says that no compile is under way.
-    pub(super) fn set_idle(&mut self) -> io::Result<()> {
+    /// Overwrites the file with `idle`, which tells readers that no compile is under way.
+    fn set_idle(&mut self) -> io::Result<()> {
         let mut content = IDLE_LINE.as_bytes().to_vec();
         end_with_padding(&mut content, self.length);
         self.write(&content, 0)
     }
 }
 
+/// Pads `content` with spaces and a final newline to exactly `length` bytes.
 fn end_with_padding(content: &mut Vec<u8>, length: usize) {
     content.resize(length - 1, b' ');
     content.push(b'\n');

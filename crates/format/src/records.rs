@@ -322,7 +322,8 @@ pub struct HostDetails<'a> {
 }
 
 impl RunningRecord {
-    /// The JSON of a record that lacks its [`HostDetails`], joined with the JSON of those.
+    /// The JSON of this record, whose last four fields must be empty, with those fields taken from
+    /// `host_details`, the JSON of a [`HostDetails`].
     pub fn joined_with(&self, host_details: &[u8]) -> serde_json::Result<Vec<u8>> {
         let mut json = Vec::with_capacity(host_details.len() + 1024);
         serde_json::to_writer(&mut json, self)?;

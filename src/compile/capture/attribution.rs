@@ -1,8 +1,22 @@
-//! Decides what an error is: the compile's first, a later one, or one that is only passed on.
+//! Decides which step an error belongs to, and whether the error is new.
 //!
-//! It also decides which step an error belongs to. A `?` leaves a pass without saying why, and the
-//! error is reported further out. So a step that was left early takes the blame for the next error,
-//! unless work goes on before that: in its part, in the shader itself, or on its thread.
+//! A `?` leaves a pass without telling us why, and the error is reported further out:
+//!
+//! ```text
+//! fn optimize(..) -> Result<(), Error> {
+//!     pass!(passes, "fold", ir = &mut module, fold(ir)?);    // The error arises here,
+//!     Ok(())
+//! }
+//! check!(sh, "optimize", optimize(..))?;                     // and is reported here.
+//! ```
+//!
+//! So a step that was left early is remembered, and the next error is attributed to it. But `break`
+//! and `return` leave a step in just the same way. The early exit is therefore forgotten as soon as
+//! work goes on: in the step's part, in the shader itself, or in the step's lane.
+//!
+//! One error is often reported several times on its way out, perhaps with more context in front.
+//! [`ErrorAttribution::classify`] recognises those repeats, so that only a different error counts
+//! as a later one.
 
 use crate::compile::artifact::PrintResult;
 use crate::compile::error::CompileError;
@@ -13,140 +27,164 @@ use shaderdump_format::records::FailureKind;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The first error and the latest ones are remembered, to know them when they are passed on.
+/// How many errors are remembered in order to recognise repeats: the first, and the latest ones.
 const MAX_KNOWN_ERRORS: usize = 16;
 
 /// Where an error arose.
-pub(super) struct Culprit {
+pub(super) struct ErrorOrigin {
     pub(super) part: Part,
+    /// `None` outside any step.
     pub(super) step: Option<Arc<Step>>,
-    /// The IR as a step that was left early left it.
+    /// If `step` was left early, its IR at that moment.
     pub(super) left_ir: Option<Arc<PrintResult>>,
 }
 
-impl Culprit {
+impl ErrorOrigin {
     /// The extension of `left_ir`.
     pub(super) fn left_extension(&self) -> Option<&str> {
         self.left_ir.as_ref().and(self.step.as_ref()?.extension.as_deref())
     }
 }
 
-pub(super) enum Standing {
+/// How an error relates to the compile's earlier errors.
+pub(super) enum ErrorClass {
+    /// The compile's first error, which gets the failure folder.
     First,
+    /// A different error after the first, which is listed in the same folder.
     Later,
-    /// It is known already, and now on its way out through the enclosing steps.
-    PassedOn,
+    /// An error that was reported before, on its way out through the enclosing steps.
+    Propagated,
 }
 
-/// An error that is known, and how many steps had opened by then.
-struct Known {
+/// An error that was reported before.
+struct KnownError {
     errors: Vec<String>,
     part: Part,
+    /// How many steps had opened by then. A step with a higher id cannot enclose the error.
     steps_opened: u64,
 }
 
 #[derive(Default)]
-struct State {
-    left: BTreeMap<Part, Culprit>,
-    /// What the panic hook last saw on each thread.
+struct AttributionState {
+    /// For each part, the step that was left early and whose error is still to come.
+    left: BTreeMap<Part, ErrorOrigin>,
+    /// The last panic that the panic hook saw on each thread, by thread number, oldest first.
     panics: Vec<(u32, CompileError)>,
-    known: Vec<Known>,
+    known: Vec<KnownError>,
 }
 
 #[derive(Default)]
-pub(super) struct Blame(Mutex<State>);
+pub(super) struct ErrorAttribution(Mutex<AttributionState>);
 
-impl Blame {
-    /// Work goes on in `part`, so no step of it that was left early is to blame.
-    pub(super) fn acquit(&self, part: &Part) {
-        self.0.lock().left.retain(|left_in, _| !part.holds(left_in));
+impl ErrorAttribution {
+    /// Work goes on in `part`, so the next error does not come from a step that was left early
+    /// there.
+    pub(super) fn forget_early_exits(&self, part: &Part) {
+        self.0.lock().left.retain(|left_in, _| !part.contains(left_in));
     }
 
-    /// A step opens. Its lane has gone on, so an error that left a step there was dealt with.
+    /// The host has gone on in the part and in the lane of `step`, so it must have handled any
+    /// error that left a step there.
     pub(super) fn step_opened(&self, step: &Step) {
         let shares_lane =
-            |culprit: &Culprit| culprit.step.as_ref().is_some_and(|left| left.lane == step.lane);
+            |origin: &ErrorOrigin| origin.step.as_ref().is_some_and(|left| left.lane == step.lane);
         self.0
             .lock()
             .left
-            .retain(|left_in, culprit| !step.part.holds(left_in) && !shares_lane(culprit));
+            .retain(|left_in, origin| !step.part.contains(left_in) && !shares_lane(origin));
     }
 
-    /// One `?` leaves the inner step first, and that is where the error arose.
-    pub(super) fn step_left(&self, step: &Arc<Step>, left_ir: Option<Arc<PrintResult>>) {
+    /// Remembers that `step` was left early. One `?` may leave several nested steps. The innermost
+    /// is left first and is where the error arose, so it is the one that is kept.
+    pub(super) fn note_early_exit(&self, step: &Arc<Step>, left_ir: Option<Arc<PrintResult>>) {
         let left = &mut self.0.lock().left;
-        if !left.keys().any(|left_in| step.part.holds(left_in)) {
-            let culprit = Culprit { part: step.part.clone(), step: Some(step.clone()), left_ir };
-            left.insert(step.part.clone(), culprit);
+        if !left.keys().any(|left_in| step.part.contains(left_in)) {
+            let origin = ErrorOrigin { part: step.part.clone(), step: Some(step.clone()), left_ir };
+            left.insert(step.part.clone(), origin);
         }
     }
 
-    pub(super) fn any_step_left(&self) -> bool {
+    pub(super) fn any_early_exit(&self) -> bool {
         !self.0.lock().left.is_empty()
     }
 
-    pub(super) fn note_panic(&self, complaint: CompileError) {
+    pub(super) fn note_panic(&self, error: CompileError) {
         let panics = &mut self.0.lock().panics;
         panics.retain(|(thread, _)| *thread != thread_number());
-        panics.push((thread_number(), complaint));
+        panics.push((thread_number(), error));
     }
 
-    /// This thread's panic, or else the latest: a thread pool resumes a worker's on its caller.
+    /// This thread's last panic, or else the latest of any thread, because a thread pool resumes a
+    /// worker's panic on the calling thread.
     pub(super) fn last_panic(&self) -> Option<CompileError> {
         let panics = &self.0.lock().panics;
         let own = panics.iter().find(|(thread, _)| *thread == thread_number());
-        own.or(panics.last()).map(|(_, complaint)| complaint.clone())
+        own.or(panics.last()).map(|(_, error)| error.clone())
     }
 
-    /// The culprit of an error that is reported in `part`, within `step`.
-    pub(super) fn culprit(
+    /// Returns the origin of an error that is reported in `part`, within `step`. That is the step
+    /// that was left early, if there is one, and the early exit is then forgotten.
+    pub(super) fn origin(
         &self,
         kind: FailureKind,
         part: &Part,
         step: Option<Arc<Step>>,
-    ) -> Culprit {
+    ) -> ErrorOrigin {
         let left = &mut self.0.lock().left;
-        let left_in = left.keys().find(|left_in| part.holds(left_in)).cloned();
+        let left_in = left.keys().find(|left_in| part.contains(left_in)).cloned();
         let was_left = left_in.and_then(|left_in| left.remove(&left_in));
+        // A panic and a verifier's rejection are reported by the very step that they arose in.
         let arose_here = matches!(kind, FailureKind::Panic | FailureKind::InvalidIr);
-        was_left.filter(|_| !arose_here).unwrap_or_else(|| {
-            let in_part = step.as_ref().map(|step| &step.part).filter(|_| part.is_whole());
-            Culprit { part: in_part.unwrap_or(part).clone(), step, left_ir: None }
-        })
+        match was_left {
+            Some(origin) if !arose_here => return origin,
+            _ => {}
+        }
+        // An error that is reported on the shader's handle may lie within a part's step.
+        let part = match &step {
+            Some(step) if part.is_whole() => &step.part,
+            _ => part,
+        };
+        ErrorOrigin { part: part.clone(), step, left_ir: None }
     }
 
-    /// Takes note of an error. `steps_opened` is how many steps have opened so far.
-    pub(super) fn judge(
+    /// Classifies an error, and remembers it if it is new. `steps_opened` is how many steps of the
+    /// compile have opened so far.
+    ///
+    /// An error repeats a known one if it is reported in a step and a part that enclose the known
+    /// one, and its chain of messages ends with the known chain.
+    pub(super) fn classify(
         &self,
-        complaint: &CompileError,
-        culprit: &Culprit,
+        error: &CompileError,
+        origin: &ErrorOrigin,
         steps_opened: u64,
-    ) -> Standing {
+    ) -> ErrorClass {
         let known = &mut self.0.lock().known;
-        let is_its_echo = |earlier: &Known| {
-            let encloses = culprit.step.as_ref().is_none_or(|step| step.id <= earlier.steps_opened);
+        let repeats = |earlier: &KnownError| {
+            let encloses = origin.step.as_ref().is_none_or(|step| step.id <= earlier.steps_opened);
             encloses
-                && culprit.part.holds(&earlier.part)
-                && complaint.errors.ends_with(&earlier.errors)
+                && origin.part.contains(&earlier.part)
+                && error.errors.ends_with(&earlier.errors)
         };
-        let standing = match known.is_empty() {
-            true => Standing::First,
-            false if complaint.kind == FailureKind::LeftEarly => return Standing::PassedOn,
-            false if known.iter().any(is_its_echo) => return Standing::PassedOn,
-            false => Standing::Later,
+        let class = if known.is_empty() {
+            ErrorClass::First
+        } else if error.kind == FailureKind::LeftEarly || known.iter().any(repeats) {
+            // After an error, dropping the handle without `finish` is the normal way out.
+            return ErrorClass::Propagated;
+        } else {
+            ErrorClass::Later
         };
         if known.len() == MAX_KNOWN_ERRORS {
             known.remove(1);
         }
-        known.push(Known {
-            errors: complaint.errors.clone(),
-            part: culprit.part.clone(),
+        known.push(KnownError {
+            errors: error.errors.clone(),
+            part: origin.part.clone(),
             steps_opened,
         });
-        standing
+        class
     }
 
     pub(super) fn has_failed(&self, part: &Part) -> bool {
-        self.0.lock().known.iter().any(|known| part.holds(&known.part))
+        self.0.lock().known.iter().any(|known| part.contains(&known.part))
     }
 }

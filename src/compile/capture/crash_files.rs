@@ -1,56 +1,71 @@
-//! Keeps on disk what a crash of the compile would leave.
+//! Decides whether a compile has running files on disk, and what they hold.
 //!
-//! The running files are there from the start. They go when the compile ends, and also when it
-//! fails, since a host may then exit without a word. If it goes on instead, as into a fallback,
-//! they come back with its next step. A part that outlives its shader, and a forked child, which may
-//! leave the compile to its parent, have files only while they are within a step.
+//! The running files are what a crash leaves; the [parent module](super) tells the whole story.
+//! [`CrashFiles`] moves between three states:
+//!
+//! ```text
+//! from     call           to        when
+//! Paused   write          Present   the compile begins, or a step opens while there are no files
+//! Paused   write          Disabled  the same, but no folder can be written
+//! Present  write          Present   an override has replaced the input
+//! Present  pause          Paused    the compile ends, or its failure is saved, or the last step
+//!                                   closes in a forked child or after the compile has ended
+//! any      leave_on_disk  Disabled  the failure could not be saved
+//! ```
 
 use super::inputs::CompileInputs;
 use crate::catalog::DebugFlag;
-use crate::compile::info::Subject;
+use crate::compile::info::CompileInfo;
 use crate::compile::steps::Steps;
 use crate::os;
 use crate::os::locks::Mutex;
-use crate::output::{RunningFiles, RunningStart, host};
+use crate::output::{RunningContents, RunningFiles, host};
 use shaderdump_format::names::{attachment_file, original_input_file};
 use shaderdump_format::records::RunningRecord;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-enum Files {
-    /// The next step brings them back.
+enum FileState {
+    /// There are no files, and the next step writes them.
     Paused,
     Present(Box<RunningFiles>),
-    Ended,
+    /// Files are neither written nor removed any more. Without `FAIL_DUMP_PATH` this is the state
+    /// from the start.
+    Disabled,
 }
 
-pub(super) struct Trail {
-    subject: Arc<Subject>,
-    files: Mutex<Files>,
+/// The running files of one compile.
+pub(super) struct CrashFiles {
+    info: Arc<CompileInfo>,
+    files: Mutex<FileState>,
 }
 
-impl Trail {
-    pub(super) fn new(subject: Arc<Subject>) -> Self {
-        let files =
-            if subject.settings.fail_dump_path.is_some() { Files::Paused } else { Files::Ended };
-        Self { subject, files: Mutex::new(files) }
+impl CrashFiles {
+    pub(super) fn new(info: Arc<CompileInfo>) -> Self {
+        let files = if info.settings.fail_dump_path.is_some() {
+            FileState::Paused
+        } else {
+            FileState::Disabled
+        };
+        Self { info, files: Mutex::new(files) }
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        matches!(*self.files.lock(), Files::Paused)
+        matches!(*self.files.lock(), FileState::Paused)
     }
 
     pub(super) fn is_present(&self) -> bool {
-        matches!(*self.files.lock(), Files::Present(_))
+        matches!(*self.files.lock(), FileState::Present(_))
     }
 
-    /// Writes the files anew. The old ones go only then, so that a kill always finds some.
+    /// Writes a new set of running files. Any old set is removed only afterwards, so that a kill
+    /// always finds one. `earlier_failure` is the failure folder, if the compile has one already.
     pub(super) fn write(&self, inputs: &CompileInputs, earlier_failure: Option<&Path>) {
-        // Finding a folder may call the host's sink, so no lock is held.
+        // `create` may send a notice to the host's sink, so no lock is held around it.
         match self.create(inputs, earlier_failure) {
-            Some(files) => self.replace(Files::Present(Box::new(files))),
-            None if self.is_paused() => self.replace(Files::Ended),
+            Some(files) => self.replace(FileState::Present(Box::new(files))),
+            None if self.is_paused() => self.replace(FileState::Disabled),
             None => {}
         }
     }
@@ -60,26 +75,29 @@ impl Trail {
         inputs: &CompileInputs,
         earlier_failure: Option<&Path>,
     ) -> Option<RunningFiles> {
-        let Subject { settings, setup, context, .. } = &*self.subject;
+        let CompileInfo { settings, setup, context, .. } = &*self.info;
         let original = inputs.original.as_ref();
         let original_name = original.map(|input| original_input_file(&input.extension));
-        let start = RunningStart {
+        let contents = RunningContents {
             record: self.record(earlier_failure),
-            circumstances: &context.circumstances.json(setup, settings),
+            host_details: &context.host_details.json(setup, settings),
             extension: &inputs.input.extension,
             input: &inputs.input.bytes,
             original: original_name.as_deref().zip(original.map(|input| &*input.bytes)),
         };
         let reuse = settings.flag(DebugFlag::FAIL_REUSE_FILES);
         let mut files =
-            context.failures.start_running(settings.fail_dump_path.as_ref()?, start, reuse)?;
-        inputs.attachments.iter().for_each(|(name, bytes)| add_attachment(&mut files, name, bytes));
+            context.failures.start_running(settings.fail_dump_path.as_ref()?, contents, reuse)?;
+        for (name, bytes) in &inputs.attachments {
+            add_attachment(&mut files, name, bytes);
+        }
         Some(files)
     }
 
-    /// Without its circumstances, and the names of its files.
+    /// Line 1 of the `.stage` file. [`RunningFiles`] fills in the file names and `locked`, and
+    /// appends the last four fields from [`RunningContents::host_details`].
     fn record(&self, earlier_failure: Option<&Path>) -> RunningRecord {
-        let Subject { name, hash, variant, settings, .. } = &*self.subject;
+        let CompileInfo { name, hash, variant, settings, .. } = &*self.info;
         RunningRecord {
             format: shaderdump_format::VERSION,
             name: name.clone(),
@@ -101,41 +119,45 @@ impl Trail {
         }
     }
 
-    /// A trail that has ended stays so.
-    fn replace(&self, new: Files) {
+    /// Moves to the state `new`, and removes the files of the old state. `Disabled` is final, so in
+    /// that state it is the files of `new` that are removed.
+    fn replace(&self, new: FileState) {
         let outdated = match &mut *self.files.lock() {
-            Files::Ended => new,
+            FileState::Disabled => new,
             files => std::mem::replace(files, new),
         };
-        if let Files::Present(outdated) = outdated {
-            self.subject.context.failures.running_files.retire(*outdated);
+        if let FileState::Present(outdated) = outdated {
+            self.info.context.failures.running_files.retire(*outdated);
         }
     }
 
+    /// Removes the running files. Under `fail_reuse_files` they are marked idle instead.
     pub(super) fn pause(&self) {
-        self.replace(Files::Paused);
+        self.replace(FileState::Paused);
     }
 
-    /// Leaves the files on disk for good, as all that there is of a failure that could not be saved.
-    pub(super) fn abandon(&self) {
-        *self.files.lock() = Files::Ended;
+    /// Closes the running files without removing them. That releases the lock, so readers see a
+    /// crash.
+    pub(super) fn leave_on_disk(&self) {
+        *self.files.lock() = FileState::Disabled;
     }
 
     pub(super) fn attach(&self, name: &str, bytes: &[u8]) {
-        if let Files::Present(files) = &mut *self.files.lock() {
+        if let FileState::Present(files) = &mut *self.files.lock() {
             add_attachment(files, name, bytes);
         }
     }
 
-    /// Says which steps are open. They are read under this lock, so the last write is the latest.
-    pub(super) fn show(&self, steps: &Steps, detail: &[&str]) {
-        if let Files::Present(files) = &mut *self.files.lock() {
+    /// Writes the open steps into the `.stage` file. `steps` is read under the lock on `files`, so
+    /// when threads race, the last write has the latest state.
+    pub(super) fn write_open_steps(&self, steps: &Steps, detail: &[&str]) {
+        if let FileState::Present(files) = &mut *self.files.lock() {
             files.set_step(|text| steps.describe(text, detail));
         }
     }
 }
 
-/// If this fails, only a crash would miss it.
+/// A failed write is ignored. The attachment is still in memory, so only a crash would lack it.
 fn add_attachment(files: &mut RunningFiles, name: &str, bytes: &[u8]) {
     _ = files.add(&attachment_file(name), bytes);
 }

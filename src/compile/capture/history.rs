@@ -1,12 +1,16 @@
-//! The IR after the last passes, kept in memory in case the shader fails.
+//! The IR after the last passes, which `fail_history` keeps in memory in case the shader fails.
 //!
-//! An entry is printed bytes or, with `keeping_clones()`, a clone that is printed only on failure.
-//! The oldest entries make room, so the size of each must be known. For a clone it is known if the
-//! host's allocator is `TrackingAllocator`. If not, the time that cloning took bounds it from
-//! above. Such bounds have a budget of their own, and once that is spent the IR is printed instead
-//! of cloned. So timing decides what the history costs, and never what it holds.
+//! An entry holds printed bytes. If the printer was made with `keeping_clones()`, it holds a clone
+//! of the IR instead, which is cheaper and is printed only on failure.
+//!
+//! The history has a memory limit and drops its oldest entries to stay within it, so it must know
+//! the size of each entry. The size of a clone is exact if the host's allocator is
+//! `TrackingAllocator`. Otherwise the time that cloning took gives an upper bound. Such bounds
+//! never cause an entry to be dropped. They have a budget of their own, and once that is spent the
+//! IR is printed instead of cloned. So timing decides what the history costs, but never what it
+//! holds.
 
-use crate::compile::artifact::{PrintResult, Printout, Snapshot};
+use crate::compile::artifact::{LazyIr, PrintResult, Snapshot};
 use crate::compile::steps::Part;
 use crate::host_call::host_call;
 use crate::os;
@@ -16,11 +20,13 @@ use shaderdump_format::names::history_file;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-/// For each shader, with all its parts.
+/// The limit on entries of exact size. Each limit is for one shader with all its parts.
 const MAX_BYTES: usize = 64 << 20;
 const MAX_ENTRIES: usize = 256;
+/// The budget for clones whose size is only bounded.
 const MAX_BOUNDED_BYTES: usize = 32 << 20;
-/// No core fills new memory faster. A quicker clone reuses memory that the process had already.
+/// No core fills new memory faster than this. A quicker clone reuses memory that the process had
+/// already.
 const MAX_BYTES_PER_NS: u64 = 16;
 
 enum Content {
@@ -34,14 +40,15 @@ enum Size {
     AtMost(usize),
 }
 
-pub(super) struct Entry {
+pub(super) struct HistoryEntry {
+    /// The entry's name in a failure folder.
     pub(super) file: String,
     part: Part,
     content: Content,
     size: Size,
 }
 
-impl Entry {
+impl HistoryEntry {
     pub(super) fn print(self) -> Arc<PrintResult> {
         match self.content {
             Content::Printed(output) => output,
@@ -50,33 +57,36 @@ impl Entry {
     }
 }
 
-/// Entries, oldest first. Dropping a clone runs the host's code, so hold no lock then.
+/// Entries, oldest first. Dropping a cloned IR runs the host's code, so never drop this under a
+/// lock.
 #[derive(Default)]
-pub(super) struct Entries {
-    pub(super) kept: VecDeque<Entry>,
-    /// How many had to make room.
+pub(super) struct HistoryEntries {
+    pub(super) kept: VecDeque<HistoryEntry>,
+    /// How many older entries were dropped to stay within the limits.
     pub(super) dropped: u64,
 }
 
-impl Drop for Entries {
+impl Drop for HistoryEntries {
     fn drop(&mut self) {
-        self.kept.drain(..).for_each(|entry| _ = host_call(|| drop(entry)));
+        for entry in self.kept.drain(..) {
+            _ = host_call(|| drop(entry));
+        }
     }
 }
 
 #[derive(Default)]
-struct State {
-    entries: Entries,
+struct HistoryState {
+    entries: HistoryEntries,
     exact_bytes: usize,
     bounded_bytes: usize,
-    /// How many entries each part has had.
-    numbers: BTreeMap<Part, u32>,
-    /// The extensions that each part has had.
-    kinds: BTreeSet<(Part, String)>,
+    /// How many entries each part has had, which numbers its files.
+    entry_counts: BTreeMap<Part, u32>,
+    /// The extensions of the IRs that each part has had.
+    extensions: BTreeSet<(Part, String)>,
     is_closed: bool,
 }
 
-impl State {
+impl HistoryState {
     fn account(&mut self, size: Size, change: fn(usize, usize) -> usize) {
         match size {
             Size::Exactly(bytes) => self.exact_bytes = change(self.exact_bytes, bytes),
@@ -84,12 +94,13 @@ impl State {
         }
     }
 
-    /// Gives back the oldest entries, which had to make room. The newest always stays.
-    fn push(&mut self, entry: Entry) -> Entries {
+    /// Adds `entry`, and returns the old entries that no longer fit, for the caller to drop outside
+    /// the lock. The newest entry always stays.
+    fn push(&mut self, entry: HistoryEntry) -> HistoryEntries {
         self.account(entry.size, usize::saturating_add);
         self.entries.kept.push_back(entry);
-        let mut evicted = Entries::default();
-        while self.entries.kept.len() > if self.exact_bytes > MAX_BYTES { 1 } else { MAX_ENTRIES } {
+        let mut evicted = HistoryEntries::default();
+        while self.is_over_limit() {
             let Some(oldest) = self.entries.kept.pop_front() else { break };
             self.account(oldest.size, usize::saturating_sub);
             self.entries.dropped += 1;
@@ -97,45 +108,56 @@ impl State {
         }
         evicted
     }
+
+    fn is_over_limit(&self) -> bool {
+        let entries = self.entries.kept.len();
+        entries > MAX_ENTRIES || (entries > 1 && self.exact_bytes > MAX_BYTES)
+    }
 }
 
+/// The history of one compile.
 #[derive(Default)]
-pub(super) struct History(Mutex<State>);
+pub(super) struct History(Mutex<HistoryState>);
 
 impl History {
-    /// Whether an IR of this kind was ever kept for `part`.
+    /// Whether an IR with this extension was ever kept for `part`.
     pub(super) fn has_seen(&self, part: &Part, extension: &str) -> bool {
-        self.0.lock().kinds.contains(&(part.clone(), extension.to_owned()))
+        self.0.lock().extensions.contains(&(part.clone(), extension.to_owned()))
     }
 
-    pub(super) fn keep(&self, part: &Part, label: &str, run: u32, ir: &Printout<'_>) {
+    /// Adds an entry. Cloning and printing run the host's code, so they happen between the two
+    /// locks.
+    pub(super) fn keep(&self, part: &Part, label: &str, run: u32, ir: &LazyIr<'_>) {
         let may_clone = match &*self.0.lock() {
-            State { is_closed: true, .. } => return,
+            HistoryState { is_closed: true, .. } => return,
             state => state.bounded_bytes < MAX_BOUNDED_BYTES && !ir.is_printed(),
         };
-        let (content, size) = may_clone.then(|| clone_of(ir)).flatten().unwrap_or_else(|| {
+        let cloned = if may_clone { clone_of(ir) } else { None };
+        let (content, size) = cloned.unwrap_or_else(|| {
             let bytes = ir.output().as_ref().as_ref().map_or(0, Vec::capacity);
             (Content::Printed(ir.output().clone()), Size::Exactly(bytes))
         });
         let evicted = {
             let mut state = self.0.lock();
-            state.kinds.insert((part.clone(), ir.lent.extension.to_owned()));
-            let count = state.numbers.entry(part.clone()).or_default();
+            state.extensions.insert((part.clone(), ir.extension().to_owned()));
+            let count = state.entry_counts.entry(part.clone()).or_default();
             let number = std::mem::replace(count, count.saturating_add(1));
-            let file = history_file(number, label, run, part.name(), ir.lent.extension);
-            state.push(Entry { file, part: part.clone(), content, size })
+            let file = history_file(number, label, run, part.name(), ir.extension());
+            state.push(HistoryEntry { file, part: part.clone(), content, size })
         };
         drop(evicted);
     }
 
-    /// Closes it, and gives the entries of the shader itself and of `part`.
-    pub(super) fn close_for_failure_in(&self, part: &Part) -> Entries {
+    /// Closes the history, and returns the entries that led to a failure in `part`: those of that
+    /// part and of the shader itself. A failure of the shader itself gets the entries of all parts.
+    pub(super) fn close_for_failure_in(&self, part: &Part) -> HistoryEntries {
         let mut history = self.close();
-        let mut others = Entries::default();
-        // Where a panic aborts, this may run in the panic hook, which must call no printer.
+        let mut others = HistoryEntries::default();
+        // With `panic = "abort"` this may run in the panic hook, which must call no host code. So
+        // clones are then neither printed nor dropped.
         let can_print = !(cfg!(panic = "abort") && std::thread::panicking());
         (history.kept, others.kept) = history.kept.drain(..).partition(|entry| {
-            (entry.part.is_whole() || part.holds(&entry.part))
+            (entry.part.is_whole() || part.contains(&entry.part))
                 && (can_print || matches!(entry.content, Content::Printed(_)))
         });
         if !can_print {
@@ -144,18 +166,20 @@ impl History {
         history
     }
 
-    /// Takes the entries out, and keeps no more.
-    pub(super) fn close(&self) -> Entries {
+    /// Takes all entries out. The history accepts no more afterwards.
+    pub(super) fn close(&self) -> HistoryEntries {
         let mut state = self.0.lock();
         state.is_closed = true;
         std::mem::take(&mut state.entries)
     }
 }
 
-fn clone_of(ir: &Printout<'_>) -> Option<(Content, Size)> {
+/// Clones the IR and measures the clone. Returns `None` if the printer keeps no clones, or if
+/// cloning panicked.
+fn clone_of(ir: &LazyIr<'_>) -> Option<(Content, Size)> {
     let start_ns = os::now_ns();
     let (clone, allocated) =
-        measure_allocation(|| host_call(|| ir.lent.ir.snapshot()).unwrap_or(None));
+        measure_allocation(|| host_call(|| ir.printable().snapshot()).unwrap_or(None));
     let most = os::now_ns().saturating_sub(start_ns).saturating_mul(MAX_BYTES_PER_NS);
     let clone = clone?;
     let size = match allocated.or(clone.plain_bytes) {

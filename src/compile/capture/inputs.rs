@@ -1,4 +1,7 @@
-//! What a failure is saved with: the input, overrides and attachments.
+//! The copies of the input, the overrides and the attachments that a compile keeps in memory.
+//!
+//! The running files, the failure folder and the GPU crash tracker are all filled from these
+//! copies.
 
 use crate::compile::steps::{LabelRuns, Part};
 use crate::os::locks::Mutex;
@@ -9,9 +12,10 @@ use shaderdump_format::spirv;
 use shaderdump_format::text;
 use std::sync::Arc;
 
-/// An attachment's name, as `label.extension`, and its bytes.
+/// An attachment's name, such as `options.txt`, and its bytes.
 pub(crate) type Attachment = (String, Arc<[u8]>);
 
+/// A copy of a shader's input.
 #[derive(Clone)]
 pub(crate) struct Input {
     pub(crate) extension: String,
@@ -24,7 +28,7 @@ impl Input {
         Self { extension: safe_extension(extension), is_text, bytes: bytes.into() }
     }
 
-    /// A line and column, or an opcode.
+    /// Says what lies at the byte `offset`: a line and column in text, or an opcode in SPIR-V.
     pub(super) fn describe_offset(&self, offset: usize) -> Option<String> {
         if self.is_text {
             let (line, column) = text::line_and_column(&self.bytes, offset);
@@ -34,25 +38,27 @@ impl Input {
     }
 }
 
-/// The evidence at one moment. Cloning it copies no file's bytes.
+/// All that a compile has been given so far. Cloning it copies no file's bytes.
 #[derive(Clone)]
 pub(crate) struct CompileInputs {
-    /// What is really compiled.
+    /// What is really compiled, which is the override if there is one.
     pub(crate) input: Input,
-    /// What the host began with, if an override replaced it.
+    /// The input that the host began with, if an override replaced it.
     pub(super) original: Option<Input>,
     pub(super) overrides: Vec<OverrideRecord>,
     pub(crate) attachments: Vec<Attachment>,
 }
 
-pub(super) struct Evidence {
-    /// Outside the lock, so that a forked child always has it.
+/// The [`CompileInputs`] of a compile, as attachments and overrides are added.
+pub(super) struct KeptInputs {
+    /// The input that the host began with. It lies outside the locks, so that a forked child can
+    /// always read it.
     first_input: Input,
     inputs: Mutex<CompileInputs>,
     attachment_runs: Mutex<LabelRuns>,
 }
 
-impl Evidence {
+impl KeptInputs {
     pub(super) fn new(input: Input) -> Self {
         let inputs = CompileInputs {
             input: input.clone(),
@@ -63,6 +69,7 @@ impl Evidence {
         Self { first_input: input, inputs: Mutex::new(inputs), attachment_runs: Mutex::default() }
     }
 
+    /// If another thread held a lock at the fork, the child gets only `first_input`.
     pub(super) fn after_fork(&self) -> Self {
         let mut copy = Self::new(self.first_input.clone());
         if let Some((inputs, runs)) = self.inputs.try_lock().zip(self.attachment_runs.try_lock()) {
@@ -76,7 +83,7 @@ impl Evidence {
         self.inputs.lock().clone()
     }
 
-    /// Gives the attachment's name.
+    /// Keeps an attachment, and returns its name.
     pub(super) fn attach(&self, part: &Part, label: &str, extension: &str, bytes: &[u8]) -> String {
         // Names that differ only in letter case are one file on some systems.
         let run = self.attachment_runs.lock().next(
@@ -89,7 +96,8 @@ impl Evidence {
         name
     }
 
-    /// Kept in an order that does not depend on threads, since they enter a failure's identity.
+    /// Keeps the overrides sorted by file. They are hashed into a failure's identity, so their
+    /// order must not depend on thread timing.
     pub(super) fn note_override(&self, taken: OverrideRecord) {
         let overrides = &mut self.inputs.lock().overrides;
         overrides.insert(overrides.partition_point(|known| known.file < taken.file), taken);
@@ -99,12 +107,13 @@ impl Evidence {
         Hash::of(&self.first_input.bytes) == digest
     }
 
-    /// An override that the host takes as bytes is text if the input is.
+    /// Makes an override the input. An override that the host takes as bytes still counts as text
+    /// if the first input is text with the same extension.
     pub(super) fn replace_input(&self, extension: &str, is_text: bool, bytes: &[u8]) {
         let first = &self.first_input;
         let is_text = is_text || (first.is_text && first.extension == safe_extension(extension));
         let mut inputs = self.inputs.lock();
-        (inputs.input, inputs.original) =
-            (Input::new(extension, is_text, bytes), Some(first.clone()));
+        inputs.input = Input::new(extension, is_text, bytes);
+        inputs.original = Some(first.clone());
     }
 }
