@@ -127,8 +127,8 @@ impl RunningFiles {
         self.stage.begin(record.joined_with(contents.host_details)?)
     }
 
-    /// Fills a new pair. The record comes first, so that an input never lacks one. A reader takes a
-    /// `.stage` file without an input to mean that nothing was compiled yet.
+    /// Fills a new pair. The record comes first, so that an input never lacks one. A kill in
+    /// between leaves a `.stage` file alone, and nothing had been compiled by then.
     fn fill_new(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
         self.write_record(contents)?;
         self.publish(&contents.record.input, contents.input)

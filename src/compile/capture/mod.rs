@@ -61,7 +61,8 @@
 //!
 //! 1. **At the start**, the `.stage` file is created, locked, and given line 1. Then the input is
 //!    written under a temporary name, and renamed. So an input that exists is whole and has its
-//!    record, and a `.stage` file without an input means that nothing was being compiled.
+//!    record. A `.stage` file without an input means that the process died in the library, while it
+//!    was writing or removing the files.
 //! 2. **When a step opens or closes**, one write replaces the lines after line 1.
 //! 3. **On the first error**, `report` fills the failure folder under a temporary name and renames
 //!    it. Only then are the running files removed.
