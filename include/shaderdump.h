@@ -2,20 +2,22 @@
  *
  * This file is the reference, and docs/c.md is the guide. C++17 can use shaderdump.hpp.
  *
- * The macros in capitals are the call sites. With NDEBUG they leave only the bodies of passes and
- * stages, and the program needs no library, unless SHADERDUMP_RELEASE is defined. Otherwise an idle
- * site tests one pointer. So, as with assert, no argument but a body may have a side effect.
+ * A compiler calls the macros in capitals. With NDEBUG, they expand to just the bodies of passes
+ * and stages, and the program needs no library, unless SHADERDUMP_RELEASE is defined. In other
+ * builds, a macro tests one pointer when no setting is on. So, as with assert, an argument may not
+ * be evaluated, and only a body may have side effects.
  *
- * Any thread may call anything at any time. Strings end in NUL, are UTF-8 (paths on Unix may be any
- * bytes) and are copied. A null shader is an idle one. Any other null or ill-formed argument gets
- * an error code where the function returns one, and otherwise a notice. errno is kept.
+ * Any thread may call any function at any time. Strings end in NUL and are UTF-8, except that paths
+ * on Unix may hold any bytes. The library copies every string. A null shader is an idle one, for
+ * which calls do nothing. Any other null or ill-formed argument causes an error code if the function
+ * returns one, and otherwise a notice to the user. Every call preserves errno.
  *
  * A callback must return: it may neither longjmp nor throw.
  *
  * For a compiler that exports these functions under its own prefix, define this first:
  *     #define SHADERDUMP_NAME(function) mycc_##function
  *
- * Names that end in an underscore belong to this file.
+ * Names that end in an underscore are private to this file.
  */
 #ifndef SHADERDUMP_H
 #define SHADERDUMP_H
@@ -28,13 +30,14 @@
 extern "C" {
 #endif
 
-/* ---- Steering the default registry ------------------------------------------------------------
+/* ---- Settings of the default registry ---------------------------------------------------------
  *
- * These five are real functions in every build, since a tool may call them in another program's
- * library. A change holds for the shaders that begin after it.
+ * These five are real functions in every build, because a tool may call them in another program's
+ * library. A change applies to the shaders that begin after it.
  */
 
-/* Error codes. After an error nothing has changed, but for the good items of a list. */
+/* Error codes. After an error nothing has changed, except that the good items of a list take
+ * effect. */
 enum {
     SHADERDUMP_OK = 0,
     SHADERDUMP_NULL_ARGUMENT = 1,
@@ -62,14 +65,14 @@ int SHADERDUMP_NAME(set_dump_location)(const char *name, unsigned locations);
 /* Labels the run's statistics. */
 int SHADERDUMP_NAME(set_corpus)(const char *name);
 
-/* Makes exactly this folder the run's. "" restores the default. */
+/* Uses exactly this folder for the run. "" restores the default. */
 int SHADERDUMP_NAME(set_output_folder)(const char *path);
 
 #ifdef __cplusplus
 }
 #endif
 
-/* C89 and C++98 get only what stands above. */
+/* C89 and C++98 get only the declarations above. */
 #if defined(_MSC_VER) || (defined(__cplusplus) && __cplusplus >= 201103L) || \
     (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901L)
 
@@ -116,7 +119,8 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 #pragma warning(disable : 4100)
 #endif
 
-/* A value that a stripped build mentions, so that it counts as used, but does not keep. */
+/* Yields `value`, or NULL in a stripped build. The value still counts as used there, but is left
+ * out of the program. */
 #define SHADERDUMP_KEPT_(value) (SHADERDUMP_ENABLED ? (value) : SHADERDUMP_NULL_)
 /* Without the comma, clang at -O0 keeps both arms where the result is only tested. */
 #define SHADERDUMP_WHEN_(condition, live, idle) ((void)0, (condition) ? (live) : (idle))
@@ -127,8 +131,8 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 extern "C" {
 #endif
 
-/* Each struct starts with its size, so that later versions can add fields at its end. Fill them in
- * with the macros beside them. */
+/* Each struct starts with its size, so that later versions can add fields at its end. Always
+ * initialise a struct with the macros that follow it. */
 
 /* ---- Registries --------------------------------------------------------------------------- */
 
@@ -143,9 +147,9 @@ enum {
     SHADERDUMP_KIND_DENIED_PROGRAM = 8
 };
 
-/* Marks. Combine them with |, or give 0. */
+/* Marks for a declaration or a registry. Combine them with |, or pass 0. */
 enum {
-    /* A flag or option that enters the cache key. FLAGS=all leaves such a flag off. */
+    /* A flag or option that is part of the cache key. FLAGS=all leaves such a flag off. */
     SHADERDUMP_CHANGES_CODE = 1,
     /* A flag that causes dumps. */
     SHADERDUMP_CAUSES_DUMPS = 2,
@@ -153,7 +157,7 @@ enum {
     SHADERDUMP_PER_PASS = 4,
     /* A registry that ignores SHADERDUMP_* and plain FAIL_DUMP_PATH. */
     SHADERDUMP_OWN_PREFIX_ONLY = 8,
-    /* A registry that heeds no variable at all, for tests. */
+    /* A registry that reads no environment variables, for tests. */
     SHADERDUMP_WITHOUT_ENVIRONMENT = 16,
     SHADERDUMP_WAS_STRIPPED_ = 32
 };
@@ -180,27 +184,28 @@ typedef struct shaderdump_declaration {
     SHADERDUMP_DECLARE_(SHADERDUMP_KIND_BOOL_OPTION, name, help, marks, SHADERDUMP_NULL_, value)
 #define SHADERDUMP_DECLARE_INT(name, value, help, marks) \
     SHADERDUMP_DECLARE_(SHADERDUMP_KIND_INT_OPTION, name, help, marks, SHADERDUMP_NULL_, value)
-/* The default of these two may be NULL. An option that names a file or a program must be a PATH, so
- * that `shaderdump replay` never takes it from a stranger's failure. */
+/* The default of a TEXT or PATH option may be NULL. An option that names a file or a program must
+ * be a PATH, so that `shaderdump replay` never takes its value from a stranger's failure. */
 #define SHADERDUMP_DECLARE_TEXT(name, value, help, marks) \
     SHADERDUMP_DECLARE_(SHADERDUMP_KIND_TEXT_OPTION, name, help, marks, value, 0)
 #define SHADERDUMP_DECLARE_PATH(name, value, help, marks) \
     SHADERDUMP_DECLARE_(SHADERDUMP_KIND_PATH_OPTION, name, help, marks, value, 0)
-/* A metric of which more is better, for `shaderdump stats`. */
+/* A metric for which a higher value is better, for `shaderdump stats`. */
 #define SHADERDUMP_DECLARE_HIGHER_IS_BETTER(metric) \
     SHADERDUMP_DECLARE_(SHADERDUMP_KIND_HIGHER_IS_BETTER, metric, "", 0, SHADERDUMP_NULL_, 0)
-/* A program in which nothing is dumped. Those declared replace dwm.exe and explorer.exe. */
+/* A program in which nothing is dumped. Declaring any replaces the default list, which is dwm.exe
+ * and explorer.exe. */
 #define SHADERDUMP_DECLARE_DENIED_PROGRAM(program) \
     SHADERDUMP_DECLARE_(SHADERDUMP_KIND_DENIED_PROGRAM, program, "", 0, SHADERDUMP_NULL_, 0)
 
-/* A compiler's own settings, under its own prefix. Define it once, as a global that is not const.
- * It is read on first use, and lasts as long as the process. */
+/* A compiler's own settings, under its own prefix. Define the registry once, as a global that is
+ * not const. The library reads it on first use, and it must last as long as the process. */
 typedef struct shaderdump_registry {
     size_t size;
     const volatile char *volatile idle_;
     void *state_;
     const char *prefix;
-    /* Ends with NULL, or is NULL. */
+    /* A list that ends with NULL. The pointer itself may be NULL. */
     const shaderdump_declaration *const *declarations;
     unsigned marks;
 } shaderdump_registry;
@@ -231,15 +236,15 @@ static inline bool shaderdump_is_on_(shaderdump_registry *registry) {
 
 #define SHADERDUMP_IS_ON(registry) (SHADERDUMP_ENABLED && shaderdump_is_on_(registry))
 
-/* Sets anything as a variable would: ("DUMP", "all"), ("FLAGS", "a,-b"), ("OPT_UNROLL", "4"). */
+/* Sets any setting as a variable would: ("DUMP", "all"), ("FLAGS", "a,-b"), ("OPT_UNROLL", "4"). */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set)(shaderdump_registry *registry, const char *name,
     const char *value) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
-/* Makes exactly this folder the run's. "" restores the default. */
+/* Uses exactly this folder for the run. "" restores the default. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_run_folder)(shaderdump_registry *registry, const char *path)
     SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
-/* Names the compiler's build, such as by its commit, in every run and failure. */
+/* Sets the id of the compiler's build, such as its commit, to record with every run and failure. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_build_id)(shaderdump_registry *registry, const char *id)
     SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
@@ -247,8 +252,9 @@ SHADERDUMP_API_ int SHADERDUMP_NAME(set_build_id)(shaderdump_registry *registry,
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_command_line)(shaderdump_registry *registry,
     const char *const *arguments) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
-/* These three read what holds for all shaders, and write their result only with SHADERDUMP_OK. An
- * option comes as text, which is cut to fit `size`; `length` then gets its whole length. */
+/* These three read the settings that all shaders share, and write their result only if they return
+ * SHADERDUMP_OK. get_option writes the value as text, cut to fit `size`, and stores the uncut
+ * length in `length`. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(get_flag)(shaderdump_registry *registry, const char *name,
     bool *on) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 SHADERDUMP_API_ int SHADERDUMP_NAME(get_dump_location)(shaderdump_registry *registry,
@@ -256,7 +262,10 @@ SHADERDUMP_API_ int SHADERDUMP_NAME(get_dump_location)(shaderdump_registry *regi
 SHADERDUMP_API_ int SHADERDUMP_NAME(get_option)(shaderdump_registry *registry, const char *name,
     char *text, size_t size, size_t *length) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
-/* For a compiler with a shader cache. The key is 0 while nothing that changes code is set. */
+/* These three are for a compiler with a shader cache. Mix cache_key into the cache's key: it is 0
+ * while nothing that changes code is set. Do not use the cache while should_bypass_cache is true.
+ * Call note_cache_hit for a shader that came from the cache, so that the user learns why it was not
+ * dumped. */
 SHADERDUMP_API_ uint64_t SHADERDUMP_NAME(cache_key)(shaderdump_registry *registry)
     SHADERDUMP_STRIPPED_(0)
 SHADERDUMP_API_ bool SHADERDUMP_NAME(should_bypass_cache)(shaderdump_registry *registry)
@@ -264,48 +273,53 @@ SHADERDUMP_API_ bool SHADERDUMP_NAME(should_bypass_cache)(shaderdump_registry *r
 SHADERDUMP_API_ void SHADERDUMP_NAME(note_cache_hit)(shaderdump_registry *registry,
     const char *shader) SHADERDUMP_STRIPPED_()
 
-/* Optional, for a `main` with an end. There, filters that matched nothing are reported. */
+/* These two are optional, and suit a program whose `main` returns. end_run reports the filters that
+ * matched nothing. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(begin_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_()
 SHADERDUMP_API_ void SHADERDUMP_NAME(end_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_()
 
-/* A shader's first failure. It lasts for the call of the hook. */
+/* A shader's first failure. The struct and its strings are valid only during the call of the
+ * hook. */
 typedef struct shaderdump_failure {
     size_t size;
     const char *shader;
-    /* The stage or pass; "" outside of any. */
+    /* The stage or pass that failed, or "" if the error was outside of any. */
     const char *stage;
     const char *error;
-    /* NULL without FAIL_DUMP_PATH. */
+    /* The folder in which the failure was saved. It is NULL without FAIL_DUMP_PATH. */
     const char *folder;
     uint64_t hash;
 } shaderdump_failure;
 
 typedef void (*shaderdump_hook)(const shaderdump_failure *failure, void *context);
 
-/* Calls `hook` on the failing thread, once for each shader that fails, after it was saved. With a
- * hook, call sites are no longer idle. It cannot be removed. */
+/* Calls `hook` once for each shader that fails, on the failing thread and after the failure is
+ * saved. A registry with a hook is never idle. A hook cannot be removed. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(on_failure)(shaderdump_registry *registry, shaderdump_hook hook,
     void *context) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
 typedef void (*shaderdump_sink)(const char *text, bool is_dump, void *context);
 
-/* Takes notices and ODS dumps in place of stderr, on any thread. Call it first. */
+/* Sends notices and ODS dumps to `sink` in place of stderr. The sink may be called on any thread.
+ * Call this before any other function, so that the sink also gets the notices about bad
+ * settings. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_sink)(shaderdump_registry *registry, shaderdump_sink sink,
     void *context) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
 /* ---- Printers ----------------------------------------------------------------------------- */
 
-/* Takes what a printer or a verifier writes. It lasts for that call. */
+/* Collects what a printer or a verifier writes. It is valid only during that callback. */
 typedef struct shaderdump_writer shaderdump_writer;
 
 typedef struct shaderdump_printer {
     size_t size;
-    /* Of the files, without a dot. Binary "spv" counts as SPIR-V. */
+    /* The extension of the dumps, without a dot. A binary printer with "spv" prints SPIR-V. */
     const char *extension;
     void (*print)(const void *ir, shaderdump_writer *out);
-    /* May be NULL. It runs under FLAGS=verify_each. For an invalid IR it writes why and gives false. */
+    /* The verifier, which may be NULL. It runs under FLAGS=verify_each. For an invalid IR, it
+     * writes the reason to `why` and returns false. */
     bool (*verify)(const void *ir, shaderdump_writer *why);
-    /* What shaderdump_context gives to those two. */
+    /* The pointer that shaderdump_context returns within `print` and `verify`. */
     const void *context;
     bool is_text;
 } shaderdump_printer;
@@ -325,14 +339,14 @@ typedef struct shaderdump_printer {
 SHADERDUMP_API_ void SHADERDUMP_NAME(write)(shaderdump_writer *out, const void *data, size_t size)
     SHADERDUMP_STRIPPED_()
 
-/* Leaves a note with this cause in place of the IR. */
+/* Reports that the IR cannot be printed. A note with `cause` is written in place of the IR. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(cannot_print)(shaderdump_writer *out, const char *cause)
     SHADERDUMP_STRIPPED_()
 
 SHADERDUMP_API_ const void *SHADERDUMP_NAME(context)(shaderdump_writer *out)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 
-/* Rust cannot define a function with `...`, so formatting happens here. */
+/* Rust cannot define a variadic function, so printf formats are expanded in this header. */
 typedef struct shaderdump_text_ {
     char *text;
     size_t length;
@@ -388,7 +402,8 @@ typedef struct shaderdump_shader shaderdump_shader;
 #define SHADERDUMP_IS_LIVE(sh) (SHADERDUMP_ENABLED && SHADERDUMP_RARELY_((sh) != SHADERDUMP_NO_SHADER))
 #define SHADERDUMP_NO_SHADER SHADERDUMP_CAST_(shaderdump_shader *, SHADERDUMP_NULL_)
 
-/* `variant` may be NULL. Data counts as text if it is UTF-8 with no NUL and is not "spv". */
+/* `variant` may be NULL. `data` counts as text if it is UTF-8 with no NUL, and `extension` is not
+ * "spv". */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(begin)(shaderdump_registry *registry,
     const char *name, const char *extension, const void *data, size_t size, const char *variant,
     const char *file, unsigned line) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
@@ -410,28 +425,32 @@ static inline shaderdump_shader *shaderdump_begin_variant_(shaderdump_registry *
     SHADERDUMP_WHEN_(SHADERDUMP_IS_ON(registry),                                                    \
         SHADERDUMP_NAME(begin)(registry, name, extension, data, size, SHADERDUMP_NULL_, __FILE__, __LINE__), \
         SHADERDUMP_NO_SHADER)
-/* The variant, a printf format with its arguments, tells compiles of one input apart. */
+/* The last arguments are a printf format and its values. They give the variant, which tells apart
+ * several compiles of the same input. */
 #define SHADERDUMP_BEGIN_VARIANT(registry, name, extension, data, size, ...)                        \
     SHADERDUMP_WHEN_(SHADERDUMP_IS_ON(registry),                                                    \
         shaderdump_begin_variant_(registry, name, extension, data, size, __FILE__, __LINE__, __VA_ARGS__), \
         SHADERDUMP_NO_SHADER)
 
-/* A handle for one function or entry point, which counts its own passes: `dce:2@name`. */
+/* Returns a handle for one function or entry point, which counts its own runs of each pass:
+ * `dce:2@name`. */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(part)(shaderdump_shader *sh, const char *name)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 #define SHADERDUMP_PART(sh, name) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(part)(sh, name), SHADERDUMP_NO_SHADER)
 
-/* Ends a compile or a part, and frees the handle with those of its parts. The compile has succeeded,
- * unless it failed before or a stage or pass is still open. */
+/* Ends a compile or a part, and frees its handle and those of its parts. The compile has succeeded,
+ * unless it failed earlier or a stage or pass is still open. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(finish)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_FINISH(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(finish)(sh))
 
-/* The same for a compile that did not succeed. It is saved even if no error was reported. To drop a
- * part fails nothing, and to drop a handle that has ended does nothing. */
+/* Like FINISH, for a compile that did not succeed. The shader is saved even if no error was
+ * reported. Dropping a part fails nothing, and dropping a handle that has already ended does
+ * nothing. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_DROP(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(drop)(sh))
 
-/* `possible` may be NULL. It gets the address of a byte that is 0 until any shader has begun. */
+/* `possible` may be NULL. Otherwise it receives the address of a byte that is 0 until the first
+ * shader begins. */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(current)(const volatile char *volatile *possible)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 
@@ -441,17 +460,17 @@ static inline shaderdump_shader *shaderdump_current_(void) {
                ? SHADERDUMP_NAME(current)(&possible) : SHADERDUMP_NULL_;
 }
 
-/* The shader or part that this thread last entered, opened a step of, or began, or else NULL. The
- * handle is borrowed: only the code that began it finishes it. */
+/* Returns the shader or part that this thread most recently began, entered or opened a step of, or
+ * else NULL. The handle is borrowed: only the code that began the shader may finish it. */
 #define SHADERDUMP_CURRENT() SHADERDUMP_WHEN_(SHADERDUMP_ENABLED, shaderdump_current_(), SHADERDUMP_NO_SHADER)
 
 /* ---- Failures ----------------------------------------------------------------------------- */
 
 #define SHADERDUMP_NO_OFFSET SIZE_MAX
 
-/* Saves the input and the error. With no `printer`, the IR is that of the stage or pass that this
- * thread has open, and it is printed at once. So the caller may longjmp next. A body that has freed
- * the IR that it began with must use SHADERDUMP_FAIL_WITH_IR instead. */
+/* Saves the input and the error. If `printer` is NULL, the IR of the stage or pass that this thread
+ * has open is saved. The IR is printed before this returns, so the caller may longjmp next. A body
+ * that has freed the IR that it began with must use SHADERDUMP_FAIL_WITH_IR instead. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(fail)(shaderdump_shader *sh, const shaderdump_printer *printer,
     const void *ir, size_t offset, const char *file, unsigned line, const char *error)
     SHADERDUMP_STRIPPED_()
@@ -463,11 +482,12 @@ static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_prin
         SHADERDUMP_NAME(fail)(sh, printer, ir, offset, file, line, made.text));
 }
 
-/* Each ends with a printf format and its arguments. The offset counts bytes of the input. */
+/* Each of these macros ends with a printf format and its arguments. `offset` is a byte offset into
+ * the input. */
 #define SHADERDUMP_FAIL(sh, ...) SHADERDUMP_FAIL_AT(sh, SHADERDUMP_NO_OFFSET, __VA_ARGS__)
 #define SHADERDUMP_FAIL_AT(sh, offset, ...) \
     SHADERDUMP_FAIL_FROM(sh, __FILE__, __LINE__, offset, __VA_ARGS__)
-/* For a compiler's own error function, which is told where it was called. */
+/* For use in a compiler's own error function, which is told the file and line of its caller. */
 #define SHADERDUMP_FAIL_FROM(sh, file, line, offset, ...)                                    \
     SHADERDUMP_DO_(sh, shaderdump_fail_(sh, SHADERDUMP_NULL_, SHADERDUMP_NULL_, offset, file, \
                                         SHADERDUMP_CAST_(unsigned, line), __VA_ARGS__))
@@ -475,8 +495,9 @@ static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_prin
     SHADERDUMP_DO_(sh, shaderdump_fail_(sh, printer, SHADERDUMP_IR_(printer, ir),            \
                                         SHADERDUMP_NO_OFFSET, __FILE__, __LINE__, __VA_ARGS__))
 
-/* For an error that is reported only after its longjmp, when the IR may be gone. This ends all steps
- * that the thread has open in `sh`, and the next error is filed under the innermost. */
+/* Call this before you report an error after its longjmp, when the IR may be gone. It ends all
+ * steps that the thread has open in `sh`, and the next error is attributed to the innermost of
+ * them. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(unwind)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_UNWIND(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(unwind)(sh))
 
@@ -488,7 +509,8 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(attach)(shaderdump_shader *sh, const char *
     (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants_attachments)(sh)           \
          ? SHADERDUMP_NAME(attach)(sh, label, extension, data, size) : (void)0)
 
-/* Where the failure was saved, or NULL. Like all text from a shader, it lasts as long as the handle. */
+/* Returns the folder in which the failure was saved, or NULL. Like all text that a shader returns,
+ * the string lasts as long as the handle. */
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(failure_folder)(shaderdump_shader *sh)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 #define SHADERDUMP_FAILURE_FOLDER(sh) \
@@ -496,28 +518,29 @@ SHADERDUMP_API_ const char *SHADERDUMP_NAME(failure_folder)(shaderdump_shader *s
 
 /* ---- Stages and passes -------------------------------------------------------------------- */
 
-/* An open stage or pass, or an entered shader. Steps nest: to end one also ends those that its
- * thread left open within it. To end one twice does nothing. */
+/* An open stage or pass, or an entered shader. Steps nest, so ending a step also ends those that
+ * its thread left open within it. Ending a step twice does nothing. */
 typedef uint64_t shaderdump_step;
 
 #define SHADERDUMP_NO_STEP UINT64_C(0)
-/* An optional pass that must not run. It needs no ending. */
+/* Returned for an optional pass that must not run. It need not be closed. */
 #define SHADERDUMP_SKIPPED UINT64_MAX
 
 /* How a step ended. */
 enum {
-    /* It does not say whether it changed the IR. */
+    /* The step ended, and does not say whether it changed the IR. */
     SHADERDUMP_DONE = 0,
     SHADERDUMP_CHANGED = 1,
-    /* This is trusted, so the IR is not printed. FLAGS=verify_progress checks it. */
+    /* The pass is trusted, so the IR is not printed. FLAGS=verify_progress checks the claim. */
     SHADERDUMP_UNCHANGED = 2,
-    /* An attempt that came to nothing and left the IR as it was. */
+    /* The step was an attempt that had no effect and left the IR as it was. */
     SHADERDUMP_ABANDONED = 3,
-    /* It was left early. That fails nothing, but if the shader fails next, this step is named. */
+    /* The step was left early. That fails nothing, but if the shader fails next, the failure names
+     * this step. */
     SHADERDUMP_LEFT = 4
 };
 
-/* A stage may do without a printer and an IR. The printer is copied. */
+/* For a stage, `printer` and `ir` may be NULL. The library copies the printer. */
 SHADERDUMP_API_ shaderdump_step SHADERDUMP_NAME(open_stage)(shaderdump_shader *sh,
     const shaderdump_printer *printer, const char *name, const void *ir, const char *file,
     unsigned line) SHADERDUMP_STRIPPED_(SHADERDUMP_NO_STEP)
@@ -532,21 +555,23 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(close)(shaderdump_step step, const void *ir
 SHADERDUMP_API_ void SHADERDUMP_NAME(close_failed)(shaderdump_step step, const void *ir,
     const char *file, unsigned line, const char *error) SHADERDUMP_STRIPPED_()
 
-/* Says that a destructor will close this step, so that it is no fault if FINISH comes first. */
+/* Declares that a destructor will close this step, so that it is no error if FINISH comes first. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STRIPPED_()
 
-/* A step within a body does not shadow the variables of the one around it. */
+/* Local names include the line number, so that a step within a body does not shadow the variables
+ * of the step around it. */
 #define SHADERDUMP_PASTE_(name, line) shaderdump_##name##line
 #define SHADERDUMP_JOIN_(name, line) SHADERDUMP_PASTE_(name, line)
 #define SHADERDUMP_LOCAL_(name) SHADERDUMP_JOIN_(name, __LINE__)
 
-/* shaderdump.hpp replaces these four, to check types and to hear of exceptions. */
+/* shaderdump.hpp redefines these four, to check types and to report exceptions. */
 #define SHADERDUMP_IR_(printer, ir) ((void)(printer), ir)
 #define SHADERDUMP_AS_PASS_(step) step
 #define SHADERDUMP_TRY_
 #define SHADERDUMP_CATCH_(step, ir)
 
-/* No frame of the library lies around a body. It stands twice so that the idle one is bare. */
+/* The body runs inline between `open` and `close`, so a longjmp from it skips no frame of the
+ * library. The body appears twice, so that the idle branch holds nothing else. */
 #define SHADERDUMP_AROUND_(sh, open, ir, ending, live_body, idle_body)           \
     do {                                                                         \
         if (SHADERDUMP_IS_LIVE(sh)) {                                            \
@@ -570,21 +595,22 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
 #define SHADERDUMP_STEP_(sh, open, ir, body) \
     SHADERDUMP_AROUND_(sh, open, ir, SHADERDUMP_DONE, (void)body, (void)body)
 
-/* Runs a pass. The last argument, its body, is an expression that says whether the IR changed. If so,
- * `progress` is set to true; otherwise it is left alone. `ir` is read again after the body.
- * SKIP, PASS_LIMIT and `shaderdump bisect` may skip an OPT pass. */
+/* Runs a pass. The last argument is the body: an expression that is true if the IR changed. In that
+ * case `progress` is set to true, and otherwise it is left alone. `ir` is evaluated again after the
+ * body, so the pass may replace the IR. SKIP, PASS_LIMIT and `shaderdump bisect` may skip an OPT
+ * pass. */
 #define SHADERDUMP_PASS(sh, printer, name, ir, progress, ...) \
     SHADERDUMP_PASS_(false, sh, printer, name, ir, progress, (__VA_ARGS__))
 #define SHADERDUMP_OPT_PASS(sh, printer, name, ir, progress, ...) \
     SHADERDUMP_PASS_(true, sh, printer, name, ir, progress, (__VA_ARGS__))
 
-/* The same for a body that does not say. */
+/* Like PASS and OPT_PASS, for a body that does not say whether the IR changed. */
 #define SHADERDUMP_PASS_V(sh, printer, name, ir, ...) \
     SHADERDUMP_STEP_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, false), SHADERDUMP_IR_(printer, ir), (__VA_ARGS__))
 #define SHADERDUMP_OPT_PASS_V(sh, printer, name, ir, ...) \
     SHADERDUMP_STEP_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, true), SHADERDUMP_IR_(printer, ir), (__VA_ARGS__))
 
-/* Runs an expression as a timed stage. One that reads an IR saves it if it fails. */
+/* Runs an expression as a timed stage. STAGE_WITH_IR also saves the IR if the stage fails. */
 #define SHADERDUMP_STAGE(sh, name, ...) \
     SHADERDUMP_STEP_(sh, SHADERDUMP_OPEN_STAGE(sh, name), SHADERDUMP_NULL_, (__VA_ARGS__))
 #define SHADERDUMP_STAGE_WITH_IR(sh, printer, name, ir, ...)                                        \
@@ -592,7 +618,8 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
                                                      __FILE__, __LINE__),                           \
                      SHADERDUMP_IR_(printer, ir), (__VA_ARGS__))
 
-/* For steps of several statements. Each gives a shaderdump_step. ENTER makes `sh` current. */
+/* These macros open and close a step that spans several statements. ENTER and the OPEN macros
+ * return a shaderdump_step. ENTER makes `sh` the current shader until that step is closed. */
 #define SHADERDUMP_ENTER(sh) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(enter)(sh), SHADERDUMP_NO_STEP)
 #define SHADERDUMP_OPEN_STAGE(sh, name)                                                             \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(open_stage)(sh, SHADERDUMP_NULL_, name, SHADERDUMP_NULL_,    \
@@ -611,7 +638,8 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
 
 /* ---- Dumps, messages and numbers ---------------------------------------------------------- */
 
-/* Whether a dump type, such as "isa_text", would go anywhere. SHADERDUMP_DUMP asks by itself. */
+/* Whether a dump type, such as "isa_text", would be written anywhere. SHADERDUMP_DUMP already
+ * checks this. */
 SHADERDUMP_API_ bool SHADERDUMP_NAME(wants)(shaderdump_shader *sh, const char *type)
     SHADERDUMP_STRIPPED_(false)
 #define SHADERDUMP_WANTS(sh, type) (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants)(sh, type))
@@ -621,7 +649,7 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(dump)(shaderdump_shader *sh, const char *ty
 #define SHADERDUMP_DUMP(sh, type, label, extension, data, size) \
     (SHADERDUMP_WANTS(sh, type) ? SHADERDUMP_NAME(dump)(sh, type, label, extension, data, size) : (void)0)
 
-/* Dumps an IR outside a pass. FLAGS=fail_history keeps it too. */
+/* Dumps an IR outside any pass. FLAGS=fail_history also keeps this IR in the history. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(dump_ir)(shaderdump_shader *sh, const shaderdump_printer *printer,
     const char *type, const char *label, const void *ir) SHADERDUMP_STRIPPED_()
 #define SHADERDUMP_DUMP_IR(sh, printer, type, label, ir) \
@@ -640,7 +668,7 @@ static inline void shaderdump_message_(shaderdump_shader *sh, bool is_warning, c
     SHADERDUMP_FORMATTED_(made, format, SHADERDUMP_NAME(message)(sh, is_warning, made.text));
 }
 
-/* A printf format and its arguments, for the dump type dbg_msg_text. */
+/* Writes a message to the dump type dbg_msg_text, from a printf format and its arguments. */
 #define SHADERDUMP_MESSAGE(sh, ...) \
     (SHADERDUMP_WANTS(sh, "dbg_msg_text") ? shaderdump_message_(sh, false, __VA_ARGS__) : (void)0)
 #define SHADERDUMP_WARNING(sh, ...) \
@@ -654,18 +682,19 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(count)(shaderdump_shader *sh, bool is_metri
     (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants_numbers)(sh, is_metric)    \
          ? SHADERDUMP_NAME(count)(sh, is_metric, name, SHADERDUMP_CAST_(double, value)) : (void)0)
 
-/* An optimisation counter adds up, and a quality metric is set. */
+/* COUNT adds to an optimisation counter, and METRIC sets a quality metric. */
 #define SHADERDUMP_COUNT(sh, name, amount) SHADERDUMP_NUMBER_(sh, false, name, amount)
 #define SHADERDUMP_METRIC(sh, name, value) SHADERDUMP_NUMBER_(sh, true, name, value)
 
-/* ---- What holds for one shader ------------------------------------------------------------ */
+/* ---- The settings of one shader ----------------------------------------------------------- */
 
-/* A flag by its name. False when idle or stripped. */
+/* Whether the flag `name` is on. It is false for an idle shader and in a stripped build. */
 SHADERDUMP_API_ bool SHADERDUMP_NAME(flag)(shaderdump_shader *sh, const char *name)
     SHADERDUMP_STRIPPED_(false)
 #define SHADERDUMP_FLAG(sh, name) (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(flag)(sh, name))
 
-/* An option by the address of its declaration, which gives the default when idle or stripped. */
+/* Reads an option, given the address of its declaration. An idle shader and a stripped build return
+ * the declared default. */
 SHADERDUMP_API_ int64_t SHADERDUMP_NAME(number_option)(shaderdump_shader *sh,
     const shaderdump_declaration *option) SHADERDUMP_STRIPPED_(option->default_number)
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(text_option)(shaderdump_shader *sh,
@@ -673,21 +702,22 @@ SHADERDUMP_API_ const char *SHADERDUMP_NAME(text_option)(shaderdump_shader *sh,
 #define SHADERDUMP_INT_OPTION(sh, option) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(number_option)(sh, option), (option)->default_number)
 #define SHADERDUMP_BOOL_OPTION(sh, option) (SHADERDUMP_INT_OPTION(sh, option) != 0)
-/* For a PATH too. */
+/* This reads a PATH option too. */
 #define SHADERDUMP_TEXT_OPTION(sh, option) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(text_option)(sh, option), (option)->default_text)
 
 SHADERDUMP_API_ uint64_t SHADERDUMP_NAME(shader_cache_key)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_(0)
 #define SHADERDUMP_CACHE_KEY(sh) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(shader_cache_key)(sh), UINT64_C(0))
 
-/* What OVERRIDE_PATH holds in place of `label`, or NULL. The input's label is "input". The data is
- * aligned for words, and lasts as long as the handle. `size` is written only if there is some. */
+/* Returns the file in OVERRIDE_PATH that replaces `label`, or NULL. The input's label is "input".
+ * The data is aligned for SPIR-V words, and lasts as long as the handle. `size` is written only if
+ * there is an override. */
 SHADERDUMP_API_ const void *SHADERDUMP_NAME(override_data)(shaderdump_shader *sh, const char *label,
     const char *extension, size_t *size) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 #define SHADERDUMP_OVERRIDE(sh, label, extension, size) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(override_data)(sh, label, extension, size), SHADERDUMP_NULL_)
 
-/* The same as a string, without the byte order mark that an editor may have added. */
+/* Like OVERRIDE, but returns a string, without any byte order mark that an editor added. */
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(override_text)(shaderdump_shader *sh, const char *label,
     const char *extension) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 #define SHADERDUMP_OVERRIDE_TEXT(sh, label, extension) \

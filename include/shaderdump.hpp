@@ -1,7 +1,7 @@
 // shaderdump for C++17. It adds scoped guards and typed printers to the macros of shaderdump.h.
 //
-// Where this file is included, an exception that leaves the body of a pass or stage fails the
-// shader with its message and the IR, and goes on unchanged.
+// In a file that includes this header, an exception that leaves the body of a pass or stage fails
+// the shader. Its message and the IR are saved, and the exception is then rethrown unchanged.
 #ifndef SHADERDUMP_HPP
 #define SHADERDUMP_HPP
 
@@ -23,15 +23,16 @@
 #endif
 
 namespace shaderdump {
-// One program may link files that were built with NDEBUG and without.
+// The two namespaces let one program link files that were built with and without NDEBUG.
 #if SHADERDUMP_ENABLED
 inline namespace live {
 #else
 inline namespace stripped {
 #endif
 
-/// Owns a handle from SHADERDUMP_BEGIN or SHADERDUMP_PART, and stands for it in every macro.
-/// A shader that is destroyed before `finish` has failed, so an early return loses no input.
+/// Owns a handle from SHADERDUMP_BEGIN or SHADERDUMP_PART, and can be passed to every macro in
+/// place of that handle. A shader that is destroyed before `finish` counts as failed, so an early
+/// return still saves the input.
 class Shader {
 public:
     Shader() noexcept = default;
@@ -56,13 +57,15 @@ private:
     shaderdump_shader *handle_ = nullptr;
 };
 
-/// What SHADERDUMP_OPEN_PASS and SHADERDUMP_OPEN_OPT_PASS give.
+/// The result of SHADERDUMP_OPEN_PASS and SHADERDUMP_OPEN_OPT_PASS. It is a type of its own so that
+/// `Scope` can refuse it.
 struct OpenPass {
     shaderdump_step step;
     operator shaderdump_step() const noexcept { return step; }
 };
 
-/// Ends a step from SHADERDUMP_OPEN_STAGE or SHADERDUMP_ENTER with its scope.
+/// A guard that ends a step from SHADERDUMP_OPEN_STAGE or SHADERDUMP_ENTER when it goes out of
+/// scope.
 class Scope {
 public:
     [[nodiscard]] explicit Scope(shaderdump_step step) noexcept : step_(step) {
@@ -71,7 +74,8 @@ public:
             SHADERDUMP_NAME(guard)(step);
         }
     }
-    /// A guard can neither skip a pass nor print its IR. Give SHADERDUMP_OPT_PASS a lambda's call instead.
+    /// A guard can neither skip a pass nor print its IR. For a pass of several statements, call a
+    /// lambda as the body of SHADERDUMP_OPT_PASS.
     explicit Scope(OpenPass) = delete;
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
@@ -88,10 +92,10 @@ private:
 namespace detail {
 
 #if SHADERDUMP_EXCEPTIONS_
-/// The exception's message, then those of the exceptions nested in it.
+/// Returns the exception's message, followed by those of the exceptions nested in it.
 inline std::string describe(const std::exception_ptr &thrown) {
     try {
-        // It is null while a cancelled thread unwinds.
+        // `thrown` is null while a cancelled thread unwinds.
         if (thrown) std::rethrow_exception(thrown);
     } catch (const std::exception &error) {
         try {
@@ -109,7 +113,8 @@ inline std::string describe(const std::exception_ptr &thrown) {
     return "an exception that is not a std::exception";
 }
 
-/// Within a handler, gives `use` the message of the exception, even when memory has run out.
+/// Calls `use` with the message of the exception that is being handled, or with a fixed text if
+/// memory has run out.
 template <class Use> void with_message(Use use) noexcept {
     try {
         use(describe(std::current_exception()).c_str());
@@ -124,7 +129,8 @@ inline void close_by_exception(shaderdump_step step, const void *ir, const char 
 }
 #endif
 
-/// No exception may unwind into the library.
+/// Runs `call`, and passes the message of any exception to `failed`. No exception may unwind into
+/// the library.
 template <class Call, class Failed> void guarded(Call call, [[maybe_unused]] Failed failed) noexcept {
 #if SHADERDUMP_EXCEPTIONS_
     try {
@@ -150,10 +156,11 @@ struct NoVerifier {};
 
 } // namespace detail
 
-/// What all printers of one IR have in common, for a parameter or a member that points to one.
+/// The base class of all printers of `Ir`. Use it for a parameter or a member that points to a
+/// printer.
 template <class Ir> struct PrinterOf : shaderdump_printer {};
 
-/// From `text_printer` or `binary_printer`. Give its address to the macros.
+/// A printer from `text_printer` or `binary_printer`. Pass its address to the macros.
 template <class Ir, class Print, class Verify> class Printer : public PrinterOf<Ir> {
 public:
     Printer(bool as_text, const char *files, Print prints, Verify verifies)
@@ -167,7 +174,7 @@ public:
             if constexpr (!std::is_same_v<Verify, detail::NoVerifier>) this->verify = call_verify;
         }
     }
-    // The library finds the lambdas by this object's address.
+    // A printer cannot be copied, because its `context` holds its own address.
     Printer(const Printer &) = delete;
     Printer &operator=(const Printer &) = delete;
 
@@ -205,15 +212,17 @@ private:
     Verify verify_;
 };
 
-/// `print` takes a `const Ir &`, and either gives a string or also takes a `std::ostream &`.
-/// `verify` takes a `const Ir &`, and gives an error as a string, or an empty one for a valid IR.
-/// A printer that throws leaves a note in place of the IR, and a verifier that throws rejects it.
+/// Makes a printer of text. `print` takes a `const Ir &`, and either returns a string or writes to
+/// a `std::ostream &` that is its second parameter. `verify` takes a `const Ir &`, and returns an
+/// error message, or an empty string for a valid IR. If `print` throws, a note is written in place
+/// of the IR. If `verify` throws, the IR counts as invalid.
 template <class Ir, class Print, class Verify = detail::NoVerifier>
 Printer<Ir, Print, Verify> text_printer(const char *extension, Print print, Verify verify = {}) {
     return {true, extension, std::move(print), std::move(verify)};
 }
 
-/// Here `print` may give any contiguous container, such as a vector of SPIR-V words.
+/// Like `text_printer`, but `print` may return any contiguous container, such as a vector of SPIR-V
+/// words.
 template <class Ir, class Print, class Verify = detail::NoVerifier>
 Printer<Ir, Print, Verify> binary_printer(const char *extension, Print print, Verify verify = {}) {
     return {false, extension, std::move(print), std::move(verify)};
@@ -221,7 +230,8 @@ Printer<Ir, Print, Verify> binary_printer(const char *extension, Print print, Ve
 
 namespace detail {
 
-/// A pointer to a derived class converts here, and one to another type does not compile.
+/// Converts `given` to a pointer to the printer's `Ir`. A pointer to a derived class is adjusted,
+/// and a pointer to an unrelated type does not compile.
 template <class Ir, class Given> const void *lend(const PrinterOf<Ir> *, const Given &given) noexcept {
     const Ir *ir = given;
     return ir;

@@ -1,12 +1,13 @@
-//! Decides what a build holds.
+//! Decides how much of the library a build contains.
 //!
-//! All code is type-checked in every build. Call sites test these constants first, so in a
-//! stripped build nothing refers to the live code and the linker drops it.
+//! All code is type-checked in every build. Call sites test `FULL` or `FAILURES` first, so in a
+//! stripped build nothing refers to the code behind them, and the linker drops that code. The
+//! public handles keep their state in a [`Slot`], which takes no space in a stripped build.
 
-/// Dumps, flags, options, skips, overrides and statistics are compiled in.
+/// Whether dumps, flags, options, skips, overrides and statistics are compiled in.
 pub const FULL: bool = !cfg!(shaderdump_off) && cfg!(any(debug_assertions, feature = "release"));
 
-/// Failure capture and the GPU crash tracker are compiled in.
+/// Whether failure capture and the GPU crash tracker are compiled in. `FULL` implies this.
 pub const FAILURES: bool = FULL || (!cfg!(shaderdump_off) && cfg!(feature = "release-failures"));
 
 pub(crate) use slot::Slot;
@@ -56,8 +57,10 @@ mod slot {
 
     const _: () = assert!(!super::FAILURES);
 
-    /// The marker keeps `T`'s auto traits, and with drop glue beside it the borrow checker treats
-    /// the slot as owning a `T`. So the same host code compiles in every build.
+    /// The stripped `Slot`, which is always empty.
+    ///
+    /// The same host code must compile in every build. So `PhantomData` keeps the auto traits of
+    /// `T`, and `DropGlue` makes the borrow checker treat the slot as if it dropped a `T`.
     #[derive(Clone)]
     pub(crate) struct Slot<T>(PhantomData<T>, DropGlue);
 

@@ -1,6 +1,7 @@
-//! The flags and dump types of Intel's graphics compiler, declared as any compiler would.
+//! The flags and dump types of Intel's graphics compiler. They are declared with the same derives
+//! that any other compiler would use.
 //!
-//! The default registry knows them. Add them to another with
+//! The default registry includes them. Add them to another registry with
 //! `Registry::new("IGC").with_flags::<IgcFlag>().with_dump_types::<IgcDumpType>()`.
 #![allow(non_camel_case_types)]
 

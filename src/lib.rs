@@ -1,7 +1,8 @@
 //! Debug flags, IR dumps and failing-shader capture for shader compilers.
 //!
-//! Passes call the macros. An engineer sets `FAIL_DUMP_PATH` or `SHADERDUMP_DUMP=all` and gets
-//! failing shaders and the IR after each pass. Release builds strip it all.
+//! A compiler wraps its stages and passes in the macros below. An engineer who runs that compiler
+//! then sets `FAIL_DUMP_PATH` to save each shader that fails, or `SHADERDUMP_DUMP=all` to get the
+//! IR after each pass. Release builds contain none of this code.
 //!
 //! ```
 //! use shaderdump::{DumpType, Printer, check, dump, opt_pass, shader, text};
@@ -39,15 +40,16 @@
 //! | release, feature `release` | everything |
 //! | any, with `--cfg shaderdump_off` | nothing |
 //!
-//! Code that compiles in one build compiles in all. Stripped, flags read false and options their
-//! defaults. The manual is in the repository's `docs` folder.
+//! Code that compiles in one build compiles in all of them. In a stripped build, which is one that
+//! holds nothing, every flag reads false and every option has its default. The manual is in the
+//! repository's `docs` folder.
 #![warn(missing_docs)]
 
 // Lets the derives name this crate from inside it.
 #[cfg(feature = "igc")]
 extern crate self as shaderdump;
 
-// Each group imports only from the groups below it.
+// Each group of modules imports only from the groups below it.
 #[cfg(feature = "capi")]
 pub mod capi;
 #[cfg(feature = "gpu")]
@@ -108,7 +110,8 @@ pub fn registry() -> &'static Registry {
     &DEFAULT
 }
 
-/// The types that tell [`Printer`]s apart, for naming a [`Passes`] in a struct.
+/// The type parameters of [`Printer`] and [`Passes`], one for each way to print an IR. A host needs
+/// them only to write out such a type, as in a field of a struct.
 pub mod style {
     pub use crate::shader::{
         Boxed, ByClone, ByClosure, ByContext, ByDebug, ByDisplay, Verified, VerifiedWithContext,
@@ -125,13 +128,14 @@ pub mod __private {
     pub use std::ffi::{OsStr, OsString};
     pub use std::{format, string::String};
 
-    /// Named here, the bound gives its own error message for a type that lacks it.
+    /// Returns the value of a skipped pass. The macros call this rather than `R::skipped`, so that
+    /// a type that is no `PassResult` gets that trait's own error message.
     #[inline(always)]
     pub fn skipped<R: crate::PassResult>() -> R {
         R::skipped()
     }
 
-    /// Makes a closure `FnOnce`, so that it may return what it borrows.
+    /// Calls `body` as an `FnOnce`, which lets the closure return what it borrows.
     #[inline(always)]
     pub fn call_once<T>(body: impl FnOnce() -> T) -> T {
         body()

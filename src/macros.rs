@@ -1,7 +1,10 @@
-//! The call sites. Each tests a constant of the gate first, so stripping needs no optimiser, and
-//! each mentions its arguments in every build, so they are always type-checked and count as used.
+//! The macros that a compiler calls.
+//!
+//! Each macro first tests `FULL` or `FAILURES` from `gate.rs`, so a stripped build drops the call
+//! even without an optimiser. The arguments appear in the expansion in every build, so they are
+//! always type-checked and never cause a warning about an unused variable.
 
-/// Begins one compile of a shader and gives its [`Shader`](crate::Shader).
+/// Begins one compile of a shader, and returns the [`Shader`](crate::Shader) handle for it.
 ///
 /// ```
 /// # use shaderdump::{Registry, shader, spirv, text};
@@ -13,8 +16,8 @@
 /// # sh.finish();
 /// ```
 ///
-/// The variant is anything `Display` that tells compiles of one input apart. It enters the hash.
-/// The arguments are evaluated only when something is switched on.
+/// `variant` tells apart several compiles of the same input. It may be any `Display` value, and it
+/// is part of the shader's hash. The arguments are evaluated only when some setting is on.
 #[macro_export]
 macro_rules! shader {
     (in $registry:expr, $name:expr, $input:expr $(, variant = $variant:expr)? $(,)?) => {{
@@ -30,8 +33,8 @@ macro_rules! shader {
     };
 }
 
-/// Runs an expression that gives a `Result` as a timed stage. An `Err` fails the shader, with the
-/// error's whole chain of sources. Gives the `Result` back.
+/// Runs an expression as a timed stage, and returns the expression's `Result` unchanged. An `Err`
+/// fails the shader, and is saved with its whole chain of sources.
 ///
 /// ```
 /// # use shaderdump::{check, shader, text};
@@ -43,8 +46,8 @@ macro_rules! shader {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// A stage that reads an IR takes the [`Passes`](crate::Passes) in place of the shader, and lends
-/// the IR as a pass does. An `Err` or a panic then saves that IR too.
+/// For a stage that reads an IR, pass the [`Passes`](crate::Passes) in place of the shader, and
+/// lend the IR with `ir = &module`. An `Err` or a panic then saves that IR too.
 ///
 /// ```
 /// # use shaderdump::{Printer, check, shader, text};
@@ -57,7 +60,7 @@ macro_rules! shader {
 #[macro_export]
 macro_rules! check {
     ($passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr $(, offset = $offset:expr)? $(,)?) => {
-        // A `match` keeps the temporaries of a lend alive, such as a lock's guard.
+        // A `match` keeps temporaries in `$lent`, such as a lock's guard, alive for the body.
         match (&$passes, $lent, $lent_cx) {
             #[allow(unused_variables)]
             (passes, $ir, $cx) => {
@@ -89,7 +92,7 @@ macro_rules! check {
             }
         };
         let result = $body;
-        // Even an unused borrow would keep the result in memory.
+        // A stripped build must not borrow `result`: even an unused borrow keeps it in memory.
         if $crate::__private::FAILURES {
             stage.end_with(&result, $crate::__first_source!(), $offset);
         }
@@ -97,8 +100,8 @@ macro_rules! check {
     }};
 }
 
-/// Runs a pass that is never skipped, and gives back what its body gives: see
-/// [`PassResult`](crate::PassResult).
+/// Runs a pass that is never skipped, and returns the value of its body.
+/// [`PassResult`](crate::PassResult) lists the types that the body may return.
 ///
 /// ```
 /// # use shaderdump::{Printer, pass, shader, text};
@@ -108,20 +111,25 @@ macro_rules! check {
 /// # sh.finish();
 /// ```
 ///
-/// The body is inline code, so `?`, `return` and `break` keep their meaning. It reaches the IR by
-/// the name that it is lent under, which lets the IR be printed after any exit. A method lends its
-/// owner, `cx = &mut *self`. A second lend suits [`Printer::with_context`](crate::Printer::with_context).
+/// The body is inline code, so `?`, `return` and `break` keep their meaning. `ir = &mut module`
+/// lends the IR to the macro, and the body must reach the IR through the name `ir`. That lets the
+/// macro print the IR however the body exits.
 ///
-/// A body may give any other type, or a `Result` of it, if `changed = |value| ..` follows. That gets
-/// a reference to the value, and says whether the IR changed: `true`, `false`, or `None` if unknown.
+/// You choose the name, so a pass that is a method can lend its owner, as in `cx = &mut *self`. For
+/// [`Printer::with_context`](crate::Printer::with_context), lend the context after the IR.
+///
+/// The body may return any other type, or a `Result` of one, if `changed = |value| ..` follows it.
+/// That closure gets a reference to the value, and says whether the IR changed: `true`, `false`, or
+/// `None` if that is unknown.
 #[macro_export]
 macro_rules! pass {
     ($($arguments:tt)*) => { $crate::__pass!(required, $($arguments)*) };
 }
 
-/// Like [`pass!`], for a pass that `SKIP` and `PASS_LIMIT` may skip. A skipped pass gives "no change".
+/// Like [`pass!`], for a pass that `SKIP` and `PASS_LIMIT` may skip. A skipped pass returns the
+/// value that means "no change", such as `false`.
 ///
-/// For a type that needs `changed = ..`, `skipped = ..` says what a skipped pass gives:
+/// If the body's type needs `changed = ..`, add `skipped = ..` with the value of a skipped pass:
 ///
 /// ```
 /// # use shaderdump::{Printer, opt_pass, shader, text};
@@ -139,19 +147,21 @@ macro_rules! opt_pass {
     ($($arguments:tt)*) => { $crate::__pass!(optional, $($arguments)*) };
 }
 
+/// The shared body of `pass!` and `opt_pass!`. The last three rules fill in the optional arguments,
+/// and hand them to the first.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __pass {
     (@ $kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $cx:ident = $lent_cx:expr, $body:expr, [$($changed:expr)?], [$($skipped:expr)?]) => {{
         let passes = &$passes;
         let pass = $crate::Pass::unopened(passes);
-        // The name comes first, so that it may read what is about to be lent.
+        // `$name` is evaluated before the IR is borrowed mutably, so that it may read the IR.
         let name = if $crate::__private::FAILURES && pass.is_live() {
             $crate::__private::PassName::of($name)
         } else {
             $crate::__private::PassName::NONE
         };
-        // A `match` keeps the temporaries of a lend alive, such as a lock's guard.
+        // A `match` keeps temporaries in `$lent`, such as a lock's guard, alive for the body.
         match $crate::__private::LentPass::new(pass, $lent, $lent_cx) {
             mut pass => $crate::__open_pass!($kind, pass, name, {
                 #[allow(unused_variables)]
@@ -164,7 +174,8 @@ macro_rules! __pass {
             } $(, $skipped)?),
         }
     }};
-    // `changed = ..` is itself an expression, so the forms with it come before those with a context.
+    // `changed = ..` would also match `$body:expr`, and the real body would then be tried as a
+    // context. So this rule must come before the one that takes a context.
     ($kind:ident, $passes:expr, $name:expr, $ir:ident = $lent:expr, $body:expr, changed = $changed:expr $(, skipped = $skipped:expr)? $(,)?) => {
         $crate::__pass!(@ $kind, $passes, $name, $ir = $lent, context = $crate::__private::no_context(), $body, [$changed], [$($skipped)?])
     };
@@ -176,7 +187,8 @@ macro_rules! __pass {
     };
 }
 
-/// A required pass has no other branch, so its body may initialise or move the host's variables.
+/// Opens the pass, and runs `$run` unless the pass is skipped. A required pass expands to no `if`,
+/// so its body may initialise or move the host's variables.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __open_pass {
@@ -195,6 +207,7 @@ macro_rules! __open_pass {
     };
 }
 
+/// Ends the pass with the value of its body, which `$changed` interprets if it is given.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __end_pass {
@@ -209,7 +222,8 @@ macro_rules! __end_pass {
     }};
 }
 
-/// Dumps an artifact under a label. The label and the artifact are made only if the type is on.
+/// Dumps an artifact under a label. The label and the artifact are evaluated only if the dump type
+/// is switched on.
 ///
 /// ```
 /// # use shaderdump::{DumpType, dump, shader, spirv, text};
@@ -241,7 +255,8 @@ macro_rules! attach {
 /// Fails the shader with an error and its whole chain of sources: `fail!(sh, error)`, or
 /// `fail!(sh, error, offset = 20)` with a byte offset into the input. The error is only borrowed.
 ///
-/// `fail!(passes, error, ir = &module)` saves that IR too. A `cx = &context` and an `offset` may follow.
+/// `fail!(passes, error, ir = &module)` saves that IR too. `cx = &context` and then `offset = ..`
+/// may follow.
 #[macro_export]
 macro_rules! fail {
     ($passes:expr, $error:expr, ir = $ir:expr, cx = $cx:expr $(, offset = $offset:expr)? $(,)?) => {
@@ -276,7 +291,7 @@ macro_rules! message {
     };
 }
 
-/// Like [`message!`], marked as a warning.
+/// Like [`message!`], but marks the message as a warning.
 #[macro_export]
 macro_rules! warning {
     ($shader:expr, $($format:tt)+) => {
@@ -311,6 +326,7 @@ macro_rules! metric {
     };
 }
 
+/// Turns an optional macro argument into an `Option`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __option {
@@ -322,6 +338,7 @@ macro_rules! __option {
     };
 }
 
+/// The closure from `offset = ..`, or else one that finds no offset.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __offset_of {
@@ -333,6 +350,7 @@ macro_rules! __offset_of {
     };
 }
 
+/// A closure that returns an error's `source()`, if it has one. See `shader::sources`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __first_source {

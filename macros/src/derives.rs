@@ -1,4 +1,5 @@
-//! `derive(DebugFlags)` and `derive(DumpTypes)`.
+//! The four derives: `DebugFlags`, `DumpTypes`, `Options` and `OptionValue`. Each reads a
+//! [`Declaration`] from every variant or field, checks the names, and writes the trait's `impl`.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
@@ -9,7 +10,8 @@ use syn::{
     Meta, Result,
 };
 
-/// Words that `FLAGS` and `DUMP` read as something else.
+/// Words that already have a meaning in `FLAGS` and `DUMP`, and so cannot name a flag or a dump
+/// type.
 const RESERVED: &[&str] =
     &["all", "help", "none", "on", "off", "true", "false", "yes", "no", "y", "n", "ods", "file"];
 
@@ -25,7 +27,8 @@ pub(crate) fn dump_types(input: &DeriveInput) -> Result<TokenStream> {
     expand_set(input, "DumpType", &[("per_pass", "per_pass")])
 }
 
-/// `marks` pairs each attribute with the method that sets it.
+/// Expands `DebugFlags` or `DumpTypes`. `item` is the type of one element, such as `DebugFlag`.
+/// `marks` pairs each allowed attribute with the builder method that it stands for.
 fn expand_set(input: &DeriveInput, item: &str, marks: &[(&str, &str)]) -> Result<TokenStream> {
     let (ty, item, set) = (&input.ident, format_ident!("{item}"), format_ident!("{item}s"));
     let allowed: Vec<&str> = marks.iter().map(|(mark, _)| *mark).collect();
@@ -42,7 +45,8 @@ fn expand_set(input: &DeriveInput, item: &str, marks: &[(&str, &str)]) -> Result
     let indices = 0..variants.len();
     Ok(quote! {
         impl ::shaderdump::#set for #ty {
-            // Naming the variants keeps those that only settings use from counting as dead code.
+            // Mentioning each variant prevents a dead-code warning for one that only settings refer
+            // to.
             const ALL: &'static [::shaderdump::#item] = &[#({ let _ = #ty::#idents; #items }),*];
         }
 
@@ -73,7 +77,7 @@ pub(crate) fn options(input: &DeriveInput) -> Result<TokenStream> {
     check_distinct(&options, &[])?;
 
     let defaults = options.iter().map(|option| match &option.default {
-        // Lets a string be the default of a `String` or a `PathBuf`.
+        // `From` lets a string literal be the default of a `String` or a `PathBuf`.
         Some(Expr::Lit(ExprLit { lit: Lit::Str(text), .. })) => {
             quote!(::core::convert::From::from(#text))
         }
@@ -146,17 +150,19 @@ pub(crate) fn option_value(input: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-pub(crate) struct Declaration {
-    pub(crate) ident: Ident,
-    pub(crate) name: String,
-    pub(crate) help: String,
-    pub(crate) default: Option<Expr>,
+/// What a derive reads from one variant or field: its name in settings, its doc comment, and its
+/// `#[shaderdump(..)]` attributes.
+struct Declaration {
+    ident: Ident,
+    name: String,
+    help: String,
+    default: Option<Expr>,
     marks: Vec<String>,
 }
 
 impl Declaration {
-    /// `allowed` lists what `#[shaderdump(..)]` may hold here, beside `name`.
-    pub(crate) fn read(ident: &Ident, attributes: &[Attribute], allowed: &[&str]) -> Result<Self> {
+    /// `allowed` lists the keys that `#[shaderdump(..)]` may hold here, besides `name`.
+    fn read(ident: &Ident, attributes: &[Attribute], allowed: &[&str]) -> Result<Self> {
         let name = snake_case(&ident.unraw().to_string());
         let mut this = Self {
             ident: ident.clone(),
@@ -187,11 +193,12 @@ impl Declaration {
         Ok(this)
     }
 
-    pub(crate) fn is_marked(&self, mark: &str) -> bool {
+    fn is_marked(&self, mark: &str) -> bool {
         self.marks.iter().any(|found| found == mark)
     }
 }
 
+/// Joins the lines of a doc comment into one line of help text.
 fn help(attributes: &[Attribute]) -> String {
     let lines = attributes.iter().filter_map(|attribute| match &attribute.meta {
         Meta::NameValue(doc) if doc.path.is_ident("doc") => match &doc.value {
@@ -229,8 +236,9 @@ fn snake_case(ident: &str) -> String {
     name
 }
 
-/// Names are compared without case, `-` and `_`, so two must differ in more than those.
-pub(crate) fn check_distinct(declarations: &[Declaration], reserved: &[&str]) -> Result<()> {
+/// Refuses names that are `reserved`, or that settings could not tell apart. Settings ignore letter
+/// case, `-` and `_`.
+fn check_distinct(declarations: &[Declaration], reserved: &[&str]) -> Result<()> {
     let fold = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
     for (at, this) in declarations.iter().enumerate() {
         let refuse = |why: String| {
@@ -251,7 +259,7 @@ pub(crate) fn check_distinct(declarations: &[Declaration], reserved: &[&str]) ->
     Ok(())
 }
 
-pub(crate) fn check_not_generic(input: &DeriveInput, derive: &str) -> Result<()> {
+fn check_not_generic(input: &DeriveInput, derive: &str) -> Result<()> {
     match input.generics.params.first() {
         Some(parameter) => {
             Err(Error::new(parameter.span(), format!("`{derive}` takes no generic parameters")))
@@ -260,12 +268,8 @@ pub(crate) fn check_not_generic(input: &DeriveInput, derive: &str) -> Result<()>
     }
 }
 
-/// The variants of an enum that has no fields.
-pub(crate) fn plain_variants(
-    input: &DeriveInput,
-    derive: &str,
-    allowed: &[&str],
-) -> Result<Vec<Declaration>> {
+/// Reads the variants of an enum, and refuses any that has fields.
+fn plain_variants(input: &DeriveInput, derive: &str, allowed: &[&str]) -> Result<Vec<Declaration>> {
     check_not_generic(input, derive)?;
     let Data::Enum(data) = &input.data else {
         return Err(Error::new(

@@ -71,16 +71,18 @@ pub fn options(input: TokenStream) -> TokenStream {
     derive(input, derives::options)
 }
 
-/// Lets an enum of plain variants be the type of an option. `ListScheduler` is typed as `list_scheduler`.
+/// Lets an enum without fields be the type of an option. A user types the variant `ListScheduler`
+/// as `list_scheduler`.
 #[proc_macro_derive(OptionValue, attributes(shaderdump))]
 pub fn option_value(input: TokenStream) -> TokenStream {
     derive(input, derives::option_value)
 }
 
-/// Makes a whole function one shader's compile. `Ok` finishes the shader, and `Err` fails it with
-/// that error, from wherever it was returned.
+/// Treats a whole function as the compile of one shader. If the function returns `Ok`, the shader
+/// is finished. If it returns `Err`, by any path, the shader fails with that error.
 ///
-/// It takes the arguments of `shader!`, and `handle = name` to give the body the handle.
+/// The attribute takes the same arguments as `shader!`. Add `handle = name` to use the shader's
+/// handle in the body.
 ///
 /// ```
 /// use shaderdump::{message, shader_compile, text};
@@ -96,7 +98,7 @@ pub fn option_value(input: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn shader_compile(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let item = proc_macro2::TokenStream::from(item);
-    // The function stays beside the error, so that its callers report nothing more.
+    // Emit the function along with the error, so that its callers cause no further errors.
     let keep =
         |error: syn::Error| error.into_compile_error().into_iter().chain(item.clone()).collect();
     shader_compile::expand(arguments.into(), item.clone()).unwrap_or_else(keep).into()

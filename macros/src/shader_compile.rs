@@ -1,4 +1,5 @@
-//! The attribute `shader_compile`.
+//! The attribute `shader_compile`. It moves a function's body into a closure, so that every
+//! `return` and `?` comes back to one place, where the shader is failed or finished.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -27,9 +28,11 @@ impl Parse for Arguments {
             if matches!(expression, Expr::Assign(_)) {
                 return Err(Error::new_spanned(expression, USAGE));
             }
-            comma_or_end(tokens).map(|()| expression)
+            comma_or_end(tokens)?;
+            Ok(expression)
         };
-        let registry = tokens.parse::<Option<Token![in]>>()?.map(|_| expression()).transpose()?;
+        let has_registry = tokens.parse::<Option<Token![in]>>()?.is_some();
+        let registry = if has_registry { Some(expression()?) } else { None };
         let mut this = Self {
             registry,
             name: expression()?,
@@ -87,14 +90,15 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
         ));
     };
 
-    // Hygienic, so that they hide none of the function's own names.
+    // These identifiers are hygienic, so they cannot shadow any of the function's own names.
     let [shader, result, error] =
         ["shader", "result", "error"].map(|name| Ident::new(name, Span::mixed_site()));
     let (registry, variant) =
         (registry.map(|r| quote!(in #r,)), variant.map(|v| quote!(, variant = #v)));
     let handle = handle.map(|handle| quote!(let #handle = &#shader;));
     let body = &function.block;
-    // A closure cannot name `impl Trait`. There, a `return` that never runs gives it the error type.
+    // A closure's return type cannot contain `impl Trait`. In that case, a `return` that never runs
+    // ties the closure's type to the function's, so that `?` can infer the error type.
     let run = if mentions_impl(returned.to_token_stream()) {
         quote! {
             let mut #result = ::core::option::Option::None;

@@ -1,11 +1,13 @@
-//! The types and constants of `shaderdump.h`. A test compiles each against the header.
+//! The Rust side of the types and constants in `shaderdump.h`. `c/tests/c/agreement.rs` checks that
+//! the two sides agree.
 
 pub use std::ffi::{c_char, c_int, c_uint, c_void};
 
 /// A C string, or null.
 pub type Text = *const c_char;
 
-/// The address of one of our flags, in a variable of the host's that any thread may read.
+/// The address of one of the library's `AtomicBool`s. The header keeps it in a variable that any
+/// thread may read, and tests the flag without a call.
 pub type FlagAddress = *const c_char;
 
 macro_rules! codes {
@@ -18,7 +20,7 @@ macro_rules! codes {
             $(pub const $code: Self = Self($value);)*
         })*
 
-        /// Each by its name in the header, less `SHADERDUMP_`.
+        /// Every constant, by its name in the header without `SHADERDUMP_`.
         pub const CONSTANTS: &[(&str, u64)] = &[$($((stringify!($code), $name::$code.0 as u64),)*)*];
     };
 }
@@ -54,12 +56,12 @@ impl Marks {
     }
 }
 
-/// What C takes for a `shaderdump_shader *`. It is a number, and points to nothing.
+/// The `shaderdump_shader *` of C. It holds the serial number of a unit, and points to nothing.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug)]
 pub struct Handle(pub *mut c_void);
 
-/// What a printer or a verifier has written.
+/// Collects what a printer or a verifier writes. C sees it as the opaque `shaderdump_writer`.
 pub struct Writer {
     pub(super) bytes: Vec<u8>,
     pub(super) failure: Option<String>,
@@ -71,12 +73,13 @@ pub type VerifyFn = Option<unsafe extern "C" fn(*const c_void, *mut Writer) -> b
 pub type HookFn = Option<unsafe extern "C" fn(*const Failure, *mut c_void)>;
 pub type SinkFn = Option<unsafe extern "C" fn(Text, bool, *mut c_void)>;
 
-/// A struct that C fills in, and that a later version may lengthen.
+/// A struct that C fills in, and to which a later version of the header may add fields.
 ///
 /// # Safety
-/// It starts with its size as a `usize`, and all zeros are a value of it.
-pub(super) unsafe trait Growing: Copy {
-    /// Its size in the first release that had it. Once it grows, this becomes a number.
+/// The struct must start with its size as a `usize`, and must be valid when all its bytes are zero.
+pub(super) unsafe trait Extensible: Copy {
+    /// The struct's size in the first release that had it. When you add a field, set this to the
+    /// size before that field.
     const FIRST_SIZE: usize = size_of::<Self>();
 }
 
@@ -103,7 +106,8 @@ pub struct Declaration {
     pub default_number: i64,
 }
 
-/// Other threads write `idle_` and `state_`, so this is read field by field.
+/// The `shaderdump_registry` of C. Other threads may write `idle_` and `state_` at any time, so
+/// never copy this struct or take a reference to it. Read it field by field.
 #[repr(C)]
 pub struct HostRegistry {
     pub size: usize,
@@ -124,7 +128,7 @@ pub struct Failure {
     pub hash: u64,
 }
 
-// SAFETY: it starts with its size, and holds only numbers, pointers, optional functions and a `bool`.
-unsafe impl Growing for Printer {}
-// SAFETY: it starts with its size, and holds only numbers and pointers.
-unsafe impl Growing for Declaration {}
+// SAFETY: `Printer` starts with its size, and holds only numbers, pointers, optional functions and a `bool`.
+unsafe impl Extensible for Printer {}
+// SAFETY: `Declaration` starts with its size, and holds only numbers and pointers.
+unsafe impl Extensible for Declaration {}

@@ -1,21 +1,22 @@
-//! Reads the pointers that C passes, and refuses those that can be seen to be wrong.
+//! Turns the pointers that C passes into Rust values, and refuses those that are visibly wrong. A
+//! parameter `what` names the argument in the error message.
 
-use super::abi::{FlagAddress, Growing, Status, Text, c_char, c_uint, c_void};
+use super::abi::{Extensible, FlagAddress, Status, Text, c_char, c_uint, c_void};
 use crate::catalog::{SettingError, SettingErrorKind};
 use crate::compile::{Artifact, Site, bytes, text};
 use std::borrow::Cow;
 use std::ffi::{CStr, OsStr};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
-/// Why a call, or one of its arguments, was not taken.
-pub struct Refusal {
+/// The reason why a call, or one of its arguments, was refused.
+pub struct CallError {
     pub(super) status: Status,
     pub(super) cause: String,
 }
 
-pub(super) type Checked<T> = Result<T, Refusal>;
+pub(super) type CallResult<T> = Result<T, CallError>;
 
-impl Refusal {
+impl CallError {
     pub(super) fn null(what: &str) -> Self {
         Self { status: Status::NULL_ARGUMENT, cause: format!("{what} is null") }
     }
@@ -25,7 +26,7 @@ impl Refusal {
     }
 }
 
-impl From<SettingError> for Refusal {
+impl From<SettingError> for CallError {
     fn from(error: SettingError) -> Self {
         let status = match error.kind() {
             SettingErrorKind::UnknownName => Status::UNKNOWN_NAME,
@@ -38,46 +39,54 @@ impl From<SettingError> for Refusal {
 
 /// # Safety
 /// `text` is null, or a C string that lasts for `'a`.
-unsafe fn c_text<'a>(text: Text, what: &str) -> Checked<&'a CStr> {
-    // SAFETY: by this function's contract.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }).ok_or_else(|| Refusal::null(what))
+unsafe fn c_text<'a>(text: Text, what: &str) -> CallResult<&'a CStr> {
+    if text.is_null() {
+        return Err(CallError::null(what));
+    }
+    // SAFETY: the caller upholds this function's `# Safety` section.
+    Ok(unsafe { CStr::from_ptr(text) })
 }
 
-/// A name or a message. Bytes that are not UTF-8 are replaced, so that nothing is lost over them.
+/// Reads a name or a message. Bytes that are not UTF-8 are replaced rather than refused, so that
+/// they cannot cause a failure to be lost.
 ///
 /// # Safety
 /// As for [`c_text`].
-pub(super) unsafe fn words<'a>(text: Text, what: &str) -> Checked<Cow<'a, str>> {
-    // SAFETY: by this function's contract.
+pub(super) unsafe fn lossy_text<'a>(text: Text, what: &str) -> CallResult<Cow<'a, str>> {
+    // SAFETY: the caller upholds this function's `# Safety` section.
     Ok(unsafe { c_text(text, what) }?.to_string_lossy())
 }
 
-/// A value that may be a path: any bytes on Unix, and UTF-8 elsewhere.
+/// Reads a value that may be a path. It may hold any bytes on Unix, and must be UTF-8 elsewhere.
 ///
 /// # Safety
 /// As for [`c_text`].
-pub(super) unsafe fn os_text<'a>(text: Text, what: &str) -> Checked<&'a OsStr> {
-    // SAFETY: by this function's contract.
+pub(super) unsafe fn os_text<'a>(text: Text, what: &str) -> CallResult<&'a OsStr> {
+    // SAFETY: the caller upholds this function's `# Safety` section.
     let text = unsafe { c_text(text, what) }?;
     #[cfg(unix)]
     return Ok(std::os::unix::ffi::OsStrExt::from_bytes(text.to_bytes()));
     #[cfg(not(unix))]
-    return text.to_str().map(OsStr::new).map_err(|_| Refusal::bad(format!("{what} is not UTF-8")));
+    return text
+        .to_str()
+        .map(OsStr::new)
+        .map_err(|_| CallError::bad(format!("{what} is not UTF-8")));
 }
 
 /// # Safety
 /// `data` is null, or `size` bytes that last for `'a`.
-pub(super) unsafe fn data<'a>(data: *const c_void, size: usize) -> Checked<&'a [u8]> {
+pub(super) unsafe fn data<'a>(data: *const c_void, size: usize) -> CallResult<&'a [u8]> {
     match size {
         0 => Ok(&[]),
-        _ if data.is_null() => Err(Refusal::null("the data")),
-        _ if isize::try_from(size).is_err() => Err(Refusal::bad("the size is negative")),
-        // SAFETY: by this function's contract.
+        _ if data.is_null() => Err(CallError::null("the data")),
+        _ if isize::try_from(size).is_err() => Err(CallError::bad("the size is negative")),
+        // SAFETY: the caller upholds this function's `# Safety` section.
         _ => Ok(unsafe { std::slice::from_raw_parts(data.cast(), size) }),
     }
 }
 
-/// C has one type for text and binary data. Text is what Rust's `text()` would take, less NUL.
+/// Decides whether `data` is text or binary, since C passes both alike. It is text if it is UTF-8,
+/// contains no NUL and is not SPIR-V.
 pub(super) fn artifact<'a>(extension: &'a str, data: &'a [u8]) -> Artifact<'a> {
     match str::from_utf8(data) {
         Ok(content) if extension != "spv" && !data.contains(&0) => text(extension, content),
@@ -85,38 +94,44 @@ pub(super) fn artifact<'a>(extension: &'a str, data: &'a [u8]) -> Artifact<'a> {
     }
 }
 
-/// A null file is a host that does not know.
+/// Reads the location of a call. A host that does not know the file passes null.
 ///
 /// # Safety
 /// As for [`c_text`].
 pub(super) unsafe fn site(file: Text, line: c_uint) -> Site {
-    // SAFETY: by this function's contract.
-    let file = unsafe { words(file, "") }.map_or("(unknown)".into(), |it| it.into_owned().into());
+    // SAFETY: the caller upholds this function's `# Safety` section.
+    let file =
+        unsafe { lossy_text(file, "") }.map_or("(unknown)".into(), |it| it.into_owned().into());
     Site { file, line }
 }
 
-/// The items of a list that ends with null.
+/// Iterates over a list of pointers that ends with a null pointer.
 ///
 /// # Safety
 /// `list` is such a list, and lasts as long as the iterator.
 pub(super) unsafe fn until_null<T>(list: *const *const T) -> impl Iterator<Item = *const T> {
-    // SAFETY: by this function's contract, and since no item after the null is read.
+    // SAFETY: the caller passes such a list, and no item after the null is read.
     (0..).map(move |at| unsafe { *list.add(at) }).take_while(|item| !item.is_null())
 }
 
-pub(super) fn check_size(size: usize, first_size: usize, what: &str) -> Checked<()> {
-    let cause = || format!("{what} has the size {size}; fill it in with its macro");
-    (size >= first_size).then_some(()).ok_or_else(|| Refusal::bad(cause()))
+pub(super) fn check_size(size: usize, first_size: usize, what: &str) -> CallResult<()> {
+    if size < first_size {
+        return Err(CallError::bad(format!(
+            "{what} has the size {size}; fill it in with its macro"
+        )));
+    }
+    Ok(())
 }
 
-/// Fields that an older header lacked are zero, and those that only a newer one has are ignored.
+/// Copies a struct that C may have compiled against another version of the header. Fields that an
+/// older header lacks become zero, and fields that only a newer header has are ignored.
 ///
 /// # Safety
 /// `given` is null, or as long as its first field says.
-pub(super) unsafe fn copy_of<T: Growing>(given: *const T, what: &str) -> Checked<T> {
-    // SAFETY: by the contracts of this function and of `Growing`.
+pub(super) unsafe fn copy_of<T: Extensible>(given: *const T, what: &str) -> CallResult<T> {
+    // SAFETY: by the contracts of this function and of `Extensible`.
     unsafe {
-        let size = *given.cast::<usize>().as_ref().ok_or_else(|| Refusal::null(what))?;
+        let size = *given.cast::<usize>().as_ref().ok_or_else(|| CallError::null(what))?;
         check_size(size, T::FIRST_SIZE, what)?;
         let mut copy: T = std::mem::zeroed();
         given.cast::<u8>().copy_to((&raw mut copy).cast(), size.min(size_of::<T>()));
@@ -126,23 +141,24 @@ pub(super) unsafe fn copy_of<T: Growing>(given: *const T, what: &str) -> Checked
 
 /// # Safety
 /// `place` is null, or may be written.
-pub(super) unsafe fn put<T>(place: *mut T, value: T) -> Checked<()> {
+pub(super) unsafe fn write_result<T>(place: *mut T, value: T) -> CallResult<()> {
     if place.is_null() {
-        return Err(Refusal::null("the place for the result"));
+        return Err(CallError::null("the place for the result"));
     }
-    // SAFETY: by this function's contract.
+    // SAFETY: the caller upholds this function's `# Safety` section.
     unsafe { place.write(value) };
     Ok(())
 }
 
-/// Lets the header test `flag` from now on, without a call.
+/// Stores the address of `flag` in `place`, so that the header can test the flag without a call.
 ///
 /// # Safety
 /// `place` may be written, and is read only atomically.
-pub(super) unsafe fn publish(flag: &'static AtomicBool, place: *mut FlagAddress) {
-    // SAFETY: by this function's contract.
+pub(super) unsafe fn publish_flag(flag: &'static AtomicBool, place: *mut FlagAddress) {
+    // SAFETY: the caller upholds this function's `# Safety` section.
     let place = unsafe { AtomicPtr::<c_char>::from_ptr(place.cast()) };
-    // A store on every call would move the cache line between threads.
+    // Store only when needed, since a store on every call would move the cache line between
+    // threads.
     if place.load(Relaxed) != flag.as_ptr().cast() {
         place.store(flag.as_ptr().cast(), Relaxed);
     }
@@ -157,7 +173,7 @@ mod tests {
     struct Grown([usize; 3]);
 
     // SAFETY: it holds only numbers.
-    unsafe impl Growing for Grown {
+    unsafe impl Extensible for Grown {
         const FIRST_SIZE: usize = 2 * size_of::<usize>();
     }
 

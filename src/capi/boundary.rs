@@ -1,7 +1,8 @@
-//! One call from C: it keeps `errno`, lets no panic out, and turns a refusal into a code or a notice.
+//! The wrapper around every call from C. It preserves `errno`, catches panics, and turns an error
+//! into a status code or a notice.
 
 use super::abi::{Handle, Status, Step};
-use super::arguments::{Checked, Refusal};
+use super::arguments::{CallError, CallResult};
 use crate::context::Context;
 use crate::gate::FAILURES;
 use crate::host_call::panic_message;
@@ -11,28 +12,29 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-/// What a function gives to C.
-pub trait Answer: Sized {
-    /// What it gives when it did nothing.
+/// A type that an exported function returns to C.
+pub trait ReturnValue: Sized {
+    /// The value to return when the call did nothing.
     const NOTHING: Self;
 
-    /// `None` if this type has no way to tell the caller.
-    fn of_refusal(_: Status) -> Option<Self> {
+    /// Returns the value that reports an error, or `None` if this type cannot express one. The user
+    /// then gets a notice instead.
+    fn of_error(_: Status) -> Option<Self> {
         None
     }
 }
 
-impl Answer for Status {
+impl ReturnValue for Status {
     const NOTHING: Self = Self::STRIPPED;
 
-    fn of_refusal(status: Status) -> Option<Self> {
+    fn of_error(status: Status) -> Option<Self> {
         Some(status)
     }
 }
 
 macro_rules! nothing {
     ($($ty:ty = $value:expr;)*) => {$(
-        impl Answer for $ty {
+        impl ReturnValue for $ty {
             const NOTHING: Self = $value;
         }
     )*};
@@ -47,54 +49,61 @@ nothing! {
     Handle = Handle(std::ptr::null_mut());
 }
 
-impl<T> Answer for *const T {
+impl<T> ReturnValue for *const T {
     const NOTHING: Self = std::ptr::null();
 }
 
+/// One call from C. It knows where to send a notice about the call.
 pub struct Call {
-    /// What `SHADERDUMP_DEFAULT` stands for.
-    pub(super) home: &'static Registry,
+    /// The registry that `SHADERDUMP_DEFAULT` stands for.
+    pub(super) default_registry: &'static Registry,
     function: &'static str,
-    /// That of the shader or the registry that the call is about, once that is known.
+    /// The context of the shader or registry that the call is about, once that is known. Until
+    /// then, notices go to `default_registry`.
     context: RefCell<Option<Arc<Context>>>,
 }
 
 impl Call {
-    pub(super) fn is_about(&self, context: &Arc<Context>) {
+    pub(super) fn set_context(&self, context: &Arc<Context>) {
         self.context.replace(Some(context.in_this_process()));
     }
 
     pub(super) fn notice(&self, cause: &str) {
         let context = self.context.borrow().clone();
         let text = format!("the compiler's call of {}: {cause}", self.function);
-        let reporter = &context.as_ref().unwrap_or_else(|| self.home.context()).reporter;
+        let reporter =
+            &context.as_ref().unwrap_or_else(|| self.default_registry.context()).reporter;
         reporter.detail(&text, || text.clone());
     }
 
-    /// For an argument that the call can do without, where giving up would lose a shader.
-    pub(super) fn spare<T>(&self, argument: Checked<T>) -> Option<T> {
-        argument.inspect_err(|refusal| self.notice(&refusal.cause)).ok()
+    /// Returns the argument, or reports its error as a notice and returns `None`. Use this for an
+    /// argument that the call can do without, where refusing the whole call would lose a shader.
+    pub(super) fn ok_or_notice<T>(&self, argument: CallResult<T>) -> Option<T> {
+        if let Err(error) = &argument {
+            self.notice(&error.cause);
+        }
+        argument.ok()
     }
 }
 
-/// Runs one exported function. A stripped build holds nothing of `body`.
+/// Runs `body` as the exported function named `function`. A stripped build contains none of `body`.
 #[inline(always)]
-pub fn cross<T: Answer>(
-    home: impl FnOnce() -> &'static Registry,
+pub fn cross<T: ReturnValue>(
+    default_registry: impl FnOnce() -> &'static Registry,
     function: &'static str,
-    body: impl FnOnce(&Call) -> Checked<T>,
+    body: impl FnOnce(&Call) -> CallResult<T>,
 ) -> T {
     if !FAILURES {
         return T::NOTHING;
     }
     let _overhead = Overhead::begin();
-    let call = Call { home: home(), function, context: RefCell::default() };
-    let answer = catch_unwind(AssertUnwindSafe(|| body(&call))).unwrap_or_else(|panic| {
-        Err(Refusal::bad(format!("it panicked: {}", panic_message(&*panic))))
+    let call = Call { default_registry: default_registry(), function, context: RefCell::default() };
+    let result = catch_unwind(AssertUnwindSafe(|| body(&call))).unwrap_or_else(|panic| {
+        Err(CallError::bad(format!("it panicked: {}", panic_message(&*panic))))
     });
-    answer.unwrap_or_else(|refusal| {
-        T::of_refusal(refusal.status).unwrap_or_else(|| {
-            _ = catch_unwind(AssertUnwindSafe(|| call.notice(&refusal.cause)));
+    result.unwrap_or_else(|error| {
+        T::of_error(error.status).unwrap_or_else(|| {
+            _ = catch_unwind(AssertUnwindSafe(|| call.notice(&error.cause)));
             T::NOTHING
         })
     })

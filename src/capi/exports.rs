@@ -1,6 +1,8 @@
-//! The macros that define the C functions in the host's crate, and the list of those functions.
+//! The macros that define the C functions, and the list of those functions. The functions are
+//! defined in the host's crate, so that the host chooses their prefix and their default registry.
 
-/// Exports the first five functions of `shaderdump.h` from this crate. They steer one registry.
+/// Exports the first five functions of `shaderdump.h` from the calling crate. They change the
+/// settings of one registry.
 ///
 /// ```
 /// static DUMPS: shaderdump::Registry = shaderdump::Registry::new("MYCC");
@@ -8,7 +10,8 @@
 /// shaderdump::export_c_api!();                            // the default registry: shaderdump_set_option, ...
 /// ```
 ///
-/// A stripped build keeps the symbols, so that C programs still link. They return `SHADERDUMP_STRIPPED`.
+/// A stripped build keeps the symbols, so that C programs still link. The functions then return
+/// `SHADERDUMP_STRIPPED`.
 #[macro_export]
 macro_rules! export_c_api {
     () => {
@@ -22,18 +25,21 @@ macro_rules! export_c_api {
     };
 }
 
-/// Exports every function of `shaderdump.h` from this crate, for a compiler that is partly C or C++.
-/// It takes the place of [`export_c_api!`], and of the library `shaderdump_c`.
+/// Exports every function of `shaderdump.h` from the calling crate, for a compiler that is partly
+/// written in C or C++. Use it in place of [`export_c_api!`], and do not link the library
+/// `shaderdump_c`.
 ///
-/// Both languages then share their shaders: [`Shader::current`](crate::Shader::current) in a Rust pass
-/// is the one that C began, and the reverse. The registry is what C calls `SHADERDUMP_DEFAULT`.
+/// Both languages then share their shaders: [`Shader::current`](crate::Shader::current) in a Rust
+/// pass returns the shader that C began, and the other way round. C refers to the given registry as
+/// `SHADERDUMP_DEFAULT`.
 ///
 /// ```
 /// static DUMPS: shaderdump::Registry = shaderdump::Registry::new("MYCC");
 /// shaderdump::export_full_c_api!(in DUMPS);
 /// ```
 ///
-/// It takes a `prefix` as `export_c_api!` does. In a stripped build the functions do nothing.
+/// The macro takes a `prefix`, as `export_c_api!` does. In a stripped build the functions do
+/// nothing.
 #[macro_export]
 macro_rules! export_full_c_api {
     () => {
@@ -48,12 +54,13 @@ macro_rules! export_full_c_api {
     };
 }
 
+/// Defines an `extern "C"` function for each signature.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_to_c {
     ([$registry:expr, $prefix:literal] $($function:ident($($argument:ident: $ty:ty),*) -> $answer:ty;)*) => {
         const _: () = {
-            // Out here, no name of ours hides one of the host's.
+            // `$registry` is expanded outside the inner block, whose names could shadow the host's.
             #[inline(always)]
             fn shaderdump_home() -> &'static $crate::Registry {
                 &$registry
@@ -73,7 +80,7 @@ macro_rules! __export_to_c {
     };
 }
 
-/// Gives the five signatures to the macro `$then`.
+/// Passes the signatures of the five setters to the macro `$then`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __c_setters {
@@ -88,7 +95,7 @@ macro_rules! __c_setters {
     };
 }
 
-/// Gives all other signatures to the macro `$then`.
+/// Passes the signatures of all other functions to the macro `$then`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __c_functions {

@@ -1,16 +1,18 @@
-//! The C interface: the functions that `shaderdump.h` declares, over the same code as the Rust macros.
+//! The C interface. It implements the functions that `shaderdump.h` declares, on the same code that
+//! the Rust macros use.
 //!
-//! [`export_full_c_api!`](crate::export_full_c_api!) defines all of them, for a compiler that is partly
-//! C. [`export_c_api!`](crate::export_c_api!) defines only the five that steer a compiler from outside.
+//! [`export_full_c_api!`](crate::export_full_c_api!) exports all of those functions, for a compiler
+//! that is partly written in C. [`export_c_api!`](crate::export_c_api!) exports only the five that
+//! change a compiler's settings from outside.
 
-// C can leave a pass by `longjmp`, so no frame of ours may lie around its body, and no guard on the
-// stack can end it. Instead a table owns every shader and open step, and C holds numbers that name
-// them. A number is never used twice, so a stale one gets a notice and harms nothing.
+// A call from C arrives in a function that a macro of `exports` defined in the host's crate. That
+// function calls `boundary::cross`, and through it the function of the same name in `calls`. Start
+// reading at `table`, which explains why C holds numbers and not pointers.
 #![allow(unsafe_code)]
-// The header documents each function, and what it asks of its caller.
+// The header documents each function, and what the function requires of its caller.
 #![allow(missing_docs, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
-// Each group imports only from the groups below it.
+// Each group of modules imports only from the groups below it.
 mod exports;
 
 mod registries;
@@ -35,7 +37,8 @@ pub const HEADER: &str = include_str!("../../include/shaderdump.h");
 /// The text of `shaderdump.hpp`, which includes that header.
 pub const CPP_HEADER: &str = include_str!("../../include/shaderdump.hpp");
 
-/// What the exported functions call. Each takes the pointers that the header describes.
+/// The implementations that the exported functions call. Each takes the pointers that the header
+/// describes.
 #[doc(hidden)]
 pub mod calls {
     pub use super::boundary::cross;

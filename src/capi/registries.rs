@@ -1,7 +1,8 @@
-//! What C sets in a registry and asks of it.
+//! The C functions that read and change a registry. The last five, which `export_c_api!` exports,
+//! take no registry and act on the default one.
 
 use super::abi::{self, HookFn, HostRegistry, SinkFn, Status, Text, c_char, c_int, c_uint, c_void};
-use super::arguments::{self, Checked, Refusal};
+use super::arguments::{self, CallError, CallResult};
 use super::boundary::Call;
 use super::declarations::resolve;
 use crate::catalog::DumpLoc;
@@ -9,34 +10,41 @@ use crate::gate::FULL;
 use crate::output::Sink;
 use std::ffi::CString;
 
-/// What the host wants its callback to be given.
+/// The `context` pointer that the host registered with a hook or a sink, and gets back in each
+/// call.
 #[derive(Clone, Copy)]
 struct HostContext(*mut c_void);
 
-// SAFETY: the header says that callbacks run on any thread.
+// SAFETY: the pointer is only passed back to the host, and the header says that callbacks run on
+// any thread.
 unsafe impl Send for HostContext {}
 // SAFETY: as above.
 unsafe impl Sync for HostContext {}
 
 impl HostContext {
-    /// A closure that named the field would capture only the pointer.
+    /// Returns the pointer. A closure must call this, because naming the field would capture only
+    /// the raw pointer, which is not `Send`.
     fn pointer(self) -> *mut c_void {
         self.0
     }
 }
 
-/// A NUL within would cut the text short.
+/// Makes a C string of `bytes`. Each NUL becomes a space, since it would cut the text short.
 fn c_string(bytes: &[u8]) -> CString {
     let bytes = Vec::from_iter(bytes.iter().map(|&byte| if byte == 0 { b' ' } else { byte }));
     CString::new(bytes).unwrap_or_default()
 }
 
-struct CSink(unsafe extern "C" fn(Text, bool, *mut c_void), HostContext);
+struct CSink {
+    callback: unsafe extern "C" fn(Text, bool, *mut c_void),
+    context: HostContext,
+}
 
 impl CSink {
     fn send(&self, text: &str, is_dump: bool) {
-        // SAFETY: by the header's contract.
-        unsafe { self.0(c_string(text.as_bytes()).as_ptr(), is_dump, self.1.pointer()) }
+        let text = c_string(text.as_bytes());
+        // SAFETY: the host registered this callback with this context, and `text` outlives the call.
+        unsafe { (self.callback)(text.as_ptr(), is_dump, self.context.pointer()) }
     }
 }
 
@@ -50,8 +58,8 @@ impl Sink for CSink {
     }
 }
 
-pub unsafe fn is_on(call: &Call, registry: *mut HostRegistry) -> Checked<bool> {
-    // SAFETY: by the header's contract.
+pub unsafe fn is_on(call: &Call, registry: *mut HostRegistry) -> CallResult<bool> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     Ok(unsafe { resolve(call, registry) }?.is_on())
 }
 
@@ -60,10 +68,10 @@ pub unsafe fn set(
     registry: *mut HostRegistry,
     name: Text,
     value: Text,
-) -> Checked<Status> {
-    // SAFETY: by the header's contract.
+) -> CallResult<Status> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     let (registry, name, value) = unsafe {
-        let name = arguments::words(name, "the name")?;
+        let name = arguments::lossy_text(name, "the name")?;
         (resolve(call, registry)?, name, arguments::os_text(value, "the value")?)
     };
     registry.set(&name, value)?;
@@ -74,15 +82,19 @@ pub unsafe fn set_run_folder(
     call: &Call,
     registry: *mut HostRegistry,
     path: Text,
-) -> Checked<Status> {
-    // SAFETY: by the header's contract.
+) -> CallResult<Status> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe { resolve(call, registry)?.set_output_folder(arguments::os_text(path, "the path")?) };
     Ok(Status::OK)
 }
 
-pub unsafe fn set_build_id(call: &Call, registry: *mut HostRegistry, id: Text) -> Checked<Status> {
-    // SAFETY: by the header's contract.
-    unsafe { resolve(call, registry)?.set_build_id(&arguments::words(id, "the id")?) };
+pub unsafe fn set_build_id(
+    call: &Call,
+    registry: *mut HostRegistry,
+    id: Text,
+) -> CallResult<Status> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    unsafe { resolve(call, registry)?.set_build_id(&arguments::lossy_text(id, "the id")?) };
     Ok(Status::OK)
 }
 
@@ -90,13 +102,13 @@ pub unsafe fn set_command_line(
     call: &Call,
     registry: *mut HostRegistry,
     list: *const Text,
-) -> Checked<Status> {
+) -> CallResult<Status> {
     if list.is_null() {
-        return Err(Refusal::null("the list"));
+        return Err(CallError::null("the list"));
     }
-    // SAFETY: by the header's contract.
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     let (registry, words) = unsafe {
-        let words = arguments::until_null(list).flat_map(|word| arguments::words(word, ""));
+        let words = arguments::until_null(list).flat_map(|word| arguments::lossy_text(word, ""));
         (resolve(call, registry)?, Vec::from_iter(words))
     };
     registry.set_command_line(&Vec::from_iter(words.iter().map(AsRef::as_ref)));
@@ -108,12 +120,12 @@ pub unsafe fn get_flag(
     registry: *mut HostRegistry,
     name: Text,
     on: *mut bool,
-) -> Checked<Status> {
-    // SAFETY: by the header's contract.
+) -> CallResult<Status> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe {
         let registry = resolve(call, registry)?;
-        let flag = registry.find_flag(&arguments::words(name, "the name")?)?;
-        arguments::put(on, registry.flag(flag))?;
+        let flag = registry.find_flag(&arguments::lossy_text(name, "the name")?)?;
+        arguments::write_result(on, registry.flag(flag))?;
     }
     Ok(Status::OK)
 }
@@ -123,12 +135,12 @@ pub unsafe fn get_dump_location(
     registry: *mut HostRegistry,
     name: Text,
     locations: *mut c_uint,
-) -> Checked<Status> {
-    // SAFETY: by the header's contract.
+) -> CallResult<Status> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe {
         let registry = resolve(call, registry)?;
-        let ty = registry.find_dump_type(&arguments::words(name, "the name")?)?;
-        arguments::put(locations, registry.dump_location(ty).bits().into())?;
+        let ty = registry.find_dump_type(&arguments::lossy_text(name, "the name")?)?;
+        arguments::write_result(locations, registry.dump_location(ty).bits().into())?;
     }
     Ok(Status::OK)
 }
@@ -140,32 +152,32 @@ pub unsafe fn get_option(
     text: *mut c_char,
     size: usize,
     length: *mut usize,
-) -> Checked<Status> {
+) -> CallResult<Status> {
     if text.is_null() && size > 0 {
-        return Err(Refusal::null("the place for the text"));
+        return Err(CallError::null("the place for the text"));
     }
-    // SAFETY: by the header's contract. At most `size` bytes are written.
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller. At most `size` bytes are written.
     unsafe {
         let value =
-            resolve(call, registry)?.spelled_option(&arguments::words(name, "the name")?)?;
+            resolve(call, registry)?.spelled_option(&arguments::lossy_text(name, "the name")?)?;
         let value = value.as_encoded_bytes();
-        if let Some(room) = size.checked_sub(1) {
-            let fitting = value.len().min(room);
+        if let Some(capacity) = size.checked_sub(1) {
+            let fitting = value.len().min(capacity);
             text.copy_from(value.as_ptr().cast(), fitting);
             text.add(fitting).write(0);
         }
-        _ = arguments::put(length, value.len());
+        _ = arguments::write_result(length, value.len());
     }
     Ok(Status::OK)
 }
 
-pub unsafe fn cache_key(call: &Call, registry: *mut HostRegistry) -> Checked<u64> {
-    // SAFETY: by the header's contract.
+pub unsafe fn cache_key(call: &Call, registry: *mut HostRegistry) -> CallResult<u64> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     Ok(unsafe { resolve(call, registry) }?.cache_key())
 }
 
-pub unsafe fn should_bypass_cache(call: &Call, registry: *mut HostRegistry) -> Checked<bool> {
-    // SAFETY: by the header's contract.
+pub unsafe fn should_bypass_cache(call: &Call, registry: *mut HostRegistry) -> CallResult<bool> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     Ok(unsafe { resolve(call, registry) }?.should_bypass_cache())
 }
 
@@ -173,20 +185,20 @@ pub unsafe fn note_cache_hit(
     call: &Call,
     registry: *mut HostRegistry,
     shader: Text,
-) -> Checked<()> {
-    // SAFETY: by the header's contract.
-    unsafe { resolve(call, registry)?.note_cache_hit(&arguments::words(shader, "the name")?) };
+) -> CallResult<()> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    unsafe { resolve(call, registry)?.note_cache_hit(&arguments::lossy_text(shader, "the name")?) };
     Ok(())
 }
 
-pub unsafe fn begin_run(call: &Call, registry: *mut HostRegistry) -> Checked<()> {
-    // SAFETY: by the header's contract.
+pub unsafe fn begin_run(call: &Call, registry: *mut HostRegistry) -> CallResult<()> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     std::mem::forget(unsafe { resolve(call, registry) }?.begin_run());
     Ok(())
 }
 
-pub unsafe fn end_run(call: &Call, registry: *mut HostRegistry) -> Checked<()> {
-    // SAFETY: by the header's contract.
+pub unsafe fn end_run(call: &Call, registry: *mut HostRegistry) -> CallResult<()> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     let registry = unsafe { resolve(call, registry) }?;
     if registry.is_on() {
         registry.end_run();
@@ -199,9 +211,9 @@ pub unsafe fn on_failure(
     registry: *mut HostRegistry,
     hook: HookFn,
     context: *mut c_void,
-) -> Checked<Status> {
-    let (hook, context) = (hook.ok_or_else(|| Refusal::null("the hook"))?, HostContext(context));
-    // SAFETY: by the header's contract.
+) -> CallResult<Status> {
+    let (hook, context) = (hook.ok_or_else(|| CallError::null("the hook"))?, HostContext(context));
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe { resolve(call, registry) }?.on_failure(move |failure| {
         let [shader, stage, error] =
             [failure.shader(), failure.stage(), &failure.errors().join(": ")]
@@ -215,7 +227,7 @@ pub unsafe fn on_failure(
             folder: folder.as_ref().map_or(std::ptr::null(), |folder| folder.as_ptr()),
             hash: failure.hash(),
         };
-        // SAFETY: by the header's contract.
+        // SAFETY: the host registered this hook with this context, and the strings outlive the call.
         unsafe { hook(&raw const failure, context.pointer()) }
     });
     Ok(Status::OK)
@@ -226,59 +238,70 @@ pub unsafe fn set_sink(
     registry: *mut HostRegistry,
     sink: SinkFn,
     context: *mut c_void,
-) -> Checked<Status> {
-    let sink = CSink(sink.ok_or_else(|| Refusal::null("the sink"))?, HostContext(context));
-    // SAFETY: by the header's contract.
+) -> CallResult<Status> {
+    let callback = sink.ok_or_else(|| CallError::null("the sink"))?;
+    let sink = CSink { callback, context: HostContext(context) };
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe { resolve(call, registry) }?.set_sink(sink);
     Ok(Status::OK)
 }
 
-/// A build with failure capture alone holds none of these.
+/// Runs `change` in a full build. A build that holds only failure capture returns `STRIPPED`, and
+/// contains none of `change`.
 #[inline(always)]
-fn steer(change: impl FnOnce() -> Checked<()>) -> Checked<Status> {
-    if FULL { change().map(|()| Status::OK) } else { Ok(Status::STRIPPED) }
+fn in_full_build(change: impl FnOnce() -> CallResult<()>) -> CallResult<Status> {
+    if !FULL {
+        return Ok(Status::STRIPPED);
+    }
+    change()?;
+    Ok(Status::OK)
 }
 
-pub unsafe fn set_option(call: &Call, name: Text, value: Text) -> Checked<Status> {
-    // SAFETY: by the header's contract.
-    steer(|| unsafe {
-        let name = arguments::words(name, "the name")?;
-        Ok(call.home.set_option(&name, arguments::os_text(value, "the value")?)?)
+pub unsafe fn set_option(call: &Call, name: Text, value: Text) -> CallResult<Status> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    in_full_build(|| unsafe {
+        let name = arguments::lossy_text(name, "the name")?;
+        Ok(call.default_registry.set_option(&name, arguments::os_text(value, "the value")?)?)
     })
 }
 
-pub unsafe fn set_flag(call: &Call, name: Text, on: c_int) -> Checked<Status> {
-    steer(|| {
-        // SAFETY: by the header's contract.
-        let flag = call.home.find_flag(&unsafe { arguments::words(name, "the name") }?)?;
-        call.home.set_flag(flag, on != 0);
+pub unsafe fn set_flag(call: &Call, name: Text, on: c_int) -> CallResult<Status> {
+    in_full_build(|| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        let flag = call
+            .default_registry
+            .find_flag(&unsafe { arguments::lossy_text(name, "the name") }?)?;
+        call.default_registry.set_flag(flag, on != 0);
         Ok(())
     })
 }
 
-pub unsafe fn set_dump_location(call: &Call, name: Text, locations: c_uint) -> Checked<Status> {
-    steer(|| {
-        // SAFETY: by the header's contract.
-        let ty = call.home.find_dump_type(&unsafe { arguments::words(name, "the name") }?)?;
+pub unsafe fn set_dump_location(call: &Call, name: Text, locations: c_uint) -> CallResult<Status> {
+    in_full_build(|| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        let ty = call
+            .default_registry
+            .find_dump_type(&unsafe { arguments::lossy_text(name, "the name") }?)?;
         let location = u8::try_from(locations).ok().and_then(DumpLoc::from_bits);
-        call.home.set_dump_location(ty, location.ok_or_else(|| Refusal::bad("no such location"))?);
+        call.default_registry
+            .set_dump_location(ty, location.ok_or_else(|| CallError::bad("no such location"))?);
         Ok(())
     })
 }
 
-pub unsafe fn set_corpus(call: &Call, name: Text) -> Checked<Status> {
-    steer(|| {
-        // SAFETY: by the header's contract.
+pub unsafe fn set_corpus(call: &Call, name: Text) -> CallResult<Status> {
+    in_full_build(|| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let name = unsafe { arguments::os_text(name, "the name") }?;
-        call.home.set_corpus(crate::catalog::parse::utf8(name)?);
+        call.default_registry.set_corpus(crate::catalog::parse::utf8(name)?);
         Ok(())
     })
 }
 
-pub unsafe fn set_output_folder(call: &Call, path: Text) -> Checked<Status> {
-    steer(|| {
-        // SAFETY: by the header's contract.
-        call.home.set_output_folder(unsafe { arguments::os_text(path, "the path") }?);
+pub unsafe fn set_output_folder(call: &Call, path: Text) -> CallResult<Status> {
+    in_full_build(|| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        call.default_registry.set_output_folder(unsafe { arguments::os_text(path, "the path") }?);
         Ok(())
     })
 }

@@ -1,10 +1,11 @@
-//! What a compile hands over: dumps, attachments, messages and numbers.
+//! The C functions that pass data to and from one shader. The host hands over dumps, attachments,
+//! messages and numbers, and reads flags, options, folders and overrides.
 
 use super::abi::{Declaration, Handle, Printer, Text, c_void};
-use super::arguments::{self, Checked, Refusal};
+use super::arguments::{self, CallError, CallResult};
 use super::boundary::Call;
 use super::printer::CIr;
-use super::table::{on_shader, with_table};
+use super::table::{with_shader, with_table};
 use crate::catalog::{DumpType, OptionValue};
 use crate::compile::{Artifact, OverrideForm, Unit};
 use crate::shader::Shader;
@@ -16,30 +17,32 @@ use std::sync::Arc;
 
 /// # Safety
 /// `name` is null or a C string.
-unsafe fn dump_type(unit: &Unit, name: Text) -> Checked<DumpType> {
-    // SAFETY: by this function's contract.
-    Ok(unit.catalog().dump_type(&unsafe { arguments::words(name, "the dump type") }?)?)
+unsafe fn dump_type(unit: &Unit, name: Text) -> CallResult<DumpType> {
+    // SAFETY: the caller upholds this function's `# Safety` section.
+    Ok(unit.catalog().dump_type(&unsafe { arguments::lossy_text(name, "the dump type") }?)?)
 }
 
+/// Reads a label and an artifact from C's arguments, and passes them to `take`.
+///
 /// # Safety
 /// `label` and `extension` are null or C strings, and `data` is null or holds `size` bytes.
-unsafe fn hand_over(
+unsafe fn with_artifact(
     (label, extension): (Text, Text),
     (data, size): (*const c_void, usize),
     take: impl FnOnce(&str, Artifact<'_>),
-) -> Checked<()> {
-    // SAFETY: by this function's contract.
+) -> CallResult<()> {
+    // SAFETY: the caller upholds this function's `# Safety` section.
     let (label, extension, data) = unsafe {
-        let label = arguments::words(label, "the label")?;
-        (label, arguments::words(extension, "the extension")?, arguments::data(data, size)?)
+        let label = arguments::lossy_text(label, "the label")?;
+        (label, arguments::lossy_text(extension, "the extension")?, arguments::data(data, size)?)
     };
     take(&label, arguments::artifact(&extension, data));
     Ok(())
 }
 
-pub unsafe fn wants(call: &Call, sh: Handle, ty: Text) -> Checked<bool> {
-    on_shader(call, sh, false, |unit| {
-        // SAFETY: by the header's contract.
+pub unsafe fn wants(call: &Call, sh: Handle, ty: Text) -> CallResult<bool> {
+    with_shader(call, sh, false, |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let ty = unsafe { dump_type(&unit, ty) }?;
         Ok(Shader::new(Some(unit)).wants(ty))
     })
@@ -53,11 +56,11 @@ pub unsafe fn dump(
     extension: Text,
     data: *const c_void,
     size: usize,
-) -> Checked<()> {
-    // SAFETY: by the header's contract.
-    on_shader(call, sh, (), |unit| unsafe {
+) -> CallResult<()> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    with_shader(call, sh, (), |unit| unsafe {
         let (ty, shader) = (dump_type(&unit, ty)?, Shader::new(Some(unit)));
-        hand_over((label, extension), (data, size), |label, it| shader.dump(ty, label, it))
+        with_artifact((label, extension), (data, size), |label, it| shader.dump(ty, label, it))
     })
 }
 
@@ -68,19 +71,23 @@ pub unsafe fn dump_ir(
     ty: Text,
     label: Text,
     ir: *const c_void,
-) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
-        // SAFETY: by the header's contract.
+) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let (ty, label, ir) = unsafe {
-            (dump_type(&unit, ty)?, arguments::words(label, "the label")?, CIr::new(printer, ir)?)
+            (
+                dump_type(&unit, ty)?,
+                arguments::lossy_text(label, "the label")?,
+                CIr::new(printer, ir)?,
+            )
         };
-        unit.dump_ir(ty, &label, ir.lent());
+        unit.dump_ir(ty, &label, ir.as_ir_ref());
         Ok(())
     })
 }
 
-pub unsafe fn wants_attachments(call: &Call, sh: Handle) -> Checked<bool> {
-    on_shader(call, sh, false, |unit| Ok(unit.keeps_attachments()))
+pub unsafe fn wants_attachments(call: &Call, sh: Handle) -> CallResult<bool> {
+    with_shader(call, sh, false, |unit| Ok(unit.keeps_attachments()))
 }
 
 pub unsafe fn attach(
@@ -90,26 +97,28 @@ pub unsafe fn attach(
     extension: Text,
     data: *const c_void,
     size: usize,
-) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
+) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
         let shader = Shader::new(Some(unit));
-        // SAFETY: by the header's contract.
-        unsafe { hand_over((label, extension), (data, size), |label, it| shader.attach(label, it)) }
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        unsafe {
+            with_artifact((label, extension), (data, size), |label, it| shader.attach(label, it))
+        }
     })
 }
 
-pub unsafe fn message(call: &Call, sh: Handle, is_warning: bool, text: Text) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
-        // SAFETY: by the header's contract.
-        let text = unsafe { arguments::words(text, "the text") }?;
+pub unsafe fn message(call: &Call, sh: Handle, is_warning: bool, text: Text) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        let text = unsafe { arguments::lossy_text(text, "the text") }?;
         Shader::new(Some(unit)).message_with(is_warning, || text.into_owned());
         Ok(())
     })
 }
 
-pub unsafe fn wants_numbers(call: &Call, sh: Handle, are_metrics: bool) -> Checked<bool> {
+pub unsafe fn wants_numbers(call: &Call, sh: Handle, are_metrics: bool) -> CallResult<bool> {
     let kind = if are_metrics { CounterKind::Metric } else { CounterKind::Counter };
-    on_shader(call, sh, false, |unit| Ok(unit.counts(kind)))
+    with_shader(call, sh, false, |unit| Ok(unit.counts(kind)))
 }
 
 pub unsafe fn count(
@@ -118,83 +127,88 @@ pub unsafe fn count(
     is_metric: bool,
     name: Text,
     value: f64,
-) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
-        // SAFETY: by the header's contract.
-        let name = unsafe { arguments::words(name, "the name") }?;
+) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        let name = unsafe { arguments::lossy_text(name, "the name") }?;
         Shader::new(Some(unit)).count_with(is_metric, |count| count(&name, value));
         Ok(())
     })
 }
 
-fn lend_out(unit: &Arc<Unit>, text: &OsStr) -> Text {
-    with_table(|table| table.lend_out(unit, text.as_encoded_bytes())).cast()
+fn keep_copy(unit: &Arc<Unit>, text: &OsStr) -> Text {
+    with_table(|table| table.keep_copy(unit, text.as_encoded_bytes())).cast()
 }
 
-pub unsafe fn flag(call: &Call, sh: Handle, name: Text) -> Checked<bool> {
-    on_shader(call, sh, false, |unit| {
-        // SAFETY: by the header's contract.
-        let flag = unit.catalog().flag(&unsafe { arguments::words(name, "the flag") }?)?;
+pub unsafe fn flag(call: &Call, sh: Handle, name: Text) -> CallResult<bool> {
+    with_shader(call, sh, false, |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        let flag = unit.catalog().flag(&unsafe { arguments::lossy_text(name, "the flag") }?)?;
         Ok(Shader::new(Some(unit)).flag(flag))
     })
 }
 
-/// What `read` makes of the option, if that was set. A mistake gets a notice and gives `None`, so
-/// that the compiler goes on with its default.
+/// Calls `read` on the option's value, if the option was set. Any error becomes a notice and
+/// `None`, so that the compiler goes on with its default.
 ///
 /// # Safety
-/// `option` is a declaration.
+/// `option.name` is null or a C string.
 unsafe fn option_value<T>(
     call: &Call,
     sh: Handle,
     option: &Declaration,
-    read: impl FnOnce(&Arc<Unit>, &OsStr) -> Checked<T>,
+    read: impl FnOnce(&Arc<Unit>, &OsStr) -> CallResult<T>,
 ) -> Option<T> {
-    let value = on_shader(call, sh, None, |unit| {
-        // SAFETY: by this function's contract.
-        let name = unsafe { arguments::words(option.name, "the option's name") }?;
+    let value = with_shader(call, sh, None, |unit| {
+        // SAFETY: the caller upholds this function's `# Safety` section.
+        let name = unsafe { arguments::lossy_text(option.name, "the option's name") }?;
         let value = unit.settings().options.0.get(unit.catalog().option(&name)?.name());
-        value.map(|value| read(&unit, value)).transpose()
+        let Some(value) = value else { return Ok(None) };
+        read(&unit, value).map(Some)
     });
-    call.spare(value).flatten()
+    call.ok_or_notice(value).flatten()
 }
 
-pub unsafe fn number_option(call: &Call, sh: Handle, option: *const Declaration) -> Checked<i64> {
+pub unsafe fn number_option(
+    call: &Call,
+    sh: Handle,
+    option: *const Declaration,
+) -> CallResult<i64> {
     let number = |_: &Arc<Unit>, value: &OsStr| {
         Ok(i64::parse(value).or_else(|error| bool::parse(value).map(i64::from).or(Err(error)))?)
     };
-    // SAFETY: by the header's contract.
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe {
         let option = arguments::copy_of(option, "the option")?;
         Ok(option_value(call, sh, &option, number).unwrap_or(option.default_number))
     }
 }
 
-pub unsafe fn text_option(call: &Call, sh: Handle, option: *const Declaration) -> Checked<Text> {
-    // SAFETY: by the header's contract.
+pub unsafe fn text_option(call: &Call, sh: Handle, option: *const Declaration) -> CallResult<Text> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     unsafe {
         let option = arguments::copy_of(option, "the option")?;
-        let text = option_value(call, sh, &option, |unit, value| Ok(lend_out(unit, value)));
+        let text = option_value(call, sh, &option, |unit, value| Ok(keep_copy(unit, value)));
         Ok(text.unwrap_or(option.default_text))
     }
 }
 
-pub unsafe fn shader_cache_key(call: &Call, sh: Handle) -> Checked<u64> {
-    on_shader(call, sh, 0, |unit| Ok(Shader::new(Some(unit)).cache_key()))
+pub unsafe fn shader_cache_key(call: &Call, sh: Handle) -> CallResult<u64> {
+    with_shader(call, sh, 0, |unit| Ok(Shader::new(Some(unit)).cache_key()))
 }
 
-fn path_of(call: &Call, sh: Handle, find: fn(&Shader) -> Option<PathBuf>) -> Checked<Text> {
-    on_shader(call, sh, null(), |unit| {
-        let path = find(&Shader::new(Some(unit.clone())));
-        Ok(path.map_or(null(), |path| lend_out(&unit, path.as_os_str())))
+fn path_of(call: &Call, sh: Handle, find: fn(&Shader) -> Option<PathBuf>) -> CallResult<Text> {
+    with_shader(call, sh, null(), |unit| {
+        let Some(path) = find(&Shader::new(Some(unit.clone()))) else { return Ok(null()) };
+        Ok(keep_copy(&unit, path.as_os_str()))
     })
 }
 
-pub unsafe fn folder(call: &Call, sh: Handle) -> Checked<Text> {
+pub unsafe fn folder(call: &Call, sh: Handle) -> CallResult<Text> {
     path_of(call, sh, Shader::folder)
 }
 
-pub unsafe fn failure_folder(call: &Call, sh: Handle) -> Checked<Text> {
+pub unsafe fn failure_folder(call: &Call, sh: Handle) -> CallResult<Text> {
     path_of(call, sh, Shader::failure_folder)
 }
 
@@ -204,10 +218,13 @@ unsafe fn take_override(
     unit: &Unit,
     (label, extension): (Text, Text),
     form: impl FnOnce(&str) -> OverrideForm,
-) -> Checked<Option<Vec<u8>>> {
-    // SAFETY: by this function's contract.
+) -> CallResult<Option<Vec<u8>>> {
+    // SAFETY: the caller upholds this function's `# Safety` section.
     let (label, extension) = unsafe {
-        (arguments::words(label, "the label")?, arguments::words(extension, "the extension")?)
+        (
+            arguments::lossy_text(label, "the label")?,
+            arguments::lossy_text(extension, "the extension")?,
+        )
     };
     Ok(unit.take_override(&label, &extension, form(&extension)))
 }
@@ -218,19 +235,19 @@ pub unsafe fn override_data(
     label: Text,
     extension: Text,
     size: *mut usize,
-) -> Checked<*const c_void> {
+) -> CallResult<*const c_void> {
     let form = |it: &str| if it == "spv" { OverrideForm::Words } else { OverrideForm::Bytes };
-    on_shader(call, sh, null(), |unit| {
+    with_shader(call, sh, null(), |unit| {
         if size.is_null() {
-            return Err(Refusal::null("the place for the size"));
+            return Err(CallError::null("the place for the size"));
         }
-        // SAFETY: by the header's contract.
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         unsafe {
             let Some(bytes) = take_override(&unit, (label, extension), form)? else {
                 return Ok(null());
             };
-            arguments::put(size, bytes.len())?;
-            Ok(with_table(|table| table.lend_out(&unit, &bytes)))
+            arguments::write_result(size, bytes.len())?;
+            Ok(with_table(|table| table.keep_copy(&unit, &bytes)))
         }
     })
 }
@@ -240,10 +257,11 @@ pub unsafe fn override_text(
     sh: Handle,
     label: Text,
     extension: Text,
-) -> Checked<Text> {
-    on_shader(call, sh, null(), |unit| {
-        // SAFETY: by the header's contract.
+) -> CallResult<Text> {
+    with_shader(call, sh, null(), |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let text = unsafe { take_override(&unit, (label, extension), |_| OverrideForm::Text) }?;
-        Ok(text.map_or(null(), |text| with_table(|table| table.lend_out(&unit, &text)).cast()))
+        let Some(text) = text else { return Ok(null()) };
+        Ok(with_table(|table| table.keep_copy(&unit, &text)).cast())
     })
 }

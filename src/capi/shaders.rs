@@ -1,13 +1,15 @@
-//! Beginning, failing and ending a shader or a part.
+//! The C functions that begin, fail and end a shader or a part, and that open and close its steps.
+//! A step is a stage, a pass, or the time for which a shader is entered. `table` explains how steps
+//! survive a `longjmp`.
 
 use super::abi::{
     FlagAddress, Handle, HostRegistry, Offset, Printer, Step, StepEnding, Text, c_uint, c_void,
 };
-use super::arguments::{self, Checked, Refusal};
-use super::boundary::{Answer, Call};
+use super::arguments::{self, CallError, CallResult};
+use super::boundary::{Call, ReturnValue};
 use super::declarations;
 use super::printer::CIr;
-use super::table::{OpenStep, Opened, Table, is_known, on_shader, with_table};
+use super::table::{HandleTable, OpenStep, StepScope, is_known, with_shader, with_table};
 use crate::compile::current::CurrentGuard;
 use crate::compile::{self, CompileError, CompileRequest, Scope, ScopeExit, Skipped, Unit};
 use crate::stats::thread_number;
@@ -24,52 +26,56 @@ pub unsafe fn begin(
     variant: Text,
     file: Text,
     line: c_uint,
-) -> Checked<Handle> {
-    // SAFETY: by the header's contract.
+) -> CallResult<Handle> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     let registry = unsafe { declarations::resolve(call, registry) }?;
     if !registry.is_on() {
         return Ok(Handle::NOTHING);
     }
-    // SAFETY: by the header's contract.
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     let (name, extension, data, variant, site) = unsafe {
         (
-            call.spare(arguments::words(name, "the name")).unwrap_or("unnamed".into()),
-            call.spare(arguments::words(extension, "the extension")).unwrap_or("bin".into()),
-            call.spare(arguments::data(data, size)).unwrap_or_default(),
-            arguments::words(variant, "").ok(),
+            call.ok_or_notice(arguments::lossy_text(name, "the name")).unwrap_or("unnamed".into()),
+            call.ok_or_notice(arguments::lossy_text(extension, "the extension"))
+                .unwrap_or("bin".into()),
+            call.ok_or_notice(arguments::data(data, size)).unwrap_or_default(),
+            arguments::lossy_text(variant, "").ok(),
             arguments::site(file, line),
         )
     };
     let variant = variant.as_ref().map(|variant| variant as &dyn Display);
-    let beginning = registry.beginning(&name, arguments::artifact(&extension, data), site);
-    let unit = compile::current::begin(CompileRequest { variant, ..beginning });
+    let request = registry.compile_request(&name, arguments::artifact(&extension, data), site);
+    let unit = compile::current::begin(CompileRequest { variant, ..request });
     Ok(with_table(|table| table.own(unit)))
 }
 
-pub unsafe fn part(call: &Call, sh: Handle, name: Text) -> Checked<Handle> {
-    on_shader(call, sh, Handle::NOTHING, |unit| {
-        // SAFETY: by the header's contract.
-        let name = call.spare(unsafe { arguments::words(name, "the name") });
+pub unsafe fn part(call: &Call, sh: Handle, name: Text) -> CallResult<Handle> {
+    with_shader(call, sh, Handle::NOTHING, |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        let name = call.ok_or_notice(unsafe { arguments::lossy_text(name, "the name") });
         let part = unit.part(&name.unwrap_or_default());
         Ok(with_table(|table| table.own(part)))
     })
 }
 
-pub unsafe fn current(_: &Call, possible: *mut FlagAddress) -> Checked<Handle> {
+pub unsafe fn current(_: &Call, possible: *mut FlagAddress) -> CallResult<Handle> {
     if !possible.is_null() {
-        // SAFETY: by the header's contract.
-        unsafe { arguments::publish(compile::current::possible_flag(), possible) };
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        unsafe { arguments::publish_flag(compile::current::possible_flag(), possible) };
     }
-    let unit = compile::current::is_possible().then(compile::current::get).flatten();
-    Ok(unit.map_or(Handle::NOTHING, |unit| with_table(|table| table.borrow(&unit))))
+    let unit = if compile::current::is_possible() { compile::current::get() } else { None };
+    let Some(unit) = unit else { return Ok(Handle::NOTHING) };
+    Ok(with_table(|table| table.borrow(&unit)))
 }
 
-fn end_shader(call: &Call, sh: Handle, is_done: bool) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
-        let (_entries, open) = with_table(|table| -> Checked<_> {
+/// Ends a shader or a part, and frees its handle. `is_done` is true for `finish` and false for
+/// `drop`. A stage or pass that was left open fails the shader.
+fn end_shader(call: &Call, sh: Handle, is_done: bool) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
+        let (_entries, open) = with_table(|table| -> CallResult<_> {
             Ok((table.remove(&unit)?, table.take_steps(|_, step| unit.holds(&step.unit))))
         })?;
-        if leave(open) {
+        if close_left_steps(open) {
             unit.fail(CompileError::left_open(), None);
         }
         if is_done {
@@ -81,13 +87,26 @@ fn end_shader(call: &Call, sh: Handle, is_done: bool) -> Checked<()> {
     })
 }
 
-pub unsafe fn finish(call: &Call, sh: Handle) -> Checked<()> {
+pub unsafe fn finish(call: &Call, sh: Handle) -> CallResult<()> {
     end_shader(call, sh, true)
 }
 
-pub unsafe fn drop(call: &Call, sh: Handle) -> Checked<()> {
-    // The guard of a part may outlive its shader.
+pub unsafe fn drop(call: &Call, sh: Handle) -> CallResult<()> {
+    // An unknown handle is no error here: the C++ guard of a part may outlive its shader, whose end
+    // has already freed the part's handle.
     if is_known(sh) { end_shader(call, sh, false) } else { Ok(()) }
+}
+
+/// Reads the printer and the IR of a call that may have none. A bad printer gets a notice.
+///
+/// # Safety
+/// As for [`CIr::new`].
+unsafe fn optional_ir(call: &Call, printer: *const Printer, ir: *const c_void) -> Option<CIr> {
+    if printer.is_null() {
+        return None;
+    }
+    // SAFETY: the caller upholds this function's `# Safety` section.
+    call.ok_or_notice(unsafe { CIr::new(printer, ir) })
 }
 
 pub unsafe fn fail(
@@ -99,17 +118,18 @@ pub unsafe fn fail(
     file: Text,
     line: c_uint,
     error: Text,
-) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
+) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
         let offset = (offset != Offset::NO_OFFSET).then_some(offset.0);
-        // SAFETY: by the header's contract.
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let (compile_error, given) = unsafe {
-            let given = (!printer.is_null()).then(|| call.spare(CIr::new(printer, ir))).flatten();
+            let given = optional_ir(call, printer, ir);
             (compile_error(call, error, offset, (file, line)), given)
         };
+        // Call this even if an IR was given, since it also marks the open steps' IRs as unusable.
         let of_open_step = take_open_ir(&unit);
         let ir = given.or(of_open_step);
-        unit.fail(compile_error, ir.as_ref().map(CIr::lent));
+        unit.fail(compile_error, ir.as_ref().map(CIr::as_ir_ref));
         Ok(())
     })
 }
@@ -122,16 +142,16 @@ pub unsafe fn open_stage(
     ir: *const c_void,
     file: Text,
     line: c_uint,
-) -> Checked<Step> {
-    on_shader(call, sh, Step::NO_STEP, |unit| {
-        // SAFETY: by the header's contract.
+) -> CallResult<Step> {
+    with_shader(call, sh, Step::NO_STEP, |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let (name, ir, site) = unsafe {
-            let ir = (!printer.is_null()).then(|| call.spare(CIr::new(printer, ir))).flatten();
-            (arguments::words(name, "the name")?, ir, arguments::site(file, line))
+            let ir = optional_ir(call, printer, ir);
+            (arguments::lossy_text(name, "the name")?, ir, arguments::site(file, line))
         };
-        let extension = ir.as_ref().map(|ir| ir.lent().extension);
+        let extension = ir.as_ref().map(|ir| ir.as_ir_ref().extension);
         let scope = Scope::open_stage(&unit, &name, extension, site);
-        Ok(with_table(|table| table.open(unit, Opened::Stage(scope), ir)))
+        Ok(with_table(|table| table.open(unit, StepScope::Stage(scope), ir)))
     })
 }
 
@@ -144,40 +164,45 @@ pub unsafe fn open_pass(
     is_optional: bool,
     file: Text,
     line: c_uint,
-) -> Checked<Step> {
-    on_shader(call, sh, Step::NO_STEP, |unit| {
-        // SAFETY: by the header's contract.
+) -> CallResult<Step> {
+    with_shader(call, sh, Step::NO_STEP, |unit| {
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         let (name, ir, site) = unsafe {
             (
-                arguments::words(name, "the name")?,
+                arguments::lossy_text(name, "the name")?,
                 CIr::new(printer, ir)?,
                 arguments::site(file, line),
             )
         };
-        Ok(match Scope::open_pass(&unit, &name, is_optional, ir.lent(), site) {
-            Ok(scope) => with_table(|table| table.open(unit, Opened::Pass(scope), Some(ir))),
+        Ok(match Scope::open_pass(&unit, &name, is_optional, ir.as_ir_ref(), site) {
+            Ok(scope) => with_table(|table| table.open(unit, StepScope::Pass(scope), Some(ir))),
             Err(Skipped) => Step::SKIPPED,
         })
     })
 }
 
-pub unsafe fn enter(call: &Call, sh: Handle) -> Checked<Step> {
-    on_shader(call, sh, Step::NO_STEP, |unit| {
-        let entered = Opened::Entered { _presence: CurrentGuard::enter(Some(&unit)) };
+pub unsafe fn enter(call: &Call, sh: Handle) -> CallResult<Step> {
+    with_shader(call, sh, Step::NO_STEP, |unit| {
+        let entered = StepScope::Entered { _presence: CurrentGuard::enter(Some(&unit)) };
         Ok(with_table(|table| table.open(unit, entered, None)))
     })
 }
 
-pub unsafe fn guard(_: &Call, step: Step) -> Checked<()> {
-    with_table(|table| table.steps.get_mut(&step).map(|step| step.is_guarded = true));
+pub unsafe fn guard(_: &Call, step: Step) -> CallResult<()> {
+    with_table(|table| {
+        if let Some(step) = table.steps.get_mut(&step) {
+            step.is_guarded = true;
+        }
+    });
     Ok(())
 }
 
-/// Closes steps that C has not, and touches no IR of theirs. True if a stage or pass was left behind.
-pub(super) fn leave(steps: Vec<OpenStep>) -> bool {
+/// Closes steps that C did not close, without touching their IRs, which may have been freed.
+/// Returns true if any was a stage or pass that no C++ destructor was going to close.
+fn close_left_steps(steps: Vec<OpenStep>) -> bool {
     let mut left_any = false;
-    for OpenStep { opened, is_guarded, .. } in steps {
-        if let Opened::Stage(scope) | Opened::Pass(scope) = opened {
+    for OpenStep { scope, is_guarded, .. } in steps {
+        if let StepScope::Stage(scope) | StepScope::Pass(scope) = scope {
             scope.close(
                 if is_guarded { ScopeExit::Returned(None) } else { ScopeExit::Dropped },
                 None,
@@ -188,22 +213,28 @@ pub(super) fn leave(steps: Vec<OpenStep>) -> bool {
     left_any
 }
 
-/// A pass may free its IR and make another. The steps around it must not keep the old address.
-fn follow_move(table: &mut Table, closed: &OpenStep, now: *const c_void) {
-    let (Opened::Pass(_), Some(before)) = (&closed.opened, &closed.ir) else { return };
-    let lent = table.steps.values_mut().filter_map(|step| step.ir.as_mut());
-    lent.filter(|lent| lent.ir == before.ir).for_each(|lent| lent.ir = now);
+/// Updates the open steps after the pass `closed` has ended with its IR at `now`. A pass may free
+/// its IR and make another, and the enclosing steps must not keep the old address.
+fn follow_move(table: &mut HandleTable, closed: &OpenStep, now: *const c_void) {
+    let (StepScope::Pass(_), Some(before)) = (&closed.scope, &closed.ir) else { return };
+    for held in table.steps.values_mut().filter_map(|step| step.ir.as_mut()) {
+        if held.ir == before.ir {
+            held.ir = now;
+        }
+    }
 }
 
+/// Closes the step `number`, after closing any steps that its thread left open within it. `ir` is
+/// the IR after the step. A step that is already closed, or was skipped, is ignored.
 fn end_step(
     call: &Call,
     number: Step,
     ir: *const c_void,
     ending: impl FnOnce() -> ScopeExit,
-) -> Checked<()> {
+) -> CallResult<()> {
     let taken = with_table(|table| {
         if number != Step::SKIPPED && !table.was_opened(number) {
-            return Err(Refusal::bad("this is no step"));
+            return Err(CallError::bad("this is no step"));
         }
         let Some(outer) = table.steps.remove(&number) else { return Ok(None) };
         let within = table.take_steps(|later, step| {
@@ -213,25 +244,32 @@ fn end_step(
         Ok(Some((outer, within)))
     });
     let Some((step, within)) = taken? else { return Ok(()) };
-    call.is_about(step.unit.context());
-    leave(within);
+    call.set_context(step.unit.context());
+    close_left_steps(within);
     let ending = ending();
-    if ir.is_null()
-        && matches!(
-            (&step.opened, &ending),
-            (Opened::Pass(_), ScopeExit::Returned(None | Some(true)))
-        )
-    {
+    let may_have_changed = matches!(ending, ScopeExit::Returned(None | Some(true)));
+    if ir.is_null() && may_have_changed && matches!(step.scope, StepScope::Pass(_)) {
         call.notice("a pass ends with no IR, so it is neither dumped nor verified; give that to SHADERDUMP_CLOSE_PASS");
     }
-    if let Opened::Stage(scope) | Opened::Pass(scope) = step.opened {
-        let ir = step.ir.map(|before| CIr { ir, ..before });
-        scope.close(ending, ir.as_ref().filter(|it| !it.ir.is_null()).map(CIr::lent));
+    if let StepScope::Stage(scope) | StepScope::Pass(scope) = step.scope {
+        let after = match step.ir {
+            Some(mut after) if !ir.is_null() => {
+                after.ir = ir;
+                Some(after)
+            }
+            _ => None,
+        };
+        scope.close(ending, after.as_ref().map(CIr::as_ir_ref));
     }
     Ok(())
 }
 
-pub unsafe fn close(call: &Call, step: Step, ir: *const c_void, ending: StepEnding) -> Checked<()> {
+pub unsafe fn close(
+    call: &Call,
+    step: Step,
+    ir: *const c_void,
+    ending: StepEnding,
+) -> CallResult<()> {
     end_step(call, step, ir, || match ending {
         StepEnding::DONE => ScopeExit::Returned(None),
         StepEnding::CHANGED => ScopeExit::Returned(Some(true)),
@@ -247,16 +285,17 @@ pub unsafe fn close(call: &Call, step: Step, ir: *const c_void, ending: StepEndi
 
 /// # Safety
 /// `file` and `error` are null or C strings.
-pub(super) unsafe fn compile_error(
+unsafe fn compile_error(
     call: &Call,
     error: Text,
     offset: Option<usize>,
     (file, line): (Text, c_uint),
 ) -> CompileError {
-    // SAFETY: by this function's contract.
-    let (error, site) =
-        unsafe { (call.spare(arguments::words(error, "the error")), arguments::site(file, line)) };
-    // C's messages often end with a line break.
+    // SAFETY: the caller upholds this function's `# Safety` section.
+    let (error, site) = unsafe {
+        (call.ok_or_notice(arguments::lossy_text(error, "the error")), arguments::site(file, line))
+    };
+    // Error messages in C often end with a line break.
     CompileError::of(
         error.as_deref().map_or("(no message)", str::trim_end),
         |_| None,
@@ -272,30 +311,34 @@ pub unsafe fn close_failed(
     file: Text,
     line: c_uint,
     error: Text,
-) -> Checked<()> {
+) -> CallResult<()> {
     end_step(call, step, ir, || {
-        // SAFETY: by the header's contract.
+        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
         ScopeExit::Failed(unsafe { compile_error(call, error, None, (file, line)) })
     })
 }
 
-pub unsafe fn unwind(call: &Call, sh: Handle) -> Checked<()> {
-    on_shader(call, sh, (), |unit| {
+pub unsafe fn unwind(call: &Call, sh: Handle) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
         let is_ours = |_, step: &OpenStep| step.thread == thread_number() && unit.holds(&step.unit);
-        leave(with_table(|table| table.take_steps(is_ours)));
+        close_left_steps(with_table(|table| table.take_steps(is_ours)));
         Ok(())
     })
 }
 
-/// The IR of the innermost step that this thread has open. None of those is ever given again, since
-/// the error that asks for it may be followed by a `longjmp`.
-pub(super) fn take_open_ir(unit: &Arc<Unit>) -> Option<CIr> {
+/// Returns the IR of the innermost step that has one, among those that this thread has open in
+/// `unit`, in its parts or in its whole shader. The error that asks for the IR may be followed by a
+/// `longjmp` that frees it, so no later error gets the IR of any of these steps.
+fn take_open_ir(unit: &Arc<Unit>) -> Option<CIr> {
     with_table(|table| {
         let mut innermost = None;
         for step in table.steps.values_mut().filter(|step| step.thread == thread_number()) {
             let is_related = unit.holds(&step.unit) || step.unit.holds(unit);
-            if is_related && std::mem::take(&mut step.ir_is_alive) && step.ir.is_some() {
-                innermost.clone_from(&step.ir);
+            if is_related && step.ir_is_alive {
+                step.ir_is_alive = false;
+                if step.ir.is_some() {
+                    innermost.clone_from(&step.ir);
+                }
             }
         }
         innermost

@@ -1,10 +1,28 @@
-//! Owns the shaders and the open steps that C holds numbers for.
+//! The table that owns every shader and open step of a C host.
 //!
-//! Whatever leaves the table is dropped by the caller, outside the lock, since that can run the
-//! host's code.
+//! In Rust, a guard on the stack ends a pass however its body exits. A C compiler may leave a pass
+//! by `longjmp`, which runs no destructors and must not jump over a Rust frame. So no Rust frame
+//! ever surrounds the body of a C pass. The header calls `open_pass`, runs the body itself, and
+//! calls `close`. Between those calls this table owns the pass's [`Scope`], and C holds only a
+//! number for it.
+//!
+//! For example, a host opens the stage `optimise` as step 1 and the pass `dce` as step 2. The pass
+//! reports an error with `SHADERDUMP_FAIL`, which prints the IR at once, and then jumps out.
+//! Neither step is ever closed by the host, but both are still in the table. When the host calls
+//! `SHADERDUMP_DROP`, the table gives up steps 2 and 1, and they are closed without a look at their
+//! IR, which may have been freed by then.
+//!
+//! These invariants hold:
+//!
+//! - A [`Handle`] or a [`Step`] is a number that is never used twice. So a stale one finds nothing
+//!   in the table, and can harm nothing.
+//! - An IR is printed only during a call that passed it in, or for the first error while its step
+//!   is open. See `OpenStep::ir_is_alive`.
+//! - Whatever is removed from the table is returned to the caller, and dropped after the lock is
+//!   released. Dropping a shader or a step can run the host's code, which may call back in.
 
 use super::abi::{Handle, Step, c_void};
-use super::arguments::{Checked, Refusal};
+use super::arguments::{CallError, CallResult};
 use super::boundary::Call;
 use super::printer::CIr;
 use crate::compile::current::CurrentGuard;
@@ -15,66 +33,79 @@ use crate::stats::thread_number;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
-pub(super) struct Entry {
+pub(super) struct ShaderEntry {
     unit: Weak<Unit>,
-    /// `None` for a shader that Rust began, and that C only borrows.
+    /// Keeps the unit alive if C began it. This is `None` for a shader that Rust began, which C
+    /// only borrows.
     owned: Option<Arc<Unit>>,
-    /// What C was given pointers into. Words keep it aligned, and a set keeps each only once.
-    lent_out: BTreeSet<Box<[u64]>>,
+    /// The strings and overrides that C holds pointers to. They are stored as `u64`s to keep them
+    /// aligned, and in a set so that repeated calls take no more memory.
+    kept_copies: BTreeSet<Box<[u64]>>,
 }
 
-pub(super) enum Opened {
+/// The Rust guard that the table holds in place of a stack frame.
+pub(super) enum StepScope {
     Stage(Box<Scope>),
     Pass(Box<Scope>),
     Entered { _presence: CurrentGuard },
 }
 
 pub(super) struct OpenStep {
-    pub(super) opened: Opened,
+    pub(super) scope: StepScope,
     pub(super) unit: Arc<Unit>,
+    /// The IR that the step was opened with, if any.
     pub(super) ir: Option<CIr>,
-    /// False after an error, since a `longjmp` may follow and take the IR away.
+    /// Whether `ir` may still be printed for an error. This is false after the first error, because
+    /// a `longjmp` may follow and free the IR.
     pub(super) ir_is_alive: bool,
-    /// A destructor will close it, so it was not left behind.
+    /// Whether a C++ destructor will close this step. If so, it is no error for the shader to
+    /// finish first.
     pub(super) is_guarded: bool,
     pub(super) thread: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Table {
-    /// By the serial number of the unit.
-    shaders: BTreeMap<usize, Entry>,
-    /// The serial numbers of a shader and of each of its parts that has an entry.
+pub(super) struct HandleTable {
+    /// The shaders and parts that C has a handle for, by the unit's serial number, which is the
+    /// handle.
+    shaders: BTreeMap<usize, ShaderEntry>,
+    /// The units that C owns, each as the serial number of its whole shader and its own. So the
+    /// parts of one shader are a range of this set.
     parts: BTreeSet<(usize, usize)>,
-    /// Oldest first.
+    /// The open steps. Numbers only grow, so the oldest comes first.
     pub(super) steps: BTreeMap<Step, OpenStep>,
     steps_opened: u64,
 }
 
-pub(super) fn with_table<T>(access: impl FnOnce(&mut Table) -> T) -> T {
-    static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
-    // A forked child has a copy of its own, which it may empty.
-    let inherit = |parent: &Mutex<Table>| Some(std::mem::take(&mut *parent.try_lock()?));
+/// Runs `access` with the table locked. `access` must not run the host's code.
+pub(super) fn with_table<T>(access: impl FnOnce(&mut HandleTable) -> T) -> T {
+    static TABLE: PerProcess<Mutex<HandleTable>> = PerProcess::new();
+    // A forked child moves the entries out of its own copy of the parent's table. If another thread
+    // held the lock at the fork, the child starts with an empty table.
+    let inherit = |parent: &Mutex<HandleTable>| Some(std::mem::take(&mut *parent.try_lock()?));
     let table =
         TABLE.get_or_init(|parent| Mutex::new(parent.and_then(inherit).unwrap_or_default()));
     access(&mut table.lock())
 }
 
-impl Table {
-    fn entry(&mut self, unit: &Arc<Unit>) -> &mut Entry {
-        self.shaders.entry(unit.serial()).or_insert_with(|| Entry {
+impl HandleTable {
+    fn entry(&mut self, unit: &Arc<Unit>) -> &mut ShaderEntry {
+        self.shaders.entry(unit.serial()).or_insert_with(|| ShaderEntry {
             unit: Arc::downgrade(unit),
             owned: None,
-            lent_out: BTreeSet::new(),
+            kept_copies: BTreeSet::new(),
         })
     }
 
+    /// Returns the handle for a unit that C began, and keeps the unit alive until `remove`.
     pub(super) fn own(&mut self, unit: Arc<Unit>) -> Handle {
         self.parts.insert((unit.whole().serial(), unit.serial()));
         self.entry(&unit).owned = Some(unit.clone());
         handle_of(&unit)
     }
 
+    /// Returns a handle for `unit` without keeping the unit alive. Nobody reports the end of a
+    /// borrowed unit, so this also clears out the entries of those that have ended.
     pub(super) fn borrow(&mut self, unit: &Arc<Unit>) -> Handle {
         if !self.shaders.contains_key(&unit.serial()) {
             self.shaders.retain(|_, entry| entry.unit.strong_count() > 0);
@@ -83,38 +114,40 @@ impl Table {
         handle_of(unit)
     }
 
-    /// Takes out a unit that C owns, with its parts if it is a whole shader.
-    pub(super) fn remove(&mut self, unit: &Arc<Unit>) -> Checked<Vec<Entry>> {
+    /// Removes a unit that C owns. For a whole shader, this removes its parts too.
+    pub(super) fn remove(&mut self, unit: &Arc<Unit>) -> CallResult<Vec<ShaderEntry>> {
         let (whole, own) = (unit.whole().serial(), unit.serial());
         if !self.parts.contains(&(whole, own)) {
-            return Err(Refusal::bad(
+            return Err(CallError::bad(
                 "the shader is borrowed; only the code that began it ends it",
             ));
         }
         let last = if own == whole { usize::MAX } else { own };
         let keys = Vec::from_iter(self.parts.range((whole, own)..=(whole, last)).copied());
-        let remove = |key: &(usize, usize)| {
-            self.parts.remove(key);
-            self.shaders.remove(&key.1)
-        };
-        Ok(keys.iter().filter_map(remove).collect())
+        let mut removed = Vec::new();
+        for (whole, serial) in keys {
+            self.parts.remove(&(whole, serial));
+            removed.extend(self.shaders.remove(&serial));
+        }
+        Ok(removed)
     }
 
-    /// A copy of `bytes` with a NUL after it, which lasts as long as the handle.
-    pub(super) fn lend_out(&mut self, unit: &Arc<Unit>, bytes: &[u8]) -> *const c_void {
+    /// Returns a pointer to a copy of `bytes` with a NUL after it. The copy lasts as long as the
+    /// unit's handle.
+    pub(super) fn keep_copy(&mut self, unit: &Arc<Unit>, bytes: &[u8]) -> *const c_void {
         let mut padded = bytes.to_vec();
         padded.resize((bytes.len() + 1).next_multiple_of(size_of::<u64>()), 0);
         let word = |chunk: &[u8]| u64::from_ne_bytes(chunk.try_into().unwrap_or_default());
         let words: Box<[u64]> = padded.chunks(size_of::<u64>()).map(word).collect();
-        let lent_out = &mut self.entry(unit).lent_out;
-        lent_out.insert(words.clone());
-        lent_out.get(&words).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
+        let kept_copies = &mut self.entry(unit).kept_copies;
+        kept_copies.insert(words.clone());
+        kept_copies.get(&words).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
     }
 
-    pub(super) fn open(&mut self, unit: Arc<Unit>, opened: Opened, ir: Option<CIr>) -> Step {
+    pub(super) fn open(&mut self, unit: Arc<Unit>, scope: StepScope, ir: Option<CIr>) -> Step {
         self.steps_opened += 1;
         let step = OpenStep {
-            opened,
+            scope,
             unit,
             ir,
             ir_is_alive: true,
@@ -129,13 +162,13 @@ impl Table {
         step.0 <= self.steps_opened
     }
 
-    /// Takes out the steps that `is_meant` chooses, innermost first.
+    /// Removes and returns the steps for which `is_chosen` is true, innermost first.
     pub(super) fn take_steps(
         &mut self,
-        is_meant: impl Fn(Step, &OpenStep) -> bool,
+        is_chosen: impl Fn(Step, &OpenStep) -> bool,
     ) -> Vec<OpenStep> {
-        let meant = self.steps.iter().rev().filter(|(number, step)| is_meant(**number, step));
-        let numbers = Vec::from_iter(meant.map(|(number, _)| *number));
+        let chosen = self.steps.iter().rev().filter(|(number, step)| is_chosen(**number, step));
+        let numbers = Vec::from_iter(chosen.map(|(number, _)| *number));
         numbers.iter().filter_map(|number| self.steps.remove(number)).collect()
     }
 }
@@ -148,18 +181,19 @@ fn handle_of(unit: &Unit) -> Handle {
     Handle(std::ptr::without_provenance_mut(unit.serial()))
 }
 
-/// Runs `act` on the shader. A null handle is an idle one, which gives `idle`.
-pub(super) fn on_shader<T>(
+/// Runs `act` on the unit that `handle` names. A null handle stands for an idle shader, for which
+/// this returns `idle`.
+pub(super) fn with_shader<T>(
     call: &Call,
     handle: Handle,
     idle: T,
-    act: impl FnOnce(Arc<Unit>) -> Checked<T>,
-) -> Checked<T> {
+    act: impl FnOnce(Arc<Unit>) -> CallResult<T>,
+) -> CallResult<T> {
     if handle.0.is_null() {
         return Ok(idle);
     }
     let unit = with_table(|table| table.shaders.get(&handle.0.addr())?.unit.upgrade());
-    let unit = unit.ok_or_else(|| Refusal::bad("the shader has ended, or this is no handle"))?;
-    call.is_about(unit.context());
+    let unit = unit.ok_or_else(|| CallError::bad("the shader has ended, or this is no handle"))?;
+    call.set_context(unit.context());
     act(unit)
 }

@@ -1,10 +1,12 @@
-//! Dump types: the kinds of artifact that can be switched on one by one.
+//! Dump types, which are the kinds of artifact that can be switched on one by one, and the
+//! locations that each can be sent to.
 
 use super::parse::{self, SettingError, find};
 use std::fmt;
 use std::str::FromStr;
 
-/// A kind of dump, set through `DUMP` or in code. Types with one name are the same type.
+/// A kind of dump, which is switched on through `DUMP` or in code. Two types with the same name are
+/// equal.
 #[derive(Clone, Copy, Debug)]
 pub struct DumpType {
     name: &'static str,
@@ -25,8 +27,8 @@ impl DumpType {
         Self { name, help, per_pass: false }
     }
 
-    /// Marks a type that is dumped after every pass. The flag `DUMP_AFTER_PASSES` switches it on,
-    /// and `DUMPS` does not.
+    /// Marks a type that is dumped after every pass. The flag `DUMP_AFTER_PASSES` switches such a
+    /// type on, and the flag `DUMPS` does not.
     #[must_use]
     pub const fn per_pass(self) -> Self {
         Self { per_pass: true, ..self }
@@ -37,12 +39,12 @@ impl DumpType {
         self.name
     }
 
-    /// What is dumped.
+    /// The help text, which says what is dumped.
     pub const fn help(&self) -> &'static str {
         self.help.trim_ascii()
     }
 
-    /// See [`per_pass`](Self::per_pass).
+    /// Whether the type was marked with [`per_pass`](Self::per_pass).
     pub const fn is_per_pass(&self) -> bool {
         self.per_pass
     }
@@ -65,6 +67,7 @@ macro_rules! built_in {
     };
 }
 
+// Each doc comment below is also the help text that `FLAGS=help` prints.
 built_in! {
     /// The input, when it is text.
     ASM_TEXT = "asm_text";
@@ -110,8 +113,8 @@ impl fmt::Display for DumpType {
     }
 }
 
-/// Parses a built-in type. [`Registry::find_dump_type`](crate::Registry::find_dump_type) also knows
-/// a compiler's own.
+/// Parses the name of a built-in type.
+/// [`Registry::find_dump_type`](crate::Registry::find_dump_type) also finds a compiler's own types.
 impl FromStr for DumpType {
     type Err = SettingError;
 
@@ -121,7 +124,8 @@ impl FromStr for DumpType {
 }
 
 bitflags::bitflags! {
-    /// The places that a dump type goes to. They combine: `DumpLoc::FILE | DumpLoc::ODS`.
+    /// The locations that a dump type is sent to. They can be combined:
+    /// `DumpLoc::FILE | DumpLoc::ODS`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct DumpLoc: u8 {
         /// The debug output: `OutputDebugString` and stderr on Windows, logcat on Android, stderr
@@ -145,16 +149,16 @@ impl FromStr for DumpLoc {
     type Err = SettingError;
 
     fn from_str(text: &str) -> Result<Self, SettingError> {
-        text.split(['+', '|', ':', ',']).try_fold(Self::empty(), |all, word| {
-            let word = word.trim();
-            let one = match parse::switch(word) {
-                Some(true) => Some(Self::FILE),
-                Some(false) => Some(Self::empty()),
-                None if word.eq_ignore_ascii_case("all") => Some(Self::all()),
-                None => Self::from_name(&word.to_ascii_uppercase()),
+        let mut locations = Self::empty();
+        for word in text.split(['+', '|', ':', ',']).map(str::trim) {
+            locations |= match parse::switch(word) {
+                Some(true) => Self::FILE,
+                Some(false) => Self::empty(),
+                None if word.eq_ignore_ascii_case("all") => Self::all(),
+                None => Self::from_name(&word.to_ascii_uppercase())
+                    .ok_or_else(|| parse::expected("`file`, `ods`, `file+ods` or `off`", word))?,
             };
-            Ok(all
-                | one.ok_or_else(|| parse::expected("`file`, `ods`, `file+ods` or `off`", word))?)
-        })
+        }
+        Ok(locations)
     }
 }

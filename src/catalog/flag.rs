@@ -5,7 +5,7 @@ use super::parse::find;
 use std::fmt;
 use std::str::FromStr;
 
-/// A named switch, set through `FLAGS` or in code. Flags with one name are the same flag.
+/// A named switch, which is set through `FLAGS` or in code. Two flags with the same name are equal.
 #[derive(Clone, Copy, Debug)]
 pub struct DebugFlag {
     name: &'static str,
@@ -26,13 +26,15 @@ impl DebugFlag {
         Self { name, help, changes_code: false, causes_dumps: false }
     }
 
-    /// Marks a flag that changes generated code. It enters the cache key, and `all` leaves it off.
+    /// Marks a flag that changes the generated code. Such a flag is part of the cache key, and
+    /// `FLAGS=all` leaves it off.
     #[must_use]
     pub const fn changing_code(self) -> Self {
         Self { changes_code: true, ..self }
     }
 
-    /// Marks a flag that causes dumps. It reads false in a process on the deny list.
+    /// Marks a flag that causes dumps. Such a flag reads false in a program on the [deny
+    /// list](crate::Registry::with_deny_list).
     #[must_use]
     pub const fn causing_dumps(self) -> Self {
         Self { causes_dumps: true, ..self }
@@ -43,17 +45,17 @@ impl DebugFlag {
         self.name
     }
 
-    /// What the flag does.
+    /// The help text, which says what the flag does.
     pub const fn help(&self) -> &'static str {
         self.help.trim_ascii()
     }
 
-    /// See [`changing_code`](Self::changing_code).
+    /// Whether the flag was marked with [`changing_code`](Self::changing_code).
     pub const fn changes_code(&self) -> bool {
         self.changes_code
     }
 
-    /// See [`causing_dumps`](Self::causing_dumps).
+    /// Whether the flag was marked with [`causing_dumps`](Self::causing_dumps).
     pub const fn causes_dumps(&self) -> bool {
         self.causes_dumps
     }
@@ -68,6 +70,7 @@ macro_rules! built_in {
     };
 }
 
+// Each doc comment below is also the help text that `FLAGS=help` prints.
 built_in! {
     /// Dump every type but the per-pass ones, to files.
     DUMPS = "dumps".causing_dumps;
@@ -123,7 +126,8 @@ impl fmt::Display for DebugFlag {
     }
 }
 
-/// Parses a built-in flag. [`Registry::find_flag`](crate::Registry::find_flag) also knows a compiler's own.
+/// Parses the name of a built-in flag. [`Registry::find_flag`](crate::Registry::find_flag) also
+/// finds a compiler's own flags.
 impl FromStr for DebugFlag {
     type Err = SettingError;
 

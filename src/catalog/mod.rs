@@ -1,4 +1,5 @@
-//! What can be set: debug flags, dump types and typed options.
+//! The things that a user can set by name: debug flags, dump types and typed options. A [`Catalog`]
+//! lists those that one registry knows. Their values are kept in `settings`.
 
 mod dump_type;
 mod flag;
@@ -12,10 +13,11 @@ pub use parse::{SettingError, SettingErrorKind};
 
 use parse::find;
 
-/// A registry is built in a constant, where a list cannot grow.
+/// The built-in set and seven of the host's. The limit is fixed because a registry is built in a
+/// `const` context, where a `Vec` cannot grow.
 const MAX_SETS: usize = 8;
 
-/// A few sets of declarations, read as one list.
+/// Up to `MAX_SETS` slices of declarations, which are read as one list.
 #[derive(Clone, Copy)]
 pub(crate) struct Sets<T: 'static> {
     sets: [&'static [T]; MAX_SETS],
@@ -40,12 +42,14 @@ impl<T> Sets<T> {
     }
 }
 
+/// The flags, dump types and options that one registry knows.
 #[derive(Clone, Copy)]
 pub(crate) struct Catalog {
     pub(crate) flags: Sets<DebugFlag>,
     pub(crate) dump_types: Sets<DumpType>,
     pub(crate) options: Sets<OptionInfo>,
-    /// The build holds more than failure capture.
+    /// Whether the build holds more than failure capture. This is `FULL`, except in the
+    /// `shaderdump` command, which reads settings on behalf of another program.
     pub(crate) is_full_build: bool,
 }
 

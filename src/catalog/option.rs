@@ -1,4 +1,8 @@
-//! Typed compiler options.
+//! A compiler's typed options, which a user sets as `OPT_<NAME>`.
+//!
+//! The settings hold every option as text, since they do not know the host's types. A value is
+//! checked and given its canonical spelling when it is set, and parsed again when the host reads
+//! it.
 
 use super::parse::{self, SettingError};
 use crate::host_call::host_call;
@@ -24,17 +28,18 @@ pub trait Options: Default {
     note = "use bool, an integer, String, PathBuf, or an enum with `#[derive(OptionValue)]`"
 )]
 pub trait OptionValue: Sized {
-    /// Reads the value as a person would type it.
+    /// Parses a value as a person would type it.
     fn parse(text: &OsStr) -> Result<Self, SettingError>;
 
-    /// The one spelling of this value, which `parse` reads back. It enters the cache key.
+    /// Returns the canonical spelling of this value, which `parse` must read back. The cache key is
+    /// computed from this spelling.
     fn spell(&self) -> OsString;
 
-    /// What may be typed, for the help text.
+    /// Describes the values that may be typed, for the help text.
     fn expects() -> String;
 
-    /// Whether the value names a file or a program. `shaderdump replay` takes no such value from a
-    /// saved failure, which may be a stranger's.
+    /// Whether the value names a file or a program. `shaderdump replay` never takes such a value
+    /// from a saved failure, because the failure may come from a stranger.
     const IS_PATH: bool = false;
 }
 
@@ -46,14 +51,16 @@ pub struct OptionInfo {
     changes_code: bool,
     pub(crate) is_path: bool,
     default: fn() -> OsString,
-    /// Takes the place of `default`, for an option that is declared at run time.
+    /// Replaces `default` for an option that C declares at run time, where no function can be made
+    /// for it.
     spelled_default: Option<&'static OsStr>,
     respell: fn(&OsStr) -> Result<OsString, SettingError>,
     expects: fn() -> String,
 }
 
 impl OptionInfo {
-    /// Declares an option of type `T` without the derive. `default` spells its default value.
+    /// Declares an option of type `T` without the derive. `default` returns the default value, as
+    /// [`OptionValue::spell`] writes it.
     pub const fn new<T: OptionValue>(
         name: &'static str,
         help: &'static str,
@@ -72,7 +79,7 @@ impl OptionInfo {
         }
     }
 
-    /// Marks an option that changes generated code. It enters the cache key.
+    /// Marks an option that changes the generated code. Such an option is part of the cache key.
     #[must_use]
     pub const fn changing_code(self) -> Self {
         Self { changes_code: true, ..self }
@@ -83,12 +90,12 @@ impl OptionInfo {
         self.name
     }
 
-    /// What the option does.
+    /// The help text, which says what the option does.
     pub const fn help(&self) -> &'static str {
         self.help.trim_ascii()
     }
 
-    /// See [`changing_code`](Self::changing_code).
+    /// Whether the option was marked with [`changing_code`](Self::changing_code).
     pub const fn changes_code(&self) -> bool {
         self.changes_code
     }
@@ -99,10 +106,13 @@ impl OptionInfo {
     }
 
     pub(crate) fn default_spelling(&self) -> OsString {
-        let by_host = || host_call(self.default).unwrap_or_default();
-        self.spelled_default.map_or_else(by_host, OsStr::to_owned)
+        match self.spelled_default {
+            Some(default) => default.to_owned(),
+            None => host_call(self.default).unwrap_or_default(),
+        }
     }
 
+    /// Checks that `text` is a value of this option, and returns its canonical spelling.
     pub(crate) fn respell(&self, text: &OsStr) -> Result<OsString, SettingError> {
         host_call(|| (self.respell)(text)).map_err(SettingError::bad_value)?
     }
@@ -125,8 +135,7 @@ impl OptionValues {
 
 impl OptionValue for bool {
     fn parse(text: &OsStr) -> Result<Self, SettingError> {
-        let text = parse::utf8(text)?;
-        parse::switch(text).ok_or_else(|| parse::expected("on or off", text))
+        parse::on_or_off(parse::utf8(text)?)
     }
 
     fn spell(&self) -> OsString {
@@ -192,7 +201,7 @@ impl OptionValue for PathBuf {
     }
 }
 
-/// `None` until it is set.
+/// An option of this type is `None` until it is set.
 impl<T: OptionValue> OptionValue for Option<T> {
     const IS_PATH: bool = T::IS_PATH;
 

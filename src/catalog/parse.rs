@@ -1,11 +1,13 @@
-//! Why a setting was refused.
+//! Parses names, switches and paths as people type them, and defines the error for those that are
+//! refused.
 
 use shaderdump_format::text::{excerpt, nearest, same_name};
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// A name or value that could not be set. Its text gives the cause and the remedy.
+/// The error for a name or a value that could not be set. Its message gives the cause and the
+/// remedy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SettingError {
     kind: SettingErrorKind,
@@ -25,11 +27,13 @@ pub enum SettingErrorKind {
 }
 
 impl SettingError {
-    /// Has no text, so a stripped build holds none.
+    /// The error of a stripped build. It has no message, so that such a build contains no string
+    /// for it.
     pub(crate) const STRIPPED: Self =
         Self { kind: SettingErrorKind::Stripped, message: String::new() };
 
-    /// A value that does not fit its type. `message` says what would.
+    /// Creates the error for a value that does not fit its type. `message` should say which values
+    /// would fit.
     pub fn bad_value(message: impl Into<String>) -> Self {
         Self { kind: SettingErrorKind::BadValue, message: message.into() }
     }
@@ -57,7 +61,8 @@ impl fmt::Display for SettingError {
 
 impl std::error::Error for SettingError {}
 
-/// Looks a name up as people type it; the error suggests the nearest one.
+/// Finds the item of `known` whose name is `typed`, ignoring letter case, `-` and `_`. The error
+/// calls the item a `what`, and suggests the nearest name.
 pub(crate) fn find<T>(
     what: &str,
     typed: &str,
@@ -74,7 +79,7 @@ pub(crate) fn find<T>(
     })
 }
 
-/// `text` without the spaces and the pair of quotes around it.
+/// Returns `text` without the spaces and the pair of quotes around it.
 pub(crate) fn unquote(text: &str) -> &str {
     let text = text.trim();
     let pairs = [('"', '"'), ('\'', '\''), ('\u{201c}', '\u{201d}'), ('\u{2018}', '\u{2019}')];
@@ -85,6 +90,7 @@ pub(crate) fn unquote(text: &str) -> &str {
     pairs.into_iter().find_map(inside).map_or(text, str::trim)
 }
 
+/// Parses any spelling of on or off.
 pub(crate) fn switch(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
         "1" | "true" | "on" | "yes" | "y" => Some(true),
@@ -93,7 +99,13 @@ pub(crate) fn switch(text: &str) -> Option<bool> {
     }
 }
 
-/// For values that are otherwise names, where `n` could be one.
+/// Like [`switch`], for a value that must be a switch.
+pub(crate) fn on_or_off(text: &str) -> Result<bool, SettingError> {
+    switch(text).ok_or_else(|| expected("on or off", text))
+}
+
+/// Whether `text` switches off a setting that otherwise holds a name, a path or a number. `n` does
+/// not count here, because it could be a name.
 pub(crate) fn is_off(text: &str) -> bool {
     switch(text) == Some(false) && !text.trim().eq_ignore_ascii_case("n")
 }
@@ -106,7 +118,8 @@ pub(crate) fn expected(what: &str, found: &str) -> SettingError {
     SettingError::bad_value(format!("expected {what}, not `{}`", excerpt(found)))
 }
 
-/// Expands `~` and fixes a relative path, so that a later `chdir` does not move it.
+/// Expands `~` and makes `path` absolute, so that a later `chdir` does not change what it refers
+/// to.
 pub(crate) fn absolute(path: &Path) -> Result<PathBuf, SettingError> {
     let expanded = match path.strip_prefix("~") {
         Ok(rest) => directories::BaseDirs::new()
@@ -120,7 +133,7 @@ pub(crate) fn absolute(path: &Path) -> Result<PathBuf, SettingError> {
     })
 }
 
-/// Which of an enum option's `names` was typed.
+/// Returns the index of `typed` among the `names` of an enum's variants, for `derive(OptionValue)`.
 pub fn variant_index(typed: &OsStr, names: &[&str]) -> Result<usize, SettingError> {
     let typed = utf8(typed)?;
     let found = names.iter().position(|name| same_name(name, typed.trim()));

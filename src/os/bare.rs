@@ -1,4 +1,5 @@
-//! Targets with no operating system, such as wasm32. Files fail to open; a sink still works.
+//! The platform functions for targets with no operating system, such as wasm32. No file can be
+//! opened there, but a sink still works.
 
 use super::Stream;
 use std::fs::{File, OpenOptions};

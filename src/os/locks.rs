@@ -1,8 +1,10 @@
-//! parking_lot's locks, made safe to wait for in a forked child. Use these, not its own.
+//! Wrappers that make parking_lot's locks safe to wait for in a forked child. The library must use
+//! these, and never parking_lot's types directly.
 //!
-//! parking_lot queues the waiters of all locks in one table. A child inherits that table with the
-//! parent's waiters in it, whose stacks its own threads then reuse, and hangs if it queues there.
-//! So a child polls instead.
+//! parking_lot queues the waiters of all locks in one global table. A child inherits that table
+//! with the parent's waiters still in it. Those entries point into stacks that the child's own
+//! threads then reuse, so a child that queues there can hang. A child therefore polls the lock
+//! instead.
 
 use super::{KeptError, process_id};
 use parking_lot::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
@@ -13,11 +15,14 @@ const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
 
-/// Remembers the first process that calls this, which tells its forks from it.
+/// Records the id of the first process that calls this, so that `wait` can tell when it runs in a
+/// forked child.
 pub(crate) fn note_process() {
     _ = FIRST_PROCESS.compare_exchange(0, process_id(), Relaxed, Relaxed);
 }
 
+/// Takes a contended lock: with `queue` in the first process, and by polling `try_once` in a forked
+/// child.
 #[cold]
 fn wait<G>(queue: impl FnOnce() -> G, try_once: impl Fn() -> Option<G>) -> G {
     let _error = KeptError::new();
@@ -45,7 +50,8 @@ impl<T> Mutex<T> {
         self.0.try_lock().unwrap_or_else(|| wait(|| self.0.lock(), || self.0.try_lock()))
     }
 
-    /// How a child reads its parent's value, unless a thread held it at the fork.
+    /// Takes the lock only if it is free. A forked child must read its parent's values this way,
+    /// because a lock that another thread held at the fork is never released.
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock()
     }
@@ -63,7 +69,8 @@ impl<T> RwLock<T> {
         Self(parking_lot::RwLock::new(value))
     }
 
-    /// How a child reads its parent's value: only a writer at the fork stands in its way.
+    /// Like [`Mutex::try_lock`]. In a forked child, this fails only if there was a writer at the
+    /// fork.
     pub(crate) fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
         self.0.try_read()
     }

@@ -1,4 +1,5 @@
-//! What differs between operating systems. Each platform file offers the same functions.
+//! Everything that differs between operating systems. `unix.rs`, `windows.rs` and `bare.rs` define
+//! the same functions, and `unix.rs` documents them.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -14,19 +15,21 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-/// Where there is no operating system, std panics on clocks, process ids and the temp folder.
+/// Whether the target has no operating system. There, std panics when asked for the time, the
+/// process id or the temp folder.
 pub(crate) const BARE: bool = cfg!(not(any(unix, windows)));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
     Stdout,
-    // Android has logcat in its place.
+    // Android writes to logcat instead.
     #[cfg_attr(target_os = "android", allow(dead_code))]
     Stderr,
 }
 
-/// Gives the thread its last system error back when dropped: `errno`, or `GetLastError` on Windows.
-/// A host may read that after one of our calls, and mean its own call before it.
+/// A guard that restores the thread's last system error when it is dropped: `errno`, or
+/// `GetLastError` on Windows. A host may make a system call, then call this library, and only then
+/// read the error.
 pub(crate) struct KeptError(i32);
 
 impl KeptError {
@@ -45,14 +48,15 @@ pub(crate) fn temp_folder() -> PathBuf {
     if BARE {
         return PathBuf::new();
     }
-    // An empty or relative TMPDIR must not mean the working folder.
+    // An empty or relative `TMPDIR` must not send files to the working folder.
     let usual = if cfg!(target_os = "android") { "/data/local/tmp" } else { "/tmp" };
-    Some(std::env::temp_dir()).filter(|temp| temp.is_absolute()).unwrap_or_else(|| usual.into())
+    let temp = std::env::temp_dir();
+    if temp.is_absolute() { temp } else { usual.into() }
 }
 
-/// Nanoseconds since this was first called.
+/// Returns the nanoseconds since the first call of this function.
 pub(crate) fn now_ns() -> u64 {
-    // Never blocks, so a fork in the middle of the first call does no harm.
+    // `OnceBox` never blocks, so a fork in the middle of the first call does no harm.
     static EPOCH: once_cell::race::OnceBox<Instant> = once_cell::race::OnceBox::new();
     if BARE {
         0
@@ -73,11 +77,12 @@ pub(crate) fn time_stamp() -> String {
         .to_rfc3339_opts(chrono::SecondsFormat::Micros, true)
 }
 
-/// Opens a regular file. Anything else may have been put where one is expected, and reading a pipe
-/// could block the host for good.
+/// Opens `path` only if it is a regular file. Something else may have been put in its place, and
+/// reading a pipe could block the host for ever.
 pub(crate) fn open_regular(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     let not_regular = || io::Error::other("it is not a regular file");
-    // Looking first spares a device from being opened, and looking again sees a swap in between.
+    // The first check avoids opening a device. The second catches a file that was swapped in
+    // between.
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(not_regular());
     }

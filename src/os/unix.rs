@@ -1,4 +1,4 @@
-//! Linux, Android, macOS and the BSDs.
+//! The platform functions for Linux, Android, macOS and the BSDs.
 #![allow(unsafe_code)]
 
 use super::Stream;
@@ -14,7 +14,7 @@ pub(crate) fn user_id() -> Option<u32> {
     Some(unsafe { libc::geteuid() })
 }
 
-/// The process has more rights than whoever set its environment.
+/// Whether the process has more rights than whoever set its environment, as a set-uid program does.
 pub(crate) fn is_privileged() -> bool {
     #[cfg(any(target_os = "linux", target_os = "android"))]
     {
@@ -30,7 +30,8 @@ pub(crate) fn is_privileged() -> bool {
     unsafe { libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid() }
 }
 
-/// Creates `path` for this user alone, or checks that it already is so, and is no link.
+/// Creates a folder that only this user can access. If `path` exists, checks that it is such a
+/// folder and not a link.
 pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
     match DirBuilder::new().mode(0o700).create(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
@@ -43,7 +44,7 @@ pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
     Err(io::Error::other("it is not this user's private folder"))
 }
 
-/// Refuses a file of `size` bytes where writing it would kill the process with SIGXFSZ.
+/// Fails if writing a file of `size` bytes would kill the process with SIGXFSZ.
 pub(crate) fn check_file_size(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: `limit` is valid to write to.
@@ -54,9 +55,10 @@ pub(crate) fn check_file_size(size: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Moves `file` off the number of a closed standard stream, where the host's prints would hit it.
+/// Gives `file` another descriptor if it took that of a closed standard stream. Otherwise whatever
+/// the host prints would end up in the file.
 pub(crate) fn off_standard_streams(file: File) -> io::Result<File> {
-    // std duplicates to 3 or above.
+    // `try_clone` returns a descriptor of 3 or above.
     if file.as_raw_fd() <= libc::STDERR_FILENO { file.try_clone() } else { Ok(file) }
 }
 
@@ -72,17 +74,20 @@ fn flock(file: &File, operation: libc::c_int) -> io::Result<()> {
     }
 }
 
-/// Marks `file` as held until it is closed or the process dies.
+/// Locks `file` until it is closed or the process dies, which shows readers that its writer is
+/// alive. Returns false if the lock could not be taken.
 pub(crate) fn lock(file: &File) -> bool {
     flock(file, libc::LOCK_EX).is_ok()
 }
 
+/// Whether another handle holds the lock that [`lock`] takes.
 pub(crate) fn is_locked(file: &File) -> bool {
     let probe = flock(file, libc::LOCK_SH).and_then(|()| flock(file, libc::LOCK_UN));
     probe.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
-/// Writes past std's stream locks, which the host may hold while it waits for this thread.
+/// Writes without taking std's stream locks, which the host may hold while it waits for this
+/// thread.
 pub(crate) fn write_stream(stream: Stream, text: &str) {
     let descriptor = match stream {
         Stream::Stdout => libc::STDOUT_FILENO,
@@ -112,8 +117,8 @@ fn wait_until_writable(fd: libc::c_int) -> bool {
     unsafe { libc::poll(&mut request, 1, 1000) > 0 }
 }
 
-/// A host dies of SIGPIPE when its stderr is a closed pipe, and of SIGXFSZ when it is a file that
-/// has reached `ulimit -f`. Ours must not be the write that kills it.
+/// Runs `write` so that it cannot kill the host. A write raises SIGPIPE if the stream is a closed
+/// pipe, and SIGXFSZ if it is a file that has reached `ulimit -f`.
 fn without_write_signals(write: impl FnOnce()) {
     without_signal(libc::SIGPIPE, || without_signal(libc::SIGXFSZ, write));
 }
@@ -165,7 +170,8 @@ pub(crate) fn write_debug_output(text: &str) {
     }
 }
 
-/// Two values that tell this boot of this machine, and this pid namespace, from all others.
+/// Returns one value that identifies this boot of this machine, and one that identifies this pid
+/// namespace.
 pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
     let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok()?;
     let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
@@ -184,7 +190,7 @@ pub(crate) fn descriptor_limit() -> usize {
     usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
 }
 
-/// Opens `path` at once, also if it is a pipe with nobody at its other end.
+/// Opens `path` without blocking, even if it is a pipe with nobody at the other end.
 pub(crate) fn open_without_waiting(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
@@ -197,11 +203,11 @@ pub(crate) fn process_id() -> u32 {
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub(crate) use linux::process_id;
 
-/// The process's id, which every entry into the library asks for in order to notice a fork.
+/// Caches the process id, which every entry into the library reads in order to notice a fork.
 ///
-/// On Linux that is a system call, and a compile made dozens. So the id is kept in a page that the
-/// kernel empties in a forked child. Unlike `pthread_atfork`, that installs nothing in the host, and
-/// it also sees a raw `clone`.
+/// On Linux, `getpid` is a system call, and a compile would make dozens. So the id is kept in a
+/// page that the kernel clears in a forked child. Unlike `pthread_atfork`, this installs nothing in
+/// the host, and it also works after a raw `clone`.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 mod linux {
     use once_cell::race::OnceBox;
@@ -227,7 +233,8 @@ mod linux {
         // SAFETY: the mapping is new, zeroed, aligned and ours alone. Once used it is never unmapped.
         let word = unsafe {
             let page = libc::mmap(std::ptr::null_mut(), length, access, kind, -1, 0);
-            // Some emulators accept any advice and follow none, which nonsense shows up.
+            // Some emulators accept any advice and follow none. They give themselves away by also
+            // accepting the invalid advice -1.
             let is_cleared = || {
                 libc::madvise(page, length, -1) != 0
                     && libc::madvise(page, length, MADV_WIPEONFORK) == 0

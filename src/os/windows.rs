@@ -1,4 +1,4 @@
-//! Windows.
+//! The platform functions for Windows.
 #![allow(unsafe_code)]
 
 use super::Stream;
@@ -12,7 +12,8 @@ use windows_sys::Win32::Foundation::SetLastError;
 use windows_sys::Win32::Storage::FileSystem::{LockFile, UnlockFile};
 use windows_sys::Win32::System::Diagnostics::Debug::OutputDebugStringA;
 
-/// Windows locks block readers, so the locked byte lies far past the end of any file.
+/// The upper half of the offset of the byte that `lock` locks. A lock on Windows blocks readers, so
+/// that byte lies far past the end of any file.
 const LOCK_OFFSET_HIGH: u32 = 0x7FFF_FFFF;
 
 /// Each user has a temp folder of their own, so no id is needed.
@@ -61,7 +62,8 @@ pub(crate) fn is_locked(file: &File) -> bool {
     false
 }
 
-/// Writes past std's stream locks, which the host may hold while it waits for this thread.
+/// Writes without taking std's stream locks, which the host may hold while it waits for this
+/// thread.
 pub(crate) fn write_stream(stream: Stream, text: &str) {
     let handle = match stream {
         Stream::Stdout => io::stdout().as_raw_handle(),

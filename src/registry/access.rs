@@ -1,5 +1,5 @@
-//! Reading and setting a registry's settings in code. A call is stronger than any variable, and
-//! holds for the shaders that begin after it.
+//! The methods of [`Registry`] that read and change its settings. A call takes precedence over
+//! every variable, and applies to the shaders that begin after it.
 
 use super::Registry;
 use crate::catalog::{DebugFlag, DumpLoc, DumpType, OptionInfo, Options, SettingError, parse};
@@ -10,7 +10,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 impl Registry {
-    /// Reads from the settings, or gives the default where nothing is on or the build lacks them.
+    /// Calls `read` on the settings. Returns the default if nothing is on, or if this is not a full
+    /// build.
     #[inline(always)]
     fn read<T: Default>(&self, read: impl FnOnce(&Settings) -> T) -> T {
         if !(FULL && self.is_on()) {
@@ -31,14 +32,13 @@ impl Registry {
     fn write_path(&self, path: &Path, change: fn(Option<PathBuf>) -> Change) {
         if FAILURES {
             let _error = KeptError::new();
-            self.apply(Vec::from_iter(
-                change(parse::absolute(path).ok()).in_build_of(&self.catalog),
-            ));
+            let change = change(parse::absolute(path).ok());
+            self.apply(Vec::from_iter(change.check_in_build(&self.catalog)));
         }
     }
 
-    /// Sets any setting as a variable would: `set("DUMP", "all")`, `set("OPT_UNROLL", "4")`.
-    /// The good items of a list take effect even if the error names a bad one.
+    /// Sets any setting as a variable would: `set("DUMP", "all")`, `set("OPT_UNROLL", "4")`. If a
+    /// list has a bad item, the error names the first one, and the good items still take effect.
     #[inline(always)]
     pub fn set(&self, name: &str, value: impl AsRef<OsStr>) -> Result<(), SettingError> {
         if FAILURES { self.set_by_name(name, value.as_ref()) } else { Err(SettingError::STRIPPED) }
@@ -49,10 +49,11 @@ impl Registry {
         let _error = KeptError::new();
         let parsed = Change::parse(&self.catalog, name, value);
         self.apply(parsed.iter().flatten().cloned().collect());
-        parsed.into_iter().try_for_each(|change| change.map(drop))
+        parsed.into_iter().find_map(Result::err).map_or(Ok(()), Err)
     }
 
-    /// Whether the flag is on. [`Shader::flag`](crate::Shader::flag) also heeds `[shader]` sections.
+    /// Whether the flag is on. Unlike [`Shader::flag`](crate::Shader::flag), this ignores the
+    /// settings file's `[shader]` sections.
     #[inline(always)]
     pub fn flag(&self, flag: impl Into<DebugFlag>) -> bool {
         self.read(|settings| settings.flag(flag.into()))
@@ -62,23 +63,24 @@ impl Registry {
     #[inline(always)]
     pub fn set_flag(&self, flag: impl Into<DebugFlag>, on: bool) {
         if FAILURES {
-            self.apply(Vec::from_iter(Change::Flag(flag.into(), on).in_build_of(&self.catalog)));
+            self.apply(Vec::from_iter(Change::Flag(flag.into(), on).check_in_build(&self.catalog)));
         }
     }
 
-    /// Where a dump type goes, by `DUMP` and by the flags.
+    /// Returns the locations of a dump type, from both `DUMP` and the flags.
     #[inline(always)]
     pub fn dump_location(&self, ty: impl Into<DumpType>) -> DumpLoc {
         self.read(|settings| settings.location(ty.into()))
     }
 
-    /// Sends a dump type to `location`; an empty one switches it off.
+    /// Sends a dump type to `location`. An empty location switches the type off.
     #[inline(always)]
     pub fn set_dump_location(&self, ty: impl Into<DumpType>, location: DumpLoc) {
         self.write(|| Change::Dump(ty.into(), location));
     }
 
-    /// The options. [`Shader::options`](crate::Shader::options) also heeds `[shader]` sections.
+    /// Returns the options. Unlike [`Shader::options`](crate::Shader::options), this ignores the
+    /// settings file's `[shader]` sections.
     #[inline(always)]
     pub fn options<T: Options>(&self) -> T {
         let mut options = T::default();
@@ -86,6 +88,7 @@ impl Registry {
         options
     }
 
+    /// Returns the value of the option `name` as text, for C, which has no struct of options.
     #[cfg(feature = "capi")]
     pub(crate) fn spelled_option(&self, name: &str) -> Result<std::ffi::OsString, SettingError> {
         if !FULL {
@@ -103,7 +106,8 @@ impl Registry {
             return Err(SettingError::STRIPPED);
         }
         let _error = KeptError::new();
-        Change::option(&self.catalog, name, value.as_ref()).map(|change| self.apply(vec![change]))
+        self.apply(vec![Change::option(&self.catalog, name, value.as_ref())?]);
+        Ok(())
     }
 
     /// Every flag, built in or declared. Empty in a stripped build.
@@ -124,13 +128,13 @@ impl Registry {
         if FULL { self.catalog.options.iter().copied().collect() } else { Vec::new() }
     }
 
-    /// The flag of this name, in any letter case, with `-` or `_`.
+    /// Finds a flag by its name. Letter case, `-` and `_` are ignored.
     #[inline(always)]
     pub fn find_flag(&self, name: &str) -> Result<DebugFlag, SettingError> {
         if FULL { self.catalog.flag(name) } else { Err(SettingError::STRIPPED) }
     }
 
-    /// The dump type of this name, in any letter case, with `-` or `_`.
+    /// Finds a dump type by its name. Letter case, `-` and `_` are ignored.
     #[inline(always)]
     pub fn find_dump_type(&self, name: &str) -> Result<DumpType, SettingError> {
         if FULL { self.catalog.dump_type(name) } else { Err(SettingError::STRIPPED) }
@@ -145,7 +149,10 @@ impl Registry {
     /// The folder under which runs are made: `DIR`, or one in the user's cache folder.
     #[inline(always)]
     pub fn base_folder(&self) -> Option<PathBuf> {
-        let _error = FAILURES.then(KeptError::new)?;
+        if !FAILURES {
+            return None;
+        }
+        let _error = KeptError::new();
         self.setup().layers.common.base_folder()
     }
 
@@ -155,16 +162,20 @@ impl Registry {
         self.write_path(folder.as_ref(), Change::Dir);
     }
 
-    /// The folder that holds this run's index and shader folders. Asking creates it, since only
-    /// then is its name known. `None` on the deny list, and where no folder can be written.
+    /// Returns the folder that holds this run's index and shader folders. The call creates the
+    /// folder, because its name is not known before that. Returns `None` in a program on the deny
+    /// list, or if no folder can be written.
     #[inline(always)]
     pub fn output_folder(&self) -> Option<PathBuf> {
-        let _error = FULL.then(KeptError::new)?;
+        if !FULL {
+            return None;
+        }
+        let _error = KeptError::new();
         Some(self.context().run(&self.setup())?.folder.clone())
     }
 
-    /// Makes exactly this folder the run's, whatever `DIR` and `PER_PROCESS` say. An empty path
-    /// undoes that.
+    /// Uses exactly this folder for the run, whatever `DIR` and `PER_PROCESS` say. An empty path
+    /// restores the default.
     #[inline(always)]
     pub fn set_output_folder(&self, folder: impl AsRef<Path>) {
         self.write_path(folder.as_ref(), Change::OutputFolder);
@@ -182,7 +193,7 @@ impl Registry {
         self.write_path(folder.as_ref(), Change::OverridePath);
     }
 
-    /// The label of the run's statistics; empty if there is none.
+    /// The value of `CORPUS`, which labels the run's statistics. It is empty if unset.
     #[inline(always)]
     pub fn corpus(&self) -> String {
         self.read(|settings| settings.corpus.clone())
@@ -194,7 +205,8 @@ impl Registry {
         self.write(|| Change::Corpus(name.to_owned()));
     }
 
-    /// The prefix of shader folders; empty if there is none.
+    /// The value of `OUTPUT_NAME`, which is the prefix of the shaders' folders. It is empty if
+    /// unset.
     #[inline(always)]
     pub fn output_name(&self) -> String {
         self.read(|settings| settings.output_name.clone())

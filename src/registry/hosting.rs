@@ -1,4 +1,5 @@
-//! What a host tells its registry and asks of it: sinks, hooks, its cache, the end of the run.
+//! The methods that connect a [`Registry`] to the rest of the host: its sink and hooks, its shader
+//! cache, the function list, and the end of the run.
 
 use super::Registry;
 use crate::context::{Failure, Hook};
@@ -11,7 +12,8 @@ use std::fmt;
 use std::sync::Arc;
 
 impl Registry {
-    /// Routes notices and ODS dumps to `sink`. Call it first, to also get those on bad settings.
+    /// Sends notices, and dumps to [`DumpLoc::ODS`](crate::DumpLoc::ODS), to `sink`. Call this
+    /// before any other method, so that the sink also gets the notices about bad settings.
     #[inline(always)]
     pub fn set_sink(&self, sink: impl Sink) {
         if FAILURES {
@@ -19,8 +21,8 @@ impl Registry {
         }
     }
 
-    /// Calls `hook` on the failing thread, once for each shader that fails, after it was saved.
-    /// Hooks run with or without `FAIL_DUMP_PATH`, so call sites are no longer idle.
+    /// Calls `hook` once for each shader that fails, on the failing thread and after the failure is
+    /// saved. Hooks run even without `FAIL_DUMP_PATH`, so a registry with a hook is never idle.
     #[inline(always)]
     pub fn on_failure(&self, hook: impl Fn(&Failure<'_>) + Send + Sync + 'static) {
         if FAILURES {
@@ -37,9 +39,9 @@ impl Registry {
         }
     }
 
-    /// Records these arguments, the program first, in place of the process's own command line. Give
-    /// none to withhold it, as a host should whose arguments may hold secrets. Call it before the
-    /// first shader.
+    /// Records `arguments`, which start with the program, in place of the process's own command
+    /// line. A host whose arguments may hold secrets should pass an empty list. Call this before
+    /// the first shader.
     #[inline(always)]
     pub fn set_command_line(&self, arguments: &[&str]) {
         if FAILURES {
@@ -55,11 +57,12 @@ impl Registry {
         if FAILURES { self.process().setup().version() } else { VersionInfo::default() }
     }
 
-    /// Hashes the flags and options that are marked as changing code, with the settings file's
-    /// sections. Mix it into the key of a shader cache.
+    /// Hashes the flags and options that are marked as changing code, including those in the
+    /// settings file's sections. Mix the result into the key of a shader cache.
     ///
-    /// It is `0` while all are at their defaults, and so in a stripped build. It does not depend on
-    /// how or in which order they were set, on the platform, or on options left at their defaults.
+    /// The key is `0` while all of them are at their defaults, and therefore always in a stripped
+    /// build. It does not depend on how or in which order they were set, on the platform, or on
+    /// options that are left at their defaults.
     #[inline(always)]
     pub fn cache_key(&self) -> u64 {
         if FULL && self.is_on() { self.hash_settings() } else { 0 }
@@ -74,17 +77,18 @@ impl Registry {
         if sections.iter().all(|(_, key)| *key == common) {
             return common;
         }
-        let hash = sections.iter().fold(Hash(common), |hash, (patterns, key)| {
-            let hash = patterns
-                .iter()
-                .fold(hash, |hash, pattern| hash.and(pattern.to_string().as_bytes()));
-            hash.and(&key.to_le_bytes())
-        });
+        let mut hash = Hash(common);
+        for (patterns, key) in sections {
+            for pattern in patterns {
+                hash = hash.and(pattern.to_string().as_bytes());
+            }
+            hash = hash.and(&key.to_le_bytes());
+        }
         hash.0
     }
 
-    /// Whether the host should neither read nor fill its shader cache: dumps or statistics are
-    /// wanted, or skips, overrides or a function list steer the compile.
+    /// Whether the host should neither read nor fill its shader cache. That is so if dumps or
+    /// statistics are wanted, or if skips, overrides or a function list affect the compile.
     #[inline(always)]
     pub fn should_bypass_cache(&self) -> bool {
         FULL && self.is_on() && self.needs_real_compile()
@@ -96,8 +100,8 @@ impl Registry {
         layers.common.needs_real_compile() || layers.sections().any(|(_, s)| s.needs_real_compile())
     }
 
-    /// Tells us that a shader came from the host's cache. If the user wanted it compiled, a notice
-    /// says why nothing came.
+    /// Reports that a shader came from the host's cache. If the settings needed a real compile, a
+    /// notice tells the user why nothing was dumped.
     #[inline(always)]
     pub fn note_cache_hit(&self, shader: &str) {
         if self.should_bypass_cache() {
@@ -120,8 +124,9 @@ impl Registry {
         }
     }
 
-    /// The section of the function list file that names a function, if `FUNCTION_LIST=read`.
-    /// It comes in lower case with `-` between words, such as `force-inline`.
+    /// Returns the section of the function list file that lists the function `name`, if
+    /// `FUNCTION_LIST=read`. The section's name is in lower case with `-` between words, such as
+    /// `force-inline`.
     #[inline(always)]
     pub fn function_section(&self, name: &str) -> Option<String> {
         if !(FULL && self.is_on()) {
@@ -135,11 +140,12 @@ impl Registry {
         )
     }
 
-    /// Promises that the run ends when the guard drops. Optional: for a `main` that has an end.
+    /// Returns a guard that ends the run when it is dropped. This is optional, and suits a program
+    /// whose `main` returns.
     ///
-    /// At the end, filters that matched nothing are reported, summed statistics go to ODS, and
-    /// the idle files of `fail_reuse_files` are removed.
-    /// Without a guard the first are reported after the first shader, and the sums stay in files.
+    /// When the run ends, filters that matched nothing are reported, summed statistics go to the
+    /// debug output, and the idle files of `fail_reuse_files` are removed. Without a guard, the
+    /// filters are reported after the first shader, and the sums are written only to files.
     #[inline(always)]
     pub fn begin_run(&self) -> RunGuard<'_> {
         let is_on = FAILURES && self.is_on();
@@ -149,6 +155,7 @@ impl Registry {
         RunGuard(Slot::new(is_on.then_some(self)))
     }
 
+    /// Releases one guard from `begin_run`. Only the last guard ends the run.
     #[cold]
     pub(crate) fn end_run(&self) {
         let (_overhead, context) = (Overhead::begin(), self.context());
@@ -161,7 +168,7 @@ impl Registry {
     }
 }
 
-/// Marks the end of a run when dropped. From [`Registry::begin_run`].
+/// A guard that ends the run when it is dropped, from [`Registry::begin_run`].
 #[must_use = "the run ends when this is dropped"]
 pub struct RunGuard<'a>(Slot<&'a Registry>);
 

@@ -1,12 +1,13 @@
-//! One compiler's state, and where its shaders begin.
+//! The public [`Registry`], which holds one compiler's declarations and settings, and begins its
+//! shaders.
+//!
+//! `state` defines the type and its life cycle. `access` and `hosting` add the methods that a host
+//! calls.
 
-// Each group imports only from the groups below it.
 mod access;
-mod hosting;
-
-mod state;
-
 mod function_list;
+mod hosting;
+mod state;
 
 pub use hosting::RunGuard;
 pub use state::Registry;

@@ -1,4 +1,16 @@
-//! Reads a registry's settings on first use, replaces them whole on each change, and begins shaders.
+//! Defines [`Registry`]: what a host declares in a `static`, and the state that is built on first
+//! use.
+//!
+//! A registry is made in a `const` context, so it can read no variable until it is first used. That
+//! first use builds a [`ProcessState`] with a [`Setup`]: the settings, the hooks and the build id.
+//! A `Setup` never changes. `Registry::update` swaps in a new one, and each shader keeps the one
+//! that it began with.
+//!
+//! `shader!` must cost one load when nothing is on, so `Registry::is_idle` caches that answer. It
+//! starts false, which sends the first call site to `check_is_on`. That method looks at the
+//! `Setup`, and sets either `is_idle` or `ProcessState::is_known_on`. When the host then calls
+//! `set_flag`, for example, `update` clears both, and the next call site checks again. Both flags
+//! are written only under the lock of the `Setup`, so a stale answer cannot overwrite a newer one.
 
 use super::function_list::FunctionList;
 use crate::catalog::{Catalog, DebugFlags, DumpTypes, Options};
@@ -9,7 +21,7 @@ use crate::host_call::host_call;
 use crate::os::locks::{Mutex, RwLock};
 use crate::output::{Reporter, host};
 use crate::per_process::PerProcess;
-use crate::settings::{self, Change, Layers, Prefixes, Remarks};
+use crate::settings::{self, Change, Layers, Prefixes, SettingsNotices};
 use crate::shader::Shader;
 use crate::stats::Overhead;
 use std::fmt;
@@ -20,8 +32,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A compiler's flags, dump types, options and settings.
 ///
-/// The macros use [`registry()`](crate::registry()) unless told otherwise. A compiler that wants a
-/// prefix or declarations of its own keeps one in a `static`:
+/// The macros use the default [`registry()`](crate::registry()) unless they are given another. A
+/// compiler that wants its own prefix or its own declarations keeps a registry in a `static`:
 ///
 /// ```
 /// use shaderdump::{Registry, shader, text};
@@ -32,16 +44,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// sh.finish();
 /// ```
 ///
-/// It reads the environment once, on first use. Registries share nothing but stderr.
+/// A registry reads the environment once, on first use. Registries share nothing but stderr.
 pub struct Registry {
     pub(super) catalog: Catalog,
     pub(super) prefixes: Prefixes<'static>,
-    pub(super) build_id: &'static str,
-    pub(super) higher_is_better: &'static [&'static str],
-    pub(super) deny_list: &'static [&'static str],
-    /// The settings were read and nothing is on. This is all that a call site loads.
-    pub(super) is_idle: AtomicBool,
-    pub(super) process: PerProcess<Process>,
+    build_id: &'static str,
+    higher_is_better: &'static [&'static str],
+    deny_list: &'static [&'static str],
+    /// True once the settings have been read and nothing is on. An idle call site loads only this.
+    is_idle: AtomicBool,
+    process: PerProcess<ProcessState>,
 }
 
 // Host code never runs under a registry's locks, so no panic leaves it half changed.
@@ -49,7 +61,8 @@ impl UnwindSafe for Registry {}
 impl RefUnwindSafe for Registry {}
 
 impl Registry {
-    /// A registry that heeds `<prefix>_*`, and below that `SHADERDUMP_*` and `FAIL_DUMP_PATH`.
+    /// Creates a registry that reads the variables `<prefix>_*`. It also reads `SHADERDUMP_*` and
+    /// `FAIL_DUMP_PATH`, at a lower precedence.
     pub const fn new(prefix: &'static str) -> Self {
         Self {
             catalog: Catalog::BUILT_IN,
@@ -83,40 +96,43 @@ impl Registry {
         self
     }
 
-    /// Names the host's build, such as by its commit, in every run and failure.
+    /// Sets the id of the host's build, such as its commit. The id is recorded with every run and
+    /// failure.
     #[must_use]
     pub const fn with_build_id(mut self, build_id: &'static str) -> Self {
         self.build_id = build_id;
         self
     }
 
-    /// Names the [`metric!`](crate::metric!)s of which more is better, such as occupancy. For all
-    /// others, `shaderdump stats` takes less to be better.
+    /// Lists the [`metric!`](crate::metric!)s for which a higher value is better, such as
+    /// occupancy. For all other metrics, `shaderdump stats` takes a lower value to be better.
     #[must_use]
     pub const fn with_higher_is_better(mut self, metrics: &'static [&'static str]) -> Self {
         self.higher_is_better = metrics;
         self
     }
 
-    /// Replaces the programs in which nothing is dumped: by default `dwm.exe` and `explorer.exe`,
-    /// which load every graphics driver. Letter case and `.exe` do not count.
+    /// Replaces the deny list, which names the programs in which nothing is dumped. The default is
+    /// `dwm.exe` and `explorer.exe`, which load every graphics driver. Letter case and `.exe` are
+    /// ignored.
     #[must_use]
     pub const fn with_deny_list(mut self, programs: &'static [&'static str]) -> Self {
         self.deny_list = programs;
         self
     }
 
-    /// Heeds this registry's own prefix alone.
+    /// Reads only the variables with this registry's own prefix.
     #[must_use]
     pub const fn own_prefix_only(mut self) -> Self {
-        self.prefixes.heeds_shared = false;
+        self.prefixes.reads_shared = false;
         self
     }
 
-    /// Heeds no variable at all. For tests, with [`set`](Self::set) and a [`MemorySink`](crate::MemorySink).
+    /// Reads no variables at all. This suits tests, which can use [`set`](Self::set) and a
+    /// [`MemorySink`](crate::MemorySink) instead.
     #[must_use]
     pub const fn without_environment(mut self) -> Self {
-        (self.prefixes.heeds_own, self.prefixes.heeds_shared) = (false, false);
+        (self.prefixes.reads_own, self.prefixes.reads_shared) = (false, false);
         self
     }
 }
@@ -127,17 +143,19 @@ impl fmt::Debug for Registry {
     }
 }
 
-pub(super) struct Process {
+/// A registry's state in one process. A forked child builds its own.
+pub(super) struct ProcessState {
     pub(super) context: Arc<Context>,
     pub(super) function_list: FunctionList,
-    pub(super) setup: RwLock<Arc<Setup>>,
-    /// Held back until the settings are first used, so that a host can set its sink before.
-    pub(super) unsaid: Mutex<Option<Remarks>>,
-    /// `setup` is known to have something on.
-    pub(super) is_busy: AtomicBool,
+    setup: RwLock<Arc<Setup>>,
+    /// Notices about the environment. They wait until the settings are first used, so that the host
+    /// has time to set its sink.
+    pending_notices: Mutex<Option<SettingsNotices>>,
+    /// Whether `check_is_on` has already found something on in the current `setup`.
+    is_known_on: AtomicBool,
 }
 
-impl Process {
+impl ProcessState {
     pub(super) fn setup(&self) -> Arc<Setup> {
         self.setup.read().clone()
     }
@@ -160,7 +178,7 @@ impl Registry {
     #[doc(hidden)]
     #[inline(always)]
     pub fn is_on(&self) -> bool {
-        FAILURES && !self.is_idle.load(Relaxed) && self.wake()
+        FAILURES && !self.is_idle.load(Relaxed) && self.check_is_on()
     }
 
     #[cold]
@@ -172,10 +190,10 @@ impl Registry {
         site: &'static Location<'static>,
     ) -> Arc<Unit> {
         let _overhead = Overhead::begin();
-        current::begin(CompileRequest { variant, ..self.beginning(name, input, site.into()) })
+        current::begin(CompileRequest { variant, ..self.compile_request(name, input, site.into()) })
     }
 
-    pub(crate) fn beginning<'a>(
+    pub(crate) fn compile_request<'a>(
         &self,
         name: &'a str,
         input: Artifact<'a>,
@@ -194,11 +212,13 @@ impl Registry {
         }
     }
 
+    /// Returns this process's state, and builds it on first use. A forked child takes over its
+    /// parent's `Setup` if it can take the lock at once, and otherwise reads the environment again.
     #[cold]
-    pub(super) fn process(&self) -> &Process {
+    pub(super) fn process(&self) -> &ProcessState {
         self.process.get_or_init(|parent| {
             let _overhead = Overhead::begin();
-            let mut remarks = Remarks::default();
+            let mut notices = SettingsNotices::default();
             let inherited = parent.and_then(|parent| Some(parent.setup.try_read()?.clone()));
             let setup = inherited.unwrap_or_else(|| {
                 let layers = Layers::load(
@@ -206,7 +226,7 @@ impl Registry {
                     self.catalog,
                     self.prefixes,
                     host::is_one_of(self.deny_list),
-                    &mut remarks,
+                    &mut notices,
                 );
                 Arc::new(Setup {
                     layers,
@@ -217,40 +237,42 @@ impl Registry {
                     trackers: 0,
                 })
             });
-            let first_context = || Arc::new(Context::new(Reporter::default()));
-            Process {
-                context: parent
-                    .map_or_else(first_context, |parent| parent.context.in_this_process()),
+            ProcessState {
+                context: match parent {
+                    Some(parent) => parent.context.in_this_process(),
+                    None => Arc::new(Context::new(Reporter::default())),
+                },
                 function_list: FunctionList::default(),
                 setup: RwLock::new(setup),
-                unsaid: Mutex::new(Some(remarks)),
-                is_busy: AtomicBool::new(false),
+                pending_notices: Mutex::new(Some(notices)),
+                is_known_on: AtomicBool::new(false),
             }
         })
     }
 
-    /// Reads the settings if that is still to do, and says whether anything is on.
+    /// The slow path of `is_on`. It reads the settings if that has not been done, reports any
+    /// pending notices, and caches the answer.
     #[cold]
-    pub(super) fn wake(&self) -> bool {
+    fn check_is_on(&self) -> bool {
         let _overhead = Overhead::begin();
         let process = self.process();
-        if process.is_busy.load(Relaxed) {
+        if process.is_known_on.load(Relaxed) {
             return true;
         }
-        let unsaid = process.unsaid.lock().take();
-        self.say(unsaid.unwrap_or_default());
-        // Stored under the lock, so that a change cannot come in between.
+        let pending_notices = process.pending_notices.lock().take();
+        self.report(pending_notices.unwrap_or_default());
+        // Hold the lock while storing the flags, so that `update` cannot run in between.
         let setup = process.setup.read();
         let is_idle = setup.layers.is_idle() && setup.hooks.is_empty() && setup.trackers == 0;
         self.is_idle.store(is_idle, Relaxed);
-        process.is_busy.store(!is_idle, Relaxed);
+        process.is_known_on.store(!is_idle, Relaxed);
         !is_idle
     }
 
-    /// The setup, once what was wrong with the settings has been said.
+    /// Returns the current setup, after reporting any pending notices about the settings.
     #[cold]
     pub(crate) fn setup(&self) -> Arc<Setup> {
-        self.wake();
+        self.check_is_on();
         self.process().setup()
     }
 
@@ -258,15 +280,19 @@ impl Registry {
         &self.process().context
     }
 
-    fn say(&self, remarks: Remarks) {
+    fn report(&self, notices: SettingsNotices) {
         let reporter = &self.context().reporter;
-        remarks.warnings.iter().for_each(|warning| reporter.notice(warning));
-        if remarks.wants_help {
+        for warning in &notices.warnings {
+            reporter.notice(warning);
+        }
+        if notices.wants_help {
             reporter.help(&settings::help(&self.catalog, self.prefixes.own()));
         }
     }
 
-    /// `change` may run the host's code, so it runs outside the lock, and again if it lost a race.
+    /// Replaces the setup with a copy that `change` has edited. `change` may run the host's code,
+    /// so it runs outside the lock. If another thread replaced the setup meanwhile, `change` runs
+    /// again on the newer one.
     #[cold]
     pub(crate) fn update(&self, mut change: impl FnMut(&mut Setup)) {
         let _overhead = Overhead::begin();
@@ -279,23 +305,25 @@ impl Registry {
             if Arc::ptr_eq(&current, &before) {
                 *current = Arc::new(after);
                 self.is_idle.store(false, Relaxed);
-                process.is_busy.store(false, Relaxed);
+                process.is_known_on.store(false, Relaxed);
                 drop(current);
+                // Dropping the old setup may run destructors of the host's.
                 _ = host_call(|| drop(before));
                 return;
             }
         }
     }
 
+    /// Puts `changes` on top of the settings, and reports the notices that they cause.
     #[cold]
     pub(super) fn apply(&self, changes: Vec<Change>) {
         let _overhead = Overhead::begin();
-        let mut remarks = Remarks::default();
+        let mut notices = SettingsNotices::default();
         self.update(|setup| {
-            remarks = Remarks::default();
-            setup.layers = setup.layers.with(changes.clone(), &mut remarks);
+            notices = SettingsNotices::default();
+            setup.layers = setup.layers.with(changes.clone(), &mut notices);
         });
-        self.say(remarks);
+        self.report(notices);
     }
 }
 
@@ -306,14 +334,16 @@ impl Registry {
         Self { catalog, ..self }
     }
 
-    /// True while a call site has nothing to do.
+    /// Returns the flag that is true while call sites have nothing to do. The C header reads it
+    /// directly.
     pub(crate) fn idle_flag(&self) -> &AtomicBool {
         &self.is_idle
     }
 
-    /// These are said with those on bad settings, so after the host has had time to set its sink.
-    pub(crate) fn remark(&self, warnings: impl Iterator<Item = String>) {
-        self.process().unsaid.lock().get_or_insert_default().warnings.extend(warnings);
+    /// Queues `warnings` with the notices about bad settings, so that the host has time to set its
+    /// sink before they are reported.
+    pub(crate) fn defer_warnings(&self, warnings: impl Iterator<Item = String>) {
+        self.process().pending_notices.lock().get_or_insert_default().warnings.extend(warnings);
     }
 }
 
@@ -321,16 +351,19 @@ impl Registry {
 #[cfg(feature = "vulkan")]
 #[doc(hidden)]
 impl Registry {
-    /// A compile that is saved if it fails or crashes, and is otherwise in no run and no count.
+    /// Begins a compile that is saved if it fails or crashes, but appears in no run and in no
+    /// statistics.
     #[track_caller]
     pub fn shader_for_failures(&self, name: &str, input: Artifact<'_>) -> Shader {
         let (_overhead, site) = (Overhead::begin(), Location::caller().into());
-        let beginning =
-            || CompileRequest { is_only_for_failures: true, ..self.beginning(name, input, site) };
-        Shader::new(self.is_on().then(|| current::begin(beginning())))
+        if !self.is_on() {
+            return Shader::default();
+        }
+        let request = self.compile_request(name, input, site);
+        Shader::new(Some(current::begin(CompileRequest { is_only_for_failures: true, ..request })))
     }
 
-    /// Says `text` to the user, once.
+    /// Reports `text` to the user, unless the same text was reported before.
     pub fn notice(&self, text: &str) {
         self.context().reporter.notice(text);
     }

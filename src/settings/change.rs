@@ -1,4 +1,5 @@
-//! One typed change to the settings, and how `NAME=value` becomes some.
+//! [`Change`], one typed change to the settings, and the parser that turns a `NAME=value` into
+//! changes.
 
 use super::key::{Key, after_prefix};
 use crate::catalog::{
@@ -11,19 +12,22 @@ use std::ffi::{OsStr, OsString};
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
-/// Takes the place of `OPT` for a value that comes from a saved failure.
+/// The prefix that replaces `OPT` for an option whose value comes from a saved failure.
 pub const RECORDED_OPTION: &str = "RECORDED_OPT";
 
+/// One assignment to one setting. A list such as `FLAGS=a,b` becomes one change for each flag.
+/// `None` in place of a path or a limit unsets it.
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
     Flag(DebugFlag, bool),
-    /// A type that was asked for by its name.
+    /// Sets the location of one dump type that was named, as opposed to `all`.
     Dump(DumpType, DumpLoc),
     DumpAll(DumpLoc),
     Option(&'static OptionInfo, OsString),
     FailDumpPath(Option<PathBuf>),
     Dir(Option<PathBuf>),
-    /// Takes the place of `Dir` and `PerProcess`; only code sets it.
+    /// Names the run's folder exactly, whatever `Dir` and `PerProcess` say. Only a call can set
+    /// this.
     OutputFolder(Option<PathBuf>),
     PerProcess(bool),
     Shaders(Vec<ShaderPattern>),
@@ -42,11 +46,12 @@ pub(crate) enum Change {
     Help,
 }
 
-pub(crate) type Parsed = Result<Change, SettingError>;
+pub(crate) type ParsedChange = Result<Change, SettingError>;
 
 impl Change {
-    /// One result for each item of the value, so that a bad item costs only itself.
-    pub(crate) fn parse(catalog: &Catalog, name: &str, typed: &OsStr) -> Vec<Parsed> {
+    /// Parses the setting `name`, which has no registry prefix. Each item of a list gets a result
+    /// of its own, so that a bad item does not affect the others. An empty value gives no changes.
+    pub(crate) fn parse(catalog: &Catalog, name: &str, typed: &OsStr) -> Vec<ParsedChange> {
         let value = typed.to_str().map_or(typed, |text| OsStr::new(parse::unquote(text)));
         let [option, recorded] = ["OPT", RECORDED_OPTION].map(|it| after_prefix(name.trim(), it));
         let parsed = match (option, recorded) {
@@ -56,30 +61,32 @@ impl Change {
             _ => Key::find(name).and_then(|key| parse_key(catalog, key, value)),
         };
         let changes = parsed.unwrap_or_else(|error| vec![Err(error)]);
-        changes.into_iter().map(|change| change?.in_build_of(catalog)).collect()
+        changes.into_iter().map(|change| change?.check_in_build(catalog)).collect()
     }
 
-    pub(crate) fn option(catalog: &Catalog, name: &str, value: &OsStr) -> Parsed {
+    pub(crate) fn option(catalog: &Catalog, name: &str, value: &OsStr) -> ParsedChange {
         let option = catalog.option(name)?;
         Ok(Self::Option(option, option.respell(value)?))
     }
 
-    /// Only the compiler knows which of its options are paths, so it is the one to refuse them.
-    fn recorded_option(catalog: &Catalog, name: &str, value: &OsStr) -> Parsed {
+    /// Like `option`, but refuses a path, since a saved failure may come from a stranger. The check
+    /// is here and not in the command, because only the compiler knows which of its options are
+    /// paths.
+    fn recorded_option(catalog: &Catalog, name: &str, value: &OsStr) -> ParsedChange {
         if catalog.option(name)?.is_path {
             return Err(SettingError::bad_value("a path from a saved failure is not applied"));
         }
         Self::option(catalog, name, value)
     }
 
-    /// Refuses what the build that `catalog` describes has stripped.
-    pub(crate) fn in_build_of(self, catalog: &Catalog) -> Parsed {
+    /// Refuses a change that needs code which the build that `catalog` describes does not hold.
+    pub(crate) fn check_in_build(self, catalog: &Catalog) -> ParsedChange {
         let for_failures = match &self {
             Self::Flag(flag, on) => {
                 !on || [DebugFlag::FAIL_HISTORY, DebugFlag::FAIL_REUSE_FILES].contains(flag)
             }
             Self::FailDumpPath(_) | Self::Config(_) | Self::MaxBytes(_) | Self::Help => true,
-            // Crash folders go there when there is no FAIL_DUMP_PATH.
+            // GPU crash folders go to the run's folder when there is no `FAIL_DUMP_PATH`.
             Self::Dir(_) | Self::OutputFolder(_) | Self::PerProcess(_) => true,
             Self::RunId(_) | Self::AftermathVersion(_) => true,
             _ => false,
@@ -92,8 +99,9 @@ impl Change {
         ))
     }
 
-    /// A `[shader]` section cannot change what the whole process shares.
-    pub(super) fn holds_for_one_shader(&self) -> bool {
+    /// Whether a `[shader]` section may hold this change. A section cannot change a setting that
+    /// the whole process shares.
+    pub(super) fn is_allowed_in_section(&self) -> bool {
         use Change::*;
         matches!(
             self,
@@ -101,7 +109,7 @@ impl Change {
         ) || matches!(self, OverridePath(_) | FailDumpPath(_) | Corpus(_) | OutputName(_))
     }
 
-    /// Applying `self` leaves no trace of `earlier`.
+    /// Whether applying `self` overwrites everything that `earlier` set.
     pub(super) fn replaces(&self, earlier: &Self) -> bool {
         match (self, earlier) {
             (Self::Flag(a, _), Self::Flag(b, _)) => a == b,
@@ -112,7 +120,11 @@ impl Change {
     }
 }
 
-fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, SettingError> {
+fn parse_key(
+    catalog: &Catalog,
+    key: Key,
+    value: &OsStr,
+) -> Result<Vec<ParsedChange>, SettingError> {
     let path = || match value.to_str() {
         Some(text) if parse::is_off(text) => Ok(None),
         _ => parse::absolute(Path::new(value)).map(Some),
@@ -132,7 +144,7 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
         }
         Key::Passes => pass_patterns(text()?, Change::Passes),
         Key::Skip => pass_patterns(text()?, Change::Skip),
-        Key::PerProcess => vec![switch(text()?).map(Change::PerProcess)],
+        Key::PerProcess => vec![parse::on_or_off(text()?).map(Change::PerProcess)],
         Key::PassLimit => vec![pass_limit(text()?).map(Change::PassLimit)],
         Key::MaxBytes => vec![size(text()?).map(Change::MaxBytes)],
         Key::AftermathVersion => vec![u32::parse(value).map(Change::AftermathVersion)],
@@ -143,7 +155,8 @@ fn parse_key(catalog: &Catalog, key: Key, value: &OsStr) -> Result<Vec<Parsed>, 
     })
 }
 
-/// Flag and type names hold no spaces, so spaces and semicolons separate them as commas do.
+/// Splits the list in `FLAGS` or `DUMP` into items. Names contain no spaces, so spaces and
+/// semicolons separate items just as commas do. A space next to `:`, `=`, `+` or `|` is dropped.
 fn words(list: &str) -> Vec<String> {
     let mut list = list.split_whitespace().collect::<Vec<_>>().join(" ");
     for joiner in [":", "=", "+", "|"] {
@@ -153,7 +166,8 @@ fn words(list: &str) -> Vec<String> {
     words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
-/// `-name`, `name`, `name:setting` and `name=setting`, as the name and what it is set to.
+/// Splits `-name`, `name`, `name:setting` or `name=setting` into the name and the setting. A bare
+/// switch such as `off` applies to `all`.
 fn name_and_setting(word: &str) -> (&str, &str) {
     match word.strip_prefix('-') {
         Some(name) => (name, "off"),
@@ -164,7 +178,7 @@ fn name_and_setting(word: &str) -> (&str, &str) {
     }
 }
 
-fn flags(catalog: &Catalog, word: &str) -> Vec<Parsed> {
+fn flags(catalog: &Catalog, word: &str) -> Vec<ParsedChange> {
     let (name, setting) = name_and_setting(word);
     let Some(on) = parse::switch(setting) else {
         return vec![Err(parse::expected(&format!("on or off for `{name}`"), setting))];
@@ -175,14 +189,15 @@ fn flags(catalog: &Catalog, word: &str) -> Vec<Parsed> {
     if !same_name(name, "all") {
         return vec![catalog.flag(name).map(|flag| Change::Flag(flag, on))];
     }
-    // Leaving idle files behind is a trade that must be asked for by name.
+    // `all` must not change the generated code. Nor does it switch on `fail_reuse_files`, which can
+    // leave idle files behind.
     let needs_naming =
         |flag: &DebugFlag| flag.changes_code() || *flag == DebugFlag::FAIL_REUSE_FILES;
     let affected = catalog.flags.iter().filter(|flag| !(on && needs_naming(flag)));
     affected.map(|flag| Ok(Change::Flag(*flag, on))).collect()
 }
 
-fn dumps(catalog: &Catalog, list: &str) -> Vec<Parsed> {
+fn dumps(catalog: &Catalog, list: &str) -> Vec<ParsedChange> {
     let mut words = words(list).into_iter().peekable();
     let mut changes = Vec::new();
     while let Some(mut word) = words.next() {
@@ -200,7 +215,7 @@ fn dumps(catalog: &Catalog, list: &str) -> Vec<Parsed> {
     changes
 }
 
-fn dump_types(catalog: &Catalog, name: &str, location: DumpLoc) -> Vec<Parsed> {
+fn dump_types(catalog: &Catalog, name: &str, location: DumpLoc) -> Vec<ParsedChange> {
     if same_name(name, "all") {
         return vec![Ok(Change::DumpAll(location))];
     }
@@ -211,7 +226,7 @@ fn dump_types(catalog: &Catalog, name: &str, location: DumpLoc) -> Vec<Parsed> {
         Ok(ty) => return vec![Ok(Change::Dump(ty, location))],
         Err(error) => error,
     };
-    // `pass_ir` stands for both of its forms.
+    // A name without its suffix, such as `pass_ir`, stands for every type that has one.
     let forms = ["text", "bc", "csv"].map(|form| catalog.dump_type(&format!("{name}_{form}")));
     let found: Vec<_> =
         forms.into_iter().flatten().map(|ty| Ok(Change::Dump(ty, location))).collect();
@@ -222,7 +237,9 @@ fn patterns(list: &str) -> Vec<&str> {
     if parse::is_off(list) { Vec::new() } else { split_list(list) }
 }
 
-fn pass_patterns(list: &str, change: fn(Vec<PassPattern>) -> Change) -> Vec<Parsed> {
+/// Parses a list of passes. If every item is bad, there is no change, so an earlier list stays in
+/// force.
+fn pass_patterns(list: &str, change: fn(Vec<PassPattern>) -> Change) -> Vec<ParsedChange> {
     let (mut good, mut results) = (Vec::new(), Vec::new());
     for pattern in patterns(list) {
         match PassPattern::parse(pattern) {
@@ -244,27 +261,27 @@ pub(crate) enum FunctionListMode {
     Write,
 }
 
-pub(super) fn switch(text: &str) -> Result<bool, SettingError> {
-    parse::switch(text).ok_or_else(|| parse::expected("on or off", text))
+/// Parses `PASS_LIMIT`. `None` means that there is no limit.
+fn pass_limit(text: &str) -> Result<Option<u64>, SettingError> {
+    let bad_value = || parse::expected("a count from 0, or off", text);
+    match parse_integer(text) {
+        // LLVM's `-opt-bisect-limit` also takes -1 for no limit.
+        Some(-1) => Ok(None),
+        Some(count) => count.try_into().map(Some).map_err(|_| bad_value()),
+        None if parse::is_off(text) => Ok(None),
+        None => Err(bad_value()),
+    }
 }
 
-/// `None` is no limit.
-pub(super) fn pass_limit(text: &str) -> Result<Option<u64>, SettingError> {
-    let limit = match parse_integer(text) {
-        // LLVM's bisect limit spells "no limit" so.
-        Some(-1) => Some(None),
-        Some(count) => count.try_into().ok().map(Some),
-        None => parse::is_off(text).then_some(None),
-    };
-    limit.ok_or_else(|| parse::expected("a count from 0, or off", text))
+fn size(text: &str) -> Result<u64, SettingError> {
+    match parse_size(text) {
+        Some(bytes) => Ok(bytes),
+        None if parse::is_off(text) => Ok(u64::MAX),
+        None => Err(parse::expected("a size such as 64MB or 4GiB, or off", text)),
+    }
 }
 
-pub(super) fn size(text: &str) -> Result<u64, SettingError> {
-    let size = parse_size(text).or_else(|| parse::is_off(text).then_some(u64::MAX));
-    size.ok_or_else(|| parse::expected("a size such as 64MB or 4GiB, or off", text))
-}
-
-pub(super) fn function_list_mode(text: &str) -> Result<FunctionListMode, SettingError> {
+fn function_list_mode(text: &str) -> Result<FunctionListMode, SettingError> {
     match text.to_ascii_lowercase().as_str() {
         "read" => Ok(FunctionListMode::Read),
         "write" => Ok(FunctionListMode::Write),

@@ -1,4 +1,4 @@
-//! Settings from environment variables.
+//! Finds the environment variables that belong to a registry, and turns them into changes.
 
 use super::change::Change;
 use super::key::{Key, after_prefix};
@@ -7,21 +7,23 @@ use crate::os;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-/// The prefix that every registry heeds, below its own.
+/// The prefix that every registry reads by default. A registry's own prefix takes precedence over
+/// it.
 pub const SHARED_PREFIX: &str = "SHADERDUMP";
 
-/// The variables that a registry heeds.
+/// Says which variables a registry reads.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Prefixes<'a> {
     pub(crate) own: &'a str,
-    pub(crate) heeds_own: bool,
-    /// `SHADERDUMP_*` and plain `FAIL_DUMP_PATH`.
-    pub(crate) heeds_shared: bool,
+    pub(crate) reads_own: bool,
+    /// Whether `SHADERDUMP_*` and the unprefixed `FAIL_DUMP_PATH` are read.
+    pub(crate) reads_shared: bool,
 }
 
-/// Of two variables that set the same thing, the stronger holds.
+/// The rank of a variable. If two variables set the same thing, the one that is later in this list
+/// wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Strength {
+pub(super) enum Precedence {
     Plain,
     SharedPrefix,
     OwnPrefix,
@@ -29,31 +31,35 @@ pub(super) enum Strength {
 
 impl<'a> Prefixes<'a> {
     pub(crate) const fn new(own: &'a str) -> Self {
-        Self { own, heeds_own: true, heeds_shared: true }
+        Self { own, reads_own: true, reads_shared: true }
     }
 
-    /// The prefix without the `_` that some would write after it.
+    /// Returns the registry's prefix, without any trailing `_` that the host wrote.
     pub(crate) fn own(&self) -> &'a str {
         self.own.trim_end_matches('_')
     }
 
-    /// How strong the variable `name` is, and the setting that it names.
-    pub(super) fn classify<'n>(&self, name: &'n str) -> Option<(Strength, &'n str)> {
-        let under = |prefix, strength| Some((strength, after_prefix(name, prefix)?));
-        let is_plain = name.eq_ignore_ascii_case(Key::FailDumpPath.name());
-        let shared = under(SHARED_PREFIX, Strength::SharedPrefix)
-            .or(is_plain.then_some((Strength::Plain, name)));
-        let own = under(self.own(), Strength::OwnPrefix);
-        own.filter(|_| self.heeds_own).or(shared.filter(|_| self.heeds_shared))
+    /// Returns the precedence of the variable `name`, and the name without its prefix. Returns
+    /// `None` if the registry does not read this variable.
+    pub(super) fn classify<'n>(&self, name: &'n str) -> Option<(Precedence, &'n str)> {
+        match (after_prefix(name, self.own()), after_prefix(name, SHARED_PREFIX)) {
+            (Some(setting), _) if self.reads_own => Some((Precedence::OwnPrefix, setting)),
+            _ if !self.reads_shared => None,
+            (_, Some(setting)) => Some((Precedence::SharedPrefix, setting)),
+            _ if name.eq_ignore_ascii_case(Key::FailDumpPath.name()) => {
+                Some((Precedence::Plain, name))
+            }
+            _ => None,
+        }
     }
 }
 
-/// This process's variables. std panics when asked for them where there is no environment.
+/// Returns this process's variables. On a target with no operating system, `vars_os` would panic.
 pub(crate) fn process_variables() -> Vec<(OsString, OsString)> {
     if os::BARE { Vec::new() } else { std::env::vars_os().collect() }
 }
 
-/// The changes that `variables` ask for, weakest first.
+/// Returns the changes that `variables` ask for, from the lowest precedence to the highest.
 pub(super) fn read(
     variables: Vec<(OsString, OsString)>,
     catalog: &Catalog,
@@ -61,7 +67,8 @@ pub(super) fn read(
     warnings: &mut Vec<String>,
 ) -> Vec<Change> {
     let ours = heeded(variables, prefixes);
-    if let Some((name, _)) = ours.first().filter(|_| os::is_privileged()) {
+    let Some((name, _)) = ours.first() else { return Vec::new() };
+    if os::is_privileged() {
         warnings.push(format!("{name} and other variables are ignored in a set-uid process"));
         return Vec::new();
     }

@@ -1,27 +1,34 @@
-//! The settings file that `CONFIG` names.
+//! Parses the settings file that `CONFIG` names.
+//!
+//! Each line is a `NAME = value`, or a heading `[shader PATTERN]`. The lines under a heading apply
+//! only to the shaders that match it.
 
 use super::change::Change;
 use super::environment::SHARED_PREFIX;
 use super::key::{Key, after_prefix};
 use super::text_file;
 use crate::catalog::Catalog;
+use crate::catalog::parse::unquote;
 use shaderdump_format::filter::{ShaderPattern, split_list};
 use shaderdump_format::text::excerpt;
 use std::path::Path;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// A file with more faults than this is most likely the wrong file.
+/// Further errors are only counted, since a file with so many is most likely the wrong file.
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct SettingsFile {
     pub(super) changes: Vec<Change>,
+    /// The `[shader]` sections, in the order of the file. `changes` holds the lines above the first
+    /// one.
     pub(super) sections: Vec<Section>,
-    /// What its lines assign to, also where the value is one that only the compiler knows.
+    /// Every key that a line assigns to. A key is listed even if its value could not be parsed, as
+    /// when the command meets a flag that only the compiler knows.
     pub(super) keys: Vec<Key>,
 }
 
-/// Changes that hold for the shaders that match.
+/// A `[shader]` section: changes that apply only to the shaders that match one of `patterns`.
 #[derive(Clone, Debug)]
 pub(crate) struct Section {
     pub(crate) patterns: Vec<ShaderPattern>,
@@ -43,34 +50,36 @@ impl SettingsFile {
                 return file;
             }
         };
-        let mut faults = 0;
+        let mut errors = 0;
         for (number, line) in text_file::meaningful_lines(&text) {
-            for fault in file.read_line(&line, catalog, prefix) {
-                faults += 1;
-                if faults <= MAX_WARNINGS {
-                    warnings.push(format!("{}:{number}: {fault}", path.display()));
+            for error in file.read_line(&line, catalog, prefix) {
+                errors += 1;
+                if errors <= MAX_WARNINGS {
+                    warnings.push(format!("{}:{number}: {error}", path.display()));
                 }
             }
         }
-        if faults > MAX_WARNINGS {
-            warnings.push(format!("{}: {} more faults", path.display(), faults - MAX_WARNINGS));
+        if errors > MAX_WARNINGS {
+            warnings.push(format!("{}: {} more faults", path.display(), errors - MAX_WARNINGS));
         }
         file
     }
 
-    /// Takes in what is good of one line, and returns its faults.
+    /// Adds the valid changes of one line, and returns a message for each error in the line.
     fn read_line(&mut self, line: &str, catalog: &Catalog, prefix: &str) -> Vec<String> {
         if line.starts_with('[') {
-            // The lines under a bad heading go to a section that matches nothing, not to all shaders.
+            // A bad heading starts a section that matches nothing. Otherwise the lines under it
+            // would apply to shaders that they were not meant for.
             let patterns = heading(line).unwrap_or_default();
-            let fault = patterns.is_empty().then(|| {
-                format!(
-                    "expected `[shader PATTERN]`, not `{}`; its lines are ignored",
-                    excerpt(line)
-                )
-            });
+            let mut errors = Vec::new();
+            if patterns.is_empty() {
+                let line = excerpt(line);
+                errors.push(format!(
+                    "expected `[shader PATTERN]`, not `{line}`; its lines are ignored"
+                ));
+            }
             self.sections.push(Section { patterns, changes: Vec::new() });
-            return Vec::from_iter(fault);
+            return errors;
         }
         if line.contains(char::REPLACEMENT_CHARACTER) {
             return vec![text_file::NOT_UTF8.to_owned()];
@@ -79,24 +88,27 @@ impl SettingsFile {
             return vec![format!("expected `NAME = value`, not `{}`", excerpt(line))];
         };
         let key = after_prefix(name, prefix).or(after_prefix(name, SHARED_PREFIX)).unwrap_or(name);
-        self.keys.extend(Key::find(key).ok().filter(|_| !value.trim().is_empty()));
-        let mut faults = Vec::new();
+        match Key::find(key) {
+            Ok(key) if !value.trim().is_empty() => self.keys.push(key),
+            _ => {}
+        }
+        let mut errors = Vec::new();
         for parsed in Change::parse(catalog, key, value.as_ref()) {
             match (parsed, self.sections.last_mut()) {
-                (Err(error), _) => faults.push(format!("{}: {error}", excerpt(name))),
+                (Err(error), _) => errors.push(format!("{}: {error}", excerpt(name))),
                 (Ok(Change::Config(_)), _) => {
-                    faults.push("a settings file cannot name another".into())
+                    errors.push("a settings file cannot name another".into())
                 }
                 (Ok(change), None) => self.changes.push(change),
-                (Ok(change), Some(section)) if change.holds_for_one_shader() => {
+                (Ok(change), Some(section)) if change.is_allowed_in_section() => {
                     section.changes.push(change)
                 }
-                (Ok(_), Some(_)) => faults.push(format!(
+                (Ok(_), Some(_)) => errors.push(format!(
                     "{name} holds for the whole process; move it above the first section"
                 )),
             }
         }
-        faults
+        errors
     }
 }
 
@@ -107,13 +119,14 @@ fn heading(line: &str) -> Option<Vec<ShaderPattern>> {
     is_shader.then(|| split_list(list).into_iter().map(ShaderPattern::new).collect())
 }
 
-/// `NAME=value` or `NAME: value`, also as sh, cmd and PowerShell write it.
+/// Splits `NAME=value` or `NAME: value`. The forms in which sh, cmd and PowerShell set a variable
+/// are accepted too.
 fn assignment(line: &str) -> Option<(&str, &str)> {
     let strip = |start: &str| {
         let (first, rest) = line.split_at_checked(start.len())?;
         first.eq_ignore_ascii_case(start).then_some(rest)
     };
     let line = ["export ", "export\t", "set ", "$env:"].into_iter().find_map(strip).unwrap_or(line);
-    let (name, value) = crate::catalog::parse::unquote(line).split_once(['=', ':'])?;
-    Some((crate::catalog::parse::unquote(name), value))
+    let (name, value) = unquote(line).split_once(['=', ':'])?;
+    Some((unquote(name), value))
 }

@@ -1,7 +1,8 @@
-//! The settings that another process would have, for the `shaderdump` command.
+//! Lets the `shaderdump` command work out the settings that a compiler in another process would
+//! have.
 
 use super::environment::Prefixes;
-use super::layers::{Layers, Remarks};
+use super::layers::{Layers, SettingsNotices};
 use super::resolved::Settings;
 use crate::catalog::Catalog;
 use shaderdump_format::filter::{PassPattern, ShaderPattern};
@@ -12,19 +13,21 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// What a compiler with a given prefix would make of some variables, and of the settings file that
-/// they name. Its own flags, dump types and options are unknown here, and are left out.
+/// The settings that a compiler with a given prefix would get from some variables, and from the
+/// settings file that they name. The compiler's own flags, dump types and options are unknown here,
+/// so they are left out.
 pub struct Inspected {
     layers: Arc<Layers>,
     settings: Arc<Settings>,
 }
 
 impl Inspected {
-    /// The settings of a shader that no `[shader]` section matches.
+    /// Reads `variables`, and returns the settings of a shader that no `[shader]` section matches.
     pub fn new(variables: Vec<(OsString, OsString)>, prefix: &str) -> Self {
         let catalog = Catalog { is_full_build: true, ..Catalog::BUILT_IN };
         let prefixes = Prefixes::new(prefix);
-        let layers = Layers::load(variables, catalog, prefixes, false, &mut Remarks::default());
+        let layers =
+            Layers::load(variables, catalog, prefixes, false, &mut SettingsNotices::default());
         Self { settings: layers.common.clone(), layers: Arc::new(layers) }
     }
 
@@ -37,7 +40,8 @@ impl Inspected {
         self.with(self.layers.for_shader(name, hash))
     }
 
-    /// The settings under each `[shader]` section alone.
+    /// Returns one result for each `[shader]` section: the settings of a shader that matches only
+    /// that section.
     pub fn sections(&self) -> Vec<Self> {
         self.layers.sections().map(|(_, settings)| self.with(settings)).collect()
     }
@@ -52,12 +56,12 @@ impl Inspected {
         self.settings.chooses(name, hash)
     }
 
-    /// `DIR`, or else the default base folder.
+    /// The value of `DIR`, or else the default base folder.
     pub fn base_folder(&self) -> Option<PathBuf> {
         self.settings.base_folder()
     }
 
-    /// `FAIL_DUMP_PATH`.
+    /// The value of `FAIL_DUMP_PATH`.
     pub fn fail_dump_path(&self) -> Option<&Path> {
         self.settings.fail_dump_path.as_deref()
     }
@@ -82,23 +86,24 @@ impl Inspected {
         &self.settings.skip
     }
 
-    /// `PASS_LIMIT`.
+    /// The value of `PASS_LIMIT`.
     pub fn pass_limit(&self) -> Option<u64> {
         self.settings.pass_limit
     }
 
-    /// `FUNCTION_LIST_PATH`, or else its place in the base folder.
+    /// The value of `FUNCTION_LIST_PATH`, or else the default file in the base folder.
     pub fn function_list_path(&self) -> PathBuf {
         self.settings.function_list_path()
     }
 
-    /// Whether any line of the settings file sets `key`, be it to its default.
+    /// Whether any line of the settings file sets `key`, even if only to its default.
     pub fn file_mentions(&self, key: &str) -> bool {
         self.layers.file.keys.iter().any(|found| found.name() == key)
     }
 }
 
-/// The key that the variable `name` sets for a compiler with `prefix`, as it is spelt there.
+/// Returns the variable `name` without its prefix, if a compiler with `prefix` would read it. The
+/// result keeps the spelling that it has in `name`.
 pub fn key_of_variable<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
     Prefixes::new(prefix).classify(name).map(|(_, key)| key)
 }

@@ -1,4 +1,5 @@
-//! The names of the settings.
+//! The names of the fixed settings, and the text of `FLAGS=help`. The fixed settings are those that
+//! every registry has, as opposed to the options that a compiler declares.
 
 use crate::catalog::{Catalog, SettingError, parse};
 use std::fmt::Write;
@@ -55,13 +56,13 @@ impl Key {
     }
 }
 
-/// What follows `prefix` and a `_` or `-`, in any letter case.
+/// Returns the rest of `name`, if it starts with `prefix` in any letter case and then `_` or `-`.
 pub(super) fn after_prefix<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = name.split_at_checked(prefix.len())?;
-    rest.strip_prefix(['_', '-']).filter(|_| start.eq_ignore_ascii_case(prefix))
+    if start.eq_ignore_ascii_case(prefix) { rest.strip_prefix(['_', '-']) } else { None }
 }
 
-/// Every setting, flag, dump type and option, one to a line.
+/// Lists every setting, flag, dump type and option, one on each line.
 pub(crate) fn help(catalog: &Catalog, prefix: &str) -> String {
     let mark = |changes_code: bool| if changes_code { " [changes code]" } else { "" };
     let settings =

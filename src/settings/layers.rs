@@ -1,4 +1,5 @@
-//! The order of strength: the settings file, its sections, the environment, calls.
+//! Keeps the changes from every source in order of precedence, and applies them to give a shader's
+//! [`Settings`].
 
 use super::change::Change;
 use super::environment::{self, Prefixes};
@@ -10,56 +11,63 @@ use shaderdump_format::hash::Hash;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-/// What the user should hear after settings were read.
+/// The notices that came up while settings were read, which the registry has yet to report.
 #[derive(Default)]
-pub(crate) struct Remarks {
+pub(crate) struct SettingsNotices {
     pub(crate) warnings: Vec<String>,
     pub(crate) wants_help: bool,
 }
 
+/// An immutable snapshot of everything that has been set in one registry.
 #[derive(Clone)]
 pub(crate) struct Layers {
     pub(crate) catalog: Catalog,
     /// The registry's own prefix.
     pub(crate) prefix: Arc<str>,
-    /// The process is on the deny list.
+    /// Whether this program is on the deny list, and so must write nothing.
     pub(crate) denied: bool,
     pub(super) file: Arc<SettingsFile>,
-    /// The environment, then calls.
+    /// The changes from the environment, followed by those from calls. A change that a later one
+    /// replaces is removed, so repeated calls do not make the list grow.
     above_file: Vec<Change>,
-    /// For a shader that no section matches.
+    /// The settings of a shader that no section matches. They are resolved once, and shared.
     pub(crate) common: Arc<Settings>,
 }
 
 impl Layers {
+    /// Reads `variables`, and the settings file if they name one.
     pub(crate) fn load(
         variables: Vec<(OsString, OsString)>,
         catalog: Catalog,
         prefixes: Prefixes<'_>,
         denied: bool,
-        said: &mut Remarks,
+        notices: &mut SettingsNotices,
     ) -> Self {
-        let changes = environment::read(variables, &catalog, prefixes, &mut said.warnings);
+        let changes = environment::read(variables, &catalog, prefixes, &mut notices.warnings);
         let (file, common) = Default::default();
         let prefix = prefixes.own().into();
-        Self { catalog, prefix, denied, file, above_file: Vec::new(), common }.with(changes, said)
+        Self { catalog, prefix, denied, file, above_file: Vec::new(), common }
+            .with(changes, notices)
     }
 
-    /// These layers with `changes` on top.
-    pub(crate) fn with(&self, changes: Vec<Change>, said: &mut Remarks) -> Self {
+    /// Returns a copy of these layers with `changes` on top. If one of the changes sets `CONFIG`,
+    /// that file is read, and replaces the earlier file.
+    pub(crate) fn with(&self, changes: Vec<Change>, notices: &mut SettingsNotices) -> Self {
         let mut layers = self.clone();
         let is_help = |change: &Change| matches!(change, Change::Help);
-        said.wants_help |= changes.iter().any(is_help);
+        notices.wants_help |= changes.iter().any(is_help);
         let config = changes.iter().rev().find_map(|change| match change {
             Change::Config(path) => Some(path),
             _ => None,
         });
         if let Some(path) = config {
-            let read = |path: &_| {
-                SettingsFile::read(path, &self.catalog, &self.prefix, &mut said.warnings)
-            };
-            layers.file = Arc::new(path.as_deref().map(read).unwrap_or_default());
-            said.wants_help |= layers.file.changes.iter().any(is_help);
+            layers.file = Arc::new(match path {
+                Some(path) => {
+                    SettingsFile::read(path, &self.catalog, &self.prefix, &mut notices.warnings)
+                }
+                None => SettingsFile::default(),
+            });
+            notices.wants_help |= layers.file.changes.iter().any(is_help);
         }
         for change in changes {
             layers.above_file.retain(|earlier| !change.replaces(earlier));
@@ -69,6 +77,8 @@ impl Layers {
         layers
     }
 
+    /// Applies every layer to the defaults. `sections` holds the changes of the sections that
+    /// match.
     fn resolve<'a>(&'a self, sections: impl IntoIterator<Item = &'a Change>) -> Arc<Settings> {
         let mut settings = Settings::default();
         for change in self.file.changes.iter().chain(sections).chain(&self.above_file) {
@@ -80,6 +90,8 @@ impl Layers {
         Arc::new(settings)
     }
 
+    /// Returns the settings of one shader, with every section that matches it applied in the order
+    /// of the file.
     pub(crate) fn for_shader(&self, name: &str, hash: Hash) -> Arc<Settings> {
         let matches = |patterns: &[ShaderPattern]| patterns.iter().any(|p| p.matches(name, hash));
         let mut sections = self.file.sections.iter().filter(|s| matches(&s.patterns)).peekable();
@@ -93,13 +105,15 @@ impl Layers {
         self.file.sections.iter().flat_map(|section| &section.patterns)
     }
 
-    /// The settings under each section alone, with its patterns.
+    /// Returns each section's patterns, with the settings of a shader that matches only that
+    /// section.
     pub(crate) fn sections(&self) -> impl Iterator<Item = (&[ShaderPattern], Arc<Settings>)> {
         let sections = self.file.sections.iter();
         sections.map(|section| (section.patterns.as_slice(), self.resolve(&section.changes)))
     }
 
-    /// Nothing is set, so call sites can do nothing at all.
+    /// Whether every setting is at its default, so that call sites have nothing to do. A file with
+    /// sections never counts as idle, because `CONFIG` itself is then set.
     pub(crate) fn is_idle(&self) -> bool {
         self.common.output_folder.is_none() && self.common.describe().is_empty()
     }

@@ -1,4 +1,5 @@
-//! The settings in force, once every layer is applied.
+//! [`Settings`], the values that result from applying every layer, and the questions that the rest
+//! of the library asks of them.
 
 use super::change::{Change, FunctionListMode};
 use super::key::Key;
@@ -15,12 +16,17 @@ const DEFAULT_MAX_BYTES: u64 = 4 << 30;
 pub(crate) struct Settings {
     /// The flags that are on, by name.
     flags: BTreeMap<&'static str, DebugFlag>,
+    /// The locations of the types that `DUMP` names. An empty location means that the type was
+    /// switched off.
     named_dumps: BTreeMap<&'static str, DumpLoc>,
+    /// The location of every other type, from `DUMP=all`.
     other_dumps: DumpLoc,
     pub(crate) options: OptionValues,
     pub(crate) fail_dump_path: Option<PathBuf>,
     pub(crate) dir: Option<PathBuf>,
+    /// The run's exact folder, from `Registry::set_output_folder`.
     pub(crate) output_folder: Option<PathBuf>,
+    /// Whether `PER_PROCESS` is off.
     pub(crate) shared_folder: bool,
     pub(crate) shaders: Vec<ShaderPattern>,
     pub(crate) passes: Vec<PassPattern>,
@@ -69,7 +75,7 @@ impl Settings {
         }
     }
 
-    /// Takes out all that writes, for a process on the deny list.
+    /// Switches off everything that writes, for a program on the deny list.
     pub(super) fn deny(&mut self) {
         self.flags.retain(|_, flag| !flag.causes_dumps());
         self.apply(&Change::DumpAll(DumpLoc::empty()));
@@ -83,25 +89,28 @@ impl Settings {
         self.flags.contains_key(flag.name())
     }
 
-    /// False where only failures are captured. Passes then need not ask what is dumped or skipped.
+    /// Whether anything is asked for besides failure capture. If not, a pass need not check whether
+    /// it is dumped or skipped.
     pub(crate) fn goes_beyond_failures(&self) -> bool {
         self.needs_real_compile() || !self.passes.is_empty()
     }
 
-    /// One of the compiler's own flags asks for dumps, which a tool may then write.
+    /// Whether a flag is on that the compiler declared as causing dumps. The compiler or its tools
+    /// may then write files of their own.
     pub(crate) fn has_own_dump_flag(&self) -> bool {
         self.flags.values().any(|flag| flag.causes_dumps() && !DebugFlag::BUILT_IN.contains(flag))
     }
 
-    /// Where `ty` goes, by `DUMP` and by the flags. A type that `DUMP` switches off stays off.
+    /// Returns the locations of `ty`, from both `DUMP` and the flags. A type that `DUMP` switches
+    /// off by name stays off, whatever the flags say.
     pub(crate) fn location(&self, ty: DumpType) -> DumpLoc {
         let mut location = match self.named_dumps.get(ty.name()) {
             Some(named) if named.is_empty() => return *named,
             Some(named) => *named,
             None => self.other_dumps,
         };
-        if self.flag(if ty.is_per_pass() { DebugFlag::DUMP_AFTER_PASSES } else { DebugFlag::DUMPS })
-        {
+        let flag = if ty.is_per_pass() { DebugFlag::DUMP_AFTER_PASSES } else { DebugFlag::DUMPS };
+        if self.flag(flag) {
             location |= DumpLoc::FILE;
         }
         if !location.is_empty() && self.flag(DebugFlag::DUMP_TO_OUTPUTDEBUGSTRING) {
@@ -110,18 +119,19 @@ impl Settings {
         location
     }
 
-    /// What `DUMP` says of `ty` by its name, not through `all`.
+    /// Returns the location that `DUMP` gives to `ty` by name, ignoring `all` and the flags.
     pub(crate) fn named_location(&self, ty: DumpType) -> Option<DumpLoc> {
         self.named_dumps.get(ty.name()).copied()
     }
 
-    /// The locations that any type goes to.
+    /// Returns the union of the locations of all dump types.
     pub(crate) fn used_locations(&self) -> DumpLoc {
         let by_flag = self.flag(DebugFlag::DUMPS) || self.flag(DebugFlag::DUMP_AFTER_PASSES);
         let start = if by_flag { self.other_dumps | DumpLoc::FILE } else { self.other_dumps };
         self.named_dumps.values().fold(start, |all, location| all | *location)
     }
 
+    /// Whether `SHADERS` chooses this shader. An empty list chooses every shader.
     pub(crate) fn chooses(&self, name: &str, hash: Hash) -> bool {
         self.shaders.is_empty() || self.shaders.iter().any(|pattern| pattern.matches(name, hash))
     }
@@ -135,10 +145,10 @@ impl Settings {
     }
 
     pub(crate) fn override_path(&self) -> Option<PathBuf> {
-        let by_flag = || {
-            self.flag(DebugFlag::SHADER_OVERRIDE).then(|| self.under_base(names::DEFAULT_OVERRIDES))
-        };
-        self.override_path.clone().or_else(by_flag)
+        if self.override_path.is_none() && self.flag(DebugFlag::SHADER_OVERRIDE) {
+            return Some(self.under_base(names::DEFAULT_OVERRIDES));
+        }
+        self.override_path.clone()
     }
 
     pub(crate) fn function_list_path(&self) -> PathBuf {
@@ -156,7 +166,8 @@ impl Settings {
         self.max_bytes().max(DEFAULT_MAX_BYTES)
     }
 
-    /// Passes are skipped, or artifacts or functions treated apart, in ways no cache key shows.
+    /// Whether skips, overrides or the function list are in use. These can change a compile in ways
+    /// that the cache key does not show.
     pub(crate) fn steers(&self) -> bool {
         !self.skip.is_empty()
             || self.pass_limit.is_some()
@@ -165,14 +176,16 @@ impl Settings {
             || self.function_list != FunctionListMode::Off
     }
 
-    /// A shader served from a cache would miss something that was asked for.
+    /// Whether the user would miss a dump, a statistic or a skip if the host took a shader from its
+    /// cache.
     pub(crate) fn needs_real_compile(&self) -> bool {
         let dumps_by_flag =
             |flag: &DebugFlag| flag.causes_dumps() && *flag != DebugFlag::FAIL_HISTORY;
         self.steers() || !self.used_locations().is_empty() || self.flags.values().any(dumps_by_flag)
     }
 
-    /// Hashes what changes generated code and is not at its default; `0` when nothing is.
+    /// Hashes the flags and options that change the generated code and are not at their defaults.
+    /// Returns `0` if there are none.
     pub(crate) fn cache_key(&self, catalog: &Catalog) -> u64 {
         let flags = self.flags.values().filter(|flag| flag.changes_code());
         let mut parts: Vec<Vec<u8>> =
@@ -185,11 +198,12 @@ impl Settings {
                 );
             }
         }
+        // Sorted, the key does not depend on the order in which the options were declared.
         parts.sort();
         parts.iter().fold(Hash(0), |hash, part| hash.and(part)).0
     }
 
-    /// Everything that is not at its default, as it would be typed.
+    /// Returns every setting that is not at its default, by its key and as a user would type it.
     pub(crate) fn describe(&self) -> BTreeMap<String, String> {
         fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
             items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")

@@ -6,10 +6,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// For a line in which [`read_text`] put U+FFFD.
+/// The warning for a line in which [`read_text`] replaced bytes with U+FFFD.
 pub(crate) const NOT_UTF8: &str = "this line is not UTF-8; save the file as UTF-8";
 
-/// The bytes of a regular file of at most `limit` bytes.
+/// Reads a regular file, and fails if it has more than `limit` bytes.
 pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other(format!("it is over the limit of {}", units::size(limit)));
     let file = os::open_regular(File::options().read(true), path)?;
@@ -21,16 +21,18 @@ pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// The text of a regular file of at most `limit` bytes. Bytes of another encoding become U+FFFD,
-/// so that one in a comment costs nothing.
+/// Like [`read_limited`], but decodes the file. Invalid bytes become U+FFFD, so that a comment in
+/// another encoding does not spoil the whole file.
 pub(crate) fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     Ok(text::decode_lossy(&read_limited(path, limit)?).map_err(io::Error::other)?.into_owned())
 }
 
-/// The lines that say something, trimmed and numbered from 1.
+/// Returns the lines that are neither blank nor comments, each trimmed and with its line number
+/// from 1.
 pub(crate) fn meaningful_lines(text: &str) -> Vec<(usize, String)> {
     let lines = text::lines(text).map(|line| {
-        // Joined files hold a byte order mark in the middle, and DOS tools end a file with Ctrl-Z.
+        // Concatenated files have a byte order mark in the middle, and DOS tools end a file with
+        // Ctrl-Z.
         line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}' | '\0'))
     });
     let is_comment = |line: &str| line.starts_with(['#', ';']) || line.starts_with("//");
@@ -38,7 +40,7 @@ pub(crate) fn meaningful_lines(text: &str) -> Vec<(usize, String)> {
     kept.map(|(number, line)| (number, without_comment(line).to_owned())).collect()
 }
 
-/// Cuts at a `#` that follows a space and lies outside quotes.
+/// Removes a trailing comment, which starts at a `#` that follows a space and is outside quotes.
 fn without_comment(line: &str) -> &str {
     let (mut quote, mut previous) = (None, '=');
     for (at, c) in line.char_indices() {

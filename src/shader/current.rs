@@ -1,4 +1,5 @@
-//! Saying which shader is current, on a thread or in an async task.
+//! The public ways to make a shader current on a thread or in an async task, and the panic hook,
+//! which reports to the current shader. [`current`] keeps the state behind them.
 
 use crate::compile::current::{self, CurrentGuard, Task};
 use crate::compile::{Site, Unit};
@@ -13,16 +14,23 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
-/// An empty handle must hide another shader too. Until one has begun, all handles are empty.
+/// Whether entering a handle has any effect. This does not depend on the handle, because entering
+/// an empty one must hide any shader that is current. Until the first shader has begun, there is
+/// nothing to hide.
 #[inline(always)]
-fn matters() -> bool {
+fn must_track_current() -> bool {
     FAILURES && current::is_possible()
 }
 
-/// It holds the unit too, so that `sh.part(name).enter()` needs no other handle.
-type Claim = (CurrentGuard, Option<Arc<Unit>>);
+/// What an [`Entered`] keeps alive.
+struct EnteredUnit {
+    _guard: CurrentGuard,
+    /// Lets the host write `sh.part(name).enter()` without keeping the part's handle.
+    _unit: Option<Arc<Unit>>,
+}
 
-/// Keeps a shader current on this thread. From [`Shader::enter`](crate::Shader::enter).
+/// A guard that keeps a shader current on this thread, from
+/// [`Shader::enter`](crate::Shader::enter).
 ///
 /// ```compile_fail,E0277
 /// let entered = shaderdump::Shader::current().enter();
@@ -30,38 +38,38 @@ type Claim = (CurrentGuard, Option<Arc<Unit>>);
 /// ```
 #[must_use = "the shader is current only until this is dropped"]
 pub struct Entered {
-    /// Our own `drop` empties it, so that an idle guard is one test and no call.
-    claim: ManuallyDrop<Slot<Box<Claim>>>,
+    /// `drop` empties the slot by hand, so that dropping an idle guard is one test and no call.
+    entered: ManuallyDrop<Slot<Box<EnteredUnit>>>,
     not_send: PhantomData<*const ()>,
 }
 
 impl Entered {
     #[inline(always)]
     pub(super) fn new(unit: Option<&Arc<Unit>>) -> Self {
-        let claim = if matters() { Some(Self::claim(unit)) } else { None };
-        Self { claim: ManuallyDrop::new(Slot::new(claim)), not_send: PhantomData }
+        let entered = if must_track_current() { Some(Self::enter(unit)) } else { None };
+        Self { entered: ManuallyDrop::new(Slot::new(entered)), not_send: PhantomData }
     }
 
     #[cold]
     #[inline(never)]
-    fn claim(unit: Option<&Arc<Unit>>) -> Box<Claim> {
+    fn enter(unit: Option<&Arc<Unit>>) -> Box<EnteredUnit> {
         let _overhead = Overhead::begin();
-        Box::new((CurrentGuard::enter(unit), unit.cloned()))
+        Box::new(EnteredUnit { _guard: CurrentGuard::enter(unit), _unit: unit.cloned() })
     }
 
     #[cold]
     #[inline(never)]
-    fn release(claim: Box<Claim>) {
+    fn release(entered: Box<EnteredUnit>) {
         let _overhead = Overhead::begin();
-        drop(claim);
+        drop(entered);
     }
 }
 
 impl Drop for Entered {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(claim) = self.claim.take() {
-            Self::release(claim);
+        if let Some(entered) = self.entered.take() {
+            Self::release(entered);
         }
     }
 }
@@ -73,7 +81,8 @@ impl fmt::Debug for Entered {
 }
 
 pin_project_lite::pin_project! {
-    /// A future with its shader. From [`Shader::instrument`](crate::Shader::instrument).
+    /// A future whose shader is current while it is polled, from
+    /// [`Shader::instrument`](crate::Shader::instrument).
     #[must_use = "a future does nothing until it is awaited"]
     pub struct Instrumented<F> {
         #[pin]
@@ -85,7 +94,8 @@ pin_project_lite::pin_project! {
 impl<F> Instrumented<F> {
     #[inline(always)]
     pub(super) fn new(unit: Option<&Arc<Unit>>, future: F) -> Self {
-        Self { future, task: Slot::new(matters().then(|| Task::new(unit.cloned()))) }
+        let task = if must_track_current() { Some(Task::new(unit.cloned())) } else { None };
+        Self { future, task: Slot::new(task) }
     }
 }
 
@@ -107,11 +117,11 @@ impl<F> fmt::Debug for Instrumented<F> {
     }
 }
 
-/// Adds a panic hook that saves a panic's message and place with the failing shader, and then
-/// calls the hook that was there before. A second call does nothing.
+/// Installs a panic hook that saves a panic's message and location with the failing shader, and
+/// then calls the previous hook. A second call does nothing.
 ///
-/// Without it a panic still saves the shader, but not what the panic said. It calls no printer.
-/// A library that can be unloaded should not install it.
+/// Without the hook, a panic still saves the shader, but not the panic's message. The hook calls no
+/// printer. A library that can be unloaded should not install it.
 #[inline(always)]
 pub fn install_panic_hook() {
     if FAILURES {
@@ -128,11 +138,13 @@ fn install() {
     }
     let earlier = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |info| {
-        // We catch a printer's panic, so that is no failure of the shader. In a panic of our own,
+        // `host_call` catches a panic in a printer or another callback, so such a panic fails the
+        // shader only if panics abort. A panic in the library's own code is never recorded, because
         // this thread may hold one of the compile's locks.
-        let is_the_hosts =
+        let fails_shader =
             if is_in_host_call() { cfg!(panic = "abort") } else { !is_in_overhead() };
-        if let Some(unit) = (current::is_possible() && is_the_hosts).then(current::get).flatten() {
+        let unit = if current::is_possible() && fails_shader { current::get() } else { None };
+        if let Some(unit) = unit {
             let (file, line) = info.location().map_or(("", 0), |at| (at.file(), at.line()));
             let site = Site { file: file.to_owned().into(), line };
             unit.note_panic(panic_message(info.payload()), site);

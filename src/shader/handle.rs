@@ -1,4 +1,4 @@
-//! The handle of one shader's compile.
+//! [`Shader`], the handle that the host holds for one compile or one part of a compile.
 
 use super::current::{Entered, Instrumented};
 use super::pass::Passes;
@@ -18,16 +18,17 @@ use std::sync::Arc;
 
 /// One compile of one shader, from [`shader!`](crate::shader!).
 ///
-/// Call [`finish`](Self::finish) when it succeeds. If the last clone drops before that, the shader
-/// has failed, so a bare `?` loses no input. It keeps the settings that held when it began.
+/// Call [`finish`](Self::finish) when the compile succeeds. If the last clone of the handle is
+/// dropped before that, the shader counts as failed, so an early return by `?` still saves the
+/// input. A shader keeps the settings that were in force when it began.
 ///
-/// The handle is empty, and all its methods do nothing, when nothing is switched on. In a stripped
-/// build it is zero-sized.
+/// When no setting is on, the handle is empty and its methods do nothing. In a stripped build it is
+/// zero-sized.
 #[derive(Clone)]
 #[must_use = "a shader that is dropped before `finish` has failed"]
 pub struct Shader(Slot<Arc<Unit>>);
 
-// No panic leaves the state behind a handle half changed: host code never runs under its lock.
+// Host code never runs under a compile's locks, so a panic cannot leave the compile half changed.
 impl UnwindSafe for Shader {}
 impl RefUnwindSafe for Shader {}
 
@@ -51,32 +52,37 @@ impl Shader {
         Self(Slot::new(unit))
     }
 
+    /// Returns the compile or part behind this handle, unless the handle is empty.
     #[inline(always)]
     pub(crate) fn live(&self) -> Option<&Arc<Unit>> {
         self.0.get()
     }
 
-    /// The compile, if this build holds more than failure capture.
+    /// Like `live`, but always `None` in a build that holds only failure capture.
     #[inline(always)]
     fn full(&self) -> Option<&Arc<Unit>> {
         if FULL { self.0.get() } else { None }
     }
 
-    /// The shader or part that this thread last entered, opened a stage or pass of, or began, as
-    /// long as that lasts. An empty handle if there is none.
+    /// Returns this thread's current shader or part, or an empty handle if there is none.
     ///
-    /// Async tasks share threads, so there it is right only within [`instrument`](Self::instrument).
+    /// A shader becomes current when the thread begins it, [enters](Self::enter) it, or opens one
+    /// of its stages or passes. It stays current until that ends, and the latest of these wins.
+    ///
+    /// Async tasks share threads, so in a task the result is right only within
+    /// [`instrument`](Self::instrument).
     #[inline(always)]
     pub fn current() -> Self {
         Self::new(if FAILURES && current::is_possible() { current::get() } else { None })
     }
 
-    /// A handle for one function or entry point of this shader, so that several can be compiled at
-    /// once. It counts its own runs of each pass, written `dce:2@name`, and dumps to a folder of its
-    /// own. Parts with one name are one part, and a part of a part is `outer/inner`.
+    /// Returns a handle for one function or entry point of this shader, so that several can be
+    /// compiled at once. A part counts its own runs of each pass, written `dce:2@name`, and dumps
+    /// to a folder of its own. Handles with the same name refer to the same part, and a part of a
+    /// part is named `outer/inner`.
     ///
-    /// An error in a part fails the shader. [`finish`](Self::finish) ends only the part, and dropping
-    /// it unfinished fails nothing by itself.
+    /// An error in a part fails the whole shader. [`finish`](Self::finish) on a part ends only that
+    /// part, and dropping an unfinished part fails nothing by itself.
     ///
     /// ```
     /// # use shaderdump::{Printer, opt_pass, shader, text};
@@ -111,7 +117,8 @@ impl Shader {
         Instrumented::new(self.live(), future.into_future())
     }
 
-    /// Ends the compile, or the part. It has succeeded unless it failed before. May be repeated.
+    /// Ends the compile or the part, which has then succeeded unless it failed earlier. It is safe
+    /// to call this more than once.
     #[inline(always)]
     pub fn finish(&self) {
         if let Some(unit) = self.live() {
@@ -119,28 +126,29 @@ impl Shader {
         }
     }
 
-    /// Fails the shader in the stage or pass now open. Later errors are listed with the first.
-    /// [`fail!`](crate::fail!) also saves the error's sources.
+    /// Fails the shader in the stage or pass that is open. Any later errors are listed after the
+    /// first. Use [`fail!`](crate::fail!) to save the error's sources too.
     #[inline(always)]
     #[track_caller]
     pub fn fail(&self, error: impl Display) {
         self.fail_with(&error, |_| None, || None);
     }
 
-    /// Like [`fail`](Self::fail), with the byte offset in the input that is to blame.
+    /// Like [`fail`](Self::fail), with the byte offset in the input that the error refers to.
     #[inline(always)]
     #[track_caller]
     pub fn fail_at(&self, offset: usize, error: impl Display) {
         self.fail_with(&error, |_| None, || Some(offset));
     }
 
-    /// The folder in which this shader's failure was saved, for the host's own diagnostic.
+    /// Returns the folder in which this shader's failure was saved, so that the host can name it in
+    /// its own diagnostic.
     #[inline(always)]
     pub fn failure_folder(&self) -> Option<PathBuf> {
         self.live()?.failure_folder()
     }
 
-    /// Opens a timed stage. [`check!`](crate::check!) does so around one expression.
+    /// Opens a timed stage. To time a single expression, use [`check!`](crate::check!).
     #[inline(always)]
     #[track_caller]
     pub fn stage(&self, name: &str) -> Stage {
@@ -151,46 +159,52 @@ impl Shader {
     }
 
     /// Pairs this shader with a printer, for [`pass!`](crate::pass!) and
-    /// [`opt_pass!`](crate::opt_pass!). It is cheap, and a shader may have several.
+    /// [`opt_pass!`](crate::opt_pass!). The call is cheap, and a shader may have several
+    /// [`Passes`], such as one for each of its IRs.
     #[inline(always)]
     pub fn passes<P>(&self, printer: Printer<P>) -> Passes<P> {
         Passes::new(self.live().map(|unit| (Arc::clone(unit), printer)))
     }
 
-    /// Whether a dump of this type would go anywhere. [`dump!`](crate::dump!) asks by itself.
+    /// Whether a dump of this type would be written anywhere. [`dump!`](crate::dump!) already
+    /// checks this.
     #[inline(always)]
     pub fn wants(&self, ty: impl Into<DumpType>) -> bool {
         self.full().is_some_and(|unit| unit.wants(ty.into()))
     }
 
-    /// Dumps an artifact that is already at hand. [`dump!`](crate::dump!) makes it only if wanted.
+    /// Dumps an artifact that already exists. Use [`dump!`](crate::dump!) to build an artifact only
+    /// when it is wanted.
     #[inline(always)]
     pub fn dump(&self, ty: impl Into<DumpType>, label: &str, artifact: Artifact<'_>) {
         self.dump_with(|| ty, |emit| emit(label, artifact));
     }
 
-    /// Keeps an artifact to be saved with a failure, such as the options or a pipeline layout.
-    /// [`attach!`](crate::attach!) makes it only if wanted.
+    /// Keeps an artifact to be saved if the shader fails, such as the options or a pipeline layout.
+    /// Use [`attach!`](crate::attach!) to build the artifact only when it is wanted.
     #[inline(always)]
     pub fn attach(&self, label: &str, artifact: Artifact<'_>) {
         self.attach_with(|emit| emit(label, artifact));
     }
 
-    /// This shader's dump folder, created now, for a tool that writes its own files. `None` unless
-    /// this shader is chosen, and a dump type goes to files or one of the compiler's own flags that
-    /// cause dumps is on.
+    /// Creates and returns this shader's dump folder, for a tool that writes its own files.
+    ///
+    /// Returns `None` unless `SHADERS` chooses this shader and files are wanted. Files are wanted
+    /// if a dump type goes to files, or if one of the compiler's own flags that cause dumps is on.
     #[inline(always)]
     pub fn folder(&self) -> Option<PathBuf> {
         self.full()?.folder_for_tool()
     }
 
-    /// The flag as it holds for this shader, with the settings file's sections.
+    /// Whether the flag is on for this shader, taking the settings file's `[shader]` sections into
+    /// account.
     #[inline(always)]
     pub fn flag(&self, flag: impl Into<DebugFlag>) -> bool {
         self.full().is_some_and(|unit| unit.settings().flag(flag.into()))
     }
 
-    /// The options as they hold for this shader.
+    /// Returns the options for this shader, taking the settings file's `[shader]` sections into
+    /// account.
     #[inline(always)]
     pub fn options<T: Options>(&self) -> T {
         let mut options = T::default();
@@ -201,14 +215,15 @@ impl Shader {
         options
     }
 
-    /// Like [`Registry::cache_key`](crate::Registry::cache_key), for what holds for this shader.
+    /// Like [`Registry::cache_key`](crate::Registry::cache_key), but for this shader's settings.
     #[inline(always)]
     pub fn cache_key(&self) -> u64 {
         self.full().map_or(0, |unit| unit.cache_key())
     }
 
-    /// The text that replaces the artifact `label`, if `OVERRIDE_PATH` holds one. The input's label
-    /// is `input`. Asking again for a label asks for its next run, as dumping it again would.
+    /// Returns the text that replaces the artifact `label`, if `OVERRIDE_PATH` has a file for it.
+    /// The input's label is `input`. A second call with the same label looks for the label's second
+    /// occurrence, just as a second dump would be numbered.
     #[inline(always)]
     pub fn override_text(&self, label: &str, extension: &str) -> Option<String> {
         String::from_utf8(self.full()?.take_override(label, extension, OverrideForm::Text)?).ok()
@@ -228,7 +243,8 @@ impl Shader {
     }
 }
 
-/// What the macros call. Closures keep the host's expressions from running unless needed.
+/// The methods that the macros call. They take closures, so that the host's expressions are
+/// evaluated only when they are needed.
 #[doc(hidden)]
 impl Shader {
     #[inline(always)]

@@ -1,9 +1,13 @@
-//! The guards that the macros hold while their bodies run. They keep the lent IR, so that it can be
-//! printed after any exit: by value, by `?` or by a panic.
+//! The types that the macros in `macros.rs` expand to. None is part of the stable API.
+//!
+//! [`LentPass`] and [`LentStage`] are the guards that a macro holds while its body runs. Each keeps
+//! the reference to the IR, so that the IR can be printed however the body exits: with a value, by
+//! `?` or by a panic. The modules [`foreign`] and [`sources`] let a macro treat a value according
+//! to the traits that its type happens to implement.
 
-use super::pass::{Caller, Pass, PassResult, Passes, ending_of_pass};
+use super::pass::{Caller, Pass, PassResult, Passes, exit_of_pass};
 use super::printer::Print;
-use super::stage::ending_of_stage;
+use super::stage::exit_of_stage;
 use crate::compile::{CompileError, Scope, ScopeExit, Source};
 use crate::gate::Slot;
 use crate::host_call::host_call;
@@ -12,7 +16,8 @@ use std::fmt::Display;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
 
-/// A pass's name, copied so that it borrows nothing from what the pass lends. Empty when idle.
+/// A copy of a pass's name, or nothing when the shader is idle. The name is copied because it may
+/// borrow from the IR, which the pass is about to borrow mutably.
 #[doc(hidden)]
 pub struct PassName(Slot<Box<str>>);
 
@@ -33,18 +38,18 @@ impl PassName {
     }
 }
 
-/// What a pass that lends one thing lends as its context.
+/// Returns the context for a pass that lends only an IR.
 #[inline(always)]
 pub fn no_context() -> &'static mut () {
-    // A box of nothing allocates nothing.
+    // A box of a zero-sized type does not allocate, so nothing leaks.
     Box::leak(Box::new(()))
 }
 
 /// The guard of `pass!` and `opt_pass!`.
 #[doc(hidden)]
 pub struct LentPass<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
-    /// Our own `drop` empties it. Any more drop glue would not be inlined on the unwinding path,
-    /// and the guard would then have to live in memory.
+    /// `LentPass::drop` takes the scope out by hand. Any further drop glue would not be inlined on
+    /// the unwinding path, and the guard would then have to live in memory, not in registers.
     pass: ManuallyDrop<Pass<'a, P>>,
     ir: &'a mut Ir,
     cx: &'a mut Cx,
@@ -57,7 +62,7 @@ impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
         Self { pass: ManuallyDrop::new(pass), ir, cx }
     }
 
-    /// False if the pass is to be skipped.
+    /// Opens the pass. Returns false if the pass is to be skipped.
     #[inline(always)]
     #[track_caller]
     pub fn open(&mut self, mut name: PassName, optional: bool) -> bool {
@@ -79,7 +84,7 @@ impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'a, P, Ir, Cx> {
             let site = Location::caller();
             self.pass.passes.close(
                 scope,
-                move || ending_of_pass(result, source, site),
+                move || exit_of_pass(result, source, site),
                 self.ir,
                 self.cx,
             );
@@ -100,7 +105,7 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'_, P, Ir, Cx> {
     ) {
         if let Some(scope) = self.pass.scope.take() {
             let site: Caller = Location::caller();
-            let ending = move || match result {
+            let exit = move || match result {
                 Ok(value) => {
                     ScopeExit::Returned(host_call(|| changed(value).into()).unwrap_or(None))
                 }
@@ -108,7 +113,7 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentPass<'_, P, Ir, Cx> {
                     ScopeExit::Failed(CompileError::of(error, source, || None, site.into()))
                 }
             };
-            self.pass.passes.close(scope, ending, self.ir, self.cx);
+            self.pass.passes.close(scope, exit, self.ir, self.cx);
         }
     }
 }
@@ -126,7 +131,7 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentPass<'_, P, Ir, Cx> 
 #[doc(hidden)]
 pub struct LentStage<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> {
     passes: &'a Passes<P>,
-    /// Our own `drop` empties it, as in [`LentPass`].
+    /// `LentStage::drop` takes the scope out by hand, for the same reason as in [`LentPass`].
     scope: ManuallyDrop<Slot<Box<Scope>>>,
     ir: &'a Ir,
     cx: &'a Cx,
@@ -156,8 +161,8 @@ impl<'a, P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> LentStage<'a, P, Ir, Cx> {
     ) {
         if let Some(scope) = self.scope.take() {
             let site: Caller = Location::caller();
-            let ending = move || ending_of_stage(result, source, offset, site);
-            self.passes.close(scope, ending, self.ir, self.cx);
+            let exit = move || exit_of_stage(result, source, offset, site);
+            self.passes.close(scope, exit, self.ir, self.cx);
         }
     }
 }
@@ -171,10 +176,11 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Drop for LentStage<'_, P, Ir, Cx>
     }
 }
 
-/// The value of a pass that has `changed = ..`, which need not implement any trait of ours.
+/// Splits the value of a pass that has `changed = ..` into success and error. The value need not
+/// implement any trait of this crate.
 ///
-/// The macros call `(&&Returned(&value)).split()`. As in [`sources`], method lookup
-/// takes the first trait that fits, so a `Result` gives its two sides and any other type is a success.
+/// The macros call `(&&Returned(&value)).split()`. As in [`sources`], method lookup takes the first
+/// trait that fits. So a `Result` is split into `Ok` and `Err`, and any other type is a success.
 #[doc(hidden)]
 pub mod foreign {
     use std::convert::Infallible;
@@ -204,10 +210,12 @@ pub mod foreign {
     }
 }
 
-/// Finds an error's `source()` where it has one, though errors need only `Display`.
+/// Finds an error's `source()` if it has one, although the macros require only `Display` of an
+/// error.
 ///
-/// The macros call `(&&&&Probe(error)).first_source()`. Method lookup takes the first trait that
-/// fits, peeling one `&` at a time. That needs the concrete type, so only a macro can do it.
+/// The macros call `(&&&&Probe(error)).first_source()`. Method lookup removes one `&` at a time,
+/// and takes the first trait that fits, so the traits below are tried from top to bottom. This
+/// works only where the error's concrete type is known: in a macro, but not in a generic function.
 #[doc(hidden)]
 pub mod sources {
     use crate::compile::Source;
@@ -216,6 +224,7 @@ pub mod sources {
 
     pub struct Probe<'a, E: ?Sized>(pub &'a E);
 
+    /// Matches a type that implements `Error`.
     pub trait OfError<'a> {
         fn first_source(&self) -> Source<'a>;
     }
@@ -226,7 +235,7 @@ pub mod sources {
         }
     }
 
-    /// `Box<dyn Error>`, and the errors of anyhow and eyre.
+    /// Matches `Box<dyn Error>`, and the errors of anyhow and eyre.
     pub trait OfBoxed<'a> {
         fn first_source(&self) -> Source<'a>;
     }
@@ -237,7 +246,7 @@ pub mod sources {
         }
     }
 
-    /// A reference to one of those.
+    /// Matches a reference to a type that [`OfBoxed`] matches.
     pub trait OfBorrowedBox<'a> {
         fn first_source(&self) -> Source<'a>;
     }
@@ -248,6 +257,7 @@ pub mod sources {
         }
     }
 
+    /// Matches every other type, which has no source.
     pub trait OfAnything<'a> {
         fn first_source(&self) -> Source<'a> {
             None

@@ -1,7 +1,9 @@
 //! The public handles: a shader, its stages, its passes and their printers.
 //!
-//! They are thin. Each method tests a [`Slot`](crate::gate::Slot) inline, and calls into
-//! [`compile`](crate::compile) only if something is switched on.
+//! The handles hold little logic. Each method is inlined into the host, where it tests a
+//! [`Slot`](crate::gate::Slot) and calls a cold function of [`compile`](crate::compile) only if the
+//! slot is filled. So an idle call site costs one test, and a stripped one costs nothing. Keep any
+//! other work out of the inlined methods.
 
 mod current;
 mod handle;

@@ -1,4 +1,5 @@
-//! Passes: stages that change an IR, which can be printed after them.
+//! The handles for passes, and the traits for the values that a pass may return. A pass is a stage
+//! that changes an IR, so the IR can be printed after it.
 
 use super::printer::{Print, Printer};
 use crate::catalog::DumpType;
@@ -15,8 +16,9 @@ pub(super) type Caller = &'static Location<'static>;
 
 /// A shader and the printer of one of its IRs, from [`Shader::passes`](crate::Shader::passes).
 ///
-/// Most passes use [`pass!`](crate::pass!) and [`opt_pass!`](crate::opt_pass!). The methods here
-/// serve passes that take their IR by value, and attempts that may fail without harm:
+/// Most passes use [`pass!`](crate::pass!) or [`opt_pass!`](crate::opt_pass!). The methods here are
+/// for a pass that takes its IR by value, and for an attempt that may fail without failing the
+/// shader:
 ///
 /// ```
 /// # use shaderdump::{Printer, shader, text};
@@ -31,13 +33,14 @@ pub(super) type Caller = &'static Location<'static>;
 #[derive(Clone)]
 pub struct Passes<P>(Slot<(Arc<Unit>, Printer<P>)>);
 
-// As for `Shader`: no panic leaves the state behind the handle half changed.
+// As with `Shader`, a panic cannot leave the compile behind this handle half changed.
 impl<P: UnwindSafe> UnwindSafe for Passes<P> {}
 impl<P: RefUnwindSafe> RefUnwindSafe for Passes<P> {}
 
-/// How a pass began. It fits in two registers, so an idle call site keeps nothing in memory.
+/// The result of opening a pass. It fits in two registers, so that an idle call site needs no
+/// memory for it.
 #[derive(Default)]
-pub(super) struct Start {
+pub(super) struct PassStart {
     scope: Option<Box<Scope>>,
     is_skipped: bool,
 }
@@ -48,7 +51,7 @@ impl<P> Passes<P> {
         Self(Slot::new(live))
     }
 
-    /// Begins a pass that always runs. `ir` is the IR before it.
+    /// Begins a pass that is never skipped. `ir` is the IR before the pass.
     #[inline(always)]
     #[track_caller]
     pub fn begin<Ir: ?Sized>(&self, name: &str, ir: &Ir) -> Pass<'_, P>
@@ -60,7 +63,8 @@ impl<P> Passes<P> {
         pass
     }
 
-    /// Begins a pass that `SKIP` and `PASS_LIMIT` may skip. `None` means: do not run it.
+    /// Begins a pass that `SKIP` and `PASS_LIMIT` may skip. If this returns `None`, do not run the
+    /// pass.
     #[inline(always)]
     #[track_caller]
     pub fn begin_optional<Ir: ?Sized>(&self, name: &str, ir: &Ir) -> Option<Pass<'_, P>>
@@ -71,8 +75,8 @@ impl<P> Passes<P> {
         pass.open(name, true, ir, &()).then_some(pass)
     }
 
-    /// Dumps the IR outside a pass, such as the translated or the optimised IR. `FAIL_HISTORY`
-    /// keeps it too.
+    /// Dumps the IR outside any pass, such as the translated or the optimised IR. With the flag
+    /// `FAIL_HISTORY`, this IR is also kept in the history.
     #[inline(always)]
     pub fn dump<Ir: ?Sized>(&self, ty: impl Into<DumpType>, label: &str, ir: &Ir)
     where
@@ -125,18 +129,19 @@ impl<P> Passes<P> {
         ir: &Ir,
         cx: &Cx,
         site: Caller,
-    ) -> Start
+    ) -> PassStart
     where
         P: Print<Ir, Cx>,
     {
-        let Some((unit, printer)) = self.0.get() else { return Start::default() };
+        let Some((unit, printer)) = self.0.get() else { return PassStart::default() };
         let printable = (&printer.style, ir, cx);
         match Scope::open_pass(unit, name, optional, printer.lend(&printable), site.into()) {
-            Ok(scope) => Start { scope: Some(scope), is_skipped: false },
-            Err(Skipped) => Start { scope: None, is_skipped: true },
+            Ok(scope) => PassStart { scope: Some(scope), is_skipped: false },
+            Err(Skipped) => PassStart { scope: None, is_skipped: true },
         }
     }
 
+    /// Like `start`, for the macros, which own a copy of the name.
     #[cold]
     #[inline(never)]
     pub(super) fn start_named<Ir: ?Sized, Cx: ?Sized>(
@@ -146,13 +151,13 @@ impl<P> Passes<P> {
         ir: &Ir,
         cx: &Cx,
         site: Caller,
-    ) -> Start
+    ) -> PassStart
     where
         P: Print<Ir, Cx>,
     {
         let _overhead = Overhead::begin();
         let start = self.start(&name, optional, ir, cx, site);
-        // Freed before the clocks run again.
+        // Free the name within `_overhead`, so that the pass is not charged for it.
         drop(name);
         start
     }
@@ -162,14 +167,14 @@ impl<P> Passes<P> {
     pub(super) fn close<Ir: ?Sized, Cx: ?Sized>(
         &self,
         scope: Box<Scope>,
-        ending: impl FnOnce() -> ScopeExit,
+        exit: impl FnOnce() -> ScopeExit,
         ir: &Ir,
         cx: &Cx,
     ) where
         P: Print<Ir, Cx>,
     {
         if let Some((_, printer)) = self.0.get() {
-            scope.close(ending(), Some(printer.lend(&(&printer.style, ir, cx))));
+            scope.close(exit(), Some(printer.lend(&(&printer.style, ir, cx))));
         }
     }
 }
@@ -182,7 +187,7 @@ impl<P> fmt::Debug for Passes<P> {
     }
 }
 
-/// An open pass, from [`Passes::begin`]. Dropping it counts as leaving it early.
+/// An open pass, from [`Passes::begin`]. Dropping it records that the pass was left early.
 #[must_use = "a pass lasts until `end`, `fail` or `abandon` is called"]
 pub struct Pass<'a, P> {
     pub(super) passes: &'a Passes<P>,
@@ -190,25 +195,31 @@ pub struct Pass<'a, P> {
 }
 
 impl<P> Pass<'_, P> {
-    /// False if the pass is to be skipped.
+    /// Opens the pass. Returns false if the pass is to be skipped.
     #[inline(always)]
     #[track_caller]
     fn open<Ir: ?Sized, Cx: ?Sized>(&mut self, name: &str, optional: bool, ir: &Ir, cx: &Cx) -> bool
     where
         P: Print<Ir, Cx>,
     {
-        !self.is_live()
-            || self.adopt(self.passes.start(name, optional, ir, cx, Location::caller()), optional)
+        if !self.is_live() {
+            return true;
+        }
+        let start = self.passes.start(name, optional, ir, cx, Location::caller());
+        self.adopt(start, optional)
     }
 
+    /// Takes over the scope of a pass that was just opened. Returns false if the pass is to be
+    /// skipped.
     #[inline(always)]
-    pub(super) fn adopt(&mut self, start: Start, optional: bool) -> bool {
-        // The slot is empty, but only forgetting it tells the optimiser so.
+    pub(super) fn adopt(&mut self, start: PassStart, optional: bool) -> bool {
+        // The old slot is always empty. Forgetting it spares the call site the code to drop it.
         std::mem::forget(std::mem::replace(&mut self.scope, Slot::new(start.scope)));
         !(FULL && optional && start.is_skipped)
     }
 
-    /// Ends the pass with the IR after it, and what it returned. An `Err` fails the shader.
+    /// Ends the pass. `ir` is the IR after the pass, and `result` is what the pass returned. An
+    /// `Err` fails the shader.
     #[inline(always)]
     #[track_caller]
     pub fn end<Ir: ?Sized>(mut self, ir: &Ir, result: &impl PassResult)
@@ -217,7 +228,7 @@ impl<P> Pass<'_, P> {
     {
         if let Some(scope) = self.scope.take() {
             let site = Location::caller();
-            self.passes.close(scope, || ending_of_pass(result, |_| None, site), ir, &());
+            self.passes.close(scope, || exit_of_pass(result, |_| None, site), ir, &());
         }
     }
 
@@ -238,7 +249,7 @@ impl<P> Pass<'_, P> {
         }
     }
 
-    /// Ends an attempt that came to nothing and left the IR as it was. The shader goes on.
+    /// Ends an attempt that had no effect and left the IR as it was. The shader does not fail.
     #[inline(always)]
     pub fn abandon(mut self) {
         if let Some(scope) = self.scope.take() {
@@ -275,14 +286,17 @@ impl<'a, P> Pass<'a, P> {
     }
 }
 
-/// A pass's answer to "did you change the IR?". Implemented for `()`, `bool` and counts of changes;
-/// implement it for a type of your own, such as a set of preserved analyses. For another crate's
-/// type, give [`pass!`](crate::pass!) a `changed = ..` instead.
+/// A value that tells whether a pass changed the IR.
+///
+/// It is implemented for `()`, `bool` and integers that count changes. You can implement it for a
+/// type of your own, such as a set of preserved analyses. For a type from another crate, add
+/// `changed = ..` to [`pass!`](crate::pass!) instead.
 pub trait PassOutcome {
-    /// `None` if the value does not say. A pass that reports no change is trusted and not printed.
+    /// Whether the pass changed the IR, or `None` if the value does not say. A pass that reports no
+    /// change is trusted, and the IR is not printed after it.
     fn changed(&self) -> Option<bool>;
 
-    /// What a skipped pass gives.
+    /// The value that a skipped pass returns.
     fn unchanged() -> Self;
 }
 
@@ -320,7 +334,8 @@ macro_rules! counts {
 
 counts!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 
-/// A [`PassOutcome`], or a `Result` of one. It cannot be implemented outside this crate.
+/// What the body of a pass may return: a [`PassOutcome`], or a `Result` of one. This trait cannot
+/// be implemented outside this crate.
 #[diagnostic::on_unimplemented(
     message = "a pass cannot return `{Self}`",
     note = "return `()`, `bool`, a count, a `Result` of those with a `Display` error, or a type that implements `PassOutcome`",
@@ -378,7 +393,7 @@ impl<T: PassOutcome, E: Display> PassResult for Result<T, E> {
     }
 }
 
-pub(super) fn ending_of_pass<R: PassResult>(
+pub(super) fn exit_of_pass<R: PassResult>(
     result: &R,
     source: impl Fn(&R::Error) -> Source<'_>,
     site: &'static Location<'static>,

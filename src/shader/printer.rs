@@ -1,18 +1,41 @@
-//! How an IR becomes a dump.
+//! [`Printer`], which turns the host's IR into the bytes of a dump.
+//!
+//! Hosts print in different ways: with `Display`, with a closure, or with a closure that also needs
+//! a context. An idle call site must not pay for that choice with an allocation or a virtual call.
+//! So the choice is a type, the printer's *style*: the `P` of `Printer<P>`. A style implements
+//! [`Print<Ir, Cx>`](Print) for every IR and context that it can print.
+//!
+//! [`ByDisplay`], [`ByDebug`], [`ByClosure`] and [`ByContext`] do the printing. The other styles
+//! wrap a style and add to it. For example,
+//! `Printer::debug("ir").keeping_clones().verified_by(f)` is a `Printer<Verified<ByClone<ByDebug>,
+//! F>>`: `Verified` supplies `verify`, `ByClone` supplies `snapshot`, and both forward `print` to `ByDebug`.
+//!
+//! The code in `compile` is not generic. A live call site borrows the style, the IR and the context
+//! as one tuple, which implements [`Printable`], and `Printer::lend` passes that on as an
+//! [`IrRef`].
+//!
+//! Two rules hold for a new style:
+//!
+//! - A wrapper forwards every method of `Print` that it does not supply itself. Three of the four
+//!   have defaults, so a forgotten one compiles, and silently drops a verifier or the clones.
+//! - A style calls the host's code directly. Catching panics is the job of the callers in
+//!   `compile`.
 
 use crate::compile::{IrRef, PrintResult, Printable, Snapshot, words_to_bytes};
 use crate::gate::{FAILURES, Slot};
 use std::fmt::{self, Debug, Display, Write};
 use std::rc::Rc;
 
-/// Says how an IR prints, and its file extension. Give it to [`Shader::passes`](crate::Shader::passes).
+/// Describes how to print an IR, and the extension of its files. Give it to
+/// [`Shader::passes`](crate::Shader::passes).
 ///
-/// A printer runs only when its output is needed. It may borrow, return `Err`, panic or call back
-/// into this crate: a note then stands in for the IR, and the compile goes on.
+/// A printer runs only when its output is needed. It may borrow from the host, and may call back
+/// into this crate. If it returns `Err` or panics, a note is written in place of the IR, and the
+/// compile goes on.
 #[derive(Clone, Copy)]
 pub struct Printer<P = ()> {
     pub(super) extension: &'static str,
-    pub(super) is_text: bool,
+    is_text: bool,
     pub(super) style: P,
 }
 
@@ -29,7 +52,7 @@ impl Printer {
         Printer { extension, is_text: true, style: ByDebug }
     }
 
-    /// Prints with a closure that gives a `String`, or a `Result` of one.
+    /// Prints with a closure that returns a `String`, or a `Result` of one.
     #[inline(always)]
     pub fn text<Ir: ?Sized, R: Printed<Form = String>, F: Fn(&Ir) -> R>(
         extension: &'static str,
@@ -38,7 +61,7 @@ impl Printer {
         Printer { extension, is_text: true, style: ByClosure(print) }
     }
 
-    /// Prints with a closure that gives a `Vec<u8>`, or a `Result` of one.
+    /// Prints with a closure that returns a `Vec<u8>`, or a `Result` of one.
     #[inline(always)]
     pub fn bytes<Ir: ?Sized, R: Printed<Form = Vec<u8>>, F: Fn(&Ir) -> R>(
         extension: &'static str,
@@ -47,7 +70,7 @@ impl Printer {
         Printer { extension, is_text: false, style: ByClosure(print) }
     }
 
-    /// Prints with a closure that gives SPIR-V words, or a `Result` of them.
+    /// Prints with a closure that returns SPIR-V words, or a `Result` of them.
     #[inline(always)]
     pub fn spirv<Ir: ?Sized, R: Printed<Form = Vec<u32>>, F: Fn(&Ir) -> R>(
         print: F,
@@ -55,9 +78,9 @@ impl Printer {
         Printer { extension: "spv", is_text: false, style: ByClosure(print) }
     }
 
-    /// Prints an IR whose passes also change its context, and so lend both:
-    /// `pass!(passes, "name", ir = &mut module, cx = &mut context, run(ir, cx))`.
-    /// The closure gives text, bytes or SPIR-V words.
+    /// Prints an IR that needs a context which the passes also change. Each pass then lends both:
+    /// `pass!(passes, "name", ir = &mut module, cx = &mut context, run(ir, cx))`. The closure
+    /// returns text, bytes or SPIR-V words.
     #[inline(always)]
     pub fn with_context<Ir: ?Sized, Cx: ?Sized, R: Printed, F: Fn(&Ir, &Cx) -> R>(
         extension: &'static str,
@@ -68,19 +91,20 @@ impl Printer {
 }
 
 impl<P> Printer<P> {
-    /// Lets `FAIL_HISTORY` keep clones of the IR, and print them only if the shader fails. That is
-    /// cheaper for most IRs.
+    /// Lets `FAIL_HISTORY` keep clones of the IR, and print them only if the shader fails. For most
+    /// IRs, a clone is cheaper than printing.
     ///
-    /// The IR and the closure must be `Clone + Send + 'static`, because a shader may fail on another
-    /// thread than the one that ran the pass. So an IR that holds an `Rc` cannot use this. Without it
-    /// the history works just as well, and keeps the printed IR.
+    /// The IR and the closure must be `Clone + Send + 'static`, because a shader may fail on
+    /// another thread than the one that ran the pass. So an IR that holds an `Rc` cannot use this
+    /// method. Without clones the history still works, and keeps the printed IR instead.
     #[inline(always)]
     pub fn keeping_clones(self) -> Printer<ByClone<P>> {
         self.restyled(ByClone)
     }
 
-    /// Hides how the IR is printed, so that one type stands for any printer of `Ir`. A host can then
-    /// choose one at run time, and hand on a plain `Passes<Boxed<Module>>`. It is not `Send`.
+    /// Erases the printer's style, so that one type stands for any printer of `Ir`. A host can then
+    /// choose a printer at run time, and pass around a plain `Passes<Boxed<Module>>`. A boxed
+    /// printer is not `Send`.
     ///
     /// ```
     /// # use shaderdump::{Passes, Printer, pass, shader, style::Boxed, text};
@@ -99,12 +123,14 @@ impl<P> Printer<P> {
         P: Print<Ir, Cx> + 'a,
     {
         self.restyled(|style| {
-            Boxed(Slot::new(FAILURES.then(|| Rc::new(style) as Rc<dyn Print<Ir, Cx> + 'a>)))
+            let erased: Option<Rc<dyn Print<Ir, Cx> + 'a>> =
+                if FAILURES { Some(Rc::new(style)) } else { None };
+            Boxed(Slot::new(erased))
         })
     }
 
     #[inline(always)]
-    pub(super) fn restyled<Q>(self, wrap: impl FnOnce(P) -> Q) -> Printer<Q> {
+    fn restyled<Q>(self, wrap: impl FnOnce(P) -> Q) -> Printer<Q> {
         Printer { extension: self.extension, is_text: self.is_text, style: wrap(self.style) }
     }
 
@@ -124,8 +150,8 @@ mod sealed {
 }
 use sealed::Sealed;
 
-/// The styles of [`Printer`] that can print `Ir`. Name it to hand passes on:
-/// `fn optimize(passes: &Passes<impl Print<Module>>, ..)`.
+/// Implemented by each style of [`Printer`] that can print `Ir`. Use it as a bound to accept any
+/// such printer: `fn optimize(passes: &Passes<impl Print<Module>>, ..)`.
 #[diagnostic::on_unimplemented(
     message = "this printer cannot print `{Ir}`",
     note = "`Printer::display` needs `Display`, `Printer::debug` needs `Debug`, and a closure must take a reference to what the pass lends",
@@ -151,7 +177,7 @@ pub trait Print<Ir: ?Sized, Cx: ?Sized = ()>: Sealed {
     }
 }
 
-/// What a printer's closure may give: `String`, `Vec<u8>`, `Vec<u32>`, or a `Result` of one.
+/// What a printer's closure may return: `String`, `Vec<u8>`, `Vec<u32>`, or a `Result` of one.
 pub trait Printed: Sealed {
     /// The type without the `Result`.
     type Form;
@@ -270,8 +296,8 @@ where
     }
 }
 
-/// What [`Printer::keeping_clones`] asks of the IR and of the printer's closure. It only exists to
-/// name that call in the compiler's error.
+/// The bounds that [`Printer::keeping_clones`] puts on the IR and on the printer's closure. The
+/// trait exists only so that rustc's error message can name that method.
 #[diagnostic::on_unimplemented(
     message = "`keeping_clones()` needs `{Self}` to be `Clone + Send + 'static`",
     label = "this cannot be kept as a clone",
@@ -337,12 +363,12 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Printable for (&P, &Ir, &Cx) {
 }
 
 impl<P> Printer<P> {
-    /// Gives the IR a verifier, for the flag `VERIFY_EACH`. That runs it before the first pass, and
-    /// after each pass that may have changed the IR. Without the flag it never runs.
+    /// Adds a verifier for the IR. With the flag `VERIFY_EACH`, the verifier runs before the first
+    /// pass, and after each pass that may have changed the IR. Without the flag it never runs.
     ///
-    /// A pass that turns the IR from valid to invalid fails the shader, which is saved with the IR
-    /// before and after that pass. The pass's own result does not change, and the compile goes on.
-    /// A verifier that panics has rejected the IR.
+    /// A pass that turns a valid IR into an invalid one fails the shader, which is saved with the
+    /// IR before and after that pass. The pass still returns its own result, and the compile goes
+    /// on. If the verifier panics, the IR counts as invalid.
     ///
     /// ```
     /// # use shaderdump::{Printer, pass, shader, text};
@@ -408,7 +434,7 @@ macro_rules! verifying {
             fn verify(&self, $ir: &Ir, $cx: &Cx) -> Result<(), String> {
                 let Self(earlier, $verify) = self;
                 earlier.verify($ir, $cx)?;
-                // anyhow's errors give their sources only in the alternate form.
+                // An anyhow error prints its sources only with `{:#}`.
                 $call.map(drop).map_err(|error| format!("{error:#}"))
             }
         }

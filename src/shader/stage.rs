@@ -1,4 +1,4 @@
-//! A timed stage of a compile.
+//! [`Stage`], the guard of a timed piece of a compile, such as parsing.
 
 use crate::compile::{CompileError, Scope, ScopeExit, Source, Unit};
 use crate::gate::Slot;
@@ -6,10 +6,11 @@ use std::fmt::{self, Display};
 use std::panic::Location;
 use std::sync::Arc;
 
-/// An open stage, from [`Shader::stage`](crate::Shader::stage). Stages nest, and may hold passes.
+/// An open stage, from [`Shader::stage`](crate::Shader::stage). A stage may contain other stages
+/// and passes.
 ///
-/// One that is dropped without [`end`](Self::end) was left early. That fails nothing, but if the
-/// shader fails next, this stage is named.
+/// A stage that is dropped without [`end`](Self::end) counts as left early. That does not fail the
+/// shader, but if the shader fails next, the failure names this stage.
 #[must_use = "a stage lasts until `end` is called"]
 pub struct Stage(Slot<Box<Scope>>);
 
@@ -51,12 +52,13 @@ impl Stage {
     ) {
         if let Some(scope) = self.0.take() {
             let site = Location::caller();
-            close_scope(scope, move || ending_of_stage(result, source, offset, site));
+            close_scope(scope, move || exit_of_stage(result, source, offset, site));
         }
     }
 }
 
-// A `Site` or an `Ending` that is built inline takes registers, which an idle host then has to save.
+// `open_scope` and `close_scope` keep `Site` and `ScopeExit` out of the call site. Built inline,
+// those would take registers that even an idle host has to save.
 #[cold]
 #[inline(never)]
 fn open_scope(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>) -> Box<Scope> {
@@ -65,12 +67,12 @@ fn open_scope(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>
 
 #[cold]
 #[inline(never)]
-fn close_scope(scope: Box<Scope>, ending: impl FnOnce() -> ScopeExit) {
-    scope.close(ending(), None);
+fn close_scope(scope: Box<Scope>, exit: impl FnOnce() -> ScopeExit) {
+    scope.close(exit(), None);
 }
 
 #[inline(always)]
-pub(super) fn ending_of_stage<T, E: Display>(
+pub(super) fn exit_of_stage<T, E: Display>(
     result: &Result<T, E>,
     source: impl Fn(&E) -> Source<'_>,
     offset: impl FnOnce(&E) -> Option<usize>,

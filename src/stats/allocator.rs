@@ -1,4 +1,4 @@
-//! Counts each thread's allocations.
+//! An allocator wrapper that counts each thread's allocations.
 #![allow(unsafe_code)]
 
 use crate::gate::FULL;
@@ -6,15 +6,16 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Wraps the host's allocator so that `MEM_STATS` has something to count. Stripped, it only forwards.
+/// Wraps the host's allocator, so that the flag `MEM_STATS` can count allocations. In a stripped
+/// build it only forwards each call.
 ///
 /// ```
 /// #[global_allocator]
 /// static ALLOCATOR: shaderdump::TrackingAllocator = shaderdump::TrackingAllocator::new(std::alloc::System);
 /// ```
 ///
-/// Memory counts for the stage or pass that is open on the thread that allocates it. What this
-/// crate and the host's printers allocate does not count.
+/// An allocation is charged to the stage or pass that is open on the allocating thread. Allocations
+/// by this crate and by the host's printers are not counted.
 #[derive(Debug, Default)]
 pub struct TrackingAllocator<A = System>(A);
 
@@ -25,18 +26,22 @@ impl<A> TrackingAllocator<A> {
     }
 }
 
-/// Only differences between two readings mean anything, so all of it may wrap.
+/// One thread's running totals. Only the difference between two readings is used, so every field
+/// may wrap around.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Counts {
     pub(super) allocations: u64,
     pub(super) bytes: u64,
-    /// Falls below zero on a thread that frees what others allocated.
+    /// The bytes allocated less the bytes freed. This is negative on a thread that frees what
+    /// others allocated.
     pub(super) live: i64,
+    /// The highest value of `live` since the innermost `Meter` started.
     pub(super) peak: i64,
 }
 
 thread_local! {
-    // No destructors, so these never allocate and outlive every other thread-local.
+    // These have no destructors, so they never allocate, and they still work while other
+    // thread-locals are being destroyed. `PAUSED` is true within an `Overhead`.
     pub(super) static COUNTS: Cell<Counts> =
         const { Cell::new(Counts { allocations: 0, bytes: 0, live: 0, peak: 0 }) };
     pub(super) static PAUSED: Cell<bool> = const { Cell::new(false) };
@@ -44,12 +49,14 @@ thread_local! {
 
 static TRACKING: AtomicBool = AtomicBool::new(false);
 
-/// The wrapper is this process's allocator.
+/// Whether a [`TrackingAllocator`] has handled any allocation, which shows that the host installed
+/// one.
 pub(crate) fn is_tracking() -> bool {
     TRACKING.load(Relaxed)
 }
 
-/// Counts a block that went from `old` bytes to `new`, and passes its address on.
+/// Counts a block whose size went from `old` bytes to `new`, and returns `block`. A null block is a
+/// failed allocation, and is not counted.
 #[inline(always)]
 fn counted(block: *mut u8, old: usize, new: usize) -> *mut u8 {
     if FULL && !block.is_null() {
@@ -63,7 +70,7 @@ fn count(old: usize, new: usize) {
     if !is_tracking() {
         TRACKING.store(true, Relaxed);
     }
-    // Thread-locals are calls into Windows on this target, which clear the last error.
+    // On this target, reading a thread-local calls into Windows, which clears the last error.
     #[cfg(all(windows, target_env = "gnu"))]
     let _error = crate::os::KeptError::new();
     if PAUSED.get() {

@@ -1,4 +1,10 @@
-//! Time and memory of a scope, without what this crate spends.
+//! Measures the time and memory of a stage or pass, leaving out what this crate spends.
+//!
+//! Dumping an IR can take longer than the pass that made it. So every entry into the library holds
+//! an [`Overhead`], which adds its duration to a total for the thread and pauses the counting of
+//! allocations. A [`Meter`] subtracts the growth of that total from the wall time. For example, a
+//! stage that lasts 5 ms, of which 3 ms go to dumping its passes, reads as `ns` 2 ms and `dump_ns`
+//! 3 ms.
 
 use super::allocator::{COUNTS, Counts, PAUSED, is_tracking};
 use crate::os;
@@ -8,15 +14,19 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 thread_local! {
     static NUMBER: Cell<u32> = const { Cell::new(0) };
-    /// When this thread entered our code, while it is there.
+    /// The time at which this thread's outermost `Overhead` began, while there is one and the
+    /// clocks run.
     static ENTERED_NS: Cell<Option<u64>> = const { Cell::new(None) };
+    /// The total time that this thread has spent within an `Overhead`.
     static OVERHEAD_NS: Cell<u64> = const { Cell::new(0) };
 }
 
-/// Reading the clock at every entry is a part of what failure capture costs, and it needs no times.
+/// Whether any shader has needed times. Failure capture needs none, and would be slower if every
+/// entry read the clock.
 static CLOCKS_RUN: AtomicBool = AtomicBool::new(false);
 
-/// Meters read zero until this is called. Call it within an [`Overhead`].
+/// Starts timing for the whole process. Until then, every meter reads a time of zero. Call this
+/// within an [`Overhead`].
 pub(crate) fn start_clocks() {
     if !CLOCKS_RUN.load(Relaxed) {
         CLOCKS_RUN.store(true, Relaxed);
@@ -24,7 +34,8 @@ pub(crate) fn start_clocks() {
     ENTERED_NS.set(ENTERED_NS.get().or_else(|| Some(os::now_ns())));
 }
 
-/// Numbers threads from 1, as they first ask.
+/// Returns this thread's number. Threads are numbered from 1, in the order in which they first call
+/// this.
 pub(crate) fn thread_number() -> u32 {
     static THREADS: AtomicU32 = AtomicU32::new(0);
     if NUMBER.get() == 0 {
@@ -33,8 +44,8 @@ pub(crate) fn thread_number() -> u32 {
     NUMBER.get()
 }
 
-/// Spans one entry into the library. While it lives, the thread's time and allocations are ours and
-/// count for no pass. When it drops, the thread gets its `errno` back.
+/// A guard that spans one entry into the library. While it lives, the thread's time and allocations
+/// are charged to no pass. When it is dropped, it restores the thread's `errno`. Guards may nest.
 pub(crate) struct Overhead {
     is_outermost: bool,
     not_send: PhantomData<*const ()>,
@@ -52,7 +63,7 @@ impl Overhead {
     }
 }
 
-/// This thread is within an [`Overhead`], and so may hold one of our locks.
+/// Whether this thread is within an [`Overhead`], and so may hold one of the library's locks.
 pub(crate) fn is_in_overhead() -> bool {
     PAUSED.get()
 }
@@ -67,18 +78,21 @@ impl Drop for Overhead {
     }
 }
 
-/// The clock stands still inside our code.
+/// Returns the time for a meter. Within an [`Overhead`], that is the time at which the guard began.
 fn clock_ns() -> u64 {
     if CLOCKS_RUN.load(Relaxed) { ENTERED_NS.get().unwrap_or_else(os::now_ns) } else { 0 }
 }
 
+/// What a [`Meter`] measured.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Reading {
+    /// The time spent in the host's code.
     pub(crate) ns: u64,
+    /// The time spent in this library, which `ns` does not include.
     pub(crate) dump_ns: u64,
     pub(crate) allocations: u64,
     pub(crate) allocated_bytes: u64,
-    /// The most that was live at once, above what was live at the start.
+    /// The most bytes that were live at once, beyond those that were live at the start.
     pub(crate) peak_bytes: u64,
 }
 
@@ -92,6 +106,7 @@ impl Reading {
     }
 }
 
+/// The thread's totals at the start of a measurement.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Meter {
     pub(crate) thread: u32,
@@ -101,13 +116,16 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
+    /// Starts measuring. This resets the thread's peak, and `stop` restores it for any enclosing
+    /// meter.
     pub(crate) fn start() -> Self {
         let counts = COUNTS.get();
         COUNTS.set(Counts { peak: counts.live, ..counts });
         Self { counts, ..Self::instant() }
     }
 
-    /// The thread and the time, for something that takes none. It need not be stopped.
+    /// Records the thread and the time of an event that has no duration. The result need not be
+    /// stopped.
     pub(crate) fn instant() -> Self {
         Self {
             thread: thread_number(),
@@ -117,7 +135,8 @@ impl Meter {
         }
     }
 
-    /// On another thread than the one that started it, only the wall time is known.
+    /// Ends the measurement. The totals are kept for each thread, so a meter that is stopped on
+    /// another thread gives only the wall time.
     pub(crate) fn stop(self) -> Reading {
         let wall_ns = clock_ns().saturating_sub(self.start_ns);
         if self.thread != thread_number() {
@@ -136,8 +155,8 @@ impl Meter {
     }
 }
 
-/// Runs `make`, and gives the bytes that it left allocated, if the host's allocator is ours.
-/// Call it within an [`Overhead`]: the bytes count for no pass.
+/// Runs `make`, and also returns the bytes that it left allocated, if the host uses
+/// `TrackingAllocator`. Call this within an [`Overhead`]. The bytes are charged to no pass.
 pub(crate) fn measure_allocation<T>(make: impl FnOnce() -> T) -> (T, Option<usize>) {
     let (before, was_paused) = (COUNTS.get(), PAUSED.replace(false));
     let made = make();

@@ -1,4 +1,4 @@
-//! Measuring a compile: clocks, the allocator wrapper, and the tables made of them.
+//! Measures the time and memory of a compile, and turns the measurements into tables.
 
 mod allocator;
 mod meter;

@@ -1,4 +1,5 @@
-//! The measurements of one shader, or the sums of many.
+//! [`StatsTree`], which holds the measurements of one shader or the sums of many, and the text and
+//! CSV tables that are made from it.
 
 use super::Reading;
 use shaderdump_format::names;
@@ -6,7 +7,8 @@ use shaderdump_format::text::{csv_field, one_line, units};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-/// Hosts may put a function's name into each pass's name. Past this many, the rest share a row.
+/// The most rows in one table. A host may put a function's name into the name of each pass, so the
+/// names have no natural limit. Any further ones share the row `OTHERS`.
 const MAX_NAMES: usize = 4096;
 const OTHERS: &str = "(others)";
 
@@ -23,6 +25,7 @@ pub(crate) enum CounterKind {
     Metric,
 }
 
+/// What a table reports. The variants are in the order of `names::STATISTICS`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topic {
     Time,
@@ -37,7 +40,7 @@ impl Topic {
     }
 }
 
-/// A topic, and how deep its table goes.
+/// Selects a table: its topic, and whether it has rows for stages and for passes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TableView {
     pub(crate) topic: Topic,
@@ -75,12 +78,14 @@ impl Node {
     }
 }
 
-/// Scopes as a tree, in which the runs of one name under one parent add up.
+/// A tree of stages and passes, with the counters and metrics. All runs of the same name under the
+/// same parent add up in one node.
 #[derive(Clone, Debug)]
 pub(crate) struct StatsTree {
-    /// Parents come before their children.
+    /// The nodes, indexed by `NodeId`. A parent always comes before its children.
     nodes: Vec<Node>,
     by_name: BTreeMap<(NodeId, ScopeKind, String), NodeId>,
+    /// The values by name, indexed by `CounterKind`.
     counters: [BTreeMap<String, f64>; 2],
     max_names: usize,
     is_folded: bool,
@@ -100,6 +105,7 @@ impl Default for StatsTree {
 }
 
 impl StatsTree {
+    /// Finds or adds the child of `parent` that has this kind and name.
     pub(crate) fn node(&mut self, parent: NodeId, kind: ScopeKind, name: &str) -> NodeId {
         let parent = if parent.0 < self.nodes.len() { parent } else { NodeId::TOTAL };
         let mut key = (parent, kind, name.to_owned());
@@ -114,30 +120,31 @@ impl StatsTree {
         })
     }
 
-    /// The rows of its longest table.
+    /// Returns the number of rows in the longest table.
     pub(crate) fn rows(&self) -> usize {
         self.counters.iter().map(BTreeMap::len).fold(self.nodes.len(), usize::max)
     }
 
-    /// From now on, a name that finds this many rows in its table goes to the row of the others.
+    /// Lowers the limit on rows. Once a table has `rows` rows, any new name goes to the row
+    /// `OTHERS`.
     pub(crate) fn limit_rows(&mut self, rows: usize) {
         self.max_names = rows.min(MAX_NAMES);
     }
 
-    /// Some names share the row of the others.
+    /// Whether any name went to the row `OTHERS`.
     pub(crate) fn is_folded(&self) -> bool {
         self.is_folded
     }
 
     pub(crate) fn add(&mut self, node: NodeId, runs: u64, reading: Reading) {
-        // A forked child may close a step whose row it could not inherit.
+        // `node` may be missing in a forked child that could not copy its parent's tree.
         if let Some(node) = self.nodes.get_mut(node.0) {
             node.runs += runs;
             node.reading.add(reading);
         }
     }
 
-    /// A counter adds up. A metric is a measurement, so a later one replaces it.
+    /// Adds `value` to a counter, or replaces the value of a metric with it.
     pub(crate) fn count(&mut self, kind: CounterKind, name: &str, value: f64) {
         let slot = self.counter(kind, name);
         *slot = if kind == CounterKind::Counter { *slot + value } else { value };
@@ -154,6 +161,7 @@ impl StatsTree {
         self.counters[kind as usize].iter().map(|(name, value)| (name.as_str(), *value))
     }
 
+    /// Adds everything in `other` to this tree. Here metrics add up too.
     pub(crate) fn merge(&mut self, other: &Self) {
         let mut ours = Vec::with_capacity(other.nodes.len());
         for node in &other.nodes {
@@ -165,15 +173,21 @@ impl StatsTree {
             ours.push(id);
         }
         for kind in [CounterKind::Counter, CounterKind::Metric] {
-            other.counters(kind).for_each(|(name, value)| *self.counter(kind, name) += value);
+            for (name, value) in other.counters(kind) {
+                *self.counter(kind, name) += value;
+            }
         }
     }
 
-    pub(crate) fn table(&self, view: TableView) -> Table {
+    pub(crate) fn table(&self, view: TableView) -> StatsTable {
         use Column::*;
         let counters = |kind, name| {
             let row = |(name, value): (&str, f64)| Row::flat(name, vec![value]);
-            Table { key: name, columns: &[Value], rows: self.counters(kind).map(row).collect() }
+            StatsTable {
+                key: name,
+                columns: &[Value],
+                rows: self.counters(kind).map(row).collect(),
+            }
         };
         match view.topic {
             Topic::Counters => counters(CounterKind::Counter, "counter"),
@@ -187,12 +201,14 @@ impl StatsTree {
         }
     }
 
+    /// Builds a table of the nodes, depth first. The children of a node that `view` hides move up
+    /// to take its place.
     fn scopes(
         &self,
         view: TableView,
         columns: &'static [Column],
         cells: fn(Reading) -> Vec<u64>,
-    ) -> Table {
+    ) -> StatsTable {
         let mut rows = Vec::new();
         let mut pending = vec![(NodeId::TOTAL, 0, String::new())];
         while let Some((id, depth, parent_path)) = pending.pop() {
@@ -219,12 +235,12 @@ impl StatsTree {
             let depth = depth + usize::from(shown);
             pending.extend(node.children.iter().rev().map(|child| (*child, depth, path.clone())));
         }
-        Table { key: "scope", columns, rows }
+        StatsTable { key: "scope", columns, rows }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Column {
+enum Column {
     Runs,
     Nanoseconds,
     Allocations,
@@ -234,7 +250,7 @@ pub(super) enum Column {
 }
 
 impl Column {
-    /// For CSV, and for text.
+    /// Returns the column's title in CSV, and its title in text.
     fn titles(self) -> (&'static str, &'static str) {
         match self {
             Self::Runs => ("runs", "runs"),
@@ -246,7 +262,7 @@ impl Column {
         }
     }
 
-    fn for_people(self, value: f64) -> String {
+    fn format(self, value: f64) -> String {
         match self {
             Self::Nanoseconds => format!("{:.3}", value / 1e6),
             Self::AllocatedBytes | Self::PeakBytes => units::size(value as u64),
@@ -255,30 +271,33 @@ impl Column {
     }
 }
 
-pub(super) struct Row {
-    pub(super) name: String,
-    /// The name behind those of the scopes around it.
-    pub(super) path: String,
-    pub(super) depth: usize,
-    pub(super) cells: Vec<f64>,
+struct Row {
+    name: String,
+    /// `name` after the names of the enclosing rows, as in `optimise/dce`. CSV uses this in place
+    /// of indentation.
+    path: String,
+    depth: usize,
+    cells: Vec<f64>,
 }
 
 impl Row {
-    pub(super) fn flat(name: &str, cells: Vec<f64>) -> Self {
+    fn flat(name: &str, cells: Vec<f64>) -> Self {
         Self { name: name.to_owned(), path: name.to_owned(), depth: 0, cells }
     }
 }
 
-/// A CSV column that has one value in all rows of a table: its title and that value.
+/// The title and the value of a CSV column that is the same in every row, such as the shader's
+/// name.
 pub(crate) type Label<'a> = (&'static str, &'a str);
 
-pub(crate) struct Table {
-    pub(super) key: &'static str,
-    pub(super) columns: &'static [Column],
-    pub(super) rows: Vec<Row>,
+pub(crate) struct StatsTable {
+    /// The title of the first column, which holds the names of the rows.
+    key: &'static str,
+    columns: &'static [Column],
+    rows: Vec<Row>,
 }
 
-impl Table {
+impl StatsTable {
     pub(crate) fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
@@ -287,14 +306,16 @@ impl Table {
         let titles = self.columns.iter().map(|column| column.titles().1.to_owned());
         let mut lines: Vec<(String, Vec<String>)> = vec![(self.key.to_owned(), titles.collect())];
         for row in &self.rows {
-            let cells = self.columns.iter().zip(&row.cells).map(|(c, value)| c.for_people(*value));
+            let cells = self.columns.iter().zip(&row.cells).map(|(c, value)| c.format(*value));
             lines.push(("  ".repeat(row.depth) + &one_line(&row.name), cells.collect()));
         }
         let width = lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(80);
         let mut text = String::new();
         for (name, cells) in lines {
             _ = write!(text, "{name:width$}");
-            cells.iter().for_each(|cell| _ = write!(text, " {cell:>12}"));
+            for cell in cells {
+                _ = write!(text, " {cell:>12}");
+            }
             text.push('\n');
         }
         text
@@ -311,7 +332,9 @@ impl Table {
         let mut text = String::new();
         for row in &self.rows {
             _ = write!(text, "{start}{}", csv_field(&row.path));
-            row.cells.iter().for_each(|cell| _ = write!(text, ",{cell}"));
+            for cell in &row.cells {
+                _ = write!(text, ",{cell}");
+            }
             text.push_str("\r\n");
         }
         text
