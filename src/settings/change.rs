@@ -52,16 +52,17 @@ impl Change {
     /// Parses the setting `name`, which has no registry prefix. Each item of a list gets a result
     /// of its own, so that a bad item does not affect the others. An empty value gives no changes.
     pub(crate) fn parse(catalog: &Catalog, name: &str, typed: &OsStr) -> Vec<ParsedChange> {
-        let value = typed.to_str().map_or(typed, |text| OsStr::new(parse::unquote(text)));
         let [option, recorded] = ["OPT", RECORDED_OPTION].map(|it| after_prefix(name.trim(), it));
-        let parsed = match (option, recorded) {
-            _ if value.is_empty() => Ok(Vec::new()),
+        parse_value(catalog, typed, |value| match (option, recorded) {
             (Some(option), _) => Ok(vec![Self::option(catalog, option, value)]),
             (_, Some(option)) => Ok(vec![Self::recorded_option(catalog, option, value)]),
-            _ => Key::find(name).and_then(|key| parse_key(catalog, key, value)),
-        };
-        let changes = parsed.unwrap_or_else(|error| vec![Err(error)]);
-        changes.into_iter().map(|change| change?.check_in_build(catalog)).collect()
+            _ => parse_key(catalog, Key::find(name)?, value),
+        })
+    }
+
+    /// Like [`parse`](Self::parse), for a fixed setting whose key is already known.
+    pub(super) fn parse_fixed(catalog: &Catalog, key: Key, typed: &OsStr) -> Vec<ParsedChange> {
+        parse_value(catalog, typed, |value| parse_key(catalog, key, value))
     }
 
     pub(crate) fn option(catalog: &Catalog, name: &str, value: &OsStr) -> ParsedChange {
@@ -118,6 +119,21 @@ impl Change {
             _ => discriminant(self) == discriminant(earlier),
         }
     }
+}
+
+/// Unquotes `typed`, parses it with `parse_items` unless it is empty, and refuses any change that
+/// the build does not hold.
+fn parse_value(
+    catalog: &Catalog,
+    typed: &OsStr,
+    parse_items: impl FnOnce(&OsStr) -> Result<Vec<ParsedChange>, SettingError>,
+) -> Vec<ParsedChange> {
+    let value = typed.to_str().map_or(typed, |text| OsStr::new(parse::unquote(text)));
+    if value.is_empty() {
+        return Vec::new();
+    }
+    let changes = parse_items(value).unwrap_or_else(|error| vec![Err(error)]);
+    changes.into_iter().map(|change| change?.check_in_build(catalog)).collect()
 }
 
 fn parse_key(

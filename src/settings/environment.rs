@@ -1,14 +1,13 @@
 //! Finds the environment variables that belong to a registry, and turns them into changes.
 
 use super::change::Change;
-use super::key::{Key, after_prefix};
+use super::key::{Key, TextSettings, after_prefix};
 use crate::catalog::Catalog;
 use crate::os;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-/// The prefix that every registry reads by default. A registry's own prefix takes precedence over
-/// it.
+/// The prefix that every registry reads by default, at a lower precedence than its own.
 pub const SHARED_PREFIX: &str = "SHADERDUMP";
 
 /// Says which variables a registry reads.
@@ -66,17 +65,21 @@ pub(super) fn read(
     prefixes: Prefixes<'_>,
     warnings: &mut Vec<String>,
 ) -> Vec<Change> {
-    let ours = heeded(variables, prefixes);
-    let Some((name, _)) = ours.first() else { return Vec::new() };
+    let variables = select(variables, prefixes);
+    let Some(Variable { name, .. }) = variables.first() else { return Vec::new() };
     if os::is_privileged() {
         warnings.push(format!("{name} and other variables are ignored in a set-uid process"));
         return Vec::new();
     }
     let mut changes = Vec::new();
-    for (name, value) in &ours {
-        let Some((_, key)) = prefixes.classify(name) else { continue };
-        for parsed in Change::parse(catalog, key, value) {
-            match parsed {
+    for Variable { name, key, value } in &variables {
+        let parsed = match (key, prefixes.classify(name)) {
+            (Some(key), _) => Change::parse_fixed(catalog, *key, value),
+            (None, Some((_, setting))) => Change::parse(catalog, setting, value),
+            (None, None) => continue,
+        };
+        for change in parsed {
+            match change {
                 Ok(change) => changes.push(change),
                 Err(error) => warnings.push(format!("{name}: {error}")),
             }
@@ -85,23 +88,86 @@ pub(super) fn read(
     changes
 }
 
-/// The variables that are ours, weakest first.
-fn heeded(variables: Vec<(OsString, OsString)>, prefixes: Prefixes<'_>) -> Vec<(String, OsString)> {
-    let (mut texts, mut ours) = (Vec::new(), Vec::new());
+/// A variable that a registry reads.
+struct Variable {
+    /// The name with its prefix, for warnings.
+    name: String,
+    /// The fixed setting that envy read this as. Without one, the name is still to be looked up.
+    key: Option<Key>,
+    value: OsString,
+}
+
+/// Returns the variables that `prefixes` selects, sorted by precedence and then by name.
+fn select(variables: Vec<(OsString, OsString)>, prefixes: Prefixes<'_>) -> Vec<Variable> {
+    let mut selected = Vec::new();
+    // envy refuses a field that is given twice, so names that differ only in case share an entry.
+    let mut by_prefix: BTreeMap<String, BTreeMap<String, String>> = BTreeMap::new();
     for (name, value) in variables {
-        let Some(name) = name.to_str().filter(|name| prefixes.classify(name).is_some()) else {
-            continue;
-        };
+        let Ok(name) = name.into_string() else { continue };
+        let Some((_, setting)) = prefixes.classify(&name) else { continue };
         match value.into_string() {
-            Ok(text) => texts.push((name.to_owned(), text)),
-            // A path need not be UTF-8, and envy carries nothing else.
-            Err(path) => ours.push((name.to_owned(), path)),
+            Ok(text) => {
+                let prefix = name[..name.len() - setting.len()].to_ascii_uppercase();
+                by_prefix.entry(prefix).or_default().insert(setting.to_lowercase(), text);
+            }
+            // A path need not be UTF-8, and envy reads nothing else.
+            Err(value) => selected.push(Variable { name, key: None, value }),
         }
     }
-    // The prefixes and the host's options are known only at run time, so the fields are a map. They
-    // stay text, because envy would drop every value if one were bad.
-    let fields: BTreeMap<String, String> = envy::from_iter(texts).unwrap_or_default();
-    ours.extend(fields.into_iter().map(|(name, text)| (name.to_ascii_uppercase(), text.into())));
-    ours.sort_by(|(a, _), (b, _)| prefixes.classify(a).cmp(&prefixes.classify(b)));
-    ours
+    for (prefix, pairs) in by_prefix {
+        add_variables(&prefix, pairs, &mut selected);
+    }
+    selected.sort_by(|a, b| prefixes.classify(&a.name).cmp(&prefixes.classify(&b.name)));
+    selected
+}
+
+/// Adds the variables of one prefix to `selected`. `pairs` has their names without the prefix, in
+/// lower case.
+fn add_variables(prefix: &str, mut pairs: BTreeMap<String, String>, selected: &mut Vec<Variable>) {
+    // `envy::from_env` would panic on any variable in the process that is not UTF-8.
+    if let Ok(fixed) = &envy::from_iter::<_, TextSettings>(pairs.clone()) {
+        for &key in Key::ALL {
+            let Some(text) = fixed.get(key) else { continue };
+            pairs.remove(&key.name().to_ascii_lowercase());
+            let name = format!("{prefix}{}", key.name());
+            selected.push(Variable { name, key: Some(key), value: text.into() });
+        }
+    }
+    // The rest are the compiler's options, other spellings such as `PASS-LIMIT`, and mistakes.
+    for (setting, text) in pairs {
+        let name = format!("{prefix}{}", setting.to_ascii_uppercase());
+        selected.push(Variable { name, key: None, value: text.into() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn selected(names: &[&str]) -> Vec<(String, Option<Key>)> {
+        let variables = names.iter().map(|name| (name.into(), "1".into())).collect();
+        select(variables, Prefixes::new("TOY")).into_iter().map(|it| (it.name, it.key)).collect()
+    }
+
+    #[test]
+    fn every_fixed_setting_has_a_field() {
+        for &key in Key::ALL {
+            let name = format!("TOY_{}", key.name());
+            assert_eq!(selected(&[&name]), [(name.clone(), Some(key))]);
+        }
+    }
+
+    #[test]
+    fn a_setting_in_several_spellings_loses_no_variable() {
+        let names =
+            ["TOY_SKIP", "toy_skip", "TOY-SKIP", "TOY_PASS-LIMIT", "TOY_OTHERS", "FAIL_DUMP_PATH"];
+        let expected = [
+            ("FAIL_DUMP_PATH", Some(Key::FailDumpPath)),
+            ("TOY_OTHERS", None),
+            ("TOY_PASS-LIMIT", None),
+            ("TOY-SKIP", Some(Key::Skip)),
+            ("TOY_SKIP", Some(Key::Skip)),
+        ];
+        assert_eq!(selected(&names), expected.map(|(name, key)| (name.to_owned(), key)));
+    }
 }

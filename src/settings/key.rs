@@ -2,10 +2,29 @@
 //! every registry has, as opposed to the options that a compiler declares.
 
 use crate::catalog::{Catalog, SettingError, parse};
+use serde::Deserialize;
 use std::fmt::Write;
 
 macro_rules! keys {
-    ($($key:ident $name:literal $help:literal,)*) => {
+    ($($key:ident $field:ident $name:literal $help:literal,)*) => {
+        /// The fixed settings under one prefix, as envy reads them. Every field is text, because
+        /// envy would give up on the whole struct if one value did not fit its type.
+        ///
+        /// In a debug build, the derived code keeps many copies of each field on the host's stack.
+        /// `Box<str>` and `serde(default)` keep that within the limit in `docs/platforms.md`.
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        pub(super) struct TextSettings {
+            $($field: Option<Box<str>>,)*
+        }
+
+        impl TextSettings {
+            pub(super) fn get(&self, key: Key) -> Option<&str> {
+                match key {
+                    $(Key::$key => self.$field.as_deref(),)*
+                }
+            }
+        }
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Key {
             $($key,)*
@@ -30,24 +49,24 @@ macro_rules! keys {
 }
 
 keys! {
-    FailDumpPath "FAIL_DUMP_PATH" "Folder for failing shaders.",
-    Dump "DUMP" "Dump types, each with locations: `all`, `pass_ir_text:ods,isa_bc`.",
-    Flags "FLAGS" "Debug flags: `a,b`, `-a`, `all`.",
-    Dir "DIR" "Base folder for dumps.",
-    PerProcess "PER_PROCESS" "`off` puts shader folders straight into the base folder.",
-    Shaders "SHADERS" "Shaders to dump and steer: name globs, hash prefixes, `lo-hi` hash ranges.",
-    Passes "PASSES" "Passes to dump: name globs, `name:2` for a second run.",
-    Skip "SKIP" "Optional passes to skip: `dce,fold:2`.",
-    PassLimit "PASS_LIMIT" "Run only the first N optional passes of each chosen shader.",
-    OverridePath "OVERRIDE_PATH" "Folder of edited dumps that replace inputs and artifacts.",
-    FunctionList "FUNCTION_LIST" "`read` or `write` the function list file.",
-    FunctionListPath "FUNCTION_LIST_PATH" "The function list file.",
-    Config "CONFIG" "Settings file: these keys, and `[shader PATTERN]` sections.",
-    Corpus "CORPUS" "Label for the run's statistics.",
-    OutputName "OUTPUT_NAME" "Prefix for the run's shader folders.",
-    RunId "RUN_ID" "Recorded with every run and failure, to tell one job's from another's.",
-    MaxBytes "MAX_BYTES" "Budget for this process's dumps; 4GiB by default.",
-    AftermathVersion "AFTERMATH_VERSION" "The API version of your Nsight Aftermath SDK, such as 0x21b.",
+    FailDumpPath fail_dump_path "FAIL_DUMP_PATH" "Folder for failing shaders.",
+    Dump dump "DUMP" "Dump types, each with locations: `all`, `pass_ir_text:ods,isa_bc`.",
+    Flags flags "FLAGS" "Debug flags: `a,b`, `-a`, `all`.",
+    Dir dir "DIR" "Base folder for dumps.",
+    PerProcess per_process "PER_PROCESS" "`off` puts shader folders straight into the base folder.",
+    Shaders shaders "SHADERS" "Shaders to dump and steer: name globs, hash prefixes, `lo-hi` hash ranges.",
+    Passes passes "PASSES" "Passes to dump: name globs, `name:2` for a second run.",
+    Skip skip "SKIP" "Optional passes to skip: `dce,fold:2`.",
+    PassLimit pass_limit "PASS_LIMIT" "Run only the first N optional passes of each chosen shader.",
+    OverridePath override_path "OVERRIDE_PATH" "Folder of edited dumps that replace inputs and artifacts.",
+    FunctionList function_list "FUNCTION_LIST" "`read` or `write` the function list file.",
+    FunctionListPath function_list_path "FUNCTION_LIST_PATH" "The function list file.",
+    Config config "CONFIG" "Settings file: these keys, and `[shader PATTERN]` sections.",
+    Corpus corpus "CORPUS" "Label for the run's statistics.",
+    OutputName output_name "OUTPUT_NAME" "Prefix for the run's shader folders.",
+    RunId run_id "RUN_ID" "Recorded with every run and failure, to tell one job's from another's.",
+    MaxBytes max_bytes "MAX_BYTES" "Budget for this process's dumps; 4GiB by default.",
+    AftermathVersion aftermath_version "AFTERMATH_VERSION" "The API version of your Nsight Aftermath SDK, such as 0x21b.",
 }
 
 impl Key {
