@@ -70,7 +70,8 @@ fn measure(what: &str) -> f64 {
     median(Vec::from_iter((0..9).map(|_| timed(&record)))) / f64::from(3 * DISPATCHES)
 }
 
-/// The ways take turns, starting with another in each round. A child that prints a time is taken at its word.
+/// Returns the median time of `words` for each of `WAYS`. The ways take turns, in another order in
+/// each round. If the child prints a time, that time counts in place of its whole run.
 fn race(home: &Path, words: &[&str], rounds: usize) -> [f64; 4] {
     let mut times = [const { Vec::new() }; 4];
     for way in (0..rounds)

@@ -1,5 +1,12 @@
-//! A pipeline as it is saved, and its compile. The layer and `shaderdump-pipeline` share this, so
-//! that a pipeline fails under the same name and in the same words in both.
+//! A pipeline as it is saved, and the shaderdump compile that records its way through the driver.
+//!
+//! A [`Program`] is the description and the [`Code`] of one pipeline, shader object or lone module.
+//! A [`Compile`] wraps the Vulkan call that creates the program: `begin` puts the files on disk,
+//! `open` starts the clock, the driver runs, `refuse` or `close` records the result, and `finish`
+//! ends the compile. If the driver crashes, the files from `begin` remain.
+//!
+//! The layer and `shaderdump-pipeline` share this module, so that a pipeline fails under the same
+//! name and with the same error text in both.
 
 use crate::settings::DUMPS;
 use ash::vk;
@@ -16,60 +23,70 @@ use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+/// One program on its way through the driver.
 pub(crate) struct Compile {
-    /// Its code is what the driver is to get, so after any override.
+    /// Holds the code that the driver is to get, so an override has already replaced the original.
     pub(crate) program: Program,
-    /// The places of the stages that have an override.
-    pub(crate) replaced: Vec<usize>,
+    /// The indices of the stages that have an override.
+    pub(crate) overridden: Vec<usize>,
     shader: Shader,
+    /// The shaderdump stage that times the Vulkan call, while that call runs.
     stage: Option<shaderdump::Stage>,
 }
 
 impl Compile {
-    /// When this returns, all that a crash should leave is on disk. A program with no code is in no run.
+    /// Starts the compile. When this returns, every file that a crash should leave is on disk.
+    /// A program whose input stage has no code is not recorded at all.
     pub(crate) fn begin(program: Program) -> Self {
-        let shader = input_of(&program).map_or_else(Shader::default, |code| {
-            let about = &program.description;
-            let variant = about.variant.as_ref().map(|variant| variant as &dyn Display);
-            match about.call {
-                // Most drivers only copy a module, and compile it with its pipeline.
-                Call::Module => DUMPS.shader_for_failures(&about.name, bytes("spv", &code.bytes)),
-                _ => DUMPS.shader(&about.name, bytes("spv", &code.bytes), variant),
+        let Description { name, variant, call, .. } = &program.description;
+        let shader = match program.input_code() {
+            None => Shader::default(),
+            // Most drivers only copy a module, and compile it later with its pipeline.
+            Some(code) if *call == Call::Module => {
+                DUMPS.shader_for_failures(name, bytes("spv", &code.bytes))
             }
-        });
-        let mut compile = Self { program, replaced: Vec::new(), shader, stage: None };
+            Some(code) => {
+                let variant = variant.as_ref().map(|variant| variant as &dyn Display);
+                DUMPS.shader(name, bytes("spv", &code.bytes), variant)
+            }
+        };
+        let mut compile = Self { program, overridden: Vec::new(), shader, stage: None };
         if compile.program.description.call != Call::Module {
-            compile.take_overrides();
+            compile.apply_overrides();
         }
-        compile.hand_over();
+        compile.save_program();
         compile
     }
 
-    /// For a module that no pipeline used, so that `DUMP` still saves every shader.
-    pub(crate) fn dump_alone(name: &str, code: &Code) {
+    /// Dumps a module that no pipeline used, so that the setting `DUMP` still saves every shader.
+    pub(crate) fn dump_unused_module(name: &str, code: &Code) {
         if DUMPS.should_bypass_cache() {
             DUMPS.shader(name, bytes("spv", &code.bytes), None).finish();
         }
     }
 
-    fn take_overrides(&mut self) {
+    fn apply_overrides(&mut self) {
         let Program { description, codes } = &mut self.program;
-        let own =
-            description.stages.iter().zip(codes).enumerate().filter(|(_, (it, _))| !it.is_linked);
-        for (at, (stage, code)) in own {
+        for (index, (stage, code)) in description.stages.iter().zip(codes).enumerate() {
+            if stage.is_linked {
+                continue;
+            }
             let label = if stage.label == description.input { INPUT_LABEL } else { &stage.label };
-            // A failure's folder has the other stages as attachments.
+            // The override may be a copy of a failure folder, where the other stages are attachments.
             let attached = || self.shader.override_bytes(&attachment_file(label), "spv");
             if let Some(edited) = self.shader.override_bytes(label, "spv").or_else(attached) {
                 *code = Some(Code::of(&edited));
-                self.replaced.push(at);
+                self.overridden.push(index);
             }
         }
     }
 
-    fn hand_over(&self) {
-        let (Self { program, shader, .. }, about) = (self, &self.program.description);
-        for (stage, code) in program.stages().filter(|(stage, _)| stage.label != about.input) {
+    /// Gives the shader everything but its input: the other stages and `pipeline.json`.
+    fn save_program(&self) {
+        let Self { program, shader, .. } = self;
+        let description = &program.description;
+        for (stage, code) in program.stages().filter(|(stage, _)| stage.label != description.input)
+        {
             let Some(code) = code else { continue };
             attach!(shader, &stage.label, bytes("spv", &code.bytes));
             dump!(shader, DumpType::ASM_BC, &stage.label, bytes("spv", &code.bytes));
@@ -79,44 +96,46 @@ impl Compile {
         metric!(
             shader,
             "words",
-            program.codes.iter().flatten().map(|it| it.bytes.len() / 4).sum::<usize>()
+            program.codes.iter().flatten().map(|code| code.bytes.len() / 4).sum::<usize>()
         );
-        if about.batch > 1 {
+        if description.batch > 1 {
             message!(
                 shader,
                 "it is one of {} in one call, and its time is that call's",
-                about.batch
+                description.batch
             );
         }
     }
 
-    /// Starts the clock. The call into the driver comes next.
+    /// Opens the stage that times the Vulkan call. Call this just before the driver.
     pub(crate) fn open(&mut self) {
         self.stage = Some(self.shader.stage(self.program.description.call.name()));
     }
 
-    /// Stops the clock of one that the driver did not refuse.
+    /// Ends the stage without an error.
     pub(crate) fn close(&mut self) {
-        self.stage.take().into_iter().for_each(shaderdump::Stage::end);
+        if let Some(stage) = self.stage.take() {
+            stage.end();
+        }
     }
 
+    /// Fails the stage with the driver's `result`. A result code says little, so the error also
+    /// names a missing entry point if there is one.
     pub(crate) fn refuse(&mut self, result: vk::Result) {
         let lacking = self
             .program
             .stages()
             .find(|(stage, code)| code.is_some_and(|it| it.lacks_entry_point(stage)));
-        let cause = lacking.map(|(stage, _)| {
-            format!(
-                ": the module has no {} entry point `{}`",
-                stage_kind(stage.stage).0,
-                stage.entry
-            )
+        let cause = lacking.map_or_else(String::new, |(stage, _)| {
+            let kind = StageKind::of(stage).name;
+            format!(": the module has no {kind} entry point `{}`", stage.entry)
         });
         if let Some(stage) = self.stage.take() {
-            stage.fail(format_args!("VK_{result:?}{}", cause.unwrap_or_default()));
+            stage.fail(format_args!("VK_{result:?}{cause}"));
         }
     }
 
+    /// Ends the compile, and the stage if that is still open.
     pub(crate) fn finish(mut self) -> Program {
         self.close();
         self.shader.finish();
@@ -124,48 +143,47 @@ impl Compile {
     }
 }
 
-fn input_of(program: &Program) -> Option<&Arc<Code>> {
-    program.stages().find(|(stage, _)| stage.label == program.description.input)?.1
-}
-
+/// One shader stage with its code, as an argument of [`Program::new`].
 #[derive(Clone, Default)]
 pub(crate) struct Stage {
     pub(crate) info: StageInfo,
     pub(crate) code: Option<Arc<Code>>,
 }
 
+/// A pipeline, a shader object or a lone module: its description with its code.
 #[derive(Clone)]
 pub(crate) struct Program {
     pub(crate) description: Description,
-    /// One for each stage.
+    /// The code of each of `description.stages`. `None` where the driver was given no SPIR-V, or
+    /// where the memory limit kept the layer from holding it.
     pub(crate) codes: Vec<Option<Arc<Code>>>,
 }
 
 impl Program {
-    /// `input` is the place of the stage that it is named after. By default that is the fragment
-    /// stage, or else the first that has code.
+    /// `input` is the index of the stage that is the compile's input and gives the compile its name.
+    /// By default that is the fragment stage, or else the first stage that has code.
     pub(crate) fn new(
         call: Call,
         stages: Vec<Stage>,
         input: Option<usize>,
-        (layout, flags): (Arc<Layout>, u64),
+        layout: Arc<Layout>,
         device: &Arc<DeviceInfo>,
     ) -> Self {
         let (mut stages, codes): (Vec<_>, Vec<_>) =
-            stages.into_iter().map(|it| (it.info, it.code)).unzip();
-        label(&mut stages);
+            stages.into_iter().map(|stage| (stage.info, stage.code)).unzip();
+        assign_labels(&mut stages);
         let is_fragment = |at: &usize| stages[*at].stage == vk::ShaderStageFlags::FRAGMENT.as_raw();
         let with_code = || (0..stages.len()).filter(|at| codes[*at].is_some());
         let input = input.or_else(|| with_code().find(is_fragment)).or_else(|| with_code().next());
-        let main = stages.get(input.unwrap_or(0)).cloned().unwrap_or_default();
+        let input = stages.get(input.unwrap_or(0)).cloned().unwrap_or_default();
         let description = Description {
             format: shaderdump_format::VERSION,
-            name: shown_name(&main),
+            name: shown_name(&input),
             variant: (call != Call::Module).then(|| variant(call, &stages, &layout)),
             call,
-            input: main.label,
+            input: input.label,
             stages,
-            flags,
+            flags: 0,
             layout,
             batch: 1,
             unsaved: Vec::new(),
@@ -178,6 +196,12 @@ impl Program {
         self.description.stages.iter().zip(self.codes.iter().map(Option::as_ref))
     }
 
+    fn input_code(&self) -> Option<&Arc<Code>> {
+        let (_, code) = self.stages().find(|(stage, _)| stage.label == self.description.input)?;
+        code
+    }
+
+    /// The text of `pipeline.json`.
     pub(crate) fn json(&self) -> String {
         serde_json::to_string_pretty(&self.description).unwrap_or_default() + "\n"
     }
@@ -185,26 +209,26 @@ impl Program {
 
 /// The stage's debug name, or else its kind and the start of its hash, such as `compute-1a2b3c4d`.
 pub(crate) fn shown_name(stage: &StageInfo) -> String {
-    match (stage.name.as_str(), stage_kind(stage.stage).0, stage.hash) {
+    match (stage.name.as_str(), StageKind::of(stage).name, stage.hash) {
         ("", kind, Some(hash)) => format!("{kind}-{:08x}", hash.0 >> 32),
         ("", kind, None) => kind.to_owned(),
         (name, ..) => name.to_owned(),
     }
 }
 
-fn label(stages: &mut [StageInfo]) {
-    let mut seen = BTreeMap::<&str, u32>::new();
+/// Labels each stage by its kind, and numbers the repeats: `raygen`, `miss`, `miss-2`.
+fn assign_labels(stages: &mut [StageInfo]) {
+    let mut counts = BTreeMap::<&str, u32>::new();
     for stage in stages {
-        let (kind, _) = stage_kind(stage.stage);
-        stage.label = match *seen.entry(kind).and_modify(|count| *count += 1).or_insert(1) {
-            1 => kind.to_owned(),
-            count => format!("{kind}-{count}"),
-        };
+        let kind = StageKind::of(stage).name;
+        let count = counts.entry(kind).or_default();
+        *count += 1;
+        stage.label = if *count == 1 { kind.to_owned() } else { format!("{kind}-{count}") };
     }
 }
 
-/// Tells pipelines with one input apart. It holds no handle and no debug name, so it is the same in
-/// every run of the application.
+/// A hash that tells apart pipelines with the same input. No handle and no debug name goes into the
+/// hash, so it is the same in every run of the application.
 fn variant(call: Call, stages: &[StageInfo], layout: &Layout) -> String {
     let stages = Vec::from_iter(
         stages.iter().map(|stage| StageInfo { name: String::new(), ..stage.clone() }),
@@ -214,50 +238,90 @@ fn variant(call: Call, stages: &[StageInfo], layout: &Layout) -> String {
     format!("{:08x}", Hash::of(&all).0 >> 32)
 }
 
+/// What a `VkShaderStageFlagBits` is called in labels, and in SPIR-V.
+struct StageKind {
+    name: &'static str,
+    /// The execution models that an `OpEntryPoint` for this stage may have.
+    execution_models: &'static [u32],
+}
+
+impl StageKind {
+    fn of(stage: &StageInfo) -> Self {
+        use vk::ShaderStageFlags as Stage;
+        let (name, execution_models): (_, &[u32]) = match Stage::from_raw(stage.stage) {
+            Stage::VERTEX => ("vertex", &[0]),
+            Stage::TESSELLATION_CONTROL => ("tess-control", &[1]),
+            Stage::TESSELLATION_EVALUATION => ("tess-evaluation", &[2]),
+            Stage::GEOMETRY => ("geometry", &[3]),
+            Stage::FRAGMENT => ("fragment", &[4]),
+            Stage::COMPUTE => ("compute", &[5]),
+            Stage::TASK_EXT => ("task", &[5267, 5364]),
+            Stage::MESH_EXT => ("mesh", &[5268, 5365]),
+            Stage::RAYGEN_KHR => ("raygen", &[5313]),
+            Stage::INTERSECTION_KHR => ("intersection", &[5314]),
+            Stage::ANY_HIT_KHR => ("any-hit", &[5315]),
+            Stage::CLOSEST_HIT_KHR => ("closest-hit", &[5316]),
+            Stage::MISS_KHR => ("miss", &[5317]),
+            Stage::CALLABLE_KHR => ("callable", &[5318]),
+            _ => ("module", &[]),
+        };
+        Self { name, execution_models }
+    }
+}
+
 const OP_ENTRY_POINT: u32 = 15;
 
+/// Every live [`Code`], so that equal modules can share one.
 static LIVE: Mutex<BTreeMap<Hash, Weak<Code>>> = Mutex::new(BTreeMap::new());
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// The bytes as the application gave them, which need not be a valid module or whole words.
+/// A copy of some SPIR-V, as the application gave it. It need not be valid, or even whole words.
 pub(crate) struct Code {
     pub(crate) hash: Hash,
     pub(crate) bytes: Box<[u8]>,
 }
 
 impl Code {
+    /// Returns the live copy of `bytes`, or else makes one.
     pub(crate) fn of(bytes: &[u8]) -> Arc<Self> {
         let hash = Hash::of(bytes);
+        // The lock is released before `known` can be dropped, since `drop` takes the lock too.
         let known = LIVE.lock().get(&hash).and_then(Weak::upgrade);
-        known.filter(|known| *known.bytes == *bytes).unwrap_or_else(|| {
-            LIVE_BYTES.fetch_add(bytes.len(), Relaxed);
-            let code = Arc::new(Self { hash, bytes: bytes.into() });
-            LIVE.lock().insert(hash, Arc::downgrade(&code));
-            code
-        })
+        if let Some(known) = known
+            && *known.bytes == *bytes
+        {
+            return known;
+        }
+        LIVE_BYTES.fetch_add(bytes.len(), Relaxed);
+        let code = Arc::new(Self { hash, bytes: bytes.into() });
+        LIVE.lock().insert(hash, Arc::downgrade(&code));
+        code
     }
 
+    /// The size of all live copies, which counts towards the memory limit.
     pub(crate) fn live_bytes() -> usize {
         LIVE_BYTES.load(Relaxed)
     }
 
-    /// Aligned, and padded to whole words.
+    /// The bytes as Vulkan takes them: aligned, and padded with zeros to whole words.
     pub(crate) fn words(&self) -> Vec<u32> {
         let word =
             |chunk: &[u8]| u32::from_ne_bytes([0, 1, 2, 3].map(|at| *chunk.get(at).unwrap_or(&0)));
         self.bytes.chunks(size_of::<u32>()).map(word).collect()
     }
 
-    pub(crate) fn lacks_entry_point(&self, stage: &StageInfo) -> bool {
-        let (words, (_, models)) = (spirv::words(&self.bytes), stage_kind(stage.stage));
-        let is_it = |operands: &[u32]| {
+    /// Whether no `OpEntryPoint` has the name and the kind of `stage`. False if the kind is unknown.
+    fn lacks_entry_point(&self, stage: &StageInfo) -> bool {
+        let words = spirv::words(&self.bytes);
+        let models = StageKind::of(stage).execution_models;
+        let matches_stage = |operands: &[u32]| {
             let name = operands.iter().skip(2).flat_map(|word| word.to_le_bytes());
             operands.first().is_some_and(|model| models.contains(model))
                 && name.take_while(|byte| *byte != 0).eq(stage.entry.bytes())
         };
-        let mut entries =
+        let mut entry_points =
             spirv::instructions(&words).flatten().filter(|it| it.opcode == OP_ENTRY_POINT);
-        !models.is_empty() && !entries.any(|entry| is_it(entry.operands))
+        !models.is_empty() && !entry_points.any(|entry| matches_stage(entry.operands))
     }
 }
 
@@ -265,30 +329,9 @@ impl Drop for Code {
     fn drop(&mut self) {
         LIVE_BYTES.fetch_sub(self.bytes.len(), Relaxed);
         let mut live = LIVE.lock();
+        // Another thread may already have put a new copy under this hash.
         if live.get(&self.hash).is_some_and(|known| known.strong_count() == 0) {
             live.remove(&self.hash);
         }
-    }
-}
-
-/// A stage's name, and SPIR-V's execution models for it.
-pub(crate) fn stage_kind(stage: u32) -> (&'static str, &'static [u32]) {
-    use vk::ShaderStageFlags as Stage;
-    match Stage::from_raw(stage) {
-        Stage::VERTEX => ("vertex", &[0]),
-        Stage::TESSELLATION_CONTROL => ("tess-control", &[1]),
-        Stage::TESSELLATION_EVALUATION => ("tess-evaluation", &[2]),
-        Stage::GEOMETRY => ("geometry", &[3]),
-        Stage::FRAGMENT => ("fragment", &[4]),
-        Stage::COMPUTE => ("compute", &[5]),
-        Stage::TASK_EXT => ("task", &[5267, 5364]),
-        Stage::MESH_EXT => ("mesh", &[5268, 5365]),
-        Stage::RAYGEN_KHR => ("raygen", &[5313]),
-        Stage::INTERSECTION_KHR => ("intersection", &[5314]),
-        Stage::ANY_HIT_KHR => ("any-hit", &[5315]),
-        Stage::CLOSEST_HIT_KHR => ("closest-hit", &[5316]),
-        Stage::MISS_KHR => ("miss", &[5317]),
-        Stage::CALLABLE_KHR => ("callable", &[5318]),
-        _ => ("module", &[]),
     }
 }

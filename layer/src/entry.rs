@@ -1,28 +1,32 @@
-//! What the loader calls: finding our functions, and making and ending instances and devices.
+//! What the Vulkan loader calls: it finds the layer's functions, and creates and destroys instances
+//! and devices through the layer.
+//!
+//! The loader calls [`negotiate`], the only exported symbol, and then asks
+//! [`get_instance_proc_addr`] and [`get_device_proc_addr`] for each function by name. When it creates
+//! an instance or a device, it puts a list of the layers into the `pNext` chain. Each layer takes the
+//! next layer's `vkGet*ProcAddr` from the head of that list, and advances the list before it calls down.
 
 use crate::chain::{items, text};
 use crate::hooks::HOOKS;
-use crate::settings::contained;
-use crate::settings::{DUMPS, MODE, Mode};
-use crate::state::command_buffers::Buffer;
-use crate::state::device::Family;
-use crate::state::device::{DEVICES, Device};
-use crate::state::device::{INSTANCES, Instance};
-use crate::state::markers::{Markers, SLOTS};
+use crate::settings::{DUMPS, MODE, Mode, catch_panic};
+use crate::state::command_buffers::CommandBuffer;
+use crate::state::device::{DEVICES, Device, DispatchKey, INSTANCES, Instance};
+use crate::state::markers::{MARKER_WORDS, Markers};
 use ash::{amd, vk};
 use ash_layer::{
     LayerFunction, NegotiateLayerInterface, get_device_chain_info, get_instance_chain_info,
 };
-use shaderdump::gpu::vulkan::marks::Marks;
+use shaderdump::gpu::vulkan::marker_writer::MarkerWriter;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::sync::{Arc, Once};
 
 const INTERFACE_VERSION: u32 = 2;
+/// The result for a loader that does not give the layer what it needs.
 const REFUSED: vk::Result = vk::Result::ERROR_INITIALIZATION_FAILED;
 
 /// # Safety
-/// `interface` is the loader's.
+/// `interface` is null or the loader's valid structure.
 #[unsafe(export_name = "vkNegotiateLoaderLayerInterfaceVersion")]
 unsafe extern "system" fn negotiate(interface: *mut NegotiateLayerInterface) -> vk::Result {
     // SAFETY: by this function's contract.
@@ -31,179 +35,180 @@ unsafe extern "system" fn negotiate(interface: *mut NegotiateLayerInterface) -> 
         return REFUSED;
     }
     interface.loader_layer_interface_version = INTERFACE_VERSION;
-    interface.pfn_get_instance_proc_addr = Some(instance_address);
-    interface.pfn_get_device_proc_addr = Some(device_address);
+    interface.pfn_get_instance_proc_addr = Some(get_instance_proc_addr);
+    interface.pfn_get_device_proc_addr = Some(get_device_proc_addr);
     interface.pfn_get_physical_device_proc_addr = None;
     vk::Result::SUCCESS
 }
 
 fn mode() -> Mode {
-    contained(|| *MODE).unwrap_or(Mode::Forwarding)
+    catch_panic(|| *MODE).unwrap_or(Mode::Forwarding)
 }
 
-fn erased(function: *const ()) -> vk::PFN_vkVoidFunction {
-    // SAFETY: it is a function, which the loader calls only by its true type.
+/// Turns the address of one of the layer's functions into the type that the loader takes.
+fn void_function(function: *const ()) -> vk::PFN_vkVoidFunction {
+    // SAFETY: `function` is the address of a function, which the loader calls only by its true type.
     unsafe { transmute(function) }
 }
 
-/// Our hook takes the place of a function that the next layer has, if the settings need it.
-fn hooked(name: &CStr, next: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
-    let hook = || HOOKS.iter().find(|hook| hook.name == name && hook.needs <= mode());
-    next.and_then(|next| hook().map_or(Some(next), |hook| erased((hook.function)())))
+/// Returns the layer's hook for `name` if the mode needs one, or else the next layer's function.
+/// If the next layer lacks the function, so does this layer.
+fn hook_or_next(name: &CStr, next: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
+    let next = next?;
+    match HOOKS.iter().find(|hook| hook.name == name && hook.needs <= mode()) {
+        Some(hook) => void_function((hook.function)()),
+        None => Some(next),
+    }
 }
 
-fn of_every_device(name: &CStr) -> vk::PFN_vkVoidFunction {
+/// The functions of a device that the layer intercepts in every mode.
+fn own_device_function(name: &CStr) -> vk::PFN_vkVoidFunction {
     match name.to_bytes() {
-        b"vkGetDeviceProcAddr" => erased(device_address as vk::PFN_vkGetDeviceProcAddr as _),
-        b"vkDestroyDevice" => erased(destroy_device as vk::PFN_vkDestroyDevice as _),
+        b"vkGetDeviceProcAddr" => {
+            void_function(get_device_proc_addr as vk::PFN_vkGetDeviceProcAddr as _)
+        }
+        b"vkDestroyDevice" => void_function(destroy_device as vk::PFN_vkDestroyDevice as _),
         _ => None,
     }
 }
 
-unsafe extern "system" fn instance_address(
-    instance: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the arguments are valid by Vulkan's rules.
-    unsafe {
-        let name = CStr::from_ptr(name);
-        match name.to_bytes() {
-            b"vkGetInstanceProcAddr" => {
-                erased(instance_address as vk::PFN_vkGetInstanceProcAddr as _)
-            }
-            b"vkCreateInstance" => erased(create_instance as vk::PFN_vkCreateInstance as _),
-            b"vkDestroyInstance" => erased(destroy_instance as vk::PFN_vkDestroyInstance as _),
-            b"vkCreateDevice" => erased(create_device as vk::PFN_vkCreateDevice as _),
-            _ => of_every_device(name).or_else(|| {
-                hooked(
-                    name,
-                    (INSTANCES.get(Family::of(instance))?.next_address)(instance, name.as_ptr()),
-                )
-            }),
+/// The functions that the layer intercepts in every mode, for an instance or for its devices.
+fn own_instance_function(name: &CStr) -> vk::PFN_vkVoidFunction {
+    match name.to_bytes() {
+        b"vkGetInstanceProcAddr" => {
+            void_function(get_instance_proc_addr as vk::PFN_vkGetInstanceProcAddr as _)
         }
+        b"vkCreateInstance" => void_function(create_instance as vk::PFN_vkCreateInstance as _),
+        b"vkDestroyInstance" => void_function(destroy_instance as vk::PFN_vkDestroyInstance as _),
+        b"vkCreateDevice" => void_function(create_device as vk::PFN_vkCreateDevice as _),
+        _ => own_device_function(name),
     }
 }
 
-unsafe extern "system" fn device_address(
-    device: vk::Device,
+unsafe extern "system" fn get_instance_proc_addr(
+    handle: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let name = CStr::from_ptr(name);
-        of_every_device(name).or_else(|| {
-            hooked(name, (DEVICES.get(Family::of(device))?.next_address)(device, name.as_ptr()))
-        })
+        if let Some(function) = own_instance_function(name) {
+            return Some(function);
+        }
+        let instance = INSTANCES.get(DispatchKey::of(handle))?;
+        hook_or_next(name, (instance.next_get_proc_addr)(handle, name.as_ptr()))
+    }
+}
+
+unsafe extern "system" fn get_device_proc_addr(
+    handle: vk::Device,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the arguments are valid by Vulkan's rules.
+    unsafe {
+        let name = CStr::from_ptr(name);
+        if let Some(function) = own_device_function(name) {
+            return Some(function);
+        }
+        let device = DEVICES.get(DispatchKey::of(handle))?;
+        hook_or_next(name, (device.next_get_proc_addr)(handle, name.as_ptr()))
     }
 }
 
 unsafe extern "system" fn create_instance(
     info: *const vk::InstanceCreateInfo<'_>,
     allocator: *const vk::AllocationCallbacks<'_>,
-    made: *mut vk::Instance,
+    created: *mut vk::Instance,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid by Vulkan's rules, and the loader asks each layer to advance its link.
+    // SAFETY: the arguments are valid by Vulkan's rules. The loader asks each layer to advance the
+    // list of layers, so that list may be written to.
     let create = || unsafe {
-        let link = &mut get_instance_chain_info(&*info, LayerFunction::LAYER_LINK_INFO)?
-            .as_mut()
-            .u
-            .p_layer_info;
-        let next_address = link.as_ref()?.pfn_next_get_instance_proc_addr?;
+        let mut chain_info = get_instance_chain_info(&*info, LayerFunction::LAYER_LINK_INFO)?;
+        let link = &mut chain_info.as_mut().u.p_layer_info;
+        let next_get_proc_addr = link.as_ref()?.pfn_next_get_instance_proc_addr?;
         *link = (**link).p_next;
-        let next = next_address(vk::Instance::null(), c"vkCreateInstance".as_ptr())?;
-        let result = transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateInstance>(next)(
-            info, allocator, made,
-        );
+        let next = next_get_proc_addr(vk::Instance::null(), c"vkCreateInstance".as_ptr())?;
+        let next = transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateInstance>(next);
+
+        let result = next(info, allocator, created);
         if result == vk::Result::SUCCESS {
-            let about = (*info).p_application_info.as_ref().copied().unwrap_or_default();
-            let address = |name: &CStr| {
-                next_address(*made, name.as_ptr())
-                    .map_or(std::ptr::null(), |it| it as *const c_void)
-            };
+            let application = (*info).p_application_info.as_ref().copied().unwrap_or_default();
+            let load = |name: &CStr| address_of(next_get_proc_addr(*created, name.as_ptr()));
             let instance = Instance {
-                below: ash::Instance::load_with(address, *made),
-                next_address,
-                api_version: about.api_version,
-                application: text(about.p_application_name),
-                application_version: about.application_version,
-                engine: text(about.p_engine_name),
+                next_layer: ash::Instance::load_with(load, *created),
+                next_get_proc_addr,
+                api_version: application.api_version,
+                application: text(application.p_application_name),
+                application_version: application.application_version,
+                engine: text(application.p_engine_name),
             };
-            INSTANCES.insert(Family::of(*made), instance);
+            INSTANCES.insert(DispatchKey::of(*created), instance);
         }
         Some(result)
     };
     create().unwrap_or(REFUSED)
 }
 
+/// A function as the `load_with` of ash takes it.
+fn address_of(function: vk::PFN_vkVoidFunction) -> *const c_void {
+    function.map_or(std::ptr::null(), |function| function as *const c_void)
+}
+
 unsafe extern "system" fn destroy_instance(
-    instance: vk::Instance,
+    handle: vk::Instance,
     allocator: *const vk::AllocationCallbacks<'_>,
 ) {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
-        if let Some(ours) = INSTANCES.remove(Family::of(instance)) {
-            (ours.below.fp_v1_0().destroy_instance)(instance, allocator);
+        if let Some(instance) = INSTANCES.remove(DispatchKey::of(handle)) {
+            (instance.next_layer.fp_v1_0().destroy_instance)(handle, allocator);
         }
     }
-}
-
-/// # Safety
-/// `physical` is of `instance`.
-unsafe fn has_buffer_marker(instance: &Instance, physical: vk::PhysicalDevice) -> bool {
-    // SAFETY: by this function's contract.
-    let all = unsafe { instance.below.enumerate_device_extension_properties(physical) };
-    all.unwrap_or_default()
-        .iter()
-        .any(|it| it.extension_name_as_c_str() == Ok(amd::buffer_marker::NAME))
 }
 
 unsafe extern "system" fn create_device(
     physical: vk::PhysicalDevice,
     info: *const vk::DeviceCreateInfo<'_>,
     allocator: *const vk::AllocationCallbacks<'_>,
-    made: *mut vk::Device,
+    created: *mut vk::Device,
 ) -> vk::Result {
     // SAFETY: as in `create_instance`.
     let create = || unsafe {
-        let instance = INSTANCES.get(Family::of(physical))?;
-        let link = &mut get_device_chain_info(&*info, LayerFunction::LAYER_LINK_INFO)?
-            .as_mut()
-            .u
-            .p_layer_info;
-        let below = *link.as_ref()?;
-        *link = below.p_next;
-        let next = below.pfn_next_get_instance_proc_addr?(
-            instance.below.handle(),
-            c"vkCreateDevice".as_ptr(),
-        )?;
-        let (next, next_address) = (
-            transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateDevice>(next),
-            below.pfn_next_get_device_proc_addr?,
-        );
+        let instance = INSTANCES.get(DispatchKey::of(physical))?;
+        let mut chain_info = get_device_chain_info(&*info, LayerFunction::LAYER_LINK_INFO)?;
+        let link = &mut chain_info.as_mut().u.p_layer_info;
+        let next_link = *link.as_ref()?;
+        *link = next_link.p_next;
+        let next_get_instance_proc_addr = next_link.pfn_next_get_instance_proc_addr?;
+        let next =
+            next_get_instance_proc_addr(instance.next_layer.handle(), c"vkCreateDevice".as_ptr())?;
+        let next = transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateDevice>(next);
+        let next_get_proc_addr = next_link.pfn_next_get_device_proc_addr?;
 
-        let wants_buffer_marker = mode() == Mode::Marking && has_buffer_marker(&instance, physical);
-        let mut names =
+        let uses_buffer_marker =
+            mode() == Mode::Marking && offers_buffer_marker(&instance, physical);
+        let mut extensions =
             items((*info).pp_enabled_extension_names, (*info).enabled_extension_count).to_vec();
-        let result = if wants_buffer_marker
-            && names.iter().all(|it| CStr::from_ptr(*it) != amd::buffer_marker::NAME)
+        let result = if uses_buffer_marker
+            && extensions.iter().all(|name| CStr::from_ptr(*name) != amd::buffer_marker::NAME)
         {
-            names.push(amd::buffer_marker::NAME.as_ptr());
-            next(physical, &(*info).enabled_extension_names(&names), allocator, made)
+            extensions.push(amd::buffer_marker::NAME.as_ptr());
+            next(physical, &(*info).enabled_extension_names(&extensions), allocator, created)
         } else {
-            next(physical, info, allocator, made)
+            next(physical, info, allocator, created)
         };
         if result == vk::Result::SUCCESS {
-            let mut device = load_device(&instance, *made, next_address);
-            contained(|| {
+            let mut device = load_device(&instance, *created, next_get_proc_addr);
+            catch_panic(|| {
                 if mode() >= Mode::Watching {
-                    device.info = Arc::new(instance.describe(physical, &*info));
+                    device.info = Arc::new(instance.describe_device(physical, &*info));
                 }
                 if mode() == Mode::Marking {
                     *device.markers.get_mut() =
-                        markers(&instance, physical, &device, wants_buffer_marker);
+                        create_markers(&instance, physical, &device, uses_buffer_marker);
                 }
             });
-            DEVICES.insert(Family::of(*made), device);
+            DEVICES.insert(DispatchKey::of(*created), device);
         }
         Some(result)
     };
@@ -211,89 +216,108 @@ unsafe extern "system" fn create_device(
 }
 
 /// # Safety
-/// `handle` is a device of `instance`, and `next_address` the next layer's.
+/// `physical` belongs to `instance`.
+unsafe fn offers_buffer_marker(instance: &Instance, physical: vk::PhysicalDevice) -> bool {
+    // SAFETY: by this function's contract.
+    let extensions = unsafe { instance.next_layer.enumerate_device_extension_properties(physical) };
+    extensions
+        .unwrap_or_default()
+        .iter()
+        .any(|extension| extension.extension_name_as_c_str() == Ok(amd::buffer_marker::NAME))
+}
+
+/// Looks up the next layer's functions for a new device.
+///
+/// # Safety
+/// `handle` is a device of `instance`, and `next_get_proc_addr` is the next layer's.
 unsafe fn load_device(
     instance: &Instance,
     handle: vk::Device,
-    next_address: vk::PFN_vkGetDeviceProcAddr,
+    next_get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
 ) -> Device {
     // SAFETY: by this function's contract.
     unsafe {
-        let of_device = |name: &CStr| next_address(handle, name.as_ptr());
-        // Debug labels are an instance's extension, which the device may not know. The instance is
-        // asked for nothing else: loader 1.3.239 crashes on a name that is new to it at this point.
-        let of_instance = |name: &CStr| {
-            let is_its = name.to_string_lossy().contains("DebugUtils");
-            is_its.then(|| (instance.next_address)(instance.below.handle(), name.as_ptr()))?
+        let next_function = |name: &CStr| {
+            let function = next_get_proc_addr(handle, name.as_ptr());
+            // Debug labels belong to an extension of the instance, which the device may not know.
+            // The instance is asked for nothing else, since loader 1.3.239 crashes at this point on
+            // a name that is new to it.
+            if function.is_none() && name.to_string_lossy().contains("DebugUtils") {
+                return (instance.next_get_proc_addr)(instance.next_layer.handle(), name.as_ptr());
+            }
+            function
         };
-        let next = |name: &CStr| of_device(name).or_else(|| of_instance(name));
+        let load = |name: &CStr| address_of(next_get_proc_addr(handle, name.as_ptr()));
         Device {
-            below: ash::Device::load_with(
-                |name| of_device(name).map_or(std::ptr::null(), |it| it as *const c_void),
-                handle,
-            ),
-            next_address,
-            next: HOOKS
+            next_layer: ash::Device::load_with(load, handle),
+            next_get_proc_addr,
+            next_functions: HOOKS
                 .iter()
-                .map(|hook| (hook.needs <= mode()).then(|| next(hook.name)).flatten())
+                .map(|hook| if hook.needs <= mode() { next_function(hook.name) } else { None })
                 .collect(),
             info: Arc::default(),
             objects: Default::default(),
             pools: Default::default(),
             deferred: Default::default(),
-            flight: Default::default(),
+            in_flight: Default::default(),
             markers: Default::default(),
-            loss: Once::new(),
+            loss_report: Once::new(),
         }
     }
 }
 
 /// # Safety
-/// `device` was made from `physical`, and with `VK_AMD_buffer_marker` if it `has_buffer_marker`.
-unsafe fn markers(
+/// `device` was created from `physical`, with `VK_AMD_buffer_marker` if `has_buffer_marker` is true.
+unsafe fn create_markers(
     instance: &Instance,
     physical: vk::PhysicalDevice,
     device: &Device,
     has_buffer_marker: bool,
 ) -> Option<Arc<Markers>> {
-    // SAFETY: by this function's contract. `destroy_device` drops the marks first.
-    let marks = unsafe {
-        let mut functions = instance.below.fp_v1_0().clone();
-        functions.get_device_proc_addr = device.next_address;
-        let (v1_1, v1_3) = (instance.below.fp_v1_1().clone(), instance.below.fp_v1_3().clone());
-        let below = ash::Instance::from_parts_1_3(instance.below.handle(), functions, v1_1, v1_3);
-        let extension =
-            has_buffer_marker.then(|| amd::buffer_marker::Device::new(&below, &device.below));
-        Marks::new(
-            &device.below,
-            &below.get_physical_device_memory_properties(physical),
-            extension,
-            2 * SLOTS,
-        )
+    // ash loads a device's extension with the instance's `vkGetDeviceProcAddr`. So the writer gets an
+    // instance that has the function which the loader gave for this device's next layer.
+    let next = &instance.next_layer;
+    let mut v1_0 = next.fp_v1_0().clone();
+    v1_0.get_device_proc_addr = device.next_get_proc_addr;
+    let (v1_1, v1_3) = (next.fp_v1_1().clone(), next.fp_v1_3().clone());
+    let next = ash::Instance::from_parts_1_3(next.handle(), v1_0, v1_1, v1_3);
+    // SAFETY: by this function's contract. `destroy_device` drops the writer before the device.
+    let writer = unsafe {
+        MarkerWriter::new(&next, physical, &device.next_layer, has_buffer_marker, MARKER_WORDS)
     };
-    let note = |error: &vk::Result| {
-        DUMPS.notice(&format!(
-            "going on without markers, as their buffer could not be made: {error}"
-        ))
-    };
-    marks.inspect_err(note).ok().map(|marks| Arc::new(Markers::new(marks)))
+    match writer {
+        Ok(writer) => Some(Arc::new(Markers::new(writer))),
+        Err(error) => {
+            DUMPS.notice(&format!(
+                "going on without markers, as their buffer could not be made: {error}"
+            ));
+            None
+        }
+    }
 }
 
 unsafe extern "system" fn destroy_device(
-    device: vk::Device,
+    handle: vk::Device,
     allocator: *const vk::AllocationCallbacks<'_>,
 ) {
     // SAFETY: the arguments are valid by Vulkan's rules.
-    let Some(ours) = DEVICES.remove(unsafe { Family::of(device) }) else { return };
-    // An application may leave objects behind.
-    contained(|| {
-        let pools = std::mem::take(&mut *ours.pools.lock());
-        pools.into_values().flat_map(|pool| pool.buffers).for_each(Buffer::remove);
-        let deferred = std::mem::take(&mut *ours.deferred.lock());
-        deferred.into_values().flat_map(|batch| batch.compiles).for_each(|it| _ = it.finish());
-        ours.objects.modules.take_all().for_each(|module| module.dump_if_unused());
-        let _markers = ours.markers.write().take();
+    let Some(device) = DEVICES.remove(unsafe { DispatchKey::of(handle) }) else { return };
+    // An application may destroy a device without destroying the device's objects first.
+    catch_panic(|| {
+        let pools = std::mem::take(&mut *device.pools.lock());
+        for buffer in pools.into_values().flat_map(|pool| pool.buffers) {
+            CommandBuffer::remove(buffer);
+        }
+        let deferred = std::mem::take(&mut *device.deferred.lock());
+        for compile in deferred.into_values().flat_map(|batch| batch.compiles) {
+            compile.finish();
+        }
+        for module in device.objects.modules.take_all() {
+            module.dump_if_unused();
+        }
+        let markers = device.markers.write().take();
+        drop(markers);
     });
-    // SAFETY: as above.
-    unsafe { (ours.below.fp_v1_0().destroy_device)(device, allocator) };
+    // SAFETY: the arguments are valid by Vulkan's rules.
+    unsafe { (device.next_layer.fp_v1_0().destroy_device)(handle, allocator) };
 }

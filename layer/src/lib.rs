@@ -1,17 +1,25 @@
-//! A Vulkan layer that makes each pipeline a shaderdump compile, and explains a lost device.
+//! A Vulkan layer that records each pipeline as a shaderdump compile, and explains a lost device.
 //!
-//! The layer only watches. Every call goes down with the application's own pointers, and its result
-//! comes back as it is. There are two exceptions, and the user asks for each: an override replaces a
-//! stage's module, and the flag `vulkan_markers` adds commands and perhaps an extension.
+//! A layer is a library that the Vulkan loader puts between an application and the driver. `entry`
+//! is what the loader calls, `hooks` holds the Vulkan functions that the layer intercepts, and
+//! `state` holds what the hooks learn. `capture` saves a pipeline before the driver compiles it, and
+//! `loss` writes a crash folder when the device is lost.
 //!
-//! No lock is held across the application's own call, and our own work runs within `contained`, so that
-//! a fault of ours cannot stop the application.
-#![allow(unsafe_code)]
+//! Every change must keep these rules:
+//!
+//! - The layer only watches. Each call goes down with the application's own pointers, and its result
+//!   comes back unchanged. There are two exceptions, and the user asks for each. An override replaces
+//!   a stage's module, and the flag `vulkan_markers` adds commands and perhaps an extension.
+//! - No lock is held while the application's call runs in the next layer.
+//! - The layer's own work runs inside `catch_panic`, so that a bug here cannot stop the application.
 
 // Each group imports only from the groups below it.
+#[allow(unsafe_code)]
 mod entry;
+#[allow(unsafe_code)]
 pub mod rebuild;
 
+#[allow(unsafe_code)]
 mod hooks;
 
 mod loss;
@@ -20,5 +28,6 @@ mod state;
 
 mod capture;
 
+#[allow(unsafe_code)]
 mod chain;
 mod settings;

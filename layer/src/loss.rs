@@ -1,321 +1,377 @@
 //! Writes the crash folder of a lost device.
 //!
-//! The tracker is given its markers only now, and only for work that was submitted. So none has
-//! expired, however old its command buffer is, and none names work that the GPU never got.
+//! `VK_ERROR_DEVICE_LOST` comes from some later call, such as a wait, and says nothing of its cause.
+//! This module leads from that error to the shaders that may have caused it, in three steps:
+//!
+//! 1. [`WorkList::of`] flattens the submissions in flight into one list of draws, dispatches and
+//!    labels. Each item has the programs that were bound, and a status from the GPU's marks.
+//! 2. [`WorkList::suspects`] picks the items that may be the cause.
+//! 3. [`report`] gives a `CrashTracker` one marker for each suspect, with the suspect's shaders. The
+//!    tracker then writes the folder, as it does for an application that calls it directly.
+//!
+//! For example, a command buffer dispatches `cull`, `light` and `blur`, and `light` hangs. With the
+//! flag `vulkan_markers`, the marks say that `cull` finished and `blur` never started, so `light` is
+//! the only suspect. Without the flag every status is unknown, and all three are suspects.
+//!
+//! The invariants:
+//!
+//! - The tracker gets its markers only here, and only for work that was submitted. So no marker has
+//!   expired, however old its command buffer is, and none names work that the GPU never got.
+//! - Marks that may come from another submission of the same command buffer are not believed.
+//! - The report lists at most [`MAX_REPORTED`] suspects, but the shaders of all suspects go to the
+//!   tracker. Whatever the report lacks or is unsure of, it says in a note.
 
 use crate::capture::shown_name;
-use crate::settings::DUMPS;
-use crate::settings::contained;
+use crate::settings::{DUMPS, catch_panic};
 use crate::state::device::Device;
-use crate::state::markers::{Markers, Standing};
-use crate::state::objects::{Bound, Built};
-use crate::state::recording::{Action, MAX_WORK, Recording};
-use crate::state::recording::{Labels, SEPARATOR};
-use crate::state::submissions::{MAX_SUBMISSIONS, Submission, Submitted};
+use crate::state::markers::{Markers, WorkStatus};
+use crate::state::objects::{BoundPrograms, LiveProgram};
+use crate::state::recording::{Action, LABEL_SEPARATOR, LabelStack, MAX_WORK, Recording};
+use crate::state::submissions::{MAX_SUBMISSIONS, Submission, SubmittedBuffer};
 use ash::vk;
-use shaderdump::gpu::{CrashTracker, Progress, ShaderId, TrackerOptions};
+use shaderdump::gpu::{CrashTracker, MarkerId, Progress, ShaderId, TrackerOptions};
 use shaderdump::{bytes, text};
-use shaderdump_format::pipeline::DESCRIPTION_LABEL;
+use shaderdump_format::pipeline::{DESCRIPTION_LABEL, DeviceInfo};
+use shaderdump_format::text::one_line;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 
-/// The report names this many pieces of work, and `in-flight.txt` all of them.
+/// The report names this many suspects. [`IN_FLIGHT_FILE`] names all the work in flight.
 const MAX_REPORTED: usize = 200;
+/// The most shaders that the tracker keeps for one marker.
 const SHADERS_PER_MARKER: usize = 64;
 const MAX_PATH_CHARS: usize = 120;
 const IN_FLIGHT_FILE: &str = "in-flight.txt";
 
-/// One piece of work in flight.
-struct Item {
-    /// What it does, then where it is.
-    title: String,
-    frame: u64,
-    bound: Option<Bound>,
-    standing: Standing,
-    /// A label that holds no draw or dispatch.
-    is_label: bool,
-}
-
-#[derive(Default)]
-struct Survey {
-    items: Vec<Item>,
-    notes: BTreeSet<String>,
-}
-
-/// Where a recording was submitted.
-struct Place<'a> {
-    submission: &'a Submission,
-    title: &'a str,
-    labels: Vec<&'a str>,
-    outer_labels: Option<&'a Labels>,
-    /// That of the render pass around a secondary buffer.
-    standing: Standing,
-    /// It may run more than once, so its marks may be those of another time.
-    is_ambiguous: bool,
-}
-
-/// Gives `result` back. If it says that the device is lost, the folder is written first, and other
-/// threads that learn of the loss wait for that.
-pub(crate) fn checked(device: &Device, call: &str, result: vk::Result) -> vk::Result {
+/// Returns `result`, which the Vulkan function `call` gave. If the device is lost, this first writes
+/// the crash folder. Other threads that learn of the loss wait here until the folder is written.
+pub(crate) fn check_for_loss(device: &Device, call: &str, result: vk::Result) -> vk::Result {
     if result == vk::Result::ERROR_DEVICE_LOST {
-        device.loss.call_once(|| _ = contained(|| report(device, call)));
+        device.loss_report.call_once(|| _ = catch_panic(|| report(device, call)));
     }
     result
 }
 
-/// Deep labels must leave room in a marker's name for what they hold.
-fn innermost(path: &str) -> String {
+/// One piece of work in flight.
+struct WorkItem {
+    /// Such as `frame > shadows: draw with terrain, in submission 812 to queue 0`.
+    title: String,
+    frame: u64,
+    bound: Option<BoundPrograms>,
+    status: WorkStatus,
+    /// Whether this stands for a label or a command buffer that holds no draw or dispatch.
+    is_empty: bool,
+}
+
+/// All the work in flight on a device, in the order of submission.
+#[derive(Default)]
+struct WorkList {
+    items: Vec<WorkItem>,
+    /// What the list lacks because of the layer's limits.
+    notes: BTreeSet<String>,
+}
+
+/// Where a recording, or one piece of its work, lies within a submission.
+struct Enclosing<'a> {
+    submission: &'a Submission,
+    /// Such as `submission 812 to queue 0`, after the command buffer's debug name if it has one.
+    title: &'a str,
+    /// The label paths around this point, from the outside in.
+    labels: Vec<&'a str>,
+    /// The labels that earlier command buffers left open. `None` once they are part of `labels`.
+    outer_labels: Option<&'a LabelStack>,
+    /// The status of work with no mark of its own, which is that of the marked render pass around it.
+    status: WorkStatus,
+    /// Whether the recording may run more than once, so that its marks may be from another run.
+    has_ambiguous_marks: bool,
+}
+
+impl WorkList {
+    fn of(device: &Device) -> Self {
+        let mut list = Self::default();
+        let markers = device.markers();
+        let mut submissions = Vec::new();
+        for queue in device.in_flight.lock().queues.values() {
+            submissions.extend(queue.submissions.iter().map(|it| (queue.name.clone(), it.clone())));
+            if queue.has_dropped_submissions {
+                list.notes.insert(format!(
+                    "only the last {MAX_SUBMISSIONS} submissions of a queue are known"
+                ));
+            }
+        }
+        submissions.sort_by_key(|(_, submission)| submission.number);
+
+        let mut times_in_flight = BTreeMap::<*const Recording, usize>::new();
+        for buffer in submissions.iter().flat_map(|(_, submission)| submission.pending()) {
+            *times_in_flight.entry(Arc::as_ptr(&buffer.recording)).or_default() += 1;
+        }
+
+        for (queue, submission) in &submissions {
+            for buffer in submission.pending() {
+                let SubmittedBuffer { name, recording, outer_labels, has_fresh_marks } = buffer;
+                let name = if name.is_empty() { String::new() } else { format!("{name}, ") };
+                let is_repeated = times_in_flight[&Arc::as_ptr(recording)] > 1;
+                let enclosing = Enclosing {
+                    submission,
+                    title: &format!("{name}submission {} to queue {queue}", submission.number),
+                    labels: Vec::from_iter(submission.labels.as_deref()),
+                    outer_labels: Some(outer_labels),
+                    status: WorkStatus::Unknown,
+                    has_ambiguous_marks: !has_fresh_marks || is_repeated,
+                };
+                list.add_recording(recording, &enclosing, markers.as_deref());
+                if recording.work.is_empty() {
+                    list.items.push(enclosing.empty_item("no draw or dispatch"));
+                }
+            }
+        }
+        list
+    }
+
+    /// Adds the work of `recording`, and of the secondary command buffers that it executes.
+    fn add_recording(
+        &mut self,
+        recording: &Recording,
+        enclosing: &Enclosing<'_>,
+        markers: Option<&Markers>,
+    ) {
+        if recording.is_truncated {
+            self.notes.insert(format!(
+                "only the first {MAX_WORK} pieces of work in a command buffer are known"
+            ));
+        }
+        let progress = match (markers, recording.slot) {
+            (Some(markers), Some(slot)) if !enclosing.has_ambiguous_marks => {
+                Some(markers.read(slot))
+            }
+            _ => None,
+        };
+        for work in &recording.work {
+            let status = match (progress, work.mark) {
+                (Some(progress), Some(mark)) => progress.status_of(mark),
+                _ => enclosing.status,
+            };
+            let outer =
+                enclosing.outer_labels.and_then(|it| it.path_after(work.outer_labels_ended));
+            let mut labels = enclosing.labels.clone();
+            labels.extend(outer.into_iter().chain(&work.labels).map(|path| &**path));
+            let mut here = Enclosing { labels, status, outer_labels: None, ..*enclosing };
+            match &work.action {
+                Action::Execute(secondary) => {
+                    here.has_ambiguous_marks |= secondary.is_simultaneous;
+                    self.add_recording(secondary, &here, markers);
+                }
+                Action::Label => self.items.push(here.empty_item("a label")),
+                Action::RunShaders { command, count, bound } => {
+                    let more =
+                        if *count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+                    let programs = program_names(bound.as_deref().unwrap_or_default());
+                    self.items.push(
+                        here.item(&format!("{command}{more} with {programs}"), bound.clone()),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Returns the work that was running or may have been. If there is none, the GPU stopped between
+    /// two marks, and the next work is named. Items with no draw or dispatch are named only if nothing
+    /// has a mark, or if nothing else is left.
+    fn suspects(&self) -> Vec<&WorkItem> {
+        let with_status = |status| self.items.iter().filter(move |item| item.status == status);
+        let mut suspects = Vec::from_iter(with_status(WorkStatus::Running));
+        suspects.extend(with_status(WorkStatus::Unknown).filter(|item| !item.is_empty));
+        if suspects.is_empty() {
+            suspects.extend(with_status(WorkStatus::NotStarted).take(1));
+        }
+        let has_marks = self.items.iter().any(|item| item.status != WorkStatus::Unknown);
+        if !has_marks || suspects.is_empty() {
+            suspects.extend(with_status(WorkStatus::Unknown).filter(|item| item.is_empty));
+        }
+        suspects
+    }
+
+    /// The text of [`IN_FLIGHT_FILE`].
+    fn listing(&self) -> String {
+        let mut listing = String::new();
+        for item in &self.items {
+            let status = match item.status {
+                WorkStatus::Finished => "finished",
+                WorkStatus::Running => "running",
+                WorkStatus::NotStarted => "not started",
+                WorkStatus::Unknown => "in flight",
+            };
+            _ = writeln!(listing, "{status:12}{}", one_line(&item.title));
+        }
+        listing
+    }
+}
+
+impl Enclosing<'_> {
+    /// Makes the item for work at this point. `what` says what the work does.
+    fn item(&self, what: &str, bound: Option<BoundPrograms>) -> WorkItem {
+        let labels = if self.labels.is_empty() {
+            String::new()
+        } else {
+            shorten_path(&self.labels.join(LABEL_SEPARATOR)) + ": "
+        };
+        WorkItem {
+            title: format!("{labels}{what}, in {}", self.title),
+            frame: self.submission.frame,
+            bound,
+            status: self.status,
+            is_empty: false,
+        }
+    }
+
+    fn empty_item(&self, what: &str) -> WorkItem {
+        WorkItem { is_empty: true, ..self.item(what, None) }
+    }
+}
+
+/// Keeps only the end of a long label path. The tracker cuts off a marker's name, and the rest of the
+/// title must still fit.
+fn shorten_path(path: &str) -> String {
     match path.char_indices().rev().nth(MAX_PATH_CHARS) {
         Some((at, _)) => format!("...{}", &path[at..]),
         None => path.to_owned(),
     }
 }
 
-fn name_of(built: &Built) -> String {
-    let name = built.name.lock().clone();
-    if name.is_empty() { built.program.description.name.clone() } else { name }
+/// Each program goes by its debug name, or else by the name of its compile.
+fn program_names(programs: &[Arc<LiveProgram>]) -> String {
+    if programs.is_empty() {
+        return "unknown shaders".to_owned();
+    }
+    let name_of = |live: &Arc<LiveProgram>| {
+        let name = live.name.lock().clone();
+        if name.is_empty() { live.program.description.name.clone() } else { name }
+    };
+    Vec::from_iter(programs.iter().map(name_of)).join(" + ")
 }
 
-impl Survey {
-    fn of(device: &Device) -> Self {
-        let (mut survey, markers) = (Self::default(), device.markers());
-        let mut all = Vec::new();
-        for queue in device.flight.lock().queues.values() {
-            all.extend(queue.submissions.iter().map(|it| (queue.name.clone(), it.clone())));
-            if queue.has_forgotten {
-                survey.notes.insert(format!(
-                    "only the last {MAX_SUBMISSIONS} submissions of a queue are known"
-                ));
+/// Hands work items and their shaders to the tracker.
+struct ReportBuilder<'a> {
+    tracker: &'a CrashTracker,
+    /// The shaders of each program that the tracker already has.
+    added: BTreeMap<*const LiveProgram, Vec<ShaderId>>,
+    notes: BTreeSet<String>,
+}
+
+impl ReportBuilder<'_> {
+    /// Makes the markers for the last finished work and for the `suspects`.
+    fn progress(&mut self, list: &WorkList, suspects: &[&WorkItem]) -> Progress {
+        let mut progress = Progress::default();
+        if let Some(item) = list.items.iter().rfind(|item| item.status == WorkStatus::Finished) {
+            let shaders = self.add_shaders(item);
+            progress = progress.finished(self.add_marker(item, &shaders));
+        }
+        let (mut in_markers, mut all) = (BTreeSet::new(), BTreeSet::new());
+        for (index, item) in suspects.iter().enumerate() {
+            let shaders = self.add_shaders(item);
+            if index < MAX_REPORTED {
+                progress = progress.unfinished(self.add_marker(item, &shaders));
+                in_markers.extend(shaders.iter().take(SHADERS_PER_MARKER).copied());
             }
+            all.extend(shaders);
         }
-        all.sort_by_key(|(_, submission)| submission.number);
-        let mut times = BTreeMap::<*const Recording, usize>::new();
-        for Submitted { recording, .. } in all.iter().flat_map(|(_, it)| it.pending()) {
-            *times.entry(Arc::as_ptr(recording)).or_default() += 1;
+        // The tracker saves only the shaders that a marker names, and the guilty one may be among the
+        // rest. So the rest get markers of their own.
+        let rest = Vec::from_iter(all.difference(&in_markers).copied());
+        for shaders in rest.chunks(SHADERS_PER_MARKER) {
+            let marker =
+                self.tracker.marker(format_args!("more work in {IN_FLIGHT_FILE}"), shaders);
+            progress = progress.unfinished(marker);
         }
-        for (queue, submission) in &all {
-            for Submitted { name, recording, outer_labels, has_fresh_marks } in submission.pending()
-            {
-                let buffer = if name.is_empty() { String::new() } else { format!("{name}, ") };
-                let place = Place {
-                    submission,
-                    title: &format!("{buffer}submission {} to queue {queue}", submission.number),
-                    labels: Vec::from_iter(submission.labels.as_deref()),
-                    standing: Standing::Unknown,
-                    outer_labels: Some(outer_labels),
-                    is_ambiguous: !has_fresh_marks || times[&Arc::as_ptr(recording)] > 1,
-                };
-                survey.add(recording, &place, markers.as_deref());
-                if recording.work.is_empty() {
-                    survey.push(
-                        "no draw or dispatch".to_owned(),
-                        &place,
-                        None,
-                        Standing::Unknown,
-                        true,
-                    );
-                }
+        progress
+    }
+
+    fn add_marker(&self, item: &WorkItem, shaders: &[ShaderId]) -> MarkerId {
+        self.tracker.go_to_frame(item.frame);
+        self.tracker.marker(&item.title, shaders)
+    }
+
+    /// Returns the shaders that `item` runs, and adds those that the tracker lacks.
+    fn add_shaders(&mut self, item: &WorkItem) -> Vec<ShaderId> {
+        let mut shaders = Vec::new();
+        for live in item.bound.as_deref().unwrap_or_default() {
+            let key = Arc::as_ptr(live);
+            if !self.added.contains_key(&key) {
+                let ids = self.add_program(live);
+                self.added.insert(key, ids);
             }
+            shaders.extend(&self.added[&key]);
         }
-        survey
+        shaders
     }
 
-    fn add(&mut self, recording: &Recording, place: &Place<'_>, markers: Option<&Markers>) {
-        if recording.is_cut {
-            self.notes.insert(format!(
-                "only the first {MAX_WORK} pieces of work in a command buffer are known"
-            ));
-        }
-        let reached = markers.zip(recording.slot).filter(|_| !place.is_ambiguous);
-        let reached = reached.map(|(markers, slot)| markers.read(slot));
-        for work in &recording.work {
-            let marked = reached.zip(work.mark).map(|(reached, mark)| reached.standing_of(mark));
-            let standing = marked.unwrap_or(place.standing);
-            let outer = place.outer_labels.and_then(|outer| outer.path_after(work.outer_ends));
-            let own = outer.into_iter().chain(&work.labels).map(|path| &**path);
-            let labels = place.labels.iter().copied().chain(own).collect();
-            let place = Place { labels, standing, outer_labels: None, ..*place };
-            match &work.action {
-                Action::Execute(secondary) => {
-                    let is_ambiguous = place.is_ambiguous || secondary.is_simultaneous;
-                    self.add(secondary, &Place { is_ambiguous, ..place }, markers)
-                }
-                Action::Label => self.push("a label".to_owned(), &place, None, standing, true),
-                Action::Run { command, count, bound } => {
-                    let more =
-                        if *count > 1 { format!(" and {} more", count - 1) } else { String::new() };
-                    let names = Vec::from_iter(
-                        bound.iter().flat_map(|all| all.iter()).map(|it| name_of(it)),
-                    );
-                    let with = if names.is_empty() {
-                        "unknown shaders".to_owned()
-                    } else {
-                        names.join(" + ")
-                    };
-                    self.push(
-                        format!("{command}{more} with {with}"),
-                        &place,
-                        bound.clone(),
-                        standing,
-                        false,
-                    );
-                }
-            }
-        }
-    }
-
-    fn push(
-        &mut self,
-        what: String,
-        place: &Place<'_>,
-        bound: Option<Bound>,
-        standing: Standing,
-        is_label: bool,
-    ) {
-        let labels = if place.labels.is_empty() {
-            String::new()
-        } else {
-            innermost(&place.labels.join(SEPARATOR)) + ": "
-        };
-        let title = format!("{labels}{what}, in {}", place.title);
-        self.items.push(Item { title, frame: place.submission.frame, bound, standing, is_label });
-    }
-
-    /// What was running or may have been. If that is nothing, the GPU stopped before the next mark.
-    fn suspects(&self) -> Vec<&Item> {
-        let with = |standing| self.items.iter().filter(move |item| item.standing == standing);
-        let mut suspects = Vec::from_iter(with(Standing::Running));
-        let is_marked = self.items.iter().any(|item| item.standing != Standing::Unknown);
-        suspects.extend(with(Standing::Unknown).filter(|item| !item.is_label));
-        if suspects.is_empty() {
-            suspects.extend(with(Standing::Waiting).take(1));
-        }
-        if !is_marked || suspects.is_empty() {
-            suspects.extend(with(Standing::Unknown).filter(|item| item.is_label));
-        }
-        suspects
-    }
-
-    fn listing(&self) -> String {
-        self.items.iter().fold(String::new(), |mut listing, item| {
-            let standing = match item.standing {
-                Standing::Finished => "finished",
-                Standing::Running => "running",
-                Standing::Waiting => "not started",
-                Standing::Unknown => "in flight",
+    /// Adds each stage as a shader, with the program's `pipeline.json` as a product.
+    fn add_program(&mut self, LiveProgram { program, .. }: &LiveProgram) -> Vec<ShaderId> {
+        // Several pipelines may share a shader, so the variant keeps their descriptions apart.
+        let variant = program.description.variant.as_deref().unwrap_or_default();
+        let label = format!("{DESCRIPTION_LABEL}-{variant}");
+        let mut ids = Vec::new();
+        for (stage, code) in program.stages() {
+            let name = shown_name(stage);
+            let Some(code) = code else {
+                self.notes.insert(format!("the code of {name} is not known"));
+                continue;
             };
-            _ = writeln!(
-                listing,
-                "{standing:12}{}",
-                shaderdump_format::text::one_line(&item.title)
-            );
-            listing
-        })
+            let id = self.tracker.add_shader(&name, &stage.label, bytes("spv", &code.bytes));
+            self.tracker.add_product(id, &label, text("json", &program.json()));
+            ids.push(id);
+        }
+        ids
     }
 }
 
-fn add_shaders(
-    tracker: &CrashTracker,
-    built: &Built,
-    notes: &mut BTreeSet<String>,
-) -> Vec<ShaderId> {
-    let (program, mut ids) = (&built.program, Vec::new());
-    let label = format!(
-        "{DESCRIPTION_LABEL}-{}",
-        program.description.variant.as_deref().unwrap_or_default()
-    );
-    for (stage, code) in program.stages() {
-        let Some(code) = code else {
-            notes.insert(format!("the code of {} is not known", shown_name(stage)));
-            continue;
-        };
-        let id = tracker.add_shader(&shown_name(stage), &stage.label, bytes("spv", &code.bytes));
-        tracker.add_product(id, &label, text("json", &program.json()));
-        ids.push(id);
-    }
-    ids
-}
-
-fn report(device: &Device, call: &str) {
-    // The marks are read first, as some drivers keep running.
-    let survey = Survey::of(device);
-    let (info, mut notes) = (&device.info, survey.notes.clone());
+/// The process's one tracker, which starts at the first loss.
+fn tracker(info: &DeviceInfo) -> &'static CrashTracker {
     static TRACKER: OnceLock<CrashTracker> = OnceLock::new();
-    let tracker = TRACKER.get_or_init(|| {
+    TRACKER.get_or_init(|| {
         let program = std::env::current_exe().unwrap_or_default();
         let program = program.file_stem().unwrap_or_default().to_string_lossy();
         let name = if info.application.is_empty() { &program } else { info.application.as_str() };
-        CrashTracker::start(
-            &DUMPS,
-            TrackerOptions::new(name, &info.application_version.to_string())
-                .frames(2 * MAX_REPORTED),
-        )
-    });
-    tracker.describe("device", &info.name);
-    tracker.describe("driver", &info.driver);
+        let version = info.application_version.to_string();
+        // Each reported item may be in a frame of its own, and none of their markers may expire.
+        CrashTracker::start(&DUMPS, TrackerOptions::new(name, &version).frames(2 * MAX_REPORTED))
+    })
+}
 
-    let suspects = survey.suspects();
-    let last_finished = survey.items.iter().rfind(|item| item.standing == Standing::Finished);
-    let mut known = BTreeMap::<*const Built, Vec<ShaderId>>::new();
-    let mut shaders_of = |item: &Item| {
-        let mut of_one = |built: &Arc<Built>| {
-            let add = || add_shaders(tracker, built, &mut notes);
-            known.entry(Arc::as_ptr(built)).or_insert_with(add).clone()
-        };
-        Vec::from_iter(item.bound.iter().flat_map(|all| all.iter()).flat_map(&mut of_one))
-    };
-    let mark = |item: &Item, shaders: &[ShaderId]| {
-        tracker.go_to_frame(item.frame);
-        tracker.marker(&item.title, shaders)
-    };
-    let finished = last_finished.map(|item| mark(item, &shaders_of(item)));
-    let mut progress = finished.into_iter().fold(Progress::default(), Progress::finished);
-    let (mut named, mut all) = (BTreeSet::new(), BTreeSet::new());
-    for (at, item) in suspects.iter().enumerate() {
-        let shaders = shaders_of(item);
-        if at < MAX_REPORTED {
-            progress = progress.unfinished(mark(item, &shaders));
-            named.extend(shaders.iter().take(SHADERS_PER_MARKER).copied());
-        }
-        all.extend(shaders);
-    }
-    // Only the shaders that a marker names are saved, and the guilty one may be among the rest.
-    for shaders in Vec::from_iter(all.difference(&named).copied()).chunks(SHADERS_PER_MARKER) {
-        progress = progress
-            .unfinished(tracker.marker(format_args!("more work in {IN_FLIGHT_FILE}"), shaders));
-    }
-    let is_unsure = suspects.iter().any(|item| item.standing == Standing::Unknown);
-    let progress = progress.only_in_flight(is_unsure);
-    tracker.go_to_frame(device.flight.lock().frame);
+fn report(device: &Device, call: &str) {
+    // The marks are read first, since some drivers keep running after a loss.
+    let list = WorkList::of(device);
+    let tracker = tracker(&device.info);
+    tracker.describe("device", &device.info.name);
+    tracker.describe("driver", &device.info.driver);
+
+    let suspects = list.suspects();
+    let has_suspect = |status| suspects.iter().any(|item| item.status == status);
+    let mut builder = ReportBuilder { tracker, added: BTreeMap::new(), notes: list.notes.clone() };
+    let progress =
+        builder.progress(&list, &suspects).only_in_flight(has_suspect(WorkStatus::Unknown));
+    tracker.go_to_frame(device.in_flight.lock().frame);
 
     let crash = tracker.device_lost(format_args!("{call} gave VK_ERROR_DEVICE_LOST"), progress);
-    crash.add_file(IN_FLIGHT_FILE, survey.listing().as_bytes());
+    crash.add_file(IN_FLIGHT_FILE, list.listing().as_bytes());
     if suspects.len() > MAX_REPORTED {
-        notes.insert(format!(
-            "{} more pieces of work are only in {IN_FLIGHT_FILE}",
-            suspects.len() - MAX_REPORTED
-        ));
+        let more = suspects.len() - MAX_REPORTED;
+        builder.notes.insert(format!("{more} more pieces of work are only in {IN_FLIGHT_FILE}"));
     }
-    let doubt = match device.markers() {
-        _ if survey.items.is_empty() => {
-            "no submission was in flight, so another program may have lost the device"
-        }
-        None => {
-            "this work was submitted and not known to be done, so any of it may be the cause; SHADERDUMP_FLAGS=vulkan_markers narrows it down"
-        }
-        Some(_) if is_unsure => {
-            "some of this work has no marker, or is in a command buffer for simultaneous use, so it may have finished or not begun"
-        }
-        Some(_) if suspects.iter().any(|item| item.standing == Standing::Waiting) => {
-            "no marked work was running: the GPU stopped before the work that is named, such as in a copy or a wait"
-        }
-        Some(_) => "",
+    for note in &builder.notes {
+        crash.add_note(note);
+    }
+    let caveat = if list.items.is_empty() {
+        "no submission was in flight, so another program may have lost the device"
+    } else if device.markers().is_none() {
+        "this work was submitted and not known to be done, so any of it may be the cause; SHADERDUMP_FLAGS=vulkan_markers narrows it down"
+    } else if has_suspect(WorkStatus::Unknown) {
+        "some of this work has no marker, or is in a command buffer for simultaneous use, so it may have finished or not begun"
+    } else if has_suspect(WorkStatus::NotStarted) {
+        "no marked work was running: the GPU stopped before the work that is named, such as in a copy or a wait"
+    } else {
+        return;
     };
-    notes
-        .iter()
-        .map(String::as_str)
-        .chain([doubt])
-        .filter(|it| !it.is_empty())
-        .for_each(|note| crash.add_note(note));
+    crash.add_note(caveat);
 }

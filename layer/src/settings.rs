@@ -1,4 +1,4 @@
-//! The layer's registry, with its own flag and option.
+//! The layer's registry, with its own flag and option, and the notice for a panic in the layer.
 
 use shaderdump::{DebugFlags, Options, Registry};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,26 +21,34 @@ struct Limits {
 pub(crate) static DUMPS: Registry =
     Registry::new("SHADERDUMP").with_flags::<Flag>().with_options::<Limits>();
 
-/// What the layer does. Each includes those before it.
+/// How much the layer does. Each mode includes the modes before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mode {
+    /// Nothing is switched on, so the layer installs no hooks.
     Forwarding,
+    /// The layer saves pipelines and tracks submissions.
     Watching,
+    /// The layer also makes the GPU write a mark around each draw and dispatch.
     Marking,
 }
 
-/// It never changes, since the loader keeps the functions that it was given.
+/// The mode is decided once, since the loader keeps the functions that it was given.
 pub(crate) static MODE: LazyLock<Mode> = LazyLock::new(|| match DUMPS.is_on() {
     false => Mode::Forwarding,
     true if DUMPS.flag(Flag::VulkanMarkers) => Mode::Marking,
     true => Mode::Watching,
 });
 
+/// The option `vulkan_memory`, in bytes.
 pub(crate) static MEMORY_LIMIT: LazyLock<usize> =
     LazyLock::new(|| (DUMPS.options::<Limits>().vulkan_memory as usize).saturating_mul(1 << 20));
 
-/// Runs our own part of a call. After a panic the call itself still goes on.
-pub(crate) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    let note = |_: &_| DUMPS.notice("the Vulkan layer panicked, so what it saves may have gaps");
-    catch_unwind(AssertUnwindSafe(work)).inspect_err(note).ok()
+/// Runs the layer's own part of a Vulkan call. If `work` panics, this prints a notice and returns
+/// `None`, and the caller still passes the call on.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let result = catch_unwind(AssertUnwindSafe(work));
+    if result.is_err() {
+        DUMPS.notice("the Vulkan layer panicked, so what it saves may have gaps");
+    }
+    result.ok()
 }

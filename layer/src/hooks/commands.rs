@@ -1,22 +1,23 @@
-//! Recording: what is bound, labels, and each draw and dispatch.
+//! Hooks on a command buffer: its begin and end, what it binds, its labels, and each draw and dispatch.
 
 use super::enter::enter_buffer;
 use crate::chain::{items, text};
-use crate::settings::contained;
-use crate::state::command_buffers::{BindPoint, Buffer};
+use crate::settings::catch_panic;
+use crate::state::command_buffers::{BindPoint, CommandBuffer};
 use ash::vk::{self, CommandBuffer as Commands};
-use shaderdump::gpu::vulkan::marks::Edge;
+use shaderdump::gpu::vulkan::marker_writer::Edge;
 
-/// Hooks that tell the recorder of a command, and pass the command on.
-macro_rules! noted {
-    ($($function:ident: $ty:ident($($argument:ident: $of:ty),*) $(-> $result:ty)? = |$recorder:ident, $device:pat_param| $note:expr;)*) => {$(
-        pub(super) unsafe extern "system" fn $function<const AT: usize>(commands: Commands $(, $argument: $of)*) $(-> $result)? {
+/// Defines hooks that tell the `Recorder` of a command, and then pass the command on. In each row,
+/// the closure after `=` gets the locked recorder and the device.
+macro_rules! recording_hooks {
+    ($($function:ident: $ty:ident($($argument:ident: $of:ty),*) $(-> $result:ty)? = |$recorder:ident, $device:pat_param| $record:expr;)*) => {$(
+        pub(super) unsafe extern "system" fn $function<const INDEX: usize>(commands: Commands $(, $argument: $of)*) $(-> $result)? {
             // SAFETY: the arguments are valid by Vulkan's rules.
             unsafe {
                 let (buffer, next) = enter_buffer!(commands, $ty);
-                contained(|| {
+                catch_panic(|| {
                     let ($recorder, $device) = (&mut *buffer.recorder.lock(), &buffer.device);
-                    $note
+                    $record
                 });
                 next(commands $(, $argument)*)
             }
@@ -24,7 +25,7 @@ macro_rules! noted {
     )*};
 }
 
-noted! {
+recording_hooks! {
     begin: PFN_vkBeginCommandBuffer(info: *const vk::CommandBufferBeginInfo<'_>) -> vk::Result
         = |recorder, _| recorder.begin((*info).flags);
     end: PFN_vkEndCommandBuffer() -> vk::Result = |recorder, _| recorder.end();
@@ -36,11 +37,13 @@ noted! {
     insert_label: PFN_vkCmdInsertDebugUtilsLabelEXT(label: *const vk::DebugUtilsLabelEXT<'_>)
         = |recorder, _| recorder.insert_label(&text((*label).p_label_name));
     bind_pipeline: PFN_vkCmdBindPipeline(point: vk::PipelineBindPoint, pipeline: vk::Pipeline)
-        = |recorder, device| bind_point(point).map(|at| recorder.bind_pipeline(at, device.objects.pipelines.get(pipeline)));
+        = |recorder, device| if let Some(point) = bind_point(point) {
+            recorder.bind_pipeline(point, device.objects.pipelines.get(pipeline));
+        };
     bind_objects: PFN_vkCmdBindShadersEXT(count: u32, stages: *const vk::ShaderStageFlags, objects: *const vk::ShaderEXT)
         = |recorder, device| for (at, stage) in items(stages, count).iter().enumerate() {
-            let object = items(objects, count).get(at).and_then(|it| device.objects.shaders.get(*it));
-            recorder.bind_object(*stage, object);
+            let object = items(objects, count).get(at).and_then(|it| device.objects.shader_objects.get(*it));
+            recorder.bind_shader_object(*stage, object);
         };
 }
 
@@ -53,7 +56,7 @@ fn bind_point(point: vk::PipelineBindPoint) -> Option<BindPoint> {
     }
 }
 
-pub(super) unsafe extern "system" fn execute<const AT: usize>(
+pub(super) unsafe extern "system" fn execute<const INDEX: usize>(
     commands: Commands,
     count: u32,
     secondaries: *const Commands,
@@ -61,34 +64,35 @@ pub(super) unsafe extern "system" fn execute<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (buffer, next) = enter_buffer!(commands, PFN_vkCmdExecuteCommands);
-        contained(|| {
-            let finished = |it: &Commands| Buffer::known(*it)?.recorder.lock().finished.clone();
-            items(secondaries, count)
-                .iter()
-                .filter_map(finished)
-                .for_each(|it| buffer.recorder.lock().execute(it));
+        catch_panic(|| {
+            for secondary in items(secondaries, count) {
+                let Some(secondary) = CommandBuffer::get(*secondary) else { continue };
+                let Some(recording) = secondary.recorder.lock().finished.clone() else { continue };
+                buffer.recorder.lock().execute(recording);
+            }
         });
         next(commands, count, secondaries);
     }
 }
 
-/// Hooks that may put a mark before the command, after it, or both.
-macro_rules! marked {
-    ($($function:ident: $ty:ident($($argument:ident: $of:ty),*) = |$recorder:ident| $mark:expr, $before:literal, $after:literal;)*) => {$(
-        pub(super) unsafe extern "system" fn $function<const AT: usize>(commands: Commands $(, $argument: $of)*) {
+/// Defines hooks that may write a mark around a command. In each row, the closure after `=` returns
+/// the mark, if any. `start` writes the mark before the command, and `end` writes it after.
+macro_rules! marking_hooks {
+    ($($function:ident: $ty:ident($($argument:ident: $of:ty),*) = |$recorder:ident| $mark:expr, start: $start:literal, end: $end:literal;)*) => {$(
+        pub(super) unsafe extern "system" fn $function<const INDEX: usize>(commands: Commands $(, $argument: $of)*) {
             // SAFETY: the arguments are valid by Vulkan's rules.
             unsafe {
                 let (buffer, next) = enter_buffer!(commands, $ty);
-                let mark = contained(|| {
+                let mark = catch_panic(|| {
                     let $recorder = &mut *buffer.recorder.lock();
                     $mark
                 });
                 let Some(Some(mark)) = mark else { return next(commands $(, $argument)*) };
-                if $before {
+                if $start {
                     mark.write(commands, Edge::Start);
                 }
                 next(commands $(, $argument)*);
-                if $after {
+                if $end {
                     mark.write(commands, Edge::End);
                 }
             }
@@ -96,29 +100,31 @@ macro_rules! marked {
     )*};
 }
 
-marked! {
+marking_hooks! {
     begin_render_pass: PFN_vkCmdBeginRenderPass(info: *const vk::RenderPassBeginInfo<'_>, contents: vk::SubpassContents)
-        = |recorder| recorder.begin_render_pass(vk::RenderingFlags::empty()), true, false;
+        = |recorder| recorder.begin_render_pass(vk::RenderingFlags::empty()), start: true, end: false;
     begin_render_pass2: PFN_vkCmdBeginRenderPass2(info: *const vk::RenderPassBeginInfo<'_>, subpass: *const vk::SubpassBeginInfo<'_>)
-        = |recorder| recorder.begin_render_pass(vk::RenderingFlags::empty()), true, false;
+        = |recorder| recorder.begin_render_pass(vk::RenderingFlags::empty()), start: true, end: false;
     begin_rendering: PFN_vkCmdBeginRendering(info: *const vk::RenderingInfo<'_>)
-        = |recorder| recorder.begin_render_pass((*info).flags), true, false;
-    end_render_pass: PFN_vkCmdEndRenderPass() = |recorder| recorder.end_render_pass(), false, true;
+        = |recorder| recorder.begin_render_pass((*info).flags), start: true, end: false;
+    end_render_pass: PFN_vkCmdEndRenderPass() = |recorder| recorder.end_render_pass(), start: false, end: true;
     end_render_pass2: PFN_vkCmdEndRenderPass2(info: *const vk::SubpassEndInfo<'_>)
-        = |recorder| recorder.end_render_pass(), false, true;
+        = |recorder| recorder.end_render_pass(), start: false, end: true;
 }
 
-macro_rules! running {
+/// Defines the hooks of draws, dispatches and ray traces. Each row starts with the `BindPoint` whose
+/// shaders the command runs, and with what a crash report calls the command.
+macro_rules! draw_hooks {
     ($($point:ident $what:literal $function:ident: $ty:ident($($argument:ident: $of:ty),*);)*) => {
-        marked! {$(
-            $function: $ty($($argument: $of),*) = |recorder| recorder.run($what, BindPoint::$point), true, true;
+        marking_hooks! {$(
+            $function: $ty($($argument: $of),*) = |recorder| recorder.run_shaders($what, BindPoint::$point), start: true, end: true;
         )*}
     };
 }
 
-type Table = *const vk::StridedDeviceAddressRegionKHR;
+type BindingTable = *const vk::StridedDeviceAddressRegionKHR;
 
-running! {
+draw_hooks! {
     Graphics "draw" draw: PFN_vkCmdDraw(vertices: u32, instances: u32, first: u32, first_instance: u32);
     Graphics "draw" draw_indexed: PFN_vkCmdDrawIndexed(indices: u32, instances: u32, first: u32, offset: i32, first_instance: u32);
     Graphics "indirect draw" draw_indirect: PFN_vkCmdDrawIndirect(from: vk::Buffer, offset: u64, count: u32, stride: u32);
@@ -131,7 +137,7 @@ running! {
     Compute "dispatch" dispatch: PFN_vkCmdDispatch(x: u32, y: u32, z: u32);
     Compute "dispatch" dispatch_base: PFN_vkCmdDispatchBase(base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32);
     Compute "indirect dispatch" dispatch_indirect: PFN_vkCmdDispatchIndirect(from: vk::Buffer, offset: u64);
-    RayTracing "ray trace" trace: PFN_vkCmdTraceRaysKHR(raygen: Table, miss: Table, hit: Table, callable: Table, x: u32, y: u32, z: u32);
-    RayTracing "indirect ray trace" trace_indirect: PFN_vkCmdTraceRaysIndirectKHR(raygen: Table, miss: Table, hit: Table, callable: Table, from: u64);
+    RayTracing "ray trace" trace: PFN_vkCmdTraceRaysKHR(raygen: BindingTable, miss: BindingTable, hit: BindingTable, callable: BindingTable, x: u32, y: u32, z: u32);
+    RayTracing "indirect ray trace" trace_indirect: PFN_vkCmdTraceRaysIndirectKHR(raygen: BindingTable, miss: BindingTable, hit: BindingTable, callable: BindingTable, from: u64);
     RayTracing "indirect ray trace" trace_indirect2: PFN_vkCmdTraceRaysIndirect2KHR(from: u64);
 }

@@ -1,7 +1,7 @@
-//! Copies what is saved out of the application's structures.
+//! Copies what `pipeline.json` holds out of the application's create infos.
 //!
-//! Vulkan lets a pointer dangle wherever the driver ignores it, which depends on much other state. So
-//! none of the fixed-function state is read at all.
+//! Vulkan lets a pointer dangle wherever the driver ignores it, and whether the driver does depends
+//! on much other state. So none of the fixed-function state is read at all.
 
 use crate::capture::{Code, Program, Stage};
 use crate::chain::{find, items, links, text};
@@ -14,7 +14,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// What is saved, or does not bear on the compile.
+/// The chained structures that are saved, or that have no effect on the compile.
 const KNOWN: [Tag; 10] = [
     Tag::SHADER_MODULE_CREATE_INFO,
     Tag::PIPELINE_SHADER_STAGE_MODULE_IDENTIFIER_CREATE_INFO_EXT,
@@ -28,10 +28,10 @@ const KNOWN: [Tag; 10] = [
     Tag::SHADER_MODULE_VALIDATION_CACHE_CREATE_INFO_EXT,
 ];
 
-/// The names of the other structures in a chain, or their numbers.
+/// Names each structure in a chain that is not [`KNOWN`]. One that ash does not know goes by its number.
 ///
 /// # Safety
-/// `next` is a chain.
+/// `next` is a valid `pNext` chain.
 pub(super) unsafe fn unsaved(next: *const c_void) -> Vec<String> {
     // SAFETY: by this function's contract.
     let tags = unsafe { links(next) }.map(|link| link.s_type).filter(|tag| !KNOWN.contains(tag));
@@ -45,6 +45,9 @@ pub(super) unsafe fn code(info: &vk::ShaderModuleCreateInfo<'_>) -> Arc<Code> {
     Code::of(unsafe { items(info.p_code.cast(), info.code_size) })
 }
 
+/// Reads the specialisation constants. One that is wider than 8 bytes, or that lies outside the data,
+/// is left out.
+///
 /// # Safety
 /// `info` is null or valid.
 pub(super) unsafe fn constants(info: *const vk::SpecializationInfo<'_>) -> Vec<Constant> {
@@ -69,11 +72,11 @@ pub(super) unsafe fn constants(info: *const vk::SpecializationInfo<'_>) -> Vec<C
     entries.iter().filter_map(constant).collect()
 }
 
-/// The debug name and the subgroup size that are chained to a stage or a shader object.
+/// Reads the debug name and the subgroup size that are chained to a stage or a shader object.
 ///
 /// # Safety
-/// `next` is a chain.
-pub(super) unsafe fn chained(next: *const c_void) -> StageInfo {
+/// `next` is a valid `pNext` chain.
+pub(super) unsafe fn chained_stage_info(next: *const c_void) -> StageInfo {
     // SAFETY: by this function's contract.
     unsafe {
         let name =
@@ -87,17 +90,22 @@ pub(super) unsafe fn chained(next: *const c_void) -> StageInfo {
     }
 }
 
+/// Reads one stage of a pipeline, and notes that the stage's module has been used.
+///
 /// # Safety
 /// `info` is valid.
 unsafe fn stage(device: &Device, info: &vk::PipelineShaderStageCreateInfo<'_>) -> Stage {
     let module = device.objects.modules.get(info.module);
-    module.as_ref().inspect(|module| module.was_used.store(true, Relaxed));
+    if let Some(module) = &module {
+        module.was_used.store(true, Relaxed);
+    }
     // SAFETY: by this function's contract.
     unsafe {
-        let inline =
-            || find::<vk::ShaderModuleCreateInfo<'_>>(info.p_next).map(|inline| code(inline));
-        let code = module.as_ref().map_or_else(inline, |module| module.code.clone());
-        let chained = chained(info.p_next);
+        let code = match &module {
+            Some(module) => module.code.clone(),
+            None => find::<vk::ShaderModuleCreateInfo<'_>>(info.p_next).map(|inline| code(inline)),
+        };
+        let chained = chained_stage_info(info.p_next);
         let info = StageInfo {
             stage: info.stage.as_raw(),
             entry: text(info.p_name),
@@ -121,11 +129,13 @@ pub(super) unsafe fn set_layout(info: &vk::DescriptorSetLayoutCreateInfo<'_>) ->
         (items(info.p_bindings, info.binding_count), flags, unsaved(info.p_next))
     };
     let has_samplers = |it: &vk::DescriptorSetLayoutBinding<'_>| {
-        use vk::DescriptorType as Is;
-        matches!(it.descriptor_type, Is::SAMPLER | Is::COMBINED_IMAGE_SAMPLER)
+        use vk::DescriptorType as Type;
+        matches!(it.descriptor_type, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
             && !it.p_immutable_samplers.is_null()
     };
-    unsaved.extend(bindings.iter().any(has_samplers).then(|| "immutable samplers".to_owned()));
+    if bindings.iter().any(has_samplers) {
+        unsaved.push("immutable samplers".to_owned());
+    }
     let binding = |(at, it): (usize, &vk::DescriptorSetLayoutBinding<'_>)| Binding {
         binding: it.binding,
         kind: it.descriptor_type.as_raw(),
@@ -159,8 +169,8 @@ pub(super) fn layout(
     }
 }
 
-/// What all kinds of pipeline have in common.
-pub(super) struct Outline<'a> {
+/// The fields that the create infos of all kinds of pipeline have in common.
+pub(super) struct PipelineInfo<'a> {
     pub(super) next: *const c_void,
     pub(super) flags: vk::PipelineCreateFlags,
     pub(super) stages: &'a [vk::PipelineShaderStageCreateInfo<'a>],
@@ -168,19 +178,22 @@ pub(super) struct Outline<'a> {
     pub(super) libraries: Option<&'a vk::PipelineLibraryCreateInfoKHR<'a>>,
 }
 
+/// Returns the 64-bit flags in the chain `next`, which replace `flags` if they are there.
+///
 /// # Safety
-/// `next` is a chain.
+/// `next` is a valid `pNext` chain.
 pub(super) unsafe fn pipeline_flags(next: *const c_void, flags: vk::PipelineCreateFlags) -> u64 {
     // SAFETY: by this function's contract.
     let wide = unsafe { find::<vk::PipelineCreateFlags2CreateInfoKHR<'_>>(next) };
     wide.map_or(flags.as_raw().into(), |it| it.flags.as_raw())
 }
 
-impl Outline<'_> {
-    /// Its own stages come first, in their order, and then those of its libraries.
+impl PipelineInfo<'_> {
+    /// Reads the pipeline. The program has `self.stages` first, at the same indices, and then the
+    /// stages of the libraries.
     ///
     /// # Safety
-    /// It is of a valid structure.
+    /// `self` comes from a valid create info.
     pub(super) unsafe fn program(&self, call: Call, device: &Device) -> Program {
         // SAFETY: by this function's contract.
         let (mut stages, libraries, flags, mut unsaved) = unsafe {
@@ -201,11 +214,14 @@ impl Outline<'_> {
             });
             stages.extend(linked);
             unsaved.extend(program.description.unsaved.iter().cloned());
-            layout = layout
-                .or_else(|| program.stages().next().map(|_| program.description.layout.clone()));
+            // A pipeline with no layout of its own takes that of the first library with shaders.
+            if layout.is_none() && program.stages().next().is_some() {
+                layout = Some(program.description.layout.clone());
+            }
         }
         let mut program =
-            Program::new(call, stages, None, (layout.unwrap_or_default(), flags), &device.info);
+            Program::new(call, stages, None, layout.unwrap_or_default(), &device.info);
+        program.description.flags = flags;
         unsaved.sort();
         unsaved.dedup();
         program.description.unsaved = unsaved;

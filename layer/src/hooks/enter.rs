@@ -1,41 +1,48 @@
-//! Defines a hook once: its signature, and how it finds its device and the next layer's function.
+//! How every hook starts: it finds its device and the next layer's function.
 
-/// What a hook gives for a handle that is no live object, where there is nobody to call.
-pub(super) trait Unanswered {
-    const ANSWER: Self;
+use ash::vk;
+
+pub(super) type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
+
+/// What a hook returns if it cannot pass the call on, as for a handle that is no live object.
+pub(super) trait Fallback {
+    const VALUE: Self;
 }
 
-impl Unanswered for () {
-    const ANSWER: Self = ();
+impl Fallback for () {
+    const VALUE: Self = ();
 }
 
-impl Unanswered for ash::vk::Result {
-    const ANSWER: Self = Self::ERROR_UNKNOWN;
+impl Fallback for vk::Result {
+    const VALUE: Self = Self::ERROR_UNKNOWN;
 }
 
-/// Gives a hook's device and the next layer's function, or returns. `AT` is the hook's place in the
-/// table: one hook may serve several names, and each has its own next function.
+/// Evaluates to the `Device` of `$handle` and the next layer's function, whose type is `vk::$ty`. If
+/// either is missing, this returns the [`Fallback`] from the hook.
+///
+/// The hook must have the parameter `const INDEX: usize`, which is its index in `HOOKS`.
 macro_rules! enter {
     ($handle:expr, $ty:ident) => {{
-        use $crate::state::{device::DEVICES, device::Family};
-        let Some(device) = DEVICES.get(Family::of($handle)) else {
-            return $crate::hooks::enter::Unanswered::ANSWER;
+        use $crate::state::device::{DEVICES, DispatchKey};
+        let Some(device) = DEVICES.get(DispatchKey::of($handle)) else {
+            return $crate::hooks::enter::Fallback::VALUE;
         };
-        let Some(next) = device.next::<ash::vk::$ty>(AT) else {
-            return $crate::hooks::enter::Unanswered::ANSWER;
+        let Some(next) = device.next_function::<ash::vk::$ty>(INDEX) else {
+            return $crate::hooks::enter::Fallback::VALUE;
         };
         (device, next)
     }};
 }
 
-/// The same for a command, which gives its buffer in place of the device.
+/// Like [`enter`], for a hook on a command buffer. It gives the `CommandBuffer` in place of the device.
 macro_rules! enter_buffer {
     ($commands:expr, $ty:ident) => {{
-        let Some(buffer) = $crate::state::command_buffers::Buffer::of($commands) else {
-            return $crate::hooks::enter::Unanswered::ANSWER;
+        use $crate::state::command_buffers::CommandBuffer;
+        let Some(buffer) = CommandBuffer::get_or_add($commands) else {
+            return $crate::hooks::enter::Fallback::VALUE;
         };
-        let Some(next) = buffer.device.next::<ash::vk::$ty>(AT) else {
-            return $crate::hooks::enter::Unanswered::ANSWER;
+        let Some(next) = buffer.device.next_function::<ash::vk::$ty>(INDEX) else {
+            return $crate::hooks::enter::Fallback::VALUE;
         };
         (buffer, next)
     }};

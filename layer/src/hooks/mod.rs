@@ -1,4 +1,21 @@
-//! The calls that the layer watches. The loader reaches all others without passing through us.
+//! The Vulkan functions that the layer intercepts, and the table that names them.
+//!
+//! A layer must cost nothing where it has no work, and each hook must reach the right function of
+//! the next layer without looking up a name. So the loader is given a hook only for the names in
+//! [`HOOKS`], and only if the `Mode` needs that hook. For every other name the loader gets the next
+//! layer's own function, and the call never enters this library.
+//!
+//! Each hook has a parameter `const INDEX: usize`, which is its index in `HOOKS`. When a device is
+//! created, `entry` stores the next layer's function for every entry at the same index. A hook starts
+//! with `enter!`, which finds the device and takes the function at `INDEX`.
+//!
+//! For example, `vkCmdDrawIndirect` and `vkCmdDrawIndexedIndirect` have the same signature, and both
+//! are served by `commands::draw_indirect`. The table instantiates that function once for each name,
+//! with different indices, so each call goes on to the function of its own name.
+//!
+//! To add a hook, write the function in one of the modules below, and add a row to the table. The
+//! row and the hook's `enter!` must name the same `PFN_` type, and every name in the row must have
+//! that signature. The compiler checks only that the hook itself has the type in the row.
 
 // Each group imports only from the groups below it.
 mod commands;
@@ -15,24 +32,28 @@ use crate::settings::Mode;
 use ash::vk;
 use std::ffi::CStr;
 
+/// One entry of [`HOOKS`].
 pub(crate) struct Hook {
+    /// The name of the Vulkan function.
     pub(crate) name: &'static CStr,
+    /// The lowest mode in which the hook is installed.
     pub(crate) needs: Mode,
+    /// Returns the hook's address. A raw pointer is not `Sync`, so a static cannot hold it directly.
     pub(crate) function: fn() -> *const (),
 }
 
-/// A name after a `|` is another spelling of the first. The cast checks each hook's signature.
+/// Defines [`HOOKS`] from rows of the form `Mode: Type = hook for name | name;`.
 macro_rules! hooks {
     ($($needs:ident: $ty:ident = $module:ident::$function:ident for $($name:ident)|+;)*) => {
         #[allow(non_camel_case_types)]
-        enum Place {
+        enum HookIndex {
             $($($name,)+)*
         }
 
         pub(crate) static HOOKS: &[Hook] = &[$($(Hook {
             name: c_name(concat!(stringify!($name), "\0")),
             needs: Mode::$needs,
-            function: || $module::$function::<{ Place::$name as usize }> as vk::$ty as *const (),
+            function: || $module::$function::<{ HookIndex::$name as usize }> as vk::$ty as *const (),
         },)+)*];
     };
 }

@@ -1,40 +1,38 @@
-//! Layouts, command pools and debug names.
+//! Hooks on layouts, command pools, the allocation of command buffers, and debug names.
 
 use super::create_info;
-use super::enter::enter;
+use super::enter::{Allocator, enter};
 use crate::chain::{items, text};
-use crate::settings::contained;
-use crate::state::command_buffers::Buffer;
-use crate::state::device::Pool;
+use crate::settings::catch_panic;
+use crate::state::command_buffers::CommandBuffer;
+use crate::state::device::CommandPool;
 use ash::vk::{self, Handle};
 use shaderdump_format::pipeline::Layout;
 
-type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
-
-/// Runs `keep` if the driver has made the object.
-fn if_made(result: vk::Result, keep: impl FnOnce()) -> vk::Result {
+/// Runs `keep` if the driver has created the object, and returns `result`.
+fn if_created(result: vk::Result, keep: impl FnOnce()) -> vk::Result {
     if result == vk::Result::SUCCESS {
-        contained(keep);
+        catch_panic(keep);
     }
     result
 }
 
-pub(super) unsafe extern "system" fn create_set_layout<const AT: usize>(
+pub(super) unsafe extern "system" fn create_set_layout<const INDEX: usize>(
     handle: vk::Device,
     info: *const vk::DescriptorSetLayoutCreateInfo<'_>,
     allocator: Allocator<'_>,
-    made: *mut vk::DescriptorSetLayout,
+    created: *mut vk::DescriptorSetLayout,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateDescriptorSetLayout);
-        if_made(next(handle, info, allocator, made), || {
-            device.objects.set_layouts.insert(*made, create_info::set_layout(&*info))
+        if_created(next(handle, info, allocator, created), || {
+            device.objects.set_layouts.insert(*created, create_info::set_layout(&*info))
         })
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_set_layout<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy_set_layout<const INDEX: usize>(
     handle: vk::Device,
     layout: vk::DescriptorSetLayout,
     allocator: Allocator<'_>,
@@ -47,16 +45,16 @@ pub(super) unsafe extern "system" fn destroy_set_layout<const AT: usize>(
     }
 }
 
-pub(super) unsafe extern "system" fn create_layout<const AT: usize>(
+pub(super) unsafe extern "system" fn create_layout<const INDEX: usize>(
     handle: vk::Device,
     info: *const vk::PipelineLayoutCreateInfo<'_>,
     allocator: Allocator<'_>,
-    made: *mut vk::PipelineLayout,
+    created: *mut vk::PipelineLayout,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreatePipelineLayout);
-        if_made(next(handle, info, allocator, made), || {
+        if_created(next(handle, info, allocator, created), || {
             let info = &*info;
             let ranges = items(info.p_push_constant_ranges, info.push_constant_range_count);
             let layout = create_info::layout(
@@ -64,12 +62,15 @@ pub(super) unsafe extern "system" fn create_layout<const AT: usize>(
                 items(info.p_set_layouts, info.set_layout_count),
                 ranges,
             );
-            device.objects.layouts.insert(*made, Layout { flags: info.flags.as_raw(), ..layout });
+            device
+                .objects
+                .layouts
+                .insert(*created, Layout { flags: info.flags.as_raw(), ..layout });
         })
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_layout<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy_layout<const INDEX: usize>(
     handle: vk::Device,
     layout: vk::PipelineLayout,
     allocator: Allocator<'_>,
@@ -82,23 +83,26 @@ pub(super) unsafe extern "system" fn destroy_layout<const AT: usize>(
     }
 }
 
-pub(super) unsafe extern "system" fn create_pool<const AT: usize>(
+pub(super) unsafe extern "system" fn create_pool<const INDEX: usize>(
     handle: vk::Device,
     info: *const vk::CommandPoolCreateInfo<'_>,
     allocator: Allocator<'_>,
-    made: *mut vk::CommandPool,
+    created: *mut vk::CommandPool,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateCommandPool);
-        if_made(next(handle, info, allocator, made), || {
+        if_created(next(handle, info, allocator, created), || {
             let is_protected = (*info).flags.contains(vk::CommandPoolCreateFlags::PROTECTED);
-            device.pools.lock().insert(*made, Pool { is_protected, ..Pool::default() });
+            device
+                .pools
+                .lock()
+                .insert(*created, CommandPool { is_protected, ..CommandPool::default() });
         })
     }
 }
 
-pub(super) unsafe extern "system" fn reset_pool<const AT: usize>(
+pub(super) unsafe extern "system" fn reset_pool<const INDEX: usize>(
     handle: vk::Device,
     pool: vk::CommandPool,
     flags: vk::CommandPoolResetFlags,
@@ -106,19 +110,19 @@ pub(super) unsafe extern "system" fn reset_pool<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules, and a pool lists only live buffers.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkResetCommandPool);
-        contained(|| {
+        catch_panic(|| {
             let buffers = device.pools.lock().get(&pool).map(|pool| pool.buffers.clone());
-            buffers
-                .into_iter()
-                .flatten()
-                .filter_map(|it| Buffer::of(it))
-                .for_each(|it| it.recorder.lock().reset());
+            for buffer in buffers.unwrap_or_default() {
+                if let Some(buffer) = CommandBuffer::get_or_add(buffer) {
+                    buffer.recorder.lock().reset();
+                }
+            }
         });
         next(handle, pool, flags)
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_pool<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy_pool<const INDEX: usize>(
     handle: vk::Device,
     pool: vk::CommandPool,
     allocator: Allocator<'_>,
@@ -126,34 +130,40 @@ pub(super) unsafe extern "system" fn destroy_pool<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDestroyCommandPool);
-        let ours = device.pools.lock().remove(&pool);
-        contained(|| ours.into_iter().flat_map(|pool| pool.buffers).for_each(Buffer::remove));
+        let removed = device.pools.lock().remove(&pool);
+        catch_panic(|| {
+            for buffer in removed.unwrap_or_default().buffers {
+                CommandBuffer::remove(buffer);
+            }
+        });
         next(handle, pool, allocator);
     }
 }
 
-pub(super) unsafe extern "system" fn allocate_buffers<const AT: usize>(
+pub(super) unsafe extern "system" fn allocate_buffers<const INDEX: usize>(
     handle: vk::Device,
     info: *const vk::CommandBufferAllocateInfo<'_>,
-    made: *mut vk::CommandBuffer,
+    created: *mut vk::CommandBuffer,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkAllocateCommandBuffers);
-        if_made(next(handle, info, made), || {
-            let made = items(made, (*info).command_buffer_count);
+        if_created(next(handle, info, created), || {
+            let created = items(created, (*info).command_buffer_count);
             let mut pools = device.pools.lock();
             let pool = pools.entry((*info).command_pool).or_default();
-            pool.buffers.extend(made);
-            // Protected commands may not write to our buffer.
+            pool.buffers.extend(created);
+            // A protected command buffer may not write to the markers' unprotected memory.
             let may_mark = !pool.is_protected;
             drop(pools);
-            made.iter().for_each(|commands| _ = Buffer::add(*commands, device.clone(), may_mark));
+            for buffer in created {
+                CommandBuffer::add(*buffer, device.clone(), may_mark);
+            }
         })
     }
 }
 
-pub(super) unsafe extern "system" fn free_buffers<const AT: usize>(
+pub(super) unsafe extern "system" fn free_buffers<const INDEX: usize>(
     handle: vk::Device,
     pool: vk::CommandPool,
     count: u32,
@@ -162,32 +172,35 @@ pub(super) unsafe extern "system" fn free_buffers<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkFreeCommandBuffers);
-        contained(|| {
+        catch_panic(|| {
             for commands in items(buffers, count) {
-                device.pools.lock().get_mut(&pool).map(|pool| pool.buffers.remove(commands));
-                Buffer::remove(*commands);
+                if let Some(pool) = device.pools.lock().get_mut(&pool) {
+                    pool.buffers.remove(commands);
+                }
+                CommandBuffer::remove(*commands);
             }
         });
         next(handle, pool, count, buffers);
     }
 }
 
-pub(super) unsafe extern "system" fn set_name<const AT: usize>(
+pub(super) unsafe extern "system" fn set_name<const INDEX: usize>(
     handle: vk::Device,
     info: *const vk::DebugUtilsObjectNameInfoEXT<'_>,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkSetDebugUtilsObjectNameEXT);
-        contained(|| {
+        catch_panic(|| {
             let (object, name) = ((*info).object_handle, text((*info).p_object_name));
             match (*info).object_type {
                 vk::ObjectType::QUEUE if !name.is_empty() => {
-                    device.flight.lock().queue(Handle::from_raw(object)).name = name
+                    device.in_flight.lock().queue(Handle::from_raw(object)).name = name
                 }
                 vk::ObjectType::COMMAND_BUFFER => {
-                    _ = Buffer::known(Handle::from_raw(object))
-                        .map(|it| it.recorder.lock().name = name)
+                    if let Some(buffer) = CommandBuffer::get(Handle::from_raw(object)) {
+                        buffer.recorder.lock().name = name;
+                    }
                 }
                 kind => device.objects.rename(kind, object, name),
             }

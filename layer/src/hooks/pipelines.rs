@@ -1,36 +1,43 @@
-//! Pipelines of every kind, made at once or by a deferred operation.
+//! Hooks on pipelines of every kind.
+//!
+//! One call may create several pipelines, and each is a compile of its own. [`begin_batch`] saves
+//! them all before the driver sees any, and [`finish_batch`] records which of them the driver created.
+//!
+//! A call with a deferred operation returns before the driver has compiled anything. Its batch then
+//! waits in `Device::deferred`, with its files still on disk, until the application learns that the
+//! operation is complete.
 
-use super::create_info::{Outline, pipeline_flags};
-use super::enter::enter;
+use super::create_info::{PipelineInfo, pipeline_flags};
+use super::enter::{Allocator, enter};
 use crate::capture::Compile;
 use crate::chain::{find, items};
 use crate::settings::DUMPS;
-use crate::settings::contained;
-use crate::state::device::{Batch, Device};
-use crate::state::objects::Objects;
+use crate::settings::catch_panic;
+use crate::state::device::{Device, PipelineBatch};
+use crate::state::objects::LiveProgram;
 use ash::vk::{self, Handle};
 use shaderdump_format::pipeline::Call;
 
-type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
-type StageInfo<'a> = vk::PipelineShaderStageCreateInfo<'a>;
+type StageCreateInfo<'a> = vk::PipelineShaderStageCreateInfo<'a>;
 
-/// The structure that describes one kind of pipeline.
+/// The create info of one kind of pipeline.
 trait CreateInfo: Copy {
     const CALL: Call;
 
     /// # Safety
-    /// It is valid.
-    unsafe fn outline(&self) -> Outline<'_>;
+    /// `self` is valid.
+    unsafe fn common(&self) -> PipelineInfo<'_>;
 
-    fn set_stages(&mut self, stages: &[StageInfo<'_>]);
+    /// Makes `self` use `stages`, which differ from its own only in their modules.
+    fn set_stages(&mut self, stages: &[StageCreateInfo<'_>]);
 }
 
 impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
     const CALL: Call = Call::Compute;
 
-    unsafe fn outline(&self) -> Outline<'_> {
+    unsafe fn common(&self) -> PipelineInfo<'_> {
         let stages = std::slice::from_ref(&self.stage);
-        Outline {
+        PipelineInfo {
             next: self.p_next,
             flags: self.flags,
             stages,
@@ -39,7 +46,7 @@ impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
         }
     }
 
-    fn set_stages(&mut self, stages: &[StageInfo<'_>]) {
+    fn set_stages(&mut self, stages: &[StageCreateInfo<'_>]) {
         self.stage.module = stages[0].module;
     }
 }
@@ -47,9 +54,10 @@ impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
 impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
     const CALL: Call = Call::Graphics;
 
-    unsafe fn outline(&self) -> Outline<'_> {
+    unsafe fn common(&self) -> PipelineInfo<'_> {
         use vk::GraphicsPipelineLibraryFlagsEXT as Part;
-        // SAFETY: by this function's contract. The stages are read only where the driver reads them.
+        // SAFETY: by this function's contract. `p_stages` may dangle in a library without shaders and
+        // in a pipeline that only links, so it is read only where the driver reads it.
         unsafe {
             let libraries = find::<vk::PipelineLibraryCreateInfoKHR<'_>>(self.p_next);
             let is_library = pipeline_flags(self.p_next, self.flags)
@@ -63,11 +71,17 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
                     None => !is_library && libraries.is_none_or(|it| it.library_count == 0),
                 };
             let stages = items(self.p_stages, if has_shaders { self.stage_count } else { 0 });
-            Outline { next: self.p_next, flags: self.flags, stages, layout: self.layout, libraries }
+            PipelineInfo {
+                next: self.p_next,
+                flags: self.flags,
+                stages,
+                layout: self.layout,
+                libraries,
+            }
         }
     }
 
-    fn set_stages(&mut self, stages: &[StageInfo<'_>]) {
+    fn set_stages(&mut self, stages: &[StageCreateInfo<'_>]) {
         self.p_stages = stages.as_ptr().cast();
     }
 }
@@ -75,14 +89,20 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
 impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
     const CALL: Call = Call::RayTracing;
 
-    unsafe fn outline(&self) -> Outline<'_> {
+    unsafe fn common(&self) -> PipelineInfo<'_> {
         // SAFETY: by this function's contract.
         let (stages, libraries) =
             unsafe { (items(self.p_stages, self.stage_count), self.p_library_info.as_ref()) };
-        Outline { next: self.p_next, flags: self.flags, stages, layout: self.layout, libraries }
+        PipelineInfo {
+            next: self.p_next,
+            flags: self.flags,
+            stages,
+            layout: self.layout,
+            libraries,
+        }
     }
 
-    fn set_stages(&mut self, stages: &[StageInfo<'_>]) {
+    fn set_stages(&mut self, stages: &[StageCreateInfo<'_>]) {
         self.p_stages = stages.as_ptr().cast();
     }
 }
@@ -90,10 +110,10 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
 impl CreateInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
     const CALL: Call = Call::RayTracingNv;
 
-    unsafe fn outline(&self) -> Outline<'_> {
+    unsafe fn common(&self) -> PipelineInfo<'_> {
         // SAFETY: by this function's contract.
         let stages = unsafe { items(self.p_stages, self.stage_count) };
-        Outline {
+        PipelineInfo {
             next: self.p_next,
             flags: self.flags,
             stages,
@@ -102,65 +122,63 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
         }
     }
 
-    fn set_stages(&mut self, stages: &[StageInfo<'_>]) {
+    fn set_stages(&mut self, stages: &[StageCreateInfo<'_>]) {
         self.p_stages = stages.as_ptr().cast();
     }
 }
 
-/// Begins a compile for each of `infos`. Gives what the driver is to get: the application's own
-/// array, unless there is an override.
+/// Begins and opens a compile for each of `infos`. If a stage has an override, this also returns a
+/// changed copy of `infos` for the driver, which lives as long as the batch.
 ///
 /// # Safety
-/// `infos` are valid, and stay so until the batch is concluded.
-unsafe fn begin<T: CreateInfo>(
+/// `infos` are valid, and stay so until the batch is finished.
+unsafe fn begin_batch<T: CreateInfo>(
     device: &Device,
     infos: &[T],
     results: *mut vk::Pipeline,
-) -> (Batch, Option<*const T>) {
-    let mut batch = Batch {
-        compiles: Vec::new(),
-        results: results.expose_provenance(),
-        modules: Vec::new(),
-        arguments: Vec::new(),
-    };
+) -> (PipelineBatch, Option<*const T>) {
+    let mut batch = PipelineBatch::default();
+    batch.results_address = results.expose_provenance();
     let mut changed: Option<Vec<T>> = None;
-    for (at, info) in infos.iter().enumerate() {
+    for (index, info) in infos.iter().enumerate() {
         // SAFETY: by this function's contract.
-        let (outline, mut program) =
-            unsafe { (info.outline(), info.outline().program(T::CALL, device)) };
+        let common = unsafe { info.common() };
+        // SAFETY: by this function's contract.
+        let mut program = unsafe { common.program(T::CALL, device) };
         program.description.batch = infos.len();
         let compile = Compile::begin(program);
-        if !compile.replaced.is_empty() {
-            let stages = with_overrides(device, &compile, outline.stages, &mut batch.modules);
-            changed.get_or_insert_with(|| infos.to_vec())[at].set_stages(batch.keep(&stages));
+        if !compile.overridden.is_empty() {
+            let stages =
+                with_overrides(device, &compile, common.stages, &mut batch.override_modules);
+            changed.get_or_insert_with(|| infos.to_vec())[index].set_stages(batch.keep(&stages));
         }
         batch.compiles.push(compile);
     }
-    batch.compiles.iter_mut().for_each(Compile::open);
-    let changed = changed.map(|changed| batch.keep(&changed).as_ptr());
-    (batch, changed)
+    for compile in &mut batch.compiles {
+        compile.open();
+    }
+    let Some(changed) = changed else { return (batch, None) };
+    let changed = batch.keep(&changed).as_ptr();
+    (batch, Some(changed))
 }
 
-/// The stages, with a module of ours in place of each that has an override.
+/// Returns a copy of `stages` in which each stage with an override has a new module. The new modules
+/// are added to `modules`, and the caller must destroy them.
 fn with_overrides<'a>(
     device: &Device,
     compile: &Compile,
-    stages: &[StageInfo<'a>],
+    stages: &[StageCreateInfo<'a>],
     modules: &mut Vec<vk::ShaderModule>,
-) -> Vec<StageInfo<'a>> {
+) -> Vec<StageCreateInfo<'a>> {
     let mut stages = stages.to_vec();
-    for (at, code) in
-        compile.replaced.iter().filter_map(|at| Some((*at, compile.program.codes[*at].as_ref()?)))
-    {
+    for &index in &compile.overridden {
+        let Some(code) = &compile.program.codes[index] else { continue };
+        let words = code.words();
+        let info = vk::ShaderModuleCreateInfo::default().code(&words);
         // SAFETY: the device is alive, and the code is whole words.
-        match unsafe {
-            device.below.create_shader_module(
-                &vk::ShaderModuleCreateInfo::default().code(&code.words()),
-                None,
-            )
-        } {
+        match unsafe { device.next_layer.create_shader_module(&info, None) } {
             Ok(module) => {
-                stages[at].module = module;
+                stages[index].module = module;
                 modules.push(module);
             }
             Err(error) => DUMPS.notice(&format!(
@@ -172,118 +190,134 @@ fn with_overrides<'a>(
     stages
 }
 
-/// What the driver has written to the application's array.
+/// Copies the handles that the driver has written to the application's array.
 ///
 /// # Safety
-/// That array is still there.
-unsafe fn results_of(batch: &Batch) -> Vec<vk::Pipeline> {
+/// The application has not freed that array.
+unsafe fn created_pipelines(batch: &PipelineBatch) -> Vec<vk::Pipeline> {
+    let results = std::ptr::with_exposed_provenance(batch.results_address);
     // SAFETY: by this function's contract.
-    unsafe { items(std::ptr::with_exposed_provenance(batch.results), batch.compiles.len()) }
-        .to_vec()
+    unsafe { items(results, batch.compiles.len()) }.to_vec()
 }
 
-/// With an error, those that were not made have failed. A positive result is no failure.
-fn conclude(device: &Device, mut batch: Batch, made: &[vk::Pipeline], result: vk::Result) {
-    let stops_early = |it: &Compile| {
-        it.program.description.flags & vk::PipelineCreateFlags2KHR::EARLY_RETURN_ON_FAILURE.as_raw()
-            != 0
-    };
-    let last_tried =
-        batch.compiles.iter().zip(made).position(|(it, made)| made.is_null() && stops_early(it));
-    // Clocks nest, so the last to start is the first to stop.
-    for (at, (compile, made)) in batch.compiles.iter_mut().zip(made).enumerate().rev() {
-        let has_failed =
-            made.is_null() && result.as_raw() < 0 && last_tried.is_none_or(|last| at <= last);
-        if has_failed { compile.refuse(result) } else { compile.close() }
-    }
-    for (at, program) in batch.compiles.into_iter().map(Compile::finish).enumerate() {
-        if let Some(made) = made.get(at).filter(|made| !made.is_null()) {
-            device.objects.pipelines.insert(*made, [Objects::built(program)]);
+/// Ends the compiles of a batch, and keeps the pipelines that the driver created. `created` is empty
+/// if the outcome is not known, and no compile then fails.
+///
+/// A pipeline has failed if its handle is null and `result` is an error. A positive result, such as
+/// `VK_PIPELINE_COMPILE_REQUIRED`, is no error. The driver never tries the pipelines that follow a
+/// failure with `EARLY_RETURN_ON_FAILURE`, so those have not failed either.
+fn finish_batch(
+    device: &Device,
+    mut batch: PipelineBatch,
+    created: &[vk::Pipeline],
+    result: vk::Result,
+) {
+    let early_return = vk::PipelineCreateFlags2KHR::EARLY_RETURN_ON_FAILURE.as_raw();
+    let last_tried = batch.compiles.iter().zip(created).position(|(compile, pipeline)| {
+        pipeline.is_null() && compile.program.description.flags & early_return != 0
+    });
+    // The stages that time the compiles nest, so the last to open is the first to end.
+    for (index, (compile, pipeline)) in batch.compiles.iter_mut().zip(created).enumerate().rev() {
+        let was_tried = last_tried.is_none_or(|last| index <= last);
+        if pipeline.is_null() && result.as_raw() < 0 && was_tried {
+            compile.refuse(result);
+        } else {
+            compile.close();
         }
     }
-    // SAFETY: they are ours, and the driver is done with them.
-    batch
-        .modules
-        .into_iter()
-        .for_each(|module| unsafe { device.below.destroy_shader_module(module, None) });
+    for (index, compile) in batch.compiles.into_iter().enumerate() {
+        let program = compile.finish();
+        if let Some(pipeline) = created.get(index)
+            && !pipeline.is_null()
+        {
+            device.objects.pipelines.insert(*pipeline, [LiveProgram::new(program)]);
+        }
+    }
+    for module in batch.override_modules {
+        // SAFETY: the layer created the module, and the driver is done with it.
+        unsafe { device.next_layer.destroy_shader_module(module, None) };
+    }
 }
 
+/// The body of each hook that creates pipelines. `call` passes the hook's arguments to the next
+/// layer, with the array of infos that it is given.
+///
 /// # Safety
-/// The arguments are valid by Vulkan's rules, and `call` passes them on with another array of infos.
+/// The arguments are valid by Vulkan's rules.
 unsafe fn create<T: CreateInfo>(
     device: &Device,
     operation: vk::DeferredOperationKHR,
-    (infos, count): (*const T, u32),
+    count: u32,
+    infos: *const T,
     results: *mut vk::Pipeline,
     call: impl FnOnce(*const T) -> vk::Result,
 ) -> vk::Result {
     // SAFETY: by this function's contract.
-    let Some((batch, changed)) =
-        contained(|| unsafe { begin(device, items(infos, count), results) })
-    else {
-        return call(infos);
-    };
+    let begun = catch_panic(|| unsafe { begin_batch(device, items(infos, count), results) });
+    let Some((batch, changed)) = begun else { return call(infos) };
     let result = call(changed.unwrap_or(infos));
-    contained(|| {
+    catch_panic(|| {
         if result == vk::Result::OPERATION_DEFERRED_KHR {
             let earlier = device.deferred.lock().insert(operation, batch);
-            earlier
-                .into_iter()
-                .for_each(|earlier| conclude(device, earlier, &[], vk::Result::SUCCESS));
+            // The application has used the operation again, and the layer never saw its last result.
+            if let Some(earlier) = earlier {
+                finish_batch(device, earlier, &[], vk::Result::SUCCESS);
+            }
         } else {
             // SAFETY: by this function's contract.
-            let made = unsafe { results_of(&batch) };
-            conclude(device, batch, &made, result);
+            let created = unsafe { created_pipelines(&batch) };
+            finish_batch(device, batch, &created, result);
         }
     });
     result
 }
 
-macro_rules! immediate {
+/// Defines the hooks of the calls that cannot be deferred.
+macro_rules! immediate_hooks {
     ($($function:ident: $ty:ident, $info:ident;)*) => {$(
-        pub(super) unsafe extern "system" fn $function<const AT: usize>(
+        pub(super) unsafe extern "system" fn $function<const INDEX: usize>(
             handle: vk::Device,
             cache: vk::PipelineCache,
             count: u32,
             infos: *const vk::$info<'_>,
             allocator: Allocator<'_>,
-            made: *mut vk::Pipeline,
+            created: *mut vk::Pipeline,
         ) -> vk::Result {
             // SAFETY: the arguments are valid by Vulkan's rules.
             unsafe {
                 let (device, next) = enter!(handle, $ty);
-                let call = |infos| next(handle, cache, count, infos, allocator, made);
-                create(&device, vk::DeferredOperationKHR::null(), (infos, count), made, call)
+                let call = |infos| next(handle, cache, count, infos, allocator, created);
+                create(&device, vk::DeferredOperationKHR::null(), count, infos, created, call)
             }
         }
     )*};
 }
 
-immediate! {
+immediate_hooks! {
     create_compute: PFN_vkCreateComputePipelines, ComputePipelineCreateInfo;
     create_graphics: PFN_vkCreateGraphicsPipelines, GraphicsPipelineCreateInfo;
     create_ray_tracing_nv: PFN_vkCreateRayTracingPipelinesNV, RayTracingPipelineCreateInfoNV;
 }
 
-pub(super) unsafe extern "system" fn create_ray_tracing<const AT: usize>(
+pub(super) unsafe extern "system" fn create_ray_tracing<const INDEX: usize>(
     handle: vk::Device,
     operation: vk::DeferredOperationKHR,
     cache: vk::PipelineCache,
     count: u32,
     infos: *const vk::RayTracingPipelineCreateInfoKHR<'_>,
     allocator: Allocator<'_>,
-    made: *mut vk::Pipeline,
+    created: *mut vk::Pipeline,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateRayTracingPipelinesKHR);
-        create(&device, operation, (infos, count), made, |infos| {
-            next(handle, operation, cache, count, infos, allocator, made)
+        create(&device, operation, count, infos, created, |infos| {
+            next(handle, operation, cache, count, infos, allocator, created)
         })
     }
 }
 
-pub(super) unsafe extern "system" fn destroy<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy<const INDEX: usize>(
     handle: vk::Device,
     pipeline: vk::Pipeline,
     allocator: Allocator<'_>,
@@ -296,44 +330,48 @@ pub(super) unsafe extern "system" fn destroy<const AT: usize>(
     }
 }
 
+/// Finishes the batch of a deferred operation, unless another thread has already done so.
+///
 /// # Safety
-/// The operation has just been seen to be complete, and the application has not yet been told.
-unsafe fn conclude_deferred(
+/// `operation` is complete, and the calling hook has not yet returned that news to the application.
+unsafe fn finish_deferred(
     device: &Device,
     operation: vk::DeferredOperationKHR,
     result: vk::Result,
 ) {
-    // Another thread that learns of the end waits here, so the application cannot free the array meanwhile.
+    // The lock is held to the end. Another thread that learns of the completion waits for the lock, so
+    // the application cannot free its array of results while this thread reads it.
     let mut deferred = device.deferred.lock();
     if let Some(batch) = deferred.remove(&operation) {
         // SAFETY: by this function's contract.
-        let made = unsafe { results_of(&batch) };
-        conclude(device, batch, &made, result);
+        let created = unsafe { created_pipelines(&batch) };
+        finish_batch(device, batch, &created, result);
     }
 }
 
-pub(super) unsafe extern "system" fn join<const AT: usize>(
+pub(super) unsafe extern "system" fn join<const INDEX: usize>(
     handle: vk::Device,
     operation: vk::DeferredOperationKHR,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid by Vulkan's rules, and this is the type of the function that is named.
+    // SAFETY: the arguments are valid by Vulkan's rules, and `get_result` is cast to its own type.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDeferredOperationJoinKHR);
         let joined = next(handle, operation);
         if joined == vk::Result::SUCCESS && device.deferred.lock().contains_key(&operation) {
-            let ask = (device.next_address)(handle, c"vkGetDeferredOperationResultKHR".as_ptr());
-            let ask = std::mem::transmute::<
+            let get_result =
+                (device.next_get_proc_addr)(handle, c"vkGetDeferredOperationResultKHR".as_ptr());
+            let get_result = std::mem::transmute::<
                 vk::PFN_vkVoidFunction,
                 Option<vk::PFN_vkGetDeferredOperationResultKHR>,
-            >(ask);
-            let result = ask.map_or(joined, |ask| ask(handle, operation));
-            contained(|| conclude_deferred(&device, operation, result));
+            >(get_result);
+            let result = get_result.map_or(joined, |get_result| get_result(handle, operation));
+            catch_panic(|| finish_deferred(&device, operation, result));
         }
         joined
     }
 }
 
-pub(super) unsafe extern "system" fn deferred_result<const AT: usize>(
+pub(super) unsafe extern "system" fn deferred_result<const INDEX: usize>(
     handle: vk::Device,
     operation: vk::DeferredOperationKHR,
 ) -> vk::Result {
@@ -342,13 +380,13 @@ pub(super) unsafe extern "system" fn deferred_result<const AT: usize>(
         let (device, next) = enter!(handle, PFN_vkGetDeferredOperationResultKHR);
         let result = next(handle, operation);
         if result != vk::Result::NOT_READY {
-            contained(|| conclude_deferred(&device, operation, result));
+            catch_panic(|| finish_deferred(&device, operation, result));
         }
         result
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_deferred<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy_deferred<const INDEX: usize>(
     handle: vk::Device,
     operation: vk::DeferredOperationKHR,
     allocator: Allocator<'_>,
@@ -356,9 +394,11 @@ pub(super) unsafe extern "system" fn destroy_deferred<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDestroyDeferredOperationKHR);
-        // Nobody asked for its result, and its array may be gone.
+        // The application never asked for the result, and may have freed its array of results.
         let batch = device.deferred.lock().remove(&operation);
-        contained(|| batch.map(|batch| conclude(&device, batch, &[], vk::Result::SUCCESS)));
+        if let Some(batch) = batch {
+            catch_panic(|| finish_batch(&device, batch, &[], vk::Result::SUCCESS));
+        }
         next(handle, operation, allocator);
     }
 }

@@ -1,69 +1,88 @@
-//! Submitting work, learning that it is done, and learning that the device is lost.
+//! Hooks that submit work, that learn that work is done, or that may learn that the device is lost.
+//!
+//! `state::submissions` explains how the layer tracks the work in flight.
 
 use super::enter::enter;
 use crate::chain::{find, items, text};
-use crate::loss::checked;
-use crate::settings::contained;
-use crate::state::command_buffers::Buffer;
+use crate::loss::check_for_loss;
+use crate::settings::catch_panic;
+use crate::state::command_buffers::CommandBuffer;
 use crate::state::device::Device;
-use crate::state::submissions::{Submission, Submitted};
+use crate::state::submissions::{Submission, SubmittedBuffer, TimelineSignal};
 use ash::vk;
 use std::ffi::c_void;
 
+/// Describes one `VkSubmitInfo`. A command buffer whose recording the layer lacks is left out.
 fn submission(
     buffers: impl Iterator<Item = vk::CommandBuffer>,
-    signals: Vec<(vk::Semaphore, u64)>,
+    signals: Vec<TimelineSignal>,
 ) -> Submission {
-    let recording = |commands| {
-        let buffer = Buffer::known(commands)?;
+    let submitted_buffer = |handle| {
+        let buffer = CommandBuffer::get(handle)?;
         let recorder = buffer.recorder.lock();
-        Some(Submitted {
+        Some(SubmittedBuffer {
             name: recorder.name.clone(),
             recording: recorder.finished.clone()?,
-            ..Submitted::default()
+            ..SubmittedBuffer::default()
         })
     };
     Submission {
-        buffers: buffers.filter_map(recording).collect(),
+        buffers: buffers.filter_map(submitted_buffer).collect(),
         signals,
         ..Submission::default()
     }
 }
 
-/// They are listed before the driver gets them, since another thread may learn of the loss first.
-fn submitted(
+/// The body of both submit hooks. `read` describes the submissions, and `call` calls the next layer.
+///
+/// The submissions are listed before the driver gets them, since another thread may learn of the loss
+/// before `call` returns.
+fn track_submit(
     device: &Device,
-    (queue, fence): (vk::Queue, vk::Fence),
+    queue: vk::Queue,
+    fence: vk::Fence,
     read: impl FnOnce() -> Vec<Submission>,
     call: impl FnOnce() -> vk::Result,
 ) -> vk::Result {
-    let numbers = contained(|| {
-        let (mut all, markers) = (read(), device.markers());
-        match all.last_mut() {
-            Some(last) => last.fence = fence,
-            None => all.push(Submission { fence, ..Submission::default() }),
-        }
-        let mut flight = device.flight.lock();
-        let submit = |mut submission: Submission| {
-            for Submitted { recording, has_fresh_marks, .. } in &mut submission.buffers {
-                let is_idle = || !(recording.is_simultaneous && flight.holds(recording));
-                if let Some(markers) = markers.as_ref().filter(|_| is_idle()) {
-                    recording.each_slot(&mut |slot| markers.clear(slot));
-                    *has_fresh_marks = true;
-                }
-            }
-            flight.submit(queue, submission)
-        };
-        Vec::from_iter(all.into_iter().map(submit))
-    });
-    let result = checked(device, "vkQueueSubmit", call());
+    let numbers = catch_panic(|| list_submissions(device, queue, fence, read()));
+    let result = check_for_loss(device, "vkQueueSubmit", call());
     if result != vk::Result::SUCCESS {
-        contained(|| device.flight.lock().withdraw(queue, &numbers.unwrap_or_default()));
+        catch_panic(|| device.in_flight.lock().withdraw(queue, &numbers.unwrap_or_default()));
     }
     result
 }
 
-pub(super) unsafe extern "system" fn submit<const AT: usize>(
+/// Adds `submissions` to the work in flight, clears their marks, and returns their numbers.
+fn list_submissions(
+    device: &Device,
+    queue: vk::Queue,
+    fence: vk::Fence,
+    mut submissions: Vec<Submission>,
+) -> Vec<u64> {
+    let markers = device.markers();
+    match submissions.last_mut() {
+        Some(last) => last.fence = fence,
+        // A fence that is submitted alone still signals that the queue's earlier work is done.
+        None => submissions.push(Submission { fence, ..Submission::default() }),
+    }
+    let mut in_flight = device.in_flight.lock();
+    let mut numbers = Vec::with_capacity(submissions.len());
+    for mut submission in submissions {
+        if let Some(markers) = &markers {
+            for SubmittedBuffer { recording, has_fresh_marks, .. } in &mut submission.buffers {
+                let may_be_running = recording.is_simultaneous && in_flight.contains(recording);
+                if !may_be_running {
+                    recording.visit_slots(&mut |slot| markers.clear(slot));
+                    *has_fresh_marks = true;
+                }
+            }
+        }
+        numbers.push(in_flight.submit(queue, submission));
+    }
+    numbers
+}
+
+pub(super) unsafe extern "system" fn submit<const INDEX: usize>(
     queue: vk::Queue,
     count: u32,
     infos: *const vk::SubmitInfo<'_>,
@@ -77,25 +96,25 @@ pub(super) unsafe extern "system" fn submit<const AT: usize>(
             let values = timeline.map_or(&[][..], |it| {
                 items(it.p_signal_semaphore_values, it.signal_semaphore_value_count)
             });
-            let signals = items(info.p_signal_semaphores, info.signal_semaphore_count)
+            let semaphores = items(info.p_signal_semaphores, info.signal_semaphore_count);
+            let signals = semaphores
                 .iter()
-                .copied()
-                .zip(values.iter().copied());
-            submission(
-                items(info.p_command_buffers, info.command_buffer_count).iter().copied(),
-                signals.collect(),
-            )
+                .zip(values)
+                .map(|(&semaphore, &value)| TimelineSignal { semaphore, value });
+            let buffers = items(info.p_command_buffers, info.command_buffer_count);
+            submission(buffers.iter().copied(), signals.collect())
         };
-        submitted(
+        track_submit(
             &device,
-            (queue, fence),
+            queue,
+            fence,
             || items(infos, count).iter().map(read).collect(),
             || next(queue, count, infos, fence),
         )
     }
 }
 
-pub(super) unsafe extern "system" fn submit2<const AT: usize>(
+pub(super) unsafe extern "system" fn submit2<const INDEX: usize>(
     queue: vk::Queue,
     count: u32,
     infos: *const vk::SubmitInfo2<'_>,
@@ -108,82 +127,89 @@ pub(super) unsafe extern "system" fn submit2<const AT: usize>(
         let read = |info: &vk::SubmitInfo2<'_>| {
             let signals =
                 items(info.p_signal_semaphore_infos, info.signal_semaphore_info_count).iter();
-            // One that waits only for some stages does not say that the work is done.
+            // A signal that follows only some pipeline stages does not say that all the work is done.
             let signals = signals
                 .filter(|it| it.stage_mask.intersects(Stage::ALL_COMMANDS | Stage::BOTTOM_OF_PIPE));
             let buffers = items(info.p_command_buffer_infos, info.command_buffer_info_count).iter();
             submission(
                 buffers.map(|it| it.command_buffer),
-                signals.map(|it| (it.semaphore, it.value)).collect(),
+                signals
+                    .map(|it| TimelineSignal { semaphore: it.semaphore, value: it.value })
+                    .collect(),
             )
         };
-        submitted(
+        track_submit(
             &device,
-            (queue, fence),
+            queue,
+            fence,
             || items(infos, count).iter().map(read).collect(),
             || next(queue, count, infos, fence),
         )
     }
 }
 
-pub(super) unsafe extern "system" fn present<const AT: usize>(
+pub(super) unsafe extern "system" fn present<const INDEX: usize>(
     queue: vk::Queue,
     info: *const vk::PresentInfoKHR<'_>,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(queue, PFN_vkQueuePresentKHR);
-        let result = checked(&device, "vkQueuePresentKHR", next(queue, info));
-        device.flight.lock().frame += 1;
+        let result = check_for_loss(&device, "vkQueuePresentKHR", next(queue, info));
+        device.in_flight.lock().frame += 1;
         result
     }
 }
 
-pub(super) unsafe extern "system" fn begin_label<const AT: usize>(
+pub(super) unsafe extern "system" fn begin_label<const INDEX: usize>(
     queue: vk::Queue,
     label: *const vk::DebugUtilsLabelEXT<'_>,
 ) {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(queue, PFN_vkQueueBeginDebugUtilsLabelEXT);
-        contained(|| device.flight.lock().queue(queue).labels.begin(&text((*label).p_label_name)));
+        catch_panic(|| {
+            device.in_flight.lock().queue(queue).labels.begin(&text((*label).p_label_name))
+        });
         next(queue, label);
     }
 }
 
-pub(super) unsafe extern "system" fn end_label<const AT: usize>(queue: vk::Queue) {
+pub(super) unsafe extern "system" fn end_label<const INDEX: usize>(queue: vk::Queue) {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(queue, PFN_vkQueueEndDebugUtilsLabelEXT);
-        contained(|| device.flight.lock().queue(queue).labels.end());
+        catch_panic(|| device.in_flight.lock().queue(queue).labels.end());
         next(queue);
     }
 }
 
-/// Hooks that may learn of a loss. On success, the submissions for which the test holds are finished.
-/// Later ones are left, since another thread may already have used the fence again.
-macro_rules! waiting {
+/// Defines hooks of calls that may return `VK_ERROR_DEVICE_LOST`.
+///
+/// A row may end with a closure of a queue and a submission. The closure says whether the success of
+/// the call proves that the submission has finished. Submissions from after the call began are never
+/// retired, since another thread may already have used the fence again.
+macro_rules! wait_hooks {
     ($($function:ident: $ty:ident($first:ident: $handle:ty $(, $argument:ident: $of:ty)*) $(= |$queue:pat_param, $submission:pat_param| $test:expr)?;)*) => {$(
-        pub(super) unsafe extern "system" fn $function<const AT: usize>($first: $handle $(, $argument: $of)*) -> vk::Result {
+        pub(super) unsafe extern "system" fn $function<const INDEX: usize>($first: $handle $(, $argument: $of)*) -> vk::Result {
             // SAFETY: the arguments are valid by Vulkan's rules.
             unsafe {
                 let (device, next) = enter!($first, $ty);
-                let _before = device.flight.lock().submitted;
+                let _last_number = device.in_flight.lock().last_number;
                 let result = next($first $(, $argument)*);
                 $(if result == vk::Result::SUCCESS {
-                    let holds = |$queue: vk::Queue, $submission: &Submission| $test;
-                    contained(|| device.flight.lock().retire(|queue, it| it.number <= _before && holds(queue, it)));
+                    let is_finished = |$queue: vk::Queue, $submission: &Submission| $test;
+                    catch_panic(|| device.in_flight.lock().retire(|queue, it| it.number <= _last_number && is_finished(queue, it)));
                 })?
-                checked(&device, stringify!($ty).trim_start_matches("PFN_"), result)
+                check_for_loss(&device, stringify!($ty).trim_start_matches("PFN_"), result)
             }
         }
     )*};
 }
 
-fn is_signalled(submission: &Submission, semaphore: vk::Semaphore, reached: u64) -> bool {
-    submission.signals.iter().any(|(signalled, value)| *signalled == semaphore && *value <= reached)
-}
-
+/// Whether a successful `vkWaitSemaphores` proves that `submission` has finished. A wait for any one
+/// of several semaphores proves nothing, since it does not say which was reached.
+///
 /// # Safety
 /// `info` is valid, and the wait for it has succeeded.
 unsafe fn was_awaited(submission: &Submission, info: &vk::SemaphoreWaitInfo<'_>) -> bool {
@@ -194,10 +220,10 @@ unsafe fn was_awaited(submission: &Submission, info: &vk::SemaphoreWaitInfo<'_>)
     let are_all_reached =
         semaphores.len() == 1 || !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
     are_all_reached
-        && semaphores.iter().zip(values).any(|(it, value)| is_signalled(submission, *it, *value))
+        && semaphores.iter().zip(values).any(|(it, value)| submission.has_signalled(*it, *value))
 }
 
-waiting! {
+wait_hooks! {
     wait_for_queue: PFN_vkQueueWaitIdle(idle: vk::Queue) = |queue, _| queue == idle;
     wait_for_device: PFN_vkDeviceWaitIdle(handle: vk::Device) = |_, _| true;
     wait_for_fences: PFN_vkWaitForFences(handle: vk::Device, count: u32, fences: *const vk::Fence, all: vk::Bool32, timeout: u64)
@@ -206,7 +232,7 @@ waiting! {
     wait_for_semaphores: PFN_vkWaitSemaphores(handle: vk::Device, info: *const vk::SemaphoreWaitInfo<'_>, timeout: u64)
         = |_, it| was_awaited(it, &*info);
     semaphore_value: PFN_vkGetSemaphoreCounterValue(handle: vk::Device, semaphore: vk::Semaphore, value: *mut u64)
-        = |_, it| is_signalled(it, semaphore, *value);
+        = |_, it| it.has_signalled(semaphore, *value);
     bind_sparse: PFN_vkQueueBindSparse(queue: vk::Queue, count: u32, infos: *const vk::BindSparseInfo<'_>, fence: vk::Fence);
     event_status: PFN_vkGetEventStatus(handle: vk::Device, event: vk::Event);
     query_results: PFN_vkGetQueryPoolResults(handle: vk::Device, pool: vk::QueryPool, first: u32, count: u32, size: usize, data: *mut c_void, stride: u64, flags: vk::QueryResultFlags);

@@ -1,57 +1,51 @@
-//! Shader modules and shader objects.
+//! Hooks on shader modules, and on the shader objects of `VK_EXT_shader_object`.
 
 use super::create_info;
-use super::enter::enter;
+use super::enter::{Allocator, enter};
 use crate::capture::{Code, Compile, Program, Stage};
 use crate::chain::{items, text};
-use crate::settings::contained;
+use crate::settings::catch_panic;
 use crate::state::device::Device;
-use crate::state::objects::Objects;
+use crate::state::objects::LiveProgram;
 use ash::vk::{self, Handle};
 use shaderdump_format::pipeline::{Call, StageInfo};
 use std::sync::Arc;
 
-type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
-
-pub(super) unsafe extern "system" fn create_module<const AT: usize>(
+pub(super) unsafe extern "system" fn create_module<const INDEX: usize>(
     handle: vk::Device,
     info: *const vk::ShaderModuleCreateInfo<'_>,
     allocator: Allocator<'_>,
-    made: *mut vk::ShaderModule,
+    created: *mut vk::ShaderModule,
 ) -> vk::Result {
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateShaderModule);
-        let begun = contained(|| {
+        let begun = catch_panic(|| {
             let code = create_info::code(&*info);
             let stage = Stage {
                 info: StageInfo { hash: Some(code.hash), ..StageInfo::default() },
                 code: Some(code.clone()),
             };
-            let mut compile = Compile::begin(Program::new(
-                Call::Module,
-                vec![stage],
-                None,
-                Default::default(),
-                &device.info,
-            ));
+            let program =
+                Program::new(Call::Module, vec![stage], None, Arc::default(), &device.info);
+            let mut compile = Compile::begin(program);
             compile.open();
             (compile, code)
         });
-        let result = next(handle, info, allocator, made);
-        contained(|| {
-            let (mut compile, code) = begun?;
+        let result = next(handle, info, allocator, created);
+        catch_panic(|| {
+            let Some((mut compile, code)) = begun else { return };
             match result {
-                vk::Result::SUCCESS => device.objects.add_module(*made, code),
+                vk::Result::SUCCESS => device.objects.add_module(*created, code),
                 error => compile.refuse(error),
             }
-            Some(compile.finish())
+            compile.finish();
         });
         result
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_module<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy_module<const INDEX: usize>(
     handle: vk::Device,
     module: vk::ShaderModule,
     allocator: Allocator<'_>,
@@ -59,18 +53,25 @@ pub(super) unsafe extern "system" fn destroy_module<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDestroyShaderModule);
-        contained(|| device.objects.modules.remove(module).map(|module| module.dump_if_unused()));
+        catch_panic(|| {
+            if let Some(module) = device.objects.modules.remove(module) {
+                module.dump_if_unused();
+            }
+        });
         next(handle, module, allocator);
     }
 }
 
+/// Reads one shader object. An object that is created from a binary has no code to save.
+///
 /// # Safety
 /// `info` is valid.
 unsafe fn object_stage(info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
     // SAFETY: by this function's contract.
     unsafe {
         let is_spirv = info.code_type == vk::ShaderCodeTypeEXT::SPIRV;
-        let code = is_spirv.then(|| Code::of(items(info.p_code.cast(), info.code_size)));
+        let code =
+            if is_spirv { Some(Code::of(items(info.p_code.cast(), info.code_size))) } else { None };
         let info = StageInfo {
             stage: info.stage.as_raw(),
             entry: if is_spirv { text(info.p_name) } else { String::new() },
@@ -78,27 +79,32 @@ unsafe fn object_stage(info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
             flags: info.flags.as_raw(),
             next_stages: info.next_stage.as_raw(),
             constants: create_info::constants(info.p_specialization_info),
-            ..create_info::chained(info.p_next)
+            ..create_info::chained_stage_info(info.p_next)
         };
         Stage { info, code }
     }
 }
 
-/// Each object is a compile. Those that are linked are saved with each other.
+/// Begins and opens a compile for each shader object. The object is stage 0 of its program, and the
+/// objects that it is linked with are the further stages.
 ///
 /// # Safety
 /// `infos` are valid.
 unsafe fn begin_objects(device: &Device, infos: &[vk::ShaderCreateInfoEXT<'_>]) -> Vec<Compile> {
     // SAFETY: by this function's contract.
-    let stages = Vec::from_iter(infos.iter().map(|info| unsafe { object_stage(info) }));
-    let links = |at: usize| infos[at].flags.contains(vk::ShaderCreateFlagsEXT::LINK_STAGE);
-    let begin = |(at, info): (usize, &vk::ShaderCreateInfoEXT<'_>)| {
-        let partners = (0..infos.len()).filter(|other| links(at) && links(*other) && *other != at);
-        let linked = partners.map(|other| Stage {
-            info: StageInfo { is_linked: true, ..stages[other].info.clone() },
-            ..stages[other].clone()
-        });
-        let own = [stages[at].clone()].into_iter().chain(linked).collect();
+    let all_stages = Vec::from_iter(infos.iter().map(|info| unsafe { object_stage(info) }));
+    let is_linked =
+        |index: usize| infos[index].flags.contains(vk::ShaderCreateFlagsEXT::LINK_STAGE);
+    let mut compiles = Vec::with_capacity(infos.len());
+    for (index, info) in infos.iter().enumerate() {
+        let mut stages = vec![all_stages[index].clone()];
+        if is_linked(index) {
+            for other in (0..infos.len()).filter(|other| is_linked(*other) && *other != index) {
+                let mut stage = all_stages[other].clone();
+                stage.info.is_linked = true;
+                stages.push(stage);
+            }
+        }
         // SAFETY: by this function's contract.
         let (sets, ranges, unsaved) = unsafe {
             (
@@ -108,56 +114,60 @@ unsafe fn begin_objects(device: &Device, infos: &[vk::ShaderCreateInfoEXT<'_>]) 
             )
         };
         let layout = Arc::new(create_info::layout(device, sets, ranges));
-        let mut program = Program::new(Call::Objects, own, Some(0), (layout, 0), &device.info);
-        (program.description.batch, program.description.unsaved) = (infos.len(), unsaved);
-        Compile::begin(program)
-    };
-    let mut compiles = Vec::from_iter(infos.iter().enumerate().map(begin));
-    compiles.iter_mut().for_each(Compile::open);
+        let mut program = Program::new(Call::Objects, stages, Some(0), layout, &device.info);
+        program.description.batch = infos.len();
+        program.description.unsaved = unsaved;
+        compiles.push(Compile::begin(program));
+    }
+    for compile in &mut compiles {
+        compile.open();
+    }
     compiles
 }
 
-pub(super) unsafe extern "system" fn create_objects<const AT: usize>(
+pub(super) unsafe extern "system" fn create_objects<const INDEX: usize>(
     handle: vk::Device,
     count: u32,
     infos: *const vk::ShaderCreateInfoEXT<'_>,
     allocator: Allocator<'_>,
-    made: *mut vk::ShaderEXT,
+    created: *mut vk::ShaderEXT,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid by Vulkan's rules. The edited code outlives the call.
+    // SAFETY: the arguments are valid by Vulkan's rules. `override_words` outlives the call.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateShadersEXT);
         let mut compiles =
-            contained(|| begin_objects(&device, items(infos, count))).unwrap_or_default();
-        let (mut changed, mut edits) = (Vec::new(), Vec::new());
-        for (at, compile) in compiles.iter().enumerate().filter(|(_, it)| !it.replaced.is_empty()) {
+            catch_panic(|| begin_objects(&device, items(infos, count))).unwrap_or_default();
+        // The driver gets a copy of `infos` only if an object has an override.
+        let (mut changed, mut override_words) = (Vec::new(), Vec::new());
+        for (index, compile) in compiles.iter().enumerate() {
+            if compile.overridden.is_empty() {
+                continue;
+            }
             let Some(Some(code)) = compile.program.codes.first() else { continue };
             if changed.is_empty() {
                 changed = items(infos, count).to_vec();
             }
             let words = code.words();
-            (changed[at].p_code, changed[at].code_size) = (words.as_ptr().cast(), code.bytes.len());
-            edits.push(words);
+            changed[index].p_code = words.as_ptr().cast();
+            changed[index].code_size = code.bytes.len();
+            override_words.push(words);
         }
-        let result = next(
-            handle,
-            count,
-            if changed.is_empty() { infos } else { changed.as_ptr() },
-            allocator,
-            made,
-        );
-        contained(|| {
-            let made = items(made, count);
-            for (compile, object) in compiles.iter_mut().zip(made).rev() {
+        let infos = if changed.is_empty() { infos } else { changed.as_ptr() };
+        let result = next(handle, count, infos, allocator, created);
+        catch_panic(|| {
+            let created = items(created, count);
+            // The stages that time the compiles nest, so the last to open is the first to end.
+            for (compile, object) in compiles.iter_mut().zip(created).rev() {
                 if object.is_null() && result.as_raw() < 0 {
                     compile.refuse(result)
                 } else {
                     compile.close()
                 }
             }
-            for (program, object) in compiles.into_iter().map(Compile::finish).zip(made) {
+            for (compile, object) in compiles.into_iter().zip(created) {
+                let program = compile.finish();
                 if !object.is_null() {
-                    device.objects.shaders.insert(*object, Objects::built(program));
+                    device.objects.shader_objects.insert(*object, LiveProgram::new(program));
                 }
             }
         });
@@ -165,7 +175,7 @@ pub(super) unsafe extern "system" fn create_objects<const AT: usize>(
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_object<const AT: usize>(
+pub(super) unsafe extern "system" fn destroy_object<const INDEX: usize>(
     handle: vk::Device,
     object: vk::ShaderEXT,
     allocator: Allocator<'_>,
@@ -173,7 +183,7 @@ pub(super) unsafe extern "system" fn destroy_object<const AT: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDestroyShaderEXT);
-        device.objects.shaders.remove(object);
+        device.objects.shader_objects.remove(object);
         next(handle, object, allocator);
     }
 }

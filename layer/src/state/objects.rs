@@ -1,4 +1,4 @@
-//! The modules, layouts and pipelines of one device, within the memory limit.
+//! The shader modules, layouts, pipelines and shader objects of one device, found by their handles.
 
 use crate::capture::{Code, Compile, Program, shown_name};
 use crate::settings::{DUMPS, MEMORY_LIMIT};
@@ -10,109 +10,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub(crate) struct Module {
-    pub(crate) name: Mutex<String>,
-    pub(crate) hash: Hash,
-    /// `None` past the memory limit.
-    pub(crate) code: Option<Arc<Code>>,
-    pub(crate) was_used: AtomicBool,
-}
+/// Maps a Vulkan handle to what the layer keeps for its object. No lock outlives a method call.
+///
+/// Remove an entry before its object is destroyed, since the driver may reuse the handle at once.
+pub(crate) struct HandleMap<T: ?Sized>(RwLock<BTreeMap<u64, Arc<T>>>);
 
-impl Module {
-    /// It is about to be destroyed.
-    pub(crate) fn dump_if_unused(&self) {
-        if let Some(code) = self.code.as_ref().filter(|_| !self.was_used.load(Relaxed)) {
-            let stage = StageInfo {
-                name: self.name.lock().clone(),
-                hash: Some(self.hash),
-                ..StageInfo::default()
-            };
-            Compile::dump_alone(&shown_name(&stage), code);
-        }
-    }
-}
-
-/// A pipeline or a shader object that the driver has made.
-pub(crate) struct Built {
-    /// An application can name it only now.
-    pub(crate) name: Mutex<String>,
-    pub(crate) program: Program,
-}
-
-/// What a draw or a dispatch runs: one pipeline, or some shader objects.
-pub(crate) type Bound = Arc<[Arc<Built>]>;
-
-#[derive(Default)]
-pub(crate) struct Objects {
-    pub(crate) modules: Directory<Module>,
-    pub(crate) set_layouts: Directory<SetLayout>,
-    pub(crate) layouts: Directory<Layout>,
-    /// Each is a list of one, so that binding it allocates nothing.
-    pub(crate) pipelines: Directory<[Arc<Built>]>,
-    pub(crate) shaders: Directory<Built>,
-}
-
-fn fits(limit: usize, loss: &str) -> bool {
-    let fits = Code::live_bytes() <= limit;
-    if !fits {
-        let mebibytes = *MEMORY_LIMIT >> 20;
-        DUMPS.notice(&format!("the Vulkan layer keeps at most {mebibytes} MiB of SPIR-V, so {loss}; raise SHADERDUMP_OPT_VULKAN_MEMORY"));
-    }
-    fits
-}
-
-impl Objects {
-    pub(crate) fn add_module(&self, handle: vk::ShaderModule, code: Arc<Code>) {
-        let hash = code.hash;
-        let code =
-            fits(*MEMORY_LIMIT, "pipelines of further modules are not saved").then_some(code);
-        self.modules
-            .insert(handle, Module { name: Mutex::default(), hash, code, was_used: false.into() });
-    }
-
-    /// Pipelines get half the room, since a failure needs the modules.
-    pub(crate) fn built(mut program: Program) -> Arc<Built> {
-        if !fits(
-            *MEMORY_LIMIT / 2,
-            "a lost device or a linked pipeline may lack the code of further pipelines",
-        ) {
-            program.codes.fill(None);
-        }
-        Arc::new(Built { name: Mutex::default(), program })
-    }
-
-    pub(crate) fn rename(&self, kind: vk::ObjectType, handle: u64, name: String) {
-        // The directories go by the number alone.
-        let key = vk::Pipeline::from_raw(handle);
-        match kind {
-            vk::ObjectType::SHADER_MODULE => {
-                _ = self.modules.get(key).map(|it| *it.name.lock() = name)
-            }
-            vk::ObjectType::PIPELINE => {
-                _ = self.pipelines.get(key).map(|it| *it[0].name.lock() = name)
-            }
-            vk::ObjectType::SHADER_EXT => {
-                _ = self.shaders.get(key).map(|it| *it.name.lock() = name)
-            }
-            vk::ObjectType::PIPELINE_LAYOUT => self.layouts.edit(key, |it| it.name = name),
-            vk::ObjectType::DESCRIPTOR_SET_LAYOUT => {
-                self.set_layouts.edit(key, |it| it.name = name)
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Take an entry out before its object is destroyed, since the driver may then reuse the handle at once.
-pub(crate) struct Directory<T: ?Sized>(RwLock<BTreeMap<u64, Arc<T>>>);
-
-impl<T: ?Sized> Default for Directory<T> {
+impl<T: ?Sized> Default for HandleMap<T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T: ?Sized> Directory<T> {
+impl<T: ?Sized> HandleMap<T> {
     pub(crate) const fn new() -> Self {
         Self(RwLock::new(BTreeMap::new()))
     }
@@ -134,9 +43,119 @@ impl<T: ?Sized> Directory<T> {
     }
 }
 
-impl<T: Clone> Directory<T> {
-    /// Those who hold the old value keep it.
-    pub(crate) fn edit(&self, handle: impl Handle, edit: impl FnOnce(&mut T)) {
-        self.0.write().get_mut(&handle.as_raw()).map(Arc::make_mut).map(edit);
+impl<T: Clone> HandleMap<T> {
+    /// Changes the value of `handle`. An `Arc` that `get` returned earlier keeps the old value.
+    fn edit(&self, handle: impl Handle, edit: impl FnOnce(&mut T)) {
+        if let Some(value) = self.0.write().get_mut(&handle.as_raw()) {
+            edit(Arc::make_mut(value));
+        }
     }
+}
+
+/// A `VkShaderModule`.
+pub(crate) struct Module {
+    /// The debug name, or an empty string.
+    pub(crate) name: Mutex<String>,
+    pub(crate) hash: Hash,
+    /// `None` if keeping the code would have passed the memory limit.
+    pub(crate) code: Option<Arc<Code>>,
+    /// Whether a pipeline has used the module.
+    pub(crate) was_used: AtomicBool,
+}
+
+impl Module {
+    /// Call this just before the module is destroyed, when no pipeline can use it any more.
+    pub(crate) fn dump_if_unused(&self) {
+        if let Some(code) = &self.code
+            && !self.was_used.load(Relaxed)
+        {
+            let stage = StageInfo {
+                name: self.name.lock().clone(),
+                hash: Some(self.hash),
+                ..StageInfo::default()
+            };
+            Compile::dump_unused_module(&shown_name(&stage), code);
+        }
+    }
+}
+
+/// A pipeline or a shader object that the driver has created.
+pub(crate) struct LiveProgram {
+    /// The debug name, or an empty string. The application can set it only after the compile.
+    pub(crate) name: Mutex<String>,
+    pub(crate) program: Program,
+}
+
+impl LiveProgram {
+    /// Drops the program's code once half of the memory limit is used. The other half is left for
+    /// modules, since a failing pipeline cannot be saved without its modules.
+    pub(crate) fn new(mut program: Program) -> Arc<Self> {
+        let consequence =
+            "a lost device or a linked pipeline may lack the code of further pipelines";
+        if !check_memory(*MEMORY_LIMIT / 2, consequence) {
+            program.codes.fill(None);
+        }
+        Arc::new(Self { name: Mutex::default(), program })
+    }
+}
+
+/// What a draw or a dispatch runs: one pipeline, or several shader objects.
+pub(crate) type BoundPrograms = Arc<[Arc<LiveProgram>]>;
+
+#[derive(Default)]
+pub(crate) struct Objects {
+    pub(crate) modules: HandleMap<Module>,
+    pub(crate) set_layouts: HandleMap<SetLayout>,
+    pub(crate) layouts: HandleMap<Layout>,
+    /// Each value is a [`BoundPrograms`] with one element, so binding a pipeline allocates nothing.
+    pub(crate) pipelines: HandleMap<[Arc<LiveProgram>]>,
+    pub(crate) shader_objects: HandleMap<LiveProgram>,
+}
+
+impl Objects {
+    pub(crate) fn add_module(&self, handle: vk::ShaderModule, code: Arc<Code>) {
+        let hash = code.hash;
+        let fits = check_memory(*MEMORY_LIMIT, "pipelines of further modules are not saved");
+        let code = fits.then_some(code);
+        self.modules
+            .insert(handle, Module { name: Mutex::default(), hash, code, was_used: false.into() });
+    }
+
+    /// Sets the debug name of an object. Kinds of object that are not kept here are ignored.
+    pub(crate) fn rename(&self, kind: vk::ObjectType, handle: u64, name: String) {
+        // A `HandleMap` looks only at the number, so any type of handle serves as the key.
+        let key = vk::Pipeline::from_raw(handle);
+        match kind {
+            vk::ObjectType::SHADER_MODULE => {
+                if let Some(module) = self.modules.get(key) {
+                    *module.name.lock() = name;
+                }
+            }
+            vk::ObjectType::PIPELINE => {
+                if let Some(pipeline) = self.pipelines.get(key) {
+                    *pipeline[0].name.lock() = name;
+                }
+            }
+            vk::ObjectType::SHADER_EXT => {
+                if let Some(object) = self.shader_objects.get(key) {
+                    *object.name.lock() = name;
+                }
+            }
+            vk::ObjectType::PIPELINE_LAYOUT => self.layouts.edit(key, |layout| layout.name = name),
+            vk::ObjectType::DESCRIPTOR_SET_LAYOUT => {
+                self.set_layouts.edit(key, |layout| layout.name = name)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Returns whether the live SPIR-V is within `limit` bytes. If not, a notice states the `consequence`.
+fn check_memory(limit: usize, consequence: &str) -> bool {
+    let fits = Code::live_bytes() <= limit;
+    if !fits {
+        let mebibytes = *MEMORY_LIMIT >> 20;
+        DUMPS.notice(&format!("the Vulkan layer keeps at most {mebibytes} MiB of SPIR-V, so {consequence}; raise SHADERDUMP_OPT_VULKAN_MEMORY"));
+    }
+    fits
 }

@@ -1,98 +1,122 @@
-//! What one command buffer holds, as far as a lost device needs it.
+//! What a recorded command buffer holds, as far as the report of a lost device needs it: its draws
+//! and dispatches, and the debug labels around them.
+//!
+//! A label may begin in one command buffer and end in a later one on the same queue. So a
+//! [`Recording`] knows only the labels that it began itself, and counts the *outer* labels that it
+//! ends. The queue works out at each submission which labels those are.
 
-use super::markers::Slot;
-use super::objects::Bound;
+use super::markers::MarkerSlot;
+use super::objects::BoundPrograms;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-/// Without markers, draws in a row with one label and one pipeline are one piece of work.
+/// The most pieces of [`Work`] that a recording keeps.
 pub(crate) const MAX_WORK: usize = 1 << 14;
 
-pub(crate) enum Action {
-    /// A draw or a dispatch, by the name of its first command.
-    Run {
-        command: &'static str,
-        count: u32,
-        bound: Option<Bound>,
-    },
-    /// A label with no draw or dispatch in it.
-    Label,
-    Execute(Arc<Recording>),
-}
-
-pub(crate) struct Work {
-    pub(crate) action: Action,
-    pub(crate) labels: Option<Path>,
-    /// How many labels of earlier command buffers had ended by then.
-    pub(crate) outer_ends: u32,
-    /// Its own, or that of the render pass around it.
-    pub(crate) mark: Option<u32>,
-}
-
-/// It is made when recording ends. Submissions share it, so its names last as long as they do.
+/// The contents of a command buffer between `vkBeginCommandBuffer` and `vkEndCommandBuffer`.
+///
+/// Submissions share the recording, so its labels and programs live as long as a submission does.
 #[derive(Default)]
 pub(crate) struct Recording {
     pub(crate) work: Vec<Work>,
-    /// It had more than [`MAX_WORK`].
-    pub(crate) is_cut: bool,
-    pub(crate) slot: Option<Slot>,
-    /// How many labels of earlier command buffers it ends, and those that it leaves open for later ones.
-    pub(crate) outer_ends: u32,
-    pub(crate) left_open: Labels,
-    /// It may be submitted again before it has finished.
+    /// Whether work past [`MAX_WORK`] was left out.
+    pub(crate) is_truncated: bool,
+    /// Where the GPU writes the marks. `None` if the recording has no marks.
+    pub(crate) slot: Option<MarkerSlot>,
+    /// How many labels of earlier command buffers this recording ends.
+    pub(crate) outer_labels_ended: u32,
+    /// The labels that this recording leaves open for later command buffers.
+    pub(crate) labels_left_open: LabelStack,
+    /// Whether the command buffer may be submitted again before it has finished.
     pub(crate) is_simultaneous: bool,
-    /// The number of the last submission that holds it, or 0.
+    /// The number of the last submission that holds this recording, or 0.
     pub(crate) latest_submission: AtomicU64,
-    /// Its command buffer has been reset or freed, which no application does to one in flight.
+    /// Whether the command buffer has since been reset or freed. Vulkan forbids that while the
+    /// buffer is in flight, so a retired recording has finished.
     pub(crate) is_retired: AtomicBool,
 }
 
 impl Recording {
-    /// Its own slot, and those of the secondary buffers that it executes.
-    pub(crate) fn each_slot(&self, visit: &mut dyn FnMut(Slot)) {
-        self.slot.into_iter().for_each(&mut *visit);
+    /// Visits this recording's slot, and the slots of the secondary buffers that it executes.
+    pub(crate) fn visit_slots(&self, visit: &mut dyn FnMut(MarkerSlot)) {
+        if let Some(slot) = self.slot {
+            visit(slot);
+        }
         for work in &self.work {
             if let Action::Execute(secondary) = &work.action {
-                secondary.each_slot(visit);
+                secondary.visit_slots(visit);
             }
         }
     }
 }
 
-pub(crate) const SEPARATOR: &str = " > ";
-const MAX_DEPTH: usize = 32;
+/// One entry of a recording. Consecutive draws or dispatches with the same labels, programs and mark
+/// share an entry.
+pub(crate) struct Work {
+    pub(crate) action: Action,
+    /// The labels around the work that began in the same recording.
+    pub(crate) labels: Option<LabelPath>,
+    /// How many labels of earlier command buffers had ended before this work.
+    pub(crate) outer_labels_ended: u32,
+    /// The work's own mark, or else the mark of the render pass around it.
+    pub(crate) mark: Option<u32>,
+}
+
+pub(crate) enum Action {
+    /// `count` draws, dispatches or ray traces. `command` says what the first of them is.
+    RunShaders { command: &'static str, count: u32, bound: Option<BoundPrograms> },
+    /// A label that holds no draw or dispatch.
+    Label,
+    /// `vkCmdExecuteCommands` with one secondary command buffer.
+    Execute(Arc<Recording>),
+}
+
+pub(crate) const LABEL_SEPARATOR: &str = " > ";
+const MAX_LABEL_DEPTH: usize = 32;
 const MAX_LABEL_CHARS: usize = 80;
 
-/// Such as `frame > shadows`.
-pub(crate) type Path = Arc<str>;
+/// Nested labels from the outside in, such as `frame > shadows`.
+pub(crate) type LabelPath = Arc<str>;
 
+/// The debug labels that are open in a command buffer or a queue.
 #[derive(Clone, Default)]
-pub(crate) struct Labels {
-    /// The whole path at each depth.
-    open: Vec<Path>,
-    /// A label may end in another command buffer than it began in, so these can pile up.
+pub(crate) struct LabelStack {
+    /// The whole path at each depth, such as `frame` and then `frame > shadows`.
+    open: Vec<LabelPath>,
+    /// How many open labels lie deeper than `MAX_LABEL_DEPTH`, and so are only counted. Labels can
+    /// pile up, since a command buffer need not end those that it begins.
     too_deep: usize,
 }
 
-impl Labels {
-    pub(crate) fn path(&self) -> Option<&Path> {
+impl LabelStack {
+    /// The path of the innermost open label.
+    pub(crate) fn path(&self) -> Option<&LabelPath> {
         self.open.last()
     }
 
-    pub(crate) fn with(&self, label: &str) -> Path {
+    /// The path that `label` would have inside the open labels.
+    pub(crate) fn path_with(&self, label: &str) -> LabelPath {
         let label = String::from_iter(label.chars().take(MAX_LABEL_CHARS));
-        self.path().map(|outer| format!("{outer}{SEPARATOR}{label}")).unwrap_or(label).into()
+        match self.path() {
+            Some(outer) => format!("{outer}{LABEL_SEPARATOR}{label}").into(),
+            None => label.into(),
+        }
+    }
+
+    /// The path that would be left if the innermost `ended` labels ended.
+    pub(crate) fn path_after(&self, ended: u32) -> Option<&LabelPath> {
+        self.open.iter().rev().nth((ended as usize).saturating_sub(self.too_deep))
     }
 
     pub(crate) fn begin(&mut self, label: &str) {
-        if self.open.len() < MAX_DEPTH {
-            self.open.push(self.with(label));
+        if self.open.len() < MAX_LABEL_DEPTH {
+            self.open.push(self.path_with(label));
         } else {
             self.too_deep += 1;
         }
     }
 
-    /// False if none was open.
+    /// Ends the innermost label. Returns false if no label was open.
     pub(crate) fn end(&mut self) -> bool {
         if self.too_deep == 0 {
             return self.open.pop().is_some();
@@ -101,19 +125,19 @@ impl Labels {
         true
     }
 
-    /// The path after `ends` labels have ended.
-    pub(crate) fn path_after(&self, ends: u32) -> Option<&Path> {
-        self.open.iter().rev().nth((ends as usize).saturating_sub(self.too_deep))
-    }
-
-    /// Goes on as after a command buffer that ended `ends` of these labels, and left `inner` open.
-    pub(crate) fn follow(&mut self, ends: u32, inner: &Self) {
-        _ = (0..ends).all(|_| self.end());
-        let mut outer = 0;
-        for path in &inner.open {
-            self.begin(&path[outer..]);
-            outer = path.len() + SEPARATOR.len();
+    /// Ends the outer labels that `recording` ends, and begins those that it leaves open.
+    pub(crate) fn apply(&mut self, recording: &Recording) {
+        for _ in 0..recording.outer_labels_ended {
+            if !self.end() {
+                break;
+            }
         }
-        self.too_deep += inner.too_deep;
+        // Each path repeats the path before it, so only the rest is the label.
+        let mut label_start = 0;
+        for path in &recording.labels_left_open.open {
+            self.begin(&path[label_start..]);
+            label_start = path.len() + LABEL_SEPARATOR.len();
+        }
+        self.too_deep += recording.labels_left_open.too_deep;
     }
 }

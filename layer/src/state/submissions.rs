@@ -1,121 +1,159 @@
-//! The submissions of one device that are not known to have finished.
+//! The submissions of one device that are *in flight*, which means not known to have finished.
 //!
-//! The layer adds no fence of its own. It learns that work is done only as the application does: by
-//! a fence, a timeline semaphore or an idle queue, or by seeing a command buffer used again.
+//! When a device is lost, the guilty work is among what was submitted and has not finished. Vulkan
+//! does not say what that is, and the layer adds no fence of its own, since it only watches. So the
+//! layer lists each submission, and learns that it is done in the same ways as the application:
+//!
+//! - A wait or a query succeeds for the submission's fence, for a timeline semaphore that it
+//!   signals, or for its queue or device to be idle. See [`InFlight::retire`].
+//! - One of its command buffers is reset, freed or submitted again. Vulkan forbids that while the
+//!   buffer is running, unless it is for simultaneous use. See [`Submission::pending`].
+//!
+//! For example, an application submits 1, 2 and 3 to a queue, with a fence on 2, and waits for that
+//! fence. The wait retires 1 and 2. If the device is then lost, the report names only 3.
+//!
+//! The invariants:
+//!
+//! - The list may hold work that has finished, but it lacks no work that may still be running. The
+//!   one exception is a queue with more than [`MAX_SUBMISSIONS`], and the report then says so.
+//! - A submission is listed before the driver gets it, since another thread may see the loss first.
+//!   If the driver refuses the submission, it is withdrawn.
+//! - Numbers rise across all queues of a device. A wait retires only the submissions that were listed
+//!   before the wait began, since another thread may already have used the fence again.
 
-use super::recording::Recording;
-use super::recording::{Labels, Path};
+use super::recording::{LabelPath, LabelStack, Recording};
 use ash::vk::{self, Handle};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// For each queue. An application that waits for nothing has the oldest forgotten.
+/// The most submissions that one queue keeps. Past this, the oldest is dropped.
 pub(crate) const MAX_SUBMISSIONS: usize = 256;
 
 /// One command buffer of a submission.
 #[derive(Clone, Default)]
-pub(crate) struct Submitted {
+pub(crate) struct SubmittedBuffer {
+    /// The debug name, or an empty string.
     pub(crate) name: String,
     pub(crate) recording: Arc<Recording>,
-    /// What earlier command buffers of the queue had left open.
-    pub(crate) outer_labels: Labels,
-    /// Its marks were cleared for this submission, so they are not those of an earlier one.
+    /// The labels that earlier command buffers of the queue had left open.
+    pub(crate) outer_labels: LabelStack,
+    /// Whether the buffer's slots were cleared for this submission. If not, they may hold the marks
+    /// of an earlier submission.
     pub(crate) has_fresh_marks: bool,
 }
 
+/// The value that a submission gives to a timeline semaphore when all its work is done.
+#[derive(Clone, Copy)]
+pub(crate) struct TimelineSignal {
+    pub(crate) semaphore: vk::Semaphore,
+    pub(crate) value: u64,
+}
+
+/// One `VkSubmitInfo`.
 #[derive(Clone, Default)]
 pub(crate) struct Submission {
     /// Counts the device's submissions from 1.
     pub(crate) number: u64,
     pub(crate) frame: u64,
-    pub(crate) labels: Option<Path>,
-    pub(crate) buffers: Vec<Submitted>,
+    /// The queue's own labels that were open at the submission.
+    pub(crate) labels: Option<LabelPath>,
+    pub(crate) buffers: Vec<SubmittedBuffer>,
+    /// The fence of the call, if this is the last submission of that call. Otherwise null.
     pub(crate) fence: vk::Fence,
-    /// The values that it gives to timeline semaphores when it is done.
-    pub(crate) signals: Vec<(vk::Semaphore, u64)>,
+    pub(crate) signals: Vec<TimelineSignal>,
 }
 
 impl Submission {
-    /// Those of its command buffers that have not been used again since.
-    pub(crate) fn pending(&self) -> impl Iterator<Item = &Submitted> {
-        self.buffers.iter().filter(|Submitted { recording: it, .. }| {
-            !it.is_retired.load(Relaxed)
-                && (it.is_simultaneous || it.latest_submission.load(Relaxed) == self.number)
+    /// The command buffers that may still be running, since they have not been reused.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &SubmittedBuffer> {
+        self.buffers.iter().filter(|SubmittedBuffer { recording, .. }| {
+            !recording.is_retired.load(Relaxed)
+                && (recording.is_simultaneous
+                    || recording.latest_submission.load(Relaxed) == self.number)
         })
+    }
+
+    /// Whether this submission is done, given that `semaphore` has reached the value `reached`.
+    pub(crate) fn has_signalled(&self, semaphore: vk::Semaphore, reached: u64) -> bool {
+        self.signals.iter().any(|signal| signal.semaphore == semaphore && signal.value <= reached)
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Queue {
-    /// Its debug name, or its place in the order of first use.
+    /// The debug name, or else the queue's index in the order of first use.
     pub(crate) name: String,
-    pub(crate) labels: Labels,
-    /// Those that its command buffers have left open.
-    carried: Labels,
+    /// The labels from `vkQueueBeginDebugUtilsLabelEXT`.
+    pub(crate) labels: LabelStack,
+    /// The labels that submitted command buffers have left open.
+    buffer_labels: LabelStack,
     /// Oldest first.
     pub(crate) submissions: VecDeque<Submission>,
-    /// Some were forgotten, and nothing later is known to be done.
-    pub(crate) has_forgotten: bool,
+    /// Whether submissions that may still be running were dropped for [`MAX_SUBMISSIONS`].
+    pub(crate) has_dropped_submissions: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Flight {
+pub(crate) struct InFlight {
+    /// By the raw `VkQueue`.
     pub(crate) queues: BTreeMap<u64, Queue>,
-    pub(crate) submitted: u64,
+    /// The number of the latest submission.
+    pub(crate) last_number: u64,
+    /// How often `vkQueuePresentKHR` has been called.
     pub(crate) frame: u64,
 }
 
-impl Flight {
+impl InFlight {
+    /// Returns the state of `queue`, which is created at the first use.
     pub(crate) fn queue(&mut self, queue: vk::Queue) -> &mut Queue {
-        let place = self.queues.len();
+        let index = self.queues.len();
         self.queues
             .entry(queue.as_raw())
-            .or_insert_with(|| Queue { name: place.to_string(), ..Queue::default() })
+            .or_insert_with(|| Queue { name: index.to_string(), ..Queue::default() })
     }
 
-    pub(crate) fn holds(&self, recording: &Recording) -> bool {
+    /// Whether the latest submission of `recording` is still listed.
+    pub(crate) fn contains(&self, recording: &Recording) -> bool {
         let latest = recording.latest_submission.load(Relaxed);
         self.queues.values().any(|queue| queue.submissions.iter().any(|it| it.number == latest))
     }
 
-    /// Gives its number.
+    /// Lists `submission`, fills in its number, frame and labels, and returns the number.
     pub(crate) fn submit(&mut self, queue: vk::Queue, mut submission: Submission) -> u64 {
-        self.submitted += 1;
-        let (number, frame, queue) = (self.submitted, self.frame, self.queue(queue));
-        for Submitted { recording, outer_labels, .. } in &mut submission.buffers {
+        self.last_number += 1;
+        let (number, frame) = (self.last_number, self.frame);
+        let queue = self.queue(queue);
+        for SubmittedBuffer { recording, outer_labels, .. } in &mut submission.buffers {
             recording.latest_submission.store(number, Relaxed);
-            outer_labels.clone_from(&queue.carried);
-            queue.carried.follow(recording.outer_ends, &recording.left_open);
+            outer_labels.clone_from(&queue.buffer_labels);
+            queue.buffer_labels.apply(recording);
         }
         while queue.submissions.front().is_some_and(|oldest| oldest.pending().next().is_none()) {
             queue.submissions.pop_front();
         }
         if queue.submissions.len() == MAX_SUBMISSIONS {
             queue.submissions.pop_front();
-            queue.has_forgotten = true;
+            queue.has_dropped_submissions = true;
         }
-        queue.submissions.push_back(Submission {
-            number,
-            frame,
-            labels: queue.labels.path().cloned(),
-            ..submission
-        });
+        let labels = queue.labels.path().cloned();
+        queue.submissions.push_back(Submission { number, frame, labels, ..submission });
         number
     }
 
-    /// The driver did not take these.
+    /// Removes submissions that the driver did not accept.
     pub(crate) fn withdraw(&mut self, queue: vk::Queue, numbers: &[u64]) {
-        self.queue(queue).submissions.retain(|it| !numbers.contains(&it.number));
+        self.queue(queue).submissions.retain(|submission| !numbers.contains(&submission.number));
     }
 
-    /// A queue signals in order, so all that came before a finished submission is finished too.
+    /// Removes each submission for which `is_finished` holds. A queue signals in order, so the
+    /// earlier submissions of the same queue have finished too, and are removed with it.
     pub(crate) fn retire(&mut self, is_finished: impl Fn(vk::Queue, &Submission) -> bool) {
         for (handle, queue) in &mut self.queues {
-            let is_finished = |it: &Submission| is_finished(vk::Queue::from_raw(*handle), it);
-            if let Some(last) = queue.submissions.iter().rposition(is_finished) {
+            let handle = vk::Queue::from_raw(*handle);
+            if let Some(last) = queue.submissions.iter().rposition(|it| is_finished(handle, it)) {
                 queue.submissions.drain(..=last);
-                queue.has_forgotten = false;
+                queue.has_dropped_submissions = false;
             }
         }
     }

@@ -10,7 +10,7 @@ pub struct App {
     pub device: ash::Device,
     pub queue: vk::Queue,
     pub utils: ext::debug_utils::Device,
-    /// With one storage buffer, and push constants.
+    /// A layout with one storage buffer, and push constants.
     pub layout: vk::PipelineLayout,
     pub set_layout: vk::DescriptorSetLayout,
     pub pool: vk::CommandPool,
@@ -58,7 +58,8 @@ impl App {
         }
     }
 
-    /// With every extension here that it has. It refuses any other driver, since some tests hang it.
+    /// Opens lavapipe with those of the listed extensions that it has. Any other driver is refused,
+    /// since some tests hang the device.
     pub fn on_lavapipe() -> Self {
         unsafe {
             let entry = Box::leak(Box::new(ash::Entry::load().unwrap()));
@@ -126,7 +127,7 @@ impl App {
             .map_err(|(_, error)| error)
     }
 
-    /// Its module is gone afterwards.
+    /// Creates a compute pipeline, and destroys its module afterwards.
     pub fn compute(&self, name: &CStr, code: &[u32]) -> VkResult<vk::Pipeline> {
         let module = self.name(self.module(code), name);
         let made = self.computes(&[self.compute_info(module)]);
@@ -166,7 +167,7 @@ impl App {
         .map_err(|(_, error)| error)
     }
 
-    /// By a deferred operation, which another thread joins.
+    /// Creates the pipeline by a deferred operation, which another thread joins.
     pub fn ray_tracing(&self, stages: &[vk::PipelineShaderStageCreateInfo<'_>]) -> vk::Result {
         unsafe {
             let operations =

@@ -79,7 +79,7 @@ fn a_crash_in_the_driver_leaves_the_code_by_every_route() {
             _ => _ = app.ray_tracing(&[stage(Kind::RAYGEN_KHR, app.module(&deadly))]),
         }
     });
-    for (route, call, fate) in [
+    for (route, call, outcome) in [
         ("module", "vkCreateShaderModule", ABORTS_AS_MODULE),
         ("pipeline", "vkCreateComputePipelines", ABORTS),
         ("inline", "vkCreateComputePipelines", ABORTS),
@@ -87,7 +87,7 @@ fn a_crash_in_the_driver_leaves_the_code_by_every_route() {
         ("deferred", "vkCreateRayTracingPipelinesKHR", ABORTS),
     ] {
         rig.expect(134, &format!("FAIL_DUMP_PATH={route} $APP {route}; exit $?"));
-        assert_eq!(rig.bytes(&format!("{route}/running-*.spv")), bytes(&code(fate)), "{route}");
+        assert_eq!(rig.bytes(&format!("{route}/running-*.spv")), bytes(&code(outcome)), "{route}");
         assert_eq!(rig.json(&format!("{route}/running-*pipeline.json"))["call"], call);
     }
 }
@@ -95,7 +95,7 @@ fn a_crash_in_the_driver_leaves_the_code_by_every_route() {
 #[test]
 fn of_a_batch_only_those_fail_that_the_driver_refused() {
     let rig = on_double(|app, _| {
-        let info = |name, fate| app.compute_info(app.name(app.module(&code(fate)), name));
+        let info = |name, outcome| app.compute_info(app.name(app.module(&code(outcome)), name));
         assert_eq!(
             app.computes(&[info(c"a", GOOD), info(c"b", REFUSED), info(c"c", GOOD)]),
             Err(UNKNOWN)
@@ -140,9 +140,9 @@ fn a_linked_pipeline_has_the_stages_of_its_libraries_whose_modules_are_gone() {
             library(Part::PRE_RASTERIZATION_SHADERS, &stages[0]),
             library(Part::FRAGMENT_SHADER, &stages[1]),
         ];
-        stages
-            .iter()
-            .for_each(|stage| unsafe { app.device.destroy_shader_module(stage.module, None) });
+        for stage in &stages {
+            unsafe { app.device.destroy_shader_module(stage.module, None) };
+        }
         let mut link = vk::PipelineLibraryCreateInfoKHR::default().libraries(&all);
         assert_eq!(
             app.graphics(vk::GraphicsPipelineCreateInfo::default().push_next(&mut link)),
@@ -159,7 +159,7 @@ fn shader_objects_and_deferred_compiles_fail_like_any_other() {
     let rig = on_double(|app, _| {
         let linked = [(Kind::VERTEX, &code(GOOD)[..]), (Kind::FRAGMENT, &code(REFUSED))];
         assert_eq!(app.objects(vk::ShaderCreateFlagsEXT::LINK_STAGE, &linked), Err(UNKNOWN));
-        let miss = |fate| stage(Kind::MISS_KHR, app.module(&code(fate)));
+        let miss = |outcome| stage(Kind::MISS_KHR, app.module(&code(outcome)));
         assert_eq!(app.ray_tracing(&[miss(GOOD)]), vk::Result::SUCCESS);
         assert_eq!(
             app.ray_tracing(&[
@@ -208,13 +208,13 @@ fn dumps_hold_every_shader_and_an_override_replaces_one_stage() {
     rig.run(&format!("{dumping} SHADERDUMP_DIR=one SHADERDUMP_SHADERS=blur $APP"));
     assert_eq!(rig.glob("one/*/").len(), 1);
 
-    for (file, fate) in [
+    for (file, outcome) in [
         ("d/blur-*/*.spv", 201),
         ("d/shade-*/*vertex.spv", 202),
         ("d/compute-*/*.spv", 204),
         ("d/raygen-*/*.spv", 205),
     ] {
-        std::fs::write(rig.path(&rig.glob(file)[0]), bytes(&code(fate))).unwrap();
+        std::fs::write(rig.path(&rig.glob(file)[0]), bytes(&code(outcome))).unwrap();
     }
     holds(
         &rig.run("SHADERDUMP_OVERRIDE_PATH=d $APP"),
@@ -225,16 +225,17 @@ fn dumps_hold_every_shader_and_an_override_replaces_one_stage() {
 #[test]
 fn past_the_memory_limit_it_says_so_and_destroyed_objects_make_room() {
     let rig = on_double(|app, _| {
-        let large = |fate, salt| [vec![0x0723_0203, salt], vec![0; 100_000], vec![fate]].concat();
+        let large =
+            |outcome, salt| [vec![0x0723_0203, salt], vec![0; 100_000], vec![outcome]].concat();
         for salt in 0..20 {
             let pipeline = app.compute(c"", &large(GOOD, salt)).unwrap();
             unsafe { app.device.destroy_pipeline(pipeline, None) };
         }
         eprintln!("so far");
         let modules = [0, 1, 2].map(|salt| app.module(&large(REFUSED, salt)));
-        modules.iter().for_each(|module| {
-            assert_eq!(app.computes(&[app.compute_info(*module)]), Err(UNKNOWN))
-        });
+        for module in &modules {
+            assert_eq!(app.computes(&[app.compute_info(*module)]), Err(UNKNOWN));
+        }
     });
     let said = rig.run("FAIL_DUMP_PATH=f SHADERDUMP_OPT_VULKAN_MEMORY=1 $APP");
     let (before, after) = said.split_once("so far").unwrap();

@@ -1,6 +1,6 @@
 //! A double of the loader above the layer, and of a driver below it that can do what lavapipe cannot.
 //!
-//! A module's last word says what the driver does with it. A dispatch of `HANG` groups hangs it.
+//! A module's last word says what the driver does with it. A dispatch of `HANG` groups hangs the device.
 
 use crate::app::App;
 use ash::vk::{self, Handle};
@@ -19,8 +19,8 @@ pub const NOT_CACHED: u32 = 3;
 pub const ABORTS_AS_MODULE: u32 = 4;
 pub const HANG: u32 = 666;
 
-/// With a compute entry point `main`.
-pub fn code(fate: u32) -> Vec<u32> {
+/// A module with the compute entry point `main`, whose last word is `outcome`.
+pub fn code(outcome: u32) -> Vec<u32> {
     vec![
         0x0723_0203,
         0x10000,
@@ -33,7 +33,7 @@ pub fn code(fate: u32) -> Vec<u32> {
         u32::from_le_bytes(*b"main"),
         0,
         2 << 16,
-        fate,
+        outcome,
     ]
 }
 
@@ -48,7 +48,7 @@ enum Command {
 pub struct Driver {
     /// The last word of each live module.
     pub modules: BTreeMap<u64, u32>,
-    /// The fate of each stage that was compiled.
+    /// The outcome of each stage that was compiled.
     pub compiled: Vec<u32>,
     /// The address of the last array of infos.
     pub infos: usize,
@@ -131,7 +131,9 @@ unsafe extern "system" fn extensions(
     out: Option<&mut vk::ExtensionProperties>,
 ) -> i32 {
     *count = HAS_BUFFER_MARKER.load(Relaxed).into();
-    if let Some(out) = out.filter(|_| *count > 0) {
+    if let Some(out) = out
+        && *count > 0
+    {
         *out = vk::ExtensionProperties::default()
             .extension_name(ash::amd::buffer_marker::NAME)
             .unwrap();
@@ -165,7 +167,7 @@ unsafe extern "system" fn allocate(device: u64, _: Any, out: &mut vk::CommandBuf
     0
 }
 
-unsafe fn fate_of(code: *const c_void, size: usize) -> u32 {
+unsafe fn outcome_of(code: *const c_void, size: usize) -> u32 {
     unsafe { *code.cast::<u32>().add(size / 4 - 1) }
 }
 
@@ -175,12 +177,12 @@ unsafe extern "system" fn create_module(
     _: Any,
     made: &mut u64,
 ) -> i32 {
-    let fate = unsafe { fate_of(info.p_code.cast(), info.code_size) };
-    if fate == ABORTS_AS_MODULE {
+    let outcome = unsafe { outcome_of(info.p_code.cast(), info.code_size) };
+    if outcome == ABORTS_AS_MODULE {
         std::process::abort();
     }
     *made = fresh();
-    driver().modules.insert(*made, fate);
+    driver().modules.insert(*made, outcome);
     0
 }
 
@@ -188,9 +190,9 @@ unsafe extern "system" fn destroy_module(_: Any, module: u64, _: Any) {
     driver().modules.remove(&module);
 }
 
-fn compile(fate: u32) -> vk::Result {
-    driver().compiled.push(fate);
-    match fate {
+fn compile(outcome: u32) -> vk::Result {
+    driver().compiled.push(outcome);
+    match outcome {
         ABORTS => std::process::abort(),
         REFUSED => vk::Result::ERROR_UNKNOWN,
         NOT_CACHED => vk::Result::PIPELINE_COMPILE_REQUIRED,
@@ -202,14 +204,14 @@ unsafe fn compile_stages(
     stages: *const vk::PipelineShaderStageCreateInfo<'_>,
     count: u32,
 ) -> vk::Result {
-    let fate = |at| unsafe {
+    let outcome = |at| unsafe {
         let stage = &*stages.add(at);
         let inline = stage.p_next.cast::<vk::ShaderModuleCreateInfo<'_>>().as_ref();
         let inline = inline.filter(|it| it.s_type == vk::StructureType::SHADER_MODULE_CREATE_INFO);
         let known = driver().modules.get(&stage.module.as_raw()).copied();
-        known.or(inline.map(|it| fate_of(it.p_code.cast(), it.code_size))).unwrap_or(GOOD)
+        known.or(inline.map(|it| outcome_of(it.p_code.cast(), it.code_size))).unwrap_or(GOOD)
     };
-    let results = Vec::from_iter((0..count as usize).map(fate).map(compile));
+    let results = Vec::from_iter((0..count as usize).map(outcome).map(compile));
     results.into_iter().find(|it| *it != vk::Result::SUCCESS).unwrap_or_default()
 }
 
@@ -257,7 +259,7 @@ unsafe extern "system" fn create_graphics(
     _: Any,
     made: *mut u64,
 ) -> vk::Result {
-    // Linking fails, and a pointer that is meant to be ignored is.
+    // A null `p_stages` means a link, which fails. 8 is a dangling pointer that must not be read.
     let one = |it: &vk::GraphicsPipelineCreateInfo<'_>| match it.p_stages as usize {
         0 => vk::Result::ERROR_UNKNOWN,
         8 => vk::Result::SUCCESS,
@@ -273,7 +275,7 @@ unsafe extern "system" fn create_objects(
     _: Any,
     made: *mut u64,
 ) -> vk::Result {
-    unsafe { batch(count, infos, made, |it| (compile(fate_of(it.p_code, it.code_size)), false)) }
+    unsafe { batch(count, infos, made, |it| (compile(outcome_of(it.p_code, it.code_size)), false)) }
 }
 
 unsafe extern "system" fn create_ray_tracing(

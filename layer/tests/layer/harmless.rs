@@ -90,7 +90,9 @@ fn it_survives_threads_with_devices_of_their_own_and_being_loaded_again() {
             unsafe impl<F> Sync for Shared<F> {}
             let work = &Shared(work);
             std::thread::scope(|threads| {
-                (0..4).for_each(|at| _ = threads.spawn(move || { work }.0(at)))
+                for at in 0..4 {
+                    threads.spawn(move || { work }.0(at));
+                }
             });
         }
     });
@@ -110,16 +112,22 @@ fn its_memory_does_not_grow_with_frames_or_with_objects_that_are_gone() {
         let frame = |number: u32| unsafe {
             let pipeline = app.compute(c"p", &[vec![number; 1000], code(GOOD)].concat()).unwrap();
             let commands = app.primary(|it| {
-                (0..50).for_each(|_| app.labelled(it, c"label", || app.dispatch(it, pipeline, 1)))
+                for _ in 0..50 {
+                    app.labelled(it, c"label", || app.dispatch(it, pipeline, 1));
+                }
             });
-            // It never waits, so only the reuse of its objects shows that they are done.
+            // The application never waits, so only freeing the buffer shows that its work is done.
             app.submit(commands);
             app.device.free_command_buffers(app.pool, &[commands]);
             app.device.destroy_pipeline(pipeline, None);
         };
-        (0..500).for_each(frame);
+        for number in 0..500 {
+            frame(number);
+        }
         let before = resident_kib();
-        (500..3000).for_each(frame);
+        for number in 500..3000 {
+            frame(number);
+        }
         assert!(resident_kib() < before + 2000, "{before} to {}", resident_kib());
     });
     Rig::new().run("SHADERDUMP_SHADERS=none-such SHADERDUMP_DUMP=all $APP");

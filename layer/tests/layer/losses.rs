@@ -23,7 +23,7 @@ fn on_double(scene: impl FnOnce(&App)) -> Rig {
     Rig::new()
 }
 
-/// The crash, and the names of its unfinished work. Its folder is then removed.
+/// Returns the crash record and the names of its unfinished work, and removes the crash folder.
 fn take_crash(rig: &Rig) -> (Value, Vec<String>) {
     let crash = rig.json("f/crash-viewer-*/crash.json");
     let unfinished = [&crash["first_unfinished"]]
@@ -39,7 +39,7 @@ fn it_names_what_was_in_flight_and_never_what_was_done_or_not_submitted() {
     let rig = on_double(|app| {
         let [done, blur, shade, idle] =
             [(c"done", 101), (c"blur", 102), (c"shade", 103), (c"idle", 104)]
-                .map(|(name, fate)| app.compute(name, &code(fate)).unwrap());
+                .map(|(name, outcome)| app.compute(name, &code(outcome)).unwrap());
         app.name(app.queue, c"main");
         app.name(shade, c"lighting");
         let secondary = app.record(vk::CommandBufferLevel::SECONDARY, Default::default(), |it| {
@@ -151,7 +151,9 @@ fn a_timeline_semaphore_says_what_is_done() {
                 0,
             )
         };
-        (1..=3).for_each(|value| submit(value, 1));
+        for value in 1..=3 {
+            submit(value, 1);
+        }
         wait(2).unwrap();
         submit(4, HANG);
         assert_eq!(wait(4), LOST);
@@ -190,14 +192,14 @@ fn marks_are_not_trusted_where_a_command_buffer_may_run_twice() {
     let rig = on_double(|app| {
         use vk::CommandBufferLevel as Level;
         let [p, hanging] = [(c"p", 101), (c"hanging", 102)]
-            .map(|(name, fate)| app.compute(name, &code(fate)).unwrap());
+            .map(|(name, outcome)| app.compute(name, &code(outcome)).unwrap());
         let twice = |level| {
             app.record(level, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE, |it| {
                 app.dispatch(it, p, 1)
             })
         };
         let (secondary, primary) = (twice(Level::SECONDARY), twice(Level::PRIMARY));
-        // The second time is submitted before the first is known to be done, so its marks stay.
+        // The buffer is submitted again before it is known to be done, so its marks are not cleared.
         let first = app.submit(primary);
         app.submit(primary);
         app.wait(first).unwrap();
@@ -226,9 +228,10 @@ fn a_label_may_span_command_buffers() {
                 &vk::DebugUtilsLabelEXT::default().label_name(name),
             )
         };
-        app.wait(app.submit(
-            app.primary(|it| [c"frame", c"sky"].into_iter().for_each(|name| begin(it, name))),
-        ))
+        app.wait(app.submit(app.primary(|it| {
+            begin(it, c"frame");
+            begin(it, c"sky");
+        })))
         .unwrap();
         let commands = app.primary(|it| {
             for groups in [1, 1, HANG] {
@@ -251,10 +254,12 @@ fn every_shader_in_flight_is_saved_however_many_there_are() {
         let run = |it, number| {
             app.dispatch(it, app.compute(c"", &code(GOOD + number)).unwrap(), groups(number))
         };
-        assert_eq!(
-            app.wait(app.submit(app.primary(|it| (0..300).for_each(|number| run(it, number))))),
-            LOST
-        );
+        let commands = app.primary(|it| {
+            for number in 0..300 {
+                run(it, number);
+            }
+        });
+        assert_eq!(app.wait(app.submit(commands)), LOST);
     });
     rig.run("FAIL_DUMP_PATH=f $APP");
     assert_eq!(take_crash(&rig).1.len(), 202);

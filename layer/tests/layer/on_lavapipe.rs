@@ -6,7 +6,7 @@ use ash::vk::{self, ShaderStageFlags as Kind};
 
 const RUN: &str = "shaderdump run --vulkan --dir d --";
 
-/// Its helpers and arithmetic have nothing to do with the fault: the set `SET`, if the layout lacks it.
+/// This shader is at fault if the layout lacks the set `SET`. Its helpers and arithmetic play no part.
 const COMPUTE: &str = "
 layout(local_size_x = 64) in;
 layout(constant_id = 3) const uint ROUNDS = 2;
@@ -135,7 +135,7 @@ fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
         rig.expect(139, "shaderdump-pipeline small.spv.pipeline.json small.spv; exit $?");
         holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["1 same"]);
 
-        // With the sets that it lacked, it is fixed. On another device, that cannot be told.
+        // Adding the missing sets fixes the pipeline. On another device, `replay` cannot tell that.
         let file = rig.path(&rig.glob("d/failures/*pipeline.json")[0]);
         let mut saved = rig.json("d/failures/*pipeline.json");
         saved["layout"]["sets"] = vec![saved["layout"]["sets"][0].clone(); 4].into();

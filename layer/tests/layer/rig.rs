@@ -1,4 +1,5 @@
-//! A scratch folder with the command and the layer beside it, and this test as the application.
+//! A scratch folder that holds the command and the layer. Its shell variable `$APP` starts the current
+//! test again, in the role of the Vulkan application.
 
 use serde_json::Value;
 use std::fs;
@@ -31,7 +32,7 @@ pub fn tools() -> PathBuf {
     std::env::var_os("CI_TOOLS").map_or_else(default, PathBuf::from)
 }
 
-/// Debian's, and conda-forge's. No test may reach any other driver.
+/// The lavapipe of Debian, and the newer one of conda-forge. No test may reach any other driver.
 pub fn lavapipes() -> [Lavapipe; 2] {
     let new = tools().join("lavapipe").display().to_string();
     [Lavapipe { is_new: false, prefix: "/usr".to_owned() }, Lavapipe { is_new: true, prefix: new }]
@@ -103,7 +104,7 @@ impl Rig {
         self.command(line).output().unwrap()
     }
 
-    /// Gives stdout, and then stderr.
+    /// Runs `line`, checks its exit code, and returns its stdout followed by its stderr.
     pub fn expect(&self, code: i32, line: &str) -> String {
         let output = self.shell(line);
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -121,7 +122,7 @@ impl Rig {
         String::from_utf8(listed).unwrap().lines().map(str::to_owned).collect()
     }
 
-    /// Of the one file that matches.
+    /// Reads the one file that matches `pattern`.
     pub fn bytes(&self, pattern: &str) -> Vec<u8> {
         let [file] = &self.glob(pattern)[..] else {
             panic!("{pattern}: {}", self.run("find . -type f"))
@@ -140,5 +141,7 @@ impl Rig {
 
 #[track_caller]
 pub fn holds(text: &str, pieces: &[&str]) {
-    pieces.iter().for_each(|piece| assert!(text.contains(piece), "no `{piece}` in:\n{text}"));
+    for piece in pieces {
+        assert!(text.contains(piece), "no `{piece}` in:\n{text}");
+    }
 }

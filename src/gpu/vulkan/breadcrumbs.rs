@@ -1,12 +1,12 @@
 //! Markers that the GPU itself ticks off, in memory that outlives a lost device.
 
 use super::fault;
-use super::marks::{Edge, Marks};
+use super::marker_writer::{Edge, MarkerWriter};
 use super::support::Support;
 use crate::gate::Slot;
 use crate::gpu::{Crash, CrashTracker, MarkerId, Progress, ShaderId};
 use ash::prelude::VkResult;
-use ash::{amd, ext, nv, vk};
+use ash::{ext, nv, vk};
 use shaderdump_format::crash::Checkpoint;
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -36,7 +36,7 @@ pub struct Breadcrumbs(Slot<Box<Trail>>);
 
 struct Trail {
     tracker: CrashTracker,
-    marks: Marks,
+    writer: MarkerWriter,
     /// The whole id of the marker that was last recorded for each word.
     recorded: Vec<AtomicU64>,
     checkpoints: Option<nv::device_diagnostic_checkpoints::Device>,
@@ -60,16 +60,13 @@ impl Breadcrumbs {
         if tracker.live().is_none() {
             return Ok(Self(Slot::EMPTY));
         }
-        let buffer_marker =
-            support.buffer_marker.then(|| amd::buffer_marker::Device::new(instance, device));
         // SAFETY: by this function's contract.
-        let marks = unsafe {
-            let memory = instance.get_physical_device_memory_properties(physical);
-            Marks::new(device, &memory, buffer_marker, SLOTS + 1)
+        let writer = unsafe {
+            MarkerWriter::new(instance, physical, device, support.buffer_marker, SLOTS + 1)
         }?;
         let trail = Box::new(Trail {
             tracker: tracker.clone(),
-            marks,
+            writer,
             recorded: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(),
             checkpoints: support
                 .checkpoints
@@ -87,7 +84,7 @@ impl Breadcrumbs {
     /// Whether [`begin`](Self::begin) and [`end`](Self::end) may be called within a render pass.
     #[inline(always)]
     pub fn works_in_render_passes(&self) -> bool {
-        self.0.get().is_none_or(|trail| trail.marks.has_buffer_marker())
+        self.0.get().is_none_or(|trail| trail.writer.has_buffer_marker())
     }
 
     /// Marks the start of some work. Pass the result to [`end`](Self::end).
@@ -106,12 +103,12 @@ impl Breadcrumbs {
         // SAFETY: by this function's contract.
         unsafe {
             // A checkpoint would double the cost of buffer markers, and say nothing more.
-            let id = match trail.marks.has_buffer_marker() {
+            let id = match trail.writer.has_buffer_marker() {
                 true => trail.tracker.marker(name, shaders),
                 false => self.checkpoint(commands, name, shaders),
             };
             trail.recorded[slot(id)].store(id.0, Relaxed);
-            trail.marks.write(commands, Edge::Start, &[slot(id)], crumb(id, false));
+            trail.writer.write(commands, Edge::Start, &[slot(id)], crumb(id, false));
             id
         }
     }
@@ -123,9 +120,9 @@ impl Breadcrumbs {
     #[inline(always)]
     pub unsafe fn end(&self, commands: vk::CommandBuffer, id: MarkerId) {
         if let Some(trail) = self.0.get() {
-            let slots = &[slot(id), SLOTS][..if trail.marks.has_buffer_marker() { 1 } else { 2 }];
+            let slots = &[slot(id), SLOTS][..if trail.writer.has_buffer_marker() { 1 } else { 2 }];
             // SAFETY: by this function's contract.
-            unsafe { trail.marks.write(commands, Edge::End, slots, crumb(id, true)) };
+            unsafe { trail.writer.write(commands, Edge::End, slots, crumb(id, true)) };
         }
     }
 
@@ -186,7 +183,7 @@ impl Breadcrumbs {
 
 impl Trail {
     fn progress(&self) -> Progress {
-        let words: Vec<u32> = self.marks.words().iter().map(|word| word.load(Relaxed)).collect();
+        let words: Vec<u32> = self.writer.words().iter().map(|word| word.load(Relaxed)).collect();
         // A word holds the low 31 bits of an id that is no newer than the last one recorded there.
         let id_of = |word: u32| {
             let newest = self.recorded[slot(MarkerId(u64::from(word >> 1)))].load(Relaxed);

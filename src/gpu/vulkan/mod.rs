@@ -7,7 +7,7 @@
 mod breadcrumbs;
 mod fault;
 #[doc(hidden)]
-pub mod marks;
+pub mod marker_writer;
 mod support;
 
 pub use ash;
