@@ -5,7 +5,6 @@ mod check;
 mod clean;
 mod crash;
 mod diff;
-mod failure_list;
 mod grep;
 mod list;
 mod locate;

@@ -1,8 +1,7 @@
 //! `shaderdump stats`.
 
+mod compare;
 mod summary;
-mod two;
-mod words;
 
 pub use summary::summary;
 
@@ -16,7 +15,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use words::{NO_METRICS, in_words, number};
+use summary::{NO_METRICS, in_words, number};
 
 /// Show the slowest passes and shaders, or judge the change between two runs
 ///
@@ -35,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    comparing: two::Options,
+    comparing: compare::Options,
     /// Print JSON
     #[arg(long)]
     json: bool,

@@ -1,9 +1,11 @@
 //! `shaderdump list`.
 
-use super::failure_list::{self, FEW, last_seen};
+mod groups;
+
 use super::reading;
 use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, headline, one_line};
 use anyhow::Result;
+use groups::{FEW, last_seen};
 use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -120,8 +122,8 @@ impl Args {
             )?;
             self.write_choice(out, in_folders.shaders.len(), found.failures.len())?;
             match self.folds(&in_folders) {
-                true => failure_list::write_folded(out, &in_folders.groups, room)?,
-                false => failure_list::write_open(out, &in_folders.groups)?,
+                true => groups::write_folded(out, &in_folders.groups, room)?,
+                false => groups::write_open(out, &in_folders.groups)?,
             }
         } else if found.run.is_none() && found.crashes.is_empty() {
             writeln!(out, "There is no run and no failure in {}.", one_line(&folders))?;
@@ -165,9 +167,9 @@ impl Args {
         writeln!(out, "{BOLD}{}{BOLD:#} (started {started}{state})", one_line(&path))?;
         self.write_choice(out, wanted.shaders.len(), run.shaders.len())?;
         if self.folds(wanted) {
-            failure_list::write_folded(out, &wanted.groups, room)?;
+            groups::write_folded(out, &wanted.groups, room)?;
         } else if self.group.is_some() {
-            failure_list::write_open(out, &wanted.groups)?;
+            groups::write_open(out, &wanted.groups)?;
         } else {
             shader_table(&wanted.shaders).write(out)?;
         }
@@ -228,7 +230,7 @@ fn print_json(
         run_groups: Vec<Value>,
         warnings: &'a Warnings,
     }
-    let groups = |wanted: &Filtered<'_>| wanted.groups.iter().map(failure_list::as_json).collect();
+    let groups = |wanted: &Filtered<'_>| wanted.groups.iter().map(groups::as_json).collect();
     term::json(&Listed {
         run: found.run.as_ref().map(|run| {
             let (path, record) = (shown(&run.files.path()), &run.files.record);
