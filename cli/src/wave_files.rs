@@ -1,4 +1,4 @@
-//! Captures from files, folders and standard input.
+//! Opens wave captures in files, in folders and on standard input.
 
 use crate::term;
 use anyhow::{Context, Result, bail};
@@ -10,23 +10,26 @@ use shaderdump_waves::{Address, CaptureSeries, WaveCapture, WaveSummary};
 use std::io;
 use std::path::Path;
 
+/// The file in which `RADV_DEBUG=hang` saves umr's output.
 const RADV_WAVES: &str = "umr_waves.log";
+/// The file in which `RADV_DEBUG=hang` describes a VM fault.
 const RADV_FAULT: &str = "vm_fault.log";
 
-/// The captures that an argument stands for: at least one. `-` is standard input.
+/// Reads the captures that a command-line argument stands for, which are at least one. `-` is
+/// standard input.
 pub fn open(path: &Path) -> Result<Vec<WaveCapture>> {
     if path == Path::new("-") {
-        return Ok(vec![standard_input().context("cannot read standard input")?]);
+        return Ok(vec![read_stdin().context("cannot read standard input")?]);
     }
     if !path.is_dir() {
-        return Ok(vec![file(path)?]);
+        return Ok(vec![read_file(path)?]);
     }
     if path.join(RADV_WAVES).exists() && !path.join(CRASH_RECORD).exists() {
-        let mut captures = vec![file(&path.join(RADV_WAVES))?];
+        let mut captures = vec![read_file(&path.join(RADV_WAVES))?];
         add_fault_page(path, &mut captures);
         return Ok(captures);
     }
-    let captures = in_folder(path)?;
+    let captures = read_folder(path)?;
     if captures.is_empty() {
         let fault = fault_page(path).ok().flatten();
         let fault = fault.map(|page| format!("; {RADV_FAULT} has a VM fault at page {page}"));
@@ -35,10 +38,11 @@ pub fn open(path: &Path) -> Result<Vec<WaveCapture>> {
     Ok(captures)
 }
 
-/// Every file directly in `folder` that is a capture, by name. A damaged one costs a warning.
-pub fn in_folder(folder: &Path) -> Result<Vec<WaveCapture>> {
+/// Reads every capture directly in `folder`, in order of name. A damaged capture is skipped with a
+/// warning, and any other file silently.
+fn read_folder(folder: &Path) -> Result<Vec<WaveCapture>> {
     let mut names = files::names(folder)?;
-    // umr numbers its replies without padding.
+    // umr numbers its replies without padding, so compare the first number in a name by value.
     names.sort_by_cached_key(|name| {
         let is_digit = |c: char| c.is_ascii_digit();
         let (stem, rest) = name.split_at(name.find(is_digit).unwrap_or(name.len()));
@@ -47,12 +51,12 @@ pub fn in_folder(folder: &Path) -> Result<Vec<WaveCapture>> {
     });
     let mut captures = Vec::new();
     for name in names.iter().filter(|name| ![CRASH_RECORD, CRASH_TEXT].contains(&name.as_str())) {
-        // Folders get passed around, so a link in one is not followed.
+        // The folder may come from someone else, so links in it are not followed.
         let path = folder.join(name);
         if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
             continue;
         }
-        match file(&path) {
+        match read_file(&path) {
             Ok(capture) => captures.push(capture),
             Err(error)
                 if matches!(error.downcast_ref(), Some(parse::ParseError::NoCapture { .. })) => {}
@@ -71,6 +75,7 @@ fn fault_page(folder: &Path) -> Result<Option<Address>> {
     Ok(files::read_text(&path, files::MAX_RECORD_BYTES)?.lines().find_map(parse::fault_page))
 }
 
+/// Adds the VM fault that RADV recorded in `folder` to the last of `captures`.
 fn add_fault_page(folder: &Path, captures: &mut [WaveCapture]) {
     let Some(last) = captures.last_mut() else { return };
     match fault_page(folder) {
@@ -79,10 +84,10 @@ fn add_fault_page(folder: &Path, captures: &mut [WaveCapture]) {
     }
 }
 
-fn file(path: &Path) -> Result<WaveCapture> {
+fn read_file(path: &Path) -> Result<WaveCapture> {
     let (file, size) = files::open(path, MAX_BYTES)?;
     let capture = match parse::read(term::progress("reading", size).wrap_read(file)) {
-        // RADV makes the file before it knows whether umr can be asked.
+        // RADV creates the file before it knows whether it can run umr.
         Err(parse::ParseError::NoCapture { .. }) if size == 0 && path.ends_with(RADV_WAVES) => {
             Ok(WaveCapture::not_captured(None))
         }
@@ -92,8 +97,8 @@ fn file(path: &Path) -> Result<WaveCapture> {
     Ok(WaveCapture { name: path.display().to_string(), ..capture })
 }
 
-fn standard_input() -> Result<WaveCapture> {
-    // A redirected file is refused unread. A pipe's size shows only as it is read.
+fn read_stdin() -> Result<WaveCapture> {
+    // A redirected file that is too large can be refused at once. The parser limits a pipe.
     #[cfg(unix)]
     if let Ok(handle) = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned() {
         let size = std::fs::File::from(handle).metadata()?.len();
@@ -102,11 +107,11 @@ fn standard_input() -> Result<WaveCapture> {
     Ok(WaveCapture { name: "standard input".to_owned(), ..parse::read(io::stdin().lock())? })
 }
 
-/// A crash has more to say than its waves, and `shaderdump waves` has the rest.
+/// How many groups of waves are shown with a crash. `shaderdump waves` shows the rest.
 pub const MAX_WAVE_GROUPS: usize = 12;
 
-/// `None` if no file in the folder is a capture.
+/// Sums up the captures in a crash's folder, or returns `None` if it has none.
 pub fn waves_of_crash(crash: &SavedCrash) -> Result<Option<WaveSummary>> {
-    let series = CaptureSeries::new(in_folder(&crash.folder)?, None);
+    let series = CaptureSeries::new(read_folder(&crash.folder)?, None);
     Ok(series.as_ref().map(WaveSummary::new))
 }

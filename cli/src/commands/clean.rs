@@ -1,4 +1,4 @@
-//! `shaderdump clean`.
+//! `shaderdump clean`: removes old runs and failures.
 
 use super::reading;
 use crate::term::{self, Out, PLAIN, Table, counted, one_line};
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, group = "which", value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
     /// Remove the oldest until the rest fits: `500MB`, `2GiB`
-    #[arg(long, group = "which", value_name = "SIZE", value_parser = size)]
+    #[arg(long, group = "which", value_name = "SIZE", value_parser = parse_size)]
     max_size: Option<u64>,
     /// Remove everything
     #[arg(long, group = "which", conflicts_with_all = ["older_than", "max_size"])]
@@ -37,12 +37,13 @@ pub struct Args {
     json: bool,
 }
 
-fn size(typed: &str) -> Result<u64, &'static str> {
+fn parse_size(typed: &str) -> Result<u64, &'static str> {
     units::parse_size(typed).ok_or("expected a size such as 500MB or 2GiB")
 }
 
+/// What was removed, or would be. This is also the shape of `--json`.
 #[derive(serde::Serialize)]
-struct Cleaned {
+struct CleanReport {
     dry_run: bool,
     #[serde(flatten)]
     plan: Plan,
@@ -58,29 +59,33 @@ impl Args {
         let chosen = plan.removed.len();
         if !dry_run {
             let progress = term::progress("removing", chosen as u64);
-            plan.removed.retain(|item| {
+            for item in std::mem::take(&mut plan.removed) {
                 progress.inc(1);
-                let removed = item.remove_files().inspect_err(|error| {
-                    plan.kept_bytes += item.bytes;
-                    progress.suspend(|| term::warn(format_args!("{error:#}")));
-                });
-                removed.is_ok()
-            });
-            plan.removed.iter().for_each(clean::Item::remove_folders);
+                match item.remove_files() {
+                    Ok(()) => plan.removed.push(item),
+                    Err(error) => {
+                        plan.kept_bytes += item.bytes;
+                        progress.suspend(|| term::warn(format_args!("{error:#}")));
+                    }
+                }
+            }
+            for item in &plan.removed {
+                item.remove_folders();
+            }
         }
         let failed = chosen - plan.removed.len();
-        let cleaned = Cleaned { dry_run, plan, warnings };
+        let report = CleanReport { dry_run, plan, warnings };
         if json {
-            term::json(&cleaned)?;
+            term::json(&report)?;
         } else {
-            cleaned.write(out)?;
+            report.write(out)?;
         }
         ensure!(failed == 0, "{} could not be removed", counted(failed, "item"));
         Ok(ExitCode::SUCCESS)
     }
 }
 
-impl Cleaned {
+impl CleanReport {
     fn write(&self, out: &mut Out) -> Result<()> {
         let Plan { removed, in_use, kept_bytes } = &self.plan;
         let mut table = Table::new(&["kind", ">size", "path"]);

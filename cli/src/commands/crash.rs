@@ -1,4 +1,4 @@
-//! `shaderdump crash`.
+//! `shaderdump crash`: explains the folder that a GPU crash left.
 
 use super::reading;
 use crate::term::waves::write_summary;
@@ -26,11 +26,11 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Explained<'a> {
+struct CrashJson<'a> {
     #[serde(flatten)]
     crash: &'a SavedCrash,
     decoded: &'a [Fact],
-    /// From umr's captures in the folder.
+    /// The summary of the wave captures in the crash's folder.
     waves: Option<WaveSummary>,
     warnings: Warnings,
 }
@@ -41,10 +41,12 @@ impl Args {
             reading::read(|_, warnings| newest_crash(self.folder.as_deref(), warnings))?;
         let decoded = decoded_facts(&crash);
         let waves = waves_of_crash(&crash)?;
-        waves.iter().flat_map(|waves| &waves.warnings).for_each(term::warn);
+        for warning in waves.iter().flat_map(|waves| &waves.warnings) {
+            term::warn(warning);
+        }
         if self.json {
-            return term::json(&Explained { crash: &crash, decoded: &decoded, waves, warnings })
-                .map(|()| ExitCode::SUCCESS);
+            term::json(&CrashJson { crash: &crash, decoded: &decoded, waves, warnings })?;
+            return Ok(ExitCode::SUCCESS);
         }
         writeln!(out, "{BOLD}{}{BOLD:#}", one_line(&crash.folder.to_string_lossy()))?;
         writeln!(
@@ -62,24 +64,12 @@ impl Args {
             let command = command_line(&[], &words.map(str::to_owned));
             writeln!(out, "\nOne wave's listing and registers: {command}")?;
         }
-        // Only the vendor's debug data maps a hardware address to an offset, so the user must bring one.
-        let binaries = crash
-            .record
-            .shaders
-            .first()
-            .filter(|_| !crash.record.only_in_flight || crash.record.shaders.len() == 1)
-            .into_iter()
-            .flat_map(|shader| &shader.files)
-            .filter(|file| file.ends_with(".spv"));
-        if let Some(binary) = binaries.min_by_key(|file| !file.ends_with(".full.spv")) {
-            let words = [
-                "shaderdump",
-                "locate",
-                &crash.folder.join(binary).to_string_lossy(),
-                "--offset",
-                "N",
-            ]
-            .map(str::to_owned);
+        // Only the vendor's debug data maps a hardware address to a SPIR-V offset, so the user has
+        // to supply the offset.
+        if let Some(module) = crashed_module(&crash) {
+            let module = crash.folder.join(module);
+            let words = ["shaderdump", "locate", &module.to_string_lossy(), "--offset", "N"]
+                .map(str::to_owned);
             writeln!(
                 out,
                 "From a SPIR-V offset to its source line: {}",
@@ -88,4 +78,16 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Returns the file name of the crashing shader's SPIR-V, preferring the `.full.spv` form.
+///
+/// If the record only lists several shaders that were in flight, none is known to have crashed.
+fn crashed_module(crash: &SavedCrash) -> Option<&String> {
+    let record = &crash.record;
+    if record.only_in_flight && record.shaders.len() != 1 {
+        return None;
+    }
+    let modules = record.shaders.first()?.files.iter().filter(|file| file.ends_with(".spv"));
+    modules.min_by_key(|file| !file.ends_with(".full.spv"))
 }

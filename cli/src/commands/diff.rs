@@ -1,8 +1,8 @@
-//! `shaderdump diff`.
+//! `shaderdump diff`: finds, for each shader, the first pass whose result differs between two runs.
 
 use super::options::DiffOptions;
 use super::reading;
-use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of};
+use crate::term::{self, BOLD, Out, YELLOW, counted, fitted, one_line, some_of, write_diff};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
@@ -19,7 +19,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Without --full, later shaders are named without their diffs.
+/// Without `--full`, only this many shaders get a diff, and the rest are only named.
 const SHOWN_DIFFS: usize = 10;
 
 /// For each shader, find the first pass whose result differs between two runs
@@ -44,37 +44,44 @@ pub struct Args {
     json: bool,
 }
 
+/// One step at which two compiles differ.
 #[derive(Serialize)]
-struct Place<'a> {
-    /// `name:N@part`, or a dump's label.
+struct DifferenceReport<'a> {
+    /// The step as `name:N@part`, or a dump's label.
     pass: String,
     part: Option<&'a str>,
     reason: DifferenceKind,
-    /// Passes just before it that were not compared.
+    /// The passes just before this step that could not be compared, any of which may be the real
+    /// cause.
     unseen: &'a [String],
     diff: Option<String>,
 }
 
+/// How one shader differs between the two runs.
 #[derive(Serialize)]
-struct Finding<'a> {
+struct ShaderReport<'a> {
     shader: &'a str,
     hash: Hash,
     variant: Option<&'a str>,
     #[serde(flatten)]
-    first: Place<'a>,
+    first: DifferenceReport<'a>,
     /// The first difference in each other part, or in the shader's own steps.
-    also: Vec<Place<'a>>,
+    also: Vec<DifferenceReport<'a>>,
     /// How the compile ended in each run.
     endings: [String; 2],
     raced: bool,
 }
 
-fn place<'a>(found: &'a Difference<'_>, differ: Option<&DumpComparer>) -> Result<Place<'a>> {
-    let diff = match (found.dumps, differ) {
-        ([Some(a), Some(b)], Some(differ)) => Some(differ.unified(a, b)?),
+/// Describes `found`. The diff of its dumps is computed only if there is a `comparer`.
+fn difference_report<'a>(
+    found: &'a Difference<'_>,
+    comparer: Option<&DumpComparer>,
+) -> Result<DifferenceReport<'a>> {
+    let diff = match (found.dumps, comparer) {
+        ([Some(a), Some(b)], Some(comparer)) => Some(comparer.unified(a, b)?),
         _ => None,
     };
-    Ok(Place {
+    Ok(DifferenceReport {
         pass: found.at.title(),
         part: found.part,
         reason: found.reason,
@@ -86,160 +93,173 @@ fn place<'a>(found: &'a Difference<'_>, differ: Option<&DumpComparer>) -> Result
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let (sides, warnings) = reading::sides(&self.run_a, &self.run_b, SideExtent::Job)?;
-        let (pairs, differ) = (chosen_pairs(&sides, &self.shader)?, self.diff.differ());
+        let (pairs, comparer) = (chosen_pairs(&sides, &self.shader)?, self.diff.comparer());
         let pairs = term::progress("comparing", pairs.len() as u64).wrap_iter(pairs.into_iter());
-        let compared = Comparison::of(&sides, pairs, &differ)?;
-        let findings = compared
+        let comparison = Comparison::of(&sides, pairs, &comparer)?;
+        let reports = comparison
             .different
             .iter()
             .enumerate()
-            .map(|(at, found)| self.finding(at, found, &differ));
-        let findings = findings.collect::<Result<Vec<_>>>()?;
+            .map(|(at, found)| self.shader_report(at, found, &comparer));
+        let reports = reports.collect::<Result<Vec<_>>>()?;
         if self.json {
-            let undecided = compared.undecided.iter().map(|UndecidedShader { shader, gaps }| {
+            let undecided = comparison.undecided.iter().map(|UndecidedShader { shader, gaps }| {
                 json!({ "shader": shader.name, "hash": shader.hash, "variant": shader.variant, "gaps": gaps })
             });
             term::json(&json!({
-                "verdict": compared.verdict(),
+                "verdict": comparison.verdict(),
                 "paths": sides.collections.each_ref().map(|side| side.path().display().to_string()),
-                "same": compared.same, "different": findings,
-                "only_in_a": compared.alone[0], "only_in_b": compared.alone[1],
-                "not_compared": Vec::from_iter(undecided), "bridged_passes": compared.bridged,
-                "raced": compared.raced, "warnings": warnings,
+                "same": comparison.same, "different": reports,
+                "only_in_a": comparison.alone[0], "only_in_b": comparison.alone[1],
+                "not_compared": Vec::from_iter(undecided), "bridged_passes": comparison.bridged,
+                "raced": comparison.raced, "warnings": warnings,
             }))?;
         } else {
-            findings.iter().try_for_each(|finding| self.write_finding(out, finding))?;
-            self.write_others(out, &compared)?;
-            self.write_summary(out, &compared)?;
+            for report in &reports {
+                self.write_shader(out, report)?;
+            }
+            self.write_others(out, &comparison)?;
+            self.write_summary(out, &comparison)?;
         }
-        Ok(ExitCode::from(match compared.verdict() {
+        Ok(ExitCode::from(match comparison.verdict() {
             Equivalence::Different => 1,
             Equivalence::CannotTell if !self.allow_gaps => 2,
             Equivalence::Same | Equivalence::CannotTell => 0,
         }))
     }
 
-    fn finding<'a>(
+    /// Describes `found`, which has the index `at` among the shaders that differ.
+    fn shader_report<'a>(
         &self,
         at: usize,
         found: &'a DifferingShader<'_>,
-        differ: &DumpComparer,
-    ) -> Result<Finding<'a>> {
+        comparer: &DumpComparer,
+    ) -> Result<ShaderReport<'a>> {
         let wants_all = self.diff.full || self.json;
         let Shader { name, hash, variant, .. } = found.shaders[0];
-        let others = found.others.iter().map(|other| place(other, wants_all.then_some(differ)));
-        Ok(Finding {
+        let others = found
+            .others
+            .iter()
+            .map(|other| difference_report(other, wants_all.then_some(comparer)));
+        Ok(ShaderReport {
             shader: name,
             hash: *hash,
             variant: variant.as_deref(),
-            first: place(&found.first, (wants_all || at < SHOWN_DIFFS).then_some(differ))?,
+            first: difference_report(
+                &found.first,
+                (wants_all || at < SHOWN_DIFFS).then_some(comparer),
+            )?,
             also: others.collect::<Result<_>>()?,
             endings: found.shaders.map(Shader::ending),
             raced: found.shaders.iter().any(|shader| shader.raced),
         })
     }
 
-    fn write_finding(&self, out: &mut Out, finding: &Finding<'_>) -> Result<()> {
-        let variant = finding.variant.map(|variant| format!(" [{variant}]")).unwrap_or_default();
-        let title = shown(&format!("{}{variant}", finding.shader));
+    fn write_shader(&self, out: &mut Out, report: &ShaderReport<'_>) -> Result<()> {
+        let variant = report.variant.map(|variant| format!(" [{variant}]")).unwrap_or_default();
+        let title = shown(&format!("{}{variant}", report.shader));
         writeln!(
             out,
             "{BOLD}{title}{BOLD:#} {}: first differs {}",
-            finding.hash,
-            at(&finding.first)
+            report.hash,
+            describe_position(&report.first)
         )?;
-        if finding.raced {
+        if report.raced {
             writeln!(out, "  {YELLOW}threads raced in it, so this place may be chance{YELLOW:#}")?;
         }
-        let [a, b] = &finding.endings;
+        let [a, b] = &report.endings;
         if a != b {
             writeln!(out, "  A: {}\n  B: {}", shown(a), shown(b))?;
         }
-        self.write_place(out, &finding.first)?;
+        self.write_difference(out, &report.first)?;
         if self.diff.full {
-            for other in &finding.also {
-                writeln!(out, "  it also differs {}", at(other))?;
-                self.write_place(out, other)?;
+            for other in &report.also {
+                writeln!(out, "  it also differs {}", describe_position(other))?;
+                self.write_difference(out, other)?;
             }
-        } else if !finding.also.is_empty() {
-            let places = some_of(&Vec::from_iter(finding.also.iter().map(|other| &other.pass)), 5);
+        } else if !report.also.is_empty() {
+            let places = some_of(&Vec::from_iter(report.also.iter().map(|other| &other.pass)), 5);
             writeln!(out, "  it also differs at {}; --full shows how", one_line(&places))?;
         }
         Ok(())
     }
 
-    fn write_place(&self, out: &mut Out, place: &Place<'_>) -> Result<()> {
-        if !place.unseen.is_empty() {
-            let unseen = shown(&some_of(place.unseen, 5));
+    fn write_difference(&self, out: &mut Out, difference: &DifferenceReport<'_>) -> Result<()> {
+        if !difference.unseen.is_empty() {
+            let unseen = shown(&some_of(difference.unseen, 5));
             writeln!(
                 out,
                 "  {YELLOW}or in a pass before it that was not compared: {unseen}{YELLOW:#}"
             )?;
         }
-        Ok(crate::term::write_diff(
-            out,
-            place.diff.as_deref().unwrap_or_default(),
-            self.diff.limit(),
-        )?)
+        let diff = difference.diff.as_deref().unwrap_or_default();
+        Ok(write_diff(out, diff, self.diff.limit())?)
     }
 
-    fn write_others(&self, out: &mut Out, compared: &Comparison<'_>) -> Result<()> {
+    /// Names the shaders that only one run has, and those that could not be compared in full.
+    fn write_others(&self, out: &mut Out, comparison: &Comparison<'_>) -> Result<()> {
         let heading =
             |shader: &Shader| format!("{BOLD}{}{BOLD:#} {}", shown(&shader.title()), shader.hash);
-        for (shaders, run) in compared.alone.iter().zip(["A", "B"]) {
+        for (shaders, run) in comparison.alone.iter().zip(["A", "B"]) {
             for shader in shaders {
                 writeln!(out, "{}: only in run {run}", heading(shader))?;
             }
         }
         let limit = if self.diff.full { usize::MAX } else { SHOWN_DIFFS };
-        for UndecidedShader { shader, gaps } in compared.undecided.iter().take(limit) {
+        for UndecidedShader { shader, gaps } in comparison.undecided.iter().take(limit) {
             writeln!(out, "{}: {YELLOW}not compared in full{YELLOW:#}", heading(shader))?;
             for (gap, steps) in gaps {
-                writeln!(out, "  {}: {}", in_words(*gap), shown(&some_of(steps, limit.max(5))))?;
+                writeln!(
+                    out,
+                    "  {}: {}",
+                    describe_gap(*gap),
+                    shown(&some_of(steps, limit.max(5)))
+                )?;
             }
         }
-        if compared.different.len() > limit {
+        if comparison.different.len() > limit {
             writeln!(out, "Only the first {SHOWN_DIFFS} diffs are shown; --full shows all.")?;
         }
-        if compared.undecided.len() > limit {
-            let more = counted(compared.undecided.len() - limit, "more shader");
+        if comparison.undecided.len() > limit {
+            let more = counted(comparison.undecided.len() - limit, "more shader");
             writeln!(out, "{more} could not be compared in full; --full names them.")?;
         }
         Ok(())
     }
 
-    fn write_summary(&self, out: &mut Out, compared: &Comparison<'_>) -> Result<()> {
-        let (same, different) = (counted(compared.same, "shader"), compared.different.len());
-        let alone = compared.alone[0].len() + compared.alone[1].len();
+    fn write_summary(&self, out: &mut Out, comparison: &Comparison<'_>) -> Result<()> {
+        let (same, different) = (counted(comparison.same, "shader"), comparison.different.len());
+        let alone = comparison.alone[0].len() + comparison.alone[1].len();
         write!(out, "{same} the same, {different} different, {alone} in one run only")?;
-        match compared.undecided.len() {
+        match comparison.undecided.len() {
             0 => writeln!(out)?,
             count => writeln!(out, ", {count} not compared in full")?,
         }
         let mut by_pass = BTreeMap::<String, usize>::new();
-        compared
-            .different
-            .iter()
-            .for_each(|found| *by_pass.entry(found.first.at.title()).or_default() += 1);
-        for (pass, count) in by_pass.iter().filter(|_| different > 1) {
-            writeln!(out, "  {count} first at {}", shown(pass))?;
+        for found in &comparison.different {
+            *by_pass.entry(found.first.at.title()).or_default() += 1;
         }
-        if compared.bridged > 0 {
-            let passes = counted(compared.bridged, "pass");
+        if different > 1 {
+            for (pass, count) in &by_pass {
+                writeln!(out, "  {count} first at {}", shown(pass))?;
+            }
+        }
+        if comparison.bridged > 0 {
+            let passes = counted(comparison.bridged, "pass");
             writeln!(
                 out,
                 "Not compared: {passes} that neither run dumped. Later dumps are equal."
             )?;
         }
-        if compared.raced > 0 {
+        if comparison.raced > 0 {
             writeln!(
                 out,
                 "{YELLOW}In {}, {}.{YELLOW:#}",
-                counted(compared.raced, "shader"),
+                counted(comparison.raced, "shader"),
                 facts::RACE
             )?;
         }
-        if compared.verdict() == Equivalence::CannotTell && !self.allow_gaps {
+        if comparison.verdict() == Equivalence::CannotTell && !self.allow_gaps {
             writeln!(
                 out,
                 "{YELLOW}Cannot tell: what could be compared is equal, but that is not everything. \
@@ -250,12 +270,13 @@ impl Args {
     }
 }
 
+/// Shortens `text`, and makes it safe to print on one line.
 fn shown(text: &str) -> String {
     one_line(&fitted(text)).into_owned()
 }
 
-fn at(place: &Place<'_>) -> String {
-    let remark = match place.reason {
+fn describe_position(difference: &DifferenceReport<'_>) -> String {
+    let remark = match difference.reason {
         DifferenceKind::Differs | DifferenceKind::EndsDifferently => "",
         DifferenceKind::PassOnlyInA => ", which only run A has",
         DifferenceKind::PassOnlyInB => ", which only run B has",
@@ -263,10 +284,10 @@ fn at(place: &Place<'_>) -> String {
         DifferenceKind::PartOnlyInA => ", a part that only run A has",
         DifferenceKind::PartOnlyInB => ", a part that only run B has",
     };
-    format!("at {BOLD}{}{BOLD:#}{remark}", shown(&place.pass))
+    format!("at {BOLD}{}{BOLD:#}{remark}", shown(&difference.pass))
 }
 
-fn in_words(gap: UncomparedReason) -> &'static str {
+fn describe_gap(gap: UncomparedReason) -> &'static str {
     match gap {
         UncomparedReason::DumpedOnlyInA => "dumped only in A",
         UncomparedReason::DumpedOnlyInB => "dumped only in B",

@@ -1,4 +1,4 @@
-//! `shaderdump grep`.
+//! `shaderdump grep`: finds the pass in which some text appears or disappears.
 
 use super::options::{NamesOption, RunOption};
 use super::reading;
@@ -64,10 +64,12 @@ impl Args {
             search.follow(shader)?;
         }
         let Search { events, unseen_passes, unseen_shaders, .. } = search;
-        let unseen = [(unseen_passes as usize, "pass"), (unseen_shaders, "shader")];
-        let unseen = Vec::from_iter(
-            unseen.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| counted(*n, noun)),
-        );
+        let mut unseen = Vec::new();
+        for (count, noun) in [(unseen_passes as usize, "pass"), (unseen_shaders, "shader")] {
+            if count > 0 {
+                unseen.push(counted(count, noun));
+            }
+        }
         if !unseen.is_empty() {
             let remedy = if all.is_failures() { "the flag fail_history" } else { "DUMP=all" };
             let unseen = unseen.join(" and ");
@@ -85,13 +87,15 @@ impl Args {
                 &json!({ "events": events, "not_searched": unseen, "raced": raced, "warnings": warnings }),
             )?;
         } else {
-            events.iter().try_for_each(|event| write(out, event))?;
+            for event in &events {
+                write_event(out, event)?;
+            }
         }
         Ok(ExitCode::from(u8::from(events.is_empty())))
     }
 }
 
-fn write(out: &mut Out, event: &MatchEvent<'_>) -> std::io::Result<()> {
+fn write_event(out: &mut Out, event: &MatchEvent<'_>) -> std::io::Result<()> {
     let (style, verb) = match event.change {
         MatchChange::Present => (term::PLAIN, "is already in".to_owned()),
         MatchChange::Appears => (GREEN, "appears in".to_owned()),

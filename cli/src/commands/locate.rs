@@ -1,6 +1,6 @@
-//! `shaderdump locate`.
+//! `shaderdump locate`: finds the source line of a position in a compiled shader.
 
-use crate::term::{self, Out};
+use crate::term::{self, Out, write_trace};
 use anyhow::{Context, Result};
 use clap::ArgGroup;
 use serde::Serialize;
@@ -18,7 +18,7 @@ pub struct Args {
     /// SPIR-V, generated text, or the zip that slangc writes
     file: PathBuf,
     /// A byte of FILE, from 0; 0x starts a hex number
-    #[arg(long, value_name = "N", group = "at", value_parser = offset)]
+    #[arg(long, value_name = "N", group = "at", value_parser = parse_offset)]
     offset: Option<u64>,
     /// A line of FILE, from 1; for SPIR-V, of the listing that `show` prints
     #[arg(long, value_name = "N", group = "at")]
@@ -49,7 +49,7 @@ enum DialectArg {
     Slang,
 }
 
-fn offset(text: &str) -> Result<u64, ParseIntError> {
+fn parse_offset(text: &str) -> Result<u64, ParseIntError> {
     match text.trim().to_ascii_lowercase().strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16),
         None => text.trim().parse(),
@@ -57,7 +57,7 @@ fn offset(text: &str) -> Result<u64, ParseIntError> {
 }
 
 #[derive(Serialize)]
-struct Located<'a> {
+struct LocateJson<'a> {
     source: Option<&'a TraceStep>,
     #[serde(flatten)]
     trace: &'a SourceTrace,
@@ -84,9 +84,9 @@ impl Args {
         };
         let trace = shaderdump_locate::locate(&file, at, &options)?;
         if json {
-            term::json(&Located { source: trace.source(), trace: &trace })?;
+            term::json(&LocateJson { source: trace.source(), trace: &trace })?;
         } else {
-            crate::term::write_trace(out, &trace)?;
+            write_trace(out, &trace)?;
         }
         Ok(if trace.source().is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

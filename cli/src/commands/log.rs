@@ -1,8 +1,10 @@
-//! `shaderdump log`.
+//! `shaderdump log`: lists one shader's steps, with the diff of each pass.
 
 use super::options::{DiffOptions, RunOption};
 use super::reading;
-use crate::term::{self, BOLD, DIM, Out, RED, YELLOW, block, fitted, one_line, some_of};
+use crate::term::{
+    self, BOLD, DIM, Out, RED, YELLOW, block, fitted, one_line, some_of, write_diff,
+};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
@@ -32,8 +34,9 @@ pub struct Args {
     json: bool,
 }
 
+/// One step, with what it changed.
 #[derive(Serialize)]
-struct Entry<'a> {
+struct LogEntry<'a> {
     title: String,
     #[serde(flatten)]
     step: &'a Step,
@@ -44,10 +47,11 @@ struct Entry<'a> {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let (shader, warnings) = reading::shader(self.run.path(), &self.shader, |_| true)?;
-        let differ = self.diff.differ();
+        let comparer = self.diff.comparer();
         let entries = shader.steps.iter().enumerate().map(|(at, step)| {
-            let change = (!self.short).then(|| pass_diff(&shader, at, &differ)).transpose()?;
-            anyhow::Ok(Entry { title: step.title(), step, change: change.unwrap_or_default() })
+            let change =
+                if self.short { PassDiff::default() } else { pass_diff(&shader, at, &comparer)? };
+            anyhow::Ok(LogEntry { title: step.title(), step, change })
         });
         if self.json {
             let steps = entries.collect::<Result<Vec<_>>>()?;
@@ -62,9 +66,10 @@ impl Args {
         if shader.raced {
             writeln!(out, "{YELLOW}warning  {}{YELLOW:#}", facts::RACE)?;
         }
-        // The shader's own steps come first. A part may have none.
+        // The shader's own steps come first, and then those of each part under its heading. A part
+        // may have no steps, so one step can be due several headings, and some may be left at the end.
         let mut parts = shader.parts.iter().peekable();
-        let mut head_parts = |out: &mut Out, up_to: Option<&Step>| {
+        let mut write_parts_up_to = |out: &mut Out, up_to: Option<&Step>| {
             let is_due = |name| up_to.is_none_or(|step| Some(name) <= step.part.as_ref());
             while let Some(part) = parts.next_if(|part| is_due(&part.name)) {
                 let name = one_line(&self.fit(&part.name)).into_owned();
@@ -78,27 +83,28 @@ impl Args {
                 break;
             }
             let entry = entry?;
-            head_parts(out, Some(entry.step))?;
+            write_parts_up_to(out, Some(entry.step))?;
             self.write_step(out, &entry)?;
             self.write_change(out, &shader, &entry)?;
         }
-        head_parts(out, None)?;
+        write_parts_up_to(out, None)?;
         self.write_ending(out, &shader)?;
         Ok(ExitCode::SUCCESS)
     }
 
+    /// Shortens a very long line, unless `--full` was given.
     fn fit<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.diff.full { text.into() } else { fitted(text) }
     }
 
-    /// Text of many lines, each cut if it is very long.
-    fn lines(&self, text: &str) -> String {
+    /// Shortens each line of `text` as [`Self::fit`] does, and makes the text safe to print.
+    fn fit_lines(&self, text: &str) -> String {
         block(&Vec::from_iter(text.lines().map(|line| self.fit(line))).join("\n")).into_owned()
     }
 
-    fn write_step(&self, out: &mut Out, Entry { title, step, .. }: &Entry<'_>) -> Result<()> {
+    fn write_step(&self, out: &mut Out, LogEntry { title, step, .. }: &LogEntry<'_>) -> Result<()> {
         let title = one_line(&self.fit(title)).into_owned();
-        let text = self.lines(step.text.as_deref().unwrap_or_default());
+        let text = self.fit_lines(step.text.as_deref().unwrap_or_default());
         let (outcome, time) = (step.outcome.map_or("", Outcome::as_str), time(step.ns));
         let time = if step.outcome == Some(Outcome::Skipped) { "" } else { &time };
         let file = step.file.as_ref().map_or(String::new(), |file| {
@@ -120,7 +126,7 @@ impl Args {
         Ok(writeln!(out, "{style}{}{style:#}", line.trim_end())?)
     }
 
-    fn write_change(&self, out: &mut Out, shader: &Shader, entry: &Entry<'_>) -> Result<()> {
+    fn write_change(&self, out: &mut Out, shader: &Shader, entry: &LogEntry<'_>) -> Result<()> {
         let PassDiff { against: Some(against), diff: Some(diff), unseen } = &entry.change else {
             if result_of(entry.step).is_some() && !self.short {
                 let flag =
@@ -142,7 +148,7 @@ impl Args {
             return Ok(writeln!(out, "  the same as {against}")?);
         }
         writeln!(out, "{DIM}--- {against}\n+++ {title}{DIM:#}")?;
-        Ok(crate::term::write_diff(out, diff, self.diff.limit())?)
+        Ok(write_diff(out, diff, self.diff.limit())?)
     }
 
     fn write_ending(&self, out: &mut Out, shader: &Shader) -> Result<()> {
@@ -151,7 +157,7 @@ impl Args {
             let (style, status) = (if is_over { RED } else { YELLOW }, shader.status.as_str());
             write!(out, "{style}{status} in {}{style:#}", one_line(&self.fit(&place)))?;
             match &shader.failure {
-                Some(failed) => writeln!(out, ": {}", self.lines(&failed.error))?,
+                Some(failed) => writeln!(out, ": {}", self.fit_lines(&failed.error))?,
                 None => writeln!(out)?,
             }
         }
@@ -159,13 +165,14 @@ impl Args {
             writeln!(out, "saved in {}", one_line(&self.fit(folder)))?;
         }
         for (label, value) in facts::of_shader(shader) {
-            writeln!(out, "{DIM}{label}:{DIM:#} {}", self.lines(&value))?;
+            writeln!(out, "{DIM}{label}:{DIM:#} {}", self.fit_lines(&value))?;
         }
         Ok(())
     }
 }
 
-/// A failure folder holds no times.
+/// Formats a duration. It is empty for 0, which means unknown, since a failure folder holds no
+/// times.
 fn time(ns: u64) -> String {
     if ns > 0 { term::duration(ns) } else { String::new() }
 }

@@ -1,4 +1,6 @@
-//! The subcommands. Each has an `Args` with a `run`.
+//! The subcommands. Each has a module with an `Args`, which clap fills in, and its method `run`.
+//!
+//! The doc comments on clap's types and their fields are the text of `--help`.
 
 mod bisect;
 mod check;
@@ -85,7 +87,7 @@ impl Cli {
             Command::Crash(args) => args.run(out),
             Command::Clean(args) => args.run(out),
             Command::Completions { shell } => {
-                // Through a buffer, since clap_complete panics on a closed pipe.
+                // Write to a buffer first, since clap_complete panics on a closed pipe.
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "shaderdump", &mut script);
                 out.write_all(&script)?;

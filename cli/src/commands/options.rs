@@ -34,7 +34,7 @@ impl NamesOption {
     }
 }
 
-/// What the ids of most text IRs look like.
+/// The pattern of the ids in most text IRs, such as `%12`.
 pub const USUAL_IDS: &str = r"%\d+";
 
 #[derive(clap::Args)]
@@ -53,11 +53,12 @@ pub struct DiffOptions {
 }
 
 impl DiffOptions {
-    pub fn differ(&self) -> DumpComparer {
+    pub fn comparer(&self) -> DumpComparer {
         let view = DiffView { ignored_ids: self.ignore_ids.clone(), style: self.names.style() };
         DumpComparer { view, context: self.context }
     }
 
+    /// Returns how many lines of one diff to print.
     pub fn limit(&self) -> usize {
         if self.full { usize::MAX } else { SHOWN_LINES }
     }

@@ -1,4 +1,5 @@
-//! Reads from the store on a command's behalf, and shows its progress and its warnings.
+//! Reads runs and failure folders for a subcommand, and shows the progress and the warnings, since
+//! `shaderdump_store` prints nothing.
 
 use crate::term;
 use anyhow::Result;
@@ -7,8 +8,10 @@ use shaderdump_store::{
 };
 use std::path::Path;
 
-/// The warnings are printed even if `read` fails, since they may be its cause. They are returned
-/// too, for `--json`.
+/// Calls `read` with a progress bar, and prints its warnings.
+///
+/// The warnings are printed even if `read` fails, since they may explain the failure. They are also
+/// returned, for `--json`.
 pub fn read<T>(
     read: impl FnOnce(Progress<'_>, &mut Warnings) -> Result<T>,
 ) -> Result<(T, Warnings)> {
@@ -19,11 +22,13 @@ pub fn read<T>(
     };
     let result = read(&progress, &mut warnings);
     drop(bar);
-    warnings.iter().for_each(term::warn);
+    for warning in warnings.iter() {
+        term::warn(warning);
+    }
     Ok((result?, warnings))
 }
 
-/// It warns if compiles may be missing.
+/// Opens the shaders that `path` stands for, and warns if compiles may be missing.
 pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     read(|progress, warnings| {
         let collection = Collection::open(path, progress, warnings)?;
@@ -32,7 +37,7 @@ pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     })
 }
 
-/// Like [`collection`], but of one process even where its job has more.
+/// Like [`collection`], but opens the run of only one process, even if its job has more.
 pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     read(|progress, warnings| {
         let mut runs = paths::runs(path, warnings)?;
@@ -46,24 +51,29 @@ pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     })
 }
 
-pub fn sides(a: &Path, b: &Path, reach: SideExtent) -> Result<(CollectionPair, Warnings)> {
+/// Opens the two sides of a comparison, and warns of what either may lack.
+pub fn sides(a: &Path, b: &Path, extent: SideExtent) -> Result<(CollectionPair, Warnings)> {
     read(|progress, warnings| {
-        let sides = CollectionPair::open([a, b], reach, progress, warnings)?;
+        let sides = CollectionPair::open([a, b], extent, progress, warnings)?;
         for side in &sides.collections {
             warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
-            warnings.extend((reach == SideExtent::Corpus && side.is_failures()).then(|| {
-                let path = side.path();
-                format!("{} holds only failures, so a shader that it lacks may have compiled or not have been tried", path.display())
-            }));
+            if extent == SideExtent::Corpus && side.is_failures() {
+                warnings.push(format!(
+                    "{} holds only failures, so a shader that it lacks may have compiled or not \
+                     have been tried",
+                    side.path().display()
+                ));
+            }
         }
         Ok(sides)
     })
 }
 
+/// Finds the compile that the argument `shader` names, preferring one that `is_suitable` accepts.
 pub fn shader(
     run: Option<&Path>,
     shader: &str,
-    will_do: impl Fn(&Shader) -> bool,
+    is_suitable: impl Fn(&Shader) -> bool,
 ) -> Result<(Shader, Warnings)> {
-    read(|progress, warnings| Lookup { run, shader, progress }.find(will_do, warnings))
+    read(|progress, warnings| Lookup { run, shader, progress }.find(is_suitable, warnings))
 }

@@ -1,7 +1,8 @@
-//! `shaderdump report`.
+//! `shaderdump report`: writes runs, failures or a GPU crash as one HTML page.
 
 use super::options::USUAL_IDS;
 use super::{reading, stats};
+use crate::pages::crash;
 use crate::pages::report::{self, ComparisonSummary, ReportInput};
 use crate::term::{self, Out};
 use anyhow::Result;
@@ -18,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const MIN_SIZE: u64 = 256 << 10;
-/// The page's data is one string, and browsers hold none of 512 MiB.
+/// The page's data is one JavaScript string, and browsers cannot hold a string of 512 MiB.
 const MAX_SIZE: u64 = 500 << 20;
 
 /// Write a run, two runs compared, a folder of failures or a GPU crash as one HTML page that works offline
@@ -57,7 +58,8 @@ fn parse_size(text: &str) -> Result<u64, String> {
     })
 }
 
-fn mention(crash: &SavedCrash) -> String {
+/// Tells the user of a GPU crash that this page does not show.
+fn crash_notice(crash: &SavedCrash) -> String {
     let folder = crash.folder.file_name().unwrap_or_default().display();
     format!("{} That GPU crash is in {folder}; report that folder to see it.", crash_summary(crash))
 }
@@ -66,24 +68,25 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let output = Output::new(&self.output)?;
         match self.run.as_deref().zip(self.run_b.as_deref()) {
-            Some((a, b)) => self.of_two(out, output, [a, b])?,
-            None => self.of_one(out, output)?,
+            Some((a, b)) => self.report_comparison(out, output, [a, b])?,
+            None => self.report_single(out, output)?,
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn of_two(&self, out: &mut Out, output: Output, [a, b]: [&Path; 2]) -> Result<()> {
+    fn report_comparison(&self, out: &mut Out, output: Output, [a, b]: [&Path; 2]) -> Result<()> {
         let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
         let ([in_a, in_b], pairs) = (sides.shaders(), chosen_pairs(&sides, &self.shaders)?);
-        let judgement = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
+        let evaluation = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
         let title = format!("A: {}   B: {}", a.display(), b.display());
         let total = pair_shaders(in_a, in_b).len();
-        let source = ReportInput::of_pairs(title, &sides, &pairs, total, &judgement);
-        let summary = ComparisonSummary { evaluation: &judgement, describe: stats::summary };
+        let source = ReportInput::of_pairs(title, &sides, &pairs, total, &evaluation);
+        let summary = ComparisonSummary { evaluation: &evaluation, describe: stats::summary };
         self.write(out, output, &source, Some(summary), &warnings)
     }
 
-    fn of_one(&self, out: &mut Out, output: Output) -> Result<()> {
+    /// Reports one run or folder. If it has no shaders but a GPU crash, the page shows that crash.
+    fn report_single(&self, out: &mut Out, output: Output) -> Result<()> {
         let path = self.run.as_deref();
         let (mut found, warnings) =
             reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
@@ -91,10 +94,12 @@ impl Args {
         let only_newest = found.only_newest.take();
         let all = found.into_collection();
         let has_shaders = all.as_ref().is_some_and(|all| !all.shaders().is_empty());
-        if let Some(crash) = crashes.pop_if(|_| !has_shaders) {
-            let report = crate::pages::crash::page(&crash, self.max_size)?;
+        if !has_shaders && let Some(crash) = crashes.pop() {
+            let report = crash::page(&crash, self.max_size)?;
             output.write(&report.html)?;
-            report.notices.into_iter().chain(crashes.iter().map(mention)).for_each(term::warn);
+            for notice in report.notices.into_iter().chain(crashes.iter().map(crash_notice)) {
+                term::warn(notice);
+            }
             let [page, folder] = [&self.output, &crash.folder].map(|path| path.to_string_lossy());
             writeln!(
                 out,
@@ -107,7 +112,7 @@ impl Args {
         let all = all.ok_or_else(|| paths::no_run(path))?;
         let mut source = ReportInput::new(&all, &self.shaders)?;
         source.notices.extend(only_newest);
-        source.notices.extend(crashes.iter().map(mention));
+        source.notices.extend(crashes.iter().map(crash_notice));
         self.write(out, output, &source, None, &warnings)
     }
 
@@ -123,7 +128,9 @@ impl Args {
         let view = DiffView { ignored_ids: Some(self.ids.clone()), ..DiffView::default() };
         let report = report::build(source, summary, &view, warnings, self.max_size)?;
         output.write(&report.html)?;
-        report.notices.iter().for_each(term::warn);
+        for notice in &report.notices {
+            term::warn(notice);
+        }
         writeln!(
             out,
             "wrote {} ({}): {}, {} failed{side}",

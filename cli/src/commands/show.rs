@@ -1,8 +1,10 @@
-//! `shaderdump show`.
+//! `shaderdump show`: prints one dump or one failure's input.
 
 use super::options::{NamesOption, RunOption};
 use super::reading;
-use crate::term::{self, Out, PLAIN, Pipe, RED, block, counted, one_line};
+use crate::term::{
+    self, Out, PLAIN, Pipe, RED, block, counted, one_line, trace_failure, write_trace,
+};
 use anyhow::Result;
 use serde_json::json;
 use shaderdump_format::files;
@@ -35,39 +37,44 @@ pub struct Args {
     json: bool,
 }
 
-/// The file to print, and the failure that it belongs to.
+/// The file to print, and the errors of the failure that it belongs to, if any.
 #[derive(Default)]
-struct Found {
+struct ShownFile {
     path: PathBuf,
     warnings: Vec<String>,
     later_errors: Vec<StepError>,
     later_errors_dropped: usize,
     error: Option<String>,
+    /// The byte of the file that `error` points at.
     offset: Option<u64>,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let Found { path, warnings, later_errors, later_errors_dropped, error, offset } =
+        let ShownFile { path, warnings, later_errors, later_errors_dropped, error, offset } =
             self.find()?;
         let bytes = files::read(&path, files::MAX_DUMP_BYTES)?;
         if self.raw {
             let mut raw = Pipe::new(std::io::stdout());
-            return Ok(raw
-                .write_all(&bytes)
-                .and_then(|()| raw.flush())
-                .map(|()| ExitCode::SUCCESS)?);
+            raw.write_all(&bytes)?;
+            raw.flush()?;
+            return Ok(ExitCode::SUCCESS);
         }
         let name = path.to_string_lossy();
         let listing = Listing::styled(&name, &bytes, self.names.style());
-        let trace = offset.and_then(|offset| crate::term::trace_failure(&path, offset));
+        let trace = offset.and_then(|offset| trace_failure(&path, offset));
         let offset = offset.map(|offset| offset as usize).or(listing.broken_at);
         let marked = offset.and_then(|offset| listing.line_at(offset));
         if self.json {
             let (text, line) = (&listing.text, marked.map(|line| line + 1));
             let source = trace.as_ref().and_then(SourceTrace::source);
-            let shown = json!({ "file": name, "text": text, "error": error, "offset": offset, "line": line, "broken_at": listing.broken_at, "source": source, "trail": trace, "later_errors": later_errors, "later_errors_dropped": later_errors_dropped, "warnings": warnings });
-            return term::json(&shown).map(|()| ExitCode::SUCCESS);
+            term::json(&json!({
+                "file": name, "text": text, "error": error, "offset": offset, "line": line,
+                "broken_at": listing.broken_at, "source": source, "trail": trace,
+                "later_errors": later_errors, "later_errors_dropped": later_errors_dropped,
+                "warnings": warnings,
+            }))?;
+            return Ok(ExitCode::SUCCESS);
         }
         for (number, (line, start)) in listing.text.lines().zip(&listing.offsets).enumerate() {
             let (style, mark) = match marked {
@@ -85,7 +92,7 @@ impl Args {
             writeln!(out, "\n{RED}{}{RED:#}{at}", block(&error))?;
         }
         if let Some(trace) = trace {
-            crate::term::write_trace(out, &trace)?;
+            write_trace(out, &trace)?;
         }
         for later in later_errors {
             writeln!(
@@ -101,27 +108,32 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn find(&self) -> Result<Found> {
+    fn find(&self) -> Result<ShownFile> {
         let (run, pass, path) = (self.run.path(), self.pass.as_deref(), Path::new(&self.shader));
         let found = reading::shader(run, &self.shader, |shader| choose_dump(shader, pass).is_ok());
         let found = found.and_then(|(shader, warnings)| {
             self.in_shader(shader, warnings.iter().map(str::to_owned).collect())
         });
-        // A shader is often named after a file that is here too, so its dumps come first.
+        // A shader is often named after a file in the current folder. Its dumps are preferred, and
+        // the file itself is shown only if no dump is found.
         let is_plain_file = run.is_none() && pass.is_none() && path.is_file();
         match found {
-            Err(_) if is_plain_file => Ok(Found { path: path.to_owned(), ..Found::default() }),
+            Err(_) if is_plain_file => {
+                Ok(ShownFile { path: path.to_owned(), ..ShownFile::default() })
+            }
             found => found,
         }
     }
 
-    fn in_shader(&self, shader: Shader, mut warnings: Vec<String>) -> Result<Found> {
+    fn in_shader(&self, shader: Shader, mut warnings: Vec<String>) -> Result<ShownFile> {
         let shown = choose_dump(&shader, self.pass.as_deref())?;
-        shown.remark.iter().for_each(term::warn);
-        warnings.extend(shown.remark);
+        if let Some(remark) = shown.remark {
+            term::warn(&remark);
+            warnings.push(remark);
+        }
         let (path, error, offset) = (shader.path_of(shown.file)?, shown.error, shown.offset);
         let later_errors_dropped = if error.is_some() { shader.later_errors_dropped() } else { 0 };
         let later_errors = if error.is_some() { shader.later_errors } else { Vec::new() };
-        Ok(Found { path, warnings, later_errors, later_errors_dropped, error, offset })
+        Ok(ShownFile { path, warnings, later_errors, later_errors_dropped, error, offset })
     }
 }

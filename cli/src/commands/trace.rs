@@ -1,4 +1,4 @@
-//! `shaderdump trace`.
+//! `shaderdump trace`: writes a run's steps as a timeline for Perfetto.
 
 use super::reading;
 use crate::term::{self, Out, one_line};
@@ -34,6 +34,8 @@ impl Args {
     }
 }
 
+/// Writes `run` in Chrome's trace event format, one shader at a time, so that the events of a large
+/// run are never all in memory.
 fn write(file: &mut impl Write, run: &Run) -> io::Result<()> {
     let mut timeline = Timeline::new(&run.files.record.host);
     file.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;

@@ -1,8 +1,9 @@
-//! `shaderdump waves`.
+//! `shaderdump waves`: shows where the waves of a hung AMD GPU stand.
 
 use crate::pages::waves as page;
 use crate::term::waves::{self, RegisterView};
 use crate::term::{self, Out};
+use crate::wave_files;
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::text::units;
 use shaderdump_store::Output;
@@ -12,7 +13,8 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// The answer is at the top, and must not scroll away.
+/// How many groups are shown without `--all`. The important ones come first, and must not scroll
+/// away.
 const MAX_GROUPS: usize = 40;
 
 /// Show where the waves of a hung AMD GPU stand, from umr's captures
@@ -57,7 +59,7 @@ impl Args {
         );
         let mut captures = Vec::new();
         for path in if self.captures.is_empty() { &piped } else { &self.captures[..] } {
-            captures.extend(crate::wave_files::open(path)?);
+            captures.extend(wave_files::open(path)?);
         }
         CaptureSeries::new(captures, self.gpu.as_ref()).context("there is no capture")
     }
@@ -65,7 +67,9 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let output = self.output.as_deref().map(Output::new).transpose()?;
         let series = self.read()?;
-        series.warnings().iter().for_each(term::warn);
+        for warning in series.warnings() {
+            term::warn(warning);
+        }
         let find = |id: WaveId| {
             series.snapshot(series.last_index(), id).with_context(|| {
                 format!("no capture has a wave {id}; --json without --wave lists every id")
@@ -76,7 +80,9 @@ impl Args {
         if let Some((output, path)) = output.zip(self.output) {
             let page = page::build(&series, self.wave, self.view)?;
             output.write(&page.html)?;
-            series.hint.iter().chain(&page.left_out).for_each(term::warn);
+            for warning in series.hint.iter().chain(&page.left_out) {
+                term::warn(warning);
+            }
             writeln!(
                 out,
                 "wrote {} ({}): {}",
@@ -86,8 +92,8 @@ impl Args {
             )?;
         } else if self.json {
             term::json(&WavesJson::new(&series, chosen))?;
-        } else if let Some(seen) = chosen {
-            waves::write_wave(out, &series, seen, self.view)?;
+        } else if let Some(snapshot) = chosen {
+            waves::write_wave(out, &series, snapshot, self.view)?;
         } else {
             let max_groups = if self.all { usize::MAX } else { MAX_GROUPS };
             waves::write_summary(out, &WaveSummary::new(&series), max_groups)?;

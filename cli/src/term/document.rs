@@ -1,4 +1,5 @@
-//! Headings, lines and tables, for a terminal, for Markdown or for a page.
+//! A document of headings, lines and tables, which can be shown on a terminal, as Markdown or in
+//! the HTML report.
 
 use super::layout::{Table, fitted};
 use super::streams::{BOLD, PLAIN};
@@ -8,7 +9,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::text::one_line;
 use std::io::{self, Write};
 
-/// What a heading or a row is about. A page leads there.
+/// What a heading or a row is about. The HTML report links to it.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkTarget {
@@ -32,26 +33,34 @@ pub enum DocumentBlock {
     Heading(Style, String, Option<LinkTarget>),
     Line(String),
     Table(&'static [&'static str], Vec<DocumentRow>),
-    /// How many rows the table before it leaves out.
+    /// The number of rows that the preceding table leaves out.
     More(usize),
 }
 
-/// All its text may be any text.
+/// A list of blocks. Their text is escaped when it is written, so it may be any text.
 #[derive(Default)]
 pub struct Document(Vec<DocumentBlock>);
 
-fn more(count: usize) -> String {
+fn more_rows(count: usize) -> String {
     format!("and {count} more; --all lists them")
 }
 
-fn escaped(text: &str) -> String {
-    let escape = |c: char| "\\`*_[]<>|&#~!$@".contains(c).then_some('\\').into_iter().chain([c]);
-    one_line(&fitted(text)).chars().flat_map(escape).collect()
+fn markdown_text(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in one_line(&fitted(text)).chars() {
+        if "\\`*_[]<>|&#~!$@".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
-/// Within backticks a name is no link, no emphasis and no mention of a user.
-fn as_code(text: &str) -> String {
-    // A backslash of the text's own would undo the one that keeps a bar from ending the cell.
+/// Quotes `text` as code, so that a name in it cannot become a link, emphasis or a mention of a
+/// user.
+fn markdown_code(text: &str) -> String {
+    // A bar would end the cell, so it gets a backslash. If the text has its own backslash before
+    // the bar, the two would cancel out, so a space goes between them.
     let text = one_line(&fitted(text)).replace("\\|", "\\ |").replace('|', "\\|");
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
     let space = if text.contains('`') { " " } else { "" };
@@ -80,28 +89,33 @@ impl Document {
         self.0.push(DocumentBlock::Line(text.into()));
     }
 
-    /// Shows the first `room` of `rows`, and counts the rest. The titles are as for a [`Table`].
+    /// Adds a table of the first `max_rows` of `rows`, and a count of the rest. `titles` are as for
+    /// a [`Table`].
     pub fn table(
         &mut self,
         titles: &'static [&'static str],
         rows: impl ExactSizeIterator<Item = impl Into<DocumentRow>>,
-        room: usize,
+        max_rows: usize,
     ) {
-        let hidden = rows.len().saturating_sub(room);
-        let shown = Vec::from_iter(rows.take(room).map(Into::into));
-        self.0.extend((!shown.is_empty()).then_some(DocumentBlock::Table(titles, shown)));
-        self.0.extend((hidden > 0).then_some(DocumentBlock::More(hidden)));
+        let hidden = rows.len().saturating_sub(max_rows);
+        let shown = Vec::from_iter(rows.take(max_rows).map(Into::into));
+        if !shown.is_empty() {
+            self.0.push(DocumentBlock::Table(titles, shown));
+        }
+        if hidden > 0 {
+            self.0.push(DocumentBlock::More(hidden));
+        }
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         for (at, block) in self.0.iter().enumerate() {
-            if at > 0
-                && !matches!(
-                    (&self.0[at - 1], block),
-                    (_, DocumentBlock::Line(_) | DocumentBlock::More(_))
-                        | (DocumentBlock::Heading(..), DocumentBlock::Table(..))
-                )
-            {
+            let wants_blank_line = match block {
+                _ if at == 0 => false,
+                DocumentBlock::Heading(..) => true,
+                DocumentBlock::Table(..) => !matches!(self.0[at - 1], DocumentBlock::Heading(..)),
+                DocumentBlock::Line(_) | DocumentBlock::More(_) => false,
+            };
+            if wants_blank_line {
                 writeln!(out)?;
             }
             match block {
@@ -110,12 +124,12 @@ impl Document {
                     writeln!(out, "{style}{}{style:#}", one_line(&fitted(text)))?;
                 }
                 DocumentBlock::Line(text) => writeln!(out, "{}", one_line(&fitted(text)))?,
-                DocumentBlock::More(count) => writeln!(out, "{}", more(*count))?,
+                DocumentBlock::More(count) => writeln!(out, "{}", more_rows(*count))?,
                 DocumentBlock::Table(titles, rows) => {
                     let mut table = Table::new(titles);
-                    rows.iter().for_each(|row| {
-                        table.row(PLAIN, &Vec::from_iter(row.cells.iter().map(String::as_str)))
-                    });
+                    for row in rows {
+                        table.row(PLAIN, &Vec::from_iter(row.cells.iter().map(String::as_str)));
+                    }
                     table.write(out)?;
                 }
             }
@@ -126,30 +140,32 @@ impl Document {
     pub fn write_markdown(&self, out: &mut impl Write) -> io::Result<()> {
         for block in &self.0 {
             match block {
-                DocumentBlock::Heading(_, text, _) => writeln!(out, "### {}", escaped(text))?,
-                DocumentBlock::Line(text) => writeln!(out, "{}", escaped(text))?,
-                DocumentBlock::More(count) => writeln!(out, "{}", more(*count))?,
-                DocumentBlock::Table(titles, rows) => {
-                    let mut row = |cells: Vec<String>| writeln!(out, "| {} |", cells.join(" | "));
-                    let is_number = |title: &str| title.starts_with('>');
-                    row(titles
-                        .iter()
-                        .map(|title| title.trim_start_matches('>').to_owned())
-                        .collect())?;
-                    row(titles
-                        .iter()
-                        .map(|title| if is_number(title) { "--:" } else { "---" }.to_owned())
-                        .collect())?;
-                    for DocumentRow { cells, .. } in rows {
-                        let cell = |(cell, title): (&String, &&str)| {
-                            if is_number(title) { escaped(cell) } else { as_code(cell) }
-                        };
-                        row(cells.iter().zip(*titles).map(cell).collect())?;
-                    }
-                }
+                DocumentBlock::Heading(_, text, _) => writeln!(out, "### {}", markdown_text(text))?,
+                DocumentBlock::Line(text) => writeln!(out, "{}", markdown_text(text))?,
+                DocumentBlock::More(count) => writeln!(out, "{}", more_rows(*count))?,
+                DocumentBlock::Table(titles, rows) => write_markdown_table(out, titles, rows)?,
             }
             writeln!(out)?;
         }
         Ok(())
     }
+}
+
+fn write_markdown_table(
+    out: &mut impl Write,
+    titles: &[&str],
+    rows: &[DocumentRow],
+) -> io::Result<()> {
+    let is_number = |title: &str| title.starts_with('>');
+    let names = titles.iter().map(|title| title.trim_start_matches('>'));
+    writeln!(out, "| {} |", Vec::from_iter(names).join(" | "))?;
+    let alignments = titles.iter().map(|title| if is_number(title) { "--:" } else { "---" });
+    writeln!(out, "| {} |", Vec::from_iter(alignments).join(" | "))?;
+    for row in rows {
+        let cells = row.cells.iter().zip(titles).map(|(cell, title)| {
+            if is_number(title) { markdown_text(cell) } else { markdown_code(cell) }
+        });
+        writeln!(out, "| {} |", Vec::from_iter(cells).join(" | "))?;
+    }
+    Ok(())
 }

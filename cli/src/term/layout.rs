@@ -1,4 +1,4 @@
-//! Lines too long for a terminal. Each cut says how much is missing.
+//! Fits text to a terminal: long lines, diffs and tables. Every cut says how much it leaves out.
 
 use super::streams::{CYAN, DIM, GREEN, PLAIN, RED};
 use anstyle::Style;
@@ -7,14 +7,15 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 const MAX_LINE_BYTES: usize = 2000;
-/// `text`, or only its start if it is very long.
+
+/// Returns `text`, or only its start if it is longer than `MAX_LINE_BYTES`.
 pub fn fitted(text: &str) -> Cow<'_, str> {
     if text.len() > MAX_LINE_BYTES { around(text, 0) } else { text.into() }
 }
 
-/// Cuts the long lines of a unified diff, each down to where it first differs from the line that it
-/// replaces.
-pub fn cut_long_lines(diff: &str) -> Cow<'_, str> {
+/// Shortens each long line of a unified diff to the part where it first differs from the line that
+/// it replaces.
+fn cut_long_lines(diff: &str) -> Cow<'_, str> {
     if diff.lines().all(|line| line.len() <= MAX_LINE_BYTES) {
         return diff.into();
     }
@@ -36,7 +37,8 @@ pub fn cut_long_lines(diff: &str) -> Cow<'_, str> {
     (cut + "... long lines are cut to their first change; --full shows them whole\n").into()
 }
 
-/// Writes a unified diff in colour, cut after `limit` lines.
+/// Writes the first `limit` lines of a unified diff in colour. With a `limit` of `usize::MAX`, long
+/// lines are not shortened either.
 pub fn write_diff(out: &mut impl Write, diff: &str, limit: usize) -> io::Result<()> {
     let diff = if limit == usize::MAX { diff.into() } else { cut_long_lines(diff) };
     let mut lines = diff.lines();
@@ -55,27 +57,25 @@ pub fn write_diff(out: &mut impl Write, diff: &str, limit: usize) -> io::Result<
     }
 }
 
-/// One long name must not push every row's other columns off the screen.
+/// No column is padded beyond this, so that one long name cannot push the other columns of every
+/// row off the screen.
 const MAX_PADDED_WIDTH: usize = 56;
 
+/// Rows of text in aligned columns.
 pub struct Table {
     /// A title that starts with `>` aligns its column to the right.
     titles: &'static [&'static str],
+    /// The first row is the header.
     rows: Vec<(Style, Vec<String>)>,
 }
 
 impl Table {
     pub fn new(titles: &'static [&'static str]) -> Self {
-        Self {
-            titles,
-            rows: vec![(
-                DIM,
-                titles.iter().map(|title| title.trim_start_matches('>').to_owned()).collect(),
-            )],
-        }
+        let header = titles.iter().map(|title| title.trim_start_matches('>').to_owned()).collect();
+        Self { titles, rows: vec![(DIM, header)] }
     }
 
-    /// The cells may be any text.
+    /// Adds a row. The cells are shortened and escaped here, so they may hold any text.
     pub fn row(&mut self, style: Style, cells: &[&str]) {
         self.rows
             .push((style, cells.iter().map(|cell| one_line(&fitted(cell)).into_owned()).collect()));
@@ -85,24 +85,27 @@ impl Table {
         self.rows.len() == 1
     }
 
-    /// Writes nothing if there are no rows.
+    /// Writes the table, or nothing at all if it has no rows.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
         let width = |column: usize| {
             let widths =
                 self.rows.iter().filter_map(|(_, cells)| Some(cells.get(column)?.chars().count()));
             widths.max().unwrap_or(0).min(MAX_PADDED_WIDTH)
         };
         let widths: Vec<usize> = (0..self.titles.len()).map(width).collect();
-        for (style, cells) in self.rows.iter().filter(|_| !self.is_empty()) {
-            let padded =
-                cells.iter().zip(self.titles).zip(&widths).map(|((cell, title), &width)| {
-                    if title.starts_with('>') {
-                        format!("{cell:>width$}  ")
-                    } else {
-                        format!("{cell:width$}  ")
-                    }
-                });
-            writeln!(out, "{style}{}{style:#}", padded.collect::<String>().trim_end())?;
+        for (style, cells) in &self.rows {
+            let mut line = String::new();
+            for ((cell, title), &width) in cells.iter().zip(self.titles).zip(&widths) {
+                if title.starts_with('>') {
+                    line += &format!("{cell:>width$}  ");
+                } else {
+                    line += &format!("{cell:width$}  ");
+                }
+            }
+            writeln!(out, "{style}{}{style:#}", line.trim_end())?;
         }
         Ok(())
     }

@@ -1,7 +1,10 @@
-//! The terminal: colour, progress, tables and JSON.
+//! Output for a terminal: colour, progress, tables and JSON.
 //!
-//! Write styles freely, as `{BOLD}text{BOLD:#}`: they are dropped off a terminal and under
-//! `NO_COLOR`. Pass all text from files through [`one_line`] or [`block`] first.
+//! Write a style as `{BOLD}text{BOLD:#}`. The streams drop styles when they are not a terminal, and
+//! under `NO_COLOR`.
+//!
+//! Text from a file may hold escape sequences, so pass it through [`one_line`] or [`block`] before
+//! printing it. [`Table`], [`Document`], [`json`] and the messages on stderr do that themselves.
 
 mod document;
 mod layout;
@@ -10,7 +13,7 @@ mod streams;
 pub mod waves;
 
 pub use document::{Document, DocumentBlock, DocumentRow, LinkTarget};
-pub use layout::{Table, cut_long_lines, fitted, write_diff};
+pub use layout::{Table, fitted, write_diff};
 pub use shaderdump_format::text::{block, counted, duration, headline, one_line, some_of};
 pub use source::{trace_failure, write_trace};
 pub use streams::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};

@@ -1,4 +1,4 @@
-//! The source of a place in a shader, for the terminal.
+//! Shows the source line of a position in a shader, for `locate`, `show` and `list`.
 
 use super::streams::{BOLD, DIM, YELLOW, warn};
 use shaderdump_format::text::one_line;
@@ -8,7 +8,7 @@ use shaderdump_locate::{
 use std::io::{self, Write};
 use std::path::Path;
 
-/// The source, its text, the steps and the notes.
+/// Writes the source position and its text, then each step that led there, then the notes.
 pub fn write_trace(out: &mut impl Write, trace: &SourceTrace) -> io::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#}", trace.headline())?;
     if let Some(text) = trace.source().and_then(TraceStep::shown_text) {
@@ -25,31 +25,31 @@ pub fn write_trace(out: &mut impl Write, trace: &SourceTrace) -> io::Result<()> 
     }
     for step in &trace.steps {
         writeln!(out, "  {step}  {DIM}{}{DIM:#}", step.via)?;
-        if let Some(text) = step.shown_text().filter(|_| Some(step) != trace.source()) {
+        if Some(step) != trace.source()
+            && let Some(text) = step.shown_text()
+        {
             writeln!(out, "      {DIM}{text}{DIM:#}")?;
         }
     }
-    trace
-        .notes
-        .iter()
-        .try_for_each(|note| writeln!(out, "{YELLOW}note:{YELLOW:#} {}", one_line(note)))
+    for note in &trace.notes {
+        writeln!(out, "{YELLOW}note:{YELLOW:#} {}", one_line(note))?;
+    }
+    Ok(())
 }
 
-/// The source of the byte that a failure blames, if the input says more than the offset does.
+/// Traces the byte `offset` of a failure's `input` to its source. Returns `None` if the trace adds
+/// nothing to the offset.
 ///
-/// A failing input is often broken, and that is not news. A broken map gets a warning.
+/// The input of a failure is often damaged, so errors in it are ignored. A damaged source map gets
+/// a warning.
 pub fn trace_failure(input: &Path, offset: u64) -> Option<SourceTrace> {
-    match locate(
-        input,
-        ShaderPosition::Offset(offset),
-        &LocateOptions { accept_damage: true, ..LocateOptions::default() },
-    ) {
-        Ok(trace) => trace.steps.iter().any(|step| step.via != Via::Start).then_some(trace),
-        Err(error) => {
-            if error.is::<BadMap>() {
-                warn(format_args!("{error:#}"));
-            }
+    let options = LocateOptions { accept_damage: true, ..LocateOptions::default() };
+    match locate(input, ShaderPosition::Offset(offset), &options) {
+        Ok(trace) if trace.steps.iter().any(|step| step.via != Via::Start) => Some(trace),
+        Err(error) if error.is::<BadMap>() => {
+            warn(format_args!("{error:#}"));
             None
         }
+        _ => None,
     }
 }

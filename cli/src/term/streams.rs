@@ -1,4 +1,4 @@
-//! The few styles in use.
+//! Standard output and standard error: styles, JSON, messages and progress bars.
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -17,9 +17,9 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 pub const PLAIN: Style = Style::new();
 
-/// Drops what is written once the reader has gone, as `head` does when it has seen enough.
+/// A writer that drops its output once the reader has gone, as `head` does when it has seen enough.
 ///
-/// The command then goes on to its verdict, so its exit code is the same with or without the pipe.
+/// The command still runs to its end, so its exit code is the same with or without the pipe.
 pub struct Pipe<W> {
     to: W,
     is_closed: bool,
@@ -30,7 +30,7 @@ impl<W> Pipe<W> {
         Self { to, is_closed: false }
     }
 
-    /// Work that only makes more output can stop.
+    /// Whether the reader has gone, so that work which only makes more output can stop.
     pub fn is_closed(&self) -> bool {
         self.is_closed
     }
@@ -60,41 +60,48 @@ impl<W: Write> Write for Pipe<W> {
     }
 }
 
+/// The buffered standard output that each subcommand is given.
 pub type Out = BufWriter<Pipe<anstream::Stdout>>;
 
 pub fn stdout() -> Out {
     BufWriter::with_capacity(1 << 16, Pipe::new(anstream::stdout()))
 }
 
-/// JSON itself asks only that the controls below U+0020 be escaped, and a terminal obeys more.
-struct Inert;
+/// Escapes every character that a terminal may act on. JSON itself escapes only the controls below
+/// U+0020.
+struct TerminalSafeFormatter;
 
-impl Formatter for Inert {
+impl Formatter for TerminalSafeFormatter {
     fn write_string_fragment<W: ?Sized + Write>(
         &mut self,
         to: &mut W,
         text: &str,
     ) -> io::Result<()> {
-        let steers = |text: &str| matches!(one_line(text), Cow::Owned(_));
-        if !steers(text) {
+        let has_controls = |text: &str| matches!(one_line(text), Cow::Owned(_));
+        if !has_controls(text) {
             return to.write_all(text.as_bytes());
         }
-        text.chars().try_for_each(|c| match c.encode_utf8(&mut [0; 4]) {
-            encoded if steers(encoded) => write!(to, "\\u{:04x}", u32::from(c)),
-            encoded => to.write_all(encoded.as_bytes()),
-        })
+        for c in text.chars() {
+            match c.encode_utf8(&mut [0; 4]) {
+                encoded if has_controls(encoded) => write!(to, "\\u{:04x}", u32::from(c))?,
+                encoded => to.write_all(encoded.as_bytes())?,
+            }
+        }
+        Ok(())
     }
 }
 
+/// Writes `value` as compact JSON that is safe to print on a terminal.
 pub fn write_json(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    Ok(value.serialize(&mut Serializer::with_formatter(to, Inert))?)
+    Ok(value.serialize(&mut Serializer::with_formatter(to, TerminalSafeFormatter))?)
 }
 
-/// Prints `value` as one line.
+/// Prints `value` on standard output, as one line of JSON.
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, Pipe::new(io::stdout().lock()));
     write_json(&mut out, value)?;
-    Ok(writeln!(out).and_then(|()| out.flush())?)
+    writeln!(out)?;
+    Ok(out.flush()?)
 }
 
 fn to_stderr(style: Style, word: &str, text: impl Display) {
@@ -109,12 +116,12 @@ pub fn warn(text: impl Display) {
     to_stderr(YELLOW.bold(), "warning", text);
 }
 
-/// News of work that is under way, which is no part of its result.
+/// Reports on work that is under way, as opposed to its result.
 pub fn note(text: impl Display) {
     to_stderr(CYAN.bold(), "note", text);
 }
 
-/// A bar on stderr that shows only on a terminal, and clears itself.
+/// Returns a progress bar on stderr. It shows only on a terminal, and clears itself when dropped.
 pub fn progress(what: &'static str, length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent}% {msg}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());

@@ -1,4 +1,4 @@
-//! A program counter as text.
+//! Shows wave captures as text: the table of groups, and the details of one wave.
 
 use crate::term::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Table, YELLOW, counted, one_line};
 use regex::{Captures, Regex};
@@ -9,11 +9,13 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
+/// Formats a program counter, which is `None` if umr could not read it.
 pub fn pc_text(pc: Option<Address>) -> String {
     pc.map_or_else(|| "unread".to_owned(), |pc| pc.to_string())
 }
 
-/// Writes at most `max_groups` rows, and says so if there are more.
+/// Writes the headline and the table of groups. If there are more than `max_groups`, a last line
+/// counts the rest.
 pub fn write_summary(
     out: &mut impl Write,
     summary: &WaveSummary,
@@ -21,12 +23,16 @@ pub fn write_summary(
 ) -> io::Result<()> {
     let mut names = summary.captures.iter().rev().map(|name| one_line(name));
     writeln!(out, "{BOLD}{}{BOLD:#} in {}", summary.headline, names.next().unwrap_or_default())?;
-    if let Some(before) = names.next().filter(|_| !summary.changes.is_empty()) {
+    if !summary.changes.is_empty()
+        && let Some(before) = names.next()
+    {
         let changes =
             summary.changes.iter().map(|(change, count)| format!("{count} {}", change.as_str()));
         writeln!(out, "Since {before}: {}", changes.collect::<Vec<_>>().join(", "))?;
     }
-    summary.why_no_waves.iter().try_for_each(|why| writeln!(out, "{}", one_line(why)))?;
+    if let Some(why) = &summary.why_no_waves {
+        writeln!(out, "{}", one_line(why))?;
+    }
     if let Some(page) = summary.fault_page {
         writeln!(out, "{RED}VM fault at page {page}{RED:#}")?;
     }
@@ -53,9 +59,13 @@ pub fn write_summary(
         let rest = counted(summary.groups.len() - max_groups, "more group");
         writeln!(out, "{DIM}and {rest}: `shaderdump waves --all` lists them{DIM:#}")?;
     }
-    summary.hint.iter().try_for_each(|hint| writeln!(out, "\n{}", one_line(hint)))
+    if let Some(hint) = &summary.hint {
+        writeln!(out, "\n{}", one_line(hint))?;
+    }
+    Ok(())
 }
 
+/// How many register values are shown on one line.
 const PER_ROW: usize = 8;
 
 /// How to show a register's 32 bits.
@@ -74,12 +84,13 @@ impl RegisterView {
             Self::Hex => format!("{word:08x}"),
             Self::Int => word.cast_signed().to_string(),
             Self::Uint => word.to_string(),
-            // Unlike `Display`, this keeps very small and very large values short.
+            // Unlike `Display`, `Debug` keeps very small and very large values short.
             Self::Float => format!("{:?}", f32::from_bits(word)),
         }
     }
 }
 
+/// Writes all that is known of one wave: its state, history, code and registers.
 pub fn write_wave(
     out: &mut impl Write,
     series: &CaptureSeries,
@@ -114,7 +125,9 @@ pub fn write_wave(
     }
     write_history(out, series, wave)?;
     write_listing(out, snapshot)?;
-    series.hint.iter().try_for_each(|hint| writeln!(out, "{}", one_line(hint)))?;
+    if let Some(hint) = &series.hint {
+        writeln!(out, "{}", one_line(hint))?;
+    }
     write_status(out, wave)?;
     write_scalars(out, "SGPRs", "s", &wave.sgprs)?;
     write_scalars(out, "Trap registers", "ttmp", &wave.ttmps)?;
@@ -198,15 +211,16 @@ fn write_vgprs(out: &mut impl Write, wave: &Wave, view: RegisterView) -> io::Res
         for (row, cells) in cells.chunks(PER_ROW).enumerate() {
             let lanes = format!("t{:02}-{:02}", row * PER_ROW, row * PER_ROW + cells.len() - 1);
             write!(out, "{:4} {DIM}{lanes}{DIM:#}", if row == 0 { &name } else { "" })?;
-            cells
-                .iter()
-                .try_for_each(|(style, text)| write!(out, "  {style}{text:>width$}{style:#}"))?;
+            for (style, text) in cells {
+                write!(out, "  {style}{text:>width$}{style:#}")?;
+            }
             writeln!(out)?;
         }
     }
     Ok(())
 }
 
+/// Matches a token of an instruction: the mnemonic as group 1, a register as group 2, or a number.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let register = r"\b(?:[sva]|ttmp)(?:\d+\b|\[\d+:\d+\])|\b(?:vcc|exec)(?:_lo|_hi)?\b|\bm0\b";
     let number = r"\b(?:0x[0-9a-f]+|\d+(?:\.\d+)?)\b";
@@ -215,12 +229,19 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 
 fn highlight(instruction: &str) -> Cow<'_, str> {
     TOKEN.replace_all(instruction, |token: &Captures<'_>| {
-        let style = token.get(1).map(|_| CYAN).or(token.get(2).map(|_| GREEN)).unwrap_or(YELLOW);
+        let style = if token.get(1).is_some() {
+            CYAN
+        } else if token.get(2).is_some() {
+            GREEN
+        } else {
+            YELLOW
+        };
         format!("{style}{}{style:#}", &token[0])
     })
 }
 
-pub fn write_listing(out: &mut impl Write, snapshot: WaveSnapshot<'_>) -> io::Result<()> {
+/// Writes the code of the wave's shader, with the PC marked.
+fn write_listing(out: &mut impl Write, snapshot: WaveSnapshot<'_>) -> io::Result<()> {
     let WaveSnapshot { wave, capture, .. } = snapshot;
     let Some((key, shader)) = wave.shader.and_then(|key| capture.shaders.get_key_value(&key))
     else {

@@ -1,6 +1,8 @@
-//! Failures as groups that fit a screen, and the members of a group.
+//! Shows the groups of failures for `list`, with or without their members.
 
-use crate::term::{DIM, Out, RED, YELLOW, counted, fitted, headline, one_line, some_of};
+use crate::term::{
+    DIM, Out, RED, YELLOW, counted, fitted, headline, one_line, some_of, trace_failure,
+};
 use anyhow::Result;
 use serde_json::{Value, json};
 use shaderdump_format::records::Death;
@@ -10,14 +12,15 @@ use shaderdump_store::analysis::groups::{Group, input_bytes};
 use shaderdump_store::{OR_JUST_AFTER, Shader, Status};
 use std::io::Write;
 
-/// Up to this many compiles are listed one by one without being asked for.
-pub const FEW: usize = 8;
+/// Up to this many failures are listed one by one by default. With more, only their groups are.
+pub const MAX_UNGROUPED: usize = 8;
+/// How many values of a placeholder in a group's error are shown.
 const SHOWN_VALUES: usize = 4;
 
 /// A group, and the number by which `--group` opens it.
-pub type Numbered<'a> = (usize, Group<'a>);
+pub type NumberedGroup<'a> = (usize, Group<'a>);
 
-pub fn as_json((number, group): &Numbered<'_>) -> Value {
+pub fn as_json((number, group): &NumberedGroup<'_>) -> Value {
     let member = |shader: &Shader| {
         json!({
             "name": shader.name, "hash": shader.hash, "variant": shader.variant,
@@ -35,8 +38,8 @@ pub fn as_json((number, group): &Numbered<'_>) -> Value {
     })
 }
 
-/// Each group with all its members.
-pub fn write_open(out: &mut Out, groups: &[Numbered<'_>]) -> Result<()> {
+/// Writes each group with all its members.
+pub fn write_with_members(out: &mut Out, groups: &[NumberedGroup<'_>]) -> Result<()> {
     for numbered @ (_, group) in groups {
         writeln!(out)?;
         write_heading(out, numbered)?;
@@ -47,23 +50,30 @@ pub fn write_open(out: &mut Out, groups: &[Numbered<'_>]) -> Result<()> {
                 counted(group.distinct_inputs(), "distinct input")
             )?;
         }
-        group.members.iter().try_for_each(|shader| write_member(out, group, shader))?;
+        for shader in &group.members {
+            write_member(out, group, shader)?;
+        }
     }
     Ok(())
 }
 
-/// At most `room` groups, each in two or three lines.
-pub fn write_folded(out: &mut Out, groups: &[Numbered<'_>], room: usize) -> Result<()> {
-    // One hung compile matters as much as many errors, so those that still run get their place.
-    let mut by_need = Vec::from_iter(groups);
+/// Writes at most `max_groups` groups, each in two or three lines.
+pub fn write_without_members(
+    out: &mut Out,
+    groups: &[NumberedGroup<'_>],
+    max_groups: usize,
+) -> Result<()> {
+    // One hung compile matters as much as many errors, so up to half of the places go first to the
+    // groups that are still running.
+    let mut shown = Vec::from_iter(groups);
     let mut running = 0;
-    by_need.sort_by_cached_key(|(_, group)| {
+    shown.sort_by_cached_key(|(_, group)| {
         running += usize::from(group.status == Status::Running);
-        group.status != Status::Running || running > room / 2
+        group.status != Status::Running || running > max_groups / 2
     });
-    let hidden = by_need.split_off(room.min(groups.len()));
-    by_need.sort_by_key(|(number, _)| *number);
-    for numbered @ (_, group) in by_need {
+    let hidden = shown.split_off(max_groups.min(groups.len()));
+    shown.sort_by_key(|(number, _)| *number);
+    for numbered @ (_, group) in shown {
         write_heading(out, numbered)?;
         let smallest = group.smallest();
         let size = input_bytes(smallest).map(|bytes| format!(" ({})", units::size(bytes)));
@@ -89,13 +99,13 @@ fn name(shader: &Shader) -> String {
     one_line(&excerpt(&shader.title())).into_owned()
 }
 
-fn write_heading(out: &mut Out, (number, group): &Numbered<'_>) -> Result<()> {
+fn write_heading(out: &mut Out, (number, group): &NumberedGroup<'_>) -> Result<()> {
     let style = if matches!(group.status, Status::Failed | Status::Crashed) { RED } else { YELLOW };
     write!(out, "{DIM}[{number}]{DIM:#} {style}{}{style:#}", one_line(&excerpt(&group.title())))?;
     let error = group.headline();
     writeln!(out, "{}{}", if error.is_empty() { "" } else { ": " }, one_line(&error))?;
-    let in_sight = group.placeholders.iter().filter(|number| error.contains(&number.name));
-    let values = in_sight.map(|n| format!("{} is {}", n.name, some_of(&n.values, SHOWN_VALUES)));
+    let visible = group.placeholders.iter().filter(|number| error.contains(&number.name));
+    let values = visible.map(|n| format!("{} is {}", n.name, some_of(&n.values, SHOWN_VALUES)));
     let values = Vec::from_iter(values);
     if !values.is_empty() {
         writeln!(out, "  {}", excerpt(&values.join("; ")))?;
@@ -103,43 +113,53 @@ fn write_heading(out: &mut Out, (number, group): &Numbered<'_>) -> Result<()> {
     Ok(())
 }
 
-/// What tells a member from the others in its group.
-fn particulars(group: &Group<'_>, shader: &Shader) -> Vec<String> {
-    let mut told = Vec::new();
+/// Returns the facts that tell `shader` from the other members of its `group`.
+fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
+    let mut details = Vec::new();
     if let Some(compile) = shader.in_flight() {
-        told.push(format!("pid {}", compile.record.pid));
-        told.extend(compile.record.death.map(|death| match death {
-            Death::Signal(signal) => format!("signal {signal}"),
-            Death::TimedOut => "timed out".to_owned(),
-        }));
-        told.extend(compile.last_seen().map(str::to_owned));
+        details.push(format!("pid {}", compile.record.pid));
+        match compile.record.death {
+            Some(Death::Signal(signal)) => details.push(format!("signal {signal}")),
+            Some(Death::TimedOut) => details.push("timed out".to_owned()),
+            None => {}
+        }
+        details.extend(compile.last_seen().map(str::to_owned));
         let others = compile.other_threads();
-        let others = (!others.is_empty()).then(|| some_of(others, 3));
-        told.extend(others.map(|others| format!("other threads in {others}")));
-        told.extend(
-            compile.record.earlier_failure.as_ref().map(|_| "after an earlier error".into()),
-        );
-        told.extend(
-            (shader.status == Status::Unfinished).then(|| "may still run elsewhere".into()),
-        );
+        if !others.is_empty() {
+            details.push(format!("other threads in {}", some_of(others, 3)));
+        }
+        if compile.record.earlier_failure.is_some() {
+            details.push("after an earlier error".to_owned());
+        }
+        if shader.status == Status::Unfinished {
+            details.push("may still run elsewhere".to_owned());
+        }
     }
-    told.extend(shader.running_ns.map(|ns| format!("running for {}", age(ns))));
-    let place = shader.stopped_in().filter(|place| Some(place) != group.place.as_ref());
-    told.extend(place.map(|place| format!("in {place}")));
-    if shader.stopped_in().is_none() {
-        told.extend(last_seen(shader));
+    if let Some(ns) = shader.running_ns {
+        details.push(format!("running for {}", age(ns)));
     }
-    told.extend(input_bytes(shader).map(units::size));
+    match shader.stopped_in() {
+        Some(place) if Some(&place) != group.place.as_ref() => details.push(format!("in {place}")),
+        Some(_) => {}
+        None => details.extend(last_seen(shader)),
+    }
+    details.extend(input_bytes(shader).map(units::size));
     let later = shader.later_errors.len().saturating_add(shader.later_errors_dropped());
-    told.extend((later > 0).then(|| counted(later, "later error")));
-    if let Some(saved) = shader.saved() {
-        told.extend((!saved.record.overrides.is_empty()).then(|| "with an override".to_owned()));
-        told.extend(saved.record.last_time.as_ref().map(|time| format!("last seen {time}")));
+    if later > 0 {
+        details.push(counted(later, "later error"));
     }
-    told
+    if let Some(saved) = shader.saved() {
+        if !saved.record.overrides.is_empty() {
+            details.push("with an override".to_owned());
+        }
+        if let Some(time) = &saved.record.last_time {
+            details.push(format!("last seen {time}"));
+        }
+    }
+    details
 }
 
-/// The last step of the shader itself, and of each part.
+/// Names the last recorded step of the shader itself, and of each of its parts.
 pub fn last_seen(shader: &Shader) -> Option<String> {
     let ends = shader.steps.chunk_by(|a, b| a.part == b.part).filter_map(<[_]>::last);
     let titles = Vec::from_iter(ends.map(|step| step.title()));
@@ -152,18 +172,21 @@ fn write_member(out: &mut Out, group: &Group<'_>, shader: &Shader) -> Result<()>
         Some(_) => "(it had not begun)",
         None => shader.folder().unwrap_or_default(),
     };
-    let told = particulars(group, shader).join(", ");
-    let told = if told.is_empty() { told } else { format!(" ({})", one_line(&fitted(&told))) };
-    writeln!(out, "  {}{told}  {DIM}{}{DIM:#}", name(shader), one_line(&fitted(stored)))?;
+    let details = member_details(group, shader).join(", ");
+    let details =
+        if details.is_empty() { details } else { format!(" ({})", one_line(&fitted(&details))) };
+    writeln!(out, "  {}{details}  {DIM}{}{DIM:#}", name(shader), one_line(&fitted(stored)))?;
     let Some(failed) = &shader.failure else { return Ok(()) };
     if headline(&failed.error) != group.headline() {
         writeln!(out, "    {}", one_line(&headline(&failed.error)))?;
     }
-    let input = shader.saved().and(shader.input()).and_then(|input| shader.path_of(input).ok());
-    if let Some(trail) =
-        input.zip(failed.offset).and_then(|(input, at)| crate::term::trace_failure(&input, at))
+    if shader.saved().is_some()
+        && let Some(offset) = failed.offset
+        && let Some(input) = shader.input()
+        && let Ok(input) = shader.path_of(input)
+        && let Some(trace) = trace_failure(&input, offset)
     {
-        writeln!(out, "    {}", trail.summary())?;
+        writeln!(out, "    {}", trace.summary())?;
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
-//! `shaderdump list`.
+//! `shaderdump list`: lists a run's shaders, a base folder's runs, or a failure folder's failures.
 
 mod groups;
 
 use super::reading;
 use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, headline, one_line};
 use anyhow::Result;
-use groups::{FEW, last_seen};
+use groups::{MAX_UNGROUPED, last_seen};
 use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,13 +14,14 @@ use shaderdump_format::filter::PassPattern;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::inventory::{Filter, Filtered, Inventory};
-use shaderdump_store::gpu_crash::SavedCrash;
+use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
 use shaderdump_store::{InFlight, ProcessState, Run, RunFiles, Shader, Status, Warnings, paths};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// With three lines for each, they leave room on a screen of 24 for the heading and the prompt.
+/// At three lines each, this many groups leave space for the heading and the prompt on a screen of
+/// 24 lines.
 const GROUPS_ON_A_SCREEN: usize = 6;
 
 /// List a run's shaders, a base folder's runs, or a failure folder's failures
@@ -59,8 +60,9 @@ pub struct Args {
     json: bool,
 }
 
+/// A shader of a run, with the counts that the table and `--json` show.
 #[derive(Serialize)]
-struct ShaderRow<'a> {
+struct ListedShader<'a> {
     #[serde(flatten)]
     shader: &'a Shader,
     folder: Option<&'a str>,
@@ -68,7 +70,7 @@ struct ShaderRow<'a> {
     dumps: usize,
 }
 
-impl<'a> ShaderRow<'a> {
+impl<'a> ListedShader<'a> {
     fn of(shader: &'a Shader) -> Self {
         let (passes, dumps) = (shader.passes().count(), shader.files().count());
         Self { shader, folder: shader.folder(), passes, dumps }
@@ -80,15 +82,18 @@ impl Args {
         let path = self.path.as_deref();
         if self.runs {
             let (runs, warnings) = reading::read(|_, warnings| paths::runs(path, warnings))?;
-            return list_runs(out, &runs, &warnings, self.json).map(|()| ExitCode::SUCCESS);
+            list_runs(out, &runs, &warnings, self.json)?;
+            return Ok(ExitCode::SUCCESS);
         }
-        let (found, warnings) = reading::read(|progress, warnings| {
-            let found = Inventory::take(path, progress, warnings)?;
-            // The text says it in a line of its own.
-            warnings.extend(found.only_newest.clone().filter(|_| self.json));
-            Ok(found)
+        let (inventory, warnings) = reading::read(|progress, warnings| {
+            let inventory = Inventory::take(path, progress, warnings)?;
+            // The text output has its own line about older runs, so only JSON needs this warning.
+            if self.json {
+                warnings.extend(inventory.only_newest.clone());
+            }
+            Ok(inventory)
         })?;
-        let [in_run, in_folders] = found.filtered(&Filter {
+        let [in_run, in_folders] = inventory.filtered(&Filter {
             shaders: &self.shader,
             only_troubled: self.failed,
             stage: self.stage.as_ref(),
@@ -96,59 +101,61 @@ impl Args {
             group: self.group,
         })?;
         if self.json {
-            return print_json(&found, &in_run, &in_folders, &warnings).map(|()| ExitCode::SUCCESS);
+            print_json(&inventory, &in_run, &in_folders, &warnings)?;
+            return Ok(ExitCode::SUCCESS);
         }
         let shares_screen = !in_run.groups.is_empty() && !in_folders.groups.is_empty();
-        let room = GROUPS_ON_A_SCREEN / if shares_screen { 2 } else { 1 };
-        let room = if self.groups { usize::MAX } else { room };
-        if let Some(run) = &found.run {
-            self.write_run(out, run, &in_run, room)?;
+        let max_groups = GROUPS_ON_A_SCREEN / if shares_screen { 2 } else { 1 };
+        let max_groups = if self.groups { usize::MAX } else { max_groups };
+        if let Some(run) = &inventory.run {
+            self.write_run(out, run, &in_run, max_groups)?;
         }
-        if found.older_runs > 0 {
+        if inventory.older_runs > 0 {
             writeln!(
                 out,
                 "This is the newest of {} runs; --runs lists them.",
-                found.older_runs + 1
+                inventory.older_runs + 1
             )?;
         }
         let folders =
-            Vec::from_iter(found.failure_folders.iter().map(|folder| shown(folder))).join(", ");
-        if !found.failures.is_empty() {
+            Vec::from_iter(inventory.failure_folders.iter().map(|folder| path_text(folder)))
+                .join(", ");
+        if !inventory.failures.is_empty() {
             writeln!(
                 out,
                 "{BOLD}{}{BOLD:#}: {}",
                 one_line(&folders),
-                tally_failures(&found.failures)
+                tally_failures(&inventory.failures)
             )?;
-            self.write_choice(out, in_folders.shaders.len(), found.failures.len())?;
-            match self.folds(&in_folders) {
-                true => groups::write_folded(out, &in_folders.groups, room)?,
-                false => groups::write_open(out, &in_folders.groups)?,
+            self.write_filter_count(out, in_folders.shaders.len(), inventory.failures.len())?;
+            if self.shows_only_groups(&in_folders) {
+                groups::write_without_members(out, &in_folders.groups, max_groups)?;
+            } else {
+                groups::write_with_members(out, &in_folders.groups)?;
             }
-        } else if found.run.is_none() && found.crashes.is_empty() {
+        } else if inventory.run.is_none() && inventory.crashes.is_empty() {
             writeln!(out, "There is no run and no failure in {}.", one_line(&folders))?;
         }
-        if self.folds(&in_run) || self.folds(&in_folders) {
+        if self.shows_only_groups(&in_run) || self.shows_only_groups(&in_folders) {
             writeln!(
                 out,
                 "--group N opens a group, --all lists all; --stage, --error and --shader filter."
             )?;
         }
-        for crash in &found.crashes {
-            let (folder, verdict) =
-                (shown(&crash.folder), shaderdump_store::gpu_crash::crash_summary(crash));
+        for crash in &inventory.crashes {
+            let (folder, verdict) = (path_text(&crash.folder), crash_summary(crash));
             writeln!(out, "{RED}GPU crash{RED:#} {}: {}", one_line(&folder), one_line(&verdict))?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    /// Whether groups stand in for their members.
-    fn folds(&self, wanted: &Filtered<'_>) -> bool {
-        let troubled: usize = wanted.groups.iter().map(|(_, group)| group.members.len()).sum();
-        self.groups || (troubled > FEW && !self.all && self.group.is_none())
+    /// Whether to show the groups of `filtered` without their members.
+    fn shows_only_groups(&self, filtered: &Filtered<'_>) -> bool {
+        let troubled: usize = filtered.groups.iter().map(|(_, group)| group.members.len()).sum();
+        self.groups || (troubled > MAX_UNGROUPED && !self.all && self.group.is_none())
     }
 
-    fn write_choice(&self, out: &mut Out, chosen: usize, all: usize) -> Result<()> {
+    fn write_filter_count(&self, out: &mut Out, chosen: usize, all: usize) -> Result<()> {
         if !self.shader.is_empty() || self.stage.is_some() || self.error.is_some() {
             writeln!(out, "The filter leaves {chosen} of {all}.")?;
         }
@@ -159,19 +166,19 @@ impl Args {
         &self,
         out: &mut Out,
         run: &Run,
-        wanted: &Filtered<'_>,
-        room: usize,
+        filtered: &Filtered<'_>,
+        max_groups: usize,
     ) -> Result<()> {
-        let (path, started) = (shown(&run.files.path()), one_line(&run.files.record.started));
+        let (path, started) = (path_text(&run.files.path()), one_line(&run.files.record.started));
         let state = if run.is_live { ", still running" } else { "" };
         writeln!(out, "{BOLD}{}{BOLD:#} (started {started}{state})", one_line(&path))?;
-        self.write_choice(out, wanted.shaders.len(), run.shaders.len())?;
-        if self.folds(wanted) {
-            groups::write_folded(out, &wanted.groups, room)?;
+        self.write_filter_count(out, filtered.shaders.len(), run.shaders.len())?;
+        if self.shows_only_groups(filtered) {
+            groups::write_without_members(out, &filtered.groups, max_groups)?;
         } else if self.group.is_some() {
-            groups::write_open(out, &wanted.groups)?;
+            groups::write_with_members(out, &filtered.groups)?;
         } else {
-            shader_table(&wanted.shaders).write(out)?;
+            shader_table(&filtered.shaders).write(out)?;
         }
         write!(out, "{}", counted(run.shaders.len(), "shader"))?;
         for status in [Status::Failed, Status::Running, Status::Unfinished] {
@@ -191,7 +198,7 @@ impl Args {
     }
 }
 
-fn shown(path: &Path) -> String {
+fn path_text(path: &Path) -> String {
     path.display().to_string()
 }
 
@@ -212,34 +219,34 @@ fn tally_failures(shaders: &[Shader]) -> String {
 }
 
 fn print_json(
-    found: &Inventory,
+    inventory: &Inventory,
     in_run: &Filtered<'_>,
     in_folders: &Filtered<'_>,
     warnings: &Warnings,
 ) -> Result<()> {
     #[derive(Serialize)]
-    struct Listed<'a> {
+    struct ListJson<'a> {
         run: Option<Value>,
-        shaders: Vec<ShaderRow<'a>>,
+        shaders: Vec<ListedShader<'a>>,
         failures: Vec<&'a SavedFailure>,
         in_flight: Vec<&'a InFlight>,
         crashes: &'a [SavedCrash],
-        /// Of `failures` and `in_flight`.
+        /// The groups of `failures` and `in_flight`.
         groups: Vec<Value>,
-        /// Of `shaders`.
+        /// The groups of `shaders`.
         run_groups: Vec<Value>,
         warnings: &'a Warnings,
     }
-    let groups = |wanted: &Filtered<'_>| wanted.groups.iter().map(groups::as_json).collect();
-    term::json(&Listed {
-        run: found.run.as_ref().map(|run| {
-            let (path, record) = (shown(&run.files.path()), &run.files.record);
+    let groups = |filtered: &Filtered<'_>| filtered.groups.iter().map(groups::as_json).collect();
+    term::json(&ListJson {
+        run: inventory.run.as_ref().map(|run| {
+            let (path, record) = (path_text(&run.files.path()), &run.files.record);
             json!({ "path": path, "live": run.is_live, "cut": run.is_cut, "record": record })
         }),
-        shaders: in_run.shaders.iter().map(|shader| ShaderRow::of(shader)).collect(),
+        shaders: in_run.shaders.iter().map(|shader| ListedShader::of(shader)).collect(),
         failures: in_folders.shaders.iter().filter_map(|shader| shader.saved()).collect(),
         in_flight: in_folders.shaders.iter().filter_map(|shader| shader.in_flight()).collect(),
-        crashes: &found.crashes,
+        crashes: &inventory.crashes,
         groups: groups(in_folders),
         run_groups: groups(in_run),
         warnings,
@@ -248,7 +255,7 @@ fn print_json(
 
 fn list_runs(out: &mut Out, runs: &[RunFiles], warnings: &Warnings, as_json: bool) -> Result<()> {
     if as_json {
-        let row = |run: &RunFiles| json!({ "path": shown(&run.path()), "live": run.is_live(), "record": run.record });
+        let row = |run: &RunFiles| json!({ "path": path_text(&run.path()), "live": run.is_live(), "record": run.record });
         return term::json(
             &json!({ "runs": Vec::from_iter(runs.iter().map(row)), "warnings": warnings }),
         );
@@ -262,32 +269,39 @@ fn list_runs(out: &mut Out, runs: &[RunFiles], warnings: &Warnings, as_json: boo
             ProcessState::Gone | ProcessState::ProbablyGone => "ended",
             ProcessState::Unknown => "unknown",
         };
-        table.row(PLAIN, &[&started, state, &shown(&run.path()), &excerpt(&command)]);
+        table.row(PLAIN, &[&started, state, &path_text(&run.path()), &excerpt(&command)]);
     }
     table.write(out)?;
     Ok(writeln!(out, "{}", counted(runs.len(), "run"))?)
 }
 
+/// Returns the last column of the shader's row.
 fn remarks(shader: &Shader) -> String {
-    let mut told = Vec::new();
+    let mut remarks = Vec::new();
     match &shader.failure {
-        Some(failed) => told.push(format!("{}: {}", failed.place(), headline(&failed.error))),
+        Some(failed) => remarks.push(format!("{}: {}", failed.place(), headline(&failed.error))),
         None if shader.status == Status::Ok => {}
-        None => told.extend(last_seen(shader)),
+        None => remarks.extend(last_seen(shader)),
     }
-    told.extend(shader.running_ns.map(|ns| format!("running for {}", age(ns))));
+    if let Some(ns) = shader.running_ns {
+        remarks.push(format!("running for {}", age(ns)));
+    }
     for (count, noun) in [(shader.later_errors.len(), "later error"), (shader.parts.len(), "part")]
     {
-        told.extend((count > 0).then(|| counted(count, noun)));
+        if count > 0 {
+            remarks.push(counted(count, noun));
+        }
     }
-    told.extend(shader.raced.then(|| "threads raced".to_owned()));
-    told.join("; ")
+    if shader.raced {
+        remarks.push("threads raced".to_owned());
+    }
+    remarks.join("; ")
 }
 
 fn shader_table(shaders: &[&Shader]) -> Table {
     let mut table = Table::new(&["status", "hash", "shader", ">passes", ">dumps", ">time", ""]);
-    for ShaderRow { shader, passes, dumps, .. } in
-        shaders.iter().map(|shader| ShaderRow::of(shader))
+    for ListedShader { shader, passes, dumps, .. } in
+        shaders.iter().map(|shader| ListedShader::of(shader))
     {
         let style = match shader.status {
             Status::Ok => PLAIN,

@@ -1,4 +1,5 @@
-//! `shaderdump stats A B`: the judgement of a change, and the gate on it.
+//! `shaderdump stats A B`: evaluates the change between two runs, and applies `--gate` and
+//! `--limit`.
 
 use super::summary::summary;
 use crate::term::{self, Document, GREEN, Out, RED, YELLOW};
@@ -10,7 +11,7 @@ use shaderdump_store::{CollectionPair, Warnings};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct CompareOptions {
     /// Exit with 1 if a shader newly fails, newly crashes or is missing in RUN_B
     #[arg(long, requires = "run_b")]
     gate: bool,
@@ -25,8 +26,9 @@ pub struct Options {
     markdown: bool,
 }
 
-impl Options {
-    fn gate(&self, sides: &CollectionPair, judgement: &Evaluation<'_>) -> Result<Option<Gate>> {
+impl CompareOptions {
+    /// Checks `--gate` and `--limit`, or returns `None` if neither was given.
+    fn gate(&self, sides: &CollectionPair, evaluation: &Evaluation<'_>) -> Result<Option<Gate>> {
         if !self.gate && self.limit.is_empty() {
             return Ok(None);
         }
@@ -47,33 +49,38 @@ impl Options {
             gate.doubts.push("A holds no shader".to_owned());
         }
         if self.gate {
-            gate.check_status_changes(&judgement.status_changes);
+            gate.check_status_changes(&evaluation.status_changes);
         }
-        self.limit.iter().for_each(|limit| gate.check_limit(limit, &judgement.qualities));
+        for limit in &self.limit {
+            gate.check_limit(limit, &evaluation.qualities);
+        }
         Ok(Some(gate))
     }
 
-    /// `room` is the most rows of one list; `None` asks for JSON.
+    /// Prints the evaluation, with at most `max_rows` in each list. If `max_rows` is `None`, it
+    /// prints JSON.
     pub fn compare(
         &self,
         out: &mut Out,
         sides: &CollectionPair,
         warnings: &Warnings,
-        room: Option<usize>,
+        max_rows: Option<usize>,
     ) -> Result<ExitCode> {
         let [a, b] = sides.shaders();
-        let judgement = Evaluation::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
-        let gate = self.gate(sides, &judgement)?;
-        if let Some(room) = room {
-            // A pull request is read from the top, and a terminal from the bottom.
-            let (ruling, summary) = (gate.as_ref().map(ruling), summary(&judgement, room));
+        let evaluation = Evaluation::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
+        let gate = self.gate(sides, &evaluation)?;
+        if let Some(max_rows) = max_rows {
+            // The gate's result goes where it is seen first: at the top of a pull request, and at the
+            // bottom of a terminal.
+            let result = gate.as_ref().map(gate_document).unwrap_or_default();
+            let summary = summary(&evaluation, max_rows);
             if self.markdown {
-                ruling.iter().chain([&summary]).try_for_each(|it| it.write_markdown(out))?;
+                result.followed_by(summary).write_markdown(out)?;
             } else {
-                summary.followed_by(ruling.unwrap_or_default()).write(out)?;
+                summary.followed_by(result).write(out)?;
             }
         } else {
-            write_json(&judgement, gate.as_ref(), warnings)?;
+            write_json(&evaluation, gate.as_ref(), warnings)?;
         }
         Ok(ExitCode::from(match gate.map(|gate| gate.result()) {
             None | Some(GateResult::Passed) => 0,
@@ -83,29 +90,22 @@ impl Options {
     }
 }
 
-fn write_json(judgement: &Evaluation<'_>, gate: Option<&Gate>, warnings: &Warnings) -> Result<()> {
-    let Evaluation {
-        status_changes: fates,
-        shaders,
-        edited,
-        differing,
-        metrics,
-        qualities,
-        total_ns,
-        times,
-    } = judgement;
+fn write_json(evaluation: &Evaluation<'_>, gate: Option<&Gate>, warnings: &Warnings) -> Result<()> {
+    let Evaluation { shaders, edited, differing, metrics, qualities, total_ns, times, .. } =
+        evaluation;
     let gate = gate.map(
         |gate| json!({ "ruling": gate.result(), "breaches": gate.breaches, "doubts": gate.doubts }),
     );
     term::json(&json!({
         "shaders": shaders[0], "left_out": shaders[1], "edited": edited, "differing": differing,
         "a_ns": total_ns[0], "b_ns": total_ns[1], "passes": times,
-        "fates": fates, "metrics": metrics, "quality": qualities,
+        "fates": evaluation.status_changes, "metrics": metrics, "quality": qualities,
         "gate": gate, "warnings": warnings,
     }))
 }
 
-fn ruling(gate: &Gate) -> Document {
+/// Words the gate's result, with its reasons.
+fn gate_document(gate: &Gate) -> Document {
     let mut document = Document::default();
     match gate.result() {
         GateResult::Passed => document.heading(GREEN, "The gate passed"),

@@ -1,4 +1,4 @@
-//! `shaderdump stats`.
+//! `shaderdump stats`: shows where one run spent its time. The module `compare` handles two runs.
 
 mod compare;
 mod summary;
@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use summary::{NO_METRICS, in_words, number};
+use summary::{NO_METRICS, kind_name, number};
 
 /// Show the slowest passes and shaders, or judge the change between two runs
 ///
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    comparing: compare::Options,
+    comparing: compare::CompareOptions,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -51,21 +51,20 @@ fn write_tables(out: &mut Out, heading: &str, tables: &[Table]) -> Result<()> {
 
 impl Args {
     pub fn run(mut self, out: &mut Out) -> Result<ExitCode> {
-        self.top = if self.all { usize::MAX } else { self.top };
+        if self.all {
+            self.top = usize::MAX;
+        }
         if let (Some(a), Some(b)) = (&self.run, &self.run_b) {
             let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
-            return self.comparing.compare(
-                out,
-                &sides,
-                &warnings,
-                (!self.json).then_some(self.top),
-            );
+            let max_rows = if self.json { None } else { Some(self.top) };
+            return self.comparing.compare(out, &sides, &warnings, max_rows);
         }
         let (all, warnings) = reading::collection(self.run.as_deref())?;
         self.summarize(out, &all, &warnings)?;
         Ok(ExitCode::SUCCESS)
     }
 
+    /// Prints the slowest steps, shaders and parts of one run, and the sums of its metrics.
     fn summarize(&self, out: &mut Out, all: &Collection, warnings: &Warnings) -> Result<()> {
         let shaders = all.shaders();
         let (total, mut steps, sums) =
@@ -89,7 +88,7 @@ impl Args {
         if all.is_failures() {
             let mut table = Table::new(&["most run", "", ">runs"]);
             for step in &steps {
-                table.row(PLAIN, &[step.name, in_words(step.kind), &step.runs.to_string()]);
+                table.row(PLAIN, &[step.name, kind_name(step.kind), &step.runs.to_string()]);
             }
             let count = counted(shaders.len(), "shader");
             let heading = format!(
@@ -98,48 +97,34 @@ impl Args {
             return write_tables(out, &heading, &[table]);
         }
         let share = |ns: u64| format!("{:.1}%", ns as f64 / total.max(1) as f64 * 100.0);
-        let mut tables = [
-            Table::new(&["slowest", "", ">runs", ">time", ">share", ">own time", ">allocations"]),
-            Table::new(&["slowest shaders", "hash", ">time", ">share"]),
-            Table::new(&["slowest parts", "of", ">time"]),
-            Table::new(&["metric", ">sum"]),
-        ];
+        let mut step_table =
+            Table::new(&["slowest", "", ">runs", ">time", ">share", ">own time", ">allocations"]);
         for step in &steps {
+            let (kind, runs) = (kind_name(step.kind), step.runs.to_string());
+            let (time, own_time) = (duration(step.ns), duration(step.own_ns));
             let allocations = step.allocations.map_or("-".to_owned(), |count| count.to_string());
-            tables[0].row(
-                PLAIN,
-                &[
-                    step.name,
-                    in_words(step.kind),
-                    &step.runs.to_string(),
-                    &duration(step.ns),
-                    &share(step.ns),
-                    &duration(step.own_ns),
-                    &allocations,
-                ],
-            );
+            let cells = [step.name, kind, &runs, &time, &share(step.ns), &own_time, &allocations];
+            step_table.row(PLAIN, &cells);
         }
+        let mut shader_table = Table::new(&["slowest shaders", "hash", ">time", ">share"]);
         for shader in slowest {
-            tables[1].row(
-                PLAIN,
-                &[
-                    &shader.title(),
-                    &shader.hash.to_string(),
-                    &duration(shader.ns),
-                    &share(shader.ns),
-                ],
-            );
+            let (hash, time) = (shader.hash.to_string(), duration(shader.ns));
+            shader_table.row(PLAIN, &[&shader.title(), &hash, &time, &share(shader.ns)]);
         }
+        let mut part_table = Table::new(&["slowest parts", "of", ">time"]);
         for part in parts {
-            tables[2].row(PLAIN, &[part.part, part.shader, &duration(part.ns)]);
+            part_table.row(PLAIN, &[part.part, part.shader, &duration(part.ns)]);
         }
-        sums.iter().for_each(|(name, sum)| tables[3].row(PLAIN, &[name, &number(*sum)]));
+        let mut metric_table = Table::new(&["metric", ">sum"]);
+        for (name, sum) in &sums {
+            metric_table.row(PLAIN, &[name, &number(*sum)]);
+        }
         let (count, total) = (counted(shaders.len(), "shader"), duration(total));
         let mut heading = format!("{count} in {total}, without the time spent dumping");
         if untimed > 0 {
             heading += &format!(" and without {untimed} that did not end");
         }
-        write_tables(out, &heading, &tables)?;
+        write_tables(out, &heading, &[step_table, shader_table, part_table, metric_table])?;
         if shaders.iter().all(|shader| shader.metrics.is_empty()) {
             writeln!(out, "\n{NO_METRICS}")?;
         }

@@ -1,4 +1,4 @@
-//! The judgement of a change in words and tables, for `stats A B` and `report A B`.
+//! Words the evaluation of two runs as a [`Document`], for `stats A B` and `report A B`.
 
 use crate::term::{
     self, Document, DocumentRow, GREEN, LinkTarget, PLAIN, RED, YELLOW, counted, duration, some_of,
@@ -9,37 +9,38 @@ use shaderdump_store::evaluation::{
     StatusChanges,
 };
 
+/// How many shaders are named in a row of the table "hurt from".
 const NAMED_IN_A_CAUSE: usize = 3;
 
-/// `room` is the most rows of one list.
-pub fn summary(judgement: &Evaluation<'_>, room: usize) -> Document {
+/// Describes `evaluation`, with at most `max_rows` in each list of shaders or passes.
+pub fn summary(evaluation: &Evaluation<'_>, max_rows: usize) -> Document {
     let mut document = Document::default();
-    add_fates(&mut document, &judgement.status_changes, room);
-    let [shared, left_out] = judgement.shaders;
+    add_status_changes(&mut document, &evaluation.status_changes, max_rows);
+    let [shared, left_out] = evaluation.shaders;
     document.heading(
         PLAIN,
         format!("{} ended well in both runs; {left_out} left out", counted(shared, "shader")),
     );
-    if judgement.status_changes.still_failing > 0 {
+    if evaluation.status_changes.still_failing > 0 {
         document.line(format!(
             "{} of those left out go wrong in the same way in both.",
-            judgement.status_changes.still_failing
+            evaluation.status_changes.still_failing
         ));
     }
-    if judgement.edited > 0 {
+    if evaluation.edited > 0 {
         document.line(format!(
             "The input differs for {}, paired by name.",
-            counted(judgement.edited, "shader")
+            counted(evaluation.edited, "shader")
         ));
     }
-    if judgement.differing > 0 {
-        let shaders = counted(judgement.differing, "shader");
+    if evaluation.differing > 0 {
+        let shaders = counted(evaluation.differing, "shader");
         document.line(format!("The IR or the code differs for {shaders}."));
     }
-    if judgement.qualities.is_empty() && shared > 0 {
+    if evaluation.qualities.is_empty() && shared > 0 {
         document.line(NO_METRICS);
     }
-    let metrics = judgement.metrics.iter().map(|(name, change)| {
+    let metrics = evaluation.metrics.iter().map(|(name, change)| {
         let most = change.largest.map(|(shader, moved)| format!("{shader} ({})", signed(moved)));
         let counts = [change.lower, change.higher].map(|count| count.to_string());
         let totals = [number(change.a), number(change.b), percent_change(change.a, change.b)];
@@ -50,60 +51,60 @@ pub fn summary(judgement: &Evaluation<'_>, room: usize) -> Document {
         metrics,
         usize::MAX,
     );
-    judgement
-        .qualities
-        .iter()
-        .for_each(|(name, quality)| add_quality(&mut document, name, quality, room));
+    for (name, quality) in &evaluation.qualities {
+        add_quality(&mut document, name, quality, max_rows);
+    }
 
-    let steps =
-        judgement.times.iter().map(|step| (step.name, in_words(step.kind), [step.a_ns, step.b_ns]));
-    let times = [("total", "", judgement.total_ns)].into_iter().chain(steps.take(room)).map(
-        |(name, kind, [a, b])| {
-            vec![
-                name.to_owned(),
-                kind.to_owned(),
-                duration(a),
-                duration(b),
-                percent_change(a as f64, b as f64),
-            ]
-        },
-    );
-    if judgement.total_ns == [0; 2] {
-        return document;
+    add_times(&mut document, evaluation, max_rows);
+    document
+}
+
+fn add_times(document: &mut Document, evaluation: &Evaluation<'_>, max_rows: usize) {
+    // Failure folders hold no times.
+    if evaluation.total_ns == [0; 2] {
+        return;
+    }
+    let row = |name: &str, kind: &str, [a, b]: [u64; 2]| {
+        let change = percent_change(a as f64, b as f64);
+        vec![name.to_owned(), kind.to_owned(), duration(a), duration(b), change]
+    };
+    let mut rows = vec![row("total", "", evaluation.total_ns)];
+    for step in evaluation.times.iter().take(max_rows) {
+        rows.push(row(step.name, kind_name(step.kind), [step.a_ns, step.b_ns]));
     }
     document.heading(PLAIN, "Time");
-    document.table(&["", "", ">A", ">B", ">change"], Vec::from_iter(times).into_iter(), usize::MAX);
-    document
+    document.table(&["", "", ">A", ">B", ">change"], rows.into_iter(), usize::MAX);
 }
 
 fn signed(change: f64) -> String {
     format!("{}{}", if change > 0.0 { "+" } else { "" }, number(change))
 }
 
-fn add_fates(document: &mut Document, fates: &StatusChanges<'_>, room: usize) {
+fn add_status_changes(document: &mut Document, changes: &StatusChanges<'_>, max_rows: usize) {
     for (list, style, what) in [
-        (&fates.newly_failing, RED, "Newly failing"),
-        (&fates.newly_crashing, RED, "Newly crashing or hanging"),
-        (&fates.missing, RED, "Missing"),
-        (&fates.undecided, YELLOW, "Not known, as a side is not whole"),
-        (&fates.fixed, GREEN, "Fixed"),
-        (&fates.error_changed, YELLOW, "Failing in another way"),
-        (&fates.added, PLAIN, "New"),
+        (&changes.newly_failing, RED, "Newly failing"),
+        (&changes.newly_crashing, RED, "Newly crashing or hanging"),
+        (&changes.missing, RED, "Missing"),
+        (&changes.undecided, YELLOW, "Not known, as a side is not whole"),
+        (&changes.fixed, GREEN, "Fixed"),
+        (&changes.error_changed, YELLOW, "Failing in another way"),
+        (&changes.added, PLAIN, "New"),
     ] {
         if !list.is_empty() {
             document.heading(style, format!("{what}: {}", counted(list.len(), "shader")));
             let ending =
                 |ending: &Option<String>| ending.as_deref().map_or("-".to_owned(), term::headline);
-            let row = |fate: &StatusChange<'_>| DocumentRow {
-                cells: vec![fate.title.clone(), ending(&fate.a), ending(&fate.b)],
-                link: Some(LinkTarget::Shader(fate.hash)),
+            let row = |change: &StatusChange<'_>| DocumentRow {
+                cells: vec![change.title.clone(), ending(&change.a), ending(&change.b)],
+                link: Some(LinkTarget::Shader(change.hash)),
             };
-            document.table(&["shader", "A", "B"], list.iter().map(row), room);
+            document.table(&["shader", "A", "B"], list.iter().map(row), max_rows);
         }
     }
 }
 
-fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>, room: usize) {
+/// Adds the section on the metric `name`: which shaders it helped and hurt, and from which pass.
+fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>, max_rows: usize) {
     let MetricQuality { helped, hurt, total, affected, .. } = quality;
     let (style, verdict) = match quality.verdict {
         MetricTrend::Unchanged if quality.one_sided == 0 => return,
@@ -118,7 +119,7 @@ fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>,
         MetricTrend::TooFew => (YELLOW, "too few shaders changed for a verdict"),
     };
     let direction = if quality.higher_is_better { " (higher is better)" } else { "" };
-    let counts = [helped, hurt].map(|tendency| tendency.shaders.len());
+    let counts = [helped, hurt].map(|group| group.shaders.len());
     document.heading_about(
         LinkTarget::Metric(name.to_owned()),
         style,
@@ -150,28 +151,26 @@ fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>,
             in_percent.unwrap_or_default()
         ));
     }
-    let spreads = [("helped", helped), ("hurt", hurt)].into_iter().flat_map(|(which, tendency)| {
-        let row = |Spread { min, max, mean, median }, unit: &str| {
-            let cells = [min, max, mean, median].map(|value| format!("{value:.2}{unit}"));
-            [&[format!("{which} by")][..], &cells].concat()
-        };
-        [tendency.change.map(|it| row(it, "")), tendency.percent.map(|it| row(it, "%"))]
-    });
-    document.table(
-        &["", ">min", ">max", ">mean", ">median"],
-        Vec::from_iter(spreads.flatten()).into_iter(),
-        usize::MAX,
-    );
+    let mut spreads = Vec::new();
+    for (which, group) in [("helped", helped), ("hurt", hurt)] {
+        for (spread, unit) in [(group.change, ""), (group.percent, "%")] {
+            let Some(Spread { min, max, mean, median }) = spread else { continue };
+            let mut cells = vec![format!("{which} by")];
+            cells.extend([min, max, mean, median].map(|value| format!("{value:.2}{unit}")));
+            spreads.push(cells);
+        }
+    }
+    document.table(&["", ">min", ">max", ">mean", ">median"], spreads.into_iter(), usize::MAX);
     document.table(
         &["hurt from", ">shaders", ">change", "such as"],
         quality.causes.iter().map(cause_row),
-        room,
+        max_rows,
     );
     if quality.causes.iter().any(|cause| cause.pass.is_none()) {
         document.line("To see where they first differ, make both runs with the flag pass_digests, or with dumps.");
     }
-    document.table(&["hurt", ">A", ">B", ">change"], shader_rows(hurt), room);
-    document.table(&["helped", ">A", ">B", ">change"], shader_rows(helped), room);
+    document.table(&["hurt", ">A", ">B", ">change"], shader_rows(hurt), max_rows);
+    document.table(&["helped", ">A", ">B", ">change"], shader_rows(helped), max_rows);
 }
 
 fn cause_row(cause: &Cause) -> DocumentRow {
@@ -189,22 +188,27 @@ fn cause_row(cause: &Cause) -> DocumentRow {
     DocumentRow { cells, link: cause.pass.clone().map(LinkTarget::Pass) }
 }
 
-fn shader_rows(tendency: &DeltaGroup<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {
-    tendency.shaders.iter().map(|it| DocumentRow {
-        cells: vec![it.title.clone(), number(it.a), number(it.b), percent_change(it.a, it.b)],
-        link: Some(LinkTarget::Shader(it.hash)),
+fn shader_rows(group: &DeltaGroup<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {
+    group.shaders.iter().map(|shader| DocumentRow {
+        cells: vec![
+            shader.title.clone(),
+            number(shader.a),
+            number(shader.b),
+            percent_change(shader.a, shader.b),
+        ],
+        link: Some(LinkTarget::Shader(shader.hash)),
     })
 }
 
 pub const NO_METRICS: &str = "There are no metrics. The compiler must set them with `metric!`, and the run needs the flag \
     shader_quality_metrics, which `shaderdump run` sets unless it is given dump types or flags.";
 
-/// Without the noise that sums of fractions end in.
+/// Formats `value` to 12 significant digits, which hides the rounding errors in a sum of fractions.
 pub fn number(value: f64) -> String {
     format!("{value:.11e}").parse().unwrap_or(value).to_string()
 }
 
-pub fn in_words(kind: StepKind) -> &'static str {
+pub fn kind_name(kind: StepKind) -> &'static str {
     if kind == StepKind::Pass { "pass" } else { "stage" }
 }
 
