@@ -5,22 +5,22 @@ mod ending;
 mod environment;
 #[cfg(unix)]
 mod family;
-mod harvest;
 mod interrupt;
 mod log;
 mod pass;
 mod scratch;
 mod tree;
+mod written;
 
 pub use command::{CommandLine, Stopped, parse_timeout};
 pub use ending::Ending;
 pub use environment::{Environment, MAX_CONFIG_BYTES, list, parse_prefix};
-pub use harvest::{FolderWatch, WrittenFiles};
 pub use interrupt::{Interrupt, Interrupted};
 pub use log::tail;
 pub use pass::PassSelector;
 pub use scratch::ScratchDir;
 pub use shaderdump::internal::settings::SHARED_PREFIX;
+pub use written::{FolderWatch, WrittenFiles};
 
 /// Why a command may leave no run, and what to do about each cause.
 pub const SILENCE_CAUSES: &str = "  \

@@ -11,18 +11,18 @@
 // Each group imports only from the groups below it.
 mod verdict;
 
-mod runner;
+mod instrumented;
 
-mod attempt;
+mod compiler;
 
-mod specimen;
+mod case;
 
-mod recipe;
+mod settings;
 mod symptom;
 
-pub use attempt::{Attempt, Trace};
-pub use recipe::{Deviations, ReplaySettings, Setting, parse_setting};
-pub use runner::{Runner, Trial};
-pub use specimen::{OverrideKey, TestCase};
+pub use case::{OverrideKey, TestCase};
+pub use compiler::{Attempt, Trace};
+pub use instrumented::{Runner, Trial};
+pub use settings::{Deviations, ReplaySettings, Setting, parse_setting};
 pub use symptom::{Symptom, SymptomMatcher};
 pub use verdict::{Replay, ReplayVerdict, replay};

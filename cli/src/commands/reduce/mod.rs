@@ -1,7 +1,7 @@
 //! `shaderdump reduce`.
 
+mod output;
 mod places;
-mod words;
 
 use super::rerunning::{RerunOptions, warn_of};
 use crate::process::{CommandLine, Interrupted, parse_timeout};
@@ -11,6 +11,7 @@ use crate::reduce::{
 use crate::replay::{Runner, Setting, TestCase};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
+use output::{Outcome, Reduced, Reduction, Size};
 use regex::Regex;
 use serde_json::json;
 use shaderdump_format::text::{excerpt, units};
@@ -21,7 +22,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use words::{Outcome, Reduced, Reduction, Size};
 
 /// Shrink a failing shader while it fails in the same way, and find the passes that it needs
 ///
@@ -149,7 +149,7 @@ impl Args {
         let outcome = match opening? {
             Opening::Gone(attempt) => Outcome::gone(&attempt, was, terms.is_script),
             Opening::Reproduced { test, failed, deviations } => {
-                words::announce(&test, failed, deviations.words());
+                output::announce(&test, failed, deviations.words());
                 output.write(&test.specimen.input)?;
                 let reduced = shrink(&test, &output, file, &deviations.missing);
                 if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
@@ -179,7 +179,7 @@ impl Args {
                 result => result?,
             };
             if !self.options.json {
-                words::write(out, &result)?;
+                output::write(out, &result)?;
                 out.flush()?;
             }
             results.push(result);

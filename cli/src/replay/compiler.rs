@@ -1,7 +1,7 @@
 //! What became of an input in one run of the command.
 
-use super::recipe::Deviations;
-use super::specimen::{OverrideKey, TestCase};
+use super::case::{OverrideKey, TestCase};
+use super::settings::Deviations;
 use super::symptom::{Symptom, SymptomMatcher};
 use crate::process::Ending;
 use crate::process::PassSelector;

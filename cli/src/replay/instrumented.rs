@@ -1,7 +1,7 @@
 //! Runs the user's command on one input, in a scratch folder that goes afterwards.
 
-use super::attempt::{Attempt, Remains};
-use super::specimen::{OverrideKey, TestCase};
+use super::case::{OverrideKey, TestCase};
+use super::compiler::{Attempt, Remains};
 use crate::process::PassSelector;
 use crate::process::ScratchDir;
 use crate::process::{CommandLine, Environment, Interrupt, list};

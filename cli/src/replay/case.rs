@@ -1,6 +1,6 @@
 //! What is taken from a saved failure in order to compile it again.
 
-use super::recipe::ReplaySettings;
+use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
 use crate::vulkan::Pipeline;
 use anyhow::{Context, Result};
