@@ -1,8 +1,8 @@
-//! Runs an outside checker on dumps, on each distinct one once.
+//! Runs an outside checker, such as `spirv-val`, on dumps. Equal dumps are checked once.
 
-use crate::parallel;
-use crate::process::ScratchDir;
-use crate::process::{CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX};
+use crate::process::{
+    CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, map_parallel,
+};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::safe_extension;
@@ -18,44 +18,54 @@ pub struct Checker {
     pub jobs: usize,
 }
 
-pub struct Opinions {
-    /// One for each dump that was asked about, in order.
-    pub each: Vec<Validity>,
+pub struct CheckedDumps {
+    /// What the checker made of each dump, in the order of the dumps.
+    pub validities: Vec<Validity>,
     /// How many of the dumps differ from each other.
     pub distinct: usize,
 }
 
 impl Checker {
-    /// `progress` hears how many distinct dumps there are, after each.
-    pub fn opinions(
+    /// After each run of the checker, `progress` is called with the number of runs in all.
+    pub fn check_all(
         &self,
         dumps: &[(&Shader, &DumpFile)],
         progress: impl Fn(usize) + Sync,
-    ) -> Result<Opinions> {
-        let (interrupt, environment) = (Interrupt::catch()?, Environment::inherited(SHARED_PREFIX));
-        // The index has hashes too, but a dump may have been edited since.
-        let (mut distinct, mut place_of) = (Vec::new(), HashMap::new());
-        let places = Vec::from_iter(dumps.iter().map(|&(shader, file)| {
-            let place = place_of.entry(Hash::of(&shader.read(file)?)).or_insert(distinct.len());
-            if *place == distinct.len() {
-                distinct.push((shader, file));
+    ) -> Result<CheckedDumps> {
+        let interrupt = Interrupt::catch()?;
+        let environment = Environment::inherited(SHARED_PREFIX);
+        let mut distinct = Vec::new();
+        let mut index_by_hash = HashMap::new();
+        // For each dump: its index in `distinct`, or why it cannot be read.
+        let mut indices = Vec::new();
+        for &(shader, file) in dumps {
+            // The run's index has hashes too, but a dump may have been edited since.
+            match shader.read(file) {
+                Ok(bytes) => {
+                    let index = *index_by_hash.entry(Hash::of(&bytes)).or_insert(distinct.len());
+                    if index == distinct.len() {
+                        distinct.push((shader, file));
+                    }
+                    indices.push(Ok(index));
+                }
+                Err(error) => indices.push(Err(error)),
             }
-            anyhow::Ok(*place)
-        }));
-        let opinions = parallel::map(&distinct, self.jobs, |(shader, file)| {
-            let opinion = self.ask(&shader.read(file)?, file.extension(), &environment, &interrupt);
+        }
+        let checked = map_parallel(&distinct, self.jobs, |(shader, file)| {
+            let validity =
+                self.check(&shader.read(file)?, file.extension(), &environment, &interrupt);
             progress(distinct.len());
-            opinion
+            validity
         })?;
-        let each = places.into_iter().map(|place| match place {
-            Ok(place) => opinions[place].clone(),
+        let validities = indices.into_iter().map(|index| match index {
+            Ok(index) => checked[index].clone(),
             Err(error) => Validity::Unknown(format!("{error:#}").into()),
         });
-        Ok(Opinions { each: each.collect(), distinct: distinct.len() })
+        Ok(CheckedDumps { validities: validities.collect(), distinct: distinct.len() })
     }
 
-    /// The checker gets a copy, so that one which rewrites its input harms no run.
-    fn ask(
+    /// The checker gets a copy of `dump`, so that a checker which rewrites its input harms no run.
+    fn check(
         &self,
         dump: &[u8],
         extension: &str,
@@ -70,7 +80,7 @@ impl Checker {
             format!("{}{MAIN_SEPARATOR}", shaderdump_format::files::folder_of(&copy).display());
         Ok(match ending.through_a_shell() {
             Ending::Exit(0) => Validity::Valid,
-            // A shell gives these for a program that it cannot find or start.
+            // A shell exits with these codes for a program that it cannot find or start.
             Ending::Exit(126 | 127) => {
                 Validity::Unknown(format!("the checker {ending}: {}", output.trim()).into())
             }

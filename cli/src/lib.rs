@@ -11,13 +11,11 @@ pub mod bisect;
 mod checker;
 mod reduce;
 
-pub mod replay;
-
 mod vulkan;
 
-pub mod process;
+pub mod replay;
 
-mod parallel;
+pub mod process;
 
 mod wave_files;
 
@@ -28,19 +26,25 @@ use process::{Ending, Interrupted};
 use std::io::Write;
 use std::process::ExitCode;
 
-/// Any error exits with this, so that 1 can mean "different" or "not found".
-const TROUBLE: u8 = 2;
+/// The exit code of any error. It leaves 1 to mean "different" or "not found".
+const EXIT_ERROR: u8 = 2;
 
 pub fn main() -> ExitCode {
     let mut out = term::stdout();
-    let result =
-        commands::Cli::parse().run(&mut out).and_then(|code| Ok(out.flush().map(|()| code)?));
-    result.unwrap_or_else(|error| {
-        _ = out.flush();
-        if let Some(Interrupted(signal)) = error.downcast_ref() {
-            return Ending::Signal(*signal).pass_on();
-        }
-        term::error(format_args!("{error:#}"));
-        ExitCode::from(TROUBLE)
-    })
+    let error = match run(&mut out) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
+    _ = out.flush();
+    if let Some(Interrupted(signal)) = error.downcast_ref() {
+        return Ending::Signal(*signal).pass_on();
+    }
+    term::error(format_args!("{error:#}"));
+    ExitCode::from(EXIT_ERROR)
+}
+
+fn run(out: &mut term::Out) -> anyhow::Result<ExitCode> {
+    let code = commands::Cli::parse().run(out)?;
+    out.flush()?;
+    Ok(code)
 }

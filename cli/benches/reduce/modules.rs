@@ -3,7 +3,7 @@
 use crate::verdict;
 use crate::workshop::{Workshop, compiler, number};
 use shaderdump_cli::process::CommandLine;
-use shaderdump_cli::replay::{Runner, TestCase, Trial};
+use shaderdump_cli::replay::{DEFAULT_TIMEOUT, InstrumentedCommand, Runner, TestCase, Try};
 use shaderdump_format::SavedFailure;
 use shaderdump_spirv::Module;
 use shaderdump_store::analysis::groups::groups;
@@ -12,7 +12,6 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 /// Makes this program the test that spirv-reduce runs.
 pub const JUDGE: &str = "--judge";
@@ -23,16 +22,12 @@ const TALLY: &str = "tally";
 pub fn judge(failure: &Path, candidate: &Path) -> bool {
     let judge = || {
         fs::File::options().create(true).append(true).open(TALLY)?.write_all(b".")?;
-        let specimen = TestCase::of(&SavedFailure::open(failure)?.into())?;
-        let runner = Runner::new(CommandLine::new(vec![compiler().into()]).with_placeholder())?;
+        let case = TestCase::of(&SavedFailure::open(failure)?.into())?;
+        let command = CommandLine::new(vec![compiler().into()]).with_placeholder();
+        let runner = Runner::new(Box::new(InstrumentedCommand(command)))?;
         let input = fs::read(candidate)?;
-        let attempt = runner.attempt(Trial {
-            input: &input,
-            ..Trial::as_saved(&specimen, Duration::from_secs(30))
-        })?;
-        anyhow::Ok(
-            attempt.shows(specimen.symptom.as_ref(), &specimen.likeness(None, None)?).is_some(),
-        )
+        let result = runner.run(Try { input: &input, ..Try::as_saved(&case, DEFAULT_TIMEOUT) })?;
+        anyhow::Ok(result.find_symptom(case.symptom.as_ref(), &case.matcher(None, None)?).is_some())
     };
     judge().expect("the compiler runs")
 }

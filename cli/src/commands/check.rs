@@ -1,9 +1,8 @@
-//! `shaderdump check`.
+//! `shaderdump check`: its arguments, its verdict, and what it prints.
 
 use super::reading;
-use crate::checker::Checker;
-use crate::parallel;
-use crate::process::{CommandLine, parse_timeout};
+use crate::checker::{CheckedDumps, Checker};
+use crate::process::{CommandLine, job_count, parse_timeout};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, fitted, one_line, some_of};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
@@ -66,12 +65,14 @@ enum CheckVerdict {
     CannotTell,
 }
 
+/// The result of the command, which is also its JSON.
 #[derive(Serialize)]
-struct Checked<'a> {
+struct CheckReport<'a> {
     verdict: CheckVerdict,
     extension: &'a str,
-    /// What other passes printed.
+    /// The extensions of the other dumps that passes printed, which were not checked.
     other_extensions: Vec<&'a str>,
+    /// How many dumps the checker accepted or rejected.
     dumps: usize,
     distinct_dumps: usize,
     findings: Vec<InvalidIr>,
@@ -79,13 +80,13 @@ struct Checked<'a> {
     warnings: Vec<&'a str>,
 }
 
-/// In the order of its passes.
+/// The extension of the dump of each pass of `shader`, in order.
 fn extensions_of_passes(shader: &Shader) -> impl Iterator<Item = &str> {
     shader.passes().filter_map(|pass| Some(pass.printed()?.extension()))
 }
 
 impl Args {
-    /// The extension to check, and the others that passes print.
+    /// Returns the extension to check, and the other extensions that passes print.
     fn extensions<'a>(&'a self, shaders: &[&'a Shader]) -> Result<(&'a str, Vec<&'a str>)> {
         let mut all = BTreeSet::from_iter(shaders.iter().flat_map(|it| extensions_of_passes(it)));
         let furthest = shaders.iter().max_by_key(|shader| extensions_of_passes(shader).count());
@@ -118,21 +119,21 @@ impl Args {
         let files = Vec::from_iter(shaders.iter().copied().flat_map(of));
 
         let command = CommandLine::new(self.checker.clone()).with_placeholder();
-        let checker = Checker { command, timeout: self.timeout, jobs: parallel::jobs(self.jobs) };
+        let checker = Checker { command, timeout: self.timeout, jobs: job_count(self.jobs) };
         let progress = term::progress("checking", files.len() as u64);
-        let opinions = checker.opinions(&files, |distinct| {
+        let CheckedDumps { validities, distinct } = checker.check_all(&files, |distinct| {
             progress.set_length(distinct as u64);
             progress.inc(1);
         })?;
         drop(progress);
 
         let (mut findings, mut not_checked) = (Vec::new(), Vec::from_iter(all.shortfalls()));
-        let accepts_any = opinions.each.contains(&Validity::Valid);
-        let judged = opinions.each.iter().filter(|it| !matches!(it, Validity::Unknown(_))).count();
-        let mut each = opinions.each.into_iter();
+        let accepts_any = validities.contains(&Validity::Valid);
+        let judged = validities.iter().filter(|it| !matches!(it, Validity::Unknown(_))).count();
+        let mut validities = validities.into_iter();
         for shader in &shaders {
             let ValidityReport { findings: found, gaps } =
-                find_invalid(shader, extension, &mut each);
+                find_invalid(shader, extension, &mut validities);
             not_checked.extend(gaps);
             if shader.raced && !found.is_empty() {
                 not_checked
@@ -150,17 +151,15 @@ impl Args {
             None if not_checked.is_empty() => CheckVerdict::Accepted,
             _ => CheckVerdict::CannotTell,
         };
-        let (dumps, distinct_dumps, warnings) =
-            (judged, opinions.distinct.min(judged), warnings.iter().collect());
-        let checked = Checked {
+        let checked = CheckReport {
             verdict,
             extension,
             other_extensions,
-            dumps,
-            distinct_dumps,
+            dumps: judged,
+            distinct_dumps: distinct.min(judged),
             findings,
             not_checked,
-            warnings,
+            warnings: warnings.iter().collect(),
         };
         if self.json {
             term::json(&checked)?;
@@ -217,14 +216,16 @@ fn write_finding(out: &mut Out, finding: &InvalidIr, full: bool) -> Result<()> {
     Ok(())
 }
 
-fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
-    let Checked { findings, not_checked, extension, .. } = checked;
-    let room = if full { usize::MAX } else { MAX_LISTED };
-    findings.iter().take(room).try_for_each(|finding| write_finding(out, finding, full))?;
-    for gap in not_checked.iter().take(room) {
+fn write(out: &mut Out, checked: &CheckReport<'_>, full: bool) -> Result<()> {
+    let CheckReport { findings, not_checked, extension, .. } = checked;
+    let limit = if full { usize::MAX } else { MAX_LISTED };
+    for finding in findings.iter().take(limit) {
+        write_finding(out, finding, full)?;
+    }
+    for gap in not_checked.iter().take(limit) {
         writeln!(out, "{YELLOW}Not checked:{YELLOW:#} {}", one_line(&fitted(gap)))?;
     }
-    let hidden = findings.len().saturating_sub(room) + not_checked.len().saturating_sub(room);
+    let hidden = findings.len().saturating_sub(limit) + not_checked.len().saturating_sub(limit);
     if hidden > 0 {
         writeln!(out, "and {hidden} more; --full lists them")?;
     }
@@ -237,21 +238,11 @@ fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
             writeln!(out, "; for those of .{}, give --ext.", one_line(&others.join(" or .")))?
         }
     }
-    let mut guilty = BTreeMap::<(&str, bool), usize>::new();
-    findings
-        .iter()
-        .filter(|it| it.turn == InvalidAt::InPass)
-        .for_each(|it| *guilty.entry((&it.step, it.suspects.is_empty())).or_default() += 1);
-    let mut guilty = Vec::from_iter(guilty);
-    guilty.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    let guilty = Vec::from_iter(guilty.iter().map(|((pass, is_sure), count)| {
-        let or_earlier = if *is_sure { "" } else { " or a step before it" };
-        format!("{pass}{or_earlier} ({})", counted(*count, "shader"))
-    }));
     match checked.verdict {
         CheckVerdict::Accepted => writeln!(out, "{GREEN}The checker accepts them all.{GREEN:#}")?,
         CheckVerdict::Invalid => {
-            writeln!(out, "{BOLD}To blame: {}{BOLD:#}", one_line(&some_of(&guilty, MAX_LISTED)))?
+            let passes = some_of(&blamed_passes(findings), MAX_LISTED);
+            writeln!(out, "{BOLD}To blame: {}{BOLD:#}", one_line(&passes))?
         }
         CheckVerdict::CannotTell => {
             writeln!(out, "{BOLD}No pass can be named, but not all is accepted.{BOLD:#}")?
@@ -264,4 +255,19 @@ fn write(out: &mut Out, checked: &Checked<'_>, full: bool) -> Result<()> {
         writeln!(out, "To be sure of the pass, dump every one, with the flag dump_before_passes.")?;
     }
     Ok(())
+}
+
+/// Each pass that made some IR invalid, as in `dce:1 (3 shaders)`. The most frequent comes first.
+fn blamed_passes(findings: &[InvalidIr]) -> Vec<String> {
+    let mut counts = BTreeMap::<(&str, bool), usize>::new();
+    for finding in findings.iter().filter(|finding| finding.turn == InvalidAt::InPass) {
+        let is_sure = finding.suspects.is_empty();
+        *counts.entry((&finding.step, is_sure)).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    Vec::from_iter(counts.into_iter().map(|((pass, is_sure), count)| {
+        let or_earlier = if is_sure { "" } else { " or a step before it" };
+        format!("{pass}{or_earlier} ({})", counted(count, "shader"))
+    }))
 }

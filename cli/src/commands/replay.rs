@@ -1,10 +1,8 @@
-//! `shaderdump replay`.
+//! `shaderdump replay`: its arguments, and what it prints.
 
-use super::rerunning::{RerunOptions, explain_silence, path_of, warn_of};
-use crate::parallel;
-use crate::process::{CommandLine, Ending, parse_timeout};
-use crate::replay::{Replay, ReplayVerdict, replay};
-use crate::replay::{Runner, Symptom, TestCase};
+use super::rerunning::{RerunOptions, explain_silence, warn_about};
+use crate::process::{CommandLine, Ending, map_parallel, parse_timeout};
+use crate::replay::{CompileStatus, Replay, ReplayVerdict, Runner, Symptom, TestCase, replay};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -15,7 +13,7 @@ use shaderdump_store::Shader;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -41,6 +39,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// The result for one failure, which is also its JSON.
 #[derive(Serialize)]
 struct Replayed<'a> {
     name: &'a str,
@@ -50,64 +49,73 @@ struct Replayed<'a> {
     verdict: ReplayVerdict,
     was: String,
     now: String,
-    /// `None` if the command could not be given the input.
+    /// `None` if the failure could not be loaded, so that no command ran.
     ending: Option<Ending>,
     #[serde(skip)]
     title: String,
-    /// What the command printed, where the library wrote nothing.
+    /// What the command printed, if the library wrote nothing.
     #[serde(skip)]
-    silence: Option<String>,
+    unexplained_output: Option<String>,
+}
+
+/// The folder or `.stage` file by which the user can name `failure` again.
+fn path_of(failure: &Shader) -> Option<&Path> {
+    match failure.saved() {
+        Some(saved) => Some(&saved.folder),
+        None => Some(&failure.in_flight()?.stage_file),
+    }
 }
 
 impl Args {
     fn replay<'a>(
         &self,
         runner: &Runner,
-        shader: &'a Shader,
-        specimen: &Result<TestCase>,
+        failure: &'a Shader,
+        case: &Result<TestCase>,
     ) -> Result<Replayed<'a>> {
         let replayed = Replayed {
-            name: &shader.name,
-            hash: shader.hash,
-            variant: shader.variant.as_deref(),
-            path: path_of(shader).map(|path| path.display().to_string()),
+            name: &failure.name,
+            hash: failure.hash,
+            variant: failure.variant.as_deref(),
+            path: path_of(failure).map(|path| path.display().to_string()),
             verdict: ReplayVerdict::NotCompiled,
-            was: Symptom::of_record(shader)
+            was: Symptom::of_record(failure)
                 .map(|symptom| format!("it {symptom}"))
                 .unwrap_or_default(),
             now: String::new(),
             ending: None,
-            title: shader.title(),
-            silence: None,
+            title: failure.title(),
+            unexplained_output: None,
         };
-        let mut specimen = match specimen {
-            Ok(specimen) => specimen.clone(),
+        let mut case = match case {
+            Ok(case) => case.clone(),
             Err(error) => return Ok(Replayed { now: format!("{error:#}"), ..replayed }),
         };
-        let Replay { verdict, now, attempt } =
-            replay(runner, &mut specimen, self.timeout, self.repeat)?;
-        let is_silent = verdict == ReplayVerdict::NotCompiled && attempt.is_unexplained();
+        let Replay { verdict, now, result } = replay(runner, &mut case, self.timeout, self.repeat)?;
+        let has_no_record = result.status == CompileStatus::NoRecord;
         Ok(Replayed {
             verdict,
             now,
-            ending: Some(attempt.ending),
-            silence: is_silent.then_some(attempt.output),
+            ending: Some(result.ending),
+            unexplained_output: has_no_record.then_some(result.output),
             ..replayed
         })
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (shaders, mut warnings) = self.options.failures(&self.failures)?;
-        let is_whole = warnings.is_empty();
-        let specimen =
-            |shader| self.options.specimen(shader).map(|specimen| self.options.amended(specimen));
-        let cases = Vec::from_iter(shaders.iter().map(|shader| (shader, specimen(shader))));
-        warn_of(cases.iter().flat_map(|(_, specimen)| specimen), &mut warnings);
+        let (failures, mut warnings) = self.options.failures(&self.failures)?;
+        let all_were_read = warnings.is_empty();
+        let compiler = self.options.compiler(CommandLine::new(self.command.clone()), None)?;
+        let load = |failure| compiler.load(failure).map(|case| self.options.amended(case));
+        let cases = Vec::from_iter(failures.iter().map(|failure| (failure, load(failure))));
+        warn_about(cases.iter().flat_map(|(_, case)| case), &mut warnings);
 
-        let runner = self.options.runner(|| CommandLine::new(self.command.clone()))?;
+        let runner = Runner::new(compiler)?;
         let progress = term::progress("replaying", cases.len() as u64);
-        let results = parallel::map(&cases, self.options.jobs(), |(shader, specimen)| {
-            self.replay(&runner, shader, specimen).inspect(|_| progress.inc(1))
+        let results = map_parallel(&cases, self.options.jobs(), |(failure, case)| {
+            let replayed = self.replay(&runner, failure, case)?;
+            progress.inc(1);
+            Ok(replayed)
         })?;
         drop(progress);
         if self.options.json {
@@ -117,7 +125,7 @@ impl Args {
         }
         let are_fixed = results.iter().all(|result| result.verdict == ReplayVerdict::Fixed);
         ensure!(
-            is_whole || !are_fixed,
+            all_were_read || !are_fixed,
             "some failures could not be read, so they were not replayed"
         );
         Ok(ExitCode::from(u8::from(!are_fixed)))
@@ -126,7 +134,9 @@ impl Args {
 
 fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
     let mut by_verdict = BTreeMap::<ReplayVerdict, Vec<&Replayed<'_>>>::new();
-    results.iter().for_each(|result| by_verdict.entry(result.verdict).or_default().push(result));
+    for result in results {
+        by_verdict.entry(result.verdict).or_default().push(result);
+    }
     for result @ Replayed { verdict, was, now, .. } in by_verdict.values().flatten() {
         let style = match verdict {
             ReplayVerdict::Same => RED,
@@ -158,7 +168,7 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
         counted(results.len(), "failure"),
         Vec::from_iter(counts).join(", ")
     )?;
-    if let Some(output) = results.iter().find_map(|result| result.silence.as_deref()) {
+    if let Some(output) = results.iter().find_map(|result| result.unexplained_output.as_deref()) {
         explain_silence(out, output)?;
     }
     Ok(())

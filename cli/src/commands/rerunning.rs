@@ -1,10 +1,11 @@
-//! What `replay` and `reduce` share: their options, and finding the failures that a path stands for.
+//! What `replay` and `reduce` share: their options, the choice of a [`Compiler`], and finding the
+//! failures that a path stands for.
 
 use super::reading;
-use crate::parallel;
-use crate::process::{CommandLine, SILENCE_CAUSES, parse_prefix};
-use crate::replay::{Runner, Setting, TestCase, parse_setting};
+use crate::process::{CommandLine, SILENCE_CAUSES, job_count, parse_prefix};
+use crate::replay::{Compiler, InstrumentedCommand, Setting, TestCase, parse_setting};
 use crate::term::{self, DIM, block};
+use crate::vulkan::PipelineBuilder;
 use anyhow::{Result, anyhow};
 use shaderdump_format::text::excerpt;
 use shaderdump_store::{Collection, Shader, Warnings, paths, select};
@@ -29,7 +30,7 @@ pub struct RerunOptions {
     prefix: Option<String>,
     /// In place of CMD: build pipelines that the Vulkan layer saved on the local driver, and never run them
     #[arg(long, conflicts_with = "command")]
-    pub vulkan: bool,
+    vulkan: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -37,39 +38,41 @@ pub struct RerunOptions {
 
 impl RerunOptions {
     pub fn jobs(&self) -> usize {
-        parallel::jobs(self.jobs)
+        job_count(self.jobs)
     }
 
-    /// The chosen failures in `paths`, or in the default folders. There is at least one.
-    pub fn failures(&self, paths: &[PathBuf]) -> Result<(Vec<Shader>, Warnings)> {
-        let paths = Vec::from_iter(
-            paths.iter().map(|path| paths::failure_with(path).unwrap_or(path.clone())),
-        );
-        let given = paths.iter().map(|path| Some(path.as_path()));
+    /// Chooses what a try runs. `command` is the user's, and `stage` is `--stage` of `reduce`.
+    pub fn compiler(&self, command: CommandLine, stage: Option<&str>) -> Result<Box<dyn Compiler>> {
+        if self.vulkan {
+            Ok(Box::new(PipelineBuilder::find(stage)?))
+        } else {
+            Ok(Box::new(InstrumentedCommand(command)))
+        }
+    }
+
+    /// The failures that `--shader` chooses among those in `given`. With nothing `given`, it looks in
+    /// the default folder. Finding none is an error.
+    pub fn failures(&self, given: &[PathBuf]) -> Result<(Vec<Shader>, Warnings)> {
+        // A file of a failure stands for the whole failure.
+        let resolve = |path: &PathBuf| Some(paths::failure_with(path).unwrap_or(path.clone()));
+        let places =
+            if given.is_empty() { vec![None] } else { given.iter().map(resolve).collect() };
         reading::read(|_, warnings| {
             let mut all = Vec::new();
-            for path in given.chain(paths.is_empty().then_some(None)) {
-                match Collection::of_failures(path, warnings)? {
+            for place in &places {
+                match Collection::of_failures(place.as_deref(), warnings)? {
                     Some(Collection::Failures { shaders, .. }) => all.extend(shaders),
-                    _ => return Err(no_failure(path)),
+                    _ => return Err(no_failure(place.as_deref())),
                 }
             }
             Ok(select::shaders(&all, &self.shader)?.into_iter().cloned().collect())
         })
     }
 
-    pub fn specimen(&self, shader: &Shader) -> Result<TestCase> {
-        if self.vulkan { TestCase::of_pipeline(shader) } else { TestCase::of(shader) }
-    }
-
-    pub fn runner(&self, command: impl FnOnce() -> CommandLine) -> Result<Runner> {
-        if self.vulkan { Runner::of_local_driver() } else { Runner::new(command()) }
-    }
-
-    /// `specimen` with the user's changes to its settings.
-    pub fn amended(&self, mut specimen: TestCase) -> TestCase {
-        specimen.recipe.amend(self.prefix.as_deref(), &self.set);
-        specimen
+    /// `case` with the user's `--prefix` and `--set` applied.
+    pub fn amended(&self, mut case: TestCase) -> TestCase {
+        case.settings.amend(self.prefix.as_deref(), &self.set);
+        case
     }
 }
 
@@ -86,31 +89,26 @@ fn no_failure(path: Option<&Path>) -> anyhow::Error {
     }
 }
 
-/// Where a failure is kept, as the user can name it again.
-pub fn path_of(shader: &Shader) -> Option<&Path> {
-    let saved = shader.saved().map(|saved| saved.folder.as_path());
-    saved.or(shader.in_flight().map(|compile| compile.stage_file.as_path()))
-}
-
-/// Says what is not as the user may think, and adds it to `warnings`.
-pub fn warn_of<'a>(specimens: impl Iterator<Item = &'a TestCase>, warnings: &mut Warnings) {
+/// Warns of the user's variables that will be ignored, and of inputs that were edited. Each warning is
+/// printed once, and added to `warnings` for the JSON.
+pub fn warn_about<'a>(cases: impl Iterator<Item = &'a TestCase>, warnings: &mut Warnings) {
     let mut texts = BTreeSet::new();
-    for specimen in specimens {
-        texts.extend(specimen.recipe.overruled().into_iter().map(|key| {
-            format!("your variable for {key} is ignored, as the recorded settings hold; change those with --set")
-        }));
-        if specimen.was_edited {
-            texts.insert(format!(
-                "the input of {} was changed after it was saved",
-                excerpt(&specimen.name)
-            ));
+    for case in cases {
+        for key in case.settings.ignored_keys() {
+            texts.insert(format!("your variable for {key} is ignored, as the recorded settings hold; change those with --set"));
+        }
+        if case.was_edited {
+            let name = excerpt(&case.name);
+            texts.insert(format!("the input of {name} was changed after it was saved"));
         }
     }
-    texts.iter().for_each(term::warn);
+    for text in &texts {
+        term::warn(text);
+    }
     warnings.extend(texts);
 }
 
-/// Why a command may show no sign of a compile, and what it printed.
+/// Lists why a command may leave no record of a compile, and shows the command's `output`.
 pub fn explain_silence(out: &mut impl Write, output: &str) -> Result<()> {
     writeln!(out, "With no sign of a compile, the possible causes are:\n{SILENCE_CAUSES}")?;
     writeln!(
@@ -121,6 +119,11 @@ pub fn explain_silence(out: &mut impl Write, output: &str) -> Result<()> {
         out,
         "  - The command has no {{}} and compiles other shaders, or refused the file unread."
     )?;
+    write_output(out, output)
+}
+
+/// Shows what a command printed, unless that is blank.
+pub fn write_output(out: &mut impl Write, output: &str) -> Result<()> {
     if !output.trim().is_empty() {
         writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
     }

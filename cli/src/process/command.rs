@@ -1,22 +1,26 @@
-//! Running a command to its end, to a time-out, or to a signal.
+//! Runs a command until it ends, its time is up, or our own process gets a signal.
 
-use super::ending::Ending;
+use super::ending::{Ending, Stopped};
 use super::environment::Environment;
 use super::interrupt::{Interrupt, Interrupted};
-use super::tree::{Group, Tree};
+use super::tree::{ProcessGroup, ProcessTree};
 use anyhow::{Context, Result, ensure};
+use shaderdump_format::files::folder_of;
 use shaderdump_format::text;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+use tempfile::TempDir;
 
+/// Stands for the input file in a command.
 const PLACEHOLDER: &str = "{}";
 const POLL: Duration = Duration::from_millis(5);
+const OUTPUT_TAIL_BYTES: u64 = 2048;
 
-/// A time such as `30s` or `5m`. A bare number counts seconds.
+/// Parses a time such as `30s` or `5m`. A bare number counts seconds.
 pub fn parse_timeout(typed: &str) -> Result<Duration> {
     let time = match typed.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds)?,
@@ -24,34 +28,6 @@ pub fn parse_timeout(typed: &str) -> Result<Duration> {
     };
     ensure!(!time.is_zero(), "every run would time out");
     Ok(time)
-}
-
-/// Why a command no longer runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stopped {
-    Ended(Ending),
-    /// We got this signal, and ended the command.
-    Interrupted(i32),
-}
-
-impl Stopped {
-    /// It did not end by itself.
-    pub fn is_cut_short(self) -> bool {
-        matches!(self, Self::Interrupted(_) | Self::Ended(Ending::TimedOut))
-    }
-
-    /// The signal to pass on. A time-out has none, since a handler for it could tidy away the
-    /// files that name the pass.
-    fn signal(self) -> Option<i32> {
-        if let Self::Interrupted(signal) = self { Some(signal) } else { None }
-    }
-
-    pub fn ending(self) -> Ending {
-        match self {
-            Self::Ended(ending) => ending,
-            Self::Interrupted(signal) => Ending::Signal(signal),
-        }
-    }
 }
 
 #[derive(clap::Args)]
@@ -62,7 +38,7 @@ pub struct CommandLine {
 }
 
 impl CommandLine {
-    /// `words` are the program and its arguments, so there is at least one.
+    /// `words` are the program and its arguments, so there must be at least one.
     pub fn new(words: Vec<OsString>) -> Self {
         Self { words }
     }
@@ -71,7 +47,7 @@ impl CommandLine {
         self.words.iter().any(|word| word.to_str().is_some_and(|word| word.contains(PLACEHOLDER)))
     }
 
-    /// With `{}` as its last argument, unless it has that somewhere.
+    /// Adds `{}` as the last argument, unless the command has a `{}` already.
     pub fn with_placeholder(mut self) -> Self {
         if !self.has_placeholder() {
             self.words.push(PLACEHOLDER.into());
@@ -79,15 +55,18 @@ impl CommandLine {
         self
     }
 
-    /// With `file` in place of each `{}`, which may be part of a word. A word with spaces is taken
-    /// for a shell's script, which may change its folder and needs the path quoted, unless it does that.
+    /// Puts `file` in place of each `{}`, which may be part of a word.
+    ///
+    /// On Unix, a word with white space is taken for a shell script, as in `sh -c 'cd x && cc {}'`. A
+    /// script may change its folder, so it gets the absolute path. That path is quoted, unless the
+    /// script has quotes around `{}` itself.
     pub fn filled(&self, file: &Path) -> Self {
-        let whole = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-        let whole = whole.to_string_lossy();
+        let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+        let absolute = absolute.to_string_lossy();
         let fill = |word: &OsString| match word.to_str() {
             Some(script) if cfg!(unix) && script.contains(char::is_whitespace) => {
                 let is_quoted = script.contains("\"{}") || script.contains("'{}");
-                let path = if is_quoted { whole.clone() } else { text::shell_word(&whole) };
+                let path = if is_quoted { absolute.clone() } else { text::shell_word(&absolute) };
                 script.replace(PLACEHOLDER, &path).into()
             }
             Some(word) => {
@@ -98,47 +77,55 @@ impl CommandLine {
         Self { words: self.words.iter().map(fill).collect() }
     }
 
+    /// The line that a user would type to run this command with `variables` set.
+    pub fn typed(&self, variables: &[(String, String)]) -> String {
+        let words: Vec<_> = self.words.iter().map(|word| word.display().to_string()).collect();
+        text::command_line(variables, &words)
+    }
+
     fn command(&self, environment: &Environment) -> Command {
         let mut command = Command::new(&self.words[0]);
         environment.apply(command.args(&self.words[1..]));
         command
     }
 
-    fn spawn(&self, command: Command, group: Group) -> Result<Tree> {
-        Tree::spawn(command, group)
+    fn spawn(&self, command: Command, group: ProcessGroup) -> Result<ProcessTree> {
+        ProcessTree::spawn(command, group)
             .with_context(|| format!("cannot run {}", self.words[0].display()))
     }
 
-    /// As it would be typed, with `variables` set.
-    pub fn typed(&self, variables: &[(String, String)]) -> String {
-        let words: Vec<_> = self.words.iter().map(|word| word.display().to_string()).collect();
-        text::command_line(variables, &words)
-    }
-
-    /// Runs it with our input and output. What it leaves running when it ends by itself stays. If
-    /// it has to be ended, `last_look` is called first. Gives its pid too.
+    /// Runs the command with our own standard streams, and returns why it stopped and its pid.
+    ///
+    /// If the command ends by itself, any process that it leaves behind keeps running. If we have to
+    /// end the command, `before_ending` is called while all its processes are still alive.
     pub fn run_attached(
         &self,
         environment: &Environment,
         timeout: Option<Duration>,
-        last_look: impl FnOnce(),
+        before_ending: impl FnOnce(),
     ) -> Result<(Stopped, u32)> {
         let interrupt = Interrupt::catch()?;
         let has_keyboard = io::stdin().is_terminal();
-        let group = if timeout.is_some() && !has_keyboard { Group::Own } else { Group::Ours };
+        // A command in a new process group cannot read from the terminal.
+        let is_detached = timeout.is_some() && !has_keyboard;
+        let group = if is_detached { ProcessGroup::New } else { ProcessGroup::Inherited };
         let mut tree = self.spawn(self.command(environment), group)?;
-        // Ctrl-C has reached the command too, and a debugger has its own use for it.
+        // The terminal sends Ctrl-C to the command too. The command may be a debugger that has its
+        // own use for that key, so we leave the decision to the command.
         let check = || if has_keyboard { interrupt.check_sent() } else { interrupt.check() };
-        let (stopped, pid) = (wait(&mut tree, timeout, check)?, tree.pid());
+        let stopped = wait(&mut tree, timeout, check)?;
+        let pid = tree.pid();
         if stopped.is_cut_short() {
-            last_look();
-            tree.end(stopped.signal());
+            before_ending();
+            tree.end(stopped.signal_to_forward());
         }
         Ok((stopped, pid))
     }
 
-    /// Runs it with no input and its output in `log`. Nothing in its process group outlives this.
-    /// A signal to us is the error [`Interrupted`].
+    /// Runs the command with no input, and with both its output streams in `log`.
+    ///
+    /// Whatever is left in the command's process group is killed before this returns. A signal to
+    /// our own process ends the command, and gives the error [`Interrupted`].
     pub fn run_contained(
         &self,
         environment: &Environment,
@@ -149,12 +136,12 @@ impl CommandLine {
         interrupt.check()?;
         let mut command = self.command(environment);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let mut tree = self.spawn(command, Group::Own)?;
+        let mut tree = self.spawn(command, ProcessGroup::New)?;
         let stopped = wait(&mut tree, Some(timeout), || interrupt.check())?;
         if stopped.is_cut_short() {
-            tree.end(stopped.signal())
+            tree.end(stopped.signal_to_forward());
         } else {
-            tree.kill_leftovers()
+            tree.kill_leftovers();
         }
         interrupt.check()?;
         Ok(stopped.ending())
@@ -163,7 +150,7 @@ impl CommandLine {
 
 /// Waits until the command has ended, its time is up, or `check` fails.
 fn wait(
-    tree: &mut Tree,
+    tree: &mut ProcessTree,
     timeout: Option<Duration>,
     check: impl Fn() -> Result<(), Interrupted>,
 ) -> Result<Stopped> {
@@ -179,5 +166,57 @@ fn wait(
             return Ok(Stopped::Ended(Ending::TimedOut));
         }
         std::thread::sleep(POLL);
+    }
+}
+
+/// The last lines of the log at `path`. The library's notices are left out, because they speak of
+/// settings that we chose and the user did not.
+pub fn tail(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(OUTPUT_TAIL_BYTES);
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(OUTPUT_TAIL_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    // In a longer log, the first line may have lost its beginning.
+    let lines = text.split_inclusive('\n').skip(usize::from(start > 0));
+    Ok(lines.filter(|line| !line.starts_with("shaderdump: ")).collect())
+}
+
+/// A temporary folder for one run of a command. Dropping it deletes the folder.
+pub struct ScratchDir(TempDir);
+
+impl ScratchDir {
+    pub fn new() -> Result<Self> {
+        TempDir::with_prefix("shaderdump-try-").map(Self).context("cannot make a temp folder")
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes the file `name`, with any folders that it needs, and returns its full path.
+    pub fn write(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.path(name);
+        let context = || format!("cannot write {}", path.display());
+        fs::create_dir_all(folder_of(&path)).with_context(context)?;
+        fs::write(&path, bytes).with_context(context)?;
+        Ok(path)
+    }
+
+    /// Calls [`CommandLine::run_contained`] with a log in this folder. Returns how `command` ended,
+    /// and the [`tail`] of what it printed.
+    pub fn run(
+        &self,
+        command: &CommandLine,
+        environment: &Environment,
+        timeout: Duration,
+        interrupt: &Interrupt,
+    ) -> Result<(Ending, String)> {
+        let path = self.path("output");
+        let log =
+            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let ending = command.run_contained(environment, log, timeout, interrupt)?;
+        Ok((ending, tail(&path).unwrap_or_default()))
     }
 }

@@ -1,22 +1,26 @@
-//! The variables that a command would inherit, and changes to them.
+//! The settings that a command gets: the variables that it would inherit, and our changes to them.
 //!
-//! What they mean is left to the library's own parser, so that the command looks for files where
-//! the compiler writes them, however a setting is spelt.
+//! What the variables mean is left to the library's own parser. So we look for files where the
+//! compiler writes them, however a setting is spelt.
 
 use anyhow::Result;
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX, key_of_variable, variable_sets};
 use shaderdump_format::files;
-use shaderdump_format::filter::split_list;
-use shaderdump_format::text;
+use shaderdump_format::filter::{PassPattern, split_list};
+use shaderdump_format::{StepId, text};
+use shaderdump_store::Step;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fmt::Display;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
 
 /// The library refuses a larger settings file.
 pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
+/// Parses the prefix of a compiler's variables, such as `MYCC` or `MYCC_`.
 pub fn parse_prefix(typed: &str) -> Result<String, &'static str> {
     let prefix = typed.trim_end_matches('_');
     let is_name =
@@ -24,24 +28,30 @@ pub fn parse_prefix(typed: &str) -> Result<String, &'static str> {
     is_name.then(|| prefix.to_owned()).ok_or("expected letters, digits and `_`")
 }
 
-/// The value of a setting such as `SKIP`, from which the library reads these items back.
+/// Joins `items` into the value of a setting such as `SKIP`. An item is quoted if the library would
+/// otherwise split or change it.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    let quoted = items.into_iter().map(|item| item.to_string()).map(|item| {
+    let quoted = items.into_iter().map(|item| {
+        let item = item.to_string();
         let quote = if item.contains('"') { '\'' } else { '"' };
         if split_list(&item) == [&item] { item } else { format!("{quote}{item}{quote}") }
     });
-    quoted.collect::<Vec<String>>().join(",")
+    Vec::from_iter(quoted).join(",")
 }
 
-/// Settings go by their key, such as `DUMP`, whichever prefix and spelling they were given with.
+/// The variables for a command. The methods name a setting by its key, such as `DUMP`, whichever
+/// prefix and spelling its variable has.
 #[derive(Clone)]
 pub struct Environment {
+    /// The prefix of the compiler's own variables, or else [`SHARED_PREFIX`].
     prefix: String,
     variables: Vec<(String, OsString)>,
+    /// The names of inherited variables that the command must not get.
     removed: Vec<String>,
 }
 
 impl Environment {
+    /// The variables of our own process. An empty one counts as unset.
     pub fn inherited(prefix: &str) -> Self {
         let named =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
@@ -49,7 +59,7 @@ impl Environment {
         Self { prefix: prefix.to_owned(), variables, removed: Vec::new() }
     }
 
-    /// The variable that sets `key`.
+    /// The name of the variable that sets `key`.
     pub fn name(&self, key: &str) -> String {
         format!("{}_{key}", self.prefix)
     }
@@ -59,7 +69,7 @@ impl Environment {
         self.variables.iter().any(|(name, _)| variable_sets(name, &self.prefix, key))
     }
 
-    /// Whether a variable or any line of the settings file sets `key`, be it to its default.
+    /// Whether a variable or any line of the settings file sets `key`, even to its default.
     pub fn mentions(&self, key: &str) -> bool {
         self.has_variable(key) || self.settings().file_mentions(key)
     }
@@ -70,23 +80,26 @@ impl Environment {
         self.variables.iter().any(|(name, _)| name.to_ascii_uppercase().starts_with(&start))
     }
 
+    /// Removes every variable that sets `key`.
     pub fn remove(&mut self, key: &str) {
         let gone =
             self.variables.extract_if(.., |(name, _)| variable_sets(name, &self.prefix, key));
         self.removed.extend(gone.map(|(name, _)| name));
     }
 
+    /// Sets `key`, in place of every variable that set it before.
     pub fn set(&mut self, key: &str, value: impl Into<OsString>) {
         self.remove(key);
         self.variables.push((self.name(key), value.into()));
     }
 
-    /// Sets a variable that is not one of ours.
+    /// Sets a variable that is no setting of shaderdump, by its full `name`.
     pub fn set_other(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.push((name.to_owned(), value.into()));
     }
 
-    /// Like [`set`](Self::set), and also for a compiler that has another prefix than we think.
+    /// Like [`set`](Self::set), but also sets `key` under [`SHARED_PREFIX`]. That reaches a compiler
+    /// whose own prefix is not the one that we assume.
     pub fn set_for_any_prefix(&mut self, key: &str, value: impl Into<OsString>) {
         let value = value.into();
         self.set(key, &value);
@@ -116,16 +129,74 @@ impl Environment {
         Inspected::new(variables.collect(), &self.prefix)
     }
 
-    /// The text of the settings file, which is empty if there is none. The library only warns of
-    /// a file that it cannot read, but an experiment without it would be another experiment.
+    /// The text of the settings file, which is empty if there is none. A file that cannot be read is
+    /// an error. The library would only warn, and then compile with other settings than the user meant.
     pub fn config(&self) -> Result<String> {
         let settings = self.settings();
         let Some(path) = settings.config() else { return Ok(String::new()) };
         Ok(text::decode_lossy(&files::read(path, MAX_CONFIG_BYTES)?)?.into_owned())
     }
 
-    /// The folder that takes the command's runs.
+    /// The base folder, in which the command will write its runs.
     pub fn base(&self) -> PathBuf {
         self.settings().base_folder().unwrap_or_else(machine::temp_fallback)
+    }
+}
+
+/// A [`StepId`] that may stand for many runs of a pass, as an item of `SKIP` does.
+///
+/// With no `run`, it selects every run. With no `part`, it selects the pass in the shader and in
+/// all its parts. An empty `part` selects the pass in the shader alone.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PassSelector(pub StepId);
+
+impl Deref for PassSelector {
+    type Target = StepId;
+
+    fn deref(&self) -> &StepId {
+        &self.0
+    }
+}
+
+impl PassSelector {
+    /// Selects the run of a pass that `step` records.
+    pub fn of(step: &Step) -> Self {
+        Self(StepId::new(&*step.name, Some(step.run), step.part.as_deref()).owned())
+    }
+
+    /// Selects every run of the same pass, in every part.
+    pub fn everywhere(&self) -> Self {
+        Self(StepId::new(self.name.clone(), None, None))
+    }
+
+    /// `passes` in their order, without repeats.
+    pub fn distinct(passes: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        let mut distinct = Vec::new();
+        for pass in passes {
+            if seen.insert(pass.clone()) {
+                distinct.push(pass);
+            }
+        }
+        distinct
+    }
+
+    /// The one part that is selected, unless that is the shader itself.
+    pub fn named_part(&self) -> Option<&str> {
+        self.part.as_deref().filter(|part| !part.is_empty())
+    }
+
+    /// The name that listings and JSON show, which leaves out an empty `part`.
+    pub fn title(&self) -> String {
+        StepId::new(&*self.name, self.run, self.named_part()).title()
+    }
+
+    /// The item of `SKIP` or `PASSES` that selects these runs.
+    pub fn spelt(&self) -> String {
+        // `PassPattern::spell` needs a run. Where there is none, it gets a number that no name
+        // holds, which is then cut out again.
+        let run = self.run.unwrap_or(u32::MAX);
+        let spelt = PassPattern::spell(&self.name, run, self.part.as_deref());
+        if self.run.is_some() { spelt } else { spelt.replacen(&format!(":{run}"), "", 1) }
     }
 }

@@ -1,4 +1,8 @@
-//! The signals that would end this process, held back until the command is ended too.
+//! Holds back the signals that would end our process, so that the command can be ended first.
+//!
+//! A command in its own process group does not get our Ctrl-C, and would outlive us. So a handler only
+//! stores the signal. Whoever waits for a command polls [`Interrupt::check`], ends the command, and
+//! returns [`Interrupted`]. On its way up to `main`, that error drops the scratch folders.
 
 use anyhow::{Context, Result};
 use signal_hook::consts::TERM_SIGNALS;
@@ -18,16 +22,19 @@ impl fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-/// The last signal of each origin, or 0.
+/// The last signal from each origin, or 0 if none has come.
 #[derive(Default)]
 struct Caught {
-    /// A key such as Ctrl-C, which the terminal also sends to a command that shares it.
+    /// From a key such as Ctrl-C. A command that shares our terminal gets that signal too.
     typed: AtomicI32,
+    /// Any other signal, such as one from `kill`.
     sent: AtomicI32,
 }
 
+/// Catches the signals for as long as it lives.
 pub struct Interrupt {
     caught: Arc<Caught>,
+    /// A handler cannot be removed. Once this is set, the handlers take the default action.
     is_released: Arc<AtomicBool>,
 }
 
@@ -36,26 +43,26 @@ impl Interrupt {
         let interrupt = Self { caught: Arc::default(), is_released: Arc::default() };
         for &signal in TERM_SIGNALS.iter().chain(&hang_up()) {
             signal_hook::flag::register_conditional_default(signal, interrupt.is_released.clone())
-                .and_then(|_| note(signal, interrupt.caught.clone()))
                 .context("cannot catch Ctrl-C")?;
+            store_on(signal, interrupt.caught.clone()).context("cannot catch Ctrl-C")?;
         }
         Ok(interrupt)
     }
 
-    /// Any signal so far.
+    /// Fails if any signal has come.
     pub fn check(&self) -> Result<(), Interrupted> {
         self.check_sent()?;
         signal_in(&self.caught.typed)
     }
 
-    /// Any signal that did not come from the keyboard.
+    /// Fails if a signal has come that was not from the keyboard.
     pub(super) fn check_sent(&self) -> Result<(), Interrupted> {
         signal_in(&self.caught.sent)
     }
 }
 
 impl Drop for Interrupt {
-    /// From here on the signals end this process again.
+    /// From here on the signals end our process again.
     fn drop(&mut self) {
         self.is_released.store(true, SeqCst);
     }
@@ -68,29 +75,32 @@ fn signal_in(slot: &AtomicI32) -> Result<(), Interrupted> {
     }
 }
 
+/// Installs a handler that stores `signal` in `caught`.
 #[cfg(unix)]
 #[allow(unsafe_code)]
-fn note(signal: i32, caught: Arc<Caught>) -> std::io::Result<()> {
+fn store_on(signal: i32, caught: Arc<Caught>) -> std::io::Result<()> {
     let is_key = matches!(signal, libc::SIGINT | libc::SIGQUIT);
     let handler = move |info: &libc::siginfo_t| {
         // SAFETY: the system fills in the sender for these signals, with 0 for a terminal.
         let is_typed = is_key && unsafe { info.si_pid() } == 0;
-        if is_typed { &caught.typed } else { &caught.sent }.store(signal, SeqCst);
+        let slot = if is_typed { &caught.typed } else { &caught.sent };
+        slot.store(signal, SeqCst);
     };
     // SAFETY: the handler only stores to an atomic, which is allowed in a signal handler.
     unsafe { signal_hook_registry::register_sigaction(signal, handler) }.map(drop)
 }
 
-/// A console sends Ctrl-C to every process that is attached to it.
+/// Every signal counts as typed here, since a console sends Ctrl-C to all its processes.
 #[cfg(not(unix))]
 #[allow(unsafe_code)]
-fn note(signal: i32, caught: Arc<Caught>) -> std::io::Result<()> {
+fn store_on(signal: i32, caught: Arc<Caught>) -> std::io::Result<()> {
     // SAFETY: the handler only stores to an atomic, which is allowed in a signal handler.
     unsafe { signal_hook::low_level::register(signal, move || caught.typed.store(signal, SeqCst)) }
         .map(drop)
 }
 
-/// The signal of a closed terminal, unless `nohup` had it ignored.
+/// `SIGHUP`, which a closed terminal sends. `None` if we were started with that signal ignored, as
+/// under `nohup`.
 #[cfg(unix)]
 #[allow(unsafe_code)]
 fn hang_up() -> Option<i32> {

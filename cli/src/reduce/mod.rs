@@ -1,20 +1,27 @@
 //! From a failure to the smallest input and the fewest passes that still show it.
 //!
-//! [`reproduce`] first runs the input a few times. That tells whether it fails at all, how often,
-//! and exactly how, and gives the [`Test`] that every smaller input must pass. [`shrink_input`] then
-//! runs the engine that suits the input, and [`fewest_passes`] skips what passes it can.
+//! The crate `shaderdump-shrink` proposes smaller inputs, and only needs a yes or a no for each. This
+//! module gives that answer by running a compiler, which may be slow or flaky, or fail for some other
+//! reason. Take a shader of 2,000 lines that crashes in `dce`:
+//!
+//! 1. [`reproduce`] compiles the shader a few times. That shows whether it fails at all, how often, how
+//!    fast, and exactly how: say in each of four runs, within 50 ms, of signal 11. The outcome is the
+//!    [`FailureTest`] that every candidate must pass.
+//! 2. [`shrink_input`] chooses the engine for the kind of input, and runs the test on each candidate. A
+//!    candidate that compiles, aborts, or crashes in another pass is rejected. Ten lines are left.
+//! 3. [`fewest_passes`] skips optional passes for as long as those ten lines still pass the test.
+//!
+//! The test is fixed in the first step, and compares every candidate with the original and never with
+//! the candidate before. So the search cannot drift to another bug. Each input that is kept has been
+//! seen to fail, so the search can be stopped at any time. A flaky compiler may cause a good candidate
+//! to be rejected, which only leaves the result larger.
 
 // Each group imports only from the groups below it.
-mod bystanders;
 mod input;
-mod opening;
 mod passes;
 
 mod test;
-mod validator;
 
-pub use bystanders::remove_bystanders;
-pub use input::{Form, shrink_input};
-pub use opening::{Opening, Terms, reproduce};
-pub use passes::{Doubt, Passes, fewest_passes};
-pub use test::Test;
+pub use input::{InputForm, shrink_input};
+pub use passes::{NeededPasses, PassesUnknown, fewest_passes};
+pub use test::{FailureTest, ReduceOptions, Reproduction, reproduce};

@@ -1,8 +1,8 @@
-//! What is taken from a saved failure in order to compile it again.
+//! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
-use crate::vulkan::Pipeline;
+use crate::process::list;
 use anyhow::{Context, Result};
 use regex::Regex;
 use shaderdump_format::files;
@@ -11,35 +11,153 @@ use shaderdump_format::names::{
     PART_PREFIX, attachment_file, input_file, override_label, safe, safe_extension,
 };
 use shaderdump_store::Shader;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// How a shader is chosen, where the input goes in as an override.
+/// How to find the application's shader that the input replaces, if the input is an override.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OverrideKey {
     Hash(Hash),
-    /// The application's own shader has changed since, or the input is a plain file.
+    /// For a plain file, or where the application's shader has changed since the failure.
     Name,
+}
+
+/// A further file that a compile needs. Beside the input `x.spv` it is called `x.spv.<suffix>`.
+#[derive(Clone)]
+pub struct Companion {
+    pub suffix: String,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Clone)]
 pub struct TestCase {
     pub name: String,
     pub variant: Option<String>,
-    pub aim: OverrideKey,
+    pub override_key: OverrideKey,
     pub extension: String,
+    /// The bytes that the compiler read, so after any override of the input.
     pub input: Vec<u8>,
-    /// The input is no longer the one that failed.
+    /// Whether someone changed the input's file after the failure was saved.
     pub was_edited: bool,
     /// `None` for a plain file.
     pub symptom: Option<Symptom>,
-    pub recipe: ReplaySettings,
-    /// The overrides of other artifacts than the input, by their paths in a folder of overrides.
+    pub settings: ReplaySettings,
+    /// The overrides of artifacts other than the input, by their paths in a folder of overrides.
     pub overrides: Vec<(PathBuf, Vec<u8>)>,
-    /// For building it on the local Vulkan driver.
-    pub pipeline: Option<Pipeline>,
+    /// Files that the `Compiler` which loaded this case needs beside the input.
+    pub companions: Vec<Companion>,
+    /// Arguments that the `Compiler` which loaded this case adds to its command.
+    pub arguments: Vec<OsString>,
 }
 
-/// Where the override belongs that was attached as `code.spv`, `code@2.spv` or `code@2@shade.spv`.
+impl TestCase {
+    pub fn of(failure: &Shader) -> Result<Self> {
+        let file = failure.input().context("its input is missing")?;
+        let saved_input = failure.read(file)?;
+        let extension = safe_extension(file.extension());
+        let was_edited = !failure.has_overridden_input()
+            && Hash::of_shader(&saved_input, failure.variant.as_deref()) != failure.hash;
+        let overrides = read_overrides(failure, &extension)?;
+        Ok(Self {
+            name: failure.name.clone(),
+            variant: failure.variant.clone(),
+            override_key: OverrideKey::Hash(failure.hash),
+            extension,
+            input: failure.read_compiled_input()?,
+            was_edited,
+            symptom: Symptom::of_record(failure),
+            settings: ReplaySettings::of(failure),
+            overrides,
+            companions: Vec::new(),
+            arguments: Vec::new(),
+        })
+    }
+
+    /// Makes a case of a shader's own file, which was never saved as a failure.
+    pub fn of_file(path: &Path) -> Result<Self> {
+        Ok(Self {
+            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            variant: None,
+            override_key: OverrideKey::Name,
+            extension: safe_extension(&path.extension().unwrap_or_default().to_string_lossy()),
+            input: files::read(path, files::MAX_DUMP_BYTES)?,
+            was_edited: false,
+            symptom: None,
+            settings: ReplaySettings::of_environment(),
+            overrides: Vec::new(),
+            companions: Vec::new(),
+            arguments: Vec::new(),
+        })
+    }
+
+    /// The value of `SHADERS` that chooses this shader in an application.
+    pub fn shader_filter(&self) -> String {
+        match self.override_key {
+            OverrideKey::Hash(hash) => hash.to_string(),
+            OverrideKey::Name => list([&self.name]),
+        }
+    }
+
+    /// `name` without its folder, and without `extension` if it ends in that.
+    fn stem(&self) -> &str {
+        let (_, base_name) = split_folder(&self.name);
+        match base_name.rsplit_once('.') {
+            Some((stem, end)) if end.eq_ignore_ascii_case(&self.extension) => stem,
+            _ => base_name,
+        }
+    }
+
+    /// The name for a copy of the input. A compiler may go by more than the extension, as in
+    /// `blur.frag.glsl`, so this keeps as much of the shader's name as is safe.
+    pub fn file_name(&self) -> String {
+        format!("{}.{}", safe(self.stem()), self.extension)
+    }
+
+    /// Whether a compiler might give `name` to the shader in a copy of the input.
+    pub(super) fn could_be_called(&self, name: &str) -> bool {
+        let (_, base_name) = split_folder(name);
+        base_name == self.file_name() || base_name == safe(self.stem())
+    }
+
+    /// Makes a matcher that masks every name that the input may have in an error.
+    ///
+    /// `pattern` is the user's `--match`. `alias` is one more file name that the input will get.
+    pub fn matcher(&self, pattern: Option<Regex>, alias: Option<&str>) -> Result<SymptomMatcher> {
+        let (folder, base_name) = split_folder(&self.name);
+        let stem = self.stem();
+        let as_file = format!("{stem}.{}", self.extension);
+        let alias = alias.unwrap_or_default();
+        let alias_stem = alias.rsplit_once('.').map_or(alias, |(stem, _)| stem);
+        let names = [base_name, stem, &as_file, &safe(stem), &self.file_name(), alias, alias_stem];
+        SymptomMatcher::new(folder, &names, pattern)
+    }
+}
+
+/// Splits `src/a.sl` into `src/` and `a.sl`. The name may be from any system, so `\` separates too.
+fn split_folder(name: &str) -> (&str, &str) {
+    name.split_at(name.rfind(['/', '\\']).map_or(0, |at| at + 1))
+}
+
+/// Reads the overrides that the library attached to `failure`, other than that of the input.
+fn read_overrides(failure: &Shader, input_extension: &str) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let prefix = attachment_file(&override_label(""));
+    let mut overrides = Vec::new();
+    for step in &failure.steps {
+        if let Some(file) = &step.file
+            && let Some(name) = step.name.strip_prefix(&prefix)
+            && name != input_file(input_extension)
+        {
+            let bytes = failure.read(file)?;
+            if let Some(path) = override_path(name) {
+                overrides.push((path, bytes));
+            }
+        }
+    }
+    Ok(overrides)
+}
+
+/// The path in a folder of overrides for the attachment `code.spv`, `code@2.spv` or
+/// `code@2@shade.spv`. `None` if `attached` has no extension, or would lead out of the folder.
 fn override_path(attached: &str) -> Option<PathBuf> {
     let (stem, extension) = attached.rsplit_once('.')?;
     let path = match Vec::from_iter(stem.split('@'))[..] {
@@ -48,94 +166,4 @@ fn override_path(attached: &str) -> Option<PathBuf> {
         _ => attached.to_owned(),
     };
     files::inside(Path::new(""), &path).ok()
-}
-
-impl TestCase {
-    pub fn of(shader: &Shader) -> Result<Self> {
-        let file = shader.input().context("its input is missing")?;
-        let (input, extension) = (shader.read(file)?, safe_extension(file.extension()));
-        let is_overridden = shader.has_overridden_input();
-        let was_edited =
-            !is_overridden && Hash::of_shader(&input, shader.variant.as_deref()) != shader.hash;
-        let (prefix, mut overrides) = (attachment_file(&override_label("")), Vec::new());
-        for step in &shader.steps {
-            let Some((file, name)) = step.file.as_ref().zip(step.name.strip_prefix(&prefix)) else {
-                continue;
-            };
-            if name != input_file(&extension) {
-                overrides.extend(override_path(name).zip(Some(shader.read(file)?)));
-            }
-        }
-        Ok(Self {
-            name: shader.name.clone(),
-            variant: shader.variant.clone(),
-            aim: OverrideKey::Hash(shader.hash),
-            extension,
-            input: shader.read_compiled_input()?,
-            was_edited,
-            symptom: Symptom::of_record(shader),
-            recipe: ReplaySettings::of(shader),
-            overrides,
-            pipeline: None,
-        })
-    }
-
-    /// A pipeline that the Vulkan layer saved.
-    pub fn of_pipeline(shader: &Shader) -> Result<Self> {
-        // Its other stages were saved as they were compiled, so after any override.
-        Ok(Self {
-            pipeline: Some(Pipeline::of(shader)?),
-            overrides: Vec::new(),
-            ..Self::of(shader)?
-        })
-    }
-
-    /// A shader that was never saved as a failure.
-    pub fn of_file(path: &Path) -> Result<Self> {
-        Ok(Self {
-            name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            variant: None,
-            aim: OverrideKey::Name,
-            extension: safe_extension(&path.extension().unwrap_or_default().to_string_lossy()),
-            input: files::read(path, files::MAX_DUMP_BYTES)?,
-            was_edited: false,
-            symptom: None,
-            recipe: ReplaySettings::of_environment(),
-            overrides: Vec::new(),
-            pipeline: None,
-        })
-    }
-
-    /// The last part of its name, without the input's extension.
-    fn stem(&self) -> &str {
-        let last = self.name.rsplit(['/', '\\']).next().unwrap_or_default();
-        let split = last.rsplit_once('.');
-        split
-            .filter(|(_, end)| end.eq_ignore_ascii_case(&self.extension))
-            .map_or(last, |(stem, _)| stem)
-    }
-
-    /// What a copy of the input is called. A compiler may go by more than the extension, as in
-    /// `blur.frag.glsl`, so this keeps all that it safely can of the shader's name.
-    pub fn file_name(&self) -> String {
-        format!("{}.{}", safe(self.stem()), self.extension)
-    }
-
-    /// Whether a compiler might give this name to a copy of the input.
-    pub(super) fn could_be_called(&self, name: &str) -> bool {
-        let last = name.rsplit(['/', '\\']).next().unwrap_or_default();
-        last == self.file_name() || last == safe(self.stem())
-    }
-
-    /// Errors that match `pattern` count as the same, if there is one. `alias` is one more name of a
-    /// file that the input will be in.
-    pub fn likeness(&self, pattern: Option<Regex>, alias: Option<&str>) -> Result<SymptomMatcher> {
-        let (stem, extension) = (self.stem(), &self.extension);
-        let (folder, last) =
-            self.name.split_at(self.name.rfind(['/', '\\']).map_or(0, |at| at + 1));
-        let (as_file, alias) = (format!("{stem}.{extension}"), alias.unwrap_or_default());
-        let alias_stem = alias.rsplit_once('.').map_or(alias, |(stem, _)| stem);
-        let names = [last, stem, &as_file, &safe(stem), &self.file_name(), alias, alias_stem];
-        SymptomMatcher::new(folder, &names, pattern)
-    }
 }

@@ -1,236 +1,277 @@
-//! What became of an input in one run of the command.
+//! The trait [`Compiler`], which is what a try runs, with the [`Try`] that goes in and the
+//! [`TryResult`] that comes out.
+//!
+//! `replay` and `reduce` know a compiler only through this trait. A new kind of compiler needs an
+//! implementation, and an arm in `RerunOptions::compiler` that chooses it from the arguments.
 
 use super::case::{OverrideKey, TestCase};
 use super::settings::Deviations;
 use super::symptom::{Symptom, SymptomMatcher};
-use crate::process::Ending;
-use crate::process::PassSelector;
+use crate::process::{CommandLine, Ending, Interrupt, PassSelector};
 use crate::term::counted;
-use shaderdump_format::hash::Hash;
-use shaderdump_format::index::Outcome;
-use shaderdump_format::pipeline::{CAVEAT, DRIVER_SAYS};
-use shaderdump_store::analysis::groups::NUMBER;
-use shaderdump_store::{Run, Shader, Status};
-use std::collections::BTreeSet;
+use anyhow::Result;
+use shaderdump_store::Shader;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-/// What there is to show for an input that did not fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trace {
-    /// The index has its compile, from the start to a good end.
-    Compiled,
-    /// Its compile has no end, and left no files that say where it stopped.
-    Unfinished,
-    /// Only other variants of it were compiled.
-    OtherVariants,
-    /// A shader of its name was compiled, with another input.
-    Namesake,
-    /// This many shaders were compiled, and it was not among them.
-    OtherShaders(usize),
-    /// The library wrote nothing at all.
-    Silence,
+/// How long a try may take while nothing is known of how long the input needs.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Something that can compile a [`TestCase`] in a child process, and say what happened.
+///
+/// Tries run on several threads at once, so each must keep its files to itself.
+pub trait Compiler: Sync {
+    /// Takes from a saved failure all that this compiler needs to compile the shader again.
+    fn load(&self, failure: &Shader) -> Result<TestCase>;
+
+    /// Like [`load`](Self::load), for `reduce`. If the failure has several files of code, this
+    /// chooses which one becomes the input that shrinks.
+    fn load_to_reduce(&self, failure: &Shader) -> Result<TestCase> {
+        self.load(failure)
+    }
+
+    /// Makes a case of a shader's own file, which was never saved as a failure.
+    fn load_file(&self, path: &Path) -> Result<TestCase>;
+
+    /// Removes from `failures` those that only happened to be in flight when another shader crashed
+    /// the process, if this compiler can tell. It may run up to `jobs` tries at once to find out.
+    fn remove_unrelated(
+        &self,
+        _failures: &mut Vec<Shader>,
+        _timeout: Duration,
+        _jobs: usize,
+        _interrupt: &Interrupt,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    fn input_route(&self) -> InputRoute;
+
+    fn spirv_rules(&self) -> SpirvRules {
+        SpirvRules::Universal
+    }
+
+    /// Returns the command that compiles `file` as the input of `case`, after writing the case's
+    /// `companions` beside `file`. `reduce` prints this command as the reproducer.
+    fn prepare_command(&self, case: &TestCase, file: &Path) -> Result<CommandLine>;
+
+    /// Makes one try. A compile that fails, crashes or hangs is an `Ok` result. `Err` means that the
+    /// try could not be made, or that `interrupt` cut it short.
+    fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult>;
 }
 
-pub struct Attempt {
+/// How an input gets to a compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputRoute {
+    /// The command is given the path of a copy.
+    File,
+    /// The command is an application, and the input replaces one of its shaders by `OVERRIDE_PATH`.
+    Override,
+}
+
+/// The rules that `spirv-val` holds a module to while the module shrinks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpirvRules {
+    /// A valid module stays valid. An invalid one may change freely, since the compiler's own error
+    /// keeps the search on the same bug.
+    Universal,
+    /// A valid module stays valid for Vulkan, and an invalid one keeps its first error. A driver
+    /// often does not say why it fails, and then any broken module would seem to show the bug.
+    Vulkan,
+}
+
+/// One run of a compiler on one input.
+#[derive(Clone, Copy)]
+pub struct Try<'a> {
+    pub case: &'a TestCase,
+    /// The input of `case`, or another in its place.
+    pub input: &'a [u8],
+    /// Passes to skip, beside those that the settings of `case` skip.
+    pub skip: &'a [PassSelector],
+    /// The name of the input's copy. `None` stands for [`TestCase::file_name`].
+    pub file_name: Option<&'a str>,
+    pub timeout: Duration,
+}
+
+impl<'a> Try<'a> {
+    pub fn as_saved(case: &'a TestCase, timeout: Duration) -> Self {
+        Self { case, input: &case.input, skip: &[], file_name: None, timeout }
+    }
+}
+
+/// How far a try got with its input. This matters where the try shows no symptom.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CompileStatus {
+    /// The input's compile is on record, from its start to a good end.
+    Compiled,
+    /// The input's compile began, and did not come to a good end.
+    Unfinished,
+    /// The input was compiled, but only in other variants than the one that failed.
+    OtherVariants,
+    /// A shader of the input's name was compiled, from other bytes.
+    OtherBytes,
+    /// `count` shaders were compiled, and the input that went in by `route` was not among them.
+    OtherShaders { count: usize, route: InputRoute },
+    /// Nothing is on record, and the cause is not known.
+    NoRecord,
+    /// The compiler never got to the input. The text says why.
+    NotStarted(String),
+}
+
+/// What happened in a [`Try`].
+pub struct TryResult {
     pub ending: Ending,
     pub took: Duration,
-    /// Empty if it did not fail.
-    pub symptoms: Vec<Symptom>,
-    pub trace: Trace,
-    /// The compiler took the input as an override.
-    pub took_override: bool,
-    /// Another shader did not compile, which may be why the command ended as it did.
-    pub others_failed: bool,
-    /// Another shader was being compiled when the process ended.
-    others_cut_short: bool,
-    /// The optional passes that ran to their end without failing, in order.
-    pub passes: Vec<PassSelector>,
-    pub deviations: Deviations,
-    /// The compiler's own prefix, if anything that it wrote tells.
-    pub(super) prefix: Option<String>,
-    is_a_file: bool,
-    /// The command was `shaderdump-pipeline`, whose output has a known form.
-    is_a_pipeline: bool,
     /// The end of what the command printed.
     pub output: String,
+    pub status: CompileStatus,
+    /// How the input's compiles went wrong. Empty if none did.
+    pub symptoms: Vec<Symptom>,
+    /// An error that the compiler reported apart from `symptoms`, with its numbers masked. A driver
+    /// refuses all manner of modules with one code, and only its message tells those apart.
+    pub diagnostic: Option<String>,
+    /// The optional passes that ran on the input and did not fail, in order.
+    pub passes: Vec<PassSelector>,
+    /// How the settings in force differed from those of the case.
+    pub deviations: Deviations,
+    /// Anything else that differed from the saved compile, such as the device.
+    pub caveats: Vec<String>,
+    /// Whether the compiler took the input from an override.
+    pub took_override: bool,
+    /// Whether another shader did not compile, which may be the cause of `ending`.
+    pub others_failed: bool,
+    /// Whether another shader was being compiled when the process ended.
+    pub others_in_flight: bool,
+    /// The prefix of the compiler's own variables, if a record tells it.
+    pub prefix: Option<String>,
 }
 
-/// All that one run of the command left.
-pub(super) struct Remains {
-    pub(super) ending: Ending,
-    pub(super) took: Duration,
-    /// The input went in as a file, and not as an override.
-    pub(super) is_a_file: bool,
-    pub(super) runs: Vec<Run>,
-    /// Saved failures, and compiles that did not end.
-    pub(super) kept: Vec<Shader>,
-    pub(super) output: String,
-}
+impl TryResult {
+    /// The first of `symptoms` that `matcher` takes for `expected`.
+    pub fn find_symptom(
+        &self,
+        expected: Option<&Symptom>,
+        matcher: &SymptomMatcher,
+    ) -> Option<&Symptom> {
+        self.symptoms.iter().find(|seen| matcher.matches(expected, seen))
+    }
 
-/// The compiles of `input` among `all`, and the trace that they are if they ended well.
-fn compiles_of<'a>(
-    all: &[&'a Shader],
-    specimen: &TestCase,
-    input: &[u8],
-    is_a_file: bool,
-) -> (Vec<&'a Shader>, Trace) {
-    let has = |shader: &Shader, input: &[u8]| {
-        shader.hash == Hash::of_shader(input, shader.variant.as_deref())
-    };
-    let is_its = |shader: &Shader| match shader.has_overridden_input() {
-        true => specimen.aim == OverrideKey::Hash(shader.hash) || shader.name == specimen.name,
-        false => has(shader, input),
-    };
-    // A compiler may trim or expand a file before it begins the shader.
-    let is_namesake = |shader: &Shader| {
-        is_a_file && specimen.could_be_called(&shader.name) && !has(shader, &specimen.input)
-    };
-    let is_variant =
-        |shader: &Shader| specimen.symptom.is_none() || shader.variant == specimen.variant;
-    let own = Vec::from_iter(all.iter().copied().filter(|shader| is_its(shader)));
-    let namesakes = Vec::from_iter(all.iter().copied().filter(|shader| is_namesake(shader)));
-    let in_variant =
-        |found: &[&'a Shader]| Vec::from_iter(found.iter().copied().filter(|it| is_variant(it)));
-    let mut passing = [
-        (in_variant(&own), Trace::Compiled),
-        (own, Trace::OtherVariants),
-        (in_variant(&namesakes), Trace::Namesake),
-        (namesakes, Trace::Namesake),
-    ]
-    .into_iter();
-    passing.find(|(found, _)| !found.is_empty()).unwrap_or_else(|| {
-        let others =
-            BTreeSet::from_iter(all.iter().map(|shader| (&shader.name, shader.hash))).len();
-        (Vec::new(), if others == 0 { Trace::Silence } else { Trace::OtherShaders(others) })
-    })
-}
+    fn found_the_shader(&self) -> bool {
+        use CompileStatus::{Compiled, OtherVariants, Unfinished};
+        !self.symptoms.is_empty() || matches!(self.status, Compiled | Unfinished | OtherVariants)
+    }
 
-fn symptoms_of(shader: &Shader, ending: Ending) -> impl Iterator<Item = Symptom> {
-    // Which of several parts fails first is up to their threads.
-    let of_parts = shader.later_errors.iter().filter(|later| later.step.part.is_some());
-    let errors = shader.failure.as_deref().into_iter().chain(of_parts).map(Symptom::of_error);
-    errors.chain(shader.in_flight().map(|compile| Symptom::of_stop(compile, Some(ending))))
-}
-
-fn prefix_of(shader: &Shader) -> Option<&String> {
-    let saved = shader.saved().map(|saved| &saved.record.prefix);
-    saved.or(shader.in_flight().map(|compile| &compile.record.prefix))
-}
-
-impl Attempt {
-    pub(super) fn read(remains: Remains, specimen: &TestCase, input: &[u8]) -> Self {
-        let Remains { ending, took, is_a_file, runs, kept, output } = remains;
-        let all = Vec::from_iter(kept.iter().chain(runs.iter().flat_map(|run| &run.shaders)));
-        let (ours, trace) = compiles_of(&all, specimen, input, is_a_file);
-        let is_ours = |shader: &Shader| ours.iter().any(|ours| std::ptr::eq(*ours, shader));
-        let has_ended_well = |shader: &&Shader| shader.status == Status::Ok;
-        let ran = ours.iter().flat_map(|shader| shader.passes()).filter(|pass| {
-            pass.optional && !matches!(pass.outcome, Some(Outcome::Skipped | Outcome::Failed))
-        });
-        let mut seen = BTreeSet::new();
-        let run = runs.iter().find(|run| run.shaders.iter().any(is_ours));
-        let of_runs = runs.iter().map(|run| &run.files.record.prefix);
-        Self {
-            ending,
-            took,
-            symptoms: ours.iter().flat_map(|shader| symptoms_of(shader, ending)).collect(),
-            trace: if ours.iter().all(has_ended_well) { trace } else { Trace::Unfinished },
-            took_override: ours.iter().any(|shader| shader.has_overridden_input()),
-            others_failed: all.iter().any(|shader| !has_ended_well(shader) && !is_ours(shader)),
-            others_cut_short: kept
-                .iter()
-                .any(|shader| shader.in_flight().is_some() && !is_ours(shader)),
-            passes: ran.map(PassSelector::of).filter(|pass| seen.insert(pass.clone())).collect(),
-            deviations: run
-                .map(|run| specimen.recipe.deviations(&run.files.record.settings))
-                .unwrap_or_default(),
-            prefix: of_runs.chain(kept.iter().filter_map(prefix_of)).next().cloned(),
-            is_a_file,
-            is_a_pipeline: specimen.pipeline.is_some(),
-            output,
+    /// Says how the try differed from the saved compile. `None` if nothing is known to differ.
+    pub(super) fn difference(&self) -> Option<String> {
+        match self.deviations.describe() {
+            None if !self.caveats.is_empty() => {
+                Some(format!("not as it was saved: {}", self.caveats.join("; ")))
+            }
+            of_settings => of_settings,
         }
     }
 
-    fn said(&self, start: &'static str) -> impl Iterator<Item = &str> {
-        self.output
-            .lines()
-            .filter_map(move |line| line.strip_prefix(start))
-            .filter(|_| self.is_a_pipeline)
-    }
-
-    /// How the pipeline that was built differs from the saved one.
-    pub fn caveats(&self) -> Vec<&str> {
-        self.said(CAVEAT).collect()
-    }
-
-    /// The driver's own first error, without its numbers.
-    pub fn driver_says(&self) -> Option<String> {
-        self.said(DRIVER_SAYS).next().map(|error| NUMBER.replace_all(error, "0").into_owned())
-    }
-
-    /// The library wrote nothing, and the cause is not known.
-    pub fn is_unexplained(&self) -> bool {
-        self.trace == Trace::Silence && !self.is_a_pipeline
-    }
-
-    /// The symptom that is like the one expected.
-    pub fn shows(&self, expected: Option<&Symptom>, likeness: &SymptomMatcher) -> Option<&Symptom> {
-        self.symptoms.iter().find(|seen| likeness.holds(expected, seen))
-    }
-
-    pub fn found_the_shader(&self) -> bool {
-        !self.symptoms.is_empty()
-            || !matches!(self.trace, Trace::OtherShaders(_) | Trace::Silence | Trace::Namesake)
-    }
-
-    /// What happened, as a sentence about the shader, with how its settings were off.
-    pub fn words(&self) -> String {
-        let (outcome, caveats) = (self.outcome(), self.caveats());
-        self.deviations
-            .words()
-            .or_else(|| {
-                (!caveats.is_empty())
-                    .then(|| format!("not as it was saved: {}", caveats.join("; ")))
-            })
-            .map(|deviations| format!("{outcome}, but {deviations}"))
-            .unwrap_or(outcome)
-    }
-
-    fn outcome(&self) -> String {
-        if let Some(symptom) = self.symptoms.first() {
-            let is_shared = self.others_cut_short && matches!(symptom, Symptom::Stop { .. });
-            let doubt = if is_shared {
-                ", though another shader that was being compiled may be the cause"
-            } else {
-                ""
-            };
-            return format!("it {symptom}{doubt}");
+    /// Says what happened, as a sentence about the shader.
+    pub fn describe(&self) -> String {
+        let outcome = self.describe_outcome();
+        match self.difference() {
+            Some(difference) => format!("{outcome}, but {difference}"),
+            None => outcome,
         }
+    }
+
+    fn describe_outcome(&self) -> String {
+        match self.symptoms.first() {
+            Some(symptom @ Symptom::CrashOrHang { .. }) if self.others_in_flight => format!(
+                "it {symptom}, though another shader that was being compiled may be the cause"
+            ),
+            Some(symptom) => format!("it {symptom}"),
+            None => self.describe_status(),
+        }
+    }
+
+    fn describe_status(&self) -> String {
         let ending = self.ending;
-        match self.trace {
-            Trace::Compiled if ending.is_good() => "it compiles".to_owned(),
-            Trace::Compiled => format!("it compiles, and then the command {ending}"),
-            Trace::Unfinished => format!("its compile has no end, and the command {ending}"),
-            Trace::OtherVariants => "the command compiles only other variants of it".to_owned(),
-            Trace::Namesake => {
+        match &self.status {
+            CompileStatus::Compiled if ending.is_good() => "it compiles".to_owned(),
+            CompileStatus::Compiled => format!("it compiles, and then the command {ending}"),
+            CompileStatus::Unfinished => {
+                format!("its compile has no end, and the command {ending}")
+            }
+            CompileStatus::OtherVariants => {
+                "the command compiles only other variants of it".to_owned()
+            }
+            CompileStatus::OtherBytes => {
                 "the command compiles a shader of that name, but not these bytes".to_owned()
             }
-            Trace::OtherShaders(count) => {
-                let hint = if self.is_a_file {
-                    ""
-                } else {
-                    "; if it has changed since, the compiler must take overrides"
+            CompileStatus::OtherShaders { count, route } => {
+                let others = counted(*count, "other shader");
+                let hint = match route {
+                    InputRoute::File => "",
+                    InputRoute::Override => {
+                        "; if it has changed since, the compiler must take overrides"
+                    }
                 };
-                format!(
-                    "the command {ending} after {}, without this one{hint}",
-                    counted(count, "other shader")
-                )
+                format!("the command {ending} after {others}, without this one{hint}")
             }
-            Trace::Silence if self.is_a_pipeline => match self.output.lines().last() {
-                Some(cause) if ending == Ending::Exit(2) => cause.to_owned(),
-                _ => format!("the driver {ending} before it was given the pipeline"),
-            },
-            Trace::Silence => format!("the command {ending}, with no sign that it compiled it"),
+            CompileStatus::NoRecord => {
+                format!("the command {ending}, with no sign that it compiled it")
+            }
+            CompileStatus::NotStarted(cause) => cause.clone(),
         }
+    }
+}
+
+/// Makes tries with one [`Compiler`], and counts them. While a `Runner` lives, Ctrl-C ends the tries
+/// under way and makes them return the error `Interrupted`.
+pub struct Runner {
+    compiler: Box<dyn Compiler>,
+    interrupt: Interrupt,
+    runs: AtomicU64,
+}
+
+impl Runner {
+    pub fn new(compiler: Box<dyn Compiler>) -> Result<Self> {
+        Ok(Self { compiler, interrupt: Interrupt::catch()?, runs: AtomicU64::new(0) })
+    }
+
+    pub fn compiler(&self) -> &dyn Compiler {
+        &*self.compiler
+    }
+
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
+    }
+
+    /// How many tries have been made.
+    pub fn runs(&self) -> u64 {
+        self.runs.load(Relaxed)
+    }
+
+    pub fn run(&self, request: Try<'_>) -> Result<TryResult> {
+        let result = self.compiler.run(request, &self.interrupt)?;
+        self.runs.fetch_add(1, Relaxed);
+        Ok(result)
+    }
+
+    /// Tries `case` as it was saved. If the result shows that `case` needs adjusting, this adjusts it
+    /// and tries again: the compiler may have a prefix of its own, and an application may no longer
+    /// have a shader with the saved hash.
+    pub fn first_try(&self, case: &mut TestCase, timeout: Duration) -> Result<TryResult> {
+        let mut result = self.run(Try::as_saved(case, timeout))?;
+        if let Some(prefix) = &result.prefix
+            && case.settings.adopt_prefix(prefix)
+        {
+            result = self.run(Try::as_saved(case, timeout))?;
+        }
+        if self.compiler.input_route() == InputRoute::Override
+            && case.override_key != OverrideKey::Name
+            && !result.found_the_shader()
+        {
+            case.override_key = OverrideKey::Name;
+            result = self.run(Try::as_saved(case, timeout))?;
+        }
+        Ok(result)
     }
 }

@@ -1,171 +1,260 @@
-//! Runs the user's command on one input, in a scratch folder that goes afterwards.
+//! A try of a command that has the library in it.
+//!
+//! The command's `DIR` and `FAIL_DUMP_PATH` point into a scratch folder. Afterwards the runs and
+//! failures in that folder say what happened, so nothing depends on what the command printed.
+//!
+//! The command may compile other shaders too, or ignore its input. So a compile counts as the input's
+//! only if its hash, or the override that it took, says so. There is one exception, for a compiler
+//! that trims or expands a file before it begins the shader. If no hash fits, the symptoms of a shader
+//! with the file's name still count, but its success is only [`CompileStatus::OtherBytes`].
 
 use super::case::{OverrideKey, TestCase};
-use super::compiler::{Attempt, Remains};
-use crate::process::PassSelector;
-use crate::process::ScratchDir;
-use crate::process::{CommandLine, Environment, Interrupt, list};
-use crate::vulkan;
+use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
+use super::settings::Deviations;
+use super::symptom::Symptom;
+use crate::process::{CommandLine, Ending, Environment, Interrupt, PassSelector, ScratchDir};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
-use shaderdump_store::{Failures, Shader, Warnings, paths};
+use shaderdump_store::{Failures, Run, Shader, Status, Warnings, paths};
+use std::collections::BTreeSet;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+// The folders inside the scratch folder.
+const INPUT: &str = "in";
 const OVERRIDES: &str = "overrides";
 const DUMPS: &str = "dumps";
 const FAILURES: &str = "failures";
 
-/// One run of the command.
-#[derive(Clone, Copy)]
-pub struct Trial<'a> {
-    pub specimen: &'a TestCase,
-    /// The specimen's own input, or another in its place.
-    pub input: &'a [u8],
-    /// Beside those that were skipped for the specimen.
-    pub skip: &'a [PassSelector],
-    /// What the input's file is called, if not as the specimen's.
-    pub file_name: Option<&'a str>,
-    pub timeout: Duration,
-}
+/// The user's own command. `{}` stands for the input, and without `{}` the input is an override.
+pub struct InstrumentedCommand(pub CommandLine);
 
-impl<'a> Trial<'a> {
-    pub fn as_saved(specimen: &'a TestCase, timeout: Duration) -> Self {
-        Self { specimen, input: &specimen.input, skip: &[], file_name: None, timeout }
+impl Compiler for InstrumentedCommand {
+    fn load(&self, failure: &Shader) -> Result<TestCase> {
+        TestCase::of(failure)
+    }
+
+    fn load_file(&self, path: &Path) -> Result<TestCase> {
+        TestCase::of_file(path)
+    }
+
+    fn input_route(&self) -> InputRoute {
+        if self.0.has_placeholder() { InputRoute::File } else { InputRoute::Override }
+    }
+
+    fn prepare_command(&self, _: &TestCase, file: &Path) -> Result<CommandLine> {
+        Ok(self.0.filled(file))
+    }
+
+    fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
+        let command_for = |file: &Path| self.prepare_command(request.case, file);
+        run_instrumented(request, self.input_route(), &ScratchDir::new()?, interrupt, command_for)
     }
 }
 
-pub struct Runner {
-    pub command: CommandLine,
-    /// The program that builds pipelines, where that is the command.
-    builder: Option<PathBuf>,
-    interrupt: Interrupt,
-    runs: AtomicU64,
+/// Makes a try in `scratch`. `command_for` gets the path of the input's copy, and returns what to run.
+pub fn run_instrumented(
+    request: Try<'_>,
+    route: InputRoute,
+    scratch: &ScratchDir,
+    interrupt: &Interrupt,
+    command_for: impl FnOnce(&Path) -> Result<CommandLine>,
+) -> Result<TryResult> {
+    let Try { case, input, skip, file_name, timeout } = request;
+    let file_name = file_name.map_or_else(|| case.file_name(), str::to_owned);
+    let copy = scratch.write(Path::new(INPUT).join(file_name), input)?;
+
+    let mut environment = case.settings.environment(skip);
+    write_overrides(request, route, scratch, &mut environment)?;
+    // A compile is in the index only if some dump type is on, and this one writes next to nothing.
+    environment.set_for_any_prefix("DUMP", "all:off,dbg_msg_text");
+    environment.set_for_any_prefix("DIR", scratch.path(DUMPS));
+    environment.set_for_any_prefix("FAIL_DUMP_PATH", scratch.path(FAILURES));
+    environment.set_for_any_prefix("PER_PROCESS", "on");
+    environment.set_for_any_prefix("MAX_BYTES", "off");
+    environment.set_for_any_prefix("PASSES", "off");
+
+    let command = command_for(&copy)?;
+    let start = Instant::now();
+    let (ending, output) = scratch.run(&command, &environment, timeout, interrupt)?;
+    let took = start.elapsed();
+
+    let records = Records::read(scratch)?;
+    let all = Vec::from_iter(records.shaders());
+    let (ours, status) = find_compiles(&all, request, route);
+    let is_ours = |shader: &Shader| ours.iter().any(|ours| std::ptr::eq(*ours, shader));
+    let ended_well = |shader: &Shader| shader.status == Status::Ok;
+    let deviations = match records.runs.iter().find(|run| run.shaders.iter().any(is_ours)) {
+        Some(run) => case.settings.deviations(&run.files.record.settings),
+        None => Deviations::default(),
+    };
+    Ok(TryResult {
+        ending,
+        took,
+        output,
+        status: if ours.iter().all(|it| ended_well(it)) {
+            status
+        } else {
+            CompileStatus::Unfinished
+        },
+        symptoms: ours.iter().flat_map(|shader| symptoms_of(shader, ending)).collect(),
+        diagnostic: None,
+        passes: optional_passes(&ours),
+        deviations,
+        caveats: Vec::new(),
+        took_override: ours.iter().any(|shader| shader.has_overridden_input()),
+        others_failed: all.iter().any(|shader| !ended_well(shader) && !is_ours(shader)),
+        others_in_flight: records
+            .failures
+            .iter()
+            .any(|it| it.in_flight().is_some() && !is_ours(it)),
+        prefix: records.prefix().cloned(),
+    })
 }
 
-impl Runner {
-    pub fn new(command: CommandLine) -> Result<Self> {
-        Ok(Self { command, builder: None, interrupt: Interrupt::catch()?, runs: AtomicU64::new(0) })
-    }
-
-    /// For specimens that have a pipeline.
-    pub fn of_local_driver() -> Result<Self> {
-        let builder = vulkan::pipeline_builder()?;
-        let command = CommandLine::new(vec![builder.clone().into()]).with_placeholder();
-        Ok(Self { builder: Some(builder), ..Self::new(command)? })
-    }
-
-    /// The command that compiles `file` as the specimen's input. The rest of a pipeline is written beside it.
-    pub fn command_for(&self, specimen: &TestCase, file: &Path) -> Result<CommandLine> {
-        match specimen.pipeline.as_ref().zip(self.builder.as_ref()) {
-            Some((pipeline, builder)) => pipeline.write_beside(file, builder),
-            None => Ok(self.command.filled(file)),
-        }
-    }
-
-    /// How often the command has run.
-    pub fn runs(&self) -> u64 {
-        self.runs.load(Relaxed)
-    }
-
-    pub fn interrupt(&self) -> &Interrupt {
-        &self.interrupt
-    }
-
-    /// The value of `SHADERS` that chooses the specimen in an application.
-    pub fn chooser(specimen: &TestCase) -> String {
-        match specimen.aim {
-            OverrideKey::Hash(hash) => hash.to_string(),
-            OverrideKey::Name => list([&specimen.name]),
-        }
-    }
-
-    /// Compiles the input as it was saved, and again for what that teaches: the compiler may have a
-    /// prefix of its own, and an application may no longer have a shader with that hash.
-    pub fn first_attempt(&self, specimen: &mut TestCase, timeout: Duration) -> Result<Attempt> {
-        let mut attempt = self.attempt(Trial::as_saved(specimen, timeout))?;
-        if attempt.prefix.as_ref().is_some_and(|own| specimen.recipe.learn_prefix(own)) {
-            attempt = self.attempt(Trial::as_saved(specimen, timeout))?;
-        }
-        if attempt.found_the_shader()
-            || self.command.has_placeholder()
-            || specimen.aim == OverrideKey::Name
-        {
-            return Ok(attempt);
-        }
-        specimen.aim = OverrideKey::Name;
-        self.attempt(Trial::as_saved(specimen, timeout))
-    }
-
-    pub fn attempt(&self, trial: Trial<'_>) -> Result<Attempt> {
-        let Trial { specimen, input, skip, file_name, timeout } = trial;
-        let scratch = ScratchDir::new()?;
-        let mut environment = specimen.recipe.environment(skip);
-        let file_name = file_name.map_or_else(|| specimen.file_name(), str::to_owned);
-        let copy = scratch.write(Path::new("in").join(file_name), input)?;
-        self.place_overrides(trial, &scratch, &mut environment)?;
-        // One dump type that writes next to nothing puts every compile into the index.
-        environment.set_for_any_prefix("DUMP", "all:off,dbg_msg_text");
-        environment.set_for_any_prefix("DIR", scratch.path(DUMPS));
-        environment.set_for_any_prefix("FAIL_DUMP_PATH", scratch.path(FAILURES));
-        environment.set_for_any_prefix("PER_PROCESS", "on");
-        environment.set_for_any_prefix("MAX_BYTES", "off");
-        environment.set_for_any_prefix("PASSES", "off");
-
-        let (command, start) = (self.command_for(specimen, &copy)?, Instant::now());
-        let (ending, output) = scratch.run(&command, &environment, timeout, &self.interrupt)?;
-        let took = start.elapsed();
-        self.runs.fetch_add(1, Relaxed);
-
-        // A process that is killed may leave a damaged record, which then proves nothing.
-        let (mut runs, mut kept, warnings) = (Vec::new(), Vec::new(), &mut Warnings::default());
-        if scratch.path(DUMPS).is_dir() {
-            for run in paths::runs_in(&scratch.path(DUMPS), warnings)? {
-                runs.extend(warnings.unless_damaged(run.load())?);
-            }
-        }
-        if scratch.path(FAILURES).is_dir() {
-            kept = Failures::open(&scratch.path(FAILURES), warnings)?.into_shaders();
-        }
-        let folder = format!("{}{MAIN_SEPARATOR}", scratch.path("in").display());
-        let all = kept.iter_mut().chain(runs.iter_mut().flat_map(|run| &mut run.shaders));
-        all.for_each(|shader| forget_folder(shader, &folder));
-        let is_a_file = self.command.has_placeholder();
-        Ok(Attempt::read(Remains { ending, took, is_a_file, runs, kept, output }, specimen, input))
-    }
-
-    /// An override applies to the shader that `SHADERS` chooses, or that its folder is named for.
-    fn place_overrides(
-        &self,
-        trial: Trial<'_>,
-        scratch: &ScratchDir,
-        environment: &mut Environment,
-    ) -> Result<()> {
-        let Trial { specimen, input, .. } = trial;
-        let mut folder = Path::new(OVERRIDES).to_owned();
-        if self.command.has_placeholder() {
+/// Writes the overrides of the case, and the input too if that is its `route`.
+///
+/// The library applies an override to the shaders that `SHADERS` chooses, or to the shader whose hash
+/// names the override's folder.
+fn write_overrides(
+    Try { case, input, .. }: Try<'_>,
+    route: InputRoute,
+    scratch: &ScratchDir,
+    environment: &mut Environment,
+) -> Result<()> {
+    let mut folder = PathBuf::from(OVERRIDES);
+    match route {
+        InputRoute::File => {
             environment.set_for_any_prefix("SHADERS", "off");
-            if specimen.overrides.is_empty() {
+            if case.overrides.is_empty() {
                 return Ok(());
             }
-            folder.push(Hash::of_shader(input, specimen.variant.as_deref()).to_string());
-        } else {
-            environment.set_for_any_prefix("SHADERS", Self::chooser(specimen));
-            scratch.write(folder.join(input_file(&specimen.extension)), input)?;
+            folder.push(Hash::of_shader(input, case.variant.as_deref()).to_string());
         }
-        environment.set_for_any_prefix("OVERRIDE_PATH", scratch.path(OVERRIDES));
-        specimen
-            .overrides
-            .iter()
-            .try_for_each(|(path, bytes)| scratch.write(folder.join(path), bytes).map(drop))
+        InputRoute::Override => {
+            environment.set_for_any_prefix("SHADERS", case.shader_filter());
+            scratch.write(folder.join(input_file(&case.extension)), input)?;
+        }
+    }
+    environment.set_for_any_prefix("OVERRIDE_PATH", scratch.path(OVERRIDES));
+    for (path, bytes) in &case.overrides {
+        scratch.write(folder.join(path), bytes)?;
+    }
+    Ok(())
+}
+
+/// What the library wrote during one try.
+struct Records {
+    runs: Vec<Run>,
+    /// Saved failures, and compiles that did not end.
+    failures: Vec<Shader>,
+}
+
+impl Records {
+    fn read(scratch: &ScratchDir) -> Result<Self> {
+        // A killed process may leave a damaged record. That proves nothing, and is passed over.
+        let ignored = &mut Warnings::default();
+        let mut runs = Vec::new();
+        if scratch.path(DUMPS).is_dir() {
+            for run in paths::runs_in(&scratch.path(DUMPS), ignored)? {
+                if let Some(run) = ignored.unless_damaged(run.load())? {
+                    runs.push(run);
+                }
+            }
+        }
+        let mut failures = Vec::new();
+        if scratch.path(FAILURES).is_dir() {
+            failures = Failures::open(&scratch.path(FAILURES), ignored)?.into_shaders();
+        }
+        // Each try has another scratch folder, whose name must not make two errors differ.
+        let folder = format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display());
+        for shader in failures.iter_mut().chain(runs.iter_mut().flat_map(|run| &mut run.shaders)) {
+            for failed in shader.failure.as_deref_mut().into_iter().chain(&mut shader.later_errors)
+            {
+                failed.error = failed.error.replace(&folder, "");
+            }
+        }
+        Ok(Self { runs, failures })
+    }
+
+    /// A compile that failed comes twice: from the failure folder, and from its run.
+    fn shaders(&self) -> impl Iterator<Item = &Shader> {
+        self.failures.iter().chain(self.runs.iter().flat_map(|run| &run.shaders))
+    }
+
+    /// The prefix of the compiler's own variables.
+    fn prefix(&self) -> Option<&String> {
+        if let Some(run) = self.runs.first() {
+            return Some(&run.files.record.prefix);
+        }
+        self.failures.iter().find_map(|shader| match shader.saved() {
+            Some(saved) => Some(&saved.record.prefix),
+            None => Some(&shader.in_flight()?.record.prefix),
+        })
     }
 }
 
-/// The scratch folder is another in each run, so it must not tell two errors apart.
-fn forget_folder(shader: &mut Shader, folder: &str) {
-    for failed in shader.failure.as_deref_mut().into_iter().chain(&mut shader.later_errors) {
-        failed.error = failed.error.replace(folder, "");
+/// Returns the compiles among `all` that best fit the input of the try, and the status that they
+/// stand for if they all ended well.
+fn find_compiles<'a>(
+    all: &[&'a Shader],
+    Try { case, input, .. }: Try<'_>,
+    route: InputRoute,
+) -> (Vec<&'a Shader>, CompileStatus) {
+    let is_hash_of = |shader: &Shader, input: &[u8]| {
+        shader.hash == Hash::of_shader(input, shader.variant.as_deref())
+    };
+    let has_input = |shader: &Shader| {
+        if shader.has_overridden_input() {
+            case.override_key == OverrideKey::Hash(shader.hash) || shader.name == case.name
+        } else {
+            is_hash_of(shader, input)
+        }
+    };
+    // A command that ignores `{}` may compile the original file, which must not pass for `input`.
+    let has_name = |shader: &Shader| {
+        route == InputRoute::File
+            && case.could_be_called(&shader.name)
+            && !is_hash_of(shader, &case.input)
+    };
+    // A plain file has no symptom, and no variant to keep to.
+    let has_variant = |shader: &Shader| case.symptom.is_none() || shader.variant == case.variant;
+    type Filter<'f> = &'f dyn Fn(&Shader) -> bool;
+    let best_first: [(Filter<'_>, _); 4] = [
+        (&|it| has_input(it) && has_variant(it), CompileStatus::Compiled),
+        (&has_input, CompileStatus::OtherVariants),
+        (&|it| has_name(it) && has_variant(it), CompileStatus::OtherBytes),
+        (&has_name, CompileStatus::OtherBytes),
+    ];
+    for (fits, status) in best_first {
+        let found = Vec::from_iter(all.iter().copied().filter(|shader| fits(shader)));
+        if !found.is_empty() {
+            return (found, status);
+        }
     }
+    match BTreeSet::from_iter(all.iter().map(|shader| (&shader.name, shader.hash))).len() {
+        0 => (Vec::new(), CompileStatus::NoRecord),
+        count => (Vec::new(), CompileStatus::OtherShaders { count, route }),
+    }
+}
+
+fn symptoms_of(shader: &Shader, ending: Ending) -> Vec<Symptom> {
+    // Later errors count if they are in parts, since threads decide which part fails first.
+    let in_parts = shader.later_errors.iter().filter(|later| later.step.part.is_some());
+    let errors = shader.failure.as_deref().into_iter().chain(in_parts);
+    let mut symptoms = Vec::from_iter(errors.map(Symptom::of_error));
+    if let Some(compile) = shader.in_flight() {
+        symptoms.push(Symptom::of_unfinished(compile, Some(ending)));
+    }
+    symptoms
+}
+
+/// The optional passes of `compiles` that were not skipped and did not fail, each once.
+fn optional_passes(compiles: &[&Shader]) -> Vec<PassSelector> {
+    let ran = compiles.iter().flat_map(|shader| shader.passes()).filter(|pass| {
+        pass.optional && !matches!(pass.outcome, Some(Outcome::Skipped | Outcome::Failed))
+    });
+    PassSelector::distinct(ran.map(PassSelector::of))
 }

@@ -1,8 +1,24 @@
-//! How a compile went wrong, and when two such ways are the same.
+//! How a compile went wrong, and when two failures are the same.
 //!
-//! Two errors are the same if they have one stage and one chain of errors, once numbers, folders
-//! and the input's own name are masked. Ids, offsets and runs of a pass all move as an input shrinks, and a
-//! path differs between machines. Less than the whole chain would let a search drift to other bugs.
+//! A reducer keeps any input that fails "in the same way". If that test is too loose, the search
+//! drifts to another bug, most often to a syntax error. If it is too strict, nothing can be removed,
+//! because ids, line numbers and runs of a pass all change as an input shrinks. These two errors must
+//! count as one:
+//!
+//! ```text
+//! in lower:3   /home/ann/blur.sl:57: value %112 has no type
+//! in lower:1   small.sl:2: value %4 has no type
+//! ```
+//!
+//! So [`SymptomMatcher`] applies these rules:
+//!
+//! - Only the name of a stage or pass counts, and never its run or its part.
+//! - Two errors are the same if they are in one stage, and their whole chains of messages are equal
+//!   once numbers, folders and the input's own name are masked. The user's `--match` replaces the
+//!   comparison of messages, but never that of stages.
+//! - Two crashes or hangs are the same if some step was open in both, and the process ended in the
+//!   same way. A saved crash whose ending nobody saw matches any ending.
+//! - An error is never the same as a crash or a hang.
 
 use crate::process::Ending;
 use crate::term::fitted;
@@ -16,25 +32,26 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::sync::LazyLock;
 
-/// A longer name is in no error message, and would only bloat the expression that masks it.
+/// A longer name is in no error message, and would only bloat the expression that masks names.
 const MAX_MASKED_NAME_BYTES: usize = 1024;
 
-/// The folders before the name of a file with an extension.
-static FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches a path to a file that has an extension. The group `file` is what follows the folders.
+static PATH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"[^\s'"`(\[<]*[/\\](?<file>[\w~+.-]+\.[A-Za-z])"#)
         .expect("the expression is valid")
 });
 
+/// In both variants, `place` is the step as people are shown it, and is never compared.
 #[derive(Clone, Debug)]
 pub enum Symptom {
+    /// An error or a panic.
     Error {
+        /// The name of the stage or pass.
         stage: String,
-        /// With its run and part, for people.
         place: String,
         error: String,
     },
-    /// A crash or a hang.
-    Stop {
+    CrashOrHang {
         /// The names of the steps that were open, on any thread.
         stages: Vec<String>,
         place: String,
@@ -44,7 +61,7 @@ pub enum Symptom {
 }
 
 impl Symptom {
-    pub fn of_error(failed: &StepError) -> Self {
+    pub(super) fn of_error(failed: &StepError) -> Self {
         Self::Error {
             stage: failed.step.name.clone(),
             place: failed.place(),
@@ -52,17 +69,16 @@ impl Symptom {
         }
     }
 
-    pub fn of_stop(compile: &InFlight, ending: Option<Ending>) -> Self {
-        let whereabouts = compile.open_steps();
-        let stages = whereabouts.in_any_run().steps.iter().map(|step| step.title()).collect();
-        Self::Stop {
-            stages,
-            place: whereabouts.words(),
+    pub(super) fn of_unfinished(compile: &InFlight, ending: Option<Ending>) -> Self {
+        let open = compile.open_steps();
+        Self::CrashOrHang {
+            stages: open.in_any_run().steps.iter().map(|step| step.title()).collect(),
+            place: open.words(),
             ending: ending.map(Ending::through_a_shell),
         }
     }
 
-    /// That of a saved failure, or of what a compile that did not end has left.
+    /// The symptom of a saved failure, or of the files that a crash left.
     pub fn of_record(shader: &Shader) -> Option<Self> {
         let Some(compile) = shader.in_flight() else {
             return shader.failure.as_deref().map(Self::of_error);
@@ -70,90 +86,108 @@ impl Symptom {
         let ending = match compile.record.death {
             Some(Death::Signal(signal)) => Some(Ending::Signal(signal)),
             Some(Death::TimedOut) => Some(Ending::TimedOut),
-            None => (compile.state == InFlightState::Running).then_some(Ending::TimedOut),
+            // A compile whose process still runs is taken to hang.
+            None if compile.state == InFlightState::Running => Some(Ending::TimedOut),
+            None => None,
         };
-        Some(Self::of_stop(compile, ending))
+        Some(Self::of_unfinished(compile, ending))
     }
 
-    /// The run of a pass, if it is in one.
+    /// `place`, if that is a run of a pass and not a stage.
     pub fn pass(&self) -> Option<&str> {
-        let (Self::Error { place, .. } | Self::Stop { place, .. }) = self;
-        StepId::parse(place).run.map(|_| place.as_str())
+        let (Self::Error { place, .. } | Self::CrashOrHang { place, .. }) = self;
+        StepId::parse(place).run.is_some().then_some(place)
     }
 
-    /// Whether both are errors of one stage, whatever they say.
-    pub fn is_error_beside(&self, other: &Self) -> bool {
+    /// Whether both symptoms are errors in one stage, whatever their messages.
+    pub fn is_error_in_same_stage(&self, other: &Self) -> bool {
         matches!((self, other), (Self::Error { stage: a, .. }, Self::Error { stage: b, .. }) if a == b)
     }
 
     pub fn is_hang(&self) -> bool {
-        matches!(self, Self::Stop { ending: Some(Ending::TimedOut), .. })
+        matches!(self, Self::CrashOrHang { ending: Some(Ending::TimedOut), .. })
     }
 }
 
-/// Follows a shader's name: `fails in parse: no such type` or `dies of signal 11 in dce:2`.
+/// Continues a sentence about a shader: `fails in parse: no such type`, `dies of signal 11 in dce:2`.
 impl fmt::Display for Symptom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Error { place, error, .. } => write!(f, "fails in {place}: {}", fitted(error)),
-            Self::Stop { place, ending: Some(ending), .. } => write!(f, "{ending} in {place}"),
-            Self::Stop { place, ending: None, .. } => write!(f, "crashes or hangs in {place}"),
+            Self::CrashOrHang { place, ending: Some(ending), .. } => {
+                write!(f, "{ending} in {place}")
+            }
+            Self::CrashOrHang { place, ending: None, .. } => {
+                write!(f, "crashes or hangs in {place}")
+            }
         }
     }
 }
 
-/// Compares the symptoms of one input.
+/// Compares the symptoms of one input, and of the smaller inputs that are made from it.
 pub struct SymptomMatcher {
-    /// Finds the input's name as a whole word.
+    /// Matches any of the input's names, as a whole word.
     name: Regex,
-    /// The folder in the shader's name, which may hold spaces.
+    /// The folder in the shader's name. It may hold spaces, at which [`PATH`] would stop.
     folder: String,
-    /// Stands in for the comparison of errors.
+    /// The user's `--match`.
     pattern: Option<Regex>,
 }
 
 impl SymptomMatcher {
-    /// `names` are those that the input may have in an error, without any folder.
-    pub fn new(folder: &str, names: &[&str], pattern: Option<Regex>) -> Result<Self> {
-        let edge = |c: Option<char>| if c.is_some_and(char::is_alphanumeric) { r"\b" } else { "" };
-        let as_word = |name: &str| {
-            format!(
-                "{}{}{}",
-                edge(name.chars().next()),
-                regex::escape(name),
-                edge(name.chars().last())
-            )
-        };
-        let fits = |name: &&str| (1..=MAX_MASKED_NAME_BYTES).contains(&name.len());
-        let mut names = Vec::from_iter(names.iter().copied().filter(fits));
+    /// `names` are the names that the input may have in an error, without any folder.
+    pub(super) fn new(folder: &str, names: &[&str], pattern: Option<Regex>) -> Result<Self> {
+        let mut names = names.to_vec();
+        names.retain(|name| (1..=MAX_MASKED_NAME_BYTES).contains(&name.len()));
+        // The first alternative that fits wins, so `a.sl` must come before `a`.
         names.sort_by_key(|name| Reverse(name.len()));
-        let name = Regex::new(&Vec::from_iter(names.into_iter().map(as_word)).join("|"))?;
+        let name = Regex::new(&Vec::from_iter(names.into_iter().map(whole_word)).join("|"))?;
         Ok(Self { name, folder: folder.to_owned(), pattern })
     }
 
-    /// A name may be a number, so both get one mask.
-    fn masked(&self, error: &str) -> String {
-        let error = FOLDERS.replace_all(&error.replace(&self.folder, ""), "$file").into_owned();
-        NUMBER.replace_all(&self.name.replace_all(&error, "0"), "0").into_owned()
-    }
-
-    /// With nothing `expected`, any symptom will do that fits the pattern.
-    pub fn holds(&self, expected: Option<&Symptom>, seen: &Symptom) -> bool {
-        use Symptom::{Error, Stop};
+    /// Whether `seen` is the same failure as `expected`. With nothing `expected`, as for a plain
+    /// file, any symptom will do that fits `pattern`.
+    pub fn matches(&self, expected: Option<&Symptom>, seen: &Symptom) -> bool {
+        use Symptom::{CrashOrHang, Error};
         match (expected, seen) {
             (None, Error { error, .. }) => {
-                self.pattern.as_ref().is_none_or(|it| it.is_match(error))
+                self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(error))
             }
-            (None, Stop { .. }) => self.pattern.is_none(),
-            (Some(Error { stage, error, .. }), Error { stage: now, error: says, .. }) => {
-                let is_alike = || self.masked(error) == self.masked(says);
-                stage == now && self.pattern.as_ref().map_or_else(is_alike, |it| it.is_match(says))
-            }
-            (Some(Stop { stages, ending, .. }), Stop { stages: now, ending: ends, .. }) => {
-                stages.iter().any(|stage| now.contains(stage))
-                    && (ending.is_none() || ending == ends)
+            (None, CrashOrHang { .. }) => self.pattern.is_none(),
+            (
+                Some(Error { stage, error, .. }),
+                Error { stage: new_stage, error: new_error, .. },
+            ) => stage == new_stage && self.is_same_message(error, new_error),
+            (
+                Some(CrashOrHang { stages, ending, .. }),
+                CrashOrHang { stages: new_stages, ending: new_ending, .. },
+            ) => {
+                stages.iter().any(|stage| new_stages.contains(stage))
+                    && (ending.is_none() || ending == new_ending)
             }
             _ => false,
         }
     }
+
+    fn is_same_message(&self, expected: &str, seen: &str) -> bool {
+        match &self.pattern {
+            Some(pattern) => pattern.is_match(seen),
+            None => self.masked(expected) == self.masked(seen),
+        }
+    }
+
+    /// A shader's name may be a number, so names and numbers get the same mask.
+    fn masked(&self, error: &str) -> String {
+        let error = error.replace(&self.folder, "");
+        let error = PATH.replace_all(&error, "$file");
+        let error = self.name.replace_all(&error, "0");
+        NUMBER.replace_all(&error, "0").into_owned()
+    }
+}
+
+/// An expression that matches `name`, but not inside a longer word.
+fn whole_word(name: &str) -> String {
+    let start = if name.starts_with(char::is_alphanumeric) { r"\b" } else { "" };
+    let end = if name.ends_with(char::is_alphanumeric) { r"\b" } else { "" };
+    format!("{start}{}{end}", regex::escape(name))
 }

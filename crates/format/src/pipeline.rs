@@ -2,26 +2,53 @@
 //!
 //! The Cargo feature `pipeline` adds the schema of `pipeline.json`, whose root is `Description`.
 
+use serde::{Deserialize, Serialize};
+
 #[cfg(feature = "pipeline")]
 pub use schema::*;
 
-/// A pipeline's description is the attachment and the dump `pipeline.json`.
+/// The label under which the layer attaches and dumps a pipeline's description.
 pub const DESCRIPTION_LABEL: &str = "pipeline";
+/// The file name of the description, or the end of that name.
 pub const DESCRIPTION_FILE: &str = "pipeline.json";
 
 /// The layer's flag that marks each draw and dispatch.
 pub const MARKERS_FLAG: &str = "vulkan_markers";
 
-/// Keeps the installed layer out of a process.
+/// The variable that keeps the installed layer out of a process.
 pub const DISABLE_LAYER: &str = "DISABLE_SHADERDUMP_LAYER";
 
-/// Starts a line of `shaderdump-pipeline` that says how its pipeline differs from the saved one.
-pub const CAVEAT: &str = "not as saved: ";
-/// Starts a line of `shaderdump-pipeline` with an error message of the driver's.
-pub const DRIVER_SAYS: &str = "the driver says: ";
+/// `shaderdump-pipeline --events FILE ...` appends its [`BuildEvent`]s to FILE. The option must come
+/// first. It is for the command, so the program's usage leaves it out.
+pub const EVENTS_OPTION: &str = "--events";
 
-/// The code of a stage lies beside the description: `x.vertex.spv` beside `x.pipeline.json`.
-/// `None` if the label is not one of ours.
+/// What `shaderdump-pipeline` tells the command, as one line of JSON.
+///
+/// Each line is written as soon as it is known, because the driver may crash at any moment. Each
+/// `text` is as the program prints it for people, with control characters escaped.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum BuildEvent {
+    /// A way in which the pipeline differs from the saved one. All caveats come before the build.
+    Caveat { text: String },
+    /// An error message from the driver.
+    DriverError { text: String },
+    /// The driver has built the pipeline or refused it, and did not crash or hang.
+    Finished,
+    /// The program could not do its work, and exits with 2.
+    GaveUp { text: String },
+}
+
+impl BuildEvent {
+    /// The events in a file. A line that a crash cut short is passed over.
+    pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = Self> {
+        bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
+    }
+}
+
+/// The file with the code of the stage `label`, which lies beside the file `description`: for example
+/// `x.vertex.spv` beside `x.pipeline.json`. `None` if `label` is not safe in a file name, or if
+/// `description` does not end in [`DESCRIPTION_FILE`].
 pub fn stage_file(description: &str, label: &str) -> Option<String> {
     let is_plain = label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     if !is_plain {
@@ -30,7 +57,7 @@ pub fn stage_file(description: &str, label: &str) -> Option<String> {
     Some(format!("{}{label}.spv", description.strip_suffix(DESCRIPTION_FILE)?))
 }
 
-/// How a line of advice on `replay` or `reduce` ends, for a failure in `stage`.
+/// The last arguments to suggest for `replay` or `reduce`, for a failure in `stage`.
 pub fn compiler_for(stage: &str) -> &'static str {
     if stage.starts_with("vkCreate") { "--vulkan" } else { "-- COMPILER {}" }
 }
@@ -215,5 +242,22 @@ mod schema {
         pub buffers2: bool,
         pub images2: bool,
         pub null_descriptors: bool,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::BuildEvent;
+
+    #[test]
+    fn events_before_a_line_that_was_cut_short_are_read() {
+        let lines = br#"{"event":"caveat","text":"another device"}
+{"event":"driver_error","text":"bad id"}
+{"event":"driver_error","te"#;
+        let expected = [
+            BuildEvent::Caveat { text: "another device".into() },
+            BuildEvent::DriverError { text: "bad id".into() },
+        ];
+        assert_eq!(Vec::from_iter(BuildEvent::parse_lines(lines)), expected);
     }
 }

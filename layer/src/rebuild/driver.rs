@@ -1,15 +1,19 @@
-//! A device on the local driver, as like the saved one as it can be. It lasts until the process ends.
+//! Opens a device on the local driver that is as like the saved device as it can be.
+//!
+//! Nothing is destroyed, since the process ends after one pipeline.
 
+use super::events;
 use crate::chain::text;
 use anyhow::{Context, Result};
 use ash::vk::TaggedStructure;
 use ash::{ext, khr, vk};
-use shaderdump_format::pipeline::{DRIVER_SAYS, DeviceInfo};
+use shaderdump_format::pipeline::{BuildEvent, DeviceInfo};
 use shaderdump_format::text::one_line;
 use std::ffi::{CStr, c_void};
 
-/// These need an instance with a window system, and no compile depends on them.
-const OF_WINDOWS: [&str; 6] =
+/// An extension with one of these words in its name is left out. It would need an instance with a
+/// window system, and no compile depends on it.
+const WINDOW_EXTENSIONS: [&str; 6] =
     ["swapchain", "present", "display", "hdr_metadata", "full_screen", "low_latency"];
 
 pub(super) struct Driver {
@@ -17,24 +21,26 @@ pub(super) struct Driver {
     pub(super) instance: ash::Instance,
     pub(super) device: ash::Device,
     pub(super) has_shader_objects: bool,
-    /// How it differs from the saved one.
+    /// How this device differs from the saved one.
     pub(super) caveats: Vec<String>,
 }
 
-/// Mesa says only here why it refuses a module.
+/// Passes on an error message of the driver. Mesa gives its reason for refusing a module only here.
 unsafe extern "system" fn on_message(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
     _: vk::DebugUtilsMessageTypeFlagsEXT,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     _: *mut c_void,
 ) -> vk::Bool32 {
-    // SAFETY: the driver gives valid data.
+    // SAFETY: `data` and its message are valid during the callback, as Vulkan requires.
     let message = unsafe { text((*data).p_message) };
-    eprintln!("{DRIVER_SAYS}{}", one_line(&Vec::from_iter(message.split_whitespace()).join(" ")));
+    let text = one_line(&Vec::from_iter(message.split_whitespace()).join(" ")).into_owned();
+    eprintln!("the driver says: {text}");
+    _ = events::report(&BuildEvent::DriverError { text });
     vk::FALSE
 }
 
-fn has(all: &[vk::ExtensionProperties], name: &CStr) -> bool {
+fn has_extension(all: &[vk::ExtensionProperties], name: &CStr) -> bool {
     all.iter().any(|it| it.extension_name_as_c_str() == Ok(name))
 }
 
@@ -43,9 +49,12 @@ impl Driver {
         // SAFETY: plain Vulkan calls, with handles made just before. The loader is never unloaded.
         unsafe {
             let loader = &*Box::leak(Box::new(ash::Entry::load()?));
-            let hears =
-                has(&loader.enumerate_instance_extension_properties(None)?, ext::debug_utils::NAME);
-            let names = Vec::from_iter(hears.then_some(ext::debug_utils::NAME.as_ptr()));
+            let has_debug_utils = has_extension(
+                &loader.enumerate_instance_extension_properties(None)?,
+                ext::debug_utils::NAME,
+            );
+            let names =
+                if has_debug_utils { vec![ext::debug_utils::NAME.as_ptr()] } else { Vec::new() };
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
             let info = vk::InstanceCreateInfo::default()
                 .application_info(&application)
@@ -56,14 +65,15 @@ impl Driver {
                 .enumerate_physical_devices()?
                 .into_iter()
                 .map(|it| (it, instance.get_physical_device_properties(it)));
-            let unlikeness = |it: &vk::PhysicalDeviceProperties| {
+            // The saved device sorts first, and then any device of its vendor.
+            let mismatch = |it: &vk::PhysicalDeviceProperties| {
                 (it.vendor_id != saved.vendor_id, it.device_id != saved.device_id)
             };
             let (physical, properties) =
-                all.min_by_key(|(_, it)| unlikeness(it)).context("it has no device")?;
+                all.min_by_key(|(_, it)| mismatch(it)).context("it has no device")?;
             let name = text(properties.device_name.as_ptr());
             let mut caveats = Vec::new();
-            if unlikeness(&properties) != (false, false) {
+            if mismatch(&properties) != (false, false) {
                 caveats.push(format!("it was saved on {}, and this is {name}", saved.name));
             }
 
@@ -72,7 +82,7 @@ impl Driver {
             for wanted in saved
                 .extensions
                 .iter()
-                .filter(|it| !OF_WINDOWS.iter().any(|word| it.contains(word)))
+                .filter(|it| !WINDOW_EXTENSIONS.iter().any(|word| it.contains(word)))
             {
                 match offered.iter().find(|it| text(it.extension_name.as_ptr()) == *wanted) {
                     Some(found) => names.push(found.extension_name.as_ptr()),
@@ -81,14 +91,9 @@ impl Driver {
             }
             let is_on = |name: &CStr| names.iter().any(|it| CStr::from_ptr(*it) == name);
             let has_shader_objects = is_on(ext::shader_object::NAME);
-            let device = create_device(
-                &instance,
-                (physical, properties.api_version),
-                &names,
-                &is_on,
-                saved,
-            )?;
-            if hears {
+            let device =
+                create_device(&instance, physical, properties.api_version, &names, &is_on, saved)?;
+            if has_debug_utils {
                 let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
                     .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
                     .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
@@ -101,13 +106,16 @@ impl Driver {
     }
 }
 
-/// It has every feature that the driver offers, but those that add checks to the code only as they were saved.
+/// Creates a device with every core feature that the driver offers, and with the features of the
+/// shader extensions for which `is_on` holds. The robustness features make a driver add checks to the
+/// code, so each of those is on only if it was on in `saved`.
 ///
 /// # Safety
-/// `physical` is of `instance`, and offers `extensions`.
+/// `physical` must belong to `instance`, support the API `version`, and offer all of `extensions`.
 unsafe fn create_device(
     instance: &ash::Instance,
-    (physical, version): (vk::PhysicalDevice, u32),
+    physical: vk::PhysicalDevice,
+    version: u32,
     extensions: &[*const std::ffi::c_char],
     is_on: &dyn Fn(&CStr) -> bool,
     saved: &DeviceInfo,
@@ -128,14 +136,18 @@ unsafe fn create_device(
         (is_on(khr::ray_query::NAME), &mut queries),
         (is_on(ext::robustness2::NAME), &mut checks),
     ];
-    let wanted = wanted.into_iter().filter(|(is_wanted, _)| *is_wanted);
-    let mut features =
-        wanted.fold(vk::PhysicalDeviceFeatures2::default(), |all, (_, one)| all.push_next(one));
-    // SAFETY: by this function's contract. The chain holds only what the device knows.
+    let mut features = vk::PhysicalDeviceFeatures2::default();
+    for (is_wanted, structure) in wanted {
+        if is_wanted {
+            features = features.push_next(structure);
+        }
+    }
+    // SAFETY: by this function's contract. The chain holds only structures that the device knows,
+    // and each link is cast to the type that its `s_type` names.
     unsafe {
         instance.get_physical_device_features2(physical, &mut features);
-        let (wanted, mut link) =
-            (saved.robustness, features.p_next.cast::<vk::BaseOutStructure<'_>>());
+        let wanted = saved.robustness;
+        let mut link = features.p_next.cast::<vk::BaseOutStructure<'_>>();
         features.features.robust_buffer_access &= u32::from(wanted.buffers);
         while !link.is_null() {
             if (*link).s_type == vk::PhysicalDeviceVulkan13Features::STRUCTURE_TYPE {

@@ -1,4 +1,6 @@
-//! Makes the layout, and then the one call that the saved pipeline was made by. Nothing is destroyed.
+//! Recreates a saved pipeline: first its layout, and then the Vulkan call that the application made.
+//!
+//! Nothing is destroyed, since the process ends after one pipeline.
 
 use super::driver::Driver;
 use crate::capture::Program;
@@ -8,12 +10,12 @@ use ash::{ext, vk};
 use shaderdump_format::pipeline::{Call, Constant, Description, SetLayout, StageInfo};
 use std::ffi::CString;
 
-/// Every device has this many.
+/// Vulkan requires every device to support this many vertex attributes and color attachments.
 const VERTEX_ATTRIBUTES: u32 = 16;
 const COLOR_ATTACHMENTS: u32 = 4;
 const MAX_SETS: usize = 64;
 
-/// These refer to a cache, to other pipelines or to the rest of a batch.
+/// These flags are not applied, since they refer to a cache, to other pipelines or to libraries.
 const DROPPED_FLAGS: vk::PipelineCreateFlags = vk::PipelineCreateFlags::from_raw(
     vk::PipelineCreateFlags::DERIVATIVE.as_raw()
         | vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED.as_raw()
@@ -22,7 +24,8 @@ const DROPPED_FLAGS: vk::PipelineCreateFlags = vk::PipelineCreateFlags::from_raw
         | vk::PipelineCreateFlags::RETAIN_LINK_TIME_OPTIMIZATION_INFO_EXT.as_raw(),
 );
 
-/// All that is made before the compile begins, so that no trouble with it passes for the shader's.
+/// The objects that a pipeline needs. They are made before the compile begins, so that a failure to
+/// make one is never recorded as a failure of the shader.
 pub(super) struct Prepared {
     sets: Vec<vk::DescriptorSetLayout>,
     ranges: Vec<vk::PushConstantRange>,
@@ -32,6 +35,7 @@ pub(super) struct Prepared {
     pub(super) caveats: Vec<String>,
 }
 
+/// With nothing `saved`, the layout is empty.
 fn set_layout(
     device: &ash::Device,
     saved: Option<&SetLayout>,
@@ -59,6 +63,7 @@ fn set_layout(
     unsafe { device.create_descriptor_set_layout(&info, None) }
 }
 
+/// A plain render pass, which stands in for the one that is not saved.
 fn render_pass(device: &ash::Device) -> VkResult<vk::RenderPass> {
     let attachment = |format, layout| {
         vk::AttachmentDescription::default()
@@ -85,6 +90,7 @@ fn render_pass(device: &ash::Device) -> VkResult<vk::RenderPass> {
     }
 }
 
+/// Fails if the pipeline is of a kind that cannot be built from what is saved.
 pub(super) fn prepare(driver: &Driver, saved: &Description) -> Result<Prepared> {
     let (device, layout) = (&driver.device, &saved.layout);
     let unsaved =
@@ -141,18 +147,20 @@ pub(super) fn prepare(driver: &Driver, saved: &Description) -> Result<Prepared> 
     make().context("the driver refuses its layout")
 }
 
-/// What one stage's structures point to.
-struct Parts {
+/// The data that the Vulkan structures of one stage point to.
+struct StageData {
     words: Vec<u32>,
+    /// The size of the code in bytes, which in a damaged module need not be whole words.
     size: usize,
     entry: CString,
-    entries: Vec<vk::SpecializationMapEntry>,
-    data: Vec<u8>,
+    constant_map: Vec<vk::SpecializationMapEntry>,
+    /// Eight bytes for each specialisation constant.
+    constant_bytes: Vec<u8>,
 }
 
-impl Parts {
+impl StageData {
     fn all_of(program: &Program) -> Vec<Self> {
-        let parts = program.stages().filter_map(|(stage, code)| {
+        let data = program.stages().filter_map(|(stage, code)| {
             let entry = |(at, it): (u32, &Constant)| vk::SpecializationMapEntry {
                 constant_id: it.id,
                 offset: 8 * at,
@@ -162,11 +170,15 @@ impl Parts {
                 words: code?.words(),
                 size: code?.bytes.len(),
                 entry: CString::new(stage.entry.as_str()).unwrap_or_default(),
-                entries: (0..).zip(&stage.constants).map(entry).collect(),
-                data: stage.constants.iter().flat_map(|it| it.bits.to_le_bytes()).collect(),
+                constant_map: (0..).zip(&stage.constants).map(entry).collect(),
+                constant_bytes: stage
+                    .constants
+                    .iter()
+                    .flat_map(|it| it.bits.to_le_bytes())
+                    .collect(),
             })
         });
-        parts.collect()
+        data.collect()
     }
 
     fn module(&self, device: &ash::Device) -> VkResult<vk::ShaderModule> {
@@ -174,41 +186,44 @@ impl Parts {
             code_size: self.size,
             ..vk::ShaderModuleCreateInfo::default().code(&self.words)
         };
-        // SAFETY: the words hold that many bytes. Whether they are a valid module is what is being tried.
+        // SAFETY: `words` holds `size` bytes. The module may be invalid and crash the driver, which is
+        // what this process exists to find out.
         unsafe { device.create_shader_module(&info, None) }
     }
 }
 
 type Subgroup<'a> = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo<'a>;
 
-fn chained<T>(link: &Option<T>) -> *const std::ffi::c_void {
+/// The `p_next` that points to `link`, or null.
+fn p_next_to<T>(link: &Option<T>) -> *const std::ffi::c_void {
     link.as_ref().map_or(std::ptr::null(), |link| std::ptr::from_ref(link).cast())
 }
 
 impl Prepared {
+    /// Gives the code to the driver, by the same call as the application did.
     pub(super) fn build(&self, driver: &Driver, program: &Program) -> VkResult<()> {
-        let (device, saved, parts) = (&driver.device, &program.description, Parts::all_of(program));
-        let constants =
-            Vec::from_iter(parts.iter().map(|it| {
-                vk::SpecializationInfo::default().map_entries(&it.entries).data(&it.data)
-            }));
+        let (device, saved, data) =
+            (&driver.device, &program.description, StageData::all_of(program));
+        let constants = Vec::from_iter(data.iter().map(|it| {
+            vk::SpecializationInfo::default().map_entries(&it.constant_map).data(&it.constant_bytes)
+        }));
         let subgroup = |stage: &StageInfo| {
             Some(Subgroup::default().required_subgroup_size(stage.subgroup_size?))
         };
         let subgroups = Vec::from_iter(saved.stages.iter().map(subgroup));
-        let all = saved.stages.iter().zip(&parts).zip(constants.iter().zip(&subgroups));
+        let all = saved.stages.iter().zip(&data).zip(constants.iter().zip(&subgroups));
         if saved.call == Call::Objects {
-            let infos = Vec::from_iter(all.map(|((stage, parts), (constants, subgroup))| {
+            let infos = Vec::from_iter(all.map(|((stage, data), (constants, subgroup))| {
                 vk::ShaderCreateInfoEXT {
-                    p_next: chained(subgroup),
-                    p_code: parts.words.as_ptr().cast(),
-                    code_size: parts.size,
+                    p_next: p_next_to(subgroup),
+                    p_code: data.words.as_ptr().cast(),
+                    code_size: data.size,
                     ..vk::ShaderCreateInfoEXT::default()
                         .flags(vk::ShaderCreateFlagsEXT::from_raw(stage.flags))
                         .stage(vk::ShaderStageFlags::from_raw(stage.stage))
                         .next_stage(vk::ShaderStageFlags::from_raw(stage.next_stages))
                         .code_type(vk::ShaderCodeTypeEXT::SPIRV)
-                        .name(&parts.entry)
+                        .name(&data.entry)
                         .set_layouts(&self.sets)
                         .push_constant_ranges(&self.ranges)
                         .specialization_info(constants)
@@ -221,14 +236,14 @@ impl Prepared {
             };
             return made.map(drop).map_err(|(_, error)| error);
         }
-        let stages = all.map(|((stage, parts), (constants, subgroup))| {
+        let stages = all.map(|((stage, data), (constants, subgroup))| {
             let info = vk::PipelineShaderStageCreateInfo::default()
                 .flags(vk::PipelineShaderStageCreateFlags::from_raw(stage.flags))
                 .stage(vk::ShaderStageFlags::from_raw(stage.stage))
-                .module(parts.module(device)?)
-                .name(&parts.entry)
+                .module(data.module(device)?)
+                .name(&data.entry)
                 .specialization_info(constants);
-            Ok(vk::PipelineShaderStageCreateInfo { p_next: chained(subgroup), ..info })
+            Ok(vk::PipelineShaderStageCreateInfo { p_next: p_next_to(subgroup), ..info })
         });
         let stages = stages.collect::<VkResult<Vec<_>>>()?;
         let flags = vk::PipelineCreateFlags::from_raw(saved.flags as u32) & !DROPPED_FLAGS;
@@ -238,18 +253,20 @@ impl Prepared {
                     .flags(flags)
                     .stage(stages[0])
                     .layout(self.layout);
-                // SAFETY: as above.
+                // SAFETY: all that `info` points to outlives the call.
                 let made = unsafe {
                     device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
                 };
                 made.map(drop).map_err(|(_, error)| error)
             }
             Call::Graphics => self.build_graphics(device, flags, &stages),
+            // A lone module was made with `stages`, and `prepare` refuses ray tracing.
             _ => Ok(()),
         }
     }
 
-    /// With triangles or patches, vectors of floats as inputs, and plain attachments with no blending.
+    /// The fixed-function state is not saved, so this uses a plain one: triangles or patches, vectors of
+    /// floats as vertex inputs, and no blending.
     fn build_graphics(
         &self,
         device: &ash::Device,
@@ -266,11 +283,13 @@ impl Prepared {
         let vertices = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&bindings)
             .vertex_attribute_descriptions(&attributes);
-        let topology =
-            match stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL) {
-                true => vk::PrimitiveTopology::PATCH_LIST,
-                false => vk::PrimitiveTopology::TRIANGLE_LIST,
-            };
+        let is_tessellated =
+            stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL);
+        let topology = if is_tessellated {
+            vk::PrimitiveTopology::PATCH_LIST
+        } else {
+            vk::PrimitiveTopology::TRIANGLE_LIST
+        };
         let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
         let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(3);
         let viewports =

@@ -1,25 +1,27 @@
-//! `shaderdump reduce`.
+//! `shaderdump reduce`: its arguments, which failures it takes, and the files that it writes.
 
 mod output;
-mod places;
 
-use super::rerunning::{RerunOptions, warn_of};
+use super::rerunning::{RerunOptions, warn_about};
 use crate::process::{CommandLine, Interrupted, parse_timeout};
 use crate::reduce::{
-    Doubt, Opening, Passes, Terms, Test, fewest_passes, remove_bystanders, reproduce, shrink_input,
+    FailureTest, NeededPasses, PassesUnknown, ReduceOptions, Reproduction, fewest_passes,
+    reproduce, shrink_input,
 };
-use crate::replay::{Runner, Setting, TestCase};
+use crate::replay::{DEFAULT_TIMEOUT, InputRoute, Runner, Setting, TestCase};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use output::{Outcome, Reduced, Reduction, Size};
 use regex::Regex;
 use serde_json::json;
+use shaderdump_format::files;
+use shaderdump_format::names::input_file;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::groups::groups;
 use shaderdump_store::{Output, Warnings, paths};
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -57,121 +59,17 @@ pub struct Args {
 }
 
 impl Args {
-    /// One for each group of failures.
-    fn specimens(&self, runner: &Runner) -> Result<(Vec<TestCase>, Warnings)> {
-        let (specimens, mut warnings) = if self.failure.is_file()
-            && paths::failure_with(&self.failure).is_none()
-        {
-            ensure!(
-                !self.options.vulkan,
-                "--vulkan needs a failure that the layer saved, as that has the pipeline's layout"
-            );
-            (vec![TestCase::of_file(&self.failure)?], Warnings::default())
-        } else {
-            let (mut shaders, mut warnings) =
-                self.options.failures(std::slice::from_ref(&self.failure))?;
-            if self.options.vulkan {
-                let count =
-                    remove_bystanders(runner, &mut shaders, self.timeout, self.options.jobs())?;
-                if count > 0 {
-                    term::note(format_args!(
-                        "leaving out {} that the driver builds alone",
-                        counted(count, "pipeline")
-                    ));
-                }
-            }
-            let groups = groups(&shaders);
-            let read = groups.iter().map(|group| {
-                let shader = group.smallest();
-                (self.options.specimen(shader))
-                    .and_then(|specimen| self.with_stage(specimen))
-                    .with_context(|| format!("cannot reduce {}", excerpt(&shader.name)))
-            });
-            let specimens = read.collect::<Result<Vec<_>>>()?;
-            if shaders.len() > groups.len() {
-                let text = format!(
-                    "taking the smallest of each group: {} of {}",
-                    groups.len(),
-                    counted(shaders.len(), "failure")
-                );
-                term::note(&text);
-                warnings.push(text);
-            }
-            (specimens, warnings)
-        };
-        let specimens = Vec::from_iter(specimens.into_iter().map(|it| self.options.amended(it)));
-        warn_of(specimens.iter(), &mut warnings);
-        Ok((specimens, warnings))
-    }
-
-    fn with_stage(&self, mut specimen: TestCase) -> Result<TestCase> {
-        let Some(pipeline) = &mut specimen.pipeline else { return Ok(specimen) };
-        match &self.stage {
-            Some(label) => pipeline.turn_to(label, &mut specimen.input)?,
-            None if pipeline.others.is_empty() => {}
-            None => term::note(format_args!(
-                "shrinking the {} stage of {}; if the fault is in another, name it with --stage: {}",
-                excerpt(&pipeline.input),
-                excerpt(&specimen.name),
-                Vec::from_iter(pipeline.others.keys().cloned()).join(", ")
-            )),
-        }
-        Ok(specimen)
-    }
-
-    fn command_line(&self) -> CommandLine {
-        match &self.test {
-            // A bare name would be looked for on the `PATH` alone.
-            Some(script) if script.is_file() && script.parent() == Some(Path::new("")) => {
-                CommandLine::new(vec![Path::new(".").join(script).into()]).with_placeholder()
-            }
-            Some(script) => CommandLine::new(vec![script.into()]).with_placeholder(),
-            None => CommandLine::new(self.command.clone()),
-        }
-    }
-
-    fn reduce(&self, runner: &Runner, specimen: TestCase, file: &Path) -> Result<Reduction> {
-        let (start, runs_before, output) = (Instant::now(), runner.runs(), Output::new(file)?);
-        let (name, variant, was) =
-            (specimen.name.clone(), specimen.variant.clone(), specimen.symptom.clone());
-        let terms = Terms {
-            is_script: self.test.is_some(),
-            pattern: self.pattern.clone(),
-            timeout: self.timeout,
-            jobs: self.options.jobs(),
-            result_name: places::name_of(file),
-        };
-        let spinner = term::progress("reproducing", 1);
-        spinner.tick();
-        let opening = reproduce(runner, specimen, &terms)
-            .with_context(|| format!("cannot reduce {}", excerpt(&name)));
-        drop(spinner);
-        let outcome = match opening? {
-            Opening::Gone(attempt) => Outcome::gone(&attempt, was, terms.is_script),
-            Opening::Reproduced { test, failed, deviations } => {
-                output::announce(&test, failed, deviations.words());
-                output.write(&test.specimen.input)?;
-                let reduced = shrink(&test, &output, file, &deviations.missing);
-                if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
-                    term::note(format_args!("stopped; the best so far is in {}", file.display()));
-                }
-                Outcome::Reduced(reduced?)
-            }
-        };
-        let (runs, ns) = (runner.runs() - runs_before, start.elapsed().as_nanos() as u64);
-        Ok(Reduction { name, variant, outcome, runs, ns })
-    }
-
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let runner = self.options.runner(|| self.command_line())?;
-        let (specimens, warnings) = self.specimens(&runner)?;
-        let command = self.command.iter().map(Path::new).take(1);
-        let precious = Vec::from_iter(command.chain(self.test.as_deref()).chain([&*self.failure]));
-        let files = places::files(&self.output, &precious, &specimens)?;
+        let runner =
+            Runner::new(self.options.compiler(self.command_line(), self.stage.as_deref())?)?;
+        let (cases, mut warnings) = self.load_cases(&runner)?;
+        let cases = Vec::from_iter(cases.into_iter().map(|case| self.options.amended(case)));
+        warn_about(cases.iter(), &mut warnings);
+        let files = self.result_files(&cases)?;
         let mut results = Vec::new();
-        for (specimen, file) in specimens.into_iter().zip(&files) {
-            let result = match self.reduce(&runner, specimen, file) {
-                // One that cannot be reduced must not keep the others from it.
+        for (case, file) in cases.into_iter().zip(&files) {
+            let result = match self.reduce(&runner, case, file) {
+                // One failure that cannot be reduced must not hold up the others.
                 Err(error) if files.len() > 1 && !error.is::<Interrupted>() => {
                     term::error(format_args!("{error:#}"));
                     continue;
@@ -193,52 +91,217 @@ impl Args {
             results.iter().all(|result| matches!(result.outcome, Outcome::Reduced(_)));
         Ok(ExitCode::from(u8::from(!are_reduced)))
     }
+
+    fn command_line(&self) -> CommandLine {
+        match &self.test {
+            // The system would look for a bare name only on the `PATH`.
+            Some(script) if script.is_file() && script.parent() == Some(Path::new("")) => {
+                CommandLine::new(vec![Path::new(".").join(script).into()]).with_placeholder()
+            }
+            Some(script) => CommandLine::new(vec![script.into()]).with_placeholder(),
+            None => CommandLine::new(self.command.clone()),
+        }
+    }
+
+    /// Loads the smallest of each group of failures, or else the plain file that the user named.
+    fn load_cases(&self, runner: &Runner) -> Result<(Vec<TestCase>, Warnings)> {
+        let compiler = runner.compiler();
+        if self.failure.is_file() && paths::failure_with(&self.failure).is_none() {
+            return Ok((vec![compiler.load_file(&self.failure)?], Warnings::default()));
+        }
+        let (mut failures, mut warnings) =
+            self.options.failures(std::slice::from_ref(&self.failure))?;
+        let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        compiler.remove_unrelated(
+            &mut failures,
+            timeout,
+            self.options.jobs(),
+            runner.interrupt(),
+        )?;
+        let mut cases = Vec::new();
+        for group in groups(&failures) {
+            let failure = group.smallest();
+            let context = || format!("cannot reduce {}", excerpt(&failure.name));
+            cases.push(compiler.load_to_reduce(failure).with_context(context)?);
+        }
+        if cases.len() < failures.len() {
+            let all = counted(failures.len(), "failure");
+            let text = format!("taking the smallest of each group: {} of {all}", cases.len());
+            term::note(&text);
+            warnings.push(text);
+        }
+        Ok((cases, warnings))
+    }
+
+    /// Chooses the file for the result of each of `cases`, and makes the folder if one is needed.
+    fn result_files(&self, cases: &[TestCase]) -> Result<Vec<PathBuf>> {
+        let output = &self.output;
+        let is_folder =
+            cases.len() > 1 || output.is_dir() || output.to_string_lossy().ends_with(is_separator);
+        if is_folder {
+            ensure!(
+                !output.is_file(),
+                "{} is a file, and the results need a folder",
+                output.display()
+            );
+            make_folder(output)?;
+        }
+        let mut files = Vec::new();
+        for (number, case) in (1..).zip(cases) {
+            let file = if !is_folder {
+                output.clone()
+            } else if cases.len() == 1 {
+                output.join(case.file_name())
+            } else {
+                // These are the numbers that `shaderdump list` gives the groups.
+                let width = cases.len().ilog10() as usize + 1;
+                output.join(format!("{number:0width$}-{}", case.file_name()))
+            };
+            ensure!(
+                !self.is_an_original(&file, case),
+                "writing {} would lose the original; choose another file",
+                file.display()
+            );
+            files.push(file);
+        }
+        Ok(files)
+    }
+
+    /// Whether `file` is the source of `case`, a file of a saved failure, or something that the user
+    /// gave us: the compiler, the test or the failure.
+    fn is_an_original(&self, file: &Path, case: &TestCase) -> bool {
+        let Ok(file) = file.canonicalize() else { return false };
+        let is_source = name_of(&file) == case.file_name()
+            && files::read(&file, files::MAX_DUMP_BYTES).is_ok_and(|bytes| bytes == case.input);
+        let given =
+            [self.command.first().map(Path::new), self.test.as_deref(), Some(&self.failure)];
+        let is_given =
+            given.into_iter().flatten().any(|path| path.canonicalize().is_ok_and(|it| it == file));
+        is_source || is_given || paths::failure_with(&file).is_some()
+    }
+
+    fn reduce(&self, runner: &Runner, case: TestCase, file: &Path) -> Result<Reduction> {
+        let (start, runs_before) = (Instant::now(), runner.runs());
+        let result_file = Output::new(file)?;
+        let (name, variant, was) = (case.name.clone(), case.variant.clone(), case.symptom.clone());
+        let options = ReduceOptions {
+            is_script: self.test.is_some(),
+            pattern: self.pattern.clone(),
+            timeout: self.timeout,
+            jobs: self.options.jobs(),
+            result_name: name_of(file),
+        };
+        let spinner = term::progress("reproducing", 1);
+        spinner.tick();
+        let reproduction = reproduce(runner, case, &options)
+            .with_context(|| format!("cannot reduce {}", excerpt(&name)))?;
+        drop(spinner);
+        let outcome = match reproduction {
+            Reproduction::NotReproduced(result) if options.is_script => {
+                Outcome::rejected_by_script(*result)
+            }
+            Reproduction::NotReproduced(result) => Outcome::not_reproduced(*result, was),
+            Reproduction::Reproduced { test, failed, runs, deviations } => {
+                output::announce(&test, failed, runs, &deviations);
+                result_file.write(&test.case.input)?;
+                let reduced = shrink(&test, &result_file, file, &deviations.missing);
+                if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
+                    term::note(format_args!("stopped; the best so far is in {}", file.display()));
+                }
+                Outcome::Reduced(reduced?)
+            }
+        };
+        let (runs, ns) = (runner.runs() - runs_before, start.elapsed().as_nanos() as u64);
+        Ok(Reduction { name, variant, outcome, runs, ns })
+    }
 }
 
-fn shrink(test: &Test<'_>, output: &Output, file: &Path, missing: &[Setting]) -> Result<Reduced> {
-    let (input, runs_before) = (&test.specimen.input, test.runner.runs());
-    let progress = term::progress("reducing", input.len() as u64);
-    let keep = |best: &[u8]| {
-        progress.set_position(input.len().saturating_sub(best.len()) as u64);
+/// Shrinks the input and the passes. `result_file` writes to `file`, and gets each better input.
+/// `missing` are the recorded settings that the failure showed without.
+fn shrink(
+    test: &FailureTest<'_>,
+    result_file: &Output,
+    file: &Path,
+    missing: &[Setting],
+) -> Result<Reduced> {
+    let FailureTest { runner, case, .. } = test;
+    let runs_before = runner.runs();
+    let progress = term::progress("reducing", case.input.len() as u64);
+    let on_better = |best: &[u8]| {
+        progress.set_position(case.input.len().saturating_sub(best.len()) as u64);
         progress.set_prefix(format!("down to {}", units::size(best.len() as u64)));
-        output.write(best)
+        result_file.write(best)
     };
-    let tried =
-        || progress.set_message(counted((test.runner.runs() - runs_before) as usize, "run"));
-    let (best, form) = shrink_input(test, &keep, &tried)?;
+    let on_try = || progress.set_message(counted((runner.runs() - runs_before) as usize, "run"));
+    let (best, form) = shrink_input(test, &on_better, &on_try)?;
     progress.set_prefix("skipping passes");
     let passes = fewest_passes(test, &best)?;
     drop(progress);
-    let Passes { of, failing, needed, skip } = passes.unwrap_or_else(|doubt| {
-        term::warn(match doubt {
-            Doubt::Flaky => "the result failed once, but not when it was run again, so the failure is flaky",
-            Doubt::Unheeded => "the passes that it needs are not known, since the command sets SKIP itself; give that with --set instead",
-        });
-        Passes::default()
-    });
-    let (name, own_name) = (places::name_of(file), test.specimen.file_name());
-    if test.runner.command.has_placeholder()
-        && name != own_name
-        && !test.fails_in_file(&best, &skip, &name)?
-    {
-        term::warn(format_args!(
-            "the result fails as {own_name}, but not under the name {name}, so rename it first"
-        ));
-    }
-    let overriding = places::as_override(test, file, &best)?;
-    let variables = test.specimen.recipe.typed(&skip, missing, &overriding);
+    let passes = match passes {
+        Ok(passes) => passes,
+        Err(unknown) => {
+            term::warn(match unknown {
+                PassesUnknown::Flaky => {
+                    "the result failed once, but not when it was run again, so the failure is flaky"
+                }
+                PassesUnknown::SkipIgnored => {
+                    "the passes that it needs are not known, since the command sets SKIP itself; give that with --set instead"
+                }
+            });
+            NeededPasses::default()
+        }
+    };
+    let extra_settings = match runner.compiler().input_route() {
+        InputRoute::File => {
+            let (name, tried_name) = (name_of(file), case.file_name());
+            if name != tried_name && !test.fails_in_file(&best, &passes.skip, &name)? {
+                term::warn(format_args!(
+                    "the result fails as {tried_name}, but not under the name {name}, so rename it first"
+                ));
+            }
+            Vec::new()
+        }
+        InputRoute::Override => write_as_override(case, file, &best)?,
+    };
+    let variables = case.settings.typed(&passes.skip, missing, &extra_settings);
+    let command = runner.compiler().prepare_command(case, &as_argument(file))?;
     Ok(Reduced {
         file: file.display().to_string(),
         form,
-        symptom: test.criterion.symptom().map(|symptom| format!("it {symptom}")),
-        before: Size::of(input, form),
+        symptom: test.symptom().map(|symptom| format!("it {symptom}")),
+        before: Size::of(&case.input, form),
         after: Size::of(&best, form),
-        failing_pass: failing,
-        optional_passes: of,
-        needed_passes: needed.iter().map(|pass| pass.title()).collect(),
-        command: test
-            .runner
-            .command_for(&test.specimen, &places::as_argument(file))?
-            .typed(&variables),
+        failing_pass: passes.failing,
+        optional_passes: passes.total,
+        needed_passes: passes.needed.iter().map(|pass| pass.title()).collect(),
+        command: command.typed(&variables),
     })
+}
+
+/// Puts `result` into a folder of overrides beside `file`, and returns the settings that make an
+/// application take it.
+fn write_as_override(case: &TestCase, file: &Path, result: &[u8]) -> Result<Vec<Setting>> {
+    let folder = files::folder_of(file).join(format!("{}.override", name_of(file)));
+    make_folder(&folder)?;
+    Output::new(&folder.join(input_file(&case.extension)))?.write(result)?;
+    // An application may change its working folder before it compiles.
+    let folder = std::path::absolute(folder)?.display().to_string();
+    Ok(vec![("OVERRIDE_PATH".to_owned(), folder), ("SHADERS".to_owned(), case.shader_filter())])
+}
+
+fn make_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `file` in a form that no program takes for an option.
+fn as_argument(file: &Path) -> PathBuf {
+    if file.to_string_lossy().starts_with('-') {
+        Path::new(".").join(file)
+    } else {
+        file.to_owned()
+    }
 }

@@ -1,9 +1,9 @@
-//! What `reduce` says, in words and as JSON.
+//! What `shaderdump reduce` prints, as text and as JSON.
 
-use crate::commands::rerunning::explain_silence;
-use crate::reduce::{Form, Test};
-use crate::replay::{Attempt, Symptom};
-use crate::term::{self, BOLD, DIM, GREEN, Out, RED, block, counted, duration, one_line, some_of};
+use crate::commands::rerunning::{explain_silence, write_output};
+use crate::reduce::{FailureTest, InputForm};
+use crate::replay::{CompileStatus, Deviations, Symptom, TryResult};
+use crate::term::{self, BOLD, GREEN, Out, RED, counted, duration, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::{self, excerpt, units};
@@ -23,9 +23,9 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn of(input: &[u8], form: Form) -> Self {
-        let is_spirv = !matches!(form, Form::Text | Form::Bytes);
-        let text = text::decode_lossy(input).ok().filter(|_| form == Form::Text);
+    pub fn of(input: &[u8], form: InputForm) -> Self {
+        let is_spirv = !matches!(form, InputForm::Text | InputForm::Bytes);
+        let text = if form == InputForm::Text { text::decode_lossy(input).ok() } else { None };
         Self {
             bytes: input.len(),
             instructions: is_spirv.then(|| Module::read(input).instructions.len()),
@@ -48,16 +48,17 @@ impl fmt::Display for Size {
 #[derive(Serialize)]
 pub struct Reduced {
     pub file: String,
-    pub form: Form,
+    pub form: InputForm,
     /// `None` under `--test`.
     pub symptom: Option<String>,
     pub before: Size,
     pub after: Size,
     /// The run of a pass in which the result fails.
     pub failing_pass: Option<String>,
-    /// How many run on the result, other than one that fails.
+    /// How many optional passes run on the result, not counting one that fails.
     pub optional_passes: usize,
     pub needed_passes: Vec<String>,
+    /// The command that shows the failure on the result.
     pub command: String,
 }
 
@@ -68,40 +69,47 @@ pub enum Outcome {
     NotReproduced {
         was: Option<String>,
         now: String,
-        /// What the command printed, where nothing else tells why.
+        /// What the command printed, if nothing else says what happened.
         output: Option<String>,
+        /// Whether the library wrote nothing at all.
         #[serde(skip)]
-        is_silent: bool,
-        /// It has another error in the same stage.
+        has_no_record: bool,
+        /// Whether the input now has another error in the same stage.
         #[serde(skip)]
-        is_near: bool,
+        is_same_stage: bool,
     },
 }
 
 impl Outcome {
-    pub fn gone(attempt: &Attempt, was: Option<Symptom>, is_script: bool) -> Self {
-        let is_silent = !is_script && attempt.symptoms.is_empty() && attempt.is_unexplained();
-        let now = match is_script {
-            true => format!(
-                "the test {} on it, and must exit with 0 while the fault is there",
-                attempt.ending
-            ),
-            false => attempt.words(),
+    /// For an input that does not fail as it `was` saved.
+    pub fn not_reproduced(result: TryResult, was: Option<Symptom>) -> Self {
+        let has_no_record = result.status == CompileStatus::NoRecord;
+        let is_same_stage = match (&was, result.symptoms.first()) {
+            (Some(was), Some(now)) => was.is_error_in_same_stage(now),
+            _ => false,
         };
-        let is_near = was
-            .as_ref()
-            .zip(attempt.symptoms.first())
-            .is_some_and(|(was, now)| was.is_error_beside(now));
         Self::NotReproduced {
-            is_near: is_near && !is_script,
-            was: was.filter(|_| !is_script).map(|symptom| format!("it {symptom}")),
-            now,
-            output: (is_script || is_silent).then(|| attempt.output.clone()),
-            is_silent,
+            was: was.map(|symptom| format!("it {symptom}")),
+            now: result.describe(),
+            output: has_no_record.then_some(result.output),
+            has_no_record,
+            is_same_stage,
+        }
+    }
+
+    /// For an input that the user's `--test` does not accept.
+    pub fn rejected_by_script(TryResult { ending, output, .. }: TryResult) -> Self {
+        Self::NotReproduced {
+            was: None,
+            now: format!("the test {ending} on it, and must exit with 0 while the fault is there"),
+            output: Some(output),
+            has_no_record: false,
+            is_same_stage: false,
         }
     }
 }
 
+/// The result for one failure.
 #[derive(Serialize)]
 pub struct Reduction {
     pub name: String,
@@ -112,9 +120,9 @@ pub struct Reduction {
     pub ns: u64,
 }
 
-/// Says what the first runs showed, before the long work.
-pub fn announce(test: &Test<'_>, (failed, runs): (usize, usize), deviations: Option<String>) {
-    let (name, symptom) = (excerpt(&test.specimen.name), test.criterion.symptom());
+/// Says what the first runs showed, before the long work. The failure showed in `failed` of `runs`.
+pub fn announce(test: &FailureTest<'_>, failed: usize, runs: usize, deviations: &Deviations) {
+    let (name, symptom) = (excerpt(&test.case.name), test.symptom());
     match symptom {
         Some(symptom) => term::note(one_line(&format!("{name} {symptom}"))),
         None => term::note(one_line(&format!("the test accepts {name}"))),
@@ -131,7 +139,9 @@ pub fn announce(test: &Test<'_>, (failed, runs): (usize, usize), deviations: Opt
             "each try that hangs takes the time-out of {timeout}; --timeout changes that"
         ));
     }
-    deviations.iter().for_each(term::warn);
+    if let Some(text) = deviations.describe() {
+        term::warn(text);
+    }
 }
 
 pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reduction) -> Result<()> {
@@ -146,22 +156,22 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
             )?;
             write_reduced(out, reduced)
         }
-        Outcome::NotReproduced { was, now, output, is_silent, is_near } => {
+        Outcome::NotReproduced { was, now, output, has_no_record, is_same_stage } => {
             writeln!(out, "{RED}The failure of {name} did not reproduce{RED:#} in {runs}.")?;
-            was.iter().try_for_each(|was| writeln!(out, "  was: {}", one_line(was)))?;
+            if let Some(was) = was {
+                writeln!(out, "  was: {}", one_line(was))?;
+            }
             writeln!(out, "  now: {}", one_line(now))?;
             match output.as_deref() {
-                Some(output) if *is_silent => {
+                Some(output) if *has_no_record => {
                     explain_silence(out, output)?;
                     writeln!(out, "For a compiler that is not instrumented, use --test.")?;
                 }
-                Some(output) if !output.trim().is_empty() => {
-                    writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
-                }
-                _ if *is_near => {
+                Some(output) => write_output(out, output)?,
+                None if *is_same_stage => {
                     writeln!(out, "If the two are one failure, say what they share with --match.")?
                 }
-                _ => {}
+                None => {}
             }
             Ok(())
         }
@@ -171,15 +181,15 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
 fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
     match reduced.form {
         _ if reduced.after.bytes == 0 => writeln!(out, "It fails even on an empty input.")?,
-        Form::ValidSpirv => writeln!(out, "spirv-val accepts it.")?,
-        Form::InvalidSpirv => writeln!(
+        InputForm::ValidSpirv => writeln!(out, "spirv-val accepts it.")?,
+        InputForm::InvalidSpirv => writeln!(
             out,
             "spirv-val rejects the original, so the result need not be valid either."
         )?,
-        Form::UncheckedSpirv => {
+        InputForm::UncheckedSpirv => {
             writeln!(out, "There is no spirv-val on the PATH, so the result may be invalid.")?
         }
-        Form::Text | Form::Bytes => {}
+        InputForm::Text | InputForm::Bytes => {}
     }
     if reduced.after.bytes >= reduced.before.bytes && reduced.symptom.is_some() {
         writeln!(

@@ -1,10 +1,10 @@
-//! `shaderdump run`.
+//! `shaderdump run`: turns its options into variables, and runs the command with those.
 
 mod summary;
-mod troubles;
 
-use crate::process::FolderWatch;
-use crate::process::{CommandLine, Environment, SHARED_PREFIX, parse_prefix, parse_timeout};
+use crate::process::{
+    CommandLine, Environment, FolderWatch, SHARED_PREFIX, Stopped, parse_prefix, parse_timeout,
+};
 use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
 use anyhow::Result;
@@ -40,10 +40,10 @@ pub struct Args {
     #[arg(short, long)]
     shaders: Vec<String>,
     /// Passes to dump: `dce,fold:2`
-    #[arg(short, long, value_parser = pass_list)]
+    #[arg(short, long, value_parser = parse_pass_list)]
     passes: Vec<String>,
     /// Optional passes to skip: `dce,fold:2`
-    #[arg(long, value_name = "PASSES", value_parser = pass_list)]
+    #[arg(long, value_name = "PASSES", value_parser = parse_pass_list)]
     skip: Vec<String>,
     /// Run only the first N optional passes of each chosen shader
     #[arg(long, value_name = "N")]
@@ -52,7 +52,7 @@ pub struct Args {
     #[arg(long, visible_alias = "overrides", value_name = "FOLDER")]
     override_path: Option<PathBuf>,
     /// One of the compiler's own options
-    #[arg(short, long = "opt", value_name = "NAME=VALUE", value_parser = option)]
+    #[arg(short, long = "opt", value_name = "NAME=VALUE", value_parser = parse_option)]
     options: Vec<(String, String)>,
     /// Settings file
     #[arg(long, value_name = "FILE")]
@@ -73,18 +73,23 @@ pub struct Args {
     command: CommandLine,
 }
 
-fn pass_list(list: &str) -> Result<String, String> {
-    split_list(list).into_iter().try_for_each(|item| PassPattern::parse(item).map(drop))?;
+/// Checks a list of passes, so that a mistake shows before the command starts.
+fn parse_pass_list(list: &str) -> Result<String, String> {
+    for item in split_list(list) {
+        PassPattern::parse(item)?;
+    }
     Ok(list.to_owned())
 }
 
-fn option(typed: &str) -> Result<(String, String), &'static str> {
+/// Turns `rounds=2` into the key `OPT_ROUNDS` and its value.
+fn parse_option(typed: &str) -> Result<(String, String), &'static str> {
     let (name, value) = typed.split_once('=').ok_or("expected NAME=VALUE")?;
     let name = parse_prefix(&name.trim().replace('-', "_"))?;
     Ok((format!("OPT_{}", name.to_ascii_uppercase()), value.to_owned()))
 }
 
 impl Args {
+    /// The variables for the command: the user's own, then the options, then the defaults of `run`.
     fn environment(&self) -> Result<Environment> {
         let mut environment = Environment::inherited(&self.prefix);
         let texts = [
@@ -113,9 +118,9 @@ impl Args {
                 environment.set(key, path);
             }
         }
-        // A settings file that cannot be read is an error here, where the library would go on.
+        // A settings file that cannot be read is an error here, though the library would go on.
         environment.config()?;
-        // The command may change its working folder before it starts the compiler.
+        // Paths are made absolute, since the command may change its folder before it compiles.
         let settings = environment.settings();
         let absolute = [
             ("DIR", settings.base_folder()),
@@ -124,20 +129,24 @@ impl Args {
             ("CONFIG", settings.config().map(Path::to_owned)),
         ];
         for (key, path) in absolute {
-            if let Some(path) = path.filter(|_| environment.has_variable(key)) {
+            if let Some(path) = path
+                && environment.has_variable(key)
+            {
                 environment.set(key, path);
             }
         }
-        // The layer's markers say nothing of what is to be dumped.
-        let flags = environment.variables_by_key().find(|(key, _)| key == "FLAGS");
-        let markers = flags
-            .map(|(_, flags)| flags)
-            .filter(|flags| self.vulkan && same_name(flags, MARKERS_FLAG));
+        // Any flag means that the user has chosen what to dump, except the layer's markers alone.
+        let markers = match environment.variables_by_key().find(|(key, _)| key == "FLAGS") {
+            Some((_, flags)) if self.vulkan && same_name(&flags, MARKERS_FLAG) => Some(flags),
+            _ => None,
+        };
         if !environment.mentions("DUMP") && (markers.is_some() || !environment.mentions("FLAGS")) {
             environment.set("DUMP", "all");
-            let flags =
-                markers.as_deref().into_iter().chain([DebugFlag::SHADER_QUALITY_METRICS.name()]);
-            environment.set("FLAGS", Vec::from_iter(flags).join(","));
+            let metrics = DebugFlag::SHADER_QUALITY_METRICS.name();
+            match markers {
+                Some(markers) => environment.set("FLAGS", format!("{markers},{metrics}")),
+                None => environment.set("FLAGS", metrics),
+            }
         }
         if !environment.mentions("FAIL_DUMP_PATH") {
             environment.set("FAIL_DUMP_PATH", environment.base().join(names::FALLBACK_FAILURES));
@@ -147,19 +156,30 @@ impl Args {
 
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
-        let _layer = self.vulkan.then(|| enable_layer(&mut environment)).transpose()?;
+        let _manifest = if self.vulkan { Some(enable_layer(&mut environment)?) } else { None };
         let mut watch = FolderWatch::begin(&mut environment)?;
-        let (stopped, pid) =
-            self.command.run_attached(&environment, self.timeout, || watch.last_look())?;
-        // Trouble with the summary must not hide the command's exit code.
-        let summarised = watch.finish().and_then(|mut harvest| {
-            harvest.note_deaths(stopped, pid);
-            harvest.warnings.iter().for_each(term::warn);
-            summary::write(&mut anstream::stderr(), &harvest, &environment, stopped, self.vulkan)
-        });
-        if let Err(error) = summarised {
+        let (stopped, pid) = self
+            .command
+            .run_attached(&environment, self.timeout, || watch.note_running_compiles())?;
+        // An error in the summary must not hide the command's exit code.
+        if let Err(error) = self.summarise(watch, &environment, stopped, pid) {
             term::warn(format_args!("{error:#}"));
         }
         Ok(stopped.ending().pass_on())
+    }
+
+    fn summarise(
+        &self,
+        watch: FolderWatch,
+        environment: &Environment,
+        stopped: Stopped,
+        pid: u32,
+    ) -> Result<()> {
+        let mut written = watch.finish()?;
+        written.record_deaths(stopped, pid);
+        for warning in written.warnings.iter() {
+            term::warn(warning);
+        }
+        summary::write(&mut anstream::stderr(), &written, environment, stopped, self.vulkan)
     }
 }

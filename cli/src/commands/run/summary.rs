@@ -1,19 +1,24 @@
-//! What `run` says when the command has ended.
+//! What `shaderdump run` says when the command has ended: what was dumped, what did not compile, and
+//! what to type next.
 
-use super::troubles;
-use crate::process::WrittenFiles;
-use crate::process::{Ending, Environment, SILENCE_CAUSES, Stopped, list};
-use crate::term::{BOLD, RED, counted, one_line};
+use crate::process::{Ending, Environment, SILENCE_CAUSES, Stopped, WrittenFiles, list};
+use crate::term::{BOLD, RED, counted, headline, one_line, some_of};
 use anyhow::Result;
 use shaderdump_format::text::{self, units};
-use shaderdump_store::{Run, Shader};
-use std::collections::HashSet;
+use shaderdump_store::analysis::facts::age;
+use shaderdump_store::analysis::groups::{Group, groups};
+use shaderdump_store::{Run, Shader, Status};
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Longer lists are for `shaderdump list`.
 const MAX_LISTED: usize = 10;
+/// A group of more shaders than this gets one line, with this many of their names.
+const MAX_NAMED: usize = 3;
 
+/// Takes the place of [`SILENCE_CAUSES`] under `--vulkan`.
 const LAYER_SILENCE_CAUSES: &str = "  \
 - The command made no Vulkan pipeline from SPIR-V.
   - The layer was not loaded, as in a 32-bit program or a container. VK_LOADER_DEBUG=layer says why.
@@ -21,7 +26,7 @@ const LAYER_SILENCE_CAUSES: &str = "  \
 
 pub fn write(
     out: &mut impl Write,
-    harvest: &WrittenFiles,
+    written: &WrittenFiles,
     environment: &Environment,
     stopped: Stopped,
     is_under_layer: bool,
@@ -36,44 +41,58 @@ pub fn write(
             writeln!(out, "{BOLD}The command was ended on signal {signal}.{BOLD:#}")?;
         }
     }
-    if harvest.runs.is_empty() {
-        explain_silence(out, harvest, environment, is_under_layer)?;
+    if written.runs.is_empty() {
+        explain_silence(out, written, environment, is_under_layer)?;
     }
-    write_some(out, harvest.runs.iter().map(describe_run).collect())?;
-    let troubles = harvest.troubles();
-    if !troubles.is_empty() {
+    write_some(out, written.runs.iter().map(describe_run).collect())?;
+    let not_compiled = written.not_compiled();
+    if !not_compiled.is_empty() {
         // One shader may fail in two places, or fail and then crash.
-        let shaders: HashSet<_> = troubles.iter().map(|it| (&it.name, it.hash)).collect();
+        let shaders: HashSet<_> = not_compiled.iter().map(|it| (&it.name, it.hash)).collect();
         writeln!(out, "{RED}{} did not compile:{RED:#}", counted(shaders.len(), "shader"))?;
-        let lines = troubles::lines(&troubles, &harvest.cut_short, stopped);
+        let lines = describe_all(&not_compiled, &written.cut_short, stopped);
         write_some(out, lines.iter().map(|line| format!("  {line}")).collect())?;
     }
-    let is_open = |shader: &&Shader| shader.failure.is_none();
-    if stopped.is_cut_short() && !troubles.iter().any(is_open) && !harvest.runs.is_empty() {
+    let is_unfinished = |shader: &&Shader| shader.failure.is_none();
+    if stopped.is_cut_short() && !not_compiled.iter().any(is_unfinished) && !written.runs.is_empty()
+    {
         writeln!(out, "No shader was being compiled then, of those that the settings show.")?;
     }
-    let kept_at = |shader: &&'_ Shader| {
-        let saved = shader.failure.as_ref().and_then(|failed| failed.folder.as_deref());
-        let path = shader.in_flight().map(|it| it.stage_file.as_path()).or(saved.map(Path::new));
-        path?.parent().map(Path::to_owned)
-    };
-    let failure_folder = troubles.iter().find_map(kept_at);
-    let run = harvest.runs.last().map(|run| run.files.path());
+    write_next_steps(out, written, &not_compiled, is_under_layer)
+}
+
+/// The folder of failures that holds `shader`, if one does.
+fn failure_folder_of(shader: &Shader) -> Option<&Path> {
+    match shader.in_flight() {
+        Some(compile) => compile.stage_file.parent(),
+        None => Path::new(shader.failure.as_ref()?.folder.as_deref()?).parent(),
+    }
+}
+
+/// Suggests the commands to type next.
+fn write_next_steps(
+    out: &mut impl Write,
+    written: &WrittenFiles,
+    not_compiled: &[&Shader],
+    is_under_layer: bool,
+) -> Result<()> {
+    let failure_folder = not_compiled.iter().find_map(|shader| failure_folder_of(shader));
+    let run = written.runs.last().map(|run| run.files.path());
     let typed = |command: &str, folder: &Path| {
         let words = ["shaderdump".to_owned(), command.to_owned(), folder.display().to_string()];
         text::command_line(&[], &words)
     };
-    if let Some(crash) = harvest.crashes.first() {
+    if let Some(crash) = written.gpu_crashes.first() {
         writeln!(
             out,
             "{RED}A GPU device was lost.{RED:#} Next: {BOLD}{}{BOLD:#}",
             typed("crash", crash)
         )?;
     }
-    for folder in failure_folder.iter().chain(&run) {
+    for folder in [failure_folder, run.as_deref()].into_iter().flatten() {
         writeln!(out, "Next: {BOLD}{}{BOLD:#}", typed("list", folder))?;
     }
-    if let Some(folder) = &failure_folder {
+    if let Some(folder) = failure_folder {
         let compiler = if is_under_layer { "--vulkan" } else { "-- COMPILER {}" };
         writeln!(
             out,
@@ -85,6 +104,7 @@ pub fn write(
     Ok(())
 }
 
+/// Writes the first [`MAX_LISTED`] of `lines`, and counts the rest.
 fn write_some(out: &mut impl Write, lines: Vec<String>) -> Result<()> {
     for line in lines.iter().take(MAX_LISTED) {
         writeln!(out, "{}", one_line(line))?;
@@ -111,9 +131,10 @@ fn describe_run(run: &Run) -> String {
     )
 }
 
+/// Lists why the command may have left no run.
 fn explain_silence(
     out: &mut impl Write,
-    harvest: &WrittenFiles,
+    written: &WrittenFiles,
     environment: &Environment,
     is_under_layer: bool,
 ) -> Result<()> {
@@ -127,7 +148,7 @@ fn explain_silence(
     if !asks_for_all {
         writeln!(out, "  - The dump types and flags ask for no file: try --dump all.")?;
     }
-    if harvest.kept.is_empty() && harvest.crashes.is_empty() {
+    if written.failures.is_empty() && written.gpu_crashes.is_empty() {
         writeln!(out, "{}", if is_under_layer { LAYER_SILENCE_CAUSES } else { SILENCE_CAUSES })?;
     } else if asks_for_all && !is_under_layer {
         writeln!(
@@ -136,4 +157,72 @@ fn explain_silence(
         )?;
     }
     Ok(())
+}
+
+/// The lines about the shaders that did not compile. The compiles in `cut_short` come first, with the
+/// oldest at the top, since that one is the likeliest to have hung.
+fn describe_all(
+    not_compiled: &[&Shader],
+    cut_short: &HashMap<PathBuf, Option<u64>>,
+    stopped: Stopped,
+) -> Vec<String> {
+    let age_of = |shader: &Shader| cut_short.get(&shader.in_flight()?.stage_file).copied();
+    let (mut cut, rest): (Vec<&Shader>, Vec<&Shader>) =
+        not_compiled.iter().partition(|shader| age_of(shader).is_some());
+    cut.sort_by_key(|shader| Reverse(age_of(shader)));
+    let when = match stopped {
+        Stopped::Ended(Ending::TimedOut) => "when the time ran out",
+        _ => "when the command was ended",
+    };
+    let cut = cut.into_iter().map(|shader| {
+        let since = age_of(shader).flatten().map(|ns| format!(", {} into its compile", age(ns)));
+        format!(
+            "{} was {} {when}{}",
+            shader.title(),
+            last_position(shader),
+            since.unwrap_or_default()
+        )
+    });
+    cut.chain(groups(rest).iter().flat_map(describe_group)).collect()
+}
+
+fn describe_group(group: &Group<'_>) -> Vec<String> {
+    if group.members.len() <= MAX_NAMED {
+        return group.members.iter().map(|shader| describe_one(shader)).collect();
+    }
+    let titles: Vec<String> = group.members.iter().map(|shader| shader.title()).collect();
+    let error = group.headline();
+    let colon = if error.is_empty() { "" } else { ": " };
+    vec![format!("{}{colon}{error} ({})", group.title(), some_of(&titles, MAX_NAMED))]
+}
+
+fn describe_one(shader: &Shader) -> String {
+    let title = shader.title();
+    match (&shader.failure, shader.status) {
+        (Some(failed), _) => {
+            format!("{title} failed in {}: {}", failed.place(), headline(&failed.error))
+        }
+        (None, Status::Running) => format!("{title} is still {}", last_position(shader)),
+        // The shader's process is on another machine or in another container, and may be alive.
+        (None, Status::Unfinished) if shader.in_flight().is_some() => {
+            format!("{title} was last seen {}", last_position(shader))
+        }
+        (None, _) => format!("{title} was {} when its process died", last_position(shader)),
+    }
+}
+
+/// Says where a compile stopped, as in `in dce:2`. Only the running files in a failure folder name the
+/// pass that is open. A run's index names only the last pass that ended.
+fn last_position(shader: &Shader) -> String {
+    let Some(place) = shader.stopped_in() else {
+        let last = shader.passes().max_by_key(|pass| pass.end_ns());
+        return last
+            .map_or("unfinished".to_owned(), |it| format!("unfinished after {}", it.title()));
+    };
+    match shader.in_flight().map(|compile| compile.other_threads()) {
+        None | Some([]) => format!("in {place}"),
+        Some(others) => {
+            format!("in {place}, and on other threads in {},", some_of(others, MAX_NAMED))
+        }
+    }
 }

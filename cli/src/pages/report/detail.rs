@@ -13,7 +13,7 @@ use super::dump::{DumpText, mark_in_input, marks_at_named_ids, step_with_named_i
 use super::input::ShaderEntry;
 use super::texts::{StoredDump, TextTablesBuilder};
 use crate::pages::shell::{ByteBudget, Pack};
-use crate::parallel;
+use crate::process::{job_count, map_parallel};
 use anyhow::Result;
 use shaderdump_store::analysis::facts;
 use shaderdump_store::analysis::totals::own_times;
@@ -58,7 +58,7 @@ pub fn pack_batch(
     }
     let max_dump_bytes = budget.left.saturating_mul(BEST_COMPRESSION).min(MAX_UNPACKED_BYTES);
     let first_tries =
-        parallel::map(batch, parallel::jobs(None), |entry| pack(entry, view, max_dump_bytes))?;
+        map_parallel(batch, job_count(None), |entry| pack(entry, view, max_dump_bytes))?;
     let mut fitted = Vec::new();
     for (packed, entry) in first_tries.into_iter().zip(batch) {
         fitted.push(shrink_to_fit(packed, entry, view, budget)?);

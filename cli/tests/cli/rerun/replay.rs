@@ -326,9 +326,9 @@ fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
         ("a.sl", "bad vec3 in input/output", "bad vec4 in input/output", false),
         ("a.sl", "bad vec3 in input/output", "bad vec3 in pipeline/output", false),
     ] {
-        let specimen =
+        let case =
             TestCase { name: name.into(), ..TestCase::of_file(&scratch.path("a.sl")).unwrap() };
-        let likeness = specimen.likeness(None, None).unwrap();
-        assert_eq!(likeness.holds(Some(&error(was)), &error(now)), is_same, "{was} | {now}");
+        let matcher = case.matcher(None, None).unwrap();
+        assert_eq!(matcher.matches(Some(&error(was)), &error(now)), is_same, "{was} | {now}");
     }
 }
