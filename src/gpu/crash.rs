@@ -1,24 +1,24 @@
 //! A crash folder. What is safest is written first, and the report is rewritten whole after each
 //! step, so a step that hangs or kills the process loses nothing before it.
 
-use super::database::ShaderId;
-use super::draft::Draft;
-use super::incident::{Incident, Witness};
+use super::database::{ShaderId, StoredShader};
 use super::markers::MarkerId;
 use super::state::Tracker;
+use super::state::{Incident, Witness};
 use crate::gate::Slot;
 use crate::host_call::host_call;
 use crate::os;
 use crate::output::files;
-use shaderdump_format::crash::{CrashRecord, Involvement, MarkerRecord};
+use shaderdump_format::crash::{CrashRecord, CrashShader, Involvement, MarkerRecord};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{
-    crash_folder, crash_stem, debug_info_file, decoded_file, raw_dump_file,
+    CRASH_RECORD, CRASH_TEXT, added_file, crash_folder, crash_stem, debug_info_file, decoded_file,
+    product_path, raw_dump_file,
 };
 use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 /// A host that loses its device in a loop must not fill the disk.
 const MAX_CRASHES: u32 = 64;
@@ -285,5 +285,83 @@ fn make_folder(tracker: &Tracker, incident: &Incident) {
         }
         (Err(_), Some(spare)) => _ = fs::remove_dir(spare),
         (_, None) => {}
+    }
+}
+
+/// A record being changed, and the folder that its files go to.
+pub(super) struct Draft<'a> {
+    pub(super) record: &'a mut CrashRecord,
+    folder: &'a Path,
+    faults: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(record: &'a mut CrashRecord, folder: &'a Path) -> Self {
+        Self { record, folder, faults: Vec::new() }
+    }
+
+    /// `path` is a safe name, or safe names joined by `/`. One that is there already stays.
+    pub(super) fn write(&mut self, path: &str, bytes: &[u8]) -> bool {
+        let (below, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let folder = self.folder.join(below);
+        let written = files::in_folder(&folder, || files::publish(&folder, name, bytes));
+        self.check(path, written)
+    }
+
+    fn check(&mut self, path: &str, written: io::Result<()>) -> bool {
+        if let Some(error) =
+            written.as_ref().err().filter(|error| error.kind() != io::ErrorKind::AlreadyExists)
+        {
+            self.faults.push(format!("{path} could not be written: {error}"));
+        }
+        written.is_ok()
+    }
+
+    pub(super) fn add_file(&mut self, name: &str, bytes: &[u8]) {
+        let is_decoded_dump =
+            self.record.dump.as_deref().map(decoded_file).as_deref() == Some(name);
+        let name = if is_decoded_dump { name.to_owned() } else { added_file(name) };
+        if self.write(&name, bytes) {
+            self.record.files.push(name);
+        }
+    }
+
+    pub(super) fn add_shader(
+        &mut self,
+        hash: Hash,
+        stored: Option<StoredShader>,
+        involvement: Involvement,
+    ) {
+        if let Some(known) = self.record.shaders.iter_mut().find(|shader| shader.hash == hash) {
+            known.involvement = involvement.min(known.involvement);
+        } else {
+            let mut shader = CrashShader {
+                hash,
+                name: stored.as_ref().map(|stored| stored.name.clone()),
+                involvement,
+                files: Vec::new(),
+            };
+            for stored in stored.iter() {
+                for (name, bytes) in stored.products() {
+                    let path = product_path(&stored.name, hash, name);
+                    shader.files.extend(self.write(&path, bytes).then_some(path));
+                }
+            }
+            self.record.shaders.push(shader);
+        }
+        self.record.shaders.sort_by_key(|shader| shader.involvement);
+    }
+
+    /// Rewrites the report, and gives what could not be written.
+    pub(super) fn save(mut self) -> Vec<String> {
+        self.record.notes.extend(self.faults.iter().cloned());
+        let json = serde_json::to_vec_pretty(self.record).unwrap_or_default();
+        for (name, bytes) in [(CRASH_RECORD, json), (CRASH_TEXT, self.record.text().into_bytes())] {
+            self.check(
+                name,
+                files::in_folder(self.folder, || files::amend(self.folder, name, &bytes)),
+            );
+        }
+        self.faults
     }
 }

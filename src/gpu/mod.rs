@@ -27,16 +27,12 @@ pub mod vulkan;
 
 mod crash;
 mod database;
-mod draft;
-mod folder;
-mod incident;
 mod markers;
-mod options;
 mod state;
 mod tracker;
 
 pub use crash::{Crash, Progress};
 pub use database::{ShaderId, StoredShader};
 pub use markers::{Marker, MarkerId, Resolved};
-pub use options::TrackerOptions;
+pub use state::TrackerOptions;
 pub use tracker::CrashTracker;

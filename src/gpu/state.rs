@@ -1,14 +1,17 @@
 //! What the clones of one `CrashTracker` share.
 
 use super::database::{Database, ShaderId, StoredShader};
-use super::incident::Incident;
 use super::markers::History;
-use super::options::TrackerOptions;
+use crate::os;
 use crate::os::locks::Mutex;
 use crate::registry::Registry;
+use once_cell::race::OnceBox;
+use shaderdump_format::crash::CrashRecord;
 use shaderdump_format::text::units;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 pub(super) struct Tracker {
@@ -83,5 +86,91 @@ impl Tracker {
             .filter(|shader| is_it(shader))
             .min_by_key(|shader| shader.id.0)
             .cloned()
+    }
+}
+
+/// For [`CrashTracker::start`](super::CrashTracker::start).
+#[derive(Clone, Copy, Debug)]
+pub struct TrackerOptions<'a> {
+    pub(super) application: &'a str,
+    pub(super) version: &'a str,
+    pub(super) frames: usize,
+    pub(super) memory_limit: usize,
+    pub(super) decoder_timeout: Duration,
+}
+
+impl<'a> TrackerOptions<'a> {
+    /// Names the application and its version in every crash.
+    pub const fn new(application: &'a str, version: &'a str) -> Self {
+        Self {
+            application,
+            version,
+            frames: 4,
+            memory_limit: 256 << 20,
+            decoder_timeout: Duration::from_secs(10),
+        }
+    }
+
+    /// How many frames of markers are kept, the current one included: by default 4, at most 1024.
+    #[must_use]
+    pub const fn frames(self, frames: usize) -> Self {
+        Self { frames, ..self }
+    }
+
+    /// The bytes that shaders and debug information may take, by default 256 MiB. The oldest make room.
+    #[must_use]
+    pub const fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// How long [`Crash::decode`](super::Crash::decode) waits, by default 10 seconds.
+    #[must_use]
+    pub const fn decoder_timeout(self, timeout: Duration) -> Self {
+        Self { decoder_timeout: timeout, ..self }
+    }
+}
+
+/// How long after a crash a dump, a loss or debug information still belongs to it.
+const FRESH_NS: u64 = 60_000_000_000;
+
+/// The two ways to hear of a crash. Each crash has at most one of each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Witness {
+    Dump,
+    Loss,
+}
+
+pub(super) struct Incident {
+    /// Counts the crashes of one tracker, from 1.
+    pub(super) number: u32,
+    pub(super) folder: OnceBox<Option<PathBuf>>,
+    pub(super) record: Mutex<CrashRecord>,
+    began_ns: u64,
+    has_heard: [AtomicBool; 2],
+}
+
+impl Incident {
+    pub(super) fn begin(number: u32, witness: Witness, record: CrashRecord) -> Self {
+        Self {
+            number,
+            folder: OnceBox::new(),
+            record: Mutex::new(record),
+            began_ns: os::now_ns(),
+            has_heard: [Witness::Dump, Witness::Loss].map(|each| AtomicBool::new(each == witness)),
+        }
+    }
+
+    pub(super) fn is_fresh(&self) -> bool {
+        os::now_ns().saturating_sub(self.began_ns) < FRESH_NS
+    }
+
+    /// Takes `witness` as news of this crash, unless it is too late or one of its kind came before.
+    pub(super) fn admits(&self, witness: Witness) -> bool {
+        self.is_fresh() && !self.has_heard[witness as usize].swap(true, Relaxed)
+    }
+
+    #[cfg(feature = "aftermath")]
+    pub(super) fn has_heard(&self, witness: Witness) -> bool {
+        self.has_heard[witness as usize].load(Relaxed)
     }
 }

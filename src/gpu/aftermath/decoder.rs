@@ -1,7 +1,7 @@
 //! Decodes a dump to JSON, and answers the decoder's three lookups.
 
-use super::callbacks::Session;
 use super::sdk::{Bytes, Sdk, SetData, User, check, joined_id};
+use super::session::Session;
 use crate::gpu::{Crash, CrashTracker, StoredShader};
 use crate::host_call::host_call;
 

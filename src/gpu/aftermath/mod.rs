@@ -17,19 +17,17 @@
 //! ```
 #![allow(unsafe_code)]
 
-mod callbacks;
 mod decoder;
-mod options;
 mod sdk;
+mod session;
 
-pub use options::{AftermathOptions, MarkerForm};
-pub use sdk::DumpStatus;
+pub use sdk::{AftermathOptions, DumpStatus, MarkerForm};
 
 use crate::gate::Slot;
 use crate::gpu::CrashTracker;
-use callbacks::Session;
 use decoder::decode_pending;
 use sdk::Sdk;
+use session::Session;
 use std::ffi::CStr;
 use std::fmt;
 use std::time::{Duration, Instant};
