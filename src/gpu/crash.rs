@@ -1,10 +1,17 @@
-//! A crash folder. What is safest is written first, and the report is rewritten whole after each
-//! step, so a step that hangs or kills the process loses nothing before it.
+//! Writes a crash folder.
+//!
+//! A process whose GPU has crashed may die at any moment, often inside the driver. So what is safest
+//! to get is written first: the raw dump or the report, then the shaders, then debug information. Each
+//! step is a [`Crash::edit`], which ends by replacing the whole report atomically. A step that hangs or
+//! kills the process therefore loses nothing that came before it.
+//!
+//! A step that calls the driver or a decoder goes through [`Crash::run_risky_step`]. If the fault query
+//! segfaults, for example, the report is left with the note "the device fault query began and did not
+//! return".
 
 use super::database::{ShaderId, StoredShader};
 use super::markers::MarkerId;
-use super::state::Tracker;
-use super::state::{Incident, Witness};
+use super::state::{CrashSource, CrashState, TrackerState};
 use crate::gate::Slot;
 use crate::host_call::host_call;
 use crate::os;
@@ -20,8 +27,9 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::{fs, io, thread};
 
-/// A host that loses its device in a loop must not fill the disk.
+/// Keeps a host that loses its device in a loop from filling the disk.
 const MAX_CRASHES: u32 = 64;
+/// How many of the latest markers a report lists.
 const RECENT_MARKERS: u64 = 32;
 
 /// How far the GPU got, as breadcrumbs tell. The default says that nothing is known.
@@ -39,7 +47,8 @@ impl Progress {
         Self { last_finished: Some(marker), ..self }
     }
 
-    /// For the Vulkan layer: the unfinished work may in truth have finished, or not begun.
+    /// Says that the unfinished work is only known to have been submitted, and so may have finished
+    /// or not begun. This is for the Vulkan layer.
     #[doc(hidden)]
     #[must_use]
     pub fn only_in_flight(self, only_in_flight: bool) -> Self {
@@ -54,15 +63,16 @@ impl Progress {
     }
 }
 
-pub(super) enum Event<'a> {
+/// A report from one [`CrashSource`], with what that source knows.
+pub(super) enum CrashEvent<'a> {
     Dump { extension: &'a str, bytes: &'a [u8] },
     Loss { reason: String, progress: Progress },
 }
 
-/// A crash that was reported to a [`CrashTracker`](super::CrashTracker). Its folder is complete
-/// already; the methods add to it.
+/// A crash that was reported to a [`CrashTracker`](super::CrashTracker). Its folder is already
+/// written, and the methods add to that folder.
 #[derive(Clone)]
-pub struct Crash(Slot<(Arc<Tracker>, Arc<Incident>)>);
+pub struct Crash(Slot<(Arc<TrackerState>, Arc<CrashState>)>);
 
 impl Crash {
     #[inline(always)]
@@ -70,71 +80,76 @@ impl Crash {
         Self(Slot::EMPTY)
     }
 
-    pub(super) fn of(tracker: &Arc<Tracker>, incident: Option<Arc<Incident>>) -> Self {
-        Self(Slot::new(incident.map(|incident| (tracker.clone(), incident))))
+    pub(super) fn new(tracker: &Arc<TrackerState>, state: Arc<CrashState>) -> Self {
+        Self(Slot::new(Some((tracker.clone(), state))))
     }
 
+    /// Adds `event` to the crash that it belongs to, which may be a new one, and writes the folder.
     #[cold]
-    pub(super) fn report(tracker: &Arc<Tracker>, event: Event<'_>) -> Self {
+    pub(super) fn report(tracker: &Arc<TrackerState>, event: CrashEvent<'_>) -> Self {
         let _error = os::KeptError::new();
-        let witness = match event {
-            Event::Dump { .. } => Witness::Dump,
-            Event::Loss { .. } => Witness::Loss,
+        let source = match event {
+            CrashEvent::Dump { .. } => CrashSource::Dump,
+            CrashEvent::Loss { .. } => CrashSource::Loss,
         };
-        let incident = join_or_begin(tracker, witness);
-        if incident.number > MAX_CRASHES {
+        let state = join_or_begin(tracker, source);
+        if state.number > MAX_CRASHES {
             tracker.notice(&format!(
                 "only the first {MAX_CRASHES} GPU crashes of a process are saved"
             ));
             return Self::none();
         }
-        make_folder(tracker, &incident);
-        let crash = Self::of(tracker, Some(incident.clone()));
-        let resolve = |id: &MarkerId| tracker.markers.lock().resolve(*id).record(*id);
-        crash.edit(|draft| match event {
-            Event::Dump { extension, bytes } => {
-                let name = raw_dump_file(&stem(tracker, &incident), extension);
-                draft.record.dump = draft.write(&name, bytes).then_some(name);
+        make_folder(tracker, &state);
+        let crash = Self::new(tracker, state.clone());
+        let resolve = |id: &MarkerId| tracker.markers.lock().resolve(*id).into_record(*id);
+        crash.edit(|edit| match event {
+            CrashEvent::Dump { extension, bytes } => {
+                let name = raw_dump_file(&stem(tracker, &state), extension);
+                let is_written = edit.write(&name, bytes);
+                edit.record.dump = is_written.then_some(name);
             }
-            Event::Loss { reason, progress } => {
-                draft.record.only_in_flight = progress.only_in_flight;
+            CrashEvent::Loss { reason, progress } => {
                 let mut unfinished = progress.unfinished.iter().map(resolve);
-                (draft.record.reason, draft.record.last_finished) =
-                    (Some(reason), progress.last_finished.as_ref().map(resolve));
-                (draft.record.first_unfinished, draft.record.other_unfinished) =
-                    (unfinished.next(), unfinished.collect());
+                edit.record.only_in_flight = progress.only_in_flight;
+                edit.record.reason = Some(reason);
+                edit.record.last_finished = progress.last_finished.as_ref().map(resolve);
+                edit.record.first_unfinished = unfinished.next();
+                edit.record.other_unfinished = unfinished.collect();
             }
         });
         crash.save_marked_shaders();
         let debug_info = tracker.database.lock().debug_info.clone();
-        crash.edit(|draft| {
-            debug_info.iter().for_each(|(id, bytes)| draft.add_file(&debug_info_file(*id), bytes))
+        crash.edit(|edit| {
+            for (id, bytes) in &debug_info {
+                edit.add_file(&debug_info_file(*id), bytes);
+            }
         });
         crash
     }
 
-    /// Changes the record, and rewrites the report.
-    pub(super) fn edit(&self, change: impl FnOnce(&mut Draft<'_>)) {
-        let (Some((tracker, incident)), Some(folder)) = (self.0.get(), self.folder()) else {
+    /// Runs `change` with the record locked, and then rewrites the report. If the crash has no
+    /// folder, `change` does not run.
+    pub(super) fn edit(&self, change: impl FnOnce(&mut CrashEdit<'_>)) {
+        let (Some((tracker, state)), Some(folder)) = (self.0.get(), self.folder()) else {
             return;
         };
         let _error = os::KeptError::new();
-        let faults = {
-            let mut record = incident.record.lock();
-            let mut draft = Draft::new(&mut record, folder);
-            change(&mut draft);
-            draft.save()
+        let errors = {
+            let mut record = state.record.lock();
+            let mut edit = CrashEdit { record: &mut record, folder, errors: Vec::new() };
+            change(&mut edit);
+            edit.save()
         };
-        if let Some(fault) = faults.first() {
-            let text = || format!("{} is not whole: {fault}; make room there", folder.display());
+        if let Some(error) = errors.first() {
+            let text = || format!("{} is not whole: {error}; make room there", folder.display());
             tracker.registry.context().reporter.once("crash folder", text);
         }
     }
 
     /// Saves the shaders of the unfinished markers, or of the recent ones if progress is unknown.
     pub(super) fn save_marked_shaders(&self) {
-        let Some((_, incident)) = self.0.get() else { return };
-        let record = incident.record.lock().clone();
+        let Some((_, state)) = self.0.get() else { return };
+        let record = state.record.lock().clone();
         let unfinished = record.first_unfinished.iter().chain(&record.other_unfinished);
         let (markers, involvement): (Vec<&MarkerRecord>, _) = match record.knows_progress() {
             true => (
@@ -150,24 +165,34 @@ impl Crash {
     }
 
     fn save_shaders(&self, hashes: Vec<Hash>, involvement: Involvement) {
-        let Some((tracker, _)) = self.0.get().filter(|_| !hashes.is_empty()) else { return };
+        let Some((tracker, _)) = self.0.get() else { return };
+        if hashes.is_empty() {
+            return;
+        }
         let stored = |hash: Hash| tracker.database.lock().shaders.get(&ShaderId(hash.0)).cloned();
-        self.edit(|draft| {
-            hashes.into_iter().for_each(|hash| draft.add_shader(hash, stored(hash), involvement))
+        self.edit(|edit| {
+            for hash in hashes {
+                edit.add_shader(hash, stored(hash), involvement);
+            }
         });
     }
 
-    /// Runs a step that may never return. The report says so until it does, and then why it failed.
-    pub(super) fn risk(&self, what: &str, step: impl FnOnce() -> Result<(), String>) -> bool {
+    /// Runs a step that may hang or kill the process, and returns whether the step succeeded. While
+    /// `step` runs, the report has a note that it did not return. If it fails, a note gives the cause.
+    pub(super) fn run_risky_step(
+        &self,
+        what: &str,
+        step: impl FnOnce() -> Result<(), String>,
+    ) -> bool {
         let _error = os::KeptError::new();
         let began = format!("{what} began and did not return");
-        self.edit(|draft| draft.record.notes.push(began.clone()));
+        self.edit(|edit| edit.record.notes.push(began.clone()));
         let failure = step().err().map(|cause| format!("{what} failed: {cause}"));
-        self.edit(|draft| {
-            draft.record.notes.retain(|note| *note != began);
-            draft.record.notes.extend(failure.clone());
+        self.edit(|edit| {
+            edit.record.notes.retain(|note| *note != began);
+            edit.record.notes.extend(failure.clone());
         });
-        if let Some(((tracker, _), failure)) = self.0.get().zip(failure.as_ref()) {
+        if let (Some((tracker, _)), Some(failure)) = (self.0.get(), &failure) {
             tracker.notice(&format!("{failure}; the rest of the crash is saved"));
         }
         failure.is_none()
@@ -176,21 +201,22 @@ impl Crash {
     /// The crash's folder. `None` from an empty tracker, and where nothing can be written.
     #[inline(always)]
     pub fn folder(&self) -> Option<&Path> {
-        self.0.get()?.1.folder.get()?.as_deref()
+        let (_, state) = self.0.get()?;
+        state.folder.get()?.as_deref()
     }
 
     /// Adds a file, such as a log or a wave capture.
     #[inline(always)]
     pub fn add_file(&self, name: &str, bytes: &[u8]) {
         if self.0.get().is_some() {
-            self.edit(|draft| draft.add_file(name, bytes));
+            self.edit(|edit| edit.add_file(name, bytes));
         }
     }
 
-    /// For the Vulkan layer: says what the report lacks, and why.
+    /// Adds a note on what the report lacks, and why. This is for the Vulkan layer.
     #[doc(hidden)]
     pub fn add_note(&self, note: &str) {
-        self.edit(|draft| draft.record.notes.push(note.to_owned()));
+        self.edit(|edit| edit.record.notes.push(note.to_owned()));
     }
 
     /// Names a shader as involved, and saves it with its products.
@@ -201,15 +227,16 @@ impl Crash {
         }
     }
 
-    /// Runs a decoder of the raw dump on a thread of its own, and saves what it gives under the
-    /// dump's name plus `.json`. False if it failed, panicked or took too long; the report says which.
+    /// Runs a decoder of the raw dump on a thread of its own, and saves the result under the
+    /// dump's name plus `.json`. Returns false if the decoder failed, panicked or took too long, and
+    /// the report then says which.
     #[inline(always)]
     pub fn decode<E: Display>(
         &self,
         decoder: impl FnOnce() -> Result<Vec<u8>, E> + Send + 'static,
     ) -> bool {
-        let Some((tracker, incident)) = self.0.get() else { return false };
-        self.risk("decoding the dump", || {
+        let Some((tracker, state)) = self.0.get() else { return false };
+        self.run_risky_step("decoding the dump", || {
             let (sender, receiver) = mpsc::channel();
             let decode =
                 move || _ = sender.send(host_call(|| decoder().map_err(|error| error.to_string())));
@@ -218,8 +245,9 @@ impl Crash {
                 .spawn(decode)
                 .map_err(|error| error.to_string())?;
             let late = |_| format!("it took more than {:?}", tracker.decoder_timeout);
+            // The three errors are a time-out, a panic, and the decoder's own error.
             let json = receiver.recv_timeout(tracker.decoder_timeout).map_err(late)???;
-            let dump = incident.record.lock().dump.clone().unwrap_or_else(|| "decoded".to_owned());
+            let dump = state.record.lock().dump.clone().unwrap_or_else(|| "decoded".to_owned());
             self.add_file(&decoded_file(&dump), &json);
             Ok(())
         })
@@ -232,16 +260,19 @@ impl fmt::Debug for Crash {
     }
 }
 
-fn stem(tracker: &Tracker, incident: &Incident) -> String {
-    crash_stem(&tracker.application, os::process_id(), incident.number)
+fn stem(tracker: &TrackerState, state: &CrashState) -> String {
+    crash_stem(&tracker.application, os::process_id(), state.number)
 }
 
-/// The latest crash if it is fresh and lacks this witness, or else a new one.
-fn join_or_begin(tracker: &Tracker, witness: Witness) -> Arc<Incident> {
+/// Returns the latest crash if that is recent and has no report from `source` yet. Otherwise this
+/// begins a new crash.
+fn join_or_begin(tracker: &TrackerState, source: CrashSource) -> Arc<CrashState> {
     let setup = tracker.registry.setup();
-    let mut latest = tracker.latest.lock();
-    if let Some(incident) = latest.as_ref().filter(|incident| incident.admits(witness)) {
-        return incident.clone();
+    let mut latest = tracker.latest_crash.lock();
+    if let Some(state) = &*latest {
+        if state.try_add_source(source) {
+            return state.clone();
+        }
     }
     let markers = tracker.markers.lock();
     let record = CrashRecord {
@@ -256,19 +287,20 @@ fn join_or_begin(tracker: &Tracker, witness: Witness) -> Arc<Incident> {
         recent: markers.recent(RECENT_MARKERS),
         ..CrashRecord::default()
     };
-    let number = latest.as_ref().map_or(1, |incident| incident.number.saturating_add(1));
-    latest.insert(Arc::new(Incident::begin(number, witness, record))).clone()
+    let number = latest.as_ref().map_or(1, |state| state.number.saturating_add(1));
+    latest.insert(Arc::new(CrashState::new(number, source, record))).clone()
 }
 
-/// Holds no lock, since finding a place may call the host's sink. Of two racing threads one wins.
-fn make_folder(tracker: &Tracker, incident: &Incident) {
-    if incident.folder.get().is_some() {
+/// Creates the crash's folder, unless that has been tried. No lock is held, since finding a place may
+/// call the host's sink. So two threads may each create a folder, and the loser removes its own.
+fn make_folder(tracker: &TrackerState, state: &CrashState) {
+    if state.folder.get().is_some() {
         return;
     }
     let (setup, context) = (tracker.registry.setup(), tracker.registry.context());
     let create = |parent: &Path| {
         let made = files::first_free(1, |claim| {
-            let folder = parent.join(crash_folder(&stem(tracker, incident), claim));
+            let folder = parent.join(crash_folder(&stem(tracker, state), claim));
             fs::create_dir(&folder).map(|()| folder)
         });
         made.map(|(_, folder)| folder)
@@ -279,7 +311,7 @@ fn make_folder(tracker: &Tracker, incident: &Incident) {
             run.report(files::in_folder(&run.folder, || create(&run.folder)).map_err(Into::into))
         }),
     };
-    match (incident.folder.set(Box::new(folder.clone())), folder) {
+    match (state.folder.set(Box::new(folder.clone())), folder) {
         (Ok(()), Some(folder)) => {
             tracker.notice(&format!("a GPU crash is saved in {}", folder.display()))
         }
@@ -288,20 +320,18 @@ fn make_folder(tracker: &Tracker, incident: &Incident) {
     }
 }
 
-/// A record being changed, and the folder that its files go to.
-pub(super) struct Draft<'a> {
+/// One change to a crash: the locked record, and the folder that files go to.
+pub(super) struct CrashEdit<'a> {
     pub(super) record: &'a mut CrashRecord,
     folder: &'a Path,
-    faults: Vec<String>,
+    /// One message for each file that could not be written.
+    errors: Vec<String>,
 }
 
-impl<'a> Draft<'a> {
-    pub(super) fn new(record: &'a mut CrashRecord, folder: &'a Path) -> Self {
-        Self { record, folder, faults: Vec::new() }
-    }
-
-    /// `path` is a safe name, or safe names joined by `/`. One that is there already stays.
-    pub(super) fn write(&mut self, path: &str, bytes: &[u8]) -> bool {
+impl CrashEdit<'_> {
+    /// Writes a file, and returns whether it did. `path` is a safe file name, or several joined by `/`.
+    /// A file that already exists is left as it is, and that is no error.
+    fn write(&mut self, path: &str, bytes: &[u8]) -> bool {
         let (below, name) = path.rsplit_once('/').unwrap_or(("", path));
         let folder = self.folder.join(below);
         let written = files::in_folder(&folder, || files::publish(&folder, name, bytes));
@@ -309,14 +339,15 @@ impl<'a> Draft<'a> {
     }
 
     fn check(&mut self, path: &str, written: io::Result<()>) -> bool {
-        if let Some(error) =
-            written.as_ref().err().filter(|error| error.kind() != io::ErrorKind::AlreadyExists)
-        {
-            self.faults.push(format!("{path} could not be written: {error}"));
+        let Err(error) = written else { return true };
+        if error.kind() != io::ErrorKind::AlreadyExists {
+            self.errors.push(format!("{path} could not be written: {error}"));
         }
-        written.is_ok()
+        false
     }
 
+    /// Writes a file and lists it in the record. `added_file` makes the name safe, except that the
+    /// decoded dump keeps the name that goes with the raw dump.
     pub(super) fn add_file(&mut self, name: &str, bytes: &[u8]) {
         let is_decoded_dump =
             self.record.dump.as_deref().map(decoded_file).as_deref() == Some(name);
@@ -326,12 +357,9 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(super) fn add_shader(
-        &mut self,
-        hash: Hash,
-        stored: Option<StoredShader>,
-        involvement: Involvement,
-    ) {
+    /// Lists a shader in the record, and writes its products. `stored` is `None` if the database lacks
+    /// the shader. A shader that is already listed keeps the stronger of its two involvements.
+    fn add_shader(&mut self, hash: Hash, stored: Option<StoredShader>, involvement: Involvement) {
         if let Some(known) = self.record.shaders.iter_mut().find(|shader| shader.hash == hash) {
             known.involvement = involvement.min(known.involvement);
         } else {
@@ -341,10 +369,12 @@ impl<'a> Draft<'a> {
                 involvement,
                 files: Vec::new(),
             };
-            for stored in stored.iter() {
+            if let Some(stored) = &stored {
                 for (name, bytes) in stored.products() {
                     let path = product_path(&stored.name, hash, name);
-                    shader.files.extend(self.write(&path, bytes).then_some(path));
+                    if self.write(&path, bytes) {
+                        shader.files.push(path);
+                    }
                 }
             }
             self.record.shaders.push(shader);
@@ -352,9 +382,9 @@ impl<'a> Draft<'a> {
         self.record.shaders.sort_by_key(|shader| shader.involvement);
     }
 
-    /// Rewrites the report, and gives what could not be written.
-    pub(super) fn save(mut self) -> Vec<String> {
-        self.record.notes.extend(self.faults.iter().cloned());
+    /// Rewrites the report, and returns the errors of this edit.
+    fn save(mut self) -> Vec<String> {
+        self.record.notes.extend(self.errors.iter().cloned());
         let json = serde_json::to_vec_pretty(self.record).unwrap_or_default();
         for (name, bytes) in [(CRASH_RECORD, json), (CRASH_TEXT, self.record.text().into_bytes())] {
             self.check(
@@ -362,6 +392,6 @@ impl<'a> Draft<'a> {
                 files::in_folder(self.folder, || files::amend(self.folder, name, &bytes)),
             );
         }
-        self.faults
+        self.errors
     }
 }

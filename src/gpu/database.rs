@@ -1,4 +1,5 @@
-//! Shaders with their compile products, and the driver's debug information, within a memory limit.
+//! The shader database: shaders with their compile products, and the driver's debug information. A
+//! crash folder gets its files from here. The database stays within a memory limit.
 
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{full_binary_file, other_file};
@@ -8,7 +9,7 @@ use std::sync::Arc;
 /// What an entry costs beside its bytes, so that many empty ones also reach the limit.
 const OVERHEAD_BYTES: usize = 128;
 
-/// Names a shader in a tracker: the XXH3-64 hash of its binary. It is 0 from an empty tracker.
+/// Identifies a shader in a tracker, by the XXH3-64 hash of its binary. An empty tracker gives 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShaderId(pub u64);
 
@@ -18,8 +19,12 @@ impl ShaderId {
     }
 }
 
-/// A file's name, and its bytes.
-pub(super) type Product = (String, Arc<[u8]>);
+/// One file of a shader, such as its binary, its source or a source map.
+#[derive(Clone, Debug)]
+pub(super) struct Product {
+    pub(super) file_name: String,
+    pub(super) bytes: Arc<[u8]>,
+}
 
 /// A shader as the database held it when it was looked up.
 #[derive(Clone, Debug)]
@@ -28,13 +33,14 @@ pub struct StoredShader {
     pub(super) name: String,
     /// The binary that the GPU runs comes first.
     pub(super) products: Vec<Product>,
+    /// Every hash that the shader can be looked up by, starting with its id.
     pub(super) hashes: Vec<u64>,
     pub(super) debug_names: Vec<String>,
 }
 
 impl StoredShader {
     pub(super) fn new(name: &str, binary: Product) -> Self {
-        let id = ShaderId(Hash::of(&binary.1).0);
+        let id = ShaderId(Hash::of(&binary.bytes).0);
         Self {
             id,
             name: name.to_owned(),
@@ -44,49 +50,52 @@ impl StoredShader {
         }
     }
 
-    /// Its id.
+    /// The hash of the shader's binary.
     pub fn id(&self) -> ShaderId {
         self.id
     }
 
-    /// The name that it was added under.
+    /// The name that the shader was added under.
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// The binary that the GPU runs, which may be stripped.
     pub fn binary(&self) -> &[u8] {
-        &self.products[0].1
+        &self.products[0].bytes
     }
 
     /// The same binary with its debug information, if that was added.
     pub fn full_binary(&self) -> Option<&[u8]> {
-        let name = self.full_name();
+        let name = self.full_binary_name();
         self.products().find(|(found, _)| *found == name).map(|(_, bytes)| bytes)
     }
 
     /// Every file, by name: the binaries, the source, maps.
     pub fn products(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.products.iter().map(|(name, bytes)| (name.as_str(), &**bytes))
+        self.products.iter().map(|product| (product.file_name.as_str(), &*product.bytes))
     }
 
-    pub(super) fn full_name(&self) -> String {
-        full_binary_file(&self.products[0].0)
+    pub(super) fn full_binary_name(&self) -> String {
+        full_binary_file(&self.products[0].file_name)
     }
 
-    /// A later product replaces one of its name, but never the binary. Each further binary, such
-    /// as the DXIL beside the SPIR-V, can be looked up by its own hash.
+    /// Adds a product, or replaces the one with the same file name in any case of letters. The binary
+    /// is never replaced: a different product with its file name is added under another name.
+    ///
+    /// A further binary, such as the DXIL beside the SPIR-V, also lets the shader be found by that
+    /// binary's hash.
     pub(super) fn add(&mut self, product: Product) {
-        if is_binary(&product.0) {
-            self.add_hash(Hash::of(&product.1).0);
+        if is_binary(&product.file_name) {
+            self.add_hash(Hash::of(&product.bytes).0);
         }
         match self
             .products
             .iter()
-            .position(|(name, _)| name.to_lowercase() == product.0.to_lowercase())
+            .position(|known| known.file_name.to_lowercase() == product.file_name.to_lowercase())
         {
-            Some(0) if self.products[0].1 == product.1 => {}
-            Some(0) => self.add((other_file(&product.0), product.1)),
+            Some(0) if self.products[0].bytes == product.bytes => {}
+            Some(0) => self.add(Product { file_name: other_file(&product.file_name), ..product }),
             Some(at) => self.products[at] = product,
             None => self.products.push(product),
         }
@@ -104,13 +113,12 @@ impl StoredShader {
         }
     }
 
+    /// What the shader counts towards the memory limit.
     fn size(&self) -> usize {
-        let names = self
-            .debug_names
-            .iter()
-            .map(String::len)
-            .chain(self.products.iter().map(|(_, bytes)| bytes.len()));
-        names.map(|bytes| bytes + OVERHEAD_BYTES).sum::<usize>() + 8 * self.hashes.len()
+        let names = self.debug_names.iter().map(String::len);
+        let products = self.products.iter().map(|product| product.bytes.len());
+        names.chain(products).map(|bytes| bytes + OVERHEAD_BYTES).sum::<usize>()
+            + 8 * self.hashes.len()
     }
 }
 
@@ -125,22 +133,26 @@ enum Key {
     DebugInfo(u128),
 }
 
-/// Lookups by a vendor's key scan, since they happen only after a crash.
+/// There is no index by a vendor's hash or by debug name. Those lookups scan all shaders, since they
+/// happen only after a crash.
 #[derive(Default)]
-pub(super) struct Database {
+pub(super) struct ShaderDatabase {
     pub(super) shaders: BTreeMap<ShaderId, StoredShader>,
     pub(super) debug_info: BTreeMap<u128, Arc<[u8]>>,
     oldest_first: VecDeque<Key>,
+    /// The sum of `size_of` over all entries.
     bytes: usize,
 }
 
-impl Database {
-    /// The same binary under a second name is one shader with two debug names.
+impl ShaderDatabase {
+    /// Adds `shader`. If its binary is already known, the known shader gains its name and products.
     pub(super) fn insert(&mut self, shader: StoredShader) {
         if self.shaders.contains_key(&shader.id) {
             return self.edit(shader.id, |known| {
                 known.add_debug_name(&shader.name);
-                shader.products.into_iter().skip(1).for_each(|product| known.add(product));
+                for product in shader.products.into_iter().skip(1) {
+                    known.add(product);
+                }
             });
         }
         self.bytes += shader.size();
@@ -173,10 +185,10 @@ impl Database {
         }
     }
 
-    /// Drops the oldest entries until the rest fit. True if any had to go.
-    pub(super) fn fit(&mut self, limit: usize) -> bool {
+    /// Drops the oldest entries until the rest fit in `limit` bytes. Returns whether any was dropped.
+    pub(super) fn evict_to(&mut self, limit: usize) -> bool {
         let was_over = self.bytes > limit;
-        // One that could never fit must not push out all the others first.
+        // If the newest entry alone is over the limit, it goes first, so that the others can stay.
         if self.oldest_first.back().is_some_and(|newest| self.size_of(*newest) > limit) {
             self.oldest_first.rotate_right(1);
         }

@@ -1,6 +1,9 @@
-//! The markers of the last few frames. Ids never repeat, so an old one cannot pass for a new one.
+//! The markers of the last few frames.
+//!
+//! Ids count up and never repeat, so an old id cannot pass for a new one. An application may make a
+//! marker for every draw, so each frame packs its markers into a few buffers that are used again.
 
-use super::ShaderId;
+use super::database::ShaderId;
 use crate::host_call::host_call;
 use shaderdump_format::crash::MarkerRecord;
 use std::collections::VecDeque;
@@ -8,10 +11,11 @@ use std::fmt::{self, Display, Write};
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_SHADERS: usize = 64;
-/// Bounds the memory of a host that has no frames. A fuller frame takes the next one's room.
+/// Bounds the memory of a host that never calls `next_frame`. A frame with more markers goes on in a
+/// further [`Frame`], which makes the oldest one expire.
 const MAX_MARKERS_PER_FRAME: usize = 1 << 16;
 
-/// Names a marker. It counts from 1, and is 0 from an empty tracker.
+/// Identifies a marker. Ids count from 1, and an empty tracker gives 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MarkerId(pub u64);
 
@@ -19,9 +23,9 @@ pub struct MarkerId(pub u64);
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Marker {
-    /// Its text, up to 256 bytes.
+    /// The marker's text, up to 256 bytes.
     pub name: String,
-    /// The frame in which it was made, from 0.
+    /// The frame in which the marker was made, counting from 0.
     pub frame: u64,
     /// The shaders that the marked work uses, up to 64.
     pub shaders: Vec<ShaderId>,
@@ -31,16 +35,16 @@ pub struct Marker {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Resolved {
-    /// It is in the history.
+    /// The marker is in the history.
     Found(Marker),
-    /// It is older than the history.
+    /// The marker is older than the history.
     Expired,
-    /// This tracker never gave it out.
+    /// This tracker never gave out the id.
     Unknown,
 }
 
 impl Resolved {
-    pub(super) fn record(self, id: MarkerId) -> MarkerRecord {
+    pub(super) fn into_record(self, id: MarkerId) -> MarkerRecord {
         let absent = |expired| MarkerRecord {
             id: id.0,
             name: None,
@@ -58,13 +62,14 @@ impl Resolved {
     }
 }
 
-/// A name formatted on the stack, so that the host's `Display` runs under no lock and allocates nothing.
-pub(super) struct Name {
+/// A marker's name, cut to [`MAX_NAME_BYTES`]. It is formatted on the stack before the history is
+/// locked, so that the host's `Display` runs under no lock, and nothing is allocated.
+pub(super) struct MarkerName {
     bytes: [u8; MAX_NAME_BYTES],
     length: usize,
 }
 
-impl Name {
+impl MarkerName {
     pub(super) fn of(name: &dyn Display) -> Self {
         let mut this = Self { bytes: [0; MAX_NAME_BYTES], length: 0 };
         _ = host_call(|| write!(this, "{name}"));
@@ -72,47 +77,58 @@ impl Name {
     }
 }
 
-impl Write for Name {
+impl Write for MarkerName {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        let room = (MAX_NAME_BYTES - self.length).min(text.len());
-        let fits = (0..=room).rfind(|&cut| text.is_char_boundary(cut)).unwrap_or(0);
+        let limit = (MAX_NAME_BYTES - self.length).min(text.len());
+        let fits = (0..=limit).rfind(|&cut| text.is_char_boundary(cut)).unwrap_or(0);
         self.bytes[self.length..][..fits].copy_from_slice(&text.as_bytes()[..fits]);
         self.length += fits;
         if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
     }
 }
 
-/// Its buffers are used again, so a steady run of frames allocates nothing.
+/// The markers of one frame. The buffers of an expired frame are used again, so a steady run of frames
+/// allocates nothing.
 #[derive(Default)]
 struct Frame {
     number: u64,
+    /// The id of the marker at `ends[0]`. The ids of the others follow without gaps.
     first_id: u64,
-    /// Where each marker's name and shaders end.
-    ends: Vec<(u32, u32)>,
+    ends: Vec<Offsets>,
     names: Vec<u8>,
     shaders: Vec<ShaderId>,
 }
 
-pub(super) struct History {
+/// Where one marker ends in `Frame::names` and `Frame::shaders`, and so where the next one starts.
+#[derive(Clone, Copy, Default)]
+struct Offsets {
+    name: u32,
+    shaders: u32,
+}
+
+pub(super) struct MarkerHistory {
     /// Oldest first, and never empty.
     frames: VecDeque<Frame>,
     capacity: usize,
     next_id: u64,
+    /// The number of the current frame.
     pub(super) frame: u64,
 }
 
-impl History {
+impl MarkerHistory {
     pub(super) fn new(frames: usize) -> Self {
         let capacity = frames.clamp(1, 1024);
         let mut history =
             Self { frames: VecDeque::with_capacity(capacity), capacity, next_id: 1, frame: 0 };
-        history.turn();
+        history.push_frame();
         history
     }
 
-    fn turn(&mut self) {
+    /// Appends an empty [`Frame`] for the current number. If the history is full, its oldest frame expires.
+    fn push_frame(&mut self) {
         let is_full = self.frames.len() == self.capacity;
-        let mut frame = if is_full { self.frames.pop_front() } else { None }.unwrap_or_default();
+        let expired = if is_full { self.frames.pop_front() } else { None };
+        let mut frame = expired.unwrap_or_default();
         (frame.number, frame.first_id) = (self.frame, self.next_id);
         frame.ends.clear();
         frame.names.clear();
@@ -120,19 +136,22 @@ impl History {
         self.frames.push_back(frame);
     }
 
-    pub(super) fn go_to(&mut self, frame: u64) {
+    pub(super) fn begin_frame(&mut self, frame: u64) {
         self.frame = frame;
-        self.turn();
+        self.push_frame();
     }
 
-    pub(super) fn push(&mut self, name: &Name, shaders: &[ShaderId]) -> MarkerId {
+    pub(super) fn push(&mut self, name: &MarkerName, shaders: &[ShaderId]) -> MarkerId {
         if self.frames.back().is_some_and(|frame| frame.ends.len() == MAX_MARKERS_PER_FRAME) {
-            self.turn();
+            self.push_frame();
         }
         if let Some(frame) = self.frames.back_mut() {
             frame.names.extend_from_slice(&name.bytes[..name.length]);
             frame.shaders.extend(shaders.iter().take(MAX_SHADERS));
-            frame.ends.push((frame.names.len() as u32, frame.shaders.len() as u32));
+            frame.ends.push(Offsets {
+                name: frame.names.len() as u32,
+                shaders: frame.shaders.len() as u32,
+            });
         }
         self.next_id += 1;
         MarkerId(self.next_id - 1)
@@ -145,20 +164,22 @@ impl History {
         let Some(frame) = self.frames.iter().rfind(|frame| frame.first_id <= id) else {
             return Resolved::Expired;
         };
-        let at = (id - frame.first_id) as usize;
-        let (start, end) =
-            (at.checked_sub(1).map_or((0, 0), |before| frame.ends[before]), frame.ends[at]);
+        let index = (id - frame.first_id) as usize;
+        let start = if index == 0 { Offsets::default() } else { frame.ends[index - 1] };
+        let end = frame.ends[index];
         Resolved::Found(Marker {
-            name: String::from_utf8_lossy(&frame.names[start.0 as usize..end.0 as usize])
+            name: String::from_utf8_lossy(&frame.names[start.name as usize..end.name as usize])
                 .into_owned(),
             frame: frame.number,
-            shaders: frame.shaders[start.1 as usize..end.1 as usize].to_vec(),
+            shaders: frame.shaders[start.shaders as usize..end.shaders as usize].to_vec(),
         })
     }
 
     /// The last `count` markers that have not expired, oldest first.
     pub(super) fn recent(&self, count: u64) -> Vec<MarkerRecord> {
         let ids = (self.next_id.saturating_sub(count)..self.next_id).map(MarkerId);
-        ids.map(|id| self.resolve(id).record(id)).filter(|marker| marker.name.is_some()).collect()
+        ids.map(|id| self.resolve(id).into_record(id))
+            .filter(|marker| marker.name.is_some())
+            .collect()
     }
 }

@@ -7,7 +7,7 @@
 //! # use shaderdump::gpu::{CrashTracker, TrackerOptions};
 //! # let tracker = CrashTracker::start(shaderdump::registry(), TrackerOptions::new("viewer", "1.2"));
 //!
-//! // Before the device is created. Without the SDK a notice says so, and all else goes on.
+//! // Before the device is created. Without the SDK a notice says so, and the rest still works.
 //! let aftermath = Aftermath::enable(&tracker, AftermathOptions::default());
 //!
 //! // After a loss was reported to the tracker:
@@ -38,7 +38,7 @@ pub const DEVICE_EXTENSIONS: [&CStr; 2] =
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Aftermath's crash dumps, enabled until this is dropped. A process can have one.
+/// Aftermath's crash dumps, enabled until this is dropped. A process can have only one at a time.
 #[must_use = "Aftermath is disabled when this is dropped"]
 pub struct Aftermath(Slot<&'static Session>);
 
@@ -49,11 +49,10 @@ impl Aftermath {
     pub fn enable(tracker: &CrashTracker, options: AftermathOptions<'_>) -> Self {
         let Some(live) = tracker.live() else { return Self(Slot::EMPTY) };
         let session = Sdk::load(&options).and_then(|sdk| Session::enable(sdk, tracker, &options));
-        Self(Slot::new(
-            session
-                .inspect_err(|cause| live.notice(&format!("going on without Aftermath: {cause}")))
-                .ok(),
-        ))
+        if let Err(cause) = &session {
+            live.notice(&format!("going on without Aftermath: {cause}"));
+        }
+        Self(Slot::new(session.ok()))
     }
 
     /// Whether the SDK was loaded and enabled.
@@ -64,33 +63,33 @@ impl Aftermath {
 
     /// After a device loss, waits for the driver's dump and decodes it to JSON.
     ///
-    /// Report the loss to the tracker first. If you have not, this does, so that there is a report
+    /// Report the loss to the tracker first. If you have not, this reports it, so that there is a report
     /// even when no dump comes. Decoding happens here and not in the driver's callback, so that
     /// the report is whole before the decoder can crash.
     #[inline(always)]
     pub fn wait(&self) -> DumpStatus {
-        self.0.get().map_or(DumpStatus::Disabled, |session| wait_for_dump(session))
+        let Some(session) = self.0.get() else { return DumpStatus::Disabled };
+        wait_for_dump(session)
     }
 }
 
 #[cold]
 fn wait_for_dump(session: &'static Session) -> DumpStatus {
     let Some(tracker) = session.tracker() else { return DumpStatus::Disabled };
-    let (crash, start, mut status) = (tracker.latest_loss(), Instant::now(), DumpStatus::TimedOut);
-    crash.risk("waiting for Aftermath's dump", || {
-        while status == DumpStatus::TimedOut {
+    let crash = tracker.latest_loss();
+    let start = Instant::now();
+    let mut status = DumpStatus::TimedOut;
+    crash.run_risky_step("waiting for Aftermath's dump", || {
+        loop {
             status = session.sdk.status();
-            if status == DumpStatus::TimedOut {
-                if start.elapsed() >= session.timeout {
+            match status {
+                DumpStatus::Failed => return Err("the driver could not collect one".to_owned()),
+                DumpStatus::TimedOut if start.elapsed() >= session.timeout => {
                     return Err(format!("none came in {:?}", session.timeout));
                 }
-                std::thread::sleep(POLL_INTERVAL);
+                DumpStatus::TimedOut => std::thread::sleep(POLL_INTERVAL),
+                DumpStatus::Finished | DumpStatus::Disabled => return Ok(()),
             }
-        }
-        if status == DumpStatus::Failed {
-            Err("the driver could not collect one".to_owned())
-        } else {
-            Ok(())
         }
     });
     decode_pending(session);

@@ -1,4 +1,5 @@
-//! The SDK's functions.
+//! Loads the SDK's library and declares its functions. What differs between releases of the SDK cannot
+//! be asked of the library, so the host states it in [`AftermathOptions`].
 
 use crate::os;
 use libloading::Library;
@@ -7,17 +8,17 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-pub(super) type User = *mut c_void;
-pub(super) type Bytes = *const c_void;
-pub(super) type SetData = unsafe extern "C" fn(Bytes, u32);
+pub(super) type UserData = *mut c_void;
+pub(super) type DataPtr = *const c_void;
+pub(super) type SetData = unsafe extern "C" fn(DataPtr, u32);
 pub(super) type AddDescription = unsafe extern "C" fn(u32, *const c_char);
-type OnData = unsafe extern "C" fn(Bytes, u32, User);
-type OnDescription = unsafe extern "C" fn(AddDescription, User);
-type Lookup = unsafe extern "C" fn(Bytes, SetData, User);
+type OnData = unsafe extern "C" fn(DataPtr, u32, UserData);
+type OnDescription = unsafe extern "C" fn(AddDescription, UserData);
+type Lookup = unsafe extern "C" fn(DataPtr, SetData, UserData);
 
 #[repr(C)]
 struct SpirvCode {
-    data: Bytes,
+    data: DataPtr,
     size: u32,
 }
 
@@ -32,7 +33,8 @@ pub(super) const KNOWN_VERSIONS: [u32; 4] = [0x21b, 0x217, 0x214, 0x20f];
 pub(super) const VERSION_MISMATCH: u32 = 0xBAD0_0001;
 
 pub(super) struct Sdk {
-    /// The one that it was last enabled with. A callback may come before that call returns.
+    /// The API version of the latest call of `enable`. It is stored before that call, since a callback
+    /// may come before the call returns.
     pub(super) version: AtomicU32,
     /// The marker callback is untyped, since it has two forms.
     pub(super) enable: unsafe extern "C" fn(
@@ -43,20 +45,29 @@ pub(super) struct Sdk {
         OnData,
         OnDescription,
         *const c_void,
-        User,
+        UserData,
     ) -> u32,
     pub(super) disable: unsafe extern "C" fn() -> u32,
-    pub(super) create_decoder: unsafe extern "C" fn(u32, Bytes, u32, *mut *mut c_void) -> u32,
+    pub(super) create_decoder: unsafe extern "C" fn(u32, DataPtr, u32, *mut *mut c_void) -> u32,
     pub(super) destroy_decoder: unsafe extern "C" fn(*mut c_void) -> u32,
-    pub(super) generate_json:
-        unsafe extern "C" fn(*mut c_void, u32, u32, Lookup, Lookup, Lookup, User, *mut u32) -> u32,
+    pub(super) generate_json: unsafe extern "C" fn(
+        *mut c_void,
+        u32,
+        u32,
+        Lookup,
+        Lookup,
+        Lookup,
+        UserData,
+        *mut u32,
+    ) -> u32,
     pub(super) get_json: unsafe extern "C" fn(*mut c_void, u32, *mut u8) -> u32,
     get_status: unsafe extern "C" fn(*mut u32) -> u32,
-    get_debug_info_id: unsafe extern "C" fn(u32, Bytes, u32, *mut [u64; 2]) -> u32,
+    get_debug_info_id: unsafe extern "C" fn(u32, DataPtr, u32, *mut [u64; 2]) -> u32,
     get_hash: unsafe extern "C" fn(u32, *const SpirvCode, *mut u64) -> u32,
     get_debug_name: unsafe extern "C" fn(u32, *const SpirvCode, *const SpirvCode, *mut u8) -> u32,
 }
 
+/// Turns a `GFSDK_Aftermath_Result` that is a failure into a message.
 pub(super) fn check(result: u32) -> Result<(), String> {
     if result & 0xFFF0_0000 != 0xBAD0_0000 {
         return Ok(());
@@ -75,6 +86,7 @@ pub(super) fn check(result: u32) -> Result<(), String> {
     Err(format!("{meaning} ({result:#x})"))
 }
 
+/// The SDK identifies debug information by two 64-bit numbers, and the tracker by one of 128 bits.
 pub(super) fn joined_id([high, low]: [u64; 2]) -> u128 {
     u128::from(high) << 64 | u128::from(low)
 }
@@ -98,7 +110,7 @@ impl Sdk {
                 path.display()
             )
         })?;
-        // Never unloaded, since the driver's threads and a hung decoder may still be in it.
+        // The library is never unloaded, since the driver's threads and a hung decoder may still be in it.
         let library = std::mem::ManuallyDrop::new(library);
         macro_rules! function {
             ($name:literal) => {
@@ -133,7 +145,8 @@ impl Sdk {
         self.version.load(Relaxed)
     }
 
-    /// `TimedOut` while there is no end yet.
+    /// Asks how far the driver is with its dump. The result is `TimedOut` until the driver has finished
+    /// or failed.
     pub(super) fn status(&self) -> DumpStatus {
         let mut status = 0;
         // SAFETY: `status` is valid to write to.
@@ -167,7 +180,7 @@ impl Sdk {
     }
 
     pub(super) fn spirv_debug_name(&self, full: &[u8], stripped: &[u8]) -> Option<String> {
-        // The name is said to take 128 bytes.
+        // The SDK is said to write 128 bytes. The buffer is larger in case a release writes more.
         let mut name = [0_u8; 1024];
         // SAFETY: all pointers are valid for the call.
         check(unsafe {
@@ -209,7 +222,7 @@ pub enum MarkerForm {
     ResolveFunction,
 }
 
-/// For [`Aftermath::enable`](super::Aftermath::enable).
+/// The options of [`Aftermath::enable`](super::Aftermath::enable).
 #[derive(Clone, Copy, Debug)]
 pub struct AftermathOptions<'a> {
     pub(super) library: Option<&'a Path>,
@@ -247,7 +260,7 @@ impl<'a> AftermathOptions<'a> {
     }
 
     /// `GFSDK_Aftermath_Version_API` of the SDK's header, which is `major << 8 | minor`. The setting
-    /// `AFTERMATH_VERSION` is stronger. If the SDK refuses both, the known versions are tried.
+    /// `AFTERMATH_VERSION` is tried first. If the SDK refuses both, the known versions are tried.
     #[must_use]
     pub const fn api_version(self, version: u32) -> Self {
         Self { api_version: Some(version), ..self }
@@ -256,7 +269,8 @@ impl<'a> AftermathOptions<'a> {
     /// By default [`MarkerForm::Unknown`], which is safe with any SDK.
     ///
     /// # Safety
-    /// The form is that of the SDK that will be loaded. With the other, its call would corrupt memory.
+    /// `form` is that of the SDK that will be loaded. With the wrong form, the SDK's call of the
+    /// callback would corrupt memory.
     #[must_use]
     pub const unsafe fn marker_form(self, form: MarkerForm) -> Self {
         Self { marker_form: form, ..self }

@@ -1,9 +1,10 @@
-//! The four callbacks that the driver makes, on threads of its own.
+//! Enables the SDK, and answers the four callbacks that the driver makes on its own threads: for a
+//! crash dump, for a shader's debug information, for the application's description and for a marker.
 
 use super::sdk::{
-    AddDescription, Bytes, KNOWN_VERSIONS, Sdk, SetData, User, VERSION_MISMATCH, check,
+    AddDescription, AftermathOptions, DataPtr, KNOWN_VERSIONS, MarkerForm, Sdk, SetData, UserData,
+    VERSION_MISMATCH, check,
 };
-use super::{AftermathOptions, MarkerForm};
 use crate::gpu::{Crash, CrashTracker, MarkerId, Resolved};
 use crate::host_call::host_call;
 use crate::os::locks::Mutex;
@@ -13,23 +14,33 @@ use std::ffi::{CString, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+/// The SDK's flag that makes it hand over debug information only after a crash.
 const DEFER_DEBUG_INFO: u32 = 1;
+/// The first key of a description that the SDK leaves to the application.
 const FIRST_OWN_KEY: u32 = 0x10000;
 
-/// What the callbacks' user pointer leads to. It is never freed, as a callback may come late.
+/// A dump that is saved and not yet decoded.
+pub(super) struct PendingDump {
+    pub(super) crash: Crash,
+    pub(super) bytes: Vec<u8>,
+}
+
+/// What the callbacks' user pointer points to. A session is never freed, since a callback may still
+/// come after the SDK is disabled.
 pub(super) struct Session {
     pub(super) sdk: Sdk,
     pub(super) timeout: Duration,
     pub(super) decoder_flags: u32,
-    /// Dumps that are saved and not yet decoded.
-    pub(super) pending: Mutex<Vec<(Crash, Vec<u8>)>>,
-    /// `None` once disabled.
+    pub(super) pending: Mutex<Vec<PendingDump>>,
+    /// `None` once the SDK is disabled, so that the leaked session does not keep the tracker alive.
     tracker: Mutex<Option<CrashTracker>>,
-    /// The older marker callback hands out text that must outlive the call.
+    /// The texts that `on_marker_by_pointer` has handed out, which must outlive that call.
     marker_texts: Mutex<BTreeMap<MarkerId, Vec<u8>>>,
 }
 
 impl Session {
+    /// Enables the SDK with the first API version that it accepts. The versions are tried in this order:
+    /// the setting `AFTERMATH_VERSION`, the one in `options`, and then [`KNOWN_VERSIONS`].
     pub(super) fn enable(
         sdk: Sdk,
         tracker: &CrashTracker,
@@ -51,11 +62,12 @@ impl Session {
         let (sdk, user) = (&session.sdk, std::ptr::from_ref(session).cast_mut().cast());
         let enable = |version: u32| {
             sdk.version.store(version, Relaxed);
-            // The marker's form was vouched for with one version, and another's may differ.
-            let is_vouched_for = options.api_version.is_none_or(|given| given == version);
-            let on_marker = if is_vouched_for { on_marker } else { std::ptr::null() };
+            // The host stated the marker callback's form for its own version of the SDK. Another version
+            // may have the other form, and so gets no marker callback.
+            let is_form_known = options.api_version.is_none_or(|given| given == version);
+            let on_marker = if is_form_known { on_marker } else { std::ptr::null() };
             let (apis, flags) = (options.apis, DEFER_DEBUG_INFO);
-            // SAFETY: the callbacks have the SDK's signatures, and `user` stays valid for good.
+            // SAFETY: the callbacks have the SDK's signatures, and `user` is never freed.
             unsafe {
                 (sdk.enable)(
                     version,
@@ -69,19 +81,26 @@ impl Session {
                 )
             }
         };
-        let set =
+        let setting =
             tracker.live().and_then(|live| live.registry.setup().layers.common.aftermath_version);
-        let versions = set.into_iter().chain(options.api_version).chain(KNOWN_VERSIONS);
-        let enabled = versions
-            .map(enable)
-            .find(|result| *result != VERSION_MISMATCH)
-            .unwrap_or(VERSION_MISMATCH);
-        check(enabled).inspect_err(|_| drop(session.tracker.lock().take())).map(|()| session)
+        let mut result = VERSION_MISMATCH;
+        for version in setting.into_iter().chain(options.api_version).chain(KNOWN_VERSIONS) {
+            result = enable(version);
+            if result != VERSION_MISMATCH {
+                break;
+            }
+        }
+        if let Err(cause) = check(result) {
+            drop(session.tracker.lock().take());
+            return Err(cause);
+        }
+        Ok(session)
     }
 
     pub(super) fn disable(&self) {
-        // SAFETY: it takes nothing, and was enabled by this session.
+        // SAFETY: the function has no arguments, and this session enabled the SDK.
         unsafe { (self.sdk.disable)() };
+        // The tracker is dropped after the lock is released.
         let tracker = self.tracker.lock().take();
         drop(tracker);
     }
@@ -91,20 +110,25 @@ impl Session {
     }
 }
 
-/// Runs a callback's body. No panic may cross into the driver.
+/// Runs a callback's body, unless the session is disabled. A panic is caught, since it must not unwind
+/// into the driver.
 ///
 /// # Safety
-/// `user` is the pointer that `enable` gave.
-unsafe fn with_tracker(user: User, body: impl FnOnce(&Session, &CrashTracker)) {
+/// `user` is the pointer that `Session::enable` gave to the SDK.
+unsafe fn with_tracker(user: UserData, body: impl FnOnce(&Session, &CrashTracker)) {
     // SAFETY: by this function's contract.
     if let Some(session) = unsafe { user.cast::<Session>().as_ref() } {
-        _ = host_call(|| session.tracker().map(|tracker| body(session, &tracker)));
+        _ = host_call(|| {
+            if let Some(tracker) = session.tracker() {
+                body(session, &tracker);
+            }
+        });
     }
 }
 
 /// # Safety
 /// `data` is null, or `size` bytes that last for `'a`.
-unsafe fn slice<'a>(data: Bytes, size: u32) -> &'a [u8] {
+unsafe fn slice<'a>(data: DataPtr, size: u32) -> &'a [u8] {
     if data.is_null() {
         return &[];
     }
@@ -112,33 +136,34 @@ unsafe fn slice<'a>(data: Bytes, size: u32) -> &'a [u8] {
     unsafe { std::slice::from_raw_parts(data.cast(), size as usize) }
 }
 
-unsafe extern "C" fn on_dump(data: Bytes, size: u32, user: User) {
+unsafe extern "C" fn on_dump(data: DataPtr, size: u32, user: UserData) {
     // SAFETY: the SDK passes our pointer back, and data that lasts for the call.
     unsafe {
         with_tracker(user, |session, tracker| {
             let crash = tracker.add_crash_dump("nv-gpudmp", slice(data, size));
-            session.pending.lock().push((crash, slice(data, size).to_vec()));
+            session.pending.lock().push(PendingDump { crash, bytes: slice(data, size).to_vec() });
         });
     }
 }
 
-unsafe extern "C" fn on_debug_info(data: Bytes, size: u32, user: User) {
+unsafe extern "C" fn on_debug_info(data: DataPtr, size: u32, user: UserData) {
     // SAFETY: as in `on_dump`.
     unsafe {
         with_tracker(user, |session, tracker| {
             let info = slice(data, size);
-            // Without its id no tool finds it by itself, but it is not lost.
+            // If the SDK gives no id, the hash stands in. No tool then finds the file by itself, but the
+            // file is still saved.
             let id = session.sdk.debug_info_id(info).unwrap_or_else(|_| Hash::of(info).0.into());
             tracker.add_debug_info(id, info);
         });
     }
 }
 
-unsafe extern "C" fn on_description(add: AddDescription, user: User) {
+unsafe extern "C" fn on_description(add: AddDescription, user: UserData) {
     // SAFETY: the SDK passes our pointer back, and `add` copies the string.
     unsafe {
         with_tracker(user, |_, tracker| {
-            // The application's name and version come first, and have keys of their own.
+            // The application's name and version come first, and the SDK has keys 1 and 2 for them.
             for (key, (name, value)) in
                 [1, 2].into_iter().chain(FIRST_OWN_KEY..).zip(tracker.description())
             {
@@ -149,9 +174,13 @@ unsafe extern "C" fn on_description(add: AddDescription, user: User) {
     }
 }
 
-/// A marker with a size holds its own data, and is none of ours.
-fn marker_text(tracker: &CrashTracker, marker: Bytes, size: u32) -> Option<(MarkerId, Vec<u8>)> {
-    let id = Some(MarkerId(marker.addr() as u64)).filter(|_| size == 0)?;
+/// Returns the text for a marker that the driver found. The tracker's markers are ids in place of the
+/// pointer, with a size of 0. A marker with a size holds its own data, and is someone else's.
+fn marker_text(tracker: &CrashTracker, marker: DataPtr, size: u32) -> Option<(MarkerId, Vec<u8>)> {
+    if size != 0 {
+        return None;
+    }
+    let id = MarkerId(marker.addr() as u64);
     match tracker.resolve(id) {
         Resolved::Found(marker) => Some((id, marker.name.into_bytes())),
         Resolved::Expired => Some((id, format!("expired marker #{}", id.0).into_bytes())),
@@ -159,7 +188,13 @@ fn marker_text(tracker: &CrashTracker, marker: Bytes, size: u32) -> Option<(Mark
     }
 }
 
-unsafe extern "C" fn on_marker_by_call(marker: Bytes, size: u32, user: User, resolve: SetData) {
+/// The marker callback for [`MarkerForm::ResolveFunction`].
+unsafe extern "C" fn on_marker_by_call(
+    marker: DataPtr,
+    size: u32,
+    user: UserData,
+    resolve: SetData,
+) {
     // SAFETY: the SDK passes our pointer back, and `resolve` copies the text.
     unsafe {
         with_tracker(user, |_, tracker| {
@@ -170,15 +205,16 @@ unsafe extern "C" fn on_marker_by_call(marker: Bytes, size: u32, user: User, res
     }
 }
 
+/// The marker callback for [`MarkerForm::OutParameters`].
 unsafe extern "C" fn on_marker_by_pointer(
-    marker: Bytes,
+    marker: DataPtr,
     size: u32,
-    user: User,
-    data: *mut Bytes,
+    user: UserData,
+    data: *mut DataPtr,
     data_size: *mut u32,
 ) {
-    // SAFETY: the SDK passes our pointer back, and two that are valid to write to. A text is never
-    // changed or freed once it is in the map.
+    // SAFETY: the SDK passes our pointer back, and `data` and `data_size` are valid to write to.
+    // A text is never changed or freed once it is in `marker_texts`.
     unsafe {
         with_tracker(user, |session, tracker| {
             if let Some((id, text)) = marker_text(tracker, marker, size) {

@@ -1,7 +1,7 @@
 //! Vulkan, through [`ash`]: breadcrumbs on any driver, NV checkpoints, and `VK_EXT_device_fault`.
 //!
-//! `examples/device_lost` shows the whole. What these read after a loss has met only lavapipe and
-//! test doubles, never a real driver.
+//! `examples/device_lost` is a complete example. The code that runs after a loss has been tested only
+//! on lavapipe and on test doubles, never on a hardware driver.
 #![allow(unsafe_code)]
 
 mod breadcrumbs;

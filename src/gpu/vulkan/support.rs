@@ -6,7 +6,7 @@ use ash::{amd, ext, nv, vk};
 use std::ffi::{CStr, c_char};
 use std::fmt;
 
-/// The diagnostic extensions and features of a physical device. It has none in a stripped build.
+/// The diagnostic extensions and features of a physical device. A stripped build finds none.
 #[derive(Default)]
 pub struct Support {
     pub(super) checkpoints: bool,
@@ -19,7 +19,7 @@ pub struct Support {
 }
 
 impl Support {
-    /// Asks the device. `for_aftermath` adds `VK_NV_device_diagnostics_config`, which Aftermath
+    /// Asks the device what it has. `for_aftermath` adds `VK_NV_device_diagnostics_config`, which Aftermath
     /// needs and which slows the driver.
     ///
     /// # Safety
@@ -76,7 +76,7 @@ impl Support {
         self
     }
 
-    /// Leaves out the vendor's binary of a device fault. While that is asked for, RADV writes no
+    /// Leaves out the vendor's binary of a device fault. While that binary is enabled, RADV writes no
     /// hang folder of its own.
     #[must_use]
     #[inline(always)]
@@ -109,7 +109,7 @@ impl Support {
         &'a mut self,
         mut info: vk::DeviceCreateInfo<'a>,
     ) -> vk::DeviceCreateInfo<'a> {
-        // A link left from an earlier call would drag its chain in.
+        // An earlier call may have left `p_next` set, and `push_next` would append that old chain too.
         if let Some(fault) = &mut self.fault {
             fault.p_next = std::ptr::null_mut();
             info = info.push_next(fault);
