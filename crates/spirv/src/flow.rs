@@ -3,8 +3,8 @@
 //! As everywhere here, nothing is validated. A block ends where the next one begins, whether or not it
 //! has a terminator, and a branch to an id that is no label of its function is no edge.
 
-use super::instruction::{Id, Instruction, Value};
-use super::module::Module;
+use crate::instruction::{Id, Instruction, Value};
+use crate::module::Module;
 use rspirv::spirv::Op;
 use std::collections::HashMap;
 use std::ops::Range;

@@ -1,9 +1,10 @@
 //! What opcodes and operands mean. The data is rspirv's; its parser is not used, since it stops at the
 //! first thing that it does not know.
 
-use super::debug_kinds;
 use rspirv::binary::Disassemble;
 use rspirv::dr::Operand;
+use rspirv::grammar::debuginfo::ExtOperandKind as Old;
+use rspirv::grammar::opencl_debuginfo_100::ExtOperandKind as New;
 use rspirv::grammar::{
     self, ExtInstOp, ExtendedInstruction, INSTRUCTION_TABLE, InstructionTable, LogicalOperand,
     OperandKind, OperandQuantifier,
@@ -137,7 +138,7 @@ pub(super) fn may_have_parameters(kind: OperandKind) -> bool {
 
 impl Enumerant {
     pub(super) fn new(kind: OperandKind, value: u32) -> Option<Self> {
-        let is_known = typed(kind, value).is_some() || debug_kinds::name(kind, value).is_some();
+        let is_known = typed(kind, value).is_some() || debug_info_name(kind, value).is_some();
         is_known.then_some(Self { kind, value })
     }
 
@@ -156,6 +157,87 @@ impl Enumerant {
 impl fmt::Display for Enumerant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let core = typed(self.kind, self.value).as_ref().map(spelling);
-        f.write_str(&core.or_else(|| debug_kinds::name(self.kind, self.value)).unwrap_or_default())
+        f.write_str(&core.or_else(|| debug_info_name(self.kind, self.value)).unwrap_or_default())
     }
+}
+
+/// By bit, from the lowest.
+const DEBUG_FLAGS: [&str; 17] = [
+    "FlagIsProtected",
+    "FlagIsPrivate",
+    "FlagIsLocal",
+    "FlagIsDefinition",
+    "FlagFwdDecl",
+    "FlagArtificial",
+    "FlagExplicit",
+    "FlagPrototyped",
+    "FlagObjectPointer",
+    "FlagStaticMember",
+    "FlagIndirectVariable",
+    "FlagLValueReference",
+    "FlagRValueReference",
+    "FlagIsOptimized",
+    "FlagIsEnumClass",
+    "FlagTypePassByValue",
+    "FlagTypePassByReference",
+];
+
+// The other lists are by value, from 0.
+const DEBUG_ENCODINGS: &[&str] = &[
+    "Unspecified",
+    "Address",
+    "Boolean",
+    "Float",
+    "Signed",
+    "SignedChar",
+    "Unsigned",
+    "UnsignedChar",
+];
+const DEBUG_COMPOSITES: &[&str] = &["Class", "Structure", "Union"];
+const DEBUG_QUALIFIERS: &[&str] = &["ConstType", "VolatileType", "RestrictType", "AtomicType"];
+const DEBUG_OPERATIONS: &[&str] = &[
+    "Deref",
+    "Plus",
+    "Minus",
+    "PlusUconst",
+    "BitPiece",
+    "Swap",
+    "Xderef",
+    "StackValue",
+    "Constu",
+    "Fragment",
+];
+const DEBUG_IMPORTS: &[&str] = &["ImportedModule", "ImportedDeclaration"];
+
+fn debug_info_flags(value: u32) -> Option<String> {
+    let set = (0..).zip(DEBUG_FLAGS).filter(|(bit, _)| value >> bit & 1 == 1);
+    match value {
+        0 => Some("None".to_owned()),
+        _ if value >> DEBUG_FLAGS.len() != 0 => None,
+        _ => Some(set.map(|(_, name)| name).collect::<Vec<_>>().join("|")),
+    }
+}
+
+fn debug_info_name(kind: OperandKind, value: u32) -> Option<String> {
+    use OperandKind::{Debuginfo, OpenclDebuginfo100 as OpenCl};
+    let (names, index) = match kind {
+        Debuginfo(Old::DebugInfoFlags) | OpenCl(New::DebugInfoFlags) => {
+            return debug_info_flags(value);
+        }
+        // The older set leaves out the value 3.
+        Debuginfo(Old::DebugBaseTypeAttributeEncoding) if value != 3 => {
+            (DEBUG_ENCODINGS, value - u32::from(value > 3))
+        }
+        OpenCl(New::DebugBaseTypeAttributeEncoding) => (DEBUG_ENCODINGS, value),
+        Debuginfo(Old::DebugCompositeType) | OpenCl(New::DebugCompositeType) => {
+            (DEBUG_COMPOSITES, value)
+        }
+        Debuginfo(Old::DebugTypeQualifier) | OpenCl(New::DebugTypeQualifier) => {
+            (DEBUG_QUALIFIERS, value)
+        }
+        Debuginfo(Old::DebugOperation) | OpenCl(New::DebugOperation) => (DEBUG_OPERATIONS, value),
+        OpenCl(New::DebugImportedEntity) => (DEBUG_IMPORTS, value),
+        _ => return None,
+    };
+    names.get(index as usize).map(|name| (*name).to_owned())
 }

@@ -3,8 +3,6 @@
 //! [`Module::read`] decodes any bytes, once. Listings, line information, control flow and id matching
 //! all work on that result, and none of them walks the words again.
 
-mod debug_kinds;
-mod decode;
 pub mod flow;
 pub mod grammar;
 mod instruction;
@@ -12,10 +10,9 @@ pub mod lines;
 pub mod listing;
 pub mod matching;
 mod module;
-mod names;
 mod number;
 
 pub use instruction::{Id, Instruction, Operand, Text, Value};
+pub use listing::Names;
 pub use module::{ByteOrder, Damage, Header, Module};
-pub use names::Names;
 pub use number::Number;

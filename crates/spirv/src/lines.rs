@@ -4,8 +4,8 @@
 //! by `OpSource`, or by the `DebugSource` of that set or of `OpenCL.DebugInfo.100`. A module may take
 //! its lines from one of these and its text from another, so they are joined by the file's name.
 
-use super::instruction::{Id, Instruction, Value};
-use super::module::{Damage, Module};
+use crate::instruction::{Id, Instruction, Value};
+use crate::module::{Damage, Module};
 use anyhow::{Context, Result, bail};
 use rspirv::grammar::ExtInstOp::{
     NonsemanticShaderDebuginfo100 as Shader, OpenclDebuginfo100 as OpenCl,

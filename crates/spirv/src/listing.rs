@@ -4,10 +4,10 @@
 //! Whatever a valid module cannot vary is therefore printed as soon as it does vary: the byte order,
 //! the reserved parts of the header, the padding of a string, and all that follows a bad word count.
 
-use super::instruction::{Id, Instruction, Text, Value};
-use super::module::{ByteOrder, Damage, Header, Module};
-use super::names::Names;
+use crate::instruction::{Id, Instruction, Text, Value};
+use crate::module::{ByteOrder, Damage, Header, Module};
 use rspirv::spirv::Op;
+use std::collections::HashMap;
 use std::fmt::{self, Write};
 
 /// The column at which opcodes start, if the result's id is short enough.
@@ -183,5 +183,38 @@ impl Printer<'_> {
             self.word("; the last bytes are");
             module.partial_word.iter().for_each(|byte| self.word(format_args!("{byte:02x}")));
         }
+    }
+}
+
+/// A name is repeated at every use, so a long one would swamp the listing.
+const LONGEST_NAME: usize = 40;
+
+/// By default every id is bare, as `%12`.
+#[derive(Clone, Debug, Default)]
+pub struct Names(HashMap<Id, String>);
+
+impl Names {
+    /// Ids with an `OpName` become `%color.12`. The number stays, since names repeat and since
+    /// validators cite it.
+    pub fn of(module: &Module) -> Self {
+        let mut names = HashMap::new();
+        for instruction in module.instructions.iter().filter(|i| i.op() == Some(Op::Name)) {
+            let Some((id, name)) = instruction.id(0).zip(instruction.text(1)) else { continue };
+            // glslang appends a function's signature, as in `scale(u1;`.
+            let name: String = String::from_utf8_lossy(name)
+                .chars()
+                .take_while(|c| *c != '(')
+                .map(|c| if c.is_alphanumeric() { c } else { '_' })
+                .take(LONGEST_NAME)
+                .collect();
+            if !name.is_empty() {
+                names.entry(id).or_insert(name);
+            }
+        }
+        Self(names)
+    }
+
+    pub fn spell(&self, id: Id) -> String {
+        self.0.get(&id).map_or_else(|| id.to_string(), |name| format!("%{name}.{}", id.0))
     }
 }

@@ -9,8 +9,7 @@
 //! operands, and each of those keeps all bits of its words. Nothing here is validated: an id may be
 //! defined twice or never.
 
-use super::decode::Decoder;
-use super::instruction::Instruction;
+use crate::instruction::{Decoder, Instruction};
 use shaderdump_format::spirv::{self as format, BadWordCount, HEADER_WORDS, MAGIC};
 use std::fmt;
 

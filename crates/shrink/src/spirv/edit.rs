@@ -5,9 +5,8 @@
 //! gives each a substitute or a constant, or else removes it too. An id that dangled before the
 //! edit is left alone, since it may be the cause of the failure.
 
-use super::draft::Draft;
-use super::instruction::{Instruction, Key, Role, Word};
-use super::outline::Outline;
+use super::analysis::Outline;
+use super::module::{Draft, Instruction, Key, Role, Word};
 use rspirv::spirv::{Capability, Op};
 use shaderdump_spirv::{Header, Id};
 use std::collections::{HashMap, HashSet};

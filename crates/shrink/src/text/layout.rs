@@ -4,8 +4,7 @@
 //! preprocessor line, and in text that goes by lines, a space may have a meaning, so there tokens
 //! touch just where they did in the input. A token that still has its gap gets exactly that.
 
-use super::brackets::Brackets;
-use super::shape::{Shape, goes_on_after, is_block, is_parted_by_commas};
+use super::syntax::{Brackets, Shape, goes_on_after, is_block, is_parted_by_commas};
 use super::token::{Bracket, Kind, Spacing, Token, is_line_break};
 
 const INDENT: usize = 4;

@@ -16,32 +16,27 @@
 //! A try takes time in proportion to the text, and so may the work between two tries. Anything
 //! that is done for each token, statement or edit must therefore not walk the text again.
 
-mod brackets;
-mod draft;
+mod blocks;
+mod declarations;
 mod edit;
+mod expressions;
 mod layout;
 mod lex;
-mod names;
-mod outline;
-mod passes;
-mod prune;
-mod shape;
-mod templates;
+mod parse;
+mod reducer;
+mod statements;
+mod syntax;
 mod token;
-mod trials;
+mod unstructured;
 
 use crate::search::{Search, Stopped};
-use draft::Draft;
 use layout::render;
 use lex::{Comments, lex};
-use passes::{
-    blocks, conditionals, declarations, expressions, nesting, runs, statements, trivia, values,
-};
-use prune::prune;
-use shape::Shape;
+use parse::Draft;
+use reducer::{Trials, prune};
 use std::cell::LazyCell;
+use syntax::Shape;
 use token::Token;
-use trials::Trials;
 
 /// Three or four are usual. The search would end without this limit, since each change lowers the
 /// [`edit::Weight`]. But a round tries every edit again, so a judge that lets one more go in each
@@ -56,7 +51,7 @@ pub fn shrink(search: &mut Search<'_>) -> Result<(), Stopped> {
         let before = trials.search.best();
         trials.forget_refusals();
         while step(&mut trials)? {}
-        trivia::shorten(&mut trials)?;
+        unstructured::shorten(&mut trials)?;
         if trials.search.best() == before {
             break;
         }
@@ -73,7 +68,7 @@ fn first_draft(search: &mut Search<'_>) -> Result<Draft, Stopped> {
         let mut tokens = lex(&input, comments);
         let shape = Shape::of(&tokens);
         if !keeps_remarks {
-            tokens = trivia::without_remarks(&tokens);
+            tokens = unstructured::without_remarks(&tokens);
         }
         let tokens = Vec::from_iter(tokens.into_iter().map(|token| Token { gap: None, ..token }));
         let text = render(&tokens, shape);
@@ -94,22 +89,24 @@ fn step(trials: &mut Trials) -> Result<bool, Stopped> {
     let draft = &*draft;
     let each = || in_reach.iter().copied();
     let code = || each().filter(|_| draft.shape == Shape::Braced);
-    let constructors = LazyCell::new(|| values::constructors(draft));
+    let constructors = LazyCell::new(|| expressions::constructors(draft));
     let rewrites = |index: usize| {
         let (lifts, trims) = (blocks::lifts(draft, index), declarations::trims(draft, index));
         let simplifications = expressions::simplifications(draft, index, &constructors);
         lifts.into_iter().chain(trims).chain(simplifications)
     };
-    Ok(trials.try_new(nesting::cuts(draft).into_iter())?
+    Ok(trials.try_new(blocks::cuts(draft).into_iter())?
         || prune(trials, statements::unused)?
-        || prune(trials, conditionals::whole)?
-        || trials.try_new(conditionals::branches(draft))?
-        || prune(trials, trivia::remarks)?
-        || prune(trials, trivia::gaps)?
-        || prune(trials, |trials| runs::items_of_long_rows(trials, &statements::in_reach(trials)))?
+        || prune(trials, blocks::whole)?
+        || trials.try_new(blocks::branches(draft))?
+        || prune(trials, unstructured::remarks)?
+        || prune(trials, unstructured::gaps)?
+        || prune(trials, |trials| {
+            unstructured::items_of_long_rows(trials, &statements::in_reach(trials))
+        })?
         || trials.try_new(code().flat_map(rewrites))?
         || prune(trials, statements::in_use)?
         || trials.try_new(code().flat_map(|index| declarations::inlinings(draft, index)))?
-        || trials.try_new(each().flat_map(|index| runs::short_runs(draft, index)))?
+        || trials.try_new(each().flat_map(|index| unstructured::short_runs(draft, index)))?
         || trials.try_new(code().flat_map(|index| expressions::abbreviations(draft, index)))?)
 }

@@ -11,16 +11,13 @@
 //! [`MatchInput`] and [`partners`] know nothing of SPIR-V, and serve text IRs too.
 
 mod align;
-mod partners;
-mod sketch;
+mod matcher;
 
-pub use partners::match_ids;
-pub use sketch::{LineRole, MatchInput};
+pub use matcher::{LineRole, MatchInput, match_ids};
 
-use super::instruction::{Id, Instruction, Value};
-use super::listing::print_without_bound;
-use super::module::Module;
-use super::names::Names;
+use crate::instruction::{Id, Instruction, Value};
+use crate::listing::{Names, print_without_bound};
+use crate::module::Module;
 use rspirv::spirv::Op;
 use std::collections::HashSet;
 

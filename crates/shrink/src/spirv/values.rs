@@ -1,9 +1,9 @@
 //! Steps that give the users of a value a simpler one, and so free all that it was computed from.
 
-use super::super::edit::{Edit, simple_constant};
-use super::super::instruction::{Instruction, Role};
-use super::super::outline::Outline;
-use super::step::{Site, Step};
+use super::analysis::Outline;
+use super::edit::{Edit, simple_constant};
+use super::module::{Instruction, Role};
+use super::sweep::{Site, Step};
 use rspirv::spirv::{Decoration, Op};
 use shaderdump_spirv::Id;
 use std::collections::HashMap;

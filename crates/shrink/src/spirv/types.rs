@@ -1,9 +1,9 @@
 //! Steps that make types simpler.
 
-use super::super::edit::{Edit, simple_constant};
-use super::super::instruction::{Instruction, Role, Word};
-use super::super::outline::Outline;
-use super::step::{Site, Step};
+use super::analysis::Outline;
+use super::edit::{Edit, simple_constant};
+use super::module::{Instruction, Role, Word};
+use super::sweep::{Site, Step};
 use rspirv::spirv::Op;
 use shaderdump_spirv::Id;
 use std::collections::{HashMap, HashSet};

@@ -4,8 +4,7 @@
 //! definition. Of an id that is defined twice, the first definition counts. A place is an index into
 //! the draft's instructions.
 
-use super::draft::Draft;
-use super::instruction::{Instruction, Key, Role};
+use super::module::{Draft, Instruction, Key, Role};
 use rspirv::spirv::Op;
 use shaderdump_spirv::Id;
 use std::collections::{HashMap, HashSet};

@@ -3,10 +3,10 @@
 //! Most of them only change where some branches lead. [`mend`] then drops the blocks that nothing
 //! leads to any more, and fits the phis to the branches that are left.
 
-use super::super::edit::Edit;
-use super::super::instruction::{Instruction, Word};
-use super::super::outline::{Block, Function, Outline};
-use super::step::{Site, Step};
+use super::analysis::{Block, Function, Outline};
+use super::edit::Edit;
+use super::module::{Instruction, Word};
+use super::sweep::{Site, Step};
 use rspirv::spirv::Op;
 use shaderdump_spirv::Id;
 use std::collections::{BTreeSet, HashMap, HashSet};

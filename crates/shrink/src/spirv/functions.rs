@@ -1,9 +1,9 @@
 //! Steps that drop functions and entry points, or simplify how functions are called.
 
-use super::super::edit::{Edit, Form};
-use super::super::instruction::{Instruction, Word};
-use super::super::outline::{Function, Outline};
-use super::step::{Site, Step};
+use super::analysis::{Function, Outline};
+use super::edit::{Edit, Form};
+use super::module::{Instruction, Word};
+use super::sweep::{Site, Step};
 use rspirv::spirv::{Op, StorageClass};
 use shaderdump_spirv::Id;
 use std::collections::HashSet;

@@ -1,10 +1,9 @@
 //! Edits that change a declaration and all its mentions at once, since neither can go alone.
 
-use super::slots::{Role, outer_slots};
-use crate::text::draft::Draft;
-use crate::text::edit::{Edit, text_bytes};
-use crate::text::names::after_attributes;
-use crate::text::token::Bracket;
+use super::edit::{Edit, text_bytes};
+use super::expressions::{Role, outer_slots};
+use super::parse::{Draft, after_attributes};
+use super::token::Bracket;
 use std::mem::take;
 use std::ops::Range;
 

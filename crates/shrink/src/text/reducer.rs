@@ -5,12 +5,13 @@
 //! Only edits before the winner count as refused. Later ones may have been judged too, but that
 //! depends on the number of jobs, and the result must not.
 
-use super::draft::Draft;
 use super::edit::{Edit, Key, Weight, leave_the_same};
 use super::layout::render;
+use super::parse::Draft;
 use super::token::Token;
 use crate::search::{Search, Stopped};
 use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -56,7 +57,9 @@ impl<'search, 'judge> Trials<'search, 'judge> {
         edits: impl Iterator<Item = Edit>,
     ) -> Result<Option<usize>, Stopped> {
         let draft = self.draft();
-        let Some((place, edit)) = judge(self.search, &draft, edits)? else { return Ok(None) };
+        let Some((place, edit)) = search_edits(self.search, &draft, edits)? else {
+            return Ok(None);
+        };
         self.make(&edit);
         Ok(Some(place))
     }
@@ -70,7 +73,7 @@ impl<'search, 'judge> Trials<'search, 'judge> {
             drawn.extend(is_new.then_some(key));
             is_new
         });
-        let winner = judge(self.search, &draft, new)?;
+        let winner = search_edits(self.search, &draft, new)?;
         if let Some((place, edit)) = &winner {
             drawn.truncate(*place);
             self.make(edit);
@@ -86,7 +89,7 @@ impl<'search, 'judge> Trials<'search, 'judge> {
 }
 
 /// The first edit that is accepted, and its place among `edits`.
-fn judge(
+fn search_edits(
     search: &mut Search<'_>,
     draft: &Draft,
     edits: impl Iterator<Item = Edit>,
@@ -104,4 +107,53 @@ fn judge(
         let text = render(&edit.apply(&draft.tokens, &mut 0), draft.shape);
         ((place, edit), text)
     }))
+}
+
+pub struct Piece {
+    pub key: Key,
+    pub removal: Edit,
+    /// Whether it can only go if pieces before it go too. The first one never does.
+    pub waits: bool,
+}
+
+impl Piece {
+    /// A piece that waits for no other, and is known by what it removes.
+    pub fn of(removal: Edit, tokens: &[Token]) -> Self {
+        Self { key: removal.key(tokens), removal, waits: false }
+    }
+}
+
+/// Goes on until each piece is gone or refused, and gives whether there was any to try.
+pub fn prune(trials: &mut Trials, list: impl Fn(&Trials) -> Vec<Piece>) -> Result<bool, Stopped> {
+    // How many pieces to try together next. At first that is all of them.
+    let mut step = usize::MAX;
+    let (mut removed_in_a_row, mut has_tried) = (0, false);
+    loop {
+        let mut pieces = list(trials);
+        pieces.retain(|piece| !trials.has_refused(piece.key));
+        if pieces.is_empty() {
+            return Ok(has_tried);
+        }
+        has_tried = true;
+        let halving = successors(Some(step.min(pieces.len())), |size| Some(size.div_ceil(2)));
+        let sizes = Vec::from_iter(halving.take_while(|size| *size > 1));
+        let singles = Vec::from_iter(pieces.iter().filter(|piece| !piece.waits));
+        let together = |size: &usize| pieces[..*size].iter().map(|p| p.removal.clone()).collect();
+        let edits = sizes.iter().map(together).chain(singles.iter().map(|p| p.removal.clone()));
+        let winner = trials.first_accepted(edits)?;
+
+        let refused = winner.map_or(singles.len(), |place| place.saturating_sub(sizes.len()));
+        singles[..refused].iter().for_each(|piece| trials.refuse(piece.key));
+        match winner {
+            None => step = usize::MAX,
+            // The last stretch that could go is the best guess at the length of the next.
+            Some(_) if refused > 0 => (step, removed_in_a_row) = (2 + 4 * removed_in_a_row, 0),
+            Some(place) => {
+                let size = sizes.get(place).copied().unwrap_or(1);
+                removed_in_a_row += size;
+                // The rest of a run that was refused gives the same text again, which costs no try.
+                step = if place == 0 { 2 * size } else { sizes[place - 1] - size };
+            }
+        }
+    }
 }

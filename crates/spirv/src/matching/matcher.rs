@@ -1,18 +1,69 @@
-//! Chooses which new id stands for which old one.
-//!
-//! Declarations that are the same on both sides are settled first, wherever they stand. The lines are
-//! then aligned, and each pair of lines votes for the pairs of ids that would make it equal. The
-//! winners give a better alignment, which votes again, for a few rounds at most. Each round hashes
-//! every line a fixed number of times and runs a diff that bounds its work, so time stays near linear.
-//!
-//! All of this is a search for a short diff and may miss the shortest. It cannot hide a difference,
-//! since no id ever gets two partners.
+//! A dump as the matcher sees it: lines, each with a shape and some ids.
 
 use super::align::{Pair, Tier, align};
-use super::sketch::{Line, LineRole, MatchInput, Slot};
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// An id's number in the order of first appearance, which no renumbering changes.
+type Slot = usize;
+
+/// What a line does with its first id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineRole {
+    /// Defines something that is known by what it is, wherever it stands: a type, a constant.
+    Declares,
+    /// Defines a value, which may be computed in the same way in many places.
+    Computes,
+    /// Gives it a name or a decoration.
+    Describes,
+    Uses,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Line {
+    /// A hash of everything but the ids.
+    pub shape: u64,
+    pub role: LineRole,
+    pub ids: Vec<Slot>,
+}
+
+pub struct MatchInput<Id> {
+    lines: Vec<Line>,
+    ids: Vec<Id>,
+    slots: HashMap<Id, Slot>,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl<Id> Default for MatchInput<Id> {
+    fn default() -> Self {
+        Self { lines: Vec::new(), ids: Vec::new(), slots: HashMap::new() }
+    }
+}
+
+impl<Id: Copy + Eq + Hash> MatchInput<Id> {
+    /// `shape` is all of the line but its ids.
+    pub fn push(&mut self, shape: impl Hash, role: LineRole, ids: impl IntoIterator<Item = Id>) {
+        let slot = |id: Id| {
+            *self.slots.entry(id).or_insert_with(|| {
+                self.ids.push(id);
+                self.ids.len() - 1
+            })
+        };
+        let ids: Vec<Slot> = ids.into_iter().map(slot).collect();
+        let role = if ids.is_empty() { LineRole::Uses } else { role };
+        self.lines.push(Line { shape: hash((shape, ids.len())), role, ids });
+    }
+
+    pub fn has(&self, id: Id) -> bool {
+        self.slots.contains_key(&id)
+    }
+}
 
 const MOST_ROUNDS: usize = 4;
 

@@ -4,11 +4,10 @@
 //! declaration waits until all that mention it are gone. So any first part of the list can go
 //! without leaving a name undeclared, and a chain of definitions goes in one try.
 
-use super::conditionals::is_conditional;
-use crate::text::draft::Draft;
-use crate::text::edit::{Edit, Key};
-use crate::text::prune::Piece;
-use crate::text::trials::Trials;
+use super::blocks::is_conditional;
+use super::edit::{Edit, Key};
+use super::parse::Draft;
+use super::reducer::{Piece, Trials};
 use std::collections::{BTreeMap, BinaryHeap};
 
 /// A declaration that was refused while it was in use gets another try once it is not.
