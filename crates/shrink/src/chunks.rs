@@ -2,7 +2,8 @@
 //!
 //! Nothing is known of the items, and usually few of them matter. To delete them one by one would
 //! take a try for each. So [`delete_chunks`] tries to delete all of them, then each half, then each
-//! quarter, and so on down to single items. This is the half of delta debugging that removes chunks.
+//! quarter, and so on down to single items. This is the half of delta debugging that removes
+//! chunks.
 //!
 //! For example, if only the `c` of `abcdefgh` matters:
 //!
@@ -13,8 +14,8 @@
 //! chunks of 1:  c is accepted
 //! ```
 //!
-//! Items never change and keep their order. One deletion can make another possible, so callers repeat
-//! `delete_chunks` until it deletes nothing. No single item of the result can then go.
+//! Items never change and keep their order. One deletion can make another possible, so callers
+//! repeat `delete_chunks` until it deletes nothing. No single item of the result can then go.
 
 use crate::search::{self, Predicate, Search, Stopped};
 

@@ -92,7 +92,7 @@ pub fn shrink_spirv(
 /// ```
 /// let source = "fn main() { let a = 1; let b = a + 2; if b > 2 { discard; } }";
 /// let smallest = shaderdump_shrink::shrink_text(source, |text| text.contains("discard"))?;
-/// assert_eq!(smallest, "discard\n");
+/// assert_eq!(smallest, "discard;\n");
 /// # Ok::<(), shaderdump_shrink::InputRejected>(())
 /// ```
 ///
@@ -200,12 +200,14 @@ pub fn shrink_parallel<P: Predicate>(
 
 /// Deletes items while `predicate` holds, until no single item can go. The rest keep their order.
 ///
-/// As with [`shrink_parallel`], up to `jobs` candidates are tested at once, and the caller must know
-/// that `predicate` holds for all of `items`.
+/// As with [`shrink_parallel`], up to `jobs` candidates are tested at once, and the caller must
+/// know that `predicate` holds for all of `items`.
 ///
 /// ```
 /// let passes = ["inline", "fold", "unroll", "dce"];
-/// let still_fails = |kept: &[&str]| Ok(kept.contains(&"fold") && kept.contains(&"dce"));
+/// let still_fails = |kept: &[&str]| -> std::io::Result<bool> {
+///     Ok(kept.contains(&"fold") && kept.contains(&"dce"))
+/// };
 /// assert_eq!(shaderdump_shrink::shrink_list(&passes, 2, still_fails)?, ["fold", "dce"]);
 /// # Ok::<(), std::io::Error>(())
 /// ```

@@ -1,23 +1,23 @@
 //! Tests the candidates of a reducer, several at a time, and keeps the best so far.
 //!
-//! A reducer is sequential by nature: what it proposes next depends on whether its last candidate was
-//! accepted. But a test may run a compiler for seconds, and most candidates are refused. So a reducer
-//! hands [`Search::try_in_order`] a lazy list of all that it would try if every one were refused, and
-//! the search tests the next few of those at once.
+//! A reducer is sequential by nature: what it proposes next depends on whether its last candidate
+//! was accepted. But a test may run a compiler for seconds, and most candidates are refused. So a
+//! reducer hands [`Search::try_in_order`] a lazy list of all that it would try if every one were
+//! refused, and the search tests the next few of those at once.
 //!
 //! For example, with three jobs the candidates A, B and C start together. C is accepted first, so D
-//! is not started. The search still waits for A and B. If A is refused and B is accepted, then B wins,
-//! just as it would with one job.
+//! is not started. The search still waits for A and B. If A is refused and B is accepted, then B
+//! wins, just as it would with one job.
 //!
 //! The invariants:
 //!
-//! - The winner is the earliest accepted candidate of the list, so no result depends on timing or on
-//!   the number of jobs. For that to hold, a reducer must learn nothing from the candidates that were
-//!   drawn after the winner.
+//! - The winner is the earliest accepted candidate of the list, so no result depends on timing or
+//!   on the number of jobs. For that to hold, a reducer must learn nothing from the candidates that
+//!   were drawn after the winner.
 //! - The best candidate is the input, or bytes that the predicate accepted.
 //! - The predicate never sees the same bytes twice.
-//! - The search does not compare sizes. Each reducer has its own measure of progress, and must propose
-//!   only what lowers it.
+//! - The search does not compare sizes. Each reducer has its own measure of progress, and must see
+//!   to it that shrinking ends.
 
 use shaderdump_format::hash::Hash;
 use std::collections::{BTreeMap, HashMap};
@@ -35,8 +35,9 @@ pub trait Predicate: Sync {
     /// Returns whether `candidate` still triggers the bug. Several threads may call this at once.
     fn accepts(&self, candidate: &[u8]) -> Result<bool, Self::Error>;
 
-    /// Called with each new best candidate, on the thread that started the search. The last call has
-    /// the result. Not every accepted candidate becomes the best, since several are tested at once.
+    /// Called with each new best candidate, on the thread that started the search. The last call
+    /// has the result. Not every accepted candidate becomes the best, since several are tested at
+    /// once.
     fn on_progress(&self, best: &[u8]) -> Result<(), Self::Error> {
         let _ = best;
         Ok(())
@@ -107,7 +108,8 @@ enum Tester<'a> {
     Threads { predicate: &'a dyn Predicate<Error = Stopped>, jobs: usize },
 }
 
-/// What the predicate said of the bytes with each hash. `None` while a thread is still testing them.
+/// What the predicate said of the bytes with each hash. `None` while a thread is still testing
+/// them.
 type Answers = HashMap<Hash, Option<bool>>;
 
 pub struct Search<'a> {
@@ -138,8 +140,8 @@ impl<'a> Search<'a> {
 
     /// Makes the first accepted candidate the best, and returns the tag that came with it.
     ///
-    /// Each candidate is what the reducer would try if all before it were refused. Only a few beyond
-    /// the winner are drawn, so `candidates` should be lazy.
+    /// Each candidate is what the reducer would try if all before it were refused. Only a few
+    /// beyond the winner are drawn, so `candidates` should be lazy.
     pub fn try_in_order<Tag>(
         &mut self,
         candidates: impl IntoIterator<Item = (Tag, Vec<u8>)>,

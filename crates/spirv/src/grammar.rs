@@ -1,5 +1,7 @@
-//! What opcodes and operands mean. The data is rspirv's; its parser is not used, since it stops at the
-//! first thing that it does not know.
+//! Says what opcodes and operands mean.
+//!
+//! The data is rspirv's. Its parser is not used, since that stops at the first thing that it does
+//! not know. The tables at the end add the enumerants that rspirv lacks.
 
 use rspirv::binary::Disassemble;
 use rspirv::dr::Operand;
@@ -14,35 +16,42 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-/// The operands of a core instruction, its type and result included.
+/// Returns the operands of a core instruction, with its result type and its result.
 pub(super) fn operands_of(opcode: u32) -> Option<&'static [LogicalOperand]> {
-    // rspirv's own lookup goes through the whole table.
+    // The lookup that rspirv offers searches its whole table each time.
     static BY_OPCODE: LazyLock<HashMap<u32, &[LogicalOperand]>> = LazyLock::new(|| {
         INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry.operands)).collect()
     });
     BY_OPCODE.get(&opcode).copied()
 }
 
-/// How many operands come before an optional one, the type and the result aside. `None` if the
-/// instruction has no optional operand.
-pub fn operands_before_optional(opcode: u32) -> Option<usize> {
+/// Returns the operands of a core instruction, without its result type and its result.
+pub(super) fn operands_after_result(opcode: u32) -> Option<&'static [LogicalOperand]> {
+    let operands = operands_of(opcode)?;
     let is_leading = |kind| matches!(kind, OperandKind::IdResultType | OperandKind::IdResult);
-    let mut operands = operands_of(opcode)?.iter().filter(|operand| !is_leading(operand.kind));
+    Some(&operands[operands.iter().take_while(|operand| is_leading(operand.kind)).count()..])
+}
+
+/// Returns how many operands come before the first optional one, or `None` if none is optional.
+pub fn operands_before_optional(opcode: u32) -> Option<usize> {
+    let mut operands = operands_after_result(opcode)?.iter();
     operands.position(|operand| operand.quantifier == OperandQuantifier::ZeroOrOne)
 }
 
 /// An imported set of extended instructions.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Set {
+pub(super) struct ExtendedSet {
+    /// `None` for a set that the grammar does not know.
     table: Option<&'static InstructionTable<ExtInstOp>>,
-    /// Such a set promises that all operands are ids, also in instructions that we do not know.
+    /// A non-semantic set promises that all operands are ids, even in unknown instructions.
     pub is_non_semantic: bool,
 }
 
-impl Set {
+impl ExtendedSet {
     pub fn named(name: &[u8]) -> Self {
         let name = String::from_utf8_lossy(name);
-        // These two end in a version, and later versions only add to earlier ones.
+        // The names of these two sets end in a version, and later versions only add to earlier
+        // ones.
         let known_as = match name.trim_end_matches(|c: char| c.is_ascii_digit()) {
             "NonSemantic.Shader.DebugInfo." => "NonSemantic.Shader.DebugInfo.100",
             "NonSemantic.ClspvReflection." => "NonSemantic.ClspvReflection",
@@ -90,8 +99,10 @@ pub struct Enumerant {
     value: u32,
 }
 
+/// Defines the functions that must name each of rspirv's enumerations.
 macro_rules! kinds {
     (masks: $($mask:ident)*; values: $($value:ident)*;) => {
+        /// Converts `word` to rspirv's type for `kind`. Returns `None` if rspirv does not know it.
         fn typed(kind: OperandKind, word: u32) -> Option<Operand> {
             match kind {
                 $(OperandKind::$mask => spirv::$mask::from_bits(word).map(Operand::$mask),)*
@@ -104,7 +115,8 @@ macro_rules! kinds {
             matches!(kind, $(OperandKind::$mask)|*)
         }
 
-        /// `Operand::disassemble` gives Rust's debug form for the newer masks.
+        /// Spells an enumerant. `Operand::disassemble` alone gives Rust's debug form for newer
+        /// masks.
         fn spelling(operand: &Operand) -> String {
             match operand {
                 $(Operand::$mask(mask) => mask.disassemble(),)*
@@ -142,7 +154,8 @@ impl Enumerant {
         is_known.then_some(Self { kind, value })
     }
 
-    /// The operands that follow it. Those of a mask come in the order of its bits.
+    /// Returns the operands that follow this enumerant. Those of a mask come in the order of its
+    /// bits.
     pub(super) fn parameters(self) -> Vec<LogicalOperand> {
         let of = |value: u32| {
             typed(self.kind, value).map_or(Vec::new(), |operand| operand.additional_operands())
@@ -161,7 +174,7 @@ impl fmt::Display for Enumerant {
     }
 }
 
-/// By bit, from the lowest.
+/// The names of `DebugInfoFlags`, by bit from the lowest.
 const DEBUG_FLAGS: [&str; 17] = [
     "FlagIsProtected",
     "FlagIsPrivate",
@@ -182,7 +195,7 @@ const DEBUG_FLAGS: [&str; 17] = [
     "FlagTypePassByReference",
 ];
 
-// The other lists are by value, from 0.
+// Each of the following lists has the names of one enumeration, by value from 0.
 const DEBUG_ENCODINGS: &[&str] = &[
     "Unspecified",
     "Address",
@@ -218,6 +231,7 @@ fn debug_info_flags(value: u32) -> Option<String> {
     }
 }
 
+/// Names an enumerant of the sets `DebugInfo` (`Old`) and `OpenCL.DebugInfo.100` (`New`).
 fn debug_info_name(kind: OperandKind, value: u32) -> Option<String> {
     use OperandKind::{Debuginfo, OpenclDebuginfo100 as OpenCl};
     let (names, index) = match kind {

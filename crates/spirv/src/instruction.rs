@@ -1,6 +1,11 @@
-//! One decoded instruction, and its operands.
+//! An instruction and its operands, and the decoder that tells them apart in the words.
+//!
+//! The grammar gives a list of operands to expect, and an operand may add to that list. For
+//! example, `OpDecorate` expects an id and a decoration, and the decoration `Binding` then expects
+//! a number. Once a word leaves it unclear what follows, as an unknown decoration does, the list is
+//! dropped and the rest of that instruction becomes [`Value::Raw`]. Nothing is guessed.
 
-use crate::grammar::{self, Enumerant, Extended, Set};
+use crate::grammar::{self, Enumerant, Extended, ExtendedSet};
 use crate::number::{Number, NumberType};
 use rspirv::grammar::{LogicalOperand, OperandKind as Kind, OperandQuantifier as Quantifier};
 use rspirv::spirv::Op;
@@ -22,8 +27,8 @@ impl fmt::Display for Id {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Text {
     pub bytes: Vec<u8>,
-    /// What fills the last word after the terminator, without the zeros at its end. It is empty in a
-    /// valid module.
+    /// What fills the last word after the terminator, without the zeros at its end. It is empty in
+    /// a valid module.
     pub padding: Vec<u8>,
 }
 
@@ -46,32 +51,33 @@ pub enum Value {
     Raw(u32),
 }
 
+/// One operand, which may take several words. The result type and the result are not operands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Operand {
-    /// The index of its first word in the module.
+    /// The index in the module of the operand's first word.
     pub word: usize,
     pub value: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction {
-    /// Its place in the module's words.
+    /// The indices of the instruction's words in the module.
     pub words: Range<usize>,
     pub opcode: u32,
     pub result_type: Option<Id>,
     pub result: Option<Id>,
     pub operands: Vec<Operand>,
-    /// The words ended before an operand that the grammar requires.
+    /// Whether the words ended before an operand that the grammar requires.
     pub lacks_operands: bool,
 }
 
 impl Instruction {
-    /// `None` for an opcode that is newer than the grammar.
+    /// Returns `None` for an opcode that is newer than the grammar.
     pub fn op(&self) -> Option<Op> {
         Op::from_u32(self.opcode)
     }
 
-    /// The byte at which it starts.
+    /// Returns the byte at which the instruction starts.
     pub fn offset(&self) -> usize {
         self.words.start * 4
     }
@@ -80,6 +86,7 @@ impl Instruction {
         self.operands.get(index).map(|operand| &operand.value)
     }
 
+    /// Returns the operand at `index`, if that is an id.
     pub fn id(&self, index: usize) -> Option<Id> {
         match self.value(index)? {
             Value::Id(id) => Some(*id),
@@ -87,6 +94,7 @@ impl Instruction {
         }
     }
 
+    /// Returns the operand at `index`, if that is a string.
     pub fn text(&self, index: usize) -> Option<&[u8]> {
         match self.value(index)? {
             Value::Text(text) => Some(&text.bytes),
@@ -94,7 +102,7 @@ impl Instruction {
         }
     }
 
-    /// Its type, its result and the ids among its operands, each with the index of its word.
+    /// Returns the result type, the result and the id operands, each with the index of its word.
     pub fn ids(&self) -> impl Iterator<Item = (usize, Id)> {
         let leading = (self.words.start + 1..).zip(self.result_type.into_iter().chain(self.result));
         leading.chain(self.operands.iter().filter_map(|operand| match operand.value {
@@ -104,13 +112,16 @@ impl Instruction {
     }
 }
 
-/// What earlier instructions have declared, as far as later ones need it.
+/// Decodes the instructions of one module in order, and remembers the declarations that decide how
+/// later instructions are read.
 #[derive(Default)]
 pub(crate) struct Decoder {
+    /// The ids of the integer and float types.
     number_types: HashMap<Id, NumberType>,
-    /// The type of each value that is a number, for `OpSwitch`.
+    /// The type of each value that is a number. The cases of an `OpSwitch` are as wide as its
+    /// selector.
     numbers: HashMap<Id, NumberType>,
-    sets: HashMap<Id, Set>,
+    sets: HashMap<Id, ExtendedSet>,
 }
 
 impl Decoder {
@@ -123,28 +134,32 @@ impl Decoder {
             operands: Vec::new(),
             lacks_operands: false,
         };
-        let mut cursor =
-            Cursor { known: self, rest: raw.operands, expected: Vec::new(), instruction };
-        cursor.expect(grammar::operands_of(raw.opcode).unwrap_or_default());
-        let instruction = cursor.finish();
+        let mut reader =
+            OperandReader { decoder: self, rest: raw.operands, expected: Vec::new(), instruction };
+        reader.expect(grammar::operands_of(raw.opcode).unwrap_or_default());
+        let instruction = reader.finish();
         self.remember(&instruction, raw.operands);
         instruction
     }
 
     fn remember(&mut self, instruction: &Instruction, words: &[u32]) {
         let Some(id) = instruction.result else { return };
-        let with_id = |of: NumberType| (id, of);
-        match instruction.op() {
-            Some(Op::TypeInt) => {
-                self.number_types.extend(NumberType::integer(&words[1..]).map(with_id))
-            }
-            Some(Op::TypeFloat) => {
-                self.number_types.extend(NumberType::float(&words[1..]).map(with_id))
-            }
+        let (table, number_type) = match instruction.op() {
             Some(Op::ExtInstImport) => {
-                self.sets.extend(instruction.text(0).map(|name| (id, Set::named(name))));
+                if let Some(name) = instruction.text(0) {
+                    self.sets.insert(id, ExtendedSet::named(name));
+                }
+                return;
             }
-            _ => self.numbers.extend(self.type_of_result(instruction).map(with_id)),
+            Some(Op::TypeInt) => (&mut self.number_types, NumberType::integer(&words[1..])),
+            Some(Op::TypeFloat) => (&mut self.number_types, NumberType::float(&words[1..])),
+            _ => {
+                let number_type = self.type_of_result(instruction);
+                (&mut self.numbers, number_type)
+            }
+        };
+        if let Some(number_type) = number_type {
+            table.insert(id, number_type);
         }
     }
 
@@ -154,10 +169,11 @@ impl Decoder {
 }
 
 /// One instruction, partly decoded.
-struct Cursor<'a> {
-    known: &'a Decoder,
+struct OperandReader<'a> {
+    decoder: &'a Decoder,
+    /// The words that are not yet decoded.
     rest: &'a [u32],
-    /// A stack: the next operand is the last.
+    /// The operands that are still to come, as a stack: the next one is the last.
     expected: Vec<LogicalOperand>,
     instruction: Instruction,
 }
@@ -166,7 +182,7 @@ fn one(kind: Kind) -> LogicalOperand {
     LogicalOperand { kind, quantifier: Quantifier::One }
 }
 
-impl Cursor<'_> {
+impl OperandReader<'_> {
     fn expect(&mut self, operands: &[LogicalOperand]) {
         self.expected.extend(operands.iter().rev().cloned());
     }
@@ -194,7 +210,8 @@ impl Cursor<'_> {
         self.rest = &self.rest[words..];
     }
 
-    /// Reads an operand that starts with `word`. `None` if the rest cannot be told apart.
+    /// Reads an operand that starts with `word`. This and the `take_` methods return `None` if the
+    /// words that are left cannot be told apart.
     fn take(&mut self, kind: Kind, word: u32) -> Option<()> {
         match kind {
             Kind::IdResultType => {
@@ -212,13 +229,13 @@ impl Cursor<'_> {
             Kind::LiteralFloat => self.push(Value::Number(Number::single(word)), 1),
             Kind::LiteralString => self.take_text()?,
             Kind::LiteralContextDependentNumber => {
-                self.take_number(self.known.type_of_result(&self.instruction)?)?;
+                self.take_number(self.decoder.type_of_result(&self.instruction)?)?;
             }
             Kind::LiteralExtInstInteger => self.take_extended(word)?,
             Kind::LiteralSpecConstantOpInteger => self.take_operation(word)?,
             // A case of `OpSwitch`, whose literal has the type of the selector.
             Kind::PairLiteralIntegerIdRef => {
-                self.take_number(*self.known.numbers.get(&self.instruction.id(0)?)?)?;
+                self.take_number(*self.decoder.numbers.get(&self.instruction.id(0)?)?)?;
                 self.expect(&[one(Kind::IdRef)]);
             }
             Kind::PairIdRefLiteralInteger => {
@@ -232,7 +249,9 @@ impl Cursor<'_> {
                 }
                 None => {
                     self.push(Value::Unnamed(word), 1);
-                    return (!grammar::may_have_parameters(kind)).then_some(());
+                    if grammar::may_have_parameters(kind) {
+                        return None;
+                    }
                 }
             },
         }
@@ -254,13 +273,18 @@ impl Cursor<'_> {
         let words = self.rest.get(..of.words())?;
         match Number::new(of, words) {
             Some(number) => self.push(Value::Number(number), words.len()),
-            None => words.iter().for_each(|word| self.push(Value::Unnamed(*word), 1)),
+            None => {
+                for word in words {
+                    self.push(Value::Unnamed(*word), 1);
+                }
+            }
         }
         Some(())
     }
 
+    /// Reads which instruction of its set an `OpExtInst` is, and expects the operands of that one.
     fn take_extended(&mut self, number: u32) -> Option<()> {
-        let set = *self.known.sets.get(&self.instruction.id(0)?)?;
+        let set = *self.decoder.sets.get(&self.instruction.id(0)?)?;
         let known = set.instruction(number);
         self.push(known.map_or(Value::Literal(number), Value::Extended), 1);
         // The core grammar expects any number of ids next, which only non-semantic sets promise.
@@ -271,13 +295,12 @@ impl Cursor<'_> {
         Some(())
     }
 
+    /// Reads the opcode inside an `OpSpecConstantOp`, and expects the operands of that opcode.
     fn take_operation(&mut self, opcode: u32) -> Option<()> {
-        let (op, operands) = Op::from_u32(opcode).zip(grammar::operands_of(opcode))?;
+        let (op, operands) = Op::from_u32(opcode).zip(grammar::operands_after_result(opcode))?;
         self.push(Value::Operation(op), 1);
-        let is_leading =
-            |next: &&LogicalOperand| matches!(next.kind, Kind::IdResultType | Kind::IdResult);
         self.expected.clear();
-        self.expect(&operands[operands.iter().take_while(is_leading).count()..]);
+        self.expect(operands);
         Some(())
     }
 }

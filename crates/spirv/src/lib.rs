@@ -1,7 +1,10 @@
-//! Reading SPIR-V.
+//! Reads and lists SPIR-V, finds its control flow and source lines, and matches the ids of two
+//! modules.
 //!
-//! [`Module::read`] decodes any bytes, once. Listings, line information, control flow and id matching
-//! all work on that result, and none of them walks the words again.
+//! This crate is internal to shaderdump. It has no stable API, and any release may change it.
+//!
+//! [`Module::read`] decodes any bytes, however damaged. The modules [`listing`], [`lines`],
+//! [`flow`] and [`matching`] all work on that result, and none of them decodes the words again.
 
 pub mod flow;
 pub mod grammar;

@@ -1,8 +1,9 @@
-//! Prints a decoded module.
+//! Prints a decoded module as text, much as `spirv-dis` does.
 //!
-//! Different bytes never give the same listing, because `diff`, `log` and `grep` judge by listings.
-//! Whatever a valid module cannot vary is therefore printed as soon as it does vary: the byte order,
-//! the reserved parts of the header, the padding of a string, and all that follows a bad word count.
+//! Different bytes never give the same listing, because `diff`, `log` and `grep` compare listings.
+//! So the listing also shows what is the same in all ordinary modules, whenever it is not: the byte
+//! order, the reserved parts of the header, the padding of a string, and all that follows a bad
+//! word count.
 
 use crate::instruction::{Id, Instruction, Text, Value};
 use crate::module::{ByteOrder, Damage, Header, Module};
@@ -21,7 +22,7 @@ pub struct Disassembly {
     pub offsets: Vec<usize>,
 }
 
-/// The listing that `show` prints.
+/// Returns the listing that `shaderdump show` prints.
 pub fn print(module: &Module, names: &Names) -> Disassembly {
     Printer {
         module,
@@ -32,8 +33,8 @@ pub fn print(module: &Module, names: &Names) -> Disassembly {
     .print()
 }
 
-/// The listing for a comparison in which ids do not count. The bound follows from the ids, so all that
-/// it says of the bound is whether that is too low for them.
+/// Returns the listing for a comparison in which ids do not count, with each id as `spell` writes
+/// it. A renumbering changes the bound, so this listing says only whether the bound is too low.
 pub(super) fn print_without_bound(module: &Module, spell: &dyn Fn(Id) -> String) -> String {
     Printer { module, spell, shows_bound: false, lines: Disassembly::default() }.print().text
 }
@@ -57,6 +58,7 @@ impl fmt::Display for Raw {
     }
 }
 
+/// A string in quotes, with escapes for control characters and for bytes that are not UTF-8.
 struct Quoted<'a>(&'a [u8]);
 
 impl fmt::Display for Quoted<'_> {
@@ -69,13 +71,16 @@ impl fmt::Display for Quoted<'_> {
                     _ => write!(f, "{}", c.escape_debug())?,
                 }
             }
-            chunk.invalid().iter().try_for_each(|byte| write!(f, "\\x{byte:02x}"))?;
+            for byte in chunk.invalid() {
+                write!(f, "\\x{byte:02x}")?;
+            }
         }
         f.write_char('"')
     }
 }
 
 impl Printer<'_> {
+    /// Starts a line, which stands for the module's bytes from `offset` on.
     fn line(&mut self, offset: usize, text: impl fmt::Display) {
         if !self.lines.offsets.is_empty() {
             self.lines.text.push('\n');
@@ -84,16 +89,22 @@ impl Printer<'_> {
         _ = write!(self.lines.text, "{text}");
     }
 
-    /// Adds to the line that was begun last.
+    /// Adds a space and `text` to the current line.
     fn word(&mut self, text: impl fmt::Display) {
         _ = write!(self.lines.text, " {text}");
     }
 
     fn print(mut self) -> Disassembly {
         let module = self.module;
-        module.header.into_iter().for_each(|header| self.header(header));
-        module.instructions.iter().for_each(|instruction| self.instruction(instruction));
-        module.damage.into_iter().for_each(|damage| self.damage(damage));
+        if let Some(header) = module.header {
+            self.header(header);
+        }
+        for instruction in &module.instructions {
+            self.instruction(instruction);
+        }
+        if let Some(damage) = module.damage {
+            self.damage(damage);
+        }
         self.lines.text.push('\n');
         self.lines
     }
@@ -151,8 +162,8 @@ impl Printer<'_> {
         }
     }
 
-    /// Source of several lines is printed as adjacent strings, so that no line of it can pass for an
-    /// instruction.
+    /// Prints a string operand. Source text of several lines is printed as adjacent strings, one on
+    /// each line, so that no line of the source can pass for an instruction.
     fn text(&mut self, Text { bytes, padding }: &Text, mut offset: usize, may_be_source: bool) {
         let terminator: &[u8] = if padding.is_empty() { &[] } else { &[0] };
         let whole = [bytes, terminator, padding].concat();
@@ -172,16 +183,20 @@ impl Printer<'_> {
         if module.header.is_none() {
             self.byte_order();
         }
-        // That line has told all about the first word that was not read.
+        // The message above already describes the first unread word.
         let rest = module.unread_words().get(1..).unwrap_or_default();
         for (row, words) in rest.chunks(RAW_WORDS_PER_LINE).enumerate() {
             let start = offset + 4 + row * RAW_WORDS_PER_LINE * 4;
             self.line(start, format_args!("{:width$}", "", width = INDENT - 1));
-            words.iter().for_each(|word| self.word(Raw(*word)));
+            for word in words {
+                self.word(Raw(*word));
+            }
         }
         if !module.partial_word.is_empty() {
             self.word("; the last bytes are");
-            module.partial_word.iter().for_each(|byte| self.word(format_args!("{byte:02x}")));
+            for byte in &module.partial_word {
+                self.word(format_args!("{byte:02x}"));
+            }
         }
     }
 }
@@ -189,13 +204,13 @@ impl Printer<'_> {
 /// A name is repeated at every use, so a long one would swamp the listing.
 const LONGEST_NAME: usize = 40;
 
-/// By default every id is bare, as `%12`.
+/// Decides how ids are written in a listing. By default every id is bare, as `%12`.
 #[derive(Clone, Debug, Default)]
 pub struct Names(HashMap<Id, String>);
 
 impl Names {
-    /// Ids with an `OpName` become `%color.12`. The number stays, since names repeat and since
-    /// validators cite it.
+    /// Writes each id that has an `OpName` as `%color.12`. The number stays, since names repeat and
+    /// since validators cite the number.
     pub fn of(module: &Module) -> Self {
         let mut names = HashMap::new();
         for instruction in module.instructions.iter().filter(|i| i.op() == Some(Op::Name)) {

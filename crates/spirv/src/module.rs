@@ -1,9 +1,10 @@
-//! A module as decoded instructions.
+//! Reads a module into decoded instructions.
 //!
 //! The dumps that matter most are broken, or were written by a tool that is newer than this one. So
-//! reading never fails and never drops anything. A word that the grammar cannot explain becomes
-//! a raw or an unnamed value, and the next instruction is found by the word count alone. Only a bad
-//! header or a bad word count ends the instructions, and [`Module::damage`] then says where.
+//! reading never fails and never drops anything. A word that the grammar cannot explain becomes a
+//! `Value::Raw` or a `Value::Unnamed`, and the next instruction is found by the word count alone.
+//! Only a bad header or a bad word count ends the instructions, and [`Module::damage`] then says
+//! where.
 //!
 //! Every word of an instruction belongs to exactly one of its opcode, its type, its result and its
 //! operands, and each of those keeps all bits of its words. Nothing here is validated: an id may be
@@ -40,7 +41,7 @@ pub enum Damage {
 }
 
 impl Damage {
-    /// The byte at which the module stops making sense.
+    /// Returns the byte at which the module stops making sense.
     pub fn offset(self) -> usize {
         match self {
             Self::NoWords | Self::BadMagic(_) | Self::CutHeader => 0,
@@ -71,6 +72,7 @@ pub struct Module {
     pub words: Vec<u32>,
     /// The bytes after the last whole word.
     pub partial_word: Vec<u8>,
+    /// `None` if the magic number is wrong or the header is cut. There are then no instructions.
     pub header: Option<Header>,
     pub instructions: Vec<Instruction>,
     pub damage: Option<Damage>,
@@ -89,11 +91,14 @@ impl Module {
             [MAGIC, ..] => (None, Some(Damage::CutHeader)),
             [first, ..] => (None, Some(Damage::BadMagic(first))),
         };
-        let (mut decoder, mut instructions) = (Decoder::default(), Vec::new());
-        for found in format::instructions(&words).take_while(|_| header.is_some()) {
-            match found {
-                Ok(raw) => instructions.push(decoder.decode(raw)),
-                Err(bad) => damage = Some(Damage::BadWordCount(bad)),
+        let mut instructions = Vec::new();
+        if header.is_some() {
+            let mut decoder = Decoder::default();
+            for found in format::instructions(&words) {
+                match found {
+                    Ok(raw) => instructions.push(decoder.decode(raw)),
+                    Err(bad) => damage = Some(Damage::BadWordCount(bad)),
+                }
             }
         }
         let order = if format::is_big_endian(bytes) { ByteOrder::Big } else { ByteOrder::Little };
@@ -101,7 +106,7 @@ impl Module {
         Self { order, words, partial_word, header, instructions, damage }
     }
 
-    /// The whole words that belong neither to the header nor to an instruction.
+    /// Returns the whole words that belong neither to the header nor to an instruction.
     pub fn unread_words(&self) -> &[u32] {
         let after_header = if self.header.is_some() { HEADER_WORDS } else { 0 };
         &self.words[self.instructions.last().map_or(after_header, |last| last.words.end)..]

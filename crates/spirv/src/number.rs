@@ -1,7 +1,7 @@
-//! Literals whose meaning comes from a type.
+//! Reads and prints numeric literals, whose width and meaning come from a type.
 //!
-//! Two numbers of one type print alike only if their bits are equal: zeros keep their sign, and a NaN
-//! shows its sign and payload.
+//! Two numbers of one type print alike only if their bits are equal: zeros keep their sign, and a
+//! NaN shows its sign and payload.
 
 use rspirv::spirv::FPEncoding;
 use std::fmt;
@@ -13,7 +13,7 @@ pub enum NumberType {
     Float(FloatFormat),
 }
 
-/// A sign bit, then so many bits of exponent and of fraction.
+/// The layout of a float: a sign bit, then `exponent` bits, then `fraction` bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FloatFormat {
     exponent: u32,
@@ -23,7 +23,7 @@ pub struct FloatFormat {
 impl FloatFormat {
     const SINGLE: Self = Self { exponent: 8, fraction: 23 };
     const DOUBLE: Self = Self { exponent: 11, fraction: 52 };
-    /// It has no infinities, and uses their exponent for more numbers.
+    /// This 8-bit format has no infinities, and uses their exponent for more numbers.
     const E4M3: Self = Self { exponent: 4, fraction: 3 };
 
     fn write(self, f: &mut fmt::Formatter<'_>, bits: u64) -> fmt::Result {
@@ -48,7 +48,7 @@ impl FloatFormat {
     }
 }
 
-/// `count` is from 1 to 64.
+/// Keeps the lowest `count` bits. `count` must be from 1 to 64.
 fn low_bits(bits: u64, count: u32) -> u64 {
     bits & (u64::MAX >> (64 - count))
 }
@@ -58,7 +58,7 @@ fn sign_extended(bits: u64, width: u32) -> i64 {
 }
 
 impl NumberType {
-    /// From the operands of `OpTypeInt`, after its result.
+    /// Reads the operands of an `OpTypeInt`, after its result.
     pub fn integer(operands: &[u32]) -> Option<Self> {
         match *operands {
             [width @ 1..=64, 0] => Some(Self::Unsigned { width }),
@@ -67,7 +67,7 @@ impl NumberType {
         }
     }
 
-    /// From the operands of `OpTypeFloat`, after its result.
+    /// Reads the operands of an `OpTypeFloat`, after its result.
     pub fn float(operands: &[u32]) -> Option<Self> {
         let format = match *operands {
             [16] => FloatFormat { exponent: 5, fraction: 10 },
@@ -91,7 +91,7 @@ impl NumberType {
         }
     }
 
-    /// How many words a literal of this type takes.
+    /// Returns how many words a literal of this type takes.
     pub fn words(self) -> usize {
         self.width().div_ceil(32) as usize
     }
@@ -104,7 +104,8 @@ pub struct Number {
 }
 
 impl Number {
-    /// `None` unless the bits above the type's width are zero, or for a signed type repeat its sign.
+    /// Reads a literal of the type `of`. Returns `None` unless the bits above the type's width are
+    /// zero or, for a signed type, repeat the sign.
     pub(super) fn new(of: NumberType, words: &[u32]) -> Option<Self> {
         let stored = words.iter().rev().fold(0, |high, word| high << 32 | u64::from(*word));
         let bits = low_bits(stored, of.width());
@@ -117,6 +118,7 @@ impl Number {
         (stored == proper).then_some(Self { of, bits })
     }
 
+    /// Reads a 32-bit float.
     pub(super) fn single(bits: u32) -> Self {
         Self { of: NumberType::Float(FloatFormat::SINGLE), bits: bits.into() }
     }

@@ -1,38 +1,55 @@
-//! A module as a list of instructions. One that was just read gives back the bytes that it came from.
+//! A module as a list of instructions that can be changed and moved.
+//!
+//! A decoded [`Module`] keeps byte offsets and the meaning of each operand, for printing. The
+//! reducer needs only to know which words are ids, and needs cheap copies. An [`EditableModule`]
+//! that was just read gives back exactly the bytes that it came from, however damaged those are.
 
-use rspirv::grammar::reflect::is_block_terminator;
 use rspirv::spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
 use shaderdump_format::spirv::MAGIC;
+use shaderdump_spirv::flow::FlowInstruction;
 use shaderdump_spirv::{ByteOrder, Header, Id, Module, Value};
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 
 #[derive(Clone, Debug)]
-pub struct Draft {
+pub struct EditableModule {
     pub order: ByteOrder,
     pub header: Header,
-    /// Shared, since a candidate differs from the best draft in few of them.
+    /// These are shared, since a candidate differs from the best module in few of them.
     pub instructions: Vec<Rc<Instruction>>,
     /// What follows the last whole instruction of a damaged module.
     pub tail: Rc<[u8]>,
-    pub next_key: Key,
+    /// The key for the next instruction that is inserted.
+    pub next_key: InstructionKey,
 }
 
-/// The instructions and words of four tiers: parameters, all the rest, types, and constants.
+/// The measure that every candidate must lower, so that shrinking ends.
 ///
-/// Only a lighter draft is ever tried, so shrinking ends. By this order a step may add a variable to
-/// get rid of a parameter, and a type or a constant to get rid of code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Weight([(usize, usize); 4]);
+/// The fields are compared in their order. So a reduction may add a variable to get rid of a
+/// parameter, and may add a type or a constant to get rid of code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    parameters: Size,
+    /// All instructions that the other fields do not count.
+    code: Size,
+    types: Size,
+    constants: Size,
+}
 
-impl Draft {
-    /// `None` if there is no whole header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Size {
+    instructions: usize,
+    words: usize,
+}
+
+impl EditableModule {
+    /// Returns `None` if `bytes` do not start with a whole header.
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let module = Module::read(bytes);
         let decoded = module.instructions.iter().enumerate();
         let mut instructions = Vec::from_iter(
-            decoded.map(|(key, one)| Instruction::from_decoded(key, one, &module.words)),
+            decoded.map(|(key, inst)| Instruction::from_decoded(key, inst, &module.words)),
         );
         infer_results(&mut instructions);
         let tail_length = module.unread_words().len() * 4 + module.partial_word.len();
@@ -59,39 +76,44 @@ impl Draft {
         bytes
     }
 
-    pub fn weight(&self) -> Weight {
-        let mut tiers = [(0, 0); 4];
+    pub fn cost(&self) -> Cost {
+        let mut cost = Cost::default();
         for instruction in &self.instructions {
-            let (count, words) = &mut tiers[match instruction.role() {
-                Role::Constant => 3,
-                Role::Type => 2,
-                _ if instruction.is(Op::FunctionParameter) => 0,
-                _ => 1,
-            }];
-            *count += 1;
-            // A plain model is no shorter, but must count as progress.
-            *words +=
-                instruction.word_count() + usize::from(instruction.with_plain_model().is_some());
+            let size = match instruction.category() {
+                Category::Constant => &mut cost.constants,
+                Category::Type => &mut cost.types,
+                _ if instruction.is(Op::FunctionParameter) => &mut cost.parameters,
+                _ => &mut cost.code,
+            };
+            size.instructions += 1;
+            size.words += instruction.word_count();
+            // `PLAIN_MODELS` makes no instruction shorter, but must count as progress.
+            if instruction.with_plain_model().is_some() {
+                size.words += 1;
+            }
         }
-        Weight(tiers)
+        cost
     }
 
-    /// A sum over the instructions. So the difference of two digests depends only on what was
-    /// changed, and not on the rest of the module.
+    /// Returns the sum of the hashes of the instructions. The difference of two digests thus
+    /// depends only on what was changed, and not on the rest of the module.
     pub fn digest(&self) -> u64 {
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
-        self.instructions.iter().map(|one| hasher.hash_one(one)).fold(0, u64::wrapping_add)
+        self.instructions.iter().map(|inst| hasher.hash_one(inst)).fold(0, u64::wrapping_add)
     }
 }
 
-/// An instruction that the grammar lacks most likely defines an id if it has one in the place of a
-/// result that others use and none defines. Knowing that keeps it together with its users.
+/// Guesses the results of the instructions that the grammar lacks, so that the editor knows their
+/// users.
+///
+/// If the first or second word of such an instruction is an id that others use and none defines,
+/// that word is most likely its result. A word before the result is then its type.
 fn infer_results(instructions: &mut [Instruction]) {
     let mut undefined: HashSet<Id> = instructions.iter().flat_map(Instruction::uses).collect();
-    for id in instructions.iter().filter_map(|one| one.result) {
+    for id in instructions.iter().filter_map(|inst| inst.result) {
         undefined.remove(&id);
     }
-    for unknown in instructions.iter_mut().filter(|one| one.op().is_none()) {
+    for unknown in instructions.iter_mut().filter(|inst| inst.op().is_none()) {
         let leading = Vec::from_iter(unknown.possible_uses().take(2));
         if let Some(index) = leading.iter().position(|id| undefined.remove(id)) {
             unknown.result_type = leading[..index].first().copied();
@@ -101,15 +123,15 @@ fn infer_results(instructions: &mut [Instruction]) {
     }
 }
 
-/// Names an instruction for as long as it lives, whatever is removed around it.
-pub type Key = usize;
+/// Identifies an instruction for as long as it lives, whatever is removed around it.
+pub type InstructionKey = usize;
 
 /// One word of an instruction's operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Word {
     Id(Id),
     Literal(u32),
-    /// The grammar does not explain it. It is never rewritten, but may be an id.
+    /// A word that the grammar does not explain. It may be an id, but it is never rewritten.
     Unexplained(u32),
 }
 
@@ -124,14 +146,17 @@ impl Word {
     }
 }
 
+/// The part that an instruction plays in a module, which decides which reductions may remove it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Category {
     /// A capability, an extension or an execution mode.
     Setting,
-    /// It says something about an id, and has no meaning without it.
+    /// A name, a decoration or a forward pointer. It has no meaning without the id that it is
+    /// about.
     Annotation,
-    /// A module or a function falls apart without it.
-    Frame,
+    /// What a module or a function falls apart without: the memory model, an entry point, the
+    /// start, parameters and end of a function, a label, a merge instruction or a terminator.
+    Structure,
     Type,
     /// A constant that cannot be specialised.
     Constant,
@@ -141,7 +166,7 @@ pub enum Role {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Instruction {
-    pub key: Key,
+    pub key: InstructionKey,
     pub opcode: u32,
     pub result_type: Option<Id>,
     pub result: Option<Id>,
@@ -149,8 +174,12 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    /// `words` are those of the whole module.
-    pub fn from_decoded(key: Key, decoded: &shaderdump_spirv::Instruction, words: &[u32]) -> Self {
+    /// Converts `decoded`, which is an instruction of the module that has these `words`.
+    pub fn from_decoded(
+        key: InstructionKey,
+        decoded: &shaderdump_spirv::Instruction,
+        words: &[u32],
+    ) -> Self {
         let ends = decoded.operands.iter().skip(1).map(|next| next.word).chain([decoded.words.end]);
         let operands = decoded.operands.iter().zip(ends).flat_map(|(operand, end)| {
             words[operand.word..end].iter().map(|&bits| match operand.value {
@@ -163,12 +192,12 @@ impl Instruction {
         Self { key, opcode, result_type, result, operands: operands.collect() }
     }
 
-    /// It gets its key when it is put into a module.
+    /// Makes an instruction. The editor gives it a key when it is put into a module.
     pub fn new(op: Op, result_type: Option<Id>, result: Option<Id>, operands: Vec<Word>) -> Self {
         Self { key: 0, opcode: op as u32, result_type, result, operands }
     }
 
-    /// One with no result, and only ids for operands.
+    /// Makes an instruction that has no result, and only ids for operands.
     pub fn statement(op: Op, ids: &[Id]) -> Self {
         Self::new(op, None, None, ids.iter().copied().map(Word::Id).collect())
     }
@@ -189,37 +218,31 @@ impl Instruction {
         ops.iter().any(|op| self.is(*op))
     }
 
-    pub fn is_terminator(&self) -> bool {
-        self.op().is_some_and(is_block_terminator)
-    }
-
-    pub fn is_merge(&self) -> bool {
-        self.is_any(&[Op::SelectionMerge, Op::LoopMerge])
-    }
-
-    pub fn role(&self) -> Role {
+    pub fn category(&self) -> Category {
         use Op::*;
-        let Some(op) = self.op() else { return Role::Code };
+        let Some(op) = self.op() else { return Category::Code };
         match op {
-            Capability | Extension | ExecutionMode | ExecutionModeId => Role::Setting,
-            Name | MemberName | TypeForwardPointer => Role::Annotation,
+            Capability | Extension | ExecutionMode | ExecutionModeId => Category::Setting,
+            Name | MemberName | TypeForwardPointer => Category::Annotation,
             MemoryModel | EntryPoint | Function | FunctionParameter | FunctionEnd | Label => {
-                Role::Frame
+                Category::Structure
             }
             Constant | ConstantTrue | ConstantFalse | ConstantNull | ConstantComposite => {
-                Role::Constant
+                Category::Constant
             }
-            _ if self.is_terminator() || self.is_merge() => Role::Frame,
-            _ if op.is_annotation() => Role::Annotation,
-            _ if op.is_type() => Role::Type,
-            _ => Role::Code,
+            _ if self.is_terminator() || self.is_merge() => Category::Structure,
+            _ if op.is_annotation() => Category::Annotation,
+            _ if op.is_type() => Category::Type,
+            _ => Category::Code,
         }
     }
 
+    /// Returns the operand word at `index`, if that is an id.
     pub fn id(&self, index: usize) -> Option<Id> {
         self.operands.get(index)?.id()
     }
 
+    /// Returns the operand word at `index`, whatever it means.
     pub fn bits(&self, index: usize) -> Option<u32> {
         self.operands.get(index).map(|word| word.bits())
     }
@@ -228,35 +251,28 @@ impl Instruction {
         self.operands.iter().filter_map(|word| word.id())
     }
 
-    /// Its type, and the ids among its operands.
+    /// Returns the result type and the ids among the operands.
     pub fn uses(&self) -> impl Iterator<Item = Id> {
         self.result_type.into_iter().chain(self.operand_ids())
     }
 
-    /// The words that may be ids, for all that the grammar says.
+    /// Returns the unexplained words, any of which may be an id.
     pub fn possible_uses(&self) -> impl Iterator<Item = Id> {
         let unexplained = self.operands.iter().filter(|word| matches!(word, Word::Unexplained(_)));
         unexplained.map(|word| Id(word.bits()))
     }
 
-    /// The labels that a branch leads to, or that a merge instruction names.
-    pub fn targets(&self) -> impl Iterator<Item = Id> {
-        let first = match self.op() {
-            Some(Op::Branch | Op::SelectionMerge | Op::LoopMerge) => 0,
-            Some(Op::BranchConditional | Op::Switch) => 1,
-            _ => usize::MAX,
-        };
-        self.operand_ids().skip(first)
-    }
-
-    /// The string that its operands start with.
+    /// Returns the string that the operands start with.
     pub fn text(&self) -> Vec<u8> {
         let bytes = self.operands.iter().flat_map(|word| word.bits().to_le_bytes());
         bytes.take_while(|byte| *byte != 0).collect()
     }
 
-    /// For an entry point or a memory model that calls for a mode or a capability beyond `Shader`,
-    /// the one that does not. Those of a kernel have no plainer kind.
+    /// Returns this `OpEntryPoint` as a vertex shader, or this `OpMemoryModel` as `Logical
+    /// GLSL450`. Those need no execution mode, and no capability beyond `Shader`.
+    ///
+    /// Returns `None` for other instructions, for those that are plain already, and for compute
+    /// shaders and kernels.
     pub fn with_plain_model(&self) -> Option<Self> {
         use ExecutionModel::{GLCompute, Kernel, Vertex};
         let plain = match self.op()? {
@@ -271,10 +287,10 @@ impl Instruction {
         };
         let rest = self.operands[plain.len()..].iter().copied();
         let operands = Vec::from_iter(plain.into_iter().map(Word::Literal).chain(rest));
-        (operands != self.operands).then(|| self.with_operands(operands))
+        if operands == self.operands { None } else { Some(self.with_operands(operands)) }
     }
 
-    /// The same with other ids, its result included.
+    /// Returns a copy in which each id, the result included, is what `new` gives for it.
     pub fn map_ids(&self, mut new: impl FnMut(Id) -> Id) -> Self {
         let (result_type, result) = (self.result_type.map(&mut new), self.result.map(&mut new));
         let operands =
@@ -290,5 +306,24 @@ impl Instruction {
         let first = (self.word_count() as u32) << 16 | self.opcode;
         let leading = self.result_type.into_iter().chain(self.result).map(|id| id.0);
         [first].into_iter().chain(leading).chain(self.operands.iter().map(|word| word.bits()))
+    }
+}
+
+impl FlowInstruction for Instruction {
+    fn flow_op(&self) -> Option<Op> {
+        match self.op()? {
+            // Reductions refer to functions and blocks by their ids, so one that was cut before its
+            // id does not count as a function or a block.
+            Op::Function | Op::Label if self.result.is_none() => None,
+            op => Some(op),
+        }
+    }
+
+    fn result_id(&self) -> Option<Id> {
+        self.result
+    }
+
+    fn id_operands(&self) -> impl Iterator<Item = (usize, Id)> {
+        self.operands.iter().enumerate().filter_map(|(index, word)| Some((index, word.id()?)))
     }
 }

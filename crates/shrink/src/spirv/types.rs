@@ -1,57 +1,58 @@
-//! Steps that make types simpler.
+//! Reductions that make types simpler.
 
-use super::analysis::Outline;
-use super::edit::{Edit, simple_constant};
-use super::module::{Instruction, Role, Word};
-use super::sweep::{Site, Step};
+use super::analysis::Analysis;
+use super::edit::{Editor, simple_constant};
+use super::module::{Category, Instruction, Word};
+use super::sweep::{Reduction, Site};
 use rspirv::spirv::Op;
 use shaderdump_spirv::Id;
 use std::collections::{HashMap, HashSet};
 
-/// Where only one part of a variable is ever reached, makes the variable that part.
-pub const NARROW_VARIABLES: Step = Step::new(sole_access_chains, narrow_variables);
+/// Where a variable is only used through one access chain, makes the variable just that part.
+pub const NARROW_VARIABLES: Reduction = Reduction::new(sole_access_chains, narrow_variables);
 
 /// Drops the members of structs that no index leads to.
-pub const DROP_MEMBERS: Step = Step::new(unreached_members, drop_members);
+pub const DROP_MEMBERS: Reduction = Reduction::new(unreached_members, drop_members);
 
 /// Replaces an array, a vector, a matrix or a struct of one member by what it holds.
-pub const UNWRAP: Step = Step::new(wrappers, |edit, sites| {
-    sites.iter().for_each(|site| edit.substitute(site.at, Id(site.choice)));
-});
+pub const UNWRAP: Reduction = Reduction::substituting(wrappers);
 
-/// One index into a composite type.
+/// One index into a composite type, in an access chain, an `OpCompositeExtract` or the like.
 struct Indexing {
     at: usize,
+    /// Which operand of the instruction at `at` holds the index.
     operand: usize,
+    /// The type that is indexed.
     composite: Id,
-    /// `None` if it is computed.
+    /// `None` if the index is not a constant.
     index: Option<u32>,
 }
 
-fn indexings(outline: &Outline<'_>) -> Vec<Indexing> {
+fn indexings(analysis: &Analysis<'_>) -> Vec<Indexing> {
     let mut found = Vec::new();
-    for (at, one) in outline.instructions() {
-        let (base, first_index) = match one.op() {
+    for (at, inst) in analysis.instructions() {
+        let (base, first_index) = match inst.op() {
             Some(Op::AccessChain | Op::InBoundsAccessChain) => (0, 1),
             Some(Op::CompositeExtract | Op::ArrayLength) => (0, 1),
             Some(Op::PtrAccessChain | Op::InBoundsPtrAccessChain) => (0, 2),
             Some(Op::CompositeInsert) => (1, 2),
             _ => continue,
         };
-        let mut reached = one.id(base).and_then(|base| outline.type_of(base));
-        if let Some(pointer) = reached.filter(|id| outline.is_defined_by(*id, Op::TypePointer)) {
-            reached = outline.definition(pointer).and_then(|pointer| pointer.id(1));
+        // The type that the indices so far lead to.
+        let mut reached = inst.id(base).and_then(|base| analysis.type_of(base));
+        if let Some(pointer) = reached.filter(|id| analysis.is_defined_by(*id, Op::TypePointer)) {
+            reached = analysis.definition(pointer).and_then(|pointer| pointer.id(1));
         }
-        for (operand, word) in one.operands.iter().enumerate().skip(first_index) {
+        for (operand, word) in inst.operands.iter().enumerate().skip(first_index) {
             let Some(composite) = reached else { break };
             let index = match word.id() {
                 Some(id) => {
-                    outline.definition(id).filter(|c| c.is(Op::Constant)).and_then(|c| c.bits(0))
+                    analysis.definition(id).filter(|c| c.is(Op::Constant)).and_then(|c| c.bits(0))
                 }
                 None => Some(word.bits()),
             };
             found.push(Indexing { at, operand, composite, index });
-            reached = outline.definition(composite).and_then(|composite| {
+            reached = analysis.definition(composite).and_then(|composite| {
                 composite.id(if composite.is(Op::TypeStruct) { index? as usize } else { 0 })
             });
         }
@@ -59,117 +60,137 @@ fn indexings(outline: &Outline<'_>) -> Vec<Indexing> {
     found
 }
 
-fn sole_access_chains(outline: &Outline<'_>) -> Vec<Site> {
-    Site::wherever(outline, |at, one| {
-        one.is_any(&[Op::AccessChain, Op::InBoundsAccessChain])
-            && one.id(0).is_some_and(|base| {
-                outline.is_defined_by(base, Op::Variable) && outline.users(base) == [at]
+fn sole_access_chains(analysis: &Analysis<'_>) -> Vec<Site> {
+    Site::wherever(analysis, |at, inst| {
+        inst.is_any(&[Op::AccessChain, Op::InBoundsAccessChain])
+            && inst.id(0).is_some_and(|base| {
+                analysis.is_defined_by(base, Op::Variable) && analysis.users(base) == [at]
             })
     })
 }
 
-fn narrow_variables(edit: &mut Edit<'_>, sites: &[Site]) {
-    let outline = edit.outline;
+fn narrow_variables(editor: &mut Editor<'_>, sites: &[Site]) {
+    let analysis = editor.analysis;
     for site in sites {
-        let chain = &outline[site.at];
-        let Some((id, at)) = chain.id(0).and_then(|id| Some((id, outline.place_of(id)?))) else {
+        let chain = &analysis[site.at];
+        let Some((id, at)) = chain.id(0).and_then(|id| Some((id, analysis.index_of(id)?))) else {
             continue;
         };
-        let storage_class = outline[at].operands.iter().copied().take(1).collect();
+        let storage_class = analysis[at].operands.iter().copied().take(1).collect();
         let narrow = Instruction::new(Op::Variable, chain.result_type, Some(id), storage_class);
-        // A global must follow its new type.
-        edit.remove(at);
-        edit.insert_before(at.max(outline.end_of_globals()), narrow);
-        edit.substitute(site.at, id);
+        // A global variable must follow its new type, so it moves to the end of the globals.
+        editor.remove(at);
+        editor.insert_before(at.max(analysis.end_of_globals()), narrow);
+        editor.substitute(site.at, id);
     }
 }
 
-fn unreached_members(outline: &Outline<'_>) -> Vec<Site> {
+/// Finds the members that no index leads to. [`Site::choice`] is the member's index.
+fn unreached_members(analysis: &Analysis<'_>) -> Vec<Site> {
     let reached: HashSet<(Id, Option<u32>)> =
-        indexings(outline).iter().map(|found| (found.composite, found.index)).collect();
+        indexings(analysis).iter().map(|found| (found.composite, found.index)).collect();
     let mut sites = Vec::new();
-    for (at, one) in outline.all(Op::TypeStruct) {
+    for (at, inst) in analysis.all(Op::TypeStruct) {
         let is_reached =
-            |member: &u32| one.result.is_some_and(|id| reached.contains(&(id, Some(*member))));
-        let members = (0..one.operands.len() as u32).filter(|member| !is_reached(member));
+            |member: &u32| inst.result.is_some_and(|id| reached.contains(&(id, Some(*member))));
+        let members = (0..inst.operands.len() as u32).filter(|member| !is_reached(member));
         sites.extend(members.map(|choice| Site { at, choice }));
     }
     sites
 }
 
-fn drop_members(edit: &mut Edit<'_>, sites: &[Site]) {
-    let outline = edit.outline;
-    // The members of each struct are in rising order, as the sites are.
+fn drop_members(editor: &mut Editor<'_>, sites: &[Site]) {
+    let analysis = editor.analysis;
+    // The dropped members of each struct. They are in rising order, as the sites are.
     let mut dropped = HashMap::<Id, Vec<u32>>::new();
     for sites in sites.chunk_by(|a, b| a.at == b.at) {
-        let members = sites.iter().map(|site| site.choice).collect();
-        dropped.extend(outline[sites[0].at].result.map(|id| (id, members)));
+        if let Some(id) = analysis[sites[0].at].result {
+            dropped.insert(id, sites.iter().map(|site| site.choice).collect());
+        }
     }
+    // Gives the index that a member has afterwards, or `None` if it is dropped.
     let new_index = |of: Id, member: u32| {
-        let dropped_before = dropped.get(&of).map_or(Err(0), |all| all.binary_search(&member));
-        dropped_before.err().map(|count| member - count as u32)
+        let Some(dropped) = dropped.get(&of) else { return Some(member) };
+        match dropped.binary_search(&member) {
+            Ok(_) => None,
+            Err(dropped_before) => Some(member - dropped_before as u32),
+        }
     };
-    for (at, one) in outline.instructions() {
+    for (at, inst) in analysis.instructions() {
         use Op::*;
-        let listed = match one.op() {
-            Some(TypeStruct) => one.result,
-            Some(CompositeConstruct | ConstantComposite | SpecConstantComposite) => one.result_type,
+        // The type of which this instruction has one operand for each member.
+        let listed = match inst.op() {
+            Some(TypeStruct) => inst.result,
+            Some(CompositeConstruct | ConstantComposite | SpecConstantComposite) => {
+                inst.result_type
+            }
             _ => None,
         };
         if let Some(of) = listed.filter(|of| dropped.contains_key(of)) {
             let kept =
-                (0..).zip(&one.operands).filter(|(member, _)| new_index(of, *member).is_some());
-            edit.replace(at, one.with_operands(kept.map(|(_, word)| *word).collect()));
-        } else if one.is_any(&[MemberName, MemberDecorate, MemberDecorateString])
-            && let Some((of, member)) = one.id(0).zip(one.bits(1))
+                (0..).zip(&inst.operands).filter(|(member, _)| new_index(of, *member).is_some());
+            editor.replace(at, inst.with_operands(kept.map(|(_, word)| *word).collect()));
+        } else if inst.is_any(&[MemberName, MemberDecorate, MemberDecorateString])
+            && let Some((of, member)) = inst.id(0).zip(inst.bits(1))
         {
             match new_index(of, member) {
-                Some(index) => set_index(edit, at, 1, index),
-                None => edit.remove(at),
+                Some(index) => set_index(editor, at, 1, index),
+                None => editor.remove(at),
             }
         }
     }
-    for Indexing { at, operand, composite, index } in indexings(outline) {
-        if let Some(new) =
-            index.and_then(|old| new_index(composite, old)).filter(|new| Some(*new) != index)
+    for Indexing { at, operand, composite, index } in indexings(analysis) {
+        if let Some(old) = index
+            && let Some(new) = new_index(composite, old)
+            && new != old
         {
-            set_index(edit, at, operand, new);
+            set_index(editor, at, operand, new);
         }
     }
 }
 
-/// The operand is a literal, or the id of a constant.
-fn set_index(edit: &mut Edit<'_>, at: usize, operand: usize, index: u32) {
-    let outline = edit.outline;
-    let Some(old) = edit.get(at) else { return };
+/// Sets an operand to `index`: as a literal, or as a constant if the operand is the id of one.
+fn set_index(editor: &mut Editor<'_>, at: usize, operand: usize, index: u32) {
+    let analysis = editor.analysis;
+    let Some(old) = editor.get(at) else { return };
     let mut operands = old.operands.clone();
-    let integer = old.id(operand).and_then(|id| outline.definition(outline.type_of(id)?));
-    operands[operand] = integer.map_or(Word::Literal(index), |integer| {
-        let (op, value) = simple_constant(integer, index);
-        Word::Id(edit.declare(op, integer.result, value))
-    });
-    edit.replace(at, old.with_operands(operands));
+    let integer = old.id(operand).and_then(|id| analysis.definition(analysis.type_of(id)?));
+    operands[operand] = match integer {
+        Some(integer) => {
+            let (op, value) = simple_constant(integer, index);
+            Word::Id(editor.declare(op, integer.result, value))
+        }
+        None => Word::Literal(index),
+    };
+    editor.replace(at, old.with_operands(operands));
 }
 
-fn wrappers(outline: &Outline<'_>) -> Vec<Site> {
+/// Finds the types that can be replaced by what they hold. [`Site::choice`] is that inner type.
+fn wrappers(analysis: &Analysis<'_>) -> Vec<Site> {
     use Op::*;
     // The shape of a type matters if it is indexed, or if its values are more than passed around.
-    let mut shaped: HashSet<Id> = indexings(outline).iter().map(|found| found.composite).collect();
+    let mut shaped: HashSet<Id> = indexings(analysis).iter().map(|found| found.composite).collect();
     let indifferent = [Load, Store, ConstantNull, Undef, Phi, CopyObject, FunctionCall];
-    for (_, one) in outline.instructions() {
-        if matches!(one.role(), Role::Code | Role::Constant) && !one.is_any(&indifferent) {
-            let operand_types = one.operand_ids().filter_map(|id| outline.type_of(id));
-            shaped.extend(operand_types.chain(one.result_type));
+    for (_, inst) in analysis.instructions() {
+        if matches!(inst.category(), Category::Code | Category::Constant)
+            && !inst.is_any(&indifferent)
+        {
+            let operand_types = inst.operand_ids().filter_map(|id| analysis.type_of(id));
+            shaped.extend(operand_types.chain(inst.result_type));
         }
     }
-    for (_, one) in outline.all(TypeMatrix) {
-        shaped.extend(one.id(0));
+    // The columns of a matrix must stay vectors.
+    shaped.extend(analysis.all(TypeMatrix).filter_map(|(_, matrix)| matrix.id(0)));
+    let mut sites = Vec::new();
+    for (at, inst) in analysis.instructions() {
+        let is_wrapper = inst.is_any(&[TypeArray, TypeRuntimeArray, TypeVector, TypeMatrix])
+            || inst.is(TypeStruct) && inst.operands.len() == 1;
+        if is_wrapper
+            && inst.result.is_some_and(|id| !shaped.contains(&id))
+            && let Some(inner) = inst.id(0)
+        {
+            sites.push(Site { at, choice: inner.0 });
+        }
     }
-    let sites = outline.instructions().filter_map(|(at, one)| {
-        let is_wrapper = one.is_any(&[TypeArray, TypeRuntimeArray, TypeVector, TypeMatrix])
-            || one.is(TypeStruct) && one.operands.len() == 1;
-        let is_free = is_wrapper && !shaped.contains(&one.result?);
-        Some(Site { at, choice: one.id(0).filter(|_| is_free)?.0 })
-    });
-    sites.collect()
+    sites
 }

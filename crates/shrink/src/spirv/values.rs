@@ -1,57 +1,67 @@
-//! Steps that give the users of a value a simpler one, and so free all that it was computed from.
+//! Reductions that give the users of a value a simpler one, and so free all that it was computed
+//! from.
 
-use super::analysis::Outline;
-use super::edit::{Edit, simple_constant};
-use super::module::{Instruction, Role};
-use super::sweep::{Site, Step};
+use super::analysis::Analysis;
+use super::edit::{Editor, simple_constant};
+use super::module::{Category, Instruction};
+use super::sweep::{Reduction, Site};
 use rspirv::spirv::{Decoration, Op};
 use shaderdump_spirv::Id;
 use std::collections::HashMap;
 
-/// The edit itself gives a constant to the users of a value that is removed.
-pub const BY_CONSTANTS: Step = Step::removing(computed_values);
+/// Replaces a computed value by a constant. To remove the value is enough, since the editor gives
+/// its users a constant.
+pub const BY_CONSTANTS: Reduction = Reduction::removing(computed_values);
 
 /// Replaces a value by one of its operands, and a load by what was last stored in its block.
-pub const BY_OPERANDS: Step = Step::new(operands_of_same_type, substitute);
+pub const BY_OPERANDS: Reduction = Reduction::substituting(operands_of_same_type);
 
 /// Replaces a value by the last one of its type in its block, or among the globals.
-pub const BY_EARLIER_VALUES: Step = Step::new(earlier_values, substitute);
+pub const BY_EARLIER_VALUES: Reduction = Reduction::substituting(earlier_values);
 
-/// Turns specialisation constants into plain ones, and composite constants into null.
-pub const PLAIN_CONSTANTS: Step = Step::new(elaborate_constants, make_plain);
+/// Turns specialisation constants and `OpUndef` into plain constants, and composite ones into null.
+pub const PLAIN_CONSTANTS: Reduction = Reduction::new(elaborate_constants, make_plain);
 
-/// The id and type of a value that something live uses.
-fn used_value(outline: &Outline<'_>, at: usize) -> Option<(Id, Id)> {
-    let (id, of_type) = outline[at].result.zip(outline[at].result_type)?;
-    let is_used = outline.users(id).iter().any(|user| outline.live[*user]);
-    (is_used && outline[at].role() != Role::Frame).then_some((id, of_type))
+/// Returns the id and the type of the value that is defined at `at`, if something live uses it.
+fn used_value(analysis: &Analysis<'_>, at: usize) -> Option<(Id, Id)> {
+    let (id, of_type) = analysis[at].result.zip(analysis[at].result_type)?;
+    let is_used = analysis.users(id).iter().any(|user| analysis.live[*user]);
+    (is_used && analysis[at].category() != Category::Structure).then_some((id, of_type))
 }
 
-fn computed_values(outline: &Outline<'_>) -> Vec<Site> {
-    Site::wherever(outline, |at, _| {
-        at > outline.end_of_globals()
-            && used_value(outline, at).is_some_and(|(_, of_type)| outline.can_be_constant(of_type))
+fn computed_values(analysis: &Analysis<'_>) -> Vec<Site> {
+    Site::wherever(analysis, |at, _| {
+        at > analysis.end_of_globals()
+            && used_value(analysis, at)
+                .is_some_and(|(_, of_type)| analysis.can_be_constant(of_type))
     })
 }
 
-fn operands_of_same_type(outline: &Outline<'_>) -> Vec<Site> {
+fn operands_of_same_type(analysis: &Analysis<'_>) -> Vec<Site> {
     let mut sites = Vec::new();
-    for block in outline.blocks() {
+    for block in analysis.blocks() {
         let mut stored = HashMap::new();
-        for at in block.places.clone() {
-            let one = &outline[at];
-            if one.is(Op::Store) {
-                stored.extend(one.id(0).zip(one.id(1)));
+        for at in block.range.clone() {
+            let inst = &analysis[at];
+            if inst.is(Op::Store)
+                && let (Some(pointer), Some(value)) = (inst.id(0), inst.id(1))
+            {
+                stored.insert(pointer, value);
             }
-            // What a phi takes from one of several blocks is not defined on the way through another.
-            let is_choice = one.is(Op::Phi) && one.operands.len() > 2;
-            let Some((_, of_type)) = used_value(outline, at).filter(|_| !is_choice) else {
+            // What a phi takes from one of several blocks is not defined on the way through
+            // another.
+            if inst.is(Op::Phi) && inst.operands.len() > 2 {
                 continue;
-            };
-            let loaded = one.id(0).filter(|_| one.is(Op::Load)).and_then(|from| stored.get(&from));
-            let mut choices = Vec::from_iter(one.operand_ids().chain(loaded.copied()));
+            }
+            let Some((_, of_type)) = used_value(analysis, at) else { continue };
+            let mut choices = Vec::from_iter(inst.operand_ids());
+            if inst.is(Op::Load)
+                && let Some(value) = inst.id(0).and_then(|pointer| stored.get(&pointer))
+            {
+                choices.push(*value);
+            }
             choices.retain(|id| {
-                outline.type_of(*id) == Some(of_type) && !outline.is_defined_by(*id, Op::Function)
+                analysis.type_of(*id) == Some(of_type) && !analysis.is_defined_by(*id, Op::Function)
             });
             choices.dedup();
             sites.extend(choices.iter().map(|id| Site { at, choice: id.0 }));
@@ -60,58 +70,59 @@ fn operands_of_same_type(outline: &Outline<'_>) -> Vec<Site> {
     sites
 }
 
-fn earlier_values(outline: &Outline<'_>) -> Vec<Site> {
-    let blocks = outline.blocks().map(|block| block.places.clone());
+fn earlier_values(analysis: &Analysis<'_>) -> Vec<Site> {
+    let blocks = analysis.blocks().map(|block| block.range.clone());
     let mut sites = Vec::new();
-    for scope in std::iter::once(0..outline.end_of_globals()).chain(blocks) {
+    for scope in std::iter::once(0..analysis.end_of_globals()).chain(blocks) {
         let mut last_of_type = HashMap::new();
         for at in scope {
-            let Some((id, of_type)) = used_value(outline, at) else { continue };
-            let earlier = last_of_type.insert(of_type, id);
-            let earlier = earlier.filter(|_| !outline.is_defined_by(of_type, Op::TypeVoid));
-            sites.extend(earlier.map(|earlier| Site { at, choice: earlier.0 }));
+            let Some((id, of_type)) = used_value(analysis, at) else { continue };
+            if let Some(earlier) = last_of_type.insert(of_type, id)
+                && !analysis.is_defined_by(of_type, Op::TypeVoid)
+            {
+                sites.push(Site { at, choice: earlier.0 });
+            }
         }
     }
     sites
 }
 
-/// The choice is the substitute.
-fn substitute(edit: &mut Edit<'_>, sites: &[Site]) {
-    sites.iter().for_each(|site| edit.substitute(site.at, Id(site.choice)));
-}
-
-fn elaborate_constants(outline: &Outline<'_>) -> Vec<Site> {
+fn elaborate_constants(analysis: &Analysis<'_>) -> Vec<Site> {
     use Op::*;
     let scalars = [SpecConstant, SpecConstantTrue, SpecConstantFalse];
     let others = [SpecConstantOp, SpecConstantComposite, ConstantComposite, Undef];
-    Site::wherever(outline, |at, one| {
-        at < outline.end_of_globals()
-            && (one.is_any(&scalars) || one.is_any(&others))
-            && used_value(outline, at).is_some_and(|(_, of_type)| outline.can_be_constant(of_type))
+    Site::wherever(analysis, |at, inst| {
+        at < analysis.end_of_globals()
+            && (inst.is_any(&scalars) || inst.is_any(&others))
+            && used_value(analysis, at)
+                .is_some_and(|(_, of_type)| analysis.can_be_constant(of_type))
     })
 }
 
-fn make_plain(edit: &mut Edit<'_>, sites: &[Site]) {
-    let outline = edit.outline;
+fn make_plain(editor: &mut Editor<'_>, sites: &[Site]) {
+    let analysis = editor.analysis;
     for site in sites {
-        let old = &outline[site.at];
-        let Some(of_type) = old.result_type.and_then(|id| outline.definition(id)) else { continue };
+        let old = &analysis[site.at];
+        let Some(of_type) = old.result_type.and_then(|id| analysis.definition(id)) else {
+            continue;
+        };
         let (op, operands) = match old.op() {
             Some(Op::SpecConstant) => (Op::Constant, old.operands.clone()),
             Some(Op::SpecConstantFalse) => (Op::ConstantFalse, Vec::new()),
-            // It may be the length of an array, which cannot be 0.
+            // An integer becomes 1, since it may be the length of an array, which cannot be 0.
             _ => simple_constant(of_type, 1),
         };
-        edit.replace(site.at, Instruction::new(op, old.result_type, old.result, operands));
+        editor.replace(site.at, Instruction::new(op, old.result_type, old.result, operands));
     }
-    let is_stale = |edit: &Edit<'_>, decoration: &Instruction| {
-        let target = decoration.id(0).and_then(|id| edit.get(outline.place_of(id)?));
+    // A plain constant must not have a `SpecId`.
+    let is_stale = |editor: &Editor<'_>, decoration: &Instruction| {
+        let target = decoration.id(0).and_then(|id| editor.get(analysis.index_of(id)?));
         decoration.bits(1) == Some(Decoration::SpecId as u32)
-            && target.is_some_and(|target| target.role() == Role::Constant)
+            && target.is_some_and(|target| target.category() == Category::Constant)
     };
-    for (at, decoration) in outline.all(Op::Decorate) {
-        if is_stale(edit, decoration) {
-            edit.remove(at);
+    for (at, decoration) in analysis.all(Op::Decorate) {
+        if is_stale(editor, decoration) {
+            editor.remove(at);
         }
     }
 }

@@ -1,19 +1,24 @@
-//! Replaces a statement with what one of its blocks holds, or cuts its `else` short.
+//! The passes that take away nesting: blocks, preprocessor conditionals, and very deep groups.
+//!
+//! An `#if`, its `#else` and its `#endif` only ever go together. They are paired apart from the
+//! other brackets, since a branch may open a block that it does not close.
 
 use super::edit::Edit;
-use super::parse::Draft;
-use super::reducer::{Piece, Trials};
-use super::token::{Kind, Token};
+use super::parse::ParsedText;
+use super::reducer::{Reducer, Removal};
+use super::token::{Token, TokenKind};
 use std::iter::successors;
 use std::ops::Range;
 
-pub fn lifts(draft: &Draft, index: usize) -> Vec<Edit> {
-    let Draft { tokens, brackets, statements, .. } = draft;
+/// Replaces the statement at `index` with what one of its blocks holds, or drops one side of an
+/// `else`.
+pub fn lifts(parsed: &ParsedText, index: usize) -> Vec<Edit> {
+    let ParsedText { tokens, brackets, statements, .. } = parsed;
     let (whole, first) = (&statements[index].range, statements[index].range.start);
     let mut blocks = statements[index].blocks.clone();
     if tokens[first].is("switch") {
         // A case cannot stand alone, but what it holds can.
-        blocks = draft
+        blocks = parsed
             .children(index)
             .iter()
             .flat_map(|case| &statements[*case].blocks)
@@ -23,10 +28,10 @@ pub fn lifts(draft: &Draft, index: usize) -> Vec<Edit> {
     let bodies = blocks.iter().map(|block| brackets.inside(*block)).filter(|body| !body.is_empty());
     let mut edits = Vec::from_iter(bodies.map(|body| Edit::narrow(whole.clone(), body)));
 
-    // The body of a loop often needs the counter.
+    // The body of a `for` often needs the counter, so one edit keeps the initialiser with the body.
     if let (true, [block]) = (tokens[first].is("for"), &blocks[..]) {
         let mut header = brackets.nodes(brackets.inside(first + 1));
-        if let Some(end) = header.find(|node| tokens[*node].kind == Kind::Semicolon) {
+        if let Some(end) = header.find(|node| tokens[*node].kind == TokenKind::Semicolon) {
             let counter = Edit::narrow(first..*block, first + 2..end + 1);
             edits.push(counter.and(Edit::narrow(*block..whole.end, brackets.inside(*block))));
         }
@@ -37,21 +42,23 @@ pub fn lifts(draft: &Draft, index: usize) -> Vec<Edit> {
     edits
 }
 
+/// Whether `token` opens an `#if`, an `#else`, an `#endif` or one of their variants.
 pub fn is_conditional(token: &Token) -> bool {
     let name = token.directive_name();
     matches!(name, b"if" | b"ifdef" | b"ifndef" | b"else" | b"endif") || name.starts_with(b"elif")
 }
 
-/// The lines of each conditional, the last conditional first. A stray line is one by itself.
-fn conditionals(draft: &Draft) -> Vec<Vec<Range<usize>>> {
+/// Returns the preprocessor lines of each conditional, the last conditional first. A stray `#else`
+/// or `#endif` starts a conditional of its own.
+fn conditionals(parsed: &ParsedText) -> Vec<Vec<Range<usize>>> {
     let (mut all, mut open) = (Vec::<Vec<Range<usize>>>::new(), Vec::new());
-    for place in draft.places().filter(|place| is_conditional(&draft.tokens[*place])) {
-        let name = draft.tokens[place].directive_name();
+    for at in parsed.token_range().filter(|at| is_conditional(&parsed.tokens[*at])) {
+        let name = parsed.tokens[at].directive_name();
         if name.starts_with(b"if") || open.is_empty() {
             open.push(all.len());
             all.push(Vec::new());
         }
-        all[open[open.len() - 1]].push(draft.brackets.whole(place));
+        all[open[open.len() - 1]].push(parsed.brackets.whole(at));
         if name == b"endif" {
             open.pop();
         }
@@ -64,55 +71,60 @@ fn extent(lines: &[Range<usize>]) -> Range<usize> {
     lines[0].start..lines[lines.len() - 1].end
 }
 
-/// What each conditional spans, the first conditional first.
-pub fn extents(draft: &Draft) -> Vec<Range<usize>> {
-    conditionals(draft).iter().rev().map(|lines| extent(lines)).collect()
+/// Returns the tokens that each conditional spans, the first conditional first.
+fn extents(parsed: &ParsedText) -> Vec<Range<usize>> {
+    conditionals(parsed).iter().rev().map(|lines| extent(lines)).collect()
 }
 
-/// Each conditional with all that it holds. Most are empty by the time that this is asked.
-pub fn whole(trials: &Trials) -> Vec<Piece> {
-    let draft = trials.draft();
-    let piece = |extent: Range<usize>| Piece::of(Edit::delete(extent), &draft.tokens);
-    extents(&draft).into_iter().rev().map(piece).collect()
+/// Lists each conditional with all that it holds. Most are empty by the time that this pass runs.
+pub fn whole_conditionals(reducer: &Reducer) -> Vec<Removal> {
+    let parsed = reducer.parsed();
+    let removal = |extent: Range<usize>| Removal::of(Edit::delete(extent), &parsed.tokens);
+    extents(&parsed).into_iter().rev().map(removal).collect()
 }
 
 /// Replaces a conditional with one of its branches.
-pub fn branches(draft: &Draft) -> impl Iterator<Item = Edit> {
-    conditionals(draft).into_iter().flat_map(|lines| {
+pub fn conditional_branches(parsed: &ParsedText) -> impl Iterator<Item = Edit> {
+    conditionals(parsed).into_iter().flat_map(|lines| {
         (1..lines.len())
             .map(move |next| Edit::narrow(extent(&lines), lines[next - 1].end..lines[next].start))
     })
 }
 
-/// Ordinary code is not nested this deeply.
+/// The fewest levels that one cut takes out. Ordinary code is not nested this deeply.
 const FEWEST_LEVELS: usize = 8;
 /// How many cuts of one depth are tried, each further in than the last.
 const MOST_CUTS: usize = 4;
 
-/// Replaces a group or a conditional with one of the same kind far inside it.
-pub fn cuts(draft: &Draft) -> Vec<Edit> {
-    let groups = draft.places().filter(|place| draft.brackets.is_group(*place));
-    let groups = groups.map(|group| draft.brackets.whole(group)).collect();
-    let paths = [groups, extents(draft)].map(deepest_path);
-    paths.iter().flat_map(|path| cuts_along(draft, path)).collect()
+/// Replaces a group or a conditional with one of the same kind far inside it. The other passes
+/// would take a try for each level.
+pub fn deep_cuts(parsed: &ParsedText) -> Vec<Edit> {
+    let groups = parsed.token_range().filter(|at| parsed.brackets.is_group(*at));
+    let groups = groups.map(|group| parsed.brackets.whole(group)).collect();
+    let paths = [groups, extents(parsed)].map(deepest_path);
+    paths.iter().flat_map(|path| cuts_along(parsed, path)).collect()
 }
 
-fn cuts_along(draft: &Draft, path: &[Range<usize>]) -> Vec<Edit> {
-    let kind = |level: &Range<usize>| draft.tokens[level.start].kind;
+/// Returns the cuts in `path`, a chain of ranges that each hold the next. The deepest cuts come
+/// first.
+fn cuts_along(parsed: &ParsedText, path: &[Range<usize>]) -> Vec<Edit> {
+    let kind = |level: &Range<usize>| parsed.tokens[level.start].kind;
     let halving = successors(Some(path.len() / 2), |levels| Some(levels / 2));
     let mut edits = Vec::new();
     for levels in halving.take_while(|levels| *levels >= FEWEST_LEVELS) {
-        // The outermost level is often special, as the body of a function is.
+        // The outermost level is left out, since it is often special, as the body of a function is.
         for stretch in path[1..].chunks_exact(levels).take(MOST_CUTS) {
             let outer = &stretch[0];
-            let inner = stretch[1..].iter().rfind(|inner| kind(inner) == kind(outer));
-            edits.extend(inner.map(|inner| Edit::narrow(outer.clone(), inner.clone())));
+            if let Some(inner) = stretch[1..].iter().rfind(|inner| kind(inner) == kind(outer)) {
+                edits.push(Edit::narrow(outer.clone(), inner.clone()));
+            }
         }
     }
     edits
 }
 
-/// Of `ranges`, which are in the order of their starts, those around the most deeply nested one.
+/// Returns those of `ranges` that lie around the most deeply nested one. `ranges` must be in the
+/// order of their starts.
 fn deepest_path(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     let (mut open_ends, mut deepest) = (Vec::new(), (0, 0));
     for range in &ranges {

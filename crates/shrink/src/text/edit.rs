@@ -1,19 +1,19 @@
 //! A change to a list of tokens.
 //!
-//! Every edit that is made lowers the [`Weight`] of the tokens. A weight cannot fall for ever, so
-//! the search ends, though a single edit may lengthen the text.
+//! Every edit that is made lowers the [`Cost`] of the tokens. A cost cannot fall for ever, so
+//! shrinking ends, although a single edit may lengthen the text.
 
-use super::token::{Kind, Token};
+use super::token::{Token, TokenKind};
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-/// What every change must lower. The fields are compared in their order.
+/// The measure that every change must lower. The fields are compared in their order.
 ///
-/// What an edit puts in is never a token of the input and brings no gap of its own, so the first two
-/// never rise. A deletion raises none, and lowers the last.
+/// What an edit puts in is never a token of the input and brings no gap of its own, so
+/// `original_tokens` and `gaps` never rise. A deletion raises no field, and lowers `tokens`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Weight {
+pub struct Cost {
     original_tokens: usize,
     gaps: usize,
     text_bytes: usize,
@@ -21,7 +21,7 @@ pub struct Weight {
     tokens: usize,
 }
 
-impl Weight {
+impl Cost {
     pub fn of(tokens: &[Token]) -> Self {
         let gaps = || tokens.iter().filter_map(|token| token.gap.as_ref());
         Self {
@@ -34,11 +34,12 @@ impl Weight {
     }
 }
 
-/// Stands for one change, and stays the same when the text changes elsewhere.
+/// Identifies one change, so that its refusal can be remembered. It is made from the ids of tokens,
+/// so it stays the same when the text changes elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(u64);
+pub struct EditKey(u64);
 
-impl Key {
+impl EditKey {
     pub fn of(parts: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         parts.hash(&mut hasher);
@@ -48,8 +49,10 @@ impl Key {
 
 #[derive(Clone, Default)]
 pub struct Edit {
-    /// No range is empty. They may come in any order, and overlap.
+    /// Each range of tokens to remove, with the tokens to put there. No range is empty. The ranges
+    /// may come in any order, and may overlap.
     splices: Vec<(Range<usize>, Vec<Token>)>,
+    /// The tokens that lose their [`Token::gap`].
     dropped_gaps: Vec<usize>,
 }
 
@@ -59,8 +62,10 @@ impl Edit {
     }
 
     pub fn replace(range: Range<usize>, with: &[Token]) -> Self {
-        let splice = (!range.is_empty()).then(|| (range, with.to_vec()));
-        Self { splices: Vec::from_iter(splice), dropped_gaps: Vec::new() }
+        if range.is_empty() {
+            return Self::default();
+        }
+        Self { splices: vec![(range, with.to_vec())], dropped_gaps: Vec::new() }
     }
 
     /// Deletes all of `whole` but `part`.
@@ -68,27 +73,28 @@ impl Edit {
         Self::delete(whole.start..part.start).and(Self::delete(part.end..whole.end))
     }
 
-    /// Leaves the white space before the token at `place` to the layout.
-    pub fn drop_gap(place: usize) -> Self {
-        Self { splices: Vec::new(), dropped_gaps: vec![place] }
+    /// Leaves the white space before the token at `at` to the layout.
+    pub fn drop_gap(at: usize) -> Self {
+        Self { splices: Vec::new(), dropped_gaps: vec![at] }
     }
 
+    /// Combines two edits of the same tokens into one.
     pub fn and(mut self, other: Self) -> Self {
         self.splices.extend(other.splices);
         self.dropped_gaps.extend(other.dropped_gaps);
         self
     }
 
-    pub fn key(&self, tokens: &[Token]) -> Key {
+    pub fn key(&self, tokens: &[Token]) -> EditKey {
         let splices = self.splices.iter().map(|(range, with)| {
             let texts = Vec::from_iter(with.iter().map(|token| &token.text));
             (tokens[range.start].id, tokens[range.end - 1].id, texts)
         });
-        let gaps = self.dropped_gaps.iter().map(|place| tokens[*place].id);
-        Key::of((Vec::from_iter(splices), Vec::from_iter(gaps)))
+        let gaps = self.dropped_gaps.iter().map(|at| tokens[*at].id);
+        EditKey::of((Vec::from_iter(splices), Vec::from_iter(gaps)))
     }
 
-    /// Whether it is sure to lower the [`Weight`] of `tokens`.
+    /// Whether this edit is sure to lower the [`Cost`] of `tokens`.
     pub fn makes_progress(&self, tokens: &[Token]) -> bool {
         let splices = self.disjoint_splices();
         let removed = || splices.iter().map(|(range, _)| &tokens[range.clone()]);
@@ -98,13 +104,14 @@ impl Edit {
             || removed().map(text_bytes).sum::<usize>() > added.map(text_bytes).sum()
     }
 
-    /// The range that it deletes, if it does nothing else.
+    /// Returns the range that this edit deletes, if it does nothing else.
     pub fn sole_deletion(&self) -> Option<Range<usize>> {
         let [(range, with)] = &self.splices[..] else { return None };
-        (with.is_empty() && self.dropped_gaps.is_empty()).then(|| range.clone())
+        if with.is_empty() && self.dropped_gaps.is_empty() { Some(range.clone()) } else { None }
     }
 
-    /// The splices in the order of the text. One that starts inside another only extends that one.
+    /// Returns the splices in the order of the text. One that starts inside another only extends
+    /// that other one, and its own tokens are not put in.
     fn disjoint_splices(&self) -> Vec<(Range<usize>, &[Token])> {
         let splices = self.splices.iter().map(|(range, with)| (range.clone(), &with[..]));
         let mut splices = Vec::from_iter(splices);
@@ -119,11 +126,11 @@ impl Edit {
         splices
     }
 
-    /// The tokens that it puts in get their ids from `next_id`.
+    /// Returns the edited tokens. Those that the edit puts in get their ids from `next_id`.
     pub fn apply(&self, tokens: &[Token], next_id: &mut usize) -> Vec<Token> {
         let mut tokens = Cow::Borrowed(tokens);
-        for place in &self.dropped_gaps {
-            tokens.to_mut()[*place].gap = None;
+        for at in &self.dropped_gaps {
+            tokens.to_mut()[*at].gap = None;
         }
         let mut result = Vec::with_capacity(tokens.len());
         // Where each splice is in the result, and the first token that it removed.
@@ -139,8 +146,8 @@ impl Edit {
             done = range.end;
         }
         result.extend_from_slice(&tokens[done..]);
-        for (place, removed) in seams {
-            inherit_white_space(&mut result[place], removed);
+        for (at, removed) in seams {
+            inherit_white_space(&mut result[at], removed);
         }
         result
     }
@@ -156,24 +163,27 @@ pub fn text_bytes(tokens: &[Token]) -> usize {
     tokens.iter().map(|token| token.text.len()).sum()
 }
 
-/// Whether two deletions leave the same text, as they do in a row of equal items. It looks only at
-/// the tokens from one to the other.
+/// Whether two deletions leave the same text, as they do in a row of equal items. This looks only
+/// at the tokens from the one to the other, so it is cheap for neighbours.
 pub fn leave_the_same(tokens: &[Token], one: &Range<usize>, other: &Range<usize>) -> bool {
     let (first, last) = (one.start.min(other.start), one.end.max(other.end));
     let left_by = |deleted: &Range<usize>| {
-        let mut heir = tokens[deleted.end].clone();
-        inherit_white_space(&mut heir, &tokens[deleted.start]);
+        let mut successor = tokens[deleted.end].clone();
+        inherit_white_space(&mut successor, &tokens[deleted.start]);
         let (before, after) = (&tokens[first..deleted.start], &tokens[deleted.end + 1..last + 1]);
-        let left = before.iter().cloned().chain([heir]).chain(after.iter().cloned());
+        let left = before.iter().cloned().chain([successor]).chain(after.iter().cloned());
         left.map(|token| (token.kind, token.text, token.spacing, token.gap))
     };
     left_by(one).eq(left_by(other))
 }
 
-/// Keeps the line break or the gap that stood before `removed`.
-fn inherit_white_space(heir: &mut Token, removed: &Token) {
-    if heir.gap.is_none() || removed.spacing > heir.spacing && heir.kind != Kind::End {
-        heir.gap.clone_from(&removed.gap);
+/// Gives `successor`, which takes the place of `removed`, the line break or the gap that stood
+/// there.
+fn inherit_white_space(successor: &mut Token, removed: &Token) {
+    if successor.gap.is_none()
+        || removed.spacing > successor.spacing && successor.kind != TokenKind::End
+    {
+        successor.gap.clone_from(&removed.gap);
     }
-    heir.spacing = heir.spacing.max(removed.spacing);
+    successor.spacing = successor.spacing.max(removed.spacing);
 }

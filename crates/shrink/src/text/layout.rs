@@ -2,10 +2,11 @@
 //!
 //! A statement gets a line, blocks are indented, and operators have their usual spaces. Within a
 //! preprocessor line, and in text that goes by lines, a space may have a meaning, so there tokens
-//! touch just where they did in the input. A token that still has its gap gets exactly that.
+//! touch just where they did in the input. A token that still has its [`Token::gap`] gets that
+//! white space.
 
-use super::syntax::{Brackets, Shape, goes_on_after, is_block, is_parted_by_commas};
-use super::token::{Bracket, Kind, Spacing, Token, is_line_break};
+use super::syntax::{Brackets, Syntax, continues_after, is_block, is_comma_separated};
+use super::token::{Bracket, Spacing, Token, TokenKind, is_line_break};
 
 const INDENT: usize = 4;
 /// Without a limit, the size of deeply nested text would grow with the square of its depth.
@@ -13,79 +14,82 @@ const DEEPEST_INDENT: usize = 16;
 
 /// What an open group holds, which decides where its lines break.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Inside {
+enum GroupContent {
     Statements,
     Members,
     Expression,
     Directive,
 }
 
-impl Inside {
+impl GroupContent {
     fn is_block(self) -> bool {
         matches!(self, Self::Statements | Self::Members)
     }
 }
 
-pub fn render(tokens: &[Token], shape: Shape) -> Vec<u8> {
+pub fn render(tokens: &[Token], syntax: Syntax) -> Vec<u8> {
     let brackets = Brackets::of(tokens);
     let mut writer = Writer {
         tokens,
         brackets: &brackets,
-        shape,
+        syntax,
         text: Vec::new(),
         open: Vec::new(),
         depth: 0,
         questions: 0,
         is_line_complete: false,
     };
-    (0..tokens.len()).for_each(|place| writer.write(place));
+    for at in 0..tokens.len() {
+        writer.write(at);
+    }
     writer.text
 }
 
 struct Writer<'a> {
     tokens: &'a [Token],
     brackets: &'a Brackets,
-    shape: Shape,
+    syntax: Syntax,
     text: Vec<u8>,
     /// The groups around the next token, the outermost first.
-    open: Vec<(usize, Inside)>,
+    open: Vec<(usize, GroupContent)>,
     /// How many blocks are open.
     depth: usize,
-    /// How many `?` wait for their `:`.
+    /// How many `?` wait for their `:`, which then gets a space before it.
     questions: usize,
     /// Whether the next token starts a new line.
     is_line_complete: bool,
 }
 
 impl Writer<'_> {
-    fn inside(&self) -> Inside {
-        self.open.last().map_or(Inside::Statements, |(_, inside)| *inside)
+    fn inside(&self) -> GroupContent {
+        self.open.last().map_or(GroupContent::Statements, |(_, inside)| *inside)
     }
 
-    fn write(&mut self, place: usize) {
-        let token = &self.tokens[place];
-        let closes = matches!(token.kind, Kind::Close(_)) && self.brackets.is_paired(place);
+    /// Writes the token at `at` with the white space before it.
+    fn write(&mut self, at: usize) {
+        let token = &self.tokens[at];
+        let closes = matches!(token.kind, TokenKind::Close(_)) && self.brackets.is_paired(at);
         let closed = if closes { self.open.last().copied() } else { None };
         let block = closed.filter(|(_, inside)| inside.is_block());
         if let Some((start, _)) = block {
             self.depth -= 1;
-            self.is_line_complete = start + 1 < place;
+            self.is_line_complete = start + 1 < at;
         }
-        self.write_gap(place);
+        self.write_gap(at);
         self.text.extend_from_slice(&token.text);
         if closes {
             self.open.pop();
         }
         let is_in_block = self.inside().is_block();
         self.is_line_complete = match (token.kind, block) {
-            (_, Some((start, _))) => !goes_on_after(self.tokens, self.brackets, start),
-            (Kind::Comma, _) => self.inside() == Inside::Members,
-            (Kind::Semicolon, _) => is_in_block,
-            (Kind::Open(Bracket::Curly) | Kind::Close(Bracket::Curly), _) => {
-                is_in_block && !self.brackets.is_paired(place)
+            (_, Some((start, _))) => !continues_after(self.tokens, self.brackets, start),
+            (TokenKind::Comma, _) => self.inside() == GroupContent::Members,
+            (TokenKind::Semicolon, _) => is_in_block,
+            (TokenKind::Open(Bracket::Curly) | TokenKind::Close(Bracket::Curly), _) => {
+                is_in_block && !self.brackets.is_paired(at)
             }
-            (Kind::BlockComment, _) => {
-                is_in_block && self.tokens[place + 1].spacing == Spacing::NewLine
+            (TokenKind::BlockComment, _) => {
+                is_in_block && self.tokens[at + 1].spacing == Spacing::NewLine
             }
             _ => false,
         };
@@ -95,38 +99,44 @@ impl Writer<'_> {
             [b';'] => self.questions = 0,
             _ => {}
         }
-        if self.brackets.is_group(place) {
-            self.enter(place);
+        if self.brackets.is_group(at) {
+            self.enter(at);
         }
     }
 
+    /// Notes that `group` has been opened.
     fn enter(&mut self, group: usize) {
-        let inside =
-            if self.inside() == Inside::Directive || self.tokens[group].opens(Bracket::Directive) {
-                Inside::Directive
-            } else if self.inside() == Inside::Expression
-                || !is_block(self.tokens, self.brackets, group)
-            {
-                Inside::Expression
-            } else {
-                self.depth += 1;
-                self.is_line_complete = true;
-                let has_members = is_parted_by_commas(self.tokens, self.brackets, group);
-                if has_members { Inside::Members } else { Inside::Statements }
-            };
+        let inside = if self.inside() == GroupContent::Directive
+            || self.tokens[group].opens(Bracket::Directive)
+        {
+            GroupContent::Directive
+        } else if self.inside() == GroupContent::Expression
+            || !is_block(self.tokens, self.brackets, group)
+        {
+            GroupContent::Expression
+        } else {
+            self.depth += 1;
+            self.is_line_complete = true;
+            let has_members = is_comma_separated(self.tokens, self.brackets, group);
+            if has_members { GroupContent::Members } else { GroupContent::Statements }
+        };
         self.open.push((group, inside));
     }
 
-    fn write_gap(&mut self, place: usize) {
-        let token = &self.tokens[place];
-        let before = self.tokens[..place].last().filter(|token| token.kind != Kind::ByteOrderMark);
+    fn write_gap(&mut self, at: usize) {
+        let token = &self.tokens[at];
+        let before =
+            self.tokens[..at].last().filter(|token| token.kind != TokenKind::ByteOrderMark);
+        // A preprocessor line and a line comment need their line breaks, whatever the gap says.
         let needs_new_line = before.is_some_and(|before| {
             before.closes(Bracket::Directive)
-                || before.kind == Kind::LineComment && !token.closes(Bracket::Directive)
-                || token.opens(Bracket::Directive) && !before.is_remark()
+                || before.kind == TokenKind::LineComment && !token.closes(Bracket::Directive)
+                || token.opens(Bracket::Directive) && !before.is_trivia()
         });
         if let Some(gap) = &token.gap {
-            if needs_new_line && token.kind != Kind::End && !gap.iter().copied().any(is_line_break)
+            if needs_new_line
+                && token.kind != TokenKind::End
+                && !gap.iter().copied().any(is_line_break)
             {
                 self.text.push(b'\n');
             }
@@ -135,12 +145,14 @@ impl Writer<'_> {
         let spacing = match before {
             None => Spacing::Tight,
             Some(_) if token.closes(Bracket::Directive) => Spacing::Tight,
-            Some(_) if needs_new_line || token.kind == Kind::End => Spacing::NewLine,
+            Some(_) if needs_new_line || token.kind == TokenKind::End => Spacing::NewLine,
             Some(_) if token.opens(Bracket::Directive) => Spacing::NewLine,
-            Some(_) if self.inside() == Inside::Directive => token.spacing.min(Spacing::Space),
-            Some(_) if self.shape == Shape::Lines => token.spacing,
+            Some(_) if self.inside() == GroupContent::Directive => {
+                token.spacing.min(Spacing::Space)
+            }
+            Some(_) if self.syntax == Syntax::Lines => token.spacing,
             Some(_) if self.is_line_complete => Spacing::NewLine,
-            Some(before) if self.touches(before, place) => Spacing::Tight,
+            Some(before) if self.touches(before, at) => Spacing::Tight,
             Some(_) => Spacing::Space,
         };
         match spacing {
@@ -154,27 +166,29 @@ impl Writer<'_> {
         }
     }
 
-    /// Whether the token at `place` follows `before` with no space.
-    fn touches(&self, before: &Token, place: usize) -> bool {
-        let token = &self.tokens[place];
-        let follows_operand = place >= 2 && self.tokens[place - 2].ends_operand();
+    /// Whether the token at `at` follows `before` with no space.
+    fn touches(&self, before: &Token, at: usize) -> bool {
+        let token = &self.tokens[at];
+        let follows_operand = at >= 2 && self.tokens[at - 2].ends_operand();
         match (before.kind, token.kind) {
-            _ if before.is_remark() || token.is_remark() => false,
-            (_, Kind::Comma | Kind::Semicolon | Kind::Close(_)) | (Kind::Open(_), _) => true,
+            _ if before.is_trivia() || token.is_trivia() => false,
+            (_, TokenKind::Comma | TokenKind::Semicolon | TokenKind::Close(_))
+            | (TokenKind::Open(_), _) => true,
             // Two operators that touch could be read as one.
-            (Kind::Operator, Kind::Operator) => false,
-            (Kind::Operator, Kind::Number) if before.is(".") => false,
-            (Kind::Operator, _) if before.is_any(&[".", "::", "@", "!", "~"]) => true,
-            (Kind::Operator, _) => {
-                let follows_step = place >= 2 && self.tokens[place - 2].is_any(&["++", "--"]);
+            (TokenKind::Operator, TokenKind::Operator) => false,
+            (TokenKind::Operator, TokenKind::Number) if before.is(".") => false,
+            (TokenKind::Operator, _) if before.is_any(&[".", "::", "@", "!", "~"]) => true,
+            (TokenKind::Operator, _) => {
+                // A prefix operator touches its operand.
+                let follows_increment = at >= 2 && self.tokens[at - 2].is_any(&["++", "--"]);
                 before.is_any(&["-", "+", "*", "&", "++", "--"])
                     && !follows_operand
-                    && !follows_step
+                    && !follows_increment
             }
-            (_, Kind::Open(Bracket::Curly)) => false,
-            (_, Kind::Open(_)) => before.ends_operand(),
-            (_, Kind::Operator) if token.is(":") => self.questions == 0,
-            (Kind::Number, _) => false,
+            (_, TokenKind::Open(Bracket::Curly)) => false,
+            (_, TokenKind::Open(_)) => before.ends_operand(),
+            (_, TokenKind::Operator) if token.is(":") => self.questions == 0,
+            (TokenKind::Number, _) => false,
             _ => token.is_any(&[".", "::", "++", "--"]) && before.ends_operand(),
         }
     }

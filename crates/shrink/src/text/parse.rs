@@ -1,28 +1,34 @@
-//! The tokens of the best text so far, with all that is known of their structure.
+//! Holds the tokens of a text with their structure, and guesses which statement declares each name.
+//!
+//! A declaration starts with two or more words, as `let x`, `vec3 x` and `struct S` do, and
+//! declares the last of them. A *mention* of a name means the latest declaration whose block is
+//! still open, or else one at the top level. After a dot it means a member. The guesses only put
+//! candidates in a good order: a declaration that seems to be in use is still tried, later.
 
-use super::syntax::{Brackets, Shape, Statement, outline};
-use super::token::{Bracket, Kind, Token};
+use super::syntax::{Brackets, Statement, Syntax, find_statements};
+use super::token::{Bracket, Token, TokenKind};
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub struct Draft {
+/// The tokens of the best text so far, with all that is known of their structure.
+pub struct ParsedText {
     pub tokens: Vec<Token>,
-    pub shape: Shape,
+    pub syntax: Syntax,
     pub brackets: Brackets,
     pub statements: Vec<Statement>,
-    pub names: Names,
+    pub names: NameTable,
 }
 
-impl Draft {
-    pub fn new(tokens: Vec<Token>, shape: Shape) -> Self {
+impl ParsedText {
+    pub fn new(tokens: Vec<Token>, syntax: Syntax) -> Self {
         let brackets = Brackets::of(&tokens);
-        let statements = outline(&tokens, &brackets, shape);
-        let names = Names::of(&tokens, &brackets, &statements, shape);
-        Self { tokens, shape, brackets, statements, names }
+        let statements = find_statements(&tokens, &brackets, syntax);
+        let names = NameTable::of(&tokens, &brackets, &statements, syntax);
+        Self { tokens, syntax, brackets, statements, names }
     }
 
-    /// The places of all tokens but the empty last one, which no edit may remove.
-    pub fn places(&self) -> Range<usize> {
+    /// Returns the indices of all tokens but the empty last one, which no edit may remove.
+    pub fn token_range(&self) -> Range<usize> {
         0..self.tokens.len() - 1
     }
 
@@ -30,15 +36,15 @@ impl Draft {
         self.brackets.nodes(range).collect()
     }
 
-    /// What stands between the commas in a group.
+    /// Returns what stands between the commas in `group`.
     pub fn elements(&self, group: usize) -> Vec<Range<usize>> {
-        let is_comma = |node: usize| self.tokens[node].kind == Kind::Comma;
+        let is_comma = |node: usize| self.tokens[node].kind == TokenKind::Comma;
         self.brackets.split(self.brackets.inside(group), is_comma)
     }
 
-    /// An element of a list, with the comma that has to go when it goes.
+    /// Widens an element of a list by the comma that has to go when the element goes.
     pub fn with_comma(&self, element: Range<usize>) -> Range<usize> {
-        let is_comma = |place: usize| self.tokens[place].kind == Kind::Comma;
+        let is_comma = |at: usize| self.tokens[at].kind == TokenKind::Comma;
         if is_comma(element.end) {
             element.start..element.end + 1
         } else {
@@ -46,20 +52,20 @@ impl Draft {
         }
     }
 
-    pub fn is_binary_operator(&self, place: usize) -> bool {
-        let token = &self.tokens[place];
-        token.kind == Kind::Operator
+    pub fn is_binary_operator(&self, at: usize) -> bool {
+        let token = &self.tokens[at];
+        token.kind == TokenKind::Operator
             && !token.is_any(&[".", "::", "++", "--", "@"])
-            && self.tokens[..place].last().is_some_and(Token::ends_operand)
+            && self.tokens[..at].last().is_some_and(Token::ends_operand)
     }
 
-    /// The statement at the top that holds the token at `place`.
-    pub fn outermost_statement(&self, place: usize) -> &Statement {
-        let begun = self.statements.partition_point(|statement| statement.range.start <= place);
+    /// Returns the top-level statement that holds the token at `at`.
+    pub fn outermost_statement(&self, at: usize) -> &Statement {
+        let begun = self.statements.partition_point(|statement| statement.range.start <= at);
         &self.statements[self.statements[begun - 1].outermost]
     }
 
-    /// The statements that stand directly in the blocks of the one at `index`.
+    /// Returns the statements that stand directly in the blocks of the statement at `index`.
     pub fn children(&self, index: usize) -> Vec<usize> {
         let (mut children, mut next) = (Vec::new(), index + 1);
         while let Some(child) = self.statements.get(next).filter(|s| s.parent == Some(index)) {
@@ -70,26 +76,40 @@ impl Draft {
     }
 }
 
-pub struct Names {
-    /// For each statement, the place of the name that it declares.
+/// The declarations of a text and their mentions.
+pub struct NameTable {
+    /// For each statement, the token with the name that it declares.
     pub declared: Vec<Option<usize>>,
-    /// For each statement, the places outside it that mention it.
+    /// For each statement, the tokens outside it that mention that name, in the order of the text.
     pub mentions: Vec<Vec<usize>>,
-    /// The place of each mention and the statement that it means, in the order of the text.
-    pub targets: Vec<(usize, usize)>,
+    /// The mentions of all statements, in the order of the text.
+    pub all_mentions: Vec<Mention>,
+}
+
+pub struct Mention {
+    /// The token that mentions a name.
+    pub at: usize,
+    /// The statement that declares the name.
+    pub declaration: usize,
 }
 
 type ByName<'a, T> = HashMap<&'a [u8], T>;
 
-impl Names {
-    pub fn of(tokens: &[Token], brackets: &Brackets, outline: &[Statement], shape: Shape) -> Self {
-        let declared = Vec::from_iter(outline.iter().map(|statement| match shape {
-            Shape::Braced => declared_in(tokens, brackets, statement.range.clone()),
-            Shape::Lines => assigned_in(tokens, statement.range.clone()),
+impl NameTable {
+    pub fn of(
+        tokens: &[Token],
+        brackets: &Brackets,
+        statements: &[Statement],
+        syntax: Syntax,
+    ) -> Self {
+        let declared = Vec::from_iter(statements.iter().map(|statement| match syntax {
+            Syntax::Braced => declared_in(tokens, brackets, statement.range.clone()),
+            Syntax::Lines => assigned_in(tokens, statement.range.clone()),
         }));
+        // First find what can be mentioned from anywhere in the text: globals and members.
         let mut declarers = vec![None; tokens.len()];
         let (mut globals, mut members) = (ByName::new(), ByName::new());
-        for (index, statement) in outline.iter().enumerate() {
+        for (index, statement) in statements.iter().enumerate() {
             let Some(name) = declared[index] else { continue };
             let has_members = |parent: &usize| {
                 declared[*parent].is_some_and(|name| !tokens[name + 1].opens(Bracket::Round))
@@ -98,40 +118,45 @@ impl Names {
             declarers[name] = Some(index);
             if let Some(parent) = statement.parent.filter(has_members) {
                 members.insert(text, index);
-                // The members of a buffer are in scope by themselves.
-                if !tokens[outline[parent].range.start].is("struct") {
+                // The members of a buffer block are in scope by themselves. To mention one keeps
+                // the whole block.
+                if !tokens[statements[parent].range.start].is("struct") {
                     globals.entry(text).or_insert(parent);
                 }
-            } else if statement.parent.is_none() || shape == Shape::Lines {
+            } else if statement.parent.is_none() || syntax == Syntax::Lines {
                 globals.insert(text, index);
             }
         }
 
-        let (mut mentions, mut targets) = (vec![Vec::new(); outline.len()], Vec::new());
+        // Then walk the tokens, with a stack of the declarations so far for each name.
+        let (mut mentions, mut all_mentions) = (vec![Vec::new(); statements.len()], Vec::new());
         let mut in_scope = ByName::<Vec<usize>>::new();
-        for (place, token) in tokens.iter().enumerate() {
-            let follows = |text: &str| place > 0 && tokens[place - 1].is(text);
-            if let Some(index) = declarers[place] {
+        for (at, token) in tokens.iter().enumerate() {
+            let follows = |text: &str| at > 0 && tokens[at - 1].is(text);
+            if let Some(index) = declarers[at] {
                 in_scope.entry(&token.text).or_default().push(index);
-            } else if token.kind == Kind::Word || token.kind == Kind::Number && follows("%") {
+            } else if token.kind == TokenKind::Word
+                || token.kind == TokenKind::Number && follows("%")
+            {
                 let target = if follows(".") {
                     members.get(&*token.text)
                 } else {
-                    let local = in_scope.get_mut(&*token.text).and_then(|found| {
-                        while found.pop_if(|index| outline[*index].scope_end <= place).is_some() {}
-                        found.last()
-                    });
+                    let mut local = None;
+                    if let Some(stack) = in_scope.get_mut(&*token.text) {
+                        while stack.pop_if(|index| statements[*index].scope_end <= at).is_some() {}
+                        local = stack.last();
+                    }
                     local.or(globals.get(&*token.text))
                 };
-                if let Some(&index) =
-                    target.filter(|index| !outline[**index].range.contains(&place))
+                if let Some(&index) = target
+                    && !statements[index].range.contains(&at)
                 {
-                    targets.push((place, index));
-                    mentions[index].push(place);
+                    all_mentions.push(Mention { at, declaration: index });
+                    mentions[index].push(at);
                 }
             }
         }
-        Self { declared, mentions, targets }
+        Self { declared, mentions, all_mentions }
     }
 
     /// Whether anything outside the statement at `index` mentions it.
@@ -139,16 +164,17 @@ impl Names {
         !self.mentions[index].is_empty()
     }
 
+    /// Whether any token in `range` mentions a declaration.
     pub fn has_mention_in(&self, range: &Range<usize>) -> bool {
-        let next = self.targets.partition_point(|(place, _)| *place < range.start);
-        self.targets.get(next).is_some_and(|(place, _)| *place < range.end)
+        let next = self.all_mentions.partition_point(|mention| mention.at < range.start);
+        self.all_mentions.get(next).is_some_and(|mention| mention.at < range.end)
     }
 }
 
-/// The end of the attribute that starts at `node`, if one does.
-pub fn attribute_end(tokens: &[Token], brackets: &Brackets, node: usize) -> Option<usize> {
+/// Returns the end of the `@name(..)`, `layout(..)` or `[..]` that starts at `node`, if one does.
+fn attribute_end(tokens: &[Token], brackets: &Brackets, node: usize) -> Option<usize> {
     match &tokens[node..] {
-        [at, name, next, ..] if at.is("@") && name.kind == Kind::Word => {
+        [sign, name, next, ..] if sign.is("@") && name.kind == TokenKind::Word => {
             Some(if next.opens(Bracket::Round) { brackets.after(node + 2) } else { node + 2 })
         }
         [word, next, ..] if word.is("layout") && next.is("(") => Some(brackets.after(node + 1)),
@@ -157,7 +183,7 @@ pub fn attribute_end(tokens: &[Token], brackets: &Brackets, node: usize) -> Opti
     }
 }
 
-/// Where `range` goes on after the attributes that it starts with.
+/// Returns the first token of `range` after the attributes that it starts with.
 pub fn after_attributes(tokens: &[Token], brackets: &Brackets, range: Range<usize>) -> usize {
     let mut start = range.start;
     while let Some(end) = attribute_end(tokens, brackets, start).filter(|end| *end <= range.end) {
@@ -166,7 +192,7 @@ pub fn after_attributes(tokens: &[Token], brackets: &Brackets, range: Range<usiz
     start
 }
 
-/// The place of the name that a statement or a parameter declares.
+/// Returns the token with the name that the statement or parameter in `range` declares.
 pub fn declared_in(tokens: &[Token], brackets: &Brackets, range: Range<usize>) -> Option<usize> {
     if tokens[range.start].directive_name() == b"define" {
         return tokens[range.start + 1].is_name().then_some(range.start + 1);
@@ -175,6 +201,7 @@ pub fn declared_in(tokens: &[Token], brackets: &Brackets, range: Range<usize>) -
     let is_in_head = |node: &usize| tokens[*node].is_name() || tokens[*node].opens(Bracket::Angle);
     let head = brackets.nodes(start..range.end).take_while(is_in_head);
     let name = head.filter(|node| tokens[*node].is_name()).last()?;
+    // A single word declares only as a member or a parameter of WGSL does: `x: f32`.
     if name == start {
         return tokens[name + 1].is(":").then_some(name);
     }
@@ -185,8 +212,8 @@ pub fn declared_in(tokens: &[Token], brackets: &Brackets, range: Range<usize>) -
     Some(if has_instance { instance } else { name })
 }
 
-/// The place of the `x` in a line that starts with `x =` or `%x =`.
+/// Returns the token `x` of a line that starts with `x =` or `%x =`.
 fn assigned_in(tokens: &[Token], range: Range<usize>) -> Option<usize> {
-    let equals = range.skip(1).take(2).find(|place| tokens[*place].is("="))?;
-    matches!(tokens[equals - 1].kind, Kind::Word | Kind::Number).then_some(equals - 1)
+    let equals = range.skip(1).take(2).find(|at| tokens[*at].is("="))?;
+    matches!(tokens[equals - 1].kind, TokenKind::Word | TokenKind::Number).then_some(equals - 1)
 }

@@ -1,13 +1,16 @@
-//! Puts edits before the judge, and remembers which it refused.
+//! Hands the edits of the passes to the search, and remembers which were refused.
+//!
+//! A pass uses one of two drivers. [`Reducer::try_new`] tries edits one by one, and [`prune`] tries
+//! many removals together.
 //!
 //! An edit that was refused is seldom accepted after a change somewhere else. So it is not tried
 //! again until all refusals are forgotten, and a pass can simply start over after each success.
-//! Only edits before the winner count as refused. Later ones may have been judged too, but that
+//! Only the edits before the winner count as refused. Later ones may have been tested too, but that
 //! depends on the number of jobs, and the result must not.
 
-use super::edit::{Edit, Key, Weight, leave_the_same};
+use super::edit::{Cost, Edit, EditKey, leave_the_same};
 use super::layout::render;
-use super::parse::Draft;
+use super::parse::ParsedText;
 use super::token::Token;
 use crate::search::{Search, Stopped};
 use std::collections::{HashMap, HashSet};
@@ -15,144 +18,161 @@ use std::iter::successors;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub struct Trials<'search, 'judge> {
-    pub search: &'search mut Search<'judge>,
-    /// Renders as the best text of the search.
-    draft: Rc<Draft>,
-    refused: HashSet<Key>,
+pub struct Reducer<'search, 'predicate> {
+    pub search: &'search mut Search<'predicate>,
+    /// The tokens that render as the best text of `search`.
+    parsed: Rc<ParsedText>,
+    refused: HashSet<EditKey>,
+    /// The id for the next token that an edit puts in.
     next_id: usize,
 }
 
-impl<'search, 'judge> Trials<'search, 'judge> {
-    pub fn new(search: &'search mut Search<'judge>, draft: Draft) -> Self {
-        let next_id = draft.tokens.last().map_or(0, |end| end.id + 1);
-        Self { search, draft: Rc::new(draft), refused: HashSet::new(), next_id }
+impl<'search, 'predicate> Reducer<'search, 'predicate> {
+    pub fn new(search: &'search mut Search<'predicate>, parsed: ParsedText) -> Self {
+        let next_id = parsed.tokens.last().map_or(0, |end| end.id + 1);
+        Self { search, parsed: Rc::new(parsed), refused: HashSet::new(), next_id }
     }
 
-    pub fn draft(&self) -> Rc<Draft> {
-        self.draft.clone()
+    pub fn parsed(&self) -> Rc<ParsedText> {
+        self.parsed.clone()
     }
 
-    /// Takes on tokens whose text the search has accepted.
+    /// Makes `tokens` the current ones. The search must have accepted their text.
     pub fn adopt(&mut self, tokens: Vec<Token>) {
-        debug_assert!(Weight::of(&tokens) < Weight::of(&self.draft.tokens));
-        self.draft = Rc::new(Draft::new(tokens, self.draft.shape));
+        debug_assert!(Cost::of(&tokens) < Cost::of(&self.parsed.tokens));
+        self.parsed = Rc::new(ParsedText::new(tokens, self.parsed.syntax));
     }
 
-    pub fn has_refused(&self, key: Key) -> bool {
+    pub fn has_refused(&self, key: EditKey) -> bool {
         self.refused.contains(&key)
-    }
-
-    pub fn refuse(&mut self, key: Key) {
-        self.refused.insert(key);
     }
 
     pub fn forget_refusals(&mut self) {
         self.refused.clear();
     }
 
-    /// Makes the first edit that is accepted, and gives its place among `edits`.
-    pub fn first_accepted(
+    /// Applies the first of `edits` that is accepted, and returns its position among them.
+    fn first_accepted(
         &mut self,
         edits: impl Iterator<Item = Edit>,
     ) -> Result<Option<usize>, Stopped> {
-        let draft = self.draft();
-        let Some((place, edit)) = search_edits(self.search, &draft, edits)? else {
+        let parsed = self.parsed();
+        let Some((position, edit)) = search_edits(self.search, &parsed, edits)? else {
             return Ok(None);
         };
-        self.make(&edit);
-        Ok(Some(place))
+        self.apply(&edit);
+        Ok(Some(position))
     }
 
-    /// Makes the first edit that is new, makes progress and is accepted. Gives whether there was one.
+    /// Applies the first of `edits` that was not refused before, makes progress and is accepted.
+    /// Returns whether there was one.
     pub fn try_new(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool, Stopped> {
-        let (draft, mut drawn) = (self.draft(), Vec::new());
+        // The search draws edits lazily, so the filter notes the key of each that it lets through.
+        let (parsed, mut drawn) = (self.parsed(), Vec::new());
         let new = edits.filter(|edit| {
-            let key = edit.key(&draft.tokens);
-            let is_new = !self.refused.contains(&key) && edit.makes_progress(&draft.tokens);
-            drawn.extend(is_new.then_some(key));
+            let key = edit.key(&parsed.tokens);
+            let is_new = !self.refused.contains(&key) && edit.makes_progress(&parsed.tokens);
+            if is_new {
+                drawn.push(key);
+            }
             is_new
         });
-        let winner = search_edits(self.search, &draft, new)?;
-        if let Some((place, edit)) = &winner {
-            drawn.truncate(*place);
-            self.make(edit);
+        let winner = search_edits(self.search, &parsed, new)?;
+        if let Some((position, edit)) = &winner {
+            drawn.truncate(*position);
+            self.apply(edit);
         }
         self.refused.extend(drawn);
         Ok(winner.is_some())
     }
 
-    fn make(&mut self, edit: &Edit) {
-        let tokens = edit.apply(&self.draft.tokens, &mut self.next_id);
+    fn apply(&mut self, edit: &Edit) {
+        let tokens = edit.apply(&self.parsed.tokens, &mut self.next_id);
         self.adopt(tokens);
     }
 }
 
-/// The first edit that is accepted, and its place among `edits`.
+/// Returns the first of `edits` whose text is accepted, and its position among them.
 fn search_edits(
     search: &mut Search<'_>,
-    draft: &Draft,
+    parsed: &ParsedText,
     edits: impl Iterator<Item = Edit>,
 ) -> Result<Option<(usize, Edit)>, Stopped> {
     // In a row of equal items, every deletion of one length leaves the same text. The search would
-    // ask the judge only once, but to render them all would take quadratic time.
+    // ask the predicate only once, but to render them all would take quadratic time.
     let mut latest_by_length = HashMap::new();
     let mut is_repeat = |deletion: Range<usize>| {
         let latest = latest_by_length.insert(deletion.len(), deletion.clone());
-        latest.is_some_and(|latest| leave_the_same(&draft.tokens, &latest, &deletion))
+        latest.is_some_and(|latest| leave_the_same(&parsed.tokens, &latest, &deletion))
     };
     let edits =
         edits.enumerate().filter(|(_, edit)| !edit.sole_deletion().is_some_and(&mut is_repeat));
-    search.try_in_order(edits.map(|(place, edit)| {
-        let text = render(&edit.apply(&draft.tokens, &mut 0), draft.shape);
-        ((place, edit), text)
+    search.try_in_order(edits.map(|(position, edit)| {
+        let text = render(&edit.apply(&parsed.tokens, &mut 0), parsed.syntax);
+        ((position, edit), text)
     }))
 }
 
-pub struct Piece {
-    pub key: Key,
-    pub removal: Edit,
-    /// Whether it can only go if pieces before it go too. The first one never does.
-    pub waits: bool,
+/// A part of the text that [`prune`] may remove.
+pub struct Removal {
+    pub key: EditKey,
+    pub edit: Edit,
+    /// Whether this part can only go if those before it in the list go too, as a declaration can
+    /// only go with its mentions. It is false for the first of a list.
+    pub needs_earlier: bool,
 }
 
-impl Piece {
-    /// A piece that waits for no other, and is known by what it removes.
-    pub fn of(removal: Edit, tokens: &[Token]) -> Self {
-        Self { key: removal.key(tokens), removal, waits: false }
+impl Removal {
+    /// Makes a removal that depends on no other, and has the key of `edit`.
+    pub fn of(edit: Edit, tokens: &[Token]) -> Self {
+        Self { key: edit.key(tokens), edit, needs_earlier: false }
     }
 }
 
-/// Goes on until each piece is gone or refused, and gives whether there was any to try.
-pub fn prune(trials: &mut Trials, list: impl Fn(&Trials) -> Vec<Piece>) -> Result<bool, Stopped> {
-    // How many pieces to try together next. At first that is all of them.
-    let mut step = usize::MAX;
+/// Removes many parts of a text in few tries. Goes on until each part that `list` gives is gone or
+/// refused, and returns whether there was any to try.
+///
+/// `list` gives the parts in the order in which they can go. The first so many are tried together.
+/// That number doubles while they go and halves while they do not, until the one part that must
+/// stay is found and refused. `list` is then asked for what is left. So a stretch that can go costs
+/// the logarithm of its length, and a part that must stay costs about one try.
+pub fn prune(
+    reducer: &mut Reducer,
+    list: impl Fn(&Reducer) -> Vec<Removal>,
+) -> Result<bool, Stopped> {
+    // How many parts to try together next. At first that is all of them.
+    let mut batch = usize::MAX;
     let (mut removed_in_a_row, mut has_tried) = (0, false);
     loop {
-        let mut pieces = list(trials);
-        pieces.retain(|piece| !trials.has_refused(piece.key));
-        if pieces.is_empty() {
+        let mut removals = list(reducer);
+        removals.retain(|removal| !reducer.has_refused(removal.key));
+        if removals.is_empty() {
             return Ok(has_tried);
         }
         has_tried = true;
-        let halving = successors(Some(step.min(pieces.len())), |size| Some(size.div_ceil(2)));
+        // The candidates are ever shorter batches from the start of the list, and then single
+        // parts.
+        let halving = successors(Some(batch.min(removals.len())), |size| Some(size.div_ceil(2)));
         let sizes = Vec::from_iter(halving.take_while(|size| *size > 1));
-        let singles = Vec::from_iter(pieces.iter().filter(|piece| !piece.waits));
-        let together = |size: &usize| pieces[..*size].iter().map(|p| p.removal.clone()).collect();
-        let edits = sizes.iter().map(together).chain(singles.iter().map(|p| p.removal.clone()));
-        let winner = trials.first_accepted(edits)?;
+        let singles = Vec::from_iter(removals.iter().filter(|removal| !removal.needs_earlier));
+        let together = |size: &usize| removals[..*size].iter().map(|p| p.edit.clone()).collect();
+        let edits = sizes.iter().map(together).chain(singles.iter().map(|p| p.edit.clone()));
+        let winner = reducer.first_accepted(edits)?;
 
-        let refused = winner.map_or(singles.len(), |place| place.saturating_sub(sizes.len()));
-        singles[..refused].iter().for_each(|piece| trials.refuse(piece.key));
+        let refused = winner.map_or(singles.len(), |position| position.saturating_sub(sizes.len()));
+        for removal in &singles[..refused] {
+            reducer.refused.insert(removal.key);
+        }
         match winner {
-            None => step = usize::MAX,
+            None => batch = usize::MAX,
             // The last stretch that could go is the best guess at the length of the next.
-            Some(_) if refused > 0 => (step, removed_in_a_row) = (2 + 4 * removed_in_a_row, 0),
-            Some(place) => {
-                let size = sizes.get(place).copied().unwrap_or(1);
+            Some(_) if refused > 0 => (batch, removed_in_a_row) = (2 + 4 * removed_in_a_row, 0),
+            Some(position) => {
+                let size = sizes.get(position).copied().unwrap_or(1);
                 removed_in_a_row += size;
-                // The rest of a run that was refused gives the same text again, which costs no try.
-                step = if place == 0 { 2 * size } else { sizes[place - 1] - size };
+                // After a refused batch, the next try is the rest of that batch. That gives the
+                // same text again, so the search refuses it without a try.
+                batch = if position == 0 { 2 * size } else { sizes[position - 1] - size };
             }
         }
     }

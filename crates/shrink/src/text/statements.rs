@@ -1,36 +1,38 @@
-//! Deletes statements, from the outside in and from the last to the first.
+//! The passes that delete statements, from the outside in and from the last to the first.
 //!
-//! A statement is *in reach* if it stands at the top, or if the one around it was refused. A
-//! declaration waits until all that mention it are gone. So any first part of the list can go
-//! without leaving a name undeclared, and a chain of definitions goes in one try.
+//! A statement is *in reach* if it stands at the top level, or if the deletion of the statement
+//! around it was refused. A declaration is listed only after all statements that mention it. So any
+//! first part of the list can go without leaving a name undeclared, and a chain of definitions goes
+//! in one try.
 
 use super::blocks::is_conditional;
-use super::edit::{Edit, Key};
-use super::parse::Draft;
-use super::reducer::{Piece, Trials};
+use super::edit::{Edit, EditKey};
+use super::parse::ParsedText;
+use super::reducer::{Reducer, Removal};
 use std::collections::{BTreeMap, BinaryHeap};
 
-/// A declaration that was refused while it was in use gets another try once it is not.
-fn key(draft: &Draft, index: usize, is_in_use: bool) -> Key {
-    Key::of(("statement", draft.tokens[draft.statements[index].range.start].id, is_in_use))
+/// Returns the key for deleting the statement at `index`. It includes `is_in_use`, so that a
+/// declaration that was refused while it was in use gets another try once it is not.
+fn key(parsed: &ParsedText, index: usize, is_in_use: bool) -> EditKey {
+    EditKey::of(("statement", parsed.tokens[parsed.statements[index].range.start].id, is_in_use))
 }
 
-fn piece(draft: &Draft, index: usize, is_in_use: bool, waits: bool) -> Piece {
-    let removal = Edit::delete(draft.statements[index].range.clone());
-    Piece { key: key(draft, index, is_in_use), removal, waits }
+fn removal(parsed: &ParsedText, index: usize, is_in_use: bool, needs_earlier: bool) -> Removal {
+    let edit = Edit::delete(parsed.statements[index].range.clone());
+    Removal { key: key(parsed, index, is_in_use), edit, needs_earlier }
 }
 
-/// The statements in reach, the last first.
-pub fn in_reach(trials: &Trials) -> Vec<usize> {
-    let draft = trials.draft();
-    // A statement is open once it has been refused, which brings its children in reach.
-    let mut is_open = vec![false; draft.statements.len()];
+/// Returns the statements in reach, the last first.
+pub fn in_reach(reducer: &Reducer) -> Vec<usize> {
+    let parsed = reducer.parsed();
+    // A statement is open once its deletion has been refused, which brings its children in reach.
+    let mut is_open = vec![false; parsed.statements.len()];
     let mut found = Vec::new();
-    for (index, statement) in draft.statements.iter().enumerate() {
+    for (index, statement) in parsed.statements.iter().enumerate() {
         if statement.parent.is_none_or(|parent| is_open[parent]) {
-            let is_in_use = draft.names.is_in_use(index);
-            is_open[index] = trials.has_refused(key(&draft, index, false))
-                || is_in_use && trials.has_refused(key(&draft, index, true));
+            let is_in_use = parsed.names.is_in_use(index);
+            is_open[index] = reducer.has_refused(key(&parsed, index, false))
+                || is_in_use && reducer.has_refused(key(&parsed, index, true));
             found.push(index);
         }
     }
@@ -38,50 +40,58 @@ pub fn in_reach(trials: &Trials) -> Vec<usize> {
     found
 }
 
-/// Those in reach that may go by themselves, and have not been refused.
-fn deletable(trials: &Trials) -> Vec<usize> {
-    let (draft, mut found) = (trials.draft(), in_reach(trials));
+/// Returns the statements in reach that have not been refused. An `#if` or the like is left out,
+/// since it cannot go by itself.
+fn deletable(reducer: &Reducer) -> Vec<usize> {
+    let (parsed, mut found) = (reducer.parsed(), in_reach(reducer));
     found.retain(|&index| {
-        !is_conditional(&draft.tokens[draft.statements[index].range.start])
-            && !trials.has_refused(key(&draft, index, false))
+        !is_conditional(&parsed.tokens[parsed.statements[index].range.start])
+            && !reducer.has_refused(key(&parsed, index, false))
     });
     found
 }
 
-/// The statements that nothing mentions, and those that only they mention, and so on.
-pub fn unused(trials: &Trials) -> Vec<Piece> {
-    let draft = trials.draft();
-    // It is `None` for a statement that cannot go.
-    let mut mentions_left = vec![None; draft.statements.len()];
+/// Lists the statements that nothing mentions, then those that only they mention, and so on.
+pub fn unused(reducer: &Reducer) -> Vec<Removal> {
+    let parsed = reducer.parsed();
+    // For each statement that can go, how many of its mentions are in statements not yet listed.
+    let mut mentions_left = vec![None; parsed.statements.len()];
     let mut ready = BinaryHeap::new();
-    for index in deletable(trials) {
-        let mentions = draft.names.mentions[index].len();
+    for index in deletable(reducer) {
+        let mentions = parsed.names.mentions[index].len();
         mentions_left[index] = Some(mentions);
-        ready.extend((mentions == 0).then_some(index));
+        if mentions == 0 {
+            ready.push(index);
+        }
     }
-    let mut pieces = Vec::new();
-    // Each mention is counted off once, though a statement and one inside it may both go.
-    let mut targets = BTreeMap::from_iter(draft.names.targets.iter().copied());
+    let mut removals = Vec::new();
+    // A mention leaves this map when it is counted, since a statement and one inside it may both be
+    // listed.
+    let mut all_mentions = BTreeMap::from_iter(
+        parsed.names.all_mentions.iter().map(|mention| (mention.at, mention.declaration)),
+    );
     while let Some(index) = ready.pop() {
-        pieces.push(piece(&draft, index, false, draft.names.is_in_use(index)));
-        let range = draft.statements[index].range.clone();
-        while let Some((&place, &target)) = targets.range(range.clone()).next() {
-            targets.remove(&place);
+        removals.push(removal(&parsed, index, false, parsed.names.is_in_use(index)));
+        let range = parsed.statements[index].range.clone();
+        while let Some((&at, &target)) = all_mentions.range(range.clone()).next() {
+            all_mentions.remove(&at);
             if let Some(left) = &mut mentions_left[target] {
                 *left -= 1;
-                ready.extend((*left == 0).then_some(target));
+                if *left == 0 {
+                    ready.push(target);
+                }
             }
         }
     }
-    pieces
+    removals
 }
 
-/// The declarations that seem to be in use. The guess may be wrong, or the compiler may fail before
-/// it misses them.
-pub fn in_use(trials: &Trials) -> Vec<Piece> {
-    let (draft, mut found) = (trials.draft(), deletable(trials));
+/// Lists the declarations that seem to be in use. The guess may be wrong, or the compiler may fail
+/// before it misses them.
+pub fn in_use(reducer: &Reducer) -> Vec<Removal> {
+    let (parsed, mut found) = (reducer.parsed(), deletable(reducer));
     found.retain(|&index| {
-        draft.names.is_in_use(index) && !trials.has_refused(key(&draft, index, true))
+        parsed.names.is_in_use(index) && !reducer.has_refused(key(&parsed, index, true))
     });
-    found.into_iter().map(|index| piece(&draft, index, true, false)).collect()
+    found.into_iter().map(|index| removal(&parsed, index, true, false)).collect()
 }

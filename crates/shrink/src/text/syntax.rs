@@ -1,15 +1,23 @@
-//! Pairs brackets, also where some are missing.
+//! Pairs the brackets of a text and finds its statements, even where the text is broken.
 //!
-//! A *node* is a pair of brackets with all that they hold, or any other single token. A bracket
-//! with no partner is such a single token. Pairs never cross, and none leaves a preprocessor line.
-//! A node is named by the place of its first token.
+//! A *group* is a pair of brackets with all that they hold. A *node* is a group or any other single
+//! token, such as a bracket with no partner. So `f(a, b);` has the three nodes `f`, `(a, b)` and
+//! `;`. A node is given by the index of its first token. Groups never cross, and none leaves a
+//! preprocessor line.
+//!
+//! A *statement* is a run of nodes in a block or at the top level. A function is one, and so are a
+//! member of a struct, a whole `if` with its `else`, a preprocessor line and a comment between
+//! statements. Every token but the last is in a statement. Nothing here recurses, so any depth of
+//! nesting will do.
+//!
+//! The layout asks the same functions where blocks and statements end, so the two always agree.
 
-use super::token::{Bracket, Kind, Spacing, Token};
+use super::token::{Bracket, Spacing, Token, TokenKind};
 use std::iter::successors;
 use std::ops::Range;
 
 pub struct Brackets {
-    /// For each token, the place of its partner, or else its own.
+    /// For each token, the index of its partner, or its own index if it has none.
     partners: Vec<usize>,
 }
 
@@ -17,13 +25,13 @@ impl Brackets {
     pub fn of(tokens: &[Token]) -> Self {
         let mut partners = Vec::from_iter(0..tokens.len());
         let mut open = Vec::<(usize, Bracket)>::new();
-        for (place, token) in tokens.iter().enumerate() {
+        for (at, token) in tokens.iter().enumerate() {
             match token.kind {
-                Kind::Open(bracket) => open.push((place, bracket)),
-                Kind::Close(bracket) => {
+                TokenKind::Open(bracket) => open.push((at, bracket)),
+                TokenKind::Close(bracket) => {
                     while open.pop_if(|(_, other)| *other < bracket).is_some() {}
                     if let Some((start, _)) = open.pop_if(|(_, other)| *other == bracket) {
-                        partners.swap(start, place);
+                        partners.swap(start, at);
                     }
                 }
                 _ => {}
@@ -32,29 +40,31 @@ impl Brackets {
         Self { partners }
     }
 
-    /// Whether a pair opens at `place`.
-    pub fn is_group(&self, place: usize) -> bool {
-        self.partners[place] > place
+    /// Whether a group opens at `at`.
+    pub fn is_group(&self, at: usize) -> bool {
+        self.partners[at] > at
     }
 
-    pub fn is_paired(&self, place: usize) -> bool {
-        self.partners[place] != place
+    pub fn is_paired(&self, at: usize) -> bool {
+        self.partners[at] != at
     }
 
-    /// The place of the first token after `node`.
+    /// Returns the index of the first token after `node`.
     pub fn after(&self, node: usize) -> usize {
         self.partners[node].max(node) + 1
     }
 
+    /// Returns all tokens of `node`.
     pub fn whole(&self, node: usize) -> Range<usize> {
         node..self.after(node)
     }
 
-    /// What stands between the brackets of `node`. It is empty for a single token.
+    /// Returns the tokens between the brackets of `node`, of which a single token has none.
     pub fn inside(&self, node: usize) -> Range<usize> {
         node + 1..self.partners[node].max(node + 1)
     }
 
+    /// Returns the nodes of `range`, without those inside groups.
     pub fn nodes(&self, range: Range<usize>) -> impl Iterator<Item = usize> + use<'_> {
         let within = move |node: usize| (node < range.end).then_some(node);
         successors(within(range.start), move |node| within(self.after(*node)))
@@ -66,7 +76,7 @@ impl Brackets {
         successors(before(range.end), move |node| before(*node))
     }
 
-    /// The stretches of `range` between the nodes that separate, but for the empty ones.
+    /// Splits `range` at the nodes for which `separates` is true, and leaves out the empty parts.
     pub fn split(
         &self,
         range: Range<usize>,
@@ -83,26 +93,31 @@ impl Brackets {
     }
 }
 
-/// What ends a statement.
+/// The two kinds of text, which differ in what ends a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum Syntax {
     /// A semicolon or a block, as in C.
     Braced,
     /// The end of the line, as in assembly.
     Lines,
 }
 
-impl Shape {
-    /// Weighs the signs of C against the lines that end where C would go on.
+impl Syntax {
+    /// Guesses the syntax. It counts the signs of C, which are semicolons and lines that end in a
+    /// comma, against the lines that end in an operand, where C would go on.
     pub fn of(tokens: &[Token]) -> Self {
         let (mut braced, mut lines) = (0, 0);
+        // The first and the latest token of the current line.
         let (mut first, mut last) = (None::<&Token>, None::<&Token>);
-        for token in tokens.iter().filter(|token| !token.is_remark() && token.kind != Kind::End) {
+        for token in
+            tokens.iter().filter(|token| !token.is_trivia() && token.kind != TokenKind::End)
+        {
             // Assembly has a space before the semicolon that starts a comment.
-            braced += usize::from(token.kind == Kind::Semicolon && token.spacing == Spacing::Tight);
+            braced +=
+                usize::from(token.kind == TokenKind::Semicolon && token.spacing == Spacing::Tight);
             if let (Some(start), Some(end), Spacing::NewLine) = (first, last, token.spacing) {
                 let goes_on = start.is_any(&["@", "[", "layout"]) || token.is_any(&["{", "}"]);
-                braced += usize::from(end.kind == Kind::Comma);
+                braced += usize::from(end.kind == TokenKind::Comma);
                 lines += usize::from(end.ends_operand() && !goes_on);
                 first = None;
             }
@@ -119,15 +134,15 @@ pub fn is_block(tokens: &[Token], brackets: &Brackets, node: usize) -> bool {
         && !(node > 0 && tokens[node - 1].is("="))
 }
 
-/// Whether commas part what `block` holds, as in an enum or a struct of WGSL.
-pub fn is_parted_by_commas(tokens: &[Token], brackets: &Brackets, block: usize) -> bool {
-    let ends_statement = |token: &Token| token.kind == Kind::Semicolon || token.is("{");
+/// Whether commas separate what `block` holds, as in an enum or a struct of WGSL.
+pub fn is_comma_separated(tokens: &[Token], brackets: &Brackets, block: usize) -> bool {
+    let ends_statement = |token: &Token| token.kind == TokenKind::Semicolon || token.is("{");
     !brackets.nodes(brackets.inside(block)).any(|node| ends_statement(&tokens[node]))
 }
 
 /// Whether the statement goes on after `block`: with `else`, with the `while` of a `do`, with the
 /// name of an instance or with a semicolon.
-pub fn goes_on_after(tokens: &[Token], brackets: &Brackets, block: usize) -> bool {
+pub fn continues_after(tokens: &[Token], brackets: &Brackets, block: usize) -> bool {
     match &tokens[brackets.after(block)..] {
         [next, ..] if next.is_any(&["else", ";", ","]) => true,
         [next, ..] if next.is("while") => block > 0 && tokens[block - 1].is("do"),
@@ -141,30 +156,33 @@ pub fn goes_on_after(tokens: &[Token], brackets: &Brackets, block: usize) -> boo
 
 pub struct Statement {
     pub range: Range<usize>,
+    /// The statement in one of whose blocks this one stands.
     pub parent: Option<usize>,
-    /// The statement at the top that holds it, or else itself.
+    /// The top-level statement that holds this one, or else this one itself.
     pub outermost: usize,
-    /// The nodes of its own blocks.
+    /// The nodes that are this statement's own blocks, such as the two of an `if` with an `else`.
     pub blocks: Vec<usize>,
-    /// Where the block ends that it is in.
+    /// The index of the token that ends the block around this statement.
     pub scope_end: usize,
 }
 
 /// What is left to read of one block.
-struct Unread {
+struct UnreadBlock {
     range: Range<usize>,
     parent: Option<usize>,
     by_commas: bool,
 }
 
-/// The statements in the order of their first tokens.
-pub fn outline(tokens: &[Token], brackets: &Brackets, shape: Shape) -> Vec<Statement> {
+/// Returns the statements in the order of their first tokens, so a parent comes before its
+/// children.
+pub fn find_statements(tokens: &[Token], brackets: &Brackets, syntax: Syntax) -> Vec<Statement> {
     let mut statements = Vec::<Statement>::new();
-    let mut unread = vec![Unread { range: 0..tokens.len() - 1, parent: None, by_commas: false }];
+    let mut unread =
+        vec![UnreadBlock { range: 0..tokens.len() - 1, parent: None, by_commas: false }];
     while let Some(rest) = unread.pop() {
-        let is_last = |node: &usize| match shape {
-            Shape::Lines => tokens[brackets.after(*node)].spacing == Spacing::NewLine,
-            Shape::Braced => ends_statement(tokens, brackets, *node, &rest),
+        let is_last = |node: &usize| match syntax {
+            Syntax::Lines => tokens[brackets.after(*node)].spacing == Spacing::NewLine,
+            Syntax::Braced => ends_statement(tokens, brackets, *node, &rest),
         };
         let mut nodes = brackets.nodes(rest.range.clone());
         let Some(last) = nodes.find(is_last).or_else(|| brackets.nodes(rest.range.clone()).last())
@@ -174,11 +192,11 @@ pub fn outline(tokens: &[Token], brackets: &Brackets, shape: Shape) -> Vec<State
         let (range, scope_end) = (rest.range.start..brackets.after(last), rest.range.end);
         let nodes = brackets.nodes(range.clone());
         let blocks = Vec::from_iter(nodes.filter(|node| is_block(tokens, brackets, *node)));
-        unread.push(Unread { range: range.end..scope_end, ..rest });
-        unread.extend(blocks.iter().rev().map(|&block| Unread {
+        unread.push(UnreadBlock { range: range.end..scope_end, ..rest });
+        unread.extend(blocks.iter().rev().map(|&block| UnreadBlock {
             range: brackets.inside(block),
             parent: Some(statements.len()),
-            by_commas: is_parted_by_commas(tokens, brackets, block),
+            by_commas: is_comma_separated(tokens, brackets, block),
         }));
         let outermost = rest.parent.map_or(statements.len(), |parent| statements[parent].outermost);
         statements.push(Statement { range, parent: rest.parent, outermost, blocks, scope_end });
@@ -186,13 +204,16 @@ pub fn outline(tokens: &[Token], brackets: &Brackets, shape: Shape) -> Vec<State
     statements
 }
 
-fn ends_statement(tokens: &[Token], brackets: &Brackets, node: usize, rest: &Unread) -> bool {
+/// Whether `node` is the last of the statement that starts `rest`, in [`Syntax::Braced`].
+fn ends_statement(tokens: &[Token], brackets: &Brackets, node: usize, rest: &UnreadBlock) -> bool {
     let token = &tokens[node];
     match token.kind {
-        Kind::Semicolon => !tokens[node + 1].is("else"),
-        Kind::Comma => rest.by_commas,
-        _ if is_block(tokens, brackets, node) => !goes_on_after(tokens, brackets, node),
-        Kind::Open(Bracket::Curly) | Kind::Close(Bracket::Curly) => !brackets.is_group(node),
-        _ => node == rest.range.start && (token.is_remark() || token.opens(Bracket::Directive)),
+        TokenKind::Semicolon => !tokens[node + 1].is("else"),
+        TokenKind::Comma => rest.by_commas,
+        _ if is_block(tokens, brackets, node) => !continues_after(tokens, brackets, node),
+        TokenKind::Open(Bracket::Curly) | TokenKind::Close(Bracket::Curly) => {
+            !brackets.is_group(node)
+        }
+        _ => node == rest.range.start && (token.is_trivia() || token.opens(Bracket::Directive)),
     }
 }

@@ -1,8 +1,9 @@
-//! A token, and the little that shading languages agree on.
+//! A token, and the keywords and operators that shading languages agree on.
 
 use std::rc::Rc;
 
-/// In the order of their strength: a closing bracket gives up on weaker ones that are still open.
+/// The kinds of bracket, from the weakest to the strongest. A closing bracket leaves the weaker
+/// ones that are still open without a partner, so in `{ ( }` the braces are a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Bracket {
     /// Around the arguments of a template.
@@ -15,9 +16,10 @@ pub enum Bracket {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Number,
+    /// A string, a character, or the `<file>` of an `#include`.
     Quoted,
     Operator,
     Comma,
@@ -31,7 +33,7 @@ pub enum Kind {
     End,
 }
 
-/// What the input had before a token.
+/// The kind of white space that the input had before a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spacing {
     Tight,
@@ -41,14 +43,15 @@ pub enum Spacing {
 
 #[derive(Clone, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: Rc<[u8]>,
     pub spacing: Spacing,
-    /// The very white space before it, for as long as the failure may depend on that.
+    /// The exact white space before the token, for as long as the failure may depend on it. With
+    /// `None` the layout chooses the white space.
     pub gap: Option<Rc<[u8]>>,
-    /// Stays the same while other tokens come and go.
+    /// Identifies the token while other tokens come and go.
     pub id: usize,
-    /// Whether it comes from the input, and not from an edit.
+    /// Whether the token comes from the input, and not from an edit.
     pub is_original: bool,
 }
 
@@ -81,41 +84,44 @@ impl Token {
     }
 
     pub fn opens(&self, bracket: Bracket) -> bool {
-        self.kind == Kind::Open(bracket)
+        self.kind == TokenKind::Open(bracket)
     }
 
     pub fn closes(&self, bracket: Bracket) -> bool {
-        self.kind == Kind::Close(bracket)
+        self.kind == TokenKind::Close(bracket)
     }
 
-    /// Whether a compiler is meant to ignore it.
-    pub fn is_remark(&self) -> bool {
-        matches!(self.kind, Kind::LineComment | Kind::BlockComment | Kind::ByteOrderMark)
+    /// Whether this is a comment or a byte order mark, which a compiler is meant to ignore.
+    pub fn is_trivia(&self) -> bool {
+        matches!(
+            self.kind,
+            TokenKind::LineComment | TokenKind::BlockComment | TokenKind::ByteOrderMark
+        )
     }
 
     pub fn is_control_word(&self) -> bool {
-        self.kind == Kind::Word && self.is_any(&CONTROL_WORDS)
+        self.kind == TokenKind::Word && self.is_any(&CONTROL_WORDS)
     }
 
-    /// Whether it may name a variable, a function or a type.
+    /// Whether this may name a variable, a function or a type.
     pub fn is_name(&self) -> bool {
-        self.kind == Kind::Word && !self.is_control_word()
+        self.kind == TokenKind::Word && !self.is_control_word()
     }
 
     pub fn is_assignment(&self) -> bool {
-        self.kind == Kind::Operator && self.is_any(&ASSIGNMENTS)
+        self.kind == TokenKind::Operator && self.is_any(&ASSIGNMENTS)
     }
 
-    /// Whether an operator after it has something on its left.
+    /// Whether an operand can end with this token, so that an operator after it is not a prefix.
     pub fn ends_operand(&self) -> bool {
         match self.kind {
-            Kind::Number | Kind::Quoted => true,
-            Kind::Close(bracket) => bracket < Bracket::Curly,
+            TokenKind::Number | TokenKind::Quoted => true,
+            TokenKind::Close(bracket) => bracket < Bracket::Curly,
             _ => self.is_name(),
         }
     }
 
-    /// The `define` of `# define`. It is empty for any token that opens no preprocessor line.
+    /// Returns the `define` of `# define`, or nothing for a token that opens no preprocessor line.
     pub fn directive_name(&self) -> &[u8] {
         if self.opens(Bracket::Directive) { self.text[1..].trim_ascii_start() } else { &[] }
     }

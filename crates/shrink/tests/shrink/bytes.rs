@@ -19,14 +19,14 @@ fn haystack(length: usize) -> Vec<u8> {
     data
 }
 
-/// The result, and every candidate that was judged.
+/// The result, and every candidate that was tested.
 fn shrunk(input: &[u8], jobs: usize) -> (Vec<u8>, Vec<Vec<u8>>) {
     let asked = Mutex::new(Vec::new());
-    let judge = |data: &[u8]| {
+    let predicate = |data: &[u8]| {
         asked.lock().unwrap().push(data.to_vec());
         holds_in_order(data, &[201, 202, 203, 204])
     };
-    let Ok(best) = shrink_parallel(input, InputKind::Bytes, jobs, &judge);
+    let Ok(best) = shrink_parallel(input, InputKind::Bytes, jobs, &predicate);
     (best, asked.lock().unwrap().clone())
 }
 

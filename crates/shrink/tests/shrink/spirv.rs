@@ -80,11 +80,11 @@ fn shrunk_by_jobs(
 ) -> Shrunk {
     assert!(fails(&Module::read(input)), "the input does not fail");
     let judged = Mutex::new(Vec::new());
-    let judge = |bytes: &[u8]| {
+    let predicate = |bytes: &[u8]| {
         judged.lock().unwrap().push(bytes.to_vec());
         fails(&Module::read(bytes))
     };
-    let Ok(best) = shrink_parallel(input, kind, jobs, &judge);
+    let Ok(best) = shrink_parallel(input, kind, jobs, &predicate);
     Shrunk { best: Module::read(&best), judged: judged.lock().unwrap().clone() }
 }
 
@@ -247,9 +247,9 @@ fn a_fragment_shader_becomes_a_vertex_shader_unless_its_stage_matters() {
 
 #[test]
 fn while_validity_is_kept_no_candidate_is_plainly_invalid() {
-    let judges: [fn(&Module) -> bool; 3] =
+    let predicates: [fn(&Module) -> bool; 3] =
         [has_dot_in_loop, |module| has(module, Op::FRem), |module| has(module, Op::ReturnValue)];
-    for candidate in judges.into_iter().flat_map(|fails| kept_valid(SHADER, fails).judged) {
+    for candidate in predicates.into_iter().flat_map(|fails| kept_valid(SHADER, fails).judged) {
         let module = Module::read(&candidate);
         assert_eq!(dangling_ids(&module), 0);
         assert!(has(&module, Op::EntryPoint) && has(&module, Op::MemoryModel));

@@ -12,7 +12,7 @@ const LIGHTS: &str = include_str!("lights.wgsl");
 const BLUR: &str = include_str!("blur.comp");
 const PARTICLES: &str = include_str!("particles.slang");
 
-/// The result, and how many candidates were judged.
+/// Returns the result, and how many candidates were tested.
 fn shrink_bytes(
     input: &[u8],
     jobs: usize,
@@ -20,15 +20,15 @@ fn shrink_bytes(
 ) -> (Vec<u8>, usize) {
     assert!(accepts(input));
     let tries = AtomicUsize::new(0);
-    let judge = |candidate: &[u8]| {
+    let predicate = |candidate: &[u8]| {
         assert!(tries.fetch_add(1, Ordering::Relaxed) < 20_000, "the search does not end");
         accepts(candidate)
     };
-    let Ok(best) = shrink_parallel(input, InputKind::Text, jobs, &judge);
+    let Ok(best) = shrink_parallel(input, InputKind::Text, jobs, &predicate);
     (best, tries.load(Ordering::Relaxed))
 }
 
-/// It also checks that no candidate splits a character.
+/// As [`shrink_bytes`], and checks that no candidate splits a character.
 fn shrink(input: &str, jobs: usize, accepts: impl Fn(&str) -> bool + Sync) -> (String, usize) {
     let (best, tries) =
         shrink_bytes(input.as_bytes(), jobs, |text| accepts(str::from_utf8(text).unwrap()));
@@ -166,7 +166,9 @@ fn every_candidate_is_laid_out() {
     let (error, accepted) = (naga_error(input), Mutex::new(Vec::new()));
     shrink(input, 1, |text| {
         let is_same = naga_error(text) == error;
-        accepted.lock().unwrap().extend((is_same && text != input).then(|| text.to_owned()));
+        if is_same && text != input {
+            accepted.lock().unwrap().push(text.to_owned());
+        }
         is_same
     });
     let expected = "\
@@ -254,11 +256,11 @@ fn conditionals_go_whole_or_leave_one_branch() {
     let input =
         "#if A\nint a;\n#ifdef B\nint b;\n#endif\n#elif C\nint c;\n#else\nint d;\n#endif\nint e;\n";
     let keeping = |wanted: &'static str| {
-        let judge = |text: &str| {
+        let predicate = |text: &str| {
             assert_eq!(text.matches("#if").count(), text.matches("#endif").count(), "{text}");
             text.contains(wanted)
         };
-        shrink(input, 1, judge).0
+        shrink(input, 1, predicate).0
     };
     assert_eq!(["int b;", "int c;", "int e;"].map(keeping), ["int b;\n", "int c;\n", "int e;\n"]);
 }
@@ -420,7 +422,9 @@ fn a_long_string_is_not_copied_to_each_mention() {
 fn assembly_comes_down_by_lines() {
     let mut input = "; A comment\n       OpCapability Shader\n%float = OpTypeFloat 32\n".to_owned();
     input += "    %0 = OpConstant %float 1.5 ; another\n";
-    (1..500).for_each(|id| input += &format!("  %{id} = OpFAdd %float %{} %0\n", id / 2));
+    for id in 1..500 {
+        input += &format!("  %{id} = OpFAdd %float %{} %0\n", id / 2);
+    }
     let (best, tries) = shrink(&input, 1, |text| {
         let is_defined =
             |word: &str| text.lines().any(|line| line.trim().starts_with(&format!("{word} =")));

@@ -1,4 +1,9 @@
-//! Pairs the lines of two dumps in order, by strict likeness first and by looser ones in the gaps.
+//! Pairs the lines of two dumps in order, by a strict likeness first and by looser ones in the
+//! gaps.
+//!
+//! The first [`Tier`] diffs the two dumps as a whole. Each later one diffs only the gaps between
+//! the pairs so far, so pairs never cross. Throughout, an array of two holds the old side and then
+//! the new.
 
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 use std::collections::HashMap;
@@ -6,15 +11,17 @@ use std::ops::Range;
 
 /// One kind of likeness: two lines are alike if their keys are equal.
 pub struct Tier<'a> {
+    /// The key of each line.
     pub keys: &'a [Vec<u64>; 2],
-    /// Pairs only lines that have no twin in their gap. A strict key that repeats, such as that of a
-    /// load, is as likely to pair the wrong two.
+    /// Whether to pair only lines whose key occurs once on each side of their gap. A strict key
+    /// that repeats, such as that of a load, is as likely to pair the wrong two lines.
     pub only_unique: bool,
 }
 
-/// The indexes of an old and a new line.
+/// The indices of an old and a new line.
 pub type Pair = [usize; 2];
 
+/// Returns the lines of `gap` that `tier` pairs, in order.
 fn pairs_in(gap: &[Range<usize>; 2], tier: &Tier<'_>) -> Vec<Pair> {
     let mut counts: HashMap<u64, [usize; 2]> = HashMap::new();
     for side in [0, 1] {
@@ -35,7 +42,8 @@ fn pairs_in(gap: &[Range<usize>; 2], tier: &Tier<'_>) -> Vec<Pair> {
                 .unzip()
         });
     let mut pairs = Vec::new();
-    // This algorithm bounds its own work, and with no deadline its result is always the same.
+    // This implementation of Myers bounds its own work, and with no deadline its result is always
+    // the same.
     for op in capture_diff_slices(Algorithm::Myers, &old_keys, &new_keys) {
         if let DiffOp::Equal { old_index, new_index, len } = op {
             pairs.extend((0..len).map(|at| [old_lines[old_index + at], new_lines[new_index + at]]));
@@ -44,10 +52,11 @@ fn pairs_in(gap: &[Range<usize>; 2], tier: &Tier<'_>) -> Vec<Pair> {
     pairs
 }
 
-/// The pairs that each tier adds.
+/// Aligns two dumps that have `lengths` lines, and returns the pairs that each tier adds.
 pub fn align(lengths: [usize; 2], tiers: &[Tier<'_>]) -> Vec<Vec<Pair>> {
     let mut gaps = vec![lengths.map(|length| 0..length)];
-    let add = |tier: &Tier<'_>| {
+    let mut pairs_by_tier = Vec::new();
+    for tier in tiers {
         let mut added = Vec::new();
         for gap in std::mem::take(&mut gaps) {
             let pairs = pairs_in(&gap, tier);
@@ -60,7 +69,7 @@ pub fn align(lengths: [usize; 2], tiers: &[Tier<'_>]) -> Vec<Vec<Pair>> {
             }
             added.extend(pairs);
         }
-        added
-    };
-    tiers.iter().map(add).collect()
+        pairs_by_tier.push(added);
+    }
+    pairs_by_tier
 }

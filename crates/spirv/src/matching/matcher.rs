@@ -1,35 +1,57 @@
-//! A dump as the matcher sees it: lines, each with a shape and some ids.
+//! Chooses which new id stands for which old one. Two ids that are so matched are *partners*.
+//!
+//! To align the lines of two dumps, one must know which ids are the same. To know that, one needs
+//! the alignment. The search starts from what is certain, and then improves each by the other:
+//!
+//! 1. A declaration whose definition occurs once on each side is *settled*, wherever it stands. So
+//!    the only `OpTypeFloat 32` of each side are partners for good.
+//! 2. The lines are aligned by hashes in which each unsettled id is left out, or stands for its
+//!    definition.
+//! 3. Each pair of aligned lines votes for the partners that would make the two equal. `%6 =
+//!    OpFNegate %2 %5` beside `%9 = OpFNegate %2 %8` votes for (6, 9) and (5, 8).
+//! 4. The winners give a better alignment, which votes again. This ends when no more lines become
+//!    equal, or after [`MOST_ROUNDS`].
+//!
+//! Each round hashes every line a fixed number of times and runs a diff that bounds its work, so
+//! the time stays near linear. The search may miss the shortest diff. It cannot hide a difference,
+//! since [`Partners::pair_if_free`] never gives an id two partners.
+//!
+//! Throughout, an array of two holds the old side and then the new, and `side` is an index into it.
 
 use super::align::{Pair, Tier, align};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// An id's number in the order of first appearance, which no renumbering changes.
+/// An id's index in the order of first appearance in its dump, which no renumbering changes.
 type Slot = usize;
 
 /// What a line does with its first id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LineRole {
-    /// Defines something that is known by what it is, wherever it stands: a type, a constant.
+    /// Defines something that is known by what it is, wherever it stands: a type, a constant, a
+    /// variable or a function.
     Declares,
     /// Defines a value, which may be computed in the same way in many places.
     Computes,
-    /// Gives it a name or a decoration.
+    /// Gives the id a name or a decoration.
     Describes,
+    /// Only uses the id, or has none.
     Uses,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 struct Line {
     /// A hash of everything but the ids.
-    pub shape: u64,
-    pub role: LineRole,
-    pub ids: Vec<Slot>,
+    shape: u64,
+    role: LineRole,
+    ids: Vec<Slot>,
 }
 
+/// A dump as the matcher sees it: lines, each with a shape and some ids.
 pub struct MatchInput<Id> {
     lines: Vec<Line>,
+    /// The id in each slot. `slots` is the inverse.
     ids: Vec<Id>,
     slots: HashMap<Id, Slot>,
 }
@@ -47,19 +69,21 @@ impl<Id> Default for MatchInput<Id> {
 }
 
 impl<Id: Copy + Eq + Hash> MatchInput<Id> {
-    /// `shape` is all of the line but its ids.
+    /// Adds a line. `shape` is all of the line but its ids, and `role` is about the first of `ids`.
     pub fn push(&mut self, shape: impl Hash, role: LineRole, ids: impl IntoIterator<Item = Id>) {
-        let slot = |id: Id| {
-            *self.slots.entry(id).or_insert_with(|| {
+        let mut slots = Vec::new();
+        for id in ids {
+            let slot = *self.slots.entry(id).or_insert(self.ids.len());
+            if slot == self.ids.len() {
                 self.ids.push(id);
-                self.ids.len() - 1
-            })
-        };
-        let ids: Vec<Slot> = ids.into_iter().map(slot).collect();
-        let role = if ids.is_empty() { LineRole::Uses } else { role };
-        self.lines.push(Line { shape: hash((shape, ids.len())), role, ids });
+            }
+            slots.push(slot);
+        }
+        let role = if slots.is_empty() { LineRole::Uses } else { role };
+        self.lines.push(Line { shape: hash((shape, slots.len())), role, ids: slots });
     }
 
+    /// Whether any line has `id`.
     pub fn has(&self, id: Id) -> bool {
         self.slots.contains_key(&id)
     }
@@ -67,42 +91,50 @@ impl<Id: Copy + Eq + Hash> MatchInput<Id> {
 
 const MOST_ROUNDS: usize = 4;
 
-/// One value for each id of the old side, and of the new.
+/// One value for each slot of the old side, and one for each slot of the new.
 type PerId<T> = [Vec<T>; 2];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum Pairing {
     Free,
     Paired(Slot),
-    /// It must stay alone.
-    Barred,
+    /// The id is pinned, and the other side lacks it. So it must stay without a partner.
+    Excluded,
 }
 
+/// A matching of ids. If one side's state names a partner, the partner's state names it back.
 #[derive(Clone)]
-struct Partners(PerId<State>);
+struct Partners(PerId<Pairing>);
 
 impl Partners {
     fn are_free(&self, [old, new]: [Slot; 2]) -> bool {
-        self.0[0][old] == State::Free && self.0[1][new] == State::Free
+        self.0[0][old] == Pairing::Free && self.0[1][new] == Pairing::Free
     }
 
     fn pair_if_free(&mut self, [old, new]: [Slot; 2]) {
         if self.are_free([old, new]) {
-            (self.0[0][old], self.0[1][new]) = (State::Paired(new), State::Paired(old));
+            (self.0[0][old], self.0[1][new]) = (Pairing::Paired(new), Pairing::Paired(old));
         }
     }
 
     fn are_paired(&self, [old, new]: [Slot; 2]) -> bool {
-        self.0[0][old] == State::Paired(new)
+        self.0[0][old] == Pairing::Paired(new)
     }
 
-    /// A label that an id shares with its partner alone.
+    /// Returns a number other than 0 that the id in `slot` shares with its partner alone, if it has
+    /// one.
     fn label(&self, side: usize, slot: Slot) -> Option<u64> {
         match self.0[side][slot] {
-            State::Paired(partner) => Some(1 + if side == 0 { slot } else { partner } as u64),
-            State::Free | State::Barred => None,
+            Pairing::Paired(partner) => Some(1 + if side == 0 { slot } else { partner } as u64),
+            Pairing::Free | Pairing::Excluded => None,
         }
     }
+}
+
+struct ScoredPartners {
+    partners: Partners,
+    /// How many aligned lines are equal under `partners`.
+    equal_lines: usize,
 }
 
 struct Matcher<'a> {
@@ -111,12 +143,14 @@ struct Matcher<'a> {
     settled: Partners,
 }
 
-/// Cheaper than a hasher, and good enough: a collision can only lengthen a diff.
+/// Adds `value` to the hash `state`. This is cheaper than a hasher, and good enough, since a
+/// collision can only lengthen a diff.
 fn mix(state: u64, value: u64) -> u64 {
     (state.rotate_left(23) ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 impl Matcher<'_> {
+    /// Hashes each line from its shape and from what `label` gives for each side and slot.
     fn keys(&self, label: impl Fn(usize, Slot) -> u64) -> [Vec<u64>; 2] {
         [0, 1].map(|side| {
             let key = |line: &Line| {
@@ -130,7 +164,7 @@ impl Matcher<'_> {
         self.settled.0.each_ref().map(|states| vec![value.clone(); states.len()])
     }
 
-    /// A hash of the names and decorations of each id, in any order.
+    /// Hashes the names and decorations of each id, in a way that ignores their order.
     fn descriptions(&self) -> PerId<u64> {
         let mut sums = self.per_id(0_u64);
         for (lines, sums) in self.lines.iter().zip(&mut sums) {
@@ -141,8 +175,9 @@ impl Matcher<'_> {
         sums
     }
 
-    /// A hash of each id's definition, on top of its value in `base`. With `is_deep`, it covers the
-    /// definitions of the operands too, all the way back.
+    /// Hashes each id's definition, on top of its value in `base`. A settled operand counts by its
+    /// label. With `is_deep` any other operand counts by its own signature, all the way back, and
+    /// without it not at all.
     fn signatures(&self, base: PerId<u64>, is_deep: bool) -> PerId<u64> {
         let mut signatures = base;
         for (side, known) in signatures.iter_mut().enumerate() {
@@ -166,7 +201,7 @@ impl Matcher<'_> {
         for side in [0, 1] {
             for line in self.lines[side].iter().filter(|line| line.role == LineRole::Declares) {
                 let id = line.ids[0];
-                if self.settled.0[side][id] == State::Free {
+                if self.settled.0[side][id] == Pairing::Free {
                     found.entry(signatures[side][id]).or_default()[side].push(id);
                     order.push(signatures[side][id]);
                 }
@@ -179,15 +214,18 @@ impl Matcher<'_> {
         }
     }
 
-    /// The partners that aligned lines ask for. A line that needs less else to become equal, given the
-    /// partners so far, has more say.
+    /// Returns the partners that the aligned lines vote for.
+    ///
+    /// A line's vote for one pair of ids counts for more, the fewer of its other pairs conflict
+    /// with `so_far`. Such a line is likelier to be the same instruction on both sides.
     fn vote(&self, aligned: &[Vec<Pair>], so_far: &Partners) -> Partners {
         let mut votes: HashMap<[Slot; 2], usize> = HashMap::new();
         for &[old, new] in aligned.iter().flatten() {
             let (old, new) = (&self.lines[0][old], &self.lines[1][new]);
             let mut pairs =
                 Vec::from_iter(old.ids.iter().zip(&new.ids).map(|(old, new)| [*old, *new]));
-            let subject = pairs.first().copied().filter(|_| old.role != LineRole::Uses);
+            // The pair that the lines define or describe.
+            let subject = if old.role == LineRole::Uses { None } else { pairs.first().copied() };
             // A line has one vote for a pair, however often it repeats it.
             pairs.sort_unstable();
             pairs.dedup();
@@ -200,7 +238,8 @@ impl Matcher<'_> {
                     1 => 2,
                     _ => 1,
                 };
-                // Of two equal definitions, the uses know better which one stayed.
+                // If a pass removed one of two equal definitions, the uses tell which one stayed.
+                // So a use counts for a little more than a definition.
                 let is_use = Some(pair) != subject;
                 *votes.entry(pair).or_default() += weight + usize::from(is_use && weight > 2);
             }
@@ -208,7 +247,9 @@ impl Matcher<'_> {
         let mut votes = Vec::from_iter(votes);
         votes.sort_unstable_by_key(|(pair, weight)| (Reverse(*weight), *pair));
         let mut partners = self.settled.clone();
-        votes.into_iter().for_each(|(pair, _)| partners.pair_if_free(pair));
+        for (pair, _) in votes {
+            partners.pair_if_free(pair);
+        }
         partners
     }
 
@@ -216,41 +257,52 @@ impl Matcher<'_> {
         align(self.lines.map(<[Line]>::len), tiers)
     }
 
-    /// Improves on a first alignment. Gives the best partners, and how many lines they make equal.
-    fn refine(&self, first: &[Tier<'_>], loose: [&[Vec<u64>; 2]; 2]) -> (usize, Partners) {
+    /// Aligns by the tiers `first`, and then votes and aligns in turn while more lines become
+    /// equal. The keys in `loose` align the lines that the partners so far do not.
+    fn refine(&self, first: &[Tier<'_>], loose: [&[Vec<u64>; 2]; 2]) -> ScoredPartners {
         let mut partners = self.vote(&self.align(first), &self.settled);
-        let mut best = (0, partners.clone());
+        let mut best = ScoredPartners { partners: partners.clone(), equal_lines: 0 };
         for _ in 0..MOST_ROUNDS {
+            // An id with no partner equals no id of the other side in `exact`, and any such in
+            // `open`.
             let exact =
                 self.keys(|side, id| partners.label(side, id).unwrap_or(u64::MAX - side as u64));
             let open = self.keys(|side, id| partners.label(side, id).unwrap_or(0));
             let aligned = self.align(&[&exact, &open, loose[0], loose[1]].map(any));
-            if aligned[0].len() <= best.0 {
+            let equal_lines = aligned[0].len();
+            if equal_lines <= best.equal_lines {
                 break;
             }
             let next = self.vote(&aligned, &partners);
-            best = (aligned[0].len(), std::mem::replace(&mut partners, next));
+            best = ScoredPartners { partners, equal_lines };
+            partners = next;
         }
         best
     }
 
     fn run(mut self) -> Partners {
+        // Names and decorations tell equal declarations apart. A pass may have changed or stripped
+        // them, so the second call does without.
         let described = self.descriptions();
         self.settle(&self.signatures(described.clone(), true));
         self.settle(&self.signatures(self.per_id(0), true));
 
+        // From the strictest keys to the loosest, an unsettled id stands for its whole definition
+        // (`deep`), for its own instruction (`shallow`), or for nothing (`open`). `masked` leaves
+        // out even the settled ids.
         let keys_by = |signatures: PerId<u64>| {
             self.keys(|side, id| self.settled.label(side, id).unwrap_or(signatures[side][id]))
         };
         let deep = keys_by(self.signatures(described, true));
         let shallow = keys_by(self.signatures(self.per_id(0), false));
         let (open, masked) = (keys_by(self.per_id(0)), self.keys(|_, _| 0));
-        // Anchors find their way through much change, and a plain alignment through much repetition.
+        // Anchoring on unique lines works best where much has changed, and a plain diff where much
+        // is repeated. So both are tried.
         let anchored = [unique(&deep), unique(&shallow), any(&shallow), any(&open), any(&masked)];
         let plain = [any(&open), any(&masked)];
         let [anchored, plain] =
             [&anchored[..], &plain].map(|first| self.refine(first, [&open, &masked]));
-        if plain.0 > anchored.0 { plain.1 } else { anchored.1 }
+        if plain.equal_lines > anchored.equal_lines { plain.partners } else { anchored.partners }
     }
 }
 
@@ -262,31 +314,31 @@ fn any(keys: &[Vec<u64>; 2]) -> Tier<'_> {
     Tier { keys, only_unique: false }
 }
 
-/// The old id for each new id that has one. No old id is given twice. A `pinned` id can stand only for
-/// itself.
+/// Returns the old id for each new id that has a partner. No old id is given twice. An id in
+/// `pinned` can stand only for itself.
 pub fn match_ids<Id: Copy + Eq + Hash>(
     old: &MatchInput<Id>,
     new: &MatchInput<Id>,
     pinned: &[Id],
 ) -> HashMap<Id, Id> {
     let slots = |id: &Id| [old, new].map(|sketch| sketch.slots.get(id).copied());
-    // A pure renumbering is never left to the search.
+    // A pure renumbering must give an empty diff, so it is not left to a search that may miss.
     if old.lines == new.lines && pinned.iter().map(slots).all(|[old, new]| old == new) {
         return new.ids.iter().copied().zip(old.ids.iter().copied()).collect();
     }
-    let mut settled = Partners([old, new].map(|sketch| vec![State::Free; sketch.ids.len()]));
+    let mut settled = Partners([old, new].map(|sketch| vec![Pairing::Free; sketch.ids.len()]));
     for pair in pinned.iter().map(slots) {
         match pair {
             [Some(old), Some(new)] => settled.pair_if_free([old, new]),
-            [Some(old), None] => settled.0[0][old] = State::Barred,
-            [None, Some(new)] => settled.0[1][new] = State::Barred,
+            [Some(old), None] => settled.0[0][old] = Pairing::Excluded,
+            [None, Some(new)] => settled.0[1][new] = Pairing::Excluded,
             [None, None] => {}
         }
     }
     let Partners([_, of_new]) = Matcher { lines: [&old.lines, &new.lines], settled }.run();
-    let partner = |(id, state): (&Id, State)| match state {
-        State::Paired(slot) => Some((*id, old.ids[slot])),
-        State::Free | State::Barred => None,
+    let partner = |(id, state): (&Id, Pairing)| match state {
+        Pairing::Paired(slot) => Some((*id, old.ids[slot])),
+        Pairing::Free | Pairing::Excluded => None,
     };
     new.ids.iter().zip(of_new).filter_map(partner).collect()
 }

@@ -1,20 +1,38 @@
 //! Matches the ids of two modules by structure, so that a diff shows what changed and not what was
 //! renumbered.
 //!
-//! The result is a renaming of the new module's ids that never gives two of them one name. Both modules
-//! are then printed in full and compared as text. So the listings are equal only if one module is the
-//! other renumbered, however well or badly the ids were matched.
+//! A pass that removes one instruction often renumbers all the ids after it, and a plain diff then
+//! shows every line. Masking the ids is no cure, since that also hides a changed use. Here a pass
+//! has renumbered, and has changed one operand:
 //!
-//! A raw word may be an id, and it cannot be renamed. An id whose number is a raw word in both modules
-//! therefore keeps that number, or else the same raw word could mean two different things unseen.
+//! ```text
+//! old                      new                      new, in the old ids
+//! %5 = OpLoad %2 %3        %8 = OpLoad %2 %3        %5 = OpLoad %2 %3
+//! %6 = OpFNegate %2 %5     %9 = OpFNegate %2 %8     %6 = OpFNegate %2 %5
+//! OpStore %4 %6            OpStore %4 %8            OpStore %4 %5
+//! ```
 //!
-//! [`MatchInput`] and [`partners`] know nothing of SPIR-V, and serve text IRs too.
+//! [`match_ids`] finds that the new `%8` is the old `%5`, and `%9` is `%6`. [`matched_listings`]
+//! then prints both modules in full with the old ids, and the caller compares them as text. Only
+//! the `OpStore` differs.
+//!
+//! The invariants:
+//!
+//! - No two ids of the new module get the same name. So the listings are equal only if one module
+//!   is the other renumbered. A poor match can lengthen the diff, but cannot hide a change.
+//! - A raw word may be an id, and it cannot be renamed. So an id whose number is a raw word in both
+//!   modules is *pinned*: it can match only itself. Otherwise the same raw word could mean two
+//!   different things, and the listings would not show it.
+//!
+//! [`MatchInput`] and [`match_ids`] know nothing of SPIR-V, and serve text IRs too. `matcher.rs`
+//! says how they search.
 
 mod align;
 mod matcher;
 
 pub use matcher::{LineRole, MatchInput, match_ids};
 
+use crate::flow::FlowInstruction;
 use crate::instruction::{Id, Instruction, Value};
 use crate::listing::{Names, print_without_bound};
 use crate::module::Module;
@@ -39,23 +57,24 @@ fn role(instruction: &Instruction, is_in_function: bool) -> LineRole {
     }
 }
 
-fn sketch(module: &Module) -> MatchInput<Id> {
-    let (mut sketch, mut is_in_function) = (MatchInput::default(), false);
+/// Describes each instruction of `module` as a line for [`match_ids`].
+fn match_input(module: &Module) -> MatchInput<Id> {
+    let (mut input, mut is_in_function) = (MatchInput::default(), false);
     for instruction in &module.instructions {
         is_in_function |= instruction.op() == Some(Op::Function);
         let masked = instruction.operands.iter().map(|operand| match &operand.value {
             Value::Id(_) => None,
             other => Some(other),
         });
-        let operands = (0..instruction.operands.len()).filter_map(|index| instruction.id(index));
+        let operands = instruction.id_operands().map(|(_, id)| id);
         let ids = instruction.result.into_iter().chain(instruction.result_type).chain(operands);
         let shape = (instruction.opcode, Vec::from_iter(masked));
-        sketch.push(shape, role(instruction, is_in_function), ids);
+        input.push(shape, role(instruction, is_in_function), ids);
     }
-    sketch
+    input
 }
 
-/// The numbers that may be ids where the grammar cannot tell.
+/// Returns the words that the grammar does not explain, any of which may be an id.
 fn possible_ids(module: &Module) -> HashSet<Id> {
     let operands = module.instructions.iter().flat_map(|instruction| &instruction.operands);
     let raw = operands.filter_map(|operand| match operand.value {
@@ -65,20 +84,21 @@ fn possible_ids(module: &Module) -> HashSet<Id> {
     raw.chain(module.unread_words().iter().copied()).map(Id).collect()
 }
 
-/// The listings of an old and a new module, in the ids of the old one. An id that only the new module
-/// has keeps its number, with a `'` after it if the old module uses that number for something else.
+/// Returns the listings of an old and a new module, both in the ids of the old one. An id that only
+/// the new module has keeps its number, with a `'` after it if the old module uses that number for
+/// something else.
 pub fn matched_listings(
     [old, new]: [&Module; 2],
     [old_names, new_names]: [&Names; 2],
 ) -> [String; 2] {
-    let (old_sketch, new_sketch) = (sketch(old), sketch(new));
+    let (old_input, new_input) = (match_input(old), match_input(new));
     let mut pinned = Vec::from_iter(&possible_ids(old) & &possible_ids(new));
     // No renumbering can lead to or from 0, which is not a valid id.
     pinned.push(Id(0));
-    let partners = match_ids(&old_sketch, &new_sketch, &pinned);
+    let partners = match_ids(&old_input, &new_input, &pinned);
     let spell_new = |id: Id| match partners.get(&id) {
         Some(partner) => old_names.spell(*partner),
-        None if old_sketch.has(id) => new_names.spell(id) + "'",
+        None if old_input.has(id) => new_names.spell(id) + "'",
         None => new_names.spell(id),
     };
     [print_without_bound(old, &|id| old_names.spell(id)), print_without_bound(new, &spell_new)]

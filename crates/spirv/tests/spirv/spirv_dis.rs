@@ -14,8 +14,8 @@ enum Token {
     Text(Vec<u8>),
 }
 
-/// The opcodes and operands of either tool's listing. Ours has C's escapes and adjacent strings, and
-/// `spirv-dis` escapes only quotes and backslashes.
+/// The opcodes and operands of either tool's listing. Ours has C's escapes and adjacent strings,
+/// and `spirv-dis` escapes only quotes and backslashes.
 fn tokens(listing: &[u8]) -> Vec<Token> {
     use regex::bytes::{Captures, Regex};
     static TOKEN: LazyLock<Regex> =
@@ -44,8 +44,8 @@ fn tokens(listing: &[u8]) -> Vec<Token> {
     tokens
 }
 
-/// Whether two spellings are one float. `spirv-dis` gives nine digits or hex, with an exponent one too
-/// high for infinities and NaNs.
+/// Whether two spellings are one float. `spirv-dis` gives nine digits or hex, with an exponent one
+/// too high for infinities and NaNs.
 fn is_same_float(ours: &str, theirs: &str, width: u32) -> bool {
     static HEX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^0x(\w)\.?(\w*)p(.+)$").unwrap());
     if ours.starts_with('-') != theirs.starts_with('-') {
@@ -84,7 +84,8 @@ fn assert_agrees(path: &Path, ours: &str, theirs: &[u8]) {
     for (at, token) in
         ours.iter().enumerate().take(theirs.len()).filter(|(at, token)| **token != theirs[*at])
     {
-        let width = floats.get(word(at - 1)).filter(|_| word(at - 2).ends_with("Constant"));
+        let is_constant = word(at - 2).ends_with("Constant");
+        let width = if is_constant { floats.get(word(at - 1)) } else { None };
         let agrees = matches!((token, width), (Token::Word(ours), Some(width)) if is_same_float(ours, word(at), *width));
         assert!(
             agrees,
@@ -112,7 +113,8 @@ fn listings_agree_with_spirv_dis() {
         let bytes = fs::read(&path).unwrap();
         let mut ours = listing(&bytes);
         let theirs = tool("spirv-dis --raw-id", &[&path]).or_else(|complaint| {
-            // It refuses a whole module for a capability from the future. The rest must still agree.
+            // It refuses a whole module for a capability from the future. The rest must still
+            // agree.
             assert!(complaint.contains("Invalid capability operand"), "{path:?}: {complaint}");
             let number: u32 = unknown.captures(&ours).unwrap()[1].parse().unwrap();
             let mut words = shaderdump_format::spirv::words(&bytes);

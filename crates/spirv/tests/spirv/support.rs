@@ -97,7 +97,8 @@ pub fn modules(folder: &str) -> Vec<PathBuf> {
     found
 }
 
-/// Runs the command `line` on `files`. Returns its standard output, or its standard error if it fails.
+/// Runs the command `line` on `files`. Returns its standard output, or its standard error if it
+/// fails.
 pub fn tool(line: &str, files: &[&Path]) -> Result<Vec<u8>, String> {
     let mut words = line.split(' ');
     let output = Command::new(words.next().unwrap()).args(words).args(files).output().unwrap();
