@@ -209,7 +209,11 @@ impl Steps {
         self.0.lock().innermost(part).cloned()
     }
 
-    /// Whether a step with an id above `id` is open. With 0, whether any step is open.
+    pub(super) fn any_open(&self) -> bool {
+        self.any_open_after(0)
+    }
+
+    /// Whether a step with an id above `id` is open.
     pub(super) fn any_open_after(&self, id: u64) -> bool {
         self.0.lock().steps.iter().any(|step| step.id > id)
     }

@@ -8,7 +8,7 @@
 //! running-blur-<hash>-4711-1.spv      the input
 //! running-blur-<hash>-4711-1.stage    {"name":"blur","pid":4711,"locked":true,...}    the record
 //!                                     dce:2@shade                 the open step
-//!                                     after fold:1@shade          a detail
+//!                                                                 a detail, empty here
 //!                                     ra:1@main                   steps in other lanes
 //! ```
 //!
@@ -307,9 +307,10 @@ const USUAL_STEP_BYTES: usize = 192;
 
 /// Writes a `.stage` file so that a kill at any moment finds it readable.
 ///
-/// The kernel may stop a write between two pages, but not within one. So the space for the step's
-/// lines lies within one page, and a single write replaces them. The file never shrinks: old text
-/// is covered with spaces.
+/// The kernel may stop a write between two pages, but not within one. So the first
+/// [`USUAL_STEP_BYTES`] of the step's lines lie within one page, and a single write replaces them.
+/// Longer lines may be cut short by a kill, which never harms line 1. The file never shrinks: old
+/// text is covered with spaces.
 struct StageWriter {
     file: HeldFile,
     /// The length of the file.

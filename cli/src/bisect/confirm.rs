@@ -3,16 +3,16 @@
 //! The search hands over a [`Hypothesis`]: a candidate, such as `fold:3` in `blur`, and two plans.
 //! Both switch off the same shaders and have the same `PASS_LIMIT`, and only the good plan also has
 //! `SKIP=fold:3`. The runs that led there cannot count as proof, since the search picked the two plans
-//! for how those runs ended. So confirmation starts afresh:
+//! for how those runs ended. So only fresh runs count in favour, though an earlier bad run of the
+//! good plan still counts against.
 //!
-//! 1. [`Trials::contrast`] runs the two plans in turns, at least `repeat` times each, and more often
-//!    if the command is flaky. The good plan must stay good and the bad plan must keep failing.
+//! 1. [`Trials::contrast`] runs the two plans in turns, until it is sure that they end differently.
+//!    The table in [`trials`](super::trials) says how many runs that takes.
 //! 2. The workaround is tried: the user's command with the candidate skipped, and nothing else
 //!    changed. If that is not good, every run of the pass is skipped, in one shader or in all.
-//! 3. If skipping the candidate alone did not help, the candidate may be innocent after all. The
-//!    good plan then has to be good in more runs, and each failure seen on the way has to repeat.
-//! 4. If steps 2 and 3 were the first to show that the command is flaky, the contrast was too short,
-//!    and all of this starts again.
+//! 3. If skipping the candidate alone did not help, the candidate may be innocent after all. So the
+//!    good plan runs more often and must never be bad, and each failure of step 2 has to repeat. For
+//!    those repeats, a failure of another kind counts too, since it is no workaround either.
 //!
 //! A pass can be confirmed although no workaround helps, as when two passes each break the command.
 //! [`WorkaroundResult`] says so.
@@ -54,56 +54,54 @@ impl Hypothesis {
     ) -> Result<Confirmation> {
         let Self { target, candidate: Candidate { pass, position }, good, bad, ending } = self;
         let narrowest = Workaround { shader: Some(target.clone()), skip: pass.clone() };
-        loop {
-            let repeats = match trials.contrast(&good, &bad, repeat)? {
-                Contrast::Holds { runs } => runs,
-                Contrast::Refuted => return Ok(Confirmation::Refuted),
-                Contrast::TooRare => return Ok(Confirmation::TooRare),
-                Contrast::OtherEnding => return Ok(Confirmation::OtherEnding),
-            };
-            let is_flaky = trials.is_flaky();
-            let mut failed = Vec::new();
-            let mut is_good = |plan: Plan| {
-                let is_good = trials.judge(&plan, repeats)? == RunClass::Good;
-                if !is_good {
-                    failed.push(plan);
-                }
-                Ok(is_good)
-            };
-            let (workaround, workaround_result) =
-                find_workaround(&narrowest, &target, min_limit, &mut is_good)?;
-            // Skipping an innocent pass would not help either, so this case needs more runs.
-            if (&workaround, workaround_result) != (&narrowest, WorkaroundResult::Confirmed) {
-                if trials.judge(&good, trials.good_runs_to_be_sure(repeat))? == RunClass::Bad {
-                    return Ok(Confirmation::Refuted);
-                }
-                // A spurious failure must not rule a workaround out, and a few of them must not
-                // confirm a pass. For a flaky command, the contrast has already seen to the second.
-                if !is_flaky {
-                    failed.push(bad.clone());
-                }
-                for plan in &failed {
-                    if !trials.surely_fails(plan, repeat.saturating_mul(2).saturating_add(1))? {
-                        return Ok(Confirmation::TooRare);
-                    }
-                }
+        let repeats = match trials.contrast(&good, &bad, repeat)? {
+            Contrast::Holds { runs } => runs,
+            Contrast::Refuted => return Ok(Confirmation::Refuted),
+            Contrast::TooRare => return Ok(Confirmation::TooRare),
+            Contrast::OtherEnding => return Ok(Confirmation::OtherEnding),
+        };
+        let is_flaky = trials.is_flaky();
+        let mut failed = Vec::new();
+        let mut is_good = |plan: Plan| {
+            let is_good = trials.judge(&plan, repeats)? == RunClass::Good;
+            if !is_good {
+                failed.push(plan);
             }
-            // If the command has proved flaky since the contrast, the contrast was too short.
-            if is_flaky == trials.is_flaky() {
-                let found = GuiltyPass {
-                    target,
-                    pass,
-                    position,
-                    ending,
-                    bad_plan: bad,
-                    repeats,
-                    is_flaky,
-                    workaround,
-                    workaround_result,
-                };
-                return Ok(Confirmation::Confirmed(Box::new(found)));
+            Ok(is_good)
+        };
+        let (workaround, workaround_result) =
+            find_workaround(&narrowest, &target, min_limit, &mut is_good)?;
+        // Skipping an innocent pass would not help either, so this case needs more runs.
+        if (&workaround, workaround_result) != (&narrowest, WorkaroundResult::Confirmed) {
+            if trials.judge(&good, trials.good_runs_to_be_sure(repeat))? == RunClass::Bad {
+                return Ok(Confirmation::Refuted);
+            }
+            // A few spurious failures of `bad` must not confirm the pass, so `bad` has to fail
+            // again too. For a flaky command, the longer contrast has already shown that.
+            if !is_flaky {
+                failed.push(bad.clone());
+            }
+            // One spurious failure must not rule a workaround out. This also ends the
+            // confirmation if a plan has only now gone both ways, which voids a short contrast.
+            let runs = repeat.saturating_mul(2).saturating_add(1);
+            for plan in &failed {
+                if !trials.surely_fails(plan, runs)? {
+                    return Ok(Confirmation::TooRare);
+                }
             }
         }
+        let found = GuiltyPass {
+            target,
+            pass,
+            position,
+            ending,
+            bad_plan: bad,
+            repeats,
+            is_flaky,
+            workaround,
+            workaround_result,
+        };
+        Ok(Confirmation::Confirmed(Box::new(found)))
     }
 }
 

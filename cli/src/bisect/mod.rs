@@ -3,7 +3,7 @@
 //! The user has a command, such as a test, that runs an instrumented compiler and fails. We cannot
 //! see why, but through the compiler's settings we can switch off any optional pass in any shader.
 //! So we run the command under many [`Plan`]s, each of which says which passes run, and watch how it
-//! ends. A run is *good* if it exits with 0, and *bad* if it ends as the first failure did. A run that
+//! ends. Here a *run* is one execution of the command, unless it says "run of a pass". A run is *good* if it exits with 0, and *bad* if it ends as the unchanged command did. A run that
 //! fails in some *other* way says nothing, since skipping a pass may itself break the compiler.
 //!
 //! For example, take 200 shaders with 20 optional passes each, where `fold:3` miscompiles `blur`:
@@ -28,6 +28,7 @@
 //! | `confirm` | steps 4 and 5 |
 //! | `trials` | how many runs it takes to believe a result, when the command may be flaky |
 //! | `narrow` | a binary search that gets past points where the command fails in another way |
+//! | `plan` | which passes one run has, as settings |
 //! | `observe` | the shaders and passes that the runs list |
 //! | `runner` | runs the real command under a plan. The tests give [`search`] a model instead |
 //! | `result`, `report` | what the search returns, and what the user is shown |

@@ -60,7 +60,8 @@ pub struct FoundPass {
     pub settings: BTreeMap<String, String>,
     pub command: String,
     pub skips: Skips,
-    pub cure: WorkaroundResult,
+    #[serde(rename = "cure")]
+    pub workaround_result: WorkaroundResult,
     pub dumps: Option<String>,
 }
 
@@ -182,7 +183,7 @@ impl FoundPass {
                 Some(_) if workaround.skip.run.is_none() => Skips::EveryRun,
                 Some(_) => Skips::TheRun,
             },
-            cure: workaround_result,
+            workaround_result,
             dumps: dumps.map(|path| path.display().to_string()),
         }
     }

@@ -38,9 +38,9 @@ pub struct GuiltyPass {
     pub bad_plan: Plan,
     /// How often `bad_plan` ran with the pass and without it, in the contrast that confirmed the pass.
     pub repeats: u32,
-    /// The command does not fail every time.
+    /// The command is suspected of being flaky, so the contrast was the long one.
     pub is_flaky: bool,
-    /// The narrowest setting that makes the command good. If none does, the one that skips `pass`.
+    /// Skips `pass` alone, unless only skipping every run of that pass made the command good.
     pub workaround: Workaround,
     pub workaround_result: WorkaroundResult,
 }

@@ -151,7 +151,8 @@ enum Round {
     Decided(SearchResult),
     /// A judgement that the round relied on has turned out to be wrong.
     Again,
-    /// A failure did not repeat, so the command may fail without its fault.
+    /// A failure did not repeat, as when a contrast is `TooRare`, so the command may fail without its
+    /// fault. The search calibrates, and reports `Unstable` or `Spurious` if that does not help.
     Noisy,
 }
 

@@ -4,16 +4,27 @@
 //! [`Trials::judge`] takes one bad run as proof that a plan is bad, and a good run only as a hint that
 //! the plan is good. That is enough to steer a search, but not to end one.
 //!
-//! A search ends with [`Trials::contrast`], which runs a good and a bad plan in turns. It counts only
-//! fresh runs, since the search picked those two plans for how their earlier runs ended. While no
-//! plan has ever gone both ways, `repeat` runs of each are enough. Once one has, the command is known
-//! to be flaky, and the turns go on until Fisher's exact test gives at most one chance in a million
-//! that the two plans are alike. For example, that takes 12 turns if the bad plan then fails every
-//! time. The test assumes no rate of failure, so it also holds for a command that fails at random.
+//! A search ends with [`Trials::contrast`], which runs a good and a bad plan in turns. Only its fresh
+//! runs count in favour, since the search picked those two plans for how their earlier runs ended.
 //!
-//! A test may also fail without its fault, and then a bad run proves nothing either. When the search
-//! suspects that, [`Trials::calibrate`] measures how often a good and a bad plan fail. From then on,
-//! each plan runs until it is much likelier to have the one rate than the other.
+//! How much evidence is needed depends on what the command has shown so far:
+//!
+//! - It is *steady* until some run contradicts an earlier one.
+//! - It is *flaky* from then on. A contrast then goes on until Fisher's exact test gives a p-value of
+//!   at most [`MAX_CHANCE`]. That is far below the usual level, since the test is repeated after every
+//!   turn. The test assumes no rate of failure, so it also suits a command that fails at random.
+//! - A test may also fail without its fault, and then a bad run proves nothing either. When the search
+//!   suspects that, [`Trials::calibrate`] measures how often a good and a bad plan fail. The command is
+//!   then *calibrated*, and a plan runs until it is much likelier to have the one rate than the other.
+//!
+//! `repeat` is the user's `--repeat`, 3 by default, and `good_runs` doubles with each round:
+//!
+//! | | Steady | Flaky | Calibrated |
+//! |---|---|---|---|
+//! | A plan is good (`judge`) | `good_runs` good runs and no bad one | the same | log odds of `good_runs + 3`, up to 12 |
+//! | A plan is surely good (`good_runs_to_be_sure`) | `2 * repeat + 1` such runs | `4 * repeat + 1` | log odds of 12 |
+//! | A contrast holds | `repeat` turns, each good and then bad | Fisher's test, so at least 12 turns | Fisher's test, and the good plan may fail too |
+//! | A contrast is `TooRare` | | the bad plan was good 20 times | the plans look alike, or 150 turns |
 
 use super::observe::Observer;
 use super::plan::Plan;
@@ -92,8 +103,12 @@ impl Sides {
 const MAX_CHANCE: f64 = 1e-6;
 /// A contrast is given up when its bad plan was good this often.
 const MAX_MISSES: u32 = 20;
-/// In and after calibration, a plan is given up after this many runs.
+/// In and after calibration, the most runs of one plan. `weigh` then calls the plan bad.
 const MAX_WEIGHED_RUNS: u32 = 150;
+/// Calibration gives up when the p-value is still above this after `MAX_MISSES` turns.
+const ALIKE_CHANCE: f64 = 0.3;
+/// Added to `good_runs` to make log odds, so that the first round asks for about 50 to 1.
+const BASE_LOG_ODDS: u32 = 3;
 /// The logarithm of the odds at which a plan counts as surely good or bad: about 160,000 to 1.
 const SURE_LOG_ODDS: u32 = 12;
 
@@ -155,7 +170,8 @@ impl<'a> Trials<'a> {
         Self { observer, wanted, tallies, is_flaky: false, rates: None, other_endings }
     }
 
-    /// Whether the command has gone both ways under one plan.
+    /// Whether the command is suspected of being flaky: one plan has gone both ways, a contrast went
+    /// against what the search expected, or the search has had to calibrate.
     pub fn is_flaky(&self) -> bool {
         self.is_flaky
     }
@@ -202,7 +218,11 @@ impl<'a> Trials<'a> {
     /// After calibration the runs are weighed instead, and a higher `good_runs` asks for longer odds.
     pub fn judge(&mut self, plan: &Plan, good_runs: u32) -> Result<RunClass> {
         if let Some(rates) = self.rates {
-            return self.weigh(plan, rates, good_runs.saturating_add(3).min(SURE_LOG_ODDS));
+            return self.weigh(
+                plan,
+                rates,
+                good_runs.saturating_add(BASE_LOG_ODDS).min(SURE_LOG_ODDS),
+            );
         }
         loop {
             match self.tally(plan) {
@@ -230,7 +250,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Whether the failures of `plan` are more than luck: it has `runs` of them and no good run, or,
-    /// after calibration, they outweigh its good runs.
+    /// after calibration, they outweigh its good runs. Failures of another kind count too.
     pub fn surely_fails(&mut self, plan: &Plan, runs: u32) -> Result<bool> {
         if let Some(rates) = self.rates {
             return Ok(self.weigh(plan, rates, SURE_LOG_ODDS)? != RunClass::Good);
@@ -283,7 +303,7 @@ impl<'a> Trials<'a> {
     }
 
     /// A contrast in which `good` may fail too, only less often than `bad`. If it holds, its runs are
-    /// added to `rates`.
+    /// added to `rates`. The search calls this once to calibrate, and every later contrast is one too.
     pub fn calibrate(&mut self, good: &Plan, bad: &Plan, repeat: u32) -> Result<Contrast> {
         self.is_flaky = true;
         let mut sides = Sides::default();
@@ -295,7 +315,7 @@ impl<'a> Trials<'a> {
                 self.rates = Some(self.rates.unwrap_or_default().plus(sides));
                 return Ok(Contrast::Holds { runs });
             }
-            let looks_alike = runs >= MAX_MISSES.max(repeat) && chance > 0.3;
+            let looks_alike = runs >= MAX_MISSES.max(repeat) && chance > ALIKE_CHANCE;
             if looks_alike || runs >= MAX_WEIGHED_RUNS.max(repeat) {
                 return Ok(Contrast::TooRare);
             }

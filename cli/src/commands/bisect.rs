@@ -257,7 +257,7 @@ fn write_found(
     if let Some(error) = &found.error {
         writeln!(out, "The compile fails: {}", block(error))?;
     }
-    let style = if found.cure == WorkaroundResult::Confirmed { GREEN } else { YELLOW };
+    let style = if found.workaround_result == WorkaroundResult::Confirmed { GREEN } else { YELLOW };
     writeln!(out, "\n{style}{}{style:#}\n  {}", about_workaround(found), found.command)?;
     if let Some(dumps) = &found.dumps {
         let list = command_line(&[], &["shaderdump".into(), "list".into(), dumps.clone()]);
@@ -267,7 +267,7 @@ fn write_found(
 }
 
 fn about_workaround(found: &FoundPass) -> &'static str {
-    match (found.cure, found.skips) {
+    match (found.workaround_result, found.skips) {
         (WorkaroundResult::Confirmed, Skips::TheRun) => "This avoids it, as runs confirmed:",
         (WorkaroundResult::Confirmed, Skips::EveryRun) => {
             "Skipping every run of the pass in this shader avoids it, as runs confirmed:"

@@ -4,8 +4,8 @@
 //!
 //! ```text
 //! {"format":1,"name":"blur",...}   the compile's RunningRecord
-//! dce:2@shade                      the open stage or pass that began last; empty between two
-//! after fold:1                     the step that ended last, or a panic's message
+//! optimize                         the writing thread's innermost open step; empty if there is none
+//! after dce:2                      the step that just ended, a panic's message, or OR_AFTER_IT
 //! ra:1@a<tab>ra:1@b                the steps that are open on other threads
 //! ```
 //!

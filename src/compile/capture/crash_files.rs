@@ -5,10 +5,10 @@
 //!
 //! ```text
 //! from     call           to        when
-//! Paused   write          Present   the compile begins, or a step opens while there are no files
-//! Paused   write          Disabled  the same, but no folder can be written
+//! Absent   write          Present   the compile begins, or a step opens while there are no files
+//! Absent   write          Disabled  the same, but no folder can be written
 //! Present  write          Present   an override has replaced the input
-//! Present  pause          Paused    the compile ends, or its failure is saved, or the last step
+//! Present  remove         Absent    the compile ends, or its failure is saved, or the last step
 //!                                   closes in a forked child or after the compile has ended
 //! any      leave_on_disk  Disabled  the failure could not be saved
 //! ```
@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 enum FileState {
     /// There are no files, and the next step writes them.
-    Paused,
+    Absent,
     Present(Box<RunningFiles>),
     /// Files are neither written nor removed any more. Without `FAIL_DUMP_PATH` this is the state
     /// from the start.
@@ -44,15 +44,15 @@ pub(super) struct CrashFiles {
 impl CrashFiles {
     pub(super) fn new(info: Arc<CompileInfo>) -> Self {
         let files = if info.settings.fail_dump_path.is_some() {
-            FileState::Paused
+            FileState::Absent
         } else {
             FileState::Disabled
         };
         Self { info, files: Mutex::new(files) }
     }
 
-    pub(super) fn is_paused(&self) -> bool {
-        matches!(*self.files.lock(), FileState::Paused)
+    pub(super) fn is_absent(&self) -> bool {
+        matches!(*self.files.lock(), FileState::Absent)
     }
 
     pub(super) fn is_present(&self) -> bool {
@@ -65,7 +65,7 @@ impl CrashFiles {
         // `create` may send a notice to the host's sink, so no lock is held around it.
         match self.create(inputs, earlier_failure) {
             Some(files) => self.replace(FileState::Present(Box::new(files))),
-            None if self.is_paused() => self.replace(FileState::Disabled),
+            None if self.is_absent() => self.replace(FileState::Disabled),
             None => {}
         }
     }
@@ -132,8 +132,8 @@ impl CrashFiles {
     }
 
     /// Removes the running files. Under `fail_reuse_files` they are marked idle instead.
-    pub(super) fn pause(&self) {
-        self.replace(FileState::Paused);
+    pub(super) fn remove(&self) {
+        self.replace(FileState::Absent);
     }
 
     /// Closes the running files without removing them. That releases the lock, so readers see a

@@ -153,8 +153,8 @@ impl History {
     pub(super) fn close_for_failure_in(&self, part: &Part) -> HistoryEntries {
         let mut history = self.close();
         let mut others = HistoryEntries::default();
-        // With `panic = "abort"` this may run in the panic hook, which must call no host code. So
-        // clones are then neither printed nor dropped.
+        // With `panic = "abort"` this may run in the panic hook, where a second panic would abort at
+        // once. So clones, whose printer and drop are the host's, are then neither printed nor dropped.
         let can_print = !(cfg!(panic = "abort") && std::thread::panicking());
         (history.kept, others.kept) = history.kept.drain(..).partition(|entry| {
             (entry.part.is_whole() || part.contains(&entry.part))

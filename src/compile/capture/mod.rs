@@ -9,6 +9,9 @@
 //! files that do this are the *running files*. A crash is simply a compile whose running files were
 //! never removed.
 //!
+//! The *host* is the compiler that calls us, and a *printer* is its code that turns an IR into bytes.
+//! `compile/steps.rs` defines *step*, *part* and *lane*.
+//!
 //! # An example
 //!
 //! Process 4711 compiles the SPIR-V shader `blur`, with `FAIL_DUMP_PATH=/fails`. Before `shader!`
@@ -31,6 +34,7 @@
 //! - **An error in `dce`.** [`Capture::report`] saves the folder below and then removes the running
 //!   files, because a host may call `exit` after an error, and that must not look like a crash. If
 //!   the host goes on instead, say with a fallback, the next step writes them again.
+//!   A crash before that step opens leaves only the folder, with the error and the input.
 //! - **A panic in `dce`.** The panic hook, if the host installed it, writes the message into line 3
 //!   ([`Capture::note_panic`]). Unwinding then drops the pass's guard, which reports the panic like
 //!   an error. With `panic = "abort"` nothing unwinds, so the hook reports the panic itself.
@@ -48,10 +52,18 @@
 //!
 //! The files of a live compile look just like those of a crashed one. To tell them apart, the
 //! process holds a lock on the `.stage` file, which the system releases when the process dies. A
-//! reader that finds the lock held knows that the compile is running. A reader that finds it free,
-//! while line 1 says `"locked": true`, knows that the compile crashed. Where no lock could be had,
-//! line 1 says `"locked": false`, and the reader asks whether the pid still exists. The crate
-//! `shaderdump-store` is that reader.
+//! reader that finds the lock held reports the compile as running. A reader that finds it free, while
+//! line 1 says `"locked": true`, reports a crash. Where no lock could be had, line 1 says
+//! `"locked": false`, and the reader asks whether the pid still exists, if that pid is of its own
+//! machine. `crates/store/src/model/liveness.rs` has the whole rule.
+//!
+//! The lock belongs to the open file, not to the process, which has three effects:
+//!
+//! - A child that is forked without `exec` shares the lock. If the parent crashes, its compile counts
+//!   as running until that child has ended too.
+//! - If the host closes our descriptor, the lock is free until our next write takes it again.
+//! - If an error cannot be saved, as when `MAX_BYTES` is spent, we close the running files and leave
+//!   them on disk. So the input is kept, and the error reads as a crash.
 //!
 //! # The order of writes
 //!
@@ -78,9 +90,10 @@
 //! `running-reused-<pid>-<n>` stays open and serves one compile after another. Where the files
 //! would be removed, the `.stage` file is overwritten with `idle` instead, which tells a reader to
 //! ignore the pair. The next compile overwrites the input first and line 1 last, so a half-written
-//! input is always marked idle. The flag also leaves out the write at the end of a step, so line 3
-//! says `or just after it`, and a crash cannot be placed more exactly than that. Idle pairs are
-//! removed when the host ends its run, or else by `shaderdump clean`.
+//! input is always marked idle. The flag also leaves out the write at the end of a step, unless an
+//! enclosing pass or a step in another lane is still open. So line 3 says `or just after it`, and a
+//! crash cannot be placed more exactly than that. Idle pairs are removed when the host ends its run,
+//! when the registry is dropped or when descriptors run short, or else by `shaderdump clean`.
 //!
 //! # After `fork`
 //!
@@ -115,6 +128,9 @@
 //! | `output/running.rs` | the system calls behind the running files, and their reuse |
 //! | `output/failure_store.rs` | naming and writing a failure folder, and updating one that exists |
 //! | `output/error_text.rs` | the text of `error.txt` |
+//! | `crates/format/src/stage_file.rs` | the lines of a `.stage` file |
+//! | `crates/store/src/read/failures.rs` | the reader, which calls such a compile `InFlight` |
+//! | `cli/src/process/written.rs` | `shaderdump run` adds the signal or the time-out to line 1 |
 
 use crate::catalog::DebugFlag;
 use crate::compile::artifact::LazyIr;
@@ -165,12 +181,12 @@ pub(super) struct Capture {
     omits_step_ends: bool,
     /// This is a forked child's copy of a compile that the parent began.
     is_inherited: bool,
-    /// How many steps had opened when the compile was *released*: when it ended, or when a forked
+    /// How many steps had opened when the compile was *detached*: when it ended, or when a forked
     /// child inherited it. Work may still follow, as in a part that outlives its shader. But the
     /// host may also exit at any time, so from then on there are running files only within a step.
-    steps_at_release: OnceBox<u64>,
-    /// `Shader::current()` chose this compile over another, so an error may have been reported to
-    /// the wrong one.
+    steps_at_detach: OnceBox<u64>,
+    /// `Shader::current()` had several compiles to choose from, and chose this one. So an error that
+    /// is reported here may belong to another, and `report` tells the user that.
     pub(super) was_guessed: AtomicBool,
 }
 
@@ -193,7 +209,7 @@ impl Capture {
             history: History::default(),
             attribution: ErrorAttribution::default(),
             is_inherited: false,
-            steps_at_release: OnceBox::new(),
+            steps_at_detach: OnceBox::new(),
             was_guessed: AtomicBool::new(false),
         }
     }
@@ -209,7 +225,7 @@ impl Capture {
         let mut capture = Self::new(info, index, steps, None);
         capture.kept_inputs = self.kept_inputs.as_ref().map(KeptInputs::after_fork);
         capture.is_inherited = true;
-        capture.release();
+        capture.detach();
         capture
     }
 
@@ -232,27 +248,27 @@ impl Capture {
         !self.is_inherited || self.attribution.any_early_exit() || self.has_failed(&Part::WHOLE)
     }
 
-    fn release(&self) {
-        _ = self.steps_at_release.set(Box::new(self.steps.opened()));
+    fn detach(&self) {
+        _ = self.steps_at_detach.set(Box::new(self.steps.opened()));
     }
 
-    /// The compile is released, no step that opened since then is still open, and no other lane is
+    /// The compile is detached, no step that opened since then is still open, and no other lane is
     /// in a step. The running files must go, or a normal exit would look like a crash.
-    fn is_released_and_idle(&self) -> bool {
-        let Some(&at_release) = self.steps_at_release.get() else { return false };
-        !self.steps.any_open_after(at_release) && !self.steps.any_in_other_lanes()
+    fn is_detached_between_steps(&self) -> bool {
+        let Some(&at_detach) = self.steps_at_detach.get() else { return false };
+        !self.steps.any_open_after(at_detach) && !self.steps.any_in_other_lanes()
     }
 
     /// Writes the running files, unless they are on disk already or are disabled.
     pub(super) fn ensure_crash_files(&self) {
-        if self.crash_files.is_paused() {
+        if self.crash_files.is_absent() {
             self.write_crash_files();
         }
     }
 
     /// Updates the `.stage` file. The pieces of `detail` are joined into line 3.
     fn write_open_steps(&self, detail: &[&str]) {
-        let end_goes_unwritten = self.omits_step_ends && self.steps.any_open_after(0);
+        let end_goes_unwritten = self.omits_step_ends && self.steps.any_open();
         let detail = if end_goes_unwritten { &[OR_AFTER_IT] } else { detail };
         self.crash_files.write_open_steps(&self.steps, detail);
     }
@@ -357,8 +373,8 @@ impl Capture {
     /// Called when `step` has left the open steps. Recording its end keeps a crash between two
     /// passes from being blamed on the first.
     pub(super) fn step_closed(&self, step: &Step) {
-        if self.is_released_and_idle() {
-            self.crash_files.pause();
+        if self.is_detached_between_steps() {
+            self.crash_files.remove();
         } else if self.info.plan.has(Work::SAVES_FAILURE)
             && (!self.omits_step_ends || self.steps.any_pass_or_other_lane())
         {
@@ -416,7 +432,7 @@ impl Capture {
         }
         if self.folder().is_some() {
             // The input is safe in the folder, and the host may exit without ending the compile.
-            self.crash_files.pause();
+            self.crash_files.remove();
             // Other lanes are still at work, and may yet crash. Their new running files name the
             // failure folder.
             if self.steps.any_in_other_lanes() && !cfg!(panic = "abort") {
@@ -438,12 +454,12 @@ impl Capture {
     }
 
     /// Ends the compile, whether it failed or not. The running files are removed here, unless a
-    /// step is still at work. [`Self::step_closed`] then removes them.
+    /// step is open in another lane. [`Self::step_closed`] then removes them.
     pub(super) fn end(&self) {
         self.attribution.forget_early_exits(&Part::WHOLE);
-        self.release();
-        if self.is_released_and_idle() {
-            self.crash_files.pause();
+        self.detach();
+        if self.is_detached_between_steps() {
+            self.crash_files.remove();
         }
         drop(self.history.close());
         self.failure.close();

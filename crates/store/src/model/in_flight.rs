@@ -34,7 +34,7 @@ pub struct InFlight {
     pub running_ns: Option<u64>,
     #[serde(serialize_with = "files::as_text")]
     pub stage_file: PathBuf,
-    /// `None` if the process died before the input was written, and so before it compiled it.
+    /// `None` if the process died inside the library, while it wrote or removed the running files.
     #[serde(serialize_with = "optional_as_text")]
     pub input_file: Option<PathBuf>,
     /// The names of the files that were attached to it, beside the input.
