@@ -24,7 +24,7 @@ const MAX_DIFF_LINES: usize = 200;
 /// CMD exits 0 when it is good. Exits 0 if a pass was found, 1 if none was, 2 on trouble.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run that takes longer is killed, and counts as bad
+    /// A run that takes longer is killed, and counts as a failure
     #[arg(short, long, default_value = "5m", value_name = "TIME", value_parser = parse_timeout)]
     timeout: Duration,
     /// How often the command runs again with and without a pass before that is named; more if it
