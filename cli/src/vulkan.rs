@@ -260,7 +260,11 @@ impl Compiler for PipelineBuilder {
     }
 
     fn spirv_rules(&self) -> SpirvRules {
-        SpirvRules::Vulkan
+        SpirvRules {
+            arguments: &["--target-env", "vulkan1.3", "--scalar-block-layout"],
+            // A driver often does not say why it fails, and then any broken module would do.
+            keep_first_error: true,
+        }
     }
 
     fn prepare_command(&self, case: &TestCase, file: &Path) -> Result<CommandLine> {

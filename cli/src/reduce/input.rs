@@ -51,7 +51,7 @@ pub fn shrink_input(
             Some(SpirvVal { original_error: None, .. }) => InputForm::ValidSpirv,
             Some(_) => InputForm::InvalidSpirv,
         };
-        if form == InputForm::ValidSpirv || rules == SpirvRules::Vulkan {
+        if form == InputForm::ValidSpirv || rules.keep_first_error {
             predicate.validator = validator;
         }
         form
@@ -144,9 +144,7 @@ impl<'a> SpirvVal<'a> {
     fn find(original: &[u8], rules: SpirvRules, interrupt: &'a Interrupt) -> Result<Option<Self>> {
         let Ok(program) = which::which("spirv-val") else { return Ok(None) };
         let mut words: Vec<OsString> = vec![program.into()];
-        if rules == SpirvRules::Vulkan {
-            words.extend(["--target-env", "vulkan1.3", "--scalar-block-layout"].map(Into::into));
-        }
+        words.extend(rules.arguments.iter().map(OsString::from));
         let command = CommandLine::new(words).with_placeholder();
         let environment = Environment::inherited(SHARED_PREFIX);
         let mut validator = Self { command, environment, interrupt, original_error: None };

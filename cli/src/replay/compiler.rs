@@ -49,7 +49,7 @@ pub trait Compiler: Sync {
     fn input_route(&self) -> InputRoute;
 
     fn spirv_rules(&self) -> SpirvRules {
-        SpirvRules::Universal
+        SpirvRules::default()
     }
 
     /// Returns the command that compiles `file` as the input of `case`, after writing the case's
@@ -70,15 +70,14 @@ pub enum InputRoute {
     Override,
 }
 
-/// The rules that `spirv-val` holds a module to while the module shrinks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SpirvRules {
-    /// A valid module stays valid. An invalid one may change freely, since the compiler's own error
-    /// keeps the search on the same bug.
-    Universal,
-    /// A valid module stays valid for Vulkan, and an invalid one keeps its first error. A driver
-    /// often does not say why it fails, and then any broken module would seem to show the bug.
-    Vulkan,
+/// What `spirv-val` holds a module to while the module shrinks. A valid module always stays valid.
+#[derive(Clone, Copy, Default)]
+pub struct SpirvRules {
+    /// Arguments for `spirv-val`, such as a target environment.
+    pub arguments: &'static [&'static str],
+    /// Whether an invalid module must keep its first error. That is not needed for a compiler whose
+    /// own error keeps the search on the same bug.
+    pub keep_first_error: bool,
 }
 
 /// One run of a compiler on one input.

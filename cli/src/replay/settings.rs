@@ -104,7 +104,7 @@ enum Source {
 }
 
 #[derive(Clone)]
-struct Value {
+struct SettingValue {
     text: String,
     source: Source,
 }
@@ -114,7 +114,7 @@ struct Value {
 pub struct ReplaySettings {
     /// The prefix of the compiler's own variables, if it is known.
     prefix: Option<String>,
-    values: BTreeMap<String, Value>,
+    values: BTreeMap<String, SettingValue>,
     /// False for a plain file. That has no record, so the user's own variables hold.
     is_recorded: bool,
 }
@@ -155,7 +155,7 @@ impl ReplaySettings {
             };
             // No variable can hold a NUL.
             if !text.is_empty() && !text.contains('\0') {
-                values.insert(key, Value { text, source });
+                values.insert(key, SettingValue { text, source });
             }
         }
         Self { prefix: parse_prefix(&prefix).ok(), values, is_recorded: true }
@@ -185,7 +185,7 @@ impl ReplaySettings {
                 }
                 _ => text.clone(),
             };
-            self.values.insert(key.clone(), Value { text, source: Source::User });
+            self.values.insert(key.clone(), SettingValue { text, source: Source::User });
         }
     }
 
@@ -224,7 +224,7 @@ impl ReplaySettings {
         for key in self.ignored_keys() {
             environment.remove(&key);
         }
-        for (key, Value { text, source }) in &self.values {
+        for (key, SettingValue { text, source }) in &self.values {
             match (source, key.strip_prefix(OPTION)) {
                 (Source::Withheld, _) => {}
                 (Source::Recorded, Some(name)) => {
@@ -245,7 +245,7 @@ impl ReplaySettings {
     /// Compares these settings with `in_force`, which is what a try's run recorded.
     pub(super) fn deviations(&self, in_force: &BTreeMap<String, String>) -> Deviations {
         let mut deviations = Deviations::default();
-        for (key, Value { text, source }) in &self.values {
+        for (key, SettingValue { text, source }) in &self.values {
             match in_force.get(key) {
                 _ if text.is_empty() => {}
                 flags_in_force if key == "FLAGS" => {
@@ -291,7 +291,7 @@ impl ReplaySettings {
         if !self.is_recorded {
             settings.extend(self.user_variables());
         }
-        for (key, Value { text, source }) in &self.values {
+        for (key, SettingValue { text, source }) in &self.values {
             let is_missing = key != "FLAGS" && missing.iter().any(|(other, _)| other == key);
             if *source != Source::Withheld && !is_missing {
                 settings.insert(key.clone(), text.clone());

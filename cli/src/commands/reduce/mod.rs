@@ -11,7 +11,7 @@ use crate::reduce::{
 use crate::replay::{DEFAULT_TIMEOUT, InputRoute, Runner, Setting, TestCase};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
-use output::{Outcome, Reduced, Reduction, Size};
+use output::{ReduceOutcome, Reduced, Reduction, Size};
 use regex::Regex;
 use serde_json::json;
 use shaderdump_format::files;
@@ -88,7 +88,7 @@ impl Args {
         let left_out = files.len() - results.len();
         ensure!(left_out == 0, "{left_out} of {} could not be reduced", files.len());
         let are_reduced =
-            results.iter().all(|result| matches!(result.outcome, Outcome::Reduced(_)));
+            results.iter().all(|result| matches!(result.outcome, ReduceOutcome::Reduced(_)));
         Ok(ExitCode::from(u8::from(!are_reduced)))
     }
 
@@ -198,9 +198,9 @@ impl Args {
         drop(spinner);
         let outcome = match reproduction {
             Reproduction::NotReproduced(result) if options.is_script => {
-                Outcome::rejected_by_script(*result)
+                ReduceOutcome::rejected_by_script(*result)
             }
-            Reproduction::NotReproduced(result) => Outcome::not_reproduced(*result, was),
+            Reproduction::NotReproduced(result) => ReduceOutcome::not_reproduced(*result, was),
             Reproduction::Reproduced { test, failed, runs, deviations } => {
                 output::announce(&test, failed, runs, &deviations);
                 result_file.write(&test.case.input)?;
@@ -208,7 +208,7 @@ impl Args {
                 if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
                     term::note(format_args!("stopped; the best so far is in {}", file.display()));
                 }
-                Outcome::Reduced(reduced?)
+                ReduceOutcome::Reduced(reduced?)
             }
         };
         let (runs, ns) = (runner.runs() - runs_before, start.elapsed().as_nanos() as u64);

@@ -64,7 +64,7 @@ pub struct Reduced {
 
 #[derive(Serialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
-pub enum Outcome {
+pub enum ReduceOutcome {
     Reduced(Reduced),
     NotReproduced {
         was: Option<String>,
@@ -80,7 +80,7 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
+impl ReduceOutcome {
     /// For an input that does not fail as it `was` saved.
     pub fn not_reproduced(result: TryResult, was: Option<Symptom>) -> Self {
         let has_no_record = result.status == CompileStatus::NoRecord;
@@ -115,7 +115,7 @@ pub struct Reduction {
     pub name: String,
     pub variant: Option<String>,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: ReduceOutcome,
     pub runs: u64,
     pub ns: u64,
 }
@@ -148,7 +148,7 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
     let (name, runs) = (excerpt(name), counted(*runs as usize, "run"));
     let name = one_line(&name);
     match outcome {
-        Outcome::Reduced(reduced @ Reduced { file, before, after, .. }) => {
+        ReduceOutcome::Reduced(reduced @ Reduced { file, before, after, .. }) => {
             let (file, time) = (one_line(file), duration(*ns));
             writeln!(
                 out,
@@ -156,7 +156,7 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
             )?;
             write_reduced(out, reduced)
         }
-        Outcome::NotReproduced { was, now, output, has_no_record, is_same_stage } => {
+        ReduceOutcome::NotReproduced { was, now, output, has_no_record, is_same_stage } => {
             writeln!(out, "{RED}The failure of {name} did not reproduce{RED:#} in {runs}.")?;
             if let Some(was) = was {
                 writeln!(out, "  was: {}", one_line(was))?;
