@@ -1,4 +1,7 @@
-//! The folders of GPU crashes.
+//! Finds the folders of GPU crashes, and sums up what one says.
+//!
+//! A crash folder is written when a device is lost. Its record names the marked work that had and
+//! had not finished, and the folder may also hold a vendor's dump.
 
 use crate::{Warnings, paths};
 use anyhow::{Result, anyhow};
@@ -10,6 +13,7 @@ use shaderdump_format::names::{CRASH_PREFIX, CRASH_RECORD};
 use shaderdump_format::text::excerpt;
 use std::path::{Path, PathBuf};
 
+/// The folder of one GPU crash, with its record.
 #[derive(Clone, Debug, Serialize)]
 pub struct SavedCrash {
     #[serde(serialize_with = "files::as_text")]
@@ -18,7 +22,7 @@ pub struct SavedCrash {
     pub record: CrashRecord,
 }
 
-pub fn is_crash_folder(folder: &Path) -> bool {
+fn is_crash_folder(folder: &Path) -> bool {
     folder.join(CRASH_RECORD).is_file()
 }
 
@@ -29,7 +33,7 @@ impl SavedCrash {
     }
 }
 
-/// The crash that `folder` is, or those directly in it, oldest first.
+/// The crash that `folder` itself is, or else the crashes directly in it, oldest first.
 pub fn crashes_in(folder: &Path, warnings: &mut Warnings) -> Result<Vec<SavedCrash>> {
     if is_crash_folder(folder) {
         return Ok(vec![SavedCrash::open(folder)?]);
@@ -45,17 +49,16 @@ pub fn crashes_in(folder: &Path, warnings: &mut Warnings) -> Result<Vec<SavedCra
     Ok(crashes)
 }
 
-/// The newest crash in `folder` and its runs, or else in the default places.
+/// The newest crash in `folder` and its runs. With no `folder`, looks in the default places.
 pub fn newest_crash(folder: Option<&Path>, warnings: &mut Warnings) -> Result<SavedCrash> {
     let mut folders = paths::failure_folders_of_run(folder);
     if folder.is_none_or(|folder| !is_crash_folder(folder)) {
         folders.extend(paths::runs(folder, warnings)?.into_iter().map(|run| run.folder));
     }
-    let crashes = folders
-        .iter()
-        .map(|folder| crashes_in(folder, warnings))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
+    let mut crashes = Vec::new();
+    for folder in &folders {
+        crashes.extend(crashes_in(folder, warnings)?);
+    }
     crashes.into_iter().max_by(|a, b| a.record.time.cmp(&b.record.time)).ok_or_else(|| {
         let place =
             folder.map_or("FAIL_DUMP_PATH or the default base".into(), Path::to_string_lossy);
@@ -63,64 +66,60 @@ pub fn newest_crash(folder: Option<&Path>, warnings: &mut Warnings) -> Result<Sa
     })
 }
 
-// Where the GPU stood.
-
-/// The answer in one sentence.
+/// Says in one sentence where the GPU was, from the best evidence that the record has.
 pub fn crash_summary(SavedCrash { record, .. }: &SavedCrash) -> String {
-    if let Some(first) = record.first_unfinished.as_ref().filter(|_| record.only_in_flight) {
-        return match record.other_unfinished.len() {
-            0 => format!(
-                "The device was lost with only this in flight: {}.",
-                record.marker_in_words(first)
-            ),
-            _ => "The device was lost with several pieces of work in flight, and any may be the cause.".to_owned(),
-        };
-    }
-    let innermost = record
-        .other_unfinished
-        .last()
-        .filter(|_| record.first_unfinished.as_ref().is_some_and(|first| first.shaders.is_empty()));
-    let reached = record
-        .checkpoints
-        .iter()
-        .map(|checkpoint| &checkpoint.marker)
-        .min_by_key(|marker| marker.id);
-    let named = record
-        .shaders
-        .iter()
-        .find(|shader| shader.involvement == Involvement::Named)
-        .and_then(|shader| shader.name.as_ref());
-    match (innermost.or(record.first_unfinished.as_ref()), reached, named, &record.last_finished) {
-        (Some(marker), ..) => format!("The GPU did not finish {}.", record.marker_in_words(marker)),
-        (None, Some(marker), ..) => {
-            format!("The GPU had reached {}.", record.marker_in_words(marker))
+    if let Some(first) = &record.first_unfinished {
+        if record.only_in_flight && record.other_unfinished.is_empty() {
+            let work = record.marker_in_words(first);
+            return format!("The device was lost with only this in flight: {work}.");
         }
-        (None, None, Some(shader), _) => format!("The crash names the shader {shader}."),
-        (None, None, None, Some(marker)) => {
+        if record.only_in_flight {
+            return "The device was lost with several pieces of work in flight, and any may be \
+                    the cause."
+                .to_owned();
+        }
+        // A marker that has no shaders says little, so name the innermost unfinished one.
+        let marker = match record.other_unfinished.last() {
+            Some(innermost) if first.shaders.is_empty() => innermost,
+            _ => first,
+        };
+        return format!("The GPU did not finish {}.", record.marker_in_words(marker));
+    }
+    let reached = record.checkpoints.iter().map(|checkpoint| &checkpoint.marker);
+    if let Some(marker) = reached.min_by_key(|marker| marker.id) {
+        return format!("The GPU had reached {}.", record.marker_in_words(marker));
+    }
+    let named = record.shaders.iter().find(|shader| shader.involvement == Involvement::Named);
+    if let Some(name) = named.and_then(|shader| shader.name.as_ref()) {
+        return format!("The crash names the shader {name}.");
+    }
+    match &record.last_finished {
+        Some(marker) => {
             format!("The GPU finished all marked work, last {}.", record.marker_in_words(marker))
         }
-        (None, None, None, None) => "The device was lost, and nothing says where.".to_owned(),
+        None => "The device was lost, and nothing says where.".to_owned(),
     }
 }
 
-// The gist of Aftermath's decoded dump. It has no published schema, so nothing is assumed of it
-// but the names of its sections.
-
+/// The sections of Aftermath's decoded dump that are worth showing. The dump has no published
+/// schema, so nothing else is assumed about it.
 const SECTIONS: [&str; 5] =
     ["Page fault info", "Faulted Warps", "Active Warps", "Shader infos", "Device info"];
 const MAX_FACTS_PER_SECTION: usize = 16;
 
-/// A file that is missing or damaged gives no facts, or one that says so.
+/// The main facts in Aftermath's decoded dump, each labelled with its section.
+///
+/// A crash that has no decoded dump gives no facts. A dump that cannot be read gives one fact,
+/// which says why.
 pub fn decoded_facts(crash: &SavedCrash) -> Vec<Fact> {
-    let name = crash.record.dump.as_ref().map(|dump| format!("{dump}.json"));
-    let Some(name) = name.filter(|name| crash.record.files.contains(name)) else {
+    let Some(dump) = &crash.record.dump else { return Vec::new() };
+    let name = format!("{dump}.json");
+    if !crash.record.files.contains(&name) {
         return Vec::new();
-    };
+    }
     let read = || {
-        anyhow::Ok(serde_json::from_str::<Value>(&files::read_text(
-            &files::inside(&crash.folder, &name)?,
-            files::MAX_DUMP_BYTES,
-        )?)?)
+        let text = files::read_text(&files::inside(&crash.folder, &name)?, files::MAX_DUMP_BYTES)?;
+        anyhow::Ok(serde_json::from_str::<Value>(&text)?)
     };
     let decoded = match read() {
         Ok(decoded) => decoded,
@@ -130,10 +129,9 @@ pub fn decoded_facts(crash: &SavedCrash) -> Vec<Fact> {
     let mut facts = Vec::new();
     for section in SECTIONS {
         let mut found = Vec::new();
-        parts
-            .iter()
-            .filter_map(|part| part.get(section))
-            .for_each(|value| flatten("", value, &mut found));
+        for value in parts.iter().filter_map(|part| part.get(section)) {
+            flatten("", value, &mut found);
+        }
         if found.len() > MAX_FACTS_PER_SECTION {
             found.truncate(MAX_FACTS_PER_SECTION);
             found.push(format!("more in {name}"));
@@ -143,13 +141,22 @@ pub fn decoded_facts(crash: &SavedCrash) -> Vec<Fact> {
     facts
 }
 
+/// Adds a `key: value` line to `found` for each leaf of `value`, up to one more than is shown.
 fn flatten(key: &str, value: &Value, found: &mut Vec<String>) {
     let text = match value {
         _ if found.len() > MAX_FACTS_PER_SECTION => return,
         Value::Object(fields) => {
-            return fields.iter().for_each(|(key, value)| flatten(key, value, found));
+            for (key, value) in fields {
+                flatten(key, value, found);
+            }
+            return;
         }
-        Value::Array(items) => return items.iter().for_each(|item| flatten(key, item, found)),
+        Value::Array(items) => {
+            for item in items {
+                flatten(key, item, found);
+            }
+            return;
+        }
         Value::String(text) => excerpt(text).into_owned(),
         // Hashes and addresses are bare 64-bit integers, which must never pass through a float.
         other => match other.as_u64() {

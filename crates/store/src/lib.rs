@@ -1,11 +1,27 @@
-//! Reading what the library wrote: runs and failure folders. Nothing in them is trusted.
+//! Reads what the `shaderdump` library stored, and answers questions about it.
 //!
-//! A compile leaves one of three traces: lines in a run's index, a saved failure's folder, or the
-//! files of a compile in flight, which are what a crash leaves. Each is read into one [`Shader`], so
-//! the rest of the command need not know which it has. A [`Collection`] is the shaders that a path
-//! on the command line stands for, and [`select`] is the one way to choose among them.
+//! This crate is internal to the `shaderdump` command and has no stable API. To read the stored
+//! files from a program of your own, use `shaderdump-format`.
 //!
-//! The store prints nothing. What it had to pass over comes back as [`Warnings`].
+//! A compile leaves one of three traces: lines in a run's index, the folder of a saved failure, or
+//! the running files of a compile in flight, which are what a crash leaves. Each is read into a
+//! [`Shader`], so the rest of the command need not know which trace it has.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`evaluation`] | `stats A B`: which shaders a change broke, helped and hurt |
+//! | [`compare`] | `diff`: the first pass at which two compiles differ |
+//! | [`analysis`] | groups of failures, searches, totals and timelines within one run |
+//! | [`clean`] | which files `clean` may delete |
+//! | [`gpu_crash`] | finding and summarising the folders of GPU crashes |
+//! | [`diff`], `listing` | a dump as text, and the diff of two dumps |
+//! | `read` | from a path to a [`Run`], to [`Failures`], or to a [`Collection`] of either |
+//! | [`select`] | what a SHADER and a PASS on the command line mean |
+//! | `model` | [`Shader`], [`Step`] and [`InFlight`], and whether a process still lives |
+//! | `output` | writing a file whole or not at all |
+//!
+//! Nothing in a stored folder is trusted: it may be cut short, damaged or hostile. The crate prints
+//! nothing. What a reader had to pass over comes back as [`Warnings`].
 
 pub mod analysis;
 pub mod clean;

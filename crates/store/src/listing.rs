@@ -1,4 +1,5 @@
-//! Any dump as lines of text.
+//! Turns any dump into lines of text: text stays as it is, SPIR-V is disassembled, and other data
+//! is shown in hex.
 
 use crate::{DumpFile, Run};
 use anyhow::Result;
@@ -7,16 +8,16 @@ use shaderdump_spirv::listing::Disassembly;
 use shaderdump_spirv::{Damage, Module, Names};
 use std::fmt::Write;
 
-/// A dump for reading: text as it is, SPIR-V disassembled, other data in hex.
+/// A dump as a person reads it.
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
-    /// May hold any character: escape it for where it is shown.
+    /// May hold any character, so escape it for the terminal or page that shows it.
     pub text: String,
     /// The byte of the dump at which each line starts.
     pub offsets: Vec<usize>,
-    /// Where a SPIR-V module stops making sense. The line at that byte says why.
+    /// The byte at which a SPIR-V module is damaged. The line at that byte says how.
     pub broken_at: Option<usize>,
-    /// What was disassembled.
+    /// The module that was disassembled, if the dump is SPIR-V.
     pub module: Option<Module>,
 }
 
@@ -40,58 +41,63 @@ impl IdStyle {
 }
 
 /// What a dump holds.
-pub(crate) enum Content<'a> {
+pub(crate) enum DumpContent<'a> {
     Spirv(Module),
     Text(&'a str),
     Other,
 }
 
-impl<'a> Content<'a> {
+impl<'a> DumpContent<'a> {
     pub fn of(name: &str, bytes: &'a [u8]) -> Self {
         if has_magic(bytes) || name.ends_with(".spv") {
             return Self::Spirv(Module::read(bytes));
         }
-        str::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'))
-            .map_or(Self::Other, Self::Text)
+        match str::from_utf8(bytes) {
+            Ok(text) if !text.contains('\0') => Self::Text(text),
+            _ => Self::Other,
+        }
     }
 }
 
 impl Listing {
-    /// `name` is the file's name or path.
+    /// Lists `bytes` with bare ids. `name` is the file's name or path.
     pub fn of(name: &str, bytes: &[u8]) -> Self {
         Self::styled(name, bytes, IdStyle::Bare)
     }
 
     pub fn styled(name: &str, bytes: &[u8], style: IdStyle) -> Self {
-        match Content::of(name, bytes) {
-            Content::Spirv(module) => {
+        match DumpContent::of(name, bytes) {
+            DumpContent::Spirv(module) => {
                 let Disassembly { text, offsets } =
                     shaderdump_spirv::listing::print(&module, &style.names(&module));
                 let broken_at = module.damage.map(Damage::offset);
                 Self { text, offsets, broken_at, module: Some(module) }
             }
-            Content::Text(text) => Self::of_text(text),
-            Content::Other => Self::in_hex(bytes),
+            DumpContent::Text(text) => Self::of_text(text),
+            DumpContent::Other => Self::in_hex(bytes),
         }
     }
 
     fn of_text(text: &str) -> Self {
-        let starts = text
-            .split_inclusive('\n')
-            .scan(0, |end, line| Some(std::mem::replace(end, *end + line.len())));
-        Self { text: text.to_owned(), offsets: starts.collect(), ..Self::default() }
+        let (mut offsets, mut start) = (Vec::new(), 0);
+        for line in text.split_inclusive('\n') {
+            offsets.push(start);
+            start += line.len();
+        }
+        Self { text: text.to_owned(), offsets, ..Self::default() }
     }
 
     fn in_hex(bytes: &[u8]) -> Self {
         let mut listing = Self::default();
         for (row, bytes) in bytes.chunks(16).enumerate() {
             let mut line = format!("{:08x} ", row * 16);
-            bytes.iter().for_each(|byte| _ = write!(line, " {byte:02x}"));
+            for byte in bytes {
+                _ = write!(line, " {byte:02x}");
+            }
             let chars: String =
                 bytes.iter().map(|&b| if b.is_ascii_graphic() { b as char } else { '.' }).collect();
-            listing.push(row * 16, &format!("{line:59}{chars}"));
+            listing.offsets.push(row * 16);
+            _ = writeln!(listing.text, "{line:59}{chars}");
         }
         listing
     }
@@ -100,13 +106,7 @@ impl Listing {
         Ok(Self::of(&file.path, &run.read(file)?))
     }
 
-    fn push(&mut self, offset: usize, line: &str) {
-        self.offsets.push(offset);
-        self.text.push_str(line);
-        self.text.push('\n');
-    }
-
-    /// The line, from 0, that holds a byte of the dump.
+    /// Returns the line, counted from 0, that holds the byte at `offset` of the dump.
     pub fn line_at(&self, offset: usize) -> Option<usize> {
         self.offsets.partition_point(|start| *start <= offset).checked_sub(1)
     }

@@ -1,8 +1,11 @@
 //! What a SHADER and a PASS on the command line mean, for every command and every kind of compile.
 //!
 //! A SHADER is tried as one exact name first: a shader's name, its name with its variant as `list`
-//! prints it, or its folder. Only if nothing has that name is it read as in the setting `SHADERS`,
-//! so a shader called `add*` or `cafe` can always be chosen alone.
+//! prints it, or its folder. Only if nothing has that name is it read as a pattern, as in the
+//! setting `SHADERS`. So a shader called `add*` or `cafe` can always be chosen alone.
+//!
+//! A PASS names a step. [`choose_dump`] goes on from the step to the file that shows its IR, which
+//! belongs to an earlier step if the pass changed nothing.
 
 use crate::analysis::facts::RACE;
 use crate::{DumpFile, Origin, Shader, Status, Step, StepKind, Warnings};
@@ -14,28 +17,29 @@ use shaderdump_format::text::{excerpt, nearest, one_line};
 /// An error names this many of the things that it asks the user to choose from.
 const MAX_CHOICES: usize = 8;
 
-/// The places in `shaders` that one item of a list chooses.
+/// The positions in `shaders` of those that `typed`, one item of a list, chooses.
 fn matching(shaders: &[&Shader], typed: &str) -> Vec<usize> {
-    let folder = typed.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next();
-    let (pattern, title) = (ShaderPattern::new(typed), Glob::new(typed));
-    let is_its_folder = |shader: &Shader| {
-        shader.folder() == folder
-            || shader.in_flight().is_some_and(|compile| Some(&*compile.record.input) == folder)
-    };
-    let tests: [&dyn Fn(&Shader) -> bool; 2] = [
-        &|shader| shader.name == typed || shader.title() == typed || is_its_folder(shader),
-        &|shader| {
-            pattern.matches(&shader.name, shader.hash)
-                || (typed.contains(" [") && title.matches(&shader.title()))
-        },
-    ];
-    let passing = |test: &&dyn Fn(&Shader) -> bool| {
+    let positions = |test: &dyn Fn(&Shader) -> bool| {
         Vec::from_iter((0..shaders.len()).filter(|at| test(shaders[*at])))
     };
-    tests.iter().map(passing).find(|found| !found.is_empty()).unwrap_or_default()
+    let folder = typed.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next();
+    let exact = positions(&|shader| {
+        shader.name == typed
+            || shader.title() == typed
+            || shader.folder() == folder
+            || shader.in_flight().is_some_and(|compile| Some(&*compile.record.input) == folder)
+    });
+    if !exact.is_empty() {
+        return exact;
+    }
+    let (pattern, title) = (ShaderPattern::new(typed), Glob::new(typed));
+    positions(&|shader| {
+        pattern.matches(&shader.name, shader.hash)
+            || (typed.contains(" [") && title.matches(&shader.title()))
+    })
 }
 
-/// The shaders that any of the `lists` chooses, in their order. With no list, all of them.
+/// The shaders that any of the `lists` chooses, in the order of `among`. With no list, all of them.
 ///
 /// An item that chooses nothing is an error.
 pub fn shaders<'a>(
@@ -45,9 +49,12 @@ pub fn shaders<'a>(
     let all = Vec::from_iter(among);
     let mut is_chosen = vec![lists.is_empty(); all.len()];
     for list in lists.iter().map(AsRef::as_ref) {
-        // A name may hold a comma.
-        let items = Some(split_list(list)).filter(|items| !items.is_empty());
-        for item in items.filter(|_| matching(&all, list).is_empty()).unwrap_or(vec![list]) {
+        // A name may hold a comma, so split the list only if it matches nothing as a whole.
+        let mut items = split_list(list);
+        if items.is_empty() || !matching(&all, list).is_empty() {
+            items = vec![list];
+        }
+        for item in items {
             let found = matching(&all, item);
             if found.is_empty() {
                 match nearest(item, all.iter().map(|shader| shader.name.as_str())) {
@@ -55,19 +62,22 @@ pub fn shaders<'a>(
                     None => bail!("no shader `{item}`; `shaderdump list` names them"),
                 }
             }
-            found.into_iter().for_each(|at| is_chosen[at] = true);
+            for at in found {
+                is_chosen[at] = true;
+            }
         }
     }
     Ok(all.into_iter().zip(is_chosen).filter_map(|(shader, is)| is.then_some(shader)).collect())
 }
 
+/// The first few of `all`, each on a line of its own, for an error that asks the user to choose.
 fn choices(all: impl Iterator<Item = String>) -> String {
     let some = all.take(MAX_CHOICES).map(|choice| format!("\n  {}", one_line(&excerpt(&choice))));
     some.collect()
 }
 
-/// The one shader among those that `typed` has chosen. Of repeated compiles, it is the first that
-/// failed, or else the last.
+/// Narrows `chosen`, which `typed` matched, to one compile. Different shaders are an error. Of
+/// repeated compiles of one shader, this is the first that failed, or else the last.
 pub fn one<'a>(chosen: &[&'a Shader], typed: &str, warnings: &mut Warnings) -> Result<&'a Shader> {
     let Some(last) = chosen.last() else { bail!("no shader `{typed}`") };
     if chosen.iter().any(|shader| (&shader.name, shader.hash) != (&last.name, last.hash)) {
@@ -84,23 +94,23 @@ pub fn one<'a>(chosen: &[&'a Shader], typed: &str, warnings: &mut Warnings) -> R
     Ok(shader)
 }
 
-/// The place among a shader's steps of the one that `typed` names: a pass as `name:N@part`, a dump's
-/// label, or a file's name.
+/// Returns the position in `shader.steps` of the step that `typed` names: a pass as `name:N@part`,
+/// a dump's label, or a file's name.
 ///
-/// A bare name means its last run. With no part it means the shader's own step, or else that of the
-/// only part that has one.
+/// A name with no run number means the last run. A name with no part means the shader's own step,
+/// or else the step of the only part that has one.
 pub fn step(shader: &Shader, typed: &str) -> Result<usize> {
     let pattern = PassPattern::parse(typed).map_err(|error| anyhow!(error))?;
     let can_be_named =
         |step: &Step| matches!(step.kind, StepKind::Pass | StepKind::Dump) || step.file.is_some();
     let named = || shader.steps.iter().enumerate().filter(|(_, step)| can_be_named(step));
-    let is_its_file = |step: &Step| {
+    let has_typed_file = |step: &Step| {
         step.file.as_ref().is_some_and(|file| {
             file.name() == typed || format!("{}.{}", step.name, file.extension()) == typed
         })
     };
     let found = Vec::from_iter(named().filter(|(_, step)| {
-        pattern.matches(&step.name, step.run, step.part.as_deref()) || is_its_file(step)
+        pattern.matches(&step.name, step.run, step.part.as_deref()) || has_typed_file(step)
     }));
     let sequences = found.chunk_by(|(_, a), (_, b)| a.part == b.part);
     let name = excerpt(&shader.name);
@@ -120,29 +130,60 @@ pub fn step(shader: &Shader, typed: &str) -> Result<usize> {
     }
 }
 
-// Which dump of a compile is meant by a PASS, or by none.
-
+/// The file that `show` prints for a PASS, with what to say about it.
 pub struct ChosenDump<'a> {
     pub file: &'a DumpFile,
-    /// Says so if the file is not quite the one that was asked for.
+    /// Explains why `file` is not quite what was asked for.
     pub remark: Option<String>,
-    /// What became of the compile, if that bears on this file.
+    /// How the compile went wrong, if that bears on `file`.
     pub error: Option<String>,
     /// The byte of the file that the error names.
     pub offset: Option<u64>,
 }
 
-/// The input of a shader that failed or crashed. Else the last of its own dumps, unless that is only
-/// the input and parts have more.
+/// The step to show when no PASS is given.
 fn default_step(shader: &Shader) -> Option<usize> {
     let last = |test: fn(&Step) -> bool| {
         shader.steps.iter().rposition(|step| step.artifact().is_some() && test(step))
     };
-    let is_blamed = shader.failure.is_some() || shader.in_flight().is_some();
-    let blamed_input = last(Step::is_input).filter(|_| is_blamed);
-    blamed_input.or(last(|step| step.part.is_none() && !step.is_input())).or(last(|_| true))
+    let went_wrong = shader.failure.is_some() || shader.in_flight().is_some();
+    if went_wrong && let Some(input) = last(Step::is_input) {
+        return Some(input);
+    }
+    last(|step| step.part.is_none() && !step.is_input()).or_else(|| last(|_| true))
 }
 
+/// The step whose file holds the IR after step `at`. That is the step itself, unless it is a pass
+/// that changed nothing.
+fn step_with_ir(shader: &Shader, at: usize, is_in_run: bool) -> &Step {
+    let asked = &shader.steps[at];
+    if !asked.changed_nothing() {
+        return asked;
+    }
+    match shader.steps_before(at).find(|step| step.artifact().is_some() || step.is_unseen()) {
+        // A failure's record leaves out dumps and early passes, so its input may be long out of
+        // date.
+        Some(earlier) if is_in_run || !earlier.is_input() => earlier,
+        _ => asked,
+    }
+}
+
+/// Says how the compile failed or where it stopped. Returns `None` if neither is known.
+fn what_went_wrong(shader: &Shader) -> Option<String> {
+    let place = shader.stopped_in()?;
+    let is_uncertain =
+        shader.stage_file().is_some_and(|compile| !compile.open_steps().is_certain());
+    if shader.status == Status::Failed || is_uncertain {
+        Some(shader.ending())
+    } else {
+        Some(format!("never left {place}"))
+    }
+}
+
+/// Chooses the file that shows the IR after `pass`.
+///
+/// With no `pass`, this is the input of a shader that failed or crashed. Otherwise it is the last
+/// of the shader's own dumps, unless that is only the input and a part has more.
 pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenDump<'a>> {
     let is_in_run = matches!(shader.origin, Origin::Run(_));
     let at = match pass {
@@ -151,11 +192,7 @@ pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenD
             .with_context(|| format!("nothing of {} was dumped; try DUMP=all", shader.name))?,
     };
     let asked = &shader.steps[at];
-    let mut back = [asked].into_iter().chain(shader.steps_before(at));
-    let holder = back.find(|step| step.artifact().is_some() || step.is_unseen());
-    // A failure's record leaves out dumps and early passes, so its input may be long out of date.
-    let holder = holder.filter(|step| is_in_run || !step.is_input());
-    let step = holder.filter(|_| asked.changed_nothing()).unwrap_or(asked);
+    let step = step_with_ir(shader, at, is_in_run);
     let file = step.file.as_ref().with_context(|| match is_in_run {
         true => {
             format!("the IR after {} was not dumped; try DUMP=all without PASSES", asked.title())
@@ -187,19 +224,13 @@ pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenD
         None if shader.raced && step.kind == StepKind::Pass => Some(RACE.to_owned()),
         None => None,
     };
-    let error = match (shader.status, shader.stopped_in()) {
-        (_, None) => None,
-        (Status::Failed, _) => Some(shader.ending()),
-        _ if shader.stage_file().is_some_and(|compile| !compile.open_steps().is_certain()) => {
-            Some(shader.ending())
-        }
-        (_, Some(place)) => Some(format!("never left {place}")),
-    };
-    let is_what_failed = step.is_input() && !(is_in_run && replaced.is_some());
-    Ok(ChosenDump {
-        file,
-        remark,
-        error: error.filter(|_| !is_in_run || step.is_input() || pass.is_none()),
-        offset: shader.failure.as_ref().and_then(|failed| failed.offset).filter(|_| is_what_failed),
-    })
+    let mut chosen = ChosenDump { file, remark, error: None, offset: None };
+    if !is_in_run || step.is_input() || pass.is_none() {
+        chosen.error = what_went_wrong(shader);
+    }
+    let is_compiled_input = step.is_input() && !(is_in_run && replaced.is_some());
+    if is_compiled_input && let Some(failure) = &shader.failure {
+        chosen.offset = failure.offset;
+    }
+    Ok(chosen)
 }

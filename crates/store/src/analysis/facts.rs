@@ -1,6 +1,7 @@
-//! What is known of a compile beyond its steps, as `log` and the report both tell it.
+//! What is known of a run or a compile beyond its steps, as labelled lines for `log` and the
+//! report.
 
-use crate::{InFlight, InFlightState, Origin, Shader};
+use crate::{InFlight, InFlightState, Shader};
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::{command_line, counted, duration};
 use shaderdump_format::{SavedFailure, StepId};
@@ -9,9 +10,11 @@ use std::collections::BTreeMap;
 /// A label and its value, which may hold any text.
 pub type Fact = (&'static str, String);
 
+/// The warning for a shader whose `raced` is set.
 pub const RACE: &str = "passes ran on several threads without parts, so their order and run \
     numbers depend on timing; give each function a handle of its own with `Shader::part`";
 
+/// The facts about the process, which runs, failures and running files all record.
 fn process(
     host: Option<&Host>,
     version: Option<&VersionInfo>,
@@ -26,6 +29,7 @@ fn process(
     ]
 }
 
+/// Drops the facts that have no value.
 fn known(facts: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
     facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
@@ -36,7 +40,7 @@ pub fn of_run(record: &RunRecord) -> Vec<Fact> {
 }
 
 /// A time, with the `RUN_ID` that was set then.
-fn sighting(time: Option<&String>, run_id: &Option<String>) -> String {
+fn time_with_run_id(time: Option<&String>, run_id: &Option<String>) -> String {
     match (time, run_id) {
         (Some(time), Some(id)) => format!("{time}, RUN_ID={id}"),
         _ => time.cloned().unwrap_or_default(),
@@ -45,15 +49,11 @@ fn sighting(time: Option<&String>, run_id: &Option<String>) -> String {
 
 fn of_saved(SavedFailure { record, .. }: &SavedFailure) -> Vec<Fact> {
     let mut facts = vec![("Reported at", record.location.clone())];
-    facts.extend(record.overrides.iter().map(|taken| {
-        let label = StepId::new(
-            &*taken.label,
-            Some(taken.run).filter(|run| *run > 1),
-            taken.part.as_deref(),
-        )
-        .title();
-        ("Override", format!("{} replaced {label}", taken.file))
-    }));
+    for taken in &record.overrides {
+        let run = if taken.run > 1 { Some(taken.run) } else { None };
+        let step = StepId::new(&*taken.label, run, taken.part.as_deref());
+        facts.push(("Override", format!("{} replaced {step}", taken.file)));
+    }
     let dropped = [
         (record.earlier_passes, "earlier pass"),
         (record.history_dropped, "earlier dump"),
@@ -64,8 +64,8 @@ fn of_saved(SavedFailure { record, .. }: &SavedFailure) -> Vec<Fact> {
     facts.extend([
         ("Original input", record.original_input.clone().unwrap_or_default()),
         ("Not kept", dropped.join(", ")),
-        ("First seen", sighting(Some(&record.time), &record.run_id)),
-        ("Last seen", sighting(record.last_time.as_ref(), &record.last_run_id)),
+        ("First seen", time_with_run_id(Some(&record.time), &record.run_id)),
+        ("Last seen", time_with_run_id(record.last_time.as_ref(), &record.last_run_id)),
         ("Run again", record.run_again.clone()),
     ]);
     facts.extend(process(Some(&record.host), Some(&record.version), &record.settings));
@@ -82,7 +82,7 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     };
     let mut facts = vec![
         ("Process", format!("{}, pid {}{doubt}", record.exe, record.pid)),
-        ("Started", sighting(record.started.as_ref(), &record.run_id)),
+        ("Started", time_with_run_id(record.started.as_ref(), &record.run_id)),
         ("Last seen", compile.last_seen().unwrap_or_default().to_owned()),
         ("On other threads", compile.other_threads().join(", ")),
         ("Earlier failure", record.earlier_failure.clone().unwrap_or_default()),
@@ -92,29 +92,29 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     facts
 }
 
-/// Its later errors, and all that a failure folder says of it.
+/// The later errors of `shader`, and all that a failure folder says of it.
 pub fn of_shader(shader: &Shader) -> Vec<Fact> {
-    let later = shader.later_errors.iter();
-    let later = later
-        .map(|error| ("Later error", format!("in {}: {}", error.place(), error.error_with_ir())));
-    let running = shader.running_ns.map(|ns| ("Running for", age(ns)));
-    let stored = match &shader.origin {
-        Origin::Saved(saved) => of_saved(saved),
-        Origin::InFlight(compile) => of_in_flight(compile),
-        Origin::Lines | Origin::Run(_) => {
-            shader.running_files.as_deref().map_or_else(Vec::new, of_in_flight)
-        }
-    };
-    let after_failure =
-        shader.running_files.as_ref().filter(|_| shader.failure.is_some()).map(|running_files| {
-            let verb =
-                if running_files.state == InFlightState::Crashed { "crashed" } else { "last seen" };
-            ("Afterwards", format!("{verb} in {}", running_files.open_steps().words()))
-        });
-    known(later.chain(after_failure).chain(running).chain(stored))
+    let mut facts = Vec::new();
+    for error in &shader.later_errors {
+        facts.push(("Later error", format!("in {}: {}", error.place(), error.error_with_ir())));
+    }
+    // The compile reported an error, went on, and then never ended.
+    if let (Some(_), Some(compile)) = (&shader.failure, &shader.running_files) {
+        let verb = if compile.state == InFlightState::Crashed { "crashed" } else { "last seen" };
+        facts.push(("Afterwards", format!("{verb} in {}", compile.open_steps().words())));
+    }
+    if let Some(ns) = shader.running_ns {
+        facts.push(("Running for", age(ns)));
+    }
+    if let Some(saved) = shader.saved() {
+        facts.extend(of_saved(saved));
+    } else if let Some(compile) = shader.stage_file() {
+        facts.extend(of_in_flight(compile));
+    }
+    known(facts)
 }
 
-/// `1.50 s` or `2h 5m 7s`: for how long something has gone on.
+/// For how long something has gone on, as `1.50 s` or `2h 5m 7s`.
 pub fn age(ns: u64) -> String {
     match ns / 1_000_000_000 {
         0..60 => duration(ns),

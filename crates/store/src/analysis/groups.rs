@@ -1,100 +1,115 @@
-//! Compiles that did not end well, grouped by what went wrong. `list`, the summary of `run` and the
-//! report all use these groups.
+//! Groups the compiles that did not end well by what went wrong, for `list`, the summary of `run`
+//! and the report.
 //!
 //! One bug gives errors that differ in their ids, offsets and addresses, and strikes in any run of
-//! its pass and in any part. So two failures are in one group if they have the same stage and the same
-//! error but for its numbers. A number in which the members differ becomes a placeholder, so that the
-//! heading is true of every one of them. Crashes have no error, and are grouped by their stage.
+//! its pass and in any part. So two failures are in one group if their steps have the same name,
+//! and their errors differ only in numbers. Crashes have no error, and are grouped by the step's
+//! name alone.
+//!
+//! A number in which the members differ becomes a placeholder, so that the heading is true of every
+//! member. `bad id 7 in block 2` and `bad id 31 in block 2` give `bad id <N> in block 2`.
 
-use crate::{OpenSteps, Shader, Status};
+use crate::{InFlight, OpenSteps, Shader, Status};
 use regex::Regex;
 use serde::Serialize;
-use shaderdump_format::StepId;
+
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text::headline;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-/// What differs between two errors of one bug: ids, offsets and addresses.
+/// Matches what differs between two errors of one bug: ids, offsets and addresses.
 pub static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\b(0x[0-9a-fA-F]+|[0-9a-fA-F]{8,}|[0-9]+)\b")
         .expect("the expression is valid")
 });
 
+/// A number in which the errors of a group differ.
 #[derive(Clone, Debug, Serialize)]
 pub struct Placeholder<'a> {
     /// `<N>`, or `<N1>`, `<N2>` and so on.
     pub name: String,
-    /// Each once, the smallest first.
+    /// The distinct numbers, the smallest first.
     pub values: Vec<&'a str>,
 }
 
+/// Compiles that went wrong in the same way.
 #[derive(Clone, Debug)]
 pub struct Group<'a> {
     pub status: Status,
-    /// The stage or pass. `None` if that is not known, as for a compile that an index leaves open.
+    /// The stage or pass, in words. `None` if it is not known, as for a compile that an index
+    /// leaves open.
     pub place: Option<String>,
-    /// With its placeholders. Empty unless they failed.
+    /// The error, with its placeholders. Empty unless the members failed.
     pub error: String,
     pub placeholders: Vec<Placeholder<'a>>,
-    /// Never empty. The one with the smallest input is first.
+    /// Never empty, and sorted by the size of the input.
     pub members: Vec<&'a Shader>,
 }
 
-/// What the members of a group share. The error is the texts between its numbers.
-type Likeness<'a> = (Status, Option<OpenSteps<'a>>, Vec<&'a str>);
+/// What the members of a group share.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKey<'a> {
+    status: Status,
+    /// The names of the steps in which the compile failed, may have crashed or still is.
+    steps: Option<OpenSteps<'a>>,
+    /// The pieces of the error between its numbers.
+    texts: Vec<&'a str>,
+}
+
+impl<'a> GroupKey<'a> {
+    fn of(shader: &'a Shader) -> Self {
+        let steps = match &shader.failure {
+            Some(failure) => Some(OpenSteps::new(vec![failure.step.borrowed()], false)),
+            None => shader.in_flight().map(InFlight::open_steps),
+        };
+        Self {
+            status: shader.status,
+            steps: steps.map(|steps| steps.in_any_run()),
+            texts: NUMBER.split(error_of(shader)).collect(),
+        }
+    }
+}
 
 fn error_of(shader: &Shader) -> &str {
     shader.failure.as_ref().map_or("", |failed| &failed.error)
 }
 
-/// The names of the stages or passes in which a compile failed, may have crashed or still is.
-fn stage_of(shader: &Shader) -> Option<OpenSteps<'_>> {
-    let failed = shader
-        .failure
-        .as_ref()
-        .map(|failed| OpenSteps::new(vec![StepId::new(&*failed.step.name, None, None)], false));
-    failed.or_else(|| Some(shader.in_flight()?.open_steps().in_any_run()))
-}
-
-fn likeness(shader: &Shader) -> Likeness<'_> {
-    (shader.status, stage_of(shader), NUMBER.split(error_of(shader)).collect())
-}
-
 /// Whether two compiles would be in one group.
-pub fn are_alike(a: &Shader, b: &Shader) -> bool {
-    likeness(a) == likeness(b)
+pub(crate) fn are_alike(a: &Shader, b: &Shader) -> bool {
+    GroupKey::of(a) == GroupKey::of(b)
 }
 
 pub fn input_bytes(shader: &Shader) -> Option<u64> {
     shader.input().map(|input| input.bytes)
 }
 
-/// The groups of all that did not end well, the largest first.
+/// Groups those of `shaders` that did not end well. The largest group comes first.
 pub fn groups<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> Vec<Group<'a>> {
-    let mut alike = BTreeMap::<Likeness<'_>, Vec<&Shader>>::new();
+    let mut alike = BTreeMap::<GroupKey<'_>, Vec<&Shader>>::new();
     for shader in shaders.into_iter().filter(|shader| shader.status != Status::Ok) {
-        alike.entry(likeness(shader)).or_default().push(shader);
+        alike.entry(GroupKey::of(shader)).or_default().push(shader);
     }
-    let mut groups = Vec::from_iter(alike.into_iter().map(Group::new));
+    let mut groups =
+        Vec::from_iter(alike.into_iter().map(|(key, members)| Group::new(key, members)));
     groups.sort_by_key(|group| Reverse(group.members.len()));
     groups
 }
 
 impl<'a> Group<'a> {
-    fn new(((status, stage, texts), mut members): (Likeness<'a>, Vec<&'a Shader>)) -> Self {
+    fn new(GroupKey { status, steps, texts }: GroupKey<'a>, mut members: Vec<&'a Shader>) -> Self {
         members.sort_by_cached_key(|shader| {
             (input_bytes(shader).unwrap_or(u64::MAX), &shader.name, shader.hash)
         });
-        // Shorter numbers are smaller.
+        // The values of each number in the error. Sorting by length first puts 9 before 10.
         let mut numbers = vec![BTreeSet::<(usize, &str)>::new(); texts.len().saturating_sub(1)];
         for shader in &members {
             for (seen, number) in numbers.iter_mut().zip(NUMBER.find_iter(error_of(shader))) {
                 seen.insert((number.len(), number.as_str()));
             }
         }
-        let is_alone = numbers.iter().filter(|seen| seen.len() > 1).count() == 1;
+        let has_one_placeholder = numbers.iter().filter(|seen| seen.len() > 1).count() == 1;
         let (mut error, mut placeholders) = (String::new(), Vec::new());
         let mut numbers = numbers.into_iter();
         for text in texts {
@@ -102,33 +117,43 @@ impl<'a> Group<'a> {
             let values = Vec::from_iter(numbers.next().into_iter().flatten().map(|(_, n)| n));
             if values.len() > 1 {
                 let count = placeholders.len() + 1;
-                let name = if is_alone { "<N>".to_owned() } else { format!("<N{count}>") };
+                let name =
+                    if has_one_placeholder { "<N>".to_owned() } else { format!("<N{count}>") };
                 error.push_str(&name);
                 placeholders.push(Placeholder { name, values });
             } else {
                 error.extend(values);
             }
         }
-        // With no error to go by, the exact run is worth telling if they all share it.
-        let first = members[0].stopped_in().filter(|_| status != Status::Failed);
-        let exact =
-            first.filter(|first| members.iter().all(|s| s.stopped_in().as_ref() == Some(first)));
-        let place = exact.or(stage.map(|stage| stage.words()));
+        let mut place = steps.map(|steps| steps.words());
+        // With no error to go by, the run number and the part are worth telling if all members share them.
+        if status != Status::Failed
+            && let Some(exact) = members[0].stopped_in()
+            && members.iter().all(|member| member.stopped_in().as_ref() == Some(&exact))
+        {
+            place = Some(exact);
+        }
         Self { status, place, error, placeholders, members }
     }
 
-    /// The member that is the best to start from.
+    /// The member with the smallest input, which is the best one to debug.
     pub fn smallest(&self) -> &'a Shader {
         self.members[0]
     }
 
-    /// How many different inputs its members have. One input may come under many names and variants.
+    /// How many different inputs the members have. One input may come under many names and
+    /// variants.
     pub fn distinct_inputs(&self) -> usize {
         let content = |shader: &&Shader| {
             let is_overridden =
                 shader.saved().is_some_and(|saved| saved.record.original_input.is_some());
-            let input = shader.input().filter(|_| shader.variant.is_some() || is_overridden);
-            input.and_then(|input| shader.digest(input).ok()).unwrap_or(shader.hash)
+            // `shader.hash` covers the variant too, and is that of the input before any override.
+            match shader.input() {
+                Some(input) if shader.variant.is_some() || is_overridden => {
+                    shader.digest(input).unwrap_or(shader.hash)
+                }
+                _ => shader.hash,
+            }
         };
         self.members.iter().map(content).collect::<BTreeSet<Hash>>().len()
     }
@@ -145,7 +170,7 @@ impl<'a> Group<'a> {
         format!("{}{verb}{place}", self.members.len())
     }
 
-    /// The start of its error, as it fits on one line.
+    /// As much of the start of `error` as fits on one line.
     pub fn headline(&self) -> String {
         headline(&self.error)
     }

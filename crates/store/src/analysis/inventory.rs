@@ -1,4 +1,5 @@
-//! What `list` has to tell of a path: a run, failures and GPU crashes, and which of them are wanted.
+//! Everything that `list` shows for a path: the newest run, the failures and the GPU crashes. A
+//! [`Filter`] narrows the shaders down.
 
 use crate::analysis::groups::{Group, groups};
 use crate::gpu_crash::{SavedCrash, crashes_in};
@@ -12,39 +13,45 @@ use shaderdump_format::StepId;
 use shaderdump_format::filter::PassPattern;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::ptr;
 
+/// What one path holds.
 pub struct Inventory {
-    /// The newest.
+    /// The newest run.
     pub run: Option<Run>,
     pub older_runs: usize,
-    /// The warning that those were left out.
+    /// The warning that the older runs were left out.
     pub only_newest: Option<String>,
     pub failure_folders: Vec<PathBuf>,
-    /// What those folders hold.
+    /// The saved failures and the compiles in flight in `failure_folders`.
     pub failures: Vec<Shader>,
     pub crashes: Vec<SavedCrash>,
 }
 
-/// A shader must pass every test that is given.
+/// The options of `list` that choose shaders. A shader must pass every test that is given.
 #[derive(Default)]
 pub struct Filter<'a> {
     pub shaders: &'a [String],
+    /// Keeps only the shaders that did not end well.
     pub only_troubled: bool,
     pub stage: Option<&'a PassPattern>,
     pub error: Option<&'a Regex>,
+    /// Keeps only the members of the group with this number.
     pub group: Option<usize>,
 }
 
-/// The wanted shaders of a run, or of the failure folders.
+/// The shaders of a run, or of the failure folders, that pass a [`Filter`].
 #[derive(Default)]
 pub struct Filtered<'a> {
-    /// Those that did not end well come first.
+    /// The shaders that did not end well come first.
     pub shaders: Vec<&'a Shader>,
-    /// Each with its number, which no filter changes.
+    /// Each group with its number. Groups are numbered before filtering, so that a number means the
+    /// same under any filter.
     pub groups: Vec<(usize, Group<'a>)>,
 }
 
 impl Inventory {
+    /// Reads `path`, or with no `path` the default folders.
     pub fn take(
         path: Option<&Path>,
         progress: Progress<'_>,
@@ -74,66 +81,78 @@ impl Inventory {
         Ok(Self { run, older_runs: runs.len(), only_newest, failure_folders, failures, crashes })
     }
 
-    /// The run, or else the failures.
+    /// Returns the run, or else the failures if there are any.
     pub fn into_collection(self) -> Option<Collection> {
-        let path = self.failure_folders.into_iter().next().filter(|_| !self.failures.is_empty());
-        let failures = path.map(|path| Collection::Failures { path, shaders: self.failures });
-        self.run.map(Collection::from).or(failures)
+        if let Some(run) = self.run {
+            return Some(run.into());
+        }
+        if self.failures.is_empty() {
+            return None;
+        }
+        let path = self.failure_folders.into_iter().next()?;
+        Some(Collection::Failures { path, shaders: self.failures })
     }
 
-    /// Those of the run, and those of the failure folders. Groups are numbered through both.
+    /// Applies `filter` to the run and to the failures, and returns them in that order. The numbers
+    /// of the groups count on from the run into the failures.
     pub fn filtered(&self, filter: &Filter<'_>) -> Result<[Filtered<'_>; 2]> {
-        let sides = [self.run.as_ref().map_or(&[][..], |run| &run.shaders), &self.failures];
-        let chosen = select::shaders(sides.into_iter().flatten(), filter.shaders)?;
+        let sources = [self.run.as_ref().map_or(&[][..], |run| &run.shaders), &self.failures];
+        let chosen = select::shaders(sources.into_iter().flatten(), filter.shaders)?;
         let passing = chosen.into_iter().filter(|shader| filter.passes(shader));
-        let mut kept = HashSet::<*const Shader>::from_iter(passing.map(std::ptr::from_ref));
+        // Repeated compiles may be alike in every field, so shaders are told apart by address.
+        let mut kept = HashSet::<*const Shader>::from_iter(passing.map(ptr::from_ref));
+
+        let mut results = <[Filtered<'_>; 2]>::default();
         let mut number = 0;
-        let wanted = sides.map(|shaders| {
-            let mut wanted = Filtered::default();
+        for (shaders, result) in sources.into_iter().zip(&mut results) {
             for mut group in groups(shaders) {
                 number += 1;
-                if filter.group.is_some_and(|open| open != number) {
-                    group
-                        .members
-                        .drain(..)
-                        .for_each(|shader| _ = kept.remove(&std::ptr::from_ref(shader)));
+                if filter.group.is_some_and(|wanted| wanted != number) {
+                    for shader in group.members {
+                        kept.remove(&ptr::from_ref(shader));
+                    }
+                    continue;
                 }
-                // Grouped anew, so that its heading is that of the members that are left.
-                let left =
-                    group.members.into_iter().filter(|s| kept.contains(&std::ptr::from_ref(*s)));
-                wanted.groups.extend(groups(left).into_iter().map(|group| (number, group)));
+                // Group the members that are left again, so that the heading is true of just those.
+                group.members.retain(|shader| kept.contains(&ptr::from_ref(*shader)));
+                result
+                    .groups
+                    .extend(groups(group.members).into_iter().map(|group| (number, group)));
             }
-            wanted
+            result
                 .shaders
-                .extend(shaders.iter().filter(|s| kept.contains(&std::ptr::from_ref(*s))));
-            wanted.shaders.sort_by_key(|shader| shader.status == Status::Ok);
-            wanted
-        });
-        if let Some(open) = filter.group {
-            ensure!((1..=number).contains(&open), "there is no group {open}; there are {number}");
+                .extend(shaders.iter().filter(|shader| kept.contains(&ptr::from_ref(*shader))));
+            result.shaders.sort_by_key(|shader| shader.status == Status::Ok);
         }
-        Ok(wanted)
+        if let Some(wanted) = filter.group {
+            ensure!(
+                (1..=number).contains(&wanted),
+                "there is no group {wanted}; there are {number}"
+            );
+        }
+        Ok(results)
     }
 }
 
 impl Filter<'_> {
+    /// Applies the tests that need only the shader itself.
     fn passes(&self, shader: &Shader) -> bool {
-        let is_in = |wanted: &PassPattern| match (&shader.failure, shader.in_flight()) {
-            (Some(failed), _) => wanted.matches(
-                &failed.step.name,
-                failed.step.run.unwrap_or(1),
-                failed.step.part.as_deref(),
-            ),
-            (None, Some(compile)) => compile.open_steps().steps.into_iter().any(|step| {
-                let StepId { name: stage, run, part } = step;
-                wanted.matches(stage, run.unwrap_or(1), part)
-            }),
-            (None, None) => false,
-        };
-        let has =
-            |wanted: &Regex| shader.failure.as_ref().is_some_and(|f| wanted.is_match(&f.error));
-        (shader.status != Status::Ok || !(self.only_troubled || self.group.is_some()))
-            && self.stage.is_none_or(is_in)
-            && self.error.is_none_or(has)
+        if shader.status == Status::Ok && (self.only_troubled || self.group.is_some()) {
+            return false;
+        }
+        let has_error =
+            |wanted: &Regex| shader.failure.as_ref().is_some_and(|it| wanted.is_match(&it.error));
+        self.stage.is_none_or(|wanted| stopped_in(shader, wanted))
+            && self.error.is_none_or(has_error)
+    }
+}
+
+/// Whether `shader` failed, may have crashed or still is in a step that `pattern` matches.
+fn stopped_in(shader: &Shader, pattern: &PassPattern) -> bool {
+    let matches = |step: StepId<&str>| pattern.matches(step.name, step.run.unwrap_or(1), step.part);
+    match (&shader.failure, shader.in_flight()) {
+        (Some(failure), _) => matches(failure.step.borrowed()),
+        (None, Some(compile)) => compile.open_steps().steps.into_iter().any(matches),
+        (None, None) => false,
     }
 }

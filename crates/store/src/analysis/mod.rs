@@ -1,4 +1,8 @@
-//! Questions about the compiles of one run.
+//! Questions about the compiles of one run or failure folder. Each module answers one, and returns
+//! data for a command or a page to show.
+//!
+//! Questions about two runs are in [`compare`](crate::compare) and
+//! [`evaluation`](crate::evaluation).
 
 pub mod facts;
 pub mod groups;

@@ -1,7 +1,9 @@
-//! Follows a pattern through the dumps of a compile.
+//! Follows a pattern through the dumps of a compile, so that `grep` can name the pass in which a
+//! match appears or disappears.
 //!
-//! Each form of the shader (each file extension) is followed apart, and so is each part. A match can
-//! be pinned on a pass only if the passes before it were dumped, so an event names those that were not.
+//! Each form of the shader (each file extension) is followed separately, and so is each part. A
+//! match can be pinned on a pass only if the passes before it were dumped, so an event names the
+//! passes that were not.
 
 use crate::{DumpFile, IdStyle, Listing, Shader, Step};
 use anyhow::Result;
@@ -11,25 +13,28 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::text::{around, excerpt};
 use std::collections::HashMap;
 
+/// How the matches in a dump differ from those in the dump before it.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MatchChange {
-    /// In the first dump of its form, so no pass is known to have made it.
+    /// The match is in the first dump of its form, so no pass is known to have made it.
     Present,
     Appears,
     Disappears,
+    /// Both dumps match, but not equally often.
     Changes,
 }
 
 /// The first line of a dump that matches.
 #[derive(Clone, Default, Serialize)]
-pub struct Line {
-    /// Its start.
+pub struct MatchedLine {
+    /// The start of the line.
     pub line: String,
-    /// Its piece around the match, which a long line's start may not hold.
+    /// The piece of the line around the match, which the start of a long line may not hold.
     pub around: String,
 }
 
+/// A dump in which the matches changed.
 #[derive(Serialize)]
 pub struct MatchEvent<'a> {
     pub shader: &'a str,
@@ -40,21 +45,22 @@ pub struct MatchEvent<'a> {
     pub matches: usize,
     /// For a match that disappears, the line that last held it.
     #[serde(flatten)]
-    pub line: Line,
+    pub line: MatchedLine,
     pub file: &'a str,
-    /// Passes since the last dump that left none. Any of them may be the cause instead.
+    /// The passes since the last dump that left no dump. Any of them may be the cause instead.
     pub unseen: Vec<String>,
 }
 
+/// Collects the events of one pattern over any number of shaders.
 pub struct Search<'a> {
     pattern: Regex,
     /// Also report each pass that changes the number of matches.
     counts: bool,
     style: IdStyle,
     pub events: Vec<MatchEvent<'a>>,
-    /// Passes that may have changed the IR, and whose result could not be searched.
+    /// How many passes may have changed the IR, and left nothing to search.
     pub unseen_passes: u64,
-    /// Compiles that have no dump at all.
+    /// How many compiles have no dump at all.
     pub unseen_shaders: usize,
 }
 
@@ -63,6 +69,7 @@ impl<'a> Search<'a> {
         Self { pattern, counts, style, events: Vec::new(), unseen_passes: 0, unseen_shaders: 0 }
     }
 
+    /// Searches each dump of `shader`, and adds to `events`.
     pub fn follow(&mut self, shader: &'a Shader) -> Result<()> {
         let unlisted = shader.saved().map_or(0, |saved| saved.record.earlier_passes);
         let unseen = shader.steps.iter().filter(|step| step.is_unseen()).count() as u64;
@@ -70,11 +77,13 @@ impl<'a> Search<'a> {
         self.unseen_shaders +=
             usize::from(shader.steps.iter().all(|step| searched(step).is_none()));
 
-        let mut last = HashMap::<(Option<&str>, &str), (usize, Line)>::new();
+        // For each part and form, the number of matches in the last dump, and its first matching
+        // line.
+        let mut last = HashMap::<(Option<&str>, &str), (usize, MatchedLine)>::new();
         for (at, step) in shader.steps.iter().enumerate() {
             let Some(file) = searched(step) else { continue };
             let listing = Listing::styled(&file.path, &shader.read(file)?, self.style);
-            let (matches, line) = self.look(&listing.text);
+            let (matches, line) = self.find_matches(&listing.text);
             let form = if file.is_attachment() { &file.path } else { file.extension() };
             let before = last.insert((step.part.as_deref(), form), (matches, line.clone()));
             let (change, line) = match (before, matches) {
@@ -86,7 +95,10 @@ impl<'a> Search<'a> {
                 }
                 _ => continue,
             };
-            let unseen = (change != MatchChange::Present).then(|| shader.unseen_before(at, form));
+            let unseen = match change {
+                MatchChange::Present => Vec::new(),
+                _ => shader.unseen_before(at, form),
+            };
             self.events.push(MatchEvent {
                 shader: &shader.name,
                 hash: shader.hash,
@@ -96,23 +108,25 @@ impl<'a> Search<'a> {
                 matches,
                 line,
                 file: &file.path,
-                unseen: unseen.into_iter().flatten().map(Step::title).collect(),
+                unseen: unseen.into_iter().map(Step::title).collect(),
             });
         }
         Ok(())
     }
 
-    fn look(&self, text: &str) -> (usize, Line) {
-        let Some(first) = self.pattern.find(text) else { return (0, Line::default()) };
+    /// Returns the number of matches in `text`, and the line of the first.
+    fn find_matches(&self, text: &str) -> (usize, MatchedLine) {
+        let Some(first) = self.pattern.find(text) else { return (0, MatchedLine::default()) };
         let start = text[..first.start()].rfind('\n').map_or(0, |newline| newline + 1);
         let whole = text[start..].lines().next().unwrap_or_default();
         let indent = whole.len() - whole.trim_start().len();
         let around = around(whole.trim(), (first.start() - start).saturating_sub(indent));
-        let line = Line { line: excerpt(whole.trim()).into(), around: around.into() };
+        let line = MatchedLine { line: excerpt(whole.trim()).into(), around: around.into() };
         (self.pattern.find_iter(text).count(), line)
     }
 }
 
+/// The file of `step` that is searched: its IR, or an attachment.
 fn searched(step: &Step) -> Option<&DumpFile> {
     step.printed().or(step.file.as_ref().filter(|file| file.is_attachment()))
 }

@@ -1,8 +1,8 @@
-//! A run as the Trace Events that Perfetto opens.
+//! Turns a run into the Trace Events that Perfetto opens.
 //!
-//! Slices on one track must nest. So a track belongs to one thread, and holds one shader or one part
-//! at a time; those that overlap on a thread get a track each. Lengths are wall time, so that they
-//! nest, and `work_ns` leaves out dumping.
+//! The slices on one track must nest. So a track belongs to one thread, and holds one shader or one
+//! part at a time. Shaders or parts that overlap on a thread get a track each. The length of a
+//! slice is wall time, so that slices nest, and its argument `work_ns` leaves out dumping.
 
 use crate::{Shader, Status, Step, StepKind};
 use serde_json::{Value, json};
@@ -11,9 +11,10 @@ use shaderdump_format::records::Host;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// Hands out tracks to the shaders of one process.
 pub struct Timeline<'a> {
     host: &'a Host,
-    /// The thread of each track, and until when it is taken.
+    /// For each track, its thread and the time until which the track is taken.
     tracks: Vec<(u32, u64)>,
 }
 
@@ -22,35 +23,20 @@ impl<'a> Timeline<'a> {
         Self { host, tracks: Vec::new() }
     }
 
+    /// The event that names the process.
     pub fn first_event(&self) -> Value {
-        self.naming("process_name", 0, &self.host.exe)
+        self.name_event("process_name", 0, &self.host.exe)
     }
 
-    fn naming(&self, what: &str, track: usize, name: &str) -> Value {
+    fn name_event(&self, what: &str, track: usize, name: &str) -> Value {
         json!({ "ph": "M", "name": what, "pid": self.host.pid, "tid": track, "args": { "name": name } })
     }
 
-    /// The events of one shader, outer slices first. Add shaders in the order in which they began.
+    /// Returns the events of one shader, outer slices first. Add shaders in the order in which they
+    /// began.
     pub fn add(&mut self, shader: &Shader) -> Vec<Value> {
-        let mut lanes = BTreeMap::<(Option<&str>, u32), Vec<&Step>>::new();
-        lanes.entry((None, shader.thread)).or_default();
-        for step in shader.steps.iter().filter(|step| step.is_timed()) {
-            lanes.entry((step.part.as_deref(), step.thread)).or_default().push(step);
-        }
-        let ends = shader.steps.iter().map(Step::end_ns);
-        let whole =
-            shader.start_ns..ends.fold(shader.start_ns + shader.ns + shader.dump_ns, u64::max);
-        let lanes = lanes.into_iter().filter(|((_, thread), _)| *thread != 0);
-        let mut lanes = Vec::from_iter(lanes.map(|((part, thread), mut steps)| {
-            steps.sort_by_key(|step| (step.start_ns, step.depth));
-            let end = steps.iter().map(|step| step.end_ns()).max();
-            let of_part = part.and(steps.first().zip(end)).map(|(first, end)| first.start_ns..end);
-            (of_part.unwrap_or(whole.clone()), part, thread, steps)
-        }));
-        lanes.sort_by_key(|(span, ..)| span.start);
-
         let mut events = Vec::new();
-        for (span, part, thread, steps) in lanes {
+        for Lane { span, part, thread, steps } in lanes(shader) {
             let track = self.track(thread, &span, &mut events);
             let slice = |name: &str, category: &str, span: Range<u64>, args: Value| {
                 json!({
@@ -64,33 +50,66 @@ impl<'a> Timeline<'a> {
                 None => ("shader", (shader.status == Status::Ok).then_some(shader.ns)),
             };
             let args = json!({ "hash": shader.hash, "status": shader.status, "part": part, "work_ns": work_ns });
-            events.push(slice(
-                &StepId::new(&*shader.title(), None, part).title(),
-                category,
-                span,
-                args,
-            ));
-            events.extend(steps.into_iter().map(|step| {
+            let name = StepId::new(&*shader.title(), None, part).title();
+            events.push(slice(&name, category, span, args));
+            for step in steps {
                 let args = json!({
                     "run": step.run, "part": part, "outcome": step.outcome, "work_ns": step.ns,
                     "memory": step.memory,
                 });
                 let category = if step.kind == StepKind::Pass { "pass" } else { "stage" };
-                slice(&step.name, category, step.start_ns..step.end_ns(), args)
-            }));
+                events.push(slice(&step.name, category, step.start_ns..step.end_ns(), args));
+            }
         }
         events
     }
 
-    /// Takes a track of `thread` for `span`, and gives its number. A new one is named in `events`.
+    /// Takes a free track of `thread` for `span`, and returns its number, from 1. If that needs a
+    /// new track, adds the event that names it to `events`.
     fn track(&mut self, thread: u32, span: &Range<u64>, events: &mut Vec<Value>) -> usize {
         let is_free = |&(owner, until): &(u32, u64)| owner == thread && until <= span.start;
-        let at = self.tracks.iter().position(is_free).unwrap_or_else(|| {
-            self.tracks.push((thread, 0));
-            events.push(self.naming("thread_name", self.tracks.len(), &format!("thread {thread}")));
-            self.tracks.len() - 1
-        });
-        self.tracks[at].1 = span.end;
-        at + 1
+        if let Some(at) = self.tracks.iter().position(is_free) {
+            self.tracks[at].1 = span.end;
+            return at + 1;
+        }
+        self.tracks.push((thread, span.end));
+        events.push(self.name_event("thread_name", self.tracks.len(), &format!("thread {thread}")));
+        self.tracks.len()
     }
+}
+
+/// The stages and passes that one thread ran for a shader itself, or for one of its parts.
+struct Lane<'a> {
+    span: Range<u64>,
+    part: Option<&'a str>,
+    thread: u32,
+    /// In the order in which they began.
+    steps: Vec<&'a Step>,
+}
+
+/// The lanes of `shader`, in the order in which they began.
+fn lanes(shader: &Shader) -> Vec<Lane<'_>> {
+    let mut by_lane = BTreeMap::<(Option<&str>, u32), Vec<&Step>>::new();
+    by_lane.insert((None, shader.thread), Vec::new());
+    for step in shader.steps.iter().filter(|step| step.is_timed()) {
+        by_lane.entry((step.part.as_deref(), step.thread)).or_default().push(step);
+    }
+    let step_ends = shader.steps.iter().map(Step::end_ns);
+    let shader_end = step_ends.fold(shader.start_ns + shader.ns + shader.dump_ns, u64::max);
+
+    let mut lanes = Vec::new();
+    for ((part, thread), mut steps) in by_lane {
+        // Threads are numbered from 1, so 0 means that none was recorded.
+        if thread == 0 {
+            continue;
+        }
+        steps.sort_by_key(|step| (step.start_ns, step.depth));
+        let span = match (part, steps.iter().map(|step| step.end_ns()).max()) {
+            (Some(_), Some(end)) => steps[0].start_ns..end,
+            _ => shader.start_ns..shader_end,
+        };
+        lanes.push(Lane { span, part, thread, steps });
+    }
+    lanes.sort_by_key(|lane| lane.span.start);
+    lanes
 }

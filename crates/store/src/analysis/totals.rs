@@ -1,8 +1,8 @@
-//! Times and metrics, summed over shaders. `stats` and the report both take theirs from here.
+//! Sums times and metrics over shaders, for `stats` and the report.
 //!
-//! A step has two times. Its whole time is what the library measured, and holds the steps that it
-//! encloses. Its own time leaves those out, so the own times of a shader add up. Neither holds the
-//! time spent dumping.
+//! A step has two times. Its whole time is what the library measured, and includes the steps that
+//! it encloses. Its own time leaves those out, so the own times of a shader's steps can be added
+//! up. Neither includes the time spent dumping.
 
 use crate::{Shader, Step, StepKind};
 use serde::Serialize;
@@ -10,15 +10,18 @@ use shaderdump_format::index::Outcome;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-/// The own time of each of a shader's steps.
+/// The own time of each of one shader's `steps`, in the same order.
 pub fn own_times(steps: &[Step]) -> Vec<u64> {
-    // By the clock and not by depth, since a stage may enclose the passes of parts on its thread.
+    // Nesting is found by the clock and not by `depth`, since a stage may enclose the passes of
+    // parts that ran on its thread.
     let mut timed = Vec::from_iter(steps.iter().enumerate().filter(|(_, step)| step.is_timed()));
     timed.sort_by_key(|(_, step)| (step.thread, step.start_ns, step.depth));
     let (mut times, mut open) = (vec![0; steps.len()], Vec::<(usize, &Step)>::new());
     for (at, step) in timed {
         let is_over = |outer: &Step| outer.thread != step.thread || outer.end_ns() <= step.start_ns;
-        while open.pop_if(|(_, outer)| is_over(outer)).is_some() {}
+        while open.last().is_some_and(|(_, outer)| is_over(outer)) {
+            open.pop();
+        }
         if let Some(&(outer, _)) = open.last() {
             times[outer] -= step.ns.min(times[outer]);
         }
@@ -32,7 +35,7 @@ pub fn total_ns<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> u64 {
     shaders.into_iter().fold(0, |sum, shader| shader.ns.saturating_add(sum))
 }
 
-/// All runs of one pass or stage, in shaders and in their parts.
+/// The sum of all runs of one pass or stage, in shaders and in their parts.
 #[derive(Clone, Debug, Serialize)]
 pub struct StepTotal<'a> {
     pub kind: StepKind,
@@ -43,7 +46,7 @@ pub struct StepTotal<'a> {
     pub allocations: Option<u64>,
 }
 
-/// Slowest first.
+/// Sums each pass and stage over `shaders`. The slowest comes first.
 pub fn step_totals<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> Vec<StepTotal<'a>> {
     let mut totals = BTreeMap::new();
     let steps = shaders.into_iter().flat_map(|s| s.steps.iter().zip(own_times(&s.steps)));
@@ -64,7 +67,7 @@ pub fn step_totals<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> Vec<Ste
     totals
 }
 
-/// One pass or stage in two runs.
+/// The whole time of one pass or stage, in A and in B.
 #[derive(Clone, Debug, Serialize)]
 pub struct TimeChange<'a> {
     pub name: &'a str,
@@ -73,14 +76,14 @@ pub struct TimeChange<'a> {
     pub b_ns: u64,
 }
 
-/// Those that moved most come first.
-pub fn time_changes<'a>(pairs: &[(&'a Shader, &'a Shader)]) -> Vec<TimeChange<'a>> {
+/// Compares the time of each pass and stage over `pairs`. The largest change comes first.
+pub(crate) fn time_changes<'a>(pairs: &[(&'a Shader, &'a Shader)]) -> Vec<TimeChange<'a>> {
     let sides = [step_totals(pairs.iter().map(|p| p.0)), step_totals(pairs.iter().map(|p| p.1))];
     let mut times = BTreeMap::<(&str, StepKind), [u64; 2]>::new();
     for (side, totals) in sides.iter().enumerate() {
-        totals
-            .iter()
-            .for_each(|step| times.entry((step.name, step.kind)).or_default()[side] = step.ns);
+        for step in totals {
+            times.entry((step.name, step.kind)).or_default()[side] = step.ns;
+        }
     }
     let change =
         |((name, kind), [a_ns, b_ns]): (_, [u64; 2])| TimeChange { name, kind, a_ns, b_ns };
@@ -89,7 +92,7 @@ pub fn time_changes<'a>(pairs: &[(&'a Shader, &'a Shader)]) -> Vec<TimeChange<'a
     changes
 }
 
-/// One part of one shader.
+/// The time of one part of one shader.
 #[derive(Clone, Debug, Serialize)]
 pub struct PartTime<'a> {
     pub shader: &'a str,
@@ -97,7 +100,7 @@ pub struct PartTime<'a> {
     pub ns: u64,
 }
 
-/// Slowest first.
+/// The times of all parts of `shaders`. The slowest comes first.
 pub fn part_times(shaders: &[Shader]) -> Vec<PartTime<'_>> {
     let mut times = Vec::from_iter(shaders.iter().flat_map(|shader| {
         shader.parts.iter().map(|part| PartTime {
@@ -110,6 +113,7 @@ pub fn part_times(shaders: &[Shader]) -> Vec<PartTime<'_>> {
     times
 }
 
+/// Sums each of the [`numbers`] over `shaders`.
 pub fn metric_sums(shaders: &[Shader]) -> BTreeMap<&str, f64> {
     let mut sums = BTreeMap::new();
     for (name, value) in shaders.iter().flat_map(numbers) {
@@ -129,13 +133,14 @@ pub fn numbers(shader: &Shader) -> impl Iterator<Item = (&str, f64)> {
     named.chain(memory.map(|(name, value)| (name, value as f64)))
 }
 
-/// One metric over the shaders that have it in both runs.
+/// One of the [`numbers`], summed over the shaders that have it in both A and B.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct MetricChange<'a> {
     pub a: f64,
     pub b: f64,
-    /// How many shaders have less of it in run B, and how many more.
+    /// How many shaders have a lower value in B.
     pub lower: u64,
+    /// How many shaders have a higher value in B.
     pub higher: u64,
     /// The shader that moved most, and by how much.
     pub largest: Option<(&'a str, f64)>,
@@ -148,8 +153,9 @@ pub fn metric_changes<'a>(
     for (a, b) in pairs {
         let mut values = BTreeMap::<&str, [Option<f64>; 2]>::new();
         for (side, shader) in [a, b].into_iter().enumerate() {
-            numbers(shader)
-                .for_each(|(name, value)| values.entry(name).or_default()[side] = Some(value));
+            for (name, value) in numbers(shader) {
+                values.entry(name).or_default()[side] = Some(value);
+            }
         }
         for (name, [in_a, in_b]) in values {
             // A counter that was never raised is zero, but a metric that is missing is unknown.
@@ -157,7 +163,8 @@ pub fn metric_changes<'a>(
                 (a.counters.contains_key(name) || b.counters.contains_key(name)).then_some(0.0);
             let (Some(in_a), Some(in_b)) = (in_a.or(zero), in_b.or(zero)) else { continue };
             let (change, moved) = (changes.entry(name).or_default(), in_b - in_a);
-            (change.a, change.b) = (change.a + in_a, change.b + in_b);
+            change.a += in_a;
+            change.b += in_b;
             change.lower += u64::from(moved < 0.0);
             change.higher += u64::from(moved > 0.0);
             if moved.abs() > change.largest.map_or(0.0, |(_, most)| most.abs()) {

@@ -1,33 +1,40 @@
-//! Finds where a shader's IR turned invalid, from a checker's opinions of its dumps.
+//! Finds the step at which a shader's IR turned invalid, from what a checker said of each dump.
 //!
-//! An IR may be invalid between two passes on purpose, so of several such turns the last is blamed.
-//! A pass is blamed alone only if nothing else can have changed the IR since the last valid dump.
+//! `shaderdump check` runs a validator such as `spirv-val` on the [`dumps`] of a shader, and hands
+//! the results to [`find_invalid`]. An IR may be invalid between two passes on purpose, so if it
+//! turns invalid several times, the last time is reported. A pass is blamed alone only if nothing
+//! else can have changed the IR since the last valid dump. Otherwise the other steps are listed as
+//! `suspects`.
 
 use crate::{DumpFile, Shader, Step, StepKind};
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
 use std::sync::Arc;
 
+/// What the checker said of one dump.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Validity {
     Valid,
-    /// With what the checker said.
+    /// Holds the checker's message.
     Invalid(Arc<str>),
-    /// With why there is none.
+    /// Holds the reason why the checker gave no answer.
     Unknown(Arc<str>),
 }
 
+/// Where the IR turned invalid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InvalidAt {
     /// The dump after a pass is invalid, and the one before it is valid.
     InPass,
-    /// The same for a dump that is of no pass, such as the generated code.
+    /// The invalid dump follows a valid one, but belongs to no pass. The generated code is one such
+    /// dump.
     BetweenPasses,
     /// No dump before the invalid one is valid.
     BeforeFirstDump,
 }
 
+/// The point at which one sequence of steps turned invalid.
 #[derive(Clone, Debug, Serialize)]
 pub struct InvalidIr {
     pub name: String,
@@ -37,15 +44,16 @@ pub struct InvalidIr {
     /// The pass as `name:N@part`, or the dump's label.
     pub step: String,
     pub file: String,
-    /// The last valid dump before it.
+    /// The last valid dump before `file`.
     pub valid_file: Option<String>,
-    /// What else ran since then, and may be the real cause.
+    /// The other steps that ran since `valid_file`, and may be the real cause.
     pub suspects: Vec<String>,
+    /// The step after which the IR was valid again, if there is one.
     pub valid_again_after: Option<String>,
     pub message: Arc<str>,
 }
 
-/// What is known of one shader's dumps.
+/// What the checker's answers show about one shader.
 #[derive(Default)]
 pub struct ValidityReport {
     /// At most one for the shader itself, and one for each part.
@@ -54,7 +62,8 @@ pub struct ValidityReport {
     pub gaps: Vec<String>,
 }
 
-/// The dumps of `shader` that a checker of this kind of IR is asked about, in order.
+/// The dumps of `shader` that have this extension, in the order in which [`find_invalid`] expects
+/// their results.
 pub fn dumps<'a>(shader: &'a Shader, extension: &'a str) -> impl Iterator<Item = &'a DumpFile> {
     shader.steps.iter().filter_map(move |step| dump_of(step, extension))
 }
@@ -74,68 +83,68 @@ fn is_suspect(step: &Step, valid: &Step) -> bool {
     }
 }
 
-/// `opinions` are of its [`dumps`], and are used up.
+/// Finds where `shader` turned invalid. Takes one item from `results` for each of its [`dumps`].
 pub fn find_invalid(
     shader: &Shader,
     extension: &str,
-    opinions: &mut impl Iterator<Item = Validity>,
+    results: &mut impl Iterator<Item = Validity>,
 ) -> ValidityReport {
-    let mut review = ValidityReport::default();
+    let mut report = ValidityReport::default();
     for sequence in shader.steps.chunk_by(|a, b| a.part == b.part) {
         let mut finding: Option<InvalidIr> = None;
-        // The last dump that has an opinion, and whether that is "valid".
-        let mut last: Option<(usize, &DumpFile, bool)> = None;
+        // The last dump that the checker answered for, with its position, if that dump is valid.
+        let mut last_valid: Option<(usize, &DumpFile)> = None;
         for (at, step) in sequence.iter().enumerate() {
             let Some(file) = dump_of(step, extension) else { continue };
-            let Some(opinion) = opinions.next() else { break };
-            let is_valid = opinion == Validity::Valid;
-            match (opinion, last) {
-                (Validity::Unknown(why), _) => {
-                    review.gaps.push(format!("{} of {}: {why}", step.title(), shader.title()));
-                    continue;
+            let Some(result) = results.next() else { break };
+            match result {
+                Validity::Unknown(why) => {
+                    report.gaps.push(format!("{} of {}: {why}", step.title(), shader.title()));
                 }
-                (Validity::Valid, Some((_, _, false))) => {
-                    finding
-                        .iter_mut()
-                        .for_each(|found| found.valid_again_after = Some(step.title()));
+                Validity::Valid => {
+                    if let (Some(finding), None) = (&mut finding, last_valid) {
+                        finding.valid_again_after = Some(step.title());
+                    }
+                    last_valid = Some((at, file));
                 }
-                (Validity::Invalid(message), None | Some((_, _, true))) => {
-                    let since =
-                        last.map(|(valid, ..)| (&sequence[valid], &sequence[valid + 1..at]));
-                    let suspects = since.into_iter().flat_map(|(valid, between)| {
-                        between.iter().filter(move |step| is_suspect(step, valid)).map(Step::title)
-                    });
-                    finding = Some(InvalidIr {
+                // The IR was invalid already.
+                Validity::Invalid(_) if finding.is_some() && last_valid.is_none() => {}
+                Validity::Invalid(message) => {
+                    let mut found = InvalidIr {
                         name: shader.name.clone(),
                         hash: shader.hash,
                         variant: shader.variant.clone(),
-                        turn: match last {
-                            None => InvalidAt::BeforeFirstDump,
-                            Some(_) if step.kind == StepKind::Pass => InvalidAt::InPass,
-                            Some(_) => InvalidAt::BetweenPasses,
-                        },
+                        turn: InvalidAt::BeforeFirstDump,
                         step: step.title(),
                         file: file.path.to_string(),
-                        valid_file: last.map(|(_, file, _)| file.path.to_string()),
-                        suspects: suspects.collect(),
+                        valid_file: None,
+                        suspects: Vec::new(),
                         valid_again_after: None,
                         message,
-                    });
+                    };
+                    if let Some((valid_at, valid_file)) = last_valid.take() {
+                        let is_pass = step.kind == StepKind::Pass;
+                        found.turn =
+                            if is_pass { InvalidAt::InPass } else { InvalidAt::BetweenPasses };
+                        found.valid_file = Some(valid_file.path.to_string());
+                        let between = sequence[valid_at + 1..at].iter();
+                        let suspects = between.filter(|step| is_suspect(step, &sequence[valid_at]));
+                        found.suspects = suspects.map(Step::title).collect();
+                    }
+                    finding = Some(found);
                 }
-                _ => {}
             }
-            last = Some((at, file, is_valid));
         }
-        let unseen =
-            last.and_then(|(at, ..)| sequence[at + 1..].iter().find(|step| step.is_unseen()));
-        if let Some(pass) = unseen.filter(|_| last.is_some_and(|(.., is_valid)| is_valid)) {
-            review.gaps.push(format!(
+        if let Some((valid_at, _)) = last_valid
+            && let Some(pass) = sequence[valid_at + 1..].iter().find(|step| step.is_unseen())
+        {
+            report.gaps.push(format!(
                 "{} of {} came after the last dump, and left none",
                 pass.title(),
                 shader.title()
             ));
         }
-        review.findings.extend(finding);
+        report.findings.extend(finding);
     }
-    review
+    report
 }

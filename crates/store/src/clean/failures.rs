@@ -1,4 +1,5 @@
-//! The files of saved failures, and of compiles that crashed.
+//! Finds the items in a failure folder: saved failures, running files, half-written files and GPU
+//! crashes.
 
 use crate::clean::item::{Item, ItemKind, Usage, is_real_folder, modified};
 use crate::gpu_crash::{SavedCrash, crashes_in};
@@ -12,12 +13,14 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-/// Nothing says whose a temp file here is, but none is written for this long.
+/// A temp file in a failure folder does not say which process writes it. But no write takes this
+/// long, so an older file is abandoned.
 const TEMP_LIFETIME: Duration = Duration::from_secs(3600);
 
-pub fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+pub(super) fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
     let (found, names) = (Failures::open(folder, warnings)?, files::names(folder)?);
-    // A compile that goes on after an error still adds to that failure's folder.
+    // A compile that goes on after an error still adds files to that failure's folder, so the
+    // folder is in use as long as the compile is.
     let mut open = HashMap::<&OsStr, Usage>::new();
     for compile in &found.in_flight {
         let earlier = compile.record.earlier_failure.as_ref();
@@ -49,7 +52,9 @@ fn saved(SavedFailure { folder, record, .. }: &SavedFailure, usage: Usage) -> Re
     }
     let copies = record.overrides.iter().map(|taken| &taken.file).chain(&record.original_input);
     let names = BTreeSet::from_iter(record.attachments.iter().chain(copies).chain([&record.input]));
-    names.into_iter().for_each(|name| item.add_file(folder, name));
+    for name in names {
+        item.add_file(folder, name);
+    }
     item.add_temp_files(folder)?;
     item.add_file(folder, names::FAILURE_TEXT);
     item.add_file(folder, names::FAILURE_RECORD);
@@ -57,7 +62,7 @@ fn saved(SavedFailure { folder, record, .. }: &SavedFailure, usage: Usage) -> Re
     Ok(item)
 }
 
-/// `running-blur-1f-7-2.`, with which all files of that compile start.
+/// The prefix of all running files of one compile, such as `running-blur-1f-7-2.`.
 fn stem_of(stage_file: &Path) -> String {
     format!("{}.", stage_file.file_stem().unwrap_or_default().display())
 }
@@ -70,31 +75,34 @@ fn in_flight(folder: &Path, compile: &InFlight) -> Item {
     item.usage = compile.process_state.into();
     let inputs = compile.record.original_input.iter().chain([&compile.record.input]);
     let names = BTreeSet::from_iter(inputs.chain(&compile.attachments));
-    // Whatever its record says, another compile's files are not its own.
-    names
-        .iter()
-        .filter(|name| name.starts_with(&stem))
-        .for_each(|name| item.add_file(folder, name));
+    // A record may name any file, but only those with this compile's stem belong to it.
+    for name in names.iter().filter(|name| name.starts_with(&stem)) {
+        item.add_file(folder, name);
+    }
     item.add_file(folder, &(stem + names::STAGE_EXTENSION));
     item
 }
 
-/// `names` are those in `folder`, sorted.
+/// The item for files that `fail_reuse_files` keeps between two compiles. `names` are the sorted
+/// names in `folder`.
 fn idle(folder: &Path, names: &[String], stage_file: &Path) -> Item {
     let (mut item, stem) = (Item::new(ItemKind::Idle, stage_file.to_owned()), stem_of(stage_file));
     item.usage = Usage::by_lock(stage_file);
-    // No record names its input, which is the stem and one extension.
+    // An idle file has no record to name the input, which is called by the stem and one extension.
     let is_input = |name: &&String| {
         let extension = &name[stem.len()..];
         extension != names::STAGE_EXTENSION && !extension.trim_start_matches("input.").contains('.')
     };
     let inputs = files::starting_with(names, &stem).iter().filter(is_input);
-    inputs.chain(attachments_of(stage_file, names)).for_each(|name| item.add_file(folder, name));
+    for name in inputs.chain(attachments_of(stage_file, names)) {
+        item.add_file(folder, name);
+    }
     item.add_file(folder, &(stem + names::STAGE_EXTENSION));
     item
 }
 
-/// A file, or a failure's folder, that never got its name.
+/// The item for a temp file, or a failure's temp folder, that was never renamed to its real name.
+/// Returns `None` if a process may still be writing it.
 fn half_written(folder: &Path, name: &str) -> Result<Option<Item>> {
     let path = folder.join(name);
     let age = modified(&path).and_then(|time| time.elapsed().ok());
@@ -104,33 +112,33 @@ fn half_written(folder: &Path, name: &str) -> Result<Option<Item>> {
     let mut item = Item::new(ItemKind::Temp, path.clone());
     item.add_file(folder, name);
     if is_real_folder(&path) {
-        files::names(&path)?.iter().for_each(|name| item.add_file(&path, name));
+        for name in files::names(&path)? {
+            item.add_file(&path, &name);
+        }
         item.add_folder(path);
     }
     Ok(Some(item))
 }
 
-// The files of GPU crashes.
-
-pub fn find_gpu_crashes(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
-    crashes_in(folder, warnings)?.iter().map(item).collect()
+pub(super) fn find_gpu_crashes(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> {
+    crashes_in(folder, warnings)?.iter().map(gpu_crash).collect()
 }
 
-fn item(SavedCrash { folder, record }: &SavedCrash) -> Result<Item> {
+fn gpu_crash(SavedCrash { folder, record }: &SavedCrash) -> Result<Item> {
     let mut item = Item::new(ItemKind::GpuCrash, folder.clone());
-    let products = record.shaders.iter().flat_map(|shader| &shader.files);
-    products
-        .clone()
-        .chain(&record.files)
-        .chain(&record.dump)
-        .for_each(|name| item.add_file(folder, name));
+    let shader_files = record.shaders.iter().flat_map(|shader| &shader.files);
+    for name in shader_files.clone().chain(&record.files).chain(&record.dump) {
+        item.add_file(folder, name);
+    }
     item.add_temp_files(folder)?;
     item.add_file(folder, CRASH_TEXT);
     item.add_file(folder, CRASH_RECORD);
-    let below = products.filter_map(|product| Some(product.rsplit_once('/')?.0)).chain(["shaders"]);
-    below
-        .filter_map(|name| files::inside(folder, name).ok())
-        .for_each(|path| item.add_folder(path));
+    let subfolders = shader_files.filter_map(|file| Some(file.rsplit_once('/')?.0));
+    for name in subfolders.chain(["shaders"]) {
+        if let Ok(path) = files::inside(folder, name) {
+            item.add_folder(path);
+        }
+    }
     item.add_folder(folder.clone());
     Ok(item)
 }

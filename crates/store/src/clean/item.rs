@@ -1,4 +1,4 @@
-//! Files that are kept or removed together.
+//! [`Item`], a set of files that are kept or removed together.
 
 use crate::ProcessState;
 use crate::model::liveness::Writer;
@@ -15,11 +15,13 @@ use std::time::SystemTime;
 pub enum ItemKind {
     Run,
     Failure,
-    /// One that has not ended.
+    /// The running files of a compile that is not known to have crashed.
     Compile,
+    /// The running files of a compile that crashed.
     Crash,
     /// What `fail_reuse_files` keeps between two compiles.
     Idle,
+    /// A file or a folder that was left half written.
     Temp,
     #[serde(rename = "GPU crash")]
     GpuCrash,
@@ -39,7 +41,7 @@ impl ItemKind {
     }
 }
 
-/// Whether a live process uses an item.
+/// Whether a live process uses an item. A later variant is a stronger reason to keep the item.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Usage {
@@ -60,8 +62,8 @@ impl From<ProcessState> for Usage {
 }
 
 impl Usage {
-    /// Of a file that names no process, so that only its lock can tell.
-    pub(crate) fn by_lock(file: &Path) -> Self {
+    /// The usage of a `file` that names no process, so that only its lock can tell.
+    pub(super) fn by_lock(file: &Path) -> Self {
         Writer { locked: true, pid: None, pid_space: None }.process_state(file).into()
     }
 }
@@ -69,14 +71,15 @@ impl Usage {
 #[derive(Serialize)]
 pub struct Item {
     pub kind: ItemKind,
+    /// The path that stands for the item in messages.
     #[serde(serialize_with = "files::as_text")]
     pub path: PathBuf,
     pub bytes: u64,
     #[serde(rename = "use")]
     pub usage: Usage,
-    /// To any of its files.
+    /// The time of the latest write to any of `files`.
     #[serde(skip)]
-    pub(crate) last_write: Option<SystemTime>,
+    pub(super) last_write: Option<SystemTime>,
     #[serde(skip)]
     files: Vec<PathBuf>,
     #[serde(skip)]
@@ -84,14 +87,17 @@ pub struct Item {
 }
 
 impl Item {
-    pub(crate) fn new(kind: ItemKind, path: PathBuf) -> Self {
+    pub(super) fn new(kind: ItemKind, path: PathBuf) -> Self {
         let (files, folders) = Default::default();
         Self { kind, path, bytes: 0, usage: Usage::None, last_write: None, files, folders }
     }
 
-    /// Adds a regular file that is reached through no link; anything else is not ours.
-    /// Files go in this order, so add records last: then a removal that stops can be repeated.
-    pub(crate) fn add_file(&mut self, folder: &Path, relative: &str) {
+    /// Adds `relative` if it is a regular file in `folder` that is reached through no link. The
+    /// library writes nothing else.
+    ///
+    /// Files are removed in the order in which they were added. Add records last, so that a removal
+    /// that is interrupted can be run again.
+    pub(super) fn add_file(&mut self, folder: &Path, relative: &str) {
         let Ok(path) = files::inside(folder, relative) else { return };
         let Some(found) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) else {
             return;
@@ -101,16 +107,18 @@ impl Item {
         self.files.push(path);
     }
 
-    /// Adds the files in `folder` that a killed process left half written, and gives all its names.
-    pub(crate) fn add_temp_files(&mut self, folder: &Path) -> Result<Vec<String>> {
+    /// Adds the files in `folder` that a killed process left half written. Returns all names in
+    /// `folder`, so that the caller need not list it again.
+    pub(super) fn add_temp_files(&mut self, folder: &Path) -> Result<Vec<String>> {
         let names = files::names(folder)?;
-        let temp_files = files::starting_with(&names, names::TEMP_PREFIX);
-        temp_files.iter().for_each(|name| self.add_file(folder, name));
+        for name in files::starting_with(&names, names::TEMP_PREFIX) {
+            self.add_file(folder, name);
+        }
         Ok(names)
     }
 
-    /// Adds a folder, to go if it ends up empty. Add inner ones first.
-    pub(crate) fn add_folder(&mut self, folder: PathBuf) {
+    /// Adds a folder, which is removed only if it ends up empty. Add inner folders first.
+    pub(super) fn add_folder(&mut self, folder: PathBuf) {
         self.folders.push(folder);
     }
 
@@ -124,18 +132,20 @@ impl Item {
         Ok(())
     }
 
-    /// Call it when all items have lost their files, since one folder may hold those of several.
+    /// Call this after `remove_files` of all items, since one folder may hold the files of several.
     pub fn remove_folders(&self) {
-        // This fails for a folder that holds someone else's files, which is as it should be.
-        self.folders.iter().for_each(|folder| _ = fs::remove_dir(folder));
+        for folder in &self.folders {
+            // This fails for a folder that still holds other files, and such a folder must stay.
+            _ = fs::remove_dir(folder);
+        }
     }
 }
 
-/// A folder, and not a link to one.
-pub(crate) fn is_real_folder(path: &Path) -> bool {
+/// Whether `path` is a folder, and not a link to one.
+pub(super) fn is_real_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
-pub(crate) fn modified(path: &Path) -> Option<SystemTime> {
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
     path.symlink_metadata().and_then(|found| found.modified()).ok()
 }

@@ -1,8 +1,26 @@
-//! Finds what the library wrote in a folder, and chooses what of it may go.
+//! Finds what the library wrote in a folder, and chooses what `shaderdump clean` may delete.
 //!
-//! Two rules hold. A file goes only if a record names it or its name is one of ours, so a user's own
-//! files stay. And whatever a live process may still use stays: not only where that is known, but
-//! also wherever it cannot be ruled out.
+//! Deleting the folder would be simpler, but a dump path may be a folder that holds the user's own
+//! files, and a compiler may be writing there at this moment, perhaps from another machine. The
+//! records are not trusted either: a damaged or hostile index may name `../../.bashrc`.
+//!
+//! So cleaning has three steps. [`find`] gathers the files into [`Item`]s, such as one run or one
+//! failure. [`Policy::plan`] decides which items go. The command then removes the files of those
+//! items one by one, and last the folders that have become empty.
+//!
+//! For example, a base holds a run that ended, a run whose process is alive, and a `notes.txt` that
+//! the user put into the first run's folder. `clean --all` removes the first run's dumps, index and
+//! record. `notes.txt` stays, and so does the folder that holds it. The second run is reported as
+//! in use.
+//!
+//! These rules always hold:
+//!
+//! - A file goes only if a record names it, or its name is one that the library gives. It must be a
+//!   regular file inside the folder, reached through no link.
+//! - Whatever a live process may still use stays: not only where that is known, but wherever it
+//!   cannot be ruled out. Only [`Policy::assume_ended`] lifts the doubt, and it never overrides a
+//!   process that is known to be alive.
+//! - An item's record goes last, so a removal that is interrupted can be run again.
 
 mod failures;
 mod item;
@@ -16,8 +34,8 @@ use serde::Serialize;
 use std::path::Path;
 use std::time::Duration;
 
-/// All that is in `folder`, or the runs under the default bases. Failures and crashes cannot always
-/// be made again, so they are found only when their folder is named.
+/// Finds all items in `folder`, or with no `folder` the runs under the default bases. Failures and
+/// crashes cannot always be made again, so they are found only when their folder is named.
 pub fn find(
     folder: Option<&Path>,
     progress: Progress<'_>,
@@ -34,20 +52,23 @@ pub fn find(
     Ok(items)
 }
 
-/// An item is due if any of the first three says so.
+/// What the user asked to remove. An item is due if any of `all`, `older_than` and `max_size` says
+/// so.
 pub struct Policy {
     pub all: bool,
+    /// Items that have not been written to for this long are due.
     pub older_than: Option<Duration>,
-    /// The oldest go until the rest fits.
+    /// The oldest items are due until the rest fits in this many bytes.
     pub max_size: Option<u64>,
-    /// The user knows that no process out of sight uses the folder.
+    /// The user vouches that no process on another machine or in another container uses the folder.
     pub assume_ended: bool,
 }
 
+/// What a [`Policy`] decided. Nothing has been removed yet.
 #[derive(Default, Serialize)]
 pub struct Plan {
     pub removed: Vec<Item>,
-    /// Due, but spared.
+    /// The items that are due, but that a live process may use.
     pub in_use: Vec<Item>,
     pub kept_bytes: u64,
 }

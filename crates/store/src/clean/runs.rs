@@ -1,7 +1,8 @@
-//! The files of runs.
+//! Finds the files of each run.
 //!
 //! Runs may share a folder. If someone deletes a run's dumps, a later run can take the same names,
-//! and then two indexes name one file. It belongs to a run that may be alive, or else to the newest.
+//! and then two indexes name one file. Such a file is given to a run that may be alive, or else to
+//! the newest run.
 
 use crate::clean::item::{Item, ItemKind, Usage, is_real_folder, modified};
 use crate::read::paths::hash_in;
@@ -13,8 +14,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-/// `runs` are the oldest first.
-pub fn items(
+/// Makes one item for each of `runs`, which are sorted oldest first.
+pub(super) fn items(
     runs: Vec<RunFiles>,
     progress: Progress<'_>,
     warnings: &mut Warnings,
@@ -25,8 +26,9 @@ pub fn items(
         by_folder.entry(run.folder.clone()).or_default().push((run.process_state().into(), run));
     }
     for (path, mut runs) in by_folder {
+        // The first run to name a file gets it. The sort is stable, so newer runs stay first.
         runs.sort_by_key(|(usage, _)| Reverse(*usage));
-        let Some(mut folder) = warnings.unless_damaged(Folder::open(&path, &runs))? else {
+        let Some(mut folder) = warnings.unless_damaged(RunFolder::open(&path, &runs))? else {
             continue;
         };
         for (usage, run) in runs {
@@ -41,28 +43,30 @@ pub fn items(
     Ok(items)
 }
 
-/// One folder, whose files are handed out to its runs. It is listed once, however many those are.
-struct Folder<'a> {
+/// One folder, whose files are handed out to the runs in it. The folder is listed only once,
+/// however many runs share it.
+struct RunFolder<'a> {
     path: &'a Path,
-    /// How far any run here is in use.
+    /// The highest usage of any run in the folder.
     busiest: Usage,
-    /// The same for the runs whose files are not known, since their record or index is damaged.
+    /// The highest usage of the runs whose record or index could not be read. Any file may belong
+    /// to one of those, so every item in the folder has at least this usage.
     unread: Usage,
-    /// The shaders' folders, by their hash.
+    /// The names of the shaders' folders, by the hash in each name.
     by_hash: HashMap<Hash, Vec<String>>,
     temp_files: Vec<String>,
-    /// The dumps that a run has been given.
+    /// The dumps that have been given to a run.
     taken: HashSet<Box<str>>,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> RunFolder<'a> {
     fn open(path: &'a Path, runs: &[(Usage, RunFiles)]) -> Result<Self> {
         let names = files::names(path)?;
         let mut by_hash = HashMap::<Hash, Vec<String>>::new();
         for (hash, name) in names.iter().filter_map(|name| Some((hash_in(name)?, name))) {
             by_hash.entry(hash).or_default().push(name.clone());
         }
-        // A run writes its index before its record, and may have lost its record since.
+        // An index may have no record: a run writes its index first, and a record can be lost.
         let known =
             HashSet::<String>::from_iter(runs.iter().map(|(_, run)| names::index(run.claim)));
         let strays = files::starting_with(&names, "index").iter();
@@ -73,6 +77,7 @@ impl<'a> Folder<'a> {
         Ok(Self { path, busiest, unread, by_hash, temp_files, taken: HashSet::new() })
     }
 
+    /// Makes the item for `run`, from the files that no earlier call has taken.
     fn item(&mut self, run: &Run, usage: Usage) -> Result<Item> {
         let (claim, index) = (run.files.claim, names::index(run.files.claim));
         let mut item = Item::new(ItemKind::Run, run.files.path());
@@ -85,7 +90,8 @@ impl<'a> Folder<'a> {
                 folders.extend([folder, folder.split('/').next().unwrap_or(folder)]);
             }
         }
-        // A dump is written before its line, so a later file is another run's, whose line is to come.
+        // A run writes a dump before the dump's line. So a file that is newer than this index was
+        // written by another run, whose line may be yet to come.
         if item.last_write > modified(&self.path.join(&index)) {
             item.usage = item.usage.max(self.busiest);
         }
@@ -94,12 +100,16 @@ impl<'a> Folder<'a> {
             for name in self.leftovers(run) {
                 add_shader_folder(&mut item, self.path.join(name))?;
             }
-            self.temp_files.drain(..).for_each(|name| item.add_file(self.path, &name));
+            for name in self.temp_files.drain(..) {
+                item.add_file(self.path, &name);
+            }
         }
-        // Parts sort after their shader, and must go before it.
-        let folders =
-            folders.into_iter().rev().filter_map(|name| files::inside(self.path, name).ok());
-        folders.for_each(|folder| item.add_folder(folder));
+        // A part's folder sorts after its shader's folder, and must be removed first.
+        for name in folders.into_iter().rev() {
+            if let Ok(folder) = files::inside(self.path, name) {
+                item.add_folder(folder);
+            }
+        }
 
         for stem in
             names::STATISTICS.iter().flat_map(|stem| [stem.to_string(), format!("{stem}-sum")])
@@ -116,27 +126,28 @@ impl<'a> Folder<'a> {
         Ok(item)
     }
 
-    /// The folders that may hold what a kill left of this run's dumps. They are found by hash, since
-    /// the index does not name the folder of a shader killed in its first dump.
+    /// Takes the folders that may hold half-written dumps of `run`. They are found by hash, since
+    /// the index does not name the folder of a shader that was killed during its first dump.
     fn leftovers(&mut self, run: &Run) -> Vec<String> {
-        run.shaders
-            .iter()
-            .filter_map(|shader| self.by_hash.remove(&shader.hash))
-            .flatten()
-            .collect()
+        let mut folders = Vec::new();
+        for shader in &run.shaders {
+            folders.extend(self.by_hash.remove(&shader.hash).unwrap_or_default());
+        }
+        folders
     }
 }
 
-/// Whatever an index says, only a numbered file in a shader's folder or a part's is a dump.
+/// Returns the folder of `path`, if that is the path of a dump. Whatever an index says, only a
+/// numbered file in a shader's folder or a part's folder is a dump.
 fn folder_of_dump(path: &str) -> Option<&str> {
     let (folder, name) = path.rsplit_once('/')?;
     let part = folder.split_once('/').map(|(_, part)| part);
     let is_ours =
         part.is_none_or(|part| part.starts_with(names::PART_PREFIX) && !part.contains('/'));
-    names::without_ordinal(name).filter(|_| is_ours).map(|_| folder)
+    (is_ours && names::without_ordinal(name).is_some()).then_some(folder)
 }
 
-/// Adds the temp files in a shader's folder and in its parts', and those folders.
+/// Adds a shader's `folder` and the folders of its parts, with the temp files in each.
 fn add_shader_folder(item: &mut Item, folder: PathBuf) -> Result<()> {
     if !is_real_folder(&folder) {
         return Ok(());

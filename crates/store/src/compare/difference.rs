@@ -1,23 +1,26 @@
-//! What a comparison of two compiles finds: differences, and gaps.
+//! What a comparison of two compiles finds: differences, and steps that could not be compared.
+//!
+//! Throughout `compare`, a side is an index: 0 for A, and 1 for B.
 
 use crate::diff::Dump;
 use serde::Serialize;
 use shaderdump_format::StepId;
 use std::collections::BTreeMap;
 
+/// How two compiles differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DifferenceKind {
     /// The results of a pass, or two dumps, differ.
     Differs,
-    /// A pass that changes the IR is in one run only.
+    /// A pass that changed the IR ran on one side only.
     PassOnlyInA,
     PassOnlyInB,
-    /// Both ran the pass, at different places among the others.
+    /// Both sides ran the pass, at different places among the other passes.
     PassMoved,
     PartOnlyInA,
     PartOnlyInB,
-    /// All dumps agree, but the compiles do not end alike.
+    /// No dumps differ, but the compiles do not end alike.
     EndsDifferently,
 }
 
@@ -27,7 +30,7 @@ pub enum DifferenceKind {
 pub enum UncomparedReason {
     DumpedOnlyInA,
     DumpedOnlyInB,
-    /// And no later dump shows what came of it.
+    /// Neither side dumped the pass, and no later dump shows what came of it.
     DumpedInNeither,
     /// That side's record was cut short, or keeps only some passes.
     NotRecordedInA,
@@ -36,27 +39,34 @@ pub enum UncomparedReason {
     Unfinished,
     /// The same dumps came in another order, which threads may have chosen.
     Raced,
-    /// A failure came again, and its folder holds the passes and the IR of the first time.
+    /// A failure happened again, and its folder holds the passes and the IR of the first time.
     Recurred,
 }
 
+/// The first point in one sequence of steps at which two compiles differ.
 pub struct Difference<'a> {
     pub reason: DifferenceKind,
-    /// `name:N` of a pass, a dump's label, or the stage of a failure.
+    /// The pass or dump that differs, or the step in which a compile stopped. For a part that only
+    /// one side has, the name is empty.
     pub at: StepId<&'a str>,
+    /// The part whose sequence differs. `None` for the shader's own steps, and for its end.
     pub part: Option<&'a str>,
     /// The IR of each side at that point, where it was dumped.
     pub dumps: [Option<Dump<'a>>; 2],
-    /// The passes since the last equal dump that were not compared. It may have begun in them.
+    /// The passes since the last equal dump that were not compared. The difference may have begun
+    /// in any of them.
     pub unseen: Vec<String>,
-    /// A side that has the step, and its place among the steps there. Only a difference in a step
-    /// has a meaningful one.
-    pub place: (usize, usize),
+    /// A side that has the step.
+    pub(super) side: usize,
+    /// The position of the step in that side's `steps`. It is 0 and means nothing if the difference
+    /// is a missing part or the compile's end.
+    pub(super) position: usize,
 }
 
+/// The result of comparing two compiles of one shader.
 #[derive(Default)]
-pub struct Compared<'a> {
-    /// The first of each sequence that has one. The likeliest cause leads.
+pub struct CompileComparison<'a> {
+    /// The first difference of each sequence that has one. The likeliest cause comes first.
     pub differences: Vec<Difference<'a>>,
     /// The titles of the steps that were not compared.
     pub gaps: BTreeMap<UncomparedReason, Vec<String>>,
@@ -64,7 +74,14 @@ pub struct Compared<'a> {
     pub bridged: usize,
 }
 
-pub(crate) const DUMPED_ONLY_IN: [UncomparedReason; 2] =
+impl CompileComparison<'_> {
+    pub(super) fn add_gap(&mut self, reason: UncomparedReason, title: String) {
+        self.gaps.entry(reason).or_default().push(title);
+    }
+}
+
+/// These two are indexed by side.
+pub(super) const DUMPED_ONLY_IN: [UncomparedReason; 2] =
     [UncomparedReason::DumpedOnlyInA, UncomparedReason::DumpedOnlyInB];
-pub(crate) const NOT_RECORDED_IN: [UncomparedReason; 2] =
+pub(super) const NOT_RECORDED_IN: [UncomparedReason; 2] =
     [UncomparedReason::NotRecordedInA, UncomparedReason::NotRecordedInB];

@@ -1,4 +1,35 @@
-//! Two runs or failure folders compared, shader by shader, and the verdict on the whole.
+//! Compares two runs or failure folders, A and B, and finds where each shader first differs.
+//!
+//! The question behind `shaderdump diff` is "which pass made this shader come out differently?".
+//! Diffing the final outputs does not answer it, and neither does diffing dumps by position: one
+//! side may run a pass that the other does not, and either side may have dumped only some passes,
+//! kept only hashes, been cut short or crashed.
+//!
+//! The work has three levels:
+//!
+//! 1. [`pair_shaders`] decides which shader of A is which shader of B.
+//! 2. [`compare`] takes one pair. `passes` aligns the steps by name and walks them in order until
+//!    two results differ. `compiles` adds what concerns the whole compile, such as how it ended.
+//! 3. [`Comparison`] counts the pairs, and gives the [`Equivalence`] of the two sides.
+//!
+//! For example, with hashes of the IR after each pass:
+//!
+//! ```text
+//!       inline   cse          fold         dce
+//! A     7f       not dumped   not dumped   c4
+//! B     7f       not dumped   not dumped   91
+//! ```
+//!
+//! The first difference is at `dce:1`, and its `unseen` names `cse:1` and `fold:1`, in which it may
+//! have begun. Had both hashes of `dce` been equal, the compiles would be the same: whatever those
+//! two passes did, they came to the same IR. Such passes are counted as `bridged`. Had `dce` not
+//! been dumped either, the shader would be undecided.
+//!
+//! The invariant is that "the same" is never a guess. Whatever could not be compared, and is not
+//! bridged, is kept with an [`UncomparedReason`], and one such entry rules out
+//! [`Equivalence::Same`].
+//!
+//! [`side_by_side`] is a second alignment, which only lays out the steps for the report.
 
 mod compiles;
 mod difference;
@@ -6,7 +37,7 @@ mod passes;
 pub mod side_by_side;
 
 pub use compiles::compare;
-pub use difference::{Difference, DifferenceKind, UncomparedReason};
+pub use difference::{CompileComparison, Difference, DifferenceKind, UncomparedReason};
 
 use crate::compare::difference::NOT_RECORDED_IN;
 use crate::diff::DumpComparer;
@@ -16,19 +47,22 @@ use serde::Serialize;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
+/// Whether two sides compiled their shaders alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Equivalence {
     Same,
     Different,
-    /// No difference was found, but not all was compared.
+    /// No difference was found, but not everything could be compared.
     CannotTell,
 }
 
+/// A shader whose two compiles differ.
 pub struct DifferingShader<'a> {
     pub shaders: [&'a Shader; 2],
+    /// The difference that is most likely the cause.
     pub first: Difference<'a>,
-    /// The first in each of its other parts, or in its own steps.
+    /// The first difference in each other sequence that has one.
     pub others: Vec<Difference<'a>>,
 }
 
@@ -39,6 +73,7 @@ pub struct UndecidedShader<'a> {
     pub gaps: BTreeMap<UncomparedReason, Vec<String>>,
 }
 
+/// The results of comparing each pair of shaders.
 #[derive(Default)]
 pub struct Comparison<'a> {
     pub same: usize,
@@ -46,15 +81,16 @@ pub struct Comparison<'a> {
     /// The shaders that only A has, and those that only B has.
     pub alone: [Vec<&'a Shader>; 2],
     pub undecided: Vec<UndecidedShader<'a>>,
-    /// How many passes of the equal shaders neither side dumped. A later dump vouches for each.
+    /// How many passes of the `same` shaders neither side dumped. An equal dump follows each.
     pub bridged: usize,
-    /// How many of the shaders on both sides ran passes on several threads without parts.
+    /// In how many pairs a side ran passes on several threads without parts.
     pub raced: usize,
     /// No side was cut short, and all records could be read.
     are_whole: bool,
 }
 
-/// The pairs of which `lists` choose either shader.
+/// Pairs the shaders of the two sides, and keeps the pairs in which `lists` chooses either shader.
+/// With no list, keeps all.
 pub fn chosen_pairs<'a>(sides: &'a CollectionPair, lists: &[String]) -> Result<Vec<Pair<'a>>> {
     let [a, b] = sides.shaders();
     let mut pairs = pair_shaders(a, b);
@@ -69,10 +105,11 @@ pub fn chosen_pairs<'a>(sides: &'a CollectionPair, lists: &[String]) -> Result<V
 }
 
 impl<'a> Comparison<'a> {
+    /// Compares `pairs`. It is an error if a side has no dump and no digest at all.
     pub fn of(
         sides: &CollectionPair,
         pairs: impl Iterator<Item = Pair<'a>>,
-        differ: &DumpComparer,
+        comparer: &DumpComparer,
     ) -> Result<Self> {
         for side in &sides.collections {
             let mut steps = side.shaders().iter().flat_map(|shader| &shader.steps);
@@ -94,7 +131,7 @@ impl<'a> Comparison<'a> {
                 }
             };
             all.raced += usize::from(shaders.iter().any(|shader| shader.raced));
-            let compared = compare(shaders, is_cut, differ)?;
+            let compared = compare(shaders, is_cut, comparer)?;
             let mut differences = compared.differences.into_iter();
             if let Some(first) = differences.next() {
                 all.different.push(DifferingShader {
@@ -112,7 +149,8 @@ impl<'a> Comparison<'a> {
         Ok(all)
     }
 
-    /// A shader is not missing from a side that never came to it.
+    /// Adds a shader that only `side` has. If the other side was cut short, it may have compiled
+    /// the shader without recording it.
     fn add_alone(&mut self, shader: &'a Shader, side: usize, is_other_cut: bool) {
         if is_other_cut {
             let gaps = BTreeMap::from([(NOT_RECORDED_IN[1 - side], vec!["the shader".to_owned()])]);
@@ -133,8 +171,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-// Which shader of one run is which of another.
-
+/// One shader, on the sides that have it.
 #[derive(Clone, Copy)]
 pub enum Pair<'a> {
     Both(&'a Shader, &'a Shader),
@@ -143,12 +180,13 @@ pub enum Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
+    /// The shader as it is in A, or in B if only B has it.
     pub fn shader(self) -> &'a Shader {
         let (Self::Both(shader, _) | Self::OnlyA(shader) | Self::OnlyB(shader)) = self;
         shader
     }
 
-    /// As it is in B, if B has it.
+    /// The shader as it is in B, or in A if only A has it.
     pub fn latest(self) -> &'a Shader {
         let (Self::Both(_, shader) | Self::OnlyA(shader) | Self::OnlyB(shader)) = self;
         shader
@@ -163,7 +201,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Pairs off the shaders with equal keys, in order, and leaves the others in `a` and `b`.
+/// Moves shaders with equal keys from `a` and `b` into `pairs`, in order, and leaves the others.
 fn pair_by<'a, K: Hash + Eq>(
     a: &mut Vec<&'a Shader>,
     b: &mut Vec<&'a Shader>,
@@ -171,19 +209,25 @@ fn pair_by<'a, K: Hash + Eq>(
     key: fn(&'a Shader) -> K,
 ) {
     let mut waiting = HashMap::<K, VecDeque<&Shader>>::new();
-    b.drain(..).for_each(|shader| waiting.entry(key(shader)).or_default().push_back(shader));
-    a.retain(|&shader| {
-        let partner = waiting.get_mut(&key(shader)).and_then(VecDeque::pop_front);
-        pairs.extend(partner.map(|partner| Pair::Both(shader, partner)));
-        partner.is_none()
-    });
+    for shader in b.drain(..) {
+        waiting.entry(key(shader)).or_default().push_back(shader);
+    }
+    for shader in std::mem::take(a) {
+        match waiting.get_mut(&key(shader)).and_then(VecDeque::pop_front) {
+            Some(partner) => pairs.push(Pair::Both(shader, partner)),
+            None => a.push(shader),
+        }
+    }
     b.extend(waiting.into_values().flatten());
+    // A `HashMap` gives its values in any order, and the next round must not depend on that.
     b.sort_by_key(|shader| (shader.hash, shader.id, shader.folder()));
 }
 
-/// By name and input; what is left by input alone (it was renamed), then by name (it was edited).
+/// Decides which shader of `a` is which of `b`.
 ///
-/// Among repeated compiles of one shader, those that ended alike are paired first.
+/// Shaders are paired by name and input. Those that are left are paired by input alone, as they
+/// were renamed, and then by name and variant, as they were edited. Among repeated compiles of one
+/// shader, those with the same error are paired first.
 pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
     let (mut a, mut b, mut pairs) = (Vec::from_iter(a), Vec::from_iter(b), Vec::new());
     pair_by(&mut a, &mut b, &mut pairs, |shader| {

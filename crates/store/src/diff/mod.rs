@@ -1,9 +1,13 @@
-//! Line diffs.
+//! Compares two dumps line by line, for `log`, `diff` and the report.
+//!
+//! [`DiffView`] turns two dumps into the texts that are compared. Under `--ignore-ids` it renames
+//! the ids of the new dump to match the old one, so that a renumbering is no change.
+//! [`DumpComparer`] reads the dumps from their shaders, and [`pass_diff`] shows what one pass did.
 
 mod text_ids;
 
 use crate::diff::text_ids::matched_texts;
-use crate::listing::Content;
+use crate::listing::DumpContent;
 use crate::{DumpFile, IdStyle, Listing, Shader, Step};
 use anyhow::Result;
 use regex::Regex;
@@ -12,10 +16,11 @@ use shaderdump_spirv::matching::matched_listings;
 use similar::TextDiff;
 use std::time::Duration;
 
-/// Past this, a diff is still right but may not be the shortest.
+/// After this long the diff algorithm cuts corners. The diff is still right, but may not be the
+/// shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
-/// One side of a comparison.
+/// The content of a dump, with the name that tells its format.
 #[derive(Clone, Copy)]
 pub struct NamedBytes<'a> {
     /// The file's name or path.
@@ -24,7 +29,7 @@ pub struct NamedBytes<'a> {
 }
 
 impl NamedBytes<'_> {
-    /// In these languages `%2` takes a remainder.
+    /// Whether the file is source code, in which `%2` takes a remainder and is no id.
     fn is_source(&self) -> bool {
         const EXTENSIONS: &str = "wgsl glsl hlsl slang metal msl cl cu c cpp rs vert tesc tese geom \
             frag comp task mesh rgen rint rahit rchit rmiss rcall";
@@ -36,32 +41,37 @@ impl NamedBytes<'_> {
 /// How two dumps are turned into the texts that are compared.
 #[derive(Clone, Debug, Default)]
 pub struct DiffView {
-    /// What an id of a text IR looks like, if renumbered ids are to be ignored.
+    /// If renumbered ids are to be ignored, the pattern that finds an id in a text IR.
     pub ignored_ids: Option<Regex>,
     pub style: IdStyle,
 }
 
 impl DiffView {
-    /// The texts of an old and a new dump. They are equal only if the bytes are, or if ids are ignored
-    /// and one dump is the other renumbered.
+    /// The texts of an old and a new dump. They are equal only if the bytes are, or if ids are
+    /// ignored and one dump is the other renumbered.
     pub fn texts(&self, dumps: [NamedBytes<'_>; 2]) -> [String; 2] {
-        let matched = self.ignored_ids.as_ref().and_then(|id| {
-            match dumps.map(|dump| Content::of(dump.name, dump.bytes)) {
-                [Content::Spirv(old), Content::Spirv(new)] => {
-                    let names = [&old, &new].map(|module| self.style.names(module));
-                    Some(matched_listings([&old, &new], names.each_ref()))
-                }
-                _ if id.is_match("%1") && dumps.iter().any(NamedBytes::is_source) => None,
-                [Content::Text(old), Content::Text(new)] => Some(matched_texts([old, new], id)),
-                _ => None,
+        match self.texts_with_matched_ids(dumps) {
+            Some(texts) => texts,
+            None => dumps.map(|dump| Listing::styled(dump.name, dump.bytes, self.style).text),
+        }
+    }
+
+    /// Returns `None` if ids are not ignored, or cannot be found in dumps of this kind.
+    fn texts_with_matched_ids(&self, dumps: [NamedBytes<'_>; 2]) -> Option<[String; 2]> {
+        let id = self.ignored_ids.as_ref()?;
+        match dumps.map(|dump| DumpContent::of(dump.name, dump.bytes)) {
+            [DumpContent::Spirv(old), DumpContent::Spirv(new)] => {
+                let names = [&old, &new].map(|module| self.style.names(module));
+                Some(matched_listings([&old, &new], names.each_ref()))
             }
-        });
-        matched.unwrap_or_else(|| {
-            dumps.map(|dump| Listing::styled(dump.name, dump.bytes, self.style).text)
-        })
+            _ if id.is_match("%1") && dumps.iter().any(NamedBytes::is_source) => None,
+            [DumpContent::Text(old), DumpContent::Text(new)] => Some(matched_texts([old, new], id)),
+            _ => None,
+        }
     }
 }
 
+/// The line diff of two texts, within the time limit.
 pub fn lines<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure().timeout(SEARCH_TIME).diff_lines(old, new)
 }
@@ -79,7 +89,7 @@ pub fn unified(old: &str, new: &str, context: usize) -> String {
     diff
 }
 
-/// A line that changed only in its end looks the same on both sides.
+/// A line that changed only from LF to CRLF looks the same on both sides, so say that it did.
 fn line_ends_remark(old: &str, new: &str) -> Option<String> {
     let [in_old, in_new] = [old, new].map(|text| text.matches("\r\n").count());
     let is_only_change = || old != new && old.replace("\r\n", "\n") == new.replace("\r\n", "\n");
@@ -87,12 +97,10 @@ fn line_ends_remark(old: &str, new: &str) -> Option<String> {
     is_hidden.then(|| format!("\\ Line ends differ: {in_old} CRLF before, {in_new} CRLF after\n"))
 }
 
-// How two dumps are compared, in `log` and in `diff` alike.
-
-/// A file, and the compile that it is of.
+/// A dump, with the shader through which it is read.
 pub type Dump<'a> = (&'a Shader, &'a DumpFile);
 
-/// By default it compares exactly.
+/// Compares the dumps of shaders. The default one compares them exactly.
 #[derive(Default)]
 pub struct DumpComparer {
     pub view: DiffView,
@@ -101,53 +109,57 @@ pub struct DumpComparer {
 }
 
 impl DumpComparer {
-    /// Two dumps as the texts that are compared.
+    /// Reads two dumps, and returns the texts that are compared.
     fn texts(&self, old: Dump<'_>, new: Dump<'_>) -> Result<[String; 2]> {
         let bytes = [old.0.read(old.1)?, new.0.read(new.1)?];
         let [old, new] = [(old.1, &bytes[0]), (new.1, &bytes[1])];
         Ok(self.view.texts([old, new].map(|(file, bytes)| NamedBytes { name: &file.path, bytes })))
     }
 
+    /// Dumps whose hashes are recorded are opened only if those differ and ids are ignored.
     pub fn are_equal(&self, old: Dump<'_>, new: Dump<'_>) -> Result<bool> {
         if old.0.digest(old.1)? == new.0.digest(new.1)? {
             return Ok(true);
         }
-        Ok(self.view.ignored_ids.is_some() && self.texts(old, new).map(|[old, new]| old == new)?)
+        if self.view.ignored_ids.is_none() {
+            return Ok(false);
+        }
+        let [old, new] = self.texts(old, new)?;
+        Ok(old == new)
     }
 
-    /// Empty if they are equal.
+    /// The unified diff of two dumps, which is empty if they are equal.
     pub fn unified(&self, old: Dump<'_>, new: Dump<'_>) -> Result<String> {
         let [old, new] = self.texts(old, new)?;
         Ok(unified(&old, &new, self.context))
     }
 }
 
-// What each pass of one compile changed.
-
-/// All fields are empty for a step that has no dump, or no earlier dump to compare with.
+/// What one pass or stage changed. All fields are empty for a step that has no dump, or no earlier
+/// dump to compare with.
 #[derive(Default, Serialize)]
 pub struct PassDiff {
     /// The pass or dump that the diff starts from.
     pub against: Option<String>,
     pub diff: Option<String>,
-    /// The passes in between that were not dumped. The diff holds what they changed too.
+    /// The passes since `against` that were not dumped. `diff` holds their changes too.
     pub unseen: Vec<String>,
 }
 
-/// The IR as a pass or a stage left it.
+/// The dump of the IR as a pass or a stage left it. `None` for any other kind of step.
 pub fn result_of(step: &Step) -> Option<&DumpFile> {
-    step.printed().filter(|_| step.is_timed())
+    if step.is_timed() { step.printed() } else { None }
 }
 
-/// What step `at` changed.
-pub fn pass_diff(shader: &Shader, at: usize, differ: &DumpComparer) -> Result<PassDiff> {
+/// Diffs the dump of step `at` against the last earlier dump that has the same extension.
+pub fn pass_diff(shader: &Shader, at: usize, comparer: &DumpComparer) -> Result<PassDiff> {
     let Some(after) = result_of(&shader.steps[at]) else { return Ok(PassDiff::default()) };
     let Some((earlier, before)) = shader.dump_before(at, after.extension()) else {
         return Ok(PassDiff::default());
     };
     Ok(PassDiff {
         against: Some(earlier.title()),
-        diff: Some(differ.unified((shader, before), (shader, after))?),
+        diff: Some(comparer.unified((shader, before), (shader, after))?),
         unseen: shader.unseen_before(at, after.extension()).into_iter().map(Step::title).collect(),
     })
 }

@@ -1,15 +1,23 @@
-//! For each metric, the shaders that a change helped and hurt, and a verdict on the whole.
+//! For each metric, the shaders that a change helped and hurt, and whether it helped on the whole.
 //!
-//! The verdict follows Mesa's shader-db. It rests on two confidence intervals over the affected
-//! shaders: one of the mean change, which large shaders weigh on, and one of the mean relative change,
-//! which small ones do. Only if both lie on one side of zero has the change helped or hurt.
+//! A smaller total does not show that a change is good. One huge shader may have lost 500
+//! instructions while forty small ones gained 5 each: the total falls by 300, and nearly every
+//! shader is worse.
+//!
+//! So [`MetricTrend`] follows Mesa's shader-db, and rests on two 95% confidence intervals over the
+//! shaders whose value moved. One is of the mean change, on which large shaders weigh most. The
+//! other is of the mean relative change, on which small shaders weigh most. The change has helped
+//! or hurt only if both intervals lie on the same side of zero, which in the example they do not.
+//!
+//! Two cases differ. Fewer than four shaders give no interval, and so no trend. A change from zero
+//! has no relative size, so if fewer than four others are left, the first interval decides alone.
 
 use crate::Shader;
 use crate::compare::compare;
 use crate::diff::DumpComparer;
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::StepId;
+
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::INPUT_LABEL;
 use statrs::distribution::{ContinuousCDF, StudentsT};
@@ -18,13 +26,14 @@ use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+/// Whether a metric got better or worse over the corpus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MetricTrend {
     Unchanged,
     Helped,
     Hurt,
-    /// An interval holds zero, or the two disagree.
+    /// An interval holds zero, or the two intervals disagree.
     Inconclusive,
     /// Too few shaders are affected for an interval.
     TooFew,
@@ -42,7 +51,7 @@ pub struct ShaderDelta<'a> {
     pub b: f64,
     #[serde(skip)]
     pub title: String,
-    /// Its place among the pairs.
+    /// The shader's position among the pairs.
     #[serde(skip)]
     pair: usize,
 }
@@ -52,19 +61,20 @@ impl ShaderDelta<'_> {
         self.b - self.a
     }
 
-    /// `None` for a change from zero.
+    /// The relative change. `None` for a change from zero.
     pub fn percent(&self) -> Option<f64> {
         (self.a != 0.0).then(|| self.change() / self.a.abs() * 100.0)
     }
 }
 
-/// The shaders that moved in one direction.
+/// The shaders that a change helped, or those that it hurt.
 #[derive(Serialize)]
 pub struct DeltaGroup<'a> {
     /// The largest relative change first.
     pub shaders: Vec<ShaderDelta<'a>>,
-    /// Of the sizes of their changes.
+    /// The spread of the absolute changes.
     pub change: Option<Spread>,
+    /// The spread of the absolute relative changes.
     pub percent: Option<Spread>,
 }
 
@@ -81,26 +91,29 @@ impl<'a> DeltaGroup<'a> {
     }
 }
 
-/// Where two compiles part, with the shaders that got worse from there.
+/// A step at which compiles first differ, with the hurt shaders that first differ there.
 #[derive(Serialize)]
 pub struct Cause {
-    /// The pass as `name:N`, or a dump's label. `None` if no dump and no digest shows it.
+    /// The pass as `name:N`, or a dump's label. `None` if no dump and no digest shows a difference.
     pub pass: Option<String>,
-    /// False if passes just before it were not compared, or if threads raced.
+    /// False if passes just before `pass` were not compared, or if threads raced.
     pub is_certain: bool,
-    /// The sum of their changes.
+    /// The sum of the changes of `shaders`.
     pub change: f64,
     pub shaders: Vec<String>,
 }
 
+/// What a change did to one metric.
 #[derive(Serialize)]
 pub struct MetricQuality<'a> {
     pub higher_is_better: bool,
-    /// How many shaders have the metric on both sides, and how many on one only.
+    /// How many shaders have the metric on both sides.
     pub shared: usize,
+    /// How many shaders have the metric on one side only.
     pub one_sided: usize,
-    /// In A and in B, over the shared shaders and over those that moved.
+    /// The sums in A and in B, over the `shared` shaders.
     pub total: [f64; 2],
+    /// The sums in A and in B, over the shaders whose value moved.
     pub affected: [f64; 2],
     pub helped: DeltaGroup<'a>,
     pub hurt: DeltaGroup<'a>,
@@ -111,65 +124,72 @@ pub struct MetricQuality<'a> {
     pub causes: Vec<Cause>,
 }
 
-type Place = (Option<String>, bool);
-
-/// Compares each pair at most once, however many metrics it is hurt in.
-struct Tracer<'a, 'p> {
-    pairs: &'p [(&'a Shader, &'a Shader)],
-    known: HashMap<usize, Place>,
+/// Where the two compiles of a shader first differ. See the same fields of [`Cause`].
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct FirstDifference {
+    pass: Option<String>,
+    is_certain: bool,
 }
 
-impl Tracer<'_, '_> {
-    fn first_difference(&mut self, pair: usize) -> Result<Place> {
-        let unknown = match self.known.entry(pair) {
-            Entry::Occupied(known) => return Ok(known.get().clone()),
-            Entry::Vacant(unknown) => unknown,
-        };
-        let (a, b) = self.pairs[pair];
+impl FirstDifference {
+    fn of(a: &Shader, b: &Shader) -> Result<Self> {
         if a.hash != b.hash {
-            return Ok(unknown.insert((Some(INPUT_LABEL.to_owned()), true)).clone());
+            return Ok(Self { pass: Some(INPUT_LABEL.to_owned()), is_certain: true });
         }
-        let place = compare([a, b], [false; 2], &DumpComparer::default())?.differences.first().map(
-            |first| {
-                // One pass does the same harm in parts of any name.
-                let StepId { name, run, .. } = first.at;
-                let pass = if name.is_empty() {
-                    first.at.title()
-                } else {
-                    StepId::new(name, run, None).title()
-                };
-                (Some(pass), first.unseen.is_empty() && !a.raced && !b.raced)
-            },
-        );
-        Ok(unknown.insert(place.unwrap_or((None, false))).clone())
+        let compared = compare([a, b], [false; 2], &DumpComparer::default())?;
+        let Some(first) = compared.differences.first() else {
+            return Ok(Self { pass: None, is_certain: false });
+        };
+        // One pass does the same harm in parts of any name, so drop the part, unless that is all.
+        let mut step = first.at;
+        if !step.name.is_empty() {
+            step.part = None;
+        }
+        let is_certain = first.unseen.is_empty() && !a.raced && !b.raced;
+        Ok(Self { pass: Some(step.title()), is_certain })
+    }
+}
+
+/// Finds the causes of hurt shaders. It compares each pair at most once, however many metrics the
+/// pair is hurt in.
+struct CauseFinder<'a, 'p> {
+    pairs: &'p [(&'a Shader, &'a Shader)],
+    known: HashMap<usize, FirstDifference>,
+}
+
+impl CauseFinder<'_, '_> {
+    fn first_difference(&mut self, pair: usize) -> Result<FirstDifference> {
+        let (a, b) = self.pairs[pair];
+        Ok(match self.known.entry(pair) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown.insert(FirstDifference::of(a, b)?).clone(),
+        })
     }
 
     fn causes(&mut self, hurt: &[ShaderDelta<'_>]) -> Result<Vec<Cause>> {
-        let mut by_place = BTreeMap::<Place, Vec<&ShaderDelta<'_>>>::new();
+        let mut by_place = BTreeMap::<FirstDifference, Vec<&ShaderDelta<'_>>>::new();
         for moved in hurt {
             by_place.entry(self.first_difference(moved.pair)?).or_default().push(moved);
         }
-        let mut causes =
-            Vec::from_iter(by_place.into_iter().map(|((pass, is_certain), members)| Cause {
+        let mut causes = Vec::from_iter(by_place.into_iter().map(
+            |(FirstDifference { pass, is_certain }, members)| Cause {
                 pass,
                 is_certain,
                 change: members.iter().map(|moved| moved.change()).sum(),
                 shaders: members.iter().map(|moved| moved.title.clone()).collect(),
-            }));
+            },
+        ));
         causes.sort_by_key(|cause| Reverse(cause.shaders.len()));
         Ok(causes)
     }
 }
 
-fn verdict(
-    affected: usize,
-    intervals: [Option<Interval>; 2],
-    higher_is_better: bool,
-) -> MetricTrend {
+/// `intervals` are those of the mean change and of the mean relative change.
+fn trend(affected: usize, intervals: [Option<Interval>; 2], higher_is_better: bool) -> MetricTrend {
     let [Some(change), percent] = intervals else {
         return if affected == 0 { MetricTrend::Unchanged } else { MetricTrend::TooFew };
     };
-    // Changes from zero have no relative size, so with mostly those the first interval decides.
+    // Changes from zero have no relative size, so `percent` may be missing when `change` is not.
     match change.is_positive() {
         Some(rose) if percent.is_none_or(|percent| percent.is_positive() == Some(rose)) => {
             if rose == higher_is_better { MetricTrend::Helped } else { MetricTrend::Hurt }
@@ -181,16 +201,17 @@ fn verdict(
 fn quality<'a>(
     metric: &str,
     higher_is_better: bool,
-    tracer: &mut Tracer<'a, '_>,
+    finder: &mut CauseFinder<'a, '_>,
 ) -> Result<MetricQuality<'a>> {
     let (mut total, mut shared, mut one_sided, mut affected) = ([0.0; 2], 0, 0, Vec::new());
-    for (pair, (in_a, in_b)) in tracer.pairs.iter().enumerate() {
+    for (pair, (in_a, in_b)) in finder.pairs.iter().enumerate() {
         let values = [in_a, in_b].map(|shader| shader.metrics.get(metric).copied());
         let [Some(a), Some(b)] = values else {
             one_sided += usize::from(values != [None; 2]);
             continue;
         };
-        (total, shared) = ([total[0] + a, total[1] + b], shared + 1);
+        total = [total[0] + a, total[1] + b];
+        shared += 1;
         if a != b {
             let (name, variant, hash) = (&in_b.name, in_b.variant.as_deref(), in_b.hash);
             affected.push(ShaderDelta { name, variant, hash, a, b, title: in_b.title(), pair });
@@ -201,13 +222,13 @@ fn quality<'a>(
         Interval::of(&Vec::from_iter(affected.iter().filter_map(ShaderDelta::percent)));
     let verdict = match shared {
         0 => MetricTrend::NotCompared,
-        _ => verdict(affected.len(), [mean_change, mean_percent], higher_is_better),
+        _ => trend(affected.len(), [mean_change, mean_percent], higher_is_better),
     };
     let sums = affected.iter().fold([0.0; 2], |[a, b], moved| [a + moved.a, b + moved.b]);
     let (helped, hurt) =
         affected.into_iter().partition(|moved| (moved.b > moved.a) == higher_is_better);
     let (helped, hurt) = (DeltaGroup::of(helped), DeltaGroup::of(hurt));
-    let causes = tracer.causes(&hurt.shaders)?;
+    let causes = finder.causes(&hurt.shaders)?;
     Ok(MetricQuality {
         higher_is_better,
         shared,
@@ -223,9 +244,9 @@ fn quality<'a>(
     })
 }
 
-/// `pairs` ended well on both sides. A metric is better when higher if either compiler said so, or
-/// if it is among `higher_is_better`.
-pub fn qualities<'a>(
+/// Evaluates each metric over `pairs`, which all ended well on both sides. More of a metric is
+/// better if either compiler declared so, or if `higher_is_better` names it.
+pub(super) fn qualities<'a>(
     pairs: &[(&'a Shader, &'a Shader)],
     higher_is_better: &[String],
 ) -> Result<BTreeMap<&'a str, MetricQuality<'a>>> {
@@ -234,19 +255,19 @@ pub fn qualities<'a>(
     let higher = BTreeSet::from_iter(declared.chain(higher_is_better.iter().map(String::as_str)));
     let metrics =
         BTreeSet::from_iter(shaders().flat_map(|shader| shader.metrics.keys()).map(|name| &**name));
-    let mut tracer = Tracer { pairs, known: HashMap::new() };
-    metrics
-        .into_iter()
-        .map(|metric| Ok((metric, quality(metric, higher.contains(metric), &mut tracer)?)))
-        .collect()
+    let mut finder = CauseFinder { pairs, known: HashMap::new() };
+    let mut qualities = BTreeMap::new();
+    for metric in metrics {
+        qualities.insert(metric, quality(metric, higher.contains(metric), &mut finder)?);
+    }
+    Ok(qualities)
 }
 
-// What a list of numbers says of their mean.
-
-/// Fewer numbers give an interval too wide to mean anything.
+/// Fewer numbers than this give an interval too wide to mean anything.
 const MIN_FOR_INTERVAL: usize = 4;
 const CONFIDENCE: f64 = 0.95;
 
+/// The range and the middle of a list of numbers.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Spread {
     pub min: f64,
@@ -256,7 +277,7 @@ pub struct Spread {
 }
 
 impl Spread {
-    pub fn of(numbers: &[f64]) -> Option<Self> {
+    fn of(numbers: &[f64]) -> Option<Self> {
         (!numbers.is_empty()).then(|| Self {
             min: Statistics::min(numbers),
             max: Statistics::max(numbers),
@@ -274,15 +295,18 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub fn of(numbers: &[f64]) -> Option<Self> {
-        let count = Some(numbers.len()).filter(|count| *count >= MIN_FOR_INTERVAL)? as f64;
+    fn of(numbers: &[f64]) -> Option<Self> {
+        if numbers.len() < MIN_FOR_INTERVAL {
+            return None;
+        }
+        let count = numbers.len() as f64;
         let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0);
         let (mean, margin) = (numbers.mean(), t * numbers.std_dev() / count.sqrt());
         Some(Self { low: mean - margin, high: mean + margin })
     }
 
     /// Whether the mean is above zero. `None` if the interval holds zero.
-    pub fn is_positive(self) -> Option<bool> {
+    fn is_positive(self) -> Option<bool> {
         (self.low > 0.0 || self.high < 0.0).then_some(self.low > 0.0)
     }
 }

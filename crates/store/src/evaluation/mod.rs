@@ -1,4 +1,17 @@
-//! All that is judged of one change.
+//! Evaluates a compiler change over a corpus: what broke, what got better, what got worse, and why.
+//!
+//! `stats A B` and the report compare the run before a change, A, with the run after it, B. The
+//! trap is that totals can lie. Say that A compiles three shaders to 10, 20 and 900 instructions,
+//! and that B compiles the first two to 11 and 22 and fails on the third. The sum falls from 930 to
+//! 33, though the change broke one shader and hurt the other two.
+//!
+//! So the invariant is that a shader counts in the totals only if it ended well on both sides.
+//! Every other shader goes to [`StatusChanges`], which is shown first. In the example that gives
+//! one newly failing shader, and a total that rose from 30 to 33. `metrics` then decides whether
+//! each metric got better or worse, and traces each hurt shader to the first pass that differs.
+//!
+//! A [`Gate`] turns the result into a pass or a failure for a CI job. It has a third answer,
+//! "cannot tell", so that a misspelt metric or a run that was cut short does not pass.
 
 mod metrics;
 
@@ -17,22 +30,26 @@ use shaderdump_format::text::{counted, some_of};
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+/// Everything that is found out about one change.
 pub struct Evaluation<'a> {
     pub status_changes: StatusChanges<'a>,
     /// How many shaders ended well on both sides, and how many others there are.
     pub shaders: [usize; 2],
-    /// How many of the former have another input in B.
+    /// How many of the shaders that ended well on both sides have another input in B.
     pub edited: usize,
-    /// In how many of them a dump or a digest differs.
+    /// In how many of the shaders that ended well on both sides a dump or a digest differs.
     pub differing: usize,
+    /// The sums of all metrics and counters.
     pub metrics: BTreeMap<&'a str, MetricChange<'a>>,
+    /// For each metric, the shaders that were helped and hurt. Counters are left out.
     pub qualities: BTreeMap<&'a str, MetricQuality<'a>>,
     pub total_ns: [u64; 2],
     pub times: Vec<TimeChange<'a>>,
 }
 
 impl<'a> Evaluation<'a> {
-    /// `higher_is_better` names metrics beyond those that the compilers declared.
+    /// Evaluates the pairs in `all`. `higher_is_better` names metrics of which more is better,
+    /// beyond those that the compilers declared.
     pub fn of(
         sides: &CollectionPair,
         all: &[Pair<'a>],
@@ -66,39 +83,42 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-// The shaders that do not end alike on both sides.
-
+/// A shader that does not end alike on both sides.
 #[derive(Serialize)]
 pub struct StatusChange<'a> {
     pub name: &'a str,
     pub variant: Option<&'a str>,
     pub hash: Hash,
-    /// How it ended on each side, in words. `None` where that side lacks it.
+    /// How the compile ended on each side, in words. `None` if that side lacks the shader.
     pub a: Option<String>,
     pub b: Option<String>,
     #[serde(skip)]
     pub title: String,
 }
 
+/// The shaders that did not end well on both sides, by what happened to them.
 #[derive(Default, Serialize)]
 pub struct StatusChanges<'a> {
-    /// It fails in B, and compiled in A or is new.
+    /// Fail in B, and either compiled in A or are new.
     pub newly_failing: Vec<StatusChange<'a>>,
-    /// Its process died or was killed in B, and did not in A.
+    /// Their process died or was killed in B, and did not in A.
     pub newly_crashing: Vec<StatusChange<'a>>,
+    /// Are in A, and not in B.
     pub missing: Vec<StatusChange<'a>>,
+    /// Went wrong in A, and compile in B.
     pub fixed: Vec<StatusChange<'a>>,
-    /// It compiles on neither side, and goes wrong in another way in B.
+    /// Compile on neither side, and go wrong in another way in B.
     pub error_changed: Vec<StatusChange<'a>>,
-    /// It is new, and compiles.
+    /// Are new in B, and compile.
     pub added: Vec<StatusChange<'a>>,
-    /// A side was cut short, is still running or holds only failures, so how it ends there is not known.
+    /// Have no known end on one side, which was cut short, is still running or holds only failures.
     pub undecided: Vec<StatusChange<'a>>,
-    /// How many go wrong in the same way on both sides.
+    /// How many shaders go wrong in the same way on both sides.
     pub still_failing: usize,
 }
 
-/// How a shader's end differs. The fields of [`StatusChanges`] say what each means. The worst is first.
+/// How a shader's end differs, the worst first. The fields of [`StatusChanges`] say what each
+/// variant means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum StatusChangeKind {
     NewlyFailing,
@@ -112,7 +132,7 @@ pub enum StatusChangeKind {
 }
 
 impl StatusChangeKind {
-    /// `None` if it is not known to go wrong on either side.
+    /// Returns `None` if the shader is not known to go wrong on either side.
     pub fn of(pair: Pair<'_>, coverage: [Coverage; 2]) -> Option<Self> {
         use Status::{Failed, Ok};
         let sides = pair.sides();
@@ -123,6 +143,7 @@ impl StatusChangeKind {
         Some(match (a, b) {
             (Some(Ok), Some(Ok)) => return None,
             _ if is_unknown(0) || is_unknown(1) => Self::Undecided,
+            // A folder of failures says nothing of the shaders that compile.
             (None, Some(Ok)) if coverage[0] == Coverage::OnlyFailures => return None,
             (Some(Ok), None) if coverage[1] == Coverage::OnlyFailures => return None,
             (_, None) if coverage[1] == Coverage::OnlyFailures => Self::Undecided,
@@ -171,12 +192,10 @@ impl<'a> StatusChanges<'a> {
     }
 }
 
-// Whether a change may pass, for a CI job.
-
-/// Sums of fractions are not exact, so a total that sits on its limit must not fail by rounding.
+/// Sums of floats are not exact, and a total that sits on its limit must not fail by rounding.
 const ROUNDING: f64 = 1e-9;
 
-/// By how much a metric's total may get worse.
+/// By how much a metric's total may get worse. It is written `instructions=5%`.
 #[derive(Clone, Debug)]
 pub struct Limit {
     metric: String,
@@ -190,8 +209,10 @@ impl FromStr for Limit {
         let parse = || {
             let (metric, share) = typed.rsplit_once('=')?;
             let percent: f64 = share.trim().strip_suffix('%')?.trim().parse().ok()?;
-            (percent.is_finite() && percent >= 0.0)
-                .then(|| Self { metric: metric.trim().to_owned(), percent })
+            if !percent.is_finite() || percent < 0.0 {
+                return None;
+            }
+            Some(Self { metric: metric.trim().to_owned(), percent })
         };
         parse().ok_or("expected a metric and a share, such as instructions=5% or spills=0.5%")
     }
@@ -205,25 +226,31 @@ pub enum GateResult {
     CannotTell,
 }
 
+/// Collects the reasons why a change may not pass in CI.
 #[derive(Default, Serialize)]
 pub struct Gate {
+    /// Each rule that the change broke, in words.
     pub breaches: Vec<String>,
     /// Why a breach may have been missed.
     pub doubts: Vec<String>,
 }
 
 impl Gate {
+    /// Adds a breach for shaders that newly fail, newly crash or are missing.
     pub fn check_status_changes(&mut self, status_changes: &StatusChanges<'_>) {
         for (list, what) in [
             (&status_changes.newly_failing, "newly failing"),
             (&status_changes.newly_crashing, "newly crashing"),
             (&status_changes.missing, "missing"),
         ] {
-            self.breaches
-                .extend((!list.is_empty()).then(|| counted(list.len(), &format!("{what} shader"))));
+            if !list.is_empty() {
+                self.breaches.push(counted(list.len(), &format!("{what} shader")));
+            }
         }
     }
 
+    /// Adds a breach if the metric's total got worse by more than the limit. Adds a doubt if no
+    /// shader has the metric, or some have it on one side only.
     pub fn check_limit(
         &mut self,
         Limit { metric, percent }: &Limit,
@@ -232,9 +259,8 @@ impl Gate {
         let Some(quality) = qualities.get(&**metric) else {
             let known = Vec::from_iter(qualities.keys());
             let known = if known.is_empty() { "none".to_owned() } else { some_of(&known, 8) };
-            return self
-                .doubts
-                .push(format!("there is no metric `{metric}`; the runs have {known}"));
+            self.doubts.push(format!("there is no metric `{metric}`; the runs have {known}"));
+            return;
         };
         let [a, b] = quality.total;
         let loss = if quality.higher_is_better { a - b } else { b - a };

@@ -1,10 +1,23 @@
-//! Whether the process that wrote a file is still alive.
+//! Tells whether the process that wrote a file is still alive.
 //!
-//! A process holds a lock on its run's index and on its `.stage` files, and the system drops the
-//! lock when the process dies. That is the best evidence, but it can be missing: the file system may
-//! have no locks, or keep them to one machine, and the library locks only so many files. The pid is
-//! the next best, and it means something only on the machine and in the container that gave it out.
-//! Where neither tells, the answer says so, and `clean` spares the files.
+//! A compile that is running and one that crashed leave the same files, since a killed process gets
+//! no chance to say so. The answer decides whether `list` reports a crash, and whether `clean` may
+//! delete the files. The files may also come from another machine or container.
+//!
+//! There are two kinds of evidence. A process holds a lock on its run's index and on its `.stage`
+//! files, and the system drops the lock when the process dies. That is the best evidence, but it
+//! can be missing: the file system may have no locks, or keep them to one machine, and the library
+//! locks only so many files. The pid is the next best. A pid means something only in its
+//! `PidSpace`, which is the boot of the machine and the container that gave it out.
+//!
+//! For example, take a record that says pid 7, while some process 7 exists here. If the record says
+//! that the writer got its lock, and the lock is free, then the writer is `Gone` and the pid was
+//! reused. If the writer got no lock, it counts as `Alive`. If it got no lock and ran in another
+//! container, our process 7 is unrelated, and the answer is `Unknown`.
+//!
+//! The invariant is that `Gone` always rests on evidence: a lock that was taken and is free, or a
+//! pid that is unused in the writer's own `PidSpace`. Anything weaker is `ProbablyGone` or
+//! `Unknown`, and `clean` spares the files.
 
 use shaderdump::internal::machine;
 use shaderdump_format::files;
@@ -15,19 +28,22 @@ use std::sync::LazyLock;
 
 static HERE: LazyLock<Option<PidSpace>> = LazyLock::new(machine::current_pid_space);
 
+/// What is known of the process that wrote a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProcessState {
     Alive,
     Gone,
-    /// No process here has its pid, but its record does not say where it ran.
+    /// The evidence says "gone", but could be wrong: the pid is unused here and the `PidSpace` is
+    /// not known, or the lock is free on a network file system that another machine wrote to.
     ProbablyGone,
+    /// Neither a lock nor a pid tells.
     Unknown,
 }
 
 /// What a file says of the process that wrote it.
 #[derive(Clone, Copy, Debug)]
 pub struct Writer {
-    /// It got its lock.
+    /// The process got the lock on the file, so a free lock means that it has let go.
     pub locked: bool,
     pub pid: Option<u32>,
     pub pid_space: Option<PidSpace>,
@@ -37,8 +53,9 @@ pub struct Writer {
 enum Lock {
     Held,
     Free,
-    /// No process of this machine holds it, and one of another may.
+    /// No process of this machine holds the lock, but a process of another machine may.
     FreeHere,
+    /// The file cannot be opened, or its file system has no locks.
     Untestable,
 }
 
@@ -46,7 +63,8 @@ impl Lock {
     fn on(path: &Path) -> Self {
         match files::open(path, u64::MAX) {
             Ok((file, _)) if machine::is_held(&file) => Self::Held,
-            // On Windows this would lock the whole file against its writer.
+            // Taking a lock shows that the file system has locks. On Windows it would lock the
+            // whole file against its writer.
             Ok((file, _)) if cfg!(unix) && file.try_lock_shared().is_err() => Self::Untestable,
             Ok((file, _)) if is_on_network(&file) => Self::FreeHere,
             Ok(_) => Self::Free,
@@ -56,12 +74,13 @@ impl Lock {
 }
 
 impl Writer {
-    /// `file` is the one that it locks.
+    /// `file` is the file that the writer locks.
     pub fn process_state(self, file: &Path) -> ProcessState {
-        self.judge(Lock::on(file), *HERE, process_exists)
+        self.decide(Lock::on(file), *HERE, process_exists)
     }
 
-    fn judge(self, lock: Lock, here: Option<PidSpace>, exists: fn(u32) -> bool) -> ProcessState {
+    /// `here` is the `PidSpace` of this process, and `exists` tests a pid in it.
+    fn decide(self, lock: Lock, here: Option<PidSpace>, exists: fn(u32) -> bool) -> ProcessState {
         let spaces = self.pid_space.zip(here);
         let is_this_machine = spaces.is_some_and(|(there, here)| there.boot == here.boot);
         match (lock, self.pid) {
@@ -88,13 +107,14 @@ fn process_exists(pid: u32) -> bool {
     may_signal || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
 }
 
-/// Without a way to ask, the safe answer is the one that keeps the files.
+/// Without a way to ask the system, the safe answer is the one that keeps the files.
 #[cfg(not(unix))]
 fn process_exists(_: u32) -> bool {
     true
 }
 
-/// The file system is one that can be mounted so that each machine sees only its own locks.
+/// Whether `file` is on a file system that can be mounted so that each machine sees only its own
+/// locks.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn is_on_network(file: &File) -> bool {
@@ -105,12 +125,13 @@ fn is_on_network(file: &File) -> bool {
     const PLAN_9: u32 = 0x0102_1997;
     const FUSE: u32 = 0x6573_5546;
     let mut found = std::mem::MaybeUninit::<libc::statfs>::uninit();
-    // SAFETY: the descriptor is open, and `found` is read only after the call has filled it.
-    let kind = unsafe {
-        (libc::fstatfs(file.as_raw_fd(), found.as_mut_ptr()) == 0)
-            .then(|| found.assume_init().f_type)
-    };
-    kind.is_some_and(|kind| [NFS, CIFS, SMB2, PLAN_9, FUSE].contains(&(kind as u32)))
+    // SAFETY: the descriptor is open, and `found` has room for the result.
+    if unsafe { libc::fstatfs(file.as_raw_fd(), found.as_mut_ptr()) } != 0 {
+        return false;
+    }
+    // SAFETY: the call succeeded, so it has filled `found`.
+    let kind = unsafe { found.assume_init() }.f_type;
+    [NFS, CIFS, SMB2, PLAN_9, FUSE].contains(&(kind as u32))
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -145,7 +166,7 @@ mod tests {
             (Lock::Untestable, true, dead, machine, ProcessState::Unknown),
         ] {
             let writer = Writer { locked, pid: Some(pid), pid_space };
-            assert_eq!(writer.judge(lock, here, |pid| pid == 7), expected, "{lock:?} {writer:?}");
+            assert_eq!(writer.decide(lock, here, |pid| pid == 7), expected, "{lock:?} {writer:?}");
         }
     }
 }

@@ -1,4 +1,8 @@
-//! One compile in memory, whichever files it was read from.
+//! One compile in memory, whichever trace it was read from.
+//!
+//! A [`Shader`](shader::Shader) holds the [`Step`](step::Step)s of a compile. An
+//! [`InFlight`](in_flight::InFlight) adds what the running files say of a compile that has not
+//! ended, and `liveness` tells whether such a compile crashed or still runs.
 
 pub mod in_flight;
 pub mod liveness;

@@ -1,11 +1,12 @@
-//! One compile of one shader, whatever trace of it was read.
+//! [`Shader`], one compile of one shader, whichever trace it was read from.
 //!
-//! Its steps lie in sequences: first the shader's own, then each part's in the order of their names.
-//! Within a sequence they are in the order in which they ended. Parts run on any thread and their
-//! lines interleave in the index, so this order is what keeps every output free of timing. "Before"
-//! and "after" have a meaning only within one sequence.
+//! `Shader::steps` is made of sequences: first the shader's own steps, then the steps of each part,
+//! with the parts in the order of their names. Within a sequence, steps are in the order in which
+//! they ended. Parts run on any thread and their lines interleave in the index, so this fixed order
+//! is what keeps every output independent of timing. "Before" and "after" have a meaning only
+//! within one sequence.
 
-use crate::model::step::or_outside;
+use crate::model::step::OUTSIDE_ANY_STAGE;
 use crate::{DumpFile, InFlight, Memory, Name, Step, StepKind};
 use anyhow::{Context, Result};
 use serde::ser::SerializeMap;
@@ -18,16 +19,18 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// How a compile ended, or why no end is recorded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
     Failed,
-    /// Its files in a failure folder have outlived its process.
+    /// The compile's running files have outlived its process.
     Crashed,
-    /// Its process is alive and has not ended it.
+    /// The process is alive and has not ended the compile.
     Running,
-    /// Its record stops before its end. The process died or is out of sight, or the budget ran out.
+    /// The record stops before the compile's end. The process died or cannot be seen from this
+    /// machine, or the budget ran out.
     #[default]
     Unfinished,
 }
@@ -44,20 +47,25 @@ impl Status {
     }
 }
 
+/// An error of a compile, with the step that reported it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct StepError {
+    /// The name is empty for an error outside any stage.
     #[serde(flatten, serialize_with = "step_as_fields")]
     pub step: StepId,
     pub error: String,
     /// A byte offset into the input.
     pub offset: Option<u64>,
-    /// Where it was saved, on the machine that ran it. Only for show: never opened.
+    /// Where the failure was saved, on the machine that ran the compile. This path is only shown,
+    /// and never opened.
     pub folder: Option<String>,
-    /// For a later error, the file in its failure's folder with the IR that came with it.
+    /// For a later error, the file in the failure's folder that holds the IR that came with the
+    /// error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ir: Option<String>,
 }
 
+/// The command's JSON spells the step of an error as three fields.
 fn step_as_fields<S: Serializer>(step: &StepId, to: S) -> Result<S::Ok, S::Error> {
     let mut fields = to.serialize_map(None)?;
     fields.serialize_entry("stage", &step.name)?;
@@ -67,11 +75,21 @@ fn step_as_fields<S: Serializer>(step: &StepId, to: S) -> Result<S::Ok, S::Error
 }
 
 impl StepError {
+    /// Where the error happened, in words: `parse`, `dce:2@shade` or `(outside any stage)`.
     pub fn place(&self) -> String {
-        or_outside(self.step.borrowed()).title()
+        self.shown_step().title()
     }
 
-    /// The error, and the name by which `show` prints its IR.
+    /// Returns `step`, with words in place of an empty name.
+    pub(crate) fn shown_step(&self) -> StepId<&str> {
+        let mut step = self.step.borrowed();
+        if step.name.is_empty() && step.run.is_none() {
+            step.name = OUTSIDE_ANY_STAGE;
+        }
+        step
+    }
+
+    /// The error, followed by the name that `show` takes to print the error's IR.
     pub fn error_with_ir(&self) -> String {
         match &self.ir {
             Some(file) => format!("{} (its IR is {file})", self.error),
@@ -84,10 +102,10 @@ impl StepError {
 #[derive(Clone, Debug, Serialize)]
 pub struct Part {
     pub name: Name,
-    /// Summed over its handles that ended.
+    /// A part may be opened several times. This is the sum over the handles that ended.
     pub ns: u64,
     pub dump_ns: u64,
-    /// How many of the shader's own steps had ended when the part first showed.
+    /// How many of the shader's own steps had ended when the part's first step ended.
     #[serde(skip)]
     pub follows: usize,
 }
@@ -95,15 +113,18 @@ pub struct Part {
 /// The trace that a shader was read from.
 #[derive(Clone, Debug, Default)]
 pub enum Origin {
-    /// Lines of an index that was read on its own, so its files cannot be opened.
+    /// An index that was read without its folder, so the dumps cannot be opened.
     #[default]
     Lines,
     /// The index of the run in this folder.
     Run(Arc<Path>),
+    /// The folder of a saved failure.
     Saved(Box<SavedFailure>),
+    /// The running files of a compile that has not ended.
     InFlight(Box<InFlight>),
 }
 
+/// One compile of one shader.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Shader {
     /// Numbers the compile within its run.
@@ -113,21 +134,22 @@ pub struct Shader {
     pub variant: Option<String>,
     pub corpus: Option<Name>,
     pub status: Status,
-    /// Its first error. A compile that crashed or still runs has none.
+    /// The first error. A compile that was read from its running files has none.
     pub failure: Option<Box<StepError>>,
     pub later_errors: Vec<StepError>,
-    /// Passes ran on several threads without parts, so their order and run numbers are chance.
+    /// Passes ran on several threads without parts, so their order and run numbers depend on
+    /// timing.
     pub raced: bool,
     pub thread: u32,
     pub start_ns: u64,
     pub ns: u64,
     pub dump_ns: u64,
-    /// For how long it has run, if it still does.
+    /// For how long the compile has run, if it is still running.
     pub running_ns: Option<u64>,
     pub memory: Option<Memory>,
     pub counters: BTreeMap<Name, f64>,
     pub metrics: BTreeMap<Name, f64>,
-    /// Those of its metrics of which more is better.
+    /// The names in `metrics` for which the compiler declared that more is better.
     #[serde(skip)]
     pub higher_is_better: Vec<Name>,
     /// Sorted by name.
@@ -136,17 +158,19 @@ pub struct Shader {
     pub steps: Vec<Step>,
     #[serde(skip)]
     pub origin: Origin,
-    /// For a compile that an index leaves open, its files in a failure folder, if they were sought.
+    /// For a compile that an index leaves open, what its running files say. Only
+    /// [`Lookup`](crate::Lookup) looks for those files.
     #[serde(skip)]
     pub running_files: Option<Box<InFlight>>,
 }
 
 impl Shader {
-    /// The name, with the variant if it has one.
+    /// `blur`, or `blur [hdr]` for a variant.
     pub fn title(&self) -> String {
-        self.variant
-            .as_ref()
-            .map_or_else(|| self.name.clone(), |variant| format!("{} [{variant}]", self.name))
+        match &self.variant {
+            Some(variant) => format!("{} [{variant}]", self.name),
+            None => self.name.clone(),
+        }
     }
 
     pub fn passes(&self) -> impl Iterator<Item = &Step> {
@@ -175,7 +199,7 @@ impl Shader {
         }
     }
 
-    /// What was compiled is an override, so not the input that its hash is of.
+    /// Whether an override replaced the input, so that `hash` is not the hash of what was compiled.
     pub fn has_overridden_input(&self) -> bool {
         let is_of_input =
             |step: &Step| (&*step.name, step.run, &step.part) == (INPUT_LABEL, 1, &None);
@@ -191,12 +215,14 @@ impl Shader {
         if let Origin::InFlight(compile) = &self.origin { Some(compile) } else { None }
     }
 
-    /// What its `.stage` file says, whether it was read from that or from an index.
+    /// What the compile's `.stage` file says, whether the shader was read from that file or from an
+    /// index.
     pub fn stage_file(&self) -> Option<&InFlight> {
         self.in_flight().or(self.running_files.as_deref())
     }
 
-    /// What tells this compile from others on disk: the name of its folder, or of its `.stage` file.
+    /// The name that tells this compile from others on disk: that of its folder, or of its `.stage`
+    /// file.
     pub fn folder(&self) -> Option<&str> {
         match &self.origin {
             Origin::Lines | Origin::Run(_) => Some(self.files().next()?.path.split_once('/')?.0),
@@ -205,7 +231,7 @@ impl Shader {
         }
     }
 
-    /// Where one of its files is. The path never leads outside the folder that names it.
+    /// Returns where `file` is on disk. The path never leads outside the run or the failure folder.
     pub fn path_of(&self, file: &DumpFile) -> Result<PathBuf> {
         let root = match &self.origin {
             Origin::Lines => anyhow::bail!("{} is in no folder", self.name),
@@ -220,36 +246,46 @@ impl Shader {
         Ok(files::read(&self.path_of(file)?, files::MAX_DUMP_BYTES)?)
     }
 
-    /// The hash of a file, which is opened only if no index has that.
+    /// Returns the hash of `file`. The file is opened only if the index did not record its hash.
     pub fn digest(&self, file: &DumpFile) -> Result<Hash> {
-        file.digest.map_or_else(|| Ok(Hash::of(&self.read(file)?)), Ok)
+        match file.digest {
+            Some(hash) => Ok(hash),
+            None => Ok(Hash::of(&self.read(file)?)),
+        }
     }
 
-    /// Its record leaves out passes that ran: a failure lists only the last, and a crash none.
+    /// Whether `steps` leaves out passes that ran. A saved failure lists only its last passes, and
+    /// running files list none that ended.
     pub fn lacks_passes(&self) -> bool {
         self.in_flight().is_some()
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
     }
 
-    /// How many later errors its record had no room for.
+    /// How many later errors the failure's record had no room for.
     pub fn later_errors_dropped(&self) -> usize {
         let dropped = self.saved().map_or(0, |saved| saved.record.later_errors_dropped);
         dropped.try_into().unwrap_or(usize::MAX)
     }
 
-    /// It is a saved failure that came again later, of which only the time was kept.
+    /// Whether this is a saved failure that happened again. Only the time of the repeat was saved,
+    /// so the IR and the passes are those of the first time.
     pub fn has_recurred(&self) -> bool {
         self.saved().is_some_and(|saved| saved.record.last_time.is_some())
     }
 
-    /// Where it failed, crashed or still is, in words that follow "in". An index does not know that
-    /// of a step that never ended.
+    /// Where the compile failed, crashed or still is, in words that follow "in".
+    ///
+    /// An index records a step only when the step ends, so it takes a `.stage` file to place a
+    /// crash.
     pub fn stopped_in(&self) -> Option<String> {
-        let open = || Some(self.stage_file()?.open_steps().words());
-        self.failure.as_ref().map(|failed| failed.place()).or_else(open)
+        match &self.failure {
+            Some(failure) => Some(failure.place()),
+            None => Some(self.stage_file()?.open_steps().words()),
+        }
     }
 
-    /// How it ended, in words: `ok`, `failed in parse: no such type` or `crashed in dce:2`.
+    /// How the compile ended, in words: `ok`, `failed in parse: no such type` or
+    /// `crashed in dce:2`.
     pub fn ending(&self) -> String {
         let status = self.status.as_str();
         match (&self.failure, self.stopped_in()) {
@@ -259,13 +295,13 @@ impl Shader {
         }
     }
 
-    /// `None` stands for the shader itself, and so finds nothing.
+    /// Finds a part by name. A `name` of `None` stands for the shader itself, and finds nothing.
     pub fn part(&self, name: Option<&str>) -> Option<&Part> {
         let at = self.parts.binary_search_by(|part| Some(&*part.name).cmp(&name));
         at.ok().map(|at| &self.parts[at])
     }
 
-    /// The places of one part's steps, or with `None` of the shader's own.
+    /// The range of `steps` that belongs to `part`, or with `None` to the shader itself.
     pub fn sequence(&self, part: Option<&str>) -> Range<usize> {
         let start = self.steps.partition_point(|step| step.part.as_deref() < part);
         let end = self.steps.partition_point(|step| step.part.as_deref() <= part);
@@ -278,7 +314,7 @@ impl Shader {
         self.steps[..at].iter().rev().take_while(move |step| step.part == *part)
     }
 
-    /// The last dump with this extension before step `at`: what a pass there started from.
+    /// The last dump with this extension before step `at`, in the same sequence.
     pub fn dump_before(&self, at: usize, extension: &str) -> Option<(&Step, &DumpFile)> {
         self.steps_before(at)
             .filter_map(|step| Some((step, step.printed()?)))
@@ -294,8 +330,9 @@ impl Shader {
         unseen
     }
 
-    /// Brings steps that are in the order of time into their sequences, and lists the parts.
-    /// `parts` may hold one part several times, once for each of its handles that ended.
+    /// Sorts `steps` from the order of time into sequences, and fills in `parts`.
+    ///
+    /// On entry, `parts` may hold one part several times, once for each of its handles that ended.
     pub(crate) fn sort_into_sequences(&mut self) {
         let mut parts = BTreeMap::<Name, Part>::new();
         let mut follows = 0;

@@ -1,4 +1,7 @@
-//! One thing that happened in a compile.
+//! [`Step`], one thing that happened in a compile, with its dump and its names.
+//!
+//! A large run has millions of steps in memory at once, so `Step` is kept small: its names are
+//! shared, and its rare fields are boxed.
 
 use serde::{Serialize, Serializer};
 use shaderdump::DumpType;
@@ -12,7 +15,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// The dump type of a file beside a failing shader that is no state of its IR.
+/// The dump type of a file that is saved beside a failing shader, and is no state of the IR.
 pub(crate) const ATTACHMENT: &str = "attachment";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -26,29 +29,31 @@ pub enum StepKind {
     Warning,
 }
 
+/// A file that a step wrote.
 #[derive(Clone, Debug, Serialize)]
 pub struct DumpFile {
-    /// Open it with [`Shader::read`](super::Shader::read).
+    /// Relative to the run or the failure folder. Open it with
+    /// [`Shader::read`](crate::Shader::read).
     pub path: Box<str>,
     pub dump_type: Name,
     pub bytes: u64,
-    /// An index has the hash of each dump, and a failure's record has none.
+    /// The hash of the file. An index has one for each dump, and a failure's record has none.
     pub digest: Option<Hash>,
 }
 
 impl DumpFile {
-    /// Without its folders.
+    /// The last component of `path`.
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    /// For a note, that of the IR that it stands in for.
+    /// The extension of the file. For a note, this is the extension of the IR that is missing.
     pub fn extension(&self) -> &str {
         let path = self.path.strip_suffix(NOTE_SUFFIX).unwrap_or(&self.path);
         path.rsplit('.').next().unwrap_or_default()
     }
 
-    /// It says why the IR could not be printed, and is not that IR.
+    /// Whether the file is a note, which says why the IR could not be printed and holds no IR.
     pub fn is_note(&self) -> bool {
         self.path.ends_with(NOTE_SUFFIX)
     }
@@ -58,6 +63,7 @@ impl DumpFile {
     }
 }
 
+/// What a step or a compile allocated.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Memory {
     pub allocations: u64,
@@ -65,19 +71,22 @@ pub struct Memory {
     pub peak_bytes: u64,
 }
 
-/// The hash of an IR, under `pass_digests`.
+/// The hash of an IR, which the flag `pass_digests` records without writing a dump.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Digest {
     pub extension: Name,
     pub hash: Hash,
 }
 
-/// A stage comes after what it encloses.
+/// A stage, a run of a pass, a dump, an override or a message.
+///
+/// A step is recorded when it ends, so a stage comes after the steps that it encloses.
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
     pub kind: StepKind,
-    /// For a message, the stage that it was written in.
+    /// For a message, this is the name of the stage that the message was written in.
     pub name: Name,
+    /// Counts the steps of this name in the sequence, from 1.
     pub run: u32,
     /// `None` for a step of the shader itself.
     pub part: Option<Name>,
@@ -86,18 +95,19 @@ pub struct Step {
     pub depth: u32,
     pub thread: u32,
     pub start_ns: u64,
+    /// The time of the step's own work and of the steps that it encloses, without `dump_ns`.
     pub ns: u64,
     pub dump_ns: u64,
     pub file: Option<DumpFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Box<Digest>>,
     pub memory: Option<Box<Memory>>,
-    /// A message, or an override's path.
+    /// The text of a message or a warning, or the path of an override.
     pub text: Option<Box<str>>,
 }
 
 impl Step {
-    /// A first run that has no time and no file.
+    /// Makes a first run of `name` that has no time and no file.
     pub fn new(kind: StepKind, name: Name) -> Self {
         Self {
             kind,
@@ -118,16 +128,18 @@ impl Step {
         }
     }
 
-    /// `dce:2` or `dce:2@shade` for a pass, as in `SKIP`.
+    /// The text of [`id`](Self::id), such as `dce:2@shade`, as the setting `SKIP` takes it.
     pub fn title(&self) -> String {
         self.id().title()
     }
 
+    /// The id of the step. A pass always has a run number, and any other step only when it repeats.
     pub fn id(&self) -> StepId<&str> {
         let run = (self.kind == StepKind::Pass || self.run > 1).then_some(self.run);
         StepId::new(&*self.name, run, self.part.as_deref())
     }
 
+    /// Whether this is the dump of the shader's input.
     pub fn is_input(&self) -> bool {
         self.kind == StepKind::Dump
             && &*self.name == INPUT_LABEL
@@ -139,28 +151,29 @@ impl Step {
         matches!(self.kind, StepKind::Stage | StepKind::Pass)
     }
 
-    /// When it and its dumping were over.
+    /// The time at which both the step and its dumping were over.
     pub fn end_ns(&self) -> u64 {
         self.start_ns + self.ns + self.dump_ns
     }
 
-    /// Its file, if that is a form of the shader: not the list of messages, nor an attachment.
+    /// Returns `file` if that is a form of the shader, and not the list of messages or an
+    /// attachment.
     pub fn artifact(&self) -> Option<&DumpFile> {
         let is_messages = |file: &DumpFile| &*file.dump_type == DumpType::DBG_MSG_TEXT.name();
         self.file.as_ref().filter(|file| !is_messages(file) && !file.is_attachment())
     }
 
-    /// Its artifact, unless that is only a note.
+    /// Returns the [`artifact`](Self::artifact), unless that is only a note.
     pub fn printed(&self) -> Option<&DumpFile> {
         self.artifact().filter(|file| !file.is_note())
     }
 
-    /// It has a dump or a digest, by which it can be compared.
+    /// Whether the step has a dump or a digest, by which its IR can be compared.
     pub fn shows_ir(&self) -> bool {
         self.printed().is_some() || self.digest.is_some()
     }
 
-    /// A pass that is known to have left the IR as it was.
+    /// Whether this is a pass that is known to have left the IR as it was.
     pub fn changed_nothing(&self) -> bool {
         self.file.is_none()
             && matches!(
@@ -169,23 +182,18 @@ impl Step {
             )
     }
 
-    /// A pass that may have changed the IR, and left no dump of it.
+    /// Whether this is a pass that may have changed the IR, and left no dump of it. The rest of the
+    /// crate calls such a pass "unseen".
     pub fn is_unseen(&self) -> bool {
         self.kind == StepKind::Pass && !self.changed_nothing() && self.printed().is_none()
     }
 }
 
-/// Gives `step` words for a name if it stands for no stage at all.
-pub(crate) fn or_outside(step: StepId<&str>) -> StepId<&str> {
-    if step.name.is_empty() && step.run.is_none() {
-        return StepId { name: "(outside any stage)", ..step };
-    }
-    step
-}
+/// The name that is shown for an error or a crash that happened while no step was open.
+pub(crate) const OUTSIDE_ANY_STAGE: &str = "(outside any stage)";
 
-// Names that many steps repeat.
-
-/// Shared text that is one pointer wide. A large run has millions of steps, each with three names.
+/// Shared text that is one pointer wide. A `Step` holds up to three names, and `Arc<str>` would
+/// take two words for each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<Box<str>>);
 
@@ -221,16 +229,17 @@ impl Serialize for Name {
     }
 }
 
-/// Holds each name once.
+/// Holds each distinct [`Name`] once.
 #[derive(Default)]
-pub(crate) struct Names(HashSet<Name>);
+pub(crate) struct NameInterner(HashSet<Name>);
 
-impl Names {
-    pub fn shared(&mut self, text: &str) -> Name {
-        self.0.get(text).cloned().unwrap_or_else(|| {
-            let name = Name::from(text);
-            self.0.insert(name.clone());
-            name
-        })
+impl NameInterner {
+    pub fn intern(&mut self, text: &str) -> Name {
+        if let Some(name) = self.0.get(text) {
+            return name.clone();
+        }
+        let name = Name::from(text);
+        self.0.insert(name.clone());
+        name
     }
 }

@@ -1,4 +1,5 @@
-//! The compiles that one path stands for: those of a run, of a job, or of a failure folder.
+//! [`Collection`], the compiles that one path stands for: those of a run, of a job, or of a failure
+//! folder.
 
 use crate::read::failures::is_stage_file;
 use crate::read::run::Job;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub enum Collection {
     Run(Box<Run>),
-    /// Several runs of one job, which have handed their shaders over.
+    /// Several runs of one job. Their shaders have been moved into `shaders`.
     Job {
         runs: Vec<Run>,
         shaders: Vec<Shader>,
@@ -28,18 +29,21 @@ impl From<Run> for Collection {
 }
 
 impl Collection {
-    /// The shaders of all `runs`. Compiles of one shader stay in the order of their runs.
+    /// Gathers the shaders of all `runs`. Compiles of one shader stay in the order of their runs.
     pub(crate) fn of_runs(mut runs: Vec<Run>) -> Self {
         if runs.len() == 1 {
             return runs.remove(0).into();
         }
         let mut shaders = Vec::new();
-        runs.iter_mut().for_each(|run| shaders.append(&mut run.shaders));
+        for run in &mut runs {
+            shaders.append(&mut run.shaders);
+        }
         shaders.sort_by(|a, b| (&a.name, &a.variant, a.hash).cmp(&(&b.name, &b.variant, b.hash)));
         Self::Job { runs, shaders }
     }
 
-    /// The newest job in `path`, or else the failures there. With no path, the default folders.
+    /// Opens the newest job in `path`, or else the failures there. With no `path`, looks in the
+    /// default folders.
     pub fn open(
         path: Option<&Path>,
         progress: Progress<'_>,
@@ -49,17 +53,19 @@ impl Collection {
         let Some(job) = Job::take_newest(&mut runs) else {
             return Self::of_failures(path, warnings)?.ok_or_else(|| paths::no_run(path));
         };
-        warnings.extend(job.choice(&runs));
+        warnings.extend(job.choice_warning(&runs));
         Ok(Self::of_runs(job.load(progress)?))
     }
 
-    /// The failures in `path`, or in the default folders. `None` if there are none.
+    /// Opens the failures in `path`, or in the default folders. Returns `None` if there are none.
     pub fn of_failures(path: Option<&Path>, warnings: &mut Warnings) -> Result<Option<Self>> {
         let (mut first, mut shaders) = (None, Vec::new());
         for path in paths::failure_folders_of_run(path) {
             if path.is_dir() || is_stage_file(&path) {
                 shaders.extend(Failures::open(&path, warnings)?.into_shaders());
-                first = first.or((!shaders.is_empty()).then_some(path));
+                if first.is_none() && !shaders.is_empty() {
+                    first = Some(path);
+                }
             }
         }
         Ok(first.map(|path| Self::Failures { path, shaders }))
@@ -84,12 +90,12 @@ impl Collection {
         }
     }
 
-    /// The run, if it is exactly one.
+    /// Returns the run, if the collection is exactly one run.
     pub fn run(&self) -> Option<&Run> {
         if let Self::Run(run) = self { Some(run) } else { None }
     }
 
-    /// What to type to name it.
+    /// The path by which a user names this collection on the command line.
     pub fn path(&self) -> PathBuf {
         match self {
             Self::Run(run) => run.files.path(),
@@ -101,12 +107,12 @@ impl Collection {
         }
     }
 
-    /// The budget of one of its runs ran out.
+    /// Whether the budget of any of the runs ran out.
     pub fn is_cut(&self) -> bool {
         self.runs().iter().any(|run| run.is_cut)
     }
 
-    /// Why compiles, or the ends of compiles, may be missing from it.
+    /// A warning for each run from which compiles, or the ends of compiles, may be missing.
     pub fn shortfalls(&self) -> impl Iterator<Item = String> {
         self.runs().iter().filter_map(|run| {
             let why = match run {
@@ -121,19 +127,20 @@ impl Collection {
         })
     }
 
-    /// Says so if it holds failures that came again.
+    /// A warning if the collection holds failures that happened again after they were saved.
     pub fn recurrences(&self) -> Option<String> {
         let count = self.shaders().iter().filter(|shader| shader.has_recurred()).count();
-        (count > 0).then(|| {
-            format!(
-                "{count} of the failures in {} recurred, and their IR and passes are from the first \
-                 time; save into an empty folder to compare the latest",
-                self.path().display()
-            )
-        })
+        if count == 0 {
+            return None;
+        }
+        Some(format!(
+            "{count} of the failures in {} recurred, and their IR and passes are from the first \
+             time; save into an empty folder to compare the latest",
+            self.path().display()
+        ))
     }
 
-    /// Says so if its runs were told to record only some shaders.
+    /// A warning for each `SHADERS` setting that made the runs record only some shaders.
     pub fn filters(&self) -> impl Iterator<Item = String> {
         let lists = self.runs().iter().filter_map(|run| run.files.record.settings.get("SHADERS"));
         BTreeSet::from_iter(lists).into_iter().map(|list| {

@@ -1,4 +1,12 @@
-//! The records in a folder of failing shaders: saved failures, and compiles that crashed or still run.
+//! Reads a failure folder, and turns what it holds into shaders.
+//!
+//! The folder that `FAIL_DUMP_PATH` names holds a subfolder for each saved failure, and the running
+//! files of each compile that crashed or still runs. [`Failures`] lists both.
+//!
+//! Neither has an index, so the steps of the [`Shader`] are rebuilt. A failure's record lists its
+//! last passes and, apart from them, the files of its history. Only a file's name says which pass
+//! it belongs to. A file whose name fits no listed pass becomes a step of its own, so nothing that
+//! was saved is hidden.
 
 use crate::model::liveness::Writer;
 use crate::model::step::ATTACHMENT;
@@ -26,12 +34,14 @@ pub(crate) fn ns_since(time: &str) -> Option<u64> {
     elapsed.unwrap_or_default().as_nanos().try_into().ok()
 }
 
-/// The attachments of the compile that has this `.stage` file, among the sorted names beside it.
-pub fn attachments_of<'a>(stage_file: &Path, names: &'a [String]) -> &'a [String] {
+/// The attachments of the compile that has this `.stage` file. `names` are the sorted names in the
+/// same folder.
+pub(crate) fn attachments_of<'a>(stage_file: &Path, names: &'a [String]) -> &'a [String] {
     let stem = stage_file.file_stem().unwrap_or_default().to_string_lossy();
     files::starting_with(names, &beside_stage_file(&stem, &attachment_file("")))
 }
 
+/// The records in a failure folder.
 #[derive(Debug, Default, Serialize)]
 pub struct Failures {
     pub failures: Vec<SavedFailure>,
@@ -60,19 +70,20 @@ impl Failures {
             {
                 found.failures.extend(warnings.unless_damaged(SavedFailure::open(&child))?);
             } else if is_stage_file(&child) {
-                let added = files::inside(path, name)
-                    .map_err(Into::into)
-                    .and_then(|f| found.add_stage_file(f, &names));
+                let added = match files::inside(path, name) {
+                    Ok(stage_file) => found.add_stage_file(stage_file, &names),
+                    Err(error) => Err(error.into()),
+                };
                 warnings.unless_damaged(added)?;
             }
         }
         Ok(found)
     }
 
-    /// `names` are those in its folder, sorted.
+    /// Adds `stage_file` to `in_flight` or `idle`. `names` are the sorted names in its folder.
     fn add_stage_file(&mut self, stage_file: PathBuf, names: &[String]) -> Result<()> {
         let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
-            // It went away as its compile ended.
+            // The compile has just ended and removed the file.
             Err(_) if !stage_file.exists() => return Ok(()),
             text => text?,
         };
@@ -89,7 +100,8 @@ impl Failures {
         let pid_space = record.host.as_ref().and_then(|host| host.pid_space);
         let writer = Writer { locked: record.locked, pid: Some(record.pid), pid_space };
         let process_state = writer.process_state(&stage_file);
-        // A compile that ended well since the file was read has let go of its lock too.
+        // A compile that ended well after the file was read has released its lock too. To avoid
+        // calling that a crash, check that the file still holds the same record.
         let is_unchanged = || {
             files::read_text(&stage_file, files::MAX_RECORD_BYTES)
                 .is_ok_and(|now| now.starts_with(progress.record))
@@ -101,7 +113,10 @@ impl Failures {
             ProcessState::Unknown => InFlightState::Unknown,
         };
         let input_file = files::inside(files::folder_of(&stage_file), &record.input)?;
-        let started = record.started.as_deref().filter(|_| state == InFlightState::Running);
+        let running_ns = match (state, &record.started) {
+            (InFlightState::Running, Some(started)) => ns_since(started),
+            _ => None,
+        };
         let mut elsewhere = Vec::from_iter(progress.elsewhere.into_iter().map(str::to_owned));
         elsewhere.sort_unstable();
         let attachments = attachments_of(&stage_file, names).to_vec();
@@ -112,7 +127,7 @@ impl Failures {
             stage: progress.stage.to_owned(),
             detail: progress.detail.to_owned(),
             elsewhere,
-            running_ns: started.and_then(ns_since),
+            running_ns,
             input_file: input_file.is_file().then_some(input_file),
             compiled_input: upgrade::running_input(&stem, &record, &attachments),
             attachments,
@@ -125,9 +140,16 @@ impl Failures {
     pub fn is_empty(&self) -> bool {
         self.failures.is_empty() && self.in_flight.is_empty()
     }
+
+    /// The saved failures, then the compiles in flight, each in the order of their files' names.
+    pub fn into_shaders(self) -> Vec<Shader> {
+        let saved = self.failures.into_iter().map(Shader::from);
+        saved.chain(self.in_flight.into_iter().map(Shader::from)).collect()
+    }
 }
 
-/// `running-...-<pid>-<n>.stage`, and not an input or attachment with that extension.
+/// Whether `path` is named `running-...-<pid>-<n>.stage`. An input or an attachment with the
+/// extension `.stage` is not.
 pub fn is_stage_file(path: &Path) -> bool {
     let number = || {
         let name = path.file_name()?.to_str()?.strip_prefix(names::RUNNING_PREFIX)?;
@@ -137,50 +159,38 @@ pub fn is_stage_file(path: &Path) -> bool {
     number().is_some()
 }
 
-// Tells what a failure folder holds as the steps of a compile.
-//
-// A failure's record lists its last passes and, apart from them, the files of its history. Only a
-// file's name says which pass it belongs to. A file whose name fits no listed pass keeps its place
-// in the history as a step of its own, so nothing that was saved is hidden.
-
-impl Failures {
-    /// The saved failures, then the compiles in flight, each in the order of their files' names.
-    pub fn into_shaders(self) -> Vec<Shader> {
-        let saved = self.failures.into_iter().map(Shader::from);
-        saved.chain(self.in_flight.into_iter().map(Shader::from)).collect()
-    }
-}
-
-/// The steps of one compile, whose files are in `folder`.
-struct Steps<'a> {
+/// Builds the steps of one compile, whose files are in `folder`.
+struct StepsBuilder<'a> {
     folder: &'a Path,
     steps: Vec<Step>,
 }
 
-impl Steps<'_> {
-    /// A record is written before the IR that it names, which may then be a note, or missing.
+impl StepsBuilder<'_> {
+    /// Adds `step` with the file that the record names for it, or with a warning after it if that
+    /// file is missing. A record is written before the IR that it names, so a crash can come
+    /// between.
     fn push(&mut self, mut step: Step, file: Option<&str>, dump_type: &str) {
         let Some(name) = file else { return self.steps.push(step) };
-        let dump = |path: &str, bytes| DumpFile {
-            path: path.into(),
-            dump_type: dump_type.into(),
-            bytes,
-            digest: None,
-        };
-        step.file = [name, &note_file(name)].into_iter().find_map(|path| {
-            match files::inside(self.folder, path) {
-                Ok(found) => Some(dump(path, found.metadata().ok()?.len())),
-                // It stays, so that whoever opens it is told why that is refused.
-                Err(_) => Some(dump(path, 0)),
-            }
-        });
-        let warning = step.file.is_none().then(|| Step {
+        step.file = self.find(name, dump_type).or_else(|| self.find(&note_file(name), dump_type));
+        if step.file.is_some() {
+            return self.steps.push(step);
+        }
+        let warning = Step {
             part: step.part.clone(),
             text: Some(format!("{name} is missing").into()),
             ..Step::new(StepKind::Warning, step.name.clone())
-        });
-        self.steps.push(step);
-        self.steps.extend(warning);
+        };
+        self.steps.extend([step, warning]);
+    }
+
+    /// Returns `None` if there is no such file.
+    fn find(&self, name: &str, dump_type: &str) -> Option<DumpFile> {
+        let bytes = match files::inside(self.folder, name) {
+            Ok(path) => path.metadata().ok()?.len(),
+            // A path that is refused stays in the list, so that whoever opens it is told why.
+            Err(_) => 0,
+        };
+        Some(DumpFile { path: name.into(), dump_type: dump_type.into(), bytes, digest: None })
     }
 
     fn push_dump(&mut self, label: &str, file: &str, dump_type: &str) {
@@ -188,36 +198,39 @@ impl Steps<'_> {
     }
 }
 
-/// `dce@2@shade` for `history-0003-dce@2@shade.ir`.
+/// The label in the name of a history file: `dce@2@shade` for `history-0003-dce@2@shade.ir`.
 fn history_label(file: &str) -> &str {
     let name = file.strip_prefix(HISTORY_PREFIX).and_then(without_ordinal);
     name.and_then(|name| Some(name.rsplit_once('.')?.0)).unwrap_or(file)
 }
 
-/// The label that the history gives the IR after this pass.
+/// The [`history_label`] of the file that holds the IR after this run of a pass.
 fn label_of(name: &str, run: u32, part: Option<&str>) -> String {
     history_label(&history_file(0, name, run, part, "")).to_owned()
 }
 
-/// The step for a file of the history that belongs to no listed pass.
-fn unlisted(file: &str, record: &FailureRecord) -> Step {
-    let label = history_label(file);
-    let mut pieces = label.split('@');
+/// The step for a file of the history that belongs to no pass in `record.passes`.
+fn unlisted_step(file: &str, record: &FailureRecord) -> Step {
+    let mut pieces = history_label(file).split('@');
     let name = pieces.next().unwrap_or_default();
     let run = pieces.next().and_then(|run| run.parse().ok()).unwrap_or(1);
-    let part = pieces.next().map(|spelt| {
+    // A part's name may have been changed to fit in a file name, so prefer the record's spelling.
+    let part = pieces.next().map(|in_file_name| {
         let mut known = record.passes.iter().map(|pass| &pass.part).chain([&record.part]).flatten();
-        let is_it =
-            |part: &&String| label_of(name, run, Some(part)).rsplit('@').next() == Some(spelt);
-        Name::from(known.find(is_it).map_or(spelt, String::as_str))
+        let matches = |part: &&String| {
+            label_of(name, run, Some(part)).rsplit('@').next() == Some(in_file_name)
+        };
+        Name::from(known.find(matches).map_or(in_file_name, String::as_str))
     });
     let is_pass = record.earlier_passes > 0 && !name.starts_with(&before_label(""));
     let kind = if is_pass { StepKind::Pass } else { StepKind::Dump };
     Step { run, part, ..Step::new(kind, name.into()) }
 }
 
+/// The steps of a saved failure: the input, the overrides, the history, the step that failed, and
+/// then the attachments.
 fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
-    let mut steps = Steps { folder, steps: Vec::new() };
+    let mut steps = StepsBuilder { folder, steps: Vec::new() };
     steps.push_dump(INPUT_LABEL, &record.input, "");
     for taken in &record.overrides {
         steps.steps.push(Step {
@@ -235,13 +248,15 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
     for file in &record.history {
         match listed.get(history_label(file)) {
             Some(&at) => file_of[at] = Some(file),
-            // It is the IR before a first pass, or after one that is too early to be listed.
-            None => steps.push(unlisted(file, record), Some(file), ""),
+            // The file holds the IR before a first pass, or after a pass that is too early to be
+            // listed.
+            None => steps.push(unlisted_step(file, record), Some(file), ""),
         }
     }
+    let failing_step = StepId::new(&*record.stage, record.run, record.part.as_deref());
     let mut failing_file = record.ir.as_deref();
     for (pass, file) in record.passes.iter().zip(file_of) {
-        if (&pass.name, Some(pass.run), &pass.part) == (&record.stage, record.run, &record.part) {
+        if StepId::new(&*pass.name, Some(pass.run), pass.part.as_deref()) == failing_step {
             failing_file = failing_file.or(file);
             continue;
         }
@@ -261,12 +276,13 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         steps.push(step, Some(file), "");
     }
     if !record.stage.is_empty() {
-        steps.push(open_step(&record.stage, record.run, part, true), failing_file, "");
+        steps.push(open_step(failing_step, true), failing_file, "");
     } else if failing_file.is_some() {
         let step = Step { part, ..Step::new(StepKind::Dump, "ir-at-failure".into()) };
         steps.push(step, failing_file, "");
     }
-    // The passes that led to a later error are not listed, so its IR follows from no dump here.
+    // The passes that led to a later error are not listed, so the IR of that error follows from no
+    // dump here. As an attachment, it is never diffed against one.
     let later_irs = BTreeSet::from_iter(record.later_irs());
     for name in later_irs.into_iter().chain(&record.original_input).chain(&record.attachments) {
         steps.push_dump(name, name, ATTACHMENT);
@@ -274,11 +290,15 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
     steps.steps
 }
 
-/// The stage or pass that a compile did not get out of.
-fn open_step(name: &str, run: Option<u32>, part: Option<Name>, has_failed: bool) -> Step {
-    let kind = if run.is_some() { StepKind::Pass } else { StepKind::Stage };
-    let outcome = has_failed.then_some(Outcome::Failed);
-    Step { run: run.unwrap_or(1), part, outcome, ..Step::new(kind, name.into()) }
+/// The `Step` for a stage or a pass that a compile did not get out of.
+fn open_step(id: StepId<&str>, has_failed: bool) -> Step {
+    let kind = if id.run.is_some() { StepKind::Pass } else { StepKind::Stage };
+    Step {
+        run: id.run.unwrap_or(1),
+        part: id.part.map(Name::from),
+        outcome: has_failed.then_some(Outcome::Failed),
+        ..Step::new(kind, id.name.into())
+    }
 }
 
 fn later_error(later: &ErrorRecord) -> StepError {
@@ -317,14 +337,12 @@ impl From<SavedFailure> for Shader {
     }
 }
 
-/// The steps that a compile was in. One has failed only if the crash cannot have been elsewhere.
-pub(crate) fn unended_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
+/// The steps that `compile` was in, on any thread. A step is marked as failed only if the compile
+/// crashed and the crash cannot have been anywhere else.
+pub(super) fn unended_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
     let has_failed = compile.state == InFlightState::Crashed && compile.open_steps().is_certain();
-    let titles = compile.elsewhere.iter().chain([&compile.stage]);
-    titles.filter(|title| !title.is_empty()).map(move |title| {
-        let StepId { name, run, part } = StepId::parse(title);
-        open_step(name, run, part.map(Name::from), has_failed)
-    })
+    let ids = compile.steps_of_all_threads().filter(|id| *id != StepId::default());
+    ids.map(move |id| open_step(id, has_failed))
 }
 
 impl From<InFlight> for Shader {
@@ -335,7 +353,8 @@ impl From<InFlight> for Shader {
             InFlightState::Running => Status::Running,
             InFlightState::Unknown => Status::Unfinished,
         };
-        let mut steps = Steps { folder: files::folder_of(&compile.stage_file), steps: Vec::new() };
+        let mut steps =
+            StepsBuilder { folder: files::folder_of(&compile.stage_file), steps: Vec::new() };
         steps.push_dump(INPUT_LABEL, &record.input, "");
         steps.steps.extend(unended_steps(&compile));
         let stem = compile.stage_file.file_stem().unwrap_or_default().to_string_lossy() + ".";

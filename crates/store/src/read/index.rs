@@ -1,6 +1,9 @@
-//! From the lines of `index.jsonl` to shaders.
+//! Parses the lines of a run's `index.jsonl` into shaders.
+//!
+//! Each line carries the id of its compile, and the lines of compiles on different threads
+//! interleave. A line is either a step, or a fact about the compile as a whole.
 
-use crate::model::step::Names;
+use crate::model::step::NameInterner;
 use crate::{Digest, DumpFile, Memory, Part, Shader, Status, Step, StepError, StepKind};
 use anyhow::{Result, bail};
 use shaderdump_format::files::{self, check_format};
@@ -13,18 +16,21 @@ use std::path::Path;
 pub const MAX_INDEX_BYTES: u64 = 4 << 30;
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
+/// The content of one index.
 #[derive(Default)]
 pub struct Index {
-    /// In the order in which they began.
+    /// In the order in which the compiles began.
     pub shaders: Vec<Shader>,
-    /// The budget ran out.
+    /// The run's budget ran out, so later work is missing.
     pub is_cut: bool,
+    /// From a compile's id to its position in `shaders`.
     by_id: HashMap<u64, usize>,
-    names: Names,
+    names: NameInterner,
 }
 
 impl Index {
-    /// A last line that a kill cut short is dropped. Any other bad line is an error that names it.
+    /// Reads a whole index. A last line that a kill cut short is dropped. Any other bad line is an
+    /// error that gives the line's number.
     pub fn read(mut reader: impl BufRead) -> Result<Self> {
         let (mut index, mut bytes) = (Self::default(), Vec::new());
         for number in 1_u64.. {
@@ -42,7 +48,9 @@ impl Index {
                 Err(error) => bail!("line {number} is damaged at column {}", error.column()),
             }
         }
-        index.shaders.iter_mut().for_each(Shader::sort_into_sequences);
+        for shader in &mut index.shaders {
+            shader.sort_into_sequences();
+        }
         Ok(index)
     }
 
@@ -52,7 +60,8 @@ impl Index {
         let Some(id) = line.id else { return Ok(()) };
         let at = *self.by_id.entry(id).or_insert(self.shaders.len());
         if at == self.shaders.len() {
-            // Its first line is missing if the run's folder was deleted while it compiled.
+            // The line that names the shader is missing if the run's folder was deleted during the
+            // compile, so start with a stand-in name.
             self.shaders.push(Shader { id, name: format!("(compile {id})"), ..Shader::default() });
         }
         let (shader, names) = (&mut self.shaders[at], &mut self.names);
@@ -64,7 +73,7 @@ impl Index {
             Kind::Message => StepKind::Message,
             Kind::Warning => StepKind::Warning,
             _ => {
-                describe(shader, line, names);
+                add_compile_line(shader, line, names);
                 return Ok(());
             }
         };
@@ -83,7 +92,7 @@ pub(crate) fn is_locked(path: &Path) -> bool {
     upgrade::index_is_locked(line.ok().as_ref())
 }
 
-/// No real time is this long, and sums of such times cannot overflow.
+/// Caps a time at a length that no real time has, so that adding a few times cannot overflow.
 fn time(ns: Option<u64>) -> u64 {
     ns.unwrap_or(0).min(1 << 56)
 }
@@ -96,22 +105,29 @@ fn memory(line: &Line<'_>) -> Option<Memory> {
     })
 }
 
-fn step(kind: StepKind, line: Line<'_>, names: &mut Names) -> Step {
+fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
     let memory = memory(&line).map(Box::new);
-    let digest = line.extension.as_deref().zip(line.digest);
-    let digest = digest
-        .map(|(extension, hash)| Box::new(Digest { extension: names.shared(extension), hash }));
-    let file = (!line.file.is_empty()).then(|| DumpFile {
-        path: line.file.into(),
-        dump_type: names.shared(line.dump_type.as_deref().unwrap_or_default()),
-        bytes: line.bytes.unwrap_or(0),
-        digest: line.digest,
-    });
+    let digest = match (&line.extension, line.digest) {
+        (Some(extension), Some(hash)) => {
+            Some(Box::new(Digest { extension: names.intern(extension), hash }))
+        }
+        _ => None,
+    };
+    let file = if line.file.is_empty() {
+        None
+    } else {
+        Some(DumpFile {
+            path: line.file.into(),
+            dump_type: names.intern(line.dump_type.as_deref().unwrap_or_default()),
+            bytes: line.bytes.unwrap_or(0),
+            digest: line.digest,
+        })
+    };
     Step {
         kind,
-        name: names.shared(&line.name),
+        name: names.intern(&line.name),
         run: line.run.unwrap_or(1),
-        part: line.part.map(|part| names.shared(&part)),
+        part: line.part.map(|part| names.intern(&part)),
         optional: line.optional,
         outcome: line.outcome,
         depth: line.depth.unwrap_or(0),
@@ -126,7 +142,7 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut Names) -> Step {
     }
 }
 
-fn failed(line: Line<'_>) -> StepError {
+fn step_error(line: Line<'_>) -> StepError {
     StepError {
         step: StepId::new(line.name.into(), line.run, line.part.map(Into::into)),
         error: line.text.unwrap_or_default().into(),
@@ -136,29 +152,34 @@ fn failed(line: Line<'_>) -> StepError {
     }
 }
 
-/// Takes in a line that is about the compile as a whole.
-fn describe(shader: &mut Shader, line: Line<'_>, names: &mut Names) {
+/// Applies a line that is about the compile as a whole, and not about one step.
+fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterner) {
     match line.kind {
         Kind::Shader => {
             (shader.name, shader.hash) = (line.name.into(), line.hash.unwrap_or_default());
             shader.variant = line.variant.map(Into::into);
-            shader.corpus = line.corpus.map(|corpus| names.shared(&corpus));
+            shader.corpus = line.corpus.map(|corpus| names.intern(&corpus));
             (shader.thread, shader.start_ns) = (line.thread.unwrap_or(0), time(line.start_ns));
         }
         Kind::Counter | Kind::Metric => {
             let is_counter = line.kind == Kind::Counter;
             let numbers = if is_counter { &mut shader.counters } else { &mut shader.metrics };
-            let name = names.shared(&StepId::new(&*line.name, None, line.part.as_deref()).title());
-            shader.higher_is_better.extend(line.higher_is_better.then(|| name.clone()));
-            numbers.extend(line.value.map(|value| (name, value)));
+            let name = names.intern(&StepId::new(&*line.name, None, line.part.as_deref()).title());
+            if line.higher_is_better {
+                shader.higher_is_better.push(name.clone());
+            }
+            if let Some(value) = line.value {
+                numbers.insert(name, value);
+            }
         }
         Kind::Failure => {
-            (shader.failure, shader.status) = (Some(Box::new(failed(line))), Status::Failed);
+            shader.failure = Some(Box::new(step_error(line)));
+            shader.status = Status::Failed;
         }
-        Kind::LaterError => shader.later_errors.push(failed(line)),
+        Kind::LaterError => shader.later_errors.push(step_error(line)),
         Kind::Race => shader.raced = true,
         Kind::Part => shader.parts.push(Part {
-            name: names.shared(line.part.as_deref().unwrap_or(&line.name)),
+            name: names.intern(line.part.as_deref().unwrap_or(&line.name)),
             ns: time(line.ns),
             dump_ns: time(line.dump_ns),
             follows: 0,

@@ -1,4 +1,12 @@
 //! Reads runs and failure folders into the model.
+//!
+//! From the bottom up: `index` parses a run's lines, `run` loads a run or the runs of a job, and
+//! `failures` loads a failure folder. `paths` finds those on disk. On top, `collection` opens what
+//! one path on the command line stands for, `pair` opens the A and B of a comparison, and `lookup`
+//! finds the one compile that a SHADER names.
+//!
+//! One damaged record must not hide the others in its folder, so readers skip such a record and add
+//! a sentence to [`Warnings`].
 
 pub mod collection;
 pub mod failures;
@@ -12,7 +20,8 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::files::ReadError;
 
-/// Sentences for the user. They may hold any text from a file.
+/// Sentences for the user, about what a reader skipped or chose. They may hold any text from a
+/// file, so escape them before printing.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Warnings(Vec<String>);
 
@@ -33,7 +42,8 @@ impl Warnings {
         self.0.is_empty()
     }
 
-    /// Goes on past one damaged record with a warning, but not past a newer format.
+    /// Turns the error for a damaged record into a warning, and returns `None`. A record in a newer
+    /// format stays an error.
     pub fn unless_damaged<T>(
         &mut self,
         result: Result<T, impl Into<anyhow::Error>>,

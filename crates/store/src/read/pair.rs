@@ -1,4 +1,8 @@
-//! What the A and the B of a comparison stand for.
+//! Opens the A and the B of a comparison.
+//!
+//! Each path stands for its newest job, or else for the failures in it. The care here goes into
+//! never comparing a run with itself by accident: `diff dumps dumps` means the last two jobs in
+//! `dumps`, and a run that is one side is left out of the other side's job.
 
 use crate::read::run::Job;
 use crate::{Collection, Progress, Run, RunFiles, Shader, Warnings, paths};
@@ -14,123 +18,180 @@ fn is_same_run(a: &RunFiles, b: &RunFiles) -> bool {
     a.claim == b.claim && is_same(&a.folder, &b.folder)
 }
 
-/// The last two jobs among two or more `runs`. If all have one `RUN_ID`, the last two runs.
-fn last_two(mut runs: Vec<RunFiles>, remarks: &mut Warnings) -> Option<[Job; 2]> {
-    let mut b = Job::take_newest(&mut runs)?;
-    let a = match Job::take_newest(&mut runs) {
-        Some(a) => a,
-        None => {
-            let [.., older, newest] = b.runs() else { return None };
-            let older = older.clone().into();
-            b = newest.clone().into();
-            older
-        }
+/// The last two jobs among `runs`, or the last two runs if all have one `RUN_ID`. Returns `None`
+/// for fewer than two runs.
+fn last_two(mut runs: Vec<RunFiles>, warnings: &mut Warnings) -> Option<[Job; 2]> {
+    let newest_job = Job::take_newest(&mut runs)?;
+    let [a, b] = match (Job::take_newest(&mut runs), newest_job.runs()) {
+        (Some(older_job), _) => [older_job, newest_job],
+        (None, [.., older, newest]) => [older, newest].map(|run| Job::from(run.clone())),
+        (None, _) => return None,
     };
     let noun = if a.runs().len() + b.runs().len() > 2 { "jobs" } else { "runs" };
     let [shown_a, shown_b] = [&a, &b].map(|job| match job.runs().len() - 1 {
         0 => job.newest().path().display().to_string(),
         more => format!("{} and {more} more with its RUN_ID", job.newest().path().display()),
     });
-    remarks.push(format!("comparing the last two {noun}: A is {shown_a}, B is {shown_b}"));
+    warnings.push(format!("comparing the last two {noun}: A is {shown_a}, B is {shown_b}"));
     Some([a, b])
 }
 
-/// The jobs that A and B stand for, where they hold runs. One base folder given twice means its last
-/// two, since nobody wants the newest compared with itself. `choices` says which runs each side took.
-fn jobs_to_compare(
-    paths: [&Path; 2],
-    damage: &mut Warnings,
-    remarks: &mut Warnings,
-    choices: &mut [Option<String>; 2],
-) -> Result<[Option<Job>; 2]> {
-    let is_one_path = is_same(paths[0], paths[1]);
-    let in_a = paths::runs_in(paths[0], damage)?;
-    if is_one_path && let Some(jobs) = last_two(in_a.clone(), remarks) {
-        return Ok(jobs.map(Some));
-    }
-    let in_b = if is_one_path { in_a.clone() } else { paths::runs_in(paths[1], damage)? };
-    if let Some((newest, _)) = in_a.last().zip(in_b.last()).filter(|(a, b)| is_same_run(a, b)) {
-        let shown = newest.path();
-        let names_the_run = |path: &Path| path.is_file() || is_same(path, &newest.folder);
-        ensure!(
-            paths.into_iter().all(names_the_run),
-            "A and B both mean the run {}; `shaderdump list --runs` names the runs to choose from",
-            shown.display()
-        );
-        remarks.push(format!("A and B are the same run, {}", shown.display()));
-        return Ok([(); 2].map(|()| Some(newest.clone().into())));
-    }
-    // A run that is the other side is not a part of this side's job too.
-    let [newest_a, newest_b] = [&in_a, &in_b].map(|runs| runs.last().cloned());
-    Ok([(0, in_a, newest_b), (1, in_b, newest_a)].map(|(side, mut runs, other)| {
-        runs.retain(|run| other.as_ref().is_none_or(|other| !is_same_run(run, other)));
-        let job = Job::take_newest(&mut runs)?;
-        choices[side] = job.choice(&runs);
-        Some(job)
-    }))
+/// Opens two sides, and keeps the warnings that are given at the end.
+struct PairReader<'a> {
+    paths: [&'a Path; 2],
+    /// The records that could not be read.
+    damage: Warnings,
+    /// For each side, the warning that says which runs were taken.
+    choices: [Option<String>; 2],
 }
 
-/// How much of a base folder is one side.
+impl PairReader<'_> {
+    fn read(
+        &mut self,
+        extent: SideExtent,
+        progress: Progress<'_>,
+        warnings: &mut Warnings,
+    ) -> Result<[Collection; 2]> {
+        let [a, b] = self.choose_jobs(warnings)?;
+        let (a, b) = std::thread::scope(|scope| {
+            let b = scope.spawn(|| b.map(|job| job.load(&|_, _| ())));
+            let a = a.map(|job| job.load(progress));
+            (a, b.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        Ok([
+            self.collection(0, a.transpose()?, extent)?,
+            self.collection(1, b.transpose()?, extent)?,
+        ])
+    }
+
+    /// The job of each side, or `None` for a side that holds no run.
+    fn choose_jobs(&mut self, warnings: &mut Warnings) -> Result<[Option<Job>; 2]> {
+        let [path_a, path_b] = self.paths;
+        let is_one_path = is_same(path_a, path_b);
+        let in_a = paths::runs_in(path_a, &mut self.damage)?;
+        if is_one_path && let Some(jobs) = last_two(in_a.clone(), warnings) {
+            return Ok(jobs.map(Some));
+        }
+        let in_b =
+            if is_one_path { in_a.clone() } else { paths::runs_in(path_b, &mut self.damage)? };
+        let [newest_a, newest_b] = [&in_a, &in_b].map(|runs| runs.last().cloned());
+        if let (Some(a), Some(b)) = (&newest_a, &newest_b)
+            && is_same_run(a, b)
+        {
+            let shown = a.path();
+            let names_the_run = |path: &Path| path.is_file() || is_same(path, &a.folder);
+            ensure!(
+                self.paths.into_iter().all(names_the_run),
+                "A and B both mean the run {}; `shaderdump list --runs` names the runs to choose from",
+                shown.display()
+            );
+            warnings.push(format!("A and B are the same run, {}", shown.display()));
+            return Ok([Some(a.clone().into()), Some(a.clone().into())]);
+        }
+        Ok([self.newest_job(0, in_a, newest_b), self.newest_job(1, in_b, newest_a)])
+    }
+
+    /// The newest job in `runs`, without `other_side`, the run that the other path stands for.
+    fn newest_job(
+        &mut self,
+        side: usize,
+        mut runs: Vec<RunFiles>,
+        other_side: Option<RunFiles>,
+    ) -> Option<Job> {
+        if let Some(other) = other_side {
+            runs.retain(|run| !is_same_run(run, &other));
+        }
+        let job = Job::take_newest(&mut runs)?;
+        self.choices[side] = job.choice_warning(&runs);
+        Some(job)
+    }
+
+    /// Makes one side from the `runs` of its job, or from its failures if it has no job.
+    fn collection(
+        &mut self,
+        side: usize,
+        runs: Option<Vec<Run>>,
+        extent: SideExtent,
+    ) -> Result<Collection> {
+        let Some(mut runs) = runs else {
+            let path = Some(self.paths[side]);
+            return Collection::of_failures(path, &mut self.damage)?
+                .ok_or_else(|| paths::no_run(path));
+        };
+        if extent == SideExtent::Corpus {
+            self.widen_to_corpus(side, &mut runs)?;
+        }
+        Ok(Collection::of_runs(runs))
+    }
+
+    /// Adds to a single run that has no `RUN_ID` the runs of the same program just before it.
+    ///
+    /// A build may start one process for each shader. Going back in time, the corpus ends at the
+    /// first run that mostly repeats shaders, since that run belongs to the build before.
+    fn widen_to_corpus(&mut self, side: usize, runs: &mut Vec<Run>) -> Result<()> {
+        let (path, other) = (self.paths[side], self.paths[1 - side]);
+        let [newest] = &runs[..] else { return Ok(()) };
+        let newest = newest.files.clone();
+        if newest.run_id().is_some() || is_same(path, other) {
+            return Ok(());
+        }
+        let keys = |run: &Run| {
+            Vec::from_iter(run.shaders.iter().map(|shader| (shader.name.clone(), shader.hash)))
+        };
+        let is_sibling = |run: &RunFiles| {
+            run.run_id().is_none() && run.record.host.exe == newest.record.host.exe
+        };
+        let mut seen = HashSet::<_>::from_iter(keys(&runs[0]));
+        // `choose_jobs` has already warned of the damaged records in `path`.
+        let all = paths::runs_in(path, &mut Warnings::default())?;
+        let earlier = all.iter().rev().skip_while(|run| !is_same_run(run, &newest)).skip(1);
+        for files in earlier.take_while(|run| is_sibling(run) && !is_same(&run.path(), other)) {
+            let Some(run) = self.damage.unless_damaged(files.clone().load())? else { continue };
+            let keys = keys(&run);
+            // A build may compile one shader twice, but not most of a process's shaders.
+            if keys.iter().filter(|key| seen.contains(key)).count() * 2 > keys.len() {
+                break;
+            }
+            seen.extend(keys);
+            runs.push(run);
+        }
+        runs.reverse();
+
+        let left_out = match all.len() - runs.len() {
+            0 => String::new(),
+            more => format!(", and left out {more} more; set RUN_ID to say which belong together"),
+        };
+        if runs.len() > 1 {
+            let (count, shown) = (runs.len(), path.display());
+            self.choices[side] =
+                Some(format!("took the last {count} runs in {shown} as one corpus{left_out}"));
+        }
+        Ok(())
+    }
+}
+
+/// How many of the runs in a base folder make up one side.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SideExtent {
+    /// The newest job.
     Job,
-    /// Also the earlier runs that went through one corpus with it, though they have no `RUN_ID`.
+    /// The newest job. If that is a run with no `RUN_ID`, also the runs just before it that
+    /// compiled other shaders of the same corpus.
     Corpus,
 }
 
-/// Adds to `runs` the processes of the same program that came just before it in `path`, back to one
-/// that has a shader again. `other` is the other side.
-fn widen(
-    runs: &mut Vec<Run>,
-    path: &Path,
-    other: &Path,
-    damage: &mut Warnings,
-) -> Result<Option<String>> {
-    let [newest] = &runs[..] else { return Ok(None) };
-    let newest = newest.files.clone();
-    if newest.run_id().is_some() || is_same(path, other) {
-        return Ok(None);
-    }
-    let keys = |run: &Run| {
-        Vec::from_iter(run.shaders.iter().map(|shader| (shader.name.clone(), shader.hash)))
-    };
-    let is_sibling =
-        |run: &RunFiles| run.run_id().is_none() && run.record.host.exe == newest.record.host.exe;
-    let (mut seen, all) =
-        (HashSet::<_>::from_iter(keys(&runs[0])), paths::runs_in(path, &mut Warnings::default())?);
-    let earlier = all.iter().rev().skip_while(|run| !is_same_run(run, &newest)).skip(1);
-    for files in earlier.take_while(|run| is_sibling(run) && !is_same(&run.path(), other)) {
-        let Some(run) = damage.unless_damaged(files.clone().load())? else { continue };
-        let keys = keys(&run);
-        // A build may compile one shader twice, but not most of a process's shaders.
-        if keys.iter().filter(|key| seen.contains(key)).count() * 2 > keys.len() {
-            break;
-        }
-        seen.extend(keys);
-        runs.push(run);
-    }
-    runs.reverse();
-    let left_out = match all.len() - runs.len() {
-        0 => String::new(),
-        more => format!(", and left out {more} more; set RUN_ID to say which belong together"),
-    };
-    Ok((runs.len() > 1).then(|| {
-        format!("took the last {} runs in {} as one corpus{left_out}", runs.len(), path.display())
-    }))
-}
-
-/// What it means that a side lacks a shader.
+/// How complete a side is, which decides what it means that the side lacks a shader.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
-    /// It was not compiled.
+    /// A shader that is absent was not compiled.
     Whole,
-    /// It may yet come, or have gone unrecorded. So may the end of a compile.
+    /// A shader, or the end of a compile, may yet come or may have gone unrecorded.
     Open,
-    /// It did not fail, but may not have been tried.
+    /// A shader that is absent did not fail, but may not have been tried.
     OnlyFailures,
 }
 
-/// Two collections to compare.
+/// The two collections of a comparison. In every array of two, A comes first.
 pub struct CollectionPair {
     pub collections: [Collection; 2],
     /// Records that could not be read, so that either side may lack something.
@@ -138,38 +199,19 @@ pub struct CollectionPair {
 }
 
 impl CollectionPair {
-    /// `progress` hears of side A; B is read at the same time.
+    /// Opens both sides at the same time, on two threads. `progress` is told only of side A.
     pub fn open(
         paths: [&Path; 2],
-        reach: SideExtent,
+        extent: SideExtent,
         progress: Progress<'_>,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let (mut damage, mut choices) = (Warnings::default(), [None, None]);
-        let jobs = jobs_to_compare(paths, &mut damage, warnings, &mut choices);
-        let collections = jobs.and_then(|[a, b]| {
-            let (a, b) = std::thread::scope(|scope| {
-                let b = scope.spawn(|| b.map(|job| job.load(&|_, _| ())));
-                let a = a.map(|job| job.load(progress));
-                (a, b.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            });
-            let mut collection = |runs: Option<Result<Vec<Run>>>, side: usize| {
-                let path = Some(paths[side]);
-                let Some(mut runs) = runs.transpose()? else {
-                    return Collection::of_failures(path, &mut damage)?
-                        .ok_or_else(|| paths::no_run(path));
-                };
-                if reach == SideExtent::Corpus {
-                    choices[side] = widen(&mut runs, paths[side], paths[1 - side], &mut damage)?
-                        .or(choices[side].take());
-                }
-                Ok(Collection::of_runs(runs))
-            };
-            Ok([collection(a, 0)?, collection(b, 1)?])
-        });
-        warnings.extend(choices.into_iter().flatten());
-        damage.iter().for_each(|warning| warnings.push(warning.to_owned()));
-        Ok(Self { collections: collections?, damage })
+        let mut reader = PairReader { paths, damage: Warnings::default(), choices: [None, None] };
+        let collections = reader.read(extent, progress, warnings);
+        // The warnings are given even after an error, which they may explain.
+        warnings.extend(reader.choices.into_iter().flatten());
+        warnings.extend(reader.damage.iter().map(str::to_owned));
+        Ok(Self { collections: collections?, damage: reader.damage })
     }
 
     pub fn shaders(&self) -> [&[Shader]; 2] {
@@ -184,7 +226,8 @@ impl CollectionPair {
         })
     }
 
-    /// Both hold every compile that there has been. A run that still goes on may yet get more.
+    /// Whether both sides hold every compile so far. A run that is still going counts as whole,
+    /// though it may get more.
     pub fn are_whole(&self) -> bool {
         self.damage.is_empty() && !self.collections.iter().any(Collection::is_cut)
     }

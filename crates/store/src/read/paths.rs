@@ -1,4 +1,7 @@
 //! Finds the runs and failure folders that a path on the command line stands for.
+//!
+//! A base is a folder in which runs are made. Where the user gives no path, the command looks where
+//! a compiler that was started from here would write, by reading the same settings.
 
 use crate::read::failures::is_stage_file;
 use crate::{RunFiles, Warnings};
@@ -9,20 +12,21 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::{files, names};
 use std::path::{Path, PathBuf};
 
-/// The claim of `run.json` or `run-2.json`.
+/// The [`RunFiles::claim`] in the name of a run's record: 1 for `run.json`, and 2 for `run-2.json`.
 fn claim_of(name: &str) -> Option<u32> {
     let suffix = name.strip_prefix("run")?.strip_suffix(".json")?;
     let claim = if suffix.is_empty() { 1 } else { suffix.strip_prefix('-')?.parse().ok()? };
     (names::run_record(claim) == name).then_some(claim)
 }
 
-/// The hash in `<name>-<hash>` or `<name>-<hash>-2`, as a shader's folder is called.
-pub fn hash_in(name: &str) -> Option<Hash> {
+/// The hash in the name of a shader's folder, which is `<name>-<hash>` or `<name>-<hash>-2`.
+pub(crate) fn hash_in(name: &str) -> Option<Hash> {
     let digits = name.rsplit('-').take(2).find(|piece| piece.len() == 16)?;
     u64::from_str_radix(digits, 16).ok().map(Hash)
 }
 
-/// One folder of a compiler started from here, under each of its settings file's sections too.
+/// The distinct folders that `folder` picks from the current settings, and from each section of the
+/// settings file.
 fn configured(folder: fn(&Inspected) -> Option<PathBuf>) -> Vec<PathBuf> {
     let common = Inspected::new(std::env::vars_os().collect(), SHARED_PREFIX);
     let mut folders = Vec::from_iter(folder(&common));
@@ -34,10 +38,10 @@ fn configured(folder: fn(&Inspected) -> Option<PathBuf>) -> Vec<PathBuf> {
     folders
 }
 
-/// Where a compiler started from here would put its runs.
+/// The bases in which a compiler that was started from here would put its runs.
 pub fn default_bases() -> Vec<PathBuf> {
     let mut bases = configured(Inspected::base_folder);
-    // Anyone can make a folder of that name under the temp folder.
+    // Any user can make a folder of this name under the temp folder, so trust only a private one.
     let temp = machine::temp_fallback();
     if machine::is_private(&temp) && !bases.contains(&temp) {
         bases.push(temp);
@@ -45,8 +49,8 @@ pub fn default_bases() -> Vec<PathBuf> {
     bases
 }
 
-/// `path`, or else those that exist of the folders where a compiler started from here would put
-/// its failures.
+/// Returns `path` if there is one. Otherwise returns the existing folders in which a compiler that
+/// was started from here would save its failures.
 pub fn failure_folders(path: Option<&Path>) -> Vec<PathBuf> {
     if let Some(path) = path {
         return vec![path.to_owned()];
@@ -56,7 +60,8 @@ pub fn failure_folders(path: Option<&Path>) -> Vec<PathBuf> {
     folders
 }
 
-/// Like [`failure_folders`], and where `shaderdump run` saves failures if no setting names a folder.
+/// Like [`failure_folders`], but adds the folder in which `shaderdump run` saves failures when no
+/// setting names one.
 pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
     let mut folders = failure_folders(path);
     let bases = match path {
@@ -68,39 +73,41 @@ pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
     folders
 }
 
-/// The folder in `base` that `shaderdump run` saves failures in by default, if it is there.
-pub fn failures_beside_runs(base: &Path) -> Option<PathBuf> {
+/// The folder in `base` in which `shaderdump run` saves failures by default, if that folder exists.
+pub(crate) fn failures_beside_runs(base: &Path) -> Option<PathBuf> {
     Some(base.join(names::FALLBACK_FAILURES)).filter(|path| path.is_dir() && !path.is_symlink())
 }
 
-/// The failure's folder or the `.stage` file, if `file` is the record, the text or the input of one.
+/// Finds the failure that `file` belongs to. For the record, the text or the input of a saved
+/// failure, this is the failure's folder. For a running file, it is the `.stage` file.
 pub fn failure_with(file: &Path) -> Option<PathBuf> {
     let (folder, name) = (files::folder_of(file), file.file_name()?.to_str()?);
+    if !file.is_file() {
+        return None;
+    }
     let is_of_saved = [names::FAILURE_RECORD, names::FAILURE_TEXT].contains(&name)
         || file.file_stem().is_some_and(|stem| stem == names::INPUT_LABEL);
-    let stage_file = file.with_extension(names::STAGE_EXTENSION);
-    match file.is_file() {
-        true if is_of_saved && folder.join(names::FAILURE_RECORD).is_file() => {
-            Some(folder.to_owned())
-        }
-        true if is_stage_file(&stage_file) && stage_file.is_file() => Some(stage_file),
-        _ => None,
+    if is_of_saved && folder.join(names::FAILURE_RECORD).is_file() {
+        return Some(folder.to_owned());
     }
+    let stage_file = file.with_extension(names::STAGE_EXTENSION);
+    (is_stage_file(&stage_file) && stage_file.is_file()).then_some(stage_file)
 }
 
 /// The runs in `path` and in the folders directly below it, oldest first. Links are not followed.
 pub fn runs_in(path: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     if path.is_file() {
-        let claim = path.file_name().and_then(|name| claim_of(name.to_str()?));
-        let run = claim.map(|claim| RunFiles::open(files::folder_of(path), claim)).transpose()?;
-        return Ok(Vec::from_iter(run));
+        return match path.file_name().and_then(|name| claim_of(name.to_str()?)) {
+            Some(claim) => Ok(vec![RunFiles::open(files::folder_of(path), claim)?]),
+            None => Ok(Vec::new()),
+        };
     }
     let names = files::names(path)?;
     let mut runs = open_claims(path, &names, warnings)?;
     let is_a_run = !runs.is_empty();
     for name in names.iter().filter(|name| claim_of(name).is_none()) {
         let child = path.join(name);
-        // A run may have a great many shaders' folders, which are not worth listing.
+        // A run may hold a great many shaders' folders, and listing each would be slow.
         let is_a_shader = is_a_run && hash_in(name).is_some();
         if (is_a_shader && !child.join(names::run_record(1)).exists()) || child.is_symlink() {
             continue;
@@ -111,7 +118,7 @@ pub fn runs_in(path: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     Ok(runs)
 }
 
-/// The runs in what may be a folder of runs, or anything else.
+/// The runs in `child`, which may be a run's folder, a folder that runs share, or anything else.
 fn runs_below(child: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     let is_alone = |run: &RunFiles| run.record.own_folder && !child.join(names::index(2)).exists();
     match RunFiles::open(child, 1) {
@@ -121,6 +128,7 @@ fn runs_below(child: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     }
 }
 
+/// Opens each run whose record is among `names`.
 fn open_claims(folder: &Path, names: &[String], warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     let mut runs = Vec::new();
     for claim in names.iter().filter_map(|name| claim_of(name)) {
@@ -129,8 +137,8 @@ fn open_claims(folder: &Path, names: &[String], warnings: &mut Warnings) -> Resu
     Ok(runs)
 }
 
-/// The runs whose own files lie in `folder` itself, oldest first.
-pub fn runs_here(folder: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
+/// The runs whose records lie in `folder` itself, oldest first.
+pub(crate) fn runs_here(folder: &Path, warnings: &mut Warnings) -> Result<Vec<RunFiles>> {
     let mut runs = open_claims(folder, &files::names(folder)?, warnings)?;
     runs.sort_by(|a, b| a.record.started.cmp(&b.record.started));
     Ok(runs)

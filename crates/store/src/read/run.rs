@@ -1,4 +1,10 @@
-//! One process's run.
+//! A run, which is what one process wrote, and a job, which is the runs of one command.
+//!
+//! A run is opened in two steps. [`RunFiles`] has read only the small record, which is enough to
+//! choose among runs. [`Run`] has read the index too, which may be gigabytes long.
+//!
+//! One command may start several processes, and each writes a run of its own. They share a
+//! `RUN_ID`, by which [`Job`] gathers them.
 
 use crate::model::liveness::Writer;
 use crate::read::failures::ns_since;
@@ -11,17 +17,18 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Hears how many bytes of an index have been read, and of how many.
+/// A callback that is told how much of some work is done, and how much there is in all. For an
+/// index, both are in bytes.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
-struct Counted<'a, R> {
+struct ProgressReader<'a, R> {
     reader: R,
     done: u64,
     size: u64,
     progress: Progress<'a>,
 }
 
-impl<R: Read> Read for Counted<'_, R> {
+impl<R: Read> Read for ProgressReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.reader.read(buffer)?;
         self.done += count as u64;
@@ -34,7 +41,7 @@ impl<R: Read> Read for Counted<'_, R> {
 #[derive(Clone, Debug)]
 pub struct RunFiles {
     pub folder: PathBuf,
-    /// Tells it from other runs in the same folder.
+    /// The number that tells this run from others in the same folder: the 2 in `run-2.json`.
     pub claim: u32,
     pub record: RunRecord,
 }
@@ -45,7 +52,7 @@ impl RunFiles {
         Ok(Self { folder: folder.to_owned(), claim, record })
     }
 
-    /// What to type to name this run.
+    /// The path by which a user names this run on the command line.
     pub fn path(&self) -> PathBuf {
         if self.record.own_folder {
             self.folder.clone()
@@ -65,7 +72,7 @@ impl RunFiles {
         Writer { locked, pid: Some(host.pid), pid_space: host.pid_space }.process_state(&index)
     }
 
-    /// Its process is known to be alive.
+    /// Whether the run's process is known to be alive.
     pub fn is_live(&self) -> bool {
         self.process_state() == ProcessState::Alive
     }
@@ -78,7 +85,7 @@ impl RunFiles {
         let process_state = self.process_state();
         let path = files::inside(&self.folder, &names::index(self.claim))?;
         let (reader, size) = files::open(&path, MAX_INDEX_BYTES)?;
-        let reader = Counted { reader, done: 0, size, progress };
+        let reader = ProgressReader { reader, done: 0, size, progress };
         let capacity = size.clamp(1 << 10, 1 << 18) as usize;
         let Index { mut shaders, is_cut, .. } =
             Index::read(BufReader::with_capacity(capacity, reader))
@@ -93,8 +100,8 @@ impl RunFiles {
                 shader.running_ns = since_start.map(|ns| ns.saturating_sub(shader.start_ns));
             }
         }
-        // Threads begin shaders in any order. Repeats keep theirs by their id, which spares the
-        // memory of a stable sort.
+        // Threads begin shaders in any order, so sort them. `id` keeps repeated compiles in their
+        // order, which spares the memory of a stable sort.
         shaders.sort_unstable_by(|a, b| {
             (&a.name, &a.variant, a.hash, a.id).cmp(&(&b.name, &b.variant, b.hash, b.id))
         });
@@ -102,9 +109,11 @@ impl RunFiles {
     }
 }
 
+/// A run whose index has been read.
 pub struct Run {
     pub files: RunFiles,
     pub process_state: ProcessState,
+    /// `process_state` is `Alive`.
     pub is_live: bool,
     /// The budget ran out, so later work is missing.
     pub is_cut: bool,
@@ -118,10 +127,8 @@ impl Run {
     }
 }
 
-// The runs of one command. It may start several processes, and each writes a run of its own.
-
-/// Runs with one `RUN_ID`, or one run that has none.
-pub struct Job {
+/// The runs that share one `RUN_ID`, or a single run that has none.
+pub(crate) struct Job {
     /// Never empty, and oldest first.
     runs: Vec<RunFiles>,
 }
@@ -136,9 +143,12 @@ fn are_of_one_job(a: &RunFiles, b: &RunFiles) -> bool {
     a.run_id().is_some() && a.run_id() == b.run_id()
 }
 
-/// What to say when only the last of `runs` is read.
+/// The warning for a command that reads only the last of `runs`. `None` if there are no others.
 pub fn only_newest(runs: &[RunFiles]) -> Option<String> {
-    let (newest, older) = runs.split_last().filter(|(_, older)| !older.is_empty())?;
+    let (newest, older) = runs.split_last()?;
+    if older.is_empty() {
+        return None;
+    }
     let of_its_job = match older.iter().filter(|run| are_of_one_job(run, newest)).count() {
         0 => String::new(),
         count => format!(", and not {count} more of the same job"),
@@ -151,7 +161,7 @@ pub fn only_newest(runs: &[RunFiles]) -> Option<String> {
 }
 
 impl Job {
-    /// Takes the last of `runs` out of them, with all that have its `RUN_ID`.
+    /// Removes the last of `runs`, with all that share its `RUN_ID`, and returns them as a job.
     pub fn take_newest(runs: &mut Vec<RunFiles>) -> Option<Self> {
         let newest = runs.pop()?;
         let mut job = Vec::from_iter(runs.extract_if(.., |run| are_of_one_job(run, &newest)));
@@ -167,8 +177,9 @@ impl Job {
         &self.runs[self.runs.len() - 1]
     }
 
-    /// Which runs were taken, unless there was no choice. `others` were there too.
-    pub fn choice(&self, others: &[RunFiles]) -> Option<String> {
+    /// The warning that says which runs were taken, where `others` were left. `None` if there was
+    /// only one run to take.
+    pub fn choice_warning(&self, others: &[RunFiles]) -> Option<String> {
         let (count, newest) = (self.runs.len(), self.newest());
         if count == 1 {
             return only_newest(&[others, &self.runs].concat());
