@@ -1,9 +1,11 @@
 //! `--ignore-ids` on text IRs.
 
-use super::changes;
+mod support;
+
 use regex::Regex;
 use shaderdump_store::IdStyle;
 use shaderdump_store::diff::{DiffView, NamedBytes};
+use support::changes;
 
 /// A chain of values that are numbered from `first`, each made from the one before.
 fn chain(first: usize, operations: &[&str]) -> String {
