@@ -5,6 +5,7 @@
 //! again and again stays open as a [`HeldFile`]. A [`Budget`] limits the bytes written, and a
 //! [`TempFallback`] stands in for a folder that cannot be written.
 
+use crate::machine;
 use crate::os;
 use crate::os::locks::Mutex;
 use shaderdump_format::names;
@@ -143,15 +144,15 @@ impl TempFallback {
     /// folder may be cleaned, and someone else may then take the name.
     pub(crate) fn folder(&self) -> io::Result<PathBuf> {
         let mut random = self.random.lock();
-        let folder = random.clone().unwrap_or_else(crate::machine::temp_fallback);
+        let folder = random.clone().unwrap_or_else(machine::temp_fallback);
         if os::make_private_folder(&folder).is_ok() {
             return Ok(folder);
         }
-        let mut names = tempfile::Builder::new();
-        names.prefix(names::RANDOM_FALLBACK_PREFIX).rand_bytes(12).disable_cleanup(true);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(names::RANDOM_FALLBACK_PREFIX).rand_bytes(12).disable_cleanup(true);
         // tempfile draws from the thread's generator, which the host may have seeded.
         let seed = fastrand::get_seed();
-        let made = names.make_in(os::temp_folder(), os::make_private_folder);
+        let made = builder.make_in(os::temp_folder(), os::make_private_folder);
         fastrand::seed(seed);
         Ok(random.insert(made?.path().to_owned()).clone())
     }

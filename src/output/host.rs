@@ -1,6 +1,7 @@
 //! The facts about the host's process and the library's build that go into every record.
 
 use crate::gate::FULL;
+use crate::machine;
 use crate::os;
 use crate::per_process::PerProcess;
 use once_cell::race::OnceBox;
@@ -40,7 +41,7 @@ pub(crate) fn describe(command_line: Option<&[String]>) -> Host {
         arch: std::env::consts::ARCH.to_owned(),
         command_line: command_line.map_or_else(real, <[String]>::to_vec),
         working_folder: std::env::current_dir().unwrap_or_default().display().to_string(),
-        pid_space: *PID_SPACE.get_or_init(|_| crate::machine::current_pid_space()),
+        pid_space: *PID_SPACE.get_or_init(|_| machine::current_pid_space()),
     }
 }
 

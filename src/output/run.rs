@@ -15,6 +15,7 @@
 use super::Reporter;
 use super::files::{self, Budget, HeldFile, TempFallback};
 use super::host;
+use crate::machine;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::settings::Settings;
@@ -387,7 +388,7 @@ impl CurrentRun {
                 "nothing is dumped: this target has no files; dump to `ods`, and set a sink";
             return (None, notice.to_owned());
         }
-        let cause = match location.parent.clone().or_else(crate::machine::default_base) {
+        let cause = match location.parent.clone().or_else(machine::default_base) {
             None => "there is no home folder".to_owned(),
             Some(parent) => match self.start_in(&parent, &record) {
                 Ok(run) => {

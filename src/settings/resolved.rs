@@ -4,6 +4,7 @@
 use super::change::{Change, FunctionListMode};
 use super::key::Key;
 use crate::catalog::{Catalog, DebugFlag, DumpLoc, DumpType, OptionValues};
+use crate::machine;
 use shaderdump_format::filter::{PassPattern, ShaderPattern, join_list};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names;
@@ -137,11 +138,11 @@ impl Settings {
     }
 
     pub(crate) fn base_folder(&self) -> Option<PathBuf> {
-        self.dir.clone().or_else(crate::machine::default_base)
+        self.dir.clone().or_else(machine::default_base)
     }
 
     fn under_base(&self, name: &str) -> PathBuf {
-        self.base_folder().unwrap_or_else(crate::machine::temp_fallback).join(name)
+        self.base_folder().unwrap_or_else(machine::temp_fallback).join(name)
     }
 
     pub(crate) fn override_path(&self) -> Option<PathBuf> {

@@ -1,4 +1,4 @@
-//! Chooses the engine for an input, and answers the engine's questions with a [`FailureTest`].
+//! Chooses the reducer for an input, and answers the reducer's questions with a [`FailureTest`].
 
 use super::test::FailureTest;
 use crate::process::{CommandLine, Environment, Interrupt, SHARED_PREFIX, ScratchDir};
@@ -97,7 +97,7 @@ fn is_text(input: &[u8]) -> bool {
 struct StillFails<'a> {
     test: &'a FailureTest<'a>,
     validator: Option<SpirvVal<'a>>,
-    /// Set if the original is UTF-16. The engine then works on UTF-8.
+    /// Set if the original is UTF-16. The reducer then works on UTF-8.
     utf16: Option<Utf16Encoder>,
     on_better: &'a (dyn Fn(&[u8]) -> Result<()> + Sync),
     on_try: &'a (dyn Fn() + Sync),

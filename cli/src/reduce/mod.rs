@@ -7,7 +7,7 @@
 //! 1. [`reproduce`] compiles the shader a few times. That shows whether it fails at all, how often, how
 //!    fast, and exactly how: say in each of four runs, within 50 ms, of signal 11. The outcome is the
 //!    [`FailureTest`] that every candidate must pass.
-//! 2. [`shrink_input`] chooses the engine for the kind of input, and runs the test on each candidate. A
+//! 2. [`shrink_input`] chooses the reducer for the kind of input, and runs the test on each candidate. A
 //!    candidate that compiles, aborts, or crashes in another pass is rejected. Ten lines are left.
 //! 3. [`fewest_passes`] skips optional passes for as long as those ten lines still pass the test.
 //!

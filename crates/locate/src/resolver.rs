@@ -431,7 +431,7 @@ impl<'a> Resolver<'a> {
         full_text: Option<&str>,
     ) -> Result<TraceEnd> {
         let name = &file.name;
-        let is_loop = self.used_maps.iter().any(|used_maps| Rc::ptr_eq(used_maps, file));
+        let is_loop = self.used_maps.iter().any(|used| Rc::ptr_eq(used, file));
         ensure!(!is_loop, "the maps form a loop: {} leads back into {name}", step.file);
         ensure!(self.used_maps.len() < MAX_MAPS, "the chain is over the limit of {MAX_MAPS} maps");
         // The caller's shift is for the map of the generated text, which can only be the first.
