@@ -8,7 +8,7 @@ import { highlight } from "../shell/highlight.js";
 import { bindKeys, fragmentLink, readFragment, readPageData } from "../shell/page.js";
 
 /**
- * `CrashData` of `src/pages/crash.rs`, which describes the fields.
+ * `CrashData` of `cli/src/pages/crash.rs`, which describes the fields.
  * @typedef {object} CrashData
  * @property {[label: string, value: string][]} facts
  * @property {{ text: string, state: string }[]} markers

@@ -1,4 +1,4 @@
-// The data of the report as `src/pages/report/data.rs` writes it, and the decoding of its dumps.
+// The data of the report as `cli/src/pages/report/data.rs` writes it, and the decoding of its dumps.
 //
 // The Rust types describe each field. Most have the same names as the types here, but `Step` is
 // `ShownStep` there, `Failure` is `ShownFailure`, `Change` is `TextChange` and `SourceLine` is

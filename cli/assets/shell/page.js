@@ -15,7 +15,7 @@ export function readPageData() {
 }
 
 /**
- * Decodes a `Pack` of `src/pages/shell.rs`.
+ * Decodes a `Pack` of `cli/src/pages/shell.rs`.
  * @param {number} index The position of the pack among those of the page.
  */
 export async function unpack(index) {

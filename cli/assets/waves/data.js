@@ -1,4 +1,4 @@
-// The data of the wave page, as `src/pages/waves.rs` writes it.
+// The data of the wave page, as `cli/src/pages/waves.rs` writes it.
 //
 // A wave is a group of GPU threads, its lanes, that share one program counter (PC). A capture is a
 // snapshot of all active waves, taken with umr. Several captures in a row show which waves are stuck.

@@ -6,7 +6,7 @@
 //! count as one:
 //!
 //! ```text
-//! in lower:3   /home/ann/blur.sl:57: value %112 has no type
+//! in lower:3   shaders/blur.sl:57: value %112 has no type
 //! in lower:1   small.sl:2: value %4 has no type
 //! ```
 //!

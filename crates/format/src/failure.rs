@@ -75,10 +75,11 @@ impl SavedFailure {
 
     /// The extension of the input, such as `wgsl` or `spv`.
     pub fn input_extension(&self) -> &str {
-        self.record.input.rsplit('.').next().unwrap_or_default()
+        self.record.input.rsplit_once('.').map_or("", |(_, extension)| extension)
     }
 
     /// Reads the input that was compiled, which is the override if one replaced the host's input.
+    /// It does not check whether somebody has edited the file since.
     pub fn read_input(&self) -> Result<Vec<u8>, ReadError> {
         files::read_inside(&self.folder, &self.compiled_input)
     }

@@ -87,7 +87,8 @@ pub fn shrink_spirv(
 /// Shrinks source text while `predicate` holds.
 ///
 /// The result is laid out for reading as far as `predicate` allows, so a text from which little can
-/// be removed may gain white space. For text that is not UTF-8, use [`shrink_parallel`].
+/// be removed may gain white space. For text in an 8-bit encoding such as Latin-1, use
+/// [`shrink_parallel`]. Decode UTF-16 first.
 ///
 /// ```
 /// let source = "fn main() { let a = 1; let b = a + 2; if b > 2 { discard; } }";
@@ -149,7 +150,8 @@ pub enum InputKind {
     /// A valid SPIR-V module, with a predicate that refuses invalid ones. No try is spent on the
     /// changes that break a module on purpose. The predicate must still do the validating.
     ValidSpirv,
-    /// Source text, as for [`shrink_text`]. It may hold bytes that are not UTF-8.
+    /// Source text, as for [`shrink_text`]. It may hold bytes that are not UTF-8, but its ASCII
+    /// characters must be single bytes, which rules out UTF-16.
     Text,
     /// Data of unknown structure, as for [`shrink_bytes`].
     Bytes,
