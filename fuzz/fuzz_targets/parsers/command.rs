@@ -1,9 +1,9 @@
 //! What the command reads.
 
 use crate::scratch_file;
-use shaderdump_store::{Index, select};
-use shaderdump_store::analysis::totals::{metric_changes, step_totals};
 use shaderdump_locate::{MapDialect, ShaderPosition, SourceMap};
+use shaderdump_store::analysis::totals::{metric_changes, step_totals};
+use shaderdump_store::{Index, select};
 use std::hint::black_box;
 
 /// Places to ask about. They are not part of the input, so that a real file is a good seed.
@@ -49,9 +49,11 @@ pub fn locate(bytes: &[u8]) {
     let (shader, map) = split.map_or((bytes, &[][..]), |at| (&bytes[..at], &bytes[at + 1..]));
     let maps = split.map(|_| scratch_file("given.map", map)).into_iter().collect();
     // By default no file outside the shader's folder is opened.
-    let options = shaderdump_locate::LocateOptions { maps, accept_damage: true, ..Default::default() };
+    let options =
+        shaderdump_locate::LocateOptions { maps, accept_damage: true, ..Default::default() };
     let file = scratch_file("shader.glsl", shader);
-    let places = offsets(shader).skip(1).take(3).map(|offset| ShaderPosition::Offset(offset as u64));
+    let places =
+        offsets(shader).skip(1).take(3).map(|offset| ShaderPosition::Offset(offset as u64));
     for at in places.chain([ShaderPosition::Line(2), ShaderPosition::Line(u32::MAX)]) {
         black_box(shaderdump_locate::locate(&file, at, &options)).ok();
     }

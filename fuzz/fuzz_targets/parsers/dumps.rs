@@ -3,9 +3,9 @@
 use crate::command::offsets;
 use regex::Regex;
 use shaderdump_format::spirv::{MAGIC, describe_offset};
-use shaderdump_store::{IdStyle, Listing};
-use shaderdump_store::diff::{DiffView, NamedBytes};
 use shaderdump_spirv::{Module, Value, lines};
+use shaderdump_store::diff::{DiffView, NamedBytes};
+use shaderdump_store::{IdStyle, Listing};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::hint::black_box;

@@ -1,10 +1,10 @@
 //! What the library reads inside a host.
 
 use crate::{SCRATCH, scratch_file};
+use shaderdump::{MemorySink, OptionValue, Options, Registry, shader, text};
 use shaderdump_format::filter::{Glob, PassPattern, ShaderPattern, split_list};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names;
-use shaderdump::{MemorySink, OptionValue, Options, Registry, shader, text};
 use std::hint::black_box;
 
 #[derive(Clone, Copy, Default, OptionValue)]

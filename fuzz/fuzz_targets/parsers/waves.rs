@@ -1,7 +1,7 @@
 //! umr's captures, from the parser to the terminal.
 
-use shaderdump_waves::{CaptureSeries, WaveSummary, WavesJson, parse};
 use shaderdump_cli::term::waves::{RegisterView, write_summary, write_wave};
+use shaderdump_waves::{CaptureSeries, WaveSummary, WavesJson, parse};
 use std::hint::black_box;
 use std::io::sink;
 
