@@ -83,7 +83,10 @@ impl Writer {
     fn decide(self, lock: Lock, here: Option<PidSpace>, exists: fn(u32) -> bool) -> ProcessState {
         let spaces = self.pid_space.zip(here);
         let is_this_machine = spaces.is_some_and(|(there, here)| there.boot == here.boot);
+        let is_this_space = spaces.is_some_and(|(there, here)| there == here);
         match (lock, self.pid) {
+            // A forked child shares its parent's lock, and may outlive that parent.
+            (Lock::Held, Some(pid)) if is_this_space && !exists(pid) => ProcessState::Gone,
             (Lock::Held, _) => ProcessState::Alive,
             (Lock::Free, _) if self.locked => ProcessState::Gone,
             (Lock::FreeHere, _) if self.locked && is_this_machine => ProcessState::Gone,
@@ -152,6 +155,8 @@ mod tests {
         let (live, dead) = (7, 8);
         for (lock, locked, pid, pid_space, expected) in [
             (Lock::Held, true, dead, machine, ProcessState::Alive),
+            (Lock::Held, true, live, here, ProcessState::Alive),
+            (Lock::Held, true, dead, here, ProcessState::Gone),
             (Lock::Free, true, live, here, ProcessState::Gone),
             (Lock::Free, true, dead, machine, ProcessState::Gone),
             (Lock::Free, false, live, here, ProcessState::Alive),
