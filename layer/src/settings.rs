@@ -33,10 +33,15 @@ pub(crate) enum Mode {
 }
 
 /// The mode is decided once, since the loader keeps the functions that it was given.
-pub(crate) static MODE: LazyLock<Mode> = LazyLock::new(|| match DUMPS.is_on() {
-    false => Mode::Forwarding,
-    true if DUMPS.flag(Flag::VulkanMarkers) => Mode::Marking,
-    true => Mode::Watching,
+pub(crate) static MODE: LazyLock<Mode> = LazyLock::new(|| {
+    if !DUMPS.is_on() {
+        return Mode::Forwarding;
+    }
+    // The application never agreed to have its arguments recorded, and a launcher may pass it a
+    // password under any name.
+    let path = std::env::current_exe().unwrap_or_default();
+    DUMPS.set_command_line(&[&path.file_name().unwrap_or_default().to_string_lossy()]);
+    if DUMPS.flag(Flag::VulkanMarkers) { Mode::Marking } else { Mode::Watching }
 });
 
 /// The option `vulkan_memory`, in bytes.

@@ -35,6 +35,9 @@ fn a_refusal_is_saved_with_all_that_describes_it_and_a_success_leaves_nothing() 
     rig.run("FAIL_DUMP_PATH=f $APP");
     assert_eq!(rig.glob("f/*").len(), 1);
     assert_eq!(rig.bytes("f/fail-blur-*/input.spv"), bytes(&code(REFUSED)));
+    // The application has arguments, which are none of our business.
+    let host = &rig.json("f/*/failure.json")["host"];
+    assert_eq!(host["command_line"], json!([host["exe"]]));
     holds(
         &rig.text("f/*/error.txt"),
         &[

@@ -2,9 +2,11 @@
 
 mod decode;
 mod escape;
+mod secrets;
 pub mod units;
 mod words;
 
 pub use decode::{NotText, decode, decode_lossy, line_and_column, lines};
 pub use escape::{block, command_line, csv_field, excerpt, one_line, powershell_word, shell_word};
+pub use secrets::{MASK, looks_secret, mask_secrets};
 pub use words::{around, counted, duration, folded, headline, nearest, same_name, some_of};
