@@ -88,10 +88,21 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 #define SHADERDUMP_ENABLED 1
 #define SHADERDUMP_API_
 #define SHADERDUMP_STRIPPED_(result) ;
+#define SHADERDUMP_STRIPPED_VOID_ ;
 #else
 #define SHADERDUMP_ENABLED 0
 #define SHADERDUMP_API_ static inline
 #define SHADERDUMP_STRIPPED_(result) { return result; }
+#define SHADERDUMP_STRIPPED_VOID_ {}
+#endif
+
+/* The mark by which a registry tells the library how the compiler was built. */
+#ifndef NDEBUG
+#define SHADERDUMP_BUILD_ SHADERDUMP_DEBUG_BUILD_
+#elif SHADERDUMP_ENABLED
+#define SHADERDUMP_BUILD_ SHADERDUMP_RELEASE_BUILD_
+#else
+#define SHADERDUMP_BUILD_ SHADERDUMP_WAS_STRIPPED_
 #endif
 
 #ifdef __cplusplus
@@ -159,7 +170,9 @@ enum {
     SHADERDUMP_OWN_PREFIX_ONLY = 8,
     /* A registry that reads no environment variables, for tests. */
     SHADERDUMP_WITHOUT_ENVIRONMENT = 16,
-    SHADERDUMP_WAS_STRIPPED_ = 32
+    SHADERDUMP_WAS_STRIPPED_ = 32,
+    SHADERDUMP_DEBUG_BUILD_ = 64,
+    SHADERDUMP_RELEASE_BUILD_ = 128
 };
 
 /* One flag, dump type or option of a compiler. Names hold letters, digits and underscores. */
@@ -214,12 +227,12 @@ static const char shaderdump_no_and_yes_[2] = {0, 1};
 
 #define SHADERDUMP_REGISTRY(prefix, declarations, marks)                                   \
     { sizeof(shaderdump_registry), &shaderdump_no_and_yes_[0], SHADERDUMP_NULL_,           \
-      SHADERDUMP_KEPT_(prefix), SHADERDUMP_KEPT_(declarations),                            \
-      (marks) | (SHADERDUMP_ENABLED ? 0 : SHADERDUMP_WAS_STRIPPED_) }
+      SHADERDUMP_KEPT_(prefix), SHADERDUMP_KEPT_(declarations), (marks) | SHADERDUMP_BUILD_ }
 
 static inline shaderdump_registry *shaderdump_default_(void) {
-    static shaderdump_registry registry = {sizeof registry, &shaderdump_no_and_yes_[0],
-                                           SHADERDUMP_NULL_, SHADERDUMP_NULL_, SHADERDUMP_NULL_, 0};
+    static shaderdump_registry registry = {
+        sizeof registry, &shaderdump_no_and_yes_[0], SHADERDUMP_NULL_, SHADERDUMP_NULL_,
+        SHADERDUMP_NULL_, SHADERDUMP_ENABLED ? SHADERDUMP_BUILD_ : 0};
     return &registry;
 }
 
@@ -271,12 +284,12 @@ SHADERDUMP_API_ uint64_t SHADERDUMP_NAME(cache_key)(shaderdump_registry *registr
 SHADERDUMP_API_ bool SHADERDUMP_NAME(should_bypass_cache)(shaderdump_registry *registry)
     SHADERDUMP_STRIPPED_(false)
 SHADERDUMP_API_ void SHADERDUMP_NAME(note_cache_hit)(shaderdump_registry *registry,
-    const char *shader) SHADERDUMP_STRIPPED_()
+    const char *shader) SHADERDUMP_STRIPPED_VOID_
 
 /* These two are optional, and suit a program whose `main` returns. end_run reports the filters that
  * matched nothing. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(begin_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_()
-SHADERDUMP_API_ void SHADERDUMP_NAME(end_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_()
+SHADERDUMP_API_ void SHADERDUMP_NAME(begin_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(end_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_VOID_
 
 /* A shader's first failure. The struct and its strings are valid only during the call of the
  * hook. */
@@ -293,8 +306,9 @@ typedef struct shaderdump_failure {
 
 typedef void (*shaderdump_hook)(const shaderdump_failure *failure, void *context);
 
-/* Calls `hook` once for each shader that fails, on the failing thread and after the failure is
- * saved. A registry with a hook is never idle. A hook cannot be removed. */
+/* Calls `hook` at each shader's first error, on the failing thread and after the failure is saved.
+ * After SHADERDUMP_RECOVER, the next error is a first one again. A registry with a hook is never
+ * idle. A hook cannot be removed. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(on_failure)(shaderdump_registry *registry, shaderdump_hook hook,
     void *context) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
 
@@ -337,11 +351,11 @@ typedef struct shaderdump_printer {
     SHADERDUMP_PRINTER_(false, extension, print, SHADERDUMP_KEPT_(verify))
 
 SHADERDUMP_API_ void SHADERDUMP_NAME(write)(shaderdump_writer *out, const void *data, size_t size)
-    SHADERDUMP_STRIPPED_()
+    SHADERDUMP_STRIPPED_VOID_
 
 /* Reports that the IR cannot be printed. A note with `cause` is written in place of the IR. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(cannot_print)(shaderdump_writer *out, const char *cause)
-    SHADERDUMP_STRIPPED_()
+    SHADERDUMP_STRIPPED_VOID_
 
 SHADERDUMP_API_ const void *SHADERDUMP_NAME(context)(shaderdump_writer *out)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
@@ -440,13 +454,13 @@ SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(part)(shaderdump_shader *sh, 
 
 /* Ends a compile or a part, and frees its handle and those of its parts. The compile has succeeded,
  * unless it failed earlier or a stage or pass is still open. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(finish)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
+SHADERDUMP_API_ void SHADERDUMP_NAME(finish)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_FINISH(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(finish)(sh))
 
 /* Like FINISH, for a compile that did not succeed. The shader is saved even if no error was
  * reported. Dropping a part fails nothing, and dropping a handle that has already ended does
  * nothing. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
+SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_DROP(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(drop)(sh))
 
 /* `possible` may be NULL. Otherwise it receives the address of a byte that is 0 until the first
@@ -461,19 +475,20 @@ static inline shaderdump_shader *shaderdump_current_(void) {
 }
 
 /* Returns the shader or part that this thread most recently began, entered or opened a step of, or
- * else NULL. The handle is borrowed: only the code that began the shader may finish it. */
+ * else NULL. The handle is borrowed: only the code that began the shader may finish it. If that is a
+ * guess between several shaders, a failure says so, and keeps the input of each. */
 #define SHADERDUMP_CURRENT() SHADERDUMP_WHEN_(SHADERDUMP_ENABLED, shaderdump_current_(), SHADERDUMP_NO_SHADER)
 
 /* ---- Failures ----------------------------------------------------------------------------- */
 
 #define SHADERDUMP_NO_OFFSET SIZE_MAX
 
-/* Saves the input and the error. If `printer` is NULL, the IR of the stage or pass that this thread
- * has open is saved. The IR is printed before this returns, so the caller may longjmp next. A body
- * that has freed the IR that it began with must use SHADERDUMP_FAIL_WITH_IR instead. */
+/* Saves the input and the error, and `ir` unless `printer` is NULL. All that is done before this
+ * returns, so the caller may free its IR or longjmp next. The passes that this thread has open do not
+ * read their IR when they end. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(fail)(shaderdump_shader *sh, const shaderdump_printer *printer,
     const void *ir, size_t offset, const char *file, unsigned line, const char *error)
-    SHADERDUMP_STRIPPED_()
+    SHADERDUMP_STRIPPED_VOID_
 
 SHADERDUMP_FORMATS_(7, 8)
 static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_printer *printer,
@@ -483,28 +498,35 @@ static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_prin
 }
 
 /* Each of these macros ends with a printf format and its arguments. `offset` is a byte offset into
- * the input. */
+ * the input. Only the two WITH_IR macros save an IR. */
 #define SHADERDUMP_FAIL(sh, ...) SHADERDUMP_FAIL_AT(sh, SHADERDUMP_NO_OFFSET, __VA_ARGS__)
 #define SHADERDUMP_FAIL_AT(sh, offset, ...) \
     SHADERDUMP_FAIL_FROM(sh, __FILE__, __LINE__, offset, __VA_ARGS__)
-/* For use in a compiler's own error function, which is told the file and line of its caller. */
+/* The two FROM macros are for a compiler's own error function, which is told the file and line of its
+ * caller. */
 #define SHADERDUMP_FAIL_FROM(sh, file, line, offset, ...)                                    \
     SHADERDUMP_DO_(sh, shaderdump_fail_(sh, SHADERDUMP_NULL_, SHADERDUMP_NULL_, offset, file, \
                                         SHADERDUMP_CAST_(unsigned, line), __VA_ARGS__))
-#define SHADERDUMP_FAIL_WITH_IR(sh, printer, ir, ...)                                        \
-    SHADERDUMP_DO_(sh, shaderdump_fail_(sh, printer, SHADERDUMP_IR_(printer, ir),            \
-                                        SHADERDUMP_NO_OFFSET, __FILE__, __LINE__, __VA_ARGS__))
+#define SHADERDUMP_FAIL_WITH_IR(sh, printer, ir, ...) \
+    SHADERDUMP_FAIL_WITH_IR_FROM(sh, printer, ir, __FILE__, __LINE__, SHADERDUMP_NO_OFFSET, __VA_ARGS__)
+#define SHADERDUMP_FAIL_WITH_IR_FROM(sh, printer, ir, file, line, offset, ...)                  \
+    SHADERDUMP_DO_(sh, shaderdump_fail_(sh, printer, SHADERDUMP_IR_(printer, ir), offset, file, \
+                                        SHADERDUMP_CAST_(unsigned, line), __VA_ARGS__))
 
-/* Call this before you report an error after its longjmp, when the IR may be gone. It ends all
- * steps that the thread has open in `sh`, and the next error is attributed to the innermost of
- * them. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(unwind)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_()
+/* Withdraws the errors so far, for a compiler that will try another way. The saved failure is removed,
+ * and the attempt stays in the run's index. On a part, this withdraws only that part's errors. */
+SHADERDUMP_API_ void SHADERDUMP_NAME(recover)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
+#define SHADERDUMP_RECOVER(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(recover)(sh))
+
+/* Call this after a longjmp, if the compile goes on. It ends all steps that the thread has open in
+ * `sh`. An error that is reported next is attributed to the innermost of them. */
+SHADERDUMP_API_ void SHADERDUMP_NAME(unwind)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_UNWIND(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(unwind)(sh))
 
 /* Keeps data to be saved if the shader fails, such as the options or a pipeline layout. */
 SHADERDUMP_API_ bool SHADERDUMP_NAME(wants_attachments)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_(false)
 SHADERDUMP_API_ void SHADERDUMP_NAME(attach)(shaderdump_shader *sh, const char *label,
-    const char *extension, const void *data, size_t size) SHADERDUMP_STRIPPED_()
+    const char *extension, const void *data, size_t size) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_ATTACH(sh, label, extension, data, size)                     \
     (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants_attachments)(sh)           \
          ? SHADERDUMP_NAME(attach)(sh, label, extension, data, size) : (void)0)
@@ -531,7 +553,7 @@ enum {
     /* The step ended, and does not say whether it changed the IR. */
     SHADERDUMP_DONE = 0,
     SHADERDUMP_CHANGED = 1,
-    /* The pass is trusted, so the IR is not printed. FLAGS=verify_progress checks the claim. */
+    /* Where the IR is dumped, its hash checks this claim, unless FLAGS=trust_progress. */
     SHADERDUMP_UNCHANGED = 2,
     /* The step was an attempt that had no effect and left the IR as it was. */
     SHADERDUMP_ABANDONED = 3,
@@ -551,12 +573,12 @@ SHADERDUMP_API_ shaderdump_step SHADERDUMP_NAME(enter)(shaderdump_shader *sh)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NO_STEP)
 /* `ir` is the IR after the step, or NULL if there is none. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(close)(shaderdump_step step, const void *ir, int ending)
-    SHADERDUMP_STRIPPED_()
+    SHADERDUMP_STRIPPED_VOID_
 SHADERDUMP_API_ void SHADERDUMP_NAME(close_failed)(shaderdump_step step, const void *ir,
-    const char *file, unsigned line, const char *error) SHADERDUMP_STRIPPED_()
+    const char *file, unsigned line, const char *error) SHADERDUMP_STRIPPED_VOID_
 
 /* Declares that a destructor will close this step, so that it is no error if FINISH comes first. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STRIPPED_()
+SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STRIPPED_VOID_
 
 /* Local names include the line number, so that a step within a body does not shadow the variables
  * of the step around it. */
@@ -610,7 +632,8 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
 #define SHADERDUMP_OPT_PASS_V(sh, printer, name, ir, ...) \
     SHADERDUMP_STEP_(sh, SHADERDUMP_OPEN_(sh, printer, name, ir, true), SHADERDUMP_IR_(printer, ir), (__VA_ARGS__))
 
-/* Runs an expression as a timed stage. STAGE_WITH_IR also saves the IR if the stage fails. */
+/* Runs an expression as a timed stage. If it fails and returns, STAGE_WITH_IR also saves the IR, so
+ * such a stage must not free its IR. */
 #define SHADERDUMP_STAGE(sh, name, ...) \
     SHADERDUMP_STEP_(sh, SHADERDUMP_OPEN_STAGE(sh, name), SHADERDUMP_NULL_, (__VA_ARGS__))
 #define SHADERDUMP_STAGE_WITH_IR(sh, printer, name, ir, ...)                                        \
@@ -645,13 +668,13 @@ SHADERDUMP_API_ bool SHADERDUMP_NAME(wants)(shaderdump_shader *sh, const char *t
 #define SHADERDUMP_WANTS(sh, type) (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants)(sh, type))
 
 SHADERDUMP_API_ void SHADERDUMP_NAME(dump)(shaderdump_shader *sh, const char *type, const char *label,
-    const char *extension, const void *data, size_t size) SHADERDUMP_STRIPPED_()
+    const char *extension, const void *data, size_t size) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_DUMP(sh, type, label, extension, data, size) \
     (SHADERDUMP_WANTS(sh, type) ? SHADERDUMP_NAME(dump)(sh, type, label, extension, data, size) : (void)0)
 
 /* Dumps an IR outside any pass. FLAGS=fail_history also keeps this IR in the history. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(dump_ir)(shaderdump_shader *sh, const shaderdump_printer *printer,
-    const char *type, const char *label, const void *ir) SHADERDUMP_STRIPPED_()
+    const char *type, const char *label, const void *ir) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_DUMP_IR(sh, printer, type, label, ir) \
     SHADERDUMP_DO_(sh, SHADERDUMP_NAME(dump_ir)(sh, printer, type, label, SHADERDUMP_IR_(printer, ir)))
 
@@ -661,7 +684,7 @@ SHADERDUMP_API_ const char *SHADERDUMP_NAME(folder)(shaderdump_shader *sh)
 #define SHADERDUMP_FOLDER(sh) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(folder)(sh), SHADERDUMP_NULL_)
 
 SHADERDUMP_API_ void SHADERDUMP_NAME(message)(shaderdump_shader *sh, bool is_warning, const char *text)
-    SHADERDUMP_STRIPPED_()
+    SHADERDUMP_STRIPPED_VOID_
 
 SHADERDUMP_FORMATS_(3, 4)
 static inline void shaderdump_message_(shaderdump_shader *sh, bool is_warning, const char *format, ...) {
@@ -677,7 +700,7 @@ static inline void shaderdump_message_(shaderdump_shader *sh, bool is_warning, c
 SHADERDUMP_API_ bool SHADERDUMP_NAME(wants_numbers)(shaderdump_shader *sh, bool are_metrics)
     SHADERDUMP_STRIPPED_(false)
 SHADERDUMP_API_ void SHADERDUMP_NAME(count)(shaderdump_shader *sh, bool is_metric, const char *name,
-    double value) SHADERDUMP_STRIPPED_()
+    double value) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_NUMBER_(sh, is_metric, name, value)                          \
     (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants_numbers)(sh, is_metric)    \
          ? SHADERDUMP_NAME(count)(sh, is_metric, name, SHADERDUMP_CAST_(double, value)) : (void)0)

@@ -9,6 +9,7 @@
 //! | `call` and `poison` | `inline` turns `call` into `body`, which makes the second `fold` fail |
 //! | `dangling` | makes the required pass `lower` leave invalid IR |
 //! | `lucky` | fails `parse` on every second run that shares a `--counter` |
+//! | `stray` | reports an error to the current shader, which is the wrong one under `--helper` |
 //! | `teardown` | compiles, and then aborts the process |
 //!
 //! With `--fixed WORD`, that word does nothing.
@@ -61,6 +62,12 @@ struct Args {
     /// Add a line to each file before the shader begins
     #[arg(long)]
     prelude: bool,
+    /// Begin a second shader on the same thread, just after `parse`
+    #[arg(long)]
+    helper: bool,
+    /// What to do at once after an error in `parse`
+    #[arg(long, value_parser = ["exit", "abort"])]
+    then: Option<String>,
     /// A file that gets a byte for each run
     #[arg(long)]
     counter: Option<PathBuf>,
@@ -122,7 +129,18 @@ impl Args {
         };
         let edited = self.overrides.then(|| sh.override_text("input", "src")).flatten();
         let parsed =
-            check!(sh, "parse", self.parse_source(&sh, path, edited.as_deref().unwrap_or(source)))?;
+            check!(sh, "parse", self.parse_source(&sh, path, edited.as_deref().unwrap_or(source)));
+        match self.then.as_deref() {
+            Some("exit") if parsed.is_err() => std::process::exit(1),
+            Some(_) if parsed.is_err() => std::process::abort(),
+            _ => {}
+        }
+        let parsed = parsed?;
+        let helper = self.helper.then(|| shader!(in DUMPS, "helper", text("src", "fine")));
+        if self.strikes(&parsed, "stray") {
+            Shader::current().fail("the word `stray`");
+        }
+        helper.inspect(Shader::finish);
         let mut module = sh.override_text("parsed", "ir").unwrap_or(parsed);
         let verify =
             |ir: &String| if ir.contains("undef") { Err("`undef` is used") } else { Ok(()) };

@@ -44,6 +44,8 @@ codes! {
         OWN_PREFIX_ONLY = 8,
         WITHOUT_ENVIRONMENT = 16,
         WAS_STRIPPED_ = 32,
+        DEBUG_BUILD_ = 64,
+        RELEASE_BUILD_ = 128,
     }
     StepEnding(c_int) { DONE = 0, CHANGED = 1, UNCHANGED = 2, ABANDONED = 3, LEFT = 4, }
     Step(u64) { NO_STEP = 0, SKIPPED = u64::MAX, }

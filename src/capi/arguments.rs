@@ -3,10 +3,12 @@
 
 use super::abi::{Extensible, FlagAddress, Status, Text, c_char, c_uint, c_void};
 use crate::catalog::{SettingError, SettingErrorKind};
-use crate::compile::{Artifact, Site, bytes, text};
+use crate::compile::{Artifact, Site, StepCall, bytes, text};
 use std::borrow::Cow;
 use std::ffi::{CStr, OsStr};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+
+const UNKNOWN_FILE: &str = "(unknown)";
 
 /// The reason why a call, or one of its arguments, was refused.
 pub struct CallError {
@@ -101,8 +103,23 @@ pub(super) fn artifact<'a>(extension: &'a str, data: &'a [u8]) -> Artifact<'a> {
 pub(super) unsafe fn site(file: Text, line: c_uint) -> Site {
     // SAFETY: the caller upholds this function's `# Safety` section.
     let file =
-        unsafe { lossy_text(file, "") }.map_or("(unknown)".into(), |it| it.into_owned().into());
+        unsafe { lossy_text(file, "") }.map_or(UNKNOWN_FILE.into(), |it| it.into_owned().into());
     Site { file, line }
+}
+
+/// Reads the name and the location of a step, which has no extension yet.
+///
+/// # Safety
+/// As for [`c_text`].
+pub(super) unsafe fn step_call<'a>(
+    name: Text,
+    file: Text,
+    line: c_uint,
+) -> CallResult<StepCall<'a>> {
+    // SAFETY: the caller upholds this function's `# Safety` section.
+    let (name, file) = unsafe { (c_text(name, "the name")?, c_text(file, "")) };
+    let file = file.map_or(UNKNOWN_FILE.as_bytes(), CStr::to_bytes);
+    Ok(StepCall { name: name.to_bytes(), extension: None, file, line })
 }
 
 /// Iterates over a list of pointers that ends with a null pointer.

@@ -127,6 +127,7 @@ macro_rules! __c_functions {
             drop(sh: Handle) -> ();
             current(possible: *mut FlagAddress) -> Handle;
             fail(sh: Handle, printer: *const Printer, ir: *const c_void, offset: Offset, file: Text, line: c_uint, error: Text) -> ();
+            recover(sh: Handle) -> ();
 
             open_stage(sh: Handle, printer: *const Printer, label: Text, ir: *const c_void, file: Text, line: c_uint) -> Step;
             open_pass(sh: Handle, printer: *const Printer, label: Text, ir: *const c_void, is_optional: bool, file: Text, line: c_uint) -> Step;

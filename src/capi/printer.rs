@@ -34,7 +34,12 @@ impl CIr {
     }
 
     pub(super) fn as_ir_ref(&self) -> IrRef<'_> {
-        IrRef { extension: &self.extension, is_text: self.printer.is_text, ir: self }
+        IrRef {
+            extension: &self.extension,
+            is_text: self.printer.is_text,
+            keeps_clones: false,
+            ir: self,
+        }
     }
 
     /// Calls the printer or the verifier on the IR. Returns its result and the bytes that it wrote.

@@ -3,13 +3,14 @@
 //! survive a `longjmp`.
 
 use super::abi::{
-    FlagAddress, Handle, HostRegistry, Offset, Printer, Step, StepEnding, Text, c_uint, c_void,
+    FlagAddress, Handle, HostRegistry, Marks, Offset, Printer, Step, StepEnding, Text, c_uint,
+    c_void,
 };
 use super::arguments::{self, CallError, CallResult};
 use super::boundary::{Call, ReturnValue};
 use super::declarations;
 use super::printer::CIr;
-use super::table::{HandleTable, OpenStep, StepScope, is_known, with_shader, with_table};
+use super::table::{OpenStep, StepScope, is_known, with_shader, with_table};
 use crate::compile::current::CurrentGuard;
 use crate::compile::{self, CompileError, CompileRequest, Scope, ScopeExit, Skipped, Unit};
 use crate::stats::thread_number;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 pub unsafe fn begin(
     call: &Call,
-    registry: *mut HostRegistry,
+    given: *mut HostRegistry,
     name: Text,
     extension: Text,
     data: *const c_void,
@@ -28,9 +29,14 @@ pub unsafe fn begin(
     line: c_uint,
 ) -> CallResult<Handle> {
     // SAFETY: `shaderdump.h` requires valid pointers of the caller.
-    let registry = unsafe { declarations::resolve(call, registry) }?;
+    let registry = unsafe { declarations::resolve(call, given) }?;
     if !registry.is_on() {
         return Ok(Handle::NOTHING);
+    }
+    // SAFETY: `resolve` has checked the pointer and the size.
+    let marks = unsafe { (*given).marks };
+    if marks.has(Marks::DEBUG_BUILD_) || marks.has(Marks::RELEASE_BUILD_) {
+        registry.note_build(marks.has(Marks::DEBUG_BUILD_));
     }
     // SAFETY: `shaderdump.h` requires valid pointers of the caller.
     let (name, extension, data, variant, site) = unsafe {
@@ -73,7 +79,7 @@ pub unsafe fn current(_: &Call, possible: *mut FlagAddress) -> CallResult<Handle
 fn end_shader(call: &Call, sh: Handle, is_done: bool) -> CallResult<()> {
     with_shader(call, sh, (), |unit| {
         let (_entries, open) = with_table(|table| -> CallResult<_> {
-            Ok((table.remove(&unit)?, table.take_steps(|_, step| unit.holds(&step.unit))))
+            Ok((table.remove(&unit)?, table.take_steps(|step| unit.holds(&step.unit))))
         })?;
         if close_left_steps(open) {
             unit.fail(CompileError::left_open(), None);
@@ -126,10 +132,22 @@ pub unsafe fn fail(
             let given = optional_ir(call, printer, ir);
             (compile_error(call, error, offset, (file, line)), given)
         };
-        // Call this even if an IR was given, since it also marks the open steps' IRs as unusable.
-        let of_open_step = take_open_ir(&unit);
-        let ir = given.or(of_open_step);
-        unit.fail(compile_error, ir.as_ref().map(CIr::as_ir_ref));
+        withhold_open_irs(&unit);
+        unit.fail(compile_error, given.as_ref().map(CIr::as_ir_ref));
+        Ok(())
+    })
+}
+
+pub unsafe fn recover(call: &Call, sh: Handle) -> CallResult<()> {
+    with_shader(call, sh, (), |unit| {
+        // A `longjmp` may have left some of the open steps. That is part of the error that is
+        // withdrawn, so it must not fail the shader when it finishes.
+        with_table(|table| {
+            for step in table.steps.iter_mut().filter(|step| step.is_here_in(&unit)) {
+                step.may_stay_open = true;
+            }
+        });
+        unit.recover();
         Ok(())
     })
 }
@@ -145,12 +163,10 @@ pub unsafe fn open_stage(
 ) -> CallResult<Step> {
     with_shader(call, sh, Step::NO_STEP, |unit| {
         // SAFETY: `shaderdump.h` requires valid pointers of the caller.
-        let (name, ir, site) = unsafe {
-            let ir = optional_ir(call, printer, ir);
-            (arguments::lossy_text(name, "the name")?, ir, arguments::site(file, line))
-        };
-        let extension = ir.as_ref().map(|ir| ir.as_ir_ref().extension);
-        let scope = Scope::open_stage(&unit, &name, extension, site);
+        let (ir, mut step) =
+            unsafe { (optional_ir(call, printer, ir), arguments::step_call(name, file, line)?) };
+        step.extension = ir.as_ref().map(|ir| ir.as_ir_ref().extension);
+        let scope = Scope::open_stage(&unit, step);
         Ok(with_table(|table| table.open(unit, StepScope::Stage(scope), ir)))
     })
 }
@@ -167,14 +183,10 @@ pub unsafe fn open_pass(
 ) -> CallResult<Step> {
     with_shader(call, sh, Step::NO_STEP, |unit| {
         // SAFETY: `shaderdump.h` requires valid pointers of the caller.
-        let (name, ir, site) = unsafe {
-            (
-                arguments::lossy_text(name, "the name")?,
-                CIr::new(printer, ir)?,
-                arguments::site(file, line),
-            )
-        };
-        Ok(match Scope::open_pass(&unit, &name, is_optional, ir.as_ir_ref(), site) {
+        let (mut step, ir) =
+            unsafe { (arguments::step_call(name, file, line)?, CIr::new(printer, ir)?) };
+        step.extension = Some(ir.as_ir_ref().extension);
+        Ok(match Scope::open_pass(&unit, step, is_optional, ir.as_ir_ref()) {
             Ok(scope) => with_table(|table| table.open(unit, StepScope::Pass(scope), Some(ir))),
             Err(Skipped) => Step::SKIPPED,
         })
@@ -190,38 +202,27 @@ pub unsafe fn enter(call: &Call, sh: Handle) -> CallResult<Step> {
 
 pub unsafe fn guard(_: &Call, step: Step) -> CallResult<()> {
     with_table(|table| {
-        if let Some(step) = table.steps.get_mut(&step) {
-            step.is_guarded = true;
+        if let Some(at) = table.position(step) {
+            table.steps[at].may_stay_open = true;
         }
     });
     Ok(())
 }
 
 /// Closes steps that C did not close, without touching their IRs, which may have been freed.
-/// Returns true if any was a stage or pass that no C++ destructor was going to close.
+/// Returns true if any was a stage or pass that was not allowed to stay open.
 fn close_left_steps(steps: Vec<OpenStep>) -> bool {
     let mut left_any = false;
-    for OpenStep { scope, is_guarded, .. } in steps {
+    for OpenStep { scope, may_stay_open, .. } in steps {
         if let StepScope::Stage(scope) | StepScope::Pass(scope) = scope {
             scope.close(
-                if is_guarded { ScopeExit::Returned(None) } else { ScopeExit::Dropped },
+                if may_stay_open { ScopeExit::Returned(None) } else { ScopeExit::Dropped },
                 None,
             );
-            left_any |= !is_guarded;
+            left_any |= !may_stay_open;
         }
     }
     left_any
-}
-
-/// Updates the open steps after the pass `closed` has ended with its IR at `now`. A pass may free
-/// its IR and make another, and the enclosing steps must not keep the old address.
-fn follow_move(table: &mut HandleTable, closed: &OpenStep, now: *const c_void) {
-    let (StepScope::Pass(_), Some(before)) = (&closed.scope, &closed.ir) else { return };
-    for held in table.steps.values_mut().filter_map(|step| step.ir.as_mut()) {
-        if held.ir == before.ir {
-            held.ir = now;
-        }
-    }
 }
 
 /// Closes the step `number`, after closing any steps that its thread left open within it. `ir` is
@@ -236,11 +237,11 @@ fn end_step(
         if number != Step::SKIPPED && !table.was_opened(number) {
             return Err(CallError::bad("this is no step"));
         }
-        let Some(outer) = table.steps.remove(&number) else { return Ok(None) };
-        let within = table.take_steps(|later, step| {
-            later > number && step.thread == outer.thread && outer.unit.holds(&step.unit)
+        let Some(at) = table.position(number) else { return Ok(None) };
+        let outer = table.steps.remove(at);
+        let within = table.take_steps(|step| {
+            step.number > number && step.thread == outer.thread && outer.unit.holds(&step.unit)
         });
-        follow_move(table, &outer, ir);
         Ok(Some((outer, within)))
     });
     let Some((step, within)) = taken? else { return Ok(()) };
@@ -320,27 +321,22 @@ pub unsafe fn close_failed(
 
 pub unsafe fn unwind(call: &Call, sh: Handle) -> CallResult<()> {
     with_shader(call, sh, (), |unit| {
-        let is_ours = |_, step: &OpenStep| step.thread == thread_number() && unit.holds(&step.unit);
+        let is_ours = |step: &OpenStep| step.is_here_in(&unit);
         close_left_steps(with_table(|table| table.take_steps(is_ours)));
         Ok(())
     })
 }
 
-/// Returns the IR of the innermost step that has one, among those that this thread has open in
-/// `unit`, in its parts or in its whole shader. The error that asks for the IR may be followed by a
-/// `longjmp` that frees it, so no later error gets the IR of any of these steps.
-fn take_open_ir(unit: &Arc<Unit>) -> Option<CIr> {
+/// Keeps the passes that this thread has open in `unit`, in its parts or in its whole shader from
+/// reading their IR when they close. A pass that fails may free its IR and return, and the macro around
+/// it then hands over the stale pointer.
+fn withhold_open_irs(unit: &Arc<Unit>) {
     with_table(|table| {
-        let mut innermost = None;
-        for step in table.steps.values_mut().filter(|step| step.thread == thread_number()) {
+        for step in table.steps.iter().filter(|step| step.thread == thread_number()) {
             let is_related = unit.holds(&step.unit) || step.unit.holds(unit);
-            if is_related && step.ir_is_alive {
-                step.ir_is_alive = false;
-                if step.ir.is_some() {
-                    innermost.clone_from(&step.ir);
-                }
+            if let (true, StepScope::Pass(scope)) = (is_related, &step.scope) {
+                scope.withhold_ir();
             }
         }
-        innermost
-    })
+    });
 }

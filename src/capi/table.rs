@@ -7,7 +7,7 @@
 //! number for it.
 //!
 //! For example, a host opens the stage `optimise` as step 1 and the pass `dce` as step 2. The pass
-//! reports an error with `SHADERDUMP_FAIL`, which prints the IR at once, and then jumps out.
+//! reports an error with `SHADERDUMP_FAIL`, and then jumps out.
 //! Neither step is ever closed by the host, but both are still in the table. When the host calls
 //! `SHADERDUMP_DROP`, the table gives up steps 2 and 1, and they are closed without a look at their
 //! IR, which may have been freed by then.
@@ -16,8 +16,7 @@
 //!
 //! - A [`Handle`] or a [`Step`] is a number that is never used twice. So a stale one finds nothing
 //!   in the table, and can harm nothing.
-//! - An IR is printed only during a call that passed it in, or for the first error while its step
-//!   is open. See `OpenStep::ir_is_alive`.
+//! - An IR is read only during the call that passed it in.
 //! - Whatever is removed from the table is returned to the caller, and dropped after the lock is
 //!   released. Dropping a shader or a step can run the host's code, which may call back in.
 
@@ -51,17 +50,23 @@ pub(super) enum StepScope {
 }
 
 pub(super) struct OpenStep {
+    pub(super) number: Step,
     pub(super) scope: StepScope,
     pub(super) unit: Arc<Unit>,
-    /// The IR that the step was opened with, if any.
+    /// The printer that the step was opened with, if any. The call that closes the step puts its own
+    /// IR in, so the old pointer is never read.
     pub(super) ir: Option<CIr>,
-    /// Whether `ir` may still be printed for an error. This is false after the first error, because
-    /// a `longjmp` may follow and free the IR.
-    pub(super) ir_is_alive: bool,
-    /// Whether a C++ destructor will close this step. If so, it is no error for the shader to
-    /// finish first.
-    pub(super) is_guarded: bool,
+    /// It is no error for the shader to finish while this step is open. Either a C++ destructor will
+    /// close it, or the host has recovered from an error within it.
+    pub(super) may_stay_open: bool,
     pub(super) thread: u32,
+}
+
+impl OpenStep {
+    /// Whether this thread opened the step, in `unit` or in one of its parts.
+    pub(super) fn is_here_in(&self, unit: &Unit) -> bool {
+        self.thread == thread_number() && unit.holds(&self.unit)
+    }
 }
 
 #[derive(Default)]
@@ -72,8 +77,8 @@ pub(super) struct HandleTable {
     /// The units that C owns, each as the serial number of its whole shader and its own. So the
     /// parts of one shader are a range of this set.
     parts: BTreeSet<(usize, usize)>,
-    /// The open steps. Numbers only grow, so the oldest comes first.
-    pub(super) steps: BTreeMap<Step, OpenStep>,
+    /// The open steps, oldest first.
+    pub(super) steps: Vec<OpenStep>,
     steps_opened: u64,
 }
 
@@ -146,16 +151,14 @@ impl HandleTable {
 
     pub(super) fn open(&mut self, unit: Arc<Unit>, scope: StepScope, ir: Option<CIr>) -> Step {
         self.steps_opened += 1;
-        let step = OpenStep {
-            scope,
-            unit,
-            ir,
-            ir_is_alive: true,
-            is_guarded: false,
-            thread: thread_number(),
-        };
-        self.steps.insert(Step(self.steps_opened), step);
-        Step(self.steps_opened)
+        let (number, thread) = (Step(self.steps_opened), thread_number());
+        self.steps.push(OpenStep { number, scope, unit, ir, may_stay_open: false, thread });
+        number
+    }
+
+    /// Where the step `number` is in `steps`, if it is open.
+    pub(super) fn position(&self, number: Step) -> Option<usize> {
+        self.steps.binary_search_by_key(&number, |step| step.number).ok()
     }
 
     pub(super) fn was_opened(&self, step: Step) -> bool {
@@ -163,13 +166,10 @@ impl HandleTable {
     }
 
     /// Removes and returns the steps for which `is_chosen` is true, innermost first.
-    pub(super) fn take_steps(
-        &mut self,
-        is_chosen: impl Fn(Step, &OpenStep) -> bool,
-    ) -> Vec<OpenStep> {
-        let chosen = self.steps.iter().rev().filter(|(number, step)| is_chosen(**number, step));
-        let numbers = Vec::from_iter(chosen.map(|(number, _)| *number));
-        numbers.iter().filter_map(|number| self.steps.remove(number)).collect()
+    pub(super) fn take_steps(&mut self, is_chosen: impl Fn(&OpenStep) -> bool) -> Vec<OpenStep> {
+        let mut taken = Vec::from_iter(self.steps.extract_if(.., |step| is_chosen(step)));
+        taken.reverse();
+        taken
     }
 }
 

@@ -102,7 +102,9 @@ built_in! {
     FAIL_HISTORY = "fail_history".causing_dumps;
     /// Keep the files of running compiles for the next one, which costs less. Idle ones may be left.
     FAIL_REUSE_FILES = "fail_reuse_files";
-    /// Report a pass that changed the IR and said that it had not.
+    /// Believe a pass that reports no change, and look for no change between passes. Dumps faster.
+    TRUST_PROGRESS = "trust_progress";
+    /// Report a pass that changed the IR and said that it had not, even if nothing is dumped.
     VERIFY_PROGRESS = "verify_progress".causing_dumps;
     /// Run the compiler's verifier after each pass, and fail the pass that makes the IR invalid.
     VERIFY_EACH = "verify_each".causing_dumps;

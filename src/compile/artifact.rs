@@ -95,6 +95,8 @@ pub(crate) trait Printable {
 pub(crate) struct IrRef<'a> {
     pub(crate) extension: &'a str,
     pub(crate) is_text: bool,
+    /// The host wants the history to clone this IR, and not to print it.
+    pub(crate) keeps_clones: bool,
     pub(crate) ir: &'a dyn Printable,
 }
 
@@ -102,11 +104,12 @@ pub(crate) struct IrRef<'a> {
 pub(super) struct LazyIr<'a> {
     ir: IrRef<'a>,
     printed: OnceCell<Arc<PrintResult>>,
+    digest: OnceCell<Option<Hash>>,
 }
 
 impl<'a> LazyIr<'a> {
     pub(super) fn new(ir: IrRef<'a>) -> Self {
-        Self { ir, printed: OnceCell::new() }
+        Self { ir, printed: OnceCell::new(), digest: OnceCell::new() }
     }
 
     pub(super) fn extension(&self) -> &'a str {
@@ -135,10 +138,11 @@ impl<'a> LazyIr<'a> {
 
     /// The hash of the printed IR, or `None` if it could not be printed.
     pub(super) fn digest(&self) -> Option<Hash> {
-        self.bytes().ok().map(Hash::of)
+        *self.digest.get_or_init(|| self.bytes().ok().map(Hash::of))
     }
 
-    pub(super) fn is_printed(&self) -> bool {
-        self.printed.get().is_some()
+    /// The printed IR, if something has needed it already.
+    pub(super) fn if_printed(&self) -> Option<&Arc<PrintResult>> {
+        self.printed.get()
     }
 }

@@ -31,9 +31,10 @@
 //! nest within each other and not within those of other tasks on the thread.
 //!
 //! Without `instrument`, two interleaved compiles look just like nested ones, and [`get`] can only
-//! guess the later. It remembers the shader that it passed over. An outer compile never goes on
-//! before a nested one has ended. So if the shader that was passed over goes on first, the guess
-//! was unsafe, and [`check_guesses`] tells the user.
+//! guess the later. It tells that compile which others it passed over, so that an error can name
+//! them all and keep their inputs. An outer compile never goes on before a nested one has ended. So
+//! if a shader that was passed over goes on first, the guess was unsafe, and [`check_guesses`] tells
+//! the user.
 //!
 //! # Invariants
 //!
@@ -71,8 +72,10 @@ thread_local! {
 pub(super) enum EntryKind {
     /// The shader began on this thread.
     Begun,
-    /// One of the unit's steps opened on this thread.
-    InStep,
+    /// One of the unit's stages opened on this thread.
+    InStage,
+    /// One of its passes did. Unlike a stage, a pass is not left open while other work goes on.
+    InPass,
     /// The host named the unit itself, with `enter` or `instrument`.
     Entered,
 }
@@ -117,6 +120,17 @@ fn push(unit: Weak<Unit>, kind: EntryKind, is_over: Arc<AtomicBool>) {
     });
 }
 
+/// Does what `push` would, without allocating, if the top entry is for `unit` and its guard is gone. That
+/// is so for all but the first of a row of passes.
+fn revive(unit: &Arc<Unit>, kind: EntryKind) -> Option<Arc<AtomicBool>> {
+    with_stack(|stack| {
+        let top = stack.last_mut().filter(|top| top.unit.as_ptr() == Arc::as_ptr(unit))?;
+        *Arc::get_mut(&mut top.is_over)?.get_mut() = false;
+        (top.kind, top.passed_over) = (kind, None);
+        Some(top.is_over.clone())
+    })?
+}
+
 /// Begins a compile, and makes it current on this thread.
 pub(crate) fn begin(request: CompileRequest<'_>) -> Arc<Unit> {
     let unit = Unit::begin(request);
@@ -129,6 +143,9 @@ pub(crate) struct CurrentGuard(Arc<AtomicBool>);
 
 impl CurrentGuard {
     pub(super) fn new(unit: Option<&Arc<Unit>>, kind: EntryKind) -> Self {
+        if let Some(is_over) = unit.and_then(|unit| revive(unit, kind)) {
+            return Self(is_over);
+        }
         let is_over = Arc::<AtomicBool>::default();
         push(unit.map_or_else(Weak::new, Arc::downgrade), kind, is_over.clone());
         Self(is_over)
@@ -233,9 +250,15 @@ pub(crate) fn get() -> Option<Arc<Unit>> {
     let live = live_entries();
     let (winner, unit) = live.first()?;
     let unit = unit.clone()?;
-    let others = live.iter().filter(|(entry, _)| entry.kind != EntryKind::Entered);
-    let mut others = others.filter_map(|(_, other)| Some(other.as_ref()?.whole()));
-    if let Some(passed_over) = others.find(|other| !Arc::ptr_eq(other, unit.whole())) {
+    let mut others: Vec<&Arc<Unit>> = Vec::new();
+    for (entry, other) in &live {
+        let Some(other) = other.as_ref().map(Unit::whole) else { continue };
+        let is_known = others.iter().chain([&unit.whole()]).any(|it| Arc::ptr_eq(it, other));
+        if entry.kind != EntryKind::Entered && !is_known {
+            others.push(other);
+        }
+    }
+    if let Some(passed_over) = others.first() {
         EVER_GUESSED.store(true, Relaxed);
         with_stack(|stack| {
             let won = stack.iter_mut().rfind(|entry| Arc::ptr_eq(&entry.is_over, &winner.is_over));
@@ -243,9 +266,10 @@ pub(crate) fn get() -> Option<Arc<Unit>> {
                 entry.passed_over = Some(Arc::downgrade(passed_over));
             }
         });
-        if winner.kind == EntryKind::Begun {
-            unit.compile().capture.was_guessed.store(true, Relaxed);
-        }
+    }
+    // Within a pass, the unit is as sure as the handle with which the host opened that pass.
+    if EVER_GUESSED.load(Relaxed) && winner.kind != EntryKind::InPass {
+        unit.note_guess(others.into_iter());
     }
     Some(unit)
 }

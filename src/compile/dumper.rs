@@ -5,9 +5,10 @@
 
 use super::artifact::{Artifact, LazyIr, unprintable_note};
 use super::index::IndexWriter;
-use super::info::{CompileInfo, Work};
+use super::info::CompileInfo;
 use super::steps::{LabelRuns, Part};
 use crate::catalog::{DebugFlag, DumpLoc, DumpType};
+use crate::context::Work;
 use crate::os::locks::Mutex;
 use crate::output::Run;
 use shaderdump_format::StepId;
@@ -185,19 +186,24 @@ impl Dumper {
         self.reaches(pass.ty, pass.is_text)
     }
 
-    /// Under the flag `dump_before_passes`, dumps the IR before a pass, unless the last dump shows
-    /// it already.
-    pub(super) fn dump_before(&self, pass: Dump<'_>, ir: &LazyIr<'_>) {
-        if self.info.settings.flag(DebugFlag::DUMP_BEFORE_PASSES) && !self.shows(pass.part, ir) {
+    /// Dumps the IR before a pass, unless the last dump shows it already. That is done under the flag
+    /// `dump_before_passes`. It is also done if `ir` `is_hashed` and the last dump is of something
+    /// else, such as the input, since the pass would get the blame for the difference.
+    pub(super) fn dump_before(&self, pass: Dump<'_>, ir: &LazyIr<'_>, is_hashed: bool) {
+        let is_wanted = self.info.settings.flag(DebugFlag::DUMP_BEFORE_PASSES)
+            || (is_hashed && self.last_digest(pass.part, ir).is_some());
+        if is_wanted && !self.shows(pass.part, ir) {
             self.write_and_record(Dump { label: &before_label(pass.label), ..pass }, ir.bytes());
         }
     }
 
     /// Whether the last dump in `part` with the extension of `ir` has the same content as `ir`.
     pub(super) fn shows(&self, part: &Part, ir: &LazyIr<'_>) -> bool {
-        let digest = ir.digest();
-        let last = self.in_sequence(part, |sequence| sequence.last.get(ir.extension()).copied());
-        digest.is_some() && digest == last
+        ir.digest().is_some_and(|digest| self.last_digest(part, ir) == Some(digest))
+    }
+
+    fn last_digest(&self, part: &Part, ir: &LazyIr<'_>) -> Option<Hash> {
+        self.in_sequence(part, |sequence| sequence.last.get(ir.extension()).copied())
     }
 
     /// Called after a pass that was not dumped. It may have changed the IR, so the last dump can no
@@ -232,7 +238,13 @@ impl Dumper {
         }
         let bytes = output.unwrap_or(note.as_deref().unwrap_or_default().as_bytes());
         let digest = Hash::of(bytes);
-        self.in_sequence(dump.part, |sequence| sequence.last.insert(dump.extension.into(), digest));
+        if note.is_some() {
+            self.forget_last(dump.part, dump.extension);
+        } else {
+            self.in_sequence(dump.part, |sequence| {
+                sequence.last.insert(dump.extension.into(), digest)
+            });
+        }
         if dump.is_text || note.is_some() {
             let run = if dump.run > 1 { Some(dump.run) } else { None };
             let title = StepId::new(dump.label, run, dump.part.name()).title();

@@ -1,21 +1,16 @@
 //! A compile's lines in the index of its run, `index.jsonl`.
-//!
-//! Under the flag `pass_digests`, the line of each pass also holds the hash of the IR after it.
-//! Every pass gets one, even if it was skipped or says that it changed nothing. So two runs can be
-//! compared at any pass, and a pass that misreports hides no difference.
 
 use super::artifact::LazyIr;
-use super::info::{CompileInfo, Work};
+use super::info::CompileInfo;
 use super::steps::Part;
+use crate::context::Work;
 use crate::gate::FULL;
-use crate::os::locks::Mutex;
 use crate::output::Run;
 use crate::stats::{self, Meter, Reading, Topic};
 use once_cell::race::OnceBox;
 use shaderdump_format::index::{Kind, Line};
-use shaderdump_format::names::{FIRST_IR_LABEL, safe_extension};
+use shaderdump_format::names::safe_extension;
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -64,6 +59,7 @@ impl IndexWriter {
                 hash: Some(info.hash),
                 variant: info.variant.as_deref().map(Cow::from),
                 corpus: corpus.map(Cow::from),
+                exact: info.plan.has(Work::HASHES_TEXT) || info.plan.has(Work::HASHES_BINARY),
                 ..self.timed(Line::new(Kind::Shader, &info.name), self.meter)
             });
         }
@@ -117,35 +113,10 @@ impl IndexWriter {
     }
 }
 
-/// Puts the hash of `ir` into the line of a pass. An IR that cannot be printed has no hash.
+/// Puts the hash of `ir` into a line. An IR that cannot be printed has no hash.
 pub(super) fn add_digest(line: &mut Line<'_>, ir: &LazyIr<'_>) {
     if let Some(digest) = ir.digest() {
         line.digest = Some(digest);
-        line.extension = Some(safe_extension(ir.extension()).into());
-    }
-}
-
-/// For each part, the extensions of the IRs whose first hash is in the index.
-#[derive(Default)]
-pub(super) struct FirstDigests(Mutex<BTreeMap<Part, Vec<String>>>);
-
-impl FirstDigests {
-    /// Records the hash of `ir` if no pass of `part` has had an IR with its extension yet. Without
-    /// that hash, a difference that the front end made would be blamed on the first pass.
-    pub(super) fn record(&self, index: &IndexWriter, part: &Part, ir: &LazyIr<'_>) {
-        let run = {
-            let mut all = self.0.lock();
-            let seen = all.entry(part.clone()).or_default();
-            if seen.iter().any(|extension| extension == ir.extension()) {
-                return;
-            }
-            seen.push(ir.extension().to_owned());
-            seen.len() as u32
-        };
-        index.record(part, || {
-            let mut line = Line { run: Some(run), ..Line::new(Kind::Dump, FIRST_IR_LABEL) };
-            add_digest(&mut line, ir);
-            line
-        });
+        line.extension = safe_extension(ir.extension()).into();
     }
 }

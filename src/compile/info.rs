@@ -1,15 +1,13 @@
 //! What is fixed when a compile begins: the shader, its settings, and the work that they ask for.
 
-use super::artifact::Artifact;
+use super::artifact::{Artifact, IrRef};
 use super::error::Site;
-use crate::catalog::{DebugFlag as Flag, DumpLoc, DumpType};
-use crate::context::{Context, Setup, TableRequest, requested_tables};
-use crate::gate::FULL;
+use crate::catalog::DumpType;
+use crate::context::{CompilePlan, Context, Setup, Work};
 use crate::host_call::display;
 use crate::output::Reporter;
 use crate::settings::Settings;
-use crate::stats::Topic;
-use shaderdump_format::hash::Hash;
+use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::shader_folder;
 use std::fmt::Display;
 use std::sync::Arc;
@@ -35,7 +33,9 @@ pub(super) struct CompileInfo {
     pub(super) site: Site,
     /// The settings for this shader, with any `[shader]` sections applied.
     pub(super) settings: Arc<Settings>,
-    pub(super) plan: CompilePlan,
+    pub(super) plan: Arc<CompilePlan>,
+    /// The shader was built in memory, so `hash` does not tell it from others of its name.
+    pub(super) has_no_input: bool,
     pub(super) is_only_for_failures: bool,
     pub(super) setup: Arc<Setup>,
     pub(super) context: Arc<Context>,
@@ -48,19 +48,15 @@ impl CompileInfo {
             request;
         let variant = variant.map(display);
         let hash = Hash::of_shader(input, variant.as_deref());
-        let settings = setup.layers.for_shader(name, hash);
-        let plan = CompilePlan::new(
-            &setup,
-            &settings,
-            !is_only_for_failures && settings.chooses(name, hash),
-        );
+        let plan = context.plans.get(&setup, name, hash, !is_only_for_failures);
         Self {
             name: name.to_owned(),
             hash,
             variant,
             site,
-            settings,
+            settings: plan.settings.clone(),
             plan,
+            has_no_input: input.is_empty(),
             is_only_for_failures,
             setup,
             context,
@@ -68,7 +64,19 @@ impl CompileInfo {
     }
 
     pub(super) fn after_fork(&self) -> Self {
-        Self { context: self.context.in_this_process(), ..self.clone() }
+        let plan = Arc::new(self.plan.after_fork());
+        Self { context: self.context.in_this_process(), plan, ..self.clone() }
+    }
+
+    pub(super) fn id(&self) -> ShaderId {
+        ShaderId { name: self.name.clone(), hash: self.hash }
+    }
+
+    /// Whether `ir` is hashed before and after each pass.
+    #[inline(always)]
+    pub(super) fn hashes(&self, ir: IrRef<'_>) -> bool {
+        self.plan.has(if ir.is_text { Work::HASHES_TEXT } else { Work::HASHES_BINARY })
+            || (self.plan.has(Work::HASHES_HISTORY) && !ir.keeps_clones)
     }
 
     /// Whether dumps of this type are asked for.
@@ -89,79 +97,5 @@ impl CompileInfo {
     /// shader gets.
     pub(super) fn folder_stem(&self) -> String {
         shader_folder(&self.settings.output_name, &self.name, self.hash)
-    }
-}
-
-bitflags::bitflags! {
-    /// The kinds of work that the settings can ask of a compile.
-    #[derive(Clone, Copy, Debug)]
-    pub(super) struct Work: u16 {
-        /// Dumps, skips or statistics are asked for, and `SHADERS` includes this shader.
-        const CHOSEN = 1;
-        /// The compile is in the run's index from its start.
-        const INDEXED = 1 << 1;
-        /// The input and attachments stay in memory.
-        const KEEPS_INPUT = 1 << 2;
-        /// A failure is written to a folder.
-        const SAVES_FAILURE = 1 << 3;
-        /// `fail_history` is on, and a failure would be saved.
-        const HISTORY = 1 << 4;
-        /// The flag `verify_progress`.
-        const VERIFIES_PROGRESS = 1 << 5;
-        /// The compile's times may be recorded. That includes a compile that may take an override,
-        /// which would put it into the index.
-        const TIMED = 1 << 6;
-        /// The flag `verify_each`.
-        const VERIFIES_IR = 1 << 7;
-        /// The flag `pass_digests`.
-        const DIGESTS = 1 << 8;
-    }
-}
-
-/// What the settings ask of one compile. It is worked out once, so that each step only tests bits.
-#[derive(Clone)]
-pub(super) struct CompilePlan {
-    work: Work,
-    pub(super) tables: Vec<TableRequest>,
-}
-
-impl CompilePlan {
-    /// `chosen` says whether `SHADERS` includes the shader.
-    pub(super) fn new(setup: &Setup, settings: &Settings, chosen: bool) -> Self {
-        let chosen = FULL && chosen && settings.goes_beyond_failures();
-        let tables = if chosen { requested_tables(settings) } else { Vec::new() };
-        let digests = chosen && settings.flag(Flag::PASS_DIGESTS);
-        let to_files = chosen
-            && (digests
-                || settings.used_locations().contains(DumpLoc::FILE)
-                || settings.has_own_dump_flag()
-                || tables.iter().any(|table| (table.text | table.csv).contains(DumpLoc::FILE)));
-        let saves = settings.fail_dump_path.is_some();
-        let mut work = Work::empty();
-        work.set(Work::CHOSEN, chosen);
-        work.set(Work::INDEXED, to_files);
-        work.set(Work::KEEPS_INPUT, saves || setup.trackers > 0);
-        work.set(Work::SAVES_FAILURE, saves);
-        work.set(Work::HISTORY, saves && settings.flag(Flag::FAIL_HISTORY));
-        work.set(Work::VERIFIES_PROGRESS, chosen && settings.flag(Flag::VERIFY_PROGRESS));
-        work.set(Work::VERIFIES_IR, chosen && settings.flag(Flag::VERIFY_EACH));
-        work.set(Work::DIGESTS, digests);
-        work.set(Work::TIMED, to_files || settings.steers() || !tables.is_empty());
-        Self { work, tables }
-    }
-
-    #[inline(always)]
-    pub(super) fn has(&self, work: Work) -> bool {
-        // Without `FULL`, a test for any other work is the constant `false`. That lets the compiler
-        // drop the code behind the test from a build that has only failure capture.
-        const FOR_FAILURES: Work =
-            Work::KEEPS_INPUT.union(Work::SAVES_FAILURE).union(Work::HISTORY).union(Work::TIMED);
-        let needs_full = !FOR_FAILURES.contains(work);
-        (FULL || !needs_full) && self.work.contains(work)
-    }
-
-    /// Whether a statistics table on `topic` is asked for.
-    pub(super) fn reports_on(&self, topic: Topic) -> bool {
-        FULL && self.tables.iter().any(|table| table.view.topic == topic)
     }
 }

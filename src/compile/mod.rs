@@ -4,7 +4,7 @@
 //! shader share one `Compile`, which is little more than a list of components. Each component keeps
 //! its state behind its own lock: `Dumper` writes dumps, `Capture` saves failures, `PassLog` counts
 //! passes, `Overrides` finds edited dumps, and so on. A [`Scope`] is an open stage or pass. Start
-//! reading at [`Scope::close`], which shows how the components work together.
+//! reading at `Scope::conclude`, which shows how the components work together.
 //!
 //! Three rules hold throughout.
 //!
@@ -21,6 +21,7 @@
 mod scope;
 
 pub(crate) mod current;
+mod edits;
 
 mod unit;
 
@@ -29,6 +30,7 @@ mod state;
 mod capture;
 
 mod dumper;
+mod ir_log;
 mod overrides;
 mod pass_log;
 mod statistics;
@@ -37,6 +39,7 @@ mod verifier;
 mod index;
 mod steps;
 
+mod call_site;
 mod info;
 
 mod error;
@@ -45,6 +48,7 @@ mod artifact;
 
 pub use artifact::{Artifact, Emit, Snapshot, bytes, spirv, text};
 pub(crate) use artifact::{IrRef, PrintResult, Printable, words_to_bytes};
+pub(crate) use call_site::StepCall;
 pub use error::Source;
 pub(crate) use error::{CompileError, Site};
 pub(crate) use info::CompileRequest;

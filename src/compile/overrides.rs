@@ -7,8 +7,9 @@
 
 use super::artifact::words_to_bytes;
 use super::index::IndexWriter;
-use super::info::{CompileInfo, Work};
+use super::info::CompileInfo;
 use super::steps::{LabelRuns, Part};
+use crate::context::Work;
 use crate::os::locks::Mutex;
 use crate::settings::text_file::read_limited;
 use shaderdump_format::StepId;

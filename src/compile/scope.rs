@@ -4,18 +4,20 @@
 //! Work beyond failure capture sits behind `plan.has(..)` or `FULL`, which also removes it from a
 //! build that has only failure capture.
 
-use super::artifact::{IrRef, LazyIr};
+use super::artifact::{IrRef, LazyIr, PrintResult};
+use super::call_site::{CallSite, StepCall};
 use super::capture::{ErrorReport, PendingFailure};
 use super::current::{self, CurrentGuard, EntryKind};
 use super::dumper::{Dump, DumpFile};
-use super::error::{CompileError, Site};
+use super::edits::{self, NextPass};
+use super::error::CompileError;
 use super::index::add_digest;
-use super::info::Work;
-use super::pass_log;
+use super::pass_log::{self, PassPosition};
 use super::state::Compile;
-use super::steps::{NewStep, Part, Step};
+use super::steps::{EndedStep, Part, Step};
 use super::unit::Unit;
 use super::verifier::IrBeforePass;
+use crate::context::Work;
 use crate::gate::FULL;
 use crate::stats::{Meter, NodeId, Overhead, Reading, ScopeKind};
 use shaderdump_format::StepId;
@@ -38,13 +40,15 @@ pub(crate) enum ScopeExit {
 pub(crate) struct Skipped;
 
 /// What the settings ask of one run of a pass.
-#[derive(Clone, Copy)]
 struct PassPlan {
-    run: u32,
-    optional: bool,
+    position: PassPosition,
     is_dumped: bool,
-    /// The hash of the IR before the pass, under `verify_progress`.
+    /// The IR is hashed before and after the pass, so what the pass reports is not simply believed.
+    is_hashed: bool,
+    /// The hash of the IR before the pass, if it `is_hashed` and could be printed.
     digest_before: Option<Hash>,
+    /// The IR before the pass, under `verify_each`.
+    ir_before: Option<IrBeforePass>,
 }
 
 /// An open stage or pass. The host's guard owns it, and must call [`Scope::close`].
@@ -53,8 +57,6 @@ pub(crate) struct Scope {
     step: Arc<Step>,
     /// `None` for a stage.
     pass: Option<PassPlan>,
-    /// The IR before the pass, under `verify_each`.
-    ir_before: Option<IrBeforePass>,
     meter: Meter,
     /// The step opened during unwinding, as in a destructor. That panic is not its failure.
     began_in_panic: bool,
@@ -63,123 +65,184 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
-    /// Opens a stage. If the stage will hand an IR to [`Self::close`], `extension` is that IR's.
-    #[cold]
-    pub(crate) fn open_stage(
-        unit: &Arc<Unit>,
-        name: &str,
-        extension: Option<&str>,
-        site: Site,
-    ) -> Box<Self> {
-        let _overhead = Overhead::begin();
-        Self::open(unit, NewStep { name, part: &unit.part, run: None, extension, site }, None, None)
+    /// Opens a stage. If the stage will hand an IR to [`Self::close`], `call` has that IR's extension.
+    #[inline(never)]
+    pub(crate) fn open_stage(unit: &Arc<Unit>, call: StepCall<'_>) -> Box<Self> {
+        let access = unit.access();
+        Self::open(unit, access.compile, CallSite::of(call), None, None)
     }
 
-    /// Counts a run of the pass `name`, and opens it unless it is skipped. `ir` is the IR before
-    /// the pass.
-    #[cold]
+    /// Counts a run of a pass, and opens it unless it is skipped. `ir` is the IR before the pass.
+    #[inline(never)]
     pub(crate) fn open_pass(
         unit: &Arc<Unit>,
-        name: &str,
+        call: StepCall<'_>,
         optional: bool,
         ir: IrRef<'_>,
-        site: Site,
     ) -> Result<Box<Self>, Skipped> {
         let access = unit.access();
-        let (compile, part, before) = (access.compile, &unit.part, LazyIr::new(ir));
-        let info = &compile.info;
-        let position = compile.passes.begin(part, name, optional, &site);
+        let (compile, call) = (access.compile, CallSite::of(call));
+        let position = compile.passes.begin(&unit.part, &call, optional);
         if position.changed_lanes {
-            note_race(compile, part, name);
+            note_race(compile, &unit.part, call.name());
         }
-        let mut pass =
-            PassPlan { run: position.run, optional, is_dumped: false, digest_before: None };
-        let mut ir_before = None;
-        if info.plan.has(Work::CHOSEN) {
-            info.context.settings_usage.pass_began(&info.settings, name, position.run, part.name());
-            let digested = if info.plan.has(Work::DIGESTS) { Some(&before) } else { None };
-            if let Some(ir) = digested {
-                compile.first_digests.record(&compile.index, part, ir);
+        let mut pass = PassPlan {
+            position,
+            is_dumped: false,
+            is_hashed: false,
+            digest_before: None,
+            ir_before: None,
+        };
+        if compile.info.plan.only_follows_steps() {
+            return Ok(Self::open(unit, compile, call, Some(pass), None));
+        }
+        let before = LazyIr::new(ir);
+        pass.is_hashed = compile.info.hashes(ir);
+        Self::prepare_pass(compile, &unit.part, &call, &mut pass, &before)?;
+        Ok(Self::open(unit, compile, call, Some(pass), Some(&before)))
+    }
+
+    /// Records the IR `before` a pass as the settings ask, and decides whether the pass is skipped.
+    #[inline(never)]
+    fn prepare_pass(
+        compile: &Compile,
+        part: &Part,
+        call: &Arc<CallSite>,
+        pass: &mut PassPlan,
+        before: &LazyIr<'_>,
+    ) -> Result<(), Skipped> {
+        let (info, name, run) = (&compile.info, call.name(), pass.position.run);
+        let (is_chosen, is_hashed) = (info.plan.has(Work::CHOSEN), pass.is_hashed);
+        let dump = Dump::of_pass(part, name, run, before);
+        let is_dumped = is_chosen && compile.dumper.wants_pass(dump);
+        let is_raced = pass.position.changed_lanes || pass.position.has_raced;
+        pass.is_dumped = is_dumped;
+        if is_hashed {
+            let next = NextPass { part, call, run, is_dumped, is_raced };
+            edits::record_ir_before(compile, next, before);
+            pass.digest_before = before.digest();
+        } else if info.plan.has(Work::DIGESTS)
+            || (info.plan.has(Work::INDEXED) && info.has_no_input)
+        {
+            if let Some(number) = compile.irs.number_if_first(part, before.extension()) {
+                edits::record_first_ir(compile, part, number, before);
             }
-            if pass_log::is_skipped(info, part, name, position) {
-                record_skip(compile, part, name, position.run, digested);
+        }
+        if is_chosen {
+            info.context.settings_usage.pass_began(&info.settings, name, run, part.name());
+            if pass_log::is_skipped(info, part, name, &pass.position) {
+                record_skip(compile, part, pass, call, before);
                 return Err(Skipped);
             }
-            let dump = Dump::of_pass(part, name, position.run, &before);
-            pass.is_dumped = compile.dumper.wants_pass(dump);
-            if pass.is_dumped {
-                compile.dumper.dump_before(dump, &before);
-            }
-            if info.plan.has(Work::VERIFIES_PROGRESS) {
-                pass.digest_before = before.digest();
+            if is_dumped {
+                compile.dumper.dump_before(dump, before, is_hashed && !is_raced);
             }
             if info.plan.has(Work::VERIFIES_IR) {
-                let title = StepId::new(name, Some(position.run), part.name()).title();
-                ir_before = compile.verifier.before(part, &title, &before);
+                let title = StepId::new(name, Some(run), part.name()).title();
+                pass.ir_before = compile.verifier.before(part, &title, before);
             }
         }
-        let new_step =
-            NewStep { name, part, run: Some(position.run), extension: Some(ir.extension), site };
-        let mut scope = Self::open(unit, new_step, Some(pass), Some(&before));
-        scope.ir_before = ir_before;
-        Ok(scope)
+        Ok(())
     }
 
     fn open(
         unit: &Arc<Unit>,
-        new_step: NewStep<'_>,
+        compile: &Compile,
+        call: Arc<CallSite>,
         pass: Option<PassPlan>,
         before: Option<&LazyIr<'_>>,
     ) -> Box<Self> {
-        let compile = unit.compile();
         current::check_guesses(Some(unit));
-        let kind = if pass.is_some() { ScopeKind::Pass } else { ScopeKind::Stage };
+        let (kind, entry) = match pass {
+            Some(_) => (ScopeKind::Pass, EntryKind::InPass),
+            None => (ScopeKind::Stage, EntryKind::InStage),
+        };
         let parent = || compile.steps.innermost(&unit.part).map_or(NodeId::TOTAL, |step| step.node);
-        let node = compile.statistics.node(parent, kind, new_step.name);
-        let step = compile.steps.open(new_step, node);
+        let node = compile.statistics.node(parent, kind, call.name());
+        let run = pass.as_ref().map(|pass| pass.position.run);
+        let step = compile.steps.open(call, &unit.part, run, node);
         compile.capture.step_opened(&step, before);
         Box::new(Self {
             unit: unit.clone(),
             step,
             pass,
-            ir_before: None,
-            meter: Meter::start(),
+            meter: if compile.info.plan.only_follows_steps() {
+                Meter::default()
+            } else {
+                Meter::start()
+            },
             began_in_panic: std::thread::panicking(),
-            _current: CurrentGuard::new(Some(unit), EntryKind::InStep),
+            _current: CurrentGuard::new(Some(unit), entry),
         })
+    }
+
+    /// Makes [`Self::close`] ignore the IR that it is given, until the host recovers.
+    #[cfg(feature = "capi")]
+    pub(crate) fn withhold_ir(&self) {
+        self.step.withhold_ir(true);
     }
 
     /// Closes the step. `ir` is the IR after the step, if the host still has it. It is printed at
     /// most once, however many components want it.
-    #[cold]
     #[inline(never)]
     pub(crate) fn close(self: Box<Self>, exit: ScopeExit, ir: Option<IrRef<'_>>) {
         // `_overhead` is declared before `scope`, so that freeing the scope counts for no pass.
         let _overhead = Overhead::begin();
-        let (scope, ir) = (self, ir.map(LazyIr::new));
-        let (compile, step, ir) = (scope.unit.compile(), &scope.step, ir.as_ref());
-        let reading = scope.meter.stop();
+        let scope = self;
+        let (compile, step) = (scope.unit.compile(), &scope.step);
+        let printed = match exit {
+            // This is nearly every step under failure capture alone, and all that `conclude` would do.
+            ScopeExit::Returned(changed)
+                if compile.info.plan.only_follows_steps() && !compile.capture.is_troubled() =>
+            {
+                if let Some(run) = step.run {
+                    compile.passes.end(
+                        &step.part,
+                        step.call.clone(),
+                        run,
+                        reported(changed),
+                        false,
+                    );
+                }
+                None
+            }
+            exit => scope.conclude(exit, if step.is_ir_withheld() { None } else { ir }, compile),
+        };
+        if compile.steps.close(EndedStep { step: step.clone(), ir: printed }) {
+            note_race(compile, &step.part, step.name());
+        }
+        compile.capture.update_files();
+    }
+
+    /// Tells each component how the step ended. Returns `ir` if one of them had it printed.
+    #[inline(never)]
+    fn conclude(
+        &self,
+        exit: ScopeExit,
+        ir: Option<IrRef<'_>>,
+        compile: &Compile,
+    ) -> Option<Arc<PrintResult>> {
+        let (step, ir, reading) = (&self.step, ir.map(LazyIr::new), self.meter.stop());
+        let ir = ir.as_ref();
 
         // Save any error first. An error of the host's must be on disk before a printer runs.
-        let (claimed, error) = scope.claimed_outcome(exit, compile);
-        let error = error.or_else(|| scope.verify_ir(claimed, ir, compile));
+        let (claimed, error) = self.claimed_outcome(exit, compile);
+        let error = error.or_else(|| self.verify_ir(claimed, ir, compile));
         let claimed = if error.is_some() { Outcome::Failed } else { claimed };
-        let failure = error.and_then(|error| scope.report(error, ir, compile));
+        let failure = error.and_then(|error| self.report(error, ir, compile));
 
-        // Check what the pass says of itself, where the printed IR is needed anyway.
-        let outcome = scope.verify_progress(claimed, ir, compile);
+        // Check what the pass says of itself.
+        let outcome = self.true_outcome(claimed, ir, compile);
 
         // Keep the IR wherever it is wanted.
-        let file = scope.dump(outcome, ir, compile);
+        let file = self.dump(outcome, ir, compile);
         compile.capture.step_closing(step, outcome, ir);
         if let Some(failure) = failure {
             compile.capture.complete(failure, ir);
         }
 
-        // Record the step, and take it off the open steps.
-        scope.record(outcome, file, ir, reading, compile);
-        compile.steps.close(step);
-        compile.capture.step_closed(step);
+        self.record(outcome, file, ir, reading, compile);
+        ir?.if_printed().cloned()
     }
 
     /// The outcome that the host claims for the step, with the error if the step failed.
@@ -189,13 +252,11 @@ impl Scope {
         compile: &Compile,
     ) -> (Outcome, Option<CompileError>) {
         match exit {
-            ScopeExit::Returned(None) => (Outcome::Done, None),
-            ScopeExit::Returned(Some(true)) => (Outcome::Changed, None),
-            ScopeExit::Returned(Some(false)) => (Outcome::Unchanged, None),
+            ScopeExit::Returned(changed) => (reported(changed), None),
             ScopeExit::Abandoned => (Outcome::Abandoned, None),
             ScopeExit::Failed(error) => (Outcome::Failed, Some(error)),
             ScopeExit::Dropped if std::thread::panicking() && !self.began_in_panic => {
-                (Outcome::Failed, Some(compile.capture.panic_error(&self.step.site)))
+                (Outcome::Failed, Some(compile.capture.panic_error(&self.step.call.site())))
             }
             ScopeExit::Dropped => (Outcome::Left, None),
         }
@@ -215,7 +276,7 @@ impl Scope {
         }
         compile.verifier.after(
             &self.step,
-            self.ir_before.as_ref()?,
+            self.pass.as_ref()?.ir_before.as_ref()?,
             claimed == Outcome::Unchanged,
             ir?,
         )
@@ -234,28 +295,30 @@ impl Scope {
     }
 
     /// Corrects the outcome that a pass claims, where the hash of its IR shows otherwise.
-    fn verify_progress(
+    fn true_outcome(
         &self,
         claimed: Outcome,
         ir: Option<&LazyIr<'_>>,
         compile: &Compile,
     ) -> Outcome {
-        if !FULL {
-            return claimed;
-        }
-        let (Some(pass), Some(ir)) = (self.pass, ir) else { return claimed };
-        let differs_from = |before: Hash| ir.digest().is_some_and(|after| after != before);
+        let (Some(pass), Some(ir)) = (&self.pass, ir) else { return claimed };
+        // An IR that can be printed only before the pass, or only after it, has changed too.
+        let has_changed = || pass.is_hashed && ir.digest() != pass.digest_before;
         match claimed {
-            Outcome::Unchanged if pass.digest_before.is_some_and(differs_from) => {
+            Outcome::Unchanged | Outcome::Abandoned if has_changed() => {
                 let (name, title, shader) =
-                    (self.step.name(), &self.step.title, &compile.info.name);
+                    (self.step.name(), self.step.title(), &compile.info.name);
                 compile.info.reporter().detail(&format!("misreported {name}"), || {
                     format!("{title} changed the IR of {shader} and reported no change")
                 });
                 Outcome::Misreported
             }
-            // A pass that does not say whether it changed the IR is compared with the last dump.
-            Outcome::Done if pass.is_dumped && compile.dumper.shows(&self.step.part, ir) => {
+            Outcome::Done if pass.digest_before.is_some() && !has_changed() => Outcome::Unchanged,
+            // Under `trust_progress` there is only the last dump to compare with. And a pass whose
+            // inner passes made all its changes has nothing to add to their dumps.
+            Outcome::Done
+                if FULL && pass.is_dumped && compile.dumper.shows(&self.step.part, ir) =>
+            {
                 Outcome::Unchanged
             }
             _ => claimed,
@@ -269,19 +332,19 @@ impl Scope {
         ir: Option<&LazyIr<'_>>,
         compile: &Compile,
     ) -> Option<DumpFile> {
-        let pass = self.pass?;
+        let pass = self.pass.as_ref()?;
         if !compile.info.plan.has(Work::CHOSEN)
             || matches!(outcome, Outcome::Unchanged | Outcome::Abandoned)
         {
             return None;
         }
-        let (Step { part, extension, .. }, name) = (&*self.step, self.step.name());
+        let (part, name) = (&self.step.part, self.step.name());
         match ir {
             Some(ir) if pass.is_dumped => {
-                compile.dumper.write(Dump::of_pass(part, name, pass.run, ir), ir.bytes())
+                compile.dumper.write(Dump::of_pass(part, name, pass.position.run, ir), ir.bytes())
             }
             _ => {
-                compile.dumper.forget_last(part, extension.as_deref()?);
+                compile.dumper.forget_last(part, self.step.extension()?);
                 None
             }
         }
@@ -296,56 +359,81 @@ impl Scope {
         reading: Reading,
         compile: &Compile,
     ) {
-        let (step, index) = (&*self.step, &compile.index);
-        if let Some(pass) = self.pass {
-            compile.passes.end(&step.part, step.name(), pass.run, outcome);
-            if compile.steps.overlaps_a_pass(step) {
-                note_race(compile, &step.part, step.name());
+        let (step, index, plan) = (&*self.step, &compile.index, &compile.info.plan);
+        let mut digested = None;
+        if let Some(PassPlan { position, is_hashed, .. }) = &self.pass {
+            let is_unchanged = outcome == Outcome::Unchanged;
+            if plan.hashes_any() {
+                let hashed = if *is_hashed { ir } else { None };
+                compile.irs.after_pass(&step.part, !is_unchanged, hashed);
             }
+            // Under `trust_progress`, the IR of a pass that reports no change is never printed.
+            let may_have_changed = !is_unchanged && outcome != Outcome::Abandoned;
+            let is_digested = *is_hashed
+                || (plan.has(Work::DIGESTS) && may_have_changed)
+                || (is_unchanged && ir.is_some_and(|ir| ir.if_printed().is_some()));
+            if is_digested {
+                digested = ir;
+            }
+            let is_hashed = digested.is_some_and(|ir| ir.digest().is_some());
+            compile.passes.end(&step.part, step.call.clone(), position.run, outcome, is_hashed);
         }
         compile.statistics.step_closed(step, self.meter, reading);
         index.record(&step.part, || {
             let mut line =
                 Line::new(if self.pass.is_some() { Kind::Pass } else { Kind::Stage }, step.name());
             line.run = step.run;
-            line.optional = self.pass.is_some_and(|pass| pass.optional);
+            line.optional =
+                self.pass.as_ref().is_some_and(|pass| pass.position.optional_position.is_some());
             line.outcome = Some(outcome);
+            if self.pass.is_some() {
+                line.location = step.call.location().into();
+            }
             line.depth = Some(step.depth);
             if let Some(file) = &file {
                 file.describe_in(&mut line);
             }
-            if self.pass.is_some() && compile.info.plan.has(Work::DIGESTS) {
-                if let Some(ir) = ir {
-                    add_digest(&mut line, ir);
-                }
+            if let Some(ir) = digested {
+                add_digest(&mut line, ir);
             }
             index.measured(index.timed(line, self.meter), reading)
         });
     }
 }
 
-/// Adds a skipped pass to the pass log and the index. `digested` is the IR, if its hash is wanted.
+/// The outcome of a step that has returned, and says whether it `changed` the IR.
+fn reported(changed: Option<bool>) -> Outcome {
+    match changed {
+        None => Outcome::Done,
+        Some(true) => Outcome::Changed,
+        Some(false) => Outcome::Unchanged,
+    }
+}
+
+/// Adds a skipped pass to the pass log and the index. `ir` is the IR that it would have begun with.
 fn record_skip(
     compile: &Compile,
     part: &Part,
-    name: &str,
-    run: u32,
-    digested: Option<&LazyIr<'_>>,
+    pass: &PassPlan,
+    call: &Arc<CallSite>,
+    ir: &LazyIr<'_>,
 ) {
-    compile.passes.end(part, name, run, Outcome::Skipped);
+    let run = pass.position.run;
     compile.index.record(part, || {
         let mut line = Line {
             run: Some(run),
             optional: true,
             outcome: Some(Outcome::Skipped),
+            location: call.location().into(),
             depth: Some(compile.steps.depth(part)),
-            ..compile.index.timed(Line::new(Kind::Pass, name), Meter::instant())
+            ..compile.index.timed(Line::new(Kind::Pass, call.name()), Meter::instant())
         };
-        if let Some(ir) = digested {
+        if pass.is_hashed {
             add_digest(&mut line, ir);
         }
         line
     });
+    compile.passes.end(part, call.clone(), run, Outcome::Skipped, pass.is_hashed);
 }
 
 /// Records, once for each part, that several lanes run passes of `part`, as the pass `name` has

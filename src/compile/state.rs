@@ -4,13 +4,15 @@ use super::artifact::LazyIr;
 use super::capture::{Capture, ErrorReport, Input};
 use super::dumper::{Dumper, Messages};
 use super::error::CompileError;
-use super::index::{FirstDigests, IndexWriter};
-use super::info::{CompileInfo, CompileRequest, Work};
+use super::index::IndexWriter;
+use super::info::{CompileInfo, CompileRequest};
+use super::ir_log::IrLog;
 use super::overrides::Overrides;
 use super::pass_log::PassLog;
 use super::statistics::Statistics;
 use super::steps::{Part, Steps};
 use super::verifier::Verifier;
+use crate::context::Work;
 use crate::gate::FULL;
 use shaderdump_format::index::{Kind, Line, Outcome};
 use std::sync::Arc;
@@ -22,7 +24,7 @@ pub(super) struct Compile {
     pub(super) steps: Arc<Steps>,
     pub(super) passes: PassLog,
     pub(super) dumper: Dumper,
-    pub(super) first_digests: FirstDigests,
+    pub(super) irs: IrLog,
     pub(super) messages: Messages,
     pub(super) overrides: Overrides,
     pub(super) statistics: Statistics,
@@ -40,7 +42,7 @@ impl Compile {
         let compile = Box::new(Self {
             passes: PassLog::default(),
             dumper: Dumper::new(info.clone(), index.clone()),
-            first_digests: FirstDigests::default(),
+            irs: IrLog::default(),
             messages: Messages::new(info.clone(), index.clone()),
             overrides: Overrides::new(info.clone(), index.clone()),
             statistics: Statistics::new(info.clone(), index.clone()),
@@ -51,7 +53,7 @@ impl Compile {
             steps,
         });
         // This comes first, so that the input is on disk before anything else can go wrong.
-        compile.capture.ensure_crash_files();
+        compile.capture.update_files();
         let CompileInfo { name, hash, settings, setup, context, plan, .. } = &*compile.info;
         if !compile.info.is_only_for_failures {
             context.settings_usage.shader_began(&setup.layers, settings, name, *hash);
@@ -73,7 +75,7 @@ impl Compile {
         Box::new(Self {
             passes: self.passes.after_fork(),
             dumper: Dumper::new(info.clone(), index.clone()),
-            first_digests: FirstDigests::default(),
+            irs: IrLog::default(),
             messages: Messages::new(info.clone(), index.clone()),
             overrides: self.overrides.after_fork(info.clone(), index.clone()),
             statistics: self.statistics.after_fork(info.clone(), index.clone()),
@@ -100,6 +102,7 @@ impl Compile {
     pub(super) fn end_part(&self, part: &Part, unless_failed: Outcome) {
         if unless_failed == Outcome::Done {
             self.capture.end_part(part);
+            self.steps.forget_last_ended();
         }
         if FULL {
             self.messages.save(&self.dumper, part);

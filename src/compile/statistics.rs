@@ -1,10 +1,10 @@
 //! Collects a compile's times, counters and metrics, and writes its tables when the compile ends.
 
 use super::index::IndexWriter;
-use super::info::{CompileInfo, Work};
+use super::info::CompileInfo;
 use super::steps::{Part, Step};
 use crate::catalog::DumpLoc;
-use crate::context::{TableRequest, table_heading};
+use crate::context::{TableRequest, Work, table_heading};
 use crate::os::locks::Mutex;
 use crate::stats::{
     self, CounterKind, Label, Meter, NodeId, Reading, ScopeKind, StatsTree, Topic, thread_number,

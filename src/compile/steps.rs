@@ -4,16 +4,20 @@
 //! passes. A [`Lane`] is a thread or an instrumented task. Steps nest within a lane, but several
 //! lanes may work on one compile at once, so [`Steps`] is a list and not a stack.
 
-use super::error::Site;
+use super::artifact::PrintResult;
+use super::call_site::CallSite;
 use crate::os::locks::Mutex;
 use crate::stats::{NodeId, thread_number};
 use shaderdump_format::StepId;
 use shaderdump_format::names::label_file;
-use shaderdump_format::stage_file::write_step;
+use shaderdump_format::stage_file::{Detail, write_step};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+/// Each task is a lane, and nothing tells that a lane is over. So only this many are remembered.
+const MAX_LAST_ENDED: usize = 256;
 
 /// The shader itself, or one of its parts. Two parts with the same name are the same part. The
 /// shader itself sorts first.
@@ -91,29 +95,16 @@ impl Lane {
     }
 }
 
-/// The description of a step that is about to open.
-pub(super) struct NewStep<'a> {
-    pub(super) name: &'a str,
-    pub(super) part: &'a Part,
-    /// Which run of the pass; `None` for a stage.
-    pub(super) run: Option<u32>,
-    /// The extension of the step's IR, if the host lends one.
-    pub(super) extension: Option<&'a str>,
-    pub(super) site: Site,
-}
-
 /// A stage, or one run of a pass.
 pub(super) struct Step {
     /// Numbers the compile's steps from 1, in the order in which they open.
     pub(super) id: u64,
-    /// The name is the start of `title`, which saves an allocation for each step.
-    name_length: usize,
-    /// The step's [`StepId`] as text: `parse`, or `dce:2@shade`.
-    pub(super) title: String,
+    pub(super) call: Arc<CallSite>,
+    /// The step's IR may have been freed, so it is not read when the step closes.
+    ir_is_withheld: AtomicBool,
     pub(super) part: Part,
+    /// Which run of the pass; `None` for a stage.
     pub(super) run: Option<u32>,
-    pub(super) extension: Option<String>,
-    pub(super) site: Site,
     /// How many steps of the same part and lane enclose this one.
     pub(super) depth: u32,
     /// No other step of the compile was open on this step's thread when it opened.
@@ -126,8 +117,44 @@ pub(super) struct Step {
 
 impl Step {
     pub(super) fn name(&self) -> &str {
-        &self.title[..self.name_length]
+        self.call.name()
     }
+
+    /// The step's [`StepId`] as text: `parse`, or `dce:2@shade`.
+    pub(super) fn title(&self) -> String {
+        StepId::new(self.name(), self.run, self.part.name()).title()
+    }
+
+    fn escaped_id(&self) -> StepId<&str> {
+        StepId::new(self.call.escaped_name(), self.run, self.part.name())
+    }
+
+    /// The extension of the step's IR, if the host lends one.
+    pub(super) fn extension(&self) -> Option<&str> {
+        self.call.extension()
+    }
+
+    pub(super) fn withhold_ir(&self, is_withheld: bool) {
+        self.ir_is_withheld.store(is_withheld, Relaxed);
+    }
+
+    pub(super) fn is_ir_withheld(&self) -> bool {
+        self.ir_is_withheld.load(Relaxed)
+    }
+}
+
+/// Like `Arc::new(step)`, but takes over the allocation of `old` if nothing else holds that.
+fn in_place_of(mut old: Arc<Step>, step: Step) -> Arc<Step> {
+    let Some(place) = Arc::get_mut(&mut old) else { return Arc::new(step) };
+    *place = step;
+    old
+}
+
+/// A step that has ended, with the IR that it left if that was printed.
+#[derive(Clone)]
+pub(super) struct EndedStep {
+    pub(super) step: Arc<Step>,
+    pub(super) ir: Option<Arc<PrintResult>>,
 }
 
 #[derive(Clone, Default)]
@@ -136,9 +163,20 @@ struct StepList {
     steps: Vec<Arc<Step>>,
     /// How many steps have opened so far, including those that have closed.
     opened: u64,
+    /// For each lane, the step that ended last, unless another has opened since. Oldest first.
+    last_ended: Vec<EndedStep>,
 }
 
 impl StepList {
+    fn last_ended(&self, lane: Lane) -> Option<&EndedStep> {
+        self.last_ended.iter().rfind(|ended| ended.step.lane == lane)
+    }
+
+    fn take_last_ended(&mut self, lane: Lane) -> Option<EndedStep> {
+        let at = self.last_ended.iter().rposition(|ended| ended.step.lane == lane)?;
+        Some(self.last_ended.remove(at))
+    }
+
     /// The open steps of `part` in the caller's lane.
     fn enclosing<'a>(&'a self, part: &'a Part) -> impl DoubleEndedIterator<Item = &'a Arc<Step>> {
         let lane = Lane::current();
@@ -166,30 +204,80 @@ impl Steps {
         Self(Mutex::new(open))
     }
 
-    pub(super) fn open(&self, new_step: NewStep<'_>, node: NodeId) -> Arc<Step> {
-        let NewStep { name, part, run, extension, site } = new_step;
-        let (mut open, thread) = (self.0.lock(), thread_number());
+    pub(super) fn open(
+        &self,
+        call: Arc<CallSite>,
+        part: &Part,
+        run: Option<u32>,
+        node: NodeId,
+    ) -> Arc<Step> {
+        let (mut open, thread, lane) = (self.0.lock(), thread_number(), Lane::current());
         open.opened += 1;
-        let step = Arc::new(Step {
+        let step = Step {
             id: open.opened,
-            name_length: name.len(),
-            title: StepId::new(name, run, part.name()).title(),
+            call,
+            ir_is_withheld: AtomicBool::new(false),
             part: part.clone(),
             run,
-            extension: extension.map(str::to_owned),
-            site,
             depth: open.enclosing(part).count() as u32,
             is_outermost: open.steps.iter().all(|step| step.thread != thread),
             node,
-            lane: Lane::current(),
+            lane,
             thread,
-        });
+        };
+        let step = match open.take_last_ended(lane) {
+            Some(ended) => in_place_of(ended.step, step),
+            None => Arc::new(step),
+        };
         open.steps.push(step.clone());
         step
     }
 
-    pub(super) fn close(&self, step: &Step) {
-        self.0.lock().steps.retain(|open| open.id != step.id);
+    /// Closes a step. Returns whether it is a pass that ran at the same time as a pass of the same
+    /// part in another lane. An earlier pass with a different name does not count, since it may be
+    /// the pass that handed work to this lane.
+    pub(super) fn close(&self, ended: EndedStep) -> bool {
+        let (mut open, closing) = (self.0.lock(), &ended.step);
+        if let Some(at) = open.steps.iter().rposition(|other| other.id == closing.id) {
+            open.steps.remove(at);
+        }
+        let overlaps = |other: &Arc<Step>| {
+            (other.run.is_some() && other.part == closing.part && other.lane != closing.lane)
+                && (other.id > closing.id || other.name() == closing.name())
+        };
+        let has_raced = closing.run.is_some() && open.steps.iter().any(overlaps);
+        open.take_last_ended(closing.lane);
+        if open.last_ended.len() == MAX_LAST_ENDED {
+            open.last_ended.remove(0);
+        }
+        open.last_ended.push(ended);
+        has_raced
+    }
+
+    /// Returns the pass of `part` that has just ended in the caller's lane. Mesa validates just after
+    /// a pass returns, so without this its errors would name no pass.
+    pub(super) fn pass_just_ended(&self, part: &Part) -> Option<EndedStep> {
+        let open = self.0.lock();
+        let ended = open.last_ended(Lane::current())?;
+        (ended.step.run.is_some() && part.contains(&ended.step.part)).then(|| ended.clone())
+    }
+
+    /// The caller has moved on, so no step has "just ended" in its lane.
+    pub(super) fn forget_last_ended(&self) {
+        self.0.lock().take_last_ended(Lane::current());
+    }
+
+    /// Lets the open steps of `part` hand over their IR again.
+    pub(super) fn release_irs(&self, part: &Part) {
+        for step in self.0.lock().steps.iter().filter(|step| part.contains(&step.part)) {
+            step.withhold_ir(false);
+        }
+    }
+
+    /// The innermost pass in the caller's lane that encloses work on `part`.
+    pub(super) fn innermost_pass(&self, part: &Part) -> Option<Arc<Step>> {
+        let encloses = |step: &&Arc<Step>| step.lane == Lane::current() && step.part.contains(part);
+        self.0.lock().steps.iter().filter(encloses).rfind(|step| step.run.is_some()).cloned()
     }
 
     /// How many steps have opened so far.
@@ -209,10 +297,6 @@ impl Steps {
         self.0.lock().innermost(part).cloned()
     }
 
-    pub(super) fn any_open(&self) -> bool {
-        self.any_open_after(0)
-    }
-
     /// Whether a step with an id above `id` is open.
     pub(super) fn any_open_after(&self, id: u64) -> bool {
         self.0.lock().steps.iter().any(|step| step.id > id)
@@ -222,36 +306,27 @@ impl Steps {
         self.0.lock().steps.iter().any(|step| step.lane != Lane::current())
     }
 
-    /// Whether a pass is open, or any step in another lane.
-    pub(super) fn any_pass_or_other_lane(&self) -> bool {
-        self.0.lock().steps.iter().any(|step| step.run.is_some() || step.lane != Lane::current())
-    }
-
-    /// Whether `closing` ran at the same time as a pass of the same part in another lane. An
-    /// earlier pass with a different name does not count, since it may be the pass that handed work
-    /// to this lane.
-    pub(super) fn overlaps_a_pass(&self, closing: &Step) -> bool {
-        self.0.lock().steps.iter().any(|other| {
-            (other.run.is_some() && other.part == closing.part && other.lane != closing.lane)
-                && (other.id > closing.id || other.name() == closing.name())
-        })
-    }
-
     /// Appends the lines of the `.stage` file that follow the record. They name the innermost step
-    /// of each lane, with the caller's first.
-    pub(super) fn describe(&self, text: &mut String, detail: &[&str]) {
-        let open = self.0.lock();
-        let own = open.steps.iter().rfind(|step| step.lane == Lane::current());
-        let Some(first) = own.or(open.steps.last()) else {
-            return write_step(text, "", detail, &[]);
+    /// of each lane, with the caller's first. The detail is `panic`, or else what has just ended.
+    pub(super) fn describe(&self, text: &mut String, panic: Option<&str>) {
+        let (open, lane) = (self.0.lock(), Lane::current());
+        let detail = match (panic, open.last_ended(lane)) {
+            (Some(message), _) => Detail::Panic(message),
+            (None, Some(ended)) => Detail::After(ended.step.escaped_id()),
+            (None, None) => Detail::None,
         };
-        let mut elsewhere: Vec<&Step> = Vec::new();
-        for step in open.steps.iter().rev().filter(|step| step.lane != first.lane) {
-            if elsewhere.iter().all(|listed| listed.lane != step.lane) {
-                elsewhere.push(step);
+        let own = open.steps.iter().rfind(|step| step.lane == lane);
+        let Some(first) = own.or(open.steps.last()) else {
+            return write_step(text, None, detail, &[], "");
+        };
+        let (mut lanes, mut elsewhere) = (Vec::new(), Vec::new());
+        for step in open.steps.iter().rev() {
+            if step.lane != first.lane && !lanes.contains(&step.lane) {
+                lanes.push(step.lane);
+                elsewhere.push(step.escaped_id());
             }
         }
-        let titles: Vec<&str> = elsewhere.iter().map(|step| step.title.as_str()).collect();
-        write_step(text, &first.title, detail, &titles);
+        let location = if first.run.is_some() { first.call.escaped_location() } else { "" };
+        write_step(text, Some(first.escaped_id()), detail, &elsewhere, location);
     }
 }

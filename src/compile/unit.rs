@@ -5,18 +5,19 @@
 
 use super::artifact::{Emit, IrRef, LazyIr, unprintable_note};
 use super::error::{CompileError, Site};
-use super::info::{CompileInfo, CompileRequest, Work};
+use super::info::{CompileInfo, CompileRequest};
 use super::overrides::{OverrideForm, OverrideRequest};
 use super::state::Compile;
 use super::steps::Part;
 use crate::catalog::DumpType;
+use crate::context::Work;
 use crate::gate::FULL;
 use crate::host_call::host_call;
 use crate::per_process::PerProcess;
 use crate::settings::Settings;
 use crate::stats::{CounterKind, Overhead, Topic};
 use shaderdump_format::index::{Kind, Outcome};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -164,8 +165,8 @@ impl Unit {
     fn write_message(&self, compile: &Compile, kind: Kind, text: &str) {
         let step =
             compile.steps.innermost(&self.part).filter(|step| self.part.contains(&step.part));
-        let title = step.as_ref().map_or("", |step| &step.title);
-        compile.messages.add(&compile.dumper, kind, &self.part, title, text);
+        let title = step.map(|step| step.title()).unwrap_or_default();
+        compile.messages.add(&compile.dumper, kind, &self.part, &title, text);
         // Messages are saved when their unit ends, so one that comes later is saved at once.
         if self.has_ended.load(Relaxed) {
             compile.messages.save(&compile.dumper, &self.part);
@@ -252,8 +253,23 @@ impl Unit {
     }
 
     #[cold]
+    pub(crate) fn recover(self: &Arc<Self>) {
+        if !self.whole().has_ended.load(Relaxed) {
+            let access = self.access();
+            access.compile.capture.recover(&self.part, &access.compile.passes);
+        }
+    }
+
+    /// Notes that the host got this unit as the current one, while `others` were in progress on the
+    /// same thread.
+    pub(super) fn note_guess<'a>(&self, others: impl Iterator<Item = &'a Arc<Self>>) {
+        let candidate = |other: &Arc<Self>| other.compile().capture.as_candidate(&other.has_ended);
+        self.compile().capture.set_candidates(others.map(candidate).collect());
+    }
+
+    #[cold]
     pub(crate) fn failure_folder(&self) -> Option<PathBuf> {
-        self.access().compile.capture.folder().map(Path::to_owned)
+        self.access().compile.capture.folder()
     }
 
     /// Called from the panic hook. Unwinding normally reports the panic, so this fails the shader

@@ -93,9 +93,9 @@ impl Verifier {
                 if let Some(error) = error {
                     if was_valid {
                         reporter.detail(&format!("invalid before {title} {shader}"), || {
-                        let error = excerpt(&error);
-                        format!("the IR of {shader} is invalid already before {title}, so no pass is blamed: {error}")
-});
+                            let error = excerpt(&error);
+                            format!("the IR of {shader} is invalid already before {title}, so no pass is blamed: {error}")
+                        });
                     }
                 }
                 validity
@@ -124,7 +124,7 @@ impl Verifier {
             return None;
         }
         self.track(&step.part, ir, |tracked| tracked.broken_by = Some(step.clone()));
-        let (title, shader) = (&step.title, &self.info.name);
+        let (title, shader) = (step.title(), &self.info.name);
         self.info.reporter().detail(&format!("invalid after {title} {shader}"), || {
             format!("{title} made the IR of {shader} invalid: {}", excerpt(&error))
         });
@@ -146,7 +146,7 @@ impl Verifier {
             return;
         };
         self.info.reporter().detail(&format!("repaired {}", broken_by.name()), || {
-            let (shader, broke, mended) = (&self.info.name, &broken_by.title, &step.title);
+            let (shader, broke, mended) = (&self.info.name, broken_by.title(), step.title());
             format!("the IR of {shader} is valid again after {mended}; if {broke} leaves it invalid on purpose, give that pass a printer with no verifier")
         });
     }

@@ -2,22 +2,25 @@
 //!
 //! A [`Setup`] is a snapshot of what the host and the user have set, and is replaced whenever they
 //! change something. A [`Context`] lasts for the whole process. It knows where files and notices
-//! go, and holds the summed statistics and the record of which settings had an effect.
+//! go, and holds the plans of compiles, the summed statistics, and the record of which settings had
+//! an effect.
 
+mod plan;
 mod settings_usage;
 mod setup;
 mod tables;
 
+pub(crate) use plan::{CompilePlan, Work};
 pub use setup::Failure;
 pub(crate) use setup::{Hook, Setup};
-pub(crate) use tables::{TableRequest, requested_tables, table_heading};
+pub(crate) use tables::{TableRequest, table_heading};
 
 use crate::os;
 use crate::output::files::TempFallback;
 use crate::output::{CurrentRun, FailureStore, Reporter, Run};
 use crate::per_process::PerProcess;
+use plan::PlanCache;
 use settings_usage::SettingsUsage;
-use setup::HostDetailsCache;
 use std::sync::Arc;
 use tables::Sums;
 
@@ -27,7 +30,7 @@ pub(crate) struct Context {
     pub(crate) failures: FailureStore,
     pub(crate) settings_usage: SettingsUsage,
     pub(crate) sums: Sums,
-    pub(crate) host_details: HostDetailsCache,
+    pub(crate) plans: PlanCache,
     current_run: CurrentRun,
     /// The process that made this context.
     pid: u32,
@@ -43,7 +46,7 @@ impl Context {
             current_run: CurrentRun::new(fallback, reporter.clone()),
             settings_usage: SettingsUsage::new(reporter.clone()),
             sums: Sums::new(reporter.clone()),
-            host_details: HostDetailsCache::default(),
+            plans: PlanCache::default(),
             reporter,
             pid: os::process_id(),
             of_child: PerProcess::new(),
@@ -67,10 +70,10 @@ impl Context {
     /// The run that takes dumps under `setup`, which is started if need be. Returns `None` if the
     /// program is on the deny list, or if no folder can be written.
     pub(crate) fn run(&self, setup: &Setup) -> Option<Arc<Run>> {
-        let Setup { layers, build_id, command_line, .. } = setup;
+        let layers = &setup.layers;
         if layers.denied {
             return None;
         }
-        self.current_run.get(&layers.common, &layers.prefix, build_id, command_line.as_deref())
+        self.current_run.get(&layers.common, &layers.prefix, || (setup.host(), setup.version()))
     }
 }

@@ -227,6 +227,9 @@ fn ineffective_settings(layers: &Layers) -> Vec<String> {
     if !FULL {
         return notices;
     }
+    if common.flag(DebugFlag::TRUST_PROGRESS) && common.flag(DebugFlag::VERIFY_PROGRESS) {
+        notices.push("the flag trust_progress does nothing beside verify_progress".to_owned());
+    }
     let dumps = common.has_own_dump_flag()
         || common.flag(DebugFlag::PASS_DIGESTS)
         || !common.used_locations().is_empty()
@@ -239,10 +242,13 @@ fn ineffective_settings(layers: &Layers) -> Vec<String> {
         DebugFlag::DUMP_TO_OUTPUTDEBUGSTRING,
         DebugFlag::DUMP_BEFORE_PASSES,
     ];
+    let trusts_nothing =
+        common.flag(DebugFlag::TRUST_PROGRESS) && !common.flag(DebugFlag::FAIL_HISTORY);
     let has_place =
         common.dir.is_some() || common.output_folder.is_some() || !common.shaders.is_empty();
     let pass_types = [DumpType::PASS_IR_TEXT, DumpType::PASS_IR_BC];
-    if !dumps && ((has_place && !steers) || wants_dumps.into_iter().any(|flag| common.flag(flag))) {
+    let needs_dumps = trusts_nothing || wants_dumps.into_iter().any(|flag| common.flag(flag));
+    if !dumps && ((has_place && !steers) || needs_dumps) {
         notices.push(format!("nothing is dumped, as no dump type is on; try {prefix}_DUMP=all"));
     } else if !common.passes.is_empty()
         && pass_types.into_iter().all(|ty| common.location(ty).is_empty())

@@ -54,6 +54,12 @@ pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
     None
 }
 
+pub(crate) fn at_exit(_: extern "C" fn()) {}
+
+pub(super) fn last_error() -> i32 {
+    0
+}
+
 pub(super) fn set_last_error(_: i32) {}
 
 pub(crate) fn descriptor_limit() -> usize {

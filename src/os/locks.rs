@@ -56,6 +56,18 @@ impl<T> Mutex<T> {
         self.0.try_lock()
     }
 
+    /// Waits for the lock for a hundredth of a second at most. While the process exits, the lock may
+    /// belong to a thread that is gone, or to the very code that a signal handler has interrupted.
+    pub(crate) fn lock_at_exit(&self) -> Option<MutexGuard<'_, T>> {
+        for _ in 0..100 {
+            match self.0.try_lock() {
+                Some(guard) => return Some(guard),
+                None => std::thread::sleep(POLL_INTERVAL),
+            }
+        }
+        None
+    }
+
     pub(crate) fn get_mut(&mut self) -> &mut T {
         self.0.get_mut()
     }

@@ -6,8 +6,13 @@
 #[cfg_attr(not(any(unix, windows)), path = "bare.rs")]
 mod platform;
 
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "map.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_map.rs")]
+mod map;
+
 pub(crate) mod locks;
 
+pub(crate) use map::FileMap;
 pub(crate) use platform::*;
 
 use std::fs::{File, OpenOptions};
@@ -34,7 +39,7 @@ pub(crate) struct KeptError(i32);
 
 impl KeptError {
     pub(crate) fn new() -> Self {
-        Self(io::Error::last_os_error().raw_os_error().unwrap_or(0))
+        Self(last_error())
     }
 }
 

@@ -178,6 +178,17 @@ pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
     Some((boot, namespace.into_os_string().into_encoded_bytes()))
 }
 
+/// Has `handler` called when the process exits in the normal way, or when the shared library that
+/// holds this code is unloaded. A signal, `abort` and `_exit` do not call it. Call this only once.
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library ties the handler to this module, and calls it before unloading that.
+    unsafe { libc::atexit(handler) };
+}
+
+pub(super) fn last_error() -> i32 {
+    errno::errno().0
+}
+
 pub(super) fn set_last_error(code: i32) {
     errno::set_errno(errno::Errno(code));
 }

@@ -2,12 +2,14 @@
 #![allow(unsafe_code)]
 
 use super::Stream;
+use std::ffi::c_void;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::windows::fs::FileExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
 use std::path::Path;
+use std::sync::OnceLock;
 use windows_sys::Win32::Foundation::SetLastError;
 use windows_sys::Win32::Storage::FileSystem::{LockFile, UnlockFile};
 use windows_sys::Win32::System::Diagnostics::Debug::OutputDebugStringA;
@@ -94,6 +96,37 @@ pub(crate) fn write_debug_output(text: &str) {
 
 pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
     None
+}
+
+/// `ExitProcess`, which Rust's `exit` calls, skips the handlers of `atexit`. But the loader tells the
+/// TLS callbacks of each module, which the linker gathers from the sections `.CRT$XL*`.
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    const DLL_PROCESS_DETACH: u32 = 0;
+    static HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();
+
+    extern "system" fn on_event(_: *mut c_void, reason: u32, _: *mut c_void) {
+        if let (DLL_PROCESS_DETACH, Some(handler)) = (reason, HANDLER.get()) {
+            handler();
+        }
+    }
+
+    // The linker would keep the section even in a stripped build.
+    #[cfg_attr(
+        all(
+            not(shaderdump_off),
+            any(debug_assertions, feature = "release", feature = "release-failures")
+        ),
+        unsafe(link_section = ".CRT$XLB")
+    )]
+    static CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = on_event;
+
+    _ = HANDLER.set(handler);
+    // Nothing else refers to the callback, so it would be left out.
+    std::hint::black_box(&CALLBACK);
+}
+
+pub(super) fn last_error() -> i32 {
+    io::Error::last_os_error().raw_os_error().unwrap_or(0)
 }
 
 pub(super) fn set_last_error(code: i32) {

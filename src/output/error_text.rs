@@ -4,6 +4,7 @@
 //! next. What happens after the folder is saved goes into a last section, "Since then".
 
 use shaderdump_format::StepId;
+use shaderdump_format::hash::ShaderId;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::FAILURE_RECORD;
 use shaderdump_format::records::{FailureRecord, FailureUpdates};
@@ -28,7 +29,7 @@ impl Fields {
         _ = writeln!(self.0, "{title:<10} {indented}");
     }
 
-    fn add_step(&mut self, step: StepId<&str>) {
+    fn add_step(&mut self, step: StepId<&str>, after: Option<&str>) {
         let stage = match (one_line(step.name), step.run) {
             (stage, Some(run)) => format!("{stage} (pass, run {run})"),
             (stage, None) if stage.is_empty() => "(outside any stage)".to_owned(),
@@ -38,6 +39,21 @@ impl Fields {
         if let Some(part) = step.part {
             self.add("part:", &one_line(part));
         }
+        if let Some(pass) = after {
+            self.add("after:", &one_line(pass));
+        }
+    }
+
+    fn add_doubt(&mut self, may_belong_to: &[ShaderId]) {
+        if may_belong_to.is_empty() {
+            return;
+        }
+        let mut text =
+            "this may be the wrong shader, since others were in progress on its thread:".to_owned();
+        for ShaderId { name, hash } in may_belong_to {
+            _ = write!(text, "\n{} ({hash})", one_line(name));
+        }
+        self.add("doubt:", &text);
     }
 
     fn add_errors(&mut self, errors: &[String]) {
@@ -62,8 +78,9 @@ pub(crate) fn error_text(record: &FailureRecord, rerun_variables: &str) -> Strin
     if let Some(variant) = &record.variant {
         fields.add("variant:", variant);
     }
-    fields.add_step(record.step());
+    fields.add_step(record.step(), record.after.as_deref());
     fields.add_errors(&record.errors);
+    fields.add_doubt(&record.may_belong_to);
     if let Some(offset) = record.offset {
         let there = record.at_offset.as_ref().map(|there| format!(": {there}"));
         fields.add("offset:", &format!("byte {offset} ({offset:#x}){}", there.unwrap_or_default()));
@@ -162,8 +179,9 @@ pub(crate) fn with_updates(text: &str, updates: &FailureUpdates) -> String {
     for later in &updates.later_errors {
         let mut fields = Fields::default();
         fields.add("later:", "the same compile went on, and failed again");
-        fields.add_step(later.step());
+        fields.add_step(later.step(), later.after.as_deref());
         fields.add_errors(&later.errors);
+        fields.add_doubt(&later.may_belong_to);
         fields.add("at:", &later.location);
         if let Some(file) = &later.ir_before {
             fields.add("IR before:", file);
@@ -184,5 +202,8 @@ pub(crate) fn with_updates(text: &str, updates: &FailureUpdates) -> String {
         blocks.push(fields.0);
     }
     let first_part = text.split(UPDATES_HEADING).next().unwrap_or(text);
+    if blocks.is_empty() {
+        return first_part.to_owned();
+    }
     format!("{first_part}{UPDATES_HEADING}{}", blocks.join("\n"))
 }

@@ -4,26 +4,19 @@
 //! A shader's first failure is saved as `fail-<name>-<hash>`, and a different failure of the same
 //! shader gets a suffix. The same failure is saved only once, however many threads, processes or
 //! runs meet it. When it recurs, a [`FailureEditor`] updates the folder that is there: it notes the
-//! time, and lists any later errors, IR or history that the folder lacked.
+//! time, and lists any later errors, IR or history that the folder lacked. A host that recovers
+//! withdraws its occurrence, and the folder goes once its [`tally`] has none left.
 
-use super::Reporter;
-use super::error_text::with_updates;
+use super::failure_editor::{FailureEditor, LastSeen};
 use super::files::{self, Budget, TempFallback};
 use super::running::{RunningContents, RunningFilePool, RunningFiles};
-use crate::catalog::DebugFlag;
+use super::{Reporter, tally};
 use crate::os::locks::Mutex;
-use crate::settings::text_file::{read_limited, read_text};
-use serde::Deserialize;
-use serde_json::{Map, Value};
-use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::Outcome;
-use shaderdump_format::names::{self, FAILURE_RECORD, FAILURE_TEXT, failure_folder, failure_stem};
-use shaderdump_format::records::{
-    ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, MAX_LATER_ERRORS, PassRun,
-};
+use shaderdump_format::names::{self, failure_folder, failure_stem};
+use shaderdump_format::records::{ErrorRecord, FailureRecord};
 use shaderdump_format::text::units;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,11 +24,22 @@ use std::sync::Arc;
 /// Bounds the memory for `FailureStore::spellings`.
 const MAX_REMEMBERED_NAMES: usize = 1 << 16;
 
+/// How one compile came to have its failure in a folder.
+#[derive(Clone)]
+enum Occurrence {
+    First,
+    /// The same failure was there already. This holds when it was last seen, before and after this
+    /// occurrence was noted.
+    Recurrence([LastSeen; 2]),
+    /// A recurrence that the folder's tally could not count, and that cannot be withdrawn.
+    Uncounted,
+}
+
 /// A failure folder that is on disk, and which files the caller should still add to it.
+#[derive(Clone)]
 pub(crate) struct SavedFolder {
     pub(crate) folder: PathBuf,
-    /// False if the same failure was there already.
-    is_new: bool,
+    occurrence: Occurrence,
     /// The folder lacks the IR that the new record names.
     pub(crate) takes_ir: bool,
     /// The folder lacks the history that the new record lists.
@@ -122,7 +126,7 @@ impl FailureStore {
             });
             claimed.map(|(_, saved)| saved)
         });
-        if !saved.as_ref().is_some_and(|saved| saved.is_new) {
+        if !saved.as_ref().is_some_and(|saved| matches!(saved.occurrence, Occurrence::First)) {
             self.budget.refund(bytes);
         }
         saved
@@ -143,34 +147,96 @@ impl FailureStore {
             Err(_) => files::publish_folder(parent, name, files),
         };
         let Err(error) = published else {
-            return Ok(SavedFolder { folder, is_new: true, takes_ir: true, takes_history: true });
+            return Ok(SavedFolder {
+                folder,
+                occurrence: Occurrence::First,
+                takes_ir: true,
+                takes_history: true,
+            });
         };
         let _lock = self.editing.lock();
         let Ok(mut found) = FailureEditor::open(&folder) else { return Err(error) };
         if !found.is_same_failure(record) || found.cannot_take_ir_of(record) {
             return Err(error);
         }
+        let (is_counted, before) = (tally::add(&folder).is_ok(), found.last_seen());
+        if !folder.exists() {
+            // Another process has just withdrawn the failure.
+            return Err(error);
+        }
         found.note_recurrence(record);
+        let occurrence = match is_counted {
+            true => Occurrence::Recurrence([before, found.last_seen()]),
+            false => Occurrence::Uncounted,
+        };
         let takes_history = found.adopt_history(record);
         let ir_is_in_history = record.ir.as_ref().is_some_and(|ir| record.history.contains(ir));
         let takes_ir = (takes_history || !ir_is_in_history) && found.adopt_ir(record);
         // The failure itself is on disk already, so it is no error if the update cannot be written.
         _ = found.store();
-        Ok(SavedFolder { folder, is_new: false, takes_ir, takes_history })
+        Ok(SavedFolder { folder, occurrence, takes_ir, takes_history })
     }
 
-    /// Lists the errors that a compile met after the one saved in `folder`.
-    pub(crate) fn add_later_errors(&self, folder: &Path, errors: &[ErrorRecord], dropped: u64) {
+    /// Takes back one compile's occurrence of a failure, with the errors that it met `later`.
+    pub(crate) fn withdraw(&self, saved: &SavedFolder, later: &[ErrorRecord]) {
+        let SavedFolder { folder, occurrence, .. } = saved;
+        let withdrawn = match occurrence {
+            Occurrence::Uncounted => Ok(None),
+            _ => {
+                let _lock = self.editing.lock();
+                tally::withdraw(folder)
+            }
+        };
+        match (withdrawn, occurrence) {
+            (Ok(Some(bytes)), _) => self.budget.refund(bytes as usize),
+            (Ok(None), Occurrence::Recurrence(seen)) => {
+                self.edit(folder, |found| found.forget_recurrence(seen));
+            }
+            (Ok(None), _) => self.update_later_errors(folder, later, &[], 0),
+            (Err(_), _) if !folder.exists() => {}
+            (Err(error), _) => self.reporter.once("withdrawal", || {
+                format!("the compiler has recovered, but {} stays: {error}", folder.display())
+            }),
+        }
+    }
+
+    /// Updates the errors that a compile met after the one saved in `folder`: takes the `withdrawn` ones
+    /// out, and adds the `standing` ones. `dropped` counts those that there was no room for.
+    pub(crate) fn update_later_errors(
+        &self,
+        folder: &Path,
+        withdrawn: &[ErrorRecord],
+        standing: &[ErrorRecord],
+        dropped: u64,
+    ) {
+        if withdrawn.is_empty() && standing.is_empty() {
+            return;
+        }
+        let mut unlisted = Vec::new();
+        self.edit(folder, |found| {
+            unlisted = found.unlist_later_errors(withdrawn);
+            found.list_later_errors(standing, dropped);
+        });
+        // The record may be a stranger's, so only names that we would give are removed.
+        for name in withdrawn.iter().flat_map(|error| [&error.ir, &error.ir_before]).flatten() {
+            if unlisted.contains(name) {
+                _ = std::fs::remove_file(folder.join(name));
+            }
+        }
+    }
+
+    fn edit(&self, folder: &Path, change: impl FnOnce(&mut FailureEditor<'_>)) {
         let stored = {
             let _lock = self.editing.lock();
             FailureEditor::open(folder).and_then(|mut found| {
-                found.list_later_errors(errors, dropped);
+                change(&mut found);
                 found.store()
             })
         };
-        if let Err(error) = stored {
+        // Without a folder, the failure has just been withdrawn, or the user has deleted it.
+        if let (Err(error), true) = (stored, folder.exists()) {
             self.reporter.once("later errors", || {
-                format!("a later error is missing from {}: {error}", folder.display())
+                format!("a later error or a recovery is missing from {}: {error}", folder.display())
             });
         }
     }
@@ -199,11 +265,34 @@ impl FailureStore {
 
     /// Adds a file to a folder from [`Self::save`]. A file that is there already stays as it is.
     pub(crate) fn add(&self, folder: &Path, name: &str, bytes: &[u8], limit: u64) {
-        if !self.spend(bytes.len(), limit) {
+        self.add_entry(folder, name, bytes.len(), limit, || files::publish(folder, name, bytes));
+    }
+
+    /// Like [`Self::add`], for a subfolder with `files` in it.
+    pub(crate) fn add_folder(
+        &self,
+        folder: &Path,
+        name: &str,
+        files: &[(&str, &[u8])],
+        limit: u64,
+    ) {
+        let bytes = files.iter().map(|(_, bytes)| bytes.len()).sum();
+        self.add_entry(folder, name, bytes, limit, || files::publish_folder(folder, name, files));
+    }
+
+    fn add_entry(
+        &self,
+        folder: &Path,
+        name: &str,
+        bytes: usize,
+        limit: u64,
+        publish: impl FnOnce() -> io::Result<()>,
+    ) {
+        if !self.spend(bytes, limit) {
             return;
         }
-        if let Err(error) = files::publish(folder, name, bytes) {
-            self.budget.refund(bytes.len());
+        if let Err(error) = publish() {
+            self.budget.refund(bytes);
             // Another thread or process met the same failure, and was first.
             if error.kind() == ErrorKind::AlreadyExists {
                 return;
@@ -224,148 +313,4 @@ impl FailureStore {
         }
         fits
     }
-}
-
-const MAX_RECORD_BYTES: u64 = 64 << 20;
-/// The length of a time stamp up to its seconds, as in `2026-01-31T23:59:59`.
-const TIME_TO_THE_SECOND: usize = 19;
-
-/// Updates `failure.json` and `error.txt` in a folder that is on disk already.
-///
-/// The record is edited as plain JSON. That keeps any fields that a later release wrote, and needs
-/// little stack.
-struct FailureEditor<'a> {
-    folder: &'a Path,
-    fields: Map<String, Value>,
-    updates: FailureUpdates,
-    is_changed: bool,
-}
-
-impl<'a> FailureEditor<'a> {
-    fn open(folder: &'a Path) -> io::Result<Self> {
-        let json = read_limited(&folder.join(FAILURE_RECORD), MAX_RECORD_BYTES)?;
-        let fields: Map<String, Value> = serde_json::from_slice(&json)?;
-        Ok(Self {
-            folder,
-            updates: FailureUpdates::deserialize(&fields)?,
-            fields,
-            is_changed: false,
-        })
-    }
-
-    /// Whether the folder holds the same failure as `record`, and still has its input.
-    fn is_same_failure(&self, record: &FailureRecord) -> bool {
-        let identity = FailureIdentity::deserialize(&self.fields);
-        identity.is_ok_and(|identity| identity.digest() == record.identity())
-            && self.folder.join(&record.input).is_file()
-    }
-
-    fn lacks_history_of(&self, new: &FailureRecord) -> bool {
-        let listed = self.fields.get("history").and_then(Value::as_array);
-        !new.history.is_empty() && listed.is_none_or(Vec::is_empty)
-    }
-
-    fn lacks_ir_of(&self, new: &FailureRecord) -> bool {
-        new.ir.is_some() && self.fields.get("ir").is_none_or(Value::is_null)
-    }
-
-    /// Whether `new` brings IR that this folder lacks, but that came from other passes or other
-    /// options. Such IR would mislead here, so `new` needs a folder of its own.
-    fn cannot_take_ir_of(&self, new: &FailureRecord) -> bool {
-        if !self.lacks_history_of(new) && !self.lacks_ir_of(new) {
-            return false;
-        }
-        let passes = self.fields.get("passes").and_then(|passes| Vec::deserialize(passes).ok());
-        let settings = self.fields.get("settings").and_then(|all| BTreeMap::deserialize(all).ok());
-        passes.is_none_or(|passes| passes_that_ran(&passes) != passes_that_ran(&new.passes))
-            || settings.is_some_and(|all| host_settings(&all) != host_settings(&new.settings))
-    }
-
-    /// Notes when the failure was last seen. A host may meet one failure thousands of times, so the
-    /// record changes only if the second or `RUN_ID` differs.
-    fn note_recurrence(&mut self, new: &FailureRecord) {
-        let last_second = self.updates.last_time.as_ref().and_then(|t| t.get(..TIME_TO_THE_SECOND));
-        if self.updates.last_run_id != new.run_id
-            || last_second != new.time.get(..TIME_TO_THE_SECOND)
-        {
-            self.updates.last_time = Some(new.time.clone());
-            self.updates.last_run_id.clone_from(&new.run_id);
-            self.is_changed = true;
-        }
-    }
-
-    /// Lists the history of `new` if the record has none, and returns whether it did. People often
-    /// switch `fail_history` on only after they have seen a failure.
-    fn adopt_history(&mut self, new: &FailureRecord) -> bool {
-        if !self.lacks_history_of(new) {
-            return false;
-        }
-        self.set("history", new.history.clone());
-        self.set("history_dropped", new.history_dropped);
-        true
-    }
-
-    /// Lists the IR of `new` if the record has none, and returns whether it did.
-    fn adopt_ir(&mut self, new: &FailureRecord) -> bool {
-        let adopts = self.lacks_ir_of(new);
-        if adopts {
-            self.set("ir", new.ir.clone());
-        }
-        adopts
-    }
-
-    /// Adds those of `errors` that are not listed yet. A recurrence of the failure may bring other
-    /// later errors than the first time.
-    fn list_later_errors(&mut self, errors: &[ErrorRecord], mut dropped: u64) {
-        let listed = &mut self.updates.later_errors;
-        for error in errors {
-            if listed.iter().any(|known| known.identity() == error.identity()) {
-                continue;
-            }
-            if listed.len() < MAX_LATER_ERRORS {
-                listed.push(error.clone());
-                self.is_changed = true;
-            } else {
-                dropped += 1;
-            }
-        }
-        if dropped > self.updates.later_errors_dropped {
-            self.updates.later_errors_dropped = dropped;
-            self.is_changed = true;
-        }
-    }
-
-    fn set(&mut self, field: &str, value: impl Into<Value>) {
-        self.fields.insert(field.to_owned(), value.into());
-        self.is_changed = true;
-    }
-
-    /// Writes the record and `error.txt` again, if anything has changed.
-    fn store(mut self) -> io::Result<()> {
-        if !self.is_changed {
-            return Ok(());
-        }
-        if let Value::Object(updates) = serde_json::to_value(&self.updates)? {
-            self.fields.extend(updates);
-        }
-        files::amend(self.folder, FAILURE_RECORD, &serde_json::to_vec_pretty(&self.fields)?)?;
-        let text = read_text(&self.folder.join(FAILURE_TEXT), MAX_RECORD_BYTES)?;
-        files::amend(self.folder, FAILURE_TEXT, with_updates(&text, &self.updates).as_bytes())
-    }
-}
-
-/// The passes that were not skipped. They form a set, since the order between parts depends on
-/// timing.
-fn passes_that_ran(passes: &[PassRun]) -> BTreeSet<StepId<&str>> {
-    let ran = passes.iter().filter(|pass| pass.outcome != Outcome::Skipped);
-    ran.map(PassRun::step).collect()
-}
-
-/// The compiler's own options and flags among `settings`. Any of them may change its IR.
-fn host_settings(settings: &BTreeMap<String, String>) -> Vec<(&str, &str)> {
-    let options = settings.iter().filter(|(key, _)| key.starts_with("OPT_"));
-    let flags = settings.get("FLAGS").into_iter().flat_map(|flags| flags.split(','));
-    let own_flags =
-        flags.filter(|flag| flag.parse::<DebugFlag>().is_err()).map(|flag| ("FLAGS", flag));
-    options.map(|(key, value)| (key.as_str(), value.as_str())).chain(own_flags).collect()
 }

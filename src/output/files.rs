@@ -104,6 +104,24 @@ pub(crate) fn publish_folder(parent: &Path, name: &str, files: &[(&str, &[u8])])
     published
 }
 
+/// Moves `folder` to a temporary name beside it, where readers do not look, and returns that path.
+pub(super) fn move_to_temp_name(folder: &Path) -> io::Result<PathBuf> {
+    let rename = |target: &Path| match target.symlink_metadata() {
+        Ok(_) => Err(ErrorKind::AlreadyExists.into()),
+        Err(_) => fs::rename(folder, target),
+    };
+    with_temp_name(folder.parent().unwrap_or(folder), rename).map(|(moved, ())| moved)
+}
+
+/// The size of all files in and below `folder`.
+pub(super) fn bytes_in(folder: &Path) -> u64 {
+    let size = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(found) if found.is_dir() => bytes_in(&entry.path()),
+        found => found.map_or(0, |found| found.len()),
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
+}
+
 /// Calls `take` with `first`, `first + 1` and so on, for as long as it fails with `AlreadyExists`.
 /// The number that succeeds is called a *claim*, and is returned with the result.
 pub(crate) fn first_free<T>(
@@ -266,8 +284,11 @@ impl Budget {
         self.spent.fetch_update(Relaxed, Relaxed, fits).is_ok()
     }
 
-    /// Gives back what was spent on a write that failed.
+    /// Gives back what was spent on a write that failed, or on files that were removed. Another
+    /// process may have paid for those.
     pub(super) fn refund(&self, bytes: usize) {
-        self.spent.fetch_sub(bytes as u64, Relaxed);
+        _ = self
+            .spent
+            .fetch_update(Relaxed, Relaxed, |spent| Some(spent.saturating_sub(bytes as u64)));
     }
 }

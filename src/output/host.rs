@@ -6,6 +6,7 @@ use crate::os;
 use crate::per_process::PerProcess;
 use once_cell::race::OnceBox;
 use shaderdump_format::records::{Host, PidSpace, VersionInfo};
+use shaderdump_format::text::mask_secrets;
 
 /// The program's name, without `.exe`.
 pub(crate) fn exe_name() -> &'static str {
@@ -33,23 +34,24 @@ pub(crate) fn is_one_of(programs: &[&str]) -> bool {
 /// Describes this process. `command_line` is what the host wants recorded in place of the real one.
 pub(crate) fn describe(command_line: Option<&[String]>) -> Host {
     static PID_SPACE: PerProcess<Option<PidSpace>> = PerProcess::new();
-    let real = || std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let real = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned());
     Host {
         exe: exe_name().to_owned(),
         pid: os::process_id(),
         os: std::env::consts::OS.to_owned(),
         arch: std::env::consts::ARCH.to_owned(),
-        command_line: command_line.map_or_else(real, <[String]>::to_vec),
+        command_line: mask_secrets(command_line.map_or_else(|| real.collect(), <[String]>::to_vec)),
         working_folder: std::env::current_dir().unwrap_or_default().display().to_string(),
         pid_space: *PID_SPACE.get_or_init(|_| machine::current_pid_space()),
     }
 }
 
-pub(crate) fn version(build_id: &str) -> VersionInfo {
-    let configuration = match (cfg!(debug_assertions), FULL) {
-        (true, _) => "debug",
-        (false, true) => "release",
-        (false, false) => "release-failures",
+/// `is_debug_build` is about the host, which need not be built as this library is.
+pub(crate) fn version(build_id: &str, is_debug_build: bool) -> VersionInfo {
+    let configuration = match (FULL, is_debug_build) {
+        (true, true) => "debug",
+        (true, false) => "release",
+        (false, _) => "release-failures",
     };
     let mut version = VersionInfo::default();
     version.shaderdump = env!("CARGO_PKG_VERSION").to_owned();

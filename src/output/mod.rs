@@ -4,12 +4,15 @@
 //! `compile` module decides what is written, and when.
 
 pub(crate) mod error_text;
+mod failure_editor;
 mod failure_store;
 pub(crate) mod files;
 pub(crate) mod host;
 mod reporter;
 mod run;
 mod running;
+mod stage_writer;
+mod tally;
 
 pub(crate) use failure_store::{FailureStore, SavedFolder};
 pub(crate) use reporter::Reporter;

@@ -14,7 +14,6 @@
 
 use super::Reporter;
 use super::files::{self, Budget, HeldFile, TempFallback};
-use super::host;
 use crate::machine;
 use crate::os;
 use crate::os::locks::Mutex;
@@ -22,7 +21,7 @@ use crate::settings::Settings;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
 use shaderdump_format::names::{self, claim_suffix, run_folder};
-use shaderdump_format::records::RunRecord;
+use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::units;
 use std::collections::BTreeMap;
 use std::fs;
@@ -349,20 +348,20 @@ impl CurrentRun {
         &self,
         settings: &Settings,
         prefix: &str,
-        build_id: &str,
-        command_line: Option<&[String]>,
+        describe_host: impl FnOnce() -> (Host, VersionInfo),
     ) -> Option<Arc<Run>> {
         let location = RunLocation::of(settings);
         let mut current = self.current.lock();
         let mut notice = None;
         if current.as_ref().is_none_or(|(known, _)| *known != location) {
+            let (host, version) = describe_host();
             let record = RunRecord {
                 format: shaderdump_format::VERSION,
                 started: os::time_stamp(),
-                host: host::describe(command_line),
-                version: host::version(build_id),
+                host,
+                version,
                 prefix: prefix.to_owned(),
-                settings: settings.describe(),
+                settings: settings.recorded(),
                 own_folder: location.own_folder,
             };
             let (run, text) = self.start(&location, record);

@@ -10,20 +10,20 @@
 //!                                     dce:2@shade                 the open step
 //!                                                                 a detail, empty here
 //!                                     ra:1@main                   steps in other lanes
+//!                                     opt.c:57                    where dce is called
 //! ```
 //!
 //! [`RunningFiles`] is one such pair, with any attachments. [`StageWriter`] writes its `.stage`
 //! file. [`RunningFilePool`] hands out pairs and takes them back. It normally creates and removes
-//! them, which is most of what failure capture costs. Under `fail_reuse_files` it keeps a pair open
-//! for the next compile instead. The input of such a pair is overwritten only while its `.stage`
-//! file says `idle`.
+//! them. Under `fail_reuse_files` it keeps a pair open for the next compile instead. The input of
+//! such a pair is overwritten only while its `.stage` file says `idle`.
 
 use super::files::{self, HeldFile};
+use super::stage_writer::StageWriter;
 use crate::os;
 use crate::os::locks::Mutex;
 use shaderdump_format::names::{self as names, beside_stage_file};
 use shaderdump_format::records::RunningRecord;
-use shaderdump_format::stage_file::IDLE_LINE;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -138,7 +138,7 @@ impl RunningFiles {
     /// The record therefore comes last: until it is written, the `.stage` file says `idle`.
     fn fill_reused(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
         if self.reused_input.is_none() {
-            self.stage.begin(shaderdump_format::stage_file::IDLE_LINE.trim_end().into())?;
+            self.stage.begin_reusable()?;
             self.reused_input = Some((HeldFile::create(self.input_path(contents.extension))?, 0));
         }
         if let Some((input, length)) = &mut self.reused_input {
@@ -177,12 +177,12 @@ impl RunningFiles {
 
     /// Removes all the files. The `.stage` file goes last and stays locked until then, so that a
     /// reader never takes a compile that is ending for a crash.
-    fn remove(mut self) {
+    pub(crate) fn remove(mut self) {
         self.remove_others();
         if let Some((input, _)) = &self.reused_input {
             _ = fs::remove_file(input.path());
         }
-        _ = fs::remove_file(self.stage.file.path());
+        _ = fs::remove_file(self.stage.path());
     }
 
     /// Whether this idle pair is in `folder`, and its input has this extension.
@@ -194,9 +194,8 @@ impl RunningFiles {
 
     /// Whether nobody has deleted the pair. Writes to an open file still succeed after it is
     /// deleted, so this looks the files up by name.
-    fn still_exists(&self) -> bool {
-        let input = self.reused_input.iter().map(|(input, _)| input);
-        input.chain([&self.stage.file]).all(|file| file.path().exists())
+    fn is_intact(&self) -> bool {
+        self.stage.is_intact() && self.reused_input.iter().all(|(input, _)| input.path().exists())
     }
 }
 
@@ -255,7 +254,7 @@ impl RunningFilePool {
             at.map(|at| idle.swap_remove(at))
         };
         match found {
-            Some(files) if files.still_exists() => return Ok(Some(files)),
+            Some(files) if files.is_intact() => return Ok(Some(files)),
             Some(broken) => broken.remove(),
             None => {}
         }
@@ -273,12 +272,13 @@ impl RunningFilePool {
 
     /// Removes the files of a compile that no longer needs them. A reusable pair is marked idle and
     /// kept instead.
-    pub(crate) fn retire(&self, mut files: RunningFiles) {
+    #[inline(never)]
+    pub(crate) fn retire(&self, mut files: Box<RunningFiles>) {
         if files.reused_input.is_none() || files.stage.set_idle().is_err() {
             return files.remove();
         }
         files.remove_others();
-        self.idle.lock().push(files);
+        self.idle.lock().push(*files);
     }
 
     /// Removes the idle pairs, as at the end of a run.
@@ -298,99 +298,4 @@ impl Drop for RunningFilePool {
             self.remove_idle();
         }
     }
-}
-
-const PAGE_BYTES: usize = 4096;
-/// The space that a `.stage` file reserves for the lines after the record, since growing a file
-/// costs more than overwriting it.
-const USUAL_STEP_BYTES: usize = 192;
-
-/// Writes a `.stage` file so that a kill at any moment finds it readable.
-///
-/// The kernel may stop a write between two pages, but not within one. So the first
-/// [`USUAL_STEP_BYTES`] of the step's lines lie within one page, and a single write replaces them.
-/// Longer lines may be cut short by a kill, which never harms line 1. The file never shrinks: old
-/// text is covered with spaces.
-struct StageWriter {
-    file: HeldFile,
-    /// The length of the file.
-    length: usize,
-    /// Where the lines after the record start.
-    step_offset: usize,
-    /// The length of those lines as last written, which the next write must cover.
-    step_length: usize,
-    /// Reused for each write, so that a step allocates nothing.
-    buffer: String,
-}
-
-impl StageWriter {
-    fn new(file: HeldFile) -> Self {
-        Self {
-            file,
-            length: 0,
-            step_offset: 0,
-            step_length: 0,
-            buffer: String::with_capacity(USUAL_STEP_BYTES),
-        }
-    }
-
-    fn write(&mut self, bytes: &[u8], offset: usize) -> io::Result<()> {
-        self.file.with_file(|file| os::write_at(file, bytes, offset as u64))
-    }
-
-    /// Starts a compile with `record` as line 1, in a file that is new or idle.
-    fn begin(&mut self, record: Vec<u8>) -> io::Result<()> {
-        let mut content = record;
-        // Pad the record if the step's lines would otherwise straddle two pages.
-        if PAGE_BYTES - content.len() % PAGE_BYTES <= USUAL_STEP_BYTES {
-            content.resize(content.len().next_multiple_of(PAGE_BYTES), b' ');
-        }
-        content.extend(b"\n\n");
-        (self.step_offset, self.step_length) = (content.len() - 1, 1);
-        let length = self.length.max(self.step_offset + USUAL_STEP_BYTES);
-        end_with_padding(&mut content, length);
-        os::check_file_size(length as u64)?;
-        let is_new = std::mem::replace(&mut self.length, length) == 0;
-        match content.split_at_checked(PAGE_BYTES) {
-            // The first page of a reused file says `idle`, so it must be the last to change.
-            Some((first_page, rest)) if !is_new => {
-                self.write(rest, PAGE_BYTES)?;
-                self.write(first_page, 0)
-            }
-            _ => self.write(&content, 0),
-        }
-    }
-
-    /// Replaces the lines after the record, with one write. If they do not fit, the file grows, or
-    /// they are cut where `ulimit -f` forbids that. A failed write is ignored.
-    fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
-        let mut text = std::mem::take(&mut self.buffer);
-        describe(&mut text);
-        let mut text = text.into_bytes();
-        let needed = self.step_offset + text.len() + 1;
-        let covered = std::mem::replace(&mut self.step_length, text.len());
-        if needed > self.length && os::check_file_size(needed as u64).is_ok() {
-            text.push(b'\n');
-            self.length = needed;
-        } else {
-            let room = self.length - self.step_offset - 1;
-            text.resize(covered.max(text.len()).min(room), b' ');
-        }
-        _ = self.write(&text, self.step_offset);
-        text.clear();
-        self.buffer = String::from_utf8(text).unwrap_or_default();
-    }
-
-    /// Overwrites the file with `idle`, which tells readers that no compile is under way.
-    fn set_idle(&mut self) -> io::Result<()> {
-        let mut content = IDLE_LINE.as_bytes().to_vec();
-        end_with_padding(&mut content, self.length);
-        self.write(&content, 0)
-    }
-}
-
-/// Pads `content` with spaces and a final newline to exactly `length` bytes.
-fn end_with_padding(content: &mut Vec<u8>, length: usize) {
-    content.resize(length - 1, b' ');
-    content.push(b'\n');
 }

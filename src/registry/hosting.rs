@@ -21,8 +21,9 @@ impl Registry {
         }
     }
 
-    /// Calls `hook` once for each shader that fails, on the failing thread and after the failure is
-    /// saved. Hooks run even without `FAIL_DUMP_PATH`, so a registry with a hook is never idle.
+    /// Calls `hook` at each shader's first error, on the failing thread and after the failure is
+    /// saved. After [`recover`](crate::Shader::recover), the next error is a first one again.
+    /// Hooks run even without `FAIL_DUMP_PATH`, so a registry with a hook is never idle.
     #[inline(always)]
     pub fn on_failure(&self, hook: impl Fn(&Failure<'_>) + Send + Sync + 'static) {
         if FAILURES {
@@ -40,8 +41,10 @@ impl Registry {
     }
 
     /// Records `arguments`, which start with the program, in place of the process's own command
-    /// line. A host whose arguments may hold secrets should pass an empty list. Call this before
-    /// the first shader.
+    /// line. Call this before the first shader.
+    ///
+    /// The values of options such as `--token` are masked in any case. A host whose arguments may
+    /// hold other secrets should pass an empty list.
     #[inline(always)]
     pub fn set_command_line(&self, arguments: &[&str]) {
         if FAILURES {

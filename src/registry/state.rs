@@ -232,6 +232,7 @@ impl Registry {
                     layers,
                     hooks: Vec::new(),
                     build_id: self.build_id.into(),
+                    is_debug_build: None,
                     higher_is_better: self.higher_is_better,
                     command_line: None,
                     trackers: 0,
@@ -338,6 +339,14 @@ impl Registry {
     /// directly.
     pub(crate) fn idle_flag(&self) -> &AtomicBool {
         &self.is_idle
+    }
+
+    /// Notes how the C code that begins a shader was built. The files of one host may differ in
+    /// that, and the first decides.
+    pub(crate) fn note_build(&self, is_debug_build: bool) {
+        if self.process().setup.read().is_debug_build.is_none() {
+            self.update(|setup| _ = setup.is_debug_build.get_or_insert(is_debug_build));
+        }
     }
 
     /// Queues `warnings` with the notices about bad settings, so that the host has time to set its

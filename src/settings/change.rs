@@ -205,10 +205,12 @@ fn flags(catalog: &Catalog, word: &str) -> Vec<ParsedChange> {
     if !same_name(name, "all") {
         return vec![catalog.flag(name).map(|flag| Change::Flag(flag, on))];
     }
-    // `all` must not change the generated code. Nor does it switch on `fail_reuse_files`, which can
-    // leave idle files behind.
-    let needs_naming =
-        |flag: &DebugFlag| flag.changes_code() || *flag == DebugFlag::FAIL_REUSE_FILES;
+    // `all` must not change the generated code. Nor does it switch on the flags that give up a
+    // guarantee for speed.
+    let needs_naming = |flag: &DebugFlag| {
+        flag.changes_code()
+            || [DebugFlag::FAIL_REUSE_FILES, DebugFlag::TRUST_PROGRESS].contains(flag)
+    };
     let affected = catalog.flags.iter().filter(|flag| !(on && needs_naming(flag)));
     affected.map(|flag| Ok(Change::Flag(*flag, on))).collect()
 }

@@ -37,7 +37,7 @@ impl Inspected {
 
     /// The settings of one shader, with the sections that match it.
     pub fn for_shader(&self, name: &str, hash: Hash) -> Self {
-        self.with(self.layers.for_shader(name, hash))
+        self.with(self.layers.with_sections(&self.layers.sections_matching(name, hash)))
     }
 
     /// Returns one result for each `[shader]` section: the settings of a shader that matches only

@@ -90,15 +90,19 @@ impl Layers {
         Arc::new(settings)
     }
 
-    /// Returns the settings of one shader, with every section that matches it applied in the order
-    /// of the file.
-    pub(crate) fn for_shader(&self, name: &str, hash: Hash) -> Arc<Settings> {
-        let matches = |patterns: &[ShaderPattern]| patterns.iter().any(|p| p.matches(name, hash));
-        let mut sections = self.file.sections.iter().filter(|s| matches(&s.patterns)).peekable();
-        match sections.peek() {
-            Some(_) => self.resolve(sections.flat_map(|section| &section.changes)),
-            None => Arc::clone(&self.common),
+    /// The positions in the settings file of the sections that match a shader.
+    pub(crate) fn sections_matching(&self, name: &str, hash: Hash) -> Vec<usize> {
+        let sections = &self.file.sections;
+        let matches = |at: &usize| sections[*at].patterns.iter().any(|p| p.matches(name, hash));
+        (0..sections.len()).filter(matches).collect()
+    }
+
+    /// Returns the settings of a shader that matches the sections at these positions.
+    pub(crate) fn with_sections(&self, positions: &[usize]) -> Arc<Settings> {
+        if positions.is_empty() {
+            return Arc::clone(&self.common);
         }
+        self.resolve(positions.iter().flat_map(|&at| &self.file.sections[at].changes))
     }
 
     pub(crate) fn section_patterns(&self) -> impl Iterator<Item = &ShaderPattern> {

@@ -8,7 +8,7 @@
 //! - [`Change::parse`] turns each `NAME=value`, whatever its source, into typed [`Change`]s.
 //! - [`Layers`] keeps those changes in order of precedence. From lowest to highest, that is the
 //!   file, the file's sections, the environment, and calls.
-//! - [`Layers::for_shader`] applies the changes to the defaults in that order, leaving out the
+//! - [`Layers::with_sections`] applies the changes to the defaults in that order, leaving out the
 //!   sections that do not match. The result is a [`Settings`].
 //!
 //! For example, take `SHADERDUMP_FLAGS=-dumps` with this file:

@@ -8,6 +8,7 @@ use crate::machine;
 use shaderdump_format::filter::{PassPattern, ShaderPattern, join_list};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names;
+use shaderdump_format::text::{MASK, looks_secret};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -202,6 +203,17 @@ impl Settings {
         // Sorted, the key does not depend on the order in which the options were declared.
         parts.sort();
         parts.iter().fold(Hash(0), |hash, part| hash.and(part)).0
+    }
+
+    /// Like [`Self::describe`], for a record. The value of an option that looks secret is masked.
+    pub(crate) fn recorded(&self) -> BTreeMap<String, String> {
+        let mut settings = self.describe();
+        for (key, value) in &mut settings {
+            if looks_secret(key) {
+                MASK.clone_into(value);
+            }
+        }
+        settings
     }
 
     /// Returns every setting that is not at its default, by its key and as a user would type it.

@@ -70,7 +70,8 @@ impl Shader {
     /// of its stages or passes. It stays current until that ends, and the latest of these wins.
     ///
     /// Async tasks share threads, so in a task the result is right only within
-    /// [`instrument`](Self::instrument).
+    /// [`instrument`](Self::instrument). If the result is a guess between several shaders, a failure
+    /// says so, and keeps the input of each.
     #[inline(always)]
     pub fn current() -> Self {
         Self::new(if FAILURES && current::is_possible() { current::get() } else { None })
@@ -139,6 +140,31 @@ impl Shader {
     #[track_caller]
     pub fn fail_at(&self, offset: usize, error: impl Display) {
         self.fail_with(&error, |_| None, || Some(offset));
+    }
+
+    /// Withdraws the errors so far, for a host that will try another way, such as a narrower SIMD
+    /// width. The saved failure is removed, and the compile may yet succeed. The attempt stays in the
+    /// run's index.
+    ///
+    /// On a part, this withdraws only that part's errors. It withdraws nothing once the shader has
+    /// ended, or if `VERIFY_EACH` has found its IR invalid.
+    ///
+    /// ```
+    /// # use shaderdump::{check, shader, text};
+    /// # let sh = shader!("blur", text("wgsl", ""));
+    /// # let allocate = |width: u32| if width > 16 { Err("out of registers") } else { Ok(width) };
+    /// let width = check!(sh, "simd32", allocate(32)).or_else(|_| {
+    ///     sh.recover();
+    ///     check!(sh, "simd16", allocate(16))
+    /// })?;
+    /// sh.finish();
+    /// # Ok::<(), &str>(())
+    /// ```
+    #[inline(always)]
+    pub fn recover(&self) {
+        if let Some(unit) = self.live() {
+            unit.recover();
+        }
     }
 
     /// Returns the folder in which this shader's failure was saved, so that the host can name it in

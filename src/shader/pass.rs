@@ -3,7 +3,7 @@
 
 use super::printer::{Print, Printer};
 use crate::catalog::DumpType;
-use crate::compile::{CompileError, Scope, ScopeExit, Skipped, Source, Unit};
+use crate::compile::{CompileError, Scope, ScopeExit, Skipped, Source, StepCall, Unit};
 use crate::gate::{FULL, Slot};
 use crate::host_call::host_call;
 use crate::stats::Overhead;
@@ -117,7 +117,7 @@ impl<P> Passes<P> {
     #[inline(never)]
     pub(super) fn start_stage(&self, name: &str, site: Caller) -> Option<Box<Scope>> {
         let (unit, printer) = self.0.get()?;
-        Some(Scope::open_stage(unit, name, Some(printer.extension), site.into()))
+        Some(Scope::open_stage(unit, StepCall::at(site, name, Some(printer.extension))))
     }
 
     #[cold]
@@ -135,7 +135,8 @@ impl<P> Passes<P> {
     {
         let Some((unit, printer)) = self.0.get() else { return PassStart::default() };
         let printable = (&printer.style, ir, cx);
-        match Scope::open_pass(unit, name, optional, printer.lend(&printable), site.into()) {
+        let call = StepCall::at(site, name, Some(printer.extension));
+        match Scope::open_pass(unit, call, optional, printer.lend(&printable)) {
             Ok(scope) => PassStart { scope: Some(scope), is_skipped: false },
             Err(Skipped) => PassStart { scope: None, is_skipped: true },
         }
@@ -292,8 +293,8 @@ impl<'a, P> Pass<'a, P> {
 /// type of your own, such as a set of preserved analyses. For a type from another crate, add
 /// `changed = ..` to [`pass!`](crate::pass!) instead.
 pub trait PassOutcome {
-    /// Whether the pass changed the IR, or `None` if the value does not say. A pass that reports no
-    /// change is trusted, and the IR is not printed after it.
+    /// Whether the pass changed the IR, or `None` if the value does not say. Where the IR is dumped,
+    /// its hash checks a report of no change, unless the flag `TRUST_PROGRESS` is on.
     fn changed(&self) -> Option<bool>;
 
     /// The value that a skipped pass returns.

@@ -36,6 +36,7 @@ use std::rc::Rc;
 pub struct Printer<P = ()> {
     pub(super) extension: &'static str,
     is_text: bool,
+    keeps_clones: bool,
     pub(super) style: P,
 }
 
@@ -43,13 +44,13 @@ impl Printer {
     /// Prints with `{}`.
     #[inline(always)]
     pub fn display(extension: &'static str) -> Printer<ByDisplay> {
-        Printer { extension, is_text: true, style: ByDisplay }
+        Printer::new(extension, true, ByDisplay)
     }
 
     /// Prints with `{:#?}`.
     #[inline(always)]
     pub fn debug(extension: &'static str) -> Printer<ByDebug> {
-        Printer { extension, is_text: true, style: ByDebug }
+        Printer::new(extension, true, ByDebug)
     }
 
     /// Prints with a closure that returns a `String`, or a `Result` of one.
@@ -58,7 +59,7 @@ impl Printer {
         extension: &'static str,
         print: F,
     ) -> Printer<ByClosure<F>> {
-        Printer { extension, is_text: true, style: ByClosure(print) }
+        Printer::new(extension, true, ByClosure(print))
     }
 
     /// Prints with a closure that returns a `Vec<u8>`, or a `Result` of one.
@@ -67,7 +68,7 @@ impl Printer {
         extension: &'static str,
         print: F,
     ) -> Printer<ByClosure<F>> {
-        Printer { extension, is_text: false, style: ByClosure(print) }
+        Printer::new(extension, false, ByClosure(print))
     }
 
     /// Prints with a closure that returns SPIR-V words, or a `Result` of them.
@@ -75,7 +76,7 @@ impl Printer {
     pub fn spirv<Ir: ?Sized, R: Printed<Form = Vec<u32>>, F: Fn(&Ir) -> R>(
         print: F,
     ) -> Printer<ByClosure<F>> {
-        Printer { extension: "spv", is_text: false, style: ByClosure(print) }
+        Printer::new("spv", false, ByClosure(print))
     }
 
     /// Prints an IR that needs a context which the passes also change. Each pass then lends both:
@@ -86,20 +87,26 @@ impl Printer {
         extension: &'static str,
         print: F,
     ) -> Printer<ByContext<F>> {
-        Printer { extension, is_text: R::IS_TEXT, style: ByContext(print) }
+        Printer::new(extension, R::IS_TEXT, ByContext(print))
     }
 }
 
 impl<P> Printer<P> {
+    #[inline(always)]
+    fn new(extension: &'static str, is_text: bool, style: P) -> Self {
+        Self { extension, is_text, keeps_clones: false, style }
+    }
+
     /// Lets `FAIL_HISTORY` keep clones of the IR, and print them only if the shader fails. For most
-    /// IRs, a clone is cheaper than printing.
+    /// IRs, a clone is cheaper than printing. A clone cannot be hashed, so the history then believes
+    /// a pass that reports no change.
     ///
     /// The IR and the closure must be `Clone + Send + 'static`, because a shader may fail on
     /// another thread than the one that ran the pass. So an IR that holds an `Rc` cannot use this
     /// method. Without clones the history still works, and keeps the printed IR instead.
     #[inline(always)]
     pub fn keeping_clones(self) -> Printer<ByClone<P>> {
-        self.restyled(ByClone)
+        Printer { keeps_clones: true, ..self.restyled(ByClone) }
     }
 
     /// Erases the printer's style, so that one type stands for any printer of `Ir`. A host can then
@@ -131,11 +138,13 @@ impl<P> Printer<P> {
 
     #[inline(always)]
     fn restyled<Q>(self, wrap: impl FnOnce(P) -> Q) -> Printer<Q> {
-        Printer { extension: self.extension, is_text: self.is_text, style: wrap(self.style) }
+        let Self { extension, is_text, keeps_clones, style } = self;
+        Printer { extension, is_text, keeps_clones, style: wrap(style) }
     }
 
     pub(super) fn lend<'a>(&self, ir: &'a dyn Printable) -> IrRef<'a> {
-        IrRef { extension: self.extension, is_text: self.is_text, ir }
+        let Self { extension, is_text, keeps_clones, .. } = *self;
+        IrRef { extension, is_text, keeps_clones, ir }
     }
 }
 

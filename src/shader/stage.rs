@@ -1,6 +1,6 @@
 //! [`Stage`], the guard of a timed piece of a compile, such as parsing.
 
-use crate::compile::{CompileError, Scope, ScopeExit, Source, Unit};
+use crate::compile::{CompileError, Scope, ScopeExit, Source, StepCall, Unit};
 use crate::gate::Slot;
 use std::fmt::{self, Display};
 use std::panic::Location;
@@ -62,7 +62,7 @@ impl Stage {
 #[cold]
 #[inline(never)]
 fn open_scope(unit: &Arc<Unit>, name: &str, location: &'static Location<'static>) -> Box<Scope> {
-    Scope::open_stage(unit, name, None, location.into())
+    Scope::open_stage(unit, StepCall::at(location, name, None))
 }
 
 #[cold]

@@ -28,7 +28,7 @@ impl<A> TrackingAllocator<A> {
 
 /// One thread's running totals. Only the difference between two readings is used, so every field
 /// may wrap around.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Counts {
     pub(super) allocations: u64,
     pub(super) bytes: u64,

@@ -53,6 +53,7 @@ pub(crate) struct Overhead {
 }
 
 impl Overhead {
+    #[inline]
     pub(crate) fn begin() -> Self {
         let _error = os::KeptError::new();
         let is_outermost = !PAUSED.replace(true);
@@ -107,7 +108,7 @@ impl Reading {
 }
 
 /// The thread's totals at the start of a measurement.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Meter {
     pub(crate) thread: u32,
     pub(crate) start_ns: u64,

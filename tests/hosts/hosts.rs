@@ -60,13 +60,14 @@ fn files_below(root: &Path, folder: &Path) -> BTreeMap<PathBuf, String> {
     paths.flat_map(read).collect()
 }
 
-/// A library's pass, which finds its shader by itself. It fails on reaching 13.
+/// A library's pass, which finds its shader by itself. It fails on reaching 13. Returns whether to go on.
 fn halve(value: &mut u32) -> Result<bool, String> {
     let passes = Shader::current().passes(Printer::display("ir"));
-    opt_pass!(passes, "halve", ir = value, {
+    opt_pass!(passes, "halve", ir = &mut *value, {
         *ir /= 2;
-        if *ir == 13 { Err("unlucky".to_owned()) } else { Ok(*ir > 1) }
-    })
+        if *ir == 13 { Err("unlucky".to_owned()) } else { Ok(true) }
+    })?;
+    Ok(*value > 1)
 }
 
 fn compile_on_rayon(

@@ -51,7 +51,8 @@ fn check_remains(folder: PathBuf) -> File {
     assert!(file_name(input).starts_with("running-a-") && file_name(input).ends_with(".spv"));
     let text = read(stage);
     let lines: Vec<_> = text.lines().map(str::trim_end).collect();
-    assert_eq!(lines[1..], ["lower:1", ""]);
+    assert_eq!(lines[1..4], ["lower:1", "", ""]);
+    assert!(lines[4].starts_with(file!()), "{text}");
     assert_has(lines[0], &file_name(input));
     File::open(stage).unwrap()
 }
@@ -97,8 +98,48 @@ fn the_error_is_saved_before_a_printer_can_crash() {
         );
     });
     sandbox.command("abort", &["FAIL_DUMP_PATH=fails"]).output().unwrap();
-    let folder = only(entries(sandbox.path("work/fails")));
+    let folder = only(folders(sandbox.path("work/fails")));
     assert_eq!(names(&folder), ["error.txt", "failure.json", "input.src"]);
+}
+
+#[test]
+fn a_crash_after_an_error_leaves_both_and_an_exit_only_the_error() {
+    let sandbox = Sandbox::new(|role| {
+        let (place, how) = role.split_once(' ').unwrap();
+        let sh = begin(registry(), "a");
+        let parse = sh.stage("parse");
+        sh.fail("no");
+        if place != "inside" {
+            parse.end();
+            sh.stage("clean-up").end();
+        }
+        let _open = (place == "fallback").then(|| sh.stage("fallback"));
+        die(how);
+    });
+    for flags in ["off", "fail_reuse_files"] {
+        for (role, crashed_in) in [
+            ("inside segfault", Some("parse")),
+            ("inside abort", Some("parse")),
+            ("later segfault", Some("")),
+            ("inside exit", None),
+            ("later exit", None),
+            ("fallback exit", Some("fallback")),
+        ] {
+            let folder = format!("{role} {flags}");
+            let variables =
+                [format!("FAIL_DUMP_PATH={folder}"), format!("SHADERDUMP_FLAGS={flags}")];
+            sandbox.command(role, &[&variables[0], &variables[1]]).output().unwrap();
+            let folder = sandbox.path("work").join(folder);
+            let failure = only(folders(&folder));
+            assert_eq!(json(failure.join("failure.json"))["errors"][0], "no");
+            let crashes = in_flight(&folder);
+            let expected = crashed_in.map(|stage| (SOURCE.to_owned(), stage.to_owned()));
+            assert_eq!(crashes, Vec::from_iter(expected), "{role} {flags}");
+            let names_failure =
+                |file: &PathBuf| file.is_file() && read(file).contains(&file_name(&failure));
+            assert_eq!(entries(&folder).iter().any(names_failure), crashed_in.is_some());
+        }
+    }
 }
 
 #[test]

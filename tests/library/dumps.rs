@@ -31,7 +31,8 @@ fn every_step_has_its_file_and_its_index_line() {
     assert_eq!(read(run.join(passes[2]["file"].as_str().unwrap())), "1+1 RET");
     assert!(passes.iter().all(|pass| pass["ns"].is_u64() && pass["start_ns"].is_u64()));
     assert_eq!(fields(&index(&run, "stage"), &["name", "depth"]), ["parse 0", "optimize 0"]);
-    let types = ["asm_text", "translated_ir_text", "isa_text", "isa_bc"];
+    // The third is only the hash of the IR before the first pass.
+    let types = ["asm_text", "translated_ir_text", "null", "isa_text", "isa_bc"];
     assert_eq!(fields(&index(&run, "dump"), &["dump_type"]), types);
     assert_eq!(fields(&index(&run, "end"), &["id", "outcome"]), ["1 done"]);
     // Overrides and settings files name shaders by hash, so it must not change.
@@ -101,7 +102,7 @@ fn the_ir_before_a_pass_is_dumped_unless_the_last_dump_shows_it() {
 
 #[test]
 fn nothing_is_printed_that_is_not_wanted() {
-    let rig = Rig::new(&["DUMP=pass_ir", "PASSES=quiet"]);
+    let rig = Rig::new(&["DUMP=pass_ir", "PASSES=quiet", "FLAGS=trust_progress"]);
     let calls = std::cell::Cell::new(0);
     let counted = || calls.replace(calls.get() + 1).to_string();
     let sh = begin(&rig, "a");
@@ -119,7 +120,7 @@ fn nothing_is_printed_that_is_not_wanted() {
 
 #[test]
 fn a_note_stands_in_for_a_printer_that_fails() {
-    let rig = Rig::new(&["DUMP=pass_ir,isa_text"]);
+    let rig = Rig::new(&["DUMP=pass_ir,isa_text", "FLAGS=trust_progress"]);
     let (sh, mut value) = (begin(&rig, "a"), 0);
     let passes = sh.passes(Printer::text("ir", |value: &i32| match value {
         1 => panic!("no ink"),

@@ -50,7 +50,8 @@ fn an_error_saves_the_input_the_stage_and_the_ir() {
         ["attachment-options.txt", "attachment-Options@2.TXT", "input.src", "ir-at-failure.ir"];
     assert_eq!(files.map(|file| read(folder.join(file))), ["-O2", "-g", SOURCE, "2"]);
     assert_eq!(record["errors"], json!(CHAIN));
-    assert_eq!(record["passes"], json!([{"name": "grow", "run": 1, "outcome": "done"}]));
+    let passes = record["passes"].as_array().unwrap();
+    assert_eq!(fields(passes, &["name", "run", "outcome"]), ["grow 1 done"]);
     let keys = ["format", "kind", "stage", "run", "variant"];
     assert_eq!(fields(&[record], &keys), ["1 error lower 1 simd8"]);
     let place = format!("{}:{line}", file!());

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::support::*;
-use shaderdump::{shader, text};
+use shaderdump::{Printer, pass, shader, text};
 use shaderdump_format::names::TEMP_PREFIX;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -125,5 +125,36 @@ fn with_the_temp_folder_full_too_an_input_that_is_on_disk_stays() {
         assert_has(&rig.said("failing shaders are not saved"), "No space left on device");
         let [input, _stage] = &tree("disk/fails")[..] else { panic!("{:?}", names("disk/fails")) };
         assert_eq!(read(input), "precious");
+    });
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_disk_that_fills_under_a_mapped_file_harms_no_host_and_loses_no_input() {
+    with_small_disk(|| {
+        let rig = Rig::new(&[ON_THE_DISK[2], "FLAGS=fail_reuse_files"]);
+        let everywhere = || [in_flight("disk/fails"), in_flight(fallback_failures())].concat();
+        let long_name = "p".repeat(3 * PAGE);
+        for free_pages in (0..12).chain([0]) {
+            // The disk fills before a compile, and again in the middle of one.
+            fill_but(free_pages);
+            let source = "s".repeat(1 + free_pages * PAGE / 2);
+            let sh = shader!(in *rig, &"n".repeat(free_pages * 500), text("src", &source));
+            fill_but(0);
+            for name in ["short", &long_name, "last"] {
+                pass!(sh.passes(Printer::debug("ir")), name, ir = lent(()), {
+                    let (input, stage) = only(everywhere());
+                    assert!(
+                        input == source
+                            && format!("{name}:1").starts_with(&stage)
+                            && stage.len() > 4
+                    );
+                });
+            }
+            sh.finish();
+            assert_eq!(everywhere(), []);
+        }
+        let maps = read("/proc/self/maps");
+        assert!(maps.lines().any(|line| line.contains("disk/fails/running-reused")), "{maps}");
     });
 }

@@ -22,8 +22,11 @@ fn history(rig: &Rig) -> Vec<String> {
 
 #[test]
 fn history_keeps_printed_bytes_or_clones_that_print_only_on_failure() {
-    for (clones, early_prints) in [(false, 4), (true, 0)] {
-        let (rig, prints) = (Rig::capturing(&["FLAGS=fail_history"]), Arc::new(Mutex::new(0)));
+    let (exact, trusting) = ("FLAGS=fail_history", "FLAGS=fail_history,trust_progress");
+    for (flags, clones, early_prints) in
+        [(exact, false, 12), (trusting, false, 4), (exact, true, 0)]
+    {
+        let (rig, prints) = (Rig::capturing(&[flags]), Arc::new(Mutex::new(0)));
         let (sh, counter) = (begin(&rig, "a"), prints.clone());
         let printer = Printer::text("ir", move |value: &u32| {
             *counter.lock().unwrap() += 1;

@@ -94,7 +94,7 @@ fn a_pass_with_an_at_sign_can_be_named_in_and_out_of_a_part() {
 
 #[test]
 fn handles_with_one_name_are_one_part_and_finishing_one_ends_only_that() {
-    let rig = Rig::capturing(&["DUMP=pass_ir", "FLAGS=shader_quality_metrics"]);
+    let rig = Rig::capturing(&["DUMP=pass_ir", "FLAGS=shader_quality_metrics,trust_progress"]);
     rig.set("PASSES", "dce:4@f").unwrap();
     let sh = begin(&rig, "a");
     for (part, size) in [(sh.part("f"), 1), (sh.part("f"), 2), (sh.part("f").part("g"), 4)] {
@@ -125,7 +125,10 @@ fn a_failure_names_its_part_and_holds_nothing_of_the_others() {
     attach!(broken, "notes", text("txt", "mine"));
     let compile = || {
         optimize(&broken, 3);
-        pass!(broken.passes(Printer::display("ir")), "lower", ir = lent(7), Err::<(), _>("no")?);
+        pass!(broken.passes(Printer::display("ir")), "lower", ir = lent(0), {
+            *ir = 7;
+            Err::<(), _>("no")?
+        });
         Ok::<(), &str>(())
     };
     _ = check!(sh, "functions", {
@@ -158,7 +161,7 @@ fn a_crash_names_the_passes_of_every_thread() {
             inside.wait();
             let stage = read(entries(rig.path("fails")).pop().unwrap());
             inside.wait();
-            let mut open = Vec::from_iter(stage.lines().skip(1).map(str::trim_end));
+            let mut open = Vec::from_iter(stage.lines().skip(1).take(3).map(str::trim_end));
             open.sort();
             assert_eq!(open, ["", "dce:1@f", "dce:1@g"]);
         });

@@ -8,7 +8,7 @@ use shaderdump::{DebugFlag, DumpLoc, DumpType, Registry};
 fn every_flag_prints_parses_and_is_set_alone() {
     let rig = Rig::new(&[]);
     let flags = rig.list_flags();
-    assert_eq!(flags.len(), 19 + 3);
+    assert_eq!(flags.len(), 20 + 3);
     for &flag in &flags {
         assert_eq!(rig.find_flag(&flag.to_string().to_uppercase().replace('_', "-")), Ok(flag));
         assert_has(&rig.help(), flag.help());
@@ -63,7 +63,7 @@ fn all_leaves_off_the_flags_that_change_code_or_leave_files() {
     let off = rig.list_flags().into_iter().filter(|&flag| !rig.flag(flag)).map(|flag| flag.name());
     assert_eq!(
         Vec::from_iter(off),
-        ["fail_reuse_files", "shader_override", "no_schedule", "paranoid"]
+        ["fail_reuse_files", "trust_progress", "shader_override", "no_schedule", "paranoid"]
     );
     assert!(rig.flag(Flag::AssemblerListing));
     assert_eq!(rig.cache_key(), 0);
@@ -183,7 +183,7 @@ fn the_default_registry_knows_intels_names() {
         assert!(registry.flag(IgcFlag::SIMD16_ONLY) && !registry.flag(IgcFlag::SIMD8_ONLY));
         assert!(registry.flag(IgcFlag::VISA_NOBXMLENCODER));
         assert_eq!(registry.dump_location(IgcDumpType::GENX_ISA_TEXT), DumpLoc::ODS);
-        assert_eq!((registry.list_flags().len(), registry.list_dump_types().len()), (29, 19));
+        assert_eq!((registry.list_flags().len(), registry.list_dump_types().len()), (30, 19));
         assert_ne!(registry.cache_key(), 0);
     });
     let flags = "SHADERDUMP_FLAGS=SIMD16_ONLY,visa_nobxmlencoder";

@@ -2,22 +2,9 @@
 
 use crate::support::*;
 use shaderdump::{Printer, attach, pass, registry, shader, text};
-use shaderdump_format::stage_file::StageFile;
-use std::path::Path;
-
-/// The input and the stage of each compile that a crash would leave now.
-fn in_flight(folder: impl AsRef<Path>) -> Vec<(String, String)> {
-    let stages = entries(&folder).into_iter().filter(|file| file_name(file).ends_with(".stage"));
-    let open = |file| match StageFile::parse(&read(file)) {
-        StageFile::Compiling(progress) => {
-            let record: serde_json::Value = serde_json::from_str(progress.record).unwrap();
-            let input = read(folder.as_ref().join(record["input"].as_str().unwrap()));
-            Some((input, progress.stage.to_owned()))
-        }
-        StageFile::Idle | StageFile::Unwritten => None,
-    };
-    stages.filter_map(open).collect()
-}
+use shaderdump_format::StepId;
+use shaderdump_format::stage_file::UNKNOWN_STEP;
+use std::io::Write;
 
 #[test]
 fn one_pair_of_files_serves_inputs_of_any_length_and_is_idle_between_them() {
@@ -49,19 +36,19 @@ fn one_pair_of_files_serves_inputs_of_any_length_and_is_idle_between_them() {
 }
 
 #[test]
-fn a_step_whose_end_is_not_written_says_so_and_an_enclosing_pass_is_named_again() {
+fn the_end_of_each_step_is_written() {
     let rig = Rig::capturing(&["FLAGS=fail_reuse_files"]);
     let passes = begin(&rig, "a").passes(Printer::debug("ir"));
     let step = || {
         let file = entries(rig.path("fails")).pop().unwrap();
-        read(file).lines().skip(1).map(str::trim_end).collect::<Vec<_>>().join(", ")
+        read(file).lines().skip(1).take(2).map(str::trim_end).collect::<Vec<_>>().join(", ")
     };
     pass!(passes, "outer", ir = lent(()), {
         pass!(passes, "inner", ir = lent(()), ());
-        assert_eq!(step(), "outer:1, or just after it");
+        assert_eq!(step(), "outer:1, after inner:1");
     });
     pass!(passes, "dce", ir = lent(()), ());
-    assert_eq!(step(), "dce:1, or just after it");
+    assert_eq!(step(), ", after dce:1");
 }
 
 #[test]
@@ -75,7 +62,7 @@ fn compiles_at_once_and_other_extensions_get_files_of_their_own() {
     found.sort();
     assert_eq!(found, ["one", "three", "two"]);
     assert_eq!(names(rig.path("fails")).iter().filter(|name| name.ends_with(".wgsl")).count(), 1);
-    open.iter().for_each(|sh| sh.fail("no"));
+    open.into_iter().for_each(|sh| sh.fail("no"));
     assert_eq!((in_flight(rig.path("fails")).len(), folders(rig.path("fails")).len()), (0, 3));
 }
 
@@ -90,34 +77,69 @@ fn idle_files_that_were_deleted_are_made_again() {
 }
 
 #[test]
-fn a_kill_at_any_moment_leaves_a_whole_input_or_idle_files() {
-    let source = |n: usize| format!("{};", n % 7).repeat(1 + n % 7 * 3000);
+#[cfg(unix)]
+fn an_idle_file_that_was_truncated_is_not_written_through_its_map() {
     let sandbox = Sandbox::new(|_| {
+        compile_well(registry(), "a");
+        entries("fails").iter().for_each(|file| write(file, ""));
+        let _sh = begin(registry(), "b");
+        assert_eq!(in_flight("fails"), [(SOURCE.to_owned(), String::new())]);
+    });
+    sandbox.run("", &["FAIL_DUMP_PATH=fails", "SHADERDUMP_FLAGS=fail_reuse_files"]);
+}
+
+/// Kills a host that compiles without pause. The host notes in a file of its own which compile is under
+/// way, so a kill within a compile must find exactly that input.
+fn kill_at_moments(moments: u64) {
+    let source = |n: usize| format!("{};", n % 7).repeat(1 + n % 7 * 3000);
+    let pass_name =
+        |n: usize, pass: usize| format!("päss{}", (n % 7).to_string().repeat(1 + pass * 9));
+    let sandbox = Sandbox::new(|round| {
+        let mut progress = std::fs::File::create(format!("progress{round}")).unwrap();
         for n in 0.. {
-            let sh = shader!(&"name".repeat(n % 3 * 700), text("src", &source(n)));
-            pass!(sh.passes(Printer::debug("ir")), &format!("pass{}", n % 7), ir = lent(()), ());
+            let sh = shader!(&"nämé".repeat(n % 3 * 700), text("src", &source(n)));
+            write!(progress, "{}", n % 7).unwrap();
+            let passes = sh.passes(Printer::debug("ir"));
+            for pass in 0..60 {
+                pass!(passes, &pass_name(n, pass % 3), ir = lent(()), ());
+            }
+            write!(progress, ".").unwrap();
             sh.finish();
             if n == 1 {
                 println!("ready");
             }
         }
     });
-    for round in 0..20 {
-        let path = format!("FAIL_DUMP_PATH={round}");
+    let mut within_a_compile = 0;
+    for round in 0..moments {
+        let (role, path) = (round.to_string(), format!("FAIL_DUMP_PATH=f{round}"));
         let mut child =
-            sandbox.command("", &[&path, "SHADERDUMP_FLAGS=fail_reuse_files"]).spawn().unwrap();
+            sandbox.command(&role, &[&path, "SHADERDUMP_FLAGS=fail_reuse_files"]).spawn().unwrap();
         wait_until_ready(&mut child);
-        std::thread::sleep(std::time::Duration::from_micros(round * 130));
+        std::thread::sleep(std::time::Duration::from_micros(round * 2600 / moments));
+        assert!(child.try_wait().unwrap().is_none(), "the host died by itself");
         child.kill().unwrap();
         child.wait().unwrap();
-        for (input, stage) in in_flight(sandbox.path("work").join(round.to_string())) {
+        let found = in_flight(sandbox.path(&format!("work/f{round}")));
+        let last = read(sandbox.path(&format!("work/progress{round}"))).pop().unwrap();
+        if let Some(n) = last.to_digit(10) {
+            assert!(only(&found).0 == source(n as usize), "the input of compile {n} is lost");
+            within_a_compile += 1;
+        }
+        for (input, stage) in found {
             let n = input[..1].parse().unwrap();
-            assert!(
-                input == source(n) && ["", &format!("pass{n}:1")].contains(&stage.as_str()),
-                "{stage}"
-            );
+            let is_own_pass = |name| (0..3).any(|pass| pass_name(n, pass) == name);
+            let is_true =
+                ["", UNKNOWN_STEP].contains(&&*stage) || is_own_pass(StepId::parse(&stage).name);
+            assert!(input == source(n) && is_true, "{stage}");
         }
     }
+    assert!(within_a_compile > 0);
+}
+
+#[test]
+fn a_kill_at_any_moment_leaves_a_whole_input_or_idle_files() {
+    kill_at_moments(if cfg!(windows) { 20 } else { 200 });
 }
 
 #[test]

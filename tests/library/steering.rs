@@ -1,7 +1,6 @@
 //! Choosing shaders and passes, skipping passes, and the notices when a choice comes to nothing.
 
 use crate::support::*;
-use shaderdump::{Printer, pass};
 
 #[test]
 fn every_selector_combines_with_every_location() {
@@ -54,22 +53,6 @@ fn a_skipped_pass_is_indexed() {
     assert!(compile(&rig, "a", SOURCE).is_ok());
     let outcomes = fields(&index(rig.run(), "pass"), &["name", "outcome"]);
     assert_eq!(outcomes, ["lower done", "dce skipped", "fold changed"]);
-}
-
-#[test]
-fn a_pass_that_hides_its_change_is_reported_only_when_verified() {
-    for (flags, outcome, files) in [("verify_progress", "misreported", 1), ("off", "unchanged", 0)]
-    {
-        let rig = Rig::new(&["DUMP=pass_ir", &format!("FLAGS={flags}")]);
-        let (sh, mut value) = (begin(&rig, "a"), 0);
-        let passes = sh.passes(Printer::display("ir"));
-        pass!(passes, "honest", ir = &mut value, false);
-        assert!(!pass!(passes, "liar", ir = &mut value, std::mem::replace(ir, 1) != 0));
-        assert_eq!(fields(&index(rig.run(), "pass"), &["outcome"]), ["unchanged", outcome]);
-        assert_eq!(entries(sh.folder().unwrap()).len(), files);
-        let report = ["liar:1 changed the IR of a and reported no change"];
-        assert_notices(&rig.sink.notices()[1..], &report[..files]);
-    }
 }
 
 #[test]

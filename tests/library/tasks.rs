@@ -75,6 +75,50 @@ fn other_tasks_lose_no_error_and_get_a_notice() {
 }
 
 #[test]
+fn an_error_through_a_guess_keeps_the_input_of_every_candidate() {
+    let rig = Rig::capturing(&["DUMP=isa_text"]);
+    let open = |name| shaderdump::shader!(in *rig, name, shaderdump::text("src", name));
+    let [ended, vertex, geometry, fragment] = ["ended", "vertex", "geometry", "fragment"].map(open);
+    vertex.attach("options", shaderdump::text("txt", "-O2"));
+    let guessed = Shader::current();
+    ended.finish();
+    guessed.fail("no");
+    [vertex, geometry, fragment].iter().for_each(Shader::finish);
+
+    let (folder, record) = rig.failure();
+    for doubt in [&record, &only(index(rig.run(), "failure"))].map(|it| &it["may_belong_to"]) {
+        assert_eq!(fields(doubt.as_array().unwrap(), &["name"]), ["geometry", "vertex"]);
+    }
+    assert_has(&read(folder.join("error.txt")), "may be the wrong shader");
+    let [geometry, vertex] = &folders(&folder)[..] else { panic!("{:?}", names(&folder)) };
+    assert_eq!(
+        [&folder, geometry, vertex].map(|it| read(it.join("input.src"))),
+        ["fragment", "geometry", "vertex"]
+    );
+    assert_eq!(read(vertex.join("attachment-options.txt")), "-O2");
+    assert_eq!(json(vertex.join("failure.json"))["errors"][0], "no");
+}
+
+#[test]
+fn an_error_is_in_no_doubt_where_the_host_has_named_the_shader() {
+    let scenes: [fn(&Shader); 3] = [
+        |sh| sh.fail("no"),
+        |sh| (sh.enter(), Shader::current().fail("no")).1,
+        |sh| {
+            let passes = sh.passes(shaderdump::Printer::debug("ir"));
+            shaderdump::pass!(passes, "lower", ir = lent(()), Shader::current().fail("no"));
+        },
+    ];
+    for scene in scenes {
+        let rig = Rig::capturing(&[]);
+        let (a, b) = (begin(&rig, "a"), begin(&rig, "b"));
+        scene(&a);
+        b.finish();
+        assert_eq!(fields(&[rig.failure().1], &["name", "may_belong_to"]), ["a null"]);
+    }
+}
+
+#[test]
 fn a_mix_up_shows_without_any_error() {
     let rig = Rig::capturing(&[]);
     let (a, _b) = (begin(&rig, "a"), begin(&rig, "b"));

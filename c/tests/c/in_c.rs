@@ -75,6 +75,32 @@ fn each_way_to_fail_saves_what_it_was_given() {
 }
 
 #[test]
+fn a_pass_that_fails_after_freeing_its_ir_harms_nothing_under_any_setting() {
+    let host = host();
+    for settings in
+        ["", "SHADERDUMP_DUMP=all", "SHADERDUMP_FLAGS=fail_history,verify_each,pass_digests"]
+    {
+        host.run(&format!(
+            "rm -rf failures; FAIL_DUMP_PATH=failures {settings} ./host fail_after_free"
+        ));
+        let failure = host.failure("freed");
+        assert_eq!([&failure["stage"], &failure["errors"][0]], ["ra", "out of registers"]);
+        assert_eq!(failure["ir"].is_null(), !settings.contains("fail_history"));
+    }
+}
+
+#[test]
+fn the_build_that_is_recorded_is_that_of_the_host() {
+    for (options, build) in [("", "debug"), ("-DNDEBUG -DSHADERDUMP_RELEASE", "release")] {
+        let host = Project::hosts().build(&format!("cc -std=c99 {options}"), "host.c");
+        host.run("FAIL_DUMP_PATH=failures ./host failures && ./host steering");
+        for shader in ["dropped", "blur"] {
+            assert_eq!(host.failure(shader)["version"]["configuration"], build);
+        }
+    }
+}
+
+#[test]
 fn a_killed_compile_leaves_its_input_and_its_pass() {
     let host = host();
     assert!(!host.shell("FAIL_DUMP_PATH=failures ./host crash").status.success());
@@ -211,7 +237,7 @@ fn no_scene_harms_memory_or_leaks() {
         let host = Project::hosts().build(&format!("{compiler} -std=c99 {SANITIZED}"), "host.c");
         check_jumps(&host);
         host.run("./host steering");
-        for scene in "whole jumps caught_within failures settings overrides mistakes threads forks"
+        for scene in "whole jumps caught_within failures fail_after_free settings overrides mistakes threads forks"
             .split(' ')
         {
             host.run(&format!(

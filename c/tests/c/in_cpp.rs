@@ -40,6 +40,18 @@ fn check_exceptions(host: &Project) {
     assert_eq!(host.failure("cancelled")["stage"], "inner");
 }
 
+fn check_record(host: &Project) {
+    let dumping = "SHADERDUMP_DUMP=pass_ir SHADERDUMP_DIR=r SHADERDUMP_PER_PROCESS=off";
+    host.run(&format!("rm -r failures; FAIL_DUMP_PATH=failures {dumping} ./host record"));
+    assert_eq!(host.failed(), ["freed"]);
+    assert!(host.failure("freed")["ir"].is_null());
+    let folder = host.find("r", "record-");
+    let dumps = ["0002-quiet.ir", "0003-edit-before-last.ir", "0004-last.ir"];
+    let read = |file| host.read(&format!("{folder}/{file}"));
+    assert_eq!(dumps.map(read), ["1;2;", "1;2;3;", "1;2;3;4;"]);
+    host.run("rm -r r");
+}
+
 #[test]
 #[ignore = "needs g++ and clang++ with their sanitizers"]
 fn lambdas_print_and_an_exception_fails_the_shader_and_goes_on_with_no_leak() {
@@ -48,6 +60,7 @@ fn lambdas_print_and_an_exception_fails_the_shader_and_goes_on_with_no_leak() {
             Project::hosts().build(&format!("{compiler} -std=c++17 {SANITIZED}"), "host.cpp");
         check_printers(&host);
         check_exceptions(&host);
+        check_record(&host);
         let host = host.build(&format!("{compiler} -std=c++17 -DWEIGHED {SANITIZED}"), "host.cpp");
         host.run("FAIL_DUMP_PATH=f ./host exceptions");
     }

@@ -62,7 +62,9 @@ fn c_and_rust_write_the_same_dumps_and_the_same_index() {
     let [in_c, in_rust] = ["c", "rust"].map(|run| {
         let timeless = |line: &str| {
             let mut line: Value = serde_json::from_str(line).unwrap();
-            line.as_object_mut().unwrap().retain(|key, _| !key.ends_with("ns") && key != "thread");
+            let is_shared =
+                |key: &str| !key.ends_with("ns") && !["thread", "location"].contains(&key);
+            line.as_object_mut().unwrap().retain(|key, _| is_shared(key));
             line
         };
         Vec::from_iter(host.read(&format!("{run}/index.jsonl")).lines().map(timeless))

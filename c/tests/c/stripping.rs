@@ -57,6 +57,20 @@ fn the_stripping_test_uses_every_call_site() {
     assert_eq!(unused, ["SHADERDUMP_NAME"]);
 }
 
+/// MSVC's warning C4003. Strict C89 has the same rule, and the header takes `_MSC_VER` for C99.
+#[test]
+fn no_macro_is_given_an_empty_argument() {
+    let strict = r#"cc -E -std=c89 -pedantic -D_MSC_VER=1900 -I"$PREFIX/include""#;
+    let project = Project::hosts();
+    std::fs::write(project.path("slip.c"), "#define M(a) a\nM()\n").unwrap();
+    let warns =
+        |file| project.run(&format!("{strict} {file} 2>&1 >/dev/null")).contains("empty macro arg");
+    assert_eq!(
+        ["slip.c", "every_macro.c", "-DNDEBUG every_macro.c"].map(warns),
+        [true, false, false]
+    );
+}
+
 #[test]
 fn a_program_of_the_first_release_still_compiles_as_c89() {
     let project = Project::hosts();

@@ -9,7 +9,7 @@ import { readPageData } from "../shell/page.js";
 /** @typedef {[label: string, value: string]} Fact */
 /** @typedef {"ok" | "failed" | "crashed" | "running" | "unfinished"} Status */
 /** @typedef {"good" | "bad" | "warn" | "dim"} Tone */
-/** @typedef {{ place: string, error: string, offset: number | null }} Failure */
+/** @typedef {{ place: string, after?: string, phrase: string, error: string, offset: number | null }} Failure */
 
 /**
  * What the page reads when it opens.
@@ -79,10 +79,12 @@ import { readPageData } from "../shell/page.js";
 
 /**
  * @typedef {object} Step
- * @property {"stage" | "pass" | "dump"} kind
+ * @property {"stage" | "pass" | "edit" | "dump"} kind
  * @property {string} title
  * @property {string} [part]
  * @property {string} [outcome]
+ * @property {boolean} [believed]
+ * @property {string} [location]
  * @property {number} [depth]
  * @property {number} [ns]
  * @property {boolean} [attached]

@@ -91,7 +91,7 @@ export function changedNothing(step) {
  * @param {Step} step
  */
 export function isUndumpedPass(step) {
-  return step.kind === "pass" && !changedNothing(step) && step.outcome !== "skipped" && !hasLines(step);
+  return ["pass", "edit"].includes(step.kind) && !changedNothing(step) && step.outcome !== "skipped" && !hasLines(step);
 }
 
 /**
@@ -185,7 +185,8 @@ function stepPairs(detail, texts) {
 
 /** The entry at which `side` failed or stopped, or else the first that changed the IR. */
 function mostTellingEntry({ failure, status }, pipeline) {
-  if (failure) return pipeline.findLast((entry) => entry.title === failure.place) ?? pipeline.at(-1);
+  const stoppedAt = failure?.after ?? failure?.place;
+  if (failure) return pipeline.findLast((entry) => entry.title === stoppedAt) ?? pipeline.at(-1);
   if (status !== "ok" || isComparison) return pipeline.at(-1);
   return pipeline.find((step) => step.change) ?? pipeline.findLast(hasDump) ?? pipeline[0];
 }

@@ -9,7 +9,7 @@ import { changedNothing, isHiddenRenumbering, shownDiff } from "./model.js";
 /** @import { ShaderRow } from "./data.js" */
 /** @import { DumpPair, Entry } from "./model.js" */
 
-const STEP_ICONS = { stage: "▫", pass: "●", dump: "≡" };
+const STEP_ICONS = { stage: "▫", pass: "●", edit: "◆", dump: "≡" };
 /** How many steps get a segment of their own in the timeline. */
 const MAX_SEGMENTS = 150;
 
@@ -19,7 +19,7 @@ const isIdle = (step) => changedNothing(step) || step.outcome === "skipped";
 function stepTone(step) {
   if (hasFailed(step)) return "bad";
   if (isIdle(step) || step.kind === "stage") return "dim";
-  return step.kind === "pass" ? "changed" : "";
+  return step.kind === "dump" ? "" : "changed";
 }
 
 function stepIcon(step) {
@@ -63,6 +63,7 @@ function drawStep(step, attributes) {
     el("span.icon", {}, stepIcon(step)),
     squeezed("span.name.grow", step.title, 2),
     ["skipped", "misreported"].includes(step.outcome) && el("span.small.warn", {}, step.outcome),
+    step.believed && el("span.small.dim", {}, "believed"),
     changeCounts(step.change, step.side.texts),
     step.ns > 0 && !step.change && el("span.time.small.dim", {}, formatDuration(step.ns)),
   );
@@ -161,11 +162,12 @@ export class PipelineList {
     };
     const titles = entries.slice(0, 40).map((entry) => entry.title);
     const title = titles.join(", ");
+    const isBelieved = entries.some((entry) => (entry.steps ?? [entry]).some((step) => step?.believed));
     return el(
       "div.item.folded.dim",
       { role: "button", style, title, onclick },
       el("span.icon", {}, "▸"),
-      el("span.clip", {}, `${formatNumber(entries.length)} unchanged: ${title}`),
+      el("span.clip", {}, `${formatNumber(entries.length)} ${isBelieved ? "believed " : ""}unchanged: ${title}`),
     );
   }
 }
@@ -200,6 +202,11 @@ export function showTimeline(pipeline, selected, linkToEntry) {
   fill(byId("timeline"), segments.map(drawSegment));
 }
 
+function whatItDid(step) {
+  if (step.believed) return "reported no change, which was only believed";
+  return step.kind === "edit" ? "changed between two passes" : (step.outcome ?? step.kind);
+}
+
 /**
  * Names the selected entry above the panes, and says what it did.
  * @param {Entry} entry
@@ -218,9 +225,11 @@ export function showEntryTitle(entry, dumps) {
     const step = isComparison ? entry.steps.find((step) => step?.side === dumps.side) : entry;
     if (step) {
       title = step.title;
-      detail = step.outcome ?? step.kind;
+      detail = whatItDid(step);
       if (step.ns > 0) detail += ` · ${formatDuration(step.ns)}`;
     }
   }
+  const called = (isComparison ? entry.steps.toReversed() : [entry]).find((step) => step?.location);
+  if (called) detail += ` · ${called.kind === "edit" ? "before" : "at"} ${called.location}`;
   fill(byId("step-title"), el("b", {}, title), el("span.dim", {}, `${detail} `), counts);
 }

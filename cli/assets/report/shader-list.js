@@ -35,7 +35,7 @@ function shadersMatching(query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return data.shaders;
   return data.shaders.filter(({ name, hash, status, failure, standing }) => {
-    const fields = [name, hash, status, failure?.place, failure?.error, standing && standingWords(standing)];
+    const fields = [name, hash, status, failure?.phrase, failure?.error, standing && standingWords(standing)];
     const text = fields.join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   });
@@ -47,7 +47,7 @@ function subtitle({ status, failure, ns, passes, packed, standing }) {
   if (standing) {
     parts.push(standingWords(standing));
   } else if (failure) {
-    parts.push(`${status} in ${failure.place}`);
+    parts.push(`${status} ${failure.phrase}`);
   } else {
     if (status !== "ok") parts.push(status);
     parts.push(counted(passes, "pass"));

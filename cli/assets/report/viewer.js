@@ -41,7 +41,7 @@ function paneTitle(step, remark) {
     "span",
     {},
     step.side.name && `${step.side.name}, `,
-    step.kind === "pass" && "after ",
+    ["pass", "edit"].includes(step.kind) && "after ",
     el("b", {}, step.title),
     remark && el("span.dim", {}, `, ${remark}`),
   );

@@ -8,9 +8,9 @@ use super::runner::CommandRunner;
 use crate::process::{CommandLine, Ending, PassSelector, list};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::hash::Hash;
+use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::index::Outcome;
-use shaderdump_store::{Listing, Run, Shader, Status, Step, StepKind, diff};
+use shaderdump_store::{Listing, Name, Run, Shader, Status, Step, StepKind, diff};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -45,6 +45,8 @@ pub struct FoundPass {
     /// `name:N` or `name:N@part`, and without the number if `raced`.
     pub pass: String,
     pub part: Option<String>,
+    /// The `file:line` of the pass's call in the compiler.
+    pub location: Option<Name>,
     /// The place of the pass among the optional passes of the shader or the part, from 1.
     pub position: Option<usize>,
     pub raced: bool,
@@ -83,12 +85,6 @@ pub struct RemainingRange {
     /// Skipping this one of `passes` avoids the failure, which does not show that it is at fault.
     pub avoided_by: Option<String>,
     pub raced: bool,
-}
-
-#[derive(Serialize)]
-pub struct ShaderId {
-    pub name: String,
-    pub hash: Hash,
 }
 
 impl From<Remaining> for RemainingRange {
@@ -159,7 +155,7 @@ impl FoundPass {
             workaround_result,
             ..
         } = found;
-        let PassDump { compiles, effect, error, dumps } = dump;
+        let PassDump { compiles, location, effect, error, dumps } = dump;
         let settings = runner.settings_of(&workaround).into_iter();
         let variables: Vec<_> =
             settings.map(|(key, value)| (runner.user.name(key), value)).collect();
@@ -169,6 +165,7 @@ impl FoundPass {
             compiles,
             pass: pass.title(),
             part: pass.named_part().map(str::to_owned),
+            location,
             position,
             raced: pass.run.is_none(),
             ending,
@@ -206,6 +203,7 @@ struct PassDump {
     /// The titles of the compiles that ran the pass: several if no setting tells them apart. The
     /// other fields are about the first.
     compiles: Vec<String>,
+    location: Option<Name>,
     effect: Effect,
     /// What the compile failed with, if it did.
     error: Option<String>,
@@ -225,7 +223,10 @@ impl PassDump {
             .collect();
         compiles.sort_by_key(|(_, shader)| shader.status == Status::Ok);
         let first = compiles.first();
+        let ran =
+            first.and_then(|(_, shader)| shader.steps[place_of(shader, pass)?].location.clone());
         Ok(Self {
+            location: ran.or_else(|| runner.location_of(target, pass)),
             compiles: compiles.iter().map(|(_, shader)| shader.title()).collect(),
             effect: first
                 .map_or(Ok(Effect::NotDumped), |(run, shader)| effect(run, shader, pass))?,

@@ -13,7 +13,11 @@ use crate::process::{
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::Inspected;
-use shaderdump_store::{Run, Shader, Status, Step, Warnings, paths};
+use shaderdump_format::StepId;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
+use shaderdump_store::{Name, Run, Shader, Status, Step, Warnings, paths};
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -33,6 +37,9 @@ pub struct CommandRunner<'a> {
     /// The end of the command's output, from the last run that failed.
     pub output: String,
     pub warnings: Warnings,
+    /// Where the compiler calls a pass, by the hash of the shader and the title of the pass. A pass that
+    /// crashes is in an index only when it is skipped, so this has the first of each row of skipped ones.
+    locations: HashMap<(Hash, String), Name>,
 }
 
 impl<'a> CommandRunner<'a> {
@@ -47,6 +54,7 @@ impl<'a> CommandRunner<'a> {
             runs: 0,
             output: String::new(),
             warnings: Warnings::default(),
+            locations: HashMap::new(),
         })
     }
 
@@ -58,8 +66,31 @@ impl<'a> CommandRunner<'a> {
         if self.runs == 1 {
             self.adopt_compiler_prefix(&runs);
         }
+        for shader in runs.iter().flat_map(|run| &run.shaders) {
+            self.note_locations(shader);
+        }
         let compiles = runs.iter().flat_map(|run| &run.shaders).map(compile).collect();
         Ok(Observation { ending, is_instrumented: !runs.is_empty(), compiles })
+    }
+
+    fn note_locations(&mut self, shader: &Shader) {
+        let mut skipping_in = None;
+        for pass in shader.passes().filter(|pass| pass.optional) {
+            let is_skipped = pass.outcome == Some(Outcome::Skipped);
+            if let Some(location) = &pass.location
+                && is_skipped
+                && skipping_in != Some(&pass.part)
+            {
+                self.locations.insert((shader.hash, pass.title()), location.clone());
+            }
+            skipping_in = is_skipped.then_some(&pass.part);
+        }
+    }
+
+    /// Where the compiler calls `pass`, if some run has skipped it.
+    pub(super) fn location_of(&self, target: &Target, pass: &PassSelector) -> Option<Name> {
+        let step = StepId::new(&*pass.name, pass.run, pass.named_part());
+        self.locations.get(&(target.hash, step.title())).cloned()
     }
 
     /// Dumps the target before and after `pass`, into a base folder that stays.
@@ -72,7 +103,7 @@ impl<'a> CommandRunner<'a> {
     ) -> Result<Vec<Run>> {
         let (mut environment, sections) = self.settings_for(plan);
         environment.set("PASSES", pass.spelt());
-        // With `verify_progress`, there is a dump even of a pass that wrongly reports no change.
+        // `verify_progress` beats the user's `trust_progress`, which would hide a pass that misreports.
         let dumps =
             format!("[shader {target}]\nDUMP=all\nFLAGS=dump_before_passes,verify_progress\n");
         Ok(self.launch(environment, &(sections + &dumps), base)?.1)

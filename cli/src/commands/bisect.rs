@@ -223,6 +223,9 @@ fn write_found(
     );
     writeln!(out, "Shader: {BOLD}{shader}{BOLD:#} ({hash})")?;
     writeln!(out, "Pass:   {BOLD}{pass}{BOLD:#} ({which})")?;
+    if let Some(location) = &found.location {
+        writeln!(out, "Called: {}", one_line(location))?;
+    }
     let (often, times) = (
         if found.flaky { ", though some runs go the other way" } else { "" },
         counted(*repeats as usize, "more time"),

@@ -252,7 +252,10 @@ fn write(out: &mut Out, checked: &CheckReport<'_>, full: bool) -> Result<()> {
         !it.suspects.is_empty() || (it.turn == InvalidAt::BeforeFirstDump && it.step.contains(':'))
     };
     if findings.iter().any(needs_baseline) {
-        writeln!(out, "To be sure of the pass, dump every one, with the flag dump_before_passes.")?;
+        writeln!(
+            out,
+            "To be sure of the pass, dump every one, with the flag dump_before_passes and without trust_progress."
+        )?;
     }
     Ok(())
 }

@@ -83,11 +83,20 @@ impl Args {
                 break;
             }
             let entry = entry?;
+            if entry.step.is_bare_digest() {
+                continue;
+            }
             write_parts_up_to(out, Some(entry.step))?;
             self.write_step(out, &entry)?;
             self.write_change(out, &shader, &entry)?;
         }
         write_parts_up_to(out, None)?;
+        if shader.passes().any(|pass| pass.believed) {
+            writeln!(
+                out,
+                "{DIM}believed: the pass reported no change, and its IR was not hashed{DIM:#}"
+            )?;
+        }
         self.write_ending(out, &shader)?;
         Ok(ExitCode::SUCCESS)
     }
@@ -105,25 +114,33 @@ impl Args {
     fn write_step(&self, out: &mut Out, LogEntry { title, step, .. }: &LogEntry<'_>) -> Result<()> {
         let title = one_line(&self.fit(title)).into_owned();
         let text = self.fit_lines(step.text.as_deref().unwrap_or_default());
-        let (outcome, time) = (step.outcome.map_or("", Outcome::as_str), time(step.ns));
+        let outcome =
+            if step.believed { "believed" } else { step.outcome.map_or("", Outcome::as_str) };
+        let time = time(step.ns);
         let time = if step.outcome == Some(Outcome::Skipped) { "" } else { &time };
         let file = step.file.as_ref().map_or(String::new(), |file| {
             format!("{} ({})", one_line(&self.fit(file.name())), units::size(file.bytes))
         });
         let style = match step.outcome {
             Some(Outcome::Failed | Outcome::Misreported) => RED,
-            _ if step.kind == StepKind::Pass && !step.changed_nothing() => BOLD,
+            _ if step.is_pass_or_edit() && !step.changed_nothing() => BOLD,
             _ => DIM,
         };
         let line = match step.kind {
             StepKind::Pass => format!("pass     {title:28} {outcome:11} {time:>9}  {file}"),
+            StepKind::Edit => format!("edit     {title:50}  {file}"),
             StepKind::Stage => format!("stage    {title:28} {outcome:11} {time:>9}  {file}"),
             StepKind::Dump => format!("dump     {title:50}  {file}"),
             StepKind::Message => format!("message  {text}"),
             StepKind::Warning => format!("{DIM:#}{YELLOW}warning  {text}"),
             StepKind::Override => format!("{DIM:#}{YELLOW}override {title} from {text}"),
         };
-        Ok(writeln!(out, "{style}{}{style:#}", line.trim_end())?)
+        write!(out, "{style}{}{style:#}", line.trim_end())?;
+        if let Some(location) = &step.location {
+            let word = if step.kind == StepKind::Edit { "before" } else { "at" };
+            write!(out, "  {DIM}{word} {}{DIM:#}", one_line(&self.fit(location)))?;
+        }
+        Ok(writeln!(out)?)
     }
 
     fn write_change(&self, out: &mut Out, shader: &Shader, entry: &LogEntry<'_>) -> Result<()> {
@@ -155,7 +172,7 @@ impl Args {
         if let Some(place) = shader.stopped_in() {
             let is_over = matches!(shader.status, Status::Failed | Status::Crashed);
             let (style, status) = (if is_over { RED } else { YELLOW }, shader.status.as_str());
-            write!(out, "{style}{status} in {}{style:#}", one_line(&self.fit(&place)))?;
+            write!(out, "{style}{status} {}{style:#}", one_line(&self.fit(&place.phrase())))?;
             match &shader.failure {
                 Some(failed) => writeln!(out, ": {}", self.fit_lines(&failed.error))?,
                 None => writeln!(out)?,

@@ -32,7 +32,9 @@ pub fn read<T>(
 pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
     read(|progress, warnings| {
         let collection = Collection::open(path, progress, warnings)?;
-        warnings.extend(collection.shortfalls().chain(collection.filters()));
+        warnings.extend(
+            collection.shortfalls().chain(collection.filters()).chain(collection.beliefs()),
+        );
         Ok(collection)
     })
 }
@@ -46,7 +48,7 @@ pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
             Some(run) => run.load_with(progress)?.into(),
             None => Collection::of_failures(path, warnings)?.ok_or_else(|| paths::no_run(path))?,
         };
-        warnings.extend(collection.shortfalls());
+        warnings.extend(collection.shortfalls().chain(collection.beliefs()));
         Ok(collection)
     })
 }
@@ -57,6 +59,7 @@ pub fn sides(a: &Path, b: &Path, extent: SideExtent) -> Result<(CollectionPair, 
         let sides = CollectionPair::open([a, b], extent, progress, warnings)?;
         for side in &sides.collections {
             warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
+            warnings.extend(side.beliefs());
             if extent == SideExtent::Corpus && side.is_failures() {
                 warnings.push(format!(
                     "{} holds only failures, so a shader that it lacks may have compiled or not \

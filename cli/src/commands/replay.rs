@@ -7,8 +7,10 @@ use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
-use shaderdump_format::hash::Hash;
+use shaderdump_format::hash::{Hash, ShaderId};
+use shaderdump_format::names::candidate_folder;
 use shaderdump_format::text::excerpt;
+use shaderdump_format::{SavedFailure, files};
 use shaderdump_store::Shader;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -91,7 +93,14 @@ impl Args {
             Ok(case) => case.clone(),
             Err(error) => return Ok(Replayed { now: format!("{error:#}"), ..replayed }),
         };
-        let Replay { verdict, now, result } = replay(runner, &mut case, self.timeout, self.repeat)?;
+        let Replay { mut verdict, mut now, result } =
+            replay(runner, &mut case, self.timeout, self.repeat)?;
+        if verdict == ReplayVerdict::Fixed
+            && let Some(saved) = failure.saved()
+            && let Some(unfixed) = self.first_unfixed_candidate(runner, saved)?
+        {
+            (verdict, now) = unfixed;
+        }
         let has_no_record = result.status == CompileStatus::NoRecord;
         Ok(Replayed {
             verdict,
@@ -100,6 +109,38 @@ impl Args {
             unexplained_output: has_no_record.then_some(result.output),
             ..replayed
         })
+    }
+
+    /// Replays the other shaders that the errors of `saved` may belong to. The failure is fixed only if
+    /// they all compile too. Returns the verdict and the account of the first that does not.
+    fn first_unfixed_candidate(
+        &self,
+        runner: &Runner,
+        saved: &SavedFailure,
+    ) -> Result<Option<(ReplayVerdict, String)>> {
+        for ShaderId { name, hash } in saved.record.candidates() {
+            let load = || {
+                let folder = files::inside(&saved.folder, &candidate_folder(name, *hash))?;
+                runner.compiler().load(&SavedFailure::open(folder)?.into())
+            };
+            let (verdict, now) = match load().map(|case| self.options.amended(case)) {
+                Ok(mut case) => {
+                    let replay = replay(runner, &mut case, self.timeout, self.repeat)?;
+                    (replay.verdict, replay.now)
+                }
+                Err(error) => (ReplayVerdict::NotCompiled, format!("{error:#}")),
+            };
+            if verdict != ReplayVerdict::Fixed {
+                return Ok(Some((
+                    verdict,
+                    format!(
+                        "it compiles, but the error may be that of {}, and {now}",
+                        excerpt(name)
+                    ),
+                )));
+            }
+        }
+        Ok(None)
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {

@@ -97,8 +97,8 @@ impl Args {
         for later in later_errors {
             writeln!(
                 out,
-                "{RED}then in {}{RED:#}: {}",
-                one_line(&later.place()),
+                "{RED}then {}{RED:#}: {}",
+                one_line(&later.steps().phrase()),
                 block(&later.error_with_ir())
             )?;
         }

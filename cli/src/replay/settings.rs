@@ -22,7 +22,7 @@ use crate::process::{Environment, PassSelector, SHARED_PREFIX, list, parse_prefi
 use shaderdump::DebugFlag;
 use shaderdump::internal::settings::RECORDED_OPTION;
 use shaderdump_format::filter::{ShaderPattern, split_list};
-use shaderdump_format::text::{excerpt, same_name, shell_word};
+use shaderdump_format::text::{MASK, excerpt, same_name, shell_word};
 use shaderdump_store::Shader;
 use std::collections::BTreeMap;
 
@@ -80,7 +80,7 @@ impl Deviations {
         };
         if let Some((key, _)) = self.missing.first() {
             Some(format!(
-                "it ran without {}, which is a path or which the compiler did not take; give a path with --set, or drop the setting with --set {key}=",
+                "it ran without {}, which is a path or a secret, or which the compiler did not take; give a value with --set, or drop the setting with --set {key}=",
                 typed(&self.missing)
             ))
         } else if !self.unexpected.is_empty() {
@@ -132,10 +132,10 @@ impl ReplaySettings {
         let chooses = |item: &&str| ShaderPattern::new(item).matches(&failure.name, failure.hash);
         let was_chosen =
             recorded.get("SHADERS").is_none_or(|all| split_list(all).iter().any(chooses));
-        // Of the built-in flags, only these two decide how a failure shows.
+        // Of the built-in flags, only this one decides how a failure shows.
         let is_restored = |flag: &&str| match flag.parse::<DebugFlag>() {
             Ok(built_in) if built_in == DebugFlag::VERIFY_EACH => was_chosen,
-            Ok(built_in) => built_in == DebugFlag::FAIL_REUSE_FILES,
+            Ok(_) => false,
             Err(_) => is_name(flag),
         };
 
@@ -150,6 +150,7 @@ impl ReplaySettings {
                 "CONFIG" if needs_config => Source::Withheld,
                 "FUNCTION_LIST" if text == "read" => Source::Withheld,
                 _ if !key.starts_with(OPTION) || !is_name(&key) => continue,
+                _ if text == MASK => Source::Withheld,
                 _ if text.contains(['/', '\\']) || text.starts_with('~') => Source::Withheld,
                 _ => Source::Recorded,
             };

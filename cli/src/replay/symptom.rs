@@ -24,10 +24,9 @@ use crate::process::Ending;
 use crate::term::fitted;
 use anyhow::Result;
 use regex::Regex;
-use shaderdump_format::StepId;
 use shaderdump_format::records::Death;
 use shaderdump_store::analysis::groups::NUMBER;
-use shaderdump_store::{InFlight, InFlightState, Shader, StepError};
+use shaderdump_store::{InFlight, InFlightState, OpenSteps, Shader, StepError};
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::LazyLock;
@@ -41,20 +40,35 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the expression is valid")
 });
 
-/// In both variants, `place` is the step as people are shown it, and is never compared.
+/// Where a compile went wrong, as people are shown it. It is never compared.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    /// The words that follow "fails".
+    phrase: String,
+    /// The title of the step, if that is known to be one run of a pass.
+    pass: Option<String>,
+}
+
+impl Place {
+    fn of(open: &OpenSteps<'_>) -> Self {
+        let is_pass = open.is_certain() && open.steps[0].run.is_some();
+        Self { phrase: open.phrase(), pass: is_pass.then(|| open.words()) }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Symptom {
     /// An error or a panic.
     Error {
         /// The name of the stage or pass.
         stage: String,
-        place: String,
+        place: Place,
         error: String,
     },
     CrashOrHang {
         /// The names of the steps that were open, on any thread.
         stages: Vec<String>,
-        place: String,
+        place: Place,
         /// `None` if nobody saw how the process ended.
         ending: Option<Ending>,
     },
@@ -64,7 +78,7 @@ impl Symptom {
     pub(super) fn of_error(failed: &StepError) -> Self {
         Self::Error {
             stage: failed.step.name.clone(),
-            place: failed.place(),
+            place: Place::of(&failed.steps()),
             error: failed.error.clone(),
         }
     }
@@ -73,7 +87,7 @@ impl Symptom {
         let open = compile.open_steps();
         Self::CrashOrHang {
             stages: open.in_any_run().steps.iter().map(|step| step.title()).collect(),
-            place: open.words(),
+            place: Place::of(&open),
             ending: ending.map(Ending::through_a_shell),
         }
     }
@@ -93,10 +107,10 @@ impl Symptom {
         Some(Self::of_unfinished(compile, ending))
     }
 
-    /// `place`, if that is a run of a pass and not a stage.
+    /// The run of a pass in which the compile went wrong, if it was in one.
     pub fn pass(&self) -> Option<&str> {
         let (Self::Error { place, .. } | Self::CrashOrHang { place, .. }) = self;
-        StepId::parse(place).run.is_some().then_some(place)
+        place.pass.as_deref()
     }
 
     /// Whether both symptoms are errors in one stage, whatever their messages.
@@ -112,14 +126,12 @@ impl Symptom {
 /// Continues a sentence about a shader: `fails in parse: no such type`, `dies of signal 11 in dce:2`.
 impl fmt::Display for Symptom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Error { place, .. } | Self::CrashOrHang { place, .. }) = self;
+        let place = &place.phrase;
         match self {
-            Self::Error { place, error, .. } => write!(f, "fails in {place}: {}", fitted(error)),
-            Self::CrashOrHang { place, ending: Some(ending), .. } => {
-                write!(f, "{ending} in {place}")
-            }
-            Self::CrashOrHang { place, ending: None, .. } => {
-                write!(f, "crashes or hangs in {place}")
-            }
+            Self::Error { error, .. } => write!(f, "fails {place}: {}", fitted(error)),
+            Self::CrashOrHang { ending: Some(ending), .. } => write!(f, "{ending} {place}"),
+            Self::CrashOrHang { ending: None, .. } => write!(f, "crashes or hangs {place}"),
         }
     }
 }

@@ -127,17 +127,22 @@ fn passes_that_neither_run_dumped_need_an_equal_dump_after_them() {
     with_settings([CODE_ONLY; 2], [&[LOWER, DCE], &[LOWER, wrong]])
         .shaderdump(&["diff", "a", "b"])
         .expect(1, &["first differs at code", "was not compared: lower:1, dce:1"]);
-    let first_only: &[&str] = &["DUMP=off,pass_ir_text", "PASSES=lower"];
+    let first_only: &[&str] = &["DUMP=off,pass_ir_text", "PASSES=lower", "FLAGS=trust_progress"];
     with_settings([first_only; 2], [&[LOWER, DCE], &[LOWER, wrong]])
         .shaderdump(&["diff", "a", "b"])
         .expect(2, &["dumped in neither: dce:1"]);
+    // Without that flag, a pass that is not dumped is still hashed.
+    with_settings([&first_only[..2]; 2], [&[LOWER, DCE], &[LOWER, wrong]])
+        .shaderdump(&["diff", "a", "b"])
+        .expect(1, &["first differs at dce:1"]);
 }
 
 #[test]
 fn a_stale_dump_does_not_stand_in_for_an_idle_pass() {
     // In B, `dce` changes nothing, and the last dump is from before `lower`.
     let noop = ("dce", "load", "load");
-    let scratch = with_settings([&[], &["PASSES=dce"]], [&[LOWER, noop], &[LOWER, IDLE_DCE]]);
+    let only_dce: &[&str] = &["PASSES=dce", "FLAGS=trust_progress"];
+    let scratch = with_settings([&[], only_dce], [&[LOWER, noop], &[LOWER, IDLE_DCE]]);
     scratch.shaderdump(&["diff", "a", "b"]).expect(2, &["dumped only in A: lower:1, dce:1\n"]);
 }
 

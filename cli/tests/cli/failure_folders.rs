@@ -176,14 +176,13 @@ fn set_progress(scratch: &Scratch, lines: &str) {
 fn a_crash_whose_place_is_in_doubt_blames_no_pass() {
     for (lines, place, stage) in [
         ("ra:1@innocent\n\ncse:1@guilty", "one of cse:1@guilty, ra:1@innocent", "cse"),
-        ("dce:1\nor just after it", "or just after dce:1", "dce"),
+        ("dce:1\nor just after it", "one of (outside any stage), dce:1", "dce"),
     ] {
         let (scratch, said) = (sample(), format!("in {place}"));
         set_progress(&scratch, lines);
         let log = scratch.shaderdump(&["log", "doomed", "-r", "failures"]).expect(0, &[&said]);
-        assert!(!log.stdout.contains(" failed") && !log.stdout.contains("after it"), "{log:?}");
-        let list = scratch.shaderdump(&["list", "failures", "--stage", stage]).expect(0, &[&said]);
-        assert!(!list.stdout.contains("after it"), "{list:?}");
+        assert!(!log.stdout.contains(" failed"), "{log:?}");
+        scratch.shaderdump(&["list", "failures", "--stage", stage]).expect(0, &[&said]);
         scratch.shaderdump(&["show", "doomed", "-r", "failures"]).expect(0, &[&said]);
         scratch.shaderdump(&["report", "failures", "-o", "page.html"]).expect(0, &[]);
         assert!(scratch.read("page.html").contains(place));
@@ -193,6 +192,18 @@ fn a_crash_whose_place_is_in_doubt_blames_no_pass() {
         let stage_file = scratch.entry("failures", ".stage");
         scratch.shaderdump(&["diff", &stage_file, "sure"]).expect(2, &["Cannot tell"]);
     }
+}
+
+#[test]
+fn a_kill_while_the_step_was_written_names_no_step() {
+    let scratch = sample();
+    scratch.copy_as_crash("failures", "sure");
+    set_progress(&scratch, "\0cewer_io:3");
+    let list =
+        scratch.shaderdump(&["list", "failures"]).expect(0, &["crashed in (an unknown step)"]);
+    assert!(!list.stdout.contains("wer_io"), "{list:?}");
+    let stage_file = scratch.entry("failures", ".stage");
+    scratch.shaderdump(&["diff", &stage_file, "sure"]).expect(2, &["Cannot tell"]);
 }
 
 #[test]

@@ -246,7 +246,9 @@ fn digests_write_no_dump_and_show_a_compiler_that_is_not_deterministic() {
     scratch.shaderdump(&["diff", "a", "same"]).expect(0, &[]);
     scratch.shaderdump(&["diff", "a", "liar"]).expect(1, &["first differs at hash-order:1"]);
     scratch.shaderdump(&["diff", "a", "front"]).expect(1, &["before-first-pass"]);
-    scratch.shaderdump(&["diff", "a", "liar", "--ignore-ids"]).expect(2, &["not compared in full"]);
+    scratch
+        .shaderdump(&["diff", "a", "front", "--ignore-ids"])
+        .expect(2, &["not compared in full"]);
 }
 
 #[test]
@@ -315,12 +317,12 @@ fn a_default_run_records_metrics() {
 #[test]
 fn dumps_on_one_side_and_digests_on_the_other_blame_no_pass_for_the_front_end() {
     let scratch = Scratch::new();
-    let few = [METRICS, "DUMP=-all,pass_ir_text"];
+    let few = [METRICS, "DUMP=-all,pass_ir_text", "FLAGS=trust_progress"];
     for (folder, settings, ir) in
         [("dumps", &[METRICS][..], "a"), ("few", &few, "a"), ("digests", &DIGESTS, "bb")]
     {
         let registry = scratch.registry(folder, settings);
-        let (sh, mut module) = (shader!(in registry, "s", text("src", "")), ir.to_owned());
+        let (sh, mut module) = (shader!(in registry, "s", text("src", "s")), ir.to_owned());
         let passes = sh.passes(Printer::display("ir"));
         passes.dump(shaderdump::DumpType::TRANSLATED_IR_TEXT, "parsed", &module);
         pass!(passes, "lower", ir = &mut module, ir.push('1'));

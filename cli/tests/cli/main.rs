@@ -19,6 +19,7 @@ mod locate_slang;
 mod measuring;
 mod parts;
 mod planted;
+mod record;
 mod released;
 mod report;
 mod rerun;

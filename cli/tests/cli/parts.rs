@@ -61,8 +61,11 @@ fn each_part_is_a_sequence_of_its_own_whatever_the_order_of_arrival() {
     let [a, b] =
         ["a", "b"].map(|run| scratch.shaderdump(&["log", "blur", "-r", run, "--json"]).json());
     assert_eq!(titles(&a), titles(&b));
-    assert_eq!(titles(&a)[..5], ["input", "code", "dce:1@2", "fold:1@2", "dce:2@2"]);
-    assert_eq!(a["steps"][5]["against"], Value::Null);
+    assert_eq!(
+        titles(&a)[..6],
+        ["input", "code", "before-first-pass@2", "dce:1@2", "fold:1@2", "dce:2@2"]
+    );
+    assert_eq!(a["steps"][7]["against"], Value::Null);
     scratch.shaderdump(&["log", "blur", "-r", "b"]).expect(
         0,
         &["\npart     shade ", "--- dce:1@shade\n+++ fold:1@shade\n@@ -1,3 +1,3 @@\n fn shade\n"],

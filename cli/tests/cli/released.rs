@@ -41,16 +41,18 @@ fn what_ca5b12c_stored_opens_whole() {
     let [run, failures, crashes] =
         ["run", "failures", "crashes"].map(|folder| format!("{FORMAT_1}-ca5b12c/{folder}"));
     scratch.shaderdump(&["list", &run]).expect(0, &["2 shaders, 1 failed", "fold:2: cannot fold"]);
+    scratch.shaderdump(&["log", "fine.txt", "-r", &run]).expect(0, &["+++ inline:1", "+fine body"]);
     scratch
-        .shaderdump(&["log", "fine.txt", "-r", &run])
-        .expect(0, &["before-first-pass", "+++ inline:1", "+fine body"]);
+        .shaderdump(&["log", "fine.txt", "-r", &run, "--json"])
+        .expect(0, &["before-first-pass"]);
     scratch.shaderdump(&["list", &failures]).expect(
         0,
         &[
             "4 failures, 2 crashed",
             "1 in lower: invalid IR: `undef` is used",
             "segv.txt (pid 2003, signal 11",
-            "1 crashed in or just after lower:1",
+            "1 crashed in one of (outside any stage), lower:1",
+            "or just after it",
         ],
     );
     scratch

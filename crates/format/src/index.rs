@@ -1,6 +1,6 @@
 //! A line of `index.jsonl`.
 
-use crate::hash::Hash;
+use crate::hash::{Hash, ShaderId};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
@@ -14,6 +14,8 @@ pub enum Kind {
     Shader,
     Stage,
     Pass,
+    /// The IR changed between two passes, by code that is in neither.
+    Edit,
     Dump,
     Override,
     Message,
@@ -23,6 +25,8 @@ pub enum Kind {
     Failure,
     /// The shader failed again after its first error.
     LaterError,
+    /// The host withdrew the errors so far of the shader, or of one part.
+    Recovered,
     /// A handle from `Shader::part` ended. One part may have several.
     Part,
     /// Passes of the shader, or of one part, ran on several threads at once. Their run numbers and
@@ -54,6 +58,8 @@ pub enum Outcome {
     Failed,
     /// Changed the IR and reported that it had not.
     Misreported,
+    /// Marks an entry of a failure's `passes` that is no pass, but a [`Kind::Edit`].
+    Edited,
     #[serde(other)]
     Unknown,
 }
@@ -69,6 +75,7 @@ impl Outcome {
             Self::Abandoned => "abandoned",
             Self::Failed => "failed",
             Self::Misreported => "misreported",
+            Self::Edited => "edited",
             Self::Unknown => "unknown",
         }
     }
@@ -104,6 +111,12 @@ pub struct Line<'a> {
     pub optional: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// For a pass, the `file:line` of its call in the compiler.
+    #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
+    pub location: Cow<'a, str>,
+    /// For a shader: its IR is hashed before and after each pass, wherever it is dumped or digested.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
     /// How many stages and passes enclose this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub depth: Option<u32>,
@@ -131,12 +144,12 @@ pub struct Line<'a> {
     pub file: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// The hash of the dump's bytes.
+    /// The hash of the dump's bytes, or of the IR after a pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Hash>,
-    /// Under `pass_digests`, the extension of the IR that `digest` is of. There may then be no `file`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub extension: Option<Cow<'a, str>>,
+    /// The extension of the IR that `digest` is of. With this field, there may be no `file`.
+    #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
+    pub extension: Cow<'a, str>,
     /// A file or folder outside the run: an override, or a failure's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<Cow<'a, str>>,
@@ -146,6 +159,11 @@ pub struct Line<'a> {
     /// A failure's byte offset into the input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<u64>,
+    /// For an error, as in [`FailureRecord`](crate::records::FailureRecord).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_belong_to: Vec<ShaderId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
     /// For a metric.

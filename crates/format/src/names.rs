@@ -92,6 +92,12 @@ pub fn before_label(pass: &str) -> String {
     format!("before-{pass}")
 }
 
+/// The name of a change to the IR that precedes `pass`. `within` is the pass that encloses both, and
+/// whose own code therefore made the change.
+pub fn edit_label(within: Option<&str>, pass: &str) -> String {
+    format!("{}-{}", within.unwrap_or("edit"), before_label(pass))
+}
+
 /// The name of the note that stands in for the dump `file`.
 pub fn note_file(file: &str) -> String {
     format!("{file}{NOTE_SUFFIX}")
@@ -145,9 +151,12 @@ pub const RUNNING_PREFIX: &str = "running-";
 pub const STAGE_EXTENSION: &str = "stage";
 pub const FAILURE_RECORD: &str = "failure.json";
 pub const FAILURE_TEXT: &str = "error.txt";
+/// In the folder of a failure that has recurred: a `+` for each recurrence, and a `-` for each
+/// occurrence that the host has withdrawn.
+pub const FAILURE_TALLY: &str = ".tally";
 /// The label of a shader's input.
 pub const INPUT_LABEL: &str = "input";
-/// Under `pass_digests`, the label of each kind of IR as its first pass gets it.
+/// The label of the hash of each kind of IR as its first pass gets it.
 pub const FIRST_IR_LABEL: &str = "before-first-pass";
 /// The label of the file with a shader's messages.
 pub const MESSAGES_LABEL: &str = "messages";
@@ -208,6 +217,11 @@ pub fn failure_folder(stem: &str, identity: Hash, claim: u32) -> String {
         0 => stem.to_owned(),
         _ => format!("{stem}-{}{}", identity.short(), claim_suffix(claim)),
     }
+}
+
+/// Within a failure's folder, the folder of another shader that the error may belong to.
+pub fn candidate_folder(shader: &str, hash: Hash) -> String {
+    format!("candidate-{}", shader_stem(shader, hash))
 }
 
 pub fn input_file(extension: &str) -> String {

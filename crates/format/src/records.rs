@@ -1,6 +1,6 @@
 //! The JSON files: `run.json`, `failure.json`, and the `.stage` file of a running compile.
 
-use crate::hash::Hash;
+use crate::hash::{Hash, ShaderId};
 use crate::index::Outcome;
 use crate::step::StepId;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ pub struct VersionInfo {
     pub shaderdump: String,
     /// The id that the host gave for its own build, such as a commit.
     pub build_id: String,
-    /// `debug`, `release` or `release-failures`.
+    /// How the host was built: `debug`, `release` or `release-failures`.
     pub configuration: String,
     /// The bits in a pointer.
     pub pointer_width: u32,
@@ -27,7 +27,7 @@ pub struct Host {
     pub pid: u32,
     pub os: String,
     pub arch: String,
-    /// Empty if the host withholds it.
+    /// Empty if the host withholds it. Values that look secret are masked.
     pub command_line: Vec<String>,
     pub working_folder: String,
     /// The machine and container in which `pid` names this process. `None` where the system does not tell.
@@ -79,6 +79,12 @@ pub struct PassRun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<String>,
     pub outcome: Outcome,
+    /// The `file:line` of the pass's call in the compiler.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub location: String,
+    /// The IR was hashed, so an `outcome` of `Unchanged` is more than what the pass reported.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hashed: bool,
 }
 
 impl PassRun {
@@ -95,6 +101,11 @@ pub struct ErrorRecord {
     pub stage: String,
     pub run: Option<u32>,
     pub part: Option<String>,
+    /// These two are as in [`FailureRecord`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_belong_to: Vec<ShaderId>,
     /// The error, then each of its sources.
     pub errors: Vec<String>,
     pub location: String,
@@ -119,8 +130,17 @@ impl ErrorRecord {
     /// Two later errors with one identity are listed once.
     pub fn identity(&self) -> Hash {
         let texts = [&self.stage].into_iter().chain(&self.errors).chain(&self.part);
-        texts.fold(Hash(self.run.unwrap_or(0).into()), |hash, text| hash.and(text.as_bytes()))
+        let hash =
+            texts.fold(Hash(self.run.unwrap_or(0).into()), |hash, text| hash.and(text.as_bytes()));
+        with_circumstances(hash, self.after.as_deref(), &self.may_belong_to)
     }
+}
+
+/// Adds to the identity of an error the pass that it came after, and the other shaders that it may
+/// belong to. Any run of that pass is the same.
+fn with_circumstances(hash: Hash, after: Option<&str>, may_belong_to: &[ShaderId]) -> Hash {
+    let hash = after.map_or(hash, |pass| hash.and(StepId::parse(pass).name.as_bytes()));
+    may_belong_to.iter().fold(hash, |hash, other| hash.and(&other.hash.0.to_le_bytes()))
 }
 
 /// An edited dump that replaced the input or an artifact of a compile.
@@ -142,6 +162,9 @@ pub struct FailureRecord {
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
+    /// For a shader with no input, the hash of its first IR, if that was printed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_ir: Option<Hash>,
     pub kind: FailureKind,
     /// The stage or pass. Empty outside of any.
     pub stage: String,
@@ -150,6 +173,15 @@ pub struct FailureRecord {
     /// The part that failed. `None` for the shader itself.
     #[serde(default)]
     pub part: Option<String>,
+    /// The pass that had just ended, such as `dce:2`, if no other step opened or ended before the
+    /// error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The error was reported to the thread's current shader while several were in progress there.
+    /// It may be the error of one of these instead. Each has a subfolder, which is a failure's folder
+    /// with its own input and the same error.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_belong_to: Vec<ShaderId>,
     /// The error, then each of its sources.
     pub errors: Vec<String>,
     /// What else went wrong in the same compile, in order.
@@ -214,6 +246,12 @@ impl FailureRecord {
         StepId::new(&self.stage, self.run, self.part.as_deref())
     }
 
+    /// The other shaders that any of the errors may belong to.
+    pub fn candidates(&self) -> impl Iterator<Item = &ShaderId> {
+        let of_later = self.later_errors.iter().flat_map(|later| &later.may_belong_to);
+        self.may_belong_to.iter().chain(of_later)
+    }
+
     /// The files with the IR of the later errors.
     pub fn later_irs(&self) -> impl Iterator<Item = &String> {
         self.later_errors.iter().flat_map(|later| later.ir_before.iter().chain(&later.ir))
@@ -224,7 +262,10 @@ impl FailureRecord {
         let identity = FailureIdentity {
             name: self.name.clone(),
             hash: self.hash,
+            first_ir: self.first_ir,
             stage: self.stage.clone(),
+            after: self.after.clone(),
+            may_belong_to: self.may_belong_to.clone(),
             part: self.part.clone(),
             errors: self.errors.clone(),
             overrides: self.overrides.clone(),
@@ -239,7 +280,11 @@ impl FailureRecord {
 pub struct FailureIdentity {
     name: String,
     hash: Hash,
+    first_ir: Option<Hash>,
     stage: String,
+    after: Option<String>,
+    #[serde(default)]
+    may_belong_to: Vec<ShaderId>,
     part: Option<String>,
     errors: Vec<String>,
     #[serde(default)]
@@ -250,7 +295,9 @@ impl FailureIdentity {
     pub fn digest(&self) -> Hash {
         let texts = [&self.name, &self.stage].into_iter().chain(&self.errors).chain(&self.part);
         let hash = texts.fold(self.hash, |hash, text| hash.and(text.as_bytes()));
-        self.overrides.iter().fold(hash, |hash, taken| hash.and(&taken.digest.0.to_le_bytes()))
+        let digests = self.overrides.iter().map(|taken| taken.digest).chain(self.first_ir);
+        let hash = digests.fold(hash, |hash, digest| hash.and(&digest.0.to_le_bytes()));
+        with_circumstances(hash, self.after.as_deref(), &self.may_belong_to)
     }
 }
 
@@ -286,7 +333,7 @@ pub struct RunningRecord {
     /// The file with the input that an override replaced; `input` then holds the override.
     #[serde(default)]
     pub original_input: Option<String>,
-    /// The folder of an error that the compile met before it went on. It is shown, never opened.
+    /// The folder of an error that the compile has met. It is shown, never opened.
     #[serde(default)]
     pub earlier_failure: Option<String>,
     /// Added by `shaderdump run`, where it saw what ended the process.

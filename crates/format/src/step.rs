@@ -46,23 +46,29 @@ impl<S: AsRef<str>> StepId<S> {
         StepId::new(name.to_owned(), run, part.map(str::to_owned))
     }
 
-    /// The same text as `to_string`, built without a formatter. Failure capture does this for
-    /// every pass of every compile, and formatting would take most of that time.
+    /// The same text as `to_string`.
     pub fn title(&self) -> String {
+        let mut title = String::with_capacity(self.name.as_ref().len() + 8);
+        self.write_title(&mut title);
+        title
+    }
+
+    /// Appends [`Self::title`] without a formatter. Failure capture does this for every pass of
+    /// every compile, and formatting would take most of that time.
+    #[inline]
+    pub(crate) fn write_title(&self, title: &mut String) {
         let StepId { name, run, part } = self.borrowed();
-        let mut title = String::with_capacity(name.len() + 8);
         title.push_str(name);
         if let Some(run) = run {
             title.push(':');
             match char::from_digit(run, 10) {
                 Some(digit) => title.push(digit),
-                None => title += &run.to_string(),
+                None => title.push_str(&run.to_string()),
             }
         }
         if let Some(part) = part {
             title.extend(["@", part]);
         }
-        title
     }
 }
 

@@ -8,6 +8,7 @@ use crate::files;
 use crate::index::Line;
 use crate::names::{INPUT_LABEL, attachment_file, beside_stage_file, input_file, override_label};
 use crate::records::{FailureRecord, RunningRecord};
+use crate::stage_file::StageLines;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -86,4 +87,11 @@ fn attached_override(input: &str) -> String {
 /// line. Release 658e726 always asked for the lock, and did not record whether it got it.
 pub fn index_is_locked(first_line: Option<&Line<'_>>) -> bool {
     first_line.and_then(|line| line.locked).unwrap_or(true)
+}
+
+/// Under `fail_reuse_files`, release ca5b12c did not record the end of a step. It wrote a remark in
+/// the place of the detail, so a crash was in the named step or anywhere before the next one. The
+/// remark stays in `detail`, and this says whether it is there.
+pub fn step_may_have_ended(lines: &StageLines<'_>) -> bool {
+    lines.detail == "or just after it"
 }

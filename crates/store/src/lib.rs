@@ -36,9 +36,9 @@ mod read;
 pub mod select;
 
 pub use listing::{IdStyle, Listing};
-pub use model::in_flight::{InFlight, InFlightState, OR_JUST_AFTER, OpenSteps};
+pub use model::in_flight::{InFlight, InFlightState, OpenSteps};
 pub use model::liveness::ProcessState;
-pub use model::shader::{Origin, Part, Shader, Status, StepError};
+pub use model::shader::{AfterError, Origin, Part, Shader, Status, StepError};
 pub use model::step::{Digest, DumpFile, Memory, Name, Step, StepKind};
 pub use output::Output;
 pub use read::Warnings;

@@ -8,11 +8,12 @@
 //! belongs to an earlier step if the pass changed nothing.
 
 use crate::analysis::facts::RACE;
-use crate::{DumpFile, Origin, Shader, Status, Step, StepKind, Warnings};
+use crate::{DumpFile, InFlight, Origin, Shader, Status, Step, StepKind, Warnings};
 use anyhow::{Context, Result, anyhow, bail};
 use shaderdump_format::filter::{Glob, PassPattern, ShaderPattern, split_list};
 use shaderdump_format::index::Outcome;
 use shaderdump_format::text::{excerpt, nearest, one_line};
+use std::collections::BTreeSet;
 
 /// An error names this many of the things that it asks the user to choose from.
 const MAX_CHOICES: usize = 8;
@@ -80,16 +81,26 @@ fn choices(all: impl Iterator<Item = String>) -> String {
 /// repeated compiles of one shader, this is the first that failed, or else the last.
 pub fn one<'a>(chosen: &[&'a Shader], typed: &str, warnings: &mut Warnings) -> Result<&'a Shader> {
     let Some(last) = chosen.last() else { bail!("no shader `{typed}`") };
-    if chosen.iter().any(|shader| (&shader.name, shader.hash) != (&last.name, last.hash)) {
-        let some =
-            choices(chosen.iter().map(|shader| format!("{} {}", shader.hash, shader.title())));
+    // Running files have no first IR to tell them by.
+    let first_irs = BTreeSet::from_iter(chosen.iter().filter_map(|shader| shader.first_ir()));
+    if chosen.iter().any(|it| (&it.name, it.hash) != (&last.name, last.hash)) || first_irs.len() > 1
+    {
+        let describe = |shader: &&Shader| match (shader.first_ir(), shader.folder()) {
+            (Some(_), Some(folder)) => folder.to_owned(),
+            _ => format!("{} {}", shader.hash, shader.title()),
+        };
+        let some = choices(chosen.iter().map(describe));
         let count = chosen.len();
         bail!("`{typed}` matches {count} shaders; choose one by its hash or folder:{some}");
     }
     let shader = chosen.iter().find(|shader| shader.failure.is_some()).unwrap_or(last);
-    if chosen.len() > 1 {
+    // A compile that has failed and not ended has both a failure's folder and running files.
+    let has_failed =
+        |it: &InFlight| it.record.earlier_failure.is_some() && shader.saved().is_some();
+    let compiles = chosen.iter().filter(|it| !it.in_flight().is_some_and(has_failed)).count();
+    if compiles > 1 {
         let which = shader.folder().map_or(format!("compile {}", shader.id), str::to_owned);
-        warnings.push(format!("it was compiled {} times; this is {which}", chosen.len()));
+        warnings.push(format!("it was compiled {compiles} times; this is {which}"));
     }
     Ok(shader)
 }
@@ -102,7 +113,7 @@ pub fn one<'a>(chosen: &[&'a Shader], typed: &str, warnings: &mut Warnings) -> R
 pub fn step(shader: &Shader, typed: &str) -> Result<usize> {
     let pattern = PassPattern::parse(typed).map_err(|error| anyhow!(error))?;
     let can_be_named =
-        |step: &Step| matches!(step.kind, StepKind::Pass | StepKind::Dump) || step.file.is_some();
+        |step: &Step| step.is_pass_or_edit() || step.kind == StepKind::Dump || step.file.is_some();
     let named = || shader.steps.iter().enumerate().filter(|(_, step)| can_be_named(step));
     let has_typed_file = |step: &Step| {
         step.file.as_ref().is_some_and(|file| {
@@ -171,12 +182,10 @@ fn step_with_ir(shader: &Shader, at: usize, is_in_run: bool) -> &Step {
 /// Says how the compile failed or where it stopped. Returns `None` if neither is known.
 fn what_went_wrong(shader: &Shader) -> Option<String> {
     let place = shader.stopped_in()?;
-    let is_uncertain =
-        shader.stage_file().is_some_and(|compile| !compile.open_steps().is_certain());
-    if shader.status == Status::Failed || is_uncertain {
+    if shader.status == Status::Failed || !place.is_certain() || place.after.is_some() {
         Some(shader.ending())
     } else {
-        Some(format!("never left {place}"))
+        Some(format!("never left {}", place.words()))
     }
 }
 
@@ -213,6 +222,7 @@ pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenD
             let what = match asked.outcome {
                 Some(Outcome::Skipped) => "was skipped",
                 Some(Outcome::Abandoned) => "was abandoned",
+                _ if asked.believed => "reported no change, which was only believed",
                 _ => "changed nothing",
             };
             Some(format!("{} {what}; this is {}", asked.title(), step.title()))

@@ -14,13 +14,16 @@
 //! and `return` leave a step in just the same way. The early exit is therefore forgotten as soon as
 //! work goes on: in the step's part, in the shader itself, or in the step's lane.
 //!
+//! A host may also check a pass's result just after the pass has returned. Such an error belongs to
+//! the step around the pass, if there is one, and is recorded as coming *after* the pass.
+//!
 //! One error is often reported several times on its way out, perhaps with more context in front.
-//! [`ErrorAttribution::classify`] recognises those repeats, so that only a different error counts
+//! [`ErrorAttribution::is_new`] recognises those repeats, so that only a different error counts
 //! as a later one.
 
 use crate::compile::artifact::PrintResult;
 use crate::compile::error::CompileError;
-use crate::compile::steps::{Part, Step};
+use crate::compile::steps::{EndedStep, Part, Step};
 use crate::os::locks::Mutex;
 use crate::stats::thread_number;
 use shaderdump_format::records::FailureKind;
@@ -37,23 +40,15 @@ pub(super) struct ErrorOrigin {
     pub(super) step: Option<Arc<Step>>,
     /// If `step` was left early, its IR at that moment.
     pub(super) left_ir: Option<Arc<PrintResult>>,
+    /// The pass that had ended just before.
+    pub(super) after: Option<EndedStep>,
 }
 
 impl ErrorOrigin {
     /// The extension of `left_ir`.
     pub(super) fn left_extension(&self) -> Option<&str> {
-        self.left_ir.as_ref().and(self.step.as_ref()?.extension.as_deref())
+        self.left_ir.as_ref().and(self.step.as_ref()?.extension())
     }
-}
-
-/// How an error relates to the compile's earlier errors.
-pub(super) enum ErrorClass {
-    /// The compile's first error, which gets the failure folder.
-    First,
-    /// A different error after the first, which is listed in the same folder.
-    Later,
-    /// An error that was reported before, on its way out through the enclosing steps.
-    Propagated,
 }
 
 /// An error that was reported before.
@@ -96,10 +91,16 @@ impl ErrorAttribution {
 
     /// Remembers that `step` was left early. One `?` may leave several nested steps. The innermost
     /// is left first and is where the error arose, so it is the one that is kept.
-    pub(super) fn note_early_exit(&self, step: &Arc<Step>, left_ir: Option<Arc<PrintResult>>) {
+    pub(super) fn note_early_exit(
+        &self,
+        step: &Arc<Step>,
+        left_ir: Option<Arc<PrintResult>>,
+        after: Option<EndedStep>,
+    ) {
         let left = &mut self.0.lock().left;
         if !left.keys().any(|left_in| step.part.contains(left_in)) {
-            let origin = ErrorOrigin { part: step.part.clone(), step: Some(step.clone()), left_ir };
+            let origin =
+                ErrorOrigin { part: step.part.clone(), step: Some(step.clone()), left_ir, after };
             left.insert(step.part.clone(), origin);
         }
     }
@@ -129,6 +130,7 @@ impl ErrorAttribution {
         kind: FailureKind,
         part: &Part,
         step: Option<Arc<Step>>,
+        after: Option<EndedStep>,
     ) -> ErrorOrigin {
         let left = &mut self.0.lock().left;
         let left_in = left.keys().find(|left_in| part.contains(left_in)).cloned();
@@ -144,20 +146,21 @@ impl ErrorAttribution {
             Some(step) if part.is_whole() => &step.part,
             _ => part,
         };
-        ErrorOrigin { part: part.clone(), step, left_ir: None }
+        let after = if kind == FailureKind::InvalidIr { None } else { after };
+        ErrorOrigin { part: part.clone(), step, left_ir: None, after }
     }
 
-    /// Classifies an error, and remembers it if it is new. `steps_opened` is how many steps of the
-    /// compile have opened so far.
+    /// Whether an error is a new one, rather than a known one on its way out. A new one is remembered.
+    /// `steps_opened` is how many steps of the compile have opened so far.
     ///
     /// An error repeats a known one if it is reported in a step and a part that enclose the known
     /// one, and its chain of messages ends with the known chain.
-    pub(super) fn classify(
+    pub(super) fn is_new(
         &self,
         error: &CompileError,
         origin: &ErrorOrigin,
         steps_opened: u64,
-    ) -> ErrorClass {
+    ) -> bool {
         let known = &mut self.0.lock().known;
         let repeats = |earlier: &KnownError| {
             let encloses = origin.step.as_ref().is_none_or(|step| step.id <= earlier.steps_opened);
@@ -165,14 +168,9 @@ impl ErrorAttribution {
                 && origin.part.contains(&earlier.part)
                 && error.errors.ends_with(&earlier.errors)
         };
-        let class = if known.is_empty() {
-            ErrorClass::First
-        } else if error.kind == FailureKind::LeftEarly || known.iter().any(repeats) {
-            // After an error, dropping the handle without `finish` is the normal way out.
-            return ErrorClass::Propagated;
-        } else {
-            ErrorClass::Later
-        };
+        if known.iter().any(repeats) {
+            return false;
+        }
         if known.len() == MAX_KNOWN_ERRORS {
             known.remove(1);
         }
@@ -181,10 +179,11 @@ impl ErrorAttribution {
             part: origin.part.clone(),
             steps_opened,
         });
-        class
+        true
     }
 
-    pub(super) fn has_failed(&self, part: &Part) -> bool {
-        self.0.lock().known.iter().any(|known| part.contains(&known.part))
+    /// Forgets the errors of `part`, which the host has withdrawn. The same error is then new again.
+    pub(super) fn forget_errors(&self, part: &Part) {
+        self.0.lock().known.retain(|known| !part.contains(&known.part));
     }
 }

@@ -1,102 +1,151 @@
-//! Decides whether a compile has running files on disk, and what they hold.
+//! Keeps a compile's running files as its [`CaptureState`] wants them.
 //!
 //! The running files are what a crash leaves; the [parent module](super) tells the whole story.
-//! [`CrashFiles`] moves between three states:
-//!
-//! ```text
-//! from     call           to        when
-//! Absent   write          Present   the compile begins, or a step opens while there are no files
-//! Absent   write          Disabled  the same, but no folder can be written
-//! Present  write          Present   an override has replaced the input
-//! Present  remove         Absent    the compile ends, or its failure is saved, or the last step
-//!                                   closes in a forked child or after the compile has ended
-//! any      leave_on_disk  Disabled  the failure could not be saved
-//! ```
 
 use super::inputs::CompileInputs;
-use crate::catalog::DebugFlag;
+use super::state::{CaptureEvent, CaptureState, WantedFiles};
 use crate::compile::info::CompileInfo;
 use crate::compile::steps::Steps;
+use crate::context::Work;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::{RunningContents, RunningFiles, host};
+use crate::per_process::PerProcess;
 use shaderdump_format::names::{attachment_file, original_input_file};
 use shaderdump_format::records::RunningRecord;
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
-enum FileState {
-    /// There are no files, and the next step writes them.
-    Absent,
-    Present(Box<RunningFiles>),
-    /// Files are neither written nor removed any more. Without `FAIL_DUMP_PATH` this is the state
-    /// from the start.
-    Disabled,
+/// What new running files hold.
+pub(super) struct FileContents {
+    pub(super) inputs: CompileInputs,
+    pub(super) failure_folder: Option<PathBuf>,
+}
+
+struct Disk {
+    state: CaptureState,
+    /// What `state` wanted at the last update.
+    wanted: WantedFiles,
+    /// Boxed because it is large, and a host's thread may have little stack.
+    files: Option<Box<RunningFiles>>,
+    /// There are no `files`, or their input or their record is out of date. If new ones cannot be
+    /// written, this is cleared all the same, so that each step does not try again.
+    needs_new_files: bool,
 }
 
 /// The running files of one compile.
 pub(super) struct CrashFiles {
     info: Arc<CompileInfo>,
-    files: Mutex<FileState>,
+    steps: Arc<Steps>,
+    disk: Mutex<Disk>,
 }
 
 impl CrashFiles {
-    pub(super) fn new(info: Arc<CompileInfo>) -> Self {
-        let files = if info.settings.fail_dump_path.is_some() {
-            FileState::Absent
-        } else {
-            FileState::Disabled
-        };
-        Self { info, files: Mutex::new(files) }
+    /// Writes nothing before the first [`Self::update`].
+    pub(super) fn new(info: Arc<CompileInfo>, steps: Arc<Steps>) -> Arc<Self> {
+        let (state, wanted) = (CaptureState::Compiling, WantedFiles::None);
+        let disk = Mutex::new(Disk { state, wanted, files: None, needs_new_files: true });
+        Arc::new(Self { info, steps, disk })
     }
 
-    pub(super) fn is_absent(&self) -> bool {
-        matches!(*self.files.lock(), FileState::Absent)
-    }
-
-    pub(super) fn is_present(&self) -> bool {
-        matches!(*self.files.lock(), FileState::Present(_))
-    }
-
-    /// Writes a new set of running files. Any old set is removed only afterwards, so that a kill
-    /// always finds one. `earlier_failure` is the failure folder, if the compile has one already.
-    pub(super) fn write(&self, inputs: &CompileInputs, earlier_failure: Option<&Path>) {
-        // `create` may send a notice to the host's sink, so no lock is held around it.
-        match self.create(inputs, earlier_failure) {
-            Some(files) => self.replace(FileState::Present(Box::new(files))),
-            None if self.is_absent() => self.replace(FileState::Disabled),
-            None => {}
+    /// Moves to the next state. The caller must then call [`Self::update`].
+    pub(super) fn note(self: &Arc<Self>, event: CaptureEvent) {
+        let mut disk = self.disk.lock();
+        let before = disk.state;
+        disk.state = before.after(event, self.steps.opened());
+        match (before, disk.state) {
+            (CaptureState::Failed { .. }, CaptureState::Failed { .. }) => {}
+            // The record names the failure's folder for as long as there is one.
+            (_, CaptureState::Failed { .. }) => {
+                disk.needs_new_files = true;
+                drop(disk);
+                self.watch_for_exit();
+            }
+            (CaptureState::Failed { .. }, CaptureState::Compiling) => disk.needs_new_files = true,
+            // Closing the files releases their lock, so that readers see a crash.
+            (CaptureState::ErrorUnsaved, CaptureState::ErrorUnsaved)
+                if matches!(event, CaptureEvent::Ended) =>
+            {
+                disk.files = None;
+            }
+            _ => {}
         }
     }
 
-    fn create(
-        &self,
-        inputs: &CompileInputs,
-        earlier_failure: Option<&Path>,
-    ) -> Option<RunningFiles> {
-        let CompileInfo { settings, setup, context, .. } = &*self.info;
+    /// Notes that the [`FileContents`] have changed. The caller must then call [`Self::update`].
+    pub(super) fn outdate(&self) {
+        self.disk.lock().needs_new_files = true;
+    }
+
+    /// Creates, rewrites or removes the files, as the state and the open steps ask. `panic` is the
+    /// message of a panic that has just begun.
+    ///
+    /// Old files go only after new ones are whole, so that a kill always finds the input. The steps
+    /// are read under the lock, so when threads race, the last write has the latest state.
+    pub(super) fn update(&self, panic: Option<&str>, contents: impl Fn() -> Option<FileContents>) {
+        let mut new = None;
+        loop {
+            let mut disk = self.disk.lock();
+            disk.wanted = disk.state.wanted_files(&self.steps);
+            let outdated = match disk.wanted {
+                WantedFiles::Frozen => None,
+                WantedFiles::None => {
+                    disk.needs_new_files = true;
+                    disk.files.take()
+                }
+                _ if disk.needs_new_files && new.is_none() => {
+                    disk.needs_new_files = false;
+                    // `create` may send a notice to the host's sink, so no lock is held around it.
+                    drop(disk);
+                    new = contents().and_then(|contents| self.create(&contents));
+                    continue;
+                }
+                WantedFiles::Running | WantedFiles::RunningUntilExit => {
+                    let old = new.take().and_then(|new| disk.files.replace(new));
+                    if let Some(files) = &mut disk.files {
+                        files.set_step(|text| self.steps.describe(text, panic));
+                    }
+                    old
+                }
+            };
+            drop(disk);
+            self.retire(new);
+            return self.retire(outdated);
+        }
+    }
+
+    fn retire(&self, files: Option<Box<RunningFiles>>) {
+        if let Some(files) = files {
+            self.info.context.failures.running_files.retire(files);
+        }
+    }
+
+    #[cold]
+    fn create(&self, contents: &FileContents) -> Option<Box<RunningFiles>> {
+        let CompileInfo { settings, setup, context, plan, .. } = &*self.info;
+        let inputs = &contents.inputs;
         let original = inputs.original.as_ref();
         let original_name = original.map(|input| original_input_file(&input.extension));
-        let contents = RunningContents {
-            record: self.record(earlier_failure),
-            host_details: &context.host_details.json(setup, settings),
+        let running = RunningContents {
+            record: self.record(contents),
+            host_details: &plan.host_details(setup),
             extension: &inputs.input.extension,
             input: &inputs.input.bytes,
             original: original_name.as_deref().zip(original.map(|input| &*input.bytes)),
         };
-        let reuse = settings.flag(DebugFlag::FAIL_REUSE_FILES);
-        let mut files =
-            context.failures.start_running(settings.fail_dump_path.as_ref()?, contents, reuse)?;
+        let (folder, reuse) = (settings.fail_dump_path.as_ref()?, plan.has(Work::REUSES_FILES));
+        let mut files = context.failures.start_running(folder, running, reuse)?;
         for (name, bytes) in &inputs.attachments {
             add_attachment(&mut files, name, bytes);
         }
-        Some(files)
+        Some(Box::new(files))
     }
 
     /// Line 1 of the `.stage` file. [`RunningFiles`] fills in the file names and `locked`, and
     /// appends the last four fields from [`RunningContents::host_details`].
-    fn record(&self, earlier_failure: Option<&Path>) -> RunningRecord {
+    fn record(&self, contents: &FileContents) -> RunningRecord {
         let CompileInfo { name, hash, variant, settings, .. } = &*self.info;
         RunningRecord {
             format: shaderdump_format::VERSION,
@@ -110,7 +159,7 @@ impl CrashFiles {
             locked: false,
             started: Some(os::time_stamp()),
             original_input: None,
-            earlier_failure: earlier_failure.map(|folder| folder.display().to_string()),
+            earlier_failure: contents.failure_folder.as_ref().map(|it| it.display().to_string()),
             death: None,
             prefix: String::new(),
             settings: BTreeMap::new(),
@@ -119,45 +168,50 @@ impl CrashFiles {
         }
     }
 
-    /// Moves to the state `new`, and removes the files of the old state. `Disabled` is final, so in
-    /// that state it is the files of `new` that are removed.
-    fn replace(&self, new: FileState) {
-        let outdated = match &mut *self.files.lock() {
-            FileState::Disabled => new,
-            files => std::mem::replace(files, new),
-        };
-        if let FileState::Present(outdated) = outdated {
-            self.info.context.failures.running_files.retire(*outdated);
-        }
-    }
-
-    /// Removes the running files. Under `fail_reuse_files` they are marked idle instead.
-    pub(super) fn remove(&self) {
-        self.replace(FileState::Absent);
-    }
-
-    /// Closes the running files without removing them. That releases the lock, so readers see a
-    /// crash.
-    pub(super) fn leave_on_disk(&self) {
-        *self.files.lock() = FileState::Disabled;
-    }
-
     pub(super) fn attach(&self, name: &str, bytes: &[u8]) {
-        if let FileState::Present(files) = &mut *self.files.lock() {
+        if let Some(files) = &mut self.disk.lock().files {
             add_attachment(files, name, bytes);
         }
     }
 
-    /// Writes the open steps into the `.stage` file. `steps` is read under the lock on `files`, so
-    /// when threads race, the last write has the latest state.
-    pub(super) fn write_open_steps(&self, steps: &Steps, detail: &[&str]) {
-        if let FileState::Present(files) = &mut *self.files.lock() {
-            files.set_step(|text| steps.describe(text, detail));
+    /// Has [`on_exit`] look at this compile. Only an exit handler can tell `exit` after an error from
+    /// a crash after an error, since the library handles no signal.
+    fn watch_for_exit(self: &Arc<Self>) {
+        static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !IS_REGISTERED.swap(true, Relaxed) {
+            os::at_exit(on_exit);
         }
+        let mut failed = failed_compiles().lock();
+        failed.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(self));
+        failed.push(Arc::downgrade(self));
     }
 }
 
 /// A failed write is ignored. The attachment is still in memory, so only a crash would lack it.
 fn add_attachment(files: &mut RunningFiles, name: &str, bytes: &[u8]) {
     _ = files.add(&attachment_file(name), bytes);
+}
+
+/// The compiles of this process that have failed, and may not have ended.
+fn failed_compiles() -> &'static Mutex<Vec<Weak<CrashFiles>>> {
+    static FAILED: PerProcess<Mutex<Vec<Weak<CrashFiles>>>> = PerProcess::new();
+    FAILED.get_or_init(|_| Mutex::default())
+}
+
+/// Removes the files that are wanted only until the process exits. The host is half torn down by now,
+/// so this calls none of its code, and waits for no lock.
+extern "C" fn on_exit() {
+    let Some(failed) = failed_compiles().lock_at_exit() else { return };
+    for compile in failed.iter().filter_map(Weak::upgrade) {
+        if let Some(mut disk) = compile.disk.lock_at_exit() {
+            if disk.wanted == WantedFiles::RunningUntilExit {
+                disk.state = CaptureState::Exiting;
+                if let Some(files) = disk.files.take() {
+                    files.remove();
+                }
+            }
+        }
+        // Dropping the last reference would drop the host's hooks.
+        std::mem::forget(compile);
+    }
 }

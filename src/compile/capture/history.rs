@@ -130,7 +130,7 @@ impl History {
     pub(super) fn keep(&self, part: &Part, label: &str, run: u32, ir: &LazyIr<'_>) {
         let may_clone = match &*self.0.lock() {
             HistoryState { is_closed: true, .. } => return,
-            state => state.bounded_bytes < MAX_BOUNDED_BYTES && !ir.is_printed(),
+            state => state.bounded_bytes < MAX_BOUNDED_BYTES && ir.if_printed().is_none(),
         };
         let cloned = if may_clone { clone_of(ir) } else { None };
         let (content, size) = cloned.unwrap_or_else(|| {
@@ -164,6 +164,17 @@ impl History {
             std::mem::forget(others);
         }
         history
+    }
+
+    /// Lets a closed history start afresh, after the host has recovered from the failure that took
+    /// its entries.
+    pub(super) fn reopen(&self) {
+        let mut state = self.0.lock();
+        if std::mem::take(&mut state.is_closed) {
+            state.entries.dropped = state.entry_counts.values().copied().map(u64::from).sum();
+            (state.exact_bytes, state.bounded_bytes) = (0, 0);
+            state.extensions.clear();
+        }
     }
 
     /// Takes all entries out. The history accepts no more afterwards.

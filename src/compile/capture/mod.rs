@@ -31,10 +31,11 @@
 //!   `dce:1`.
 //! - **A hang in `dce`.** Both files stay too. The compile counts as running until something kills
 //!   the process, such as the time-out of `shaderdump run`. From then on it is a crash.
-//! - **An error in `dce`.** [`Capture::report`] saves the folder below and then removes the running
-//!   files, because a host may call `exit` after an error, and that must not look like a crash. If
-//!   the host goes on instead, say with a fallback, the next step writes them again.
-//!   A crash before that step opens leaves only the folder, with the error and the input.
+//! - **An error in `dce`.** [`Capture::report`] saves the folder below. The compile is not over, so
+//!   it keeps running files, which now name that folder. A crash from here on leaves both the error
+//!   and the crash. But many hosts simply call `exit` after an error, which must not look like a
+//!   crash. So the first saved error registers an exit handler, which removes such files.
+//! - **An error, and then `recover`.** The folder is removed, and the compile goes on as before.
 //! - **A panic in `dce`.** The panic hook, if the host installed it, writes the message into line 3
 //!   ([`Capture::note_panic`]). Unwinding then drops the pass's guard, which reports the panic like
 //!   an error. With `panic = "abort"` nothing unwinds, so the hook reports the panic itself.
@@ -59,11 +60,11 @@
 //!
 //! The lock belongs to the open file, not to the process, which has three effects:
 //!
-//! - A child that is forked without `exec` shares the lock. If the parent crashes, its compile counts
-//!   as running until that child has ended too.
+//! - A child that is forked without `exec` shares the lock. So a reader also checks that the pid of
+//!   a held lock still exists.
 //! - If the host closes our descriptor, the lock is free until our next write takes it again.
-//! - If an error cannot be saved, as when `MAX_BYTES` is spent, we close the running files and leave
-//!   them on disk. So the input is kept, and the error reads as a crash.
+//! - If an error cannot be saved, as when `MAX_BYTES` is spent, the compile's end closes the running
+//!   files and leaves them on disk. So the input is kept, and the error reads as a crash.
 //!
 //! # The order of writes
 //!
@@ -77,7 +78,7 @@
 //!    was writing or removing the files.
 //! 2. **When a step opens or closes**, one write replaces the lines after line 1.
 //! 3. **On the first error**, `report` fills the failure folder under a temporary name and renames
-//!    it. Only then are the running files removed.
+//!    it. Then it writes running files that name the folder, and only then removes the old ones.
 //! 4. **After that**, [`Capture::complete`] prints the IR and the history into the folder, and
 //!    calls the host's hooks. This comes last because a printer may crash on a broken IR. So
 //!    `failure.json` can name IR files that are missing. Later errors of the same compile are added
@@ -86,14 +87,13 @@
 //!
 //! # With `fail_reuse_files`
 //!
-//! Creating and removing two files is most of the cost of capture. With this flag, a pair named
+//! System calls are most of the cost of capture. With this flag, a pair named
 //! `running-reused-<pid>-<n>` stays open and serves one compile after another. Where the files
 //! would be removed, the `.stage` file is overwritten with `idle` instead, which tells a reader to
 //! ignore the pair. The next compile overwrites the input first and line 1 last, so a half-written
-//! input is always marked idle. The flag also leaves out the write at the end of a step, unless an
-//! enclosing pass or a step in another lane is still open. So line 3 says `or just after it`, and a
-//! crash cannot be placed more exactly than that. Idle pairs are removed when the host ends its run,
-//! when the registry is dropped or when descriptors run short, or else by `shaderdump clean`.
+//! input is always marked idle. Where the file system allows it, the `.stage` file is written through
+//! a memory map, so that a step makes no system call. Idle pairs are removed when the host ends its
+//! run, when the registry is dropped or when descriptors run short, or else by `shaderdump clean`.
 //!
 //! # After `fork`
 //!
@@ -119,48 +119,56 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | this one | [`Capture`] hears of each event of the compile, and drives the five types below |
+//! | this one | [`Capture`] hears of each event of the compile, and drives the types below |
 //! | `inputs.rs` | [`KeptInputs`]: the input, overrides and attachments, in memory |
-//! | `crash_files.rs` | [`CrashFiles`]: whether this compile has running files, and what they hold |
+//! | `state.rs` | the states of a compile, and which of them have running files |
+//! | `crash_files.rs` | [`CrashFiles`]: makes the running files agree with the state |
 //! | `attribution.rs` | [`ErrorAttribution`]: which step an error belongs to, and whether it is new |
 //! | `history.rs` | [`History`]: the IR after the last passes, for `fail_history` |
-//! | `failure.rs` | [`FailureWriter`]: what goes into the failure folder |
-//! | `output/running.rs` | the system calls behind the running files, and their reuse |
-//! | `output/failure_store.rs` | naming and writing a failure folder, and updating one that exists |
+//! | `failure.rs`, `record.rs` | [`FailureWriter`]: the errors that stand, and what goes into the failure folder |
+//! | `candidates.rs` | [`Candidate`]: another shader that an error may belong to |
+//! | `output/running.rs`, `stage_writer.rs` | the system calls behind the running files, and their reuse |
+//! | `output/failure_store.rs` | naming, writing, updating and withdrawing a failure folder |
 //! | `output/error_text.rs` | the text of `error.txt` |
 //! | `crates/format/src/stage_file.rs` | the lines of a `.stage` file |
 //! | `crates/store/src/read/failures.rs` | the reader, which calls such a compile `InFlight` |
 //! | `cli/src/process/written.rs` | `shaderdump run` adds the signal or the time-out to line 1 |
 
-use crate::catalog::DebugFlag;
 use crate::compile::artifact::LazyIr;
 use crate::compile::error::{CompileError, Site};
 use crate::compile::index::IndexWriter;
-use crate::compile::info::{CompileInfo, Work};
+use crate::compile::info::CompileInfo;
 use crate::compile::overrides::{LoadedOverride, OverrideForm, OverrideRequest};
 use crate::compile::pass_log::PassLog;
 use crate::compile::steps::{Part, Step, Steps};
-use attribution::{ErrorAttribution, ErrorClass};
-use crash_files::CrashFiles;
-use failure::FailureWriter;
+use crate::context::Work;
+use crate::os::locks::Mutex;
+use attribution::ErrorAttribution;
+use candidates::Candidate;
+use crash_files::{CrashFiles, FileContents};
+use failure::{FailureWriter, NewError};
 use history::History;
 use inputs::KeptInputs;
 use once_cell::race::OnceBox;
+use record::CompileSoFar;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::{INPUT_LABEL, attachment_file, before_label, override_label};
-use shaderdump_format::records::OverrideRecord;
-use shaderdump_format::stage_file::OR_AFTER_IT;
+use shaderdump_format::records::{FailureKind, OverrideRecord};
 use shaderdump_format::text;
-use std::path::Path;
-use std::sync::Arc;
+use state::CaptureEvent;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 mod attribution;
+mod candidates;
 mod crash_files;
 mod failure;
 mod history;
 mod inputs;
+mod record;
+mod state;
 
 pub(super) use failure::{ErrorReport, PendingFailure};
 pub(crate) use inputs::CompileInputs;
@@ -171,46 +179,44 @@ pub(super) struct Capture {
     info: Arc<CompileInfo>,
     steps: Arc<Steps>,
     /// `None` unless a failure would be saved, or a crash tracker wants the input.
-    kept_inputs: Option<KeptInputs>,
+    kept_inputs: Option<Arc<KeptInputs>>,
+    /// `None` without `FAIL_DUMP_PATH`.
+    crash_files: Option<Arc<CrashFiles>>,
     history: History,
     attribution: ErrorAttribution,
-    crash_files: CrashFiles,
     failure: FailureWriter,
-    /// Set by `fail_reuse_files`. The end of a step is then written only if an enclosing pass, or a
-    /// step in another lane, is still open.
-    omits_step_ends: bool,
+    /// A step was left early, or an error was reported. Until then, a step need not take the locks of
+    /// `attribution` and `failure`.
+    is_troubled: AtomicBool,
     /// This is a forked child's copy of a compile that the parent began.
     is_inherited: bool,
-    /// How many steps had opened when the compile was *detached*: when it ended, or when a forked
-    /// child inherited it. Work may still follow, as in a part that outlives its shader. But the
-    /// host may also exit at any time, so from then on there are running files only within a step.
-    steps_at_detach: OnceBox<u64>,
-    /// `Shader::current()` had several compiles to choose from, and chose this one. So an error that
-    /// is reported here may belong to another, and `report` tells the user that.
-    pub(super) was_guessed: AtomicBool,
+    /// The compiles that `Shader::current()` passed over when it last chose this one.
+    candidates: Mutex<Vec<Candidate>>,
+    /// For a shader with no input, the hash of its first IR.
+    first_ir: OnceBox<Hash>,
 }
 
 impl Capture {
-    /// Writes nothing yet; see [`Self::ensure_crash_files`]. `input` is `None` if it is not to be
-    /// kept.
+    /// Writes nothing yet; see [`Self::update_files`]. `input` is `None` if it is not to be kept.
     pub(super) fn new(
         info: Arc<CompileInfo>,
         index: Arc<IndexWriter>,
         steps: Arc<Steps>,
         input: Option<Input>,
     ) -> Self {
+        let saves = info.plan.has(Work::SAVES_FAILURE);
         Self {
-            omits_step_ends: info.settings.flag(DebugFlag::FAIL_REUSE_FILES),
-            crash_files: CrashFiles::new(info.clone()),
-            failure: FailureWriter::new(info.clone(), index),
-            info,
-            steps,
-            kept_inputs: input.map(KeptInputs::new),
+            kept_inputs: input.map(|input| Arc::new(KeptInputs::new(input))),
+            crash_files: saves.then(|| CrashFiles::new(info.clone(), steps.clone())),
             history: History::default(),
             attribution: ErrorAttribution::default(),
+            failure: FailureWriter::new(info.clone(), index),
+            is_troubled: AtomicBool::new(false),
             is_inherited: false,
-            steps_at_detach: OnceBox::new(),
-            was_guessed: AtomicBool::new(false),
+            candidates: Mutex::default(),
+            first_ir: OnceBox::new(),
+            info,
+            steps,
         }
     }
 
@@ -223,23 +229,29 @@ impl Capture {
         steps: Arc<Steps>,
     ) -> Self {
         let mut capture = Self::new(info, index, steps, None);
-        capture.kept_inputs = self.kept_inputs.as_ref().map(KeptInputs::after_fork);
+        capture.kept_inputs = self.kept_inputs.as_ref().map(|kept| Arc::new(kept.after_fork()));
         capture.is_inherited = true;
-        capture.detach();
+        if let Some(files) = &capture.crash_files {
+            files.note(CaptureEvent::Ended);
+        }
         capture
     }
 
     pub(super) fn inputs(&self) -> Option<CompileInputs> {
-        self.kept_inputs.as_ref().map(KeptInputs::inputs)
+        self.kept_inputs.as_deref().map(KeptInputs::inputs)
     }
 
-    /// The failure folder, once a failure is saved.
-    pub(super) fn folder(&self) -> Option<&Path> {
+    /// The failure folder, while a failure is saved.
+    pub(super) fn folder(&self) -> Option<PathBuf> {
         self.failure.folder()
     }
 
+    pub(super) fn is_troubled(&self) -> bool {
+        self.is_troubled.load(Relaxed)
+    }
+
     pub(super) fn has_failed(&self, part: &Part) -> bool {
-        self.attribution.has_failed(part)
+        self.failure.has_failed(part)
     }
 
     /// Whether dropping the handle ends the compile in this process. In a forked child it does so
@@ -248,34 +260,40 @@ impl Capture {
         !self.is_inherited || self.attribution.any_early_exit() || self.has_failed(&Part::WHOLE)
     }
 
-    fn detach(&self) {
-        _ = self.steps_at_detach.set(Box::new(self.steps.opened()));
+    /// Brings the running files up to date with the state and the open steps.
+    pub(super) fn update_files(&self) {
+        self.update_files_with(None);
     }
 
-    /// The compile is detached, no step that opened since then is still open, and no other lane is
-    /// in a step. The running files must go, or a normal exit would look like a crash.
-    fn is_detached_between_steps(&self) -> bool {
-        let Some(&at_detach) = self.steps_at_detach.get() else { return false };
-        !self.steps.any_open_after(at_detach) && !self.steps.any_in_other_lanes()
-    }
-
-    /// Writes the running files, unless they are on disk already or are disabled.
-    pub(super) fn ensure_crash_files(&self) {
-        if self.crash_files.is_absent() {
-            self.write_crash_files();
+    fn update_files_with(&self, panic: Option<&str>) {
+        if let Some(files) = &self.crash_files {
+            let contents =
+                || Some(FileContents { inputs: self.inputs()?, failure_folder: self.folder() });
+            files.update(panic, contents);
         }
     }
 
-    /// Updates the `.stage` file. The pieces of `detail` are joined into line 3.
-    fn write_open_steps(&self, detail: &[&str]) {
-        let end_goes_unwritten = self.omits_step_ends && self.steps.any_open();
-        let detail = if end_goes_unwritten { &[OR_AFTER_IT] } else { detail };
-        self.crash_files.write_open_steps(&self.steps, detail);
+    fn change_state(&self, event: CaptureEvent) {
+        if let Some(files) = &self.crash_files {
+            files.note(event);
+            self.update_files();
+        }
     }
 
-    fn write_crash_files(&self) {
-        if let Some(inputs) = self.inputs() {
-            self.crash_files.write(&inputs, self.folder());
+    /// This compile, as a candidate for the errors of another.
+    pub(super) fn as_candidate(&self, has_ended: &Arc<AtomicBool>) -> Candidate {
+        let inputs = self.kept_inputs.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        Candidate { info: self.info.clone(), inputs, has_ended: has_ended.clone() }
+    }
+
+    pub(super) fn set_candidates(&self, candidates: Vec<Candidate>) {
+        // The old ones are dropped outside the lock, since they may hold the last of a host's hooks.
+        let _old = std::mem::replace(&mut *self.candidates.lock(), candidates);
+    }
+
+    pub(super) fn note_first_ir(&self, ir: &LazyIr<'_>) {
+        if let (true, Some(digest)) = (self.info.has_no_input, ir.digest()) {
+            _ = self.first_ir.set(Box::new(digest));
         }
     }
 
@@ -289,7 +307,9 @@ impl Capture {
         bytes: &[u8],
     ) -> Option<String> {
         let name = self.kept_inputs.as_ref()?.attach(part, label, extension, bytes);
-        self.crash_files.attach(&name, bytes);
+        if let Some(files) = &self.crash_files {
+            files.attach(&name, bytes);
+        }
         Some(attachment_file(&name))
     }
 
@@ -320,9 +340,9 @@ impl Capture {
         });
         if is_input {
             kept_inputs.replace_input(extension, form == OverrideForm::Text, bytes);
-            if self.crash_files.is_present() {
-                self.write_crash_files();
-                self.write_open_steps(&[]);
+            if let Some(files) = &self.crash_files {
+                files.outdate();
+                self.update_files();
             }
         }
     }
@@ -337,9 +357,10 @@ impl Capture {
     /// Called when `step` has joined the open steps, before its body runs. `before` is the IR that
     /// a pass starts from. The history takes it if the part has no IR of that extension yet.
     pub(super) fn step_opened(&self, step: &Step, before: Option<&LazyIr<'_>>) {
-        self.attribution.step_opened(step);
-        self.ensure_crash_files();
-        self.write_open_steps(&[]);
+        if self.is_troubled() {
+            self.attribution.step_opened(step);
+        }
+        self.update_files();
         let Some(before) = before else { return };
         let keeps_history = self.info.plan.has(Work::HISTORY);
         if keeps_history && !self.history.has_seen(&step.part, before.extension()) {
@@ -351,7 +372,10 @@ impl Capture {
     /// to keep that IR: for a failure within the step, for the history, or for an error that is
     /// reported further out.
     pub(super) fn step_closing(&self, step: &Arc<Step>, outcome: Outcome, ir: Option<&LazyIr<'_>>) {
-        self.failure.save_awaited_ir(step, ir);
+        let is_troubled = self.is_troubled();
+        if is_troubled {
+            self.failure.save_awaited_ir(step, ir);
+        }
         // The IR of a pass that failed is saved with the failure instead.
         let belongs_in_history = !matches!(outcome, Outcome::Unchanged | Outcome::Failed);
         if belongs_in_history {
@@ -364,21 +388,10 @@ impl Capture {
                 Some(ir) if self.info.plan.has(Work::SAVES_FAILURE) => Some(ir.output().clone()),
                 _ => None,
             };
-            self.attribution.note_early_exit(step, left_ir);
-        } else {
+            self.is_troubled.store(true, Relaxed);
+            self.attribution.note_early_exit(step, left_ir, self.steps.pass_just_ended(&step.part));
+        } else if is_troubled {
             self.attribution.forget_early_exits(&step.part);
-        }
-    }
-
-    /// Called when `step` has left the open steps. Recording its end keeps a crash between two
-    /// passes from being blamed on the first.
-    pub(super) fn step_closed(&self, step: &Step) {
-        if self.is_detached_between_steps() {
-            self.crash_files.remove();
-        } else if self.info.plan.has(Work::SAVES_FAILURE)
-            && (!self.omits_step_ends || self.steps.any_pass_or_other_lane())
-        {
-            self.write_open_steps(&["after ", &step.title]);
         }
     }
 
@@ -387,7 +400,7 @@ impl Capture {
     /// [`Self::panic_error`].
     pub(super) fn note_panic(&self, message: &str, site: Site) {
         let detail = format!("panicked at {site}: {}", text::excerpt(message));
-        self.crash_files.write_open_steps(&self.steps, &[&detail]);
+        self.update_files_with(Some(&detail));
         self.attribution.note_panic(CompileError::panic(message, site));
     }
 
@@ -407,40 +420,64 @@ impl Capture {
         report: ErrorReport<'_>,
         passes: &PassLog,
     ) -> Option<PendingFailure> {
+        self.is_troubled.store(true, Relaxed);
         let ErrorReport { error, part, step, .. } = &report;
-        let origin = self.attribution.origin(error.kind, part, step.clone());
+        let after = self.steps.pass_just_ended(part);
+        let origin = self.attribution.origin(error.kind, part, step.clone(), after);
+        // Only the owner of a handle drops it, so that is never meant for another shader. And after an
+        // error, it is the normal way out.
+        let is_drop = error.kind == FailureKind::LeftEarly;
+        if is_drop && self.has_failed(&Part::WHOLE) {
+            return None;
+        }
         let mut pending = None;
-        match self.attribution.classify(error, &origin, self.steps.opened()) {
-            ErrorClass::First => {
-                let passes = passes.before_failure_in(&origin.part);
-                let history = self.history.close_for_failure_in(&origin.part);
-                let inputs = self.inputs();
-                pending =
-                    Some(self.failure.save_first_error(&report, origin, passes, inputs, history));
-                if self.folder().is_none() {
-                    // Nothing was saved, so any running files are the only copy of the input.
-                    self.crash_files.leave_on_disk();
-                }
+        if self.attribution.is_new(error, &origin, self.steps.opened()) {
+            let mut candidates = self.candidates.lock().clone();
+            candidates.retain(|other| !is_drop && other.is_in_progress());
+            let new = NewError { report: &report, origin, candidates };
+            if let Some(generation) = self.failure.add(&new) {
+                let so_far = self.so_far(&new.origin.part, passes);
+                let history = self.history.close_for_failure_in(&new.origin.part);
+                pending = Some(self.failure.save_first_error(&new, generation, &so_far, history));
+            } else if !new.candidates.is_empty() {
+                self.info.report_mixed_up_shaders();
             }
-            ErrorClass::Later => {
-                self.failure.add_later_error(&report, &origin);
-                if self.was_guessed.load(Relaxed) {
-                    self.info.report_mixed_up_shaders();
-                }
-            }
-            ErrorClass::Propagated => {}
         }
         if self.folder().is_some() {
-            // The input is safe in the folder, and the host may exit without ending the compile.
-            self.crash_files.remove();
-            // Other lanes are still at work, and may yet crash. Their new running files name the
-            // failure folder.
-            if self.steps.any_in_other_lanes() && !cfg!(panic = "abort") {
-                self.ensure_crash_files();
-                self.write_open_steps(&[]);
-            }
+            let is_fatal = cfg!(panic = "abort") && error.kind == FailureKind::Panic;
+            self.change_state(if is_fatal {
+                CaptureEvent::FatalPanicSaved
+            } else {
+                CaptureEvent::ErrorSaved
+            });
+        } else if pending.is_some() && self.has_failed(&Part::WHOLE) {
+            self.change_state(CaptureEvent::ErrorLost);
         }
         pending
+    }
+
+    /// What is known of the compile, for a failure in `part`.
+    fn so_far(&self, part: &Part, passes: &PassLog) -> CompileSoFar {
+        let first_ir = self.first_ir.get().copied();
+        CompileSoFar { inputs: self.inputs(), first_ir, passes: passes.before_failure_in(part) }
+    }
+
+    /// Withdraws the errors of `part`, and forgets the steps that were left early there.
+    pub(super) fn recover(&self, part: &Part, passes: &PassLog) {
+        self.attribution.forget_early_exits(part);
+        if !self.failure.withdraw(part, |failing| self.so_far(failing, passes)) {
+            return;
+        }
+        self.attribution.forget_errors(part);
+        self.steps.release_irs(part);
+        if !self.has_failed(&Part::WHOLE) {
+            self.history.reopen();
+            self.change_state(CaptureEvent::Recovered);
+        } else if let Some(files) = &self.crash_files {
+            // Another part's error stands, and may have got a folder of another name.
+            files.outdate();
+            self.update_files();
+        }
     }
 
     /// Adds the IR and the history to the failure folder, and calls the host's hooks.
@@ -454,13 +491,10 @@ impl Capture {
     }
 
     /// Ends the compile, whether it failed or not. The running files are removed here, unless a
-    /// step is open in another lane. [`Self::step_closed`] then removes them.
+    /// step is open in another lane. They then go when that step closes.
     pub(super) fn end(&self) {
         self.attribution.forget_early_exits(&Part::WHOLE);
-        self.detach();
-        if self.is_detached_between_steps() {
-            self.crash_files.remove();
-        }
+        self.change_state(CaptureEvent::Ended);
         drop(self.history.close());
         self.failure.close();
     }

@@ -1,6 +1,7 @@
 //! Reads files as a tool would: as plain JSON, so that a renamed field fails a test.
 
 use serde_json::Value;
+use shaderdump_format::stage_file::StageFile;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -59,4 +60,18 @@ pub fn csv_rows(path: impl AsRef<Path>) -> Vec<Vec<String>> {
     assert!(text.split_inclusive('\n').all(|line| line.ends_with("\r\n")), "{text:?}");
     let reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
     reader.into_records().map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect()
+}
+
+/// The input and the stage of each compile that a crash would leave now.
+pub fn in_flight(folder: impl AsRef<Path>) -> Vec<(String, String)> {
+    let stages = entries(&folder).into_iter().filter(|file| file_name(file).ends_with(".stage"));
+    let open = |file| match StageFile::parse(&String::from_utf8_lossy(&fs::read(file).unwrap())) {
+        StageFile::Compiling(progress) => {
+            let record: serde_json::Value = serde_json::from_str(progress.record).unwrap();
+            let input = read(folder.as_ref().join(record["input"].as_str().unwrap()));
+            Some((input, progress.stage.to_owned()))
+        }
+        StageFile::Idle | StageFile::Unwritten => None,
+    };
+    stages.filter_map(open).collect()
 }

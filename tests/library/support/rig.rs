@@ -1,6 +1,6 @@
 //! A registry for one test, in this process.
 
-use super::{folders, json, only, toy_registry};
+use super::{entries, file_name, folders, json, only, read, toy_registry};
 use serde_json::Value;
 use shaderdump::{MemorySink, Registry};
 use std::path::PathBuf;
@@ -39,10 +39,16 @@ impl Rig {
         only(folders(self.path("dumps")))
     }
 
-    /// The one failure's folder and record. Nothing may lie beside it.
+    /// The one failure's folder and record. Nothing may lie beside it, but the running files of a
+    /// compile that has met this failure and is not over.
     #[track_caller]
     pub fn failure(&self) -> (PathBuf, Value) {
-        let folder = only(super::entries(self.path("fails")));
+        let folder = only(folders(self.path("fails")));
+        for file in entries(self.path("fails")).iter().filter(|file| **file != folder) {
+            let stem = file_name(file).split('.').next().unwrap().to_owned();
+            let stage = read(file.with_file_name(stem + ".stage"));
+            assert!(stage.starts_with("idle") || stage.contains(&file_name(&folder)), "{stage}");
+        }
         let record = json(folder.join("failure.json"));
         (folder, record)
     }

@@ -124,6 +124,7 @@ fn compile(source: &str) -> Result<Vec<u32>, std::num::ParseIntError> {
         opt_pass!(boxed, "marker foreign pass", ir = &mut module, 'x', changed = |_| true, skipped = 'y');
         if module.len() > 9 {
             fail!(boxed, "marker error", ir = &module);
+            part.recover();
         }
         drop(entered);
         let mut task = part.instrument(std::future::ready(()));

@@ -78,6 +78,8 @@ int main(void) {
     SHADERDUMP_FAIL_AT(second, marker_size, "marker %d", marker_count);
     SHADERDUMP_FAIL_FROM(second, "marker", marker_count, 0, "marker");
     SHADERDUMP_FAIL_WITH_IR(second, &text, &marker_ir, "marker");
+    SHADERDUMP_FAIL_WITH_IR_FROM(second, &text, &marker_ir, "marker", marker_count, 0, "marker");
+    SHADERDUMP_RECOVER(second);
     SHADERDUMP_UNWIND(second);
     if (SHADERDUMP_FLAG(sh, "marker_flag") || SHADERDUMP_WANTS(sh, "marker_type") || SHADERDUMP_BOOL_OPTION(sh, &choice) ||
         SHADERDUMP_TEXT_OPTION(sh, &words) || SHADERDUMP_CACHE_KEY(sh) || SHADERDUMP_FOLDER(sh) ||

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,7 +47,7 @@ static jmp_buf way_out;
 /* As in Mesa, the IR is gone when the handler runs. */
 static bool jump(toy *ir, bool reports) {
     ir->value = 7;
-    if (reports) SHADERDUMP_FAIL_AT(SHADERDUMP_CURRENT(), 1, "unhandled opcode %u\n", 99u);
+    if (reports) SHADERDUMP_FAIL_WITH_IR_FROM(SHADERDUMP_CURRENT(), &printer, ir, __FILE__, __LINE__, 1, "unhandled opcode %u\n", 99u);
     free(ir);
     longjmp(way_out, 1);
 }
@@ -87,6 +88,11 @@ static void jumps(void) {
     SHADERDUMP_PASS_V(sh, &printer, "retry", &ir, add(&ir, 1));
     SHADERDUMP_FINISH(sh);
 
+    sh = jump_out_of("withdrawn", true);
+    SHADERDUMP_RECOVER(sh);
+    SHADERDUMP_PASS_V(sh, &printer, "retry", &ir, add(&ir, 1));
+    SHADERDUMP_FINISH(sh);
+
     /* Nobody finishes this part. */
     sh = begin("in-part");
     if (!setjmp(way_out)) lower(SHADERDUMP_PART(sh, "shade"), true);
@@ -114,9 +120,33 @@ static void fail_after_a_clone(void) {
     toy *ir = calloc(1, sizeof *ir);
     shaderdump_step outer = SHADERDUMP_OPEN_PASS(sh, &printer, "outer", ir);
     SHADERDUMP_PASS_V(sh, &printer, "clone", ir, ir = cloned(ir));
-    SHADERDUMP_FAIL(sh, "no");
+    SHADERDUMP_FAIL_WITH_IR(sh, &printer, ir, "no");
     SHADERDUMP_CLOSE_PASS(outer, &printer, ir, SHADERDUMP_DONE);
     SHADERDUMP_FINISH(sh);
+    free(ir);
+}
+
+/* Reading a page that is gone is fatal, where reading freed memory may go unnoticed. */
+static bool give_up(shaderdump_shader *sh, toy *ir) {
+    EXPECT(!mprotect(ir, 4096, PROT_NONE));
+    SHADERDUMP_FAIL(sh, "out of registers");
+    return true;
+}
+
+static void lend_to_give_up(shaderdump_shader *sh, toy *ir, bool *progress) {
+    SHADERDUMP_PASS(sh, &printer, "ra", ir, *progress, give_up(sh, ir));
+}
+
+static void fail_after_free(void) {
+    shaderdump_shader *sh = begin("freed");
+    bool progress = false;
+    void *ir;
+    EXPECT(!posix_memalign(&ir, 4096, 4096));
+    memset(ir, 0, 4096);
+    SHADERDUMP_PASS_V(sh, &printer, "outer", ir, lend_to_give_up(sh, ir, &progress));
+    SHADERDUMP_FAIL(sh, "and again");
+    SHADERDUMP_FINISH(sh);
+    EXPECT(progress && !mprotect(ir, 4096, PROT_READ | PROT_WRITE));
     free(ir);
 }
 
@@ -308,7 +338,7 @@ static void forks(void) {
     int status;
     shaderdump_step pass = SHADERDUMP_OPEN_PASS(sh, &printer, "risky", &ir);
     pid_t child = fork();
-    if (!child) SHADERDUMP_FAIL(sh, "in the child");
+    if (!child) SHADERDUMP_FAIL_WITH_IR(sh, &printer, &ir, "in the child");
     SHADERDUMP_CLOSE_PASS(pass, &printer, &ir, SHADERDUMP_UNCHANGED);
     SHADERDUMP_FINISH(sh);
     EXPECT(!child || (waitpid(child, &status, 0) == child && status == 0));
@@ -317,5 +347,6 @@ static void forks(void) {
 int main(int argc, char **argv) {
     SCENE(whole); SCENE(jumps); SCENE(caught_within); SCENE(failures); SCENE(crash); SCENE(settings);
     SCENE(steering); SCENE(overrides); SCENE(mistakes); SCENE(lazy); SCENE(threads); SCENE(forks);
+    SCENE(fail_after_free);
     return 2;
 }

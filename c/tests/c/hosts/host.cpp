@@ -111,6 +111,35 @@ void exceptions() {
     begin("returned");
 }
 
+void record() {
+    auto sh = begin("record");
+    Module module;
+    bool progress = false;
+    try {
+        shaderdump::Scope stage(SHADERDUMP_OPEN_STAGE(sh, "simd32"));
+        SHADERDUMP_PASS_V(sh, &streamed, "ra", &module, throw std::length_error("out of registers"));
+    } catch (const std::length_error &) {
+        SHADERDUMP_RECOVER(sh);
+    }
+    SHADERDUMP_PASS(sh, &streamed, "quiet", &module, progress, !push(module, 2));
+    push(module, 3);
+    SHADERDUMP_PASS(sh, &streamed, "last", &module, progress, push(module, 4));
+    EXPECT(progress);
+    sh.finish();
+
+    sh = begin("freed");
+    auto *owned = new Module;
+    const auto give_up = [&] {
+        delete owned;
+        SHADERDUMP_FAIL(sh, "no");
+        throw std::runtime_error("no");
+    };
+    try {
+        SHADERDUMP_PASS_V(sh, &streamed, "ra", owned, give_up());
+    } catch (const std::runtime_error &) {
+    }
+}
+
 void cancelled() {
     pthread_t thread;
     const auto work = [](void *) -> void * {
@@ -123,6 +152,6 @@ void cancelled() {
 } // namespace
 
 int main(int argc, char **argv) {
-    SCENE(printers); SCENE(exceptions); SCENE(cancelled);
+    SCENE(printers); SCENE(exceptions); SCENE(record); SCENE(cancelled);
     return 2;
 }

@@ -9,7 +9,7 @@ use shaderdump_format::records::Death;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, input_bytes};
-use shaderdump_store::{OR_JUST_AFTER, Shader, Status};
+use shaderdump_store::{OpenSteps, Shader, Status, StepError};
 use std::io::Write;
 
 /// Up to this many failures are listed one by one by default. With more, only their groups are.
@@ -27,11 +27,10 @@ pub fn as_json((number, group): &NumberedGroup<'_>) -> Value {
             "folder": shader.folder(), "input_bytes": input_bytes(shader),
         })
     };
-    let place = group.place.as_deref();
-    let before = place.and_then(|place| place.strip_prefix(OR_JUST_AFTER));
+    let place = group.place.as_ref();
     json!({
-        "number": number, "status": group.status, "stage": before.or(place),
-        "or_just_after": before.is_some(), "error": group.error,
+        "number": number, "status": group.status, "stage": place.map(OpenSteps::words),
+        "after": place.and_then(|place| Some(place.after?.title())), "error": group.error,
         "placeholders": group.placeholders, "count": group.members.len(),
         "distinct_inputs": group.distinct_inputs(), "smallest": member(group.smallest()),
         "members": Vec::from_iter(group.members.iter().map(|shader| member(shader))),
@@ -80,11 +79,17 @@ pub fn write_without_members(
         let smallest = format!("{}{}", name(smallest), size.unwrap_or_default());
         let longest = group.members.iter().filter_map(|shader| shader.running_ns).max();
         let longest = longest.map(|ns| format!("; running for {}", age(ns))).unwrap_or_default();
+        let is_doubtful = |shader: &&&Shader| errors_of(shader).any(|it| it.doubt().is_some());
+        let doubt = match group.members.iter().filter(is_doubtful).count() {
+            0 => String::new(),
+            count => format!("; {count} may be the wrong shader"),
+        };
         match group.distinct_inputs() {
-            1 => writeln!(out, "  1 distinct input: {smallest}{longest}")?,
-            inputs => {
-                writeln!(out, "  {inputs} distinct inputs, the smallest {smallest}{longest}")?
-            }
+            1 => writeln!(out, "  1 distinct input: {smallest}{longest}{doubt}")?,
+            inputs => writeln!(
+                out,
+                "  {inputs} distinct inputs, the smallest {smallest}{longest}{doubt}"
+            )?,
         }
     }
     if !hidden.is_empty() {
@@ -93,6 +98,10 @@ pub fn write_without_members(
         writeln!(out, "and {groups} with {members}; --groups lists them")?;
     }
     Ok(())
+}
+
+fn errors_of(shader: &Shader) -> impl Iterator<Item = &StepError> {
+    shader.failure.as_deref().into_iter().chain(&shader.later_errors)
 }
 
 fn name(shader: &Shader) -> String {
@@ -123,6 +132,7 @@ fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
             Some(Death::TimedOut) => details.push("timed out".to_owned()),
             None => {}
         }
+        details.extend(compile.location.as_ref().map(|location| format!("called at {location}")));
         details.extend(compile.last_seen().map(str::to_owned));
         let others = compile.other_threads();
         if !others.is_empty() {
@@ -139,11 +149,12 @@ fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
         details.push(format!("running for {}", age(ns)));
     }
     match shader.stopped_in() {
-        Some(place) if Some(&place) != group.place.as_ref() => details.push(format!("in {place}")),
+        Some(place) if Some(&place) != group.place.as_ref() => details.push(place.phrase()),
         Some(_) => {}
         None => details.extend(last_seen(shader)),
     }
     details.extend(input_bytes(shader).map(units::size));
+    details.extend(errors_of(shader).find_map(StepError::doubt));
     let later = shader.later_errors.len().saturating_add(shader.later_errors_dropped());
     if later > 0 {
         details.push(counted(later, "later error"));
@@ -161,7 +172,10 @@ fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
 
 /// Names the last recorded step of the shader itself, and of each of its parts.
 pub fn last_seen(shader: &Shader) -> Option<String> {
-    let ends = shader.steps.chunk_by(|a, b| a.part == b.part).filter_map(<[_]>::last);
+    let ends = shader
+        .steps
+        .chunk_by(|a, b| a.part == b.part)
+        .filter_map(|steps| steps.iter().rfind(|step| !step.is_bare_digest()));
     let titles = Vec::from_iter(ends.map(|step| step.title()));
     (!titles.is_empty()).then(|| format!("last seen after {}", some_of(&titles, 3)))
 }

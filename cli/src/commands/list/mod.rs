@@ -279,15 +279,21 @@ fn list_runs(out: &mut Out, runs: &[RunFiles], warnings: &Warnings, as_json: boo
 fn remarks(shader: &Shader) -> String {
     let mut remarks = Vec::new();
     match &shader.failure {
-        Some(failed) => remarks.push(format!("{}: {}", failed.place(), headline(&failed.error))),
+        Some(failed) => {
+            remarks.push(format!("{}: {}", failed.steps().label(), headline(&failed.error)));
+            remarks.extend(failed.doubt());
+        }
         None if shader.status == Status::Ok => {}
         None => remarks.extend(last_seen(shader)),
     }
     if let Some(ns) = shader.running_ns {
         remarks.push(format!("running for {}", age(ns)));
     }
-    for (count, noun) in [(shader.later_errors.len(), "later error"), (shader.parts.len(), "part")]
-    {
+    for (count, noun) in [
+        (shader.later_errors.len(), "later error"),
+        (shader.recovered.len(), "recovered error"),
+        (shader.parts.len(), "part"),
+    ] {
         if count > 0 {
             remarks.push(counted(count, noun));
         }

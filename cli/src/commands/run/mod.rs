@@ -13,6 +13,7 @@ use shaderdump_format::filter::{PassPattern, split_list};
 use shaderdump_format::names;
 use shaderdump_format::pipeline::MARKERS_FLAG;
 use shaderdump_format::text::same_name;
+use shaderdump_store::Run;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -24,7 +25,8 @@ use std::time::Duration;
 /// goes to stderr, and the exit code is the command's.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Dump types, each with locations: `pass_ir_text:ods,isa_bc` [default: all, if no flag is set]
+    /// Dump types, each with locations: `pass_ir_text:ods,isa_bc` [default: all, unless a flag
+    /// chooses what to record]
     #[arg(short, long, value_name = "TYPES", allow_hyphen_values = true)]
     dump: Vec<String>,
     /// Debug flags; `help` makes the compiler list them
@@ -135,16 +137,20 @@ impl Args {
                 environment.set(key, path);
             }
         }
-        // Any flag means that the user has chosen what to dump, except the layer's markers alone.
-        let markers = match environment.variables_by_key().find(|(key, _)| key == "FLAGS") {
-            Some((_, flags)) if self.vulkan && same_name(&flags, MARKERS_FLAG) => Some(flags),
+        // Any flag means that the user has chosen what to dump, except those that only say how.
+        let modes =
+            [DebugFlag::TRUST_PROGRESS.name(), DebugFlag::FAIL_REUSE_FILES.name(), MARKERS_FLAG];
+        let is_mode = |flag: &&str| modes.iter().any(|mode| same_name(flag, mode));
+        let only_modes = match environment.variables_by_key().find(|(key, _)| key == "FLAGS") {
+            Some((_, flags)) if split_list(&flags).iter().all(is_mode) => Some(flags),
             _ => None,
         };
-        if !environment.mentions("DUMP") && (markers.is_some() || !environment.mentions("FLAGS")) {
+        if !environment.mentions("DUMP") && (only_modes.is_some() || !environment.mentions("FLAGS"))
+        {
             environment.set("DUMP", "all");
             let metrics = DebugFlag::SHADER_QUALITY_METRICS.name();
-            match markers {
-                Some(markers) => environment.set("FLAGS", format!("{markers},{metrics}")),
+            match only_modes {
+                Some(modes) => environment.set("FLAGS", format!("{modes},{metrics}")),
                 None => environment.set("FLAGS", metrics),
             }
         }
@@ -177,6 +183,7 @@ impl Args {
     ) -> Result<()> {
         let mut written = watch.finish()?;
         written.record_deaths(stopped, pid);
+        written.warnings.extend(written.runs.iter().find_map(Run::beliefs));
         for warning in written.warnings.iter() {
             term::warn(warning);
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use shaderdump_format::text::{self, units};
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, groups};
-use shaderdump_store::{Run, Shader, Status};
+use shaderdump_store::{Run, Shader, Status, StepError};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -196,11 +196,16 @@ fn describe_group(group: &Group<'_>) -> Vec<String> {
     vec![format!("{}{colon}{error} ({})", group.title(), some_of(&titles, MAX_NAMED))]
 }
 
+fn failure_line(failed: &StepError) -> String {
+    let doubt = failed.doubt().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
+    format!("failed {}: {}{doubt}", failed.steps().phrase(), headline(&failed.error))
+}
+
 fn describe_one(shader: &Shader) -> String {
     let title = shader.title();
     match (&shader.failure, shader.status) {
         (Some(failed), _) => {
-            format!("{title} failed in {}: {}", failed.place(), headline(&failed.error))
+            format!("{title} {}", failure_line(failed))
         }
         (None, Status::Running) => format!("{title} is still {}", last_position(shader)),
         // The shader's process is on another machine or in another container, and may be alive.
@@ -220,9 +225,9 @@ fn last_position(shader: &Shader) -> String {
             .map_or("unfinished".to_owned(), |it| format!("unfinished after {}", it.title()));
     };
     match shader.in_flight().map(|compile| compile.other_threads()) {
-        None | Some([]) => format!("in {place}"),
+        None | Some([]) => place.phrase(),
         Some(others) => {
-            format!("in {place}, and on other threads in {},", some_of(others, MAX_NAMED))
+            format!("{}, and on other threads in {},", place.phrase(), some_of(others, MAX_NAMED))
         }
     }
 }

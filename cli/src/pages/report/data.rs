@@ -165,8 +165,13 @@ pub struct Standing {
 
 #[derive(Serialize)]
 pub struct ShownFailure {
-    /// Where the compile stopped, in words that follow "in".
+    /// The title of the step in which the compile stopped.
     pub place: String,
+    /// The title of the pass that had ended just before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Option<String>,
+    /// Both in words, which follow "failed".
+    pub phrase: String,
     pub error: String,
     /// The byte of the input that the error is about.
     pub offset: Option<u64>,
@@ -230,6 +235,10 @@ pub struct ShownStep {
     pub part: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub believed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub location: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub depth: u32,
     /// Without the time of the steps that this one encloses.

@@ -75,7 +75,7 @@ fn pack(entry: &ShaderEntry<'_>, view: &DiffView, max_dump_bytes: u64) -> Result
     let mut detail = ShaderDetail::default();
     for shader in &entry.sides {
         match shader {
-            Some(shader) => detail.sides.push(Some(builder.side(shader))),
+            Some(shader) => detail.sides.push(Some(builder.side(shader, entry.sides.len() == 2))),
             None => detail.sides.push(None),
         }
     }
@@ -134,9 +134,9 @@ struct DetailBuilder<'a> {
 
 impl DetailBuilder<'_> {
     /// Describes one compile, and stores its dumps.
-    fn side(&mut self, shader: &Shader) -> Side {
-        let mut side = side_without_dumps(shader);
-        let steps = shown_steps(shader);
+    fn side(&mut self, shader: &Shader, is_comparison: bool) -> Side {
+        let mut side = side_without_dumps(shader, is_comparison);
+        let steps = shown_steps(shader, is_comparison);
         let step_with_ids = step_with_named_ids(shader, &steps);
         let mut last_by_language = HashMap::new();
         for (index, step) in steps.iter().enumerate() {
@@ -206,7 +206,7 @@ impl DetailBuilder<'_> {
     /// With two runs, aligns the steps of A with those of B, and stores how the IR differs at each pair.
     fn add_step_pairs(&mut self, entry: &ShaderEntry<'_>, detail: &mut ShaderDetail) {
         let [a, b] = entry.sides[..] else { return };
-        let steps = [a, b].map(|shader| shader.map(shown_steps).unwrap_or_default());
+        let steps = [a, b].map(|shader| shader.map(|it| shown_steps(it, true)).unwrap_or_default());
         let rows = side_by_side::rows([a, b], steps.each_ref().map(Vec::as_slice));
         if let Some(first) = &entry.first_difference {
             detail.first = side_by_side::row_of(first, [a, b], &rows);
@@ -244,9 +244,10 @@ impl DetailBuilder<'_> {
 
 /// Whether the pipeline lists `step`. Messages have a list of their own, so neither they nor the dump
 /// that collects them are in the pipeline.
-fn is_shown(step: &Step) -> bool {
+fn is_shown(step: &Step, is_comparison: bool) -> bool {
     match step.kind {
-        StepKind::Stage | StepKind::Pass => true,
+        StepKind::Stage | StepKind::Pass | StepKind::Edit => true,
+        StepKind::Dump if step.is_bare_digest() => is_comparison,
         StepKind::Dump => {
             step.artifact().is_some() || step.file.as_ref().is_none_or(DumpFile::is_attachment)
         }
@@ -255,8 +256,8 @@ fn is_shown(step: &Step) -> bool {
 }
 
 /// The page refers to a step by its index in this list.
-fn shown_steps(shader: &Shader) -> Vec<&Step> {
-    shader.steps.iter().filter(|step| is_shown(step)).collect()
+fn shown_steps(shader: &Shader, is_comparison: bool) -> Vec<&Step> {
+    shader.steps.iter().filter(|step| is_shown(step, is_comparison)).collect()
 }
 
 /// Returns the line for `step` in the list of messages, or `None` if `step` is no message.
@@ -281,25 +282,31 @@ pub fn failure_of(shader: &Shader) -> Option<ShownFailure> {
         (None, None) if shader.status == Status::Crashed => CRASH_ERROR.to_owned(),
         (None, None) => return None,
     };
+    let steps = shader.stopped_in()?;
     Some(ShownFailure {
-        place: clip_name(&shader.stopped_in()?),
+        place: clip_name(&steps.words()),
+        after: steps.after.map(|pass| clip_name(&pass.title())),
+        phrase: clip_name(&steps.phrase()),
         error: clip_message(&error),
         offset: shader.failure.as_ref().and_then(|failure| failure.offset),
     })
 }
 
-fn side_without_dumps(shader: &Shader) -> Side {
+fn side_without_dumps(shader: &Shader, is_comparison: bool) -> Side {
     let timed = shader.steps.iter().zip(own_times(&shader.steps));
-    let steps = timed.filter(|(step, _)| is_shown(step)).map(|(step, ns)| ShownStep {
-        kind: step.kind,
-        title: clip_name(&step.title()),
-        part: step.part.as_deref().map(clip_name),
-        outcome: step.outcome,
-        depth: step.depth,
-        ns,
-        attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
-        dump: StepDump::default(),
-    });
+    let steps =
+        timed.filter(|(step, _)| is_shown(step, is_comparison)).map(|(step, ns)| ShownStep {
+            kind: step.kind,
+            title: clip_name(&step.title()),
+            part: step.part.as_deref().map(clip_name),
+            outcome: step.outcome,
+            believed: step.believed,
+            location: step.location.as_deref().map(clip_name),
+            depth: step.depth,
+            ns,
+            attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
+            dump: StepDump::default(),
+        });
 
     let recorded = shader.metrics.iter().chain(&shader.counters);
     let mut metrics = Vec::from_iter(recorded.map(|(name, value)| (clip_name(name), *value)));

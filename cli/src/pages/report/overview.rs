@@ -33,7 +33,7 @@ pub fn add_failure_groups(
         let is_crash = group.status == Status::Crashed;
         let shown = FailureGroup {
             status: group.status,
-            place: group.place.as_deref().map(clip_name),
+            place: group.place.as_ref().map(|place| clip_name(&place.label())),
             error: if is_crash { CRASH_ERROR.into() } else { clip_name(&group.headline()) },
             count: group.members.len(),
             distinct_inputs: group.distinct_inputs(),

@@ -40,6 +40,7 @@ fn names_one_run_of_one_pass_among_200_shaders_in_few_runs() {
     // 8 halvings of 200 shaders, 5 of 20 passes, 4 runs at the ends, 9 repeats and the dump.
     assert!(report["runs"].as_u64().unwrap() <= 27, "{report}");
     assert!(report["diff"].as_str().unwrap().contains("\n+add 1000000"), "{report}");
+    assert!(report["location"].as_str().unwrap().contains("planted.rs:"), "{report}");
     assert!(std::path::Path::new(report["dumps"].as_str().unwrap()).join("run.json").is_file());
     assert_eq!(scratch.path("").read_dir().unwrap().count(), 1, "only the kept dumps are left");
 
@@ -270,4 +271,16 @@ fn a_time_out_and_ctrl_c_kill_the_commands_children() {
         Ran::of(&mut script(&scratch, &["--timeout", timeout], &hang)).expect(code, &[]);
         assert_eq!(reader.join().unwrap(), "began\n");
     }
+}
+
+#[test]
+fn names_the_call_of_a_pass_that_never_returns() {
+    let (scratch, compiler) = (Scratch::new(), planted::example("faulty").display().to_string());
+    scratch.write("a.sl", "late");
+    let source = include_str!("../../../examples/faulty.rs");
+    let line =
+        source.lines().position(|line| line.contains(r#"opt_pass!(passes, "dce""#)).unwrap() + 1;
+    scratch
+        .shaderdump(&["bisect", "--dir", "kept", "--", &compiler, "a.sl"])
+        .expect(0, &["Pass:   dce:1", &format!("Called: cli/examples/faulty.rs:{line}\n")]);
 }

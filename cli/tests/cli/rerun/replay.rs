@@ -304,7 +304,7 @@ fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
     scratch.write("a.sl", "");
     let error = |text: &str| Symptom::Error {
         stage: "parse".into(),
-        place: String::new(),
+        place: Default::default(),
         error: text.into(),
     };
     for (name, was, now, is_same) in [
@@ -331,4 +331,60 @@ fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
         let matcher = case.matcher(None, None).unwrap();
         assert_eq!(matcher.matches(Some(&error(was)), &error(now)), is_same, "{was} | {now}");
     }
+}
+
+#[test]
+fn a_failure_that_may_be_another_shaders_is_fixed_only_if_that_one_compiles_too() {
+    let scratch = Scratch::new();
+    scratch.fail("guilty.sl", "stray", "--helper");
+    scratch
+        .typed("list fails")
+        .expect(0, &["1 failure", "helper", "may be the error of guilty.sl"]);
+    scratch
+        .typed("replay fails -- CC {}")
+        .expect(1, &["1 same", "may be that of guilty.sl, and it fails"]);
+    scratch.typed("replay fails -- CC --fixed stray {}").expect(0, &["1 fixed"]);
+    std::fs::remove_dir_all(
+        scratch.path(&scratch.entry(&scratch.entry("fails", "fail-"), "candidate-")),
+    )
+    .unwrap();
+    scratch.typed("replay fails -- CC --fixed stray {}").expect(1, &["1 not compiled"]);
+}
+
+#[test]
+fn the_gate_tells_a_crash_after_an_error_from_an_exit() {
+    let scratch = Scratch::new();
+    scratch.write("good.sl", "fine");
+    scratch.write("bad.sl", "unknown");
+    for (run, then) in [("returns", ""), ("exits", "--then exit"), ("aborts", "--then abort")] {
+        scratch.typed(&format!("run --dir {run} -- CC {then} good.sl bad.sl"));
+    }
+    scratch.typed("list exits/failures").expect(0, &["1 failure, 0 crashed"]);
+    scratch
+        .typed("list aborts/failures")
+        .expect(0, &["1 failure, 1 crashed", "after an earlier error"]);
+    let log = scratch.typed("log bad.sl -r aborts/failures").expect(0, &["Afterwards: crashed"]);
+    assert_eq!(log.stderr, "");
+    for before in ["returns", "exits"] {
+        scratch
+            .typed(&format!("stats {before} aborts --gate"))
+            .expect(1, &["1 newly crashing", "and then crashed"]);
+        scratch.typed(&format!("diff {before} aborts")).expect(1, &["and then crashed"]);
+    }
+    for passing in ["returns exits", "exits returns", "aborts returns"] {
+        scratch.typed(&format!("stats {passing} --gate")).expect(0, &["The gate passed"]);
+    }
+    // The index alone looks the same after an exit and after a crash.
+    std::fs::remove_dir_all(scratch.path("aborts/failures")).unwrap();
+    scratch.typed("stats returns aborts --gate").expect(2, &["cannot tell", "exited or crashed"]);
+}
+
+#[test]
+fn run_still_dumps_everything_under_a_flag_that_only_says_how() {
+    let scratch = Scratch::new();
+    scratch.write("good.sl", "fine");
+    scratch
+        .typed("run --dir d -f trust_progress -- CC good.sl")
+        .expect(0, &["Dumped 1 shader (", "only believed"]);
+    scratch.typed("show good.sl lower -r d").expect(0, &["fine\nret"]);
 }

@@ -92,16 +92,24 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     facts
 }
 
-/// The later errors of `shader`, and all that a failure folder says of it.
+/// The later and the withdrawn errors of `shader`, and all that a failure folder says of it.
 pub fn of_shader(shader: &Shader) -> Vec<Fact> {
     let mut facts = Vec::new();
-    for error in &shader.later_errors {
-        facts.push(("Later error", format!("in {}: {}", error.place(), error.error_with_ir())));
+    facts.extend(shader.failure.as_ref().and_then(|error| Some(("Doubt", error.doubt()?))));
+    for (label, errors) in [("Later error", &shader.later_errors), ("Recovered", &shader.recovered)]
+    {
+        for error in errors {
+            let doubt = error.doubt().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
+            facts.push((
+                label,
+                format!("{}: {}{doubt}", error.steps().phrase(), error.error_with_ir()),
+            ));
+        }
     }
     // The compile reported an error, went on, and then never ended.
     if let (Some(_), Some(compile)) = (&shader.failure, &shader.running_files) {
         let verb = if compile.state == InFlightState::Crashed { "crashed" } else { "last seen" };
-        facts.push(("Afterwards", format!("{verb} in {}", compile.open_steps().words())));
+        facts.push(("Afterwards", format!("{verb} {}", compile.open_steps().phrase())));
     }
     if let Some(ns) = shader.running_ns {
         facts.push(("Running for", age(ns)));

@@ -38,9 +38,8 @@ pub struct Placeholder<'a> {
 #[derive(Clone, Debug)]
 pub struct Group<'a> {
     pub status: Status,
-    /// The stage or pass, in words. `None` if it is not known, as for a compile that an index
-    /// leaves open.
-    pub place: Option<String>,
+    /// `None` if it is not known, as for a compile that an index leaves open.
+    pub place: Option<OpenSteps<'a>>,
     /// The error, with its placeholders. Empty unless the members failed.
     pub error: String,
     pub placeholders: Vec<Placeholder<'a>>,
@@ -61,7 +60,7 @@ struct GroupKey<'a> {
 impl<'a> GroupKey<'a> {
     fn of(shader: &'a Shader) -> Self {
         let steps = match &shader.failure {
-            Some(failure) => Some(OpenSteps::new(vec![failure.step.borrowed()], false)),
+            Some(failure) => Some(failure.steps()),
             None => shader.in_flight().map(InFlight::open_steps),
         };
         Self {
@@ -125,7 +124,7 @@ impl<'a> Group<'a> {
                 error.extend(values);
             }
         }
-        let mut place = steps.map(|steps| steps.words());
+        let mut place = steps;
         // With no error to go by, the run number and the part are worth telling if all members share them.
         if status != Status::Failed
             && let Some(exact) = members[0].stopped_in()
@@ -158,7 +157,7 @@ impl<'a> Group<'a> {
         self.members.iter().map(content).collect::<BTreeSet<Hash>>().len()
     }
 
-    /// `12 in parse` or `3 crashed in dce:2`.
+    /// `12 in parse`, `2 after fold` or `3 crashed in dce:2`.
     pub fn title(&self) -> String {
         let verb = match self.status {
             Status::Ok | Status::Failed => "",
@@ -166,7 +165,8 @@ impl<'a> Group<'a> {
             Status::Running => " still running",
             Status::Unfinished => " unfinished",
         };
-        let place = self.place.as_ref().map(|place| format!(" in {place}")).unwrap_or_default();
+        let place =
+            self.place.as_ref().map(|place| format!(" {}", place.phrase())).unwrap_or_default();
         format!("{}{verb}{place}", self.members.len())
     }
 

@@ -60,6 +60,7 @@ impl Inventory {
         let mut runs = paths::runs(path, warnings)?;
         let only_newest = only_newest(&runs);
         let run = runs.pop().map(|run| run.load_with(progress)).transpose()?;
+        warnings.extend(run.as_ref().and_then(Run::beliefs));
         let mut failure_folders = match run {
             Some(_) => paths::failure_folders(path),
             None => paths::failure_folders_of_run(path),

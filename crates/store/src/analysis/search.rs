@@ -47,7 +47,8 @@ pub struct MatchEvent<'a> {
     #[serde(flatten)]
     pub line: MatchedLine,
     pub file: &'a str,
-    /// The passes since the last dump that left no dump. Any of them may be the cause instead.
+    /// The passes since the last dump that left no dump, or were only believed. Any of them may be
+    /// the cause instead.
     pub unseen: Vec<String>,
 }
 
@@ -97,7 +98,7 @@ impl<'a> Search<'a> {
             };
             let unseen = match change {
                 MatchChange::Present => Vec::new(),
-                _ => shader.unseen_before(at, form),
+                _ => shader.suspects_before(at, form),
             };
             self.events.push(MatchEvent {
                 shader: &shader.name,

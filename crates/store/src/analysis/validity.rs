@@ -25,7 +25,7 @@ pub enum Validity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InvalidAt {
-    /// The dump after a pass is invalid, and the one before it is valid.
+    /// The dump after a pass or an edit is invalid, and the one before it is valid.
     InPass,
     /// The invalid dump follows a valid one, but belongs to no pass. The generated code is one such
     /// dump.
@@ -75,7 +75,7 @@ fn dump_of<'a>(step: &'a Step, extension: &str) -> Option<&'a DumpFile> {
 /// Whether `step`, which has no valid dump, may have changed the IR that `valid` showed.
 fn is_suspect(step: &Step, valid: &Step) -> bool {
     match step.kind {
-        StepKind::Pass => !step.changed_nothing(),
+        StepKind::Pass | StepKind::Edit => !step.changed_nothing() || step.is_unchecked(),
         StepKind::Override => true,
         // A stage changes no IR, but it may build one from the input.
         StepKind::Stage => valid.is_input(),
@@ -123,7 +123,7 @@ pub fn find_invalid(
                         message,
                     };
                     if let Some((valid_at, valid_file)) = last_valid.take() {
-                        let is_pass = step.kind == StepKind::Pass;
+                        let is_pass = step.is_pass_or_edit();
                         found.turn =
                             if is_pass { InvalidAt::InPass } else { InvalidAt::BetweenPasses };
                         found.valid_file = Some(valid_file.path.to_string());

@@ -42,9 +42,21 @@ pub(super) fn find(folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>> 
     Ok(items)
 }
 
-fn saved(SavedFailure { folder, record, .. }: &SavedFailure, usage: Usage) -> Result<Item> {
+fn saved(failure: &SavedFailure, usage: Usage) -> Result<Item> {
+    let SavedFailure { folder, record, .. } = failure;
     let mut item = Item::new(ItemKind::Failure, folder.clone());
     item.usage = usage;
+    for other in record.candidates() {
+        let inner = files::inside(folder, &names::candidate_folder(&other.name, other.hash));
+        if let Some(candidate) = inner.ok().and_then(|inner| SavedFailure::open(inner).ok()) {
+            add_saved(&mut item, &candidate)?;
+        }
+    }
+    add_saved(&mut item, failure)?;
+    Ok(item)
+}
+
+fn add_saved(item: &mut Item, SavedFailure { folder, record, .. }: &SavedFailure) -> Result<()> {
     let irs = record.ir.iter().chain(&record.ir_before).chain(&record.history);
     for name in BTreeSet::from_iter(irs.chain(record.later_irs())) {
         item.add_file(folder, name);
@@ -56,10 +68,11 @@ fn saved(SavedFailure { folder, record, .. }: &SavedFailure, usage: Usage) -> Re
         item.add_file(folder, name);
     }
     item.add_temp_files(folder)?;
-    item.add_file(folder, names::FAILURE_TEXT);
-    item.add_file(folder, names::FAILURE_RECORD);
+    for name in [names::FAILURE_TALLY, names::FAILURE_TEXT, names::FAILURE_RECORD] {
+        item.add_file(folder, name);
+    }
     item.add_folder(folder.clone());
-    Ok(item)
+    Ok(())
 }
 
 /// The prefix of all running files of one compile, such as `running-blur-1f-7-2.`.

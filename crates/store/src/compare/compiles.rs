@@ -10,7 +10,7 @@ use crate::compare::difference::{
 use crate::compare::passes::{Alignment, align, is_result};
 use crate::diff::DumpComparer;
 
-use crate::{Shader, Status, StepError};
+use crate::{AfterError, Shader, Status, Step, StepError, StepKind};
 use anyhow::Result;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
@@ -25,7 +25,7 @@ fn certain_end(shader: &Shader) -> Option<StepId<&str>> {
     if let Some(failure) = &shader.failure {
         return Some(failure.shown_step());
     }
-    let open = shader.in_flight()?.open_steps();
+    let open = shader.stage_file()?.open_steps();
     if open.is_certain() { open.shown_steps().next() } else { None }
 }
 
@@ -124,7 +124,7 @@ fn end_alike(shaders @ [a, b]: [&Shader; 2], is_open: [bool; 2]) -> Option<bool>
         return None;
     }
     if !has_ended(a) && !has_ended(b) {
-        let (a, b) = (a.in_flight()?.open_steps(), b.in_flight()?.open_steps());
+        let (a, b) = (a.stage_file()?.open_steps(), b.stage_file()?.open_steps());
         if a.rules_out(&b) {
             return Some(false);
         }
@@ -138,14 +138,17 @@ fn end_alike(shaders @ [a, b]: [&Shader; 2], is_open: [bool; 2]) -> Option<bool>
         errors.any(|failed| failed.error == wanted.error && failed.place() == wanted.place())
     };
     let is_shared = |a: &Shader, b| a.failure.as_ref().is_none_or(|failed| has_error(b, failed));
-    Some(a.status == b.status && is_shared(a, b) && is_shared(b, a))
+    let crashed = shaders.map(|shader| shader.after_error == AfterError::Crashed);
+    Some(a.status == b.status && crashed[0] == crashed[1] && is_shared(a, b) && is_shared(b, a))
 }
 
 /// For each result of `shader`, its name, whether it changed nothing, and the hash of its IR. The
 /// list is sorted, so it does not depend on the order in which threads ran.
 fn results_in_any_order(shader: &Shader) -> Result<Vec<(&str, bool, Option<Hash>)>> {
     let mut results = Vec::new();
-    for step in shader.steps.iter().filter(|step| is_result(step)) {
+    // What a thread finds before its pass depends on which thread ran last.
+    let depends_on_order = |step: &Step| step.kind == StepKind::Edit || step.is_ir_before_pass();
+    for step in shader.steps.iter().filter(|step| is_result(step) && !depends_on_order(step)) {
         let digest = step.printed().map(|file| shader.digest(file)).transpose()?;
         let digest = digest.or(step.digest.as_ref().map(|digest| digest.hash));
         results.push((&*step.name, step.changed_nothing(), digest));

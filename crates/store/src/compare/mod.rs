@@ -206,7 +206,7 @@ fn pair_by<'a, K: Hash + Eq>(
     a: &mut Vec<&'a Shader>,
     b: &mut Vec<&'a Shader>,
     pairs: &mut Vec<Pair<'a>>,
-    key: fn(&'a Shader) -> K,
+    key: impl Fn(&'a Shader) -> K,
 ) {
     let mut waiting = HashMap::<K, VecDeque<&Shader>>::new();
     for shader in b.drain(..) {
@@ -227,14 +227,16 @@ fn pair_by<'a, K: Hash + Eq>(
 ///
 /// Shaders are paired by name and input. Those that are left are paired by input alone, as they
 /// were renamed, and then by name and variant, as they were edited. Among repeated compiles of one
-/// shader, those with the same error are paired first.
+/// shader, those with the same error are paired first. For a shader that has no input, its first IR
+/// takes the input's place.
 pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
     let (mut a, mut b, mut pairs) = (Vec::from_iter(a), Vec::from_iter(b), Vec::new());
-    pair_by(&mut a, &mut b, &mut pairs, |shader| {
-        (&shader.name, shader.hash, shader.failure.as_ref().map(|failed| &failed.error))
-    });
+    let error = |shader: &'a Shader| shader.failure.as_ref().map(|failed| &failed.error);
+    pair_by(&mut a, &mut b, &mut pairs, |it| (&it.name, it.hash, it.first_ir(), error(it)));
+    pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash, shader.first_ir()));
+    pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash, error(shader)));
     pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash));
-    pair_by(&mut a, &mut b, &mut pairs, |shader| shader.hash);
+    pair_by(&mut a, &mut b, &mut pairs, |shader| (shader.hash, shader.first_ir()));
     pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, &shader.variant));
     pairs.extend(a.into_iter().map(Pair::OnlyA).chain(b.into_iter().map(Pair::OnlyB)));
     pairs.sort_by_key(|pair| (&pair.shader().name, pair.shader().hash));

@@ -14,6 +14,8 @@
 //! - An unmatched pass is a difference if it changed the IR, unless both sides leave the stretch
 //!   with the same IR.
 //!
+//! An edit between two passes counts as a pass, if the other side looked for edits too.
+//!
 //! A pass that cannot be compared waits in `Aligner::pending`. If an equal IR follows, the pass is
 //! bridged: whatever it did came to the same. If a difference follows, the pass is named as a place
 //! where the difference may have begun.
@@ -68,7 +70,7 @@ pub(super) fn align<'a>(
 
 /// Whether `step` takes part in the alignment: it is a pass, or it shows a form of the shader.
 pub(super) fn is_result(step: &Step) -> bool {
-    step.kind == StepKind::Pass || step.artifact().is_some() || step.digest.is_some()
+    step.is_pass_or_edit() || step.artifact().is_some() || step.digest.is_some()
 }
 
 /// A step of one side.
@@ -99,9 +101,15 @@ impl<'a> SideStep<'a> {
         }
     }
 
-    /// The hash of the IR just after the step, from its digest or else from a dump.
+    /// The hash of the IR just after the step, from its digest or else from a dump. A pass that
+    /// changed nothing may have neither, and then has the digest of the step before.
     fn hash_at_end(self, extension: &str) -> Result<Option<Hash>> {
-        if let Some(digest) = &self.step.digest {
+        let mut steps = [self.step].into_iter().chain(self.shader.steps_before(self.at));
+        let latest =
+            steps.find(|it| it.digest.is_some() || (is_result(it) && !it.changed_nothing()));
+        if let Some(digest) = latest.and_then(|step| step.digest.as_ref())
+            && (self.step.digest.is_some() || *digest.extension == *extension)
+        {
             return Ok(Some(digest.hash));
         }
         self.dump_at_end(extension).map(|file| self.shader.digest(file)).transpose()
@@ -112,7 +120,7 @@ impl<'a> SideStep<'a> {
     fn starting_digest(self) -> Option<(Self, &'a Digest)> {
         let mut before = self.shader.steps_before(self.at).enumerate();
         let (back, step) = before.find(|(_, step)| is_result(step))?;
-        if step.kind == StepKind::Pass {
+        if step.is_pass_or_edit() {
             return None;
         }
         Some((Self { at: self.at - 1 - back, step, ..self }, step.digest.as_deref()?))
@@ -180,8 +188,14 @@ impl<'a> Aligner<'a, '_> {
         // Steps are matched by name alone, since one more `dce` early on renumbers all later ones.
         // But where a record lacks steps, only the run number tells which `dce` is which.
         let by_run = self.is_partial.contains(&true);
-        let key = |SideStep { step, .. }: &SideStep<'a>| {
-            (step.kind, &*step.name, by_run.then_some(step.run))
+        let key = |SideStep { step, .. }: &SideStep<'a>| match (step.kind, &step.digest) {
+            // An edit is named after the next pass, which may be another on each side.
+            (StepKind::Edit, _) if !by_run => (step.kind, "", None, None),
+            // A side may have hashed only some kinds of IR.
+            (_, Some(ir)) if step.is_ir_before_pass() => {
+                (step.kind, &*step.name, None, Some(&ir.extension))
+            }
+            _ => (step.kind, &*step.name, by_run.then_some(step.run), None),
         };
         let keys = steps.each_ref().map(|steps| Vec::from_iter(steps.iter().map(key)));
         for op in capture_diff_slices(Algorithm::Myers, &keys[0], &keys[1]) {
@@ -203,6 +217,15 @@ impl<'a> Aligner<'a, '_> {
     /// Compares a step that both sides have.
     fn compare_matched(&mut self, steps: [SideStep<'a>; 2]) -> Result<Option<Difference<'a>>> {
         let [a, b] = steps.map(|it| it.step);
+        // A pass that was only believed may have done whatever it did on the other side.
+        if [a, b].iter().any(|step| step.believed) {
+            let is_misreported = |step: &&Step| step.outcome == Some(Outcome::Misreported);
+            if [a, b].iter().all(|step| step.changed_nothing() || is_misreported(step)) {
+                let is_dumped_in_neither = [a, b].iter().any(is_misreported);
+                self.pending.push(UncomparedPass { step: b, is_dumped_in_neither });
+                return Ok(None);
+            }
+        }
         let dumps = match a.printed().or(b.printed()) {
             Some(dump) => steps.map(|it| it.dump_at_end(dump.extension())),
             None => [None, None],
@@ -245,7 +268,7 @@ impl<'a> Aligner<'a, '_> {
     /// Compares a stretch of steps that only one side has, or that each side has under other names.
     fn compare_unmatched(&mut self, steps: [&[SideStep<'a>]; 2]) -> Result<Option<Difference<'a>>> {
         let may_change_ir =
-            |it: &&SideStep<'a>| it.step.kind == StepKind::Pass && !it.step.changed_nothing();
+            |it: &&SideStep<'a>| it.step.is_pass_or_edit() && !it.step.changed_nothing();
         let ends_equal = match steps.map(|steps| steps.iter().rfind(may_change_ir)) {
             [Some(&a), Some(&b)] => {
                 let dumps = [a.step.printed(), b.step.printed()];
@@ -255,9 +278,13 @@ impl<'a> Aligner<'a, '_> {
         };
         for &it in steps.into_iter().flatten().filter(|it| !it.step.changed_nothing()) {
             let other = 1 - it.side;
-            if self.is_partial[other] {
+            if it.step.is_ir_before_pass() {
+                // The pass that follows is compared in any case.
+            } else if self.is_partial[other] {
                 self.pass_over(it.step, NOT_RECORDED_IN[other]);
-            } else if it.step.kind != StepKind::Pass {
+            } else if it.step.kind == StepKind::Edit && !self.shaders[other].is_exact {
+                self.pass_over(it.step, UncomparedReason::DumpedInNeither);
+            } else if !it.step.is_pass_or_edit() {
                 self.pass_over(it.step, DUMPED_ONLY_IN[it.side]);
             } else if !ends_equal && let Some(difference) = self.compare_lone_pass(it)? {
                 return Ok(Some(difference));
@@ -290,8 +317,9 @@ impl<'a> Aligner<'a, '_> {
             let (other, hash) = (self.shaders[1 - side], shader.digest(before)?);
             dumps[1 - side] = other.files().find(|file| other.digest(file).ok() == Some(hash));
         }
-        let is_same_pass = |other: &&Step| (&other.name, &other.part) == (&step.name, &step.part);
-        let [in_a, in_b] = self.shaders.map(|shader| shader.passes().filter(is_same_pass).count());
+        let is_same_pass =
+            |it: &&Step| (it.kind, &it.name, &it.part) == (step.kind, &step.name, &step.part);
+        let [in_a, in_b] = self.shaders.map(|it| it.steps.iter().filter(is_same_pass).count());
         let reason = if in_a == in_b {
             DifferenceKind::PassMoved
         } else {
@@ -349,7 +377,9 @@ impl<'a> Aligner<'a, '_> {
         {
             return Ok(Some(!is_equal));
         }
-        Ok(if step.outcome == Some(Outcome::Changed) { Some(true) } else { None })
+        let is_change = step.kind == StepKind::Edit
+            || matches!(step.outcome, Some(Outcome::Changed | Outcome::Misreported));
+        Ok(is_change.then_some(true))
     }
 
     /// Checks whether two matched steps that differ already started from different IR.
@@ -379,7 +409,7 @@ impl<'a> Aligner<'a, '_> {
 
     /// Records that `step` could not be compared.
     fn pass_over(&mut self, step: &'a Step, reason: UncomparedReason) {
-        if step.kind == StepKind::Pass {
+        if step.is_pass_or_edit() {
             let is_dumped_in_neither = reason == UncomparedReason::DumpedInNeither;
             self.pending.push(UncomparedPass { step, is_dumped_in_neither });
             if is_dumped_in_neither {

@@ -146,9 +146,9 @@ pub struct PassDiff {
     pub unseen: Vec<String>,
 }
 
-/// The dump of the IR as a pass or a stage left it. `None` for any other kind of step.
+/// The dump of the IR as a pass, an edit or a stage left it. `None` for any other kind of step.
 pub fn result_of(step: &Step) -> Option<&DumpFile> {
-    if step.is_timed() { step.printed() } else { None }
+    if step.is_timed() || step.is_pass_or_edit() { step.printed() } else { None }
 }
 
 /// Diffs the dump of step `at` against the last earlier dump that has the same extension.

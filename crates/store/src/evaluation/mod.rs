@@ -22,7 +22,7 @@ use crate::analysis::totals::{MetricChange, TimeChange, metric_changes, time_cha
 use crate::compare::{Pair, compare};
 use crate::diff::DumpComparer;
 use crate::evaluation::metrics::qualities;
-use crate::{CollectionPair, Coverage, Shader, Status};
+use crate::{AfterError, CollectionPair, Coverage, Shader, Status};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
@@ -111,7 +111,8 @@ pub struct StatusChanges<'a> {
     pub error_changed: Vec<StatusChange<'a>>,
     /// Are new in B, and compile.
     pub added: Vec<StatusChange<'a>>,
-    /// Have no known end on one side, which was cut short, is still running or holds only failures.
+    /// Have no known end on one side, which was cut short, is still running, holds only failures, or
+    /// stops after the error.
     pub undecided: Vec<StatusChange<'a>>,
     /// How many shaders go wrong in the same way on both sides.
     pub still_failing: usize,
@@ -140,6 +141,7 @@ impl StatusChangeKind {
         let is_unknown = |side: usize| {
             coverage[side] == Coverage::Open && !matches!([a, b][side], Some(Ok | Failed))
         };
+        let after_error = sides.map(|side| side.map(|shader| shader.after_error));
         Some(match (a, b) {
             (Some(Ok), Some(Ok)) => return None,
             _ if is_unknown(0) || is_unknown(1) => Self::Undecided,
@@ -152,6 +154,15 @@ impl StatusChangeKind {
             (_, Some(Ok)) => Self::Fixed,
             (None | Some(Ok), Some(Failed)) => Self::NewlyFailing,
             (None | Some(Ok | Failed), Some(status)) if status != Failed => Self::NewlyCrashing,
+            (Some(Failed), Some(Failed))
+                if after_error[0] != Some(AfterError::Crashed)
+                    && after_error[1] == Some(AfterError::Crashed) =>
+            {
+                Self::NewlyCrashing
+            }
+            (Some(Failed), Some(Failed)) if after_error[1] == Some(AfterError::Unknown) => {
+                Self::Undecided
+            }
             _ if sides[0].zip(sides[1]).is_some_and(|(a, b)| are_alike(a, b)) => Self::StillFailing,
             _ => Self::ErrorChanged,
         })
@@ -236,7 +247,8 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Adds a breach for shaders that newly fail, newly crash or are missing.
+    /// Adds a breach for shaders that newly fail, newly crash or are missing, and a doubt for those
+    /// whose end is not known.
     pub fn check_status_changes(&mut self, status_changes: &StatusChanges<'_>) {
         for (list, what) in [
             (&status_changes.newly_failing, "newly failing"),
@@ -246,6 +258,12 @@ impl Gate {
             if !list.is_empty() {
                 self.breaches.push(counted(list.len(), &format!("{what} shader")));
             }
+        }
+        if self.doubts.is_empty() && !status_changes.undecided.is_empty() {
+            let shaders = counted(status_changes.undecided.len(), "shader");
+            self.doubts.push(format!(
+                "after an error in {shaders}, the process exited or crashed; `shaderdump run` records which"
+            ));
         }
     }
 

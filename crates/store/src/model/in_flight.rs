@@ -9,8 +9,8 @@ use crate::{Output, ProcessState};
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::records::{Death, RunningRecord};
-use shaderdump_format::stage_file::OR_AFTER_IT;
-use shaderdump_format::{StepId, files};
+use shaderdump_format::stage_file::{AFTER, UNKNOWN_STEP};
+use shaderdump_format::{StepId, files, text};
 use std::path::{Path, PathBuf};
 
 /// Why the running files of a compile are still there.
@@ -39,6 +39,11 @@ pub struct InFlight {
     /// The steps that were open on other threads, sorted. A crash may be in any of these just as
     /// well.
     pub elsewhere: Vec<String>,
+    /// If `stage` is a pass, the `file:line` of its call in the compiler.
+    pub location: Option<String>,
+    /// The file would not have recorded the end of `stage`.
+    #[serde(skip)]
+    pub step_may_have_ended: bool,
     /// For how long the compile has run, if it is still running and `record` says when it began.
     pub running_ns: Option<u64>,
     #[serde(serialize_with = "files::as_text")]
@@ -59,7 +64,7 @@ impl InFlight {
     /// Adds `death` to the record in the `.stage` file. The record is edited as plain JSON, so that
     /// fields from a later release survive.
     pub fn note_death(&self, death: Death) -> Result<()> {
-        let text = files::read_text(&self.stage_file, files::MAX_RECORD_BYTES)?;
+        let text = read_stage_file(&self.stage_file)?;
         let (record, steps) = text.split_once('\n').unwrap_or((&text, ""));
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(record)?;
         fields.insert("death".to_owned(), serde_json::to_value(death)?);
@@ -82,18 +87,27 @@ impl InFlight {
     /// Any thread may have ended the process, so after a crash the step that began last is no
     /// likelier than the steps of other threads.
     pub fn open_steps(&self) -> OpenSteps<'_> {
-        let steps = match self.state {
+        let mut steps = match self.state {
             InFlightState::Running => vec![self.latest_step()],
             InFlightState::Crashed | InFlightState::Unknown => {
                 self.steps_of_all_threads().collect()
             }
         };
-        OpenSteps::new(steps, self.detail == OR_AFTER_IT)
+        if self.step_may_have_ended {
+            steps.push(StepId::default());
+        }
+        let ended = self.detail.strip_prefix(AFTER).map(StepId::parse);
+        // A pass of another part than the open step's has ended on another thread.
+        let is_here = |pass: StepId<&str>| self.stage.is_empty() || pass.part == steps[0].part;
+        let is_after_pass = self.elsewhere.is_empty()
+            && ended.is_some_and(|step| step.run.is_some() && is_here(step));
+        OpenSteps::new(steps, if is_after_pass { ended } else { None })
     }
 
-    /// Returns `detail`, unless it is empty or [`OpenSteps::words`] already says the same.
+    /// Returns `detail`, unless it is empty or [`OpenSteps::phrase`] already says the same.
     pub fn last_seen(&self) -> Option<&str> {
-        if self.detail.is_empty() || self.detail == OR_AFTER_IT { None } else { Some(&self.detail) }
+        let is_said = self.detail.is_empty() || self.open_steps().after.is_some();
+        if is_said { None } else { Some(&self.detail) }
     }
 
     /// Returns `elsewhere`, unless [`OpenSteps::words`] already names all of those steps.
@@ -103,6 +117,12 @@ impl InFlight {
     }
 }
 
+/// Reads a `.stage` file. A kill may have left a NUL in it, or cut a line within a character.
+pub(crate) fn read_stage_file(path: &Path) -> Result<String> {
+    let bytes = files::read(path, files::MAX_RECORD_BYTES)?;
+    Ok(text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes)).into_owned())
+}
+
 fn optional_as_text<S: serde::Serializer>(
     path: &Option<PathBuf>,
     to: S,
@@ -110,62 +130,75 @@ fn optional_as_text<S: serde::Serializer>(
     path.as_deref().map(Path::to_string_lossy).serialize(to)
 }
 
-/// Starts [`OpenSteps::words`] when `or_just_after` is set, as in "crashed in or just after dce:1".
-pub const OR_JUST_AFTER: &str = "or just after ";
 /// [`OpenSteps::words`] names this many steps, and counts the rest.
 const MAX_NAMED: usize = 6;
 
-/// The steps that a compile may have been in when its `.stage` file was last written.
+/// The steps that a compile may have been in when it failed, or when its `.stage` file was last
+/// written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct OpenSteps<'a> {
     /// Sorted by title, and never empty. The default `StepId` stands for no step at all.
     pub steps: Vec<StepId<&'a str>>,
-    /// The library was not going to record the step's end, so the compile may have left the step.
-    pub or_just_after: bool,
+    /// The pass that had just ended, within the one step in `steps`.
+    pub after: Option<StepId<&'a str>>,
 }
 
 impl<'a> OpenSteps<'a> {
-    pub fn new(mut steps: Vec<StepId<&'a str>>, or_just_after: bool) -> Self {
+    pub fn new(mut steps: Vec<StepId<&'a str>>, after: Option<StepId<&'a str>>) -> Self {
         steps.sort_by_cached_key(StepId::title);
         steps.dedup();
-        Self { steps, or_just_after }
+        Self { steps, after }
     }
 
     /// Whether the compile is known to have been in exactly one step.
     pub fn is_certain(&self) -> bool {
-        self.steps.len() == 1 && !self.or_just_after
+        matches!(self.steps[..], [step] if step.name != UNKNOWN_STEP)
     }
 
     /// Whether `self` and `other` are known to be different places.
     pub fn rules_out(&self, other: &Self) -> bool {
-        !self.or_just_after
-            && !other.or_just_after
+        let mut all = self.steps.iter().chain(&other.steps);
+        all.all(|step| step.name != UNKNOWN_STEP)
             && !self.steps.iter().any(|step| other.steps.contains(step))
     }
 
     /// Returns the same steps without their run numbers and parts.
     pub fn in_any_run(&self) -> Self {
-        Self::new(
-            self.steps.iter().map(|step| StepId::new(step.name, None, None)).collect(),
-            self.or_just_after,
-        )
+        let by_name = |step: &StepId<&'a str>| StepId::new(step.name, None, None);
+        Self::new(self.steps.iter().map(by_name).collect(), self.after.as_ref().map(by_name))
     }
 
     /// Returns `steps`, with words in place of the id that stands for no step.
     pub(crate) fn shown_steps(&self) -> impl Iterator<Item = StepId<&'a str>> {
-        let outside = StepId::new(OUTSIDE_ANY_STAGE, None, None);
-        self.steps.iter().map(move |&step| if step == StepId::default() { outside } else { step })
+        self.steps.iter().map(|&step| match step {
+            StepId { name: "", run: None, .. } => StepId { name: OUTSIDE_ANY_STAGE, ..step },
+            _ => step,
+        })
     }
 
-    /// The words that follow "in": `dce:1`, `one of ra:1@a, ra:1@b` or `or just after dce:1`.
+    /// Names `steps`: `dce:1`, or `one of ra:1@a, ra:1@b`.
     pub fn words(&self) -> String {
         let named = self.shown_steps().take(MAX_NAMED).map(|step| step.title());
         let named = Vec::from_iter(named).join(", ");
-        let after = if self.or_just_after { OR_JUST_AFTER } else { "" };
         match self.steps.len() {
-            ..=1 => format!("{after}{named}"),
-            2..=MAX_NAMED => format!("{after}one of {named}"),
-            count => format!("{after}one of {named} and {} more", count - MAX_NAMED),
+            ..=1 => named,
+            2..=MAX_NAMED => format!("one of {named}"),
+            count => format!("one of {named} and {} more", count - MAX_NAMED),
+        }
+    }
+
+    /// [`Self::phrase`] for a column or a chip, where "in" goes without saying.
+    pub fn label(&self) -> String {
+        let phrase = self.phrase();
+        phrase.strip_prefix("in ").unwrap_or(&phrase).to_owned()
+    }
+
+    /// The words that follow "failed": `in dce:1`, `after dce:1` or `in optimize, after dce:1`.
+    pub fn phrase(&self) -> String {
+        match (self.after, &self.steps[..]) {
+            (None, _) => format!("in {}", self.words()),
+            (Some(pass), [StepId { name: "", run: None, .. }]) => format!("after {pass}"),
+            (Some(pass), _) => format!("in {}, after {pass}", self.words()),
         }
     }
 }

@@ -7,14 +7,15 @@
 //! within one sequence.
 
 use crate::model::step::OUTSIDE_ANY_STAGE;
-use crate::{DumpFile, InFlight, Memory, Name, Step, StepKind};
+use crate::{DumpFile, InFlight, Memory, Name, OpenSteps, Step, StepKind};
 use anyhow::{Context, Result};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use shaderdump_format::hash::Hash;
+use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::INPUT_LABEL;
+use shaderdump_format::text::{counted, excerpt, some_of};
 use shaderdump_format::{SavedFailure, StepId, files};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,12 +48,27 @@ impl Status {
     }
 }
 
+/// What became of a compile after its error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AfterError {
+    /// The host ended the compile, or exited in the normal way.
+    #[default]
+    Ended,
+    Crashed,
+    /// The index has no end for the compile, and no failure folder tells an exit from a crash.
+    Unknown,
+}
+
 /// An error of a compile, with the step that reported it.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct StepError {
     /// The name is empty for an error outside any stage.
     #[serde(flatten, serialize_with = "step_as_fields")]
     pub step: StepId,
+    /// The pass that had ended just before the error, such as `dce:2`.
+    pub after: Option<String>,
+    /// The other shaders that the error may belong to instead.
+    pub may_belong_to: Vec<ShaderId>,
     pub error: String,
     /// A byte offset into the input.
     pub offset: Option<u64>,
@@ -78,6 +94,17 @@ impl StepError {
     /// Where the error happened, in words: `parse`, `dce:2@shade` or `(outside any stage)`.
     pub fn place(&self) -> String {
         self.shown_step().title()
+    }
+
+    /// The step of the error, with the pass that it came after.
+    pub fn steps(&self) -> OpenSteps<'_> {
+        OpenSteps::new(vec![self.step.borrowed()], self.after.as_deref().map(StepId::parse))
+    }
+
+    /// Says that the error may be another shader's, if it may.
+    pub fn doubt(&self) -> Option<String> {
+        let names = Vec::from_iter(self.may_belong_to.iter().map(|other| excerpt(&other.name)));
+        (!names.is_empty()).then(|| format!("this may be the error of {}", some_of(&names, 3)))
     }
 
     /// Returns `step`, with words in place of an empty name.
@@ -137,6 +164,13 @@ pub struct Shader {
     /// The first error. A compile that was read from its running files has none.
     pub failure: Option<Box<StepError>>,
     pub later_errors: Vec<StepError>,
+    /// The errors that the host withdrew, in order to try another way.
+    pub recovered: Vec<StepError>,
+    #[serde(skip)]
+    pub after_error: AfterError,
+    /// The library looked for edits between the passes whose IR it recorded.
+    #[serde(skip)]
+    pub is_exact: bool,
     /// Passes ran on several threads without parts, so their order and run numbers depend on
     /// timing.
     pub raced: bool,
@@ -158,8 +192,9 @@ pub struct Shader {
     pub steps: Vec<Step>,
     #[serde(skip)]
     pub origin: Origin,
-    /// For a compile that an index leaves open, what its running files say. Only
-    /// [`Lookup`](crate::Lookup) looks for those files.
+    /// What the running files say of a compile that an index leaves open, or that crashed after a saved
+    /// failure. For a run, only [`Lookup`](crate::Lookup) and
+    /// [`CollectionPair`](crate::CollectionPair) look for those files.
     #[serde(skip)]
     pub running_files: Option<Box<InFlight>>,
 }
@@ -175,6 +210,20 @@ impl Shader {
 
     pub fn passes(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.kind == StepKind::Pass)
+    }
+
+    /// For a shader that was built in memory and has no input, the hash of its first IR. All such
+    /// shaders of one variant have the same `hash`.
+    pub fn first_ir(&self) -> Option<Hash> {
+        if let Some(saved) = self.saved() {
+            return saved.record.first_ir;
+        }
+        if self.hash != Hash::of_shader(&[], self.variant.as_deref()) {
+            return None;
+        }
+        let before_first_pass = self.steps.iter().find_map(|step| step.digest.as_ref());
+        let mut dumps = self.steps.iter().filter(|step| !step.is_input()).filter_map(Step::printed);
+        before_first_pass.map(|digest| digest.hash).or_else(|| dumps.next()?.digest)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &DumpFile> {
@@ -273,26 +322,31 @@ impl Shader {
         self.saved().is_some_and(|saved| saved.record.last_time.is_some())
     }
 
-    /// Where the compile failed, crashed or still is, in words that follow "in".
+    /// Where the compile failed, crashed or still is.
     ///
     /// An index records a step only when the step ends, so it takes a `.stage` file to place a
     /// crash.
-    pub fn stopped_in(&self) -> Option<String> {
+    pub fn stopped_in(&self) -> Option<OpenSteps<'_>> {
         match &self.failure {
-            Some(failure) => Some(failure.place()),
-            None => Some(self.stage_file()?.open_steps().words()),
+            Some(failure) => Some(failure.steps()),
+            None => Some(self.stage_file()?.open_steps()),
         }
     }
 
     /// How the compile ended, in words: `ok`, `failed in parse: no such type` or
     /// `crashed in dce:2`.
     pub fn ending(&self) -> String {
-        let status = self.status.as_str();
-        match (&self.failure, self.stopped_in()) {
-            (Some(failed), _) => format!("failed in {}: {}", failed.place(), failed.error),
-            (None, Some(place)) => format!("{status} in {place}"),
-            (None, None) => status.to_owned(),
+        let mut ending = self.status.as_str().to_owned();
+        if let Some(steps) = self.stopped_in() {
+            ending += &format!(" {}", steps.phrase());
         }
+        if let Some(failed) = &self.failure {
+            ending += &format!(": {}", failed.error);
+        }
+        if let (AfterError::Crashed, Some(compile)) = (self.after_error, self.stage_file()) {
+            ending += &format!(", and then crashed {}", compile.open_steps().phrase());
+        }
+        ending
     }
 
     /// Finds a part by name. A `name` of `None` stands for the shader itself, and finds nothing.
@@ -323,9 +377,16 @@ impl Shader {
 
     /// The passes that left no dump between step `at` and its [`dump_before`](Self::dump_before).
     pub fn unseen_before(&self, at: usize, extension: &str) -> Vec<&Step> {
+        self.suspects_before(at, extension).into_iter().filter(|step| step.is_unseen()).collect()
+    }
+
+    /// Like [`Self::unseen_before`], with the passes whose claim of no change was not checked. Any of
+    /// them may have made a change that first shows at step `at`.
+    pub fn suspects_before(&self, at: usize, extension: &str) -> Vec<&Step> {
         let is_dump = |step: &Step| step.printed().is_some_and(|f| f.extension() == extension);
         let between = self.steps_before(at).take_while(|step| !is_dump(step));
-        let mut unseen = Vec::from_iter(between.filter(|step| step.is_unseen()));
+        let mut unseen =
+            Vec::from_iter(between.filter(|step| step.is_unseen() || step.is_unchecked()));
         unseen.reverse();
         unseen
     }
@@ -358,4 +419,21 @@ impl Shader {
         }
         self.later_errors.sort_by(|a, b| a.step.part.cmp(&b.step.part));
     }
+}
+
+/// Names the passes of `shaders` that were only believed. Where no IR of any pass was recorded, nothing
+/// rests on that belief, so this is silent unless the user has asked to trust the passes.
+pub(crate) fn belief_warning(shaders: &[Shader], is_asked_for: bool) -> Option<String> {
+    let passes = || shaders.iter().flat_map(Shader::passes);
+    let believed = || passes().filter(|pass| pass.believed);
+    let count = believed().count();
+    if count == 0 || !(is_asked_for || passes().any(Step::shows_ir)) {
+        return None;
+    }
+    let names = BTreeSet::from_iter(believed().map(|pass| &*pass.name));
+    Some(format!(
+        "{} reported no change, which was only believed, since the IR was not hashed: {}",
+        counted(count, "pass"),
+        some_of(&Vec::from_iter(names.into_iter().map(excerpt)), 8)
+    ))
 }

@@ -8,7 +8,7 @@ use shaderdump::DumpType;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::names::{INPUT_LABEL, NOTE_SUFFIX};
+use shaderdump_format::names::{INPUT_LABEL, NOTE_SUFFIX, before_label};
 use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::fmt;
@@ -23,6 +23,8 @@ pub(crate) const ATTACHMENT: &str = "attachment";
 pub enum StepKind {
     Stage,
     Pass,
+    /// A change to the IR between two passes. It is named after the pass that follows it.
+    Edit,
     Dump,
     Override,
     Message,
@@ -71,7 +73,7 @@ pub struct Memory {
     pub peak_bytes: u64,
 }
 
-/// The hash of an IR, which the flag `pass_digests` records without writing a dump.
+/// The hash of an IR, which needs no dump.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Digest {
     pub extension: Name,
@@ -92,6 +94,10 @@ pub struct Step {
     pub part: Option<Name>,
     pub optional: bool,
     pub outcome: Option<Outcome>,
+    /// The pass reported no change, and its IR was not hashed to check that.
+    pub believed: bool,
+    /// The `file:line` of a pass's call in the compiler. For an edit, that of the next pass.
+    pub location: Option<Name>,
     pub depth: u32,
     pub thread: u32,
     pub start_ns: u64,
@@ -116,6 +122,8 @@ impl Step {
             part: None,
             optional: false,
             outcome: None,
+            believed: false,
+            location: None,
             depth: 0,
             thread: 0,
             start_ns: 0,
@@ -133,9 +141,10 @@ impl Step {
         self.id().title()
     }
 
-    /// The id of the step. A pass always has a run number, and any other step only when it repeats.
+    /// The id of the step. A pass or an edit always has a run number, and any other step only when
+    /// it repeats.
     pub fn id(&self) -> StepId<&str> {
-        let run = (self.kind == StepKind::Pass || self.run > 1).then_some(self.run);
+        let run = (self.is_pass_or_edit() || self.run > 1).then_some(self.run);
         StepId::new(&*self.name, run, self.part.as_deref())
     }
 
@@ -145,6 +154,21 @@ impl Step {
             && &*self.name == INPUT_LABEL
             && self.run <= 1
             && self.part.is_none()
+    }
+
+    /// Whether the step can be the cause of a change to the IR.
+    pub fn is_pass_or_edit(&self) -> bool {
+        matches!(self.kind, StepKind::Pass | StepKind::Edit)
+    }
+
+    /// Whether this is only the hash of an IR before a pass, which is of use only in a comparison.
+    pub fn is_bare_digest(&self) -> bool {
+        self.kind == StepKind::Dump && self.file.is_none() && self.digest.is_some()
+    }
+
+    /// Whether this is the IR before a pass, which the library records only in some modes.
+    pub fn is_ir_before_pass(&self) -> bool {
+        self.kind == StepKind::Dump && self.name.starts_with(&before_label(""))
     }
 
     pub fn is_timed(&self) -> bool {
@@ -173,7 +197,7 @@ impl Step {
         self.printed().is_some() || self.digest.is_some()
     }
 
-    /// Whether this is a pass that is known to have left the IR as it was.
+    /// Whether this is a pass that is known, or [`believed`](Self::believed), to have left the IR as it was.
     pub fn changed_nothing(&self) -> bool {
         self.file.is_none()
             && matches!(
@@ -182,10 +206,16 @@ impl Step {
             )
     }
 
-    /// Whether this is a pass that may have changed the IR, and left no dump of it. The rest of the
-    /// crate calls such a pass "unseen".
+    /// Whether this is a pass or an edit that may have changed the IR, and left no dump of it. The
+    /// rest of the crate calls such a step "unseen".
     pub fn is_unseen(&self) -> bool {
-        self.kind == StepKind::Pass && !self.changed_nothing() && self.printed().is_none()
+        self.is_pass_or_edit() && !self.changed_nothing() && self.printed().is_none()
+    }
+
+    /// Whether this is a pass that claims to have changed nothing, with no hash to show it. If a later
+    /// dump differs, this pass may be the cause.
+    pub fn is_unchecked(&self) -> bool {
+        self.believed || (self.outcome == Some(Outcome::Abandoned) && self.digest.is_none())
     }
 }
 

@@ -1,6 +1,7 @@
 //! [`Collection`], the compiles that one path stands for: those of a run, of a job, or of a failure
 //! folder.
 
+use crate::model::shader::belief_warning;
 use crate::read::failures::is_stage_file;
 use crate::read::run::Job;
 use crate::{Failures, ProcessState, Progress, Run, Shader, Warnings, paths};
@@ -138,6 +139,12 @@ impl Collection {
              time; save into an empty folder to compare the latest",
             self.path().display()
         ))
+    }
+
+    /// A warning if passes were only believed to have changed nothing.
+    pub fn beliefs(&self) -> Option<String> {
+        let warning = belief_warning(self.shaders(), self.runs().iter().any(Run::trusts_progress))?;
+        Some(format!("in {}, {warning}", self.path().display()))
     }
 
     /// A warning for each `SHADERS` setting that made the runs record only some shaders.

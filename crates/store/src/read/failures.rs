@@ -8,11 +8,12 @@
 //! it belongs to. A file whose name fits no listed pass becomes a step of its own, so nothing that
 //! was saved is hidden.
 
+use crate::model::in_flight::read_stage_file;
 use crate::model::liveness::Writer;
 use crate::model::step::ATTACHMENT;
 use crate::{
-    DumpFile, InFlight, InFlightState, Name, Origin, ProcessState, Shader, Status, Step, StepError,
-    StepKind, Warnings,
+    AfterError, DumpFile, InFlight, InFlightState, Name, Origin, ProcessState, Shader, Status,
+    Step, StepError, StepKind, Warnings,
 };
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -24,7 +25,7 @@ use shaderdump_format::names::{
 use shaderdump_format::records::{ErrorRecord, FailureRecord, RunningRecord};
 use shaderdump_format::stage_file::StageFile;
 use shaderdump_format::{SavedFailure, StepId, files, upgrade};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -82,7 +83,7 @@ impl Failures {
 
     /// Adds `stage_file` to `in_flight` or `idle`. `names` are the sorted names in its folder.
     fn add_stage_file(&mut self, stage_file: PathBuf, names: &[String]) -> Result<()> {
-        let text = match files::read_text(&stage_file, files::MAX_RECORD_BYTES) {
+        let text = match read_stage_file(&stage_file) {
             // The compile has just ended and removed the file.
             Err(_) if !stage_file.exists() => return Ok(()),
             text => text?,
@@ -102,10 +103,8 @@ impl Failures {
         let process_state = writer.process_state(&stage_file);
         // A compile that ended well after the file was read has released its lock too. To avoid
         // calling that a crash, check that the file still holds the same record.
-        let is_unchanged = || {
-            files::read_text(&stage_file, files::MAX_RECORD_BYTES)
-                .is_ok_and(|now| now.starts_with(progress.record))
-        };
+        let is_unchanged =
+            || read_stage_file(&stage_file).is_ok_and(|now| now.starts_with(progress.record));
         let state = match process_state {
             ProcessState::Alive => InFlightState::Running,
             _ if !is_unchanged() => return Ok(()),
@@ -117,6 +116,7 @@ impl Failures {
             (InFlightState::Running, Some(started)) => ns_since(started),
             _ => None,
         };
+        let step_may_have_ended = upgrade::step_may_have_ended(&progress);
         let mut elsewhere = Vec::from_iter(progress.elsewhere.into_iter().map(str::to_owned));
         elsewhere.sort_unstable();
         let attachments = attachments_of(&stage_file, names).to_vec();
@@ -127,6 +127,8 @@ impl Failures {
             stage: progress.stage.to_owned(),
             detail: progress.detail.to_owned(),
             elsewhere,
+            location: (!progress.location.is_empty()).then(|| progress.location.to_owned()),
+            step_may_have_ended,
             running_ns,
             input_file: input_file.is_file().then_some(input_file),
             compiled_input: upgrade::running_input(&stem, &record, &attachments),
@@ -143,8 +145,21 @@ impl Failures {
 
     /// The saved failures, then the compiles in flight, each in the order of their files' names.
     pub fn into_shaders(self) -> Vec<Shader> {
-        let saved = self.failures.into_iter().map(Shader::from);
-        saved.chain(self.in_flight.into_iter().map(Shader::from)).collect()
+        let mut crashed_after = HashMap::new();
+        for compile in self.in_flight.iter().filter(|it| it.state == InFlightState::Crashed) {
+            let earlier = compile.record.earlier_failure.as_ref();
+            crashed_after
+                .extend(earlier.and_then(|it| Path::new(it).file_name()).zip(Some(compile)));
+        }
+        let mut shaders = Vec::new();
+        for saved in self.failures {
+            let crash = saved.folder.file_name().and_then(|name| crashed_after.get(name));
+            let running_files = crash.map(|&compile| Box::new(compile.clone()));
+            let after_error = if crash.is_some() { AfterError::Crashed } else { AfterError::Ended };
+            shaders.push(Shader { running_files, after_error, ..saved.into() });
+        }
+        shaders.extend(self.in_flight.into_iter().map(Shader::from));
+        shaders
     }
 }
 
@@ -245,28 +260,41 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         record.passes.iter().map(|pass| label_of(&pass.name, pass.run, pass.part.as_deref()));
     let listed: HashMap<String, usize> = labels.zip(0..).collect();
     let mut file_of: Vec<Option<&str>> = vec![None; record.passes.len()];
+    // The other files hold an IR outside any pass, or after a pass that is too early to be listed. Each
+    // goes after the pass of the file before it, so this has them by the position of the next pass.
+    let (mut unlisted, mut next_pass) = (BTreeMap::<usize, Vec<&str>>::new(), 0);
     for file in &record.history {
         match listed.get(history_label(file)) {
-            Some(&at) => file_of[at] = Some(file),
-            // The file holds the IR before a first pass, or after a pass that is too early to be
-            // listed.
-            None => steps.push(unlisted_step(file, record), Some(file), ""),
+            Some(&at) => (file_of[at], next_pass) = (Some(file.as_str()), at + 1),
+            None => unlisted.entry(next_pass).or_default().push(file),
         }
     }
     let failing_step = StepId::new(&*record.stage, record.run, record.part.as_deref());
     let mut failing_file = record.ir.as_deref();
-    for (pass, file) in record.passes.iter().zip(file_of) {
+    for (at, (pass, file)) in record.passes.iter().zip(file_of).enumerate() {
+        for file in unlisted.remove(&at).unwrap_or_default() {
+            steps.push(unlisted_step(file, record), Some(file), "");
+        }
         if StepId::new(&*pass.name, Some(pass.run), pass.part.as_deref()) == failing_step {
             failing_file = failing_file.or(file);
             continue;
         }
+        let is_edit = pass.outcome == Outcome::Edited;
         let step = Step {
             run: pass.run,
             part: pass.part.as_deref().map(Name::from),
-            outcome: Some(pass.outcome),
-            ..Step::new(StepKind::Pass, pass.name.as_str().into())
+            outcome: (!is_edit).then_some(pass.outcome),
+            believed: pass.outcome == Outcome::Unchanged && !pass.hashed,
+            location: (!pass.location.is_empty()).then(|| pass.location.as_str().into()),
+            ..Step::new(
+                if is_edit { StepKind::Edit } else { StepKind::Pass },
+                pass.name.as_str().into(),
+            )
         };
         steps.push(step, file, "");
+    }
+    for file in unlisted.into_values().flatten() {
+        steps.push(unlisted_step(file, record), Some(file), "");
     }
 
     let part = record.part.as_deref().map(Name::from);
@@ -304,6 +332,8 @@ fn open_step(id: StepId<&str>, has_failed: bool) -> Step {
 fn later_error(later: &ErrorRecord) -> StepError {
     StepError {
         step: StepId::new(later.stage.clone(), later.run, later.part.clone()),
+        after: later.after.clone(),
+        may_belong_to: later.may_belong_to.clone(),
         error: later.errors.join(": "),
         ir: later.ir.clone(),
         ..StepError::default()
@@ -315,6 +345,8 @@ impl From<SavedFailure> for Shader {
         let record = &saved.record;
         let failed = StepError {
             step: StepId::new(record.stage.clone(), record.run, record.part.clone()),
+            after: record.after.clone(),
+            may_belong_to: record.may_belong_to.clone(),
             error: record.errors.join(": "),
             offset: record.offset,
             folder: Some(saved.folder.display().to_string()),
@@ -327,6 +359,7 @@ impl From<SavedFailure> for Shader {
             status: Status::Failed,
             failure: Some(Box::new(failed)),
             later_errors: record.later_errors.iter().map(later_error).collect(),
+            is_exact: record.passes.iter().any(|pass| pass.hashed),
             raced: record.raced,
             steps: saved_steps(&saved.folder, record),
             origin: Origin::Saved(Box::new(saved)),
@@ -342,7 +375,10 @@ impl From<SavedFailure> for Shader {
 pub(super) fn unended_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
     let has_failed = compile.state == InFlightState::Crashed && compile.open_steps().is_certain();
     let ids = compile.steps_of_all_threads().filter(|id| *id != StepId::default());
-    ids.map(move |id| open_step(id, has_failed))
+    ids.map(move |id| {
+        let location = if id.title() == compile.stage { compile.location.as_deref() } else { None };
+        Step { location: location.map(Name::from), ..open_step(id, has_failed) }
+    })
 }
 
 impl From<InFlight> for Shader {

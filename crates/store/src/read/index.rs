@@ -4,7 +4,9 @@
 //! interleave. A line is either a step, or a fact about the compile as a whole.
 
 use crate::model::step::NameInterner;
-use crate::{Digest, DumpFile, Memory, Part, Shader, Status, Step, StepError, StepKind};
+use crate::{
+    AfterError, Digest, DumpFile, Memory, Part, Shader, Status, Step, StepError, StepKind,
+};
 use anyhow::{Result, bail};
 use shaderdump_format::files::{self, check_format};
 use shaderdump_format::index::{Kind, Line, Outcome};
@@ -68,6 +70,7 @@ impl Index {
         let kind = match line.kind {
             Kind::Stage => StepKind::Stage,
             Kind::Pass => StepKind::Pass,
+            Kind::Edit => StepKind::Edit,
             Kind::Dump => StepKind::Dump,
             Kind::Override => StepKind::Override,
             Kind::Message => StepKind::Message,
@@ -107,9 +110,9 @@ fn memory(line: &Line<'_>) -> Option<Memory> {
 
 fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
     let memory = memory(&line).map(Box::new);
-    let digest = match (&line.extension, line.digest) {
-        (Some(extension), Some(hash)) => {
-            Some(Box::new(Digest { extension: names.intern(extension), hash }))
+    let digest = match line.digest {
+        Some(hash) if !line.extension.is_empty() => {
+            Some(Box::new(Digest { extension: names.intern(&line.extension), hash }))
         }
         _ => None,
     };
@@ -130,6 +133,8 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
         part: line.part.map(|part| names.intern(&part)),
         optional: line.optional,
         outcome: line.outcome,
+        believed: line.outcome == Some(Outcome::Unchanged) && line.digest.is_none(),
+        location: (!line.location.is_empty()).then(|| names.intern(&line.location)),
         depth: line.depth.unwrap_or(0),
         thread: line.thread.unwrap_or(0),
         start_ns: time(line.start_ns),
@@ -145,10 +150,30 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
 fn step_error(line: Line<'_>) -> StepError {
     StepError {
         step: StepId::new(line.name.into(), line.run, line.part.map(Into::into)),
+        after: line.after.map(Into::into),
+        may_belong_to: line.may_belong_to,
         error: line.text.unwrap_or_default().into(),
         offset: line.offset,
         folder: line.path.map(Into::into),
         ir: None,
+    }
+}
+
+/// Moves the errors of `part`, or with `None` all errors, to `recovered`.
+fn withdraw_errors(shader: &mut Shader, part: Option<&str>) {
+    let first = shader.failure.take().map(|error| *error);
+    for error in first.into_iter().chain(std::mem::take(&mut shader.later_errors)) {
+        if part.is_none() || part == error.step.part.as_deref() {
+            // The failure's folder has been removed.
+            shader.recovered.push(StepError { folder: None, ..error });
+        } else if shader.failure.is_none() {
+            shader.failure = Some(Box::new(error));
+        } else {
+            shader.later_errors.push(error);
+        }
+    }
+    if shader.failure.is_none() {
+        (shader.status, shader.after_error) = (Status::Unfinished, AfterError::Ended);
     }
 }
 
@@ -157,6 +182,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
     match line.kind {
         Kind::Shader => {
             (shader.name, shader.hash) = (line.name.into(), line.hash.unwrap_or_default());
+            shader.is_exact = line.exact;
             shader.variant = line.variant.map(Into::into);
             shader.corpus = line.corpus.map(|corpus| names.intern(&corpus));
             (shader.thread, shader.start_ns) = (line.thread.unwrap_or(0), time(line.start_ns));
@@ -173,10 +199,16 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
             }
         }
         Kind::Failure => {
-            shader.failure = Some(Box::new(step_error(line)));
+            // Another thread's first error may have been recorded while this one was being saved.
+            let earlier = shader.failure.replace(Box::new(step_error(line)));
+            shader.later_errors.extend(earlier.map(|error| *error));
+            if shader.status == Status::Unfinished {
+                shader.after_error = AfterError::Unknown;
+            }
             shader.status = Status::Failed;
         }
         Kind::LaterError => shader.later_errors.push(step_error(line)),
+        Kind::Recovered => withdraw_errors(shader, line.part.as_deref()),
         Kind::Race => shader.raced = true,
         Kind::Part => shader.parts.push(Part {
             name: names.intern(line.part.as_deref().unwrap_or(&line.name)),
@@ -188,7 +220,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
             let has_failed = shader.failure.is_some() || line.outcome == Some(Outcome::Failed);
             shader.status = if has_failed { Status::Failed } else { Status::Ok };
             (shader.ns, shader.dump_ns) = (time(line.ns), time(line.dump_ns));
-            shader.memory = memory(&line);
+            (shader.memory, shader.after_error) = (memory(&line), AfterError::Ended);
             shader.steps.shrink_to_fit();
         }
         _ => {}

@@ -1,19 +1,11 @@
 //! Finds the one compile that a SHADER on the command line names, for `show` and `log`.
-//!
-//! An index records a step when the step ends, so only the `.stage` file knows the step that a
-//! crash happened in. A compile that an index leaves open is therefore joined with its running
-//! files.
 
-use crate::read::failures::{is_stage_file, unended_steps};
+use crate::read::failures::is_stage_file;
+use crate::read::join::join_running_files;
 use crate::read::run::Job;
-use crate::{
-    Collection, Failures, InFlight, InFlightState, Part, Progress, Run, RunFiles, Shader, Status,
-    Step, StepKind, Warnings, paths, select,
-};
+use crate::{Collection, Progress, Run, Shader, Status, Warnings, paths, select};
 use anyhow::{Context, Result};
-use shaderdump_format::files;
 use shaderdump_format::names::FAILURE_RECORD;
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// The arguments that name one compile.
@@ -130,70 +122,4 @@ fn warn_if_cut(run: &Collection, found: Option<&Shader>, warnings: &mut Warnings
     if run.is_cut() && found.is_none_or(|shader| shader.status != Status::Ok) {
         warnings.extend(run.shortfalls());
     }
-}
-
-/// Completes the compiles that the index of `run` leaves open. `path` is the RUN that was given.
-fn join_running_files(run: &mut Run, path: Option<&Path>) {
-    // A compile that ended has a time, even if it failed.
-    let is_open = |shader: &&mut Shader| shader.status != Status::Ok && shader.ns == 0;
-    let open = Vec::from_iter(run.shaders.iter_mut().filter(is_open));
-    if open.is_empty() {
-        return;
-    }
-    let in_flight = in_flight_of(&run.files, path);
-    let mut by_shader = BTreeMap::<_, (Vec<&mut Shader>, Vec<&InFlight>)>::new();
-    for shader in open {
-        by_shader.entry((shader.name.clone(), shader.hash)).or_default().0.push(shader);
-    }
-    for compile in &in_flight {
-        let key = (compile.record.name.clone(), compile.record.hash);
-        by_shader.entry(key).or_default().1.push(compile);
-    }
-    for (mut shaders, compiles) in by_shader.into_values() {
-        // With two open compiles of one shader, nothing tells which files belong to which.
-        if let ([shader], [compile]) = (&mut shaders[..], &compiles[..]) {
-            complete(shader, compile);
-        }
-    }
-}
-
-/// The running files that the process of `run` left. A folder that cannot be read is skipped
-/// without a warning, since the index is still of use alone.
-fn in_flight_of(run: &RunFiles, path: Option<&Path>) -> Vec<InFlight> {
-    let mut folders = paths::failure_folders_of_run(path);
-    folders.extend(paths::failures_beside_runs(files::folder_of(&run.path())));
-    let folders = BTreeSet::from_iter(folders.iter().filter_map(|it| it.canonicalize().ok()));
-    let found = folders.iter().filter_map(|it| Failures::open(it, &mut Warnings::default()).ok());
-    let is_of_run = |InFlight { record, .. }: &InFlight| {
-        let host = &run.record.host;
-        record.pid == host.pid
-            && record.host.as_ref().is_none_or(|other| other.pid_space == host.pid_space)
-            && record.run_id.as_deref() == run.run_id()
-    };
-    found.flat_map(|found| found.in_flight).filter(is_of_run).collect()
-}
-
-/// Adds the steps that never ended to `shader`, and marks it as crashed if its process is gone.
-fn complete(shader: &mut Shader, running_files: &InFlight) {
-    let may_have_ended =
-        running_files.open_steps().or_just_after || running_files.state == InFlightState::Running;
-    for step in unended_steps(running_files) {
-        // The index may already have a step that the `.stage` file still names. A stage has no run
-        // number, so an earlier stage of the same name counts only if this one may have ended.
-        let is_same = |other: &Step| other.kind == step.kind && other.title() == step.title();
-        if (step.kind == StepKind::Pass || may_have_ended) && shader.steps.iter().any(is_same) {
-            continue;
-        }
-        if let Some(name) = &step.part
-            && let Err(at) = shader.parts.binary_search_by(|part| part.name.cmp(name))
-        {
-            let follows = shader.sequence(None).end;
-            shader.parts.insert(at, Part { name: name.clone(), ns: 0, dump_ns: 0, follows });
-        }
-        shader.steps.insert(shader.sequence(step.part.as_deref()).end, step);
-    }
-    if shader.status == Status::Unfinished && running_files.state == InFlightState::Crashed {
-        shader.status = Status::Crashed;
-    }
-    shader.running_files = Some(Box::new(running_files.clone()));
 }

@@ -11,6 +11,7 @@
 pub mod collection;
 pub mod failures;
 pub mod index;
+mod join;
 pub mod lookup;
 pub mod pair;
 pub mod paths;

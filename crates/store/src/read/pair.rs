@@ -4,6 +4,7 @@
 //! never comparing a run with itself by accident: `diff dumps dumps` means the last two jobs in
 //! `dumps`, and a run that is one side is left out of the other side's job.
 
+use crate::read::join::join_running_files;
 use crate::read::run::Job;
 use crate::{Collection, Progress, Run, RunFiles, Shader, Warnings, paths};
 use anyhow::{Result, ensure};
@@ -120,6 +121,9 @@ impl PairReader<'_> {
         };
         if extent == SideExtent::Corpus {
             self.widen_to_corpus(side, &mut runs)?;
+        }
+        for run in &mut runs {
+            join_running_files(run, Some(self.paths[side]));
         }
         Ok(Collection::of_runs(runs))
     }

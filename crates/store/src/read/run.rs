@@ -7,10 +7,12 @@
 //! `RUN_ID`, by which [`Job`] gathers them.
 
 use crate::model::liveness::Writer;
+use crate::model::shader::belief_warning;
 use crate::read::failures::ns_since;
 use crate::read::index::{MAX_INDEX_BYTES, is_locked};
 use crate::{DumpFile, Index, Origin, ProcessState, Shader, Status};
 use anyhow::{Context, Result};
+use shaderdump::DebugFlag;
 use shaderdump_format::records::RunRecord;
 use shaderdump_format::{files, names};
 use std::io::{self, BufReader, Read};
@@ -122,6 +124,16 @@ pub struct Run {
 }
 
 impl Run {
+    pub(crate) fn trusts_progress(&self) -> bool {
+        let flags = self.files.record.settings.get("FLAGS");
+        flags.is_some_and(|flags| flags.split(',').any(|it| it == DebugFlag::TRUST_PROGRESS.name()))
+    }
+
+    /// A warning if passes were only believed to have changed nothing.
+    pub fn beliefs(&self) -> Option<String> {
+        belief_warning(&self.shaders, self.trusts_progress())
+    }
+
     pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
         Ok(files::read_inside(&self.files.folder, &file.path)?)
     }
