@@ -2,7 +2,7 @@
 //!
 //! cargo bench --bench cost --features release [-- PART...]
 //!
-//! The parts are `stripped`, `idle`, `failures`, `dumps`, `threads`, `scale`, `sums` and `build`. It
+//! The parts are `stripped`, `idle`, `failures`, `passes`, `dumps`, `threads`, `scale`, `sums` and `build`. It
 //! needs Linux, valgrind and spirv-opt.
 
 mod builds;
@@ -13,6 +13,7 @@ mod compiler;
 mod dumps;
 mod failures;
 mod idle;
+mod passes;
 #[allow(dead_code)]
 #[path = "../../tests/outside/project.rs"]
 mod project;
@@ -22,10 +23,11 @@ mod timing;
 #[path = "../../tests/corpus/vello.rs"]
 mod vello;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("stripped", builds::stripped),
     ("idle", idle::report),
     ("failures", failures::report),
+    ("passes", passes::report),
     ("dumps", dumps::report),
     ("threads", scale::threads),
     ("scale", scale::report),

@@ -1,4 +1,4 @@
-//! What an idle C call site costs, and the example with every pass dumped beside `spirv-opt --print-all`.
+//! What an idle C call site and failure capture cost, and the example with every pass dumped beside `spirv-opt --print-all`.
 //!
 //! cargo bench -p shaderdump-c -- FOLDER_OF_MODULES
 
@@ -39,6 +39,14 @@ fn idle(prefix: &Path) {
             println!("{site:24} {:6.1} {:6.1}", each(&hosts[0]), each(&hosts[1]));
         }
     }
+}
+
+fn capture(prefix: &Path) {
+    let printed = Project::of("benches", prefix).build("gcc -O2", "passes.c").run("./host");
+    let times = Vec::from_iter(printed.split(' ').map(|ms| ms.parse::<f64>().expect("a time")));
+    let [plain, capture, reuse] = times[..] else { panic!("three times, not {printed}") };
+    println!("120 passes in {plain:.2} ms, FAIL_DUMP_PATH set: {:.3}x", capture / plain);
+    println!("and fail_reuse_files: {:.3}x (at most 1.06x)", reuse / plain);
 }
 
 /// `None` if it failed. What it prints goes to a file, as our dumps do.
@@ -92,6 +100,7 @@ fn example(prefix: &Path, modules: &[PathBuf]) {
 fn main() {
     let prefix = install(&[]);
     idle(&prefix);
+    capture(&prefix);
     let Some(folder) = std::env::args().skip(1).find(|it| !it.starts_with('-')) else {
         return println!(
             "give the full path of a folder of SPIR-V modules to time the example too"
