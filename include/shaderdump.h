@@ -484,8 +484,8 @@ static inline shaderdump_shader *shaderdump_current_(void) {
 #define SHADERDUMP_NO_OFFSET SIZE_MAX
 
 /* Saves the input and the error, and `ir` unless `printer` is NULL. All that is done before this
- * returns, so the caller may free its IR or longjmp next. The passes that this thread has open do not
- * read their IR when they end. */
+ * returns, so the caller may free its IR or longjmp next. The passes that are open do not read their
+ * IR when they end, unless SHADERDUMP_RECOVER comes first. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(fail)(shaderdump_shader *sh, const shaderdump_printer *printer,
     const void *ir, size_t offset, const char *file, unsigned line, const char *error)
     SHADERDUMP_STRIPPED_VOID_
@@ -514,7 +514,8 @@ static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_prin
                                         SHADERDUMP_CAST_(unsigned, line), __VA_ARGS__))
 
 /* Withdraws the errors so far, for a compiler that will try another way. The saved failure is removed,
- * and the attempt stays in the run's index. On a part, this withdraws only that part's errors. */
+ * and the attempt stays in the run's index. On a part, this withdraws only that part's errors. After a
+ * longjmp, call SHADERDUMP_UNWIND too. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(recover)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
 #define SHADERDUMP_RECOVER(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(recover)(sh))
 

@@ -63,6 +63,10 @@ impl Printable for CIr {
         self.call(self.printer.print).map(|((), bytes)| bytes)
     }
 
+    fn address(&self) -> usize {
+        self.ir.addr()
+    }
+
     fn snapshot(&self) -> Option<Snapshot> {
         None
     }

@@ -10,10 +10,9 @@ use super::arguments::{self, CallError, CallResult};
 use super::boundary::{Call, ReturnValue};
 use super::declarations;
 use super::printer::CIr;
-use super::table::{OpenStep, StepScope, is_known, with_shader, with_table};
+use super::table::{IfLeftOpen, OpenStep, StepScope, is_known, with_shader, with_table};
 use crate::compile::current::CurrentGuard;
 use crate::compile::{self, CompileError, CompileRequest, Scope, ScopeExit, Skipped, Unit};
-use crate::stats::thread_number;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -144,7 +143,7 @@ pub unsafe fn recover(call: &Call, sh: Handle) -> CallResult<()> {
         // withdrawn, so it must not fail the shader when it finishes.
         with_table(|table| {
             for step in table.steps.iter_mut().filter(|step| step.is_here_in(&unit)) {
-                step.may_stay_open = true;
+                step.if_left_open = IfLeftOpen::Abandoned;
             }
         });
         unit.recover();
@@ -203,7 +202,7 @@ pub unsafe fn enter(call: &Call, sh: Handle) -> CallResult<Step> {
 pub unsafe fn guard(_: &Call, step: Step) -> CallResult<()> {
     with_table(|table| {
         if let Some(at) = table.position(step) {
-            table.steps[at].may_stay_open = true;
+            table.steps[at].if_left_open = IfLeftOpen::Done;
         }
     });
     Ok(())
@@ -213,13 +212,15 @@ pub unsafe fn guard(_: &Call, step: Step) -> CallResult<()> {
 /// Returns true if any was a stage or pass that was not allowed to stay open.
 fn close_left_steps(steps: Vec<OpenStep>) -> bool {
     let mut left_any = false;
-    for OpenStep { scope, may_stay_open, .. } in steps {
+    for OpenStep { scope, if_left_open, .. } in steps {
         if let StepScope::Stage(scope) | StepScope::Pass(scope) = scope {
-            scope.close(
-                if may_stay_open { ScopeExit::Returned(None) } else { ScopeExit::Dropped },
-                None,
-            );
-            left_any |= !may_stay_open;
+            let exit = match if_left_open {
+                IfLeftOpen::Fails => ScopeExit::Dropped,
+                IfLeftOpen::Done => ScopeExit::Returned(None),
+                IfLeftOpen::Abandoned => ScopeExit::Abandoned,
+            };
+            left_any |= matches!(exit, ScopeExit::Dropped);
+            scope.close(exit, None);
         }
     }
     left_any
@@ -327,12 +328,12 @@ pub unsafe fn unwind(call: &Call, sh: Handle) -> CallResult<()> {
     })
 }
 
-/// Keeps the passes that this thread has open in `unit`, in its parts or in its whole shader from
-/// reading their IR when they close. A pass that fails may free its IR and return, and the macro around
-/// it then hands over the stale pointer.
+/// Keeps the passes that are open in `unit`, in its parts or in its whole shader from reading their IR
+/// when they close. A pass that fails may free its IR and return, and the macro around it then hands
+/// over the stale pointer. Passes on other threads count too, since a pass may leave its work to one.
 fn withhold_open_irs(unit: &Arc<Unit>) {
     with_table(|table| {
-        for step in table.steps.iter().filter(|step| step.thread == thread_number()) {
+        for step in &table.steps {
             let is_related = unit.holds(&step.unit) || step.unit.holds(unit);
             if let (true, StepScope::Pass(scope)) = (is_related, &step.scope) {
                 scope.withhold_ir();

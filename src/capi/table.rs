@@ -49,6 +49,16 @@ pub(super) enum StepScope {
     Entered { _presence: CurrentGuard },
 }
 
+/// What it means if a step is still open when its shader, or a step around it, ends.
+pub(super) enum IfLeftOpen {
+    /// A `longjmp`, an exception or a `return` has left it.
+    Fails,
+    /// A C++ destructor was going to close it.
+    Done,
+    /// The host has recovered from an error within it.
+    Abandoned,
+}
+
 pub(super) struct OpenStep {
     pub(super) number: Step,
     pub(super) scope: StepScope,
@@ -56,9 +66,7 @@ pub(super) struct OpenStep {
     /// The printer that the step was opened with, if any. The call that closes the step puts its own
     /// IR in, so the old pointer is never read.
     pub(super) ir: Option<CIr>,
-    /// It is no error for the shader to finish while this step is open. Either a C++ destructor will
-    /// close it, or the host has recovered from an error within it.
-    pub(super) may_stay_open: bool,
+    pub(super) if_left_open: IfLeftOpen,
     pub(super) thread: u32,
 }
 
@@ -152,7 +160,14 @@ impl HandleTable {
     pub(super) fn open(&mut self, unit: Arc<Unit>, scope: StepScope, ir: Option<CIr>) -> Step {
         self.steps_opened += 1;
         let (number, thread) = (Step(self.steps_opened), thread_number());
-        self.steps.push(OpenStep { number, scope, unit, ir, may_stay_open: false, thread });
+        self.steps.push(OpenStep {
+            number,
+            scope,
+            unit,
+            ir,
+            if_left_open: IfLeftOpen::Fails,
+            thread,
+        });
         number
     }
 

@@ -84,6 +84,8 @@ pub struct Snapshot {
 /// rather than for each type of IR.
 pub(crate) trait Printable {
     fn print(&self) -> PrintResult;
+    /// Where the IR lies, which tells two IRs with one printer apart.
+    fn address(&self) -> usize;
     /// `None` unless the printer keeps clones.
     fn snapshot(&self) -> Option<Snapshot>;
     fn has_verifier(&self) -> bool;
@@ -139,6 +141,10 @@ impl<'a> LazyIr<'a> {
     /// The hash of the printed IR, or `None` if it could not be printed.
     pub(super) fn digest(&self) -> Option<Hash> {
         *self.digest.get_or_init(|| self.bytes().ok().map(Hash::of))
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.ir.ir.address()
     }
 
     /// The printed IR, if something has needed it already.

@@ -19,7 +19,8 @@
 //! An IR is known only by its part and its extension. One IR may lie within another, as a function
 //! does in its module, or have two printers. So if other passes have run in between, they may have
 //! made the change. The IR is then recorded as `before-dce`, which blames nobody. The same holds
-//! after a pass that ended without handing over its IR.
+//! after a pass that ended without handing over its IR, and for an IR at another address, as when
+//! passes take turns on the functions of a module.
 //!
 //! Where the passes of a part race, each thread has an IR of its own, and nothing is compared.
 
@@ -63,7 +64,7 @@ pub(super) fn record_ir_before(compile: &Compile, pass: NextPass<'_>, ir: &LazyI
         IrBefore::First(number) => return record_first_ir(compile, part, number, ir),
         IrBefore::Same => return,
         _ if pass.is_raced => return,
-        IrBefore::ChangedByOtherPasses => (Kind::Dump, before_label(call.name())),
+        IrBefore::Different => (Kind::Dump, before_label(call.name())),
         IrBefore::Edited => {
             let within = compile.steps.innermost_pass(part);
             (Kind::Edit, edit_label(within.as_ref().map(|outer| outer.name()), call.name()))

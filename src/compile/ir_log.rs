@@ -12,13 +12,15 @@ pub(super) enum IrBefore {
     First(u32),
     Same,
     Edited,
-    ChangedByOtherPasses,
+    /// The IR differs, but other passes may have changed it, or it may be another object.
+    Different,
 }
 
 struct KnownIr {
     extension: String,
     /// `None` if the IR could not be printed.
     digest: Option<Hash>,
+    address: usize,
     /// [`Irs::changes_reaching`] when the IR was hashed.
     changes: u64,
 }
@@ -46,21 +48,22 @@ impl Irs {
         if part.is_whole() { self.changes } else { own(part) + own(&Part::WHOLE) }
     }
 
-    fn set(&mut self, part: &Part, extension: &str, digest: Option<Hash>) -> IrBefore {
-        let changes = self.changes_reaching(part);
+    fn set(&mut self, part: &Part, ir: &LazyIr<'_>, digest: Option<Hash>) -> IrBefore {
+        let (extension, address, changes) =
+            (ir.extension(), ir.address(), self.changes_reaching(part));
         let known = &mut self.parts.entry(part.clone()).or_default().known;
         let Some(last) = known.iter_mut().find(|known| known.extension == extension) else {
-            known.push(KnownIr { extension: extension.to_owned(), digest, changes });
+            known.push(KnownIr { extension: extension.to_owned(), digest, address, changes });
             return IrBefore::First(known.len() as u32);
         };
         let relation = if last.digest == digest {
             IrBefore::Same
-        } else if last.changes == changes {
+        } else if last.changes == changes && last.address == address {
             IrBefore::Edited
         } else {
-            IrBefore::ChangedByOtherPasses
+            IrBefore::Different
         };
-        (last.digest, last.changes) = (digest, changes);
+        (last.digest, last.address, last.changes) = (digest, address, changes);
         relation
     }
 }
@@ -72,13 +75,13 @@ impl IrLog {
     /// Hashes the IR before a pass.
     pub(super) fn before_pass(&self, part: &Part, ir: &LazyIr<'_>) -> IrBefore {
         let digest = ir.digest();
-        self.0.lock().set(part, ir.extension(), digest)
+        self.0.lock().set(part, ir, digest)
     }
 
     /// Like [`Self::before_pass`], for an IR that is not hashed at each pass. Returns the IR's number
     /// if it is the first of its kind.
-    pub(super) fn number_if_first(&self, part: &Part, extension: &str) -> Option<u32> {
-        match self.0.lock().set(part, extension, None) {
+    pub(super) fn number_if_first(&self, part: &Part, ir: &LazyIr<'_>) -> Option<u32> {
+        match self.0.lock().set(part, ir, None) {
             IrBefore::First(number) => Some(number),
             _ => None,
         }
@@ -91,14 +94,14 @@ impl IrLog {
         may_have_changed: bool,
         hashed: Option<&LazyIr<'_>>,
     ) {
-        let hashed = hashed.map(|ir| (ir.extension(), ir.digest()));
+        let hashed = hashed.map(|ir| (ir, ir.digest()));
         let mut irs = self.0.lock();
         if may_have_changed {
             irs.parts.entry(part.clone()).or_default().changes += 1;
             irs.changes += 1;
         }
-        if let Some((extension, digest)) = hashed {
-            irs.set(part, extension, digest);
+        if let Some((ir, digest)) = hashed {
+            irs.set(part, ir, digest);
         }
     }
 }

@@ -124,7 +124,7 @@ impl Scope {
         } else if info.plan.has(Work::DIGESTS)
             || (info.plan.has(Work::INDEXED) && info.has_no_input)
         {
-            if let Some(number) = compile.irs.number_if_first(part, before.extension()) {
+            if let Some(number) = compile.irs.number_if_first(part, before) {
                 edits::record_first_ir(compile, part, number, before);
             }
         }

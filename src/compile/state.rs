@@ -103,6 +103,9 @@ impl Compile {
         if unless_failed == Outcome::Done {
             self.capture.end_part(part);
             self.steps.forget_last_ended();
+            if !part.is_whole() {
+                self.capture.update_files();
+            }
         }
         if FULL {
             self.messages.save(&self.dumper, part);

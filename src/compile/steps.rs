@@ -316,17 +316,21 @@ impl Steps {
             (None, None) => Detail::None,
         };
         let own = open.steps.iter().rfind(|step| step.lane == lane);
-        let Some(first) = own.or(open.steps.last()) else {
-            return write_step(text, None, detail, &[], "");
-        };
+        // Between two steps of its own, the caller may crash as well as any other lane.
+        let is_at_work = matches!(detail, Detail::After(_) | Detail::Panic(_));
+        let first = if is_at_work { own } else { own.or(open.steps.last()) };
+        let first_lane = first.map_or(lane, |step| step.lane);
         let (mut lanes, mut elsewhere) = (Vec::new(), Vec::new());
         for step in open.steps.iter().rev() {
-            if step.lane != first.lane && !lanes.contains(&step.lane) {
+            if step.lane != first_lane && !lanes.contains(&step.lane) {
                 lanes.push(step.lane);
                 elsewhere.push(step.escaped_id());
             }
         }
-        let location = if first.run.is_some() { first.call.escaped_location() } else { "" };
-        write_step(text, Some(first.escaped_id()), detail, &elsewhere, location);
+        let location = match first {
+            Some(pass) if pass.run.is_some() => pass.call.escaped_location(),
+            _ => "",
+        };
+        write_step(text, first.map(|step| step.escaped_id()), detail, &elsewhere, location);
     }
 }

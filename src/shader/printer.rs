@@ -358,6 +358,10 @@ impl<P: Print<Ir, Cx>, Ir: ?Sized, Cx: ?Sized> Printable for (&P, &Ir, &Cx) {
         self.0.print(self.1, self.2)
     }
 
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self.1).addr()
+    }
+
     fn snapshot(&self) -> Option<Snapshot> {
         self.0.snapshot(self.1)
     }

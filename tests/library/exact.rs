@@ -262,3 +262,25 @@ fn call_sites_that_share_a_line_or_a_name_are_never_mixed_up() {
     assert_eq!(listed, Vec::from_iter(names[2744..].iter().map(|name| format!("{name} 2"))));
     assert_eq!(fields(&[record], &["run", "ir"]), ["3 ir-at-failure.asm"]);
 }
+
+#[test]
+fn passes_that_take_turns_on_two_irs_make_no_edits() {
+    let rig = Rig::new(&["DUMP=pass_ir"]);
+    let passes = begin(&rig, "a").passes(Printer::display("ir"));
+    for function in &mut [10, 20] {
+        pass!(passes, "dce", ir = function, *ir += 1);
+    }
+    assert_eq!(steps(&rig), ["dce|done|11", "before-dce||20", "dce|done|21"]);
+}
+
+#[test]
+fn shaders_with_no_input_keep_their_own_ir_under_capture_alone() {
+    let rig = Rig::capturing(&[]);
+    for body in [1, 2, 1, 2] {
+        let sh = shader!(in *rig, "blit", text("src", ""));
+        _ = pass!(sh.passes(Printer::display("ir")), "ra", _ir = lent(body), Err::<(), _>("no"));
+    }
+    let saved =
+        folders(rig.path("fails")).into_iter().map(|folder| read(folder.join("ir-at-failure.ir")));
+    assert_eq!(Vec::from_iter(saved), ["1", "2"]);
+}

@@ -153,3 +153,18 @@ fn what_the_verifier_found_and_what_has_ended_is_not_withdrawn() {
     sh.recover();
     assert_eq!(rig.failure().1["kind"], "error");
 }
+
+#[test]
+fn an_error_that_may_be_another_shaders_goes_only_with_the_attempt_that_met_it() {
+    for fails_anew in [false, true] {
+        let rig = Rig::capturing(&[]);
+        let [other, sh] = ["other", "retrying"].map(|name| begin(&rig, name));
+        Shader::current().fail("whose?");
+        if fails_anew {
+            fail_in(&sh, "simd32");
+        }
+        sh.recover();
+        [sh, other].iter().for_each(Shader::finish);
+        assert_eq!(folders(rig.path("fails")).len(), usize::from(fails_anew));
+    }
+}

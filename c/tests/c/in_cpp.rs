@@ -13,7 +13,7 @@ fn check_printers(host: &Project) {
     assert_eq!([read("0001-push.ir"), read("0002-push@2.count")], ["1;2;", "words:3"]);
     assert_eq!(read("0003-push@3.bin").as_bytes(), [1_u32, 2, 2, 2].map(u32::to_ne_bytes).concat());
     assert!(read("0004-push@4.lost.note.txt").contains("no ink"));
-    assert_eq!(read("0005-by-hand.ir"), "9;");
+    assert_eq!([read("0005-before-by-hand.ir"), read("0006-by-hand.ir")], ["1;2;2;2;2;", "9;"]);
     assert_eq!(read("part-shade/0001-add.toy"), "2\n");
 
     host.run("FAIL_DUMP_PATH=failures SHADERDUMP_FLAGS=verify_each ./host printers");
@@ -70,8 +70,10 @@ fn lambdas_print_and_an_exception_fails_the_shader_and_goes_on_with_no_leak() {
 #[ignore = "needs g++"]
 fn the_guards_work_without_exceptions_and_refuse_another_ir_or_a_pass() {
     let host = Project::hosts().build("g++ -std=c++17 -fno-exceptions -fno-rtti", "guards.cpp");
-    host.run("SHADERDUMP_DUMP=all SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off ./host");
-    assert_eq!(host.read(&format!("{}/0001-marker.marker", host.find("d", "marker-"))), "marker0");
+    let dumping = "SHADERDUMP_DUMP=all SHADERDUMP_FLAGS=dump_before_passes";
+    host.run(&format!("{dumping} SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off ./host"));
+    let dump = format!("{}/0001-before-marker.marker", host.find("d", "marker-"));
+    assert_eq!(host.read(&dump), "marker0");
     for (mistake, error) in [
         ("s/const int marker_ir/const short marker_ir/", "cannot convert"),
         (

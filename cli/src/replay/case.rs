@@ -37,6 +37,8 @@ pub struct TestCase {
     pub extension: String,
     /// The bytes that the compiler read, so after any override of the input.
     pub input: Vec<u8>,
+    /// If `input` is empty, the hash of the shader's first IR, where that was recorded.
+    pub first_ir: Option<Hash>,
     /// Whether someone changed the input's file after the failure was saved.
     pub was_edited: bool,
     /// `None` for a plain file.
@@ -64,6 +66,7 @@ impl TestCase {
             override_key: OverrideKey::Hash(failure.hash),
             extension,
             input: failure.read_compiled_input()?,
+            first_ir: failure.first_ir(),
             was_edited,
             symptom: Symptom::of_record(failure),
             settings: ReplaySettings::of(failure),
@@ -81,6 +84,7 @@ impl TestCase {
             override_key: OverrideKey::Name,
             extension: safe_extension(&path.extension().unwrap_or_default().to_string_lossy()),
             input: files::read(path, files::MAX_DUMP_BYTES)?,
+            first_ir: None,
             was_edited: false,
             symptom: None,
             settings: ReplaySettings::of_environment(),

@@ -103,7 +103,7 @@ pub fn run_instrumented(
         diagnostic: None,
         passes: optional_passes(&ours),
         deviations,
-        caveats: Vec::new(),
+        caveats: Vec::from_iter(doubt_about_identity(&ours, case, route)),
         took_override: ours.iter().any(|shader| shader.has_overridden_input()),
         others_failed: all.iter().any(|shader| !ended_well(shader) && !is_ours(shader)),
         others_in_flight: records
@@ -238,6 +238,19 @@ fn find_compiles<'a>(
         0 => (Vec::new(), CompileStatus::NoRecord),
         count => (Vec::new(), CompileStatus::OtherShaders { count, route }),
     }
+}
+
+/// All shaders that are built in memory have the same empty input, so only its first IR shows that one of
+/// `ours` is the shader that failed. An empty file is known by its name.
+fn doubt_about_identity(ours: &[&Shader], case: &TestCase, route: InputRoute) -> Option<String> {
+    let is_the_one = |shader: &&Shader| {
+        (case.first_ir.is_some() && shader.first_ir() == case.first_ir)
+            || (route == InputRoute::File && shader.name.ends_with(&case.file_name()))
+    };
+    if !case.input.is_empty() || ours.is_empty() || ours.iter().any(is_the_one) {
+        return None;
+    }
+    Some("it has no input, and no first IR shows that this is the shader that failed".to_owned())
 }
 
 fn symptoms_of(shader: &Shader, ending: Ending) -> Vec<Symptom> {

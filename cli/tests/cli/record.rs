@@ -207,3 +207,54 @@ fn a_failure_that_may_be_another_shaders_says_so_and_is_cleaned_whole() {
     scratch.shaderdump(&["clean", "fails", "--all"]).expect(0, &[]);
     assert_eq!(scratch.path("fails").read_dir().map_or(0, Iterator::count), 0);
 }
+
+#[test]
+fn a_pass_that_fails_with_no_ir_is_not_given_that_of_the_pass_before() {
+    let scratch = Scratch::new();
+    for folder in ["a", "b"] {
+        let registry = scratch.saving("run", folder, &["DUMP=off", "FLAGS=fail_history"]);
+        let sh = compile_with(&registry, "nobody");
+        let passes = sh.passes(Printer::display("ir"));
+        let _open = passes.begin("ra", "ok\nend\n");
+        // An error from outside the pass's own body comes with no IR, if the pass never ends.
+        sh.fail("no");
+        std::mem::forget(_open);
+    }
+    scratch.shaderdump(&[&["check", "a"][..], &CHECK].concat()).expect(2, &["ra:1"]);
+}
+
+#[test]
+fn shaders_with_no_input_and_no_ir_are_paired_in_their_order() {
+    let scratch = Scratch::new();
+    for (run, failing) in [("a", 0), ("b", 1)] {
+        let registry = scratch.registry(run, &[]);
+        for number in 0..2 {
+            let sh = shader!(in registry, "blit", text("src", ""));
+            if number == failing { sh.fail("no") } else { sh.finish() }
+        }
+    }
+    scratch.shaderdump(&["stats", "a", "b", "--gate"]).expect(1, &["1 newly failing"]);
+}
+
+#[test]
+fn trust_progress_is_mentioned_even_if_every_pass_reports_a_change() {
+    let scratch = Scratch::new();
+    let sh = shader!(in scratch.registry("run", TRUSTING), "s", text("src", "x"));
+    pass!(sh.passes(Printer::display("ir")), "lower", ir = &mut 0, *ir = 1);
+    sh.finish();
+    scratch.shaderdump(&["grep", "1", "-r", "run"]).expect(0, &["hides any change between passes"]);
+}
+
+#[test]
+fn a_crash_between_passes_is_not_pinned_on_another_threads_pass() {
+    let scratch = Scratch::new();
+    let sh = shader!(in scratch.saving("run", "live", &[]), "s", text("src", "x"));
+    let (busy, done) = (sh.part("busy"), sh.part("done"));
+    let _slow = std::thread::spawn(move || busy.stage("slow")).join().unwrap();
+    pass!(done.passes(Printer::display("ir")), "fast", ir = &mut 0, *ir = 1);
+    scratch.copy_as_crash("live", "between");
+    scratch.shaderdump(&["list", "between"]).expect(0, &["one of (outside any stage), slow@busy"]);
+    done.finish();
+    scratch.copy_as_crash("live", "finished");
+    scratch.shaderdump(&["list", "finished"]).expect(0, &["1 crashed in slow@busy"]);
+}

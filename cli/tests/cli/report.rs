@@ -283,9 +283,9 @@ fn the_page_nests_stages_and_pairs_alike_lines() {
     let scratch = Scratch::new();
     let registry = scratch.registry("run", &[]);
     let sh = shader!(in &registry, "only", text("ir", "load a\n%2 = mul x y\n"));
-    let (passes, mut module) = (sh.passes(Printer::display("ir")), String::new());
+    let (passes, mut module) = (sh.passes(Printer::display("ir")), "load a\n%2 = mul x y\n");
     let (outer, inner) = (sh.stage("optimize"), sh.stage("loop"));
-    pass!(passes, "cse", ir = &mut module, ir.push_str("%2 = mul x x\n"));
+    pass!(passes, "cse", ir = &mut module, *ir = "%2 = mul x x\n");
     shaderdump::warning!(sh, "gave up");
     inner.end();
     outer.end();

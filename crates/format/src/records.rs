@@ -162,7 +162,7 @@ pub struct FailureRecord {
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
-    /// For a shader with no input, the hash of its first IR, if that was printed.
+    /// For a shader with no input, the hash of the first IR that was printed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_ir: Option<Hash>,
     pub kind: FailureKind,

@@ -30,6 +30,7 @@ use crate::host_call::host_call;
 use crate::os::locks::Mutex;
 use crate::output::SavedFolder;
 use crate::settings::text_file::read_limited;
+use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
 use shaderdump_format::names::{ir_before_file, ir_file, later_ir_file, note_file};
 use shaderdump_format::records::{ErrorRecord, FailureKind, FailureRecord, MAX_LATER_ERRORS};
@@ -53,6 +54,8 @@ pub(super) struct NewError<'a> {
     pub(super) report: &'a ErrorReport<'a>,
     pub(super) origin: ErrorOrigin,
     pub(super) candidates: Vec<Candidate>,
+    /// How many steps of the compile have opened so far.
+    pub(super) steps_opened: u64,
 }
 
 /// Where the IR of an error comes from.
@@ -122,6 +125,7 @@ struct StandingError {
     /// As it is listed if it is a later error.
     record: ErrorRecord,
     offset: Option<usize>,
+    steps_opened: u64,
     /// How many more errors of the same part were only counted.
     unlisted: u64,
 }
@@ -187,6 +191,7 @@ impl FailureWriter {
             part: part.clone(),
             record: record.clone(),
             offset: error.offset,
+            steps_opened: new.steps_opened,
             unlisted: 0,
         };
         let is_listed = {
@@ -212,7 +217,7 @@ impl FailureWriter {
         None
     }
 
-    /// Saves the compile's first error with its input, without calling any printer.
+    /// Saves the compile's first error with its input, before any printer is called.
     pub(super) fn save_first_error(
         &self,
         new: &NewError<'_>,
@@ -227,7 +232,16 @@ impl FailureWriter {
         record.history = history.kept.iter().map(|entry| entry.file.clone()).collect();
         record.history_dropped = history.dropped;
         record.ir = record.ir.take().or_else(|| record.history.last().cloned());
-        let saved = self.save_folder(&record, generation, so_far);
+        let mut saved = self.save_folder(&record, generation, so_far);
+        if let (Some(shared), Some(ir)) = (&saved, &ir) {
+            if let Some(digest) = self.other_shaders_ir(&record, shared, ir, new.report.ir) {
+                record.first_ir = Some(digest);
+                if let Some(own) = self.save_folder(&record, generation, so_far) {
+                    self.info.context.failures.withdraw(shared, &[]);
+                    saved = Some(own);
+                }
+            }
+        }
         if let (Some(&ErrorIr::Awaited(step_id)), Some(file)) = (ir.as_ref(), &record.ir) {
             if saved.as_ref().is_some_and(|saved| saved.takes_ir) {
                 self.errors.lock().awaited_ir = Some(AwaitedIr { step_id, file: file.clone() });
@@ -236,6 +250,28 @@ impl FailureWriter {
         self.save_candidates(new, &error);
         self.record_error(Kind::Failure, &error, &new.origin.part, offset);
         PendingFailure { record, saved, ir, ir_before: new.report.error.ir_before.clone(), history }
+    }
+
+    /// Shaders with no input look alike until an IR is printed. So if the failure of one seems to recur in
+    /// `saved`, this prints its `ir`, and returns the hash if the folder holds another. The same error is
+    /// on disk by then, so a printer that crashes loses nothing.
+    fn other_shaders_ir(
+        &self,
+        record: &FailureRecord,
+        saved: &SavedFolder,
+        ir: &ErrorIr,
+        reported: Option<&LazyIr<'_>>,
+    ) -> Option<Hash> {
+        if !self.info.has_no_input || record.first_ir.is_some() || saved.takes_ir {
+            return None;
+        }
+        let own = match ir {
+            ErrorIr::Printed(printed) => Hash::of(printed.as_deref().ok()?),
+            ErrorIr::Reported => reported?.digest()?,
+            ErrorIr::Awaited(_) => return None,
+        };
+        let stored = read_limited(&saved.folder.join(record.ir.as_ref()?), u32::MAX.into());
+        if stored.is_ok_and(|stored| Hash::of(&stored) == own) { None } else { Some(own) }
     }
 
     /// Returns `None` without `FAIL_DUMP_PATH`, or if the folder could not be saved.
@@ -310,10 +346,16 @@ impl FailureWriter {
         let failures = &self.info.context.failures;
         let mut errors = self.errors.lock();
         let is_of_part = |error: &StandingError| part.contains(&error.part);
-        // The host never hears of what `verify_each` finds, so it cannot have handled that.
-        let is_invalid = |error: &StandingError| error.record.kind == FailureKind::InvalidIr;
         let of_part = || errors.standing.iter().filter(|error| is_of_part(error));
-        if of_part().next().is_none() || of_part().any(is_invalid) {
+        let Some(latest) = of_part().next_back() else { return false };
+        // The host never hears of what `verify_each` finds. And if this shader went on after an error
+        // that may be another's, and failed anew, the host has handled only the new error.
+        let is_unhandled = |error: &StandingError| {
+            error.record.kind == FailureKind::InvalidIr
+                || (!error.record.may_belong_to.is_empty()
+                    && error.steps_opened < latest.steps_opened)
+        };
+        if of_part().any(is_unhandled) {
             return false;
         }
         let later = records_of(&errors.standing[1..]);

@@ -431,10 +431,11 @@ impl Capture {
             return None;
         }
         let mut pending = None;
-        if self.attribution.is_new(error, &origin, self.steps.opened()) {
+        let steps_opened = self.steps.opened();
+        if self.attribution.is_new(error, &origin, steps_opened) {
             let mut candidates = self.candidates.lock().clone();
             candidates.retain(|other| !is_drop && other.is_in_progress());
-            let new = NewError { report: &report, origin, candidates };
+            let new = NewError { report: &report, origin, candidates, steps_opened };
             if let Some(generation) = self.failure.add(&new) {
                 let so_far = self.so_far(&new.origin.part, passes);
                 let history = self.history.close_for_failure_in(&new.origin.part);

@@ -137,6 +137,18 @@ static void lend_to_give_up(shaderdump_shader *sh, toy *ir, bool *progress) {
     SHADERDUMP_PASS(sh, &printer, "ra", ir, *progress, give_up(sh, ir));
 }
 
+static shaderdump_shader *delegating;
+
+static void *give_up_on_a_worker(void *ir) {
+    give_up(delegating, ir);
+    return NULL;
+}
+
+static void delegate(void *ir) {
+    pthread_t worker;
+    EXPECT(!pthread_create(&worker, NULL, give_up_on_a_worker, ir) && !pthread_join(worker, NULL));
+}
+
 static void fail_after_free(void) {
     shaderdump_shader *sh = begin("freed");
     bool progress = false;
@@ -147,6 +159,11 @@ static void fail_after_free(void) {
     SHADERDUMP_FAIL(sh, "and again");
     SHADERDUMP_FINISH(sh);
     EXPECT(progress && !mprotect(ir, 4096, PROT_READ | PROT_WRITE));
+
+    delegating = begin("delegating");
+    SHADERDUMP_PASS_V(delegating, &printer, "ra", ir, delegate(ir));
+    SHADERDUMP_FINISH(delegating);
+    EXPECT(!mprotect(ir, 4096, PROT_READ | PROT_WRITE));
     free(ir);
 }
 

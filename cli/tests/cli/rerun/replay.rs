@@ -388,3 +388,15 @@ fn run_still_dumps_everything_under_a_flag_that_only_says_how() {
         .expect(0, &["Dumped 1 shader (", "only believed"]);
     scratch.typed("show good.sl lower -r d").expect(0, &["fine\nret"]);
 }
+
+#[test]
+fn a_shader_with_no_input_is_not_fixed_because_another_compiles() {
+    let scratch = Scratch::new();
+    let registry = scratch.saving("run", "fails", &[]);
+    shaderdump::shader!(in registry, "blit", shaderdump::text("sl", "")).fail("no");
+    scratch.write("clear.sl", "");
+    scratch
+        .typed("replay fails -- CC clear.sl")
+        .expect(1, &["1 not compiled", "no first IR shows that this is the shader"]);
+    scratch.typed("replay fails -- CC {}").expect(0, &["1 fixed"]);
+}

@@ -23,7 +23,8 @@ pub fn looks_secret(name: &str) -> bool {
 /// writes it, and `/srv/token` is a path.
 fn takes_secret(word: &str) -> bool {
     let Some(name) = word.strip_prefix(['-', '+', '/']) else { return false };
-    !name.contains(['=', '/', '\\']) && looks_secret(name)
+    let is_switch = name.trim_start_matches('-').starts_with("no-");
+    !name.contains(['=', '/', '\\']) && !is_switch && looks_secret(name)
 }
 
 /// Returns a command line with each value masked that looks secret.
@@ -64,7 +65,12 @@ fn mask_within(argument: &str) -> String {
 /// Masks the `user:password` of `https://user:password@host/`.
 fn mask_user_in_url(argument: &str) -> String {
     let Some((scheme, rest)) = argument.split_once("://") else { return argument.to_owned() };
-    match rest.split(['/', ' ']).next().and_then(|authority| authority.rfind('@')) {
+    let until = |ends: &[char]| rest.split(ends).next().unwrap_or_default();
+    let (authority, url) = (until(&['/', ' ']), until(&[' ']));
+    // A colon that no port follows starts a password, which may hold a slash.
+    let has_password =
+        authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    match authority.rfind('@').or(if has_password { url.find('@') } else { None }) {
         Some(at) => format!("{scheme}://{MASK}{}", &rest[at..]),
         None => argument.to_owned(),
     }
@@ -88,6 +94,7 @@ mod tests {
             ("GITHUB_TOKEN=x|-Dserver.secret2=y", "GITHUB_TOKEN=***|-Dserver.secret2=***"),
             ("--url=https://h/a?v=1&token=x&y", "--url=https://h/a?v=1&token=***"),
             ("https://me:x@y@host/a@b", "https://***@host/a@b"),
+            ("https://me:x/y@host/a@b", "https://***@host/a@b"),
             ("-c|game -w --token x y", "-c|game -w --token ***"),
             ("-H|Authorization: Bearer x", "-H|Authorization:***"),
             (r#"--login={"password":"x"}"#, r#"--login={"password":***"#),
@@ -100,7 +107,7 @@ mod tests {
     #[test]
     fn the_options_of_a_compiler_stay() {
         let line = "cc|--pass|dce|--dump-tokens|a.glsl|--cache-key=1|--author=me|--token-file|t|\
-            token|b.glsl|/srv/token|c.glsl|C:\\token.glsl|https://host/a@b|--token=|é:ü";
+            token|b.glsl|/srv/token|c.glsl|C:\\token.glsl|https://host:80/a@b|--no-auth|d.glsl|--token=|é:ü";
         assert_eq!(masked(line), line);
     }
 }

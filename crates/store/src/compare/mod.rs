@@ -201,19 +201,20 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Moves shaders with equal keys from `a` and `b` into `pairs`, in order, and leaves the others.
+/// Moves shaders with equal keys from `a` and `b` into `pairs`, in order. It leaves the others, and those
+/// of `a` that have no key.
 fn pair_by<'a, K: Hash + Eq>(
     a: &mut Vec<&'a Shader>,
     b: &mut Vec<&'a Shader>,
     pairs: &mut Vec<Pair<'a>>,
-    key: impl Fn(&'a Shader) -> K,
+    key: impl Fn(&'a Shader) -> Option<K>,
 ) {
-    let mut waiting = HashMap::<K, VecDeque<&Shader>>::new();
+    let mut waiting = HashMap::<Option<K>, VecDeque<&Shader>>::new();
     for shader in b.drain(..) {
         waiting.entry(key(shader)).or_default().push_back(shader);
     }
     for shader in std::mem::take(a) {
-        match waiting.get_mut(&key(shader)).and_then(VecDeque::pop_front) {
+        match key(shader).and_then(|key| waiting.get_mut(&Some(key))?.pop_front()) {
             Some(partner) => pairs.push(Pair::Both(shader, partner)),
             None => a.push(shader),
         }
@@ -228,17 +229,20 @@ fn pair_by<'a, K: Hash + Eq>(
 /// Shaders are paired by name and input. Those that are left are paired by input alone, as they
 /// were renamed, and then by name and variant, as they were edited. Among repeated compiles of one
 /// shader, those with the same error are paired first. For a shader that has no input, its first IR
-/// takes the input's place.
+/// takes the input's place. Where that does not match, such shaders are paired in the order of their
+/// compiles. To pair them by their errors would hide that one was fixed and another broke.
 pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
-    let (mut a, mut b, mut pairs) = (Vec::from_iter(a), Vec::from_iter(b), Vec::new());
+    let (a, b, mut pairs) = (&mut Vec::from_iter(a), &mut Vec::from_iter(b), Vec::new());
     let error = |shader: &'a Shader| shader.failure.as_ref().map(|failed| &failed.error);
-    pair_by(&mut a, &mut b, &mut pairs, |it| (&it.name, it.hash, it.first_ir(), error(it)));
-    pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash, shader.first_ir()));
-    pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash, error(shader)));
-    pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, shader.hash));
-    pair_by(&mut a, &mut b, &mut pairs, |shader| (shader.hash, shader.first_ir()));
-    pair_by(&mut a, &mut b, &mut pairs, |shader| (&shader.name, &shader.variant));
-    pairs.extend(a.into_iter().map(Pair::OnlyA).chain(b.into_iter().map(Pair::OnlyB)));
+    let content = |it: &Shader| if it.has_no_input() { it.first_ir() } else { Some(it.hash) };
+    pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash, content(it)?, error(it))));
+    pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash, content(it)?)));
+    // Saved failures have no order.
+    pair_by(a, b, &mut pairs, |it| it.saved().map(|_| (&it.name, it.hash, error(it))));
+    pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash)));
+    pair_by(a, b, &mut pairs, |it| Some((it.hash, it.first_ir())));
+    pair_by(a, b, &mut pairs, |it| Some((&it.name, &it.variant)));
+    pairs.extend(a.drain(..).map(Pair::OnlyA).chain(b.drain(..).map(Pair::OnlyB)));
     pairs.sort_by_key(|pair| (&pair.shader().name, pair.shader().hash));
     pairs
 }

@@ -278,7 +278,13 @@ impl<'a> Aligner<'a, '_> {
         };
         for &it in steps.into_iter().flatten().filter(|it| !it.step.changed_nothing()) {
             let other = 1 - it.side;
-            if it.step.is_ir_before_pass() {
+            // An edit may move the IR in one run only, and is then recorded as the IR before a pass.
+            let is_same_ir = |that: &SideStep<'_>| {
+                that.step.is_ir_before_pass() && that.step.digest == it.step.digest
+            };
+            let is_shared_edit =
+                it.step.kind == StepKind::Edit && steps[other].iter().any(is_same_ir);
+            if it.step.is_ir_before_pass() || is_shared_edit {
                 // The pass that follows is compared in any case.
             } else if self.is_partial[other] {
                 self.pass_over(it.step, NOT_RECORDED_IN[other]);

@@ -212,13 +212,17 @@ impl Shader {
         self.steps.iter().filter(|step| step.kind == StepKind::Pass)
     }
 
-    /// For a shader that was built in memory and has no input, the hash of its first IR. All such
-    /// shaders of one variant have the same `hash`.
+    /// Whether the shader was built in memory. All such shaders of one variant have the same `hash`.
+    pub fn has_no_input(&self) -> bool {
+        self.hash == Hash::of_shader(&[], self.variant.as_deref())
+    }
+
+    /// For a shader with no input, the hash of its first IR.
     pub fn first_ir(&self) -> Option<Hash> {
         if let Some(saved) = self.saved() {
             return saved.record.first_ir;
         }
-        if self.hash != Hash::of_shader(&[], self.variant.as_deref()) {
+        if !self.has_no_input() {
             return None;
         }
         let before_first_pass = self.steps.iter().find_map(|step| step.digest.as_ref());
@@ -427,13 +431,18 @@ pub(crate) fn belief_warning(shaders: &[Shader], is_asked_for: bool) -> Option<S
     let passes = || shaders.iter().flat_map(Shader::passes);
     let believed = || passes().filter(|pass| pass.believed);
     let count = believed().count();
-    if count == 0 || !(is_asked_for || passes().any(Step::shows_ir)) {
+    let edits = if is_asked_for { "trust_progress hides any change between passes" } else { "" };
+    if count == 0 {
+        return (is_asked_for && passes().next().is_some()).then(|| edits.to_owned());
+    }
+    if !is_asked_for && !passes().any(Step::shows_ir) {
         return None;
     }
     let names = BTreeSet::from_iter(believed().map(|pass| &*pass.name));
     Some(format!(
-        "{} reported no change, which was only believed, since the IR was not hashed: {}",
+        "{} reported no change, which was only believed, since the IR was not hashed: {}{}{edits}",
         counted(count, "pass"),
-        some_of(&Vec::from_iter(names.into_iter().map(excerpt)), 8)
+        some_of(&Vec::from_iter(names.into_iter().map(excerpt)), 8),
+        if is_asked_for { "; " } else { "" }
     ))
 }

@@ -270,7 +270,9 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
         }
     }
     let failing_step = StepId::new(&*record.stage, record.run, record.part.as_deref());
-    let mut failing_file = record.ir.as_deref();
+    // A failure that came with no IR names the last one of its history, which is not what a pass left.
+    let is_stand_in = |file: &String| record.run.is_some() && record.history.contains(file);
+    let mut failing_file = record.ir.as_ref().filter(|file| !is_stand_in(file)).map(String::as_str);
     for (at, (pass, file)) in record.passes.iter().zip(file_of).enumerate() {
         for file in unlisted.remove(&at).unwrap_or_default() {
             steps.push(unlisted_step(file, record), Some(file), "");
