@@ -231,5 +231,6 @@ export function showEntryTitle(entry, dumps) {
   }
   const called = (isComparison ? entry.steps.toReversed() : [entry]).find((step) => step?.location);
   if (called) detail += ` · ${called.kind === "edit" ? "before" : "at"} ${called.location}`;
+  if (called && counts.length > 0) detail += " ·";
   fill(byId("step-title"), el("b", {}, title), el("span.dim", {}, `${detail} `), counts);
 }

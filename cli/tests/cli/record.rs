@@ -1,6 +1,7 @@
 //! What the commands make of a compiler that misreports, edits between passes, or goes on after an
 //! error. `tests/library` checks the record itself.
 
+use crate::report::browse;
 use crate::support::*;
 use serde_json::json;
 use shaderdump::{Printer, Registry, Shader, metric, pass, shader, text};
@@ -257,4 +258,23 @@ fn a_crash_between_passes_is_not_pinned_on_another_threads_pass() {
     done.finish();
     scratch.copy_as_crash("live", "finished");
     scratch.shaderdump(&["list", "finished"]).expect(0, &["1 crashed in slow@busy"]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_page_shows_the_edit_the_call_site_and_what_was_believed() {
+    let scratch = Scratch::new();
+    compile_with(&scratch.registry("exact", &[]), "edit").fail("no");
+    let script = r##"
+        holds("body", "Failed after cse:1");
+        holds("#step-title", "at cli/tests/cli/record.rs:");
+        await press("k");
+        holds("#step-title", "edit-before-cse:1");
+        holds("#step-title", "changed between two passes");
+        holds("#panes", "BAD");
+    "##;
+    browse(&scratch, "exact", "#shader=s", script);
+    compile_with(&scratch.registry("trusting", TRUSTING), "dce").finish();
+    let script = r##"holds("#steps .folded", "1 believed unchanged: dce:1");"##;
+    browse(&scratch, "trusting", "#shader=s", script);
 }

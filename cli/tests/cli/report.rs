@@ -199,7 +199,7 @@ fn a_hostile_name_adds_no_markup() {
 }
 
 #[track_caller]
-fn browse(scratch: &Scratch, folder: &str, fragment: &str, script: &str) {
+pub fn browse(scratch: &Scratch, folder: &str, fragment: &str, script: &str) {
     report(scratch, &[folder]).expect(0, &[]);
     drive(scratch, "page.html", fragment, script);
 }
