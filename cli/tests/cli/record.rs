@@ -212,16 +212,12 @@ fn a_failure_that_may_be_another_shaders_says_so_and_is_cleaned_whole() {
 #[test]
 fn a_pass_that_fails_with_no_ir_is_not_given_that_of_the_pass_before() {
     let scratch = Scratch::new();
-    for folder in ["a", "b"] {
-        let registry = scratch.saving("run", folder, &["DUMP=off", "FLAGS=fail_history"]);
-        let sh = compile_with(&registry, "nobody");
-        let passes = sh.passes(Printer::display("ir"));
-        let _open = passes.begin("ra", "ok\nend\n");
-        // An error from outside the pass's own body comes with no IR, if the pass never ends.
-        sh.fail("no");
-        std::mem::forget(_open);
-    }
-    scratch.shaderdump(&[&["check", "a"][..], &CHECK].concat()).expect(2, &["ra:1"]);
+    let registry = scratch.saving("run", "fails", &["DUMP=off", "FLAGS=fail_history"]);
+    let sh = compile_with(&registry, "nobody");
+    drop(sh.passes(Printer::display("ir")).begin("ra", "ok\nend\n"));
+    sh.fail("no");
+    let check = scratch.shaderdump(&[&["check", "fails"][..], &CHECK].concat());
+    check.expect(2, &["ra:1 of s came after the last dump"]);
 }
 
 #[test]
