@@ -249,14 +249,15 @@ fn call_sites_that_share_a_line_or_a_name_are_never_mixed_up() {
     let rig = Rig::capturing(&[]);
     let sh = begin(&rig, "a");
     let run = |name: &str, extension| {
-        pass!(sh.passes(Printer::display(extension)), name, ir = lent(0), *ir = 1);
+        let result = if extension == "asm" { Err("no") } else { Ok(()) };
+        _ = pass!(sh.passes(Printer::display(extension)), name, _ir = lent(0), result);
     };
     // More names than a thread remembers, twice over.
     let names = Vec::from_iter((0..3000).map(|number| format!("p{number}\n")));
     for name in names.iter().chain(&names) {
         run(name, "ir");
     }
-    _ = pass!(sh.passes(Printer::display("asm")), &names[2999], ir = lent(0), Err::<(), _>("no"));
+    run(&names[2999], "asm");
     let record = rig.failure().1;
     let listed = fields(record["passes"].as_array().unwrap(), &["name", "run"]);
     assert_eq!(listed, Vec::from_iter(names[2744..].iter().map(|name| format!("{name} 2"))));
