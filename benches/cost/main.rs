@@ -2,8 +2,8 @@
 //!
 //! cargo bench --bench cost --features release [-- PART...]
 //!
-//! The parts are `stripped`, `idle`, `failures`, `passes`, `dumps`, `threads`, `scale`, `sums` and `build`. It
-//! needs Linux, valgrind and spirv-opt.
+//! The parts are `stripped`, `idle`, `failures`, `passes`, `dumps`, `threads`, `scale`, `sums` and
+//! `build`. It needs Linux, valgrind and spirv-opt.
 
 mod builds;
 mod by_hand;

@@ -1,4 +1,5 @@
-//! What an idle C call site and failure capture cost, and the example with every pass dumped beside `spirv-opt --print-all`.
+//! What an idle C call site and failure capture cost, and the example with every pass dumped beside
+//! `spirv-opt --print-all`.
 //!
 //! cargo bench -p shaderdump-c -- FOLDER_OF_MODULES
 

@@ -249,8 +249,11 @@ fn call_sites_that_share_a_line_or_a_name_are_never_mixed_up() {
     let rig = Rig::capturing(&[]);
     let sh = begin(&rig, "a");
     let run = |name: &str, extension| {
-        let result = if extension == "asm" { Err("no") } else { Ok(()) };
-        _ = pass!(sh.passes(Printer::display(extension)), name, _ir = lent(0), result);
+        pass!(sh.passes(Printer::display(extension)), name, _ir = lent(0), {
+            if extension == "asm" {
+                sh.fail("no");
+            }
+        });
     };
     // More names than a thread remembers, twice over.
     let names = Vec::from_iter((0..3000).map(|number| format!("p{number}\n")));

@@ -91,7 +91,7 @@ fn an_idle_file_that_was_truncated_is_not_written_through_its_map() {
 /// Kills a host that compiles without pause. The host notes in a file of its own which compile is under
 /// way, so a kill within a compile must find exactly that input.
 fn kill_at_moments(moments: u64) {
-    let source = |n: usize| format!("{};", n % 7).repeat(1 + n % 7 * 3000);
+    let source = |n: usize| format!("{};", n % 7).repeat(1 + n * 5 % 7 * 3000);
     let pass_name =
         |n: usize, pass: usize| format!("päss{}", (n % 7).to_string().repeat(1 + pass * 9));
     let sandbox = Sandbox::new(|round| {
