@@ -273,12 +273,12 @@ impl RunningFilePool {
     /// Removes the files of a compile that no longer needs them. A reusable pair is marked idle and
     /// kept instead.
     #[inline(never)]
-    pub(crate) fn retire(&self, mut files: Box<RunningFiles>) {
+    pub(crate) fn retire(&self, mut files: RunningFiles) {
         if files.reused_input.is_none() || files.stage.set_idle().is_err() {
             return files.remove();
         }
         files.remove_others();
-        self.idle.lock().push(*files);
+        self.idle.lock().push(files);
     }
 
     /// Removes the idle pairs, as at the end of a run.

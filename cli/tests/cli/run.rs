@@ -76,16 +76,12 @@ fn an_idle_file_is_no_crash_and_a_hang_among_parts_names_its_part() {
     let scratch = Scratch::new();
     let ran = run(&scratch, "--flags fail_reuse_files", "--count 3").expect(0, &[]);
     assert!(!ran.stderr.contains("did not compile"), "{ran:?}");
-    // It is "in" or "in or just after" the pass, by which thread wrote the `.stage` file last.
     run(
         &scratch,
         "--timeout 3s --flags fail_reuse_files",
         "hang --count 3 --shader 1 --parts 3 --part 2",
     )
-    .expect(
-        124,
-        &["1 shader did not compile", "shader001 was in ", " fold:3@f2 when the time ran"],
-    );
+    .expect(124, &["1 shader did not compile", "shader001 was in fold:3@f2 when the time ran"]);
 }
 
 #[test]

@@ -118,7 +118,7 @@ impl CrashFiles {
 
     fn retire(&self, files: Option<Box<RunningFiles>>) {
         if let Some(files) = files {
-            self.info.context.failures.running_files.retire(files);
+            self.info.context.failures.running_files.retire(*files);
         }
     }
 
