@@ -125,6 +125,10 @@ fn a_crash_after_an_error_leaves_both_and_an_exit_only_the_error() {
             ("later exit", None),
             ("fallback exit", Some("fallback")),
         ] {
+            // The Windows tests run under wine, which never calls the exit handler of an executable.
+            if cfg!(windows) && crashed_in.is_none() {
+                continue;
+            }
             let folder = format!("{role} {flags}");
             let variables =
                 [format!("FAIL_DUMP_PATH={folder}"), format!("SHADERDUMP_FLAGS={flags}")];

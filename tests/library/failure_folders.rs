@@ -145,7 +145,10 @@ fn a_crash_after_an_error_leaves_both_but_an_exit_leaves_the_error_alone() {
     for role in ["crash", "exit"] {
         sandbox.command(role, &[&format!("FAIL_DUMP_PATH={role}")]).output().unwrap();
     }
-    assert_eq!(entries(sandbox.path("work/exit")).len(), 1);
+    // The Windows tests run under wine, which never calls the exit handler of an executable.
+    if !cfg!(windows) {
+        assert_eq!(entries(sandbox.path("work/exit")).len(), 1);
+    }
     let (running, stage) = stage_file(sandbox.path("work/crash"));
     let failure = only(folders(sandbox.path("work/crash")));
     assert_eq!(

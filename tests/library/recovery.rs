@@ -80,6 +80,10 @@ fn a_failure_that_another_compile_did_not_recover_from_stays_as_it_was() {
 }
 
 #[test]
+#[cfg_attr(
+    windows,
+    ignore = "Windows cannot move a folder while another process has a file of it open"
+)]
 fn threads_and_processes_that_recover_from_one_failure_leave_nothing() {
     let sandbox = Sandbox::new(|_| on_threads(3, |_| (0..40).for_each(|_| retry(registry()))));
     let start = |_| sandbox.command("", &["FAIL_DUMP_PATH=fails"]).spawn().unwrap();
