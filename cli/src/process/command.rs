@@ -9,7 +9,7 @@ use shaderdump_format::files::folder_of;
 use shaderdump_format::text;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -83,43 +83,15 @@ impl CommandLine {
         text::command_line(variables, &words)
     }
 
-    fn command(&self, environment: &Environment) -> Command {
+    pub(super) fn command(&self, environment: &Environment) -> Command {
         let mut command = Command::new(&self.words[0]);
         environment.apply(command.args(&self.words[1..]));
         command
     }
 
-    fn spawn(&self, command: Command, group: ProcessGroup) -> Result<ProcessTree> {
+    pub(super) fn spawn(&self, command: Command, group: ProcessGroup) -> Result<ProcessTree> {
         ProcessTree::spawn(command, group)
             .with_context(|| format!("cannot run {}", self.words[0].display()))
-    }
-
-    /// Runs the command with our own standard streams, and returns why it stopped and its pid.
-    ///
-    /// If the command ends by itself, any process that it leaves behind keeps running. If we have to
-    /// end the command, `before_ending` is called while all its processes are still alive.
-    pub fn run_attached(
-        &self,
-        environment: &Environment,
-        timeout: Option<Duration>,
-        before_ending: impl FnOnce(),
-    ) -> Result<(Stopped, u32)> {
-        let interrupt = Interrupt::catch()?;
-        let has_keyboard = io::stdin().is_terminal();
-        // A command in a new process group cannot read from the terminal.
-        let is_detached = timeout.is_some() && !has_keyboard;
-        let group = if is_detached { ProcessGroup::New } else { ProcessGroup::Inherited };
-        let mut tree = self.spawn(self.command(environment), group)?;
-        // The terminal sends Ctrl-C to the command too. The command may be a debugger that has its
-        // own use for that key, so we leave the decision to the command.
-        let check = || if has_keyboard { interrupt.check_sent() } else { interrupt.check() };
-        let stopped = wait(&mut tree, timeout, check)?;
-        let pid = tree.pid();
-        if stopped.is_cut_short() {
-            before_ending();
-            tree.end(stopped.signal_to_forward());
-        }
-        Ok((stopped, pid))
     }
 
     /// Runs the command with no input, and with both its output streams in `log`.
@@ -149,7 +121,7 @@ impl CommandLine {
 }
 
 /// Waits until the command has ended, its time is up, or `check` fails.
-fn wait(
+pub(super) fn wait(
     tree: &mut ProcessTree,
     timeout: Option<Duration>,
     check: impl Fn() -> Result<(), Interrupted>,

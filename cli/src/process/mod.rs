@@ -9,8 +9,10 @@
 //! with nobody watching, and use [`CommandLine::run_contained`].
 
 // Each group imports only from the groups below it.
-mod command;
+mod attached;
 mod written;
+
+mod command;
 
 mod tree;
 
