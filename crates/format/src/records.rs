@@ -339,6 +339,9 @@ pub struct RunningRecord {
     /// Added by `shaderdump run`, where it saw what ended the process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub death: Option<Death>,
+    /// Added by `shaderdump run`, where it saw this process print a message such as a failed assert.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crash_message: Option<String>,
     /// The registry's own prefix.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prefix: String,

@@ -161,6 +161,7 @@ impl CrashFiles {
             original_input: None,
             earlier_failure: contents.failure_folder.as_ref().map(|it| it.display().to_string()),
             death: None,
+            crash_message: None,
             prefix: String::new(),
             settings: BTreeMap::new(),
             host: None,

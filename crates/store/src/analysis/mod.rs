@@ -4,6 +4,7 @@
 //! Questions about two runs are in [`compare`](crate::compare) and
 //! [`evaluation`](crate::evaluation).
 
+pub mod crash_message;
 pub mod facts;
 pub mod groups;
 pub mod inventory;
