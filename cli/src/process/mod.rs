@@ -19,12 +19,14 @@ mod tree;
 mod ending;
 mod environment;
 mod interrupt;
+mod tail;
 
 pub use command::{CommandLine, ScratchDir, parse_timeout, tail};
 pub use ending::{Ending, Stopped};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 pub use interrupt::{Interrupt, Interrupted};
 pub use shaderdump::internal::settings::SHARED_PREFIX;
+pub use tail::Tail;
 pub use written::{FolderWatch, WrittenFiles};
 
 use anyhow::{Context, Result};
