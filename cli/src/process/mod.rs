@@ -16,6 +16,8 @@ mod command;
 
 mod tree;
 
+#[cfg(unix)]
+mod descendants;
 mod ending;
 mod environment;
 mod interrupt;
