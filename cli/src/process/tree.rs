@@ -3,16 +3,9 @@
 //! Take `sh -c 'ninja && ./test'`, where one compiler under ninja hangs. Killing the shell alone would
 //! leave that compiler spinning, and still writing into a folder that we are about to read or delete.
 //!
-//! On Windows a job object holds all the processes. Unix has nothing like it, only two partial means:
-//!
-//! - A process group misses the children that a build tool such as ninja puts into groups of their own.
-//!   It also takes the terminal away from the command.
-//! - A walk from parent to child misses a process whose parent has already ended.
-//!
-//! So [`ProcessTree::end`] always does the walk, and the command also gets a group of its own if it can
-//! do without the terminal. Two rules keep the walk sound. Every process is stopped before any is
-//! killed, so that none can fork or be orphaned between two looks at the process table. And a process
-//! that was found once is remembered, even after its parent has ended.
+//! On Windows a job object holds all the processes. On Unix `descendants.rs` finds them, which works
+//! best if the command has a process group of its own. That takes the terminal away from the command,
+//! so the caller chooses.
 
 use super::ending::Ending;
 use process_wrap::std::{ChildWrapper, CommandWrap};
@@ -65,8 +58,6 @@ impl ProcessTree {
             if let Some(signal) = signal {
                 descendants.ask_to_end(signal);
             }
-            descendants.freeze();
-            _ = self.0.start_kill();
             descendants.kill();
         }
         _ = self.0.start_kill();

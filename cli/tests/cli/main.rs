@@ -5,6 +5,7 @@ mod browser;
 mod browsing;
 mod chromium;
 mod clean;
+mod contained;
 mod conventions;
 mod crash;
 mod diff;
