@@ -1,7 +1,7 @@
 //! Runs an outside checker, such as `spirv-val`, on dumps. Equal dumps are checked once.
 
 use crate::process::{
-    CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, map_parallel,
+    CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, last_lines, map_parallel,
 };
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
@@ -76,6 +76,7 @@ impl Checker {
         let copy = scratch.write(format!("dump.{}", safe_extension(extension)), dump)?;
         let (ending, output) =
             scratch.run(&self.command.filled(&copy), environment, self.timeout, interrupt)?;
+        let output = last_lines(&output);
         let folder =
             format!("{}{MAIN_SEPARATOR}", shaderdump_format::files::folder_of(&copy).display());
         Ok(match ending.through_a_shell() {

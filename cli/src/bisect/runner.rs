@@ -8,7 +8,7 @@ use super::observe::{Compile, Observation};
 use super::plan::{Plan, Rule, Shaders, Target, Workaround};
 use crate::process::{
     CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, PassSelector, SHARED_PREFIX,
-    list, tail,
+    last_lines, list,
 };
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::machine;
@@ -19,7 +19,7 @@ use shaderdump_format::index::Outcome;
 use shaderdump_store::{Name, Run, Shader, Status, Step, Warnings, paths};
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
@@ -223,14 +223,11 @@ impl<'a> CommandRunner<'a> {
         environment.set("CONFIG", &config);
         environment.set("DIR", &base);
 
-        let path = self.scratch.path().join("output");
-        let log =
-            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        let ending =
-            self.command.run_contained(&environment, log, self.timeout, &self.interrupt)?;
+        let (ending, output) =
+            self.command.run_contained(&environment, self.timeout, &self.interrupt)?;
         self.runs += 1;
         if !ending.is_good() {
-            self.output = tail(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            self.output = last_lines(&output).to_owned();
         }
 
         // A compiler that cannot write to `base` falls back to the temp folder, which others use too.

@@ -2,7 +2,7 @@
 //! failures that a path stands for.
 
 use super::reading;
-use crate::process::{CommandLine, SILENCE_CAUSES, job_count, parse_prefix};
+use crate::process::{CommandLine, SILENCE_CAUSES, job_count, last_lines, parse_prefix};
 use crate::replay::{Compiler, InstrumentedCommand, Setting, TestCase, parse_setting};
 use crate::term::{self, DIM, block};
 use crate::vulkan::PipelineBuilder;
@@ -125,7 +125,7 @@ pub fn explain_silence(out: &mut impl Write, output: &str) -> Result<()> {
 /// Shows what a command printed, unless that is blank.
 pub fn write_output(out: &mut impl Write, output: &str) -> Result<()> {
     if !output.trim().is_empty() {
-        writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
+        writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(last_lines(output).trim_end()))?;
     }
     Ok(())
 }

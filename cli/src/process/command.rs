@@ -1,5 +1,6 @@
 //! Runs a command until it ends, its time is up, or our own process gets a signal.
 
+use super::capture::Capture;
 use super::ending::{Ending, Stopped};
 use super::environment::Environment;
 use super::interrupt::{Interrupt, Interrupted};
@@ -8,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use shaderdump_format::files::folder_of;
 use shaderdump_format::text;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -18,7 +18,6 @@ use tempfile::TempDir;
 /// Stands for the input file in a command.
 const PLACEHOLDER: &str = "{}";
 const POLL: Duration = Duration::from_millis(5);
-const OUTPUT_TAIL_BYTES: u64 = 2048;
 
 /// Parses a time such as `30s` or `5m`. A bare number counts seconds.
 pub fn parse_timeout(typed: &str) -> Result<Duration> {
@@ -94,20 +93,21 @@ impl CommandLine {
             .with_context(|| format!("cannot run {}", self.words[0].display()))
     }
 
-    /// Runs the command with no input, and with both its output streams in `log`.
+    /// Runs the command with no input. Returns how it ended, and what it printed to both its streams.
+    /// Of a long output, only the first 16 KiB and the last 64 KiB are kept.
     ///
     /// Whatever is left in the command's process group is killed before this returns. A signal to
     /// our own process ends the command, and gives the error [`Interrupted`].
     pub fn run_contained(
         &self,
         environment: &Environment,
-        log: File,
         timeout: Duration,
         interrupt: &Interrupt,
-    ) -> Result<Ending> {
+    ) -> Result<(Ending, String)> {
         interrupt.check()?;
+        let capture = Capture::start().context("cannot make a pipe")?;
         let mut command = self.command(environment);
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command.stdin(Stdio::null()).stdout(capture.stream()?).stderr(capture.stream()?);
         let mut tree = self.spawn(command, ProcessGroup::New)?;
         let stopped = wait(&mut tree, Some(timeout), || interrupt.check())?;
         if stopped.is_cut_short() {
@@ -116,7 +116,7 @@ impl CommandLine {
             tree.kill_leftovers();
         }
         interrupt.check()?;
-        Ok(stopped.ending())
+        Ok((stopped.ending(), capture.finish().context("cannot read the command's output")?))
     }
 }
 
@@ -141,20 +141,6 @@ pub(super) fn wait(
     }
 }
 
-/// The last lines of the log at `path`. The library's notices are left out, because they speak of
-/// settings that we chose and the user did not.
-pub fn tail(path: &Path) -> io::Result<String> {
-    let mut file = File::open(path)?;
-    let start = file.metadata()?.len().saturating_sub(OUTPUT_TAIL_BYTES);
-    file.seek(SeekFrom::Start(start))?;
-    let mut bytes = Vec::new();
-    file.take(OUTPUT_TAIL_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    // In a longer log, the first line may have lost its beginning.
-    let lines = text.split_inclusive('\n').skip(usize::from(start > 0));
-    Ok(lines.filter(|line| !line.starts_with("shaderdump: ")).collect())
-}
-
 /// A temporary folder for one run of a command. Dropping it deletes the folder.
 pub struct ScratchDir(TempDir);
 
@@ -176,8 +162,7 @@ impl ScratchDir {
         Ok(path)
     }
 
-    /// Calls [`CommandLine::run_contained`] with a log in this folder. Returns how `command` ended,
-    /// and the [`tail`] of what it printed.
+    /// Runs `command`, whose files are in this folder, by [`CommandLine::run_contained`].
     pub fn run(
         &self,
         command: &CommandLine,
@@ -185,10 +170,6 @@ impl ScratchDir {
         timeout: Duration,
         interrupt: &Interrupt,
     ) -> Result<(Ending, String)> {
-        let path = self.path("output");
-        let log =
-            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        let ending = command.run_contained(environment, log, timeout, interrupt)?;
-        Ok((ending, tail(&path).unwrap_or_default()))
+        command.run_contained(environment, timeout, interrupt)
     }
 }

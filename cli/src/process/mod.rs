@@ -14,6 +14,7 @@ mod written;
 
 mod command;
 
+mod capture;
 mod tree;
 
 #[cfg(unix)]
@@ -23,7 +24,8 @@ mod environment;
 mod interrupt;
 mod tail;
 
-pub use command::{CommandLine, ScratchDir, parse_timeout, tail};
+pub use capture::last_lines;
+pub use command::{CommandLine, ScratchDir, parse_timeout};
 pub use ending::{Ending, Stopped};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 pub use interrupt::{Interrupt, Interrupted};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-const KEPT_BYTES: usize = 64 << 10;
+pub(super) const KEPT_BYTES: usize = 64 << 10;
 
 /// The last 64 KiB of what a command has printed.
 #[derive(Default)]

@@ -26,3 +26,25 @@ fn no_further_command_runs_after_ctrl_c() {
         assert_eq!(written.join().unwrap(), "began\n", "{subcommand}");
     }
 }
+
+#[test]
+fn output_goes_to_no_file_and_only_its_end_is_shown() {
+    let scratch = Scratch::new();
+    let script = "yes again | head -n 1000000; find . -type f -size +100k; echo last; exit 1";
+    let ran = scratch.shaderdump(&["bisect", "--", "sh", "-c", script]);
+    assert!(ran.stdout.len() < 4096);
+    ran.expect(1, &["again\nlast"]);
+}
+
+#[test]
+fn a_server_that_holds_the_output_open_is_not_waited_for() {
+    let scratch = Scratch::new();
+    let written = read_pipe(&scratch);
+    // `set -m` takes the server out of the process group that is killed after each run.
+    let script = "test -e started || { touch started; set -m
+        (until test -e done || ! test -e pipe; do sleep 0.05; done; echo alive >pipe) & }
+        echo last; exit 1";
+    scratch.shaderdump(&["bisect", "--", "bash", "-c", script]).expect(1, &["last"]);
+    scratch.write("done", "");
+    assert_eq!(written.join().unwrap(), "alive\n");
+}
