@@ -30,6 +30,13 @@ use std::process::ExitCode;
 const EXIT_ERROR: u8 = 2;
 
 pub fn main() -> ExitCode {
+    #[cfg(unix)]
+    return process::guarded(run_and_report);
+    #[cfg(not(unix))]
+    run_and_report()
+}
+
+fn run_and_report() -> ExitCode {
     let mut out = term::stdout();
     let error = match run(&mut out) {
         Ok(code) => return code,

@@ -8,7 +8,7 @@ use super::observe::{Compile, Observation};
 use super::plan::{Plan, Rule, Shaders, Target, Workaround};
 use crate::process::{
     CommandLine, Ending, Environment, Interrupt, MAX_CONFIG_BYTES, PassSelector, SHARED_PREFIX,
-    last_lines, list,
+    ScratchDir, last_lines, list,
 };
 use anyhow::{Context, Result, ensure};
 use shaderdump::internal::machine;
@@ -19,7 +19,6 @@ use shaderdump_format::index::Outcome;
 use shaderdump_store::{Name, Run, Shader, Status, Step, Warnings, paths};
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
@@ -30,7 +29,7 @@ pub struct CommandRunner<'a> {
     /// The settings under which the command is bad.
     pub user: Environment,
     timeout: Duration,
-    scratch: TempDir,
+    scratch: ScratchDir,
     interrupt: Interrupt,
     /// How often the command has run.
     pub runs: u64,
@@ -49,8 +48,7 @@ impl<'a> CommandRunner<'a> {
             user: Environment::inherited(prefix),
             timeout,
             interrupt: Interrupt::catch()?,
-            scratch: TempDir::with_prefix("shaderdump-bisect-")
-                .context("cannot make a temp folder")?,
+            scratch: ScratchDir::new()?,
             runs: 0,
             output: String::new(),
             warnings: Warnings::default(),
@@ -60,7 +58,7 @@ impl<'a> CommandRunner<'a> {
 
     /// Runs the command once under `plan`. This is what the search calls.
     pub fn observe(&mut self, plan: &Plan) -> Result<Observation> {
-        let base = TempDir::new_in(&self.scratch).context("cannot make a temp folder")?;
+        let base = TempDir::new_in(self.scratch.path("")).context("cannot make a temp folder")?;
         let (environment, sections) = self.settings_for(plan);
         let (ending, runs) = self.launch(environment, &sections, base.path().to_owned())?;
         if self.runs == 1 {
@@ -212,14 +210,13 @@ impl<'a> CommandRunner<'a> {
         sections: &str,
         base: PathBuf,
     ) -> Result<(Ending, Vec<Run>)> {
-        let config = self.scratch.path().join(format!("{}.conf", self.runs));
         let text = self.common_settings(&mut environment)? + sections;
         // The library would ignore the file, and the run would pass for one under the plan.
         ensure!(
             text.len() as u64 <= MAX_CONFIG_BYTES,
             "the passes to skip do not fit in a settings file; compile fewer parts at once"
         );
-        fs::write(&config, text).with_context(|| format!("cannot write {}", config.display()))?;
+        let config = self.scratch.write(format!("{}.conf", self.runs), text.as_bytes())?;
         environment.set("CONFIG", &config);
         environment.set("DIR", &base);
 
@@ -235,7 +232,7 @@ impl<'a> CommandRunner<'a> {
             .filter(|temp| *temp != base && machine::is_private(temp));
         let mut runs = Vec::new();
         for folder in [base].into_iter().chain(fallback).filter(|folder| folder.is_dir()) {
-            let is_scratch = folder.starts_with(&self.scratch);
+            let is_scratch = folder.starts_with(self.scratch.path(""));
             // Damage in the runs of other commands is no reason for a warning.
             let warnings = if is_scratch { &mut self.warnings } else { &mut Warnings::default() };
             for run in paths::runs_in(&folder, warnings)? {

@@ -3,6 +3,8 @@
 use super::capture::Capture;
 use super::ending::{Ending, Stopped};
 use super::environment::Environment;
+#[cfg(unix)]
+use super::guard::Cleanup;
 use super::interrupt::{Interrupt, Interrupted};
 use super::tree::{ProcessGroup, ProcessTree};
 use anyhow::{Context, Result, ensure};
@@ -141,16 +143,30 @@ pub(super) fn wait(
     }
 }
 
-/// A temporary folder for one run of a command. Dropping it deletes the folder.
-pub struct ScratchDir(TempDir);
+/// A temporary folder that only this user can enter, since it gets copies of shaders and of settings.
+/// Dropping it deletes the folder.
+pub struct ScratchDir {
+    folder: TempDir,
+    #[cfg(unix)]
+    _cleanup: Cleanup,
+}
 
 impl ScratchDir {
     pub fn new() -> Result<Self> {
-        TempDir::with_prefix("shaderdump-try-").map(Self).context("cannot make a temp folder")
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("shaderdump-try-").tempdir();
+        let folder = folder.context("cannot make a temp folder")?;
+        Ok(Self {
+            #[cfg(unix)]
+            _cleanup: Cleanup::of_folder(folder.path()),
+            folder,
+        })
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// Writes the file `name`, with any folders that it needs, and returns its full path.

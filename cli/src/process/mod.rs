@@ -18,6 +18,9 @@ mod capture;
 mod tree;
 
 #[cfg(unix)]
+mod guard;
+
+#[cfg(unix)]
 mod descendants;
 mod ending;
 mod environment;
@@ -28,6 +31,8 @@ pub use capture::last_lines;
 pub use command::{CommandLine, ScratchDir, parse_timeout};
 pub use ending::{Ending, Stopped};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
+#[cfg(unix)]
+pub use guard::guarded;
 pub use interrupt::{Interrupt, Interrupted};
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 pub use tail::Tail;

@@ -8,6 +8,8 @@
 //! so the caller chooses.
 
 use super::ending::Ending;
+#[cfg(unix)]
+use super::{descendants::Descendants, guard::Cleanup};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use std::io;
 use std::process::Command;
@@ -19,33 +21,43 @@ pub(super) enum ProcessGroup {
     Inherited,
 }
 
-pub(super) struct ProcessTree(Box<dyn ChildWrapper>);
+pub(super) struct ProcessTree {
+    child: Box<dyn ChildWrapper>,
+    #[cfg(unix)]
+    _cleanup: Cleanup,
+}
 
 impl ProcessTree {
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub(super) fn spawn(command: Command, group: ProcessGroup) -> io::Result<Self> {
         let mut command = CommandWrap::from(command);
         #[cfg(unix)]
+        let cleanup = Cleanup::of_command(command.command_mut());
+        #[cfg(unix)]
         if group == ProcessGroup::New {
             command.wrap(process_wrap::std::ProcessGroup::leader());
         }
         #[cfg(windows)]
         command.wrap(process_wrap::std::JobObject);
-        command.spawn().map(Self)
+        Ok(Self {
+ child: command.spawn()?,
+ #[cfg(unix)]
+ _cleanup: cleanup,
+ })
     }
 
     pub(super) fn pid(&self) -> u32 {
-        self.0.id()
+        self.child.id()
     }
 
     /// How the command itself ended, if it has. Its children may still run.
     pub(super) fn ending(&mut self) -> io::Result<Option<Ending>> {
-        Ok(self.0.inner_mut().try_wait()?.map(Ending::of))
+        Ok(self.child.inner_mut().try_wait()?.map(Ending::of))
     }
 
     /// Kills what is left in the group or job of a command that has ended.
     pub(super) fn kill_leftovers(mut self) {
-        _ = self.0.start_kill();
+        _ = self.child.start_kill();
     }
 
     /// Ends every process, and waits until their files are closed. On Unix the processes first get
@@ -54,13 +66,13 @@ impl ProcessTree {
     pub(super) fn end(mut self, signal: Option<i32>) {
         #[cfg(unix)]
         {
-            let mut descendants = super::descendants::Descendants::of(self.pid());
+            let mut descendants = Descendants::of(self.pid());
             if let Some(signal) = signal {
                 descendants.ask_to_end(signal);
             }
             descendants.kill();
         }
-        _ = self.0.start_kill();
-        _ = self.0.wait();
+        _ = self.child.start_kill();
+        _ = self.child.wait();
     }
 }

@@ -48,3 +48,50 @@ fn a_server_that_holds_the_output_open_is_not_waited_for() {
     scratch.write("done", "");
     assert_eq!(written.join().unwrap(), "alive\n");
 }
+
+/// Each subcommand that runs `script` with a scratch folder, which is then in `temp`.
+fn with_scratch_folder(scratch: &Scratch, script: &str) -> [Command; 2] {
+    scratch.write("a.glsl", "void main() {}");
+    std::fs::create_dir(scratch.path("temp")).unwrap();
+    let reduce = ["reduce", "a.glsl", "-o", "b.glsl", "-j1", "--", "sh", "-c", script, "{}"];
+    [&reduce[..], &["bisect", "--", "sh", "-c", script]].map(|arguments| {
+        let mut command = scratch.command(arguments);
+        command.env("TMPDIR", scratch.path("temp"));
+        command
+    })
+}
+
+#[test]
+fn scratch_folders_are_private() {
+    let scratch = Scratch::new();
+    for mut command in with_scratch_folder(&scratch, "ls -l temp >listing") {
+        Ran::of(&mut command);
+        let listing = scratch.read("listing");
+        let modes = Vec::from_iter(listing.lines().skip(1).map(|line| &line[..10]));
+        assert_eq!(modes, ["drwx------"], "{command:?}");
+    }
+}
+
+#[test]
+fn our_death_ends_the_command_and_removes_the_scratch_folder() {
+    let scratch = Scratch::new();
+    let script = "exec >pipe 2>&1
+        ( (sleep 60; echo orphan) & )
+        bash -c 'set -m; (sleep 60; echo grouped) & echo began; kill -KILL $0; wait' $PPID";
+    let run = scratch.command(&["run", "--timeout", "5m", "--", "sh", "-c", script]);
+    for mut command in with_scratch_folder(&scratch, script).into_iter().chain([run]) {
+        let written = read_pipe(&scratch);
+        assert_eq!(Ran::of(&mut command).code, None);
+        assert_eq!(written.join().unwrap(), "began\n", "{command:?}");
+        std::fs::remove_file(scratch.path("pipe")).unwrap();
+    }
+    let is_empty = || scratch.path("temp").read_dir().unwrap().next().is_none();
+    // The folders go after the processes, and nothing tells us when.
+    for _ in 0..6000 {
+        if is_empty() {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    assert!(is_empty());
+}
