@@ -1,7 +1,8 @@
 //! Runs an outside checker, such as `spirv-val`, on dumps. Equal dumps are checked once.
 
 use crate::process::{
-    CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, last_lines, map_parallel,
+    CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, last_lines,
+    map_parallel,
 };
 use anyhow::Result;
 use shaderdump_format::hash::Hash;

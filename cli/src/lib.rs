@@ -17,6 +17,7 @@ pub mod replay;
 
 pub mod process;
 
+mod output_file;
 mod wave_files;
 
 pub mod term;

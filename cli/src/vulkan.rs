@@ -4,6 +4,7 @@
 //! The layer and the program `shaderdump-pipeline` hold the library with everything compiled in, so
 //! they are built apart from the command, and have to be found on disk.
 
+use crate::output_file::OutputFile;
 use crate::process::{CommandLine, Environment, Interrupt, ScratchDir, map_parallel};
 use crate::replay::{
     Companion, CompileStatus, Compiler, InputRoute, SpirvRules, TestCase, Try, TryResult,
@@ -18,8 +19,8 @@ use shaderdump_format::pipeline::{
     BuildEvent, DESCRIPTION_FILE, DISABLE_LAYER, EVENTS_OPTION, StageLabel, StageLabels, stage_file,
 };
 use shaderdump_format::text::{decode, excerpt};
+use shaderdump_store::Shader;
 use shaderdump_store::analysis::groups::NUMBER;
-use shaderdump_store::{Output, Shader};
 use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX};
 use std::ffi::{OsStr, OsString};
@@ -189,7 +190,7 @@ impl PipelineBuilder {
         let name = input.file_name().unwrap_or_default().to_string_lossy();
         let beside = |suffix: &str| input.with_file_name(format!("{name}.{suffix}"));
         for Companion { suffix, bytes } in &case.companions {
-            Output::new(&beside(suffix))?.write(bytes)?;
+            OutputFile::new(&beside(suffix))?.write(bytes)?;
         }
         let mut words: Vec<OsString> = vec![self.program.clone().into()];
         if let Some(events) = events {

@@ -2,6 +2,7 @@
 
 use super::options::USUAL_IDS;
 use super::{reading, stats};
+use crate::output_file::OutputFile;
 use crate::pages::crash;
 use crate::pages::report::{self, ComparisonSummary, ReportInput};
 use crate::term::{self, Out};
@@ -13,7 +14,7 @@ use shaderdump_store::compare::{chosen_pairs, pair_shaders};
 use shaderdump_store::diff::DiffView;
 use shaderdump_store::evaluation::Evaluation;
 use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
-use shaderdump_store::{Output, SideExtent, Warnings, paths};
+use shaderdump_store::{SideExtent, Warnings, paths};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -66,7 +67,7 @@ fn crash_notice(crash: &SavedCrash) -> String {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let output = Output::new(&self.output)?;
+        let output = OutputFile::for_page(&self.output)?;
         match self.run.as_deref().zip(self.run_b.as_deref()) {
             Some((a, b)) => self.report_comparison(out, output, [a, b])?,
             None => self.report_single(out, output)?,
@@ -74,7 +75,12 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn report_comparison(&self, out: &mut Out, output: Output, [a, b]: [&Path; 2]) -> Result<()> {
+    fn report_comparison(
+        &self,
+        out: &mut Out,
+        output: OutputFile,
+        [a, b]: [&Path; 2],
+    ) -> Result<()> {
         let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
         let ([in_a, in_b], pairs) = (sides.shaders(), chosen_pairs(&sides, &self.shaders)?);
         let evaluation = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
@@ -86,7 +92,7 @@ impl Args {
     }
 
     /// Reports one run or folder. If it has no shaders but a GPU crash, the page shows that crash.
-    fn report_single(&self, out: &mut Out, output: Output) -> Result<()> {
+    fn report_single(&self, out: &mut Out, output: OutputFile) -> Result<()> {
         let path = self.run.as_deref();
         let (mut found, warnings) =
             reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
@@ -119,7 +125,7 @@ impl Args {
     fn write(
         &self,
         out: &mut Out,
-        output: Output,
+        output: OutputFile,
         source: &ReportInput<'_>,
         summary: Option<ComparisonSummary<'_>>,
         warnings: &Warnings,

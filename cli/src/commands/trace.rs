@@ -1,6 +1,7 @@
 //! `shaderdump trace`: writes a run's steps as a timeline for Perfetto.
 
 use super::reading;
+use crate::output_file::OutputFile;
 use crate::term::{self, Out, one_line};
 use anyhow::{Context, Result};
 use shaderdump_store::Run;
@@ -9,6 +10,9 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+/// Tells an earlier trace from any other file.
+const MARK: &str = r#""otherData":{"generator":"shaderdump"}"#;
 
 /// Write a run's stages and passes as a timeline for Perfetto
 #[derive(clap::Args)]
@@ -26,9 +30,14 @@ impl Args {
             let path = all.path();
             format!("{} holds failures, which have no times; trace a run", path.display())
         })?;
-        let written =
-            File::create(&self.output).and_then(|file| write(&mut BufWriter::new(file), run));
-        written.with_context(|| format!("cannot write {}", self.output.display()))?;
+        let fill = |file: &mut File| write(&mut BufWriter::new(file), run);
+        if self.output.exists() && !self.output.is_file() {
+            // A pipe or a device, such as /dev/stdout, holds nothing to lose.
+            let written = File::create(&self.output).and_then(|mut file| fill(&mut file));
+            written.with_context(|| format!("cannot write {}", self.output.display()))?;
+        } else {
+            OutputFile::marked(&self.output, MARK)?.write_with(fill)?;
+        }
         writeln!(out, "Wrote {}; open it in Perfetto.", one_line(&self.output.to_string_lossy()))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -38,7 +47,7 @@ impl Args {
 /// run are never all in memory.
 fn write(file: &mut impl Write, run: &Run) -> io::Result<()> {
     let mut timeline = Timeline::new(&run.files.record.host);
-    file.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
+    writeln!(file, r#"{{"displayTimeUnit":"ns",{MARK},"traceEvents":["#)?;
     term::write_json(file, &timeline.first_event())?;
     let mut shaders = Vec::from_iter(&run.shaders);
     shaders.sort_by_key(|shader| shader.start_ns);

@@ -1,12 +1,12 @@
 //! `shaderdump waves`: shows where the waves of a hung AMD GPU stand.
 
+use crate::output_file::OutputFile;
 use crate::pages::waves as page;
 use crate::term::waves::{self, RegisterView};
 use crate::term::{self, Out};
 use crate::wave_files;
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::text::units;
-use shaderdump_store::Output;
 use shaderdump_waves::parse::CAPTURE_COMMAND;
 use shaderdump_waves::{CaptureSeries, Chip, WaveId, WaveSummary, WavesJson};
 use std::io::{IsTerminal, Write};
@@ -65,7 +65,7 @@ impl Args {
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let output = self.output.as_deref().map(Output::new).transpose()?;
+        let output = self.output.as_deref().map(OutputFile::for_page).transpose()?;
         let series = self.read()?;
         for warning in series.warnings() {
             term::warn(warning);

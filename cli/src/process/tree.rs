@@ -40,10 +40,10 @@ impl ProcessTree {
         #[cfg(windows)]
         command.wrap(process_wrap::std::JobObject);
         Ok(Self {
- child: command.spawn()?,
- #[cfg(unix)]
- _cleanup: cleanup,
- })
+            child: command.spawn()?,
+            #[cfg(unix)]
+            _cleanup: cleanup,
+        })
     }
 
     pub(super) fn pid(&self) -> u32 {

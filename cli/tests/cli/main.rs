@@ -1,5 +1,6 @@
 //! The command, run as a program on folders that the library really wrote.
 
+mod backups;
 mod bisect;
 mod browser;
 mod browsing;

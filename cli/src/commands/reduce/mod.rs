@@ -3,6 +3,7 @@
 mod output;
 
 use super::rerunning::{RerunOptions, warn_about};
+use crate::output_file::OutputFile;
 use crate::process::{CommandLine, Interrupted, parse_timeout};
 use crate::reduce::{
     FailureTest, NeededPasses, PassesUnknown, ReduceOptions, Reproduction, fewest_passes,
@@ -18,7 +19,7 @@ use shaderdump_format::files;
 use shaderdump_format::names::input_file;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::groups::groups;
-use shaderdump_store::{Output, Warnings, paths};
+use shaderdump_store::{Warnings, paths};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf, is_separator};
@@ -182,7 +183,7 @@ impl Args {
 
     fn reduce(&self, runner: &Runner, case: TestCase, file: &Path) -> Result<Reduction> {
         let (start, runs_before) = (Instant::now(), runner.runs());
-        let result_file = Output::new(file)?;
+        let result_file = OutputFile::new(file)?;
         let (name, variant, was) = (case.name.clone(), case.variant.clone(), case.symptom.clone());
         let options = ReduceOptions {
             is_script: self.test.is_some(),
@@ -220,7 +221,7 @@ impl Args {
 /// `missing` are the recorded settings that the failure showed without.
 fn shrink(
     test: &FailureTest<'_>,
-    result_file: &Output,
+    result_file: &OutputFile,
     file: &Path,
     missing: &[Setting],
 ) -> Result<Reduced> {
@@ -283,7 +284,7 @@ fn shrink(
 fn write_as_override(case: &TestCase, file: &Path, result: &[u8]) -> Result<Vec<Setting>> {
     let folder = files::folder_of(file).join(format!("{}.override", name_of(file)));
     make_folder(&folder)?;
-    Output::new(&folder.join(input_file(&case.extension)))?.write(result)?;
+    OutputFile::new(&folder.join(input_file(&case.extension)))?.write(result)?;
     // An application may change its working folder before it compiles.
     let folder = std::path::absolute(folder)?.display().to_string();
     Ok(vec![("OVERRIDE_PATH".to_owned(), folder), ("SHADERS".to_owned(), case.shader_filter())])
