@@ -102,6 +102,24 @@ fn a_verdict_needs_four_shaders_and_both_intervals_on_one_side() {
 }
 
 #[test]
+fn one_outlier_does_not_hide_what_the_other_shaders_agree_on() {
+    for (others, outliers, verdict) in [
+        (40, &[(50_000.0, 55_000.0)][..], "hurt"),
+        (3, &[(50_000.0, 55_000.0)], "hurt"),
+        (40, &[(1.0, 500.0)], "hurt"),
+        (40, &[(50_000.0, 55_000.0), (100.0, 99.0)], "hurt"),
+        (3, &[(50_000.0, 55_000.0), (100.0, 99.0)], "inconclusive"),
+        // The total falls, or stays as it was, though nearly every shader is worse.
+        (40, &[(50_000.0, 45_000.0)], "inconclusive"),
+        (40, &[(50_000.0, 49_600.0)], "inconclusive"),
+    ] {
+        let all = quality(&[&vec![(100.0, 110.0); others], outliers].concat());
+        assert_eq!(all["cost"]["verdict"], verdict, "{others} and {outliers:?}");
+        assert_eq!(all["waves"]["verdict"], verdict.replace("hurt", "helped"));
+    }
+}
+
+#[test]
 fn a_limit_fails_only_a_total_that_gets_worse_by_more() {
     let scratch = measured(&[(60.0, 66.0), (40.0, 39.0)]);
     let limited = |limit: &str| scratch.shaderdump(&["stats", "a", "b", "--limit", limit]);

@@ -9,6 +9,10 @@
 //! other is of the mean relative change, on which small shaders weigh most. The change has helped
 //! or hurt only if both intervals lie on the same side of zero, which in the example they do not.
 //!
+//! One outlier widens an interval until it holds zero, even if every shader moves the same way. So
+//! the counts decide too: if the shaders agree on a direction, and both means lie on that side, that
+//! is the trend. In the example the mean change lies on the other side.
+//!
 //! Two cases differ. Fewer than four shaders give no interval, and so no trend. A change from zero
 //! has no relative size, so if fewer than four others are left, the first interval decides alone.
 
@@ -20,7 +24,7 @@ use serde::Serialize;
 
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::INPUT_LABEL;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 use statrs::statistics::{Data, Median, Statistics};
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
@@ -33,7 +37,7 @@ pub enum MetricTrend {
     Unchanged,
     Helped,
     Hurt,
-    /// An interval holds zero, or the two intervals disagree.
+    /// Neither the intervals nor the counts show a direction.
     Inconclusive,
     /// Too few shaders are affected for an interval.
     TooFew,
@@ -184,14 +188,31 @@ impl CauseFinder<'_, '_> {
     }
 }
 
+/// Whether the shaders agree that the metric rose, or that it fell: all of them do, or so many that
+/// the sign test rules out chance. `None` if they do not agree.
+fn agreed_direction(affected: &[ShaderDelta<'_>]) -> Option<bool> {
+    let rose = affected.iter().filter(|moved| moved.change() > 0.0).count();
+    let minority = rose.min(affected.len() - rose);
+    let chance = 2.0 * Binomial::new(0.5, affected.len() as u64).ok()?.cdf(minority as u64);
+    (minority == 0 || chance < 1.0 - CONFIDENCE).then_some(rose > minority)
+}
+
 /// `intervals` are those of the mean change and of the mean relative change.
-fn trend(affected: usize, intervals: [Option<Interval>; 2], higher_is_better: bool) -> MetricTrend {
+fn trend(
+    affected: &[ShaderDelta<'_>],
+    intervals: [Option<Interval>; 2],
+    higher_is_better: bool,
+) -> MetricTrend {
     let [Some(change), percent] = intervals else {
-        return if affected == 0 { MetricTrend::Unchanged } else { MetricTrend::TooFew };
+        return if affected.is_empty() { MetricTrend::Unchanged } else { MetricTrend::TooFew };
+    };
+    let agreed = agreed_direction(affected);
+    let direction = |of: Interval| {
+        of.is_positive().or(agreed.filter(|rose| of.mean_is_positive() == Some(*rose)))
     };
     // Changes from zero have no relative size, so `percent` may be missing when `change` is not.
-    match change.is_positive() {
-        Some(rose) if percent.is_none_or(|percent| percent.is_positive() == Some(rose)) => {
+    match direction(change) {
+        Some(rose) if percent.is_none_or(|percent| direction(percent) == Some(rose)) => {
             if rose == higher_is_better { MetricTrend::Helped } else { MetricTrend::Hurt }
         }
         _ => MetricTrend::Inconclusive,
@@ -222,7 +243,7 @@ fn quality<'a>(
         Interval::of(&Vec::from_iter(affected.iter().filter_map(ShaderDelta::percent)));
     let verdict = match shared {
         0 => MetricTrend::NotCompared,
-        _ => trend(affected.len(), [mean_change, mean_percent], higher_is_better),
+        _ => trend(&affected, [mean_change, mean_percent], higher_is_better),
     };
     let sums = affected.iter().fold([0.0; 2], |[a, b], moved| [a + moved.a, b + moved.b]);
     let (helped, hurt) =
@@ -308,5 +329,12 @@ impl Interval {
     /// Whether the mean is above zero. `None` if the interval holds zero.
     fn is_positive(self) -> Option<bool> {
         (self.low > 0.0 || self.high < 0.0).then_some(self.low > 0.0)
+    }
+
+    /// Whether the mean of the numbers themselves is above zero. `None` if it is zero.
+    fn mean_is_positive(self) -> Option<bool> {
+        let mean = self.low.midpoint(self.high);
+        // Changes that cancel out leave a rounding error.
+        (mean.abs() > (self.high - self.low) * 1e-9).then_some(mean > 0.0)
     }
 }
