@@ -126,6 +126,22 @@ fn digests_alone_still_name_the_pass() {
 }
 
 #[test]
+fn with_ids_matched_the_page_shows_only_the_cast_that_changed() {
+    let scratch = Scratch::new();
+    for (folder, ir) in [
+        ("a", "32    %1 = load a\n32    %2 = load b\n32    %3 = cast (T *)%1\nstore %3\n"),
+        ("b", "32   %10 = load a\n32    %1 = load b\n32   %11 = cast (T *)%1\nstore %11\n"),
+    ] {
+        let registry = scratch.registry(folder, &[]);
+        shader!(in registry, "s", text("nir", ir)).finish();
+    }
+    report(&scratch, &["a", "b"]).expect(0, &[]);
+    let detail = &data(&scratch)["shaders"][0]["detail"];
+    let texts = detail["texts"].as_array().unwrap();
+    assert_eq!(texts.last().unwrap()["added"], "32    %3 = cast (T *)%2\n", "{detail}");
+}
+
+#[test]
 fn a_remainder_in_source_is_no_id() {
     for (extension, source) in [("wgsl", "b[i %N] = 1;\n"), ("src", "x = b[1]%N;\n")] {
         let scratch = Scratch::new();

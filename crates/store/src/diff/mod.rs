@@ -6,7 +6,7 @@
 
 mod text_ids;
 
-use crate::diff::text_ids::matched_texts;
+use crate::diff::text_ids::{SEARCH_TIME, matched_texts};
 use crate::listing::DumpContent;
 use crate::{DumpFile, IdStyle, Listing, Shader, Step};
 use anyhow::Result;
@@ -14,11 +14,6 @@ use regex::Regex;
 use serde::Serialize;
 use shaderdump_spirv::matching::matched_listings;
 use similar::TextDiff;
-use std::time::Duration;
-
-/// After this long the diff algorithm cuts corners. The diff is still right, but may not be the
-/// shortest.
-const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 /// The content of a dump, with the name that tells its format.
 #[derive(Clone, Copy)]

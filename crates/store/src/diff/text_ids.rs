@@ -15,6 +15,12 @@
 //! double-quoted string, is no id. Each line is then cut into its ids and the text around them, and
 //! the matcher in `shaderdump_spirv::matching` pairs the ids, as it does for SPIR-V.
 //!
+//! A match that only may be an id, as in `a[i]%5`, keeps its spelling throughout both texts. If the
+//! other `%5`s were renamed and that one were not, it could come to mean another value unseen.
+//!
+//! A printer may pad its lines to the width of the ids, so a renumbering moves white space too. Lines
+//! that differ only in such padding are given the old line's text.
+//!
 //! The invariant is that ids are renamed and never merged: two values of the new text never get one
 //! spelling in one block. So a use that changes to another value stays a difference. A poor
 //! matching can make the diff longer, but should not hide a change.
@@ -26,8 +32,13 @@
 
 use regex::Regex;
 use shaderdump_spirv::matching::{LineRole, MatchInput, match_ids};
+use similar::{DiffOp, DiffTag, TextDiff};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::time::Duration;
+
+/// After this long a diff cuts corners. It is still right, but may not be the shortest.
+pub const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 /// One value of the IR: its spelling, and the number of its block if it is local to that block.
 type Id<'a> = (&'a str, Option<usize>);
@@ -40,6 +51,8 @@ struct Line<'a> {
     /// The top-level block that the line opens, closes or lies in, numbered by its first line.
     block: Option<usize>,
     opens_block: bool,
+    /// Whether any of the line may be part of a string.
+    is_quoted: bool,
 }
 
 impl<'a> Line<'a> {
@@ -54,6 +67,56 @@ impl<'a> Line<'a> {
                 && !right.starts_with('=')
         });
         is_assignment && !self.text[..first.start].contains('=')
+    }
+
+    /// Whether the line defines an id that is padded on its left, as in `32x3   %11 = ..`.
+    fn is_aligned_right(&self) -> bool {
+        let before = self.pieces().next().unwrap_or_default();
+        self.assigns() && before.ends_with("  ") && !before.trim_start().is_empty()
+    }
+
+    /// The line with `ids` for its own, and without the padding that may depend on their widths. That
+    /// is the white space beside an id. In a text that `is_aligned`, the other lines of a block are
+    /// padded to match, so there it is all white space.
+    fn unpadded(&self, ids: &[impl AsRef<str>], is_aligned: bool) -> String {
+        let is_all_padding = is_aligned && self.block.is_some() && !self.is_quoted;
+        let mut text = String::new();
+        for (at, mut piece) in self.pieces().enumerate() {
+            if at > 0 && piece.starts_with(' ') {
+                text.push(' ');
+                piece = piece.trim_start_matches(' ');
+            }
+            let Some(id) = ids.get(at) else {
+                text += piece;
+                break;
+            };
+            text += piece.trim_end_matches(' ');
+            if piece.ends_with(' ') && !text.is_empty() {
+                text.push(' ');
+            }
+            text += id.as_ref();
+        }
+        if is_all_padding {
+            text = Vec::from_iter(text.split(' ').filter(|word| !word.is_empty())).join(" ");
+        }
+        text
+    }
+
+    /// The line with `ids` for its own. An id that is aligned to the right ends where it did.
+    fn with_ids(&self, ids: &[impl AsRef<str>]) -> String {
+        let mut text = String::new();
+        for (at, piece) in self.pieces().enumerate() {
+            let id = ids.get(at).map_or("", AsRef::as_ref);
+            if at == 0 && self.is_aligned_right() {
+                let before = piece.trim_end();
+                let padding = (self.ids[0].end - before.len()).saturating_sub(id.len()).max(1);
+                text = format!("{before}{}", " ".repeat(padding));
+            } else {
+                text += piece;
+            }
+            text += id;
+        }
+        text
     }
 
     fn spellings(&self) -> impl Iterator<Item = &'a str> {
@@ -72,9 +135,13 @@ impl<'a> Line<'a> {
 #[derive(Default)]
 struct IdMatches {
     sure: Vec<Range<usize>>,
-    /// Matches after a quote that its own line does not close. The quote may start a string of
-    /// several lines, or be a stray mark.
+    /// Matches after what looks like a cast, as in `(T *)%1`. Those are ids if the text has their
+    /// spelling elsewhere, since `(x)%2` may take a remainder.
+    cast: Vec<Range<usize>>,
+    /// Matches that may take a remainder, and those after a quote that its own line does not close.
+    /// The quote may start a string of several lines, or be a stray mark.
     doubtful: Vec<Range<usize>>,
+    is_quoted: bool,
 }
 
 /// Yields each line of `text` with the matches of `id` in it.
@@ -84,13 +151,20 @@ fn scan<'a>(text: &'a str, id: &Regex) -> impl Iterator<Item = (&'a str, IdMatch
         let quotes = quotes(line);
         let was_open = is_open;
         is_open ^= quotes.len() % 2 == 1;
-        let mut found = IdMatches::default();
+        let mut found =
+            IdMatches { is_quoted: was_open || !quotes.is_empty(), ..IdMatches::default() };
         for id in id.find_iter(line).map(|id| id.range()).filter(|id| is_whole(line, id)) {
             let before = quotes.partition_point(|quote| *quote < id.start);
             if was_open || (is_open && before == quotes.len()) {
                 found.doubtful.push(id);
-            } else if before % 2 == 0 {
+            } else if before % 2 == 1 {
+                // The match lies in a string.
+            } else if !may_be_remainder(line, &id) {
                 found.sure.push(id);
+            } else if ends_in_cast(&line[..id.start]) {
+                found.cast.push(id);
+            } else {
+                found.doubtful.push(id);
             }
         }
         (line, found)
@@ -109,15 +183,41 @@ fn quotes(line: &str) -> Vec<usize> {
     quotes
 }
 
-/// Whether the match at `id` stands alone, and is no piece of a longer word or of an expression.
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Whether the match at `id` stands alone, and is no piece of a longer word.
 fn is_whole(line: &str, id: &Range<usize>) -> bool {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let (before, own, after) = (&line[..id.start], &line[id.clone()], &line[id.end..]);
-    // Straight after a word or a closing bracket, `%` takes a remainder.
-    let is_remainder = own.starts_with('%') && before.ends_with(|c| is_word(c) || ")]".contains(c));
-    let joins_before = is_remainder || (before.ends_with(is_word) && own.starts_with(is_word));
+    let joins_before = before.ends_with(is_word) && own.starts_with(is_word);
     let joins_after = own.ends_with(is_word) && after.starts_with(is_word);
     !(own.is_empty() || joins_before || joins_after)
+}
+
+/// Straight after a word or a closing bracket, `%` may take a remainder.
+fn may_be_remainder(line: &str, id: &Range<usize>) -> bool {
+    line[id.start..].starts_with('%')
+        && line[..id.start].ends_with(|c| is_word(c) || ")]".contains(c))
+}
+
+/// Whether `text` ends as `(T *)` or `(unsigned int)` does, and not as a call or a sum.
+fn ends_in_cast(text: &str) -> bool {
+    let Some(inside) = text.strip_suffix(')') else { return false };
+    let before_words = inside.trim_end_matches(|c| is_word(c) || c == ' ').strip_suffix('(');
+    inside.ends_with('*') || before_words.is_some_and(|before| !before.ends_with(is_word))
+}
+
+/// The spellings that `text` has in a place where they may or may not be ids.
+fn doubtful_spellings<'a>(text: &'a str, id: &Regex) -> HashSet<&'a str> {
+    let [mut sure, mut cast, mut doubtful] = [(); 3].map(|()| HashSet::new());
+    for (line, found) in scan(text, id) {
+        sure.extend(found.sure.into_iter().map(|id| &line[id]));
+        cast.extend(found.cast.into_iter().map(|id| &line[id]));
+        doubtful.extend(found.doubtful.into_iter().map(|id| &line[id]));
+    }
+    doubtful.extend(cast.difference(&sure));
+    doubtful
 }
 
 /// A dump, cut into lines and ids.
@@ -133,21 +233,16 @@ impl<'a> TextIr<'a> {
         let (mut lines, mut block) = (Vec::new(), None);
         // The header that `spirv-dis` prints states the bound of the ids, which any renumbering may
         // change. Leave that line out.
-        for (whole, found) in scan(text, id).filter(|(line, _)| !line.starts_with("; Bound: ")) {
-            let mut ids = found.sure;
-            ids.retain(|id| !fixed.contains(&whole[id.clone()]));
-            // A printer may indent a line to align its leading id, so the indentation changes with
-            // the id's width. Drop it.
-            let indent = whole.len() - whole.trim_start().len();
-            let cut = if ids.first().is_some_and(|id| id.start == indent) { indent } else { 0 };
-            let text = &whole[cut..];
-            let opens_block = block.is_none() && whole.trim_end().ends_with('{');
+        for (text, found) in scan(text, id).filter(|(line, _)| !line.starts_with("; Bound: ")) {
+            let mut ids = [found.sure, found.cast].concat();
+            ids.retain(|id| !fixed.contains(&text[id.clone()]));
+            ids.sort_by_key(|id| id.start);
+            let opens_block = block.is_none() && text.trim_end().ends_with('{');
             if opens_block {
                 block = Some(lines.len());
             }
-            let ids = ids.into_iter().map(|id| id.start - cut..id.end - cut).collect();
-            lines.push(Line { text, ids, block, opens_block });
-            if whole.trim_end() == "}" {
+            lines.push(Line { text, ids, block, opens_block, is_quoted: found.is_quoted });
+            if text.trim_end() == "}" {
                 block = None;
             }
         }
@@ -159,7 +254,7 @@ impl<'a> TextIr<'a> {
         line.spellings().map(|id| (id, if self.globals.contains(id) { None } else { line.block }))
     }
 
-    fn match_input(&self) -> MatchInput<Id<'a>> {
+    fn match_input(&self, is_aligned: bool) -> MatchInput<Id<'a>> {
         let mut input = MatchInput::default();
         for line in &self.lines {
             let role = match (line.assigns(), line.ids.len()) {
@@ -167,7 +262,8 @@ impl<'a> TextIr<'a> {
                 (true, _) => LineRole::Computes,
                 (false, _) => LineRole::Uses,
             };
-            input.push(Vec::from_iter(line.pieces()), role, self.ids(line));
+            let shape = line.unpadded(&vec!["\0"; line.ids.len()], is_aligned);
+            input.push(shape, role, self.ids(line));
         }
         input
     }
@@ -206,12 +302,10 @@ fn globals<'a>(lines: &[Line<'a>]) -> HashSet<&'a str> {
 /// An id that only the new text has keeps its spelling, with a `'` after it if the old text uses
 /// that spelling.
 pub fn matched_texts(texts: [&str; 2], id: &Regex) -> [String; 2] {
-    // A match that may be either an id or a piece of a string keeps its spelling everywhere.
-    let lines = texts.into_iter().flat_map(|text| scan(text, id));
-    let fixed = lines.flat_map(|(line, found)| found.doubtful.into_iter().map(|id| &line[id]));
-    let fixed: HashSet<&str> = fixed.collect();
+    let fixed = &doubtful_spellings(texts[0], id) | &doubtful_spellings(texts[1], id);
     let [old, new] = texts.map(|text| TextIr::read(text, id, &fixed));
-    let partners = match_ids(&old.match_input(), &new.match_input(), &[]);
+    let is_aligned = old.lines.iter().chain(&new.lines).any(Line::is_aligned_right);
+    let partners = match_ids(&old.match_input(is_aligned), &new.match_input(is_aligned), &[]);
     let taken: HashSet<&str> = old.lines.iter().flat_map(Line::spellings).collect();
     // Some IRs put primes after their ids, so make the mark longer than any of those.
     let after_ids = old.lines.iter().flat_map(|line| line.pieces().skip(1));
@@ -221,24 +315,35 @@ pub fn matched_texts(texts: [&str; 2], id: &Regex) -> [String; 2] {
     // Local ids of two old blocks may be spelled alike, and both be partners of ids in one new
     // block. Only the first of those gets the spelling, or two values would be merged.
     let mut owners: HashMap<(&str, Option<usize>), Id<'_>> = HashMap::new();
-    let mut renamed = String::new();
+    let (mut renamed, mut new_unpadded) = (Vec::new(), String::new());
     for line in &new.lines {
-        let mut ids = new.ids(line);
-        for piece in line.pieces() {
-            renamed.push_str(piece);
-            let Some(id) = ids.next() else { break };
+        let mut ids = Vec::new();
+        for id @ (spelling, _) in new.ids(line) {
             if let Some(&(partner, _)) = partners.get(&id)
                 && *owners.entry((partner, line.block)).or_insert(id) == id
             {
-                renamed.push_str(partner);
-                continue;
+                ids.push(partner.to_owned());
+            } else if taken.contains(spelling) {
+                ids.push(format!("{spelling}{mark}"));
+            } else {
+                ids.push(spelling.to_owned());
             }
-            let (spelling, _) = id;
-            renamed.push_str(spelling);
-            if taken.contains(spelling) {
-                renamed.push_str(&mark);
+        }
+        renamed.push(line.with_ids(&ids));
+        new_unpadded += &line.unpadded(&ids, is_aligned);
+    }
+
+    let unpadded = |line: &Line<'_>| line.unpadded(&Vec::from_iter(line.spellings()), is_aligned);
+    let old_unpadded = String::from_iter(old.lines.iter().map(unpadded));
+    let [old_lines, new_lines] =
+        [&old_unpadded, &new_unpadded].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let diff = TextDiff::configure().timeout(SEARCH_TIME).diff_slices(&old_lines, &new_lines);
+    for (tag, in_old, in_new) in diff.ops().iter().map(DiffOp::as_tag_tuple) {
+        if tag == DiffTag::Equal {
+            for (old_line, new_line) in old.lines[in_old].iter().zip(&mut renamed[in_new]) {
+                old_line.text.clone_into(new_line);
             }
         }
     }
-    [old.lines.iter().map(|line| line.text).collect(), renamed]
+    [old.lines.iter().map(|line| line.text).collect(), renamed.concat()]
 }

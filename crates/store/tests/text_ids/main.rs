@@ -92,3 +92,63 @@ fn a_stray_quote_hides_no_changed_use() {
         ["%1 = a\n%2 = b\n", "%2 = a\n%1 = b\n"].map(|it| format!("{it}; 3\"\nuse %1\n"));
     assert!(!changes(old, new).is_empty());
 }
+
+#[test]
+fn an_id_after_a_cast_is_an_id() {
+    for cast in ["(T *)", "&((T[2] *)", "(unsigned int)"] {
+        let text = |[a, b, used]: [u8; 3]| format!("%{a} = a\n%{b} = b\n%9 = cast {cast}%{used}\n");
+        assert!(changes(text([1, 2, 1]), text([2, 1, 2])).is_empty(), "{cast}");
+        assert_eq!(
+            changes(text([1, 2, 1]), text([2, 1, 1])),
+            [format!("-%9 = cast {cast}%1"), format!("+%9 = cast {cast}%2")]
+        );
+    }
+    assert_eq!(changes("%1 = (x)%2\n", "%1 = (x)%3\n").len(), 2);
+    assert!(!changes("%2 = a\nuse (x)%2\n", "%7 = a\nuse (x)%2\n").is_empty());
+}
+
+#[test]
+fn what_may_be_a_remainder_hides_no_changed_use() {
+    for before in ["ptr", "[4]", "f(x)", "(a + b)"] {
+        let text = |[a, b, used]: [u8; 3]| format!("%{a} = a\n%{b} = b\nuse {before}%{used}\n");
+        assert!(!changes(text([1, 2, 1]), text([2, 1, 1])).is_empty(), "{before}");
+        assert!(!changes(text([1, 2, 1]), text([2, 1, 2])).is_empty(), "{before}");
+    }
+}
+
+#[test]
+fn padding_to_the_width_of_the_ids_is_no_change() {
+    let old = "impl main {
+    block b0:  // preds:
+    32    %1 = load a
+    32x3  %2 = load b
+    32    %3 = cast (T *)%1
+               @store (%3, %2)
+}
+";
+    let new = "impl main {
+    block b0:   // preds:
+    32     %9 = load a
+    32x3  %10 = load b
+    32    %11 = cast (T *)%9
+                @store (%11, %10)
+}
+";
+    let view = DiffView { ignored_ids: Some(support::ID.clone()), style: IdStyle::Bare };
+    let texts = |new: &str| {
+        view.texts([old, new].map(|it| NamedBytes { name: "dump", bytes: it.as_bytes() }))
+    };
+    assert_eq!(texts(new), [old, old]);
+    assert_eq!(
+        changes(old, new.replace("*)%9", "*)%10")),
+        ["-32    %3 = cast (T *)%1", "+32     %3 = cast (T *)%2"]
+    );
+    assert!(changes("%9  = a\n%10 = neg %9\n", "%1 = a\n%2 = neg %1\n").is_empty());
+}
+
+#[test]
+fn white_space_that_may_mean_something_is_a_change() {
+    assert_eq!(changes("if %1:\n  a\n  b\n", "if %1:\n  a\nb\n").len(), 2);
+    let text = |string: &str| format!("f {{\n  32  %1 = print \"{string}\"\n}}\n");
+    assert_eq!(changes(text("a b"), text("a  b")).len(), 2);
+}
