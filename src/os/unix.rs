@@ -179,7 +179,8 @@ pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
 }
 
 /// Has `handler` called when the process exits in the normal way, or when the shared library that
-/// holds this code is unloaded. A signal, `abort` and `_exit` do not call it. Call this only once.
+/// holds this code is unloaded. A signal, `abort` and `_exit` do not call it. Call this only once
+/// for each handler.
 pub(crate) fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library ties the handler to this module, and calls it before unloading that.
     unsafe { libc::atexit(handler) };

@@ -102,11 +102,14 @@ pub(crate) fn boot_and_pid_namespace() -> Option<(Vec<u8>, Vec<u8>)> {
 /// TLS callbacks of each module, which the linker gathers from the sections `.CRT$XL*`.
 pub(crate) fn at_exit(handler: extern "C" fn()) {
     const DLL_PROCESS_DETACH: u32 = 0;
-    static HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();
+    /// The library has two: one for the running files, and one for the indexes.
+    static HANDLERS: [OnceLock<extern "C" fn()>; 2] = [OnceLock::new(), OnceLock::new()];
 
     extern "system" fn on_event(_: *mut c_void, reason: u32, _: *mut c_void) {
-        if let (DLL_PROCESS_DETACH, Some(handler)) = (reason, HANDLER.get()) {
-            handler();
+        if reason == DLL_PROCESS_DETACH {
+            for handler in HANDLERS.iter().filter_map(OnceLock::get) {
+                handler();
+            }
         }
     }
 
@@ -120,7 +123,7 @@ pub(crate) fn at_exit(handler: extern "C" fn()) {
     )]
     static CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = on_event;
 
-    _ = HANDLER.set(handler);
+    _ = HANDLERS.iter().find(|slot| slot.set(handler).is_ok());
     // Nothing else refers to the callback, so it would be left out.
     std::hint::black_box(&CALLBACK);
 }

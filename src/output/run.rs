@@ -11,12 +11,16 @@
 //! [`CurrentRun`] finds a folder on first use, and a new one when the settings move it. A [`Run`]
 //! writes into that folder. It stays within `MAX_BYTES`, and sets the folder up again if someone
 //! deletes it.
+//!
+//! A process may crash between two shaders, and then each compile in its index has ended well. So the
+//! index gets a last line when the process exits, and readers doubt an index that lacks that line.
 
 use super::Reporter;
 use super::files::{self, Budget, HeldFile, TempFallback};
 use crate::machine;
 use crate::os;
 use crate::os::locks::Mutex;
+use crate::per_process::PerProcess;
 use crate::settings::Settings;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
@@ -27,8 +31,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 /// Bounds the memory for `Run::claims`. Forgetting a claim only costs a few more tries at creating
 /// a folder.
@@ -76,6 +80,8 @@ pub(crate) struct Run {
     /// that share a folder.
     pub(crate) claim: u32,
     pub(crate) start_ns: u64,
+    /// The process that writes the run. A forked child has a copy of this struct.
+    pid: u32,
     /// The temp fallback, if the run is in it.
     private_parent: Option<PathBuf>,
     /// The content of `run.json`, kept in case the folder is deleted.
@@ -107,8 +113,8 @@ fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Appen
     let index_path = folder.join(names::index(claim));
     let mut index = AppendFile { file: HeldFile::create(index_path.clone())?, length: 0 };
     let locked = Some(index.file.lock());
-    let first_line =
-        Line { format: Some(shaderdump_format::VERSION), locked, ..Line::new(Kind::Run, "") };
+    let format = Some(shaderdump_format::VERSION);
+    let first_line = Line { format, locked, records_exit: true, ..Line::new(Kind::Run, "") };
     let written = index
         .append(&encode(&first_line))
         .and_then(|()| files::publish(folder, &names::run_record(claim), run_record));
@@ -132,6 +138,7 @@ impl Run {
             folder,
             claim,
             start_ns: os::now_ns(),
+            pid: os::process_id(),
             private_parent: None,
             run_record,
             index: Mutex::new(index),
@@ -307,6 +314,48 @@ impl Run {
         }
         result.ok()
     }
+
+    /// Has [`on_exit`] add the last line to the index, unless the run is dropped before.
+    fn watch_for_exit(self) -> Arc<Self> {
+        static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !IS_REGISTERED.swap(true, Relaxed) {
+            os::at_exit(on_exit);
+        }
+        let run = Arc::new(self);
+        let mut open = open_runs().lock();
+        open.retain(|other| other.strong_count() > 0);
+        open.push(Arc::downgrade(&run));
+        run
+    }
+
+    fn record_exit(&self) {
+        if self.pid == os::process_id() {
+            if let Some(mut index) = self.index.lock_at_exit() {
+                _ = index.append(&encode(&Line::new(Kind::Exit, "")));
+            }
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.record_exit();
+    }
+}
+
+fn open_runs() -> &'static Mutex<Vec<Weak<Run>>> {
+    static OPEN: PerProcess<Mutex<Vec<Weak<Run>>>> = PerProcess::new();
+    OPEN.get_or_init(|_| Mutex::default())
+}
+
+/// The host is half torn down by now, so this calls none of its code, and waits for no lock.
+extern "C" fn on_exit() {
+    let Some(open) = open_runs().lock_at_exit() else { return };
+    for run in open.iter().filter_map(Weak::upgrade) {
+        run.record_exit();
+        // Dropping the last reference would drop the host's sink.
+        std::mem::forget(run);
+    }
 }
 
 /// Where the settings put a run.
@@ -365,7 +414,7 @@ impl CurrentRun {
                 own_folder: location.own_folder,
             };
             let (run, text) = self.start(&location, record);
-            *current = Some((location, run.map(Arc::new)));
+            *current = Some((location, run.map(Run::watch_for_exit)));
             notice = Some(text);
         }
         let run = current.as_ref().and_then(|(_, run)| run.clone());

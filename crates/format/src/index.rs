@@ -36,6 +36,8 @@ pub enum Kind {
     End,
     /// The budget ran out: nothing later was recorded.
     Cut,
+    /// The process exits in the normal way, or the library has closed the index.
+    Exit,
     /// A kind from a later release.
     #[default]
     #[serde(other)]
@@ -98,6 +100,9 @@ pub struct Line<'a> {
     /// On the first line: the process holds a lock on the index while it lives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locked: Option<bool>,
+    /// On the first line: the index gets a [`Kind::Exit`] unless its process dies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub records_exit: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
