@@ -15,7 +15,7 @@ use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line};
 use shaderdump_format::names::{
-    INPUT_LABEL, MESSAGES_LABEL, before_label, dump_file, note_file, part_folder,
+    INPUT_LABEL, MESSAGES_LABEL, before_label, dump_file, note_file, part_folder, safe_extension,
 };
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -146,20 +146,37 @@ impl Dumper {
         artifact: Artifact<'_>,
     ) {
         let dump = self.next(ty, part, label, artifact.extension, artifact.is_text());
-        if self.reaches(ty, dump.is_text) {
-            self.write_and_record(dump, Ok(&artifact.to_bytes()));
+        if self.reaches(ty, dump.is_text) || self.info.digests(ty) {
+            self.deliver(dump, Ok(&artifact.to_bytes()));
         }
     }
 
     /// Dumps a note in place of an artifact that the host failed to make.
     pub(super) fn dump_note(&self, ty: DumpType, part: &Part, cause: &str) {
-        self.write_and_record(self.next(ty, part, ty.name(), "txt", true), Err(cause));
+        self.deliver(self.next(ty, part, ty.name(), "txt", true), Err(cause));
     }
 
     pub(super) fn dump_ir(&self, ty: DumpType, part: &Part, label: &str, ir: &LazyIr<'_>) {
-        if self.reaches(ty, ir.is_text()) {
-            let dump = self.next(ty, part, label, ir.extension(), ir.is_text());
-            self.write_and_record(dump, ir.bytes());
+        if self.reaches(ty, ir.is_text()) || self.info.digests(ty) {
+            self.deliver(self.next(ty, part, label, ir.extension(), ir.is_text()), ir.bytes());
+        }
+    }
+
+    /// Writes a dump of the host's where that is asked for. If it gets no file, the index may get its
+    /// hash.
+    fn deliver(&self, dump: Dump<'_>, output: Result<&[u8], &str>) {
+        let file =
+            if self.reaches(dump.ty, dump.is_text) { self.write(dump, output) } else { None };
+        match (file, output) {
+            (None, Ok(bytes)) if self.info.digests(dump.ty) => {
+                self.index.record(dump.part, || Line {
+                    run: Some(dump.run),
+                    digest: Some(Hash::of(bytes)),
+                    extension: safe_extension(dump.extension).into(),
+                    ..Line::new(Kind::Dump, dump.label)
+                })
+            }
+            (file, _) => self.record(dump, file),
         }
     }
 

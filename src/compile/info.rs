@@ -84,6 +84,12 @@ impl CompileInfo {
         self.plan.has(Work::CHOSEN) && !self.settings.location(ty).is_empty()
     }
 
+    /// Whether the flag `pass_digests` asks for the hash of dumps of this type. Without a hash of the
+    /// generated code, a change after the last pass would go unnoticed.
+    pub(super) fn digests(&self, ty: DumpType) -> bool {
+        self.plan.has(Work::DIGESTS) && (ty == DumpType::ISA_TEXT || ty == DumpType::ISA_BC)
+    }
+
     pub(super) fn reporter(&self) -> &Reporter {
         &self.context.reporter
     }

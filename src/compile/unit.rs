@@ -116,7 +116,7 @@ impl Unit {
 
     #[cold]
     pub(crate) fn wants(&self, ty: DumpType) -> bool {
-        self.info.wants(ty)
+        self.info.wants(ty) || self.info.digests(ty)
     }
 
     /// Runs `make` and dumps what it emits, if dumps of type `ty` are asked for.

@@ -192,8 +192,8 @@ impl Shader {
         Passes::new(self.live().map(|unit| (Arc::clone(unit), printer)))
     }
 
-    /// Whether a dump of this type would be written anywhere. [`dump!`](crate::dump!) already
-    /// checks this.
+    /// Whether a dump of this type would be written anywhere, or hashed for the flag `pass_digests`.
+    /// [`dump!`](crate::dump!) already checks this.
     #[inline(always)]
     pub fn wants(&self, ty: impl Into<DumpType>) -> bool {
         self.full().is_some_and(|unit| unit.wants(ty.into()))
