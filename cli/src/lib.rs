@@ -45,7 +45,7 @@ fn run_and_report() -> ExitCode {
     };
     _ = out.flush();
     if let Some(Interrupted(signal)) = error.downcast_ref() {
-        return Ending::Signal(*signal).pass_on();
+        return process::pass_on(Ending::Signal(*signal));
     }
     term::error(format_args!("{error:#}"));
     ExitCode::from(EXIT_ERROR)

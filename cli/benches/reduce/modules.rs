@@ -7,7 +7,7 @@ use shaderdump_cli::replay::{DEFAULT_TIMEOUT, InstrumentedCommand, Runner, TestC
 use shaderdump_format::SavedFailure;
 use shaderdump_spirv::Module;
 use shaderdump_store::analysis::groups::groups;
-use shaderdump_store::{Collection, Shader, Warnings};
+use shaderdump_store::{Job, Shader, Warnings};
 use std::fs;
 use std::io::Write;
 use std::path::Path;
@@ -54,10 +54,9 @@ fn theirs(failure: &Path) -> [usize; 2] {
 pub fn report(samples: &Path) {
     let workshop = Workshop::new();
     workshop.compile(samples);
-    let failures =
-        Collection::of_failures(Some(&workshop.path("failures")), &mut Warnings::default());
+    let failures = Job::of_failures(Some(&workshop.path("failures")), &mut Warnings::default());
     let failures = failures.ok().flatten().expect("a folder with modules that fail");
-    let groups = groups(failures.shaders());
+    let groups = groups(&failures.shaders);
     println!(
         "{:52} {:>8} {:>12} {:>12}",
         "instructions, and runs", "before", "ours", "spirv-reduce"

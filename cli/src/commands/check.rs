@@ -111,9 +111,9 @@ impl Args {
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (all, warnings) = reading::collection(self.run.as_deref())?;
-        let path = all.path().display().to_string();
-        let shaders = select::shaders(all.shaders(), &self.shader).context(path.clone())?;
+        let (all, warnings) = reading::job(self.run.as_deref())?;
+        let path = all.path.display().to_string();
+        let shaders = select::shaders(&all.shaders, &self.shader).context(path.clone())?;
         let (extension, other_extensions) = self.extensions(&shaders).context(path)?;
         let of = |shader| dumps(shader, extension).map(move |file| (shader, file));
         let files = Vec::from_iter(shaders.iter().copied().flat_map(of));
@@ -128,6 +128,9 @@ impl Args {
         drop(progress);
 
         let (mut findings, mut not_checked) = (Vec::new(), Vec::from_iter(all.shortfalls()));
+        if all.ending().may_have_died() && self.shader.is_empty() {
+            not_checked.push(format!("whatever was not compiled, since {}", all.ending()));
+        }
         let accepts_any = validities.contains(&Validity::Valid);
         let judged = validities.iter().filter(|it| !matches!(it, Validity::Unknown(_))).count();
         let mut validities = validities.into_iter();

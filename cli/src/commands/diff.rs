@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::hash::Hash;
+use shaderdump_store::Shader;
 use shaderdump_store::analysis::facts;
 use shaderdump_store::compare::{
     Comparison, Difference, DifferenceKind, DifferingShader, Equivalence, UncomparedReason,
     UndecidedShader, chosen_pairs,
 };
 use shaderdump_store::diff::DumpComparer;
-use shaderdump_store::{Shader, SideExtent};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
@@ -92,10 +92,10 @@ fn difference_report<'a>(
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b, SideExtent::Job)?;
+        let (sides, warnings) = reading::sides(&self.run_a, &self.run_b)?;
         let (pairs, comparer) = (chosen_pairs(&sides, &self.shader)?, self.diff.comparer());
         let pairs = term::progress("comparing", pairs.len() as u64).wrap_iter(pairs.into_iter());
-        let comparison = Comparison::of(&sides, pairs, &comparer)?;
+        let comparison = Comparison::of(&sides, pairs, self.shader.is_empty(), &comparer)?;
         let reports = comparison
             .different
             .iter()
@@ -108,7 +108,8 @@ impl Args {
             });
             term::json(&json!({
                 "verdict": comparison.verdict(),
-                "paths": sides.collections.each_ref().map(|side| side.path().display().to_string()),
+                "paths": sides.jobs.each_ref().map(|job| job.path.display().to_string()),
+                "endings": sides.endings,
                 "same": comparison.same, "different": reports,
                 "only_in_a": comparison.alone[0], "only_in_b": comparison.alone[1],
                 "not_compared": Vec::from_iter(undecided), "bridged_passes": comparison.bridged,
@@ -235,6 +236,11 @@ impl Args {
             0 => writeln!(out)?,
             count => writeln!(out, ", {count} not compared in full")?,
         }
+        if let Some([a, b]) = comparison.endings
+            && (comparison.end_differently() || comparison.may_end_differently())
+        {
+            writeln!(out, "{BOLD}In A, {a}. In B, {b}.{BOLD:#}")?;
+        }
         let mut by_pass = BTreeMap::<String, usize>::new();
         for found in &comparison.different {
             *by_pass.entry(found.first.at.title()).or_default() += 1;
@@ -248,7 +254,7 @@ impl Args {
             let passes = counted(comparison.bridged, "pass");
             writeln!(
                 out,
-                "Not compared: {passes} that neither run dumped. Later dumps are equal."
+                "Not compared: {passes} that a run did not dump. Later dumps are equal."
             )?;
         }
         if comparison.raced > 0 {

@@ -52,9 +52,9 @@ impl Args {
             .build();
         let pattern =
             pattern.context("the pattern is no regular expression; -F takes it as plain text")?;
-        let (all, warnings) = reading::collection(self.run.path())?;
-        let path = all.path().display().to_string();
-        let shaders = select::shaders(all.shaders(), &self.shader).context(path.clone())?;
+        let (all, warnings) = reading::job(self.run.path())?;
+        let path = all.path.display().to_string();
+        let shaders = select::shaders(&all.shaders, &self.shader).context(path.clone())?;
         ensure!(
             shaders.iter().any(|shader| shader.files().next().is_some()),
             "{path} has no dumps to search; try DUMP=all"
@@ -71,7 +71,8 @@ impl Args {
             }
         }
         if !unseen.is_empty() {
-            let remedy = if all.is_failures() { "the flag fail_history" } else { "DUMP=all" };
+            let remedy =
+                if all.holds_only_failures() { "the flag fail_history" } else { "DUMP=all" };
             let unseen = unseen.join(" and ");
             term::warn(format_args!(
                 "{unseen} left no dump, and could not be searched; try {remedy}"

@@ -173,8 +173,8 @@ impl Args {
             let is_over = matches!(shader.status, Status::Failed | Status::Crashed);
             let (style, status) = (if is_over { RED } else { YELLOW }, shader.status.as_str());
             write!(out, "{style}{status} {}{style:#}", one_line(&self.fit(&place.phrase())))?;
-            match &shader.failure {
-                Some(failed) => writeln!(out, ": {}", self.fit_lines(&failed.error))?,
+            match shader.cause() {
+                Some(cause) => writeln!(out, ": {}", self.fit_lines(&cause))?,
                 None => writeln!(out)?,
             }
         }

@@ -3,9 +3,7 @@
 
 use crate::term;
 use anyhow::Result;
-use shaderdump_store::{
-    Collection, CollectionPair, Lookup, Progress, Shader, SideExtent, Warnings, only_newest, paths,
-};
+use shaderdump_store::{Job, JobPair, Lookup, Progress, Shader, Warnings};
 use std::path::Path;
 
 /// Calls `read` with a progress bar, and prints its warnings.
@@ -28,43 +26,26 @@ pub fn read<T>(
     Ok((result?, warnings))
 }
 
-/// Opens the shaders that `path` stands for, and warns if compiles may be missing.
-pub fn collection(path: Option<&Path>) -> Result<(Collection, Warnings)> {
+/// Opens the job that `path` stands for, and warns if compiles may be missing.
+pub fn job(path: Option<&Path>) -> Result<(Job, Warnings)> {
     read(|progress, warnings| {
-        let collection = Collection::open(path, progress, warnings)?;
-        warnings.extend(
-            collection.shortfalls().chain(collection.filters()).chain(collection.beliefs()),
-        );
-        Ok(collection)
-    })
-}
-
-/// Like [`collection`], but opens the run of only one process, even if its job has more.
-pub fn newest_run(path: Option<&Path>) -> Result<(Collection, Warnings)> {
-    read(|progress, warnings| {
-        let mut runs = paths::runs(path, warnings)?;
-        warnings.extend(only_newest(&runs));
-        let collection = match runs.pop() {
-            Some(run) => run.load_with(progress)?.into(),
-            None => Collection::of_failures(path, warnings)?.ok_or_else(|| paths::no_run(path))?,
-        };
-        warnings.extend(collection.shortfalls().chain(collection.beliefs()));
-        Ok(collection)
+        let job = Job::open(path, progress, warnings)?;
+        warnings.extend(job.caveats());
+        Ok(job)
     })
 }
 
 /// Opens the two sides of a comparison, and warns of what either may lack.
-pub fn sides(a: &Path, b: &Path, extent: SideExtent) -> Result<(CollectionPair, Warnings)> {
+pub fn sides(a: &Path, b: &Path) -> Result<(JobPair, Warnings)> {
     read(|progress, warnings| {
-        let sides = CollectionPair::open([a, b], extent, progress, warnings)?;
-        for side in &sides.collections {
-            warnings.extend(side.shortfalls().chain(side.filters()).chain(side.recurrences()));
-            warnings.extend(side.beliefs());
-            if extent == SideExtent::Corpus && side.is_failures() {
+        let sides = JobPair::open([a, b], progress, warnings)?;
+        for job in &sides.jobs {
+            warnings.extend(job.caveats().into_iter().chain(job.recurrences()));
+            if job.holds_only_failures() && !job.shaders.is_empty() {
                 warnings.push(format!(
                     "{} holds only failures, so a shader that it lacks may have compiled or not \
                      have been tried",
-                    side.path().display()
+                    job.path.display()
                 ));
             }
         }

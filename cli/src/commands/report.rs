@@ -9,12 +9,11 @@ use crate::term::{self, Out};
 use anyhow::Result;
 use regex::Regex;
 use shaderdump_format::text::units;
-use shaderdump_store::analysis::inventory::Inventory;
 use shaderdump_store::compare::{chosen_pairs, pair_shaders};
 use shaderdump_store::diff::DiffView;
 use shaderdump_store::evaluation::Evaluation;
 use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
-use shaderdump_store::{SideExtent, Warnings, paths};
+use shaderdump_store::{Job, Warnings};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -81,7 +80,7 @@ impl Args {
         output: OutputFile,
         [a, b]: [&Path; 2],
     ) -> Result<()> {
-        let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
+        let (sides, warnings) = reading::sides(a, b)?;
         let ([in_a, in_b], pairs) = (sides.shaders(), chosen_pairs(&sides, &self.shaders)?);
         let evaluation = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
         let title = format!("A: {}   B: {}", a.display(), b.display());
@@ -93,17 +92,18 @@ impl Args {
 
     /// Reports one run or folder. If it has no shaders but a GPU crash, the page shows that crash.
     fn report_single(&self, out: &mut Out, output: OutputFile) -> Result<()> {
-        let path = self.run.as_deref();
-        let (mut found, warnings) =
-            reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
-        let mut crashes = std::mem::take(&mut found.crashes);
-        let only_newest = found.only_newest.take();
-        let all = found.into_collection();
-        let has_shaders = all.as_ref().is_some_and(|all| !all.shaders().is_empty());
-        if !has_shaders && let Some(crash) = crashes.pop() {
+        let (mut job, warnings) = reading::read(|progress, warnings| {
+            let job = Job::open(self.run.as_deref(), progress, warnings)?;
+            warnings.extend(job.beliefs());
+            Ok(job)
+        })?;
+        if job.shaders.is_empty()
+            && let Some(crash) = job.gpu_crashes.pop()
+        {
             let report = crash::page(&crash, self.max_size)?;
             output.write(&report.html)?;
-            for notice in report.notices.into_iter().chain(crashes.iter().map(crash_notice)) {
+            for notice in report.notices.into_iter().chain(job.gpu_crashes.iter().map(crash_notice))
+            {
                 term::warn(notice);
             }
             let [page, folder] = [&self.output, &crash.folder].map(|path| path.to_string_lossy());
@@ -115,10 +115,7 @@ impl Args {
             )?;
             return Ok(());
         }
-        let all = all.ok_or_else(|| paths::no_run(path))?;
-        let mut source = ReportInput::new(&all, &self.shaders)?;
-        source.notices.extend(only_newest);
-        source.notices.extend(crashes.iter().map(crash_notice));
+        let source = ReportInput::new(&job, &self.shaders)?;
         self.write(out, output, &source, None, &warnings)
     }
 
@@ -145,6 +142,13 @@ impl Args {
             term::counted(source.entries.len(), "shader"),
             source.failed(),
         )?;
+        for trouble in &source.troubles {
+            writeln!(
+                out,
+                "{}",
+                term::one_line(&format!("{} {}", trouble.title, trouble.detail)).trim_end()
+            )?;
+        }
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use crate::term::{self, DIM, block};
 use crate::vulkan::PipelineBuilder;
 use anyhow::{Result, anyhow};
 use shaderdump_format::text::excerpt;
-use shaderdump_store::{Collection, Shader, Warnings, paths, select};
+use shaderdump_store::{Job, Shader, Warnings, paths, select};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::num::NonZero;
@@ -60,8 +60,8 @@ impl RerunOptions {
         reading::read(|_, warnings| {
             let mut all = Vec::new();
             for place in &places {
-                match Collection::of_failures(place.as_deref(), warnings)? {
-                    Some(Collection::Failures { shaders, .. }) => all.extend(shaders),
+                match Job::of_failures(place.as_deref(), warnings)? {
+                    Some(Job { shaders, .. }) if !shaders.is_empty() => all.extend(shaders),
                     _ => return Err(no_failure(place.as_deref())),
                 }
             }

@@ -3,8 +3,8 @@
 use super::reading;
 use crate::output_file::OutputFile;
 use crate::term::{self, Out, one_line};
-use anyhow::{Context, Result};
-use shaderdump_store::Run;
+use anyhow::{Context, Result, ensure};
+use shaderdump_store::Job;
 use shaderdump_store::analysis::timeline::Timeline;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -25,12 +25,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (all, _) = reading::newest_run(self.run.as_deref())?;
-        let run = all.run().with_context(|| {
-            let path = all.path();
-            format!("{} holds failures, which have no times; trace a run", path.display())
-        })?;
-        let fill = |file: &mut File| write(&mut BufWriter::new(file), run);
+        let (job, _) = reading::job(self.run.as_deref())?;
+        let path = job.path.display();
+        ensure!(
+            !job.holds_only_failures(),
+            "{path} holds failures, which have no times; trace a run"
+        );
+        let fill = |file: &mut File| write(&mut BufWriter::new(file), &job);
         if self.output.exists() && !self.output.is_file() {
             // A pipe or a device, such as /dev/stdout, holds nothing to lose.
             let written = File::create(&self.output).and_then(|mut file| fill(&mut file));
@@ -43,16 +44,20 @@ impl Args {
     }
 }
 
-/// Writes `run` in Chrome's trace event format, one shader at a time, so that the events of a large
+/// Writes `job` in Chrome's trace event format, one shader at a time, so that the events of a large
 /// run are never all in memory.
-fn write(file: &mut impl Write, run: &Run) -> io::Result<()> {
-    let mut timeline = Timeline::new(&run.files.record.host);
-    writeln!(file, r#"{{"displayTimeUnit":"ns",{MARK},"traceEvents":["#)?;
-    term::write_json(file, &timeline.first_event())?;
-    let mut shaders = Vec::from_iter(&run.shaders);
+fn write(file: &mut impl Write, job: &Job) -> io::Result<()> {
+    let mut timelines = Timeline::of_runs(&job.runs);
+    write!(file, r#"{{"displayTimeUnit":"ns",{MARK},"traceEvents":["#)?;
+    for (at, timeline) in timelines.iter().enumerate() {
+        file.write_all(if at == 0 { b"\n" } else { b",\n" })?;
+        term::write_json(file, &timeline.first_event())?;
+    }
+    let mut shaders = Vec::from_iter(&job.shaders);
     shaders.sort_by_key(|shader| shader.start_ns);
     for shader in term::progress("writing", shaders.len() as u64).wrap_iter(shaders.into_iter()) {
-        for event in timeline.add(shader) {
+        let Some(run) = shader.run else { continue };
+        for event in timelines[run].add(shader) {
             file.write_all(b",\n")?;
             term::write_json(file, &event)?;
         }

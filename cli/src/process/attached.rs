@@ -4,13 +4,38 @@ use super::command::{CommandLine, wait};
 use super::ending::Stopped;
 use super::environment::Environment;
 use super::interrupt::Interrupt;
+use super::last_words::LastWords;
+#[cfg(unix)]
+use super::relay::Relay;
 use super::tree::ProcessGroup;
 use anyhow::Result;
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
+/// What was seen of a command from outside.
+pub struct Observed {
+    pub stopped: Stopped,
+    pub(super) pid: u32,
+    pub(super) last_words: LastWords,
+}
+
 impl CommandLine {
-    /// Runs the command with our own standard streams, and returns why it stopped and its pid.
+    /// Whether the command is likely to set the modes of the terminal through its output streams, as a
+    /// debugger or an interactive shell does. Those streams must then be the terminal itself.
+    #[cfg(unix)]
+    fn controls_terminal(&self) -> bool {
+        const DEBUGGERS: [&str; 5] = ["gdb", "cgdb", "lldb", "rr", "pwndbg"];
+        const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "nu"];
+        let words = self.words();
+        let file_name = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
+        // That covers `rust-gdb`, `lldb-19`, `env X=1 gdb` and `sh -c 'gdb --args cc'`.
+        let is_debugger = |word: &str| file_name(word).split('-').any(|it| DEBUGGERS.contains(&it));
+        let is_bare_shell = SHELLS.contains(&&*file_name(&words[0]))
+            && words[1..].iter().all(|word| word.starts_with('-'));
+        is_bare_shell || words.iter().flat_map(|word| word.split_whitespace()).any(is_debugger)
+    }
+
+    /// Runs the command with our own standard streams.
     ///
     /// If the command ends by itself, any process that it leaves behind keeps running. If we have to
     /// end the command, `before_ending` is called while all its processes are still alive.
@@ -19,13 +44,22 @@ impl CommandLine {
         environment: &Environment,
         timeout: Option<Duration>,
         before_ending: impl FnOnce(),
-    ) -> Result<(Stopped, u32)> {
+    ) -> Result<Observed> {
         let interrupt = Interrupt::catch()?;
         let has_keyboard = io::stdin().is_terminal();
         // A command in a new process group cannot read from the terminal.
         let is_detached = timeout.is_some() && !has_keyboard;
         let group = if is_detached { ProcessGroup::New } else { ProcessGroup::Inherited };
-        let mut tree = self.spawn(self.command(environment), group)?;
+        #[cfg_attr(not(unix), allow(unused_mut))]
+        let mut command = self.command(environment);
+        // Without a relay the command runs just as well, and only its last words are not recorded.
+        #[cfg(unix)]
+        let relay = if has_keyboard && self.controls_terminal() {
+            None
+        } else {
+            Relay::start(&mut command).ok()
+        };
+        let mut tree = self.spawn(command, group)?;
         // The terminal sends Ctrl-C to the command too. The command may be a debugger that has its
         // own use for that key, so we leave the decision to the command.
         let check = || if has_keyboard { interrupt.check_sent() } else { interrupt.check() };
@@ -35,6 +69,10 @@ impl CommandLine {
             before_ending();
             tree.end(stopped.signal_to_forward());
         }
-        Ok((stopped, pid))
+        #[cfg(unix)]
+        let last_words = relay.map(Relay::finish).unwrap_or_default();
+        #[cfg(not(unix))]
+        let last_words = LastWords::default();
+        Ok(Observed { stopped, pid, last_words })
     }
 }

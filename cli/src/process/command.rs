@@ -80,8 +80,12 @@ impl CommandLine {
 
     /// The line that a user would type to run this command with `variables` set.
     pub fn typed(&self, variables: &[(String, String)]) -> String {
-        let words: Vec<_> = self.words.iter().map(|word| word.display().to_string()).collect();
-        text::command_line(variables, &words)
+        text::command_line(variables, &self.words())
+    }
+
+    /// The program and its arguments, as text.
+    pub(super) fn words(&self) -> Vec<String> {
+        self.words.iter().map(|word| word.display().to_string()).collect()
     }
 
     pub(super) fn command(&self, environment: &Environment) -> Command {

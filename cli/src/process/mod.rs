@@ -1,4 +1,4 @@
-//! Starts a user's command with settings, ends it, and finds what it wrote.
+//! Starts a user's command with settings, ends it, and records what it did.
 //!
 //! The command may be a compiler, or a shell script that runs a build tool that runs a compiler.
 //! Either way its only link to us is the [`Environment`] that it inherits, and the files that the
@@ -9,16 +9,20 @@
 //! with nobody watching, and use [`CommandLine::run_contained`].
 
 // Each group imports only from the groups below it.
+mod recorder;
+
 mod attached;
-mod written;
 
 mod command;
 
 mod capture;
+#[cfg(unix)]
+mod relay;
 mod tree;
 
 #[cfg(unix)]
 mod guard;
+mod last_words;
 
 #[cfg(unix)]
 mod descendants;
@@ -27,16 +31,17 @@ mod environment;
 mod interrupt;
 mod tail;
 
+pub use attached::Observed;
 pub use capture::last_lines;
 pub use command::{CommandLine, ScratchDir, parse_timeout};
-pub use ending::{Ending, Stopped};
+pub use ending::{Ending, Stopped, pass_on};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 #[cfg(unix)]
 pub use guard::guarded;
 pub use interrupt::{Interrupt, Interrupted};
+pub use recorder::{JobRecorder, RecordedJob};
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 pub use tail::Tail;
-pub use written::{FolderWatch, WrittenFiles};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;

@@ -52,7 +52,7 @@ impl ProcessTree {
 
     /// How the command itself ended, if it has. Its children may still run.
     pub(super) fn ending(&mut self) -> io::Result<Option<Ending>> {
-        Ok(self.child.inner_mut().try_wait()?.map(Ending::of))
+        Ok(self.child.inner_mut().try_wait()?.map(Ending::from))
     }
 
     /// Kills what is left in the group or job of a command that has ended.

@@ -49,7 +49,7 @@ fn a_base_folder_and_no_folder_mean_the_newest_run() {
         assert!(
             !scratch
                 .shaderdump(arguments)
-                .expect(0, &["newer", "newest of 2 runs"])
+                .expect(0, &["newer", "newest of 2 jobs"])
                 .stdout
                 .contains("older")
         );

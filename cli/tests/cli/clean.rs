@@ -2,7 +2,7 @@ use crate::planted;
 use crate::support::{Ran, Scratch, compile};
 use shaderdump::{shader, text};
 use shaderdump_format::files;
-use shaderdump_store::{Collection, Warnings, paths};
+use shaderdump_store::{Job, Warnings, paths};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -24,8 +24,8 @@ fn make_old(path: &std::path::Path, days: u64) {
 }
 
 fn shader_folder(run: &std::path::Path) -> PathBuf {
-    let found = Collection::open(Some(run), &|_, _| (), &mut Warnings::default()).unwrap();
-    run.join(found.shaders()[0].folder().unwrap())
+    let found = Job::open(Some(run), &|_, _| (), &mut Warnings::default()).unwrap();
+    run.join(found.shaders[0].folder().unwrap())
 }
 
 #[test]
@@ -39,11 +39,11 @@ fn removes_only_what_the_library_wrote() {
     scratch.write("base/FunctionDebug.txt", "mine");
 
     scratch.shaderdump(&["clean", "base"]).expect(2, &["--older-than"]);
-    scratch.shaderdump(&["clean", "base", "--all", "-n"]).expect(0, &["Would remove 2 items"]);
+    scratch.shaderdump(&["clean", "base", "--all", "-n"]).expect(0, &["Would remove 4 items"]);
     assert!(plain.join("run.json").exists());
     scratch
         .shaderdump(&["clean", "base", "--all"])
-        .expect(0, &["Removed 2 items", "Other files remain"]);
+        .expect(0, &["Removed 4 items", "Other files remain"]);
     assert!(!plain.exists());
     assert_eq!(files::names(note.parent().unwrap()).unwrap(), ["0099-note.txt"]);
     assert_eq!(files::names(&noted).unwrap().len(), 1);
@@ -113,7 +113,7 @@ fn follows_no_link() {
         std::os::unix::fs::symlink(scratch.path(moved), path).unwrap();
     }
     let before = [names(&scratch, "shader"), names(&scratch, "run")];
-    scratch.shaderdump(&["clean", "base", "--all"]).expect(0, &["Removed 1 item "]);
+    scratch.shaderdump(&["clean", "base", "--all"]).expect(0, &["Removed 3 items"]);
     assert_eq!([names(&scratch, "shader"), names(&scratch, "run")], before);
 }
 

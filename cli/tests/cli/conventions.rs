@@ -11,6 +11,7 @@ fn sample(name: &str) -> Scratch {
 
 #[test]
 fn an_index_cut_at_any_byte_opens() {
+    const EXIT: &str = "{\"kind\":\"exit\"}\n";
     let index = sample("blur").read("run/index.jsonl");
     for length in 0..=index.len() {
         let read = shaderdump_store::Index::read(&index.as_bytes()[..length]).unwrap();
@@ -18,10 +19,10 @@ fn an_index_cut_at_any_byte_opens() {
             .shaders
             .first()
             .is_some_and(|shader| shader.status == shaderdump_store::Status::Ok);
-        assert_eq!(has_ended, length >= index.len() - 1, "at {length}");
+        assert_eq!(has_ended, length >= index.len() - EXIT.len() - 1, "at {length}");
     }
     let scratch = sample("blur");
-    scratch.edit("run/index.jsonl", |index| index[..index.len() - 9].to_owned());
+    scratch.edit("run/index.jsonl", |index| index[..index.len() - EXIT.len() - 9].to_owned());
     scratch.shaderdump(&["list", "run"]).expect(0, &["1 unfinished", "last seen after code"]);
 }
 

@@ -65,7 +65,7 @@ fn a_crash_in_a_run_is_found_and_mentioned_beside_its_shaders() {
     compile(&scratch.registry("run", &[]), "blur", "ret\n", &[]);
     scratch
         .shaderdump(&["report", "run"])
-        .expect(0, &["1 shader", "That GPU crash is in crash-viewer-"]);
+        .expect(0, &["1 shader", "A GPU device was lost. The GPU did not finish blur pass"]);
 }
 
 #[test]

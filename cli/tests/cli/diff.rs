@@ -65,6 +65,9 @@ fn missing_edited_and_newly_failing_shaders_differ() {
     compile(&b, "new", "2\n", &[]);
     compile(&a, "edited", "3\n", &[]);
     compile(&b, "edited", "3!\n", &[]);
+    // A run that is still going on may yet compile what it lacks.
+    scratch.shaderdump(&["diff", "a", "b"]).expect(1, &["not recorded in B: the shader"]);
+    drop((a, b));
     scratch.shaderdump(&["diff", "a", "b"]).expect(
         1,
         &["only in run A", "only in run B", "first differs at input", "B: failed in parse"],
@@ -106,11 +109,14 @@ fn with_settings(settings: [&[&str]; 2], pipelines: [Pipeline<'_>; 2]) -> Scratc
 const CODE_ONLY: &[&str] = &["DUMP=off,isa_text"];
 
 #[test]
-fn what_only_one_run_dumped_is_named_and_is_not_the_same() {
-    let scratch = with_settings([&[], CODE_ONLY], [&[LOWER, IDLE_DCE, DCE]; 2]);
+fn what_only_one_run_dumped_needs_an_equal_dump_after_it() {
+    with_settings([&[], CODE_ONLY], [&[LOWER, IDLE_DCE, DCE]; 2])
+        .shaderdump(&["diff", "a", "b"])
+        .expect(0, &["1 shader the same", "3 passes that a run did not dump"]);
+    let scratch = with_settings([&[], &["DUMP=off,asm_text"]], [&[LOWER, DCE]; 2]);
     scratch.shaderdump(&["diff", "a", "b"]).expect(
         2,
-        &["dumped only in A: input, parsed, lower:1, dce:2\n", "0 shaders the same", "Cannot tell"],
+        &["dumped only in A: code, parsed, lower:1, dce:1\n", "0 shaders the same", "Cannot tell"],
     );
     let json =
         scratch.shaderdump(&["diff", "b", "a", "--json", "--allow-gaps"]).expect(0, &[]).json();
@@ -119,10 +125,26 @@ fn what_only_one_run_dumped_is_named_and_is_not_the_same() {
 }
 
 #[test]
+fn digests_stand_in_for_dumps_down_to_the_code() {
+    let digests: &[&str] = &["DUMP=off", "FLAGS=pass_digests"];
+    with_settings([&[], digests], [&[LOWER, DCE]; 2])
+        .shaderdump(&["diff", "a", "b"])
+        .expect(0, &["1 shader the same"]);
+    let scratch = Scratch::new();
+    for folder in ["a", "b"] {
+        let sh = shader!(in scratch.registry(folder, digests), "blur", text("src", "x"));
+        pass!(sh.passes(Printer::display("ir")), "lower", ir = &mut String::new(), ir.push('y'));
+        shaderdump::dump!(sh, shaderdump::DumpType::ISA_TEXT, "code", text("asm", folder));
+        sh.finish();
+    }
+    scratch.shaderdump(&["diff", "a", "b"]).expect(1, &["first differs at code"]);
+}
+
+#[test]
 fn passes_that_neither_run_dumped_need_an_equal_dump_after_them() {
     with_settings([CODE_ONLY; 2], [&[LOWER, DCE]; 2])
         .shaderdump(&["diff", "a", "b"])
-        .expect(0, &["1 shader the same", "2 passes that neither run dumped"]);
+        .expect(0, &["1 shader the same", "2 passes that a run did not dump"]);
     let wrong = ("dce", "store", "");
     with_settings([CODE_ONLY; 2], [&[LOWER, DCE], &[LOWER, wrong]])
         .shaderdump(&["diff", "a", "b"])
@@ -143,7 +165,7 @@ fn a_stale_dump_does_not_stand_in_for_an_idle_pass() {
     let noop = ("dce", "load", "load");
     let only_dce: &[&str] = &["PASSES=dce", "FLAGS=trust_progress"];
     let scratch = with_settings([&[], only_dce], [&[LOWER, noop], &[LOWER, IDLE_DCE]]);
-    scratch.shaderdump(&["diff", "a", "b"]).expect(2, &["dumped only in A: lower:1, dce:1\n"]);
+    scratch.shaderdump(&["diff", "a", "b"]).expect(0, &["2 passes that a run did not dump"]);
 }
 
 #[test]

@@ -214,7 +214,7 @@ fn a_failure_that_recurred_is_not_called_the_same() {
     }
     scratch.shaderdump(&["diff", "a", "b"]).expect(2, &["recurred", "first time", "Cannot tell"]);
     let json = scratch.shaderdump(&["diff", "a", "b", "--json", "--allow-gaps"]).json();
-    assert!(json["warnings"][0].as_str().unwrap().contains("first time"));
+    assert!(json["warnings"].to_string().contains("first time"));
     assert_eq!(json["not_compared"][0]["gaps"], json!({ "recurred": ["B"] }));
 }
 
@@ -254,8 +254,8 @@ fn log_finds_the_failures_and_crashes_that_run_saved() {
     scratch.shaderdump(&["log", "shader001"]).expect(0, &["planted error", "among the failures"]);
     let log = scratch.shaderdump(&["log", "shader002"]);
     let log = log.expect(0, &["+++ sort:1", "pass     fold:3", "crashed in fold:3"]);
-    // A later process that was killed without a trail does not get the earlier one's.
-    let (mut command, program) = (scratch.command(&["run", "--failures", "apart", "--"]), compiler);
+    // A later process that left no running files does not get those of the earlier one.
+    let (mut command, program) = (scratch.command(&["run", "--failures", "off", "--"]), compiler);
     Ran::of(command.arg(program).args(["crash", "--first", "2", "--shader", "2", "--count", "1"]));
     let later = scratch.shaderdump(&["log", "shader002"]).expect(0, &["unfinished"]);
     assert!(!later.stdout.contains("crashed"), "{log:?} {later:?}");

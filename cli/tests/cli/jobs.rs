@@ -21,9 +21,10 @@ fn all_processes_of_a_job_are_read() {
     scratch.shaderdump(&["grep", "bug", "-r", "b"]).expect(0, &["appears in fold:1"]);
     scratch.shaderdump(&["log", "early", "-r", "b"]).expect(0, &["+bug"]);
     scratch.shaderdump(&["diff", "a/1-late", "b/2-late"]).expect(0, &["1 shader the same"]);
-    for command in ["trace", "report"] {
-        scratch.shaderdump(&[command, "b", "-o", command]).expect(0, &["newest of 2 runs"]);
-    }
+    scratch.shaderdump(&["list", "b"]).expect(0, &["2 processes", "early", "late"]);
+    scratch.shaderdump(&["report", "b"]).expect(0, &["2 shaders"]);
+    scratch.shaderdump(&["trace", "b"]).expect(0, &[]);
+    assert!(["early", "late"].iter().all(|name| scratch.read("trace.json").contains(name)));
 }
 
 #[test]
@@ -52,7 +53,7 @@ fn older_runs_that_were_left_out_are_mentioned() {
     ];
     for command in commands {
         let json = scratch.shaderdump(&[command, &["--json"]].concat()).expect(0, &[]).json();
-        assert!(json["warnings"].to_string().contains("newest of 2 runs"), "{command:?}");
+        assert!(json["warnings"].to_string().contains("newest of 2 jobs"), "{command:?}");
     }
 }
 

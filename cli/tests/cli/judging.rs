@@ -172,11 +172,12 @@ fn what_broke_comes_first_counts_as_no_saving_and_fails_the_gate() {
     drop(registry);
     // Its process died before the end of the last compile.
     scratch
-        .edit("b/index.jsonl", |text| text[..text.trim_end().rfind('\n').unwrap() + 1].to_owned());
+        .edit("b/index.jsonl", |text| text[..text.rfind("{\"kind\":\"end\"").unwrap()].to_owned());
 
     let ran =
         scratch.shaderdump(&["stats", "a", "b"]).expect(0, &["failed in parse: unexpected `!`"]);
-    assert!(ran.stdout.starts_with("Newly failing: 1 shader\n"), "{}", ran.stdout);
+    let start = "How the runs ended\nIn B, a process ends without running its exit handlers, so it may have crashed.\n\nNewly failing: 1 shader\n";
+    assert!(ran.stdout.starts_with(start), "{}", ran.stdout);
     let judged = scratch.shaderdump(&["stats", "a", "b", "--gate", "--json"]).expect(1, &[]).json();
     let fates = ["newly_failing", "newly_crashing", "missing", "fixed", "added"]
         .map(|key| names(&judged["fates"][key]));

@@ -50,7 +50,7 @@ fn what_ca5b12c_stored_opens_whole() {
         &[
             "4 failures, 2 crashed",
             "1 in lower: invalid IR: `undef` is used",
-            "segv.txt (pid 2003, signal 11",
+            "crashed in lower:1: signal 11\n  segv.txt (pid 2003",
             "1 crashed in one of (outside any stage), lower:1",
             "or just after it",
         ],

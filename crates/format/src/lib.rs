@@ -47,6 +47,8 @@ pub mod hash;
 #[doc(hidden)]
 pub mod index;
 #[doc(hidden)]
+pub mod job;
+#[doc(hidden)]
 pub mod names;
 #[doc(hidden)]
 pub mod pipeline;

@@ -4,6 +4,7 @@
 //! itself. Each is valid on every system, whatever the host calls its shaders and passes.
 
 use crate::hash::Hash;
+use crate::job::GENERATED_ID_PREFIX;
 
 // Names of shaders, passes and dumps.
 
@@ -198,6 +199,23 @@ pub fn run_record(claim: u32) -> String {
 
 pub fn index(claim: u32) -> String {
     run_file("index", claim, "jsonl")
+}
+
+pub const JOB_PREFIX: &str = "job-";
+
+/// The start of the name of each record that `shaderdump run` keeps under this `RUN_ID`.
+pub fn command_record_prefix(run_id: &str) -> String {
+    format!("{JOB_PREFIX}{}", safe(run_id))
+}
+
+/// A `RUN_ID` that the user has set may be shared by many commands, so their records are told apart by
+/// the start and the pid of `shaderdump run`.
+pub fn command_record(run_id: &str, started: &str, pid: u32) -> String {
+    let prefix = command_record_prefix(run_id);
+    if run_id.starts_with(&format!("{GENERATED_ID_PREFIX}{pid}-")) {
+        return format!("{prefix}.json");
+    }
+    format!("{prefix}-{}.json", Hash::of(started.as_bytes()).and(&pid.to_le_bytes()).short())
 }
 
 // Failure folders, and the files of a running compile.

@@ -15,9 +15,9 @@
 //! | [`clean`] | which files `clean` may delete |
 //! | [`gpu_crash`] | finding and summarising the folders of GPU crashes |
 //! | [`diff`], `listing` | a dump as text, and the diff of two dumps |
-//! | `read` | from a path to a [`Run`], to [`Failures`], or to a [`Collection`] of either |
+//! | `read` | from a path to a [`Job`]: its commands, its [`Run`]s, its [`Failures`] and its GPU crashes |
 //! | [`select`] | what a SHADER and a PASS on the command line mean |
-//! | `model` | [`Shader`], [`Step`] and [`InFlight`], and whether a process still lives |
+//! | `model` | [`Shader`], [`Step`] and [`InFlight`], whether a process still lives, and how a job ended |
 //! | `output` | writing a file whole or not at all |
 //!
 //! Nothing in a stored folder is trusted: it may be cut short, damaged or hostile. The crate prints
@@ -36,16 +36,19 @@ mod read;
 pub mod select;
 
 pub use listing::{IdStyle, Listing};
+pub use model::ending::{ExitLine, JobEnding};
 pub use model::in_flight::{InFlight, InFlightState, OpenSteps};
 pub use model::liveness::ProcessState;
 pub use model::shader::{AfterError, Origin, Part, Shader, Status, StepError};
 pub use model::step::{Digest, DumpFile, Memory, Name, Step, StepKind};
 pub use output::Output;
 pub use read::Warnings;
-pub use read::collection::Collection;
+pub use read::command::RecordedCommand;
 pub use read::failures::Failures;
 pub use read::index::Index;
+pub use read::job::Job;
+pub use read::job_files::JobFiles;
 pub use read::lookup::Lookup;
-pub use read::pair::{CollectionPair, Coverage, SideExtent};
+pub use read::pair::{Coverage, JobPair};
 pub use read::paths;
-pub use read::run::{Progress, Run, RunFiles, only_newest};
+pub use read::run::{Progress, Run, RunFiles};

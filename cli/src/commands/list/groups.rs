@@ -5,7 +5,6 @@ use crate::term::{
 };
 use anyhow::Result;
 use serde_json::{Value, json};
-use shaderdump_format::records::Death;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, input_bytes};
@@ -79,7 +78,10 @@ pub fn write_without_members(
         let smallest = format!("{}{}", name(smallest), size.unwrap_or_default());
         let longest = group.members.iter().filter_map(|shader| shader.running_ns).max();
         let longest = longest.map(|ns| format!("; running for {}", age(ns))).unwrap_or_default();
-        let is_doubtful = |shader: &&&Shader| errors_of(shader).any(|it| it.doubt().is_some());
+        let is_doubtful = |shader: &&&Shader| {
+            errors_of(shader).any(|it| it.doubt().is_some())
+                || shader.stage_file().is_some_and(|it| it.doubt().is_some())
+        };
         let doubt = match group.members.iter().filter(is_doubtful).count() {
             0 => String::new(),
             count => format!("; {count} may be the wrong shader"),
@@ -125,13 +127,9 @@ fn write_heading(out: &mut Out, (number, group): &NumberedGroup<'_>) -> Result<(
 /// Returns the facts that tell `shader` from the other members of its `group`.
 fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
     let mut details = Vec::new();
-    if let Some(compile) = shader.in_flight() {
+    if let Some(compile) = shader.stage_file().filter(|_| shader.failure.is_none()) {
         details.push(format!("pid {}", compile.record.pid));
-        match compile.record.death {
-            Some(Death::Signal(signal)) => details.push(format!("signal {signal}")),
-            Some(Death::TimedOut) => details.push("timed out".to_owned()),
-            None => {}
-        }
+        details.extend(compile.doubt());
         details.extend(compile.location.as_ref().map(|location| format!("called at {location}")));
         details.extend(compile.last_seen().map(str::to_owned));
         let others = compile.other_threads();

@@ -1,9 +1,12 @@
-//! `shaderdump list`: lists a run's shaders, a base folder's runs, or a failure folder's failures.
+//! `shaderdump list`: lists a job's shaders, a base folder's runs, or a failure folder's failures.
 
 mod groups;
+mod runs;
 
 use super::reading;
-use crate::term::{self, BOLD, Out, PLAIN, RED, Table, YELLOW, counted, headline, one_line};
+use crate::term::{
+    self, BOLD, DIM, Out, PLAIN, RED, Table, YELLOW, counted, fitted, headline, one_line,
+};
 use anyhow::Result;
 use groups::{MAX_UNGROUPED, last_seen};
 use regex::Regex;
@@ -11,11 +14,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use shaderdump_format::SavedFailure;
 use shaderdump_format::filter::PassPattern;
-use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::inventory::{Filter, Filtered, Inventory};
 use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
-use shaderdump_store::{InFlight, ProcessState, Run, RunFiles, Shader, Status, Warnings, paths};
+use shaderdump_store::{InFlight, Job, Run, Shader, Status, Warnings, paths};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -23,15 +25,17 @@ use std::process::ExitCode;
 /// At three lines each, this many groups leave space for the heading and the prompt on a screen of
 /// 24 lines.
 const GROUPS_ON_A_SCREEN: usize = 6;
+/// How many of the last lines of a command are shown.
+const LAST_LINES: usize = 5;
 
-/// List a run's shaders, a base folder's runs, or a failure folder's failures
+/// List a job's shaders, a base folder's runs, or a failure folder's failures
 ///
 /// More than a few failures are shown as numbered groups, by stage and error.
 #[derive(clap::Args)]
 pub struct Args {
     /// A RUN, or a folder of failing shaders
     path: Option<PathBuf>,
-    /// List all runs there, not the shaders of the newest
+    /// List all runs there, not the shaders of the newest job
     #[arg(long, conflicts_with_all = ["failed", "shader", "stage", "error", "group", "groups", "all"])]
     runs: bool,
     /// List only the shaders that did not end well
@@ -43,7 +47,7 @@ pub struct Args {
     /// List only what failed, crashed or still runs in this stage or pass: `parse`, `dce:2@shade`
     #[arg(long, value_parser = PassPattern::parse)]
     stage: Option<PassPattern>,
-    /// List only the failures whose error matches
+    /// List only the failures whose error matches, and the crashes whose message does
     #[arg(long, value_name = "REGEX")]
     error: Option<Regex>,
     /// List every member of the group with this number
@@ -65,6 +69,10 @@ pub struct Args {
 struct ListedShader<'a> {
     #[serde(flatten)]
     shader: &'a Shader,
+    /// The position of the shader's run among the `runs` of the job.
+    run: Option<usize>,
+    /// What the running files say of a compile that has not ended.
+    in_flight: Option<&'a InFlight>,
     folder: Option<&'a str>,
     passes: usize,
     dumps: usize,
@@ -73,7 +81,14 @@ struct ListedShader<'a> {
 impl<'a> ListedShader<'a> {
     fn of(shader: &'a Shader) -> Self {
         let (passes, dumps) = (shader.passes().count(), shader.files().count());
-        Self { shader, folder: shader.folder(), passes, dumps }
+        Self {
+            shader,
+            run: shader.run,
+            in_flight: shader.stage_file(),
+            folder: shader.folder(),
+            passes,
+            dumps,
+        }
     }
 }
 
@@ -81,15 +96,17 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         let path = self.path.as_deref();
         if self.runs {
-            let (runs, warnings) = reading::read(|_, warnings| paths::runs(path, warnings))?;
-            list_runs(out, &runs, &warnings, self.json)?;
+            let ((runs, commands), warnings) = reading::read(|_, warnings| {
+                Ok((paths::runs(path, warnings)?, paths::commands(path, warnings)?))
+            })?;
+            runs::list(out, &runs, &commands, &warnings, self.json)?;
             return Ok(ExitCode::SUCCESS);
         }
         let (inventory, warnings) = reading::read(|progress, warnings| {
             let inventory = Inventory::take(path, progress, warnings)?;
-            // The text output has its own line about older runs, so only JSON needs this warning.
+            // The text output has its own line about older jobs, so only JSON needs this warning.
             if self.json {
-                warnings.extend(inventory.only_newest.clone());
+                warnings.extend(inventory.choice.clone());
             }
             Ok(inventory)
         })?;
@@ -107,15 +124,12 @@ impl Args {
         let shares_screen = !in_run.groups.is_empty() && !in_folders.groups.is_empty();
         let max_groups = GROUPS_ON_A_SCREEN / if shares_screen { 2 } else { 1 };
         let max_groups = if self.groups { usize::MAX } else { max_groups };
-        if let Some(run) = &inventory.run {
-            self.write_run(out, run, &in_run, max_groups)?;
+        if let Some(job) = &inventory.job {
+            self.write_job(out, job, &in_run, max_groups)?;
         }
-        if inventory.older_runs > 0 {
-            writeln!(
-                out,
-                "This is the newest of {} runs; --runs lists them.",
-                inventory.older_runs + 1
-            )?;
+        if inventory.older_jobs > 0 {
+            let count = inventory.older_jobs + 1;
+            writeln!(out, "This is the newest of {count} jobs; --runs lists them.")?;
         }
         let folders =
             Vec::from_iter(inventory.failure_folders.iter().map(|folder| path_text(folder)))
@@ -133,7 +147,7 @@ impl Args {
             } else {
                 groups::write_with_members(out, &in_folders.groups)?;
             }
-        } else if inventory.run.is_none() && inventory.crashes.is_empty() {
+        } else if inventory.job.is_none() && inventory.crashes.is_empty() {
             writeln!(out, "There is no run and no failure in {}.", one_line(&folders))?;
         }
         if self.shows_only_groups(&in_run) || self.shows_only_groups(&in_folders) {
@@ -162,37 +176,62 @@ impl Args {
         Ok(())
     }
 
-    fn write_run(
+    fn write_job(
         &self,
         out: &mut Out,
-        run: &Run,
+        job: &Job,
         filtered: &Filtered<'_>,
         max_groups: usize,
     ) -> Result<()> {
-        let (path, started) = (path_text(&run.files.path()), one_line(&run.files.record.started));
-        let state = if run.is_live { ", still running" } else { "" };
-        writeln!(out, "{BOLD}{}{BOLD:#} (started {started}{state})", one_line(&path))?;
-        self.write_filter_count(out, filtered.shaders.len(), run.shaders.len())?;
-        if self.shows_only_groups(filtered) {
-            groups::write_without_members(out, &filtered.groups, max_groups)?;
-        } else if self.group.is_some() {
-            groups::write_with_members(out, &filtered.groups)?;
+        let of_command = job.commands.first().map(|command| &command.record.started);
+        let started = of_command.or(job.runs.first().map(|run| &run.files.record.started));
+        let mut details = vec![format!("started {}", one_line(started.map_or("", String::as_str)))];
+        if job.runs.len() > 1 {
+            details.push(format!("{} processes", job.runs.len()));
+        }
+        if job.runs.iter().any(|run| run.is_live) {
+            details.push("still running".to_owned());
+        }
+        writeln!(
+            out,
+            "{BOLD}{}{BOLD:#} ({})",
+            one_line(&path_text(&job.path)),
+            details.join(", ")
+        )?;
+        if job.holds_only_failures() {
+            writeln!(out, "Nothing was dumped.")?;
         } else {
-            shader_table(&filtered.shaders).write(out)?;
-        }
-        write!(out, "{}", counted(run.shaders.len(), "shader"))?;
-        for status in [Status::Failed, Status::Running, Status::Unfinished] {
-            match count(&run.shaders, status) {
-                0 => {}
-                count => write!(out, ", {count} {}", status.as_str())?,
+            self.write_filter_count(out, filtered.shaders.len(), job.shaders.len())?;
+            if self.shows_only_groups(filtered) {
+                groups::write_without_members(out, &filtered.groups, max_groups)?;
+            } else if self.group.is_some() {
+                groups::write_with_members(out, &filtered.groups)?;
+            } else {
+                shader_table(&filtered.shaders).write(out)?;
             }
+            write!(out, "{}", counted(job.shaders.len(), "shader"))?;
+            for status in [Status::Failed, Status::Crashed, Status::Running, Status::Unfinished] {
+                match count(&job.shaders, status) {
+                    0 => {}
+                    count => write!(out, ", {count} {}", status.as_str())?,
+                }
+            }
+            writeln!(out)?;
         }
-        writeln!(out)?;
-        if run.is_cut {
+        if job.runs.iter().any(|run| run.is_cut) {
             writeln!(
                 out,
                 "{YELLOW}The run stopped recording at its budget; raise MAX_BYTES to see the rest.{YELLOW:#}"
             )?;
+        }
+        let Some(ending) = job.bad_ending() else { return Ok(()) };
+        writeln!(out, "{RED}In the end, {}{RED:#}", one_line(&fitted(&ending)))?;
+        // The last words are all there is to go by if no shader went wrong.
+        if job.shaders.iter().all(|shader| shader.status == Status::Ok) {
+            let lines = Vec::from_iter(job.last_words().unwrap_or_default().lines());
+            for line in &lines[lines.len().saturating_sub(LAST_LINES)..] {
+                writeln!(out, "  {DIM}{}{DIM:#}", one_line(&fitted(line)))?;
+            }
         }
         Ok(())
     }
@@ -226,6 +265,8 @@ fn print_json(
 ) -> Result<()> {
     #[derive(Serialize)]
     struct ListJson<'a> {
+        job: Option<Value>,
+        /// The last run of the job.
         run: Option<Value>,
         shaders: Vec<ListedShader<'a>>,
         failures: Vec<&'a SavedFailure>,
@@ -238,11 +279,19 @@ fn print_json(
         warnings: &'a Warnings,
     }
     let groups = |filtered: &Filtered<'_>| filtered.groups.iter().map(groups::as_json).collect();
+    let run = |run: &Run| {
+        let (path, record) = (path_text(&run.files.path()), &run.files.record);
+        json!({ "path": path, "live": run.is_live, "cut": run.is_cut, "record": record })
+    };
+    let job = |job: &Job| {
+        json!({
+            "path": path_text(&job.path), "ending": job.ending(), "commands": job.commands,
+            "runs": Vec::from_iter(job.runs.iter().map(run)),
+        })
+    };
     term::json(&ListJson {
-        run: inventory.run.as_ref().map(|run| {
-            let (path, record) = (path_text(&run.files.path()), &run.files.record);
-            json!({ "path": path, "live": run.is_live, "cut": run.is_cut, "record": record })
-        }),
+        job: inventory.job.as_ref().map(job),
+        run: inventory.job.as_ref().and_then(|job| job.runs.last()).map(run),
         shaders: in_run.shaders.iter().map(|shader| ListedShader::of(shader)).collect(),
         failures: in_folders.shaders.iter().filter_map(|shader| shader.saved()).collect(),
         in_flight: in_folders.shaders.iter().filter_map(|shader| shader.in_flight()).collect(),
@@ -253,28 +302,6 @@ fn print_json(
     })
 }
 
-fn list_runs(out: &mut Out, runs: &[RunFiles], warnings: &Warnings, as_json: bool) -> Result<()> {
-    if as_json {
-        let row = |run: &RunFiles| json!({ "path": path_text(&run.path()), "live": run.is_live(), "record": run.record });
-        return term::json(
-            &json!({ "runs": Vec::from_iter(runs.iter().map(row)), "warnings": warnings }),
-        );
-    }
-    let mut table = Table::new(&["started (UTC)", "state", "run", "command"]);
-    for run in runs {
-        let started = run.record.started.split('.').next().unwrap_or_default().replace('T', " ");
-        let command = run.record.host.command_line.join(" ");
-        let state = match run.process_state() {
-            ProcessState::Alive => "running",
-            ProcessState::Gone | ProcessState::ProbablyGone => "ended",
-            ProcessState::Unknown => "unknown",
-        };
-        table.row(PLAIN, &[&started, state, &path_text(&run.path()), &excerpt(&command)]);
-    }
-    table.write(out)?;
-    Ok(writeln!(out, "{}", counted(runs.len(), "run"))?)
-}
-
 /// Returns the last column of the shader's row.
 fn remarks(shader: &Shader) -> String {
     let mut remarks = Vec::new();
@@ -282,9 +309,19 @@ fn remarks(shader: &Shader) -> String {
         Some(failed) => {
             remarks.push(format!("{}: {}", failed.steps().label(), headline(&failed.error)));
             remarks.extend(failed.doubt());
+            if shader.has_crashed() {
+                remarks.push("and then crashed".to_owned());
+            }
         }
         None if shader.status == Status::Ok => {}
-        None => remarks.extend(last_seen(shader)),
+        None => match shader.stage_file() {
+            Some(compile) => {
+                let cause = compile.cause().map(|cause| format!(": {}", headline(&cause)));
+                remarks.push(compile.open_steps().label() + &cause.unwrap_or_default());
+                remarks.extend(compile.doubt());
+            }
+            None => remarks.extend(last_seen(shader)),
+        },
     }
     if let Some(ns) = shader.running_ns {
         remarks.push(format!("running for {}", age(ns)));

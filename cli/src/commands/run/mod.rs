@@ -2,8 +2,10 @@
 
 mod summary;
 
+use super::reading;
 use crate::process::{
-    CommandLine, Environment, FolderWatch, SHARED_PREFIX, Stopped, parse_prefix, parse_timeout,
+    CommandLine, Environment, JobRecorder, Observed, SHARED_PREFIX, parse_prefix, parse_timeout,
+    pass_on,
 };
 use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
@@ -13,7 +15,6 @@ use shaderdump_format::filter::{PassPattern, split_list};
 use shaderdump_format::names;
 use shaderdump_format::pipeline::MARKERS_FLAG;
 use shaderdump_format::text::same_name;
-use shaderdump_store::Run;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -21,8 +22,8 @@ use std::time::Duration;
 /// Run a command with dumping on, then say what was dumped and what failed
 ///
 /// Unless a setting says otherwise, everything is dumped, metrics are recorded and failing shaders are
-/// saved. The summary
-/// goes to stderr, and the exit code is the command's.
+/// saved. How the command ended is recorded too. The summary goes to stderr, and the exit code is the
+/// command's.
 #[derive(clap::Args)]
 pub struct Args {
     /// Dump types, each with locations: `pass_ir_text:ods,isa_bc` [default: all, unless a flag
@@ -116,8 +117,13 @@ impl Args {
             ("CONFIG", &self.config),
         ];
         for (key, path) in paths {
-            if let Some(path) = path {
-                environment.set(key, path);
+            match path {
+                Some(path) if path == Path::new("off") && key != "DIR" => {
+                    environment.set(key, path)
+                }
+                // As the value of a variable, a folder named `0` would mean no folder too.
+                Some(path) => environment.set(key, std::path::absolute(path)?),
+                None => {}
             }
         }
         // A settings file that cannot be read is an error here, though the library would go on.
@@ -163,30 +169,34 @@ impl Args {
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
         let _manifest = if self.vulkan { Some(enable_layer(&mut environment)?) } else { None };
-        let mut watch = FolderWatch::begin(&mut environment)?;
-        let (stopped, pid) = self
-            .command
-            .run_attached(&environment, self.timeout, || watch.note_running_compiles())?;
+        let mut recorder = JobRecorder::begin(&self.command, &mut environment)?;
+        let before_ending = || recorder.note_running_compiles();
+        let observed = match self.command.run_attached(&environment, self.timeout, before_ending) {
+            Ok(observed) => observed,
+            Err(error) => {
+                recorder.cancel();
+                return Err(error);
+            }
+        };
         // An error in the summary must not hide the command's exit code.
-        if let Err(error) = self.summarise(watch, &environment, stopped, pid) {
+        if let Err(error) = self.summarise(recorder, &environment, &observed) {
             term::warn(format_args!("{error:#}"));
         }
-        Ok(stopped.ending().pass_on())
+        Ok(pass_on(observed.stopped.ending()))
     }
 
     fn summarise(
         &self,
-        watch: FolderWatch,
+        recorder: JobRecorder,
         environment: &Environment,
-        stopped: Stopped,
-        pid: u32,
+        observed: &Observed,
     ) -> Result<()> {
-        let mut written = watch.finish()?;
-        written.record_deaths(stopped, pid);
-        written.warnings.extend(written.runs.iter().find_map(Run::beliefs));
-        for warning in written.warnings.iter() {
-            term::warn(warning);
-        }
-        summary::write(&mut anstream::stderr(), &written, environment, stopped, self.vulkan)
+        let (recorded, _) = reading::read(|_, warnings| {
+            let recorded = recorder.finish(observed, warnings)?;
+            warnings.extend(recorded.job.beliefs());
+            Ok(recorded)
+        })?;
+        let out = &mut anstream::stderr();
+        summary::write(out, &recorded, environment, observed.stopped, self.vulkan)
     }
 }

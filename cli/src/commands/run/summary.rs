@@ -1,13 +1,13 @@
 //! What `shaderdump run` says when the command has ended: what was dumped, what did not compile, and
 //! what to type next.
 
-use crate::process::{Ending, Environment, SILENCE_CAUSES, Stopped, WrittenFiles, list};
+use crate::process::{Ending, Environment, RecordedJob, SILENCE_CAUSES, Stopped, list};
 use crate::term::{BOLD, RED, counted, headline, one_line, some_of};
 use anyhow::Result;
 use shaderdump_format::text::{self, units};
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, groups};
-use shaderdump_store::{Run, Shader, Status, StepError};
+use shaderdump_store::{Job, JobEnding, Run, Shader, Status, StepError};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -26,7 +26,7 @@ const LAYER_SILENCE_CAUSES: &str = "  \
 
 pub fn write(
     out: &mut impl Write,
-    written: &WrittenFiles,
+    RecordedJob { job, cut_short }: &RecordedJob,
     environment: &Environment,
     stopped: Stopped,
     is_under_layer: bool,
@@ -41,29 +41,56 @@ pub fn write(
             writeln!(out, "{BOLD}The command was ended on signal {signal}.{BOLD:#}")?;
         }
     }
-    if written.runs.is_empty() {
-        explain_silence(out, written, environment, is_under_layer)?;
+    if job.ending() == JobEnding::ExitMissing && !stopped.is_cut_short() {
+        writeln!(out, "{BOLD}Under the command, {}.{BOLD:#}", job.ending())?;
     }
-    write_some(out, written.runs.iter().map(describe_run).collect())?;
-    let not_compiled = written.not_compiled();
+    if job.runs.is_empty() {
+        explain_silence(out, job, environment, is_under_layer)?;
+    }
+    let mut by_run = vec![Vec::new(); job.runs.len()];
+    for shader in &job.shaders {
+        if let Some(run) = shader.run {
+            by_run[run].push(shader);
+        }
+    }
+    write_some(
+        out,
+        job.runs.iter().zip(&by_run).map(|(run, shaders)| describe_run(run, shaders)).collect(),
+    )?;
+    let not_compiled = not_compiled(job);
     if !not_compiled.is_empty() {
         // One shader may fail in two places, or fail and then crash.
         let shaders: HashSet<_> = not_compiled.iter().map(|it| (&it.name, it.hash)).collect();
         writeln!(out, "{RED}{} did not compile:{RED:#}", counted(shaders.len(), "shader"))?;
-        let lines = describe_all(&not_compiled, &written.cut_short, stopped);
+        let lines = describe_all(&not_compiled, cut_short, stopped);
         write_some(out, lines.iter().map(|line| format!("  {line}")).collect())?;
     }
     let is_unfinished = |shader: &&Shader| shader.failure.is_none();
-    if stopped.is_cut_short() && !not_compiled.iter().any(is_unfinished) && !written.runs.is_empty()
-    {
+    if stopped.is_cut_short() && !not_compiled.iter().any(is_unfinished) && !job.runs.is_empty() {
         writeln!(out, "No shader was being compiled then, of those that the settings show.")?;
     }
-    write_next_steps(out, written, &not_compiled, is_under_layer)
+    write_next_steps(out, job, &not_compiled, is_under_layer)
+}
+
+/// The compiles that did not end well. Of those that fail alike on one input, it has the first.
+fn not_compiled(job: &Job) -> Vec<&Shader> {
+    let mut shaders = Vec::from_iter(job.shaders.iter().filter(|shader| match shader.status {
+        Status::Ok => false,
+        // The budget may have cut a good end out of the index.
+        Status::Unfinished => !shader.is_cut,
+        Status::Failed | Status::Crashed | Status::Running => true,
+    }));
+    let mut seen = HashSet::new();
+    shaders.retain(|&shader| {
+        let stage = shader.failure.as_ref().map(|error| (&error.step.name, &error.step.part));
+        seen.insert((&shader.name, shader.hash, stage))
+    });
+    shaders
 }
 
 /// The folder of failures that holds `shader`, if one does.
 fn failure_folder_of(shader: &Shader) -> Option<&Path> {
-    match shader.in_flight() {
+    match shader.stage_file() {
         Some(compile) => compile.stage_file.parent(),
         None => Path::new(shader.failure.as_ref()?.folder.as_deref()?).parent(),
     }
@@ -72,21 +99,21 @@ fn failure_folder_of(shader: &Shader) -> Option<&Path> {
 /// Suggests the commands to type next.
 fn write_next_steps(
     out: &mut impl Write,
-    written: &WrittenFiles,
+    job: &Job,
     not_compiled: &[&Shader],
     is_under_layer: bool,
 ) -> Result<()> {
     let failure_folder = not_compiled.iter().find_map(|shader| failure_folder_of(shader));
-    let run = written.runs.last().map(|run| run.files.path());
+    let run = job.runs.first().map(|_| job.path.clone());
     let typed = |command: &str, folder: &Path| {
         let words = ["shaderdump".to_owned(), command.to_owned(), folder.display().to_string()];
         text::command_line(&[], &words)
     };
-    if let Some(crash) = written.gpu_crashes.first() {
+    if let Some(crash) = job.gpu_crashes.first() {
         writeln!(
             out,
             "{RED}A GPU device was lost.{RED:#} Next: {BOLD}{}{BOLD:#}",
-            typed("crash", crash)
+            typed("crash", &crash.folder)
         )?;
     }
     for folder in [failure_folder, run.as_deref()].into_iter().flatten() {
@@ -115,11 +142,11 @@ fn write_some(out: &mut impl Write, lines: Vec<String>) -> Result<()> {
     Ok(())
 }
 
-fn describe_run(run: &Run) -> String {
-    let files = || run.shaders.iter().flat_map(Shader::files);
+fn describe_run(run: &Run, shaders: &[&Shader]) -> String {
+    let files = || shaders.iter().flat_map(|shader| shader.files());
     format!(
         "Dumped {} ({}, {}) to {}{}",
-        counted(run.shaders.len(), "shader"),
+        counted(shaders.len(), "shader"),
         counted(files().count(), "file"),
         units::size(files().fold(0, |sum, file| file.bytes.saturating_add(sum))),
         run.files.path().display(),
@@ -134,7 +161,7 @@ fn describe_run(run: &Run) -> String {
 /// Lists why the command may have left no run.
 fn explain_silence(
     out: &mut impl Write,
-    written: &WrittenFiles,
+    job: &Job,
     environment: &Environment,
     is_under_layer: bool,
 ) -> Result<()> {
@@ -148,7 +175,7 @@ fn explain_silence(
     if !asks_for_all {
         writeln!(out, "  - The dump types and flags ask for no file: try --dump all.")?;
     }
-    if written.failures.is_empty() && written.gpu_crashes.is_empty() {
+    if job.shaders.is_empty() && job.gpu_crashes.is_empty() {
         writeln!(out, "{}", if is_under_layer { LAYER_SILENCE_CAUSES } else { SILENCE_CAUSES })?;
     } else if asks_for_all && !is_under_layer {
         writeln!(
@@ -166,7 +193,7 @@ fn describe_all(
     cut_short: &HashMap<PathBuf, Option<u64>>,
     stopped: Stopped,
 ) -> Vec<String> {
-    let age_of = |shader: &Shader| cut_short.get(&shader.in_flight()?.stage_file).copied();
+    let age_of = |shader: &Shader| cut_short.get(&shader.stage_file()?.stage_file).copied();
     let (mut cut, rest): (Vec<&Shader>, Vec<&Shader>) =
         not_compiled.iter().partition(|shader| age_of(shader).is_some());
     cut.sort_by_key(|shader| Reverse(age_of(shader)));
@@ -205,28 +232,35 @@ fn describe_one(shader: &Shader) -> String {
     let title = shader.title();
     match (&shader.failure, shader.status) {
         (Some(failed), _) => {
-            format!("{title} {}", failure_line(failed))
+            let crash = shader.stage_file().filter(|_| shader.has_crashed());
+            let then = crash.map(|it| format!(", and then crashed {}", it.open_steps().phrase()));
+            format!("{title} {}{}", failure_line(failed), then.unwrap_or_default())
         }
         (None, Status::Running) => format!("{title} is still {}", last_position(shader)),
         // The shader's process is on another machine or in another container, and may be alive.
-        (None, Status::Unfinished) if shader.in_flight().is_some() => {
+        (None, Status::Unfinished) if shader.stage_file().is_some() => {
             format!("{title} was last seen {}", last_position(shader))
         }
-        (None, _) => format!("{title} was {} when its process died", last_position(shader)),
+        (None, _) => {
+            let message = shader.stage_file().and_then(|it| it.record.crash_message.as_ref());
+            let message = message.map(|it| format!(": {}", headline(it))).unwrap_or_default();
+            format!("{title} was {} when its process died{message}", last_position(shader))
+        }
     }
 }
 
 /// Says where a compile stopped, as in `in dce:2`. Only the running files in a failure folder name the
 /// pass that is open. A run's index names only the last pass that ended.
 fn last_position(shader: &Shader) -> String {
-    let Some(place) = shader.stopped_in() else {
+    let Some(compile) = shader.stage_file() else {
         let last = shader.passes().max_by_key(|pass| pass.end_ns());
         return last
             .map_or("unfinished".to_owned(), |it| format!("unfinished after {}", it.title()));
     };
-    match shader.in_flight().map(|compile| compile.other_threads()) {
-        None | Some([]) => place.phrase(),
-        Some(others) => {
+    let place = compile.open_steps();
+    match compile.other_threads() {
+        [] => place.phrase(),
+        others => {
             format!("{}, and on other threads in {},", place.phrase(), some_of(others, MAX_NAMED))
         }
     }

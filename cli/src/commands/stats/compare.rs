@@ -3,16 +3,16 @@
 
 use super::summary::summary;
 use crate::term::{self, Document, GREEN, Out, RED, YELLOW};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 use shaderdump_store::compare::pair_shaders;
 use shaderdump_store::evaluation::{Evaluation, Gate, GateResult, Limit};
-use shaderdump_store::{CollectionPair, Warnings};
+use shaderdump_store::{JobPair, Warnings};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct CompareOptions {
-    /// Exit with 1 if a shader newly fails, newly crashes or is missing in RUN_B
+    /// Exit with 1 if a shader newly fails, newly crashes or is missing in RUN_B, or if RUN_B newly dies
     #[arg(long, requires = "run_b")]
     gate: bool,
     /// Exit with 1 if this metric's total gets worse by more than this
@@ -27,48 +27,21 @@ pub struct CompareOptions {
 }
 
 impl CompareOptions {
-    /// Checks `--gate` and `--limit`, or returns `None` if neither was given.
-    fn gate(&self, sides: &CollectionPair, evaluation: &Evaluation<'_>) -> Result<Option<Gate>> {
-        if !self.gate && self.limit.is_empty() {
-            return Ok(None);
-        }
-        let mut gate = Gate::default();
-        for side in &sides.collections {
-            let path = side.path();
-            ensure!(
-                !side.is_failures(),
-                "{} holds only failures, and a gate needs whole runs",
-                path.display()
-            );
-            gate.doubts.extend(side.shortfalls());
-        }
-        if !sides.are_whole() && gate.doubts.is_empty() {
-            gate.doubts.push("some runs could not be read".to_owned());
-        }
-        if sides.shaders()[0].is_empty() {
-            gate.doubts.push("A holds no shader".to_owned());
-        }
-        if self.gate {
-            gate.check_status_changes(&evaluation.status_changes);
-        }
-        for limit in &self.limit {
-            gate.check_limit(limit, &evaluation.qualities);
-        }
-        Ok(Some(gate))
-    }
-
     /// Prints the evaluation, with at most `max_rows` in each list. If `max_rows` is `None`, it
     /// prints JSON.
     pub fn compare(
         &self,
         out: &mut Out,
-        sides: &CollectionPair,
+        sides: &JobPair,
         warnings: &Warnings,
         max_rows: Option<usize>,
     ) -> Result<ExitCode> {
         let [a, b] = sides.shaders();
         let evaluation = Evaluation::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
-        let gate = self.gate(sides, &evaluation)?;
+        let mut gate = None;
+        if self.gate || !self.limit.is_empty() {
+            gate = Some(Gate::of(sides, &evaluation, self.gate, &self.limit)?);
+        }
         if let Some(max_rows) = max_rows {
             // The gate's result goes where it is seen first: at the top of a pull request, and at the
             // bottom of a terminal.
@@ -80,7 +53,7 @@ impl CompareOptions {
                 summary.followed_by(result).write(out)?;
             }
         } else {
-            write_json(&evaluation, gate.as_ref(), warnings)?;
+            write_json(sides, &evaluation, gate.as_ref(), warnings)?;
         }
         Ok(ExitCode::from(match gate.map(|gate| gate.result()) {
             None | Some(GateResult::Passed) => 0,
@@ -90,7 +63,12 @@ impl CompareOptions {
     }
 }
 
-fn write_json(evaluation: &Evaluation<'_>, gate: Option<&Gate>, warnings: &Warnings) -> Result<()> {
+fn write_json(
+    sides: &JobPair,
+    evaluation: &Evaluation<'_>,
+    gate: Option<&Gate>,
+    warnings: &Warnings,
+) -> Result<()> {
     let Evaluation { shaders, edited, differing, metrics, qualities, total_ns, times, .. } =
         evaluation;
     let gate = gate.map(
@@ -100,7 +78,7 @@ fn write_json(evaluation: &Evaluation<'_>, gate: Option<&Gate>, warnings: &Warni
         "shaders": shaders[0], "left_out": shaders[1], "edited": edited, "differing": differing,
         "a_ns": total_ns[0], "b_ns": total_ns[1], "passes": times,
         "fates": evaluation.status_changes, "metrics": metrics, "quality": qualities,
-        "gate": gate, "warnings": warnings,
+        "endings": sides.endings, "gate": gate, "warnings": warnings,
     }))
 }
 

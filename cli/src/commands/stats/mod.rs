@@ -10,7 +10,7 @@ use crate::term::{self, BOLD, Out, PLAIN, Table, counted, duration};
 use anyhow::Result;
 use serde_json::json;
 use shaderdump_store::analysis::totals::{metric_sums, part_times, step_totals, total_ns};
-use shaderdump_store::{Collection, SideExtent, Warnings};
+use shaderdump_store::{Job, Warnings};
 use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
@@ -55,18 +55,18 @@ impl Args {
             self.top = usize::MAX;
         }
         if let (Some(a), Some(b)) = (&self.run, &self.run_b) {
-            let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
+            let (sides, warnings) = reading::sides(a, b)?;
             let max_rows = if self.json { None } else { Some(self.top) };
             return self.comparing.compare(out, &sides, &warnings, max_rows);
         }
-        let (all, warnings) = reading::collection(self.run.as_deref())?;
+        let (all, warnings) = reading::job(self.run.as_deref())?;
         self.summarize(out, &all, &warnings)?;
         Ok(ExitCode::SUCCESS)
     }
 
     /// Prints the slowest steps, shaders and parts of one run, and the sums of its metrics.
-    fn summarize(&self, out: &mut Out, all: &Collection, warnings: &Warnings) -> Result<()> {
-        let shaders = all.shaders();
+    fn summarize(&self, out: &mut Out, all: &Job, warnings: &Warnings) -> Result<()> {
+        let shaders = &all.shaders[..];
         let (total, mut steps, sums) =
             (total_ns(shaders), step_totals(shaders), metric_sums(shaders));
         let (mut slowest, mut parts) = (Vec::from_iter(shaders), part_times(shaders));
@@ -74,7 +74,7 @@ impl Args {
         slowest.truncate(self.top);
         parts.truncate(self.top);
         let untimed = shaders.iter().filter(|shader| shader.ns == 0).count();
-        if all.is_failures() {
+        if all.holds_only_failures() {
             steps.sort_by_key(|step| Reverse(step.runs));
         }
         if self.json {
@@ -85,7 +85,7 @@ impl Args {
             }));
         }
         steps.truncate(self.top);
-        if all.is_failures() {
+        if all.holds_only_failures() {
             let mut table = Table::new(&["most run", "", ">runs"]);
             for step in &steps {
                 table.row(PLAIN, &[step.name, kind_name(step.kind), &step.runs.to_string()]);

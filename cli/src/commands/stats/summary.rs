@@ -15,6 +15,15 @@ const NAMED_IN_A_CAUSE: usize = 3;
 /// Describes `evaluation`, with at most `max_rows` in each list of shaders or passes.
 pub fn summary(evaluation: &Evaluation<'_>, max_rows: usize) -> Document {
     let mut document = Document::default();
+    if evaluation.troubles.iter().any(|troubles| !troubles.is_empty()) {
+        let style = if evaluation.troubles[1].is_empty() { YELLOW } else { RED };
+        document.heading(style, "How the runs ended");
+        for (side, troubles) in ["A", "B"].iter().zip(&evaluation.troubles) {
+            for trouble in troubles {
+                document.line(format!("In {side}, {trouble}."));
+            }
+        }
+    }
     add_status_changes(&mut document, &evaluation.status_changes, max_rows);
     let [shared, left_out] = evaluation.shaders;
     document.heading(

@@ -14,7 +14,10 @@ use shaderdump_store::{Status, StepKind};
 use std::collections::BTreeMap;
 
 /// A compile that crashed recorded no error, so the page shows this in the place of one.
-pub const CRASH_ERROR: &str = "The process died while it compiled this shader.";
+pub fn crash_error(cause: &str) -> String {
+    let colon = if cause.is_empty() { "." } else { ": " };
+    format!("The process died while it compiled this shader{colon}{cause}")
+}
 
 // Without these limits, one endless name or error could take the bytes of every other shader.
 const MAX_NAME_CHARS: usize = 400;
@@ -50,6 +53,7 @@ pub struct ReportData {
     /// The facts of the run, or those of A and then those of B.
     pub facts: Vec<Vec<Fact>>,
     pub notices: Vec<String>,
+    pub troubles: Vec<Trouble>,
     /// The number of shaders. Like `failed` and `ns`, it counts those that did not fit in the page.
     pub total: usize,
     pub failed: usize,
@@ -61,6 +65,15 @@ pub struct ReportData {
     /// The overview of two runs. The page of one run has `ns`, `groups` and `times` instead.
     pub summary: Option<Vec<Card>>,
     pub shaders: Vec<ShaderRow>,
+}
+
+/// Something that went wrong with the job as a whole, such as a lost device or the command's death.
+#[derive(Clone, Serialize)]
+pub struct Trouble {
+    pub title: String,
+    pub detail: String,
+    /// What the command printed last, or the command that tells more.
+    pub output: String,
 }
 
 /// Shaders that went wrong in the same way.

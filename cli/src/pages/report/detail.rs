@@ -6,8 +6,8 @@
 //! A dump that is dropped leaves its step in the list, marked as `omitted`.
 
 use super::data::{
-    CRASH_ERROR, ShaderDetail, ShownFailure, ShownStep, Side, StepDump, StoredStepPair, TextChange,
-    clip_facts, clip_message, clip_name,
+    ShaderDetail, ShownFailure, ShownStep, Side, StepDump, StoredStepPair, TextChange, clip_facts,
+    clip_message, clip_name, crash_error,
 };
 use super::dump::{DumpText, mark_in_input, marks_at_named_ids, step_with_named_ids};
 use super::input::ShaderEntry;
@@ -15,10 +15,11 @@ use super::texts::{StoredDump, TextTablesBuilder};
 use crate::pages::shell::{ByteBudget, Pack};
 use crate::process::{job_count, map_parallel};
 use anyhow::Result;
+use shaderdump_format::index::Outcome;
 use shaderdump_store::analysis::facts;
 use shaderdump_store::analysis::totals::own_times;
-use shaderdump_store::compare::side_by_side;
-use shaderdump_store::diff::DiffView;
+use shaderdump_store::compare::{Row, align};
+use shaderdump_store::diff::{DiffView, DumpComparer};
 use shaderdump_store::{DumpFile, Shader, Status, Step, StepKind};
 use std::collections::HashMap;
 
@@ -206,15 +207,23 @@ impl DetailBuilder<'_> {
     /// With two runs, aligns the steps of A with those of B, and stores how the IR differs at each pair.
     fn add_step_pairs(&mut self, entry: &ShaderEntry<'_>, detail: &mut ShaderDetail) {
         let [a, b] = entry.sides[..] else { return };
-        let steps = [a, b].map(|shader| shader.map(|it| shown_steps(it, true)).unwrap_or_default());
-        let rows = side_by_side::rows([a, b], steps.each_ref().map(Vec::as_slice));
-        if let Some(first) = &entry.first_difference {
-            detail.first = side_by_side::row_of(first, [a, b], &rows);
-        }
-        for row in rows {
+        // For each step of a side, its index among the steps that the page shows.
+        let indices = [a, b].map(|shader| {
+            let steps = shader.map_or(&[][..], |shader| &shader.steps);
+            let shown = (0..steps.len()).filter(|&at| is_shown(&steps[at], true));
+            HashMap::<usize, usize>::from_iter(shown.zip(0..))
+        });
+        let first = entry.first_difference.as_ref().and_then(|first| first.row);
+        for (at, row) in align([a, b]).iter().enumerate() {
+            if first == Some(at) {
+                detail.first = Some(detail.step_pairs.len());
+            } else if is_plain_stage(row) {
+                continue;
+            }
+            let index = |side: usize, at: usize| indices[side].get(&at).copied();
             let ir_of = |side: usize| {
-                let (index, step) = row.states[side]?;
-                let text_id = detail.sides[side].as_ref()?.steps[index].dump.text?;
+                let (at, step) = row.irs[side]?.dump?;
+                let text_id = detail.sides[side].as_ref()?.steps[index(side, at)?].dump.text?;
                 Some(SideIr { shader: entry.sides[side]?, step, text_id })
             };
             let change = match (ir_of(0), ir_of(1)) {
@@ -222,9 +231,9 @@ impl DetailBuilder<'_> {
                 _ => None,
             };
             detail.step_pairs.push(StoredStepPair {
-                steps: row.steps.map(|step| step.map(|(index, _)| index)),
-                states: row.states.map(|step| step.map(|(index, _)| index)),
-                is_same: row.is_same,
+                steps: [0, 1].map(|side| index(side, row.steps[side]?.0)),
+                states: [0, 1].map(|side| index(side, row.irs[side]?.dump?.0)),
+                is_same: row.is_same(&DumpComparer::default()).ok().flatten(),
                 change,
             });
         }
@@ -240,6 +249,13 @@ impl DetailBuilder<'_> {
         let new = StoredDump { text_id: b.text_id, dump: &b.read()? };
         self.texts.add_change(old, new)
     }
+}
+
+/// Whether `row` is of a stage that has no file and did not fail. It would only separate the passes.
+fn is_plain_stage(row: &Row<'_>) -> bool {
+    row.steps.iter().flatten().all(|(_, step)| {
+        step.kind == StepKind::Stage && step.file.is_none() && step.outcome != Some(Outcome::Failed)
+    })
 }
 
 /// Whether the pipeline lists `step`. Messages have a list of their own, so neither they nor the dump
@@ -279,7 +295,9 @@ pub fn failure_of(shader: &Shader) -> Option<ShownFailure> {
     let error = match (shader.saved(), &shader.failure) {
         (Some(saved), _) => saved.record.errors.join("\ncaused by: "),
         (None, Some(failure)) => failure.error.clone(),
-        (None, None) if shader.status == Status::Crashed => CRASH_ERROR.to_owned(),
+        (None, None) if shader.status == Status::Crashed => {
+            crash_error(&shader.cause().unwrap_or_default())
+        }
         (None, None) => return None,
     };
     let steps = shader.stopped_in()?;

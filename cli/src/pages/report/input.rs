@@ -1,16 +1,20 @@
 //! Chooses the shaders of a report, and puts the worst first. They are the compiles of a run or of a
 //! failure folder, or those of two runs in pairs.
 
-use super::data::{Standing, Tone, clip_name};
+use super::data::{Standing, Tone, Trouble, clip_message, clip_name};
 use crate::term::counted;
 use anyhow::{Context, Result};
 use shaderdump_format::hash::Hash;
+use shaderdump_format::text;
 use shaderdump_store::analysis::facts::{self, Fact};
 use shaderdump_store::compare::{Difference, Pair, compare};
 use shaderdump_store::diff::DumpComparer;
 use shaderdump_store::evaluation::{DeltaGroup, Evaluation, StatusChangeKind};
-use shaderdump_store::{Collection, CollectionPair, Shader, Status, select};
+use shaderdump_store::gpu_crash::crash_summary;
+use shaderdump_store::{Job, JobPair, Shader, Status, select};
 use std::collections::HashSet;
+
+const MAX_GPU_CRASHES: usize = 8;
 
 pub struct ReportInput<'a> {
     pub(super) title: String,
@@ -18,6 +22,8 @@ pub struct ReportInput<'a> {
     pub(super) facts: Vec<Vec<Fact>>,
     /// What the reader must know is missing from `entries`.
     pub notices: Vec<String>,
+    /// What went wrong with a single job as a whole. For two, the summary says that.
+    pub troubles: Vec<Trouble>,
     /// The worst first, so the urgent entries come before all others.
     pub entries: Vec<ShaderEntry<'a>>,
 }
@@ -69,11 +75,22 @@ impl PairRank {
     }
 }
 
-fn facts_of(collection: &Collection) -> Vec<Fact> {
-    match collection.run() {
-        Some(run) => facts::of_run(&run.files.record),
-        None => vec![("Folder", collection.path().display().to_string())],
-    }
+/// The lost devices of `job`, and then its ending, if its shaders do not explain that.
+fn troubles_of(job: &Job) -> Vec<Trouble> {
+    let lost = job.gpu_crashes.iter().take(MAX_GPU_CRASHES).map(|crash| {
+        let folder = text::shell_word(&crash.folder.to_string_lossy()).into_owned();
+        Trouble {
+            title: "A GPU device was lost.".to_owned(),
+            detail: clip_name(&crash_summary(crash)),
+            output: clip_message(&format!("shaderdump report {folder}")),
+        }
+    });
+    let ending = job.unexplained_ending().map(|ending| Trouble {
+        title: clip_name(&format!("In the end, {}.", ending.trim_end_matches('.'))),
+        detail: String::new(),
+        output: clip_message(job.last_words().unwrap_or_default()),
+    });
+    lost.chain(ending).collect()
 }
 
 /// A notice, if `--shaders` left any shader out.
@@ -93,9 +110,9 @@ fn shaders_in<'a: 'g, 'g>(
 
 impl<'a> ReportInput<'a> {
     /// The shaders of one run or folder that the `--shaders` values `lists` choose, or all if there are none.
-    pub fn new(collection: &'a Collection, lists: &[String]) -> Result<Self> {
-        let path = collection.path().display().to_string();
-        let mut shaders = select::shaders(collection.shaders(), lists).context(path.clone())?;
+    pub fn new(job: &'a Job, lists: &[String]) -> Result<Self> {
+        let path = job.path.display().to_string();
+        let mut shaders = select::shaders(&job.shaders, lists).context(path.clone())?;
         shaders.sort_by_key(|shader| match shader.status {
             Status::Crashed => 0,
             Status::Failed => 1,
@@ -104,12 +121,12 @@ impl<'a> ReportInput<'a> {
             Status::Ok => 4,
         });
         let mut notices =
-            Vec::from_iter(collection.shortfalls().map(|why| format!("The run {why}.")));
-        notices.extend(selection_notice(shaders.len(), collection.shaders().len()));
-        let title = match collection.run() {
-            Some(run) => run.files.record.host.exe.clone(),
-            None if collection.is_failures() => "Failing shaders".to_owned(),
-            None => path,
+            Vec::from_iter(job.shortfalls().iter().map(|why| format!("The run {why}.")));
+        notices.extend(selection_notice(shaders.len(), job.shaders.len()));
+        let title = match (&job.runs[..], &job.commands[..]) {
+            ([.., run], _) => run.files.record.host.exe.clone(),
+            ([], []) => "Failing shaders".to_owned(),
+            ([], _) => path,
         };
         let entries = shaders.into_iter().map(|shader| ShaderEntry {
             shader,
@@ -118,19 +135,18 @@ impl<'a> ReportInput<'a> {
             first_difference: None,
             is_urgent: shader.status != Status::Ok,
         });
-        Ok(Self { title, facts: vec![facts_of(collection)], notices, entries: entries.collect() })
+        let (facts, troubles) = (vec![facts::of_job(job)], troubles_of(job));
+        Ok(Self { title, facts, notices, troubles, entries: entries.collect() })
     }
 
     /// The shaders of two runs. `pairs` were chosen from `total` pairs, and `evaluation` is about `pairs`.
     pub fn of_pairs(
         title: String,
-        sides: &CollectionPair,
+        sides: &JobPair,
         pairs: &[Pair<'a>],
         total: usize,
         evaluation: &Evaluation<'a>,
     ) -> Self {
-        let coverage = sides.coverage();
-        let is_cut = sides.collections.each_ref().map(Collection::is_cut);
         let hurt = shaders_in(evaluation.qualities.values().map(|quality| &quality.hurt));
         let helped = shaders_in(evaluation.qualities.values().map(|quality| &quality.helped));
         let mut ranked = Vec::new();
@@ -139,12 +155,12 @@ impl<'a> ReportInput<'a> {
             // A dump that cannot be read is no error here. The page has a note in that dump's place, and
             // the pair counts as not compared.
             let compared = match (a, b) {
-                (Some(a), Some(b)) => compare([a, b], is_cut, &DumpComparer::default()).ok(),
+                (Some(a), Some(b)) => compare([a, b], &DumpComparer::default()).ok(),
                 _ => None,
             };
             let is_all_compared = compared.as_ref().is_some_and(|found| found.gaps.is_empty());
             let first_difference = compared.and_then(|found| found.differences.into_iter().next());
-            let rank = match StatusChangeKind::of(pair, coverage) {
+            let rank = match StatusChangeKind::of(pair, sides) {
                 Some(StatusChangeKind::StillFailing) => PairRank::StillFailing,
                 Some(kind) => PairRank::StatusChanged(kind),
                 None if hurt.contains(&(&shader.name, shader.hash)) => PairRank::Hurt,
@@ -174,7 +190,8 @@ impl<'a> ReportInput<'a> {
         ranked.sort_by_key(|(rank, _)| *rank);
         Self {
             title,
-            facts: sides.collections.iter().map(facts_of).collect(),
+            facts: sides.jobs.iter().map(facts::of_job).collect(),
+            troubles: Vec::new(),
             notices: Vec::from_iter(selection_notice(pairs.len(), total)),
             entries: ranked.into_iter().map(|(_, entry)| entry).collect(),
         }

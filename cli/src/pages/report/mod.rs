@@ -78,6 +78,7 @@ pub fn build(
     let mut data = ReportData {
         facts: input.facts.iter().map(|facts| clip_facts(facts)).collect(),
         notices,
+        troubles: input.troubles.clone(),
         total: input.entries.len(),
         failed: input.failed(),
         ..ReportData::default()

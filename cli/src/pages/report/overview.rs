@@ -2,7 +2,7 @@
 //! For two runs, it is the summary of `shaderdump stats A B`, with a chart for each metric that moved.
 
 use super::data::{
-    Bar, CRASH_ERROR, Card, CardItem, Chart, FailureGroup, ReportData, StepTime, Tone, clip_name,
+    Bar, Card, CardItem, Chart, FailureGroup, ReportData, StepTime, Tone, clip_name, crash_error,
 };
 use crate::pages::shell::{ByteBudget, embedded_size};
 use crate::term::{Document, DocumentBlock, GREEN, LinkTarget, RED, YELLOW};
@@ -34,7 +34,11 @@ pub fn add_failure_groups(
         let shown = FailureGroup {
             status: group.status,
             place: group.place.as_ref().map(|place| clip_name(&place.label())),
-            error: if is_crash { CRASH_ERROR.into() } else { clip_name(&group.headline()) },
+            error: clip_name(&if is_crash {
+                crash_error(&group.headline())
+            } else {
+                group.headline()
+            }),
             count: group.members.len(),
             distinct_inputs: group.distinct_inputs(),
         };

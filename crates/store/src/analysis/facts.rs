@@ -1,7 +1,7 @@
 //! What is known of a run or a compile beyond its steps, as labelled lines for `log` and the
 //! report.
 
-use crate::{InFlight, InFlightState, Shader};
+use crate::{InFlight, InFlightState, Job, JobEnding, RecordedCommand, Shader};
 use shaderdump_format::records::{Host, RunRecord, VersionInfo};
 use shaderdump_format::text::{command_line, counted, duration};
 use shaderdump_format::{SavedFailure, StepId};
@@ -34,9 +34,29 @@ fn known(facts: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
     facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 
-pub fn of_run(record: &RunRecord) -> Vec<Fact> {
-    let process = process(Some(&record.host), Some(&record.version), &record.settings);
-    known([("Started", record.started.clone())].into_iter().chain(process))
+/// The facts about a job as a whole. Those of a process are from its last run.
+pub fn of_job(job: &Job) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    if let Some(RunRecord { started, host, version, settings, .. }) =
+        job.runs.last().map(|run| &run.files.record)
+    {
+        facts.push(("Started", started.clone()));
+        facts.extend(process(Some(host), Some(version), settings));
+    } else if job.commands.is_empty() {
+        return vec![("Folder", job.path.display().to_string())];
+    }
+    if let Some(RecordedCommand { record, .. }) = job.commands.last() {
+        facts.retain(|(label, _)| !["Started", "Command"].contains(label));
+        let typed = command_line(&[], &record.command_line);
+        facts.splice(..0, [("Started", record.started.clone()), ("Command", typed)]);
+    }
+    if job.runs.len() > 1 {
+        facts.push(("Processes", job.runs.len().to_string()));
+    }
+    if job.ending() != JobEnding::Unknown {
+        facts.push(("Ending", job.ending().to_string()));
+    }
+    known(facts)
 }
 
 /// A time, with the `RUN_ID` that was set then.
@@ -83,6 +103,7 @@ fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     let mut facts = vec![
         ("Process", format!("{}, pid {}{doubt}", record.exe, record.pid)),
         ("Started", time_with_run_id(record.started.as_ref(), &record.run_id)),
+        ("Doubt", compile.doubt().unwrap_or_default()),
         ("Last seen", compile.last_seen().unwrap_or_default().to_owned()),
         ("On other threads", compile.other_threads().join(", ")),
         ("Earlier failure", record.earlier_failure.clone().unwrap_or_default()),

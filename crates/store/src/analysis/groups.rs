@@ -3,8 +3,9 @@
 //!
 //! One bug gives errors that differ in their ids, offsets and addresses, and strikes in any run of
 //! its pass and in any part. So two failures are in one group if their steps have the same name,
-//! and their errors differ only in numbers. Crashes have no error, and are grouped by the step's
-//! name alone.
+//! and their errors differ only in numbers. Crashes are grouped by the step's name, and by the
+//! message that the process died with, or else by its signal. Two asserts may differ in nothing but
+//! their lines, so there the numbers count.
 //!
 //! A number in which the members differ becomes a placeholder, so that the heading is true of every
 //! member. `bad id 7 in block 2` and `bad id 31 in block 2` give `bad id <N> in block 2`.
@@ -12,9 +13,9 @@
 use crate::{InFlight, OpenSteps, Shader, Status};
 use regex::Regex;
 use serde::Serialize;
-
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text::headline;
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -40,7 +41,7 @@ pub struct Group<'a> {
     pub status: Status,
     /// `None` if it is not known, as for a compile that an index leaves open.
     pub place: Option<OpenSteps<'a>>,
-    /// The error, with its placeholders. Empty unless the members failed.
+    /// The error with its placeholders, or the cause of a crash. Empty if neither is known.
     pub error: String,
     pub placeholders: Vec<Placeholder<'a>>,
     /// Never empty, and sorted by the size of the input.
@@ -55,18 +56,16 @@ struct GroupKey<'a> {
     steps: Option<OpenSteps<'a>>,
     /// The pieces of the error between its numbers.
     texts: Vec<&'a str>,
+    cause_of_crash: Option<Cow<'a, str>>,
 }
 
 impl<'a> GroupKey<'a> {
     fn of(shader: &'a Shader) -> Self {
-        let steps = match &shader.failure {
-            Some(failure) => Some(failure.steps()),
-            None => shader.in_flight().map(InFlight::open_steps),
-        };
         Self {
             status: shader.status,
-            steps: steps.map(|steps| steps.in_any_run()),
+            steps: shader.stopped_in().map(|steps| steps.in_any_run()),
             texts: NUMBER.split(error_of(shader)).collect(),
+            cause_of_crash: if shader.failure.is_none() { shader.cause() } else { None },
         }
     }
 }
@@ -75,9 +74,20 @@ fn error_of(shader: &Shader) -> &str {
     shader.failure.as_ref().map_or("", |failed| &failed.error)
 }
 
-/// Whether two compiles would be in one group.
+/// Whether two compiles by different builds go wrong in the same way.
 pub(crate) fn are_alike(a: &Shader, b: &Shader) -> bool {
-    GroupKey::of(a) == GroupKey::of(b)
+    let crashes_differ =
+        a.stage_file().zip(b.stage_file()).is_some_and(|(a, b)| died_differently(a, b));
+    let key = |shader| GroupKey { cause_of_crash: None, ..GroupKey::of(shader) };
+    key(a) == key(b) && !crashes_differ
+}
+
+/// Whether the processes of two builds are known to have died of different causes. The line of an assert
+/// moves from one build to the next, so numbers do not count.
+pub(crate) fn died_differently(a: &InFlight, b: &InFlight) -> bool {
+    let messages = a.record.crash_message.as_ref().zip(b.record.crash_message.as_ref());
+    a.record.death.zip(b.record.death).is_some_and(|(a, b)| a != b)
+        || messages.is_some_and(|(a, b)| NUMBER.split(a).ne(NUMBER.split(b)))
 }
 
 pub fn input_bytes(shader: &Shader) -> Option<u64> {
@@ -97,7 +107,8 @@ pub fn groups<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> Vec<Group<'a
 }
 
 impl<'a> Group<'a> {
-    fn new(GroupKey { status, steps, texts }: GroupKey<'a>, mut members: Vec<&'a Shader>) -> Self {
+    fn new(key: GroupKey<'a>, mut members: Vec<&'a Shader>) -> Self {
+        let GroupKey { status, steps, texts, cause_of_crash } = key;
         members.sort_by_cached_key(|shader| {
             (input_bytes(shader).unwrap_or(u64::MAX), &shader.name, shader.hash)
         });
@@ -109,7 +120,8 @@ impl<'a> Group<'a> {
             }
         }
         let has_one_placeholder = numbers.iter().filter(|seen| seen.len() > 1).count() == 1;
-        let (mut error, mut placeholders) = (String::new(), Vec::new());
+        let (mut error, mut placeholders) =
+            (cause_of_crash.unwrap_or_default().into_owned(), Vec::new());
         let mut numbers = numbers.into_iter();
         for text in texts {
             error.push_str(text);

@@ -1,12 +1,10 @@
-//! Everything that `list` shows for a path: the newest run, the failures and the GPU crashes. A
+//! Everything that `list` shows for a path: the newest job, the failures and the GPU crashes. A
 //! [`Filter`] narrows the shaders down.
 
 use crate::analysis::groups::{Group, groups};
 use crate::gpu_crash::{SavedCrash, crashes_in};
 use crate::read::failures::is_stage_file;
-use crate::{
-    Collection, Failures, Progress, Run, Shader, Status, Warnings, only_newest, paths, select,
-};
+use crate::{Failures, Job, JobFiles, Progress, Shader, Status, Warnings, paths, select};
 use anyhow::{Result, ensure};
 use regex::Regex;
 use shaderdump_format::StepId;
@@ -17,11 +15,11 @@ use std::ptr;
 
 /// What one path holds.
 pub struct Inventory {
-    /// The newest run.
-    pub run: Option<Run>,
-    pub older_runs: usize,
-    /// The warning that the older runs were left out.
-    pub only_newest: Option<String>,
+    /// The newest job.
+    pub job: Option<Job>,
+    /// The warning that says which job was taken.
+    pub choice: Option<String>,
+    pub older_jobs: usize,
     pub failure_folders: Vec<PathBuf>,
     /// The saved failures and the compiles in flight in `failure_folders`.
     pub failures: Vec<Shader>,
@@ -40,7 +38,7 @@ pub struct Filter<'a> {
     pub group: Option<usize>,
 }
 
-/// The shaders of a run, or of the failure folders, that pass a [`Filter`].
+/// The shaders of a job, or of the failure folders, that pass a [`Filter`].
 #[derive(Default)]
 pub struct Filtered<'a> {
     /// The shaders that did not end well come first.
@@ -57,47 +55,43 @@ impl Inventory {
         progress: Progress<'_>,
         warnings: &mut Warnings,
     ) -> Result<Self> {
-        let mut runs = paths::runs(path, warnings)?;
-        let only_newest = only_newest(&runs);
-        let run = runs.pop().map(|run| run.load_with(progress)).transpose()?;
-        warnings.extend(run.as_ref().and_then(Run::beliefs));
-        let mut failure_folders = match run {
+        let mut jobs = JobFiles::find(path, warnings)?;
+        let newest = jobs.pop();
+        let choice = newest.as_ref().and_then(|job| job.choice_warning(&jobs));
+        let job = newest.map(|job| job.load(path, progress, warnings)).transpose()?;
+        warnings.extend(job.as_ref().and_then(Job::beliefs));
+        let mut failure_folders = match job {
             Some(_) => paths::failure_folders(path),
             None => paths::failure_folders_of_run(path),
         };
         failure_folders.retain(|folder| folder.is_dir() || is_stage_file(folder));
-        if run.is_none() && failure_folders.is_empty() {
+        if job.is_none() && failure_folders.is_empty() {
             return Err(paths::no_run(path));
         }
-        let (mut failures, mut crashes) = (Vec::new(), Vec::new());
+        let mut crashes = job.as_ref().map(|job| job.gpu_crashes.clone()).unwrap_or_default();
+        let mut failures = Vec::new();
         for folder in &failure_folders {
             failures.extend(Failures::open(folder, warnings)?.into_shaders());
+            if folder.is_dir() {
+                let mut found = crashes_in(folder, warnings)?;
+                found.retain(|new| crashes.iter().all(|it| it.record != new.record));
+                crashes.extend(found);
+            }
         }
-        let mut places =
-            Vec::from_iter(run.iter().map(|run| &run.files.folder).chain(&failure_folders));
-        places.dedup();
-        for folder in places.into_iter().filter(|folder| folder.is_dir()) {
-            crashes.extend(crashes_in(folder, warnings)?);
+        // A job with no run has nothing to show but failures.
+        if let Some(job) =
+            job.as_ref().filter(|job| job.holds_only_failures() && failures.is_empty())
+        {
+            (failures, failure_folders) = (job.shaders.clone(), vec![job.path.clone()]);
         }
-        Ok(Self { run, older_runs: runs.len(), only_newest, failure_folders, failures, crashes })
+        Ok(Self { job, choice, older_jobs: jobs.len(), failure_folders, failures, crashes })
     }
 
-    /// Returns the run, or else the failures if there are any.
-    pub fn into_collection(self) -> Option<Collection> {
-        if let Some(run) = self.run {
-            return Some(run.into());
-        }
-        if self.failures.is_empty() {
-            return None;
-        }
-        let path = self.failure_folders.into_iter().next()?;
-        Some(Collection::Failures { path, shaders: self.failures })
-    }
-
-    /// Applies `filter` to the run and to the failures, and returns them in that order. The numbers
-    /// of the groups count on from the run into the failures.
+    /// Applies `filter` to the job and to the failures, and returns them in that order. The numbers
+    /// of the groups count on from the job into the failures.
     pub fn filtered(&self, filter: &Filter<'_>) -> Result<[Filtered<'_>; 2]> {
-        let sources = [self.run.as_ref().map_or(&[][..], |run| &run.shaders), &self.failures];
+        let of_job = self.job.as_ref().filter(|job| !job.holds_only_failures());
+        let sources = [of_job.map_or(&[][..], |job| &job.shaders), &self.failures];
         let chosen = select::shaders(sources.into_iter().flatten(), filter.shaders)?;
         let passing = chosen.into_iter().filter(|shader| filter.passes(shader));
         // Repeated compiles may be alike in every field, so shaders are told apart by address.
@@ -141,8 +135,7 @@ impl Filter<'_> {
         if shader.status == Status::Ok && (self.only_troubled || self.group.is_some()) {
             return false;
         }
-        let has_error =
-            |wanted: &Regex| shader.failure.as_ref().is_some_and(|it| wanted.is_match(&it.error));
+        let has_error = |wanted: &Regex| shader.cause().is_some_and(|it| wanted.is_match(&it));
         self.stage.is_none_or(|wanted| stopped_in(shader, wanted))
             && self.error.is_none_or(has_error)
     }
@@ -151,7 +144,7 @@ impl Filter<'_> {
 /// Whether `shader` failed, may have crashed or still is in a step that `pattern` matches.
 fn stopped_in(shader: &Shader, pattern: &PassPattern) -> bool {
     let matches = |step: StepId<&str>| pattern.matches(step.name, step.run.unwrap_or(1), step.part);
-    match (&shader.failure, shader.in_flight()) {
+    match (&shader.failure, shader.stage_file()) {
         (Some(failure), _) => matches(failure.step.borrowed()),
         (None, Some(compile)) => compile.open_steps().steps.into_iter().any(matches),
         (None, None) => false,

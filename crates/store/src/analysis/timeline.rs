@@ -1,10 +1,10 @@
-//! Turns a run into the Trace Events that Perfetto opens.
+//! Turns the runs of a job into the Trace Events that Perfetto opens.
 //!
 //! The slices on one track must nest. So a track belongs to one thread, and holds one shader or one
 //! part at a time. Shaders or parts that overlap on a thread get a track each. The length of a
 //! slice is wall time, so that slices nest, and its argument `work_ns` leaves out dumping.
 
-use crate::{Shader, Status, Step, StepKind};
+use crate::{Run, Shader, Status, Step, StepKind};
 use serde_json::{Value, json};
 use shaderdump_format::StepId;
 use shaderdump_format::records::Host;
@@ -14,13 +14,24 @@ use std::ops::Range;
 /// Hands out tracks to the shaders of one process.
 pub struct Timeline<'a> {
     host: &'a Host,
+    /// How much later the process's run began than the first run of its job.
+    offset_ns: u64,
     /// For each track, its thread and the time until which the track is taken.
     tracks: Vec<(u32, u64)>,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(host: &'a Host) -> Self {
-        Self { host, tracks: Vec::new() }
+    /// One timeline for each of `runs`, which are sorted oldest first.
+    pub fn of_runs(runs: &'a [Run]) -> Vec<Self> {
+        let started = |run: &Run| humantime::parse_rfc3339(&run.files.record.started).ok();
+        let timeline = |run: &'a Run| {
+            let offset = started(run)
+                .zip(started(&runs[0]))
+                .and_then(|(it, first)| it.duration_since(first).ok());
+            let offset_ns = offset.unwrap_or_default().as_nanos().try_into().unwrap_or(0);
+            Self { host: &run.files.record.host, offset_ns, tracks: Vec::new() }
+        };
+        runs.iter().map(timeline).collect()
     }
 
     /// The event that names the process.
@@ -41,7 +52,7 @@ impl<'a> Timeline<'a> {
             let slice = |name: &str, category: &str, span: Range<u64>, args: Value| {
                 json!({
                     "ph": "X", "name": name, "cat": category, "pid": self.host.pid, "tid": track,
-                    "ts": span.start as f64 / 1e3, "dur": (span.end - span.start) as f64 / 1e3,
+                    "ts": span.start.saturating_add(self.offset_ns) as f64 / 1e3, "dur": (span.end - span.start) as f64 / 1e3,
                     "args": args,
                 })
             };

@@ -135,6 +135,13 @@ pub fn find_invalid(
                 }
             }
         }
+        if last_valid.is_none()
+            && finding.is_none()
+            && sequence.iter().all(|step| step.printed().is_none() || !step.is_pass_or_edit())
+            && let Some(pass) = sequence.iter().find(|step| step.is_unseen())
+        {
+            report.gaps.push(format!("{} of {} left no dump", pass.title(), shader.title()));
+        }
         if let Some((valid_at, _)) = last_valid
             && let Some(pass) = sequence[valid_at + 1..].iter().find(|step| step.is_unseen())
         {

@@ -14,6 +14,8 @@ use std::time::SystemTime;
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
     Run,
+    /// The record of a `shaderdump run`.
+    Job,
     Failure,
     /// The running files of a compile that is not known to have crashed.
     Compile,
@@ -31,6 +33,7 @@ impl ItemKind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Run => "run",
+            Self::Job => "job",
             Self::Failure => "failure",
             Self::Compile => "compile",
             Self::Crash => "crash",

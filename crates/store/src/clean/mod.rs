@@ -31,10 +31,11 @@ pub use item::{Item, ItemKind, Usage};
 use crate::{Progress, Warnings, paths};
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use shaderdump_format::files;
 use std::path::Path;
 use std::time::Duration;
 
-/// Finds all items in `folder`, or with no `folder` the runs under the default bases. Failures and
+/// Finds all items in `folder`, or with no `folder` the jobs under the default bases. Failures and
 /// crashes cannot always be made again, so they are found only when their folder is named.
 pub fn find(
     folder: Option<&Path>,
@@ -45,6 +46,12 @@ pub fn find(
         ensure!(!folder.is_file(), "{} is a file; give a folder", folder.display());
     }
     let mut items = runs::items(paths::runs(folder, warnings)?, progress, warnings)?;
+    for command in paths::commands(folder, warnings)? {
+        let mut item = Item::new(ItemKind::Job, command.path.clone());
+        item.usage = command.recorder_state().into();
+        item.add_file(files::folder_of(&command.path), &command.file_name());
+        items.push(item);
+    }
     if let Some(folder) = folder {
         items.extend(failures::find(folder, warnings)?);
         items.extend(failures::find_gpu_crashes(folder, warnings)?);

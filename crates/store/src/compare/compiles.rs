@@ -4,16 +4,18 @@
 //! is the likeliest cause, whether racing threads explain them, what else could not be compared,
 //! and whether the compiles ended alike.
 
+use crate::analysis::groups::died_differently;
+use crate::compare::align::{Row, align, is_result};
 use crate::compare::difference::{
     CompileComparison, Difference, DifferenceKind, NOT_RECORDED_IN, UncomparedReason,
 };
-use crate::compare::passes::{Alignment, align, is_result};
+use crate::compare::passes::{Findings, suspects, walk};
 use crate::diff::DumpComparer;
-
-use crate::{AfterError, Shader, Status, Step, StepError, StepKind};
+use crate::{AfterError, InFlight, OpenSteps, Shader, Status, Step, StepError, StepKind};
 use anyhow::Result;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::names::INPUT_LABEL;
 use std::collections::BTreeMap;
 
 fn has_ended(shader: &Shader) -> bool {
@@ -30,27 +32,23 @@ fn certain_end(shader: &Shader) -> Option<StepId<&str>> {
 }
 
 /// Finds where two compiles of a shader first differ, or why that cannot be told.
-///
-/// `is_cut` says of each side whether its run stopped recording at its budget.
 pub fn compare<'a>(
     shaders: [&'a Shader; 2],
-    is_cut: [bool; 2],
     comparer: &DumpComparer,
 ) -> Result<CompileComparison<'a>> {
-    // An open compile may have gone on beyond its record.
-    let is_open = [0, 1].map(|side| match shaders[side].status {
-        Status::Ok => false,
-        Status::Running => true,
-        _ => is_cut[side],
-    });
-    let is_partial = [0, 1].map(|side| {
-        // A run goes on recording after an error, and a saved failure stops there.
-        let stops_early = shaders[side].saved().is_some() && shaders[1 - side].saved().is_none();
-        is_open[side] || stops_early || shaders[side].lacks_passes()
-    });
-    let Alignment { own, mut found, unbridged } = align(shaders, is_partial, comparer)?;
+    let rows = align(shaders.map(Some));
+    let Findings { own, mut found, unbridged } = walk(shaders, &rows, comparer)?;
     if let Some(own) = own {
         lead_with_cause(&mut found.differences, own, shaders);
+    }
+    // The hashes tell an edited input even if it was not dumped. They cannot ignore ids, though.
+    if shaders[0].hash != shaders[1].hash
+        && !rows.iter().any(|row| row.is_matched() && row.latest().1.1.is_input())
+        && (comparer.view.ignored_ids.is_none() || !found.differences.is_empty())
+    {
+        let at = StepId::new(INPUT_LABEL, None, None);
+        found.differences.retain(|difference| difference.part.is_some());
+        found.differences.insert(0, Difference::new(DifferenceKind::Differs, at));
     }
 
     // If racing threads only reordered the same results, the difference is chance.
@@ -62,8 +60,10 @@ pub fn compare<'a>(
         found.differences.clear();
     }
 
-    for pass in unbridged.iter().filter(|pass| pass.is_dumped_in_neither) {
-        found.add_gap(UncomparedReason::DumpedInNeither, pass.step.title());
+    for uncompared in &unbridged {
+        if let Some(reason) = uncompared.gap {
+            found.add_gap(reason, uncompared.step.title());
+        }
     }
     if shaders.iter().all(|shader| shader.steps.iter().all(|step| !step.shows_ir())) {
         found.add_gap(UncomparedReason::DumpedInNeither, "the shader".to_owned());
@@ -77,23 +77,36 @@ pub fn compare<'a>(
         }
     }
 
-    match end_alike(shaders, is_open) {
+    match end_alike(shaders, &rows) {
         None => found.add_gap(UncomparedReason::Unfinished, "the end".to_owned()),
         Some(false) if found.differences.is_empty() => {
-            let stopped_in = certain_end(shaders[1]).or(certain_end(shaders[0]));
-            found.differences.push(Difference {
-                reason: DifferenceKind::EndsDifferently,
-                at: stopped_in.unwrap_or(StepId::new("the end", None, None)),
-                part: None,
-                dumps: [None, None],
-                unseen: unbridged.iter().map(|pass| pass.step.title()).collect(),
-                side: 0,
-                position: 0,
-            });
+            let unseen = suspects(&unbridged);
+            found.differences.push(Difference { unseen, ..first_stop(shaders, &rows) });
         }
         Some(_) => {}
     }
     Ok(found)
+}
+
+/// The difference of two compiles that do not end alike. It is at the stop of the one that stopped first.
+fn first_stop<'a>(shaders: [&'a Shader; 2], rows: &[Row<'a>]) -> Difference<'a> {
+    let has_gone_further = |side: usize| {
+        let is_alone = |row: &&Row<'_>| !row.is_matched() && row.latest().0 == side;
+        rows.iter().filter(is_alone).any(|row| {
+            row.excuse.is_some_and(|it| {
+                it == UncomparedReason::Unfinished || it == NOT_RECORDED_IN[1 - side]
+            })
+        })
+    };
+    let is_a_first = shaders[0].status != Status::Ok && has_gone_further(1) && !has_gone_further(0);
+    let side = usize::from(shaders[1].status != Status::Ok && !is_a_first);
+    let at = certain_end(shaders[side]).unwrap_or(StepId::new("the end", None, None));
+    let step_of = |row: &Row<'a>| row.steps[side].map(|(_, step)| step);
+    let is_stop = |step: &Step| step.is_timed() && step.title() == at.title();
+    let is_in_part = |step: &Step| step.part.as_deref() == at.part && is_result(step);
+    let row = rows.iter().rposition(|row| step_of(row).is_some_and(is_stop));
+    let row = row.or_else(|| rows.iter().rposition(|row| step_of(row).is_some_and(is_in_part)));
+    Difference { row, ..Difference::new(DifferenceKind::EndsDifferently, at) }
 }
 
 /// Inserts `own`, the difference in the shader's own steps, among the differences in its parts.
@@ -114,32 +127,54 @@ fn lead_with_cause<'a>(
 }
 
 /// Whether two compiles ended in the same way. Returns `None` if that cannot be told.
-fn end_alike(shaders @ [a, b]: [&Shader; 2], is_open: [bool; 2]) -> Option<bool> {
+fn end_alike(shaders @ [a, b]: [&Shader; 2], rows: &[Row<'_>]) -> Option<bool> {
     let may_yet_end = |side: usize| match shaders[side].status {
         Status::Ok | Status::Failed | Status::Crashed => false,
         Status::Running => true,
-        Status::Unfinished => is_open[side] || shaders[side].in_flight().is_some(),
+        Status::Unfinished => shaders[side].is_cut || shaders[side].in_flight().is_some(),
     };
     if may_yet_end(0) || may_yet_end(1) {
         return None;
     }
     if !has_ended(a) && !has_ended(b) {
-        let (a, b) = (a.stage_file()?.open_steps(), b.stage_file()?.open_steps());
-        if a.rules_out(&b) {
-            return Some(false);
-        }
-        return if a.is_certain() && b.is_certain() { Some(true) } else { None };
+        return crash_alike(a.stage_file()?, b.stage_file()?, rows);
     }
     // Which of two parts fails first is chance, so one side's first error may be among the other
     // side's later errors.
     let has_error = |shader: &Shader, wanted: &StepError| {
         let later = if shader.parts.is_empty() { &[] } else { &shader.later_errors[..] };
         let mut errors = shader.failure.as_deref().into_iter().chain(later);
-        errors.any(|failed| failed.error == wanted.error && failed.place() == wanted.place())
+        errors.any(|failed| {
+            // A record of an earlier release does not say which pass an error came after.
+            let (after, wanted_after) = (failed.steps().after, wanted.steps().after);
+            failed.error == wanted.error
+                && is_same_step(failed.step.borrowed(), wanted.step.borrowed(), rows)
+                && after.zip(wanted_after).is_none_or(|(a, b)| a.name == b.name)
+        })
     };
     let is_shared = |a: &Shader, b| a.failure.as_ref().is_none_or(|failed| has_error(b, failed));
     let crashed = shaders.map(|shader| shader.after_error == AfterError::Crashed);
     Some(a.status == b.status && crashed[0] == crashed[1] && is_shared(a, b) && is_shared(b, a))
+}
+
+/// Whether a step of one side is a step of the other. An added pass may have changed its run number.
+fn is_same_step(one: StepId<&str>, other: StepId<&str>, rows: &[Row<'_>]) -> bool {
+    let mut ids = rows.iter().map(|row| row.steps.map(|step| step.map(|(_, step)| step.id())));
+    one == other
+        || ids.any(|ids| ids == [Some(one), Some(other)] || ids == [Some(other), Some(one)])
+}
+
+/// Whether two compiles crashed in the same way. Returns `None` if that cannot be told.
+fn crash_alike(a: &InFlight, b: &InFlight, rows: &[Row<'_>]) -> Option<bool> {
+    let places = [a, b].map(InFlight::open_steps);
+    let is_one_step = is_same_step(places[0].steps[0], places[1].steps[0], rows);
+    if (places[0].rules_out(&places[1]) && !is_one_step) || died_differently(a, b) {
+        return Some(false);
+    }
+    if !places.iter().all(OpenSteps::is_certain) {
+        return None;
+    }
+    Some(places[0].after.map(|it| it.name) == places[1].after.map(|it| it.name))
 }
 
 /// For each result of `shader`, its name, whether it changed nothing, and the hash of its IR. The

@@ -35,7 +35,7 @@ pub enum UncomparedReason {
     /// That side's record was cut short, or keeps only some passes.
     NotRecordedInA,
     NotRecordedInB,
-    /// A compile has not ended.
+    /// A compile has not ended, or stopped before the step.
     Unfinished,
     /// The same dumps came in another order, which threads may have chosen.
     Raced,
@@ -56,11 +56,20 @@ pub struct Difference<'a> {
     /// The passes since the last equal dump that were not compared. The difference may have begun
     /// in any of them.
     pub unseen: Vec<String>,
+    /// The position of the difference among the rows of [`align`](super::align), if a row shows it.
+    pub row: Option<usize>,
     /// A side that has the step.
     pub(super) side: usize,
     /// The position of the step in that side's `steps`. It is 0 and means nothing if the difference
     /// is a missing part or the compile's end.
     pub(super) position: usize,
+}
+
+impl<'a> Difference<'a> {
+    pub(super) fn new(reason: DifferenceKind, at: StepId<&'a str>) -> Self {
+        let (dumps, unseen) = ([None, None], Vec::new());
+        Self { reason, at, part: None, dumps, unseen, row: None, side: 0, position: 0 }
+    }
 }
 
 /// The result of comparing two compiles of one shader.
@@ -70,7 +79,7 @@ pub struct CompileComparison<'a> {
     pub differences: Vec<Difference<'a>>,
     /// The titles of the steps that were not compared.
     pub gaps: BTreeMap<UncomparedReason, Vec<String>>,
-    /// How many passes neither side dumped, with an equal dump after them.
+    /// How many passes could not be compared, with an equal dump after them.
     pub bridged: usize,
 }
 

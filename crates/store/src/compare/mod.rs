@@ -8,8 +8,8 @@
 //! The work has three levels:
 //!
 //! 1. [`pair_shaders`] decides which shader of A is which shader of B.
-//! 2. [`compare`] takes one pair. `passes` aligns the steps by name and walks them in order until
-//!    two results differ. `compiles` adds what concerns the whole compile, such as how it ended.
+//! 2. [`compare`] takes one pair. [`align`] lays its steps side by side, and `passes` walks them in
+//!    order until two results differ. `compiles` adds what concerns the whole compile, such as its end.
 //! 3. [`Comparison`] counts the pairs, and gives the [`Equivalence`] of the two sides.
 //!
 //! For example, with hashes of the IR after each pass:
@@ -28,20 +28,19 @@
 //! The invariant is that "the same" is never a guess. Whatever could not be compared, and is not
 //! bridged, is kept with an [`UncomparedReason`], and one such entry rules out
 //! [`Equivalence::Same`].
-//!
-//! [`side_by_side`] is a second alignment, which only lays out the steps for the report.
 
+mod align;
 mod compiles;
 mod difference;
 mod passes;
-pub mod side_by_side;
 
+pub use align::{Ir, Row, align};
 pub use compiles::compare;
 pub use difference::{CompileComparison, Difference, DifferenceKind, UncomparedReason};
 
 use crate::compare::difference::NOT_RECORDED_IN;
 use crate::diff::DumpComparer;
-use crate::{Collection, CollectionPair, Shader, select};
+use crate::{Coverage, JobEnding, JobPair, Shader, Status, select};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -81,17 +80,19 @@ pub struct Comparison<'a> {
     /// The shaders that only A has, and those that only B has.
     pub alone: [Vec<&'a Shader>; 2],
     pub undecided: Vec<UndecidedShader<'a>>,
-    /// How many passes of the `same` shaders neither side dumped. An equal dump follows each.
+    /// How many passes of the `same` shaders could not be compared. An equal dump follows each.
     pub bridged: usize,
     /// In how many pairs a side ran passes on several threads without parts.
     pub raced: usize,
     /// No side was cut short, and all records could be read.
     are_whole: bool,
+    /// How the two jobs ended, unless only some of their shaders are compared.
+    pub endings: Option<[JobEnding; 2]>,
 }
 
 /// Pairs the shaders of the two sides, and keeps the pairs in which `lists` chooses either shader.
 /// With no list, keeps all.
-pub fn chosen_pairs<'a>(sides: &'a CollectionPair, lists: &[String]) -> Result<Vec<Pair<'a>>> {
+pub fn chosen_pairs<'a>(sides: &'a JobPair, lists: &[String]) -> Result<Vec<Pair<'a>>> {
     let [a, b] = sides.shaders();
     let mut pairs = pair_shaders(a, b);
     if !lists.is_empty() {
@@ -105,33 +106,36 @@ pub fn chosen_pairs<'a>(sides: &'a CollectionPair, lists: &[String]) -> Result<V
 }
 
 impl<'a> Comparison<'a> {
-    /// Compares `pairs`. It is an error if a side has no dump and no digest at all.
+    /// Compares `pairs`, and with `are_all` also how the jobs ended. It is an error if a side has no
+    /// dump and no digest at all, unless the endings alone show a difference.
     pub fn of(
-        sides: &CollectionPair,
+        sides: &JobPair,
         pairs: impl Iterator<Item = Pair<'a>>,
+        are_all: bool,
         comparer: &DumpComparer,
     ) -> Result<Self> {
-        for side in &sides.collections {
-            let mut steps = side.shaders().iter().flat_map(|shader| &shader.steps);
+        let endings = are_all.then_some(sides.endings);
+        let mut all = Self { are_whole: sides.are_whole(), endings, ..Self::default() };
+        for side in &sides.jobs {
+            let mut steps = side.shaders.iter().flat_map(|shader| &shader.steps);
             ensure!(
-                steps.any(|step| step.artifact().is_some() || step.digest.is_some()),
+                steps.any(|step| step.artifact().is_some() || step.digest.is_some())
+                    || all.end_differently(),
                 "{} has no dumps to compare; run it with DUMP=all, or with the flag pass_digests",
-                side.path().display()
+                side.path.display()
             );
         }
-        let is_cut = sides.collections.each_ref().map(Collection::is_cut);
-        let mut all = Self { are_whole: sides.are_whole(), ..Self::default() };
         for pair in pairs {
             let shaders = match pair {
                 Pair::Both(a, b) => [a, b],
                 Pair::OnlyA(shader) | Pair::OnlyB(shader) => {
                     let side = usize::from(matches!(pair, Pair::OnlyB(_)));
-                    all.add_alone(shader, side, is_cut[1 - side]);
+                    all.add_alone(sides, shader, side);
                     continue;
                 }
             };
             all.raced += usize::from(shaders.iter().any(|shader| shader.raced));
-            let compared = compare(shaders, is_cut, comparer)?;
+            let compared = compare(shaders, comparer)?;
             let mut differences = compared.differences.into_iter();
             if let Some(first) = differences.next() {
                 all.different.push(DifferingShader {
@@ -149,21 +153,36 @@ impl<'a> Comparison<'a> {
         Ok(all)
     }
 
-    /// Adds a shader that only `side` has. If the other side was cut short, it may have compiled
-    /// the shader without recording it.
-    fn add_alone(&mut self, shader: &'a Shader, side: usize, is_other_cut: bool) {
-        if is_other_cut {
+    /// Adds a shader that only `side` has. The other side may have compiled it without recording that.
+    fn add_alone(&mut self, sides: &JobPair, shader: &'a Shader, side: usize) {
+        let is_difference = match sides.coverage(shader)[1 - side] {
+            Coverage::Whole | Coverage::Stopped => true,
+            // The shader went wrong here, and not there.
+            Coverage::OnlyFailures => shader.status != Status::Ok,
+            Coverage::Open => false,
+        };
+        if is_difference {
+            self.alone[side].push(shader);
+        } else {
             let gaps = BTreeMap::from([(NOT_RECORDED_IN[1 - side], vec!["the shader".to_owned()])]);
             self.undecided.push(UndecidedShader { shader, gaps });
-        } else {
-            self.alone[side].push(shader);
         }
     }
 
+    pub fn end_differently(&self) -> bool {
+        self.endings.is_some_and(|[a, b]| a.differs_from(b))
+    }
+
+    /// Whether one job died or may have, and the other is not known to have done the same.
+    pub fn may_end_differently(&self) -> bool {
+        self.endings.is_some_and(|[a, b]| a.may_have_died() != b.may_have_died())
+    }
+
     pub fn verdict(&self) -> Equivalence {
-        if !self.different.is_empty() || self.alone.iter().any(|alone| !alone.is_empty()) {
+        let has_alone = self.alone.iter().any(|alone| !alone.is_empty());
+        if !self.different.is_empty() || has_alone || self.end_differently() {
             Equivalence::Different
-        } else if self.undecided.is_empty() && self.are_whole {
+        } else if self.undecided.is_empty() && self.are_whole && !self.may_end_differently() {
             Equivalence::Same
         } else {
             Equivalence::CannotTell

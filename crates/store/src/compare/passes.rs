@@ -1,151 +1,118 @@
-//! Aligns the steps of two compiles, and finds the first that differs in each sequence.
+//! Walks the [`Row`]s of two compiles, and finds the first that differs in each sequence.
 //!
-//! This is the alignment behind [`compare`](super::compare). So it decides the answer of `diff`,
-//! the causes that `stats A B` names, and the first difference in the report. The report's table of
-//! steps has an alignment of its own, in [`side_by_side`](super::side_by_side).
+//! - Two matched steps differ if the IR after them does. An index holds the hash of every dump, so equal
+//!   runs are compared without opening a file.
+//! - A pass that only one side ran is a difference if it changed the IR, unless the other side gets to
+//!   the same IR by passes of its own. An edit counts as a pass.
 //!
-//! The shader's own steps are compared with each other, and each part's steps with those of the
-//! part of the same name. A diff of the steps' names splits a sequence into matched steps, which
-//! both sides ran, and stretches of unmatched ones:
+//! Only an IR is evidence. What a pass reports is not, since many a pass reports a change to be safe.
 //!
-//! - Two matched steps differ if their IR does. An index holds the hash of every dump, so equal
-//!   runs are compared without opening a file. Where a side has a digest in place of a dump, that
-//!   is compared with the other side's digest or dump.
-//! - An unmatched pass is a difference if it changed the IR, unless both sides leave the stretch
-//!   with the same IR.
-//!
-//! An edit between two passes counts as a pass, if the other side looked for edits too.
-//!
-//! A pass that cannot be compared waits in `Aligner::pending`. If an equal IR follows, the pass is
-//! bridged: whatever it did came to the same. If a difference follows, the pass is named as a place
-//! where the difference may have begun.
+//! A step that cannot be compared waits in `Walk::pending`. If an equal IR follows, the step is bridged:
+//! whatever it did came to the same. If a difference follows, the step is named as a place where the
+//! difference may have begun.
 
+use super::align::{Ir, Row, are_equal, is_broken_off, is_partial, is_result};
 use super::difference::{
     CompileComparison, DUMPED_ONLY_IN, Difference, DifferenceKind, NOT_RECORDED_IN,
     UncomparedReason,
 };
 use crate::diff::DumpComparer;
-use crate::{Digest, DumpFile, Shader, Step, StepKind};
+use crate::{Shader, Status, Step};
 use anyhow::Result;
+use shaderdump::DumpType;
 use shaderdump_format::StepId;
-use shaderdump_format::hash::Hash;
-use shaderdump_format::index::Outcome;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-/// What [`align`] finds.
-pub(super) struct Alignment<'a> {
+/// What [`walk`] finds.
+pub(super) struct Findings<'a> {
     /// The first difference in the shader's own steps. The differences in parts are in `found`.
     pub own: Option<Difference<'a>>,
     pub found: CompileComparison<'a>,
-    /// The passes that were not compared, and that neither an equal IR nor a difference follows.
-    pub unbridged: Vec<UncomparedPass<'a>>,
+    /// The steps that were not compared, and that neither an equal IR nor a difference follows.
+    pub unbridged: Vec<Uncompared<'a>>,
 }
 
-pub(super) struct UncomparedPass<'a> {
+pub(super) struct Uncompared<'a> {
     pub step: &'a Step,
-    /// Such a pass is no gap if it is bridged, so it is not yet in `gaps`.
-    pub is_dumped_in_neither: bool,
+    /// `None` for a step that is no gap, but may yet be the cause of a difference.
+    pub gap: Option<UncomparedReason>,
 }
 
-/// Compares each sequence of two compiles. `is_partial` says of each side whether its record may
-/// lack steps that ran.
-pub(super) fn align<'a>(
+/// The titles of those of `steps` in which a difference may have begun.
+pub(super) fn suspects(steps: &[Uncompared<'_>]) -> Vec<String> {
+    let reached = || steps.iter().filter(|it| it.gap != Some(UncomparedReason::Unfinished));
+    let titles = |is_it: fn(&Step) -> bool| {
+        Vec::from_iter(reached().filter(|it| is_it(it.step)).map(|it| it.step.title()))
+    };
+    let passes = titles(Step::is_pass_or_edit);
+    if passes.is_empty() { titles(Step::is_ir_before_pass) } else { passes }
+}
+
+/// A row, with its position among all rows.
+type Numbered<'r, 'a> = (usize, &'r Row<'a>);
+
+/// Compares each sequence of two compiles, whose alignment is `rows`.
+pub(super) fn walk<'a>(
     shaders: [&'a Shader; 2],
-    is_partial: [bool; 2],
+    rows: &[Row<'a>],
     comparer: &DumpComparer,
-) -> Result<Alignment<'a>> {
+) -> Result<Findings<'a>> {
     let (found, pending) = Default::default();
-    let mut aligner = Aligner { shaders, comparer, is_partial, found, pending, last_equal: None };
-    let own = aligner.compare_sequence(None)?;
-    let mut unbridged = std::mem::take(&mut aligner.pending);
+    let mut walk = Walk { shaders, comparer, found, pending, last_equal: None };
+    let results =
+        Vec::from_iter(rows.iter().enumerate().filter(|(_, row)| is_result(step_of(row))));
+    let of_part = |part: Option<&str>| {
+        let start = results.partition_point(|(_, row)| step_of(row).part.as_deref() < part);
+        let end = results.partition_point(|(_, row)| step_of(row).part.as_deref() <= part);
+        &results[start..end]
+    };
+    let own = walk.compare_sequence(of_part(None))?;
+    let mut unbridged = std::mem::take(&mut walk.pending);
     let parts = shaders.iter().flat_map(|shader| &shader.parts).map(|part| &*part.name);
     for part in parts.collect::<BTreeSet<_>>() {
-        let difference = aligner.compare_part(part)?;
-        aligner.found.differences.extend(difference);
-        unbridged.append(&mut aligner.pending);
+        let difference = walk.compare_part(part, of_part(Some(part)))?;
+        walk.found.differences.extend(difference);
+        unbridged.append(&mut walk.pending);
     }
-    Ok(Alignment { own, found: aligner.found, unbridged })
+    Ok(Findings { own, found: walk.found, unbridged })
 }
 
-/// Whether `step` takes part in the alignment: it is a pass, or it shows a form of the shader.
-pub(super) fn is_result(step: &Step) -> bool {
-    step.is_pass_or_edit() || step.artifact().is_some() || step.digest.is_some()
+fn step_of<'a>(row: &Row<'a>) -> &'a Step {
+    row.latest().1.1
 }
 
-/// A step of one side.
-#[derive(Clone, Copy)]
-struct SideStep<'a> {
-    side: usize,
-    shader: &'a Shader,
-    /// The position of `step` in `shader.steps`.
-    at: usize,
-    step: &'a Step,
-}
-
-impl<'a> SideStep<'a> {
-    /// The dump that shows the IR just before the step, if no pass since that dump is unseen.
-    fn dump_at_start(self, extension: &str) -> Option<&'a DumpFile> {
-        let Self { shader, at, .. } = self;
-        let (_, file) = shader.dump_before(at, extension)?;
-        (!shader.lacks_passes() && shader.unseen_before(at, extension).is_empty()).then_some(file)
-    }
-
-    /// The dump that shows the IR just after the step. For a pass that changed nothing, that is an
-    /// earlier dump with this extension.
-    fn dump_at_end(self, extension: &str) -> Option<&'a DumpFile> {
-        if self.step.changed_nothing() {
-            self.dump_at_start(extension)
-        } else {
-            self.step.printed()
-        }
-    }
-
-    /// The hash of the IR just after the step, from its digest or else from a dump. A pass that
-    /// changed nothing may have neither, and then has the digest of the step before.
-    fn hash_at_end(self, extension: &str) -> Result<Option<Hash>> {
-        let mut steps = [self.step].into_iter().chain(self.shader.steps_before(self.at));
-        let latest =
-            steps.find(|it| it.digest.is_some() || (is_result(it) && !it.changed_nothing()));
-        if let Some(digest) = latest.and_then(|step| step.digest.as_ref())
-            && (self.step.digest.is_some() || *digest.extension == *extension)
-        {
-            return Ok(Some(digest.hash));
-        }
-        self.dump_at_end(extension).map(|file| self.shader.digest(file)).transpose()
-    }
-
-    /// The result just before the step, if that is a digest of no pass. The IR before a first pass
-    /// is recorded in this way.
-    fn starting_digest(self) -> Option<(Self, &'a Digest)> {
-        let mut before = self.shader.steps_before(self.at).enumerate();
-        let (back, step) = before.find(|(_, step)| is_result(step))?;
-        if step.is_pass_or_edit() {
-            return None;
-        }
-        Some((Self { at: self.at - 1 - back, step, ..self }, step.digest.as_deref()?))
+/// Whether `step` shows generated code. No later step can make up for not comparing that.
+fn is_code(step: &Step) -> bool {
+    let is_isa = |ty: &str| [DumpType::ISA_TEXT, DumpType::ISA_BC].iter().any(|it| it.name() == ty);
+    match &step.file {
+        Some(file) => is_isa(&file.dump_type),
+        None => step.is_bare_digest() && !step.is_ir_before_pass(),
     }
 }
 
-struct Aligner<'a, 'c> {
+struct Walk<'a, 'c> {
     shaders: [&'a Shader; 2],
     comparer: &'c DumpComparer,
-    is_partial: [bool; 2],
     found: CompileComparison<'a>,
-    /// The passes of the current sequence that were not compared since its last equal IR.
-    pending: Vec<UncomparedPass<'a>>,
+    /// The steps of the current sequence that were not compared since its last equal IR.
+    pending: Vec<Uncompared<'a>>,
     /// The position in A of the last of the shader's own steps whose IR was equal.
     last_equal: Option<usize>,
 }
 
-impl<'a> Aligner<'a, '_> {
-    fn compare_part(&mut self, name: &'a str) -> Result<Option<Difference<'a>>> {
+impl<'a> Walk<'a, '_> {
+    fn compare_part(
+        &mut self,
+        name: &'a str,
+        rows: &[Numbered<'_, 'a>],
+    ) -> Result<Option<Difference<'a>>> {
+        let row = rows.first().map(|(at, _)| *at);
         let part_in_a = match self.shaders.map(|shader| shader.part(Some(name))) {
             [Some(in_a), Some(_)] => in_a,
-            [_, None] => return Ok(self.part_only_in(0, name)),
-            [None, _] => return Ok(self.part_only_in(1, name)),
+            [_, None] => return Ok(self.part_only_in(0, name, row)),
+            [None, _] => return Ok(self.part_only_in(1, name, row)),
         };
-        let difference = self.compare_sequence(Some(name))?;
+        let difference = self.compare_sequence(rows)?;
         // An equal IR of the whole shader after the part, such as the linked module, bridges the
         // part's passes too.
         if self.last_equal.is_some_and(|equal| part_in_a.follows <= equal) {
@@ -154,146 +121,142 @@ impl<'a> Aligner<'a, '_> {
         Ok(difference)
     }
 
-    /// A part that only `side` has is a difference, unless the other side may not have recorded it.
-    fn part_only_in(&mut self, side: usize, name: &'a str) -> Option<Difference<'a>> {
-        let (other, id) = (1 - side, StepId::new("", None, Some(name)));
+    /// A part that only `side` has is a difference, unless the other side may not have recorded it, or
+    /// may have stopped before it.
+    fn part_only_in(
+        &mut self,
+        side: usize,
+        name: &'a str,
+        row: Option<usize>,
+    ) -> Option<Difference<'a>> {
+        let (other, id) = (self.shaders[1 - side], StepId::new("", None, Some(name)));
         // A saved failure holds only the part that failed.
-        if self.is_partial[other] || self.shaders[other].saved().is_some() {
-            self.found.add_gap(NOT_RECORDED_IN[other], id.title());
+        if is_partial(other, self.shaders[side]) || other.saved().is_some() {
+            self.found.add_gap(NOT_RECORDED_IN[1 - side], id.title());
             return None;
         }
-        Some(Difference {
-            reason: [DifferenceKind::PartOnlyInA, DifferenceKind::PartOnlyInB][side],
-            at: id,
-            part: Some(name),
-            dumps: [None, None],
-            unseen: Vec::new(),
-            side,
-            position: 0,
-        })
+        if other.status != Status::Ok {
+            self.found.add_gap(UncomparedReason::Unfinished, id.title());
+            return None;
+        }
+        let reason = [DifferenceKind::PartOnlyInA, DifferenceKind::PartOnlyInB][side];
+        Some(Difference { part: Some(name), row, ..Difference::new(reason, id) })
     }
 
-    /// Finds the first difference among the steps of `part`, or of the shader itself.
-    fn compare_sequence(&mut self, part: Option<&'a str>) -> Result<Option<Difference<'a>>> {
-        let steps = [0, 1].map(|side| {
-            let shader = self.shaders[side];
-            let all = shader.sequence(part).map(|at| SideStep {
-                side,
-                shader,
-                at,
-                step: &shader.steps[at],
-            });
-            Vec::from_iter(all.filter(|it| is_result(it.step)))
-        });
-        // Steps are matched by name alone, since one more `dce` early on renumbers all later ones.
-        // But where a record lacks steps, only the run number tells which `dce` is which.
-        let by_run = self.is_partial.contains(&true);
-        let key = |SideStep { step, .. }: &SideStep<'a>| match (step.kind, &step.digest) {
-            // An edit is named after the next pass, which may be another on each side.
-            (StepKind::Edit, _) if !by_run => (step.kind, "", None, None),
-            // A side may have hashed only some kinds of IR.
-            (_, Some(ir)) if step.is_ir_before_pass() => {
-                (step.kind, &*step.name, None, Some(&ir.extension))
-            }
-            _ => (step.kind, &*step.name, by_run.then_some(step.run), None),
-        };
-        let keys = steps.each_ref().map(|steps| Vec::from_iter(steps.iter().map(key)));
-        for op in capture_diff_slices(Algorithm::Myers, &keys[0], &keys[1]) {
-            let (tag, in_a, in_b) = op.as_tag_tuple();
-            let (in_a, in_b) = (&steps[0][in_a], &steps[1][in_b]);
-            if tag == DiffTag::Equal {
-                for (a, b) in in_a.iter().zip(in_b) {
-                    if let Some(difference) = self.compare_matched([*a, *b])? {
-                        return Ok(Some(difference));
-                    }
-                }
-            } else if let Some(difference) = self.compare_unmatched([in_a, in_b])? {
-                return Ok(Some(difference));
+    /// Finds the first difference among the rows of one part, or of the shader itself.
+    fn compare_sequence(&mut self, rows: &[Numbered<'_, 'a>]) -> Result<Option<Difference<'a>>> {
+        for stretch in rows.chunk_by(|a, b| !a.1.is_matched() && !b.1.is_matched()) {
+            let difference = match stretch[0].1.steps {
+                [Some(a), Some(b)] => self.compare_matched(stretch[0], [a.1, b.1])?,
+                _ => self.compare_unmatched(stretch)?,
+            };
+            if difference.is_some() {
+                return Ok(difference);
             }
         }
         Ok(None)
     }
 
     /// Compares a step that both sides have.
-    fn compare_matched(&mut self, steps: [SideStep<'a>; 2]) -> Result<Option<Difference<'a>>> {
-        let [a, b] = steps.map(|it| it.step);
-        // A pass that was only believed may have done whatever it did on the other side.
-        if [a, b].iter().any(|step| step.believed) {
-            let is_misreported = |step: &&Step| step.outcome == Some(Outcome::Misreported);
-            if [a, b].iter().all(|step| step.changed_nothing() || is_misreported(step)) {
-                let is_dumped_in_neither = [a, b].iter().any(is_misreported);
-                self.pending.push(UncomparedPass { step: b, is_dumped_in_neither });
+    fn compare_matched(
+        &mut self,
+        (at, row): Numbered<'_, 'a>,
+        steps @ [_, b]: [&'a Step; 2],
+    ) -> Result<Option<Difference<'a>>> {
+        let shows_ir = steps.map(Step::shows_ir);
+        let is_equal = match row.is_same(self.comparer)? {
+            _ if shows_ir == [false; 2] => None,
+            Some(is_equal) => Some(is_equal),
+            // Even so, the pass differs if it changed the IR on one side only.
+            None => {
+                let has_changed = [self.has_changed(row, 0)?, self.has_changed(row, 1)?];
+                has_changed[0].zip(has_changed[1]).and_then(|(a, b)| (a != b).then_some(false))
+            }
+        };
+        let gap = match (is_equal, shows_ir) {
+            (Some(false), _) => return Ok(Some(self.difference(DifferenceKind::Differs, at, row))),
+            (Some(true), [true, true]) => {
+                self.bridge();
+                if b.part.is_none() {
+                    self.last_equal = row.steps[0].map(|(position, _)| position);
+                }
                 return Ok(None);
             }
-        }
-        let dumps = match a.printed().or(b.printed()) {
-            Some(dump) => steps.map(|it| it.dump_at_end(dump.extension())),
-            None => [None, None],
-        };
-        // `None` if the IR of the two sides cannot be compared directly.
-        let is_equal = self.is_equal(self.digests_agree(steps)?, dumps)?;
-        let differs = match is_equal {
-            Some(is_equal) => !is_equal,
-            // Even so, the pass differs if it changed the IR on one side only.
-            None if a.changed_nothing() => self.has_changed(steps[1])? == Some(true),
-            None if b.changed_nothing() => self.has_changed(steps[0])? == Some(true),
-            None => false,
-        };
-        if differs {
-            let first = self.difference_at_start(steps)?.unwrap_or(steps[1]);
-            return Ok(Some(self.difference(DifferenceKind::Differs, first, dumps)));
-        }
-        if is_equal.is_some() {
-            self.bridge();
-            if a.part.is_none() {
-                self.last_equal = Some(steps[0].at);
-            }
-            return Ok(None);
-        }
-
-        let hashes_differ = matches!((&a.digest, &b.digest), (Some(a), Some(b)) if a != b);
-        if a.changed_nothing() && b.changed_nothing() && !hashes_differ {
-            return Ok(None);
-        }
-        match dumps {
-            [Some(_), None] => self.pass_over(b, UncomparedReason::DumpedOnlyInA),
-            [None, Some(_)] => self.pass_over(b, UncomparedReason::DumpedOnlyInB),
+            (Some(true), _) => None,
             // The result of a step that failed is its error, and `compiles` compares the errors.
-            _ if [a.outcome, b.outcome] == [Some(Outcome::Failed); 2] => {}
-            _ => self.pass_over(b, UncomparedReason::DumpedInNeither),
+            (None, [false, false]) if steps.into_iter().all(is_broken_off) => return Ok(None),
+            _ if steps.into_iter().any(|step| is_broken_off(step) && !step.shows_ir()) => {
+                Some(UncomparedReason::Unfinished)
+            }
+            (None, [true, true]) => Some(UncomparedReason::DumpedInNeither),
+            _ if row.keeps_ir == [true; 2] => None,
+            (None, [false, false]) => Some(UncomparedReason::DumpedInNeither),
+            (None, [in_a, _]) => Some(DUMPED_ONLY_IN[usize::from(!in_a)]),
+        };
+        if gap.is_some() || steps.into_iter().any(Step::is_unchecked) {
+            self.pass_over(b, gap);
         }
         Ok(None)
     }
 
     /// Compares a stretch of steps that only one side has, or that each side has under other names.
-    fn compare_unmatched(&mut self, steps: [&[SideStep<'a>]; 2]) -> Result<Option<Difference<'a>>> {
-        let may_change_ir =
-            |it: &&SideStep<'a>| it.step.is_pass_or_edit() && !it.step.changed_nothing();
-        let ends_equal = match steps.map(|steps| steps.iter().rfind(may_change_ir)) {
-            [Some(&a), Some(&b)] => {
-                let dumps = [a.step.printed(), b.step.printed()];
-                self.is_equal(self.digests_agree([a, b])?, dumps)? == Some(true)
-            }
-            _ => false,
+    fn compare_unmatched(&mut self, rows: &[Numbered<'_, 'a>]) -> Result<Option<Difference<'a>>> {
+        let is_change = |row: &Row<'_>| {
+            row.keeps_ir != [true; 2] && row.excuse.is_none() && step_of(row).is_pass_or_edit()
         };
-        for &it in steps.into_iter().flatten().filter(|it| !it.step.changed_nothing()) {
-            let other = 1 - it.side;
-            // An edit may move the IR in one run only, and is then recorded as the IR before a pass.
-            let is_same_ir = |that: &SideStep<'_>| {
-                that.step.is_ir_before_pass() && that.step.digest == it.step.digest
+        let changes = [0, 1].map(|side| {
+            Vec::from_iter(rows.iter().filter(|(_, row)| row.latest().0 == side && is_change(row)))
+        });
+        // Each side's changes count for nothing up to the last IR that the other side gets to as well.
+        let agreed_until = [0, 1].map(|side| {
+            let hash = |row: &Row<'_>, side: usize| row.irs[side]?.hash;
+            let of_other = changes[1 - side].iter().filter_map(|(_, row)| hash(row, 1 - side));
+            let of_other = HashSet::<_>::from_iter(of_other);
+            let is_shared =
+                |row: &Row<'_>| hash(row, side).is_some_and(|it| of_other.contains(&it));
+            changes[side].iter().rfind(|(_, row)| is_shared(row)).map(|(at, _)| *at)
+        });
+        let mut ends_equal = false;
+        for &(at, row) in rows {
+            let (side, (_, step)) = row.latest();
+            // Whether the two sides leave the stretch with the same IR in this row's language.
+            let is_equal_at_end = || {
+                let is_of_pass = |it: &Row<'_>| is_change(it) || step_of(it).is_ir_before_pass();
+                let last =
+                    rows.iter().rfind(|(_, it)| it.language == row.language && is_of_pass(it));
+                last.map_or(row, |(_, last)| last).is_same(self.comparer)
             };
-            let is_shared_edit =
-                it.step.kind == StepKind::Edit && steps[other].iter().any(is_same_ir);
-            if it.step.is_ir_before_pass() || is_shared_edit {
+            if row.keeps_ir[side] {
+                if step.is_unchecked() && row.excuse.is_none() {
+                    self.pass_over(step, None);
+                }
+            } else if step.is_ir_before_pass() {
                 // The pass that follows is compared in any case.
-            } else if self.is_partial[other] {
-                self.pass_over(it.step, NOT_RECORDED_IN[other]);
-            } else if it.step.kind == StepKind::Edit && !self.shaders[other].is_exact {
-                self.pass_over(it.step, UncomparedReason::DumpedInNeither);
-            } else if !it.step.is_pass_or_edit() {
-                self.pass_over(it.step, DUMPED_ONLY_IN[it.side]);
-            } else if !ends_equal && let Some(difference) = self.compare_lone_pass(it)? {
-                return Ok(Some(difference));
+                if is_equal_at_end()? != Some(true) {
+                    self.pass_over(step, None);
+                }
+            } else if row.excuse.is_some() {
+                // `compiles` compares the inputs by their hashes.
+                if !step.is_input() {
+                    self.pass_over(step, row.excuse);
+                }
+            } else if Some(at) > agreed_until[side] {
+                let is_difference = match (self.has_changed(row, side)?, is_equal_at_end()?) {
+                    (_, Some(true)) => {
+                        ends_equal = true;
+                        continue;
+                    }
+                    (Some(false), _) => continue,
+                    (_, Some(false)) => step.shows_ir(),
+                    (Some(true), None) => changes[1 - side].is_empty(),
+                    (None, None) => false,
+                };
+                if is_difference {
+                    return Ok(Some(self.difference(self.kind_of_lone(side, step), at, row)));
+                }
+                self.pass_over(step, Some(UncomparedReason::DumpedInNeither));
+            } else if Some(at) == agreed_until[side] && side == 0 {
+                self.bridge();
             }
         }
         if ends_equal {
@@ -302,150 +265,57 @@ impl<'a> Aligner<'a, '_> {
         Ok(None)
     }
 
-    /// A pass that only one side ran here is a difference, unless it left the IR as it was or left
-    /// nothing to tell by.
-    fn compare_lone_pass(&mut self, pass: SideStep<'a>) -> Result<Option<Difference<'a>>> {
-        let SideStep { side, shader, step, .. } = pass;
-        match self.has_changed(pass)? {
-            Some(false) => return Ok(None),
-            None if !step.shows_ir() => {
-                self.pass_over(step, UncomparedReason::DumpedInNeither);
-                return Ok(None);
-            }
-            Some(true) | None => {}
+    /// Whether the step of `side` changed that side's IR. Returns `None` if that cannot be told.
+    fn has_changed(&self, row: &Row<'a>, side: usize) -> Result<Option<bool>> {
+        if row.steps[side].is_some_and(|(_, it)| it.changed_nothing() && !it.is_unchecked()) {
+            return Ok(Some(false));
         }
-        // The other side still holds the IR that this pass started from, or an earlier step would
-        // have differed. Find its dump of that IR, to diff against.
-        let mut dumps = [None, None];
-        dumps[side] = step.printed();
-        if let Some(before) = step.printed().and_then(|after| pass.dump_at_start(after.extension()))
-        {
-            let (other, hash) = (self.shaders[1 - side], shader.digest(before)?);
-            dumps[1 - side] = other.files().find(|file| other.digest(file).ok() == Some(hash));
-        }
-        let is_same_pass =
-            |it: &&Step| (it.kind, &it.name, &it.part) == (step.kind, &step.name, &step.part);
-        let [in_a, in_b] = self.shaders.map(|it| it.steps.iter().filter(is_same_pass).count());
-        let reason = if in_a == in_b {
-            DifferenceKind::PassMoved
-        } else {
-            [DifferenceKind::PassOnlyInA, DifferenceKind::PassOnlyInB][side]
-        };
-        Ok(Some(self.difference(reason, pass, dumps)))
+        let is_shown = row.steps[side].is_some_and(|(_, step)| step.shows_ir());
+        let is_equal = are_equal([row.irs_before[side], row.irs[side]], self.comparer)?;
+        Ok(if is_shown { is_equal.map(|is_equal| !is_equal) } else { None })
     }
 
-    /// Whether the two sides hold the same IR, by their digests or else by their `dumps`. Returns
-    /// `None` if neither tells.
-    fn is_equal(
-        &self,
-        digests_agree: Option<bool>,
-        dumps: [Option<&DumpFile>; 2],
-    ) -> Result<Option<bool>> {
-        match (digests_agree, dumps) {
-            (None, [Some(a), Some(b)]) => {
-                self.comparer.are_equal((self.shaders[0], a), (self.shaders[1], b)).map(Some)
-            }
-            _ => Ok(digests_agree),
+    /// Tells a pass that only `side` ran from one that the other side ran at another place.
+    fn kind_of_lone(&self, side: usize, pass: &Step) -> DifferenceKind {
+        let is_same =
+            |it: &&Step| (it.kind, &it.name, &it.part) == (pass.kind, &pass.name, &pass.part);
+        let [in_a, in_b] = self.shaders.map(|it| it.steps.iter().filter(is_same).count());
+        if in_a == in_b {
+            return DifferenceKind::PassMoved;
         }
-    }
-
-    /// Whether the IR after two steps is the same, where at least one has a digest in place of a
-    /// dump. Returns `None` if neither has a digest, or the hashes do not tell.
-    fn digests_agree(&self, [a, b]: [SideStep<'a>; 2]) -> Result<Option<bool>> {
-        let Some(digest) = a.step.digest.as_ref().or(b.step.digest.as_ref()) else {
-            return Ok(None);
-        };
-        Ok(match (a.hash_at_end(&digest.extension)?, b.hash_at_end(&digest.extension)?) {
-            (Some(a), Some(b)) => self.hashes_agree(a, b),
-            _ => None,
-        })
-    }
-
-    /// A hash cannot ignore ids. So when ids are ignored, two hashes can show only that two IRs are
-    /// equal, and this returns `None` for different ones.
-    fn hashes_agree(&self, a: Hash, b: Hash) -> Option<bool> {
-        if a != b && self.comparer.view.ignored_ids.is_some() { None } else { Some(a == b) }
-    }
-
-    /// Whether `pass` changed the IR of its own side: by its dumps, else by its digests, else by
-    /// what the pass reported. Returns `None` if none of those tells.
-    fn has_changed(&self, pass: SideStep<'a>) -> Result<Option<bool>> {
-        let SideStep { shader, at, step, .. } = pass;
-        if let Some(after) = step.printed()
-            && let Some(before) = pass.dump_at_start(after.extension())
-        {
-            return Ok(Some(!self.comparer.are_equal((shader, before), (shader, after))?));
-        }
-        let mut earlier = shader.steps_before(at).filter_map(|step| step.digest.as_deref());
-        if let Some(after) = &step.digest
-            && let Some(before) = earlier.find(|before| before.extension == after.extension)
-            && let Some(is_equal) = self.hashes_agree(before.hash, after.hash)
-        {
-            return Ok(Some(!is_equal));
-        }
-        let is_change = step.kind == StepKind::Edit
-            || matches!(step.outcome, Some(Outcome::Changed | Outcome::Misreported));
-        Ok(is_change.then_some(true))
-    }
-
-    /// Checks whether two matched steps that differ already started from different IR.
-    ///
-    /// Where one side has digests and the other has dumps, the IR before the first pass has a
-    /// different name on each side, so it was not matched. Returns the step with that digest if the
-    /// difference is already there. If that cannot be told, adds the step to `pending`.
-    fn difference_at_start(&mut self, steps: [SideStep<'a>; 2]) -> Result<Option<SideStep<'a>>> {
-        let ([Some((start, digest)), None] | [None, Some((start, digest))]) =
-            steps.map(SideStep::starting_digest)
-        else {
-            return Ok(None);
-        };
-        let other = steps[1 - start.side];
-        if let Some(dump) = other.dump_at_start(&digest.extension) {
-            if other.shader.digest(dump)? == digest.hash {
-                return Ok(None);
-            }
-            // The first pass need not begin with the input as it came, so the input proves nothing.
-            if !other.shader.input().is_some_and(|input| std::ptr::eq(input, dump)) {
-                return Ok(Some(start));
-            }
-        }
-        self.pending.push(UncomparedPass { step: start.step, is_dumped_in_neither: false });
-        Ok(None)
+        [DifferenceKind::PassOnlyInA, DifferenceKind::PassOnlyInB][side]
     }
 
     /// Records that `step` could not be compared.
-    fn pass_over(&mut self, step: &'a Step, reason: UncomparedReason) {
-        if step.is_pass_or_edit() {
-            let is_dumped_in_neither = reason == UncomparedReason::DumpedInNeither;
-            self.pending.push(UncomparedPass { step, is_dumped_in_neither });
-            if is_dumped_in_neither {
-                return;
-            }
+    fn pass_over(&mut self, step: &'a Step, gap: Option<UncomparedReason>) {
+        match gap {
+            Some(reason) if is_code(step) => self.found.add_gap(reason, step.title()),
+            _ => self.pending.push(Uncompared { step, gap }),
         }
-        self.found.add_gap(reason, step.title());
     }
 
-    /// Clears `pending`, because an equal IR has followed those passes.
+    /// Clears `pending`, because an equal IR has followed those steps.
     fn bridge(&mut self) {
-        self.found.bridged += self.pending.iter().filter(|pass| pass.is_dumped_in_neither).count();
-        self.pending.clear();
+        let is_counted = |it: &Uncompared<'_>| it.gap.is_some() && it.step.is_pass_or_edit();
+        self.found.bridged += self.pending.drain(..).filter(is_counted).count();
     }
 
-    /// Makes the difference at `first`, and moves `pending` into it.
-    fn difference(
-        &mut self,
-        reason: DifferenceKind,
-        first: SideStep<'a>,
-        dumps: [Option<&'a DumpFile>; 2],
-    ) -> Difference<'a> {
+    /// Makes the difference at `row`, and moves `pending` into it.
+    fn difference(&mut self, reason: DifferenceKind, at: usize, row: &Row<'a>) -> Difference<'a> {
+        let (side, (position, step)) = row.latest();
+        // A side that has only the hash of its IR may find the text in any dump with that hash.
+        let dump = |ir: Ir<'a>| {
+            let mut all = self.shaders.into_iter().flat_map(|it| it.files().map(move |f| (it, f)));
+            ir.file().or_else(|| all.find(|(_, file)| file.digest == ir.hash))
+        };
         Difference {
-            reason,
-            at: first.step.id(),
-            part: first.step.part.as_deref(),
-            dumps: [0, 1].map(|side| Some((self.shaders[side], dumps[side]?))),
-            unseen: self.pending.drain(..).map(|pass| pass.step.title()).collect(),
-            side: first.side,
-            position: first.at,
+            part: step.part.as_deref(),
+            dumps: row.irs.map(|ir| dump(ir?)),
+            unseen: suspects(&std::mem::take(&mut self.pending)),
+            row: Some(at),
+            side,
+            position,
+            ..Difference::new(reason, step.id())
         }
     }
 }

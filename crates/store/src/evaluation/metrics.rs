@@ -23,7 +23,6 @@ use anyhow::Result;
 use serde::Serialize;
 
 use shaderdump_format::hash::Hash;
-use shaderdump_format::names::INPUT_LABEL;
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 use statrs::statistics::{Data, Median, Statistics};
 use std::cmp::Reverse;
@@ -137,10 +136,7 @@ struct FirstDifference {
 
 impl FirstDifference {
     fn of(a: &Shader, b: &Shader) -> Result<Self> {
-        if a.hash != b.hash {
-            return Ok(Self { pass: Some(INPUT_LABEL.to_owned()), is_certain: true });
-        }
-        let compared = compare([a, b], [false; 2], &DumpComparer::default())?;
+        let compared = compare([a, b], &DumpComparer::default())?;
         let Some(first) = compared.differences.first() else {
             return Ok(Self { pass: None, is_certain: false });
         };

@@ -10,11 +10,12 @@
 //! one newly failing shader, and a total that rose from 30 to 33. `metrics` then decides whether
 //! each metric got better or worse, and traces each hurt shader to the first pass that differs.
 //!
-//! A [`Gate`] turns the result into a pass or a failure for a CI job. It has a third answer,
-//! "cannot tell", so that a misspelt metric or a run that was cut short does not pass.
+//! A [`Gate`] turns the result into a pass or a failure for a CI job.
 
+mod gate;
 mod metrics;
 
+pub use gate::{Gate, GateResult, Limit};
 pub use metrics::{Cause, DeltaGroup, Interval, MetricQuality, MetricTrend, ShaderDelta, Spread};
 
 use crate::analysis::groups::are_alike;
@@ -22,17 +23,17 @@ use crate::analysis::totals::{MetricChange, TimeChange, metric_changes, time_cha
 use crate::compare::{Pair, compare};
 use crate::diff::DumpComparer;
 use crate::evaluation::metrics::qualities;
-use crate::{AfterError, CollectionPair, Coverage, Shader, Status};
+use crate::{AfterError, Coverage, Job, JobPair, Shader, Status};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::text::{counted, some_of};
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 /// Everything that is found out about one change.
 pub struct Evaluation<'a> {
     pub status_changes: StatusChanges<'a>,
+    /// The [`Job::troubles`] of A and of B.
+    pub troubles: [Vec<String>; 2],
     /// How many shaders ended well on both sides, and how many others there are.
     pub shaders: [usize; 2],
     /// How many of the shaders that ended well on both sides have another input in B.
@@ -50,11 +51,7 @@ pub struct Evaluation<'a> {
 impl<'a> Evaluation<'a> {
     /// Evaluates the pairs in `all`. `higher_is_better` names metrics of which more is better,
     /// beyond those that the compilers declared.
-    pub fn of(
-        sides: &CollectionPair,
-        all: &[Pair<'a>],
-        higher_is_better: &[String],
-    ) -> Result<Self> {
+    pub fn of(sides: &JobPair, all: &[Pair<'a>], higher_is_better: &[String]) -> Result<Self> {
         let pairs = Vec::from_iter(all.iter().filter_map(|pair| match *pair {
             Pair::Both(a, b) if a.status == Status::Ok && b.status == Status::Ok => Some((a, b)),
             _ => None,
@@ -67,11 +64,11 @@ impl<'a> Evaluation<'a> {
             );
         }
         let differs = |(a, b): &&(_, _)| {
-            compare([*a, *b], [false; 2], &DumpComparer::default())
-                .is_ok_and(|it| !it.differences.is_empty())
+            compare([*a, *b], &DumpComparer::default()).is_ok_and(|it| !it.differences.is_empty())
         };
         Ok(Self {
-            status_changes: StatusChanges::of(all, sides.coverage()),
+            status_changes: StatusChanges::of(all, sides),
+            troubles: sides.jobs.each_ref().map(Job::troubles),
             shaders: [pairs.len(), all.len() - pairs.len()],
             edited: pairs.iter().filter(|(a, b)| a.hash != b.hash).count(),
             differing: pairs.iter().filter(differs).count(),
@@ -111,8 +108,8 @@ pub struct StatusChanges<'a> {
     pub error_changed: Vec<StatusChange<'a>>,
     /// Are new in B, and compile.
     pub added: Vec<StatusChange<'a>>,
-    /// Have no known end on one side, which was cut short, is still running, holds only failures, or
-    /// stops after the error.
+    /// Have no known end on one side, which was cut short, is still running, holds only failures or
+    /// only chosen shaders, or stops after the error. Or they go wrong in B, and A died before them.
     pub undecided: Vec<StatusChange<'a>>,
     /// How many shaders go wrong in the same way on both sides.
     pub still_failing: usize,
@@ -134,12 +131,14 @@ pub enum StatusChangeKind {
 
 impl StatusChangeKind {
     /// Returns `None` if the shader is not known to go wrong on either side.
-    pub fn of(pair: Pair<'_>, coverage: [Coverage; 2]) -> Option<Self> {
+    pub fn of(pair: Pair<'_>, jobs: &JobPair) -> Option<Self> {
         use Status::{Failed, Ok};
-        let sides = pair.sides();
+        let (sides, coverage) = (pair.sides(), jobs.coverage(pair.shader()));
         let [a, b] = sides.map(|side| side.map(|shader| shader.status));
-        let is_unknown = |side: usize| {
-            coverage[side] == Coverage::Open && !matches!([a, b][side], Some(Ok | Failed))
+        let is_unknown = |side: usize| match [a, b][side] {
+            Some(Ok | Failed | Status::Crashed) => false,
+            Some(Status::Running) => true,
+            Some(Status::Unfinished) | None => coverage[side] == Coverage::Open,
         };
         let after_error = sides.map(|side| side.map(|shader| shader.after_error));
         Some(match (a, b) {
@@ -151,6 +150,7 @@ impl StatusChangeKind {
             (_, None) if coverage[1] == Coverage::OnlyFailures => Self::Undecided,
             (_, None) => Self::Missing,
             (None, Some(Ok)) => Self::Added,
+            (None, Some(_)) if coverage[0] == Coverage::Stopped => Self::Undecided,
             (_, Some(Ok)) => Self::Fixed,
             (None | Some(Ok), Some(Failed)) => Self::NewlyFailing,
             (None | Some(Ok | Failed), Some(status)) if status != Failed => Self::NewlyCrashing,
@@ -170,10 +170,10 @@ impl StatusChangeKind {
 }
 
 impl<'a> StatusChanges<'a> {
-    pub(crate) fn of(pairs: &[Pair<'a>], coverage: [Coverage; 2]) -> Self {
+    fn of(pairs: &[Pair<'a>], jobs: &JobPair) -> Self {
         let mut status_changes = Self::default();
         for pair in pairs {
-            let list = match StatusChangeKind::of(*pair, coverage) {
+            let list = match StatusChangeKind::of(*pair, jobs) {
                 None => continue,
                 Some(StatusChangeKind::NewlyFailing) => &mut status_changes.newly_failing,
                 Some(StatusChangeKind::NewlyCrashing) => &mut status_changes.newly_crashing,
@@ -200,109 +200,5 @@ impl<'a> StatusChanges<'a> {
             });
         }
         status_changes
-    }
-}
-
-/// Sums of floats are not exact, and a total that sits on its limit must not fail by rounding.
-const ROUNDING: f64 = 1e-9;
-
-/// By how much a metric's total may get worse. It is written `instructions=5%`.
-#[derive(Clone, Debug)]
-pub struct Limit {
-    metric: String,
-    percent: f64,
-}
-
-impl FromStr for Limit {
-    type Err = &'static str;
-
-    fn from_str(typed: &str) -> Result<Self, Self::Err> {
-        let parse = || {
-            let (metric, share) = typed.rsplit_once('=')?;
-            let percent: f64 = share.trim().strip_suffix('%')?.trim().parse().ok()?;
-            if !percent.is_finite() || percent < 0.0 {
-                return None;
-            }
-            Some(Self { metric: metric.trim().to_owned(), percent })
-        };
-        parse().ok_or("expected a metric and a share, such as instructions=5% or spills=0.5%")
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum GateResult {
-    Passed,
-    Failed,
-    CannotTell,
-}
-
-/// Collects the reasons why a change may not pass in CI.
-#[derive(Default, Serialize)]
-pub struct Gate {
-    /// Each rule that the change broke, in words.
-    pub breaches: Vec<String>,
-    /// Why a breach may have been missed.
-    pub doubts: Vec<String>,
-}
-
-impl Gate {
-    /// Adds a breach for shaders that newly fail, newly crash or are missing, and a doubt for those
-    /// whose end is not known.
-    pub fn check_status_changes(&mut self, status_changes: &StatusChanges<'_>) {
-        for (list, what) in [
-            (&status_changes.newly_failing, "newly failing"),
-            (&status_changes.newly_crashing, "newly crashing"),
-            (&status_changes.missing, "missing"),
-        ] {
-            if !list.is_empty() {
-                self.breaches.push(counted(list.len(), &format!("{what} shader")));
-            }
-        }
-        if self.doubts.is_empty() && !status_changes.undecided.is_empty() {
-            let shaders = counted(status_changes.undecided.len(), "shader");
-            self.doubts.push(format!(
-                "after an error in {shaders}, the process exited or crashed; `shaderdump run` records which"
-            ));
-        }
-    }
-
-    /// Adds a breach if the metric's total got worse by more than the limit. Adds a doubt if no
-    /// shader has the metric, or some have it on one side only.
-    pub fn check_limit(
-        &mut self,
-        Limit { metric, percent }: &Limit,
-        qualities: &BTreeMap<&str, MetricQuality<'_>>,
-    ) {
-        let Some(quality) = qualities.get(&**metric) else {
-            let known = Vec::from_iter(qualities.keys());
-            let known = if known.is_empty() { "none".to_owned() } else { some_of(&known, 8) };
-            self.doubts.push(format!("there is no metric `{metric}`; the runs have {known}"));
-            return;
-        };
-        let [a, b] = quality.total;
-        let loss = if quality.higher_is_better { a - b } else { b - a };
-        if loss > a.abs() * (percent / 100.0 + ROUNDING) {
-            let how = if a == 0.0 {
-                "from zero".to_owned()
-            } else {
-                format!("by {:.2}%", loss / a.abs() * 100.0)
-            };
-            self.breaches.push(format!("{metric} got worse {how}, over its limit of {percent}%"));
-        }
-        if quality.one_sided > 0 {
-            self.doubts.push(format!(
-                "{metric} is on one side only for {}",
-                counted(quality.one_sided, "shader")
-            ));
-        }
-    }
-
-    pub fn result(&self) -> GateResult {
-        match (self.breaches.is_empty(), self.doubts.is_empty()) {
-            (false, _) => GateResult::Failed,
-            (true, false) => GateResult::CannotTell,
-            (true, true) => GateResult::Passed,
-        }
     }
 }

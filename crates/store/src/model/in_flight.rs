@@ -8,9 +8,11 @@ use crate::model::step::OUTSIDE_ANY_STAGE;
 use crate::{Output, ProcessState};
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::json;
 use shaderdump_format::records::{Death, RunningRecord};
 use shaderdump_format::stage_file::{AFTER, UNKNOWN_STEP};
 use shaderdump_format::{StepId, files, text};
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 /// Why the running files of a compile are still there.
@@ -41,6 +43,9 @@ pub struct InFlight {
     pub elsewhere: Vec<String>,
     /// If `stage` is a pass, the `file:line` of its call in the compiler.
     pub location: Option<String>,
+    /// How many other compiles were open in the process when it died. The crash may be in any of
+    /// those just as well.
+    pub other_compiles: usize,
     /// The file would not have recorded the end of `stage`.
     #[serde(skip)]
     pub step_may_have_ended: bool,
@@ -61,15 +66,32 @@ pub struct InFlight {
 }
 
 impl InFlight {
-    /// Adds `death` to the record in the `.stage` file. The record is edited as plain JSON, so that
-    /// fields from a later release survive.
-    pub fn note_death(&self, death: Death) -> Result<()> {
+    /// Adds `death` and `crash_message` to the record in the `.stage` file. The record is edited as plain
+    /// JSON, so that fields from a later release survive.
+    pub fn note_death(&self, death: Option<Death>, crash_message: Option<&str>) -> Result<()> {
         let text = read_stage_file(&self.stage_file)?;
         let (record, steps) = text.split_once('\n').unwrap_or((&text, ""));
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(record)?;
-        fields.insert("death".to_owned(), serde_json::to_value(death)?);
+        fields.extend(death.map(|death| ("death".to_owned(), json!(death))));
+        fields.extend(crash_message.map(|message| ("crash_message".to_owned(), json!(message))));
         Output::new(&self.stage_file)?
             .write(format!("{}\n{steps}", serde_json::to_string(&fields)?))
+    }
+
+    /// The message with which the process died, or else what ended it.
+    pub fn cause(&self) -> Option<Cow<'_, str>> {
+        match (&self.record.crash_message, self.record.death) {
+            (Some(message), _) => Some(message.into()),
+            (None, Some(Death::Signal(signal))) => Some(format!("signal {signal}").into()),
+            (None, Some(Death::TimedOut)) => Some("timed out".into()),
+            (None, None) => None,
+        }
+    }
+
+    /// Says that another compile may have ended the process, if one may have.
+    pub fn doubt(&self) -> Option<String> {
+        let others = text::counted(self.other_compiles, "other compile");
+        (self.other_compiles > 0).then(|| format!("the cause may be in {others} of its process"))
     }
 
     /// The step that began last. Its name is empty between stages.

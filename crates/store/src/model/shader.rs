@@ -15,6 +15,7 @@ use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::INPUT_LABEL;
 use shaderdump_format::text::{counted, excerpt, some_of};
 use shaderdump_format::{SavedFailure, StepId, files};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -135,6 +136,16 @@ pub struct Part {
     /// How many of the shader's own steps had ended when the part's first step ended.
     #[serde(skip)]
     pub follows: usize,
+    /// How many of the part's handles were finished, rather than left or never ended.
+    #[serde(skip)]
+    pub finished: u32,
+}
+
+impl Part {
+    /// A part of which no handle has ended.
+    pub(crate) fn open(name: Name, follows: usize) -> Self {
+        Self { name, ns: 0, dump_ns: 0, follows, finished: 0 }
+    }
 }
 
 /// The trace that a shader was read from.
@@ -156,6 +167,12 @@ pub enum Origin {
 pub struct Shader {
     /// Numbers the compile within its run.
     pub id: u64,
+    /// The position of the compile's run in [`Job::runs`](crate::Job::runs), if an index has it.
+    #[serde(skip)]
+    pub run: Option<usize>,
+    /// The compile's run stopped recording at its budget, perhaps during this compile.
+    #[serde(skip)]
+    pub is_cut: bool,
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
@@ -193,8 +210,7 @@ pub struct Shader {
     #[serde(skip)]
     pub origin: Origin,
     /// What the running files say of a compile that an index leaves open, or that crashed after a saved
-    /// failure. For a run, only [`Lookup`](crate::Lookup) and
-    /// [`CollectionPair`](crate::CollectionPair) look for those files.
+    /// failure.
     #[serde(skip)]
     pub running_files: Option<Box<InFlight>>,
 }
@@ -314,6 +330,11 @@ impl Shader {
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
     }
 
+    /// Whether the compile may have gone on beyond its record.
+    pub(crate) fn may_go_on(&self) -> bool {
+        self.status == Status::Running || (self.is_cut && self.status != Status::Ok)
+    }
+
     /// How many later errors the failure's record had no room for.
     pub fn later_errors_dropped(&self) -> usize {
         let dropped = self.saved().map_or(0, |saved| saved.record.later_errors_dropped);
@@ -337,18 +358,34 @@ impl Shader {
         }
     }
 
+    /// Whether the compile's process died before the compile's end, with or without an error first.
+    pub fn has_crashed(&self) -> bool {
+        self.status == Status::Crashed || self.after_error == AfterError::Crashed
+    }
+
+    /// The error of a compile that failed, or what is known of the cause of a crash.
+    pub fn cause(&self) -> Option<Cow<'_, str>> {
+        match &self.failure {
+            Some(failure) => Some(failure.error.as_str().into()),
+            None => self.stage_file()?.cause(),
+        }
+    }
+
     /// How the compile ended, in words: `ok`, `failed in parse: no such type` or
-    /// `crashed in dce:2`.
+    /// `crashed in dce:2: signal 11`.
     pub fn ending(&self) -> String {
         let mut ending = self.status.as_str().to_owned();
         if let Some(steps) = self.stopped_in() {
             ending += &format!(" {}", steps.phrase());
         }
-        if let Some(failed) = &self.failure {
-            ending += &format!(": {}", failed.error);
+        if let Some(cause) = self.cause() {
+            ending += &format!(": {cause}");
         }
         if let (AfterError::Crashed, Some(compile)) = (self.after_error, self.stage_file()) {
             ending += &format!(", and then crashed {}", compile.open_steps().phrase());
+        }
+        if let Some(doubt) = self.stage_file().and_then(InFlight::doubt) {
+            ending += &format!(" ({doubt})");
         }
         ending
     }
@@ -406,16 +443,17 @@ impl Shader {
                 None => follows += 1,
                 Some(name) if parts.contains_key(name) => {}
                 Some(name) => {
-                    let part = Part { name: name.clone(), ns: 0, dump_ns: 0, follows };
+                    let part = Part::open(name.clone(), follows);
                     parts.insert(name.clone(), part);
                 }
             }
         }
         for handle in self.parts.drain(..) {
             let part = parts.entry(handle.name.clone());
-            let part = part.or_insert_with(|| Part { ns: 0, dump_ns: 0, ..handle.clone() });
+            let part = part.or_insert_with(|| Part::open(handle.name.clone(), 0));
             part.ns = part.ns.saturating_add(handle.ns);
             part.dump_ns = part.dump_ns.saturating_add(handle.dump_ns);
+            part.finished = part.finished.saturating_add(handle.finished);
         }
         self.parts = parts.into_values().collect();
         if !self.parts.is_empty() {

@@ -57,7 +57,14 @@ impl Failures {
     pub fn open(path: &Path, warnings: &mut Warnings) -> Result<Self> {
         let mut found = Self::default();
         if is_stage_file(path) && path.is_file() {
-            found.add_stage_file(path.to_owned(), &files::names(files::folder_of(path))?)?;
+            let folder = files::folder_of(path);
+            found.add_stage_file(path.to_owned(), &files::names(folder)?)?;
+            // Only the files beside this one tell what else its process was compiling.
+            let all = Self::open(folder, &mut Warnings::default()).unwrap_or_default().in_flight;
+            for compile in &mut found.in_flight {
+                let same = all.iter().find(|it| it.stage_file.file_name() == path.file_name());
+                compile.other_compiles = same.map_or(0, |it| it.other_compiles);
+            }
             return Ok(found);
         }
         let names = files::names(path)?;
@@ -78,7 +85,25 @@ impl Failures {
                 warnings.unless_damaged(added)?;
             }
         }
+        found.count_other_compiles();
         Ok(found)
+    }
+
+    /// Fills in [`InFlight::other_compiles`].
+    fn count_other_compiles(&mut self) {
+        let mut by_process = HashMap::<_, Vec<&mut InFlight>>::new();
+        for compile in self.in_flight.iter_mut().filter(|it| it.state == InFlightState::Crashed) {
+            let RunningRecord { pid, run_id, host, .. } = &compile.record;
+            let space = host.as_ref().and_then(|host| host.pid_space);
+            let process = (*pid, run_id.clone(), space.map(|it| (it.boot, it.namespace)));
+            by_process.entry(process).or_default().push(compile);
+        }
+        for compiles in by_process.into_values() {
+            let others = compiles.len() - 1;
+            for compile in compiles {
+                compile.other_compiles = others;
+            }
+        }
     }
 
     /// Adds `stage_file` to `in_flight` or `idle`. `names` are the sorted names in its folder.
@@ -128,6 +153,7 @@ impl Failures {
             detail: progress.detail.to_owned(),
             elsewhere,
             location: (!progress.location.is_empty()).then(|| progress.location.to_owned()),
+            other_compiles: 0,
             step_may_have_ended,
             running_ns,
             input_file: input_file.is_file().then_some(input_file),
@@ -375,7 +401,9 @@ impl From<SavedFailure> for Shader {
 /// The steps that `compile` was in, on any thread. A step is marked as failed only if the compile
 /// crashed and the crash cannot have been anywhere else.
 pub(super) fn unended_steps(compile: &InFlight) -> impl Iterator<Item = Step> {
-    let has_failed = compile.state == InFlightState::Crashed && compile.open_steps().is_certain();
+    let has_failed = compile.state == InFlightState::Crashed
+        && compile.other_compiles == 0
+        && compile.open_steps().is_certain();
     let ids = compile.steps_of_all_threads().filter(|id| *id != StepId::default());
     ids.map(move |id| {
         let location = if id.title() == compile.stage { compile.location.as_deref() } else { None };

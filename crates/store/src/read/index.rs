@@ -5,7 +5,7 @@
 
 use crate::model::step::NameInterner;
 use crate::{
-    AfterError, Digest, DumpFile, Memory, Part, Shader, Status, Step, StepError, StepKind,
+    AfterError, Digest, DumpFile, ExitLine, Memory, Part, Shader, Status, Step, StepError, StepKind,
 };
 use anyhow::{Result, bail};
 use shaderdump_format::files::{self, check_format};
@@ -25,6 +25,7 @@ pub struct Index {
     pub shaders: Vec<Shader>,
     /// The run's budget ran out, so later work is missing.
     pub is_cut: bool,
+    pub exit_line: ExitLine,
     /// From a compile's id to its position in `shaders`.
     by_id: HashMap<u64, usize>,
     names: NameInterner,
@@ -58,7 +59,12 @@ impl Index {
 
     fn add(&mut self, line: Line<'_>) -> Result<()> {
         check_format(line.format.unwrap_or(0))?;
-        self.is_cut |= line.kind == Kind::Cut;
+        match line.kind {
+            Kind::Cut => self.is_cut = true,
+            Kind::Run if line.records_exit => self.exit_line = ExitLine::Missing,
+            Kind::Exit => self.exit_line = ExitLine::Present,
+            _ => {}
+        }
         let Some(id) = line.id else { return Ok(()) };
         let at = *self.by_id.entry(id).or_insert(self.shaders.len());
         if at == self.shaders.len() {
@@ -215,6 +221,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
             ns: time(line.ns),
             dump_ns: time(line.dump_ns),
             follows: 0,
+            finished: u32::from(line.outcome == Some(Outcome::Done)),
         }),
         Kind::End => {
             let has_failed = shader.failure.is_some() || line.outcome == Some(Outcome::Failed);

@@ -1,9 +1,7 @@
 //! Finds the one compile that a SHADER on the command line names, for `show` and `log`.
 
 use crate::read::failures::is_stage_file;
-use crate::read::join::join_running_files;
-use crate::read::run::Job;
-use crate::{Collection, Progress, Run, Shader, Status, Warnings, paths, select};
+use crate::{Job, JobFiles, Progress, Shader, Status, Warnings, paths, select};
 use anyhow::{Context, Result};
 use shaderdump_format::names::FAILURE_RECORD;
 use std::path::Path;
@@ -19,8 +17,7 @@ pub struct Lookup<'a> {
 
 impl Lookup<'_> {
     /// Finds the compile. The path of a failure or of a shader's folder stands for itself. Any
-    /// other SHADER is sought in the newest job, and then among the failures, since a run holds
-    /// only the shaders that were chosen for dumping.
+    /// other SHADER is sought in the newest job, and then among the failures of any job.
     ///
     /// If `will_do` rejects the compile in the run, a failure of that shader is preferred. If there
     /// is none, the rejected compile is returned all the same.
@@ -33,11 +30,11 @@ impl Lookup<'_> {
             return Ok(shader);
         }
 
-        let mut others = paths::runs(self.run, warnings)?;
+        let mut others = JobFiles::find(self.run, warnings)?;
         let (mut run, mut choice) = (None, None);
-        if let Some(job) = Job::take_newest(&mut others) {
+        if let Some(job) = others.pop() {
             choice = job.choice_warning(&others);
-            run = Some(self.with_running_files(job.load(self.progress)?));
+            run = Some(job.load(self.run, self.progress, warnings)?);
         }
         let (mut from_run, mut error) = (None, None);
         if let Some(run) = &run {
@@ -59,11 +56,11 @@ impl Lookup<'_> {
             return Ok(shader.clone());
         }
 
-        if let Some(failures) = Collection::of_failures(self.run, warnings)? {
+        if let Some(failures) = Job::of_failures(self.run, warnings)? {
             match self.among(&failures) {
                 Ok(chosen) => {
                     if let (Some(run), None) = (&run, from_run) {
-                        let (run, typed) = (run.path(), self.shader);
+                        let (run, typed) = (&run.path, self.shader);
                         warnings.push(format!(
                             "{} has no shader `{typed}`; this one is among the failures, and may be older",
                             run.display()
@@ -80,16 +77,9 @@ impl Lookup<'_> {
         }
     }
 
-    fn with_running_files(&self, mut runs: Vec<Run>) -> Collection {
-        for run in &mut runs {
-            join_running_files(run, self.run);
-        }
-        Collection::of_runs(runs)
-    }
-
-    fn among<'a>(&self, collection: &'a Collection) -> Result<Vec<&'a Shader>> {
-        select::shaders(collection.shaders(), &[self.shader])
-            .with_context(|| collection.path().display().to_string())
+    fn among<'a>(&self, job: &'a Job) -> Result<Vec<&'a Shader>> {
+        select::shaders(&job.shaders, &[self.shader])
+            .with_context(|| job.path.display().to_string())
     }
 
     /// Returns `None` unless SHADER is the path of a failure, of a `.stage` file, or of a shader's
@@ -97,15 +87,15 @@ impl Lookup<'_> {
     fn by_path(&self, warnings: &mut Warnings) -> Result<Option<Shader>> {
         let path = Path::new(self.shader);
         if path.join(FAILURE_RECORD).is_file() || (is_stage_file(path) && path.is_file()) {
-            let found = Collection::of_failures(Some(path), warnings)?;
-            let shader = found.and_then(|found| found.shaders().first().cloned());
+            let found = Job::of_failures(Some(path), warnings)?;
+            let shader = found.and_then(|found| found.shaders.into_iter().next());
             return shader
                 .with_context(|| format!("{} holds no compile", path.display()))
                 .map(Some);
         }
         if self.run.is_none() && path.is_dir() {
             for files in paths::runs_here(&path.join(".."), warnings)?.into_iter().rev() {
-                let run = self.with_running_files(vec![files.load_with(self.progress)?]);
+                let run = JobFiles::from(files).load(None, self.progress, warnings)?;
                 if let Ok(chosen) = self.among(&run) {
                     let shader = select::one(&chosen, self.shader, warnings)?;
                     warn_if_cut(&run, Some(shader), warnings);
@@ -118,8 +108,8 @@ impl Lookup<'_> {
 }
 
 /// Warns if the budget may be why the shader, or the end of its compile, is missing.
-fn warn_if_cut(run: &Collection, found: Option<&Shader>, warnings: &mut Warnings) {
-    if run.is_cut() && found.is_none_or(|shader| shader.status != Status::Ok) {
+fn warn_if_cut(run: &Job, found: Option<&Shader>, warnings: &mut Warnings) {
+    if run.lacks_records() && found.is_none_or(|shader| shader.status != Status::Ok) {
         warnings.extend(run.shortfalls());
     }
 }

@@ -1,16 +1,18 @@
 //! Reads runs and failure folders into the model.
 //!
-//! From the bottom up: `index` parses a run's lines, `run` loads a run or the runs of a job, and
-//! `failures` loads a failure folder. `paths` finds those on disk. On top, `collection` opens what
-//! one path on the command line stands for, `pair` opens the A and B of a comparison, and `lookup`
-//! finds the one compile that a SHADER names.
+//! From the bottom up: `index` parses a run's lines, `run` loads a run, `failures` a failure folder,
+//! and `command` the record of a `shaderdump run`. `paths` finds those on disk, and `job_files` decides
+//! which belong together. `join` makes one `job` of them. On top, `pair` opens the A and B of a
+//! comparison, and `lookup` finds the one compile that a SHADER names.
 //!
 //! One damaged record must not hide the others in its folder, so readers skip such a record and add
 //! a sentence to [`Warnings`].
 
-pub mod collection;
+pub mod command;
 pub mod failures;
 pub mod index;
+pub mod job;
+pub mod job_files;
 mod join;
 pub mod lookup;
 pub mod pair;

@@ -4,12 +4,11 @@
 //! never comparing a run with itself by accident: `diff dumps dumps` means the last two jobs in
 //! `dumps`, and a run that is one side is left out of the other side's job.
 
-use crate::read::join::join_running_files;
-use crate::read::run::Job;
-use crate::{Collection, Progress, Run, RunFiles, Shader, Warnings, paths};
+use crate::{Job, JobEnding, JobFiles, Progress, Run, RunFiles, Shader, Warnings, paths};
 use anyhow::{Result, ensure};
+use shaderdump_format::files;
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 fn is_same(a: &Path, b: &Path) -> bool {
     a.canonicalize().is_ok_and(|a| b.canonicalize().ok() == Some(a))
@@ -19,19 +18,22 @@ fn is_same_run(a: &RunFiles, b: &RunFiles) -> bool {
     a.claim == b.claim && is_same(&a.folder, &b.folder)
 }
 
-/// The last two jobs among `runs`, or the last two runs if all have one `RUN_ID`. Returns `None`
-/// for fewer than two runs.
-fn last_two(mut runs: Vec<RunFiles>, warnings: &mut Warnings) -> Option<[Job; 2]> {
-    let newest_job = Job::take_newest(&mut runs)?;
-    let [a, b] = match (Job::take_newest(&mut runs), newest_job.runs()) {
-        (Some(older_job), _) => [older_job, newest_job],
-        (None, [.., older, newest]) => [older, newest].map(|run| Job::from(run.clone())),
-        (None, _) => return None,
+/// The path of the last run of `job`, or of its record if it has no run.
+fn newest_in(job: &JobFiles) -> PathBuf {
+    job.runs.last().map_or_else(|| job.path(), RunFiles::path)
+}
+
+/// The last two of `jobs`, or the last two runs if there is one job.
+fn last_two(jobs: &[JobFiles], warnings: &mut Warnings) -> Option<[JobFiles; 2]> {
+    let [a, b] = match jobs {
+        [.., older, newest] => [older.clone(), newest.clone()],
+        [only] => only.runs.last_chunk::<2>()?.clone().map(JobFiles::from),
+        [] => return None,
     };
-    let noun = if a.runs().len() + b.runs().len() > 2 { "jobs" } else { "runs" };
-    let [shown_a, shown_b] = [&a, &b].map(|job| match job.runs().len() - 1 {
-        0 => job.newest().path().display().to_string(),
-        more => format!("{} and {more} more with its RUN_ID", job.newest().path().display()),
+    let noun = if a.runs.len() == 1 && b.runs.len() == 1 { "runs" } else { "jobs" };
+    let [shown_a, shown_b] = [&a, &b].map(|job| match job.runs.len() {
+        0 | 1 => newest_in(job).display().to_string(),
+        count => format!("{} and {} more with its RUN_ID", newest_in(job).display(), count - 1),
     });
     warnings.push(format!("comparing the last two {noun}: A is {shown_a}, B is {shown_b}"));
     Some([a, b])
@@ -47,85 +49,83 @@ struct PairReader<'a> {
 }
 
 impl PairReader<'_> {
-    fn read(
-        &mut self,
-        extent: SideExtent,
-        progress: Progress<'_>,
-        warnings: &mut Warnings,
-    ) -> Result<[Collection; 2]> {
+    fn read(&mut self, progress: Progress<'_>, warnings: &mut Warnings) -> Result<[Job; 2]> {
         let [a, b] = self.choose_jobs(warnings)?;
+        let load = |job: Option<JobFiles>, progress: Progress<'_>| {
+            job.map(|job| job.load_runs(progress).map(|runs| (job, runs))).transpose()
+        };
         let (a, b) = std::thread::scope(|scope| {
-            let b = scope.spawn(|| b.map(|job| job.load(&|_, _| ())));
-            let a = a.map(|job| job.load(progress));
+            let b = scope.spawn(|| load(b, &|_, _| ()));
+            let a = load(a, progress);
             (a, b.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        Ok([
-            self.collection(0, a.transpose()?, extent)?,
-            self.collection(1, b.transpose()?, extent)?,
-        ])
+        Ok([self.side(0, a?)?, self.side(1, b?)?])
     }
 
-    /// The job of each side, or `None` for a side that holds no run.
-    fn choose_jobs(&mut self, warnings: &mut Warnings) -> Result<[Option<Job>; 2]> {
+    /// The job of each side, or `None` for a side that holds none.
+    fn choose_jobs(&mut self, warnings: &mut Warnings) -> Result<[Option<JobFiles>; 2]> {
         let [path_a, path_b] = self.paths;
         let is_one_path = is_same(path_a, path_b);
-        let in_a = paths::runs_in(path_a, &mut self.damage)?;
-        if is_one_path && let Some(jobs) = last_two(in_a.clone(), warnings) {
+        let in_a = JobFiles::find(Some(path_a), &mut self.damage)?;
+        if is_one_path && let Some(jobs) = last_two(&in_a, warnings) {
             return Ok(jobs.map(Some));
         }
-        let in_b =
-            if is_one_path { in_a.clone() } else { paths::runs_in(path_b, &mut self.damage)? };
-        let [newest_a, newest_b] = [&in_a, &in_b].map(|runs| runs.last().cloned());
+        let in_b = if is_one_path {
+            in_a.clone()
+        } else {
+            JobFiles::find(Some(path_b), &mut self.damage)?
+        };
+        let [newest_a, newest_b] = [&in_a, &in_b].map(|jobs| jobs.last().map(newest_in));
         if let (Some(a), Some(b)) = (&newest_a, &newest_b)
-            && is_same_run(a, b)
+            && is_same(a, b)
         {
-            let shown = a.path();
-            let names_the_run = |path: &Path| path.is_file() || is_same(path, &a.folder);
+            let folder = if a.is_file() && !in_a[in_a.len() - 1].runs.is_empty() {
+                files::folder_of(a)
+            } else {
+                a
+            };
+            let names_the_run = |path: &Path| path.is_file() || is_same(path, folder);
             ensure!(
                 self.paths.into_iter().all(names_the_run),
                 "A and B both mean the run {}; `shaderdump list --runs` names the runs to choose from",
-                shown.display()
+                a.display()
             );
-            warnings.push(format!("A and B are the same run, {}", shown.display()));
-            return Ok([Some(a.clone().into()), Some(a.clone().into())]);
+            warnings.push(format!("A and B are the same run, {}", a.display()));
+            return Ok([in_a.last().cloned(), in_a.last().cloned()]);
         }
         Ok([self.newest_job(0, in_a, newest_b), self.newest_job(1, in_b, newest_a)])
     }
 
-    /// The newest job in `runs`, without `other_side`, the run that the other path stands for.
+    /// The newest of `jobs`, without `other_side`, the run that the other path stands for.
     fn newest_job(
         &mut self,
         side: usize,
-        mut runs: Vec<RunFiles>,
-        other_side: Option<RunFiles>,
-    ) -> Option<Job> {
-        if let Some(other) = other_side {
-            runs.retain(|run| !is_same_run(run, &other));
+        mut jobs: Vec<JobFiles>,
+        other_side: Option<PathBuf>,
+    ) -> Option<JobFiles> {
+        let is_other =
+            |run: &RunFiles| other_side.as_ref().is_some_and(|it| is_same(&run.path(), it));
+        for job in &mut jobs {
+            if job.runs.extract_if(.., |run| is_other(run)).count() > 0 {
+                // How the command ended says nothing of a part of its job.
+                job.commands.clear();
+            }
         }
-        let job = Job::take_newest(&mut runs)?;
-        self.choices[side] = job.choice_warning(&runs);
+        jobs.retain(|job| !job.runs.is_empty() || !job.commands.is_empty());
+        let job = jobs.pop()?;
+        self.choices[side] = job.choice_warning(&jobs);
         Some(job)
     }
 
-    /// Makes one side from the `runs` of its job, or from its failures if it has no job.
-    fn collection(
-        &mut self,
-        side: usize,
-        runs: Option<Vec<Run>>,
-        extent: SideExtent,
-    ) -> Result<Collection> {
-        let Some(mut runs) = runs else {
-            let path = Some(self.paths[side]);
-            return Collection::of_failures(path, &mut self.damage)?
-                .ok_or_else(|| paths::no_run(path));
+    /// Makes one side from its job and the runs of that, or from its failures if it has no job.
+    fn side(&mut self, side: usize, loaded: Option<(JobFiles, Vec<Run>)>) -> Result<Job> {
+        let path = Some(self.paths[side]);
+        let Some((mut job, mut runs)) = loaded else {
+            return Job::of_failures(path, &mut self.damage)?.ok_or_else(|| paths::no_run(path));
         };
-        if extent == SideExtent::Corpus {
-            self.widen_to_corpus(side, &mut runs)?;
-        }
-        for run in &mut runs {
-            join_running_files(run, Some(self.paths[side]));
-        }
-        Ok(Collection::of_runs(runs))
+        self.widen_to_corpus(side, &mut runs)?;
+        job.runs = runs.iter().map(|run| run.files.clone()).collect();
+        job.join(runs, path, &mut self.damage)
     }
 
     /// Adds to a single run that has no `RUN_ID` the runs of the same program just before it.
@@ -174,65 +174,75 @@ impl PairReader<'_> {
     }
 }
 
-/// How many of the runs in a base folder make up one side.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SideExtent {
-    /// The newest job.
-    Job,
-    /// The newest job. If that is a run with no `RUN_ID`, also the runs just before it that
-    /// compiled other shaders of the same corpus.
-    Corpus,
-}
-
-/// How complete a side is, which decides what it means that the side lacks a shader.
+/// What it means that one side lacks a shader.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
-    /// A shader that is absent was not compiled.
+    /// The side did not compile the shader.
     Whole,
-    /// A shader, or the end of a compile, may yet come or may have gone unrecorded.
+    /// The side did not compile the shader, perhaps only because it died first.
+    Stopped,
+    /// The shader may yet come, or may have gone unrecorded.
     Open,
-    /// A shader that is absent did not fail, but may not have been tried.
+    /// The shader did not fail there. It may have compiled, or not have been tried.
     OnlyFailures,
 }
 
-/// The two collections of a comparison. In every array of two, A comes first.
-pub struct CollectionPair {
-    pub collections: [Collection; 2],
+/// The two jobs of a comparison. In every array of two, A comes first.
+pub struct JobPair {
+    pub jobs: [Job; 2],
+    pub endings: [JobEnding; 2],
+    /// For the shaders that an index of the other side has, and for those that none has.
+    coverage: [[Coverage; 2]; 2],
     /// Records that could not be read, so that either side may lack something.
     damage: Warnings,
 }
 
-impl CollectionPair {
+impl JobPair {
     /// Opens both sides at the same time, on two threads. `progress` is told only of side A.
     pub fn open(
         paths: [&Path; 2],
-        extent: SideExtent,
         progress: Progress<'_>,
         warnings: &mut Warnings,
     ) -> Result<Self> {
         let mut reader = PairReader { paths, damage: Warnings::default(), choices: [None, None] };
-        let collections = reader.read(extent, progress, warnings);
+        let jobs = reader.read(progress, warnings);
         // The warnings are given even after an error, which they may explain.
         warnings.extend(reader.choices.into_iter().flatten());
         warnings.extend(reader.damage.iter().map(str::to_owned));
-        Ok(Self { collections: collections?, damage: reader.damage })
+        let jobs = jobs?;
+        let endings = jobs.each_ref().map(Job::ending);
+        let coverage = [true, false].map(|is_indexed| {
+            [0, 1].map(|side| {
+                let (job, filters) = (&jobs[side], jobs[side].filters());
+                // An index of the other side shows that the same `SHADERS` chooses the shader.
+                let is_chosen =
+                    filters.is_empty() || (is_indexed && filters == jobs[1 - side].filters());
+                // Only the record of a command shows that the failures beside a run have been found.
+                let has_failures = job.holds_only_failures() || !job.commands.is_empty();
+                match (is_chosen && !job.holds_only_failures(), endings[side].may_have_died()) {
+                    _ if !job.shortfalls().is_empty() => Coverage::Open,
+                    (true, false) => Coverage::Whole,
+                    (true, true) => Coverage::Stopped,
+                    (false, false) if has_failures => Coverage::OnlyFailures,
+                    (false, _) => Coverage::Open,
+                }
+            })
+        });
+        Ok(Self { jobs, endings, coverage, damage: reader.damage })
     }
 
     pub fn shaders(&self) -> [&[Shader]; 2] {
-        self.collections.each_ref().map(Collection::shaders)
+        self.jobs.each_ref().map(|job| &job.shaders[..])
     }
 
-    pub fn coverage(&self) -> [Coverage; 2] {
-        self.collections.each_ref().map(|side| match side.shortfalls().next() {
-            _ if side.is_failures() => Coverage::OnlyFailures,
-            Some(_) => Coverage::Open,
-            None => Coverage::Whole,
-        })
+    /// For each side, what it would mean if that side lacked `shader`.
+    pub fn coverage(&self, shader: &Shader) -> [Coverage; 2] {
+        self.coverage[usize::from(shader.run.is_none())]
     }
 
     /// Whether both sides hold every compile so far. A run that is still going counts as whole,
     /// though it may get more.
     pub fn are_whole(&self) -> bool {
-        self.damage.is_empty() && !self.collections.iter().any(Collection::is_cut)
+        self.damage.is_empty() && !self.jobs.iter().any(Job::lacks_records)
     }
 }

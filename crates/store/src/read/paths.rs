@@ -4,7 +4,7 @@
 //! a compiler that was started from here would write, by reading the same settings.
 
 use crate::read::failures::is_stage_file;
-use crate::{RunFiles, Warnings};
+use crate::{RecordedCommand, RunFiles, Warnings};
 use anyhow::Result;
 use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX};
@@ -71,6 +71,11 @@ pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
     };
     folders.extend(bases.iter().filter_map(|base| failures_beside_runs(base)));
     folders
+}
+
+/// The folder that holds `path`, even if `path` is `.`.
+pub(crate) fn parent_of(path: &Path) -> PathBuf {
+    if path.file_name().is_some() { files::folder_of(path).to_owned() } else { path.join("..") }
 }
 
 /// The folder in `base` in which `shaderdump run` saves failures by default, if that folder exists.
@@ -155,6 +160,17 @@ pub fn runs(path: Option<&Path>, warnings: &mut Warnings) -> Result<Vec<RunFiles
     }
     runs.sort_by(|a, b| a.record.started.cmp(&b.record.started));
     Ok(runs)
+}
+
+/// The records of `shaderdump run` in `path`, or in the default bases, oldest first.
+pub fn commands(path: Option<&Path>, warnings: &mut Warnings) -> Result<Vec<RecordedCommand>> {
+    let mut commands = Vec::new();
+    let bases = path.map_or_else(default_bases, |path| vec![path.to_owned()]);
+    for base in bases.iter().filter(|base| base.exists()) {
+        commands.extend(RecordedCommand::all_in(base, names::JOB_PREFIX, warnings)?);
+    }
+    commands.sort_by(|a, b| a.record.started.cmp(&b.record.started));
+    Ok(commands)
 }
 
 /// The error for a `path` that holds nothing to read.

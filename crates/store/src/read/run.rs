@@ -1,16 +1,12 @@
-//! A run, which is what one process wrote, and a job, which is the runs of one command.
+//! A run, which is what one process wrote.
 //!
 //! A run is opened in two steps. [`RunFiles`] has read only the small record, which is enough to
 //! choose among runs. [`Run`] has read the index too, which may be gigabytes long.
-//!
-//! One command may start several processes, and each writes a run of its own. They share a
-//! `RUN_ID`, by which [`Job`] gathers them.
 
 use crate::model::liveness::Writer;
-use crate::model::shader::belief_warning;
 use crate::read::failures::ns_since;
 use crate::read::index::{MAX_INDEX_BYTES, is_locked};
-use crate::{DumpFile, Index, Origin, ProcessState, Shader, Status};
+use crate::{DumpFile, ExitLine, Index, Origin, ProcessState, Shader, Status};
 use anyhow::{Context, Result};
 use shaderdump::DebugFlag;
 use shaderdump_format::records::RunRecord;
@@ -89,13 +85,13 @@ impl RunFiles {
         let (reader, size) = files::open(&path, MAX_INDEX_BYTES)?;
         let reader = ProgressReader { reader, done: 0, size, progress };
         let capacity = size.clamp(1 << 10, 1 << 18) as usize;
-        let Index { mut shaders, is_cut, .. } =
+        let Index { mut shaders, is_cut, exit_line, .. } =
             Index::read(BufReader::with_capacity(capacity, reader))
                 .with_context(|| format!("cannot read {}", path.display()))?;
         let (folder, is_live) =
             (Arc::<Path>::from(&*self.folder), process_state == ProcessState::Alive);
         for shader in &mut shaders {
-            shader.origin = Origin::Run(folder.clone());
+            (shader.origin, shader.is_cut) = (Origin::Run(folder.clone()), is_cut);
             if is_live && !is_cut && shader.status == Status::Unfinished {
                 shader.status = Status::Running;
                 let since_start = ns_since(&self.record.started);
@@ -107,7 +103,7 @@ impl RunFiles {
         shaders.sort_unstable_by(|a, b| {
             (&a.name, &a.variant, a.hash, a.id).cmp(&(&b.name, &b.variant, b.hash, b.id))
         });
-        Ok(Run { files: self, process_state, is_live, is_cut, shaders })
+        Ok(Run { files: self, process_state, is_live, is_cut, exit_line, shaders })
     }
 }
 
@@ -119,6 +115,7 @@ pub struct Run {
     pub is_live: bool,
     /// The budget ran out, so later work is missing.
     pub is_cut: bool,
+    pub exit_line: ExitLine,
     /// Sorted by name, variant and hash.
     pub shaders: Vec<Shader>,
 }
@@ -129,85 +126,7 @@ impl Run {
         flags.is_some_and(|flags| flags.split(',').any(|it| it == DebugFlag::TRUST_PROGRESS.name()))
     }
 
-    /// A warning if passes were only believed to have changed nothing.
-    pub fn beliefs(&self) -> Option<String> {
-        belief_warning(&self.shaders, self.trusts_progress())
-    }
-
     pub fn read(&self, file: &DumpFile) -> Result<Vec<u8>> {
         Ok(files::read_inside(&self.files.folder, &file.path)?)
-    }
-}
-
-/// The runs that share one `RUN_ID`, or a single run that has none.
-pub(crate) struct Job {
-    /// Never empty, and oldest first.
-    runs: Vec<RunFiles>,
-}
-
-impl From<RunFiles> for Job {
-    fn from(run: RunFiles) -> Self {
-        Self { runs: vec![run] }
-    }
-}
-
-fn are_of_one_job(a: &RunFiles, b: &RunFiles) -> bool {
-    a.run_id().is_some() && a.run_id() == b.run_id()
-}
-
-/// The warning for a command that reads only the last of `runs`. `None` if there are no others.
-pub fn only_newest(runs: &[RunFiles]) -> Option<String> {
-    let (newest, older) = runs.split_last()?;
-    if older.is_empty() {
-        return None;
-    }
-    let of_its_job = match older.iter().filter(|run| are_of_one_job(run, newest)).count() {
-        0 => String::new(),
-        count => format!(", and not {count} more of the same job"),
-    };
-    Some(format!(
-        "took the newest of {} runs, {}{of_its_job}; `shaderdump list --runs` names them",
-        runs.len(),
-        newest.path().display()
-    ))
-}
-
-impl Job {
-    /// Removes the last of `runs`, with all that share its `RUN_ID`, and returns them as a job.
-    pub fn take_newest(runs: &mut Vec<RunFiles>) -> Option<Self> {
-        let newest = runs.pop()?;
-        let mut job = Vec::from_iter(runs.extract_if(.., |run| are_of_one_job(run, &newest)));
-        job.push(newest);
-        Some(Self { runs: job })
-    }
-
-    pub fn runs(&self) -> &[RunFiles] {
-        &self.runs
-    }
-
-    pub fn newest(&self) -> &RunFiles {
-        &self.runs[self.runs.len() - 1]
-    }
-
-    /// The warning that says which runs were taken, where `others` were left. `None` if there was
-    /// only one run to take.
-    pub fn choice_warning(&self, others: &[RunFiles]) -> Option<String> {
-        let (count, newest) = (self.runs.len(), self.newest());
-        if count == 1 {
-            return only_newest(&[others, &self.runs].concat());
-        }
-        let rest = match others.len() {
-            0 => String::new(),
-            more => format!(", and left out {more} of other jobs"),
-        };
-        Some(format!(
-            "took the {count} runs with RUN_ID={} together, up to {}{rest}",
-            newest.run_id().unwrap_or_default(),
-            newest.path().display()
-        ))
-    }
-
-    pub fn load(self, progress: Progress<'_>) -> Result<Vec<Run>> {
-        self.runs.into_iter().map(|run| run.load_with(progress)).collect()
     }
 }
