@@ -10,9 +10,11 @@ import { bindKeys, fragmentLink, readFragment, readPageData } from "../shell/pag
 /**
  * `CrashData` of `cli/src/pages/crash.rs`, which describes the fields.
  * @typedef {object} CrashData
+ * @property {string} summary
  * @property {[label: string, value: string][]} facts
  * @property {{ text: string, state: string }[]} markers
- * @property {{ title: string, detail: string, files: CrashFile[] }[]} groups
+ * @property {{ title: string, hash: string | null, detail: string, files: CrashFile[] }[]} groups
+ * @property {number} first_group
  * @property {{ headline: string, rows: WaveRow[], notes: string[] } | null} waves
  */
 /** @typedef {{ path: string, text: string, note: string | null }} CrashFile */
@@ -21,7 +23,7 @@ import { bindKeys, fragmentLink, readFragment, readPageData } from "../shell/pag
 const MARKER_TONES = { unfinished: "bad", "last finished": "good" };
 
 /** @type {CrashData} */
-const { facts, markers, groups, waves } = readPageData();
+const { summary, facts, markers, groups, first_group: firstGroup, waves } = readPageData();
 const files = groups.flatMap((group) => group.files);
 const baseName = (file) => file.path.split("/").at(-1);
 const linkTo = (file) => fragmentLink({ file: file.path });
@@ -54,16 +56,24 @@ function showFileList() {
   const section = byId("files");
   section.hidden = groups.length === 0;
   for (const group of groups) {
-    section.append(el("p", {}, el("b", {}, group.title), " ", el("span.dim", {}, group.detail)));
+    const detail = group.hash ? `${group.hash}, ${group.detail}` : group.detail;
+    section.append(el("p", {}, el("b", {}, group.title), " ", el("span.dim", {}, detail)));
     for (const file of group.files) section.append(links.get(file));
   }
 }
 
-/** The file that the fragment names. The default is the first shader's input, since source says more than a binary. */
+/** The file that the fragment names. The default is the input of `first_group`, since source says more than a binary. */
 function currentFile() {
   const named = files.find((file) => file.path === readFragment().file);
-  const input = groups[0]?.files.find((file) => baseName(file).startsWith("input."));
-  return named ?? input ?? files[0];
+  const ofFirst = groups[firstGroup]?.files ?? [];
+  return named ?? ofFirst.find((file) => baseName(file).startsWith("input.")) ?? ofFirst[0] ?? files[0];
+}
+
+/** Every shader has an `input.wgsl` or the like, so the title says whose file this is. */
+function titleOf(file) {
+  const { title, hash } = groups.find((group) => group.files.includes(file));
+  if (!hash) return baseName(file);
+  return el("span", {}, el("b", {}, title), `, ${baseName(file)} `, el("span.dim", {}, hash));
 }
 
 function showCurrentFile() {
@@ -74,7 +84,7 @@ function showCurrentFile() {
   }
   for (const [other, link] of links) link.ariaCurrent = String(other === file);
   const lines = file.text ? file.text.replace(/\n$/, "").split(/\r?\n/) : [];
-  pane.show({ title: baseName(file), lines, language: file.path.split(".").at(-1), note: file.note });
+  pane.show({ title: titleOf(file), lines, language: file.path.split(".").at(-1), note: file.note });
   pane.list.scrollTo(0);
   finder.refresh();
 }
@@ -96,7 +106,7 @@ bindKeys(["ArrowUp"], "Scroll the listing up", () => scrollListing(-2));
 
 fill(byId("top-items"), chip("GPU crash", "bad"), el("span.grow"), finder.element);
 fill(byId("listing"), pane.element);
-byId("what").append(factList(facts));
+byId("what").append(el("p.bad", { id: "summary" }, summary), factList(facts));
 showMarkers();
 if (waves) showWaves();
 showFileList();

@@ -7,11 +7,12 @@ use crate::term::waves::pc_text;
 use crate::wave_files::{MAX_WAVE_GROUPS, waves_of_crash};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::crash::{CrashRecord, Fact, MarkerRecord};
+use shaderdump_format::crash::{CrashRecord, Fact, Involvement, MarkerRecord};
 use shaderdump_format::files;
+use shaderdump_format::hash::Hash;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::Listing;
-use shaderdump_store::gpu_crash::{SavedCrash, decoded_facts};
+use shaderdump_store::gpu_crash::{SavedCrash, crash_summary, decoded_facts, telling_marker};
 use shaderdump_waves::WaveSummary;
 use std::path::Path;
 
@@ -20,10 +21,14 @@ const RESERVED_BYTES: u64 = 160 << 10;
 
 #[derive(Serialize)]
 struct CrashData {
+    /// The sentence that `shaderdump crash` leads with.
+    summary: String,
     facts: Vec<Fact>,
     /// In the order in which they were recorded.
     markers: Vec<MarkerRow>,
     groups: Vec<FileGroup>,
+    /// The index of the group to show first.
+    first_group: usize,
     /// `None` if the crash's folder has no wave capture.
     waves: Option<WavesSection>,
 }
@@ -38,6 +43,8 @@ struct MarkerRow {
 #[derive(Serialize)]
 struct FileGroup {
     title: String,
+    /// Tells shaders of one name apart. `None` for the other files.
+    hash: Option<Hash>,
     /// How the shader is involved in the crash.
     detail: String,
     files: Vec<CrashFile>,
@@ -113,6 +120,15 @@ fn marker_rows(record: &CrashRecord) -> Vec<MarkerRow> {
     markers.into_iter().map(row).collect()
 }
 
+/// The index of the shader that the dump names, or else of one in the marker that the summary names.
+fn most_suspect_shader(record: &CrashRecord) -> Option<usize> {
+    let named = record.shaders.iter().position(|shader| shader.involvement == Involvement::Named);
+    named.or_else(|| {
+        let marker = telling_marker(record.first_unfinished.as_ref()?, record);
+        record.shaders.iter().position(|shader| marker.shaders.contains(&shader.hash))
+    })
+}
+
 /// Reads the files of a crash as listings, for as long as they fit in the page.
 struct FileReader<'a> {
     folder: &'a Path,
@@ -142,13 +158,14 @@ impl FileReader<'_> {
         for shader in &record.shaders {
             let title = match &shader.name {
                 Some(name) => name.clone(),
-                None => format!("{} (not in the shader database)", shader.hash),
+                None => "(not in the shader database)".to_owned(),
             };
             let mut files = Vec::new();
             for path in &shader.files {
                 files.push(self.read(path));
             }
-            groups.push(FileGroup { title, detail: shader.involvement.in_words().into(), files });
+            let detail = shader.involvement.in_words().into();
+            groups.push(FileGroup { title, hash: Some(shader.hash), detail, files });
         }
         let mut files = Vec::new();
         for path in &record.files {
@@ -158,7 +175,8 @@ impl FileReader<'_> {
             }
         }
         if !files.is_empty() {
-            groups.push(FileGroup { title: "Other files".into(), detail: String::new(), files });
+            let title = "Other files".into();
+            groups.push(FileGroup { title, hash: None, detail: String::new(), files });
         }
         groups
     }
@@ -172,9 +190,11 @@ pub fn page(crash: &SavedCrash, max_size: u64) -> Result<RenderedPage> {
     let mut reader =
         FileReader { folder: &crash.folder, budget: ByteBudget::new(for_files), left_out: 0 };
     let data = CrashData {
+        summary: crash_summary(crash),
         facts: [record.facts(), decoded_facts(crash)].concat(),
         markers: marker_rows(record),
         groups: reader.read_groups(record),
+        first_group: most_suspect_shader(record).unwrap_or(0),
         waves,
     };
     let page = Page {

@@ -121,3 +121,31 @@ fn the_pages_listing_scrolls_and_has_find_and_fits_a_narrow_window() {
     "##;
     browser::drive(&scratch, "crash.html", "", script);
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_page_leads_with_the_sentence_of_crash_and_says_whose_each_file_is() {
+    let scratch = Scratch::new();
+    let registry = Box::leak(Box::new(scratch.saving("run", "failed", &[])));
+    let tracker = CrashTracker::start(registry, TrackerOptions::new("viewer", "1.2"));
+    let mut progress = Progress::default().unfinished(tracker.marker("frame", &[]));
+    for name in ["sky", "water"] {
+        let shader = tracker.add_shader(name, "code", text("isa", name));
+        tracker.add_product(shader, "input", text("wgsl", &format!("// of {name}\n")));
+        progress = progress.unfinished(tracker.marker(format!("draw {name}"), &[shader]));
+    }
+    tracker.device_lost("the fence timed out", progress);
+    let said =
+        scratch.shaderdump(&["crash", "failed"]).expect(0, &["not finish draw water"]).stdout;
+    scratch.shaderdump(&["report", "failed", "-o", "crash.html"]).expect(0, &[]);
+    let script = r##"
+        same(one("#what h3").nextElementSibling.textContent, sentence);
+        holds(".pane-title", "water, input.wgsl");
+        same(texts(".line"), ["// of water"]);
+        await click("#files a:nth-of-type(2)");
+        holds(".pane-title", "sky, input.wgsl");
+        same(texts(".line"), ["// of sky"]);
+    "##;
+    let sentence = serde_json::json!(said.lines().nth(1).unwrap());
+    browser::drive(&scratch, "crash.html", "", &format!("const sentence = {sentence}; {script}"));
+}

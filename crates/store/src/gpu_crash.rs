@@ -7,7 +7,7 @@ use crate::{Warnings, paths};
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde_json::Value;
-use shaderdump_format::crash::{CrashRecord, Fact, Involvement};
+use shaderdump_format::crash::{CrashRecord, Fact, Involvement, MarkerRecord};
 use shaderdump_format::files;
 use shaderdump_format::names::{CRASH_PREFIX, CRASH_RECORD};
 use shaderdump_format::text::excerpt;
@@ -78,11 +78,7 @@ pub fn crash_summary(SavedCrash { record, .. }: &SavedCrash) -> String {
                     the cause."
                 .to_owned();
         }
-        // A marker that has no shaders says little, so name the innermost unfinished one.
-        let marker = match record.other_unfinished.last() {
-            Some(innermost) if first.shaders.is_empty() => innermost,
-            _ => first,
-        };
+        let marker = telling_marker(first, record);
         return format!("The GPU did not finish {}.", record.marker_in_words(marker));
     }
     let reached = record.checkpoints.iter().map(|checkpoint| &checkpoint.marker);
@@ -98,6 +94,15 @@ pub fn crash_summary(SavedCrash { record, .. }: &SavedCrash) -> String {
             format!("The GPU finished all marked work, last {}.", record.marker_in_words(marker))
         }
         None => "The device was lost, and nothing says where.".to_owned(),
+    }
+}
+
+/// The unfinished marker that [`crash_summary`] names, where `first` is the first unfinished one. A marker
+/// that has no shaders says little, so this is then the innermost.
+pub fn telling_marker<'a>(first: &'a MarkerRecord, record: &'a CrashRecord) -> &'a MarkerRecord {
+    match record.other_unfinished.last() {
+        Some(innermost) if first.shaders.is_empty() => innermost,
+        _ => first,
     }
 }
 
