@@ -1,6 +1,6 @@
 // The entry point of the wave page. The URL's fragment says what is shown: `#capture=2&wave=ID`.
 
-import { byId, chip, el, fill, showNote } from "../shell/dom.js";
+import { byId, chip, el, fill, present, showNote } from "../shell/dom.js";
 import { Finder } from "../shell/finder.js";
 import { Sidebar, bindKeys, fragmentLink, readFragment } from "../shell/page.js";
 import { activeWave, data, toneOf } from "./data.js";
@@ -61,10 +61,10 @@ function showWave(captureIndex, id) {
   const capture = data.captures[captureIndex];
   const lastSeenIn = data.captures.slice(0, captureIndex + 1).findLast((earlier) => activeWave(earlier, id));
   let note;
-  if (id === undefined) note = capture.why_no_waves ?? "This capture has no active waves.";
+  if (id === undefined) note = capture.why_no_waves ? undefined : "This capture has no active waves.";
   else if (!lastSeenIn) note = `This capture has no wave ${id}.`;
   else if (lastSeenIn !== capture) note = `${id} has gone. This is how it was last seen, in ${lastSeenIn.name}.`;
-  showNote(byId("absence"), note);
+  showNote(byId("absence"), present([capture.why_no_waves, note]).join("\n"));
   byId("tools").hidden = !lastSeenIn;
   byId("panes").hidden = !lastSeenIn;
   if (!lastSeenIn) return;

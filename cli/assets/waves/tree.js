@@ -41,9 +41,10 @@ function branchesByPc(capture) {
 
 /** Whether a wave's row should show for `query`, which is in lower case. */
 function matches(wave, query) {
+  // The headline counts waves as "halted" and as "trapped or faulted", whatever their state is called.
+  const states = present([wave.state.toLowerCase(), wave.halted && "halted", wave.trouble && "trapped or faulted"]);
   // A search for "halted" must not find "not halted", so a negated state matches only from its start.
-  const state = wave.state.toLowerCase();
-  if (state.startsWith("not ") ? state.startsWith(query) : state.includes(query)) return true;
+  if (states.some((state) => (state.startsWith("not ") ? state.startsWith(query) : state.includes(query)))) return true;
   return [wave.id, wave.pc, wave.change, wave.instruction].some((text) => text?.toLowerCase().includes(query));
 }
 

@@ -80,7 +80,8 @@ impl Args {
         if let Some((output, path)) = output.zip(self.output) {
             let page = page::build(&series, self.wave, self.view)?;
             output.write(&page.html)?;
-            for warning in series.hint.iter().chain(&page.left_out) {
+            let summary = WaveSummary::new(&series);
+            for warning in summary.why_no_waves.iter().chain(&series.hint).chain(&page.left_out) {
                 term::warn(warning);
             }
             writeln!(
@@ -88,7 +89,7 @@ impl Args {
                 "wrote {} ({}): {}",
                 term::one_line(&path.to_string_lossy()),
                 units::size(page.html.len() as u64),
-                WaveSummary::new(&series).headline,
+                summary.headline,
             )?;
         } else if self.json {
             term::json(&WavesJson::new(&series, chosen))?;

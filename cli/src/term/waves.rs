@@ -106,6 +106,9 @@ pub fn write_wave(
             wave.id
         )?;
     }
+    if let Some(why) = &series.captures()[series.last_index()].why_no_waves {
+        writeln!(out, "{}\n", one_line(&why.to_string()))?;
+    }
     let style = if wave.fault().is_some() { RED } else { PLAIN };
     writeln!(out, "{BOLD}{}{BOLD:#}: {style}{}{style:#}", wave.id, wave.state())?;
     writeln!(out, "PC           {} ({})", pc_text(wave.pc), snapshot.place())?;

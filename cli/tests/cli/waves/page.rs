@@ -107,11 +107,16 @@ fn browse_two_captures(script: &str) {
 
 #[test]
 #[ignore = "needs chromium"]
-fn a_search_for_halted_leaves_out_the_waves_that_are_not() {
+fn a_search_finds_the_waves_that_the_headline_counts() {
     let script = r##"
         await press("/");
+        holds("#headline", "2 halted, 1 trapped or faulted");
         await type("halted");
-        same(texts("#tree .leaf .small"), ["halted"]);
+        same(texts("#tree .leaf .small"), ["memory violation", "halted"]);
+        for (const word of ["trapped", "faulted"]) {
+            await type(word);
+            same(texts("#tree .leaf .small"), ["memory violation"]);
+        }
         await type("not halted");
         same(texts("#tree .leaf .small"), ["not halted"]);
         await type("violation");
@@ -161,4 +166,22 @@ fn the_tree_folds_away_in_a_narrow_window() {
         same(all("#tree"), []);
     "##;
     browse_two_captures(script);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn waves_that_have_gone_from_a_chip_that_may_be_off_come_with_the_hint() {
+    let scratch = holding(TEXT);
+    scratch.write("b", "No active waves! (or GFXOFF was not disabled)\n");
+    scratch.shaderdump(&["waves", "a", "b", "--wave", HALTED]).expect(0, &["disable GFXOFF"]);
+    scratch.shaderdump(&["waves", "a", "b", "-o", "a.html"]).expect(0, &["disable GFXOFF"]);
+    let script = r##"
+        await press("[");
+        same(all("#absence"), []);
+        await press("]");
+        await press("j");
+        holds("#absence", "has gone");
+        holds("#absence", "disable GFXOFF");
+    "##;
+    drive(&scratch, "a.html", "", script);
 }
