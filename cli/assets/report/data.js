@@ -29,7 +29,7 @@ import { readPageData } from "../shell/page.js";
 /** @typedef {{ status: Status, place: string | null, error: string, count: number, distinct_inputs: number }} FailureGroup */
 /** @typedef {{ title: string, tone: Tone | null, chart: Chart | null, items: CardItem[] }} Card */
 /** @typedef {{ line?: string, table?: Table, more?: number }} CardItem */
-/** @typedef {{ titles: string[], rows: [cells: string[], subject: { shader?: string, pass?: string } | null][] }} Table */
+/** @typedef {{ titles: string[], rows: [cells: string[], subject: { shader?: string, cause?: string } | null][] }} Table */
 /** @typedef {{ affected: number, bars: Bar[] }} Chart */
 /** @typedef {{ name: string, hash: string, values: [number, number], percent: number | null, is_hurt: boolean }} Bar */
 /** @typedef {{ tone: Tone, words: string, from: string | null, is_certain: boolean }} Standing */
@@ -43,6 +43,7 @@ import { readPageData } from "../shell/page.js";
  * @property {number} passes
  * @property {Failure} [failure]
  * @property {[group: number, rank: number]} [group]
+ * @property {[search: string, rank: number][]} [causes]
  * @property {Standing} [standing]
  * @property {number} [packed]
  * @property {string} key Added: the shader's name in links.
@@ -73,6 +74,8 @@ import { readPageData } from "../shell/page.js";
  * @property {[name: string, value: number][]} metrics
  * @property {string[]} messages
  * @property {{ step: number, line: number, column: number | null, is_definition: boolean }[]} marks
+ * @property {number | null} opens_at
+ * @property {number} unsearched
  * @property {string} name Added: "A" or "B", or "" in the report of one run.
  * @property {TextStore} texts Added. Both sides of a shader share one store.
  */
@@ -90,15 +93,20 @@ import { readPageData } from "../shell/page.js";
  * @property {boolean} [attached]
  * @property {number} [text]
  * @property {number} [since]
+ * @property {boolean} [is_same]
  * @property {Change} [change]
  * @property {boolean} [omitted]
+ * @property {"failed" | "skipped" | "unchanged"} [state]
+ * @property {number} [ir]
+ * @property {string} [unseen]
+ * @property {boolean} [may_be_earlier]
  * @property {string} key Added: the step's name in links.
  * @property {Side} side Added.
  * @property {number} index Added: the position in `side.steps`.
  */
 
 /** @typedef {{ steps: (number | null)[], states: (number | null)[], is_same: boolean | null, change?: Change }} StoredStepPair */
-/** @typedef {{ diff: number, matched?: { text: number, diff: number } }} Change */
+/** @typedef {{ diff: number, matched?: { text: number, diff: number, only_ids: boolean } }} Change */
 /** @typedef {[oldStart: number, removed: number, newStart: number, added: number][]} Diff */
 /** @typedef {{ language?: string, lines?: string, base?: number, diff?: number, added?: string, note?: string }} StoredText */
 /** @typedef {{ functions: SpirvFunction[], origins: [line: number, sourceLine: number | null][] }} SpirvStructure */

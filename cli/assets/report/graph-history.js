@@ -37,7 +37,7 @@ import { assignCells } from "./graph-layout.js";
 
 /** @typedef {"added" | "removed" | "changed" | ""} DiffTone */
 /** @typedef {{ target: string, condition: string, tone: DiffTone }} ComparedEdge */
-/** @typedef {Omit<KeyedBlock, "edges"> & { tone: DiffTone, edges: ComparedEdge[], added: number, removed: number }} ComparedBlock */
+/** @typedef {Omit<KeyedBlock, "edges"> & { tone: DiffTone, edges: ComparedEdge[], added: number, removed: number, oldLines?: number[], newLines?: number[] }} ComparedBlock */
 /** @typedef {Omit<KeyedFunction, "blocks"> & { tone: DiffTone, blocks: ComparedBlock[], markedBlocks: number }} ComparedFunction */
 
 /**
@@ -211,6 +211,8 @@ function compareBlocks(oldBlock, newBlock, listings) {
   const newLines = newBlock ? listings.after.slice(...newBlock.lines) : [];
   return {
     ...(newBlock ?? oldBlock),
+    oldLines: oldBlock?.lines,
+    newLines: newBlock?.lines,
     ...countUnmatchedLines(oldLines, newLines),
     edges: compareEdges(oldBlock?.edges, newBlock?.edges),
     tone: diffTone(oldBlock, newBlock, oldLines.join("\n") !== newLines.join("\n")),

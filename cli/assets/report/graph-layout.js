@@ -37,6 +37,8 @@ const COLUMN_PITCH = BLOCK_WIDTH + GAP_X;
 const ROW_PITCH = BLOCK_HEIGHT + GAP_Y;
 /** How far from the middle of a block an edge starts, when the edge must be told from another. */
 const EXIT_OFFSET = 36;
+/** How far apart edges start that leave on one side of a block, so that each has room for its label. */
+const EXIT_SPACING = 18;
 
 /** Blocks of other passes leave empty rows and columns. These limit the distance between used ones. */
 const MAX_ROW_STEP = 3;
@@ -273,22 +275,45 @@ class EdgeRouter {
     return !this.#blocksByColumn.get(column).some(({ row }) => from.row < row && row < to.row);
   }
 
-  /** The corners of an edge. A coordinate that depends on a track is a `Segment` instead of a number. */
-  route(from, to) {
+  /** The column on whose left an edge passes the blocks in its way, or `undefined` if it can go straight down. */
+  #detour(from, to) {
     const isForward = to.row > from.row;
-    if (isForward && (this.#isClear(to.column, from, to) || this.#isClear(from.column, from, to))) {
-      return this.#routeDown(from, to);
-    }
+    if (isForward && (this.#isClear(to.column, from, to) || this.#isClear(from.column, from, to))) return undefined;
     // A forward edge passes on the right of its target's column, and a back edge on the left.
-    return this.#routeAround(from, to, isForward ? to.column + 1 : to.column);
+    return isForward ? to.column + 1 : to.column;
+  }
+
+  /**
+   * The corners of the edges from one block, by their target. A coordinate that depends on a track is a
+   * `Segment` instead of a number.
+   * @param {PlacedBlock[]} targets Each once.
+   * @param {boolean} sharesExits The edges have no labels at their start, so those on one side may leave together.
+   */
+  route(from, targets, sharesExits) {
+    const middle = from.x + BLOCK_WIDTH / 2;
+    const ways = targets.map((to) => {
+      const column = this.#detour(from, to);
+      const towards = column === undefined ? to.x + BLOCK_WIDTH / 2 : column * COLUMN_PITCH + GAP_X / 2;
+      const isPlain = column === undefined && from.edges.length === 1;
+      return { to, column, towards, side: isPlain ? 0 : Math.sign(towards - middle) };
+    });
+    const routes = new Map();
+    for (const [side, group] of Map.groupBy(ways, ({ side }) => side)) {
+      for (const [index, { to, column }] of group.sort((a, b) => a.towards - b.towards).entries()) {
+        const spread = sharesExits ? 0 : (index - (group.length - 1) / 2) * EXIT_SPACING;
+        const startX = middle + side * EXIT_OFFSET + spread;
+        const corners =
+          column === undefined ? this.#routeDown(from, to, startX) : this.#routeAround(from, to, startX, column);
+        routes.set(to.key, corners);
+      }
+    }
+    return routes;
   }
 
   /** Goes down the column of one of the two blocks, and across just below `from` or just above `to`. */
-  #routeDown(from, to) {
-    const middle = from.x + BLOCK_WIDTH / 2;
+  #routeDown(from, to, startX) {
     const endX = to.x + BLOCK_WIDTH / 2;
     const isBranch = from.edges.length > 1;
-    const startX = isBranch ? middle + Math.sign(endX - middle) * EXIT_OFFSET : middle;
     const startY = from.y + BLOCK_HEIGHT;
     const turnsEarly = (isBranch && this.#isClear(to.column, from, to)) || !this.#isClear(from.column, from, to);
     let turnY;
@@ -304,11 +329,9 @@ class EdgeRouter {
   }
 
   /** Goes across below `from`, along the gap on the left of `column`, and across above `to`. */
-  #routeAround(from, to, column) {
-    const middle = from.x + BLOCK_WIDTH / 2;
+  #routeAround(from, to, startX, column) {
     const endX = to.x + BLOCK_WIDTH / 2;
     const gapMiddle = column * COLUMN_PITCH + GAP_X / 2;
-    const startX = middle + Math.sign(gapMiddle - middle) * EXIT_OFFSET;
     const owner = `to ${to.key}`;
     const outY = this.#gapAboveRow[from.row + 1].claim(owner, startX, gapMiddle);
     const alongX = this.#gapLeftOfColumn[column].claim(owner, from.row + 1, to.row);
@@ -356,14 +379,16 @@ export function layOutGraph(blocks, cells) {
   const router = new EdgeRouter(placed, rowCount, columnCount);
   const routes = new Map();
   for (const from of placed) {
-    for (const edge of from.edges) routes.set(edge, router.route(from, byKey.get(edge.target)));
+    const targets = new Set(from.edges.map(({ target }) => byKey.get(target)));
+    const isSwitch = from.edges.some(({ condition }) => condition === "default");
+    routes.set(from, router.route(from, [...targets], isSwitch));
   }
   router.assignTracks();
   const inPixels = (coordinate) => (typeof coordinate === "number" ? coordinate : coordinate.position);
   for (const from of placed) {
     from.edges = from.edges.map((edge) => ({
       ...edge,
-      points: routes.get(edge).map((corner) => corner.map(inPixels)),
+      points: routes.get(from).get(edge.target).map((corner) => corner.map(inPixels)),
       isBack: byKey.get(edge.target).row <= from.row,
     }));
   }

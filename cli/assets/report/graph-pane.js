@@ -6,6 +6,7 @@
 import { byId, counted, el, fill, formatNumber } from "../shell/dom.js";
 import { resultId } from "./graph-history.js";
 import { BLOCK_HEIGHT, BLOCK_WIDTH, layOutGraph } from "./graph-layout.js";
+import { assignKeys } from "./model.js";
 /** @import { ComparedFunction, GraphHistory } from "./graph-history.js" */
 /** @import { PlacedBlock } from "./graph-layout.js" */
 
@@ -15,6 +16,8 @@ const MAX_ZOOM = 2;
 /** Below this zoom the text of a block cannot be read, so only its colour is drawn. */
 const MIN_READABLE_ZOOM = 0.45;
 const MAX_EDGE_LABEL = 14;
+/** No character of an edge's label is wider than about this, in pixels. */
+const LABEL_CHARACTER_WIDTH = 6;
 const SHORT_CONDITIONS = { true: "T", false: "F" };
 
 /** Creates an SVG element. The namespace is taken from the markup, so that the page holds no URL. */
@@ -25,8 +28,12 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
+/** glslang puts a function's signature after its name. */
+const shortName = ({ name, id }) => name?.split("(")[0] || id;
+
 /** A function's line in the menu, such as "main · 9 blocks, 2 marked". */
-function functionLabel({ name, id, blocks, markedBlocks, tone }) {
+function functionLabel(item) {
+  const { blocks, markedBlocks, tone } = item;
   const size = counted(blocks.filter((block) => block.tone !== "removed").length, "block");
   const details = {
     "": size,
@@ -34,8 +41,7 @@ function functionLabel({ name, id, blocks, markedBlocks, tone }) {
     added: `new, ${size}`,
     removed: "removed",
   };
-  // glslang puts a function's signature after its name.
-  return `${name?.split("(")[0] || id} · ${details[tone]}`;
+  return `${shortName(item)} · ${details[tone]}`;
 }
 
 /** `lines` are those of the dump that has the block. */
@@ -54,19 +60,27 @@ function drawBlock(block, lines, onclick) {
   );
 }
 
-/** Draws all `edges` from one block to another as one arrow, labelled with all their conditions. */
-function drawArrow(from, to, edges) {
+/**
+ * Draws all `edges` from one block to another as one arrow, labelled with all their conditions.
+ * `labelWidths` has, for each block, the room above it that the labels of earlier arrows have taken.
+ */
+function drawArrow(from, to, edges, labelWidths) {
   const { points, tone, isBack, condition } = edges[0];
   let label = edges.map((edge) => SHORT_CONDITIONS[edge.condition] ?? edge.condition).join(", ");
   if (label.length > MAX_EDGE_LABEL) label = `${label.slice(0, MAX_EDGE_LABEL - 1)}…`;
   // The cases of a switch may all leave at one point, so their labels go where they arrive.
   const isAtStart = Object.hasOwn(SHORT_CONDITIONS, condition);
-  const [x, y] = isAtStart ? points[0] : points.at(-1);
+  let [x, y] = isAtStart ? points[0] : points.at(-1);
+  if (!isAtStart && label !== "") {
+    const taken = labelWidths.get(to) ?? 0;
+    labelWidths.set(to, taken + (label.length + 1) * LABEL_CHARACTER_WIDTH);
+    x += taken;
+  }
   return svg(
     "g",
     { class: `edge ${tone} ${isBack ? "back" : ""}`, "data-from": from.id, "data-to": to.id },
     svg("path", { d: `M${points.join("L")}` }),
-    label !== "" && svg("text", { x: x + 6, y: isAtStart ? y + 10 : y - 3 }, label),
+    label !== "" && svg("text", { x: x + 4, y: isAtStart ? y + 10 : y - 3 }, label),
   );
 }
 
@@ -77,6 +91,8 @@ export class GraphPane {
   #history;
   /** @type {ComparedFunction[]} */
   #functions = [];
+  /** The name in links of each of `#functions`. */
+  #names = [];
   /** @type {{ before: string[], after: string[] }} */
   #listings;
   /** The keys of the function that is drawn, of the one that the reader picked in the menu, and of the selected block. */
@@ -95,6 +111,8 @@ export class GraphPane {
   /** @type {{ width: number, height: number }} */
   #size;
   #zoom = 1;
+  /** Called when the reader has gone to another function. */
+  onFunctionChange = () => {};
 
   /** @param {(block: PlacedBlock) => void} showLines Scrolls the listing to a block. */
   constructor(showLines) {
@@ -102,7 +120,8 @@ export class GraphPane {
     byId("function").onchange = () => {
       const picked = this.#functions[byId("function").selectedIndex];
       this.#pickedKey = picked.key;
-      this.#draw(picked);
+      this.#switchTo(picked);
+      this.showLines(this.#mainBlock());
     };
     byId("zoom-in").onclick = () => this.zoomIn();
     byId("zoom-out").onclick = () => this.zoomOut();
@@ -129,20 +148,52 @@ export class GraphPane {
    * @param {GraphHistory} history
    * @param {ComparedFunction[]} functions
    * @param {{ before: string[], after: string[] }} listings The lines of the two dumps that were compared.
+   * @param {string} [functionName] As `functionName` gives it.
    */
-  show(history, functions, listings) {
+  show(history, functions, listings, functionName) {
     // Keys mean nothing outside their history.
     if (history !== this.#history) this.#drawnKey = this.#pickedKey = this.#selectedKey = undefined;
     this.#history = history;
     this.#functions = functions;
     this.#listings = listings;
-    const shown = this.#functionToShow();
+    const named = functions.map((item) => ({ name: shortName(item) }));
+    assignKeys(named, ({ name }) => name);
+    this.#names = named.map(({ key }) => key);
+    const linked = functions[this.#names.indexOf(functionName)];
+    if (linked && linked !== this.#functionToShow()) this.#pickedKey = linked.key;
     fill(
       byId("function"),
       functions.map((item) => el("option", {}, functionLabel(item))),
     );
-    byId("function").selectedIndex = functions.indexOf(shown);
-    this.#draw(shown);
+    this.#draw(this.#functionToShow());
+    this.showLines(this.#mainBlock());
+  }
+
+  get #drawnIndex() {
+    return this.#functions.findIndex(({ key }) => key === this.#drawnKey);
+  }
+
+  /** The name in links of the function that is drawn, such as `main`. */
+  get functionName() {
+    return this.#names[this.#drawnIndex];
+  }
+
+  /** Whether a page that has just been opened would draw the same function. */
+  get isAtFirstChoice() {
+    return this.#drawnIndex === Math.max(this.#functions.findIndex(({ tone }) => tone), 0);
+  }
+
+  /** Draws a function that the reader has gone to. A pick in the menu gives way to it. */
+  #switchTo(item) {
+    if (this.#pickedKey !== undefined) this.#pickedKey = item.key;
+    this.#draw(item);
+    this.onFunctionChange();
+  }
+
+  /** The selected block, or else the first that changed, or else the first. */
+  #mainBlock() {
+    const blocks = this.#blocks;
+    return blocks.find(({ key }) => key === this.#selectedKey) ?? blocks.find(({ tone }) => tone) ?? blocks[0];
   }
 
   /** Until the reader picks a function, the pane goes to one that changed, and otherwise stays. */
@@ -162,13 +213,12 @@ export class GraphPane {
     const { blocks, width, height } = layOutGraph(shown.blocks, this.#history.cellsOf(shown.key));
     const byKey = new Map(blocks.map((block) => [block.key, block]));
     this.#drawnKey = shown.key;
+    byId("function").selectedIndex = this.#drawnIndex;
     this.#blocks = blocks.toSorted((a, b) => a.row - b.row || a.column - b.column);
     this.#size = { width, height };
     this.#createElements(byKey);
     this.#applyZoom();
 
-    const selected = byKey.get(this.#selectedKey);
-    const mainBlock = selected ?? this.#blocks.find(({ tone }) => tone) ?? this.#blocks[0];
     if (anchor) {
       const moved = byKey.get(anchor.key);
       this.canvas.scrollTo(
@@ -177,10 +227,9 @@ export class GraphPane {
       );
     } else {
       this.canvas.scrollTo(0, 0);
-      this.#reveal(mainBlock);
+      this.#reveal(this.#mainBlock());
     }
-    this.#markSelected(selected);
-    this.showLines(mainBlock);
+    this.#markSelected(byKey.get(this.#selectedKey));
   }
 
   /** A block in sight that the function `next` has too: the selected one if possible. */
@@ -194,6 +243,7 @@ export class GraphPane {
   #createElements(byKey) {
     this.#blockElements = new Map();
     this.#arrows = [];
+    const labelWidths = new Map();
     for (const from of this.#blocks) {
       const lines = from.tone === "removed" ? this.#listings.before : this.#listings.after;
       this.#blockElements.set(
@@ -202,7 +252,7 @@ export class GraphPane {
       );
       for (const [target, edges] of Map.groupBy(from.edges, (edge) => edge.target)) {
         const to = byKey.get(target);
-        this.#arrows.push({ element: drawArrow(from, to, edges), from, to });
+        this.#arrows.push({ element: drawArrow(from, to, edges, labelWidths), from, to });
       }
     }
     fill(byId("blocks"), [...this.#blockElements.values()]);
@@ -242,12 +292,39 @@ export class GraphPane {
     if (!this.#isInSight(block)) this.#blockElements.get(block).scrollIntoView({ block: "center", inline: "nearest" });
   }
 
-  /** @param {number} by 1 selects the next block that the step changed, and -1 the previous one. */
-  moveToChange(by) {
-    this.#move(by, ({ tone }) => tone !== "");
+  /**
+   * Selects the block that holds a line, in whichever function it is, and leaves the listing where it is.
+   * @param {number} line
+   * @param {boolean} isRemoved The line is one of the old dump.
+   */
+  selectBlockAt(line, isRemoved) {
+    const holdsLine = (block) => {
+      const [start, end] = (isRemoved ? block.oldLines : block.newLines) ?? [];
+      return start <= line && line < end;
+    };
+    const owner = this.#functions.find(({ blocks }) => blocks.some(holdsLine));
+    if (owner && owner.key !== this.#drawnKey) this.#switchTo(owner);
+    const block = this.#blocks.find(holdsLine);
+    this.#markSelected(block);
+    if (block) this.#reveal(block);
   }
 
-  /** Selects the next block that `isWanted`: after the selected one if that is in sight, or else from the view on. */
+  /** @param {number} by 1 selects the next block that the step changed, in any function, and -1 the previous one. */
+  moveToChange(by) {
+    const isChanged = ({ tone }) => tone !== "";
+    if (this.#move(by, isChanged)) return;
+    const [functions, index] = [this.#functions, this.#drawnIndex];
+    const ahead = by > 0 ? functions.slice(index + 1) : functions.slice(0, index).reverse();
+    const next = ahead.find(({ blocks }) => blocks.some(isChanged));
+    if (!next) return;
+    this.#switchTo(next);
+    this.#choose(this.#blocks.filter(isChanged).at(by > 0 ? 0 : -1));
+  }
+
+  /**
+   * Selects the next block that `isWanted`: after the selected one if that is in sight, or else from the
+   * view on. Returns whether there was one.
+   */
   #move(by, isWanted) {
     const blocks = by > 0 ? this.#blocks : this.#blocks.toReversed();
     const selected = this.#selectedInSight();
@@ -256,6 +333,7 @@ export class GraphPane {
     const candidates = selected ? blocks.slice(blocks.indexOf(selected) + 1) : blocks.filter(isAhead);
     const next = candidates.find(isWanted);
     if (next) this.#choose(next);
+    return next !== undefined;
   }
 
   #applyZoom() {
@@ -270,7 +348,7 @@ export class GraphPane {
 
   /** Zooms, and centres the selected block if that is in sight, or else keeps the middle of the view. */
   #zoomBy(factor) {
-    if (this.element.hidden) return;
+    if (!this.element.checkVisibility()) return;
     const { canvas } = this;
     const selected = this.#selectedInSight();
     const x = selected ? selected.x + BLOCK_WIDTH / 2 : (canvas.scrollLeft + canvas.clientWidth / 2) / this.#zoom;
@@ -290,7 +368,7 @@ export class GraphPane {
 
   /** From the true size, zooms out until the whole graph is in sight. From any other zoom, goes to the true size. */
   toggleFit() {
-    if (this.element.hidden) return;
+    if (!this.element.checkVisibility()) return;
     const fitting = Math.min(
       this.canvas.clientWidth / this.#size.width,
       this.canvas.clientHeight / this.#size.height,

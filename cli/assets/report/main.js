@@ -6,9 +6,12 @@
 // - `pass`: the key of an entry of the pipeline, such as `dce:2`.
 // - `side`: `A` or `B`, for what the step did in that run. Without it, A is shown beside B.
 // - `view`: `input` or `graph`. Without it, the diff is shown.
+// - `function`: the function in the graph, if that is not the first that changed.
+// - `match=off` and `lines=all`: the switches Match ids and All lines. `withSwitches` adds them to each link
+//   as it is followed, so they stay from shader to shader.
 
 import { byId, chip, counted, el, fill, formatDuration, formatNumber } from "../shell/dom.js";
-import { bindKeys, readFragment } from "../shell/page.js";
+import { bindKeys, fragmentLink, readFragment } from "../shell/page.js";
 import { data, isComparison } from "./data.js";
 import { SIDE_NAMES, dumpsAt, linkTo, loadShader, options } from "./model.js";
 import { comparisonCards, runCards } from "./overview.js";
@@ -34,19 +37,44 @@ let current = {};
 const linkToEntry = (entry) => linkTo(current.shader, entry, current);
 
 function linkToStep(step) {
-  if (!isComparison) return linkTo(current.shader, step);
+  const view = current.view === "graph" ? "graph" : undefined;
+  if (!isComparison) return linkTo(current.shader, step, { view });
   const pair = current.shader.pipeline.find(({ steps }) => steps.includes(step));
-  return linkTo(current.shader, pair, { side: step.side.name });
+  return linkTo(current.shader, pair, { view, side: step.side.name });
 }
 
-const shaderList = new ShaderList((shader) => go(linkTo(shader, undefined, current)));
+const shaderList = new ShaderList((shader, isFound) => {
+  const link = linkTo(shader, undefined, current);
+  if (isFound || !current.shader) visit(link);
+  else go(link);
+});
 const pipelineList = new PipelineList(linkToEntry, (entry) => go(linkToEntry(entry)));
-const viewer = new Viewer(linkToStep);
+const viewer = new Viewer(linkToStep, (step) => visit(linkToStep(step)));
+
+/** Returns `link` with the switches as they are now, and with any other `fields`. */
+function withSwitches(link, fields) {
+  const switches = { match: options.matchesIds ? undefined : "off", lines: options.showsAllLines ? "all" : undefined };
+  return fragmentLink({ ...readFragment(link), ...switches, ...fields });
+}
 
 /** Replaces the entry in the browser's history, so that Back does not replay every key press. */
 function go(link) {
-  location.replace(link);
+  location.replace(withSwitches(link));
   showFragment();
+}
+
+/** Adds an entry to the history, as a click on a link does, so that Back returns to what is shown now. */
+function visit(link) {
+  location.hash = withSwitches(link);
+  showFragment();
+}
+
+/** Brings the fragment up to date with a switch or a function that is shown already. */
+function updateFragment() {
+  const link = withSwitches(location.hash, { function: viewer.functionToLink });
+  if (link === location.hash) return;
+  location.replace(link);
+  current.hash = location.hash;
 }
 
 function findShader(name) {
@@ -60,6 +88,8 @@ async function showFragment() {
   const shader = findShader(fields.shader);
   const request = { hash: location.hash, shader, view: fields.view, side: fields.side };
   current = request;
+  options.matchesIds = fields.match !== "off";
+  options.showsAllLines = fields.lines === "all";
   shaderList.select(shader);
   if (shader && !shader.pipeline) {
     document.body.ariaBusy = "true";
@@ -87,7 +117,7 @@ async function showFragment() {
   pipelineList.sidebar.hidden = !shader;
   if (shader) {
     if (shader !== viewer.shader) showShaderSummary(shader);
-    showCurrentEntry();
+    showCurrentEntry(fields.function);
   }
   restoreFocus(hadFocus);
 }
@@ -100,7 +130,7 @@ function restoreFocus(hadFocus) {
   else if (hadFocus !== document.body) pipelineList.list.focus();
 }
 
-function showCurrentEntry() {
+function showCurrentEntry(functionName) {
   const { shader, entry } = current;
   const dumps = entry && dumpsAt(shader, entry, current.side);
   showTimeline(shader.pipeline, entry, linkToEntry);
@@ -112,7 +142,8 @@ function showCurrentEntry() {
     byId(id).ariaPressed = String(side === shownSide);
     byId(id).disabled = isInOneRunOnly && side !== shownSide;
   }
-  viewer.show(shader, dumps, current.view);
+  viewer.show(shader, dumps, current.view, functionName);
+  if (viewer.functionToLink !== readFragment().function) updateFragment();
 }
 
 function setView(view) {
@@ -137,23 +168,46 @@ function moveInPipeline(by) {
 }
 
 function toggleMatchIds() {
+  if (!current.entry) return;
   options.matchesIds = !options.matchesIds;
-  if (current.entry) showCurrentEntry();
+  showCurrentEntry(viewer.graph.functionName);
+  updateFragment();
 }
+
+function toggleAllLines() {
+  if (!current.entry) return;
+  options.showsAllLines = !options.showsAllLines;
+  viewer.refold();
+  updateFragment();
+}
+
+function moveToChange(by) {
+  if (current.entry) viewer.moveToChange(by);
+}
+
+function showOverview() {
+  if (current.shader) visit("#overview");
+}
+
+viewer.graph.onFunctionChange = updateFragment;
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href^='#']");
+  link?.setAttribute("href", withSwitches(link.getAttribute("href")));
+});
 
 for (const { id, side } of SIDE_BUTTONS) byId(id).onclick = () => setSide(side);
 byId("view-diff").onclick = () => setView(undefined);
 byId("view-input").onclick = () => setView("input");
 byId("view-graph").onclick = () => setView("graph");
 byId("match-ids").onclick = toggleMatchIds;
-byId("expand").onclick = () => viewer.toggleAllLines();
+byId("expand").onclick = toggleAllLines;
 
 bindKeys(["j", "ArrowRight"], "Next step", () => moveInPipeline(1));
 bindKeys(["k", "ArrowLeft"], "Previous step", () => moveInPipeline(-1));
 bindKeys(["J", "]"], "Next shader", () => shaderList.move(1));
 bindKeys(["K", "["], "Previous shader", () => shaderList.move(-1));
-bindKeys(["n"], "Next change in the diff or the graph", () => viewer.moveToChange(1));
-bindKeys(["p"], "Previous change", () => viewer.moveToChange(-1));
+bindKeys(["n"], "Next change in the diff or the graph", () => moveToChange(1));
+bindKeys(["p"], "Previous change", () => moveToChange(-1));
 bindKeys(["d"], "The diff", () => setView(undefined));
 bindKeys(["i"], "The input beside the IR", () => toggleView("input"));
 bindKeys(["g"], "The control-flow graph", () => toggleView("graph"));
@@ -162,13 +216,13 @@ bindKeys(["+", "="], "Zoom in on the graph", () => viewer.graph.zoomIn());
 bindKeys(["-"], "Zoom out", () => viewer.graph.zoomOut());
 bindKeys(["0"], "The whole graph, or its true size", () => viewer.graph.toggleFit());
 bindKeys(["m"], "Match ids, or show the true numbers", toggleMatchIds);
-bindKeys(["e"], "Show or fold unchanged lines", () => viewer.toggleAllLines());
+bindKeys(["e"], "Show or fold unchanged lines", toggleAllLines);
 bindKeys(["u"], "Show or fold unchanged passes", () => pipelineList.toggleUnchanged());
 bindKeys(["."], "Next use of the id that was clicked", () => viewer.ids.nextUse());
 bindKeys(["b"], "Back from its definition", () => viewer.ids.back());
 bindKeys(["Escape"], "Drop its marks", () => viewer.ids.clear());
 bindKeys(["/"], "Search shaders", () => shaderList.search());
-bindKeys(["o"], "Overview", () => go("#overview"));
+bindKeys(["o"], "Overview", showOverview);
 
 byId("sides").hidden = !isComparison;
 byId("report").classList.toggle("comparison", isComparison);
@@ -179,7 +233,7 @@ fill(
   data.failed > 0 && (isComparison ? chip(`${failedCount} in B`) : chip(failedCount, "bad")),
   data.ns > 0 && chip(formatDuration(data.ns), "time"),
   el("span.grow"),
-  el("button", { onclick: () => (location.hash = "overview"), title: "All shaders at a glance (o)" }, "Overview"),
+  el("button", { onclick: showOverview, title: "All shaders at a glance (o)" }, "Overview"),
 );
 fill(byId("overview"), isComparison ? comparisonCards((query) => shaderList.search(query)) : runCards());
 

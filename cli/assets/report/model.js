@@ -3,6 +3,9 @@
 // A shader has one side for each run: its compile in that run. Its pipeline is a list of entries,
 // which the reader steps through. In the report of one run, an entry is a `Step` of the only side. In
 // the report of two runs, an entry is a `StepPair`: a step of A beside the same step of B.
+//
+// Whether a step failed, changed the IR or differs from the other run is decided by the command, in
+// `cli/src/pages/report/`. The scripts only show those answers.
 
 import { fragmentLink, unpack } from "../shell/page.js";
 import { TextStore, data, isComparison } from "./data.js";
@@ -40,7 +43,7 @@ export const STATUS_TONES = { ok: "good", failed: "bad", crashed: "bad", running
 export const options = { matchesIds: true, showsAllLines: false };
 
 /** Gives each item a unique `key` for links: `blur`, then `blur~2` for the next item of that name. */
-function assignKeys(items, nameOf) {
+export function assignKeys(items, nameOf) {
   const taken = new Set();
   const counts = new Map();
   for (const item of items) {
@@ -81,30 +84,6 @@ export const hasLines = (step) => step.text !== undefined && !step.side.texts.is
 /** @param {Step} step */
 export const isInput = (step) => step.kind === "dump" && step.title === "input";
 
-/** @param {Step} step */
-export function changedNothing(step) {
-  return step.kind === "pass" && !hasDump(step) && ["unchanged", "abandoned"].includes(step.outcome);
-}
-
-/**
- * Whether `step` is a pass that may have changed the IR, with no dump in the page to show how.
- * @param {Step} step
- */
-export function isUndumpedPass(step) {
-  return ["pass", "edit"].includes(step.kind) && !changedNothing(step) && step.outcome !== "skipped" && !hasLines(step);
-}
-
-/**
- * Names the undumped passes after `from` and up to `to`. Returns "" if there are none.
- * @param {Step | undefined} from With `undefined`, the names start at the first step.
- * @param {Step} to
- */
-export function undumpedBetween(from, to) {
-  const passes = to.side.steps.slice(from ? from.index + 1 : 0, to.index + 1).filter(isUndumpedPass);
-  const titles = passes.slice(0, 5).map((pass) => pass.title);
-  return passes.length > 5 ? `${titles.join(", ")} and ${passes.length - 5} more` : titles.join(", ");
-}
-
 /**
  * The diff to show for `change`. While Match ids is on, the new dump may be shown in the ids of the
  * old one, and `matchedText` is then the id of that text.
@@ -122,10 +101,9 @@ export function shownDiff(change, texts) {
 /**
  * Whether `change` only renumbers ids, and Match ids is on, so that its diff is empty.
  * @param {Change | undefined} change
- * @param {TextStore} texts
  */
-export function isHiddenRenumbering(change, texts) {
-  return options.matchesIds && change?.matched !== undefined && texts.diffs[change.matched.diff].length === 0;
+export function isHiddenRenumbering(change) {
+  return options.matchesIds && change?.matched?.only_ids === true;
 }
 
 /**
@@ -183,12 +161,12 @@ function stepPairs(detail, texts) {
   return pairs;
 }
 
-/** The entry at which `side` failed or stopped, or else the first that changed the IR. */
-function mostTellingEntry({ failure, status }, pipeline) {
-  const stoppedAt = failure?.after ?? failure?.place;
-  if (failure) return pipeline.findLast((entry) => entry.title === stoppedAt) ?? pipeline.at(-1);
-  if (status !== "ok" || isComparison) return pipeline.at(-1);
-  return pipeline.find((step) => step.change) ?? pipeline.findLast(hasDump) ?? pipeline[0];
+/** The entry of the step `opens_at`. Two runs that end well and never differ open at their end. */
+function entryToOpen({ steps, status, opens_at: opensAt }, pipeline) {
+  const step = steps[opensAt];
+  if (!isComparison) return step ?? pipeline.at(status === "ok" ? 0 : -1);
+  if (status === "ok" || !step) return pipeline.at(-1);
+  return pipeline.find((pair) => pair.steps.includes(step)) ?? pipeline.at(-1);
 }
 
 /**
@@ -215,24 +193,20 @@ export async function loadShader(shader) {
   shader.sides = detail.sides;
   shader.pipeline = isComparison ? pairs : inReadingOrder(detail.sides[0].steps);
   shader.firstDifference = pairs[detail.first];
-  shader.defaultEntry = shader.firstDifference ?? mostTellingEntry(detail.sides.findLast(Boolean), shader.pipeline);
+  shader.defaultEntry = shader.firstDifference ?? entryToOpen(detail.sides.findLast(Boolean), shader.pipeline);
 }
 
 /** @returns {DumpPair} */
 function dumpsOfStep(step) {
-  const { side, change } = step;
+  const { side, change, unseen: undumped } = step;
   if (change) {
-    const before = side.steps[step.since];
-    const undumped = undumpedBetween(before, step);
     const note = undumped && `This diff may include changes by passes with no dump here: ${undumped}.`;
-    return { side, before, after: step, change, note };
+    return { side, before: side.steps[step.since], after: step, change, note };
   }
   if (hasDump(step) && !isInput(step)) return { side, after: step };
 
   // A step without a dump shows the IR as it was last dumped.
-  const hasIr = (other) => hasDump(other) && !isInput(other) && !other.attached;
-  const after = side.steps.slice(0, step.index).findLast(hasIr);
-  const undumped = undumpedBetween(after, step);
+  const after = side.steps[step.ir];
   if (!undumped) return { side, after };
   const advice = "The flag DUMP_AFTER_PASSES dumps every pass, and FAIL_HISTORY saves them with a failure.";
   return { side, after, note: `No dump shows the IR after ${undumped}. ${advice}` };

@@ -16,7 +16,6 @@ import {
 import { ItemList } from "../shell/virtual-list.js";
 import { data } from "./data.js";
 import { SIDE_NAMES, STATUS_TONES, linkTo } from "./model.js";
-import { FROM_PREFIX } from "./shader-list.js";
 /** @import { Child } from "../shell/dom.js" */
 /** @import { Chart, FailureGroup, Table } from "./data.js" */
 
@@ -193,13 +192,13 @@ export function comparisonCards(searchShaders) {
   const shadersByHash = Map.groupBy(data.shaders, ({ hash }) => hash);
   const findShader = (hash, name) => shadersByHash.get(hash)?.find((shader) => shader.name === name);
 
-  /** The first cell of a row leads to the shader or the pass that the row is about. */
+  /** The first cell of a row leads to the shader or the shaders that the row is about. */
   function drawFirstCell(text, subject) {
     const shader = findShader(subject?.shader, text);
     if (shader) return el("a", { href: linkTo(shader) }, text);
-    if (!subject?.pass) return text;
-    const onclick = () => searchShaders(FROM_PREFIX + subject.pass);
-    return el("button", { title: "List the shaders that first differ here", onclick }, text);
+    if (!subject?.cause) return text;
+    const onclick = () => searchShaders(subject.cause);
+    return el("button", { title: "List these shaders", onclick }, text);
   }
 
   function drawItem({ table, line, more }) {

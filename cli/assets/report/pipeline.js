@@ -5,7 +5,7 @@ import { byId, el, fill, formatDuration, formatNumber, squeezed } from "../shell
 import { Sidebar } from "../shell/page.js";
 import { ItemList } from "../shell/virtual-list.js";
 import { isComparison } from "./data.js";
-import { changedNothing, isHiddenRenumbering, shownDiff } from "./model.js";
+import { isHiddenRenumbering, shownDiff } from "./model.js";
 /** @import { ShaderRow } from "./data.js" */
 /** @import { DumpPair, Entry } from "./model.js" */
 
@@ -13,8 +13,9 @@ const STEP_ICONS = { stage: "▫", pass: "●", edit: "◆", dump: "≡" };
 /** How many steps get a segment of their own in the timeline. */
 const MAX_SEGMENTS = 150;
 
-const hasFailed = (step) => step.outcome === "failed" || step.title === step.side.failure?.place;
-const isIdle = (step) => changedNothing(step) || step.outcome === "skipped";
+const hasFailed = (step) => step.state === "failed";
+const changedNothing = (step) => step.state === "unchanged";
+const isIdle = (step) => changedNothing(step) || step.state === "skipped";
 
 function stepTone(step) {
   if (hasFailed(step)) return "bad";
@@ -30,7 +31,7 @@ function stepIcon(step) {
 /** How many lines `change` adds and removes, as in "+3 −1". */
 function changeCounts(change, texts) {
   if (!change) return [];
-  if (isHiddenRenumbering(change, texts)) return [el("span.small.dim", {}, "only ids changed")];
+  if (isHiddenRenumbering(change)) return [el("span.small.dim", {}, "only ids changed")];
   let [totalRemoved, totalAdded] = [0, 0];
   for (const [, removed, , added] of shownDiff(change, texts).diff) {
     totalRemoved += removed;
@@ -50,10 +51,10 @@ const RELATIONS = {
 };
 
 /** How the IR of A relates to that of B at a step pair. */
-function relationAt({ isSame, change, texts }) {
+function relationAt({ isSame, change }) {
   if (isSame === null) return RELATIONS.unknown;
   if (isSame) return RELATIONS.same;
-  return isHiddenRenumbering(change, texts) ? RELATIONS.renumbered : RELATIONS.different;
+  return isHiddenRenumbering(change) ? RELATIONS.renumbered : RELATIONS.different;
 }
 
 function drawStep(step, attributes) {
@@ -195,7 +196,7 @@ export function showTimeline(pipeline, selected, linkToEntry) {
     const title = `${step?.title ?? "quick passes"}: ${formatDuration(ns)}, ${percent.toFixed(1)}%`;
     const style = `flex: ${percent.toFixed(4)} 1 0`;
     if (!step) return el("span", { title, style });
-    const classes = [step.kind, step.outcome === "failed" ? "bad" : "", percent < 5 ? "narrow" : ""];
+    const classes = [step.kind, hasFailed(step) ? "bad" : "", percent < 5 ? "narrow" : ""];
     const attributes = { href: linkToEntry(step), title, style, "aria-current": step === selected };
     return el(`a.${classes.join(".")}`, attributes, step.title);
   };
@@ -203,6 +204,7 @@ export function showTimeline(pipeline, selected, linkToEntry) {
 }
 
 function whatItDid(step) {
+  if (hasFailed(step)) return "failed";
   if (step.believed) return "reported no change, which was only believed";
   return step.kind === "edit" ? "changed between two passes" : (step.outcome ?? step.kind);
 }

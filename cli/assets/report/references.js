@@ -1,10 +1,11 @@
 // Cross-references from a line of a dump: to the definition and uses of an id, and to its source line.
 //
 // The page shows any compiler's IR and has a parser for none, so it finds definitions by how a line
-// looks. An id is a token that `tokenize` calls one, such as `%3` or `r7`. A line defines an id if the
-// line starts with the id, or with `let` or `var` and the id, and `=` or `:` follows:
+// looks. An id is a token that `tokenize` calls one, such as `%3` or `r7`. A line defines its first id if
+// `=` follows that id, or if the line starts with the id, perhaps after `let` or `var`, and `:` follows:
 //
 //     %3 = add %1 %2      defines %3, and uses %1 and %2
+//     32x4 %3 = load      defines %3, after its type
 //     %9:                 defines the label %9
 //     say "%3"            has no id, since the whole string is one token
 //
@@ -25,7 +26,8 @@ function tokensOfId(text, language, id) {
 function isDefinition(text, token) {
   const before = text.slice(0, token.start);
   const after = text.slice(token.start + token.text.length);
-  return /^\s*(?:(?:let|var)\s+)?$/.test(before) && /^\s*(?:=(?!=)|:)/.test(after);
+  if (/^\s*=(?!=)/.test(after)) return !/[%$=("[]/.test(before);
+  return /^\s*:/.test(after) && /^\s*(?:(?:let|var)\s+)?$/.test(before);
 }
 
 /** The lines of `pane` that define `id`, and those that use it. */

@@ -8,7 +8,7 @@ import { STATUS_TONES, linkTo, standingWords } from "./model.js";
 /** @import { ShaderRow } from "./data.js" */
 
 /** A search for `from:dce:1` lists the shaders whose two runs first differ at the pass `dce:1`. */
-export const FROM_PREFIX = "from:";
+const FROM_PREFIX = "from:";
 
 /** About as many characters as fit on a line of the list. */
 const NAME_WIDTH = 23;
@@ -25,8 +25,27 @@ function nameLines(name) {
   return [name.slice(0, cut), name.slice(cut)];
 }
 
+/**
+ * Tests a name against `word`, if that is a glob as in `--shaders`: letter case does not count, and `-`
+ * equals `_`. The glob may leave out the name's folder and its variant.
+ */
+function globOf(word) {
+  if (!/[*?]/.test(word)) return undefined;
+  const patterns = { "*": ".*", "?": ".", "-": "[-_]", _: "[-_]" };
+  const pattern = word.replace(/\*+|[-_?.+^$|\\/()[\]{}]/g, (sign) => patterns[sign[0]] ?? `\\${sign}`);
+  return new RegExp(`(?:^|[\\\\/])${pattern}(?:$| \\[)`, "iu");
+}
+
+/** The shaders of the row under "hurt from" whose search is `query`, the worst first. */
+function shadersOfCause(query) {
+  const rankOf = ({ causes }) => causes?.find(([search]) => search === query)?.[1];
+  return data.shaders.filter((shader) => rankOf(shader) !== undefined).sort((a, b) => rankOf(a) - rankOf(b));
+}
+
 /** The shaders whose name, hash, state or error has every word of `query`. */
 function shadersMatching(query) {
+  const ofCause = shadersOfCause(query);
+  if (ofCause.length > 0) return ofCause;
   if (query.startsWith(FROM_PREFIX)) {
     const pass = query.slice(FROM_PREFIX.length);
     // A pass in a part of the compile has `@` and the part after its name.
@@ -34,10 +53,11 @@ function shadersMatching(query) {
   }
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return data.shaders;
+  const globs = words.map(globOf);
   return data.shaders.filter(({ name, hash, status, failure, standing }) => {
     const fields = [name, hash, status, failure?.phrase, failure?.error, standing && standingWords(standing)];
     const text = fields.join(" ").toLowerCase();
-    return words.every((word) => text.includes(word));
+    return words.every((word, index) => text.includes(word) || globs[index]?.test(name));
   });
 }
 
@@ -63,7 +83,7 @@ export class ShaderList {
   #sidebar = new Sidebar(byId("shader-bar"), "Shaders");
   #searchBox = byId("search");
 
-  /** @param {(shader: ShaderRow) => void} onChoose */
+  /** @param {(shader: ShaderRow, isFound?: boolean) => void} onChoose `isFound` says that a search led there. */
   constructor(onChoose) {
     this.onChoose = onChoose;
     const hasTwoLineNames = data.shaders.some(({ name }) => nameLines(name).length > 1);
@@ -75,7 +95,7 @@ export class ShaderList {
       event.preventDefault();
       this.#sidebar.close();
       this.#searchBox.blur();
-      onChoose(this.list.items[0]);
+      onChoose(this.list.items[0], true);
     };
     this.#filter("");
   }

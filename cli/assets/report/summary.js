@@ -58,8 +58,9 @@ function metricsSection(sides) {
   const names = [...new Set(bySide.flatMap((metrics) => [...metrics.keys()]))];
   if (names.length === 0) return [];
   const drawValues = (name) => {
-    const values = new Set(bySide.map((metrics) => (metrics.has(name) ? formatNumber(metrics.get(name)) : "none")));
-    return el(values.size > 1 ? "b" : "span", {}, [...values].join(" → "));
+    const values = [...new Set(bySide.map((metrics) => metrics.get(name)))];
+    const texts = values.map((value) => (value === undefined ? "none" : formatNumber(value)));
+    return el(values.length > 1 ? "b" : "span", {}, texts.join(" → "));
   };
   return [
     el("h3", {}, "Metrics"),

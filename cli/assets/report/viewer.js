@@ -8,13 +8,14 @@ import { byId, el, fill } from "../shell/dom.js";
 import { Finder } from "../shell/finder.js";
 import { tokenize } from "../shell/highlight.js";
 import { CONTEXT_LINES, sideBySide, unified } from "./diff.js";
+import { Trace, followLine, translate } from "./follow.js";
 import { GraphHistory, compareFunctions } from "./graph-history.js";
 import { GraphPane } from "./graph-pane.js";
-import { hasDump, isHiddenRenumbering, isInput, options, shownDiff } from "./model.js";
+import { hasDump, hasLines, isHiddenRenumbering, isInput, options, shownDiff } from "./model.js";
 import { showOccurrences } from "./occurrences.js";
 import { IdNavigator, resetSourceBar, showSourceLine, sourceRemark } from "./references.js";
 /** @import { PaneContent } from "../shell/code-pane.js" */
-/** @import { ShaderRow, Step } from "./data.js" */
+/** @import { ShaderRow, Side, Step } from "./data.js" */
 /** @import { DumpPair } from "./model.js" */
 
 /** How many rows stay in sight above an edit that is scrolled to: its context and a fold. */
@@ -61,10 +62,24 @@ function rangesOfMark({ line, column, is_definition: isDefinition }, { lines, la
   if (column === null) return [];
   const text = lines?.[line] ?? "";
   // Ids are aligned to the right. A matched id may be wider than the true one, and so start before `column`.
-  const start = isDefinition ? text.search(/\S/) : column;
+  const start = isDefinition ? text.indexOf("%") : column;
   const length = tokenize(text.slice(start), language)[0]?.text.length ?? 0;
   return [{ start, end: start + length, selector: "mark" }];
 }
+
+/** Says that the marks in `steps` are guesses, if they are. */
+function guessNote(steps) {
+  const step = steps.find((step) => failureMarks(step).some((mark) => mark.is_definition));
+  if (!step || !hasLines(step)) return undefined;
+  const { lines } = step.side.texts.get(step.text);
+  const ids = new Set(failureMarks(step).map(({ line }) => lines[line].match(/%[\w.]+/)[0]));
+  return `The error gives no position. The dashed mark is a guess: it is where this dump defines ${[...ids].join(", ")}, which the error mentions.`;
+}
+
+/**
+ * Where the reader is in a pane.
+ * @typedef {{ step: Step, line: number, rowsAbove: number, scrollLeft: number }} Place
+ */
 
 /** Scrolls all `panes` to a row, and sideways to the row's first mark in the last pane that has one. */
 function scrollToRow(panes, row, rowsAbove) {
@@ -93,6 +108,11 @@ export class Viewer {
    * @type {Map<CodePane, Step | undefined>}
    */
   #stepInPane = new Map();
+  /**
+   * The lines that a pane shows in the place of its dump's own, while ids are matched.
+   * @type {Map<CodePane, string[] | undefined>}
+   */
+  #matchedLines = new Map();
   #panesShareIds = false;
   /** The ids of the folds that the reader has opened in this diff. */
   #openFolds = new Set();
@@ -106,21 +126,36 @@ export class Viewer {
   /** The scroll offsets that `#syncScroll` last gave to each pane. */
   #syncedOffsets = new Map();
   /**
-   * What `showOccurrences` was last called for.
-   * @type {{ shader?: ShaderRow, text?: string }}
+   * What `#traces` were made for.
+   * @type {{ shader?: ShaderRow, text?: string, matchesIds?: boolean }}
    */
   #lastSearch = {};
+  /** @type {Map<Side, Trace>} */
+  #traces = new Map();
+  /** The panes as the Find box sees them: each looks for the query in the ids of its own dump. */
+  #searchables = this.#panes.map((pane) => ({
+    pane,
+    search: () => this.#search(pane),
+    goToLine: (line) => {
+      pane.goToLine(line);
+      if (this.#view === "graph" && line !== undefined) this.graph.selectBlockAt(line.oldLine ?? line, line.oldLine !== undefined);
+    },
+  }));
 
   graph = new GraphPane((block) => this.#showBlockLines(block));
   ids = new IdNavigator(this.#panes, () => this.#panesShareIds);
   #finder = new Finder(
-    () => this.#shownPanes(),
+    () => this.#searchables.filter(({ pane }) => !pane.element.hidden),
     (query) => this.#updateOccurrences(query),
   );
 
-  /** @param {(step: Step) => string} linkToStep Gives the link to what a step did in its own run. */
-  constructor(linkToStep) {
+  /**
+   * @param {(step: Step) => string} linkToStep Gives the link to what a step did in its own run.
+   * @param {(step: Step) => void} showStep Follows that link at once.
+   */
+  constructor(linkToStep, showStep) {
     this.linkToStep = linkToStep;
+    this.showStep = showStep;
     byId("panes").append(this.#left.element, this.#right.element);
     byId("step-title").after(this.#finder.element);
     this.#left.list.element.addEventListener("scroll", () => this.#syncScroll(this.#left, this.#right));
@@ -138,12 +173,17 @@ export class Viewer {
    * @param {ShaderRow} shader
    * @param {DumpPair | undefined} dumps Undefined if the page has no step of `shader`.
    * @param {string | undefined} wantedView If `dumps` cannot be shown so, the diff or the input is shown.
+   * @param {string} [functionName] The function that the graph should show.
    */
-  show(shader, dumps, wantedView) {
-    const wasShowingInput = this.#view === "input" && this.#dumps.side === dumps?.side;
+  show(shader, dumps, wantedView, functionName) {
+    const [oldDumps, oldView, place] = [this.#dumps, this.#view, this.#placeInSight()];
+    const isSameDumps = ["side", "before", "after"].every((field) => oldDumps?.[field] === dumps?.[field]);
+    const oldFunction = this.graph.functionName;
+    const wasShowingInput = oldView === "input" && oldDumps.side === dumps?.side;
     this.shader = shader;
     this.#dumps = dumps;
-    this.#openFolds.clear();
+    if (!isSameDumps) this.#openFolds.clear();
+    this.#matchedLines.clear();
     this.#panesShareIds = false;
     this.#lastEdit = undefined;
     this.ids.clear();
@@ -160,16 +200,60 @@ export class Viewer {
     }
 
     this.#chooseView(wantedView);
-    const isEmptyDiff = this.#view === "diff" && isHiddenRenumbering(dumps.change, dumps.side.texts);
-    showNotes(dumps.note, isEmptyDiff && "Only ids changed. Switch off Match ids to see the new numbers.");
-    if (this.#view === "graph") this.#showGraph();
-    else if (this.#view === "input") this.#showInput(wasShowingInput);
+    if (this.#view === "graph") this.#showGraph(functionName);
+    else if (this.#view === "input") this.#showInput(wasShowingInput, place);
     else this.#showDiff();
 
     const shownSteps = this.#shownPanes().map((pane) => this.#stepInPane.get(pane));
+    const isEmptyDiff = this.#view === "diff" && isHiddenRenumbering(dumps.change);
+    showNotes(
+      dumps.note,
+      isEmptyDiff && "Only ids changed. Switch off Match ids to see the new numbers.",
+      guessNote(shownSteps),
+    );
     byId("source-bar").hidden = !shownSteps.some((step) => step?.side.texts.hasSourceLines(step.text));
     resetSourceBar();
     this.#finder.refresh();
+    const isOtherFunction = this.#view === "graph" && this.graph.functionName !== oldFunction;
+    if (isSameDumps && this.#view === oldView && !isOtherFunction) this.#returnTo(place);
+  }
+
+  /** The name in links of the function in the graph, if the graph is shown and would not open at that function. */
+  get functionToLink() {
+    return this.#view === "graph" && !this.graph.isAtFirstChoice ? this.graph.functionName : undefined;
+  }
+
+  /**
+   * The current line of the right pane if that is in sight, or else the line at which an edit would be.
+   * @returns {Place | undefined}
+   */
+  #placeInSight() {
+    const { list, currentLine, element } = this.#right;
+    const step = this.#stepInPane.get(this.#right);
+    if (!step || !element.checkVisibility()) return undefined;
+    const top = Math.ceil(list.topRow);
+    const rows = list.items.slice(top, top + list.rowsInSight);
+    const hasLine = ({ line }) => line !== undefined;
+    const row =
+      rows.find((row) => hasLine(row) && row.line === currentLine) ??
+      (top > 0 || this.#view === "diff" ? rows.slice(ROWS_ABOVE_EDIT).find(hasLine) : undefined) ??
+      rows.find(hasLine);
+    if (!row) return undefined;
+    const rowsAbove = top + rows.indexOf(row) - list.topRow;
+    return { step, line: row.line, rowsAbove, scrollLeft: list.element.scrollLeft };
+  }
+
+  /** Scrolls the right pane to what has become of `place`. Returns false if its dump has no such place. */
+  #returnTo(place) {
+    const [pane, step] = [this.#right, this.#stepInPane.get(this.#right)];
+    const line = place && step && followLine(place.line, place.step, step);
+    if (line === undefined) return false;
+    const row = pane.unfold(Math.min(line, pane.lines.length - 1));
+    for (const { list } of this.#view === "diff" ? this.#panes : [pane]) {
+      list.scrollTo(row, place.rowsAbove);
+      list.element.scrollLeft = place.scrollLeft;
+    }
+    return true;
   }
 
   focus() {
@@ -207,9 +291,51 @@ export class Viewer {
 
   /** The occurrences are the same at every step of a shader, so they are searched only for a new shader or query. */
   #updateOccurrences(query) {
-    if (this.#lastSearch.shader === this.shader && this.#lastSearch.text === query?.text) return;
-    this.#lastSearch = { shader: this.shader, text: query?.text };
-    showOccurrences(this.shader.sides, query, this.linkToStep);
+    const search = { shader: this.shader, text: query?.text, matchesIds: options.matchesIds };
+    if (Object.keys(search).every((field) => search[field] === this.#lastSearch[field])) return;
+    // The reader takes an id from what is on the screen. In another shader, the text is all that there is.
+    const seen = query && search.shader === this.#lastSearch.shader ? this.#dumpsThatShow(query) : [];
+    this.#lastSearch = search;
+    const sides = query ? this.shader.sides.filter(Boolean) : [];
+    const traceOf = (side) => new Trace(side, query, seen.find(({ step }) => step.side === side));
+    this.#traces = new Map(sides.map((side) => [side, traceOf(side)]));
+    showOccurrences(query, this.#traces, { linkTo: this.linkToStep, goTo: (change) => this.#goToChange(change) });
+  }
+
+  /** The dumps on the screen in which the reader sees `query`, each with the query in its true ids. */
+  #dumpsThatShow(query) {
+    const seen = [];
+    const add = (step, matchedLines) => {
+      if (!step || !hasLines(step)) return;
+      const { lines } = step.side.texts.get(step.text);
+      if (!(matchedLines ?? lines).some((line) => query.isIn(line))) return;
+      seen.push({ step, query: matchedLines ? translate(query, matchedLines, lines) : query });
+    };
+    // The IR goes before the input beside it, and the old dump of a diff before the new one.
+    if (this.#view !== "input") add(this.#dumps.before);
+    for (const pane of this.#shownPanes().reverse()) add(this.#stepInPane.get(pane), this.#matchedLines.get(pane));
+    return seen;
+  }
+
+  /** Marks the hits in `pane`, in the ids that the pane shows. */
+  #search(pane) {
+    const queryAt = (step) => step && this.#traces.get(step.side)?.queryAt(step);
+    const [step, matchedLines] = [this.#stepInPane.get(pane), this.#matchedLines.get(pane)];
+    let query = queryAt(step);
+    if (query && matchedLines) query = translate(query, step.side.texts.get(step.text).lines, matchedLines);
+    return pane.search(query, this.#view === "graph" ? queryAt(this.#dumps.before) : undefined);
+  }
+
+  /** Shows the step of `change`, at a hit that the step removed or added, or else at a hit in the step's own dump. */
+  #goToChange({ step, before, after }) {
+    this.showStep(step);
+    const tone = after < before ? "removed" : "added";
+    const linesWithTone = (pane) => pane.list.items.filter((row) => row.tone?.includes(tone)).map((row) => row.line ?? row);
+    const changed = new Map(this.#panes.map((pane) => [pane, new Set(linesWithTone(pane))]));
+    this.#finder.goToBest(({ pane }, line) => {
+      if (changed.get(pane).has(line)) return 2;
+      return this.#stepInPane.get(pane) === step ? 1 : 0;
+    });
   }
 
   /**
@@ -228,7 +354,7 @@ export class Viewer {
   /**
    * @param {Step} step
    * @param {number} [textId] The text to show, if that is the step's dump in matched ids.
-   * @returns {PaneContent}
+   * @returns {PaneContent & { isMatched?: boolean }}
    */
   #contentOf(step, textId = step.text) {
     if (step.omitted) return { title: paneTitle(step), note: leftOutNote("This dump was", this.shader) };
@@ -238,6 +364,8 @@ export class Viewer {
     return {
       title: paneTitle(step, textId !== step.text && "ids matched"),
       lines,
+      linesToCopy: () => texts.get(step.text).lines,
+      isMatched: textId !== step.text,
       language,
       note: lines?.length === 0 ? "This dump is empty." : note,
       width: longestLength(lines ?? []) + (hasSourceLines ? REMARK_WIDTH : 0),
@@ -253,9 +381,11 @@ export class Viewer {
       markedRows.push(index);
       if (index < 0) continue;
       const ranges = rangesOfMark(mark, content);
-      rows[index] = { line: mark.line, tone: `fault.${rows[index].tone ?? ""}`, marks: () => ranges };
+      const tone = `${mark.is_definition ? "guess" : "fault"}.${rows[index].tone ?? ""}`;
+      rows[index] = { line: mark.line, tone, marks: () => ranges };
     }
     this.#stepInPane.set(pane, step);
+    this.#matchedLines.set(pane, content.isMatched ? content.lines : undefined);
     pane.show(content, rows);
     return markedRows[0] ?? -1;
   }
@@ -302,8 +432,11 @@ export class Viewer {
     this.#lastEdit = { row, topRow: this.#right.list.topRow };
   }
 
-  /** With `keepsScroll`, the input stays where it is, as it should while the reader steps through the passes. */
-  #showInput(keepsScroll) {
+  /**
+   * With `keepsScroll`, the input stays where it is, as it should while the reader steps through the passes.
+   * The IR is scrolled to the failure, or else stays at `place`.
+   */
+  #showInput(keepsScroll, place) {
     const { side, before, after, isAcross } = this.#dumps;
     const input = side.steps.find(isInput);
     const step = after ?? (isAcross ? before : undefined);
@@ -320,13 +453,13 @@ export class Viewer {
       this.#fillPane(this.#right, undefined, {});
       return;
     }
-    const isUnchanged = step.since !== undefined && !step.change;
-    const title = paneTitle(step, isUnchanged && `same as ${side.steps[step.since].title}`);
+    const title = paneTitle(step, step.is_same && `same as ${step.side.steps[step.since].title}`);
     const failureRow = this.#fillPane(this.#right, step, { ...this.#contentOf(step), title });
+    if (failureRow < 0 && this.#returnTo(place)) return;
     scrollToRow([this.#right], Math.max(failureRow, 0), ROWS_ABOVE_FAILURE);
   }
 
-  #showGraph() {
+  #showGraph(functionName) {
     const { before, change, side } = this.#dumps;
     const step = stepToGraph(this.#dumps);
     const history = GraphHistory.of(this.shader, this.#dumps);
@@ -340,7 +473,7 @@ export class Viewer {
     const width = Math.max(oldContent.width, newContent.width);
     this.#fillPane(this.#right, step, { ...newContent, width }, unified(oldContent, newContent, diff));
     const listings = { before: oldContent.lines, after: newContent.lines };
-    this.graph.show(history, compareFunctions(oldFunctions, newFunctions, listings), listings);
+    this.graph.show(history, compareFunctions(oldFunctions, newFunctions, listings), listings, functionName);
   }
 
   /** Scrolls the listing beside the graph to the first line of `block`. */
@@ -353,9 +486,8 @@ export class Viewer {
     if (index >= 0) list.scrollTo(index, 1);
   }
 
-  /** Shows or folds the unchanged lines. The first changed line in sight keeps its place, or else the first line does. */
-  toggleAllLines() {
-    options.showsAllLines = !options.showsAllLines;
+  /** Follows a change of `showsAllLines`. The first changed line in sight keeps its place, or else the first line does. */
+  refold() {
     byId("expand").ariaPressed = String(options.showsAllLines);
     if (this.#view !== "diff") return;
 

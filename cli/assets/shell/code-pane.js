@@ -17,7 +17,7 @@ import { VirtualList } from "./virtual-list.js";
  * @property {number} [oldLine] The index of that `text` among the lines that it was removed from.
  * @property {{ start: number, end: number, open: () => void }} [fold] Hides the lines from `start`
  *   up to `end`. `open` must show the pane again with those lines as rows.
- * @property {string} [tone] Classes, joined by dots: `added`, `removed` or `fault`.
+ * @property {string} [tone] Classes, joined by dots: `added`, `removed`, `fault` or `guess`.
  * @property {() => TextRange[]} [marks] Called only when the row is drawn.
  */
 
@@ -25,6 +25,7 @@ import { VirtualList } from "./virtual-list.js";
  * @typedef {object} PaneContent
  * @property {Node | string} [title]
  * @property {string[]} [lines]
+ * @property {() => string[]} [linesToCopy] What the Copy button gives, if that is not `lines`.
  * @property {string} [language]
  * @property {string} [note] Shown above the lines, such as the reason that there are none.
  * @property {(line: number) => string | undefined} [remark] Gives words to show after a line.
@@ -59,6 +60,13 @@ export class CodePane {
   extraRanges = () => [];
   /** @type {Query | undefined} */
   #query;
+  /** The query for the removed lines, which may have other ids. */
+  #removedQuery;
+  /**
+   * The removed line that `goToLine` went to.
+   * @type {Row | undefined}
+   */
+  #currentRow;
   #title = el("div.pane-title");
   #note = el("p.note");
 
@@ -73,7 +81,9 @@ export class CodePane {
    * @param {PaneContent} content
    * @param {Row[]} [rows] By default, every line.
    */
-  show({ title, lines = [], language, note, remark, width = longestLength(lines) }, rows = plainRows(lines)) {
+  show(content, rows = plainRows(content.lines ?? [])) {
+    const { title, lines = [], linesToCopy = () => lines, language, note, remark } = content;
+    const { width = longestLength(lines) } = content;
     if (lines !== this.lines) this.currentLine = undefined;
     this.lines = lines;
     this.language = language;
@@ -83,7 +93,7 @@ export class CodePane {
       el("span.grow.clip", {}, title),
       lines.length > 0 && [
         el("span.size.dim.small", {}, `${language} · ${counted(lines.length, "line")}`),
-        copyButton("Copy", () => `${lines.join("\n")}\n`),
+        copyButton("Copy", () => `${linesToCopy().join("\n")}\n`),
       ],
     );
     showNote(this.#note, note);
@@ -108,14 +118,15 @@ export class CodePane {
     const text = this.#textOf(row);
     if (text === undefined) return el("div.line.absent");
     const isOwnLine = line !== undefined;
-    const ranges = present([marks?.(), this.extraRanges(text), isOwnLine && this.#query?.rangesIn(text)]);
+    const query = isOwnLine ? this.#query : this.#removedQuery;
+    const ranges = present([marks?.(), this.extraRanges(text), query?.rangesIn(text)]);
     const code = el(
       "span",
       { "data-remark": isOwnLine ? this.remark?.(line) : undefined },
       highlight(text.slice(0, MAX_DRAWN), this.language, ranges),
       text.length > MAX_DRAWN && el("span.dim", {}, " … Copy gives the rest of this line"),
     );
-    const found = isOwnLine && line === this.currentLine ? "found" : "";
+    const found = (isOwnLine ? line === this.currentLine : row === this.#currentRow) ? "found" : "";
     return el(`div.line.${tone}.${found}`, { "data-number": isOwnLine ? line + 1 : "−" }, code);
   }
 
@@ -151,30 +162,47 @@ export class CodePane {
   }
 
   /**
-   * Marks the hits of `query`, and returns the lines that have one.
+   * Marks the hits of `query`, and returns the lines that have one, folded or not. A removed line has no
+   * number among the pane's lines, so it is given as its row.
    * @param {Query | undefined} query
+   * @param {Query} [removedQuery] What to find in the removed lines.
+   * @returns {(number | Row)[]}
    */
-  search(query) {
-    const hadQuery = this.#query !== undefined;
-    this.#query = query;
-    if (query || hadQuery) this.goToLine(undefined);
-    if (!query) return [];
-    return this.lines.flatMap((text, line) => (query.isIn(text) ? [line] : []));
+  search(query, removedQuery) {
+    const hadQuery = this.#query ?? this.#removedQuery;
+    [this.#query, this.#removedQuery] = [query, removedQuery];
+    if (query || removedQuery || hadQuery) this.goToLine(undefined);
+    if (!query && !removedQuery) return [];
+    const hits = [];
+    for (const row of this.list.items) {
+      if (row.text !== undefined && removedQuery?.isIn(row.text)) hits.push(row);
+      const { start, end } = row.fold ?? { start: row.line, end: row.line + 1 };
+      for (let line = start; line < end; line++) {
+        if (query?.isIn(this.lines[line])) hits.push(line);
+      }
+    }
+    return hits;
+  }
+
+  /**
+   * Opens any fold that hides `line`, and returns the index of its row.
+   * @param {number} line
+   */
+  unfold(line) {
+    this.list.items.find(({ fold }) => fold && fold.start <= line && line < fold.end)?.fold.open();
+    return this.list.items.findIndex((row) => row.line === line);
   }
 
   /**
    * Makes `line` the current line, opens any fold that hides it, and brings it into sight.
-   * @param {number | undefined} line With `undefined`, the pane has no current line.
+   * @param {number | Row | undefined} line With `undefined`, the pane has no current line.
    * @param {string} [selector] What to scroll sideways to, within the line.
    */
   goToLine(line, selector = ".hit") {
-    let index = -1;
-    if (line !== undefined) {
-      const hiding = this.list.items.find(({ fold }) => fold && fold.start <= line && line < fold.end);
-      hiding?.fold.open();
-      index = this.list.items.findIndex((row) => row.line === line);
-    }
-    this.currentLine = line;
+    const isOwnLine = typeof line === "number";
+    const index = isOwnLine ? this.unfold(line) : this.list.items.indexOf(line);
+    this.currentLine = isOwnLine ? line : undefined;
+    this.#currentRow = isOwnLine ? undefined : line;
     this.list.redraw();
     this.list.reveal(index);
     this.scrollSideways(index, selector);

@@ -33,10 +33,11 @@ export async function unpack(index) {
 
 /**
  * The fields of the URL's fragment, such as `{ shader: "blur" }` for `#shader=blur`.
+ * @param {string} [link] Another fragment to read.
  * @returns {Record<string, string | undefined>}
  */
-export function readFragment() {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export function readFragment(link = location.hash) {
+  return Object.fromEntries(new URLSearchParams(link.slice(1)));
 }
 
 /**
@@ -46,7 +47,7 @@ export function readFragment() {
  */
 export function fragmentLink(fields) {
   const defined = Object.entries(fields).filter(([, value]) => value !== undefined);
-  return `#${new URLSearchParams(defined)}`.replaceAll("%3A", ":").replaceAll("%2F", "/");
+  return `#${new URLSearchParams(defined)}`.replaceAll("%3A", ":").replaceAll("%2F", "/").replace(/=(?=&|$)/g, "");
 }
 
 /** @type {Map<string, () => void>} */

@@ -43,6 +43,7 @@ const MODULES: &[Module] = modules![
     "crash/main.js",
     "report/data.js",
     "report/diff.js",
+    "report/follow.js",
     "report/graph-history.js",
     "report/graph-layout.js",
     "report/graph-pane.js",

@@ -14,7 +14,8 @@ use std::io::{self, Write};
 #[serde(rename_all = "snake_case")]
 pub enum LinkTarget {
     Shader(Hash),
-    Pass(String),
+    /// The shaders that are hurt from one place.
+    Cause(String),
     Metric(String),
 }
 

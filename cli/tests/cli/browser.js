@@ -121,6 +121,13 @@ window.browserTest = (() => {
       await send("Page.navigate", { url: location.href.split("#")[0] + fragment });
       await arrived.then(settle);
     },
+    /** The browser's Back button. */
+    async back() {
+      const arrived = new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+      if (!navigation.canGoBack) throw new Error("Back would leave the page");
+      history.back();
+      await arrived.then(settle);
+    },
     async resize(width) {
       await send("Emulation.setDeviceMetricsOverride", { width, height: 720, deviceScaleFactor: 1, mobile: false });
       await until(() => innerWidth === width);

@@ -1,8 +1,11 @@
 //! `shaderdump report`: the file, and the page in a browser.
 
 mod comparing;
+mod finding;
 mod input;
+mod places;
 mod spirv_views;
+mod steps;
 
 use crate::browser::{drive, global_names};
 use crate::support::{Ran, Scratch, compile};

@@ -174,18 +174,13 @@ fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>,
 }
 
 fn cause_row(cause: &Cause) -> DocumentRow {
-    let place = match &cause.pass {
-        Some(pass) if cause.is_certain => pass.clone(),
-        Some(pass) => format!("{pass} or earlier"),
-        None => "(no difference is on record)".to_owned(),
-    };
     let cells = vec![
-        place,
+        cause.place(),
         cause.shaders.len().to_string(),
         signed(cause.change),
         some_of(&cause.shaders, NAMED_IN_A_CAUSE),
     ];
-    DocumentRow { cells, link: cause.pass.clone().map(LinkTarget::Pass) }
+    DocumentRow { cells, link: Some(LinkTarget::Cause(cause.place())) }
 }
 
 fn shader_rows(group: &DeltaGroup<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {

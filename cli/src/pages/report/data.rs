@@ -144,6 +144,10 @@ pub struct ShaderRow {
     /// An index into [`ReportData::groups`], and the shader's rank in that group by the size of its input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<[usize; 2]>,
+    /// For each row under "hurt from" that counts the shader: the search that lists the row's shaders, and
+    /// a number that puts the worst of them first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<(String, usize)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standing: Option<Standing>,
     /// The index of the pack that holds the shader's [`ShaderDetail`]. `None` if that did not fit.
@@ -213,6 +217,10 @@ pub struct Side {
     pub metrics: Vec<(String, f64)>,
     pub messages: Vec<String>,
     pub marks: Vec<FailureMark>,
+    /// The index of the step at which the compile stopped, or else of the first that changed the IR.
+    pub opens_at: Option<usize>,
+    /// How many steps have a result that Find cannot search, since the page lacks its dump.
+    pub unsearched: usize,
 }
 
 /// A place in a dump that the failure points to. Lines and columns count from 0.
@@ -223,7 +231,8 @@ pub struct FailureMark {
     pub line: usize,
     /// In UTF-16 units, as JavaScript counts. `None` in the listing of a binary input.
     pub column: Option<usize>,
-    /// The mark is at the definition of an id that the error names, rather than at an offset in the input.
+    /// The mark is at the definition of an id that the error mentions, rather than at an offset in the
+    /// input. That is only a guess, since the error may count its ids in another IR.
     pub is_definition: bool,
 }
 
@@ -249,6 +258,32 @@ pub struct ShownStep {
     pub attached: bool,
     #[serde(flatten)]
     pub dump: StepDump,
+    #[serde(flatten)]
+    pub verdict: StepVerdict,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Failed,
+    Skipped,
+    /// A pass that is known, or believed, to have left the IR as it was.
+    Unchanged,
+}
+
+#[derive(Default, Serialize)]
+pub struct StepVerdict {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<StepState>,
+    /// For a step without a dump, the index of the last step of its part that dumped the IR.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ir: Option<usize>,
+    /// Names the passes after `ir` or [`StepDump::since`], up to this step, whose dumps the page lacks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unseen: String,
+    /// What first shows in this step's dump may be the work of a pass that is unseen, or only believed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_earlier: bool,
 }
 
 /// The default value is that of a step without a dump.
@@ -260,7 +295,10 @@ pub struct StepDump {
     /// The index of the earlier step whose dump this one is compared with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<usize>,
-    /// With `since` and no `change`, the two dumps are the same.
+    /// The two dumps have the same bytes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_same: bool,
+    /// `None` if the two dumps have the same lines, which they also do if only their line ends differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<TextChange>,
     /// The step has a dump, which did not fit in the page.
@@ -283,8 +321,10 @@ pub struct TextChange {
 pub struct MatchedChange {
     /// The id of a text that is the new text, line for line, in the ids of the old text.
     pub text: usize,
-    /// The diff from the old text to `text`, which is empty if only ids changed.
+    /// The diff from the old text to `text`.
     pub diff: usize,
+    /// Nothing but ids changed.
+    pub only_ids: bool,
 }
 
 /// A step of A beside the same step of B, as indices into each [`Side::steps`].

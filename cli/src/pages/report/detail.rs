@@ -6,11 +6,12 @@
 //! A dump that is dropped leaves its step in the list, marked as `omitted`.
 
 use super::data::{
-    CRASH_ERROR, ShaderDetail, ShownFailure, ShownStep, Side, StepDump, StoredStepPair, TextChange,
-    clip_facts, clip_message, clip_name,
+    CRASH_ERROR, ShaderDetail, ShownFailure, ShownStep, Side, StepDump, StepVerdict,
+    StoredStepPair, TextChange, clip_facts, clip_message, clip_name,
 };
 use super::dump::{DumpText, mark_in_input, marks_at_named_ids, step_with_named_ids};
 use super::input::ShaderEntry;
+use super::steps::add_verdicts;
 use super::texts::{StoredDump, TextTablesBuilder};
 use crate::pages::shell::{ByteBudget, Pack};
 use crate::process::{job_count, map_parallel};
@@ -168,6 +169,7 @@ impl DetailBuilder<'_> {
                 self.missing.omitted += 1;
             }
         }
+        add_verdicts(&mut side, shader, &steps, &self.texts.tables.texts);
         side
     }
 
@@ -191,6 +193,7 @@ impl DetailBuilder<'_> {
         }
         let last = last_by_language.get(dump.language());
         let since = last.map(|last| last.step_index);
+        let is_same = last.is_some_and(|last| last.dump.bytes == dump.bytes);
         let base = last.map(|last| StoredDump { text_id: last.text_id, dump: &last.dump });
         let text_id = self.texts.add_dump(&dump, base)?;
         let change = match base {
@@ -200,7 +203,7 @@ impl DetailBuilder<'_> {
             _ => None,
         };
         last_by_language.insert(dump.language(), LastDump { step_index, text_id, dump });
-        Some(StepDump { text: Some(text_id), since, change, omitted: false })
+        Some(StepDump { text: Some(text_id), since, is_same, change, omitted: false })
     }
 
     /// With two runs, aligns the steps of A with those of B, and stores how the IR differs at each pair.
@@ -306,6 +309,7 @@ fn side_without_dumps(shader: &Shader, is_comparison: bool) -> Side {
             ns,
             attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
             dump: StepDump::default(),
+            verdict: StepVerdict::default(),
         });
 
     let recorded = shader.metrics.iter().chain(&shader.counters);
@@ -337,5 +341,7 @@ fn side_without_dumps(shader: &Shader, is_comparison: bool) -> Side {
         metrics,
         messages,
         marks: Vec::new(),
+        opens_at: None,
+        unsearched: 0,
     }
 }

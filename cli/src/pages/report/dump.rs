@@ -9,6 +9,7 @@
 //! for both.
 
 use super::data::FailureMark;
+use super::steps::failing_step;
 use crate::term;
 use anyhow::Result;
 use regex::Regex;
@@ -196,8 +197,8 @@ pub fn step_with_named_ids(shader: &Shader, steps: &[&Step]) -> Option<usize> {
     if failure_offset(shader).is_some() {
         return None;
     }
-    let place = failure.place();
-    let end = match steps.iter().position(|step| step.title() == place) {
+    let failing = failing_step(shader, steps);
+    let end = match failing {
         // A saved failure lists the IR that came with the error after the step that failed.
         Some(failing) if shader.saved().is_none() => failing + 1,
         _ => steps.len(),
@@ -209,7 +210,7 @@ pub fn step_with_named_ids(shader: &Shader, steps: &[&Step]) -> Option<usize> {
         if step.printed().is_some() {
             return Some(index);
         }
-        if step.is_unseen() && step.title() != place {
+        if step.is_unseen() && Some(index) != failing {
             return None;
         }
     }
@@ -226,14 +227,18 @@ pub fn marks_at_named_ids(shader: &Shader, step: usize, dump: &DumpText<'_>) -> 
         let id = format!("%{}", name.as_str());
         let mut definitions = dump.text.lines().enumerate().filter(|(_, text)| defines(text, &id));
         if let (Some((line, text)), None) = (definitions.next(), definitions.next()) {
-            let column = Some(text.chars().take_while(|c| c.is_whitespace()).count());
+            let column = text.find(&id).map(|at| text[..at].encode_utf16().count());
             marks.push(FailureMark { step, line, column, is_definition: true });
         }
     }
     marks
 }
 
-/// Whether `line` defines `id`, as in `%3 = …` or the label `%3:`.
+/// Whether `line` defines `id`, as in `%3 = …`, NIR's `32x4 %3 = …`, or the label `%3:`.
 fn defines(line: &str, id: &str) -> bool {
-    line.trim_start().strip_prefix(id).is_some_and(|rest| rest.trim_start().starts_with(['=', ':']))
+    let Some((before, after)) = line.split_once(id) else { return false };
+    let after = after.trim_start();
+    let is_assigned = after.starts_with('=') && !after.starts_with("==");
+    (is_assigned && !before.contains(['%', '=', '(', '"']))
+        || (after.starts_with(':') && before.trim().is_empty())
 }

@@ -171,7 +171,8 @@ impl<'a> ReportInput<'a> {
             };
             ranked.push((rank, entry));
         }
-        ranked.sort_by_key(|(rank, _)| *rank);
+        let places = super::ranking::worst_first(evaluation);
+        ranked.sort_by_key(|(rank, entry)| (*rank, places.get(&std::ptr::from_ref(entry.shader))));
         Self {
             title,
             facts: sides.collections.iter().map(facts_of).collect(),

@@ -11,9 +11,11 @@
 //! | Module | Job |
 //! |---|---|
 //! | `input` | chooses the shaders, and puts them in order |
+//! | `ranking` | orders the shaders that a change hurt or helped, and lists those of each cause |
 //! | `data` | the JSON that the page's scripts read |
 //! | `overview` | the first screen |
 //! | `detail` | the steps of one shader, compressed into a pack |
+//! | `steps` | says of each step whether it failed, and which dump shows its IR |
 //! | `texts` | stores the dumps of one shader as edits to each other |
 //! | `dump` | reads one dump, matches its ids with another's, and finds the failure in it |
 
@@ -22,6 +24,8 @@ mod detail;
 mod dump;
 mod input;
 mod overview;
+mod ranking;
+mod steps;
 mod texts;
 
 pub use input::ReportInput;
@@ -33,7 +37,7 @@ use anyhow::{Context, Result};
 use data::{ReportData, ShaderRow, clip_facts, clip_name};
 use detail::MissingDumps;
 use input::ShaderEntry;
-use overview::GroupPositions;
+use overview::OverviewPositions;
 use shaderdump_format::text::units;
 use shaderdump_store::Warnings;
 use shaderdump_store::analysis::totals::total_ns;
@@ -84,14 +88,15 @@ pub fn build(
     };
 
     let overview_bytes = max_size / OVERVIEW_SHARE;
-    let mut positions = GroupPositions::new();
+    let mut positions = OverviewPositions::default();
     if let Some(summary) = summary {
         data.summary = Some(summary.cards(overview_bytes));
+        positions.causes = ranking::cause_positions(summary.evaluation);
     } else {
         let shaders = Vec::from_iter(input.entries.iter().map(|entry| entry.shader));
         data.ns = total_ns(shaders.iter().copied());
         data.times = overview::slowest_steps(&shaders);
-        positions = overview::add_failure_groups(&mut data, &shaders, overview_bytes);
+        positions.groups = overview::add_failure_groups(&mut data, &shaders, overview_bytes);
     }
 
     let size_without_shaders = page.render(&data, &[])?.len() as u64 + NOTICE_BYTES;
@@ -126,7 +131,7 @@ struct ShaderList {
 /// their packs before any other entry gets a row.
 fn list_shaders(
     entries: &[ShaderEntry<'_>],
-    positions: &GroupPositions,
+    positions: &OverviewPositions,
     view: &DiffView,
     mut budget: ByteBudget,
 ) -> Result<ShaderList> {
@@ -166,7 +171,7 @@ fn list_shaders(
 fn add_rows(
     rows: &mut Vec<ShaderRow>,
     entries: &[ShaderEntry<'_>],
-    positions: &GroupPositions,
+    positions: &OverviewPositions,
     budget: &mut ByteBudget,
 ) {
     for entry in entries.iter().skip(rows.len()) {
@@ -178,7 +183,8 @@ fn add_rows(
             ns: shader.ns,
             passes: shader.passes().count(),
             failure: detail::failure_of(shader),
-            group: positions.get(&std::ptr::from_ref(shader)).copied(),
+            group: positions.groups.get(&std::ptr::from_ref(shader)).copied(),
+            causes: positions.causes.get(&std::ptr::from_ref(shader)).cloned().unwrap_or_default(),
             standing: entry.standing.clone(),
             packed: None,
         };

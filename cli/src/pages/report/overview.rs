@@ -4,6 +4,7 @@
 use super::data::{
     Bar, CRASH_ERROR, Card, CardItem, Chart, FailureGroup, ReportData, StepTime, Tone, clip_name,
 };
+use super::ranking::{CausePositions, cause_search};
 use crate::pages::shell::{ByteBudget, embedded_size};
 use crate::term::{Document, DocumentBlock, GREEN, LinkTarget, RED, YELLOW};
 use shaderdump_store::analysis::{groups, totals};
@@ -19,6 +20,13 @@ const LIST_LENGTHS: [usize; 3] = [300, 40, 5];
 /// The `ShaderRow::group` of each shader whose failure group is in the page. The key is the shader's
 /// address, because two compiles may have the same name and hash.
 pub type GroupPositions = HashMap<*const Shader, [usize; 2]>;
+
+/// The rows of the overview that list each shader.
+#[derive(Default)]
+pub struct OverviewPositions {
+    pub groups: GroupPositions,
+    pub causes: CausePositions,
+}
 
 /// Adds to `data` as many failure groups as fit in `max_bytes`, the largest first.
 pub fn add_failure_groups(
@@ -95,6 +103,7 @@ impl ComparisonSummary<'_> {
     /// Each heading of the document starts a card. Whatever comes before the first heading is dropped.
     fn cards_with(&self, max_rows: usize) -> Vec<Card> {
         let mut cards = Vec::<Card>::new();
+        let mut metric = String::new();
         for block in (self.describe)(self.evaluation, max_rows).blocks() {
             let item = match block {
                 DocumentBlock::Heading(style, title, link) => {
@@ -103,6 +112,7 @@ impl ComparisonSummary<'_> {
                         tones.into_iter().find(|(colour, _)| colour == style).map(|(_, tone)| tone);
                     let chart = match link {
                         Some(LinkTarget::Metric(name)) => {
+                            metric.clone_from(name);
                             chart(&self.evaluation.qualities[name.as_str()], max_rows)
                         }
                         _ => None,
@@ -114,7 +124,11 @@ impl ComparisonSummary<'_> {
                 DocumentBlock::More(count) => CardItem::More(*count),
                 DocumentBlock::Table(titles, rows) => {
                     let rows = rows.iter().map(|row| {
-                        (row.cells.iter().map(|cell| clip_name(cell)).collect(), row.link.clone())
+                        let mut link = row.link.clone();
+                        if let Some(LinkTarget::Cause(place)) = &mut link {
+                            *place = cause_search(&metric, place);
+                        }
+                        (row.cells.iter().map(|cell| clip_name(cell)).collect(), link)
                     });
                     CardItem::Table { titles, rows: rows.collect() }
                 }

@@ -96,7 +96,8 @@ impl<'a> TextTablesBuilder<'a> {
         if let Some(texts) = new.dump.in_ids_of(old.dump, self.view) {
             let text = self.add_text(new.dump.language(), &texts.new_to_show, Some(old))?;
             let diff = self.push_diff(line_edits(&texts.old_to_compare, &texts.new_to_compare))?;
-            change.matched = Some(MatchedChange { text, diff });
+            let only_ids = texts.old_to_compare == texts.new_to_compare;
+            change.matched = Some(MatchedChange { text, diff, only_ids });
         }
         self.changes.insert(key, change);
         Some(change)

@@ -37,7 +37,7 @@ fn the_worst_shaders_lead_and_the_summary_is_that_of_stats() {
     let data = data(&scratch);
     let rows = data["shaders"].as_array().unwrap().iter();
     let words = Vec::from_iter(rows.map(|row| row["standing"]["words"].as_str().unwrap()));
-    assert_eq!(names(&data)[..4], ["broken", "gone", "mended", "hurt0"]);
+    assert_eq!(names(&data)[..4], ["broken", "gone", "mended", "hurt4"]);
     assert_eq!(words[..4], ["newly failing", "missing", "fixed", "hurt"]);
     assert_eq!((words[8], &data["shaders"][3]["standing"]["from"]), ("same", &json!("dce:1")));
     let stats = scratch.shaderdump(&["stats", "a", "b", "--markdown"]).stdout;
@@ -83,7 +83,7 @@ fn the_summary_leads_to_both_pipelines_at_the_first_pass_that_differs() {
         same([heights.length, heights], [5, heights.toSorted((a, b) => b - a)]);
         check(heights[0] > 1.9 * heights[4], "the bars are not to scale");
         await click(".table td button");
-        same(texts("#shaders .name"), ["hurt0", "hurt1", "hurt2", "hurt3", "hurt4"]);
+        same(texts("#shaders .name"), ["hurt4", "hurt3", "hurt2", "hurt1", "hurt0"]);
         await click(".columns a");
         holds("#heading", "hurt4hurt from dce:1");
         same(texts("#steps [aria-current=true] > *"), ["dce:1", "≠", "dce:1"]);
@@ -141,4 +141,49 @@ fn a_remainder_in_source_is_no_id() {
         );
         scratch.shaderdump(&["diff", "a", "b", "--ignore-ids"]).expect(1, &["input"]);
     }
+}
+
+/// B skips `dce`, which every shader needs. That hurts `s0` to `s2`, and `s2` most, in `lines`. It hurts
+/// `other` only in `size`, and `calm` in nothing.
+fn hurt_in_two_metrics() -> Scratch {
+    let scratch = Scratch::new();
+    for (folder, skip) in [("a", None), ("b", Some("SKIP=dce"))] {
+        let registry = scratch.registry(folder, &[&[METRICS], skip.as_slice()].concat());
+        let losses =
+            [("calm", 0, 0), ("other", 0, 25), ("s0", 10, 0), ("s1", 20, 0), ("s2", 30, 1)];
+        for (name, lines, size) in losses {
+            let sh = shader!(in &registry, name, text("src", name));
+            let (passes, mut module) = (sh.passes(Printer::display("ir")), "dead\n".to_owned());
+            shaderdump::opt_pass!(passes, "dce", ir = &mut module, !std::mem::take(ir).is_empty());
+            let is_hurt = u32::from(!module.is_empty());
+            shaderdump::metric!(sh, "lines", 100 + is_hurt * lines);
+            shaderdump::metric!(sh, "size", 100 + is_hurt * size);
+            drop(passes);
+            sh.finish();
+        }
+    }
+    scratch
+}
+
+#[test]
+fn the_most_hurt_shader_comes_first() {
+    let scratch = hurt_in_two_metrics();
+    report(&scratch, &["a", "b"]).expect(0, &[]);
+    assert_eq!(names(&data(&scratch)), ["s2", "other", "s1", "s0", "calm"]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_row_under_hurt_from_lists_the_shaders_that_it_counts() {
+    let script = r##"
+        for (const [row, shaders] of [[0, ["s2", "s1", "s0"]], [1, ["other", "s2"]]]) {
+            const button = all(".table td button")[row];
+            if (!inSight(button)) await wheel("#overview", button.getBoundingClientRect().top - 300);
+            await click(button);
+            same([button.parentNode.nextSibling.textContent, texts("#shaders .name")], [`${shaders.length}`, shaders]);
+        }
+        await type("from:dce:1");
+        same(texts("#matches"), ["5 found"]);
+    "##;
+    browse_both(&hurt_in_two_metrics(), "", script);
 }

@@ -4,7 +4,7 @@ use super::*;
 use shaderdump::Registry;
 
 /// One shader, whose pass `fold` changes a line in every 50, and the last far to the right.
-fn long_run() -> Scratch {
+pub fn long_run() -> Scratch {
     let scratch = Scratch::new();
     let changes: String = (0..10).map(|n| format!("{}old {n}\n", filler(49))).collect();
     let source = format!("{changes}{}{}old\n{}", filler(60), "x ".repeat(495), filler(60));
@@ -194,11 +194,12 @@ fn long_names_keep_their_ends() {
 
 #[test]
 #[ignore = "needs chromium"]
-fn an_error_that_names_an_id_marks_its_definition() {
+fn an_error_that_mentions_an_id_marks_its_definition_as_a_guess() {
     let scratch = Scratch::new();
     let registry = scratch.registry("run", &[]);
     let source = format!("OpName %14\n%140 = OpA\n{}%14 = OpB %140\n", filler(200));
     fail(&registry, "early", &source, "cannot lower %14.");
+    fail(&registry, "typed", "32x4 %14 = load\nstore %14\n", "cannot lower %14");
     fail(&registry, "unknown", &source, "cannot lower %1");
     let sh = shader!(in &registry, "late", text("spvasm", &source));
     let (passes, mut module) = (sh.passes(Printer::display("ir")), source.clone());
@@ -208,16 +209,22 @@ fn an_error_that_names_an_id_marks_its_definition() {
     drop(passes);
     drop(sh);
     let script = r##"
-        same([texts(".fault"), texts(".fault mark")], [["%14 = OpB %140"], ["%14"]]);
-        check(inSight(".fault mark"), "the definition is out of sight");
-        await visit("#shader=late");
-        same(texts(".fault"), ["%14 = OpC"]);
-        await visit("#shader=late&pass=grow:1");
-        same(texts(".fault"), ["%14 = OpC"]);
         await visit("#shader=unknown");
-        same(texts(".fault"), []);
+        same(all(".guess, .fault, #step-note p"), []);
+        await visit("#shader=late");
+        same(texts(".guess"), ["%14 = OpC"]);
+        await visit("#shader=late&pass=grow:1");
+        same(texts(".guess"), ["%14 = OpC"]);
+        await visit("#shader=typed");
+        same([texts(".guess"), texts(".guess mark")], [["32x4 %14 = load"], ["%14"]]);
+        await click(".line:last-child .t-id");
+        holds("#id-bar", "%14 is defined on line 1, and used on 1 line");
+        await visit("#shader=early");
+        same([texts(".guess"), texts(".guess mark"), all(".fault")], [["%14 = OpB %140"], ["%14"], []]);
+        holds("#step-note", "a guess: it is where this dump defines %14,");
+        check(inSight(".guess mark"), "the definition is out of sight");
     "##;
-    browse(&scratch, "run", "#shader=early", script);
+    browse(&scratch, "run", "", script);
 }
 
 #[test]

@@ -28,23 +28,27 @@ fn optimise(scratch: &Scratch, registry: &Registry, source: &str, flags: &str, p
     sh.finish();
 }
 
-fn optimised_run(body: &str, flags: &str, passes: &[&str]) -> Scratch {
+pub fn optimised_run(body: &str, flags: &str, passes: &[&str]) -> Scratch {
+    run_with_functions("", body, flags, passes)
+}
+
+fn run_with_functions(functions: &str, body: &str, flags: &str, passes: &[&str]) -> Scratch {
     let scratch = Scratch::new();
     let head =
         "#version 450\nlayout(location = 0) in float x;\nlayout(location = 0) out float y;\n";
-    let source = format!("{head}void main() {{\n{body}}}\n");
+    let source = format!("{head}{functions}void main() {{\n{body}}}\n");
     optimise(&scratch, &scratch.registry("run", &[]), &source, flags, passes);
     scratch
 }
 
-const BRANCHY: &str = "float sum = 0.0;
+pub const BRANCHY: &str = "float sum = 0.0;
 for (int i = 0; i < 8; i++) {
     if (x > 2.0) { sum += x; } else { sum -= 1.0; }
 }
 y = sum;
 if (false) { y = 7.0; }
 ";
-const PASSES: &[&str] = &["ssa-rewrite", "compact-ids", "eliminate-dead-branches"];
+pub const PASSES: &[&str] = &["ssa-rewrite", "compact-ids", "eliminate-dead-branches"];
 
 #[test]
 #[ignore = "needs spirv-cfg and the shared data"]
@@ -256,4 +260,97 @@ fn a_line_shows_its_source_and_find_tells_where_text_appears_and_disappears() {
     "##;
     let passes = [PASSES, &["eliminate-dead-const"]].concat();
     browse(&optimised_run(BRANCHY, "-V -g", &passes), "run", "#shader=s", script);
+}
+
+/// `eliminate-dead-branches` changes `main` and `last`, and leaves `calm` alone.
+fn three_functions() -> Scratch {
+    let functions = "void calm() { if (x > 1.0) y = 2.0; }
+        void last() { if (false) { y = sin(x); } y += 1.0; }\n";
+    let body = "calm(); last(); if (false) { y = 7.0; }\n";
+    run_with_functions(functions, body, "-V", &["compact-ids", "eliminate-dead-branches"])
+}
+
+const SHOWN_FUNCTION: &str = r##"const shown = () => one("#function").value.split(" ")[0];"##;
+const AT_THE_GRAPH: &str = "#shader=s&pass=eliminate-dead-branches:1&view=graph";
+
+#[test]
+#[ignore = "needs chromium, glslang and spirv-opt"]
+fn the_next_change_in_the_graph_may_be_in_another_function() {
+    let script = r##"
+        const visited = [];
+        for (const key of "nnnnnnnpppppp") {
+            await press(key);
+            check(inSight(".block[aria-current=true]:is(.changed, .removed)"), "no change is chosen");
+            if (visited.at(-1) !== shown()) visited.push(shown());
+        }
+        same(visited, ["main", "last", "main"]);
+    "##;
+    browse(&three_functions(), "run", AT_THE_GRAPH, &format!("{SHOWN_FUNCTION}{script}"));
+}
+
+#[test]
+#[ignore = "needs chromium, glslang and spirv-opt"]
+fn find_in_the_graph_has_the_removed_lines_and_goes_to_their_block() {
+    let script = r##"
+        await press("f");
+        await type(" Sin ");
+        same([texts("#found"), shown()], [["1 of 1"], "last"]);
+        check(inSight(".line.removed.found .hit"), "the line is out of sight");
+        check(inSight(".block.removed[aria-current=true]"), "its block is not chosen");
+        await press("Escape");
+        await press("k");
+        await click("#sightings .bad");
+        same([shown(), inSight(".line.removed.found .hit")], ["last", true]);
+    "##;
+    browse(&three_functions(), "run", AT_THE_GRAPH, &format!("{SHOWN_FUNCTION}{script}"));
+}
+
+#[test]
+#[ignore = "needs chromium, glslang and spirv-opt"]
+fn a_copied_link_has_the_function_and_the_switches() {
+    let link = format!("{AT_THE_GRAPH}&match=off&function=calm");
+    let make_link = r##"
+        await press("m");
+        await click("#zoom-out");
+        await press("Tab", "shift");
+        await press("ArrowDown");
+        same([shown(), location.hash], ["calm", link]);
+        await press("k");
+        await press("j");
+        same([shown(), location.hash], ["calm", link]);
+    "##;
+    let scratch = three_functions();
+    browse(
+        &scratch,
+        "run",
+        AT_THE_GRAPH,
+        &format!("const link = '{link}';{SHOWN_FUNCTION}{make_link}"),
+    );
+    let open_link = r##"same([shown(), one("#match-ids").ariaPressed], ["calm", "false"]);"##;
+    browse(&scratch, "run", &link, &format!("{SHOWN_FUNCTION}{open_link}"));
+}
+
+#[test]
+#[ignore = "needs chromium, glslang and spirv-opt"]
+fn no_label_of_an_edge_covers_another() {
+    let body = "for (int i = 0; i < 8; i++) {
+            if (x > 2.0) break;
+            if (x > 1.0) { if (y > 1.0) continue; y += x; } else { y -= 1.0; }
+            switch (i) { case 1: continue; case 2: y *= 2.0; break; default: y *= 3.0; }
+            if (false) { y = 7.0; }
+        }
+        do { y += 1.0; } while (y < x);\n";
+    let passes = ["ssa-rewrite", "eliminate-dead-branches", "merge-blocks"];
+    let script = r##"
+        for (const pass of ["ssa-rewrite", "eliminate-dead-branches", "merge-blocks"]) {
+            await visit(`#shader=s&pass=${pass}:1&view=graph`);
+            const labels = all(".edge text").map((label) => [label.textContent, label.getBoundingClientRect()]);
+            check(labels.length > 10, "too few labels");
+            for (const [index, [text, a]] of labels.entries()) {
+                const covers = ([, b]) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+                same(labels.slice(0, index).filter(covers).map(([other]) => `${text} covers ${other}`), []);
+            }
+        }
+    "##;
+    browse(&optimised_run(body, "-V", &passes), "run", "", script);
 }

@@ -51,6 +51,9 @@ pub struct ShaderDelta<'a> {
     pub b: f64,
     #[serde(skip)]
     pub title: String,
+    /// The compile in B.
+    #[serde(skip)]
+    pub shader: &'a Shader,
     /// The shader's position among the pairs.
     #[serde(skip)]
     pair: usize,
@@ -101,6 +104,20 @@ pub struct Cause {
     /// The sum of the changes of `shaders`.
     pub change: f64,
     pub shaders: Vec<String>,
+    /// The positions of `shaders` in [`MetricQuality::hurt`].
+    #[serde(skip)]
+    pub members: Vec<usize>,
+}
+
+impl Cause {
+    /// `pass` in words, with its doubt.
+    pub fn place(&self) -> String {
+        match &self.pass {
+            Some(pass) if self.is_certain => pass.clone(),
+            Some(pass) => format!("{pass} or earlier"),
+            None => "(no difference is on record)".to_owned(),
+        }
+    }
 }
 
 /// What a change did to one metric.
@@ -167,16 +184,17 @@ impl CauseFinder<'_, '_> {
     }
 
     fn causes(&mut self, hurt: &[ShaderDelta<'_>]) -> Result<Vec<Cause>> {
-        let mut by_place = BTreeMap::<FirstDifference, Vec<&ShaderDelta<'_>>>::new();
-        for moved in hurt {
-            by_place.entry(self.first_difference(moved.pair)?).or_default().push(moved);
+        let mut by_place = BTreeMap::<FirstDifference, Vec<usize>>::new();
+        for (at, moved) in hurt.iter().enumerate() {
+            by_place.entry(self.first_difference(moved.pair)?).or_default().push(at);
         }
         let mut causes = Vec::from_iter(by_place.into_iter().map(
             |(FirstDifference { pass, is_certain }, members)| Cause {
                 pass,
                 is_certain,
-                change: members.iter().map(|moved| moved.change()).sum(),
-                shaders: members.iter().map(|moved| moved.title.clone()).collect(),
+                change: members.iter().map(|&at| hurt[at].change()).sum(),
+                shaders: members.iter().map(|&at| hurt[at].title.clone()).collect(),
+                members,
             },
         ));
         causes.sort_by_key(|cause| Reverse(cause.shaders.len()));
@@ -214,7 +232,8 @@ fn quality<'a>(
         shared += 1;
         if a != b {
             let (name, variant, hash) = (&in_b.name, in_b.variant.as_deref(), in_b.hash);
-            affected.push(ShaderDelta { name, variant, hash, a, b, title: in_b.title(), pair });
+            let (title, shader) = (in_b.title(), *in_b);
+            affected.push(ShaderDelta { name, variant, hash, a, b, title, shader, pair });
         }
     }
     let mean_change = Interval::of(&Vec::from_iter(affected.iter().map(ShaderDelta::change)));

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use shaderdump_format::hash::{Hash, ShaderId};
+use shaderdump_format::index::Outcome;
 use shaderdump_format::names::INPUT_LABEL;
 use shaderdump_format::text::{counted, excerpt, some_of};
 use shaderdump_format::{SavedFailure, StepId, files};
@@ -79,6 +80,10 @@ pub struct StepError {
     /// error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ir: Option<String>,
+    /// How many steps of the error's sequence had ended before the error. A stage has no run number, so
+    /// only this tells the runs of one stage apart. It is 0 in a saved failure, which lists one run.
+    #[serde(skip)]
+    pub follows: usize,
 }
 
 /// The command's JSON spells the step of an error as three fields.
@@ -335,6 +340,21 @@ impl Shader {
             Some(failure) => Some(failure.steps()),
             None => Some(self.stage_file()?.open_steps()),
         }
+    }
+
+    /// The position in `steps` of the step that `failure` belongs to, if that step was recorded.
+    pub fn failing_step(&self) -> Option<usize> {
+        let failure = self.failure.as_ref()?;
+        let Range { start, end } = self.sequence(failure.step.part.as_deref());
+        let error_at = end.min(start + failure.follows);
+        let is_named = |at: &usize| {
+            self.steps[*at].is_timed() && self.steps[*at].id() == failure.step.borrowed()
+        };
+        // A step that is open at the error ends after it. Only one that a `?` left has ended before.
+        let was_left = |at: &usize| self.steps[*at].outcome == Some(Outcome::Left);
+        (error_at..end)
+            .find(is_named)
+            .or_else(|| (start..error_at).rfind(is_named).filter(was_left))
     }
 
     /// How the compile ended, in words: `ok`, `failed in parse: no such type` or

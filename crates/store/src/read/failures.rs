@@ -353,6 +353,7 @@ impl From<SavedFailure> for Shader {
             offset: record.offset,
             folder: Some(saved.folder.display().to_string()),
             ir: None,
+            follows: 0,
         };
         let mut shader = Self {
             name: record.name.clone(),

@@ -147,8 +147,10 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
     }
 }
 
-fn step_error(line: Line<'_>) -> StepError {
+/// `ended` are the steps that the index lists before `line`.
+fn step_error(line: Line<'_>, ended: &[Step]) -> StepError {
     StepError {
+        follows: ended.iter().filter(|step| step.part.as_deref() == line.part.as_deref()).count(),
         step: StepId::new(line.name.into(), line.run, line.part.map(Into::into)),
         after: line.after.map(Into::into),
         may_belong_to: line.may_belong_to,
@@ -200,14 +202,14 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
         }
         Kind::Failure => {
             // Another thread's first error may have been recorded while this one was being saved.
-            let earlier = shader.failure.replace(Box::new(step_error(line)));
+            let earlier = shader.failure.replace(Box::new(step_error(line, &shader.steps)));
             shader.later_errors.extend(earlier.map(|error| *error));
             if shader.status == Status::Unfinished {
                 shader.after_error = AfterError::Unknown;
             }
             shader.status = Status::Failed;
         }
-        Kind::LaterError => shader.later_errors.push(step_error(line)),
+        Kind::LaterError => shader.later_errors.push(step_error(line, &shader.steps)),
         Kind::Recovered => withdraw_errors(shader, line.part.as_deref()),
         Kind::Race => shader.raced = true,
         Kind::Part => shader.parts.push(Part {
