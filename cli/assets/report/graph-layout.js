@@ -262,8 +262,8 @@ class EdgeRouter {
 
   constructor(blocks, rowCount, columnCount) {
     this.#blocksByColumn = Map.groupBy(blocks, ({ column }) => column);
-    // The bottom of a gap between rows is left free for arrowheads.
-    this.#gapAboveRow = Array.from({ length: rowCount + 1 }, (_, row) => new Gap(row * ROW_PITCH + 4, GAP_Y - 12));
+    // The top of a gap between rows is left free for labels, and the bottom for arrowheads.
+    this.#gapAboveRow = Array.from({ length: rowCount + 1 }, (_, row) => new Gap(row * ROW_PITCH + 11, GAP_Y - 17));
     this.#gapLeftOfColumn = Array.from(
       { length: columnCount + 1 },
       (_, column) => new Gap(column * COLUMN_PITCH, GAP_X),

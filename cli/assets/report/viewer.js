@@ -54,6 +54,14 @@ function stepToGraph({ before, after, side, isAcross }) {
   return step && side.texts.structures[step.text]?.functions.length > 0 ? step : undefined;
 }
 
+/** The steps whose dumps `view` shows, from left to right. A pane without a dump has `undefined`. */
+function stepsToShow(dumps, view) {
+  const { side, before, after, isAcross } = dumps;
+  if (view === "graph") return [stepToGraph(dumps)];
+  if (view === "input") return [side.steps.find(isInput), after ?? (isAcross ? before : undefined)];
+  return [before, after];
+}
+
 /** The places in the dump at `step` that the shader's failure points to. */
 const failureMarks = (step) => (step ? step.side.marks.filter((mark) => mark.step === step.index) : []);
 
@@ -69,11 +77,13 @@ function rangesOfMark({ line, column, is_definition: isDefinition }, { lines, la
 
 /** Says that the marks in `steps` are guesses, if they are. */
 function guessNote(steps) {
-  const step = steps.find((step) => failureMarks(step).some((mark) => mark.is_definition));
+  const guesses = (step) => failureMarks(step).filter((mark) => mark.is_definition);
+  const step = steps.find((step) => guesses(step).length > 0);
   if (!step || !hasLines(step)) return undefined;
   const { lines } = step.side.texts.get(step.text);
-  const ids = new Set(failureMarks(step).map(({ line }) => lines[line].match(/%[\w.]+/)[0]));
-  return `The error gives no position. The dashed mark is a guess: it is where this dump defines ${[...ids].join(", ")}, which the error mentions.`;
+  const ids = guesses(step).map(({ line, column }) => lines[line].slice(column).match(/[^\s=:]*/)[0]);
+  const where = `where this dump defines ${[...new Set(ids)].join(", ")}, which the error mentions`;
+  return `The error gives no position. The dashed mark is a guess: it is ${where}.`;
 }
 
 /**
@@ -138,7 +148,8 @@ export class Viewer {
     search: () => this.#search(pane),
     goToLine: (line) => {
       pane.goToLine(line);
-      if (this.#view === "graph" && line !== undefined) this.graph.selectBlockAt(line.oldLine ?? line, line.oldLine !== undefined);
+      if (this.#view !== "graph" || line === undefined) return;
+      this.graph.selectBlockAt(line.oldLine ?? line, line.oldLine !== undefined);
     },
   }));
 
@@ -200,11 +211,8 @@ export class Viewer {
     }
 
     this.#chooseView(wantedView);
-    if (this.#view === "graph") this.#showGraph(functionName);
-    else if (this.#view === "input") this.#showInput(wasShowingInput, place);
-    else this.#showDiff();
-
-    const shownSteps = this.#shownPanes().map((pane) => this.#stepInPane.get(pane));
+    // The notes and the bar take height from the panes, so they must be there before a pane scrolls.
+    const shownSteps = stepsToShow(dumps, this.#view);
     const isEmptyDiff = this.#view === "diff" && isHiddenRenumbering(dumps.change);
     showNotes(
       dumps.note,
@@ -213,6 +221,10 @@ export class Viewer {
     );
     byId("source-bar").hidden = !shownSteps.some((step) => step?.side.texts.hasSourceLines(step.text));
     resetSourceBar();
+    if (this.#view === "graph") this.#showGraph(functionName);
+    else if (this.#view === "input") this.#showInput(wasShowingInput, place);
+    else this.#showDiff();
+
     this.#finder.refresh();
     const isOtherFunction = this.#view === "graph" && this.graph.functionName !== oldFunction;
     if (isSameDumps && this.#view === oldView && !isOtherFunction) this.#returnTo(place);
@@ -330,7 +342,7 @@ export class Viewer {
   #goToChange({ step, before, after }) {
     this.showStep(step);
     const tone = after < before ? "removed" : "added";
-    const linesWithTone = (pane) => pane.list.items.filter((row) => row.tone?.includes(tone)).map((row) => row.line ?? row);
+    const linesWithTone = ({ list }) => list.items.flatMap((row) => (row.tone?.includes(tone) ? row.line ?? row : []));
     const changed = new Map(this.#panes.map((pane) => [pane, new Set(linesWithTone(pane))]));
     this.#finder.goToBest(({ pane }, line) => {
       if (changed.get(pane).has(line)) return 2;
@@ -437,9 +449,7 @@ export class Viewer {
    * The IR is scrolled to the failure, or else stays at `place`.
    */
   #showInput(keepsScroll, place) {
-    const { side, before, after, isAcross } = this.#dumps;
-    const input = side.steps.find(isInput);
-    const step = after ?? (isAcross ? before : undefined);
+    const [input, step] = stepsToShow(this.#dumps, "input");
     this.#right.element.hidden = !step;
 
     const missing = { title: el("b", {}, "input"), note: "The input was not dumped. The flag DUMPS writes it." };

@@ -209,8 +209,6 @@ fn an_error_that_mentions_an_id_marks_its_definition_as_a_guess() {
     drop(passes);
     drop(sh);
     let script = r##"
-        await visit("#shader=unknown");
-        same(all(".guess, .fault, #step-note p"), []);
         await visit("#shader=late");
         same(texts(".guess"), ["%14 = OpC"]);
         await visit("#shader=late&pass=grow:1");
@@ -219,6 +217,8 @@ fn an_error_that_mentions_an_id_marks_its_definition_as_a_guess() {
         same([texts(".guess"), texts(".guess mark")], [["32x4 %14 = load"], ["%14"]]);
         await click(".line:last-child .t-id");
         holds("#id-bar", "%14 is defined on line 1, and used on 1 line");
+        await visit("#shader=unknown");
+        same(all(".guess, .fault, #step-note p"), []);
         await visit("#shader=early");
         same([texts(".guess"), texts(".guess mark"), all(".fault")], [["%14 = OpB %140"], ["%14"], []]);
         holds("#step-note", "a guess: it is where this dump defines %14,");
