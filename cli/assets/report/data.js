@@ -9,13 +9,14 @@ import { readPageData } from "../shell/page.js";
 /** @typedef {[label: string, value: string]} Fact */
 /** @typedef {"ok" | "failed" | "crashed" | "running" | "unfinished"} Status */
 /** @typedef {"good" | "bad" | "warn" | "dim"} Tone */
-/** @typedef {{ place: string, after?: string, phrase: string, error: string, offset: number | null }} Failure */
+/** @typedef {{ phrase: string, error: string, offset: number | null }} Failure */
 
 /**
  * What the page reads when it opens.
  * @typedef {object} ReportData
  * @property {Fact[][]} facts
  * @property {string[]} notices
+ * @property {{ title: string, detail: string, heading: string, output: string }[]} troubles
  * @property {number} total
  * @property {number} failed
  * @property {number} ns
@@ -32,7 +33,7 @@ import { readPageData } from "../shell/page.js";
 /** @typedef {{ titles: string[], rows: [cells: string[], subject: { shader?: string, cause?: string } | null][] }} Table */
 /** @typedef {{ affected: number, bars: Bar[] }} Chart */
 /** @typedef {{ name: string, hash: string, values: [number, number], percent: number | null, is_hurt: boolean }} Bar */
-/** @typedef {{ tone: Tone, words: string, from: string | null, is_certain: boolean }} Standing */
+/** @typedef {{ tone: Tone, words: string, from: string | null, is_certain: boolean, is_stop?: boolean }} Standing */
 
 /**
  * @typedef {object} ShaderRow
@@ -100,12 +101,13 @@ import { readPageData } from "../shell/page.js";
  * @property {number} [ir]
  * @property {string} [unseen]
  * @property {boolean} [may_be_earlier]
+ * @property {boolean} [never_ended]
  * @property {string} key Added: the step's name in links.
  * @property {Side} side Added.
  * @property {number} index Added: the position in `side.steps`.
  */
 
-/** @typedef {{ steps: (number | null)[], states: (number | null)[], is_same: boolean | null, change?: Change }} StoredStepPair */
+/** @typedef {{ steps: (number | null)[], states: (number | null)[], is_same: boolean | null, stopped?: number, change?: Change }} StoredStepPair */
 /** @typedef {{ diff: number, matched?: { text: number, diff: number, only_ids: boolean } }} Change */
 /** @typedef {[oldStart: number, removed: number, newStart: number, added: number][]} Diff */
 /** @typedef {{ language?: string, lines?: string, base?: number, diff?: number, added?: string, note?: string }} StoredText */

@@ -108,6 +108,7 @@ async function showFragment() {
   }
   fill(
     byId("notices"),
+    data.troubles.map(({ title, detail }) => el("p.note.trouble", {}, el("b", {}, title), detail && ` ${detail}`)),
     notices.map((text) => el("p.note", {}, text)),
   );
 
@@ -242,5 +243,7 @@ byId("overview").hidden = true;
 byId("shader").hidden = true;
 pipelineList.sidebar.hidden = true;
 addEventListener("hashchange", showFragment);
-if (!location.hash && data.shaders.length === 1) go(linkTo(data.shaders[0]));
+// A trouble that the only shader does not explain is on the overview.
+const [only] = data.shaders;
+if (!location.hash && data.shaders.length === 1 && (only.failure || data.troubles.length === 0)) go(linkTo(only));
 else showFragment();

@@ -110,8 +110,9 @@ export function isHiddenRenumbering(change) {
  * How a shader differs between the runs, such as "hurt from dce:1".
  * @param {Standing} standing
  */
-export function standingWords({ words, from, is_certain: isCertain }) {
+export function standingWords({ words, from, is_certain: isCertain, is_stop: isStop }) {
   if (from === null) return words;
+  if (isStop) return `${words} at ${from}`;
   const lead =
     { differs: "first differs at", hurt: "hurt from", helped: "helped from" }[words] ?? `${words}; differs at`;
   return `${lead} ${from}${isCertain ? "" : " or earlier"}`;
@@ -155,7 +156,8 @@ function stepPairs(detail, texts) {
   const pairs = detail.rungs.map((stored) => {
     const steps = stepsAt(stored.steps);
     const { title } = steps[1] ?? steps[0];
-    return { steps, states: stepsAt(stored.states), isSame: stored.is_same, change: stored.change, title, texts };
+    const { is_same: isSame, stopped, change } = stored;
+    return { steps, states: stepsAt(stored.states), isSame, stopped, change, title, texts };
   });
   assignKeys(pairs, (pair) => pair.title);
   return pairs;
@@ -207,16 +209,28 @@ function dumpsOfStep(step) {
 
   // A step without a dump shows the IR as it was last dumped.
   const after = side.steps[step.ir];
-  if (!undumped) return { side, after };
-  const advice = "The flag DUMP_AFTER_PASSES dumps every pass, and FAIL_HISTORY saves them with a failure.";
-  return { side, after, note: `No dump shows the IR after ${undumped}. ${advice}` };
+  const notes = [];
+  if (step.never_ended) {
+    const shown = after ? "This is the last IR before it." : "`shaderdump run` dumps the IR up to there.";
+    notes.push(`${step.title} never ended. ${shown}`);
+  }
+  if (undumped) {
+    // The history is in memory, so a crash loses it.
+    const history = side.status === "failed" ? ", and FAIL_HISTORY saves them with a failure" : "";
+    notes.push(`No dump shows the IR after ${undumped}. The flag DUMP_AFTER_PASSES dumps every pass${history}.`);
+  }
+  return { side, after, note: notes.join(" ") };
 }
 
 /** @returns {DumpPair} */
-function dumpsAcross(shader, { states, change, isSame }) {
+function dumpsAcross(shader, { states, change, isSame, stopped }) {
   const [before, after] = states;
   const side = after?.side ?? before?.side ?? shader.sides[1];
   if (before && after) return { side, before, after, change, isAcross: true };
+  if (stopped !== undefined) {
+    const note = `${SIDE_NAMES[stopped]} has no IR here, since its compile had stopped.`;
+    return { side, before, after, note, isAcross: true };
+  }
 
   const lacking = SIDE_NAMES.filter((_, index) => !states[index]).join(" or ");
   const digests = isSame === null ? "" : ` By their digests the two ${isSame ? "are the same" : "differ"}.`;

@@ -105,7 +105,9 @@ export function runCards() {
   const shaderBars = slowest
     .slice(0, MAX_SLOWEST_SHADERS)
     .map((shader) => ({ name: shader.name, ns: shader.ns, href: linkTo(shader) }));
+  const withOutput = data.troubles.filter(({ output }) => output !== "");
   return [
+    ...withOutput.map(({ heading, output }) => card(heading, [el("pre", {}, output)], "wide")),
     card("Failures", failureGroups(), "wide"),
     card("Time by pass and stage", timeChart(passBars)),
     card("Slowest shaders", timeChart(shaderBars)),

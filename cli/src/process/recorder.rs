@@ -152,8 +152,11 @@ impl JobRecorder {
         if let Err(error) = self.command.save() {
             warnings.push(format!("how the command ended is not recorded: {error:#}"));
         }
-        let job =
-            JobFiles { commands: vec![self.command], runs }.load(None, &|_, _| (), warnings)?;
+        let job = JobFiles { commands: vec![self.command], runs, is_partial: false }.load(
+            None,
+            &|_, _| (),
+            warnings,
+        )?;
         Ok(RecordedJob { job, cut_short: self.cut_short })
     }
 

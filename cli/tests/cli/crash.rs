@@ -69,6 +69,22 @@ fn a_crash_in_a_run_is_found_and_mentioned_beside_its_shaders() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
+fn a_lost_device_leads_the_page_of_its_job() {
+    let scratch = Scratch::new();
+    compile(&scratch.registry("run", &[]), "blur", "ret\n", &[("fold", "ret", "nop")]);
+    crash(&scratch, false);
+    scratch.shaderdump(&["report", "run/run.json"]).expect(0, &["1 shader"]);
+    let script = r##"
+        holds("#notices .trouble", "A GPU device was lost. The GPU did not finish blur pass");
+        holds("#overview .card", "shaderdump report run/crash-viewer-");
+        await press("J");
+        check(inSight("#notices .trouble") && inSight("#heading"), "the loss stays in sight");
+    "##;
+    browser::drive(&scratch, "report.html", "", script);
+}
+
+#[test]
 fn clean_removes_a_crash_and_spares_the_notes_in_it() {
     let scratch = Scratch::new();
     let folder = crash(&scratch, true);

@@ -10,6 +10,7 @@ mod contained;
 mod conventions;
 mod crash;
 mod diff;
+mod endings;
 mod failure_folders;
 mod fuzzed;
 mod groups;
@@ -28,6 +29,7 @@ mod rerun;
 mod run;
 #[path = "../../../tests/corpus/shared.rs"]
 mod shared;
+mod simulation;
 mod spirv;
 mod support;
 mod waves;

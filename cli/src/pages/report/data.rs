@@ -72,6 +72,8 @@ pub struct ReportData {
 pub struct Trouble {
     pub title: String,
     pub detail: String,
+    /// What `output` is.
+    pub heading: &'static str,
     /// What the command printed last, or the command that tells more.
     pub output: String,
 }
@@ -178,16 +180,14 @@ pub struct Standing {
     pub from: Option<String>,
     /// False if the steps just before `from` were not compared, or if passes raced on several threads.
     pub is_certain: bool,
+    /// `from` is where B newly stops, and nothing is known to differ before that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_stop: bool,
 }
 
 #[derive(Serialize)]
 pub struct ShownFailure {
-    /// The title of the step in which the compile stopped.
-    pub place: String,
-    /// The title of the pass that had ended just before.
-    #[serde(skip_serializing_if = "is_default")]
-    pub after: Option<String>,
-    /// Both in words, which follow "failed".
+    /// Where the compile stopped, in the words that follow "failed".
     pub phrase: String,
     pub error: String,
     /// The byte of the input that the error is about.
@@ -297,6 +297,9 @@ pub struct StepVerdict {
     /// What first shows in this step's dump may be the work of a pass that is unseen, or only believed.
     #[serde(skip_serializing_if = "is_default")]
     pub may_be_earlier: bool,
+    /// The compile is still in the step, or its process died there. No setting can dump its result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub never_ended: bool,
 }
 
 /// The default value is that of a step without a dump.
@@ -349,6 +352,9 @@ pub struct StoredStepPair {
     pub states: [Option<usize>; 2],
     /// Whether the IR is the same on both sides. `None` if neither dumps nor digests tell.
     pub is_same: Option<bool>,
+    /// The side whose compile has stopped by this point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<usize>,
     /// From the IR of A to that of B.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<TextChange>,

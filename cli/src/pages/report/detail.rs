@@ -237,6 +237,7 @@ impl DetailBuilder<'_> {
                 steps: [0, 1].map(|side| index(side, row.steps[side]?.0)),
                 states: [0, 1].map(|side| index(side, row.irs[side]?.dump?.0)),
                 is_same: row.is_same(&DumpComparer::default()).ok().flatten(),
+                stopped: row.stopped_side(),
                 change,
             });
         }
@@ -305,8 +306,6 @@ pub fn failure_of(shader: &Shader) -> Option<ShownFailure> {
     };
     let steps = shader.stopped_in()?;
     Some(ShownFailure {
-        place: clip_name(&steps.words()),
-        after: steps.after.map(|pass| clip_name(&pass.title())),
         phrase: clip_name(&steps.phrase()),
         error: clip_message(&error),
         offset: shader.failure.as_ref().and_then(|failure| failure.offset),

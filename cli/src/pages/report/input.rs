@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text;
 use shaderdump_store::analysis::facts::{self, Fact};
-use shaderdump_store::compare::{Difference, Pair, compare};
+use shaderdump_store::compare::{Difference, DifferenceKind, Pair, compare};
 use shaderdump_store::diff::DumpComparer;
 use shaderdump_store::evaluation::{DeltaGroup, Evaluation, StatusChangeKind};
 use shaderdump_store::gpu_crash::crash_summary;
@@ -82,12 +82,14 @@ fn troubles_of(job: &Job) -> Vec<Trouble> {
         Trouble {
             title: "A GPU device was lost.".to_owned(),
             detail: clip_name(&crash_summary(crash)),
+            heading: "The lost device has a page of its own",
             output: clip_message(&format!("shaderdump report {folder}")),
         }
     });
     let ending = job.unexplained_ending().map(|ending| Trouble {
         title: clip_name(&format!("In the end, {}.", ending.trim_end_matches('.'))),
         detail: String::new(),
+        heading: "The last output of the command",
         output: clip_message(job.last_words().unwrap_or_default()),
     });
     lost.chain(ending).collect()
@@ -177,6 +179,9 @@ impl<'a> ReportInput<'a> {
                 words,
                 from: first.map(|first| clip_name(&first.at.title())),
                 is_certain: first.is_some_and(|first| first.unseen.is_empty()) && !raced,
+                is_stop: rank <= PairRank::StatusChanged(StatusChangeKind::NewlyCrashing)
+                    && first.is_some_and(|first| first.reason == DifferenceKind::EndsDifferently)
+                    && a.is_some_and(|a| a.status == Status::Ok),
             };
             let entry = ShaderEntry {
                 shader,

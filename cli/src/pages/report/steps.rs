@@ -4,7 +4,7 @@
 use super::data::{ShownStep, Side, StepState, StoredText, clip_name};
 use shaderdump_format::index::Outcome;
 use shaderdump_format::text::some_of;
-use shaderdump_store::{Shader, Status, Step, StepKind};
+use shaderdump_store::{InFlight, Shader, Status, Step, StepKind};
 
 /// How many passes without a dump are named in a note.
 const MAX_NAMED: usize = 5;
@@ -36,6 +36,7 @@ pub fn add_verdicts(side: &mut Side, shader: &Shader, steps: &[&Step], texts: &[
     // the page showing it, and the passes whose result the page lacks.
     let (mut last_ir, mut last_suspect) = (None, None);
     let (mut unseen, mut unseen_titles) = (Vec::new(), Vec::new());
+    let open = shader.stage_file().map(InFlight::open_steps);
     for (index, (step, shown)) in steps.iter().zip(&mut side.steps).enumerate() {
         if index > 0 && step.part != steps[index - 1].part {
             (last_ir, last_suspect) = (None, None);
@@ -43,7 +44,10 @@ pub fn add_verdicts(side: &mut Side, shader: &Shader, steps: &[&Step], texts: &[
         }
         let is_note = |id: usize| matches!(texts[id], StoredText::Note { .. });
         let has_lines = shown.dump.text.is_some_and(|id| !is_note(id));
-        let is_unseen = step.is_pass_or_edit() && !step.changed_nothing() && !has_lines;
+        let never_ended =
+            step.ns == 0 && open.as_ref().is_some_and(|open| open.steps.contains(&step.id()));
+        let is_unseen =
+            step.is_pass_or_edit() && !step.changed_nothing() && !has_lines && !never_ended;
         if is_unseen {
             unseen.push(index);
             unseen_titles.push(step.title());
@@ -55,7 +59,7 @@ pub fn add_verdicts(side: &mut Side, shader: &Shader, steps: &[&Step], texts: &[
             let first = unseen.partition_point(|at| Some(*at) <= earlier);
             shown.verdict.unseen = clip_name(&some_of(&unseen_titles[first..], MAX_NAMED));
         }
-        shown.verdict.state = state_of(step);
+        (shown.verdict.state, shown.verdict.never_ended) = (state_of(step), never_ended);
         if has_dump(shown) {
             shown.verdict.may_be_earlier = earlier.is_some() && last_suspect > earlier;
             if !step.is_input() && !shown.attached {

@@ -53,6 +53,20 @@ fn the_worst_shaders_lead_and_the_summary_is_that_of_stats() {
 }
 
 #[test]
+fn an_edited_shader_has_one_cause_everywhere_without_dumps() {
+    let scratch = Scratch::new();
+    for (folder, source) in [("a", "add 1 2\n"), ("b", "add 1 2\nret\n")] {
+        let settings = ["DUMP=off", "FLAGS=shader_quality_metrics,pass_digests"];
+        compile(&scratch.registry(folder, &settings), "blur", source, PIPELINE);
+    }
+    report(&scratch, &["a", "b"]).expect(0, &[]);
+    assert_eq!(data(&scratch)["shaders"][0]["standing"]["from"], "input");
+    let stats = scratch.shaderdump(&["stats", "a", "b", "--json"]).json();
+    assert_eq!(stats["quality"]["lines"]["causes"][0]["pass"], "input");
+    scratch.shaderdump(&["diff", "a", "b"]).expect(1, &["first differs at input"]);
+}
+
+#[test]
 fn a_step_pair_is_the_same_only_where_dumps_or_digests_show_it() {
     let likeness = |settings: &[&str]| {
         let scratch = two_runs(settings);

@@ -79,6 +79,7 @@ fn is_suspect(step: &Step, valid: &Step) -> bool {
         StepKind::Override => true,
         // A stage changes no IR, but it may build one from the input.
         StepKind::Stage => valid.is_input(),
+        StepKind::Dump => valid.file.as_ref().is_some_and(|file| step.contradicts(file)),
         _ => false,
     }
 }

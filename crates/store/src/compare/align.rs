@@ -87,6 +87,16 @@ impl<'a> Row<'a> {
         self.steps.iter().all(Option::is_some)
     }
 
+    /// The side that has no IR here because its compile had stopped.
+    pub fn stopped_side(&self) -> Option<usize> {
+        (0..2).find(|&side| match self.steps[side] {
+            Some((_, step)) => {
+                is_broken_off(step) && !step.shows_ir() && step.kind == StepKind::Pass
+            }
+            None => self.excuse == Some(UncomparedReason::Unfinished),
+        })
+    }
+
     /// Whether both sides hold the same IR after this row. Returns `None` if that cannot be told.
     pub fn is_same(&self, comparer: &DumpComparer) -> Result<Option<bool>> {
         are_equal(self.irs, comparer)
@@ -187,11 +197,18 @@ fn pair_steps<'a>(steps: &[Vec<Placed<'a>>; 2], by_run: bool) -> Vec<StepPair<'a
     if a == b {
         return steps[0].iter().zip(&steps[1]).map(|(a, b)| [Some(*a), Some(*b)]).collect();
     }
-    // Among several runs of one pass, those that left the same IR belong together. So they are matched
-    // first, and the names alone decide between them. A step without a hash gets a key of its own.
+    // Among several runs of one pass, those that turned the same IR into the same IR belong together. So
+    // they are matched first, and the names alone decide between them. No step without a hash is matched.
     let [hashed_a, hashed_b] = [0, 1].map(|side| {
-        let key = |it: &Placed<'a>| (name(it), shown_by(it.1).and_then(|ir| ir.1).ok_or(side));
-        Vec::from_iter(steps[side].iter().map(key))
+        let (mut keys, mut before) = (Vec::new(), None);
+        for placed @ (_, step) in &steps[side] {
+            let after = shown_by(step).and_then(|(_, hash)| hash);
+            keys.push((name(placed), after.map(|after| (before, after)).ok_or(side)));
+            if step.is_pass_or_edit() || step.is_ir_before_pass() {
+                before = after.or(before);
+            }
+        }
+        keys
     });
     let (mut matched, mut next) = (Vec::new(), [0, 0]);
     for anchor in matches(&hashed_a, &hashed_b).into_iter().chain([[a.len(), b.len()]]) {

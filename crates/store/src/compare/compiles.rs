@@ -39,7 +39,7 @@ pub fn compare<'a>(
     let rows = align(shaders.map(Some));
     let Findings { own, mut found, unbridged } = walk(shaders, &rows, comparer)?;
     if let Some(own) = own {
-        lead_with_cause(&mut found.differences, own, shaders);
+        lead_with_cause(&mut found.differences, own, shaders, &rows);
     }
     // The hashes tell an edited input even if it was not dumped. They cannot ignore ids, though.
     if shaders[0].hash != shaders[1].hash
@@ -117,10 +117,14 @@ fn lead_with_cause<'a>(
     in_parts: &mut Vec<Difference<'a>>,
     own: Difference<'a>,
     shaders: [&Shader; 2],
+    rows: &[Row<'_>],
 ) {
-    let (side, at) = (own.side, own.position);
+    let steps = own.row.map_or([None; 2], |row| rows[row].steps);
     let came_before = |difference: &Difference<'_>| {
-        shaders[side].part(difference.part).is_some_and(|part| part.follows <= at)
+        let mut sides = shaders.iter().zip(steps);
+        sides.any(|(shader, step)| {
+            shader.part(difference.part).zip(step).is_some_and(|(part, (at, _))| part.follows <= at)
+        })
     };
     in_parts.sort_by_key(|difference| !came_before(difference));
     in_parts.insert(in_parts.partition_point(came_before), own);

@@ -58,17 +58,12 @@ pub struct Difference<'a> {
     pub unseen: Vec<String>,
     /// The position of the difference among the rows of [`align`](super::align), if a row shows it.
     pub row: Option<usize>,
-    /// A side that has the step.
-    pub(super) side: usize,
-    /// The position of the step in that side's `steps`. It is 0 and means nothing if the difference
-    /// is a missing part or the compile's end.
-    pub(super) position: usize,
 }
 
 impl<'a> Difference<'a> {
     pub(super) fn new(reason: DifferenceKind, at: StepId<&'a str>) -> Self {
         let (dumps, unseen) = ([None, None], Vec::new());
-        Self { reason, at, part: None, dumps, unseen, row: None, side: 0, position: 0 }
+        Self { reason, at, part: None, dumps, unseen, row: None }
     }
 }
 

@@ -232,7 +232,9 @@ impl<'a> Walk<'a, '_> {
                 }
             } else if step.is_ir_before_pass() {
                 // The pass that follows is compared in any case.
-                if is_equal_at_end()? != Some(true) {
+                if row.excuse != Some(UncomparedReason::Unfinished)
+                    && is_equal_at_end()? != Some(true)
+                {
                     self.pass_over(step, None);
                 }
             } else if row.excuse.is_some() {
@@ -302,7 +304,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Makes the difference at `row`, and moves `pending` into it.
     fn difference(&mut self, reason: DifferenceKind, at: usize, row: &Row<'a>) -> Difference<'a> {
-        let (side, (position, step)) = row.latest();
+        let step = step_of(row);
         // A side that has only the hash of its IR may find the text in any dump with that hash.
         let dump = |ir: Ir<'a>| {
             let mut all = self.shaders.into_iter().flat_map(|it| it.files().map(move |f| (it, f)));
@@ -313,8 +315,6 @@ impl<'a> Walk<'a, '_> {
             dumps: row.irs.map(|ir| dump(ir?)),
             unseen: suspects(&std::mem::take(&mut self.pending)),
             row: Some(at),
-            side,
-            position,
             ..Difference::new(reason, step.id())
         }
     }

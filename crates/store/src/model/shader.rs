@@ -436,20 +436,30 @@ impl Shader {
             .find(|(_, file)| file.extension() == extension)
     }
 
-    /// The passes that left no dump between step `at` and its [`dump_before`](Self::dump_before).
+    /// The steps that left no dump between step `at` and its [`dump_before`](Self::dump_before), and may
+    /// have changed the IR.
     pub fn unseen_before(&self, at: usize, extension: &str) -> Vec<&Step> {
-        self.suspects_before(at, extension).into_iter().filter(|step| step.is_unseen()).collect()
+        let mut suspects = self.suspects_before(at, extension);
+        suspects.retain(|step| !step.changed_nothing());
+        suspects
     }
 
     /// Like [`Self::unseen_before`], with the passes whose claim of no change was not checked. Any of
     /// them may have made a change that first shows at step `at`.
     pub fn suspects_before(&self, at: usize, extension: &str) -> Vec<&Step> {
+        let dump = self.dump_before(at, extension).map(|(_, file)| file);
         let is_dump = |step: &Step| step.printed().is_some_and(|f| f.extension() == extension);
+        let is_suspect = |step: &&Step| {
+            step.is_unseen() || step.is_unchecked() || dump.is_some_and(|it| step.contradicts(it))
+        };
         let between = self.steps_before(at).take_while(|step| !is_dump(step));
-        let mut unseen =
-            Vec::from_iter(between.filter(|step| step.is_unseen() || step.is_unchecked()));
-        unseen.reverse();
-        unseen
+        let mut suspects = Vec::from_iter(between.filter(is_suspect));
+        if suspects.iter().any(|step| step.is_unseen()) {
+            // Those passes explain why a later hash is not that of the dump.
+            suspects.retain(|step| step.is_pass_or_edit());
+        }
+        suspects.reverse();
+        suspects
     }
 
     /// Sorts `steps` from the order of time into sequences, and fills in `parts`.

@@ -166,6 +166,13 @@ impl Step {
         self.kind == StepKind::Dump && self.file.is_none() && self.digest.is_some()
     }
 
+    /// Whether this is a bare digest which shows that the IR is no longer that of `dump`.
+    pub(crate) fn contradicts(&self, dump: &DumpFile) -> bool {
+        let differs =
+            |ir: &Digest| *ir.extension == *dump.extension() && Some(ir.hash) != dump.digest;
+        self.is_bare_digest() && self.digest.as_deref().is_some_and(differs)
+    }
+
     /// Whether this is the IR before a pass, which the library records only in some modes.
     pub fn is_ir_before_pass(&self) -> bool {
         self.kind == StepKind::Dump && self.name.starts_with(&before_label(""))

@@ -297,7 +297,12 @@ fn saved_steps(folder: &Path, record: &FailureRecord) -> Vec<Step> {
     }
     let failing_step = StepId::new(&*record.stage, record.run, record.part.as_deref());
     // A failure that came with no IR names the last one of its history, which is not what a pass left.
-    let is_stand_in = |file: &String| record.run.is_some() && record.history.contains(file);
+    // For a stage it is the IR that the stage found, unless it is that of another part.
+    let is_stand_in = |file: &String| {
+        let is_of_other_part =
+            || unlisted_step(file, record).part.as_deref() != record.part.as_deref();
+        record.history.contains(file) && (record.run.is_some() || is_of_other_part())
+    };
     let mut failing_file = record.ir.as_ref().filter(|file| !is_stand_in(file)).map(String::as_str);
     for (at, (pass, file)) in record.passes.iter().zip(file_of).enumerate() {
         for file in unlisted.remove(&at).unwrap_or_default() {

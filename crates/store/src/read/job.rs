@@ -187,6 +187,12 @@ impl Job {
         belief_warning(&self.shaders, self.runs.iter().any(Run::trusts_progress))
     }
 
+    /// The same, for one of the job's shaders.
+    pub(super) fn beliefs_about(&self, shader: &Shader) -> Option<String> {
+        let trusts = shader.run.is_some_and(|run| self.runs[run].trusts_progress());
+        if trusts { belief_warning(std::slice::from_ref(shader), true) } else { None }
+    }
+
     /// All that a reader must know before taking the job's shaders for the whole truth.
     pub fn caveats(&self) -> Vec<String> {
         let (path, mut caveats) = (self.path.display(), self.shortfalls());

@@ -16,19 +16,21 @@ use std::path::{Path, PathBuf};
 pub struct JobFiles {
     pub commands: Vec<RecordedCommand>,
     pub runs: Vec<RunFiles>,
+    /// Some runs were picked out, and others may have the same `RUN_ID`.
+    pub is_partial: bool,
 }
 
 impl From<RunFiles> for JobFiles {
     fn from(run: RunFiles) -> Self {
-        Self { commands: Vec::new(), runs: vec![run] }
+        Self { commands: Vec::new(), runs: vec![run], is_partial: true }
     }
 }
 
 impl JobFiles {
     /// The jobs in `path`, or under the default bases. The one that was last at work comes last.
     pub fn find(path: Option<&Path>, warnings: &mut Warnings) -> Result<Vec<Self>> {
-        let mut runs = paths::runs(path, warnings)?;
-        let mut commands = paths::commands(path, warnings)?;
+        let runs = paths::runs(path, warnings)?;
+        let commands = paths::commands(path, warnings)?;
         match (path, &commands[..], &runs[..]) {
             // The record of a command stands for its whole job.
             (Some(path), [command], []) if path.is_file() => {
@@ -37,12 +39,14 @@ impl JobFiles {
                 jobs.retain(|job| job.run_id() == Some(&run_id));
                 return Ok(jobs);
             }
-            (Some(_), [], [run]) => commands = sole_command_of(run),
+            (Some(path), [], [run]) if path.is_file() || path == run.folder => {
+                return Ok(vec![Self { commands: sole_command_of(run), ..run.clone().into() }]);
+            }
             _ => {}
         }
 
         let (mut jobs, mut by_id) = (Vec::new(), HashMap::<String, Self>::new());
-        for run in runs.drain(..) {
+        for run in runs {
             match run.run_id() {
                 Some(id) => by_id.entry(id.to_owned()).or_default().runs.push(run),
                 None => jobs.push(Self::from(run)),

@@ -119,7 +119,7 @@ fn order(shader: &Shader) -> impl Ord + '_ {
 struct Owner<'a> {
     /// The names that the job's commands recorded when they ended.
     names: HashSet<&'a OsStr>,
-    /// The `RUN_ID`, unless `names` is complete, or the job may be one run out of several with that id.
+    /// The `RUN_ID`, unless `names` is complete, or the job is only some of the runs with that id.
     run_id: Option<&'a str>,
     /// The runs, by their pids.
     processes: HashMap<u32, Vec<&'a RunFiles>>,
@@ -129,7 +129,7 @@ impl<'a> Owner<'a> {
     fn of(job: &'a JobFiles) -> Self {
         let records = || job.commands.iter().map(|command| &command.record);
         let goes_by_id = match job.commands[..] {
-            [] => job.runs.len() > 1,
+            [] => !job.is_partial,
             _ => records().any(|record| record.ending.is_none()),
         };
         let mut processes = HashMap::<u32, Vec<_>>::new();
@@ -151,12 +151,18 @@ impl<'a> Owner<'a> {
         let is_of = |run: &&RunFiles| {
             space.is_none_or(|space| run.record.host.pid_space == Some(space))
                 && run_ids.first().is_none_or(|id| *id == run.run_id())
-                && time.is_none_or(|time| *time >= run.record.started)
+                && time.is_none_or(|time| *time >= run.record.started || may_begin_late(run))
         };
         path.file_name().is_some_and(|name| self.names.contains(name))
             || (self.run_id.is_some() && run_ids.contains(&self.run_id))
             || self.processes.get(&pid).is_some_and(|runs| runs.iter().any(is_of))
     }
+}
+
+/// Whether the process of `run` may have compiled shaders before the run began. A run begins with the first
+/// shader that is chosen for it.
+fn may_begin_late(run: &RunFiles) -> bool {
+    ["SHADERS", "CONFIG"].iter().any(|key| run.record.settings.contains_key(*key))
 }
 
 /// The name of the folder in which the failure of `shader` was saved.

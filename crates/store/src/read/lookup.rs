@@ -48,7 +48,7 @@ impl Lookup<'_> {
             warnings.extend(choice);
         }
         if let Some(run) = &run {
-            warn_if_cut(run, from_run, warnings);
+            warn_of_gaps(run, from_run, warnings);
         }
         if let Some(shader) = from_run
             && will_do(shader)
@@ -98,7 +98,7 @@ impl Lookup<'_> {
                 let run = JobFiles::from(files).load(None, self.progress, warnings)?;
                 if let Ok(chosen) = self.among(&run) {
                     let shader = select::one(&chosen, self.shader, warnings)?;
-                    warn_if_cut(&run, Some(shader), warnings);
+                    warn_of_gaps(&run, Some(shader), warnings);
                     return Ok(Some(shader.clone()));
                 }
             }
@@ -107,8 +107,10 @@ impl Lookup<'_> {
     }
 }
 
-/// Warns if the budget may be why the shader, or the end of its compile, is missing.
-fn warn_if_cut(run: &Job, found: Option<&Shader>, warnings: &mut Warnings) {
+/// Warns if the shader's passes were only believed, and if the budget may be why the shader, or the end
+/// of its compile, is missing.
+fn warn_of_gaps(run: &Job, found: Option<&Shader>, warnings: &mut Warnings) {
+    warnings.extend(found.and_then(|shader| run.beliefs_about(shader)));
     if run.lacks_records() && found.is_none_or(|shader| shader.status != Status::Ok) {
         warnings.extend(run.shortfalls());
     }

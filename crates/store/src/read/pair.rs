@@ -108,7 +108,7 @@ impl PairReader<'_> {
         for job in &mut jobs {
             if job.runs.extract_if(.., |run| is_other(run)).count() > 0 {
                 // How the command ended says nothing of a part of its job.
-                job.commands.clear();
+                (job.commands, job.is_partial) = (Vec::new(), true);
             }
         }
         jobs.retain(|job| !job.runs.is_empty() || !job.commands.is_empty());
@@ -214,9 +214,10 @@ impl JobPair {
         let coverage = [true, false].map(|is_indexed| {
             [0, 1].map(|side| {
                 let (job, filters) = (&jobs[side], jobs[side].filters());
-                // An index of the other side shows that the same `SHADERS` chooses the shader.
-                let is_chosen =
-                    filters.is_empty() || (is_indexed && filters == jobs[1 - side].filters());
+                // With the same settings, the index of the other side shows whether they choose the shader.
+                let other = &jobs[1 - side];
+                let is_alike = filters == other.filters() && !other.holds_only_failures();
+                let is_chosen = if is_alike { is_indexed } else { filters.is_empty() };
                 // Only the record of a command shows that the failures beside a run have been found.
                 let has_failures = job.holds_only_failures() || !job.commands.is_empty();
                 match (is_chosen && !job.holds_only_failures(), endings[side].may_have_died()) {
