@@ -10,18 +10,22 @@ pub struct Cost {
     pub peak_bytes: f64,
 }
 
-/// The fastest of five runs, so with warm caches. Exit codes 0 and 1 are fine.
+/// The fastest of five runs, so with warm caches.
+#[allow(dead_code, reason = "each benchmark has its own copy of this module")]
 pub fn measure(program: &str, arguments: &[&str]) -> Cost {
-    let once = |_| {
-        let start = Instant::now();
-        let child = Command::new(program).args(arguments).stdout(Stdio::piped()).spawn();
-        let mut child = child.unwrap_or_else(|error| panic!("cannot start {program}: {error}"));
-        // A pipe, since grep stops early when it writes to /dev/null.
-        child.stdout.take().map(|mut output| std::io::copy(&mut output, &mut std::io::sink()));
-        let peak_bytes = wait(child);
-        Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes }
-    };
-    (0..5).map(once).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("five runs")
+    let costs = (0..5).map(|_| measure_once(program, arguments));
+    costs.min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("five runs")
+}
+
+/// Exit codes 0 and 1 are fine.
+pub fn measure_once(program: &str, arguments: &[&str]) -> Cost {
+    let start = Instant::now();
+    let child = Command::new(program).args(arguments).stdout(Stdio::piped()).spawn();
+    let mut child = child.unwrap_or_else(|error| panic!("cannot start {program}: {error}"));
+    // A pipe, since grep stops early when it writes to /dev/null.
+    child.stdout.take().map(|mut output| std::io::copy(&mut output, &mut std::io::sink()));
+    let peak_bytes = wait(child);
+    Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes }
 }
 
 #[cfg(target_os = "linux")]

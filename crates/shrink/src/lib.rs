@@ -63,6 +63,8 @@ mod spirv;
 mod text;
 
 pub use search::Predicate;
+#[doc(hidden)]
+pub use text::is_too_large as is_too_large_for_tokens;
 
 use search::{Search, Stopped};
 use spirv::Validity;
@@ -89,6 +91,9 @@ pub fn shrink_spirv(
 /// The result is laid out for reading as far as `predicate` allows, so a text from which little can
 /// be removed may gain white space. For text in an 8-bit encoding such as Latin-1, use
 /// [`shrink_parallel`]. Decode UTF-16 first.
+///
+/// To bound the memory, a text of over 4 MiB or a million tokens loses only large stretches, until it
+/// is below both limits. If no such stretch can go, that text is the result.
 ///
 /// ```
 /// let source = "fn main() { let a = 1; let b = a + 2; if b > 2 { discard; } }";

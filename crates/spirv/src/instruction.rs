@@ -39,7 +39,7 @@ pub enum Value {
     Literal(u32),
     /// A literal whose type is declared elsewhere in the module.
     Number(Number),
-    Text(Text),
+    Text(Box<Text>),
     Enumerant(Enumerant),
     /// Which instruction of an extended set this is.
     Extended(Extended),
@@ -201,6 +201,8 @@ impl OperandReader<'_> {
             }
         }
         let lacks_operands = self.expected.iter().any(|next| next.quantifier == Quantifier::One);
+        // A large module has millions of operands, and a `Vec` would keep room for four in each.
+        self.instruction.operands.shrink_to_fit();
         Instruction { lacks_operands, ..self.instruction }
     }
 
@@ -265,7 +267,7 @@ impl OperandReader<'_> {
         let last = bytes.iter().rposition(|byte| *byte != 0).unwrap_or(0);
         let padding = bytes.get(end + 1..=last).unwrap_or_default().to_vec();
         bytes.truncate(end);
-        self.push(Value::Text(Text { bytes, padding }), words);
+        self.push(Value::Text(Box::new(Text { bytes, padding })), words);
         Some(())
     }
 

@@ -3,7 +3,7 @@
 
 use crate::{DumpFile, Run};
 use anyhow::Result;
-use shaderdump_format::spirv::has_magic;
+use shaderdump_format::spirv::{self, has_magic};
 use shaderdump_spirv::listing::Disassembly;
 use shaderdump_spirv::{Damage, Module, Names};
 use std::fmt::Write;
@@ -47,9 +47,13 @@ pub(crate) enum DumpContent<'a> {
     Other,
 }
 
+fn is_spirv(name: &str, bytes: &[u8]) -> bool {
+    has_magic(bytes) || name.ends_with(".spv")
+}
+
 impl<'a> DumpContent<'a> {
     pub fn of(name: &str, bytes: &'a [u8]) -> Self {
-        if has_magic(bytes) || name.ends_with(".spv") {
+        if is_spirv(name, bytes) {
             return Self::Spirv(Module::read(bytes));
         }
         match str::from_utf8(bytes) {
@@ -75,6 +79,21 @@ impl Listing {
             }
             DumpContent::Text(text) => Self::of_text(text),
             DumpContent::Other => Self::in_hex(bytes),
+        }
+    }
+
+    /// About how many lines the listing of `bytes` has. This takes far less memory than the listing.
+    pub fn count_lines(name: &str, bytes: &[u8]) -> usize {
+        if is_spirv(name, bytes) {
+            let words = spirv::words(bytes);
+            let whole = spirv::instructions(&words).map_while(Result::ok);
+            let (count, end) = whole.fold((0, 0), |(count, _), last| (count + 1, last.end()));
+            // What follows any damage is listed as bare words.
+            return count + (words.len() - end) / 4;
+        }
+        match DumpContent::of(name, bytes) {
+            DumpContent::Text(text) => text.lines().count(),
+            _ => bytes.len().div_ceil(16),
         }
     }
 

@@ -7,6 +7,7 @@ use crate::term::{self, BOLD, GREEN, Out, RED, counted, duration, one_line, some
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::{self, excerpt, units};
+use shaderdump_shrink::is_too_large_for_tokens;
 use shaderdump_spirv::Module;
 use std::fmt;
 use std::io::Write;
@@ -20,6 +21,9 @@ pub struct Size {
     instructions: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lines: Option<usize>,
+    /// Whether this is a text that is too large to be reduced by its tokens.
+    #[serde(skip)]
+    is_too_large: bool,
 }
 
 impl Size {
@@ -29,6 +33,9 @@ impl Size {
         Self {
             bytes: input.len(),
             instructions: is_spirv.then(|| Module::read(input).instructions.len()),
+            is_too_large: text
+                .as_ref()
+                .is_some_and(|text| is_too_large_for_tokens(text.as_bytes())),
             lines: text.map(|text| text::lines(&text).count()),
         }
     }
@@ -191,7 +198,12 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
         }
         InputForm::Text | InputForm::Bytes => {}
     }
-    if reduced.after.bytes >= reduced.before.bytes && reduced.symptom.is_some() {
+    if reduced.after.is_too_large {
+        writeln!(
+            out,
+            "No other large stretch could go, and only a text under 4 MiB and a million tokens is reduced further."
+        )?;
+    } else if reduced.after.bytes >= reduced.before.bytes && reduced.symptom.is_some() {
         writeln!(
             out,
             "Nothing could go. If the error changes with every edit, say what stays of it with --match."

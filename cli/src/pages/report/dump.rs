@@ -10,7 +10,7 @@
 
 use super::data::FailureMark;
 use crate::term;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use regex::Regex;
 use shaderdump_store::diff::{self, DiffView, NamedBytes};
 use shaderdump_store::{DumpFile, Listing, Shader, Step};
@@ -20,6 +20,9 @@ use std::sync::LazyLock;
 /// Starts the header line of a SPIR-V listing that gives the bound on its ids. Id matching leaves that
 /// line out, since the bound changes with the ids.
 const BOUND: &str = "; Bound: ";
+
+/// Comparing two dumps with their ids matched takes about 2 KB for each line.
+const MAX_LINES: usize = 250_000;
 
 /// An id in an error message: `%14`, `%color.1`, or the `14[%color]` of `spirv-val`.
 static NAMED_ID: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,6 +60,11 @@ fn page_text(text: &str) -> String {
 impl<'a> DumpText<'a> {
     pub fn read(shader: &Shader, file: &'a DumpFile) -> Result<Self> {
         let bytes = shader.read(file)?;
+        ensure!(
+            Listing::count_lines(&file.path, &bytes) <= MAX_LINES,
+            "{} has over {MAX_LINES} lines, which is too long for a page; `shaderdump show` and `shaderdump diff` print it",
+            file.path
+        );
         let listing = Listing::of(&file.path, &bytes);
         Ok(Self { file, text: page_text(&listing.text), bytes, listing })
     }

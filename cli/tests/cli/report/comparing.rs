@@ -158,3 +158,17 @@ fn a_remainder_in_source_is_no_id() {
         scratch.shaderdump(&["diff", "a", "b", "--ignore-ids"]).expect(1, &["input"]);
     }
 }
+
+#[test]
+fn a_note_takes_the_place_of_a_module_that_is_too_long_to_list() {
+    let scratch = Scratch::new();
+    let mut module = vec![shaderdump_format::spirv::MAGIC, 0x1_0000, 0, 1, 0];
+    module.resize(250_010, 1 << 16);
+    for folder in ["a", "b"] {
+        let registry = scratch.registry(folder, &[]);
+        shader!(in registry, "s", shaderdump::spirv(&module)).finish();
+    }
+    report(&scratch, &["a", "b"]).expect(0, &["2 dumps"]);
+    let note = data(&scratch)["shaders"][0]["detail"]["texts"][0]["note"].to_string();
+    assert!(note.contains("has over 250000 lines"), "{note}");
+}

@@ -22,9 +22,10 @@ pub struct Analysis<'a> {
     /// refused, or it is used by an instruction that must stay.
     pub live: Vec<bool>,
     definitions: HashMap<Id, usize>,
-    /// The instructions that use each id, once for each use. Annotations and entry points do not
-    /// count.
-    users: HashMap<Id, Vec<usize>>,
+    /// Each use of an id, sorted by the id, and the instruction that makes it. Annotations and entry
+    /// points do not count. A list for each id would take three times the memory.
+    used_ids: Vec<Id>,
+    users: Vec<usize>,
     /// The types that a constant can have.
     plain_types: HashSet<Id>,
 }
@@ -40,12 +41,21 @@ impl Index<usize> for Analysis<'_> {
 impl<'a> Analysis<'a> {
     /// Analyses `module`. `needed` has the instructions whose deletion was refused.
     pub fn new(module: &'a EditableModule, needed: &HashSet<InstructionKey>) -> Self {
+        let mut uses = Vec::new();
+        for (at, instruction) in module.instructions.iter().enumerate() {
+            if instruction.category() != Category::Annotation && !instruction.is(Op::EntryPoint) {
+                uses.extend(instruction.uses().map(|id| (id, at)));
+            }
+        }
+        uses.sort_unstable();
+        let (used_ids, users) = uses.into_iter().unzip();
         let mut analysis = Self {
             module,
             functions: flow::functions(module.instructions.iter().map(Rc::as_ref)),
             live: Vec::new(),
             definitions: HashMap::new(),
-            users: HashMap::new(),
+            used_ids,
+            users,
             plain_types: HashSet::new(),
         };
         for (at, instruction) in analysis.instructions() {
@@ -61,11 +71,6 @@ impl<'a> Analysis<'a> {
     }
 
     fn record(&mut self, at: usize, instruction: &Instruction) {
-        if instruction.category() != Category::Annotation && !instruction.is(Op::EntryPoint) {
-            for id in instruction.uses() {
-                self.users.entry(id).or_default().push(at);
-            }
-        }
         let Some(id) = instruction.result else { return };
         self.definitions.entry(id).or_insert(at);
         let is_plain = |part: Id| self.plain_types.contains(&part);
@@ -125,7 +130,8 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn users(&self, id: Id) -> &[usize] {
-        self.users.get(&id).map_or(&[], Vec::as_slice)
+        let start = self.used_ids.partition_point(|used| *used < id);
+        &self.users[start..self.used_ids.partition_point(|used| *used <= id)]
     }
 
     pub fn can_be_constant(&self, of_type: Id) -> bool {

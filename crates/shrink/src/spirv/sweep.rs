@@ -174,11 +174,15 @@ impl<'a, 'predicate> Sweeper<'a, 'predicate> {
                 keys = sites.iter().map(key).collect();
                 pending.push(0..keys.len());
             }
-            let sites: HashMap<SiteKey, Site> = sites.iter().map(|s| (key(s), *s)).collect();
+            let sites = {
+                let found: HashMap<SiteKey, Site> =
+                    sites.into_iter().map(|s| (key(&s), s)).collect();
+                keys.iter().map(|key| found.get(key).copied()).collect()
+            };
             let mut candidates = Candidates {
                 reduction,
                 analysis: &analysis,
-                sites: keys.iter().map(|key| sites.get(key).copied()).collect(),
+                sites,
                 pending,
                 cost: self.module.cost(),
                 digest: self.module.digest(),

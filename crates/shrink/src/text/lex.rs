@@ -4,6 +4,7 @@
 //! `measure_` function looks at the start of a text, and says how long the thing there is.
 
 use super::token::{Bracket, Spacing, Token, TokenKind, is_line_break};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 /// The rules for where a comment ends, in which the languages differ.
@@ -32,6 +33,7 @@ pub fn lex(input: &[u8], comments: CommentRules) -> Vec<Token> {
         rest: input,
         comments,
         tokens: Vec::new(),
+        texts: HashMap::new(),
         is_in_directive: false,
         left_to_search: input.len(),
     };
@@ -57,6 +59,8 @@ struct Lexer<'a> {
     rest: &'a [u8],
     comments: CommentRules,
     tokens: Vec<Token>,
+    /// Equal texts and gaps share their memory, which would otherwise be most of a token's size.
+    texts: HashMap<&'a [u8], Rc<[u8]>>,
     is_in_directive: bool,
     /// How many bytes of the input were left where the search for a closing quote last gave up. No
     /// string opens before that point, since to search again from each quote would take quadratic
@@ -91,7 +95,9 @@ impl Lexer<'_> {
         let (gap, rest) = self.rest.split_at(gap);
         let (text, rest) = rest.split_at(length);
         self.rest = rest;
-        let (text, gap) = (Rc::from(text), Some(Rc::from(gap)));
+        let [text, gap] = [text, gap]
+            .map(|bytes| self.texts.entry(bytes).or_insert_with(|| bytes.into()).clone());
+        let gap = Some(gap);
         // Ids are given at the end, since marking templates splits some tokens.
         self.tokens.push(Token { kind, text, spacing, gap, id: 0, is_original: true });
     }
@@ -170,7 +176,7 @@ impl Lexer<'_> {
     }
 }
 
-fn is_letter(byte: u8) -> bool {
+pub fn is_letter(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$') || !byte.is_ascii()
 }
 

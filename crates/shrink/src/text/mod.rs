@@ -15,6 +15,7 @@
 //! The `if` is replaced by its body, and the product by one operand. Nothing then mentions `scale`,
 //! so its declaration goes.
 //!
+//! A very large text is first cut down by `coarse.rs`.
 //! `lex.rs` makes the tokens, and `parse.rs` their structure. A *pass* proposes
 //! [`Edit`](edit::Edit)s to the tokens, which the [`Reducer`] lays out as text (`layout.rs`) and
 //! hands to the search. The passes are in `statements.rs`, `blocks.rs`, `declarations.rs`,
@@ -36,6 +37,7 @@
 //! In all these files, `at` is the index of a token, and `index` is the index of a statement.
 
 mod blocks;
+mod coarse;
 mod declarations;
 mod edit;
 mod expressions;
@@ -47,6 +49,8 @@ mod statements;
 mod syntax;
 mod token;
 mod unstructured;
+
+pub use coarse::is_too_large;
 
 use crate::search::{Search, Stopped};
 use layout::render;
@@ -64,6 +68,9 @@ const MOST_ROUNDS: usize = 10;
 
 /// Shrinks the best text of `search`, and lays it out for reading as far as the predicate allows.
 pub fn shrink(search: &mut Search<'_>) -> Result<(), Stopped> {
+    if !coarse::cut_down(search)? {
+        return Ok(());
+    }
     let parsed = first_layout(search)?;
     let mut reducer = Reducer::new(search, parsed);
     for _ in 0..MOST_ROUNDS {

@@ -1,0 +1,86 @@
+//! The peak memory of `reduce` and `report A B` on inputs of 10 MB.
+//!
+//! cargo bench -p shaderdump-cli --bench memory --features shaderdump/release
+
+mod child;
+mod generated;
+
+use shaderdump::{MemorySink, Printer, Registry, pass, shader, text};
+use std::fs;
+use std::process::Command;
+
+const BYTES: usize = 10_000_000;
+/// Each instruction of a generated module takes 20 bytes.
+const INSTRUCTIONS: u32 = BYTES as u32 / 20;
+
+/// The pieces for 1, 2, 3 and so on up to [`BYTES`], with `fault` after the middle one.
+fn repeated(piece: fn(usize) -> String, fault: &str) -> String {
+    let (mut text, mut fault) = (String::new(), Some(fault));
+    for number in 1.. {
+        text += &piece(number);
+        text.extend(fault.take_if(|_| text.len() >= BYTES / 2));
+        if text.len() >= BYTES {
+            break;
+        }
+    }
+    text
+}
+
+/// Records a compile whose one pass deletes every `dropped`th instruction.
+fn record(folder: &str, dropped: u32) {
+    let registry = Registry::new("BENCH").without_environment();
+    registry.set_sink(MemorySink::default());
+    registry.set_output_folder(folder);
+    registry.set("DUMP", "all").expect("run this with --features shaderdump/release");
+    let sh = shader!(in registry, "large", text("src", "large"));
+    let words =
+        |dropped| shaderdump_format::spirv::words(&generated::module(INSTRUCTIONS, 1, dropped));
+    let mut module = words(u32::MAX);
+    let passes = sh.passes(Printer::spirv(Vec::<u32>::clone));
+    pass!(passes, "parse", ir = &mut module, ir.push(1 << 16));
+    pass!(passes, "dce", ir = &mut module, *ir = words(dropped));
+    sh.finish();
+}
+
+fn write_inputs() -> std::io::Result<()> {
+    let function = |at| {
+        format!(
+            "float f{at}(float x) {{\n    float y = x * {at}.0 + 1.0;\n    return sin(y) + x;\n}}\n"
+        )
+    };
+    fs::write("functions.glsl", repeated(function, "void g() { boom(); }\n"))?;
+    let table = repeated(|at| format!("{},", at % 10), "boom,");
+    fs::write("table.glsl", format!("int table[] = {{{table}}};\n"))?;
+    let mut module = generated::module(INSTRUCTIONS, 1, u32::MAX);
+    // An `OpSourceExtension` of three words.
+    module.extend(b"\x04\0\x03\0boom\0\0\0\0");
+    fs::write("module.spv", module)?;
+    fs::write("test.sh", "#!/bin/sh\ngrep -q boom \"$1\"\n")?;
+    Command::new("chmod").args(["+x", "test.sh"]).status()?;
+    record("a", 1000);
+    record("b", 700);
+    Ok(())
+}
+
+fn main() -> std::io::Result<()> {
+    if std::env::args().any(|argument| argument == "--write-inputs") {
+        return write_inputs();
+    }
+    let folder = tempfile::tempdir()?;
+    std::env::set_current_dir(&folder)?;
+    // A child's peak starts from that of its parent, so this process must stay small.
+    assert!(Command::new(std::env::current_exe()?).arg("--write-inputs").status()?.success());
+    for command in [
+        "reduce functions.glsl -j 2 -o 1.glsl --test test.sh",
+        "reduce table.glsl -j 2 -o 2.glsl --test test.sh",
+        "reduce module.spv -j 2 -o 3.spv --test test.sh",
+        "report a b",
+    ] {
+        let arguments = Vec::from_iter(command.split(' '));
+        let child::Cost { seconds, peak_bytes } =
+            child::measure_once(env!("CARGO_BIN_EXE_shaderdump"), &arguments);
+        let (megabytes, ratio) = (peak_bytes / 1e6, peak_bytes / BYTES as f64);
+        println!("{command:52} {seconds:6.1} s {megabytes:6.0} MB {ratio:5.1}x (under 30x)");
+    }
+    Ok(())
+}
