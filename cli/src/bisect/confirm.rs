@@ -85,7 +85,11 @@ impl Hypothesis {
             // confirmation if a plan has only now gone both ways, which voids a short contrast.
             let runs = repeat.saturating_mul(2).saturating_add(1);
             for plan in &failed {
-                if !trials.surely_fails(plan, runs)? {
+                // After calibration `surely_fails` rests on estimated rates, which a contrast does not.
+                if !trials.surely_fails(plan, runs)?
+                    || trials.is_calibrated()
+                        && trials.contrast(&good, plan, repeat)? == Contrast::TooRare
+                {
                     return Ok(Confirmation::TooRare);
                 }
             }

@@ -11,9 +11,9 @@
 //! 1. With no change the command is bad, and with all optional passes off it is good.
 //! 2. Eight runs halve the shaders, and show that `blur` decides the result.
 //! 3. Five runs halve the `PASS_LIMIT` of `blur`: 10 is good and 11 is bad. Pass 11 is `fold:3`.
-//! 4. `fold:3` is confirmed: with the limit at 11, three fresh runs with `SKIP=fold:3` are good, and
-//!    three without it are bad.
-//! 5. Three more runs show that `SKIP=fold:3` alone avoids the failure, so the user is told that.
+//! 4. `fold:3` is confirmed: with the limit at 11, seven fresh runs with `SKIP=fold:3` are good, and
+//!    seven without it are bad.
+//! 5. Seven more runs show that `SKIP=fold:3` alone avoids the failure, so the user is told that.
 //!
 //! Two invariants hold, whatever the command does:
 //!
@@ -30,9 +30,11 @@
 //! | `narrow` | a binary search that gets past points where the command fails in another way |
 //! | `plan` | which passes one run has, as settings |
 //! | `observe` | the shaders and passes that the runs list |
+//! | `cause` | whether two runs that end alike failed for the same reason |
 //! | `runner` | runs the real command under a plan. The tests give [`search`] a model instead |
 //! | `result`, `report` | what the search returns, and what the user is shown |
 
+mod cause;
 mod confirm;
 mod narrow;
 mod observe;

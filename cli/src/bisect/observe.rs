@@ -15,9 +15,18 @@ use std::ops::Range;
 #[derive(Clone, Debug)]
 pub struct Observation {
     pub ending: Ending,
+    /// Whether the run failed for another reason than the unchanged command did, whatever `ending` is.
+    pub has_other_cause: bool,
     /// Whether any instrumented compiler ran.
     pub is_instrumented: bool,
     pub compiles: Vec<Compile>,
+}
+
+/// How a run ended. See the same fields of [`Observation`].
+#[derive(Clone, Copy)]
+pub struct RunEnd {
+    pub ending: Ending,
+    pub has_other_cause: bool,
 }
 
 /// One compile in the index of a run.
@@ -64,14 +73,15 @@ impl<'a> Observer<'a> {
         Self { run_command, saw_compiler: false, compiles, watched: None, kept, raced }
     }
 
-    pub fn run(&mut self, plan: &Plan) -> Result<Ending> {
-        let Observation { ending, is_instrumented, compiles } = (self.run_command)(plan)?;
+    pub fn run(&mut self, plan: &Plan) -> Result<RunEnd> {
+        let Observation { ending, has_other_cause, is_instrumented, compiles } =
+            (self.run_command)(plan)?;
         let raced = compiles.iter().filter(|compile| compile.raced);
         self.raced.extend(raced.map(|compile| (compile.hash, compile.name.clone())));
         let watched = compiles.iter().filter(|compile| Some(compile.hash) == self.watched);
         self.kept.insert(plan.clone(), watched.cloned().collect());
         (self.saw_compiler, self.compiles) = (is_instrumented, compiles);
-        Ok(ending)
+        Ok(RunEnd { ending, has_other_cause })
     }
 
     /// Keeps the compiles of `target` from now on.

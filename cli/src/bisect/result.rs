@@ -13,7 +13,7 @@ pub enum SearchResult {
     Passes,
     /// The command fails, but no instrumented compiler began a shader.
     NotInstrumented(Ending),
-    /// Only the first run compiled anything, most likely because of a shader cache.
+    /// Later runs do not compile what the first one did, most likely because of a shader cache.
     Cached,
     /// No run was good, even with all optional passes off.
     FailsWithAllOff(Ending),

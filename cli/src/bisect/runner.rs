@@ -4,6 +4,7 @@
 //! beat sections, so the user's `SKIP` and `PASS_LIMIT` move into that file too. Each run writes
 //! only its index, into a folder that is removed once the index has been read.
 
+use super::cause::Cause;
 use super::observe::{Compile, Observation};
 use super::plan::{Plan, Rule, Shaders, Target, Workaround};
 use crate::process::{
@@ -35,6 +36,10 @@ pub struct CommandRunner<'a> {
     pub runs: u64,
     /// The end of the command's output, from the last run that failed.
     pub output: String,
+    /// Why the unchanged command failed, the first time that it did so with a compiler.
+    first_cause: Option<Cause>,
+    /// A setting that the search relies on, and that a compiler got with another value than ours.
+    pub overridden: Option<&'static str>,
     pub warnings: Warnings,
     /// Where the compiler calls a pass, by the hash of the shader and the title of the pass. A pass that
     /// crashes is in an index only when it is skipped, so this has the first of each row of skipped ones.
@@ -51,6 +56,8 @@ impl<'a> CommandRunner<'a> {
             scratch: ScratchDir::new()?,
             runs: 0,
             output: String::new(),
+            first_cause: None,
+            overridden: None,
             warnings: Warnings::default(),
             locations: HashMap::new(),
         })
@@ -60,7 +67,19 @@ impl<'a> CommandRunner<'a> {
     pub fn observe(&mut self, plan: &Plan) -> Result<Observation> {
         let base = TempDir::new_in(self.scratch.path("")).context("cannot make a temp folder")?;
         let (environment, sections) = self.settings_for(plan);
-        let (ending, runs) = self.launch(environment, &sections, base.path().to_owned())?;
+        let (ending, output, runs) = self.launch(environment, &sections, base.path().to_owned())?;
+        let mut has_other_cause = false;
+        if !ending.is_good() {
+            self.output = last_lines(&output).to_owned();
+            let cause = Cause::of(ending, &output, &runs);
+            match &self.first_cause {
+                Some(first) => has_other_cause = cause.differs_from(first),
+                None if *plan == Plan::UNCHANGED && !runs.is_empty() => {
+                    self.first_cause = Some(cause)
+                }
+                None => {}
+            }
+        }
         if self.runs == 1 {
             self.adopt_compiler_prefix(&runs);
         }
@@ -68,7 +87,7 @@ impl<'a> CommandRunner<'a> {
             self.note_locations(shader);
         }
         let compiles = runs.iter().flat_map(|run| &run.shaders).map(compile).collect();
-        Ok(Observation { ending, is_instrumented: !runs.is_empty(), compiles })
+        Ok(Observation { ending, has_other_cause, is_instrumented: !runs.is_empty(), compiles })
     }
 
     fn note_locations(&mut self, shader: &Shader) {
@@ -104,7 +123,7 @@ impl<'a> CommandRunner<'a> {
         // `verify_progress` beats the user's `trust_progress`, which would hide a pass that misreports.
         let dumps =
             format!("[shader {target}]\nDUMP=all\nFLAGS=dump_before_passes,verify_progress\n");
-        Ok(self.launch(environment, &(sections + &dumps), base)?.1)
+        Ok(self.launch(environment, &(sections + &dumps), base)?.2)
     }
 
     /// The settings that apply `workaround`, as the user would type them beside their own.
@@ -203,13 +222,13 @@ impl<'a> CommandRunner<'a> {
         Ok(text)
     }
 
-    /// Runs the command, and returns its ending and one stored run for each compiler process.
+    /// Runs the command, and returns its ending, its output and one stored run for each compiler process.
     fn launch(
         &mut self,
         mut environment: Environment,
         sections: &str,
         base: PathBuf,
-    ) -> Result<(Ending, Vec<Run>)> {
+    ) -> Result<(Ending, String, Vec<Run>)> {
         let text = self.common_settings(&mut environment)? + sections;
         // The library would ignore the file, and the run would pass for one under the plan.
         ensure!(
@@ -223,9 +242,6 @@ impl<'a> CommandRunner<'a> {
         let (ending, output) =
             self.command.run_contained(&environment, self.timeout, &self.interrupt)?;
         self.runs += 1;
-        if !ending.is_good() {
-            self.output = last_lines(&output).to_owned();
-        }
 
         // A compiler that cannot write to `base` falls back to the temp folder, which others use too.
         let fallback = Some(machine::temp_fallback())
@@ -242,7 +258,13 @@ impl<'a> CommandRunner<'a> {
                 }
             }
         }
-        Ok((ending, runs))
+        let ours = environment.settings().typed();
+        for key in ["CONFIG", "SKIP", "PASS_LIMIT"] {
+            if runs.iter().any(|run| run.files.record.settings.get(key) != ours.get(key)) {
+                self.overridden = Some(key);
+            }
+        }
+        Ok((ending, output, runs))
     }
 }
 

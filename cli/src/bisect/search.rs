@@ -20,12 +20,14 @@
 
 use super::confirm::{Confirmation, Hypothesis};
 use super::narrow::Bounds;
-use super::observe::{Candidate, Compile, Observation, Observer, PassLists, Targets};
+use super::observe::{Candidate, Compile, Observation, Observer, PassLists, RunEnd, Targets};
 use super::plan::{Plan, Rule, Shaders, Target};
 use super::result::{Remaining, SearchResult, Uncertainty};
 use super::trials::{Contrast, RunClass, Sides, Trials, WantedFailure};
 use crate::process::{Ending, PassSelector};
 use anyhow::Result;
+use shaderdump_format::hash::Hash;
+use std::collections::HashSet;
 use std::mem::take;
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -47,7 +49,10 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { repeat: 3, any_failure: false }
+        // If a test shows its fault with the chance `p`, an innocent pass is named only after `repeat`
+        // hits and twice as many misses, each in its place. That has a chance of at most (4/27)^repeat,
+        // whatever `p` is, which for 7 is about one in a million.
+        Self { repeat: 7, any_failure: false }
     }
 }
 
@@ -65,8 +70,8 @@ pub fn search(
     };
     let wanted = if any_failure { WantedFailure::Any } else { WantedFailure::Like(ending) };
     let mut trials = Trials::new(observer, wanted);
-    for (plan, ending) in &runs {
-        trials.record(plan, *ending);
+    for (plan, end) in &runs {
+        trials.record(plan, *end);
     }
     let targets = Targets::of(&listed_runs);
     Search { trials, targets, listed_runs, ending, repeat, good_runs: 1, min_limit: 0 }.run()
@@ -76,19 +81,20 @@ pub fn search(
 struct Baseline {
     /// The failure that is searched for.
     ending: Ending,
-    runs: Vec<(Plan, Ending)>,
+    runs: Vec<(Plan, RunEnd)>,
     /// The compiles of a run of the unchanged command, and those of a run with no optional pass.
     listed_runs: Vec<Vec<Compile>>,
 }
 
 impl Baseline {
     /// Runs the command unchanged, and then with no optional pass. Each is tried up to `repeat` more
-    /// times, since a command may miss its fault, or fail before it gets to its compiler.
+    /// times, since a command may fail before it gets to its compiler. It may also miss its fault, so it
+    /// passes only after three times `repeat` good runs.
     fn run(observer: &mut Observer<'_>, repeat: u32) -> Result<ControlFlow<SearchResult, Self>> {
         let (mut runs, mut failure, mut unchanged) = (Vec::new(), None, None);
-        for _ in 0..=repeat {
-            let ending = observer.run(&Plan::UNCHANGED)?;
-            runs.push((Plan::UNCHANGED, ending));
+        while runs.len() as u32 <= repeat || failure.is_none() && runs.len() as u32 / 3 < repeat {
+            let end @ RunEnd { ending, .. } = observer.run(&Plan::UNCHANGED)?;
+            runs.push((Plan::UNCHANGED, end));
             if !ending.is_good() {
                 failure = Some(ending);
             }
@@ -105,8 +111,8 @@ impl Baseline {
         };
         for _ in 0..=repeat {
             let all_off = Plan::all_limited(0);
-            let off_ending = observer.run(&all_off)?;
-            runs.push((all_off, off_ending));
+            let end = observer.run(&all_off)?;
+            runs.push((all_off, end));
             if observer.saw_compiler {
                 let listed_runs = vec![unchanged, take(&mut observer.compiles)];
                 return Ok(Continue(Self { ending, runs, listed_runs }));
@@ -234,9 +240,24 @@ impl Search<'_> {
         let is_steady = !self.trials.is_flaky() && self.surely_fails(&all_off)?;
         let tally = self.trials.tally(&all_off);
         if is_steady && tally.bad > tally.other {
+            if self.has_stopped_compiling_some() {
+                return Ok(Round::Decided(SearchResult::Cached));
+            }
             return Ok(Round::Decided(SearchResult::FailsWithAllOff(self.ending)));
         }
         Ok(Round::Noisy)
+    }
+
+    /// Whether the last run, though all its compiles ended, had only some of the first run's shaders. The
+    /// others may have come from a cache, as they were compiled with all their passes.
+    fn has_stopped_compiling_some(&self) -> bool {
+        let (first, last) = (&self.listed_runs[0], &self.trials.observer.compiles);
+        let [in_first, in_last] = [first, last].map(|run| {
+            HashSet::<Hash>::from_iter(run.iter().filter(|it| it.length() > 0).map(|it| it.hash))
+        });
+        let all_ended = !matches!(self.ending.through_a_shell(), Ending::Signal(_))
+            && !first.iter().chain(last).any(|compile| compile.is_unfinished);
+        all_ended && in_last.len() < in_first.len() && in_last.is_subset(&in_first)
     }
 
     fn surely_fails(&mut self, plan: &Plan) -> Result<bool> {

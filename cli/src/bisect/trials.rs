@@ -17,7 +17,7 @@
 //!   suspects that, [`Trials::calibrate`] measures how often a good and a bad plan fail. The command is
 //!   then *calibrated*, and a plan runs until it is much likelier to have the one rate than the other.
 //!
-//! `repeat` is the user's `--repeat`, 3 by default, and `good_runs` doubles with each round:
+//! `repeat` is the user's `--repeat`, 7 by default, and `good_runs` doubles with each round:
 //!
 //! | | Steady | Flaky | Calibrated |
 //! |---|---|---|---|
@@ -26,7 +26,7 @@
 //! | A contrast holds | `repeat` turns, each good and then bad | Fisher's test, so at least 12 turns | Fisher's test, and the good plan may fail too |
 //! | A contrast is `TooRare` | | the bad plan was good 20 times | the plans look alike, or 150 turns |
 
-use super::observe::Observer;
+use super::observe::{Observer, RunEnd};
 use super::plan::Plan;
 use crate::process::Ending;
 use anyhow::Result;
@@ -124,17 +124,17 @@ pub enum RunClass {
 /// The failures that count as the one that is searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WantedFailure {
-    /// The same exit code or signal, or a time-out again.
+    /// The same exit code or signal, or a time-out again, and no sign of another cause.
     Like(Ending),
     /// Every failure, under `--any-failure`.
     Any,
 }
 
 impl WantedFailure {
-    fn classify(self, ending: Ending) -> RunClass {
+    fn classify(self, RunEnd { ending, has_other_cause }: RunEnd) -> RunClass {
         match self {
             _ if ending.is_good() => RunClass::Good,
-            Self::Like(first) if first != ending => RunClass::Other,
+            Self::Like(first) if first != ending || has_other_cause => RunClass::Other,
             Self::Like(_) | Self::Any => RunClass::Bad,
         }
     }
@@ -195,9 +195,9 @@ impl<'a> Trials<'a> {
         self.rates.is_some()
     }
 
-    /// Counts a run of `plan` that has ended with `ending`.
-    pub fn record(&mut self, plan: &Plan, ending: Ending) -> RunClass {
-        let class = self.wanted.classify(ending);
+    /// Counts a run of `plan` that has ended.
+    pub fn record(&mut self, plan: &Plan, end: RunEnd) -> RunClass {
+        let (class, ending) = (self.wanted.classify(end), end.ending);
         let tally = self.tallies.entry(plan.clone()).or_default();
         tally.count(class);
         self.is_flaky |= tally.is_mixed();
@@ -208,8 +208,8 @@ impl<'a> Trials<'a> {
     }
 
     fn run(&mut self, plan: &Plan) -> Result<RunClass> {
-        let ending = self.observer.run(plan)?;
-        Ok(self.record(plan, ending))
+        let end = self.observer.run(plan)?;
+        Ok(self.record(plan, end))
     }
 
     /// Runs `plan` until it was bad once, or good `good_runs` times, or has mostly failed in other

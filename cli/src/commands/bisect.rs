@@ -2,13 +2,13 @@
 
 use crate::bisect::{
     BisectReport, BisectVerdict, CommandRunner, Effect, FoundPass, Options, Plan, RemainingRange,
-    Shaders, Skips, WorkaroundResult, search,
+    SearchResult, Shaders, Skips, WorkaroundResult, search,
 };
 use crate::process::{
     CommandLine, Ending, SHARED_PREFIX, SILENCE_CAUSES, parse_prefix, parse_timeout,
 };
 use crate::term::{self, BOLD, DIM, GREEN, Out, YELLOW};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use shaderdump_format::text::{block, command_line, counted, one_line, some_of};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 /// The length of the progress bar. A search of a few hundred shaders takes about this many runs.
-const USUAL_RUNS: u64 = 26;
+const USUAL_RUNS: u64 = 38;
 const MAX_DIFF_LINES: usize = 200;
 
 /// Find the shader, and the run of an optional pass, that make a command fail
@@ -34,7 +34,7 @@ pub struct Args {
         value_parser = clap::value_parser!(u32).range(1..=10_000)
     )]
     repeat: u32,
-    /// Count every failure as bad, not only those that end as the first did
+    /// Count every failure as bad, not only those that are like the first
     #[arg(long)]
     any_failure: bool,
     /// Base folder for the guilty pass's dumps
@@ -76,6 +76,13 @@ impl Args {
         };
         let result =
             search(run_command, Options { repeat: self.repeat, any_failure: self.any_failure })?;
+        if let Some(key) = runner.overridden
+            && matches!(result, SearchResult::FailsWithAllOff(_) | SearchResult::CannotTell { .. })
+        {
+            bail!(
+                "the command sets {key} itself, so its passes cannot be switched off; set that before `shaderdump bisect` instead"
+            );
+        }
         let base = self.dir.as_ref().map_or_else(|| Ok(runner.user.base()), std::path::absolute)?;
         let verdict = BisectVerdict::of(result, &mut runner, &self.command, base)?;
         drop(progress);
@@ -110,12 +117,12 @@ fn write_report(out: &mut impl Write, report: &BisectReport, diff_lines: usize) 
         BisectVerdict::Passes => writeln!(
             out,
             "The command passes as it is, in {runs} runs, so there is nothing to find.\n\
-             If it fails only now and then, raise --repeat."
+             If it fails only rarely, raise --repeat."
         ),
         BisectVerdict::Cached => writeln!(
             out,
-            "The command compiled shaders on one run and none on the next.\n\
-             Switch its shader cache off, or make it rebuild each time."
+            "The command compiled shaders on one run and not on the next ones.\n\
+             Switch its shader cache off, or make it compile all of them each time."
         ),
         BisectVerdict::Unstable { why, left, .. } => {
             writeln!(out, "{BOLD}Cannot tell which pass it is{BOLD:#}, after {runs} runs.\n{why}")?;
@@ -129,6 +136,12 @@ fn write_report(out: &mut impl Write, report: &BisectReport, diff_lines: usize) 
         BisectVerdict::Inconclusive { ending, why, left, other_endings } => {
             writeln!(out, "{BOLD}Cannot tell which pass it is{BOLD:#}, after {runs} runs.")?;
             writeln!(out, "As it is, the command {ending}. {why}")?;
+            if other_endings.contains(ending) {
+                writeln!(
+                    out,
+                    "Where it ends alike, the crash has another message, or a shader no longer compiles."
+                )?;
+            }
             write_range(out, left)?;
             writeln!(out, "If all these are the same fault, add --any-failure.")?;
             for ending in other_endings {

@@ -37,8 +37,8 @@ fn names_one_run_of_one_pass_among_200_shaders_in_few_runs() {
         "fold:3",
         "confirmed",
     );
-    // 8 halvings of 200 shaders, 5 of 20 passes, 4 runs at the ends, 9 repeats and the dump.
-    assert!(report["runs"].as_u64().unwrap() <= 27, "{report}");
+    // 8 halvings of 200 shaders, 5 of 20 passes, 4 runs at the ends, 21 repeats and the dump.
+    assert!(report["runs"].as_u64().unwrap() <= 39, "{report}");
     assert!(report["diff"].as_str().unwrap().contains("\n+add 1000000"), "{report}");
     assert!(report["location"].as_str().unwrap().contains("planted.rs:"), "{report}");
     assert!(std::path::Path::new(report["dumps"].as_str().unwrap()).join("run.json").is_file());
@@ -268,7 +268,8 @@ fn a_time_out_and_ctrl_c_kill_the_commands_children() {
         // The pipe ends when the last process that holds it has died.
         let reader = std::thread::spawn(|| std::fs::read_to_string(pipe).unwrap());
         let hang = format!("exec >pipe; (sleep 60; echo survived) & echo began; {interrupt} wait");
-        Ran::of(&mut script(&scratch, &["--timeout", timeout], &hang)).expect(code, &[]);
+        Ran::of(&mut script(&scratch, &["--timeout", timeout, "--repeat", "1"], &hang))
+            .expect(code, &[]);
         assert_eq!(reader.join().unwrap(), "began\n");
     }
 }
@@ -283,4 +284,35 @@ fn names_the_call_of_a_pass_that_never_returns() {
     scratch
         .shaderdump(&["bisect", "--dir", "kept", "--", &compiler, "a.sl"])
         .expect(0, &["Pass:   dce:1", &format!("Called: cli/examples/faulty.rs:{line}\n")]);
+}
+
+#[cfg(unix)]
+#[test]
+fn another_assert_is_not_taken_for_the_fault() {
+    // A limit between the two passes of `--pair` aborts too, and before the fault.
+    let aborts = r#""$0" wrong --count 1 --shader 0 --pass dce:4 --pair split:2,dce:3
+        case $? in 0) exit ;; 1) what=sum ;; *) what=paired ;; esac
+        echo "Assertion failed: $what (a.c: f: 9)"; kill -ABRT $$"#;
+    found(Ran::of(&mut script(&Scratch::new(), &[], aborts)), "shader000", "dce:4", "confirmed");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_shader_that_no_longer_compiles_is_not_taken_for_the_fault() {
+    // The second process reports an error unless the last pass of the first has run.
+    let test = r#"if "$0" wrong --count 1 --shader 0 --pass dce:5; then plant=error; else plant=none; fi
+        "$0" $plant --first 1 --count 1 --shader 1 --pass split:1 && test $plant = error"#;
+    let report = Ran::of(&mut script(&Scratch::new(), &[], test)).json();
+    assert_eq!([&report["shader"], &report["pass"]], ["shader000", "dce:5"], "{report}");
+}
+
+#[cfg(unix)]
+#[test]
+fn passes_that_were_never_switched_off_are_not_cleared() {
+    let own_limit = r#"SHADERDUMP_PASS_LIMIT=99 "$0" wrong --count 1 --shader 0"#;
+    Ran::of(&mut script(&Scratch::new(), &[], own_limit)).expect(2, &["sets PASS_LIMIT itself"]);
+    let cached = r#"test -e result || { "$0" wrong --count 1 --shader 0; echo $? >result; }
+        "$0" --first 1 --count 1; exit $(cat result)"#;
+    let report = Ran::of(&mut script(&Scratch::new(), &[], cached)).expect(1, &[]).json();
+    assert_eq!(report["verdict"], "cached");
 }

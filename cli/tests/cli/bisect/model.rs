@@ -135,7 +135,12 @@ impl Model {
         let predicate = |plan: &Plan| {
             runs += 1;
             let (ran, compiles) = self.run(plan);
-            Ok(Observation { ending: ending(&ran), is_instrumented: true, compiles })
+            Ok(Observation {
+                ending: ending(&ran),
+                has_other_cause: false,
+                is_instrumented: true,
+                compiles,
+            })
         };
         let finding = search(predicate, options).unwrap();
         (finding, runs)

@@ -54,8 +54,8 @@ fn a_steady_fault_is_found_in_few_runs() {
             (found.position, found.workaround_result),
             (Some(fault.2 + 1), WorkaroundResult::Confirmed)
         );
-        // 8 halvings of the shaders, 5 of the passes, 4 runs at the ends, and 3 times 3 repeats.
-        assert!(runs <= 26, "seed {seed}: {runs}");
+        // 8 halvings of the shaders, 5 of the passes, 4 runs at the ends, and 3 times 7 repeats.
+        assert!(runs <= 38, "seed {seed}: {runs}");
     }
 }
 
@@ -82,7 +82,6 @@ fn with_misses(searches: u64, fails: f64) -> u64 {
         let fault = model.any_site(&mut rng);
         let (finding, runs) = model.search(|ran| wrong_if(ran.has(fault) && rng.f64() < fails));
         match finding {
-            SearchResult::Passes => continue,
             SearchResult::CannotTell { uncertainty: Uncertainty::Unstable(_), left, .. } => {
                 let hash = model.compiles[fault.0].hash;
                 assert!(left.targets.iter().any(|it| it.hash == hash), "seed {seed}: {left:?}");
@@ -109,6 +108,11 @@ fn a_test_that_fails_nine_times_in_ten_never_convicts_an_innocent_pass() {
 }
 
 #[test]
+fn a_test_that_fails_half_the_time_neither_passes_nor_blames_an_innocent_pass() {
+    assert!(with_misses(300, 0.5) > 0);
+}
+
+#[test]
 fn noise_in_both_directions_never_gives_a_wrong_verdict() {
     for (fails, noise, least) in
         [(1.0, 0.15, 245), (0.9, 0.15, 240), (0.9, 0.02, 245), (0.7, 0.3, 0)]
@@ -117,10 +121,8 @@ fn noise_in_both_directions_never_gives_a_wrong_verdict() {
         for (seed, mut rng) in seeds(250) {
             let model = Model::plain(&mut rng, 8, 10);
             let fault = model.any_site(&mut rng);
-            let options = Options { repeat: 6, ..Options::default() };
-            let (finding, runs) = model.search_with(options, |ran| {
-                wrong_if(rng.f64() < if ran.has(fault) { fails } else { noise })
-            });
+            let (finding, runs) = model
+                .search(|ran| wrong_if(rng.f64() < if ran.has(fault) { fails } else { noise }));
             all_runs.push(runs);
             if let SearchResult::CannotTell { left, .. } = &finding {
                 let hash = model.compiles[fault.0].hash;
@@ -162,7 +164,7 @@ fn one_spurious_failure_at_any_run_changes_nothing() {
 #[test]
 fn failing_with_all_off_takes_repeats_and_no_good_run() {
     let model = Model::plain(&mut Rng::with_seed(3), 3, 4);
-    assert_eq!(model.search(|_| WRONG), (SearchResult::FailsWithAllOff(WRONG), 8));
+    assert_eq!(model.search(|_| WRONG), (SearchResult::FailsWithAllOff(WRONG), 16));
     for good in [1, 2, 8] {
         let mut count = 0;
         let (finding, _) = model.search(|_| {
@@ -178,8 +180,7 @@ fn a_command_that_fails_at_random_convicts_nobody() {
     for (seed, mut rng) in seeds(300) {
         let model = Model::plain(&mut rng, 8, 10);
         let fails = [0.1, 0.5, 0.9][seed as usize % 3];
-        let options = Options { repeat: 6, ..Options::default() };
-        let (finding, _) = model.search_with(options, |_| wrong_if(rng.f64() < fails));
+        let (finding, _) = model.search(|_| wrong_if(rng.f64() < fails));
         assert!(!matches!(finding, SearchResult::Found(_)), "seed {seed}: {finding:?}");
     }
 }
