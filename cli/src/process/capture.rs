@@ -6,6 +6,7 @@
 
 use super::tail::{KEPT_BYTES, Tail};
 use memchr::memmem;
+use regex::Regex;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::sync::mpsc::{self, Receiver};
 
@@ -20,12 +21,13 @@ pub(super) struct Capture {
 }
 
 impl Capture {
-    pub(super) fn start() -> io::Result<Self> {
+    /// The first line that matches `wanted` is kept, wherever it is.
+    pub(super) fn start(wanted: Option<Regex>) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let (sender, text) = mpsc::channel();
         std::thread::Builder::new().spawn(move || {
             let mut reader = BufReader::with_capacity(KEPT_BYTES, reader);
-            _ = sender.send(read_to_mark(&mut reader).text());
+            _ = sender.send(read_to_mark(&mut reader, Ends { wanted, ..Ends::default() }).text());
             // A process that outlives the command would die if it wrote to a closed pipe.
             _ = io::copy(&mut reader, &mut io::sink());
         })?;
@@ -44,8 +46,8 @@ impl Capture {
     }
 }
 
-fn read_to_mark(reader: &mut BufReader<PipeReader>) -> Ends {
-    let (mut ends, mut pending) = (Ends::default(), Vec::new());
+fn read_to_mark(reader: &mut BufReader<PipeReader>, mut ends: Ends) -> Ends {
+    let mut pending = Vec::new();
     loop {
         match reader.fill_buf() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -72,6 +74,10 @@ struct Ends {
     tail: Tail,
     /// How many bytes came after `head`.
     after_head: u64,
+    /// The pattern that is looked for after `head`, until a line matches.
+    wanted: Option<Regex>,
+    /// That line, or else the line that has not ended yet.
+    line: Vec<u8>,
 }
 
 impl Ends {
@@ -90,13 +96,32 @@ impl Ends {
     fn push_to_tail(&mut self, bytes: &[u8]) {
         self.tail.push(bytes);
         self.after_head += bytes.len() as u64;
+        let Some(wanted) = &self.wanted else { return };
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            if self.line.len() < KEPT_BYTES {
+                self.line.extend_from_slice(piece);
+            }
+            if piece.ends_with(b"\n") {
+                if wanted.is_match(String::from_utf8_lossy(&self.line).trim_end()) {
+                    self.wanted = None;
+                    return;
+                }
+                self.line.clear();
+            }
+        }
     }
 
     /// The library's notices are left out, because they speak of settings that we chose and the user
     /// did not.
     fn text(&self) -> String {
-        let gap = if self.after_head > KEPT_BYTES as u64 { "...\n" } else { "" };
-        let text = [&String::from_utf8_lossy(&self.head), gap, &self.tail.text()].concat();
+        let mut text = String::from_utf8_lossy(&self.head).into_owned();
+        if self.after_head > KEPT_BYTES as u64 {
+            text += "...\n";
+            if self.wanted.is_none() && !self.line.is_empty() {
+                text += &format!("{}\n...\n", String::from_utf8_lossy(&self.line).trim_end());
+            }
+        }
+        text += &self.tail.text();
         text.split_inclusive('\n').filter(|line| !line.starts_with("shaderdump: ")).collect()
     }
 }
@@ -117,7 +142,7 @@ mod tests {
     use std::io::Write;
 
     fn captured(printed: &str) -> String {
-        let capture = Capture::start().unwrap();
+        let capture = Capture::start(regex::Regex::new("^wanted$").ok()).unwrap();
         // The stream stays open, as it does in a server that the command left running.
         let mut stream = capture.stream().unwrap();
         stream.write_all(printed.as_bytes()).unwrap();
@@ -130,6 +155,13 @@ mod tests {
             let printed = "é line\n".repeat(lines) + "no line end";
             assert!(captured(&printed) == printed, "{lines}");
         }
+    }
+
+    #[test]
+    fn a_wanted_line_in_the_middle_is_kept() {
+        let half = "again\n".repeat(50_000);
+        let text = captured(&format!("{half}wanted\n{half}"));
+        assert!(text.contains("again\n...\nwanted\n...\nagain\n"));
     }
 
     #[test]

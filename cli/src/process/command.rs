@@ -8,6 +8,7 @@ use super::guard::Cleanup;
 use super::interrupt::{Interrupt, Interrupted};
 use super::tree::{ProcessGroup, ProcessTree};
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use shaderdump_format::files::folder_of;
 use shaderdump_format::text;
 use std::ffi::{OsStr, OsString};
@@ -36,12 +37,19 @@ pub struct CommandLine {
     /// The program and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
+    #[arg(skip)]
+    wanted_output: Option<Regex>,
 }
 
 impl CommandLine {
     /// `words` are the program and its arguments, so there must be at least one.
     pub fn new(words: Vec<OsString>) -> Self {
-        Self { words }
+        Self { words, wanted_output: None }
+    }
+
+    /// Keeps the first line of output that matches `pattern`, even from the middle of a long output.
+    pub fn keeping_output(self, pattern: Option<Regex>) -> Self {
+        Self { wanted_output: pattern, ..self }
     }
 
     pub fn has_placeholder(&self) -> bool {
@@ -75,7 +83,7 @@ impl CommandLine {
             }
             None => word.clone(),
         };
-        Self { words: self.words.iter().map(fill).collect() }
+        Self::new(self.words.iter().map(fill).collect()).keeping_output(self.wanted_output.clone())
     }
 
     /// The line that a user would type to run this command with `variables` set.
@@ -107,7 +115,7 @@ impl CommandLine {
         interrupt: &Interrupt,
     ) -> Result<(Ending, String)> {
         interrupt.check()?;
-        let capture = Capture::start().context("cannot make a pipe")?;
+        let capture = Capture::start(self.wanted_output.clone()).context("cannot make a pipe")?;
         let mut command = self.command(environment);
         command.stdin(Stdio::null()).stdout(capture.stream()?).stderr(capture.stream()?);
         let mut tree = self.spawn(command, ProcessGroup::New)?;

@@ -100,7 +100,7 @@ impl Args {
                 CommandLine::new(vec![Path::new(".").join(script).into()]).with_placeholder()
             }
             Some(script) => CommandLine::new(vec![script.into()]).with_placeholder(),
-            None => CommandLine::new(self.command.clone()),
+            None => CommandLine::new(self.command.clone()).keeping_output(self.pattern.clone()),
         }
     }
 
