@@ -16,7 +16,8 @@ use crate::host_call::host_call;
 use crate::per_process::PerProcess;
 use crate::settings::Settings;
 use crate::stats::{CounterKind, Overhead, Topic};
-use shaderdump_format::index::{Kind, Outcome};
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::{Kind, Line, Outcome};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -210,7 +211,12 @@ impl Unit {
         }
         let access = self.access();
         let attach = |label: &str, extension: &str, bytes: &[u8]| {
-            access.compile.capture.attach(&self.part, label, extension, bytes);
+            if let Some(name) = access.compile.capture.attach(&self.part, label, extension, bytes) {
+                access.compile.index.record(&self.part, || Line {
+                    digest: Some(Hash::of(bytes)),
+                    ..Line::new(Kind::Attachment, &name)
+                });
+            }
         };
         let made = host_call(|| {
             make(&mut |label, artifact| attach(label, artifact.extension, &artifact.to_bytes()))

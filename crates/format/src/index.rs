@@ -18,6 +18,8 @@ pub enum Kind {
     Edit,
     Dump,
     Override,
+    /// The host attached a file. It is saved only if the shader fails, so this has just its hash.
+    Attachment,
     Message,
     Warning,
     Counter,

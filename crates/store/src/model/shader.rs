@@ -186,6 +186,9 @@ pub struct Shader {
     /// The names in `metrics` for which the compiler declared that more is better.
     #[serde(skip)]
     pub higher_is_better: Vec<Name>,
+    /// The name and the hash of each attachment that an index lists.
+    #[serde(skip)]
+    pub attached: Vec<(Name, Hash)>,
     /// Sorted by name.
     pub parts: Vec<Part>,
     #[serde(skip)]

@@ -210,6 +210,9 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
         Kind::LaterError => shader.later_errors.push(step_error(line)),
         Kind::Recovered => withdraw_errors(shader, line.part.as_deref()),
         Kind::Race => shader.raced = true,
+        Kind::Attachment => {
+            shader.attached.extend(line.digest.map(|digest| (names.intern(&line.name), digest)));
+        }
         Kind::Part => shader.parts.push(Part {
             name: names.intern(line.part.as_deref().unwrap_or(&line.name)),
             ns: time(line.ns),
