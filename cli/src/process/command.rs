@@ -43,6 +43,10 @@ impl CommandLine {
         Self { words }
     }
 
+    pub fn words(&self) -> &[OsString] {
+        &self.words
+    }
+
     pub fn has_placeholder(&self) -> bool {
         self.words.iter().any(|word| word.to_str().is_some_and(|word| word.contains(PLACEHOLDER)))
     }
@@ -62,12 +66,12 @@ impl CommandLine {
     /// script has quotes around `{}` itself.
     pub fn filled(&self, file: &Path) -> Self {
         let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-        let absolute = absolute.to_string_lossy();
         let fill = |word: &OsString| match word.to_str() {
             Some(script) if cfg!(unix) && script.contains(char::is_whitespace) => {
                 let is_quoted = script.contains("\"{}") || script.contains("'{}");
-                let path = if is_quoted { absolute.clone() } else { text::shell_word(&absolute) };
-                script.replace(PLACEHOLDER, &path).into()
+                let word = OsString::from(text::shell_os_word(absolute.as_os_str()));
+                let path = if is_quoted { absolute.as_os_str() } else { &word };
+                Vec::from_iter(script.split(PLACEHOLDER).map(OsStr::new)).join(path)
             }
             Some(word) => {
                 Vec::from_iter(word.split(PLACEHOLDER).map(OsStr::new)).join(file.as_os_str())
@@ -79,8 +83,7 @@ impl CommandLine {
 
     /// The line that a user would type to run this command with `variables` set.
     pub fn typed(&self, variables: &[(String, String)]) -> String {
-        let words: Vec<_> = self.words.iter().map(|word| word.display().to_string()).collect();
-        text::command_line(variables, &words)
+        text::os_command_line(variables, &self.words)
     }
 
     pub(super) fn command(&self, environment: &Environment) -> Command {

@@ -8,7 +8,7 @@ use shaderdump::internal::machine;
 use shaderdump::internal::settings::{Inspected, SHARED_PREFIX, key_of_variable, variable_sets};
 use shaderdump_format::files;
 use shaderdump_format::filter::{PassPattern, split_list};
-use shaderdump_format::{StepId, text};
+use shaderdump_format::{StepId, names, text};
 use shaderdump_store::Step;
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -197,6 +197,15 @@ impl PassSelector {
         // holds, which is then cut out again.
         let run = self.run.unwrap_or(u32::MAX);
         let spelt = PassPattern::spell(&self.name, run, self.part.as_deref());
-        if self.run.is_some() { spelt } else { spelt.replacen(&format!(":{run}"), "", 1) }
+        if self.run.is_some() {
+            return spelt;
+        }
+        // What is left of a pass that is called `unroll:4` would name one run of `unroll`.
+        let cut = spelt.replacen(&format!(":{run}"), "", 1);
+        let selects_it = |it: PassPattern| it.matches(&self.name, run, self.named_part());
+        if split_list(&cut) == [&cut] && PassPattern::parse(&cut).is_ok_and(selects_it) {
+            return cut;
+        }
+        StepId::new(names::safe(&self.name), None, self.part.clone()).title()
     }
 }

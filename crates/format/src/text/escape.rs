@@ -1,6 +1,7 @@
 //! Keeps text from a host or a user as plain text: in a terminal, in CSV, and in a shell command.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fmt::Write;
 
 /// Control characters, and those that reorder text on screen.
@@ -72,6 +73,21 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     Cow::Owned(quoted + "'")
 }
 
+/// Like [`shell_word`], for a word that need not be UTF-8.
+pub fn shell_os_word(word: &OsStr) -> String {
+    if let Some(word) = word.to_str() {
+        return shell_word(word).into_owned();
+    }
+    let mut format = String::new();
+    for &byte in word.as_encoded_bytes() {
+        match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'.' | b'/' | b'_' => format.push(char::from(byte)),
+            _ => _ = write!(format, "\\{byte:03o}"),
+        }
+    }
+    format!("\"$(printf '{format}')\"")
+}
+
 /// `word` as one argument for PowerShell.
 pub fn powershell_word(word: &str) -> String {
     let mut quoted = String::from("'");
@@ -85,16 +101,21 @@ pub fn powershell_word(word: &str) -> String {
 
 /// A line for this platform's shell that runs `command` with `variables` set.
 pub fn command_line(variables: &[(String, String)], command: &[String]) -> String {
+    os_command_line(variables, command)
+}
+
+/// Like [`command_line`], for words that need not be UTF-8.
+pub fn os_command_line(variables: &[(String, String)], command: &[impl AsRef<OsStr>]) -> String {
     let mut words = Vec::new();
     if cfg!(windows) {
         let set =
             |(name, value): &(String, String)| format!("$env:{name}={};", powershell_word(value));
         words.extend(variables.iter().map(set));
         words.extend(command.first().map(|_| "&".to_owned()));
-        words.extend(command.iter().map(|word| powershell_word(word)));
+        words.extend(command.iter().map(|word| powershell_word(&word.as_ref().to_string_lossy())));
     } else {
         words.extend(variables.iter().map(|(name, value)| format!("{name}={}", shell_word(value))));
-        words.extend(command.iter().map(|word| shell_word(word).into_owned()));
+        words.extend(command.iter().map(|word| shell_os_word(word.as_ref())));
     }
     words.join(" ")
 }
