@@ -10,6 +10,7 @@
 
 // Each group imports only from the groups below it.
 mod attached;
+mod debugger;
 mod written;
 
 mod command;
@@ -21,6 +22,7 @@ mod environment;
 mod interrupt;
 
 pub use command::{CommandLine, ScratchDir, parse_timeout, tail};
+pub use debugger::{CrashSite, Debugger};
 pub use ending::{Ending, Stopped};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 pub use interrupt::{Interrupt, Interrupted};
