@@ -4,12 +4,12 @@
 //! The layer and the program `shaderdump-pipeline` hold the library with everything compiled in, so
 //! they are built apart from the command, and have to be found on disk.
 
-use crate::process::{CommandLine, Environment, Interrupt, ScratchDir, map_parallel};
+use crate::process::{CommandLine, Environment, Interrupt, ScratchDir};
 use crate::replay::{
     Companion, CompileStatus, Compiler, InputRoute, SpirvRules, TestCase, Try, TryResult,
-    run_instrumented,
+    mask_ids_and_positions, prepare_instrumented, run_instrumented,
 };
-use crate::term::{self, counted};
+use crate::term;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use shaderdump_format::files;
@@ -18,15 +18,14 @@ use shaderdump_format::pipeline::{
     BuildEvent, DESCRIPTION_FILE, DISABLE_LAYER, EVENTS_OPTION, StageLabel, StageLabels, stage_file,
 };
 use shaderdump_format::text::{decode, excerpt};
-use shaderdump_store::analysis::groups::NUMBER;
 use shaderdump_store::{Output, Shader};
 use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 const BUILDER: &str = "shaderdump-pipeline";
+const EVENTS_FILE: &str = "events.jsonl";
 /// This differs from the installed layer's name, or else the loader might take either for the other.
 const LAYER_NAME: &str = "VK_LAYER_SHADERDUMP_run";
 
@@ -131,6 +130,8 @@ impl SavedPipeline {
         let mut case = TestCase::of(failure)?;
         // The other stages were saved as the driver got them, so their overrides are applied already.
         case.overrides.clear();
+        // The application's arguments are not those of `BUILDER`, which reports for itself what differs.
+        case.allow_any_arguments();
         Ok(Self { case, description, input_label: labels.input, other_stages })
     }
 
@@ -225,36 +226,6 @@ impl Compiler for PipelineBuilder {
         bail!("--vulkan needs a failure that the layer saved, as that has the pipeline's layout")
     }
 
-    /// A crash in a driver leaves every pipeline of its batch, and those of other threads. This removes
-    /// the ones that the driver builds alone, unless nothing would be left.
-    fn remove_unrelated(
-        &self,
-        failures: &mut Vec<Shader>,
-        timeout: Duration,
-        jobs: usize,
-        interrupt: &Interrupt,
-    ) -> Result<()> {
-        if failures.iter().filter(|failure| failure.in_flight().is_some()).count() < 2 {
-            return Ok(());
-        }
-        let is_unrelated = map_parallel(failures, jobs, |failure| {
-            if failure.in_flight().is_none() {
-                return Ok(false);
-            }
-            let Ok(case) = self.load(failure) else { return Ok(false) };
-            let result = self.run(Try::as_saved(&case, timeout), interrupt)?;
-            Ok(result.status == CompileStatus::Compiled)
-        })?;
-        let count = is_unrelated.iter().filter(|is_unrelated| **is_unrelated).count();
-        if 0 < count && count < failures.len() {
-            let mut is_unrelated = is_unrelated.into_iter();
-            failures.retain(|_| is_unrelated.next() == Some(false));
-            let pipelines = counted(count, "pipeline");
-            term::note(format_args!("leaving out {pipelines} that the driver builds alone"));
-        }
-        Ok(())
-    }
-
     fn input_route(&self) -> InputRoute {
         InputRoute::File
     }
@@ -271,13 +242,20 @@ impl Compiler for PipelineBuilder {
         self.prepare(case, file, None)
     }
 
+    fn prepare_try(
+        &self,
+        request: Try<'_>,
+        scratch: &ScratchDir,
+    ) -> Result<(CommandLine, Environment)> {
+        let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
+        let events = scratch.write(EVENTS_FILE, b"")?;
+        Ok((self.prepare(request.case, &copy, Some(&events))?, environment))
+    }
+
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
         let scratch = ScratchDir::new()?;
-        let events = scratch.write("events.jsonl", b"")?;
-        let command_for = |file: &Path| self.prepare(request.case, file, Some(&events));
-        let mut result =
-            run_instrumented(request, self.input_route(), &scratch, interrupt, command_for)?;
-        add_events(&mut result, &files::read(&events, files::MAX_DUMP_BYTES)?);
+        let mut result = run_instrumented(self, request, &scratch, interrupt)?;
+        add_events(&mut result, &files::read(&scratch.path(EVENTS_FILE), files::MAX_DUMP_BYTES)?);
         Ok(result)
     }
 }
@@ -290,7 +268,7 @@ fn add_events(result: &mut TryResult, lines: &[u8]) {
         match event {
             BuildEvent::Caveat { text } => caveats.push(text),
             BuildEvent::DriverError { text } if result.diagnostic.is_none() => {
-                result.diagnostic = Some(NUMBER.replace_all(&text, "0").into_owned());
+                result.diagnostic = Some(mask_ids_and_positions(&text));
             }
             BuildEvent::DriverError { .. } => {}
             // Caveats qualify the driver's answer, so a crash or a hang is described without them.

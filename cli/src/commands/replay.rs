@@ -1,8 +1,10 @@
 //! `shaderdump replay`: its arguments, and what it prints.
 
-use super::rerunning::{RerunOptions, explain_silence, warn_about};
+use super::rerunning::{RerunOptions, ended_with, explain_silence, warn_about};
 use crate::process::{CommandLine, Ending, map_parallel, parse_timeout};
-use crate::replay::{CompileStatus, Replay, ReplayVerdict, Runner, Symptom, TestCase, replay};
+use crate::replay::{
+    Compared, CompileStatus, Replay, ReplayVerdict, Replayer, Runner, Symptom, TestCase, by_death,
+};
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -11,15 +13,15 @@ use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::candidate_folder;
 use shaderdump_format::text::excerpt;
 use shaderdump_format::{SavedFailure, files};
-use shaderdump_store::Shader;
-use std::collections::BTreeMap;
+use shaderdump_store::{Shader, Warnings};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// Compile saved failures again, and say of each: same, changed, fixed or not compiled
+/// Compile saved failures again, and say of each: same, changed, fixed, bystander or not compiled
 ///
 /// Each is compiled with the flags, options and skips that held for it. `{}` in CMD stands for a copy
 /// of its input. Without `{}` the input goes in as an override, for a compiler inside an application.
@@ -31,9 +33,12 @@ pub struct Args {
     /// A run that takes longer is killed, and counts as a hang
     #[arg(short, long, default_value = "30s", value_name = "TIME", value_parser = parse_timeout)]
     timeout: Duration,
-    /// How often a shader must compile before it counts as fixed
-    #[arg(short, long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
-    repeat: u32,
+    /// How often a shader must compile before it counts as fixed [default: 20 after a crash, a panic or a hang, else 3]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: Option<u32>,
+    /// Say `fixed` even if CMD lacks arguments that the failure had, or attaches other files
+    #[arg(long)]
+    any_arguments: bool,
     #[command(flatten)]
     options: RerunOptions,
     /// The compiler and its arguments
@@ -51,7 +56,9 @@ struct Replayed<'a> {
     verdict: ReplayVerdict,
     was: String,
     now: String,
-    /// `None` if the failure could not be loaded, so that no command ran.
+    /// What the verdict `same` rests on.
+    compared: Vec<Compared>,
+    /// `None` if no command ran.
     ending: Option<Ending>,
     #[serde(skip)]
     title: String,
@@ -68,97 +75,130 @@ fn path_of(failure: &Shader) -> Option<&Path> {
     }
 }
 
-impl Args {
-    fn replay<'a>(
-        &self,
-        runner: &Runner,
-        failure: &'a Shader,
-        case: &Result<TestCase>,
-    ) -> Result<Replayed<'a>> {
-        let replayed = Replayed {
+impl<'a> Replayed<'a> {
+    fn new(failure: &'a Shader, Replay { verdict, now, compared, result, .. }: Replay) -> Self {
+        Self {
             name: &failure.name,
             hash: failure.hash,
             variant: failure.variant.as_deref(),
             path: path_of(failure).map(|path| path.display().to_string()),
-            verdict: ReplayVerdict::NotCompiled,
+            verdict,
             was: Symptom::of_record(failure)
                 .map(|symptom| format!("it {symptom}"))
                 .unwrap_or_default(),
-            now: String::new(),
-            ending: None,
-            title: failure.title(),
-            unexplained_output: None,
-        };
-        let mut case = match case {
-            Ok(case) => case.clone(),
-            Err(error) => return Ok(Replayed { now: format!("{error:#}"), ..replayed }),
-        };
-        let Replay { mut verdict, mut now, result } =
-            replay(runner, &mut case, self.timeout, self.repeat)?;
-        if verdict == ReplayVerdict::Fixed
-            && let Some(saved) = failure.saved()
-            && let Some(unfixed) = self.first_unfixed_candidate(runner, saved)?
-        {
-            (verdict, now) = unfixed;
-        }
-        let has_no_record = result.status == CompileStatus::NoRecord;
-        Ok(Replayed {
-            verdict,
             now,
-            ending: Some(result.ending),
-            unexplained_output: has_no_record.then_some(result.output),
-            ..replayed
-        })
+            compared,
+            ending: result.as_ref().map(|result| result.ending),
+            title: failure.title(),
+            unexplained_output: result
+                .filter(|result| result.status == CompileStatus::NoRecord)
+                .map(|result| result.output),
+        }
+    }
+}
+
+impl Args {
+    fn amended(&self, case: TestCase) -> TestCase {
+        let mut case = self.options.amended(case);
+        if self.any_arguments {
+            case.allow_any_arguments();
+        }
+        case
+    }
+
+    /// Replays each of `failures`, whose `cases` these are.
+    fn replay_all(
+        &self,
+        replayer: &Replayer<'_>,
+        failures: &[Shader],
+        cases: &[Result<TestCase>],
+    ) -> Result<Vec<Replay>> {
+        let replay_set = |set: &Vec<usize>| {
+            let mut replays = replayer.replay(&Vec::from_iter(set.iter().map(|at| &cases[*at])))?;
+            if let ([replay], Some(saved)) = (&mut replays[..], failures[set[0]].saved())
+                && replay.verdict == ReplayVerdict::Fixed
+                && let Some(unfixed) = self.first_unfixed_candidate(replayer, saved)?
+            {
+                *replay = unfixed;
+            }
+            anyhow::Ok(replays)
+        };
+        let sets = by_death(failures);
+        let progress = term::progress("replaying", failures.len() as u64);
+        let results = map_parallel(&sets, self.options.jobs(), |set| {
+            let replays = replay_set(set)?;
+            progress.inc(set.len() as u64);
+            Ok(replays)
+        })?;
+        let ran_at_once = self.options.jobs() > 1 && sets.len() > 1;
+        let mut by_index = BTreeMap::new();
+        for (set, mut replays) in sets.iter().zip(results) {
+            // A command that writes to a fixed file works only while it runs alone.
+            if ran_at_once && replays.iter().any(Replay::may_be_disturbed) {
+                replays = replay_set(set)?;
+            }
+            by_index.extend(set.iter().zip(replays));
+        }
+        Ok(by_index.into_values().collect())
     }
 
     /// Replays the other shaders that the errors of `saved` may belong to. The failure is fixed only if
-    /// they all compile too. Returns the verdict and the account of the first that does not.
+    /// they all compile too. Returns the result of the first that does not.
     fn first_unfixed_candidate(
         &self,
-        runner: &Runner,
+        replayer: &Replayer<'_>,
         saved: &SavedFailure,
-    ) -> Result<Option<(ReplayVerdict, String)>> {
+    ) -> Result<Option<Replay>> {
         for ShaderId { name, hash } in saved.record.candidates() {
             let load = || {
                 let folder = files::inside(&saved.folder, &candidate_folder(name, *hash))?;
-                runner.compiler().load(&SavedFailure::open(folder)?.into())
+                replayer.runner.compiler().load(&SavedFailure::open(folder)?.into())
             };
-            let (verdict, now) = match load().map(|case| self.options.amended(case)) {
-                Ok(mut case) => {
-                    let replay = replay(runner, &mut case, self.timeout, self.repeat)?;
-                    (replay.verdict, replay.now)
-                }
-                Err(error) => (ReplayVerdict::NotCompiled, format!("{error:#}")),
-            };
-            if verdict != ReplayVerdict::Fixed {
-                return Ok(Some((
-                    verdict,
-                    format!(
-                        "it compiles, but the error may be that of {}, and {now}",
-                        excerpt(name)
-                    ),
-                )));
+            let mut replay = replayer.replay(&[&load().map(|case| self.amended(case))])?.remove(0);
+            if replay.verdict != ReplayVerdict::Fixed {
+                let (name, now) = (excerpt(name), &replay.now);
+                replay.now = format!("it compiles, but the error may be that of {name}, and {now}");
+                return Ok(Some(replay));
             }
         }
         Ok(None)
     }
 
+    /// Warns of each `--set` that the compiler was seen not to take.
+    fn warn_of_idle_settings(&self, replays: &[Replay], warnings: &mut Warnings) {
+        let results = replays.iter().filter_map(|replay| replay.result.as_ref());
+        let missing = BTreeSet::from_iter(results.flat_map(|result| &result.deviations.missing));
+        for (key, value) in missing.into_iter().filter(|setting| self.options.is_given(setting)) {
+            warn(
+                format!("--set {key}={value} has no effect, as the compiler does not take it"),
+                warnings,
+            );
+        }
+    }
+
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let (failures, mut warnings) = self.options.failures(&self.failures)?;
-        let all_were_read = warnings.is_empty();
+        let (mut failures, mut warnings) = self.options.failures(&self.failures)?;
+        let (all_were_read, chosen) = (warnings.is_empty(), failures.len());
+        // One compile of a crash cannot be judged without the others, though those are not listed.
+        failures.extend(ended_with(&failures)?);
         let compiler = self.options.compiler(CommandLine::new(self.command.clone()), None)?;
-        let load = |failure| compiler.load(failure).map(|case| self.options.amended(case));
-        let cases = Vec::from_iter(failures.iter().map(|failure| (failure, load(failure))));
-        warn_about(cases.iter().flat_map(|(_, case)| case), &mut warnings);
+        let cases = Vec::from_iter(failures.iter().map(|failure| compiler.load(failure)));
+        for key in self.options.idle_drops(&Vec::from_iter(cases.iter().flatten())) {
+            warn(
+                format!("--set {key}= has no effect, as no failure has that setting"),
+                &mut warnings,
+            );
+        }
+        let cases = Vec::from_iter(cases.into_iter().map(|case| Ok(self.amended(case?))));
+        warn_about(cases.iter().flatten(), &mut warnings);
 
         let runner = Runner::new(compiler)?;
-        let progress = term::progress("replaying", cases.len() as u64);
-        let results = map_parallel(&cases, self.options.jobs(), |(failure, case)| {
-            let replayed = self.replay(&runner, failure, case)?;
-            progress.inc(1);
-            Ok(replayed)
-        })?;
-        drop(progress);
+        let replayer = Replayer { runner: &runner, timeout: self.timeout, repeat: self.repeat };
+        let replays = self.replay_all(&replayer, &failures, &cases)?;
+        self.warn_of_idle_settings(&replays, &mut warnings);
+        let results = failures[..chosen].iter().zip(replays);
+        let results =
+            Vec::from_iter(results.map(|(failure, replay)| Replayed::new(failure, replay)));
         if self.options.json {
             term::json(&json!({ "results": results, "warnings": warnings }))?;
         } else {
@@ -173,6 +213,11 @@ impl Args {
     }
 }
 
+fn warn(text: String, warnings: &mut Warnings) {
+    term::warn(&text);
+    warnings.push(text);
+}
+
 fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
     let mut by_verdict = BTreeMap::<ReplayVerdict, Vec<&Replayed<'_>>>::new();
     for result in results {
@@ -182,6 +227,7 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
         let style = match verdict {
             ReplayVerdict::Same => RED,
             ReplayVerdict::Changed | ReplayVerdict::NotCompiled => YELLOW,
+            ReplayVerdict::Bystander => DIM,
             ReplayVerdict::Fixed => GREEN,
         };
         write!(
@@ -193,9 +239,13 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
         match verdict {
             ReplayVerdict::Fixed => writeln!(out)?,
             ReplayVerdict::Same => {
-                writeln!(out, "  {DIM}{}{DIM:#}", one_line(&term::headline(now)))?
+                let weakness = Compared::weakness(&result.compared);
+                let weakness = weakness.map(|text| format!(" ({text})")).unwrap_or_default();
+                writeln!(out, "  {DIM}{}{weakness}{DIM:#}", one_line(&term::headline(now)))?
             }
-            ReplayVerdict::NotCompiled => writeln!(out, ": {}", one_line(now))?,
+            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander => {
+                writeln!(out, ": {}", one_line(now))?
+            }
             ReplayVerdict::Changed => {
                 writeln!(out, "\n{:14}was: {}\n{0:14}now: {}", "", one_line(was), one_line(now))?
             }

@@ -3,12 +3,13 @@
 
 use super::reading;
 use crate::process::{CommandLine, SILENCE_CAUSES, job_count, parse_prefix};
-use crate::replay::{Compiler, InstrumentedCommand, Setting, TestCase, parse_setting};
+use crate::replay::{Compiler, InstrumentedCommand, Setting, TestCase, by_death, parse_setting};
 use crate::term::{self, DIM, block};
 use crate::vulkan::PipelineBuilder;
 use anyhow::{Result, anyhow};
+use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
-use shaderdump_store::{Collection, Shader, Warnings, paths, select};
+use shaderdump_store::{Collection, Failures, Shader, Warnings, paths, select};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::num::NonZero;
@@ -72,8 +73,44 @@ impl RerunOptions {
     /// `case` with the user's `--prefix` and `--set` applied.
     pub fn amended(&self, mut case: TestCase) -> TestCase {
         case.settings.amend(self.prefix.as_deref(), &self.set);
+        // A host may attach its settings, which the user has just changed on purpose.
+        if !self.set.is_empty() {
+            case.attachments.clear();
+        }
         case
     }
+
+    /// The keys that `--set` drops, although no failure in `cases` has them. Ask before amending.
+    pub fn idle_drops(&self, cases: &[&TestCase]) -> Vec<&str> {
+        let drops = self.set.iter().filter(|(_, value)| value.is_empty()).map(|(key, _)| &**key);
+        drops.filter(|key| !cases.iter().any(|case| case.settings.has(key))).collect()
+    }
+
+    /// Whether the user gave `setting` with `--set`. For `FLAGS`, its value is one flag.
+    pub fn is_given(&self, (key, value): &Setting) -> bool {
+        self.set.iter().any(|(given, all)| {
+            given == key && (all == value || all.split(',').any(|it| it == value))
+        })
+    }
+}
+
+/// The compiles that are not among `chosen`, but were ended by the same crash or time-out as one that is.
+pub fn ended_with(chosen: &[Shader]) -> Result<Vec<Shader>> {
+    let stage_file = |shader: &Shader| shader.in_flight()?.stage_file.canonicalize().ok();
+    let stage_files = BTreeSet::from_iter(chosen.iter().filter_map(stage_file));
+    let mut others = Vec::new();
+    for folder in BTreeSet::from_iter(stage_files.iter().map(|file| files::folder_of(file))) {
+        // The user did not ask for the rest of the folder, so damage there is no concern of theirs.
+        let found = Failures::open(folder, &mut Warnings::default())?.in_flight;
+        let found = Vec::from_iter(found.into_iter().map(Shader::from));
+        let is_chosen =
+            |index: &usize| stage_file(&found[*index]).is_some_and(|it| stage_files.contains(&it));
+        for set in by_death(&found).iter().filter(|set| set.iter().any(is_chosen)) {
+            others
+                .extend(set.iter().filter(|it| !is_chosen(it)).map(|index| found[*index].clone()));
+        }
+    }
+    Ok(others)
 }
 
 fn no_failure(path: Option<&Path>) -> anyhow::Error {

@@ -2,13 +2,12 @@
 
 use super::test::FailureTest;
 use crate::process::{CommandLine, Environment, Interrupt, SHARED_PREFIX, ScratchDir};
-use crate::replay::SpirvRules;
+use crate::replay::{SpirvRules, mask_ids_and_positions};
 use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
 use shaderdump_format::{spirv, text};
 use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
-use shaderdump_store::analysis::groups::NUMBER;
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::sync::LazyLock;
@@ -16,9 +15,9 @@ use std::time::Duration;
 
 const SPIRV_VAL_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Matches an id's friendly name, as in `'5[%uint]'`. Those change as names and types are removed.
+/// Matches an id with its friendly name, as in `'5[%uint]'`. Those change as names and types are removed.
 static FRIENDLY_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\[%[^\]]*\]").expect("the expression is valid"));
+    LazyLock::new(|| Regex::new(r"[0-9]+\[%[^\]]*\]").expect("the expression is valid"));
 
 /// What an input was reduced as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -152,7 +151,7 @@ impl<'a> SpirvVal<'a> {
         Ok(Some(validator))
     }
 
-    /// The first error in `module`, with ids and numbers masked. `None` if `module` is valid.
+    /// The first error in `module`, with ids and positions masked. `None` if `module` is valid.
     fn first_error(&self, module: &[u8]) -> Result<Option<String>> {
         let scratch = ScratchDir::new()?;
         let command = self.command.filled(&scratch.write("module.spv", module)?);
@@ -161,7 +160,7 @@ impl<'a> SpirvVal<'a> {
         if ending.is_good() {
             return Ok(None);
         }
-        let error = FRIENDLY_NAME.replace_all(output.lines().next().unwrap_or_default(), "");
-        Ok(Some(NUMBER.replace_all(&error, "0").into_owned()))
+        let error = FRIENDLY_NAME.replace_all(output.lines().next().unwrap_or_default(), "%0");
+        Ok(Some(mask_ids_and_positions(&error)))
     }
 }

@@ -5,23 +5,28 @@
 //! reason. Take a shader of 2,000 lines that crashes in `dce`:
 //!
 //! 1. [`reproduce`] compiles the shader a few times. That shows whether it fails at all, how often, how
-//!    fast, and exactly how: say in each of four runs, within 50 ms, of signal 11. The outcome is the
-//!    [`FailureTest`] that every candidate must pass.
+//!    fast, and exactly how: say in each of four runs, within 50 ms, of signal 11 in `remove_use`. The
+//!    outcome is the [`FailureTest`] that every candidate must pass.
 //! 2. [`shrink_input`] chooses the reducer for the kind of input, and runs the test on each candidate. A
-//!    candidate that compiles, aborts, or crashes in another pass is rejected. Ten lines are left.
+//!    candidate that compiles, aborts, or crashes elsewhere is rejected. Ten lines are left.
 //! 3. [`fewest_passes`] skips optional passes for as long as those ten lines still pass the test.
 //!
 //! The test is fixed in the first step, and compares every candidate with the original and never with
 //! the candidate before. So the search cannot drift to another bug. Each input that is kept has been
 //! seen to fail, so the search can be stopped at any time. A flaky compiler may cause a good candidate
-//! to be rejected, which only leaves the result larger.
+//! to be rejected, which only leaves the result larger. A command that races with itself may cause a bad
+//! one to be kept, so [`FailureTest::confirm`] tests the result once more while nothing else runs.
 
 // Each group imports only from the groups below it.
+mod bystanders;
 mod input;
 mod passes;
 
 mod test;
 
+mod site;
+
+pub use bystanders::find_bystanders;
 pub use input::{InputForm, shrink_input};
 pub use passes::{NeededPasses, PassesUnknown, fewest_passes};
 pub use test::{FailureTest, ReduceOptions, Reproduction, reproduce};

@@ -1,13 +1,15 @@
 //! [`FailureTest`], which says whether an input still fails as the original does, and the first runs
 //! from which that test is made.
 
+use super::site::SiteTest;
 use crate::process::{Ending, PassSelector, map_parallel};
 use crate::replay::{
-    CompileStatus, DEFAULT_TIMEOUT, Deviations, InputRoute, Runner, Symptom, SymptomMatcher,
-    TestCase, Try, TryResult,
+    Compared, CompileStatus, DEFAULT_TIMEOUT, Deviations, InputRoute, Runner, Symptom,
+    SymptomMatcher, TestCase, Try, TryResult,
 };
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
+use std::ffi::OsStr;
 use std::time::Duration;
 
 /// Unless the user sets a time-out, a candidate gets this many times what the original took.
@@ -16,11 +18,13 @@ const MIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 const FIRST_RUNS: usize = 4;
 /// Before a failure is called gone or flaky, the original gets this many runs in all.
-const RUNS_IN_DOUBT: usize = 10;
+pub(super) const RUNS_IN_DOUBT: usize = 10;
 /// For a flaky failure, each candidate gets enough runs that at most this share of the candidates
 /// which have the bug is missed, up to [`MAX_CHANCES`] runs.
 const MISSED_SHARE: f64 = 0.05;
 const MAX_CHANCES: f64 = 12.0;
+/// A result gets this many times the runs of a candidate, since a miss would undo all the work.
+const CONFIRMATION_FACTOR: u32 = 4;
 
 /// What the user asked for.
 pub struct ReduceOptions {
@@ -30,40 +34,50 @@ pub struct ReduceOptions {
     pub pattern: Option<Regex>,
     pub timeout: Option<Duration>,
     pub jobs: usize,
-    /// The name of the file that will hold the result.
-    pub result_name: String,
 }
 
 /// What a try must show to count as the failure.
 enum Criterion {
     /// The compile goes wrong as `expected`, or in any way if that is `None`.
-    Symptom { expected: Option<Symptom>, matcher: SymptomMatcher },
+    Symptom { expected: Option<Symptom>, matcher: Box<SymptomMatcher> },
     /// The user's script exits with 0.
     Script,
 }
 
 impl Criterion {
-    fn find_symptom<'r>(&self, result: &'r TryResult) -> Option<&'r Symptom> {
-        match self {
-            Self::Symptom { expected, matcher } => result.find_symptom(expected.as_ref(), matcher),
-            Self::Script => None,
+    /// `skip` are the passes that were skipped in the try.
+    fn find_symptom<'r>(
+        &self,
+        result: &'r TryResult,
+        skip: &[PassSelector],
+    ) -> Option<&'r Symptom> {
+        let Self::Symptom { expected, matcher } = self else { return None };
+        // An error that remains without the pass that it came after has to come after another one.
+        if let Some(expected) = expected
+            && skip.iter().any(|pass| Some(&*pass.name) == expected.after())
+        {
+            let is_same =
+                |seen: &&Symptom| matcher.matches(Some(&expected.moved_after(seen)), seen);
+            return result.symptoms.iter().find(is_same);
         }
+        result.find_symptom(expected.as_ref(), matcher)
     }
 
-    fn is_met_by(&self, result: &TryResult) -> bool {
+    fn is_met_by(&self, result: &TryResult, skip: &[PassSelector]) -> bool {
         match self {
-            Self::Symptom { .. } => self.find_symptom(result).is_some(),
+            Self::Symptom { .. } => self.find_symptom(result, skip).is_some(),
             Self::Script => result.ending.is_good(),
         }
     }
 
     /// Expects from here on the first matching symptom in `results`. A symptom that we saw is more
-    /// exact than a saved one, which may lack the signal.
+    /// exact than a saved one, which may lack the signal and the message.
     fn narrow_to_seen(&mut self, results: &[TryResult]) {
-        if let Some(seen) = results.iter().find_map(|result| self.find_symptom(result))
-            && let Self::Symptom { expected, .. } = self
+        if let Some(seen) = results.iter().find_map(|result| self.find_symptom(result, &[]))
+            && let Self::Symptom { expected, matcher } = self
         {
             *expected = Some(seen.clone());
+            matcher.make_exact();
         }
     }
 }
@@ -74,6 +88,10 @@ pub struct FailureTest<'a> {
     criterion: Criterion,
     /// The [`TryResult::diagnostic`] that a try must have too, if the original always had the same.
     diagnostic: Option<String>,
+    /// For a crash with no message: the test of its place, or else why there is none.
+    pub site: Option<Result<SiteTest, String>>,
+    /// What a candidate has in common with the original. Empty under `--test`.
+    pub compared: Vec<Compared>,
     pub timeout: Duration,
     /// How many runs an input gets in which to fail. More than one if the failure is flaky.
     pub chances: u32,
@@ -95,30 +113,98 @@ impl FailureTest<'_> {
         input: &[u8],
         skip: &[PassSelector],
     ) -> Result<Option<TryResult>> {
-        self.first_failing(Try { input, skip, ..Try::as_saved(&self.case, self.timeout) })
+        self.first_failing(Try { input, skip, ..self.original() }, self.chances)
+    }
+
+    /// Like [`failing_try`](Self::failing_try), for an input that has failed before. Call it while no
+    /// other try runs.
+    pub fn confirm(&self, input: &[u8], skip: &[PassSelector]) -> Result<Option<TryResult>> {
+        let chances = self.chances * CONFIRMATION_FACTOR;
+        self.first_failing(Try { input, skip, ..self.original() }, chances)
     }
 
     /// Whether `input` also fails in a file called `name`. A compiler may go by a file's name or
     /// extension, and so may a settings file.
-    pub fn fails_in_file(&self, input: &[u8], skip: &[PassSelector], name: &str) -> Result<bool> {
-        let as_saved = Try::as_saved(&self.case, self.timeout);
-        Ok(self.first_failing(Try { input, skip, file_name: Some(name), ..as_saved })?.is_some())
+    pub fn fails_in_file(&self, input: &[u8], skip: &[PassSelector], name: &OsStr) -> Result<bool> {
+        let request = Try { input, skip, file_name: Some(name), ..self.original() };
+        Ok(self.first_failing(request, self.chances * CONFIRMATION_FACTOR)?.is_some())
     }
 
     /// The run of a pass in which `result` shows the failure.
-    pub(super) fn failing_pass(&self, result: &TryResult) -> Option<String> {
-        self.criterion.find_symptom(result)?.pass().map(str::to_owned)
+    pub(super) fn failing_pass(&self, result: &TryResult, skip: &[PassSelector]) -> Option<String> {
+        self.criterion.find_symptom(result, skip)?.pass().map(str::to_owned)
     }
 
-    fn first_failing(&self, request: Try<'_>) -> Result<Option<TryResult>> {
-        for _ in 0..self.chances {
+    fn original(&self) -> Try<'_> {
+        Try::as_saved(&self.case, self.timeout)
+    }
+
+    fn first_failing(&self, request: Try<'_>, chances: u32) -> Result<Option<TryResult>> {
+        for _ in 0..chances {
             let result = self.runner.run(request)?;
             let has_diagnostic = self.diagnostic.is_none() || self.diagnostic == result.diagnostic;
-            if self.criterion.is_met_by(&result) && has_diagnostic {
-                return Ok(Some(result));
+            if !self.criterion.is_met_by(&result, request.skip) || !has_diagnostic {
+                continue;
             }
+            if let Some(Ok(site)) = &self.site
+                && !site.accepts(self.runner, request, chances)?
+            {
+                return Ok(None);
+            }
+            return Ok(Some(result));
         }
         Ok(None)
+    }
+
+    /// Whether runs that go at once change each other's answers. Runs of one input cannot show that, since
+    /// each would overwrite a shared file with the same bytes. So the original runs beside an empty input.
+    fn races_with_itself(&self) -> Result<bool> {
+        // A flaky failure is missed anyway, and each run of a hang takes the whole time-out.
+        if self.chances > 1 || self.symptom().is_some_and(Symptom::is_hang) {
+            return Ok(false);
+        }
+        let (original, empty) = (self.original(), Try { input: &[], ..self.original() });
+        for pair in [[original, empty], [empty, original]] {
+            let is_wrong = map_parallel(&pair, pair.len(), |request| {
+                let fails = self.criterion.is_met_by(&self.runner.run(*request)?, &[]);
+                // A compiler may fail on an empty input, but a script is known to refuse one.
+                let is_script = matches!(self.criterion, Criterion::Script);
+                Ok(if request.input.is_empty() { fails && is_script } else { !fails })
+            })?;
+            if is_wrong.contains(&true) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Fills in `compared`, and asks a debugger about a crash that has no message. `site_pattern` is
+    /// the user's `--match`, if nothing that the command printed matches it.
+    fn add_site(&mut self, has_pattern: bool, site_pattern: Option<Regex>) -> Result<()> {
+        let Some(symptom) = self.symptom() else { return Ok(()) };
+        let mut compared = symptom.compared_with(symptom);
+        if site_pattern.is_none() && Compared::weakness(&compared).is_some() && has_pattern {
+            compared.push(Compared::Message);
+        }
+        let is_weak = symptom.is_crash_or_hang() && Compared::weakness(&compared).is_some();
+        if site_pattern.is_some() || is_weak {
+            let must_match = site_pattern.is_some();
+            let site = SiteTest::of(self.runner, self.original(), self.chances, site_pattern)?;
+            match &site {
+                Ok(test) if !test.fits(&test.site) => bail!(
+                    "--match fits neither what the command prints, nor where it crashes: {}",
+                    test.site
+                ),
+                Ok(_) => compared.push(Compared::CrashSite),
+                Err(reason) if must_match => {
+                    bail!("--match fits nothing that the command prints, and {reason}")
+                }
+                Err(_) => {}
+            }
+            self.site = Some(site);
+        }
+        self.compared = compared;
+        Ok(())
     }
 }
 
@@ -132,10 +218,13 @@ pub enum Reproduction<'a> {
 
 /// Compiles the original a few times, and makes the test for its candidates. Returns an error if
 /// reducing `case` could not give a result that means anything.
+///
+/// `result_name` is the name of the file that will hold the result.
 pub fn reproduce<'a>(
     runner: &'a Runner,
     mut case: TestCase,
     options: &ReduceOptions,
+    result_name: &str,
 ) -> Result<Reproduction<'a>> {
     if let Some((path, _)) = case.overrides.first() {
         bail!(
@@ -143,14 +232,30 @@ pub fn reproduce<'a>(
             path.display()
         );
     }
-    ensure!(
-        options.pattern.is_none() || !matches!(case.symptom, Some(Symptom::CrashOrHang { .. })),
-        "it is a crash or a hang, which has no error for --match"
-    );
-    let (criterion, results) = first_runs(runner, &mut case, options)?;
+    let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let first = runner.first_try(&mut case, timeout)?;
+    ensure!(!matches!(first.status, CompileStatus::NotStarted(_)), "{}", first.describe());
+
+    let mut site_pattern = None;
+    let mut criterion = Criterion::Script;
+    if !options.is_script {
+        let mut matcher = case.matcher(options.pattern.clone(), Some(result_name))?;
+        // A crash that prints nothing to match may still have a stack that does.
+        if first.symptoms.iter().any(|seen| seen.is_crash_or_hang() && !seen.is_hang())
+            && case.symptom.as_ref().is_none_or(Symptom::is_crash_or_hang)
+            && first.find_symptom(None, &matcher).is_none()
+        {
+            site_pattern = options.pattern.clone();
+            matcher = case.matcher(None, Some(result_name))?;
+        }
+        criterion =
+            Criterion::Symptom { expected: case.symptom.clone(), matcher: Box::new(matcher) };
+    }
+    let original = Try::as_saved(&case, timeout);
+    let (results, jobs) = first_runs(runner, original, first, &mut criterion, options.jobs)?;
     let runs = results.len();
     let (failing, mut passing): (Vec<_>, Vec<_>) =
-        results.into_iter().partition(|result| criterion.is_met_by(result));
+        results.into_iter().partition(|result| criterion.is_met_by(result, &[]));
     let Some(first) = failing.first() else {
         return Ok(Reproduction::NotReproduced(Box::new(passing.remove(0))));
     };
@@ -159,6 +264,11 @@ pub fn reproduce<'a>(
         "the compiler does not take its input from an override, as with `sh.override_text(\"input\", ..)`; \
          put {{}} in the command, where the input's file goes"
     );
+    ensure!(
+        options.is_script || !runner.dies_without_input(&case, first, timeout)?,
+        "the command {} even with an empty input in its place, so the cause is another shader that was being compiled",
+        first.ending
+    );
 
     let slowest = failing.iter().map(|result| result.took).max().unwrap_or_default();
     let measured_timeout = (slowest * MAX_SLOWDOWN).clamp(MIN_TIMEOUT, DEFAULT_TIMEOUT);
@@ -166,20 +276,26 @@ pub fn reproduce<'a>(
     let miss_rate = passing.len() as f64 / runs as f64;
     let chances = MISSED_SHARE.log(miss_rate).ceil().clamp(1.0, MAX_CHANCES) as u32;
     let is_diagnostic_steady = failing.iter().all(|result| result.diagnostic == first.diagnostic);
-    let test = FailureTest {
+    let mut test = FailureTest {
         runner,
         case,
         criterion,
         diagnostic: if is_diagnostic_steady { first.diagnostic.clone() } else { None },
+        site: None,
+        compared: Vec::new(),
         timeout: options.timeout.unwrap_or(measured_timeout),
         chances,
-        jobs: options.jobs,
+        jobs,
     };
+    test.add_site(options.pattern.is_some(), site_pattern)?;
     if options.is_script && !test.case.input.is_empty() {
         ensure!(
             test.failing_try(&[], &[])?.is_none(),
             "the test accepts an empty file too; it gets the file as its argument, and must exit with 0 only while that shows the fault"
         );
+    }
+    if test.jobs > 1 && !test.case.input.is_empty() && test.races_with_itself()? {
+        test.jobs = 1;
     }
     Ok(Reproduction::Reproduced {
         test: Box::new(test),
@@ -189,32 +305,34 @@ pub fn reproduce<'a>(
     })
 }
 
-/// Compiles the original [`FIRST_RUNS`] times, or [`RUNS_IN_DOUBT`] times if some run does not fail.
+/// Adds to `first` until there are [`FIRST_RUNS`] runs of `original`, or [`RUNS_IN_DOUBT`] if some run
+/// does not fail. Returns those, and how many runs may go at once from here on.
 fn first_runs(
     runner: &Runner,
-    case: &mut TestCase,
-    options: &ReduceOptions,
-) -> Result<(Criterion, Vec<TryResult>)> {
-    let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
-    let first = runner.first_try(case, timeout)?;
-    ensure!(!matches!(first.status, CompileStatus::NotStarted(_)), "{}", first.describe());
-    let mut criterion = if options.is_script {
-        Criterion::Script
-    } else {
-        let matcher = case.matcher(options.pattern.clone(), Some(&options.result_name))?;
-        Criterion::Symptom { expected: case.symptom.clone(), matcher }
-    };
+    original: Try<'_>,
+    first: TryResult,
+    criterion: &mut Criterion,
+    jobs: usize,
+) -> Result<(Vec<TryResult>, usize)> {
     let mut results = vec![first];
-    for total in [FIRST_RUNS, RUNS_IN_DOUBT] {
-        let more = vec![Try::as_saved(case, timeout); total - results.len()];
-        results.extend(map_parallel(&more, options.jobs, |request| runner.run(*request))?);
+    for (total, jobs) in [(FIRST_RUNS, jobs), (RUNS_IN_DOUBT, 1)] {
+        let more = vec![original; total - results.len()];
+        results.extend(map_parallel(&more, jobs, |request| runner.run(*request))?);
         criterion.narrow_to_seen(&results);
-        let failed = results.iter().filter(|result| criterion.is_met_by(result)).count();
+        let failed = results.iter().filter(|result| criterion.is_met_by(result, &[])).count();
         // More runs of a command that only ever times out would cost much and tell nothing.
         let all_timed_out = results.iter().all(|result| result.ending == Ending::TimedOut);
         if failed == total || (failed == 0 && all_timed_out) {
             break;
         }
     }
-    Ok((criterion, results))
+    // If only runs that went at once have missed the failure, they got in each other's way.
+    if jobs > 1 && results.len() == RUNS_IN_DOUBT {
+        let mut alone = results[..1].iter().chain(&results[FIRST_RUNS..]);
+        if alone.all(|result| criterion.is_met_by(result, &[])) {
+            results.drain(1..FIRST_RUNS);
+            return Ok((results, 1));
+        }
+    }
+    Ok((results, jobs))
 }

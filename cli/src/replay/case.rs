@@ -1,5 +1,7 @@
 //! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
+use super::arguments::RecordedArguments;
+use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
 use crate::process::list;
@@ -10,7 +12,9 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{
     PART_PREFIX, attachment_file, input_file, override_label, safe, safe_extension,
 };
+use shaderdump_format::records::Death;
 use shaderdump_store::Shader;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +33,52 @@ pub struct Companion {
     pub bytes: Vec<u8>,
 }
 
+/// Tells the process of a compile in flight from others, as far as its record can.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ProcessId {
+    pid: u32,
+    exe: String,
+    run_id: Option<String>,
+    /// The boot and the namespace of its `PidSpace`.
+    space: Option<(Hash, Hash)>,
+}
+
+impl ProcessId {
+    fn of(failure: &Shader) -> Option<Self> {
+        let record = &failure.in_flight()?.record;
+        let space = record.host.as_ref().and_then(|host| host.pid_space);
+        Some(Self {
+            pid: record.pid,
+            exe: record.exe.clone(),
+            run_id: record.run_id.clone(),
+            space: space.map(|space| (space.boot, space.namespace)),
+        })
+    }
+}
+
+/// Splits the indices of `failures` into sets that were ended at once: the open compiles of one
+/// process, or of all the processes of a command that timed out. Any other failure is a set by itself.
+pub fn by_death(failures: &[Shader]) -> Vec<Vec<usize>> {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Key<'a> {
+        TimeOutOfRun(&'a str),
+        Process(ProcessId),
+        Alone(usize),
+    }
+    let mut sets = HashMap::<Key<'_>, Vec<usize>>::new();
+    for (index, failure) in failures.iter().enumerate() {
+        let record = failure.in_flight().map(|compile| &compile.record);
+        let key = match record.map(|record| (record.death, &record.run_id)) {
+            Some((Some(Death::TimedOut), Some(run_id))) => Key::TimeOutOfRun(run_id),
+            _ => ProcessId::of(failure).map_or(Key::Alone(index), Key::Process),
+        };
+        sets.entry(key).or_default().push(index);
+    }
+    let mut sets = Vec::from_iter(sets.into_values());
+    sets.sort();
+    sets
+}
+
 #[derive(Clone)]
 pub struct TestCase {
     pub name: String,
@@ -43,7 +93,13 @@ pub struct TestCase {
     pub was_edited: bool,
     /// `None` for a plain file.
     pub symptom: Option<Symptom>,
+    /// The process that left the files of a crash or a hang.
+    pub process: Option<ProcessId>,
     pub settings: ReplaySettings,
+    /// The arguments that a try must have too, if it is to prove a fix.
+    pub recorded_arguments: RecordedArguments,
+    /// The name and the hash of each file that the host attached. A try must not attach other bytes.
+    pub attachments: Vec<(String, Hash)>,
     /// The overrides of artifacts other than the input, by their paths in a folder of overrides.
     pub overrides: Vec<(PathBuf, Vec<u8>)>,
     /// Files that the `Compiler` which loaded this case needs beside the input.
@@ -60,6 +116,12 @@ impl TestCase {
         let was_edited = !failure.has_overridden_input()
             && Hash::of_shader(&saved_input, failure.variant.as_deref()) != failure.hash;
         let overrides = read_overrides(failure, &extension)?;
+        let host = match failure.saved() {
+            Some(saved) => Some(&saved.record.host),
+            None => failure.in_flight().and_then(|compile| compile.record.host.as_ref()),
+        };
+        let command_line = host.map_or(&[][..], |host| &host.command_line);
+        let recorded_arguments = RecordedArguments::of(command_line, &failure.name, &extension);
         Ok(Self {
             name: failure.name.clone(),
             variant: failure.variant.clone(),
@@ -69,7 +131,10 @@ impl TestCase {
             first_ir: failure.first_ir(),
             was_edited,
             symptom: Symptom::of_record(failure),
+            process: ProcessId::of(failure),
             settings: ReplaySettings::of(failure),
+            recorded_arguments,
+            attachments: hash_attachments(failure)?,
             overrides,
             companions: Vec::new(),
             arguments: Vec::new(),
@@ -87,11 +152,20 @@ impl TestCase {
             first_ir: None,
             was_edited: false,
             symptom: None,
+            process: None,
             settings: ReplaySettings::of_environment(),
+            recorded_arguments: RecordedArguments::default(),
+            attachments: Vec::new(),
             overrides: Vec::new(),
             companions: Vec::new(),
             arguments: Vec::new(),
         })
+    }
+
+    /// Lets a try prove a fix whatever arguments its command has, and whatever it attaches.
+    pub fn allow_any_arguments(&mut self) {
+        self.recorded_arguments = RecordedArguments::default();
+        self.attachments.clear();
     }
 
     /// The value of `SHADERS` that chooses this shader in an application.
@@ -117,12 +191,6 @@ impl TestCase {
         format!("{}.{}", safe(self.stem()), self.extension)
     }
 
-    /// Whether a compiler might give `name` to the shader in a copy of the input.
-    pub(super) fn could_be_called(&self, name: &str) -> bool {
-        let (_, base_name) = split_folder(name);
-        base_name == self.file_name() || base_name == safe(self.stem())
-    }
-
     /// Makes a matcher that masks every name that the input may have in an error.
     ///
     /// `pattern` is the user's `--match`. `alias` is one more file name that the input will get.
@@ -133,13 +201,23 @@ impl TestCase {
         let alias = alias.unwrap_or_default();
         let alias_stem = alias.rsplit_once('.').map_or(alias, |(stem, _)| stem);
         let names = [base_name, stem, &as_file, &safe(stem), &self.file_name(), alias, alias_stem];
-        SymptomMatcher::new(folder, &names, pattern)
+        Ok(SymptomMatcher::new(MessageMask::new(folder, &names)?, pattern))
     }
 }
 
 /// Splits `src/a.sl` into `src/` and `a.sl`. The name may be from any system, so `\` separates too.
 fn split_folder(name: &str) -> (&str, &str) {
     name.split_at(name.rfind(['/', '\\']).map_or(0, |at| at + 1))
+}
+
+fn hash_attachments(failure: &Shader) -> Result<Vec<(String, Hash)>> {
+    let mut attachments = Vec::new();
+    for step in failure.steps.iter().filter(|step| step.name.starts_with(&attachment_file(""))) {
+        if let Some(file) = &step.file {
+            attachments.push((step.name.to_string(), failure.digest(file)?));
+        }
+    }
+    Ok(attachments)
 }
 
 /// Reads the overrides that the library attached to `failure`, other than that of the input.

@@ -7,16 +7,22 @@
 use super::case::{OverrideKey, TestCase};
 use super::settings::Deviations;
 use super::symptom::{Symptom, SymptomMatcher};
-use crate::process::{CommandLine, Ending, Interrupt, PassSelector};
-use crate::term::counted;
+use crate::process::{
+    CommandLine, CrashSite, Debugger, Ending, Environment, Interrupt, PassSelector, ScratchDir,
+};
+use crate::term::{counted, some_of};
 use anyhow::Result;
 use shaderdump_store::Shader;
+use shaderdump_store::analysis::crash_message::crash_messages;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// How long a try may take while nothing is known of how long the input needs.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+const SHOWN_DIFFERENCES: usize = 8;
 
 /// Something that can compile a [`TestCase`] in a child process, and say what happened.
 ///
@@ -34,19 +40,12 @@ pub trait Compiler: Sync {
     /// Makes a case of a shader's own file, which was never saved as a failure.
     fn load_file(&self, path: &Path) -> Result<TestCase>;
 
-    /// Removes from `failures` those that only happened to be in flight when another shader crashed
-    /// the process, if this compiler can tell. It may run up to `jobs` tries at once to find out.
-    fn remove_unrelated(
-        &self,
-        _failures: &mut Vec<Shader>,
-        _timeout: Duration,
-        _jobs: usize,
-        _interrupt: &Interrupt,
-    ) -> Result<()> {
-        Ok(())
-    }
-
     fn input_route(&self) -> InputRoute;
+
+    /// Whether a try may have [`Try::beside`].
+    fn takes_several_inputs(&self) -> bool {
+        false
+    }
 
     fn spirv_rules(&self) -> SpirvRules {
         SpirvRules::default()
@@ -55,6 +54,13 @@ pub trait Compiler: Sync {
     /// Returns the command that compiles `file` as the input of `case`, after writing the case's
     /// `companions` beside `file`. `reduce` prints this command as the reproducer.
     fn prepare_command(&self, case: &TestCase, file: &Path) -> Result<CommandLine>;
+
+    /// Writes the files of a try into `scratch`, and returns what to run.
+    fn prepare_try(
+        &self,
+        request: Try<'_>,
+        scratch: &ScratchDir,
+    ) -> Result<(CommandLine, Environment)>;
 
     /// Makes one try. A compile that fails, crashes or hangs is an `Ok` result. `Err` means that the
     /// try could not be made, or that `interrupt` cut it short.
@@ -89,13 +95,15 @@ pub struct Try<'a> {
     /// Passes to skip, beside those that the settings of `case` skip.
     pub skip: &'a [PassSelector],
     /// The name of the input's copy. `None` stands for [`TestCase::file_name`].
-    pub file_name: Option<&'a str>,
+    pub file_name: Option<&'a OsStr>,
+    /// Other inputs that the same process is to compile.
+    pub beside: &'a [&'a TestCase],
     pub timeout: Duration,
 }
 
 impl<'a> Try<'a> {
     pub fn as_saved(case: &'a TestCase, timeout: Duration) -> Self {
-        Self { case, input: &case.input, skip: &[], file_name: None, timeout }
+        Self { case, input: &case.input, skip: &[], file_name: None, beside: &[], timeout }
     }
 }
 
@@ -119,6 +127,7 @@ pub enum CompileStatus {
 }
 
 /// What happened in a [`Try`].
+#[derive(Clone)]
 pub struct TryResult {
     pub ending: Ending,
     pub took: Duration,
@@ -127,13 +136,17 @@ pub struct TryResult {
     pub status: CompileStatus,
     /// How the input's compiles went wrong. Empty if none did.
     pub symptoms: Vec<Symptom>,
-    /// An error that the compiler reported apart from `symptoms`, with its numbers masked. A driver
+    /// An error that the compiler reported apart from `symptoms`, with its ids masked. A driver
     /// refuses all manner of modules with one code, and only its message tells those apart.
     pub diagnostic: Option<String>,
     /// The optional passes that ran on the input and did not fail, in order.
     pub passes: Vec<PassSelector>,
     /// How the settings in force differed from those of the case.
     pub deviations: Deviations,
+    /// The recorded arguments that the compiler did not get, as they were typed.
+    pub missing_arguments: Vec<String>,
+    /// The names of the attachments that differed from the saved ones.
+    pub other_attachments: Vec<String>,
     /// Anything else that differed from the saved compile, such as the device.
     pub caveats: Vec<String>,
     /// Whether the compiler took the input from an override.
@@ -163,30 +176,39 @@ impl TryResult {
 
     /// Says how the try differed from the saved compile. `None` if nothing is known to differ.
     pub(super) fn difference(&self) -> Option<String> {
-        match self.deviations.describe() {
-            None if !self.caveats.is_empty() => {
-                Some(format!("not as it was saved: {}", self.caveats.join("; ")))
-            }
-            of_settings => of_settings,
+        const REMEDY: &str = "if that cannot matter, give --any-arguments";
+        if let Some(of_settings) = self.deviations.describe() {
+            Some(of_settings)
+        } else if !self.missing_arguments.is_empty() {
+            let missing = some_of(&self.missing_arguments, SHOWN_DIFFERENCES);
+            Some(format!("the command lacks {missing}, which the failure had; {REMEDY}"))
+        } else if !self.other_attachments.is_empty() {
+            let names = some_of(&self.other_attachments, SHOWN_DIFFERENCES);
+            Some(format!("what the compiler attaches is not as saved in {names}; {REMEDY}"))
+        } else if !self.caveats.is_empty() {
+            Some(format!("not as it was saved: {}", self.caveats.join("; ")))
+        } else {
+            None
         }
     }
 
     /// Says what happened, as a sentence about the shader.
     pub fn describe(&self) -> String {
-        let outcome = self.describe_outcome();
+        let outcome = match self.symptoms.first() {
+            Some(symptom) => self.describe_symptom(symptom),
+            None => self.describe_status(),
+        };
         match self.difference() {
             Some(difference) => format!("{outcome}, but {difference}"),
             None => outcome,
         }
     }
 
-    fn describe_outcome(&self) -> String {
-        match self.symptoms.first() {
-            Some(symptom @ Symptom::CrashOrHang { .. }) if self.others_in_flight => format!(
-                "it {symptom}, though another shader that was being compiled may be the cause"
-            ),
-            Some(symptom) => format!("it {symptom}"),
-            None => self.describe_status(),
+    pub(super) fn describe_symptom(&self, symptom: &Symptom) -> String {
+        if symptom.is_crash_or_hang() && self.others_in_flight {
+            format!("it {symptom}, though another shader that was being compiled may be the cause")
+        } else {
+            format!("it {symptom}")
         }
     }
 
@@ -252,6 +274,37 @@ impl Runner {
         let result = self.compiler.run(request, &self.interrupt)?;
         self.runs.fetch_add(1, Relaxed);
         Ok(result)
+    }
+
+    /// Makes a try under `debugger`. Returns `None` if no crash was seen.
+    pub fn crash_site(&self, request: Try<'_>, debugger: &Debugger) -> Result<Option<CrashSite>> {
+        let scratch = ScratchDir::new()?;
+        let (command, environment) = self.compiler.prepare_try(request, &scratch)?;
+        self.runs.fetch_add(1, Relaxed);
+        debugger.crash_site(&command, &environment, request.timeout, &self.interrupt)
+    }
+
+    /// Whether the crash or hang in `result` is that of another shader. If one was being compiled, this
+    /// finds out whether the command ends in the same way with an empty input.
+    pub fn dies_without_input(
+        &self,
+        case: &TestCase,
+        result: &TryResult,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let can_replace_input = !case.input.is_empty()
+            && (self.compiler.input_route() == InputRoute::File || result.took_override);
+        let is_in_doubt = result.others_in_flight
+            && !result.symptoms.is_empty()
+            && result.symptoms.iter().all(Symptom::is_crash_or_hang);
+        if !is_in_doubt || !can_replace_input {
+            return Ok(false);
+        }
+        let empty = self.run(Try { input: &[], ..Try::as_saved(case, timeout) })?;
+        // An empty input may well fail an assert of its own.
+        Ok(empty.others_in_flight
+            && empty.ending == result.ending
+            && crash_messages(&empty.output) == crash_messages(&result.output))
     }
 
     /// Tries `case` as it was saved. If the result shows that `case` needs adjusting, this adjusts it

@@ -13,7 +13,7 @@ use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::settings::Deviations;
 use super::symptom::Symptom;
 use crate::process::{CommandLine, Ending, Environment, Interrupt, PassSelector, ScratchDir};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
@@ -27,6 +27,9 @@ const INPUT: &str = "in";
 const OVERRIDES: &str = "overrides";
 const DUMPS: &str = "dumps";
 const FAILURES: &str = "failures";
+
+/// More than the records of a try take, apart from the copies of its input.
+const RECORD_ROOM_BYTES: usize = 256 << 10;
 
 /// The user's own command. `{}` stands for the input, and without `{}` the input is an override.
 pub struct InstrumentedCommand(pub CommandLine);
@@ -48,23 +51,39 @@ impl Compiler for InstrumentedCommand {
         Ok(self.0.filled(file))
     }
 
+    fn takes_several_inputs(&self) -> bool {
+        self.0.words().iter().any(|word| word == "{}")
+    }
+
+    fn prepare_try(
+        &self,
+        request: Try<'_>,
+        scratch: &ScratchDir,
+    ) -> Result<(CommandLine, Environment)> {
+        let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
+        let mut words = self.0.words().to_vec();
+        let last_input = words.iter().rposition(|word| word == "{}").unwrap_or_default();
+        for (number, other) in (1..).zip(request.beside) {
+            let name = Path::new(INPUT).join(number.to_string()).join(other.file_name());
+            words.insert(last_input + number, scratch.write(name, &other.input)?.into());
+        }
+        Ok((CommandLine::new(words).filled(&copy), environment))
+    }
+
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
-        let command_for = |file: &Path| self.prepare_command(request.case, file);
-        run_instrumented(request, self.input_route(), &ScratchDir::new()?, interrupt, command_for)
+        run_instrumented(self, request, &ScratchDir::new()?, interrupt)
     }
 }
 
-/// Makes a try in `scratch`. `command_for` gets the path of the input's copy, and returns what to run.
-pub fn run_instrumented(
+/// Writes the input and the overrides into `scratch`. Returns the path of the input's copy, and the
+/// variables for the command.
+pub fn prepare_instrumented(
     request: Try<'_>,
     route: InputRoute,
     scratch: &ScratchDir,
-    interrupt: &Interrupt,
-    command_for: impl FnOnce(&Path) -> Result<CommandLine>,
-) -> Result<TryResult> {
-    let Try { case, input, skip, file_name, timeout } = request;
-    let file_name = file_name.map_or_else(|| case.file_name(), str::to_owned);
-    let copy = scratch.write(Path::new(INPUT).join(file_name), input)?;
+) -> Result<(PathBuf, Environment)> {
+    let Try { case, input, skip, .. } = request;
+    let copy = scratch.write(Path::new(INPUT).join(copy_name(request)), input)?;
 
     let mut environment = case.settings.environment(skip);
     write_overrides(request, route, scratch, &mut environment)?;
@@ -75,21 +94,52 @@ pub fn run_instrumented(
     environment.set_for_any_prefix("PER_PROCESS", "on");
     environment.set_for_any_prefix("MAX_BYTES", "off");
     environment.set_for_any_prefix("PASSES", "off");
+    Ok((copy, environment))
+}
 
-    let command = command_for(&copy)?;
+fn copy_name(request: Try<'_>) -> PathBuf {
+    request.file_name.map_or_else(|| request.case.file_name().into(), PathBuf::from)
+}
+
+/// Makes a try in `scratch`, with a `compiler` that prepares it by [`prepare_instrumented`].
+pub fn run_instrumented(
+    compiler: &dyn Compiler,
+    request: Try<'_>,
+    scratch: &ScratchDir,
+    interrupt: &Interrupt,
+) -> Result<TryResult> {
+    let (case, route) = (request.case, compiler.input_route());
+    let (command, environment) = compiler.prepare_try(request, scratch)?;
     let start = Instant::now();
-    let (ending, output) = scratch.run(&command, &environment, timeout, interrupt)?;
+    let (ending, output) = scratch.run(&command, &environment, request.timeout, interrupt)?;
     let took = start.elapsed();
+    ensure_room(scratch, request.input)?;
 
     let records = Records::read(scratch)?;
     let all = Vec::from_iter(records.shaders());
     let (ours, status) = find_compiles(&all, request, route);
     let is_ours = |shader: &Shader| ours.iter().any(|ours| std::ptr::eq(*ours, shader));
     let ended_well = |shader: &Shader| shader.status == Status::Ok;
-    let deviations = match records.runs.iter().find(|run| run.shaders.iter().any(is_ours)) {
-        Some(run) => case.settings.deviations(&run.files.record.settings),
-        None => Deviations::default(),
-    };
+    let mut symptoms = Vec::from_iter(ours.iter().flat_map(|it| symptoms_of(it, ending, &output)));
+    for symptom in &mut symptoms {
+        symptom.remove_folder(&format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display()));
+    }
+    let (mut deviations, mut missing_arguments) = (Deviations::default(), Vec::new());
+    let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
+    if let Some(run) = records.runs.iter().find(|run| run.shaders.iter().any(is_ours)) {
+        let record = &run.files.record;
+        deviations = case.settings.deviations(&record.settings);
+        let (command_line, copy) = (&record.host.command_line, copy_name(request));
+        missing_arguments =
+            case.recorded_arguments.missing_from(command_line, &copy.to_string_lossy());
+        let has_compiled = |other: &&TestCase| {
+            let hash = Hash::of_shader(&other.input, other.variant.as_deref());
+            run.shaders.iter().any(|shader| shader.hash == hash && ended_well(shader))
+        };
+        if !request.beside.iter().all(has_compiled) {
+            caveats.push("the same process does not compile all the others".to_owned());
+        }
+    }
     Ok(TryResult {
         ending,
         took,
@@ -99,11 +149,13 @@ pub fn run_instrumented(
         } else {
             CompileStatus::Unfinished
         },
-        symptoms: ours.iter().flat_map(|shader| symptoms_of(shader, ending)).collect(),
+        symptoms,
         diagnostic: None,
         passes: optional_passes(&ours),
         deviations,
-        caveats: Vec::from_iter(doubt_about_identity(&ours, case, route)),
+        missing_arguments,
+        other_attachments: other_attachments(&ours, case),
+        caveats,
         took_override: ours.iter().any(|shader| shader.has_overridden_input()),
         others_failed: all.iter().any(|shader| !ended_well(shader) && !is_ours(shader)),
         others_in_flight: records
@@ -112,6 +164,18 @@ pub fn run_instrumented(
             .any(|it| it.in_flight().is_some() && !is_ours(it)),
         prefix: records.prefix().cloned(),
     })
+}
+
+/// Fails if the disk is full. The library goes on without the records that it cannot write, which would
+/// make a failure look like another one or like none. It also removes what it could not finish, so a
+/// small write may succeed again by now.
+fn ensure_room(scratch: &ScratchDir, input: &[u8]) -> Result<()> {
+    let context = || {
+        let folder = std::env::temp_dir();
+        format!("a try may have lost its records; make room in {}, or set TMPDIR", folder.display())
+    };
+    scratch.write("room", &vec![0; RECORD_ROOM_BYTES + 2 * input.len()]).with_context(context)?;
+    Ok(())
 }
 
 /// Writes the overrides of the case, and the input too if that is its `route`.
@@ -168,14 +232,6 @@ impl Records {
         if scratch.path(FAILURES).is_dir() {
             failures = Failures::open(&scratch.path(FAILURES), ignored)?.into_shaders();
         }
-        // Each try has another scratch folder, whose name must not make two errors differ.
-        let folder = format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display());
-        for shader in failures.iter_mut().chain(runs.iter_mut().flat_map(|run| &mut run.shaders)) {
-            for failed in shader.failure.as_deref_mut().into_iter().chain(&mut shader.later_errors)
-            {
-                failed.error = failed.error.replace(&folder, "");
-            }
-        }
         Ok(Self { runs, failures })
     }
 
@@ -200,9 +256,10 @@ impl Records {
 /// stand for if they all ended well.
 fn find_compiles<'a>(
     all: &[&'a Shader],
-    Try { case, input, .. }: Try<'_>,
+    request: Try<'_>,
     route: InputRoute,
 ) -> (Vec<&'a Shader>, CompileStatus) {
+    let (Try { case, input, .. }, copy_name) = (request, copy_name(request));
     let is_hash_of = |shader: &Shader, input: &[u8]| {
         shader.hash == Hash::of_shader(input, shader.variant.as_deref())
     };
@@ -215,8 +272,10 @@ fn find_compiles<'a>(
     };
     // A command that ignores `{}` may compile the original file, which must not pass for `input`.
     let has_name = |shader: &Shader| {
+        let name = Path::new(&shader.name).file_name().unwrap_or_default().to_string_lossy();
+        let names = [copy_name.file_name(), copy_name.file_stem()];
         route == InputRoute::File
-            && case.could_be_called(&shader.name)
+            && names.into_iter().flatten().any(|it| it.to_string_lossy() == name)
             && !is_hash_of(shader, &case.input)
     };
     // A plain file has no symptom, and no variant to keep to.
@@ -253,13 +312,29 @@ fn doubt_about_identity(ours: &[&Shader], case: &TestCase, route: InputRoute) ->
     Some("it has no input, and no first IR shows that this is the shader that failed".to_owned())
 }
 
-fn symptoms_of(shader: &Shader, ending: Ending) -> Vec<Symptom> {
+/// The saved attachments of `case` that `ours` attached with other bytes. One that is not attached at all
+/// proves nothing, since a host may attach a file only once it has failed.
+fn other_attachments(ours: &[&Shader], case: &TestCase) -> Vec<String> {
+    let mut others = Vec::new();
+    for (name, saved) in &case.attachments {
+        let attached = ours.iter().flat_map(|shader| &shader.attached);
+        let hashes =
+            Vec::from_iter(attached.filter(|(it, _)| **it == **name).map(|(_, hash)| hash));
+        if !hashes.is_empty() && !hashes.contains(&saved) {
+            others.push(name.clone());
+        }
+    }
+    others
+}
+
+fn symptoms_of(shader: &Shader, ending: Ending, output: &str) -> Vec<Symptom> {
     // Later errors count if they are in parts, since threads decide which part fails first.
     let in_parts = shader.later_errors.iter().filter(|later| later.step.part.is_some());
     let errors = shader.failure.as_deref().into_iter().chain(in_parts);
-    let mut symptoms = Vec::from_iter(errors.map(Symptom::of_error));
+    let mut symptoms =
+        Vec::from_iter(errors.map(|failed| Symptom::of_error(shader, failed, output)));
     if let Some(compile) = shader.in_flight() {
-        symptoms.push(Symptom::of_unfinished(compile, Some(ending)));
+        symptoms.push(Symptom::of_unfinished(compile, Some(ending), output));
     }
     symptoms
 }
@@ -269,5 +344,12 @@ fn optional_passes(compiles: &[&Shader]) -> Vec<PassSelector> {
     let ran = compiles.iter().flat_map(|shader| shader.passes()).filter(|pass| {
         pass.optional && !matches!(pass.outcome, Some(Outcome::Skipped | Outcome::Failed))
     });
-    PassSelector::distinct(ran.map(PassSelector::of))
+    let mut passes = PassSelector::distinct(ran.map(PassSelector::of));
+    // With no part, a selector would skip that run in every part too.
+    if compiles.iter().any(|shader| !shader.parts.is_empty()) {
+        for pass in &mut passes {
+            pass.0.part.get_or_insert_default();
+        }
+    }
+    passes
 }

@@ -190,6 +190,11 @@ impl ReplaySettings {
         }
     }
 
+    /// Whether the record has a value for `key`.
+    pub fn has(&self, key: &str) -> bool {
+        self.values.contains_key(key)
+    }
+
     /// Adopts the `prefix` that the compiler turned out to have, if the user has variables under it,
     /// since those would beat ours. Returns whether the prefix was adopted.
     pub(super) fn adopt_prefix(&mut self, prefix: &str) -> bool {

@@ -1,9 +1,9 @@
 //! How a compile went wrong, and when two failures are the same.
 //!
 //! A reducer keeps any input that fails "in the same way". If that test is too loose, the search
-//! drifts to another bug, most often to a syntax error. If it is too strict, nothing can be removed,
-//! because ids, line numbers and runs of a pass all change as an input shrinks. These two errors must
-//! count as one:
+//! drifts to another bug, most often to a syntax error or to another assert. If it is too strict,
+//! nothing can be removed, because ids, line numbers and runs of a pass all change as an input shrinks.
+//! These two errors must count as one:
 //!
 //! ```text
 //! in lower:3   shaders/blur.sl:57: value %112 has no type
@@ -12,37 +12,38 @@
 //!
 //! So [`SymptomMatcher`] applies these rules:
 //!
-//! - Only the name of a stage or pass counts, and never its run or its part.
-//! - Two errors are the same if they are in one stage, and their whole chains of messages are equal
-//!   once numbers, folders and the input's own name are masked. The user's `--match` replaces the
-//!   comparison of messages, but never that of stages.
-//! - Two crashes or hangs are the same if some step was open in both, and the process ended in the
-//!   same way. A saved crash whose ending nobody saw matches any ending.
+//! - Some step must be open in both, and both must come after the same pass. Only the name of a stage
+//!   or pass counts, and never its run or its part.
+//! - Two errors must have the same chain of messages, under a [`MessageMask`].
+//! - Two crashes or hangs must end the process in the same way, with the same messages.
+//! - The user's `--match` replaces the comparison of messages, and nothing else.
 //! - An error is never the same as a crash or a hang.
+//!
+//! A saved symptom may lack its signal, its message or its pass, and what it lacks matches anything. It
+//! may also be of another build, whose lines have moved. Neither holds once `reduce` has seen the
+//! symptom itself, so [`SymptomMatcher::make_exact`] compares all of those as well.
 
+use super::message::{MessageMask, compiler_position};
 use crate::process::Ending;
 use crate::term::fitted;
-use anyhow::Result;
 use regex::Regex;
-use shaderdump_format::records::Death;
-use shaderdump_store::analysis::groups::NUMBER;
+use serde::Serialize;
+use shaderdump_format::records::{Death, FailureKind};
+use shaderdump_format::stage_file::{AFTER, UNKNOWN_STEP};
+use shaderdump_store::analysis::crash_message::crash_messages;
 use shaderdump_store::{InFlight, InFlightState, OpenSteps, Shader, StepError};
-use std::cmp::Reverse;
 use std::fmt;
-use std::sync::LazyLock;
 
-/// A longer name is in no error message, and would only bloat the expression that masks names.
-const MAX_MASKED_NAME_BYTES: usize = 1024;
+/// Part of the error that the library saves for every panic, if the host has not installed its hook.
+const NO_PANIC_MESSAGE: &str = "shaderdump::install_panic_hook";
 
-/// Matches a path to a file that has an extension. The group `file` is what follows the folders.
-static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"[^\s'"`(\[<]*[/\\](?<file>[\w~+.-]+\.[A-Za-z])"#)
-        .expect("the expression is valid")
-});
-
-/// Where a compile went wrong, as people are shown it. It is never compared.
-#[derive(Clone, Debug, Default)]
-pub struct Place {
+/// Where a compile went wrong.
+#[derive(Clone, Debug)]
+struct Place {
+    /// The names of the steps that were open, on any thread.
+    stages: Vec<String>,
+    /// The name of the pass that had just ended.
+    after: Option<String>,
     /// The words that follow "fails".
     phrase: String,
     /// The title of the step, if that is known to be one run of a pass.
@@ -52,50 +53,116 @@ pub struct Place {
 impl Place {
     fn of(open: &OpenSteps<'_>) -> Self {
         let is_pass = open.is_certain() && open.steps[0].run.is_some();
-        Self { phrase: open.phrase(), pass: is_pass.then(|| open.words()) }
+        Self {
+            stages: open.steps.iter().map(|step| step.name.to_owned()).collect(),
+            after: open.after.map(|pass| pass.name.to_owned()),
+            phrase: open.phrase(),
+            pass: is_pass.then(|| open.words()),
+        }
+    }
+
+    fn shares_a_stage_with(&self, other: &Self) -> bool {
+        self.stages.iter().any(|stage| stage == UNKNOWN_STEP || other.stages.contains(stage))
     }
 }
 
 #[derive(Clone, Debug)]
-pub enum Symptom {
+enum SymptomKind {
     /// An error or a panic.
     Error {
-        /// The name of the stage or pass.
-        stage: String,
-        place: Place,
         error: String,
+        /// The `file:line` in the compiler. Only a failure's folder has that.
+        location: Option<String>,
+        is_panic: bool,
+        /// If `error` lacks the message of a panic, the panics that the command printed in a try.
+        printed: Option<Vec<String>>,
     },
     CrashOrHang {
-        /// The names of the steps that were open, on any thread.
-        stages: Vec<String>,
-        place: Place,
         /// `None` if nobody saw how the process ended.
         ending: Option<Ending>,
+        /// Failed asserts and the like.
+        messages: Vec<String>,
+        /// The end of what the command printed in a try.
+        output: String,
     },
 }
 
-impl Symptom {
-    pub(super) fn of_error(failed: &StepError) -> Self {
-        Self::Error {
-            stage: failed.step.name.clone(),
-            place: Place::of(&failed.steps()),
-            error: failed.error.clone(),
+#[derive(Clone, Debug)]
+pub struct Symptom {
+    place: Place,
+    kind: SymptomKind,
+}
+
+/// One thing in which two symptoms were found to agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Compared {
+    Stage,
+    Signal,
+    TimeOut,
+    Message,
+    /// What a debugger said of the stack.
+    CrashSite,
+}
+
+impl Compared {
+    /// Says how little was compared, if two different crashes could agree in all of it.
+    pub fn weakness(compared: &[Self]) -> Option<&'static str> {
+        match compared {
+            [Self::Stage] => Some("only the stage was compared"),
+            [Self::Stage, Self::Signal] => Some("only the signal and the stage were compared"),
+            _ => None,
         }
     }
+}
 
-    pub(super) fn of_unfinished(compile: &InFlight, ending: Option<Ending>) -> Self {
-        let open = compile.open_steps();
-        Self::CrashOrHang {
-            stages: open.in_any_run().steps.iter().map(|step| step.title()).collect(),
-            place: Place::of(&open),
-            ending: ending.map(Ending::through_a_shell),
+impl Symptom {
+    /// `failed` is one of the errors of `shader`. `output` is what the command printed, if it ran in a try.
+    pub(super) fn of_error(shader: &Shader, failed: &StepError, output: &str) -> Self {
+        let recorded = shader.saved().and_then(|saved| {
+            let first = &saved.record;
+            let later = first.later_errors.iter();
+            let later = later.map(|it| (it.step(), &it.errors, &it.location, it.kind));
+            let mut all = [(first.step(), &first.errors, &first.location, first.kind)]
+                .into_iter()
+                .chain(later);
+            all.find(|(step, errors, ..)| {
+                *step == failed.step.borrowed() && errors.join(": ") == failed.error
+            })
+        });
+        let kind = SymptomKind::Error {
+            error: failed.error.clone(),
+            location: recorded.map(|(_, _, location, _)| location.clone()),
+            is_panic: recorded.is_some_and(|(.., kind)| kind == FailureKind::Panic),
+            printed: failed.error.contains(NO_PANIC_MESSAGE).then(|| crash_messages(output)),
+        };
+        Self { place: Place::of(&failed.steps()), kind }
+    }
+
+    /// `output` is what the command printed, if it ran in a try.
+    pub(super) fn of_unfinished(compile: &InFlight, ending: Option<Ending>, output: &str) -> Self {
+        let mut messages = Vec::from_iter(compile.record.crash_message.clone());
+        // A process that hangs has printed nothing that ended it.
+        if ending != Some(Ending::TimedOut) {
+            messages.extend(crash_messages(output));
         }
+        // The library notes a panic that aborts, unless another thread writes over that.
+        if !compile.detail.is_empty()
+            && !compile.detail.starts_with(AFTER)
+            && !compile.step_may_have_ended
+            && compile.elsewhere.is_empty()
+        {
+            messages.push(compile.detail.clone());
+        }
+        let ending = ending.map(Ending::through_a_shell);
+        let kind = SymptomKind::CrashOrHang { ending, messages, output: output.to_owned() };
+        Self { place: Place::of(&compile.open_steps()), kind }
     }
 
     /// The symptom of a saved failure, or of the files that a crash left.
     pub fn of_record(shader: &Shader) -> Option<Self> {
         let Some(compile) = shader.in_flight() else {
-            return shader.failure.as_deref().map(Self::of_error);
+            return shader.failure.as_deref().map(|failed| Self::of_error(shader, failed, ""));
         };
         let ending = match compile.record.death {
             Some(Death::Signal(signal)) => Some(Ending::Signal(signal)),
@@ -104,102 +171,191 @@ impl Symptom {
             None if compile.state == InFlightState::Running => Some(Ending::TimedOut),
             None => None,
         };
-        Some(Self::of_unfinished(compile, ending))
+        Some(Self::of_unfinished(compile, ending, ""))
+    }
+
+    /// Takes `folder` out of every text. Each try has another scratch folder, which must not make two
+    /// symptoms differ.
+    pub(super) fn remove_folder(&mut self, folder: &str) {
+        let texts = match &mut self.kind {
+            SymptomKind::Error { error, printed, .. } => {
+                printed.iter_mut().flatten().chain([error]).collect::<Vec<_>>()
+            }
+            SymptomKind::CrashOrHang { messages, output, .. } => {
+                messages.iter_mut().chain([output]).collect()
+            }
+        };
+        for text in texts {
+            *text = text.replace(folder, "");
+        }
     }
 
     /// The run of a pass in which the compile went wrong, if it was in one.
     pub fn pass(&self) -> Option<&str> {
-        let (Self::Error { place, .. } | Self::CrashOrHang { place, .. }) = self;
-        place.pass.as_deref()
+        self.place.pass.as_deref()
     }
 
-    /// Whether both symptoms are errors in one stage, whatever their messages.
-    pub fn is_error_in_same_stage(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Error { stage: a, .. }, Self::Error { stage: b, .. }) if a == b)
+    /// The name of the pass that had just ended.
+    pub fn after(&self) -> Option<&str> {
+        self.place.after.as_deref()
+    }
+
+    /// The same symptom, as if it had come after the pass that `other` came after.
+    pub fn moved_after(&self, other: &Self) -> Self {
+        let place = Place { after: other.place.after.clone(), ..self.place.clone() };
+        Self { place, kind: self.kind.clone() }
+    }
+
+    /// Whether both are errors or both are crashes, in one stage, whatever their messages.
+    pub fn is_of_same_kind_and_stage(&self, other: &Self) -> bool {
+        self.is_crash_or_hang() == other.is_crash_or_hang()
+            && self.place.shares_a_stage_with(&other.place)
+    }
+
+    pub fn is_crash_or_hang(&self) -> bool {
+        matches!(self.kind, SymptomKind::CrashOrHang { .. })
     }
 
     pub fn is_hang(&self) -> bool {
-        matches!(self, Self::CrashOrHang { ending: Some(Ending::TimedOut), .. })
+        matches!(self.kind, SymptomKind::CrashOrHang { ending: Some(Ending::TimedOut), .. })
+    }
+
+    pub fn is_panic(&self) -> bool {
+        matches!(self.kind, SymptomKind::Error { is_panic: true, .. })
+    }
+
+    /// What a match of `seen` with this symptom rests on.
+    pub fn compared_with(&self, seen: &Self) -> Vec<Compared> {
+        use SymptomKind::{CrashOrHang, Error};
+        let (CrashOrHang { ending, messages, .. }, CrashOrHang { ending: new_ending, .. }) =
+            (&self.kind, &seen.kind)
+        else {
+            return match &self.kind {
+                Error { printed: Some(printed), .. } if printed.is_empty() => vec![Compared::Stage],
+                _ => vec![Compared::Stage, Compared::Message],
+            };
+        };
+        let mut compared = vec![Compared::Stage];
+        match (ending, new_ending) {
+            (Some(Ending::Signal(_)), Some(Ending::Signal(_))) => compared.push(Compared::Signal),
+            (Some(Ending::TimedOut), _) => compared.push(Compared::TimeOut),
+            _ => {}
+        }
+        if !messages.is_empty() {
+            compared.push(Compared::Message);
+        }
+        compared
     }
 }
 
 /// Continues a sentence about a shader: `fails in parse: no such type`, `dies of signal 11 in dce:2`.
 impl fmt::Display for Symptom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Error { place, .. } | Self::CrashOrHang { place, .. }) = self;
-        let place = &place.phrase;
-        match self {
-            Self::Error { error, .. } => write!(f, "fails {place}: {}", fitted(error)),
-            Self::CrashOrHang { ending: Some(ending), .. } => write!(f, "{ending} {place}"),
-            Self::CrashOrHang { ending: None, .. } => write!(f, "crashes or hangs {place}"),
+        let place = &self.place.phrase;
+        let message = match &self.kind {
+            SymptomKind::Error { error, printed, .. } => {
+                write!(f, "fails {place}")?;
+                printed.iter().flatten().chain([error]).next()
+            }
+            SymptomKind::CrashOrHang { ending, messages, .. } => {
+                match ending {
+                    Some(ending) => write!(f, "{ending} {place}")?,
+                    None => write!(f, "crashes or hangs {place}")?,
+                }
+                messages.first()
+            }
+        };
+        match message {
+            Some(message) => write!(f, ": {}", fitted(message)),
+            None => Ok(()),
         }
     }
 }
 
 /// Compares the symptoms of one input, and of the smaller inputs that are made from it.
 pub struct SymptomMatcher {
-    /// Matches any of the input's names, as a whole word.
-    name: Regex,
-    /// The folder in the shader's name. It may hold spaces, at which [`PATH`] would stop.
-    folder: String,
+    mask: MessageMask,
     /// The user's `--match`.
     pattern: Option<Regex>,
+    is_exact: bool,
 }
 
 impl SymptomMatcher {
-    /// `names` are the names that the input may have in an error, without any folder.
-    pub(super) fn new(folder: &str, names: &[&str], pattern: Option<Regex>) -> Result<Self> {
-        let mut names = names.to_vec();
-        names.retain(|name| (1..=MAX_MASKED_NAME_BYTES).contains(&name.len()));
-        // The first alternative that fits wins, so `a.sl` must come before `a`.
-        names.sort_by_key(|name| Reverse(name.len()));
-        let name = Regex::new(&Vec::from_iter(names.into_iter().map(whole_word)).join("|"))?;
-        Ok(Self { name, folder: folder.to_owned(), pattern })
+    pub(super) fn new(mask: MessageMask, pattern: Option<Regex>) -> Self {
+        Self { mask, pattern, is_exact: false }
+    }
+
+    /// From now on, the expected symptom is one that this very build showed in a try.
+    pub fn make_exact(&mut self) {
+        self.is_exact = true;
     }
 
     /// Whether `seen` is the same failure as `expected`. With nothing `expected`, as for a plain
     /// file, any symptom will do that fits `pattern`.
     pub fn matches(&self, expected: Option<&Symptom>, seen: &Symptom) -> bool {
-        use Symptom::{CrashOrHang, Error};
-        match (expected, seen) {
-            (None, Error { error, .. }) => {
-                self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(error))
+        let fits_pattern = self.pattern.as_ref().is_none_or(|pattern| match &seen.kind {
+            SymptomKind::Error { error, printed, .. } => {
+                printed.iter().flatten().chain([error]).any(|text| pattern.is_match(text))
             }
-            (None, CrashOrHang { .. }) => self.pattern.is_none(),
-            (
-                Some(Error { stage, error, .. }),
-                Error { stage: new_stage, error: new_error, .. },
-            ) => stage == new_stage && self.is_same_message(error, new_error),
-            (
-                Some(CrashOrHang { stages, ending, .. }),
-                CrashOrHang { stages: new_stages, ending: new_ending, .. },
-            ) => {
-                stages.iter().any(|stage| new_stages.contains(stage))
-                    && (ending.is_none() || ending == new_ending)
+            SymptomKind::CrashOrHang { messages, output, .. } => {
+                messages.iter().chain([output]).any(|text| pattern.is_match(text))
+            }
+        });
+        let Some(expected) = expected else { return fits_pattern };
+        fits_pattern
+            && self.is_same_place(expected, seen)
+            && self.is_same_ending(&expected.kind, &seen.kind)
+            && (self.pattern.is_some() || self.has_same_messages(&expected.kind, &seen.kind))
+    }
+
+    fn is_same_place(&self, expected: &Symptom, seen: &Symptom) -> bool {
+        let is_after_same_pass = match (expected.after(), seen.after()) {
+            (Some(was), Some(now)) => was == now,
+            (None, None) => true,
+            // The files of a crash name no pass while another thread is in a step.
+            _ if expected.is_crash_or_hang() => true,
+            (Some(_), None) => false,
+            (None, Some(_)) => !self.is_exact,
+        };
+        is_after_same_pass && expected.is_of_same_kind_and_stage(seen)
+    }
+
+    fn is_same_ending(&self, expected: &SymptomKind, seen: &SymptomKind) -> bool {
+        use SymptomKind::CrashOrHang;
+        let (CrashOrHang { ending: was, .. }, CrashOrHang { ending: now, .. }) = (expected, seen)
+        else {
+            return true;
+        };
+        match (was, now) {
+            (None, _) => true,
+            // A wrapper such as `make` hides the signal that ended the compiler.
+            (Some(Ending::Signal(_)), Some(Ending::Exit(_))) => !self.is_exact,
+            _ => was == now,
+        }
+    }
+
+    fn has_same_messages(&self, expected: &SymptomKind, seen: &SymptomKind) -> bool {
+        use SymptomKind::{CrashOrHang, Error};
+        match (expected, seen) {
+            (Error { printed: Some(was), .. }, Error { printed: Some(now), .. }) => {
+                self.are_among(was, now)
+            }
+            (Error { error, location, .. }, Error { error: now, location: now_at, .. }) => {
+                self.mask.are_same(error, now)
+                    && (!self.is_exact || location.is_none() || location == now_at)
+            }
+            (CrashOrHang { messages, .. }, CrashOrHang { messages: now, .. }) => {
+                self.are_among(messages, now) && (!self.is_exact || self.are_among(now, messages))
             }
             _ => false,
         }
     }
 
-    fn is_same_message(&self, expected: &str, seen: &str) -> bool {
-        match &self.pattern {
-            Some(pattern) => pattern.is_match(seen),
-            None => self.masked(expected) == self.masked(seen),
-        }
+    fn are_among(&self, messages: &[String], others: &[String]) -> bool {
+        let are_same = |a: &str, b: &str| {
+            self.mask.are_same(a, b)
+                && (!self.is_exact || compiler_position(a) == compiler_position(b))
+        };
+        messages.iter().all(|message| others.iter().any(|other| are_same(message, other)))
     }
-
-    /// A shader's name may be a number, so names and numbers get the same mask.
-    fn masked(&self, error: &str) -> String {
-        let error = error.replace(&self.folder, "");
-        let error = PATH.replace_all(&error, "$file");
-        let error = self.name.replace_all(&error, "0");
-        NUMBER.replace_all(&error, "0").into_owned()
-    }
-}
-
-/// An expression that matches `name`, but not inside a longer word.
-fn whole_word(name: &str) -> String {
-    let start = if name.starts_with(char::is_alphanumeric) { r"\b" } else { "" };
-    let end = if name.ends_with(char::is_alphanumeric) { r"\b" } else { "" };
-    format!("{start}{}{end}", regex::escape(name))
 }

@@ -108,7 +108,7 @@ fn of_a_batch_that_crashed_the_guilty_pipeline_is_reduced() {
     );
     holds(
         &rig.run("shaderdump reduce d/failures -o small.spv --vulkan"),
-        &["leaving out 1 pipeline", "Reduced guilty"],
+        &["leaving out 1 bystander", "Reduced guilty"],
     );
     let no_driver = "VK_DRIVER_FILES=/dev/null shaderdump reduce d/failures -o other.spv --vulkan";
     holds(&rig.expect(2, no_driver), &["cannot use the local Vulkan driver"]);

@@ -6,9 +6,9 @@ use super::rerunning::{RerunOptions, warn_about};
 use crate::process::{CommandLine, Interrupted, parse_timeout};
 use crate::reduce::{
     FailureTest, NeededPasses, PassesUnknown, ReduceOptions, Reproduction, fewest_passes,
-    reproduce, shrink_input,
+    find_bystanders, reproduce, shrink_input,
 };
-use crate::replay::{DEFAULT_TIMEOUT, InputRoute, Runner, Setting, TestCase};
+use crate::replay::{InputRoute, Runner, Setting, TestCase, by_death};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use output::{ReduceOutcome, Reduced, Reduction, Size};
@@ -18,19 +18,21 @@ use shaderdump_format::files;
 use shaderdump_format::names::input_file;
 use shaderdump_format::text::{excerpt, units};
 use shaderdump_store::analysis::groups::groups;
-use shaderdump_store::{Output, Warnings, paths};
+use shaderdump_store::{Output, Shader, Warnings, paths};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf, is_separator};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+const RACE_WARNING: &str = "runs of the command get in each other's way, as when it writes to a fixed file, so one runs at a time";
+
 /// Shrink a failing shader while it fails in the same way, and find the passes that it needs
 ///
 /// `{}` in CMD stands for the input. Without `{}` the input goes in as an override, for a compiler
 /// inside an application. Of a folder of many failures, the smallest of each group is reduced. The
-/// best so far is always in FILE. Exits 0 if FILE fails in the same way, 1 if the failure did not
-/// reproduce, 2 on trouble.
+/// best so far is always in FILE. Exits 0 if the result was seen to fail in the same way, 1 if the
+/// failure did not reproduce, 2 on trouble.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("judge").required(true).args(["test", "command", "vulkan"]))]
 pub struct Args {
@@ -45,7 +47,7 @@ pub struct Args {
     /// With --vulkan, the stage to shrink, such as `vertex` [default: the fragment stage, or the first]
     #[arg(long, value_name = "LABEL", requires = "vulkan", conflicts_with_all = ["test", "command"])]
     stage: Option<String>,
-    /// Take any error in the same stage that matches this for the same one
+    /// Take any failure in the same stage for the same one, if its error, its crash's output or its stack matches this
     #[arg(long = "match", value_name = "REGEX", conflicts_with = "test")]
     pattern: Option<Regex>,
     /// A try that takes longer is killed [default: 30s at first, then ten times what the input took]
@@ -109,17 +111,11 @@ impl Args {
         if self.failure.is_file() && paths::failure_with(&self.failure).is_none() {
             return Ok((vec![compiler.load_file(&self.failure)?], Warnings::default()));
         }
-        let (mut failures, mut warnings) =
+        let (failures, mut warnings) =
             self.options.failures(std::slice::from_ref(&self.failure))?;
-        let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        compiler.remove_unrelated(
-            &mut failures,
-            timeout,
-            self.options.jobs(),
-            runner.interrupt(),
-        )?;
+        let failures = self.without_bystanders(runner, &failures, &mut warnings)?;
         let mut cases = Vec::new();
-        for group in groups(&failures) {
+        for group in groups(failures.iter().copied()) {
             let failure = group.smallest();
             let context = || format!("cannot reduce {}", excerpt(&failure.name));
             cases.push(compiler.load_to_reduce(failure).with_context(context)?);
@@ -131,6 +127,47 @@ impl Args {
             warnings.push(text);
         }
         Ok((cases, warnings))
+    }
+
+    /// Leaves out the compiles that were only open when another one crashed or hung.
+    fn without_bystanders<'a>(
+        &self,
+        runner: &Runner,
+        failures: &'a [Shader],
+        warnings: &mut Warnings,
+    ) -> Result<Vec<&'a Shader>> {
+        let mut kept = Vec::from_iter(failures.iter().map(Some));
+        for set in by_death(failures).into_iter().filter(|set| set.len() > 1) {
+            // One that cannot be loaded stays, and is reported if its turn comes.
+            let load = |index: usize| Some((index, runner.compiler().load(&failures[index]).ok()?));
+            let loaded = set.into_iter().filter_map(load);
+            let (indices, cases): (Vec<_>, Vec<_>) =
+                loaded.map(|(index, case)| (index, self.options.amended(case))).unzip();
+            let bystanders = find_bystanders(runner, &cases, &self.reduce_options())?;
+            for (index, is_bystander) in indices.into_iter().zip(bystanders) {
+                if is_bystander {
+                    kept[index] = None;
+                }
+            }
+        }
+        let kept = Vec::from_iter(kept.into_iter().flatten());
+        if kept.len() < failures.len() {
+            let count = counted(failures.len() - kept.len(), "bystander");
+            let text =
+                format!("leaving out {count}, open only while another shader crashed or hung");
+            term::note(&text);
+            warnings.push(text);
+        }
+        Ok(kept)
+    }
+
+    fn reduce_options(&self) -> ReduceOptions {
+        ReduceOptions {
+            is_script: self.test.is_some(),
+            pattern: self.pattern.clone(),
+            timeout: self.timeout,
+            jobs: self.options.jobs(),
+        }
     }
 
     /// Chooses the file for the result of each of `cases`, and makes the folder if one is needed.
@@ -184,16 +221,10 @@ impl Args {
         let (start, runs_before) = (Instant::now(), runner.runs());
         let result_file = Output::new(file)?;
         let (name, variant, was) = (case.name.clone(), case.variant.clone(), case.symptom.clone());
-        let options = ReduceOptions {
-            is_script: self.test.is_some(),
-            pattern: self.pattern.clone(),
-            timeout: self.timeout,
-            jobs: self.options.jobs(),
-            result_name: name_of(file),
-        };
+        let options = self.reduce_options();
         let spinner = term::progress("reproducing", 1);
         spinner.tick();
-        let reproduction = reproduce(runner, case, &options)
+        let reproduction = reproduce(runner, case, &options, &name_of(file))
             .with_context(|| format!("cannot reduce {}", excerpt(&name)))?;
         drop(spinner);
         let outcome = match reproduction {
@@ -201,10 +232,13 @@ impl Args {
                 ReduceOutcome::rejected_by_script(*result)
             }
             Reproduction::NotReproduced(result) => ReduceOutcome::not_reproduced(*result, was),
-            Reproduction::Reproduced { test, failed, runs, deviations } => {
+            Reproduction::Reproduced { mut test, failed, runs, deviations } => {
+                if test.jobs < options.jobs {
+                    term::warn(RACE_WARNING);
+                }
                 output::announce(&test, failed, runs, &deviations);
                 result_file.write(&test.case.input)?;
-                let reduced = shrink(&test, &result_file, file, &deviations.missing);
+                let reduced = shrink(&mut test, &result_file, file, &deviations.missing);
                 if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
                     term::note(format_args!("stopped; the best so far is in {}", file.display()));
                 }
@@ -219,30 +253,45 @@ impl Args {
 /// Shrinks the input and the passes. `result_file` writes to `file`, and gets each better input.
 /// `missing` are the recorded settings that the failure showed without.
 fn shrink(
-    test: &FailureTest<'_>,
+    test: &mut FailureTest<'_>,
     result_file: &Output,
     file: &Path,
     missing: &[Setting],
 ) -> Result<Reduced> {
-    let FailureTest { runner, case, .. } = test;
+    let (runner, size) = (test.runner, test.case.input.len());
     let runs_before = runner.runs();
-    let progress = term::progress("reducing", case.input.len() as u64);
+    let progress = term::progress("reducing", size as u64);
     let on_better = |best: &[u8]| {
-        progress.set_position(case.input.len().saturating_sub(best.len()) as u64);
+        progress.set_position(size.saturating_sub(best.len()) as u64);
         progress.set_prefix(format!("down to {}", units::size(best.len() as u64)));
         result_file.write(best)
     };
     let on_try = || progress.set_message(counted((runner.runs() - runs_before) as usize, "run"));
-    let (best, form) = shrink_input(test, &on_better, &on_try)?;
+    let (best, form, failed) = loop {
+        let (best, form) = shrink_input(test, &on_better, &on_try)?;
+        if let Some(failed) = test.confirm(&best, &[])? {
+            break (best, form, failed);
+        }
+        // A file that does not fail must not stay behind as the result.
+        on_better(&test.case.input)?;
+        ensure!(
+            test.jobs > 1,
+            "the result failed once, but not when it was run again, so {} holds the original; the command may depend on what an earlier run left",
+            file.display()
+        );
+        progress.suspend(|| term::warn(RACE_WARNING));
+        test.jobs = 1;
+    };
+    let case = &test.case;
     progress.set_prefix("skipping passes");
-    let passes = fewest_passes(test, &best)?;
+    let passes = fewest_passes(test, &best, failed)?;
     drop(progress);
     let passes = match passes {
         Ok(passes) => passes,
         Err(unknown) => {
             term::warn(match unknown {
                 PassesUnknown::Flaky => {
-                    "the result failed once, but not when it was run again, so the failure is flaky"
+                    "the passes that it needs are not known, since the same skips gave different results; try -j 1"
                 }
                 PassesUnknown::SkipIgnored => {
                     "the passes that it needs are not known, since the command sets SKIP itself; give that with --set instead"
@@ -253,8 +302,9 @@ fn shrink(
     };
     let extra_settings = match runner.compiler().input_route() {
         InputRoute::File => {
-            let (name, tried_name) = (name_of(file), case.file_name());
-            if name != tried_name && !test.fails_in_file(&best, &passes.skip, &name)? {
+            let (name, tried_name) = (file.file_name().unwrap_or_default(), case.file_name());
+            if *name != *tried_name && !test.fails_in_file(&best, &passes.skip, name)? {
+                let name = name.display();
                 term::warn(format_args!(
                     "the result fails as {tried_name}, but not under the name {name}, so rename it first"
                 ));
@@ -269,11 +319,13 @@ fn shrink(
         file: file.display().to_string(),
         form,
         symptom: test.symptom().map(|symptom| format!("it {symptom}")),
+        compared: test.compared.clone(),
         before: Size::of(&case.input, form),
         after: Size::of(&best, form),
         failing_pass: passes.failing,
         optional_passes: passes.total,
         needed_passes: passes.needed.iter().map(|pass| pass.title()).collect(),
+        untried_passes: passes.untried,
         command: command.typed(&variables),
     })
 }
@@ -285,8 +337,17 @@ fn write_as_override(case: &TestCase, file: &Path, result: &[u8]) -> Result<Vec<
     make_folder(&folder)?;
     Output::new(&folder.join(input_file(&case.extension)))?.write(result)?;
     // An application may change its working folder before it compiles.
-    let folder = std::path::absolute(folder)?.display().to_string();
-    Ok(vec![("OVERRIDE_PATH".to_owned(), folder), ("SHADERS".to_owned(), case.shader_filter())])
+    let folder = std::path::absolute(folder)?;
+    let folder = folder.to_str().with_context(|| {
+        format!(
+            "the result is in {}, but no setting can name a path that is not UTF-8",
+            folder.display()
+        )
+    })?;
+    Ok(vec![
+        ("OVERRIDE_PATH".to_owned(), folder.to_owned()),
+        ("SHADERS".to_owned(), case.shader_filter()),
+    ])
 }
 
 fn make_folder(folder: &Path) -> Result<()> {

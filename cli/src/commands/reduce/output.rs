@@ -2,7 +2,7 @@
 
 use crate::commands::rerunning::{explain_silence, write_output};
 use crate::reduce::{FailureTest, InputForm};
-use crate::replay::{CompileStatus, Deviations, Symptom, TryResult};
+use crate::replay::{Compared, CompileStatus, Deviations, Symptom, TryResult};
 use crate::term::{self, BOLD, GREEN, Out, RED, counted, duration, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
@@ -51,6 +51,8 @@ pub struct Reduced {
     pub form: InputForm,
     /// `None` under `--test`.
     pub symptom: Option<String>,
+    /// What the result has in common with the original. Empty under `--test`.
+    pub compared: Vec<Compared>,
     pub before: Size,
     pub after: Size,
     /// The run of a pass in which the result fails.
@@ -58,6 +60,8 @@ pub struct Reduced {
     /// How many optional passes run on the result, not counting one that fails.
     pub optional_passes: usize,
     pub needed_passes: Vec<String>,
+    /// How many more passes still run, which no try has skipped.
+    pub untried_passes: usize,
     /// The command that shows the failure on the result.
     pub command: String,
 }
@@ -74,7 +78,7 @@ pub enum ReduceOutcome {
         /// Whether the library wrote nothing at all.
         #[serde(skip)]
         has_no_record: bool,
-        /// Whether the input now has another error in the same stage.
+        /// Whether the input now has another error, or another crash, in the same stage.
         #[serde(skip)]
         is_same_stage: bool,
     },
@@ -85,7 +89,7 @@ impl ReduceOutcome {
     pub fn not_reproduced(result: TryResult, was: Option<Symptom>) -> Self {
         let has_no_record = result.status == CompileStatus::NoRecord;
         let is_same_stage = match (&was, result.symptoms.first()) {
-            (Some(was), Some(now)) => was.is_error_in_same_stage(now),
+            (Some(was), Some(now)) => was.is_of_same_kind_and_stage(now),
             _ => false,
         };
         Self::NotReproduced {
@@ -126,6 +130,13 @@ pub fn announce(test: &FailureTest<'_>, failed: usize, runs: usize, deviations: 
     match symptom {
         Some(symptom) => term::note(one_line(&format!("{name} {symptom}"))),
         None => term::note(one_line(&format!("the test accepts {name}"))),
+    }
+    match &test.site {
+        Some(Ok(site)) => term::note(one_line(&format!("it crashes in {}", site.site))),
+        Some(Err(reason)) => {
+            term::warn(format_args!("the place of the crash is not known, since {reason}"))
+        }
+        None => {}
     }
     if failed < runs {
         let chances = counted(test.chances as usize, "run");
@@ -197,10 +208,16 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
             "Nothing could go. If the error changes with every edit, say what stays of it with --match."
         )?;
     }
-    let needed = match &reduced.needed_passes[..] {
+    if let Some(weakness) = Compared::weakness(&reduced.compared) {
+        writeln!(out, "It may be another failure than the original's: {weakness}.")?;
+    }
+    let mut needed = match &reduced.needed_passes[..] {
         [] => "none".to_owned(),
         needed => one_line(&some_of(needed, SHOWN_PASSES)).into_owned(),
     };
+    if reduced.untried_passes > 0 {
+        needed += &format!(", apart from {} that could not be tried", reduced.untried_passes);
+    }
     match (&reduced.failing_pass, reduced.optional_passes) {
         (_, 0) => {}
         (Some(pass), of) => {

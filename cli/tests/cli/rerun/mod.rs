@@ -2,6 +2,7 @@
 
 mod check;
 mod guide;
+mod lookalikes;
 mod reduce;
 mod replay;
 
@@ -11,10 +12,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The words of `line`, in which `CC` stands for the compiler.
+/// `line` with the paths of the compilers that `CC` and `TWIN` stand for.
+fn with_compilers(line: &str) -> String {
+    let path = |name| format!("'{}'", example(name).display());
+    Vec::from_iter(line.split("CC").map(|piece| piece.replace("TWIN", &path("lookalike"))))
+        .join(&path("faulty"))
+}
+
 fn words(line: &str) -> Vec<String> {
-    let line = line.replace("CC", &format!("'{}'", example("faulty").display()));
-    shlex::split(&line).unwrap()
+    shlex::split(&with_compilers(line)).unwrap()
 }
 
 impl Scratch {
@@ -45,7 +51,7 @@ impl Scratch {
     fn script(&self, name: &str, body: &str) {
         // A file that this process has had open for writing may be busy in a child of another test.
         let write = "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\" && chmod +x \"$0\"";
-        let body = body.replace("CC", &format!("'{}'", example("faulty").display()));
+        let body = with_compilers(body);
         Ran::of(Command::new("sh").args(["-c", write]).arg(self.path(name)).arg(body))
             .expect(0, &[]);
     }

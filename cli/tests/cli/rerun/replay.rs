@@ -13,7 +13,7 @@ fn verdicts(ran: &Ran) -> Vec<String> {
 }
 
 #[track_caller]
-fn replayed(scratch: &Scratch, line: &str) -> Vec<String> {
+pub fn replayed(scratch: &Scratch, line: &str) -> Vec<String> {
     let ran = scratch.typed(&format!("replay fails --json {line}"));
     let verdicts = verdicts(&ran);
     ran.expect(i32::from(verdicts.iter().any(|it| !it.ends_with("=fixed"))), &[]);
@@ -77,7 +77,10 @@ fn a_compiler_that_expands_its_input_or_has_variants_is_still_followed() {
     scratch.fail("a.src", "unknown", "--prelude --variant simd8");
     assert_eq!(replayed(&scratch, "-- CC --prelude --variant simd8 {}"), ["a.src=same"]);
     assert_eq!(
-        replayed(&scratch, "-- CC --fixed unknown --variant simd16 --variant simd8 {}"),
+        replayed(
+            &scratch,
+            "--any-arguments -- CC --fixed unknown --variant simd16 --variant simd8 {}"
+        ),
         ["a.src=fixed"]
     );
 }
@@ -298,42 +301,6 @@ fn a_crash_after_an_error_is_told_as_the_crash() {
 }
 
 #[test]
-fn numbers_folders_and_the_inputs_name_are_masked_and_nothing_else() {
-    use shaderdump_cli::replay::{Symptom, TestCase};
-    let scratch = Scratch::new();
-    scratch.write("a.sl", "");
-    let error = |text: &str| Symptom::Error {
-        stage: "parse".into(),
-        place: Default::default(),
-        error: text.into(),
-    };
-    for (name, was, now, is_same) in [
-        (
-            "a.sl",
-            "a.sl:5: bad token at 0x56408a32ae60",
-            "a.sl:2: bad token at 0x5646d0442e80",
-            true,
-        ),
-        ("77.sl", "index 77 out of 2e5a40a6db", "index 3 out of 00ff00ff00", true),
-        (
-            "my src/t.sl",
-            "my src/t.sl: cannot include my src/common.h",
-            "t.sl: cannot include common.h",
-            true,
-        ),
-        ("t", "cannot include 'C:\\work\\common.h'", "cannot include 'common.h'", true),
-        ("t.sl", "cannot include s/common.h", "cannot include other.h", false),
-        ("a.sl", "bad vec3 in input/output", "bad vec4 in input/output", false),
-        ("a.sl", "bad vec3 in input/output", "bad vec3 in pipeline/output", false),
-    ] {
-        let case =
-            TestCase { name: name.into(), ..TestCase::of_file(&scratch.path("a.sl")).unwrap() };
-        let matcher = case.matcher(None, None).unwrap();
-        assert_eq!(matcher.matches(Some(&error(was)), &error(now)), is_same, "{was} | {now}");
-    }
-}
-
-#[test]
 fn a_failure_that_may_be_another_shaders_is_fixed_only_if_that_one_compiles_too() {
     let scratch = Scratch::new();
     scratch.fail("guilty.sl", "stray", "--helper");
@@ -341,14 +308,14 @@ fn a_failure_that_may_be_another_shaders_is_fixed_only_if_that_one_compiles_too(
         .typed("list fails")
         .expect(0, &["1 failure", "helper", "may be the error of guilty.sl"]);
     scratch
-        .typed("replay fails -- CC {}")
+        .typed("replay fails --any-arguments -- CC {}")
         .expect(1, &["1 same", "may be that of guilty.sl, and it fails"]);
-    scratch.typed("replay fails -- CC --fixed stray {}").expect(0, &["1 fixed"]);
+    scratch.typed("replay fails -- CC --helper --fixed stray {}").expect(0, &["1 fixed"]);
     std::fs::remove_dir_all(
         scratch.path(&scratch.entry(&scratch.entry("fails", "fail-"), "candidate-")),
     )
     .unwrap();
-    scratch.typed("replay fails -- CC --fixed stray {}").expect(1, &["1 not compiled"]);
+    scratch.typed("replay fails -- CC --helper --fixed stray {}").expect(1, &["1 not compiled"]);
 }
 
 #[test]
@@ -396,7 +363,7 @@ fn a_shader_with_no_input_is_not_fixed_because_another_compiles() {
     shaderdump::shader!(in registry, "blit", shaderdump::text("sl", "")).fail("no");
     scratch.write("clear.sl", "");
     scratch
-        .typed("replay fails -- CC clear.sl")
+        .typed("replay fails --any-arguments -- CC clear.sl")
         .expect(1, &["1 not compiled", "no first IR shows that this is the shader"]);
-    scratch.typed("replay fails -- CC {}").expect(0, &["1 fixed"]);
+    scratch.typed("replay fails --any-arguments -- CC {}").expect(0, &["1 fixed"]);
 }

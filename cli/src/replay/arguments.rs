@@ -1,0 +1,165 @@
+//! Finds the arguments that a saved failure had and that a try lacks.
+//!
+//! A failure that needs `-O3` looks fixed without it. The recorded command is never run, so the user
+//! types a new one, and that may differ in ways that do not matter:
+//!
+//! ```text
+//! saved:  /ci/cc -O3 --target gfx9 -I /ci/inc -o a.bin shaders/a.sl shaders/b.sl
+//! now:    ./cc --target=gfx10 -I inc -o /dev/null -g /tmp/in/a.sl
+//! lacks:  -O3, --target gfx9
+//! ```
+//!
+//! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
+//! says which options take a value. So the word after an option is taken for its value, unless it is
+//! another option or looks like an input. Only the last name in a path counts, and an output's not at all.
+
+use shaderdump_format::text::{excerpt, shell_word};
+
+/// The options that name where the code goes.
+const OUTPUT_OPTIONS: [&str; 6] = ["o", "Fo", "out", "output", "out-dir", "output-dir"];
+
+/// An option with its value, or a word by itself such as a subcommand.
+#[derive(Clone, Debug)]
+struct Argument {
+    name: String,
+    value: Option<String>,
+    typed: String,
+}
+
+/// The arguments of a saved failure that may have had a bearing on it.
+#[derive(Clone, Debug, Default)]
+pub struct RecordedArguments(Vec<Argument>);
+
+impl RecordedArguments {
+    /// `command_line` starts with the program. `shader` is the name of the shader that failed, and
+    /// `extension` is that of its input.
+    pub(super) fn of(command_line: &[String], shader: &str, extension: &str) -> Self {
+        let is_input = |word: &str| {
+            let is_its_folder = shader
+                .strip_prefix(word.trim_end_matches(is_separator))
+                .is_some_and(|rest| rest.starts_with(is_separator));
+            let has_its_extension = extension_of(word)
+                .is_some_and(|it| it == extension || Some(it) == extension_of(shader));
+            is_its_folder || has_its_extension || last_name(word) == last_name(shader)
+        };
+        let mut arguments = parse(command_line, is_input);
+        // A file that follows no option is an input too, unless it is a response file.
+        arguments.retain(|Argument { name, typed, .. }| {
+            name.starts_with(['-', '@'])
+                || is_windows_option(name)
+                || !(is_input(typed) || typed.contains(|c| c == '.' || is_separator(c)))
+        });
+        Self(arguments)
+    }
+
+    /// The recorded arguments that are not in `command_line`, as they were typed. `copy` is the name of
+    /// the file that the try gave as the input.
+    pub(super) fn missing_from(&self, command_line: &[String], copy: &str) -> Vec<String> {
+        let given = parse(command_line, |word| last_name(word) == copy);
+        let is_given = |wanted: &Argument| {
+            given.iter().any(|it| match (&wanted.value, &it.value) {
+                (Some(was), Some(now)) => it.name == wanted.name && was == now,
+                // The option turns out to take no value, so a file after it was an input.
+                (Some(was), None) => it.name == wanted.name && was.contains('.'),
+                // A word by itself passes for a value when it comes to follow an option.
+                (None, now) => it.name == wanted.name || now.as_ref() == Some(&wanted.name),
+            })
+        };
+        self.0.iter().filter(|wanted| !is_given(wanted)).map(|it| it.typed.clone()).collect()
+    }
+}
+
+fn parse(command_line: &[String], is_input: impl Fn(&str) -> bool) -> Vec<Argument> {
+    let mut arguments = Vec::new();
+    let mut words = command_line.iter().skip(1).filter(|word| *word != "--").peekable();
+    while let Some(word) = words.next() {
+        if !is_option(word) {
+            let start = if word.starts_with('@') { "@" } else { "" };
+            let name = format!("{start}{}", last_name(&word[start.len()..]));
+            arguments.push(Argument { name, value: None, typed: excerpt(word).into_owned() });
+            continue;
+        }
+        let mut typed = excerpt(word).into_owned();
+        let (name, mut value) = split_option(word);
+        if value.is_none()
+            && let Some(next) = words.next_if(|next| !is_option(next) && !is_input(next))
+        {
+            typed += &format!(" {}", shell_word(&excerpt(next)));
+            value = Some(next);
+        }
+        let is_output = OUTPUT_OPTIONS.contains(&name.trim_start_matches(['-', '/']));
+        if is_output || value.is_some_and(&is_input) {
+            (value, typed) = (None, excerpt(name).into_owned());
+        }
+        let value = value.map(|value| last_name(value).to_owned());
+        arguments.push(Argument { name: name.to_owned(), value, typed });
+    }
+    arguments
+}
+
+/// Splits `--target=gfx9` and `-I/ci/inc`.
+fn split_option(word: &str) -> (&str, Option<&str>) {
+    if let Some((name, value)) = word.split_once('=') {
+        return (name, Some(value));
+    }
+    match word.split_at_checked(2) {
+        Some((name @ ("-I" | "-L"), path)) if !path.is_empty() => (name, Some(path)),
+        _ => (word, None),
+    }
+}
+
+fn is_option(word: &str) -> bool {
+    let is_number = word.parse::<f64>().is_ok();
+    (word.len() > 1 && word.starts_with('-') && !is_number) || is_windows_option(word)
+}
+
+/// `/O3`, but not `/ci/inc`.
+fn is_windows_option(word: &str) -> bool {
+    cfg!(windows) && word.strip_prefix('/').is_some_and(|rest| !rest.contains(is_separator))
+}
+
+/// The record may be from any system.
+fn is_separator(c: char) -> bool {
+    c == '/' || c == '\\'
+}
+
+fn last_name(path: &str) -> &str {
+    path.trim_end_matches(is_separator).rsplit(is_separator).next().unwrap_or_default()
+}
+
+fn extension_of(path: &str) -> Option<&str> {
+    last_name(path).rsplit_once('.').map(|(_, extension)| extension)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RecordedArguments;
+
+    #[test]
+    fn only_what_may_change_the_compile_is_missed() {
+        let words = |line: &str| Vec::from_iter(line.split(' ').map(str::to_owned));
+        for (saved, now, missing) in [
+            ("cc -O3 src/a.sl", "./cc /tmp/a.sl", "-O3"),
+            ("cc -O3 src/a.sl", "cc -O0 /tmp/a.sl", "-O3"),
+            ("cc -O 3 --bias -1 src/a.sl", "cc -O 0 --bias -2 /tmp/a.sl", "-O 3|--bias -1"),
+            ("cc -DN=4 -D M=1 src/a.sl", "cc -DN=2 -D M=1 /tmp/a.sl", "-DN=4"),
+            ("cc fragment @ci/flags src/a.sl", "cc vertex /tmp/a.sl", "fragment|@ci/flags"),
+            ("cc -o a.bin src/a.sl", "cc /tmp/a.sl", "-o"),
+            ("cc --config fast.toml src/a.sl", "cc --config slow.toml", "--config fast.toml"),
+            ("cc --target gfx9 -g src/a.sl", "cc /tmp/a.sl -v -g --target=gfx9", ""),
+            ("cc -I/ci/inc -o a.bin --in=src/a.sl", "cc -I ../inc/ -o /dev/null --in=a.sl", ""),
+            ("cc -g src/b.sl src/a.sl c.frag", "cc -g /tmp/a.sl", ""),
+            ("cc -g all.list", "cc -g /tmp/a.sl", ""),
+            ("cc -g 3 src/a.sl", "cc -g /tmp/a.sl", "-g 3"),
+            ("cc -g src", "cc -g /tmp/a.sl", ""),
+            ("cc fragment -g -- src/a.sl", "cc -g fragment /tmp/a.sl", ""),
+        ] {
+            let recorded = RecordedArguments::of(&words(saved), "src/a.sl", "sl");
+            assert_eq!(
+                recorded.missing_from(&words(now), "a.sl").join("|"),
+                missing,
+                "{saved} | {now}"
+            );
+        }
+    }
+}

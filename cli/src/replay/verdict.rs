@@ -1,0 +1,244 @@
+//! Decides whether a saved failure is the same, has changed or is fixed.
+//!
+//! The absence of a failure proves nothing, since the command may have ignored the input or run with
+//! other settings. So `Fixed` needs the compiler's own record that exactly this input compiled as it was
+//! saved, often enough to rule out luck. Anything less is `NotCompiled`, with the reason.
+//!
+//! A crash leaves the files of every compile that was open, and nothing in them says which one caused
+//! it. So those are replayed as a set. If `a` still crashes alone, then `b` compiling proves no fix: `b` is
+//! a bystander. If each compiles alone, the crash may have been a race between them, and they are fixed
+//! only if they also compile in one process.
+
+use super::case::TestCase;
+use super::compiler::{CompileStatus, InputRoute, Runner, Try, TryResult};
+use super::symptom::{Compared, Symptom};
+use crate::process::Ending;
+use anyhow::Result;
+use serde::Serialize;
+use shaderdump_format::text::excerpt;
+use std::time::Duration;
+
+const RUNS_AFTER_ERROR: u32 = 3;
+/// A crash that happens half of the time is missed by this many runs less than once in a million times.
+const RUNS_AFTER_CRASH: u32 = 20;
+
+/// Results are listed in the order of these variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplayVerdict {
+    Same,
+    /// The shader still fails, but in another way.
+    Changed,
+    /// There is no proof that the shader was compiled as it was when it failed.
+    NotCompiled,
+    /// The shader was only being compiled when another one ended the process, as that one still does.
+    Bystander,
+    Fixed,
+}
+
+impl ReplayVerdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Same => "same",
+            Self::Changed => "changed",
+            Self::NotCompiled => "not compiled",
+            Self::Bystander => "bystander",
+            Self::Fixed => "fixed",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Replay {
+    pub verdict: ReplayVerdict,
+    /// What happened this time, as a sentence about the shader.
+    pub now: String,
+    /// What the verdict `Same` rests on.
+    pub compared: Vec<Compared>,
+    /// The last try. `None` if the verdict rests on none.
+    pub result: Option<TryResult>,
+    /// The shader compiled, or the process was seen to die without its input.
+    is_innocent: bool,
+}
+
+impl Replay {
+    fn not_tried(now: String) -> Self {
+        let verdict = ReplayVerdict::NotCompiled;
+        Self { verdict, now, compared: Vec::new(), result: None, is_innocent: false }
+    }
+
+    /// Whether the try tells nothing of the compiler, as when another try wrote over one of its files.
+    pub fn may_be_disturbed(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| {
+            let is_proven = result.status == CompileStatus::Compiled && result.ending.is_good();
+            let has_exited = matches!(result.ending.through_a_shell(), Ending::Exit(_));
+            self.verdict < ReplayVerdict::Bystander
+                && result.symptoms.is_empty()
+                && has_exited
+                && !is_proven
+        })
+    }
+}
+
+pub struct Replayer<'a> {
+    pub runner: &'a Runner,
+    pub timeout: Duration,
+    /// The user's `--repeat`.
+    pub repeat: Option<u32>,
+}
+
+impl Replayer<'_> {
+    /// Replays one failure, or all the compiles that one crash or time-out ended. Returns a result for
+    /// each of `cases`.
+    pub fn replay(&self, cases: &[&Result<TestCase>]) -> Result<Vec<Replay>> {
+        let (mut loaded, mut replays, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        for case in cases {
+            match case {
+                Ok(case) => {
+                    let mut case = case.clone();
+                    let result = self.runner.first_try(&mut case, self.timeout)?;
+                    replays.push(self.judge_alone(result, &case)?);
+                    names.push(excerpt(&case.name).into_owned());
+                    loaded.push(case);
+                }
+                Err(error) => {
+                    replays.push(Replay::not_tried(format!("{error:#}")));
+                    names.push("another shader".to_owned());
+                }
+            }
+        }
+        let runs = loaded.iter().map(|case| self.runs_for(case)).max().unwrap_or_default();
+        for _ in 1..runs {
+            // While all are fixed, all were loaded, so the two lists line up.
+            if !are_fixed(&replays) {
+                break;
+            }
+            for (case, replay) in loaded.iter().zip(&mut replays) {
+                *replay =
+                    self.judge_alone(self.runner.run(Try::as_saved(case, self.timeout))?, case)?;
+            }
+        }
+        if !are_fixed(&replays) {
+            mark_bystanders(&mut replays, &names);
+        } else if let Some(together) = self.first_unfixed_together(&loaded, runs)? {
+            replays.fill(together);
+        }
+        Ok(replays)
+    }
+
+    fn runs_for(&self, case: &TestCase) -> u32 {
+        let is_crash =
+            case.symptom.as_ref().is_some_and(|it| it.is_crash_or_hang() || it.is_panic());
+        self.repeat.unwrap_or(if is_crash { RUNS_AFTER_CRASH } else { RUNS_AFTER_ERROR })
+    }
+
+    fn judge_alone(&self, result: TryResult, case: &TestCase) -> Result<Replay> {
+        if self.runner.dies_without_input(case, &result, self.timeout)? {
+            let now = format!(
+                "the command {} while other shaders are being compiled, even with an empty input in place of this one",
+                result.ending
+            );
+            return Ok(Replay {
+                verdict: ReplayVerdict::NotCompiled,
+                now,
+                compared: Vec::new(),
+                result: Some(result),
+                is_innocent: true,
+            });
+        }
+        self.judge(result, case)
+    }
+
+    fn judge(&self, result: TryResult, case: &TestCase) -> Result<Replay> {
+        let mut now = result.describe();
+        let mut compared = Vec::new();
+        // An application may exit badly or run on for reasons of its own, and so may a command that fails
+        // on other shaders. Only otherwise does a bad ending count against this shader.
+        let is_signal = matches!(result.ending.through_a_shell(), Ending::Signal(_));
+        let is_file = self.runner.compiler().input_route() == InputRoute::File;
+        let ending_counts = (is_file || is_signal) && !result.others_failed;
+        let same = match &case.symptom {
+            Some(was) if !result.symptoms.is_empty() => {
+                result.find_symptom(Some(was), &case.matcher(None, None)?).map(|seen| (was, seen))
+            }
+            _ => None,
+        };
+        let verdict = if let Some((was, seen)) = same {
+            (now, compared) = (result.describe_symptom(seen), was.compared_with(seen));
+            ReplayVerdict::Same
+        } else if result.others_in_flight && result.symptoms.iter().any(Symptom::is_crash_or_hang) {
+            // The process may have been ended for another shader before this one could fail or compile.
+            ReplayVerdict::NotCompiled
+        } else if !result.symptoms.is_empty() {
+            ReplayVerdict::Changed
+        } else if result.status != CompileStatus::Compiled || result.difference().is_some() {
+            ReplayVerdict::NotCompiled
+        } else if case.was_edited {
+            now += ", but its input is not the one that failed";
+            ReplayVerdict::NotCompiled
+        } else if ending_counts && !result.ending.is_good() {
+            ReplayVerdict::Changed
+        } else {
+            ReplayVerdict::Fixed
+        };
+        let is_innocent = verdict == ReplayVerdict::Fixed;
+        Ok(Replay { verdict, now, compared, result: Some(result), is_innocent })
+    }
+
+    /// Compiles in one process those of `cases` that crashed in one. Returns the first try that is no
+    /// proof of a fix. An application has compiled them together in every try.
+    fn first_unfixed_together(&self, cases: &[TestCase], runs: u32) -> Result<Option<Replay>> {
+        let compiler = self.runner.compiler();
+        if compiler.input_route() == InputRoute::Override {
+            return Ok(None);
+        }
+        for (at, case) in cases.iter().enumerate() {
+            if cases[..at].iter().any(|earlier| earlier.process == case.process) {
+                continue;
+            }
+            let others =
+                cases.iter().filter(|it| it.process == case.process && it.input != case.input);
+            let beside = Vec::from_iter(others);
+            if beside.is_empty() {
+                continue;
+            }
+            if !compiler.takes_several_inputs() {
+                let now = "it compiles alone, but the crash may need the other shaders that were being compiled; \
+                     give a command that takes several files in place of {}, or the application without {}";
+                return Ok(Some(Replay::not_tried(now.to_owned())));
+            }
+            for _ in 0..runs {
+                let request = Try { beside: &beside, ..Try::as_saved(case, self.timeout) };
+                let mut replay = self.judge(self.runner.run(request)?, case)?;
+                if replay.verdict != ReplayVerdict::Fixed {
+                    replay.now = format!(
+                        "it compiles alone, but when all shaders of the crash are given at once, {}",
+                        replay.now
+                    );
+                    return Ok(Some(replay));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn are_fixed(replays: &[Replay]) -> bool {
+    replays.iter().all(|replay| replay.verdict == ReplayVerdict::Fixed)
+}
+
+/// Takes `Fixed` from the compiles of a crash of which some compile is not fixed. `names` are those of
+/// `replays`.
+fn mark_bystanders(replays: &mut [Replay], names: &[String]) {
+    let verdicts = replays.iter().map(|replay| replay.verdict).zip(names);
+    let Some((worst, name)) = verdicts.min_by_key(|(verdict, _)| *verdict) else { return };
+    for replay in replays.iter_mut().filter(|replay| replay.is_innocent) {
+        if worst == ReplayVerdict::Same {
+            replay.verdict = ReplayVerdict::Bystander;
+            replay.now = format!("it was only being compiled at the same time as {name}");
+        } else if replay.verdict == ReplayVerdict::Fixed {
+            replay.verdict = ReplayVerdict::NotCompiled;
+            replay.now = format!("it compiles, but the cause may be {name}, which is not fixed");
+        }
+    }
+}
