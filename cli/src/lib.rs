@@ -17,6 +17,7 @@ pub mod replay;
 
 pub mod process;
 
+mod output_file;
 mod wave_files;
 
 pub mod term;
@@ -30,6 +31,13 @@ use std::process::ExitCode;
 const EXIT_ERROR: u8 = 2;
 
 pub fn main() -> ExitCode {
+    #[cfg(unix)]
+    return process::guarded(run_and_report);
+    #[cfg(not(unix))]
+    run_and_report()
+}
+
+fn run_and_report() -> ExitCode {
     let mut out = term::stdout();
     let error = match run(&mut out) {
         Ok(code) => return code,
@@ -37,7 +45,7 @@ pub fn main() -> ExitCode {
     };
     _ = out.flush();
     if let Some(Interrupted(signal)) = error.downcast_ref() {
-        return Ending::Signal(*signal).pass_on();
+        return process::pass_on(Ending::Signal(*signal));
     }
     term::error(format_args!("{error:#}"));
     ExitCode::from(EXIT_ERROR)

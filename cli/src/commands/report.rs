@@ -2,18 +2,18 @@
 
 use super::options::USUAL_IDS;
 use super::{reading, stats};
+use crate::output_file::OutputFile;
 use crate::pages::crash;
 use crate::pages::report::{self, ComparisonSummary, ReportInput};
 use crate::term::{self, Out};
 use anyhow::Result;
 use regex::Regex;
 use shaderdump_format::text::units;
-use shaderdump_store::analysis::inventory::Inventory;
 use shaderdump_store::compare::{chosen_pairs, pair_shaders};
 use shaderdump_store::diff::DiffView;
 use shaderdump_store::evaluation::Evaluation;
 use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
-use shaderdump_store::{Output, SideExtent, Warnings, paths};
+use shaderdump_store::{Job, Warnings};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -66,7 +66,7 @@ fn crash_notice(crash: &SavedCrash) -> String {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let output = Output::new(&self.output)?;
+        let output = OutputFile::for_page(&self.output)?;
         match self.run.as_deref().zip(self.run_b.as_deref()) {
             Some((a, b)) => self.report_comparison(out, output, [a, b])?,
             None => self.report_single(out, output)?,
@@ -74,8 +74,13 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn report_comparison(&self, out: &mut Out, output: Output, [a, b]: [&Path; 2]) -> Result<()> {
-        let (sides, warnings) = reading::sides(a, b, SideExtent::Corpus)?;
+    fn report_comparison(
+        &self,
+        out: &mut Out,
+        output: OutputFile,
+        [a, b]: [&Path; 2],
+    ) -> Result<()> {
+        let (sides, warnings) = reading::sides(a, b)?;
         let ([in_a, in_b], pairs) = (sides.shaders(), chosen_pairs(&sides, &self.shaders)?);
         let evaluation = Evaluation::of(&sides, &pairs, &self.higher_is_better)?;
         let title = format!("A: {}   B: {}", a.display(), b.display());
@@ -86,18 +91,19 @@ impl Args {
     }
 
     /// Reports one run or folder. If it has no shaders but a GPU crash, the page shows that crash.
-    fn report_single(&self, out: &mut Out, output: Output) -> Result<()> {
-        let path = self.run.as_deref();
-        let (mut found, warnings) =
-            reading::read(|progress, warnings| Inventory::take(path, progress, warnings))?;
-        let mut crashes = std::mem::take(&mut found.crashes);
-        let only_newest = found.only_newest.take();
-        let all = found.into_collection();
-        let has_shaders = all.as_ref().is_some_and(|all| !all.shaders().is_empty());
-        if !has_shaders && let Some(crash) = crashes.pop() {
+    fn report_single(&self, out: &mut Out, output: OutputFile) -> Result<()> {
+        let (mut job, warnings) = reading::read(|progress, warnings| {
+            let job = Job::open(self.run.as_deref(), progress, warnings)?;
+            warnings.extend(job.beliefs());
+            Ok(job)
+        })?;
+        if job.shaders.is_empty()
+            && let Some(crash) = job.gpu_crashes.pop()
+        {
             let report = crash::page(&crash, self.max_size)?;
             output.write(&report.html)?;
-            for notice in report.notices.into_iter().chain(crashes.iter().map(crash_notice)) {
+            for notice in report.notices.into_iter().chain(job.gpu_crashes.iter().map(crash_notice))
+            {
                 term::warn(notice);
             }
             let [page, folder] = [&self.output, &crash.folder].map(|path| path.to_string_lossy());
@@ -109,17 +115,14 @@ impl Args {
             )?;
             return Ok(());
         }
-        let all = all.ok_or_else(|| paths::no_run(path))?;
-        let mut source = ReportInput::new(&all, &self.shaders)?;
-        source.notices.extend(only_newest);
-        source.notices.extend(crashes.iter().map(crash_notice));
+        let source = ReportInput::new(&job, &self.shaders)?;
         self.write(out, output, &source, None, &warnings)
     }
 
     fn write(
         &self,
         out: &mut Out,
-        output: Output,
+        output: OutputFile,
         source: &ReportInput<'_>,
         summary: Option<ComparisonSummary<'_>>,
         warnings: &Warnings,
@@ -139,6 +142,13 @@ impl Args {
             term::counted(source.entries.len(), "shader"),
             source.failed(),
         )?;
+        for trouble in &source.troubles {
+            writeln!(
+                out,
+                "{}",
+                term::one_line(&format!("{} {}", trouble.title, trouble.detail)).trim_end()
+            )?;
+        }
         Ok(())
     }
 }

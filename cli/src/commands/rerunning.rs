@@ -2,14 +2,14 @@
 //! failures that a path stands for.
 
 use super::reading;
-use crate::process::{CommandLine, SILENCE_CAUSES, job_count, parse_prefix};
+use crate::process::{CommandLine, SILENCE_CAUSES, job_count, last_lines, parse_prefix};
 use crate::replay::{Compiler, InstrumentedCommand, Setting, TestCase, by_death, parse_setting};
 use crate::term::{self, DIM, block};
 use crate::vulkan::PipelineBuilder;
 use anyhow::{Result, anyhow};
 use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
-use shaderdump_store::{Collection, Failures, Shader, Warnings, paths, select};
+use shaderdump_store::{Failures, Job, Shader, Warnings, paths, select};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::num::NonZero;
@@ -61,8 +61,8 @@ impl RerunOptions {
         reading::read(|_, warnings| {
             let mut all = Vec::new();
             for place in &places {
-                match Collection::of_failures(place.as_deref(), warnings)? {
-                    Some(Collection::Failures { shaders, .. }) => all.extend(shaders),
+                match Job::of_failures(place.as_deref(), warnings)? {
+                    Some(Job { shaders, .. }) if !shaders.is_empty() => all.extend(shaders),
                     _ => return Err(no_failure(place.as_deref())),
                 }
             }
@@ -162,7 +162,7 @@ pub fn explain_silence(out: &mut impl Write, output: &str) -> Result<()> {
 /// Shows what a command printed, unless that is blank.
 pub fn write_output(out: &mut impl Write, output: &str) -> Result<()> {
     if !output.trim().is_empty() {
-        writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(output.trim_end()))?;
+        writeln!(out, "It printed:\n{DIM}{}{DIM:#}", block(last_lines(output).trim_end()))?;
     }
     Ok(())
 }

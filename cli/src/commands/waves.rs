@@ -1,12 +1,12 @@
 //! `shaderdump waves`: shows where the waves of a hung AMD GPU stand.
 
+use crate::output_file::OutputFile;
 use crate::pages::waves as page;
 use crate::term::waves::{self, RegisterView};
 use crate::term::{self, Out};
 use crate::wave_files;
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::text::units;
-use shaderdump_store::Output;
 use shaderdump_waves::parse::CAPTURE_COMMAND;
 use shaderdump_waves::{CaptureSeries, Chip, WaveId, WaveSummary, WavesJson};
 use std::io::{IsTerminal, Write};
@@ -65,7 +65,7 @@ impl Args {
     }
 
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let output = self.output.as_deref().map(Output::new).transpose()?;
+        let output = self.output.as_deref().map(OutputFile::for_page).transpose()?;
         let series = self.read()?;
         for warning in series.warnings() {
             term::warn(warning);
@@ -80,7 +80,8 @@ impl Args {
         if let Some((output, path)) = output.zip(self.output) {
             let page = page::build(&series, self.wave, self.view)?;
             output.write(&page.html)?;
-            for warning in series.hint.iter().chain(&page.left_out) {
+            let summary = WaveSummary::new(&series);
+            for warning in summary.why_no_waves.iter().chain(&series.hint).chain(&page.left_out) {
                 term::warn(warning);
             }
             writeln!(
@@ -88,7 +89,7 @@ impl Args {
                 "wrote {} ({}): {}",
                 term::one_line(&path.to_string_lossy()),
                 units::size(page.html.len() as u64),
-                WaveSummary::new(&series).headline,
+                summary.headline,
             )?;
         } else if self.json {
             term::json(&WavesJson::new(&series, chosen))?;

@@ -233,7 +233,7 @@ impl Debugger {
         words.extend(self.words(&scratch)?);
         // A debugger cannot start a script by itself, and the command's output must not pass for a stack.
         words.extend(in_shell(r#"exec "$0" "$@" >/dev/null 2>&1"#));
-        words.extend_from_slice(command.words());
+        words.extend_from_slice(command.os_words());
 
         let mut environment = environment.clone();
         // gdb quotes the arguments for a POSIX shell, and hands them to this one.

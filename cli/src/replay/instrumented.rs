@@ -52,7 +52,7 @@ impl Compiler for InstrumentedCommand {
     }
 
     fn takes_several_inputs(&self) -> bool {
-        self.0.words().iter().any(|word| word == "{}")
+        self.0.os_words().iter().any(|word| word == "{}")
     }
 
     fn prepare_try(
@@ -61,7 +61,7 @@ impl Compiler for InstrumentedCommand {
         scratch: &ScratchDir,
     ) -> Result<(CommandLine, Environment)> {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
-        let mut words = self.0.words().to_vec();
+        let mut words = self.0.os_words().to_vec();
         let last_input = words.iter().rposition(|word| word == "{}").unwrap_or_default();
         for (number, other) in (1..).zip(request.beside) {
             let name = Path::new(INPUT).join(number.to_string()).join(other.file_name());

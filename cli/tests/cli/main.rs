@@ -1,10 +1,12 @@
 //! The command, run as a program on folders that the library really wrote.
 
+mod backups;
 mod bisect;
 mod browser;
 mod browsing;
 mod chromium;
 mod clean;
+mod contained;
 mod conventions;
 mod crash;
 mod diff;

@@ -15,6 +15,15 @@ const NAMED_IN_A_CAUSE: usize = 3;
 /// Describes `evaluation`, with at most `max_rows` in each list of shaders or passes.
 pub fn summary(evaluation: &Evaluation<'_>, max_rows: usize) -> Document {
     let mut document = Document::default();
+    if evaluation.troubles.iter().any(|troubles| !troubles.is_empty()) {
+        let style = if evaluation.troubles[1].is_empty() { YELLOW } else { RED };
+        document.heading(style, "How the runs ended");
+        for (side, troubles) in ["A", "B"].iter().zip(&evaluation.troubles) {
+            for trouble in troubles {
+                document.line(format!("In {side}, {trouble}."));
+            }
+        }
+    }
     add_status_changes(&mut document, &evaluation.status_changes, max_rows);
     let [shared, left_out] = evaluation.shaders;
     document.heading(
@@ -174,18 +183,13 @@ fn add_quality(document: &mut Document, name: &str, quality: &MetricQuality<'_>,
 }
 
 fn cause_row(cause: &Cause) -> DocumentRow {
-    let place = match &cause.pass {
-        Some(pass) if cause.is_certain => pass.clone(),
-        Some(pass) => format!("{pass} or earlier"),
-        None => "(no difference is on record)".to_owned(),
-    };
     let cells = vec![
-        place,
+        cause.place(),
         cause.shaders.len().to_string(),
         signed(cause.change),
         some_of(&cause.shaders, NAMED_IN_A_CAUSE),
     ];
-    DocumentRow { cells, link: cause.pass.clone().map(LinkTarget::Pass) }
+    DocumentRow { cells, link: Some(LinkTarget::Cause(cause.place())) }
 }
 
 fn shader_rows(group: &DeltaGroup<'_>) -> impl ExactSizeIterator<Item = DocumentRow> {

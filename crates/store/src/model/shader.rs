@@ -12,9 +12,11 @@ use anyhow::{Context, Result};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use shaderdump_format::hash::{Hash, ShaderId};
+use shaderdump_format::index::Outcome;
 use shaderdump_format::names::INPUT_LABEL;
 use shaderdump_format::text::{counted, excerpt, some_of};
 use shaderdump_format::{SavedFailure, StepId, files};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -79,6 +81,10 @@ pub struct StepError {
     /// error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ir: Option<String>,
+    /// How many steps of the error's sequence had ended before the error. A stage has no run number, so
+    /// only this tells the runs of one stage apart. It is 0 in a saved failure, which lists one run.
+    #[serde(skip)]
+    pub follows: usize,
 }
 
 /// The command's JSON spells the step of an error as three fields.
@@ -135,6 +141,16 @@ pub struct Part {
     /// How many of the shader's own steps had ended when the part's first step ended.
     #[serde(skip)]
     pub follows: usize,
+    /// How many of the part's handles were finished, rather than left or never ended.
+    #[serde(skip)]
+    pub finished: u32,
+}
+
+impl Part {
+    /// A part of which no handle has ended.
+    pub(crate) fn open(name: Name, follows: usize) -> Self {
+        Self { name, ns: 0, dump_ns: 0, follows, finished: 0 }
+    }
 }
 
 /// The trace that a shader was read from.
@@ -156,6 +172,12 @@ pub enum Origin {
 pub struct Shader {
     /// Numbers the compile within its run.
     pub id: u64,
+    /// The position of the compile's run in [`Job::runs`](crate::Job::runs), if an index has it.
+    #[serde(skip)]
+    pub run: Option<usize>,
+    /// The compile's run stopped recording at its budget, perhaps during this compile.
+    #[serde(skip)]
+    pub is_cut: bool,
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,
@@ -196,8 +218,7 @@ pub struct Shader {
     #[serde(skip)]
     pub origin: Origin,
     /// What the running files say of a compile that an index leaves open, or that crashed after a saved
-    /// failure. For a run, only [`Lookup`](crate::Lookup) and
-    /// [`CollectionPair`](crate::CollectionPair) look for those files.
+    /// failure.
     #[serde(skip)]
     pub running_files: Option<Box<InFlight>>,
 }
@@ -317,6 +338,11 @@ impl Shader {
             || self.saved().is_some_and(|saved| saved.record.earlier_passes > 0)
     }
 
+    /// Whether the compile may have gone on beyond its record.
+    pub(crate) fn may_go_on(&self) -> bool {
+        self.status == Status::Running || (self.is_cut && self.status != Status::Ok)
+    }
+
     /// How many later errors the failure's record had no room for.
     pub fn later_errors_dropped(&self) -> usize {
         let dropped = self.saved().map_or(0, |saved| saved.record.later_errors_dropped);
@@ -340,18 +366,49 @@ impl Shader {
         }
     }
 
+    /// Whether the compile's process died before the compile's end, with or without an error first.
+    pub fn has_crashed(&self) -> bool {
+        self.status == Status::Crashed || self.after_error == AfterError::Crashed
+    }
+
+    /// The error of a compile that failed, or what is known of the cause of a crash.
+    pub fn cause(&self) -> Option<Cow<'_, str>> {
+        match &self.failure {
+            Some(failure) => Some(failure.error.as_str().into()),
+            None => self.stage_file()?.cause(),
+        }
+    }
+
+    /// The position in `steps` of the step that `failure` belongs to, if that step was recorded.
+    pub fn failing_step(&self) -> Option<usize> {
+        let failure = self.failure.as_ref()?;
+        let Range { start, end } = self.sequence(failure.step.part.as_deref());
+        let error_at = end.min(start + failure.follows);
+        let is_named = |at: &usize| {
+            self.steps[*at].is_timed() && self.steps[*at].id() == failure.step.borrowed()
+        };
+        // A step that is open at the error ends after it. Only one that a `?` left has ended before.
+        let was_left = |at: &usize| self.steps[*at].outcome == Some(Outcome::Left);
+        (error_at..end)
+            .find(is_named)
+            .or_else(|| (start..error_at).rfind(is_named).filter(was_left))
+    }
+
     /// How the compile ended, in words: `ok`, `failed in parse: no such type` or
-    /// `crashed in dce:2`.
+    /// `crashed in dce:2: signal 11`.
     pub fn ending(&self) -> String {
         let mut ending = self.status.as_str().to_owned();
         if let Some(steps) = self.stopped_in() {
             ending += &format!(" {}", steps.phrase());
         }
-        if let Some(failed) = &self.failure {
-            ending += &format!(": {}", failed.error);
+        if let Some(cause) = self.cause() {
+            ending += &format!(": {cause}");
         }
         if let (AfterError::Crashed, Some(compile)) = (self.after_error, self.stage_file()) {
             ending += &format!(", and then crashed {}", compile.open_steps().phrase());
+        }
+        if let Some(doubt) = self.stage_file().and_then(InFlight::doubt) {
+            ending += &format!(" ({doubt})");
         }
         ending
     }
@@ -409,16 +466,17 @@ impl Shader {
                 None => follows += 1,
                 Some(name) if parts.contains_key(name) => {}
                 Some(name) => {
-                    let part = Part { name: name.clone(), ns: 0, dump_ns: 0, follows };
+                    let part = Part::open(name.clone(), follows);
                     parts.insert(name.clone(), part);
                 }
             }
         }
         for handle in self.parts.drain(..) {
             let part = parts.entry(handle.name.clone());
-            let part = part.or_insert_with(|| Part { ns: 0, dump_ns: 0, ..handle.clone() });
+            let part = part.or_insert_with(|| Part::open(handle.name.clone(), 0));
             part.ns = part.ns.saturating_add(handle.ns);
             part.dump_ns = part.dump_ns.saturating_add(handle.dump_ns);
+            part.finished = part.finished.saturating_add(handle.finished);
         }
         self.parts = parts.into_values().collect();
         if !self.parts.is_empty() {
