@@ -12,6 +12,7 @@
 mod recorder;
 
 mod attached;
+mod debugger;
 
 mod command;
 
@@ -34,6 +35,7 @@ mod tail;
 pub use attached::Observed;
 pub use capture::last_lines;
 pub use command::{CommandLine, ScratchDir, parse_timeout};
+pub use debugger::{CrashSite, Debugger};
 pub use ending::{Ending, Stopped, pass_on};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 #[cfg(unix)]
