@@ -61,7 +61,10 @@ pub(super) fn record_first_ir(compile: &Compile, part: &Part, number: u32, ir: &
 pub(super) fn record_ir_before(compile: &Compile, pass: NextPass<'_>, ir: &LazyIr<'_>) {
     let NextPass { part, call, run, .. } = pass;
     let (kind, label) = match compile.irs.before_pass(part, ir) {
-        IrBefore::First(number) => return record_first_ir(compile, part, number, ir),
+        IrBefore::First(number) => {
+            compile.capture.keep_first_ir(part, call.name(), ir);
+            return record_first_ir(compile, part, number, ir);
+        }
         IrBefore::Same => return,
         _ if pass.is_raced => return,
         IrBefore::Different => (Kind::Dump, before_label(call.name())),

@@ -29,7 +29,7 @@ const MAX_MESSAGE_LINES: usize = 4;
 /// valid. Exits 0 if all is accepted, 1 if a pass made the IR invalid, 2 if it cannot tell.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's folder, a base folder for its newest run, or a failure folder [default: the newest run]
+    /// A run's folder, a base folder for its newest job, or a failure folder [default: the newest job]
     run: Option<PathBuf>,
     /// Check these shaders only: names, globs or hash prefixes
     #[arg(short, long)]

@@ -31,8 +31,8 @@ use std::process::ExitCode;
 
 /// Reads what a compiler instrumented with shaderdump wrote, and finds the guilty pass.
 ///
-/// A RUN is a process's folder, a base folder for its newest run, or a folder of failing shaders.
-/// Left out, it is the newest run under the default base. A pass's run is written name:N, from 1, or
+/// A RUN is a process's folder, a base folder for its newest job, or a folder of failing shaders.
+/// Left out, it is the newest job under the default base. A pass's run is written name:N, from 1, or
 /// name:N@part, as in SKIP.
 #[derive(Parser)]
 #[command(name = "shaderdump", version)]

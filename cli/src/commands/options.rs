@@ -10,7 +10,7 @@ const SHOWN_LINES: usize = 120;
 
 #[derive(clap::Args)]
 pub struct RunOption {
-    /// A run's folder, a base folder for its newest run, or a failure folder [default: the newest run]
+    /// A run's folder, a base folder for its newest job, or a failure folder [default: the newest job]
     #[arg(short, long)]
     run: Option<PathBuf>,
 }

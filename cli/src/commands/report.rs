@@ -25,7 +25,7 @@ const MAX_SIZE: u64 = 500 << 20;
 /// Write a run, two runs compared, a folder of failures or a GPU crash as one HTML page that works offline
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run, a folder of failing shaders, or a crash's folder [default: the newest run]
+    /// A run, a folder of failing shaders, or a crash's folder [default: the newest job]
     run: Option<PathBuf>,
 
     /// A second run, to compare with the first

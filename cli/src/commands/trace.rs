@@ -1,4 +1,4 @@
-//! `shaderdump trace`: writes a run's steps as a timeline for Perfetto.
+//! `shaderdump trace`: writes a job's steps as a timeline for Perfetto.
 
 use super::reading;
 use crate::output_file::OutputFile;
@@ -14,7 +14,7 @@ use std::process::ExitCode;
 /// Tells an earlier trace from any other file.
 const MARK: &str = r#""otherData":{"generator":"shaderdump"}"#;
 
-/// Write a run's stages and passes as a timeline for Perfetto
+/// Write a job's stages and passes as a timeline for Perfetto
 #[derive(clap::Args)]
 pub struct Args {
     run: Option<PathBuf>,

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 
 /// `shaderdump run` of a shell script, in which `CC` stands for `examples/faulty.rs`.
 fn run_script(scratch: &Scratch, options: &str, script: &str) -> Command {
-    for word in ["fine", "good", "abort", "late", "segv", "teardown", "unknown", "hang"] {
+    for word in ["fine", "abort", "late", "segv", "teardown", "unknown", "hang"] {
         scratch.write(word, format!("{word}\n"));
     }
     let script = script.replace("CC", &format!("'{}'", example("faulty").display()));
@@ -185,7 +185,7 @@ fn the_page_of_a_crashed_run_opens_on_the_crash() {
         holds("#failure", "signal 6");
         holds("#step-title", "dce:1");
         same(texts("#step-note"), ["dce:1 never ended. This is the last IR before it."]);
-        same(await linesOfPane(0), ["late", "ret"]);
+        same(await linesOfPane(1), ["late", "ret"]);
     "##;
     drive(&scratch, "report.html", "", script);
 }

@@ -16,7 +16,7 @@ use crate::host_call::host_call;
 use crate::os;
 use crate::os::locks::Mutex;
 use crate::stats::measure_allocation;
-use shaderdump_format::names::history_file;
+use shaderdump_format::names::{history_file, safe_extension};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -123,6 +123,15 @@ impl History {
     /// Whether an IR with this extension was ever kept for `part`.
     pub(super) fn has_seen(&self, part: &Part, extension: &str) -> bool {
         self.0.lock().extensions.contains(&(part.clone(), extension.to_owned()))
+    }
+
+    /// Whether the last entry of `part` in the language of `ir` was printed, and is of another IR.
+    pub(super) fn is_behind(&self, part: &Part, ir: &LazyIr<'_>) -> bool {
+        let (output, suffix) = (ir.output(), format!(".{}", safe_extension(ir.extension())));
+        let state = self.0.lock();
+        let mut of_part = state.entries.kept.iter().filter(|entry| entry.part == *part);
+        let last = of_part.rfind(|entry| entry.file.ends_with(&suffix));
+        last.is_some_and(|entry| matches!(&entry.content, Content::Printed(it) if it != output))
     }
 
     /// Adds an entry. Cloning and printing run the host's code, so they happen between the two

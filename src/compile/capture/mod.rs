@@ -354,6 +354,14 @@ impl Capture {
         }
     }
 
+    /// Keeps the hashed IR before the first pass, if that has changed since the host dumped it. Otherwise
+    /// the next entry would get the blame for the change.
+    pub(super) fn keep_first_ir(&self, part: &Part, pass: &str, ir: &LazyIr<'_>) {
+        if self.info.plan.has(Work::HISTORY) && self.history.is_behind(part, ir) {
+            self.history.keep(part, &before_label(pass), 1, ir);
+        }
+    }
+
     /// Called when `step` has joined the open steps, before its body runs. `before` is the IR that
     /// a pass starts from. The history takes it if the part has no IR of that extension yet.
     pub(super) fn step_opened(&self, step: &Step, before: Option<&LazyIr<'_>>) {

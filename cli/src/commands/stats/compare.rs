@@ -40,7 +40,8 @@ impl CompareOptions {
         let evaluation = Evaluation::of(sides, &pair_shaders(a, b), &self.higher_is_better)?;
         let mut gate = None;
         if self.gate || !self.limit.is_empty() {
-            gate = Some(Gate::of(sides, &evaluation, self.gate, &self.limit)?);
+            let Evaluation { status_changes, qualities, .. } = &evaluation;
+            gate = Some(Gate::of(sides, status_changes, qualities, self.gate, &self.limit)?);
         }
         if let Some(max_rows) = max_rows {
             // The gate's result goes where it is seen first: at the top of a pull request, and at the

@@ -23,7 +23,7 @@ use summary::{NO_METRICS, kind_name, number};
 /// with 0, unless --gate or --limit is given: then with 1 outside the gate, and 2 if it cannot tell.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A RUN [default: the newest run]
+    /// A RUN [default: the newest job]
     run: Option<PathBuf>,
     /// A second run, to compare with the first
     run_b: Option<PathBuf>,

@@ -115,7 +115,7 @@ fn warning_notices(warnings: &Warnings) -> Vec<String> {
     let mut notices = Vec::from_iter(warnings.iter().map(clip_name));
     if notices.len() > MAX_WARNINGS {
         let rest = notices.split_off(MAX_WARNINGS - 1);
-        notices.push(format!("{} could not be read.", counted(rest.len(), "more record")));
+        notices.push(format!("`shaderdump report` gave {}.", counted(rest.len(), "more warning")));
     }
     notices
 }

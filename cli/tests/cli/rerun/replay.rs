@@ -341,9 +341,9 @@ fn the_gate_tells_a_crash_after_an_error_from_an_exit() {
     for passing in ["returns exits", "exits returns", "aborts returns"] {
         scratch.typed(&format!("stats {passing} --gate")).expect(0, &["The gate passed"]);
     }
-    // The index alone looks the same after an exit and after a crash.
+    // Without the running files, only the record of the command tells of the crash.
     std::fs::remove_dir_all(scratch.path("aborts/failures")).unwrap();
-    scratch.typed("stats returns aborts --gate").expect(2, &["cannot tell", "exited or crashed"]);
+    scratch.typed("stats returns aborts --gate").expect(1, &["in B, the command dies of signal 6"]);
 }
 
 #[test]

@@ -107,7 +107,7 @@ pub fn chosen_pairs<'a>(sides: &'a JobPair, lists: &[String]) -> Result<Vec<Pair
 
 impl<'a> Comparison<'a> {
     /// Compares `pairs`, and with `are_all` also how the jobs ended. It is an error if a side has no
-    /// dump and no digest at all, unless the endings alone show a difference.
+    /// dump and no digest at all, unless there is a difference even so.
     pub fn of(
         sides: &JobPair,
         pairs: impl Iterator<Item = Pair<'a>>,
@@ -116,15 +116,6 @@ impl<'a> Comparison<'a> {
     ) -> Result<Self> {
         let endings = are_all.then_some(sides.endings);
         let mut all = Self { are_whole: sides.are_whole(), endings, ..Self::default() };
-        for side in &sides.jobs {
-            let mut steps = side.shaders.iter().flat_map(|shader| &shader.steps);
-            ensure!(
-                steps.any(|step| step.artifact().is_some() || step.digest.is_some())
-                    || all.end_differently(),
-                "{} has no dumps to compare; run it with DUMP=all, or with the flag pass_digests",
-                side.path.display()
-            );
-        }
         for pair in pairs {
             let shaders = match pair {
                 Pair::Both(a, b) => [a, b],
@@ -149,6 +140,15 @@ impl<'a> Comparison<'a> {
             } else {
                 all.undecided.push(UndecidedShader { shader: shaders[0], gaps: compared.gaps });
             }
+        }
+        for side in &sides.jobs {
+            let mut steps = side.shaders.iter().flat_map(|shader| &shader.steps);
+            ensure!(
+                steps.any(|step| step.artifact().is_some() || step.digest.is_some())
+                    || all.verdict() == Equivalence::Different,
+                "{} has no dumps to compare; run it with DUMP=all, or with the flag pass_digests",
+                side.path.display()
+            );
         }
         Ok(all)
     }

@@ -1,10 +1,11 @@
-//! The [`Gate`], which turns an [`Evaluation`] into a pass or a failure for a CI job.
+//! The [`Gate`], which turns the comparison of two jobs into a pass or a failure for a CI job.
 //!
 //! A pass needs evidence that B did all its work. Say that a compiler segfaults after the second of
 //! a hundred shaders, in both runs. The two shaders on record are as good as before, and the other 98 are
 //! in neither run. So the gate has a third answer, "cannot tell", for whatever could hide a breach.
 
-use super::{Evaluation, MetricQuality};
+use super::metrics::MetricQuality;
+use super::status::StatusChanges;
 use crate::{JobEnding, JobPair, Status};
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -60,13 +61,13 @@ impl Gate {
     /// Without, it is a doubt if it kept shaders out of the totals.
     pub fn of(
         sides: &JobPair,
-        evaluation: &Evaluation<'_>,
+        changes: &StatusChanges<'_>,
+        qualities: &BTreeMap<&str, MetricQuality<'_>>,
         guards_endings: bool,
         limits: &[Limit],
     ) -> Result<Self> {
         let mut gate = Self::default();
         gate.check_records(sides)?;
-        let changes = &evaluation.status_changes;
         let mut broken = Vec::new();
         for (list, what, counts) in [
             (&changes.newly_failing, "newly failing", guards_endings),
@@ -88,7 +89,7 @@ impl Gate {
         broken.extend(gate.check_ending(sides));
         if guards_endings { &mut gate.breaches } else { &mut gate.doubts }.extend(broken);
         for limit in limits {
-            gate.check_limit(limit, &evaluation.qualities);
+            gate.check_limit(limit, qualities);
         }
         Ok(gate)
     }

@@ -80,7 +80,7 @@ impl RunFiles {
     }
 
     pub fn load_with(self, progress: Progress<'_>) -> Result<Run> {
-        let process_state = self.process_state();
+        let mut process_state = self.process_state();
         let path = files::inside(&self.folder, &names::index(self.claim))?;
         let (reader, size) = files::open(&path, MAX_INDEX_BYTES)?;
         let reader = ProgressReader { reader, done: 0, size, progress };
@@ -88,6 +88,10 @@ impl RunFiles {
         let Index { mut shaders, is_cut, exit_line, .. } =
             Index::read(BufReader::with_capacity(capacity, reader))
                 .with_context(|| format!("cannot read {}", path.display()))?;
+        // A child that the process forked may hold its lock a little longer.
+        if exit_line == ExitLine::Present {
+            process_state = ProcessState::Gone;
+        }
         let (folder, is_live) =
             (Arc::<Path>::from(&*self.folder), process_state == ProcessState::Alive);
         for shader in &mut shaders {
