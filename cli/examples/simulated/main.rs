@@ -10,6 +10,7 @@ mod plan;
 
 use plan::{Compile, EMIT, Fault, PARSE, Plan, Process, Report, Sequence, Threads};
 use shaderdump::{DumpType, Printer, Shader, check, dump, metric, opt_pass, shader, text};
+use shaderdump_format::job::Ending;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -169,10 +170,14 @@ fn drive(plan: &Plan) -> u8 {
     for at in 0..plan.processes.len() {
         let mut child = Command::new(std::env::current_exe().expect("a path"));
         let status = child.env(PROCESS_VARIABLE, at.to_string()).status().expect("a child");
-        match shaderdump_format::job::Ending::from(status) {
-            ending if !ending.is_death() => code |= u8::from(!ending.is_good()),
+        let ending = Ending::from(status);
+        if ending == Ending::Signal(11) {
+            eprintln!("Segmentation fault");
+        }
+        match ending {
+            _ if !ending.is_death() => code |= u8::from(!ending.is_good()),
             _ if plan.hides_deaths => {}
-            ending => return ending.code() as u8,
+            _ => return ending.code() as u8,
         }
     }
     code

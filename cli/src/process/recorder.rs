@@ -168,7 +168,10 @@ impl JobRecorder {
         for compile in compiles.iter().filter(|compile| !is_cut_short(compile)) {
             let modified = compile.stage_file.metadata().and_then(|it| it.modified());
             let last = last_writes.entry(compile.record.pid).or_insert(UNIX_EPOCH);
-            *last = modified.unwrap_or(UNIX_EPOCH).max(*last);
+            // The time of a file may be some milliseconds early.
+            let started =
+                compile.record.started.as_deref().and_then(|it| humantime::parse_rfc3339(it).ok());
+            *last = modified.ok().max(started).map_or(*last, |time| time.max(*last));
         }
         let mut processes = Vec::from_iter(last_writes);
         processes.sort_by_key(|(_, last_write)| *last_write);

@@ -70,6 +70,13 @@ pub struct Side {
     pub skip: Option<(&'static str, u32)>,
 }
 
+impl Side {
+    /// `SHADERS` also chooses the shaders whose passes are skipped.
+    pub fn skip_for(&self, name: &str) -> Option<(&'static str, u32)> {
+        self.skip.filter(|_| self.mode != Mode::SomeShaders || name == "s0")
+    }
+}
+
 #[derive(Debug)]
 pub struct Scenario {
     pub sides: [Side; 2],

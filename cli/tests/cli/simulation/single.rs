@@ -317,11 +317,9 @@ impl Played {
             let title = title_in(said);
             let (then, stop) =
                 truth.compiles.get(&title).and_then(|it| Some((it, it.stop.as_ref()?))).unwrap();
-            let skip = self.scenario.sides[side]
-                .skip
-                .filter(|_| truth.mode != Mode::SomeShaders || then.name == "s0");
+            let skip_for = |it: &Compiled| self.scenario.sides[side].skip_for(&it.name);
             let is_it = |it: &&&Compile| title_of(&it.name, it.variant.as_deref()) == title;
-            let now = all.iter().find(is_it).map(|it| compiled(it, skip));
+            let now = all.iter().find(is_it).map(|it| compiled(it, skip_for(then)));
             // The command compiles every variant of the file, and another one may end the process.
             let is_deadly =
                 |it: &&Compile| it.name == then.name && compiled(it, None).status() == "crashed";
@@ -335,12 +333,16 @@ impl Played {
                     && then.status() == "crashed"
                     && now.title.split([':', '@']).next() == stop.title.split([':', '@']).next()
             });
+            // A bystander is fixed along with the compile that ended its process.
+            let is_cause_fixed = stop.fault.is_some()
+                || truth.compiles.iter().all(|(title, cause)| {
+                    let is_cause = cause.process == then.process && cause.status() == "crashed";
+                    let now =
+                        all.iter().find(|it| title_of(&it.name, it.variant.as_deref()) == *title);
+                    !is_cause || now.is_some_and(|it| compiled(it, skip_for(cause)).stop.is_none())
+                });
             let is_true = match text_of(&said["verdict"]) {
-                "fixed" => {
-                    now.is_some()
-                        && now_stop.is_none()
-                        && (stop.fault.is_some() || then.death.is_some_and(|it| it.0 == plan::EMIT))
-                }
+                "fixed" => now.is_some() && now_stop.is_none() && is_cause_fixed,
                 "same" => is_same || looks_same,
                 "changed" => {
                     has_rival

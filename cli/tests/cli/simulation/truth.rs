@@ -51,6 +51,7 @@ pub struct Compiled {
     pub stop: Option<Stop>,
     /// Empty unless the compile ended well.
     pub code: String,
+    pub process: usize,
     /// How its process died, and at which place.
     pub death: Option<(u32, Fault)>,
 }
@@ -95,7 +96,7 @@ pub fn title_of(name: &str, variant: Option<&str>) -> String {
 pub fn compiled(compile: &Compile, skip: Option<(&str, u32)>) -> Compiled {
     let (name, source) = (compile.name.clone(), compile.source.clone());
     let (sequences, code) = Default::default();
-    let mut it = Compiled { name, source, sequences, stop: None, code, death: None };
+    let mut it = Compiled { name, source, sequences, stop: None, code, process: 0, death: None };
     let fault_at = |place| compile.fault.filter(|(at, _)| *at == place).map(|(_, fault)| fault);
     let stop_in = |place, title: &str| {
         let (title, open) = (title.to_owned(), title.to_owned());
@@ -161,17 +162,14 @@ impl Truth {
         let (has_died, shows_death, hangs) = (false, false, false);
         let mut truth =
             Self { mode, is_under_run, compiles, has_died, shows_death, hangs, exit_code: 0 };
-        for process in &plan.processes {
+        for (number, process) in plan.processes.iter().enumerate() {
             let (mut begun, mut death) = (Vec::new(), None);
             for at in 0..=process.compiles.len() {
                 if let Some((_, fault)) = process.death.filter(|(after, _)| *after == at) {
                     death = death.or(Some((EMIT, fault)));
                 }
                 let (None, Some(compile)) = (death, process.compiles.get(at)) else { break };
-                let mut it = compiled(
-                    compile,
-                    side.skip.filter(|_| mode != Mode::SomeShaders || compile.name == "s0"),
-                );
+                let mut it = compiled(compile, side.skip_for(&compile.name));
                 if at == 0 && process.threads == Threads::Bystander {
                     let (title, open) = ("parse".to_owned(), "parse".to_owned());
                     it.stop = Some(Stop { place: PARSE, fault: None, title, open });
@@ -184,9 +182,11 @@ impl Truth {
             let has_failed = begun.iter().any(|(_, it)| it.status() == "failed");
             let has_written =
                 begun.iter().any(|(_, it)| it.status() == "crashed" || mode.indexes(&it.name));
-            truth
-                .compiles
-                .extend(begun.into_iter().map(|(title, it)| (title, Compiled { death, ..it })));
+            truth.compiles.extend(
+                begun
+                    .into_iter()
+                    .map(|(title, it)| (title, Compiled { process: number, death, ..it })),
+            );
             let Some((_, fault)) = death else {
                 truth.exit_code |= i32::from(has_failed);
                 continue;

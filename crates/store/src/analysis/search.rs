@@ -61,7 +61,7 @@ pub struct Search<'a> {
     pub events: Vec<MatchEvent<'a>>,
     /// How many passes may have changed the IR, and left nothing to search.
     pub unseen_passes: u64,
-    /// How many compiles have no dump at all.
+    /// How many compiles have no dump at all, or only the input that a crash left.
     pub unseen_shaders: usize,
 }
 
@@ -75,8 +75,8 @@ impl<'a> Search<'a> {
         let unlisted = shader.saved().map_or(0, |saved| saved.record.earlier_passes);
         let unseen = shader.steps.iter().filter(|step| step.is_unseen()).count() as u64;
         self.unseen_passes = self.unseen_passes.saturating_add(unlisted).saturating_add(unseen);
-        self.unseen_shaders +=
-            usize::from(shader.steps.iter().all(|step| searched(step).is_none()));
+        let has_no_dump = shader.steps.iter().all(|step| searched(step).is_none());
+        self.unseen_shaders += usize::from(has_no_dump || shader.in_flight().is_some());
 
         // For each part and form, the number of matches in the last dump, and its first matching
         // line.

@@ -25,7 +25,7 @@ use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 /// A step, with its position in the `steps` of its shader.
@@ -143,14 +143,14 @@ pub fn align<'a>(shaders: [Option<&'a Shader>; 2]) -> Vec<Row<'a>> {
         };
         let is_partial = [is_partial(both[0], both[1]), is_partial(both[1], both[0])];
         let pairs = pair_steps(&steps, both.into_iter().any(Shader::lacks_passes));
-        let reached = [0, 1].map(|side| rows_reached(both, side, part, &pairs));
+        let unsure = [0, 1].map(|side| rows_near_stop(both, side, part, &pairs));
         for (at, &pair) in pairs.iter().enumerate() {
             let excuse = match pair {
                 [Some((_, step)), None] | [None, Some((_, step))] => {
                     let lacking = usize::from(pair[0].is_some());
-                    if is_partial[lacking] {
+                    if is_partial[lacking] || unsure[lacking].contains(&at) {
                         Some(NOT_RECORDED_IN[lacking])
-                    } else if at >= reached[lacking] {
+                    } else if at >= unsure[lacking].end {
                         Some(UncomparedReason::Unfinished)
                     } else if step.kind == StepKind::Edit && !both[lacking].is_exact {
                         Some(UncomparedReason::DumpedInNeither)
@@ -183,7 +183,7 @@ type StepPair<'a> = [Option<Placed<'a>>; 2];
 
 /// Decides which step of A is which step of B.
 ///
-/// Steps are matched by name alone, since one more `dce` early on renumbers all later ones. But where
+/// Steps are matched without their run numbers, since one more `dce` early on renumbers all later ones. But where
 /// a record lacks its first steps, only the run number tells which `dce` is which, and that is what `by_run` says.
 fn pair_steps<'a>(steps: &[Vec<Placed<'a>>; 2], by_run: bool) -> Vec<StepPair<'a>> {
     let name = |&(_, step): &Placed<'a>| match (step.kind, shown_by(step)) {
@@ -197,18 +197,17 @@ fn pair_steps<'a>(steps: &[Vec<Placed<'a>>; 2], by_run: bool) -> Vec<StepPair<'a
     if a == b {
         return steps[0].iter().zip(&steps[1]).map(|(a, b)| [Some(*a), Some(*b)]).collect();
     }
-    // Among several runs of one pass, those that turned the same IR into the same IR belong together. So
-    // they are matched first, and the names alone decide between them. No step without a hash is matched.
+    // Passes that turned the same IR into the same other IR belong together, whatever their names. So they
+    // are matched first, and the names decide between them.
     let [hashed_a, hashed_b] = [0, 1].map(|side| {
-        let (mut keys, mut before) = (Vec::new(), None);
-        for placed @ (_, step) in &steps[side] {
-            let after = shown_by(step).and_then(|(_, hash)| hash);
-            keys.push((name(placed), after.map(|after| (before, after)).ok_or(side)));
-            if step.is_pass_or_edit() || step.is_ir_before_pass() {
-                before = after.or(before);
-            }
-        }
-        keys
+        let mut last = HashMap::new();
+        let change = |&(_, step): &Placed<'a>| {
+            let (language, after) = shown_by(step)?;
+            let before = last.insert(language, after)?;
+            (step.is_pass_or_edit() && before != after).then_some((before?, after?))
+        };
+        // `Err(side)` equals nothing of the other side.
+        Vec::from_iter(steps[side].iter().map(change).map(|change| change.ok_or(side)))
     });
     let (mut matched, mut next) = (Vec::new(), [0, 0]);
     for anchor in matches(&hashed_a, &hashed_b).into_iter().chain([[a.len(), b.len()]]) {
@@ -253,17 +252,18 @@ fn matches<K: std::hash::Hash + Ord>(a: &[K], b: &[K]) -> Vec<[usize; 2]> {
     found
 }
 
-/// How many of the `pairs` of `part` lie before the point at which `side` stopped.
-fn rows_reached(
+/// Places the point at which `side` stopped among the `pairs` of `part`. The side got past the pairs before
+/// the range, and never got to those after it. For those within it, that cannot be told.
+fn rows_near_stop(
     shaders: [&Shader; 2],
     side: usize,
     part: Option<&str>,
     pairs: &[StepPair<'_>],
-) -> usize {
+) -> Range<usize> {
     let (shader, other) = (shaders[side], shaders[1 - side]);
     let finished = |shader: &Shader| shader.part(part).map_or(0, |part| part.finished);
     if shader.status == Status::Ok || finished(shader) >= finished(other).max(1) {
-        return pairs.len();
+        return pairs.len()..pairs.len();
     }
     let has_done = |pair: &StepPair<'_>| {
         pair[side]
@@ -278,13 +278,17 @@ fn rows_reached(
         let is_before = |pair: &StepPair<'_>| {
             pair[1 - side].is_some_and(|(_, step)| step.is_timed() && step.depth <= partner.depth)
         };
-        return pairs[..stop].iter().rposition(is_before).map_or(done, |at| done.max(at + 1));
+        let end = pairs[..stop].iter().rposition(is_before).map_or(done, |at| done.max(at + 1));
+        // The pass may be an added one that only has the name of its partner.
+        let is_guess = partner.kind == StepKind::Pass && !is_broken_off(partner);
+        return if is_guess { done..end } else { end..end };
     }
     // The shader's own steps up to the last part that this side began.
     let begun = shader.parts.iter().filter_map(|it| other.part(Some(&it.name)));
     let follows = if part.is_none() { begun.map(|it| it.follows).max() } else { None };
     let is_before = |pair: &StepPair<'_>| pair[1 - side].is_some_and(|(at, _)| Some(at) < follows);
-    pairs.iter().rposition(is_before).map_or(done, |at| done.max(at + 1))
+    let end = pairs.iter().rposition(is_before).map_or(done, |at| done.max(at + 1));
+    end..end
 }
 
 /// What is known of one side, on the way through a sequence.
