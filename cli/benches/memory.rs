@@ -55,7 +55,7 @@ fn write_inputs() -> std::io::Result<()> {
     // An `OpSourceExtension` of three words.
     module.extend(b"\x04\0\x03\0boom\0\0\0\0");
     fs::write("module.spv", module)?;
-    fs::write("test.sh", "#!/bin/sh\ngrep -q boom \"$1\"\n")?;
+    fs::write("test.sh", "#!/bin/sh\nPATH=/usr/bin:/bin grep -q boom \"$1\"\n")?;
     Command::new("chmod").args(["+x", "test.sh"]).status()?;
     record("a", 1000);
     record("b", 700);
@@ -76,9 +76,10 @@ fn main() -> std::io::Result<()> {
         "reduce module.spv -j 2 -o 3.spv --test test.sh",
         "report a b",
     ] {
-        let arguments = Vec::from_iter(command.split(' '));
-        let child::Cost { seconds, peak_bytes } =
-            child::measure_once(env!("CARGO_BIN_EXE_shaderdump"), &arguments);
+        // With `spirv-val` on the `PATH`, its memory would count as ours.
+        let start = ["PATH=/none", env!("CARGO_BIN_EXE_shaderdump")];
+        let arguments = Vec::from_iter(start.into_iter().chain(command.split(' ')));
+        let child::Cost { seconds, peak_bytes } = child::measure_once("env", &arguments);
         let (megabytes, ratio) = (peak_bytes / 1e6, peak_bytes / BYTES as f64);
         println!("{command:52} {seconds:6.1} s {megabytes:6.0} MB {ratio:5.1}x (under 30x)");
     }

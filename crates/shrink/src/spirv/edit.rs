@@ -222,7 +222,9 @@ impl<'a> Editor<'a> {
         let positioned =
             positions.zip(self.slots).filter_map(|(position, slot)| Some((position, slot?)));
         let mut positioned = Vec::from_iter(positioned);
-        positioned.sort_by_key(|(position, _)| *position);
+        if !self.inserted_before.is_empty() {
+            positioned.sort_by_key(|(position, _)| *position);
+        }
         let bound = match self.last_new_id {
             0 => old.header.bound,
             last => old.header.bound.max(last + 1),
@@ -230,7 +232,8 @@ impl<'a> Editor<'a> {
         let module = EditableModule {
             order: old.order,
             header: Header { bound, ..old.header },
-            instructions: positioned.into_iter().map(|(_, instruction)| instruction).collect(),
+            // `into_iter` would keep the allocation of `positioned`, which is three times too large.
+            instructions: positioned.iter().map(|(_, instruction)| instruction.clone()).collect(),
             tail: old.tail.clone(),
             next_key: self.next_key,
         };

@@ -5,7 +5,7 @@
 //! that was just read gives back exactly the bytes that it came from, however damaged those are.
 
 use rspirv::spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
-use shaderdump_format::spirv::MAGIC;
+use shaderdump_format::spirv::{HEADER_WORDS, MAGIC};
 use shaderdump_spirv::flow::FlowInstruction;
 use shaderdump_spirv::{ByteOrder, Header, Id, Module, Value};
 use std::collections::HashSet;
@@ -47,25 +47,29 @@ impl EditableModule {
     /// Returns `None` if `bytes` do not start with a whole header.
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let module = Module::read(bytes);
-        let decoded = module.instructions.iter().enumerate();
+        let tail_length = module.unread_words().len() * 4 + module.partial_word.len();
+        // Each decoded instruction is freed as it is converted, so that its memory serves the next.
+        let decoded = module.instructions.into_iter().enumerate();
         let mut instructions = Vec::from_iter(
-            decoded.map(|(key, inst)| Instruction::from_decoded(key, inst, &module.words)),
+            decoded.map(|(key, inst)| Instruction::from_decoded(key, &inst, &module.words)),
         );
         infer_results(&mut instructions);
-        let tail_length = module.unread_words().len() * 4 + module.partial_word.len();
+        let next_key = instructions.len();
         Some(Self {
             order: module.order,
             header: module.header?,
-            instructions: instructions.into_iter().map(Rc::new).collect(),
+            // `into_iter` would keep the allocation of `instructions`, which is far too large.
+            instructions: instructions.drain(..).map(Rc::new).collect(),
             tail: bytes[bytes.len() - tail_length..].into(),
-            next_key: module.instructions.len(),
+            next_key,
         })
     }
 
     pub fn bytes(&self) -> Vec<u8> {
         let Header { version, generator, bound, schema } = self.header;
         let body = self.instructions.iter().flat_map(|instruction| instruction.words());
-        let mut bytes = Vec::new();
+        let words: usize = self.instructions.iter().map(|it| it.word_count()).sum();
+        let mut bytes = Vec::with_capacity(4 * (HEADER_WORDS + words) + self.tail.len());
         for word in [MAGIC, version, generator, bound, schema].into_iter().chain(body) {
             bytes.extend_from_slice(&match self.order {
                 ByteOrder::Little => word.to_le_bytes(),
@@ -189,7 +193,9 @@ impl Instruction {
             })
         });
         let shaderdump_spirv::Instruction { opcode, result_type, result, .. } = *decoded;
-        Self { key, opcode, result_type, result, operands: operands.collect() }
+        let mut operands = Vec::from_iter(operands);
+        operands.shrink_to_fit();
+        Self { key, opcode, result_type, result, operands }
     }
 
     /// Makes an instruction. The editor gives it a key when it is put into a module.
