@@ -11,6 +11,7 @@ mod plan;
 use plan::{Compile, EMIT, Fault, PARSE, Plan, Process, Report, Sequence, Threads};
 use shaderdump::{DumpType, Printer, Shader, check, dump, metric, opt_pass, shader, text};
 use shaderdump_format::job::Ending;
+use std::cell::Cell;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -70,7 +71,9 @@ impl Compile {
         let mut run_passes = || {
             for pass in &sequence.passes {
                 module.extend(pass.edit.iter().map(|line| format!("{line}\n")));
+                let has_run = Cell::new(false);
                 let run = |ir: &mut String| {
+                    has_run.set(true);
                     self.reach(pass.place)?;
                     let before = ir.len();
                     pass.effect.apply(ir);
@@ -85,7 +88,7 @@ impl Compile {
                 } else {
                     opt_pass!(passes, &pass.name, ir = &mut module, run(ir))?;
                 }
-                if self.fault == Some((pass.place, Fault::ErrorAfter)) {
+                if has_run.get() && self.fault == Some((pass.place, Fault::ErrorAfter)) {
                     sh.fail(plan::error(pass.place));
                     return Err(plan::error(pass.place));
                 }

@@ -122,7 +122,9 @@ impl Played {
             verdict != "same" || (!has_finding && undecided.is_empty()),
             "diff contradicts itself"
         );
-        self.count("diff", verdict != "cannot_tell", must_tell && undecided.is_empty());
+        let have_irs =
+            [a, b].iter().all(|it| it.compiles.values().any(|it| !it.sequences.is_empty()));
+        self.count("diff", verdict != "cannot_tell", must_tell && undecided.is_empty() && have_irs);
         json
     }
 

@@ -131,7 +131,7 @@ pub fn compiled(compile: &Compile, skip: Option<(&str, u32)>) -> Compiled {
             }
             let is_skipped = skip == Some((&pass.name, run));
             let is_error_after = fault_at(pass.place) == Some(Fault::ErrorAfter);
-            if !is_skipped || is_error_after {
+            if !is_skipped {
                 it.stop = stop_in(pass.place, &title);
             }
             if it.stop.is_none() || is_error_after {

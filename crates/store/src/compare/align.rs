@@ -67,7 +67,8 @@ pub struct Row<'a> {
     pub steps: [Option<Placed<'a>>; 2],
     /// The IR of each side after the row, where that is known.
     pub irs: [Option<Ir<'a>>; 2],
-    pub(super) irs_before: [Option<Ir<'a>>; 2],
+    /// The IR that the [`latest`](Self::latest) step began with.
+    pub(super) ir_before: Option<Ir<'a>>,
     /// The extension of those IRs, which tells one form of the shader from another.
     pub(super) language: Option<&'a str>,
     /// For each side, whether it has no step here, or one that is taken to have left the IR alone.
@@ -276,7 +277,9 @@ fn rows_near_stop(
         && let Some((_, partner)) = pairs[stop][1 - side]
     {
         let is_before = |pair: &StepPair<'_>| {
-            pair[1 - side].is_some_and(|(_, step)| step.is_timed() && step.depth <= partner.depth)
+            pair[1 - side].is_some_and(|(_, step)| {
+                (step.is_timed() || step.is_pass_or_edit()) && step.depth <= partner.depth
+            })
         };
         let end = pairs[..stop].iter().rposition(is_before).map_or(done, |at| done.max(at + 1));
         // The pass may be an added one that only has the name of its partner.
@@ -347,15 +350,14 @@ fn next_row<'a>(
     let shown = steps.map(|step| shown_by(step?.1));
     let language = shown[0].or(shown[1]).map(|(language, _)| language);
     let language = language.or(sides.iter().flatten().find_map(|side| side.language));
-    let (irs, irs_before, keeps_ir) = ([None; 2], [None; 2], [true; 2]);
-    let mut row = Row { steps, irs, irs_before, language, keeps_ir, excuse };
+    let (irs, ir_before, keeps_ir) = ([None; 2], None, [true; 2]);
+    let mut row = Row { steps, irs, ir_before, language, keeps_ir, excuse };
     for (at, side) in sides.iter_mut().enumerate() {
         let Some(side) = side else { continue };
-        row.irs_before[at] = side.ir(language);
         let other = steps[1 - at].map(|(_, step)| step);
         match (steps[at], other) {
             (Some((position, step)), _) => {
-                row.keeps_ir[at] = side.keeps_ir(step);
+                (row.ir_before, row.keeps_ir[at]) = (side.ir(language), side.keeps_ir(step));
                 side.advance((position, step));
                 // A pass that was only believed may have done what it did on the other side.
                 if step.believed && other.is_some_and(|it| it.outcome == Some(Outcome::Misreported))
@@ -366,7 +368,7 @@ fn next_row<'a>(
             // This side may have made the same change, and have no record of it.
             (None, Some(other)) if excuse.is_some() && is_result(other) => {
                 let is_as_known = shown[1 - at]
-                    .zip(row.irs_before[at])
+                    .zip(side.ir(language))
                     .is_some_and(|((_, hash), ir)| hash.is_some() && hash == ir.hash);
                 if excuse == Some(UncomparedReason::Unfinished) {
                     side.known.clear();

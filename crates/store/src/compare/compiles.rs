@@ -9,7 +9,7 @@ use crate::compare::align::{Row, align, is_result};
 use crate::compare::difference::{
     CompileComparison, Difference, DifferenceKind, NOT_RECORDED_IN, UncomparedReason,
 };
-use crate::compare::passes::{Findings, suspects, walk};
+use crate::compare::passes::{Findings, Uncompared, suspects, walk};
 use crate::diff::DumpComparer;
 use crate::{AfterError, InFlight, OpenSteps, Shader, Status, Step, StepError, StepKind};
 use anyhow::Result;
@@ -38,8 +38,25 @@ pub fn compare<'a>(
 ) -> Result<CompileComparison<'a>> {
     let rows = align(shaders.map(Some));
     let Findings { own, mut found, unbridged } = walk(shaders, &rows, comparer)?;
-    if let Some(own) = own {
-        lead_with_cause(&mut found.differences, own, shaders, &rows);
+    // Whether the part of `difference` was compiled before the shader's own step in `row`.
+    let came_before = |difference: &Difference<'_>, row: usize| {
+        shaders.iter().zip(rows[row].steps).any(|(shader, step)| {
+            shader.part(difference.part).zip(step).is_some_and(|(part, (at, _))| part.follows <= at)
+        })
+    };
+    // A part may differ because of the shader's own passes before it.
+    for in_part in &mut found.differences {
+        let is_earlier =
+            |it: &&Uncompared<'_>| it.step.part.is_none() && !came_before(in_part, it.row);
+        let earlier = suspects(unbridged.iter().filter(is_earlier));
+        in_part.unseen.splice(..0, earlier);
+    }
+    // A part that was compiled before the shader's own difference is the likelier cause, as when the
+    // step that differs links the parts.
+    if let Some(own @ Difference { row: Some(row), .. }) = own {
+        found.differences.sort_by_key(|in_part| !came_before(in_part, row));
+        let position = found.differences.partition_point(|in_part| came_before(in_part, row));
+        found.differences.insert(position, own);
     }
     // The hashes tell an edited input even if it was not dumped. They cannot ignore ids, though.
     if shaders[0].hash != shaders[1].hash
@@ -90,12 +107,15 @@ pub fn compare<'a>(
 
 /// The difference of two compiles that do not end alike. It is at the stop of the one that stopped first.
 fn first_stop<'a>(shaders: [&'a Shader; 2], rows: &[Row<'a>]) -> Difference<'a> {
+    // A failure folder has no stages, so only a pass shows that a side got beyond the other's stop.
     let has_gone_further = |side: usize| {
-        let is_alone = |row: &&Row<'_>| !row.is_matched() && row.latest().0 == side;
-        rows.iter().filter(is_alone).any(|row| {
-            row.excuse.is_some_and(|it| {
-                it == UncomparedReason::Unfinished || it == NOT_RECORDED_IN[1 - side]
-            })
+        let excuses = [Some(UncomparedReason::Unfinished), Some(NOT_RECORDED_IN[1 - side])];
+        let is_comparable = |step: &Step| {
+            step.kind == StepKind::Pass || (step.is_timed() && shaders[1 - side].run.is_some())
+        };
+        rows.iter().any(|row| {
+            excuses.contains(&row.excuse)
+                && row.steps[side].is_some_and(|(_, it)| is_comparable(it))
         })
     };
     let is_a_first = shaders[0].status != Status::Ok && has_gone_further(1) && !has_gone_further(0);
@@ -107,27 +127,6 @@ fn first_stop<'a>(shaders: [&'a Shader; 2], rows: &[Row<'a>]) -> Difference<'a> 
     let row = rows.iter().rposition(|row| step_of(row).is_some_and(is_stop));
     let row = row.or_else(|| rows.iter().rposition(|row| step_of(row).is_some_and(is_in_part)));
     Difference { row, ..Difference::new(DifferenceKind::EndsDifferently, at) }
-}
-
-/// Inserts `own`, the difference in the shader's own steps, among the differences in its parts.
-///
-/// A part that was compiled before that step is the likelier cause, as when the step links the
-/// parts. So such parts go before `own`, and the other parts after it.
-fn lead_with_cause<'a>(
-    in_parts: &mut Vec<Difference<'a>>,
-    own: Difference<'a>,
-    shaders: [&Shader; 2],
-    rows: &[Row<'_>],
-) {
-    let steps = own.row.map_or([None; 2], |row| rows[row].steps);
-    let came_before = |difference: &Difference<'_>| {
-        let mut sides = shaders.iter().zip(steps);
-        sides.any(|(shader, step)| {
-            shader.part(difference.part).zip(step).is_some_and(|(part, (at, _))| part.follows <= at)
-        })
-    };
-    in_parts.sort_by_key(|difference| !came_before(difference));
-    in_parts.insert(in_parts.partition_point(came_before), own);
 }
 
 /// Whether two compiles ended in the same way. Returns `None` if that cannot be told.

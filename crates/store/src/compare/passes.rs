@@ -28,19 +28,23 @@ pub(super) struct Findings<'a> {
     /// The first difference in the shader's own steps. The differences in parts are in `found`.
     pub own: Option<Difference<'a>>,
     pub found: CompileComparison<'a>,
-    /// The steps that were not compared, and that neither an equal IR nor a difference follows.
+    /// The steps that were not compared, and that no equal IR follows.
     pub unbridged: Vec<Uncompared<'a>>,
 }
 
 pub(super) struct Uncompared<'a> {
+    pub row: usize,
     pub step: &'a Step,
     /// `None` for a step that is no gap, but may yet be the cause of a difference.
     pub gap: Option<UncomparedReason>,
 }
 
 /// The titles of those of `steps` in which a difference may have begun.
-pub(super) fn suspects(steps: &[Uncompared<'_>]) -> Vec<String> {
-    let reached = || steps.iter().filter(|it| it.gap != Some(UncomparedReason::Unfinished));
+pub(super) fn suspects<'u, 'a: 'u>(
+    steps: impl IntoIterator<Item = &'u Uncompared<'a>> + Clone,
+) -> Vec<String> {
+    let reached =
+        || steps.clone().into_iter().filter(|it| it.gap != Some(UncomparedReason::Unfinished));
     let titles = |is_it: fn(&Step) -> bool| {
         Vec::from_iter(reached().filter(|it| is_it(it.step)).map(|it| it.step.title()))
     };
@@ -164,15 +168,7 @@ impl<'a> Walk<'a, '_> {
         steps @ [_, b]: [&'a Step; 2],
     ) -> Result<Option<Difference<'a>>> {
         let shows_ir = steps.map(Step::shows_ir);
-        let is_equal = match row.is_same(self.comparer)? {
-            _ if shows_ir == [false; 2] => None,
-            Some(is_equal) => Some(is_equal),
-            // Even so, the pass differs if it changed the IR on one side only.
-            None => {
-                let has_changed = [self.has_changed(row, 0)?, self.has_changed(row, 1)?];
-                has_changed[0].zip(has_changed[1]).and_then(|(a, b)| (a != b).then_some(false))
-            }
-        };
+        let is_equal = if shows_ir == [false; 2] { None } else { row.is_same(self.comparer)? };
         let gap = match (is_equal, shows_ir) {
             (Some(false), _) => return Ok(Some(self.difference(DifferenceKind::Differs, at, row))),
             (Some(true), [true, true]) => {
@@ -194,7 +190,7 @@ impl<'a> Walk<'a, '_> {
             (None, [in_a, _]) => Some(DUMPED_ONLY_IN[usize::from(!in_a)]),
         };
         if gap.is_some() || steps.into_iter().any(Step::is_unchecked) {
-            self.pass_over(b, gap);
+            self.pass_over(at, b, gap);
         }
         Ok(None)
     }
@@ -228,35 +224,32 @@ impl<'a> Walk<'a, '_> {
             };
             if row.keeps_ir[side] {
                 if step.is_unchecked() && row.excuse.is_none() {
-                    self.pass_over(step, None);
+                    self.pass_over(at, step, None);
                 }
             } else if step.is_ir_before_pass() {
                 // The pass that follows is compared in any case.
                 if row.excuse != Some(UncomparedReason::Unfinished)
                     && is_equal_at_end()? != Some(true)
                 {
-                    self.pass_over(step, None);
+                    self.pass_over(at, step, None);
                 }
             } else if row.excuse.is_some() {
                 // `compiles` compares the inputs by their hashes.
                 if !step.is_input() {
-                    self.pass_over(step, row.excuse);
+                    self.pass_over(at, step, row.excuse);
                 }
             } else if Some(at) > agreed_until[side] {
-                let is_difference = match (self.has_changed(row, side)?, is_equal_at_end()?) {
-                    (_, Some(true)) => {
-                        ends_equal = true;
-                        continue;
-                    }
-                    (Some(false), _) => continue,
-                    (_, Some(false)) => step.shows_ir(),
-                    (Some(true), None) => changes[1 - side].is_empty(),
-                    (None, None) => false,
-                };
-                if is_difference {
+                let is_equal = is_equal_at_end()?;
+                let own_irs = [row.ir_before, row.irs[side]];
+                if is_equal == Some(true) {
+                    ends_equal = true;
+                } else if are_equal(own_irs, self.comparer)? == Some(true) {
+                    // The pass reported a change, and made none.
+                } else if is_equal == Some(false) && step.shows_ir() {
                     return Ok(Some(self.difference(self.kind_of_lone(side, step), at, row)));
+                } else {
+                    self.pass_over(at, step, Some(UncomparedReason::DumpedInNeither));
                 }
-                self.pass_over(step, Some(UncomparedReason::DumpedInNeither));
             } else if Some(at) == agreed_until[side] && side == 0 {
                 self.bridge();
             }
@@ -265,16 +258,6 @@ impl<'a> Walk<'a, '_> {
             self.bridge();
         }
         Ok(None)
-    }
-
-    /// Whether the step of `side` changed that side's IR. Returns `None` if that cannot be told.
-    fn has_changed(&self, row: &Row<'a>, side: usize) -> Result<Option<bool>> {
-        if row.steps[side].is_some_and(|(_, it)| it.changed_nothing() && !it.is_unchecked()) {
-            return Ok(Some(false));
-        }
-        let is_shown = row.steps[side].is_some_and(|(_, step)| step.shows_ir());
-        let is_equal = are_equal([row.irs_before[side], row.irs[side]], self.comparer)?;
-        Ok(if is_shown { is_equal.map(|is_equal| !is_equal) } else { None })
     }
 
     /// Tells a pass that only `side` ran from one that the other side ran at another place.
@@ -289,10 +272,10 @@ impl<'a> Walk<'a, '_> {
     }
 
     /// Records that `step` could not be compared.
-    fn pass_over(&mut self, step: &'a Step, gap: Option<UncomparedReason>) {
+    fn pass_over(&mut self, row: usize, step: &'a Step, gap: Option<UncomparedReason>) {
         match gap {
             Some(reason) if is_code(step) => self.found.add_gap(reason, step.title()),
-            _ => self.pending.push(Uncompared { step, gap }),
+            _ => self.pending.push(Uncompared { row, step, gap }),
         }
     }
 
@@ -302,8 +285,8 @@ impl<'a> Walk<'a, '_> {
         self.found.bridged += self.pending.drain(..).filter(is_counted).count();
     }
 
-    /// Makes the difference at `row`, and moves `pending` into it.
-    fn difference(&mut self, reason: DifferenceKind, at: usize, row: &Row<'a>) -> Difference<'a> {
+    /// Makes the difference at `row`, which may have begun in the steps that are pending.
+    fn difference(&self, reason: DifferenceKind, at: usize, row: &Row<'a>) -> Difference<'a> {
         let step = step_of(row);
         // A side that has only the hash of its IR may find the text in any dump with that hash.
         let dump = |ir: Ir<'a>| {
@@ -313,7 +296,7 @@ impl<'a> Walk<'a, '_> {
         Difference {
             part: step.part.as_deref(),
             dumps: row.irs.map(|ir| dump(ir?)),
-            unseen: suspects(&std::mem::take(&mut self.pending)),
+            unseen: suspects(&self.pending),
             row: Some(at),
             ..Difference::new(reason, step.id())
         }
