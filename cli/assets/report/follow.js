@@ -62,7 +62,7 @@ export class Trace {
   /**
    * @param {Side} side
    * @param {Query} query
-   * @param {{ step: Step, query: Query }} [seen] A dump in which the reader sees the query, and its true spelling there.
+   * @param {{ step: Step, query: Query }} [seen] A dump in which the reader sees the query, and its true spelling.
    */
   constructor(side, query, seen) {
     this.#typed = query;

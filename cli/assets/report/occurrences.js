@@ -15,7 +15,8 @@ import { hasLines } from "./model.js";
  * @property {Step} step
  * @property {number} before
  * @property {number} after
- * @property {string} [spelling] The query in the step's ids, if the step renumbered them.
+ * @property {string} [spelling] The query in the step's ids, if the step renumbered them, or if the text
+ *   first shows here with other ids than were typed.
  */
 
 /**
@@ -27,7 +28,7 @@ import { hasLines } from "./model.js";
 const MAX_LISTED = 60;
 
 /** @returns {CountChange[]} */
-function countChanges({ steps, texts }, trace) {
+function countChanges({ steps, texts }, typed, trace) {
   const counts = new Map();
   const countIn = (text, query) => {
     if (!query) return 0;
@@ -44,7 +45,8 @@ function countChanges({ steps, texts }, trace) {
     // Both counts are in the old ids, so a renumbering alone never changes a count.
     const inOldIds = before > 0 ? renumberedText(step) : undefined;
     const after = inOldIds === undefined ? countIn(step.text, query) : countIn(inOldIds, oldQuery);
-    const spelling = before > 0 && after > 0 && query?.text !== oldQuery.text ? query?.text : undefined;
+    const known = before > 0 ? oldQuery : typed;
+    const spelling = after > 0 && query?.text !== known.text ? query?.text : undefined;
     if (before !== after || spelling) changes.push({ step, before, after, spelling });
   }
   return changes;
@@ -74,12 +76,12 @@ function drawChange(change, links) {
     `${words} `,
     el("b", {}, step.title),
     step.may_be_earlier && " or earlier",
-    spelling && `, to “${spelling}”`,
+    spelling && `, ${before > 0 ? "to" : "as"} “${spelling}”`,
   );
 }
 
 function drawSide(side, query, trace, links) {
-  let changes = countChanges(side, trace);
+  let changes = countChanges(side, query, trace);
   const isInNoDump = changes.length === 0;
   // Of too many changes, those to and from zero say the most.
   if (changes.length > MAX_LISTED) changes = changes.filter(({ before, after }) => before === 0 || after === 0);

@@ -148,8 +148,10 @@ export class Viewer {
     search: () => this.#search(pane),
     goToLine: (line) => {
       pane.goToLine(line);
-      if (this.#view !== "graph" || line === undefined) return;
-      this.graph.selectBlockAt(line.oldLine ?? line, line.oldLine !== undefined);
+      if (line === undefined) return;
+      // A scroll event of the other pane may be pending, and would otherwise pull this pane back.
+      this.#syncScroll(pane, pane === this.#left ? this.#right : this.#left);
+      if (this.#view === "graph") this.graph.selectBlockAt(line.oldLine ?? line, line.oldLine !== undefined);
     },
   }));
 
@@ -496,7 +498,7 @@ export class Viewer {
     if (index >= 0) list.scrollTo(index, 1);
   }
 
-  /** Follows a change of `showsAllLines`. The first changed line in sight keeps its place, or else the first line does. */
+  /** Follows `showsAllLines`. The first changed line in sight keeps its place, or else the first line does. */
   refold() {
     byId("expand").ariaPressed = String(options.showsAllLines);
     if (this.#view !== "diff") return;

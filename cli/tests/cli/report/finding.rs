@@ -37,7 +37,7 @@ fn find_follows_an_instruction_through_a_renumbering_and_copy_has_the_true_ids()
         await press("Escape");
         await press("k");
         same(hits(), ["%90 = neg %80", "%90 = neg %80"]);
-        same(chips().slice(0, 2), ["is in parsed", "renumbered in renumber:1, to “%82 =”"]);
+        same(chips().slice(0, 2), ["is in parsed, as “%90 =”", "renumbered in renumber:1, to “%82 =”"]);
 
         await press("m");
         await press("f");
@@ -79,10 +79,10 @@ fn a_chip_goes_to_the_line_that_came_or_went() {
             await press("f");
             await type(text);
             for (const _ of ["from another step", "from the same step"]) {
+                await wheel(".code", 1e6);
                 await click(`#sightings a${chip}`);
                 holds("#step-title", "mix:1");
                 same(all(`.line.found${found}`).filter(inSight).map((line) => line.textContent.split(" ")[0]), [text]);
-                await wheel(".code", 1e6);
             }
         }
     "##;
