@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::hash::Hash;
-use shaderdump_store::Shader;
 use shaderdump_store::analysis::facts;
 use shaderdump_store::compare::{
     Comparison, Difference, DifferenceKind, DifferingShader, Equivalence, UncomparedReason,
     UndecidedShader, chosen_pairs,
 };
 use shaderdump_store::diff::DumpComparer;
+use shaderdump_store::{JobPair, Shader};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
@@ -120,7 +120,7 @@ impl Args {
                 self.write_shader(out, report)?;
             }
             self.write_others(out, &comparison)?;
-            self.write_summary(out, &comparison)?;
+            self.write_summary(out, &sides, &comparison)?;
         }
         Ok(ExitCode::from(match comparison.verdict() {
             Equivalence::Different => 1,
@@ -228,7 +228,12 @@ impl Args {
         Ok(())
     }
 
-    fn write_summary(&self, out: &mut Out, comparison: &Comparison<'_>) -> Result<()> {
+    fn write_summary(
+        &self,
+        out: &mut Out,
+        sides: &JobPair,
+        comparison: &Comparison<'_>,
+    ) -> Result<()> {
         let (same, different) = (counted(comparison.same, "shader"), comparison.different.len());
         let alone = comparison.alone[0].len() + comparison.alone[1].len();
         write!(out, "{same} the same, {different} different, {alone} in one run only")?;
@@ -236,9 +241,9 @@ impl Args {
             0 => writeln!(out)?,
             count => writeln!(out, ", {count} not compared in full")?,
         }
-        if let Some([a, b]) = comparison.endings
-            && (comparison.end_differently() || comparison.may_end_differently())
-        {
+        if comparison.end_differently() || comparison.may_end_differently() {
+            let [a, b] =
+                sides.jobs.each_ref().map(|job| shown(job.ending_in_words().trim_end_matches('.')));
             writeln!(out, "{BOLD}In A, {a}. In B, {b}.{BOLD:#}")?;
         }
         let mut by_pass = BTreeMap::<String, usize>::new();

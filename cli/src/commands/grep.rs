@@ -75,7 +75,7 @@ impl Args {
                 if all.holds_only_failures() { "the flag fail_history" } else { "DUMP=all" };
             let unseen = unseen.join(" and ");
             term::warn(format_args!(
-                "{unseen} left no dump, and could not be searched; try {remedy}"
+                "{unseen} could not be searched, for lack of dumps; try {remedy}"
             ));
         }
         let raced = shaders.iter().filter(|shader| shader.raced).count();

@@ -6,7 +6,7 @@ use super::environment::Environment;
 use super::interrupt::Interrupt;
 use super::last_words::LastWords;
 #[cfg(unix)]
-use super::relay::Relay;
+use super::relay::{Relay, Relayed};
 use super::tree::ProcessGroup;
 use anyhow::Result;
 use std::io::{self, IsTerminal};
@@ -17,6 +17,8 @@ pub struct Observed {
     pub stopped: Stopped,
     pub(super) pid: u32,
     pub(super) last_words: LastWords,
+    /// Why some of the command's stdout could not be passed on. The command itself saw no error.
+    pub lost_output: Option<io::Error>,
 }
 
 impl CommandLine {
@@ -70,9 +72,9 @@ impl CommandLine {
             tree.end(stopped.signal_to_forward());
         }
         #[cfg(unix)]
-        let last_words = relay.map(Relay::finish).unwrap_or_default();
+        let Relayed { last_words, lost_output } = relay.map(Relay::finish).unwrap_or_default();
         #[cfg(not(unix))]
-        let last_words = LastWords::default();
-        Ok(Observed { stopped, pid, last_words })
+        let (last_words, lost_output) = Default::default();
+        Ok(Observed { stopped, pid, last_words, lost_output })
     }
 }

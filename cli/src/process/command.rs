@@ -96,7 +96,7 @@ impl CommandLine {
     }
 
     /// The program and its arguments, as text.
-    pub(super) fn words(&self) -> Vec<String> {
+    pub fn words(&self) -> Vec<String> {
         self.words.iter().map(|word| word.display().to_string()).collect()
     }
 

@@ -1,11 +1,17 @@
 //! How a command ended.
 
 pub use shaderdump_format::job::Ending;
+use signal_hook::consts::SIGINT;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 /// Makes the [code](Ending::code) of `ending` our own exit code. Windows has codes that `ExitCode`
 /// cannot hold, and for those this ends the process at once.
 pub fn pass_on(ending: Ending) -> ExitCode {
+    // A shell leaves a loop on Ctrl-C only if its child has died of that signal.
+    if cfg!(unix) && ending == Ending::Signal(SIGINT) && std::io::stdin().is_terminal() {
+        _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+    }
     match u8::try_from(ending.code()) {
         Ok(code) => ExitCode::from(code),
         Err(_) => std::process::exit(ending.code()),

@@ -71,8 +71,12 @@ impl LastWords {
         self.search(self.unsearched.len());
     }
 
-    /// The last message, unless a death without a message came after it.
-    pub(super) fn last_message(&self) -> Option<&str> {
+    /// The last message, unless a death without a message may have come after it. At least `dead_count`
+    /// processes died.
+    pub(super) fn last_message(&self, dead_count: usize) -> Option<&str> {
+        if self.deaths.len() < dead_count {
+            return None;
+        }
         self.deaths.last()?.1.as_deref()
     }
 
@@ -138,6 +142,6 @@ mod tests {
             words.push(piece.as_bytes());
         }
         let expected = "terminate called after throwing 'Bad' what(): no type";
-        assert_eq!((words.deaths.len(), words.last_message()), (1, Some(expected)));
+        assert_eq!((words.deaths.len(), words.last_message(1)), (1, Some(expected)));
     }
 }

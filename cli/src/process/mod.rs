@@ -18,6 +18,8 @@ mod command;
 
 mod capture;
 #[cfg(unix)]
+mod pseudo_terminal;
+#[cfg(unix)]
 mod relay;
 mod tree;
 

@@ -16,11 +16,12 @@ use anyhow::Result;
 use shaderdump::internal::machine;
 use shaderdump_format::job::{CommandRecord, GENERATED_ID_PREFIX};
 use shaderdump_format::records::Death;
-use shaderdump_format::text::mask_secrets;
+use shaderdump_format::text::{MASK, mask_secrets};
 use shaderdump_format::{SavedFailure, names};
 use shaderdump_store::gpu_crash::crashes_in;
 use shaderdump_store::{
-    Failures, InFlight, InFlightState, Job, JobFiles, RecordedCommand, RunFiles, Warnings, paths,
+    ExitLine, Failures, InFlight, InFlightState, Job, JobFiles, ProcessState, RecordedCommand, Run,
+    RunFiles, Warnings, paths,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -42,6 +43,8 @@ pub struct RecordedJob {
 pub struct JobRecorder {
     command: RecordedCommand,
     started: SystemTime,
+    /// The values among the command's arguments that look secret. The command may print them.
+    secrets: Vec<String>,
     base: PathBuf,
     failure_folders: Vec<PathBuf>,
     /// The `RUN_ID` that we gave the command. `None` if the user set their own.
@@ -58,7 +61,7 @@ impl JobRecorder {
     /// if we are killed, no older job is taken for this one.
     pub fn begin(command: &CommandLine, environment: &mut Environment) -> Result<Self> {
         let (pid, started, mut run_id) = (std::process::id(), SystemTime::now(), None);
-        if environment.settings().typed().get("RUN_ID").is_none() {
+        if !environment.settings().typed().contains_key("RUN_ID") {
             // The time is needed in containers, where every command may get the same pid.
             let id = format!("{GENERATED_ID_PREFIX}{pid}-{:x}", since_epoch().as_nanos());
             environment.set("RUN_ID", &id);
@@ -82,6 +85,7 @@ impl JobRecorder {
         let mut watch = Self {
             command: RecordedCommand::new(&base, record),
             started,
+            secrets: secrets_in(&command.words()),
             base,
             failure_folders,
             run_id,
@@ -125,7 +129,10 @@ impl JobRecorder {
             *state != InFlightState::Running
                 && self.command_made(stage_file, record.run_id.as_ref())
         });
-        self.record_deaths(&found.in_flight, observed, warnings);
+        let mut files = JobFiles { commands: Vec::new(), runs, is_partial: false };
+        let runs = files.load_runs(&|_, _| ())?;
+        let dead = self.dead_processes(&found.in_flight, &runs);
+        self.record_deaths(&found.in_flight, &dead, observed, warnings);
 
         let mut left = Vec::from_iter(found.failures.into_iter().map(|saved| saved.folder));
         left.extend(found.in_flight.into_iter().map(|compile| compile.stage_file));
@@ -142,9 +149,10 @@ impl JobRecorder {
         let (ending, words) = (observed.stopped.ending(), &observed.last_words);
         let record = &mut self.command.record;
         (record.ending, record.pid, record.runs) = (Some(ending), Some(observed.pid), runs.len());
-        record.stderr = last_lines(&words.tail.text());
-        if ending.is_death() && !observed.stopped.is_cut_short() {
-            record.crash_message = words.last_message().map(str::to_owned);
+        record.stderr = without(&self.secrets, &last_lines(&words.tail.text()));
+        if is_abort(ending) && !observed.stopped.is_cut_short() {
+            record.crash_message =
+                words.last_message(dead.len()).map(|it| without(&self.secrets, it));
         }
         record.failures =
             left.iter().filter_map(|it| Some(it.file_name()?.to_str()?.into())).collect();
@@ -152,30 +160,49 @@ impl JobRecorder {
         if let Err(error) = self.command.save() {
             warnings.push(format!("how the command ended is not recorded: {error:#}"));
         }
-        let job = JobFiles { commands: vec![self.command], runs, is_partial: false }.load(
-            None,
-            &|_, _| (),
-            warnings,
-        )?;
-        Ok(RecordedJob { job, cut_short: self.cut_short })
+        files.commands.push(self.command);
+        Ok(RecordedJob { job: files.join(runs, None, warnings)?, cut_short: self.cut_short })
+    }
+
+    /// The pid of each process that died by itself or may have, with the time of its last write. The
+    /// earliest comes first.
+    fn dead_processes(&self, compiles: &[InFlight], runs: &[Run]) -> Vec<(u32, SystemTime)> {
+        let (cut, crashed): (Vec<_>, Vec<_>) =
+            compiles.iter().partition(|it| self.cut_short.contains_key(&it.stage_file));
+        let crashed = crashed.into_iter().map(|it| {
+            (it.record.pid, it.stage_file.clone(), it.record.started.as_deref().unwrap_or_default())
+        });
+        let vanished = runs.iter().filter(|run| {
+            (run.exit_line, run.process_state) == (ExitLine::Missing, ProcessState::Gone)
+                && cut.iter().all(|it| it.record.pid != run.files.record.host.pid)
+        });
+        let vanished = vanished.map(|Run { files, .. }| {
+            let index = files.folder.join(names::index(files.claim));
+            (files.record.host.pid, index, &*files.record.started)
+        });
+        let mut last_writes = BTreeMap::new();
+        for (pid, file, started) in crashed.chain(vanished) {
+            let modified = file.metadata().and_then(|it| it.modified()).unwrap_or(UNIX_EPOCH);
+            // The time of a file may be some milliseconds early.
+            let time = modified.max(humantime::parse_rfc3339(started).unwrap_or(UNIX_EPOCH));
+            last_writes.entry(pid).and_modify(|last| *last = time.max(*last)).or_insert(time);
+        }
+        let mut processes = Vec::from_iter(last_writes);
+        processes.sort_by_key(|(_, last_write)| *last_write);
+        processes
     }
 
     /// Adds to each of `compiles` what we saw of its process's death, which a process cannot record
     /// itself. We see a signal only for our direct child.
-    fn record_deaths(&self, compiles: &[InFlight], observed: &Observed, warnings: &mut Warnings) {
+    fn record_deaths(
+        &self,
+        compiles: &[InFlight],
+        dead: &[(u32, SystemTime)],
+        observed: &Observed,
+        warnings: &mut Warnings,
+    ) {
         let is_cut_short = |compile: &InFlight| self.cut_short.contains_key(&compile.stage_file);
-        let mut last_writes = BTreeMap::new();
-        for compile in compiles.iter().filter(|compile| !is_cut_short(compile)) {
-            let modified = compile.stage_file.metadata().and_then(|it| it.modified());
-            let last = last_writes.entry(compile.record.pid).or_insert(UNIX_EPOCH);
-            // The time of a file may be some milliseconds early.
-            let started =
-                compile.record.started.as_deref().and_then(|it| humantime::parse_rfc3339(it).ok());
-            *last = modified.ok().max(started).map_or(*last, |time| time.max(*last));
-        }
-        let mut processes = Vec::from_iter(last_writes);
-        processes.sort_by_key(|(_, last_write)| *last_write);
-        let (pids, last_writes): (Vec<u32>, Vec<SystemTime>) = processes.into_iter().unzip();
+        let (pids, last_writes): (Vec<u32>, Vec<SystemTime>) = dead.iter().copied().unzip();
         let messages = HashMap::<u32, _>::from_iter(
             pids.into_iter().zip(observed.last_words.attribute(&last_writes)),
         );
@@ -190,9 +217,12 @@ impl JobRecorder {
                 }
                 _ => None,
             };
+            let has_no_message =
+                matches!(death, Some(Death::Signal(it)) if !is_abort(Ending::Signal(it)));
             let message = messages.get(&compile.record.pid).copied().flatten();
+            let message = message.filter(|_| !has_no_message).map(|it| without(&self.secrets, it));
             if (death.is_some() || message.is_some())
-                && let Err(error) = compile.note_death(death, message)
+                && let Err(error) = compile.note_death(death, message.as_deref())
             {
                 warnings.push(format!("{error:#}"));
             }
@@ -260,6 +290,25 @@ fn last_lines(stderr: &str) -> String {
     }));
     kept.reverse();
     kept.concat()
+}
+
+/// What `mask_secrets` hides of `words`. A very short value would match much else, and is left out.
+fn secrets_in(words: &[String]) -> Vec<String> {
+    let hidden = words.iter().zip(mask_secrets(words.to_vec())).filter_map(|(word, masked)| {
+        let (before, after) = masked.split_once(MASK)?;
+        Some(word.strip_prefix(before)?.strip_suffix(after)?.to_owned())
+    });
+    hidden.filter(|secret| secret.len() >= 4).collect()
+}
+
+fn without(secrets: &[String], text: &str) -> String {
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+}
+
+/// Whether `ending` is how a process ends once it has printed a crash message: by `SIGABRT`, or by the
+/// `SIGILL` or `SIGTRAP` of a trap instruction.
+fn is_abort(ending: Ending) -> bool {
+    matches!(ending.through_a_shell(), Ending::Signal(4..=6))
 }
 
 fn since_epoch() -> Duration {

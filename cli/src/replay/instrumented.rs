@@ -17,7 +17,8 @@ use anyhow::{Context, Result};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
-use shaderdump_store::{Failures, Run, Shader, Status, Warnings, paths};
+use shaderdump_format::text::mask_secrets;
+use shaderdump_store::{ExitLine, Failures, JobEnding, Run, Shader, Status, Warnings, paths};
 use std::collections::BTreeSet;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::Instant;
@@ -132,6 +133,12 @@ pub fn run_instrumented(
         let (command_line, copy) = (&record.host.command_line, copy_name(request));
         missing_arguments =
             case.recorded_arguments.missing_from(command_line, &copy.to_string_lossy());
+        // The command's own ending is known. A script or a pipe may hide that of the compiler.
+        let is_the_command = *command_line == mask_secrets(command.words());
+        let may_have_died = run.exit_line == ExitLine::Missing && !is_the_command;
+        if may_have_died && ending.is_good() && route == InputRoute::File {
+            caveats.push(JobEnding::ExitMissing.to_string());
+        }
         let has_compiled = |other: &&TestCase| {
             let hash = Hash::of_shader(&other.input, other.variant.as_deref());
             run.shaders.iter().any(|shader| shader.hash == hash && ended_well(shader))

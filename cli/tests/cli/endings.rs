@@ -5,9 +5,10 @@ use crate::browser::drive;
 use crate::planted::example;
 use crate::support::{Ran, Scratch};
 use serde_json::json;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::process::{Command, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus, Stdio};
 
 /// `shaderdump run` of a shell script, in which `CC` stands for `examples/faulty.rs`.
 fn run_script(scratch: &Scratch, options: &str, script: &str) -> Command {
@@ -99,6 +100,78 @@ fn aborts_are_grouped_by_their_message() {
     scratch.shaderdump(&["list", "out", "--error", "is_ssa"]).expect(0, &["leaves 1 of 3"]);
 }
 
+const ASSERTS: &str = r#"echo "cc: ra.c:9: spill: Assertion \`n > 0' failed." >&2"#;
+
+#[test]
+fn a_segfault_does_not_get_the_message_of_another_process() {
+    let scratch = Scratch::new();
+    // The shell's own words about each death are hidden, as under a driver in Python.
+    let script = format!("{{ CC teardown; CC segv; }} 2>/dev/null; {ASSERTS}");
+    for (folder, script) in [("hidden", script), ("seen", format!("{ASSERTS}; exec CC segv"))] {
+        run(&scratch, &format!("--dir {folder}"), &script);
+        let listed = scratch.shaderdump(&["list", folder, "--json"]);
+        assert!(!listed.stdout.contains(r#""crash_message":"ra.c"#), "{listed:?}");
+    }
+}
+
+#[test]
+fn two_deaths_with_other_messages_differ() {
+    let scratch = Scratch::new();
+    let (moved, other) = (ASSERTS.replace(":9:", ":12:"), ASSERTS.replace("n > 0", "is_ssa"));
+    for (folder, asserts) in [("a", ASSERTS), ("moved", &moved), ("other", &other)] {
+        run(&scratch, &format!("--dir {folder}"), &format!("CC fine; {asserts}; kill -ABRT $$"));
+    }
+    scratch.shaderdump(&["diff", "a", "moved"]).expect(0, &[]);
+    scratch.shaderdump(&["diff", "a", "other"]).expect(1, &["`n > 0' failed. In B", "is_ssa"]);
+}
+
+#[test]
+fn a_secret_argument_that_the_command_prints_is_not_recorded() {
+    let scratch = Scratch::new();
+    let words = ["run", "--", "sh", "-c", "echo denied for $1 >&2; exit 1", "--token", "hunter2"];
+    scratch.shaderdump(&words).expect(1, &["denied for hunter2"]);
+    scratch.shaderdump(&["list"]).expect(0, &["denied for ***"]);
+}
+
+#[test]
+fn replay_sees_a_death_that_a_pipe_hides() {
+    let scratch = Scratch::new();
+    scratch.write("both", "unknown teardown\n");
+    run(&scratch, "--dir out", "CC both").expect(1, &[]);
+    for (fixed, code) in [("--fixed unknown", 1), ("--fixed unknown --fixed teardown", 0)] {
+        let script = format!("'{}' $0 {fixed} | cat", example("faulty").display());
+        scratch
+            .shaderdump(&["replay", "out/failures", "--", "sh", "-c", &script, "{}"])
+            .expect(code, &[]);
+    }
+}
+
+#[test]
+fn repeated_compiles_are_paired_by_their_options() {
+    let scratch = Scratch::new();
+    scratch.write("both", "dangling\n");
+    run(&scratch, "--dir a", "CC both; CC both --fixed dangling").expect(0, &[]);
+    run(&scratch, "--dir b", "CC both --fixed dangling; CC both").expect(0, &[]);
+    scratch.shaderdump(&["diff", "a", "b"]).expect(0, &["2 shaders the same"]);
+}
+
+#[test]
+fn a_list_warns_of_records_that_are_gone() {
+    let scratch = Scratch::new();
+    run(&scratch, "--dir out", "CC late").expect(134, &[]);
+    std::fs::remove_dir_all(scratch.path("out/failures")).unwrap();
+    scratch.shaderdump(&["list", "out"]).expect(0, &["lacks 1 record"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_is_an_error() {
+    let scratch = Scratch::new();
+    let full = || std::fs::File::create("/dev/full").unwrap();
+    let status = run_script(&scratch, "", "echo code").stdout(full()).stderr(full()).status();
+    assert_eq!(status.unwrap().code(), Some(2));
+}
+
 #[test]
 fn a_job_has_its_own_failures_and_no_older_ones() {
     let scratch = Scratch::new();
@@ -141,9 +214,10 @@ fn a_process_that_is_left_behind_can_go_on_writing() {
     assert!(std::io::read_to_string(stderr).unwrap().ends_with("\nlate\n"));
 }
 
-/// What `command` shows on a terminal of 50 rows and 132 columns.
+/// What `command` shows on a terminal of 50 rows and 132 columns, and how it ends. `keys` are typed
+/// once it has shown something.
 #[allow(unsafe_code)]
-fn on_a_terminal(mut command: Command) -> String {
+fn on_a_terminal(mut command: Command, keys: &str) -> (String, ExitStatus) {
     let mut size = libc::winsize { ws_row: 50, ws_col: 132, ws_xpixel: 0, ws_ypixel: 0 };
     let (mut ours, mut theirs, null) = (0, 0, std::ptr::null_mut());
     // SAFETY: `openpty` makes two descriptors that nothing else owns.
@@ -152,11 +226,14 @@ fn on_a_terminal(mut command: Command) -> String {
         [ours, theirs].map(|fd| OwnedFd::from_raw_fd(fd).try_clone().unwrap())
     };
     command.stdin(theirs.try_clone().unwrap()).stdout(theirs.try_clone().unwrap()).stderr(theirs);
-    command.status().unwrap();
+    let mut child = command.spawn().unwrap();
     drop(command);
-    let mut shown = vec![0; 4096];
-    let count = std::fs::File::from(ours).read(&mut shown).unwrap();
-    String::from_utf8_lossy(&shown[..count]).into_owned()
+    let (mut ours, mut shown) = (std::fs::File::from(ours), vec![0]);
+    ours.read_exact(&mut shown).unwrap();
+    ours.write_all(keys.as_bytes()).unwrap();
+    // The end of a terminal is an error.
+    _ = ours.read_to_end(&mut shown);
+    (String::from_utf8_lossy(&shown).into_owned(), child.wait().unwrap())
 }
 
 #[test]
@@ -164,11 +241,28 @@ fn a_terminal_stays_a_terminal_and_a_debugger_gets_the_real_one() {
     let scratch = Scratch::new();
     let probe =
         r#"test -t 1 && stty size <&2; [ "$(tty)" = "$(tty <&2)" ] && echo real; echo end >&2"#;
-    let shown = on_a_terminal(run_script(&scratch, "", &format!("{probe}; exit 1")));
+    let (shown, _) = on_a_terminal(run_script(&scratch, "", &format!("{probe}; exit 1")), "");
     assert!(shown.starts_with("50 132\r\nend\r\n"), "{shown:?}");
     scratch.shaderdump(&["list"]).expect(0, &["  50 132\n  end\n"]);
-    let shown = on_a_terminal(run_script(&scratch, "", &format!("{probe} # rust-gdb")));
+    let (shown, _) = on_a_terminal(run_script(&scratch, "", &format!("{probe} # rust-gdb")), "");
     assert!(shown.starts_with("50 132\r\nreal\r\nend\r\n"), "{shown:?}");
+}
+
+#[test]
+fn a_pager_gets_single_keys_from_either_stream() {
+    let scratch = Scratch::new();
+    for stream in [0, 2] {
+        let script = format!("stty -icanon -echo <&2; printf :; echo got $(head -c1 <&{stream})");
+        let (shown, _) = on_a_terminal(run_script(&scratch, "-t 20s", &script), "q");
+        assert!(shown.starts_with(":got q\r\n"), "{shown:?}");
+    }
+}
+
+#[test]
+fn ctrl_c_reaches_the_shell_as_a_signal() {
+    let scratch = Scratch::new();
+    let (_, status) = on_a_terminal(run_script(&scratch, "", "kill -INT $$"), "");
+    assert_eq!(status.signal(), Some(libc::SIGINT));
 }
 
 #[test]

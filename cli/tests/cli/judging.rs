@@ -136,6 +136,23 @@ fn a_limit_fails_only_a_total_that_gets_worse_by_more() {
         .expect(0, &[]);
 }
 
+#[test]
+fn a_limit_does_not_pass_over_a_second_compile_of_a_shader() {
+    let scratch = Scratch::new();
+    for (folder, costs) in [("a", &[5][..]), ("again", &[5, 5]), ("worse", &[5, 50])] {
+        let registry = scratch.registry(folder, &[]);
+        registry.set("FLAGS", "shader_quality_metrics").unwrap();
+        for cost in costs {
+            let sh = shader!(in registry, "blur", text("src", "x"));
+            metric!(sh, "cost", *cost);
+            sh.finish();
+        }
+    }
+    let limited = |b: &str| scratch.shaderdump(&["stats", "a", b, "--limit", "cost=1%"]);
+    limited("again").expect(0, &["The gate passed"]);
+    limited("worse").expect(2, &["B compiles blur more often than A"]);
+}
+
 fn corpus(scratch: &Scratch, folder: &str, settings: &[&str], shaders: &[(&str, &str)]) {
     let registry = scratch.registry(folder, settings);
     shaders.iter().for_each(|(name, source)| compile(&registry, name, source, &PIPELINE));

@@ -104,6 +104,7 @@ impl Args {
         }
         let (inventory, warnings) = reading::read(|progress, warnings| {
             let inventory = Inventory::take(path, progress, warnings)?;
+            warnings.extend(inventory.job.as_ref().and_then(Job::losses));
             // The text output has its own line about older jobs, so only JSON needs this warning.
             if self.json {
                 warnings.extend(inventory.choice.clone());

@@ -9,7 +9,7 @@ use crate::process::{
 };
 use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use shaderdump::DebugFlag;
 use shaderdump_format::filter::{PassPattern, split_list};
 use shaderdump_format::names;
@@ -168,7 +168,7 @@ impl Args {
 
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
-        let _manifest = if self.vulkan { Some(enable_layer(&mut environment)?) } else { None };
+        let manifest = if self.vulkan { Some(enable_layer(&mut environment)?) } else { None };
         let mut recorder = JobRecorder::begin(&self.command, &mut environment)?;
         let before_ending = || recorder.note_running_compiles();
         let observed = match self.command.run_attached(&environment, self.timeout, before_ending) {
@@ -182,7 +182,13 @@ impl Args {
         if let Err(error) = self.summarise(recorder, &environment, &observed) {
             term::warn(format_args!("{error:#}"));
         }
-        Ok(pass_on(observed.stopped.ending()))
+        drop(manifest);
+        match (observed.stopped.ending(), observed.lost_output) {
+            (ending, Some(error)) if ending.is_good() => {
+                Err(error).context("cannot write the command's output")
+            }
+            (ending, _) => Ok(pass_on(ending)),
+        }
     }
 
     fn summarise(

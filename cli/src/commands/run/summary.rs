@@ -166,6 +166,9 @@ fn explain_silence(
     is_under_layer: bool,
 ) -> Result<()> {
     writeln!(out, "{BOLD}Nothing was dumped.{BOLD:#} The possible causes:")?;
+    if job.ending().is_bad() && job.shaders.is_empty() {
+        writeln!(out, "  - The command ended before it began a shader.")?;
+    }
     let settings = environment.settings();
     if !settings.shaders().is_empty() {
         writeln!(out, "  - SHADERS={} matched no shader.", one_line(&list(settings.shaders())))?;

@@ -20,7 +20,7 @@ pub fn summary(evaluation: &Evaluation<'_>, max_rows: usize) -> Document {
         document.heading(style, "How the runs ended");
         for (side, troubles) in ["A", "B"].iter().zip(&evaluation.troubles) {
             for trouble in troubles {
-                document.line(format!("In {side}, {trouble}."));
+                document.line(format!("In {side}, {}.", trouble.trim_end_matches('.')));
             }
         }
     }

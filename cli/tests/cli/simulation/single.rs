@@ -35,7 +35,7 @@ impl Played {
         self.check(side);
         // An older job has left failures in the same folder.
         if side == 0 || !self.scenario.has_older_job {
-            self.replay(side, if seed % 3 == 0 { side } else { 1 - side });
+            self.replay(side, if seed.is_multiple_of(3) { side } else { 1 - side });
         }
     }
 

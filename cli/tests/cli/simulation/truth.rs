@@ -301,10 +301,12 @@ fn first_in_sequence(
     let common = changes[0].iter().zip(&changes[1]).take_while(|(a, b)| a.after == b.after).count();
     let (mut titles, mut is_proven) = (Vec::new(), false);
     // One change may be made by an edit on one side and by a pass on the other, or by a later pass.
-    for (a, b) in
-        changes[0].iter().zip(&changes[1]).take(common).filter(|(a, b)| a.place != b.place)
-    {
-        titles.extend([a.title.clone(), b.title.clone()]);
+    // An edit before one side's first pass comes after an added pass on the other.
+    let is_before_first = |event: &Event| event.title.starts_with("before-first-pass");
+    for (a, b) in changes[0].iter().zip(&changes[1]).take(common) {
+        if a.place != b.place || is_before_first(a) != is_before_first(b) {
+            titles.extend([a.title.clone(), b.title.clone()]);
+        }
     }
     for side in 0..2 {
         let (other, Some(event)) = (1 - side, changes[side].get(common)) else { continue };

@@ -82,12 +82,16 @@ pub(crate) fn are_alike(a: &Shader, b: &Shader) -> bool {
     key(a) == key(b) && !crashes_differ
 }
 
-/// Whether the processes of two builds are known to have died of different causes. The line of an assert
-/// moves from one build to the next, so numbers do not count.
+/// Whether the processes of two builds are known to have died of different causes.
 pub(crate) fn died_differently(a: &InFlight, b: &InFlight) -> bool {
-    let messages = a.record.crash_message.as_ref().zip(b.record.crash_message.as_ref());
     a.record.death.zip(b.record.death).is_some_and(|(a, b)| a != b)
-        || messages.is_some_and(|(a, b)| NUMBER.split(a).ne(NUMBER.split(b)))
+        || messages_differ(a.record.crash_message.as_deref(), b.record.crash_message.as_deref())
+}
+
+/// Whether two builds both crashed with a message, and not with the same. The line of an assert moves
+/// from one build to the next, so numbers do not count.
+pub(crate) fn messages_differ(a: Option<&str>, b: Option<&str>) -> bool {
+    a.zip(b).is_some_and(|(a, b)| NUMBER.split(a).ne(NUMBER.split(b)))
 }
 
 pub fn input_bytes(shader: &Shader) -> Option<u64> {

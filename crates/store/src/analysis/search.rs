@@ -61,7 +61,7 @@ pub struct Search<'a> {
     pub events: Vec<MatchEvent<'a>>,
     /// How many passes may have changed the IR, and left nothing to search.
     pub unseen_passes: u64,
-    /// How many compiles have no dump at all, or only the input that a crash left.
+    /// How many compiles have no dump at all, only the input that a crash left, or only the part that failed.
     pub unseen_shaders: usize,
 }
 
@@ -73,10 +73,15 @@ impl<'a> Search<'a> {
     /// Searches each dump of `shader`, and adds to `events`.
     pub fn follow(&mut self, shader: &'a Shader) -> Result<()> {
         let unlisted = shader.saved().map_or(0, |saved| saved.record.earlier_passes);
-        let unseen = shader.steps.iter().filter(|step| step.is_unseen()).count() as u64;
+        // A run warns of the passes that it only believed, and a saved failure does not.
+        let is_unseen =
+            |step: &&Step| step.is_unseen() || (step.is_unchecked() && shader.saved().is_some());
+        let unseen = shader.steps.iter().filter(is_unseen).count() as u64;
         self.unseen_passes = self.unseen_passes.saturating_add(unlisted).saturating_add(unseen);
         let has_no_dump = shader.steps.iter().all(|step| searched(step).is_none());
-        self.unseen_shaders += usize::from(has_no_dump || shader.in_flight().is_some());
+        let lacks_parts = shader.saved().is_some() && !shader.parts.is_empty();
+        self.unseen_shaders +=
+            usize::from(has_no_dump || lacks_parts || shader.in_flight().is_some());
 
         // For each part and form, the number of matches in the last dump, and its first matching
         // line.

@@ -5,7 +5,7 @@
 //! and whether the compiles ended alike.
 
 use crate::analysis::groups::died_differently;
-use crate::compare::align::{Row, align, is_result};
+use crate::compare::align::{Row, align, is_broken_off, is_result};
 use crate::compare::difference::{
     CompileComparison, Difference, DifferenceKind, NOT_RECORDED_IN, UncomparedReason,
 };
@@ -97,8 +97,9 @@ pub fn compare<'a>(
     match end_alike(shaders, &rows) {
         None => found.add_gap(UncomparedReason::Unfinished, "the end".to_owned()),
         Some(false) if found.differences.is_empty() => {
-            let unseen = suspects(&unbridged);
-            found.differences.push(Difference { unseen, ..first_stop(shaders, &rows) });
+            let mut stop = first_stop(shaders, &rows);
+            stop.unseen.splice(..0, suspects(&unbridged));
+            found.differences.push(stop);
         }
         Some(_) => {}
     }
@@ -106,27 +107,36 @@ pub fn compare<'a>(
 }
 
 /// The difference of two compiles that do not end alike. It is at the stop of the one that stopped first.
+/// If that cannot be told, it is at B's stop, and A's is `unseen`.
 fn first_stop<'a>(shaders: [&'a Shader; 2], rows: &[Row<'a>]) -> Difference<'a> {
-    // A failure folder has no stages, so only a pass shows that a side got beyond the other's stop.
+    // A failure folder has no stages. A stage that was broken off may enclose the other side's stop.
     let has_gone_further = |side: usize| {
         let excuses = [Some(UncomparedReason::Unfinished), Some(NOT_RECORDED_IN[1 - side])];
-        let is_comparable = |step: &Step| {
-            step.kind == StepKind::Pass || (step.is_timed() && shaders[1 - side].run.is_some())
-        };
-        rows.iter().any(|row| {
-            excuses.contains(&row.excuse)
-                && row.steps[side].is_some_and(|(_, it)| is_comparable(it))
+        rows.iter().any(|row| match [row.steps[side], row.steps[1 - side]] {
+            [Some((_, own)), Some((_, other))] => is_broken_off(other) && !is_broken_off(own),
+            [Some((_, own)), None] if excuses.contains(&row.excuse) => {
+                own.kind == StepKind::Pass
+                    || (own.is_timed() && !is_broken_off(own) && shaders[1 - side].run.is_some())
+            }
+            _ => false,
         })
     };
-    let is_a_first = shaders[0].status != Status::Ok && has_gone_further(1) && !has_gone_further(0);
-    let side = usize::from(shaders[1].status != Status::Ok && !is_a_first);
-    let at = certain_end(shaders[side]).unwrap_or(StepId::new("the end", None, None));
+    let is_first = [0, 1].map(|side| {
+        let has_other_gone_further = has_gone_further(1 - side) && !has_gone_further(side);
+        shaders[side].status != Status::Ok
+            && (shaders[1 - side].status == Status::Ok || has_other_gone_further)
+    });
+    let side = usize::from(!is_first[0]);
+    let stops = shaders.map(|it| certain_end(it).unwrap_or(StepId::new("the end", None, None)));
+    let at = stops[side];
+    let may_be_earlier = !is_first[side] && stops[0] != at;
     let step_of = |row: &Row<'a>| row.steps[side].map(|(_, step)| step);
     let is_stop = |step: &Step| step.is_timed() && step.title() == at.title();
     let is_in_part = |step: &Step| step.part.as_deref() == at.part && is_result(step);
     let row = rows.iter().rposition(|row| step_of(row).is_some_and(is_stop));
     let row = row.or_else(|| rows.iter().rposition(|row| step_of(row).is_some_and(is_in_part)));
-    Difference { row, ..Difference::new(DifferenceKind::EndsDifferently, at) }
+    let unseen = Vec::from_iter(may_be_earlier.then(|| stops[0].title()));
+    Difference { row, unseen, ..Difference::new(DifferenceKind::EndsDifferently, at) }
 }
 
 /// Whether two compiles ended in the same way. Returns `None` if that cannot be told.

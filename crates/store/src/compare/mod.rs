@@ -38,9 +38,10 @@ pub use align::{Ir, Row, align};
 pub use compiles::compare;
 pub use difference::{CompileComparison, Difference, DifferenceKind, UncomparedReason};
 
+use crate::analysis::groups::messages_differ;
 use crate::compare::difference::NOT_RECORDED_IN;
 use crate::diff::DumpComparer;
-use crate::{Coverage, JobEnding, JobPair, Shader, Status, select};
+use crate::{Coverage, Job, JobEnding, JobPair, Shader, Status, select};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -87,7 +88,9 @@ pub struct Comparison<'a> {
     /// No side was cut short, and all records could be read.
     are_whole: bool,
     /// How the two jobs ended, unless only some of their shaders are compared.
-    pub endings: Option<[JobEnding; 2]>,
+    endings: Option<[JobEnding; 2]>,
+    /// Both commands died, with different messages.
+    die_differently: bool,
 }
 
 /// Pairs the shaders of the two sides, and keeps the pairs in which `lists` chooses either shader.
@@ -115,7 +118,10 @@ impl<'a> Comparison<'a> {
         comparer: &DumpComparer,
     ) -> Result<Self> {
         let endings = are_all.then_some(sides.endings);
-        let mut all = Self { are_whole: sides.are_whole(), endings, ..Self::default() };
+        let [a, b] = sides.jobs.each_ref().map(Job::crash_message);
+        let die_differently = are_all && messages_differ(a, b);
+        let mut all =
+            Self { are_whole: sides.are_whole(), endings, die_differently, ..Self::default() };
         for pair in pairs {
             let shaders = match pair {
                 Pair::Both(a, b) => [a, b],
@@ -170,7 +176,7 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn end_differently(&self) -> bool {
-        self.endings.is_some_and(|[a, b]| a.differs_from(b))
+        self.die_differently || self.endings.is_some_and(|[a, b]| a.differs_from(b))
     }
 
     /// Whether one job died or may have, and the other is not known to have done the same.
@@ -247,13 +253,18 @@ fn pair_by<'a, K: Hash + Eq>(
 ///
 /// Shaders are paired by name and input. Those that are left are paired by input alone, as they
 /// were renamed, and then by name and variant, as they were edited. Among repeated compiles of one
-/// shader, those with the same error are paired first. For a shader that has no input, its first IR
-/// takes the input's place. Where that does not match, such shaders are paired in the order of their
-/// compiles. To pair them by their errors would hide that one was fixed and another broke.
+/// shader, those with the same options are paired first, since a parallel build starts them in any
+/// order, and then those with the same error.
+///
+/// For a shader that has no input, its first IR takes the input's place. Where that does not match,
+/// such shaders are paired in the order of their compiles. To pair them by their errors would hide that
+/// one was fixed and another broke.
 pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
     let (a, b, mut pairs) = (&mut Vec::from_iter(a), &mut Vec::from_iter(b), Vec::new());
     let error = |shader: &'a Shader| shader.failure.as_ref().map(|failed| &failed.error);
     let content = |it: &Shader| if it.has_no_input() { it.first_ir() } else { Some(it.hash) };
+    pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash, content(it)?, it.options?, error(it))));
+    pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash, content(it)?, it.options?)));
     pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash, content(it)?, error(it))));
     pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash, content(it)?)));
     // Saved failures have no order.

@@ -62,7 +62,8 @@ pub(super) fn walk<'a>(
     comparer: &DumpComparer,
 ) -> Result<Findings<'a>> {
     let (found, pending) = Default::default();
-    let mut walk = Walk { shaders, comparer, found, pending, last_equal: None };
+    let failing = shaders.map(Shader::failing_step);
+    let mut walk = Walk { shaders, failing, comparer, found, pending, last_equal: None };
     let results =
         Vec::from_iter(rows.iter().enumerate().filter(|(_, row)| is_result(step_of(row))));
     let of_part = |part: Option<&str>| {
@@ -96,6 +97,8 @@ fn is_code(step: &Step) -> bool {
 
 struct Walk<'a, 'c> {
     shaders: [&'a Shader; 2],
+    /// The position of the step in which each side failed.
+    failing: [Option<usize>; 2],
     comparer: &'c DumpComparer,
     found: CompileComparison<'a>,
     /// The steps of the current sequence that were not compared since its last equal IR.
@@ -169,6 +172,9 @@ impl<'a> Walk<'a, '_> {
     ) -> Result<Option<Difference<'a>>> {
         let shows_ir = steps.map(Step::shows_ir);
         let is_equal = if shows_ir == [false; 2] { None } else { row.is_same(self.comparer)? };
+        let has_stopped = |side: usize| {
+            is_broken_off(steps[side]) || row.steps[side].map(|it| it.0) == self.failing[side]
+        };
         let gap = match (is_equal, shows_ir) {
             (Some(false), _) => return Ok(Some(self.difference(DifferenceKind::Differs, at, row))),
             (Some(true), [true, true]) => {
@@ -180,7 +186,7 @@ impl<'a> Walk<'a, '_> {
             }
             (Some(true), _) => None,
             // The result of a step that failed is its error, and `compiles` compares the errors.
-            (None, [false, false]) if steps.into_iter().all(is_broken_off) => return Ok(None),
+            (None, [false, false]) if has_stopped(0) && has_stopped(1) => return Ok(None),
             _ if steps.into_iter().any(|step| is_broken_off(step) && !step.shows_ir()) => {
                 Some(UncomparedReason::Unfinished)
             }

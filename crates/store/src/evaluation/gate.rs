@@ -6,11 +6,11 @@
 
 use super::metrics::MetricQuality;
 use super::status::StatusChanges;
-use crate::{JobEnding, JobPair, Status};
+use crate::{Job, JobEnding, JobPair, Shader, Status};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use shaderdump_format::text::{counted, some_of};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::str::FromStr;
 
 /// Sums of floats are not exact, and a total that sits on its limit must not fail by rounding.
@@ -86,6 +86,9 @@ impl Gate {
             let shaders = counted(changes.added.len(), "shader");
             gate.doubts.push(format!("in A, {}, and it lacks {shaders} of B", sides.endings[0]));
         }
+        if !limits.is_empty() {
+            gate.check_repeats(&sides.jobs[1], changes);
+        }
         broken.extend(gate.check_ending(sides));
         if guards_endings { &mut gate.breaches } else { &mut gate.doubts }.extend(broken);
         for limit in limits {
@@ -116,12 +119,34 @@ impl Gate {
         Ok(())
     }
 
+    /// Adds a doubt if B compiled a shader more often than A did, with differing metrics. Only some of
+    /// those compiles are in the totals.
+    fn check_repeats(&mut self, b: &Job, changes: &StatusChanges<'_>) {
+        let mut added = HashMap::<_, usize>::new();
+        for shader in &changes.added {
+            *added.entry((shader.name, shader.hash)).or_default() += 1;
+        }
+        let is_uneven = |repeats: &&[Shader]| {
+            let first = &repeats[0];
+            added.get(&(&*first.name, first.hash)).is_some_and(|count| *count < repeats.len())
+                && !first.has_no_input()
+                && repeats.iter().any(|it| it.metrics != first.metrics)
+        };
+        let all = b.shaders.chunk_by(|one, next| (&one.name, one.hash) == (&next.name, next.hash));
+        let titles = Vec::from_iter(all.filter(is_uneven).map(|repeats| repeats[0].title()));
+        if !titles.is_empty() {
+            let titles = some_of(&titles, 3);
+            self.doubts
+                .push(format!("B compiles {titles} more often than A, with differing metrics"));
+        }
+    }
+
     /// Returns what is newly wrong with the end of B. Adds a doubt if B may have left work undone for
     /// any other reason.
     fn check_ending(&mut self, sides: &JobPair) -> Vec<String> {
         use JobEnding::{Died, ExitMissing, Exited, Unknown};
         let ([a, b], mut broken) = (&sides.jobs, Vec::new());
-        let in_b = format!("in B, {}", b.bad_ending().unwrap_or(sides.endings[1].to_string()));
+        let in_b = format!("in B, {}", b.ending_in_words());
         // A compiler exits with an error if a shader fails, and the shaders are judged one by one.
         let has_failures = b.shaders.iter().any(|shader| shader.status == Status::Failed);
         match sides.endings {
@@ -131,7 +156,8 @@ impl Gate {
                 self.doubts.push(format!("{in_b}, so it may have left shaders untried"))
             }
             [_, ExitMissing | Unknown] => {
-                self.doubts.push(format!("{in_b}; `shaderdump run` records how a command ends"));
+                let hint = "; `shaderdump run` records how a command ends";
+                self.doubts.push(in_b + if b.commands.is_empty() { hint } else { "" });
             }
             [Exited(Some(0)), Exited(_)] if !has_failures => {
                 broken.push(format!("{in_b}, though no shader fails"));

@@ -182,6 +182,9 @@ pub struct Shader {
     pub hash: Hash,
     pub variant: Option<String>,
     pub corpus: Option<Name>,
+    /// The hash of the options of the compile's process, if an index has the compile.
+    #[serde(skip)]
+    pub options: Option<Hash>,
     pub status: Status,
     /// The first error. A compile that was read from its running files has none.
     pub failure: Option<Box<StepError>>,

@@ -120,8 +120,17 @@ impl Job {
         if !ending.is_bad() && ending != JobEnding::ExitMissing {
             return None;
         }
-        let message = self.commands.iter().find_map(|it| it.record.crash_message.as_ref());
-        Some(message.map_or(ending.to_string(), |message| format!("{ending}: {message}")))
+        Some(self.ending_in_words())
+    }
+
+    /// The [`ending`](Self::ending), followed by the message with which the command died.
+    pub fn ending_in_words(&self) -> String {
+        let ending = self.ending();
+        self.crash_message().map_or(ending.to_string(), |message| format!("{ending}: {message}"))
+    }
+
+    pub(crate) fn crash_message(&self) -> Option<&str> {
+        self.commands.iter().find_map(|it| it.record.crash_message.as_deref())
     }
 
     /// The [`bad_ending`](Self::bad_ending), unless that is what a compiler does if a shader fails.
@@ -170,11 +179,15 @@ impl Job {
                 found.extend(why.map(|why| format!("{} {why}", command.path.display())));
             }
         }
-        if self.lost > 0 {
-            let (path, lost) = (self.path.display(), counted(self.lost, "record"));
-            found.push(format!("{path} lacks {lost} of runs or failures that its command left"));
-        }
+        found.extend(self.losses());
         found
+    }
+
+    /// A warning if files of the job are gone.
+    pub fn losses(&self) -> Option<String> {
+        let (path, lost) = (self.path.display(), counted(self.lost, "record"));
+        (self.lost > 0)
+            .then(|| format!("{path} lacks {lost} of runs or failures that its command left"))
     }
 
     /// The values of `SHADERS` that made the runs record only some shaders.

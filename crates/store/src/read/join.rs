@@ -28,12 +28,12 @@ impl JobFiles {
         self.join(self.load_runs(progress)?, given, warnings)
     }
 
-    pub(super) fn load_runs(&self, progress: Progress<'_>) -> Result<Vec<Run>> {
+    pub fn load_runs(&self, progress: Progress<'_>) -> Result<Vec<Run>> {
         self.runs.iter().map(|run| run.clone().load_with(progress)).collect()
     }
 
     /// Makes the job from `runs`, which are `self.runs` with their indexes read.
-    pub(super) fn join(
+    pub fn join(
         &self,
         mut runs: Vec<Run>,
         given: Option<&Path>,

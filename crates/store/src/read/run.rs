@@ -9,6 +9,7 @@ use crate::read::index::{MAX_INDEX_BYTES, is_locked};
 use crate::{DumpFile, ExitLine, Index, Origin, ProcessState, Shader, Status};
 use anyhow::{Context, Result};
 use shaderdump::DebugFlag;
+use shaderdump_format::hash::Hash;
 use shaderdump_format::records::RunRecord;
 use shaderdump_format::{files, names};
 use std::io::{self, BufReader, Read};
@@ -94,7 +95,13 @@ impl RunFiles {
         }
         let (folder, is_live) =
             (Arc::<Path>::from(&*self.folder), process_state == ProcessState::Alive);
+        // A path may differ from one build to the next, as that of the output does.
+        let words = self.record.host.command_line.iter().skip(1);
+        let options =
+            Vec::from_iter(words.filter(|it| !it.contains(['/', '\\'])).map(String::as_str));
+        let options = Hash::of(options.join("\0").as_bytes());
         for shader in &mut shaders {
+            shader.options = Some(options);
             (shader.origin, shader.is_cut) = (Origin::Run(folder.clone()), is_cut);
             if is_live && !is_cut && shader.status == Status::Unfinished {
                 shader.status = Status::Running;
