@@ -1,10 +1,11 @@
-//! Reads and lists SPIR-V, finds its control flow and source lines, and matches the ids of two
-//! modules.
+//! Reads and lists SPIR-V, finds its control flow, source lines and undefined behaviour, and matches
+//! the ids of two modules.
 //!
 //! This crate is internal to shaderdump. It has no stable API, and any release may change it.
 //!
 //! [`Module::read`] decodes any bytes, however damaged. The modules [`listing`], [`lines`],
-//! [`flow`] and [`matching`] all work on that result, and none of them decodes the words again.
+//! [`flow`], [`undefined`] and [`matching`] all work on that result, and none of them decodes the
+//! words again.
 
 pub mod flow;
 pub mod grammar;
@@ -14,8 +15,10 @@ pub mod listing;
 pub mod matching;
 mod module;
 mod number;
+pub mod undefined;
 
 pub use instruction::{Id, Instruction, Operand, Text, Value};
 pub use listing::Names;
 pub use module::{ByteOrder, Damage, Header, Module};
 pub use number::Number;
+pub use undefined::UndefinedBehaviour;
