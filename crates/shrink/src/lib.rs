@@ -155,6 +155,14 @@ pub enum InputKind {
     /// A valid SPIR-V module, with a predicate that refuses invalid ones. No try is spent on the
     /// changes that break a module on purpose. The predicate must still do the validating.
     ValidSpirv,
+    /// As `ValidSpirv`, and the result is as defined as the input, so that it can show a miscompile.
+    /// The predicate never sees a candidate that is found to have gained a variable that is read
+    /// before it is set, a used `OpUndef`, a loop that may not end, a reached `OpUnreachable`, or a
+    /// constant index, divisor or shift out of range. Values that are known only at run time are
+    /// not checked.
+    ///
+    /// If the input has the decorations and execution modes that Vulkan requires, they stay too.
+    DefinedSpirv,
     /// Source text, as for [`shrink_text`]. It may hold bytes that are not UTF-8, but its ASCII
     /// characters must be single bytes, which rules out UTF-16.
     Text,
@@ -247,6 +255,7 @@ fn run_reducer(search: &mut Search<'_>, kind: InputKind) -> Result<(), Stopped> 
     match kind {
         InputKind::Spirv => spirv::shrink(search, Validity::Ignore),
         InputKind::ValidSpirv => spirv::shrink(search, Validity::Keep),
+        InputKind::DefinedSpirv => spirv::shrink(search, Validity::KeepDefined),
         InputKind::Text => text::shrink(search),
         InputKind::Bytes => chunks::shrink_bytes(search),
     }

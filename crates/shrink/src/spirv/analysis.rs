@@ -21,6 +21,8 @@ pub struct Analysis<'a> {
     /// Whether each instruction must stay: it is [`Category::Structure`], or its deletion was
     /// refused, or it is used by an instruction that must stay.
     pub live: Vec<bool>,
+    /// Whether candidates must be as defined as this module.
+    pub keeps_defined: bool,
     definitions: HashMap<Id, usize>,
     /// Each use of an id, sorted by the id, and the instruction that makes it. Annotations and entry
     /// points do not count. A list for each id would take three times the memory.
@@ -40,7 +42,11 @@ impl Index<usize> for Analysis<'_> {
 
 impl<'a> Analysis<'a> {
     /// Analyses `module`. `needed` has the instructions whose deletion was refused.
-    pub fn new(module: &'a EditableModule, needed: &HashSet<InstructionKey>) -> Self {
+    pub fn new(
+        module: &'a EditableModule,
+        needed: &HashSet<InstructionKey>,
+        keeps_defined: bool,
+    ) -> Self {
         let mut uses = Vec::new();
         for (at, instruction) in module.instructions.iter().enumerate() {
             if instruction.category() != Category::Annotation && !instruction.is(Op::EntryPoint) {
@@ -53,6 +59,7 @@ impl<'a> Analysis<'a> {
             module,
             functions: flow::functions(module.instructions.iter().map(Rc::as_ref)),
             live: Vec::new(),
+            keeps_defined,
             definitions: HashMap::new(),
             used_ids,
             users,

@@ -29,6 +29,9 @@ pub enum Integrity {
 /// not take a pass for each of its instructions.
 const MOST_REPAIR_PASSES: usize = 16;
 
+/// The most components that a vector can have.
+const LONGEST_VECTOR: u32 = 16;
+
 /// All of a type or a constant but its id.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Declaration {
@@ -205,6 +208,44 @@ impl<'a> Editor<'a> {
         Some(id)
     }
 
+    /// Returns a constant of this type that is `integer` if it is an integer, and else zero or false.
+    pub fn number(&mut self, of_type: Id, integer: u32) -> Option<Id> {
+        if !self.analysis.can_be_constant(of_type) || self.gone.contains(&of_type) {
+            return None;
+        }
+        let (op, operands) = simple_constant(self.analysis.definition(of_type)?, integer);
+        let op = if op == Op::ConstantTrue { Op::ConstantFalse } else { op };
+        Some(self.declare(op, Some(of_type), operands))
+    }
+
+    /// Returns a constant for `user`. If the module must stay defined, an index or a shift is 0 and
+    /// a divisor is 1, since any other constant might be out of range.
+    fn constant_for(&mut self, user: &Instruction, old: Id, of_type: Id) -> Option<Id> {
+        use Op::*;
+        let is_last = user.operand_ids().next_back() == Some(old);
+        match user.op() {
+            _ if !self.analysis.keeps_defined => self.constant(of_type),
+            Some(AccessChain | InBoundsAccessChain | PtrAccessChain) => self.number(of_type, 0),
+            Some(
+                VectorExtractDynamic | VectorInsertDynamic | ShiftLeftLogical | ShiftRightLogical
+                | ShiftRightArithmetic,
+            ) if is_last => self.number(of_type, 0),
+            Some(UDiv | SDiv | UMod | SMod | SRem) if is_last => self.ones(of_type),
+            _ => self.constant(of_type),
+        }
+    }
+
+    /// Returns the integer 1, or a vector of it.
+    fn ones(&mut self, of_type: Id) -> Option<Id> {
+        let vector = self.analysis.definition(of_type)?;
+        if !vector.is(Op::TypeVector) {
+            return self.number(of_type, 1);
+        }
+        let length = vector.bits(1).filter(|length| *length <= LONGEST_VECTOR)?;
+        let one = Word::Id(self.number(vector.id(0)?, 1)?);
+        Some(self.declare(Op::ConstantComposite, Some(of_type), vec![one; length as usize]))
+    }
+
     /// Repairs the edited module and returns it. Returns `None` if `integrity` cannot be kept, or
     /// if an instruction has grown too long to encode.
     pub fn finish(mut self, integrity: Integrity) -> Option<EditableModule> {
@@ -295,15 +336,15 @@ impl<'a> Editor<'a> {
         // New constants go at the end of the globals, so a global cannot use them.
         let takes_constants =
             integrity == Integrity::WellFormed && position > analysis.end_of_globals();
-        let repaired = user.map_ids(|id| {
-            let id = self.resolve(id);
+        let repaired = user.map_ids(|old| {
+            let id = self.resolve(old);
             if takes_constants
                 && self.gone.contains(&id)
                 && let Some(definition) = analysis.definition(id)
                 && !definition.is(Op::Function)
                 && let Some(of_type) = definition.result_type
             {
-                return self.constant(of_type).unwrap_or(id);
+                return self.constant_for(&user, old, of_type).unwrap_or(id);
             }
             id
         });

@@ -31,6 +31,8 @@
 //! - The reductions in [`WELL_FORMED`] aim at valid modules, but know only the plainest rules. The
 //!   predicate has the last word. Those that break a module on purpose come last, and only with
 //!   [`Validity::Ignore`].
+//! - With [`Validity::KeepDefined`], a candidate is tried only if it keeps to the [`Rules`] of the
+//!   best module. One that does not counts as refused, at no cost.
 //!
 //! To add a reduction, write a `Reduction` constant beside those of its kind, and list it in
 //! `WELL_FORMED`.
@@ -41,13 +43,16 @@ mod edit;
 mod flow;
 mod functions;
 mod module;
+mod rules;
 mod sweep;
 mod types;
 mod values;
+mod vulkan;
 
 use crate::chunks::delete_chunks;
 use crate::search::{Search, Stopped};
 use module::EditableModule;
+use rules::Rules;
 use shaderdump_spirv::{Header, Id};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -58,6 +63,8 @@ use sweep::{Reduction, Sweeper};
 pub enum Validity {
     /// The input is valid, and the predicate refuses what is not.
     Keep,
+    /// As `Keep`, and no candidate may be less defined than the input.
+    KeepDefined,
     /// The input is invalid, or nothing can tell whether it is valid.
     Ignore,
 }
@@ -80,6 +87,7 @@ const WELL_FORMED: &[Reduction] = &[
     flow::MERGE_BLOCKS,
     flow::BYPASS_EMPTY_BLOCKS,
     functions::INLINE,
+    values::FORWARD_STORES,
     values::BY_CONSTANTS,
     delete::UNNEEDED,
     functions::DROP_PARAMETERS,
@@ -111,7 +119,8 @@ const READABLE_INSTRUCTIONS: usize = 40;
 pub fn shrink(search: &mut Search<'_>, validity: Validity) -> Result<(), Stopped> {
     shrink_damage(search)?;
     let Some(module) = EditableModule::read(&search.best()) else { return Ok(()) };
-    let mut sweeper = Sweeper::new(search, module);
+    let rules = (validity == Validity::KeepDefined).then(|| Rules::of(&module));
+    let mut sweeper = Sweeper::new(search, module, rules);
     sweeper.run_to_fixpoint(WELL_FORMED)?;
     if validity == Validity::Ignore {
         sweeper.run_to_fixpoint(ILL_FORMED)?;

@@ -16,6 +16,7 @@
 use super::analysis::Analysis;
 use super::edit::{Editor, Integrity};
 use super::module::{Cost, EditableModule, Instruction, InstructionKey};
+use super::rules::Rules;
 use crate::search::{Search, Stopped};
 use shaderdump_spirv::Id;
 use std::collections::{HashMap, HashSet};
@@ -107,6 +108,8 @@ pub struct Sweeper<'a, 'predicate> {
     search: &'a mut Search<'predicate>,
     /// The module whose bytes are the best candidate of `search`.
     module: EditableModule,
+    /// What a candidate must keep to, if the module is to stay defined.
+    rules: Option<Rules>,
     /// The instructions that could not be deleted.
     needed: HashSet<InstructionKey>,
     /// The changes that were refused, each as the difference that it makes to the module's digest.
@@ -123,14 +126,19 @@ enum Refusal {
 /// The state from which the sweep goes on if a candidate is accepted.
 struct Continuation {
     module: EditableModule,
+    rules: Option<Rules>,
     pending: Vec<Range<usize>>,
     /// How many of [`Candidates::refusals`] came from earlier candidates, and so hold.
     earlier_refusals: usize,
 }
 
 impl<'a, 'predicate> Sweeper<'a, 'predicate> {
-    pub fn new(search: &'a mut Search<'predicate>, module: EditableModule) -> Self {
-        Self { search, module, needed: HashSet::new(), refused_changes: HashSet::new() }
+    pub fn new(
+        search: &'a mut Search<'predicate>,
+        module: EditableModule,
+        rules: Option<Rules>,
+    ) -> Self {
+        Self { search, module, rules, needed: HashSet::new(), refused_changes: HashSet::new() }
     }
 
     pub fn module(&self) -> &EditableModule {
@@ -163,7 +171,7 @@ impl<'a, 'predicate> Sweeper<'a, 'predicate> {
         let (mut keys, mut pending) = (Vec::new(), Vec::new());
         // Each accepted candidate changes the module, so each turn finds the sites again.
         loop {
-            let analysis = Analysis::new(&self.module, &self.needed);
+            let analysis = Analysis::new(&self.module, &self.needed, self.rules.is_some());
             let sites = (reduction.sites)(&analysis);
             if sites.is_empty() {
                 return Ok(());
@@ -182,6 +190,7 @@ impl<'a, 'predicate> Sweeper<'a, 'predicate> {
             let mut candidates = Candidates {
                 reduction,
                 analysis: &analysis,
+                rules: self.rules.as_ref(),
                 sites,
                 pending,
                 cost: self.module.cost(),
@@ -199,7 +208,7 @@ impl<'a, 'predicate> Sweeper<'a, 'predicate> {
                 };
             }
             let Some(winner) = winner else { return Ok(()) };
-            (self.module, pending) = (winner.module, winner.pending);
+            (self.module, self.rules, pending) = (winner.module, winner.rules, winner.pending);
             if pending.is_empty() {
                 return Ok(());
             }
@@ -211,6 +220,7 @@ impl<'a, 'predicate> Sweeper<'a, 'predicate> {
 struct Candidates<'a> {
     reduction: &'a Reduction,
     analysis: &'a Analysis<'a>,
+    rules: Option<&'a Rules>,
     /// The sites with which the sweep began. `None` for those that are no longer sites.
     sites: Vec<Option<Site>>,
     /// The chunks of `sites` that are still to be tried. The last is next.
@@ -267,11 +277,19 @@ impl Iterator for Candidates<'_> {
             let (pending, earlier_refusals) = (self.pending.clone(), self.refusals.len());
             self.assume_refusal(&indices, &sites);
             let Some(module) = module.filter(|module| module.cost() < self.cost) else { continue };
+            let (module, rules) = match self.rules {
+                None => (module, None),
+                Some(rules) => match rules.admit(module) {
+                    // Initialisers may have taken back what was gained.
+                    Some((module, rules)) if module.cost() < self.cost => (module, Some(rules)),
+                    _ => continue,
+                },
+            };
             let change = module.digest().wrapping_sub(self.digest);
             if !self.refused_changes.contains(&change) {
                 self.refusals.push(Refusal::Change(change));
                 let bytes = module.bytes();
-                return Some((Continuation { module, pending, earlier_refusals }, bytes));
+                return Some((Continuation { module, rules, pending, earlier_refusals }, bytes));
             }
         }
     }

@@ -5,7 +5,7 @@ use super::analysis::Analysis;
 use super::edit::{Editor, simple_constant};
 use super::module::{Category, Instruction};
 use super::sweep::{Reduction, Site};
-use rspirv::spirv::{Decoration, Op};
+use rspirv::spirv::{Decoration, Op, StorageClass};
 use shaderdump_spirv::Id;
 use std::collections::HashMap;
 
@@ -18,6 +18,10 @@ pub const BY_OPERANDS: Reduction = Reduction::substituting(operands_of_same_type
 
 /// Replaces a value by the last one of its type in its block, or among the globals.
 pub const BY_EARLIER_VALUES: Reduction = Reduction::substituting(earlier_values);
+
+/// Replaces a variable that is given just one value by that value. If the variable is set before it
+/// is read, the value's definition comes before every load. So this is only for defined modules.
+pub const FORWARD_STORES: Reduction = Reduction::new(variables_with_one_value, forward_stores);
 
 /// Turns specialisation constants and `OpUndef` into plain constants, and composite ones into null.
 pub const PLAIN_CONSTANTS: Reduction = Reduction::new(elaborate_constants, make_plain);
@@ -85,6 +89,48 @@ fn earlier_values(analysis: &Analysis<'_>) -> Vec<Site> {
         }
     }
     sites
+}
+
+/// Finds the variables that are only loaded and stored whole, and always get the same value.
+/// [`Site::choice`] is that value.
+fn variables_with_one_value(analysis: &Analysis<'_>) -> Vec<Site> {
+    let site = |(at, variable): (usize, &Instruction)| {
+        let class = StorageClass::from_u32(variable.bits(0)?)?;
+        let id = variable.result?;
+        let mut value = variable.id(1);
+        for user in analysis.users(id).iter().map(|user| &analysis[*user]) {
+            if user.is(Op::Store)
+                && user.id(0) == Some(id)
+                && value.is_none_or(|v| user.id(1) == Some(v))
+            {
+                value = user.id(1);
+            } else if !user.is(Op::Load) {
+                return None;
+            }
+        }
+        // A private variable may be loaded in a function that cannot see a computed value.
+        let is_global = analysis.index_of(value?)? < analysis.end_of_globals();
+        let is_visible =
+            class == StorageClass::Function || class == StorageClass::Private && is_global;
+        is_visible.then_some(Site { at, choice: value?.0 })
+    };
+    if analysis.keeps_defined {
+        analysis.all(Op::Variable).filter_map(site).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+fn forward_stores(editor: &mut Editor<'_>, sites: &[Site]) {
+    let analysis = editor.analysis;
+    for site in sites {
+        let Some(variable) = analysis[site.at].result else { continue };
+        // The stores have no result, and go with the variable.
+        for &user in analysis.users(variable) {
+            editor.substitute(user, Id(site.choice));
+        }
+        editor.remove(site.at);
+    }
 }
 
 fn elaborate_constants(analysis: &Analysis<'_>) -> Vec<Site> {
