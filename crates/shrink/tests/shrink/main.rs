@@ -1,6 +1,7 @@
 //! The reducers, through the public API and with closures for predicates.
 
 mod bytes;
+mod defined;
 #[path = "../../../../tests/corpus/shared.rs"]
 mod shared;
 mod spirv;

@@ -47,16 +47,16 @@ fn is_valid(module: &Module) -> bool {
     declares_shader && parser.parse().is_ok_and(|parsed| validated(&parsed).is_some())
 }
 
-fn count(module: &Module, op: impl Into<u32> + Copy) -> usize {
+pub fn count(module: &Module, op: impl Into<u32> + Copy) -> usize {
     module.instructions.iter().filter(|one| one.opcode == op.into()).count()
 }
 
-fn has(module: &Module, op: impl Into<u32> + Copy) -> bool {
+pub fn has(module: &Module, op: impl Into<u32> + Copy) -> bool {
     count(module, op) > 0
 }
 
 /// The opcodes from the first function on, without their `Op`.
-fn code(module: &Module) -> String {
+pub fn code(module: &Module) -> String {
     let ops = module.instructions.iter().filter_map(|one| one.op());
     Vec::from_iter(ops.skip_while(|op| *op != Op::Function).map(|op| format!("{op:?}"))).join(" ")
 }
@@ -67,12 +67,12 @@ fn dangling_ids(module: &Module) -> usize {
     ids.filter(|(_, id)| !defined.contains(id)).count()
 }
 
-struct Shrunk {
-    best: Module,
-    judged: Vec<Vec<u8>>,
+pub struct Shrunk {
+    pub best: Module,
+    pub judged: Vec<Vec<u8>>,
 }
 
-fn shrunk_by_jobs(
+pub fn shrunk_by_jobs(
     jobs: usize,
     input: &[u8],
     kind: InputKind,

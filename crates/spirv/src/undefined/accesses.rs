@@ -18,7 +18,7 @@ pub struct Effect {
     pub may_read: Parts,
     /// The parts of `may_read` that are read if the reading instruction runs.
     pub must_read: Parts,
-    /// At least one of these parts is read, by an index that is not known.
+    /// At least one of these parts is read, though it is not known which.
     pub must_read_one: Parts,
     pub may_write: Parts,
     pub must_write: Parts,
@@ -122,7 +122,13 @@ fn effects(
         Some(Variable) => Vec::from_iter(inst.id(1).and(inst.result).map(|id| (id, write))),
         Some(Load | AtomicLoad) => {
             let used = inst.result.and_then(|id| program.used_parts.get(&id));
-            in_order(&[used.map_or(read, |parts| Effect::read(*parts))])
+            let parts = used.copied().unwrap_or(Parts::MAX);
+            let is_struct = inst.result_type.and_then(|id| program.defined_by(id, TypeStruct));
+            // Sound shaders pass a struct around with members that they neither set nor use.
+            if is_struct.is_some() && parts == Parts::MAX {
+                return in_order(&[Effect { must_read: 0, must_read_one: parts, ..read }]);
+            }
+            in_order(&[Effect::read(parts)])
         }
         Some(Store) => in_order(&[Effect::write(parts::stored_parts(program, inst)), write]),
         Some(CopyMemory | CopyMemorySized) => in_order(&[write, read]),

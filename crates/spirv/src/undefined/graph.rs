@@ -6,6 +6,8 @@
 //!
 //! Blocks are named by their index in the function, and the entry is 0.
 
+use super::Budget;
+use super::dominators::Dominators;
 use super::program::Program;
 use crate::flow::{FlowInstruction, Function};
 use crate::{Id, Instruction};
@@ -23,13 +25,14 @@ pub struct Graph<'a> {
     pub predecessors: Vec<Vec<usize>>,
     /// For each loop header, the blocks that branch back to it.
     pub latches: Vec<Vec<usize>>,
+    pub dominators: Dominators,
     /// Whether a live block ends the function in some other way than by `OpUnreachable`.
     pub can_return: bool,
 }
 
 impl<'a> Graph<'a> {
     /// `function` must have a block.
-    pub fn new(program: &Program<'a>, function: &'a Function) -> Self {
+    pub fn new(program: &Program<'a>, function: &'a Function, budget: &Budget) -> Self {
         let count = function.blocks.len();
         let mut graph = Self {
             function,
@@ -39,6 +42,7 @@ impl<'a> Graph<'a> {
             is_live: vec![false; count],
             predecessors: vec![Vec::new(); count],
             latches: vec![Vec::new(); count],
+            dominators: Dominators::default(),
             can_return: false,
         };
         let mut targets: Vec<Vec<usize>> = vec![Vec::new(); count];
@@ -60,32 +64,36 @@ impl<'a> Graph<'a> {
                     targets[block].is_empty() && !graph.ends_with(block, Op::Unreachable);
             }
         }
-        graph.link(targets);
+        let order = graph.link(targets);
+        graph.dominators = Dominators::new(&order, &graph.predecessors, budget);
         graph
     }
 
-    /// Fills in the predecessors and the latches, by a depth-first search.
-    fn link(&mut self, mut targets: Vec<Vec<usize>>) {
+    /// Fills in the predecessors and the latches, by a depth-first search. Returns the reachable
+    /// blocks in reverse postorder.
+    fn link(&mut self, mut targets: Vec<Vec<usize>>) -> Vec<usize> {
         let mut is_on_path = vec![false; targets.len()];
-        let mut path = vec![0];
+        let (mut path, mut order) = (vec![0], Vec::new());
         while let Some(&block) = path.last() {
             is_on_path[block] = true;
             let Some(target) = targets[block].pop() else {
                 is_on_path[block] = false;
-                path.pop();
+                order.extend(path.pop());
                 continue;
             };
             let is_taken = self.taken[block].binary_search(&target).is_ok();
             if self.is_live[target] && !(self.is_live[block] && is_taken) {
                 continue;
             }
-            if !is_on_path[target] {
-                path.push(target);
-            } else if is_taken {
+            if is_on_path[target] && is_taken {
                 self.latches[target].push(block);
+            } else if target != 0 && self.predecessors[target].is_empty() {
+                path.push(target);
             }
             self.predecessors[target].push(block);
         }
+        order.reverse();
+        order
     }
 
     /// Returns the blocks that some branches lead to from the entry, live or not.

@@ -137,18 +137,9 @@ impl Loop<'_> {
 
     /// Whether every iteration that repeats runs `block`.
     fn always_runs(&self, block: usize) -> bool {
-        let mut seen = HashSet::from([block]);
-        let mut pending = self.graph.latches[self.header].clone();
-        while let Some(earlier) = pending.pop() {
-            if seen.insert(earlier) {
-                let predecessors = &self.graph.predecessors[earlier];
-                if earlier == self.header || !self.budget.spend(predecessors.len()) {
-                    return false;
-                }
-                pending.extend(predecessors);
-            }
-        }
-        true
+        let latches = &self.graph.latches[self.header];
+        self.budget.spend(latches.len())
+            && latches.iter().all(|latch| self.graph.dominators.dominates(block, *latch))
     }
 
     fn ends(&self) -> Ends {

@@ -21,17 +21,19 @@
 //! - Any bytes can be analysed. Nothing recurses, and every walk that may visit an instruction more
 //!   than once draws on a `Budget`. What the budget does not cover becomes a doubt.
 //!
-//! Not seen are indices, divisors and shifts that are known only at run time or only in the caller,
-//! the results of float operations outside their domain, signed overflow, data races, aliased
-//! buffers, and outputs that are never written. A loop counts as ending however long it takes.
+//! Not seen are divisors, shifts and indices into buffers that are known only at run time or only in
+//! the caller, the results of float operations outside their domain, signed overflow, data races,
+//! aliased buffers, and outputs that are never written. A loop counts as ending however long it takes.
 
 mod accesses;
 mod constants;
+mod dominators;
 mod graph;
 mod loops;
 mod operands;
 mod parts;
 mod program;
+mod ranges;
 mod unset;
 
 use crate::{Id, Module};
@@ -136,9 +138,9 @@ fn analyse(bytes: &[u8]) -> (UndefinedBehaviour, Vec<Id>) {
     let mut found = UndefinedBehaviour::default();
     let (mut summaries, mut unset) = (HashMap::new(), BTreeMap::new());
     for function in program.callees_first() {
-        let graph = Graph::new(&program, function);
+        let graph = Graph::new(&program, function, &budget);
         let accesses = Accesses::new(&program, &graph, &summaries, &budget);
-        operands::check(&program, &graph, &mut found);
+        operands::check(&program, &graph, &budget, &mut found);
         loops::check(&program, &graph, &accesses, &budget, &mut found);
         let summary = unset::check(&program, &graph, &accesses, &budget, &mut unset);
         summaries.insert(function.id, summary);

@@ -5,14 +5,19 @@ use super::constants;
 use super::graph::Graph;
 use super::parts::{self, Parts};
 use super::program::Program;
-use super::{Certainty, Kind, UndefinedBehaviour};
+use super::{Budget, Certainty, Kind, UndefinedBehaviour, ranges};
 use crate::{Id, Instruction};
-use rspirv::spirv::Op;
+use rspirv::spirv::{Op, StorageClass};
 
 /// The most components that a vector can have.
 const LONGEST_VECTOR: usize = 16;
 
-pub fn check(program: &Program<'_>, graph: &Graph<'_>, found: &mut UndefinedBehaviour) {
+pub fn check(
+    program: &Program<'_>,
+    graph: &Graph<'_>,
+    budget: &Budget,
+    found: &mut UndefinedBehaviour,
+) {
     // The last block that an earlier one can branch to. The blocks before it can be passed over.
     let mut farthest = 0;
     for block in graph.reachable() {
@@ -24,6 +29,18 @@ pub fn check(program: &Program<'_>, graph: &Graph<'_>, found: &mut UndefinedBeha
             }
         }
         for (_, inst) in graph.code(block) {
+            for (of_type, index) in indexings(program, inst).unwrap_or_default() {
+                if let Some(index) = program.constants.get(&index) {
+                    if program.layouts.is_out_of_range(of_type, index.bits) {
+                        found.add(Kind::IndexOutOfRange, Certainty::Certain);
+                    }
+                } else if let Some(length) = program.layouts.length(of_type)
+                    && !indexes_resource(program, inst)
+                    && !ranges::is_below(program, graph, budget, block, index, length)
+                {
+                    found.add(Kind::IndexOutOfRange, Certainty::Doubt);
+                }
+            }
             if let Some(kind) = bad_constant(program, inst) {
                 found.add(kind, Certainty::Certain);
             }
@@ -48,20 +65,7 @@ fn uses_undef(program: &Program<'_>, inst: &Instruction) -> bool {
 
 fn bad_constant(program: &Program<'_>, inst: &Instruction) -> Option<Kind> {
     use Op::*;
-    let indices_from = |first: usize| program.inputs(inst).skip(first);
     let (kind, is_bad) = match inst.op()? {
-        AccessChain | InBoundsAccessChain => {
-            let of_type = program.pointee(inst.id(0)?)?;
-            (Kind::IndexOutOfRange, leaves_range(program, of_type, indices_from(1)))
-        }
-        PtrAccessChain | InBoundsPtrAccessChain => {
-            let of_type = program.pointee(inst.id(0)?)?;
-            (Kind::IndexOutOfRange, leaves_range(program, of_type, indices_from(2)))
-        }
-        op @ (VectorExtractDynamic | VectorInsertDynamic) => {
-            let index = indices_from(if op == VectorExtractDynamic { 1 } else { 2 });
-            (Kind::IndexOutOfRange, leaves_range(program, program.type_of(inst.id(0)?)?, index))
-        }
         UDiv | SDiv | UMod | SMod | SRem => {
             (Kind::DivisionByZero, components(program, inst.id(1)?).contains(&0))
         }
@@ -76,16 +80,33 @@ fn bad_constant(program: &Program<'_>, inst: &Instruction) -> Option<Kind> {
     is_bad.then_some(kind)
 }
 
-fn leaves_range(program: &Program<'_>, mut of_type: Id, indices: impl Iterator<Item = Id>) -> bool {
-    for index in indices {
+/// Returns each type that `inst` indexes by a value, with that value.
+fn indexings(program: &Program<'_>, inst: &Instruction) -> Option<Vec<(Id, Id)>> {
+    let base = inst.id(0)?;
+    let (mut of_type, first_index) = match inst.op()? {
+        Op::AccessChain | Op::InBoundsAccessChain => (program.pointee(base)?, 1),
+        Op::PtrAccessChain | Op::InBoundsPtrAccessChain => (program.pointee(base)?, 2),
+        Op::VectorExtractDynamic => (program.type_of(base)?, 1),
+        Op::VectorInsertDynamic => (program.type_of(base)?, 2),
+        _ => return None,
+    };
+    let mut found = Vec::new();
+    for index in program.inputs(inst).skip(first_index) {
+        found.push((of_type, index));
         let index = program.constants.get(&index).map_or(0, |index| index.bits);
-        if program.layouts.is_out_of_range(of_type, index) {
-            return true;
-        }
         let Some((element, _)) = program.layouts.element(of_type, index) else { break };
         of_type = element;
     }
-    false
+    Some(found)
+}
+
+/// Whether `inst` points into a buffer, an input or the like. The application and the pipeline keep
+/// most such indices in range, which the module does not show.
+fn indexes_resource(program: &Program<'_>, inst: &Instruction) -> bool {
+    use StorageClass::{Function, Private, Workgroup};
+    let pointer = inst.result_type.and_then(|id| program.defined_by(id, Op::TypePointer));
+    let class = pointer.and_then(|pointer| StorageClass::from_u32(program.word(pointer, 0)?));
+    !matches!(class, None | Some(Function | Private | Workgroup))
 }
 
 /// Returns the known components of a vector, or the value of a scalar.

@@ -112,6 +112,14 @@ impl Layouts {
         }
     }
 
+    /// Returns the length of a vector, a matrix or an array, if it is constant.
+    pub fn length(&self, of_type: Id) -> Option<u64> {
+        match self.0.get(&of_type)? {
+            Layout::Repeated { length, .. } => *length,
+            Layout::Struct { .. } => None,
+        }
+    }
+
     /// Whether a type has no element at `index`. A negative index is out of any array's range.
     pub fn is_out_of_range(&self, of_type: Id, index: u64) -> bool {
         match self.0.get(&of_type) {

@@ -2,8 +2,8 @@
 //!
 //! From each read, a walk goes back along every path until the parts that are read have been set. A
 //! part that gets to the function's entry may be unset. If the walk also met no write to that part,
-//! it is certainly unset. The walk does not pass the read itself, so it judges the first time that
-//! the read runs:
+//! it is certainly unset. The walk leaves out the blocks that can run only after the read, so it
+//! judges the first time that the read runs:
 //!
 //! ```text
 //! int x; if (c) x = 1; use(x);           a doubt
@@ -109,8 +109,7 @@ impl Walker<'_> {
             if parts & !all.must_read == 0 {
                 continue;
             }
-            let start = (read.block, read.at);
-            let paths = self.walk([start].into_iter(), Some(start), parts);
+            let paths = self.walk([(read.block, read.at)].into_iter(), Some(read.block), parts);
             all.may_read |= paths.unset;
             all.must_read |= paths.unset & !paths.written & read.effect.must_read;
             if read.effect.must_read_one & paths.written == 0 {
@@ -120,12 +119,12 @@ impl Walker<'_> {
         all
     }
 
-    /// Looks for writes of `parts`, back from each of `starts` and never past `stop`. Those are each
-    /// a block, and the index of an instruction in it or of its end.
+    /// Looks for writes of `parts`, back from each of `starts`. Each is a block, and the index of an
+    /// instruction in it or of its end. The walk enters no block that `reader` dominates.
     fn walk(
         &mut self,
         starts: impl Iterator<Item = (usize, usize)>,
-        stop: Option<(usize, usize)>,
+        reader: Option<usize>,
         parts: Parts,
     ) -> Paths {
         let blocks = &self.graph.function.blocks;
@@ -133,8 +132,7 @@ impl Walker<'_> {
         let mut visited: HashMap<usize, Parts> = HashMap::new();
         let mut pending = Vec::from_iter(starts.map(|(block, end)| (block, end, parts)));
         'paths: while let Some((block, end, mut sought)) = pending.pop() {
-            let stop = stop.filter(|(stop_block, at)| *stop_block == block && *at < end);
-            let start = stop.map_or(blocks[block].range.start, |(_, at)| at);
+            let start = blocks[block].range.start;
             for write in self.accesses.writes_between(self.root, start, end).iter().rev() {
                 if !self.budget.spend(1) {
                     return Paths { unset: parts, written: parts };
@@ -145,9 +143,6 @@ impl Walker<'_> {
                     continue 'paths;
                 }
             }
-            if stop.is_some() {
-                continue;
-            }
             if block == 0 {
                 paths.unset |= sought;
             }
@@ -155,6 +150,9 @@ impl Walker<'_> {
                 return Paths { unset: parts, written: parts };
             }
             for &earlier in &self.graph.predecessors[block] {
+                if reader.is_some_and(|reader| self.graph.dominators.dominates(reader, earlier)) {
+                    continue;
+                }
                 let set = self.set_at_end.get(&earlier).copied().unwrap_or(0);
                 let seen = visited.entry(earlier).or_default();
                 let new = sought & !set & !*seen;

@@ -6,3 +6,4 @@ mod listing;
 mod shared;
 mod spirv_dis;
 mod support;
+mod undefined;

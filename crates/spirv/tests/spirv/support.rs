@@ -7,6 +7,7 @@
 use crate::shared;
 use naga::back::spv::Options;
 use naga::valid::{ModuleInfo, Validator};
+use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::Op;
 use shaderdump_format::spirv::MAGIC;
 use shaderdump_spirv::{Module, Names};
@@ -41,6 +42,54 @@ impl Words {
     pub fn bytes(&self) -> Vec<u8> {
         self.0.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
+}
+
+/// Assembles instructions such as `%sum = IAdd %int %a %b`, which end at a `;` or with their line.
+/// An operand is an id, or else a number for one word.
+pub fn assemble(text: &str) -> Words {
+    let (mut module, mut names) = (Words::new(0), Vec::new());
+    for line in text.split([';', '\n']).filter(|line| !line.trim().is_empty()) {
+        let mut tokens = Vec::from_iter(line.split_whitespace());
+        let result = (tokens.get(1) == Some(&"=")).then(|| tokens.drain(..2).next().unwrap());
+        let name = tokens.remove(0);
+        let entry = INSTRUCTION_TABLE.iter().find(|entry| entry.opname == name).expect(name);
+        if let Some(result) = result {
+            tokens.insert(usize::from(entry.operands[0].kind == OperandKind::IdResultType), result);
+        }
+        let words = tokens.into_iter().map(|token| {
+            if !token.starts_with('%') {
+                return token.parse::<i64>().expect(token) as u32;
+            }
+            if !names.contains(&token) {
+                names.push(token);
+            }
+            names.iter().position(|name| *name == token).unwrap() as u32 + 1
+        });
+        module.op(entry.opcode, &Vec::from_iter(words));
+    }
+    module.0[3] = names.len() as u32 + 1;
+    module
+}
+
+/// A compute shader whose first block starts with `body`. `%n` and `%c` are an integer and a
+/// condition that are not known, and `%out` points into a buffer. `rest` follows the function.
+pub fn compute_shader(body: &str, rest: &str) -> Vec<u8> {
+    let text = format!(
+        "Capability 1; MemoryModel 0 1; EntryPoint 5 %main 1852399981 0; ExecutionMode %main 17 1 1 1
+        Decorate %block 3; MemberDecorate %block 0 35 0; Decorate %buffer 33 0; Decorate %buffer 34 0
+        %void = TypeVoid; %bool = TypeBool; %int = TypeInt 32 1; %vec = TypeVector %int 2
+        %block = TypeStruct %int; %block* = TypePointer 2 %block; %shared* = TypePointer 2 %int
+        %int* = TypePointer 7 %int; %vec* = TypePointer 7 %vec; %private* = TypePointer 6 %int
+        %plain = TypeFunction %void; %takes = TypeFunction %void %int*
+        %0 = Constant %int 0; %1 = Constant %int 1; %-1 = Constant %int -1; %40 = Constant %int 40
+        %true = ConstantTrue %bool; %undef = Undef %vec
+        %buffer = Variable %block* 2; %global = Variable %private* 6
+        %main = Function %void 0 %plain; %entry = Label
+        %x = Variable %int* 7; %v = Variable %vec* 7
+        %out = AccessChain %shared* %buffer %0; %n = Load %int %out; %c = SLessThan %bool %n %40
+        {body}; Return; FunctionEnd; {rest}"
+    );
+    assemble(&text).bytes()
 }
 
 /// The listing of `bytes`, with bare ids.
