@@ -15,6 +15,8 @@ mod vulkan;
 
 pub mod replay;
 
+mod stock;
+
 pub mod process;
 
 mod output_file;

@@ -62,6 +62,15 @@ impl OutputFile {
         Ok(())
     }
 
+    /// Removes the file, unless it was there already and has not been changed.
+    pub fn withdraw(self) -> io::Result<()> {
+        if self.is_written.load(Relaxed) {
+            std::fs::remove_file(self.output.path())
+        } else {
+            Ok(())
+        }
+    }
+
     fn may_hold_other_work(&self) -> bool {
         let mut start = Vec::new();
         let file = File::open(self.output.path());

@@ -7,7 +7,7 @@
 use crate::output_file::OutputFile;
 use crate::process::{CommandLine, Environment, Interrupt, ScratchDir};
 use crate::replay::{
-    Companion, CompileStatus, Compiler, InputRoute, SpirvRules, TestCase, Try, TryResult,
+    Companion, CompileStatus, Compiler, InputRoute, TestCase, Try, TryResult,
     mask_ids_and_positions, prepare_instrumented, run_instrumented,
 };
 use crate::term;
@@ -231,12 +231,9 @@ impl Compiler for PipelineBuilder {
         InputRoute::File
     }
 
-    fn spirv_rules(&self) -> SpirvRules {
-        SpirvRules {
-            arguments: &["--target-env", "vulkan1.3", "--scalar-block-layout"],
-            // A driver often does not say why it fails, and then any broken module would do.
-            keep_first_error: true,
-        }
+    /// A driver often does not say why it fails, and then any broken module would do.
+    fn needs_same_invalidity(&self) -> bool {
+        true
     }
 
     fn prepare_command(&self, case: &TestCase, file: &Path) -> Result<CommandLine> {

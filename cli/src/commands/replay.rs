@@ -181,7 +181,10 @@ impl Args {
         let (all_were_read, chosen) = (warnings.is_empty(), failures.len());
         // One compile of a crash cannot be judged without the others, though those are not listed.
         failures.extend(ended_with(&failures)?);
-        let compiler = self.options.compiler(CommandLine::new(self.command.clone()), None)?;
+        let compiler = match self.options.stock_command(&self.command, &failures)? {
+            Some(stock) => Box::new(stock),
+            None => self.options.compiler(CommandLine::new(self.command.clone()), None)?,
+        };
         let cases = Vec::from_iter(failures.iter().map(|failure| compiler.load(failure)));
         for key in self.options.idle_drops(&Vec::from_iter(cases.iter().flatten())) {
             warn(

@@ -3,7 +3,10 @@
 
 use super::reading;
 use crate::process::{CommandLine, SILENCE_CAUSES, job_count, last_lines, parse_prefix};
-use crate::replay::{Compiler, InstrumentedCommand, Setting, TestCase, by_death, parse_setting};
+use crate::replay::{
+    Compiler, InstrumentedCommand, Setting, StockCommand, TestCase, by_death, parse_setting,
+};
+use crate::stock::SavedBuild;
 use crate::term::{self, DIM, block};
 use crate::vulkan::PipelineBuilder;
 use anyhow::{Result, anyhow};
@@ -11,6 +14,7 @@ use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::{Failures, Job, Shader, Warnings, paths, select};
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::io::Write;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -32,6 +36,9 @@ pub struct RerunOptions {
     /// In place of CMD: build pipelines that the Vulkan layer saved on the local driver, and never run them
     #[arg(long, conflicts_with = "command")]
     vulkan: bool,
+    /// For the failure of a stock compiler: give the program in CMD the arguments that the failure holds
+    #[arg(long, conflicts_with = "vulkan")]
+    recorded_arguments: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -42,7 +49,26 @@ impl RerunOptions {
         job_count(self.jobs)
     }
 
-    /// Chooses what a try runs. `command` is the user's, and `stage` is `--stage` of `reduce`.
+    /// The user's `command` as a stock compiler, if that is what `failures` need.
+    pub fn stock_command(
+        &self,
+        command: &[OsString],
+        failures: &[Shader],
+    ) -> Result<Option<StockCommand>> {
+        let are_stock =
+            !failures.is_empty() && failures.iter().all(|it| SavedBuild::of(it).is_some());
+        if command.is_empty() || !(are_stock || self.recorded_arguments) {
+            return Ok(None);
+        }
+        StockCommand::for_saved(command, self.recorded_arguments).map(Some)
+    }
+
+    /// Whether the user has given an option that only an instrumented compiler or a saved failure has a use for.
+    pub fn need_instrumentation(&self) -> bool {
+        self.vulkan || self.prefix.is_some() || !self.set.is_empty() || self.recorded_arguments
+    }
+
+    /// Chooses what a try runs, unless that is a stock compiler. `stage` is `--stage` of `reduce`.
     pub fn compiler(&self, command: CommandLine, stage: Option<&str>) -> Result<Box<dyn Compiler>> {
         if self.vulkan {
             Ok(Box::new(PipelineBuilder::find(stage)?))

@@ -17,6 +17,8 @@ pub struct Observed {
     pub stopped: Stopped,
     pub(super) pid: u32,
     pub(super) last_words: LastWords,
+    /// The end of the command's stdout, where that was seen and is not in `last_words`.
+    pub(super) stdout: String,
     /// Why some of the command's stdout could not be passed on. The command itself saw no error.
     pub lost_output: Option<io::Error>,
 }
@@ -72,9 +74,10 @@ impl CommandLine {
             tree.end(stopped.signal_to_forward());
         }
         #[cfg(unix)]
-        let Relayed { last_words, lost_output } = relay.map(Relay::finish).unwrap_or_default();
+        let Relayed { last_words, lost_output, stdout } =
+            relay.map(Relay::finish).unwrap_or_default();
         #[cfg(not(unix))]
-        let (last_words, lost_output) = Default::default();
-        Ok(Observed { stopped, pid, last_words, lost_output })
+        let (last_words, lost_output, stdout) = Default::default();
+        Ok(Observed { stopped, pid, last_words, stdout, lost_output })
     }
 }

@@ -39,12 +39,19 @@ pub struct CommandLine {
     words: Vec<OsString>,
     #[arg(skip)]
     wanted_output: Option<Regex>,
+    /// Where the command runs. `None` for our own working folder.
+    #[arg(skip)]
+    pub(super) folder: Option<PathBuf>,
 }
 
 impl CommandLine {
     /// `words` are the program and its arguments, so there must be at least one.
     pub fn new(words: Vec<OsString>) -> Self {
-        Self { words, wanted_output: None }
+        Self { words, wanted_output: None, folder: None }
+    }
+
+    pub fn in_folder(self, folder: PathBuf) -> Self {
+        Self { folder: Some(folder), ..self }
     }
 
     /// Keeps the first line of output that matches `pattern`, even from the middle of a long output.
@@ -103,6 +110,9 @@ impl CommandLine {
     pub(super) fn command(&self, environment: &Environment) -> Command {
         let mut command = Command::new(&self.words[0]);
         environment.apply(command.args(&self.words[1..]));
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder).env("PWD", folder);
+        }
         command
     }
 
@@ -145,6 +155,7 @@ pub(super) fn wait(
     check: impl Fn() -> Result<(), Interrupted>,
 ) -> Result<Stopped> {
     let start = Instant::now();
+    tree.unpark_at_end();
     loop {
         if let Err(Interrupted(signal)) = check() {
             return Ok(Stopped::Interrupted(signal));
@@ -155,7 +166,7 @@ pub(super) fn wait(
         if timeout.is_some_and(|timeout| start.elapsed() >= timeout) {
             return Ok(Stopped::Ended(Ending::TimedOut));
         }
-        std::thread::sleep(POLL);
+        std::thread::park_timeout(POLL);
     }
 }
 

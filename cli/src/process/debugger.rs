@@ -241,7 +241,9 @@ impl Debugger {
         // No symbols are fetched from the network.
         environment.set_other("DEBUGINFOD_URLS", "");
         let timeout = timeout.saturating_add(OVERHEAD);
-        scratch.run(&CommandLine::new(words), &environment, timeout, interrupt)?;
+        let mut debugged = CommandLine::new(words);
+        debugged.folder.clone_from(&command.folder);
+        scratch.run(&debugged, &environment, timeout, interrupt)?;
         let transcript = files::read(&transcript, files::MAX_DUMP_BYTES)?;
         Ok(CrashSite::parse(&String::from_utf8_lossy(&transcript)))
     }

@@ -18,6 +18,21 @@ pub fn pass_on(ending: Ending) -> ExitCode {
     }
 }
 
+/// Like [`pass_on`], but if the command died of a signal, so do we. A build tool reports the two differently.
+#[allow(unsafe_code)]
+pub fn end_alike(ending: Ending) -> ExitCode {
+    #[cfg(unix)]
+    if let Ending::Signal(signal) = ending {
+        // SAFETY: these calls take plain values. Our own core would only replace the command's.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    pass_on(ending)
+}
+
 /// Why we stopped waiting for a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stopped {

@@ -7,8 +7,8 @@
 use anyhow::{Context, Result};
 use signal_hook::consts::TERM_SIGNALS;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The error of a run that was cut short by this signal.
 #[derive(Debug)]
@@ -31,22 +31,38 @@ struct Caught {
     sent: AtomicI32,
 }
 
+/// What the handlers see. They cannot be removed, so there is one of these for the process.
+#[derive(Default)]
+struct Handlers {
+    caught: Arc<Caught>,
+    /// While this is set, the handlers take the default action.
+    is_released: Arc<AtomicBool>,
+    /// How many `Interrupt`s live.
+    users: usize,
+}
+
+static HANDLERS: Mutex<Option<Handlers>> = Mutex::new(None);
+
 /// Catches the signals for as long as it lives.
 pub struct Interrupt {
     caught: Arc<Caught>,
-    /// A handler cannot be removed. Once this is set, the handlers take the default action.
-    is_released: Arc<AtomicBool>,
 }
 
 impl Interrupt {
     pub fn catch() -> Result<Self> {
-        let interrupt = Self { caught: Arc::default(), is_released: Arc::default() };
-        for &signal in TERM_SIGNALS.iter().chain(&hang_up()) {
-            signal_hook::flag::register_conditional_default(signal, interrupt.is_released.clone())
-                .context("cannot catch Ctrl-C")?;
-            store_on(signal, interrupt.caught.clone()).context("cannot catch Ctrl-C")?;
+        let mut handlers = HANDLERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_first = handlers.is_none();
+        let Handlers { caught, is_released, users } = handlers.get_or_insert_default();
+        if is_first {
+            for &signal in TERM_SIGNALS.iter().chain(&hang_up()) {
+                signal_hook::flag::register_conditional_default(signal, is_released.clone())
+                    .context("cannot catch Ctrl-C")?;
+                store_on(signal, caught.clone()).context("cannot catch Ctrl-C")?;
+            }
         }
-        Ok(interrupt)
+        *users += 1;
+        is_released.store(false, SeqCst);
+        Ok(Self { caught: caught.clone() })
     }
 
     /// Fails if any signal has come.
@@ -62,9 +78,12 @@ impl Interrupt {
 }
 
 impl Drop for Interrupt {
-    /// From here on the signals end our process again.
+    /// After the last one, the signals end our process again.
     fn drop(&mut self) {
-        self.is_released.store(true, SeqCst);
+        if let Some(handlers) = &mut *HANDLERS.lock().unwrap_or_else(PoisonError::into_inner) {
+            handlers.users -= 1;
+            handlers.is_released.store(handlers.users == 0, SeqCst);
+        }
     }
 }
 

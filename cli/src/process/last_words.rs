@@ -54,7 +54,9 @@ impl LastWords {
     /// Looks for deaths in the first `count` bytes of `unsearched`.
     fn search(&mut self, count: usize) {
         let (now, text) = (SystemTime::now(), String::from_utf8_lossy(&self.unsearched[..count]));
-        if self.deaths.len() < MAX_MESSAGES {
+        // Each message has a space in it. A compiler that prints only its input's name is spared the
+        // milliseconds that it takes to build the expressions.
+        if self.deaths.len() < MAX_MESSAGES && text.contains(' ') {
             // A panic is often caught, and the library saves its message in any case.
             let messages =
                 crash_messages(&text).into_iter().filter(|it| !it.starts_with("panicked"));

@@ -13,6 +13,7 @@ mod recorder;
 
 mod attached;
 mod debugger;
+mod script;
 
 mod command;
 
@@ -38,12 +39,13 @@ pub use attached::Observed;
 pub use capture::last_lines;
 pub use command::{CommandLine, ScratchDir, parse_timeout};
 pub use debugger::{CrashSite, Debugger};
-pub use ending::{Ending, Stopped, pass_on};
+pub use ending::{Ending, Stopped, end_alike, pass_on};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 #[cfg(unix)]
 pub use guard::guarded;
 pub use interrupt::{Interrupt, Interrupted};
-pub use recorder::{JobRecorder, RecordedJob};
+pub use recorder::{JobRecorder, RecordedJob, Silence};
+pub use script::Script;
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 pub use tail::Tail;
 

@@ -39,6 +39,14 @@ pub struct RecordedJob {
     pub cut_short: HashMap<PathBuf, Option<u64>>,
 }
 
+/// A command that left no run and no failure.
+pub struct Silence<'a> {
+    pub record: &'a CommandRecord,
+    pub pid: u32,
+    /// What it printed, without what looks secret.
+    pub output: &'a str,
+}
+
 /// Begins before a command starts, and gives the [`RecordedJob`] once the command has ended.
 pub struct JobRecorder {
     command: RecordedCommand,
@@ -59,9 +67,15 @@ pub struct JobRecorder {
 impl JobRecorder {
     /// Adds a `RUN_ID` to `environment`, unless the user has set one, and saves a first record. So even
     /// if we are killed, no older job is taken for this one.
-    pub fn begin(command: &CommandLine, environment: &mut Environment) -> Result<Self> {
+    ///
+    /// A `launcher` is one of many that run at once. It always has an id of its own, and saves no first record.
+    pub fn begin(
+        command: &CommandLine,
+        environment: &mut Environment,
+        launcher: bool,
+    ) -> Result<Self> {
         let (pid, started, mut run_id) = (std::process::id(), SystemTime::now(), None);
-        if !environment.settings().typed().contains_key("RUN_ID") {
+        if launcher || !environment.settings().typed().contains_key("RUN_ID") {
             // The time is needed in containers, where every command may get the same pid.
             let id = format!("{GENERATED_ID_PREFIX}{pid}-{:x}", since_epoch().as_nanos());
             environment.set("RUN_ID", &id);
@@ -92,8 +106,10 @@ impl JobRecorder {
             before: HashMap::new(),
             cut_short: HashMap::new(),
         };
-        // `finish` will meet the same error, and report it.
-        _ = watch.command.save();
+        if !launcher {
+            // `finish` will meet the same error, and report it.
+            _ = watch.command.save();
+        }
         if watch.run_id.is_none() {
             let runs = watch.runs(&mut Warnings::default())?;
             let Failures { failures, in_flight, .. } = watch.failures(&mut Warnings::default())?;
@@ -119,8 +135,14 @@ impl JobRecorder {
         _ = std::fs::remove_file(&self.command.path);
     }
 
-    /// Completes the record, and reads the job.
-    pub fn finish(mut self, observed: &Observed, warnings: &mut Warnings) -> Result<RecordedJob> {
+    /// Completes the record, and reads the job. If the command left no sign of any shader, `on_silence` is
+    /// called first, and may save a failure for it.
+    pub fn finish(
+        mut self,
+        observed: &Observed,
+        on_silence: impl FnOnce(Silence<'_>) -> Result<()>,
+        warnings: &mut Warnings,
+    ) -> Result<RecordedJob> {
         let mut runs = self.runs(warnings)?;
         runs.retain(|run| self.command_made(&run.path(), run.record.settings.get("RUN_ID")));
         let mut found = self.failures(warnings)?;
@@ -129,6 +151,19 @@ impl JobRecorder {
             *state != InFlightState::Running
                 && self.command_made(stage_file, record.run_id.as_ref())
         });
+        if runs.is_empty() && found.is_empty() {
+            let printed = format!("{}{}", observed.stdout, observed.last_words.tail.text());
+            let output = without(&self.secrets, &plain_lines(&printed).concat());
+            if let Err(error) = on_silence(Silence {
+                record: &self.command.record,
+                pid: observed.pid,
+                output: &output,
+            }) {
+                warnings.push(format!("the failure is not saved: {error:#}"));
+            }
+            found.failures = self.failures(warnings)?.failures;
+            found.failures.retain(|saved| self.command_met(saved));
+        }
         let mut files = JobFiles { commands: Vec::new(), runs, is_partial: false };
         let runs = files.load_runs(&|_, _| ())?;
         let dead = self.dead_processes(&found.in_flight, &runs);
@@ -149,7 +184,9 @@ impl JobRecorder {
         let (ending, words) = (observed.stopped.ending(), &observed.last_words);
         let record = &mut self.command.record;
         (record.ending, record.pid, record.runs) = (Some(ending), Some(observed.pid), runs.len());
-        record.stderr = without(&self.secrets, &last_lines(&words.tail.text()));
+        let lines = plain_lines(&words.tail.text());
+        record.stderr =
+            without(&self.secrets, &lines[lines.len().saturating_sub(KEPT_LINES)..].concat());
         if is_abort(ending) && !observed.stopped.is_cut_short() {
             record.crash_message =
                 words.last_message(dead.len()).map(|it| without(&self.secrets, it));
@@ -279,17 +316,15 @@ fn recorded_folders<'a>(
     folders.into_iter().map(recorded).collect()
 }
 
-/// The end of `stderr` as plain text, without the library's notices and without what looks secret.
-fn last_lines(stderr: &str) -> String {
-    let plain = anstream::adapter::strip_str(stderr).to_string();
+/// The lines of `output` as plain text, without the library's notices and without what looks secret.
+fn plain_lines(output: &str) -> Vec<String> {
+    let plain = anstream::adapter::strip_str(output).to_string();
     let lines = plain.lines().filter(|line| !line.starts_with("shaderdump: "));
-    let mut kept = Vec::from_iter(lines.rev().take(KEPT_LINES).map(|line| {
+    Vec::from_iter(lines.map(|line| {
         // A progress line is overwritten after each carriage return.
         let shown = line.rsplit('\r').next().unwrap_or_default();
         mask_secrets([shown.chars().take(KEPT_LINE_CHARS).collect()]).concat() + "\n"
-    }));
-    kept.reverse();
-    kept.concat()
+    }))
 }
 
 /// What `mask_secrets` hides of `words`. A very short value would match much else, and is left out.

@@ -1,4 +1,4 @@
-//! Passes a command's stderr on to ours, and reads it on the way.
+//! Passes a command's output on to ours, and reads it on the way.
 //!
 //! Neither the command nor the user should be able to tell:
 //!
@@ -6,16 +6,19 @@
 //!   progress lines. Its stdin stays the real terminal.
 //! - If our stdout goes to the same place, the command's stdout takes the same way, so that the lines of
 //!   the two keep their order.
+//! - A pipe of its own for stdout is read in the same way, since some compilers print their errors there. A
+//!   file stays the command's stdout, and is read afterwards.
 //! - If our stderr is closed, as under `| head`, so is the command's.
 //! - A process that the command leaves behind can go on writing after we have exited.
 #![allow(unsafe_code)]
 
 use super::last_words::LastWords;
 use super::pseudo_terminal::PseudoTerminal;
+use super::tail::KEPT_BYTES;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::process::{Command, Stdio};
 use std::thread::JoinHandle;
 
@@ -30,14 +33,24 @@ const FOLLOW_EVERY_MS: libc::c_int = 20;
 pub(super) struct Relayed {
     pub(super) last_words: LastWords,
     pub(super) lost_output: Option<io::Error>,
+    /// The end of the command's stdout, if that did not go the way of its stderr.
+    pub(super) stdout: String,
 }
 
 pub(super) struct Relay {
-    /// Closing this tells `thread` that the command has ended.
+    /// Closing this tells the threads that the command has ended.
     running: PipeWriter,
-    thread: JoinHandle<Relayed>,
-    /// The command's stdout goes through the relay too.
-    is_shared: bool,
+    stderr: JoinHandle<Relayed>,
+    stdout: Stdout,
+}
+
+/// How we get to see the command's stdout.
+enum Stdout {
+    WithStderr,
+    Piped(JoinHandle<Relayed>),
+    /// It is a file, which had this length at the start.
+    File(u64),
+    Unseen,
 }
 
 impl Relay {
@@ -48,32 +61,61 @@ impl Relay {
         } else {
             io::pipe().map(|(reader, writer)| (None, [reader.into(), writer.into()]))?
         };
-        let identity = |stream: BorrowedFd<'_>| {
-            File::from(stream.try_clone_to_owned()?).metadata().map(|it| (it.dev(), it.ino()))
-        };
-        let is_shared = identity(io::stdout().as_fd())? == identity(io::stderr().as_fd())?;
+        let [our_stdout, our_stderr] = [
+            io::stdout().as_fd().try_clone_to_owned()?,
+            io::stderr().as_fd().try_clone_to_owned()?,
+        ]
+        .map(File::from);
+        let (out, err) = (our_stdout.metadata()?, our_stderr.metadata()?);
         let (has_ended, running) = io::pipe()?;
-        let thread = std::thread::Builder::new()
-            .spawn(move || pass_on(reader.into(), terminal, &has_ended))?;
-        if is_shared {
+        let start = |reader: OwnedFd, to: File, terminal: Option<PseudoTerminal>| {
+            let has_ended = has_ended.try_clone()?;
+            std::thread::Builder::new()
+                .spawn(move || pass_on(reader.into(), to, terminal, &has_ended))
+        };
+        let stderr = start(reader, our_stderr, terminal)?;
+        let stdout = if (out.dev(), out.ino()) == (err.dev(), err.ino()) {
             command.stdout(writer.try_clone()?);
-        }
+            Stdout::WithStderr
+        } else if out.file_type().is_fifo() {
+            let (reader, writer) = io::pipe()?;
+            let thread = start(reader.into(), our_stdout, None)?;
+            command.stdout(writer);
+            Stdout::Piped(thread)
+        } else if out.is_file() {
+            Stdout::File(out.len())
+        } else {
+            Stdout::Unseen
+        };
         command.stderr(writer);
-        Ok(Self { running, thread, is_shared })
+        Ok(Self { running, stderr, stdout })
     }
 
     /// Passes on the rest of what the command wrote. Call this once the command has ended.
     pub(super) fn finish(self) -> Relayed {
         drop(self.running);
-        let mut relayed = self.thread.join().unwrap_or_default();
+        let mut relayed = self.stderr.join().unwrap_or_default();
         // Programs take no notice of an error on stderr.
-        relayed.lost_output.take_if(|_| !self.is_shared);
+        relayed.lost_output.take_if(|_| !matches!(self.stdout, Stdout::WithStderr));
+        relayed.stdout = match self.stdout {
+            Stdout::Piped(thread) => thread.join().unwrap_or_default().last_words.tail.text(),
+            Stdout::File(start) => read_stdout_from(start).unwrap_or_default(),
+            Stdout::WithStderr | Stdout::Unseen => String::new(),
+        };
         relayed
     }
 }
 
+/// What was added to the file that is our stdout. Only Linux lets us open that for reading.
+fn read_stdout_from(start: u64) -> io::Result<String> {
+    let mut bytes = vec![0; KEPT_BYTES];
+    let count = File::open("/proc/self/fd/1")?.read_at(&mut bytes, start)?;
+    Ok(String::from_utf8_lossy(&bytes[..count]).into_owned())
+}
+
 fn pass_on(
     mut reader: File,
+    to: File,
     mut terminal: Option<PseudoTerminal>,
     has_ended: &PipeReader,
 ) -> Relayed {
@@ -88,8 +130,7 @@ fn pass_on(
         }
         if is_over && (!has_output || reads_left == 0) {
             // `cat` ends when the last of those processes does.
-            let to_stderr = io::stderr();
-            _ = Command::new("cat").stdin(reader).stdout(to_stderr).stderr(Stdio::null()).spawn();
+            _ = Command::new("cat").stdin(reader).stdout(to).stderr(Stdio::null()).spawn();
             break;
         }
         if !has_output {
@@ -99,7 +140,7 @@ fn pass_on(
         // A pseudo-terminal that nobody has open gives an error, where a pipe gives 0.
         let Ok(count @ 1..) = reader.read(&mut buffer) else { break };
         relayed.last_words.push(&buffer[..count]);
-        match write_to_stderr(&buffer[..count]) {
+        match write_whole(&to, &buffer[..count]) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
             Err(error) => relayed.lost_output = Some(error),
             Ok(()) => {}
@@ -110,14 +151,14 @@ fn pass_on(
 }
 
 /// Like `write_all`, even if some program has left the terminal in non-blocking mode.
-fn write_to_stderr(mut bytes: &[u8]) -> io::Result<()> {
+fn write_whole(mut to: &File, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
-        match io::stderr().write(bytes) {
+        match to.write(bytes) {
             Ok(count) => bytes = &bytes[count..],
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
             {
-                wait_for([io::stderr().as_fd()], libc::POLLOUT, -1);
+                wait_for([to.as_fd()], libc::POLLOUT, -1);
             }
             Err(error) => return Err(error),
         }

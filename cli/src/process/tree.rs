@@ -50,6 +50,28 @@ impl ProcessTree {
         self.child.id()
     }
 
+    /// Has this thread unparked as soon as the command ends, so that no time is lost between two polls.
+    #[allow(unsafe_code)]
+    pub(super) fn unpark_at_end(&self) {
+        #[cfg(unix)]
+        {
+            let (pid, waiting) = (self.pid(), std::thread::current());
+            _ = std::thread::Builder::new().spawn(move || {
+                let mut info = std::mem::MaybeUninit::zeroed();
+                // SAFETY: `waitid` takes a `siginfo_t`. With `WNOWAIT`, it leaves the child to `ending`.
+                unsafe {
+                    libc::waitid(
+                        libc::P_PID,
+                        pid as libc::id_t,
+                        info.as_mut_ptr(),
+                        libc::WEXITED | libc::WNOWAIT,
+                    )
+                };
+                waiting.unpark();
+            });
+        }
+    }
+
     /// How the command itself ended, if it has. Its children may still run.
     pub(super) fn ending(&mut self) -> io::Result<Option<Ending>> {
         Ok(self.child.inner_mut().try_wait()?.map(Ending::from))

@@ -1,23 +1,12 @@
 //! Chooses the reducer for an input, and answers the reducer's questions with a [`FailureTest`].
 
 use super::test::FailureTest;
-use crate::process::{CommandLine, Environment, Interrupt, SHARED_PREFIX, ScratchDir};
-use crate::replay::{SpirvRules, mask_ids_and_positions};
+use super::validity::SpirvVal;
 use anyhow::Result;
-use regex::Regex;
 use serde::Serialize;
 use shaderdump_format::{spirv, text};
 use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
 use std::borrow::Cow;
-use std::ffi::OsString;
-use std::sync::LazyLock;
-use std::time::Duration;
-
-const SPIRV_VAL_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Matches an id with its friendly name, as in `'5[%uint]'`. Those change as names and types are removed.
-static FRIENDLY_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[0-9]+\[%[^\]]*\]").expect("the expression is valid"));
 
 /// What an input was reduced as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,14 +32,13 @@ pub fn shrink_input(
     let mut input = Cow::from(&test.case.input);
     let mut predicate = StillFails { test, validator: None, utf16: None, on_better, on_try };
     let form = if spirv::has_magic(&input) {
-        let rules = test.runner.compiler().spirv_rules();
-        let validator = SpirvVal::find(&input, rules, test.runner.interrupt())?;
+        let validator = SpirvVal::find(&input, test.runner.interrupt())?;
         let form = match &validator {
             None => InputForm::UncheckedSpirv,
-            Some(SpirvVal { original_error: None, .. }) => InputForm::ValidSpirv,
+            Some(validator) if validator.is_valid() => InputForm::ValidSpirv,
             Some(_) => InputForm::InvalidSpirv,
         };
-        if form == InputForm::ValidSpirv || rules.keep_first_error {
+        if form == InputForm::ValidSpirv || test.runner.compiler().needs_same_invalidity() {
             predicate.validator = validator;
         }
         form
@@ -66,7 +54,8 @@ pub fn shrink_input(
         InputForm::Bytes
     };
     let kind = match form {
-        InputForm::ValidSpirv => InputKind::ValidSpirv,
+        InputForm::ValidSpirv if test.allows_undefined => InputKind::ValidSpirv,
+        InputForm::ValidSpirv => InputKind::DefinedSpirv,
         InputForm::InvalidSpirv | InputForm::UncheckedSpirv => InputKind::Spirv,
         InputForm::Text => InputKind::Text,
         InputForm::Bytes => InputKind::Bytes,
@@ -117,7 +106,7 @@ impl Predicate for StillFails<'_> {
     fn accepts(&self, candidate: &[u8]) -> Result<bool> {
         (self.on_try)();
         if let Some(validator) = &self.validator
-            && validator.first_error(candidate)? != validator.original_error
+            && !validator.accepts(candidate)?
         {
             return Ok(false);
         }
@@ -126,41 +115,5 @@ impl Predicate for StillFails<'_> {
 
     fn on_progress(&self, best: &[u8]) -> Result<()> {
         (self.on_better)(&self.encoded(best))
-    }
-}
-
-/// The program `spirv-val`, which must say the same of each candidate as of the original.
-struct SpirvVal<'a> {
-    command: CommandLine,
-    environment: Environment,
-    interrupt: &'a Interrupt,
-    /// `None` if the original is valid.
-    original_error: Option<String>,
-}
-
-impl<'a> SpirvVal<'a> {
-    /// Validates `original`. Returns `None` if the program is not on the `PATH`.
-    fn find(original: &[u8], rules: SpirvRules, interrupt: &'a Interrupt) -> Result<Option<Self>> {
-        let Ok(program) = which::which("spirv-val") else { return Ok(None) };
-        let mut words: Vec<OsString> = vec![program.into()];
-        words.extend(rules.arguments.iter().map(OsString::from));
-        let command = CommandLine::new(words).with_placeholder();
-        let environment = Environment::inherited(SHARED_PREFIX);
-        let mut validator = Self { command, environment, interrupt, original_error: None };
-        validator.original_error = validator.first_error(original)?;
-        Ok(Some(validator))
-    }
-
-    /// The first error in `module`, with ids and positions masked. `None` if `module` is valid.
-    fn first_error(&self, module: &[u8]) -> Result<Option<String>> {
-        let scratch = ScratchDir::new()?;
-        let command = self.command.filled(&scratch.write("module.spv", module)?);
-        let (ending, output) =
-            scratch.run(&command, &self.environment, SPIRV_VAL_TIMEOUT, self.interrupt)?;
-        if ending.is_good() {
-            return Ok(None);
-        }
-        let error = FRIENDLY_NAME.replace_all(output.lines().next().unwrap_or_default(), "%0");
-        Ok(Some(mask_ids_and_positions(&error)))
     }
 }

@@ -11,6 +11,8 @@
 //!    candidate that compiles, aborts, or crashes elsewhere is rejected. Ten lines are left.
 //! 3. [`fewest_passes`] skips optional passes for as long as those ten lines still pass the test.
 //!
+//! For a stock compiler, [`shrink_build`] takes the place of the last two steps.
+//!
 //! The test is fixed in the first step, and compares every candidate with the original and never with
 //! the candidate before. So the search cannot drift to another bug. Each input that is kept has been
 //! seen to fail, so the search can be stopped at any time. A flaky compiler may cause a good candidate
@@ -18,15 +20,21 @@
 //! one to be kept, so [`FailureTest::confirm`] tests the result once more while nothing else runs.
 
 // Each group imports only from the groups below it.
+mod build;
+
 mod bystanders;
 mod input;
 mod passes;
+mod spirv_opt;
 
 mod test;
 
 mod site;
+mod validity;
 
+pub use build::{BuildProgress, shrink_build};
 pub use bystanders::find_bystanders;
 pub use input::{InputForm, shrink_input};
 pub use passes::{NeededPasses, PassesUnknown, fewest_passes};
 pub use test::{FailureTest, ReduceOptions, Reproduction, reproduce};
+pub use validity::SpirvVal;

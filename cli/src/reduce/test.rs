@@ -2,14 +2,21 @@
 //! from which that test is made.
 
 use super::site::SiteTest;
-use crate::process::{Ending, PassSelector, map_parallel};
+use super::validity::SpirvVal;
+use crate::process::{
+    Ending, Environment, PassSelector, SHARED_PREFIX, ScratchDir, Script, last_lines, map_parallel,
+};
 use crate::replay::{
     Compared, CompileStatus, DEFAULT_TIMEOUT, Deviations, InputRoute, Runner, Symptom,
     SymptomMatcher, TestCase, Try, TryResult,
 };
+use crate::stock::Build;
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
+use shaderdump_format::spirv;
+use shaderdump_spirv::UndefinedBehaviour;
 use std::ffi::OsStr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// Unless the user sets a time-out, a candidate gets this many times what the original took.
@@ -34,6 +41,9 @@ pub struct ReduceOptions {
     pub pattern: Option<Regex>,
     pub timeout: Option<Duration>,
     pub jobs: usize,
+    /// The user's `--valid`.
+    pub front_end: Option<Script>,
+    pub allows_undefined: bool,
 }
 
 /// What a try must show to count as the failure.
@@ -96,6 +106,12 @@ pub struct FailureTest<'a> {
     /// How many runs an input gets in which to fail. More than one if the failure is flaky.
     pub chances: u32,
     pub jobs: usize,
+    pub allows_undefined: bool,
+    front_end: Option<Script>,
+    /// If source text is compiled to valid SPIR-V for a checker, what that SPIR-V is held to.
+    code_rules: Option<(SpirvVal<'a>, UndefinedBehaviour)>,
+    /// Some input has compiled with no symptom. Until then, the test may be one that cannot pass.
+    has_seen_success: AtomicBool,
 }
 
 impl FailureTest<'_> {
@@ -114,6 +130,16 @@ impl FailureTest<'_> {
         skip: &[PassSelector],
     ) -> Result<Option<TryResult>> {
         self.first_failing(Try { input, skip, ..self.original() }, self.chances)
+    }
+
+    /// Whether `build` fails, in place of the build of a stock compiler's case.
+    pub fn fails_as(&self, build: &Build) -> Result<bool> {
+        let case = self.case.with_build(build.clone(), build.input());
+        Ok(self.first_failing(Try::as_saved(&case, self.timeout), self.chances)?.is_some())
+    }
+
+    pub fn has_seen_success(&self) -> bool {
+        self.has_seen_success.load(Relaxed)
     }
 
     /// Like [`failing_try`](Self::failing_try), for an input that has failed before. Call it while no
@@ -142,9 +168,15 @@ impl FailureTest<'_> {
     fn first_failing(&self, request: Try<'_>, chances: u32) -> Result<Option<TryResult>> {
         for _ in 0..chances {
             let result = self.runner.run(request)?;
+            if result.status == CompileStatus::Compiled && result.symptoms.is_empty() {
+                self.has_seen_success.store(true, Relaxed);
+            }
             let has_diagnostic = self.diagnostic.is_none() || self.diagnostic == result.diagnostic;
             if !self.criterion.is_met_by(&result, request.skip) || !has_diagnostic {
                 continue;
+            }
+            if !self.is_sound(&result)? || self.front_end_error(request)?.is_some() {
+                return Ok(None);
             }
             if let Some(Ok(site)) = &self.site
                 && !site.accepts(self.runner, request, chances)?
@@ -154,6 +186,32 @@ impl FailureTest<'_> {
             return Ok(Some(result));
         }
         Ok(None)
+    }
+
+    /// Whether the code in `result` is as valid and as defined as that of the original. A checker that runs
+    /// any other code may refuse it for no fault of the compiler.
+    fn is_sound(&self, result: &TryResult) -> Result<bool> {
+        let (Some((validator, undefined)), Some(code)) = (&self.code_rules, &result.code) else {
+            return Ok(true);
+        };
+        let is_defined = self.allows_undefined || UndefinedBehaviour::of(code).is_within(undefined);
+        Ok(is_defined && validator.accepts(code)?)
+    }
+
+    /// How the user's `--valid` refuses the input of `request`, if it does.
+    fn front_end_error(&self, request: Try<'_>) -> Result<Option<String>> {
+        let Some(front_end) = &self.front_end else { return Ok(None) };
+        let scratch = ScratchDir::new()?;
+        let input = match request.case.build_with(request.input) {
+            Some(build) => build.write(&scratch, "")?.join(build.input()),
+            None => scratch.write(request.case.file_name(), request.input)?,
+        };
+        let (command, environment) =
+            (front_end.filled(&input, &input), Environment::inherited(SHARED_PREFIX));
+        let timeout = self.timeout.max(DEFAULT_TIMEOUT);
+        let (ending, output) =
+            scratch.run(&command, &environment, timeout, self.runner.interrupt())?;
+        Ok((!ending.is_good()).then(|| format!("{ending}: {}", last_lines(&output).trim())))
     }
 
     /// Whether runs that go at once change each other's answers. Runs of one input cannot show that, since
@@ -286,7 +344,20 @@ pub fn reproduce<'a>(
         timeout: options.timeout.unwrap_or(measured_timeout),
         chances,
         jobs,
+        allows_undefined: options.allows_undefined,
+        front_end: options.front_end.clone(),
+        code_rules: None,
+        has_seen_success: AtomicBool::new(false),
     };
+    if let Some(error) = test.front_end_error(test.original())? {
+        bail!("--valid must accept the original, but it {error}");
+    }
+    if let Some(code) = first.code.as_ref().filter(|code| spirv::has_magic(code))
+        && !spirv::has_magic(&test.case.input)
+    {
+        let validator = SpirvVal::find(code, runner.interrupt())?.filter(SpirvVal::is_valid);
+        test.code_rules = validator.map(|validator| (validator, UndefinedBehaviour::of(code)));
+    }
     test.add_site(options.pattern.is_some(), site_pattern)?;
     if options.is_script && !test.case.input.is_empty() {
         ensure!(

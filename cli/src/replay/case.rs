@@ -5,6 +5,7 @@ use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
 use crate::process::list;
+use crate::stock::Build;
 use anyhow::{Context, Result};
 use regex::Regex;
 use shaderdump_format::files;
@@ -14,7 +15,7 @@ use shaderdump_format::names::{
 };
 use shaderdump_format::records::Death;
 use shaderdump_store::Shader;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -79,6 +80,14 @@ pub fn by_death(failures: &[Shader]) -> Vec<Vec<usize>> {
     sets
 }
 
+/// What a stock compiler needs beside the input of a [`TestCase`].
+#[derive(Clone)]
+pub struct StockCase {
+    pub build: Build,
+    /// The file of `build` that is the case's input, and so the one that a try may replace.
+    pub file: PathBuf,
+}
+
 #[derive(Clone)]
 pub struct TestCase {
     pub name: String,
@@ -106,6 +115,7 @@ pub struct TestCase {
     pub companions: Vec<Companion>,
     /// Arguments that the `Compiler` which loaded this case adds to its command.
     pub arguments: Vec<OsString>,
+    pub stock: Option<StockCase>,
 }
 
 impl TestCase {
@@ -138,17 +148,41 @@ impl TestCase {
             overrides,
             companions: Vec::new(),
             arguments: Vec::new(),
+            stock: None,
         })
     }
 
     /// Makes a case of a shader's own file, which was never saved as a failure.
     pub fn of_file(path: &Path) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::of_bytes(path, files::read(path, files::MAX_DUMP_BYTES)?))
+    }
+
+    /// Makes a case of a build that was never saved as a failure.
+    pub fn of_build(build: Build) -> Self {
+        let input = build.input().to_owned();
+        Self::of_bytes(&input, Vec::new()).with_build(build, &input)
+    }
+
+    /// The same case with `build`, whose `file` becomes the input.
+    pub fn with_build(&self, build: Build, file: &Path) -> Self {
+        let input = build.files[file].to_vec();
+        Self { input, stock: Some(StockCase { build, file: file.to_owned() }), ..self.clone() }
+    }
+
+    /// The case's build with `input` in it, if the case is for a stock compiler.
+    pub fn build_with(&self, input: &[u8]) -> Option<Build> {
+        let StockCase { mut build, file } = self.stock.clone()?;
+        build.files.insert(file, input.into());
+        Some(build)
+    }
+
+    fn of_bytes(path: &Path, input: Vec<u8>) -> Self {
+        Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             variant: None,
             override_key: OverrideKey::Name,
             extension: safe_extension(&path.extension().unwrap_or_default().to_string_lossy()),
-            input: files::read(path, files::MAX_DUMP_BYTES)?,
+            input,
             first_ir: None,
             was_edited: false,
             symptom: None,
@@ -159,7 +193,8 @@ impl TestCase {
             overrides: Vec::new(),
             companions: Vec::new(),
             arguments: Vec::new(),
-        })
+            stock: None,
+        }
     }
 
     /// Lets a try prove a fix whatever arguments its command has, and whatever it attaches.
@@ -201,7 +236,11 @@ impl TestCase {
         let alias = alias.unwrap_or_default();
         let alias_stem = alias.rsplit_once('.').map_or(alias, |(stem, _)| stem);
         let names = [base_name, stem, &as_file, &safe(stem), &self.file_name(), alias, alias_stem];
-        Ok(SymptomMatcher::new(MessageMask::new(folder, &names)?, pattern))
+        // An error moves from one file to another as the files are pasted together.
+        let sources = self.stock.iter().flat_map(|stock| stock.build.files.keys());
+        let extensions = BTreeSet::from_iter(sources.filter_map(|path| path.extension()?.to_str()));
+        let mask = MessageMask::new(folder, &names, &Vec::from_iter(extensions))?;
+        Ok(SymptomMatcher::new(mask, pattern))
     }
 }
 

@@ -47,8 +47,10 @@ pub trait Compiler: Sync {
         false
     }
 
-    fn spirv_rules(&self) -> SpirvRules {
-        SpirvRules::default()
+    /// Whether an invalid module must keep the first error of `spirv-val` while it shrinks. That is not needed
+    /// for a compiler whose own error keeps the search on the same bug.
+    fn needs_same_invalidity(&self) -> bool {
+        false
     }
 
     /// Returns the command that compiles `file` as the input of `case`, after writing the case's
@@ -74,16 +76,6 @@ pub enum InputRoute {
     File,
     /// The command is an application, and the input replaces one of its shaders by `OVERRIDE_PATH`.
     Override,
-}
-
-/// What `spirv-val` holds a module to while the module shrinks. A valid module always stays valid.
-#[derive(Clone, Copy, Default)]
-pub struct SpirvRules {
-    /// Arguments for `spirv-val`, such as a target environment.
-    pub arguments: &'static [&'static str],
-    /// Whether an invalid module must keep its first error. That is not needed for a compiler whose
-    /// own error keeps the search on the same bug.
-    pub keep_first_error: bool,
 }
 
 /// One run of a compiler on one input.
@@ -157,9 +149,38 @@ pub struct TryResult {
     pub others_in_flight: bool,
     /// The prefix of the compiler's own variables, if a record tells it.
     pub prefix: Option<String>,
+    /// What a stock compiler wrote to its output file, if a checker was to judge that.
+    pub code: Option<Vec<u8>>,
 }
 
 impl TryResult {
+    /// A result of which nothing else is known.
+    pub(super) fn new(
+        ending: Ending,
+        took: Duration,
+        output: String,
+        status: CompileStatus,
+    ) -> Self {
+        Self {
+            ending,
+            took,
+            output,
+            status,
+            symptoms: Vec::new(),
+            diagnostic: None,
+            passes: Vec::new(),
+            deviations: Deviations::default(),
+            missing_arguments: Vec::new(),
+            other_attachments: Vec::new(),
+            caveats: Vec::new(),
+            took_override: false,
+            others_failed: false,
+            others_in_flight: false,
+            prefix: None,
+            code: None,
+        }
+    }
+
     /// The first of `symptoms` that `matcher` takes for `expected`.
     pub fn find_symptom(
         &self,

@@ -13,7 +13,8 @@ use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::settings::Deviations;
 use super::symptom::Symptom;
 use crate::process::{CommandLine, Ending, Environment, Interrupt, PassSelector, ScratchDir};
-use anyhow::{Context, Result};
+use crate::stock::SavedBuild;
+use anyhow::{Context, Result, ensure};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
@@ -37,6 +38,10 @@ pub struct InstrumentedCommand(pub CommandLine);
 
 impl Compiler for InstrumentedCommand {
     fn load(&self, failure: &Shader) -> Result<TestCase> {
+        ensure!(
+            SavedBuild::of(failure).is_none(),
+            "it is the failure of a stock compiler; choose those alone with --shader, or give --recorded-arguments"
+        );
         TestCase::of(failure)
     }
 
@@ -88,6 +93,12 @@ pub fn prepare_instrumented(
 
     let mut environment = case.settings.environment(skip);
     write_overrides(request, route, scratch, &mut environment)?;
+    record_into(scratch, &mut environment);
+    Ok((copy, environment))
+}
+
+/// Makes the library write into `scratch`, and nowhere else.
+pub(super) fn record_into(scratch: &ScratchDir, environment: &mut Environment) {
     // A compile is in the index only if some dump type is on, and this one writes next to nothing.
     environment.set_for_any_prefix("DUMP", "all:off,dbg_msg_text");
     environment.set_for_any_prefix("DIR", scratch.path(DUMPS));
@@ -95,7 +106,11 @@ pub fn prepare_instrumented(
     environment.set_for_any_prefix("PER_PROCESS", "on");
     environment.set_for_any_prefix("MAX_BYTES", "off");
     environment.set_for_any_prefix("PASSES", "off");
-    Ok((copy, environment))
+}
+
+/// Whether the library has begun a shader since [`record_into`].
+pub(super) fn has_recorded(scratch: &ScratchDir) -> Result<bool> {
+    Ok(Records::read(scratch)?.shaders().next().is_some())
 }
 
 fn copy_name(request: Try<'_>) -> PathBuf {
@@ -170,13 +185,14 @@ pub fn run_instrumented(
             .iter()
             .any(|it| it.in_flight().is_some() && !is_ours(it)),
         prefix: records.prefix().cloned(),
+        code: None,
     })
 }
 
 /// Fails if the disk is full. The library goes on without the records that it cannot write, which would
 /// make a failure look like another one or like none. It also removes what it could not finish, so a
 /// small write may succeed again by now.
-fn ensure_room(scratch: &ScratchDir, input: &[u8]) -> Result<()> {
+pub(super) fn ensure_room(scratch: &ScratchDir, input: &[u8]) -> Result<()> {
     let context = || {
         let folder = std::env::temp_dir();
         format!("a try may have lost its records; make room in {}, or set TMPDIR", folder.display())

@@ -122,12 +122,15 @@ pub(super) struct MessageMask {
 
 impl MessageMask {
     /// `names` are the names that the input may have in a message, without any folder.
-    pub(super) fn new(folder: &str, names: &[&str]) -> Result<Self> {
+    /// Any file with one of `extensions` counts as the input too.
+    pub(super) fn new(folder: &str, names: &[&str], extensions: &[&str]) -> Result<Self> {
         let mut names = names.to_vec();
         names.retain(|name| (1..=MAX_MASKED_NAME_BYTES).contains(&name.len()));
         // The first alternative that fits wins, so `a.sl` must come before `a`.
         names.sort_by_key(|name| Reverse(name.len()));
-        let name = Regex::new(&Vec::from_iter(names.into_iter().map(whole_word)).join("|"))?;
+        let files = extensions.iter().map(|it| format!(r"[\w~+.-]+\.{}\b", regex::escape(it)));
+        let name =
+            Regex::new(&Vec::from_iter(files.chain(names.into_iter().map(whole_word))).join("|"))?;
         Ok(Self { name, folder: folder.to_owned() })
     }
 
@@ -157,7 +160,7 @@ mod tests {
     use super::{MessageMask, compiler_position};
 
     fn are_same(was: &str, now: &str) -> bool {
-        MessageMask::new("my src/", &["t.sl", "t", "77.sl", "77"]).unwrap().are_same(was, now)
+        MessageMask::new("my src/", &["t.sl", "t", "77.sl", "77"], &[]).unwrap().are_same(was, now)
     }
 
     #[test]

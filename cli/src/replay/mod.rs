@@ -11,8 +11,10 @@
 //! 5. A [`Replayer`] gives the [`ReplayVerdict`].
 
 // Each group imports only from the groups below it.
-mod instrumented;
+mod stock;
 mod verdict;
+
+mod instrumented;
 
 mod compiler;
 
@@ -25,11 +27,10 @@ mod symptom;
 mod message;
 
 pub use case::{Companion, TestCase, by_death};
-pub use compiler::{
-    CompileStatus, Compiler, DEFAULT_TIMEOUT, InputRoute, Runner, SpirvRules, Try, TryResult,
-};
+pub use compiler::{CompileStatus, Compiler, DEFAULT_TIMEOUT, InputRoute, Runner, Try, TryResult};
 pub use instrumented::{InstrumentedCommand, prepare_instrumented, run_instrumented};
 pub use message::mask_ids_and_positions;
 pub use settings::{Deviations, Setting, parse_setting};
+pub use stock::{Probe, StockCommand};
 pub use symptom::{Compared, Symptom, SymptomMatcher};
 pub use verdict::{Replay, ReplayVerdict, Replayer};

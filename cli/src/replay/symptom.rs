@@ -18,6 +18,8 @@
 //! - Two crashes or hangs must end the process in the same way, with the same messages.
 //! - The user's `--match` replaces the comparison of messages, and nothing else.
 //! - An error is never the same as a crash or a hang.
+//! - A stock compiler has no steps. It must end in the same way, with the same first error, and with no error
+//!   that the original lacks.
 //!
 //! A saved symptom may lack its signal, its message or its pass, and what it lacks matches anything. It
 //! may also be of another build, whose lines have moved. Neither holds once `reduce` has seen the
@@ -25,6 +27,7 @@
 
 use super::message::{MessageMask, compiler_position};
 use crate::process::Ending;
+use crate::stock::{SavedBuild, errors_in, last_line};
 use crate::term::fitted;
 use regex::Regex;
 use serde::Serialize;
@@ -38,7 +41,7 @@ use std::fmt;
 const NO_PANIC_MESSAGE: &str = "shaderdump::install_panic_hook";
 
 /// Where a compile went wrong.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Place {
     /// The names of the steps that were open, on any thread.
     stages: Vec<String>,
@@ -85,6 +88,8 @@ enum SymptomKind {
         /// The end of what the command printed in a try.
         output: String,
     },
+    /// A stock compiler, or the checker of what that wrote, did not exit with 0.
+    Process { ending: Ending, is_checker: bool, errors: Vec<String>, output: String },
 }
 
 #[derive(Clone, Debug)]
@@ -99,6 +104,9 @@ pub struct Symptom {
 pub enum Compared {
     Stage,
     Signal,
+    ExitCode,
+    /// The user's `--check` refuses both.
+    Checker,
     TimeOut,
     Message,
     /// What a debugger said of the stack.
@@ -111,12 +119,25 @@ impl Compared {
         match compared {
             [Self::Stage] => Some("only the stage was compared"),
             [Self::Stage, Self::Signal] => Some("only the signal and the stage were compared"),
+            [Self::Signal] => Some("only the signal was compared"),
+            [Self::ExitCode] => Some("only the exit code was compared"),
             _ => None,
         }
     }
 }
 
 impl Symptom {
+    /// For a stock compiler or a checker that has printed `output`, and has not ended well.
+    pub fn of_process(ending: Ending, output: String, is_checker: bool) -> Self {
+        let (ending, mut errors) = (ending.through_a_shell(), errors_in(&output));
+        // What a checker prints besides may be the values that it compared, which change.
+        if errors.is_empty() && !ending.is_death() && !is_checker {
+            errors.extend(last_line(&output));
+        }
+        let place = Place { stages: vec![String::new()], ..Place::default() };
+        Self { place, kind: SymptomKind::Process { ending, is_checker, errors, output } }
+    }
+
     /// `failed` is one of the errors of `shader`. `output` is what the command printed, if it ran in a try.
     pub(super) fn of_error(shader: &Shader, failed: &StepError, output: &str) -> Self {
         let recorded = shader.saved().and_then(|saved| {
@@ -161,6 +182,13 @@ impl Symptom {
 
     /// The symptom of a saved failure, or of the files that a crash left.
     pub fn of_record(shader: &Shader) -> Option<Self> {
+        if let Some(saved) = SavedBuild::of(shader) {
+            return Some(Self::of_process(
+                saved.record.ending,
+                saved.output().unwrap_or_default(),
+                false,
+            ));
+        }
         let Some(compile) = shader.in_flight() else {
             return shader.failure.as_deref().map(|failed| Self::of_error(shader, failed, ""));
         };
@@ -181,7 +209,8 @@ impl Symptom {
             SymptomKind::Error { error, printed, .. } => {
                 printed.iter_mut().flatten().chain([error]).collect::<Vec<_>>()
             }
-            SymptomKind::CrashOrHang { messages, output, .. } => {
+            SymptomKind::CrashOrHang { messages, output, .. }
+            | SymptomKind::Process { errors: messages, output, .. } => {
                 messages.iter_mut().chain([output]).collect()
             }
         };
@@ -213,11 +242,28 @@ impl Symptom {
     }
 
     pub fn is_crash_or_hang(&self) -> bool {
-        matches!(self.kind, SymptomKind::CrashOrHang { .. })
+        match self.kind {
+            SymptomKind::Error { .. } => false,
+            SymptomKind::CrashOrHang { .. } => true,
+            SymptomKind::Process { ending, is_checker, .. } => ending.is_death() && !is_checker,
+        }
+    }
+
+    /// How the process ended, unless the symptom is an error that the library recorded.
+    pub fn ending(&self) -> Option<Ending> {
+        match self.kind {
+            SymptomKind::Error { .. } => None,
+            SymptomKind::CrashOrHang { ending, .. } => ending,
+            SymptomKind::Process { ending, .. } => Some(ending),
+        }
+    }
+
+    pub fn is_of_checker(&self) -> bool {
+        matches!(self.kind, SymptomKind::Process { is_checker: true, .. })
     }
 
     pub fn is_hang(&self) -> bool {
-        matches!(self.kind, SymptomKind::CrashOrHang { ending: Some(Ending::TimedOut), .. })
+        self.ending() == Some(Ending::TimedOut)
     }
 
     pub fn is_panic(&self) -> bool {
@@ -226,7 +272,18 @@ impl Symptom {
 
     /// What a match of `seen` with this symptom rests on.
     pub fn compared_with(&self, seen: &Self) -> Vec<Compared> {
-        use SymptomKind::{CrashOrHang, Error};
+        use SymptomKind::{CrashOrHang, Error, Process};
+        if let Process { ending, is_checker, errors, output } = &self.kind {
+            let how = match ending {
+                _ if *is_checker => Compared::Checker,
+                Ending::Exit(_) => Compared::ExitCode,
+                Ending::Signal(_) => Compared::Signal,
+                Ending::TimedOut => Compared::TimeOut,
+            };
+            // An error that came before a crash says nothing of where the crash is.
+            let messages = if self.is_crash_or_hang() { &crash_messages(output) } else { errors };
+            return [how].into_iter().chain(messages.first().map(|_| Compared::Message)).collect();
+        }
         let (CrashOrHang { ending, messages, .. }, CrashOrHang { ending: new_ending, .. }) =
             (&self.kind, &seen.kind)
         else {
@@ -264,6 +321,13 @@ impl fmt::Display for Symptom {
                 }
                 messages.first()
             }
+            SymptomKind::Process { ending, is_checker, errors, .. } => {
+                if *is_checker {
+                    f.write_str("compiles, and the checker ")?;
+                }
+                write!(f, "{ending}")?;
+                errors.first()
+            }
         };
         match message {
             Some(message) => write!(f, ": {}", fitted(message)),
@@ -297,7 +361,8 @@ impl SymptomMatcher {
             SymptomKind::Error { error, printed, .. } => {
                 printed.iter().flatten().chain([error]).any(|text| pattern.is_match(text))
             }
-            SymptomKind::CrashOrHang { messages, output, .. } => {
+            SymptomKind::CrashOrHang { messages, output, .. }
+            | SymptomKind::Process { errors: messages, output, .. } => {
                 messages.iter().chain([output]).any(|text| pattern.is_match(text))
             }
         });
@@ -321,7 +386,14 @@ impl SymptomMatcher {
     }
 
     fn is_same_ending(&self, expected: &SymptomKind, seen: &SymptomKind) -> bool {
-        use SymptomKind::CrashOrHang;
+        use SymptomKind::{CrashOrHang, Process};
+        if let (
+            Process { ending, is_checker, .. },
+            Process { ending: now, is_checker: is_now, .. },
+        ) = (expected, seen)
+        {
+            return (ending, is_checker) == (now, is_now);
+        }
         let (CrashOrHang { ending: was, .. }, CrashOrHang { ending: now, .. }) = (expected, seen)
         else {
             return true;
@@ -335,8 +407,14 @@ impl SymptomMatcher {
     }
 
     fn has_same_messages(&self, expected: &SymptomKind, seen: &SymptomKind) -> bool {
-        use SymptomKind::{CrashOrHang, Error};
+        use SymptomKind::{CrashOrHang, Error, Process};
         match (expected, seen) {
+            (Process { errors, .. }, Process { errors: now, .. }) => {
+                let first = &errors[..errors.len().min(1)];
+                // A saved output may have had its two streams in another order.
+                let now_first = if self.is_exact { &now[..now.len().min(1)] } else { now };
+                self.are_among(first, now_first) && (!self.is_exact || self.are_among(now, errors))
+            }
             (Error { printed: Some(was), .. }, Error { printed: Some(now), .. }) => {
                 self.are_among(was, now)
             }

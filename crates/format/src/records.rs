@@ -2,6 +2,7 @@
 
 use crate::hash::{Hash, ShaderId};
 use crate::index::Outcome;
+use crate::job::Ending;
 use crate::step::StepId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -60,9 +61,10 @@ pub struct RunRecord {
     pub own_folder: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
+    #[default]
     Error,
     Panic,
     LeftEarly,
@@ -155,8 +157,22 @@ pub struct OverrideRecord {
     pub digest: Hash,
 }
 
-/// `failure.json`.
+/// What `shaderdump run` adds to the failure of a compiler that has no shaderdump in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StockRecord {
+    /// The words after the program, with their paths relative to the folder of `sources`.
+    pub arguments: Vec<String>,
+    /// The paths of the sources that `arguments` name as inputs.
+    pub inputs: Vec<String>,
+    pub ending: Ending,
+    /// For the path of each source, the file in the failure's folder that holds it.
+    pub sources: BTreeMap<String, String>,
+    /// The hash of those files, in that order.
+    pub sources_hash: Hash,
+}
+
+/// `failure.json`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailureRecord {
     pub format: u32,
     pub name: String,
@@ -238,6 +254,8 @@ pub struct FailureRecord {
     pub settings: BTreeMap<String, String>,
     pub host: Host,
     pub version: VersionInfo,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stock: Option<Box<StockRecord>>,
 }
 
 impl FailureRecord {

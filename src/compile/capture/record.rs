@@ -54,6 +54,7 @@ pub(super) fn failure_record(
         at_offset: input.zip(offset).and_then(|(input, offset)| input.describe_offset(offset)),
         passes: passes.latest.clone(),
         earlier_passes: passes.earlier,
+        stock: None,
         raced: passes.raced,
         input: input.map(|input| input_file(&input.extension)).unwrap_or_default(),
         original_input: original.map(|input| original_input_file(&input.extension)),

@@ -1,18 +1,23 @@
 //! `shaderdump reduce`: its arguments, which failures it takes, and the files that it writes.
 
+mod build_folder;
 mod output;
+mod stock;
 
 use super::rerunning::{RerunOptions, warn_about};
 use crate::output_file::OutputFile;
-use crate::process::{CommandLine, Interrupted, parse_timeout};
+use crate::process::{CommandLine, Interrupted, Script, parse_timeout};
 use crate::reduce::{
     FailureTest, NeededPasses, PassesUnknown, ReduceOptions, Reproduction, fewest_passes,
     find_bystanders, reproduce, shrink_input,
 };
-use crate::replay::{InputRoute, Runner, Setting, TestCase, by_death};
+use crate::replay::{
+    CompileStatus, DEFAULT_TIMEOUT, InputRoute, Runner, Setting, TestCase, Try, by_death,
+};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
-use output::{ReduceOutcome, Reduced, Reduction, Size};
+use build_folder::BuildFolder;
+use output::{ReduceOutcome, Reduced, Reduction, Size, Soundness};
 use regex::Regex;
 use serde_json::json;
 use shaderdump_format::files;
@@ -25,23 +30,38 @@ use std::io::Write;
 use std::path::{Path, PathBuf, is_separator};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
+use stock::StockWork;
 
 const RACE_WARNING: &str = "runs of the command get in each other's way, as when it writes to a fixed file, so one runs at a time";
 
-/// Shrink a failing shader while it fails in the same way, and find the passes that it needs
+/// Shrink a failing shader or build while it fails in the same way
 ///
-/// `{}` in CMD stands for the input. Without `{}` the input goes in as an override, for a compiler
-/// inside an application. Of a folder of many failures, the smallest of each group is reduced. The
-/// best so far is always in FILE. Exits 0 if the result was seen to fail in the same way, 1 if the
+/// With no FAILURE, CMD is a build command as you typed it, for any compiler. Its sources, includes and
+/// options are reduced in a private copy, and the result goes into a folder with a `reproduce.sh`.
+///
+/// With a FAILURE, `{}` in CMD stands for the input. Without `{}` the input goes in as an override, for
+/// a compiler inside an application. Of a folder of many failures, the smallest of each group is reduced.
+///
+/// The best so far is always in OUTPUT. Exits 0 if the result was seen to fail in the same way, 1 if the
 /// failure did not reproduce, 2 on trouble.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("judge").required(true).args(["test", "command", "vulkan"]))]
 pub struct Args {
     /// A failure's folder, a .stage file, a folder of many failures, or a shader's own file
-    failure: PathBuf,
-    /// Where the result goes; a folder, if there are several
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(required_unless_present = "command")]
+    failure: Option<PathBuf>,
+    /// Where the result goes: a file, or a folder for a build or for several failures
+    #[arg(short, long)]
     output: PathBuf,
+    /// For wrong code: a shell command that must go on refusing what CMD writes. `{}` is that output, and `{input}` the input
+    #[arg(long, value_name = "CHECKER", conflicts_with_all = ["test", "vulkan", "recorded_arguments"])]
+    check: Option<Script>,
+    /// A shell command that must accept every input that is kept, such as another front end. `{}` is that input
+    #[arg(long, value_name = "CMD")]
+    valid: Option<Script>,
+    /// Let SPIR-V read variables that are not set, loop for ever or index out of range
+    #[arg(long)]
+    allow_undefined: bool,
     /// Your own test in place of CMD: it gets the file, and exits 0 while the fault is there
     #[arg(long, value_name = "SCRIPT")]
     test: Option<PathBuf>,
@@ -61,17 +81,33 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// Where the result of one case goes.
+enum Target<'a> {
+    File(OutputFile),
+    Build(&'a StockWork, BuildFolder<'a>),
+}
+
+/// The cases to reduce, with what runs them.
+struct Work {
+    runner: Runner,
+    cases: Vec<TestCase>,
+    /// Set if the compiler of `runner` is a stock compiler.
+    stock: Option<StockWork>,
+    warnings: Warnings,
+}
+
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
-        let runner =
-            Runner::new(self.options.compiler(self.command_line(), self.stage.as_deref())?)?;
-        let (cases, mut warnings) = self.load_cases(&runner)?;
+        let Work { runner, cases, stock, mut warnings } = self.work()?;
         let cases = Vec::from_iter(cases.into_iter().map(|case| self.options.amended(case)));
-        warn_about(cases.iter(), &mut warnings);
-        let files = self.result_files(&cases)?;
+        if stock.is_none() {
+            warn_about(cases.iter(), &mut warnings);
+        }
+        let files =
+            if stock.is_some() { self.result_folders(&cases) } else { self.result_files(&cases)? };
         let mut results = Vec::new();
         for (case, file) in cases.into_iter().zip(&files) {
-            let result = match self.reduce(&runner, case, file) {
+            let result = match self.reduce(&runner, stock.as_ref(), case, file) {
                 // One failure that cannot be reduced must not hold up the others.
                 Err(error) if files.len() > 1 && !error.is::<Interrupted>() => {
                     term::error(format_args!("{error:#}"));
@@ -106,15 +142,69 @@ impl Args {
         }
     }
 
-    /// Loads the smallest of each group of failures, or else the plain file that the user named.
-    fn load_cases(&self, runner: &Runner) -> Result<(Vec<TestCase>, Warnings)> {
-        let compiler = runner.compiler();
-        if self.failure.is_file() && paths::failure_with(&self.failure).is_none() {
-            return Ok((vec![compiler.load_file(&self.failure)?], Warnings::default()));
+    fn work(&self) -> Result<Work> {
+        let Some(path) = &self.failure else { return self.typed_build(None) };
+        if path.is_file() && paths::failure_with(path).is_none() {
+            return self.plain_file(path);
         }
-        let (failures, mut warnings) =
-            self.options.failures(std::slice::from_ref(&self.failure))?;
-        let failures = self.without_bystanders(runner, &failures, &mut warnings)?;
+        ensure!(
+            self.check.is_none(),
+            "--check needs a build command or a shader's own file, and not a saved failure"
+        );
+        let (failures, mut warnings) = self.options.failures(std::slice::from_ref(path))?;
+        let command = self.options.stock_command(&self.command, &failures)?;
+        let stock = command.map(|command| StockWork::of_saved(command, self.pattern.clone()));
+        let runner = match &stock {
+            Some(stock) => Runner::new(Box::new(stock.command.clone()))?,
+            None => self.runner()?,
+        };
+        let cases = self.smallest_of_each_group(&runner, &failures, &mut warnings)?;
+        Ok(Work { runner, cases, stock, warnings })
+    }
+
+    /// The runner for any compiler but a stock one.
+    fn runner(&self) -> Result<Runner> {
+        Runner::new(self.options.compiler(self.command_line(), self.stage.as_deref())?)
+    }
+
+    /// The work for a shader's own file. The compiler is taken for a stock one, unless it leaves a record.
+    fn plain_file(&self, path: &Path) -> Result<Work> {
+        let instrumented = || {
+            let runner = self.runner()?;
+            let cases = vec![runner.compiler().load_file(path)?];
+            anyhow::Ok(Work { runner, cases, stock: None, warnings: Warnings::default() })
+        };
+        let is_named =
+            self.command_line().has_placeholder() || self.command.iter().any(|word| word == path);
+        if self.check.is_some() {
+            return self.typed_build(Some(path));
+        }
+        if self.test.is_some() || self.options.need_instrumentation() || !is_named {
+            return instrumented();
+        }
+        let error = match self.typed_build(Some(path)) {
+            Ok(work) if work.stock.as_ref().is_some_and(|it| !it.is_instrumented) => {
+                return Ok(work);
+            }
+            Ok(_) => return instrumented(),
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) => error,
+        };
+        // An instrumented compiler may need the user's own folder to get as far as a shader.
+        let work = instrumented()?;
+        let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let result = work.runner.run(Try::as_saved(&work.cases[0], timeout))?;
+        if result.status == CompileStatus::NoRecord { Err(error) } else { Ok(work) }
+    }
+
+    fn smallest_of_each_group(
+        &self,
+        runner: &Runner,
+        failures: &[Shader],
+        warnings: &mut Warnings,
+    ) -> Result<Vec<TestCase>> {
+        let compiler = runner.compiler();
+        let failures = self.without_bystanders(runner, failures, warnings)?;
         let mut cases = Vec::new();
         for group in groups(failures.iter().copied()) {
             let failure = group.smallest();
@@ -127,7 +217,7 @@ impl Args {
             term::note(&text);
             warnings.push(text);
         }
-        Ok((cases, warnings))
+        Ok(cases)
     }
 
     /// Leaves out the compiles that were only open when another one crashed or hung.
@@ -168,6 +258,8 @@ impl Args {
             pattern: self.pattern.clone(),
             timeout: self.timeout,
             jobs: self.options.jobs(),
+            front_end: self.valid.clone(),
+            allows_undefined: self.allow_undefined,
         }
     }
 
@@ -212,15 +304,25 @@ impl Args {
         let is_source = name_of(&file) == case.file_name()
             && files::read(&file, files::MAX_DUMP_BYTES).is_ok_and(|bytes| bytes == case.input);
         let given =
-            [self.command.first().map(Path::new), self.test.as_deref(), Some(&self.failure)];
+            [self.command.first().map(Path::new), self.test.as_deref(), self.failure.as_deref()];
         let is_given =
             given.into_iter().flatten().any(|path| path.canonicalize().is_ok_and(|it| it == file));
         is_source || is_given || paths::failure_with(&file).is_some()
     }
 
-    fn reduce(&self, runner: &Runner, case: TestCase, file: &Path) -> Result<Reduction> {
+    /// For a stock compiler, `file` may be a folder.
+    fn reduce(
+        &self,
+        runner: &Runner,
+        stock: Option<&StockWork>,
+        case: TestCase,
+        file: &Path,
+    ) -> Result<Reduction> {
         let (start, runs_before) = (Instant::now(), runner.runs());
-        let result_file = OutputFile::new(file)?;
+        let target = match stock {
+            Some(stock) => Target::Build(stock, BuildFolder::new(self, stock, &case, file)?),
+            None => Target::File(OutputFile::new(file)?),
+        };
         let (name, variant, was) = (case.name.clone(), case.variant.clone(), case.symptom.clone());
         let options = self.reduce_options();
         let spinner = term::progress("reproducing", 1);
@@ -232,14 +334,21 @@ impl Args {
             Reproduction::NotReproduced(result) if options.is_script => {
                 ReduceOutcome::rejected_by_script(*result)
             }
+            Reproduction::NotReproduced(result) if stock.is_some() => {
+                ReduceOutcome::not_shown_by_stock(*result, was, self.check.is_some())
+            }
             Reproduction::NotReproduced(result) => ReduceOutcome::not_reproduced(*result, was),
             Reproduction::Reproduced { mut test, failed, runs, deviations } => {
                 if test.jobs < options.jobs {
                     term::warn(RACE_WARNING);
                 }
                 output::announce(&test, failed, runs, &deviations);
-                result_file.write(&test.case.input)?;
-                let reduced = shrink(&mut test, &result_file, file, &deviations.missing);
+                let reduced = match &target {
+                    Target::File(result_file) => {
+                        shrink(&mut test, result_file, file, &deviations.missing)
+                    }
+                    Target::Build(stock, folder) => stock::shrink(&mut test, stock, folder),
+                };
                 if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
                     term::note(format_args!("stopped; the best so far is in {}", file.display()));
                 }
@@ -261,6 +370,7 @@ fn shrink(
 ) -> Result<Reduced> {
     let (runner, size) = (test.runner, test.case.input.len());
     let runs_before = runner.runs();
+    result_file.write(&test.case.input)?;
     let progress = term::progress("reducing", size as u64);
     let on_better = |best: &[u8]| {
         progress.set_position(size.saturating_sub(best.len()) as u64);
@@ -321,8 +431,10 @@ fn shrink(
         form,
         symptom: test.symptom().map(|symptom| format!("it {symptom}")),
         compared: test.compared.clone(),
-        before: Size::of(&case.input, form),
-        after: Size::of(&best, form),
+        before: Size::of(&[&case.input], form),
+        after: Size::of(&[&best], form),
+        soundness: Soundness::of(&best, runner.interrupt())?,
+        build: None,
         failing_pass: passes.failing,
         optional_passes: passes.total,
         needed_passes: passes.needed.iter().map(|pass| pass.title()).collect(),

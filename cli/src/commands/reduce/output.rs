@@ -1,18 +1,21 @@
 //! What `shaderdump reduce` prints, as text and as JSON.
 
 use crate::commands::rerunning::{explain_silence, write_output};
-use crate::reduce::{FailureTest, InputForm};
+use crate::process::Interrupt;
+use crate::reduce::{FailureTest, InputForm, SpirvVal};
 use crate::replay::{Compared, CompileStatus, Deviations, Symptom, TryResult};
 use crate::term::{self, BOLD, GREEN, Out, RED, counted, duration, one_line, some_of};
 use anyhow::Result;
 use serde::Serialize;
+use shaderdump_format::spirv;
 use shaderdump_format::text::{self, excerpt, units};
 use shaderdump_shrink::is_too_large_for_tokens;
-use shaderdump_spirv::Module;
+use shaderdump_spirv::{Module, UndefinedBehaviour};
 use std::fmt;
 use std::io::Write;
 
 const SHOWN_PASSES: usize = 12;
+const MATCH_HINT: &str = "If the two are one failure, say what they share with --match.";
 
 #[derive(Serialize)]
 pub struct Size {
@@ -27,16 +30,21 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn of(input: &[u8], form: InputForm) -> Self {
+    /// The size of all `files` together. `form` is that of the input among them.
+    pub fn of(files: &[&[u8]], form: InputForm) -> Self {
         let is_spirv = !matches!(form, InputForm::Text | InputForm::Bytes);
-        let text = if form == InputForm::Text { text::decode_lossy(input).ok() } else { None };
+        let texts = Vec::from_iter(
+            files
+                .iter()
+                .filter(|_| form == InputForm::Text)
+                .filter_map(|it| text::decode_lossy(it).ok()),
+        );
         Self {
-            bytes: input.len(),
-            instructions: is_spirv.then(|| Module::read(input).instructions.len()),
-            is_too_large: text
-                .as_ref()
-                .is_some_and(|text| is_too_large_for_tokens(text.as_bytes())),
-            lines: text.map(|text| text::lines(&text).count()),
+            bytes: files.iter().map(|file| file.len()).sum(),
+            instructions: is_spirv
+                .then(|| files.iter().map(|it| Module::read(it).instructions.len()).sum()),
+            is_too_large: texts.iter().any(|text| is_too_large_for_tokens(text.as_bytes())),
+            lines: texts.iter().map(|text| text::lines(text).count()).reduce(|a, b| a + b),
         }
     }
 }
@@ -52,6 +60,45 @@ impl fmt::Display for Size {
     }
 }
 
+/// What a valid SPIR-V result proves.
+#[derive(Default, Serialize)]
+pub struct Soundness {
+    /// The strictest arguments with which `spirv-val` accepts it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    valid_with: Option<&'static str>,
+    /// The kinds of undefined behaviour that it surely has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    undefined: Vec<&'static str>,
+}
+
+impl Soundness {
+    pub fn of(result: &[u8], interrupt: &Interrupt) -> Result<Self> {
+        if !spirv::has_magic(result) {
+            return Ok(Self::default());
+        }
+        let Some(validator) = SpirvVal::find(result, interrupt)?.filter(SpirvVal::is_valid) else {
+            return Ok(Self::default());
+        };
+        Ok(Self {
+            valid_with: Some(validator.rules()),
+            undefined: UndefinedBehaviour::of(result).certain(),
+        })
+    }
+}
+
+/// What is left of the build of a stock compiler.
+#[derive(Serialize)]
+pub struct ReducedBuild {
+    pub files: Vec<String>,
+    pub arguments: Vec<String>,
+    /// The names that `files` include or import, and that are not among them.
+    pub not_found: Vec<String>,
+    /// What the compiler says of its version.
+    pub version: Option<String>,
+    /// The path of `reproduce.sh`. `None` if the result is a file, and no folder.
+    pub script: Option<String>,
+}
+
 #[derive(Serialize)]
 pub struct Reduced {
     pub file: String,
@@ -62,6 +109,10 @@ pub struct Reduced {
     pub compared: Vec<Compared>,
     pub before: Size,
     pub after: Size,
+    #[serde(flatten)]
+    pub soundness: Soundness,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<ReducedBuild>,
     /// The run of a pass in which the result fails.
     pub failing_pass: Option<String>,
     /// How many optional passes run on the result, not counting one that fails.
@@ -85,9 +136,9 @@ pub enum ReduceOutcome {
         /// Whether the library wrote nothing at all.
         #[serde(skip)]
         has_no_record: bool,
-        /// Whether the input now has another error, or another crash, in the same stage.
+        /// What to try next.
         #[serde(skip)]
-        is_same_stage: bool,
+        hint: Option<&'static str>,
     },
 }
 
@@ -104,8 +155,28 @@ impl ReduceOutcome {
             now: result.describe(),
             output: has_no_record.then_some(result.output),
             has_no_record,
-            is_same_stage,
+            hint: is_same_stage.then_some(MATCH_HINT),
         }
+    }
+
+    /// For a build that a stock compiler does not fail on, or not as it `was` saved.
+    pub fn not_shown_by_stock(result: TryResult, was: Option<Symptom>, has_checker: bool) -> Self {
+        let (now, hint) = match (result.symptoms.is_empty(), has_checker) {
+            (true, true) => (
+                "it compiles, and the checker accepts the output".to_owned(),
+                "The checker must exit with an error while the fault is there.",
+            ),
+            (true, false) => (
+                "the command exits with 0".to_owned(),
+                "If the code that it writes is wrong, give --check with a command that refuses that code.",
+            ),
+            (false, _) if was.is_none() => {
+                (result.describe(), "--match fits nothing that it prints.")
+            }
+            (false, _) => (result.describe(), MATCH_HINT),
+        };
+        let was = was.map(|symptom| format!("it {symptom}"));
+        Self::NotReproduced { was, now, output: None, has_no_record: false, hint: Some(hint) }
     }
 
     /// For an input that the user's `--test` does not accept.
@@ -115,7 +186,7 @@ impl ReduceOutcome {
             now: format!("the test {ending} on it, and must exit with 0 while the fault is there"),
             output: Some(output),
             has_no_record: false,
-            is_same_stage: false,
+            hint: None,
         }
     }
 }
@@ -135,6 +206,9 @@ pub struct Reduction {
 pub fn announce(test: &FailureTest<'_>, failed: usize, runs: usize, deviations: &Deviations) {
     let (name, symptom) = (excerpt(&test.case.name), test.symptom());
     match symptom {
+        Some(symptom) if test.case.stock.is_some() && !symptom.is_of_checker() => {
+            term::note(one_line(&format!("on {name}, the compiler {symptom}")))
+        }
         Some(symptom) => term::note(one_line(&format!("{name} {symptom}"))),
         None => term::note(one_line(&format!("the test accepts {name}"))),
     }
@@ -174,7 +248,7 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
             )?;
             write_reduced(out, reduced)
         }
-        ReduceOutcome::NotReproduced { was, now, output, has_no_record, is_same_stage } => {
+        ReduceOutcome::NotReproduced { was, now, output, has_no_record, hint } => {
             writeln!(out, "{RED}The failure of {name} did not reproduce{RED:#} in {runs}.")?;
             if let Some(was) = was {
                 writeln!(out, "  was: {}", one_line(was))?;
@@ -183,13 +257,16 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
             match output.as_deref() {
                 Some(output) if *has_no_record => {
                     explain_silence(out, output)?;
-                    writeln!(out, "For a compiler that is not instrumented, use --test.")?;
+                    writeln!(
+                        out,
+                        "For a compiler that is not instrumented, give the shader's own file."
+                    )?;
                 }
                 Some(output) => write_output(out, output)?,
-                None if *is_same_stage => {
-                    writeln!(out, "If the two are one failure, say what they share with --match.")?
-                }
                 None => {}
+            }
+            if let Some(hint) = hint {
+                writeln!(out, "{hint}")?;
             }
             Ok(())
         }
@@ -199,7 +276,10 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
 fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
     match reduced.form {
         _ if reduced.after.bytes == 0 => writeln!(out, "It fails even on an empty input.")?,
-        InputForm::ValidSpirv => writeln!(out, "spirv-val accepts it.")?,
+        InputForm::ValidSpirv => {
+            let command = format!("spirv-val {}", reduced.soundness.valid_with.unwrap_or_default());
+            writeln!(out, "{} accepts it.", command.trim_end())?;
+        }
         InputForm::InvalidSpirv => writeln!(
             out,
             "spirv-val rejects the original, so the result need not be valid either."
@@ -208,6 +288,9 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
             writeln!(out, "There is no spirv-val on the PATH, so the result may be invalid.")?
         }
         InputForm::Text | InputForm::Bytes => {}
+    }
+    if !reduced.soundness.undefined.is_empty() {
+        writeln!(out, "It has undefined behaviour: {}.", reduced.soundness.undefined.join(", "))?;
     }
     if reduced.after.is_too_large {
         writeln!(
@@ -238,5 +321,29 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
         }
         (None, of) => writeln!(out, "Of {}, it needs {needed}.", counted(of, "optional pass"))?,
     }
-    Ok(writeln!(out, "To reproduce it:\n  {}", one_line(&reduced.command))?)
+    let mut how = "To reproduce it:".to_owned();
+    if let Some(ReducedBuild { files, not_found, version, script, .. }) = &reduced.build {
+        if files.len() > 1 {
+            writeln!(
+                out,
+                "It needs {}: {}",
+                counted(files.len(), "file"),
+                one_line(&some_of(files, SHOWN_PASSES))
+            )?;
+        }
+        if !not_found.is_empty() {
+            writeln!(
+                out,
+                "It still asks for {}, which the result lacks.",
+                one_line(&some_of(not_found, SHOWN_PASSES))
+            )?;
+        }
+        if let Some(version) = version {
+            writeln!(out, "The compiler's version: {}", one_line(version))?;
+        }
+        if let Some(script) = script {
+            how = format!("To reproduce it, run {}, which holds:", one_line(script));
+        }
+    }
+    Ok(writeln!(out, "{how}\n  {}", one_line(&reduced.command))?)
 }

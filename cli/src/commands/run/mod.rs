@@ -4,9 +4,10 @@ mod summary;
 
 use super::reading;
 use crate::process::{
-    CommandLine, Environment, JobRecorder, Observed, SHARED_PREFIX, parse_prefix, parse_timeout,
-    pass_on,
+    CommandLine, Ending, Environment, JobRecorder, Observed, SHARED_PREFIX, Silence, Stopped,
+    end_alike, parse_prefix, parse_timeout, pass_on,
 };
+use crate::stock::{FailedCommand, NoInput, TypedBuild};
 use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
 use anyhow::{Context, Result};
@@ -14,7 +15,9 @@ use shaderdump::DebugFlag;
 use shaderdump_format::filter::{PassPattern, split_list};
 use shaderdump_format::names;
 use shaderdump_format::pipeline::MARKERS_FLAG;
+use shaderdump_format::records::Host;
 use shaderdump_format::text::same_name;
+use shaderdump_store::Warnings;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -23,7 +26,8 @@ use std::time::Duration;
 ///
 /// Unless a setting says otherwise, everything is dumped, metrics are recorded and failing shaders are
 /// saved. How the command ended is recorded too. The summary goes to stderr, and the exit code is the
-/// command's.
+/// command's. If the command is a compiler with no shaderdump in it, and fails, its arguments, its
+/// output and its sources are saved.
 #[derive(clap::Args)]
 pub struct Args {
     /// Dump types, each with locations: `pass_ir_text:ods,isa_bc` [default: all, unless a flag
@@ -69,6 +73,9 @@ pub struct Args {
     /// Put the Vulkan layer under the command, so that each of its pipelines is a compile
     #[arg(long, conflicts_with = "prefix")]
     vulkan: bool,
+    /// Serve as a compiler launcher: print nothing, end just as the command does, and by default only save failures
+    #[arg(short, long)]
+    quiet: bool,
     /// The compiler's own prefix for its variables
     #[arg(long, default_value = SHARED_PREFIX, value_parser = parse_prefix)]
     prefix: String,
@@ -151,8 +158,9 @@ impl Args {
             Some((_, flags)) if split_list(&flags).iter().all(is_mode) => Some(flags),
             _ => None,
         };
-        if !environment.mentions("DUMP") && (only_modes.is_some() || !environment.mentions("FLAGS"))
-        {
+        let has_chosen =
+            environment.mentions("DUMP") || (only_modes.is_none() && environment.mentions("FLAGS"));
+        if !has_chosen && !self.quiet {
             environment.set("DUMP", "all");
             let metrics = DebugFlag::SHADER_QUALITY_METRICS.name();
             match only_modes {
@@ -169,7 +177,10 @@ impl Args {
     pub fn run(self, _: &mut Out) -> Result<ExitCode> {
         let mut environment = self.environment()?;
         let manifest = if self.vulkan { Some(enable_layer(&mut environment)?) } else { None };
-        let mut recorder = JobRecorder::begin(&self.command, &mut environment)?;
+        // With nothing to dump, a compile that succeeds leaves no file and costs no time.
+        let is_launcher =
+            self.quiet && !environment.mentions("DUMP") && !environment.mentions("FLAGS");
+        let mut recorder = JobRecorder::begin(&self.command, &mut environment, is_launcher)?;
         let before_ending = || recorder.note_running_compiles();
         let observed = match self.command.run_attached(&environment, self.timeout, before_ending) {
             Ok(observed) => observed,
@@ -178,27 +189,68 @@ impl Args {
                 return Err(error);
             }
         };
-        // An error in the summary must not hide the command's exit code.
-        if let Err(error) = self.summarise(recorder, &environment, &observed) {
-            term::warn(format_args!("{error:#}"));
+        let save =
+            |silence: Silence<'_>| self.save_failure(silence, &environment, observed.stopped);
+        if !self.quiet {
+            // An error in the summary must not hide the command's exit code.
+            if let Err(error) = self.summarise(recorder, save, &environment, &observed) {
+                term::warn(format_args!("{error:#}"));
+            }
+        } else if !is_launcher || !observed.stopped.ending().is_good() {
+            _ = recorder.finish(&observed, save, &mut Warnings::default());
         }
         drop(manifest);
         match (observed.stopped.ending(), observed.lost_output) {
             (ending, Some(error)) if ending.is_good() => {
                 Err(error).context("cannot write the command's output")
             }
+            (ending, _) if self.quiet => Ok(end_alike(ending)),
             (ending, _) => Ok(pass_on(ending)),
         }
+    }
+
+    /// Saves a command that began no shader as a failure, if it failed and looks like a compiler.
+    fn save_failure(
+        &self,
+        silence: Silence<'_>,
+        environment: &Environment,
+        stopped: Stopped,
+    ) -> Result<()> {
+        let (settings, Silence { record, pid, output }) = (environment.settings(), silence);
+        let (Stopped::Ended(ending), Some(folder)) = (stopped, settings.fail_dump_path()) else {
+            return Ok(());
+        };
+        // Ctrl-C and a closed pipe are no fault of the compiler.
+        if self.vulkan
+            || matches!(ending.through_a_shell(), Ending::Exit(0) | Ending::Signal(1 | 2 | 13 | 15))
+        {
+            return Ok(());
+        }
+        let typed = match TypedBuild::read(self.command.os_words(), None) {
+            Err(error) if error.is::<NoInput>() => return Ok(()),
+            typed => typed?,
+        };
+        let host = Host {
+            exe: typed.program[typed.program.len() - 1].clone(),
+            pid,
+            os: std::env::consts::OS.to_owned(),
+            arch: std::env::consts::ARCH.to_owned(),
+            command_line: record.command_line.clone(),
+            working_folder: record.working_folder.clone(),
+            pid_space: record.pid_space,
+        };
+        FailedCommand { typed, ending, output, host, run_id: &record.run_id }.save(folder)
     }
 
     fn summarise(
         &self,
         recorder: JobRecorder,
+        on_silence: impl FnOnce(Silence<'_>) -> Result<()>,
         environment: &Environment,
         observed: &Observed,
     ) -> Result<()> {
         let (recorded, _) = reading::read(|_, warnings| {
-            let recorded = recorder.finish(observed, warnings)?;
+            let recorded = recorder.finish(observed, on_silence, warnings)?;
             warnings.extend(recorded.job.beliefs());
             Ok(recorded)
         })?;

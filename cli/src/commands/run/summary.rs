@@ -2,6 +2,7 @@
 //! what to type next.
 
 use crate::process::{Ending, Environment, RecordedJob, SILENCE_CAUSES, Stopped, list};
+use crate::stock::SavedBuild;
 use crate::term::{BOLD, RED, counted, headline, one_line, some_of};
 use anyhow::Result;
 use shaderdump_format::text::{self, units};
@@ -44,7 +45,7 @@ pub fn write(
     if job.ending() == JobEnding::ExitMissing && !stopped.is_cut_short() {
         writeln!(out, "{BOLD}Under the command, {}.{BOLD:#}", job.ending())?;
     }
-    if job.runs.is_empty() {
+    if job.runs.is_empty() && !job.shaders.iter().any(is_of_stock_compiler) {
         explain_silence(out, job, environment, is_under_layer)?;
     }
     let mut by_run = vec![Vec::new(); job.runs.len()];
@@ -70,6 +71,10 @@ pub fn write(
         writeln!(out, "No shader was being compiled then, of those that the settings show.")?;
     }
     write_next_steps(out, job, &not_compiled, is_under_layer)
+}
+
+fn is_of_stock_compiler(shader: &Shader) -> bool {
+    SavedBuild::of(shader).is_some()
 }
 
 /// The compiles that did not end well. Of those that fail alike on one input, it has the first.
@@ -120,7 +125,13 @@ fn write_next_steps(
         writeln!(out, "Next: {BOLD}{}{BOLD:#}", typed("list", folder))?;
     }
     if let Some(folder) = failure_folder {
-        let compiler = if is_under_layer { "--vulkan" } else { "-- COMPILER {}" };
+        let compiler = if is_under_layer {
+            "--vulkan"
+        } else if not_compiled.iter().copied().any(is_of_stock_compiler) {
+            "--recorded-arguments -- COMPILER"
+        } else {
+            "-- COMPILER {}"
+        };
         writeln!(
             out,
             "To shrink them: {BOLD}{} -o reduced/ {compiler}{BOLD:#}",

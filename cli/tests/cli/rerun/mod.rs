@@ -5,6 +5,8 @@ mod guide;
 mod lookalikes;
 mod reduce;
 mod replay;
+mod stock;
+mod stock_real;
 
 use crate::planted::example;
 use crate::support::{Ran, Scratch};

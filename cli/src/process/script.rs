@@ -1,0 +1,70 @@
+//! [`Script`]: a line for the shell that the user gives as one argument, as in `--check 'spirv-val {}'`.
+
+use super::command::CommandLine;
+use regex::{Captures, Regex};
+use shaderdump_format::text::shell_os_word;
+use std::ffi::OsString;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+/// Matches `{}` or `{input}`, with any quotes that enclose it alone. A shell's own `${input}` is neither.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""\{(?:input)?\}"|'\{(?:input)?\}'|\$?\{(?:input)?\}"#)
+        .expect("the expression is valid")
+});
+
+#[derive(Clone, Debug)]
+pub struct Script(String);
+
+impl FromStr for Script {
+    type Err = &'static str;
+
+    /// A line with no placeholder gets `{}` at its end.
+    fn from_str(typed: &str) -> Result<Self, Self::Err> {
+        let typed = typed.trim();
+        if typed.is_empty() {
+            return Err("expected a command");
+        }
+        let has_placeholder = PLACEHOLDER.find_iter(typed).any(|it| !it.as_str().starts_with('$'));
+        Ok(Self(if has_placeholder { typed.to_owned() } else { format!("{typed} {{}}") }))
+    }
+}
+
+impl Script {
+    /// Whether the line has a `{}`, and not only `{input}`.
+    pub fn takes_file(&self) -> bool {
+        self.0.contains("{}")
+    }
+
+    pub fn takes_input(&self) -> bool {
+        self.0.contains("{input}")
+    }
+
+    /// Whether some word of the line is a path that means something only in the current folder.
+    pub fn needs_current_folder(&self) -> bool {
+        let words = self.0.split(|c: char| c.is_whitespace() || "\"'`()<>|&;=".contains(c));
+        let mut paths =
+            words.map(|word| word.strip_prefix("-I").unwrap_or(word)).filter(|it| !it.is_empty());
+        paths.any(|path| Path::new(path).is_relative() && Path::new(path).exists())
+    }
+
+    /// The line with `file` in place of `{}`, and `input` in place of `{input}`.
+    pub fn text(&self, file: &Path, input: &Path) -> String {
+        let fill = |found: &Captures<'_>| {
+            let path = if found[0].contains("input") { input } else { file };
+            match &found[0] {
+                variable if variable.starts_with('$') => variable.to_owned(),
+                _ if cfg!(windows) => format!("\"{}\"", path.display()),
+                _ => shell_os_word(path.as_os_str()),
+            }
+        };
+        PLACEHOLDER.replace_all(&self.0, fill).into_owned()
+    }
+
+    /// The command that runs [`text`](Self::text).
+    pub fn filled(&self, file: &Path, input: &Path) -> CommandLine {
+        let shell = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
+        CommandLine::new([shell[0], shell[1], &self.text(file, input)].map(OsString::from).to_vec())
+    }
+}
