@@ -15,7 +15,7 @@ mod vulkan;
 
 pub mod replay;
 
-mod stock;
+pub mod stock;
 
 pub mod process;
 

@@ -116,6 +116,9 @@ pub struct CrashSite {
 /// `name_of (types.c:12), lower_call (lower.c:80)`.
 impl fmt::Display for CrashSite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.frames.iter().all(|frame| frame.function == "??") {
+            return f.write_str("code that has no symbols");
+        }
         let shown = self.frames.iter().take(SITE_FRAMES).map(|frame| match &frame.line {
             Some(line) => {
                 format!("{} ({})", frame.function, line.rsplit('/').next().unwrap_or(line))

@@ -1,4 +1,4 @@
-//! Runs the commands of `docs/reducing.md`, and compares what they print with the page.
+//! Runs the commands of `docs/reducing.md` and `docs/stock.md`, and compares what they print with the pages.
 #![cfg(unix)]
 
 use crate::planted::example;
@@ -21,9 +21,20 @@ fn pattern(shown: &str) -> Regex {
 
 #[test]
 fn the_guides_commands_print_what_it_shows() {
-    let read = |name: &str| std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap();
-    let (scratch, page) = (Scratch::new(), read("docs/reducing.md"));
-    scratch.write("particles.wgsl", read("examples/reducing/particles.wgsl"));
+    follow("docs/reducing.md", "examples/reducing", 6);
+}
+
+#[test]
+#[ignore = "needs glslang and spirv-val"]
+fn the_guide_to_stock_compilers_holds_too() {
+    follow("docs/stock.md", "examples/stock", 9);
+}
+
+/// Runs the `count` commands of `page` in a copy of the folder `files`.
+fn follow(page: &str, files: &str, count: usize) {
+    let (scratch, page) =
+        (Scratch::new(), std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap());
+    scratch.pasted(&format!("cp -r '{ROOT}/{files}/.' .")).expect(0, &[]);
     let programs = [example("compile"), env!("CARGO_BIN_EXE_shaderdump").into()];
     let folders = programs.iter().map(|program| program.parent().unwrap().to_owned());
     let path = std::env::join_paths(
@@ -33,7 +44,7 @@ fn the_guides_commands_print_what_it_shows() {
 
     let blocks = page.split("```console\n$ ").skip(1).map(|rest| rest.split("```").next().unwrap());
     let steps = Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ")));
-    assert_eq!(steps.len(), 6);
+    assert_eq!(steps.len(), count);
     for (typed, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("{typed} 2>&1")]).current_dir(scratch.path(""));

@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use truth::Truth;
 
-const DEFAULT_SEEDS: std::ops::Range<u64> = 0..60;
+const DEFAULT_SEEDS: std::ops::Range<u64> = 0..120;
 const FOLDERS: [&str; 2] = ["a", "b"];
 
 /// For each view, how many answers it gave, and how many of those were "cannot tell".
