@@ -48,7 +48,8 @@
 //!
 //! The result has only the properties that the predicate checks. So check for the same failure,
 //! such as the same message, and not for any failure: most broken candidates fail somehow. If the
-//! result must be valid, run a validator in the predicate too.
+//! result must be valid, run a validator in the predicate too. A validator accepts unset variables
+//! and endless loops, so to shrink a miscompile of SPIR-V, use [`InputKind::DefinedSpirv`] as well.
 //!
 //! The predicate is never asked about the same bytes twice, so it should not be flaky. A panic in
 //! it reaches the caller, so a predicate that looks for a panic must catch it.
@@ -155,11 +156,12 @@ pub enum InputKind {
     /// A valid SPIR-V module, with a predicate that refuses invalid ones. No try is spent on the
     /// changes that break a module on purpose. The predicate must still do the validating.
     ValidSpirv,
-    /// As `ValidSpirv`, and the result is as defined as the input, so that it can show a miscompile.
-    /// The predicate never sees a candidate that is found to have gained a variable that is read
-    /// before it is set, a used `OpUndef`, a loop that may not end, a reached `OpUnreachable`, or a
-    /// constant index, divisor or shift out of range. Values that are known only at run time are
-    /// not checked.
+    /// As `ValidSpirv`, and the result is as defined as the input, so that it can show a
+    /// miscompile. The predicate never sees a candidate that is found to have gained a variable
+    /// that is read before it is set, a used `OpUndef`, a loop that may not end, a reached
+    /// `OpUnreachable`, a constant index, divisor or shift out of range, or an unguarded index into
+    /// a variable of its own. Data races, indices into buffers that are not constant, and the
+    /// domains of float operations are not checked.
     ///
     /// If the input has the decorations and execution modes that Vulkan requires, they stay too.
     DefinedSpirv,

@@ -1,5 +1,5 @@
-//! Reads and lists SPIR-V, finds its control flow, source lines and undefined behaviour, and matches
-//! the ids of two modules.
+//! Reads and lists SPIR-V, finds its control flow, source lines and undefined behaviour, and
+//! matches the ids of two modules.
 //!
 //! This crate is internal to shaderdump. It has no stable API, and any release may change it.
 //!

@@ -208,7 +208,8 @@ impl<'a> Editor<'a> {
         Some(id)
     }
 
-    /// Returns a constant of this type that is `integer` if it is an integer, and else zero or false.
+    /// Returns a constant of this type that is `integer` if it is an integer, and else zero or
+    /// false.
     pub fn number(&mut self, of_type: Id, integer: u32) -> Option<Id> {
         if !self.analysis.can_be_constant(of_type) || self.gone.contains(&of_type) {
             return None;

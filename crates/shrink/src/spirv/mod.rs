@@ -17,8 +17,9 @@
 //! The module is held as a list of instructions (`module.rs`). A [`Reduction`] names the *sites* at
 //! which it could make the module simpler, from what `analysis.rs` knows of it. A *sweep* tries
 //! those sites, all at once and then by halves (`sweep.rs`). Each try is made by an editor, which
-//! repairs the users of what was removed (`edit.rs`). The other files hold the reductions. They run
-//! in rounds, the boldest first, until a round gains nothing.
+//! repairs the users of what was removed (`edit.rs`). If the module must stay defined, `rules.rs`
+//! and `vulkan.rs` then check it. The other files hold the reductions. They run in rounds, the
+//! boldest first, until a round gains nothing.
 //!
 //! The invariants:
 //!

@@ -1,8 +1,9 @@
 //! Keeps a module as defined as it was, and fit for Vulkan if it was, without asking the predicate.
 //!
-//! Most deletions of a store, a branch or a call leave some variable unset. To refuse them all would
-//! keep every store that feeds a live load, with all that it was computed from. So such a variable
-//! gets a zero initialiser instead, which a later reduction removes along with the variable:
+//! Most deletions of a store, a branch or a call leave some variable unset. To refuse them all
+//! would keep every store that feeds a live load, with all that it was computed from. So such a
+//! variable gets a zero initialiser instead, which a later reduction removes along with the
+//! variable:
 //!
 //! ```text
 //! %x = OpVariable %pointer Function          %x = OpVariable %pointer Function %zero
@@ -10,8 +11,8 @@
 //! %1 = OpLoad %int %x
 //! ```
 //!
-//! A candidate is compared with the best module so far, and not with the input. So a doubt that went
-//! with some deleted code cannot come back in another place.
+//! A candidate is compared with the best module so far, and not with the input. So a doubt that
+//! went with some deleted code cannot come back in another place.
 
 use super::analysis::Analysis;
 use super::edit::{Editor, Integrity};
@@ -33,8 +34,8 @@ impl Rules {
         Self { undefined, fits_vulkan: vulkan::has_what_is_required(module) }
     }
 
-    /// Returns `candidate` with the initialisers that it needs, and the rules for its own successors.
-    /// Returns `None` if it breaks these rules even so.
+    /// Returns `candidate` with the initialisers that it needs, and the rules for its own
+    /// successors. Returns `None` if it breaks these rules even so.
     pub fn admit(&self, mut candidate: EditableModule) -> Option<(EditableModule, Self)> {
         if self.fits_vulkan && !vulkan::has_what_is_required(&candidate) {
             return None;

@@ -405,6 +405,8 @@ fn damaged_modules_shrink_to_an_end_under_any_judge() {
         let input = input.bytes();
         let best = unchecked(&input, whim(&input, random.u64(1..4)));
         assert!(best.words.len() * 4 < input.len() / 2);
+        let best = shrunk_by_jobs(1, &input, InputKind::DefinedSpirv, whim(&input, 2)).best;
+        assert!(best.words.len() * 4 < input.len());
     }
 }
 

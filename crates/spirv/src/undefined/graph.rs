@@ -1,8 +1,8 @@
 //! The branches of one function, as far as constant conditions let them be taken.
 //!
 //! A block is *live* if the entry leads to it by branches that can be taken. Only such branches
-//! count as ways into a live block, so `if (false) x = 1;` does not set `x`. The code in the `if` is
-//! still checked, as if it were entered, because a reader would object to a fault there too.
+//! count as ways into a live block, so `if (false) x = 1;` does not set `x`. The code in the `if`
+//! is still checked, as if it were entered, because a reader would object to a fault there too.
 //!
 //! Blocks are named by their index in the function, and the entry is 0.
 

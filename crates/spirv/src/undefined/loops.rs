@@ -1,8 +1,8 @@
 //! Finds the loops that cannot end, and those that are not proved to end.
 //!
 //! A loop is a header and the blocks that lead back to it. Each branch out of it is judged by its
-//! condition. That must compare a *counter* with a bound that the loop does not change. A counter is
-//! a phi of the header, or memory that one store in the loop changes.
+//! condition. That must compare a *counter* with a bound that the loop does not change. A counter
+//! is a phi of the header, or memory that one store in the loop changes.
 //!
 //! ```text
 //! for (i = 0; i < n; i += 2)    ends: every iteration tests i, and moves it toward the bound
@@ -191,7 +191,8 @@ impl Loop<'_> {
         Some(best)
     }
 
-    /// Returns `a` and `b`, if `phi` is `a && b` and `stays_if` is true, or `a || b` and it is false.
+    /// Returns `a` and `b`, if `phi` is `a && b` and `stays_if` is true, or `a || b` and it is
+    /// false.
     fn short_circuit(&self, phi: &Instruction, stays_if: bool) -> Option<[Id; 2]> {
         if phi.op() != Some(Op::Phi) || phi.operands.len() != 4 {
             return None;
@@ -231,12 +232,11 @@ impl Loop<'_> {
                     Ends::Maybe
                 }
             }
-            Step::Set(value) => match constant(value).zip(bound) {
-                _ if offset != 0.0 => Ends::Maybe,
-                Some((value, bound)) if !stays.holds(value, bound)? => Ends::Surely,
-                _ if self.always_runs(block) => Ends::Never,
-                Some(_) => Ends::Never,
-                None => Ends::Maybe,
+            Step::Set(_) if offset != 0.0 => Ends::Maybe,
+            Step::Set(value) => match (constant(value)?, bound) {
+                (value, Some(bound)) if !stays.holds(value, bound)? => Ends::Surely,
+                (_, None) if !self.always_runs(block) => Ends::Maybe,
+                _ => Ends::Never,
             },
         };
         Some(if ends == Ends::Surely && !self.always_runs(block) { Ends::Maybe } else { ends })

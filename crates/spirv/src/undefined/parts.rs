@@ -1,9 +1,9 @@
 //! Tells the members and components of a variable or a value apart.
 //!
-//! `v.xy = a; use(v.x);` is defined and `use(v.z)` is not, though a compiler may load all of `v` for
-//! both. So the scalars of a type are numbered in order, and a set of them is a bit mask, [`Parts`].
-//! In `struct { vec3 a; float b; }`, `a.y` is bit 1 and `b` is bit 3. A pointer is a [`Place`], and
-//! [`used_parts`] says which scalars of a loaded value matter.
+//! `v.xy = a; use(v.x);` is defined and `use(v.z)` is not, though a compiler may load all of `v`
+//! for both. So the scalars of a type are numbered in order, and a set of them is a bit mask,
+//! [`Parts`]. In `struct { vec3 a; float b; }`, `a.y` is bit 1 and `b` is bit 3. A pointer is a
+//! [`Place`], and [`used_parts`] says which scalars of a loaded value matter.
 //!
 //! All scalars from the 128th on share the last bit. So only a write of the whole variable surely
 //! sets that bit.
@@ -23,7 +23,8 @@ const UNKNOWN_LENGTH: u64 = 1 << 32;
 /// Some consecutive scalars of a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
-    /// A variable or a parameter. All other memory, such as what a buffer address leads to, is `%0`.
+    /// A variable or a parameter. All other memory, such as what a buffer address leads to, is
+    /// `%0`.
     pub root: Id,
     start: u64,
     scalars: u64,

@@ -1,9 +1,10 @@
 //! Tells whether an index that is not constant is kept below a length.
 //!
-//! A reducer would gladly turn `a[i & 3]` into `a[i]`, or raise the bound of the loop around `a[i]`.
-//! To notice that, it is enough to know the usual ways to limit an index: a mask, a remainder, a
-//! minimum, or a comparison on the way to the access. This is no proof. It assumes that an index is
-//! not negative, and that a variable does not change between its comparison and its use.
+//! A reducer would gladly turn `a[i & 3]` into `a[i]`, or raise the bound of the loop around
+//! `a[i]`. To notice that, it is enough to know the usual ways to limit an index: a mask, a
+//! remainder, a minimum, or a comparison on the way to the access. This is no proof. It assumes
+//! that an index is not negative, and that a variable does not change between its comparison and
+//! its use.
 
 use super::Budget;
 use super::constants::{Comparison, Domain};

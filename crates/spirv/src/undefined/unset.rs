@@ -96,7 +96,8 @@ struct Walker<'a> {
     accesses: &'a Accesses,
     budget: &'a Budget,
     root: Id,
-    /// The parts that earlier walks showed to be set at the end of each block. Later ones stop there.
+    /// The parts that earlier walks showed to be set at the end of each block. Later ones stop
+    /// there.
     set_at_end: HashMap<usize, Parts>,
 }
 
@@ -119,8 +120,8 @@ impl Walker<'_> {
         all
     }
 
-    /// Looks for writes of `parts`, back from each of `starts`. Each is a block, and the index of an
-    /// instruction in it or of its end. The walk enters no block that `reader` dominates.
+    /// Looks for writes of `parts`, back from each of `starts`. Each is a block, and the index of
+    /// an instruction in it or of its end. The walk enters no block that `reader` dominates.
     fn walk(
         &mut self,
         starts: impl Iterator<Item = (usize, usize)>,
