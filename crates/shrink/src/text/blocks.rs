@@ -6,7 +6,7 @@
 use super::edit::Edit;
 use super::parse::ParsedText;
 use super::reducer::{Reducer, Removal};
-use super::token::{Token, TokenKind};
+use super::token::{Bracket, Token, TokenKind};
 use std::iter::successors;
 use std::ops::Range;
 
@@ -40,6 +40,12 @@ pub fn lifts(parsed: &ParsedText, index: usize) -> Vec<Edit> {
         edits.extend([Edit::delete(word..whole.end), Edit::delete(first..word + 1)]);
     }
     edits
+}
+
+/// Whether the statement at `index` is a function or a type, whose block cannot stand without it.
+pub fn is_definition(parsed: &ParsedText, index: usize) -> bool {
+    let first = &parsed.tokens[parsed.statements[index].range.start];
+    parsed.function_body(index).is_some() || first.is_any(&["class", "enum", "interface", "struct"])
 }
 
 /// Whether `token` opens an `#if`, an `#else`, an `#endif` or one of their variants.
@@ -81,6 +87,25 @@ pub fn whole_conditionals(reducer: &Reducer) -> Vec<Removal> {
     let parsed = reducer.parsed();
     let removal = |extent: Range<usize>| Removal::of(Edit::delete(extent), &parsed.tokens);
     extents(&parsed).into_iter().rev().map(removal).collect()
+}
+
+/// Lists the `#ifndef G`, `#define G` and `#endif` of each include guard, without what they hold.
+pub fn include_guards(reducer: &Reducer) -> Vec<Removal> {
+    let parsed = reducer.parsed();
+    let mut removals = Vec::new();
+    for lines in conditionals(&parsed) {
+        if let [first, last] = &lines[..]
+            && let [ifndef, name, _, define, defined, end, ..] = &parsed.tokens[first.start..]
+            && ifndef.directive_name() == b"ifndef"
+            && define.directive_name() == b"define"
+            && name.text == defined.text
+            && end.closes(Bracket::Directive)
+        {
+            let edit = Edit::delete(first.start..first.end + 3).and(Edit::delete(last.clone()));
+            removals.push(Removal::of(edit, &parsed.tokens));
+        }
+    }
+    removals
 }
 
 /// Replaces a conditional with one of its branches.

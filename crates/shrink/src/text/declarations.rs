@@ -2,8 +2,9 @@
 
 use super::edit::{Edit, text_bytes};
 use super::expressions::{SlotRole, outer_slots};
-use super::parse::{ParsedText, after_attributes};
+use super::parse::{ParsedText, after_attributes, declared_in};
 use super::token::Bracket;
+use std::collections::HashSet;
 use std::mem::take;
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ const MOST_COPIED_BYTES: usize = 256;
 
 /// Returns the edits that remove a part of the declaration at `index`: its attributes, its return
 /// type with the body that needs it, or one parameter or member with the arguments that are given
-/// for it.
+/// for it. A parameter stays while the body mentions it.
 pub fn trims(parsed: &ParsedText, index: usize) -> Vec<Edit> {
     let ParsedText { tokens, brackets, statements, names, .. } = parsed;
     let Some(name) = names.declared[index] else { return Vec::new() };
@@ -39,13 +40,21 @@ pub fn trims(parsed: &ParsedText, index: usize) -> Vec<Edit> {
     if calls.is_empty() && !tokens[name + 1].opens(Bracket::Round) {
         return edits;
     }
-    let mut removals = Vec::from_iter(parameters.into_iter().map(Edit::delete));
+    let mut removals = Vec::from_iter(parameters.iter().cloned().map(Edit::delete));
     for arguments in calls {
         for (removal, argument) in removals.iter_mut().zip(arguments) {
             *removal = take(removal).and(Edit::delete(parsed.with_comma(argument)));
         }
     }
-    edits.extend(removals.into_iter().rev());
+    let body = &tokens[parsed.function_body(index).unwrap_or_default()];
+    let in_body: HashSet<&[u8]> = body.iter().map(|token| &*token.text).collect();
+    for (removal, parameter) in removals.into_iter().zip(parameters).rev() {
+        let start = parameter.start + usize::from(tokens[parameter.start].is(","));
+        let name = declared_in(tokens, brackets, start..parameter.end);
+        if !name.is_some_and(|name| in_body.contains(&*tokens[name].text)) {
+            edits.push(removal);
+        }
+    }
     edits
 }
 
@@ -74,10 +83,11 @@ fn slot(parsed: &ParsedText, index: usize, role: SlotRole) -> Option<Range<usize
     outer_slots(parsed, index).into_iter().find(|slot| slot.role == role).map(|slot| slot.range)
 }
 
-/// Returns what follows the name, if the declaration at `index` is a `#define`.
+/// Returns what follows the name, if the declaration at `index` is a `#define` with no parameters.
 fn macro_body(parsed: &ParsedText, index: usize) -> Option<Range<usize>> {
     let line = &parsed.statements[index].range;
-    if !parsed.tokens[line.start].opens(Bracket::Directive) {
+    if !parsed.tokens[line.start].opens(Bracket::Directive) || parsed.is_function_like_macro(index)
+    {
         return None;
     }
     Some(line.start + 2..line.end - 1)

@@ -104,6 +104,11 @@ impl Edit {
             || removed().map(text_bytes).sum::<usize>() > added.map(text_bytes).sum()
     }
 
+    /// Returns the size of the tokens that this edit puts in.
+    pub fn added_bytes(&self) -> usize {
+        self.splices.iter().map(|(_, with)| text_bytes(with)).sum()
+    }
+
     /// Returns the range that this edit deletes, if it does nothing else.
     pub fn sole_deletion(&self) -> Option<Range<usize>> {
         let [(range, with)] = &self.splices[..] else { return None };

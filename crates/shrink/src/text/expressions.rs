@@ -142,11 +142,20 @@ fn inner_slots(parsed: &ParsedText, slot: &Slot) -> Vec<Slot> {
     }
 }
 
+/// Which literals are tried in a slot with [`SlotRole::Value`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Literals {
+    /// Only `1`, which most of these languages convert to any type of number.
+    One,
+    OfEachType,
+}
+
 /// Returns the edits to the slots of the statement at `index`, lazily, and each slot before those
 /// inside it. `constructors` is what [`constructors`] returned.
 pub fn simplifications(
     parsed: &ParsedText,
     index: usize,
+    literals: Literals,
     constructors: &[Vec<Token>],
 ) -> impl Iterator<Item = Edit> {
     let is_in_use = parsed.names.is_in_use(index);
@@ -155,7 +164,7 @@ pub fn simplifications(
     let edits_of_next_slot = move || {
         let slot = slots.pop()?;
         let inner = inner_slots(parsed, &slot);
-        let (parts, values) = (parts(&slot, &inner), values(parsed, &slot, constructors));
+        let (parts, values) = (parts(&slot, &inner), values(parsed, &slot, literals, constructors));
         slots.extend(inner);
         let is_definition = is_in_use && slot.role == SlotRole::Initialiser;
         Some(if is_definition { [values, parts] } else { [parts, values] })
@@ -176,14 +185,20 @@ fn parts(slot: &Slot, inner: &[Slot]) -> Vec<Edit> {
 }
 
 /// Puts a literal or a constructor in `slot`, unless what the slot holds is as plain as those.
-fn values(parsed: &ParsedText, slot: &Slot, constructors: &[Vec<Token>]) -> Vec<Edit> {
+fn values(
+    parsed: &ParsedText,
+    slot: &Slot,
+    literals: Literals,
+    constructors: &[Vec<Token>],
+) -> Vec<Edit> {
     if slot.role == SlotRole::Target {
         // In C the `x =` can simply go. WGSL needs `_ =` to throw a value away.
         let assignment = slot.range.start..slot.range.end + 1;
-        return vec![
-            Edit::delete(assignment.clone()),
-            Edit::replace(assignment, &lex_snippet(b"_ =")),
-        ];
+        let mut edits = vec![Edit::delete(assignment.clone())];
+        if parsed.is_wgsl {
+            edits.push(Edit::replace(assignment, &lex_snippet(b"_ =")));
+        }
+        return edits;
     }
     let old = &parsed.tokens[slot.range.clone()];
     let mentions_any = parsed.names.has_mention_in(&slot.range);
@@ -198,12 +213,12 @@ fn values(parsed: &ParsedText, slot: &Slot, constructors: &[Vec<Token>]) -> Vec<
     let takes_constructor =
         matches!(slot.role, SlotRole::Initialiser | SlotRole::Base | SlotRole::Value);
     let constructors = if takes_constructor && mentions_any { constructors } else { &[] };
-    let values = literals(slot.role).chain(constructors.iter().cloned());
+    let values = literals_for(parsed, slot.role, literals).chain(constructors.iter().cloned());
     values.map(|value| Edit::replace(slot.range.clone(), &value)).collect()
 }
 
-/// Saves a few bytes in the statement at `index`: a long number becomes `1`, and a `let x =` that
-/// nothing mentions becomes `_ =`.
+/// Saves a few bytes in the statement at `index`: a long number becomes `1`, and in WGSL a
+/// `let x =` that nothing mentions becomes `_ =`.
 pub fn abbreviations(parsed: &ParsedText, index: usize) -> Vec<Edit> {
     let ParsedText { tokens, statements, names, .. } = parsed;
     let statement = &statements[index];
@@ -213,8 +228,8 @@ pub fn abbreviations(parsed: &ParsedText, index: usize) -> Vec<Edit> {
         |at: &usize| tokens[*at].text.len() > 1 && tokens[*at].text.iter().all(u8::is_ascii_digit);
     let numbers =
         head.clone().filter(is_long).map(|at| Edit::replace(at..at + 1, &lex_snippet(b"1")));
-    let unused =
-        names.declared[index].filter(|name| !names.is_in_use(index) && tokens[name + 1].is("="));
+    let unused = names.declared[index]
+        .filter(|name| parsed.is_wgsl && !names.is_in_use(index) && tokens[name + 1].is("="));
     numbers
         .chain(unused.map(|name| Edit::replace(head.start..name + 1, &lex_snippet(b"_"))))
         .collect()
@@ -228,14 +243,19 @@ static VECTOR_OR_MATRIX: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Returns the literals or types that are worth a try in a slot with `role`.
-fn literals(role: SlotRole) -> impl Iterator<Item = Vec<Token>> {
+fn literals_for(
+    parsed: &ParsedText,
+    role: SlotRole,
+    literals: Literals,
+) -> impl Iterator<Item = Vec<Token>> {
     let texts: &[&str] = match role {
         // These are not zero, which a compiler refuses as a divisor and as a size.
+        SlotRole::Value if literals == Literals::One => &["1"],
         SlotRole::Initialiser | SlotRole::Value => &["1", "1u", "1.0", "true"],
         SlotRole::Condition => &["true"],
         SlotRole::Index => &["0"],
-        SlotRole::Type => &["u32", "f32"],
-        SlotRole::Base | SlotRole::Target | SlotRole::Effect => &[],
+        SlotRole::Type if parsed.is_wgsl => &["u32", "f32"],
+        SlotRole::Type | SlotRole::Base | SlotRole::Target | SlotRole::Effect => &[],
     };
     texts.iter().map(|text| lex_snippet(text.as_bytes()))
 }

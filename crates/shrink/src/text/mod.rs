@@ -18,9 +18,10 @@
 //! A very large text is first cut down by `coarse.rs`.
 //! `lex.rs` makes the tokens, and `parse.rs` their structure. A *pass* proposes
 //! [`Edit`](edit::Edit)s to the tokens, which the [`Reducer`] lays out as text (`layout.rs`) and
-//! hands to the search. The passes are in `statements.rs`, `blocks.rs`, `declarations.rs`,
-//! `expressions.rs` and `unstructured.rs`. [`run_coarsest_pass`] has their order, from the coarse
-//! to the fine, and each success starts again with the coarsest.
+//! hands to the search. The passes are in `statements.rs`, `blocks.rs`, `calls.rs`,
+//! `declarations.rs`, `expressions.rs`, `optional.rs` and `unstructured.rs`. [`run_coarsest_pass`]
+//! has their order, from the coarse to the fine, and each success starts again with the coarsest.
+//! The fine passes stop once their tries no longer pay, by the rule in `allowance.rs`.
 //!
 //! The invariants:
 //!
@@ -30,19 +31,24 @@
 //! - Every candidate is laid out for reading as far as the predicate allows, so the best so far is
 //!   always fit to show. Nothing is renamed, since errors quote names.
 //! - Within a round, no edit is tried again after it was refused. The last round changes nothing,
-//!   so every edit has been tried on the result, unless [`MOST_ROUNDS`] was reached.
+//!   so every deletion of a statement and every inlining has been tried on the result, unless
+//!   [`MOST_ROUNDS`] was reached. The edits of the fine passes may not all have been.
+//! - The result does not depend on the number of jobs, nor on how long a try takes.
 //! - A try takes time in proportion to the text, and so may the work between two tries. Anything
 //!   that is done for each token, statement or edit must therefore not walk the text again.
 //!
 //! In all these files, `at` is the index of a token, and `index` is the index of a statement.
 
+mod allowance;
 mod blocks;
+mod calls;
 mod coarse;
 mod declarations;
 mod edit;
 mod expressions;
 mod layout;
 mod lex;
+mod optional;
 mod parse;
 mod reducer;
 mod statements;
@@ -53,6 +59,7 @@ mod unstructured;
 pub use coarse::is_too_large;
 
 use crate::search::{Search, Stopped};
+use expressions::Literals;
 use layout::render;
 use lex::{CommentRules, lex};
 use parse::ParsedText;
@@ -61,7 +68,7 @@ use std::cell::LazyCell;
 use syntax::Syntax;
 use token::Token;
 
-/// Three or four rounds are usual. Shrinking would end without this limit. But a round tries every
+/// Two or three rounds are usual. Shrinking would end without this limit. But a round tries every
 /// edit again, so a predicate that accepts one more in each round would make the tries grow with
 /// the square of the input.
 const MOST_ROUNDS: usize = 10;
@@ -123,24 +130,32 @@ fn run_coarsest_pass(reducer: &mut Reducer) -> Result<bool, Stopped> {
     let braced: &[usize] = if parsed.syntax == Syntax::Braced { &in_reach } else { &[] };
     let code = || braced.iter().copied();
     let constructors = LazyCell::new(|| expressions::constructors(parsed));
-    let rewrites = |index: usize| {
-        let (lifts, trims) = (blocks::lifts(parsed, index), declarations::trims(parsed, index));
-        let simplifications = expressions::simplifications(parsed, index, &constructors);
-        lifts.into_iter().chain(trims).chain(simplifications)
+    let rewrites = |index: usize, literals: Literals| {
+        // The block of a definition is lifted only among the unstructured edits.
+        let is_definition = blocks::is_definition(parsed, index);
+        let lifts = if is_definition { Vec::new() } else { blocks::lifts(parsed, index) };
+        let simplifications = expressions::simplifications(parsed, index, literals, &constructors);
+        lifts.into_iter().chain(declarations::trims(parsed, index)).chain(simplifications)
     };
     let items_of_long_rows = |reducer: &Reducer| {
         unstructured::items_of_long_rows(reducer, &statements::in_reach(reducer))
     };
     Ok(reducer.try_new(blocks::deep_cuts(parsed).into_iter())?
+        || prune(reducer, blocks::include_guards)?
         || prune(reducer, statements::unused)?
         || prune(reducer, blocks::whole_conditionals)?
         || reducer.try_new(blocks::conditional_branches(parsed))?
         || prune(reducer, unstructured::trivia)?
         || prune(reducer, unstructured::gaps)?
         || prune(reducer, items_of_long_rows)?
-        || reducer.try_new(code().flat_map(rewrites))?
+        || reducer.try_fine(code().flat_map(|index| rewrites(index, Literals::One)))?
         || prune(reducer, statements::in_use)?
+        || reducer.try_new(code().filter_map(|index| calls::inlining(parsed, index)))?
         || reducer.try_new(code().flat_map(|index| declarations::inlinings(parsed, index)))?
-        || reducer.try_new(each().flat_map(|index| unstructured::short_runs(parsed, index)))?
-        || reducer.try_new(code().flat_map(|index| expressions::abbreviations(parsed, index)))?)
+        || reducer.try_fine(code().flat_map(|index| optional::deletions(parsed, index)))?
+        || reducer.try_fine(code().flat_map(|index| rewrites(index, Literals::OfEachType)))?
+        || reducer.try_fine(code().flat_map(|index| expressions::abbreviations(parsed, index)))?
+        || reducer.try_unstructured(code().flat_map(|index| blocks::lifts(parsed, index)))?
+        || reducer
+            .try_unstructured(each().flat_map(|index| unstructured::short_runs(parsed, index)))?)
 }

@@ -6,7 +6,7 @@
 //! candidates in a good order: a declaration that seems to be in use is still tried, later.
 
 use super::syntax::{Brackets, Statement, Syntax, find_statements};
-use super::token::{Bracket, Token, TokenKind};
+use super::token::{Bracket, Spacing, Token, TokenKind};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -17,6 +17,8 @@ pub struct ParsedText {
     pub brackets: Brackets,
     pub statements: Vec<Statement>,
     pub names: NameTable,
+    /// Whether the text has the `fn` of WGSL, whose types and `_ =` no other language has.
+    pub is_wgsl: bool,
 }
 
 impl ParsedText {
@@ -24,7 +26,8 @@ impl ParsedText {
         let brackets = Brackets::of(&tokens);
         let statements = find_statements(&tokens, &brackets, syntax);
         let names = NameTable::of(&tokens, &brackets, &statements, syntax);
-        Self { tokens, syntax, brackets, statements, names }
+        let is_wgsl = tokens.iter().any(|token| token.is("fn"));
+        Self { tokens, syntax, brackets, statements, names, is_wgsl }
     }
 
     /// Returns the indices of all tokens but the empty last one, which no edit may remove.
@@ -59,10 +62,32 @@ impl ParsedText {
             && self.tokens[..at].last().is_some_and(Token::ends_operand)
     }
 
+    /// Returns the last statement that starts at or before the token at `at`.
+    pub fn latest_statement(&self, at: usize) -> &Statement {
+        let begun = self.statements.partition_point(|statement| statement.range.start <= at);
+        &self.statements[begun - 1]
+    }
+
     /// Returns the top-level statement that holds the token at `at`.
     pub fn outermost_statement(&self, at: usize) -> &Statement {
-        let begun = self.statements.partition_point(|statement| statement.range.start <= at);
-        &self.statements[self.statements[begun - 1].outermost]
+        &self.statements[self.latest_statement(at).outermost]
+    }
+
+    /// Returns the tokens between the braces, if the statement at `index` is a function or a method.
+    /// One that is nested more deeply is left out, so that to read every body takes linear time.
+    pub fn function_body(&self, index: usize) -> Option<Range<usize>> {
+        let (statement, name) = (&self.statements[index], self.names.declared[index]?);
+        let [block] = statement.blocks[..] else { return None };
+        let is_shallow = statement.parent.is_none_or(|parent| parent == statement.outermost);
+        let is_function = is_shallow && self.tokens[name + 1].opens(Bracket::Round);
+        is_function.then(|| self.brackets.inside(block))
+    }
+
+    /// Whether the statement at `index` is a `#define F(x)`, and not a `#define F (x)`.
+    pub fn is_function_like_macro(&self, index: usize) -> bool {
+        let start = self.statements[index].range.start;
+        matches!(&self.tokens[start..], [define, _, open, ..]
+            if define.directive_name() == b"define" && open.is("(") && open.spacing == Spacing::Tight)
     }
 
     /// Returns the statements that stand directly in the blocks of the statement at `index`.
@@ -164,6 +189,12 @@ impl NameTable {
         !self.mentions[index].is_empty()
     }
 
+    /// Returns the statement that the token at `at` mentions.
+    pub fn declaration_of(&self, at: usize) -> Option<usize> {
+        let found = self.all_mentions.binary_search_by_key(&at, |mention| mention.at).ok()?;
+        Some(self.all_mentions[found].declaration)
+    }
+
     /// Whether any token in `range` mentions a declaration.
     pub fn has_mention_in(&self, range: &Range<usize>) -> bool {
         let next = self.all_mentions.partition_point(|mention| mention.at < range.start);
@@ -172,7 +203,7 @@ impl NameTable {
 }
 
 /// Returns the end of the `@name(..)`, `layout(..)` or `[..]` that starts at `node`, if one does.
-fn attribute_end(tokens: &[Token], brackets: &Brackets, node: usize) -> Option<usize> {
+pub fn attribute_end(tokens: &[Token], brackets: &Brackets, node: usize) -> Option<usize> {
     match &tokens[node..] {
         [sign, name, next, ..] if sign.is("@") && name.kind == TokenKind::Word => {
             Some(if next.opens(Bracket::Round) { brackets.after(node + 2) } else { node + 2 })

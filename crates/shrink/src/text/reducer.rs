@@ -1,19 +1,21 @@
 //! Hands the edits of the passes to the search, and remembers which were refused.
 //!
 //! A pass uses one of two drivers. [`Reducer::try_new`] tries edits one by one, and [`prune`] tries
-//! many removals together.
+//! many removals together. [`Reducer::try_fine`] and [`Reducer::try_unstructured`] are the first of
+//! these, within an [`Allowance`].
 //!
 //! An edit that was refused is seldom accepted after a change somewhere else. So it is not tried
-//! again until all refusals are forgotten, and a pass can simply start over after each success.
+//! again until the next round forgets it, and a pass can simply start over after each success.
 //! Only the edits before the winner count as refused. Later ones may have been tested too, but that
 //! depends on the number of jobs, and the result must not.
 
+use super::allowance::Allowance;
 use super::edit::{Cost, Edit, EditKey, leave_the_same};
 use super::layout::render;
 use super::parse::ParsedText;
 use super::token::Token;
 use crate::search::{Search, Stopped};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::iter::successors;
 use std::ops::Range;
 use std::rc::Rc;
@@ -22,15 +24,36 @@ pub struct Reducer<'search, 'predicate> {
     pub search: &'search mut Search<'predicate>,
     /// The tokens that render as the best text of `search`.
     parsed: Rc<ParsedText>,
-    refused: HashSet<EditKey>,
+    /// How many changes have been made.
+    version: usize,
+    /// For each refused edit, the `version` on which it was tried.
+    refused: HashMap<EditKey, usize>,
+    /// Is used up by all passes but those of [`Self::try_unstructured`], and limits the fine ones.
+    structured: Allowance,
+    unstructured: Allowance,
     /// The id for the next token that an edit puts in.
     next_id: usize,
+}
+
+/// What came of trying a list of edits.
+struct Outcome {
+    is_accepted: bool,
+    refused: usize,
+    saved_bytes: usize,
 }
 
 impl<'search, 'predicate> Reducer<'search, 'predicate> {
     pub fn new(search: &'search mut Search<'predicate>, parsed: ParsedText) -> Self {
         let next_id = parsed.tokens.last().map_or(0, |end| end.id + 1);
-        Self { search, parsed: Rc::new(parsed), refused: HashSet::new(), next_id }
+        Self {
+            search,
+            parsed: Rc::new(parsed),
+            version: 0,
+            refused: HashMap::new(),
+            structured: Allowance::STRUCTURED,
+            unstructured: Allowance::UNSTRUCTURED,
+            next_id,
+        }
     }
 
     pub fn parsed(&self) -> Rc<ParsedText> {
@@ -41,14 +64,16 @@ impl<'search, 'predicate> Reducer<'search, 'predicate> {
     pub fn adopt(&mut self, tokens: Vec<Token>) {
         debug_assert!(Cost::of(&tokens) < Cost::of(&self.parsed.tokens));
         self.parsed = Rc::new(ParsedText::new(tokens, self.parsed.syntax));
+        self.version += 1;
     }
 
     pub fn has_refused(&self, key: EditKey) -> bool {
-        self.refused.contains(&key)
+        self.refused.contains_key(&key)
     }
 
+    /// Forgets each refusal after which the text has changed.
     pub fn forget_refusals(&mut self) {
-        self.refused.clear();
+        self.refused.retain(|_, version| *version == self.version);
     }
 
     /// Applies the first of `edits` that is accepted, and returns its position among them.
@@ -67,23 +92,51 @@ impl<'search, 'predicate> Reducer<'search, 'predicate> {
     /// Applies the first of `edits` that was not refused before, makes progress and is accepted.
     /// Returns whether there was one.
     pub fn try_new(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool, Stopped> {
+        let outcome = self.try_at_most(usize::MAX, edits)?;
+        self.structured.record(outcome.refused, outcome.saved_bytes);
+        Ok(outcome.is_accepted)
+    }
+
+    /// As [`Self::try_new`], for edits that each gain little. They are tried only while tries pay.
+    pub fn try_fine(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool, Stopped> {
+        let outcome = self.try_at_most(self.structured.left(self.parsed.tokens.len()), edits)?;
+        self.structured.record(outcome.refused, outcome.saved_bytes);
+        Ok(outcome.is_accepted)
+    }
+
+    /// As [`Self::try_fine`], for edits that seldom leave a text that can be parsed. They have an
+    /// allowance of their own, so that their refusals do not stop the other passes.
+    pub fn try_unstructured(&mut self, edits: impl Iterator<Item = Edit>) -> Result<bool, Stopped> {
+        let outcome = self.try_at_most(self.unstructured.left(self.parsed.tokens.len()), edits)?;
+        self.unstructured.record(outcome.refused, outcome.saved_bytes);
+        self.structured.record(0, outcome.saved_bytes);
+        Ok(outcome.is_accepted)
+    }
+
+    fn try_at_most(
+        &mut self,
+        limit: usize,
+        edits: impl Iterator<Item = Edit>,
+    ) -> Result<Outcome, Stopped> {
+        let (version, size) = (self.version, self.search.best().len());
         // The search draws edits lazily, so the filter notes the key of each that it lets through.
         let (parsed, mut drawn) = (self.parsed(), Vec::new());
         let new = edits.filter(|edit| {
             let key = edit.key(&parsed.tokens);
-            let is_new = !self.refused.contains(&key) && edit.makes_progress(&parsed.tokens);
+            let is_new = !self.refused.contains_key(&key) && edit.makes_progress(&parsed.tokens);
             if is_new {
                 drawn.push(key);
             }
             is_new
         });
-        let winner = search_edits(self.search, &parsed, new)?;
+        let winner = search_edits(self.search, &parsed, new.take(limit))?;
         if let Some((position, edit)) = &winner {
             drawn.truncate(*position);
             self.apply(edit);
         }
-        self.refused.extend(drawn);
-        Ok(winner.is_some())
+        self.refused.extend(drawn.iter().map(|key| (*key, version)));
+        let saved_bytes = size.saturating_sub(self.search.best().len());
+        Ok(Outcome { is_accepted: winner.is_some(), refused: drawn.len(), saved_bytes })
     }
 
     fn apply(&mut self, edit: &Edit) {
@@ -157,12 +210,14 @@ pub fn prune(
         let singles = Vec::from_iter(removals.iter().filter(|removal| !removal.needs_earlier));
         let together = |size: &usize| removals[..*size].iter().map(|p| p.edit.clone()).collect();
         let edits = sizes.iter().map(together).chain(singles.iter().map(|p| p.edit.clone()));
+        let (version, size) = (reducer.version, reducer.search.best().len());
         let winner = reducer.first_accepted(edits)?;
 
         let refused = winner.map_or(singles.len(), |position| position.saturating_sub(sizes.len()));
         for removal in &singles[..refused] {
-            reducer.refused.insert(removal.key);
+            reducer.refused.insert(removal.key, version);
         }
+        reducer.structured.record(refused, size.saturating_sub(reducer.search.best().len()));
         match winner {
             None => batch = usize::MAX,
             // The last stretch that could go is the best guess at the length of the next.

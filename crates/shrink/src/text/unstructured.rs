@@ -26,7 +26,7 @@ const LONGEST_USUAL_ITEM: usize = 8;
 ///
 /// The statement's semicolon is in no row. A compiler that stops at the first error would let the
 /// semicolon go, and the result would have a second error.
-fn rows(parsed: &ParsedText, index: usize) -> Vec<Range<usize>> {
+pub fn rows(parsed: &ParsedText, index: usize) -> Vec<Range<usize>> {
     let statement = &parsed.statements[index];
     let nodes = parsed.brackets.nodes(statement.range.clone());
     let own = nodes.filter(|node| statement.blocks.binary_search(node).is_err());

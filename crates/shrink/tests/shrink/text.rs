@@ -496,6 +496,137 @@ fn damaged_text_and_a_capricious_judge_give_one_result_whatever_the_jobs() {
     }
 }
 
+/// Whether one edit turns `input` into `expected`, apart from white space.
+fn is_one_edit(input: &str, expected: &str) -> bool {
+    let ink = |text: &str| text.replace(char::is_whitespace, "");
+    let (best, _) = shrink(input, 1, |text| [ink(input), ink(expected)].contains(&ink(text)));
+    ink(&best) == ink(expected)
+}
+
+#[test]
+fn a_function_is_inlined_at_its_calls() {
+    for (input, expected) in [
+        (
+            "float twice(float x) { return x * s.x; } void main() { y = twice(a + b) / twice(c); }",
+            "void main() { y = ((a + b) * s.x) / (c * s.x); }",
+        ),
+        (
+            "void put(inout S s, int i) { s.a = i; s.b = 2; } void main() { if (c) put(t, 3); put(u, 4); }",
+            "void main() { if (c) { t.a = 3; t.b = 2; } { u.a = 4; u.b = 2; } }",
+        ),
+        (
+            "int pick(int i) { if (i) return g(); return h(); } void main() { pick(n); }",
+            "void main() { { if (n) g(); h(); } }",
+        ),
+        (
+            "int sum(int n) { int s; while (s < n) s++; return s; } void main() { a; b = sum(4); }",
+            "void main() { a; int s; while (s < 4) s++; b = s; }",
+        ),
+        (
+            "struct S { int k; int get(int i) { return k + i; } }; void main() { y = a.b.get(2); }",
+            "struct S { int k; }; void main() { y = a.b.k + 2; }",
+        ),
+        (
+            "fn load(p: ptr<function, S>) -> f32 { return (*p).x; } fn main() { load(&s); }",
+            "fn main() { { _ = (*(&s)).x; } }",
+        ),
+    ] {
+        assert!(is_one_edit(input, expected), "{input}");
+    }
+}
+
+#[test]
+fn macros_are_expanded() {
+    for (input, expected) in [
+        (
+            "#define MUL(x, y) x * y\na = MUL(b + c, d);\ne = MUL(f, g);",
+            "a = b + c * d; e = f * g;",
+        ),
+        ("#define N (x)\na = N;\nb = N(c);", "a = (x); b = (x)(c);"),
+    ] {
+        assert!(is_one_edit(input, expected), "{input}");
+    }
+}
+
+#[test]
+fn a_chain_of_functions_in_wgsl_becomes_one_whatever_the_jobs() {
+    let input = "
+        @group(0) @binding(0) var<storage, read_write> out: f32;
+        fn wave(x: f32) -> f32 { return sin(x); }
+        fn shape(x: f32) -> f32 { var y = wave(x); y += cos(x); return y; }
+        fn store(x: f32) { out = shape(x); }
+        @compute @workgroup_size(1) fn main() { store(out); }";
+    let accepts = |text: &str| {
+        let wanted = ["sin(", "+= cos(", "out = ", "@compute"];
+        let is_unused = |name: &&str| text.matches(name).count() == 1;
+        wanted.iter().all(|part| text.contains(part))
+            && !["wave(", "shape(", "store("].iter().any(is_unused)
+            && naga_error(text).is_empty()
+    };
+    let [alone, together] = [1, 4].map(|jobs| shrink(input, jobs, accepts).0);
+    assert_eq!(alone.matches("fn ").count(), 1, "{alone}");
+    assert_eq!(alone, together);
+}
+
+#[test]
+fn inlining_does_not_multiply_a_body() {
+    let input =
+        format!("int f(int x) {{ return {}x; }}\n{}", "x + ".repeat(9), "y = f(z);".repeat(9));
+    let size = laid_out(&input).len();
+    shrink(&input, 1, |text| {
+        assert!(text.len() < size + 20, "{text}");
+        text.replace(char::is_whitespace, "") == input.replace(char::is_whitespace, "")
+    });
+}
+
+#[test]
+fn all_include_guards_go_in_one_try() {
+    let file = |n: usize| format!("#ifndef G{n}\n#define G{n}\nint v{n};\n#endif\n");
+    let input = String::from_iter((0..20).map(file));
+    let with_guards = AtomicUsize::new(0);
+    let (best, _) = shrink(&input, 1, |text| {
+        with_guards.fetch_add(usize::from(text.contains('#') && text != input), Ordering::Relaxed);
+        text.matches("int v").count() == 20
+    });
+    assert!(!best.contains('#'), "{best}");
+    assert_eq!(with_guards.into_inner(), 0);
+}
+
+#[test]
+fn optional_parts_go_although_other_short_runs_do_not_pay() {
+    let rest = "void g() { a = b[c].d(e, f) + h(i.j, k) * l[m].n; }";
+    for (input, expected) in [
+        ("[a][b(1)] void f();", "[a] void f();"),
+        ("static const Buffer<T> x;", "static Buffer<T> x;"),
+        ("layout(a, b = 1) in;", "layout(a) in;"),
+        ("void f(inout int x: X);", "void f(int x: X);"),
+        ("struct S: I<T> {}", "struct S {}"),
+        ("int x = f(1);", "int x;"),
+        ("f(1, 2, 3);", "f(1);"),
+        ("for (;; i++) {}", "for (;;) {}"),
+        ("case 1: x++;", "x++;"),
+        ("if (x) y++;", "y++;"),
+    ] {
+        assert!(is_one_edit(&format!("{input} {rest}"), &format!("{expected} {rest}")), "{input}");
+    }
+}
+
+#[test]
+fn a_text_that_cannot_shrink_takes_few_tries() {
+    let input = laid_out(LIGHTS.split_once('\n').unwrap().1);
+    let (best, tries) = shrink(&input, 1, |text| text == input);
+    assert_eq!(best, input);
+    assert!(tries < 600, "{tries}");
+}
+
+#[test]
+fn small_gains_keep_the_fine_passes_going() {
+    let line = |n: usize, qualifier: &str| format!("{qualifier}int v{n} = f(a, b[{n}]);\n");
+    let input = String::from_iter((0..40).map(|n| line(n, "static ")));
+    let expected = String::from_iter((0..40).map(|n| line(n, "")));
+    assert_eq!(shrink(&input, 1, |text| text.replace("static ", "") == expected).0, expected);
+}
+
 /// The lines with errors that `command` prints for `source`, which it finds in `file`.
 fn errors_of(command: &str, file: &str, source: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
