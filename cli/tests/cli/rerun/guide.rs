@@ -27,7 +27,7 @@ fn the_guides_commands_print_what_it_shows() {
 #[test]
 #[ignore = "needs glslang and spirv-val"]
 fn the_guide_to_stock_compilers_holds_too() {
-    follow("docs/stock.md", "examples/stock", 9);
+    follow("docs/stock.md", "examples/stock", 10);
 }
 
 /// Runs the `count` commands of `page` in a copy of the folder `files`.
@@ -45,9 +45,13 @@ fn follow(page: &str, files: &str, count: usize) {
     let blocks = page.split("```console\n$ ").skip(1).map(|rest| rest.split("```").next().unwrap());
     let steps = Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ")));
     assert_eq!(steps.len(), count);
-    for (typed, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
+    let mut exports = String::new();
+    for (typed, shown) in steps.iter().map(|step| step.split_once('\n').unwrap_or((step, ""))) {
+        if typed.starts_with("export ") {
+            exports += &format!("{typed}\n");
+        }
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("{typed} 2>&1")]).current_dir(scratch.path(""));
+        shell.args(["-c", &format!("{exports}{typed} 2>&1")]).current_dir(scratch.path(""));
         let output =
             shell.env_clear().env("PATH", &path).env("HOME", scratch.path("")).output().unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
