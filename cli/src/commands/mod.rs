@@ -29,7 +29,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
-/// Reads what a compiler instrumented with shaderdump wrote, and finds the guilty pass.
+/// Shrinks the failures of any shader compiler, reads what an instrumented one wrote, and finds the guilty pass.
 ///
 /// A RUN is a process's folder, a base folder for its newest job, or a folder of failing shaders.
 /// Left out, it is the newest job under the default base. A pass's run is written name:N, from 1, or

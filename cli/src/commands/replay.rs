@@ -25,6 +25,7 @@ use std::time::Duration;
 ///
 /// Each is compiled with the flags, options and skips that held for it. `{}` in CMD stands for a copy
 /// of its input. Without `{}` the input goes in as an override, for a compiler inside an application.
+/// The failure of a stock compiler takes `{}` or --recorded-arguments.
 /// Exits 0 if every one is fixed, 1 if any is not, 2 on trouble.
 #[derive(clap::Args)]
 pub struct Args {

@@ -87,6 +87,12 @@ impl Environment {
         self.removed.extend(gone.map(|(name, _)| name));
     }
 
+    /// Removes every variable whose name `keeps` refuses.
+    pub fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
+        let gone = self.variables.extract_if(.., |(name, _)| !keeps(name));
+        self.removed.extend(gone.map(|(name, _)| name));
+    }
+
     /// Sets `key`, in place of every variable that set it before.
     pub fn set(&mut self, key: &str, value: impl Into<OsString>) {
         self.remove(key);

@@ -151,6 +151,7 @@ impl JobRecorder {
             *state != InFlightState::Running
                 && self.command_made(stage_file, record.run_id.as_ref())
         });
+        let mut unsaved = String::new();
         if runs.is_empty() && found.is_empty() {
             let printed = format!("{}{}", observed.stdout, observed.last_words.tail.text());
             let output = without(&self.secrets, &plain_lines(&printed).concat());
@@ -159,7 +160,9 @@ impl JobRecorder {
                 pid: observed.pid,
                 output: &output,
             }) {
-                warnings.push(format!("the failure is not saved: {error:#}"));
+                // A launcher prints no warning, so `list` must show this.
+                unsaved = format!("the failure is not saved: {error:#}\n");
+                warnings.push(unsaved.trim_end().to_owned());
             }
             found.failures = self.failures(warnings)?.failures;
             found.failures.retain(|saved| self.command_met(saved));
@@ -187,6 +190,7 @@ impl JobRecorder {
         let lines = plain_lines(&words.tail.text());
         record.stderr =
             without(&self.secrets, &lines[lines.len().saturating_sub(KEPT_LINES)..].concat());
+        record.stderr += &unsaved;
         if is_abort(ending) && !observed.stopped.is_cut_short() {
             record.crash_message =
                 words.last_message(dead.len()).map(|it| without(&self.secrets, it));

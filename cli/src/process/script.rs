@@ -41,25 +41,33 @@ impl Script {
         self.0.contains("{input}")
     }
 
-    /// Whether some word of the line is a path that means something only in the current folder.
-    pub fn needs_current_folder(&self) -> bool {
-        let words = self.0.split(|c: char| c.is_whitespace() || "\"'`()<>|&;=".contains(c));
-        let mut paths =
-            words.map(|word| word.strip_prefix("-I").unwrap_or(word)).filter(|it| !it.is_empty());
-        paths.any(|path| Path::new(path).is_relative() && Path::new(path).exists())
+    /// The words of the line, without quotes and operators.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .split(|c: char| c.is_whitespace() || "\"'`()<>|&;=".contains(c))
+            .filter(|word| !word.is_empty())
     }
 
-    /// The line with `file` in place of `{}`, and `input` in place of `{input}`.
-    pub fn text(&self, file: &Path, input: &Path) -> String {
-        let fill = |found: &Captures<'_>| {
-            let path = if found[0].contains("input") { input } else { file };
-            match &found[0] {
-                variable if variable.starts_with('$') => variable.to_owned(),
-                _ if cfg!(windows) => format!("\"{}\"", path.display()),
-                _ => shell_os_word(path.as_os_str()),
-            }
+    /// The line with `file` in place of `{}`, and `input` in place of `{input}`. Both are words for the shell.
+    pub fn with_words(&self, file: &str, input: &str) -> String {
+        let fill = |found: &Captures<'_>| match &found[0] {
+            variable if variable.starts_with('$') => variable.to_owned(),
+            placeholder if placeholder.contains("input") => input.to_owned(),
+            _ => file.to_owned(),
         };
         PLACEHOLDER.replace_all(&self.0, fill).into_owned()
+    }
+
+    /// The same, for two paths.
+    pub fn text(&self, file: &Path, input: &Path) -> String {
+        let word = |path: &Path| {
+            if cfg!(windows) {
+                format!("\"{}\"", path.display())
+            } else {
+                shell_os_word(path.as_os_str())
+            }
+        };
+        self.with_words(&word(file), &word(input))
     }
 
     /// The command that runs [`text`](Self::text).

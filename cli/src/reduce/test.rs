@@ -211,7 +211,8 @@ impl FailureTest<'_> {
         let timeout = self.timeout.max(DEFAULT_TIMEOUT);
         let (ending, output) =
             scratch.run(&command, &environment, timeout, self.runner.interrupt())?;
-        Ok((!ending.is_good()).then(|| format!("{ending}: {}", last_lines(&output).trim())))
+        Ok((!ending.is_good())
+            .then(|| format!("{ending}. {}", last_lines(&output).trim()).trim_end().to_owned()))
     }
 
     /// Whether runs that go at once change each other's answers. Runs of one input cannot show that, since

@@ -86,6 +86,8 @@ pub struct StockCase {
     pub build: Build,
     /// The file of `build` that is the case's input, and so the one that a try may replace.
     pub file: PathBuf,
+    /// What the saved failure had and a try lacks, beyond its options. With any, a try proves no fix.
+    pub lacking: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -166,12 +168,16 @@ impl TestCase {
     /// The same case with `build`, whose `file` becomes the input.
     pub fn with_build(&self, build: Build, file: &Path) -> Self {
         let input = build.files[file].to_vec();
-        Self { input, stock: Some(StockCase { build, file: file.to_owned() }), ..self.clone() }
+        Self {
+            input,
+            stock: Some(StockCase { build, file: file.to_owned(), lacking: Vec::new() }),
+            ..self.clone()
+        }
     }
 
     /// The case's build with `input` in it, if the case is for a stock compiler.
     pub fn build_with(&self, input: &[u8]) -> Option<Build> {
-        let StockCase { mut build, file } = self.stock.clone()?;
+        let StockCase { mut build, file, .. } = self.stock.clone()?;
         build.files.insert(file, input.into());
         Some(build)
     }
@@ -201,6 +207,9 @@ impl TestCase {
     pub fn allow_any_arguments(&mut self) {
         self.recorded_arguments = RecordedArguments::default();
         self.attachments.clear();
+        if let Some(stock) = &mut self.stock {
+            stock.lacking.clear();
+        }
     }
 
     /// The value of `SHADERS` that chooses this shader in an application.

@@ -4,14 +4,14 @@
 //! succeeds, the user's checker judges what it wrote.
 
 use super::arguments::RecordedArguments;
-use super::case::TestCase;
+use super::case::{StockCase, TestCase};
 use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::instrumented::{ensure_room, has_recorded, record_into};
 use super::symptom::Symptom;
 use crate::process::{
     CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, Script,
 };
-use crate::stock::{Build, Role, SavedBuild, TypedBuild};
+use crate::stock::{Build, Role, SavedBuild, TypedBuild, errors_in, is_about_a_missing_file};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::files;
@@ -183,7 +183,9 @@ impl Compiler for StockCommand {
             ),
         };
         let input = build.input().to_owned();
+        let lacking = saved.lacking_in(&self.program, &build)?;
         let mut case = TestCase::of(failure)?.with_build(build, &input);
+        case.stock = case.stock.map(|stock| StockCase { lacking, ..stock });
         case.attachments.clear();
         case.was_edited = saved.was_edited()?;
         let recorded = compared_words(&saved.recorded()?);
@@ -230,8 +232,23 @@ impl Compiler for StockCommand {
         let input_name = build.input().file_name().unwrap_or_default().to_string_lossy();
         result.missing_arguments =
             request.case.recorded_arguments.missing_from(&compared_words(&build), &input_name);
+        for lacking in request.case.stock.iter().flat_map(|stock| &stock.lacking) {
+            if !result.missing_arguments.contains(lacking) {
+                result.missing_arguments.push(lacking.clone());
+            }
+        }
         let folder = scratch.path(BUILD);
-        if !ending.is_good() {
+        let missing_file =
+            errors_in(&result.output).into_iter().find(|it| is_about_a_missing_file(it));
+        let is_new = request
+            .case
+            .symptom
+            .as_ref()
+            .is_some_and(|it| !is_about_a_missing_file(&it.to_string()));
+        if let Some(error) = missing_file.filter(|_| is_new && !ending.is_good()) {
+            result.status =
+                CompileStatus::NotStarted(format!("a file that it needs was not saved: {error}"));
+        } else if !ending.is_good() {
             result.status = CompileStatus::Unfinished;
             result.symptoms.push(Symptom::of_process(ending, result.output.clone(), false));
         } else if let Some(doubt) = self.doubt(&build, &scratch, request, interrupt)? {

@@ -33,6 +33,13 @@ const PROGRAM_EXTENSIONS: &str = "py sh js mjs pl rb jar exe bat cmd ps1 so dll 
 const WRAPPERS: &str = "env ccache sccache timeout nice time wine wine64 valgrind xcrun";
 const MAX_RESPONSE_FILES: usize = 100;
 
+/// An option up to where its value begins: `--output=`, `-Wp,` or `-L/`.
+static OPTION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:[^=,]*[=,]|-[A-Za-z]{1,2}(?:\.\.)?/)").expect("the expression is valid")
+});
+/// A path within a list, if it leads out of the current folder.
+static INNER_PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[=,]((?:\.\.)?/[^,]+)").expect("the expression is valid"));
 /// An option whose file is no source, and must not be copied.
 static NAMES_A_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("(?i)key|token|secret|passw|cred|licen|cert|auth").expect("the expression is valid")
@@ -67,17 +74,19 @@ pub struct Argument {
     pub value: Option<String>,
     /// The option and the value are one word.
     is_joined: bool,
+    /// What surrounds a `value` that is a path within a list, as in `-Wp,-MD,/work/a.d`.
+    around: [String; 2],
     pub role: Role,
 }
 
 impl Argument {
     /// An option that has no value.
     pub fn flag(option: String) -> Self {
-        Self { option, value: None, is_joined: true, role: Role::Other }
+        Self { option, value: None, is_joined: true, around: Default::default(), role: Role::Other }
     }
 
     pub fn words(&self) -> Vec<String> {
-        match &self.value {
+        match &self.value.as_ref().map(|value| self.around.join(value)) {
             // A path must not pass for an option or a response file.
             Some(path)
                 if self.option.is_empty() && self.is_read() && path.starts_with(['-', '@']) =>
@@ -100,6 +109,11 @@ impl Argument {
         is_among(&option_name(&self.option), INCLUDE_OPTIONS)
     }
 
+    /// Whether the argument has a path that leads out of the current folder, other than its [`path`](Self::path).
+    pub fn has_further_path(&self) -> bool {
+        INNER_PATH.is_match(&self.around[1])
+    }
+
     /// The value, or nothing for an option that has none.
     pub fn path(&self) -> &str {
         self.value.as_deref().unwrap_or_default()
@@ -107,11 +121,10 @@ impl Argument {
 
     /// Makes this an input. The option before it may have nothing to do with it, and so is split off.
     pub(super) fn into_input(self) -> Vec<Self> {
-        if self.is_joined {
+        if self.is_joined || self.around != [""; 2] {
             return vec![Self { role: Role::Input, ..self }];
         }
-        let input =
-            Self { option: String::new(), value: self.value, is_joined: true, role: Role::Input };
+        let input = Self { value: self.value, role: Role::Input, ..Self::flag(String::new()) };
         vec![Self::flag(self.option), input]
     }
 }
@@ -139,7 +152,12 @@ fn has_extension(word: &str, list: &str) -> bool {
     is_among(&extension.to_string_lossy().to_ascii_lowercase(), list)
 }
 
-fn is_program(word: &str, folder: &Path) -> bool {
+pub(super) fn has_shader_extension(word: &str) -> bool {
+    has_extension(word, SHADER_EXTENSIONS)
+}
+
+/// Whether `word` names a script, a library or an executable.
+pub fn is_program(word: &str, folder: &Path) -> bool {
     let path = folder.join(word);
     // On some file systems every file may be run, so that alone proves nothing.
     let is_binary =
@@ -150,7 +168,7 @@ fn is_program(word: &str, folder: &Path) -> bool {
 fn is_shader(word: &str, folder: &Path) -> bool {
     let (path, mut start) = (folder.join(word), [0; 4]);
     path.is_file()
-        && (has_extension(word, SHADER_EXTENSIONS)
+        && (has_shader_extension(word)
             || (std::fs::File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
                 && spirv::has_magic(&start)))
 }
@@ -194,12 +212,21 @@ pub(super) fn parse(words: &[String], folder: &Path) -> Vec<Argument> {
             is_certain || (is_plain && !is_shader(next, folder))
         };
         let value = joined.or_else(|| words.next_if(is_value).map(String::as_str));
-        arguments.push(Argument {
-            option: option.to_owned(),
+        let mut argument = Argument {
             value: value.map(str::to_owned),
             is_joined: joined.is_some() || value.is_none(),
             role: value.map_or(Role::Other, |value| role_of(&name, value, folder)),
-        });
+            ..Argument::flag(option.to_owned())
+        };
+        let inner = value
+            .filter(|_| argument.role == Role::Other)
+            .and_then(|it| Some((it, INNER_PATH.captures(it)?.get(1)?)));
+        if let Some((value, path)) = inner {
+            argument.role = role_of(&name, path.as_str(), folder);
+            argument.around = [&value[..path.start()], &value[path.end()..]].map(str::to_owned);
+            argument.value = Some(path.as_str().to_owned());
+        }
+        arguments.push(argument);
     }
     arguments
 }
@@ -212,18 +239,28 @@ fn option_name(option: &str) -> String {
 
 /// Splits a word into its option, which may be empty, and a value that is joined to that.
 fn split(word: &str) -> (&str, Option<&str>) {
-    let is_option = word.starts_with('-') || (cfg!(windows) && word.starts_with('/'));
+    let is_option = word.starts_with('-') || is_windows_option(word);
     if !is_option || word.len() == 1 || word.parse::<f64>().is_ok() {
         return ("", Some(word));
     }
     let joining = JOINING_OPTIONS.split(' ').find(|it| word[1..].starts_with(&it[1..]));
-    let end = match (joining, word.find('=')) {
+    let end = match (joining, OPTION.find(word)) {
         (Some(option), _) => option.len(),
-        (None, Some(at)) => at + 1,
+        (None, Some(found)) if found.as_str().ends_with('=') => found.end(),
+        (None, Some(found)) => found.as_str().trim_end_matches([',', '.', '/']).len(),
         (None, None) if word.starts_with("-o") && word.contains('.') => 2,
         (None, None) => word.len(),
     };
     (&word[..end], (end < word.len()).then(|| &word[end..]))
+}
+
+/// DXC takes `/Fo` on any system.
+fn is_windows_option(word: &str) -> bool {
+    let first = word.strip_prefix('/').and_then(|rest| rest.split('/').next());
+    first.is_some_and(|name| {
+        cfg!(windows)
+            || (!Path::new("/").join(name).exists() && name.starts_with(char::is_uppercase))
+    })
 }
 
 fn role_of(option: &str, value: &str, folder: &Path) -> Role {
@@ -276,6 +313,8 @@ mod tests {
             ("-include pre.hlsl limits.conf", "-include pre.hlsl File, limits.conf File"),
             ("--log lib/a.txt -MF old.spv", "--log lib/a.txt Written, -MF old.spv Written"),
             ("--key-file id.pem --hook cc.py", "--key-file id.pem External, --hook cc.py External"),
+            ("/T cs_6_0 /Fo a.dxil", "/T cs_6_0 Other, /Fo a.dxil Output"),
+            ("-L/tmp/a.log -Wp,-MD,../a.d,-MP", "-L/tmp/a.log Written, -Wp,-MD,../a.d,-MP Written"),
             ("--bias -1 -o - -obfuscate", "--bias -1 Other, -o - Other, -obfuscate Other"),
         ] {
             let parsed = parse(&words(line), folder.path());

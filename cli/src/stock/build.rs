@@ -42,15 +42,24 @@ pub(super) enum Reach {
     Within,
 }
 
-/// The error for a command in which no one argument is known to be the input. It holds those that may be.
+/// The error for a command in which no one argument is known to be the input.
 #[derive(Debug)]
-pub struct NoInput(Vec<String>);
+pub enum NoInput {
+    /// This looks like the input, but there is no such file.
+    Absent(String),
+    Among(Vec<String>),
+}
 
 impl fmt::Display for NoInput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0[..] {
-            [] => f.write_str("no argument of the command is a file that could be its input")?,
-            several => write!(f, "any of {} could be the command's input", some_of(several, 5))?,
+        match self {
+            Self::Absent(path) => return write!(f, "there is no file {path}"),
+            Self::Among(none) if none.is_empty() => {
+                f.write_str("no argument of the command is a file that could be its input")?
+            }
+            Self::Among(several) => {
+                write!(f, "any of {} could be the command's input", some_of(several, 5))?
+            }
         }
         f.write_str(
             "; name the input, and put {} in its place: shaderdump reduce FILE -o FOLDER -- CMD {}",
@@ -111,6 +120,11 @@ impl Build {
     ) -> Result<(Self, PathBuf)> {
         let mut arguments = with_input(arguments::parse(words, folder), input)?;
         for argument in &mut arguments {
+            ensure!(
+                !argument.has_further_path(),
+                "cannot keep the compiler away from the paths in {}; give each as an argument of its own",
+                argument.words().join(" ")
+            );
             if argument.is_read() || matches!(argument.role, Role::IncludeFolder | Role::External) {
                 let path = on_disk(&folder.join(argument.path()));
                 if reach == Reach::Within && !path.starts_with(folder) {
@@ -151,10 +165,19 @@ impl Build {
             bytes_left = bytes_left.checked_sub(bytes.len() as u64).with_context(|| {
                 format!("the build reads more than {} MiB, which is the limit", MAX_BYTES >> 20)
             })?;
+            // The copy has no links, and after a link `..` leads elsewhere. So such a file is named in full.
+            let bytes = renamed(&bytes.into(), |directive| {
+                let folders = self.search_folders(&path, folder);
+                let found = candidates(directive.kind, &directive.name, &folders)
+                    .into_iter()
+                    .find(|it| it.is_file())?;
+                (on_disk(&found) != normalized(&found))
+                    .then(|| on_disk(&found).display().to_string())
+            });
             for directive in &Source::scan(&bytes).directives {
                 pending.extend(self.candidates(&path, directive, folder));
             }
-            self.files.insert(path, bytes.into());
+            self.files.insert(path, bytes);
         }
         Ok(())
     }
@@ -241,7 +264,8 @@ impl Build {
     }
 
     fn candidates(&self, file: &Path, directive: &Directive, folder: &Path) -> Vec<PathBuf> {
-        candidates(directive.kind, &directive.name, &self.search_folders(file, folder))
+        let all = candidates(directive.kind, &directive.name, &self.search_folders(file, folder));
+        all.iter().map(|path| normalized(path)).collect()
     }
 
     /// The files that the arguments name, and those that their defines may name.
@@ -256,7 +280,7 @@ impl Build {
                 &self.search_folders(self.input(), folder),
             ));
         }
-        roots
+        roots.iter().map(|path| normalized(path)).collect()
     }
 
     /// The files of the build that `directive` in `file` may mean, the likeliest first.
@@ -368,7 +392,17 @@ fn with_input(mut arguments: Vec<Argument>, named: Option<&Path>) -> Result<Vec<
         match Vec::from_iter((0..arguments.len()).filter(may_be_input))[..] {
             [at] => _ = arguments.splice(at..=at, arguments[at].clone().into_input()),
             ref others => {
-                bail!(NoInput(others.iter().map(|at| arguments[*at].path().to_owned()).collect()))
+                let is_absent = |it: &&Argument| {
+                    matches!(it.role, Role::Other | Role::Written)
+                        && arguments::has_shader_extension(it.path())
+                };
+                if let Some(absent) = arguments.iter().find(is_absent).filter(|_| others.is_empty())
+                {
+                    bail!(NoInput::Absent(absent.path().to_owned()));
+                }
+                bail!(NoInput::Among(
+                    others.iter().map(|at| arguments[*at].path().to_owned()).collect()
+                ))
             }
         }
     }

@@ -21,19 +21,22 @@ fn expression(pattern: &str) -> Regex {
 /// The first of these words says what a line is. The last four are a shell's for a child that died.
 static SEVERITY: LazyLock<Regex> = LazyLock::new(|| {
     expression(
-        r"(?i-u)(?:^|[\s:\[(])(?:(?<harmless>warning|note|help|info)|error|fatal|exception|segmentation fault|aborted|bus error|illegal instruction)(?:$|[\s:\[\]!])",
+        r"(?i-u)(?:^|[\s:\[(])(?:(?<harmless>warning|note|help|info)|error|fatal|exception|assertion|segmentation fault|aborted|bus error|illegal instruction)(?:$|[\s:\[\]!])",
     )
 });
 /// These count only if no line has a `SEVERITY` of an error.
 static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
     expression(
-        r"(?i-u)\b(?:failed|invalid|cannot|unsupported|unimplemented|not implemented|missing)\b",
+        r"(?i-u)\b(?:failed|invalid|cannot|unsupported|unimplemented|not implemented|missing|no such file|not found)\b",
     )
 });
-/// A quoted line of source, a position by itself, or a line that only follows from other errors.
-static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+/// A quoted line of source, or a position or a file's name by itself.
+static NOISE: LazyLock<Regex> =
+    LazyLock::new(|| expression(r"^\s*(?:[0-9]*\s*[|│]|-->|┌─|\S+\s*$)"));
+/// A line that follows any error.
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     expression(
-        r"(?i)^\s*(?:[0-9]*\s*[|│]|-->|┌─|\S+\s*$)|[0-9] (?:compilation )?errors?\b|compilation terminated",
+        r"(?i)[0-9] (?:compilation )?errors?\b|aborting due to|(?:compilation|compile|build) (?:terminated|failed)\W*$",
     )
 });
 /// A label under a quoted line, or a cause.
@@ -59,7 +62,10 @@ pub fn errors_in(output: &str) -> Vec<String> {
             *error += &format!(": {}", detail[1].trim_end());
             continue;
         }
-        if NOISE.is_match(line) || lines.get(at + 1).is_some_and(|next| CARET.is_match(next)) {
+        if NOISE.is_match(line)
+            || SUMMARY.is_match(line)
+            || lines.get(at + 1).is_some_and(|next| CARET.is_match(next))
+        {
             continue;
         }
         match SEVERITY.captures(line).map(|found| found.name("harmless").is_none()) {
@@ -81,7 +87,12 @@ pub fn last_line(output: &str) -> Option<String> {
         |line: &str| SEVERITY.captures(line).is_some_and(|it| it.name("harmless").is_some());
     let mut lines = plain.lines().map(str::trim);
     lines
-        .rfind(|line| !line.is_empty() && !CARET.is_match(line) && !is_harmless(line))
+        .rfind(|line| {
+            !line.is_empty()
+                && !CARET.is_match(line)
+                && !SUMMARY.is_match(line)
+                && !is_harmless(line)
+        })
         .map(str::to_owned)
 }
 
@@ -114,6 +125,10 @@ mod tests {
             ),
             ("Tool threw an exception: Too wide.\r\n", "Tool threw an exception: Too wide."),
             ("reading a\nlowering failed for f16\ndone in 3 ms", "lowering failed for f16"),
+            (
+                "Assertion x failed in lower()\nerror: compilation failed",
+                "Assertion x failed in lower()",
+            ),
             (
                 "4 != 0\nsh: 1: Segmentation fault  run a.spv",
                 "sh: 1: Segmentation fault  run a.spv",

@@ -124,8 +124,7 @@ pub(super) fn candidates(kind: Kind, name: &str, folders: &[&Path]) -> Vec<PathB
             .map(|end| spellings.each_ref().map(|it| format!("{it}.{end}")));
         names = files.concat();
     }
-    let paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    paths.map(|path| normalized(&path)).collect()
+    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
 }
 
 /// `path` without `.`, and without `..` where a folder comes before that.

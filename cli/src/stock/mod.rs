@@ -25,7 +25,7 @@ mod arguments;
 mod diagnostics;
 mod includes;
 
-pub use arguments::{Argument, Role};
+pub use arguments::{Argument, Role, is_program};
 pub use build::{Build, NoInput, TypedBuild};
 pub use diagnostics::{errors_in, is_about_a_missing_file, last_line};
 pub use saved::{FailedCommand, SavedBuild};

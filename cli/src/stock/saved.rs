@@ -8,6 +8,7 @@ use super::build::{Build, MAX_BYTES, MAX_FILES, Reach, TypedBuild, text_of};
 use super::diagnostics::{errors_in, last_line};
 use crate::process::{Ending, ScratchDir};
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::records::{FailureRecord, Host, StockRecord};
 use shaderdump_format::text::{self, mask_secrets};
@@ -15,9 +16,18 @@ use shaderdump_format::{SavedFailure, files, names};
 use shaderdump_store::{Output, Shader};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 const OUTPUT_FILE: &str = "output.txt";
+
+/// Matches a response file, or a path that may lead out of the current folder.
+static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^@|\.\.|(?:[ =,:]|^-[A-Za-z]+)[/\\]|^[/\\].*[/\\]")
+        .expect("the expression is valid")
+});
+/// A shorter value of a define is a switch such as `-DUSE_TOKEN=1`, whatever its name.
+const MIN_SECRET_CHARS: usize = 8;
 
 /// A stock compiler that has failed.
 pub struct FailedCommand<'a> {
@@ -92,7 +102,8 @@ impl FailedCommand<'_> {
             time: humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
             host: self.host.clone(),
             stock: Some(Box::new(StockRecord {
-                arguments: mask_secrets(build.words()),
+                arguments: build.arguments.iter().flat_map(masked_words).collect(),
+                variables: mask_secrets(program.iter().filter(|word| word.contains('=')).cloned()),
                 inputs: build.inputs().map(text_of).collect(),
                 ending: self.ending,
                 sources_hash: sources
@@ -117,6 +128,16 @@ impl FailedCommand<'_> {
                 .to_owned(),
         ];
         lines.map(|line| format!("{}\n", text::one_line(&line))).concat()
+    }
+}
+
+fn masked_words(argument: &Argument) -> Vec<String> {
+    let is_switch =
+        argument.path().split_once('=').is_some_and(|(_, value)| value.len() < MIN_SECRET_CHARS);
+    if argument.role == Role::Define && is_switch {
+        argument.words()
+    } else {
+        mask_secrets(argument.words())
     }
 }
 
@@ -168,12 +189,12 @@ impl<'a> SavedBuild<'a> {
         let mut build = self.recorded()?;
         for argument in &build.arguments {
             let word = argument.words().join(" ");
-            let is_absolute = |piece: &str| Path::new(piece).has_root() && piece != "/dev/null";
-            let leads_outside = word.starts_with('@')
-                || (argument.role != Role::Define
-                    && (word.contains("..") || word.split([' ', '=', ',']).any(is_absolute)));
+            // The path of any other role has been moved into the build.
+            let is_moved = argument.role != Role::Other;
+            let rest =
+                word.replacen(if is_moved { argument.path() } else { "/dev/null" }, "moved", 1);
             ensure!(
-                argument.role != Role::External && !leads_outside,
+                argument.role != Role::External && !OUTSIDE.is_match(&rest),
                 "its argument `{}` names a program or a file outside its sources; type the arguments yourself, with {{}} for the input",
                 text::excerpt(&word)
             );
@@ -209,6 +230,29 @@ impl<'a> SavedBuild<'a> {
         self.build_of(&filled)
     }
 
+    /// What the failure had and a try lacks, beyond its options. The try runs `program` on `build`.
+    pub fn lacking_in(&self, program: &[String], build: &Build) -> Result<Vec<String>> {
+        let (recorded, mut lacking) = (self.recorded()?, self.record.variables.clone());
+        lacking.retain(|word| {
+            let is_inherited = word
+                .split_once('=')
+                .is_some_and(|(name, value)| std::env::var(name).is_ok_and(|it| it == value));
+            !is_inherited && !program.contains(word)
+        });
+        let is_given = |path: &Path| build.arguments.iter().any(|it| Path::new(it.path()) == path);
+        lacking.extend(recorded.paths(Role::File).filter(|path| !is_given(path)).map(text_of));
+        let (was, now) = (defines_of(&recorded), defines_of(build));
+        let changed =
+            was.iter().filter(|(name, define)| now.get(*name).is_some_and(|it| it != *define));
+        lacking.extend(changed.map(|(_, define)| format!("-D{define}")));
+        lacking.extend(build.words().into_iter().filter(|word| word.contains(text::MASK)));
+        // Only such a source can compile without a file that it had.
+        if build.files.values().any(|text| memchr::memmem::find(text, b"__has_include").is_some()) {
+            lacking.extend(build.unresolved().into_iter().map(|(_, name)| name));
+        }
+        Ok(lacking)
+    }
+
     fn build_of(&self, words: &[String]) -> Result<Build> {
         ensure!(self.record.sources.len() <= MAX_FILES, "it has more than {MAX_FILES} sources");
         let (scratch, mut bytes_read) = (ScratchDir::new()?, 0);
@@ -237,4 +281,10 @@ fn kept_in_place(mut argument: Argument) -> Argument {
         (argument.value, argument.role) = (Some(path.display().to_string()), Role::External);
     }
     argument
+}
+
+/// The last define of each name, which is the one that counts.
+fn defines_of(build: &Build) -> BTreeMap<&str, &str> {
+    let defines = build.arguments.iter().filter(|it| it.role == Role::Define).map(Argument::path);
+    defines.map(|define| (define.split('=').next().unwrap_or_default(), define)).collect()
 }

@@ -162,6 +162,8 @@ pub struct OverrideRecord {
 pub struct StockRecord {
     /// The words after the program, with their paths relative to the folder of `sources`.
     pub arguments: Vec<String>,
+    /// The `NAME=value` words of an `env` before the program.
+    pub variables: Vec<String>,
     /// The paths of the sources that `arguments` name as inputs.
     pub inputs: Vec<String>,
     pub ending: Ending,

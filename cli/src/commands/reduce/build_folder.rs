@@ -1,23 +1,19 @@
 //! [`BuildFolder`], which holds the best build so far, with a `reproduce.sh` that runs it.
 
+use super::reproducer::{Reproducer, SCRIPT, make_executable, without_secrets};
 use super::stock::StockWork;
 use super::{Args, as_argument, make_folder, name_of};
 use crate::output_file::OutputFile;
 use crate::reduce::FailureTest;
-use crate::replay::{Symptom, TestCase};
-use crate::stock::{Build, Role};
-use crate::term::{self, one_line};
+use crate::replay::{StockCommand, TestCase};
+use crate::stock::Build;
+use crate::term;
 use anyhow::{Context, Result, ensure};
 use shaderdump_format::files::folder_of;
-use shaderdump_format::text::shell_os_word;
 use shaderdump_store::paths;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf, is_separator};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-const SCRIPT: &str = "reproduce.sh";
-/// A script with this line is an earlier result.
-const SCRIPT_MARK: &str = "# Reduced by shaderdump.";
 
 pub struct BuildFolder<'a> {
     stock: &'a StockWork,
@@ -25,16 +21,11 @@ pub struct BuildFolder<'a> {
     /// The file that the user asked for in place of a folder. It gets a build of one file, and `folder` is
     /// beside it, for any other build.
     file: Option<PathBuf>,
-    state: Mutex<State>,
+    /// Each file that we have written, with what it holds.
+    written: Mutex<Written>,
 }
 
-#[derive(Default)]
-struct State {
-    /// The comment at the top of the script.
-    heading: String,
-    /// Each file that we have written, with what it holds.
-    written: BTreeMap<PathBuf, (OutputFile, Vec<u8>)>,
-}
+type Written = BTreeMap<PathBuf, (OutputFile, Vec<u8>)>;
 
 impl<'a> BuildFolder<'a> {
     /// Fails if a result in `output` could take the place of one of the originals.
@@ -70,71 +61,55 @@ impl<'a> BuildFolder<'a> {
             stock,
             folder,
             file: is_file.then(|| output.to_owned()),
-            state: Mutex::default(),
+            written: Mutex::default(),
         })
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn written(&self) -> MutexGuard<'_, Written> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sets what the script says of the compiler and of the fault.
-    pub fn describe(&self, version: Option<&str>, symptom: &Symptom) {
-        let compiler =
-            name_of(Path::new(&self.stock.command.program[self.stock.command.program.len() - 1]));
-        let version =
-            version.map(|version| format!("# {}\n", one_line(&format!("{compiler}: {version}"))));
-        let subject = if symptom.is_of_checker() { "The shader" } else { "The compiler" };
-        let fault = one_line(&format!("{subject} {symptom}")).into_owned();
-        self.state().heading = format!("{SCRIPT_MARK}\n{}# {fault}\n", version.unwrap_or_default());
+    /// The file that takes the place of the folder, if `build` fits into that.
+    fn file_for(&self, build: &Build) -> Option<&PathBuf> {
+        self.file.as_ref().filter(|_| build.files.len() == 1)
     }
 
-    /// The path of the script, if the last build was written with one.
-    pub fn script(&self) -> Option<PathBuf> {
-        Some(self.folder.join(SCRIPT)).filter(|path| self.state().written.contains_key(path))
+    /// The path of the script for `build`, if that gets one.
+    pub fn script_for(&self, build: &Build) -> Option<PathBuf> {
+        self.file_for(build).is_none().then(|| self.folder.join(SCRIPT))
     }
 
-    /// Makes the folder hold `build`, and nothing of an earlier one.
-    pub fn write(&self, build: &Build) -> Result<()> {
-        let mut state = self.state();
-        let script = format!("#!/bin/sh\n{}{}", state.heading, self.script_for(build)?);
-        let mut wanted = BTreeMap::new();
-        if let Some(file) = self.file.as_ref().filter(|_| build.files.len() == 1) {
-            wanted.insert(file.clone(), &*build.files[build.input()]);
+    /// Makes the folder hold `build` and `reproducer`, and nothing of an earlier build.
+    pub fn write(&self, build: &Build, reproducer: &Reproducer<'_>) -> Result<()> {
+        let (script, mut wanted) = (reproducer.text(build), BTreeMap::new());
+        if let Some(file) = self.file_for(build) {
+            wanted.insert(file.clone(), (&*build.files[build.input()], false));
         } else {
-            wanted
-                .extend(build.files.iter().map(|(path, bytes)| (self.folder.join(path), &**bytes)));
-            wanted.insert(self.folder.join(SCRIPT), script.as_bytes());
+            wanted.extend(
+                build.files.iter().map(|(path, bytes)| (self.folder.join(path), (&**bytes, false))),
+            );
+            let programs = reproducer.helpers.iter().map(|(path, bytes)| (&**path, &**bytes));
+            let programs = programs.chain([(Path::new(SCRIPT), script.as_bytes())]);
+            wanted.extend(programs.map(|(path, bytes)| (self.folder.join(path), (bytes, true))));
         }
-        for (path, bytes) in &wanted {
-            let is_script = *path == self.folder.join(SCRIPT);
-            let file = match state.written.remove(path) {
-                Some((file, old)) if old == *bytes => file,
-                Some((file, _)) => file.write(bytes).map(|()| file)?,
-                None => {
-                    make_folder(folder_of(path))?;
-                    let file = if is_script {
-                        OutputFile::marked(path, SCRIPT_MARK)
-                    } else {
-                        OutputFile::new(path)
-                    }?;
-                    file.write(bytes).map(|()| file)?
-                }
-            };
-            #[cfg(unix)]
-            if is_script {
-                std::fs::set_permissions(
-                    path,
-                    std::os::unix::fs::PermissionsExt::from_mode(0o755),
-                )?;
+        let mut written = self.written();
+        for (path, &(bytes, is_program)) in &wanted {
+            if written.get(path).is_some_and(|(_, old)| old == bytes) {
+                continue;
             }
-            state.written.insert(path.clone(), (file, bytes.to_vec()));
+            make_folder(folder_of(path))?;
+            let file =
+                written.remove(path).map_or_else(|| OutputFile::new(path), |(file, _)| Ok(file))?;
+            file.write(bytes)?;
+            if is_program {
+                make_executable(path)?;
+            }
+            written.insert(path.clone(), (file, bytes.to_vec()));
         }
-        let stale = Vec::from_iter(
-            state.written.keys().filter(|path| !wanted.contains_key(*path)).cloned(),
-        );
-        for path in stale {
-            state.written.remove(&path).map(|(file, _)| file.withdraw()).transpose()?;
+        for path in
+            Vec::from_iter(written.keys().filter(|path| !wanted.contains_key(*path)).cloned())
+        {
+            written.remove(&path).map(|(file, _)| file.withdraw()).transpose()?;
             for folder in path.ancestors().skip(1).take_while(|it| it.starts_with(&self.folder)) {
                 // That fails unless the folder is empty.
                 _ = std::fs::remove_dir(folder);
@@ -143,44 +118,17 @@ impl<'a> BuildFolder<'a> {
         Ok(())
     }
 
-    /// The commands of the script. They run in the build's folder, unless one needs the user's.
-    fn script_for(&self, build: &Build) -> Result<String> {
-        let command = &self.stock.command;
-        let (absolute, here) = (std::path::absolute(&self.folder)?, std::env::current_dir()?);
-        let go_home = format!("cd {} || exit 125\n", shell_os_word(here.as_os_str()));
-        let mut lines = if command.is_script() {
-            go_home.clone()
-        } else {
-            "cd \"$(dirname \"$0\")\" || exit 125\n".to_owned()
-        };
-        let missing = build.paths(Role::IncludeFolder).filter(|it| {
-            *it != Path::new(".") && !build.files.keys().any(|path| path.starts_with(it))
-        });
-        for folder in missing {
-            lines += &format!("mkdir -p -- {}\n", shell_os_word(folder.as_os_str()));
-        }
-        let compile = command.command(build, &absolute).typed(&[]);
-        let Some(checker) = &command.checker else { return Ok(format!("{lines}exec {compile}\n")) };
-        lines += &format!("{compile} || exit 125\n");
-        let mut paths =
-            [command.output_of(build).unwrap_or(build.input()), build.input()].map(as_argument);
-        if checker.needs_current_folder() || command.is_script() {
-            lines += &go_home;
-            paths = paths.map(|path| absolute.join(path));
-        }
-        Ok(format!("{lines}{}\n", checker.text(&paths[0], &paths[1])))
-    }
-
     /// Returns the path of the input of `best`, which has been written, and the command that shows its fault.
     pub fn finish(&self, best: &Build, test: &FailureTest<'_>) -> Result<(PathBuf, String)> {
-        let command = &self.stock.command;
+        let program = without_secrets(&self.stock.command.program);
+        let command = &StockCommand { program, ..self.stock.command.clone() };
         let (file, mut shown) = match &self.file {
             Some(file) if best.files.len() == 1 => {
                 (file.clone(), best.with_input_at(&as_argument(file)))
             }
             _ => (self.folder.join(best.input()), best.clone()),
         };
-        if self.script().is_none()
+        if self.file_for(best).is_some()
             && !test.fails_as(&best.with_input_at(Path::new(&name_of(&file))))?
         {
             let (tried, name) = (best.input().display(), name_of(&file));

@@ -2,6 +2,7 @@
 
 mod build_folder;
 mod output;
+mod reproducer;
 mod stock;
 
 use super::rerunning::{RerunOptions, warn_about};

@@ -300,7 +300,7 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
     } else if reduced.after.bytes >= reduced.before.bytes && reduced.symptom.is_some() {
         writeln!(
             out,
-            "Nothing could go. If the error changes with every edit, say what stays of it with --match."
+            "It got no smaller. If the error changes with every edit, say what stays of it with --match."
         )?;
     }
     if let Some(weakness) = Compared::weakness(&reduced.compared) {
@@ -342,7 +342,7 @@ fn write_reduced(out: &mut Out, reduced: &Reduced) -> Result<()> {
             writeln!(out, "The compiler's version: {}", one_line(version))?;
         }
         if let Some(script) = script {
-            how = format!("To reproduce it, run {}, which holds:", one_line(script));
+            how = format!("To reproduce it, run {}, or in its folder:", one_line(script));
         }
     }
     Ok(writeln!(out, "{how}\n  {}", one_line(&reduced.command))?)

@@ -3,6 +3,7 @@
 
 use super::build_folder::BuildFolder;
 use super::output::{Reduced, ReducedBuild, Size, Soundness};
+use super::reproducer::Reproducer;
 use super::{Args, RACE_WARNING, Work};
 use crate::process::{
     CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, last_lines,
@@ -200,16 +201,15 @@ fn take_output(probe: &Probe, build: &mut Build) -> Result<PathBuf> {
     Ok(output.clone())
 }
 
-/// The first line that the compiler prints when it is asked for its version.
+/// The first line with a number that the compiler prints when it is asked for its version.
 fn version_of(command: &StockCommand, interrupt: &Interrupt) -> Result<Option<String>> {
     for option in VERSION_OPTIONS.iter().filter(|_| !command.is_script()) {
         let (scratch, environment) = (ScratchDir::new()?, Environment::inherited(SHARED_PREFIX));
         let words = command.program.iter().map(OsString::from).chain([option.into()]);
         let asking = CommandLine::new(words.collect()).in_folder(scratch.path(""));
         let (ending, output) = scratch.run(&asking, &environment, VERSION_TIMEOUT, interrupt)?;
-        if let Some(line) =
-            output.lines().find(|line| !line.trim().is_empty()).filter(|_| ending.is_good())
-        {
+        let line = output.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()));
+        if let Some(line) = line.filter(|_| ending.is_good() && errors_in(&output).is_empty()) {
             return Ok(Some(excerpt(line.trim()).into_owned()));
         }
     }
@@ -219,6 +219,7 @@ fn version_of(command: &StockCommand, interrupt: &Interrupt) -> Result<Option<St
 struct Progress<'a> {
     bar: ProgressBar,
     folder: &'a BuildFolder<'a>,
+    reproducer: &'a Reproducer<'a>,
     runner: &'a Runner,
     original_bytes: usize,
 }
@@ -227,7 +228,7 @@ impl BuildProgress for Progress<'_> {
     fn on_better(&self, best: &Build) -> Result<()> {
         self.bar.set_position(self.original_bytes.saturating_sub(best.bytes()) as u64);
         self.bar.set_prefix(format!("down to {}", units::size(best.bytes() as u64)));
-        self.folder.write(best)
+        self.folder.write(best, self.reproducer)
     }
 
     fn on_try(&self) {
@@ -263,18 +264,19 @@ pub(super) fn shrink(
     );
     announce(command, &original);
     let version = version_of(command, runner.interrupt())?;
-    folder.describe(version.as_deref(), &symptom);
+    let first = Reproducer::new(command, version.as_deref(), &symptom)?;
 
     let bar = term::progress("reducing", original.bytes() as u64);
-    let progress = Progress { bar, folder, runner, original_bytes: original.bytes() };
-    let (best, form) = loop {
+    let progress =
+        Progress { bar, folder, reproducer: &first, runner, original_bytes: original.bytes() };
+    let (best, form, mut last) = loop {
         let (best, form) = shrink_build(test, command, original.clone(), &progress)?;
         if let Some(result) = test.confirm(&test.case.input, &[])? {
-            folder.describe(version.as_deref(), result.symptoms.first().unwrap_or(&symptom));
-            break (best, form);
+            let seen = result.symptoms.first().unwrap_or(&symptom);
+            break (best, form, Reproducer::new(command, version.as_deref(), seen)?);
         }
         // A build that does not fail must not stay behind as the result.
-        folder.write(&original)?;
+        folder.write(&original, &first)?;
         ensure!(
             test.jobs > 1,
             "the result failed once, but not when it was run again, so the original is in its place"
@@ -283,11 +285,15 @@ pub(super) fn shrink(
         (test.jobs, test.case) = (1, case.clone());
     };
     drop(progress);
-    folder.write(&best)?;
     ensure!(
         command.checker.is_none() || test.has_seen_success(),
         "the checker refused every output, even that of the smallest input, so the result proves nothing; try it on code that is right"
     );
+    let script = folder.script_for(&best);
+    if script.is_some() {
+        last = last.standalone(&best, test)?;
+    }
+    folder.write(&best, &last)?;
     let (file, reproducer) = folder.finish(&best, test)?;
     let size_of =
         |build: &Build| Size::of(&Vec::from_iter(build.files.values().map(|bytes| &**bytes)), form);
@@ -310,7 +316,7 @@ pub(super) fn shrink(
             arguments: best.words(),
             not_found: unresolved.collect(),
             version,
-            script: folder.script().map(|path| path.display().to_string()),
+            script: script.map(|path| path.display().to_string()),
         }),
     })
 }

@@ -18,6 +18,7 @@ use shaderdump_format::pipeline::MARKERS_FLAG;
 use shaderdump_format::records::Host;
 use shaderdump_format::text::same_name;
 use shaderdump_store::Warnings;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -186,7 +187,16 @@ impl Args {
             Ok(observed) => observed,
             Err(error) => {
                 recorder.cancel();
-                return Err(error);
+                let Some(cause) = error.downcast_ref::<io::Error>().filter(|_| self.quiet) else {
+                    return Err(error);
+                };
+                term::error(format_args!("{error:#}"));
+                // These are the codes of a shell.
+                return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                }));
             }
         };
         let save =

@@ -129,8 +129,64 @@ fn a_checker_judges_the_output_and_a_front_end_each_input() {
     );
     let small = scratch.read("small/a.frag");
     assert!(small.contains("right") && small.contains("v1_7") && small.len() < 30, "{small}");
-    scratch.pasted("rm -r src; cd small; ./reproduce.sh").expect(1, &[]);
-    scratch.pasted("sed -i.old s/right/left/ small/a.frag; small/reproduce.sh").expect(0, &[]);
+    scratch.pasted("rm -r src same; mv small moved; moved/reproduce.sh").expect(1, &[]);
+    scratch.pasted("sed -i.old s/right/left/ moved/a.frag; moved/reproduce.sh").expect(0, &[]);
+}
+
+#[test]
+fn the_script_has_the_variables_and_the_folder_that_it_needs_and_no_others() {
+    let scratch = project("right");
+    scratch.write("pattern", "wrong\n");
+    let check = r#"--check '! { [ "$STRICT" = "a b" ] && grep -qf pattern {}; }'"#;
+    let line = format!("reduce -o small {check} -- env API_TOKEN=hunter2 {BUILD} --fast");
+    let ran = Ran::of(scratch.prepared(&line).env("STRICT", "a b").env("IDLE", "1"))
+        .expect(0, &["reproduce.sh needs"]);
+    let script = scratch.read("small/reproduce.sh");
+    assert!(
+        !script.contains("IDLE") && !format!("{script}{}", ran.stdout).contains("hunter2"),
+        "{script}"
+    );
+    scratch
+        .pasted("small/reproduce.sh; cp -r small copy; cd /; \"$OLDPWD\"/copy/reproduce.sh")
+        .expect(1, &[]);
+    scratch.pasted("echo main > copy/a.frag; copy/reproduce.sh").expect(0, &[]);
+}
+
+#[test]
+fn a_path_within_an_option_is_not_written_to_and_a_link_is_followed_as_the_compiler_does() {
+    let scratch = project("bad");
+    scratch.write("mine.d", "mine");
+    scratch.write("src/fx/a.frag", "#include \"linked/two.h\"\nmain;\n");
+    scratch.write("src/fx/deep.h", "another file of that name");
+    std::os::unix::fs::symlink("../lib", scratch.path("src/fx/linked")).unwrap();
+    let build = format!("./toy -DDEEP -Wp,-MD,{} src/fx/a.frag", scratch.path("mine.d").display());
+    scratch.typed(&format!("reduce -o small -- {build}")).expect(0, &["cannot lower"]);
+    assert_eq!(scratch.read("mine.d"), "mine");
+}
+
+#[test]
+fn a_try_that_lacks_anything_of_the_failures_proves_no_fix() {
+    let scratch = project("bad");
+    scratch.write("a.frag", "#if N == 2\nmain bad\n#endif\n#define NAME(x) #x\n#ifdef PART\n#include NAME(part)\n#endif\n");
+    scratch.write("b.txt", "main");
+    scratch.write("part", "");
+    for (at, (saved, replayed, answer)) in [
+        ("env MODE=1 ./toy -DN=2 a.frag", "--recorded-arguments -- ./toy", "lacks MODE=1"),
+        ("./toy -DN=2 a.frag b.txt", "-- ./toy -DN=2 {} -DM -imacros /dev/null", "lacks b.txt"),
+        ("./toy -DN=2 a.frag", "-- ./toy -DN=2 -UN -DN=1 {} -include b.txt", "lacks -DN=2"),
+        (
+            "./toy -DN=2 -DPART a.frag",
+            "--recorded-arguments -- ./toy",
+            "a file that it needs was not saved",
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        scratch.typed(&format!("run -q --failures fails{at} -- {saved}")).expect(3, &[]);
+        Ran::of(scratch.prepared(&format!("replay fails{at} {replayed}")).env("FIXED", "1"))
+            .expect(1, &["not compiled", answer]);
+    }
 }
 
 #[test]
@@ -165,7 +221,8 @@ fn what_is_not_worth_reducing_gets_a_clear_answer() {
         ),
         ("-- ./toy many/all.frag".into(), 2, "more than 10000 files"),
         ("-- ./toy one.sl two.sl".into(), 2, "any of one.sl, two.sl could be the command's input"),
-        ("-- ./toy absent.frag".into(), 2, "no argument of the command is a file"),
+        ("-- ./toy absent.frag".into(), 2, "there is no file absent.frag"),
+        ("-- ./toy -v".into(), 2, "no argument of the command is a file"),
         ("-- ./toy --no-such-option one.sl".into(), 2, "in the same way on an empty input"),
         ("-- no-such-compiler one.sl".into(), 2, "cannot run no-such-compiler"),
     ] {
@@ -187,6 +244,7 @@ fn a_launcher_changes_nothing_that_the_build_sees() {
         assert_eq!(launched, plain);
         assert_eq!(plain.status.signal(), (word == "boom").then_some(libc::SIGSEGV));
         assert_eq!(scratch.path("out").exists(), word != "fine");
+        scratch.typed("run --quiet -- no-such-compiler").expect(127, &[]);
     }
 }
 
@@ -232,6 +290,7 @@ fn a_strangers_record_reaches_nothing_outside_its_folder() {
         ("\"a.code\"", format!("\"{victim}\""), "1 fixed"),
         ("\"-DIDLE=2\"", format!("\"-Wp,-MD,{victim}\""), "outside its sources"),
         ("\"-DIDLE=2\"", format!("\"-include\", \"{victim}\""), "outside its sources"),
+        ("\"-DIDLE=2\"", format!("\"-L{victim}\""), "outside its sources"),
         ("\"-DIDLE=2\"", "\"@src/deep.h\"".to_owned(), "outside its sources"),
         ("\"src/deep.h\":", "\"../victim\":".to_owned(), "1 not compiled"),
     ] {
