@@ -192,7 +192,9 @@ fn the_budget_stops_dumps_but_not_failures() {
     let files = folders(&run).into_iter().flat_map(entries).chain([run.join("index.jsonl")]);
     let written: u64 = files.map(|file| file.metadata().unwrap().len()).sum();
     let cut_line = "{\"kind\":\"cut\"}\n";
-    assert!((7000..8192 + 64).contains(&written), "{written}");
+    // The first and the last line of the index are not charged.
+    let free = read(run.join("index.jsonl")).find('\n').unwrap() + 1 + cut_line.len();
+    assert!((7000..=8192 + free as u64).contains(&written), "{written}");
     assert!(read(run.join("index.jsonl")).ends_with(cut_line));
     assert_eq!(names(run.join(stem("s00"))), ALL_DUMPS);
     assert_eq!(rig.failure().1["name"], "late");

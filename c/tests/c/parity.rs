@@ -57,6 +57,7 @@ fn c_and_rust_write_the_same_dumps_and_the_same_index() {
     SETTINGS.iter().for_each(|(name, value)| registry.set(name, value).unwrap());
     assert_eq!(host.run(&format!("{variables} SHADERDUMP_DIR=c ./host whole")), "1022 1");
     assert_eq!(whole(&registry), "1022 1");
+    drop(registry);
 
     host.run(&format!("diff -r {} {}", host.find("c", "whole-"), host.find("rust", "whole-")));
     let [in_c, in_rust] = ["c", "rust"].map(|run| {
