@@ -85,7 +85,7 @@ fn grep_and_stats_read_a_failure_folder() {
     let scratch = sample();
     scratch
         .shaderdump(&["grep", "shl|boom", "-r", "failures"])
-        .expect(0, &["appears in fold:1: shl", "is already in input: boom", "1 pass left no dump"]);
+        .expect(0, &["appears in fold:1: shl", "is already in input: boom", "could not be searched"]);
     let stats = scratch.shaderdump(&["stats", "failures", "--json"]).json();
     assert_eq!((&stats["shaders"], &stats["untimed"]), (&json!(2), &json!(2)));
     assert_eq!(

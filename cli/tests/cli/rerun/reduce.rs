@@ -176,7 +176,7 @@ fn a_script_judges_any_file_and_one_that_ignores_it_is_refused() {
     scratch
         .typed("reduce a.bin -o min.bin --test never.sh")
         .expect(1, &["the test exits with 3", "not today"]);
-    scratch.typed("reduce a.bin -o min.bin -- false {}").expect(1, &["use --test"]);
+    scratch.typed("reduce a.bin -o min.bin -- false {}").expect(2, &["in the same way on an empty input"]);
     scratch.typed("reduce a.bin -o min.bin").expect(2, &["required"]);
 }
 
