@@ -5,6 +5,7 @@
 mod child;
 mod generated;
 
+use rspirv::spirv::Op;
 use shaderdump::{MemorySink, Printer, Registry, pass, shader, text};
 use std::fs;
 use std::process::Command;
@@ -42,6 +43,34 @@ fn record(folder: &str, dropped: u32) {
     sh.finish();
 }
 
+/// Puts the code of a generated `module` into a valid compute shader, which must stay defined as it shrinks.
+fn as_shader(module: &[u8]) -> Vec<u8> {
+    let words = shaderdump_format::spirv::words(module);
+    let (bound, end) = (words[3], words.len() - 3);
+    let [void, signature, label] = [bound, bound + 1, bound + 2];
+    let with = |op: Op, operands: &[u32]| {
+        [&[(operands.len() as u32 + 1) << 16 | op as u32], operands].concat()
+    };
+    let pieces = [
+        &[words[0], words[1], 0, bound + 3, 0],
+        &with(Op::Capability, &[1])[..],
+        &with(Op::MemoryModel, &[0, 1]),
+        &with(Op::EntryPoint, &[5, 3, u32::from(b'm')]),
+        &with(Op::ExecutionMode, &[3, 17, 1, 1, 1]),
+        // The `OpSourceExtension`, and then the type and the constant.
+        &words[end..],
+        &words[5..12],
+        &with(Op::TypeVoid, &[void]),
+        &with(Op::TypeFunction, &[signature, void]),
+        &with(Op::Function, &[void, 3, 0, signature]),
+        &with(Op::Label, &[label]),
+        &words[17..end],
+        &with(Op::Return, &[]),
+        &with(Op::FunctionEnd, &[]),
+    ];
+    pieces.concat().into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
 fn write_inputs() -> std::io::Result<()> {
     let function = |at| {
         format!(
@@ -54,7 +83,8 @@ fn write_inputs() -> std::io::Result<()> {
     let mut module = generated::module(INSTRUCTIONS, 1, u32::MAX);
     // An `OpSourceExtension` of three words.
     module.extend(b"\x04\0\x03\0boom\0\0\0\0");
-    fs::write("module.spv", module)?;
+    fs::write("module.spv", &module)?;
+    fs::write("shader.spv", as_shader(&module))?;
     fs::write("test.sh", "#!/bin/sh\nPATH=/usr/bin:/bin grep -q boom \"$1\"\n")?;
     Command::new("chmod").args(["+x", "test.sh"]).status()?;
     record("a", 1000);
@@ -74,6 +104,7 @@ fn main() -> std::io::Result<()> {
         "reduce functions.glsl -j 2 -o 1.glsl --test test.sh",
         "reduce table.glsl -j 2 -o 2.glsl --test test.sh",
         "reduce module.spv -j 2 -o 3.spv --test test.sh",
+        "reduce shader.spv -j 2 -o 4.spv --test test.sh",
         "report a b",
     ] {
         // With `spirv-val` on the `PATH`, its memory would count as ours.

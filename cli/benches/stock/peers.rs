@@ -34,12 +34,12 @@ pub fn theirs(case: &Case, folder: &Path) -> [usize; 2] {
     } else {
         // cvise has no limit of its own, and keeps its best so far in the input's place.
         let stop = format!(
-            "[ $(wc -c < {tally}) -lt {MAX_RUNS} ] || {{ kill -INT $(cat {tally}.pid); exit 1; }}"
+            "[ $(wc -c < {tally}) -lt {MAX_RUNS} ] || {{ kill -KILL -$(cat {tally}.pid); exit 1; }}"
         );
         (
             stop,
             format!(
-                ": > {tally}; sh -c 'echo $$ > {tally}.pid; exec cvise -n 1 --tidy ./test {name}'; cp {name} result"
+                ": > {tally}; setsid -w sh -c 'echo $$ > {tally}.pid; exec cvise -n 1 --tidy ./test {name}'; cp {name} result"
             ),
         )
     };

@@ -64,6 +64,7 @@ impl CommandLine {
             Relay::start(&mut command).ok()
         };
         let mut tree = self.spawn(command, group)?;
+        tree.unpark_at_end();
         // The terminal sends Ctrl-C to the command too. The command may be a debugger that has its
         // own use for that key, so we leave the decision to the command.
         let check = || if has_keyboard { interrupt.check_sent() } else { interrupt.check() };

@@ -155,7 +155,6 @@ pub(super) fn wait(
     check: impl Fn() -> Result<(), Interrupted>,
 ) -> Result<Stopped> {
     let start = Instant::now();
-    tree.unpark_at_end();
     loop {
         if let Err(Interrupted(signal)) = check() {
             return Ok(Stopped::Interrupted(signal));

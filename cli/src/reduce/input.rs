@@ -2,10 +2,12 @@
 
 use super::test::FailureTest;
 use super::validity::SpirvVal;
+use crate::replay::Symptom;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::{spirv, text};
 use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
+use shaderdump_spirv::Module;
 use std::borrow::Cow;
 
 /// What an input was reduced as.
@@ -56,6 +58,14 @@ pub fn shrink_input(
     let kind = match form {
         InputForm::ValidSpirv if test.allows_undefined => InputKind::ValidSpirv,
         InputForm::ValidSpirv => InputKind::DefinedSpirv,
+        // A checker or a script may run the module, and then only a defined one proves anything.
+        InputForm::UncheckedSpirv
+            if !test.allows_undefined
+                && test.symptom().is_none_or(Symptom::is_of_checker)
+                && Module::read(&input).looks_whole() =>
+        {
+            InputKind::DefinedSpirv
+        }
         InputForm::InvalidSpirv | InputForm::UncheckedSpirv => InputKind::Spirv,
         InputForm::Text => InputKind::Text,
         InputForm::Bytes => InputKind::Bytes,

@@ -108,8 +108,9 @@ pub struct FailureTest<'a> {
     pub jobs: usize,
     pub allows_undefined: bool,
     front_end: Option<Script>,
-    /// If source text is compiled to valid SPIR-V for a checker, what that SPIR-V is held to.
-    code_rules: Option<(SpirvVal<'a>, UndefinedBehaviour)>,
+    /// If source text is compiled to SPIR-V for a checker, what that SPIR-V is held to. `None` if the
+    /// original's is invalid.
+    code_rules: Option<(Option<SpirvVal<'a>>, UndefinedBehaviour)>,
     /// Some input has compiled with no symptom. Until then, the test may be one that cannot pass.
     has_seen_success: AtomicBool,
 }
@@ -195,7 +196,7 @@ impl FailureTest<'_> {
             return Ok(true);
         };
         let is_defined = self.allows_undefined || UndefinedBehaviour::of(code).is_within(undefined);
-        Ok(is_defined && validator.accepts(code)?)
+        Ok(is_defined && validator.as_ref().map_or(Ok(true), |it| it.accepts(code))?)
     }
 
     /// How the user's `--valid` refuses the input of `request`, if it does.
@@ -356,8 +357,10 @@ pub fn reproduce<'a>(
     if let Some(code) = first.code.as_ref().filter(|code| spirv::has_magic(code))
         && !spirv::has_magic(&test.case.input)
     {
-        let validator = SpirvVal::find(code, runner.interrupt())?.filter(SpirvVal::is_valid);
-        test.code_rules = validator.map(|validator| (validator, UndefinedBehaviour::of(code)));
+        let validator = SpirvVal::find(code, runner.interrupt())?;
+        if validator.as_ref().is_none_or(SpirvVal::is_valid) {
+            test.code_rules = Some((validator, UndefinedBehaviour::of(code)));
+        }
     }
     test.add_site(options.pattern.is_some(), site_pattern)?;
     if options.is_script && !test.case.input.is_empty() {

@@ -83,9 +83,10 @@ fn a_pass_means_the_same_in_a_run_and_in_a_failure() {
 #[test]
 fn grep_and_stats_read_a_failure_folder() {
     let scratch = sample();
-    scratch
-        .shaderdump(&["grep", "shl|boom", "-r", "failures"])
-        .expect(0, &["appears in fold:1: shl", "is already in input: boom", "could not be searched"]);
+    scratch.shaderdump(&["grep", "shl|boom", "-r", "failures"]).expect(
+        0,
+        &["appears in fold:1: shl", "is already in input: boom", "could not be searched"],
+    );
     let stats = scratch.shaderdump(&["stats", "failures", "--json"]).json();
     assert_eq!((&stats["shaders"], &stats["untimed"]), (&json!(2), &json!(2)));
     assert_eq!(

@@ -11,6 +11,7 @@
 //! defined twice or never.
 
 use crate::instruction::{Decoder, Instruction};
+use rspirv::spirv::Op;
 use shaderdump_format::spirv::{self as format, BadWordCount, HEADER_WORDS, MAGIC};
 use std::fmt;
 
@@ -104,6 +105,13 @@ impl Module {
         let order = if format::is_big_endian(bytes) { ByteOrder::Big } else { ByteOrder::Little };
         let partial_word = bytes[whole_bytes..].to_vec();
         Self { order, words, partial_word, header, instructions, damage }
+    }
+
+    /// Whether the module has an entry point, and ends with the end of a function. That proves no validity.
+    pub fn looks_whole(&self) -> bool {
+        self.damage.is_none()
+            && self.instructions.iter().any(|inst| inst.op() == Some(Op::EntryPoint))
+            && self.instructions.last().is_some_and(|last| last.op() == Some(Op::FunctionEnd))
     }
 
     /// Returns the whole words that belong neither to the header nor to an instruction.

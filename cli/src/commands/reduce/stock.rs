@@ -95,8 +95,10 @@ impl Args {
             return TypedBuild::read(&self.command, None);
         };
         let input = super::as_argument(input);
-        let is_script = |word: &String| word.contains("{}") && word.contains(char::is_whitespace);
-        if !command.words().iter().any(is_script) {
+        let is_script = |pair: &[String]| {
+            pair[1].contains(char::is_whitespace) && (pair[1].contains("{}") || pair[0] == "-c")
+        };
+        if !command.has_placeholder() || !command.words().windows(2).any(is_script) {
             return TypedBuild::read(command.filled(&input).os_words(), Some(&input));
         }
         // Nothing is known of a script's arguments, so its build is the input and what that includes.

@@ -176,7 +176,9 @@ fn a_script_judges_any_file_and_one_that_ignores_it_is_refused() {
     scratch
         .typed("reduce a.bin -o min.bin --test never.sh")
         .expect(1, &["the test exits with 3", "not today"]);
-    scratch.typed("reduce a.bin -o min.bin -- false {}").expect(2, &["in the same way on an empty input"]);
+    scratch
+        .typed("reduce a.bin -o min.bin -- false {}")
+        .expect(2, &["in the same way on an empty input"]);
     scratch.typed("reduce a.bin -o min.bin").expect(2, &["required"]);
 }
 
@@ -270,5 +272,31 @@ fn the_printed_command_works_as_printed_or_is_warned_of() {
         scratch
             .typed(&format!("reduce fails -o {precious} -- ./cc.sh {{}}"))
             .expect(2, &["would lose the original"]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_module_stays_defined_under_a_script_even_with_no_validator() {
+    let source = "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+        @compute @workgroup_size(1) fn main() { for (var i = 0u; i < data[1]; i++) { data[0] += i; } }";
+    let shader = naga::front::wgsl::parse_str(source).unwrap();
+    let info = naga::valid::Validator::new(Default::default(), Default::default())
+        .validate(&shader)
+        .unwrap();
+    let options = naga::back::spv::Options { force_loop_bounding: false, ..Default::default() };
+    let words = naga::back::spv::write_vec(&shader, &info, &options, None).unwrap();
+    let scratch = Scratch::new();
+    scratch.write("a.spv", Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())));
+    // It looks for an `OpLoopMerge` and an `OpULessThan`.
+    scratch.script("loops.sh", "PATH=/usr/bin:/bin; [ $(od -An -v -tx4 \"$1\" | grep -Eo '000400f6|000500b0' | wc -l) = 2 ]");
+    for (option, is_defined) in [("", true), ("--allow-undefined", false)] {
+        let mut command =
+            scratch.prepared(&format!("reduce a.spv -o min.spv --test loops.sh {option}"));
+        Ran::of(command.env("PATH", "")).expect(0, &[]);
+        let result = std::fs::read(scratch.path("min.spv")).unwrap();
+        let found = shaderdump_spirv::UndefinedBehaviour::of(&result);
+        let has_loop = shaderdump_spirv::Module::read(&result).instructions.len() > 10;
+        assert_eq!(found.certain().is_empty() && has_loop, is_defined, "{found:?}");
     }
 }

@@ -101,7 +101,11 @@ fn a_file_that_a_macro_names_is_copied_and_reduced() {
 #[test]
 fn a_file_and_a_placeholder_take_a_stock_compiler_too() {
     let scratch = project("bad");
-    for command in ["./toy -Isrc/lib -DDEEP {}", "sh -c './toy -DDEEP {} -o /dev/null'"] {
+    for command in [
+        "./toy -Isrc/lib -DDEEP {}",
+        "sh -c './toy -DDEEP {} -o /dev/null'",
+        "sh -c './toy -DDEEP \"$0\"' {}",
+    ] {
         scratch.write("src/lib/b.txt", "#include \"one.h\"\nmain;\n");
         let ran = scratch
             .typed(&format!("reduce src/lib/b.txt --json -o min.txt -- {command}"))

@@ -1,4 +1,4 @@
-//! Real faults of Debian 12's glslang and SPIRV-Tools. The guide's test has two more.
+//! Real compilers, with faults of Debian 12's glslang and SPIRV-Tools. The guide's test has two more.
 #![cfg(unix)]
 
 use crate::support::Scratch;
@@ -70,4 +70,24 @@ fn ninja_sees_the_same_through_the_launcher() {
     scratch
         .typed("list fails")
         .expect(0, &["1 in glslangValidator: exits with 2: ERROR: 'non-opaque uniforms"]);
+}
+
+#[test]
+#[ignore = "needs slangc"]
+fn a_module_that_slang_imports_is_pasted_into_the_input() {
+    let scratch = Scratch::new();
+    scratch.write("src/a.slang", "import fx.soft_light;\nfloat lit() { return soft(); }\n");
+    scratch.write("src/lib/fx/soft-light.slang", "module soft_light;\n__include curve;\n");
+    scratch.write(
+        "src/lib/fx/curve.slang",
+        "implementing soft_light;\npublic float soft() { return knee; }\n",
+    );
+    scratch
+        .typed("reduce -o small -- slangc -I src/lib src/a.slang -target hlsl")
+        .expect(0, &["2 more files"]);
+    assert_eq!(
+        shaderdump_format::files::names(&scratch.path("small")).unwrap(),
+        ["a.slang", "reproduce.sh"]
+    );
+    scratch.pasted("rm -r src; small/reproduce.sh").expect(255, &["undefined identifier 'knee'"]);
 }
