@@ -28,6 +28,7 @@ mod tree;
 mod guard;
 mod last_words;
 
+mod allocator;
 #[cfg(unix)]
 mod descendants;
 mod ending;
@@ -35,6 +36,7 @@ mod environment;
 mod interrupt;
 mod tail;
 
+pub use allocator::release_large_blocks;
 pub use attached::Observed;
 pub use capture::last_lines;
 pub use command::{CommandLine, ScratchDir, parse_timeout};

@@ -7,7 +7,7 @@ mod stock;
 
 use super::rerunning::{RerunOptions, warn_about};
 use crate::output_file::OutputFile;
-use crate::process::{CommandLine, Interrupted, Script, parse_timeout};
+use crate::process::{CommandLine, Interrupted, Script, parse_timeout, release_large_blocks};
 use crate::reduce::{
     FailureTest, NeededPasses, PassesUnknown, ReduceOptions, Reproduction, fewest_passes,
     find_bystanders, reproduce, shrink_input,
@@ -99,6 +99,7 @@ struct Work {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
+        release_large_blocks();
         let Work { runner, cases, stock, mut warnings } = self.work()?;
         let cases = Vec::from_iter(cases.into_iter().map(|case| self.options.amended(case)));
         if stock.is_none() {

@@ -235,7 +235,15 @@ pub fn used_parts(program: &Program<'_>) -> HashMap<Id, Parts> {
     for user in users {
         let wanted = user.result.and_then(|id| used.get(&id)).copied().unwrap_or(Parts::MAX);
         for (input, parts) in inputs_used(program, user, wanted) {
-            *used.entry(input).or_default() |= parts;
+            // Any other instruction uses all of its inputs, whichever parts of its result matter.
+            use Op::{AtomicLoad, CompositeExtract, CompositeInsert, Load, VectorShuffle};
+            let op = program.definition(input).and_then(Instruction::op);
+            if matches!(
+                op,
+                Some(Load | AtomicLoad | CompositeExtract | CompositeInsert | VectorShuffle)
+            ) {
+                *used.entry(input).or_default() |= parts;
+            }
         }
     }
     used

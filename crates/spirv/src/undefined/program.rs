@@ -22,7 +22,8 @@ pub struct Program<'a> {
     pub layouts: Layouts,
     /// What each pointer points to.
     pub places: HashMap<Id, Place>,
-    /// The parts of each value that something depends on. A value with no user has no entry.
+    /// The parts that something depends on, of each value that is loaded or taken from others part by part.
+    /// A value with no user has no entry.
     pub used_parts: HashMap<Id, Parts>,
 }
 
