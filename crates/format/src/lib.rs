@@ -35,6 +35,8 @@
 
 #[doc(hidden)]
 pub mod crash;
+#[doc(hidden)]
+pub mod ending;
 #[cfg(feature = "read")]
 mod failure;
 #[cfg(feature = "read")]

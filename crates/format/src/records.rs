@@ -1,8 +1,8 @@
 //! The JSON files: `run.json`, `failure.json`, and the `.stage` file of a running compile.
 
+use crate::ending::Ending;
 use crate::hash::{Hash, ShaderId};
 use crate::index::Outcome;
-use crate::job::Ending;
 use crate::step::StepId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -1,8 +1,9 @@
 //! [`BuildFolder`], which holds the best build so far, with a `reproduce.sh` that runs it.
 
+use super::args::Args;
+use super::places::{as_argument, make_folder, name_of};
 use super::reproducer::{Reproducer, SCRIPT, make_executable, without_secrets};
-use super::stock::StockWork;
-use super::{Args, as_argument, make_folder, name_of};
+use super::typed::StockWork;
 use crate::output_file::OutputFile;
 use crate::reduce::FailureTest;
 use crate::replay::{StockCommand, TestCase};

@@ -1,100 +1,48 @@
-//! `shaderdump reduce`: its arguments, which failures it takes, and the files that it writes.
+//! `shaderdump reduce`: reduces each case in turn, and writes the results.
+
+// Each group imports only from the groups below it.
+mod stock;
+mod work;
 
 mod build_folder;
-mod output;
-mod reproducer;
-mod stock;
 
-use super::rerunning::{RerunOptions, warn_about};
+mod reproducer;
+mod typed;
+
+mod args;
+mod output;
+mod places;
+
+pub use args::Args;
+
+use super::rerunning::warn_about;
 use crate::output_file::OutputFile;
-use crate::process::{CommandLine, Interrupted, Script, parse_timeout, release_large_blocks};
+use crate::process::{Interrupted, release_large_blocks};
 use crate::reduce::{
-    FailureTest, NeededPasses, PassesUnknown, ReduceOptions, Reproduction, fewest_passes,
-    find_bystanders, reproduce, shrink_input,
+    FailureTest, NeededPasses, PassesUnknown, Reproduction, fewest_passes, reproduce, shrink_input,
 };
-use crate::replay::{
-    CompileStatus, DEFAULT_TIMEOUT, InputRoute, Runner, Setting, TestCase, Try, by_death,
-};
+use crate::replay::{InputRoute, Runner, Setting, TestCase};
 use crate::term::{self, Out, counted};
 use anyhow::{Context, Result, ensure};
 use build_folder::BuildFolder;
-use output::{ReduceOutcome, Reduced, Reduction, Size, Soundness};
-use regex::Regex;
+use output::{RACE_WARNING, ReduceOutcome, Reduced, Reduction, Size, Soundness};
+use places::{as_argument, make_folder, name_of};
 use serde_json::json;
 use shaderdump_format::files;
 use shaderdump_format::names::input_file;
 use shaderdump_format::text::{excerpt, units};
-use shaderdump_store::analysis::groups::groups;
-use shaderdump_store::{Shader, Warnings, paths};
-use std::ffi::OsString;
+use shaderdump_store::paths;
 use std::io::Write;
 use std::path::{Path, PathBuf, is_separator};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
-use stock::StockWork;
-
-const RACE_WARNING: &str = "runs of the command get in each other's way, as when it writes to a fixed file, so one runs at a time";
-
-/// Shrink a failing shader or build while it fails in the same way
-///
-/// With no FAILURE, CMD is a build command as you typed it, for any compiler. Its sources, includes and
-/// options are reduced in a private copy, and the result goes into a folder with a `reproduce.sh`.
-///
-/// With a FAILURE, `{}` in CMD stands for the input. Without `{}` the input goes in as an override, for
-/// a compiler inside an application. Of a folder of many failures, the smallest of each group is reduced.
-///
-/// The best so far is always in OUTPUT. Exits 0 if the result was seen to fail in the same way, 1 if the
-/// failure did not reproduce, 2 on trouble.
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("judge").required(true).args(["test", "command", "vulkan"]))]
-pub struct Args {
-    /// A failure's folder, a .stage file, a folder of many failures, or a shader's own file
-    #[arg(required_unless_present = "command")]
-    failure: Option<PathBuf>,
-    /// Where the result goes: a file, or a folder for a build or for several failures
-    #[arg(short, long)]
-    output: PathBuf,
-    /// For wrong code: a shell command that must go on refusing what CMD writes. `{}` is that output, and `{input}` the input
-    #[arg(long, value_name = "CHECKER", conflicts_with_all = ["test", "vulkan", "recorded_arguments"])]
-    check: Option<Script>,
-    /// A shell command that must accept every input that is kept, such as another front end. `{}` is that input
-    #[arg(long, value_name = "CMD")]
-    valid: Option<Script>,
-    /// Let SPIR-V read variables that are not set, loop for ever or index out of range
-    #[arg(long)]
-    allow_undefined: bool,
-    /// Your own test in place of CMD: it gets the file, and exits 0 while the fault is there
-    #[arg(long, value_name = "SCRIPT")]
-    test: Option<PathBuf>,
-    /// With --vulkan, the stage to shrink, such as `vertex` [default: the fragment stage, or the first]
-    #[arg(long, value_name = "LABEL", requires = "vulkan", conflicts_with_all = ["test", "command"])]
-    stage: Option<String>,
-    /// Take any failure in the same stage for the same one, if its error, its crash's output or its stack matches this
-    #[arg(long = "match", value_name = "REGEX", conflicts_with = "test")]
-    pattern: Option<Regex>,
-    /// A try that takes longer is killed [default: 30s at first, then ten times what the input took]
-    #[arg(short, long, value_name = "TIME", value_parser = parse_timeout)]
-    timeout: Option<Duration>,
-    #[command(flatten)]
-    options: RerunOptions,
-    /// The compiler and its arguments
-    #[arg(value_name = "CMD", last = true)]
-    command: Vec<OsString>,
-}
+use std::time::Instant;
+use typed::StockWork;
+use work::Work;
 
 /// Where the result of one case goes.
 enum Target<'a> {
     File(OutputFile),
     Build(&'a StockWork, BuildFolder<'a>),
-}
-
-/// The cases to reduce, with what runs them.
-struct Work {
-    runner: Runner,
-    cases: Vec<TestCase>,
-    /// Set if the compiler of `runner` is a stock compiler.
-    stock: Option<StockWork>,
-    warnings: Warnings,
 }
 
 impl Args {
@@ -133,138 +81,6 @@ impl Args {
         Ok(ExitCode::from(u8::from(!are_reduced)))
     }
 
-    fn command_line(&self) -> CommandLine {
-        match &self.test {
-            // The system would look for a bare name only on the `PATH`.
-            Some(script) if script.is_file() && script.parent() == Some(Path::new("")) => {
-                CommandLine::new(vec![Path::new(".").join(script).into()]).with_placeholder()
-            }
-            Some(script) => CommandLine::new(vec![script.into()]).with_placeholder(),
-            None => CommandLine::new(self.command.clone()).keeping_output(self.pattern.clone()),
-        }
-    }
-
-    fn work(&self) -> Result<Work> {
-        let Some(path) = &self.failure else { return self.typed_build(None) };
-        if path.is_file() && paths::failure_with(path).is_none() {
-            return self.plain_file(path);
-        }
-        ensure!(
-            self.check.is_none(),
-            "--check needs a build command or a shader's own file, and not a saved failure"
-        );
-        let (failures, mut warnings) = self.options.failures(std::slice::from_ref(path))?;
-        let command = self.options.stock_command(&self.command, &failures)?;
-        let stock = command.map(|command| StockWork::of_saved(command, self.pattern.clone()));
-        let runner = match &stock {
-            Some(stock) => Runner::new(Box::new(stock.command.clone()))?,
-            None => self.runner()?,
-        };
-        let cases = self.smallest_of_each_group(&runner, &failures, &mut warnings)?;
-        Ok(Work { runner, cases, stock, warnings })
-    }
-
-    /// The runner for any compiler but a stock one.
-    fn runner(&self) -> Result<Runner> {
-        Runner::new(self.options.compiler(self.command_line(), self.stage.as_deref())?)
-    }
-
-    /// The work for a shader's own file. The compiler is taken for a stock one, unless it leaves a record.
-    fn plain_file(&self, path: &Path) -> Result<Work> {
-        let instrumented = || {
-            let runner = self.runner()?;
-            let cases = vec![runner.compiler().load_file(path)?];
-            anyhow::Ok(Work { runner, cases, stock: None, warnings: Warnings::default() })
-        };
-        let is_named =
-            self.command_line().has_placeholder() || self.command.iter().any(|word| word == path);
-        if self.check.is_some() {
-            return self.typed_build(Some(path));
-        }
-        if self.test.is_some() || self.options.need_instrumentation() || !is_named {
-            return instrumented();
-        }
-        let error = match self.typed_build(Some(path)) {
-            Ok(work) if work.stock.as_ref().is_some_and(|it| !it.is_instrumented) => {
-                return Ok(work);
-            }
-            Ok(_) => return instrumented(),
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) => error,
-        };
-        // An instrumented compiler may need the user's own folder to get as far as a shader.
-        let work = instrumented()?;
-        let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let result = work.runner.run(Try::as_saved(&work.cases[0], timeout))?;
-        if result.status == CompileStatus::NoRecord { Err(error) } else { Ok(work) }
-    }
-
-    fn smallest_of_each_group(
-        &self,
-        runner: &Runner,
-        failures: &[Shader],
-        warnings: &mut Warnings,
-    ) -> Result<Vec<TestCase>> {
-        let compiler = runner.compiler();
-        let failures = self.without_bystanders(runner, failures, warnings)?;
-        let mut cases = Vec::new();
-        for group in groups(failures.iter().copied()) {
-            let failure = group.smallest();
-            let context = || format!("cannot reduce {}", excerpt(&failure.name));
-            cases.push(compiler.load_to_reduce(failure).with_context(context)?);
-        }
-        if cases.len() < failures.len() {
-            let all = counted(failures.len(), "failure");
-            let text = format!("taking the smallest of each group: {} of {all}", cases.len());
-            term::note(&text);
-            warnings.push(text);
-        }
-        Ok(cases)
-    }
-
-    /// Leaves out the compiles that were only open when another one crashed or hung.
-    fn without_bystanders<'a>(
-        &self,
-        runner: &Runner,
-        failures: &'a [Shader],
-        warnings: &mut Warnings,
-    ) -> Result<Vec<&'a Shader>> {
-        let mut kept = Vec::from_iter(failures.iter().map(Some));
-        for set in by_death(failures).into_iter().filter(|set| set.len() > 1) {
-            // One that cannot be loaded stays, and is reported if its turn comes.
-            let load = |index: usize| Some((index, runner.compiler().load(&failures[index]).ok()?));
-            let loaded = set.into_iter().filter_map(load);
-            let (indices, cases): (Vec<_>, Vec<_>) =
-                loaded.map(|(index, case)| (index, self.options.amended(case))).unzip();
-            let bystanders = find_bystanders(runner, &cases, &self.reduce_options())?;
-            for (index, is_bystander) in indices.into_iter().zip(bystanders) {
-                if is_bystander {
-                    kept[index] = None;
-                }
-            }
-        }
-        let kept = Vec::from_iter(kept.into_iter().flatten());
-        if kept.len() < failures.len() {
-            let count = counted(failures.len() - kept.len(), "bystander");
-            let text =
-                format!("leaving out {count}, open only while another shader crashed or hung");
-            term::note(&text);
-            warnings.push(text);
-        }
-        Ok(kept)
-    }
-
-    fn reduce_options(&self) -> ReduceOptions {
-        ReduceOptions {
-            is_script: self.test.is_some(),
-            pattern: self.pattern.clone(),
-            timeout: self.timeout,
-            jobs: self.options.jobs(),
-            front_end: self.valid.clone(),
-            allows_undefined: self.allow_undefined,
-        }
-    }
-
     /// Chooses the file for the result of each of `cases`, and makes the folder if one is needed.
     fn result_files(&self, cases: &[TestCase]) -> Result<Vec<PathBuf>> {
         let output = &self.output;
@@ -297,6 +113,17 @@ impl Args {
             files.push(file);
         }
         Ok(files)
+    }
+
+    /// Chooses where the result of each of `cases` goes. The numbers are those that `list` gives the groups.
+    fn result_folders(&self, cases: &[TestCase]) -> Vec<PathBuf> {
+        if cases.len() == 1 {
+            return vec![self.output.clone()];
+        }
+        let width = cases.len().ilog10() as usize + 1;
+        let name =
+            |(number, case): (usize, &TestCase)| format!("{number:0width$}-{}", case.file_name());
+        (1..).zip(cases).map(|it| self.output.join(name(it))).collect()
     }
 
     /// Whether `file` is the source of `case`, a file of a saved failure, or something that the user
@@ -354,7 +181,7 @@ impl Args {
                 if reduced.as_ref().is_err_and(anyhow::Error::is::<Interrupted>) {
                     term::note(format_args!("stopped; the best so far is in {}", file.display()));
                 }
-                ReduceOutcome::Reduced(reduced?)
+                ReduceOutcome::Reduced(Box::new(reduced?))
             }
         };
         let (runs, ns) = (runner.runs() - runs_before, start.elapsed().as_nanos() as u64);
@@ -463,21 +290,4 @@ fn write_as_override(case: &TestCase, file: &Path, result: &[u8]) -> Result<Vec<
         ("OVERRIDE_PATH".to_owned(), folder.to_owned()),
         ("SHADERS".to_owned(), case.shader_filter()),
     ])
-}
-
-fn make_folder(folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
-}
-
-fn name_of(file: &Path) -> String {
-    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// `file` in a form that no program takes for an option.
-fn as_argument(file: &Path) -> PathBuf {
-    if file.to_string_lossy().starts_with('-') {
-        Path::new(".").join(file)
-    } else {
-        file.to_owned()
-    }
 }

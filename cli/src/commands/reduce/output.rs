@@ -15,6 +15,7 @@ use std::fmt;
 use std::io::Write;
 
 const SHOWN_PASSES: usize = 12;
+pub const RACE_WARNING: &str = "runs of the command get in each other's way, as when it writes to a fixed file, so one runs at a time";
 const MATCH_HINT: &str = "If the two are one failure, say what they share with --match.";
 
 #[derive(Serialize)]
@@ -127,7 +128,7 @@ pub struct Reduced {
 #[derive(Serialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
 pub enum ReduceOutcome {
-    Reduced(Reduced),
+    Reduced(Box<Reduced>),
     NotReproduced {
         was: Option<String>,
         now: String,
@@ -240,7 +241,8 @@ pub fn write(out: &mut Out, Reduction { name, outcome, runs, ns, .. }: &Reductio
     let (name, runs) = (excerpt(name), counted(*runs as usize, "run"));
     let name = one_line(&name);
     match outcome {
-        ReduceOutcome::Reduced(reduced @ Reduced { file, before, after, .. }) => {
+        ReduceOutcome::Reduced(reduced) => {
+            let Reduced { file, before, after, .. } = &**reduced;
             let (file, time) = (one_line(file), duration(*ns));
             writeln!(
                 out,

@@ -4,7 +4,7 @@
 //! maintainer who has neither. So once the build is final, the script is run in a copy of the result with an
 //! empty environment, and gets only the variables and the folder that it is seen to need.
 
-use super::{as_argument, name_of};
+use super::places::{as_argument, name_of};
 use crate::process::{CommandLine, Environment, SHARED_PREFIX, ScratchDir, Script};
 use crate::reduce::FailureTest;
 use crate::replay::{StockCommand, Symptom};

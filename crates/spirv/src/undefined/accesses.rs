@@ -4,9 +4,10 @@
 //! point to. An instruction that takes a pointer for any other purpose, as `modf` does, is taken to
 //! set it.
 
-use super::Budget;
+use super::budget::Budget;
 use super::graph::Graph;
-use super::parts::{self, Parts};
+use super::layouts::Parts;
+use super::parts;
 use super::program::Program;
 use crate::{Id, Instruction};
 use rspirv::spirv::Op;

@@ -2,7 +2,7 @@
 //!
 //! Back edges are left out, so one pass finds the tree. That is exact for structured control flow.
 
-use super::Budget;
+use super::budget::Budget;
 use std::ops::Range;
 
 #[derive(Default)]

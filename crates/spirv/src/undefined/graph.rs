@@ -6,7 +6,7 @@
 //!
 //! Blocks are named by their index in the function, and the entry is 0.
 
-use super::Budget;
+use super::budget::Budget;
 use super::dominators::Dominators;
 use super::program::Program;
 use crate::flow::{FlowInstruction, Function};

@@ -16,11 +16,12 @@
 //! does waiting for another invocation's plain store.
 
 use super::accesses::{Access, Accesses};
-use super::constants::{Comparison, Domain, Scalar};
+use super::budget::Budget;
+use super::findings::{Certainty, Kind, UndefinedBehaviour};
 use super::graph::Graph;
-use super::parts::{Parts, Place};
+use super::layouts::{Parts, Place};
 use super::program::Program;
-use super::{Budget, Certainty, Kind, UndefinedBehaviour};
+use super::scalar::{Comparison, Domain, Scalar};
 use crate::{Id, Instruction};
 use rspirv::spirv::Op;
 use std::collections::{BTreeSet, HashSet};

@@ -27,103 +27,34 @@
 //! it takes.
 
 mod accesses;
+mod budget;
 mod constants;
 mod dominators;
+mod findings;
 mod graph;
+mod layouts;
 mod loops;
 mod operands;
 mod parts;
 mod program;
 mod ranges;
+mod scalar;
 mod unset;
+
+pub use findings::UndefinedBehaviour;
 
 use crate::{Id, Module};
 use accesses::Accesses;
+use budget::Budget;
+use findings::{Certainty, Kind};
 use graph::Graph;
 use program::Program;
-use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
-    UnsetVariable,
-    UndefinedValue,
-    EndlessLoop,
-    Unreachable,
-    IndexOutOfRange,
-    DivisionByZero,
-    WideShift,
-}
-
-impl Kind {
-    fn words(self) -> &'static str {
-        match self {
-            Self::UnsetVariable => "a variable that is read before it is set",
-            Self::UndefinedValue => "an undefined value that is used",
-            Self::EndlessLoop => "a loop that cannot end",
-            Self::Unreachable => "an OpUnreachable that is reached",
-            Self::IndexOutOfRange => "a constant index out of range",
-            Self::DivisionByZero => "an integer division by zero",
-            Self::WideShift => "a shift by the integer's width or more",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Certainty {
-    Doubt,
-    Certain,
-}
-
-impl Certainty {
-    fn certain_if(is_certain: bool) -> Self {
-        if is_certain { Self::Certain } else { Self::Doubt }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Count {
-    certain: usize,
-    /// The certain findings and the doubts.
-    all: usize,
-}
-
-/// How much undefined behaviour of each kind a module has, or may have.
-#[derive(Clone, Debug, Default)]
-pub struct UndefinedBehaviour {
-    counts: BTreeMap<Kind, Count>,
-}
 
 impl UndefinedBehaviour {
     /// Analyses `module`, which may be any bytes, in about linear time.
     pub fn of(module: &[u8]) -> Self {
         analyse(module).0
-    }
-
-    /// Whether this module is at least as defined as `original`: of each kind, it has no more
-    /// certain findings, and no more findings in all.
-    pub fn is_within(&self, original: &Self) -> bool {
-        self.counts.iter().all(|(kind, count)| {
-            let allowed = original.counts.get(kind).copied().unwrap_or_default();
-            count.certain <= allowed.certain && count.all <= allowed.all
-        })
-    }
-
-    /// Whether nothing was found, not even a doubt.
-    pub fn is_empty(&self) -> bool {
-        self.counts.is_empty()
-    }
-
-    /// Returns the kinds that are surely present, each in words such as "a loop that cannot end".
-    pub fn certain(&self) -> Vec<&'static str> {
-        let present = self.counts.iter().filter(|(_, count)| count.certain > 0);
-        present.map(|(kind, _)| kind.words()).collect()
-    }
-
-    fn add(&mut self, kind: Kind, certainty: Certainty) {
-        let count = self.counts.entry(kind).or_default();
-        count.certain += usize::from(certainty == Certainty::Certain);
-        count.all += 1;
     }
 }
 
@@ -134,7 +65,11 @@ pub fn unset_variables(module: &[u8]) -> Vec<Id> {
 
 fn analyse(bytes: &[u8]) -> (UndefinedBehaviour, Vec<Id>) {
     let module = Module::read(bytes);
-    let program = Program::new(&module);
+    let mut program = Program::new(&module);
+    program.constants = constants::find(&program);
+    program.layouts = parts::layouts(&program);
+    program.places = parts::places(&program);
+    program.used_parts = parts::used_parts(&program);
     let budget = Budget::new(&module);
     let mut found = UndefinedBehaviour::default();
     let (mut summaries, mut unset) = (HashMap::new(), BTreeMap::new());
@@ -153,20 +88,4 @@ fn analyse(bytes: &[u8]) -> (UndefinedBehaviour, Vec<Id>) {
         found.add(Kind::UnsetVariable, Certainty::Doubt);
     }
     (found, unset.into_keys().collect())
-}
-
-/// The steps that are left for walks, whose total could otherwise grow with the square of the size.
-struct Budget(Cell<usize>);
-
-impl Budget {
-    fn new(module: &Module) -> Self {
-        Self(Cell::new(200_000 + 16 * module.words.len()))
-    }
-
-    /// Returns whether `steps` were left.
-    fn spend(&self, steps: usize) -> bool {
-        let left = self.0.get();
-        self.0.set(left.saturating_sub(steps));
-        steps <= left
-    }
 }

@@ -1,11 +1,14 @@
 //! Checks what single instructions do: their indices, divisors and shifts, their use of `OpUndef`,
 //! and whether an `OpUnreachable` is reached.
 
+use super::budget::Budget;
 use super::constants;
+use super::findings::{Certainty, Kind, UndefinedBehaviour};
 use super::graph::Graph;
-use super::parts::{self, Parts};
+use super::layouts::Parts;
+use super::parts;
 use super::program::Program;
-use super::{Budget, Certainty, Kind, UndefinedBehaviour, ranges};
+use super::ranges;
 use crate::{Id, Instruction};
 use rspirv::spirv::{Op, StorageClass};
 

@@ -3,8 +3,8 @@
 //! Each table is filled in one pass, from the entries before it. So an id that is defined in terms
 //! of itself is just unknown. Of an id that is defined twice, the first definition counts.
 
-use super::constants::{self, Scalar};
-use super::parts::{self, Layouts, Parts, Place};
+use super::layouts::{Layouts, Parts, Place};
+use super::scalar::Scalar;
 use crate::flow::{self, FlowInstruction, Function};
 use crate::{Id, Instruction, Module};
 use rspirv::spirv::{Op, StorageClass};
@@ -28,6 +28,7 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
+    /// Leaves `constants`, `layouts`, `places` and `used_parts` empty, to be filled in that order.
     pub fn new(module: &'a Module) -> Self {
         let mut program = Self {
             instructions: &module.instructions,
@@ -55,10 +56,6 @@ impl<'a> Program<'a> {
                 _ => {}
             }
         }
-        program.constants = constants::find(&program);
-        program.layouts = Layouts::new(&program);
-        program.places = parts::places(&program);
-        program.used_parts = parts::used_parts(&program);
         program
     }
 

@@ -6,10 +6,10 @@
 //! that an index is not negative, and that a variable does not change between its comparison and
 //! its use.
 
-use super::Budget;
-use super::constants::{Comparison, Domain};
+use super::budget::Budget;
 use super::graph::Graph;
 use super::program::Program;
+use super::scalar::{Comparison, Domain};
 use crate::{Id, Value};
 use rspirv::grammar::ExtInstOp;
 use rspirv::spirv::{GlslStd450Op, Op};

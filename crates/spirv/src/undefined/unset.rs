@@ -18,10 +18,11 @@
 //! leads from would be a race.
 
 use super::accesses::{Accesses, Effect, Summary};
+use super::budget::Budget;
+use super::findings::Certainty;
 use super::graph::Graph;
-use super::parts::Parts;
+use super::layouts::Parts;
 use super::program::Program;
-use super::{Budget, Certainty};
 use crate::Id;
 use rspirv::spirv::{Op, StorageClass};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
