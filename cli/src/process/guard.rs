@@ -57,6 +57,11 @@ fn spawn_guard() -> io::Result<Child> {
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
+/// Starts no guard in this process.
+pub fn forgo_guard() {
+    *guard() = Guard::Unavailable;
+}
+
 /// Runs `main` with a guard at hand. In the guard itself, this does the guard's work instead.
 pub fn guarded(main: fn() -> ExitCode) -> ExitCode {
     if std::env::args_os().next().is_some_and(|name| name == NAME) {

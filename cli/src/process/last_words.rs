@@ -17,6 +17,7 @@ use std::time::SystemTime;
 
 /// A longer line is no crash message.
 const MAX_UNSEARCHED_BYTES: usize = 64 << 10;
+const MAX_PENDING: usize = 100;
 const MAX_MESSAGES: usize = 100_000;
 /// What a shell or make prints for a child that died with no message of its own.
 const SILENT_DEATHS: [&str; 4] =
@@ -27,6 +28,9 @@ pub(super) struct LastWords {
     pub(super) tail: Tail,
     /// The end of the stream, which may be the start of a message.
     unsearched: Vec<u8>,
+    /// Whole lines, with the time at which we read them. They are searched only when that is needed, since
+    /// it takes milliseconds to build the expressions, and a launcher has few to spare.
+    pending: Vec<(SystemTime, String)>,
     /// The message of each death, if it had one, with the time at which we read it.
     deaths: Vec<(SystemTime, Option<String>)>,
 }
@@ -48,29 +52,37 @@ impl LastWords {
         if self.unsearched.len() - end > MAX_UNSEARCHED_BYTES {
             end = self.unsearched.len();
         }
-        self.search(end);
+        self.set_aside(end);
     }
 
-    /// Looks for deaths in the first `count` bytes of `unsearched`.
-    fn search(&mut self, count: usize) {
-        let (now, text) = (SystemTime::now(), String::from_utf8_lossy(&self.unsearched[..count]));
-        // Each message has a space in it. A compiler that prints only its input's name is spared the
-        // milliseconds that it takes to build the expressions.
-        if self.deaths.len() < MAX_MESSAGES && text.contains(' ') {
-            // A panic is often caught, and the library saves its message in any case.
-            let messages =
-                crash_messages(&text).into_iter().filter(|it| !it.starts_with("panicked"));
-            self.deaths.extend(messages.map(|message| (now, Some(message))));
-            let silent = SILENT_DEATHS.iter().flat_map(|words| text.matches(words));
-            self.deaths.extend(silent.map(|_| (now, None)));
-        }
+    /// Moves the first `count` bytes of `unsearched` to `pending`.
+    fn set_aside(&mut self, count: usize) {
+        let text = String::from_utf8_lossy(&self.unsearched[..count]).into_owned();
+        self.pending.push((SystemTime::now(), text));
         self.unsearched.drain(..count);
+        if self.pending.len() > MAX_PENDING {
+            self.search();
+        }
+    }
+
+    /// Looks for deaths in `pending`. Call this before asking for any.
+    pub(super) fn search(&mut self) {
+        for (time, text) in self.pending.drain(..) {
+            if self.deaths.len() < MAX_MESSAGES {
+                // A panic is often caught, and the library saves its message in any case.
+                let messages =
+                    crash_messages(&text).into_iter().filter(|it| !it.starts_with("panicked"));
+                self.deaths.extend(messages.map(|message| (time, Some(message))));
+                let silent = SILENT_DEATHS.iter().flat_map(|words| text.matches(words));
+                self.deaths.extend(silent.map(|_| (time, None)));
+            }
+        }
     }
 
     /// Call this at the end of the stream.
     #[cfg_attr(not(unix), allow(dead_code))]
     pub(super) fn finish(&mut self) {
-        self.search(self.unsearched.len());
+        self.set_aside(self.unsearched.len());
     }
 
     /// The last message, unless a death without a message may have come after it. At least `dead_count`
@@ -143,6 +155,7 @@ mod tests {
         for piece in ["terminate called after throwing '", "Bad'\n", "  what():  ", "no type\n"] {
             words.push(piece.as_bytes());
         }
+        words.search();
         let expected = "terminate called after throwing 'Bad' what(): no type";
         assert_eq!((words.deaths.len(), words.last_message(1)), (1, Some(expected)));
     }

@@ -44,7 +44,7 @@ pub use debugger::{CrashSite, Debugger};
 pub use ending::{Ending, Stopped, end_alike, pass_on};
 pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_prefix};
 #[cfg(unix)]
-pub use guard::guarded;
+pub use guard::{forgo_guard, guarded};
 pub use interrupt::{Interrupt, Interrupted};
 pub use recorder::{JobRecorder, RecordedJob, Silence};
 pub use script::Script;

@@ -139,10 +139,11 @@ impl JobRecorder {
     /// called first, and may save a failure for it.
     pub fn finish(
         mut self,
-        observed: &Observed,
+        observed: &mut Observed,
         on_silence: impl FnOnce(Silence<'_>) -> Result<()>,
         warnings: &mut Warnings,
     ) -> Result<RecordedJob> {
+        observed.last_words.search();
         let mut runs = self.runs(warnings)?;
         runs.retain(|run| self.command_made(&run.path(), run.record.settings.get("RUN_ID")));
         let mut found = self.failures(warnings)?;

@@ -182,32 +182,39 @@ impl Args {
         let is_launcher =
             self.quiet && !environment.mentions("DUMP") && !environment.mentions("FLAGS");
         let mut recorder = JobRecorder::begin(&self.command, &mut environment, is_launcher)?;
+        // The compiler stays in the build's process group, so whatever ends the build ends that too.
+        #[cfg(unix)]
+        if is_launcher && self.timeout.is_none() {
+            crate::process::forgo_guard();
+        }
         let before_ending = || recorder.note_running_compiles();
-        let observed = match self.command.run_attached(&environment, self.timeout, before_ending) {
-            Ok(observed) => observed,
-            Err(error) => {
-                recorder.cancel();
-                let Some(cause) = error.downcast_ref::<io::Error>().filter(|_| self.quiet) else {
-                    return Err(error);
-                };
-                term::error(format_args!("{error:#}"));
-                // These are the codes of a shell.
-                return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound {
-                    127
-                } else {
-                    126
-                }));
-            }
-        };
-        let save =
-            |silence: Silence<'_>| self.save_failure(silence, &environment, observed.stopped);
+        let mut observed =
+            match self.command.run_attached(&environment, self.timeout, before_ending) {
+                Ok(observed) => observed,
+                Err(error) => {
+                    recorder.cancel();
+                    let Some(cause) = error.downcast_ref::<io::Error>().filter(|_| self.quiet)
+                    else {
+                        return Err(error);
+                    };
+                    term::error(format_args!("{error:#}"));
+                    // These are the codes of a shell.
+                    return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound {
+                        127
+                    } else {
+                        126
+                    }));
+                }
+            };
+        let stopped = observed.stopped;
+        let save = |silence: Silence<'_>| self.save_failure(silence, &environment, stopped);
         if !self.quiet {
             // An error in the summary must not hide the command's exit code.
-            if let Err(error) = self.summarise(recorder, save, &environment, &observed) {
+            if let Err(error) = self.summarise(recorder, save, &environment, &mut observed) {
                 term::warn(format_args!("{error:#}"));
             }
         } else if !is_launcher || !observed.stopped.ending().is_good() {
-            _ = recorder.finish(&observed, save, &mut Warnings::default());
+            _ = recorder.finish(&mut observed, save, &mut Warnings::default());
         }
         drop(manifest);
         match (observed.stopped.ending(), observed.lost_output) {
@@ -257,7 +264,7 @@ impl Args {
         recorder: JobRecorder,
         on_silence: impl FnOnce(Silence<'_>) -> Result<()>,
         environment: &Environment,
-        observed: &Observed,
+        observed: &mut Observed,
     ) -> Result<()> {
         let (recorded, _) = reading::read(|_, warnings| {
             let recorded = recorder.finish(observed, on_silence, warnings)?;
