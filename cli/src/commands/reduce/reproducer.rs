@@ -136,11 +136,18 @@ impl<'a> Reproducer<'a> {
                 home.display()
             )));
         }
-        let with = |variables: &[(String, String)]| Self {
-            variables: variables.to_vec(),
+        // Without a variable that it names, a checker may well fail in the same way for another cause.
+        let checker = self.command.checker.iter().flat_map(Script::words);
+        let words = Vec::from_iter(checker.chain(self.command.program.iter().map(String::as_str)));
+        let is_named = |(name, _): &(String, String)| {
+            words.iter().any(|word| word.replace("${", "$").contains(&format!("${name}")))
+        };
+        let (named, others): (Vec<_>, Vec<_>) = alone.variables.iter().cloned().partition(is_named);
+        let with = |kept: &[(String, String)]| Self {
+            variables: [&named, kept].concat(),
             ..alone.clone()
         };
-        Ok(with(&shrink_list(&alone.variables, 1, |kept| with(kept).reproduces(build, test))?))
+        Ok(with(&shrink_list(&others, 1, |kept| with(kept).reproduces(build, test))?))
     }
 
     /// The programs that the checker names by a path within the current folder.

@@ -141,11 +141,13 @@ fn a_checker_judges_the_output_and_a_front_end_each_input() {
 fn the_script_has_the_variables_and_the_folder_that_it_needs_and_no_others() {
     let scratch = project("right");
     scratch.write("pattern", "wrong\n");
-    let check = r#"--check '! { [ "$STRICT" = "a b" ] && grep -qf pattern {}; }'"#;
+    let check = r#"--check '! { [ "$STRICT" = "a b" ] && grep $MORE -qf pattern {}; }'"#;
     let line = format!("reduce -o small {check} -- env API_TOKEN=hunter2 {BUILD} --fast");
-    let ran = Ran::of(scratch.prepared(&line).env("STRICT", "a b").env("IDLE", "1"))
-        .expect(0, &["reproduce.sh needs"]);
+    let ran =
+        Ran::of(scratch.prepared(&line).env("STRICT", "a b").env("IDLE", "1").env("MORE", "-i"))
+            .expect(0, &["reproduce.sh needs"]);
     let script = scratch.read("small/reproduce.sh");
+    assert!(script.contains("export MORE=-i\n"), "{script}");
     assert!(
         !script.contains("IDLE") && !format!("{script}{}", ran.stdout).contains("hunter2"),
         "{script}"
