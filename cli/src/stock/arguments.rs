@@ -74,7 +74,7 @@ pub struct Argument {
     pub value: Option<String>,
     /// The option and the value are one word.
     is_joined: bool,
-    /// What surrounds a `value` that is a path within a list, as in `-Wp,-MD,/work/a.d`.
+    /// What surrounds a `value` that is a path within a list, as in `-Wp,-MD,/game/a.d`.
     around: [String; 2],
     pub role: Role,
 }

@@ -4,7 +4,7 @@
 //! Each path that the compiler may write to becomes a bare name:
 //!
 //! ```text
-//! in /work/build:  -I../shaders/lib /work/shaders/fx/blur.comp -o spv/blur.spv
+//! in /game/build:  -I../shaders/lib /game/shaders/fx/blur.comp -o spv/blur.spv
 //! the build:       -Ilib fx/blur.comp -o blur.spv        with fx/blur.comp and lib/common.glsl
 //! ```
 

@@ -1,7 +1,7 @@
 //! What can be learnt of a stock compiler from outside: a compiler that has no shaderdump in it.
 //!
 //! Such a compiler leaves no record, so all that we have is its command line, the files that the command
-//! names, and how its process ended. For `glslang -V -Ilib lighting.comp -o /work/out.spv`:
+//! names, and how its process ended. For `glslang -V -Ilib lighting.comp -o /game/out.spv`:
 //!
 //! - `arguments` finds that `lighting.comp` is the input, `lib` a folder of includes, and `out.spv` the
 //!   output.

@@ -141,7 +141,7 @@ fn masked_words(argument: &Argument) -> Vec<String> {
     }
 }
 
-/// `error` without a position such as `/work/lib/a.glsl:12:3:`.
+/// `error` without a position such as `/game/lib/a.glsl:12:3:`.
 fn without_position(error: &str, build: &Build) -> String {
     let is_position = |word: &&str| {
         let file = word.trim_end_matches(|c: char| c.is_ascii_digit() || ":(),".contains(c));
