@@ -101,9 +101,7 @@ impl Args {
             } else if cases.len() == 1 {
                 output.join(case.file_name())
             } else {
-                // These are the numbers that `shaderdump list` gives the groups.
-                let width = cases.len().ilog10() as usize + 1;
-                output.join(format!("{number:0width$}-{}", case.file_name()))
+                output.join(numbered_name(number, cases.len(), case))
             };
             ensure!(
                 !self.is_an_original(&file, case),
@@ -115,15 +113,13 @@ impl Args {
         Ok(files)
     }
 
-    /// Chooses where the result of each of `cases` goes. The numbers are those that `list` gives the groups.
+    /// Chooses where the result of each of `cases` goes.
     fn result_folders(&self, cases: &[TestCase]) -> Vec<PathBuf> {
         if cases.len() == 1 {
             return vec![self.output.clone()];
         }
-        let width = cases.len().ilog10() as usize + 1;
-        let name =
-            |(number, case): (usize, &TestCase)| format!("{number:0width$}-{}", case.file_name());
-        (1..).zip(cases).map(|it| self.output.join(name(it))).collect()
+        let folder = |(number, case)| self.output.join(numbered_name(number, cases.len(), case));
+        (1..).zip(cases).map(folder).collect()
     }
 
     /// Whether `file` is the source of `case`, a file of a saved failure, or something that the user
@@ -187,6 +183,12 @@ impl Args {
         let (runs, ns) = (runner.runs() - runs_before, start.elapsed().as_nanos() as u64);
         Ok(Reduction { name, variant, outcome, runs, ns })
     }
+}
+
+/// The name for the result of one of `count` cases. `number` is the one that `shaderdump list` gives its group.
+fn numbered_name(number: usize, count: usize, case: &TestCase) -> String {
+    let width = count.ilog10() as usize + 1;
+    format!("{number:0width$}-{}", case.file_name())
 }
 
 /// Shrinks the input and the passes. `result_file` writes to `file`, and gets each better input.
