@@ -19,6 +19,7 @@ pub mod stock;
 
 pub mod process;
 
+mod expression;
 mod output_file;
 mod wave_files;
 

@@ -22,6 +22,7 @@
 use super::command::{CommandLine, ScratchDir};
 use super::environment::Environment;
 use super::interrupt::Interrupt;
+use crate::expression::expression;
 use anyhow::Result;
 use regex::Regex;
 use shaderdump_format::files;
@@ -71,10 +72,6 @@ end
 
 /// Makes lldb print a frame as gdb does.
 const LLDB_FRAME_FORMAT: &str = r##"settings set frame-format "#${frame.index} ${frame.pc} in {${function.name-without-args}} (){ at ${line.file.fullpath}:${line.number}}{ from ${module.file.basename}}\n""##;
-
-fn expression(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the expression is valid")
-}
 
 /// The line before a stack. Under gdb it names the process.
 static STACK: LazyLock<Regex> =

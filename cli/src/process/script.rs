@@ -1,6 +1,7 @@
 //! [`Script`]: a line for the shell that the user gives as one argument, as in `--check 'spirv-val {}'`.
 
 use super::command::CommandLine;
+use crate::expression::expression;
 use regex::{Captures, Regex};
 use shaderdump_format::text::shell_os_word;
 use std::ffi::OsString;
@@ -9,10 +10,8 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 /// Matches `{}` or `{input}`, with any quotes that enclose it alone. A shell's own `${input}` is neither.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#""\{(?:input)?\}"|'\{(?:input)?\}'|\$?\{(?:input)?\}"#)
-        .expect("the expression is valid")
-});
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| expression(r#""\{(?:input)?\}"|'\{(?:input)?\}'|\$?\{(?:input)?\}"#));
 
 #[derive(Clone, Debug)]
 pub struct Script(String);

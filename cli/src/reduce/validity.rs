@@ -3,6 +3,7 @@
 //! A maintainer dismisses a crash on a module that no application may hand to a driver. So a candidate must
 //! pass under the strictest rules that the original passes under.
 
+use crate::expression::expression;
 use crate::process::{CommandLine, Environment, Interrupt, SHARED_PREFIX, ScratchDir};
 use crate::replay::mask_ids_and_positions;
 use anyhow::Result;
@@ -27,8 +28,7 @@ const RULES: [&str; 9] = [
 ];
 
 /// Matches an id with its friendly name, as in `'5[%uint]'`. Those change as names and types are removed.
-static FRIENDLY_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[0-9]+\[%[^\]]*\]").expect("the expression is valid"));
+static FRIENDLY_NAME: LazyLock<Regex> = LazyLock::new(|| expression(r"[0-9]+\[%[^\]]*\]"));
 
 /// The program `spirv-val`, which must say the same of each candidate as of the original.
 pub struct SpirvVal<'a> {

@@ -1,6 +1,5 @@
 //! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
-use super::arguments::RecordedArguments;
 use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
@@ -8,6 +7,7 @@ use crate::process::list;
 use crate::stock::Build;
 use anyhow::{Context, Result};
 use regex::Regex;
+use shaderdump_format::arguments::RecordedArguments;
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{

@@ -11,6 +11,7 @@
 //!
 //! A number in doubt counts. That can only leave a result larger, and never makes it another bug.
 
+use crate::expression::expression;
 use anyhow::Result;
 use regex::{Captures, Regex};
 use shaderdump_store::analysis::groups::NUMBER;
@@ -23,10 +24,6 @@ const MASK: &str = "0";
 const MAX_MASKED_NAME_BYTES: usize = 1024;
 /// How far from a number the words that explain it may be.
 const CONTEXT_CHARS: usize = 40;
-
-fn expression(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the expression is valid")
-}
 
 /// Matches a path to a file that has an extension. The group `file` is what follows the folders.
 static PATH: LazyLock<Regex> =

@@ -20,7 +20,6 @@ mod compiler;
 
 mod case;
 
-mod arguments;
 mod settings;
 mod symptom;
 

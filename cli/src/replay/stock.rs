@@ -3,7 +3,6 @@
 //! Each try writes the case's [`Build`] into a scratch folder, and runs the compiler there. If the compiler
 //! succeeds, the user's checker judges what it wrote.
 
-use super::arguments::RecordedArguments;
 use super::case::{StockCase, TestCase};
 use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::instrumented::{ensure_room, has_recorded, record_into};
@@ -14,6 +13,7 @@ use crate::process::{
 use crate::stock::{Build, Role, SavedBuild, TypedBuild, errors_in, is_about_a_missing_file};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use shaderdump_format::arguments::RecordedArguments;
 use shaderdump_format::files;
 use shaderdump_format::text::{command_line, excerpt};
 use shaderdump_store::Shader;

@@ -10,6 +10,7 @@
 //!
 //! A wrong guess joins two arguments, so that `reduce` can only drop both or neither.
 
+use crate::expression::expression;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use shaderdump_format::{files, spirv, text};
@@ -34,16 +35,13 @@ const WRAPPERS: &str = "env ccache sccache timeout nice time wine wine64 valgrin
 const MAX_RESPONSE_FILES: usize = 100;
 
 /// An option up to where its value begins: `--output=`, `-Wp,` or `-L/`.
-static OPTION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:[^=,]*[=,]|-[A-Za-z]{1,2}(?:\.\.)?/)").expect("the expression is valid")
-});
+static OPTION: LazyLock<Regex> =
+    LazyLock::new(|| expression(r"^(?:[^=,]*[=,]|-[A-Za-z]{1,2}(?:\.\.)?/)"));
 /// A path within a list, if it leads out of the current folder.
-static INNER_PATH: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[=,]((?:\.\.)?/[^,]+)").expect("the expression is valid"));
+static INNER_PATH: LazyLock<Regex> = LazyLock::new(|| expression(r"[=,]((?:\.\.)?/[^,]+)"));
 /// An option whose file is no source, and must not be copied.
-static NAMES_A_SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?i)key|token|secret|passw|cred|licen|cert|auth").expect("the expression is valid")
-});
+static NAMES_A_SECRET: LazyLock<Regex> =
+    LazyLock::new(|| expression("(?i)key|token|secret|passw|cred|licen|cert|auth"));
 
 fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|it| it == word)

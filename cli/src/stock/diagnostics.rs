@@ -10,13 +10,10 @@
 //!   |            ^ undefined identifier 'x'.
 //! ```
 
+use crate::expression::expression;
 use regex::Regex;
 use shaderdump_store::analysis::crash_message::crash_messages;
 use std::sync::LazyLock;
-
-fn expression(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the expression is valid")
-}
 
 /// The first of these words says what a line is. The last four are a shell's for a child that died.
 static SEVERITY: LazyLock<Regex> = LazyLock::new(|| {

@@ -6,6 +6,7 @@
 use super::arguments::{self, Argument, Role};
 use super::build::{Build, MAX_BYTES, MAX_FILES, Reach, TypedBuild, text_of};
 use super::diagnostics::{errors_in, last_line};
+use crate::expression::expression;
 use crate::process::{Ending, ScratchDir};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
@@ -22,10 +23,8 @@ use std::time::SystemTime;
 const OUTPUT_FILE: &str = "output.txt";
 
 /// Matches a response file, or a path that may lead out of the current folder.
-static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^@|\.\.|(?:[ =,:]|^-[A-Za-z]+)[/\\]|^[/\\].*[/\\]")
-        .expect("the expression is valid")
-});
+static OUTSIDE: LazyLock<Regex> =
+    LazyLock::new(|| expression(r"^@|\.\.|(?:[ =,:]|^-[A-Za-z]+)[/\\]|^[/\\].*[/\\]"));
 /// A shorter value of a define is a switch such as `-DUSE_TOKEN=1`, whatever its name.
 const MIN_SECRET_CHARS: usize = 8;
 

@@ -34,6 +34,8 @@
 #![warn(missing_docs)]
 
 #[doc(hidden)]
+pub mod arguments;
+#[doc(hidden)]
 pub mod crash;
 #[doc(hidden)]
 pub mod ending;

@@ -10,6 +10,7 @@
 
 use super::data::FailureMark;
 use super::steps::failing_step;
+use crate::expression::expression;
 use crate::term;
 use anyhow::{Result, ensure};
 use regex::Regex;
@@ -26,9 +27,8 @@ const BOUND: &str = "; Bound: ";
 const MAX_LINES: usize = 250_000;
 
 /// An id in an error message: `%14`, `%color.1`, or the `14[%color]` of `spirv-val`.
-static NAMED_ID: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\d+)\[%[^\]]*\]|%(\w+(?:\.\w+)*)").expect("the expression is valid")
-});
+static NAMED_ID: LazyLock<Regex> =
+    LazyLock::new(|| expression(r"(\d+)\[%[^\]]*\]|%(\w+(?:\.\w+)*)"));
 /// How many of the ids in an error are looked up.
 const MAX_NAMED_IDS: usize = 8;
 

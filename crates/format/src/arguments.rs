@@ -13,7 +13,7 @@
 //! says which options take a value. So the word after an option is taken for its value, unless it is
 //! another option or looks like an input. Only the last name in a path counts, and an output's not at all.
 
-use shaderdump_format::text::{excerpt, shell_word};
+use crate::text::{excerpt, shell_word};
 
 /// The options that name where the code goes.
 const OUTPUT_OPTIONS: [&str; 6] = ["o", "Fo", "out", "output", "out-dir", "output-dir"];
@@ -33,7 +33,7 @@ pub struct RecordedArguments(Vec<Argument>);
 impl RecordedArguments {
     /// `command_line` starts with the program. `shader` is the name of the shader that failed, and
     /// `extension` is that of its input.
-    pub(super) fn of(command_line: &[String], shader: &str, extension: &str) -> Self {
+    pub fn of(command_line: &[String], shader: &str, extension: &str) -> Self {
         let is_input = |word: &str| {
             let is_its_folder = shader
                 .strip_prefix(word.trim_end_matches(is_separator))
@@ -54,7 +54,7 @@ impl RecordedArguments {
 
     /// The recorded arguments that are not in `command_line`, as they were typed. `copy` is the name of
     /// the file that the try gave as the input.
-    pub(super) fn missing_from(&self, command_line: &[String], copy: &str) -> Vec<String> {
+    pub fn missing_from(&self, command_line: &[String], copy: &str) -> Vec<String> {
         let given = parse(command_line, |word| last_name(word) == copy);
         let is_given = |wanted: &Argument| {
             given.iter().any(|it| match (&wanted.value, &it.value) {
@@ -81,9 +81,8 @@ fn parse(command_line: &[String], is_input: impl Fn(&str) -> bool) -> Vec<Argume
         }
         let mut typed = excerpt(word).into_owned();
         let (name, mut value) = split_option(word);
-        if value.is_none()
-            && let Some(next) = words.next_if(|next| !is_option(next) && !is_input(next))
-        {
+        let is_value = |next: &&String| value.is_none() && !is_option(next) && !is_input(next);
+        if let Some(next) = words.next_if(is_value) {
             typed += &format!(" {}", shell_word(&excerpt(next)));
             value = Some(next);
         }
