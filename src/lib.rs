@@ -146,7 +146,9 @@ pub mod __private {
 #[doc(hidden)]
 pub mod internal {
     pub mod machine {
-        pub use crate::machine::{current_pid_space, is_held, is_private, temp_fallback};
+        pub use crate::machine::{
+            current_pid_space, is_held, is_private, make_temp_fallback, temp_fallback,
+        };
     }
     pub mod settings {
         pub use crate::settings::{

@@ -24,6 +24,12 @@ pub fn temp_fallback() -> PathBuf {
     crate::os::temp_folder().join(name)
 }
 
+/// Creates the [`temp_fallback`] if need be. Fails if it is someone else's.
+pub fn make_temp_fallback() -> std::io::Result<PathBuf> {
+    let folder = temp_fallback();
+    crate::os::make_private_folder(&folder).map(|()| folder)
+}
+
 /// Whether a live process holds the lock on `file`, which is a run's index or a compile's `.stage`
 /// file.
 pub fn is_held(file: &std::fs::File) -> bool {

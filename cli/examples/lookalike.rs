@@ -28,9 +28,12 @@ enum Fault {
     Race,
     /// Only the first bug, as an error once the optional passes are over
     Late,
+    /// Only the first bug, as an abort before its compile begins, while the others are open
+    Loader,
 }
 
 #[derive(Parser)]
+#[command(args_override_self = true)]
 struct Args {
     fault: Fault,
     /// These are compiled at once, on a thread each
@@ -112,6 +115,10 @@ impl Args {
     /// Every thread waits at `all_open` in `lower`, so a crash there finds all compiles open.
     fn compile(&self, path: &Path, all_open: &Barrier) {
         let own = std::fs::read_to_string(path).expect("a file");
+        if self.fault == Fault::Loader && !self.fixed && own.contains("boom") {
+            all_open.wait();
+            std::process::abort();
+        }
         let sh = shader!(&path.to_string_lossy(), text("src", &own));
         let mut source = sh.override_text("input", "src").unwrap_or(own);
         if let Ok(target) = std::env::var("TARGET") {

@@ -94,3 +94,13 @@ pub(crate) fn open_regular(options: &mut OpenOptions, path: &Path) -> io::Result
     let file = open_without_waiting(options, path)?;
     if file.metadata()?.is_file() { off_standard_streams(file) } else { Err(not_regular()) }
 }
+
+/// Whether the process is known to have only this thread.
+pub(crate) fn is_single_threaded() -> bool {
+    // Linux gives this folder two links, and one more for each thread.
+    #[cfg(target_os = "linux")]
+    return std::fs::metadata("/proc/self/task")
+        .is_ok_and(|tasks| std::os::unix::fs::MetadataExt::nlink(&tasks) == 3);
+    #[cfg(not(target_os = "linux"))]
+    false
+}

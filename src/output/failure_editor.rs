@@ -10,10 +10,12 @@ use crate::settings::text_file::{read_limited, read_text};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use shaderdump_format::StepId;
+use shaderdump_format::arguments::RecordedArguments;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::{FAILURE_RECORD, FAILURE_TEXT};
 use shaderdump_format::records::{
-    ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, MAX_LATER_ERRORS, PassRun,
+    ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, Invocation, MAX_INVOCATIONS,
+    MAX_LATER_ERRORS, PassRun,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -83,6 +85,33 @@ impl<'a> FailureEditor<'a> {
         {
             self.updates.last_time = Some(new.time.clone());
             self.updates.last_run_id.clone_from(&new.run_id);
+            self.is_changed = true;
+        }
+        self.note_invocation(new);
+    }
+
+    /// Lists the arguments and the settings of `new`, unless they change nothing from ones that are known. A fix for
+    /// `-O1` need not be one for `-O3`, so `replay` must know of both.
+    fn note_invocation(&mut self, new: &FailureRecord) {
+        let extension = new.input.rsplit('.').next().unwrap_or_default();
+        let arguments_of = |line: &[String]| RecordedArguments::of(line, &new.name, extension);
+        let (command_line, settings) = (&new.host.command_line, &new.settings);
+        let arguments = arguments_of(command_line);
+        let is_same = |known: &Invocation| {
+            host_settings(&known.settings) == host_settings(settings)
+                && arguments_of(&known.command_line).is_same(&arguments)
+        };
+        let first = || {
+            Some(Invocation {
+                command_line: Vec::deserialize(self.fields.get("host")?.get("command_line")?)
+                    .ok()?,
+                settings: BTreeMap::deserialize(self.fields.get("settings")?).ok()?,
+            })
+        };
+        let listed = &self.updates.recurred_with;
+        if listed.len() < MAX_INVOCATIONS && !first().iter().chain(listed).any(is_same) {
+            let (command_line, settings) = (command_line.clone(), settings.clone());
+            self.updates.recurred_with.push(Invocation { command_line, settings });
             self.is_changed = true;
         }
     }

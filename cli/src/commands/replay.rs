@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::candidate_folder;
+use shaderdump_format::records::{Invocation, MAX_INVOCATIONS};
 use shaderdump_format::text::excerpt;
 use shaderdump_format::{SavedFailure, files};
 use shaderdump_store::{Shader, Warnings};
@@ -37,7 +38,7 @@ pub struct Args {
     /// How often a shader must compile before it counts as fixed [default: 20 after a crash, a panic or a hang, else 3]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
-    /// Say `fixed` even if CMD lacks arguments that the failure had, or attaches other files
+    /// Say `fixed` even if CMD lacks arguments or variables that the failure had, or attaches other files
     #[arg(long)]
     any_arguments: bool,
     #[command(flatten)]
@@ -63,6 +64,8 @@ struct Replayed<'a> {
     ending: Option<Ending>,
     #[serde(skip)]
     title: String,
+    #[serde(skip)]
+    has_added_options: bool,
     /// What the command printed, if the library wrote nothing.
     #[serde(skip)]
     unexplained_output: Option<String>,
@@ -91,6 +94,7 @@ impl<'a> Replayed<'a> {
             compared,
             ending: result.as_ref().map(|result| result.ending),
             title: failure.title(),
+            has_added_options: result.as_ref().is_some_and(|it| !it.arguments.added.is_empty()),
             unexplained_output: result
                 .filter(|result| result.status == CompileStatus::NoRecord)
                 .map(|result| result.output),
@@ -118,7 +122,7 @@ impl Args {
             let mut replays = replayer.replay(&Vec::from_iter(set.iter().map(|at| &cases[*at])))?;
             if let ([replay], Some(saved)) = (&mut replays[..], failures[set[0]].saved())
                 && replay.verdict == ReplayVerdict::Fixed
-                && let Some(unfixed) = self.first_unfixed_candidate(replayer, saved)?
+                && let Some(unfixed) = self.first_unfixed_relative(replayer, saved)?
             {
                 *replay = unfixed;
             }
@@ -143,19 +147,38 @@ impl Args {
         Ok(by_index.into_values().collect())
     }
 
-    /// Replays the other shaders that the errors of `saved` may belong to. The failure is fixed only if
-    /// they all compile too. Returns the result of the first that does not.
-    fn first_unfixed_candidate(
+    /// Replays the other shaders that the errors of `saved` may belong to, and `saved` as it recurred with other
+    /// arguments or settings. The failure is fixed only if they all compile too. Returns the result of the first that
+    /// does not.
+    fn first_unfixed_relative(
         &self,
         replayer: &Replayer<'_>,
         saved: &SavedFailure,
     ) -> Result<Option<Replay>> {
+        let replay_one = |failure: Result<SavedFailure>| {
+            let case = failure.and_then(|it| replayer.runner.compiler().load(&it.into()));
+            anyhow::Ok(replayer.replay(&[&case.map(|case| self.amended(case))])?.remove(0))
+        };
+        for Invocation { command_line, settings } in &saved.record.recurred_with {
+            let mut again = saved.clone();
+            again.record.host.command_line.clone_from(command_line);
+            again.settings.values.clone_from(settings);
+            let mut replay = replay_one(Ok(again))?;
+            if replay.verdict != ReplayVerdict::Fixed {
+                replay.now = format!("as it recurred with other options, {}", replay.now);
+                return Ok(Some(replay));
+            }
+        }
+        if saved.record.recurred_with.len() >= MAX_INVOCATIONS && !self.any_arguments {
+            let now = "it compiles, but it recurred with more options than were saved; if that cannot matter, give --any-arguments";
+            return Ok(Some(Replay::not_tried(now.to_owned())));
+        }
         for ShaderId { name, hash } in saved.record.candidates() {
-            let load = || {
+            let open = || {
                 let folder = files::inside(&saved.folder, &candidate_folder(name, *hash))?;
-                replayer.runner.compiler().load(&SavedFailure::open(folder)?.into())
+                Ok(SavedFailure::open(folder)?)
             };
-            let mut replay = replayer.replay(&[&load().map(|case| self.amended(case))])?.remove(0);
+            let mut replay = replay_one(open())?;
             if replay.verdict != ReplayVerdict::Fixed {
                 let (name, now) = (excerpt(name), &replay.now);
                 replay.now = format!("it compiles, but the error may be that of {name}, and {now}");
@@ -241,13 +264,13 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
             one_line(&excerpt(&result.title))
         )?;
         match verdict {
-            ReplayVerdict::Fixed => writeln!(out)?,
+            ReplayVerdict::Fixed if !result.has_added_options => writeln!(out)?,
             ReplayVerdict::Same => {
                 let weakness = Compared::weakness(&result.compared);
                 let weakness = weakness.map(|text| format!(" ({text})")).unwrap_or_default();
                 writeln!(out, "  {DIM}{}{weakness}{DIM:#}", one_line(&term::headline(now)))?
             }
-            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander => {
+            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander | ReplayVerdict::Fixed => {
                 writeln!(out, ": {}", one_line(now))?
             }
             ReplayVerdict::Changed => {

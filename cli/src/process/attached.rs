@@ -57,8 +57,9 @@ impl CommandLine {
         #[cfg_attr(not(unix), allow(unused_mut))]
         let mut command = self.command(environment);
         // Without a relay the command runs just as well, and only its last words are not recorded.
+        // Only on Linux can a relay give keys to a pager that reads them from its stderr.
         #[cfg(unix)]
-        let relay = if has_keyboard && self.controls_terminal() {
+        let relay = if has_keyboard && (self.controls_terminal() || !cfg!(target_os = "linux")) {
             None
         } else {
             Relay::start(&mut command).ok()

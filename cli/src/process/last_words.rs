@@ -85,6 +85,10 @@ impl LastWords {
         self.set_aside(self.unsearched.len());
     }
 
+    pub(super) fn tell_of_a_death(&self) -> bool {
+        !self.deaths.is_empty()
+    }
+
     /// The last message, unless a death without a message may have come after it. At least `dead_count`
     /// processes died.
     pub(super) fn last_message(&self, dead_count: usize) -> Option<&str> {

@@ -2,26 +2,25 @@
 //!
 //! The command's stdin stays the real terminal. But a pager or an editor turns off line input through
 //! its output stream, and some read their keys from that stream too. So the real terminal follows the
-//! input modes of the pseudo-terminal, and while those are changed, keys that nobody reads are passed on.
+//! input modes of the pseudo-terminal, and keys are passed on only while some process waits in a read of it. Any
+//! other key stays where a read of stdin finds it. Only Linux shows such a read.
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 use std::ptr::null_mut;
-use std::time::{Duration, Instant};
-
-/// A key that has waited this long is not being read from stdin.
-const UNREAD_AFTER: Duration = Duration::from_millis(15);
 
 pub(super) struct PseudoTerminal {
     /// The modes of the real terminal at the start.
     normal: libc::termios,
     /// The real terminal has the command's modes.
     is_changed: bool,
-    /// Since when keys have been waiting.
-    has_keys_since: Option<Instant>,
+    /// The device of the command's end.
+    path: PathBuf,
 }
 
 impl PseudoTerminal {
@@ -39,9 +38,11 @@ impl PseudoTerminal {
             [ours, theirs].map(|fd| OwnedFd::from_raw_fd(fd))
         };
         copy_window_size(ours.as_raw_fd());
+        let path = std::fs::read_link(format!("/proc/self/fd/{}", theirs.as_raw_fd()));
+        let path = path.unwrap_or_default();
         // Unlike the originals, the clones are closed in the command.
         let ends = [ours.try_clone()?, theirs.try_clone()?];
-        Ok((Self { normal, is_changed: false, has_keys_since: None }, ends))
+        Ok((Self { normal, is_changed: false, path }, ends))
     }
 
     /// Brings the two terminals into line. Call this often.
@@ -56,16 +57,22 @@ impl PseudoTerminal {
         let mut waiting: libc::c_int = 0;
         // SAFETY: this request takes an `int`.
         unsafe { libc::ioctl(libc::STDERR_FILENO, libc::FIONREAD, &raw mut waiting) };
-        if !is_changed || waiting == 0 {
-            self.has_keys_since = None;
-        } else if self.has_keys_since.get_or_insert_with(Instant::now).elapsed() > UNREAD_AFTER {
+        if is_changed && waiting > 0 && self.is_being_read() {
             let mut keys = vec![0u8; waiting as usize];
             // SAFETY: `keys` has room for that many bytes.
             let count =
                 unsafe { libc::read(libc::STDERR_FILENO, keys.as_mut_ptr().cast(), keys.len()) };
             _ = our_end.write_all(&keys[..count.max(0) as usize]);
-            self.has_keys_since = None;
         }
+    }
+
+    /// Linux lets one process read a terminal at a time. So a read of no bytes would block only if another is under way.
+    fn is_being_read(&self) -> bool {
+        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+        let opened = File::options().read(true).custom_flags(flags).open(&self.path);
+        opened.is_ok_and(|mut it| {
+            it.read(&mut []).is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock)
+        })
     }
 }
 

@@ -196,6 +196,7 @@ impl JobRecorder {
             record.crash_message =
                 words.last_message(dead.len()).map(|it| without(&self.secrets, it));
         }
+        record.reports_death = !ending.is_death() && words.tell_of_a_death();
         record.failures =
             left.iter().filter_map(|it| Some(it.file_name()?.to_str()?.into())).collect();
         record.failure_folders = recorded_folders(&folders, &self.base);

@@ -106,6 +106,8 @@ pub struct TestCase {
     pub symptom: Option<Symptom>,
     /// The process that left the files of a crash or a hang.
     pub process: Option<ProcessId>,
+    /// The process crashed while it had other threads, so this compile may have had no part in that.
+    pub may_be_innocent: bool,
     pub settings: ReplaySettings,
     /// The arguments that a try must have too, if it is to prove a fix.
     pub recorded_arguments: RecordedArguments,
@@ -144,6 +146,9 @@ impl TestCase {
             was_edited,
             symptom: Symptom::of_record(failure),
             process: ProcessId::of(failure),
+            may_be_innocent: failure.in_flight().is_some_and(|compile| {
+                compile.record.other_threads && compile.record.death != Some(Death::TimedOut)
+            }),
             settings: ReplaySettings::of(failure),
             recorded_arguments,
             attachments: hash_attachments(failure)?,
@@ -193,6 +198,7 @@ impl TestCase {
             was_edited: false,
             symptom: None,
             process: None,
+            may_be_innocent: false,
             settings: ReplaySettings::of_environment(),
             recorded_arguments: RecordedArguments::default(),
             attachments: Vec::new(),
@@ -206,6 +212,7 @@ impl TestCase {
     /// Lets a try prove a fix whatever arguments its command has, and whatever it attaches.
     pub fn allow_any_arguments(&mut self) {
         self.recorded_arguments = RecordedArguments::default();
+        self.may_be_innocent = false;
         self.attachments.clear();
         if let Some(stock) = &mut self.stock {
             stock.lacking.clear();

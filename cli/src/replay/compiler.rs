@@ -12,6 +12,7 @@ use crate::process::{
 };
 use crate::term::{counted, some_of};
 use anyhow::Result;
+use shaderdump_format::arguments::ArgumentChanges;
 use shaderdump_store::Shader;
 use shaderdump_store::analysis::crash_message::crash_messages;
 use std::ffi::OsStr;
@@ -135,8 +136,8 @@ pub struct TryResult {
     pub passes: Vec<PassSelector>,
     /// How the settings in force differed from those of the case.
     pub deviations: Deviations,
-    /// The recorded arguments that the compiler did not get, as they were typed.
-    pub missing_arguments: Vec<String>,
+    /// How the compiler's arguments differed from the recorded ones.
+    pub arguments: ArgumentChanges,
     /// The names of the attachments that differed from the saved ones.
     pub other_attachments: Vec<String>,
     /// Anything else that differed from the saved compile, such as the device.
@@ -170,7 +171,7 @@ impl TryResult {
             diagnostic: None,
             passes: Vec::new(),
             deviations: Deviations::default(),
-            missing_arguments: Vec::new(),
+            arguments: ArgumentChanges::default(),
             other_attachments: Vec::new(),
             caveats: Vec::new(),
             took_override: false,
@@ -200,8 +201,8 @@ impl TryResult {
         const REMEDY: &str = "if that cannot matter, give --any-arguments";
         if let Some(of_settings) = self.deviations.describe() {
             Some(of_settings)
-        } else if !self.missing_arguments.is_empty() {
-            let missing = some_of(&self.missing_arguments, SHOWN_DIFFERENCES);
+        } else if !self.arguments.missing.is_empty() {
+            let missing = some_of(&self.arguments.missing, SHOWN_DIFFERENCES);
             Some(format!("the command lacks {missing}, which the failure had; {REMEDY}"))
         } else if !self.other_attachments.is_empty() {
             let names = some_of(&self.other_attachments, SHOWN_DIFFERENCES);
@@ -236,7 +237,12 @@ impl TryResult {
     fn describe_status(&self) -> String {
         let ending = self.ending;
         match &self.status {
-            CompileStatus::Compiled if ending.is_good() => "it compiles".to_owned(),
+            CompileStatus::Compiled if ending.is_good() => match &self.arguments.added[..] {
+                [] => "it compiles".to_owned(),
+                added => {
+                    format!("it compiles with the added {}", some_of(added, SHOWN_DIFFERENCES))
+                }
+            },
             CompileStatus::Compiled => format!("it compiles, and then the command {ending}"),
             CompileStatus::Unfinished => {
                 format!("its compile has no end, and the command {ending}")

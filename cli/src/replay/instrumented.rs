@@ -15,6 +15,7 @@ use super::symptom::Symptom;
 use crate::process::{CommandLine, Ending, Environment, Interrupt, PassSelector, ScratchDir};
 use crate::stock::SavedBuild;
 use anyhow::{Context, Result, ensure};
+use shaderdump_format::arguments::ArgumentChanges;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
@@ -140,14 +141,13 @@ pub fn run_instrumented(
     for symptom in &mut symptoms {
         symptom.remove_folder(&format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display()));
     }
-    let (mut deviations, mut missing_arguments) = (Deviations::default(), Vec::new());
+    let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
     if let Some(run) = records.runs.iter().find(|run| run.shaders.iter().any(is_ours)) {
         let record = &run.files.record;
         deviations = case.settings.deviations(&record.settings);
         let (command_line, copy) = (&record.host.command_line, copy_name(request));
-        missing_arguments =
-            case.recorded_arguments.missing_from(command_line, &copy.to_string_lossy());
+        arguments = case.recorded_arguments.changes_in(command_line, &copy.to_string_lossy());
         // The command's own ending is known. A script or a pipe may hide that of the compiler.
         let is_the_command = *command_line == mask_secrets(command.words());
         let may_have_died = run.exit_line == ExitLine::Missing && !is_the_command;
@@ -175,7 +175,7 @@ pub fn run_instrumented(
         diagnostic: None,
         passes: optional_passes(&ours),
         deviations,
-        missing_arguments,
+        arguments,
         other_attachments: other_attachments(&ours, case),
         caveats,
         took_override: ours.iter().any(|shader| shader.has_overridden_input()),

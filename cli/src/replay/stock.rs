@@ -172,10 +172,11 @@ impl Compiler for StockCommand {
     fn load(&self, failure: &Shader) -> Result<TestCase> {
         let saved = SavedBuild::of(failure)
             .context("it was saved by shaderdump inside a compiler, and has no recorded build")?;
+        let recorded = saved.recorded()?;
         let build = match &self.recorded_use {
-            RecordedUse::Arguments(first) => saved.as_recorded(first)?,
+            RecordedUse::Arguments(first) => SavedBuild::after_words(recorded.clone(), first)?,
             RecordedUse::SourcesOnly(words) if words.iter().any(|word| word.contains("{}")) => {
-                saved.with_arguments(words)?
+                saved.with_arguments(&recorded, words)?
             }
             RecordedUse::SourcesOnly(_) => bail!(
                 "give the compiler's arguments, with {{}} for the input; or give --recorded-arguments, if you trust these: {}",
@@ -183,12 +184,12 @@ impl Compiler for StockCommand {
             ),
         };
         let input = build.input().to_owned();
-        let lacking = saved.lacking_in(&self.program, &build)?;
+        let lacking = saved.lacking_in(&recorded, &self.program, &build);
         let mut case = TestCase::of(failure)?.with_build(build, &input);
         case.stock = case.stock.map(|stock| StockCase { lacking, ..stock });
         case.attachments.clear();
         case.was_edited = saved.was_edited()?;
-        let recorded = compared_words(&saved.recorded()?);
+        let recorded = compared_words(&recorded);
         case.recorded_arguments = RecordedArguments::of(&recorded, &case.name, &case.extension);
         Ok(case)
     }
@@ -230,22 +231,21 @@ impl Compiler for StockCommand {
         ensure_room(&scratch, request.input)?;
         let mut result = TryResult::new(ending, start.elapsed(), output, CompileStatus::Compiled);
         let input_name = build.input().file_name().unwrap_or_default().to_string_lossy();
-        result.missing_arguments =
-            request.case.recorded_arguments.missing_from(&compared_words(&build), &input_name);
+        result.arguments =
+            request.case.recorded_arguments.changes_in(&compared_words(&build), &input_name);
         for lacking in request.case.stock.iter().flat_map(|stock| &stock.lacking) {
-            if !result.missing_arguments.contains(lacking) {
-                result.missing_arguments.push(lacking.clone());
+            if !result.arguments.missing.contains(lacking) {
+                result.arguments.missing.push(lacking.clone());
             }
         }
         let folder = scratch.path(BUILD);
-        let missing_file =
-            errors_in(&result.output).into_iter().find(|it| is_about_a_missing_file(it));
-        let is_new = request
-            .case
-            .symptom
-            .as_ref()
-            .is_some_and(|it| !is_about_a_missing_file(&it.to_string()));
-        if let Some(error) = missing_file.filter(|_| is_new && !ending.is_good()) {
+        let was_about_a_file =
+            request.case.symptom.as_ref().is_none_or(|it| is_about_a_missing_file(&it.to_string()));
+        if !ending.is_good()
+            && !was_about_a_file
+            && let Some(error) =
+                errors_in(&result.output).into_iter().find(|it| is_about_a_missing_file(it))
+        {
             result.status =
                 CompileStatus::NotStarted(format!("a file that it needs was not saved: {error}"));
         } else if !ending.is_good() {

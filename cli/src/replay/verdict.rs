@@ -7,7 +7,8 @@
 //! A crash leaves the files of every compile that was open, and nothing in them says which one caused
 //! it. So those are replayed as a set. If `a` still crashes alone, then `b` compiling proves no fix: `b` is
 //! a bystander. If each compiles alone, the crash may have been a race between them, and they are fixed
-//! only if they also compile in one process.
+//! only if they also compile in one process. The crash may also have been on a thread that compiled nothing. So
+//! if the process had other threads, the tries must repeat all of its work.
 
 use super::case::TestCase;
 use super::compiler::{CompileStatus, InputRoute, Runner, Try, TryResult};
@@ -62,7 +63,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    fn not_tried(now: String) -> Self {
+    pub fn not_tried(now: String) -> Self {
         let verdict = ReplayVerdict::NotCompiled;
         Self { verdict, now, compared: Vec::new(), result: None, is_innocent: false }
     }
@@ -199,6 +200,13 @@ impl Replayer<'_> {
             let others =
                 cases.iter().filter(|it| it.process == case.process && it.input != case.input);
             let beside = Vec::from_iter(others);
+            let open = cases.iter().filter(|it| it.process == case.process);
+            let names = Vec::from_iter(open.map(|it| &*it.name));
+            if case.may_be_innocent && !case.recorded_arguments.names_only(&names) {
+                let now = "it compiles alone, but the process that crashed had other threads and other work; \
+                     give its whole command without {}, or --any-arguments if this shader is known to be the cause";
+                return Ok(Some(Replay::not_tried(now.to_owned())));
+            }
             if beside.is_empty() {
                 continue;
             }

@@ -24,6 +24,7 @@ mod build;
 mod arguments;
 mod diagnostics;
 mod includes;
+mod variables;
 
 pub use arguments::{Argument, Role, is_program};
 pub use build::{Build, NoInput, TypedBuild};

@@ -6,6 +6,7 @@
 use super::arguments::{self, Argument, Role};
 use super::build::{Build, MAX_BYTES, MAX_FILES, Reach, TypedBuild, text_of};
 use super::diagnostics::{errors_in, last_line};
+use super::variables;
 use crate::expression::expression;
 use crate::process::{Ending, ScratchDir};
 use anyhow::{Context, Result, ensure};
@@ -42,8 +43,13 @@ impl FailedCommand<'_> {
     /// Saves the failure in `folder`. If the same build has failed there in the same way, this only notes
     /// that it has recurred.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let (record, contents) = self.record();
+        let (mut record, contents) = self.record();
         let identity = record.identity().and(&serde_json::to_vec(&record.stock)?);
+        // Some variables differ from one command to the next, so they are no part of the identity.
+        let inherited = variables::inherited();
+        if let Some(stock) = &mut record.stock {
+            stock.inherited.clone_from(&inherited);
+        }
         let stem = names::failure_stem(&record.name, record.hash);
         let target = folder.join(names::failure_folder(&stem, identity, 1));
         if !target.exists() {
@@ -66,6 +72,10 @@ impl FailedCommand<'_> {
         }
         let mut first = SavedFailure::open(&target)?.record;
         (first.last_time, first.last_run_id) = (Some(record.time), record.run_id);
+        if let Some(stock) = &mut first.stock {
+            // The fault does not need a variable that it has now come without.
+            stock.inherited.retain(|name, _| inherited.contains_key(name));
+        }
         Output::new(&target.join(names::FAILURE_RECORD))?.write(serde_json::to_vec_pretty(&first)?)
     }
 
@@ -103,6 +113,7 @@ impl FailedCommand<'_> {
             stock: Some(Box::new(StockRecord {
                 arguments: build.arguments.iter().flat_map(masked_words).collect(),
                 variables: mask_secrets(program.iter().filter(|word| word.contains('=')).cloned()),
+                inherited: BTreeMap::new(),
                 inputs: build.inputs().map(text_of).collect(),
                 ending: self.ending,
                 sources_hash: sources
@@ -182,10 +193,9 @@ impl<'a> SavedBuild<'a> {
         self.build_of(&self.record.arguments)
     }
 
-    /// The build with the user's words `first`, and then its recorded arguments. None of those may lead outside
-    /// the build.
-    pub fn as_recorded(&self, first: &[String]) -> Result<Build> {
-        let mut build = self.recorded()?;
+    /// The recorded `build`, with the user's words `first` before its arguments. None of those arguments may lead
+    /// outside the build.
+    pub fn after_words(mut build: Build, first: &[String]) -> Result<Build> {
         for argument in &build.arguments {
             let word = argument.words().join(" ");
             // The path of any other role has been moved into the build.
@@ -207,8 +217,7 @@ impl<'a> SavedBuild<'a> {
 
     /// The build with the user's `words`, in which `{}` stands for the inputs. The saved sources are what is
     /// compiled, so the user's folders of includes give way to the recorded ones.
-    pub fn with_arguments(&self, words: &[String]) -> Result<Build> {
-        let recorded = self.recorded()?;
+    pub fn with_arguments(&self, recorded: &Build, words: &[String]) -> Result<Build> {
         let (here, mut filled) = (std::env::current_dir()?, Vec::new());
         let words = arguments::expand_response_files(words, &here)?;
         for mut argument in arguments::parse(&words, &here) {
@@ -230,17 +239,18 @@ impl<'a> SavedBuild<'a> {
     }
 
     /// What the failure had and a try lacks, beyond its options. The try runs `program` on `build`.
-    pub fn lacking_in(&self, program: &[String], build: &Build) -> Result<Vec<String>> {
-        let (recorded, mut lacking) = (self.recorded()?, self.record.variables.clone());
+    pub fn lacking_in(&self, recorded: &Build, program: &[String], build: &Build) -> Vec<String> {
+        let mut lacking = self.record.variables.clone();
         lacking.retain(|word| {
             let is_inherited = word
                 .split_once('=')
                 .is_some_and(|(name, value)| std::env::var(name).is_ok_and(|it| it == value));
             !is_inherited && !program.contains(word)
         });
+        lacking.extend(variables::lacking(&self.record.inherited, program));
         let is_given = |path: &Path| build.arguments.iter().any(|it| Path::new(it.path()) == path);
         lacking.extend(recorded.paths(Role::File).filter(|path| !is_given(path)).map(text_of));
-        let (was, now) = (defines_of(&recorded), defines_of(build));
+        let (was, now) = (defines_of(recorded), defines_of(build));
         let changed =
             was.iter().filter(|(name, define)| now.get(*name).is_some_and(|it| it != *define));
         lacking.extend(changed.map(|(_, define)| format!("-D{define}")));
@@ -249,7 +259,7 @@ impl<'a> SavedBuild<'a> {
         if build.files.values().any(|text| memchr::memmem::find(text, b"__has_include").is_some()) {
             lacking.extend(build.unresolved().into_iter().map(|(_, name)| name));
         }
-        Ok(lacking)
+        lacking
     }
 
     fn build_of(&self, words: &[String]) -> Result<Build> {

@@ -259,6 +259,29 @@ fn a_pager_gets_single_keys_from_either_stream() {
 }
 
 #[test]
+fn a_busy_program_keeps_the_keys_that_were_typed_ahead() {
+    let scratch = Scratch::new();
+    let script = "stty -icanon -echo <&2; printf :; sleep .5; echo got $(head -c2)";
+    let (shown, _) = on_a_terminal(run_script(&scratch, "-t 5s", script), "ab");
+    assert!(shown.starts_with(":got ab\r\n"), "{shown:?}");
+}
+
+#[test]
+fn a_death_before_any_record_shows_though_a_script_hides_it() {
+    let scratch = Scratch::new();
+    run(&scratch, "--dir a", "CC fine; true").expect(0, &[]);
+    run(&scratch, "--dir b", "CC fine; sh -c 'kill -SEGV $$'; true").expect(0, &[]);
+    run(&scratch, "--dir c", "CC fine; false; true").expect(0, &[]);
+    scratch.shaderdump(&["stats", "a", "c", "--gate"]).expect(0, &["passed"]);
+    let gate = scratch.shaderdump(&["stats", "a", "b", "--gate"]);
+    assert!(
+        gate.stdout.contains("may have crashed") && !gate.stdout.contains("passed"),
+        "{}",
+        gate.stdout
+    );
+}
+
+#[test]
 fn ctrl_c_reaches_the_shell_as_a_signal() {
     let scratch = Scratch::new();
     let (_, status) = on_a_terminal(run_script(&scratch, "", "kill -INT $$"), "");

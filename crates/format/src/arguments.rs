@@ -12,6 +12,8 @@
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
 //! says which options take a value. So the word after an option is taken for its value, unless it is
 //! another option or looks like an input. Only the last name in a path counts, and an output's not at all.
+//!
+//! A try may have more options, unless one of them undoes a recorded one, as in `-O3 -O0`.
 
 use crate::text::{excerpt, shell_word};
 
@@ -26,9 +28,46 @@ struct Argument {
     typed: String,
 }
 
+impl Argument {
+    fn is_same(&self, other: &Self) -> bool {
+        self.name == other.name && self.value == other.value
+    }
+
+    /// What the option sets. That is the same for `-O3` and `-Os`, for `-fx` and `-fno-x`, for `--enable-x` and
+    /// `--disable-x`, and for `-DN=1` and `-U N`. `None` for a word by itself, or an option that adds to a list.
+    fn subject(&self) -> Option<String> {
+        let name = self.name.strip_prefix(['-', '/'])?;
+        let value = self.value.as_deref().unwrap_or_default();
+        match name.split_at_checked(1)? {
+            ("I" | "L", "") => None,
+            ("O", level) if level.len() <= 1 || level == "fast" => Some("O".to_owned()),
+            ("D" | "U", "") => Some(format!("D{}", value.split('=').next()?)),
+            ("D" | "U", defined) => Some(format!("D{defined}")),
+            _ => {
+                let words = ["no-", "enable-", "disable-"];
+                Some(words.iter().fold(name.to_owned(), |name, word| name.replacen(word, "", 1)))
+            }
+        }
+    }
+}
+
+/// How the arguments of a try differ from the recorded ones. Each is as it was typed.
+#[derive(Clone, Debug, Default)]
+pub struct ArgumentChanges {
+    /// Recorded arguments that the try lacks, or undoes with a later option.
+    pub missing: Vec<String>,
+    /// Options that only the try has.
+    pub added: Vec<String>,
+}
+
 /// The arguments of a saved failure that may have had a bearing on it.
 #[derive(Clone, Debug, Default)]
-pub struct RecordedArguments(Vec<Argument>);
+pub struct RecordedArguments {
+    /// `None` if the command line is not known.
+    arguments: Option<Vec<Argument>>,
+    /// The last name of each word that was taken for an input.
+    inputs: Vec<String>,
+}
 
 impl RecordedArguments {
     /// `command_line` starts with the program. `shader` is the name of the shader that failed, and
@@ -42,30 +81,62 @@ impl RecordedArguments {
                 .is_some_and(|it| it == extension || Some(it) == extension_of(shader));
             is_its_folder || has_its_extension || last_name(word) == last_name(shader)
         };
-        let mut arguments = parse(command_line, is_input);
         // A file that follows no option is an input too, unless it is a response file.
-        arguments.retain(|Argument { name, typed, .. }| {
-            name.starts_with(['-', '@'])
-                || is_windows_option(name)
-                || !(is_input(typed) || typed.contains(|c| c == '.' || is_separator(c)))
-        });
-        Self(arguments)
+        let (arguments, files): (Vec<_>, Vec<_>) = parse(command_line, is_input)
+            .into_iter()
+            .partition(|Argument { name, typed, .. }| {
+                name.starts_with(['-', '@'])
+                    || is_windows_option(name)
+                    || !(is_input(typed) || typed.contains(|c| c == '.' || is_separator(c)))
+            });
+        let values = command_line.iter().filter_map(|word| split_option(word).1);
+        let mut inputs = Vec::from_iter(files.into_iter().map(|file| file.name));
+        inputs.extend(values.filter(|it| is_input(it)).map(|it| last_name(it).to_owned()));
+        Self { arguments: (!command_line.is_empty()).then_some(arguments), inputs }
     }
 
-    /// The recorded arguments that are not in `command_line`, as they were typed. `copy` is the name of
-    /// the file that the try gave as the input.
-    pub fn missing_from(&self, command_line: &[String], copy: &str) -> Vec<String> {
+    /// Whether the two differ in nothing but their inputs, their outputs and the folders in their paths.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| it.arguments.as_deref().unwrap_or_default());
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.is_same(b))
+    }
+
+    /// Whether the command line names inputs, and all of them are among `shaders`.
+    pub fn names_only(&self, shaders: &[&str]) -> bool {
+        let is_among = |input: &String| shaders.iter().any(|shader| last_name(shader) == input);
+        !self.inputs.is_empty() && self.inputs.iter().all(is_among)
+    }
+
+    /// Compares the `command_line` of a try. `copy` is the name of the file that the try gave as the input.
+    pub fn changes_in(&self, command_line: &[String], copy: &str) -> ArgumentChanges {
+        let Some(recorded) = &self.arguments else { return ArgumentChanges::default() };
         let given = parse(command_line, |word| last_name(word) == copy);
-        let is_given = |wanted: &Argument| {
-            given.iter().any(|it| match (&wanted.value, &it.value) {
-                (Some(was), Some(now)) => it.name == wanted.name && was == now,
-                // The option turns out to take no value, so a file after it was an input.
-                (Some(was), None) => it.name == wanted.name && was.contains('.'),
-                // A word by itself passes for a value when it comes to follow an option.
-                (None, now) => it.name == wanted.name || now.as_ref() == Some(&wanted.name),
-            })
+        let stands_for = |it: &Argument, wanted: &Argument| match (&wanted.value, &it.value) {
+            (Some(was), Some(now)) => it.name == wanted.name && was == now,
+            // The option turns out to take no value, so a file after it was an input.
+            (Some(was), None) => it.name == wanted.name && was.contains('.'),
+            // A word by itself passes for a value when it comes to follow an option.
+            (None, now) => it.name == wanted.name || now.as_ref() == Some(&wanted.name),
         };
-        self.0.iter().filter(|wanted| !is_given(wanted)).map(|it| it.typed.clone()).collect()
+        let is_added = |it: &&Argument| {
+            is_option(&it.name) && !recorded.iter().any(|wanted| stands_for(it, wanted))
+        };
+        // Of two options that set one thing, the later one counts.
+        let last_to_set = |all: &'_ [Argument], subject: &String| {
+            all.iter().rposition(|it| it.subject().as_ref() == Some(subject))
+        };
+        let mut missing = Vec::new();
+        for (at, wanted) in recorded.iter().enumerate() {
+            let subject = wanted.subject().filter(|it| last_to_set(recorded, it) == Some(at));
+            let last = subject.and_then(|it| last_to_set(&given, &it)).map(|at| &given[at]);
+            if !given.iter().any(|it| stands_for(it, wanted)) {
+                missing.push(wanted.typed.clone());
+            } else if let Some(last) = last.filter(|it| !stands_for(it, wanted)) {
+                missing.push(format!("{} after {}", wanted.typed, last.typed));
+            }
+        }
+        let added = given.iter().filter(is_added).map(|it| it.typed.clone()).collect();
+        ArgumentChanges { missing, added }
     }
 }
 
@@ -151,11 +222,19 @@ mod tests {
             ("cc -g all.list", "cc -g /tmp/a.sl", ""),
             ("cc -g 3 src/a.sl", "cc -g /tmp/a.sl", "-g 3"),
             ("cc -g src", "cc -g /tmp/a.sl", ""),
+            ("cc -O3 src/a.sl", "cc -O3 -Os /tmp/a.sl", "-O3 after -Os"),
+            ("cc -O0 -O3 src/a.sl", "cc -O3 -O0 /tmp/a.sl", "-O3 after -O0"),
+            (
+                "cc -fcse -DN=4 src/a.sl",
+                "cc -fcse -DN=4 -fno-cse -U N",
+                "-fcse after -fno-cse|-DN=4 after -U N",
+            ),
+            ("cc -O3 -DN=4 -I inc src/a.sl", "cc -O0 -O3 -DN=4 -DM -I inc -I more", ""),
             ("cc fragment -g -- src/a.sl", "cc -g fragment /tmp/a.sl", ""),
         ] {
             let recorded = RecordedArguments::of(&words(saved), "src/a.sl", "sl");
             assert_eq!(
-                recorded.missing_from(&words(now), "a.sl").join("|"),
+                recorded.changes_in(&words(now), "a.sl").missing.join("|"),
                 missing,
                 "{saved} | {now}"
             );

@@ -36,6 +36,10 @@ pub struct CommandRecord {
     pub stderr: String,
     /// The message, such as a failed assert, with which the command died.
     pub crash_message: Option<String>,
+    /// The command did not die, but its stderr tells of a process that did: by a failed assert, or by a shell's
+    /// "Segmentation fault".
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reports_death: bool,
     /// How many runs the command wrote.
     pub runs: usize,
     /// The names of the failures' folders, `.stage` files and GPU crashes that the command left or

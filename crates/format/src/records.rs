@@ -164,6 +164,9 @@ pub struct StockRecord {
     pub arguments: Vec<String>,
     /// The `NAME=value` words of an `env` before the program.
     pub variables: Vec<String>,
+    /// A checksum of the value of each inherited variable that may have had a bearing on the failure.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inherited: BTreeMap<String, u16>,
     /// The paths of the sources that `arguments` name as inputs.
     pub inputs: Vec<String>,
     pub ending: Ending,
@@ -172,6 +175,17 @@ pub struct StockRecord {
     /// The hash of those files, in that order.
     pub sources_hash: Hash,
 }
+
+/// How a compiler was started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invocation {
+    /// These two are as in [`Host`] and [`FailureRecord`].
+    pub command_line: Vec<String>,
+    pub settings: BTreeMap<String, String>,
+}
+
+/// A record lists this many in [`FailureRecord::recurred_with`]. If it has as many, there may have been more.
+pub const MAX_INVOCATIONS: usize = 32;
 
 /// `failure.json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -248,6 +262,9 @@ pub struct FailureRecord {
     pub last_time: Option<String>,
     #[serde(default)]
     pub last_run_id: Option<String>,
+    /// The other arguments and settings with which the failure has recurred.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recurred_with: Vec<Invocation>,
     /// The registry's own prefix.
     #[serde(default)]
     pub prefix: String,
@@ -329,6 +346,8 @@ pub struct FailureUpdates {
     pub later_errors_dropped: u64,
     pub last_time: Option<String>,
     pub last_run_id: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recurred_with: Vec<Invocation>,
 }
 
 /// The first line of a `.stage` file. [`StageFile`](super::stage_file::StageFile) reads the rest.
@@ -347,6 +366,10 @@ pub struct RunningRecord {
     /// The compile holds a lock on the `.stage` file while it lives. If it does not, only `pid` can
     /// tell a crashed compile from a running one.
     pub locked: bool,
+    /// The process had other threads when the compile began, or the system does not tell. Any of those may be the
+    /// one that crashed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_threads: bool,
     /// When the compile began: RFC 3339, in UTC.
     #[serde(default)]
     pub started: Option<String>,

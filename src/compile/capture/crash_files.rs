@@ -157,6 +157,7 @@ impl CrashFiles {
             pid: os::process_id(),
             run_id: settings.run_id.clone(),
             locked: false,
+            other_threads: !os::is_single_threaded(),
             started: Some(os::time_stamp()),
             original_input: None,
             earlier_failure: contents.failure_folder.as_ref().map(|it| it.display().to_string()),

@@ -4,9 +4,10 @@ use super::args::Args;
 use super::typed::StockWork;
 use crate::process::Interrupted;
 use crate::reduce::find_bystanders;
-use crate::replay::{CompileStatus, DEFAULT_TIMEOUT, Runner, TestCase, Try, by_death};
+use crate::replay::{Runner, TestCase, by_death};
 use crate::term::{self, counted};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use shaderdump_format::files;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::groups::groups;
 use shaderdump_store::{Shader, Warnings, paths};
@@ -77,11 +78,12 @@ impl Args {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => error,
         };
-        // An instrumented compiler may need the user's own folder to get as far as a shader.
-        let work = instrumented()?;
-        let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let result = work.runner.run(Try::as_saved(&work.cases[0], timeout))?;
-        if result.status == CompileStatus::NoRecord { Err(error) } else { Ok(work) }
+        // An instrumented compiler may need the user's own folder to get as far as a shader. A stock one must
+        // never run there, so a try cannot be what tells the two apart.
+        if self.command_line().words().iter().any(|word| has_the_library(word)) {
+            return instrumented();
+        }
+        bail!("{error:#}. If the compiler has shaderdump in it, give --prefix SHADERDUMP")
     }
 
     fn smallest_of_each_group(
@@ -138,4 +140,14 @@ impl Args {
         }
         Ok(kept)
     }
+}
+
+/// Whether `program` is built with the library, or loads it.
+fn has_the_library(program: &str) -> bool {
+    let bytes =
+        which::which(program).ok().and_then(|it| files::read(&it, files::MAX_DUMP_BYTES).ok());
+    let has = |text: &str| {
+        memchr::memmem::find(bytes.as_deref().unwrap_or_default(), text.as_bytes()).is_some()
+    };
+    has("failing shaders go to ") || has("libshaderdump")
 }

@@ -12,6 +12,7 @@ use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
 use anyhow::{Context, Result};
 use shaderdump::DebugFlag;
+use shaderdump::internal::machine;
 use shaderdump_format::filter::{PassPattern, split_list};
 use shaderdump_format::names;
 use shaderdump_format::pipeline::MARKERS_FLAG;
@@ -256,7 +257,25 @@ impl Args {
             working_folder: record.working_folder.clone(),
             pid_space: record.pid_space,
         };
-        FailedCommand { typed, ending, output, host, run_id: &record.run_id }.save(folder)
+        let failed = FailedCommand { typed, ending, output, host, run_id: &record.run_id };
+        let Err(error) = failed.save(folder) else { return Ok(()) };
+        // The library does the same. Even a launcher says so, since the user would look in vain.
+        let fallback = machine::make_temp_fallback().map(|it| it.join(names::FALLBACK_FAILURES));
+        match fallback.map_err(Into::into).and_then(|it| failed.save(&it).map(|()| it)) {
+            Ok(fallback) => {
+                term::warn(format_args!(
+                    "the failure is saved in {}: {error:#}",
+                    fallback.display()
+                ));
+                Ok(())
+            }
+            Err(_) => {
+                if self.quiet {
+                    term::warn(format_args!("the failure is not saved: {error:#}"));
+                }
+                Err(error)
+            }
+        }
     }
 
     fn summarise(

@@ -332,3 +332,33 @@ fn a_full_temp_folder_is_trouble_and_no_verdict() {
         scratch.pasted(&format!("unshare -rm sh -c '{script}'")).expect(2, &["No space left"]);
     }
 }
+
+#[test]
+fn an_added_option_is_named_and_must_not_undo_a_recorded_one() {
+    let scratch = failed("-- TWIN code -O3 guilty.src");
+    scratch
+        .typed("replay fails -- TWIN code -O3 --fixed {}")
+        .expect(0, &["with the added --fixed"]);
+    scratch.typed("replay fails -- TWIN code -O3 -O0 {}").expect(1, &["lacks -O3 after -O0"]);
+}
+
+#[test]
+fn a_failure_is_not_fixed_while_options_that_it_recurred_with_are_untried() {
+    let scratch = failed("-- TWIN code -O1 guilty.src");
+    scratch.typed("run --failures fails -- TWIN code -O1 guilty.src ok.src");
+    scratch.typed("replay fails -- TWIN code -O1 --fixed {}").expect(0, &[]);
+    scratch.typed("run --failures fails -- TWIN code -O3 guilty.src");
+    scratch
+        .typed("replay fails -- TWIN code -O1 --fixed {}")
+        .expect(1, &["1 failure", "lacks -O3"]);
+    scratch.typed("replay fails --any-arguments -- TWIN code --fixed {}").expect(0, &[]);
+}
+
+#[test]
+fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
+    let scratch = failed("-- true");
+    scratch.typed("run --failures fails -- TWIN loader ok.src guilty.src");
+    scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["had other threads"]);
+    scratch.typed("replay fails -r 1 -- TWIN loader ok.src guilty.src").expect(1, &["1 same"]);
+    scratch.typed("replay fails -r 1 -- TWIN loader --fixed ok.src guilty.src").expect(0, &[]);
+}

@@ -102,7 +102,9 @@ fn a_failure_that_is_gone_or_another_now_writes_nothing() {
     scratch
         .typed(&format!("{start} {{}}"))
         .expect(1, &["did not reproduce", "now: it fails in parse: a.src:1: the word `garbage`"]);
-    scratch.typed(&format!("{start} --fixed garbage {{}}")).expect(1, &["now: it compiles\n"]);
+    scratch
+        .typed(&format!("{start} --fixed garbage {{}}"))
+        .expect(1, &["now: it compiles with the added --fixed"]);
     assert_eq!(scratch.read("min.src"), "precious");
 }
 

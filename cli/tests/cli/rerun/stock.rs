@@ -307,3 +307,50 @@ fn a_strangers_record_reaches_nothing_outside_its_folder() {
         assert!(ran.stdout.contains(answer) && scratch.read("victim") == "mine", "{to}: {ran:?}");
     }
 }
+
+#[test]
+fn a_variable_that_the_failure_inherited_must_be_there_for_a_fix() {
+    let scratch = project("bad");
+    let with = |variables: &[(&str, &str)], line: &str| {
+        Ran::of(scratch.prepared(line).envs(variables.iter().copied()))
+    };
+    let save = format!("run -q --failures fails -- {BUILD}");
+    with(&[("TOY_DEBUG", "hunter2"), ("TOY_IDLE", "1"), ("MAKELEVEL", "1")], &save).expect(3, &[]);
+    with(&[("TOY_DEBUG", "hunter2"), ("MAKELEVEL", "1")], &save).expect(3, &[]);
+    assert!(
+        !scratch
+            .read(&format!("{}/failure.json", scratch.entry("fails", "fail-")))
+            .contains("hunter2")
+    );
+    let replay = "replay fails --recorded-arguments -- ./toy";
+    with(&[("FIXED", "1")], replay).expect(1, &["lacks $TOY_DEBUG, which"]);
+    with(&[("FIXED", "1"), ("TOY_DEBUG", "0")], replay).expect(1, &["lacks $TOY_DEBUG, which"]);
+    with(&[("FIXED", "1"), ("TOY_DEBUG", "hunter2")], replay).expect(0, &["1 failure: 1 fixed"]);
+}
+
+#[test]
+fn neither_a_script_nor_a_command_that_is_refused_writes_in_the_users_folder() {
+    let scratch = Scratch::new();
+    scratch.write("a.frag", haystack(&["main", "bad"]));
+    scratch.write("a.code", "mine");
+    scratch.write("toy.conf", "");
+    scratch.script("toy", TOY);
+    scratch.script("needy", "cat toy.conf || exit 1; echo > a.code; exit 3");
+    scratch.typed("reduce a.frag -o min.frag -- ./needy {}").expect(2, &["lacks a file"]);
+    scratch
+        .typed("reduce a.frag -o min.frag -- sh -c './toy {} -o a.code && cat a.code > log'")
+        .expect(0, &["cannot lower"]);
+    assert_eq!((&*scratch.read("a.code"), scratch.path("log").exists()), ("mine", false));
+}
+
+#[test]
+fn a_launcher_that_cannot_write_its_folders_saves_the_failure_elsewhere() {
+    let scratch = project("bad");
+    scratch.write("temp/file", "");
+    let line = format!("run -q --dir temp/file/dumps -- {BUILD}");
+    Ran::of(scratch.prepared(&line).env("TMPDIR", scratch.path("temp")))
+        .expect(3, &["the failure is saved in"]);
+    assert!(contents(&scratch.path("temp")).keys().any(|it| it.ends_with("failure.json")));
+    Ran::of(scratch.prepared(&line).env("TMPDIR", scratch.path("temp/file")))
+        .expect(3, &["the failure is not saved"]);
+}

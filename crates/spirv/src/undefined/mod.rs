@@ -21,8 +21,8 @@
 //! - Any bytes can be analysed. Nothing recurses, and every walk that may visit an instruction more
 //!   than once draws on a `Budget`. What the budget does not cover becomes a doubt.
 //!
-//! Not seen are divisors, shifts and indices into buffers that are known only at run time or only
-//! in the caller, the results of float operations outside their domain, signed overflow, data
+//! Not seen are indices into buffers that are known only at run time or only in the caller, the
+//! results of float operations outside their domain, signed overflow, data
 //! races, aliased buffers, and outputs that are never written. A loop counts as ending however long
 //! it takes.
 

@@ -47,6 +47,9 @@ pub fn check(
             if let Some(kind) = bad_constant(program, inst) {
                 found.add(kind, Certainty::Certain);
             }
+            if let Some(kind) = unlimited_operand(program, graph, budget, block, inst) {
+                found.add(kind, Certainty::Doubt);
+            }
             if uses_undef(program, inst) {
                 let may_choose_another = matches!(inst.op(), Some(Op::Phi | Op::Select));
                 let certainty = Certainty::certain_if(is_always_run && !may_choose_another);
@@ -73,14 +76,41 @@ fn bad_constant(program: &Program<'_>, inst: &Instruction) -> Option<Kind> {
             (Kind::DivisionByZero, components(program, inst.id(1)?).contains(&0))
         }
         ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
-            let of_type = inst.result_type?;
-            let scalar = program.layouts.element(of_type, 0).map_or(of_type, |element| element.0);
-            let width = u64::from(constants::width(program, scalar)?);
+            let width = width_of(program, inst)?;
             (Kind::WideShift, components(program, inst.id(1)?).iter().any(|by| *by >= width))
         }
         _ => return None,
     };
     is_bad.then_some(kind)
+}
+
+/// What `inst` risks, if it divides or shifts by a value that is not constant, and that nothing is seen to limit.
+/// A reducer would gladly turn `x / max(n, 1)` into `x / n`.
+fn unlimited_operand(
+    program: &Program<'_>,
+    graph: &Graph<'_>,
+    budget: &Budget,
+    block: usize,
+    inst: &Instruction,
+) -> Option<Kind> {
+    use Op::*;
+    let by = inst.id(1)?;
+    let (kind, is_limited) = match inst.op()? {
+        UDiv | SDiv | UMod | SMod | SRem => (Kind::DivisionByZero, ranges::is_nonzero(program, by)),
+        ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
+            let width = width_of(program, inst)?;
+            (Kind::WideShift, ranges::is_below(program, graph, budget, block, by, width))
+        }
+        _ => return None,
+    };
+    (!is_limited && components(program, by).is_empty()).then_some(kind)
+}
+
+/// The bits in the result of `inst`, or in each of its components.
+fn width_of(program: &Program<'_>, inst: &Instruction) -> Option<u64> {
+    let of_type = inst.result_type?;
+    let scalar = program.layouts.element(of_type, 0).map_or(of_type, |element| element.0);
+    constants::width(program, scalar).map(u64::from)
 }
 
 /// Returns each type that `inst` indexes by a value, with that value.

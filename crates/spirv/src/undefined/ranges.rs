@@ -1,4 +1,4 @@
-//! Tells whether an index that is not constant is kept below a length.
+//! Tells whether an index or a shift that is not constant is kept below a length, and a divisor off zero.
 //!
 //! A reducer would gladly turn `a[i & 3]` into `a[i]`, or raise the bound of the loop around
 //! `a[i]`. To notice that, it is enough to know the usual ways to limit an index: a mask, a
@@ -35,6 +35,21 @@ pub fn is_below(
         block = graph.dominators.parent(block);
     }
     false
+}
+
+/// Whether the operation that makes `value` sets a bit, adds to it or raises it, by a constant other than zero.
+pub fn is_nonzero(program: &Program<'_>, value: Id) -> bool {
+    use GlslStd450Op::{SClamp, SMax, UClamp, UMax};
+    let Some(inst) = program.definition(without_cast(program, value)) else { return false };
+    let operands = match (inst.op(), inst.value(1)) {
+        (Some(Op::BitwiseOr | Op::IAdd), _) => 0..2,
+        (Some(Op::ExtInst), Some(Value::Extended(extended))) => match extended.op() {
+            ExtInstOp::GlslStd450(UMax | SMax | UClamp | SClamp) => 2..4,
+            _ => return false,
+        },
+        _ => return false,
+    };
+    operands.filter_map(|at| program.constants.get(&inst.id(at)?)).any(|it| it.bits != 0)
 }
 
 fn without_cast(program: &Program<'_>, value: Id) -> Id {

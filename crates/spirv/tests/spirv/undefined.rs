@@ -123,7 +123,13 @@ fn single_instructions_are_checked() {
     check(INDEX, "%a = CompositeConstruct %vec %n %n; %e = VectorExtractDynamic %int %a %40");
     check("an integer division by zero", "%q = SDiv %int %n %0");
     check("a shift by the integer's width or more", "%q = ShiftLeftLogical %int %n %40");
-    check(CLEAN, "%q = SDiv %int %0 %n; %s = ShiftLeftLogical %int %40 %1");
+    check(
+        CLEAN,
+        "%d = BitwiseOr %int %n %1; %q = SDiv %int %0 %d; %s = ShiftLeftLogical %int %40 %1",
+    );
+    check(DOUBT, "%q = SDiv %int %1 %n");
+    check(DOUBT, "%s = ShiftLeftLogical %int %1 %n");
+    check(CLEAN, "%by = BitwiseAnd %int %n %1; %s = ShiftLeftLogical %int %1 %by");
     check("an OpUnreachable that is reached", "Unreachable; %never = Label");
     check(DOUBT, &only_if("%c", "Unreachable; %never = Label"));
     let half = "%a = CompositeInsert %vec %n %undef 0";

@@ -21,7 +21,7 @@ pub enum ExitLine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobEnding {
-    /// Every process exited in the normal way. It holds the command's exit code, if that was seen.
+    /// The command and each process on record exited in the normal way. It holds the command's exit code, if that was seen.
     Exited(Option<i32>),
     /// A process crashed or was killed. It holds how, if that was seen.
     Died(Option<Ending>),
@@ -57,7 +57,7 @@ impl fmt::Display for JobEnding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exited(Some(code)) => write!(f, "the command exits with {code}"),
-            Self::Exited(None) => f.write_str("each process exits"),
+            Self::Exited(None) => f.write_str("each process on record exits"),
             Self::Died(Some(ending)) => write!(f, "the command {ending}"),
             Self::Died(None) => f.write_str("a process ends during a compile"),
             Self::ExitMissing => f.write_str(

@@ -111,6 +111,10 @@ impl Job {
                 _ => ending = JobEnding::Unknown,
             }
         }
+        // A bad exit code says more than this doubt does.
+        if !ending.is_bad() && self.commands.iter().any(|it| it.record.reports_death) {
+            return JobEnding::ExitMissing;
+        }
         if seen.len() < self.commands.len() { JobEnding::Unknown } else { ending }
     }
 
