@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use shaderdump_format::StepId;
 use shaderdump_format::arguments::RecordedArguments;
 use shaderdump_format::index::Outcome;
-use shaderdump_format::names::{FAILURE_RECORD, FAILURE_TEXT};
+use shaderdump_format::names::{ATTACHMENT_PREFIX, FAILURE_RECORD, FAILURE_TEXT};
 use shaderdump_format::records::{
     ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, Invocation, MAX_INVOCATIONS,
     MAX_LATER_ERRORS, PassRun,
@@ -78,7 +78,7 @@ impl<'a> FailureEditor<'a> {
 
     /// Notes when the failure was last seen. A host may meet one failure thousands of times, so the
     /// record changes only if the second or `RUN_ID` differs.
-    pub(super) fn note_recurrence(&mut self, new: &FailureRecord) {
+    pub(super) fn note_recurrence(&mut self, new: &FailureRecord, files: &[(&str, &[u8])]) {
         let last_second = self.updates.last_time.as_ref().and_then(|t| t.get(..TIME_TO_THE_SECOND));
         if self.updates.last_run_id != new.run_id
             || last_second != new.time.get(..TIME_TO_THE_SECOND)
@@ -87,18 +87,24 @@ impl<'a> FailureEditor<'a> {
             self.updates.last_run_id.clone_from(&new.run_id);
             self.is_changed = true;
         }
-        self.note_invocation(new);
+        let is_other = |(name, bytes): &(&str, &[u8])| {
+            name.starts_with(ATTACHMENT_PREFIX)
+                && read_limited(&self.folder.join(name), MAX_RECORD_BYTES)
+                    .is_ok_and(|saved| saved != *bytes)
+        };
+        self.note_invocation(new, files.iter().any(is_other));
     }
 
     /// Lists the arguments and the settings of `new`, unless they change nothing from ones that are known. A fix for
     /// `-O1` need not be one for `-O3`, so `replay` must know of both.
-    fn note_invocation(&mut self, new: &FailureRecord) {
+    fn note_invocation(&mut self, new: &FailureRecord, other_attachments: bool) {
         let extension = new.input.rsplit('.').next().unwrap_or_default();
         let arguments_of = |line: &[String]| RecordedArguments::of(line, &new.name, extension);
         let (command_line, settings) = (&new.host.command_line, &new.settings);
         let arguments = arguments_of(command_line);
         let is_same = |known: &Invocation| {
-            host_settings(&known.settings) == host_settings(settings)
+            known.other_attachments == other_attachments
+                && host_settings(&known.settings) == host_settings(settings)
                 && arguments_of(&known.command_line).is_same(&arguments)
         };
         let first = || {
@@ -106,12 +112,17 @@ impl<'a> FailureEditor<'a> {
                 command_line: Vec::deserialize(self.fields.get("host")?.get("command_line")?)
                     .ok()?,
                 settings: BTreeMap::deserialize(self.fields.get("settings")?).ok()?,
+                other_attachments: false,
             })
         };
         let listed = &self.updates.recurred_with;
         if listed.len() < MAX_INVOCATIONS && !first().iter().chain(listed).any(is_same) {
             let (command_line, settings) = (command_line.clone(), settings.clone());
-            self.updates.recurred_with.push(Invocation { command_line, settings });
+            self.updates.recurred_with.push(Invocation {
+                command_line,
+                settings,
+                other_attachments,
+            });
             self.is_changed = true;
         }
     }

@@ -164,7 +164,7 @@ impl FailureStore {
             // Another process has just withdrawn the failure.
             return Err(error);
         }
-        found.note_recurrence(record);
+        found.note_recurrence(record, files);
         let occurrence = match is_counted {
             true => Occurrence::Recurrence([before, found.last_seen()]),
             false => Occurrence::Uncounted,
@@ -233,8 +233,9 @@ impl FailureStore {
                 found.store()
             })
         };
-        // Without a folder, the failure has just been withdrawn, or the user has deleted it.
-        if let (Err(error), true) = (stored, folder.exists()) {
+        // Without its files, the failure has just been withdrawn, or the user has deleted it. Another
+        // process may have saved it again since.
+        if let Some(error) = stored.err().filter(|error| error.kind() != ErrorKind::NotFound) {
             self.reporter.once("later errors", || {
                 format!("a later error or a recovery is missing from {}: {error}", folder.display())
             });

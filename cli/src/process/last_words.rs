@@ -12,7 +12,10 @@
 //! A message is given to a process only when each candidate has one and all are the same.
 
 use super::tail::Tail;
+use crate::expression::expression;
+use regex::Regex;
 use shaderdump_store::analysis::crash_message::crash_messages;
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 /// A longer line is no crash message.
@@ -22,6 +25,13 @@ const MAX_MESSAGES: usize = 100_000;
 /// What a shell or make prints for a child that died with no message of its own.
 const SILENT_DEATHS: [&str; 4] =
     ["Segmentation fault", "Bus error", "Illegal instruction", "Floating point exception"];
+
+/// The same for a child that aborted or was killed. These words have other uses, so their place in the line counts.
+static OTHER_DEATH: LazyLock<Regex> = LazyLock::new(|| {
+    expression(
+        r"(?m-u)(?:^|: line \d+: +\d+ |\] )(?:Aborted|Killed)(?:\r?$| +\(|  )|terminated by signal \d",
+    )
+});
 
 #[derive(Default)]
 pub(super) struct LastWords {
@@ -33,6 +43,7 @@ pub(super) struct LastWords {
     pending: Vec<(SystemTime, String)>,
     /// The message of each death, if it had one, with the time at which we read it.
     deaths: Vec<(SystemTime, Option<String>)>,
+    has_other_death: bool,
 }
 
 impl LastWords {
@@ -69,6 +80,7 @@ impl LastWords {
     pub(super) fn search(&mut self) {
         for (time, text) in self.pending.drain(..) {
             if self.deaths.len() < MAX_MESSAGES {
+                self.has_other_death |= OTHER_DEATH.is_match(&text);
                 // A panic is often caught, and the library saves its message in any case.
                 let messages =
                     crash_messages(&text).into_iter().filter(|it| !it.starts_with("panicked"));
@@ -86,7 +98,7 @@ impl LastWords {
     }
 
     pub(super) fn tell_of_a_death(&self) -> bool {
-        !self.deaths.is_empty()
+        self.has_other_death || !self.deaths.is_empty()
     }
 
     /// The last message, unless a death without a message may have come after it. At least `dead_count`

@@ -47,7 +47,7 @@ pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_p
 pub use guard::{forgo_guard, guarded};
 pub use interrupt::{Interrupt, Interrupted};
 pub use recorder::{JobRecorder, RecordedJob, Silence};
-pub use script::Script;
+pub use script::{Script, shell_words};
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 pub use tail::Tail;
 

@@ -13,6 +13,12 @@ use std::sync::LazyLock;
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| expression(r#""\{(?:input)?\}"|'\{(?:input)?\}'|\$?\{(?:input)?\}"#));
 
+/// The words of a line for the shell, without quotes and operators.
+pub fn shell_words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| c.is_whitespace() || "\"'`()<>|&;=".contains(c))
+        .filter(|word| !word.is_empty())
+}
+
 #[derive(Clone, Debug)]
 pub struct Script(String);
 
@@ -40,11 +46,8 @@ impl Script {
         self.0.contains("{input}")
     }
 
-    /// The words of the line, without quotes and operators.
     pub fn words(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .split(|c: char| c.is_whitespace() || "\"'`()<>|&;=".contains(c))
-            .filter(|word| !word.is_empty())
+        shell_words(&self.0)
     }
 
     /// The line with `file` in place of `{}`, and `input` in place of `{input}`. Both are words for the shell.

@@ -148,6 +148,9 @@ pub fn run_instrumented(
         deviations = case.settings.deviations(&record.settings);
         let (command_line, copy) = (&record.host.command_line, copy_name(request));
         arguments = case.recorded_arguments.changes_in(command_line, &copy.to_string_lossy());
+        if case.may_be_innocent && route == InputRoute::Override {
+            arguments.missing.extend(case.recorded_arguments.inputs_missing_from(command_line));
+        }
         // The command's own ending is known. A script or a pipe may hide that of the compiler.
         let is_the_command = *command_line == mask_secrets(command.words());
         let may_have_died = run.exit_line == ExitLine::Missing && !is_the_command;

@@ -10,7 +10,9 @@ use super::symptom::Symptom;
 use crate::process::{
     CommandLine, Ending, Environment, Interrupt, SHARED_PREFIX, ScratchDir, Script,
 };
-use crate::stock::{Build, Role, SavedBuild, TypedBuild, errors_in, is_about_a_missing_file};
+use crate::stock::{
+    Build, Role, SavedBuild, TypedBuild, errors_in, is_about_a_missing_file, script_folder,
+};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::arguments::RecordedArguments;
@@ -36,7 +38,7 @@ pub enum RecordedUse {
 
 #[derive(Clone)]
 pub struct StockCommand {
-    /// With a `{}` in it, this is a whole script. It then runs in the user's folder, and gets only the input.
+    /// With a `{}` in it, this is a whole script. It then gets only the input, and runs in a [`script_folder`].
     pub program: Vec<String>,
     pub recorded_use: RecordedUse,
     pub checker: Option<Script>,
@@ -131,7 +133,11 @@ impl StockCommand {
     fn prepare(&self, build: &Build, scratch: &ScratchDir) -> Result<(CommandLine, Environment)> {
         let mut environment = Environment::inherited(SHARED_PREFIX);
         record_into(scratch, &mut environment);
-        Ok((self.command(build, &build.write(scratch, BUILD)?), environment))
+        let mut command = self.command(build, &build.write(scratch, BUILD)?);
+        if self.is_script() {
+            command = command.in_folder(script_folder(&self.program, scratch)?);
+        }
+        Ok((command, environment))
     }
 
     fn code_in(&self, build: &Build, scratch: &ScratchDir) -> Option<Vec<u8>> {

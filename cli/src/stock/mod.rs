@@ -18,6 +18,7 @@
 mod saved;
 
 mod inlining;
+mod script_folder;
 
 mod build;
 
@@ -30,3 +31,4 @@ pub use arguments::{Argument, Role, is_program};
 pub use build::{Build, NoInput, TypedBuild};
 pub use diagnostics::{errors_in, is_about_a_missing_file, last_line};
 pub use saved::{FailedCommand, SavedBuild};
+pub use script_folder::script_folder;

@@ -73,8 +73,7 @@ impl FailedCommand<'_> {
         let mut first = SavedFailure::open(&target)?.record;
         (first.last_time, first.last_run_id) = (Some(record.time), record.run_id);
         if let Some(stock) = &mut first.stock {
-            // The fault does not need a variable that it has now come without.
-            stock.inherited.retain(|name, _| inherited.contains_key(name));
+            variables::merge(&mut stock.inherited, &inherited);
         }
         Output::new(&target.join(names::FAILURE_RECORD))?.write(serde_json::to_vec_pretty(&first)?)
     }

@@ -270,15 +270,13 @@ fn a_busy_program_keeps_the_keys_that_were_typed_ahead() {
 fn a_death_before_any_record_shows_though_a_script_hides_it() {
     let scratch = Scratch::new();
     run(&scratch, "--dir a", "CC fine; true").expect(0, &[]);
-    run(&scratch, "--dir b", "CC fine; sh -c 'kill -SEGV $$'; true").expect(0, &[]);
     run(&scratch, "--dir c", "CC fine; false; true").expect(0, &[]);
     scratch.shaderdump(&["stats", "a", "c", "--gate"]).expect(0, &["passed"]);
-    let gate = scratch.shaderdump(&["stats", "a", "b", "--gate"]);
-    assert!(
-        gate.stdout.contains("may have crashed") && !gate.stdout.contains("passed"),
-        "{}",
-        gate.stdout
-    );
+    for (shell, signal) in [("sh", "SEGV"), ("sh", "ABRT"), ("bash", "ABRT"), ("bash", "KILL")] {
+        scratch.write("hide", format!("sh -c 'kill -{signal} $$'; true"));
+        run(&scratch, "--dir b", &format!("CC fine; {shell} hide")).expect(0, &[]);
+        scratch.shaderdump(&["stats", "a", "b", "--gate"]).expect(2, &["may have crashed"]);
+    }
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Argument {
         let value = self.value.as_deref().unwrap_or_default();
         match name.split_at_checked(1)? {
             ("I" | "L", "") => None,
-            ("O", level) if level.len() <= 1 || level == "fast" => Some("O".to_owned()),
+            ("O", level) if level.len() <= 2 || level == "fast" => Some("O".to_owned()),
             ("D" | "U", "") => Some(format!("D{}", value.split('=').next()?)),
             ("D" | "U", defined) => Some(format!("D{defined}")),
             _ => {
@@ -107,6 +107,16 @@ impl RecordedArguments {
         !self.inputs.is_empty() && self.inputs.iter().all(is_among)
     }
 
+    /// The inputs that `command_line` does not name.
+    pub fn inputs_missing_from(&self, command_line: &[String]) -> Vec<String> {
+        let is_named = |input: &&String| command_line.iter().any(|word| word.ends_with(*input));
+        self.inputs
+            .iter()
+            .filter(|input| !is_named(input))
+            .map(|it| excerpt(it).into_owned())
+            .collect()
+    }
+
     /// Compares the `command_line` of a try. `copy` is the name of the file that the try gave as the input.
     pub fn changes_in(&self, command_line: &[String], copy: &str) -> ArgumentChanges {
         let Some(recorded) = &self.arguments else { return ArgumentChanges::default() };
@@ -115,6 +125,7 @@ impl RecordedArguments {
             (Some(was), Some(now)) => it.name == wanted.name && was == now,
             // The option turns out to take no value, so a file after it was an input.
             (Some(was), None) => it.name == wanted.name && was.contains('.'),
+            (None, Some(_)) if it.typed.contains('=') => false,
             // A word by itself passes for a value when it comes to follow an option.
             (None, now) => it.name == wanted.name || now.as_ref() == Some(&wanted.name),
         };
@@ -222,6 +233,7 @@ mod tests {
             ("cc -g all.list", "cc -g /tmp/a.sl", ""),
             ("cc -g 3 src/a.sl", "cc -g /tmp/a.sl", "-g 3"),
             ("cc -g src", "cc -g /tmp/a.sl", ""),
+            ("cc --opt src/a.sl", "cc --opt --opt=no /tmp/a.sl", "--opt after --opt=no"),
             ("cc -O3 src/a.sl", "cc -O3 -Os /tmp/a.sl", "-O3 after -Os"),
             ("cc -O0 -O3 src/a.sl", "cc -O3 -O0 /tmp/a.sl", "-O3 after -O0"),
             (

@@ -5,7 +5,7 @@ use crate::hash::{Hash, ShaderId};
 use crate::index::Outcome;
 use crate::step::StepId;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What was built. Every field is empty or zero in a stripped build.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -164,9 +164,10 @@ pub struct StockRecord {
     pub arguments: Vec<String>,
     /// The `NAME=value` words of an `env` before the program.
     pub variables: Vec<String>,
-    /// A checksum of the value of each inherited variable that may have had a bearing on the failure.
+    /// Each inherited variable that may have had a bearing on the failure, with a checksum of each value that it
+    /// had. A variable that may be secret has none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub inherited: BTreeMap<String, u16>,
+    pub inherited: BTreeMap<String, BTreeSet<u16>>,
     /// The paths of the sources that `arguments` name as inputs.
     pub inputs: Vec<String>,
     pub ending: Ending,
@@ -182,6 +183,9 @@ pub struct Invocation {
     /// These two are as in [`Host`] and [`FailureRecord`].
     pub command_line: Vec<String>,
     pub settings: BTreeMap<String, String>,
+    /// The host attached other bytes than those that are saved.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_attachments: bool,
 }
 
 /// A record lists this many in [`FailureRecord::recurred_with`]. If it has as many, there may have been more.

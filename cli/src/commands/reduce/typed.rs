@@ -2,13 +2,12 @@
 
 use super::args::Args;
 use super::places::as_argument;
-use crate::expression::expression;
 use crate::process::{Ending, Interrupt, last_lines};
 use crate::replay::{DEFAULT_TIMEOUT, Probe, StockCommand, Symptom, TestCase};
 use crate::stock::{Build, Role, TypedBuild, errors_in, is_about_a_missing_file};
 use crate::term::some_of;
 use anyhow::{Result, bail, ensure};
-use regex::{Captures, Regex};
+use regex::Regex;
 use shaderdump_format::text::excerpt;
 use std::path::{Path, PathBuf};
 
@@ -84,8 +83,7 @@ impl Args {
         // Nothing is known of a script's arguments, so its build is the input and what that includes.
         let typed =
             TypedBuild::read(&[self.command[0].clone(), input.clone().into()], Some(&input))?;
-        let program = command.words().iter().map(|word| with_private_outputs(word)).collect();
-        Ok(TypedBuild { program, ..typed })
+        Ok(TypedBuild { program: command.words(), ..typed })
     }
 
     /// Fails if the command goes wrong for a cause that is not worth reducing.
@@ -150,23 +148,6 @@ impl Args {
         }
         Ok(())
     }
-}
-
-/// `script` with each file that it writes by `-o` or `>` moved beside the input, which is a private copy.
-fn with_private_outputs(script: &str) -> String {
-    let written = expression(r#"(?:\s(?:-o|-Fo|--out|--output)[\s=]|>)\s*["']?([\w./+-]+)"#);
-    let outputs = Vec::from_iter(written.captures_iter(script).map(|found| found[1].to_owned()));
-    let moved = |word: &Captures<'_>| match Path::new(&word[0]).file_name() {
-        Some(name)
-            if outputs.iter().any(|it| *it == word[0])
-                && !word[0].starts_with("/dev/")
-                && word[0] != *"-" =>
-        {
-            format!("{{}}.{}", name.display())
-        }
-        _ => word[0].to_owned(),
-    };
-    expression(r"[\w./+${}-]+").replace_all(script, moved).into_owned()
 }
 
 /// The one file that the command wrote. If an earlier build has left it, it is no source.

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::typed::StockWork;
-use crate::process::Interrupted;
+use crate::process::{Interrupted, shell_words};
 use crate::reduce::find_bystanders;
 use crate::replay::{Runner, TestCase, by_death};
 use crate::term::{self, counted};
@@ -80,7 +80,7 @@ impl Args {
         };
         // An instrumented compiler may need the user's own folder to get as far as a shader. A stock one must
         // never run there, so a try cannot be what tells the two apart.
-        if self.command_line().words().iter().any(|word| has_the_library(word)) {
+        if self.command_line().words().iter().flat_map(|it| shell_words(it)).any(has_the_library) {
             return instrumented();
         }
         bail!("{error:#}. If the compiler has shaderdump in it, give --prefix SHADERDUMP")

@@ -352,6 +352,11 @@ fn a_failure_is_not_fixed_while_options_that_it_recurred_with_are_untried() {
         .typed("replay fails -- TWIN code -O1 --fixed {}")
         .expect(1, &["1 failure", "lacks -O3"]);
     scratch.typed("replay fails --any-arguments -- TWIN code --fixed {}").expect(0, &[]);
+    let scratch = failed("-- env TARGET=x TWIN code guilty.src");
+    scratch.typed("run --failures fails -- env TARGET=y TWIN code guilty.src");
+    scratch
+        .typed("replay fails -- env TARGET=x TWIN code --fixed {}")
+        .expect(1, &["other attachments"]);
 }
 
 #[test]
@@ -359,6 +364,7 @@ fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
     let scratch = failed("-- true");
     scratch.typed("run --failures fails -- TWIN loader ok.src guilty.src");
     scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["had other threads"]);
+    scratch.typed("replay fails -r 1 -- TWIN loader ok.src").expect(1, &["lacks guilty.src"]);
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src guilty.src").expect(1, &["1 same"]);
     scratch.typed("replay fails -r 1 -- TWIN loader --fixed ok.src guilty.src").expect(0, &[]);
 }

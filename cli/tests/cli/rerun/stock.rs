@@ -326,6 +326,8 @@ fn a_variable_that_the_failure_inherited_must_be_there_for_a_fix() {
     with(&[("FIXED", "1")], replay).expect(1, &["lacks $TOY_DEBUG, which"]);
     with(&[("FIXED", "1"), ("TOY_DEBUG", "0")], replay).expect(1, &["lacks $TOY_DEBUG, which"]);
     with(&[("FIXED", "1"), ("TOY_DEBUG", "hunter2")], replay).expect(0, &["1 failure: 1 fixed"]);
+    with(&[("TOY_DEBUG", "-I/other")], &save).expect(3, &[]);
+    with(&[("FIXED", "1"), ("TOY_DEBUG", "hunter2")], replay).expect(1, &["lacks $TOY_DEBUG"]);
 }
 
 #[test]
@@ -338,7 +340,7 @@ fn neither_a_script_nor_a_command_that_is_refused_writes_in_the_users_folder() {
     scratch.script("needy", "cat toy.conf || exit 1; echo > a.code; exit 3");
     scratch.typed("reduce a.frag -o min.frag -- ./needy {}").expect(2, &["lacks a file"]);
     scratch
-        .typed("reduce a.frag -o min.frag -- sh -c './toy {} -o a.code && cat a.code > log'")
+        .typed("reduce a.frag -o min.frag -- sh -c 'O=$PWD/a.code; cat toy.conf 2>&1 >| log; ./toy {} -o $O'")
         .expect(0, &["cannot lower"]);
     assert_eq!((&*scratch.read("a.code"), scratch.path("log").exists()), ("mine", false));
 }

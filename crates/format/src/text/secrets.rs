@@ -10,13 +10,17 @@ pub const MASK: &str = "***";
 /// `--dump-tokens` take no secret, and compilers have `--pass` and `--cache-key`.
 const SECRET_ENDINGS: &str = "password passwd pwd passphrase secret token jwt bearer auth \
     authorization authcode credential credentials cookie ticket session sessionid apikey appkey \
-    accesskey authkey clientkey licensekey licencekey privatekey secretkey sessionkey";
+    accesskey authkey clientkey licensekey licencekey privatekey secretkey sessionkey sshpass dbpass";
 
 /// Whether an option or a variable of this name is likely to hold a secret.
 pub fn looks_secret(name: &str) -> bool {
     let letters: String = name.chars().filter(char::is_ascii_alphabetic).collect();
     let letters = letters.to_ascii_lowercase();
-    SECRET_ENDINGS.split(' ').any(|ending| letters.ends_with(ending))
+    // A variable may go on to say which secret it is, as `API_TOKEN_PROD` does.
+    let is_qualified = ["TOKEN_", "SECRET_", "PASSWORD_"].iter().any(|word| name.contains(word));
+    (is_qualified
+        && name.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_'))
+        || SECRET_ENDINGS.split(' ').any(|ending| letters.ends_with(ending))
 }
 
 /// Whether `word` is a secret option whose value is the next word. `/token` is an option as Windows

@@ -7,14 +7,14 @@ use rspirv::spirv::Op;
 use shaderdump_shrink::InputKind;
 use shaderdump_spirv::{Module, UndefinedBehaviour};
 
-/// `x = n * n; for (i = 0; i < n; i++) { v[i & 1] = x; x /= n; } out = x;`, where `i` is a global.
+/// `x = n * n; for (i = 0; i < n; i++) { v[i & 1] = x; x /= 40; } out = x;`, where `i` is a global.
 const LOOP: &str = "
     %square = IMul %int %n %n; Store %x %square; Store %global %0; Branch %head
     %head = Label; %i = Load %int %global; %go = SLessThan %bool %i %n
     LoopMerge %end %body 0; BranchConditional %go %body %end
     %body = Label; %old = Load %int %x; %lane = BitwiseAnd %int %i %1
     %p = AccessChain %int* %v %lane; Store %p %old
-    %new = SDiv %int %old %n; Store %x %new
+    %new = SDiv %int %old %40; Store %x %new
     %next = IAdd %int %i %1; Store %global %next; Branch %head
     %end = Label; %last = Load %int %x; Store %out %last";
 
@@ -61,7 +61,7 @@ fn a_load_that_matters_gets_an_initialiser_for_its_store() {
 #[test]
 fn an_index_and_a_divisor_become_constants_that_are_in_range() {
     let body = "%a = CompositeConstruct %vec %n %n; %lane = BitwiseAnd %int %n %1
-        %e = VectorExtractDynamic %int %a %lane; %q = SDiv %vec %a %a; %big = IAdd %int %40 %40";
+        %e = VectorExtractDynamic %int %a %lane; %odd = BitwiseOr %int %n %1; %q = SDiv %int %n %odd; %big = IAdd %int %40 %40";
     let needed = [Op::VectorExtractDynamic, Op::SDiv, Op::IAdd];
     let best = kept_defined(body, |module| needed.iter().all(|op| has(module, *op))).best;
     assert_eq!(code(&best), "Function Label VectorExtractDynamic SDiv IAdd Return FunctionEnd");
