@@ -145,6 +145,7 @@ pub mod __private {
 /// What the `shaderdump` command shares with the library. Not part of the stable API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::output::ImportedRun;
     pub mod machine {
         pub use crate::machine::{
             current_pid_space, is_held, is_private, make_temp_fallback, temp_fallback,

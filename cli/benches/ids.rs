@@ -6,12 +6,11 @@ mod generated;
 
 use generated::module;
 use regex::Regex;
-use shaderdump_store::IdStyle;
 use shaderdump_store::diff::{self, DiffView, NamedBytes};
 use std::time::Instant;
 
 fn main() {
-    let view = DiffView { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare };
+    let view = DiffView { ignored_ids: Regex::new(r"%\d+").ok(), ..DiffView::default() };
     println!("{:20} {:>12} {:>10} {:>14}", "", "instructions", "seconds", "changed lines");
     for (name, seed, dropped) in [("1 in 100 deleted", 1, 100), ("nothing in common", 2, u32::MAX)]
     {

@@ -9,6 +9,7 @@ pub mod pages;
 
 pub mod bisect;
 mod checker;
+pub mod import;
 mod reduce;
 
 mod vulkan;

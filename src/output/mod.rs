@@ -17,5 +17,6 @@ mod tally;
 pub(crate) use failure_store::{FailureStore, SavedFolder};
 pub(crate) use reporter::Reporter;
 pub use reporter::{LogSink, MemorySink, Sink};
+pub use run::ImportedRun;
 pub(crate) use run::{CurrentRun, Run, WriteError};
 pub(crate) use running::{RunningContents, RunningFiles};

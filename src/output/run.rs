@@ -15,8 +15,8 @@
 //! A process may crash between two shaders, and then each compile in its index has ended well. So the
 //! index gets a last line when the process exits, and readers doubt an index that lacks that line.
 
-use super::Reporter;
 use super::files::{self, Budget, HeldFile, TempFallback};
+use super::{Reporter, host};
 use crate::machine;
 use crate::os;
 use crate::os::locks::Mutex;
@@ -126,6 +126,29 @@ fn start_files(folder: &Path, claim: u32, run_record: &[u8]) -> io::Result<Appen
 }
 
 impl Run {
+    /// Starts a run in `parent`, or in a new folder there if `record` says so.
+    fn start_in(
+        parent: &Path,
+        record: &RunRecord,
+        budget: Arc<Budget>,
+        reporter: Arc<Reporter>,
+    ) -> io::Result<Self> {
+        fs::create_dir_all(parent)?;
+        let mut folder = parent.to_owned();
+        if record.own_folder {
+            (_, folder) = files::first_free(1, |claim| {
+                let folder = parent.join(run_folder(&record.host.exe, record.host.pid, claim));
+                fs::create_dir(&folder).map(|()| folder)
+            })?;
+        }
+        let json = serde_json::to_vec_pretty(record)?;
+        let run = Self::start(folder.clone(), json, budget, reporter);
+        if run.is_err() && record.own_folder {
+            _ = fs::remove_dir(&folder);
+        }
+        run
+    }
+
     fn start(
         folder: PathBuf,
         run_record: Vec<u8>,
@@ -465,19 +488,61 @@ impl CurrentRun {
     }
 
     fn start_in(&self, parent: &Path, record: &RunRecord) -> io::Result<Run> {
-        fs::create_dir_all(parent)?;
-        let mut folder = parent.to_owned();
-        if record.own_folder {
-            (_, folder) = files::first_free(1, |claim| {
-                let folder = parent.join(run_folder(&record.host.exe, record.host.pid, claim));
-                fs::create_dir(&folder).map(|()| folder)
-            })?;
+        Run::start_in(parent, record, self.budget.clone(), self.reporter.clone())
+    }
+}
+
+/// A run that the command's `import` writes. Unlike the library, it has no budget, and returns each error.
+pub struct ImportedRun(Run);
+
+impl From<WriteError> for io::Error {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::OverBudget => ErrorKind::QuotaExceeded.into(),
+            WriteError::Io(error) => error,
         }
-        let json = serde_json::to_vec_pretty(record)?;
-        let run = Run::start(folder.clone(), json, self.budget.clone(), self.reporter.clone());
-        if run.is_err() && record.own_folder {
-            _ = fs::remove_dir(&folder);
-        }
-        run
+    }
+}
+
+impl ImportedRun {
+    /// Starts a run in a new folder within `base`.
+    pub fn start(base: &Path, run_id: &str) -> io::Result<Self> {
+        let record = RunRecord {
+            format: shaderdump_format::VERSION,
+            started: os::time_stamp(),
+            host: Host { exe: "import".to_owned(), ..host::describe(None) },
+            version: host::version("", false),
+            prefix: String::new(),
+            settings: BTreeMap::from([("RUN_ID".to_owned(), run_id.to_owned())]),
+            own_folder: true,
+        };
+        let run = Run::start_in(base, &record, Arc::default(), Arc::default())?;
+        run.max_bytes.store(u64::MAX, Relaxed);
+        Ok(Self(run))
+    }
+
+    /// The run's folder.
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// Adds whole lines to the index.
+    pub fn append(&self, lines: &[u8]) -> io::Result<()> {
+        self.0.index.lock().append(lines)
+    }
+
+    /// Creates a shader's folder, and returns its name.
+    pub fn claim_folder(&self, stem: &str) -> io::Result<String> {
+        Ok(self.0.claim_folder(stem)?)
+    }
+
+    /// Creates a part's folder.
+    pub fn make_folder(&self, folder: &str) -> io::Result<()> {
+        Ok(self.0.make_folder(folder)?)
+    }
+
+    /// Writes a file, whole or not at all.
+    pub fn write_dump(&self, folder: &str, name: &str, bytes: &[u8]) -> io::Result<()> {
+        Ok(self.0.write_dump(folder, name, bytes)?)
     }
 }

@@ -8,6 +8,7 @@ use crate::term::{
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use shaderdump_format::StepId;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::text::units;
 use shaderdump_store::analysis::facts;
@@ -17,6 +18,9 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::process::ExitCode;
 
+/// How many passes of a fold are named without `--full`.
+const FOLDED_NAMES: usize = 4;
+
 /// Show a shader's passes, and what each changed
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +28,7 @@ pub struct Args {
     shader: String,
     #[command(flatten)]
     run: RunOption,
-    /// List the passes without their diffs
+    /// List the passes without their diffs, and fold those that changed nothing
     #[arg(short, long)]
     short: bool,
     #[command(flatten)]
@@ -78,6 +82,8 @@ impl Args {
             }
             anyhow::Ok(())
         };
+        // The passes in a row that changed nothing, and that `--short` has not printed yet.
+        let mut idle = Vec::<&Step>::new();
         for entry in entries {
             if out.get_ref().is_closed() {
                 break;
@@ -86,10 +92,21 @@ impl Args {
             if entry.step.is_bare_digest() {
                 continue;
             }
+            let is_idle = self.short && entry.step.outcome == Some(Outcome::Unchanged);
+            let is_alike =
+                |last: &&Step| last.part == entry.step.part && last.believed == entry.step.believed;
+            if !is_idle || !idle.last().is_none_or(is_alike) {
+                self.write_folded(out, std::mem::take(&mut idle))?;
+            }
             write_parts_up_to(out, Some(entry.step))?;
+            if is_idle {
+                idle.push(entry.step);
+                continue;
+            }
             self.write_step(out, &entry)?;
             self.write_change(out, &shader, &entry)?;
         }
+        self.write_folded(out, idle)?;
         write_parts_up_to(out, None)?;
         if shader.passes().any(|pass| pass.believed) {
             writeln!(
@@ -109,6 +126,17 @@ impl Args {
     /// Shortens each line of `text` as [`Self::fit`] does, and makes the text safe to print.
     fn fit_lines(&self, text: &str) -> String {
         block(&Vec::from_iter(text.lines().map(|line| self.fit(line))).join("\n")).into_owned()
+    }
+
+    /// Writes one line for `passes`, which changed nothing.
+    fn write_folded(&self, out: &mut Out, passes: Vec<&Step>) -> Result<()> {
+        let Some(first) = passes.first() else { return Ok(()) };
+        let titles =
+            Vec::from_iter(passes.iter().map(|pass| StepId { part: None, ..pass.id() }.title()));
+        let titles = some_of(&titles, if self.diff.full { usize::MAX } else { FOLDED_NAMES });
+        let believed = if first.believed { "believed " } else { "" };
+        let titles = one_line(&self.fit(&titles)).into_owned();
+        Ok(writeln!(out, "{DIM}{:9}{} {believed}unchanged: {titles}{DIM:#}", "", passes.len())?)
     }
 
     fn write_step(&self, out: &mut Out, LogEntry { title, step, .. }: &LogEntry<'_>) -> Result<()> {
@@ -145,7 +173,7 @@ impl Args {
 
     fn write_change(&self, out: &mut Out, shader: &Shader, entry: &LogEntry<'_>) -> Result<()> {
         let PassDiff { against: Some(against), diff: Some(diff), unseen } = &entry.change else {
-            if result_of(entry.step).is_some() && !self.short {
+            if result_of(entry.step).is_some() && !self.short && !shader.is_imported {
                 let flag =
                     if shader.saved().is_some() { "fail_history" } else { "dump_before_passes" };
                 writeln!(

@@ -8,6 +8,7 @@ mod clean;
 mod crash;
 mod diff;
 mod grep;
+mod import;
 mod list;
 mod locate;
 mod log;
@@ -44,6 +45,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Args>),
+    Import(import::Args),
     List(list::Args),
     Log(log::Args),
     Show(show::Args),
@@ -70,6 +72,7 @@ impl Cli {
     pub fn run(self, out: &mut Out) -> Result<ExitCode> {
         match self.command {
             Command::Run(args) => args.run(out),
+            Command::Import(args) => args.run(out),
             Command::List(args) => args.run(out),
             Command::Log(args) => args.run(out),
             Command::Show(args) => args.run(out),

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 use shaderdump_store::IdStyle;
-use shaderdump_store::diff::{DiffView, DumpComparer};
+use shaderdump_store::diff::{DiffView, DumpComparer, USUAL_IDS};
 use std::path::{Path, PathBuf};
 
 /// The most lines of one diff that are printed without --full.
@@ -34,14 +34,14 @@ impl NamesOption {
     }
 }
 
-/// The pattern of the ids in most text IRs, such as `%12`.
-pub const USUAL_IDS: &str = r"%\d+";
-
 #[derive(clap::Args)]
 pub struct DiffOptions {
-    /// Ignore ids that were only renumbered; give REGEX if those of a text IR do not look like %12
+    /// Ignore ids that were only renumbered; give REGEX for an IR of your own whose ids do not look like %12
     #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = USUAL_IDS)]
     ignore_ids: Option<Regex>,
+    /// Ignore white space within lines, such as the indentation that follows NIR's nesting
+    #[arg(short = 'w', long, visible_alias = "ignore-all-space")]
+    ignore_space: bool,
     #[command(flatten)]
     names: NamesOption,
     /// Lines of context around each change
@@ -54,7 +54,11 @@ pub struct DiffOptions {
 
 impl DiffOptions {
     pub fn comparer(&self) -> DumpComparer {
-        let view = DiffView { ignored_ids: self.ignore_ids.clone(), style: self.names.style() };
+        let view = DiffView {
+            ignored_ids: self.ignore_ids.clone(),
+            ignores_space: self.ignore_space,
+            style: self.names.style(),
+        };
         DumpComparer { view, context: self.context }
     }
 

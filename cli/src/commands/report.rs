@@ -1,6 +1,5 @@
 //! `shaderdump report`: writes runs, failures or a GPU crash as one HTML page.
 
-use super::options::USUAL_IDS;
 use super::{reading, stats};
 use crate::output_file::OutputFile;
 use crate::pages::crash;
@@ -11,6 +10,7 @@ use regex::Regex;
 use shaderdump_format::text::units;
 use shaderdump_store::compare::{chosen_pairs, pair_shaders};
 use shaderdump_store::diff::DiffView;
+use shaderdump_store::diff::USUAL_IDS;
 use shaderdump_store::evaluation::Evaluation;
 use shaderdump_store::gpu_crash::{SavedCrash, crash_summary};
 use shaderdump_store::{Job, Warnings};

@@ -4,6 +4,10 @@ use crate::hash::{Hash, ShaderId};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
+/// The `dump_type` of a file that holds only a piece of an IR, such as one loop. It is also the `extension` of
+/// such a piece's digest.
+pub const FRAGMENT: &str = "fragment";
+
 /// What a line records. `docs/formats.md` lists the fields of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +29,8 @@ pub enum Kind {
     Counter,
     Metric,
     Failure,
+    /// The log that the compile was imported from ends in a crash.
+    Crash,
     /// The shader failed again after its first error.
     LaterError,
     /// The host withdrew the errors so far of the shader, or of one part.
@@ -121,7 +127,11 @@ pub struct Line<'a> {
     /// For a pass, the `file:line` of its call in the compiler.
     #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
     pub location: Cow<'a, str>,
-    /// For a shader: its IR is hashed before and after each pass, wherever it is dumped or digested.
+    /// For a shader: it was read from a compiler's log, and not recorded by the library.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+    /// For a shader: its IR is hashed before and after each pass, wherever it is dumped or digested. For a pass:
+    /// the compiler has compared the IR itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
     /// How many stages and passes enclose this one.

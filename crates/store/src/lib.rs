@@ -15,6 +15,7 @@
 //! | [`clean`] | which files `clean` may delete |
 //! | [`gpu_crash`] | finding and summarising the folders of GPU crashes |
 //! | [`diff`], `listing` | a dump as text, and the diff of two dumps |
+//! | [`text_ir`] | the ids, functions and blocks of NIR, LLVM IR, MLIR and the like |
 //! | `read` | from a path to a [`Job`]: its commands, its [`Run`]s, its [`Failures`] and its GPU crashes |
 //! | [`select`] | what a SHADER and a PASS on the command line mean |
 //! | `model` | [`Shader`], [`Step`] and [`InFlight`], whether a process still lives, and how a job ended |
@@ -34,6 +35,7 @@ mod model;
 mod output;
 mod read;
 pub mod select;
+pub mod text_ir;
 
 pub use listing::{IdStyle, Listing};
 pub use model::ending::{ExitLine, JobEnding};

@@ -158,8 +158,16 @@ fn default_step(shader: &Shader) -> Option<usize> {
         shader.steps.iter().rposition(|step| step.artifact().is_some() && test(step))
     };
     let went_wrong = shader.failure.is_some() || shader.in_flight().is_some();
-    if went_wrong && let Some(input) = last(Step::is_input) {
+    if went_wrong
+        && !shader.is_imported
+        && let Some(input) = last(Step::is_input)
+    {
         return Some(input);
+    }
+    // In a log the functions take turns, and the last to be printed is nearest to the end.
+    if shader.is_imported {
+        let printed = shader.steps.iter().enumerate().filter(|(_, step)| step.printed().is_some());
+        return printed.max_by_key(|(_, step)| step.position).map(|(at, _)| at);
     }
     last(|step| step.part.is_none() && !step.is_input()).or_else(|| last(|_| true))
 }
@@ -168,8 +176,14 @@ fn default_step(shader: &Shader) -> Option<usize> {
 /// that changed nothing.
 fn step_with_ir(shader: &Shader, at: usize, is_in_run: bool) -> &Step {
     let asked = &shader.steps[at];
-    if !asked.changed_nothing() {
+    if !asked.changed_nothing() || asked.file.is_some() {
         return asked;
+    }
+    let hash = asked.digest.as_ref().map(|digest| digest.hash);
+    let is_equal =
+        |step: &&Step| hash.is_some() && step.printed().is_some_and(|it| it.digest == hash);
+    if let Some(equal) = shader.steps_before(at).find(is_equal) {
+        return equal;
     }
     match shader.steps_before(at).find(|step| step.artifact().is_some() || step.is_unseen()) {
         // A failure's record leaves out dumps and early passes, so its input may be long out of
@@ -218,6 +232,7 @@ pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenD
             && (&other.name, other.run, &other.part) == (&step.name, step.run, &step.part)
     });
     let remark = match replaced.and_then(|replaced| replaced.text.as_deref()) {
+        _ if step.fragment().is_some() => Some("the log has only this piece of the IR".to_owned()),
         _ if asked.changed_nothing() => {
             let what = match asked.outcome {
                 Some(Outcome::Skipped) => "was skipped",

@@ -40,7 +40,7 @@ pub fn spirv_lines(bytes: &[u8]) {
 
 fn are_same(name: &str, dumps: [&[u8]; 2]) -> bool {
     static VIEW: LazyLock<DiffView> =
-        LazyLock::new(|| DiffView { ignored_ids: Regex::new(r"%\d+").ok(), style: IdStyle::Bare });
+        LazyLock::new(|| DiffView { ignored_ids: Regex::new(r"%\d+").ok(), ..DiffView::default() });
     let [old, new] = VIEW.texts(dumps.map(|bytes| NamedBytes { name, bytes }));
     old == new
 }

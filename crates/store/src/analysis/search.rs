@@ -74,8 +74,10 @@ impl<'a> Search<'a> {
     pub fn follow(&mut self, shader: &'a Shader) -> Result<()> {
         let unlisted = shader.saved().map_or(0, |saved| saved.record.earlier_passes);
         // A run warns of the passes that it only believed, and a saved failure does not.
-        let is_unseen =
-            |step: &&Step| step.is_unseen() || (step.is_unchecked() && shader.saved().is_some());
+        let is_unseen = |step: &&Step| {
+            (step.is_unseen() && searched(step).is_none() && !step.is_elsewhere())
+                || (step.is_unchecked() && shader.saved().is_some())
+        };
         let unseen = shader.steps.iter().filter(is_unseen).count() as u64;
         self.unseen_passes = self.unseen_passes.saturating_add(unlisted).saturating_add(unseen);
         let has_no_dump = shader.steps.iter().all(|step| searched(step).is_none());
@@ -91,7 +93,14 @@ impl<'a> Search<'a> {
             let listing = Listing::styled(&file.path, &shader.read(file)?, self.style);
             let (matches, line) = self.find_matches(&listing.text);
             let form = if file.is_attachment() { &file.path } else { file.extension() };
-            let before = last.insert((step.part.as_deref(), form), (matches, line.clone()));
+            let key = (step.part.as_deref(), form);
+            // A piece of the IR can show only that a match has come.
+            if step.fragment().is_some()
+                && (matches == 0 || last.get(&key).is_some_and(|it| it.0 > 0))
+            {
+                continue;
+            }
+            let before = last.insert(key, (matches, line.clone()));
             let (change, line) = match (before, matches) {
                 (None, 1..) => (MatchChange::Present, line),
                 (Some((0, _)), 1..) => (MatchChange::Appears, line),
@@ -132,7 +141,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The file of `step` that is searched: its IR, or an attachment.
+/// The file of `step` that is searched: its IR, a piece of that, or an attachment.
 fn searched(step: &Step) -> Option<&DumpFile> {
-    step.printed().or(step.file.as_ref().filter(|file| file.is_attachment()))
+    step.printed().or(step.fragment()).or(step.file.as_ref().filter(|file| file.is_attachment()))
 }

@@ -23,7 +23,7 @@ use crate::diff::{Dump, DumpComparer};
 use crate::{Shader, Status, Step, StepKind};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::Outcome;
+use shaderdump_format::index::{FRAGMENT, Outcome};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -43,7 +43,8 @@ pub struct Ir<'a> {
 
 impl<'a> Ir<'a> {
     pub(super) fn file(self) -> Option<Dump<'a>> {
-        Some((self.shader, self.dump?.1.printed()?))
+        let (_, step) = self.dump?;
+        Some((self.shader, step.printed().or(step.fragment())?))
     }
 }
 
@@ -58,8 +59,8 @@ pub(super) fn are_equal(irs: [Option<Ir<'_>>; 2], comparer: &DumpComparer) -> Re
         None => Ok(ir.hash),
     };
     let is_equal = hash(a)? == hash(b)?;
-    // A hash cannot ignore ids, so it can then show only that two IRs are equal.
-    Ok((is_equal || comparer.view.ignored_ids.is_none()).then_some(is_equal))
+    // A hash can ignore nothing, so it can then show only that two IRs are equal.
+    Ok((is_equal || comparer.view.is_exact()).then_some(is_equal))
 }
 
 /// A step of A beside the same step of B, or a step that only one side has.
@@ -329,15 +330,20 @@ impl<'a> Side<'a> {
             }
             return;
         };
+        if step.fragment().is_some() && !step.changed_nothing() {
+            self.known.clear();
+        }
         let dump = match self.ir(Some(language)) {
-            _ if step.printed().is_some() => Some((at, step)),
+            _ if step.printed().or(step.fragment()).is_some() => Some((at, step)),
             // The step has only a digest, but an earlier dump has the same hash.
             Some(earlier) if earlier.hash == hash => earlier.dump,
             _ => None,
         };
         self.known.retain(|known| known.0 != language);
         self.known.push((language, Ir { shader: self.shader, dump, hash }));
-        self.language = Some(language);
+        if language != FRAGMENT {
+            self.language = Some(language);
+        }
     }
 }
 
@@ -355,6 +361,8 @@ fn next_row<'a>(
     for (at, side) in sides.iter_mut().enumerate() {
         let Some(side) = side else { continue };
         let other = steps[1 - at].map(|(_, step)| step);
+        // The next fragment may be of another loop.
+        side.known.retain(|known| known.0 != FRAGMENT);
         match (steps[at], other) {
             (Some((position, step)), _) => {
                 (row.ir_before, row.keeps_ir[at]) = (side.ir(language), side.keeps_ir(step));

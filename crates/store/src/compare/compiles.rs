@@ -25,7 +25,8 @@ fn has_ended(shader: &Shader) -> bool {
 /// The step in which the compile failed or crashed, if that is known to be one step.
 fn certain_end(shader: &Shader) -> Option<StepId<&str>> {
     if let Some(failure) = &shader.failure {
-        return Some(failure.shown_step());
+        let is_unnamed = shader.is_imported && failure.step.name.is_empty();
+        return (!is_unnamed).then(|| failure.shown_step());
     }
     let open = shader.stage_file()?.open_steps();
     if open.is_certain() { open.shown_steps().next() } else { None }
@@ -58,10 +59,13 @@ pub fn compare<'a>(
         let position = found.differences.partition_point(|in_part| came_before(in_part, row));
         found.differences.insert(position, own);
     }
-    // The hashes tell an edited input even if it was not dumped. They cannot ignore ids, though.
+    if shaders.iter().all(|shader| shader.is_imported) {
+        order_by_log(shaders, &rows, &mut found);
+    }
+    // The hashes tell an edited input even if it was not dumped. They can ignore nothing, though.
     if shaders[0].hash != shaders[1].hash
         && !rows.iter().any(|row| row.is_matched() && row.latest().1.1.is_input())
-        && (comparer.view.ignored_ids.is_none() || !found.differences.is_empty())
+        && (comparer.view.is_exact() || !found.differences.is_empty())
     {
         let at = StepId::new(INPUT_LABEL, None, None);
         found.differences.retain(|difference| difference.part.is_some());
@@ -104,6 +108,38 @@ pub fn compare<'a>(
         Some(_) => {}
     }
     Ok(found)
+}
+
+/// Sorts the differences of two imported compiles in the order of their logs. In a log the functions take turns, and
+/// a difference spreads from one to another, as by inlining.
+///
+/// Few logs mark their end, so one may have been cut between two dumps. What the other has beyond that is a gap.
+fn order_by_log<'a>(shaders: [&Shader; 2], rows: &[Row<'a>], found: &mut CompileComparison<'a>) {
+    // The positions in A and B of each step that both have, in the order of each side.
+    let mut matched = Vec::from_iter(rows.iter().filter_map(|row| {
+        let [(_, a), (_, b)] = [row.steps[0]?, row.steps[1]?];
+        Some([a.position, b.position])
+    }));
+    matched.sort_unstable();
+    let mut placed = Vec::new();
+    for difference in std::mem::take(&mut found.differences) {
+        let Some(row) = difference.row.map(|row| &rows[row]) else {
+            placed.push((None, difference));
+            continue;
+        };
+        let (side, (_, step)) = row.latest();
+        let is_past_end = matched.iter().all(|it| it[side] < step.position);
+        if is_past_end && shaders[1 - side].is_end_assumed {
+            found.add_gap(NOT_RECORDED_IN[1 - side], difference.at.title());
+            continue;
+        }
+        // A step of A alone comes just after the last one that both have.
+        let before = matched.iter().rfind(|it| it[0] < step.position).map_or(0, |it| it[1]);
+        let place = if side == 1 { (step.position, 0) } else { (before, step.position) };
+        placed.push((Some(place), difference));
+    }
+    placed.sort_by_key(|(place, _)| place.unwrap_or((u32::MAX, 0)));
+    found.differences = placed.into_iter().map(|(_, difference)| difference).collect();
 }
 
 /// The difference of two compiles that do not end alike. It is at the stop of the one that stopped first.
@@ -149,7 +185,7 @@ fn end_alike(shaders @ [a, b]: [&Shader; 2], rows: &[Row<'_>]) -> Option<bool> {
     if may_yet_end(0) || may_yet_end(1) {
         return None;
     }
-    if !has_ended(a) && !has_ended(b) {
+    if !has_ended(a) && !has_ended(b) && (a.failure.is_none() || b.failure.is_none()) {
         return crash_alike(a.stage_file()?, b.stage_file()?, rows);
     }
     // Which of two parts fails first is chance, so one side's first error may be among the other

@@ -260,6 +260,7 @@ fn pair_by<'a, K: Hash + Eq>(
 /// such shaders are paired in the order of their compiles. To pair them by their errors would hide that
 /// one was fixed and another broke.
 pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
+    let are_sole = a.len() == 1 && b.len() == 1;
     let (a, b, mut pairs) = (&mut Vec::from_iter(a), &mut Vec::from_iter(b), Vec::new());
     let error = |shader: &'a Shader| shader.failure.as_ref().map(|failed| &failed.error);
     let content = |it: &Shader| if it.has_no_input() { it.first_ir() } else { Some(it.hash) };
@@ -272,6 +273,8 @@ pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
     pair_by(a, b, &mut pairs, |it| Some((&it.name, it.hash)));
     pair_by(a, b, &mut pairs, |it| Some((it.hash, it.first_ir())));
     pair_by(a, b, &mut pairs, |it| Some((&it.name, &it.variant)));
+    // A module that has no name is called after its log, and two logs to compare have different names.
+    pair_by(a, b, &mut pairs, |it| (are_sole && it.is_imported).then_some(()));
     pairs.extend(a.drain(..).map(Pair::OnlyA).chain(b.drain(..).map(Pair::OnlyB)));
     pairs.sort_by_key(|pair| (&pair.shader().name, pair.shader().hash));
     pairs

@@ -21,6 +21,7 @@ use crate::{Shader, Status, Step};
 use anyhow::Result;
 use shaderdump::DumpType;
 use shaderdump_format::StepId;
+use shaderdump_format::index::Outcome;
 use std::collections::{BTreeSet, HashSet};
 
 /// What [`walk`] finds.
@@ -121,8 +122,10 @@ impl<'a> Walk<'a, '_> {
         };
         let difference = self.compare_sequence(rows)?;
         // An equal IR of the whole shader after the part, such as the linked module, bridges the
-        // part's passes too.
-        if self.last_equal.is_some_and(|equal| part_in_a.follows <= equal) {
+        // part's passes too. The parts of a log go on after such an IR, and have its text among their own.
+        if !self.shaders[0].is_imported
+            && self.last_equal.is_some_and(|equal| part_in_a.follows <= equal)
+        {
             self.bridge();
         }
         Ok(difference)
@@ -177,7 +180,7 @@ impl<'a> Walk<'a, '_> {
         };
         let gap = match (is_equal, shows_ir) {
             (Some(false), _) => return Ok(Some(self.difference(DifferenceKind::Differs, at, row))),
-            (Some(true), [true, true]) => {
+            (Some(true), [true, true]) if b.fragment().is_none() => {
                 self.bridge();
                 if b.part.is_none() {
                     self.last_equal = row.steps[0].map(|(position, _)| position);
@@ -251,7 +254,9 @@ impl<'a> Walk<'a, '_> {
                     ends_equal = true;
                 } else if are_equal(own_irs, self.comparer)? == Some(true) {
                     // The pass reported a change, and made none.
-                } else if is_equal == Some(false) && step.shows_ir() {
+                } else if (is_equal == Some(false) && step.shows_ir())
+                    || (step.fragment().is_some() && step.outcome == Some(Outcome::Changed))
+                {
                     return Ok(Some(self.difference(self.kind_of_lone(side, step), at, row)));
                 } else {
                     self.pass_over(at, step, Some(UncomparedReason::DumpedInNeither));

@@ -6,14 +6,15 @@
 
 mod text_ids;
 
-use crate::diff::text_ids::{SEARCH_TIME, matched_texts};
+use crate::diff::text_ids::{IdSyntax, SEARCH_TIME, matched_texts};
 use crate::listing::DumpContent;
+use crate::text_ir::{TextIr, is_source};
 use crate::{DumpFile, IdStyle, Listing, Shader, Step};
 use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
 use shaderdump_spirv::matching::matched_listings;
-use similar::TextDiff;
+use similar::{DiffTag, TextDiff};
 
 /// The content of a dump, with the name that tells its format.
 #[derive(Clone, Copy)]
@@ -23,32 +24,33 @@ pub struct NamedBytes<'a> {
     pub bytes: &'a [u8],
 }
 
-impl NamedBytes<'_> {
-    /// Whether the file is source code, in which `%2` takes a remainder and is no id.
-    fn is_source(&self) -> bool {
-        const EXTENSIONS: &str = "wgsl glsl hlsl slang metal msl cl cu c cpp rs vert tesc tese geom \
-            frag comp task mesh rgen rint rahit rchit rmiss rcall";
-        let extension = self.name.rsplit('.').next().unwrap_or_default();
-        EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
-    }
-}
+/// The pattern of the ids in most text IRs, such as `%12`.
+pub const USUAL_IDS: &str = r"%\d+";
 
 /// How two dumps are turned into the texts that are compared.
 #[derive(Clone, Debug, Default)]
 pub struct DiffView {
-    /// If renumbered ids are to be ignored, the pattern that finds an id in a text IR.
+    /// If renumbered ids are to be ignored, the pattern that finds an id in a text IR. [`USUAL_IDS`] gives
+    /// way to the description of an IR that has one.
     pub ignored_ids: Option<Regex>,
+    /// Lines that differ only in white space count as equal.
+    pub ignores_space: bool,
     pub style: IdStyle,
 }
 
 impl DiffView {
-    /// The texts of an old and a new dump. They are equal only if the bytes are, or if ids are
-    /// ignored and one dump is the other renumbered.
+    /// Whether any two dumps with different bytes differ.
+    pub fn is_exact(&self) -> bool {
+        self.ignored_ids.is_none() && !self.ignores_space
+    }
+
+    /// The texts of an old and a new dump. They are equal only if the dumps differ in nothing but what is ignored.
     pub fn texts(&self, dumps: [NamedBytes<'_>; 2]) -> [String; 2] {
-        match self.texts_with_matched_ids(dumps) {
-            Some(texts) => texts,
-            None => dumps.map(|dump| Listing::styled(dump.name, dump.bytes, self.style).text),
-        }
+        let [old, new] = self.texts_with_matched_ids(dumps).unwrap_or_else(|| {
+            dumps.map(|dump| Listing::styled(dump.name, dump.bytes, self.style).text)
+        });
+        let new = if self.ignores_space { with_space_of(&old, &new) } else { new };
+        [old, new]
     }
 
     /// Returns `None` if ids are not ignored, or cannot be found in dumps of this kind.
@@ -59,8 +61,14 @@ impl DiffView {
                 let names = [&old, &new].map(|module| self.style.names(module));
                 Some(matched_listings([&old, &new], names.each_ref()))
             }
-            _ if id.is_match("%1") && dumps.iter().any(NamedBytes::is_source) => None,
-            [DumpContent::Text(old), DumpContent::Text(new)] => Some(matched_texts([old, new], id)),
+            _ if id.is_match("%1") && dumps.iter().any(|dump| is_source(dump.name)) => None,
+            [DumpContent::Text(old), DumpContent::Text(new)] => {
+                let described = TextIr::of(dumps[1].name, new).filter(|_| id.as_str() == USUAL_IDS);
+                Some(matched_texts(
+                    [old, new],
+                    described.map_or(IdSyntax::Pattern(id), IdSyntax::Described),
+                ))
+            }
             _ => None,
         }
     }
@@ -69,6 +77,29 @@ impl DiffView {
 /// The line diff of two texts, within the time limit.
 pub fn lines<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure().timeout(SEARCH_TIME).diff_lines(old, new)
+}
+
+/// `text` with the same lines, each without its white space.
+pub fn without_space(text: &str) -> String {
+    text.lines().flat_map(|line| line.split_whitespace().chain(["\n"])).collect()
+}
+
+/// `new`, with the text of `old` for each line that differs from that only in white space.
+fn with_space_of(old: &str, new: &str) -> String {
+    let [old_lines, mut new_lines] =
+        [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    for operation in lines(&without_space(old), &without_space(new)).ops() {
+        if let (DiffTag::Equal, in_old, in_new) = operation.as_tag_tuple() {
+            new_lines[in_new].copy_from_slice(&old_lines[in_old]);
+        }
+    }
+    // The last line of `old` may have no line end, and may not be the last of `new`.
+    let last = new_lines.len().saturating_sub(1);
+    let ended = |(at, line): (usize, &&str)| match at == last || line.ends_with('\n') {
+        true => (*line).to_owned(),
+        false => format!("{line}\n"),
+    };
+    new_lines.iter().enumerate().map(ended).collect()
 }
 
 /// A unified diff, without the lines that name files. Empty if the texts are equal.
@@ -111,12 +142,12 @@ impl DumpComparer {
         Ok(self.view.texts([old, new].map(|(file, bytes)| NamedBytes { name: &file.path, bytes })))
     }
 
-    /// Dumps whose hashes are recorded are opened only if those differ and ids are ignored.
+    /// Dumps whose hashes are recorded are opened only if those differ and something is ignored.
     pub fn are_equal(&self, old: Dump<'_>, new: Dump<'_>) -> Result<bool> {
         if old.0.digest(old.1)? == new.0.digest(new.1)? {
             return Ok(true);
         }
-        if self.view.ignored_ids.is_none() {
+        if self.view.is_exact() {
             return Ok(false);
         }
         let [old, new] = self.texts(old, new)?;
@@ -148,6 +179,13 @@ pub fn result_of(step: &Step) -> Option<&DumpFile> {
 
 /// Diffs the dump of step `at` against the last earlier dump that has the same extension.
 pub fn pass_diff(shader: &Shader, at: usize, comparer: &DumpComparer) -> Result<PassDiff> {
+    if let Some((earlier, before)) = shader.fragment_before(at)
+        && let Some(after) =
+            shader.steps[at].fragment().filter(|after| after.digest != before.digest)
+    {
+        let diff = Some(comparer.unified((shader, before), (shader, after))?);
+        return Ok(PassDiff { against: Some(earlier.title()), diff, unseen: Vec::new() });
+    }
     let Some(after) = result_of(&shader.steps[at]) else { return Ok(PassDiff::default()) };
     let Some((earlier, before)) = shader.dump_before(at, after.extension()) else {
         return Ok(PassDiff::default());

@@ -1,4 +1,4 @@
-//! Matches the ids of two dumps of a text IR whose grammar is unknown.
+//! Matches the ids of two dumps of a text IR.
 //!
 //! A pass that deletes one value often renumbers all that follow, and a plain diff then shows every
 //! line as changed. [`matched_texts`] renames the ids of the new text to those of the old, so that
@@ -29,7 +29,12 @@
 //! spelling is taken to be local only on strong evidence: each top-level pair of braces (a "block")
 //! that mentions it also gives it its one value, before any use. A register that is assigned in two
 //! branches, or read where it was not written, stays one value throughout the text.
+//!
+//! An IR that has a description needs none of these guesses. Its functions are the blocks, and a spelling is
+//! local unless it also stands outside them. A name that the dump uses and does not define, such as that of a type
+//! in the dump of one function, is all that tells what it means. So it keeps its spelling.
 
+use crate::text_ir::TextIr;
 use regex::Regex;
 use shaderdump_spirv::matching::{LineRole, MatchInput, match_ids};
 use similar::{DiffOp, DiffTag, TextDiff};
@@ -39,6 +44,13 @@ use std::time::Duration;
 
 /// After this long a diff cuts corners. It is still right, but may not be the shortest.
 pub const SEARCH_TIME: Duration = Duration::from_secs(1);
+
+/// What finds the ids of a text.
+#[derive(Clone, Copy)]
+pub enum IdSyntax<'a> {
+    Pattern(&'a Regex),
+    Described(&'a TextIr),
+}
 
 /// One value of the IR: its spelling, and the number of its block if it is local to that block.
 type Id<'a> = (&'a str, Option<usize>);
@@ -53,12 +65,19 @@ struct Line<'a> {
     opens_block: bool,
     /// Whether any of the line may be part of a string.
     is_quoted: bool,
+    /// For a described IR, whether the line defines each of `ids`.
+    defines: Option<Vec<bool>>,
+    /// Whether the printer is one that may pad ids.
+    may_be_aligned: bool,
 }
 
 impl<'a> Line<'a> {
     /// Whether the line defines its first id: that id stands before an `=`, with no other id in
     /// between, and the `=` is no part of an operator such as `==` or `+=`.
     fn assigns(&self) -> bool {
+        if let Some(defines) = &self.defines {
+            return defines.iter().rposition(|it| *it) == Some(0);
+        }
         let Some(first) = self.ids.first() else { return false };
         let after =
             &self.text[first.end..self.ids.get(1).map_or(self.text.len(), |next| next.start)];
@@ -72,7 +91,10 @@ impl<'a> Line<'a> {
     /// Whether the line defines an id that is padded on its left, as in `32x3   %11 = ..`.
     fn is_aligned_right(&self) -> bool {
         let before = self.pieces().next().unwrap_or_default();
-        self.assigns() && before.ends_with("  ") && !before.trim_start().is_empty()
+        self.may_be_aligned
+            && self.assigns()
+            && before.ends_with("  ")
+            && !before.trim_start().is_empty()
     }
 
     /// The line with `ids` for its own, and without the padding that may depend on their widths. That
@@ -145,7 +167,7 @@ struct IdMatches {
 }
 
 /// Yields each line of `text` with the matches of `id` in it.
-fn scan<'a>(text: &'a str, id: &Regex) -> impl Iterator<Item = (&'a str, IdMatches)> {
+fn scan<'a>(text: &'a str, syntax: IdSyntax<'_>) -> impl Iterator<Item = (&'a str, IdMatches)> {
     let mut is_open = false;
     text.split_inclusive('\n').map(move |line| {
         let quotes = quotes(line);
@@ -153,13 +175,20 @@ fn scan<'a>(text: &'a str, id: &Regex) -> impl Iterator<Item = (&'a str, IdMatch
         is_open ^= quotes.len() % 2 == 1;
         let mut found =
             IdMatches { is_quoted: was_open || !quotes.is_empty(), ..IdMatches::default() };
-        for id in id.find_iter(line).map(|id| id.range()).filter(|id| is_whole(line, id)) {
+        let (ids, is_described) = match syntax {
+            IdSyntax::Pattern(id) => {
+                let ids = id.find_iter(line).map(|id| id.range());
+                (Vec::from_iter(ids.filter(|id| is_whole(line, id))), false)
+            }
+            IdSyntax::Described(ir) => (ir.ids(line).collect(), true),
+        };
+        for id in ids {
             let before = quotes.partition_point(|quote| *quote < id.start);
             if was_open || (is_open && before == quotes.len()) {
                 found.doubtful.push(id);
             } else if before % 2 == 1 {
                 // The match lies in a string.
-            } else if !may_be_remainder(line, &id) {
+            } else if is_described || !may_be_remainder(line, &id) {
                 found.sure.push(id);
             } else if ends_in_cast(&line[..id.start]) {
                 found.cast.push(id);
@@ -209,31 +238,50 @@ fn ends_in_cast(text: &str) -> bool {
 }
 
 /// The spellings that `text` has in a place where they may or may not be ids.
-fn doubtful_spellings<'a>(text: &'a str, id: &Regex) -> HashSet<&'a str> {
+fn doubtful_spellings<'a>(text: &'a str, syntax: IdSyntax<'_>) -> HashSet<&'a str> {
     let [mut sure, mut cast, mut doubtful] = [(); 3].map(|()| HashSet::new());
-    for (line, found) in scan(text, id) {
+    let mut defined = HashSet::new();
+    for (line, found) in scan(text, syntax) {
+        if let IdSyntax::Described(ir) = syntax {
+            let own = found.sure.iter().zip(which_are_defined(ir, line, &found.sure));
+            defined
+                .extend(own.filter(|(_, is_defined)| *is_defined).map(|(id, _)| &line[id.clone()]));
+        }
         sure.extend(found.sure.into_iter().map(|id| &line[id]));
         cast.extend(found.cast.into_iter().map(|id| &line[id]));
         doubtful.extend(found.doubtful.into_iter().map(|id| &line[id]));
     }
     doubtful.extend(cast.difference(&sure));
+    if let IdSyntax::Described(_) = syntax {
+        doubtful.extend(sure.difference(&defined).filter(|it| it.contains(char::is_alphabetic)));
+    }
     doubtful
 }
 
+/// For each of the `ids` of `line`, whether the line defines it.
+fn which_are_defined(ir: &TextIr, line: &str, ids: &[Range<usize>]) -> Vec<bool> {
+    let places = if ids.is_empty() { Vec::new() } else { ir.definitions(line) };
+    let is_defined = |id: &Range<usize>| {
+        let place = places.get(places.partition_point(|place| place.end <= id.start));
+        place.is_some_and(|place| place.contains(&id.start))
+    };
+    ids.iter().map(is_defined).collect()
+}
+
 /// A dump, cut into lines and ids.
-struct TextIr<'a> {
+struct IdText<'a> {
     lines: Vec<Line<'a>>,
     /// The spellings that are one value throughout.
     globals: HashSet<&'a str>,
 }
 
-impl<'a> TextIr<'a> {
+impl<'a> IdText<'a> {
     /// The spellings in `fixed` are not taken for ids.
-    fn read(text: &'a str, id: &Regex, fixed: &HashSet<&str>) -> Self {
+    fn read(text: &'a str, syntax: IdSyntax<'_>, fixed: &HashSet<&str>) -> Self {
         let (mut lines, mut block) = (Vec::new(), None);
         // The header that `spirv-dis` prints states the bound of the ids, which any renumbering may
         // change. Leave that line out.
-        for (text, found) in scan(text, id).filter(|(line, _)| !line.starts_with("; Bound: ")) {
+        for (text, found) in scan(text, syntax).filter(|(line, _)| !line.starts_with("; Bound: ")) {
             let mut ids = [found.sure, found.cast].concat();
             ids.retain(|id| !fixed.contains(&text[id.clone()]));
             ids.sort_by_key(|id| id.start);
@@ -241,13 +289,34 @@ impl<'a> TextIr<'a> {
             if opens_block {
                 block = Some(lines.len());
             }
-            lines.push(Line { text, ids, block, opens_block, is_quoted: found.is_quoted });
+            lines.push(Line {
+                text,
+                ids,
+                block,
+                opens_block,
+                is_quoted: found.is_quoted,
+                defines: None,
+                may_be_aligned: true,
+            });
             if text.trim_end() == "}" {
                 block = None;
             }
         }
-        let globals = globals(&lines);
-        Self { lines, globals }
+        let IdSyntax::Described(ir) = syntax else {
+            return Self { globals: globals(&lines), lines };
+        };
+        for line in &mut lines {
+            line.defines = Some(which_are_defined(ir, line.text, &line.ids));
+            (line.block, line.may_be_aligned) = (None, ir.description.aligns_ids);
+        }
+        for (_, function) in ir.function_lines(&Vec::from_iter(lines.iter().map(|line| line.text)))
+        {
+            for line in &mut lines[function.clone()] {
+                line.block = Some(function.start);
+            }
+        }
+        let outside = lines.iter().filter(|line| line.block.is_none());
+        Self { globals: outside.flat_map(Line::spellings).collect(), lines }
     }
 
     fn ids(&self, line: &Line<'a>) -> impl Iterator<Item = Id<'a>> {
@@ -301,9 +370,9 @@ fn globals<'a>(lines: &[Line<'a>]) -> HashSet<&'a str> {
 ///
 /// An id that only the new text has keeps its spelling, with a `'` after it if the old text uses
 /// that spelling.
-pub fn matched_texts(texts: [&str; 2], id: &Regex) -> [String; 2] {
-    let fixed = &doubtful_spellings(texts[0], id) | &doubtful_spellings(texts[1], id);
-    let [old, new] = texts.map(|text| TextIr::read(text, id, &fixed));
+pub fn matched_texts(texts: [&str; 2], syntax: IdSyntax<'_>) -> [String; 2] {
+    let fixed = &doubtful_spellings(texts[0], syntax) | &doubtful_spellings(texts[1], syntax);
+    let [old, new] = texts.map(|text| IdText::read(text, syntax, &fixed));
     let is_aligned = old.lines.iter().chain(&new.lines).any(Line::is_aligned_right);
     let partners = match_ids(&old.match_input(is_aligned), &new.match_input(is_aligned), &[]);
     let taken: HashSet<&str> = old.lines.iter().flat_map(Line::spellings).collect();

@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub enum Status {
     Ok,
     Failed,
-    /// The compile's running files have outlived its process.
+    /// The compile's running files have outlived its process, or its log ends in a crash.
     Crashed,
     /// The process is alive and has not ended the compile.
     Running,
@@ -196,6 +196,12 @@ pub struct Shader {
     /// The library looked for edits between the passes whose IR it recorded.
     #[serde(skip)]
     pub is_exact: bool,
+    /// The compile was read from a compiler's log.
+    #[serde(rename = "imported")]
+    pub is_imported: bool,
+    /// That log has no mark for the end of a compile, and only stops.
+    #[serde(skip)]
+    pub is_end_assumed: bool,
     /// Passes ran on several threads without parts, so their order and run numbers depend on
     /// timing.
     pub raced: bool,
@@ -440,6 +446,15 @@ impl Shader {
         self.steps_before(at)
             .filter_map(|step| Some((step, step.printed()?)))
             .find(|(_, file)| file.extension() == extension)
+    }
+
+    /// The fragment that the fragment of step `at` follows from: that of the step before, if it is of the same loop.
+    pub fn fragment_before(&self, at: usize) -> Option<(&Step, &DumpFile)> {
+        let own = &self.steps[at];
+        own.fragment().and(own.text.as_ref())?;
+        let earlier =
+            self.steps_before(at).find(|step| step.file.is_some() || !step.changed_nothing())?;
+        Some((earlier, earlier.fragment().filter(|_| earlier.text == own.text)?))
     }
 
     /// The steps that left no dump between step `at` and its [`dump_before`](Self::dump_before), and may

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use shaderdump::DumpType;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::Outcome;
+use shaderdump_format::index::{FRAGMENT, Outcome};
 use shaderdump_format::names::{INPUT_LABEL, NOTE_SUFFIX, before_label};
 use std::borrow::Borrow;
 use std::collections::HashSet;
@@ -98,6 +98,9 @@ pub struct Step {
     pub believed: bool,
     /// The `file:line` of a pass's call in the compiler. For an edit, that of the next pass.
     pub location: Option<Name>,
+    /// The order of the step among all that an index has of its compile, whatever their parts.
+    #[serde(skip)]
+    pub position: u32,
     pub depth: u32,
     pub thread: u32,
     pub start_ns: u64,
@@ -108,7 +111,7 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Box<Digest>>,
     pub memory: Option<Box<Memory>>,
-    /// The text of a message or a warning, or the path of an override.
+    /// The text of a message or a warning, the path of an override, or the label of a fragment's loop.
     pub text: Option<Box<str>>,
 }
 
@@ -124,6 +127,7 @@ impl Step {
             outcome: None,
             believed: false,
             location: None,
+            position: 0,
             depth: 0,
             thread: 0,
             start_ns: 0,
@@ -187,11 +191,23 @@ impl Step {
         self.start_ns + self.ns + self.dump_ns
     }
 
-    /// Returns `file` if that is a form of the shader, and not the list of messages or an
-    /// attachment.
+    /// Returns `file` if that is a form of the shader, and not the list of messages, an
+    /// attachment or a fragment.
     pub fn artifact(&self) -> Option<&DumpFile> {
         let is_messages = |file: &DumpFile| &*file.dump_type == DumpType::DBG_MSG_TEXT.name();
-        self.file.as_ref().filter(|file| !is_messages(file) && !file.is_attachment())
+        self.file
+            .as_ref()
+            .filter(|file| !is_messages(file) && !file.is_attachment() && self.fragment().is_none())
+    }
+
+    /// Returns `file` if that holds only a piece of the IR, as when LLVM prints one loop or a log is cut short.
+    pub fn fragment(&self) -> Option<&DumpFile> {
+        self.file.as_ref().filter(|file| &*file.dump_type == FRAGMENT)
+    }
+
+    /// Whether this is an edit that only stands for what passes in other sequences did to this one's IR.
+    pub fn is_elsewhere(&self) -> bool {
+        self.kind == StepKind::Edit && self.file.is_none() && self.outcome == Some(Outcome::Done)
     }
 
     /// Returns the [`artifact`](Self::artifact), unless that is only a note.
@@ -206,7 +222,7 @@ impl Step {
 
     /// Whether this is a pass that is known, or [`believed`](Self::believed), to have left the IR as it was.
     pub fn changed_nothing(&self) -> bool {
-        self.file.is_none()
+        (self.file.is_none() || self.fragment().is_some())
             && matches!(
                 self.outcome,
                 Some(Outcome::Unchanged | Outcome::Skipped | Outcome::Abandoned)

@@ -86,7 +86,8 @@ impl Index {
                 return Ok(());
             }
         };
-        shader.steps.push(step(kind, line, names));
+        let position = shader.steps.len() as u32;
+        shader.steps.push(Step { position, ..step(kind, line, names) });
         Ok(())
     }
 }
@@ -139,8 +140,9 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
         part: line.part.map(|part| names.intern(&part)),
         optional: line.optional,
         outcome: line.outcome,
-        believed: line.outcome == Some(Outcome::Unchanged) && line.digest.is_none(),
+        believed: line.outcome == Some(Outcome::Unchanged) && line.digest.is_none() && !line.exact,
         location: (!line.location.is_empty()).then(|| names.intern(&line.location)),
+        position: 0,
         depth: line.depth.unwrap_or(0),
         thread: line.thread.unwrap_or(0),
         start_ns: time(line.start_ns),
@@ -190,7 +192,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
     match line.kind {
         Kind::Shader => {
             (shader.name, shader.hash) = (line.name.into(), line.hash.unwrap_or_default());
-            shader.is_exact = line.exact;
+            (shader.is_exact, shader.is_imported) = (line.exact, line.imported);
             shader.variant = line.variant.map(Into::into);
             shader.corpus = line.corpus.map(|corpus| names.intern(&corpus));
             (shader.thread, shader.start_ns) = (line.thread.unwrap_or(0), time(line.start_ns));
@@ -215,6 +217,11 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
             }
             shader.status = Status::Failed;
         }
+        Kind::Crash => {
+            let earlier = shader.failure.replace(Box::new(step_error(line, &shader.steps)));
+            shader.later_errors.extend(earlier.map(|error| *error));
+            shader.status = Status::Crashed;
+        }
         Kind::LaterError => shader.later_errors.push(step_error(line, &shader.steps)),
         Kind::Recovered => withdraw_errors(shader, line.part.as_deref()),
         Kind::Race => shader.raced = true,
@@ -233,6 +240,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
             shader.status = if has_failed { Status::Failed } else { Status::Ok };
             (shader.ns, shader.dump_ns) = (time(line.ns), time(line.dump_ns));
             (shader.memory, shader.after_error) = (memory(&line), AfterError::Ended);
+            shader.is_end_assumed = shader.is_imported && line.outcome.is_none();
             shader.steps.shrink_to_fit();
         }
         _ => {}

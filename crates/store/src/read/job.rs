@@ -96,6 +96,10 @@ impl Job {
         if self.shaders.iter().any(Shader::has_crashed) {
             return JobEnding::Died(None);
         }
+        // The process that wrote an imported run was not the compiler.
+        if self.shaders.iter().any(|shader| shader.is_imported) {
+            return JobEnding::Unknown;
+        }
         // A command may be a script that hides the death of a compiler, so each run needs evidence.
         let was_seen = |run: &Run| {
             let pid = Some(run.files.record.host.pid);

@@ -102,7 +102,8 @@ impl RunFiles {
         let options = Hash::of(options.join("\0").as_bytes());
         for shader in &mut shaders {
             shader.options = Some(options);
-            (shader.origin, shader.is_cut) = (Origin::Run(folder.clone()), is_cut);
+            let has_cut_log = shader.is_imported && shader.status == Status::Unfinished;
+            (shader.origin, shader.is_cut) = (Origin::Run(folder.clone()), is_cut || has_cut_log);
             if is_live && !is_cut && shader.status == Status::Unfinished {
                 shader.status = Status::Running;
                 let since_start = ns_since(&self.record.started);

@@ -3,7 +3,6 @@
 mod support;
 
 use regex::Regex;
-use shaderdump_store::IdStyle;
 use shaderdump_store::diff::{DiffView, NamedBytes};
 use support::changes;
 
@@ -60,7 +59,7 @@ fn the_mark_of_a_new_id_does_not_pass_for_a_prime() {
 }
 
 fn is_same(pattern: &str, old: &str, new: &str) -> bool {
-    let view = DiffView { ignored_ids: Some(Regex::new(pattern).unwrap()), style: IdStyle::Bare };
+    let view = DiffView { ignored_ids: Some(Regex::new(pattern).unwrap()), ..DiffView::default() };
     let [old, new] =
         view.texts([old, new].map(|it| NamedBytes { name: "dump", bytes: it.as_bytes() }));
     old == new
@@ -134,7 +133,7 @@ fn padding_to_the_width_of_the_ids_is_no_change() {
                 @store (%11, %10)
 }
 ";
-    let view = DiffView { ignored_ids: Some(support::ID.clone()), style: IdStyle::Bare };
+    let view = DiffView { ignored_ids: Some(support::ID.clone()), ..DiffView::default() };
     let texts = |new: &str| {
         view.texts([old, new].map(|it| NamedBytes { name: "dump", bytes: it.as_bytes() }))
     };

@@ -3,7 +3,6 @@
 //! The tests of the command include this file by its path.
 
 use regex::Regex;
-use shaderdump_store::IdStyle;
 use shaderdump_store::diff::{self, DiffView, NamedBytes};
 use std::sync::LazyLock;
 
@@ -18,7 +17,7 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<String> {
 
 /// What `--ignore-ids` shows.
 pub fn changes(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Vec<String> {
-    let view = DiffView { ignored_ids: Some(ID.clone()), style: IdStyle::Bare };
+    let view = DiffView { ignored_ids: Some(ID.clone()), ..DiffView::default() };
     let [old, new] =
         view.texts([old.as_ref(), new.as_ref()].map(|bytes| NamedBytes { name: "dump", bytes }));
     changed_lines(&old, &new)

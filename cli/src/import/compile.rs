@@ -1,0 +1,449 @@
+//! [`Compile`] decides what each print of the IR shows of its pass.
+//!
+//! A compiler prints only what a pass ran on: the module, one function or one loop. To diff each print against the
+//! last one of its kind would blame the wrong pass. Here `sroa` would get the work of `globalopt`, and `globaldce`
+//! that of `sroa`:
+//!
+//! ```text
+//! the log                      the shader's own steps        the part `f`
+//! after early-cse on f                                       early-cse:1
+//! after globalopt on module    passes-on-functions:1         globalopt:1
+//!                              globalopt:1
+//! after sroa on f                                            sroa:1
+//! after globaldce on module    passes-on-functions:2
+//!                              before-globaldce
+//!                              globaldce:1, unchanged
+//! ```
+//!
+//! So each function is a part, and a print of the module is cut into its functions too. A pass that changed one of
+//! those becomes a step of that part as well. The module's own sequence gets an edit with no dump wherever its
+//! functions have changed, which tells every reader that the next diff has more than one author.
+//!
+//! The invariant is that a pass is `changed` or `unchanged` only if two prints prove it. Otherwise it is `done`, and
+//! a step with no dump stands before it.
+
+use super::other_output::Crash;
+use super::writer::{CompileWriter, NewFile, NewStep, RunWriter, entry_of};
+use anyhow::Result;
+use shaderdump::DumpType;
+use shaderdump_format::StepId;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::{FRAGMENT, Kind, Line, Outcome};
+use shaderdump_format::names::{FIRST_IR_LABEL, INPUT_LABEL, before_label};
+use shaderdump_format::text::excerpt;
+use shaderdump_store::Status;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+/// Real IRs nest two or three deep.
+const MAX_NESTING: u32 = 8;
+
+/// An IR that a log prints.
+pub struct Language {
+    pub extension: &'static str,
+    /// `None` if the IR is only ever printed whole.
+    pub outline: Option<fn(&[u8]) -> Outline<'_>>,
+}
+
+/// A print, cut into the pieces that other passes print by themselves.
+pub struct Outline<'a> {
+    /// A hash of the rest, which does not depend on whether the text was printed alone or within a larger one.
+    pub own: Hash,
+    /// The name and the text of each piece.
+    pub nested: Vec<(String, Cow<'a, [u8]>)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Moment<'a> {
+    /// Before the first pass.
+    Input,
+    Before(&'a str),
+    After(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Print<'a> {
+    pub moment: Moment<'a>,
+    /// The function that was printed. `None` for the whole shader.
+    pub part: Option<&'a str>,
+    pub language: &'static Language,
+    pub text: &'a [u8],
+}
+
+/// The last dump of one sequence in one language.
+#[derive(Clone, Copy)]
+struct LastDump {
+    extension: &'static str,
+    text: Hash,
+    own: Hash,
+    has_nested: bool,
+    is_printed_alone: bool,
+    /// The [`Compile::changes`] at which the dump was last seen to be current.
+    seen_at: u64,
+}
+
+#[derive(Default)]
+struct Sequence {
+    last: Vec<LastDump>,
+    /// The [`Compile::changes`] of the last change.
+    changed_at: u64,
+    /// A step since the last dump may have changed the IR, and shows at most a piece of it.
+    has_unseen_step: bool,
+    /// The log may print several things under this name.
+    has_namesakes: bool,
+}
+
+/// Where a print stands within a larger one.
+#[derive(Clone, Copy)]
+struct Nesting {
+    /// The run of the pass in the outermost sequence, which the others share.
+    run: u32,
+    depth: u32,
+}
+
+pub struct Compile<'w> {
+    pub writer: CompileWriter<'w>,
+    sequences: HashMap<String, Sequence>,
+    /// Counts the changes to any sequence, and so serves as a clock.
+    changes: u64,
+    /// The last time at which a step of the shader itself may have changed any function.
+    unseen_at: u64,
+    /// The first pass, and the hash of what it left.
+    first: Option<(String, Hash)>,
+    /// The parts in the print that is being recorded.
+    parts_in_print: HashSet<String>,
+    last_pass: Option<StepId>,
+    /// The first error, and the pass before it.
+    error: Option<(String, Option<StepId>)>,
+    has_failed: bool,
+    /// A pass that the log says has begun, and not that it has ended.
+    pub open_pass: Option<String>,
+    /// How the compile ends if no error or crash follows. `None` if the log does not say.
+    pub end: Option<Status>,
+}
+
+/// The outcome of a pass that had these two on different pieces of the IR.
+fn both(one: Outcome, other: Outcome) -> Outcome {
+    let surest = [Outcome::Changed, Outcome::Done].into_iter().find(|it| [one, other].contains(it));
+    surest.unwrap_or(Outcome::Unchanged)
+}
+
+impl<'w> Compile<'w> {
+    pub fn begin(run: &'w RunWriter, name: &str, hash: Hash) -> Result<Self> {
+        let (sequences, changes, unseen_at, first, parts_in_print) = Default::default();
+        let (last_pass, error, has_failed, open_pass, end) = Default::default();
+        let writer = CompileWriter::begin(run, name, hash)?;
+        Ok(Self {
+            writer,
+            sequences,
+            changes,
+            unseen_at,
+            first,
+            parts_in_print,
+            last_pass,
+            error,
+            has_failed,
+            open_pass,
+            end,
+        })
+    }
+
+    /// Whether `print` is what this compile began with, so that the same shader is being compiled again.
+    pub fn begins_again(&self, print: Print<'_>) -> bool {
+        let (Some((pass, hash)), Moment::After(now)) = (&self.first, print.moment) else {
+            return false;
+        };
+        let has_moved_on = |it: &Sequence| {
+            it.last.iter().any(|last| last.text != *hash || last.seen_at < self.changes)
+        };
+        pass == now
+            && print.part.is_none()
+            && self.sequences.get("").is_some_and(has_moved_on)
+            && Hash::of(print.text) == *hash
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// Says that prints of `part` may be of different things, so that no pass is blamed for their differences.
+    pub fn doubt(&mut self, part: Option<&str>, why: &str) -> Result<()> {
+        if std::mem::replace(&mut entry_of(&mut self.sequences, part).has_namesakes, true) {
+            return Ok(());
+        }
+        self.say(Kind::Warning, why)
+    }
+
+    /// Adds a message or a warning.
+    pub fn say(&mut self, kind: Kind, text: &str) -> Result<()> {
+        self.writer.add(NewStep {
+            part: None,
+            line: Line { text: Some(text.into()), ..Line::new(kind, "") },
+            file: None,
+        })
+    }
+
+    pub fn add(&mut self, print: Print<'_>) -> Result<()> {
+        if let (None, Moment::After(pass)) = (&self.first, print.moment) {
+            self.first = Some((pass.to_owned(), Hash::of(print.text)));
+        }
+        let run = match print.moment {
+            Moment::After(pass) => self.count_pass(print.part, pass),
+            Moment::Input | Moment::Before(_) => 0,
+        };
+        self.parts_in_print.clear();
+        self.record(print, Nesting { run, depth: 0 })?;
+        Ok(())
+    }
+
+    fn count_pass(&mut self, part: Option<&str>, pass: &str) -> u32 {
+        let run = self.writer.next_run(part, pass, 1);
+        self.last_pass = Some(StepId::new(pass, Some(run), part).owned());
+        run
+    }
+
+    /// Returns what the pass did to this piece of the IR.
+    fn record(&mut self, print: Print<'_>, nesting: Nesting) -> Result<Outcome> {
+        let Print { part, language, text, .. } = print;
+        let (hash, now, is_alone) = (Hash::of(text), self.changes, nesting.depth == 0);
+        let sequence = entry_of(&mut self.sequences, part);
+        let slot = sequence.last.iter().position(|last| last.extension == language.extension);
+        if let Some(last) = slot.map(|at| &mut sequence.last[at])
+            && last.text == hash
+            && (!last.has_nested || last.seen_at == now)
+        {
+            (last.seen_at, sequence.has_unseen_step) = (now, false);
+            self.add_unchanged(print, nesting, hash)?;
+            return Ok(Outcome::Unchanged);
+        }
+        let last = slot.map(|at| sequence.last[at]);
+        let (has_unseen_step, has_namesakes) = (sequence.has_unseen_step, sequence.has_namesakes);
+
+        let Outline { own, nested } = match language.outline {
+            Some(outline) if nesting.depth < MAX_NESTING => outline(text),
+            _ => Outline { own: hash, nested: Vec::new() },
+        };
+        let since = last.map_or(u64::MAX, |last| last.seen_at);
+        let has_changed =
+            |name: &String| self.sequences.get(name).is_some_and(|it| it.changed_at > since);
+        let other_authors = [
+            (nested.iter().any(|(name, _)| has_changed(name)), "passes-on-functions"),
+            (part.is_some() && self.unseen_at > since, "passes-on-module"),
+            (has_namesakes && last.is_some(), "passes-on-namesakes"),
+        ];
+        let mut outcome = match last {
+            None => Outcome::Done,
+            // Printed in the same way, with nothing in between, even the numbers in the text count.
+            Some(last)
+                if last.own == own && !(is_alone && last.is_printed_alone && since == now) =>
+            {
+                Outcome::Unchanged
+            }
+            Some(_) if has_unseen_step || other_authors.iter().any(|it| it.0) => Outcome::Done,
+            Some(_) => Outcome::Changed,
+        };
+        for (name, text) in &nested {
+            if !self.parts_in_print.insert(name.clone()) {
+                let why = format!(
+                    "several functions are called {}, and the log does not say which a pass ran on",
+                    excerpt(name)
+                );
+                self.doubt(Some(name), &why)?;
+            }
+            let within = Nesting { depth: nesting.depth + 1, ..nesting };
+            outcome =
+                both(outcome, self.record(Print { part: Some(name), text, ..print }, within)?);
+        }
+        if outcome == Outcome::Unchanged && !is_alone {
+            return Ok(outcome);
+        }
+
+        for (_, name) in other_authors.into_iter().filter(|it| it.0) {
+            let run = Some(self.writer.next_run(part, name, 1));
+            let line = Line { run, outcome: Some(Outcome::Done), ..Line::new(Kind::Edit, name) };
+            self.writer.add(NewStep { part, line, file: None })?;
+        }
+        self.add_dump(print, nesting, hash, outcome)?;
+        self.changes += u64::from(outcome != Outcome::Unchanged);
+        let sequence = entry_of(&mut self.sequences, part);
+        if outcome != Outcome::Unchanged {
+            sequence.changed_at = self.changes;
+        }
+        sequence.has_unseen_step = false;
+        sequence.last.retain(|last| last.extension != language.extension);
+        sequence.last.push(LastDump {
+            extension: language.extension,
+            text: hash,
+            own,
+            has_nested: !nested.is_empty(),
+            is_printed_alone: is_alone,
+            seen_at: self.changes,
+        });
+        Ok(outcome)
+    }
+
+    /// Adds a pass whose IR is that of the last dump. Only the sequence that the pass ran on lists it.
+    fn add_unchanged(&mut self, print: Print<'_>, nesting: Nesting, hash: Hash) -> Result<()> {
+        let (Moment::After(pass), 0) = (print.moment, nesting.depth) else { return Ok(()) };
+        let line = Line {
+            run: Some(nesting.run),
+            outcome: Some(Outcome::Unchanged),
+            digest: Some(hash),
+            extension: print.language.extension.into(),
+            ..Line::new(Kind::Pass, pass)
+        };
+        self.writer.add(NewStep { part: print.part, line, file: None })
+    }
+
+    /// Writes a text that differs from the last dump. If the pass is not the cause, the text is the IR before it.
+    fn add_dump(
+        &mut self,
+        print: Print<'_>,
+        nesting: Nesting,
+        hash: Hash,
+        outcome: Outcome,
+    ) -> Result<()> {
+        let Print { moment, part, language, text } = print;
+        let (kind, label, dump_type) = match moment {
+            Moment::Input if part.is_none() => (Kind::Dump, INPUT_LABEL.into(), DumpType::ASM_TEXT),
+            Moment::Input => (Kind::Dump, FIRST_IR_LABEL.into(), DumpType::PASS_IR_TEXT),
+            Moment::After(pass) if outcome != Outcome::Unchanged => {
+                (Kind::Pass, pass.into(), DumpType::PASS_IR_TEXT)
+            }
+            Moment::After(pass) | Moment::Before(pass) => {
+                (Kind::Dump, before_label(pass), DumpType::PASS_IR_TEXT)
+            }
+        };
+        let run = match (kind, nesting.depth) {
+            (Kind::Pass, 0) => nesting.run,
+            _ => self.writer.next_run(part, &label, nesting.run),
+        };
+        let line = Line {
+            run: Some(run),
+            outcome: (kind == Kind::Pass).then_some(outcome),
+            ..Line::new(kind, &label)
+        };
+        let file = NewFile {
+            dump_type: dump_type.name(),
+            extension: language.extension,
+            bytes: text,
+            hash,
+        };
+        self.writer.add(NewStep { part, line, file: Some(file) })?;
+        if kind == Kind::Dump { self.add_unchanged(print, nesting, hash) } else { Ok(()) }
+    }
+
+    /// Adds a form of the shader that no pass is known to have made, such as its input or its code.
+    pub fn add_artifact(
+        &mut self,
+        label: &str,
+        part: Option<&str>,
+        file: NewFile<'_>,
+    ) -> Result<()> {
+        let line = Line {
+            run: Some(self.writer.next_run(part, label, 1)),
+            ..Line::new(Kind::Dump, label)
+        };
+        self.writer.add(NewStep { part, line, file: Some(file) })
+    }
+
+    /// Adds a pass of which the log has at most a piece of the IR. `line` has its name and its outcome.
+    pub fn add_unprinted(
+        &mut self,
+        part: Option<&str>,
+        line: Line<'_>,
+        piece: Option<(&str, &[u8])>,
+    ) -> Result<()> {
+        if line.outcome != Some(Outcome::Unchanged) {
+            self.changes += 1;
+            let sequence = entry_of(&mut self.sequences, part);
+            (sequence.changed_at, sequence.has_unseen_step) = (self.changes, true);
+            if part.is_none() {
+                self.unseen_at = self.changes;
+            }
+        }
+        let line = Line { run: Some(self.count_pass(part, &line.name)), ..line };
+        let file = piece.map(|(extension, bytes)| NewFile {
+            dump_type: FRAGMENT,
+            extension,
+            bytes,
+            hash: Hash::of(bytes),
+        });
+        self.writer.add(NewStep { part, line, file })
+    }
+
+    /// Notes an error of the compiler's. Only the first one counts.
+    pub fn note_error(&mut self, error: &str) {
+        self.error.get_or_insert_with(|| (error.to_owned(), self.last_pass.clone()));
+    }
+
+    /// Adds a pass that failed, with the IR that it left.
+    pub fn add_failed(
+        &mut self,
+        pass: &str,
+        part: Option<&str>,
+        extension: &str,
+        text: &[u8],
+    ) -> Result<()> {
+        let error = self.error.take().map_or("the pass failed".to_owned(), |(error, _)| error);
+        let kind = if std::mem::replace(&mut self.has_failed, true) {
+            Kind::LaterError
+        } else {
+            Kind::Failure
+        };
+        let dump_type = DumpType::PASS_IR_TEXT.name();
+        let file = NewFile { dump_type, extension, bytes: text, hash: Hash::of(text) };
+        self.stop_in(kind, pass, part, &error, Some(file))
+    }
+
+    fn stop_in(
+        &mut self,
+        kind: Kind,
+        pass: &str,
+        part: Option<&str>,
+        error: &str,
+        file: Option<NewFile<'_>>,
+    ) -> Result<()> {
+        let run = Some(self.count_pass(part, pass));
+        self.writer
+            .record(part, Line { run, text: Some(error.into()), ..Line::new(kind, pass) })?;
+        let line = Line { run, outcome: Some(Outcome::Failed), ..Line::new(Kind::Pass, pass) };
+        self.writer.add(NewStep { part, line, file })
+    }
+
+    /// Records that the compile went wrong at some point after the pass `after`.
+    fn stop_after(&self, kind: Kind, after: Option<&StepId>, error: &str) -> Result<()> {
+        let (text, title) = (Some(error.into()), after.map(|pass| pass.title().into()));
+        self.writer.record(None, Line { text, after: title, ..Line::new(kind, "") })
+    }
+
+    /// Ends the compile, and returns how it ended.
+    pub fn finish(&mut self, crash: Option<Crash>) -> Result<Status> {
+        let open = self.open_pass.take();
+        if let Some(Crash { message, pass }) = crash {
+            match pass.or(open.map(|pass| (pass, None))) {
+                Some((pass, part)) => {
+                    self.stop_in(Kind::Crash, &pass, part.as_deref(), &message, None)?
+                }
+                None => self.stop_after(Kind::Crash, self.last_pass.as_ref(), &message)?,
+            }
+            return Ok(Status::Crashed);
+        }
+        let kind = if self.has_failed { Kind::LaterError } else { Kind::Failure };
+        let has_failed = self.has_failed || self.has_error();
+        match (self.error.take(), open) {
+            (Some((error, _)), Some(pass)) => self.stop_in(kind, &pass, None, &error, None)?,
+            (Some((error, after)), None) => self.stop_after(kind, after.as_ref(), &error)?,
+            (None, Some(pass)) => self.add_unprinted(None, Line::new(Kind::Pass, &pass), None)?,
+            (None, None) => {}
+        }
+        let outcome = match self.end {
+            _ if has_failed => Some(Outcome::Failed),
+            Some(Status::Unfinished) => return Ok(Status::Unfinished),
+            Some(_) => Some(Outcome::Done),
+            None => None,
+        };
+        self.writer.record(None, Line { outcome, ..Line::new(Kind::End, "") })?;
+        Ok(if has_failed { Status::Failed } else { Status::Ok })
+    }
+}

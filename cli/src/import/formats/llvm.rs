@@ -1,0 +1,116 @@
+//! The headings of LLVM's `-print-after-all`, `-print-before-all` and `-print-changed`. `llvm_ir` reads what follows them.
+//!
+//! ```text
+//! ; *** IR Dump After SROAPass on scale ***                      the new pass manager
+//! *** IR Dump After Early CSE (early-cse) ***                    the old one, as in llc and DXC
+//! # *** IR Dump After Greedy Register Allocator (greedy) ***:    machine IR
+//! *** IR Dump After LICMPass on loop %l in function f omitted because no change ***
+//! ```
+
+use super::llvm_ir::{LlvmPrints, Shape};
+use crate::import::compile::Moment;
+use crate::import::importer::{Identity, Importer};
+use crate::import::log::Log;
+use anyhow::Result;
+use shaderdump_format::index::{Kind, Line, Outcome};
+
+/// What stands between the stars, and the length of the heading. IR may follow on the same line.
+fn heading(line: &[u8]) -> Option<(&[u8], usize)> {
+    let bare = line.strip_prefix(b"; ").or(line.strip_prefix(b"# ")).unwrap_or(line);
+    let title = bare.strip_prefix(b"*** IR ")?;
+    let end = memchr::memmem::find(title, b" ***")?;
+    let rest = &title[end + 4..];
+    let is_ir = !rest.starts_with(b":") && !rest.starts_with(b" (");
+    Some((&title[..end], line.len() - if is_ir { rest.len() } else { 0 }))
+}
+
+pub fn is_heading(line: &[u8]) -> bool {
+    heading(line).is_some()
+}
+
+/// Splits `NAME on SCOPE`. Of `Early CSE (early-cse)` it takes the id, which is what the options of LLVM call the pass.
+fn pass_and_scope(title: &str) -> (&str, Option<&str>) {
+    let is_id = |id: &str| id.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+    for (at, _) in title.match_indices(" (") {
+        if let Some((id, rest)) = title[at + 2..].split_once(')')
+            && is_id(id)
+            && !id.is_empty()
+            && !title[..at].ends_with(" on")
+            && (rest.is_empty() || rest.starts_with(" on "))
+        {
+            return (id, rest.strip_prefix(" on "));
+        }
+    }
+    title.split_once(" on ").map_or((title, None), |(pass, scope)| (pass, Some(scope)))
+}
+
+/// The functions that a pass ran on. It is `[None]` for the module, and where the heading does not say.
+fn functions_in(scope: Option<&str>) -> Vec<Option<&str>> {
+    match scope {
+        None | Some("[module]") => vec![None],
+        Some(scope) if scope.starts_with("loop ") || scope.starts_with("Loop at depth") => {
+            vec![scope.split_once(" in function ").map(|(_, function)| function)]
+        }
+        Some(scope) => match scope.strip_prefix('(').and_then(|it| it.strip_suffix(')')) {
+            Some(list) => list.split(", ").filter(|name| *name != "...").map(Some).collect(),
+            None => vec![Some(scope)],
+        },
+    }
+}
+
+/// The endings of a heading that has no IR below it, with what each says of the pass. A pass that is "ignored" only
+/// runs other passes.
+const NO_IR: [(&str, Option<Outcome>); 5] = [
+    (" omitted because no change", Some(Outcome::Unchanged)),
+    (" ignored", None),
+    (" filtered out", Some(Outcome::Done)),
+    (" (invalidated)", Some(Outcome::Changed)),
+    (" invalidated", Some(Outcome::Changed)),
+];
+
+pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
+    let mut prints = LlvmPrints::new(is_heading);
+    // The first two lines of the module that is being compiled.
+    let mut module = None;
+    while let Some(line) = log.line() {
+        let Some((title, length)) = heading(line) else {
+            importer.skip_line(log)?;
+            continue;
+        };
+        let title = String::from_utf8_lossy(title).into_owned();
+        importer.at_line(log.number());
+        log.skip(length)?;
+        let starts = ["Dump After ", "Dump Before ", "Deleted After ", "Pass "];
+        let named = starts.iter().find_map(|start| title.strip_prefix(start)).unwrap_or(&title);
+        let ending =
+            NO_IR.iter().find_map(|(end, outcome)| Some((named.strip_suffix(end)?, *outcome)));
+        let ending =
+            ending.or(title.starts_with("Deleted").then_some((named, Some(Outcome::Changed))));
+        let (pass, scope) = pass_and_scope(ending.map_or(named, |(named, _)| named));
+        if let Some((_, outcome)) = ending {
+            for function in functions_in(scope).into_iter().filter(|_| outcome.is_some()) {
+                // LLVM has compared the IR itself.
+                let line = Line { outcome, exact: true, ..Line::new(Kind::Pass, pass) };
+                importer.compile(&Identity::default())?.add_unprinted(function, line, None)?;
+            }
+            continue;
+        }
+
+        let moment = match &title {
+            _ if title == "Dump At Start" => Moment::Input,
+            _ if title.starts_with("Dump Before ") => Moment::Before(pass),
+            _ => Moment::After(pass),
+        };
+        let shape = prints.read(log)?;
+        let names = (shape == Shape::Module).then(|| prints.module_names());
+        let is_other = names.is_some() && module.is_some() && names != module;
+        if is_other || matches!(moment, Moment::Input) {
+            importer.end_current()?;
+        }
+        module = names.clone().or(module);
+        let name = names.as_ref().and_then(|[id, source]| source.as_deref().or(id.as_deref()));
+        let identity = Identity { name, ..Identity::default() };
+        prints.record(moment, functions_in(scope).pop().flatten(), &identity, log, importer)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,375 @@
+//! Reads one print of LLVM IR or machine IR, for the formats `llvm` and `igc`.
+//!
+//! Nothing marks the end of a print. It goes on for as long as its lines can belong to it: within a function any line
+//! can, and outside one only a few kinds.
+
+use crate::import::compile::{Language, Moment, Outline, Print};
+use crate::import::importer::{Identity, Importer};
+use crate::import::log::{Log, count, lines, starts_with_any};
+use anyhow::Result;
+use memchr::memmem;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::index::{FRAGMENT, Kind, Line, Outcome};
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+static IR: Language = Language { extension: "ll", outline: Some(outline) };
+static MACHINE_IR: Language = Language { extension: "mir", outline: None };
+
+const MODULE_ID: &str = "; ModuleID = ";
+const SOURCE_NAME: &str = "source_filename = ";
+const MACHINE_CODE: &str = "# Machine code for function ";
+const FUNCTION_STARTS: [&str; 3] = ["define ", "; Function Attrs:", "; Materializable"];
+const LOOP_HEADINGS: [&str; 3] = ["; Preheader:", "; Loop:", "; Exit blocks"];
+const IN_MODULE: [&str; 12] = [
+    "; ",
+    "!",
+    "@",
+    "%",
+    "$",
+    "^",
+    "de",
+    "attributes ",
+    "target ",
+    SOURCE_NAME,
+    "module asm ",
+    "uselistorder",
+];
+/// The old pass manager prints this for the node of its call graph that stands for all outside callers.
+const NO_FUNCTION: &[u8] = b"Printing <null> Function";
+
+/// What a print is of.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Shape {
+    #[default]
+    Nothing,
+    Module,
+    Functions,
+    MachineFunction,
+    Loop,
+}
+
+impl Shape {
+    fn of(first_line: &[u8]) -> Self {
+        match first_line {
+            line if starts_with_any(line, &[MODULE_ID, SOURCE_NAME, "target "]) => Self::Module,
+            line if starts_with_any(line, &FUNCTION_STARTS) || line.starts_with(b"declare ") => {
+                Self::Functions
+            }
+            line if line.starts_with(MACHINE_CODE.as_bytes()) => Self::MachineFunction,
+            line if starts_with_any(line, &LOOP_HEADINGS) => Self::Loop,
+            _ => Self::Nothing,
+        }
+    }
+
+    /// Whether `line`, which is in no function and is not the first, goes on with a print of this shape.
+    fn admits(self, line: &[u8]) -> bool {
+        match self {
+            Self::Module => {
+                starts_with_any(line, &IN_MODULE) && !line.starts_with(MODULE_ID.as_bytes())
+            }
+            Self::Functions => Self::of(line) == self,
+            Self::Loop => {
+                starts_with_any(line, &["  ", "; <label>"])
+                    || Self::of(line) == self
+                    || label_of(line).is_some()
+            }
+            Self::MachineFunction | Self::Nothing => false,
+        }
+    }
+}
+
+fn label_of(line: &[u8]) -> Option<&[u8]> {
+    let end = if line.starts_with(b"\"") {
+        memmem::find(line, b"\":")? + 1
+    } else {
+        memchr::memchr(b':', line)?
+    };
+    let (label, rest) = (&line[..end], line[end + 1..].trim_ascii_start());
+    ((label.starts_with(b"\"") || !label.contains(&b' '))
+        && (rest.is_empty() || rest.starts_with(b";")))
+    .then_some(label)
+}
+
+/// Reads the prints of one log, one after another.
+pub struct LlvmPrints {
+    is_heading: fn(&[u8]) -> bool,
+    text: Vec<u8>,
+    shape: Shape,
+    is_whole: bool,
+    functions_in_module: usize,
+    /// The function of the last print, if that was of one function or one loop.
+    last_function: Option<String>,
+    loops: KnownBlocks,
+}
+
+impl LlvmPrints {
+    pub fn new(is_heading: fn(&[u8]) -> bool) -> Self {
+        let (text, shape, is_whole, functions_in_module, last_function, loops) = Default::default();
+        Self { is_heading, text, shape, is_whole, functions_in_module, last_function, loops }
+    }
+
+    /// Reads the print that begins at the current line.
+    pub fn read(&mut self, log: &mut Log<'_>) -> Result<Shape> {
+        while log.line().is_some_and(|line| line.is_empty() || line == NO_FUNCTION) {
+            log.advance()?;
+        }
+        let (shape, is_heading) = (log.line().map_or(Shape::Nothing, Shape::of), self.is_heading);
+        let (mut is_first, mut is_in_function) = (shape != Shape::Nothing, false);
+        log.take_while(&mut self.text, |line| {
+            if is_in_function && (line.is_empty() || line[0] == b' ') {
+                return true;
+            }
+            let belongs = is_in_function
+                || std::mem::take(&mut is_first)
+                || line.is_empty()
+                || shape.admits(line);
+            if !belongs || is_heading(line) {
+                return false;
+            }
+            is_in_function = match is_in_function {
+                true => line != b"}" && !line.starts_with(b"# End machine code"),
+                false => starts_with_any(line, &["define ", MACHINE_CODE]),
+            };
+            true
+        })?;
+        self.shape = shape;
+        self.is_whole = !is_in_function && (!log.is_at_end() || self.is_whole_at_end(log));
+        if shape == Shape::Module {
+            self.functions_in_module = count(&self.text, "\ndefine ");
+        }
+        Ok(shape)
+    }
+
+    /// Whether the print, which is the last thing in `log`, shows no sign of being cut between two functions.
+    fn is_whole_at_end(&self, log: &Log<'_>) -> bool {
+        let is_closed = self.text.ends_with(b"}\n") || self.text.ends_with(b")\n");
+        match self.shape {
+            Shape::Nothing => false,
+            Shape::MachineFunction => true,
+            Shape::Functions => is_closed,
+            Shape::Loop => !log.ends_within_line(),
+            Shape::Module => {
+                let numbers = || numbered_ids(&self.text);
+                let is_definition = |id: &Range<usize>| self.text[id.end..].starts_with(b" = ");
+                let defined = HashSet::<_>::from_iter(
+                    numbers().filter(is_definition).map(|id| &self.text[id]),
+                );
+                // Attributes and metadata come last.
+                let has_all_functions =
+                    count(&self.text, "\ndefine ") >= self.functions_in_module.max(1);
+                (is_closed || !log.ends_within_line())
+                    && (has_all_functions || !defined.is_empty())
+                    && numbers().all(|id| defined.contains(&self.text[id]))
+            }
+        }
+    }
+
+    /// Says that a loop which comes next may be of any function.
+    pub fn forget_function(&mut self) {
+        self.last_function = None;
+    }
+
+    /// The id and the source file that the module has in its first lines.
+    pub fn module_names(&self) -> [Option<String>; 2] {
+        [MODULE_ID, SOURCE_NAME].map(|start| {
+            let quoted =
+                lines(&self.text).take(2).find_map(|line| line.strip_prefix(start.as_bytes()))?;
+            let name = String::from_utf8_lossy(quoted).trim_matches(['"', '\'']).to_owned();
+            (!name.is_empty() && name != "<stdin>").then_some(name)
+        })
+    }
+
+    /// Adds the print that was read last. `named` is the function that its heading names.
+    pub fn record(
+        &mut self,
+        moment: Moment<'_>,
+        named: Option<&str>,
+        identity: &Identity<'_>,
+        log: &Log<'_>,
+        importer: &mut Importer<'_>,
+    ) -> Result<()> {
+        let (text, language) =
+            (&self.text[..], if self.shape == Shape::MachineFunction { &MACHINE_IR } else { &IR });
+        let functions =
+            if self.shape == Shape::Functions { functions_of(text) } else { Vec::new() };
+        let function = match self.shape {
+            Shape::Module => None,
+            Shape::MachineFunction => machine_function(text),
+            Shape::Functions if functions.len() == 1 => Some(functions[0].0.clone()),
+            // The old pass manager does not name a loop's function. It runs `lcssa` on that function just before.
+            Shape::Loop => named.map(str::to_owned).or(self.last_function.take()),
+            Shape::Functions | Shape::Nothing => named.map(str::to_owned),
+        };
+        let print = Print { moment, part: function.as_deref(), language, text };
+        match (self.shape, moment) {
+            _ if !self.is_whole => importer.add_cut(identity, print, log)?,
+            (Shape::Module | Shape::MachineFunction, _) => {
+                importer.compile_for(identity, print)?.add(print)?
+            }
+            (Shape::Functions, _) => {
+                let compile = importer.compile(identity)?;
+                for (name, place) in &functions {
+                    let text = if functions.len() == 1 { text } else { &text[place.clone()] };
+                    compile.add(Print { part: Some(name), text, ..print })?;
+                }
+            }
+            (Shape::Loop, Moment::After(pass)) => {
+                let (outcome, header) = self.loops.outcome_of(text);
+                let (outcome, extension) = (Some(outcome), FRAGMENT.into());
+                let line = Line {
+                    outcome,
+                    extension,
+                    text: Some(header.into()),
+                    ..Line::new(Kind::Pass, pass)
+                };
+                importer.compile(identity)?.add_unprinted(
+                    print.part,
+                    line,
+                    Some((IR.extension, text)),
+                )?;
+            }
+            // A pass of the new pass manager always prints what it ran on, unless the option has asked for less.
+            (Shape::Nothing, Moment::After(pass)) if named.is_some() => {
+                let line = Line { outcome: Some(Outcome::Done), ..Line::new(Kind::Pass, pass) };
+                importer.compile(identity)?.add_unprinted(named, line, None)?;
+            }
+            (Shape::Loop | Shape::Nothing, _) => {}
+        }
+        if matches!(self.shape, Shape::Module | Shape::Functions) {
+            self.loops.replace_text(&mut self.text);
+        }
+        self.last_function = function;
+        Ok(())
+    }
+}
+
+/// Tells whether a pass changed a loop, from the blocks that the log has shown of the loop's function.
+#[derive(Default)]
+struct KnownBlocks {
+    /// The last print of a function or a module.
+    text: Vec<u8>,
+    /// The blocks of `text` and of the loops since. Few prints are followed by a loop, so this is filled late.
+    hashes: HashSet<Hash>,
+    /// The header of the last loop since `text`, and whether any of those loops has changed.
+    last_header: Option<String>,
+    has_changed: bool,
+}
+
+impl KnownBlocks {
+    fn replace_text(&mut self, text: &mut Vec<u8>) {
+        std::mem::swap(&mut self.text, text);
+        (self.hashes, self.last_header, self.has_changed) = Default::default();
+    }
+
+    /// Also returns the label of the loop's header.
+    fn outcome_of(&mut self, print: &[u8]) -> (Outcome, String) {
+        if self.last_header.is_none() {
+            self.hashes = block_hashes(&self.text).collect();
+        }
+        let mut after_heading = lines(print).skip_while(|line| *line != b"; Loop:").skip(1);
+        let header = after_heading.find(|line| !line.is_empty()).and_then(label_of);
+        let header = String::from_utf8_lossy(header.unwrap_or_default()).into_owned();
+        let new_blocks = block_hashes(print).filter(|hash| self.hashes.insert(*hash)).count();
+        // A change to one loop may renumber the values of another.
+        let is_comparable = self.last_header.as_ref() == Some(&header)
+            || !(self.has_changed || self.text.is_empty());
+        self.has_changed |= new_blocks > 0;
+        self.last_header = Some(header.clone());
+        match new_blocks {
+            0 => (Outcome::Unchanged, header),
+            _ => (if is_comparable { Outcome::Changed } else { Outcome::Done }, header),
+        }
+    }
+}
+
+fn block_hashes(text: &[u8]) -> impl Iterator<Item = Hash> {
+    let (mut blocks, mut block) = (Vec::new(), Vec::new());
+    for line in lines(text).chain([&b""[..]]) {
+        if line.is_empty()
+            || line == b"}"
+            || starts_with_any(line, &LOOP_HEADINGS)
+            || line.starts_with(b"define ")
+        {
+            blocks.extend((!block.is_empty()).then(|| fingerprint(&block)));
+            block.clear();
+        } else {
+            block.extend_from_slice(line);
+            block.push(b'\n');
+        }
+    }
+    blocks.into_iter()
+}
+
+fn machine_function(text: &[u8]) -> Option<String> {
+    let rest = lines(text).next()?.strip_prefix(MACHINE_CODE.as_bytes())?;
+    let name = memmem::rfind(rest, b": ")
+        .map_or(rest.strip_suffix(b":").unwrap_or(rest), |end| &rest[..end]);
+    Some(String::from_utf8_lossy(name).into_owned())
+}
+
+/// The name and the place of each function that `text` defines, with the comment on its attributes.
+fn functions_of(text: &[u8]) -> Vec<(String, Range<usize>)> {
+    let later = memmem::find_iter(text, b"\ndefine ").map(|at| at + 1);
+    let (mut functions, mut last_end) = (Vec::new(), 0);
+    for define in text.starts_with(b"define ").then_some(0).into_iter().chain(later) {
+        let (true, Some(at_sign)) = (define >= last_end, memchr::memchr(b'@', &text[define..]))
+        else {
+            continue;
+        };
+        let name = &text[define + at_sign + 1..];
+        let name = match name.strip_prefix(b"\"") {
+            Some(quoted) => quoted.split(|byte| b"\"\n".contains(byte)).next(),
+            None => name.split(|byte| b"(\n".contains(byte)).next(),
+        };
+        let above =
+            memchr::memrchr(b'\n', &text[..define.saturating_sub(1)]).map_or(0, |at| at + 1);
+        let start = if above >= last_end && text[above..].starts_with(b"; Function Attrs:") {
+            above
+        } else {
+            define
+        };
+        last_end = memmem::find(&text[define..], b"\n}\n").map_or(text.len(), |at| define + at + 3);
+        functions.push((
+            String::from_utf8_lossy(name.unwrap_or_default()).into_owned(),
+            start..last_end,
+        ));
+    }
+    functions
+}
+
+fn outline(text: &[u8]) -> Outline<'_> {
+    if starts_with_any(text, &FUNCTION_STARTS) {
+        return Outline { own: fingerprint(text), nested: Vec::new() };
+    }
+    let (mut own, mut nested, mut end) = (Hash::default(), Vec::new(), 0);
+    for (name, place) in functions_of(text) {
+        own = own.and(&text[end..place.start]).and(name.as_bytes());
+        end = place.end;
+        nested.push((name, text[place].into()));
+    }
+    Outline { own: own.and(&text[end..]), nested }
+}
+
+/// The places of the ids of metadata and attribute groups, such as `!5` and `#2`.
+fn numbered_ids(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut is_quoted = false;
+    memchr::memchr3_iter(b'!', b'#', b'"', text).filter_map(move |at| {
+        is_quoted ^= text[at] == b'"';
+        let digits = text[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (digits > 0 && !is_quoted && text[at] != b'"').then_some(at..at + 1 + digits)
+    })
+}
+
+/// A hash of `text` with its [`numbered_ids`] counted afresh. LLVM numbers those differently for a function that it
+/// prints alone, and whenever another function gains or loses one.
+fn fingerprint(text: &[u8]) -> Hash {
+    let (mut plain, mut numbers, mut end) = (Vec::with_capacity(text.len()), HashMap::new(), 0);
+    for id in numbered_ids(text) {
+        let next = numbers.len() as u32;
+        plain.extend_from_slice(&text[end..=id.start]);
+        end = id.end;
+        plain.extend(numbers.entry(&text[id]).or_insert(next).to_le_bytes());
+    }
+    Hash::of(&plain).and(&text[end..])
+}

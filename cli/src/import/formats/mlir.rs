@@ -1,0 +1,151 @@
+//! MLIR's `--mlir-print-ir-after-all`, and its options that print before a pass or after a failure.
+//!
+//! ```text
+//! // -----// IR Dump After Canonicalizer (canonicalize) //----- //
+//! func.func @scale(%arg0: f32) -> f32 {
+//! ```
+//!
+//! The heading does not say what the pass ran on, so the operation below it does. One that has a name is a part.
+
+use crate::expression::expression;
+use crate::import::compile::{Language, Moment, Outline, Print};
+use crate::import::importer::{Identity, Importer};
+use crate::import::log::{Log, lines, starts_with_any};
+use anyhow::Result;
+use regex::{Captures, Regex};
+use shaderdump_format::hash::Hash;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+static MLIR: Language = Language { extension: "mlir", outline: Some(outline) };
+
+const HEADING: &str = "// -----// IR Dump ";
+/// The definitions of aliases, and the resources, stand around the operation.
+const AROUND_OPERATION: [&str; 5] = ["#", "!", "{-#", "  ", "#-}"];
+/// Aliases may be defined in terms of each other, so their text could double with each.
+const MAX_ALIAS_BYTES: usize = 4096;
+
+static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+    expression(r"^(After|Before) (.*?)( Failed)?(?: \(([\w.-]+)\)|: ([\w.-]+)\S*)?(?: \('.*)? //-")
+});
+/// The start of an operation that has a name, in the usual form or the generic one.
+static SYMBOL: LazyLock<Regex> = LazyLock::new(|| {
+    expression(
+        r#"^[\w.]+ (?:\w+ )*@(?:"([^"]+)"|([-\w.$]+))|^"[\w.]+"\(\).*\bsym_name = "([^"]+)""#,
+    )
+});
+static ALIAS: LazyLock<Regex> = LazyLock::new(|| expression(r"[#!][A-Za-z_][\w$.]*"));
+
+pub fn is_heading(line: &[u8]) -> bool {
+    line.starts_with(HEADING.as_bytes())
+}
+
+fn symbol_of(line: &str) -> Option<&str> {
+    SYMBOL.captures(line.trim_start())?.iter().skip(1).flatten().next().map(|name| name.as_str())
+}
+
+pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
+    let mut text = Vec::new();
+    while let Some(line) = log.line() {
+        let title = line
+            .strip_prefix(HEADING.as_bytes())
+            .map(|it| String::from_utf8_lossy(it).into_owned());
+        let Some(title) = title.as_deref().and_then(|title| TITLE.captures(title)) else {
+            importer.skip_line(log)?;
+            continue;
+        };
+        importer.at_line(log.number());
+        log.advance()?;
+        let (mut operation, mut is_open) = (None, false);
+        log.take_while(&mut text, |line| {
+            if is_heading(line) {
+                return false;
+            }
+            if is_open {
+                is_open = !line.starts_with(b"}") || line.ends_with(b"{");
+            } else if !line.is_empty() && !starts_with_any(line, &AROUND_OPERATION) {
+                if operation.is_some() {
+                    return false;
+                }
+                (operation, is_open) =
+                    (Some(String::from_utf8_lossy(line).into_owned()), line.ends_with(b"{"));
+            }
+            true
+        })?;
+
+        let pass = title.get(4).or(title.get(5)).map_or(&title[2], |id| id.as_str());
+        let moment = if &title[1] == "After" { Moment::After(pass) } else { Moment::Before(pass) };
+        let first_line = operation.as_deref().unwrap_or_default();
+        let kind = first_line.split([' ', '(']).next().unwrap_or_default().trim_matches('"');
+        let symbol = symbol_of(first_line);
+        let unnamed =
+            (symbol.is_none() && !["", "module", "builtin.module"].contains(&kind)).then_some(kind);
+        let print = Print { moment, part: symbol.or(unnamed), language: &MLIR, text: &text };
+        if is_open || operation.is_none() || (log.ends_within_line() && !text.ends_with(b"}\n")) {
+            importer.add_cut(&Identity::default(), print, log)?;
+            continue;
+        }
+        let compile = importer.compile_for(&Identity::default(), print)?;
+        if let Some(kind) = unnamed {
+            compile
+                .doubt(print.part, &format!("the log does not say which {kind} a pass ran on"))?;
+        }
+        match title.get(3) {
+            Some(_) => compile.add_failed(pass, print.part, MLIR.extension, &text)?,
+            None => compile.add(print)?,
+        }
+    }
+    Ok(())
+}
+
+/// The named operations within the one in `text`, each as MLIR prints it alone: not indented, and with no aliases.
+fn outline(text: &[u8]) -> Outline<'_> {
+    let aliases = aliases_in(text);
+    let (mut own, mut nested) = (Vec::new(), Vec::new());
+    let mut all = lines(text);
+    while let Some(line) = all.next() {
+        own.extend_from_slice(line);
+        let indent = line.len() - line.trim_ascii_start().len();
+        let may_be_named = indent > 0 && line.ends_with(b"{") && !line[indent..].starts_with(b"%");
+        let name =
+            may_be_named.then(|| symbol_of(&String::from_utf8_lossy(line)).map(str::to_owned));
+        let Some(name) = name.flatten() else { continue };
+        own.truncate(own.len() - line.len());
+        own.extend_from_slice(name.as_bytes());
+        let mut piece = Vec::new();
+        for line in [line].into_iter().chain(all.by_ref()) {
+            let line = line.get(indent..).unwrap_or_default();
+            piece.extend_from_slice(line);
+            piece.push(b'\n');
+            if line.starts_with(b"}") && !line.ends_with(b"{") {
+                break;
+            }
+        }
+        if !aliases.is_empty() {
+            piece = expanded(&String::from_utf8_lossy(&piece), &aliases).into_bytes();
+        }
+        nested.push((name, piece.into()));
+    }
+    Outline { own: Hash::of(&own), nested }
+}
+
+fn aliases_in(text: &[u8]) -> HashMap<String, String> {
+    let mut aliases = HashMap::new();
+    for line in lines(text).filter(|line| starts_with_any(line, &["#", "!"])) {
+        let line = String::from_utf8_lossy(line);
+        let Some((name, value)) = line.split_once(" = ") else { continue };
+        // A location is used as `loc(#loc3)`, and defined as `loc("a.mlir":1:2)`.
+        let value = value.strip_prefix("loc(").and_then(|it| it.strip_suffix(')')).unwrap_or(value);
+        let value = expanded(value, &aliases);
+        if value.len() <= MAX_ALIAS_BYTES {
+            aliases.insert(name.to_owned(), value);
+        }
+    }
+    aliases
+}
+
+fn expanded(text: &str, aliases: &HashMap<String, String>) -> String {
+    let value =
+        |found: &Captures<'_>| aliases.get(&found[0]).map_or(&found[0], String::as_str).to_owned();
+    ALIAS.replace_all(text, value).into_owned()
+}

@@ -1,0 +1,124 @@
+//! Turns what a compiler prints about its passes into an ordinary run.
+//!
+//! ```text
+//! log        the lines of a file, without colours and carriage returns
+//! formats/   one reader for each compiler: finds the headings, and where each print of the IR ends
+//! importer   gives each print to its compile, and makes messages, errors and crashes of all other lines
+//! compile    decides what a print shows of its pass, and which sequence it belongs to
+//! writer     the files and the index, through the library's own writer
+//! ```
+//!
+//! A log may have gigabytes, so only the print that is being read is in memory. Of earlier prints, only hashes are.
+//!
+//! To add a format, write its reader in `formats/`, and add it to [`FORMATS`].
+
+// Each group imports only from the groups below it.
+mod formats;
+
+mod importer;
+
+mod compile;
+
+mod log;
+mod other_output;
+mod writer;
+
+pub use formats::{FORMATS, Format};
+pub use importer::Summary;
+pub use writer::RunWriter;
+
+use anyhow::{Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use formats::Reader;
+use importer::Importer;
+use log::Log;
+use shaderdump_format::files;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+/// A log's format must show within this many bytes, since they are kept until it does.
+const HEAD_BYTES: u64 = 16 << 20;
+
+/// Imports the log `name`. With no `format`, the log must have the marks of exactly one.
+pub fn import_log(
+    name: &str,
+    source: impl Read,
+    format: Option<&'static Format>,
+    writer: &RunWriter,
+) -> Result<Summary> {
+    // PowerShell writes a redirected stream as UTF-16.
+    let mut source =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut head = Vec::new();
+    let format = match format {
+        Some(format) => format,
+        None => {
+            source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+            recognise(&head)?
+        }
+    };
+    let Reader::Log { read, .. } = format.reader else {
+        bail!("the format {} is that of a folder", format.name);
+    };
+    let mut importer = Importer::new(writer, name, format.name);
+    read(&mut Log::new(Cursor::new(head).chain(source))?, &mut importer)?;
+    finish(importer, format)
+}
+
+/// Imports a folder of dumps.
+pub fn import_folder(
+    folder: &Path,
+    format: Option<&'static Format>,
+    writer: &RunWriter,
+) -> Result<Summary> {
+    let names = files::names(folder)?;
+    let fits = |format: &&Format| matches!(format.reader, Reader::Folder { is_dump, .. } if names.iter().any(|name| is_dump(name)));
+    let Some(format) = format.or_else(|| FORMATS.iter().find(fits)) else { bail!(no_format()) };
+    let Reader::Folder { read, .. } = format.reader else {
+        bail!("the format {} is that of a log, so name the logs in this folder", format.name);
+    };
+    let mut importer = Importer::new(writer, &folder.to_string_lossy(), format.name);
+    read(folder, &names, &mut importer)?;
+    finish(importer, format)
+}
+
+fn finish(importer: Importer<'_>, format: &Format) -> Result<Summary> {
+    let summary = importer.finish()?;
+    ensure!(
+        summary.dumps > 0,
+        "it has no IR in the format {}, which comes from {}",
+        format.name,
+        format.origin
+    );
+    Ok(summary)
+}
+
+fn recognise(head: &[u8]) -> Result<&'static Format> {
+    let (mut log, mut found) = (Log::new(head)?, Vec::<&Format>::new());
+    while let Some(line) = log.line() {
+        for format in &FORMATS {
+            if matches!(format.reader, Reader::Log { is_mark, .. } if is_mark(line))
+                && found.iter().all(|known| known.name != format.name)
+            {
+                found.push(format);
+            }
+        }
+        log.advance()?;
+    }
+    match found[..] {
+        [] => bail!(no_format()),
+        [only] => Ok(only),
+        _ => {
+            let names = Vec::from_iter(found.iter().map(|format| format.name));
+            bail!("it has dumps of {}; choose one with --format", names.join(" and "))
+        }
+    }
+}
+
+fn no_format() -> String {
+    let lines = FORMATS.iter().map(|format| format!("\n  {:10} {}", format.name, format.origin));
+    format!(
+        "no known format shows at its start. These are the formats:{}",
+        String::from_iter(lines)
+    )
+}
