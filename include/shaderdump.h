@@ -108,9 +108,16 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 #ifdef __cplusplus
 #define SHADERDUMP_NULL_ nullptr
 #define SHADERDUMP_CAST_(type, value) static_cast<type>(value)
+#define SHADERDUMP_RECAST_(type, value) reinterpret_cast<type>(value)
 #else
 #define SHADERDUMP_NULL_ NULL
 #define SHADERDUMP_CAST_(type, value) ((type)(value))
+/* Converts between pointers to functions and to data, which POSIX and Windows allow. */
+#ifdef __GNUC__
+#define SHADERDUMP_RECAST_(type, value) (__extension__(type)(value))
+#else
+#define SHADERDUMP_RECAST_(type, value) ((type)(value))
+#endif
 #endif
 
 #ifdef __GNUC__
@@ -127,7 +134,7 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 
 #ifdef _MSC_VER
 #pragma warning(push)
-#pragma warning(disable : 4100)
+#pragma warning(disable : 4054 4055 4100 4996)
 #endif
 
 /* Yields `value`, or NULL in a stripped build. The value still counts as used there, but is left
@@ -408,6 +415,59 @@ static inline void shaderdump_printf(shaderdump_writer *out, const char *format,
                   : SHADERDUMP_NAME(cannot_print)(out, "its format is null or ill-formed"));
 }
 
+typedef void (*shaderdump_file_print_)(const void *ir, FILE *file);
+
+/* The stream is made here, and not in the library, so that it belongs to the host's C runtime. */
+#if defined(__linux__) && defined(__GNUC__)
+/* <stdio.h> hides this function under -std=c99. */
+FILE *shaderdump_open_memstream_(char **text, size_t *size) __asm__("open_memstream");
+
+static inline bool shaderdump_collect_(shaderdump_file_print_ print, const void *ir, shaderdump_writer *out) {
+    char *text = SHADERDUMP_NULL_;
+    size_t size = 0;
+    bool is_whole;
+    FILE *file = shaderdump_open_memstream_(&text, &size);
+    if (!file) return false;
+    print(ir, file);
+    is_whole = !ferror(file);
+    if (fclose(file) != 0 || !text) is_whole = false;
+    if (is_whole) SHADERDUMP_NAME(write)(out, text, size);
+    free(text);
+    return is_whole;
+}
+#else
+static inline bool shaderdump_collect_(shaderdump_file_print_ print, const void *ir, shaderdump_writer *out) {
+    char text[4096];
+    size_t size;
+    bool is_whole;
+    FILE *file = tmpfile();
+    if (!file) return false;
+    print(ir, file);
+    is_whole = fseek(file, 0, SEEK_SET) == 0;
+    while ((size = fread(text, 1, sizeof text, file)) > 0) SHADERDUMP_NAME(write)(out, text, size);
+    if (ferror(file)) is_whole = false;
+    fclose(file);
+    return is_whole;
+}
+#endif
+
+static inline void shaderdump_print_file_(const void *ir, shaderdump_writer *out) {
+    const uintptr_t print = SHADERDUMP_RECAST_(uintptr_t, SHADERDUMP_NAME(context)(out));
+    if (!print)
+        SHADERDUMP_NAME(cannot_print)(out, "the printer's function is null");
+    else if (!shaderdump_collect_(SHADERDUMP_RECAST_(shaderdump_file_print_, print), ir, out))
+        SHADERDUMP_NAME(cannot_print)(out, "its FILE could not be opened or written");
+}
+
+/* A printer of text, for a function `void print(const void *ir, FILE *file)`. The function must not
+ * close the file, keep it, or ask for its descriptor. */
+#define SHADERDUMP_FILE_PRINTER(extension, print)                                                    \
+    { sizeof(shaderdump_printer), SHADERDUMP_KEPT_(extension), SHADERDUMP_KEPT_(shaderdump_print_file_), \
+      SHADERDUMP_NULL_,                                                                              \
+      SHADERDUMP_RECAST_(void *, SHADERDUMP_ENABLED ? (print)                                        \
+                                     : SHADERDUMP_CAST_(shaderdump_file_print_, SHADERDUMP_NULL_)),  \
+      true }
+
 /* ---- Shaders ------------------------------------------------------------------------------ */
 
 /* One compile of one shader, or one part of it. It is NULL when nothing is switched on. */
@@ -468,16 +528,35 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh) SHADERDUMP_STR
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(current)(const volatile char *volatile *possible)
     SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
 
-static inline shaderdump_shader *shaderdump_current_(void) {
+static inline const volatile char *volatile *shaderdump_possible_(void) {
     static const volatile char *volatile possible = &shaderdump_no_and_yes_[1];
-    return SHADERDUMP_RARELY_(SHADERDUMP_LOAD_(SHADERDUMP_LOAD_(&possible)))
-               ? SHADERDUMP_NAME(current)(&possible) : SHADERDUMP_NULL_;
+    return &possible;
 }
+
+#define SHADERDUMP_IS_POSSIBLE_ \
+    (SHADERDUMP_ENABLED && SHADERDUMP_RARELY_(SHADERDUMP_LOAD_(SHADERDUMP_LOAD_(shaderdump_possible_()))))
 
 /* Returns the shader or part that this thread most recently began, entered or opened a step of, or
  * else NULL. The handle is borrowed: only the code that began the shader may finish it. If that is a
  * guess between several shaders, a failure says so, and keeps the input of each. */
-#define SHADERDUMP_CURRENT() SHADERDUMP_WHEN_(SHADERDUMP_ENABLED, shaderdump_current_(), SHADERDUMP_NO_SHADER)
+#define SHADERDUMP_CURRENT() \
+    SHADERDUMP_WHEN_(SHADERDUMP_IS_POSSIBLE_, SHADERDUMP_NAME(current)(shaderdump_possible_()), SHADERDUMP_NO_SHADER)
+
+/* Ties the address `ir` to a shader or part, until that ends or the address is bound again. A shader
+ * may have many addresses. A null `sh` unties the address, and a null `ir` does nothing. The IR is
+ * not read. */
+SHADERDUMP_API_ void SHADERDUMP_NAME(bind)(shaderdump_shader *sh, const void *ir,
+    const volatile char *volatile *possible) SHADERDUMP_STRIPPED_VOID_
+#define SHADERDUMP_BIND(sh, ir)                                          \
+    SHADERDUMP_WHEN_(SHADERDUMP_IS_LIVE(sh) || SHADERDUMP_IS_POSSIBLE_,  \
+                     SHADERDUMP_NAME(bind)(sh, ir, shaderdump_possible_()), (void)0)
+
+/* Returns the shader or part that `ir` is tied to, on any thread, or else NULL. The handle is
+ * borrowed, as with CURRENT. */
+SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(of)(const void *ir,
+    const volatile char *volatile *possible) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+#define SHADERDUMP_OF(ir) \
+    SHADERDUMP_WHEN_(SHADERDUMP_IS_POSSIBLE_, SHADERDUMP_NAME(of)(ir, shaderdump_possible_()), SHADERDUMP_NO_SHADER)
 
 /* ---- Failures ----------------------------------------------------------------------------- */
 

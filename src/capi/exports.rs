@@ -126,6 +126,8 @@ macro_rules! __c_functions {
             finish(sh: Handle) -> ();
             drop(sh: Handle) -> ();
             current(possible: *mut FlagAddress) -> Handle;
+            bind(sh: Handle, ir: *const c_void, possible: *mut FlagAddress) -> ();
+            of(ir: *const c_void, possible: *mut FlagAddress) -> Handle;
             fail(sh: Handle, printer: *const Printer, ir: *const c_void, offset: Offset, file: Text, line: c_uint, error: Text) -> ();
             recover(sh: Handle) -> ();
 

@@ -63,14 +63,46 @@ pub unsafe fn part(call: &Call, sh: Handle, name: Text) -> CallResult<Handle> {
     })
 }
 
-pub unsafe fn current(_: &Call, possible: *mut FlagAddress) -> CallResult<Handle> {
+/// Whether any shader has begun. Also tells the header where to read that without a call.
+///
+/// # Safety
+/// `possible` is null, or may be written.
+unsafe fn has_any_begun(possible: *mut FlagAddress) -> bool {
     if !possible.is_null() {
-        // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+        // SAFETY: the caller upholds this function's `# Safety` section.
         unsafe { arguments::publish_flag(compile::current::possible_flag(), possible) };
     }
-    let unit = if compile::current::is_possible() { compile::current::get() } else { None };
+    compile::current::is_possible()
+}
+
+pub unsafe fn current(_: &Call, possible: *mut FlagAddress) -> CallResult<Handle> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    let unit = if unsafe { has_any_begun(possible) } { compile::current::get() } else { None };
     let Some(unit) = unit else { return Ok(Handle::NOTHING) };
     Ok(with_table(|table| table.borrow(&unit)))
+}
+
+pub unsafe fn bind(
+    call: &Call,
+    sh: Handle,
+    ir: *const c_void,
+    possible: *mut FlagAddress,
+) -> CallResult<()> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    if !unsafe { has_any_begun(possible) } || ir.is_null() {
+        return Ok(());
+    }
+    with_table(|table| table.bind(ir, sh));
+    // This gives the notice for a handle that has ended.
+    with_shader(call, sh, (), |_| Ok(()))
+}
+
+pub unsafe fn of(_: &Call, ir: *const c_void, possible: *mut FlagAddress) -> CallResult<Handle> {
+    // SAFETY: `shaderdump.h` requires valid pointers of the caller.
+    if !unsafe { has_any_begun(possible) } {
+        return Ok(Handle::NOTHING);
+    }
+    Ok(with_table(|table| table.bound_to(ir)).unwrap_or(Handle::NOTHING))
 }
 
 /// Ends a shader or a part, and frees its handle. `is_done` is true for `finish` and false for

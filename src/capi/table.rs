@@ -85,6 +85,8 @@ pub(super) struct HandleTable {
     /// The units that C owns, each as the serial number of its whole shader and its own. So the
     /// parts of one shader are a range of this set.
     parts: BTreeSet<(usize, usize)>,
+    /// The key in `shaders` for each IR address that the host has bound. Every such key is present.
+    bindings: BTreeMap<usize, usize>,
     /// The open steps, oldest first.
     pub(super) steps: Vec<OpenStep>,
     steps_opened: u64,
@@ -122,6 +124,7 @@ impl HandleTable {
     pub(super) fn borrow(&mut self, unit: &Arc<Unit>) -> Handle {
         if !self.shaders.contains_key(&unit.serial()) {
             self.shaders.retain(|_, entry| entry.unit.strong_count() > 0);
+            self.forget_ended_bindings();
             self.entry(unit);
         }
         handle_of(unit)
@@ -142,7 +145,29 @@ impl HandleTable {
             self.parts.remove(&(whole, serial));
             removed.extend(self.shaders.remove(&serial));
         }
+        self.forget_ended_bindings();
         Ok(removed)
+    }
+
+    /// Ties `ir` to `handle`. A null or stale handle unties it, since the address may now hold an IR
+    /// that has nothing to do with its earlier shader.
+    pub(super) fn bind(&mut self, ir: *const c_void, handle: Handle) {
+        if self.shaders.contains_key(&handle.0.addr()) {
+            self.bindings.insert(ir.addr(), handle.0.addr());
+        } else {
+            self.bindings.remove(&ir.addr());
+        }
+    }
+
+    pub(super) fn bound_to(&self, ir: *const c_void) -> Option<Handle> {
+        let serial = *self.bindings.get(&ir.addr())?;
+        // The entry of a borrowed unit outlasts the unit.
+        let is_alive = self.shaders.get(&serial)?.unit.strong_count() > 0;
+        is_alive.then_some(Handle(std::ptr::without_provenance_mut(serial)))
+    }
+
+    fn forget_ended_bindings(&mut self) {
+        self.bindings.retain(|_, serial| self.shaders.contains_key(serial));
     }
 
     /// Returns a pointer to a copy of `bytes` with a NUL after it. The copy lasts as long as the

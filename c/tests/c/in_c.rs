@@ -228,6 +228,26 @@ fn a_forked_child_keeps_its_handles() {
     assert_eq!(gist(&host.failure("forked")), json!(["error", "risky", "in the child", "4\n"]));
 }
 
+#[test]
+fn an_ir_leads_to_the_shader_that_it_was_last_bound_to_until_that_ends() {
+    let host = host();
+    assert_eq!(host.run("./host bindings 2>&1"), "");
+    let said = host.run("FAIL_DUMP_PATH=failures ./host bindings 2>&1");
+    assert!(said.contains("shaderdump_bind: the shader has ended"), "{said}");
+}
+
+#[test]
+fn a_file_printer_loses_nothing_in_memory_or_in_a_temporary_file() {
+    for system in ["", "-U__linux__"] {
+        let host = Project::hosts().build(&format!("cc -std=c99 {system}"), "host.c");
+        host.run(
+            "SHADERDUMP_DUMP=all SHADERDUMP_DIR=d SHADERDUMP_PER_PROCESS=off ./host file_printer",
+        );
+        assert_eq!(host.run("cat d/printed-*/*-empty.toy"), "");
+        assert_eq!(host.run("cat d/printed-*/*-large.toy"), host.run("seq 0 4999"));
+    }
+}
+
 pub const SANITIZED: &str = "-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all";
 
 #[test]
@@ -237,7 +257,7 @@ fn no_scene_harms_memory_or_leaks() {
         let host = Project::hosts().build(&format!("{compiler} -std=c99 {SANITIZED}"), "host.c");
         check_jumps(&host);
         host.run("./host steering");
-        for scene in "whole jumps caught_within failures fail_after_free settings overrides mistakes threads forks"
+        for scene in "whole jumps caught_within failures fail_after_free settings overrides mistakes threads forks bindings file_printer"
             .split(' ')
         {
             host.run(&format!(

@@ -26,9 +26,11 @@ int main(void) {
 }
 #else
 static void print(const void *ir, shaderdump_writer *out) { shaderdump_write(out, ir, 1); }
+static void print_to_file(const void *ir, FILE *file) { fwrite(ir, 1, 1, file); }
 static bool verify(const void *ir, shaderdump_writer *why) { return ir && why; }
 
 static const shaderdump_printer text = SHADERDUMP_TEXT_PRINTER("marker", print);
+static const shaderdump_printer to_file = SHADERDUMP_FILE_PRINTER("marker", print_to_file);
 static const shaderdump_printer binary = SHADERDUMP_BINARY_PRINTER("marker", print);
 static const shaderdump_printer verified_text = SHADERDUMP_VERIFIED_TEXT_PRINTER("marker", print, verify);
 static const shaderdump_printer verified_binary = SHADERDUMP_VERIFIED_BINARY_PRINTER("marker", print, verify);
@@ -70,6 +72,8 @@ int main(void) {
     SHADERDUMP_ATTACH(sh, "marker", "marker", &marker_ir, 1);
     SHADERDUMP_DUMP(sh, "marker_type", "marker", "marker", &marker_ir, 1);
     SHADERDUMP_DUMP_IR(sh, &text, "marker_type", "marker", &marker_ir);
+    SHADERDUMP_BIND(sh, &marker_ir);
+    SHADERDUMP_DUMP_IR(SHADERDUMP_OF(&marker_ir), &to_file, "marker_type", "marker", &marker_ir);
     SHADERDUMP_MESSAGE(sh, "marker");
     SHADERDUMP_WARNING(sh, "marker %d", marker_count);
     SHADERDUMP_COUNT(sh, "marker", marker_count);

@@ -361,9 +361,54 @@ static void forks(void) {
     EXPECT(!child || (waitpid(child, &status, 0) == child && status == 0));
 }
 
+static void *owner_of(void *ir) { return SHADERDUMP_OF(ir); }
+
+/* This holds with no setting too, where every handle is NULL. */
+static void bindings(void) {
+    toy ir = {1}, other = {2}, clone = {1};
+    shaderdump_shader *none = SHADERDUMP_OF(&ir), *first = begin("first"), *second = begin("second");
+    shaderdump_shader *part = SHADERDUMP_PART(second, "main");
+    pthread_t thread;
+    void *found;
+    int status;
+    SHADERDUMP_BIND(first, &ir);
+    SHADERDUMP_BIND(second, &other);
+    SHADERDUMP_BIND(first, NULL);
+    EXPECT(SHADERDUMP_OF(&ir) == first && SHADERDUMP_OF(&other) == second);
+    EXPECT(!none && !SHADERDUMP_OF(&clone) && !SHADERDUMP_OF(NULL));
+    SHADERDUMP_BIND(SHADERDUMP_OF(&ir), &clone);
+    EXPECT(SHADERDUMP_OF(&clone) == first && SHADERDUMP_OF(&ir) == first);
+    EXPECT(!pthread_create(&thread, NULL, owner_of, &ir) && !pthread_join(thread, &found) && found == first);
+    if (!fork()) _exit(SHADERDUMP_OF(&ir) != first);
+    EXPECT(wait(&status) > 0 && status == 0);
+
+    SHADERDUMP_BIND(part, &ir);
+    SHADERDUMP_FINISH(first);
+    EXPECT(SHADERDUMP_OF(&ir) == part && !SHADERDUMP_OF(&clone));
+    SHADERDUMP_BIND(SHADERDUMP_NO_SHADER, &other);
+    SHADERDUMP_BIND(second, &clone);
+    SHADERDUMP_BIND(first, &clone);
+    EXPECT(!SHADERDUMP_OF(&other) && !SHADERDUMP_OF(&clone));
+    SHADERDUMP_FINISH(second);
+    EXPECT(!SHADERDUMP_OF(&ir));
+}
+
+static void print_lines(const void *ir, FILE *file) {
+    for (int line = 0; line < value_of(ir); line++) fprintf(file, "%d\n", line);
+}
+
+static void file_printer(void) {
+    static const shaderdump_printer lines = SHADERDUMP_FILE_PRINTER("toy", print_lines);
+    const toy empty = {0}, large = {5000};
+    shaderdump_shader *sh = begin("printed");
+    SHADERDUMP_DUMP_IR(sh, &lines, "translated_ir_text", "empty", &empty);
+    SHADERDUMP_DUMP_IR(sh, &lines, "translated_ir_text", "large", &large);
+    SHADERDUMP_FINISH(sh);
+}
+
 int main(int argc, char **argv) {
     SCENE(whole); SCENE(jumps); SCENE(caught_within); SCENE(failures); SCENE(crash); SCENE(settings);
     SCENE(steering); SCENE(overrides); SCENE(mistakes); SCENE(lazy); SCENE(threads); SCENE(forks);
-    SCENE(fail_after_free);
+    SCENE(fail_after_free); SCENE(bindings); SCENE(file_printer);
     return 2;
 }
