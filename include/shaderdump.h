@@ -14,6 +14,9 @@
  *
  * A callback must return: it may neither longjmp nor throw.
  *
+ * With SHADERDUMP_DYNAMIC defined, the program links nothing of ours. This header then loads the
+ * shared library once a setting asks for it. That needs Linux, and gcc or clang.
+ *
  * For a compiler that exports these functions under its own prefix, define this first:
  *     #define SHADERDUMP_NAME(function) mycc_##function
  *
@@ -26,14 +29,20 @@
 #define SHADERDUMP_NAME(function) shaderdump_##function
 #endif
 
+#ifdef SHADERDUMP_DYNAMIC
+#define SHADERDUMP_SETTER_ static inline
+#else
+#define SHADERDUMP_SETTER_
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* ---- Settings of the default registry ---------------------------------------------------------
  *
- * These five are real functions in every build, because a tool may call them in another program's
- * library. A change applies to the shaders that begin after it.
+ * Except with SHADERDUMP_DYNAMIC, these five are real functions in every build, because a tool may
+ * call them in another program's library. A change applies to the shaders that begin after it.
  */
 
 /* Error codes. After an error nothing has changed, except that the good items of a list take
@@ -43,7 +52,7 @@ enum {
     SHADERDUMP_NULL_ARGUMENT = 1,
     SHADERDUMP_UNKNOWN_NAME = 2,
     SHADERDUMP_BAD_VALUE = 3,
-    /* This build does not hold the setting. */
+    /* This build does not hold the setting, or SHADERDUMP_DYNAMIC has not loaded the library. */
     SHADERDUMP_STRIPPED = 4
 };
 
@@ -54,19 +63,19 @@ enum {
 };
 
 /* Sets one of the compiler's options from text, such as ("unroll", "0x10"). */
-int SHADERDUMP_NAME(set_option)(const char *name, const char *value);
+SHADERDUMP_SETTER_ int SHADERDUMP_NAME(set_option)(const char *name, const char *value);
 
 /* Switches a debug flag on, or off with 0. */
-int SHADERDUMP_NAME(set_flag)(const char *name, int on);
+SHADERDUMP_SETTER_ int SHADERDUMP_NAME(set_flag)(const char *name, int on);
 
 /* Sends a dump type, such as "isa_bc", to the given locations. */
-int SHADERDUMP_NAME(set_dump_location)(const char *name, unsigned locations);
+SHADERDUMP_SETTER_ int SHADERDUMP_NAME(set_dump_location)(const char *name, unsigned locations);
 
 /* Labels the run's statistics. */
-int SHADERDUMP_NAME(set_corpus)(const char *name);
+SHADERDUMP_SETTER_ int SHADERDUMP_NAME(set_corpus)(const char *name);
 
 /* Uses exactly this folder for the run. "" restores the default. */
-int SHADERDUMP_NAME(set_output_folder)(const char *path);
+SHADERDUMP_SETTER_ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 
 #ifdef __cplusplus
 }
@@ -86,14 +95,37 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 
 #if defined(SHADERDUMP_RELEASE) || !defined(NDEBUG)
 #define SHADERDUMP_ENABLED 1
-#define SHADERDUMP_API_
-#define SHADERDUMP_STRIPPED_(result) ;
-#define SHADERDUMP_STRIPPED_VOID_ ;
 #else
 #define SHADERDUMP_ENABLED 0
+#endif
+
+/* A BODY follows each prototype below. With no library, the function returns `idle`. With
+ * SHADERDUMP_DYNAMIC, it loads and calls the library if `is_needed`. A handle always needs the
+ * library, since another module of the program may have made it. */
+#if !SHADERDUMP_ENABLED
 #define SHADERDUMP_API_ static inline
-#define SHADERDUMP_STRIPPED_(result) { return result; }
-#define SHADERDUMP_STRIPPED_VOID_ {}
+#define SHADERDUMP_BODY_(is_needed, function, arguments, idle) { return idle; }
+#define SHADERDUMP_VOID_BODY_(is_needed, function, arguments) {}
+#elif defined(SHADERDUMP_DYNAMIC)
+#if !defined(__linux__) || !defined(__GNUC__)
+#error "SHADERDUMP_DYNAMIC needs Linux, and gcc or clang. Elsewhere, link the library or define NDEBUG."
+#endif
+#include <dlfcn.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+#define SHADERDUMP_API_ static inline
+#define SHADERDUMP_LOADED_(function)                           \
+    SHADERDUMP_RECAST_(__typeof__(&SHADERDUMP_NAME(function)), \
+                       SHADERDUMP_LOAD_(&SHADERDUMP_LIBRARY_.functions[shaderdump_at_##function##_]))
+#define SHADERDUMP_BODY_(is_needed, function, arguments, idle) \
+    { if ((is_needed) && shaderdump_load_()) return SHADERDUMP_LOADED_(function) arguments; return idle; }
+#define SHADERDUMP_VOID_BODY_(is_needed, function, arguments) \
+    { if ((is_needed) && shaderdump_load_()) SHADERDUMP_LOADED_(function) arguments; }
+#else
+#define SHADERDUMP_API_
+#define SHADERDUMP_BODY_(is_needed, function, arguments, idle) ;
+#define SHADERDUMP_VOID_BODY_(is_needed, function, arguments) ;
 #endif
 
 /* The mark by which a registry tells the library how the compiler was built. */
@@ -147,6 +179,38 @@ int SHADERDUMP_NAME(set_output_folder)(const char *path);
 
 #ifdef __cplusplus
 extern "C" {
+#endif
+
+#if SHADERDUMP_ENABLED && defined(SHADERDUMP_DYNAMIC)
+#define SHADERDUMP_FUNCTIONS_(X) \
+    X(set_option) X(set_flag) X(set_dump_location) X(set_corpus) X(set_output_folder) X(is_on) \
+    X(set) X(set_run_folder) X(set_build_id) X(set_command_line) X(get_flag) X(get_dump_location) \
+    X(get_option) X(cache_key) X(should_bypass_cache) X(note_cache_hit) X(begin_run) X(end_run) \
+    X(on_failure) X(set_sink) X(write) X(cannot_print) X(context) X(begin) X(part) X(finish) X(drop) \
+    X(current) X(bind) X(of) X(fail) X(recover) X(unwind) X(wants_attachments) X(attach) \
+    X(failure_folder) X(open_stage) X(open_pass) X(enter) X(close) X(close_failed) X(guard) X(wants) \
+    X(dump) X(dump_ir) X(folder) X(message) X(wants_numbers) X(count) X(flag) X(number_option) \
+    X(text_option) X(shader_cache_key) X(override_data) X(override_text)
+#define SHADERDUMP_INDEX_(function) shaderdump_at_##function##_,
+enum { SHADERDUMP_FUNCTIONS_(SHADERDUMP_INDEX_) shaderdump_function_count_ };
+
+/* Every file defines this, and the linkers keep one. Its name holds the number of functions, so that
+ * files with different versions of this header do not share it. */
+#define SHADERDUMP_LIBRARY_ shaderdump_library_55_
+struct shaderdump_loader_ {
+    /* Idle call sites read one of these two bytes, in place of a flag of the library's. */
+    char is_loaded, is_absent;
+    char has_failed;
+    void *functions[shaderdump_function_count_];
+};
+extern __attribute__((weak, visibility("default"))) struct shaderdump_loader_ SHADERDUMP_LIBRARY_;
+struct shaderdump_loader_ SHADERDUMP_LIBRARY_ = {0, 1, 0, {SHADERDUMP_NULL_}};
+
+/* The end of this file defines these. */
+struct shaderdump_registry;
+static inline bool shaderdump_load_(void);
+static inline bool shaderdump_asks_(struct shaderdump_registry *registry);
+static inline bool shaderdump_may_have_shaders_(const volatile char *volatile *possible);
 #endif
 
 /* Each struct starts with its size, so that later versions can add fields at its end. Always
@@ -247,7 +311,8 @@ static inline shaderdump_registry *shaderdump_default_(void) {
 #define SHADERDUMP_DEFAULT shaderdump_default_()
 
 /* Whether anything is switched on. */
-SHADERDUMP_API_ bool SHADERDUMP_NAME(is_on)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_(false)
+SHADERDUMP_API_ bool SHADERDUMP_NAME(is_on)(shaderdump_registry *registry)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), is_on, (registry), false)
 
 static inline bool shaderdump_is_on_(shaderdump_registry *registry) {
     return SHADERDUMP_RARELY_(!registry || !SHADERDUMP_LOAD_(SHADERDUMP_LOAD_(&registry->idle_))) &&
@@ -258,45 +323,55 @@ static inline bool shaderdump_is_on_(shaderdump_registry *registry) {
 
 /* Sets any setting as a variable would: ("DUMP", "all"), ("FLAGS", "a,-b"), ("OPT_UNROLL", "4"). */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set)(shaderdump_registry *registry, const char *name,
-    const char *value) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    const char *value)
+    SHADERDUMP_BODY_(true, set, (registry, name, value), SHADERDUMP_STRIPPED)
 
 /* Uses exactly this folder for the run. "" restores the default. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_run_folder)(shaderdump_registry *registry, const char *path)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    SHADERDUMP_BODY_(true, set_run_folder, (registry, path), SHADERDUMP_STRIPPED)
 
 /* Sets the id of the compiler's build, such as its commit, to record with every run and failure. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_build_id)(shaderdump_registry *registry, const char *id)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), set_build_id, (registry, id), SHADERDUMP_STRIPPED)
 
 /* Records these arguments, which end with NULL, in place of the process's own command line. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_command_line)(shaderdump_registry *registry,
-    const char *const *arguments) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    const char *const *arguments)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), set_command_line, (registry, arguments), SHADERDUMP_STRIPPED)
 
 /* These three read the settings that all shaders share, and write their result only if they return
  * SHADERDUMP_OK. get_option writes the value as text, cut to fit `size`, and stores the uncut
  * length in `length`. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(get_flag)(shaderdump_registry *registry, const char *name,
-    bool *on) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    bool *on)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), get_flag, (registry, name, on), SHADERDUMP_STRIPPED)
 SHADERDUMP_API_ int SHADERDUMP_NAME(get_dump_location)(shaderdump_registry *registry,
-    const char *name, unsigned *locations) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    const char *name, unsigned *locations)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), get_dump_location,
+        (registry, name, locations), SHADERDUMP_STRIPPED)
 SHADERDUMP_API_ int SHADERDUMP_NAME(get_option)(shaderdump_registry *registry, const char *name,
-    char *text, size_t size, size_t *length) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    char *text, size_t size, size_t *length)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), get_option,
+        (registry, name, text, size, length), SHADERDUMP_STRIPPED)
 
 /* These three are for a compiler with a shader cache. Mix cache_key into the cache's key: it is 0
  * while nothing that changes code is set. Do not use the cache while should_bypass_cache is true.
  * Call note_cache_hit for a shader that came from the cache, so that the user learns why it was not
  * dumped. */
 SHADERDUMP_API_ uint64_t SHADERDUMP_NAME(cache_key)(shaderdump_registry *registry)
-    SHADERDUMP_STRIPPED_(0)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), cache_key, (registry), 0)
 SHADERDUMP_API_ bool SHADERDUMP_NAME(should_bypass_cache)(shaderdump_registry *registry)
-    SHADERDUMP_STRIPPED_(false)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), should_bypass_cache, (registry), false)
 SHADERDUMP_API_ void SHADERDUMP_NAME(note_cache_hit)(shaderdump_registry *registry,
-    const char *shader) SHADERDUMP_STRIPPED_VOID_
+    const char *shader)
+    SHADERDUMP_VOID_BODY_(shaderdump_asks_(registry), note_cache_hit, (registry, shader))
 
 /* These two are optional, and suit a program whose `main` returns. end_run reports the filters that
  * matched nothing. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(begin_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_VOID_
-SHADERDUMP_API_ void SHADERDUMP_NAME(end_run)(shaderdump_registry *registry) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(begin_run)(shaderdump_registry *registry)
+    SHADERDUMP_VOID_BODY_(shaderdump_asks_(registry), begin_run, (registry))
+SHADERDUMP_API_ void SHADERDUMP_NAME(end_run)(shaderdump_registry *registry)
+    SHADERDUMP_VOID_BODY_(shaderdump_asks_(registry), end_run, (registry))
 
 /* A shader's first failure. The struct and its strings are valid only during the call of the
  * hook. */
@@ -317,7 +392,8 @@ typedef void (*shaderdump_hook)(const shaderdump_failure *failure, void *context
  * After SHADERDUMP_RECOVER, the next error is a first one again. A registry with a hook is never
  * idle. A hook cannot be removed. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(on_failure)(shaderdump_registry *registry, shaderdump_hook hook,
-    void *context) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    void *context)
+    SHADERDUMP_BODY_(true, on_failure, (registry, hook, context), SHADERDUMP_STRIPPED)
 
 typedef void (*shaderdump_sink)(const char *text, bool is_dump, void *context);
 
@@ -325,7 +401,8 @@ typedef void (*shaderdump_sink)(const char *text, bool is_dump, void *context);
  * Call this before any other function, so that the sink also gets the notices about bad
  * settings. */
 SHADERDUMP_API_ int SHADERDUMP_NAME(set_sink)(shaderdump_registry *registry, shaderdump_sink sink,
-    void *context) SHADERDUMP_STRIPPED_(SHADERDUMP_STRIPPED)
+    void *context)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), set_sink, (registry, sink, context), SHADERDUMP_STRIPPED)
 
 /* ---- Printers ----------------------------------------------------------------------------- */
 
@@ -358,14 +435,14 @@ typedef struct shaderdump_printer {
     SHADERDUMP_PRINTER_(false, extension, print, SHADERDUMP_KEPT_(verify))
 
 SHADERDUMP_API_ void SHADERDUMP_NAME(write)(shaderdump_writer *out, const void *data, size_t size)
-    SHADERDUMP_STRIPPED_VOID_
+    SHADERDUMP_VOID_BODY_(out, write, (out, data, size))
 
 /* Reports that the IR cannot be printed. A note with `cause` is written in place of the IR. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(cannot_print)(shaderdump_writer *out, const char *cause)
-    SHADERDUMP_STRIPPED_VOID_
+    SHADERDUMP_VOID_BODY_(out, cannot_print, (out, cause))
 
 SHADERDUMP_API_ const void *SHADERDUMP_NAME(context)(shaderdump_writer *out)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    SHADERDUMP_BODY_(out, context, (out), SHADERDUMP_NULL_)
 
 /* Rust cannot define a variadic function, so printf formats are expanded in this header. */
 typedef struct shaderdump_text_ {
@@ -480,7 +557,9 @@ typedef struct shaderdump_shader shaderdump_shader;
  * "spv". */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(begin)(shaderdump_registry *registry,
     const char *name, const char *extension, const void *data, size_t size, const char *variant,
-    const char *file, unsigned line) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    const char *file, unsigned line)
+    SHADERDUMP_BODY_(shaderdump_asks_(registry), begin,
+        (registry, name, extension, data, size, variant, file, line), SHADERDUMP_NULL_)
 
 SHADERDUMP_FORMATS_(8, 9)
 static inline shaderdump_shader *shaderdump_begin_variant_(shaderdump_registry *registry,
@@ -509,24 +588,26 @@ static inline shaderdump_shader *shaderdump_begin_variant_(shaderdump_registry *
 /* Returns a handle for one function or entry point, which counts its own runs of each pass:
  * `dce:2@name`. */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(part)(shaderdump_shader *sh, const char *name)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    SHADERDUMP_BODY_(sh, part, (sh, name), SHADERDUMP_NULL_)
 #define SHADERDUMP_PART(sh, name) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(part)(sh, name), SHADERDUMP_NO_SHADER)
 
 /* Ends a compile or a part, and frees its handle and those of its parts. The compile has succeeded,
  * unless it failed earlier or a stage or pass is still open. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(finish)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(finish)(shaderdump_shader *sh)
+    SHADERDUMP_VOID_BODY_(sh, finish, (sh))
 #define SHADERDUMP_FINISH(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(finish)(sh))
 
 /* Like FINISH, for a compile that did not succeed. The shader is saved even if no error was
  * reported. Dropping a part fails nothing, and dropping a handle that has already ended does
  * nothing. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(drop)(shaderdump_shader *sh)
+    SHADERDUMP_VOID_BODY_(sh, drop, (sh))
 #define SHADERDUMP_DROP(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(drop)(sh))
 
 /* `possible` may be NULL. Otherwise it receives the address of a byte that is 0 until the first
  * shader begins. */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(current)(const volatile char *volatile *possible)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    SHADERDUMP_BODY_(shaderdump_may_have_shaders_(possible), current, (possible), SHADERDUMP_NULL_)
 
 static inline const volatile char *volatile *shaderdump_possible_(void) {
     static const volatile char *volatile possible = &shaderdump_no_and_yes_[1];
@@ -546,7 +627,8 @@ static inline const volatile char *volatile *shaderdump_possible_(void) {
  * may have many addresses. A null `sh` unties the address, and a null `ir` does nothing. The IR is
  * not read. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(bind)(shaderdump_shader *sh, const void *ir,
-    const volatile char *volatile *possible) SHADERDUMP_STRIPPED_VOID_
+    const volatile char *volatile *possible)
+    SHADERDUMP_VOID_BODY_(sh || shaderdump_may_have_shaders_(possible), bind, (sh, ir, possible))
 #define SHADERDUMP_BIND(sh, ir)                                          \
     SHADERDUMP_WHEN_(SHADERDUMP_IS_LIVE(sh) || SHADERDUMP_IS_POSSIBLE_,  \
                      SHADERDUMP_NAME(bind)(sh, ir, shaderdump_possible_()), (void)0)
@@ -554,7 +636,8 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(bind)(shaderdump_shader *sh, const void *ir
 /* Returns the shader or part that `ir` is tied to, on any thread, or else NULL. The handle is
  * borrowed, as with CURRENT. */
 SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(of)(const void *ir,
-    const volatile char *volatile *possible) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    const volatile char *volatile *possible)
+    SHADERDUMP_BODY_(shaderdump_may_have_shaders_(possible), of, (ir, possible), SHADERDUMP_NULL_)
 #define SHADERDUMP_OF(ir) \
     SHADERDUMP_WHEN_(SHADERDUMP_IS_POSSIBLE_, SHADERDUMP_NAME(of)(ir, shaderdump_possible_()), SHADERDUMP_NO_SHADER)
 
@@ -567,7 +650,7 @@ SHADERDUMP_API_ shaderdump_shader *SHADERDUMP_NAME(of)(const void *ir,
  * IR when they end, unless SHADERDUMP_RECOVER comes first. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(fail)(shaderdump_shader *sh, const shaderdump_printer *printer,
     const void *ir, size_t offset, const char *file, unsigned line, const char *error)
-    SHADERDUMP_STRIPPED_VOID_
+    SHADERDUMP_VOID_BODY_(sh, fail, (sh, printer, ir, offset, file, line, error))
 
 SHADERDUMP_FORMATS_(7, 8)
 static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_printer *printer,
@@ -595,18 +678,22 @@ static inline void shaderdump_fail_(shaderdump_shader *sh, const shaderdump_prin
 /* Withdraws the errors so far, for a compiler that will try another way. The saved failure is removed,
  * and the attempt stays in the run's index. On a part, this withdraws only that part's errors. After a
  * longjmp, call SHADERDUMP_UNWIND too. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(recover)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(recover)(shaderdump_shader *sh)
+    SHADERDUMP_VOID_BODY_(sh, recover, (sh))
 #define SHADERDUMP_RECOVER(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(recover)(sh))
 
 /* Call this after a longjmp, if the compile goes on. It ends all steps that the thread has open in
  * `sh`. An error that is reported next is attributed to the innermost of them. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(unwind)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(unwind)(shaderdump_shader *sh)
+    SHADERDUMP_VOID_BODY_(sh, unwind, (sh))
 #define SHADERDUMP_UNWIND(sh) SHADERDUMP_DO_(sh, SHADERDUMP_NAME(unwind)(sh))
 
 /* Keeps data to be saved if the shader fails, such as the options or a pipeline layout. */
-SHADERDUMP_API_ bool SHADERDUMP_NAME(wants_attachments)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_(false)
+SHADERDUMP_API_ bool SHADERDUMP_NAME(wants_attachments)(shaderdump_shader *sh)
+    SHADERDUMP_BODY_(sh, wants_attachments, (sh), false)
 SHADERDUMP_API_ void SHADERDUMP_NAME(attach)(shaderdump_shader *sh, const char *label,
-    const char *extension, const void *data, size_t size) SHADERDUMP_STRIPPED_VOID_
+    const char *extension, const void *data, size_t size)
+    SHADERDUMP_VOID_BODY_(sh, attach, (sh, label, extension, data, size))
 #define SHADERDUMP_ATTACH(sh, label, extension, data, size)                     \
     (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants_attachments)(sh)           \
          ? SHADERDUMP_NAME(attach)(sh, label, extension, data, size) : (void)0)
@@ -614,7 +701,7 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(attach)(shaderdump_shader *sh, const char *
 /* Returns the folder in which the failure was saved, or NULL. Like all text that a shader returns,
  * the string lasts as long as the handle. */
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(failure_folder)(shaderdump_shader *sh)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    SHADERDUMP_BODY_(sh, failure_folder, (sh), SHADERDUMP_NULL_)
 #define SHADERDUMP_FAILURE_FOLDER(sh) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(failure_folder)(sh), SHADERDUMP_NULL_)
 
@@ -645,20 +732,24 @@ enum {
 /* For a stage, `printer` and `ir` may be NULL. The library copies the printer. */
 SHADERDUMP_API_ shaderdump_step SHADERDUMP_NAME(open_stage)(shaderdump_shader *sh,
     const shaderdump_printer *printer, const char *name, const void *ir, const char *file,
-    unsigned line) SHADERDUMP_STRIPPED_(SHADERDUMP_NO_STEP)
+    unsigned line)
+    SHADERDUMP_BODY_(sh, open_stage, (sh, printer, name, ir, file, line), SHADERDUMP_NO_STEP)
 SHADERDUMP_API_ shaderdump_step SHADERDUMP_NAME(open_pass)(shaderdump_shader *sh,
     const shaderdump_printer *printer, const char *name, const void *ir, bool is_optional,
-    const char *file, unsigned line) SHADERDUMP_STRIPPED_(SHADERDUMP_NO_STEP)
+    const char *file, unsigned line)
+    SHADERDUMP_BODY_(sh, open_pass, (sh, printer, name, ir, is_optional, file, line), SHADERDUMP_NO_STEP)
 SHADERDUMP_API_ shaderdump_step SHADERDUMP_NAME(enter)(shaderdump_shader *sh)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_NO_STEP)
+    SHADERDUMP_BODY_(sh, enter, (sh), SHADERDUMP_NO_STEP)
 /* `ir` is the IR after the step, or NULL if there is none. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(close)(shaderdump_step step, const void *ir, int ending)
-    SHADERDUMP_STRIPPED_VOID_
+    SHADERDUMP_VOID_BODY_(step, close, (step, ir, ending))
 SHADERDUMP_API_ void SHADERDUMP_NAME(close_failed)(shaderdump_step step, const void *ir,
-    const char *file, unsigned line, const char *error) SHADERDUMP_STRIPPED_VOID_
+    const char *file, unsigned line, const char *error)
+    SHADERDUMP_VOID_BODY_(step, close_failed, (step, ir, file, line, error))
 
 /* Declares that a destructor will close this step, so that it is no error if FINISH comes first. */
-SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STRIPPED_VOID_
+SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step)
+    SHADERDUMP_VOID_BODY_(step, guard, (step))
 
 /* Local names include the line number, so that a step within a body does not shadow the variables
  * of the step around it. */
@@ -744,27 +835,29 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(guard)(shaderdump_step step) SHADERDUMP_STR
 /* Whether a dump type, such as "isa_text", would be written anywhere. SHADERDUMP_DUMP already
  * checks this. */
 SHADERDUMP_API_ bool SHADERDUMP_NAME(wants)(shaderdump_shader *sh, const char *type)
-    SHADERDUMP_STRIPPED_(false)
+    SHADERDUMP_BODY_(sh, wants, (sh, type), false)
 #define SHADERDUMP_WANTS(sh, type) (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants)(sh, type))
 
 SHADERDUMP_API_ void SHADERDUMP_NAME(dump)(shaderdump_shader *sh, const char *type, const char *label,
-    const char *extension, const void *data, size_t size) SHADERDUMP_STRIPPED_VOID_
+    const char *extension, const void *data, size_t size)
+    SHADERDUMP_VOID_BODY_(sh, dump, (sh, type, label, extension, data, size))
 #define SHADERDUMP_DUMP(sh, type, label, extension, data, size) \
     (SHADERDUMP_WANTS(sh, type) ? SHADERDUMP_NAME(dump)(sh, type, label, extension, data, size) : (void)0)
 
 /* Dumps an IR outside any pass. FLAGS=fail_history also keeps this IR in the history. */
 SHADERDUMP_API_ void SHADERDUMP_NAME(dump_ir)(shaderdump_shader *sh, const shaderdump_printer *printer,
-    const char *type, const char *label, const void *ir) SHADERDUMP_STRIPPED_VOID_
+    const char *type, const char *label, const void *ir)
+    SHADERDUMP_VOID_BODY_(sh, dump_ir, (sh, printer, type, label, ir))
 #define SHADERDUMP_DUMP_IR(sh, printer, type, label, ir) \
     SHADERDUMP_DO_(sh, SHADERDUMP_NAME(dump_ir)(sh, printer, type, label, SHADERDUMP_IR_(printer, ir)))
 
 /* The shader's dump folder, for a tool that writes its own files. NULL unless dumps go to files. */
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(folder)(shaderdump_shader *sh)
-    SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    SHADERDUMP_BODY_(sh, folder, (sh), SHADERDUMP_NULL_)
 #define SHADERDUMP_FOLDER(sh) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(folder)(sh), SHADERDUMP_NULL_)
 
 SHADERDUMP_API_ void SHADERDUMP_NAME(message)(shaderdump_shader *sh, bool is_warning, const char *text)
-    SHADERDUMP_STRIPPED_VOID_
+    SHADERDUMP_VOID_BODY_(sh, message, (sh, is_warning, text))
 
 SHADERDUMP_FORMATS_(3, 4)
 static inline void shaderdump_message_(shaderdump_shader *sh, bool is_warning, const char *format, ...) {
@@ -778,9 +871,10 @@ static inline void shaderdump_message_(shaderdump_shader *sh, bool is_warning, c
     (SHADERDUMP_WANTS(sh, "dbg_msg_text") ? shaderdump_message_(sh, true, __VA_ARGS__) : (void)0)
 
 SHADERDUMP_API_ bool SHADERDUMP_NAME(wants_numbers)(shaderdump_shader *sh, bool are_metrics)
-    SHADERDUMP_STRIPPED_(false)
+    SHADERDUMP_BODY_(sh, wants_numbers, (sh, are_metrics), false)
 SHADERDUMP_API_ void SHADERDUMP_NAME(count)(shaderdump_shader *sh, bool is_metric, const char *name,
-    double value) SHADERDUMP_STRIPPED_VOID_
+    double value)
+    SHADERDUMP_VOID_BODY_(sh, count, (sh, is_metric, name, value))
 #define SHADERDUMP_NUMBER_(sh, is_metric, name, value)                          \
     (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(wants_numbers)(sh, is_metric)    \
          ? SHADERDUMP_NAME(count)(sh, is_metric, name, SHADERDUMP_CAST_(double, value)) : (void)0)
@@ -793,15 +887,17 @@ SHADERDUMP_API_ void SHADERDUMP_NAME(count)(shaderdump_shader *sh, bool is_metri
 
 /* Whether the flag `name` is on. It is false for an idle shader and in a stripped build. */
 SHADERDUMP_API_ bool SHADERDUMP_NAME(flag)(shaderdump_shader *sh, const char *name)
-    SHADERDUMP_STRIPPED_(false)
+    SHADERDUMP_BODY_(sh, flag, (sh, name), false)
 #define SHADERDUMP_FLAG(sh, name) (SHADERDUMP_IS_LIVE(sh) && SHADERDUMP_NAME(flag)(sh, name))
 
 /* Reads an option, given the address of its declaration. An idle shader and a stripped build return
  * the declared default. */
 SHADERDUMP_API_ int64_t SHADERDUMP_NAME(number_option)(shaderdump_shader *sh,
-    const shaderdump_declaration *option) SHADERDUMP_STRIPPED_(option->default_number)
+    const shaderdump_declaration *option)
+    SHADERDUMP_BODY_(sh, number_option, (sh, option), option->default_number)
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(text_option)(shaderdump_shader *sh,
-    const shaderdump_declaration *option) SHADERDUMP_STRIPPED_(option->default_text)
+    const shaderdump_declaration *option)
+    SHADERDUMP_BODY_(sh, text_option, (sh, option), option->default_text)
 #define SHADERDUMP_INT_OPTION(sh, option) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(number_option)(sh, option), (option)->default_number)
 #define SHADERDUMP_BOOL_OPTION(sh, option) (SHADERDUMP_INT_OPTION(sh, option) != 0)
@@ -809,22 +905,189 @@ SHADERDUMP_API_ const char *SHADERDUMP_NAME(text_option)(shaderdump_shader *sh,
 #define SHADERDUMP_TEXT_OPTION(sh, option) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(text_option)(sh, option), (option)->default_text)
 
-SHADERDUMP_API_ uint64_t SHADERDUMP_NAME(shader_cache_key)(shaderdump_shader *sh) SHADERDUMP_STRIPPED_(0)
+SHADERDUMP_API_ uint64_t SHADERDUMP_NAME(shader_cache_key)(shaderdump_shader *sh)
+    SHADERDUMP_BODY_(sh, shader_cache_key, (sh), 0)
 #define SHADERDUMP_CACHE_KEY(sh) SHADERDUMP_IF_(sh, SHADERDUMP_NAME(shader_cache_key)(sh), UINT64_C(0))
 
 /* Returns the file in OVERRIDE_PATH that replaces `label`, or NULL. The input's label is "input".
  * The data is aligned for SPIR-V words, and lasts as long as the handle. `size` is written only if
  * there is an override. */
 SHADERDUMP_API_ const void *SHADERDUMP_NAME(override_data)(shaderdump_shader *sh, const char *label,
-    const char *extension, size_t *size) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    const char *extension, size_t *size)
+    SHADERDUMP_BODY_(sh, override_data, (sh, label, extension, size), SHADERDUMP_NULL_)
 #define SHADERDUMP_OVERRIDE(sh, label, extension, size) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(override_data)(sh, label, extension, size), SHADERDUMP_NULL_)
 
 /* Like OVERRIDE, but returns a string, without any byte order mark that an editor added. */
 SHADERDUMP_API_ const char *SHADERDUMP_NAME(override_text)(shaderdump_shader *sh, const char *label,
-    const char *extension) SHADERDUMP_STRIPPED_(SHADERDUMP_NULL_)
+    const char *extension)
+    SHADERDUMP_BODY_(sh, override_text, (sh, label, extension), SHADERDUMP_NULL_)
 #define SHADERDUMP_OVERRIDE_TEXT(sh, label, extension) \
     SHADERDUMP_IF_(sh, SHADERDUMP_NAME(override_text)(sh, label, extension), SHADERDUMP_NULL_)
+
+/* ---- How SHADERDUMP_DYNAMIC loads the library ---------------------------------------------- */
+
+#ifdef SHADERDUMP_DYNAMIC
+static inline int SHADERDUMP_NAME(set_option)(const char *name, const char *value)
+    SHADERDUMP_BODY_(true, set_option, (name, value), SHADERDUMP_STRIPPED)
+static inline int SHADERDUMP_NAME(set_flag)(const char *name, int on)
+    SHADERDUMP_BODY_(true, set_flag, (name, on), SHADERDUMP_STRIPPED)
+static inline int SHADERDUMP_NAME(set_dump_location)(const char *name, unsigned locations)
+    SHADERDUMP_BODY_(true, set_dump_location, (name, locations), SHADERDUMP_STRIPPED)
+static inline int SHADERDUMP_NAME(set_corpus)(const char *name)
+    SHADERDUMP_BODY_(true, set_corpus, (name), SHADERDUMP_STRIPPED)
+static inline int SHADERDUMP_NAME(set_output_folder)(const char *path)
+    SHADERDUMP_BODY_(true, set_output_folder, (path), SHADERDUMP_STRIPPED)
+#endif
+
+#if SHADERDUMP_ENABLED && defined(SHADERDUMP_DYNAMIC)
+/* -std=c99 hides `environ`, and <sys/auxv.h> would bring in every macro of <elf.h>. */
+extern char **shaderdump_environ_ __asm__("environ");
+unsigned long shaderdump_getauxval_(unsigned long key) __asm__("getauxval");
+
+#define SHADERDUMP_AT_SECURE_ 23
+#define SHADERDUMP_SO_ "libshaderdump_c.so"
+#define SHADERDUMP_SYMBOL_(function) "shaderdump_" #function "\0"
+
+/* Returns the character after the first `length` of `text` if those match `start` in any letter
+ * case, and otherwise 0. strncasecmp would follow the host's locale. */
+static inline int shaderdump_after_(const char *text, const char *start, size_t length) {
+    size_t at;
+    for (at = 0; at < length; at++)
+        if (!text[at] || (text[at] | 32) != (start[at] | 32)) return 0;
+    return text[length];
+}
+
+static inline bool shaderdump_has_prefix_(const char *variable, const char *prefix) {
+    size_t length = strlen(prefix);
+    int next;
+    while (length > 0 && prefix[length - 1] == '_') length--;
+    next = shaderdump_after_(variable, prefix, length);
+    return next == '_' || next == '-';
+}
+
+/* Whether a variable is set that the library would read for `registry`. A settings file counts,
+ * because a variable names it. So does a misspelt setting, which the library will report. */
+static inline bool shaderdump_has_variable_(const shaderdump_registry *registry) {
+    char **each;
+    if (registry->marks & SHADERDUMP_WITHOUT_ENVIRONMENT) return false;
+    for (each = shaderdump_environ_; each && *each; each++) {
+        const char *equals = strchr(*each, '=');
+        if (!equals || !equals[1]) continue;
+        if (registry->prefix && shaderdump_has_prefix_(*each, registry->prefix)) return true;
+        if (registry->prefix && (registry->marks & SHADERDUMP_OWN_PREFIX_ONLY)) continue;
+        if (shaderdump_has_prefix_(*each, "SHADERDUMP")) return true;
+        if (shaderdump_after_(*each, "FAIL_DUMP_PATH", sizeof "FAIL_DUMP_PATH" - 1) == '=') return true;
+    }
+    return false;
+}
+
+/* Opens the library. An empty or relative entry of LD_LIBRARY_PATH would make dlopen search the
+ * current folder, which may hold a stranger's files. So then only the absolute entries are tried. */
+static inline void *shaderdump_open_(void) {
+    const char *const list = getenv("LD_LIBRARY_PATH"), *entry;
+    size_t length;
+    bool is_safe = true;
+    for (entry = list; entry && *entry; entry++)
+        if (*list != '/' || ((*entry == ':' || *entry == ';') && entry[1] != '/')) is_safe = false;
+    if (is_safe) return dlopen(SHADERDUMP_SO_, RTLD_NOW | RTLD_LOCAL);
+    for (entry = list; *entry; entry += length + (entry[length] != 0)) {
+        char path[4096];
+        void *library;
+        length = strcspn(entry, ":;");
+        if (*entry != '/' || length >= sizeof path - sizeof SHADERDUMP_SO_) continue;
+        memcpy(path, entry, length);
+        memcpy(path + length, "/" SHADERDUMP_SO_, sizeof "/" SHADERDUMP_SO_);
+        library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        if (library) return library;
+    }
+    return SHADERDUMP_NULL_;
+}
+
+/* Tells the user, unless another thread has. This takes no lock of the host's stderr, and asks
+ * first whether anyone reads it, since SIGPIPE would end the host. */
+static inline void shaderdump_cannot_load_(const char *cause, const char *remedy) {
+    char line[1024];
+    struct pollfd out = {STDERR_FILENO, POLLOUT, 0};
+    if (__atomic_exchange_n(&SHADERDUMP_LIBRARY_.has_failed, 1, __ATOMIC_RELAXED)) return;
+    snprintf(line, sizeof line, "shaderdump: settings have no effect: %.800s; %.100s\n", cause, remedy);
+    if (poll(&out, 1, 1000) == 1 && out.revents == POLLOUT && write(out.fd, line, strlen(line)) < 0) return;
+}
+
+/* Threads may run this at once, and then store the same values. A lock could deadlock with the
+ * system loader's own, or stay locked in a forked child. The library is never unloaded. */
+__attribute__((cold)) static inline void shaderdump_try_to_load_(void) {
+    const char *symbol = SHADERDUMP_FUNCTIONS_(SHADERDUMP_SYMBOL_), *cause;
+    void *library;
+    int at;
+    if (shaderdump_getauxval_(SHADERDUMP_AT_SECURE_) || getuid() != geteuid() || getgid() != getegid()) {
+        shaderdump_cannot_load_("a set-uid process does not load " SHADERDUMP_SO_, "run a copy without that right");
+        return;
+    }
+    /* A static program would get a second C runtime with the library, and crash. */
+    library = dlopen(SHADERDUMP_NULL_, RTLD_NOW);
+    if (!library || !dlsym(library, "getenv")) {
+        (void)dlerror();
+        shaderdump_cannot_load_("a static program cannot load " SHADERDUMP_SO_, "link libshaderdump_c.a instead");
+        return;
+    }
+    library = shaderdump_open_();
+    for (at = 0; library && at < shaderdump_function_count_; at++, symbol += strlen(symbol) + 1) {
+        void *function = dlsym(library, symbol);
+        if (!function) break;
+        __atomic_store_n(&SHADERDUMP_LIBRARY_.functions[at], function, __ATOMIC_RELAXED);
+    }
+    /* This also keeps our error from the host's next call of dlerror. */
+    cause = dlerror();
+    if (at == shaderdump_function_count_) {
+        __atomic_store_n(&SHADERDUMP_LIBRARY_.is_loaded, 1, __ATOMIC_RELEASE);
+        __atomic_store_n(&SHADERDUMP_LIBRARY_.is_absent, 0, __ATOMIC_RELEASE);
+    } else {
+        shaderdump_cannot_load_(cause ? cause : SHADERDUMP_SO_ " is not sought in the current folder",
+                                library ? "install a shaderdump that is as new as this program's header"
+                                        : "set LD_LIBRARY_PATH to the absolute path of its folder");
+    }
+}
+
+static inline bool shaderdump_is_loaded_(void) {
+    return __atomic_load_n(&SHADERDUMP_LIBRARY_.is_loaded, __ATOMIC_ACQUIRE) != 0;
+}
+
+static inline bool shaderdump_load_(void) {
+    if (SHADERDUMP_RARELY_(!shaderdump_is_loaded_()) && !SHADERDUMP_LOAD_(&SHADERDUMP_LIBRARY_.has_failed)) {
+        const int errno_before = errno;
+        shaderdump_try_to_load_();
+        errno = errno_before;
+    }
+    return shaderdump_is_loaded_();
+}
+
+/* Whether a call about `registry` goes to the library. If not, this points `idle_` at a byte that is
+ * not 0, so that the environment is read only once. */
+static inline bool shaderdump_asks_(shaderdump_registry *registry) {
+    const volatile char *before, *idle;
+    if (shaderdump_is_loaded_()) return true;
+    if (!registry) return false;
+    before = __atomic_load_n(&registry->idle_, __ATOMIC_ACQUIRE);
+    /* Another module has loaded the library for this registry. */
+    if (SHADERDUMP_LOAD_(&registry->state_)) return true;
+    if (SHADERDUMP_LOAD_(before)) return false;
+    if (shaderdump_has_variable_(registry) && shaderdump_load_()) return true;
+    /* The byte must outlive the registry, though this module may not. Each file has its own copy of
+     * the default registry, and all must notice when a call in one of them loads the library. */
+    idle = registry == SHADERDUMP_DEFAULT ? &SHADERDUMP_LIBRARY_.is_absent : registry->prefix;
+    if (idle)
+        __atomic_compare_exchange_n(&registry->idle_, &before, idle, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return false;
+}
+
+/* The same for a call that names neither a registry nor a shader. */
+static inline bool shaderdump_may_have_shaders_(const volatile char *volatile *possible) {
+    if (shaderdump_asks_(SHADERDUMP_DEFAULT)) return true;
+    if (possible) __atomic_store_n(possible, &SHADERDUMP_LIBRARY_.is_loaded, __ATOMIC_RELAXED);
+    return false;
+}
+#endif
 
 #ifdef __cplusplus
 }

@@ -139,6 +139,8 @@ fn the_header_declares_just_what_the_library_exports() {
     let named =
         named.map(|rest| rest.split_once(')').unwrap().0).filter(|name| *name != "function");
     assert_eq!(BTreeSet::from_iter(named.map(|name| format!("shaderdump_{name}"))), listed);
+    let loader = format!("#define SHADERDUMP_LIBRARY_ shaderdump_library_{}_\n", listed.len());
+    assert!(shaderdump::capi::HEADER.contains(&loader), "a table of another size needs {loader}");
     let library = std::fs::read(PREFIX.join("lib/libshaderdump_c.so")).unwrap();
     let exports = object::File::parse(&*library).unwrap().exports().unwrap();
     let exported = exports.iter().map(|it| String::from_utf8_lossy(it.name()).into_owned());

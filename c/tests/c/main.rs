@@ -3,6 +3,7 @@
 
 mod agreement;
 mod builds;
+mod dynamic;
 mod example;
 mod in_c;
 mod in_cpp;

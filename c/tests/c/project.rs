@@ -78,6 +78,13 @@ impl Project {
         self
     }
 
+    /// Builds with `SHADERDUMP_DYNAMIC` and no library. `arguments` name the sources and the output.
+    pub fn build_dynamic(self, compiler: &str, arguments: &str) -> Self {
+        let header = r#"-DSHADERDUMP_DYNAMIC -I"$PREFIX/include""#;
+        self.run(&format!("{compiler} {STRICT} {header} {arguments} -pthread -ldl"));
+        self
+    }
+
     /// The sorted names in a folder, but for hidden ones.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();

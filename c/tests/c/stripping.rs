@@ -23,6 +23,7 @@ fn check(compiler: &str, source: &str, unoptimized_too: bool) {
     let built = |options: &str| inspect(&project, &format!("{compiler} {options}"), source);
     let plain = built("-O2 -DNDEBUG -DPLAIN");
     assert_eq!(built("-O2 -DNDEBUG"), (plain.0, false), "{compiler} {source}");
+    assert_eq!(built("-O2 -DNDEBUG -DSHADERDUMP_DYNAMIC"), (plain.0, false), "{compiler} {source}");
     let kept = built("-O2 -DNDEBUG -DSHADERDUMP_RELEASE");
     assert!(kept.1 && kept.0 > plain.0 && built("-O0").1);
     assert!(!(built("-O0 -DNDEBUG").1 && unoptimized_too), "{compiler} {source}");
