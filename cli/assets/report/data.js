@@ -4,6 +4,7 @@
 // `ShownStep` there, `Failure` is `ShownFailure`, `Change` is `TextChange` and `SourceLine` is
 // `QuotedLine`. The fields that say "Added" are not in the JSON: `model.js` adds them.
 
+import { describeLanguages } from "../shell/highlight.js";
 import { readPageData } from "../shell/page.js";
 
 /** @typedef {[label: string, value: string]} Fact */
@@ -25,6 +26,7 @@ import { readPageData } from "../shell/page.js";
  * @property {{ name: string, runs: number, ns: number }[]} times
  * @property {Card[] | null} summary
  * @property {ShaderRow[]} shaders
+ * @property {Record<string, string>[]} languages
  */
 
 /** @typedef {{ status: Status, place: string | null, error: string, count: number, distinct_inputs: number }} FailureGroup */
@@ -62,7 +64,7 @@ import { readPageData } from "../shell/page.js";
  * @property {number | null} first
  * @property {StoredText[]} texts
  * @property {Diff[]} diffs
- * @property {Record<number, SpirvStructure>} anatomies `structures` in Rust.
+ * @property {Record<number, Structure>} anatomies `structures` in Rust.
  * @property {SourceLine[]} source_lines
  */
 
@@ -92,6 +94,7 @@ import { readPageData } from "../shell/page.js";
  * @property {number} [depth]
  * @property {number} [ns]
  * @property {boolean} [attached]
+ * @property {boolean} [is_elsewhere]
  * @property {number} [text]
  * @property {number} [since]
  * @property {boolean} [is_same]
@@ -108,17 +111,18 @@ import { readPageData } from "../shell/page.js";
  */
 
 /** @typedef {{ steps: (number | null)[], states: (number | null)[], is_same: boolean | null, stopped?: number, change?: Change }} StoredStepPair */
-/** @typedef {{ diff: number, matched?: { text: number, diff: number, only_ids: boolean } }} Change */
+/** @typedef {{ diff: number, spaceless?: number, matched?: { text: number, diff: number, spaceless?: number, only_ids: boolean } }} Change */
 /** @typedef {[oldStart: number, removed: number, newStart: number, added: number][]} Diff */
 /** @typedef {{ language?: string, lines?: string, base?: number, diff?: number, added?: string, note?: string }} StoredText */
-/** @typedef {{ functions: SpirvFunction[], origins: [line: number, sourceLine: number | null][] }} SpirvStructure */
-/** @typedef {{ name: string | null, line: number, blocks: SpirvBlock[] }} SpirvFunction */
-/** @typedef {{ lines: [start: number, end: number], edges: [target: number, condition: string][], merge?: number, continue_target?: number }} SpirvBlock */
+/** @typedef {{ functions: GraphFunction[], origins: [line: number, sourceLine: number | null][] }} Structure */
+/** @typedef {{ name: string | null, line: number, blocks: GraphBlock[] }} GraphFunction */
+/** @typedef {{ lines: [start: number, end: number], edges: [target: number, condition: string][], merge?: number, continue_target?: number }} GraphBlock */
 /** @typedef {{ file: string, line: number, text: string | null }} SourceLine */
 /** @import { Entry, StepPair } from "./model.js" */
 
 /** @type {ReportData} */
 export const data = readPageData();
+describeLanguages(data.languages);
 
 /** Whether this is the report of two runs, A and B. */
 export const isComparison = data.summary !== null;

@@ -1,4 +1,4 @@
-// Follows each function and block of a shader's SPIR-V through its passes, and says what a pass changed.
+// Follows each function and block of a shader's IR through its passes, and says what a pass changed.
 //
 // A block should stay where it is on the screen while the reader steps through the passes. Its id
 // cannot say which block it is, because a pass may renumber every id. So each function and block gets
@@ -17,7 +17,9 @@
 // - A function is laid out once, from the blocks and branches of all its dumps together. So a key has
 //   one cell of the grid for the whole pipeline.
 
+import { groupsIn, syntaxOf } from "../shell/highlight.js";
 import { assignCells } from "./graph-layout.js";
+import { options } from "./model.js";
 /** @import { ShaderRow, Step, TextStore } from "./data.js" */
 /** @import { Cell } from "./graph-layout.js" */
 /** @import { DumpPair } from "./model.js" */
@@ -28,7 +30,7 @@ import { assignCells } from "./graph-layout.js";
  * A block that refers to other blocks by their keys.
  * @typedef {object} KeyedBlock
  * @property {string} key
- * @property {string} id Its label in the dump, such as `%7`.
+ * @property {string} id Its label in the dump, such as `%7`. In a text IR, the name of its function comes first.
  * @property {[start: number, end: number]} lines
  * @property {{ target: string, condition: string }[]} edges
  * @property {string} [merge]
@@ -41,10 +43,14 @@ import { assignCells } from "./graph-layout.js";
 /** @typedef {Omit<KeyedFunction, "blocks"> & { tone: DiffTone, blocks: ComparedBlock[], markedBlocks: number }} ComparedFunction */
 
 /**
- * The id that a line of a SPIR-V listing defines, which is its first word.
+ * The label of the block that begins with `line`. In a listing of SPIR-V that is the first word, as for a function.
  * @param {string} line
+ * @param {string} language
  */
-export const resultId = (line) => line.trim().split(" ")[0];
+export function labelOf(line, language) {
+  const syntax = syntaxOf(language);
+  return syntax ? (groupsIn(line, syntax.block)[0]?.text ?? "(entry)") : line.trim().split(" ")[0];
+}
 
 export class GraphHistory {
   /** The history of each side, and of each shader for A beside B. */
@@ -116,8 +122,7 @@ export class GraphHistory {
   }
 
   #add(step, earlier, change) {
-    const isSpirv = this.#texts.structures[step.text] !== undefined;
-    if (!isSpirv || this.#functions.get(step)?.has(earlier)) return;
+    if (!this.#texts.structures[step.text] || this.#functions.get(step)?.has(earlier)) return;
     const oldFunctions = this.functionsOf(earlier);
     const functions = earlier?.text === step.text ? oldFunctions : this.#inheritKeys(step, oldFunctions, change);
     if (!this.#functions.has(step)) this.#functions.set(step, new Map());
@@ -129,13 +134,19 @@ export class GraphHistory {
     const oldItems = oldFunctions.flatMap((oldFunction) => [oldFunction, ...oldFunction.blocks]);
     const keyByOldId = new Map(oldItems.map(({ id, key }) => [id, key]));
     const takenKeys = new Set(keyByOldId.values());
-    const { lines } = this.#texts.get(step.text);
+    const { lines, language } = this.#texts.get(step.text);
     const linesInOldIds = this.#texts.get(change?.matched?.text ?? step.text).lines;
 
+    // A text IR names its functions, and may count the blocks of each from 0.
+    const isText = syntaxOf(language) !== undefined;
+
     /** The id and the key of the function or block that starts at `line`. */
-    function identify(line) {
-      const id = resultId(lines[line]);
-      const oldId = resultId(linesInOldIds[line]);
+    function identify(line, name, isFunction) {
+      const idAt = (text) => {
+        if (!isText) return labelOf(text, language);
+        return isFunction ? name : `${name} ${labelOf(text, language)}`;
+      };
+      const [id, oldId] = [idAt(lines[line]), idAt(linesInOldIds[line])];
       let key = keyByOldId.get(oldId);
       keyByOldId.delete(oldId);
       if (key === undefined) {
@@ -149,7 +160,7 @@ export class GraphHistory {
     }
 
     return this.#texts.structures[step.text].functions.map(({ name, line, blocks }) => {
-      const identities = blocks.map((block) => identify(block.lines[0]));
+      const identities = blocks.map((block) => identify(block.lines[0], name, false));
       const keyOf = (index) => identities[index]?.key;
       const keyedBlocks = blocks.map((block, index) => ({
         ...identities[index],
@@ -158,7 +169,7 @@ export class GraphHistory {
         merge: keyOf(block.merge),
         continueTarget: keyOf(block.continue_target),
       }));
-      return { name, ...identify(line), blocks: keyedBlocks };
+      return { name, ...identify(line, name, true), blocks: keyedBlocks };
     });
   }
 }
@@ -207,8 +218,9 @@ function compareEdges(oldEdges = [], newEdges = []) {
 
 /** @returns {ComparedBlock} */
 function compareBlocks(oldBlock, newBlock, listings) {
-  const oldLines = oldBlock ? listings.before.slice(...oldBlock.lines) : [];
-  const newLines = newBlock ? listings.after.slice(...newBlock.lines) : [];
+  const compared = (line) => (options.ignoresSpace ? line.replace(/\s/g, "") : line);
+  const oldLines = oldBlock ? listings.before.slice(...oldBlock.lines).map(compared) : [];
+  const newLines = newBlock ? listings.after.slice(...newBlock.lines).map(compared) : [];
   return {
     ...(newBlock ?? oldBlock),
     oldLines: oldBlock?.lines,

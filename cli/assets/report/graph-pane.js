@@ -4,7 +4,8 @@
 // for the zoom. `#extent` has the scaled size, which gives `#canvas` its scroll bars.
 
 import { byId, counted, el, fill, formatNumber } from "../shell/dom.js";
-import { resultId } from "./graph-history.js";
+import { groupsIn, syntaxOf } from "../shell/highlight.js";
+import { labelOf } from "./graph-history.js";
 import { BLOCK_HEIGHT, BLOCK_WIDTH, layOutGraph } from "./graph-layout.js";
 import { assignKeys } from "./model.js";
 /** @import { ComparedFunction, GraphHistory } from "./graph-history.js" */
@@ -44,18 +45,27 @@ function functionLabel(item) {
   return `${shortName(item)} · ${details[tone]}`;
 }
 
+/** The last opcode in the `lines` of a block. */
+function terminatorOf(lines, language) {
+  const syntax = syntaxOf(language);
+  const opcodeOf = (line) => (syntax ? groupsIn(line, syntax.opcode)[0]?.text : line.match(/\bOp\w+/)?.[0]);
+  const last = lines.findLast(opcodeOf);
+  return last ? opcodeOf(last).replace(/^Op(?=[A-Z])/, "").replace("Conditional", " if") : "";
+}
+
 /** `lines` are those of the dump that has the block. */
-function drawBlock(block, lines, onclick) {
+function drawBlock(block, lines, language, onclick) {
   const { x, y, tone, added, removed } = block;
   const [start, end] = block.lines;
-  const terminator = lines[end - 1].match(/\bOp(\w+)/)?.[1].replace("Conditional", " if") ?? "";
+  const terminator = terminatorOf(lines.slice(start, end), language);
+  const label = labelOf(lines[start], language);
   const kind = block.continueTarget === undefined ? terminator : "Loop";
   const counts = [added > 0 && el("span.good", {}, `+${added}`), removed > 0 && el("span.bad", {}, `−${removed}`)];
   const style = `left: ${x}px; top: ${y}px; width: ${BLOCK_WIDTH}px; height: ${BLOCK_HEIGHT}px`;
   return el(
     `div.block.${tone}`,
     { style, onclick },
-    el("p", {}, el("b.grow", {}, resultId(lines[start])), { added: "new", removed: "removed" }[tone] ?? counts),
+    el("p", {}, el("b.grow.clip", { title: label }, label), { added: "new", removed: "removed" }[tone] ?? counts),
     el("p.dim", {}, el("span.grow.clip", {}, kind), counted(end - start, "line")),
   );
 }
@@ -93,7 +103,7 @@ export class GraphPane {
   #functions = [];
   /** The name in links of each of `#functions`. */
   #names = [];
-  /** @type {{ before: string[], after: string[] }} */
+  /** @type {{ before: string[], after: string[], language: string }} */
   #listings;
   /** The keys of the function that is drawn, of the one that the reader picked in the menu, and of the selected block. */
   #drawnKey;
@@ -147,7 +157,7 @@ export class GraphPane {
   /**
    * @param {GraphHistory} history
    * @param {ComparedFunction[]} functions
-   * @param {{ before: string[], after: string[] }} listings The lines of the two dumps that were compared.
+   * @param {{ before: string[], after: string[], language: string }} listings The lines of the two dumps that were compared.
    * @param {string} [functionName] As `functionName` gives it.
    */
   show(history, functions, listings, functionName) {
@@ -248,7 +258,7 @@ export class GraphPane {
       const lines = from.tone === "removed" ? this.#listings.before : this.#listings.after;
       this.#blockElements.set(
         from,
-        drawBlock(from, lines, () => this.#choose(from)),
+        drawBlock(from, lines, this.#listings.language, () => this.#choose(from)),
       );
       for (const [target, edges] of Map.groupBy(from.edges, (edge) => edge.target)) {
         const to = byKey.get(target);

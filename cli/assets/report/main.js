@@ -7,8 +7,8 @@
 // - `side`: `A` or `B`, for what the step did in that run. Without it, A is shown beside B.
 // - `view`: `input` or `graph`. Without it, the diff is shown.
 // - `function`: the function in the graph, if that is not the first that changed.
-// - `match=off` and `lines=all`: the switches Match ids and All lines. `withSwitches` adds them to each link
-//   as it is followed, so they stay from shader to shader.
+// - `match=off`, `space=ignore` and `lines=all`: the switches Match ids, Ignore spaces and All lines.
+//   `withSwitches` adds them to each link as it is followed, so they stay from shader to shader.
 
 import { byId, chip, counted, el, fill, formatDuration, formatNumber } from "../shell/dom.js";
 import { bindKeys, fragmentLink, readFragment } from "../shell/page.js";
@@ -53,7 +53,11 @@ const viewer = new Viewer(linkToStep, (step) => visit(linkToStep(step)));
 
 /** Returns `link` with the switches as they are now, and with any other `fields`. */
 function withSwitches(link, fields) {
-  const switches = { match: options.matchesIds ? undefined : "off", lines: options.showsAllLines ? "all" : undefined };
+  const switches = {
+    match: options.matchesIds ? undefined : "off",
+    space: options.ignoresSpace ? "ignore" : undefined,
+    lines: options.showsAllLines ? "all" : undefined,
+  };
   return fragmentLink({ ...readFragment(link), ...switches, ...fields });
 }
 
@@ -89,6 +93,7 @@ async function showFragment() {
   const request = { hash: location.hash, shader, view: fields.view, side: fields.side };
   current = request;
   options.matchesIds = fields.match !== "off";
+  options.ignoresSpace = fields.space === "ignore";
   options.showsAllLines = fields.lines === "all";
   shaderList.select(shader);
   if (shader && !shader.pipeline) {
@@ -168,9 +173,10 @@ function moveInPipeline(by) {
   if (current.entry) pipelineList.move(by);
 }
 
-function toggleMatchIds() {
+/** @param {"matchesIds" | "ignoresSpace"} option */
+function toggleComparison(option) {
   if (!current.entry) return;
-  options.matchesIds = !options.matchesIds;
+  options[option] = !options[option];
   showCurrentEntry(viewer.graph.functionName);
   updateFragment();
 }
@@ -200,7 +206,8 @@ for (const { id, side } of SIDE_BUTTONS) byId(id).onclick = () => setSide(side);
 byId("view-diff").onclick = () => setView(undefined);
 byId("view-input").onclick = () => setView("input");
 byId("view-graph").onclick = () => setView("graph");
-byId("match-ids").onclick = toggleMatchIds;
+byId("match-ids").onclick = () => toggleComparison("matchesIds");
+byId("ignore-space").onclick = () => toggleComparison("ignoresSpace");
 byId("expand").onclick = toggleAllLines;
 
 bindKeys(["j", "ArrowRight"], "Next step", () => moveInPipeline(1));
@@ -216,7 +223,8 @@ if (isComparison) bindKeys(["s"], "A beside B, or what the step did in one", cyc
 bindKeys(["+", "="], "Zoom in on the graph", () => viewer.graph.zoomIn());
 bindKeys(["-"], "Zoom out", () => viewer.graph.zoomOut());
 bindKeys(["0"], "The whole graph, or its true size", () => viewer.graph.toggleFit());
-bindKeys(["m"], "Match ids, or show the true numbers", toggleMatchIds);
+bindKeys(["m"], "Match ids, or show the true numbers", () => toggleComparison("matchesIds"));
+bindKeys(["w"], "Ignore white space, or show it", () => toggleComparison("ignoresSpace"));
 bindKeys(["e"], "Show or fold unchanged lines", toggleAllLines);
 bindKeys(["u"], "Show or fold unchanged passes", () => pipelineList.toggleUnchanged());
 bindKeys(["."], "Next use of the id that was clicked", () => viewer.ids.nextUse());

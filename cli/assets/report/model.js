@@ -40,7 +40,7 @@ export const SIDE_NAMES = isComparison ? ["A", "B"] : [""];
 export const STATUS_TONES = { ok: "good", failed: "bad", crashed: "bad", running: "warn", unfinished: "warn" };
 
 /** What the reader has switched on. It stays so from shader to shader. */
-export const options = { matchesIds: true, showsAllLines: false };
+export const options = { matchesIds: true, ignoresSpace: false, showsAllLines: false };
 
 /** Gives each item a unique `key` for links: `blur`, then `blur~2` for the next item of that name. */
 export function assignKeys(items, nameOf) {
@@ -92,18 +92,27 @@ export const isInput = (step) => step.kind === "dump" && step.title === "input";
  * @returns {{ diff: Diff, matchedText?: number }}
  */
 export function shownDiff(change, texts) {
-  if (options.matchesIds && change.matched) {
-    return { diff: texts.diffs[change.matched.diff], matchedText: change.matched.text };
-  }
-  return { diff: texts.diffs[change.diff] };
+  const { diff, spaceless = diff, text } = (options.matchesIds && change.matched) || change;
+  return { diff: texts.diffs[options.ignoresSpace ? spaceless : diff], matchedText: text };
 }
 
 /**
  * Whether `change` only renumbers ids, and Match ids is on, so that its diff is empty.
  * @param {Change | undefined} change
  */
-export function isHiddenRenumbering(change) {
+function isHiddenRenumbering(change) {
   return options.matchesIds && change?.matched?.only_ids === true;
+}
+
+/**
+ * What `change` alters, such as "ids", if the switches hide all of it. Its diff is then empty.
+ * @param {Change | undefined} change
+ * @param {TextStore} texts
+ */
+export function hiddenChange(change, texts) {
+  if (isHiddenRenumbering(change)) return "ids";
+  if (!change || shownDiff(change, texts).diff.length > 0) return undefined;
+  return options.matchesIds && change.matched ? "ids and white space" : "white space";
 }
 
 /**
@@ -205,7 +214,10 @@ function dumpsOfStep(step) {
     const note = undumped && `This diff may include changes by passes with no dump here: ${undumped}.`;
     return { side, before: side.steps[step.since], after: step, change, note };
   }
-  if (hasDump(step) && !isInput(step)) return { side, after: step };
+  if (hasDump(step) && !isInput(step)) {
+    const isFragment = step.attached && step.kind === "pass";
+    return { side, after: step, note: isFragment && "The log has only this piece of the IR." };
+  }
 
   // A step without a dump shows the IR as it was last dumped.
   const after = side.steps[step.ir];
@@ -214,7 +226,9 @@ function dumpsOfStep(step) {
     const shown = after ? "This is the last IR before it." : "`shaderdump run` dumps the IR up to there.";
     notes.push(`${step.title} never ended. ${shown}`);
   }
-  if (undumped) {
+  if (step.is_elsewhere) {
+    notes.push("This stands for passes that are listed under other parts, and have changed this IR too.");
+  } else if (undumped) {
     // The history is in memory, so a crash loses it.
     const history = side.status === "failed" ? ", and FAIL_HISTORY saves them with a failure" : "";
     notes.push(`No dump shows the IR after ${undumped}. The flag DUMP_AFTER_PASSES dumps every pass${history}.`);

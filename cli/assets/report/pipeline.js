@@ -5,7 +5,7 @@ import { byId, el, fill, formatDuration, formatNumber, squeezed } from "../shell
 import { Sidebar } from "../shell/page.js";
 import { ItemList } from "../shell/virtual-list.js";
 import { isComparison } from "./data.js";
-import { isHiddenRenumbering, shownDiff } from "./model.js";
+import { hiddenChange, shownDiff } from "./model.js";
 /** @import { ShaderRow } from "./data.js" */
 /** @import { DumpPair, Entry } from "./model.js" */
 
@@ -31,7 +31,8 @@ function stepIcon(step) {
 /** How many lines `change` adds and removes, as in "+3 −1". */
 function changeCounts(change, texts) {
   if (!change) return [];
-  if (isHiddenRenumbering(change)) return [el("span.small.dim", {}, "only ids changed")];
+  const hidden = hiddenChange(change, texts);
+  if (hidden) return [el("span.small.dim", {}, `only ${hidden} changed`)];
   let [totalRemoved, totalAdded] = [0, 0];
   for (const [, removed, , added] of shownDiff(change, texts).diff) {
     totalRemoved += removed;
@@ -46,15 +47,15 @@ function changeCounts(change, texts) {
 const RELATIONS = {
   unknown: { sign: "?", tone: "dim", meaning: "no dump or digest compares A and B here" },
   same: { sign: "=", tone: "dim", meaning: "the same in A and B" },
-  renumbered: { sign: "≈", tone: "dim", meaning: "A and B differ only in ids" },
   different: { sign: "≠", tone: "warn", meaning: "A and B differ" },
 };
 
 /** How the IR of A relates to that of B at a step pair. */
-function relationAt({ isSame, change }) {
+function relationAt({ isSame, change, texts }) {
   if (isSame === null) return RELATIONS.unknown;
   if (isSame) return RELATIONS.same;
-  return isHiddenRenumbering(change) ? RELATIONS.renumbered : RELATIONS.different;
+  const hidden = hiddenChange(change, texts);
+  return hidden ? { sign: "≈", tone: "dim", meaning: `A and B differ only in ${hidden}` } : RELATIONS.different;
 }
 
 function drawStep(step, attributes) {
@@ -205,6 +206,7 @@ export function showTimeline(pipeline, selected, linkToEntry) {
 
 function whatItDid(step) {
   if (hasFailed(step)) return "failed";
+  if (step.is_elsewhere) return "changed by passes in other parts";
   if (step.believed) return "reported no change, which was only believed";
   return step.kind === "edit" ? "changed between two passes" : (step.outcome ?? step.kind);
 }
@@ -222,7 +224,7 @@ export function showEntryTitle(entry, dumps) {
     const relation = relationAt(entry);
     detail = relation.meaning;
     // The counts would only say "only ids changed" a second time.
-    if (relation === RELATIONS.renumbered) counts = [];
+    if (relation.sign === "≈") counts = [];
   } else {
     const step = isComparison ? entry.steps.find((step) => step?.side === dumps.side) : entry;
     if (step) {

@@ -1,7 +1,8 @@
 // Cross-references from a line of a dump: to the definition and uses of an id, and to its source line.
 //
 // The page shows any compiler's IR and has a parser for none, so it finds definitions by how a line
-// looks. An id is a token that `tokenize` calls one, such as `%3` or `r7`. A line defines its first id if
+// looks. An id is a token that `tokenize` calls one, such as `%3` or `r7`. For NIR, LLVM IR and the like,
+// the command's description says which ids a line defines. In any other IR, a line defines its first id if
 // `=` follows that id, or if the line starts with the id, perhaps after `let` or `var`, and `:` follows:
 //
 //     %3 = add %1 %2      defines %3, and uses %1 and %2
@@ -9,36 +10,47 @@
 //     %9:                 defines the label %9
 //     say "%3"            has no id, since the whole string is one token
 //
-// An id may have several definitions, as in an IR that numbers each function from 0. A click then
-// goes to the nearest one above. One id at a time is marked, and the marks last until other dumps are shown.
+// An id may have several definitions, as in an IR that numbers each function from 0. A described IR has
+// functions, and a click stays within its own if that defines the id. Otherwise it goes to the nearest one above.
+// One id at a time is marked, and the marks last until other dumps are shown.
 
 import { byId, counted, el, fill, formatNumber } from "../shell/dom.js";
-import { highlight, tokenize } from "../shell/highlight.js";
+import { groupsIn, highlight, syntaxOf, tokenize } from "../shell/highlight.js";
 /** @import { CodePane } from "../shell/code-pane.js" */
 /** @import { Step } from "./data.js" */
 
 /** The tokens of the line `text` that are the id `id`. */
 function tokensOfId(text, language, id) {
   if (!text.includes(id)) return [];
-  return tokenize(text, language).filter((token) => token.kind === "id" && token.text === id);
+  return tokenize(text, language).filter((token) => token.kind === "id" && token.key === id);
 }
 
-function isDefinition(text, token) {
+function isDefinition(text, language, token) {
+  const syntax = syntaxOf(language);
+  if (syntax) return groupsIn(text, syntax.definition).some(({ start, end }) => start <= token.start && token.start < end);
   const before = text.slice(0, token.start);
   const after = text.slice(token.start + token.text.length);
   if (/^\s*=(?!=)/.test(after)) return !/[%$=("[]/.test(before);
   return /^\s*:/.test(after) && /^\s*(?:(?:let|var)\s+)?$/.test(before);
 }
 
-/** The lines of `pane` that define `id`, and those that use it. */
-function findReferences(pane, id) {
+/** The lines of `pane` that define `id`, and those that use it, as seen from `clickedLine`. */
+function findReferences({ lines, language }, id, clickedLine) {
   const [definitions, uses] = [[], []];
-  for (const [line, text] of pane.lines.entries()) {
-    const tokens = tokensOfId(text, pane.language, id);
-    if (tokens.some((token) => isDefinition(text, token))) definitions.push(line);
-    if (tokens.some((token) => !isDefinition(text, token))) uses.push(line);
+  for (const [line, text] of lines.entries()) {
+    const tokens = tokensOfId(text, language, id);
+    if (tokens.some((token) => isDefinition(text, language, token))) definitions.push(line);
+    if (tokens.some((token) => !isDefinition(text, language, token))) uses.push(line);
   }
-  return { definitions, uses };
+  const syntax = syntaxOf(language);
+  if (!syntax || definitions.length < 2 || clickedLine === undefined) return { definitions, uses };
+
+  const beginsFunction = (text) => text.search(syntax.function) >= 0;
+  const start = lines.findLastIndex((text, line) => line <= clickedLine && beginsFunction(text));
+  const next = lines.findIndex((text, line) => line > clickedLine && beginsFunction(text));
+  const isLocal = (line) => line >= start && (next < 0 || line < next);
+  if (!definitions.some(isLocal)) return { definitions, uses };
+  return { definitions: definitions.filter(isLocal), uses: uses.filter(isLocal) };
 }
 
 function describeDefinitions(count, nearest) {
@@ -74,7 +86,7 @@ export class IdNavigator {
         // A drag that ends on an id selects text, and must not jump.
         if (!token || !getSelection().isCollapsed) return;
         const row = pane.list.items[pane.list.indexOf(target)];
-        this.#goToDefinition(pane, token.textContent, row.line);
+        this.#goToDefinition(pane, token.dataset.key, token.textContent, row.line);
       });
     }
   }
@@ -84,20 +96,20 @@ export class IdNavigator {
     return tokensOfId(text, pane.language, this.#marked.id).map((token) => ({
       start: token.start,
       end: token.start + token.text.length,
-      selector: isDefinition(text, token) ? "span.definition" : "span.use",
+      selector: isDefinition(text, pane.language, token) ? "span.definition" : "span.use",
     }));
   }
 
   /** `clickedLine` is undefined for a removed line of a unified diff, which is not among the pane's lines. */
-  #goToDefinition(pane, id, clickedLine) {
-    const { definitions, uses } = findReferences(pane, id);
+  #goToDefinition(pane, id, spelling, clickedLine) {
+    const { definitions, uses } = findReferences(pane, id, clickedLine);
     const definition = definitions.findLast((line) => line <= clickedLine) ?? definitions[0];
     if (clickedLine !== undefined && clickedLine !== definition) this.#backStack.push({ pane, line: clickedLine });
     this.#marked = { id, pane, uses };
     const description = ` ${describeDefinitions(definitions.length, definition)}, and used on ${counted(uses.length, "line")}`;
     fill(
       byId("id-bar"),
-      el("span.grow.clip", {}, el("b", {}, id), description),
+      el("span.grow.clip", {}, el("b", {}, spelling), description),
       uses.length > 0 &&
         el("button", { id: "next-use", title: "Next use (.)", onclick: () => this.nextUse() }, "Next use"),
       el("button", { title: "Back to where you clicked (b)", onclick: () => this.back() }, "Back"),

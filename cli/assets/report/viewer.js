@@ -1,7 +1,7 @@
 // The main area of the report, which shows a `DumpPair` in one of three views:
 // - `diff`: the two dumps side by side, scrolling together;
 // - `input`: the shader's input beside the IR;
-// - `graph`: the control-flow graph of SPIR-V, beside a unified diff.
+// - `graph`: the control-flow graph, beside a unified diff.
 
 import { CodePane, longestLength, plainRows } from "../shell/code-pane.js";
 import { byId, el, fill } from "../shell/dom.js";
@@ -11,7 +11,7 @@ import { CONTEXT_LINES, sideBySide, unified } from "./diff.js";
 import { Trace, followLine, translate } from "./follow.js";
 import { GraphHistory, compareFunctions } from "./graph-history.js";
 import { GraphPane } from "./graph-pane.js";
-import { hasDump, hasLines, isHiddenRenumbering, isInput, options, shownDiff } from "./model.js";
+import { hasDump, hasLines, hiddenChange, isInput, options, shownDiff } from "./model.js";
 import { showOccurrences } from "./occurrences.js";
 import { IdNavigator, resetSourceBar, showSourceLine, sourceRemark } from "./references.js";
 /** @import { PaneContent } from "../shell/code-pane.js" */
@@ -215,10 +215,11 @@ export class Viewer {
     this.#chooseView(wantedView);
     // The notes and the bar take height from the panes, so they must be there before a pane scrolls.
     const shownSteps = stepsToShow(dumps, this.#view);
-    const isEmptyDiff = this.#view === "diff" && isHiddenRenumbering(dumps.change);
+    const hidden = this.#view === "diff" && hiddenChange(dumps.change, dumps.side.texts);
     showNotes(
       dumps.note,
-      isEmptyDiff && "Only ids changed. Switch off Match ids to see the new numbers.",
+      hidden === "ids" && "Only ids changed. Switch off Match ids to see the new numbers.",
+      hidden && hidden !== "ids" && `Only ${hidden} changed. Switch off Ignore spaces to see how.`,
       guessNote(shownSteps),
     );
     byId("source-bar").hidden = !shownSteps.some((step) => step?.side.texts.hasSourceLines(step.text));
@@ -294,6 +295,7 @@ export class Viewer {
     byId("expand").disabled = this.#view !== "diff";
     byId("expand").ariaPressed = String(options.showsAllLines);
     byId("match-ids").ariaPressed = String(options.matchesIds);
+    byId("ignore-space").ariaPressed = String(options.ignoresSpace);
     this.graph.element.hidden = this.#view !== "graph";
     this.#left.element.hidden = this.#view === "graph";
     this.#right.element.hidden = false;
@@ -484,7 +486,7 @@ export class Viewer {
 
     const width = Math.max(oldContent.width, newContent.width);
     this.#fillPane(this.#right, step, { ...newContent, width }, unified(oldContent, newContent, diff));
-    const listings = { before: oldContent.lines, after: newContent.lines };
+    const listings = { before: oldContent.lines, after: newContent.lines, language: newContent.language };
     this.graph.show(history, compareFunctions(oldFunctions, newFunctions, listings), listings, functionName);
   }
 

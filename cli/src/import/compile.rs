@@ -49,6 +49,9 @@ pub struct Language {
 pub struct Outline<'a> {
     /// A hash of the rest, which does not depend on whether the text was printed alone or within a larger one.
     pub own: Hash,
+    /// A hash of the numbers that `own` leaves out, though a pass may change them. They also shift when other pieces
+    /// of the IR change.
+    pub numbers: Hash,
     /// The name and the text of each piece.
     pub nested: Vec<(String, Cow<'a, [u8]>)>,
 }
@@ -76,6 +79,7 @@ struct LastDump {
     extension: &'static str,
     text: Hash,
     own: Hash,
+    numbers: Hash,
     has_nested: bool,
     is_printed_alone: bool,
     /// The [`Compile::changes`] at which the dump was last seen to be current.
@@ -219,9 +223,9 @@ impl<'w> Compile<'w> {
         let last = slot.map(|at| sequence.last[at]);
         let (has_unseen_step, has_namesakes) = (sequence.has_unseen_step, sequence.has_namesakes);
 
-        let Outline { own, nested } = match language.outline {
+        let Outline { own, numbers, nested } = match language.outline {
             Some(outline) if nesting.depth < MAX_NESTING => outline(text),
-            _ => Outline { own: hash, nested: Vec::new() },
+            _ => Outline { own: hash, numbers: Hash::default(), nested: Vec::new() },
         };
         let since = last.map_or(u64::MAX, |last| last.seen_at);
         let has_changed =
@@ -233,9 +237,11 @@ impl<'w> Compile<'w> {
         ];
         let mut outcome = match last {
             None => Outcome::Done,
-            // Printed in the same way, with nothing in between, even the numbers in the text count.
+            // Printed in the same way, with no change in between, even the numbers count.
             Some(last)
-                if last.own == own && !(is_alone && last.is_printed_alone && since == now) =>
+                if last.own == own
+                    && (last.numbers == numbers
+                        || !(is_alone && last.is_printed_alone && since == now)) =>
             {
                 Outcome::Unchanged
             }
@@ -275,6 +281,7 @@ impl<'w> Compile<'w> {
             extension: language.extension,
             text: hash,
             own,
+            numbers,
             has_nested: !nested.is_empty(),
             is_printed_alone: is_alone,
             seen_at: self.changes,

@@ -14,7 +14,7 @@ use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::Log;
 use crate::import::writer::NewFile;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use shaderdump::DumpType;
 use shaderdump_format::files;
@@ -23,7 +23,7 @@ use shaderdump_format::index::{Kind, Line, Outcome};
 use shaderdump_format::names::INPUT_LABEL;
 use shaderdump_store::Status;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -121,6 +121,13 @@ impl ShaderReader<'_, '_> {
         Ok(())
     }
 
+    /// A stranger's folder must not get another file of the user's copied into a run.
+    fn path(&self, name: &str) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        ensure!(!path.is_symlink(), "{name} is a link, so it is not opened");
+        Ok(path)
+    }
+
     /// Adds a file that is a form of the shader. The code for each entry point and width is a part.
     fn add_file(
         &mut self,
@@ -129,7 +136,7 @@ impl ShaderReader<'_, '_> {
         extension: &str,
         dump_type: DumpType,
     ) -> Result<()> {
-        let bytes = files::read_inside(self.folder, name)?;
+        let bytes = files::read(&self.path(name)?, files::MAX_DUMP_BYTES)?;
         let file = NewFile {
             dump_type: dump_type.name(),
             extension,
@@ -147,7 +154,7 @@ impl ShaderReader<'_, '_> {
     }
 
     fn add_ir(&mut self, name: &str, moment: Moment<'_>) -> Result<()> {
-        let (file, _) = files::open(&files::inside(self.folder, name)?, u64::MAX)?;
+        let (file, _) = files::open(&self.path(name)?, u64::MAX)?;
         self.importer.in_file(name);
         self.add_prints(&mut Log::new(file)?, moment).with_context(|| format!("in {name}"))
     }

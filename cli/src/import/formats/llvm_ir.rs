@@ -46,7 +46,8 @@ pub enum Shape {
     Module,
     Functions,
     MachineFunction,
-    Loop,
+    /// Some blocks of a function: a loop, or a region as `structurizecfg` gets it.
+    Blocks,
 }
 
 impl Shape {
@@ -57,7 +58,10 @@ impl Shape {
                 Self::Functions
             }
             line if line.starts_with(MACHINE_CODE.as_bytes()) => Self::MachineFunction,
-            line if starts_with_any(line, &LOOP_HEADINGS) => Self::Loop,
+            line if starts_with_any(line, &LOOP_HEADINGS) => Self::Blocks,
+            line if starts_with_any(line, &["  ", "; <label>"]) || label_of(line).is_some() => {
+                Self::Blocks
+            }
             _ => Self::Nothing,
         }
     }
@@ -68,12 +72,8 @@ impl Shape {
             Self::Module => {
                 starts_with_any(line, &IN_MODULE) && !line.starts_with(MODULE_ID.as_bytes())
             }
-            Self::Functions => Self::of(line) == self,
-            Self::Loop => {
-                starts_with_any(line, &["  ", "; <label>"])
-                    || Self::of(line) == self
-                    || label_of(line).is_some()
-            }
+            Self::Functions | Self::Blocks => Self::of(line) == self,
+
             Self::MachineFunction | Self::Nothing => false,
         }
     }
@@ -111,7 +111,9 @@ impl LlvmPrints {
 
     /// Reads the print that begins at the current line.
     pub fn read(&mut self, log: &mut Log<'_>) -> Result<Shape> {
-        while log.line().is_some_and(|line| line.is_empty() || line == NO_FUNCTION) {
+        let mut has_no_function = false;
+        while let Some(line) = log.line().filter(|line| line.is_empty() || *line == NO_FUNCTION) {
+            has_no_function |= !line.is_empty();
             log.advance()?;
         }
         let (shape, is_heading) = (log.line().map_or(Shape::Nothing, Shape::of), self.is_heading);
@@ -134,7 +136,9 @@ impl LlvmPrints {
             true
         })?;
         self.shape = shape;
-        self.is_whole = !is_in_function && (!log.is_at_end() || self.is_whole_at_end(log));
+        let is_empty = has_no_function && shape == Shape::Nothing;
+        self.is_whole =
+            !is_in_function && (!log.is_at_end() || is_empty || self.is_whole_at_end(log));
         if shape == Shape::Module {
             self.functions_in_module = count(&self.text, "\ndefine ");
         }
@@ -148,7 +152,7 @@ impl LlvmPrints {
             Shape::Nothing => false,
             Shape::MachineFunction => true,
             Shape::Functions => is_closed,
-            Shape::Loop => !log.ends_within_line(),
+            Shape::Blocks => !log.ends_within_line(),
             Shape::Module => {
                 let numbers = || numbered_ids(&self.text);
                 let is_definition = |id: &Range<usize>| self.text[id.end..].starts_with(b" = ");
@@ -197,8 +201,8 @@ impl LlvmPrints {
             Shape::Module => None,
             Shape::MachineFunction => machine_function(text),
             Shape::Functions if functions.len() == 1 => Some(functions[0].0.clone()),
-            // The old pass manager does not name a loop's function. It runs `lcssa` on that function just before.
-            Shape::Loop => named.map(str::to_owned).or(self.last_function.take()),
+            // The old pass manager does not name their function. It has just run a pass such as `lcssa` on that.
+            Shape::Blocks => named.map(str::to_owned).or(self.last_function.take()),
             Shape::Functions | Shape::Nothing => named.map(str::to_owned),
         };
         let print = Print { moment, part: function.as_deref(), language, text };
@@ -214,13 +218,13 @@ impl LlvmPrints {
                     compile.add(Print { part: Some(name), text, ..print })?;
                 }
             }
-            (Shape::Loop, Moment::After(pass)) => {
+            (Shape::Blocks, Moment::After(pass)) => {
                 let (outcome, header) = self.loops.outcome_of(text);
                 let (outcome, extension) = (Some(outcome), FRAGMENT.into());
                 let line = Line {
                     outcome,
                     extension,
-                    text: Some(header.into()),
+                    text: header.map(Into::into),
                     ..Line::new(Kind::Pass, pass)
                 };
                 importer.compile(identity)?.add_unprinted(
@@ -234,7 +238,7 @@ impl LlvmPrints {
                 let line = Line { outcome: Some(Outcome::Done), ..Line::new(Kind::Pass, pass) };
                 importer.compile(identity)?.add_unprinted(named, line, None)?;
             }
-            (Shape::Loop | Shape::Nothing, _) => {}
+            (Shape::Blocks | Shape::Nothing, _) => {}
         }
         if matches!(self.shape, Shape::Module | Shape::Functions) {
             self.loops.replace_text(&mut self.text);
@@ -263,19 +267,19 @@ impl KnownBlocks {
     }
 
     /// Also returns the label of the loop's header.
-    fn outcome_of(&mut self, print: &[u8]) -> (Outcome, String) {
-        if self.last_header.is_none() {
+    fn outcome_of(&mut self, print: &[u8]) -> (Outcome, Option<String>) {
+        if self.hashes.is_empty() {
             self.hashes = block_hashes(&self.text).collect();
         }
-        let mut after_heading = lines(print).skip_while(|line| *line != b"; Loop:").skip(1);
-        let header = after_heading.find(|line| !line.is_empty()).and_then(label_of);
-        let header = String::from_utf8_lossy(header.unwrap_or_default()).into_owned();
+        let start = memmem::find(print, b"; Loop:\n").map_or(0, |at| at + 8);
+        let header = lines(&print[start..]).find(|line| !line.is_empty()).and_then(label_of);
+        let header = header.map(|label| String::from_utf8_lossy(label).into_owned());
         let new_blocks = block_hashes(print).filter(|hash| self.hashes.insert(*hash)).count();
         // A change to one loop may renumber the values of another.
-        let is_comparable = self.last_header.as_ref() == Some(&header)
+        let is_comparable = (header.is_some() && self.last_header == header)
             || !(self.has_changed || self.text.is_empty());
         self.has_changed |= new_blocks > 0;
-        self.last_header = Some(header.clone());
+        self.last_header.clone_from(&header);
         match new_blocks {
             0 => (Outcome::Unchanged, header),
             _ => (if is_comparable { Outcome::Changed } else { Outcome::Done }, header),
@@ -339,8 +343,10 @@ fn functions_of(text: &[u8]) -> Vec<(String, Range<usize>)> {
 }
 
 fn outline(text: &[u8]) -> Outline<'_> {
+    let groups = numbered_ids(text).map(|id| &text[id]).filter(|id| id[0] == b'#');
+    let numbers = groups.fold(Hash::default(), Hash::and);
     if starts_with_any(text, &FUNCTION_STARTS) {
-        return Outline { own: fingerprint(text), nested: Vec::new() };
+        return Outline { own: fingerprint(text), numbers, nested: Vec::new() };
     }
     let (mut own, mut nested, mut end) = (Hash::default(), Vec::new(), 0);
     for (name, place) in functions_of(text) {
@@ -348,7 +354,7 @@ fn outline(text: &[u8]) -> Outline<'_> {
         end = place.end;
         nested.push((name, text[place].into()));
     }
-    Outline { own: own.and(&text[end..]), nested }
+    Outline { own: own.and(&text[end..]), numbers, nested }
 }
 
 /// The places of the ids of metadata and attribute groups, such as `!5` and `#2`.

@@ -126,7 +126,7 @@ fn outline(text: &[u8]) -> Outline<'_> {
         }
         nested.push((name, piece.into()));
     }
-    Outline { own: Hash::of(&own), nested }
+    Outline { own: Hash::of(&own), numbers: Hash::default(), nested }
 }
 
 fn aliases_in(text: &[u8]) -> HashMap<String, String> {

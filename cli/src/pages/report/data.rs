@@ -10,6 +10,7 @@ use serde::Serialize;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_store::analysis::facts::Fact;
+use shaderdump_store::text_ir::Description;
 use shaderdump_store::{Status, StepKind};
 use std::collections::BTreeMap;
 
@@ -65,6 +66,7 @@ pub struct ReportData {
     /// The overview of two runs. The page of one run has `ns`, `groups` and `times` instead.
     pub summary: Option<Vec<Card>>,
     pub shaders: Vec<ShaderRow>,
+    pub languages: &'static [Description],
 }
 
 /// Something that went wrong with the job as a whole, such as a lost device or the command's death.
@@ -213,9 +215,9 @@ pub struct ShaderDetail {
 pub struct TextTables {
     pub texts: Vec<StoredText>,
     pub diffs: Vec<Vec<LineEdit>>,
-    /// By text id, for each dump that is SPIR-V.
+    /// By text id, for each dump that is SPIR-V or has the functions of a text IR.
     #[serde(rename = "anatomies")]
-    pub structures: BTreeMap<usize, SpirvStructure>,
+    pub structures: BTreeMap<usize, Structure>,
     pub source_lines: Vec<QuotedLine>,
 }
 
@@ -266,9 +268,12 @@ pub struct ShownStep {
     /// Without the time of the steps that this one encloses.
     #[serde(skip_serializing_if = "is_default")]
     pub ns: u64,
-    /// The step's dump is an attachment, rather than a form of the shader.
+    /// The step's dump is an attachment or a fragment, rather than a whole form of the shader.
     #[serde(skip_serializing_if = "is_default")]
     pub attached: bool,
+    /// The step is an edit that only stands for passes in other parts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_elsewhere: bool,
     #[serde(flatten)]
     pub dump: StepDump,
     #[serde(flatten)]
@@ -327,6 +332,9 @@ pub struct StepDump {
 pub struct TextChange {
     /// An index into [`TextTables::diffs`].
     pub diff: usize,
+    /// The same with white space ignored, if that gives another diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spaceless: Option<usize>,
     /// `None` if there is nothing to gain by matching the ids of the two texts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub matched: Option<MatchedChange>,
@@ -339,6 +347,9 @@ pub struct MatchedChange {
     pub text: usize,
     /// The diff from the old text to `text`.
     pub diff: usize,
+    /// As in [`TextChange`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spaceless: Option<usize>,
     /// Nothing but ids changed.
     pub only_ids: bool,
 }
@@ -387,26 +398,26 @@ impl From<LineEdit> for [usize; 4] {
     }
 }
 
-/// The control flow and the source lines of a SPIR-V module, by the lines of its listing.
+/// The control flow of a dump and, for SPIR-V, its source lines. Both go by the lines of its listing.
 #[derive(Serialize)]
-pub struct SpirvStructure {
-    pub functions: Vec<SpirvFunction>,
+pub struct Structure {
+    pub functions: Vec<GraphFunction>,
     /// Each line of the listing at which the source line changes, with an index into
     /// [`TextTables::source_lines`]. The index is `None` where code with no source line begins.
     pub origins: Vec<(usize, Option<usize>)>,
 }
 
 #[derive(Serialize)]
-pub struct SpirvFunction {
+pub struct GraphFunction {
     pub name: Option<String>,
-    /// The line of the `OpFunction`.
+    /// The first line, such as that of the `OpFunction`.
     pub line: usize,
-    pub blocks: Vec<SpirvBlock>,
+    pub blocks: Vec<GraphBlock>,
 }
 
-/// Other blocks are given as indices into [`SpirvFunction::blocks`].
+/// Other blocks are given as indices into [`GraphFunction::blocks`].
 #[derive(Serialize)]
-pub struct SpirvBlock {
+pub struct GraphBlock {
     /// The block's first line, and the line after its last.
     pub lines: [usize; 2],
     /// Each target, with the condition on which the block branches there.

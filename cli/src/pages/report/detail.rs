@@ -16,7 +16,7 @@ use super::texts::{StoredDump, TextTablesBuilder};
 use crate::pages::shell::{ByteBudget, Pack};
 use crate::process::{job_count, map_parallel};
 use anyhow::Result;
-use shaderdump_format::index::Outcome;
+use shaderdump_format::index::{FRAGMENT, Outcome};
 use shaderdump_store::analysis::facts;
 use shaderdump_store::analysis::totals::own_times;
 use shaderdump_store::compare::{Row, align};
@@ -125,7 +125,7 @@ struct SideIr<'a> {
 
 impl<'a> SideIr<'a> {
     fn read(&self) -> Option<DumpText<'a>> {
-        DumpText::read(self.shader, self.step.printed()?).ok()
+        DumpText::read(self.shader, self.step.file.as_ref()?).ok()
     }
 }
 
@@ -139,6 +139,7 @@ impl DetailBuilder<'_> {
     fn side(&mut self, shader: &Shader, is_comparison: bool) -> Side {
         let mut side = side_without_dumps(shader, is_comparison);
         let steps = shown_steps(shader, is_comparison);
+        let positions = Vec::from_iter(shown_positions(shader, is_comparison));
         let step_with_ids = step_with_named_ids(shader, &steps);
         let mut last_by_language = HashMap::new();
         for (index, step) in steps.iter().enumerate() {
@@ -156,7 +157,14 @@ impl DetailBuilder<'_> {
                     if step_with_ids == Some(index) {
                         side.marks.extend(marks_at_named_ids(shader, index, &dump));
                     }
-                    self.add_dump(index, dump, &mut last_by_language)
+                    let mut language = dump.language();
+                    if step.fragment().is_some() {
+                        language = FRAGMENT;
+                        if shader.fragment_before(positions[index]).is_none() {
+                            last_by_language.remove(FRAGMENT);
+                        }
+                    }
+                    self.add_dump(index, dump, language, &mut last_by_language)
                 }
                 Err(error) => {
                     self.missing.unreadable += 1;
@@ -185,6 +193,7 @@ impl DetailBuilder<'_> {
         &mut self,
         step_index: usize,
         dump: DumpText<'d>,
+        language: &'d str,
         last_by_language: &mut HashMap<&'d str, LastDump<'d>>,
     ) -> Option<StepDump> {
         // An attachment is no form of the shader, so it is compared with nothing.
@@ -192,7 +201,7 @@ impl DetailBuilder<'_> {
             let text_id = self.texts.add_dump(&dump, None)?;
             return Some(StepDump { text: Some(text_id), ..StepDump::default() });
         }
-        let last = last_by_language.get(dump.language());
+        let last = last_by_language.get(language);
         let since = last.map(|last| last.step_index);
         let is_same = last.is_some_and(|last| last.dump.bytes == dump.bytes);
         let base = last.map(|last| StoredDump { text_id: last.text_id, dump: &last.dump });
@@ -203,7 +212,7 @@ impl DetailBuilder<'_> {
             }
             _ => None,
         };
-        last_by_language.insert(dump.language(), LastDump { step_index, text_id, dump });
+        last_by_language.insert(language, LastDump { step_index, text_id, dump });
         Some(StepDump { text: Some(text_id), since, is_same, change, omitted: false })
     }
 
@@ -212,8 +221,7 @@ impl DetailBuilder<'_> {
         let [a, b] = entry.sides[..] else { return };
         // For each step of a side, its index among the steps that the page shows.
         let indices = [a, b].map(|shader| {
-            let steps = shader.map_or(&[][..], |shader| &shader.steps);
-            let shown = (0..steps.len()).filter(|&at| is_shown(&steps[at], true));
+            let shown = shader.into_iter().flat_map(|shader| shown_positions(shader, true));
             HashMap::<usize, usize>::from_iter(shown.zip(0..))
         });
         let first = entry.first_difference.as_ref().and_then(|first| first.row);
@@ -277,7 +285,11 @@ fn is_shown(step: &Step, is_comparison: bool) -> bool {
 
 /// The page refers to a step by its index in this list.
 fn shown_steps(shader: &Shader, is_comparison: bool) -> Vec<&Step> {
-    shader.steps.iter().filter(|step| is_shown(step, is_comparison)).collect()
+    shown_positions(shader, is_comparison).map(|at| &shader.steps[at]).collect()
+}
+
+fn shown_positions(shader: &Shader, is_comparison: bool) -> impl Iterator<Item = usize> {
+    (0..shader.steps.len()).filter(move |&at| is_shown(&shader.steps[at], is_comparison))
 }
 
 /// Returns the line for `step` in the list of messages, or `None` if `step` is no message.
@@ -298,6 +310,7 @@ fn message_of(step: &Step) -> Option<String> {
 pub fn failure_of(shader: &Shader) -> Option<ShownFailure> {
     let error = match (shader.saved(), &shader.failure) {
         (Some(saved), _) => saved.record.errors.join("\ncaused by: "),
+        (None, Some(failure)) if shader.status == Status::Crashed => crash_error(&failure.error),
         (None, Some(failure)) => failure.error.clone(),
         (None, None) if shader.status == Status::Crashed => {
             crash_error(&shader.cause().unwrap_or_default())
@@ -324,7 +337,9 @@ fn side_without_dumps(shader: &Shader, is_comparison: bool) -> Side {
             location: step.location.as_deref().map(clip_name),
             depth: step.depth,
             ns,
-            attached: step.file.as_ref().is_some_and(DumpFile::is_attachment),
+            attached: step.file.as_ref().is_some_and(DumpFile::is_attachment)
+                || step.fragment().is_some(),
+            is_elsewhere: step.is_elsewhere(),
             dump: StepDump::default(),
             verdict: StepVerdict::default(),
         });

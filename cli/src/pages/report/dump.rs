@@ -15,6 +15,7 @@ use crate::term;
 use anyhow::{Result, ensure};
 use regex::Regex;
 use shaderdump_store::diff::{self, DiffView, NamedBytes};
+use shaderdump_store::text_ir::TextIr;
 use shaderdump_store::{DumpFile, Listing, Shader, Step};
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -38,6 +39,8 @@ pub struct DumpText<'a> {
     pub listing: Listing,
     /// The listing with its control characters visible. Every line ends in a line feed.
     pub text: String,
+    /// `None` for SPIR-V, and for a text that has no description.
+    pub ir: Option<&'static TextIr>,
 }
 
 /// An old and a new dump with their ids matched.
@@ -67,14 +70,21 @@ impl<'a> DumpText<'a> {
             file.path
         );
         let listing = Listing::of(&file.path, &bytes);
-        Ok(Self { file, text: page_text(&listing.text), bytes, listing })
+        let ir =
+            if listing.module.is_none() { TextIr::of(&file.path, &listing.text) } else { None };
+        Ok(Self { file, text: page_text(&listing.text), bytes, listing, ir })
     }
 
     fn is_spirv(&self) -> bool {
         self.listing.module.is_some()
     }
 
-    /// The extension by which the page colours the dump. Only dumps in one language follow from each other.
+    /// The name by which the page colours the dump.
+    pub fn syntax(&self) -> &'a str {
+        self.ir.map_or(self.language(), |ir| ir.description.name)
+    }
+
+    /// Only dumps in one language follow from each other.
     pub fn language(&self) -> &'a str {
         if self.is_spirv() { "spv" } else { self.file.extension() }
     }
@@ -83,7 +93,7 @@ impl<'a> DumpText<'a> {
     /// SPIR-V always gets a result, so that a change of the bound alone does not show as an edit.
     pub fn in_ids_of(&self, old: &DumpText<'_>, view: &DiffView) -> Option<MatchedTexts> {
         let has_text_ids = || view.ignored_ids.as_ref().is_some_and(|ids| ids.is_match(&self.text));
-        if !self.is_spirv() && !has_text_ids() {
+        if !self.is_spirv() && self.ir.is_none() && !has_text_ids() {
             return None;
         }
         let true_ids = [old.without_bound(), self.without_bound()];

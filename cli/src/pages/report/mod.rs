@@ -42,6 +42,7 @@ use shaderdump_format::text::units;
 use shaderdump_store::Warnings;
 use shaderdump_store::analysis::totals::total_ns;
 use shaderdump_store::diff::DiffView;
+use shaderdump_store::text_ir::DESCRIPTIONS;
 
 const STYLES: &[&str] = &[
     include_str!("../../../assets/report/report.css"),
@@ -85,6 +86,7 @@ pub fn build(
         troubles: input.troubles.clone(),
         total: input.entries.len(),
         failed: input.failed(),
+        languages: &DESCRIPTIONS,
         ..ReportData::default()
     };
 

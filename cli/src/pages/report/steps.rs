@@ -43,7 +43,7 @@ pub fn add_verdicts(side: &mut Side, shader: &Shader, steps: &[&Step], texts: &[
             (unseen, unseen_titles) = (Vec::new(), Vec::new());
         }
         let is_note = |id: usize| matches!(texts[id], StoredText::Note { .. });
-        let has_lines = shown.dump.text.is_some_and(|id| !is_note(id));
+        let has_lines = shown.dump.text.is_some_and(|id| !is_note(id)) && step.fragment().is_none();
         let never_ended =
             step.ns == 0 && open.as_ref().is_some_and(|open| open.steps.contains(&step.id()));
         let is_unseen =
@@ -52,10 +52,10 @@ pub fn add_verdicts(side: &mut Side, shader: &Shader, steps: &[&Step], texts: &[
             unseen.push(index);
             unseen_titles.push(step.title());
         }
-        side.unsearched += usize::from(is_unseen || shown.dump.omitted);
+        side.unsearched += usize::from((is_unseen && !step.is_elsewhere()) || shown.dump.omitted);
 
         let earlier = if has_dump(shown) { shown.dump.since } else { last_ir };
-        if earlier.is_some() || !has_dump(shown) {
+        if (earlier.is_some() && !shown.attached) || !has_dump(shown) {
             let first = unseen.partition_point(|at| Some(*at) <= earlier);
             shown.verdict.unseen = clip_name(&some_of(&unseen_titles[first..], MAX_NAMED));
         }

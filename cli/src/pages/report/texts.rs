@@ -1,4 +1,4 @@
-//! Stores the dumps of one shader compactly, with the diffs between them and the structure of SPIR-V.
+//! Stores the dumps of one shader compactly, with the diffs between them and their control flow.
 //!
 //! A shader may have a hundred dumps that each differ from the last by a few lines. So the first dump in a
 //! language is stored whole, and each later one as the edits to the dump before it. Those edits are also
@@ -7,7 +7,7 @@
 //! `TextStore` in `assets/report/data.js` rebuilds the texts.
 
 use super::data::{
-    LineEdit, MatchedChange, QuotedLine, SpirvBlock, SpirvFunction, SpirvStructure, StoredText,
+    GraphBlock, GraphFunction, LineEdit, MatchedChange, QuotedLine, StoredText, Structure,
     TextChange, TextTables, clip_name,
 };
 use super::dump::DumpText;
@@ -17,6 +17,7 @@ use shaderdump_locate::EmbeddedLines;
 use shaderdump_spirv::{Module, flow, lines};
 use shaderdump_store::Listing;
 use shaderdump_store::diff::{self, DiffView};
+use shaderdump_store::text_ir::{self, TextIr};
 use similar::DiffTag;
 use std::collections::HashMap;
 
@@ -61,13 +62,18 @@ impl<'a> TextTablesBuilder<'a> {
 
     /// Returns the dump's text id. The dump is stored as edits to `base`, which must be in its language.
     pub fn add_dump(&mut self, dump: &DumpText<'_>, base: Option<StoredDump<'_>>) -> Option<usize> {
-        let text_id = self.add_text(dump.language(), &dump.text, base)?;
-        let Some(module) = &dump.listing.module else { return Some(text_id) };
+        let text_id = self.add_text(dump.syntax(), &dump.text, base)?;
         if !self.tables.structures.contains_key(&text_id) {
             let known_lines = self.tables.source_lines.len();
-            let structure = SpirvStructure {
-                functions: functions_of(module, &dump.listing),
-                origins: self.add_source_lines(module, &dump.listing),
+            let structure = match (&dump.listing.module, dump.ir) {
+                (Some(module), _) => Structure {
+                    functions: functions_of(module, &dump.listing),
+                    origins: self.add_source_lines(module, &dump.listing),
+                },
+                (None, Some(ir)) => {
+                    Structure { functions: text_functions(ir, &dump.text), origins: Vec::new() }
+                }
+                (None, None) => return Some(text_id),
             };
             if !self.budget.take_for(&(&structure, &self.tables.source_lines[known_lines..])) {
                 return None;
@@ -92,15 +98,31 @@ impl<'a> TextTablesBuilder<'a> {
             Some(&diff) => diff,
             None => self.push_diff(line_edits(&old.dump.text, &new.dump.text))?,
         };
-        let mut change = TextChange { diff, matched: None };
+        let spaceless = self.add_spaceless(diff, &old.dump.text, &new.dump.text)?;
+        let mut change = TextChange { diff, spaceless, matched: None };
         if let Some(texts) = new.dump.in_ids_of(old.dump, self.view) {
-            let text = self.add_text(new.dump.language(), &texts.new_to_show, Some(old))?;
+            let text = self.add_text(new.dump.syntax(), &texts.new_to_show, Some(old))?;
             let diff = self.push_diff(line_edits(&texts.old_to_compare, &texts.new_to_compare))?;
             let only_ids = texts.old_to_compare == texts.new_to_compare;
-            change.matched = Some(MatchedChange { text, diff, only_ids });
+            let spaceless =
+                self.add_spaceless(diff, &texts.old_to_compare, &texts.new_to_compare)?;
+            change.matched = Some(MatchedChange { text, diff, spaceless, only_ids });
         }
         self.changes.insert(key, change);
         Some(change)
+    }
+
+    /// Stores the diff of two texts with white space ignored, if that is shorter than `plain`, their own diff.
+    fn add_spaceless(&mut self, plain: usize, old: &str, new: &str) -> Option<Option<usize>> {
+        let size =
+            |edits: &[LineEdit]| edits.iter().map(|edit| edit.removed + edit.added).sum::<usize>();
+        let plain = &self.tables.diffs[plain];
+        // White space can only matter where lines are both removed and added.
+        if plain.iter().all(|edit| edit.removed == 0) || plain.iter().all(|edit| edit.added == 0) {
+            return Some(None);
+        }
+        let edits = line_edits(&diff::without_space(old), &diff::without_space(new));
+        if size(&edits) < size(plain) { self.push_diff(edits).map(Some) } else { Some(None) }
     }
 
     fn add_text(
@@ -143,7 +165,7 @@ impl<'a> TextTablesBuilder<'a> {
         Some(self.tables.diffs.len() - 1)
     }
 
-    /// Stores the source lines of `module` that are new, and returns its [`SpirvStructure::origins`].
+    /// Stores the source lines of `module` that are new, and returns its [`Structure::origins`].
     fn add_source_lines(
         &mut self,
         module: &Module,
@@ -182,17 +204,36 @@ fn first_line_from(listing: &Listing, offset: usize) -> usize {
 }
 
 /// The control-flow graphs of `module`, with lines of `listing` in the place of byte offsets.
-fn functions_of(module: &Module, listing: &Listing) -> Vec<SpirvFunction> {
-    let block = |node: flow::Node| SpirvBlock {
+fn functions_of(module: &Module, listing: &Listing) -> Vec<GraphFunction> {
+    let block = |node: flow::Node| GraphBlock {
         lines: [node.bytes.start, node.bytes.end].map(|offset| first_line_from(listing, offset)),
         edges: node.edges.into_iter().map(|edge| (edge.target, edge.condition)).collect(),
         merge: node.merge,
         continue_target: node.continue_target,
     };
-    let functions = flow::graphs(module).into_iter().map(|graph| SpirvFunction {
+    let functions = flow::graphs(module).into_iter().map(|graph| GraphFunction {
         name: graph.name.as_deref().map(clip_name),
         line: first_line_from(listing, graph.offset),
         blocks: graph.nodes.into_iter().map(block).collect(),
+    });
+    functions.collect()
+}
+
+fn text_functions(ir: &TextIr, text: &str) -> Vec<GraphFunction> {
+    let block = |block: text_ir::Block<'_>| GraphBlock {
+        lines: [block.lines.start, block.lines.end],
+        edges: block
+            .edges
+            .into_iter()
+            .map(|(target, condition)| (target, condition.to_owned()))
+            .collect(),
+        merge: None,
+        continue_target: None,
+    };
+    let functions = ir.functions(text).into_iter().map(|function| GraphFunction {
+        name: Some(clip_name(function.name)),
+        line: function.line,
+        blocks: function.blocks.into_iter().map(block).collect(),
     });
     functions.collect()
 }
