@@ -71,6 +71,7 @@ import { readPageData } from "../shell/page.js";
 /**
  * @typedef {object} Side
  * @property {Status} status
+ * @property {boolean} [is_imported]
  * @property {Failure | null} failure
  * @property {Step[]} steps
  * @property {Fact[]} facts

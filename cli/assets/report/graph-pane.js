@@ -45,11 +45,11 @@ function functionLabel(item) {
   return `${shortName(item)} · ${details[tone]}`;
 }
 
-/** The last opcode in the `lines` of a block. */
+/** The last opcode in the `lines` of a block. NIR's `} else {` is no part of the block before it. */
 function terminatorOf(lines, language) {
   const syntax = syntaxOf(language);
   const opcodeOf = (line) => (syntax ? groupsIn(line, syntax.opcode)[0]?.text : line.match(/\bOp\w+/)?.[0]);
-  const last = lines.findLast(opcodeOf);
+  const last = lines.findLast((line) => !/^\s*(?:\}|block )/.test(line) && opcodeOf(line));
   return last ? opcodeOf(last).replace(/^Op(?=[A-Z])/, "").replace("Conditional", " if") : "";
 }
 

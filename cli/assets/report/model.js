@@ -207,6 +207,8 @@ export async function loadShader(shader) {
   shader.defaultEntry = shader.firstDifference ?? entryToOpen(detail.sides.findLast(Boolean), shader.pipeline);
 }
 
+const dumpAdvice = (side, more = "") => (side?.is_imported ? "" : ` The flag DUMP_AFTER_PASSES dumps every pass${more}.`);
+
 /** @returns {DumpPair} */
 function dumpsOfStep(step) {
   const { side, change, unseen: undumped } = step;
@@ -231,7 +233,7 @@ function dumpsOfStep(step) {
   } else if (undumped) {
     // The history is in memory, so a crash loses it.
     const history = side.status === "failed" ? ", and FAIL_HISTORY saves them with a failure" : "";
-    notes.push(`No dump shows the IR after ${undumped}. The flag DUMP_AFTER_PASSES dumps every pass${history}.`);
+    notes.push(`No dump shows the IR after ${undumped}.${dumpAdvice(side, history)}`);
   }
   return { side, after, note: notes.join(" ") };
 }
@@ -248,7 +250,7 @@ function dumpsAcross(shader, { states, change, isSame, stopped }) {
 
   const lacking = SIDE_NAMES.filter((_, index) => !states[index]).join(" or ");
   const digests = isSame === null ? "" : ` By their digests the two ${isSame ? "are the same" : "differ"}.`;
-  const note = `No dump shows the IR of ${lacking} here.${digests} The flag DUMP_AFTER_PASSES dumps every pass.`;
+  const note = `No dump shows the IR of ${lacking} here.${digests}${dumpAdvice(side)}`;
   return { side, before, after, change, note, isAcross: true };
 }
 

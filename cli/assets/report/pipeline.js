@@ -17,6 +17,14 @@ const hasFailed = (step) => step.state === "failed";
 const changedNothing = (step) => step.state === "unchanged";
 const isIdle = (step) => changedNothing(step) || step.state === "skipped";
 
+/** The title of `step` below the heading of its part. */
+function titleInPart({ title, part }) {
+  return part !== undefined && title.endsWith(`@${part}`) ? title.slice(0, -part.length - 1) : title;
+}
+
+/** A step of a pair stands for the pair. */
+const stepOf = (entry) => entry.steps?.findLast(Boolean) ?? entry;
+
 function stepTone(step) {
   if (hasFailed(step)) return "bad";
   if (isIdle(step) || step.kind === "stage") return "dim";
@@ -63,7 +71,7 @@ function drawStep(step, attributes) {
     `a.item.${stepTone(step)}`,
     attributes,
     el("span.icon", {}, stepIcon(step)),
-    squeezed("span.name.grow", step.title, 2),
+    squeezed("span.name.grow", titleInPart(step), 2),
     ["skipped", "misreported"].includes(step.outcome) && el("span.small.warn", {}, step.outcome),
     step.believed && el("span.small.dim", {}, "believed"),
     changeCounts(step.change, step.side.texts),
@@ -74,14 +82,14 @@ function drawStep(step, attributes) {
 function drawStepPair(pair, attributes, isFirstDifference) {
   const [a, b] = pair.steps.map((step) => {
     if (!step) return el("span.name.grow.dim", {}, "–");
-    return squeezed(`span.name.grow.${stepTone(step)}.${step.outcome === "skipped" ? "skipped" : ""}`, step.title, 2);
+    return squeezed(`span.name.grow.${stepTone(step)}.${step.outcome === "skipped" ? "skipped" : ""}`, titleInPart(step), 2);
   });
   const { sign, tone, meaning } = relationAt(pair);
   const icon = el(`b.icon.${tone}`, { title: meaning }, sign);
   return el(`a.item.${isFirstDifference ? "divergence" : ""}`, attributes, a, icon, b);
 }
 
-/** The sidebar. A row of its list is an entry, or an array of adjacent entries that changed nothing. */
+/** The sidebar. A row of its list is an entry, an array of adjacent entries that changed nothing, or a part's name. */
 export class PipelineList {
   sidebar = new Sidebar(byId("pipeline"), "Pipeline");
   list = new ItemList(byId("steps"), 25, (row) => this.#drawRow(row));
@@ -124,7 +132,7 @@ export class PipelineList {
 
   /** @param {number} by 1 chooses the next entry that is not folded, and -1 the previous one. */
   move(by) {
-    const entries = this.list.items.filter((row) => !Array.isArray(row));
+    const entries = this.list.items.filter((row) => !Array.isArray(row) && typeof row !== "string");
     const next = entries[entries.indexOf(this.#selected) + by];
     if (next) this.onChoose(next);
   }
@@ -140,7 +148,11 @@ export class PipelineList {
 
   #layOut() {
     const rows = [];
+    let lastPart;
     for (const entry of this.#shader?.pipeline ?? []) {
+      const { part } = stepOf(entry);
+      if (part !== undefined && part !== lastPart) rows.push(part);
+      lastPart = part;
       if (!this.#isFolded(entry)) rows.push(entry);
       else if (Array.isArray(rows.at(-1))) rows.at(-1).push(entry);
       else rows.push([entry]);
@@ -149,6 +161,7 @@ export class PipelineList {
   }
 
   #drawRow(row) {
+    if (typeof row === "string") return el("div.item.part", { title: row }, el("b.clip", {}, `@${row}`));
     const { depth = 0 } = Array.isArray(row) ? row[0] : row;
     const style = `padding-left: ${12 + Math.min(depth, 6) * 12}px`;
     if (Array.isArray(row)) return this.#drawFold(row, style);
@@ -162,7 +175,7 @@ export class PipelineList {
       for (const entry of entries) this.#unfolded.add(entry);
       this.#layOut();
     };
-    const titles = entries.slice(0, 40).map((entry) => entry.title);
+    const titles = entries.slice(0, 40).map((entry) => titleInPart(stepOf(entry)));
     const title = titles.join(", ");
     const isBelieved = entries.some((entry) => (entry.steps ?? [entry]).some((step) => step?.believed));
     return el(

@@ -455,8 +455,12 @@ export class Viewer {
   #showInput(keepsScroll, place) {
     const [input, step] = stepsToShow(this.#dumps, "input");
     this.#right.element.hidden = !step;
+    // Most logs lack the input, and the IR can then have the whole width.
+    const isNotInLog = !input && this.#dumps.side.is_imported === true;
+    this.#left.element.hidden = isNotInLog && step !== undefined;
 
-    const missing = { title: el("b", {}, "input"), note: "The input was not dumped. The flag DUMPS writes it." };
+    const note = isNotInLog ? "The log has no IR up to here." : "The input was not dumped. The flag DUMPS writes it.";
+    const missing = { title: el("b", {}, "input"), note };
     const inputFailureRow = this.#fillPane(
       this.#left,
       input,

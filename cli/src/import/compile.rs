@@ -237,13 +237,14 @@ impl<'w> Compile<'w> {
         ];
         let mut outcome = match last {
             None => Outcome::Done,
-            // Printed in the same way, with no change in between, even the numbers count.
-            Some(last)
-                if last.own == own
-                    && (last.numbers == numbers
-                        || !(is_alone && last.is_printed_alone && since == now)) =>
-            {
-                Outcome::Unchanged
+            // With no other change on record, new numbers may be the pass's work, or that of an unprinted one.
+            Some(last) if last.own == own => {
+                let has_no_other_cause = is_alone && last.is_printed_alone && since == now;
+                if has_no_other_cause && last.numbers != numbers {
+                    Outcome::Done
+                } else {
+                    Outcome::Unchanged
+                }
             }
             Some(_) if has_unseen_step || other_authors.iter().any(|it| it.0) => Outcome::Done,
             Some(_) => Outcome::Changed,

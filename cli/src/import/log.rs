@@ -35,13 +35,14 @@ impl<'a> Log<'a> {
         self.number
     }
 
+    /// Whether no whole line is left, so that what was read last may have been cut short.
     pub fn is_at_end(&self) -> bool {
-        self.is_at_end
+        self.is_at_end || self.ends_within_line
     }
 
-    /// Whether the log is over, and its last line had no line end.
+    /// Whether no whole line is left, and the log's last line has no line end.
     pub fn ends_within_line(&self) -> bool {
-        self.is_at_end && self.ends_within_line
+        self.ends_within_line
     }
 
     pub fn advance(&mut self) -> Result<()> {

@@ -14,6 +14,7 @@ mod endings;
 mod failure_folders;
 mod fuzzed;
 mod groups;
+mod import;
 mod jobs;
 mod judging;
 mod kills;

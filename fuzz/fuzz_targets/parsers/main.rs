@@ -4,6 +4,7 @@
 mod command;
 mod dumps;
 mod library;
+mod logs;
 mod waves;
 
 use std::path::PathBuf;
@@ -24,6 +25,9 @@ const TARGETS: &[(&str, Target)] = &[
     ("directives", command::directives),
     ("locate", command::locate),
     ("waves", waves::captures),
+    ("logs", logs::log),
+    ("igc", logs::igc),
+    ("text_ir", logs::text_ir),
 ];
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| {

@@ -164,7 +164,7 @@ impl ShaderReader<'_, '_> {
         if log.line().is_some_and(|line| line.starts_with(b"; ----")) {
             (0..3).try_for_each(|_| log.advance())?;
         }
-        while !log.is_at_end() {
+        while log.line().is_some() {
             match self.prints.read(log)? {
                 Shape::Nothing => self.importer.skip_line(log)?,
                 _ => self.prints.record(moment, None, &self.identity, log, self.importer)?,

@@ -225,6 +225,9 @@ pub struct TextTables {
 #[derive(Serialize)]
 pub struct Side {
     pub status: Status,
+    /// The compile is from a log, so no setting of ours would give it more dumps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_imported: bool,
     pub ns: u64,
     pub failure: Option<ShownFailure>,
     pub steps: Vec<ShownStep>,

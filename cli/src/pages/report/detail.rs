@@ -366,6 +366,7 @@ fn side_without_dumps(shader: &Shader, is_comparison: bool) -> Side {
 
     Side {
         status: shader.status,
+        is_imported: shader.is_imported,
         ns: shader.ns,
         failure: failure_of(shader),
         steps: steps.collect(),

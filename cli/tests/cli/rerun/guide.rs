@@ -1,4 +1,4 @@
-//! Runs the commands of `docs/reducing.md` and `docs/stock.md`, and compares what they print with the pages.
+//! Runs the commands of `docs/reducing.md`, `docs/stock.md` and `docs/logs.md`, and compares what they print with the pages.
 #![cfg(unix)]
 
 use crate::planted::example;
@@ -28,6 +28,12 @@ fn the_guides_commands_print_what_it_shows() {
 #[ignore = "needs glslang and spirv-val"]
 fn the_guide_to_stock_compilers_holds_too() {
     follow("docs/stock.md", "examples/stock", 10);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn the_guide_to_logs_holds_too() {
+    follow("docs/logs.md", "examples/logs", 7);
 }
 
 /// Runs the `count` commands of `page` in a copy of the folder `files`.

@@ -292,7 +292,9 @@ impl<'a> Walk<'a, '_> {
 
     /// Clears `pending`, because an equal IR has followed those steps.
     fn bridge(&mut self) {
-        let is_counted = |it: &Uncompared<'_>| it.gap.is_some() && it.step.is_pass_or_edit();
+        let is_counted = |it: &Uncompared<'_>| {
+            it.gap.is_some() && it.step.is_pass_or_edit() && !it.step.is_elsewhere()
+        };
         self.found.bridged += self.pending.drain(..).filter(is_counted).count();
     }
 

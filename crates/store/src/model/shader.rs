@@ -527,6 +527,12 @@ pub(crate) fn belief_warning(shaders: &[Shader], is_asked_for: bool) -> Option<S
     if !is_asked_for && !passes().any(Step::shows_ir) {
         return None;
     }
+    if shaders.iter().all(|shader| shader.is_imported) {
+        let passes = counted(count, "pass");
+        return Some(format!(
+            "the log has no IR after {passes} that reported no change, so that is only believed"
+        ));
+    }
     let names = BTreeSet::from_iter(believed().map(|pass| &*pass.name));
     Some(format!(
         "{} reported no change, which was only believed, since the IR was not hashed: {}{}{edits}",

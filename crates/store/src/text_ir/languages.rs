@@ -92,7 +92,7 @@ const LLVM: Description = Description {
     name: "ll",
     extensions: &["llvm"],
     marker: r"^define .*@.*\{$",
-    id: r"%([-\w.$]+'*)|^([-\w.$]+'*):(?:$|\s\s)|<label>:(\d+'*)|(!\d+'*)",
+    id: r"%([-\w.$]+'*)|^([-\w.$]+'*):|<label>:(\d+'*)|(!\d+'*)",
     symbol: r"(@[-\w.$]+|#\d+)",
     definition: r"^\s*([%@!]\S+) =|^(\S+:)|^; (<label>:\S+)|^de(?:fine|clare) [^@]*(@.*\))|^attributes (\S+)",
     comment: r";.*",

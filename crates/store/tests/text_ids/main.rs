@@ -151,3 +151,37 @@ fn white_space_that_may_mean_something_is_a_change() {
     let text = |string: &str| format!("f {{\n  32  %1 = print \"{string}\"\n}}\n");
     assert_eq!(changes(text("a b"), text("a  b")).len(), 2);
 }
+
+#[test]
+fn a_described_ir_has_its_labels_and_names_matched_too() {
+    let llvm = |[a, b, c]: [&str; 3], ty: &str| {
+        format!(
+            "define void @f(i32 %{a}) {{\n  br label %{b}\n{b}:\n  %{c} = alloca %{ty}, i32 %{a}\n  br label %{b}\n}}\n"
+        )
+    };
+    let old = llvm(["0", "2", "3"], "struct.A");
+    assert!(support::changes(&old, llvm(["n", "loop", "x.i"], "struct.A")).is_empty());
+    // The dump does not define the type, so its name is all that tells it from another.
+    assert_eq!(support::changes(&old, llvm(["0", "2", "3"], "struct.B")).len(), 2);
+    assert_eq!(support::changes(&old, old.replace("@f", "@g")).len(), 2);
+    assert_eq!(support::changes(&old, old.replace(", i32 %0", ", i32 %3")).len(), 2);
+
+    let nir = |[a, b]: [u32; 2]| {
+        format!(
+            "impl main {{\n  block b{a}:\n  // succs: b{b}\n  block b{b}:  // preds: b{a}\n}}\n"
+        )
+    };
+    assert!(support::changes(nir([0, 1]), nir([4, 2])).is_empty());
+    let mlir = |[a, b]: [&str; 2]| {
+        format!(
+            "func.func @f(%{a}: i32) {{\n  cf.br ^{b}(%{a} : i32)\n^{b}(%9: i32):\n  return\n}}\n"
+        )
+    };
+    assert!(support::changes(mlir(["arg0", "bb1"]), mlir(["x", "bb7"])).is_empty());
+    let slang = |[a, b]: [&str; 2]| {
+        format!(
+            "func %f\t: Func(Int)\n{{\nblock %{a}:\n\tlet  %{b}\t: Int\t= load\n\treturn_val(%{b})\n}}\n"
+        )
+    };
+    assert!(support::changes(slang(["1", "s1"]), slang(["20", "s2"])).is_empty());
+}
