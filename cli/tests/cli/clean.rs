@@ -91,6 +91,19 @@ fn failures_go_only_when_their_folder_is_named() {
 }
 
 #[test]
+fn the_fallback_folder_goes_only_when_it_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("file", "");
+    let mut compiler = std::process::Command::new(planted::program());
+    compiler.args(["--count", "1"]).env("SHADERDUMP_DUMP", "all").env("TMPDIR", scratch.path(""));
+    Ran::of(compiler.env("SHADERDUMP_DIR", scratch.path("file/base")));
+    let fallback = scratch.entry(".", "shaderdump");
+    Ran::of(scratch.command(&["clean", "--all"]).env("SHADERDUMP_DIR", "other"))
+        .expect(0, &["Removed 0"]);
+    scratch.shaderdump(&["clean", &fallback, "--all"]).expect(0, &["Removed 1 item"]);
+}
+
+#[test]
 fn spares_a_live_run_and_a_running_compile() {
     let scratch = Scratch::new();
     let registry =

@@ -326,7 +326,7 @@ fn a_full_temp_folder_is_trouble_and_no_verdict() {
     scratch.write("small/.keep", "");
     for size in ["8k", "12k", "16k", "20k"] {
         let script = format!(
-            "mount -t tmpfs -o size={size} none small && TMPDIR=small {command} replay fails -- {} code {{}}",
+            "mount -t tmpfs -o size={size} none small && TMPDIR=$PWD/small {command} replay fails -- {} code {{}}",
             twin.display()
         );
         scratch.pasted(&format!("unshare -rm sh -c '{script}'")).expect(2, &["No space left"]);

@@ -35,7 +35,7 @@ use shaderdump_format::files;
 use std::path::Path;
 use std::time::Duration;
 
-/// Finds all items in `folder`, or with no `folder` the jobs under the default bases. Failures and
+/// Finds all items in `folder`, or with no `folder` the jobs under the configured bases. Failures and
 /// crashes cannot always be made again, so they are found only when their folder is named.
 pub fn find(
     folder: Option<&Path>,
@@ -45,12 +45,18 @@ pub fn find(
     if let Some(folder) = folder {
         ensure!(!folder.is_file(), "{} is a file; give a folder", folder.display());
     }
-    let mut items = runs::items(paths::runs(folder, warnings)?, progress, warnings)?;
-    for command in paths::commands(folder, warnings)? {
-        let mut item = Item::new(ItemKind::Job, command.path.clone());
-        item.usage = command.recorder_state().into();
-        item.add_file(files::folder_of(&command.path), &command.file_name());
-        items.push(item);
+    // The fallback in the temp folder is left out, since it holds the runs of other bases too.
+    let mut configured = paths::configured_bases();
+    configured.retain(|base| base.is_dir());
+    let mut items = Vec::new();
+    for base in folder.map_or(configured, |folder| vec![folder.to_owned()]) {
+        items.extend(runs::items(paths::runs(Some(&base), warnings)?, progress, warnings)?);
+        for command in paths::commands(Some(&base), warnings)? {
+            let mut item = Item::new(ItemKind::Job, command.path.clone());
+            item.usage = command.recorder_state().into();
+            item.add_file(files::folder_of(&command.path), &command.file_name());
+            items.push(item);
+        }
     }
     if let Some(folder) = folder {
         items.extend(failures::find(folder, warnings)?);

@@ -39,8 +39,13 @@ fn configured(folder: fn(&Inspected) -> Option<PathBuf>) -> Vec<PathBuf> {
 }
 
 /// The bases in which a compiler that was started from here would put its runs.
+pub fn configured_bases() -> Vec<PathBuf> {
+    configured(Inspected::base_folder)
+}
+
+/// The [`configured_bases`], and the folder that a compiler falls back on if it cannot write in its base.
 pub fn default_bases() -> Vec<PathBuf> {
-    let mut bases = configured(Inspected::base_folder);
+    let mut bases = configured_bases();
     // Any user can make a folder of this name under the temp folder, so trust only a private one.
     let temp = machine::temp_fallback();
     if machine::is_private(&temp) && !bases.contains(&temp) {
