@@ -20,6 +20,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+const WHOLE_MODULES: &str =
+    "LLVM does so with -print-module-scope, and MLIR with --mlir-print-ir-module-scope";
 const MAX_LISTED: usize = 10;
 const MAX_MESSAGE_LINES: usize = 4;
 
@@ -82,7 +84,8 @@ struct CheckReport<'a> {
 
 /// The extension of the dump of each pass of `shader`, in order.
 fn extensions_of_passes(shader: &Shader) -> impl Iterator<Item = &str> {
-    shader.passes().filter_map(|pass| Some(pass.printed()?.extension()))
+    let whole = shader.passes().filter(|pass| !shader.is_imported || pass.part.is_none());
+    whole.filter_map(|pass| Some(pass.printed()?.extension()))
 }
 
 impl Args {
@@ -101,6 +104,9 @@ impl Args {
                     "there is no .{typed} dump; passes print {}",
                     some_of(&Vec::from_iter(all), MAX_LISTED)
                 )
+            }
+            _ if all.is_empty() && shaders.iter().all(|shader| shader.is_imported) => {
+                bail!("no pass printed the whole module; {WHOLE_MODULES}")
             }
             _ => all.get("spv").copied().or(last).context(
                 "no pass left a dump; try DUMP=all, or FLAGS=fail_history for a failure",
@@ -168,6 +174,7 @@ impl Args {
             term::json(&checked)?;
         } else {
             write(out, &checked, self.full)?;
+            write_advice(out, &checked.findings, shaders.iter().all(|shader| shader.is_imported))?;
         }
         ensure!(
             accepts_any,
@@ -251,10 +258,18 @@ fn write(out: &mut Out, checked: &CheckReport<'_>, full: bool) -> Result<()> {
             writeln!(out, "{BOLD}No pass can be named, but not all is accepted.{BOLD:#}")?
         }
     }
+    Ok(())
+}
+
+fn write_advice(out: &mut Out, findings: &[InvalidIr], is_imported: bool) -> Result<()> {
     let needs_baseline = |it: &InvalidIr| {
         !it.suspects.is_empty() || (it.turn == InvalidAt::BeforeFirstDump && it.step.contains(':'))
     };
-    if findings.iter().any(needs_baseline) {
+    if is_imported {
+        if findings.iter().any(|it| !it.suspects.is_empty()) {
+            writeln!(out, "To be sure of the pass, print the module after each; {WHOLE_MODULES}.")?;
+        }
+    } else if findings.iter().any(needs_baseline) {
         writeln!(
             out,
             "To be sure of the pass, dump every one, with the flag dump_before_passes and without trust_progress."

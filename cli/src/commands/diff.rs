@@ -307,6 +307,7 @@ fn describe_gap(gap: UncomparedReason) -> &'static str {
         UncomparedReason::NotRecordedInB => "not recorded in B",
         UncomparedReason::Unfinished => "not reached",
         UncomparedReason::Recurred => "it recurred, and only the first time is kept in",
+        UncomparedReason::OtherScope => "one log prints the module and the other a function, after",
         UncomparedReason::Raced => "in an order that threads chose, from",
     }
 }

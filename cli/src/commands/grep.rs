@@ -71,8 +71,13 @@ impl Args {
             }
         }
         if !unseen.is_empty() {
-            let remedy =
-                if all.holds_only_failures() { "the flag fail_history" } else { "DUMP=all" };
+            let remedy = if all.holds_only_failures() {
+                "the flag fail_history"
+            } else if shaders.iter().all(|shader| shader.is_imported) {
+                "a log with the whole module after each pass"
+            } else {
+                "DUMP=all"
+            };
             let unseen = unseen.join(" and ");
             term::warn(format_args!(
                 "{unseen} could not be searched, for lack of dumps; try {remedy}"

@@ -34,6 +34,7 @@ use shaderdump_format::text::excerpt;
 use shaderdump_store::Status;
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 /// Real IRs nest two or three deep.
 const MAX_NESTING: u32 = 8;
@@ -54,6 +55,19 @@ pub struct Outline<'a> {
     pub numbers: Hash,
     /// The name and the text of each piece.
     pub nested: Vec<(String, Cow<'a, [u8]>)>,
+}
+
+/// A hash of `text` with the ids at `places` counted afresh, for ids whose numbers depend on what else is printed.
+/// An id keeps its first character, which tells its kind.
+pub fn hash_renumbered(text: &[u8], places: impl Iterator<Item = Range<usize>>) -> Hash {
+    let (mut plain, mut numbers, mut end) = (Vec::with_capacity(text.len()), HashMap::new(), 0);
+    for id in places {
+        let next = numbers.len() as u32;
+        plain.extend_from_slice(&text[end..=id.start]);
+        end = id.end;
+        plain.extend(numbers.entry(&text[id]).or_insert(next).to_le_bytes());
+    }
+    Hash::of(&plain).and(&text[end..])
 }
 
 #[derive(Clone, Copy)]
@@ -93,6 +107,8 @@ struct Sequence {
     changed_at: u64,
     /// A step since the last dump may have changed the IR, and shows at most a piece of it.
     has_unseen_step: bool,
+    /// The [`Compile::changes`] at which the sequence last got a step for [`Compile::unseen`].
+    told_at: u64,
     /// The log may print several things under this name.
     has_namesakes: bool,
 }
@@ -110,8 +126,8 @@ pub struct Compile<'w> {
     sequences: HashMap<String, Sequence>,
     /// Counts the changes to any sequence, and so serves as a clock.
     changes: u64,
-    /// The last time at which a step of the shader itself may have changed any function.
-    unseen_at: u64,
+    /// The last time at which a step may have changed any function, and what such steps are called in a function.
+    unseen: (u64, &'static str),
     /// The first pass, and the hash of what it left.
     first: Option<(String, Hash)>,
     /// The parts in the print that is being recorded.
@@ -120,8 +136,10 @@ pub struct Compile<'w> {
     /// The first error, and the pass before it.
     error: Option<(String, Option<StepId>)>,
     has_failed: bool,
-    /// A pass that the log says has begun, and not that it has ended.
-    pub open_pass: Option<String>,
+    /// A pass that the log says has begun, and not that it has ended, with its part.
+    pub open_pass: Option<(String, Option<String>)>,
+    /// The log says when a pass ends. Then one that begins within an open pass is run by that.
+    reports_ends: bool,
     /// How the compile ends if no error or crash follows. `None` if the log does not say.
     pub end: Option<Status>,
 }
@@ -134,20 +152,21 @@ fn both(one: Outcome, other: Outcome) -> Outcome {
 
 impl<'w> Compile<'w> {
     pub fn begin(run: &'w RunWriter, name: &str, hash: Hash) -> Result<Self> {
-        let (sequences, changes, unseen_at, first, parts_in_print) = Default::default();
-        let (last_pass, error, has_failed, open_pass, end) = Default::default();
+        let (sequences, changes, unseen, first, parts_in_print) = Default::default();
+        let (last_pass, error, has_failed, open_pass, reports_ends, end) = Default::default();
         let writer = CompileWriter::begin(run, name, hash)?;
         Ok(Self {
             writer,
             sequences,
             changes,
-            unseen_at,
+            unseen,
             first,
             parts_in_print,
             last_pass,
             error,
             has_failed,
             open_pass,
+            reports_ends,
             end,
         })
     }
@@ -187,20 +206,47 @@ impl<'w> Compile<'w> {
         })
     }
 
-    pub fn add(&mut self, print: Print<'_>) -> Result<()> {
+    /// Returns what the pass did to the IR of `print`.
+    pub fn add(&mut self, print: Print<'_>) -> Result<Outcome> {
         if let (None, Moment::After(pass)) = (&self.first, print.moment) {
             self.first = Some((pass.to_owned(), Hash::of(print.text)));
         }
         let run = match print.moment {
             Moment::After(pass) => self.count_pass(print.part, pass),
-            Moment::Input | Moment::Before(_) => 0,
+            Moment::Before(pass) => self.begin_pass(pass, print.part).map(|()| 0)?,
+            Moment::Input => 0,
         };
         self.parts_in_print.clear();
-        self.record(print, Nesting { run, depth: 0 })?;
+        self.record(print, Nesting { run, depth: 0 })
+    }
+
+    /// Notes that `pass` begins. In a log that prints only before each pass, that ends the one before.
+    pub fn begin_pass(&mut self, pass: &str, part: Option<&str>) -> Result<()> {
+        if let Some((ended, part)) = self.open_pass.take().filter(|_| !self.reports_ends) {
+            let line = Line { outcome: Some(Outcome::Done), ..Line::new(Kind::Pass, &ended) };
+            self.add_unprinted(part.as_deref(), line, None)?;
+            self.reports_ends = false;
+        }
+        self.open_pass = Some((pass.to_owned(), part.map(str::to_owned)));
         Ok(())
     }
 
+    /// Notes that the last pass may have changed functions that it did not print. `name` stands for it in those.
+    pub fn may_have_changed_any(&mut self, name: &'static str) {
+        self.changes += 1;
+        self.unseen = (self.changes, name);
+    }
+
+    /// Adds a step with no dump, which stands for changes to `part` that the log does not show.
+    pub fn add_unseen_step(&mut self, part: Option<&str>, name: &str) -> Result<()> {
+        entry_of(&mut self.sequences, part).has_unseen_step = true;
+        let run = Some(self.writer.next_run(part, name, 1));
+        let line = Line { run, outcome: Some(Outcome::Done), ..Line::new(Kind::Edit, name) };
+        self.writer.add(NewStep { part, line, file: None })
+    }
+
     fn count_pass(&mut self, part: Option<&str>, pass: &str) -> u32 {
+        (self.open_pass, self.reports_ends) = (None, true);
         let run = self.writer.next_run(part, pass, 1);
         self.last_pass = Some(StepId::new(pass, Some(run), part).owned());
         run
@@ -221,7 +267,7 @@ impl<'w> Compile<'w> {
             return Ok(Outcome::Unchanged);
         }
         let last = slot.map(|at| sequence.last[at]);
-        let (has_unseen_step, has_namesakes) = (sequence.has_unseen_step, sequence.has_namesakes);
+        let Sequence { has_unseen_step, has_namesakes, told_at, .. } = *sequence;
 
         let Outline { own, numbers, nested } = match language.outline {
             Some(outline) if nesting.depth < MAX_NESTING => outline(text),
@@ -232,7 +278,7 @@ impl<'w> Compile<'w> {
             |name: &String| self.sequences.get(name).is_some_and(|it| it.changed_at > since);
         let other_authors = [
             (nested.iter().any(|(name, _)| has_changed(name)), "passes-on-functions"),
-            (part.is_some() && self.unseen_at > since, "passes-on-module"),
+            (part.is_some() && self.unseen.0 > since.max(told_at), self.unseen.1),
             (has_namesakes && last.is_some(), "passes-on-namesakes"),
         ];
         let mut outcome = match last {
@@ -266,9 +312,7 @@ impl<'w> Compile<'w> {
         }
 
         for (_, name) in other_authors.into_iter().filter(|it| it.0) {
-            let run = Some(self.writer.next_run(part, name, 1));
-            let line = Line { run, outcome: Some(Outcome::Done), ..Line::new(Kind::Edit, name) };
-            self.writer.add(NewStep { part, line, file: None })?;
+            self.add_unseen_step(part, name)?;
         }
         self.add_dump(print, nesting, hash, outcome)?;
         self.changes += u64::from(outcome != Outcome::Unchanged);
@@ -362,13 +406,20 @@ impl<'w> Compile<'w> {
         line: Line<'_>,
         piece: Option<(&str, &[u8])>,
     ) -> Result<()> {
+        let (unseen_at, unseen_name) = self.unseen;
+        let sequence = entry_of(&mut self.sequences, part);
+        let seen_at = sequence.last.iter().map(|last| last.seen_at).max();
+        if part.is_some() && seen_at.is_some_and(|at| unseen_at > at.max(sequence.told_at)) {
+            sequence.told_at = self.changes;
+            self.add_unseen_step(part, unseen_name)?;
+        }
         if line.outcome != Some(Outcome::Unchanged) {
-            self.changes += 1;
+            match part {
+                Some(_) => self.changes += 1,
+                None => self.may_have_changed_any("passes-on-module"),
+            }
             let sequence = entry_of(&mut self.sequences, part);
             (sequence.changed_at, sequence.has_unseen_step) = (self.changes, true);
-            if part.is_none() {
-                self.unseen_at = self.changes;
-            }
         }
         let line = Line { run: Some(self.count_pass(part, &line.name)), ..line };
         let file = piece.map(|(extension, bytes)| NewFile {
@@ -429,7 +480,7 @@ impl<'w> Compile<'w> {
     pub fn finish(&mut self, crash: Option<Crash>) -> Result<Status> {
         let open = self.open_pass.take();
         if let Some(Crash { message, pass }) = crash {
-            match pass.or(open.map(|pass| (pass, None))) {
+            match pass.or(open) {
                 Some((pass, part)) => {
                     self.stop_in(Kind::Crash, &pass, part.as_deref(), &message, None)?
                 }
@@ -440,9 +491,18 @@ impl<'w> Compile<'w> {
         let kind = if self.has_failed { Kind::LaterError } else { Kind::Failure };
         let has_failed = self.has_failed || self.has_error();
         match (self.error.take(), open) {
-            (Some((error, _)), Some(pass)) => self.stop_in(kind, &pass, None, &error, None)?,
+            (Some((error, _)), Some((pass, part))) => {
+                self.stop_in(kind, &pass, part.as_deref(), &error, None)?
+            }
             (Some((error, after)), None) => self.stop_after(kind, after.as_ref(), &error)?,
-            (None, Some(pass)) => self.add_unprinted(None, Line::new(Kind::Pass, &pass), None)?,
+            (None, Some((pass, part))) => {
+                let outcome = (self.end != Some(Status::Unfinished)).then_some(Outcome::Done);
+                self.add_unprinted(
+                    part.as_deref(),
+                    Line { outcome, ..Line::new(Kind::Pass, &pass) },
+                    None,
+                )?
+            }
             (None, None) => {}
         }
         let outcome = match self.end {

@@ -19,6 +19,7 @@ static DEATH: LazyLock<Regex> = LazyLock::new(|| {
         r"(?m)NIR validation failed.*|(?<stack>Stack dump:$|PLEASE submit a bug report)|Segmentation fault|Bus error|Illegal instruction|Floating point exception|(?:^|\d )(?<word>Aborted|Killed)(?:$| +\(|  )",
     )
 });
+static STRING: LazyLock<Regex> = LazyLock::new(|| expression(r#""(?:[^"\\]|\\.)*""#));
 /// A line of LLVM's stack dump. The innermost pass comes last.
 static RUNNING_PASS: LazyLock<Regex> = LazyLock::new(|| {
     expression(r#"(?m)^\d+\.\s+Running pass ['"](.*?)['"] on (?:function ['"]@?(.*)['"])?"#)
@@ -78,7 +79,17 @@ pub fn first_error(output: &str) -> Option<&str> {
     ERROR.find(output).map(|found| found.as_str())
 }
 
+/// A string in the compiler's output, such as `.asciz "Segmentation fault"`, is no sign of a crash.
 pub fn crash_in(output: &str) -> Option<Crash> {
+    signs_of_crash(output)?;
+    let is_quotation =
+        |line: &&str| STRING.find_iter(line).any(|it| signs_of_crash(it.as_str()).is_some());
+    signs_of_crash(&String::from_iter(
+        output.split_inclusive('\n').filter(|line| !is_quotation(line)),
+    ))
+}
+
+fn signs_of_crash(output: &str) -> Option<Crash> {
     let death = DEATH.captures(output).map(|found| match found.name("word") {
         _ if found.name("stack").is_some() => "it printed a stack dump".to_owned(),
         word => word.map_or(&found[0], |word| word.as_str()).to_owned(),

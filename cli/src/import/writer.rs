@@ -143,6 +143,7 @@ impl<'w> CompileWriter<'w> {
     pub fn add(&mut self, NewStep { part, mut line, file }: NewStep<'_>) -> Result<()> {
         self.passes += u64::from(line.kind == Kind::Pass);
         if let Some(file) = file {
+            self.dumps += 1;
             line.file =
                 self.write(part, &line, file).with_context(|| self.run.cannot_write())?.into();
             (line.dump_type, line.bytes) =
@@ -168,7 +169,6 @@ impl<'w> CompileWriter<'w> {
         let number = if is_input { 0 } else { sequence.files };
         let name = names::dump_file(number, &line.name, line.run.unwrap_or(1), file.extension);
         self.run.run.write_dump(&folder, &name, file.bytes)?;
-        self.dumps += 1;
         Ok(self.last_file.insert((format!("{folder}/{name}"), file.hash)).0.clone())
     }
 

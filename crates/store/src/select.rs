@@ -166,7 +166,8 @@ fn default_step(shader: &Shader) -> Option<usize> {
     }
     // In a log the functions take turns, and the last to be printed is nearest to the end.
     if shader.is_imported {
-        let printed = shader.steps.iter().enumerate().filter(|(_, step)| step.printed().is_some());
+        let is_printed = |step: &Step| step.printed().is_some() || step.changed_nothing();
+        let printed = shader.steps.iter().enumerate().filter(|(_, step)| is_printed(step));
         return printed.max_by_key(|(_, step)| step.position).map(|(at, _)| at);
     }
     last(|step| step.part.is_none() && !step.is_input()).or_else(|| last(|_| true))

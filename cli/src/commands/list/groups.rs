@@ -170,10 +170,9 @@ fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
 
 /// Names the last recorded step of the shader itself, and of each of its parts.
 pub fn last_seen(shader: &Shader) -> Option<String> {
-    let ends = shader
-        .steps
-        .chunk_by(|a, b| a.part == b.part)
-        .filter_map(|steps| steps.iter().rfind(|step| !step.is_bare_digest()));
+    let ends = shader.steps.chunk_by(|a, b| a.part == b.part).filter_map(|steps| {
+        steps.iter().rfind(|step| !step.is_bare_digest() && !step.name.is_empty())
+    });
     let titles = Vec::from_iter(ends.map(|step| step.title()));
     (!titles.is_empty()).then(|| format!("last seen after {}", some_of(&titles, 3)))
 }

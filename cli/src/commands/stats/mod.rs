@@ -74,7 +74,12 @@ impl Args {
         slowest.truncate(self.top);
         parts.truncate(self.top);
         let untimed = shaders.iter().filter(|shader| shader.ns == 0).count();
-        if all.holds_only_failures() {
+        let why_no_times = if all.holds_only_failures() {
+            Some("a failure folder holds no times, and only the last passes of each")
+        } else {
+            shaders.iter().any(|shader| shader.is_imported).then_some("a log holds no times")
+        };
+        if why_no_times.is_some() {
             steps.sort_by_key(|step| Reverse(step.runs));
         }
         if self.json {
@@ -85,15 +90,12 @@ impl Args {
             }));
         }
         steps.truncate(self.top);
-        if all.holds_only_failures() {
+        if let Some(why) = why_no_times {
             let mut table = Table::new(&["most run", "", ">runs"]);
             for step in &steps {
                 table.row(PLAIN, &[step.name, kind_name(step.kind), &step.runs.to_string()]);
             }
-            let count = counted(shaders.len(), "shader");
-            let heading = format!(
-                "{count}; a failure folder holds no times, and only the last passes of each"
-            );
+            let heading = format!("{}; {why}", counted(shaders.len(), "shader"));
             return write_tables(out, &heading, &[table]);
         }
         let share = |ns: u64| format!("{:.1}%", ns as f64 / total.max(1) as f64 * 100.0);

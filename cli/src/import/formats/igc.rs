@@ -89,6 +89,8 @@ impl ShaderReader<'_, '_> {
         }
         if let Some(name) = others.get(&(FIRST_IR, "ll")) {
             self.add_ir(name, Moment::Before("first-pass"))?;
+            // That is only the dump's label, and no pass.
+            self.importer.compile(&self.identity)?.open_pass = None;
         }
         let mut expected = 0;
         for (number, files) in passes {

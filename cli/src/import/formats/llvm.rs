@@ -7,11 +7,11 @@
 //! *** IR Dump After LICMPass on loop %l in function f omitted because no change ***
 //! ```
 
-use super::llvm_ir::{LlvmPrints, Shape};
+use super::llvm_ir::{LlvmPrints, note_callers};
 use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::Log;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use shaderdump_format::index::{Kind, Line, Outcome};
 
 /// What stands between the stars, and the length of the heading. IR may follow on the same line.
@@ -58,6 +58,11 @@ fn functions_in(scope: Option<&str>) -> Vec<Option<&str>> {
     }
 }
 
+/// Whether `line`, which follows a heading, has the first column of a diff.
+fn begins_diff(line: &[u8]) -> bool {
+    matches!(line, [b' ' | b'+' | b'-'] | [b' ' | b'+' | b'-', b'#' | b';' | b'0'..=b'9' | b'a'..=b'z', ..])
+}
+
 /// The endings of a heading that has no IR below it, with what each says of the pass. A pass that is "ignored" only
 /// runs other passes.
 const NO_IR: [(&str, Option<Outcome>); 5] = [
@@ -88,10 +93,19 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             ending.or(title.starts_with("Deleted").then_some((named, Some(Outcome::Changed))));
         let (pass, scope) = pass_and_scope(ending.map_or(named, |(named, _)| named));
         if let Some((_, outcome)) = ending {
-            for function in functions_in(scope).into_iter().filter(|_| outcome.is_some()) {
-                // LLVM has compared the IR itself.
-                let line = Line { outcome, exact: true, ..Line::new(Kind::Pass, pass) };
-                importer.compile(&Identity::default())?.add_unprinted(function, line, None)?;
+            let Some(outcome) = outcome else { continue };
+            let compile = importer.compile(&Identity::default())?;
+            for function in functions_in(scope) {
+                // A function with no name cannot be told from others, so its change counts as one of the module.
+                if function != Some("") || outcome != Outcome::Unchanged {
+                    // LLVM has compared the IR itself.
+                    let line =
+                        Line { outcome: Some(outcome), exact: true, ..Line::new(Kind::Pass, pass) };
+                    compile.add_unprinted(function.filter(|name| !name.is_empty()), line, None)?;
+                }
+            }
+            if scope.is_some_and(|scope| scope.starts_with('(')) {
+                note_callers(pass, outcome, compile);
             }
             continue;
         }
@@ -101,8 +115,16 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             _ if title.starts_with("Dump Before ") => Moment::Before(pass),
             _ => Moment::After(pass),
         };
-        let shape = prints.read(log)?;
-        let names = (shape == Shape::Module).then(|| prints.module_names());
+        ensure!(
+            log.is_at_end() || !log.line().is_some_and(begins_diff),
+            "it has the diffs of -print-changed=diff, and not the IR; use a plain -print-changed"
+        );
+        prints.read(log)?;
+        let names = prints.module_names();
+        let function = functions_in(scope).pop().flatten();
+        if function == Some("") {
+            prints.forget_function();
+        }
         let is_other = names.is_some() && module.is_some() && names != module;
         if is_other || matches!(moment, Moment::Input) {
             importer.end_current()?;
@@ -110,7 +132,13 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         module = names.clone().or(module);
         let name = names.as_ref().and_then(|[id, source]| source.as_deref().or(id.as_deref()));
         let identity = Identity { name, ..Identity::default() };
-        prints.record(moment, functions_in(scope).pop().flatten(), &identity, log, importer)?;
+        prints.record(
+            moment,
+            function.filter(|name| !name.is_empty()),
+            &identity,
+            log,
+            importer,
+        )?;
     }
     Ok(())
 }

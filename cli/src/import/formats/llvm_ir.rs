@@ -3,18 +3,18 @@
 //! Nothing marks the end of a print. It goes on for as long as its lines can belong to it: within a function any line
 //! can, and outside one only a few kinds.
 
-use crate::import::compile::{Language, Moment, Outline, Print};
+use crate::import::compile::{Compile, Language, Moment, Outline, Print, hash_renumbered};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, count, lines, starts_with_any};
 use anyhow::Result;
 use memchr::memmem;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{FRAGMENT, Kind, Line, Outcome};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 static IR: Language = Language { extension: "ll", outline: Some(outline) };
-static MACHINE_IR: Language = Language { extension: "mir", outline: None };
+static MACHINE_IR: Language = Language { extension: "mir", outline: Some(machine_outline) };
 
 const MODULE_ID: &str = "; ModuleID = ";
 const SOURCE_NAME: &str = "source_filename = ";
@@ -37,6 +37,20 @@ const IN_MODULE: [&str; 12] = [
 ];
 /// The old pass manager prints this for the node of its call graph that stands for all outside callers.
 const NO_FUNCTION: &[u8] = b"Printing <null> Function";
+
+/// The passes on the call graph that also change the callers of the function that they print.
+const CHANGE_CALLERS: [&str; 4] = ["argumentpromotion", "argpromotion", "attributor", "openmp"];
+/// The part for machine IR whose function has no name, as `@0` has not.
+const UNNAMED: &str = "unnamed-functions";
+
+/// Notes that other functions may have changed, if `pass` is one that changes callers.
+pub fn note_callers(pass: &str, outcome: Outcome, compile: &mut Compile<'_>) {
+    let is_start =
+        |start: &&str| pass.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    if outcome != Outcome::Unchanged && CHANGE_CALLERS.iter().any(is_start) {
+        compile.may_have_changed_any("passes-on-callees");
+    }
+}
 
 /// What a print is of.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -152,7 +166,7 @@ impl LlvmPrints {
             Shape::Nothing => false,
             Shape::MachineFunction => true,
             Shape::Functions => is_closed,
-            Shape::Blocks => !log.ends_within_line(),
+            Shape::Blocks => !log.ends_within_line() && is_whole_loop(&self.text),
             Shape::Module => {
                 let numbers = || numbered_ids(&self.text);
                 let is_definition = |id: &Range<usize>| self.text[id.end..].starts_with(b" = ");
@@ -174,14 +188,17 @@ impl LlvmPrints {
         self.last_function = None;
     }
 
-    /// The id and the source file that the module has in its first lines.
-    pub fn module_names(&self) -> [Option<String>; 2] {
-        [MODULE_ID, SOURCE_NAME].map(|start| {
+    /// The id and the source file in the first lines of the print, if that is of a module and has more than those.
+    pub fn module_names(&self) -> Option<[Option<String>; 2]> {
+        if self.shape != Shape::Module || (!self.is_whole && lines(&self.text).nth(2).is_none()) {
+            return None;
+        }
+        Some([MODULE_ID, SOURCE_NAME].map(|start| {
             let quoted =
                 lines(&self.text).take(2).find_map(|line| line.strip_prefix(start.as_bytes()))?;
             let name = String::from_utf8_lossy(quoted).trim_matches(['"', '\'']).to_owned();
             (!name.is_empty() && name != "<stdin>").then_some(name)
-        })
+        }))
     }
 
     /// Adds the print that was read last. `named` is the function that its heading names.
@@ -199,7 +216,8 @@ impl LlvmPrints {
             if self.shape == Shape::Functions { functions_of(text) } else { Vec::new() };
         let function = match self.shape {
             Shape::Module => None,
-            Shape::MachineFunction => machine_function(text),
+            Shape::MachineFunction => machine_function(text)
+                .map(|name| if name.is_empty() { UNNAMED.to_owned() } else { name }),
             Shape::Functions if functions.len() == 1 => Some(functions[0].0.clone()),
             // The old pass manager does not name their function. It has just run a pass such as `lcssa` on that.
             Shape::Blocks => named.map(str::to_owned).or(self.last_function.take()),
@@ -209,13 +227,23 @@ impl LlvmPrints {
         match (self.shape, moment) {
             _ if !self.is_whole => importer.add_cut(identity, print, log)?,
             (Shape::Module | Shape::MachineFunction, _) => {
-                importer.compile_for(identity, print)?.add(print)?
+                let compile = importer.compile_for(identity, print)?;
+                if print.part == Some(UNNAMED) {
+                    compile.doubt(
+                        print.part,
+                        "the log does not say which of the functions with no name a pass ran on",
+                    )?;
+                }
+                compile.add(print)?;
             }
             (Shape::Functions, _) => {
                 let compile = importer.compile(identity)?;
                 for (name, place) in &functions {
                     let text = if functions.len() == 1 { text } else { &text[place.clone()] };
-                    compile.add(Print { part: Some(name), text, ..print })?;
+                    let outcome = compile.add(Print { part: Some(name), text, ..print })?;
+                    if let Moment::After(pass) = moment {
+                        note_callers(pass, outcome, compile);
+                    }
                 }
             }
             (Shape::Blocks, Moment::After(pass)) => {
@@ -237,6 +265,9 @@ impl LlvmPrints {
             (Shape::Nothing, Moment::After(pass)) if named.is_some() => {
                 let line = Line { outcome: Some(Outcome::Done), ..Line::new(Kind::Pass, pass) };
                 importer.compile(identity)?.add_unprinted(named, line, None)?;
+            }
+            (Shape::Blocks, Moment::Before(pass)) => {
+                importer.compile(identity)?.begin_pass(pass, print.part)?
             }
             (Shape::Blocks | Shape::Nothing, _) => {}
         }
@@ -287,6 +318,19 @@ impl KnownBlocks {
     }
 }
 
+/// Whether `print` has every block that its loop branches to, and ends with the last instruction of a block.
+fn is_whole_loop(print: &[u8]) -> bool {
+    let labels = HashSet::<_>::from_iter(lines(print).filter_map(label_of));
+    let exits = memmem::find(print, b"; Exit blocks").unwrap_or(print.len());
+    let is_printed = |at: usize| {
+        let name = print[at + 7..].split(|byte| b", \n".contains(byte)).next();
+        name.is_some_and(|name| labels.contains(name))
+    };
+    let terminators = ["  br ", "  ret ", "  unreachable", "  resume ", "  ]"];
+    memmem::find_iter(&print[..exits], b"label %").all(is_printed)
+        && lines(print).last().is_some_and(|last| starts_with_any(last, &terminators))
+}
+
 fn block_hashes(text: &[u8]) -> impl Iterator<Item = Hash> {
     let (mut blocks, mut block) = (Vec::new(), Vec::new());
     for line in lines(text).chain([&b""[..]]) {
@@ -310,6 +354,17 @@ fn machine_function(text: &[u8]) -> Option<String> {
     let name = memmem::rfind(rest, b": ")
         .map_or(rest.strip_suffix(b":").unwrap_or(rest), |end| &rest[..end]);
     Some(String::from_utf8_lossy(name).into_owned())
+}
+
+/// Leaves out the slot indexes, such as `16B`. LLVM prints them only while that analysis is at hand.
+fn machine_outline(text: &[u8]) -> Outline<'_> {
+    let mut plain = Vec::with_capacity(text.len());
+    for line in lines(text) {
+        let rest = &line[line.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
+        plain.extend_from_slice(rest.strip_prefix(b"B\t").unwrap_or(line).trim_ascii_start());
+        plain.push(b'\n');
+    }
+    Outline { own: Hash::of(&plain), numbers: Hash::default(), nested: Vec::new() }
 }
 
 /// The name and the place of each function that `text` defines, with the comment on its attributes.
@@ -370,12 +425,5 @@ fn numbered_ids(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 /// A hash of `text` with its [`numbered_ids`] counted afresh. LLVM numbers those differently for a function that it
 /// prints alone, and whenever another function gains or loses one.
 fn fingerprint(text: &[u8]) -> Hash {
-    let (mut plain, mut numbers, mut end) = (Vec::with_capacity(text.len()), HashMap::new(), 0);
-    for id in numbered_ids(text) {
-        let next = numbers.len() as u32;
-        plain.extend_from_slice(&text[end..=id.start]);
-        end = id.end;
-        plain.extend(numbers.entry(&text[id]).or_insert(next).to_le_bytes());
-    }
-    Hash::of(&plain).and(&text[end..])
+    hash_renumbered(text, numbered_ids(text))
 }

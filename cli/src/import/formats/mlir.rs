@@ -8,13 +8,14 @@
 //! The heading does not say what the pass ran on, so the operation below it does. One that has a name is a part.
 
 use crate::expression::expression;
-use crate::import::compile::{Language, Moment, Outline, Print};
+use crate::import::compile::{Language, Moment, Outline, Print, hash_renumbered};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, lines, starts_with_any};
 use anyhow::Result;
 use regex::{Captures, Regex};
 use shaderdump_format::hash::Hash;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 static MLIR: Language = Language { extension: "mlir", outline: Some(outline) };
@@ -45,7 +46,7 @@ fn symbol_of(line: &str) -> Option<&str> {
 }
 
 pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
-    let mut text = Vec::new();
+    let (mut text, mut inlining) = (Vec::new(), Inlining::default());
     while let Some(line) = log.line() {
         let title = line
             .strip_prefix(HEADING.as_bytes())
@@ -90,12 +91,45 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             compile
                 .doubt(print.part, &format!("the log does not say which {kind} a pass ran on"))?;
         }
+        if inlining.may_precede(print) {
+            compile.add_unseen_step(print.part, "enclosing-pass")?;
+        }
         match title.get(3) {
             Some(_) => compile.add_failed(pass, print.part, MLIR.extension, &text)?,
-            None => compile.add(print)?,
+            None => _ = compile.add(print)?,
         }
     }
     Ok(())
+}
+
+/// The inliner runs a pipeline on a function, inlines, and runs that pipeline again. Its own heading comes only at the
+/// end. So where a pass runs again and the function names other symbols than before, the inliner may be the cause.
+#[derive(Default)]
+struct Inlining {
+    /// For each function since the last print of the module, a hash of the symbols that it names, and its passes.
+    functions: HashMap<String, (Hash, HashSet<String>)>,
+}
+
+impl Inlining {
+    fn may_precede(&mut self, print: Print<'_>) -> bool {
+        let Some(name) = print.part else {
+            self.functions.clear();
+            return false;
+        };
+        let symbols =
+            names_after(b'@', print.text).fold(Hash::default(), |all, at| all.and(&print.text[at]));
+        let (before, passes) = self.functions.entry(name.to_owned()).or_default();
+        let is_again =
+            matches!(print.moment, Moment::After(pass) if !passes.insert(pass.to_owned()));
+        std::mem::replace(before, symbols) != symbols && is_again
+    }
+}
+
+/// The places of the names that begin with `sigil`.
+fn names_after(sigil: u8, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_$.".contains(byte);
+    memchr::memchr_iter(sigil, text)
+        .map(move |at| at..at + 1 + text[at + 1..].iter().take_while(is_in_name).count())
 }
 
 /// The named operations within the one in `text`, each as MLIR prints it alone: not indented, and with no aliases.
@@ -126,7 +160,13 @@ fn outline(text: &[u8]) -> Outline<'_> {
         }
         nested.push((name, piece.into()));
     }
-    Outline { own: Hash::of(&own), numbers: Hash::default(), nested }
+    // The generic form numbers the values of a whole module in one row.
+    let is_generic = lines(text)
+        .find(|line| !starts_with_any(line, &["#", "!"]))
+        .is_some_and(|line| line.starts_with(b"\""));
+    let own =
+        if is_generic { hash_renumbered(&own, names_after(b'%', &own)) } else { Hash::of(&own) };
+    Outline { own, numbers: Hash::default(), nested }
 }
 
 fn aliases_in(text: &[u8]) -> HashMap<String, String> {

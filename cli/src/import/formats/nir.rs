@@ -114,9 +114,9 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             )?;
         }
         if is_whole {
-            compile.add(print)?
+            compile.add(print)?;
         } else {
-            importer.add_cut(&identity, print, log)?
+            importer.add_cut(&identity, print, log)?;
         }
         if let Some((line, number)) = complaint.take() {
             importer.add_output(&line, number);
@@ -212,7 +212,7 @@ fn add_last_names(names: &mut Names, importer: &mut Importer<'_>) -> Result<()> 
             "{name} is the last pass that the log shows to begin, at line {at}; it may have ended, or be of a later shader"
         );
         compile.say(Kind::Warning, &why)?;
-        compile.open_pass = Some(name);
+        compile.open_pass = Some((name, None));
     }
     importer.current()?;
     Ok(())

@@ -7,17 +7,23 @@
 //! ###
 //! ```
 //!
-//! No pass turns a module into the linked program, so each module is a part of its own. The passes begin again for each
-//! entry point and target, and each time is a compile.
+//! No pass turns a module into the linked program, so the front end is a compile of its own, with a part for each module.
+//! The passes begin again for each entry point and target, and each time is a compile that has the entry point's name.
 
+use crate::expression::expression;
 use crate::import::compile::{Language, Moment, Print};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, starts_with_any};
 use anyhow::Result;
+use regex::Regex;
+use std::sync::LazyLock;
 
 static SLANG_IR: Language = Language { extension: "slangir", outline: None };
 
 const MODULE: &str = "LOWER-TO-IR";
+
+static ENTRY_POINT: LazyLock<Regex> =
+    LazyLock::new(|| expression(r#"(?m)^\[entryPoint\([^"\n]*"([^"\n]+)""#));
 
 pub fn is_mark(line: &[u8]) -> bool {
     starts_with_any(line, &["### AFTER ", "### BEFORE ", "### LOWER-TO-IR:"])
@@ -41,27 +47,38 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         log.take_while(&mut text, |line| line != b"###" && heading(line).is_none())?;
         let is_whole = log.line() == Some(b"###");
 
-        if first_pass.as_ref().is_some_and(|first| title == *first || title == MODULE) {
-            importer.end_current()?;
-            (modules, first_pass) = (0, None);
-        }
-        let mut part = None;
+        let (mut part, mut name) = (None, String::new());
         let moment = if title == MODULE {
+            if first_pass.take().is_some() {
+                importer.end_current()?;
+                modules = 0;
+            }
             modules += 1;
             part = Some(format!("module-{modules}"));
-            Moment::Before("linking")
+            Moment::Input
         } else {
-            first_pass.get_or_insert_with(|| title.clone());
+            if *first_pass.get_or_insert_with(|| title.clone()) == title {
+                importer.end_current()?;
+                name = entry_points(&text);
+            }
             let after = Moment::After(title.strip_prefix("AFTER ").unwrap_or(&title));
             title.strip_prefix("BEFORE ").map_or(after, Moment::Before)
         };
+        let identity =
+            Identity { name: (!name.is_empty()).then_some(&name), ..Identity::default() };
         let print = Print { moment, part: part.as_deref(), language: &SLANG_IR, text: &text };
         if is_whole {
-            importer.compile(&Identity::default())?.add(print)?;
+            importer.compile(&identity)?.add(print)?;
             log.advance()?;
         } else {
-            importer.add_cut(&Identity::default(), print, log)?;
+            importer.add_cut(&identity, print, log)?;
         }
     }
     Ok(())
+}
+
+/// The names of the entry points in `text`, as `vertex+fragment`.
+fn entry_points(text: &[u8]) -> String {
+    let text = String::from_utf8_lossy(text);
+    Vec::from_iter(ENTRY_POINT.captures_iter(&text).map(|found| found[1].to_owned())).join("+")
 }

@@ -50,7 +50,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
 
         // After an error no pass runs, so this print is of the next module.
         let compile = importer.current()?.filter(|compile| !compile.has_error());
-        let pass = compile.and_then(|compile| compile.open_pass.take());
+        let pass = compile.and_then(|compile| compile.open_pass.take()).map(|(pass, _)| pass);
         if pass.is_none() {
             importer.end_current()?;
         }
@@ -62,7 +62,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             Some(if is_whole && next_pass.is_none() { Status::Ok } else { Status::Unfinished });
         if is_whole {
             compile.add(print)?;
-            compile.open_pass = next_pass;
+            compile.open_pass = next_pass.map(|pass| (pass, None));
         } else {
             importer.add_cut(&identity, print, log)?;
         }

@@ -1,5 +1,6 @@
 //! `import`, and what the other commands make of its runs.
 
+mod blame;
 mod page;
 mod real;
 mod written;

@@ -263,7 +263,7 @@ fn each_pass_of_slangc_has_the_text_of_the_log() {
     let mut expected = sections(&log, "^###.*");
     expected.remove(&1);
     has_each_text(&scratch, &log, expected, 60);
-    let shader = shaders(&scratch, "run").remove(0);
+    let shader = shaders(&scratch, "run").into_iter().find(|it| it.name != "run").unwrap();
     let text = text_after(&shader, shader.passes().next().unwrap());
     let functions = TextIr::of("a.slangir", &text).unwrap().functions(&text);
     let conditions =

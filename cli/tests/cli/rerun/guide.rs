@@ -58,8 +58,12 @@ fn follow(page: &str, files: &str, count: usize) {
         }
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("{exports}{typed} 2>&1")]).current_dir(scratch.path(""));
-        let output =
-            shell.env_clear().env("PATH", &path).env("HOME", scratch.path("")).output().unwrap();
+        let output = shell
+            .env_clear()
+            .env("PATH", &path)
+            .envs(["HOME", "TMPDIR"].map(|name| (name, scratch.path(""))))
+            .output()
+            .unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
         assert!(
             pattern(shown).is_match(&printed),

@@ -32,7 +32,7 @@ impl Scratch {
         command
     }
 
-    fn typed(&self, line: &str) -> Ran {
+    pub fn typed(&self, line: &str) -> Ran {
         Ran::of(&mut self.prepared(line))
     }
 

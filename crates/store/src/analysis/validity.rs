@@ -65,7 +65,13 @@ pub struct ValidityReport {
 /// The dumps of `shader` that have this extension, in the order in which [`find_invalid`] expects
 /// their results.
 pub fn dumps<'a>(shader: &'a Shader, extension: &'a str) -> impl Iterator<Item = &'a DumpFile> {
-    shader.steps.iter().filter_map(move |step| dump_of(step, extension))
+    whole_steps(shader).iter().filter_map(move |step| dump_of(step, extension))
+}
+
+/// The steps whose dumps a checker can read. A function that a log prints by itself lacks the declarations that it uses.
+fn whole_steps(shader: &Shader) -> &[Step] {
+    let is_whole = |step: &Step| !shader.is_imported || step.part.is_none();
+    &shader.steps[..shader.steps.partition_point(is_whole)]
 }
 
 fn dump_of<'a>(step: &'a Step, extension: &str) -> Option<&'a DumpFile> {
@@ -91,7 +97,19 @@ pub fn find_invalid(
     results: &mut impl Iterator<Item = Validity>,
 ) -> ValidityReport {
     let mut report = ValidityReport::default();
-    for sequence in shader.steps.chunk_by(|a, b| a.part == b.part) {
+    let (whole, functions) = shader.steps.split_at(whole_steps(shader).len());
+    let last_module = whole.iter().rfind(|step| step.shows_ir()).map(|step| step.position);
+    let is_later = |step: &&Step| {
+        step.is_pass_or_edit() && !step.changed_nothing() && Some(step.position) > last_module
+    };
+    if let Some(pass) = functions.iter().find(is_later) {
+        report.gaps.push(format!(
+            "{} of {} came after the last print of the whole module",
+            pass.title(),
+            shader.title()
+        ));
+    }
+    for sequence in whole.chunk_by(|a, b| a.part == b.part) {
         let mut finding: Option<InvalidIr> = None;
         // The last dump that the checker answered for, with its position, if that dump is valid.
         let mut last_valid: Option<(usize, &DumpFile)> = None;

@@ -16,7 +16,7 @@ use anyhow::Result;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::INPUT_LABEL;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 fn has_ended(shader: &Shader) -> bool {
     matches!(shader.status, Status::Ok | Status::Failed)
@@ -61,6 +61,11 @@ pub fn compare<'a>(
     }
     if shaders.iter().all(|shader| shader.is_imported) {
         order_by_log(shaders, &rows, &mut found);
+        if let Some(pass) = pass_in_other_scope(shaders) {
+            found.gaps = BTreeMap::from([(UncomparedReason::OtherScope, vec![pass.to_owned()])]);
+            found.differences.clear();
+            return Ok(found);
+        }
     }
     // The hashes tell an edited input even if it was not dumped. They can ignore nothing, though.
     if shaders[0].hash != shaders[1].hash
@@ -108,6 +113,23 @@ pub fn compare<'a>(
         Some(_) => {}
     }
     Ok(found)
+}
+
+/// A pass that one log has only in functions, and the other in the module, as under LLVM's `-print-module-scope`.
+fn pass_in_other_scope<'a>(shaders: [&'a Shader; 2]) -> Option<&'a str> {
+    // A fragment counts as the module's if the log does not name its function.
+    let names = |shader: &'a Shader, is_own: bool| {
+        let printed = shader.passes().filter(|pass| pass.shows_ir() && pass.fragment().is_none());
+        BTreeSet::from_iter(
+            printed.filter(|pass| pass.part.is_none() == is_own).map(|pass| &*pass.name),
+        )
+    };
+    let own = shaders.map(|shader| names(shader, true));
+    [0, 1].into_iter().find_map(|side| {
+        names(shaders[side], false)
+            .into_iter()
+            .find(|name| !own[side].contains(name) && own[1 - side].contains(name))
+    })
 }
 
 /// Sorts the differences of two imported compiles in the order of their logs. In a log the functions take turns, and

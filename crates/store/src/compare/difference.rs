@@ -41,6 +41,8 @@ pub enum UncomparedReason {
     Raced,
     /// A failure happened again, and its folder holds the passes and the IR of the first time.
     Recurred,
+    /// One log prints the whole module after a pass, and the other only a function, so their steps do not line up.
+    OtherScope,
 }
 
 /// The first point in one sequence of steps at which two compiles differ.

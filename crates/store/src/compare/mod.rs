@@ -249,6 +249,12 @@ fn pair_by<'a, K: Hash + Eq>(
     b.sort_by_key(|shader| (shader.hash, shader.id, shader.folder()));
 }
 
+fn is_named_after_log(shader: &Shader) -> bool {
+    let place = shader.steps.first().and_then(|step| step.location.as_deref()?.rsplit_once(':'));
+    place
+        .is_some_and(|(log, _)| std::path::Path::new(log).file_stem() == Some(shader.name.as_ref()))
+}
+
 /// Decides which shader of `a` is which of `b`.
 ///
 /// Shaders are paired by name and input. Those that are left are paired by input alone, as they
@@ -274,7 +280,9 @@ pub fn pair_shaders<'a>(a: &'a [Shader], b: &'a [Shader]) -> Vec<Pair<'a>> {
     pair_by(a, b, &mut pairs, |it| Some((it.hash, it.first_ir())));
     pair_by(a, b, &mut pairs, |it| Some((&it.name, &it.variant)));
     // A module that has no name is called after its log, and two logs to compare have different names.
-    pair_by(a, b, &mut pairs, |it| (are_sole && it.is_imported).then_some(()));
+    pair_by(a, b, &mut pairs, |it| {
+        (it.is_imported && (are_sole || is_named_after_log(it))).then_some(())
+    });
     pairs.extend(a.drain(..).map(Pair::OnlyA).chain(b.drain(..).map(Pair::OnlyB)));
     pairs.sort_by_key(|pair| (&pair.shader().name, pair.shader().hash));
     pairs

@@ -1,0 +1,153 @@
+//! Real logs in which the pass that is printed is not the one that changed the text.
+
+use super::{import, log_of, shaders, steps};
+use crate::support::Scratch;
+use shaderdump_store::Status;
+
+const CALLS: &str = "define internal i32 @callee(ptr %p) noinline {\n %v = load i32, ptr %p\n ret i32 %v\n}\n\
+    define i32 @caller(ptr %q) {\n %r = call i32 @callee(ptr %q)\n %s = add i32 %r, 0\n ret i32 %s\n}\n";
+const UNNAMED: &str = "define i32 @0(i32 %x) {\n ret i32 %x\n}\ndefine i32 @1(i32 %x) {\n %y = add i32 %x, 0\n ret i32 %y\n}\n";
+const MLIR: &str = "func.func private @g(%a: i32) -> i32 {\n %x = arith.muli %a, %a : i32\n return %x : i32\n}\n\
+    func.func @f(%a: i32) -> i32 {\n %r = func.call @g(%a) : (i32) -> i32\n return %r : i32\n}\n";
+const OPT: &str = "opt-19 -disable-output in";
+const MLIR_OPT: &str = "mlir-opt-19 -o out --mlir-disable-threading --mlir-print-ir-after-all in";
+
+/// A folder with `source` as the file `in`, and the log of each command imported under its name.
+fn imported(source: &str, commands: &[(&str, &str)]) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("in", source);
+    for (name, command) in commands {
+        import(&scratch, name, log_of(&scratch, command)).expect(0, &[]);
+    }
+    scratch
+}
+
+#[track_caller]
+fn has_steps(scratch: &Scratch, name: &str, expected: &[&str]) {
+    let steps = steps(scratch, name);
+    assert!(expected.iter().all(|piece| steps.contains(piece)), "{steps}");
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn what_a_pass_does_to_the_callers_is_not_put_down_to_their_next_pass() {
+    let opt = format!("{OPT} -passes='function(no-op-function),cgscc(no-op-cgscc,argpromotion)'");
+    let logs = [
+        ("all", &*format!("{opt} -print-after-all")),
+        ("changed", &format!("{opt} -print-changed")),
+    ];
+    let scratch = imported(CALLS, &logs);
+    has_steps(&scratch, "all", &["passes-on-callees:1@caller NoOpCGSCCPass:1@caller=done"]);
+    has_steps(
+        &scratch,
+        "changed",
+        &["passes-on-callees:1@caller NoOpCGSCCPass:1@caller=unchanged"],
+    );
+    scratch
+        .shaderdump(&["show", "-r", "changed", "in", "NoOpCGSCCPass:1@caller"])
+        .expect(2, &["was not dumped"]);
+}
+
+#[test]
+#[ignore = "needs MLIR 19"]
+fn neither_inlining_nor_the_numbers_of_the_generic_form_are_put_down_to_a_pass() {
+    let pipeline = "--pass-pipeline='builtin.module(func.func(cse),symbol-dce,func.func(cse))'";
+    let generic = format!("{MLIR_OPT} {pipeline} --mlir-print-op-generic");
+    let scratch =
+        imported(MLIR, &[("inline", &format!("{MLIR_OPT} --inline")), ("generic", &generic)]);
+    has_steps(&scratch, "inline", &["enclosing-pass:1@f canonicalize:2@f=done"]);
+    has_steps(&scratch, "generic", &["cse:2@f=unchanged", "cse:2@g=unchanged"]);
+    assert!(!steps(&scratch, "generic").contains("=changed"));
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn slot_indexes_are_no_change_and_functions_with_no_name_are_not_taken_for_one() {
+    let llc = "llc-19 -mtriple=x86_64 -print-after-all -o out in";
+    let scratch = imported(CALLS, &[("llc", llc)]);
+    has_steps(
+        &scratch,
+        "llc",
+        &["slotindexes:1@caller=unchanged", "greedy:1@caller=", "isel:1@caller=done"],
+    );
+    let opt = format!("{OPT} -passes=dce,instsimplify");
+    let (all, changed) = (format!("{opt} -print-after-all"), format!("{opt} -print-changed"));
+    let scratch = imported(UNNAMED, &[("llc", llc), ("all", &all), ("changed", &changed)]);
+    has_steps(&scratch, "llc", &["x86-isel:2@unnamed-functions=done"]);
+    let parts = shaders(&scratch, "changed").remove(0).parts;
+    assert_eq!(Vec::from_iter(parts.iter().map(|part| &*part.name)), ["0", "1"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn other_ways_to_print_give_no_false_verdict() {
+    let log = |passes: &str, option: &str| format!("{OPT} -passes={passes} {option}");
+    let scratch = imported(
+        CALLS,
+        &[
+            ("dce", &log("dce", "-print-before-all")),
+            ("simplify", &log("instsimplify", "-print-before-all")),
+            ("functions", &log("instsimplify", "-print-after-all")),
+            ("modules", &log("instsimplify", "-print-after-all -print-module-scope")),
+        ],
+    );
+    has_steps(&scratch, "dce", &["before-DCEPass@caller DCEPass:1@caller=done"]);
+    scratch.typed("diff dce simplify").expect(2, &["Cannot tell"]);
+    scratch.typed("diff functions modules").expect(2, &["one log prints the module"]);
+    import(&scratch, "diffs", log_of(&scratch, &log("instsimplify", "-print-changed=diff")))
+        .expect(2, &["use a plain -print-changed"]);
+
+    // By itself, `caller` lacks the declaration of `callee`.
+    let check =
+        |run: &str| scratch.typed(&format!("check {run} -- opt-19 -passes=verify -disable-output"));
+    check("functions").expect(2, &["no pass printed the whole module"]);
+    check("modules").expect(0, &["accepts them all"]);
+    scratch.typed("stats functions").expect(0, &["a log holds no times"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn a_loop_that_is_cut_short_differs_in_nothing() {
+    let source = "define i32 @f(i32 %n, i32 %k) {\nentry:\n br label %head\nhead:\n %i = phi i32 [0, %entry], [%j, %head]\n \
+        %step = mul i32 %k, 7\n %j = add i32 %i, %step\n %c = icmp slt i32 %j, %n\n br i1 %c, label %head, label %end\nend:\n ret i32 %j\n}\n";
+    let command = format!("{OPT} -passes='loop-mssa(licm)' -print-after-all");
+    let scratch = imported(source, &[("whole", &command)]);
+    has_steps(&scratch, "whole", &["LICMPass:1@f=changed"]);
+    let log = log_of(&scratch, &command);
+    let start = log.find("; Preheader").unwrap();
+    for (end, _) in log[..log.len() - 1].match_indices('\n').filter(|(at, _)| *at > start) {
+        import(&scratch, "cut", &log[..=end]).expect(0, &["unfinished"]);
+        scratch.typed("diff whole cut").expect(2, &["Cannot tell"]);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn a_crash_shows_the_function_that_it_was_in_and_a_string_is_no_crash() {
+    let good = "@text = constant [19 x i8] c\"Segmentation fault\\00\"\ndefine i32 @good(i32 %x) {\n ret i32 %x\n}\n";
+    let llc = [("llc", "llc-19 -mtriple=x86_64 -print-after-all in -o - >&2")];
+    assert_eq!(shaders(&imported(good, &llc), "llc")[0].status, Status::Ok);
+    let bad = "define i32 @bad() {\n %a = call i32 @llvm.amdgcn.workitem.id.x()\n ret i32 %a\n}\n";
+    let scratch = imported(&format!("{good}{bad}"), &llc);
+    assert_eq!(shaders(&scratch, "llc")[0].status, Status::Crashed);
+    scratch.typed("show -r llc in").expect(0, &["define i32 @bad"]);
+}
+
+#[test]
+#[ignore = "needs slangc"]
+fn the_entry_points_of_slang_pair_by_their_names() {
+    let entry = |name: &str| {
+        format!("[shader(\"compute\")] [numthreads(1,1,1)] void {name}() {{ b[0] = 1; }}\n")
+    };
+    let source = format!("RWStructuredBuffer<int> b;\n{}{}", entry("one"), entry("two"));
+    let slangc =
+        |entries: &str| format!("cp in s.slang && slangc s.slang -target hlsl -dump-ir {entries}");
+    let scratch = imported(
+        &source,
+        &[("both", &slangc("-entry one -entry two")), ("second", &slangc("-entry two"))],
+    );
+    let mut names = Vec::from_iter(shaders(&scratch, "both").into_iter().map(|it| it.name));
+    names.sort();
+    assert_eq!(names, ["both", "one", "two"]);
+    scratch.typed("diff both second").expect(1, &["1 in one run only"]);
+}
