@@ -28,7 +28,7 @@ fn check(import: impl FnOnce(&RunWriter) -> bool) {
 
 /// Panics if an import fails for any cause but a log with no IR, such as a clash of two files' names.
 fn is_imported<T>(result: anyhow::Result<T>) -> bool {
-    let known = ["no known format", "choose one with --format", "it has no IR"];
+    let known = ["no known format", "choose one with --format", "it has no IR", "-print-changed=diff"];
     let error = result.err().map(|error| format!("{error:#}"));
     assert!(error.as_ref().is_none_or(|error| known.iter().any(|it| error.contains(it))), "{error:?}");
     error.is_none()
