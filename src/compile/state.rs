@@ -117,14 +117,21 @@ impl Compile {
 
     /// Ends the whole compile: removes the running files, and writes the messages, the statistics
     /// and the last line in the index.
-    pub(super) fn end(&self) {
+    ///
+    /// `outcome` is `Skipped` for a compile that turned out not to take place.
+    pub(super) fn end(&self, outcome: Outcome) {
         let (whole, reading) = (Part::WHOLE, self.statistics.total());
-        self.capture.end();
+        self.capture.end(outcome);
         if FULL {
+            let outcome = match outcome {
+                _ if self.capture.has_failed(&whole) => Outcome::Failed,
+                Outcome::Skipped => Outcome::Skipped,
+                _ => Outcome::Done,
+            };
             self.messages.save(&self.dumper, &whole);
-            self.statistics.write(reading);
-            let outcome =
-                if self.capture.has_failed(&whole) { Outcome::Failed } else { Outcome::Done };
+            if outcome != Outcome::Skipped {
+                self.statistics.write(reading);
+            }
             self.index.record(&whole, || Line {
                 outcome: Some(outcome),
                 ..self.index.measured(Line::new(Kind::End, ""), reading)

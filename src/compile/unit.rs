@@ -292,13 +292,17 @@ impl Unit {
         self.end(Outcome::Done);
     }
 
+    pub(crate) fn withdraw(&self) {
+        self.end(Outcome::Skipped);
+    }
+
     fn end(&self, outcome: Outcome) {
         if self.has_ended.swap(true, Relaxed) {
             return;
         }
         let access = self.access();
         match self.owner {
-            Owner::Whole(_) => access.compile.end(),
+            Owner::Whole(_) => access.compile.end(outcome),
             Owner::PartOf(_) => access.compile.end_part(&self.part, outcome),
         }
     }

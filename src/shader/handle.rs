@@ -316,6 +316,14 @@ impl Shader {
         }
     }
 
+    /// Ends a compile that did not take place after all, so that it counts as neither good nor failed.
+    #[inline(always)]
+    pub fn withdraw(&self) {
+        if let Some(unit) = self.live() {
+            unit.withdraw();
+        }
+    }
+
     #[inline(always)]
     pub fn count_with(&self, is_metric: bool, make: impl FnOnce(&mut dyn FnMut(&str, f64))) {
         if let Some(unit) = self.full() {

@@ -501,9 +501,13 @@ impl Capture {
 
     /// Ends the compile, whether it failed or not. The running files are removed here, unless a
     /// step is open in another lane. They then go when that step closes.
-    pub(super) fn end(&self) {
+    pub(super) fn end(&self, outcome: Outcome) {
         self.attribution.forget_early_exits(&Part::WHOLE);
-        self.change_state(CaptureEvent::Ended);
+        self.change_state(if outcome == Outcome::Skipped {
+            CaptureEvent::Withdrawn
+        } else {
+            CaptureEvent::Ended
+        });
         drop(self.history.close());
         self.failure.close();
     }

@@ -20,7 +20,7 @@ pub(super) enum CaptureState {
     /// The compile has ended, or a forked child has inherited it. Work may still follow, as in a part
     /// that outlives its shader. But the host may also exit in any way, at any time.
     Detached { steps_opened: u64 },
-    /// The process is ending because of an error that is saved.
+    /// The process is ending because of an error that is saved, or the compile is withdrawn.
     Exiting,
 }
 
@@ -33,6 +33,8 @@ pub(super) enum CaptureEvent {
     /// The host has withdrawn the last error that stood.
     Recovered,
     Ended,
+    /// The compile did not take place, so none of its steps can crash.
+    Withdrawn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,9 +50,9 @@ pub(super) enum WantedFiles {
 
 impl CaptureState {
     pub(super) fn after(self, event: CaptureEvent, steps_opened: u64) -> Self {
-        use CaptureEvent::{Ended, ErrorLost, ErrorSaved, FatalPanicSaved, Recovered};
+        use CaptureEvent::{Ended, ErrorLost, ErrorSaved, FatalPanicSaved, Recovered, Withdrawn};
         match (self, event) {
-            (Self::Exiting, _) | (_, FatalPanicSaved) => Self::Exiting,
+            (Self::Exiting, _) | (_, FatalPanicSaved | Withdrawn) => Self::Exiting,
             (_, ErrorLost) | (Self::ErrorUnsaved, Ended) => Self::ErrorUnsaved,
             (Self::Detached { .. }, Ended | Recovered) => self,
             (Self::Detached { .. }, ErrorSaved) | (_, Ended) => Self::Detached { steps_opened },

@@ -83,7 +83,7 @@ impl<'a> RunFolder<'a> {
         let mut item = Item::new(ItemKind::Run, run.files.path());
         item.usage = usage.max(self.unread);
         let mut folders = BTreeSet::new();
-        for file in run.shaders.iter().flat_map(Shader::files) {
+        for file in run.shaders.iter().chain(&run.withdrawn).flat_map(Shader::files) {
             let Some(folder) = folder_of_dump(&file.path) else { continue };
             if self.taken.insert(file.path.clone()) {
                 item.add_file(self.path, &file.path);

@@ -199,6 +199,9 @@ pub struct Shader {
     /// The compile was read from a compiler's log.
     #[serde(rename = "imported")]
     pub is_imported: bool,
+    /// The compile began, and turned out not to take place. Only [`Run::withdrawn`](crate::Run::withdrawn) has such.
+    #[serde(skip)]
+    pub is_withdrawn: bool,
     /// That log has no mark for the end of a compile, and only stops.
     #[serde(skip)]
     pub is_end_assumed: bool,

@@ -115,7 +115,8 @@ impl RunFiles {
         shaders.sort_unstable_by(|a, b| {
             (&a.name, &a.variant, a.hash, a.id).cmp(&(&b.name, &b.variant, b.hash, b.id))
         });
-        Ok(Run { files: self, process_state, is_live, is_cut, exit_line, shaders })
+        let withdrawn = shaders.extract_if(.., |shader| shader.is_withdrawn).collect();
+        Ok(Run { files: self, process_state, is_live, is_cut, exit_line, shaders, withdrawn })
     }
 }
 
@@ -130,6 +131,8 @@ pub struct Run {
     pub exit_line: ExitLine,
     /// Sorted by name, variant and hash.
     pub shaders: Vec<Shader>,
+    /// The compiles that did not take place, though they may have left dumps.
+    pub withdrawn: Vec<Shader>,
 }
 
 impl Run {
