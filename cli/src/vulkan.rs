@@ -177,12 +177,14 @@ pub struct PipelineBuilder {
     program: PathBuf,
     /// The label of the stage that the user wants to shrink.
     stage: Option<String>,
+    /// The user accepts a pipeline that is not wholly the saved one.
+    allows_gaps: bool,
 }
 
 impl PipelineBuilder {
-    pub fn find(stage: Option<&str>) -> Result<Self> {
+    pub fn find(stage: Option<&str>, allows_gaps: bool) -> Result<Self> {
         let program = find_installed(&format!("{BUILDER}{EXE_SUFFIX}"), "bin")?;
-        Ok(Self { program, stage: stage.map(str::to_owned) })
+        Ok(Self { program, stage: stage.map(str::to_owned), allows_gaps })
     }
 
     /// Writes the rest of the pipeline beside `input`, and returns the command that builds it. With
@@ -231,11 +233,6 @@ impl Compiler for PipelineBuilder {
         InputRoute::File
     }
 
-    /// A driver often does not say why it fails, and then any broken module would do.
-    fn needs_same_invalidity(&self) -> bool {
-        true
-    }
-
     fn prepare_command(&self, case: &TestCase, file: &Path) -> Result<CommandLine> {
         self.prepare(case, file, None)
     }
@@ -253,18 +250,20 @@ impl Compiler for PipelineBuilder {
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
         let scratch = ScratchDir::new()?;
         let mut result = run_instrumented(self, request, &scratch, interrupt)?;
-        add_events(&mut result, &files::read(&scratch.path(EVENTS_FILE), files::MAX_DUMP_BYTES)?);
+        let events = files::read(&scratch.path(EVENTS_FILE), files::MAX_DUMP_BYTES)?;
+        add_events(&mut result, &events, self.allows_gaps);
         Ok(result)
     }
 }
 
 /// Adds to `result` what `shaderdump-pipeline` reported in `lines`.
-fn add_events(result: &mut TryResult, lines: &[u8]) {
-    let mut caveats = Vec::new();
+fn add_events(result: &mut TryResult, lines: &[u8], allows_gaps: bool) {
+    let (mut caveats, mut gaps) = (Vec::new(), Vec::new());
     let mut cause = format!("the driver {} before it was given the pipeline", result.ending);
     for event in BuildEvent::parse_lines(lines) {
         match event {
             BuildEvent::Caveat { text } => caveats.push(text),
+            BuildEvent::Gap { text } => gaps.push(text),
             BuildEvent::DriverError { text } if result.diagnostic.is_none() => {
                 result.diagnostic = Some(mask_ids_and_positions(&text));
             }
@@ -278,5 +277,13 @@ fn add_events(result: &mut TryResult, lines: &[u8]) {
     }
     if result.status == CompileStatus::NoRecord {
         result.status = CompileStatus::NotStarted(cause);
+    }
+    // A pipeline with gaps may be invalid, and then a healthy driver may crash on it.
+    if !gaps.is_empty() && !allows_gaps {
+        let (outcome, gaps) = (result.describe(), term::some_of(&gaps, 4));
+        result.status = CompileStatus::NotStarted(format!(
+            "{outcome}, but that proves nothing: {gaps}; if that cannot matter, give --allow-gaps"
+        ));
+        (result.symptoms, result.caveats) = Default::default();
     }
 }

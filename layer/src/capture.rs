@@ -2,20 +2,22 @@
 //!
 //! A [`Program`] is the description and the [`Code`] of one pipeline, shader object or lone module.
 //! A [`Compile`] wraps the Vulkan call that creates the program: `begin` puts the files on disk,
-//! `open` starts the clock, the driver runs, `refuse` or `close` records the result, and `finish`
-//! ends the compile. If the driver crashes, the files from `begin` remain.
+//! `open` starts the clock, the driver runs, `refuse`, `withdraw` or `close` records the result, and
+//! `finish` ends the compile. If the driver crashes, the files from `begin` remain.
 //!
 //! The layer and `shaderdump-pipeline` share this module, so that a pipeline fails under the same
 //! name and with the same error text in both.
 
+use crate::exit::ExitWatch;
 use crate::settings::DUMPS;
 use ash::vk;
 use parking_lot::Mutex;
+use serde_json::Value;
 use shaderdump::{DumpType, Shader, attach, bytes, dump, message, metric, text};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{INPUT_LABEL, attachment_file};
 use shaderdump_format::pipeline::{
-    Call, DESCRIPTION_LABEL, Description, DeviceInfo, Layout, StageInfo,
+    Call, DESCRIPTION_LABEL, Description, DeviceInfo, Layout, Library, StageInfo, Structures,
 };
 use shaderdump_format::spirv;
 use std::collections::BTreeMap;
@@ -29,7 +31,8 @@ pub(crate) struct Compile {
     pub(crate) program: Program,
     /// The indices of the stages that have an override.
     pub(crate) overridden: Vec<usize>,
-    shader: Shader,
+    pub(crate) shader: Shader,
+    _exit_watch: ExitWatch,
     /// The shaderdump stage that times the Vulkan call, while that call runs.
     stage: Option<shaderdump::Stage>,
 }
@@ -50,7 +53,9 @@ impl Compile {
                 DUMPS.shader(name, bytes("spv", &code.bytes), variant)
             }
         };
-        let mut compile = Self { program, overridden: Vec::new(), shader, stage: None };
+        let _exit_watch = ExitWatch::new(&shader, *call == Call::Module);
+        let mut compile =
+            Self { program, overridden: Vec::new(), shader, _exit_watch, stage: None };
         if compile.program.description.call != Call::Module {
             compile.apply_overrides();
         }
@@ -66,9 +71,9 @@ impl Compile {
     }
 
     fn apply_overrides(&mut self) {
-        let Program { description, codes } = &mut self.program;
+        let Program { description, codes, .. } = &mut self.program;
         for (index, (stage, code)) in description.stages.iter().zip(codes).enumerate() {
-            if stage.is_linked {
+            if stage.is_linked || code.is_none() {
                 continue;
             }
             let label = if stage.label == description.input { INPUT_LABEL } else { &stage.label };
@@ -119,6 +124,12 @@ impl Compile {
         }
     }
 
+    /// Records that the driver did not compile the program, or did not say whether it did.
+    pub(crate) fn withdraw(&mut self) {
+        self.close();
+        self.shader.withdraw();
+    }
+
     /// Fails the stage with the driver's `result`. A result code says little, so the error also
     /// names a missing entry point if there is one.
     pub(crate) fn refuse(&mut self, result: vk::Result) {
@@ -127,7 +138,7 @@ impl Compile {
             .stages()
             .find(|(stage, code)| code.is_some_and(|it| it.lacks_entry_point(stage)));
         let cause = lacking.map_or_else(String::new, |(stage, _)| {
-            let kind = StageKind::of(stage).name;
+            let kind = stage_name(stage.stage);
             format!(": the module has no {kind} entry point `{}`", stage.entry)
         });
         if let Some(stage) = self.stage.take() {
@@ -148,6 +159,10 @@ impl Compile {
 pub(crate) struct Stage {
     pub(crate) info: StageInfo,
     pub(crate) code: Option<Arc<Code>>,
+    /// The code that the stage's module identifier stands for. The driver does not get it.
+    pub(crate) identified: Option<Arc<Code>>,
+    /// What the stage's chain held that is not saved.
+    pub(crate) unsaved: Vec<String>,
 }
 
 /// A pipeline, a shader object or a lone module: its description with its code.
@@ -157,6 +172,10 @@ pub(crate) struct Program {
     /// The code of each of `description.stages`. `None` where the driver was given no SPIR-V, or
     /// where the memory limit kept the layer from holding it.
     pub(crate) codes: Vec<Option<Arc<Code>>>,
+    /// Each [`Stage::identified`], with the index of its stage.
+    pub(crate) identified: Vec<(usize, Arc<Code>)>,
+    /// Whether a graphics pipeline has rasterization off for good.
+    pub(crate) discards: bool,
 }
 
 impl Program {
@@ -169,6 +188,12 @@ impl Program {
         layout: Arc<Layout>,
         device: &Arc<DeviceInfo>,
     ) -> Self {
+        let identified = stages
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| Some((at, it.identified.clone()?)))
+            .collect();
+        let unsaved = stages.iter().flat_map(|stage| stage.unsaved.clone()).collect();
         let (mut stages, codes): (Vec<_>, Vec<_>) =
             stages.into_iter().map(|stage| (stage.info, stage.code)).unzip();
         assign_labels(&mut stages);
@@ -179,21 +204,28 @@ impl Program {
         let description = Description {
             format: shaderdump_format::VERSION,
             name: shown_name(&input),
-            variant: (call != Call::Module).then(|| variant(call, &stages, &layout)),
+            variant: None,
             call,
             input: input.label,
             stages,
             flags: 0,
             layout,
+            lacks_layout: false,
+            state: None,
+            libraries: Vec::new(),
             batch: 1,
-            unsaved: Vec::new(),
+            unsaved,
             device: device.clone(),
         };
-        Self { description, codes }
+        Self { description, codes, identified, discards: false }
     }
 
     pub(crate) fn stages(&self) -> impl Iterator<Item = (&StageInfo, Option<&Arc<Code>>)> {
         self.description.stages.iter().zip(self.codes.iter().map(Option::as_ref))
+    }
+
+    pub(crate) fn is_library(&self) -> bool {
+        self.description.flags & vk::PipelineCreateFlags2KHR::LIBRARY.as_raw() != 0
     }
 
     fn input_code(&self) -> Option<&Arc<Code>> {
@@ -207,9 +239,35 @@ impl Program {
     }
 }
 
+/// These flags refer to a cache, to another pipeline or to an earlier capture. They differ from one run to the next, and
+/// mean nothing in a replay.
+pub(crate) const TRANSIENT_FLAGS: u64 = {
+    use vk::PipelineCreateFlags2KHR as Flags;
+    Flags::DERIVATIVE.as_raw()
+        | Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED.as_raw()
+        | Flags::EARLY_RETURN_ON_FAILURE.as_raw()
+        | Flags::RAY_TRACING_SHADER_GROUP_HANDLE_CAPTURE_REPLAY.as_raw()
+};
+
+/// Changes the flags in a pipeline's saved create info, or the 64-bit flags in its chain that replace those.
+pub(crate) fn edit_flags(state: &mut Value, edit: impl FnOnce(u64) -> u64) {
+    let is_wide = |link: &Value| link["sType"] == "VkPipelineCreateFlags2CreateInfo";
+    let wide = state["pNext"].as_array().and_then(|links| links.iter().position(is_wide));
+    let owner = if let Some(at) = wide { &mut state["pNext"][at] } else { state };
+    let flags = edit(owner["flags"].as_u64().unwrap_or(0));
+    if let Some(members) = owner.as_object_mut() {
+        members.remove("flags");
+        members.extend((flags != 0).then(|| ("flags".to_owned(), flags.into())));
+    }
+}
+
+pub(crate) fn structures(saved: &Value) -> Structures {
+    serde_json::value::to_raw_value(saved).expect("a value is JSON").into()
+}
+
 /// The stage's debug name, or else its kind and the start of its hash, such as `compute-1a2b3c4d`.
 pub(crate) fn shown_name(stage: &StageInfo) -> String {
-    match (stage.name.as_str(), StageKind::of(stage).name, stage.hash) {
+    match (stage.name.as_str(), stage_name(stage.stage), stage.hash) {
         ("", kind, Some(hash)) => format!("{kind}-{:08x}", hash.0 >> 32),
         ("", kind, None) => kind.to_owned(),
         (name, ..) => name.to_owned(),
@@ -220,7 +278,7 @@ pub(crate) fn shown_name(stage: &StageInfo) -> String {
 fn assign_labels(stages: &mut [StageInfo]) {
     let mut counts = BTreeMap::<&str, u32>::new();
     for stage in stages {
-        let kind = StageKind::of(stage).name;
+        let kind = stage_name(stage.stage);
         let count = counts.entry(kind).or_default();
         *count += 1;
         stage.label = if *count == 1 { kind.to_owned() } else { format!("{kind}-{count}") };
@@ -229,13 +287,38 @@ fn assign_labels(stages: &mut [StageInfo]) {
 
 /// A hash that tells apart pipelines with the same input. No handle and no debug name goes into the
 /// hash, so it is the same in every run of the application.
-fn variant(call: Call, stages: &[StageInfo], layout: &Layout) -> String {
-    let stages = Vec::from_iter(
-        stages.iter().map(|stage| StageInfo { name: String::new(), ..stage.clone() }),
-    );
+pub(crate) fn variant(description: &Description) -> String {
+    fn add_states<'a>(libraries: &'a [Library], structures: &mut Vec<&'a Structures>) {
+        for library in libraries {
+            structures.push(&library.state);
+            add_states(&library.libraries, structures);
+        }
+    }
+    let Description { call, stages, layout, state, libraries, .. } = description;
+    let plain = Vec::from_iter(stages.iter().map(|stage| StageInfo {
+        name: String::new(),
+        next: None,
+        ..stage.clone()
+    }));
     let sets = Vec::from_iter(layout.sets.iter().map(|set| Some(&set.as_ref()?.bindings)));
-    let all = serde_json::to_vec(&(call, stages, sets, &layout.push_constants)).unwrap_or_default();
+    let mut all =
+        serde_json::to_vec(&(call, plain, sets, &layout.push_constants)).unwrap_or_default();
+    // A state with nothing but its `sType` adds nothing, so a plain compute pipeline has one variant in all releases.
+    let mut structures = Vec::from_iter(state.iter().filter(|state| state.get().contains(',')));
+    structures.extend(stages.iter().flat_map(|stage| &stage.next));
+    structures.extend(
+        layout.sets.iter().flatten().flat_map(|set| set.samplers.values().chain(&set.next)),
+    );
+    add_states(libraries, &mut structures);
+    for text in structures {
+        all.extend_from_slice(text.get().as_bytes());
+    }
     format!("{:08x}", Hash::of(&all).0 >> 32)
+}
+
+/// What the `VkShaderStageFlagBits` `stage` is called in labels.
+pub(crate) fn stage_name(stage: u32) -> &'static str {
+    StageKind::of(stage).name
 }
 
 /// What a `VkShaderStageFlagBits` is called in labels, and in SPIR-V.
@@ -246,9 +329,9 @@ struct StageKind {
 }
 
 impl StageKind {
-    fn of(stage: &StageInfo) -> Self {
+    fn of(stage: u32) -> Self {
         use vk::ShaderStageFlags as Stage;
-        let (name, execution_models): (_, &[u32]) = match Stage::from_raw(stage.stage) {
+        let (name, execution_models): (_, &[u32]) = match Stage::from_raw(stage) {
             Stage::VERTEX => ("vertex", &[0]),
             Stage::TESSELLATION_CONTROL => ("tess-control", &[1]),
             Stage::TESSELLATION_EVALUATION => ("tess-evaluation", &[2]),
@@ -313,7 +396,7 @@ impl Code {
     /// Whether no `OpEntryPoint` has the name and the kind of `stage`. False if the kind is unknown.
     fn lacks_entry_point(&self, stage: &StageInfo) -> bool {
         let words = spirv::words(&self.bytes);
-        let models = StageKind::of(stage).execution_models;
+        let models = StageKind::of(stage.stage).execution_models;
         let matches_stage = |operands: &[u32]| {
             let name = operands.iter().skip(2).flat_map(|word| word.to_le_bytes());
             operands.first().is_some_and(|model| models.contains(model))

@@ -29,34 +29,27 @@ pub(crate) unsafe fn text(text: *const c_char) -> String {
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }
 
-/// Returns the header of each structure in a chain.
+/// Returns the address and the type of each structure in a chain.
 ///
 /// # Safety
-/// `next` is a `pNext` chain that lasts for `'a`.
-pub(crate) unsafe fn links<'a>(
-    next: *const c_void,
-) -> impl Iterator<Item = &'a vk::BaseInStructure<'a>> {
-    // SAFETY: by this function's contract. Every structure in a chain starts with this header.
-    unsafe {
-        std::iter::successors(next.cast::<vk::BaseInStructure<'a>>().as_ref(), |it| {
-            it.p_next.as_ref()
-        })
-    }
+/// `next` is a `pNext` chain that outlives the iterator.
+pub(crate) unsafe fn links(
+    mut next: *const c_void,
+) -> impl Iterator<Item = (*const c_void, vk::StructureType)> {
+    std::iter::from_fn(move || {
+        // SAFETY: by this function's contract. Every structure in a chain starts with this header.
+        let header = unsafe { next.cast::<vk::BaseInStructure<'_>>().as_ref() }?;
+        Some((std::mem::replace(&mut next, header.p_next.cast()), header.s_type))
+    })
 }
 
 /// Returns the first structure of type `T` in a chain.
 ///
 /// # Safety
-/// As for [`links`].
-pub(crate) unsafe fn find<'a, T: TaggedStructure>(mut next: *const c_void) -> Option<&'a T> {
+/// `next` is a `pNext` chain that lasts for `'a`.
+pub(crate) unsafe fn find<'a, T: TaggedStructure>(next: *const c_void) -> Option<&'a T> {
     // SAFETY: by this function's contract. A structure's `s_type` says which type it has.
     unsafe {
-        while let Some(link) = next.cast::<vk::BaseInStructure<'a>>().as_ref() {
-            if link.s_type == T::STRUCTURE_TYPE {
-                return next.cast::<T>().as_ref();
-            }
-            next = link.p_next.cast();
-        }
+        links(next).find(|(_, s_type)| *s_type == T::STRUCTURE_TYPE).map(|(at, _)| &*at.cast())
     }
-    None
 }

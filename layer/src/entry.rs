@@ -6,11 +6,14 @@
 //! an instance or a device, it puts a list of the layers into the `pNext` chain. Each layer takes the
 //! next layer's `vkGet*ProcAddr` from the head of that list, and advances the list before it calls down.
 
-use crate::chain::{items, text};
+use crate::chain::{find, items};
+use crate::executables::{self, Executables};
 use crate::hooks::HOOKS;
-use crate::settings::{DUMPS, MODE, Mode, catch_panic};
+use crate::settings::{DUMPS, MODE, Mode, WANTS_EXECUTABLES, catch_panic};
 use crate::state::command_buffers::CommandBuffer;
-use crate::state::device::{DEVICES, Device, DispatchKey, INSTANCES, Instance};
+use crate::state::device::{
+    DEVICES, Device, DispatchKey, INSTANCES, Instance, describe_application, describe_device,
+};
 use crate::state::markers::{MARKER_WORDS, Markers};
 use ash::{amd, vk};
 use ash_layer::{
@@ -132,15 +135,11 @@ unsafe extern "system" fn create_instance(
 
         let result = next(info, allocator, created);
         if result == vk::Result::SUCCESS {
-            let application = (*info).p_application_info.as_ref().copied().unwrap_or_default();
             let load = |name: &CStr| address_of(next_get_proc_addr(*created, name.as_ptr()));
             let instance = Instance {
                 next_layer: ash::Instance::load_with(load, *created),
                 next_get_proc_addr,
-                api_version: application.api_version,
-                application: text(application.p_application_name),
-                application_version: application.application_version,
-                engine: text(application.p_engine_name),
+                application: describe_application(&*info),
             };
             INSTANCES.insert(DispatchKey::of(*created), instance);
         }
@@ -186,22 +185,60 @@ unsafe extern "system" fn create_device(
         let next_get_proc_addr = next_link.pfn_next_get_device_proc_addr?;
 
         let uses_buffer_marker =
-            mode() == Mode::Marking && offers_buffer_marker(&instance, physical);
+            mode() == Mode::Marking && offers(&instance, physical, amd::buffer_marker::NAME);
+        let wants_executables =
+            mode() >= Mode::Watching && catch_panic(|| *WANTS_EXECUTABLES) == Some(true);
+        let own_feature =
+            find::<vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'_>>((*info).p_next);
+        let no_executables = match own_feature {
+            _ if !wants_executables => None,
+            _ if !offers(&instance, physical, executables::EXTENSION) => {
+                Some(executables::NO_EXTENSION)
+            }
+            Some(own) if own.pipeline_executable_info == vk::FALSE => {
+                Some("the application has switched that feature off")
+            }
+            _ => None,
+        };
+        let uses_executables = wants_executables && no_executables.is_none();
+
         let mut extensions =
             items((*info).pp_enabled_extension_names, (*info).enabled_extension_count).to_vec();
-        let result = if uses_buffer_marker
-            && extensions.iter().all(|name| CStr::from_ptr(*name) != amd::buffer_marker::NAME)
-        {
-            extensions.push(amd::buffer_marker::NAME.as_ptr());
-            next(physical, &(*info).enabled_extension_names(&extensions), allocator, created)
-        } else {
-            next(physical, info, allocator, created)
-        };
+        for (name, is_used) in [
+            (amd::buffer_marker::NAME, uses_buffer_marker),
+            (executables::EXTENSION, uses_executables),
+        ] {
+            if is_used && extensions.iter().all(|known| CStr::from_ptr(*known) != name) {
+                extensions.push(name.as_ptr());
+            }
+        }
+        let mut changed = (*info).enabled_extension_names(&extensions);
+        let mut feature = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default()
+            .pipeline_executable_info(true);
+        if uses_executables && own_feature.is_none() {
+            feature.p_next = changed.p_next.cast_mut();
+            changed.p_next = (&raw const feature).cast();
+        }
+        let given = if uses_buffer_marker || uses_executables { &raw const changed } else { info };
+        let result = next(physical, given, allocator, created);
         if result == vk::Result::SUCCESS {
             let mut device = load_device(&instance, *created, next_get_proc_addr);
             catch_panic(|| {
                 if mode() >= Mode::Watching {
-                    device.info = Arc::new(instance.describe_device(physical, &*info));
+                    device.info = describe_device(
+                        &instance.next_layer,
+                        &instance.application,
+                        physical,
+                        &*info,
+                    )
+                    .into();
+                }
+                if let Some(why) = no_executables {
+                    executables::say_unavailable(&device.info.name, why);
+                }
+                if uses_executables {
+                    device.executables =
+                        Some(Executables::new(&for_device(&instance, &device), &device.next_layer));
                 }
                 if mode() == Mode::Marking {
                     *device.markers.get_mut() =
@@ -217,13 +254,13 @@ unsafe extern "system" fn create_device(
 
 /// # Safety
 /// `physical` belongs to `instance`.
-unsafe fn offers_buffer_marker(instance: &Instance, physical: vk::PhysicalDevice) -> bool {
+unsafe fn offers(instance: &Instance, physical: vk::PhysicalDevice, name: &CStr) -> bool {
     // SAFETY: by this function's contract.
     let extensions = unsafe { instance.next_layer.enumerate_device_extension_properties(physical) };
     extensions
         .unwrap_or_default()
         .iter()
-        .any(|extension| extension.extension_name_as_c_str() == Ok(amd::buffer_marker::NAME))
+        .any(|extension| extension.extension_name_as_c_str() == Ok(name))
 }
 
 /// Looks up the next layer's functions for a new device.
@@ -253,7 +290,9 @@ unsafe fn load_device(
             next_get_proc_addr,
             next_functions: HOOKS
                 .iter()
-                .map(|hook| if hook.needs <= mode() { next_function(hook.name) } else { None })
+                .map(|hook| {
+                    (hook.name, if hook.needs <= mode() { next_function(hook.name) } else { None })
+                })
                 .collect(),
             info: Arc::default(),
             objects: Default::default(),
@@ -261,9 +300,24 @@ unsafe fn load_device(
             deferred: Default::default(),
             in_flight: Default::default(),
             markers: Default::default(),
+            executables: None,
             loss_report: Once::new(),
         }
     }
+}
+
+/// ash loads a device's extension with the instance's `vkGetDeviceProcAddr`. So this makes an instance that has the
+/// function which the loader gave for the next layer of `device`.
+fn for_device(instance: &Instance, device: &Device) -> ash::Instance {
+    let next = &instance.next_layer;
+    let mut v1_0 = next.fp_v1_0().clone();
+    v1_0.get_device_proc_addr = device.next_get_proc_addr;
+    ash::Instance::from_parts_1_3(
+        next.handle(),
+        v1_0,
+        next.fp_v1_1().clone(),
+        next.fp_v1_3().clone(),
+    )
 }
 
 /// # Safety
@@ -274,13 +328,7 @@ unsafe fn create_markers(
     device: &Device,
     has_buffer_marker: bool,
 ) -> Option<Arc<Markers>> {
-    // ash loads a device's extension with the instance's `vkGetDeviceProcAddr`. So the writer gets an
-    // instance that has the function which the loader gave for this device's next layer.
-    let next = &instance.next_layer;
-    let mut v1_0 = next.fp_v1_0().clone();
-    v1_0.get_device_proc_addr = device.next_get_proc_addr;
-    let (v1_1, v1_3) = (next.fp_v1_1().clone(), next.fp_v1_3().clone());
-    let next = ash::Instance::from_parts_1_3(next.handle(), v1_0, v1_1, v1_3);
+    let next = for_device(instance, device);
     // SAFETY: by this function's contract. `destroy_device` drops the writer before the device.
     let writer = unsafe {
         MarkerWriter::new(&next, physical, &device.next_layer, has_buffer_marker, MARKER_WORDS)
@@ -309,7 +357,8 @@ unsafe extern "system" fn destroy_device(
             CommandBuffer::remove(buffer);
         }
         let deferred = std::mem::take(&mut *device.deferred.lock());
-        for compile in deferred.into_values().flat_map(|batch| batch.compiles) {
+        for mut compile in deferred.into_values().flat_map(|batch| batch.compiles) {
+            compile.withdraw();
             compile.finish();
         }
         for module in device.objects.modules.take_all() {

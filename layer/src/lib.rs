@@ -8,8 +8,9 @@
 //! Every change must keep these rules:
 //!
 //! - The layer only watches. Each call goes down with the application's own pointers, and its result
-//!   comes back unchanged. There are two exceptions, and the user asks for each. An override replaces
-//!   a stage's module, and the flag `vulkan_markers` adds commands and perhaps an extension.
+//!   comes back unchanged. There are three exceptions, and the user asks for each. An override replaces
+//!   a stage's module, the flag `vulkan_markers` adds commands and perhaps an extension, and the flag
+//!   `vulkan_executables` adds an extension and two flags of each pipeline.
 //! - No lock is held while the application's call runs in the next layer.
 //! - The layer's own work runs inside `catch_panic`, so that a bug here cannot stop the application.
 
@@ -26,7 +27,15 @@ mod loss;
 
 mod state;
 
+#[allow(unsafe_code)]
+mod executables;
+
 mod capture;
+
+#[allow(unsafe_code)]
+mod exit;
+#[allow(unsafe_code)]
+mod registry;
 
 #[allow(unsafe_code)]
 mod chain;

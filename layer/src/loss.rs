@@ -13,6 +13,9 @@
 //! flag `vulkan_markers`, the marks say that `cull` finished and `blur` never started, so `light` is
 //! the only suspect. Without the flag every status is unknown, and all three are suspects.
 //!
+//! A wait may succeed because the device is lost, so the last work that was reported done is listed too. That work,
+//! and shaders that were bound with no known command after them, are suspects unless a mark shows what was running.
+//!
 //! The invariants:
 //!
 //! - The tracker gets its markers only here, and only for work that was submitted. So no marker has
@@ -34,6 +37,7 @@ use shaderdump::{bytes, text};
 use shaderdump_format::pipeline::{DESCRIPTION_LABEL, DeviceInfo};
 use shaderdump_format::text::one_line;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 
@@ -42,13 +46,17 @@ const MAX_REPORTED: usize = 200;
 /// The most shaders that the tracker keeps for one marker.
 const SHADERS_PER_MARKER: usize = 64;
 const MAX_PATH_CHARS: usize = 120;
+const NO_CODE_REMEDY: &str = ", since it came from a module identifier or a binary; \
+    delete the application's own shader cache, such as vkd3d-proton.cache, and run it again";
 const IN_FLIGHT_FILE: &str = "in-flight.txt";
 
 /// Returns `result`, which the Vulkan function `call` gave. If the device is lost, this first writes
 /// the crash folder. Other threads that learn of the loss wait here until the folder is written.
-pub(crate) fn check_for_loss(device: &Device, call: &str, result: vk::Result) -> vk::Result {
+pub(crate) fn check_for_loss(device: &Device, call: &CStr, result: vk::Result) -> vk::Result {
     if result == vk::Result::ERROR_DEVICE_LOST {
-        device.loss_report.call_once(|| _ = catch_panic(|| report(device, call)));
+        device
+            .loss_report
+            .call_once(|| _ = catch_panic(|| report(device, &call.to_string_lossy())));
     }
     result
 }
@@ -60,8 +68,18 @@ struct WorkItem {
     frame: u64,
     bound: Option<BoundPrograms>,
     status: WorkStatus,
-    /// Whether this stands for a label or a command buffer that holds no draw or dispatch.
-    is_empty: bool,
+    kind: WorkKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WorkKind {
+    InFlight,
+    /// A wait, or the reuse of its command buffer, has said that the work is done.
+    ReportedDone,
+    /// See [`Action::Bind`].
+    OnlyBound,
+    /// A label or a command buffer that holds no draw or dispatch.
+    Empty,
 }
 
 /// All the work in flight on a device, in the order of submission.
@@ -85,6 +103,7 @@ struct Enclosing<'a> {
     status: WorkStatus,
     /// Whether the recording may run more than once, so that its marks may be from another run.
     has_ambiguous_marks: bool,
+    is_reported_done: bool,
 }
 
 impl WorkList {
@@ -93,35 +112,64 @@ impl WorkList {
         let markers = device.markers();
         let mut submissions = Vec::new();
         for queue in device.in_flight.lock().queues.values() {
-            submissions.extend(queue.submissions.iter().map(|it| (queue.name.clone(), it.clone())));
+            for (all, is_retired) in [(&queue.retired, true), (&queue.submissions, false)] {
+                submissions
+                    .extend(all.iter().map(|it| (queue.name.clone(), it.clone(), is_retired)));
+            }
             if queue.has_dropped_submissions {
                 list.notes.insert(format!(
                     "only the last {MAX_SUBMISSIONS} submissions of a queue are known"
                 ));
             }
         }
-        submissions.sort_by_key(|(_, submission)| submission.number);
+        submissions.sort_by_key(|(_, submission, _)| submission.number);
 
-        let mut times_in_flight = BTreeMap::<*const Recording, usize>::new();
-        for buffer in submissions.iter().flat_map(|(_, submission)| submission.pending()) {
-            *times_in_flight.entry(Arc::as_ptr(&buffer.recording)).or_default() += 1;
+        // How often each recording is in flight, and the last submission that has it.
+        let mut uses = BTreeMap::<*const Recording, (usize, u64)>::new();
+        for (_, submission, is_retired) in &submissions {
+            for buffer in &submission.buffers {
+                let (in_flight, last) = uses.entry(Arc::as_ptr(&buffer.recording)).or_default();
+                *in_flight += usize::from(!is_retired && !submission.has_reused(buffer));
+                *last = submission.number;
+            }
         }
 
-        for (queue, submission) in &submissions {
-            for buffer in submission.pending() {
+        for (queue, submission, is_retired) in &submissions {
+            for buffer in &submission.buffers {
                 let SubmittedBuffer { name, recording, outer_labels, has_fresh_marks } = buffer;
+                let (in_flight, last) = uses[&Arc::as_ptr(recording)];
+                let is_reused = submission.has_reused(buffer);
+                let is_reported_done = *is_retired || is_reused;
+                let is_later_used = is_reported_done && last != submission.number;
+                // The later submission names the same shaders. With marks it may not, if it never began.
+                if is_later_used && markers.is_none() {
+                    continue;
+                }
                 let name = if name.is_empty() { String::new() } else { format!("{name}, ") };
-                let is_repeated = times_in_flight[&Arc::as_ptr(recording)] > 1;
+                let done = if is_reported_done { ", reported done" } else { "" };
                 let enclosing = Enclosing {
                     submission,
-                    title: &format!("{name}submission {} to queue {queue}", submission.number),
+                    title: &format!(
+                        "{name}submission {} to queue {queue}{done}",
+                        submission.number
+                    ),
                     labels: Vec::from_iter(submission.labels.as_deref()),
                     outer_labels: Some(outer_labels),
                     status: WorkStatus::Unknown,
-                    has_ambiguous_marks: !has_fresh_marks || is_repeated,
+                    has_ambiguous_marks: !has_fresh_marks
+                        || in_flight > 1
+                        || is_reused
+                        || is_later_used,
+                    is_reported_done,
                 };
+                let start = list.items.len();
                 list.add_recording(recording, &enclosing, markers.as_deref());
-                if recording.work.is_empty() {
+                if is_reported_done {
+                    let says_nothing = |it: &mut WorkItem| {
+                        it.status == WorkStatus::Finished || it.kind == WorkKind::Empty
+                    };
+                    list.items.extract_if(start.., says_nothing).count();
+                } else if recording.work.is_empty() {
                     list.items.push(enclosing.empty_item("no draw or dispatch"));
                 }
             }
@@ -162,14 +210,24 @@ impl WorkList {
                     here.has_ambiguous_marks |= secondary.is_simultaneous;
                     self.add_recording(secondary, &here, markers);
                 }
+                Action::Bind(bound) => {
+                    let item = here.item(
+                        &format!("no known command with {}", program_names(bound)),
+                        Some(bound.clone()),
+                    );
+                    self.items.push(WorkItem { kind: WorkKind::OnlyBound, ..item });
+                }
                 Action::Label => self.items.push(here.empty_item("a label")),
                 Action::RunShaders { command, count, bound } => {
                     let more =
                         if *count > 1 { format!(" and {} more", count - 1) } else { String::new() };
-                    let programs = program_names(bound.as_deref().unwrap_or_default());
-                    self.items.push(
-                        here.item(&format!("{command}{more} with {programs}"), bound.clone()),
-                    );
+                    let programs = match bound.as_deref() {
+                        None => " with unknown shaders".to_owned(),
+                        Some([]) => String::new(),
+                        Some(programs) => format!(" with {}", program_names(programs)),
+                    };
+                    self.items
+                        .push(here.item(&format!("{command}{more}{programs}"), bound.clone()));
                 }
             }
         }
@@ -180,14 +238,19 @@ impl WorkList {
     /// has a mark, or if nothing else is left.
     fn suspects(&self) -> Vec<&WorkItem> {
         let with_status = |status| self.items.iter().filter(move |item| item.status == status);
+        let unknown = |kind| with_status(WorkStatus::Unknown).filter(move |item| item.kind == kind);
         let mut suspects = Vec::from_iter(with_status(WorkStatus::Running));
-        suspects.extend(with_status(WorkStatus::Unknown).filter(|item| !item.is_empty));
+        let has_running = !suspects.is_empty();
+        suspects.extend(unknown(WorkKind::InFlight));
         if suspects.is_empty() {
             suspects.extend(with_status(WorkStatus::NotStarted).take(1));
         }
         let has_marks = self.items.iter().any(|item| item.status != WorkStatus::Unknown);
         if !has_marks || suspects.is_empty() {
-            suspects.extend(with_status(WorkStatus::Unknown).filter(|item| item.is_empty));
+            suspects.extend(unknown(WorkKind::Empty));
+        }
+        if !has_running {
+            suspects.extend(unknown(WorkKind::OnlyBound).chain(unknown(WorkKind::ReportedDone)));
         }
         suspects
     }
@@ -200,6 +263,7 @@ impl WorkList {
                 WorkStatus::Finished => "finished",
                 WorkStatus::Running => "running",
                 WorkStatus::NotStarted => "not started",
+                WorkStatus::Unknown if item.kind == WorkKind::ReportedDone => "maybe done",
                 WorkStatus::Unknown => "in flight",
             };
             _ = writeln!(listing, "{status:12}{}", one_line(&item.title));
@@ -221,12 +285,12 @@ impl Enclosing<'_> {
             frame: self.submission.frame,
             bound,
             status: self.status,
-            is_empty: false,
+            kind: if self.is_reported_done { WorkKind::ReportedDone } else { WorkKind::InFlight },
         }
     }
 
     fn empty_item(&self, what: &str) -> WorkItem {
-        WorkItem { is_empty: true, ..self.item(what, None) }
+        WorkItem { kind: WorkKind::Empty, ..self.item(what, None) }
     }
 }
 
@@ -241,9 +305,6 @@ fn shorten_path(path: &str) -> String {
 
 /// Each program goes by its debug name, or else by the name of its compile.
 fn program_names(programs: &[Arc<LiveProgram>]) -> String {
-    if programs.is_empty() {
-        return "unknown shaders".to_owned();
-    }
     let name_of = |live: &Arc<LiveProgram>| {
         let name = live.name.lock().clone();
         if name.is_empty() { live.program.description.name.clone() } else { name }
@@ -315,7 +376,8 @@ impl ReportBuilder<'_> {
         for (stage, code) in program.stages() {
             let name = shown_name(stage);
             let Some(code) = code else {
-                self.notes.insert(format!("the code of {name} is not known"));
+                let remedy = if stage.hash.is_some() { "" } else { NO_CODE_REMEDY };
+                self.notes.insert(format!("the code of {name} is not known{remedy}"));
                 continue;
             };
             let id = self.tracker.add_shader(&name, &stage.label, bytes("spv", &code.bytes));
@@ -361,6 +423,9 @@ fn report(device: &Device, call: &str) {
     }
     for note in &builder.notes {
         crash.add_note(note);
+    }
+    if suspects.iter().any(|item| item.kind == WorkKind::ReportedDone) {
+        crash.add_note("work that was reported done is named too, since a wait may succeed on a device that is lost");
     }
     let caveat = if list.items.is_empty() {
         "no submission was in flight, so another program may have lost the device"

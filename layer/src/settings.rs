@@ -1,6 +1,6 @@
 //! The layer's registry, with its own flag and option, and the notice for a panic in the layer.
 
-use shaderdump::{DebugFlags, Options, Registry};
+use shaderdump::{DebugFlag, DebugFlags, Options, Registry};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
@@ -9,6 +9,9 @@ enum Flag {
     /// Mark each draw and dispatch, so that a lost device names the one that was running. It slows the GPU.
     #[shaderdump(changes_code)]
     VulkanMarkers,
+    /// Record the driver's statistics for each stage of a pipeline as metrics, and its listings as dumps.
+    #[shaderdump(changes_code)]
+    VulkanExecutables,
 }
 
 #[derive(Options)]
@@ -18,8 +21,29 @@ struct Limits {
     vulkan_memory: u32,
 }
 
-pub(crate) static DUMPS: Registry =
-    Registry::new("SHADERDUMP").with_flags::<Flag>().with_options::<Limits>();
+macro_rules! of_each_stage {
+    ($($name:literal),*) => {
+        &[$(
+            concat!("vertex.", $name), concat!("tess-control.", $name), concat!("tess-evaluation.", $name),
+            concat!("geometry.", $name), concat!("fragment.", $name), concat!("compute.", $name),
+            concat!("task.", $name), concat!("mesh.", $name),
+        )*]
+    };
+}
+
+pub(crate) static DUMPS: Registry = Registry::new("SHADERDUMP")
+    .with_flags::<Flag>()
+    .with_options::<Limits>()
+    .with_higher_is_better(of_each_stage!["Subgroups per SIMD"]);
+
+/// Whether the flag `vulkan_executables` is on. Statistics are metrics, so it switches those on.
+pub(crate) static WANTS_EXECUTABLES: LazyLock<bool> = LazyLock::new(|| {
+    let is_on = DUMPS.flag(Flag::VulkanExecutables);
+    if is_on {
+        DUMPS.set_flag(DebugFlag::SHADER_QUALITY_METRICS, true);
+    }
+    is_on
+});
 
 /// How much the layer does. Each mode includes the modes before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

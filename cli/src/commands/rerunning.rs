@@ -36,6 +36,9 @@ pub struct RerunOptions {
     /// In place of CMD: build pipelines that the Vulkan layer saved on the local driver, and never run them
     #[arg(long, conflicts_with = "command")]
     vulkan: bool,
+    /// With --vulkan: believe a build though part of the pipeline was not saved, or the driver lacks a feature
+    #[arg(long, requires = "vulkan")]
+    allow_gaps: bool,
     /// For the failure of a stock compiler: give the program in CMD the arguments that the failure holds
     #[arg(long, conflicts_with = "vulkan")]
     recorded_arguments: bool,
@@ -71,7 +74,7 @@ impl RerunOptions {
     /// Chooses what a try runs, unless that is a stock compiler. `stage` is `--stage` of `reduce`.
     pub fn compiler(&self, command: CommandLine, stage: Option<&str>) -> Result<Box<dyn Compiler>> {
         if self.vulkan {
-            Ok(Box::new(PipelineBuilder::find(stage)?))
+            Ok(Box::new(PipelineBuilder::find(stage, self.allow_gaps)?))
         } else {
             Ok(Box::new(InstrumentedCommand(command)))
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::{spirv, text};
 use shaderdump_shrink::{InputKind, Predicate, shrink_parallel};
-use shaderdump_spirv::Module;
+use shaderdump_spirv::{Module, Wholeness};
 use std::borrow::Cow;
 
 /// What an input was reduced as.
@@ -32,7 +32,8 @@ pub fn shrink_input(
     on_try: &(dyn Fn() + Sync),
 ) -> Result<(Vec<u8>, InputForm)> {
     let mut input = Cow::from(&test.case.input);
-    let mut predicate = StillFails { test, validator: None, utf16: None, on_better, on_try };
+    let mut predicate =
+        StillFails { test, validator: None, wholeness: None, utf16: None, on_better, on_try };
     let form = if spirv::has_magic(&input) {
         let validator = SpirvVal::find(&input, test.runner.interrupt())?;
         let form = match &validator {
@@ -40,8 +41,16 @@ pub fn shrink_input(
             Some(validator) if validator.is_valid() => InputForm::ValidSpirv,
             Some(_) => InputForm::InvalidSpirv,
         };
-        if form == InputForm::ValidSpirv || test.runner.compiler().needs_same_invalidity() {
+        // A driver often does not say why it fails, and then any broken module would do.
+        let is_in_driver = test.symptom().is_some_and(Symptom::is_in_driver);
+        if form == InputForm::ValidSpirv
+            || is_in_driver
+            || test.runner.compiler().needs_same_invalidity()
+        {
             predicate.validator = validator;
+        }
+        if form != InputForm::ValidSpirv && is_in_driver {
+            predicate.wholeness = Some(Wholeness::of(&input));
         }
         form
     } else if let Some(encoder) = utf16_encoder(&input)
@@ -95,6 +104,8 @@ fn is_text(input: &[u8]) -> bool {
 struct StillFails<'a> {
     test: &'a FailureTest<'a>,
     validator: Option<SpirvVal<'a>>,
+    /// What a candidate must keep of a module that is not known to be valid.
+    wholeness: Option<Wholeness>,
     /// Set if the original is UTF-16. The reducer then works on UTF-8.
     utf16: Option<Utf16Encoder>,
     on_better: &'a (dyn Fn(&[u8]) -> Result<()> + Sync),
@@ -115,6 +126,9 @@ impl Predicate for StillFails<'_> {
 
     fn accepts(&self, candidate: &[u8]) -> Result<bool> {
         (self.on_try)();
+        if self.wholeness.is_some_and(|original| !Wholeness::of(candidate).contains(original)) {
+            return Ok(false);
+        }
         if let Some(validator) = &self.validator
             && !validator.accepts(candidate)?
         {

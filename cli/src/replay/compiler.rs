@@ -13,6 +13,7 @@ use crate::process::{
 use crate::term::{counted, some_of};
 use anyhow::Result;
 use shaderdump_format::arguments::ArgumentChanges;
+use shaderdump_spirv::with_empty_entry_points;
 use shaderdump_store::Shader;
 use shaderdump_store::analysis::crash_message::crash_messages;
 use std::ffi::OsStr;
@@ -327,7 +328,8 @@ impl Runner {
         if !is_in_doubt || !can_replace_input {
             return Ok(false);
         }
-        let empty = self.run(Try { input: &[], ..Try::as_saved(case, timeout) })?;
+        let input = &with_empty_entry_points(&case.input).unwrap_or_default();
+        let empty = self.run(Try { input, ..Try::as_saved(case, timeout) })?;
         // An empty input may well fail an assert of its own.
         Ok(empty.others_in_flight
             && empty.ending == result.ending

@@ -31,6 +31,7 @@ use crate::stock::{SavedBuild, errors_in, last_line};
 use crate::term::fitted;
 use regex::Regex;
 use serde::Serialize;
+use shaderdump_format::pipeline::is_vulkan_call;
 use shaderdump_format::records::{Death, FailureKind};
 use shaderdump_format::stage_file::{AFTER, UNKNOWN_STEP};
 use shaderdump_store::analysis::crash_message::crash_messages;
@@ -233,6 +234,11 @@ impl Symptom {
     pub fn moved_after(&self, other: &Self) -> Self {
         let place = Place { after: other.place.after.clone(), ..self.place.clone() };
         Self { place, kind: self.kind.clone() }
+    }
+
+    /// Whether the compiler is a Vulkan driver.
+    pub fn is_in_driver(&self) -> bool {
+        self.place.stages.iter().any(|stage| is_vulkan_call(stage))
     }
 
     /// Whether both are errors or both are crashes, in one stage, whatever their messages.

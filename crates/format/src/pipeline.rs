@@ -15,6 +15,9 @@ pub const DESCRIPTION_FILE: &str = "pipeline.json";
 /// The layer's flag that marks each draw and dispatch.
 pub const MARKERS_FLAG: &str = "vulkan_markers";
 
+/// The layer's flag that records the driver's statistics and listings.
+pub const EXECUTABLES_FLAG: &str = "vulkan_executables";
+
 /// The variable that keeps the installed layer out of a process.
 pub const DISABLE_LAYER: &str = "DISABLE_SHADERDUMP_LAYER";
 
@@ -29,8 +32,10 @@ pub const EVENTS_OPTION: &str = "--events";
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum BuildEvent {
-    /// A way in which the pipeline differs from the saved one. All caveats come before the build.
+    /// The device is not the saved one. All caveats and gaps come before the build.
     Caveat { text: String },
+    /// Something that was not saved, or that the device lacks. The pipeline may then be invalid, and proves nothing.
+    Gap { text: String },
     /// An error message from the driver.
     DriverError { text: String },
     /// The driver has built the pipeline or refused it, and did not crash or hang.
@@ -57,9 +62,14 @@ pub fn stage_file(description: &str, label: &str) -> Option<String> {
     Some(format!("{}{label}.spv", description.strip_suffix(DESCRIPTION_FILE)?))
 }
 
+/// Whether `stage` is one that the layer records, so that the compiler is a Vulkan driver.
+pub fn is_vulkan_call(stage: &str) -> bool {
+    stage.starts_with("vkCreate")
+}
+
 /// The last arguments to suggest for `replay` or `reduce`, for a failure in `stage`.
 pub fn compiler_for(stage: &str) -> &'static str {
-    if stage.starts_with("vkCreate") { "--vulkan" } else { "-- COMPILER {}" }
+    if is_vulkan_call(stage) { "--vulkan" } else { "-- COMPILER {}" }
 }
 
 /// Flags, stages and descriptor types are stored as the numbers that Vulkan gives them.
@@ -67,7 +77,13 @@ pub fn compiler_for(stage: &str) -> &'static str {
 mod schema {
     use crate::hash::Hash;
     use serde::{Deserialize, Serialize};
+    use serde_json::value::RawValue;
+    use std::collections::BTreeMap;
     use std::sync::Arc;
+
+    /// Vulkan structures in the form that the layer's module `registry` describes. They stay text, since the layer
+    /// holds them for each live pipeline.
+    pub type Structures = Arc<RawValue>;
 
     /// The contents of `pipeline.json`: everything that is saved of a pipeline except its code.
     /// A shader object and a lone shader module are described in the same way.
@@ -86,12 +102,44 @@ mod schema {
         /// `VkPipelineCreateFlags`, or the 64-bit flags that replace them.
         pub flags: u64,
         pub layout: Arc<Layout>,
+        /// The pipeline had no layout of its own, as with descriptor heaps. `layout` is then empty, or a library's.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub lacks_layout: bool,
+        /// The pipeline's create info, without its stages, its layout and its libraries. The first releases saved none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub state: Option<Structures>,
+        /// Their stages follow the pipeline's own in `stages`, in this order.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub libraries: Vec<Library>,
         /// How many pipelines the one Vulkan call created. They all share the time of that call,
         /// and a crash in the call leaves the inputs of them all.
         pub batch: usize,
         /// What the create info held that is not saved, in words for people.
         pub unsaved: Vec<String>,
         pub device: Arc<DeviceInfo>,
+    }
+
+    /// A pipeline library, or any pipeline as one call creates it.
+    #[derive(Clone, Serialize, Deserialize)]
+    pub struct Library {
+        /// See [`Description::state`].
+        pub state: Structures,
+        pub layout: Option<Arc<Layout>>,
+        /// How many stages it has itself. Those of `libraries` follow them.
+        pub stage_count: usize,
+        pub libraries: Vec<Library>,
+    }
+
+    impl Description {
+        /// `None` if there is no `state`.
+        pub fn as_library(&self) -> Option<Library> {
+            Some(Library {
+                state: self.state.clone()?,
+                layout: (!self.lacks_layout).then(|| self.layout.clone()),
+                stage_count: self.stages.iter().filter(|stage| !stage.is_linked).count(),
+                libraries: self.libraries.clone(),
+            })
+        }
     }
 
     /// The part of a [`Description`] that says which files hold the stages.
@@ -163,6 +211,9 @@ mod schema {
         pub constants: Vec<Constant>,
         /// Whether the stage was compiled earlier, into a library that this pipeline links.
         pub is_linked: bool,
+        /// The rest of the stage's `pNext` chain, such as its descriptor mappings.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub next: Option<Structures>,
     }
 
     /// A specialisation constant.
@@ -183,14 +234,23 @@ mod schema {
         /// `None` stands for a set that one pipeline library leaves to another.
         pub sets: Vec<Option<Arc<SetLayout>>>,
         pub push_constants: Vec<PushConstants>,
+        /// What the create info held that is not saved, in words for people.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub unsaved: Vec<String>,
     }
 
     /// A `VkDescriptorSetLayout`.
-    #[derive(Clone, Serialize, Deserialize)]
+    #[derive(Clone, Default, Serialize, Deserialize)]
     pub struct SetLayout {
         pub name: String,
         pub flags: u32,
         pub bindings: Vec<Binding>,
+        /// An array of immutable samplers for each binding that has them, by the binding's number.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub samplers: BTreeMap<u32, Structures>,
+        /// The rest of the `pNext` chain, such as the types of mutable descriptors.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub next: Option<Structures>,
         /// What the create info held that is not saved, in words for people.
         pub unsaved: Vec<String>,
     }
@@ -218,7 +278,8 @@ mod schema {
     }
 
     /// The device that the pipeline was created on, and the application that created it.
-    #[derive(Default, Serialize, Deserialize)]
+    #[derive(Clone, Default, Serialize, Deserialize)]
+    #[serde(default)]
     pub struct DeviceInfo {
         pub name: String,
         pub vendor_id: u32,
@@ -231,6 +292,18 @@ mod schema {
         pub engine: String,
         /// The device extensions that the application enabled.
         pub extensions: Vec<String>,
+        /// The first releases saved none of the fields from here on, but `robustness` in their place.
+        pub engine_version: u32,
+        /// `VkApplicationInfo::apiVersion`.
+        pub application_api_version: u32,
+        /// The name of the application's program, by which Mesa chooses workarounds.
+        pub program: String,
+        pub instance_extensions: Vec<String>,
+        /// The `pNext` chain of the device's create info. `pEnabledFeatures` is in it as a `VkPhysicalDeviceFeatures2`.
+        pub features: Option<Structures>,
+        /// What that chain held that is not saved, in words for people.
+        pub unsaved: Vec<String>,
+        #[serde(skip_serializing)]
         pub robustness: Robustness,
     }
 

@@ -16,9 +16,11 @@ pub mod matching;
 mod module;
 mod number;
 pub mod undefined;
+mod wholeness;
 
 pub use instruction::{Id, Instruction, Operand, Text, Value};
 pub use listing::Names;
 pub use module::{ByteOrder, Damage, Header, Module};
 pub use number::Number;
 pub use undefined::UndefinedBehaviour;
+pub use wholeness::{Wholeness, with_empty_entry_points};

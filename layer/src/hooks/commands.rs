@@ -1,11 +1,13 @@
 //! Hooks on a command buffer: its begin and end, what it binds, its labels, and each draw and dispatch.
 
 use super::enter::enter_buffer;
+use super::signatures::GeneratedCommandsInfo;
 use crate::chain::{items, text};
 use crate::settings::catch_panic;
 use crate::state::command_buffers::{BindPoint, CommandBuffer};
 use ash::vk::{self, CommandBuffer as Commands};
 use shaderdump::gpu::vulkan::marker_writer::Edge;
+use std::ffi::c_void;
 
 /// Defines hooks that tell the `Recorder` of a command, and then pass the command on. In each row,
 /// the closure after `=` gets the locked recorder and the device.
@@ -37,9 +39,9 @@ recording_hooks! {
     insert_label: PFN_vkCmdInsertDebugUtilsLabelEXT(label: *const vk::DebugUtilsLabelEXT<'_>)
         = |recorder, _| recorder.insert_label(&text((*label).p_label_name));
     bind_pipeline: PFN_vkCmdBindPipeline(point: vk::PipelineBindPoint, pipeline: vk::Pipeline)
-        = |recorder, device| if let Some(point) = bind_point(point) {
-            recorder.bind_pipeline(point, device.objects.pipelines.get(pipeline));
-        };
+        = |recorder, device| recorder.bind_pipeline(bind_point(point), device.objects.pipelines.get(pipeline));
+    bind_group: PFN_vkCmdBindPipelineShaderGroupNV(point: vk::PipelineBindPoint, pipeline: vk::Pipeline, group: u32)
+        = |recorder, device| recorder.bind_pipeline(bind_point(point), device.objects.pipelines.get(pipeline));
     bind_objects: PFN_vkCmdBindShadersEXT(count: u32, stages: *const vk::ShaderStageFlags, objects: *const vk::ShaderEXT)
         = |recorder, device| for (at, stage) in items(stages, count).iter().enumerate() {
             let object = items(objects, count).get(at).and_then(|it| device.objects.shader_objects.get(*it));
@@ -47,12 +49,12 @@ recording_hooks! {
         };
 }
 
-fn bind_point(point: vk::PipelineBindPoint) -> Option<BindPoint> {
+fn bind_point(point: vk::PipelineBindPoint) -> BindPoint {
     match point {
-        vk::PipelineBindPoint::GRAPHICS => Some(BindPoint::Graphics),
-        vk::PipelineBindPoint::COMPUTE => Some(BindPoint::Compute),
-        vk::PipelineBindPoint::RAY_TRACING_KHR => Some(BindPoint::RayTracing),
-        _ => None,
+        vk::PipelineBindPoint::GRAPHICS => BindPoint::Graphics,
+        vk::PipelineBindPoint::COMPUTE => BindPoint::Compute,
+        vk::PipelineBindPoint::RAY_TRACING_KHR => BindPoint::RayTracing,
+        _ => BindPoint::Other,
     }
 }
 
@@ -112,7 +114,16 @@ marking_hooks! {
         = |recorder| recorder.end_render_pass(), start: false, end: true;
 }
 
-/// Defines the hooks of draws, dispatches and ray traces. Each row starts with the `BindPoint` whose
+marking_hooks! {
+    generated: PFN_vkCmdExecuteGeneratedCommandsEXT(is_preprocessed: vk::Bool32, info: *const GeneratedCommandsInfo) = |recorder| {
+        let command = if (*info).execution_set == 0 { "generated commands" } else { "generated commands that may bind other shaders," };
+        recorder.run_shaders(command, BindPoint::of_stages((*info).shader_stages))
+    }, start: true, end: true;
+    generated_nv: PFN_vkCmdExecuteGeneratedCommandsNV(is_preprocessed: vk::Bool32, info: *const vk::GeneratedCommandsInfoNV<'_>)
+        = |recorder| recorder.run_shaders("generated commands", bind_point((*info).pipeline_bind_point)), start: true, end: true;
+}
+
+/// Defines the hooks of draws, dispatches and other work. Each row starts with the `BindPoint` whose
 /// shaders the command runs, and with what a crash report calls the command.
 macro_rules! draw_hooks {
     ($($point:ident $what:literal $function:ident: $ty:ident($($argument:ident: $of:ty),*);)*) => {
@@ -122,6 +133,7 @@ macro_rules! draw_hooks {
     };
 }
 
+type Geometries<'a> = *const vk::AccelerationStructureBuildGeometryInfoKHR<'a>;
 type BindingTable = *const vk::StridedDeviceAddressRegionKHR;
 
 draw_hooks! {
@@ -140,4 +152,20 @@ draw_hooks! {
     RayTracing "ray trace" trace: PFN_vkCmdTraceRaysKHR(raygen: BindingTable, miss: BindingTable, hit: BindingTable, callable: BindingTable, x: u32, y: u32, z: u32);
     RayTracing "indirect ray trace" trace_indirect: PFN_vkCmdTraceRaysIndirectKHR(raygen: BindingTable, miss: BindingTable, hit: BindingTable, callable: BindingTable, from: u64);
     RayTracing "indirect ray trace" trace_indirect2: PFN_vkCmdTraceRaysIndirect2KHR(from: u64);
+    RayTracing "ray trace" trace_nv: PFN_vkCmdTraceRaysNV(raygen: vk::Buffer, raygen_at: u64, miss: vk::Buffer, miss_at: u64, miss_stride: u64, hit: vk::Buffer, hit_at: u64, hit_stride: u64, callable: vk::Buffer, callable_at: u64, callable_stride: u64, x: u32, y: u32, z: u32);
+    Graphics "cluster draw" draw_cluster: PFN_vkCmdDrawClusterHUAWEI(x: u32, y: u32, z: u32);
+    Graphics "cluster draw" draw_cluster_indirect: PFN_vkCmdDrawClusterIndirectHUAWEI(from: vk::Buffer, offset: u64);
+    Compute "dispatch" dispatch_with_info: PFN_CmdWithInfo(info: *const c_void);
+    Other "subpass shading" shade_subpass: PFN_vkCmdSubpassShadingHUAWEI();
+    Other "graph dispatch" dispatch_graph: PFN_CmdDispatchGraph(scratch: u64, size: u64, info: *const c_void);
+    Other "graph dispatch" dispatch_graph_count: PFN_CmdDispatchGraphCount(scratch: u64, size: u64, info: u64);
+    Other "data graph dispatch" dispatch_data_graph: PFN_CmdWithSessionAndInfo(session: u64, info: *const c_void);
+    None "kernel launch" launch: PFN_CmdWithInfo(info: *const c_void);
+    None "preprocessing of generated commands" preprocess: PFN_vkCmdPreprocessGeneratedCommandsEXT(info: *const c_void, state: Commands);
+    None "preprocessing of generated commands" preprocess_nv: PFN_CmdWithInfo(info: *const c_void);
+    None "acceleration structure build" build: PFN_vkCmdBuildAccelerationStructuresKHR(count: u32, infos: Geometries<'_>, ranges: *const *const vk::AccelerationStructureBuildRangeInfoKHR);
+    None "acceleration structure build" build_indirect: PFN_vkCmdBuildAccelerationStructuresIndirectKHR(count: u32, infos: Geometries<'_>, from: *const u64, strides: *const u32, most: *const *const u32);
+    None "acceleration structure build" build_nv: PFN_vkCmdBuildAccelerationStructureNV(info: *const vk::AccelerationStructureInfoNV<'_>, instances: vk::Buffer, offset: u64, update: vk::Bool32, to: vk::AccelerationStructureNV, from: vk::AccelerationStructureNV, scratch: vk::Buffer, scratch_at: u64);
+    None "acceleration structure build" build_with_info: PFN_CmdWithInfo(info: *const c_void);
+    None "micromap build" build_micromaps: PFN_vkCmdBuildMicromapsEXT(count: u32, infos: *const vk::MicromapBuildInfoEXT<'_>);
 }

@@ -13,11 +13,15 @@ impl Fallback for () {
     const VALUE: Self = ();
 }
 
+impl Fallback for u32 {
+    const VALUE: Self = 0;
+}
+
 impl Fallback for vk::Result {
     const VALUE: Self = Self::ERROR_UNKNOWN;
 }
 
-/// Evaluates to the `Device` of `$handle` and the next layer's function, whose type is `vk::$ty`. If
+/// Evaluates to the `Device` of `$handle` and the next layer's function, whose type is `signatures::$ty`. If
 /// either is missing, this returns the [`Fallback`] from the hook.
 ///
 /// The hook must have the parameter `const INDEX: usize`, which is its index in `HOOKS`.
@@ -27,7 +31,7 @@ macro_rules! enter {
         let Some(device) = DEVICES.get(DispatchKey::of($handle)) else {
             return $crate::hooks::enter::Fallback::VALUE;
         };
-        let Some(next) = device.next_function::<ash::vk::$ty>(INDEX) else {
+        let Some(next) = device.next_function::<$crate::hooks::signatures::$ty>(INDEX) else {
             return $crate::hooks::enter::Fallback::VALUE;
         };
         (device, next)
@@ -41,7 +45,8 @@ macro_rules! enter_buffer {
         let Some(buffer) = CommandBuffer::get_or_add($commands) else {
             return $crate::hooks::enter::Fallback::VALUE;
         };
-        let Some(next) = buffer.device.next_function::<ash::vk::$ty>(INDEX) else {
+        let Some(next) = buffer.device.next_function::<$crate::hooks::signatures::$ty>(INDEX)
+        else {
             return $crate::hooks::enter::Fallback::VALUE;
         };
         (buffer, next)

@@ -1,11 +1,11 @@
-//! Hooks on layouts, command pools, the allocation of command buffers, and debug names.
+//! Hooks on layouts, samplers, render passes, command pools, the allocation of command buffers, and debug names.
 
 use super::create_info;
 use super::enter::{Allocator, enter};
-use crate::chain::{items, text};
+use crate::chain::{items, links, text};
 use crate::settings::catch_panic;
 use crate::state::command_buffers::CommandBuffer;
-use crate::state::device::CommandPool;
+use crate::state::device::{CommandPool, Device};
 use ash::vk::{self, Handle};
 use shaderdump_format::pipeline::Layout;
 
@@ -17,70 +17,69 @@ fn if_created(result: vk::Result, keep: impl FnOnce()) -> vk::Result {
     result
 }
 
-pub(super) unsafe extern "system" fn create_set_layout<const INDEX: usize>(
-    handle: vk::Device,
-    info: *const vk::DescriptorSetLayoutCreateInfo<'_>,
-    allocator: Allocator<'_>,
-    created: *mut vk::DescriptorSetLayout,
-) -> vk::Result {
-    // SAFETY: the arguments are valid by Vulkan's rules.
+/// Defines hooks that put a new object into a map of `Objects`. In each row, `read` makes the value from the create info.
+macro_rules! creating_hooks {
+    ($($function:ident: $ty:ident($info:ident) -> $handle:ident in $map:ident = $read:path;)*) => {$(
+        pub(super) unsafe extern "system" fn $function<const INDEX: usize>(
+            handle: vk::Device,
+            info: *const vk::$info<'_>,
+            allocator: Allocator<'_>,
+            created: *mut vk::$handle,
+        ) -> vk::Result {
+            // SAFETY: the arguments are valid by Vulkan's rules.
+            unsafe {
+                let (device, next) = enter!(handle, $ty);
+                if_created(next(handle, info, allocator, created), || device.objects.$map.insert(*created, $read(&device, &*info)))
+            }
+        }
+    )*};
+}
+
+creating_hooks! {
+    create_set_layout: PFN_vkCreateDescriptorSetLayout(DescriptorSetLayoutCreateInfo) -> DescriptorSetLayout in set_layouts = create_info::set_layout;
+    create_layout: PFN_vkCreatePipelineLayout(PipelineLayoutCreateInfo) -> PipelineLayout in layouts = pipeline_layout;
+    create_sampler: PFN_vkCreateSampler(SamplerCreateInfo) -> Sampler in samplers = create_info::object;
+    create_conversion: PFN_vkCreateSamplerYcbcrConversion(SamplerYcbcrConversionCreateInfo) -> SamplerYcbcrConversion in conversions = create_info::object;
+    create_render_pass: PFN_vkCreateRenderPass(RenderPassCreateInfo) -> RenderPass in render_passes = create_info::object;
+    create_render_pass2: PFN_vkCreateRenderPass2(RenderPassCreateInfo2) -> RenderPass in render_passes = create_info::object;
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn pipeline_layout(device: &Device, info: &vk::PipelineLayoutCreateInfo<'_>) -> Layout {
+    // SAFETY: by this function's contract.
     unsafe {
-        let (device, next) = enter!(handle, PFN_vkCreateDescriptorSetLayout);
-        if_created(next(handle, info, allocator, created), || {
-            device.objects.set_layouts.insert(*created, create_info::set_layout(&*info))
-        })
+        let ranges = items(info.p_push_constant_ranges, info.push_constant_range_count);
+        let mut layout =
+            create_info::layout(device, items(info.p_set_layouts, info.set_layout_count), ranges);
+        layout
+            .unsaved
+            .extend(links(info.p_next).map(|(_, s_type)| format!("the structure {s_type:?}")));
+        Layout { flags: info.flags.as_raw(), ..layout }
     }
 }
 
-pub(super) unsafe extern "system" fn destroy_set_layout<const INDEX: usize>(
-    handle: vk::Device,
-    layout: vk::DescriptorSetLayout,
-    allocator: Allocator<'_>,
-) {
-    // SAFETY: the arguments are valid by Vulkan's rules.
-    unsafe {
-        let (device, next) = enter!(handle, PFN_vkDestroyDescriptorSetLayout);
-        device.objects.set_layouts.remove(layout);
-        next(handle, layout, allocator);
-    }
+macro_rules! destroying_hooks {
+    ($($function:ident: $ty:ident($handle:ident) in $map:ident;)*) => {$(
+        pub(super) unsafe extern "system" fn $function<const INDEX: usize>(handle: vk::Device, object: vk::$handle, allocator: Allocator<'_>) {
+            // SAFETY: the arguments are valid by Vulkan's rules.
+            unsafe {
+                let (device, next) = enter!(handle, $ty);
+                device.objects.$map.remove(object);
+                next(handle, object, allocator);
+            }
+        }
+    )*};
 }
 
-pub(super) unsafe extern "system" fn create_layout<const INDEX: usize>(
-    handle: vk::Device,
-    info: *const vk::PipelineLayoutCreateInfo<'_>,
-    allocator: Allocator<'_>,
-    created: *mut vk::PipelineLayout,
-) -> vk::Result {
-    // SAFETY: the arguments are valid by Vulkan's rules.
-    unsafe {
-        let (device, next) = enter!(handle, PFN_vkCreatePipelineLayout);
-        if_created(next(handle, info, allocator, created), || {
-            let info = &*info;
-            let ranges = items(info.p_push_constant_ranges, info.push_constant_range_count);
-            let layout = create_info::layout(
-                &device,
-                items(info.p_set_layouts, info.set_layout_count),
-                ranges,
-            );
-            device
-                .objects
-                .layouts
-                .insert(*created, Layout { flags: info.flags.as_raw(), ..layout });
-        })
-    }
-}
-
-pub(super) unsafe extern "system" fn destroy_layout<const INDEX: usize>(
-    handle: vk::Device,
-    layout: vk::PipelineLayout,
-    allocator: Allocator<'_>,
-) {
-    // SAFETY: the arguments are valid by Vulkan's rules.
-    unsafe {
-        let (device, next) = enter!(handle, PFN_vkDestroyPipelineLayout);
-        device.objects.layouts.remove(layout);
-        next(handle, layout, allocator);
-    }
+destroying_hooks! {
+    destroy_set_layout: PFN_vkDestroyDescriptorSetLayout(DescriptorSetLayout) in set_layouts;
+    destroy_layout: PFN_vkDestroyPipelineLayout(PipelineLayout) in layouts;
+    destroy_sampler: PFN_vkDestroySampler(Sampler) in samplers;
+    destroy_conversion: PFN_vkDestroySamplerYcbcrConversion(SamplerYcbcrConversion) in conversions;
+    destroy_render_pass: PFN_vkDestroyRenderPass(RenderPass) in render_passes;
+    destroy_pipeline: PFN_vkDestroyPipeline(Pipeline) in pipelines;
+    destroy_shader: PFN_vkDestroyShaderEXT(ShaderEXT) in shader_objects;
 }
 
 pub(super) unsafe extern "system" fn create_pool<const INDEX: usize>(
@@ -157,7 +156,9 @@ pub(super) unsafe extern "system" fn allocate_buffers<const INDEX: usize>(
             let may_mark = !pool.is_protected;
             drop(pools);
             for buffer in created {
-                CommandBuffer::add(*buffer, device.clone(), may_mark);
+                let buffer = CommandBuffer::add(*buffer, device.clone(), may_mark);
+                buffer.recorder.lock().is_secondary =
+                    (*info).level == vk::CommandBufferLevel::SECONDARY;
             }
         })
     }

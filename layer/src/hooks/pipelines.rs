@@ -7,20 +7,23 @@
 //! waits in `Device::deferred`, with its files still on disk, until the application learns that the
 //! operation is complete.
 
-use super::create_info::{PipelineInfo, pipeline_flags};
+use super::create_info::{PipelineInfo, has_binaries, pipeline_flags};
 use super::enter::{Allocator, enter};
+use super::graphics_state::subsets;
 use crate::capture::Compile;
 use crate::chain::{find, items};
+use crate::executables::{self, CAPTURE_FLAGS};
 use crate::settings::{DUMPS, catch_panic};
 use crate::state::device::{Device, PipelineBatch};
 use crate::state::objects::LiveProgram;
-use ash::vk::{self, Handle};
+use ash::vk::{self, Handle, TaggedStructure};
 use shaderdump_format::pipeline::Call;
+use std::ffi::c_void;
 
 type StageCreateInfo<'a> = vk::PipelineShaderStageCreateInfo<'a>;
 
 /// The create info of one kind of pipeline.
-trait CreateInfo: Copy {
+trait CreateInfo: Copy + TaggedStructure {
     const CALL: Call;
 
     /// # Safety
@@ -29,10 +32,21 @@ trait CreateInfo: Copy {
 
     /// Makes `self` use `stages`, which differ from its own only in their modules.
     fn set_stages(&mut self, stages: &[StageCreateInfo<'_>]);
+
+    fn next_and_flags(&mut self) -> (&mut *const c_void, &mut vk::PipelineCreateFlags);
+}
+
+macro_rules! next_and_flags {
+    () => {
+        fn next_and_flags(&mut self) -> (&mut *const c_void, &mut vk::PipelineCreateFlags) {
+            (&mut self.p_next, &mut self.flags)
+        }
+    };
 }
 
 impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
     const CALL: Call = Call::Compute;
+    next_and_flags!();
 
     unsafe fn common(&self) -> PipelineInfo<'_> {
         let stages = std::slice::from_ref(&self.stage);
@@ -42,6 +56,7 @@ impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
             stages,
             layout: self.layout,
             libraries: None,
+            graphics: None,
         }
     }
 
@@ -52,6 +67,7 @@ impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
 
 impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
     const CALL: Call = Call::Graphics;
+    next_and_flags!();
 
     unsafe fn common(&self) -> PipelineInfo<'_> {
         use vk::GraphicsPipelineLibraryFlagsEXT as Part;
@@ -62,13 +78,9 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             let is_library = pipeline_flags(self.p_next, self.flags)
                 & vk::PipelineCreateFlags2KHR::LIBRARY.as_raw()
                 != 0;
+            let subsets = subsets(self, is_library);
             let has_shaders =
-                match find::<vk::GraphicsPipelineLibraryCreateInfoEXT<'_>>(self.p_next) {
-                    Some(parts) => parts
-                        .flags
-                        .intersects(Part::PRE_RASTERIZATION_SHADERS | Part::FRAGMENT_SHADER),
-                    None => !is_library && libraries.is_none_or(|it| it.library_count == 0),
-                };
+                subsets.intersects(Part::PRE_RASTERIZATION_SHADERS | Part::FRAGMENT_SHADER);
             let stages = items(self.p_stages, if has_shaders { self.stage_count } else { 0 });
             PipelineInfo {
                 next: self.p_next,
@@ -76,6 +88,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
                 stages,
                 layout: self.layout,
                 libraries,
+                graphics: Some((self, subsets)),
             }
         }
     }
@@ -87,6 +100,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
 
 impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
     const CALL: Call = Call::RayTracing;
+    next_and_flags!();
 
     unsafe fn common(&self) -> PipelineInfo<'_> {
         // SAFETY: by this function's contract.
@@ -98,6 +112,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
             stages,
             layout: self.layout,
             libraries,
+            graphics: None,
         }
     }
 
@@ -108,6 +123,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
 
 impl CreateInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
     const CALL: Call = Call::RayTracingNv;
+    next_and_flags!();
 
     unsafe fn common(&self) -> PipelineInfo<'_> {
         // SAFETY: by this function's contract.
@@ -118,6 +134,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
             stages,
             layout: self.layout,
             libraries: None,
+            graphics: None,
         }
     }
 
@@ -126,8 +143,8 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
     }
 }
 
-/// Begins and opens a compile for each of `infos`. If a stage has an override, this also returns a
-/// changed copy of `infos` for the driver, which lives as long as the batch.
+/// Begins and opens a compile for each of `infos`. For an override or the flag `vulkan_executables`, this
+/// also returns a changed copy of `infos` for the driver, which lives as long as the batch.
 ///
 /// # Safety
 /// `infos` are valid, and stay so until the batch is finished.
@@ -143,7 +160,7 @@ unsafe fn begin_batch<T: CreateInfo>(
         // SAFETY: by this function's contract.
         let common = unsafe { info.common() };
         // SAFETY: by this function's contract.
-        let mut program = unsafe { common.program(T::CALL, device) };
+        let mut program = unsafe { common.program(T::CALL, info, device) };
         program.description.batch = infos.len();
         let compile = Compile::begin(program);
         if !compile.overridden.is_empty() {
@@ -151,6 +168,16 @@ unsafe fn begin_batch<T: CreateInfo>(
                 with_overrides(device, &compile, common.stages, &mut batch.override_modules);
             changed.get_or_insert_with(|| infos.to_vec())[index].set_stages(batch.keep(&stages));
         }
+        // SAFETY: by this function's contract. A pipeline from binaries must have the flags that they were made with.
+        let has_executables = unsafe {
+            device.executables.is_some()
+                && !has_binaries(common.next)
+                && add_capture_flags(
+                    &mut changed.get_or_insert_with(|| infos.to_vec())[index],
+                    &mut batch,
+                )
+        };
+        batch.have_executables.push(has_executables);
         batch.compiles.push(compile);
     }
     for compile in &mut batch.compiles {
@@ -159,6 +186,29 @@ unsafe fn begin_batch<T: CreateInfo>(
     let Some(changed) = changed else { return (batch, None) };
     let changed = batch.keep(&changed).as_ptr();
     (batch, Some(changed))
+}
+
+/// Asks the driver to keep the pipeline's statistics. Returns whether that could be done.
+///
+/// # Safety
+/// `info` is valid.
+unsafe fn add_capture_flags(info: &mut impl CreateInfo, batch: &mut PipelineBatch) -> bool {
+    let (next, flags) = info.next_and_flags();
+    // SAFETY: by this function's contract.
+    let Some(mut wide) =
+        (unsafe { find::<vk::PipelineCreateFlags2CreateInfoKHR<'_>>(*next) }).copied()
+    else {
+        *flags |= CAPTURE_FLAGS;
+        return true;
+    };
+    wide.flags |= vk::PipelineCreateFlags2KHR::from_raw(CAPTURE_FLAGS.as_raw().into());
+    // SAFETY: by this function's contract.
+    let Some(changed) = (unsafe { batch.with_link(*next, wide) }) else {
+        DUMPS.notice("some pipelines get no statistics, since they have a structure that the layer does not know");
+        return false;
+    };
+    *next = changed;
+    true
 }
 
 /// Returns a copy of `stages` in which each stage with an override has a new module. The new modules
@@ -200,36 +250,51 @@ unsafe fn created_pipelines(batch: &PipelineBatch) -> Vec<vk::Pipeline> {
 }
 
 /// Ends the compiles of a batch, and keeps the pipelines that the driver created. `created` is empty
-/// if the outcome is not known, and no compile then fails.
+/// if the outcome is not known.
 ///
 /// A pipeline has failed if its handle is null and `result` is an error. A positive result, such as
-/// `VK_PIPELINE_COMPILE_REQUIRED`, is no error. The driver never tries the pipelines that follow a
-/// failure with `EARLY_RETURN_ON_FAILURE`, so those have not failed either.
+/// `VK_PIPELINE_COMPILE_REQUIRED`, means that nothing was compiled. The driver never tries the pipelines
+/// that follow a failure with `EARLY_RETURN_ON_FAILURE`.
 fn finish_batch(
     device: &Device,
     mut batch: PipelineBatch,
     created: &[vk::Pipeline],
     result: vk::Result,
 ) {
-    let early_return = vk::PipelineCreateFlags2KHR::EARLY_RETURN_ON_FAILURE.as_raw();
-    let last_tried = batch.compiles.iter().zip(created).position(|(compile, pipeline)| {
-        pipeline.is_null() && compile.program.description.flags & early_return != 0
-    });
+    use vk::PipelineCreateFlags2KHR as Flags;
+    let flags = Vec::from_iter(
+        batch.compiles.iter().map(|it| Flags::from_raw(it.program.description.flags)),
+    );
+    let nulls = Vec::from_iter((0..created.len()).filter(|at| created[*at].is_null()));
+    let tried =
+        nulls.split_inclusive(|at| flags[*at].contains(Flags::EARLY_RETURN_ON_FAILURE)).next();
+    let mut failed =
+        if result.as_raw() < 0 { tried.unwrap_or_default().to_vec() } else { Vec::new() };
+    // A pipeline that was only looked up in the cache is the cause of an error only if no other can be.
+    let is_compiled = |at: &usize| !flags[*at].contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+    if failed.iter().any(is_compiled) {
+        failed.retain(is_compiled);
+    }
+    let created = |at: usize| created.get(at).copied().filter(|pipeline| !pipeline.is_null());
     // The stages that time the compiles nest, so the last to open is the first to end.
-    for (index, (compile, pipeline)) in batch.compiles.iter_mut().zip(created).enumerate().rev() {
-        let was_tried = last_tried.is_none_or(|last| index <= last);
-        if pipeline.is_null() && result.as_raw() < 0 && was_tried {
-            compile.refuse(result);
-        } else {
-            compile.close();
+    for (at, compile) in batch.compiles.iter_mut().enumerate().rev() {
+        match created(at) {
+            Some(_) => compile.close(),
+            None if failed.contains(&at) => compile.refuse(result),
+            None => compile.withdraw(),
         }
     }
-    for (index, compile) in batch.compiles.into_iter().enumerate() {
-        let program = compile.finish();
-        if let Some(pipeline) = created.get(index)
-            && !pipeline.is_null()
+    for (at, compile) in batch.compiles.into_iter().enumerate() {
+        if let (Some(pipeline), Some(executables)) = (created(at), &device.executables)
+            && batch.have_executables[at]
+            && !compile.program.is_library()
         {
-            device.objects.pipelines.insert(*pipeline, [LiveProgram::new(program)]);
+            // SAFETY: the driver has just created the pipeline with the flags for that.
+            unsafe { executables::record(executables, pipeline, &compile.shader) };
+        }
+        let program = compile.finish();
+        if let Some(pipeline) = created(at) {
+            device.objects.pipelines.insert(pipeline, [LiveProgram::new(program)]);
         }
     }
     for module in batch.override_modules {
@@ -316,19 +381,6 @@ pub(super) unsafe extern "system" fn create_ray_tracing<const INDEX: usize>(
     }
 }
 
-pub(super) unsafe extern "system" fn destroy<const INDEX: usize>(
-    handle: vk::Device,
-    pipeline: vk::Pipeline,
-    allocator: Allocator<'_>,
-) {
-    // SAFETY: the arguments are valid by Vulkan's rules.
-    unsafe {
-        let (device, next) = enter!(handle, PFN_vkDestroyPipeline);
-        device.objects.pipelines.remove(pipeline);
-        next(handle, pipeline, allocator);
-    }
-}
-
 /// Finishes the batch of a deferred operation, unless another thread has already done so.
 ///
 /// # Safety
@@ -348,25 +400,58 @@ unsafe fn finish_deferred(
     }
 }
 
+/// Asks the driver for the result of `operation`, and finishes its batch if there is one.
+///
+/// # Safety
+/// The calling hook has not yet told the application that `operation` is complete.
+unsafe fn finish_if_complete(device: &Device, operation: vk::DeferredOperationKHR) {
+    if !device.deferred.lock().contains_key(&operation) {
+        return;
+    }
+    let handle = device.next_layer.handle();
+    // SAFETY: by this function's contract, and `get_result` is cast to its own type.
+    unsafe {
+        let get_result =
+            (device.next_get_proc_addr)(handle, c"vkGetDeferredOperationResultKHR".as_ptr());
+        let get_result = std::mem::transmute::<
+            vk::PFN_vkVoidFunction,
+            Option<vk::PFN_vkGetDeferredOperationResultKHR>,
+        >(get_result);
+        if let Some(result) = get_result.map(|get_result| get_result(handle, operation))
+            && result != vk::Result::NOT_READY
+        {
+            catch_panic(|| finish_deferred(device, operation, result));
+        }
+    }
+}
+
 pub(super) unsafe extern "system" fn join<const INDEX: usize>(
     handle: vk::Device,
     operation: vk::DeferredOperationKHR,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid by Vulkan's rules, and `get_result` is cast to its own type.
+    // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDeferredOperationJoinKHR);
         let joined = next(handle, operation);
-        if joined == vk::Result::SUCCESS && device.deferred.lock().contains_key(&operation) {
-            let get_result =
-                (device.next_get_proc_addr)(handle, c"vkGetDeferredOperationResultKHR".as_ptr());
-            let get_result = std::mem::transmute::<
-                vk::PFN_vkVoidFunction,
-                Option<vk::PFN_vkGetDeferredOperationResultKHR>,
-            >(get_result);
-            let result = get_result.map_or(joined, |get_result| get_result(handle, operation));
-            catch_panic(|| finish_deferred(&device, operation, result));
+        if joined == vk::Result::SUCCESS {
+            finish_if_complete(&device, operation);
         }
         joined
+    }
+}
+
+pub(super) unsafe extern "system" fn concurrency<const INDEX: usize>(
+    handle: vk::Device,
+    operation: vk::DeferredOperationKHR,
+) -> u32 {
+    // SAFETY: the arguments are valid by Vulkan's rules.
+    unsafe {
+        let (device, next) = enter!(handle, PFN_vkGetDeferredOperationMaxConcurrencyKHR);
+        let threads = next(handle, operation);
+        if threads == 0 {
+            finish_if_complete(&device, operation);
+        }
+        threads
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `state::submissions` explains how the layer tracks the work in flight.
 
-use super::enter::enter;
+use super::enter::{Allocator, enter};
 use crate::chain::{find, items, text};
 use crate::loss::check_for_loss;
 use crate::settings::catch_panic;
@@ -45,7 +45,7 @@ fn track_submit(
     call: impl FnOnce() -> vk::Result,
 ) -> vk::Result {
     let numbers = catch_panic(|| list_submissions(device, queue, fence, read()));
-    let result = check_for_loss(device, "vkQueueSubmit", call());
+    let result = check_for_loss(device, c"vkQueueSubmit", call());
     if result != vk::Result::SUCCESS {
         catch_panic(|| device.in_flight.lock().withdraw(queue, &numbers.unwrap_or_default()));
     }
@@ -155,7 +155,7 @@ pub(super) unsafe extern "system" fn present<const INDEX: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(queue, PFN_vkQueuePresentKHR);
-        let result = check_for_loss(&device, "vkQueuePresentKHR", next(queue, info));
+        let result = check_for_loss(&device, c"vkQueuePresentKHR", next(queue, info));
         device.in_flight.lock().frame += 1;
         result
     }
@@ -201,7 +201,7 @@ macro_rules! wait_hooks {
                     let is_finished = |$queue: vk::Queue, $submission: &Submission| $test;
                     catch_panic(|| device.in_flight.lock().retire(|queue, it| it.number <= _last_number && is_finished(queue, it)));
                 })?
-                check_for_loss(&device, stringify!($ty).trim_start_matches("PFN_"), result)
+                check_for_loss(&device, device.function_name(INDEX), result)
             }
         }
     )*};
@@ -239,4 +239,11 @@ wait_hooks! {
     acquire: PFN_vkAcquireNextImageKHR(handle: vk::Device, swapchain: vk::SwapchainKHR, timeout: u64, semaphore: vk::Semaphore, fence: vk::Fence, image: *mut u32);
     acquire2: PFN_vkAcquireNextImage2KHR(handle: vk::Device, info: *const vk::AcquireNextImageInfoKHR<'_>, image: *mut u32);
     wait_for_present: PFN_vkWaitForPresentKHR(handle: vk::Device, swapchain: vk::SwapchainKHR, id: u64, timeout: u64);
+    swapchain_with_info: PFN_SwapchainWithInfo(handle: vk::Device, swapchain: vk::SwapchainKHR, info: *mut c_void);
+    create_swapchain: PFN_vkCreateSwapchainKHR(handle: vk::Device, info: *const vk::SwapchainCreateInfoKHR<'_>, allocator: Allocator<'_>, created: *mut vk::SwapchainKHR);
+    create_swapchains: PFN_vkCreateSharedSwapchainsKHR(handle: vk::Device, count: u32, infos: *const vk::SwapchainCreateInfoKHR<'_>, allocator: Allocator<'_>, created: *mut vk::SwapchainKHR);
+    swapchain_status: PFN_vkGetSwapchainStatusKHR(handle: vk::Device, swapchain: vk::SwapchainKHR);
+    swapchain_counter: PFN_vkGetSwapchainCounterEXT(handle: vk::Device, swapchain: vk::SwapchainKHR, counter: vk::SurfaceCounterFlagsEXT, value: *mut u64);
+    past_timing_google: PFN_vkGetPastPresentationTimingGOOGLE(handle: vk::Device, swapchain: vk::SwapchainKHR, count: *mut u32, timings: *mut vk::PastPresentationTimingGOOGLE);
+    past_timing: PFN_vkGetPastPresentationTimingEXT(handle: vk::Device, info: *const c_void, timings: *mut c_void);
 }

@@ -2,7 +2,7 @@
 
 use super::create_info;
 use super::enter::{Allocator, enter};
-use crate::capture::{Code, Compile, Program, Stage};
+use crate::capture::{Code, Compile, Program, Stage, variant};
 use crate::chain::{items, text};
 use crate::settings::catch_panic;
 use crate::state::device::Device;
@@ -25,6 +25,7 @@ pub(super) unsafe extern "system" fn create_module<const INDEX: usize>(
             let stage = Stage {
                 info: StageInfo { hash: Some(code.hash), ..StageInfo::default() },
                 code: Some(code.clone()),
+                ..Stage::default()
             };
             let program =
                 Program::new(Call::Module, vec![stage], None, Arc::default(), &device.info);
@@ -62,16 +63,65 @@ pub(super) unsafe extern "system" fn destroy_module<const INDEX: usize>(
     }
 }
 
+/// Remembers which code the identifier stands for, since a later pipeline may name its stage by that alone.
+///
+/// # Safety
+/// The driver has filled `identifier`.
+unsafe fn add_identifier(
+    device: &Device,
+    identifier: *const vk::ShaderModuleIdentifierEXT<'_>,
+    code: Option<Arc<Code>>,
+) {
+    // SAFETY: by this function's contract.
+    let identifier = unsafe { (*identifier).identifier_as_slice() };
+    if let Some(code) = code {
+        device.objects.add_identifier(identifier, code);
+    }
+}
+
+pub(super) unsafe extern "system" fn module_identifier<const INDEX: usize>(
+    handle: vk::Device,
+    module: vk::ShaderModule,
+    identifier: *mut vk::ShaderModuleIdentifierEXT<'_>,
+) {
+    // SAFETY: the arguments are valid by Vulkan's rules.
+    unsafe {
+        let (device, next) = enter!(handle, PFN_vkGetShaderModuleIdentifierEXT);
+        next(handle, module, identifier);
+        catch_panic(|| {
+            add_identifier(
+                &device,
+                identifier,
+                device.objects.modules.get(module).and_then(|it| it.code.clone()),
+            )
+        });
+    }
+}
+
+pub(super) unsafe extern "system" fn code_identifier<const INDEX: usize>(
+    handle: vk::Device,
+    info: *const vk::ShaderModuleCreateInfo<'_>,
+    identifier: *mut vk::ShaderModuleIdentifierEXT<'_>,
+) {
+    // SAFETY: the arguments are valid by Vulkan's rules.
+    unsafe {
+        let (device, next) = enter!(handle, PFN_vkGetShaderModuleCreateInfoIdentifierEXT);
+        next(handle, info, identifier);
+        catch_panic(|| add_identifier(&device, identifier, Some(create_info::code(&*info))));
+    }
+}
+
 /// Reads one shader object. An object that is created from a binary has no code to save.
 ///
 /// # Safety
 /// `info` is valid.
-unsafe fn object_stage(info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
+unsafe fn object_stage(device: &Device, info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
     // SAFETY: by this function's contract.
     unsafe {
         let is_spirv = info.code_type == vk::ShaderCodeTypeEXT::SPIRV;
         let code =
             if is_spirv { Some(Code::of(items(info.p_code.cast(), info.code_size))) } else { None };
+        let chained = create_info::chained_stage(device, info.p_next);
         let info = StageInfo {
             stage: info.stage.as_raw(),
             entry: if is_spirv { text(info.p_name) } else { String::new() },
@@ -79,9 +129,9 @@ unsafe fn object_stage(info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
             flags: info.flags.as_raw(),
             next_stages: info.next_stage.as_raw(),
             constants: create_info::constants(info.p_specialization_info),
-            ..create_info::chained_stage_info(info.p_next)
+            ..chained.info
         };
-        Stage { info, code }
+        Stage { info, code, identified: None, unsaved: chained.unsaved }
     }
 }
 
@@ -92,7 +142,7 @@ unsafe fn object_stage(info: &vk::ShaderCreateInfoEXT<'_>) -> Stage {
 /// `infos` are valid.
 unsafe fn begin_objects(device: &Device, infos: &[vk::ShaderCreateInfoEXT<'_>]) -> Vec<Compile> {
     // SAFETY: by this function's contract.
-    let all_stages = Vec::from_iter(infos.iter().map(|info| unsafe { object_stage(info) }));
+    let all_stages = Vec::from_iter(infos.iter().map(|info| unsafe { object_stage(device, info) }));
     let is_linked =
         |index: usize| infos[index].flags.contains(vk::ShaderCreateFlagsEXT::LINK_STAGE);
     let mut compiles = Vec::with_capacity(infos.len());
@@ -106,17 +156,16 @@ unsafe fn begin_objects(device: &Device, infos: &[vk::ShaderCreateInfoEXT<'_>]) 
             }
         }
         // SAFETY: by this function's contract.
-        let (sets, ranges, unsaved) = unsafe {
+        let (sets, ranges) = unsafe {
             (
                 items(info.p_set_layouts, info.set_layout_count),
                 items(info.p_push_constant_ranges, info.push_constant_range_count),
-                create_info::unsaved(info.p_next),
             )
         };
         let layout = Arc::new(create_info::layout(device, sets, ranges));
         let mut program = Program::new(Call::Objects, stages, Some(0), layout, &device.info);
         program.description.batch = infos.len();
-        program.description.unsaved = unsaved;
+        program.description.variant = Some(variant(&program.description));
         compiles.push(Compile::begin(program));
     }
     for compile in &mut compiles {
@@ -156,12 +205,15 @@ pub(super) unsafe extern "system" fn create_objects<const INDEX: usize>(
         let result = next(handle, count, infos, allocator, created);
         catch_panic(|| {
             let created = items(created, count);
+            // An error is that of the first null handle. Of the later ones nothing is known.
+            let failed =
+                created.iter().position(|object| object.is_null()).filter(|_| result.as_raw() < 0);
             // The stages that time the compiles nest, so the last to open is the first to end.
-            for (compile, object) in compiles.iter_mut().zip(created).rev() {
-                if object.is_null() && result.as_raw() < 0 {
-                    compile.refuse(result)
-                } else {
-                    compile.close()
+            for (at, (compile, object)) in compiles.iter_mut().zip(created).enumerate().rev() {
+                match object.is_null() {
+                    false => compile.close(),
+                    true if failed == Some(at) => compile.refuse(result),
+                    true => compile.withdraw(),
                 }
             }
             for (compile, object) in compiles.into_iter().zip(created) {
@@ -172,18 +224,5 @@ pub(super) unsafe extern "system" fn create_objects<const INDEX: usize>(
             }
         });
         result
-    }
-}
-
-pub(super) unsafe extern "system" fn destroy_object<const INDEX: usize>(
-    handle: vk::Device,
-    object: vk::ShaderEXT,
-    allocator: Allocator<'_>,
-) {
-    // SAFETY: the arguments are valid by Vulkan's rules.
-    unsafe {
-        let (device, next) = enter!(handle, PFN_vkDestroyShaderEXT);
-        device.objects.shader_objects.remove(object);
-        next(handle, object, allocator);
     }
 }

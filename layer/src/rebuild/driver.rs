@@ -1,65 +1,131 @@
-//! Opens a device on the local driver that is as like the saved device as it can be.
+//! Opens a device on the local driver: one like the saved device, or one that has what some modules need.
 //!
 //! Nothing is destroyed, since the process ends after one pipeline.
 
 use super::events;
+use super::features::{Features, core_features, extension_features, parse_version};
 use crate::chain::text;
-use anyhow::{Context, Result};
-use ash::vk::TaggedStructure;
+use crate::executables::{self, Executables};
+use crate::registry::{Saver, restore_chain};
+use crate::settings::WANTS_EXECUTABLES;
+use crate::state::device::{describe_application, describe_device};
+use anyhow::{Context, Result, anyhow};
 use ash::{ext, khr, vk};
+use serde_json::{Value, json};
 use shaderdump_format::pipeline::{BuildEvent, DeviceInfo};
-use shaderdump_format::text::one_line;
-use std::ffi::{CStr, c_void};
+use shaderdump_format::text::{excerpt, one_line};
+use std::ffi::{CStr, CString, c_void};
+use std::sync::Arc;
 
-/// An extension with one of these words in its name is left out. It would need an instance with a
-/// window system, and no compile depends on it.
-const WINDOW_EXTENSIONS: [&str; 6] =
-    ["swapchain", "present", "display", "hdr_metadata", "full_screen", "low_latency"];
+/// No compile depends on an extension or a feature with one of these words in its name.
+const WINDOW_WORDS: [&str; 7] =
+    ["swapchain", "present", "display", "hdr", "full_screen", "latency", "antilag"];
 
-pub(super) struct Driver {
-    pub(super) name: String,
-    pub(super) instance: ash::Instance,
-    pub(super) device: ash::Device,
-    pub(super) has_shader_objects: bool,
-    /// How this device differs from the saved one.
-    pub(super) caveats: Vec<String>,
+fn is_for_windows(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    WINDOW_WORDS.iter().any(|word| name.contains(word)) && !name.contains("representative")
 }
 
-/// Passes on an error message of the driver. Mesa gives its reason for refusing a module only here.
+/// A physical device, with its instance.
+pub(super) struct Adapter {
+    loader: &'static ash::Entry,
+    instance: ash::Instance,
+    application: DeviceInfo,
+    physical: vk::PhysicalDevice,
+    pub(super) name: String,
+    pub(super) properties: vk::PhysicalDeviceProperties,
+    /// The major and the minor version that both the application and the device have.
+    pub(super) version: [u32; 2],
+    pub(super) extensions: Vec<String>,
+}
+
+pub(super) struct Driver {
+    pub(super) adapter: Adapter,
+    pub(super) device: ash::Device,
+    pub(super) info: Arc<DeviceInfo>,
+    pub(super) executables: Option<Executables>,
+}
+
+/// Passes on an error message. Mesa gives its reason for refusing a module only here, and the validation layer prints
+/// nothing itself once there is a messenger.
 unsafe extern "system" fn on_message(
     _: vk::DebugUtilsMessageSeverityFlagsEXT,
-    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    kind: vk::DebugUtilsMessageTypeFlagsEXT,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     _: *mut c_void,
 ) -> vk::Bool32 {
-    // SAFETY: `data` and its message are valid during the callback, as Vulkan requires.
-    let message = unsafe { text((*data).p_message) };
+    // SAFETY: `data` and its strings are valid during the callback, as Vulkan requires.
+    let (id, message) = unsafe { (text((*data).p_message_id_name), text((*data).p_message)) };
     let text = one_line(&Vec::from_iter(message.split_whitespace()).join(" ")).into_owned();
-    eprintln!("the driver says: {text}");
-    _ = events::report(&BuildEvent::DriverError { text });
+    if kind.contains(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION) {
+        eprintln!("Validation Error: [ {} ] {text}", one_line(&id));
+    } else {
+        eprintln!("the driver says: {text}");
+        _ = events::report(&BuildEvent::DriverError { text });
+    }
     vk::FALSE
 }
 
-fn has_extension(all: &[vk::ExtensionProperties], name: &CStr) -> bool {
-    all.iter().any(|it| it.extension_name_as_c_str() == Ok(name))
+fn names_of(extensions: &[vk::ExtensionProperties]) -> Vec<String> {
+    extensions
+        .iter()
+        .filter_map(|it| Some(it.extension_name_as_c_str().ok()?.to_str().ok()?.to_owned()))
+        .collect()
 }
 
-impl Driver {
+/// The strings are never freed.
+fn c_string(text: &str) -> &'static CStr {
+    Box::leak(CString::new(text).unwrap_or_default().into_boxed_c_str())
+}
+
+fn major_and_minor(version: u32) -> [u32; 2] {
+    [vk::api_version_major(version), vk::api_version_minor(version)].max([1, 0])
+}
+
+fn no_object(_: &Value) -> Result<u64> {
+    Err(anyhow!("a device has no objects"))
+}
+
+impl Adapter {
+    /// Presents itself to the driver as the application in `saved`, and takes the device that is most like that one.
     pub(super) fn open(saved: &DeviceInfo) -> Result<Self> {
+        let api_version = if saved.features.is_some() {
+            saved.application_api_version
+        } else {
+            vk::API_VERSION_1_3
+        };
+        let name =
+            |text: &str| if text.is_empty() { std::ptr::null() } else { c_string(text).as_ptr() };
+        let about = vk::ApplicationInfo {
+            p_application_name: name(&saved.application),
+            application_version: saved.application_version,
+            p_engine_name: name(&saved.engine),
+            engine_version: saved.engine_version,
+            api_version,
+            ..Default::default()
+        };
         // SAFETY: plain Vulkan calls, with handles made just before. The loader is never unloaded.
         unsafe {
             let loader = &*Box::leak(Box::new(ash::Entry::load()?));
-            let has_debug_utils = has_extension(
-                &loader.enumerate_instance_extension_properties(None)?,
-                ext::debug_utils::NAME,
-            );
-            let names =
-                if has_debug_utils { vec![ext::debug_utils::NAME.as_ptr()] } else { Vec::new() };
-            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+            let own = [ext::debug_utils::NAME, khr::get_physical_device_properties2::NAME];
+            let offered = names_of(&loader.enumerate_instance_extension_properties(None)?);
+            let wanted = offered
+                .iter()
+                .filter(|it| saved.instance_extensions.contains(it) || own.contains(&c_string(it)));
+            let names = Vec::from_iter(wanted.map(|it| c_string(it).as_ptr()));
             let info = vk::InstanceCreateInfo::default()
-                .application_info(&application)
+                .application_info(&about)
                 .enabled_extension_names(&names);
             let instance = loader.create_instance(&info, None)?;
+            if offered.iter().any(|it| c_string(it) == ext::debug_utils::NAME) {
+                use vk::DebugUtilsMessageTypeFlagsEXT as Kind;
+                let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+                    .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+                    .message_type(Kind::GENERAL | Kind::VALIDATION)
+                    .pfn_user_callback(Some(on_message));
+                ext::debug_utils::Instance::new(loader, &instance)
+                    .create_debug_utils_messenger(&info, None)?;
+            }
 
             let all = instance
                 .enumerate_physical_devices()?
@@ -71,100 +137,133 @@ impl Driver {
             };
             let (physical, properties) =
                 all.min_by_key(|(_, it)| mismatch(it)).context("it has no device")?;
-            let name = text(properties.device_name.as_ptr());
-            let mut caveats = Vec::new();
-            if mismatch(&properties) != (false, false) {
-                caveats.push(format!("it was saved on {}, and this is {name}", saved.name));
-            }
+            Ok(Self {
+                loader,
+                application: describe_application(&info),
+                physical,
+                name: text(properties.device_name.as_ptr()),
+                properties,
+                version: major_and_minor(api_version).min(major_and_minor(properties.api_version)),
+                extensions: names_of(&instance.enumerate_device_extension_properties(physical)?),
+                instance,
+            })
+        }
+    }
 
-            let offered = instance.enumerate_device_extension_properties(physical)?;
-            let mut names = Vec::new();
-            for wanted in saved
-                .extensions
-                .iter()
-                .filter(|it| !WINDOW_EXTENSIONS.iter().any(|word| it.contains(word)))
-            {
-                match offered.iter().find(|it| text(it.extension_name.as_ptr()) == *wanted) {
-                    Some(found) => names.push(found.extension_name.as_ptr()),
-                    None => caveats.push(format!("this driver lacks {wanted}")),
-                }
+    /// What the device offers of the feature structure `name`.
+    pub(super) fn offered(&self, name: &str) -> Result<Value> {
+        let chain = if name == Features::CORE { json!([]) } else { json!([{ "sType": name }]) };
+        let mut query = vk::PhysicalDeviceFeatures2 {
+            p_next: restore_chain(&chain, &no_object)?,
+            ..Default::default()
+        };
+        // SAFETY: the chain holds a feature structure, which a driver that does not know it leaves alone.
+        unsafe {
+            if self.version >= [1, 1] {
+                self.instance.get_physical_device_features2(self.physical, &mut query);
+            } else {
+                let functions = khr::get_physical_device_properties2::Instance::new(
+                    self.loader,
+                    &self.instance,
+                );
+                functions.get_physical_device_features2(self.physical, &mut query);
             }
-            let is_on = |name: &CStr| names.iter().any(|it| CStr::from_ptr(*it) == name);
-            let has_shader_objects = is_on(ext::shader_object::NAME);
-            let device =
-                create_device(&instance, physical, properties.api_version, &names, &is_on, saved)?;
-            if has_debug_utils {
-                let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
-                    .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
-                    .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
-                    .pfn_user_callback(Some(on_message));
-                ext::debug_utils::Instance::new(loader, &instance)
-                    .create_debug_utils_messenger(&info, None)?;
+            let mut saved = Saver::new(&()).tagged(&query);
+            Ok(if name == Features::CORE { saved } else { saved["pNext"][0].take() })
+        }
+    }
+
+    /// Each feature of the core and of `extensions` that the device offers.
+    pub(super) fn with_all_features(&self, extensions: &[String]) -> Result<Features> {
+        let mut names = core_features(self.version);
+        names.extend(extensions.iter().flat_map(|it| extension_features(it, self.version)));
+        names.sort_unstable();
+        names.dedup();
+        Ok(Features(names.into_iter().map(|name| self.offered(name)).collect::<Result<_>>()?))
+    }
+
+    /// Creates the device that `saved` describes. Also returns what it lacks of that, in words for people.
+    pub(super) fn create_like(self, saved: &DeviceInfo) -> Result<(Driver, Vec<String>)> {
+        let mut gaps = Vec::from_iter(
+            saved.unsaved.iter().map(|it| format!("its device had {it}, which is not saved")),
+        );
+        let needed = parse_version(&saved.api_version)
+            .min(Some(major_and_minor(saved.application_api_version)));
+        if let Some([major, minor]) = needed.filter(|needed| *needed > self.version) {
+            gaps.push(format!("this driver lacks Vulkan {major}.{minor}"));
+        }
+        let (mut extensions, lacking): (Vec<_>, Vec<_>) =
+            saved.extensions.iter().cloned().partition(|it| self.extensions.contains(it));
+        let mut lacking = Vec::from_iter(lacking.into_iter().filter(|it| !is_for_windows(it)));
+        let features = match &saved.features {
+            Some(features) => {
+                let mut features = Features(serde_json::from_str(features.get())?);
+                let lacked = features.keep_offered(|name| self.offered(name))?;
+                lacking.extend(lacked.into_iter().filter(|it| !is_for_windows(it)));
+                features
             }
-            Ok(Self { name, instance, device, has_shader_objects, caveats })
+            None => {
+                gaps.push(
+                    "an earlier shaderdump saved it, without the features of its device".to_owned(),
+                );
+                // Such a record does not have the extensions of the instance that these need.
+                extensions.retain(|it| !is_for_windows(it));
+                self.with_all_features(&extensions)?.with_robustness(saved.robustness)
+            }
+        };
+        gaps.extend(lacking.iter().map(|it| format!("this driver lacks {}", excerpt(it))));
+        Ok((self.create(extensions, features)?, gaps))
+    }
+
+    pub(super) fn create(self, extensions: Vec<String>, mut features: Features) -> Result<Driver> {
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+        let mut names = Vec::from_iter(extensions.iter().map(|it| c_string(it)));
+        let has_executables = *WANTS_EXECUTABLES
+            && self.extensions.iter().any(|it| c_string(it) == executables::EXTENSION);
+        if has_executables {
+            names.retain(|name| *name != executables::EXTENSION);
+            names.push(executables::EXTENSION);
+            features.set(
+                "VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR",
+                "pipelineExecutableInfo",
+            );
+        } else if *WANTS_EXECUTABLES {
+            executables::say_unavailable(&self.name, executables::NO_EXTENSION);
+        }
+        let names = Vec::from_iter(names.iter().map(|name| name.as_ptr()));
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names);
+        info.p_next = restore_chain(&features.0.into(), &no_object)?;
+        // SAFETY: the device offers these extensions and features.
+        unsafe {
+            let device = self.instance.create_device(self.physical, &info, None)?;
+            Ok(Driver {
+                info: describe_device(&self.instance, &self.application, self.physical, &info)
+                    .into(),
+                executables: has_executables.then(|| Executables::new(&self.instance, &device)),
+                device,
+                adapter: self,
+            })
         }
     }
 }
 
-/// Creates a device with every core feature that the driver offers, and with the features of the
-/// shader extensions for which `is_on` holds. The robustness features make a driver add checks to the
-/// code, so each of those is on only if it was on in `saved`.
-///
-/// # Safety
-/// `physical` must belong to `instance`, support the API `version`, and offer all of `extensions`.
-unsafe fn create_device(
-    instance: &ash::Instance,
-    physical: vk::PhysicalDevice,
-    version: u32,
-    extensions: &[*const std::ffi::c_char],
-    is_on: &dyn Fn(&CStr) -> bool,
-    saved: &DeviceInfo,
-) -> Result<ash::Device> {
-    let mut v1_1 = vk::PhysicalDeviceVulkan11Features::default();
-    let mut v1_2 = vk::PhysicalDeviceVulkan12Features::default();
-    let mut v1_3 = vk::PhysicalDeviceVulkan13Features::default();
-    let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default();
-    let mut mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT::default();
-    let mut queries = vk::PhysicalDeviceRayQueryFeaturesKHR::default();
-    let mut checks = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
-    let wanted: [(bool, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 7] = [
-        (version >= vk::API_VERSION_1_2, &mut v1_1),
-        (version >= vk::API_VERSION_1_2, &mut v1_2),
-        (version >= vk::API_VERSION_1_3, &mut v1_3),
-        (is_on(ext::shader_object::NAME), &mut objects),
-        (is_on(ext::mesh_shader::NAME), &mut mesh),
-        (is_on(khr::ray_query::NAME), &mut queries),
-        (is_on(ext::robustness2::NAME), &mut checks),
-    ];
-    let mut features = vk::PhysicalDeviceFeatures2::default();
-    for (is_wanted, structure) in wanted {
-        if is_wanted {
-            features = features.push_next(structure);
+impl Driver {
+    /// The first of the functions `names` that the device has. A function may be in the core or in an extension.
+    ///
+    /// # Safety
+    /// `F` is the type of those functions.
+    pub(super) unsafe fn function<F: Copy>(&self, names: &[&CStr]) -> Result<F> {
+        // SAFETY: by this function's contract.
+        unsafe {
+            let find = |name: &&CStr| {
+                self.adapter.instance.get_device_proc_addr(self.device.handle(), name.as_ptr())
+            };
+            let found = names.iter().find_map(find).with_context(|| {
+                format!("{} has no {}", self.adapter.name, names[0].to_string_lossy())
+            })?;
+            Ok(std::mem::transmute_copy(&found))
         }
-    }
-    // SAFETY: by this function's contract. The chain holds only structures that the device knows,
-    // and each link is cast to the type that its `s_type` names.
-    unsafe {
-        instance.get_physical_device_features2(physical, &mut features);
-        let wanted = saved.robustness;
-        let mut link = features.p_next.cast::<vk::BaseOutStructure<'_>>();
-        features.features.robust_buffer_access &= u32::from(wanted.buffers);
-        while !link.is_null() {
-            if (*link).s_type == vk::PhysicalDeviceVulkan13Features::STRUCTURE_TYPE {
-                (*link.cast::<vk::PhysicalDeviceVulkan13Features<'_>>()).robust_image_access &=
-                    u32::from(wanted.images);
-            } else if (*link).s_type == vk::PhysicalDeviceRobustness2FeaturesEXT::STRUCTURE_TYPE {
-                let offered = &mut *link.cast::<vk::PhysicalDeviceRobustness2FeaturesEXT<'_>>();
-                offered.robust_buffer_access2 &= u32::from(wanted.buffers2);
-                offered.robust_image_access2 &= u32::from(wanted.images2);
-                offered.null_descriptor &= u32::from(wanted.null_descriptors);
-            }
-            link = (*link).p_next;
-        }
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
-        let info = vk::DeviceCreateInfo::default()
-            .queue_create_infos(&queues)
-            .enabled_extension_names(extensions);
-        Ok(instance.create_device(physical, &info.push_next(&mut features), None)?)
     }
 }

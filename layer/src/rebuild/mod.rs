@@ -1,4 +1,4 @@
-//! `shaderdump-pipeline`: builds a saved pipeline on the local driver, and never runs it.
+//! `shaderdump-pipeline`: builds a saved pipeline, or bare modules, on the local driver, and never runs them.
 //!
 //! The program is an instrumented compiler like any other: it saves its failure, or leaves its running
 //! files, under the same name and stage as the layer did. So `replay` and `reduce` run it as their
@@ -6,34 +6,52 @@
 //! how the pipeline differs from the saved one, and what the driver had to say.
 
 // Each group imports only from the groups below it.
+mod corpus;
+
+mod bare;
 mod pipeline;
 
+mod saved;
+
+mod derived;
+
 mod driver;
+mod interface;
 
 mod events;
+mod features;
 
-use crate::capture::{Code, Compile, Program};
-use anyhow::{Context, Result, bail, ensure};
-use driver::Driver;
-use shaderdump_format::pipeline::{
-    BuildEvent, DISABLE_LAYER, Description, EVENTS_OPTION, stage_file,
-};
-use shaderdump_format::text::{block, decode, excerpt, one_line};
+use crate::capture::{Compile, Program};
+use crate::executables;
+use anyhow::{Context, Result, bail};
+use ash::vk::Handle;
+use bare::BarePipeline;
+use corpus::ONE_OPTION;
+use driver::{Adapter, Driver};
+use pipeline::Builder;
+use shaderdump_format::pipeline::{BuildEvent, DISABLE_LAYER, EVENTS_OPTION};
+use shaderdump_format::text::{block, one_line};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
 const USAGE: &str = "usage: shaderdump-pipeline [--stage LABEL] PIPELINE.json INPUT.spv
-Builds a pipeline that the shaderdump layer saved, on the local driver, and never runs it.
-INPUT.spv is its input, or the stage LABEL. Its other stages lie beside PIPELINE.json.
-Exits 0 if the driver builds it, 1 if the driver refuses it, and 2 on trouble.";
+       shaderdump-pipeline MODULE_OR_FOLDER...
+Builds pipelines on the local driver, and never runs them.
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
+The first form builds one that the shaderdump layer saved. INPUT.spv is its input, or the stage LABEL.
+Its other stages lie beside PIPELINE.json.
+
+The second builds each compute module, and each vertex module with the fragment module of the same name,
+such as sky.vert.spv and sky.frag.spv. Their layout and their state are derived from them.
+
+Exits 0 if the driver builds all that it is given, 1 if it refuses any, and 2 on trouble.";
 
 /// An installed layer would record the pipeline a second time, and a driver that finds the pipeline in
 /// its cache would compile nothing.
 const VARIABLES: [(&str, &str); 3] =
     [(DISABLE_LAYER, "1"), ("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0")];
+const NO_DRIVER: &str = "cannot use the local Vulkan driver";
 
 pub fn main() -> ExitCode {
     for (name, value) in VARIABLES {
@@ -58,100 +76,93 @@ fn run(mut arguments: &[OsString]) -> Result<ExitCode> {
         events::open(Path::new(file))?;
         arguments = rest;
     }
-    let (stage, description, input) = match arguments {
+    let is_json = |path: &OsString| Path::new(path).extension().is_some_and(|it| it == "json");
+    match arguments {
         [help] if help == "--help" || help == "-h" => {
             println!("{USAGE}");
-            return Ok(ExitCode::SUCCESS);
+            Ok(ExitCode::SUCCESS)
         }
-        [description, input] => (None, description, input),
+        [description, input] if is_json(description) => {
+            build_saved(description.as_ref(), input.as_ref(), None)
+        }
         [option, stage, description, input] if option == "--stage" => {
-            (stage.to_str(), description, input)
+            build_saved(description.as_ref(), input.as_ref(), stage.to_str())
+        }
+        [option, pipeline] if option == ONE_OPTION => {
+            let pipeline: BarePipeline = serde_json::from_slice(pipeline.as_encoded_bytes())?;
+            let adapter = Adapter::open(&Default::default()).context(NO_DRIVER)?;
+            match pipeline.derive(adapter) {
+                Ok((driver, program)) => build(&driver, program),
+                Err(error) => {
+                    println!("{}", one_line(&format!("{error:#}")));
+                    Ok(ExitCode::from(corpus::NOT_BUILT))
+                }
+            }
+        }
+        paths
+            if !paths.is_empty()
+                && !paths
+                    .iter()
+                    .any(|it| is_json(it) || it.as_encoded_bytes().starts_with(b"-")) =>
+        {
+            corpus::build_all(paths)
         }
         _ => bail!(USAGE),
-    };
-    build(read_saved(Path::new(description), Path::new(input), stage)?)
+    }
 }
 
-fn build(program: Program) -> Result<ExitCode> {
-    let driver =
-        Driver::open(&program.description.device).context("cannot use the local Vulkan driver")?;
-    let prepared = pipeline::prepare(&driver, &program.description)?;
-    let caveats =
-        Vec::from_iter(driver.caveats.iter().chain(&prepared.caveats).map(|it| one_line(it)));
-    for caveat in &caveats {
-        events::report(&BuildEvent::Caveat { text: caveat.to_string() })?;
+fn build_saved(description: &Path, input: &Path, stage: Option<&str>) -> Result<ExitCode> {
+    let mut program = saved::read(description, input, stage)?;
+    let (device, mut gaps) =
+        (program.description.device.clone(), saved::gaps(&program.description));
+    saved::upgrade(&mut program)?;
+    if !device.program.is_empty() && !device.program.contains('\0') {
+        // SAFETY: no other thread has started yet.
+        unsafe { std::env::set_var("MESA_DRICONF_EXECUTABLE_OVERRIDE", &device.program) };
     }
+    let adapter = Adapter::open(&device).context(NO_DRIVER)?;
+    if (adapter.properties.vendor_id, adapter.properties.device_id)
+        != (device.vendor_id, device.device_id)
+    {
+        let text =
+            one_line(&format!("it was saved on {}, and this is {}", device.name, adapter.name))
+                .into_owned();
+        eprintln!("note: {text}");
+        events::report(&BuildEvent::Caveat { text })?;
+    }
+    let (driver, lacking) = adapter.create_like(&device).context("cannot make its device")?;
+    gaps.extend(lacking);
+    for gap in &gaps {
+        let text = one_line(gap).into_owned();
+        eprintln!("not as saved: {text}");
+        events::report(&BuildEvent::Gap { text })?;
+    }
+    build(&driver, program)
+}
 
+fn build(driver: &Driver, program: Program) -> Result<ExitCode> {
+    let build = Builder::new(driver).prepare(&program)?;
     let mut compile = Compile::begin(program);
     compile.open();
-    let built = prepared.build(&driver, &compile.program);
+    let (built, name) = (build(&compile.program.codes), one_line(&driver.adapter.name));
     match built {
-        Ok(()) => println!("{} builds it", one_line(&driver.name)),
+        Ok(pipeline) => {
+            compile.close();
+            if let Some(executables) = &driver.executables
+                && !pipeline.is_null()
+                && !compile.program.is_library()
+            {
+                // SAFETY: `Builder` has given the pipeline the flags for that.
+                unsafe { executables::record(executables, pipeline, &compile.shader) };
+            }
+            println!("{name} builds it");
+        }
         Err(error) => {
             compile.refuse(error);
-            println!("{} refuses it: VK_{error:?}", one_line(&driver.name));
+            println!("{name} refuses it: VK_{error:?}");
         }
     }
     compile.finish();
     events::report(&BuildEvent::Finished)?;
-    for caveat in &caveats {
-        eprintln!("not as saved: {caveat}");
-    }
     Ok(ExitCode::from(u8::from(built.is_err())))
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        let found = path.metadata()?;
-        ensure!(
-            found.is_file() && found.len() <= MAX_FILE_BYTES,
-            "it is not a file of at most 256 MiB"
-        );
-        Ok(std::fs::read(path)?)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Reads the description at `path` and the code of its stages. The files may be a stranger's.
-///
-/// `input` holds the code of the stage `label`, which by default is the pipeline's own input.
-fn read_saved(path: &Path, input: &Path, label: Option<&str>) -> Result<Program> {
-    let bytes = read_file(path)?;
-    let parse = || Ok::<Description, anyhow::Error>(serde_json::from_str(&decode(&bytes)?)?);
-    let mut description =
-        parse().with_context(|| format!("{} is no saved pipeline", path.display()))?;
-    ensure!(
-        description.format <= shaderdump_format::VERSION,
-        "{} is from a later shaderdump",
-        path.display()
-    );
-    if let Some(label) = label {
-        description.input = label.to_owned();
-    }
-    let labels = Vec::from_iter(description.stages.iter().map(|stage| stage.label.as_str()));
-    ensure!(
-        labels.contains(&description.input.as_str()),
-        "it has no stage `{}`, only {}",
-        excerpt(&description.input),
-        excerpt(&labels.join(", "))
-    );
-
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut codes = Vec::new();
-    for stage in &description.stages {
-        ensure!(
-            stage.hash.is_some(),
-            "the driver was given no code for its {} stage",
-            excerpt(&stage.label)
-        );
-        let file = if stage.label == description.input {
-            input.to_owned()
-        } else {
-            path.with_file_name(stage_file(&name, &stage.label).context(
-                "a stage has a bad label, or the file's name does not end in pipeline.json",
-            )?)
-        };
-        codes.push(Some(Code::of(&read_file(&file)?)));
-    }
-    Ok(Program { description, codes })
 }

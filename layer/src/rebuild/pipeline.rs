@@ -1,326 +1,358 @@
-//! Recreates a saved pipeline: first its layout, and then the Vulkan call that the application made.
+//! Recreates a saved pipeline: first the objects that it needs, and then the Vulkan call that the application made.
 //!
-//! Nothing is destroyed, since the process ends after one pipeline.
+//! Nothing is destroyed or freed, since the process ends after one pipeline.
 
 use super::driver::Driver;
-use crate::capture::Program;
+use crate::capture::{Code, Program, edit_flags};
+use crate::executables::CAPTURE_FLAGS;
+use crate::registry::{restore, restore_chain};
 use anyhow::{Context, Result, bail, ensure};
 use ash::prelude::VkResult;
-use ash::{ext, vk};
-use shaderdump_format::pipeline::{Call, Constant, Description, SetLayout, StageInfo};
-use std::ffi::CString;
+use ash::vk::{self, Handle};
+use serde_json::Value;
+use shaderdump_format::pipeline::{Call, Layout, Library, SetLayout, StageInfo, Structures};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_void};
+use std::ptr::null;
+use std::sync::Arc;
 
-/// Vulkan requires every device to support this many vertex attributes and color attachments.
-const VERTEX_ATTRIBUTES: u32 = 16;
-const COLOR_ATTACHMENTS: u32 = 4;
 const MAX_SETS: usize = 64;
 
-/// These flags are not applied, since they refer to a cache, to other pipelines or to libraries.
-const DROPPED_FLAGS: vk::PipelineCreateFlags = vk::PipelineCreateFlags::from_raw(
-    vk::PipelineCreateFlags::DERIVATIVE.as_raw()
-        | vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED.as_raw()
-        | vk::PipelineCreateFlags::LIBRARY_KHR.as_raw()
-        | vk::PipelineCreateFlags::LINK_TIME_OPTIMIZATION_EXT.as_raw()
-        | vk::PipelineCreateFlags::RETAIN_LINK_TIME_OPTIMIZATION_INFO_EXT.as_raw(),
-);
+/// Calls the driver with the code of the stages that are not linked, or for shader objects of all. The handle is null
+/// if the call makes no pipeline.
+pub(super) type Build<'a> = Box<dyn FnOnce(&[Option<Arc<Code>>]) -> VkResult<vk::Pipeline> + 'a>;
 
-/// The objects that a pipeline needs. They are made before the compile begins, so that a failure to
-/// make one is never recorded as a failure of the shader.
-pub(super) struct Prepared {
-    sets: Vec<vk::DescriptorSetLayout>,
-    ranges: Vec<vk::PushConstantRange>,
-    layout: vk::PipelineLayout,
-    render_pass: vk::RenderPass,
-    /// How the pipeline will differ from the saved one.
-    pub(super) caveats: Vec<String>,
+/// Calls the driver with stages that have their modules.
+type Create<'a> = Box<
+    dyn FnOnce(&[vk::PipelineShaderStageCreateInfo<'static>], &mut vk::Pipeline) -> vk::Result + 'a,
+>;
+
+/// Makes the objects that a pipeline needs, its libraries too. That is done before the compile begins, so that a failure
+/// to make one is never recorded as a failure of the shader.
+pub(super) struct Builder<'a> {
+    driver: &'a Driver,
+    /// The handle of each object by its create info, so that a pipeline and its libraries share equal ones.
+    objects: RefCell<BTreeMap<String, u64>>,
 }
 
-/// With nothing `saved`, the layout is empty.
-fn set_layout(
-    device: &ash::Device,
-    saved: Option<&SetLayout>,
-) -> VkResult<vk::DescriptorSetLayout> {
-    let saved_bindings = saved.map_or(&[][..], |set| &set.bindings);
-    let bindings = Vec::from_iter(saved_bindings.iter().map(|it| {
-        vk::DescriptorSetLayoutBinding::default()
-            .binding(it.binding)
-            .descriptor_type(vk::DescriptorType::from_raw(it.kind))
-            .descriptor_count(it.count)
-            .stage_flags(vk::ShaderStageFlags::from_raw(it.stages))
-    }));
-    let flags = Vec::from_iter(
-        saved_bindings.iter().map(|it| vk::DescriptorBindingFlags::from_raw(it.flags)),
-    );
-    let mut chained =
-        vk::DescriptorSetLayoutBindingFlagsCreateInfo::default().binding_flags(&flags);
-    let mut info = vk::DescriptorSetLayoutCreateInfo::default()
-        .flags(vk::DescriptorSetLayoutCreateFlags::from_raw(saved.map_or(0, |set| set.flags)))
-        .bindings(&bindings);
-    if flags.iter().any(|flags| !flags.is_empty()) {
-        info = info.push_next(&mut chained);
-    }
-    // SAFETY: the arrays outlive the call.
-    unsafe { device.create_descriptor_set_layout(&info, None) }
+fn parse(saved: Option<&Structures>) -> Result<Value> {
+    Ok(saved.map(|it| serde_json::from_str(it.get())).transpose()?.unwrap_or_default())
 }
 
-/// A plain render pass, which stands in for the one that is not saved.
-fn render_pass(device: &ash::Device) -> VkResult<vk::RenderPass> {
-    let attachment = |format, layout| {
-        vk::AttachmentDescription::default()
-            .format(format)
-            .samples(vk::SampleCountFlags::TYPE_1)
-            .initial_layout(layout)
-            .final_layout(layout)
-    };
-    let general = vk::ImageLayout::GENERAL;
-    let mut all = vec![attachment(vk::Format::R8G8B8A8_UNORM, general); COLOR_ATTACHMENTS as usize];
-    all.push(attachment(vk::Format::D16_UNORM, general));
-    let reference = |attachment| vk::AttachmentReference { attachment, layout: general };
-    let (colors, depth) =
-        (Vec::from_iter((0..COLOR_ATTACHMENTS).map(reference)), reference(COLOR_ATTACHMENTS));
-    let subpasses = [vk::SubpassDescription::default()
-        .color_attachments(&colors)
-        .depth_stencil_attachment(&depth)];
-    // SAFETY: the arrays outlive the call.
+fn leak<T>(value: T) -> &'static mut T {
+    Box::leak(Box::new(value))
+}
+
+fn ranges(layout: &Layout) -> &'static [vk::PushConstantRange] {
+    let all = layout.push_constants.iter();
+    Vec::from_iter(all.map(|it| vk::PushConstantRange {
+        stage_flags: vk::ShaderStageFlags::from_raw(it.stages),
+        offset: it.offset,
+        size: it.size,
+    }))
+    .leak()
+}
+
+/// A specialisation constant gets eight bytes.
+fn constants(stage: &StageInfo) -> &'static vk::SpecializationInfo<'static> {
+    let entries = (0..).zip(&stage.constants).map(|(at, it)| vk::SpecializationMapEntry {
+        constant_id: it.id,
+        offset: 8 * at,
+        size: it.size.min(8).into(),
+    });
+    let data = Vec::from_iter(stage.constants.iter().flat_map(|it| it.bits.to_le_bytes()));
+    leak(
+        vk::SpecializationInfo::default()
+            .map_entries(Vec::from_iter(entries).leak())
+            .data(data.leak()),
+    )
+}
+
+fn entry_point(stage: &StageInfo) -> *const std::ffi::c_char {
+    CString::new(stage.entry.as_str()).unwrap_or_default().into_raw()
+}
+
+/// The address and the size of `code`. In a damaged module, the size need not be whole words.
+fn words(code: Option<&Arc<Code>>) -> (*const u32, usize) {
+    code.map_or((null(), 0), |code| (code.words().leak().as_ptr(), code.bytes.len()))
+}
+
+fn create_module(device: &ash::Device, code: Option<&Arc<Code>>) -> VkResult<vk::ShaderModule> {
+    let (p_code, code_size) = words(code);
+    // SAFETY: the code has that size. It may be invalid and crash the driver, which is what this process exists to find out.
     unsafe {
-        device.create_render_pass(
-            &vk::RenderPassCreateInfo::default().attachments(&all).subpasses(&subpasses),
+        device.create_shader_module(
+            &vk::ShaderModuleCreateInfo { p_code, code_size, ..Default::default() },
             None,
         )
     }
 }
 
-/// Fails if the pipeline is of a kind that cannot be built from what is saved.
-pub(super) fn prepare(driver: &Driver, saved: &Description) -> Result<Prepared> {
-    let (device, layout) = (&driver.device, &saved.layout);
-    let unsaved =
-        saved.unsaved.iter().chain(layout.sets.iter().flatten().flat_map(|set| &set.unsaved));
-    let mut caveats =
-        Vec::from_iter(unsaved.map(|what| format!("it had {what}, which is not saved")));
-    if saved.flags > u32::MAX.into() {
-        caveats.push(format!(
-            "it had the flags {:#x}, of which only the low 32 are applied",
-            saved.flags
-        ));
+impl<'a> Builder<'a> {
+    pub(super) fn new(driver: &'a Driver) -> Self {
+        Self { driver, objects: RefCell::default() }
     }
-    let has =
-        |stage: vk::ShaderStageFlags| saved.stages.iter().any(|it| it.stage & stage.as_raw() != 0);
-    match saved.call {
-        Call::RayTracing | Call::RayTracingNv => {
-            bail!(
-                "a ray tracing pipeline cannot be built from what is saved; replay it in the application, as an override"
-            )
+
+    /// Fails if the pipeline is of a kind that cannot be built from what is saved.
+    pub(super) fn prepare(&self, program: &Program) -> Result<Build<'a>> {
+        let (saved, device) = (&program.description, &self.driver.device);
+        match saved.call {
+            Call::Module => Ok(Box::new(|codes| {
+                create_module(device, codes[0].as_ref()).map(|_| vk::Pipeline::null())
+            })),
+            Call::Objects => self.shader_objects(&saved.stages, &saved.layout),
+            Call::RayTracingNv => bail!(
+                "a pipeline of VK_NV_ray_tracing cannot be built; replay it in the application, as an override"
+            ),
+            call => self.pipeline(
+                call,
+                &saved.as_library().context("it has no state")?,
+                &mut program.stages(),
+            ),
         }
-        Call::Objects => {
-            ensure!(driver.has_shader_objects, "{} has no shader objects", driver.name)
+    }
+
+    /// Creates a sampler, a conversion or a render pass.
+    fn object(&self, saved: &Value) -> Result<u64> {
+        let key = saved.to_string();
+        if let Some(known) = self.objects.borrow().get(&key) {
+            return Ok(*known);
         }
-        Call::Graphics => {
-            ensure!(
-                has(vk::ShaderStageFlags::VERTEX | vk::ShaderStageFlags::MESH_EXT),
-                "a library with only a fragment stage cannot be built alone; replay it in the application, as an override"
-            );
-            caveats
-                .push("its fixed-function state is not saved, so a plain one stood in".to_owned());
-        }
-        Call::Compute => ensure!(saved.stages.len() == 1, "a compute pipeline has one stage"),
-        Call::Module => {}
-    }
-    ensure!(layout.sets.len() <= MAX_SETS, "it has more than {MAX_SETS} descriptor sets");
-    let make = || {
-        let sets = layout
-            .sets
-            .iter()
-            .map(|set| set_layout(device, set.as_deref()))
-            .collect::<VkResult<Vec<_>>>()?;
-        let ranges = Vec::from_iter(layout.push_constants.iter().map(|it| vk::PushConstantRange {
-            stage_flags: vk::ShaderStageFlags::from_raw(it.stages),
-            offset: it.offset,
-            size: it.size,
-        }));
-        let info = vk::PipelineLayoutCreateInfo::default()
-            .set_layouts(&sets)
-            .push_constant_ranges(&ranges);
-        // SAFETY: the arrays outlive the call.
-        let layout = unsafe { device.create_pipeline_layout(&info, None) }?;
-        VkResult::Ok(Prepared { layout, render_pass: render_pass(device)?, sets, ranges, caveats })
-    };
-    make().context("the driver refuses its layout")
-}
-
-/// The data that the Vulkan structures of one stage point to.
-struct StageData {
-    words: Vec<u32>,
-    /// The size of the code in bytes, which in a damaged module need not be whole words.
-    size: usize,
-    entry: CString,
-    constant_map: Vec<vk::SpecializationMapEntry>,
-    /// Eight bytes for each specialisation constant.
-    constant_bytes: Vec<u8>,
-}
-
-impl StageData {
-    fn all_of(program: &Program) -> Vec<Self> {
-        let data = program.stages().filter_map(|(stage, code)| {
-            let entry = |(at, it): (u32, &Constant)| vk::SpecializationMapEntry {
-                constant_id: it.id,
-                offset: 8 * at,
-                size: it.size.min(8).into(),
-            };
-            Some(Self {
-                words: code?.words(),
-                size: code?.bytes.len(),
-                entry: CString::new(stage.entry.as_str()).unwrap_or_default(),
-                constant_map: (0..).zip(&stage.constants).map(entry).collect(),
-                constant_bytes: stage
-                    .constants
-                    .iter()
-                    .flat_map(|it| it.bits.to_le_bytes())
-                    .collect(),
-            })
-        });
-        data.collect()
-    }
-
-    fn module(&self, device: &ash::Device) -> VkResult<vk::ShaderModule> {
-        let info = vk::ShaderModuleCreateInfo {
-            code_size: self.size,
-            ..vk::ShaderModuleCreateInfo::default().code(&self.words)
-        };
-        // SAFETY: `words` holds `size` bytes. The module may be invalid and crash the driver, which is
-        // what this process exists to find out.
-        unsafe { device.create_shader_module(&info, None) }
-    }
-}
-
-type Subgroup<'a> = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo<'a>;
-
-/// The `p_next` that points to `link`, or null.
-fn p_next_to<T>(link: &Option<T>) -> *const std::ffi::c_void {
-    link.as_ref().map_or(std::ptr::null(), |link| std::ptr::from_ref(link).cast())
-}
-
-impl Prepared {
-    /// Gives the code to the driver, by the same call as the application did.
-    pub(super) fn build(&self, driver: &Driver, program: &Program) -> VkResult<()> {
-        let (device, saved, data) =
-            (&driver.device, &program.description, StageData::all_of(program));
-        let constants = Vec::from_iter(data.iter().map(|it| {
-            vk::SpecializationInfo::default().map_entries(&it.constant_map).data(&it.constant_bytes)
-        }));
-        let subgroup = |stage: &StageInfo| {
-            Some(Subgroup::default().required_subgroup_size(stage.subgroup_size?))
-        };
-        let subgroups = Vec::from_iter(saved.stages.iter().map(subgroup));
-        let all = saved.stages.iter().zip(&data).zip(constants.iter().zip(&subgroups));
-        if saved.call == Call::Objects {
-            let infos = Vec::from_iter(all.map(|((stage, data), (constants, subgroup))| {
-                vk::ShaderCreateInfoEXT {
-                    p_next: p_next_to(subgroup),
-                    p_code: data.words.as_ptr().cast(),
-                    code_size: data.size,
-                    ..vk::ShaderCreateInfoEXT::default()
-                        .flags(vk::ShaderCreateFlagsEXT::from_raw(stage.flags))
-                        .stage(vk::ShaderStageFlags::from_raw(stage.stage))
-                        .next_stage(vk::ShaderStageFlags::from_raw(stage.next_stages))
-                        .code_type(vk::ShaderCodeTypeEXT::SPIRV)
-                        .name(&data.entry)
-                        .set_layouts(&self.sets)
-                        .push_constant_ranges(&self.ranges)
-                        .specialization_info(constants)
+        let (driver, create) = (self.driver, &|it: &Value| self.object(it));
+        let (device, mut made) = (&driver.device, 0_u64);
+        // SAFETY: `restore` makes whole structures, and each function has the type that is given here.
+        unsafe {
+            match saved["sType"].as_str() {
+                Some("VkSamplerCreateInfo") => {
+                    made = device.create_sampler(restore(saved, create)?, None)?.as_raw()
                 }
-            }));
-            // SAFETY: all that the structures point to outlives the call.
-            let made = unsafe {
-                ext::shader_object::Device::new(&driver.instance, device)
-                    .create_shaders(&infos, None)
-            };
-            return made.map(drop).map_err(|(_, error)| error);
+                Some("VkRenderPassCreateInfo") => {
+                    made = device.create_render_pass(restore(saved, create)?, None)?.as_raw()
+                }
+                Some("VkRenderPassCreateInfo2") => {
+                    let call: vk::PFN_vkCreateRenderPass2 =
+                        driver.function(&[c"vkCreateRenderPass2KHR", c"vkCreateRenderPass2"])?;
+                    call(
+                        device.handle(),
+                        restore::<vk::RenderPassCreateInfo2<'_>>(saved, create)?,
+                        null(),
+                        (&raw mut made).cast(),
+                    )
+                    .result()?;
+                }
+                _ => {
+                    let call: vk::PFN_vkCreateSamplerYcbcrConversion = driver.function(&[
+                        c"vkCreateSamplerYcbcrConversionKHR",
+                        c"vkCreateSamplerYcbcrConversion",
+                    ])?;
+                    call(
+                        device.handle(),
+                        restore::<vk::SamplerYcbcrConversionCreateInfo<'_>>(saved, create)?,
+                        null(),
+                        (&raw mut made).cast(),
+                    )
+                    .result()?;
+                }
+            }
         }
-        let stages = all.map(|((stage, data), (constants, subgroup))| {
+        self.objects.borrow_mut().insert(key, made);
+        Ok(made)
+    }
+
+    fn chain(&self, saved: Option<&Structures>) -> Result<*const c_void> {
+        Ok(restore_chain(&parse(saved)?, &|it| self.object(it))?)
+    }
+
+    fn set_layout(&self, saved: &SetLayout) -> Result<vk::DescriptorSetLayout> {
+        let mut bindings = Vec::new();
+        for it in &saved.bindings {
+            let mut binding = vk::DescriptorSetLayoutBinding::default()
+                .binding(it.binding)
+                .descriptor_type(vk::DescriptorType::from_raw(it.kind))
+                .descriptor_count(it.count)
+                .stage_flags(vk::ShaderStageFlags::from_raw(it.stages));
+            if let Value::Array(samplers) = parse(saved.samplers.get(&it.binding))? {
+                let samplers = samplers.iter().map(|it| self.object(it).map(vk::Sampler::from_raw));
+                binding = binding.immutable_samplers(samplers.collect::<Result<Vec<_>>>()?.leak());
+            }
+            bindings.push(binding);
+        }
+        let flags = Vec::from_iter(
+            saved.bindings.iter().map(|it| vk::DescriptorBindingFlags::from_raw(it.flags)),
+        );
+        let mut chained =
+            vk::DescriptorSetLayoutBindingFlagsCreateInfo::default().binding_flags(&flags);
+        let mut info = vk::DescriptorSetLayoutCreateInfo::default()
+            .flags(vk::DescriptorSetLayoutCreateFlags::from_raw(saved.flags))
+            .bindings(&bindings);
+        info.p_next = self.chain(saved.next.as_ref())?;
+        if flags.iter().any(|flags| !flags.is_empty()) {
+            info = info.push_next(&mut chained);
+        }
+        // SAFETY: the arrays outlive the call.
+        Ok(unsafe { self.driver.device.create_descriptor_set_layout(&info, None) }?)
+    }
+
+    fn set_layouts(&self, saved: &Layout) -> Result<&'static [vk::DescriptorSetLayout]> {
+        ensure!(saved.sets.len() <= MAX_SETS, "it has more than {MAX_SETS} descriptor sets");
+        let sets = saved.sets.iter().map(|set| {
+            set.as_deref().map_or(Ok(vk::DescriptorSetLayout::null()), |it| self.set_layout(it))
+        });
+        Ok(sets.collect::<Result<Vec<_>>>().context("cannot make its layout")?.leak())
+    }
+
+    fn layout(&self, saved: &Layout) -> Result<vk::PipelineLayout> {
+        let info = vk::PipelineLayoutCreateInfo::default()
+            .flags(vk::PipelineLayoutCreateFlags::from_raw(saved.flags))
+            .set_layouts(self.set_layouts(saved)?)
+            .push_constant_ranges(ranges(saved));
+        // SAFETY: the arrays outlive the call.
+        unsafe { self.driver.device.create_pipeline_layout(&info, None) }
+            .context("the driver refuses its layout")
+    }
+
+    fn stage_chain(&self, stage: &StageInfo) -> Result<*const c_void> {
+        let next = self.chain(stage.next.as_ref())?;
+        let Some(required_subgroup_size) = stage.subgroup_size else { return Ok(next) };
+        let link = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo {
+            p_next: next.cast_mut(),
+            required_subgroup_size,
+            ..Default::default()
+        };
+        Ok(std::ptr::from_ref(leak(link)).cast())
+    }
+
+    fn shader_objects(&self, stages: &[StageInfo], layout: &Layout) -> Result<Build<'a>> {
+        // SAFETY: that is the function's type.
+        let create: vk::PFN_vkCreateShadersEXT =
+            unsafe { self.driver.function(&[c"vkCreateShadersEXT"]) }?;
+        let (device, sets, mut infos) =
+            (self.driver.device.handle(), self.set_layouts(layout)?, Vec::new());
+        for stage in stages {
+            let info = vk::ShaderCreateInfoEXT::default()
+                .flags(vk::ShaderCreateFlagsEXT::from_raw(stage.flags))
+                .stage(vk::ShaderStageFlags::from_raw(stage.stage))
+                .next_stage(vk::ShaderStageFlags::from_raw(stage.next_stages))
+                .code_type(vk::ShaderCodeTypeEXT::SPIRV)
+                .specialization_info(constants(stage));
+            let mut info = vk::ShaderCreateInfoEXT {
+                p_next: self.stage_chain(stage)?,
+                p_name: entry_point(stage),
+                ..info
+            };
+            // With descriptor heaps these must be null, and not only empty.
+            if !sets.is_empty() {
+                info = info.set_layouts(sets);
+            }
+            infos.push(if layout.push_constants.is_empty() {
+                info
+            } else {
+                info.push_constant_ranges(ranges(layout))
+            });
+        }
+        Ok(Box::new(move |codes| {
+            for (info, code) in infos.iter_mut().zip(codes) {
+                let (words, size) = words(code.as_ref());
+                (info.p_code, info.code_size) = (words.cast(), size);
+            }
+            let mut made = vec![vk::ShaderEXT::null(); infos.len()];
+            // SAFETY: all that the structures point to outlives the call.
+            unsafe { create(device, infos.len() as u32, infos.as_ptr(), null(), made.as_mut_ptr()) }
+                .result_with_success(vk::Pipeline::null())
+        }))
+    }
+
+    /// The create info of `saved`, with the flags that this process needs.
+    fn state(&self, saved: &Library) -> Result<Value> {
+        let mut state = parse(Some(&saved.state))?;
+        if self.driver.executables.is_some() {
+            edit_flags(&mut state, |flags| flags | u64::from(CAPTURE_FLAGS.as_raw()));
+        }
+        let (render_pass, subpass) = (&state["renderPass"], state["subpass"].as_u64().unwrap_or(0));
+        ensure!(
+            render_pass.is_null() || Some(subpass) < render_pass["subpassCount"].as_u64(),
+            "its render pass has no subpass {subpass}"
+        );
+        Ok(state)
+    }
+
+    /// Takes the stages of `saved` and of its libraries from `stages`, and builds those libraries.
+    fn pipeline<'s>(
+        &self,
+        call: Call,
+        saved: &Library,
+        stages: &mut dyn Iterator<Item = (&'s StageInfo, Option<&'s Arc<Code>>)>,
+    ) -> Result<Build<'a>> {
+        let mut infos = Vec::new();
+        for (stage, _) in stages.take(saved.stage_count) {
             let info = vk::PipelineShaderStageCreateInfo::default()
                 .flags(vk::PipelineShaderStageCreateFlags::from_raw(stage.flags))
                 .stage(vk::ShaderStageFlags::from_raw(stage.stage))
-                .module(data.module(device)?)
-                .name(&data.entry)
-                .specialization_info(constants);
-            Ok(vk::PipelineShaderStageCreateInfo { p_next: p_next_to(subgroup), ..info })
-        });
-        let stages = stages.collect::<VkResult<Vec<_>>>()?;
-        let flags = vk::PipelineCreateFlags::from_raw(saved.flags as u32) & !DROPPED_FLAGS;
-        match saved.call {
-            Call::Compute => {
-                let info = vk::ComputePipelineCreateInfo::default()
-                    .flags(flags)
-                    .stage(stages[0])
-                    .layout(self.layout);
-                // SAFETY: all that `info` points to outlives the call.
-                let made = unsafe {
-                    device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
-                };
-                made.map(drop).map_err(|(_, error)| error)
-            }
-            Call::Graphics => self.build_graphics(device, flags, &stages),
-            // A lone module was made with `stages`, and `prepare` refuses ray tracing.
-            _ => Ok(()),
+                .specialization_info(constants(stage));
+            infos.push(vk::PipelineShaderStageCreateInfo {
+                p_next: self.stage_chain(stage)?,
+                p_name: entry_point(stage),
+                ..info
+            });
         }
-    }
-
-    /// The fixed-function state is not saved, so this uses a plain one: triangles or patches, vectors of
-    /// floats as vertex inputs, and no blending.
-    fn build_graphics(
-        &self,
-        device: &ash::Device,
-        flags: vk::PipelineCreateFlags,
-        stages: &[vk::PipelineShaderStageCreateInfo<'_>],
-    ) -> VkResult<()> {
-        let bindings = [vk::VertexInputBindingDescription::default().stride(16)];
-        let attribute = |location| {
-            vk::VertexInputAttributeDescription::default()
-                .location(location)
-                .format(vk::Format::R32G32B32A32_SFLOAT)
+        let mut libraries = Vec::new();
+        for library in &saved.libraries {
+            let own = Vec::from_iter(stages.take(library.stage_count));
+            let codes = Vec::from_iter(own.iter().map(|(_, code)| code.cloned()));
+            let build = self.pipeline(call, library, &mut own.into_iter().chain(&mut *stages))?;
+            libraries.push(build(&codes).context("the driver refuses one of its libraries")?);
+        }
+        let linked = (!libraries.is_empty())
+            .then(|| leak(vk::PipelineLibraryCreateInfoKHR::default().libraries(libraries.leak())));
+        let layout =
+            saved.layout.as_deref().map(|it| self.layout(it)).transpose()?.unwrap_or_default();
+        let (state, create) = (self.state(saved)?, &|it: &Value| self.object(it));
+        let (device, cache) = (&self.driver.device, vk::PipelineCache::null());
+        let finish: Create<'a> = match call {
+            Call::Compute => {
+                ensure!(infos.len() == 1, "a compute pipeline has one stage");
+                let info =
+                    restore::<vk::ComputePipelineCreateInfo<'_>>(&state, create)?.layout(layout);
+                let create = device.fp_v1_0().create_compute_pipelines;
+                // SAFETY: all that the structures point to outlives the call.
+                Box::new(move |stages, made| unsafe {
+                    create(device.handle(), cache, 1, &info.stage(stages[0]), null(), made)
+                })
+            }
+            Call::Graphics => {
+                let mut info =
+                    restore::<vk::GraphicsPipelineCreateInfo<'_>>(&state, create)?.layout(layout);
+                if let Some(linked) = linked {
+                    info = info.push_next(linked);
+                }
+                let create = device.fp_v1_0().create_graphics_pipelines;
+                // SAFETY: all that the structures point to outlives the call.
+                Box::new(move |stages, made| unsafe {
+                    let info = if stages.is_empty() { info } else { info.stages(stages) };
+                    create(device.handle(), cache, 1, &info, null(), made)
+                })
+            }
+            _ => {
+                // SAFETY: that is the function's type.
+                let call: vk::PFN_vkCreateRayTracingPipelinesKHR =
+                    unsafe { self.driver.function(&[c"vkCreateRayTracingPipelinesKHR"]) }?;
+                let mut info = restore::<vk::RayTracingPipelineCreateInfoKHR<'_>>(&state, create)?
+                    .layout(layout);
+                info.p_library_info = linked.map_or(null(), |it| it);
+                let at_once = vk::DeferredOperationKHR::null();
+                // SAFETY: all that the structures point to outlives the call.
+                Box::new(move |stages, made| unsafe {
+                    call(device.handle(), at_once, cache, 1, &info.stages(stages), null(), made)
+                })
+            }
         };
-        let attributes = Vec::from_iter((0..VERTEX_ATTRIBUTES).map(attribute));
-        let vertices = vk::PipelineVertexInputStateCreateInfo::default()
-            .vertex_binding_descriptions(&bindings)
-            .vertex_attribute_descriptions(&attributes);
-        let is_tessellated =
-            stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL);
-        let topology = if is_tessellated {
-            vk::PrimitiveTopology::PATCH_LIST
-        } else {
-            vk::PrimitiveTopology::TRIANGLE_LIST
-        };
-        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
-        let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(3);
-        let viewports =
-            vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
-        let rasterization = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
-        let samples = vk::PipelineMultisampleStateCreateInfo::default()
-            .rasterization_samples(vk::SampleCountFlags::TYPE_1);
-        let depth = vk::PipelineDepthStencilStateCreateInfo::default();
-        let written = vk::PipelineColorBlendAttachmentState::default()
-            .color_write_mask(vk::ColorComponentFlags::RGBA);
-        let attachments = [written; COLOR_ATTACHMENTS as usize];
-        let blending = vk::PipelineColorBlendStateCreateInfo::default().attachments(&attachments);
-        let dynamic = vk::PipelineDynamicStateCreateInfo::default()
-            .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
-        let info = vk::GraphicsPipelineCreateInfo::default()
-            .flags(flags)
-            .stages(stages)
-            .vertex_input_state(&vertices)
-            .input_assembly_state(&assembly)
-            .tessellation_state(&patches)
-            .viewport_state(&viewports)
-            .rasterization_state(&rasterization)
-            .multisample_state(&samples)
-            .depth_stencil_state(&depth)
-            .color_blend_state(&blending)
-            .dynamic_state(&dynamic)
-            .layout(self.layout)
-            .render_pass(self.render_pass);
-        // SAFETY: all that the structures point to outlives the call.
-        let made =
-            unsafe { device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
-        made.map(drop).map_err(|(_, error)| error)
+        Ok(Box::new(move |codes| {
+            for (info, code) in infos.iter_mut().zip(codes) {
+                info.module = create_module(device, code.as_ref())?;
+            }
+            let mut made = vk::Pipeline::null();
+            finish(&infos, &mut made).result_with_success(made)
+        }))
     }
 }

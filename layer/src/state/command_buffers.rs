@@ -85,6 +85,20 @@ pub(crate) enum BindPoint {
     Graphics,
     Compute,
     RayTracing,
+    /// Any bind point of a vendor's extension.
+    Other,
+    /// For work that runs none of the application's shaders. Nothing is bound here.
+    None,
+}
+
+impl BindPoint {
+    pub(crate) fn of_stages(stages: vk::ShaderStageFlags) -> Self {
+        match stages {
+            _ if stages.contains(vk::ShaderStageFlags::COMPUTE) => Self::Compute,
+            _ if stages.contains(vk::ShaderStageFlags::RAYGEN_KHR) => Self::RayTracing,
+            _ => Self::Graphics,
+        }
+    }
 }
 
 /// Where the marks of one command buffer are written.
@@ -118,7 +132,9 @@ struct OpenRecording {
     /// Whether the innermost label holds no work yet.
     label_is_empty: bool,
     /// Indexed by [`BindPoint`].
-    bound: [Option<BoundPrograms>; 3],
+    bound: [Option<BoundPrograms>; 5],
+    /// For each bind point, the stages that have been bound since the last known command that ran its shaders.
+    unused_stages: [vk::ShaderStageFlags; 5],
     /// The bound shader objects, by their `VkShaderStageFlagBits`.
     shader_objects: BTreeMap<u32, Arc<LiveProgram>>,
     /// The number of the latest mark, or 0.
@@ -139,6 +155,7 @@ pub(crate) struct Recorder {
     pub(crate) name: String,
     /// The recording, from `vkEndCommandBuffer` until the buffer is reset.
     pub(crate) finished: Option<Arc<Recording>>,
+    pub(crate) is_secondary: bool,
     open: OpenRecording,
     marker_target: Option<MarkerTarget>,
 }
@@ -156,10 +173,15 @@ impl Recorder {
         self.open.recording.is_simultaneous =
             usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
         self.open.is_in_render_pass =
-            usage.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+            self.is_secondary && usage.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
     }
 
     pub(crate) fn end(&mut self) {
+        for point in
+            [BindPoint::Graphics, BindPoint::Compute, BindPoint::RayTracing, BindPoint::Other]
+        {
+            self.rebind(point, vk::ShaderStageFlags::ALL);
+        }
         let OpenRecording { mut recording, last_mark, labels, .. } = std::mem::take(&mut self.open);
         if last_mark > 0 {
             recording.slot = self.marker_target.as_ref().map(|target| target.slot);
@@ -168,13 +190,27 @@ impl Recorder {
         self.finished = Some(Arc::new(recording));
     }
 
+    /// Call this before `stages` are bound anew. Shaders that no known command has used are kept all the same, since a
+    /// command that is newer than the layer may have.
+    fn rebind(&mut self, point: BindPoint, stages: vk::ShaderStageFlags) {
+        let at = point as usize;
+        if self.open.unused_stages[at].intersects(stages) {
+            self.open.unused_stages[at] = vk::ShaderStageFlags::empty();
+            if let Some(bound) = self.open.bound[at].clone().filter(|bound| !bound.is_empty()) {
+                self.push(Action::Bind(bound), self.open.labels.path().cloned(), None);
+            }
+        }
+        self.open.unused_stages[at] |= stages;
+    }
+
     pub(crate) fn bind_pipeline(&mut self, point: BindPoint, pipeline: Option<BoundPrograms>) {
+        self.rebind(point, vk::ShaderStageFlags::ALL);
         self.open.bound[point as usize] = pipeline;
         // A pipeline unbinds the shader objects of the same bind point.
         match point {
             BindPoint::Graphics => self.open.shader_objects.retain(|stage, _| is_compute(*stage)),
             BindPoint::Compute => self.open.shader_objects.retain(|stage, _| !is_compute(*stage)),
-            BindPoint::RayTracing => {}
+            BindPoint::RayTracing | BindPoint::Other | BindPoint::None => {}
         }
     }
 
@@ -183,12 +219,13 @@ impl Recorder {
         stage: vk::ShaderStageFlags,
         object: Option<Arc<LiveProgram>>,
     ) {
+        let point = BindPoint::of_stages(stage);
+        self.rebind(point, stage);
         let (objects, stage) = (&mut self.open.shader_objects, stage.as_raw());
         match object {
             Some(object) => objects.insert(stage, object),
             None => objects.remove(&stage),
         };
-        let point = if is_compute(stage) { BindPoint::Compute } else { BindPoint::Graphics };
         let at_point = objects.iter().filter(|(other, _)| is_compute(**other) == is_compute(stage));
         self.open.bound[point as usize] =
             Some(at_point.map(|(_, object)| object.clone()).collect());
@@ -224,10 +261,12 @@ impl Recorder {
         let may_mark = !self.open.is_in_render_pass || self.can_mark_in_render_passes();
         let own_mark = if may_mark { self.next_mark() } else { None };
         let mark = own_mark.as_ref().map(|own| own.number).or(self.open.render_pass_mark);
+        self.open.unused_stages[point as usize] = vk::ShaderStageFlags::empty();
         let bound = &self.open.bound[point as usize];
         let labels = self.open.labels.path();
         if let Some(last) = self.open.recording.work.last_mut()
             && let Action::RunShaders { count, bound: last_bound, .. } = &mut last.action
+            && !matches!(point, BindPoint::None)
             && last.mark == mark
             && last.outer_labels_ended == self.open.recording.outer_labels_ended
             && is_same_arc(last_bound.as_ref(), bound.as_ref())
@@ -235,7 +274,9 @@ impl Recorder {
         {
             *count = count.saturating_add(1);
         } else {
-            let action = Action::RunShaders { command, count: 1, bound: bound.clone() };
+            let bound =
+                if matches!(point, BindPoint::None) { Some([].into()) } else { bound.clone() };
+            let action = Action::RunShaders { command, count: 1, bound };
             self.push(action, labels.cloned(), mark);
         }
         own_mark

@@ -3,12 +3,16 @@
 use super::markers::Markers;
 use super::objects::{HandleMap, Objects};
 use super::submissions::InFlight;
-use crate::capture::Compile;
-use crate::chain::{find, items, text};
+use crate::capture::{Compile, structures};
+use crate::chain::{items, links, text};
+use crate::executables::Executables;
+use crate::registry::{Saver, size_of_link};
 use ash::vk::{self, Handle};
 use parking_lot::{Mutex, RwLock};
-use shaderdump_format::pipeline::{DeviceInfo, Robustness};
+use serde_json::Value;
+use shaderdump_format::pipeline::DeviceInfo;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::{Arc, Once};
 
@@ -49,8 +53,8 @@ pub(crate) struct Device {
     /// For the layer's own Vulkan calls, which must not pass through its hooks.
     pub(crate) next_layer: ash::Device,
     pub(crate) next_get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
-    /// The next layer's function for each entry of `HOOKS`, at the same index.
-    pub(crate) next_functions: Box<[vk::PFN_vkVoidFunction]>,
+    /// The name and the next layer's function for each entry of `HOOKS`, at the same index.
+    pub(crate) next_functions: Box<[(&'static CStr, vk::PFN_vkVoidFunction)]>,
     pub(crate) info: Arc<DeviceInfo>,
     pub(crate) objects: Objects,
     pub(crate) pools: Mutex<BTreeMap<vk::CommandPool, CommandPool>>,
@@ -59,6 +63,8 @@ pub(crate) struct Device {
     pub(crate) in_flight: Mutex<InFlight>,
     /// The markers own Vulkan objects, so they are taken out before the device is destroyed.
     pub(crate) markers: RwLock<Option<Arc<Markers>>>,
+    /// Set if the flag `vulkan_executables` is on, and the driver has that extension.
+    pub(crate) executables: Option<Executables>,
     /// Makes sure that the loss of this device is reported only once.
     pub(crate) loss_report: Once,
 }
@@ -70,9 +76,13 @@ impl Device {
     /// `F` is the type of that function.
     pub(crate) unsafe fn next_function<F: Copy>(&self, index: usize) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<vk::PFN_vkVoidFunction>()) };
-        let function = self.next_functions.get(index)?.as_ref()?;
+        let function = self.next_functions.get(index)?.1.as_ref()?;
         // SAFETY: by this function's contract.
         Some(unsafe { std::mem::transmute_copy(function) })
+    }
+
+    pub(crate) fn function_name(&self, index: usize) -> &'static CStr {
+        self.next_functions[index].0
     }
 
     pub(crate) fn markers(&self) -> Option<Arc<Markers>> {
@@ -95,6 +105,8 @@ pub(crate) struct PipelineBatch {
     pub(crate) results_address: usize,
     /// The shader modules that the layer created for overrides.
     pub(crate) override_modules: Vec<vk::ShaderModule>,
+    /// For each compile, whether the driver was asked to keep its statistics.
+    pub(crate) have_executables: Vec<bool>,
     /// The memory behind [`keep`](Self::keep).
     kept: Vec<Box<[MaybeUninit<u64>]>>,
 }
@@ -112,56 +124,108 @@ impl PipelineBatch {
             std::slice::from_raw_parts(copy, items.len())
         }
     }
+
+    /// Returns a chain like `next`, in which `link` is replaced by a changed copy. The links before it are copied too,
+    /// so this fails if the size of one is not known.
+    ///
+    /// # Safety
+    /// `next` is a valid chain with a `T` in it.
+    pub(crate) unsafe fn with_link<T: vk::TaggedStructure + Copy>(
+        &mut self,
+        next: *const c_void,
+        link: T,
+    ) -> Option<*const c_void> {
+        let mut rest = self.keep(&[link]).as_ptr().cast::<c_void>();
+        // SAFETY: by this function's contract. The table gives the size of each link, which starts with the header.
+        unsafe {
+            let before =
+                Vec::from_iter(links(next).take_while(|(_, s_type)| *s_type != T::STRUCTURE_TYPE));
+            for (at, s_type) in before.into_iter().rev() {
+                let mut words = items(
+                    at.cast::<MaybeUninit<usize>>(),
+                    size_of_link(s_type)? / size_of::<usize>(),
+                )
+                .to_vec();
+                (*words.as_mut_ptr().cast::<vk::BaseInStructure<'_>>()).p_next = rest.cast();
+                rest = self.keep(&words).as_ptr().cast();
+            }
+        }
+        Some(rest)
+    }
 }
 
 pub(crate) struct Instance {
     /// For the layer's own Vulkan calls, which must not pass through its hooks.
     pub(crate) next_layer: ash::Instance,
     pub(crate) next_get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
-    /// This field and those below are from the `VkApplicationInfo`.
-    pub(crate) api_version: u32,
-    pub(crate) application: String,
-    pub(crate) application_version: u32,
-    pub(crate) engine: String,
+    /// Has what the instance's create info says of the application.
+    pub(crate) application: DeviceInfo,
 }
 
-impl Instance {
-    /// Describes a new device for `pipeline.json` and for crash reports.
-    ///
-    /// # Safety
-    /// `physical` belongs to this instance, and `info` is valid.
-    pub(crate) unsafe fn describe_device(
-        &self,
-        physical: vk::PhysicalDevice,
-        info: &vk::DeviceCreateInfo<'_>,
-    ) -> DeviceInfo {
-        // SAFETY: by this function's contract.
-        unsafe {
-            let properties = self.next_layer.get_physical_device_properties(physical);
-            let mut driver = vk::PhysicalDeviceDriverProperties::default();
-            if self.api_version >= vk::API_VERSION_1_1
-                && properties.api_version >= vk::API_VERSION_1_2
-            {
-                let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
-                self.next_layer.get_physical_device_properties2(physical, &mut chain);
-            }
-            let driver = match text(driver.driver_name.as_ptr()) {
-                name if name.is_empty() => format!("version {:#x}", properties.driver_version),
-                name => format!("{name} {}", text(driver.driver_info.as_ptr())),
-            };
-            let extensions = items(info.pp_enabled_extension_names, info.enabled_extension_count);
-            DeviceInfo {
-                name: text(properties.device_name.as_ptr()),
-                vendor_id: properties.vendor_id,
-                device_id: properties.device_id,
-                driver,
-                api_version: version_text(properties.api_version),
-                application: self.application.clone(),
-                application_version: self.application_version,
-                engine: self.engine.clone(),
-                extensions: extensions.iter().map(|name| text(*name)).collect(),
-                robustness: enabled_robustness(info),
-            }
+/// # Safety
+/// `info` is valid.
+pub(crate) unsafe fn describe_application(info: &vk::InstanceCreateInfo<'_>) -> DeviceInfo {
+    // Under Wine the process is Wine's, and the first argument is the path of the program.
+    let first = std::env::args_os().next().filter(|it| it.as_encoded_bytes().ends_with(b".exe"));
+    let path = first.unwrap_or_else(|| std::env::current_exe().unwrap_or_default().into());
+    let program = path.to_string_lossy().rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+    // SAFETY: by this function's contract.
+    unsafe {
+        let application = info.p_application_info.as_ref().copied().unwrap_or_default();
+        let extensions = items(info.pp_enabled_extension_names, info.enabled_extension_count);
+        DeviceInfo {
+            application: text(application.p_application_name),
+            application_version: application.application_version,
+            engine: text(application.p_engine_name),
+            engine_version: application.engine_version,
+            application_api_version: application.api_version,
+            program,
+            instance_extensions: extensions.iter().map(|name| text(*name)).collect(),
+            ..DeviceInfo::default()
+        }
+    }
+}
+
+/// Describes a new device for `pipeline.json` and for crash reports.
+///
+/// # Safety
+/// `physical` belongs to `instance`, which `application` describes, and `info` is valid.
+pub(crate) unsafe fn describe_device(
+    instance: &ash::Instance,
+    application: &DeviceInfo,
+    physical: vk::PhysicalDevice,
+    info: &vk::DeviceCreateInfo<'_>,
+) -> DeviceInfo {
+    // SAFETY: by this function's contract.
+    unsafe {
+        let properties = instance.get_physical_device_properties(physical);
+        let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        if application.application_api_version >= vk::API_VERSION_1_1
+            && properties.api_version >= vk::API_VERSION_1_2
+        {
+            let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+            instance.get_physical_device_properties2(physical, &mut chain);
+        }
+        let driver = match text(driver.driver_name.as_ptr()) {
+            name if name.is_empty() => format!("version {:#x}", properties.driver_version),
+            name => format!("{name} {}", text(driver.driver_info.as_ptr())),
+        };
+        let mut saver = Saver::new(&());
+        let mut features = saver.chain(info.p_next);
+        if let Some(core) = info.p_enabled_features.as_ref() {
+            features.push(saver.tagged(&vk::PhysicalDeviceFeatures2::default().features(*core)));
+        }
+        let extensions = items(info.pp_enabled_extension_names, info.enabled_extension_count);
+        DeviceInfo {
+            name: text(properties.device_name.as_ptr()),
+            vendor_id: properties.vendor_id,
+            device_id: properties.device_id,
+            driver,
+            api_version: version_text(properties.api_version),
+            extensions: extensions.iter().map(|name| text(*name)).collect(),
+            features: Some(structures(&Value::Array(features))),
+            unsaved: saver.unsaved,
+            ..application.clone()
         }
     }
 }
@@ -170,31 +234,4 @@ impl Instance {
 fn version_text(version: u32) -> String {
     use vk::{api_version_major as major, api_version_minor as minor, api_version_patch as patch};
     format!("{}.{}.{}", major(version), minor(version), patch(version))
-}
-
-/// Vulkan has more than one structure for some of these features, and an application may use either.
-///
-/// # Safety
-/// `info` is valid.
-unsafe fn enabled_robustness(info: &vk::DeviceCreateInfo<'_>) -> Robustness {
-    // SAFETY: by this function's contract.
-    unsafe {
-        let features2 = find::<vk::PhysicalDeviceFeatures2<'_>>(info.p_next);
-        let features = info.p_enabled_features.as_ref().or(features2.map(|it| &it.features));
-        let images_in_core = find::<vk::PhysicalDeviceVulkan13Features<'_>>(info.p_next)
-            .map(|it| it.robust_image_access);
-        let images_in_extension =
-            find::<vk::PhysicalDeviceImageRobustnessFeatures<'_>>(info.p_next)
-                .map(|it| it.robust_image_access);
-        let robustness2 = find::<vk::PhysicalDeviceRobustness2FeaturesEXT<'_>>(info.p_next)
-            .copied()
-            .unwrap_or_default();
-        Robustness {
-            buffers: features.is_some_and(|it| it.robust_buffer_access == vk::TRUE),
-            images: images_in_core.or(images_in_extension) == Some(vk::TRUE),
-            buffers2: robustness2.robust_buffer_access2 == vk::TRUE,
-            images2: robustness2.robust_image_access2 == vk::TRUE,
-            null_descriptors: robustness2.null_descriptor == vk::TRUE,
-        }
-    }
 }

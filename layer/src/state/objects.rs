@@ -1,6 +1,7 @@
 //! The shader modules, layouts, pipelines and shader objects of one device, found by their handles.
 
 use crate::capture::{Code, Compile, Program, shown_name};
+use crate::registry::{SavedObject, Sources};
 use crate::settings::{DUMPS, MEMORY_LIMIT};
 use ash::vk::{self, Handle};
 use parking_lot::{Mutex, RwLock};
@@ -14,12 +15,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 ///
 /// Remove an entry before its object is destroyed, since the driver may reuse the handle at once.
 pub(crate) struct HandleMap<T: ?Sized>(RwLock<BTreeMap<u64, Arc<T>>>);
-
-impl<T: ?Sized> Default for HandleMap<T> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
 
 impl<T: ?Sized> HandleMap<T> {
     pub(crate) const fn new() -> Self {
@@ -37,16 +32,46 @@ impl<T: ?Sized> HandleMap<T> {
     pub(crate) fn remove(&self, handle: impl Handle) -> Option<Arc<T>> {
         self.0.write().remove(&handle.as_raw())
     }
+}
 
-    pub(crate) fn take_all(&self) -> impl Iterator<Item = Arc<T>> + use<T> {
-        std::mem::take(&mut *self.0.write()).into_values()
+/// A [`HandleMap`] for objects that are not dispatchable. A driver may give equal ones the same handle, which then
+/// lives until each of them is destroyed.
+pub(crate) struct ObjectMap<T: ?Sized>(RwLock<BTreeMap<u64, (Arc<T>, usize)>>);
+
+impl<T: ?Sized> Default for ObjectMap<T> {
+    fn default() -> Self {
+        Self(RwLock::default())
     }
 }
 
-impl<T: Clone> HandleMap<T> {
+impl<T: ?Sized> ObjectMap<T> {
+    pub(crate) fn get(&self, handle: impl Handle) -> Option<Arc<T>> {
+        self.0.read().get(&handle.as_raw()).map(|(value, _)| value.clone())
+    }
+
+    pub(crate) fn insert(&self, handle: impl Handle + Copy, value: impl Into<Arc<T>>) {
+        let mut all = self.0.write();
+        let references = all.get(&handle.as_raw()).map_or(0, |(_, references)| *references);
+        all.insert(handle.as_raw(), (value.into(), references + 1));
+    }
+
+    /// Returns the value if this was the last object with that handle.
+    pub(crate) fn remove(&self, handle: impl Handle + Copy) -> Option<Arc<T>> {
+        let mut all = self.0.write();
+        let (_, references) = all.get_mut(&handle.as_raw())?;
+        *references -= 1;
+        if *references > 0 { None } else { all.remove(&handle.as_raw()).map(|(value, _)| value) }
+    }
+
+    pub(crate) fn take_all(&self) -> impl Iterator<Item = Arc<T>> + use<T> {
+        std::mem::take(&mut *self.0.write()).into_values().map(|(value, _)| value)
+    }
+}
+
+impl<T: Clone> ObjectMap<T> {
     /// Changes the value of `handle`. An `Arc` that `get` returned earlier keeps the old value.
     fn edit(&self, handle: impl Handle, edit: impl FnOnce(&mut T)) {
-        if let Some(value) = self.0.write().get_mut(&handle.as_raw()) {
+        if let Some((value, _)) = self.0.write().get_mut(&handle.as_raw()) {
             edit(Arc::make_mut(value));
         }
     }
@@ -90,6 +115,10 @@ impl LiveProgram {
     /// Drops the program's code once half of the memory limit is used. The other half is left for
     /// modules, since a failing pipeline cannot be saved without its modules.
     pub(crate) fn new(mut program: Program) -> Arc<Self> {
+        for (at, code) in std::mem::take(&mut program.identified) {
+            program.description.stages[at].hash = Some(code.hash);
+            program.codes[at] = Some(code);
+        }
         let consequence =
             "a lost device or a linked pipeline may lack the code of further pipelines";
         if !check_memory(*MEMORY_LIMIT / 2, consequence) {
@@ -104,12 +133,29 @@ pub(crate) type BoundPrograms = Arc<[Arc<LiveProgram>]>;
 
 #[derive(Default)]
 pub(crate) struct Objects {
-    pub(crate) modules: HandleMap<Module>,
-    pub(crate) set_layouts: HandleMap<SetLayout>,
-    pub(crate) layouts: HandleMap<Layout>,
+    pub(crate) modules: ObjectMap<Module>,
+    pub(crate) set_layouts: ObjectMap<SetLayout>,
+    pub(crate) layouts: ObjectMap<Layout>,
     /// Each value is a [`BoundPrograms`] with one element, so binding a pipeline allocates nothing.
-    pub(crate) pipelines: HandleMap<[Arc<LiveProgram>]>,
-    pub(crate) shader_objects: HandleMap<LiveProgram>,
+    pub(crate) pipelines: ObjectMap<[Arc<LiveProgram>]>,
+    pub(crate) shader_objects: ObjectMap<LiveProgram>,
+    pub(crate) samplers: ObjectMap<SavedObject>,
+    pub(crate) conversions: ObjectMap<SavedObject>,
+    pub(crate) render_passes: ObjectMap<SavedObject>,
+    /// The code of each module identifier that the application has asked for. An identifier outlives its module.
+    pub(crate) identified: RwLock<BTreeMap<Box<[u8]>, Arc<Code>>>,
+}
+
+impl Sources for Objects {
+    fn object(&self, member: &str, handle: u64) -> Option<Arc<SavedObject>> {
+        let all = match member {
+            "pImmutableSamplers" => &self.samplers,
+            "conversion" => &self.conversions,
+            "renderPass" => &self.render_passes,
+            _ => return None,
+        };
+        all.get(vk::Sampler::from_raw(handle))
+    }
 }
 
 impl Objects {
@@ -121,9 +167,18 @@ impl Objects {
             .insert(handle, Module { name: Mutex::default(), hash, code, was_used: false.into() });
     }
 
+    pub(crate) fn add_identifier(&self, identifier: &[u8], code: Arc<Code>) {
+        if check_memory(
+            *MEMORY_LIMIT / 2,
+            "a lost device may lack the code of further module identifiers",
+        ) {
+            self.identified.write().insert(identifier.into(), code);
+        }
+    }
+
     /// Sets the debug name of an object. Kinds of object that are not kept here are ignored.
     pub(crate) fn rename(&self, kind: vk::ObjectType, handle: u64, name: String) {
-        // A `HandleMap` looks only at the number, so any type of handle serves as the key.
+        // An `ObjectMap` looks only at the number, so any type of handle serves as the key.
         let key = vk::Pipeline::from_raw(handle);
         match kind {
             vk::ObjectType::SHADER_MODULE => {

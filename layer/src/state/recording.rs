@@ -63,8 +63,11 @@ pub(crate) struct Work {
 }
 
 pub(crate) enum Action {
-    /// `count` draws, dispatches or ray traces. `command` says what the first of them is.
+    /// `count` draws, dispatches or ray traces. `command` says what the first of them is. `bound` is
+    /// empty for work with no shaders, and `None` if the shaders are not known.
     RunShaders { command: &'static str, count: u32, bound: Option<BoundPrograms> },
+    /// Shaders that were bound, and that no known command has used.
+    Bind(BoundPrograms),
     /// A label that holds no draw or dispatch.
     Label,
     /// `vkCmdExecuteCommands` with one secondary command buffer.

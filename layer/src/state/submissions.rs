@@ -10,7 +10,10 @@
 //!   buffer is running, unless it is for simultaneous use. See [`Submission::pending`].
 //!
 //! For example, an application submits 1, 2 and 3 to a queue, with a fence on 2, and waits for that
-//! fence. The wait retires 1 and 2. If the device is then lost, the report names only 3.
+//! fence. The wait retires 1 and 2. If the device is then lost, only 3 is in flight.
+//!
+//! But a wait may also succeed because the device is lost, and only a later call then says so. So each queue
+//! keeps its last [`MAX_RETIRED`] retired submissions, and the report names those too.
 //!
 //! The invariants:
 //!
@@ -29,6 +32,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// The most submissions that one queue keeps. Past this, the oldest is dropped.
 pub(crate) const MAX_SUBMISSIONS: usize = 256;
+
+pub(crate) const MAX_RETIRED: usize = 4;
 
 /// One command buffer of a submission.
 #[derive(Clone, Default)]
@@ -67,11 +72,13 @@ pub(crate) struct Submission {
 impl Submission {
     /// The command buffers that may still be running, since they have not been reused.
     pub(crate) fn pending(&self) -> impl Iterator<Item = &SubmittedBuffer> {
-        self.buffers.iter().filter(|SubmittedBuffer { recording, .. }| {
-            !recording.is_retired.load(Relaxed)
-                && (recording.is_simultaneous
-                    || recording.latest_submission.load(Relaxed) == self.number)
-        })
+        self.buffers.iter().filter(|buffer| !self.has_reused(buffer))
+    }
+
+    pub(crate) fn has_reused(&self, SubmittedBuffer { recording, .. }: &SubmittedBuffer) -> bool {
+        recording.is_retired.load(Relaxed)
+            || !(recording.is_simultaneous
+                || recording.latest_submission.load(Relaxed) == self.number)
     }
 
     /// Whether this submission is done, given that `semaphore` has reached the value `reached`.
@@ -90,8 +97,21 @@ pub(crate) struct Queue {
     buffer_labels: LabelStack,
     /// Oldest first.
     pub(crate) submissions: VecDeque<Submission>,
+    /// The last of the submissions with any work that have left `submissions`, oldest first.
+    pub(crate) retired: VecDeque<Submission>,
     /// Whether submissions that may still be running were dropped for [`MAX_SUBMISSIONS`].
     pub(crate) has_dropped_submissions: bool,
+}
+
+impl Queue {
+    fn retire_oldest(&mut self) {
+        let has_work =
+            |it: &Submission| it.buffers.iter().any(|buffer| !buffer.recording.work.is_empty());
+        self.retired.extend(self.submissions.pop_front().filter(has_work));
+        if self.retired.len() > MAX_RETIRED {
+            self.retired.pop_front();
+        }
+    }
 }
 
 #[derive(Default)]
@@ -130,7 +150,7 @@ impl InFlight {
             queue.buffer_labels.apply(recording);
         }
         while queue.submissions.front().is_some_and(|oldest| oldest.pending().next().is_none()) {
-            queue.submissions.pop_front();
+            queue.retire_oldest();
         }
         if queue.submissions.len() == MAX_SUBMISSIONS {
             queue.submissions.pop_front();
@@ -152,7 +172,9 @@ impl InFlight {
         for (handle, queue) in &mut self.queues {
             let handle = vk::Queue::from_raw(*handle);
             if let Some(last) = queue.submissions.iter().rposition(|it| is_finished(handle, it)) {
-                queue.submissions.drain(..=last);
+                for _ in 0..=last {
+                    queue.retire_oldest();
+                }
                 queue.has_dropped_submissions = false;
             }
         }

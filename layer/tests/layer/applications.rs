@@ -116,7 +116,8 @@ fn the_bug_of_wgpu_leaves_its_invalid_module_and_shrinks_to_its_cause() {
         for file in ["d/failures/*/input.spv", "small.spv"] {
             holds(&rig.expect(1, &format!("spirv-val {file}")), &["has not been defined"]);
         }
-        assert!(rig.bytes("small.spv").len() < rig.bytes("d/failures/*/input.spv").len() / 5);
+        assert!(rig.bytes("small.spv").len() < rig.bytes("d/failures/*/input.spv").len() / 4);
+        holds(&rig.run("spirv-dis small.spv"), &["LocalSize", "OpMemoryModel", "OpFunctionEnd"]);
         holds(
             &rig.expect(1, "shaderdump-pipeline small.spv.pipeline.json small.spv"),
             &["wrong kind of value"],

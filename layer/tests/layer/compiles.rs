@@ -116,6 +116,136 @@ fn of_a_batch_only_those_fail_that_the_driver_refused() {
         ["f/fail-b-", "f/fail-e-"]
     );
     assert_eq!(rig.json("f/fail-b-*/attachment-pipeline.json")["batch"], 3);
+
+    // What the driver only looked up in its cache, or never tried, is no compile.
+    rig.run("SHADERDUMP_DUMP=all SHADERDUMP_DIR=d $APP");
+    let index = rig.text("d/*/index.jsonl");
+    assert_eq!(
+        [r#""outcome":"skipped""#, r#""kind":"end""#].map(|it| index.matches(it).count()),
+        [2, 6]
+    );
+}
+
+#[test]
+fn the_error_of_several_shader_objects_is_that_of_the_first_that_is_missing() {
+    let rig = on_double(|app, _| {
+        let codes = [code(GOOD), code(REFUSED), [&[0][..], &code(REFUSED)].concat()];
+        assert_eq!(
+            app.objects(Default::default(), &codes.each_ref().map(|it| (Kind::COMPUTE, &it[..]))),
+            Err(UNKNOWN)
+        );
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.bytes("f/*/input.spv"), bytes(&code(REFUSED)));
+}
+
+#[test]
+fn pipelines_that_differ_in_their_state_are_saved_apart() {
+    let rig = on_double(|app, _| {
+        let stages = [stage(Kind::VERTEX, app.module(&code(REFUSED)))];
+        let (plain, only_cached) =
+            (Default::default(), vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+        for (width, flags) in [(1.0, plain), (2.0, plain), (2.0, only_cached)] {
+            let state = vk::PipelineRasterizationStateCreateInfo::default().line_width(width);
+            let info = vk::GraphicsPipelineCreateInfo::default()
+                .flags(flags)
+                .stages(&stages)
+                .rasterization_state(&state);
+            assert_eq!(app.graphics(info), Err(UNKNOWN));
+        }
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.glob("f/*").len(), 2);
+}
+
+#[test]
+fn code_that_a_binary_replaces_is_not_read() {
+    let rig = on_double(|app, _| {
+        let mut gone =
+            vk::ShaderModuleCreateInfo { p_code: 8 as _, code_size: 64, ..Default::default() };
+        let binaries = [PIPELINE_BINARY_INFO as usize, 0, 1, 8];
+        let info = app.compute_info(vk::ShaderModule::null());
+        let info = vk::ComputePipelineCreateInfo {
+            p_next: binaries.as_ptr().cast(),
+            ..info.stage(info.stage.push_next(&mut gone))
+        };
+        app.computes(&[info]).unwrap();
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+}
+
+#[test]
+fn a_handle_that_equal_objects_share_lives_until_the_last_is_destroyed() {
+    let rig = on_double(|app, _| unsafe {
+        driver().shares_handles = true;
+        let bindings = [vk::DescriptorSetLayoutBinding::default().binding(5)];
+        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        let sets = [(); 2].map(|()| app.device.create_descriptor_set_layout(&info, None).unwrap());
+        app.device.destroy_descriptor_set_layout(sets[0], None);
+        let layout = app.device.create_pipeline_layout(
+            &vk::PipelineLayoutCreateInfo::default().set_layouts(&sets[1..]),
+            None,
+        );
+        assert_eq!(
+            app.computes(&[app.compute_info(app.module(&code(REFUSED))).layout(layout.unwrap())]),
+            Err(UNKNOWN)
+        );
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.json("f/*/*pipeline.json")["layout"]["sets"][0]["bindings"][0]["binding"], 5);
+}
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn a_compile_in_the_background_is_no_crash_if_the_application_quits_well() {
+    let rig = on_double(|app, status| {
+        std::thread::scope(|threads| {
+            threads.spawn(|| app.compute(c"slow", &code(SLOW)));
+            while driver().compiled.is_empty() {
+                std::thread::yield_now();
+            }
+            std::process::exit(status.parse().unwrap());
+        })
+    });
+    rig.run("FAIL_DUMP_PATH=f SHADERDUMP_DUMP=all SHADERDUMP_DIR=d $APP 0");
+    assert!(
+        rig.glob("f/*").is_empty()
+            && rig.text("d/*/index.jsonl").ends_with("{\"kind\":\"exit\"}\n")
+    );
+    rig.expect(3, "FAIL_DUMP_PATH=f $APP 3");
+    assert_eq!(rig.bytes("f/running-slow-*.spv"), bytes(&code(SLOW)));
+}
+
+#[test]
+fn the_results_of_a_deferred_operation_are_read_before_the_application_learns_of_its_end() {
+    let rig = on_double(|app, _| unsafe {
+        let operations =
+            ash::khr::deferred_host_operations::Device::new(&app.instance, &app.device);
+        let (operation, stages) = (
+            operations.create_deferred_operation(None).unwrap(),
+            [stage(Kind::RAYGEN_KHR, app.module(&code(REFUSED)))],
+        );
+        let (info, mut made) =
+            (vk::RayTracingPipelineCreateInfoKHR::default().stages(&stages), vk::Pipeline::null());
+        let create = ash::khr::ray_tracing_pipeline::Device::new(&app.instance, &app.device)
+            .fp()
+            .create_ray_tracing_pipelines_khr;
+        _ = create(
+            app.device.handle(),
+            operation,
+            Default::default(),
+            1,
+            &info,
+            std::ptr::null(),
+            &mut made,
+        );
+        assert_eq!(operations.get_deferred_operation_max_concurrency(operation), 0);
+        // The application uses the memory for something else.
+        std::ptr::write_volatile(&mut made, vk::Handle::from_raw(1));
+        assert_eq!(operations.get_deferred_operation_result(operation), Err(UNKNOWN));
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.glob("f/fail-raygen-*").len(), 1);
 }
 
 #[test]
@@ -128,7 +258,7 @@ fn a_linked_pipeline_has_the_stages_of_its_libraries_whose_modules_are_gone() {
             let info = vk::GraphicsPipelineCreateInfo {
                 p_stages: stages,
                 stage_count: 1,
-                p_viewport_state: 8 as _,
+                p_color_blend_state: 8 as _,
                 ..Default::default()
             };
             app.graphics(info.flags(vk::PipelineCreateFlags::LIBRARY_KHR).push_next(&mut parts))

@@ -12,11 +12,14 @@ use std::mem::transmute;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
+pub const PIPELINE_BINARY_INFO: i32 = 1_000_483_002;
 pub const GOOD: u32 = 100;
 pub const REFUSED: u32 = 1;
 pub const ABORTS: u32 = 2;
 pub const NOT_CACHED: u32 = 3;
 pub const ABORTS_AS_MODULE: u32 = 4;
+/// The compile never ends.
+pub const SLOW: u32 = 5;
 pub const HANG: u32 = 666;
 
 /// A module with the compute entry point `main`, whose last word is `outcome`.
@@ -60,6 +63,10 @@ pub struct Driver {
     deferred_result: vk::Result,
     memory: usize,
     is_lost: bool,
+    /// A loss shows only at the next submit, and each wait succeeds.
+    pub reports_late: bool,
+    /// Each descriptor set layout gets the same handle.
+    pub shares_handles: bool,
 }
 
 pub static HAS_BUFFER_MARKER: AtomicBool = AtomicBool::new(false);
@@ -194,6 +201,9 @@ fn compile(outcome: u32) -> vk::Result {
     driver().compiled.push(outcome);
     match outcome {
         ABORTS => std::process::abort(),
+        SLOW => loop {
+            std::thread::park();
+        },
         REFUSED => vk::Result::ERROR_UNKNOWN,
         NOT_CACHED => vk::Result::PIPELINE_COMPILE_REQUIRED,
         _ => vk::Result::SUCCESS,
@@ -247,7 +257,13 @@ unsafe extern "system" fn create_compute(
 ) -> vk::Result {
     let stops = vk::PipelineCreateFlags::EARLY_RETURN_ON_FAILURE;
     unsafe {
-        batch(count, infos, made, |it| (compile_stages(&it.stage, 1), it.flags.contains(stops)))
+        batch(count, infos, made, |it| {
+            let has_binaries = it.p_next.cast::<i32>().as_ref() == Some(&PIPELINE_BINARY_INFO);
+            (
+                if has_binaries { vk::Result::SUCCESS } else { compile_stages(&it.stage, 1) },
+                it.flags.contains(stops),
+            )
+        })
     }
 }
 
@@ -361,12 +377,39 @@ fn play(driver: &mut Driver, commands: u64) {
 }
 
 unsafe extern "system" fn submit(_: Any, _: u32, info: &vk::SubmitInfo<'_>, _: u64) -> i32 {
-    play(&mut driver(), unsafe { *info.p_command_buffers }.as_raw());
+    let mut driver = driver();
+    if driver.is_lost && driver.reports_late {
+        return vk::Result::ERROR_DEVICE_LOST.as_raw();
+    }
+    play(&mut driver, unsafe { *info.p_command_buffers }.as_raw());
     0
 }
 
+unsafe extern "system" fn make_set_layout(_: Any, _: Any, _: Any, made: &mut u64) -> i32 {
+    *made = if driver().shares_handles { 7 } else { fresh() };
+    0
+}
+
+unsafe extern "system" fn identifier(
+    _: Any,
+    module: u64,
+    out: &mut vk::ShaderModuleIdentifierEXT<'_>,
+) {
+    *out = out.identifier(&module.to_le_bytes());
+}
+
+/// The operation is done by the time that the application asks.
+unsafe extern "system" fn concurrency() -> i32 {
+    unsafe { join() }
+}
+
 unsafe extern "system" fn wait() -> vk::Result {
-    if driver().is_lost { vk::Result::ERROR_DEVICE_LOST } else { vk::Result::SUCCESS }
+    let driver = driver();
+    if driver.is_lost && !driver.reports_late {
+        vk::Result::ERROR_DEVICE_LOST
+    } else {
+        vk::Result::SUCCESS
+    }
 }
 
 pub unsafe extern "system" fn address(_: Any, name: *const c_char) -> *const () {
@@ -398,6 +441,9 @@ pub unsafe extern "system" fn address(_: Any, name: *const c_char) -> *const () 
         "CmdEndRenderPass" => end_render_pass as _,
         "QueueSubmit" => submit as _,
         "WaitForFences" | "WaitSemaphores" | "QueueWaitIdle" => wait as _,
+        "CreateDescriptorSetLayout" => make_set_layout as _,
+        "GetShaderModuleIdentifierEXT" => identifier as _,
+        "GetDeferredOperationMaxConcurrencyKHR" => concurrency as _,
         "CmdTraceRaysKHR" => std::ptr::null(),
         "AllocateMemory" => make as _,
         "CreateDeferredOperationKHR" => make_operation as _,

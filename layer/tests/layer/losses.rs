@@ -35,7 +35,7 @@ fn take_crash(rig: &Rig) -> (Value, Vec<String>) {
 }
 
 #[test]
-fn it_names_what_was_in_flight_and_never_what_was_done_or_not_submitted() {
+fn it_names_what_was_in_flight_or_just_done_and_never_what_was_not_submitted() {
     let rig = on_double(|app| {
         let [done, blur, shade, idle] =
             [(c"done", 101), (c"blur", 102), (c"shade", 103), (c"idle", 104)]
@@ -72,12 +72,17 @@ fn it_names_what_was_in_flight_and_never_what_was_done_or_not_submitted() {
     let hung = within(" > inner: dispatch with lighting");
     assert_eq!(
         names,
-        [within(": dispatch and 1 more with blur"), hung.clone(), within(": dispatch with blur")]
+        [
+            within(": dispatch and 1 more with blur"),
+            hung.clone(),
+            within(": dispatch with blur"),
+            "dispatch with done, in submission 1 to queue main, reported done".to_owned()
+        ]
     );
     assert_eq!(crash["reason"], "vkWaitForFences gave VK_ERROR_DEVICE_LOST");
     assert_eq!(
         (rig.glob("last/shaders/*").len(), rig.bytes("last/shaders/shade-*/compute.spv")),
-        (2, bytes(&code(103)))
+        (3, bytes(&code(103)))
     );
     holds(&rig.text("last/crash.txt"), &["any of it may be the cause"]);
 
@@ -161,7 +166,13 @@ fn a_timeline_semaphore_says_what_is_done() {
     rig.run("FAIL_DUMP_PATH=f $APP");
     assert_eq!(
         take_crash(&rig).1,
-        [3, 4].map(|number| format!("dispatch with p, in submission {number} to queue 0"))
+        [
+            "3 to queue 0",
+            "4 to queue 0",
+            "1 to queue 0, reported done",
+            "2 to queue 0, reported done"
+        ]
+        .map(|end| format!("dispatch with p, in submission {end}"))
     );
 }
 
@@ -215,7 +226,134 @@ fn marks_are_not_trusted_where_a_command_buffer_may_run_twice() {
     let standings = Vec::from_iter(
         rig.text("last/in-flight.txt").lines().map(|line| line[..12].trim().to_owned()),
     );
-    assert_eq!(standings, ["in flight", "in flight", "running", "in flight"]);
+    assert_eq!(standings, ["maybe done", "in flight", "in flight", "running", "in flight"]);
+}
+
+#[test]
+fn work_whose_wait_succeeded_is_a_suspect_if_the_loss_shows_late() {
+    let rig = on_double(|app| unsafe {
+        driver().reports_late = true;
+        let run = |name, outcome, groups| {
+            let pipeline = app.compute(name, &code(outcome)).unwrap();
+            let commands = [app.primary(|it| app.dispatch(it, pipeline, groups))];
+            let submitted = app.device.queue_submit(
+                app.queue,
+                &[vk::SubmitInfo::default().command_buffers(&commands)],
+                vk::Fence::null(),
+            );
+            app.device.queue_wait_idle(app.queue).unwrap();
+            if name == c"guilty" && driver().extensions.len() > 1 {
+                app.device.free_command_buffers(app.pool, &commands);
+            }
+            submitted
+        };
+        for outcome in 101..110 {
+            run(c"old", outcome, 1).unwrap();
+        }
+        run(c"guilty", 110, HANG).unwrap();
+        assert_eq!(run(c"innocent", 111, 1), LOST);
+    });
+    let guilty = "dispatch with guilty, in submission 10 to queue 0, reported done";
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    let names = take_crash(&rig).1;
+    assert_eq!((names.len(), &names[4][..]), (5, guilty));
+    assert_eq!(rig.bytes("last/shaders/guilty-*/compute.spv"), bytes(&code(110)));
+    rig.run(&format!("{MARKING} $APP"));
+    assert_eq!(take_crash(&rig).1, [guilty]);
+    // The marks of a command buffer that is gone say nothing.
+    rig.run(&format!("{MARKING} $APP amd"));
+    assert_eq!(take_crash(&rig).1, ["dispatch with innocent, in submission 11 to queue 0", guilty]);
+}
+
+#[test]
+fn newer_commands_name_their_shaders_and_so_does_a_bind_with_no_known_command() {
+    let rig = on_double(|app| unsafe {
+        let function = |name: &std::ffi::CStr| {
+            app.instance.get_device_proc_addr(app.device.handle(), name.as_ptr())
+        };
+        let generated: extern "system" fn(vk::CommandBuffer, u32, &[usize; 4]) =
+            std::mem::transmute(function(c"vkCmdExecuteGeneratedCommandsEXT"));
+        let by_address: extern "system" fn(vk::CommandBuffer, usize) =
+            std::mem::transmute(function(c"vkCmdDispatchIndirect2KHR"));
+        let builds = ash::khr::acceleration_structure::Device::new(&app.instance, &app.device);
+        let bind = |it, name, outcome| {
+            app.device.cmd_bind_pipeline(
+                it,
+                vk::PipelineBindPoint::COMPUTE,
+                app.compute(name, &code(outcome)).unwrap(),
+            )
+        };
+        let commands = app.primary(|it| {
+            bind(it, c"unknown", 101);
+            bind(it, c"generated", 102);
+            generated(it, 0, &[0, 0, vk::ShaderStageFlags::COMPUTE.as_raw() as usize, 0]);
+            builds.cmd_build_acceleration_structures(it, &[], &[]);
+            bind(it, c"addressed", 103);
+            by_address(it, 8);
+            app.device.cmd_draw(it, HANG, 1, 0, 0);
+            bind(it, c"last", 104);
+        });
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    let expected = [
+        "generated commands with generated",
+        "acceleration structure build",
+        "dispatch with addressed",
+        "draw with unknown shaders",
+        "no known command with unknown",
+        "no known command with last",
+    ];
+    assert_eq!(
+        take_crash(&rig).1,
+        expected.map(|work| format!("{work}, in submission 1 to queue 0"))
+    );
+    assert_eq!(rig.glob("last/shaders/*").len(), 4);
+}
+
+#[test]
+fn a_primary_buffer_gets_marks_whatever_it_says_of_render_passes() {
+    let rig = on_double(|app| {
+        let pipeline = app.compute(c"p", &code(GOOD)).unwrap();
+        let commands = app.record(
+            vk::CommandBufferLevel::PRIMARY,
+            vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE,
+            |it| {
+                app.dispatch(it, pipeline, 1);
+                app.dispatch(it, pipeline, HANG);
+            },
+        );
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    rig.run(&format!("{MARKING} $APP"));
+    holds(&rig.text("f/*/in-flight.txt"), &["finished", "running"]);
+}
+
+#[test]
+fn a_module_identifier_leads_to_its_code_or_to_a_remedy() {
+    let rig = on_double(|app| unsafe {
+        let functions = ash::ext::shader_module_identifier::Device::new(&app.instance, &app.device);
+        let (module, mut known) =
+            (app.module(&code(101)), vk::ShaderModuleIdentifierEXT::default());
+        (functions.fp().get_shader_module_identifier_ext)(app.device.handle(), module, &mut known);
+        app.device.destroy_shader_module(module, None);
+        let commands = app.primary(|it| {
+            for identifier in [known.identifier_as_slice(), b"from an earlier run"] {
+                let mut link = vk::PipelineShaderStageModuleIdentifierCreateInfoEXT::default()
+                    .identifier(identifier);
+                let info = app.compute_info(vk::ShaderModule::null());
+                app.dispatch(
+                    it,
+                    app.computes(&[info.stage(info.stage.push_next(&mut link))]).unwrap()[0],
+                    HANG,
+                );
+            }
+        });
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.bytes("f/*/shaders/*/compute.spv"), bytes(&code(101)));
+    holds(&rig.text("f/*/crash.txt"), &["delete the application's own shader cache"]);
 }
 
 #[test]

@@ -5,8 +5,13 @@
 mod app;
 mod applications;
 mod compiles;
+mod corpus;
 mod double;
 mod harmless;
 mod losses;
 mod on_lavapipe;
+mod replays;
 mod rig;
+#[allow(dead_code)]
+#[path = "../../../tests/corpus/shared.rs"]
+mod shared;

@@ -110,6 +110,9 @@ fn of_a_batch_that_crashed_the_guilty_pipeline_is_reduced() {
         &rig.run("shaderdump reduce d/failures -o small.spv --vulkan"),
         &["leaving out 1 bystander", "Reduced guilty"],
     );
+    holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["1 same, 1 bystander"]);
+    let through_the_application = "shaderdump replay d/failures -- shaderdump run --vulkan -- $APP";
+    holds(&rig.expect(1, through_the_application), &["1 same, 1 bystander", "bystander     idle"]);
     let no_driver = "VK_DRIVER_FILES=/dev/null shaderdump reduce d/failures -o other.spv --vulkan";
     holds(&rig.expect(2, no_driver), &["cannot use the local Vulkan driver"]);
 }
@@ -155,7 +158,7 @@ fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
 
 #[test]
 #[ignore = "needs both lavapipes, glslang and spirv-tools"]
-fn any_stage_of_a_graphics_pipeline_can_be_reduced_and_none_is_called_fixed() {
+fn any_stage_of_a_graphics_pipeline_can_be_reduced_and_fixed() {
     application(|_| _ = whole_graphics(&App::on_lavapipe(), &code("bad.vert")));
     for lavapipe in lavapipes() {
         let rig = rig_on(&lavapipe);
@@ -174,10 +177,7 @@ fn any_stage_of_a_graphics_pipeline_can_be_reduced_and_none_is_called_fixed() {
             "shaderdump-pipeline --stage vertex small.spv.pipeline.json small.spv; exit $?",
         );
         rig.run("cp good.vert.spv d/failures/*vertex.spv");
-        holds(
-            &rig.expect(1, "shaderdump replay d/failures --vulkan"),
-            &["1 not compiled", "it compiles, but", "fixed-function state is not saved"],
-        );
+        holds(&rig.run("shaderdump replay d/failures --vulkan --repeat 1"), &["1 fixed"]);
     }
 }
 
@@ -192,6 +192,7 @@ fn the_application_itself_serves_for_reducing_too() {
         &["Reduced filter"],
     );
     assert!(rig.bytes("small.spv").len() < rig.bytes("bad.comp.spv").len() / 3);
+    rig.run("spirv-val --target-env vulkan1.3 small.spv");
 }
 
 #[test]
@@ -246,14 +247,7 @@ fn libraries_inline_code_objects_and_ray_tracing_work_on_real_drivers() {
                 ],
             );
             let replayed = rig.expect(1, "shaderdump replay d/failures --vulkan");
-            holds(
-                &replayed,
-                &[
-                    "dies of signal 11 in vkCreateShadersEXT",
-                    "a ray tracing pipeline cannot be built",
-                    "1 same, 1 not compiled",
-                ],
-            );
+            holds(&replayed, &["dies of signal 11 in vkCreateShadersEXT", "2 same"]);
         }
     }
 }
@@ -316,12 +310,20 @@ fn the_installed_layer_needs_only_variables_and_the_command_finds_it() {
             &["layer/install", "cargo build --release -p shaderdump-layer"],
         );
     }
+    // The loader looks in a folder that is a link.
+    rig.run("mkdir -p .local elsewhere/deep/data && ln -s ../elsewhere/deep/data .local/share");
     let mut install = std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/install"));
     install
         .arg("--debug")
         .arg(rig.path(".local"))
         .env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/c"));
     assert!(install.output().unwrap().status.success());
+    install
+        .env("HOME", rig.path("").components().as_path())
+        .env("XDG_DATA_HOME", rig.path("data"))
+        .env("CARGO", "true");
+    assert!(install.output().unwrap().status.success());
+    rig.run("XDG_DATA_HOME=$PWD/data ENABLE_SHADERDUMP_LAYER=1 FAIL_DUMP_PATH=by-xdg $APP; ls by-xdg/fail-*");
     rig.run("FAIL_DUMP_PATH=off-by-default $APP; ENABLE_SHADERDUMP_LAYER=1 FAIL_DUMP_PATH=f $APP");
     assert_eq!((rig.glob("off-by-default").len(), rig.glob("f/fail-cut-*").len()), (0, 1));
     holds(&rig.run(&format!("ENABLE_SHADERDUMP_LAYER=1 {RUN} $APP")), &["Dumped 1 shader ("]);

@@ -32,7 +32,7 @@ pub fn tools() -> PathBuf {
     std::env::var_os("CI_TOOLS").map_or_else(default, PathBuf::from)
 }
 
-/// The lavapipe of Debian, and the newer one of conda-forge. No test may reach any other driver.
+/// The lavapipe of Debian, and the newer one of conda-forge. No test may reach a GPU.
 pub fn lavapipes() -> [Lavapipe; 2] {
     let new = tools().join("lavapipe").display().to_string();
     [Lavapipe { is_new: false, prefix: "/usr".to_owned() }, Lavapipe { is_new: true, prefix: new }]
@@ -64,8 +64,45 @@ impl Rig {
     }
 
     pub fn on(lavapipe: &Lavapipe) -> Self {
-        let manifest = format!("{}/share/vulkan/icd.d/lvp_icd.x86_64.json", lavapipe.prefix);
-        Self { variables: format!("VK_DRIVER_FILES={manifest}"), ..Self::new() }
+        Self { variables: Self::variables_for(lavapipe), ..Self::new() }
+    }
+
+    pub fn variables_for(lavapipe: &Lavapipe) -> String {
+        format!("VK_DRIVER_FILES={}/share/vulkan/icd.d/lvp_icd.x86_64.json", lavapipe.prefix)
+    }
+
+    /// RADV's null device, which compiles and runs nothing. It ignores any real GPU.
+    pub fn on_radv() -> Self {
+        let variables = "VK_DRIVER_FILES=/usr/share/vulkan/icd.d/radeon_icd.x86_64.json RADV_FORCE_FAMILY=navi21";
+        Self { variables: variables.to_owned(), ..Self::new() }
+    }
+
+    /// `line` under the current validation layer, and the loader that goes with it.
+    pub fn with_validation(&self, line: &str) -> String {
+        let vulkan = tools().join("vulkan").display().to_string();
+        if !self.path("validation").exists() {
+            let manifest =
+                format!("{vulkan}/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json");
+            self.run(&format!(
+                r#"mkdir validation; ln -s {vulkan}/lib/libvulkan.so.1 validation
+                sed 's|"[^"]*libVkLayer|"{vulkan}/lib/libVkLayer|' {manifest} >validation/layer.json"#
+            ));
+        }
+        let variables = "LD_LIBRARY_PATH=$PWD/validation VK_LAYER_PATH=$PWD/validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation";
+        format!("{variables} LD_PRELOAD={vulkan}/lib/libstdc++.so.6 {line}; exit $?")
+    }
+
+    /// Like [`expect`](Self::expect), and the validation layer must find no error.
+    #[track_caller]
+    pub fn validated(&self, code: i32, line: &str) -> String {
+        let said = self.expect(code, &self.with_validation(line));
+        assert!(!said.contains("Validation Error") && !said.contains("VUID"), "{line}\n{said}");
+        said
+    }
+
+    pub fn shell_text(&self, line: &str) -> String {
+        let output = self.shell(line);
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
     }
 
     /// For programs from Debian, which load libraries that are too old for the new lavapipe.

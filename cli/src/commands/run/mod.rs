@@ -15,7 +15,7 @@ use shaderdump::DebugFlag;
 use shaderdump::internal::machine;
 use shaderdump_format::filter::{PassPattern, split_list};
 use shaderdump_format::names;
-use shaderdump_format::pipeline::MARKERS_FLAG;
+use shaderdump_format::pipeline::{EXECUTABLES_FLAG, MARKERS_FLAG};
 use shaderdump_format::records::Host;
 use shaderdump_format::text::same_name;
 use shaderdump_store::Warnings;
@@ -153,8 +153,12 @@ impl Args {
             }
         }
         // Any flag means that the user has chosen what to dump, except those that only say how.
-        let modes =
-            [DebugFlag::TRUST_PROGRESS.name(), DebugFlag::FAIL_REUSE_FILES.name(), MARKERS_FLAG];
+        let modes = [
+            DebugFlag::TRUST_PROGRESS.name(),
+            DebugFlag::FAIL_REUSE_FILES.name(),
+            MARKERS_FLAG,
+            EXECUTABLES_FLAG,
+        ];
         let is_mode = |flag: &&str| modes.iter().any(|mode| same_name(flag, mode));
         let only_modes = match environment.variables_by_key().find(|(key, _)| key == "FLAGS") {
             Some((_, flags)) if split_list(&flags).iter().all(is_mode) => Some(flags),
@@ -184,8 +188,9 @@ impl Args {
             self.quiet && !environment.mentions("DUMP") && !environment.mentions("FLAGS");
         let mut recorder = JobRecorder::begin(&self.command, &mut environment, is_launcher)?;
         // The compiler stays in the build's process group, so whatever ends the build ends that too.
+        // The guard removes the scratch folders when it goes, so the layer's manifest needs it to stay.
         #[cfg(unix)]
-        if is_launcher && self.timeout.is_none() {
+        if is_launcher && self.timeout.is_none() && manifest.is_none() {
             crate::process::forgo_guard();
         }
         let before_ending = || recorder.note_running_compiles();

@@ -1,0 +1,84 @@
+//! Withdraws the compiles that an application leaves open when it quits.
+//!
+//! Games compile pipelines in the background, and do not wait for that when the user quits. The files of such a compile
+//! would look like those of a crash. They stay if anything speaks for a fault: an exit status other than 0, an exit from
+//! within the compile, or a compile so long that it may hang. Only glibc tells an exit handler the status.
+
+use parking_lot::Mutex;
+use shaderdump::Shader;
+use std::collections::BTreeMap;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const MAY_HANG_AFTER: Duration = Duration::from_secs(10);
+
+struct OpenCompile {
+    shader: Shader,
+    since: Instant,
+    process: u32,
+    thread: usize,
+}
+
+static OPEN: Mutex<BTreeMap<u64, OpenCompile>> = Mutex::new(BTreeMap::new());
+
+/// While this lives, an exit withdraws its compile.
+pub(crate) struct ExitWatch(u64);
+
+impl ExitWatch {
+    pub(crate) fn new(shader: &Shader, is_module: bool) -> Self {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        let key = LAST.fetch_add(1, Relaxed);
+        // Handlers run in reverse order, and this one must come before that which ends the index. The first pipeline
+        // starts the index, and a module does not.
+        static REGISTERED: [Once; 2] = [const { Once::new() }; 2];
+        REGISTERED[usize::from(is_module)].call_once(register_handler);
+        let open = OpenCompile {
+            shader: shader.clone(),
+            since: Instant::now(),
+            process: std::process::id(),
+            thread: thread(),
+        };
+        OPEN.lock().insert(key, open);
+        Self(key)
+    }
+}
+
+impl Drop for ExitWatch {
+    fn drop(&mut self) {
+        let _open = OPEN.lock().remove(&self.0);
+    }
+}
+
+/// Tells the calling thread from all other live ones. Unlike `std::thread::current`, this works in an exit handler.
+fn thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
+extern "C" fn withdraw_open_compiles(status: std::ffi::c_int, _: usize) {
+    // In a forked child, the lock may be held for ever.
+    let (0, Some(open)) = (status, OPEN.try_lock_for(Duration::from_millis(100))) else { return };
+    for compile in open.values() {
+        if compile.process == std::process::id()
+            && compile.thread != thread()
+            && compile.since.elapsed() < MAY_HANG_AFTER
+        {
+            crate::settings::catch_panic(|| compile.shader.withdraw());
+        }
+    }
+}
+
+fn register_handler() {
+    let _handler: extern "C" fn(std::ffi::c_int, usize) = withdraw_open_compiles;
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            safe fn on_exit(
+                handler: extern "C" fn(std::ffi::c_int, usize),
+                argument: usize,
+            ) -> std::ffi::c_int;
+        }
+        on_exit(_handler, 0);
+    }
+}
