@@ -76,7 +76,9 @@ fn run(mut arguments: &[OsString]) -> Result<ExitCode> {
         events::open(Path::new(file))?;
         arguments = rest;
     }
-    let is_json = |path: &OsString| Path::new(path).extension().is_some_and(|it| it == "json");
+    let is_json = |path: &OsString| {
+        Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
+    };
     match arguments {
         [help] if help == "--help" || help == "-h" => {
             println!("{USAGE}");
