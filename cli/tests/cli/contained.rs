@@ -49,10 +49,12 @@ fn a_server_that_holds_the_output_open_is_not_waited_for() {
     assert_eq!(written.join().unwrap(), "alive\n");
 }
 
-/// Each subcommand that runs `script` with a scratch folder, which is then in `temp`.
+/// Each subcommand that runs `script` with a scratch folder, which is then in `temp`. `reduce` starts a script in a
+/// folder of its own, so this goes back to `scratch`.
 fn with_scratch_folder(scratch: &Scratch, script: &str) -> [Command; 2] {
     scratch.write("a.glsl", "void main() {}");
     std::fs::create_dir(scratch.path("temp")).unwrap();
+    let script = &format!("cd; {script}");
     let reduce = ["reduce", "a.glsl", "-o", "b.glsl", "-j1", "--", "sh", "-c", script, "{}"];
     [&reduce[..], &["bisect", "--", "sh", "-c", script]].map(|arguments| {
         let mut command = scratch.command(arguments);
