@@ -20,6 +20,7 @@
 //! `exec`, and so sees no crash in a child.
 
 use super::command::{CommandLine, ScratchDir};
+use super::ending::Ending;
 use super::environment::Environment;
 use super::interrupt::Interrupt;
 use crate::expression::expression;
@@ -243,7 +244,10 @@ impl Debugger {
         let timeout = timeout.saturating_add(OVERHEAD);
         let mut debugged = CommandLine::new(words);
         debugged.folder.clone_from(&command.folder);
-        scratch.run(&debugged, &environment, timeout, interrupt)?;
+        // gdb now and then hangs while it follows several processes.
+        if scratch.run(&debugged, &environment, timeout, interrupt)?.0 == Ending::TimedOut {
+            scratch.run(&debugged, &environment, timeout, interrupt)?;
+        }
         let transcript = files::read(&transcript, files::MAX_DUMP_BYTES)?;
         Ok(CrashSite::parse(&String::from_utf8_lossy(&transcript)))
     }
