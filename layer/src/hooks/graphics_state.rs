@@ -132,6 +132,7 @@ impl<'a> UsedState<'a> {
             (_, "pScissors") => {
                 !is_dynamic(Dynamic::SCISSOR) && !is_dynamic(Dynamic::SCISSOR_WITH_COUNT)
             }
+            (_, "sampleLocationsInfo") => !is_dynamic(Dynamic::SAMPLE_LOCATIONS_EXT),
             (_, "pSampleMask") => !is_dynamic(Dynamic::SAMPLE_MASK_EXT),
             (_, "pDiscardRectangles") => {
                 has_geometry && !is_dynamic(Dynamic::DISCARD_RECTANGLE_EXT)
