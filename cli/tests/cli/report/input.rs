@@ -199,7 +199,9 @@ fn an_error_that_mentions_an_id_marks_its_definition_as_a_guess() {
     let registry = scratch.registry("run", &[]);
     let source = format!("OpName %14\n%140 = OpA\n{}%14 = OpB %140\n", filler(200));
     fail(&registry, "early", &source, "cannot lower %14.");
-    fail(&registry, "typed", "32x4 %14 = load\nstore %14\n", "cannot lower %14");
+    let typed = shader!(in &registry, "typed", text("ir", "32x4 %14 = load\nstore %14\n"));
+    _ = shaderdump::check!(typed, "parse", Err::<(), _>("cannot lower %14"));
+    drop(typed);
     fail(&registry, "unknown", &source, "cannot lower %1");
     let sh = shader!(in &registry, "late", text("spvasm", &source));
     let (passes, mut module) = (sh.passes(Printer::display("ir")), source.clone());
