@@ -22,15 +22,21 @@ fn check(import: impl FnOnce(&RunWriter) -> bool) {
         for file in shader.files() {
             assert_eq!(shader.read(file).unwrap().len() as u64, file.bytes);
         }
-        assert!(compare([shader, shader], &DumpComparer::default()).unwrap().differences.is_empty());
+        assert!(
+            compare([shader, shader], &DumpComparer::default()).unwrap().differences.is_empty()
+        );
     }
 }
 
 /// Panics if an import fails for any cause but a log with no IR, such as a clash of two files' names.
 fn is_imported<T>(result: anyhow::Result<T>) -> bool {
-    let known = ["no known format", "choose one with --format", "it has no IR", "-print-changed=diff"];
+    let known =
+        ["no known format", "choose one with --format", "it has no IR", "-print-changed=diff"];
     let error = result.err().map(|error| format!("{error:#}"));
-    assert!(error.as_ref().is_none_or(|error| known.iter().any(|it| error.contains(it))), "{error:?}");
+    assert!(
+        error.as_ref().is_none_or(|error| known.iter().any(|it| error.contains(it))),
+        "{error:?}"
+    );
     error.is_none()
 }
 
@@ -45,7 +51,8 @@ pub fn igc(bytes: &[u8]) {
     std::fs::create_dir(&folder).unwrap();
     for file in bytes.split(|byte| *byte == 0x0c).take(8) {
         let (name, text) = file.split_at(file.iter().position(|byte| *byte == b'\n').unwrap_or(0));
-        let name = format!("OCL_asm0123456789abcdef{}", String::from_utf8_lossy(name).replace('/', ""));
+        let name =
+            format!("OCL_asm0123456789abcdef{}", String::from_utf8_lossy(name).replace('/', ""));
         _ = std::fs::write(folder.join(name), text.get(1..).unwrap_or_default());
     }
     check(|writer| is_imported(import_folder(&folder, FORMATS.last(), writer)));
