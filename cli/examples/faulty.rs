@@ -12,7 +12,7 @@
 //! | `stray` | reports an error to the current shader, which is the wrong one under `--helper` |
 //! | `teardown` | compiles, and then aborts the process |
 //!
-//! With `--fixed WORD`, that word does nothing.
+//! The words in the variable `FIXED`, as in `FIXED=segv,hang`, do nothing.
 
 use clap::Parser;
 use shaderdump::{DebugFlag, DebugFlags, OptionInfo, OptionValues, Options};
@@ -51,8 +51,6 @@ impl Options for Knobs {
 #[derive(Parser)]
 struct Args {
     files: Vec<PathBuf>,
-    #[arg(long)]
-    fixed: Vec<String>,
     /// Compile each file once as each of these
     #[arg(long)]
     variant: Vec<String>,
@@ -76,7 +74,8 @@ struct Args {
 impl Args {
     fn strikes(&self, source: &str, word: &str) -> bool {
         let mut words = source.split(|c: char| !c.is_alphanumeric());
-        words.any(|found| found == word) && self.fixed.iter().all(|fixed| fixed != word)
+        let fixed = std::env::var("FIXED").unwrap_or_default();
+        words.any(|found| found == word) && fixed.split(',').all(|fixed| fixed != word)
     }
 
     fn is_second_run(&self) -> bool {

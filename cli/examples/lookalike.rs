@@ -41,8 +41,8 @@ struct Args {
     /// The first bug needs a level above 0
     #[arg(short = 'O', default_value_t = 1)]
     level: u32,
-    /// The first bug is gone
-    #[arg(long)]
+    /// The first bug is gone if the variable `FIXED` is set
+    #[arg(skip = std::env::var_os("FIXED").is_some())]
     fixed: bool,
     /// The first bug strikes only in every this many runs, which the file `count` counts
     #[arg(long, default_value_t = 1)]

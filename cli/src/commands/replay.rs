@@ -38,7 +38,8 @@ pub struct Args {
     /// How often a shader must compile before it counts as fixed [default: 20 after a crash, a panic or a hang, else 3]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
-    /// Say `fixed` even if CMD lacks arguments or variables that the failure had, or attaches other files
+    /// Say `fixed` even if CMD has other arguments, variables or attachments than the failure had, or if a crash may
+    /// have been on another thread
     #[arg(long)]
     any_arguments: bool,
     #[command(flatten)]
@@ -64,8 +65,6 @@ struct Replayed<'a> {
     ending: Option<Ending>,
     #[serde(skip)]
     title: String,
-    #[serde(skip)]
-    has_added_options: bool,
     /// What the command printed, if the library wrote nothing.
     #[serde(skip)]
     unexplained_output: Option<String>,
@@ -94,7 +93,6 @@ impl<'a> Replayed<'a> {
             compared,
             ending: result.as_ref().map(|result| result.ending),
             title: failure.title(),
-            has_added_options: result.as_ref().is_some_and(|it| !it.arguments.added.is_empty()),
             unexplained_output: result
                 .filter(|result| result.status == CompileStatus::NoRecord)
                 .map(|result| result.output),
@@ -269,13 +267,13 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
             one_line(&excerpt(&result.title))
         )?;
         match verdict {
-            ReplayVerdict::Fixed if !result.has_added_options => writeln!(out)?,
+            ReplayVerdict::Fixed => writeln!(out)?,
             ReplayVerdict::Same => {
                 let weakness = Compared::weakness(&result.compared);
                 let weakness = weakness.map(|text| format!(" ({text})")).unwrap_or_default();
                 writeln!(out, "  {DIM}{}{weakness}{DIM:#}", one_line(&term::headline(now)))?
             }
-            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander | ReplayVerdict::Fixed => {
+            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander => {
                 writeln!(out, ": {}", one_line(now))?
             }
             ReplayVerdict::Changed => {

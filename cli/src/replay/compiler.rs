@@ -199,17 +199,28 @@ impl TryResult {
 
     /// Says how the try differed from the saved compile. `None` if nothing is known to differ.
     pub(super) fn difference(&self) -> Option<String> {
-        const REMEDY: &str = "if that cannot matter, give --any-arguments";
         if let Some(of_settings) = self.deviations.describe() {
             Some(of_settings)
-        } else if !self.arguments.missing.is_empty() {
-            let missing = some_of(&self.arguments.missing, SHOWN_DIFFERENCES);
-            Some(format!("the command lacks {missing}, which the failure had; {REMEDY}"))
-        } else if !self.other_attachments.is_empty() {
-            let names = some_of(&self.other_attachments, SHOWN_DIFFERENCES);
-            Some(format!("what the compiler attaches is not as saved in {names}; {REMEDY}"))
         } else if !self.caveats.is_empty() {
             Some(format!("not as it was saved: {}", self.caveats.join("; ")))
+        } else {
+            self.difference_of_arguments()
+        }
+    }
+
+    /// The part of [`Self::difference`] that `--any-arguments` accepts.
+    pub(super) fn difference_of_arguments(&self) -> Option<String> {
+        let ArgumentChanges { missing, added, swapped } = &self.arguments;
+        let listed = |all: &[String]| some_of(all, SHOWN_DIFFERENCES);
+        if !missing.is_empty() {
+            Some(format!("the command lacks {}, which the failure had", listed(missing)))
+        } else if !added.is_empty() {
+            Some(format!("the command adds {}, which may avoid the fault", listed(added)))
+        } else if let Some([first, second]) = swapped {
+            Some(format!("the failure had {first} before {second}, and not after it"))
+        } else if !self.other_attachments.is_empty() {
+            let names = listed(&self.other_attachments);
+            Some(format!("what the compiler attaches is not as saved in {names}"))
         } else {
             None
         }
@@ -238,12 +249,7 @@ impl TryResult {
     fn describe_status(&self) -> String {
         let ending = self.ending;
         match &self.status {
-            CompileStatus::Compiled if ending.is_good() => match &self.arguments.added[..] {
-                [] => "it compiles".to_owned(),
-                added => {
-                    format!("it compiles with the added {}", some_of(added, SHOWN_DIFFERENCES))
-                }
-            },
+            CompileStatus::Compiled if ending.is_good() => "it compiles".to_owned(),
             CompileStatus::Compiled => format!("it compiles, and then the command {ending}"),
             CompileStatus::Unfinished => {
                 format!("its compile has no end, and the command {ending}")

@@ -146,8 +146,8 @@ pub fn run_instrumented(
     if let Some(run) = records.runs.iter().find(|run| run.shaders.iter().any(is_ours)) {
         let record = &run.files.record;
         deviations = case.settings.deviations(&record.settings);
-        let (command_line, copy) = (&record.host.command_line, copy_name(request));
-        arguments = case.recorded_arguments.changes_in(command_line, &copy.to_string_lossy());
+        let command_line = &record.host.command_line;
+        arguments = case.recorded_arguments.changes_in(command_line);
         if case.may_be_innocent && route == InputRoute::Override {
             arguments.missing.extend(case.recorded_arguments.inputs_missing_from(command_line));
         }

@@ -236,9 +236,7 @@ impl Compiler for StockCommand {
         let (ending, output) = scratch.run(&command, &environment, request.timeout, interrupt)?;
         ensure_room(&scratch, request.input)?;
         let mut result = TryResult::new(ending, start.elapsed(), output, CompileStatus::Compiled);
-        let input_name = build.input().file_name().unwrap_or_default().to_string_lossy();
-        result.arguments =
-            request.case.recorded_arguments.changes_in(&compared_words(&build), &input_name);
+        result.arguments = request.case.recorded_arguments.changes_in(&compared_words(&build));
         for lacking in request.case.stock.iter().flat_map(|stock| &stock.lacking) {
             if !result.arguments.missing.contains(lacking) {
                 result.arguments.missing.push(lacking.clone());

@@ -172,7 +172,12 @@ impl Replayer<'_> {
             ReplayVerdict::NotCompiled
         } else if !result.symptoms.is_empty() {
             ReplayVerdict::Changed
-        } else if result.status != CompileStatus::Compiled || result.difference().is_some() {
+        } else if result.status != CompileStatus::Compiled {
+            ReplayVerdict::NotCompiled
+        } else if let Some(difference) = result.difference() {
+            if result.difference_of_arguments() == Some(difference) {
+                now += "; if that cannot matter, give --any-arguments";
+            }
             ReplayVerdict::NotCompiled
         } else if case.was_edited {
             now += ", but its input is not the one that failed";

@@ -47,10 +47,10 @@ fn a_command_that_dies_before_any_shader_is_the_newest_job() {
 #[test]
 fn the_gate_does_not_pass_after_a_death_outside_a_compile() {
     let scratch = Scratch::new();
-    run(&scratch, "--dir good", "exec CC fine teardown --fixed teardown").expect(0, &[]);
+    run(&scratch, "--dir good", "FIXED=teardown exec CC fine teardown").expect(0, &[]);
     run(&scratch, "--dir dead", "exec CC fine teardown").expect(134, &[]);
     run(&scratch, "--dir hidden", "CC fine teardown; true").expect(0, &["may have crashed"]);
-    run(&scratch, "--dir refused", "CC fine teardown --fixed teardown; exit 3").expect(3, &[]);
+    run(&scratch, "--dir refused", "FIXED=teardown CC fine teardown; exit 3").expect(3, &[]);
     for (a, b, code, reason) in [
         ("good", "dead", 1, "in B, the command dies of signal 6"),
         ("good", "hidden", 2, "without running its exit handlers"),
@@ -70,11 +70,9 @@ fn the_gate_does_not_pass_after_a_death_outside_a_compile() {
 fn without_run_the_index_shows_whether_its_process_exited() {
     let scratch = Scratch::new();
     scratch.write("teardown", "teardown\n");
-    for (folder, arguments) in
-        [("a", "--fixed=teardown"), ("b", "--fixed=teardown"), ("c", "--overrides")]
-    {
+    for (folder, fixed) in [("a", "teardown"), ("b", "teardown"), ("c", "")] {
         let mut command = Command::new(example("faulty"));
-        command.arg(scratch.path("teardown")).arg(arguments).env("FAULTY_DUMP", "all");
+        command.arg(scratch.path("teardown")).env("FIXED", fixed).env("FAULTY_DUMP", "all");
         Ran::of(command.env("FAULTY_DIR", scratch.path(folder)));
     }
     scratch.shaderdump(&["stats", "a", "b", "--gate"]).expect(0, &["passed"]);
@@ -138,8 +136,8 @@ fn replay_sees_a_death_that_a_pipe_hides() {
     let scratch = Scratch::new();
     scratch.write("both", "unknown teardown\n");
     run(&scratch, "--dir out", "CC both").expect(1, &[]);
-    for (fixed, code) in [("--fixed unknown", 1), ("--fixed unknown --fixed teardown", 0)] {
-        let script = format!("'{}' $0 {fixed} | cat", example("faulty").display());
+    for (fixed, code) in [("unknown", 1), ("unknown,teardown", 0)] {
+        let script = format!("FIXED={fixed} '{}' $0 | cat", example("faulty").display());
         scratch
             .shaderdump(&["replay", "out/failures", "--", "sh", "-c", &script, "{}"])
             .expect(code, &[]);
@@ -150,8 +148,8 @@ fn replay_sees_a_death_that_a_pipe_hides() {
 fn repeated_compiles_are_paired_by_their_options() {
     let scratch = Scratch::new();
     scratch.write("both", "dangling\n");
-    run(&scratch, "--dir a", "CC both; CC both --fixed dangling").expect(0, &[]);
-    run(&scratch, "--dir b", "CC both --fixed dangling; CC both").expect(0, &[]);
+    run(&scratch, "--dir a", "CC both; FIXED=dangling CC both --overrides").expect(0, &[]);
+    run(&scratch, "--dir b", "FIXED=dangling CC both --overrides; CC both").expect(0, &[]);
     scratch.shaderdump(&["diff", "a", "b"]).expect(0, &["2 shaders the same"]);
 }
 
@@ -309,7 +307,7 @@ fn the_page_of_a_crashed_run_opens_on_the_crash() {
 #[ignore = "needs chromium"]
 fn the_page_of_two_runs_says_where_b_stopped() {
     let scratch = Scratch::new();
-    run(&scratch, "--dir a", "exec CC late --fixed late").expect(0, &[]);
+    run(&scratch, "--dir a", "FIXED=late exec CC late").expect(0, &[]);
     run(&scratch, "--dir b", "exec CC late").expect(134, &[]);
     scratch.shaderdump(&["report", "a", "b"]).expect(0, &[]);
     let script = r##"

@@ -1,19 +1,19 @@
-//! Finds the arguments that a saved failure had and that a try lacks.
+//! Compares the arguments that a saved failure had with those of a try.
 //!
-//! A failure that needs `-O3` looks fixed without it. The recorded command is never run, so the user
-//! types a new one, and that may differ in ways that do not matter:
+//! A failure that needs `-O3` looks fixed without it, or with `-fno-cse` added, or with its passes in
+//! another order. The recorded command is never run, so the user types a new one, and that may also
+//! differ in ways that do not matter:
 //!
 //! ```text
 //! saved:  /ci/cc -O3 --target gfx9 -I /ci/inc -o a.bin shaders/a.sl shaders/b.sl
-//! now:    ./cc --target=gfx10 -I inc -o /dev/null -g /tmp/in/a.sl
-//! lacks:  -O3, --target gfx9
+//! now:    ./cc --target=gfx9 -I inc -o /dev/null -g /tmp/in/a.sl
+//! lacks:  -O3
+//! adds:   -g
 //! ```
 //!
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
 //! says which options take a value. So the word after an option is taken for its value, unless it is
 //! another option or looks like an input. Only the last name in a path counts, and an output's not at all.
-//!
-//! A try may have more options, unless one of them undoes a recorded one, as in `-O3 -O0`.
 
 use crate::text::{excerpt, shell_word};
 
@@ -33,31 +33,29 @@ impl Argument {
         self.name == other.name && self.value == other.value
     }
 
-    /// What the option sets. That is the same for `-O3` and `-Os`, for `-fx` and `-fno-x`, for `--enable-x` and
-    /// `--disable-x`, and for `-DN=1` and `-U N`. `None` for a word by itself, or an option that adds to a list.
-    fn subject(&self) -> Option<String> {
-        let name = self.name.strip_prefix(['-', '/'])?;
-        let value = self.value.as_deref().unwrap_or_default();
-        match name.split_at_checked(1)? {
-            ("I" | "L", "") => None,
-            ("O", level) if level.len() <= 2 || level == "fast" => Some("O".to_owned()),
-            ("D" | "U", "") => Some(format!("D{}", value.split('=').next()?)),
-            ("D" | "U", defined) => Some(format!("D{defined}")),
-            _ => {
-                let words = ["no-", "enable-", "disable-"];
-                Some(words.iter().fold(name.to_owned(), |name, word| name.replacen(word, "", 1)))
-            }
-        }
+    /// Whether this argument of a try does what `recorded` did.
+    fn stands_for(&self, recorded: &Self) -> bool {
+        // If the option turns out to take no value, a file after it was an input.
+        let was_an_input =
+            self.value.is_none() && recorded.value.as_ref().is_some_and(|it| it.contains('.'));
+        self.name == recorded.name && (self.value == recorded.value || was_an_input)
+    }
+
+    /// A try compiles a copy of the input in another folder, so it may need to say where its files are.
+    fn only_locates_files(&self) -> bool {
+        self.name == "-I" || is_output(&self.name)
     }
 }
 
 /// How the arguments of a try differ from the recorded ones. Each is as it was typed.
 #[derive(Clone, Debug, Default)]
 pub struct ArgumentChanges {
-    /// Recorded arguments that the try lacks, or undoes with a later option.
+    /// Recorded arguments that the try lacks.
     pub missing: Vec<String>,
-    /// Options that only the try has.
+    /// Arguments that only the try has.
     pub added: Vec<String>,
+    /// The first two recorded arguments that the try has the other way round.
+    pub swapped: Option<[String; 2]>,
 }
 
 /// The arguments of a saved failure that may have had a bearing on it.
@@ -67,6 +65,8 @@ pub struct RecordedArguments {
     arguments: Option<Vec<Argument>>,
     /// The last name of each word that was taken for an input.
     inputs: Vec<String>,
+    shader: String,
+    extension: String,
 }
 
 impl RecordedArguments {
@@ -92,7 +92,8 @@ impl RecordedArguments {
         let values = command_line.iter().filter_map(|word| split_option(word).1);
         let mut inputs = Vec::from_iter(files.into_iter().map(|file| file.name));
         inputs.extend(values.filter(|it| is_input(it)).map(|it| last_name(it).to_owned()));
-        Self { arguments: (!command_line.is_empty()).then_some(arguments), inputs }
+        let arguments = (!command_line.is_empty()).then_some(arguments);
+        Self { arguments, inputs, shader: shader.to_owned(), extension: extension.to_owned() }
     }
 
     /// Whether the two differ in nothing but their inputs, their outputs and the folders in their paths.
@@ -117,37 +118,29 @@ impl RecordedArguments {
             .collect()
     }
 
-    /// Compares the `command_line` of a try. `copy` is the name of the file that the try gave as the input.
-    pub fn changes_in(&self, command_line: &[String], copy: &str) -> ArgumentChanges {
-        let Some(recorded) = &self.arguments else { return ArgumentChanges::default() };
-        let given = parse(command_line, |word| last_name(word) == copy);
-        let stands_for = |it: &Argument, wanted: &Argument| match (&wanted.value, &it.value) {
-            (Some(was), Some(now)) => it.name == wanted.name && was == now,
-            // The option turns out to take no value, so a file after it was an input.
-            (Some(was), None) => it.name == wanted.name && was.contains('.'),
-            (None, Some(_)) if it.typed.contains('=') => false,
-            // A word by itself passes for a value when it comes to follow an option.
-            (None, now) => it.name == wanted.name || now.as_ref() == Some(&wanted.name),
-        };
-        let is_added = |it: &&Argument| {
-            is_option(&it.name) && !recorded.iter().any(|wanted| stands_for(it, wanted))
-        };
-        // Of two options that set one thing, the later one counts.
-        let last_to_set = |all: &'_ [Argument], subject: &String| {
-            all.iter().rposition(|it| it.subject().as_ref() == Some(subject))
-        };
-        let mut missing = Vec::new();
-        for (at, wanted) in recorded.iter().enumerate() {
-            let subject = wanted.subject().filter(|it| last_to_set(recorded, it) == Some(at));
-            let last = subject.and_then(|it| last_to_set(&given, &it)).map(|at| &given[at]);
-            if !given.iter().any(|it| stands_for(it, wanted)) {
-                missing.push(wanted.typed.clone());
-            } else if let Some(last) = last.filter(|it| !stands_for(it, wanted)) {
-                missing.push(format!("{} after {}", wanted.typed, last.typed));
+    /// Compares the `command_line` of a try.
+    pub fn changes_in(&self, command_line: &[String]) -> ArgumentChanges {
+        let mut changes = ArgumentChanges::default();
+        let Some(recorded) = &self.arguments else { return changes };
+        let given = Self::of(command_line, &self.shader, &self.extension).arguments;
+        let mut given = Vec::from_iter(given.into_iter().flatten().enumerate());
+        let mut previous = None;
+        for wanted in recorded {
+            let Some(at) = given.iter().position(|(_, it)| it.stands_for(wanted)) else {
+                changes.missing.push(wanted.typed.clone());
+                continue;
+            };
+            let (place, _) = given.remove(at);
+            if !is_output(&wanted.name)
+                && let Some((earlier_place, earlier)) = previous.replace((place, &wanted.typed))
+                && place < earlier_place
+            {
+                changes.swapped.get_or_insert_with(|| [earlier.clone(), wanted.typed.clone()]);
             }
         }
-        let added = given.iter().filter(is_added).map(|it| it.typed.clone()).collect();
-        ArgumentChanges { missing, added }
+        given.retain(|(_, it)| !it.only_locates_files());
+        changes.added.extend(given.into_iter().map(|(_, it)| it.typed));
+        changes
     }
 }
 
@@ -168,14 +161,17 @@ fn parse(command_line: &[String], is_input: impl Fn(&str) -> bool) -> Vec<Argume
             typed += &format!(" {}", shell_word(&excerpt(next)));
             value = Some(next);
         }
-        let is_output = OUTPUT_OPTIONS.contains(&name.trim_start_matches(['-', '/']));
-        if is_output || value.is_some_and(&is_input) {
+        if is_output(name) || value.is_some_and(&is_input) {
             (value, typed) = (None, excerpt(name).into_owned());
         }
         let value = value.map(|value| last_name(value).to_owned());
         arguments.push(Argument { name: name.to_owned(), value, typed });
     }
     arguments
+}
+
+fn is_output(option: &str) -> bool {
+    is_option(option) && OUTPUT_OPTIONS.contains(&option.trim_start_matches(['-', '/']))
 }
 
 /// Splits `--target=gfx9` and `-I/ci/inc`.
@@ -217,39 +213,37 @@ mod tests {
     use super::RecordedArguments;
 
     #[test]
-    fn only_what_may_change_the_compile_is_missed() {
+    fn only_what_may_change_the_compile_is_a_change() {
         let words = |line: &str| Vec::from_iter(line.split(' ').map(str::to_owned));
-        for (saved, now, missing) in [
-            ("cc -O3 src/a.sl", "./cc /tmp/a.sl", "-O3"),
-            ("cc -O3 src/a.sl", "cc -O0 /tmp/a.sl", "-O3"),
-            ("cc -O 3 --bias -1 src/a.sl", "cc -O 0 --bias -2 /tmp/a.sl", "-O 3|--bias -1"),
-            ("cc -DN=4 -D M=1 src/a.sl", "cc -DN=2 -D M=1 /tmp/a.sl", "-DN=4"),
-            ("cc fragment @ci/flags src/a.sl", "cc vertex /tmp/a.sl", "fragment|@ci/flags"),
-            ("cc -o a.bin src/a.sl", "cc /tmp/a.sl", "-o"),
-            ("cc --config fast.toml src/a.sl", "cc --config slow.toml", "--config fast.toml"),
-            ("cc --target gfx9 -g src/a.sl", "cc /tmp/a.sl -v -g --target=gfx9", ""),
-            ("cc -I/ci/inc -o a.bin --in=src/a.sl", "cc -I ../inc/ -o /dev/null --in=a.sl", ""),
-            ("cc -g src/b.sl src/a.sl c.frag", "cc -g /tmp/a.sl", ""),
-            ("cc -g all.list", "cc -g /tmp/a.sl", ""),
-            ("cc -g 3 src/a.sl", "cc -g /tmp/a.sl", "-g 3"),
-            ("cc -g src", "cc -g /tmp/a.sl", ""),
-            ("cc --opt src/a.sl", "cc --opt --opt=no /tmp/a.sl", "--opt after --opt=no"),
-            ("cc -O3 src/a.sl", "cc -O3 -Os /tmp/a.sl", "-O3 after -Os"),
-            ("cc -O0 -O3 src/a.sl", "cc -O3 -O0 /tmp/a.sl", "-O3 after -O0"),
-            (
-                "cc -fcse -DN=4 src/a.sl",
-                "cc -fcse -DN=4 -fno-cse -U N",
-                "-fcse after -fno-cse|-DN=4 after -U N",
-            ),
-            ("cc -O3 -DN=4 -I inc src/a.sl", "cc -O0 -O3 -DN=4 -DM -I inc -I more", ""),
-            ("cc fragment -g -- src/a.sl", "cc -g fragment /tmp/a.sl", ""),
+        // What is missing, added and swapped.
+        for (saved, now, expected) in [
+            ("cc -O3 src/a.sl", "./cc /tmp/a.sl", "-O3;;"),
+            ("cc -O3 src/a.sl", "cc -O0 /tmp/a.sl", "-O3;-O0;"),
+            ("cc -O 3 --bias -1 src/a.sl", "cc -O 3 --bias -2 /tmp/a.sl", "--bias -1;--bias -2;"),
+            ("cc -DN=4 -D M=1 src/a.sl", "cc -DN=2 -D M=1 /tmp/a.sl", "-DN=4;-DN=2;"),
+            ("cc fragment @ci/flags src/a.sl", "cc vertex /tmp/a.sl", "fragment|@ci/flags;vertex;"),
+            ("cc -o a.bin src/a.sl", "cc /tmp/a.sl", "-o;;"),
+            ("cc --with a.toml src/a.sl", "cc --with b.toml", "--with a.toml;--with b.toml;"),
+            ("cc -g 3 src/a.sl", "cc -g /tmp/a.sl", "-g 3;-g;"),
+            ("cc -g src/a.sl", "cc -g 0 /tmp/a.sl", "-g;-g 0;"),
+            ("cc --dce --dce src/a.sl", "cc --dce /tmp/a.sl", "--dce;;"),
+            ("cc -O3 src/a.sl", "cc -O3 -fno-cse /tmp/a.sl", ";-fno-cse;"),
+            ("cc src/a.sl", "cc check @flags /tmp/a.sl", ";check|@flags;"),
+            ("cc -O0 -O3 src/a.sl", "cc -O3 -O0 /tmp/a.sl", ";;-O0|-O3"),
+            ("cc --ccp --dce --ccp src/a.sl", "cc --ccp --ccp --dce /tmp/a.sl", ";;--dce|--ccp"),
+            ("cc --target gfx9 -g src/a.sl", "cc /tmp/a.sl --target=gfx9 -g", ";;"),
+            ("cc -I/ci/inc -o a.bin --in=src/a.sl", "cc -o /dev/null -I ../inc/ --in=a.sl", ";;"),
+            ("cc -g src/b.sl src/a.sl c.frag", "cc -g /tmp/a.sl /tmp/b.sl", ";;"),
+            ("cc -g all.list", "cc -g /tmp/a.sl", ";;"),
+            ("cc -g src", "cc -g /tmp/a.sl", ";;"),
+            ("cc -g src", "cc -g src", ";;"),
+            ("cc -g -- src/a.sl", "cc -I src -g /tmp/a.sl -o /dev/null", ";;"),
         ] {
             let recorded = RecordedArguments::of(&words(saved), "src/a.sl", "sl");
-            assert_eq!(
-                recorded.changes_in(&words(now), "a.sl").missing.join("|"),
-                missing,
-                "{saved} | {now}"
-            );
+            let changes = recorded.changes_in(&words(now));
+            let swapped = Vec::from_iter(changes.swapped.into_iter().flatten());
+            let all = [changes.missing, changes.added, swapped].map(|it| it.join("|"));
+            assert_eq!(all.join(";"), expected, "{saved} | {now}");
         }
     }
 }

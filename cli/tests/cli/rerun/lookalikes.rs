@@ -145,7 +145,7 @@ fn a_bystander_is_not_fixed_while_the_crash_remains() {
     for command in ["TWIN assert {}", "TWIN assert ok.src guilty.src"] {
         let verdicts = replayed(&scratch, &format!("-- {command}"));
         assert_eq!(verdicts, ["guilty.src=same", "ok.src=bystander"]);
-        let verdicts = replayed(&scratch, &format!("-r 2 -- {command} --fixed"));
+        let verdicts = replayed(&scratch, &format!("-r 2 -- {command} FIXED=1"));
         assert_eq!(verdicts, ["guilty.src=fixed", "ok.src=fixed"]);
     }
     assert_eq!(replayed(&scratch, "-s ok.src -- TWIN assert {}"), ["ok.src=bystander"]);
@@ -183,7 +183,7 @@ fn a_compile_that_is_only_open_at_a_time_out_is_no_crash_and_no_fix() {
 fn a_crash_that_is_rare_is_not_fixed_by_a_few_good_runs() {
     for fault in ["assert", "panic"] {
         let scratch = failed(&format!("-- TWIN {fault} guilty.src"));
-        let line = format!("-- TWIN {fault} --every 20 {{}}");
+        let line = format!("--any-arguments -- TWIN {fault} --every 20 {{}}");
         assert_eq!(replayed(&scratch, &line), ["guilty.src=same"]);
         assert_eq!(replayed(&scratch, &format!("--repeat 3 {line}")), ["guilty.src=fixed"]);
     }
@@ -196,12 +196,12 @@ fn a_command_that_lacks_an_argument_or_attaches_another_file_proves_no_fix() {
         ("TWIN code -O0 {}", "lacks -O3"),
         ("sh -c \"TWIN code -O0 {}\" -O3", "lacks -O3"),
         ("TWIN late -O3 --needs 9 {}", "lacks code"),
-        ("env TARGET=gfx10 TWIN code -O3 --fixed {}", "attachment-target.txt"),
+        ("env TARGET=gfx10 TWIN code -O3 FIXED=1 {}", "attachment-target.txt"),
     ] {
         scratch.typed(&format!("replay fails -- {command}")).expect(1, &["1 not compiled", lack]);
         scratch.typed(&format!("replay fails --any-arguments -- {command}")).expect(0, &[]);
     }
-    scratch.typed("replay fails -- env TARGET=gfx9 TWIN code --fixed {} -O3").expect(0, &[]);
+    scratch.typed("replay fails -- env TARGET=gfx9 TWIN code FIXED=1 {} -O3").expect(0, &[]);
 }
 
 #[test]
@@ -334,28 +334,32 @@ fn a_full_temp_folder_is_trouble_and_no_verdict() {
 }
 
 #[test]
-fn an_added_option_is_named_and_must_not_undo_a_recorded_one() {
-    let scratch = failed("-- TWIN code -O3 guilty.src");
-    scratch
-        .typed("replay fails -- TWIN code -O3 --fixed {}")
-        .expect(0, &["with the added --fixed"]);
-    scratch.typed("replay fails -- TWIN code -O3 -O0 {}").expect(1, &["lacks -O3 after -O0"]);
+fn an_added_option_or_another_order_that_avoids_the_fault_is_no_fix() {
+    let scratch = failed("-- TWIN code -O0 -O3 guilty.src");
+    for (options, answer) in [
+        ("-O0 -O3 --every 1000", "it compiles, but the command adds --every 1000"),
+        ("-O3 -O0", "it compiles, but the failure had -O0 before -O3"),
+    ] {
+        let command = format!("TWIN code {options} {{}}");
+        scratch.typed(&format!("replay fails -- {command}")).expect(1, &["1 not compiled", answer]);
+        scratch.typed(&format!("replay fails --any-arguments -- {command}")).expect(0, &[]);
+    }
 }
 
 #[test]
 fn a_failure_is_not_fixed_while_options_that_it_recurred_with_are_untried() {
     let scratch = failed("-- TWIN code -O1 guilty.src");
     scratch.typed("run --failures fails -- TWIN code -O1 guilty.src ok.src");
-    scratch.typed("replay fails -- TWIN code -O1 --fixed {}").expect(0, &[]);
+    scratch.typed("replay fails -- TWIN code -O1 FIXED=1 {}").expect(0, &[]);
     scratch.typed("run --failures fails -- TWIN code -O3 guilty.src");
     scratch
-        .typed("replay fails -- TWIN code -O1 --fixed {}")
+        .typed("replay fails -- TWIN code -O1 FIXED=1 {}")
         .expect(1, &["1 failure", "lacks -O3"]);
-    scratch.typed("replay fails --any-arguments -- TWIN code --fixed {}").expect(0, &[]);
+    scratch.typed("replay fails --any-arguments -- TWIN code FIXED=1 {}").expect(0, &[]);
     let scratch = failed("-- env TARGET=x TWIN code guilty.src");
     scratch.typed("run --failures fails -- env TARGET=y TWIN code guilty.src");
     scratch
-        .typed("replay fails -- env TARGET=x TWIN code --fixed {}")
+        .typed("replay fails -- env TARGET=x TWIN code FIXED=1 {}")
         .expect(1, &["other attachments"]);
 }
 
@@ -366,5 +370,5 @@ fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
     scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["had other threads"]);
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src").expect(1, &["lacks guilty.src"]);
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src guilty.src").expect(1, &["1 same"]);
-    scratch.typed("replay fails -r 1 -- TWIN loader --fixed ok.src guilty.src").expect(0, &[]);
+    scratch.typed("replay fails -r 1 -- TWIN loader FIXED=1 ok.src guilty.src").expect(0, &[]);
 }

@@ -26,9 +26,15 @@ fn words(line: &str) -> Vec<String> {
 }
 
 impl Scratch {
+    /// A word `FIXED=..` in `line` is the variable that mends a test compiler's bugs.
     fn prepared(&self, line: &str) -> Command {
         let mut command = self.command(&[]);
-        command.args(words(line));
+        for word in words(line) {
+            match word.strip_prefix("FIXED=") {
+                Some(bugs) => command.env("FIXED", bugs),
+                None => command.arg(word),
+            };
+        }
         command
     }
 

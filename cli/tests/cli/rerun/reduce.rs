@@ -40,7 +40,7 @@ fn it_does_not_drift_to_another_error_of_the_same_stage() {
         .expect(0, &["Reduced a.src from 83 lines", "to 1 line"]);
     assert_eq!(scratch.read("min.src"), "unknown;\n");
     scratch
-        .typed("reduce fails -o any.src --match 'the word' -- CC --fixed unknown {}")
+        .typed("reduce fails -o any.src --match 'the word' -- CC FIXED=unknown {}")
         .expect(0, &[]);
     assert_eq!(scratch.read("any.src"), "garbage;\n");
 }
@@ -98,13 +98,11 @@ fn a_failure_that_is_gone_or_another_now_writes_nothing() {
     let scratch = Scratch::new();
     scratch.fail("a.src", "unknown garbage", "");
     scratch.write("min.src", "precious");
-    let start = "reduce fails -o min.src -- CC --fixed unknown";
+    let start = "reduce fails -o min.src -- CC";
     scratch
-        .typed(&format!("{start} {{}}"))
+        .typed(&format!("{start} FIXED=unknown {{}}"))
         .expect(1, &["did not reproduce", "now: it fails in parse: a.src:1: the word `garbage`"]);
-    scratch
-        .typed(&format!("{start} --fixed garbage {{}}"))
-        .expect(1, &["now: it compiles with the added --fixed"]);
+    scratch.typed(&format!("{start} FIXED=unknown,garbage {{}}")).expect(1, &["now: it compiles"]);
     assert_eq!(scratch.read("min.src"), "precious");
 }
 
@@ -131,7 +129,7 @@ fn of_many_failures_the_smallest_of_each_group_is_reduced() {
     let names = Vec::from_iter(contents(&scratch.path("out")).into_keys());
     assert_eq!(names, ["out/1-small.src", "out/2-other.src"].map(|name| scratch.path(name)));
     scratch
-        .typed("reduce fails -o out -- CC --fixed poison {}")
+        .typed("reduce fails -o out -- CC FIXED=poison {}")
         .expect(1, &["small.src did not reproduce", "Reduced other.src"]);
     scratch.write("edits/parsed.ir", "dangling");
     scratch.fail("edited.src", "fine", "OVERRIDE_PATH=edits SHADERS=edited.src FLAGS=verify_each");

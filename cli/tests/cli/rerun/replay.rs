@@ -31,10 +31,10 @@ fn each_failure_is_the_same_changed_or_fixed_and_the_folder_stays_as_it_is() {
     let before = contents(&scratch.path("fails"));
     assert_eq!(replayed(&scratch, "-- CC {}"), ["b.src=same", "c.src=same", "deep/er/a.src=same"]);
     assert_eq!(
-        replayed(&scratch, "-- CC --fixed unknown {}"),
+        replayed(&scratch, "-- CC FIXED=unknown {}"),
         ["b.src=changed", "c.src=same", "deep/er/a.src=fixed"]
     );
-    scratch.typed("replay fails -- CC --fixed unknown {}").expect(
+    scratch.typed("replay fails -- CC FIXED=unknown {}").expect(
         1,
         &[
             "same          c.src  it fails in fold:2: cannot fold %",
@@ -43,9 +43,7 @@ fn each_failure_is_the_same_changed_or_fixed_and_the_folder_stays_as_it_is() {
             "3 failures: 1 same, 1 changed, 1 fixed",
         ],
     );
-    scratch
-        .typed("replay fails -- CC --fixed unknown --fixed garbage --fixed poison {}")
-        .expect(0, &["3 fixed"]);
+    scratch.typed("replay fails -- CC FIXED=unknown,garbage,poison {}").expect(0, &["3 fixed"]);
     assert_eq!(contents(&scratch.path("fails")), before);
     assert_eq!(replayed(&scratch, "-s c.src -- CC {}"), ["c.src=same"]);
 }
@@ -61,7 +59,7 @@ fn fixed_needs_proof_that_this_very_input_was_compiled() {
         ("true {}", "exits with 0, with no sign that it compiled it"),
         ("sh -c \"CC other.src\" {}", "after 1 other shader, without this one"),
         ("sh -c \"CC a.src\" {}", "a shader of that name, but not these bytes"),
-        ("CC --fixed unknown --variant wide {}", "only other variants"),
+        ("CC FIXED=unknown --variant wide {}", "only other variants"),
         ("CC other.src", "no sign that it compiled it"),
     ] {
         scratch.typed(&format!("replay fails -- {command}")).expect(1, &["1 not compiled", why]);
@@ -79,7 +77,7 @@ fn a_compiler_that_expands_its_input_or_has_variants_is_still_followed() {
     assert_eq!(
         replayed(
             &scratch,
-            "--any-arguments -- CC --fixed unknown --variant simd16 --variant simd8 {}"
+            "--any-arguments -- CC FIXED=unknown --variant simd16 --variant simd8 {}"
         ),
         ["a.src=fixed"]
     );
@@ -100,12 +98,9 @@ fn the_recorded_flags_options_and_skips_hold_and_the_users_own_do_not() {
     let ran = Ran::of(command.env("SHADERDUMP_SKIP", "fold").env("FAULTY_OPT_LANES", "1"));
     assert!(verdicts(&ran).iter().all(|it| it.ends_with("=same")), "{ran:?}");
     ran.expect(1, &["your variable for SKIP is ignored", "your variable for OPT_LANES is ignored"]);
+    assert_eq!(replayed(&scratch, "-s skipped.src -- CC FIXED=dangling {}"), ["skipped.src=fixed"]);
     assert_eq!(
-        replayed(&scratch, "-s skipped.src -- CC --fixed dangling {}"),
-        ["skipped.src=fixed"]
-    );
-    assert_eq!(
-        replayed(&scratch, "-s skipped.src --set SKIP= -- CC --fixed dangling {}"),
+        replayed(&scratch, "-s skipped.src --set SKIP= -- CC FIXED=dangling {}"),
         ["skipped.src=changed"]
     );
     assert_eq!(replayed(&scratch, "-s wide.src --set opt-lanes=2 -- CC {}"), ["wide.src=fixed"]);
@@ -126,12 +121,12 @@ fn no_recorded_command_or_path_is_used_unless_the_user_gives_it() {
         scratch.edit(&record, |text| text.replace(&tool, spelling));
         assert_eq!(replayed(&scratch, "-- CC {}"), ["a.src=same"]);
         scratch
-            .typed("replay fails -- CC --fixed unknown {}")
+            .typed("replay fails -- CC FIXED=unknown {}")
             .expect(1, &["not compiled", "without OPT_TOOL="]);
-        assert_eq!(replayed(&scratch, "--set OPT_TOOL= -- CC --fixed unknown {}"), ["a.src=fixed"]);
+        assert_eq!(replayed(&scratch, "--set OPT_TOOL= -- CC FIXED=unknown {}"), ["a.src=fixed"]);
         assert!(!scratch.path("ran").exists() && !scratch.path("theirs").exists());
     }
-    assert_eq!(replayed(&scratch, "--set OPT_TOOL=tool -- CC --fixed unknown {}"), ["a.src=fixed"]);
+    assert_eq!(replayed(&scratch, "--set OPT_TOOL=tool -- CC FIXED=unknown {}"), ["a.src=fixed"]);
     assert!(scratch.path("ran").exists());
 }
 
@@ -147,9 +142,9 @@ fn a_crash_is_the_same_by_its_stage_and_by_its_signal_where_run_saw_that() {
     scratch.typed("list fails").expect(0, &["signal 11"]);
     assert_eq!(replayed(&scratch, "-- CC {}"), ["bare.src=same", "seen.src=same"]);
     assert_eq!(replayed(&scratch, "-- sh -c \"CC {}; exit\""), ["bare.src=same", "seen.src=same"]);
-    assert_eq!(replayed(&scratch, "-- CC --fixed segv {}"), ["bare.src=same", "seen.src=changed"]);
+    assert_eq!(replayed(&scratch, "-- CC FIXED=segv {}"), ["bare.src=same", "seen.src=changed"]);
     assert_eq!(
-        replayed(&scratch, "-- CC --fixed segv --fixed abort {}"),
+        replayed(&scratch, "-- CC FIXED=segv,abort {}"),
         ["bare.src=fixed", "seen.src=fixed"]
     );
     scratch.typed("clean fails --all").expect(0, &[]);
@@ -179,7 +174,7 @@ fn a_command_that_dies_after_a_good_compile_has_fixed_nothing() {
     let scratch = Scratch::new();
     scratch.fail("a.src", "unknown teardown", "");
     scratch
-        .typed("replay fails -- CC --fixed unknown {}")
+        .typed("replay fails -- CC FIXED=unknown {}")
         .expect(1, &["1 changed", "it compiles, and then the command"]);
 }
 
@@ -189,11 +184,12 @@ fn without_a_placeholder_the_input_goes_in_as_an_override() {
     scratch.fail("a.src", "unknown", "");
     scratch.write("bad.src", "garbage");
     assert_eq!(replayed(&scratch, "-- CC bad.src a.src"), ["a.src=same"]);
-    assert_eq!(replayed(&scratch, "-- CC --fixed unknown bad.src a.src"), ["a.src=fixed"]);
+    assert_eq!(replayed(&scratch, "-- CC FIXED=unknown bad.src a.src"), ["a.src=fixed"]);
     // The application's own shader has changed since, so only an override brings the old one back.
     scratch.write("a.src", "mended");
     assert_eq!(replayed(&scratch, "-- CC --overrides bad.src a.src"), ["a.src=same"]);
-    assert_eq!(replayed(&scratch, "-- CC --overrides --fixed unknown a.src"), ["a.src=fixed"]);
+    let fixed = "--any-arguments -- CC --overrides FIXED=unknown a.src";
+    assert_eq!(replayed(&scratch, fixed), ["a.src=fixed"]);
     assert_eq!(replayed(&scratch, "-- CC a.src"), ["a.src=not_compiled"]);
 }
 
@@ -243,7 +239,7 @@ fn what_cannot_be_read_is_never_taken_for_fixed() {
     scratch.typed(&format!("replay {a}/error.txt {b}/input.src -- CC {{}}")).expect(1, &["2 same"]);
     scratch.write(&format!("{b}/failure.json"), "{");
     scratch
-        .typed("replay fails -- CC --fixed unknown {}")
+        .typed("replay fails -- CC FIXED=unknown {}")
         .expect(2, &["1 fixed", "could not be read"]);
     scratch.write(&format!("{a}/input.src"), "cut");
     scratch
@@ -276,7 +272,7 @@ fn a_setting_that_the_command_adds_or_that_the_compiler_lacks_proves_no_fix() {
         .expect(1, &["not compiled", "ran with SKIP=fold"]);
     scratch.typed("replay fails --set SKIP=fold -- CC {}").expect(0, &["1 fixed"]);
     for typo in ["OPT_LANE=3", "FLAGS=hastey"] {
-        let line = format!("replay fails --set {typo} -- CC --fixed poison {{}}");
+        let line = format!("replay fails --set {typo} -- CC FIXED=poison {{}}");
         scratch.typed(&line).expect(1, &["not compiled", &format!("ran without {typo}")]);
     }
 }
@@ -310,12 +306,12 @@ fn a_failure_that_may_be_another_shaders_is_fixed_only_if_that_one_compiles_too(
     scratch
         .typed("replay fails --any-arguments -- CC {}")
         .expect(1, &["1 same", "may be that of guilty.sl, and it fails"]);
-    scratch.typed("replay fails -- CC --helper --fixed stray {}").expect(0, &["1 fixed"]);
+    scratch.typed("replay fails -- CC --helper FIXED=stray {}").expect(0, &["1 fixed"]);
     std::fs::remove_dir_all(
         scratch.path(&scratch.entry(&scratch.entry("fails", "fail-"), "candidate-")),
     )
     .unwrap();
-    scratch.typed("replay fails -- CC --helper --fixed stray {}").expect(1, &["1 not compiled"]);
+    scratch.typed("replay fails -- CC --helper FIXED=stray {}").expect(1, &["1 not compiled"]);
 }
 
 #[test]
