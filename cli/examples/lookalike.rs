@@ -30,6 +30,8 @@ enum Fault {
     Late,
     /// Only the first bug, as an abort before its compile begins, while the others are open
     Loader,
+    /// The same, as an `exit` with 0
+    Quit,
 }
 
 #[derive(Parser)]
@@ -115,8 +117,12 @@ impl Args {
     /// Every thread waits at `all_open` in `lower`, so a crash there finds all compiles open.
     fn compile(&self, path: &Path, all_open: &Barrier) {
         let own = std::fs::read_to_string(path).expect("a file");
-        if self.fault == Fault::Loader && !self.fixed && own.contains("boom") {
+        if matches!(self.fault, Fault::Loader | Fault::Quit) && !self.fixed && own.contains("boom")
+        {
             all_open.wait();
+            if self.fault == Fault::Quit {
+                std::process::exit(0);
+            }
             std::process::abort();
         }
         let sh = shader!(&path.to_string_lossy(), text("src", &own));

@@ -333,4 +333,11 @@ impl Steps {
         };
         write_step(text, first.map(|step| step.escaped_id()), detail, &elsewhere, location);
     }
+
+    /// Like [`Self::describe`], once another thread has called `exit`. This waits for no lock.
+    pub(super) fn describe_exit(&self, text: &mut String) {
+        let open = self.0.lock_at_exit();
+        let last = open.as_ref().and_then(|open| open.steps.last());
+        write_step(text, last.map(|step| step.escaped_id()), Detail::Exiting, &[], "");
+    }
 }

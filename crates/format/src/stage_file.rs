@@ -5,7 +5,7 @@
 //! ```text
 //! {"format":1,"name":"blur",...}   the compile's RunningRecord
 //! dce:2@shade                      the writing thread's innermost open step; empty if there is none
-//! after fold:1                     the step that just ended within it, or a panic's message
+//! after fold:1                     the step that just ended within it, a panic's message, or EXITING
 //! ra:1@a<tab>ra:1@b                the steps that are open on other threads
 //! opt.c:57                         if line 2 is a pass, where the compiler calls it
 //! ```
@@ -20,6 +20,9 @@ pub const IDLE_LINE: &str = "idle\n";
 
 /// Starts a detail that names the step that just ended.
 pub const AFTER: &str = "after ";
+
+/// The detail once another thread than the compile's has called `exit`.
+pub const EXITING: &str = "another thread made the process exit";
 
 /// A kill can interrupt a write through a memory map at any byte. So while line 1 or the later lines
 /// are rewritten in that way, they start with this byte, which no finished line holds.
@@ -57,6 +60,7 @@ pub enum Detail<'a> {
     None,
     After(StepId<&'a str>),
     Panic(&'a str),
+    Exiting,
 }
 
 /// Appends the lines after the record. The caller has put `location` and the names of the steps through
@@ -80,6 +84,7 @@ pub fn write_step(
             write_title(text, step);
         }
         Detail::Panic(message) => text.push_str(&one_line(message)),
+        Detail::Exiting => text.push_str(EXITING),
     }
     for (number, &step) in elsewhere.iter().enumerate() {
         text.push(if number == 0 { '\n' } else { '\t' });

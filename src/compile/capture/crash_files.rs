@@ -11,12 +11,16 @@ use crate::os;
 use crate::os::locks::Mutex;
 use crate::output::{RunningContents, RunningFiles, host};
 use crate::per_process::PerProcess;
+use crate::stats::thread_number;
 use shaderdump_format::names::{attachment_file, original_input_file};
 use shaderdump_format::records::RunningRecord;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+
+/// The [`thread_number`] of the thread that has called `exit`, or 0.
+static EXITING_THREAD: AtomicU32 = AtomicU32::new(0);
 
 /// What new running files hold.
 pub(super) struct FileContents {
@@ -33,6 +37,15 @@ struct Disk {
     /// There are no `files`, or their input or their record is out of date. If new ones cannot be
     /// written, this is cleared all the same, so that each step does not try again.
     needs_new_files: bool,
+    /// The [`thread_number`] of the last update.
+    thread: u32,
+}
+
+impl Disk {
+    /// Whether the process is exiting for a reason that may have nothing to do with this compile.
+    fn is_exit_of_other_thread(&self) -> bool {
+        ![0, self.thread].contains(&EXITING_THREAD.load(Relaxed))
+    }
 }
 
 /// The running files of one compile.
@@ -46,24 +59,23 @@ impl CrashFiles {
     /// Writes nothing before the first [`Self::update`].
     pub(super) fn new(info: Arc<CompileInfo>, steps: Arc<Steps>) -> Arc<Self> {
         let (state, wanted) = (CaptureState::Compiling, WantedFiles::None);
-        let disk = Mutex::new(Disk { state, wanted, files: None, needs_new_files: true });
-        Arc::new(Self { info, steps, disk })
+        let disk =
+            Mutex::new(Disk { state, wanted, files: None, needs_new_files: true, thread: 0 });
+        let files = Arc::new(Self { info, steps, disk });
+        files.watch_for_exit();
+        files
     }
 
     /// Moves to the next state. The caller must then call [`Self::update`].
-    pub(super) fn note(self: &Arc<Self>, event: CaptureEvent) {
+    pub(super) fn note(&self, event: CaptureEvent) {
         let mut disk = self.disk.lock();
         let before = disk.state;
         disk.state = before.after(event, self.steps.opened());
         match (before, disk.state) {
             (CaptureState::Failed { .. }, CaptureState::Failed { .. }) => {}
             // The record names the failure's folder for as long as there is one.
-            (_, CaptureState::Failed { .. }) => {
-                disk.needs_new_files = true;
-                drop(disk);
-                self.watch_for_exit();
-            }
-            (CaptureState::Failed { .. }, CaptureState::Compiling) => disk.needs_new_files = true,
+            (_, CaptureState::Failed { .. })
+            | (CaptureState::Failed { .. }, CaptureState::Compiling) => disk.needs_new_files = true,
             // Closing the files releases their lock, so that readers see a crash.
             (CaptureState::ErrorUnsaved, CaptureState::ErrorUnsaved)
                 if matches!(event, CaptureEvent::Ended) =>
@@ -104,8 +116,14 @@ impl CrashFiles {
                 }
                 WantedFiles::Running | WantedFiles::RunningUntilExit => {
                     let old = new.take().and_then(|new| disk.files.replace(new));
-                    if let Some(files) = &mut disk.files {
-                        files.set_step(|text| self.steps.describe(text, panic));
+                    disk.thread = thread_number();
+                    let is_exiting = disk.is_exit_of_other_thread();
+                    match &mut disk.files {
+                        Some(files) if is_exiting => {
+                            files.set_step(|it| self.steps.describe_exit(it))
+                        }
+                        Some(files) => files.set_step(|text| self.steps.describe(text, panic)),
+                        None => {}
                     }
                     old
                 }
@@ -176,16 +194,18 @@ impl CrashFiles {
         }
     }
 
-    /// Has [`on_exit`] look at this compile. Only an exit handler can tell `exit` after an error from
-    /// a crash after an error, since the library handles no signal.
+    /// Has [`on_exit`] look at this compile. Only an exit handler can tell `exit` from a crash, since
+    /// the library handles no signal.
     fn watch_for_exit(self: &Arc<Self>) {
         static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
         if !IS_REGISTERED.swap(true, Relaxed) {
             os::at_exit(on_exit);
         }
-        let mut failed = failed_compiles().lock();
-        failed.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(self));
-        failed.push(Arc::downgrade(self));
+        let mut watched = watched_compiles().lock();
+        if watched.len() == watched.capacity() {
+            watched.retain(|other| other.strong_count() > 0);
+        }
+        watched.push(Arc::downgrade(self));
     }
 }
 
@@ -194,22 +214,27 @@ fn add_attachment(files: &mut RunningFiles, name: &str, bytes: &[u8]) {
     _ = files.add(&attachment_file(name), bytes);
 }
 
-/// The compiles of this process that have failed, and may not have ended.
-fn failed_compiles() -> &'static Mutex<Vec<Weak<CrashFiles>>> {
-    static FAILED: PerProcess<Mutex<Vec<Weak<CrashFiles>>>> = PerProcess::new();
-    FAILED.get_or_init(|_| Mutex::default())
+/// The compiles of this process that may not have ended.
+fn watched_compiles() -> &'static Mutex<Vec<Weak<CrashFiles>>> {
+    static WATCHED: PerProcess<Mutex<Vec<Weak<CrashFiles>>>> = PerProcess::new();
+    WATCHED.get_or_init(|_| Mutex::default())
 }
 
-/// Removes the files that are wanted only until the process exits. The host is half torn down by now,
-/// so this calls none of its code, and waits for no lock.
+/// Removes the files that are wanted only until the process exits, and notes the exit in those of other
+/// threads' compiles. The host is half torn down by now, so this calls none of its code, and waits for no lock.
 extern "C" fn on_exit() {
-    let Some(failed) = failed_compiles().lock_at_exit() else { return };
-    for compile in failed.iter().filter_map(Weak::upgrade) {
+    EXITING_THREAD.store(thread_number(), Relaxed);
+    let Some(watched) = watched_compiles().lock_at_exit() else { return };
+    for compile in watched.iter().filter_map(Weak::upgrade) {
         if let Some(mut disk) = compile.disk.lock_at_exit() {
             if disk.wanted == WantedFiles::RunningUntilExit {
                 disk.state = CaptureState::Exiting;
                 if let Some(files) = disk.files.take() {
                     files.remove();
+                }
+            } else if disk.wanted == WantedFiles::Running && disk.is_exit_of_other_thread() {
+                if let Some(files) = &mut disk.files {
+                    files.set_step(|text| compile.steps.describe_exit(text));
                 }
             }
         }

@@ -139,7 +139,7 @@ fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
         if compile.record.earlier_failure.is_some() {
             details.push("after an earlier error".to_owned());
         }
-        if shader.status == Status::Unfinished {
+        if compile.may_run_elsewhere() {
             details.push("may still run elsewhere".to_owned());
         }
     }

@@ -254,7 +254,7 @@ fn tally_failures(shaders: &[Shader]) -> String {
         format!("{}, {crashed} crashed, {running} still running", counted(failed, "failure"));
     match unknown {
         0 => tally,
-        _ => format!("{tally}, {unknown} crashed or running on another machine or in a container"),
+        _ => format!("{tally}, {unknown} unfinished"),
     }
 }
 

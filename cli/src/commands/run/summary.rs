@@ -251,9 +251,11 @@ fn describe_one(shader: &Shader) -> String {
             format!("{title} {}{}", failure_line(failed), then.unwrap_or_default())
         }
         (None, Status::Running) => format!("{title} is still {}", last_position(shader)),
-        // The shader's process is on another machine or in another container, and may be alive.
+        // The shader's process has exited, or is on another machine and may be alive.
         (None, Status::Unfinished) if shader.stage_file().is_some() => {
-            format!("{title} was last seen {}", last_position(shader))
+            let detail = shader.stage_file().and_then(|it| it.last_seen());
+            let detail = detail.map(|it| format!(": {}", headline(it))).unwrap_or_default();
+            format!("{title} was last seen {}{detail}", last_position(shader))
         }
         (None, _) => {
             let message = shader.stage_file().and_then(|it| it.record.crash_message.as_ref());

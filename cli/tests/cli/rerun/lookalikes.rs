@@ -372,3 +372,15 @@ fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src guilty.src").expect(1, &["1 same"]);
     scratch.typed("replay fails -r 1 -- TWIN loader FIXED=1 ok.src guilty.src").expect(0, &[]);
 }
+
+#[test]
+fn a_compile_that_is_open_when_another_thread_calls_exit_is_no_crash_and_no_success() {
+    let scratch = failed("-- true");
+    scratch.typed("run --dir a -- TWIN quit FIXED=1 ok.src guilty.src").expect(0, &[]);
+    let exit = "another thread made the process exit";
+    scratch.typed("run --dir b -- TWIN quit ok.src guilty.src").expect(0, &["in lower", exit]);
+    scratch.typed("list b/failures").expect(0, &["0 crashed", "1 unfinished in lower", exit]);
+    scratch.typed("list b").expect(0, &["1 shader, 1 unfinished"]);
+    scratch.typed("stats a b --gate").expect(1, &["unfinished in lower"]);
+    scratch.typed("replay b/failures -r 1 -- TWIN quit {}").expect(1, &["1 not compiled"]);
+}

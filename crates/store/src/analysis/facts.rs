@@ -94,11 +94,9 @@ fn of_saved(SavedFailure { record, .. }: &SavedFailure) -> Vec<Fact> {
 
 fn of_in_flight(compile: &InFlight) -> Vec<Fact> {
     let record = &compile.record;
-    let doubt = match compile.state {
-        InFlightState::Unknown => {
-            "; it ran on another machine or in a container, and may still run there"
-        }
-        InFlightState::Crashed | InFlightState::Running => "",
+    let doubt = match compile.may_run_elsewhere() {
+        true => "; it ran on another machine or in a container, and may still run there",
+        false => "",
     };
     let mut facts = vec![
         ("Process", format!("{}, pid {}{doubt}", record.exe, record.pid)),

@@ -21,7 +21,8 @@ use std::path::{Path, PathBuf};
 pub enum InFlightState {
     Crashed,
     Running,
-    /// No lock tells, and the pid is one of another machine or container.
+    /// No lock tells, and the pid is one of another machine or container. Or another thread made the
+    /// process exit, and nothing tells whether the compile was the reason.
     Unknown,
 }
 
@@ -92,6 +93,11 @@ impl InFlight {
     pub fn doubt(&self) -> Option<String> {
         let others = text::counted(self.other_compiles, "other compile");
         (self.other_compiles > 0).then(|| format!("the cause may be in {others} of its process"))
+    }
+
+    /// Whether the process may be alive, on another machine or in another container.
+    pub fn may_run_elsewhere(&self) -> bool {
+        self.process_state == ProcessState::Unknown
     }
 
     /// The step that began last. Its name is empty between stages.

@@ -23,7 +23,7 @@ use shaderdump_format::names::{
     history_file, note_file, without_ordinal,
 };
 use shaderdump_format::records::{ErrorRecord, FailureRecord, RunningRecord};
-use shaderdump_format::stage_file::StageFile;
+use shaderdump_format::stage_file::{EXITING, StageFile};
 use shaderdump_format::{SavedFailure, StepId, files, upgrade};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -130,9 +130,12 @@ impl Failures {
         // calling that a crash, check that the file still holds the same record.
         let is_unchanged =
             || read_stage_file(&stage_file).is_ok_and(|now| now.starts_with(progress.record));
+        let has_exited =
+            progress.detail == EXITING && record.death.is_none() && record.crash_message.is_none();
         let state = match process_state {
             ProcessState::Alive => InFlightState::Running,
             _ if !is_unchanged() => return Ok(()),
+            _ if has_exited => InFlightState::Unknown,
             ProcessState::Gone | ProcessState::ProbablyGone => InFlightState::Crashed,
             ProcessState::Unknown => InFlightState::Unknown,
         };
