@@ -23,6 +23,7 @@
 //! a step with no dump stands before it.
 
 use super::other_output::Crash;
+use super::selection::MAX_CHOSEN;
 use super::writer::{CompileWriter, NewFile, NewStep, RunWriter, entry_of};
 use anyhow::Result;
 use shaderdump::DumpType;
@@ -38,6 +39,7 @@ use std::ops::Range;
 
 /// Real IRs nest two or three deep.
 const MAX_NESTING: u32 = 8;
+const UNPRINTED_PASSES: &str = "unprinted-passes";
 
 /// An IR that a log prints.
 pub struct Language {
@@ -119,6 +121,8 @@ struct Nesting {
     /// The run of the pass in the outermost sequence, which the others share.
     run: u32,
     depth: u32,
+    /// Passes that the log lacks may have run since the last print.
+    follows_gap: bool,
 }
 
 pub struct Compile<'w> {
@@ -142,6 +146,8 @@ pub struct Compile<'w> {
     reports_ends: bool,
     /// How the compile ends if no error or crash follows. `None` if the log does not say.
     pub end: Option<Status>,
+    /// The passes so far, for as long as the log may have only some that were chosen by name.
+    pub chosen_passes: Option<HashSet<String>>,
 }
 
 /// The outcome of a pass that had these two on different pieces of the IR.
@@ -168,6 +174,7 @@ impl<'w> Compile<'w> {
             open_pass,
             reports_ends,
             end,
+            chosen_passes: None,
         })
     }
 
@@ -211,13 +218,20 @@ impl<'w> Compile<'w> {
         if let (None, Moment::After(pass)) = (&self.first, print.moment) {
             self.first = Some((pass.to_owned(), Hash::of(print.text)));
         }
+        let follows_gap = self.follows_gap(print.moment);
         let run = match print.moment {
             Moment::After(pass) => self.count_pass(print.part, pass),
             Moment::Before(pass) => self.begin_pass(pass, print.part).map(|()| 0)?,
             Moment::Input => 0,
         };
         self.parts_in_print.clear();
-        self.record(print, Nesting { run, depth: 0 })
+        self.record(print, Nesting { run, depth: 0, follows_gap })
+    }
+
+    /// Whether passes that the log lacks may have run between the last print and one at `moment`.
+    fn follows_gap(&self, moment: Moment<'_>) -> bool {
+        let is_open = |pass: &str| self.open_pass.as_ref().is_some_and(|(open, _)| open == pass);
+        self.chosen_passes.is_some() && !matches!(moment, Moment::After(pass) if is_open(pass))
     }
 
     /// Notes that `pass` begins. In a log that prints only before each pass, that ends the one before.
@@ -247,6 +261,8 @@ impl<'w> Compile<'w> {
 
     fn count_pass(&mut self, part: Option<&str>, pass: &str) -> u32 {
         (self.open_pass, self.reports_ends) = (None, true);
+        // Prints may be so large that the start of a whole log shows only a few passes.
+        self.chosen_passes.take_if(|all| all.insert(pass.to_owned()) && all.len() > MAX_CHOSEN);
         let run = self.writer.next_run(part, pass, 1);
         self.last_pass = Some(StepId::new(pass, Some(run), part).owned());
         run
@@ -256,10 +272,14 @@ impl<'w> Compile<'w> {
     fn record(&mut self, print: Print<'_>, nesting: Nesting) -> Result<Outcome> {
         let Print { part, language, text, .. } = print;
         let (hash, now, is_alone) = (Hash::of(text), self.changes, nesting.depth == 0);
+        // The pass may have undone the work of an unprinted one, so equal prints prove nothing.
+        let needs_dump =
+            nesting.follows_gap && is_alone && matches!(print.moment, Moment::After(_));
         let sequence = entry_of(&mut self.sequences, part);
         let slot = sequence.last.iter().position(|last| last.extension == language.extension);
         if let Some(last) = slot.map(|at| &mut sequence.last[at])
             && last.text == hash
+            && !needs_dump
             && (!last.has_nested || last.seen_at == now)
         {
             (last.seen_at, sequence.has_unseen_step) = (now, false);
@@ -280,9 +300,11 @@ impl<'w> Compile<'w> {
             (nested.iter().any(|(name, _)| has_changed(name)), "passes-on-functions"),
             (part.is_some() && self.unseen.0 > since.max(told_at), self.unseen.1),
             (has_namesakes && last.is_some(), "passes-on-namesakes"),
+            (nesting.follows_gap && last.is_some(), UNPRINTED_PASSES),
         ];
         let mut outcome = match last {
             None => Outcome::Done,
+            Some(_) if needs_dump => Outcome::Done,
             // With no other change on record, new numbers may be the pass's work, or that of an unprinted one.
             Some(last) if last.own == own => {
                 let has_no_other_cause = is_alone && last.is_printed_alone && since == now;
@@ -403,9 +425,13 @@ impl<'w> Compile<'w> {
     pub fn add_unprinted(
         &mut self,
         part: Option<&str>,
-        line: Line<'_>,
+        mut line: Line<'_>,
         piece: Option<(&str, &[u8])>,
     ) -> Result<()> {
+        if piece.is_some() && self.follows_gap(Moment::After(&line.name)) {
+            self.add_unseen_step(part, UNPRINTED_PASSES)?;
+            line.outcome = Some(Outcome::Done);
+        }
         let (unseen_at, unseen_name) = self.unseen;
         let sequence = entry_of(&mut self.sequences, part);
         let seen_at = sequence.last.iter().map(|last| last.seen_at).max();

@@ -13,7 +13,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line, Outcome};
 use shaderdump_format::text::units;
 use shaderdump_store::Status;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::path::Path;
 
@@ -21,6 +21,8 @@ use std::path::Path;
 const MAX_OPEN_COMPILES: usize = 4096;
 /// An index is read whole, so it takes only this much of a log's other output.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+const UNPRINTED_PASSES: &str = "only some of the passes seem to be printed, so a pass gets the blame for its diff only if the IR is printed before it too";
 
 /// What came of one log.
 #[derive(Default, Serialize)]
@@ -57,6 +59,8 @@ pub struct Importer<'w> {
     left_out_bytes: u64,
     /// The log is an application's, whose errors need not be about any shader.
     pub ignores_errors: bool,
+    /// The log may have only some of the passes that ran.
+    pub may_lack_passes: bool,
     summary: Summary,
 }
 
@@ -76,6 +80,7 @@ impl<'w> Importer<'w> {
             message_bytes,
             left_out_bytes,
             ignores_errors,
+            may_lack_passes: false,
             summary,
         }
     }
@@ -142,10 +147,9 @@ impl<'w> Importer<'w> {
             }
             let stem = Path::new(&self.file_name).file_stem().unwrap_or_default().to_string_lossy();
             let hash = identity.hash.unwrap_or(Hash::of_shader(&[], None));
-            self.open.insert(
-                identity.key,
-                Compile::begin(self.run, identity.name.unwrap_or(&stem), hash)?,
-            );
+            let mut compile = Compile::begin(self.run, identity.name.unwrap_or(&stem), hash)?;
+            compile.chosen_passes = self.may_lack_passes.then(HashSet::new);
+            self.open.insert(identity.key, compile);
             // What came before the first print says nothing of how this compile ends.
             self.deliver_output(false)?;
         }
@@ -258,6 +262,9 @@ impl<'w> Importer<'w> {
 
     pub fn finish(mut self) -> Result<Summary> {
         self.end_all()?;
+        if self.may_lack_passes {
+            self.warn(UNPRINTED_PASSES.to_owned());
+        }
         if self.left_out_bytes > 0 {
             self.warn(format!(
                 "{} of output that is no IR were left out",

@@ -5,6 +5,7 @@
 //! formats/   one reader for each compiler: finds the headings, and where each print of the IR ends
 //! importer   gives each print to its compile, and makes messages, errors and crashes of all other lines
 //! compile    decides what a print shows of its pass, and which sequence it belongs to
+//! selection  tells whether the log has only some of the passes
 //! writer     the files and the index, through the library's own writer
 //! ```
 //!
@@ -18,6 +19,8 @@ mod formats;
 mod importer;
 
 mod compile;
+
+mod selection;
 
 mod log;
 mod other_output;
@@ -50,17 +53,15 @@ pub fn import_log(
     let mut source =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
-    let format = match format {
-        Some(format) => format,
-        None => {
-            source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-            recognise(&head)?
-        }
-    };
-    let Reader::Log { read, .. } = format.reader else {
+    source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    let format = format.map_or_else(|| recognise(&head), Ok)?;
+    let Reader::Log { read, heading_of, .. } = format.reader else {
         bail!("the format {} is that of a folder", format.name);
     };
     let mut importer = Importer::new(writer, name, format.name);
+    if let Some(heading_of) = heading_of {
+        importer.may_lack_passes = selection::may_lack_passes(&head, heading_of)?;
+    }
     read(&mut Log::new(Cursor::new(head).chain(source))?, &mut importer)?;
     finish(importer, format)
 }

@@ -8,7 +8,7 @@
 //! OCL_asm<hash>_simd32_entry_0001.asm            the code
 //! ```
 
-use super::llvm_ir::{LlvmPrints, Shape};
+use super::llvm_ir::{LlvmPrints, Shape, note_callers};
 use crate::expression::expression;
 use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
@@ -173,6 +173,10 @@ impl ShaderReader<'_, '_> {
             }
         }
         self.prints.forget_function();
+        // What shows a pass on the call graph may come after its functions.
+        if let (true, Moment::After(pass)) = (std::mem::take(&mut self.prints.is_on_scc), moment) {
+            note_callers(pass, Outcome::Unchanged, true, self.importer.compile(&self.identity)?);
+        }
         Ok(())
     }
 }

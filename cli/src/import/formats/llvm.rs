@@ -11,8 +11,12 @@ use super::llvm_ir::{LlvmPrints, note_callers};
 use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::Log;
+use crate::import::selection::Heading;
 use anyhow::{Result, ensure};
 use shaderdump_format::index::{Kind, Line, Outcome};
+
+/// The title of the first print of `-print-changed`.
+const AT_START: &str = "Dump At Start";
 
 /// What stands between the stars, and the length of the heading. IR may follow on the same line.
 fn heading(line: &[u8]) -> Option<(&[u8], usize)> {
@@ -26,6 +30,21 @@ fn heading(line: &[u8]) -> Option<(&[u8], usize)> {
 
 pub fn is_heading(line: &[u8]) -> bool {
     heading(line).is_some()
+}
+
+pub fn heading_of(line: &[u8]) -> Option<Heading> {
+    let title = String::from_utf8_lossy(heading(line)?.0);
+    Some(match pass_and_scope(without_start(&title)) {
+        _ if title == AT_START => Heading::OfWholeLog,
+        (pass, Some(_)) => Heading::Pass(pass.to_owned()),
+        // The old pass manager runs the back ends, and DXC.
+        (pass, None) => Heading::PassOfMany(pass.to_owned()),
+    })
+}
+
+fn without_start(title: &str) -> &str {
+    let starts = ["Dump After ", "Dump Before ", "Deleted After ", "Pass "];
+    starts.iter().find_map(|start| title.strip_prefix(start)).unwrap_or(title)
 }
 
 /// Splits `NAME on SCOPE`. Of `Early CSE (early-cse)` it takes the id, which is what the options of LLVM call the pass.
@@ -83,15 +102,17 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             continue;
         };
         let title = String::from_utf8_lossy(title).into_owned();
+        let has_ir_in_line = length < line.len();
         importer.at_line(log.number());
         log.skip(length)?;
-        let starts = ["Dump After ", "Dump Before ", "Deleted After ", "Pass "];
-        let named = starts.iter().find_map(|start| title.strip_prefix(start)).unwrap_or(&title);
+        let named = without_start(&title);
         let ending =
             NO_IR.iter().find_map(|(end, outcome)| Some((named.strip_suffix(end)?, *outcome)));
         let ending =
             ending.or(title.starts_with("Deleted").then_some((named, Some(Outcome::Changed))));
         let (pass, scope) = pass_and_scope(ending.map_or(named, |(named, _)| named));
+        // The old pass manager names no scope. But only for an SCC does it print the IR in the heading's line.
+        prints.is_on_scc = scope.map_or(has_ir_in_line, |scope| scope.starts_with('('));
         if let Some((_, outcome)) = ending {
             let Some(outcome) = outcome else { continue };
             let compile = importer.compile(&Identity::default())?;
@@ -104,14 +125,12 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
                     compile.add_unprinted(function.filter(|name| !name.is_empty()), line, None)?;
                 }
             }
-            if scope.is_some_and(|scope| scope.starts_with('(')) {
-                note_callers(pass, outcome, compile);
-            }
+            note_callers(pass, outcome, prints.is_on_scc, compile);
             continue;
         }
 
         let moment = match &title {
-            _ if title == "Dump At Start" => Moment::Input,
+            _ if title == AT_START => Moment::Input,
             _ if title.starts_with("Dump Before ") => Moment::Before(pass),
             _ => Moment::After(pass),
         };

@@ -38,16 +38,35 @@ const IN_MODULE: [&str; 12] = [
 /// The old pass manager prints this for the node of its call graph that stands for all outside callers.
 const NO_FUNCTION: &[u8] = b"Printing <null> Function";
 
-/// The passes on the call graph that also change the callers of the function that they print.
-const CHANGE_CALLERS: [&str; 4] = ["argumentpromotion", "argpromotion", "attributor", "openmp"];
+/// The starts of the names of LLVM's own passes on the call graph, and whether such a pass changes the callers of a
+/// function that it changes.
+const ON_CALL_GRAPH: [(&str, bool); 14] = [
+    ("argumentpromotion", true),
+    ("argpromotion", true),
+    ("coroannotationelide", true),
+    ("openmp", true),
+    ("always-inline", false),
+    ("amdgpu-annotate-kernel-features", false),
+    ("coro-split", false),
+    ("corosplit", false),
+    ("dummycgscc", false),
+    ("function-attrs", false),
+    ("inline", false),
+    ("invalidateanalysis", false),
+    ("postorderfunctionattrs", false),
+    ("requireanalysis", false),
+];
 /// The part for machine IR whose function has no name, as `@0` has not.
 const UNNAMED: &str = "unnamed-functions";
 
-/// Notes that other functions may have changed, if `pass` is one that changes callers.
-pub fn note_callers(pass: &str, outcome: Outcome, compile: &mut Compile<'_>) {
-    let is_start =
-        |start: &&str| pass.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-    if outcome != Outcome::Unchanged && CHANGE_CALLERS.iter().any(is_start) {
+/// Notes that functions may have changed which `pass` did not print. Any unknown pass on an SCC may change callers.
+pub fn note_callers(pass: &str, outcome: Outcome, is_on_scc: bool, compile: &mut Compile<'_>) {
+    let name = pass.to_ascii_lowercase();
+    let may_change_callers = match ON_CALL_GRAPH.iter().find(|(start, _)| name.starts_with(start)) {
+        Some((_, changes_callers)) => *changes_callers && outcome != Outcome::Unchanged,
+        None => is_on_scc,
+    };
+    if may_change_callers {
         compile.may_have_changed_any("passes-on-callees");
     }
 }
@@ -115,12 +134,23 @@ pub struct LlvmPrints {
     /// The function of the last print, if that was of one function or one loop.
     last_function: Option<String>,
     loops: KnownBlocks,
+    /// The pass that is being read runs on the call graph.
+    pub is_on_scc: bool,
 }
 
 impl LlvmPrints {
     pub fn new(is_heading: fn(&[u8]) -> bool) -> Self {
         let (text, shape, is_whole, functions_in_module, last_function, loops) = Default::default();
-        Self { is_heading, text, shape, is_whole, functions_in_module, last_function, loops }
+        Self {
+            is_heading,
+            text,
+            shape,
+            is_whole,
+            functions_in_module,
+            last_function,
+            loops,
+            is_on_scc: false,
+        }
     }
 
     /// Reads the print that begins at the current line.
@@ -150,6 +180,7 @@ impl LlvmPrints {
             true
         })?;
         self.shape = shape;
+        self.is_on_scc |= has_no_function;
         let is_empty = has_no_function && shape == Shape::Nothing;
         self.is_whole =
             !is_in_function && (!log.is_at_end() || is_empty || self.is_whole_at_end(log));
@@ -242,7 +273,7 @@ impl LlvmPrints {
                     let text = if functions.len() == 1 { text } else { &text[place.clone()] };
                     let outcome = compile.add(Print { part: Some(name), text, ..print })?;
                     if let Moment::After(pass) = moment {
-                        note_callers(pass, outcome, compile);
+                        note_callers(pass, outcome, self.is_on_scc, compile);
                     }
                 }
             }

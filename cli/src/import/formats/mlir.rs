@@ -11,6 +11,7 @@ use crate::expression::expression;
 use crate::import::compile::{Language, Moment, Outline, Print, hash_renumbered};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, lines, starts_with_any};
+use crate::import::selection::Heading;
 use anyhow::Result;
 use regex::{Captures, Regex};
 use shaderdump_format::hash::Hash;
@@ -39,6 +40,16 @@ static ALIAS: LazyLock<Regex> = LazyLock::new(|| expression(r"[#!][A-Za-z_][\w$.
 
 pub fn is_heading(line: &[u8]) -> bool {
     line.starts_with(HEADING.as_bytes())
+}
+
+pub fn heading_of(line: &[u8]) -> Option<Heading> {
+    let title = String::from_utf8_lossy(line.strip_prefix(HEADING.as_bytes())?);
+    Some(Heading::Pass(pass_in(&TITLE.captures(&title)?).to_owned()))
+}
+
+/// The pass's name in the options if the title has that, and otherwise the name of its class.
+fn pass_in<'a>(title: &Captures<'a>) -> &'a str {
+    [4, 5, 2].into_iter().find_map(|group| title.get(group)).map_or("", |name| name.as_str())
 }
 
 fn symbol_of(line: &str) -> Option<&str> {
@@ -74,7 +85,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             true
         })?;
 
-        let pass = title.get(4).or(title.get(5)).map_or(&title[2], |id| id.as_str());
+        let pass = pass_in(&title);
         let moment = if &title[1] == "After" { Moment::After(pass) } else { Moment::Before(pass) };
         let first_line = operation.as_deref().unwrap_or_default();
         let kind = first_line.split([' ', '(']).next().unwrap_or_default().trim_matches('"');

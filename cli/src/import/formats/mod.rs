@@ -11,6 +11,7 @@ mod llvm_ir;
 
 use super::importer::Importer;
 use super::log::Log;
+use super::selection::Heading;
 use anyhow::Result;
 use std::path::Path;
 
@@ -22,11 +23,15 @@ pub struct Format {
     pub(super) reader: Reader,
 }
 
+type HeadingReader = fn(&[u8]) -> Option<Heading>;
+
 #[derive(Clone, Copy)]
 pub(super) enum Reader {
     Log {
         /// Whether a line shows that a log is of this format.
         is_mark: fn(&[u8]) -> bool,
+        /// `None` if the compiler cannot print only some of its passes.
+        heading_of: Option<HeadingReader>,
         read: fn(&mut Log<'_>, &mut Importer<'_>) -> Result<()>,
     },
     Folder {
@@ -41,27 +46,43 @@ pub static FORMATS: [Format; 6] = [
     Format {
         name: "llvm",
         origin: "opt, llc or DXC with -print-after-all or -print-changed",
-        reader: Reader::Log { is_mark: llvm::is_heading, read: llvm::read },
+        reader: Reader::Log {
+            is_mark: llvm::is_heading,
+            heading_of: Some(llvm::heading_of),
+            read: llvm::read,
+        },
     },
     Format {
         name: "mlir",
         origin: "mlir-opt --mlir-print-ir-after-all",
-        reader: Reader::Log { is_mark: mlir::is_heading, read: mlir::read },
+        reader: Reader::Log {
+            is_mark: mlir::is_heading,
+            heading_of: Some(mlir::heading_of),
+            read: mlir::read,
+        },
     },
     Format {
         name: "spirv-opt",
         origin: "spirv-opt --print-all",
-        reader: Reader::Log { is_mark: spirv_opt::is_heading, read: spirv_opt::read },
+        reader: Reader::Log {
+            is_mark: spirv_opt::is_heading,
+            heading_of: None,
+            read: spirv_opt::read,
+        },
     },
     Format {
         name: "slang",
         origin: "slangc -dump-ir",
-        reader: Reader::Log { is_mark: slang::is_mark, read: slang::read },
+        reader: Reader::Log {
+            is_mark: slang::is_mark,
+            heading_of: Some(slang::heading_of),
+            read: slang::read,
+        },
     },
     Format {
         name: "nir",
         origin: "a debug build of Mesa with NIR_DEBUG=print",
-        reader: Reader::Log { is_mark: nir::begins_print, read: nir::read },
+        reader: Reader::Log { is_mark: nir::begins_print, heading_of: None, read: nir::read },
     },
     Format {
         name: "igc",

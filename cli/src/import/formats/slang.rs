@@ -14,6 +14,7 @@ use crate::expression::expression;
 use crate::import::compile::{Language, Moment, Print};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, starts_with_any};
+use crate::import::selection::Heading;
 use anyhow::Result;
 use regex::Regex;
 use std::sync::LazyLock;
@@ -32,6 +33,12 @@ pub fn is_mark(line: &[u8]) -> bool {
 
 fn heading(line: &[u8]) -> Option<&[u8]> {
     line.strip_prefix(b"### ")?.strip_suffix(b":")
+}
+
+pub fn heading_of(line: &[u8]) -> Option<Heading> {
+    let title = String::from_utf8_lossy(heading(line)?);
+    let pass = title.rsplit(' ').next()?.to_owned();
+    Some(if title == MODULE { Heading::OfWholeLog } else { Heading::PassOfMany(pass) })
 }
 
 pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
@@ -58,7 +65,10 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             Moment::Input
         } else {
             if *first_pass.get_or_insert_with(|| title.clone()) == title {
-                importer.end_current()?;
+                // A pass that was chosen by name may well run several times in one compile.
+                if !importer.may_lack_passes {
+                    importer.end_current()?;
+                }
                 name = entry_points(&text);
             }
             let after = Moment::After(title.strip_prefix("AFTER ").unwrap_or(&title));

@@ -1,6 +1,6 @@
 //! Real logs in which the pass that is printed is not the one that changed the text.
 
-use super::{import, log_of, shaders, steps};
+use super::{import, log_of, shaders, steps, with_llvm_ir};
 use crate::support::Scratch;
 use shaderdump_store::Status;
 
@@ -150,4 +150,34 @@ fn the_entry_points_of_slang_pair_by_their_names() {
     names.sort();
     assert_eq!(names, ["both", "one", "two"]);
     scratch.typed("diff both second").expect(1, &["1 in one run only"]);
+}
+
+#[test]
+#[ignore = "needs clang, LLVM and MLIR 19, and slangc"]
+fn a_pass_that_is_printed_by_name_gets_no_blame_for_the_others() {
+    let scratch = with_llvm_ir();
+    scratch.write("in", MLIR);
+    let opt = "opt-19 -O2 raw.ll -disable-output";
+    for (name, command) in [
+        ("one", &*format!("{opt} -print-after=instcombine")),
+        ("two", &format!("{opt} -print-after=sroa,instcombine,licm")),
+        ("module", &format!("{opt} -print-after=gvn -print-module-scope")),
+        ("llc", "llc-19 -mtriple=x86_64 raw.ll -o out -print-after=finalize-isel,greedy"),
+        (
+            "mlir",
+            "mlir-opt-19 in -o out --cse --convert-arith-to-llvm --cse --mlir-print-ir-after=cse",
+        ),
+        ("slang", "slangc $IN/shade.slang -target spirv -o a.spv -dump-ir-after simplifyIR"),
+    ] {
+        import(&scratch, name, log_of(&scratch, command)).expect(0, &["only some of the passes"]);
+        let steps = steps(&scratch, name);
+        assert!(
+            steps.contains("unprinted-passes") && !steps.contains("changed"),
+            "{name}: {steps}"
+        );
+    }
+    let both = format!("{opt} -print-before=instcombine -print-after=instcombine");
+    import(&scratch, "both", log_of(&scratch, &both)).expect(0, &[]);
+    has_steps(&scratch, "both", &["=changed", "=unchanged"]);
+    assert!(!steps(&scratch, "both").contains("=done"));
 }

@@ -250,16 +250,15 @@ fn a_loop_is_a_piece_of_its_function() {
     };
     let piece =
         |pass: &str, value| format!("*** IR Dump After P ({pass}) ***\n; Loop:\n{}", block(value));
-    import(
-        &scratch,
-        "a",
-        [whole("lcssa", 1), piece("licm", 1), piece("lsr", 2), whole("cse", 2)].concat(),
-    )
-    .expect(0, &[]);
-    assert_eq!(
-        steps(&scratch, "a"),
-        "lcssa:1@f=done licm:1@f=unchanged lsr:1@f=changed cse:1@f=done"
+    let start = [whole("lcssa", 1), piece("licm", 1), piece("lsr", 2), whole("cse", 2)].concat();
+    let rest = String::from_iter((0..10).map(|number| whole(&format!("p{number}"), 2)));
+    import(&scratch, "a", format!("{start}{rest}")).expect(0, &[]);
+    assert!(
+        steps(&scratch, "a")
+            .starts_with("lcssa:1@f=done licm:1@f=unchanged lsr:1@f=changed cse:1@f=done")
     );
+    import(&scratch, "chosen", start).expect(0, &["only some of the passes"]);
+    assert!(!steps(&scratch, "chosen").contains("changed"));
     scratch.shaderdump(&["log", "-r", "a", "a"]).expect(0, &["+++ lsr:1@f", "not dumped: lsr:1@f"]);
     let found =
         scratch.shaderdump(&["grep", "-r", "a", "i32 2"]).expect(0, &["appears", "lsr:1@f"]);
@@ -313,4 +312,15 @@ fn white_space_can_be_ignored_and_idle_passes_are_folded() {
     scratch.shaderdump(&["diff", "-w", "a", "b"]).expect(0, &["1 shader the same"]);
     let fold = "\n         6 unchanged: cse:1, cse:2, cse:3, cse:4 and 2 more\npass     nest:1";
     scratch.shaderdump(&["log", "--short", "-r", "a", "s"]).expect(0, &[fold]);
+}
+
+#[test]
+fn an_unknown_pass_on_the_call_graph_may_have_changed_any_function() {
+    let scratch = Scratch::new();
+    for (pass, expected) in [("OwnPass", "=done"), ("InlinerPass", "=changed")] {
+        let on_scc = format!("; *** IR Dump After {pass} on (g) ***\n{}", function("g", 1));
+        import(&scratch, pass, [llvm("a f=1, a g=1"), on_scc, llvm("b f=2")].concat())
+            .expect(0, &[]);
+        assert!(steps(&scratch, pass).contains(&format!("b:1@f{expected}")), "{pass}");
+    }
 }
