@@ -131,8 +131,13 @@ impl SavedPipeline {
         let mut case = TestCase::of(failure)?;
         // The other stages were saved as the driver got them, so their overrides are applied already.
         case.overrides.clear();
+        // `BUILDER` does nothing but build one pipeline, so its crash is that pipeline's on any thread.
+        let is_of_builder =
+            failure.in_flight().is_some_and(|it| it.record.exe.starts_with(BUILDER));
+        let may_be_innocent = case.may_be_innocent && !is_of_builder;
         // The application's arguments are not those of `BUILDER`, which reports for itself what differs.
         case.allow_any_arguments();
+        case.may_be_innocent = may_be_innocent;
         Ok(Self { case, description, input_label: labels.input, other_stages })
     }
 

@@ -209,7 +209,7 @@ impl Replayer<'_> {
             let names = Vec::from_iter(open.map(|it| &*it.name));
             if case.may_be_innocent && !case.recorded_arguments.names_only(&names) {
                 let now = "it compiles alone, but the process that crashed had other threads and other work; \
-                     give its whole command without {}, or --any-arguments if this shader is known to be the cause";
+                     give its whole command without {}, or --any-arguments if this shader is known to be the cause, as when it was `same` before";
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
             if beside.is_empty() {

@@ -143,7 +143,15 @@ fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
         let mut saved = rig.json("d/failures/*pipeline.json");
         saved["layout"]["sets"] = vec![saved["layout"]["sets"][0].clone(); 4].into();
         std::fs::write(&file, saved.to_string()).unwrap();
-        holds(&rig.run("shaderdump replay d/failures --vulkan"), &["1 fixed"]);
+        // Another thread of the application may have crashed, while `shaderdump-pipeline` has no other work.
+        holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["had other threads"]);
+        holds(&rig.run("shaderdump replay d/failures --vulkan --any-arguments"), &["1 fixed"]);
+        rig.expect(
+            139,
+            "FAIL_DUMP_PATH=own shaderdump-pipeline small.spv.pipeline.json small.spv; exit $?",
+        );
+        rig.run("cp d/failures/*pipeline.json own/*pipeline.json");
+        holds(&rig.run("shaderdump replay own --vulkan --repeat 1"), &["1 fixed"]);
         saved["device"]["vendor_id"] = 1.into();
         std::fs::write(&file, saved.to_string()).unwrap();
         holds(
@@ -177,7 +185,10 @@ fn any_stage_of_a_graphics_pipeline_can_be_reduced_and_fixed() {
             "shaderdump-pipeline --stage vertex small.spv.pipeline.json small.spv; exit $?",
         );
         rig.run("cp good.vert.spv d/failures/*vertex.spv");
-        holds(&rig.run("shaderdump replay d/failures --vulkan --repeat 1"), &["1 fixed"]);
+        holds(
+            &rig.run("shaderdump replay d/failures --vulkan --any-arguments --repeat 1"),
+            &["1 fixed"],
+        );
     }
 }
 

@@ -104,7 +104,7 @@ fn each_replay_is_valid_and_is_the_pipeline_that_was_saved() {
                 "{scene}: {said}"
             );
             holds(
-                &rig.run(&format!("shaderdump replay {scene} --vulkan --repeat 1")),
+                &rig.run(&format!("shaderdump replay {scene} --vulkan --any-arguments --repeat 1")),
                 &["1 fixed"],
             );
 
@@ -164,7 +164,10 @@ fn a_pipeline_with_a_gap_is_neither_the_same_nor_fixed() {
         &rig.expect(1, "shaderdump replay mutable --vulkan"),
         &["1 not compiled", "it compiles, but that proves nothing"],
     );
-    holds(&rig.run("shaderdump replay mutable --vulkan --allow-gaps --repeat 1"), &["1 fixed"]);
+    holds(
+        &rig.run("shaderdump replay mutable --vulkan --allow-gaps --any-arguments --repeat 1"),
+        &["1 fixed"],
+    );
     saved["layout"]["sets"] = json!([]);
     std::fs::write(rig.path(&file), saved.to_string()).unwrap();
     holds(
