@@ -28,7 +28,7 @@ use crate::capture::shown_name;
 use crate::settings::{DUMPS, catch_panic};
 use crate::state::device::Device;
 use crate::state::markers::{Markers, WorkStatus};
-use crate::state::objects::{BoundPrograms, LiveProgram};
+use crate::state::objects::{BindPoint, BoundPrograms, LiveProgram, Objects};
 use crate::state::recording::{Action, LABEL_SEPARATOR, LabelStack, MAX_WORK, Recording};
 use crate::state::submissions::{MAX_SUBMISSIONS, Submission, SubmittedBuffer};
 use ash::vk;
@@ -67,6 +67,8 @@ struct WorkItem {
     title: String,
     frame: u64,
     bound: Option<BoundPrograms>,
+    /// See [`Action::RunShaders`].
+    rebinds: Option<BindPoint>,
     status: WorkStatus,
     kind: WorkKind,
 }
@@ -218,7 +220,7 @@ impl WorkList {
                     self.items.push(WorkItem { kind: WorkKind::OnlyBound, ..item });
                 }
                 Action::Label => self.items.push(here.empty_item("a label")),
-                Action::RunShaders { command, count, bound } => {
+                Action::RunShaders { command, count, bound, rebinds } => {
                     let more =
                         if *count > 1 { format!(" and {} more", count - 1) } else { String::new() };
                     let programs = match bound.as_deref() {
@@ -226,8 +228,10 @@ impl WorkList {
                         Some([]) => String::new(),
                         Some(programs) => format!(" with {}", program_names(programs)),
                     };
-                    self.items
-                        .push(here.item(&format!("{command}{more}{programs}"), bound.clone()));
+                    let others = rebinds.map_or("", |_| " or any indirectly bindable shader");
+                    let item =
+                        here.item(&format!("{command}{more}{programs}{others}"), bound.clone());
+                    self.items.push(WorkItem { rebinds: *rebinds, ..item });
                 }
             }
         }
@@ -284,6 +288,7 @@ impl Enclosing<'_> {
             title: format!("{labels}{what}, in {}", self.title),
             frame: self.submission.frame,
             bound,
+            rebinds: None,
             status: self.status,
             kind: if self.is_reported_done { WorkKind::ReportedDone } else { WorkKind::InFlight },
         }
@@ -315,6 +320,7 @@ fn program_names(programs: &[Arc<LiveProgram>]) -> String {
 /// Hands work items and their shaders to the tracker.
 struct ReportBuilder<'a> {
     tracker: &'a CrashTracker,
+    objects: &'a Objects,
     /// The shaders of each program that the tracker already has.
     added: BTreeMap<*const LiveProgram, Vec<ShaderId>>,
     notes: BTreeSet<String>,
@@ -356,7 +362,10 @@ impl ReportBuilder<'_> {
     /// Returns the shaders that `item` runs, and adds those that the tracker lacks.
     fn add_shaders(&mut self, item: &WorkItem) -> Vec<ShaderId> {
         let mut shaders = Vec::new();
-        for live in item.bound.as_deref().unwrap_or_default() {
+        let bindable = item.rebinds.map(|point| self.objects.indirectly_bindable(point));
+        for live in
+            item.bound.as_deref().unwrap_or_default().iter().chain(bindable.iter().flatten())
+        {
             let key = Arc::as_ptr(live);
             if !self.added.contains_key(&key) {
                 let ids = self.add_program(live);
@@ -410,7 +419,12 @@ fn report(device: &Device, call: &str) {
 
     let suspects = list.suspects();
     let has_suspect = |status| suspects.iter().any(|item| item.status == status);
-    let mut builder = ReportBuilder { tracker, added: BTreeMap::new(), notes: list.notes.clone() };
+    let mut builder = ReportBuilder {
+        tracker,
+        objects: &device.objects,
+        added: BTreeMap::new(),
+        notes: list.notes.clone(),
+    };
     let progress =
         builder.progress(&list, &suspects).only_in_flight(has_suspect(WorkStatus::Unknown));
     tracker.go_to_frame(device.in_flight.lock().frame);

@@ -4,7 +4,8 @@ use super::enter::enter_buffer;
 use super::signatures::GeneratedCommandsInfo;
 use crate::chain::{items, text};
 use crate::settings::catch_panic;
-use crate::state::command_buffers::{BindPoint, CommandBuffer};
+use crate::state::command_buffers::CommandBuffer;
+use crate::state::objects::BindPoint;
 use ash::vk::{self, CommandBuffer as Commands};
 use shaderdump::gpu::vulkan::marker_writer::Edge;
 use std::ffi::c_void;
@@ -115,12 +116,10 @@ marking_hooks! {
 }
 
 marking_hooks! {
-    generated: PFN_vkCmdExecuteGeneratedCommandsEXT(is_preprocessed: vk::Bool32, info: *const GeneratedCommandsInfo) = |recorder| {
-        let command = if (*info).execution_set == 0 { "generated commands" } else { "generated commands that may bind other shaders," };
-        recorder.run_shaders(command, BindPoint::of_stages((*info).shader_stages))
-    }, start: true, end: true;
+    generated: PFN_vkCmdExecuteGeneratedCommandsEXT(is_preprocessed: vk::Bool32, info: *const GeneratedCommandsInfo)
+        = |recorder| recorder.run_generated(BindPoint::of_stages((*info).shader_stages), (*info).execution_set != 0), start: true, end: true;
     generated_nv: PFN_vkCmdExecuteGeneratedCommandsNV(is_preprocessed: vk::Bool32, info: *const vk::GeneratedCommandsInfoNV<'_>)
-        = |recorder| recorder.run_shaders("generated commands", bind_point((*info).pipeline_bind_point)), start: true, end: true;
+        = |recorder| recorder.run_generated(bind_point((*info).pipeline_bind_point), true), start: true, end: true;
 }
 
 /// Defines the hooks of draws, dispatches and other work. Each row starts with the `BindPoint` whose

@@ -6,7 +6,7 @@
 
 use super::device::{DEVICES, Device, DispatchKey};
 use super::markers::{MarkerSlot, Markers};
-use super::objects::{BoundPrograms, HandleMap, LiveProgram};
+use super::objects::{BindPoint, BoundPrograms, HandleMap, LiveProgram};
 use super::recording::{Action, LabelPath, LabelStack, MAX_WORK, Recording, Work};
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
@@ -76,27 +76,6 @@ impl CommandBuffer {
             if let Some(MarkerTarget { markers, slot }) = recorder.marker_target.take() {
                 markers.free_slot(slot);
             }
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum BindPoint {
-    Graphics,
-    Compute,
-    RayTracing,
-    /// Any bind point of a vendor's extension.
-    Other,
-    /// For work that runs none of the application's shaders. Nothing is bound here.
-    None,
-}
-
-impl BindPoint {
-    pub(crate) fn of_stages(stages: vk::ShaderStageFlags) -> Self {
-        match stages {
-            _ if stages.contains(vk::ShaderStageFlags::COMPUTE) => Self::Compute,
-            _ if stages.contains(vk::ShaderStageFlags::RAYGEN_KHR) => Self::RayTracing,
-            _ => Self::Graphics,
         }
     }
 }
@@ -276,10 +255,22 @@ impl Recorder {
         } else {
             let bound =
                 if matches!(point, BindPoint::None) { Some([].into()) } else { bound.clone() };
-            let action = Action::RunShaders { command, count: 1, bound };
+            let action = Action::RunShaders { command, count: 1, bound, rebinds: None };
             self.push(action, labels.cloned(), mark);
         }
         own_mark
+    }
+
+    /// Like [`run_shaders`](Self::run_shaders), for generated commands. If they `may_bind`, the GPU picks their shaders.
+    pub(crate) fn run_generated(&mut self, point: BindPoint, may_bind: bool) -> Option<Mark> {
+        let mark = self.run_shaders("generated commands", point);
+        if let Some(Work { action: Action::RunShaders { rebinds, .. }, .. }) =
+            self.open.recording.work.last_mut()
+            && may_bind
+        {
+            *rebinds = Some(point);
+        }
+        mark
     }
 
     /// Returns the mark to write before the render pass, if the render pass is marked as a whole.

@@ -6,7 +6,7 @@ use crate::settings::{DUMPS, MEMORY_LIMIT};
 use ash::vk::{self, Handle};
 use parking_lot::{Mutex, RwLock};
 use shaderdump_format::hash::Hash;
-use shaderdump_format::pipeline::{Layout, SetLayout, StageInfo};
+use shaderdump_format::pipeline::{Call, Description, Layout, SetLayout, StageInfo};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -61,6 +61,10 @@ impl<T: ?Sized> ObjectMap<T> {
         let (_, references) = all.get_mut(&handle.as_raw())?;
         *references -= 1;
         if *references > 0 { None } else { all.remove(&handle.as_raw()).map(|(value, _)| value) }
+    }
+
+    fn values(&self) -> Vec<Arc<T>> {
+        self.0.read().values().map(|(value, _)| value.clone()).collect()
     }
 
     pub(crate) fn take_all(&self) -> impl Iterator<Item = Arc<T>> + use<T> {
@@ -128,6 +132,29 @@ impl LiveProgram {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BindPoint {
+    Graphics,
+    Compute,
+    RayTracing,
+    /// Any bind point of a vendor's extension.
+    Other,
+    /// For work that runs none of the application's shaders. Nothing is bound here.
+    None,
+}
+
+impl BindPoint {
+    pub(crate) fn of_stages(stages: vk::ShaderStageFlags) -> Self {
+        // From `RAYGEN_KHR` to `CALLABLE_KHR`.
+        const RAY_TRACING: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(0x3f00);
+        match stages {
+            _ if stages.contains(vk::ShaderStageFlags::COMPUTE) => Self::Compute,
+            _ if stages.intersects(RAY_TRACING) => Self::RayTracing,
+            _ => Self::Graphics,
+        }
+    }
+}
+
 /// What a draw or a dispatch runs: one pipeline, or several shader objects.
 pub(crate) type BoundPrograms = Arc<[Arc<LiveProgram>]>;
 
@@ -174,6 +201,26 @@ impl Objects {
         ) {
             self.identified.write().insert(identifier.into(), code);
         }
+    }
+
+    /// The live pipelines and shader objects that generated commands may bind at `point`. Vulkan wants a flag on each
+    /// of those, so there is no need to follow execution sets or device addresses.
+    pub(crate) fn indirectly_bindable(&self, point: BindPoint) -> Vec<Arc<LiveProgram>> {
+        const PIPELINE_FLAG_NV: u64 = 1 << 18;
+        const PIPELINE_FLAG_EXT: u64 = 1 << 38;
+        const SHADER_FLAG_EXT: u32 = 1 << 7;
+        let pipelines = self.pipelines.values().into_iter().map(|bound| bound[0].clone());
+        let mut all = Vec::from_iter(pipelines.chain(self.shader_objects.values()));
+        all.retain(|live| {
+            let Description { call, flags, stages, .. } = &live.program.description;
+            let has_flag = match call {
+                Call::Objects => stages.iter().any(|it| it.flags & SHADER_FLAG_EXT != 0),
+                _ => flags & (PIPELINE_FLAG_NV | PIPELINE_FLAG_EXT) != 0,
+            };
+            let stages = stages.iter().fold(0, |all, it| all | it.stage);
+            has_flag && BindPoint::of_stages(vk::ShaderStageFlags::from_raw(stages)) == point
+        });
+        all
     }
 
     /// Sets the debug name of an object. Kinds of object that are not kept here are ignored.

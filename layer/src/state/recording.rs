@@ -6,7 +6,7 @@
 //! ends. The queue works out at each submission which labels those are.
 
 use super::markers::MarkerSlot;
-use super::objects::BoundPrograms;
+use super::objects::{BindPoint, BoundPrograms};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -64,8 +64,14 @@ pub(crate) struct Work {
 
 pub(crate) enum Action {
     /// `count` draws, dispatches or ray traces. `command` says what the first of them is. `bound` is
-    /// empty for work with no shaders, and `None` if the shaders are not known.
-    RunShaders { command: &'static str, count: u32, bound: Option<BoundPrograms> },
+    /// empty for work with no shaders, and `None` if the shaders are not known. With `rebinds`, generated
+    /// commands among the work may bind other shaders at that point.
+    RunShaders {
+        command: &'static str,
+        count: u32,
+        bound: Option<BoundPrograms>,
+        rebinds: Option<BindPoint>,
+    },
     /// Shaders that were bound, and that no known command has used.
     Bind(BoundPrograms),
     /// A label that holds no draw or dispatch.

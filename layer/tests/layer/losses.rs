@@ -312,6 +312,38 @@ fn newer_commands_name_their_shaders_and_so_does_a_bind_with_no_known_command() 
 }
 
 #[test]
+fn generated_commands_with_an_execution_set_save_each_shader_that_they_may_bind() {
+    let rig = on_double(|app| unsafe {
+        let name = c"vkCmdExecuteGeneratedCommandsEXT".as_ptr();
+        let generated: extern "system" fn(vk::CommandBuffer, u32, &[usize; 4]) =
+            std::mem::transmute(app.instance.get_device_proc_addr(app.device.handle(), name));
+        let bindable = |name, outcome| {
+            let flags = vk::PipelineCreateFlags2KHR::from_raw(0x40_0000_0000);
+            let mut flags = vk::PipelineCreateFlags2CreateInfoKHR::default().flags(flags);
+            let info = app.compute_info(app.name(app.module(&code(outcome)), name));
+            app.computes(&[info.push_next(&mut flags)]).unwrap()[0]
+        };
+        let first = bindable(c"first", 101);
+        app.compute(c"direct", &code(102)).unwrap();
+        let commands = app.primary(|it| {
+            app.device.cmd_bind_pipeline(it, vk::PipelineBindPoint::COMPUTE, first);
+            app.device.cmd_dispatch(it, HANG, 1, 1);
+            generated(it, 0, &[0, 0, vk::ShaderStageFlags::COMPUTE.as_raw() as usize, 7]);
+        });
+        // An execution set may be filled after the commands are recorded.
+        bindable(c"later", 103);
+        let compute = vk::ShaderStageFlags::COMPUTE;
+        app.objects(vk::ShaderCreateFlagsEXT::from_raw(0x80), &[(compute, &code(104))]).unwrap();
+        assert_eq!(app.wait(app.submit(commands)), LOST);
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    holds(&take_crash(&rig).1[0], &["with first or any indirectly bindable shader"]);
+    let saved = rig.glob("last/shaders/*").join(" ");
+    holds(&saved, &["/first-", "/later-", "/compute-"]);
+    assert!(!saved.contains("direct"), "{saved}");
+}
+
+#[test]
 fn a_primary_buffer_gets_marks_whatever_it_says_of_render_passes() {
     let rig = on_double(|app| {
         let pipeline = app.compute(c"p", &code(GOOD)).unwrap();
