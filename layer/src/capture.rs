@@ -32,7 +32,7 @@ pub(crate) struct Compile {
     /// The indices of the stages that have an override.
     pub(crate) overridden: Vec<usize>,
     pub(crate) shader: Shader,
-    _exit_watch: ExitWatch,
+    pub(crate) exit_watch: ExitWatch,
     /// The shaderdump stage that times the Vulkan call, while that call runs.
     stage: Option<shaderdump::Stage>,
 }
@@ -53,9 +53,8 @@ impl Compile {
                 DUMPS.shader(name, bytes("spv", &code.bytes), variant)
             }
         };
-        let _exit_watch = ExitWatch::new(&shader, *call == Call::Module);
-        let mut compile =
-            Self { program, overridden: Vec::new(), shader, _exit_watch, stage: None };
+        let exit_watch = ExitWatch::new(&shader, *call == Call::Module);
+        let mut compile = Self { program, overridden: Vec::new(), shader, exit_watch, stage: None };
         if compile.program.description.call != Call::Module {
             compile.apply_overrides();
         }

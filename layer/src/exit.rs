@@ -1,8 +1,9 @@
 //! Withdraws the compiles that an application leaves open when it quits.
 //!
 //! Games compile pipelines in the background, and do not wait for that when the user quits. The files of such a compile
-//! would look like those of a crash. They stay if anything speaks for a fault: an exit status other than 0, an exit from
-//! within the compile, or a compile so long that it may hang. Only glibc tells an exit handler the status.
+//! read as those of an unfinished one. They stay if anything speaks for a fault: an exit status other than 0, an exit from
+//! within the compile, or a compile so long that it may hang. Only glibc tells an exit handler the status, so elsewhere they
+//! always stay.
 
 use parking_lot::Mutex;
 use shaderdump::Shader;
@@ -17,7 +18,8 @@ struct OpenCompile {
     shader: Shader,
     since: Instant,
     process: u32,
-    thread: usize,
+    /// `None` once any thread may go on with the compile.
+    thread: Option<usize>,
 }
 
 static OPEN: Mutex<BTreeMap<u64, OpenCompile>> = Mutex::new(BTreeMap::new());
@@ -37,10 +39,18 @@ impl ExitWatch {
             shader: shader.clone(),
             since: Instant::now(),
             process: std::process::id(),
-            thread: thread(),
+            thread: Some(thread()),
         };
         OPEN.lock().insert(key, open);
         Self(key)
+    }
+
+    /// Notes that the call has returned, and that a deferred operation goes on with the compile.
+    pub(crate) fn leave_thread(&self) {
+        if let Some(compile) = OPEN.lock().get_mut(&self.0) {
+            compile.thread = None;
+            compile.shader.leave_thread();
+        }
     }
 }
 
@@ -61,7 +71,7 @@ extern "C" fn withdraw_open_compiles(status: std::ffi::c_int, _: usize) {
     let (0, Some(open)) = (status, OPEN.try_lock_for(Duration::from_millis(100))) else { return };
     for compile in open.values() {
         if compile.process == std::process::id()
-            && compile.thread != thread()
+            && compile.thread != Some(thread())
             && compile.since.elapsed() < MAY_HANG_AFTER
         {
             crate::settings::catch_panic(|| compile.shader.withdraw());

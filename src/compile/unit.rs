@@ -296,6 +296,10 @@ impl Unit {
         self.end(Outcome::Skipped);
     }
 
+    pub(crate) fn leave_thread(&self) {
+        self.access().compile.capture.leave_thread();
+    }
+
     fn end(&self, outcome: Outcome) {
         if self.has_ended.swap(true, Relaxed) {
             return;

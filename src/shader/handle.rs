@@ -324,6 +324,14 @@ impl Shader {
         }
     }
 
+    /// Says that other threads go on with the compile, so that an `exit` on this one is no crash of it.
+    #[inline(always)]
+    pub fn leave_thread(&self) {
+        if let Some(unit) = self.live() {
+            unit.leave_thread();
+        }
+    }
+
     #[inline(always)]
     pub fn count_with(&self, is_metric: bool, make: impl FnOnce(&mut dyn FnMut(&str, f64))) {
         if let Some(unit) = self.full() {

@@ -322,6 +322,9 @@ unsafe fn create<T: CreateInfo>(
     let result = call(changed.unwrap_or(infos));
     catch_panic(|| {
         if result == vk::Result::OPERATION_DEFERRED_KHR {
+            for compile in &batch.compiles {
+                compile.exit_watch.leave_thread();
+            }
             let earlier = device.deferred.lock().insert(operation, batch);
             // The application has used the operation again, and the layer never saw its last result.
             if let Some(earlier) = earlier {

@@ -5,6 +5,7 @@ use crate::double::*;
 use crate::rig::{Rig, application, holds};
 use ash::vk::{self, ShaderStageFlags as Kind};
 use serde_json::json;
+use shaderdump_format::stage_file::EXITING;
 
 const UNKNOWN: vk::Result = vk::Result::ERROR_UNKNOWN;
 
@@ -214,6 +215,43 @@ fn a_compile_in_the_background_is_no_crash_if_the_application_quits_well() {
     );
     rig.expect(3, "FAIL_DUMP_PATH=f $APP 3");
     assert_eq!(rig.bytes("f/running-slow-*.spv"), bytes(&code(SLOW)));
+    holds(&rig.text("f/*.stage"), &[EXITING]);
+}
+
+/// Starts a ray tracing pipeline that the driver will refuse, and returns its deferred operation.
+unsafe fn defer(app: &App, made: &mut vk::Pipeline) -> vk::DeferredOperationKHR {
+    let operations = ash::khr::deferred_host_operations::Device::new(&app.instance, &app.device);
+    let stages = Box::leak(Box::new([stage(Kind::RAYGEN_KHR, app.module(&code(REFUSED)))]));
+    let info = Box::leak(Box::new(vk::RayTracingPipelineCreateInfoKHR::default().stages(stages)));
+    let create = ash::khr::ray_tracing_pipeline::Device::new(&app.instance, &app.device)
+        .fp()
+        .create_ray_tracing_pipelines_khr;
+    unsafe {
+        let operation = operations.create_deferred_operation(None).unwrap();
+        _ = create(
+            app.device.handle(),
+            operation,
+            Default::default(),
+            1,
+            info,
+            std::ptr::null(),
+            made,
+        );
+        operation
+    }
+}
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn nor_is_a_deferred_compile_if_the_thread_that_began_it_quits() {
+    let rig = on_double(|app, status| {
+        unsafe { defer(app, &mut vk::Pipeline::null()) };
+        std::process::exit(status.parse().unwrap());
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP 0");
+    assert!(rig.glob("f/*").is_empty());
+    rig.expect(3, "FAIL_DUMP_PATH=f $APP 3");
+    holds(&rig.text("f/*.stage"), &[EXITING]);
 }
 
 #[test]
@@ -221,24 +259,8 @@ fn the_results_of_a_deferred_operation_are_read_before_the_application_learns_of
     let rig = on_double(|app, _| unsafe {
         let operations =
             ash::khr::deferred_host_operations::Device::new(&app.instance, &app.device);
-        let (operation, stages) = (
-            operations.create_deferred_operation(None).unwrap(),
-            [stage(Kind::RAYGEN_KHR, app.module(&code(REFUSED)))],
-        );
-        let (info, mut made) =
-            (vk::RayTracingPipelineCreateInfoKHR::default().stages(&stages), vk::Pipeline::null());
-        let create = ash::khr::ray_tracing_pipeline::Device::new(&app.instance, &app.device)
-            .fp()
-            .create_ray_tracing_pipelines_khr;
-        _ = create(
-            app.device.handle(),
-            operation,
-            Default::default(),
-            1,
-            &info,
-            std::ptr::null(),
-            &mut made,
-        );
+        let mut made = vk::Pipeline::null();
+        let operation = defer(app, &mut made);
         assert_eq!(operations.get_deferred_operation_max_concurrency(operation), 0);
         // The application uses the memory for something else.
         std::ptr::write_volatile(&mut made, vk::Handle::from_raw(1));

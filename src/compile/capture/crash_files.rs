@@ -37,7 +37,7 @@ struct Disk {
     /// There are no `files`, or their input or their record is out of date. If new ones cannot be
     /// written, this is cleared all the same, so that each step does not try again.
     needs_new_files: bool,
-    /// The [`thread_number`] of the last update.
+    /// The [`thread_number`] of the last update, or 0 if the compile has left that thread.
     thread: u32,
 }
 
@@ -89,6 +89,10 @@ impl CrashFiles {
     /// Notes that the [`FileContents`] have changed. The caller must then call [`Self::update`].
     pub(super) fn outdate(&self) {
         self.disk.lock().needs_new_files = true;
+    }
+
+    pub(super) fn leave_thread(&self) {
+        self.disk.lock().thread = 0;
     }
 
     /// Creates, rewrites or removes the files, as the state and the open steps ask. `panic` is the

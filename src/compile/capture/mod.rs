@@ -265,6 +265,12 @@ impl Capture {
         self.update_files_with(None);
     }
 
+    pub(super) fn leave_thread(&self) {
+        if let Some(files) = &self.crash_files {
+            files.leave_thread();
+        }
+    }
+
     fn update_files_with(&self, panic: Option<&str>) {
         if let Some(files) = &self.crash_files {
             let contents =
