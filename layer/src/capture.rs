@@ -17,7 +17,7 @@ use shaderdump::{DumpType, Shader, attach, bytes, dump, message, metric, text};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{INPUT_LABEL, attachment_file};
 use shaderdump_format::pipeline::{
-    Call, DESCRIPTION_LABEL, Description, DeviceInfo, Layout, Library, StageInfo, Structures,
+    Call, DESCRIPTION_LABEL, Description, DeviceInfo, Layout, StageInfo, Structures,
 };
 use shaderdump_format::spirv;
 use std::collections::BTreeMap;
@@ -287,13 +287,7 @@ fn assign_labels(stages: &mut [StageInfo]) {
 /// A hash that tells apart pipelines with the same input. No handle and no debug name goes into the
 /// hash, so it is the same in every run of the application.
 pub(crate) fn variant(description: &Description) -> String {
-    fn add_states<'a>(libraries: &'a [Library], structures: &mut Vec<&'a Structures>) {
-        for library in libraries {
-            structures.push(&library.state);
-            add_states(&library.libraries, structures);
-        }
-    }
-    let Description { call, stages, layout, state, libraries, .. } = description;
+    let Description { call, stages, layout, state, .. } = description;
     let plain = Vec::from_iter(stages.iter().map(|stage| StageInfo {
         name: String::new(),
         next: None,
@@ -308,7 +302,7 @@ pub(crate) fn variant(description: &Description) -> String {
     structures.extend(
         layout.sets.iter().flatten().flat_map(|set| set.samplers.values().chain(&set.next)),
     );
-    add_states(libraries, &mut structures);
+    structures.extend(description.all_libraries().into_iter().map(|library| &library.state));
     for text in structures {
         all.extend_from_slice(text.get().as_bytes());
     }

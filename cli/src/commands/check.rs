@@ -9,9 +9,9 @@ use serde::Serialize;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::RACE;
 use shaderdump_store::analysis::validity::{
-    InvalidAt, InvalidIr, Validity, ValidityReport, dumps, find_invalid,
+    InvalidAt, InvalidIr, Validity, ValidityReport, dumps, find_invalid, whole_steps,
 };
-use shaderdump_store::{Shader, Status, select};
+use shaderdump_store::{Shader, Status, StepKind, select};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;
@@ -84,8 +84,8 @@ struct CheckReport<'a> {
 
 /// The extension of the dump of each pass of `shader`, in order.
 fn extensions_of_passes(shader: &Shader) -> impl Iterator<Item = &str> {
-    let whole = shader.passes().filter(|pass| !shader.is_imported || pass.part.is_none());
-    whole.filter_map(|pass| Some(pass.printed()?.extension()))
+    let passes = whole_steps(shader).iter().filter(|step| step.kind == StepKind::Pass);
+    passes.filter_map(|pass| Some(pass.printed()?.extension()))
 }
 
 impl Args {

@@ -131,6 +131,16 @@ mod schema {
     }
 
     impl Description {
+        /// The libraries, each followed by those that it links in its turn.
+        pub fn all_libraries(&self) -> Vec<&Library> {
+            let (mut all, mut left) = (Vec::new(), Vec::from_iter(self.libraries.iter().rev()));
+            while let Some(library) = left.pop() {
+                all.push(library);
+                left.extend(library.libraries.iter().rev());
+            }
+            all
+        }
+
         /// `None` if there is no `state`.
         pub fn as_library(&self) -> Option<Library> {
             Some(Library {

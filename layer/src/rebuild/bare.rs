@@ -3,11 +3,11 @@
 use super::derived;
 use super::driver::{Adapter, Driver};
 use super::interface::Module;
-use super::saved::read_file;
 use crate::capture::{Code, Program, Stage, structures};
 use anyhow::{Context, Result, ensure};
 use ash::vk::ShaderStageFlags;
 use serde::{Deserialize, Serialize};
+use shaderdump_format::files::{self, MAX_DUMP_BYTES};
 use shaderdump_format::pipeline::{Call, Robustness, StageInfo};
 use shaderdump_format::spirv::words;
 use std::path::PathBuf;
@@ -34,7 +34,7 @@ impl BarePipeline {
         ensure!(adapter.version >= [1, 2], "{} lacks Vulkan 1.2", adapter.name);
         let (mut extensions, mut stages, mut interfaces) = (Vec::new(), Vec::new(), Vec::new());
         for BareStage { file, entry_point, stage } in &self.stages {
-            let code = Code::of(&read_file(file)?);
+            let code = Code::of(&files::read(file, MAX_DUMP_BYTES)?);
             let words = words(&code.bytes);
             let module = Module::read(&code.bytes, &words)?;
             let entry = module.entry_points.get(*entry_point).context("its file has changed")?;

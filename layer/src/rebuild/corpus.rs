@@ -3,11 +3,11 @@
 
 use super::bare::{BarePipeline, BareStage};
 use super::interface::Module;
-use super::saved::read_file;
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::ShaderStageFlags as Stage;
 use parking_lot::Mutex;
 use rayon::prelude::*;
+use shaderdump_format::files::{self, MAX_DUMP_BYTES};
 use shaderdump_format::spirv::words;
 use shaderdump_format::text::{counted, one_line};
 use spirv::ExecutionModel;
@@ -72,7 +72,8 @@ fn find_pipelines(
 ) -> Vec<(String, Result<Vec<BareStage>, String>)> {
     let (mut found, mut groups) = (Vec::new(), BTreeMap::<&str, Group>::new());
     for (name, file) in files {
-        let entry_points = read_file(file)
+        let entry_points = files::read(file, MAX_DUMP_BYTES)
+            .map_err(anyhow::Error::from)
             .and_then(|bytes| Ok(Module::read(&bytes, &words(&bytes))?.entry_points));
         let entry_points = match entry_points {
             Ok(all) if !all.is_empty() => all,

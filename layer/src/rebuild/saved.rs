@@ -6,26 +6,13 @@ use crate::capture::{Code, Program, TRANSIENT_FLAGS, structures};
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{PipelineCreateFlags as Flags, ShaderStageFlags as Stage};
 use serde_json::json;
-use shaderdump_format::pipeline::{Call, Description, Layout, Library, stage_file};
+use shaderdump_format::files::{self, MAX_DUMP_BYTES};
+use shaderdump_format::pipeline::{Call, Description, stage_file};
 use shaderdump_format::spirv;
 use shaderdump_format::text::{decode, excerpt};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-const MAX_FILE_BYTES: u64 = 256 << 20;
-
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        let found = path.metadata()?;
-        ensure!(
-            found.is_file() && found.len() <= MAX_FILE_BYTES,
-            "it is not a file of at most 256 MiB"
-        );
-        Ok(std::fs::read(path)?)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
 
 /// In a dump folder each file has a number of its own. Finds the file that differs from `wanted` only in that.
 fn numbered(wanted: &Path) -> Option<PathBuf> {
@@ -38,7 +25,7 @@ fn numbered(wanted: &Path) -> Option<PathBuf> {
 ///
 /// `input` holds the code of the stage `label`, which by default is the pipeline's own input.
 pub(super) fn read(path: &Path, input: &Path, label: Option<&str>) -> Result<Program> {
-    let bytes = read_file(path)?;
+    let bytes = files::read(path, MAX_DUMP_BYTES)?;
     let parse = || Ok::<Description, anyhow::Error>(serde_json::from_str(&decode(&bytes)?)?);
     let mut description =
         parse().with_context(|| format!("{} is no saved pipeline", path.display()))?;
@@ -75,21 +62,15 @@ pub(super) fn read(path: &Path, input: &Path, label: Option<&str>) -> Result<Pro
             )?)
         };
         let file = if is_dump && file != input { numbered(&file).unwrap_or(file) } else { file };
-        codes.push(Some(Code::of(&read_file(&file)?)));
+        codes.push(Some(Code::of(&files::read(&file, MAX_DUMP_BYTES)?)));
     }
     Ok(Program { description, codes, identified: Vec::new(), discards: false })
 }
 
 /// What the pipeline had that is not saved, as sentences.
 pub(super) fn gaps(saved: &Description) -> Vec<String> {
-    fn add_layouts<'a>(libraries: &'a [Library], layouts: &mut Vec<&'a Layout>) {
-        for library in libraries {
-            layouts.extend(library.layout.as_deref());
-            add_layouts(&library.libraries, layouts);
-        }
-    }
     let mut layouts = vec![&*saved.layout];
-    add_layouts(&saved.libraries, &mut layouts);
+    layouts.extend(saved.all_libraries().into_iter().filter_map(|it| it.layout.as_deref()));
     let sets = layouts.iter().flat_map(|layout| layout.sets.iter().flatten());
     let unsaved =
         layouts.iter().flat_map(|layout| &layout.unsaved).chain(sets.flat_map(|set| &set.unsaved));

@@ -69,7 +69,7 @@ pub fn dumps<'a>(shader: &'a Shader, extension: &'a str) -> impl Iterator<Item =
 }
 
 /// The steps whose dumps a checker can read. A function that a log prints by itself lacks the declarations that it uses.
-fn whole_steps(shader: &Shader) -> &[Step] {
+pub fn whole_steps(shader: &Shader) -> &[Step] {
     let is_whole = |step: &Step| !shader.is_imported || step.part.is_none();
     &shader.steps[..shader.steps.partition_point(is_whole)]
 }
