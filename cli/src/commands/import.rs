@@ -1,6 +1,6 @@
 //! `shaderdump import`: its arguments, and what it prints.
 
-use crate::import::{FORMATS, RunWriter, Summary, import_folder, import_log};
+use crate::import::{FORMATS, PrintedPasses, RunWriter, Summary, import_folder, import_log};
 use crate::process::{Environment, SHARED_PREFIX};
 use crate::term::{self, BOLD, DIM, Out, counted, one_line};
 use anyhow::{Context, Result};
@@ -28,6 +28,9 @@ pub struct Args {
     /// The format, if a log has the dumps of several
     #[arg(long, value_name = "NAME", value_parser = format_names())]
     format: Option<String>,
+    /// Each log has every pass that ran. A log of a short pipeline does not show that by itself
+    #[arg(long)]
+    all_passes: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -47,8 +50,9 @@ struct ImportedLog {
 impl Args {
     fn import(&self, path: &Path, writer: &RunWriter) -> Result<Summary> {
         let format = FORMATS.iter().find(|it| Some(it.name) == self.format.as_deref());
+        let printed = if self.all_passes { PrintedPasses::All } else { PrintedPasses::Unknown };
         if path == Path::new("-") {
-            return import_log("stdin", io::stdin(), format, writer);
+            return import_log("stdin", io::stdin(), format, printed, writer);
         }
         if path.is_dir() {
             return import_folder(path, format, writer);
@@ -56,7 +60,7 @@ impl Args {
         // A log may be a pipe, as in `<(opt ... 2>&1)`.
         let file = File::open(path)?;
         let bar = term::progress("importing", file.metadata()?.len());
-        import_log(&path.to_string_lossy(), bar.wrap_read(file), format, writer)
+        import_log(&path.to_string_lossy(), bar.wrap_read(file), format, printed, writer)
     }
 
     fn import_all(&self, writer: &RunWriter) -> Result<Vec<ImportedLog>> {

@@ -22,7 +22,8 @@ const MAX_OPEN_COMPILES: usize = 4096;
 /// An index is read whole, so it takes only this much of a log's other output.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-const UNPRINTED_PASSES: &str = "only some of the passes seem to be printed, so a pass gets the blame for its diff only if the IR is printed before it too";
+const UNPRINTED_PASSES: &str = "so few passes are named that others may have run unprinted, and share in their diffs; \
+    if the log has every pass, give --all-passes";
 
 /// What came of one log.
 #[derive(Default, Serialize)]

@@ -5,7 +5,7 @@
 //! formats/   one reader for each compiler: finds the headings, and where each print of the IR ends
 //! importer   gives each print to its compile, and makes messages, errors and crashes of all other lines
 //! compile    decides what a print shows of its pass, and which sequence it belongs to
-//! selection  tells whether the log has only some of the passes
+//! selection  tells whether the log may have only some of the passes
 //! writer     the files and the index, through the library's own writer
 //! ```
 //!
@@ -28,6 +28,7 @@ mod writer;
 
 pub use formats::{FORMATS, Format};
 pub use importer::Summary;
+pub use selection::PrintedPasses;
 pub use writer::RunWriter;
 
 use anyhow::{Result, bail, ensure};
@@ -47,6 +48,7 @@ pub fn import_log(
     name: &str,
     source: impl Read,
     format: Option<&'static Format>,
+    printed: PrintedPasses,
     writer: &RunWriter,
 ) -> Result<Summary> {
     // PowerShell writes a redirected stream as UTF-16.
@@ -59,7 +61,7 @@ pub fn import_log(
         bail!("the format {} is that of a folder", format.name);
     };
     let mut importer = Importer::new(writer, name, format.name);
-    if let Some(heading_of) = heading_of {
+    if let (Some(heading_of), PrintedPasses::Unknown) = (heading_of, printed) {
         importer.may_lack_passes = selection::may_lack_passes(&head, heading_of)?;
     }
     read(&mut Log::new(Cursor::new(head).chain(source))?, &mut importer)?;

@@ -238,7 +238,7 @@ pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenD
             let what = match asked.outcome {
                 Some(Outcome::Skipped) => "was skipped",
                 Some(Outcome::Abandoned) => "was abandoned",
-                _ if asked.believed => "reported no change, which was only believed",
+                _ if asked.believed => "is only believed to have changed nothing",
                 _ => "changed nothing",
             };
             Some(format!("{} {what}; this is {}", asked.title(), step.title()))

@@ -1,7 +1,7 @@
 //! The readers of `import`, and the descriptions of text IRs.
 
 use crate::SCRATCH;
-use shaderdump_cli::import::{FORMATS, RunWriter, import_folder, import_log};
+use shaderdump_cli::import::{FORMATS, PrintedPasses, RunWriter, import_folder, import_log};
 use shaderdump_store::compare::compare;
 use shaderdump_store::diff::{DiffView, DumpComparer, NamedBytes, USUAL_IDS};
 use shaderdump_store::text_ir::{DESCRIPTIONS, TextIr};
@@ -41,7 +41,8 @@ fn is_imported<T>(result: anyhow::Result<T>) -> bool {
 }
 
 pub fn log(bytes: &[u8]) {
-    check(|writer| is_imported(import_log("a.log", bytes, None, writer)));
+    let printed = [PrintedPasses::All, PrintedPasses::Unknown][bytes.len() % 2];
+    check(|writer| is_imported(import_log("a.log", bytes, None, printed, writer)));
 }
 
 /// A folder of IGC's. Form feeds part its files, and the first line of each is the end of its name.

@@ -62,7 +62,15 @@ impl Compile<'_> {
 
     /// Ends the compile, and returns how it ended.
     pub fn finish(&mut self, crash: Option<Crash>) -> Result<Status> {
-        let open = self.open_pass.take();
+        let mut open = self.open_pass.take();
+        // With no print after any pass, and some passes left out, nothing shows that the open one was the last.
+        if let Some((pass, _)) = &mut open
+            && self.chosen_passes.is_some()
+            && !self.reports_ends
+            && (crash.is_some() || self.has_error())
+        {
+            pass.push_str("-or-later");
+        }
         if let Some(Crash { message, pass }) = crash {
             match pass.or(open) {
                 Some((pass, part)) => {

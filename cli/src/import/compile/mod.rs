@@ -39,7 +39,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 /// Real IRs nest two or three deep.
-const MAX_NESTING: u32 = 8;
+pub const MAX_NESTING: u32 = 8;
 const UNPRINTED_PASSES: &str = "unprinted-passes";
 
 /// An IR that a log prints.
@@ -137,13 +137,16 @@ pub struct Compile<'w> {
     first: Option<(String, Hash)>,
     /// The parts in the print that is being recorded.
     parts_in_print: HashSet<String>,
+    /// The functions that the heading of that print names, if it is of the whole module, and those of all such headings.
+    scope: Vec<String>,
+    in_any_scope: HashSet<String>,
     last_pass: Option<StepId>,
     /// The first error, and the pass before it.
     error: Option<(String, Option<StepId>)>,
     has_failed: bool,
     /// A pass that the log says has begun, and not that it has ended, with its part.
     pub open_pass: Option<(String, Option<String>)>,
-    /// The log says when a pass ends. Then one that begins within an open pass is run by that.
+    /// The log has printed the IR after some pass.
     reports_ends: bool,
     /// How the compile ends if no error or crash follows. `None` if the log does not say.
     pub end: Option<Status>,
@@ -169,6 +172,8 @@ impl<'w> Compile<'w> {
             unseen,
             first,
             parts_in_print,
+            scope: Vec::new(),
+            in_any_scope: HashSet::new(),
             last_pass,
             error,
             has_failed,
@@ -216,6 +221,9 @@ impl<'w> Compile<'w> {
             self.first = Some((pass.to_owned(), Hash::of(print.text)));
         }
         let follows_gap = self.follows_gap(print.moment);
+        if let Moment::After(pass) = print.moment {
+            self.end_open_pass(Some(pass))?;
+        }
         let run = match print.moment {
             Moment::After(pass) => self.count_pass(print.part, pass),
             Moment::Before(pass) => self.begin_pass(pass, print.part).map(|()| 0)?,
@@ -231,15 +239,68 @@ impl<'w> Compile<'w> {
         self.chosen_passes.is_some() && !matches!(moment, Moment::After(pass) if is_open(pass))
     }
 
-    /// Notes that `pass` begins. In a log that prints only before each pass, that ends the one before.
-    pub fn begin_pass(&mut self, pass: &str, part: Option<&str>) -> Result<()> {
-        if let Some((ended, part)) = self.open_pass.take().filter(|_| !self.reports_ends) {
-            let line = Line { outcome: Some(Outcome::Done), ..Line::new(Kind::Pass, &ended) };
-            self.add_unprinted(part.as_deref(), line, None)?;
-            self.reports_ends = false;
-        }
+    fn begin_pass(&mut self, pass: &str, part: Option<&str>) -> Result<()> {
+        // A pass on an SCC begins once for each of its functions.
+        self.end_open_pass(self.reports_ends.then_some(pass))?;
         self.open_pass = Some((pass.to_owned(), part.map(str::to_owned)));
         Ok(())
+    }
+
+    /// Adds the open pass with no IR, unless it is called `going_on`. The log has no print after it, or it runs other
+    /// passes and may have edited the IR first.
+    fn end_open_pass(&mut self, going_on: Option<&str>) -> Result<()> {
+        let Some((ended, part)) = self.open_pass.take_if(|(open, _)| Some(&**open) != going_on)
+        else {
+            return Ok(());
+        };
+        let reports_ends = self.reports_ends;
+        let line = Line { outcome: Some(Outcome::Done), ..Line::new(Kind::Pass, &ended) };
+        self.add_unprinted(part.as_deref(), line, None)?;
+        self.reports_ends = reports_ends;
+        Ok(())
+    }
+
+    /// Adds the print of a loop before `pass`. `header` is the label of the loop's first block.
+    pub fn add_loop_before(
+        &mut self,
+        pass: &str,
+        print: Print<'_>,
+        header: Option<String>,
+    ) -> Result<()> {
+        let Print { part, language, text, moment } = print;
+        self.begin_pass(pass, part)?;
+        if self.follows_gap(moment) {
+            self.add_unseen_step(part, UNPRINTED_PASSES)?;
+        }
+        let label = before_label(pass);
+        let line = Line {
+            run: Some(self.writer.next_run(part, &label, 1)),
+            extension: FRAGMENT.into(),
+            text: header.map(Into::into),
+            ..Line::new(Kind::Dump, &label)
+        };
+        let file = NewFile {
+            dump_type: FRAGMENT,
+            extension: language.extension,
+            bytes: text,
+            hash: Hash::of(text),
+        };
+        self.writer.add(NewStep { part, line, file: Some(file) })
+    }
+
+    /// Says which functions the pass of the next print ran on, where that print is of the whole module all the same.
+    pub fn set_scope(&mut self, functions: &[&str]) {
+        self.scope = functions.iter().map(|name| (*name).to_owned()).collect();
+        self.in_any_scope.extend(self.scope.iter().cloned());
+    }
+
+    /// Whether a change to `function` in a print of the module may be that of passes which a filter on functions hides.
+    fn may_be_filtered_out(&self, function: &String) -> bool {
+        let is_in_scope = match self.scope[..] {
+            [] => self.in_any_scope.is_empty() || self.in_any_scope.contains(function),
+            _ => self.scope.contains(function),
+        };
+        !is_in_scope && self.sequences.contains_key(function)
     }
 
     /// Notes that the last pass may have changed functions that it did not print. `name` stands for it in those.
@@ -269,14 +330,10 @@ impl<'w> Compile<'w> {
     fn record(&mut self, print: Print<'_>, nesting: Nesting) -> Result<Outcome> {
         let Print { part, language, text, .. } = print;
         let (hash, now, is_alone) = (Hash::of(text), self.changes, nesting.depth == 0);
-        // The pass may have undone the work of an unprinted one, so equal prints prove nothing.
-        let needs_dump =
-            nesting.follows_gap && is_alone && matches!(print.moment, Moment::After(_));
         let sequence = entry_of(&mut self.sequences, part);
         let slot = sequence.last.iter().position(|last| last.extension == language.extension);
         if let Some(last) = slot.map(|at| &mut sequence.last[at])
             && last.text == hash
-            && !needs_dump
             && (!last.has_nested || last.seen_at == now)
         {
             (last.seen_at, sequence.has_unseen_step) = (now, false);
@@ -293,15 +350,15 @@ impl<'w> Compile<'w> {
         let since = last.map_or(u64::MAX, |last| last.seen_at);
         let has_changed =
             |name: &String| self.sequences.get(name).is_some_and(|it| it.changed_at > since);
-        let other_authors = [
+        let is_result = is_alone && matches!(print.moment, Moment::After(_));
+        let mut other_authors = [
             (nested.iter().any(|(name, _)| has_changed(name)), "passes-on-functions"),
             (part.is_some() && self.unseen.0 > since.max(told_at), self.unseen.1),
             (has_namesakes && last.is_some(), "passes-on-namesakes"),
-            (nesting.follows_gap && last.is_some(), UNPRINTED_PASSES),
+            (nesting.follows_gap && (last.is_some() || is_result), UNPRINTED_PASSES),
         ];
         let mut outcome = match last {
             None => Outcome::Done,
-            Some(_) if needs_dump => Outcome::Done,
             // With no other change on record, new numbers may be the pass's work, or that of an unprinted one.
             Some(last) if last.own == own => {
                 let has_no_other_cause = is_alone && last.is_printed_alone && since == now;
@@ -314,6 +371,7 @@ impl<'w> Compile<'w> {
             Some(_) if has_unseen_step || other_authors.iter().any(|it| it.0) => Outcome::Done,
             Some(_) => Outcome::Changed,
         };
+        let mut has_hidden_change = false;
         for (name, text) in &nested {
             if !self.parts_in_print.insert(name.clone()) {
                 let why = format!(
@@ -322,9 +380,15 @@ impl<'w> Compile<'w> {
                 );
                 self.doubt(Some(name), &why)?;
             }
-            let within = Nesting { depth: nesting.depth + 1, ..nesting };
-            outcome =
-                both(outcome, self.record(Print { part: Some(name), text, ..print }, within)?);
+            let is_hidden = self.may_be_filtered_out(name);
+            let follows_gap = nesting.follows_gap || is_hidden;
+            let within = Nesting { depth: nesting.depth + 1, follows_gap, ..nesting };
+            let of_nested = self.record(Print { part: Some(name), text, ..print }, within)?;
+            has_hidden_change |= is_hidden && of_nested != Outcome::Unchanged;
+            outcome = both(outcome, of_nested);
+        }
+        if has_hidden_change {
+            (outcome, other_authors[0].0) = (Outcome::Done, true);
         }
         if outcome == Outcome::Unchanged && !is_alone {
             return Ok(outcome);
@@ -359,7 +423,8 @@ impl<'w> Compile<'w> {
         let line = Line {
             run: Some(nesting.run),
             outcome: Some(Outcome::Unchanged),
-            digest: Some(hash),
+            // The pass may have undone the work of an unprinted one, so then it is only believed.
+            digest: (!nesting.follows_gap).then_some(hash),
             extension: print.language.extension.into(),
             ..Line::new(Kind::Pass, pass)
         };
@@ -429,6 +494,7 @@ impl<'w> Compile<'w> {
             self.add_unseen_step(part, UNPRINTED_PASSES)?;
             line.outcome = Some(Outcome::Done);
         }
+        self.end_open_pass(Some(&line.name))?;
         let (unseen_at, unseen_name) = self.unseen;
         let sequence = entry_of(&mut self.sequences, part);
         let seen_at = sequence.last.iter().map(|last| last.seen_at).max();

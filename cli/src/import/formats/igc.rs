@@ -169,7 +169,7 @@ impl ShaderReader<'_, '_> {
         while log.line().is_some() {
             match self.prints.read(log)? {
                 Shape::Nothing => self.importer.skip_line(log)?,
-                _ => self.prints.record(moment, None, &self.identity, log, self.importer)?,
+                _ => self.prints.record(moment, &[], &self.identity, log, self.importer)?,
             }
         }
         self.prints.forget_function();

@@ -7,7 +7,7 @@
 //! *** IR Dump After LICMPass on loop %l in function f omitted because no change ***
 //! ```
 
-use super::llvm_ir::{LlvmPrints, note_callers};
+use super::llvm_ir::{LlvmPrints, ON_CALLEES, Shape, note_callers};
 use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::Log;
@@ -17,6 +17,7 @@ use shaderdump_format::index::{Kind, Line, Outcome};
 
 /// The title of the first print of `-print-changed`.
 const AT_START: &str = "Dump At Start";
+const FILTERED_OUT: &str = " filtered out";
 
 /// What stands between the stars, and the length of the heading. IR may follow on the same line.
 fn heading(line: &[u8]) -> Option<(&[u8], usize)> {
@@ -34,12 +35,16 @@ pub fn is_heading(line: &[u8]) -> bool {
 
 pub fn heading_of(line: &[u8]) -> Option<Heading> {
     let title = String::from_utf8_lossy(heading(line)?.0);
-    Some(match pass_and_scope(without_start(&title)) {
-        _ if title == AT_START => Heading::OfWholeLog,
-        (pass, Some(_)) => Heading::Pass(pass.to_owned()),
-        // The old pass manager runs the back ends, and DXC.
-        (pass, None) => Heading::PassOfMany(pass.to_owned()),
+    Some(match pass_and_scope(without_start(&title)).0 {
+        AT_START | "BitcodeWriterPass" => Heading::OfWholeLog,
+        pass => Heading::OfPass(pass.to_owned()),
     })
+}
+
+/// Under `-print-module-scope`, the old pass manager ends a heading with `(function: NAME)`.
+fn function_after_heading(line: &[u8]) -> Option<String> {
+    let (_, name) = str::from_utf8(line).ok()?.strip_suffix(')')?.split_once("*** (function: ")?;
+    Some(name.to_owned())
 }
 
 fn without_start(title: &str) -> &str {
@@ -87,7 +92,7 @@ fn begins_diff(line: &[u8]) -> bool {
 const NO_IR: [(&str, Option<Outcome>); 5] = [
     (" omitted because no change", Some(Outcome::Unchanged)),
     (" ignored", None),
-    (" filtered out", Some(Outcome::Done)),
+    (FILTERED_OUT, Some(Outcome::Done)),
     (" (invalidated)", Some(Outcome::Changed)),
     (" invalidated", Some(Outcome::Changed)),
 ];
@@ -96,6 +101,8 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
     let mut prints = LlvmPrints::new(is_heading);
     // The first two lines of the module that is being compiled.
     let mut module = None;
+    // Whether `-filter-print-funcs` or the like is known to hide passes, and the last SCC that a pass ran on.
+    let (mut is_filtered, mut last_scc) = (false, String::new());
     while let Some(line) = log.line() {
         let Some((title, length)) = heading(line) else {
             importer.skip_line(log)?;
@@ -103,6 +110,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         };
         let title = String::from_utf8_lossy(title).into_owned();
         let has_ir_in_line = length < line.len();
+        let old_scope = function_after_heading(&line[..length]);
         importer.at_line(log.number());
         log.skip(length)?;
         let named = without_start(&title);
@@ -113,15 +121,23 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         let (pass, scope) = pass_and_scope(ending.map_or(named, |(named, _)| named));
         // The old pass manager names no scope. But only for an SCC does it print the IR in the heading's line.
         prints.is_on_scc = scope.map_or(has_ir_in_line, |scope| scope.starts_with('('));
+        is_filtered |= title.ends_with(FILTERED_OUT);
+        if let Some(scc) =
+            scope.filter(|scope| is_filtered && prints.is_on_scc && *scope != last_scc)
+        {
+            scc.clone_into(&mut last_scc);
+            importer.compile(&Identity::default())?.may_have_changed_any(ON_CALLEES);
+        }
         if let Some((_, outcome)) = ending {
             let Some(outcome) = outcome else { continue };
             let compile = importer.compile(&Identity::default())?;
             for function in functions_in(scope) {
                 // A function with no name cannot be told from others, so its change counts as one of the module.
                 if function != Some("") || outcome != Outcome::Unchanged {
-                    // LLVM has compared the IR itself.
+                    // LLVM has compared the IR itself, but only that of the functions that pass its filter.
+                    let exact = !is_filtered || (function.is_some() && !prints.is_on_scc);
                     let line =
-                        Line { outcome: Some(outcome), exact: true, ..Line::new(Kind::Pass, pass) };
+                        Line { outcome: Some(outcome), exact, ..Line::new(Kind::Pass, pass) };
                     compile.add_unprinted(function.filter(|name| !name.is_empty()), line, None)?;
                 }
             }
@@ -138,10 +154,11 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             log.is_at_end() || !log.line().is_some_and(begins_diff),
             "it has the diffs of -print-changed=diff, and not the IR; use a plain -print-changed"
         );
-        prints.read(log)?;
+        is_filtered |= prints.read(log)? == Shape::Functions && scope == Some("[module]");
         let names = prints.module_names();
-        let function = functions_in(scope).pop().flatten();
-        if function == Some("") {
+        let mut functions =
+            Vec::from_iter(functions_in(scope.or(old_scope.as_deref())).into_iter().flatten());
+        if functions.pop_if(|name| name.is_empty()).is_some() {
             prints.forget_function();
         }
         let is_other = names.is_some() && module.is_some() && names != module;
@@ -151,13 +168,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         module = names.clone().or(module);
         let name = names.as_ref().and_then(|[id, source]| source.as_deref().or(id.as_deref()));
         let identity = Identity { name, ..Identity::default() };
-        prints.record(
-            moment,
-            function.filter(|name| !name.is_empty()),
-            &identity,
-            log,
-            importer,
-        )?;
+        prints.record(moment, &functions, &identity, log, importer)?;
     }
     Ok(())
 }

@@ -56,6 +56,8 @@ const ON_CALL_GRAPH: [(&str, bool); 14] = [
     ("postorderfunctionattrs", false),
     ("requireanalysis", false),
 ];
+/// The step that stands for what passes on other SCCs did to a function.
+pub const ON_CALLEES: &str = "passes-on-callees";
 /// The part for machine IR whose function has no name, as `@0` has not.
 const UNNAMED: &str = "unnamed-functions";
 
@@ -67,7 +69,7 @@ pub fn note_callers(pass: &str, outcome: Outcome, is_on_scc: bool, compile: &mut
         None => is_on_scc,
     };
     if may_change_callers {
-        compile.may_have_changed_any("passes-on-callees");
+        compile.may_have_changed_any(ON_CALLEES);
     }
 }
 
@@ -232,17 +234,18 @@ impl LlvmPrints {
         }))
     }
 
-    /// Adds the print that was read last. `named` is the function that its heading names.
+    /// Adds the print that was read last. `scope` has the functions that its heading names.
     pub fn record(
         &mut self,
         moment: Moment<'_>,
-        named: Option<&str>,
+        scope: &[&str],
         identity: &Identity<'_>,
         log: &Log<'_>,
         importer: &mut Importer<'_>,
     ) -> Result<()> {
         let (text, language) =
             (&self.text[..], if self.shape == Shape::MachineFunction { &MACHINE_IR } else { &IR });
+        let named = scope.last().copied();
         let functions =
             if self.shape == Shape::Functions { functions_of(text) } else { Vec::new() };
         let function = match self.shape {
@@ -265,6 +268,7 @@ impl LlvmPrints {
                         "the log does not say which of the functions with no name a pass ran on",
                     )?;
                 }
+                compile.set_scope(if self.shape == Shape::Module { scope } else { &[] });
                 compile.add(print)?;
             }
             (Shape::Functions, _) => {
@@ -298,11 +302,14 @@ impl LlvmPrints {
                 importer.compile(identity)?.add_unprinted(named, line, None)?;
             }
             (Shape::Blocks, Moment::Before(pass)) => {
-                importer.compile(identity)?.begin_pass(pass, print.part)?
+                importer.compile(identity)?.add_loop_before(pass, print, header_of(text))?
             }
             (Shape::Blocks | Shape::Nothing, _) => {}
         }
-        if matches!(self.shape, Shape::Module | Shape::Functions) {
+        if matches!(
+            (self.shape, moment),
+            (Shape::Module | Shape::Functions, _) | (Shape::Blocks, Moment::Before(_))
+        ) {
             self.loops.replace_text(&mut self.text);
         }
         self.last_function = function;
@@ -313,7 +320,7 @@ impl LlvmPrints {
 /// Tells whether a pass changed a loop, from the blocks that the log has shown of the loop's function.
 #[derive(Default)]
 struct KnownBlocks {
-    /// The last print of a function or a module.
+    /// The last print of a function or a module, or of a loop before a pass.
     text: Vec<u8>,
     /// The blocks of `text` and of the loops since. Few prints are followed by a loop, so this is filled late.
     hashes: HashSet<Hash>,
@@ -333,9 +340,7 @@ impl KnownBlocks {
         if self.hashes.is_empty() {
             self.hashes = block_hashes(&self.text).collect();
         }
-        let start = memmem::find(print, b"; Loop:\n").map_or(0, |at| at + 8);
-        let header = lines(&print[start..]).find(|line| !line.is_empty()).and_then(label_of);
-        let header = header.map(|label| String::from_utf8_lossy(label).into_owned());
+        let header = header_of(print);
         let new_blocks = block_hashes(print).filter(|hash| self.hashes.insert(*hash)).count();
         // A change to one loop may renumber the values of another.
         let is_comparable = (header.is_some() && self.last_header == header)
@@ -347,6 +352,13 @@ impl KnownBlocks {
             _ => (if is_comparable { Outcome::Changed } else { Outcome::Done }, header),
         }
     }
+}
+
+/// The label of the header of the loop in `print`.
+fn header_of(print: &[u8]) -> Option<String> {
+    let start = memmem::find(print, b"; Loop:\n").map_or(0, |at| at + 8);
+    let header = lines(&print[start..]).find(|line| !line.is_empty()).and_then(label_of);
+    header.map(|label| String::from_utf8_lossy(label).into_owned())
 }
 
 /// Whether `print` has every block that its loop branches to, and ends with the last instruction of a block.

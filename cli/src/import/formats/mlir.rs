@@ -8,7 +8,7 @@
 //! The heading does not say what the pass ran on, so the operation below it does. One that has a name is a part.
 
 use crate::expression::expression;
-use crate::import::compile::{Language, Moment, Outline, Print, hash_renumbered};
+use crate::import::compile::{Language, MAX_NESTING, Moment, Outline, Print, hash_renumbered};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, lines, starts_with_any};
 use crate::import::selection::Heading;
@@ -22,13 +22,16 @@ use std::sync::LazyLock;
 static MLIR: Language = Language { extension: "mlir", outline: Some(outline) };
 
 const HEADING: &str = "// -----// IR Dump ";
+const ENCLOSING_PASS: &str = "enclosing-pass";
 /// The definitions of aliases, and the resources, stand around the operation.
 const AROUND_OPERATION: [&str; 5] = ["#", "!", "{-#", "  ", "#-}"];
 /// Aliases may be defined in terms of each other, so their text could double with each.
 const MAX_ALIAS_BYTES: usize = 4096;
 
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-    expression(r"^(After|Before) (.*?)( Failed)?(?: \(([\w.-]+)\)|: ([\w.-]+)\S*)?(?: \('.*)? //-")
+    expression(
+        r"^(After|Before) (.*?)( Failed)?(?: \(([\w.-]+)\)|: ([\w.-]+)\S*)?(?: \('[^@]*(?:@(.*))?\))? //-",
+    )
 });
 /// The start of an operation that has a name, in the usual form or the generic one.
 static SYMBOL: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,7 +47,7 @@ pub fn is_heading(line: &[u8]) -> bool {
 
 pub fn heading_of(line: &[u8]) -> Option<Heading> {
     let title = String::from_utf8_lossy(line.strip_prefix(HEADING.as_bytes())?);
-    Some(Heading::Pass(pass_in(&TITLE.captures(&title)?).to_owned()))
+    Some(Heading::OfPass(pass_in(&TITLE.captures(&title)?).to_owned()))
 }
 
 /// The pass's name in the options if the title has that, and otherwise the name of its class.
@@ -102,8 +105,14 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             compile
                 .doubt(print.part, &format!("the log does not say which {kind} a pass ran on"))?;
         }
-        if inlining.may_precede(print) {
-            compile.add_unseen_step(print.part, "enclosing-pass")?;
+        // Under `--mlir-print-ir-module-scope`, only the heading names the function.
+        let function = print.part.or(title.get(6).map(|name| name.as_str().trim_matches('"')));
+        let inlined_into = inlining.may_have_changed(print, function);
+        for name in &inlined_into {
+            compile.add_unseen_step(Some(name), ENCLOSING_PASS)?;
+        }
+        if print.part.is_none() && !inlined_into.is_empty() {
+            compile.add_unseen_step(None, ENCLOSING_PASS)?;
         }
         match title.get(3) {
             Some(_) => compile.add_failed(pass, print.part, MLIR.extension, &text)?,
@@ -114,25 +123,53 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
 }
 
 /// The inliner runs a pipeline on a function, inlines, and runs that pipeline again. Its own heading comes only at the
-/// end. So where a pass runs again and the function names other symbols than before, the inliner may be the cause.
+/// end. So where a function names other symbols than before, the inliner may be the cause if the pass runs again. It may
+/// also be if the pass is the inliner's default one, whose first run a log of only the changes may lack.
 #[derive(Default)]
 struct Inlining {
-    /// For each function since the last print of the module, a hash of the symbols that it names, and its passes.
+    /// For each function, a hash of the symbols that it names, and its passes since the last pass of the module.
     functions: HashMap<String, (Hash, HashSet<String>)>,
 }
 
 impl Inlining {
-    fn may_precede(&mut self, print: Print<'_>) -> bool {
-        let Some(name) = print.part else {
-            self.functions.clear();
-            return false;
+    /// The functions in `print` that the inliner may have changed since their last print. The pass ran on `function`.
+    fn may_have_changed(&mut self, print: Print<'_>, function: Option<&str>) -> Vec<String> {
+        let mut changed = Vec::new();
+        self.note_symbols(print.part, print.text, 0, &mut changed);
+        let Some(function) = function else {
+            self.functions.values_mut().for_each(|(_, passes)| passes.clear());
+            return Vec::new();
         };
-        let symbols =
-            names_after(b'@', print.text).fold(Hash::default(), |all, at| all.and(&print.text[at]));
-        let (before, passes) = self.functions.entry(name.to_owned()).or_default();
-        let is_again =
-            matches!(print.moment, Moment::After(pass) if !passes.insert(pass.to_owned()));
-        std::mem::replace(before, symbols) != symbols && is_again
+        let Moment::After(pass) = print.moment else { return Vec::new() };
+        let is_again = self
+            .functions
+            .get_mut(function)
+            .is_some_and(|(_, passes)| !passes.insert(pass.to_owned()));
+        if is_again || pass == "canonicalize" { changed } else { Vec::new() }
+    }
+
+    /// Adds to `changed` the operation `name` and those within it, if they name other symbols than before.
+    fn note_symbols(
+        &mut self,
+        name: Option<&str>,
+        text: &[u8],
+        depth: u32,
+        changed: &mut Vec<String>,
+    ) {
+        if let Some(name) = name {
+            let symbols =
+                names_after(b'@', text).fold(Hash::default(), |all, at| all.and(&text[at]));
+            let (before, _) =
+                self.functions.entry(name.to_owned()).or_insert((symbols, HashSet::new()));
+            if std::mem::replace(before, symbols) != symbols {
+                changed.push(name.to_owned());
+            }
+        }
+        if depth < MAX_NESTING {
+            for (name, text) in outline(text).nested {
+                self.note_symbols(Some(&name), &text, depth + 1, changed);
+            }
+        }
     }
 }
 

@@ -11,7 +11,7 @@ mod llvm_ir;
 
 use super::importer::Importer;
 use super::log::Log;
-use super::selection::Heading;
+use super::selection::HeadingReader;
 use anyhow::Result;
 use std::path::Path;
 
@@ -22,8 +22,6 @@ pub struct Format {
     pub origin: &'static str,
     pub(super) reader: Reader,
 }
-
-type HeadingReader = fn(&[u8]) -> Option<Heading>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Reader {

@@ -38,7 +38,7 @@ fn heading(line: &[u8]) -> Option<&[u8]> {
 pub fn heading_of(line: &[u8]) -> Option<Heading> {
     let title = String::from_utf8_lossy(heading(line)?);
     let pass = title.rsplit(' ').next()?.to_owned();
-    Some(if title == MODULE { Heading::OfWholeLog } else { Heading::PassOfMany(pass) })
+    Some(if title == MODULE { Heading::OfWholeLog } else { Heading::OfPass(pass) })
 }
 
 pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {

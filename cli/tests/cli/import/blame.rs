@@ -1,6 +1,6 @@
 //! Real logs in which the pass that is printed is not the one that changed the text.
 
-use super::{import, log_of, shaders, steps, with_llvm_ir};
+use super::{import, import_any, log_of, shaders, steps, with_llvm_ir};
 use crate::support::Scratch;
 use shaderdump_store::Status;
 
@@ -8,7 +8,7 @@ const CALLS: &str = "define internal i32 @callee(ptr %p) noinline {\n %v = load 
     define i32 @caller(ptr %q) {\n %r = call i32 @callee(ptr %q)\n %s = add i32 %r, 0\n ret i32 %s\n}\n";
 const UNNAMED: &str = "define i32 @0(i32 %x) {\n ret i32 %x\n}\ndefine i32 @1(i32 %x) {\n %y = add i32 %x, 0\n ret i32 %y\n}\n";
 const MLIR: &str = "func.func private @g(%a: i32) -> i32 {\n %x = arith.muli %a, %a : i32\n return %x : i32\n}\n\
-    func.func @f(%a: i32) -> i32 {\n %r = func.call @g(%a) : (i32) -> i32\n return %r : i32\n}\n";
+    func.func @f() -> i32 {\n %a = arith.constant 3 : i32\n %r = func.call @g(%a) : (i32) -> i32\n return %r : i32\n}\n";
 const OPT: &str = "opt-19 -disable-output in";
 const MLIR_OPT: &str = "mlir-opt-19 -o out --mlir-disable-threading --mlir-print-ir-after-all in";
 
@@ -52,10 +52,17 @@ fn what_a_pass_does_to_the_callers_is_not_put_down_to_their_next_pass() {
 #[ignore = "needs MLIR 19"]
 fn neither_inlining_nor_the_numbers_of_the_generic_form_are_put_down_to_a_pass() {
     let pipeline = "--pass-pipeline='builtin.module(func.func(cse),symbol-dce,func.func(cse))'";
+    let inline = format!("{MLIR_OPT} --inline");
+    let scope = format!("{inline} --mlir-print-ir-module-scope");
+    let changes = format!("{inline} --mlir-print-ir-after-change --mlir-print-ir-before=inline");
     let generic = format!("{MLIR_OPT} {pipeline} --mlir-print-op-generic");
-    let scratch =
-        imported(MLIR, &[("inline", &format!("{MLIR_OPT} --inline")), ("generic", &generic)]);
+    let scratch = imported(
+        MLIR,
+        &[("inline", &inline), ("scope", &scope), ("changes", &changes), ("generic", &generic)],
+    );
     has_steps(&scratch, "inline", &["enclosing-pass:1@f canonicalize:2@f=done"]);
+    has_steps(&scratch, "scope", &["enclosing-pass:1 canonicalize:3=done"]);
+    has_steps(&scratch, "changes", &["enclosing-pass:1@f"]);
     has_steps(&scratch, "generic", &["cse:2@f=unchanged", "cse:2@g=unchanged"]);
     assert!(!steps(&scratch, "generic").contains("=changed"));
 }
@@ -161,6 +168,8 @@ fn a_pass_that_is_printed_by_name_gets_no_blame_for_the_others() {
     for (name, command) in [
         ("one", &*format!("{opt} -print-after=instcombine")),
         ("two", &format!("{opt} -print-after=sroa,instcombine,licm")),
+        ("once", &format!("{opt} -print-after=lower-expect,gvn")),
+        ("apart", &format!("{opt} -print-before=lower-expect -print-after=gvn")),
         ("module", &format!("{opt} -print-after=gvn -print-module-scope")),
         ("llc", "llc-19 -mtriple=x86_64 raw.ll -o out -print-after=finalize-isel,greedy"),
         (
@@ -169,15 +178,71 @@ fn a_pass_that_is_printed_by_name_gets_no_blame_for_the_others() {
         ),
         ("slang", "slangc $IN/shade.slang -target spirv -o a.spv -dump-ir-after simplifyIR"),
     ] {
-        import(&scratch, name, log_of(&scratch, command)).expect(0, &["only some of the passes"]);
+        import_any(&scratch, name, log_of(&scratch, command)).expect(0, &["give --all-passes"]);
         let steps = steps(&scratch, name);
         assert!(
-            steps.contains("unprinted-passes") && !steps.contains("changed"),
+            steps.contains("unprinted-passes") && !steps.contains("=changed"),
             "{name}: {steps}"
         );
     }
     let both = format!("{opt} -print-before=instcombine -print-after=instcombine");
-    import(&scratch, "both", log_of(&scratch, &both)).expect(0, &[]);
+    import_any(&scratch, "both", log_of(&scratch, &both)).expect(0, &[]);
     has_steps(&scratch, "both", &["=changed", "=unchanged"]);
     assert!(!steps(&scratch, "both").contains("=done"));
+}
+
+/// The outcome of each run of `pass`, as the run `name` has it.
+fn outcomes(scratch: &Scratch, name: &str, pass: &str) -> Vec<String> {
+    let steps = steps(scratch, name);
+    let runs = steps.split(' ').filter(|step| step.starts_with(pass));
+    runs.map(|step| step.rsplit('=').next().unwrap().to_owned()).collect()
+}
+
+#[test]
+#[ignore = "needs clang and LLVM 19"]
+fn a_loop_that_is_printed_before_and_after_a_pass_has_the_outcome_of_print_changed() {
+    let scratch = with_llvm_ir();
+    let opt = "opt-19 -O2 raw.ll -disable-output";
+    let truth = log_of(&scratch, &format!("{opt} -print-changed"));
+    import(&scratch, "truth", truth).expect(0, &[]);
+    let both = log_of(&scratch, &format!("{opt} -print-before=licm -print-after=licm"));
+    import_any(&scratch, "both", both).expect(0, &[]);
+    let found = outcomes(&scratch, "both", "LICM");
+    let count = |all: &[String]| all.iter().filter(|it| *it == "unchanged").count();
+    assert!(found.contains(&"changed".to_owned()) && !found.contains(&"done".to_owned()));
+    assert_eq!(count(&found), count(&outcomes(&scratch, "truth", "LICM")));
+    import_any(&scratch, "before", log_of(&scratch, &format!("{opt} -print-before=licm")))
+        .expect(0, &[]);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn passes_on_functions_that_are_filtered_out_are_not_put_down_to_the_printed_ones() {
+    let simplify = format!(
+        "{OPT} -passes='no-op-module,function(instsimplify),globaldce' -print-module-scope"
+    );
+    let promote = format!(
+        "{OPT} -passes='no-op-module,cgscc(inline,argpromotion)' -filter-print-funcs=caller"
+    );
+    let scratch = imported(
+        CALLS,
+        &[
+            ("whole", &format!("{simplify} -print-after-all")),
+            ("filtered", &format!("{simplify} -print-after-all -filter-print-funcs=callee")),
+            ("callers", &format!("{promote} -print-after-all")),
+        ],
+    );
+    has_steps(&scratch, "whole", &["InstSimplifyPass:2=changed", "GlobalDCEPass:1=unchanged"]);
+    has_steps(&scratch, "filtered", &["GlobalDCEPass:1=done", "unprinted-passes:1@caller"]);
+    has_steps(&scratch, "callers", &["passes-on-callees:1@caller InlinerPass:1@caller=done"]);
+}
+
+#[test]
+#[ignore = "needs MLIR 19"]
+fn an_error_is_not_put_down_to_the_last_pass_that_was_printed_by_name() {
+    let scratch = Scratch::new();
+    scratch.write("in", "func.func @f() {\n %t = \"own.op\"() : () -> tensor<4xf32>\n return\n}\n");
+    let command = "mlir-opt-19 in --allow-unregistered-dialect --cse --one-shot-bufferize --mlir-print-ir-before=cse";
+    import_any(&scratch, "a", log_of(&scratch, command)).expect(0, &["1 failed"]);
+    scratch.typed("list a").expect(0, &["cse-or-later"]);
 }

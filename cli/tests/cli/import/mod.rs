@@ -12,8 +12,14 @@ use std::process::Command;
 
 const NIR_LOG: &str = "data/logs/nir-two-shaders.log";
 
-/// Writes `log`, and imports it into the folder `name`.
+/// Writes `log`, which has every pass, and imports it into the folder `name`.
 fn import(scratch: &Scratch, name: &str, log: impl AsRef<[u8]>) -> Ran {
+    scratch.write(&format!("{name}.log"), log);
+    scratch.shaderdump(&["import", &format!("{name}.log"), "--dir", name, "--all-passes"])
+}
+
+/// The same, with no word on which passes the log has.
+fn import_any(scratch: &Scratch, name: &str, log: impl AsRef<[u8]>) -> Ran {
     scratch.write(&format!("{name}.log"), log);
     scratch.shaderdump(&["import", &format!("{name}.log"), "--dir", name])
 }

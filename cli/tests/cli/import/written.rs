@@ -1,7 +1,8 @@
 //! Logs that are written out here, for what a real compiler does only now and then.
 
-use super::{import, shaders, steps};
+use super::{import, import_any, shaders, steps};
 use crate::support::{Ran, Scratch, compile};
+use shaderdump_cli::import::{PrintedPasses, import_log};
 use shaderdump_store::Status;
 use std::process::Stdio;
 
@@ -110,7 +111,7 @@ fn a_log_that_is_cut_at_any_byte_never_gives_a_pass_a_wrong_text() {
     let scratch = Scratch::new();
     let dumps = |log: &str, folder: &str| {
         let writer = shaderdump_cli::import::RunWriter::start(&scratch.path(folder)).unwrap();
-        shaderdump_cli::import::import_log("a", log.as_bytes(), None, &writer).ok()?;
+        import_log("a", log.as_bytes(), None, PrintedPasses::All, &writer).ok()?;
         writer.flush().unwrap();
         drop(writer);
         let all = shaders(&scratch, folder);
@@ -251,14 +252,11 @@ fn a_loop_is_a_piece_of_its_function() {
     let piece =
         |pass: &str, value| format!("*** IR Dump After P ({pass}) ***\n; Loop:\n{}", block(value));
     let start = [whole("lcssa", 1), piece("licm", 1), piece("lsr", 2), whole("cse", 2)].concat();
-    let rest = String::from_iter((0..10).map(|number| whole(&format!("p{number}"), 2)));
-    import(&scratch, "a", format!("{start}{rest}")).expect(0, &[]);
-    assert!(
-        steps(&scratch, "a")
-            .starts_with("lcssa:1@f=done licm:1@f=unchanged lsr:1@f=changed cse:1@f=done")
+    import(&scratch, "a", start).expect(0, &[]);
+    assert_eq!(
+        steps(&scratch, "a"),
+        "lcssa:1@f=done licm:1@f=unchanged lsr:1@f=changed cse:1@f=done"
     );
-    import(&scratch, "chosen", start).expect(0, &["only some of the passes"]);
-    assert!(!steps(&scratch, "chosen").contains("changed"));
     scratch.shaderdump(&["log", "-r", "a", "a"]).expect(0, &["+++ lsr:1@f", "not dumped: lsr:1@f"]);
     let found =
         scratch.shaderdump(&["grep", "-r", "a", "i32 2"]).expect(0, &["appears", "lsr:1@f"]);
@@ -322,5 +320,25 @@ fn an_unknown_pass_on_the_call_graph_may_have_changed_any_function() {
         import(&scratch, pass, [llvm("a f=1, a g=1"), on_scc, llvm("b f=2")].concat())
             .expect(0, &[]);
         assert!(steps(&scratch, pass).contains(&format!("b:1@f{expected}")), "{pass}");
+    }
+}
+
+#[test]
+fn a_short_log_has_every_pass_only_if_the_user_says_so() {
+    let (scratch, short) = (Scratch::new(), llvm("a f=1, b f=2, c f=2"));
+    import_any(&scratch, "short", &short).expect(0, &["give --all-passes"]);
+    scratch
+        .typed("grep -r short 'i32 2'")
+        .expect(0, &["b:1@f (or in what was not dumped: unprinted-passes"]);
+    scratch.typed("log -r short short --short").expect(0, &["1 believed unchanged: c:1"]);
+    assert!(steps(&scratch, "short").contains("b:1@f=done"));
+    let rest = String::from_iter((0..10).map(|number| llvm(&format!("p{number} f=2"))));
+    import_any(&scratch, "long", format!("{short}{rest}")).expect(0, &[]);
+    import(&scratch, "said", &short).expect(0, &[]);
+    for name in ["long", "said"] {
+        assert!(
+            steps(&scratch, name).starts_with("a:1@f=done b:1@f=changed c:1@f=unchanged"),
+            "{name}"
+        );
     }
 }

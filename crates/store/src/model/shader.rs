@@ -533,7 +533,7 @@ pub(crate) fn belief_warning(shaders: &[Shader], is_asked_for: bool) -> Option<S
     if shaders.iter().all(|shader| shader.is_imported) {
         let passes = counted(count, "pass");
         return Some(format!(
-            "the log has no IR after {passes} that reported no change, so that is only believed"
+            "the log does not prove that {passes} changed nothing, so that is only believed"
         ));
     }
     let names = BTreeSet::from_iter(believed().map(|pass| &*pass.name));
