@@ -116,7 +116,8 @@ impl SavedPipeline {
             step.and_then(|step| step.file.as_ref()).map(|file| failure.read(file)).transpose()
         };
         let name = attachment_file(DESCRIPTION_FILE);
-        let description = attachment(&name)?.context("the Vulkan layer did not save it")?;
+        let description = attachment(&name)?
+            .context("the Vulkan layer did not save it, or was cut off before the driver got it")?;
         let labels: StageLabels = files::parse_record(&decode(&description)?)
             .with_context(|| format!("cannot read its {name}"))?;
         let mut other_stages = BTreeMap::new();
@@ -131,13 +132,12 @@ impl SavedPipeline {
         let mut case = TestCase::of(failure)?;
         // The other stages were saved as the driver got them, so their overrides are applied already.
         case.overrides.clear();
-        // `BUILDER` does nothing but build one pipeline, so its crash is that pipeline's on any thread.
-        let is_of_builder =
-            failure.in_flight().is_some_and(|it| it.record.exe.starts_with(BUILDER));
-        let may_be_innocent = case.may_be_innocent && !is_of_builder;
         // The application's arguments are not those of `BUILDER`, which reports for itself what differs.
-        case.allow_any_arguments();
-        case.may_be_innocent = may_be_innocent;
+        (case.recorded_arguments, case.attachments) = Default::default();
+        // An application may start a thread at any time. But `BUILDER` has no other work than the pipeline.
+        let builder = format!("{BUILDER}{EXE_SUFFIX}");
+        case.may_be_innocent =
+            failure.in_flight().is_some_and(|it| ![BUILDER, &builder].contains(&&*it.record.exe));
         Ok(Self { case, description, input_label: labels.input, other_stages })
     }
 

@@ -306,8 +306,7 @@ impl Steps {
         self.0.lock().steps.iter().any(|step| step.lane != Lane::current())
     }
 
-    /// Appends the lines of the `.stage` file that follow the record. They name the innermost step
-    /// of each lane, with the caller's first. The detail is `panic`, or else what has just ended.
+    /// Appends the lines of the `.stage` file that follow the record. The detail is `panic`, or else what has just ended.
     pub(super) fn describe(&self, text: &mut String, panic: Option<&str>) {
         let (open, lane) = (self.0.lock(), Lane::current());
         let detail = match (panic, open.last_ended(lane)) {
@@ -315,6 +314,27 @@ impl Steps {
             (None, Some(ended)) => Detail::After(ended.step.escaped_id()),
             (None, None) => Detail::None,
         };
+        Self::write_lanes(&open, text, detail);
+    }
+
+    /// Like [`Self::describe`], once the process is exiting. This waits for no lock.
+    pub(super) fn describe_exit(&self, text: &mut String) {
+        match self.0.lock_at_exit() {
+            Some(open) => Self::write_lanes(&open, text, Detail::Exiting),
+            None => write_step(text, None, Detail::Exiting, &[], ""),
+        }
+    }
+
+    /// Whether a step is open on the thread with this [`thread_number`]. This waits for no lock.
+    pub(super) fn any_on_thread(&self, thread: u32) -> bool {
+        self.0
+            .lock_at_exit()
+            .is_some_and(|open| open.steps.iter().any(|step| step.thread == thread))
+    }
+
+    /// Names the innermost step of each lane, with the caller's first.
+    fn write_lanes(open: &StepList, text: &mut String, detail: Detail<'_>) {
+        let lane = Lane::current();
         let own = open.steps.iter().rfind(|step| step.lane == lane);
         // Between two steps of its own, the caller may crash as well as any other lane.
         let is_at_work = matches!(detail, Detail::After(_) | Detail::Panic(_));
@@ -332,12 +352,5 @@ impl Steps {
             _ => "",
         };
         write_step(text, first.map(|step| step.escaped_id()), detail, &elsewhere, location);
-    }
-
-    /// Like [`Self::describe`], once another thread has called `exit`. This waits for no lock.
-    pub(super) fn describe_exit(&self, text: &mut String) {
-        let open = self.0.lock_at_exit();
-        let last = open.as_ref().and_then(|open| open.steps.last());
-        write_step(text, last.map(|step| step.escaped_id()), Detail::Exiting, &[], "");
     }
 }

@@ -127,8 +127,8 @@ impl RunningFiles {
         self.stage.begin(record.joined_with(contents.host_details)?)
     }
 
-    /// Fills a new pair. The record comes first, so that an input never lacks one. A kill in
-    /// between leaves a `.stage` file alone, and nothing had been compiled by then.
+    /// Fills a new pair. The record comes first, so that an input never lacks one. Readers pass over
+    /// the pair until its first step is set.
     fn fill_new(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
         self.write_record(contents)?;
         self.publish(&contents.record.input, contents.input)

@@ -11,7 +11,7 @@
 
 use super::files::HeldFile;
 use crate::os::{self, FileMap};
-use shaderdump_format::stage_file::IDLE_LINE;
+use shaderdump_format::stage_file::{IDLE_LINE, STARTING};
 use std::io;
 use std::path::Path;
 
@@ -88,8 +88,8 @@ impl StageWriter {
         if PAGE_BYTES - content.len() % PAGE_BYTES <= USUAL_STEP_BYTES {
             content.resize(content.len().next_multiple_of(PAGE_BYTES), b' ');
         }
-        content.extend(b"\n\n");
-        (self.step_offset, self.step_length) = (content.len() - 1, 1);
+        (self.step_offset, self.step_length) = (content.len() + 1, 1 + STARTING.len() + 1);
+        content.extend([b"\n\n", STARTING.as_bytes(), b"\n"].into_iter().flatten());
         let length = self.length.max(self.step_offset + USUAL_STEP_BYTES);
         end_with_padding(&mut content, length);
         if self.write_to_map(&content, 0) {

@@ -264,8 +264,9 @@ impl JobRecorder {
                 matches!(death, Some(Death::Signal(it)) if !is_abort(Ending::Signal(it)));
             let message = messages.get(&compile.record.pid).copied().flatten();
             let message = message.filter(|_| !has_no_message).map(|it| without(&self.secrets, it));
+            let ran_ns = self.cut_short.get(&compile.stage_file).copied().flatten();
             if (death.is_some() || message.is_some())
-                && let Err(error) = compile.note_death(death, message.as_deref())
+                && let Err(error) = compile.note_death(death, ran_ns, message.as_deref())
             {
                 warnings.push(format!("{error:#}"));
             }

@@ -4,7 +4,7 @@ use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
 use crate::process::list;
-use crate::stock::Build;
+use crate::stock::{Build, SavedBuild};
 use anyhow::{Context, Result};
 use regex::Regex;
 use shaderdump_format::arguments::RecordedArguments;
@@ -18,6 +18,7 @@ use shaderdump_store::Shader;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// How to find the application's shader that the input replaces, if the input is an override.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,8 +107,10 @@ pub struct TestCase {
     pub symptom: Option<Symptom>,
     /// The process that left the files of a crash or a hang.
     pub process: Option<ProcessId>,
-    /// The process crashed while it had other threads, so this compile may have had no part in that.
+    /// The process crashed or hung while it had other threads, so this compile may have had no part in that.
     pub may_be_innocent: bool,
+    /// If the time ran out, for how long the compile is known to have run by then.
+    pub timed_out_after: Option<Duration>,
     pub settings: ReplaySettings,
     /// The arguments that a try must have too, if it is to prove a fix.
     pub recorded_arguments: RecordedArguments,
@@ -136,6 +139,12 @@ impl TestCase {
         };
         let command_line = host.map_or(&[][..], |host| &host.command_line);
         let recorded_arguments = RecordedArguments::of(command_line, &failure.name, &extension);
+        let symptom = Symptom::of_record(failure);
+        let is_hang = symptom.as_ref().is_some_and(Symptom::is_hang);
+        let ran_ns = match failure.in_flight() {
+            Some(compile) => compile.record.timed_out_ns.or(compile.running_ns),
+            None => SavedBuild::of(failure).and_then(|saved| saved.record.timed_out_ns),
+        };
         Ok(Self {
             name: failure.name.clone(),
             variant: failure.variant.clone(),
@@ -144,11 +153,12 @@ impl TestCase {
             input: failure.read_compiled_input()?,
             first_ir: failure.first_ir(),
             was_edited,
-            symptom: Symptom::of_record(failure),
+            symptom,
             process: ProcessId::of(failure),
-            may_be_innocent: failure.in_flight().is_some_and(|compile| {
-                compile.record.other_threads && compile.record.death != Some(Death::TimedOut)
-            }),
+            may_be_innocent: failure
+                .in_flight()
+                .is_some_and(|compile| compile.record.other_threads),
+            timed_out_after: is_hang.then(|| Duration::from_nanos(ran_ns.unwrap_or(0))),
             settings: ReplaySettings::of(failure),
             recorded_arguments,
             attachments: hash_attachments(failure)?,
@@ -199,6 +209,7 @@ impl TestCase {
             symptom: None,
             process: None,
             may_be_innocent: false,
+            timed_out_after: None,
             settings: ReplaySettings::of_environment(),
             recorded_arguments: RecordedArguments::default(),
             attachments: Vec::new(),
@@ -209,10 +220,10 @@ impl TestCase {
         }
     }
 
-    /// Lets a try prove a fix whatever arguments its command has, and whatever it attaches.
+    /// Takes the user's word that the shader alone was the cause, whatever a try's arguments and attachments are.
     pub fn allow_any_arguments(&mut self) {
         self.recorded_arguments = RecordedArguments::default();
-        self.may_be_innocent = false;
+        (self.may_be_innocent, self.timed_out_after) = (false, None);
         self.attachments.clear();
         if let Some(stock) = &mut self.stock {
             stock.lacking.clear();

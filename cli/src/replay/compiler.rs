@@ -125,6 +125,8 @@ pub enum CompileStatus {
 pub struct TryResult {
     pub ending: Ending,
     pub took: Duration,
+    /// How much of that time the input's own compile took, or all of it if no record says.
+    pub compile_time: Duration,
     /// The end of what the command printed.
     pub output: String,
     pub status: CompileStatus,
@@ -166,6 +168,7 @@ impl TryResult {
         Self {
             ending,
             took,
+            compile_time: took,
             output,
             status,
             symptoms: Vec::new(),
@@ -210,7 +213,7 @@ impl TryResult {
 
     /// The part of [`Self::difference`] that `--any-arguments` accepts.
     pub(super) fn difference_of_arguments(&self) -> Option<String> {
-        let ArgumentChanges { missing, added, swapped } = &self.arguments;
+        let ArgumentChanges { missing, added, swapped, unrecorded } = &self.arguments;
         let listed = |all: &[String]| some_of(all, SHOWN_DIFFERENCES);
         if !missing.is_empty() {
             Some(format!("the command lacks {}, which the failure had", listed(missing)))
@@ -218,6 +221,8 @@ impl TryResult {
             Some(format!("the command adds {}, which may avoid the fault", listed(added)))
         } else if let Some([first, second]) = swapped {
             Some(format!("the failure had {first} before {second}, and not after it"))
+        } else if !unrecorded.is_empty() {
+            Some(format!("the failure does not record what {} held", listed(unrecorded)))
         } else if !self.other_attachments.is_empty() {
             let names = listed(&self.other_attachments);
             Some(format!("what the compiler attaches is not as saved in {names}"))

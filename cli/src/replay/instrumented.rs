@@ -23,7 +23,7 @@ use shaderdump_format::text::mask_secrets;
 use shaderdump_store::{ExitLine, Failures, JobEnding, Run, Shader, Status, Warnings, paths};
 use std::collections::BTreeSet;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 // The folders inside the scratch folder.
 const INPUT: &str = "in";
@@ -138,16 +138,37 @@ pub fn run_instrumented(
     let is_ours = |shader: &Shader| ours.iter().any(|ours| std::ptr::eq(*ours, shader));
     let ended_well = |shader: &Shader| shader.status == Status::Ok;
     let mut symptoms = Vec::from_iter(ours.iter().flat_map(|it| symptoms_of(it, ending, &output)));
+    let has_exited = |shader: &&Shader| {
+        let pid = shader.in_flight().map(|compile| compile.record.pid);
+        records
+            .runs
+            .iter()
+            .any(|run| Some(run.files.record.host.pid) == pid && run.exit_line == ExitLine::Present)
+    };
+    if ours.iter().any(has_exited) {
+        symptoms.iter_mut().for_each(Symptom::note_exit);
+    }
     for symptom in &mut symptoms {
         symptom.remove_folder(&format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display()));
     }
     let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
-    if let Some(run) = records.runs.iter().find(|run| run.shaders.iter().any(is_ours)) {
+    let copy = copy_name(request);
+    let changes_in = |run: &Run| {
+        let mut changes = case
+            .recorded_arguments
+            .changes_in(&run.files.record.host.command_line, &copy.to_string_lossy());
+        // The input is a copy in another folder, so its includes need a path.
+        changes.added.retain(|it| !it.starts_with("-I"));
+        changes
+    };
+    // A script may compile the input once for each set of arguments that the failure has had.
+    let our_runs = records.runs.iter().filter(|run| run.shaders.iter().any(is_ours));
+    if let Some(run) = our_runs.min_by_key(|run| changes_in(run).count()) {
         let record = &run.files.record;
         deviations = case.settings.deviations(&record.settings);
         let command_line = &record.host.command_line;
-        arguments = case.recorded_arguments.changes_in(command_line);
+        arguments = changes_in(run);
         if case.may_be_innocent && route == InputRoute::Override {
             arguments.missing.extend(case.recorded_arguments.inputs_missing_from(command_line));
         }
@@ -168,6 +189,9 @@ pub fn run_instrumented(
     Ok(TryResult {
         ending,
         took,
+        compile_time: Duration::from_nanos(
+            ours.iter().map(|it| it.ns + it.dump_ns).max().unwrap_or(0),
+        ),
         output,
         status: if ours.iter().all(|it| ended_well(it)) {
             status

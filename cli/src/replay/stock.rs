@@ -236,7 +236,9 @@ impl Compiler for StockCommand {
         let (ending, output) = scratch.run(&command, &environment, request.timeout, interrupt)?;
         ensure_room(&scratch, request.input)?;
         let mut result = TryResult::new(ending, start.elapsed(), output, CompileStatus::Compiled);
-        result.arguments = request.case.recorded_arguments.changes_in(&compared_words(&build));
+        let input = build.input().to_string_lossy();
+        result.arguments =
+            request.case.recorded_arguments.changes_in(&compared_words(&build), &input);
         for lacking in request.case.stock.iter().flat_map(|stock| &stock.lacking) {
             if !result.arguments.missing.contains(lacking) {
                 result.arguments.missing.push(lacking.clone());

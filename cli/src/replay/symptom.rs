@@ -33,7 +33,7 @@ use regex::Regex;
 use serde::Serialize;
 use shaderdump_format::pipeline::is_vulkan_call;
 use shaderdump_format::records::{Death, FailureKind};
-use shaderdump_format::stage_file::{AFTER, UNKNOWN_STEP};
+use shaderdump_format::stage_file::{AFTER, EXITING, UNKNOWN_STEP};
 use shaderdump_store::analysis::crash_message::crash_messages;
 use shaderdump_store::{InFlight, InFlightState, OpenSteps, Shader, StepError};
 use std::fmt;
@@ -84,6 +84,8 @@ enum SymptomKind {
     CrashOrHang {
         /// `None` if nobody saw how the process ended.
         ending: Option<Ending>,
+        /// The process ran its exit handlers, so an exit code is its own and hides no signal.
+        has_exited: bool,
         /// Failed asserts and the like.
         messages: Vec<String>,
         /// The end of what the command printed in a try.
@@ -171,13 +173,19 @@ impl Symptom {
         // The library notes a panic that aborts, unless another thread writes over that.
         if !compile.detail.is_empty()
             && !compile.detail.starts_with(AFTER)
+            && (compile.detail != EXITING || compile.state == InFlightState::Unknown)
             && !compile.step_may_have_ended
             && compile.elsewhere.is_empty()
         {
             messages.push(compile.detail.clone());
         }
         let ending = ending.map(Ending::through_a_shell);
-        let kind = SymptomKind::CrashOrHang { ending, messages, output: output.to_owned() };
+        let kind = SymptomKind::CrashOrHang {
+            ending,
+            has_exited: false,
+            messages,
+            output: output.to_owned(),
+        };
         Self { place: Place::of(&compile.open_steps()), kind }
     }
 
@@ -201,6 +209,12 @@ impl Symptom {
             None => None,
         };
         Some(Self::of_unfinished(compile, ending, ""))
+    }
+
+    pub(super) fn note_exit(&mut self) {
+        if let SymptomKind::CrashOrHang { has_exited, .. } = &mut self.kind {
+            *has_exited = true;
+        }
     }
 
     /// Takes `folder` out of every text. Each try has another scratch folder, which must not make two
@@ -400,14 +414,15 @@ impl SymptomMatcher {
         {
             return (ending, is_checker) == (now, is_now);
         }
-        let (CrashOrHang { ending: was, .. }, CrashOrHang { ending: now, .. }) = (expected, seen)
+        let (CrashOrHang { ending: was, .. }, CrashOrHang { ending: now, has_exited, .. }) =
+            (expected, seen)
         else {
             return true;
         };
         match (was, now) {
             (None, _) => true,
             // A wrapper such as `make` hides the signal that ended the compiler.
-            (Some(Ending::Signal(_)), Some(Ending::Exit(_))) => !self.is_exact,
+            (Some(Ending::Signal(_)), Some(Ending::Exit(_))) => !self.is_exact && !has_exited,
             _ => was == now,
         }
     }

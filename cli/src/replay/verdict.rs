@@ -17,11 +17,14 @@ use crate::process::Ending;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::excerpt;
+use shaderdump_store::analysis::facts::age;
 use std::time::Duration;
 
 const RUNS_AFTER_ERROR: u32 = 3;
 /// A crash that happens half of the time is missed by this many runs less than once in a million times.
 const RUNS_AFTER_CRASH: u32 = 20;
+/// A busy machine may hold up any compile for this long.
+const TIME_NOISE: Duration = Duration::from_millis(200);
 
 /// Results are listed in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -121,6 +124,8 @@ impl Replayer<'_> {
         }
         if !are_fixed(&replays) {
             mark_bystanders(&mut replays, &names);
+        } else if let Some(doubt) = doubt_about_time_out(&loaded, &replays) {
+            replays.fill(Replay::not_tried(doubt));
         } else if let Some(together) = self.first_unfixed_together(&loaded, runs)? {
             replays.fill(together);
         }
@@ -208,8 +213,8 @@ impl Replayer<'_> {
             let open = cases.iter().filter(|it| it.process == case.process);
             let names = Vec::from_iter(open.map(|it| &*it.name));
             if case.may_be_innocent && !case.recorded_arguments.names_only(&names) {
-                let now = "it compiles alone, but the process that crashed had other threads and other work; \
-                     give its whole command without {}, or --any-arguments if this shader is known to be the cause, as when it was `same` before";
+                let now = "it compiles, but its process had other threads and other work, which may have been the cause; \
+                     replay it through the application's whole command, or give --any-arguments if it was `same` before";
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
             if beside.is_empty() {
@@ -234,6 +239,25 @@ impl Replayer<'_> {
         }
         Ok(None)
     }
+}
+
+/// A compile that is open when the time runs out may only have begun, or be as slow as ever. So one of `cases` must
+/// now take far less time than it had taken by then.
+fn doubt_about_time_out(cases: &[TestCase], replays: &[Replay]) -> Option<String> {
+    let mut longest = (Duration::ZERO, Duration::ZERO);
+    for (case, replay) in cases.iter().zip(replays) {
+        let (was, now) = (case.timed_out_after?, replay.result.as_ref()?.compile_time);
+        if was > 2 * now + TIME_NOISE {
+            return None;
+        }
+        longest = longest.max((was, now));
+    }
+    let [was, now] = [longest.0, longest.1].map(|time| age(time.as_nanos() as u64));
+    let was = if longest.0.is_zero() { "an unknown time".to_owned() } else { was };
+    Some(format!(
+        "it compiles in {now}, but had run for {was} when the time ran out, so it may be no faster; \
+         if it is known to have hung, give --any-arguments"
+    ))
 }
 
 fn are_fixed(replays: &[Replay]) -> bool {

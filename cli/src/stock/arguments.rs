@@ -13,6 +13,7 @@
 use crate::expression::expression;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
+use shaderdump_format::arguments::has_shader_extension;
 use shaderdump_format::{files, spirv, text};
 use std::io::Read;
 use std::path::{Path, is_separator};
@@ -27,8 +28,6 @@ const DEFINE_OPTIONS: &str = "-D -U --define-macro --undef-macro --define";
 const PRELUDE_OPTIONS: &str = "-include -imacros --include";
 /// The value may follow these with no space.
 const JOINING_OPTIONS: &str = "-I -D -U -Fo -Fc -Fd -Fe -Fh -MF -isystem -iquote";
-const SHADER_EXTENSIONS: &str = "glsl hlsl slang wgsl metal cl fx usf spv spvasm dxil dxbc ll bc vert \
-    tesc tese geom frag comp mesh task rgen rint rahit rchit rmiss rcall vs fs vsh fsh";
 const PROGRAM_EXTENSIONS: &str = "py sh js mjs pl rb jar exe bat cmd ps1 so dll dylib";
 /// These run the program that follows them.
 const WRAPPERS: &str = "env ccache sccache timeout nice time wine wine64 valgrind xcrun";
@@ -148,10 +147,6 @@ pub(super) fn program_length(words: &[String], folder: &Path) -> usize {
 fn has_extension(word: &str, list: &str) -> bool {
     let extension = Path::new(word).extension().unwrap_or_default();
     is_among(&extension.to_string_lossy().to_ascii_lowercase(), list)
-}
-
-pub(super) fn has_shader_extension(word: &str) -> bool {
-    has_extension(word, SHADER_EXTENSIONS)
 }
 
 /// Whether `word` names a script, a library or an executable.

@@ -12,6 +12,7 @@ use super::arguments::{self, Argument, Role};
 use super::includes::{Directive, Kind, Source, candidates, file_names, normalized};
 use crate::process::ScratchDir;
 use anyhow::{Context, Result, bail, ensure};
+use shaderdump_format::arguments::has_shader_extension;
 use shaderdump_format::files::{self, folder_of};
 use shaderdump_format::text::some_of;
 use std::collections::{BTreeMap, BTreeSet};
@@ -394,7 +395,7 @@ fn with_input(mut arguments: Vec<Argument>, named: Option<&Path>) -> Result<Vec<
             ref others => {
                 let is_absent = |it: &&Argument| {
                     matches!(it.role, Role::Other | Role::Written)
-                        && arguments::has_shader_extension(it.path())
+                        && has_shader_extension(it.path())
                 };
                 if let Some(absent) = arguments.iter().find(is_absent).filter(|_| others.is_empty())
                 {

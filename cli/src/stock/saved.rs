@@ -19,7 +19,7 @@ use shaderdump_store::{Output, Shader};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 const OUTPUT_FILE: &str = "output.txt";
 
@@ -33,6 +33,8 @@ const MIN_SECRET_CHARS: usize = 8;
 pub struct FailedCommand<'a> {
     pub typed: TypedBuild,
     pub ending: Ending,
+    /// The time that it was given.
+    pub timeout: Option<Duration>,
     /// What it printed, without secrets.
     pub output: &'a str,
     pub host: Host,
@@ -115,6 +117,10 @@ impl FailedCommand<'_> {
                 inherited: BTreeMap::new(),
                 inputs: build.inputs().map(text_of).collect(),
                 ending: self.ending,
+                timed_out_ns: self
+                    .timeout
+                    .filter(|_| self.ending == Ending::TimedOut)
+                    .map(|it| it.as_nanos() as u64),
                 sources_hash: sources
                     .values()
                     .fold(Hash::default(), |hash, file| hash.and(contents[file])),

@@ -6,44 +6,61 @@
 //!
 //! ```text
 //! saved:  /ci/cc -O3 --target gfx9 -I /ci/inc -o a.bin shaders/a.sl shaders/b.sl
-//! now:    ./cc --target=gfx9 -I inc -o /dev/null -g /tmp/in/a.sl
+//! now:    ./cc --target=gfx9 -I inc -o /tmp/x.bin -g /tmp/in/a.sl
 //! lacks:  -O3
 //! adds:   -g
 //! ```
 //!
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
-//! says which options take a value. So the word after an option is taken for its value, unless it is
-//! another option or looks like an input. Only the last name in a path counts, and an output's not at all.
+//! says which options take a value, or which words are files. So every word counts, with three exceptions:
+//! a shader that follows no option, the folders of what is surely a path, and all of an output but its
+//! extension.
 
-use crate::text::{excerpt, shell_word};
+use crate::text::{MASK, excerpt, shell_word};
 
 /// The options that name where the code goes.
 const OUTPUT_OPTIONS: [&str; 6] = ["o", "Fo", "out", "output", "out-dir", "output-dir"];
+const SHADER_EXTENSIONS: &str = "glsl hlsl slang wgsl metal cl fx usf spv spvasm dxil dxbc ll bc vert \
+    tesc tese geom frag comp mesh task rgen rint rahit rchit rmiss rcall vs fs vsh fsh";
 
-/// An option with its value, or a word by itself such as a subcommand.
+pub fn has_shader_extension(path: &str) -> bool {
+    let is_known =
+        |it: &str| SHADER_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(it));
+    extension_of(path).is_some_and(is_known)
+}
+
+/// An option with its value, or a word by itself such as a subcommand, which is a value with no name.
 #[derive(Clone, Debug)]
 struct Argument {
     name: String,
     value: Option<String>,
+    /// The value is a shader. It may be the input, or another one after an option that takes no value.
+    may_be_input: bool,
     typed: String,
 }
 
 impl Argument {
     fn is_same(&self, other: &Self) -> bool {
-        self.name == other.name && self.value == other.value
+        let is_same_value = match (&self.value, &other.value) {
+            (Some(a), Some(b))
+                if is_path(a) || is_path(b) || ["-I", "-L"].contains(&&*self.name) =>
+            {
+                last_name(a) == last_name(b)
+            }
+            (a, b) => a == b,
+        };
+        self.name == other.name && is_same_value
     }
 
     /// Whether this argument of a try does what `recorded` did.
     fn stands_for(&self, recorded: &Self) -> bool {
-        // If the option turns out to take no value, a file after it was an input.
-        let was_an_input =
-            self.value.is_none() && recorded.value.as_ref().is_some_and(|it| it.contains('.'));
-        self.name == recorded.name && (self.value == recorded.value || was_an_input)
+        self.is_same(recorded)
+            || (recorded.may_be_input && self.name == recorded.name && self.value.is_none())
     }
 
-    /// A try compiles a copy of the input in another folder, so it may need to say where its files are.
-    fn only_locates_files(&self) -> bool {
-        self.name == "-I" || is_output(&self.name)
+    /// The record has only the name of a response file, and nothing of a secret.
+    fn is_unrecorded(&self) -> bool {
+        self.typed.starts_with('@') || self.value.as_ref().is_some_and(|it| it.contains(MASK))
     }
 }
 
@@ -56,6 +73,17 @@ pub struct ArgumentChanges {
     pub added: Vec<String>,
     /// The first two recorded arguments that the try has the other way round.
     pub swapped: Option<[String; 2]>,
+    /// Arguments that cannot be compared, since the record lacks what they held.
+    pub unrecorded: Vec<String>,
+}
+
+impl ArgumentChanges {
+    pub fn count(&self) -> usize {
+        self.missing.len()
+            + self.added.len()
+            + self.unrecorded.len()
+            + usize::from(self.swapped.is_some())
+    }
 }
 
 /// The arguments of a saved failure that may have had a bearing on it.
@@ -73,27 +101,66 @@ impl RecordedArguments {
     /// `command_line` starts with the program. `shader` is the name of the shader that failed, and
     /// `extension` is that of its input.
     pub fn of(command_line: &[String], shader: &str, extension: &str) -> Self {
-        let is_input = |word: &str| {
-            let is_its_folder = shader
-                .strip_prefix(word.trim_end_matches(is_separator))
-                .is_some_and(|rest| rest.starts_with(is_separator));
-            let has_its_extension = extension_of(word)
-                .is_some_and(|it| it == extension || Some(it) == extension_of(shader));
-            is_its_folder || has_its_extension || last_name(word) == last_name(shader)
+        let mut recorded =
+            Self { shader: shader.to_owned(), extension: extension.to_owned(), ..Self::default() };
+        let (arguments, inputs) = recorded.parse(command_line, shader);
+        (recorded.arguments, recorded.inputs) =
+            ((!command_line.is_empty()).then_some(arguments), inputs);
+        recorded
+    }
+
+    /// Returns the arguments and the inputs. `copy` is a name that the shader's file may have there.
+    fn parse(&self, command_line: &[String], copy: &str) -> (Vec<Argument>, Vec<String>) {
+        let own_name = last_name(&self.shader);
+        let is_its_file = |word: &str| {
+            let stem =
+                last_name(word).strip_suffix(&*self.extension).and_then(|it| it.strip_suffix('.'));
+            [own_name, last_name(copy)].contains(&last_name(word)) || stem == Some(own_name)
         };
-        // A file that follows no option is an input too, unless it is a response file.
-        let (arguments, files): (Vec<_>, Vec<_>) = parse(command_line, is_input)
-            .into_iter()
-            .partition(|Argument { name, typed, .. }| {
-                name.starts_with(['-', '@'])
-                    || is_windows_option(name)
-                    || !(is_input(typed) || typed.contains(|c| c == '.' || is_separator(c)))
-            });
-        let values = command_line.iter().filter_map(|word| split_option(word).1);
-        let mut inputs = Vec::from_iter(files.into_iter().map(|file| file.name));
-        inputs.extend(values.filter(|it| is_input(it)).map(|it| last_name(it).to_owned()));
-        let arguments = (!command_line.is_empty()).then_some(arguments);
-        Self { arguments, inputs, shader: shader.to_owned(), extension: extension.to_owned() }
+        let has_its_file = command_line
+            .iter()
+            .skip(1)
+            .any(|word| is_its_file(split_option(word).1.unwrap_or(word)));
+        let is_the_input = |word: &str| {
+            let rest = self.shader.strip_prefix(word.trim_end_matches(is_separator));
+            is_its_file(word)
+                || (!has_its_file && rest.is_some_and(|rest| rest.starts_with(is_separator)))
+        };
+        let is_shader = |word: &str| {
+            let is_like_it = extension_of(word)
+                .is_some_and(|it| it == self.extension || Some(it) == extension_of(own_name));
+            !word.starts_with('@')
+                && !word.contains('=')
+                && (is_the_input(word) || is_like_it || has_shader_extension(word))
+        };
+        let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
+        let mut words = command_line.iter().skip(1).filter(|word| *word != "--").peekable();
+        while let Some(word) = words.next() {
+            let mut typed = excerpt(word).into_owned();
+            let (name, mut value) =
+                if is_option(word) { split_option(word) } else { ("", Some(&**word)) };
+            let is_value = |next: &&String| {
+                value.is_none()
+                    && !is_option(next)
+                    && !next.starts_with('@')
+                    && (is_output(name) || !is_the_input(next))
+            };
+            let next = words.next_if(is_value);
+            if let Some(next) = next {
+                typed += &format!(" {}", shell_word(&excerpt(next)));
+                value = Some(next);
+            }
+            let input = value.filter(|it| !is_output(name) && is_shader(it));
+            inputs.extend(input.map(|it| last_name(it).to_owned()));
+            let value = match value {
+                _ if input.is_some() && name.is_empty() => continue,
+                Some(output) if is_output(name) => Some(kind_of_output(output)),
+                value => value.filter(|it| !is_the_input(it)).map(str::to_owned),
+            };
+            let may_be_input = input.is_some() && (next.is_some() || !has_its_file);
+            arguments.push(Argument { name: name.to_owned(), value, may_be_input, typed });
+        }
+        (arguments, inputs)
     }
 
     /// Whether the two differ in nothing but their inputs, their outputs and the folders in their paths.
@@ -118,12 +185,11 @@ impl RecordedArguments {
             .collect()
     }
 
-    /// Compares the `command_line` of a try.
-    pub fn changes_in(&self, command_line: &[String]) -> ArgumentChanges {
+    /// Compares the `command_line` of a try. `copy` is the name of the file that the try gave as the input.
+    pub fn changes_in(&self, command_line: &[String], copy: &str) -> ArgumentChanges {
         let mut changes = ArgumentChanges::default();
         let Some(recorded) = &self.arguments else { return changes };
-        let given = Self::of(command_line, &self.shader, &self.extension).arguments;
-        let mut given = Vec::from_iter(given.into_iter().flatten().enumerate());
+        let mut given = Vec::from_iter(self.parse(command_line, copy).0.into_iter().enumerate());
         let mut previous = None;
         for wanted in recorded {
             let Some(at) = given.iter().position(|(_, it)| it.stands_for(wanted)) else {
@@ -131,43 +197,38 @@ impl RecordedArguments {
                 continue;
             };
             let (place, _) = given.remove(at);
-            if !is_output(&wanted.name)
-                && let Some((earlier_place, earlier)) = previous.replace((place, &wanted.typed))
-                && place < earlier_place
+            if wanted.is_unrecorded() {
+                changes.unrecorded.push(wanted.typed.clone());
+            }
+            if is_output(&wanted.name) {
+                continue;
+            }
+            if let Some((_, earlier)) =
+                previous.replace((place, &wanted.typed)).filter(|it| place < it.0)
             {
                 changes.swapped.get_or_insert_with(|| [earlier.clone(), wanted.typed.clone()]);
             }
         }
-        given.retain(|(_, it)| !it.only_locates_files());
         changes.added.extend(given.into_iter().map(|(_, it)| it.typed));
         changes
     }
 }
 
-fn parse(command_line: &[String], is_input: impl Fn(&str) -> bool) -> Vec<Argument> {
-    let mut arguments = Vec::new();
-    let mut words = command_line.iter().skip(1).filter(|word| *word != "--").peekable();
-    while let Some(word) = words.next() {
-        if !is_option(word) {
-            let start = if word.starts_with('@') { "@" } else { "" };
-            let name = format!("{start}{}", last_name(&word[start.len()..]));
-            arguments.push(Argument { name, value: None, typed: excerpt(word).into_owned() });
-            continue;
-        }
-        let mut typed = excerpt(word).into_owned();
-        let (name, mut value) = split_option(word);
-        let is_value = |next: &&String| value.is_none() && !is_option(next) && !is_input(next);
-        if let Some(next) = words.next_if(is_value) {
-            typed += &format!(" {}", shell_word(&excerpt(next)));
-            value = Some(next);
-        }
-        if is_output(name) || value.is_some_and(&is_input) {
-            (value, typed) = (None, excerpt(name).into_owned());
-        }
-        let value = value.map(|value| last_name(value).to_owned());
-        arguments.push(Argument { name: name.to_owned(), value, typed });
+/// What counts of an output. Its extension may choose the back end, and `--output=msl` may name no file at all.
+fn kind_of_output(value: &str) -> String {
+    match extension_of(value) {
+        Some(extension) => format!("a.{extension}"),
+        None if value.contains(is_separator) => String::new(),
+        None => value.to_owned(),
     }
-    arguments
+}
+
+/// `/ci/inc` and `../inc`, but not `1/3` or `inline/dce`.
+fn is_path(value: &str) -> bool {
+    let first = value.split_once(is_separator).map(|(first, _)| first);
+    first.is_some_and(|it| {
+        ["", ".", "..", "~"].contains(&it) || (it.len() == 2 && it.ends_with(':'))
+    })
 }
 
 fn is_output(option: &str) -> bool {
@@ -214,35 +275,49 @@ mod tests {
 
     #[test]
     fn only_what_may_change_the_compile_is_a_change() {
-        let words = |line: &str| Vec::from_iter(line.split(' ').map(str::to_owned));
-        // What is missing, added and swapped.
+        let words = |line: &str| Vec::from_iter(format!("cc {line}").split(' ').map(str::to_owned));
+        // What is missing, added, swapped and unrecorded.
         for (saved, now, expected) in [
-            ("cc -O3 src/a.sl", "./cc /tmp/a.sl", "-O3;;"),
-            ("cc -O3 src/a.sl", "cc -O0 /tmp/a.sl", "-O3;-O0;"),
-            ("cc -O 3 --bias -1 src/a.sl", "cc -O 3 --bias -2 /tmp/a.sl", "--bias -1;--bias -2;"),
-            ("cc -DN=4 -D M=1 src/a.sl", "cc -DN=2 -D M=1 /tmp/a.sl", "-DN=4;-DN=2;"),
-            ("cc fragment @ci/flags src/a.sl", "cc vertex /tmp/a.sl", "fragment|@ci/flags;vertex;"),
-            ("cc -o a.bin src/a.sl", "cc /tmp/a.sl", "-o;;"),
-            ("cc --with a.toml src/a.sl", "cc --with b.toml", "--with a.toml;--with b.toml;"),
-            ("cc -g 3 src/a.sl", "cc -g /tmp/a.sl", "-g 3;-g;"),
-            ("cc -g src/a.sl", "cc -g 0 /tmp/a.sl", "-g;-g 0;"),
-            ("cc --dce --dce src/a.sl", "cc --dce /tmp/a.sl", "--dce;;"),
-            ("cc -O3 src/a.sl", "cc -O3 -fno-cse /tmp/a.sl", ";-fno-cse;"),
-            ("cc src/a.sl", "cc check @flags /tmp/a.sl", ";check|@flags;"),
-            ("cc -O0 -O3 src/a.sl", "cc -O3 -O0 /tmp/a.sl", ";;-O0|-O3"),
-            ("cc --ccp --dce --ccp src/a.sl", "cc --ccp --ccp --dce /tmp/a.sl", ";;--dce|--ccp"),
-            ("cc --target gfx9 -g src/a.sl", "cc /tmp/a.sl --target=gfx9 -g", ";;"),
-            ("cc -I/ci/inc -o a.bin --in=src/a.sl", "cc -o /dev/null -I ../inc/ --in=a.sl", ";;"),
-            ("cc -g src/b.sl src/a.sl c.frag", "cc -g /tmp/a.sl /tmp/b.sl", ";;"),
-            ("cc -g all.list", "cc -g /tmp/a.sl", ";;"),
-            ("cc -g src", "cc -g /tmp/a.sl", ";;"),
-            ("cc -g src", "cc -g src", ";;"),
-            ("cc -g -- src/a.sl", "cc -I src -g /tmp/a.sl -o /dev/null", ";;"),
+            ("-O3 src/a.sl", "/tmp/a.sl", "-O3;;;"),
+            ("-O3 src/a.sl", "-O0 /tmp/a.sl", "-O3;-O0;;"),
+            ("-O 3 --bias -1 src/a.sl", "-O 3 --bias -2 /tmp/a.sl", "--bias -1;--bias -2;;"),
+            ("-DN=1/3 -D M=1 src/a.sl", "-DN=2/3 -D M=1 /tmp/a.sl", "-DN=1/3;-DN=2/3;;"),
+            (
+                "--passes=cse/dce src/a.sl",
+                "--passes=dce /tmp/a.sl",
+                "--passes=cse/dce;--passes=dce;;",
+            ),
+            ("gfx10.3 src/a.sl fast.toml", "gfx11.0 /tmp/a.sl", "gfx10.3|fast.toml;gfx11.0;;"),
+            ("src src/a.sl", "/tmp/a.sl", "src;;;"),
+            ("--bias=1.5 src/a.sl", "--bias /tmp/a.sl", "--bias=1.5;--bias;;"),
+            ("--first old.sl src/a.sl", "--first new.sl a.sl", "--first old.sl;--first new.sl;;"),
+            ("-o a.spv src/a.sl", "-o a.hlsl /tmp/a.sl", "-o a.spv;-o a.hlsl;;"),
+            ("--output=msl src/a.sl", "--output=spirv /tmp/a.sl", "--output=msl;--output=spirv;;"),
+            ("-g src/a.sl", "-g 0 /tmp/a.sl", "-g;-g 0;;"),
+            ("--dce --dce src/a.sl", "--dce /tmp/a.sl", "--dce;;;"),
+            ("-O3 src/a.sl", "-O3 -fno-cse /tmp/a.sl", ";-fno-cse;;"),
+            ("src/a.sl", "check @flags /tmp/a.sl", ";check|@flags;;"),
+            ("-O0 -O3 src/a.sl", "-O3 -O0 /tmp/a.sl", ";;-O0|-O3;"),
+            ("--ccp --dce --ccp src/a.sl", "--ccp --ccp --dce /tmp/a.sl", ";;--dce|--ccp;"),
+            (
+                "-g @flags --token=*** src/a.sl",
+                "-g @flags --token=*** a.sl",
+                ";;;@flags|--token=***",
+            ),
+            ("--target gfx9 -g src/a.sl", "/tmp/a.sl --target=gfx9 -g", ";;;"),
+            ("-Ici/inc -o out/a.sl --in=src/a.sl", "-o /tmp/b.sl -I inc/ --in=a.sl", ";;;"),
+            ("--with /ci/a.toml src/a.sl", "--with conf/a.toml /tmp/a.sl", ";;;"),
+            ("-g src/b.sl src/a.sl c.frag", "-g /tmp/a.sl /tmp/b.sl", ";;;"),
+            ("-g src", "-g /tmp/a.sl", ";;;"),
+            ("-g src", "-g src", ";;;"),
+            ("--in=unlike-its-name.sl", "--in=/tmp/a.sl", ";;;"),
+            ("-g -- src/a.sl", "-g /tmp/copy.sl", ";;;"),
         ] {
             let recorded = RecordedArguments::of(&words(saved), "src/a.sl", "sl");
-            let changes = recorded.changes_in(&words(now));
+            let changes = recorded.changes_in(&words(now), "copy.sl");
             let swapped = Vec::from_iter(changes.swapped.into_iter().flatten());
-            let all = [changes.missing, changes.added, swapped].map(|it| it.join("|"));
+            let all = [changes.missing, changes.added, swapped, changes.unrecorded]
+                .map(|it| it.join("|"));
             assert_eq!(all.join(";"), expected, "{saved} | {now}");
         }
     }

@@ -171,6 +171,9 @@ pub struct StockRecord {
     /// The paths of the sources that `arguments` name as inputs.
     pub inputs: Vec<String>,
     pub ending: Ending,
+    /// If it timed out, for how long it had run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_out_ns: Option<u64>,
     /// For the path of each source, the file in the failure's folder that holds it.
     pub sources: BTreeMap<String, String>,
     /// The hash of those files, in that order.
@@ -386,6 +389,9 @@ pub struct RunningRecord {
     /// Added by `shaderdump run`, where it saw what ended the process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub death: Option<Death>,
+    /// Added by `shaderdump run`: for how long the compile had run when the time ran out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_out_ns: Option<u64>,
     /// Added by `shaderdump run`, where it saw this process print a message such as a failed assert.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crash_message: Option<String>,

@@ -22,7 +22,10 @@ pub const IDLE_LINE: &str = "idle\n";
 pub const AFTER: &str = "after ";
 
 /// The detail once another thread than the compile's has called `exit`.
-pub const EXITING: &str = "another thread made the process exit";
+pub const EXITING: &str = "the process was exiting";
+
+/// The detail while the library writes the files. The host has not yet been given the compile.
+pub const STARTING: &str = "starting";
 
 /// A kill can interrupt a write through a memory map at any byte. So while line 1 or the later lines
 /// are rewritten in that way, they start with this byte, which no finished line holds.
@@ -116,6 +119,9 @@ impl<'a> StageFile<'a> {
             return Self::Idle;
         }
         let (stage, detail) = (line(), line());
+        if stage.is_empty() && detail == STARTING {
+            return Self::Idle;
+        }
         if is_half_written(stage) {
             return Self::Compiling(StageLines { record, stage: UNKNOWN_STEP, ..<_>::default() });
         }

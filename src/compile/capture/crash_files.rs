@@ -43,8 +43,13 @@ struct Disk {
 
 impl Disk {
     /// Whether the process is exiting for a reason that may have nothing to do with this compile.
-    fn is_exit_of_other_thread(&self) -> bool {
-        ![0, self.thread].contains(&EXITING_THREAD.load(Relaxed))
+    fn is_exit_of_other_thread(&self, steps: &Steps) -> bool {
+        match EXITING_THREAD.load(Relaxed) {
+            0 => false,
+            exiting => {
+                self.thread == 0 || (self.thread != exiting && !steps.any_on_thread(exiting))
+            }
+        }
     }
 }
 
@@ -121,7 +126,7 @@ impl CrashFiles {
                 WantedFiles::Running | WantedFiles::RunningUntilExit => {
                     let old = new.take().and_then(|new| disk.files.replace(new));
                     disk.thread = thread_number();
-                    let is_exiting = disk.is_exit_of_other_thread();
+                    let is_exiting = disk.is_exit_of_other_thread(&self.steps);
                     match &mut disk.files {
                         Some(files) if is_exiting => {
                             files.set_step(|it| self.steps.describe_exit(it))
@@ -132,7 +137,7 @@ impl CrashFiles {
                     old
                 }
             };
-            drop(disk);
+            // The lock is still held, so that `on_exit` waits until the files are gone.
             self.retire(new);
             return self.retire(outdated);
         }
@@ -184,6 +189,7 @@ impl CrashFiles {
             original_input: None,
             earlier_failure: contents.failure_folder.as_ref().map(|it| it.display().to_string()),
             death: None,
+            timed_out_ns: None,
             crash_message: None,
             prefix: String::new(),
             settings: BTreeMap::new(),
@@ -236,7 +242,9 @@ extern "C" fn on_exit() {
                 if let Some(files) = disk.files.take() {
                     files.remove();
                 }
-            } else if disk.wanted == WantedFiles::Running && disk.is_exit_of_other_thread() {
+            } else if disk.wanted == WantedFiles::Running
+                && disk.is_exit_of_other_thread(&compile.steps)
+            {
                 if let Some(files) = &mut disk.files {
                     files.set_step(|text| compile.steps.describe_exit(text));
                 }

@@ -118,11 +118,14 @@ impl Args {
     ) -> Result<Vec<&'a Shader>> {
         let mut kept = Vec::from_iter(failures.iter().map(Some));
         for set in by_death(failures).into_iter().filter(|set| set.len() > 1) {
-            // One that cannot be loaded stays, and is reported if its turn comes.
             let load = |index: usize| Some((index, runner.compiler().load(&failures[index]).ok()?));
-            let loaded = set.into_iter().filter_map(load);
+            let loaded = set.iter().copied().filter_map(load);
             let (indices, cases): (Vec<_>, Vec<_>) =
                 loaded.map(|(index, case)| (index, self.options.amended(case))).unzip();
+            // The files of a compile are incomplete only before it begins and after it ends.
+            for index in set.iter().filter(|it| !indices.is_empty() && !indices.contains(it)) {
+                kept[*index] = None;
+            }
             let bystanders = find_bystanders(runner, &cases, &self.reduce_options())?;
             for (index, is_bystander) in indices.into_iter().zip(bystanders) {
                 if is_bystander {

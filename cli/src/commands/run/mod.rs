@@ -262,7 +262,14 @@ impl Args {
             working_folder: record.working_folder.clone(),
             pid_space: record.pid_space,
         };
-        let failed = FailedCommand { typed, ending, output, host, run_id: &record.run_id };
+        let failed = FailedCommand {
+            timeout: self.timeout,
+            typed,
+            ending,
+            output,
+            host,
+            run_id: &record.run_id,
+        };
         let Err(error) = failed.save(folder) else { return Ok(()) };
         // The library does the same. Even a launcher says so, since the user would look in vain.
         let fallback = machine::make_temp_fallback().map(|it| it.join(names::FALLBACK_FAILURES));

@@ -130,7 +130,7 @@ fn write_next_steps(
         } else if not_compiled.iter().copied().any(is_of_stock_compiler) {
             "--recorded-arguments -- COMPILER"
         } else {
-            "-- COMPILER {}"
+            "-- COMPILER ITS_OPTIONS {}"
         };
         writeln!(
             out,

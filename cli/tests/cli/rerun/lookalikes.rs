@@ -19,6 +19,10 @@ fn failed(line: &str) -> Scratch {
     scratch
 }
 
+fn stage_file(scratch: &Scratch) -> String {
+    format!("{}.stage", scratch.entry("fails", "running-guilty").rsplit_once('.').unwrap().0)
+}
+
 /// Runs `line` with only `programs` on the `PATH`.
 fn with_only(scratch: &Scratch, programs: &[&str], line: &str) -> Ran {
     let folder = tempfile::tempdir().unwrap();
@@ -355,6 +359,8 @@ fn a_failure_is_not_fixed_while_options_that_it_recurred_with_are_untried() {
     scratch
         .typed("replay fails -- TWIN code -O1 FIXED=1 {}")
         .expect(1, &["1 failure", "lacks -O3"]);
+    scratch.script("both.sh", "TWIN code -O1 \"$1\" && TWIN code -O3 \"$1\"");
+    scratch.typed("replay fails -- FIXED=1 ./both.sh {}").expect(0, &["1 fixed"]);
     scratch.typed("replay fails --any-arguments -- TWIN code FIXED=1 {}").expect(0, &[]);
     let scratch = failed("-- env TARGET=x TWIN code guilty.src");
     scratch.typed("run --failures fails -- env TARGET=y TWIN code guilty.src");
@@ -377,10 +383,42 @@ fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
 fn a_compile_that_is_open_when_another_thread_calls_exit_is_no_crash_and_no_success() {
     let scratch = failed("-- true");
     scratch.typed("run --dir a -- TWIN quit FIXED=1 ok.src guilty.src").expect(0, &[]);
-    let exit = "another thread made the process exit";
+    let exit = "the process was exiting";
     scratch.typed("run --dir b -- TWIN quit ok.src guilty.src").expect(0, &["in lower", exit]);
     scratch.typed("list b/failures").expect(0, &["0 crashed", "1 unfinished in lower", exit]);
     scratch.typed("list b").expect(0, &["1 shader, 1 unfinished"]);
     scratch.typed("stats a b --gate").expect(1, &["unfinished in lower"]);
+    scratch.typed("run --dir c -- TWIN quit ok.src guilty.src").expect(0, &[]);
+    scratch.typed("stats b c --gate").expect(2, &[]);
+    scratch.typed("diff b c").expect(2, &[]);
     scratch.typed("replay b/failures -r 1 -- TWIN quit {}").expect(1, &["1 not compiled"]);
+}
+
+#[test]
+fn a_time_out_is_fixed_only_if_the_compile_now_takes_far_less_time() {
+    let scratch = failed("-t 2 -- TWIN hang guilty.src");
+    let replay = "replay fails -r 1 -- TWIN FIXED=1 hang {}";
+    scratch.typed(replay).expect(0, &["1 fixed"]);
+    let file = stage_file(&scratch);
+    let record = scratch.read(&file);
+    let just_begun = regex::Regex::new(r#""timed_out_ns":\d+"#)
+        .unwrap()
+        .replace(&record, r#""timed_out_ns":2000000"#);
+    scratch.write(&file, &*just_begun);
+    scratch.typed(replay).expect(1, &["had run for 2.0 ms when the time ran out"]);
+}
+
+#[test]
+fn a_signal_that_has_turned_into_an_exit_is_another_failure() {
+    let scratch = failed("-- TWIN loader ok.src guilty.src");
+    scratch.typed("replay fails -r 1 -- TWIN quit ok.src guilty.src").expect(1, &["1 changed"]);
+}
+
+#[test]
+fn files_that_the_library_was_still_writing_are_no_crash() {
+    let scratch = failed("-- TWIN segv guilty.src");
+    let file = stage_file(&scratch);
+    let text = scratch.read(&file);
+    scratch.write(&file, format!("{}\n\nstarting\n", text.lines().next().unwrap()));
+    assert!(!scratch.typed("list fails").stdout.contains("1 crashed"));
 }

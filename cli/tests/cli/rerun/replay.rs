@@ -299,13 +299,13 @@ fn a_crash_after_an_error_is_told_as_the_crash() {
 #[test]
 fn a_failure_that_may_be_another_shaders_is_fixed_only_if_that_one_compiles_too() {
     let scratch = Scratch::new();
-    scratch.fail("guilty.sl", "stray", "--helper");
+    scratch.fail("guilty.src", "stray", "--helper");
     scratch
         .typed("list fails")
-        .expect(0, &["1 failure", "helper", "may be the error of guilty.sl"]);
+        .expect(0, &["1 failure", "helper", "may be the error of guilty.src"]);
     scratch
         .typed("replay fails --any-arguments -- CC {}")
-        .expect(1, &["1 same", "may be that of guilty.sl, and it fails"]);
+        .expect(1, &["1 same", "may be that of guilty.src, and it fails"]);
     scratch.typed("replay fails -- CC --helper FIXED=stray {}").expect(0, &["1 fixed"]);
     std::fs::remove_dir_all(
         scratch.path(&scratch.entry(&scratch.entry("fails", "fail-"), "candidate-")),

@@ -272,6 +272,7 @@ fn a_saved_build_is_listed_replayed_and_reduced_without_its_sources() {
         ("", &format!("-- {typed}"), 1, "2 same"),
         ("1", &format!("-- {typed}"), 1, "1 not compiled, 1 fixed"),
         ("1", "--recorded-arguments -- ./toy -DMORE", 1, "the command adds -DMORE"),
+        ("1", "--recorded-arguments -- ./toy -I/elsewhere", 1, "the command adds -I/elsewhere"),
         ("", "-- ./toy -DIDLE=2 {} -o b.code", 1, "the command lacks -DDEEP"),
         ("", "-- ./toy", 1, "--recorded-arguments, if you trust these: -Isrc/lib -DDEEP"),
         ("", "--recorded-arguments -- true", 1, "exits with 0, but writes no a.code"),

@@ -202,7 +202,7 @@ fn end_alike(shaders @ [a, b]: [&Shader; 2], rows: &[Row<'_>]) -> Option<bool> {
     let may_yet_end = |side: usize| match shaders[side].status {
         Status::Ok | Status::Failed | Status::Crashed => false,
         Status::Running => true,
-        Status::Unfinished => shaders[side].is_cut || shaders[side].in_flight().is_some(),
+        Status::Unfinished => shaders[side].is_cut || shaders[side].stage_file().is_some(),
     };
     if may_yet_end(0) || may_yet_end(1) {
         return None;

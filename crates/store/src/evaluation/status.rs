@@ -62,9 +62,16 @@ impl StatusChangeKind {
         use Status::{Failed, Ok};
         let (sides, coverage) = (pair.sides(), jobs.coverage(pair.shader()));
         let [a, b] = sides.map(|side| side.map(|shader| shader.status));
+        let has_exited = |side: usize| {
+            coverage[side] != Coverage::Stopped
+                || sides[side].is_some_and(|it| it.stage_file().is_some())
+        };
         let is_unknown = |side: usize| match [a, b][side] {
             Some(Ok | Failed | Status::Crashed) => false,
             Some(Status::Running) => true,
+            // A process that exits in the middle of a compile does not show how that would have ended. But that it
+            // no longer ends is a change for the worse.
+            Some(Status::Unfinished) if has_exited(side) && a != Some(Ok) => true,
             Some(Status::Unfinished) | None => coverage[side] == Coverage::Open,
         };
         let after_error = sides.map(|side| side.map(|shader| shader.after_error));

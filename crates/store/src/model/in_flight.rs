@@ -67,13 +67,20 @@ pub struct InFlight {
 }
 
 impl InFlight {
-    /// Adds `death` and `crash_message` to the record in the `.stage` file. The record is edited as plain
+    /// Adds `death`, `timed_out_ns` and `crash_message` to the record in the `.stage` file. The record is edited as plain
     /// JSON, so that fields from a later release survive.
-    pub fn note_death(&self, death: Option<Death>, crash_message: Option<&str>) -> Result<()> {
+    pub fn note_death(
+        &self,
+        death: Option<Death>,
+        ran_ns: Option<u64>,
+        crash_message: Option<&str>,
+    ) -> Result<()> {
         let text = read_stage_file(&self.stage_file)?;
         let (record, steps) = text.split_once('\n').unwrap_or((&text, ""));
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(record)?;
         fields.extend(death.map(|death| ("death".to_owned(), json!(death))));
+        let timed_out_ns = ran_ns.filter(|_| death == Some(Death::TimedOut));
+        fields.extend(timed_out_ns.map(|ns| ("timed_out_ns".to_owned(), json!(ns))));
         fields.extend(crash_message.map(|message| ("crash_message".to_owned(), json!(message))));
         Output::new(&self.stage_file)?
             .write(format!("{}\n{steps}", serde_json::to_string(&fields)?))
