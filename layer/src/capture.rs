@@ -8,7 +8,7 @@
 //! The layer and `shaderdump-pipeline` share this module, so that a pipeline fails under the same
 //! name and with the same error text in both.
 
-use crate::exit::ExitWatch;
+use crate::exit::{ExitWatch, delay_exit, has_quit};
 use crate::settings::DUMPS;
 use ash::vk;
 use parking_lot::Mutex;
@@ -41,9 +41,11 @@ impl Compile {
     /// Starts the compile. When this returns, every file that a crash should leave is on disk.
     /// A program whose input stage has no code is not recorded at all.
     pub(crate) fn begin(program: Program) -> Self {
+        let _delay = delay_exit();
         let Description { name, variant, call, .. } = &program.description;
         let shader = match program.input_code() {
             None => Shader::default(),
+            Some(_) if has_quit() => Shader::default(),
             // Most drivers only copy a module, and compile it later with its pipeline.
             Some(code) if *call == Call::Module => {
                 DUMPS.shader_for_failures(name, bytes("spv", &code.bytes))
@@ -147,6 +149,7 @@ impl Compile {
 
     /// Ends the compile, and the stage if that is still open.
     pub(crate) fn finish(mut self) -> Program {
+        let _delay = delay_exit();
         self.close();
         self.shader.finish();
         self.program

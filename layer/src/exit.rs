@@ -5,14 +5,16 @@
 //! within the compile, or a compile so long that it may hang. Only glibc tells an exit handler the status, so elsewhere they
 //! always stay.
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use shaderdump::Shader;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const MAY_HANG_AFTER: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 struct OpenCompile {
     shader: Shader,
@@ -23,6 +25,31 @@ struct OpenCompile {
 }
 
 static OPEN: Mutex<BTreeMap<u64, OpenCompile>> = Mutex::new(BTreeMap::new());
+
+/// The [`thread`] that has begun to exit with 0, or else 0.
+static QUITTING_THREAD: AtomicUsize = AtomicUsize::new(0);
+
+static EXIT_DELAY: RwLock<()> = RwLock::new(());
+
+thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether another thread has quit the application. This one may go on compiling until the process is gone.
+pub(crate) fn has_quit() -> bool {
+    ![0, thread()].contains(&QUITTING_THREAD.load(Relaxed))
+}
+
+/// Keeps the exit handler waiting while a compile begins or ends, so that it meets none that is half recorded.
+pub(crate) fn delay_exit() -> RwLockReadGuard<'static, ()> {
+    EXIT_DELAY.read()
+}
+
+/// Runs `join`, in which this thread works on a deferred operation. An exit from there is one from within a compile.
+pub(crate) fn while_joining<T>(join: impl FnOnce() -> T) -> T {
+    IS_JOINING.set(true);
+    let result = join();
+    IS_JOINING.set(false);
+    result
+}
 
 /// While this lives, an exit withdraws its compile.
 pub(crate) struct ExitWatch(u64);
@@ -67,8 +94,13 @@ fn thread() -> usize {
 }
 
 extern "C" fn withdraw_open_compiles(status: std::ffi::c_int, _: usize) {
-    // In a forked child, the lock may be held for ever.
-    let (0, Some(open)) = (status, OPEN.try_lock_for(Duration::from_millis(100))) else { return };
+    if status != 0 || IS_JOINING.get() {
+        return;
+    }
+    QUITTING_THREAD.store(thread(), Relaxed);
+    // In a forked child, a lock may be held for ever.
+    let _delay = EXIT_DELAY.try_write_for(LOCK_TIMEOUT);
+    let Some(open) = OPEN.try_lock_for(LOCK_TIMEOUT) else { return };
     for compile in open.values() {
         if compile.process == std::process::id()
             && compile.thread != Some(thread())

@@ -66,6 +66,7 @@ struct WorkItem {
     /// Such as `frame > shadows: draw with terrain, in submission 812 to queue 0`.
     title: String,
     frame: u64,
+    submission: u64,
     bound: Option<BoundPrograms>,
     /// See [`Action::RunShaders`].
     rebinds: Option<BindPoint>,
@@ -287,6 +288,7 @@ impl Enclosing<'_> {
         WorkItem {
             title: format!("{labels}{what}, in {}", self.title),
             frame: self.submission.frame,
+            submission: self.submission.number,
             bound,
             rebinds: None,
             status: self.status,
@@ -362,7 +364,8 @@ impl ReportBuilder<'_> {
     /// Returns the shaders that `item` runs, and adds those that the tracker lacks.
     fn add_shaders(&mut self, item: &WorkItem) -> Vec<ShaderId> {
         let mut shaders = Vec::new();
-        let bindable = item.rebinds.map(|point| self.objects.indirectly_bindable(point));
+        let bindable =
+            item.rebinds.map(|point| self.objects.indirectly_bindable(point, item.submission));
         for live in
             item.bound.as_deref().unwrap_or_default().iter().chain(bindable.iter().flatten())
         {

@@ -60,12 +60,15 @@ unsafe fn pipeline_layout(device: &Device, info: &vk::PipelineLayoutCreateInfo<'
 }
 
 macro_rules! destroying_hooks {
-    ($($function:ident: $ty:ident($handle:ident) in $map:ident;)*) => {$(
+    ($($function:ident: $ty:ident($handle:ident) in $map:ident $(, keeping $program:expr)?;)*) => {$(
         pub(super) unsafe extern "system" fn $function<const INDEX: usize>(handle: vk::Device, object: vk::$handle, allocator: Allocator<'_>) {
             // SAFETY: the arguments are valid by Vulkan's rules.
             unsafe {
                 let (device, next) = enter!(handle, $ty);
-                device.objects.$map.remove(object);
+                let _removed = device.objects.$map.remove(object);
+                $(if let Some(program) = _removed.map($program) {
+                    device.objects.keep_destroyed(program, || device.in_flight.lock().last_number);
+                })?
                 next(handle, object, allocator);
             }
         }
@@ -78,8 +81,8 @@ destroying_hooks! {
     destroy_sampler: PFN_vkDestroySampler(Sampler) in samplers;
     destroy_conversion: PFN_vkDestroySamplerYcbcrConversion(SamplerYcbcrConversion) in conversions;
     destroy_render_pass: PFN_vkDestroyRenderPass(RenderPass) in render_passes;
-    destroy_pipeline: PFN_vkDestroyPipeline(Pipeline) in pipelines;
-    destroy_shader: PFN_vkDestroyShaderEXT(ShaderEXT) in shader_objects;
+    destroy_pipeline: PFN_vkDestroyPipeline(Pipeline) in pipelines, keeping |bound| bound[0].clone();
+    destroy_shader: PFN_vkDestroyShaderEXT(ShaderEXT) in shader_objects, keeping |object| object;
 }
 
 pub(super) unsafe extern "system" fn create_pool<const INDEX: usize>(

@@ -13,6 +13,7 @@ use super::graphics_state::subsets;
 use crate::capture::Compile;
 use crate::chain::{find, items};
 use crate::executables::{self, CAPTURE_FLAGS};
+use crate::exit::while_joining;
 use crate::settings::{DUMPS, catch_panic};
 use crate::state::device::{Device, PipelineBatch};
 use crate::state::objects::LiveProgram;
@@ -435,7 +436,7 @@ pub(super) unsafe extern "system" fn join<const INDEX: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkDeferredOperationJoinKHR);
-        let joined = next(handle, operation);
+        let joined = while_joining(|| next(handle, operation));
         if joined == vk::Result::SUCCESS {
             finish_if_complete(&device, operation);
         }

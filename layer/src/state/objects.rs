@@ -7,9 +7,11 @@ use ash::vk::{self, Handle};
 use parking_lot::{Mutex, RwLock};
 use shaderdump_format::hash::Hash;
 use shaderdump_format::pipeline::{Call, Description, Layout, SetLayout, StageInfo};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+const MAX_DESTROYED: usize = 4096;
 
 /// Maps a Vulkan handle to what the layer keeps for its object. No lock outlives a method call.
 ///
@@ -130,6 +132,21 @@ impl LiveProgram {
         }
         Arc::new(Self { name: Mutex::default(), program })
     }
+
+    /// Where generated commands may bind this, if they may. Vulkan wants a flag for that, so there is no need to follow
+    /// execution sets or device addresses.
+    fn indirect_bind_point(&self) -> Option<BindPoint> {
+        const PIPELINE_FLAG_NV: u64 = 1 << 18;
+        const PIPELINE_FLAG_EXT: u64 = 1 << 38;
+        const SHADER_FLAG_EXT: u32 = 1 << 7;
+        let Description { call, flags, stages, .. } = &self.program.description;
+        let has_flag = match call {
+            Call::Objects => stages.iter().any(|it| it.flags & SHADER_FLAG_EXT != 0),
+            _ => flags & (PIPELINE_FLAG_NV | PIPELINE_FLAG_EXT) != 0,
+        };
+        let stages = stages.iter().fold(0, |all, it| all | it.stage);
+        has_flag.then(|| BindPoint::of_stages(vk::ShaderStageFlags::from_raw(stages)))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -171,6 +188,8 @@ pub(crate) struct Objects {
     pub(crate) render_passes: ObjectMap<SavedObject>,
     /// The code of each module identifier that the application has asked for. An identifier outlives its module.
     pub(crate) identified: RwLock<BTreeMap<Box<[u8]>, Arc<Code>>>,
+    /// See [`Self::keep_destroyed`]. Each has the number of the last submission before its end.
+    destroyed: Mutex<VecDeque<(u64, Arc<LiveProgram>)>>,
 }
 
 impl Sources for Objects {
@@ -203,24 +222,35 @@ impl Objects {
         }
     }
 
-    /// The live pipelines and shader objects that generated commands may bind at `point`. Vulkan wants a flag on each
-    /// of those, so there is no need to follow execution sets or device addresses.
-    pub(crate) fn indirectly_bindable(&self, point: BindPoint) -> Vec<Arc<LiveProgram>> {
-        const PIPELINE_FLAG_NV: u64 = 1 << 18;
-        const PIPELINE_FLAG_EXT: u64 = 1 << 38;
-        const SHADER_FLAG_EXT: u32 = 1 << 7;
+    /// The pipelines and shader objects that generated commands in the submission `number` may have bound at `point`.
+    pub(crate) fn indirectly_bindable(
+        &self,
+        point: BindPoint,
+        number: u64,
+    ) -> Vec<Arc<LiveProgram>> {
         let pipelines = self.pipelines.values().into_iter().map(|bound| bound[0].clone());
         let mut all = Vec::from_iter(pipelines.chain(self.shader_objects.values()));
-        all.retain(|live| {
-            let Description { call, flags, stages, .. } = &live.program.description;
-            let has_flag = match call {
-                Call::Objects => stages.iter().any(|it| it.flags & SHADER_FLAG_EXT != 0),
-                _ => flags & (PIPELINE_FLAG_NV | PIPELINE_FLAG_EXT) != 0,
-            };
-            let stages = stages.iter().fold(0, |all, it| all | it.stage);
-            has_flag && BindPoint::of_stages(vk::ShaderStageFlags::from_raw(stages)) == point
-        });
+        let destroyed = self.destroyed.lock();
+        all.extend(
+            destroyed.iter().filter(|(last, _)| *last >= number).map(|(_, live)| live.clone()),
+        );
+        all.retain(|live| live.indirect_bind_point() == Some(point));
         all
+    }
+
+    /// Keeps a destroyed program that generated commands may have run, since a loss may be reported late.
+    pub(crate) fn keep_destroyed(
+        &self,
+        live: Arc<LiveProgram>,
+        last_submission: impl FnOnce() -> u64,
+    ) {
+        if live.indirect_bind_point().is_some() {
+            let (entry, mut destroyed) = ((last_submission(), live), self.destroyed.lock());
+            if destroyed.len() == MAX_DESTROYED {
+                destroyed.pop_front();
+            }
+            destroyed.push_back(entry);
+        }
     }
 
     /// Sets the debug name of an object. Kinds of object that are not kept here are ignored.

@@ -218,6 +218,32 @@ fn a_compile_in_the_background_is_no_crash_if_the_application_quits_well() {
     holds(&rig.text("f/*.stage"), &[EXITING]);
 }
 
+#[test]
+#[cfg(target_env = "gnu")]
+fn nor_are_the_compiles_that_a_pool_begins_while_the_process_exits() {
+    extern "C" fn linger() {
+        std::thread::sleep(std::time::Duration::from_millis(30));
+    }
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> i32;
+    }
+    let rig = on_double(|app, _| {
+        atexit(linger);
+        std::thread::scope(|threads| {
+            threads.spawn(|| app.compute(c"first", &code(100)));
+        });
+        std::thread::scope(|threads| {
+            threads.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(10));
+                app.compute(c"slow", &code(SLOW))
+            });
+            std::process::exit(0);
+        })
+    });
+    rig.run("FAIL_DUMP_PATH=f $APP");
+    assert_eq!(rig.glob("f/*"), [""; 0]);
+}
+
 /// Starts a ray tracing pipeline that the driver will refuse, and returns its deferred operation.
 unsafe fn defer(app: &App, made: &mut vk::Pipeline) -> vk::DeferredOperationKHR {
     let operations = ash::khr::deferred_host_operations::Device::new(&app.instance, &app.device);

@@ -331,16 +331,20 @@ fn generated_commands_with_an_execution_set_save_each_shader_that_they_may_bind(
             generated(it, 0, &[0, 0, vk::ShaderStageFlags::COMPUTE.as_raw() as usize, 7]);
         });
         // An execution set may be filled after the commands are recorded.
-        bindable(c"later", 103);
+        let later = bindable(c"later", 103);
+        app.device.destroy_pipeline(bindable(c"earlier", 105), None);
         let compute = vk::ShaderStageFlags::COMPUTE;
         app.objects(vk::ShaderCreateFlagsEXT::from_raw(0x80), &[(compute, &code(104))]).unwrap();
-        assert_eq!(app.wait(app.submit(commands)), LOST);
+        driver().reports_late = true;
+        assert_eq!(app.wait(app.submit(commands)), Ok(()));
+        app.device.destroy_pipeline(later, None);
+        assert_eq!(app.device.queue_submit(app.queue, &[], vk::Fence::null()), LOST);
     });
     rig.run("FAIL_DUMP_PATH=f $APP");
     holds(&take_crash(&rig).1[0], &["with first or any indirectly bindable shader"]);
     let saved = rig.glob("last/shaders/*").join(" ");
     holds(&saved, &["/first-", "/later-", "/compute-"]);
-    assert!(!saved.contains("direct"), "{saved}");
+    assert!(!saved.contains("direct") && !saved.contains("earlier"), "{saved}");
 }
 
 #[test]
