@@ -111,7 +111,7 @@ impl Args {
         if shader.passes().any(|pass| pass.believed) {
             writeln!(
                 out,
-                "{DIM}believed: the pass reported no change, and its IR was not hashed{DIM:#}"
+                "{DIM}believed: the pass seems to have changed nothing, and no hash of its IR checked that{DIM:#}"
             )?;
         }
         self.write_ending(out, &shader)?;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use std::collections::HashSet;
 
 /// The most passes that someone would choose by name.
-pub const MAX_CHOSEN: usize = 12;
+pub const MAX_CHOSEN: usize = 30;
 
 /// What the user says of the passes in a log.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -218,6 +218,9 @@ pub fn choose_dump<'a>(shader: &'a Shader, pass: Option<&str>) -> Result<ChosenD
     let asked = &shader.steps[at];
     let step = step_with_ir(shader, at, is_in_run);
     let file = step.file.as_ref().with_context(|| match is_in_run {
+        _ if shader.is_imported => {
+            format!("the IR after {} was not dumped in the log", asked.title())
+        }
         true => {
             format!("the IR after {} was not dumped; try DUMP=all without PASSES", asked.title())
         }

@@ -40,6 +40,7 @@ use std::ops::Range;
 
 /// Real IRs nest two or three deep.
 pub const MAX_NESTING: u32 = 8;
+pub const ON_MODULE: &str = "passes-on-module";
 const UNPRINTED_PASSES: &str = "unprinted-passes";
 
 /// An IR that a log prints.
@@ -230,7 +231,23 @@ impl<'w> Compile<'w> {
             Moment::Input => 0,
         };
         self.parts_in_print.clear();
-        self.record(print, Nesting { run, depth: 0, follows_gap })
+        let (nesting, before) = (Nesting { run, depth: 0, follows_gap }, self.changes);
+        let outcome = self.record(print, nesting)?;
+        // A function lists each pass that ran on it, though the module was printed.
+        for name in std::mem::take(&mut self.scope) {
+            let unchanged = self.sequences.get(&name).filter(|it| it.changed_at <= before);
+            if let (Some(last), Moment::After(pass)) =
+                (unchanged.and_then(|it| it.last.last().copied()), print.moment)
+            {
+                let run = self.writer.next_run(Some(&name), pass, run);
+                self.add_unchanged(
+                    Print { part: Some(&name), ..print },
+                    Nesting { run, ..nesting },
+                    last.text,
+                )?;
+            }
+        }
+        Ok(outcome)
     }
 
     /// Whether passes that the log lacks may have run between the last print and one at `moment`.
@@ -505,7 +522,7 @@ impl<'w> Compile<'w> {
         if line.outcome != Some(Outcome::Unchanged) {
             match part {
                 Some(_) => self.changes += 1,
-                None => self.may_have_changed_any("passes-on-module"),
+                None => self.may_have_changed_any(ON_MODULE),
             }
             let sequence = entry_of(&mut self.sequences, part);
             (sequence.changed_at, sequence.has_unseen_step) = (self.changes, true);

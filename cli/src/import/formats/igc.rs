@@ -68,8 +68,7 @@ pub fn read(folder: &Path, names: &[String], importer: &mut Importer<'_>) -> Res
     }
     for (name, shader) in &shaders {
         let identity = Identity { key: 0, name: Some(name), hash: Some(shader.hash) };
-        ShaderReader { folder, identity, importer, prints: LlvmPrints::new(|_| false) }
-            .read(shader)?;
+        ShaderReader { folder, identity, importer, prints: LlvmPrints::default() }.read(shader)?;
         importer.end_current()?;
     }
     Ok(())

@@ -128,7 +128,10 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             scc.clone_into(&mut last_scc);
             importer.compile(&Identity::default())?.may_have_changed_any(ON_CALLEES);
         }
-        if let Some((_, outcome)) = ending {
+        // If its loop or SCC is gone, a pass of some releases prints the whole module.
+        let prints_module =
+            ending.is_some() && log.line().is_some_and(|it| it.starts_with(b"; ModuleID"));
+        if let Some((_, outcome)) = ending.filter(|_| !prints_module) {
             let Some(outcome) = outcome else { continue };
             let compile = importer.compile(&Identity::default())?;
             for function in functions_in(scope) {
@@ -158,6 +161,9 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         let names = prints.module_names();
         let mut functions =
             Vec::from_iter(functions_in(scope.or(old_scope.as_deref())).into_iter().flatten());
+        if prints_module {
+            functions.clear();
+        }
         if functions.pop_if(|name| name.is_empty()).is_some() {
             prints.forget_function();
         }

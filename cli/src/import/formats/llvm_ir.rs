@@ -3,7 +3,9 @@
 //! Nothing marks the end of a print. It goes on for as long as its lines can belong to it: within a function any line
 //! can, and outside one only a few kinds.
 
-use crate::import::compile::{Compile, Language, Moment, Outline, Print, hash_renumbered};
+use crate::import::compile::{
+    Compile, Language, Moment, ON_MODULE, Outline, Print, hash_renumbered,
+};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, count, lines, starts_with_any};
 use anyhow::Result;
@@ -127,8 +129,10 @@ fn label_of(line: &[u8]) -> Option<&[u8]> {
 }
 
 /// Reads the prints of one log, one after another.
+#[derive(Default)]
 pub struct LlvmPrints {
-    is_heading: fn(&[u8]) -> bool,
+    /// `None` if each print has a file of its own.
+    is_heading: Option<fn(&[u8]) -> bool>,
     text: Vec<u8>,
     shape: Shape,
     is_whole: bool,
@@ -138,21 +142,17 @@ pub struct LlvmPrints {
     loops: KnownBlocks,
     /// The pass that is being read runs on the call graph.
     pub is_on_scc: bool,
+    /// Such a pass has run since the last pass of the module.
+    is_in_call_graph_walk: bool,
+    /// The last print of a module has fewer functions than the one before.
+    has_lost_function: bool,
+    /// The last print after a pass was of machine IR.
+    follows_machine_ir: bool,
 }
 
 impl LlvmPrints {
     pub fn new(is_heading: fn(&[u8]) -> bool) -> Self {
-        let (text, shape, is_whole, functions_in_module, last_function, loops) = Default::default();
-        Self {
-            is_heading,
-            text,
-            shape,
-            is_whole,
-            functions_in_module,
-            last_function,
-            loops,
-            is_on_scc: false,
-        }
+        Self { is_heading: Some(is_heading), ..Self::default() }
     }
 
     /// Reads the print that begins at the current line.
@@ -172,7 +172,7 @@ impl LlvmPrints {
                 || std::mem::take(&mut is_first)
                 || line.is_empty()
                 || shape.admits(line);
-            if !belongs || is_heading(line) {
+            if !belongs || is_heading.is_some_and(|is_heading| is_heading(line)) {
                 return false;
             }
             is_in_function = match is_in_function {
@@ -187,7 +187,9 @@ impl LlvmPrints {
         self.is_whole =
             !is_in_function && (!log.is_at_end() || is_empty || self.is_whole_at_end(log));
         if shape == Shape::Module {
-            self.functions_in_module = count(&self.text, "\ndefine ");
+            let functions = count(&self.text, "\ndefine ");
+            self.has_lost_function =
+                functions < std::mem::replace(&mut self.functions_in_module, functions);
         }
         Ok(shape)
     }
@@ -269,7 +271,25 @@ impl LlvmPrints {
                     )?;
                 }
                 compile.set_scope(if self.shape == Shape::Module { scope } else { &[] });
+                let is_module = self.shape == Shape::Module;
+                // LLVM erases the functions that the inliner has emptied when its walk ends, and prints nothing then.
+                if is_module
+                    && self.has_lost_function
+                    && self.is_in_call_graph_walk
+                    && !self.is_on_scc
+                {
+                    compile.add_unseen_step(None, ON_CALLEES)?;
+                }
                 compile.add(print)?;
+                // Such a pass, as the machine outliner, prints only LLVM IR, whatever it does to machine IR.
+                if is_module
+                    && scope.is_empty()
+                    && self.follows_machine_ir
+                    && matches!(moment, Moment::After(_))
+                {
+                    compile.may_have_changed_any(ON_MODULE);
+                }
+                self.is_in_call_graph_walk &= !is_module || !scope.is_empty();
             }
             (Shape::Functions, _) => {
                 let compile = importer.compile(identity)?;
@@ -313,6 +333,10 @@ impl LlvmPrints {
             self.loops.replace_text(&mut self.text);
         }
         self.last_function = function;
+        self.is_in_call_graph_walk |= self.is_on_scc;
+        if matches!(moment, Moment::After(_)) && self.shape != Shape::Module {
+            self.follows_machine_ir = self.shape == Shape::MachineFunction;
+        }
         Ok(())
     }
 }
@@ -441,8 +465,7 @@ fn functions_of(text: &[u8]) -> Vec<(String, Range<usize>)> {
 }
 
 fn outline(text: &[u8]) -> Outline<'_> {
-    let groups = numbered_ids(text).map(|id| &text[id]).filter(|id| id[0] == b'#');
-    let numbers = groups.fold(Hash::default(), Hash::and);
+    let numbers = numbered_ids(text).map(|id| &text[id]).fold(Hash::default(), Hash::and);
     if starts_with_any(text, &FUNCTION_STARTS) {
         return Outline { own: fingerprint(text), numbers, nested: Vec::new() };
     }

@@ -15,7 +15,7 @@ use crate::import::selection::Heading;
 use anyhow::Result;
 use regex::{Captures, Regex};
 use shaderdump_format::hash::Hash;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -106,8 +106,8 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
                 .doubt(print.part, &format!("the log does not say which {kind} a pass ran on"))?;
         }
         // Under `--mlir-print-ir-module-scope`, only the heading names the function.
-        let function = print.part.or(title.get(6).map(|name| name.as_str().trim_matches('"')));
-        let inlined_into = inlining.may_have_changed(print, function);
+        let is_on_function = print.part.is_some() || title.get(6).is_some();
+        let inlined_into = inlining.may_have_changed(print, is_on_function);
         for name in &inlined_into {
             compile.add_unseen_step(Some(name), ENCLOSING_PASS)?;
         }
@@ -123,29 +123,19 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
 }
 
 /// The inliner runs a pipeline on a function, inlines, and runs that pipeline again. Its own heading comes only at the
-/// end. So where a function names other symbols than before, the inliner may be the cause if the pass runs again. It may
-/// also be if the pass is the inliner's default one, whose first run a log of only the changes may lack.
+/// end. So where a pass of a function leaves it naming other symbols than before, the inliner may be the cause.
 #[derive(Default)]
 struct Inlining {
-    /// For each function, a hash of the symbols that it names, and its passes since the last pass of the module.
-    functions: HashMap<String, (Hash, HashSet<String>)>,
+    /// For each function, a hash of the symbols that it names.
+    symbols: HashMap<String, Hash>,
 }
 
 impl Inlining {
-    /// The functions in `print` that the inliner may have changed since their last print. The pass ran on `function`.
-    fn may_have_changed(&mut self, print: Print<'_>, function: Option<&str>) -> Vec<String> {
+    /// The functions in `print` that the inliner may have changed since their last print.
+    fn may_have_changed(&mut self, print: Print<'_>, is_on_function: bool) -> Vec<String> {
         let mut changed = Vec::new();
         self.note_symbols(print.part, print.text, 0, &mut changed);
-        let Some(function) = function else {
-            self.functions.values_mut().for_each(|(_, passes)| passes.clear());
-            return Vec::new();
-        };
-        let Moment::After(pass) = print.moment else { return Vec::new() };
-        let is_again = self
-            .functions
-            .get_mut(function)
-            .is_some_and(|(_, passes)| !passes.insert(pass.to_owned()));
-        if is_again || pass == "canonicalize" { changed } else { Vec::new() }
+        if is_on_function { changed } else { Vec::new() }
     }
 
     /// Adds to `changed` the operation `name` and those within it, if they name other symbols than before.
@@ -159,9 +149,8 @@ impl Inlining {
         if let Some(name) = name {
             let symbols =
                 names_after(b'@', text).fold(Hash::default(), |all, at| all.and(&text[at]));
-            let (before, _) =
-                self.functions.entry(name.to_owned()).or_insert((symbols, HashSet::new()));
-            if std::mem::replace(before, symbols) != symbols {
+            if self.symbols.insert(name.to_owned(), symbols).is_some_and(|before| before != symbols)
+            {
                 changed.push(name.to_owned());
             }
         }

@@ -232,7 +232,15 @@ fn passes_on_functions_that_are_filtered_out_are_not_put_down_to_the_printed_one
             ("callers", &format!("{promote} -print-after-all")),
         ],
     );
-    has_steps(&scratch, "whole", &["InstSimplifyPass:2=changed", "GlobalDCEPass:1=unchanged"]);
+    has_steps(
+        &scratch,
+        "whole",
+        &[
+            "InstSimplifyPass:2=changed",
+            "InstSimplifyPass:1@callee=unchanged",
+            "GlobalDCEPass:1=unchanged",
+        ],
+    );
     has_steps(&scratch, "filtered", &["GlobalDCEPass:1=done", "unprinted-passes:1@caller"]);
     has_steps(&scratch, "callers", &["passes-on-callees:1@caller InlinerPass:1@caller=done"]);
 }
@@ -245,4 +253,25 @@ fn an_error_is_not_put_down_to_the_last_pass_that_was_printed_by_name() {
     let command = "mlir-opt-19 in --allow-unregistered-dialect --cse --one-shot-bufferize --mlir-print-ir-before=cse";
     import_any(&scratch, "a", log_of(&scratch, command)).expect(0, &["1 failed"]);
     scratch.typed("list a").expect(0, &["cse-or-later"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn what_llvm_does_without_printing_it_is_not_put_down_to_the_next_pass() {
+    let passes = "-passes='no-op-module,cgscc(inline),globaldce,no-op-module' -print-module-scope";
+    let scratch = imported(
+        &CALLS.replace("noinline ", ""),
+        &[("erased", &format!("{OPT} {passes} -print-after-all"))],
+    );
+    has_steps(&scratch, "erased", &["passes-on-callees:1 GlobalDCEPass:1=done"]);
+
+    let stores = "store volatile i32 1, ptr %p\nstore volatile i32 2, ptr %p\n".repeat(4);
+    let twins = ["a", "b"].map(|name| {
+        format!("define void @{name}(ptr %p) minsize nounwind {{\n{stores}ret void\n}}\n")
+    });
+    let scratch = imported(
+        &twins.concat(),
+        &[("outlined", "llc-19 -mtriple=aarch64 in -o out -print-after-all")],
+    );
+    scratch.typed("grep -r outlined 'TCRETURN.*OUTLINED'").expect(0, &["passes-on-module"]);
 }
