@@ -47,6 +47,12 @@ pub struct Silence<'a> {
     pub output: &'a str,
 }
 
+/// Whether `command_line` starts with the program `timeout`, and that has ended the rest.
+pub fn is_of_timeout_program(ending: Ending, command_line: &[String]) -> bool {
+    ending == Ending::Exit(124)
+        && command_line.first().is_some_and(|it| Path::new(it).ends_with("timeout"))
+}
+
 /// Begins before a command starts, and gives the [`RecordedJob`] once the command has ended.
 pub struct JobRecorder {
     command: RecordedCommand,
@@ -62,6 +68,8 @@ pub struct JobRecorder {
     before: HashMap<PathBuf, Option<String>>,
     /// See [`RecordedJob::cut_short`].
     cut_short: HashMap<PathBuf, Option<u64>>,
+    /// The [`InFlight::stalled_ns`] of each of those.
+    stalls: HashMap<PathBuf, u64>,
 }
 
 impl JobRecorder {
@@ -105,6 +113,7 @@ impl JobRecorder {
             run_id,
             before: HashMap::new(),
             cut_short: HashMap::new(),
+            stalls: HashMap::new(),
         };
         if !launcher {
             // `finish` will meet the same error, and report it.
@@ -127,7 +136,10 @@ impl JobRecorder {
         // `finish` will meet the same errors, and report them.
         let found = self.failures(&mut Warnings::default()).unwrap_or_default();
         let running = found.in_flight.into_iter().filter(|it| it.state == InFlightState::Running);
-        self.cut_short = running.map(|compile| (compile.stage_file, compile.running_ns)).collect();
+        for compile in running {
+            self.stalls.extend(compile.stalled_ns().map(|ns| (compile.stage_file.clone(), ns)));
+            self.cut_short.insert(compile.stage_file, compile.running_ns);
+        }
     }
 
     /// Removes the record of a command that could not be started.
@@ -252,6 +264,11 @@ impl JobRecorder {
         for compile in compiles {
             let death = match observed.stopped {
                 Stopped::Ended(Ending::TimedOut) if is_cut_short(compile) => Some(Death::TimedOut),
+                Stopped::Ended(ending)
+                    if is_of_timeout_program(ending, &self.command.record.command_line) =>
+                {
+                    Some(Death::TimedOut)
+                }
                 Stopped::Interrupted(signal) if is_cut_short(compile) => {
                     Some(Death::Signal(signal))
                 }
@@ -264,9 +281,9 @@ impl JobRecorder {
                 matches!(death, Some(Death::Signal(it)) if !is_abort(Ending::Signal(it)));
             let message = messages.get(&compile.record.pid).copied().flatten();
             let message = message.filter(|_| !has_no_message).map(|it| without(&self.secrets, it));
-            let ran_ns = self.cut_short.get(&compile.stage_file).copied().flatten();
+            let stalled_ns = self.stalls.get(&compile.stage_file).copied();
             if (death.is_some() || message.is_some())
-                && let Err(error) = compile.note_death(death, ran_ns, message.as_deref())
+                && let Err(error) = compile.note_death(death, stalled_ns, message.as_deref())
             {
                 warnings.push(format!("{error:#}"));
             }

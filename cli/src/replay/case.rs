@@ -3,7 +3,7 @@
 use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
-use crate::process::list;
+use crate::process::{Ending, is_of_timeout_program, list};
 use crate::stock::{Build, SavedBuild};
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -14,7 +14,7 @@ use shaderdump_format::names::{
     PART_PREFIX, attachment_file, input_file, override_label, safe, safe_extension,
 };
 use shaderdump_format::records::Death;
-use shaderdump_store::Shader;
+use shaderdump_store::{InFlight, Shader};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -109,7 +109,7 @@ pub struct TestCase {
     pub process: Option<ProcessId>,
     /// The process crashed or hung while it had other threads, so this compile may have had no part in that.
     pub may_be_innocent: bool,
-    /// If the time ran out, for how long the compile is known to have run by then.
+    /// If the time ran out, for how long the compile is known to have made no progress by then.
     pub timed_out_after: Option<Duration>,
     pub settings: ReplaySettings,
     /// The arguments that a try must have too, if it is to prove a fix.
@@ -140,11 +140,14 @@ impl TestCase {
         let command_line = host.map_or(&[][..], |host| &host.command_line);
         let recorded_arguments = RecordedArguments::of(command_line, &failure.name, &extension);
         let symptom = Symptom::of_record(failure);
-        let is_hang = symptom.as_ref().is_some_and(Symptom::is_hang);
-        let ran_ns = match failure.in_flight() {
-            Some(compile) => compile.record.timed_out_ns.or(compile.running_ns),
-            None => SavedBuild::of(failure).and_then(|saved| saved.record.timed_out_ns),
-        };
+        let stock = SavedBuild::of(failure).map(|saved| saved.record);
+        let was_stopped = symptom.as_ref().and_then(Symptom::ending).is_some_and(|ending| {
+            // These signals come from outside, as when the user loses patience.
+            matches!(ending, Ending::TimedOut | Ending::Signal(1 | 2 | 15))
+                || is_of_timeout_program(ending, command_line)
+        });
+        let stalled_ns =
+            failure.in_flight().map_or(stock.and_then(|it| it.timed_out_ns), InFlight::stalled_ns);
         Ok(Self {
             name: failure.name.clone(),
             variant: failure.variant.clone(),
@@ -158,7 +161,7 @@ impl TestCase {
             may_be_innocent: failure
                 .in_flight()
                 .is_some_and(|compile| compile.record.other_threads),
-            timed_out_after: is_hang.then(|| Duration::from_nanos(ran_ns.unwrap_or(0))),
+            timed_out_after: was_stopped.then(|| Duration::from_nanos(stalled_ns.unwrap_or(0))),
             settings: ReplaySettings::of(failure),
             recorded_arguments,
             attachments: hash_attachments(failure)?,

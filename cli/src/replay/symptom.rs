@@ -173,7 +173,7 @@ impl Symptom {
         // The library notes a panic that aborts, unless another thread writes over that.
         if !compile.detail.is_empty()
             && !compile.detail.starts_with(AFTER)
-            && (compile.detail != EXITING || compile.state == InFlightState::Unknown)
+            && (compile.detail != EXITING || !ending.is_some_and(Ending::is_death))
             && !compile.step_may_have_ended
             && compile.elsewhere.is_empty()
         {

@@ -242,7 +242,7 @@ impl Replayer<'_> {
 }
 
 /// A compile that is open when the time runs out may only have begun, or be as slow as ever. So one of `cases` must
-/// now take far less time than it had taken by then.
+/// now take far less time than it had then spent in one step.
 fn doubt_about_time_out(cases: &[TestCase], replays: &[Replay]) -> Option<String> {
     let mut longest = (Duration::ZERO, Duration::ZERO);
     for (case, replay) in cases.iter().zip(replays) {
@@ -255,8 +255,8 @@ fn doubt_about_time_out(cases: &[TestCase], replays: &[Replay]) -> Option<String
     let [was, now] = [longest.0, longest.1].map(|time| age(time.as_nanos() as u64));
     let was = if longest.0.is_zero() { "an unknown time".to_owned() } else { was };
     Some(format!(
-        "it compiles in {now}, but had run for {was} when the time ran out, so it may be no faster; \
-         if it is known to have hung, give --any-arguments"
+        "it compiles in {now}, and had been in its last step for {was} when it was ended, which does not show that it hung; \
+         if it did, give --any-arguments"
     ))
 }
 

@@ -13,13 +13,16 @@
 //!
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
 //! says which options take a value, or which words are files. So every word counts, with three exceptions:
-//! a shader that follows no option, the folders of what is surely a path, and all of an output but its
+//! a shader that follows no option, the leading folders that only one of two paths has, and all of an output but its
 //! extension.
 
 use crate::text::{MASK, excerpt, shell_word};
 
-/// The options that name where the code goes.
-const OUTPUT_OPTIONS: [&str; 6] = ["o", "Fo", "out", "output", "out-dir", "output-dir"];
+/// The options that name a file to write.
+const OUTPUT_OPTIONS: [&str; 9] =
+    ["o", "Fo", "out", "output", "out-dir", "output-dir", "MF", "MT", "depfile"];
+/// What may stand before the first separator of a path, apart from a drive.
+const ROOTS: [&str; 4] = ["", ".", "..", "~"];
 const SHADER_EXTENSIONS: &str = "glsl hlsl slang wgsl metal cl fx usf spv spvasm dxil dxbc ll bc vert \
     tesc tese geom frag comp mesh task rgen rint rahit rchit rmiss rcall vs fs vsh fsh";
 
@@ -45,7 +48,9 @@ impl Argument {
             (Some(a), Some(b))
                 if is_path(a) || is_path(b) || ["-I", "-L"].contains(&&*self.name) =>
             {
-                last_name(a) == last_name(b)
+                let [a, b] =
+                    [a, b].map(|path| path.rsplit(is_separator).filter(|it| !ROOTS.contains(it)));
+                a.clone().next() == b.clone().next() && a.zip(b).all(|(a, b)| a == b)
             }
             (a, b) => a == b,
         };
@@ -154,7 +159,11 @@ impl RecordedArguments {
             inputs.extend(input.map(|it| last_name(it).to_owned()));
             let value = match value {
                 _ if input.is_some() && name.is_empty() => continue,
-                Some(output) if is_output(name) => Some(kind_of_output(output)),
+                Some(output) if is_output(name) => {
+                    let kind = kind_of_output(output);
+                    typed = format!("{} {}", excerpt(name), excerpt(&kind));
+                    Some(kind)
+                }
                 value => value.filter(|it| !is_the_input(it)).map(str::to_owned),
             };
             let may_be_input = input.is_some() && (next.is_some() || !has_its_file);
@@ -189,7 +198,16 @@ impl RecordedArguments {
     pub fn changes_in(&self, command_line: &[String], copy: &str) -> ArgumentChanges {
         let mut changes = ArgumentChanges::default();
         let Some(recorded) = &self.arguments else { return changes };
-        let mut given = Vec::from_iter(self.parse(command_line, copy).0.into_iter().enumerate());
+        let (given, inputs) = self.parse(command_line, copy);
+        // A compiler may take the shader's stage from the name of its file, which the copy need not have.
+        let extensions = Vec::from_iter(self.inputs.iter().filter_map(|it| extension_of(it)));
+        let is_given = |extension: &&str| {
+            inputs.iter().any(|it| it.split('.').skip(1).any(|it| it == *extension))
+        };
+        if let (Some(extension), false) = (extensions.first(), extensions.iter().any(is_given)) {
+            changes.missing.push(format!("a .{} input", excerpt(extension)));
+        }
+        let mut given = Vec::from_iter(given.into_iter().enumerate());
         let mut previous = None;
         for wanted in recorded {
             let Some(at) = given.iter().position(|(_, it)| it.stands_for(wanted)) else {
@@ -217,8 +235,8 @@ impl RecordedArguments {
 /// What counts of an output. Its extension may choose the back end, and `--output=msl` may name no file at all.
 fn kind_of_output(value: &str) -> String {
     match extension_of(value) {
-        Some(extension) => format!("a.{extension}"),
-        None if value.contains(is_separator) => String::new(),
+        Some(extension) => format!("*.{extension}"),
+        None if value.contains(is_separator) => "*".to_owned(),
         None => value.to_owned(),
     }
 }
@@ -226,9 +244,7 @@ fn kind_of_output(value: &str) -> String {
 /// `/ci/inc` and `../inc`, but not `1/3` or `inline/dce`.
 fn is_path(value: &str) -> bool {
     let first = value.split_once(is_separator).map(|(first, _)| first);
-    first.is_some_and(|it| {
-        ["", ".", "..", "~"].contains(&it) || (it.len() == 2 && it.ends_with(':'))
-    })
+    first.is_some_and(|it| ROOTS.contains(&it) || (it.len() == 2 && it.ends_with(':')))
 }
 
 fn is_output(option: &str) -> bool {
@@ -291,8 +307,8 @@ mod tests {
             ("src src/a.sl", "/tmp/a.sl", "src;;;"),
             ("--bias=1.5 src/a.sl", "--bias /tmp/a.sl", "--bias=1.5;--bias;;"),
             ("--first old.sl src/a.sl", "--first new.sl a.sl", "--first old.sl;--first new.sl;;"),
-            ("-o a.spv src/a.sl", "-o a.hlsl /tmp/a.sl", "-o a.spv;-o a.hlsl;;"),
-            ("--output=msl src/a.sl", "--output=spirv /tmp/a.sl", "--output=msl;--output=spirv;;"),
+            ("-o a.spv src/a.sl", "-o a.hlsl /tmp/a.sl", "-o *.spv;-o *.hlsl;;"),
+            ("--output=msl src/a.sl", "--output=spirv /tmp/a.sl", "--output msl;--output spirv;;"),
             ("-g src/a.sl", "-g 0 /tmp/a.sl", "-g;-g 0;;"),
             ("--dce --dce src/a.sl", "--dce /tmp/a.sl", "--dce;;;"),
             ("-O3 src/a.sl", "-O3 -fno-cse /tmp/a.sl", ";-fno-cse;;"),
@@ -306,7 +322,10 @@ mod tests {
             ),
             ("--target gfx9 -g src/a.sl", "/tmp/a.sl --target=gfx9 -g", ";;;"),
             ("-Ici/inc -o out/a.sl --in=src/a.sl", "-o /tmp/b.sl -I inc/ --in=a.sl", ";;;"),
-            ("--with /ci/a.toml src/a.sl", "--with conf/a.toml /tmp/a.sl", ";;;"),
+            ("--with /ci/x/a.toml -MF a.d src/a.sl", "--with ./x/a.toml -MF b.d a.sl", ";;;"),
+            ("-I ./v1/inc src/a.sl", "-I ./v2/inc a.sl", "-I ./v1/inc;-I ./v2/inc;;"),
+            ("-I ./inc src/a.sl", "-I . a.sl", "-I ./inc;-I .;;"),
+            ("-e main x.frag", "-e main /tmp/a.sl", "a .frag input;;;"),
             ("-g src/b.sl src/a.sl c.frag", "-g /tmp/a.sl /tmp/b.sl", ";;;"),
             ("-g src", "-g /tmp/a.sl", ";;;"),
             ("-g src", "-g src", ";;;"),

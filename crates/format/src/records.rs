@@ -389,9 +389,9 @@ pub struct RunningRecord {
     /// Added by `shaderdump run`, where it saw what ended the process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub death: Option<Death>,
-    /// Added by `shaderdump run`: for how long the compile had run when the time ran out.
+    /// Added by `shaderdump run`: for how long the compile had made no progress when `run` ended it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timed_out_ns: Option<u64>,
+    pub stalled_ns: Option<u64>,
     /// Added by `shaderdump run`, where it saw this process print a message such as a failed assert.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crash_message: Option<String>,

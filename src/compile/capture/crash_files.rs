@@ -189,7 +189,7 @@ impl CrashFiles {
             original_input: None,
             earlier_failure: contents.failure_folder.as_ref().map(|it| it.display().to_string()),
             death: None,
-            timed_out_ns: None,
+            stalled_ns: None,
             crash_message: None,
             prefix: String::new(),
             settings: BTreeMap::new(),

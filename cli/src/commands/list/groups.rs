@@ -180,7 +180,7 @@ pub fn last_seen(shader: &Shader) -> Option<String> {
 fn write_member(out: &mut Out, group: &Group<'_>, shader: &Shader) -> Result<()> {
     let stored = match shader.in_flight() {
         Some(compile) if compile.input_file.is_some() => &compile.record.input,
-        Some(_) => "(it had not begun)",
+        Some(_) => "(it had ended, or not begun)",
         None => shader.folder().unwrap_or_default(),
     };
     let details = member_details(group, shader).join(", ");

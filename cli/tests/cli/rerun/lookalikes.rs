@@ -401,11 +401,13 @@ fn a_time_out_is_fixed_only_if_the_compile_now_takes_far_less_time() {
     scratch.typed(replay).expect(0, &["1 fixed"]);
     let file = stage_file(&scratch);
     let record = scratch.read(&file);
-    let just_begun = regex::Regex::new(r#""timed_out_ns":\d+"#)
+    let just_begun = regex::Regex::new(r#""stalled_ns":\d+"#)
         .unwrap()
-        .replace(&record, r#""timed_out_ns":2000000"#);
+        .replace(&record, r#""stalled_ns":2000000"#);
     scratch.write(&file, &*just_begun);
-    scratch.typed(replay).expect(1, &["had run for 2.0 ms when the time ran out"]);
+    scratch.typed(replay).expect(1, &["its last step for 2.0 ms"]);
+    let scratch = failed("-- timeout 1 TWIN hang guilty.src");
+    scratch.typed(replay).expect(1, &["for an unknown time"]);
 }
 
 #[test]

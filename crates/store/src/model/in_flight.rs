@@ -67,20 +67,19 @@ pub struct InFlight {
 }
 
 impl InFlight {
-    /// Adds `death`, `timed_out_ns` and `crash_message` to the record in the `.stage` file. The record is edited as plain
+    /// Adds `death`, `stalled_ns` and `crash_message` to the record in the `.stage` file. The record is edited as plain
     /// JSON, so that fields from a later release survive.
     pub fn note_death(
         &self,
         death: Option<Death>,
-        ran_ns: Option<u64>,
+        stalled_ns: Option<u64>,
         crash_message: Option<&str>,
     ) -> Result<()> {
         let text = read_stage_file(&self.stage_file)?;
         let (record, steps) = text.split_once('\n').unwrap_or((&text, ""));
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(record)?;
         fields.extend(death.map(|death| ("death".to_owned(), json!(death))));
-        let timed_out_ns = ran_ns.filter(|_| death == Some(Death::TimedOut));
-        fields.extend(timed_out_ns.map(|ns| ("timed_out_ns".to_owned(), json!(ns))));
+        fields.extend(stalled_ns.map(|ns| ("stalled_ns".to_owned(), json!(ns))));
         fields.extend(crash_message.map(|message| ("crash_message".to_owned(), json!(message))));
         Output::new(&self.stage_file)?
             .write(format!("{}\n{steps}", serde_json::to_string(&fields)?))
@@ -100,6 +99,14 @@ impl InFlight {
     pub fn doubt(&self) -> Option<String> {
         let others = text::counted(self.other_compiles, "other compile");
         (self.other_compiles > 0).then(|| format!("the cause may be in {others} of its process"))
+    }
+
+    /// For how long the compile has been in its last step, or had been when it was ended. Unlike its whole age, that
+    /// does not hold the time that its dumps took.
+    pub fn stalled_ns(&self) -> Option<u64> {
+        let Some(running_ns) = self.running_ns else { return self.record.stalled_ns };
+        let since_write = self.stage_file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
+        Some(running_ns.min(since_write.as_nanos() as u64))
     }
 
     /// Whether the process may be alive, on another machine or in another container.
