@@ -38,8 +38,8 @@ pub struct Args {
     /// How often a shader must compile before it counts as fixed [default: 20 after a crash, a panic or a hang, else 3]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
-    /// Say `fixed` even if CMD has other arguments, variables or attachments than the failure had, or if a crash may
-    /// have been on another thread
+    /// Say `fixed` even if CMD has other arguments, variables or attachments than the failure had, or if nothing shows
+    /// that the shader was the cause of a crash or a time-out
     #[arg(long)]
     any_arguments: bool,
     #[command(flatten)]

@@ -172,7 +172,7 @@ impl RecordedArguments {
         (arguments, inputs)
     }
 
-    /// Whether the two differ in nothing but their inputs, their outputs and the folders in their paths.
+    /// Whether the two differ in nothing but the three exceptions.
     pub fn is_same(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|it| it.arguments.as_deref().unwrap_or_default());
         ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.is_same(b))
@@ -202,7 +202,9 @@ impl RecordedArguments {
         // A compiler may take the shader's stage from the name of its file, which the copy need not have.
         let extensions = Vec::from_iter(self.inputs.iter().filter_map(|it| extension_of(it)));
         let is_given = |extension: &&str| {
-            inputs.iter().any(|it| it.split('.').skip(1).any(|it| it == *extension))
+            inputs
+                .iter()
+                .any(|it| it.split('.').skip(1).any(|it| it.eq_ignore_ascii_case(extension)))
         };
         if let (Some(extension), false) = (extensions.first(), extensions.iter().any(is_given)) {
             changes.missing.push(format!("a .{} input", excerpt(extension)));
