@@ -34,7 +34,8 @@
 //! - **An error in `dce`.** [`Capture::report`] saves the folder below. The compile is not over, so
 //!   it keeps running files, which now name that folder. A crash from here on leaves both the error
 //!   and the crash. But many hosts simply call `exit` after an error, which must not look like a
-//!   crash. So the first saved error registers an exit handler, which removes such files.
+//!   crash. So an exit handler removes such files.
+//! - **An `exit` on another thread.** The same handler marks line 3, so that readers see no crash.
 //! - **An error, and then `recover`.** The folder is removed, and the compile goes on as before.
 //! - **A panic in `dce`.** The panic hook, if the host installed it, writes the message into line 3
 //!   ([`Capture::note_panic`]). Unwinding then drops the pass's guard, which reports the panic like
