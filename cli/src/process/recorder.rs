@@ -261,11 +261,18 @@ impl JobRecorder {
         let messages = HashMap::<u32, _>::from_iter(
             pids.into_iter().zip(observed.last_words.attribute(&last_writes)),
         );
+        let command_line = &self.command.record.command_line;
         for compile in compiles {
             let death = match observed.stopped {
                 Stopped::Ended(Ending::TimedOut) if is_cut_short(compile) => Some(Death::TimedOut),
+                // A process that `timeout` did not start itself may have crashed long before.
                 Stopped::Ended(ending)
-                    if is_of_timeout_program(ending, &self.command.record.command_line) =>
+                    if is_of_timeout_program(ending, command_line)
+                        && compile
+                            .record
+                            .host
+                            .as_ref()
+                            .is_some_and(|host| command_line.ends_with(&host.command_line)) =>
                 {
                     Some(Death::TimedOut)
                 }

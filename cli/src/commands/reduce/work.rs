@@ -122,9 +122,12 @@ impl Args {
             let loaded = set.iter().copied().filter_map(load);
             let (indices, cases): (Vec<_>, Vec<_>) =
                 loaded.map(|(index, case)| (index, self.options.amended(case))).unzip();
-            // The files of a compile are incomplete only before it begins and after it ends.
+            // A compile's files are incomplete before its first step and after its last. One that cannot be loaded
+            // for another reason stays, and is reported if its turn comes.
             for index in set.iter().filter(|it| !indices.is_empty() && !indices.contains(it)) {
-                kept[*index] = None;
+                if failures[*index].in_flight().is_some_and(|it| it.stage.is_empty()) {
+                    kept[*index] = None;
+                }
             }
             let bystanders = find_bystanders(runner, &cases, &self.reduce_options())?;
             for (index, is_bystander) in indices.into_iter().zip(bystanders) {

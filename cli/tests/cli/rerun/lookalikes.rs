@@ -424,3 +424,18 @@ fn files_that_the_library_was_still_writing_are_no_crash() {
     scratch.write(&file, format!("{}\n\nstarting\n", text.lines().next().unwrap()));
     assert!(!scratch.typed("list fails").stdout.contains("1 crashed"));
 }
+
+#[test]
+fn a_crash_before_the_program_timeout_ends_a_script_is_no_time_out() {
+    let scratch = failed("-- timeout 1 sh -c \"TWIN segv guilty.src; sleep 9\"");
+    assert!(!scratch.read(&stage_file(&scratch)).contains("timed_out"));
+}
+
+#[test]
+fn a_compile_in_a_step_is_no_bystander_because_its_input_cannot_be_read() {
+    let scratch = failed("-- TWIN assert ok.src guilty.src");
+    let input = scratch.path(&stage_file(&scratch).replace(".stage", ".src"));
+    std::fs::File::options().write(true).open(input).unwrap().set_len(1 << 30).unwrap();
+    let said = scratch.typed("reduce fails -o out -- TWIN assert {}");
+    assert!(!said.stderr.contains("bystander"), "{}", said.stderr);
+}
