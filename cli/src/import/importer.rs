@@ -22,7 +22,7 @@ const MAX_OPEN_COMPILES: usize = 4096;
 /// An index is read whole, so it takes only this much of a log's other output.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-const UNPRINTED_PASSES: &str = "so few passes are named that others may have run unprinted, and share in their diffs; \
+const FEW_PASSES_WARNING: &str = "so few passes are named that others may have run unprinted, and share in their diffs; \
     if the log has every pass, give --all-passes";
 
 /// What came of one log.
@@ -264,7 +264,7 @@ impl<'w> Importer<'w> {
     pub fn finish(mut self) -> Result<Summary> {
         self.end_all()?;
         if self.may_lack_passes {
-            self.warn(UNPRINTED_PASSES.to_owned());
+            self.warn(FEW_PASSES_WARNING.to_owned());
         }
         if self.left_out_bytes > 0 {
             self.warn(format!(

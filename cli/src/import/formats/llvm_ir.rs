@@ -270,8 +270,8 @@ impl LlvmPrints {
                         "the log does not say which of the functions with no name a pass ran on",
                     )?;
                 }
-                compile.set_scope(if self.shape == Shape::Module { scope } else { &[] });
                 let is_module = self.shape == Shape::Module;
+                compile.set_scope(if is_module { scope } else { &[] });
                 // LLVM erases the functions that the inliner has emptied when its walk ends, and prints nothing then.
                 if is_module
                     && self.has_lost_function
