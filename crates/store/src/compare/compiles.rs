@@ -202,7 +202,11 @@ fn end_alike(shaders @ [a, b]: [&Shader; 2], rows: &[Row<'_>]) -> Option<bool> {
     let may_yet_end = |side: usize| match shaders[side].status {
         Status::Ok | Status::Failed | Status::Crashed => false,
         Status::Running => true,
-        Status::Unfinished => shaders[side].is_cut || shaders[side].stage_file().is_some(),
+        // A process that exits cuts short the compiles of its other threads, which were to end well.
+        Status::Unfinished => {
+            let shader = shaders[side];
+            shader.is_cut || shader.stage_file().is_some() || !shader.has_process_died
+        }
     };
     if may_yet_end(0) || may_yet_end(1) {
         return None;

@@ -178,6 +178,9 @@ pub struct Shader {
     /// The compile's run stopped recording at its budget, perhaps during this compile.
     #[serde(skip)]
     pub is_cut: bool,
+    /// The process of the compile's run is gone, and its index does not show that it called `exit`.
+    #[serde(skip)]
+    pub has_process_died: bool,
     pub name: String,
     pub hash: Hash,
     pub variant: Option<String>,

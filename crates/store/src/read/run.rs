@@ -100,8 +100,10 @@ impl RunFiles {
         let options =
             Vec::from_iter(words.filter(|it| !it.contains(['/', '\\'])).map(String::as_str));
         let options = Hash::of(options.join("\0").as_bytes());
+        let has_died = exit_line != ExitLine::Present
+            && matches!(process_state, ProcessState::Gone | ProcessState::ProbablyGone);
         for shader in &mut shaders {
-            shader.options = Some(options);
+            (shader.options, shader.has_process_died) = (Some(options), has_died);
             let has_cut_log = shader.is_imported && shader.status == Status::Unfinished;
             (shader.origin, shader.is_cut) = (Origin::Run(folder.clone()), is_cut || has_cut_log);
             if is_live && !is_cut && shader.status == Status::Unfinished {
