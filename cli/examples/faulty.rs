@@ -10,6 +10,8 @@
 //! | `dangling` | makes the required pass `lower` leave invalid IR |
 //! | `lucky` | fails `parse` on every second run that shares a `--counter` |
 //! | `stray` | reports an error to the current shader, which is the wrong one under `--helper` |
+//! | `stale` | fails `parse` if an earlier input of the process had the word `cached` |
+//! | `slow` | takes a second in `lower` |
 //! | `teardown` | compiles, and then aborts the process |
 //!
 //! The words in the variable `FIXED`, as in `FIXED=segv,hang`, do nothing.
@@ -20,8 +22,10 @@ use shaderdump::{DumpType, Printer, Registry, Shader, check, opt_pass, pass, sha
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static DUMPS: Registry = Registry::new("FAULTY").with_flags::<Flags>().with_options::<Knobs>();
+static HAS_CACHED: AtomicBool = AtomicBool::new(false);
 
 const HASTY: DebugFlag = DebugFlag::new("hasty", "Take risks.").changing_code();
 
@@ -95,6 +99,7 @@ impl Args {
             ("wide", knobs.lanes > 4),
             ("risky", sh.flag(HASTY)),
             ("lucky", self.is_second_run()),
+            ("stale", HAS_CACHED.fetch_or(source.contains("cached"), Relaxed)),
         ];
         let Some((word, _)) =
             faults.iter().find(|(word, is_on)| *is_on && self.strikes(source, word))
@@ -113,6 +118,9 @@ impl Args {
         }
         if self.strikes(ir, "abort") {
             std::process::abort();
+        }
+        if self.strikes(ir, "slow") {
+            std::thread::sleep(std::time::Duration::from_secs(1));
         }
         while self.strikes(ir, "hang") {
             std::thread::park();
@@ -168,9 +176,17 @@ impl Args {
     }
 }
 
+/// The sorted files of a folder, or else `path` itself.
+fn files_in(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
+    let mut files = Vec::from_iter(entries.map(|entry| entry.expect("an entry").path()));
+    files.sort();
+    files
+}
+
 fn main() -> ExitCode {
     let (args, mut code) = (Args::parse(), ExitCode::SUCCESS);
-    for path in &args.files {
+    for path in &args.files.iter().flat_map(|it| files_in(it)).collect::<Vec<_>>() {
         let bytes = std::fs::read(path).expect("a file");
         let prelude = if args.prelude { "prelude\n" } else { "" };
         let source = format!("{prelude}{}", String::from_utf8_lossy(&bytes));

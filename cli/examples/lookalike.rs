@@ -32,6 +32,8 @@ enum Fault {
     Loader,
     /// The same, as an `exit` with 0
     Quit,
+    /// The same, as an `_exit` with 0
+    Vanish,
 }
 
 #[derive(Parser)]
@@ -64,6 +66,11 @@ struct Args {
     /// Let the library learn the message and the line of a panic
     #[arg(long)]
     hook: bool,
+}
+
+#[allow(unsafe_code)]
+unsafe extern "C" {
+    safe fn _exit(code: std::ffi::c_int) -> !;
 }
 
 #[allow(unsafe_code)]
@@ -117,13 +124,16 @@ impl Args {
     /// Every thread waits at `all_open` in `lower`, so a crash there finds all compiles open.
     fn compile(&self, path: &Path, all_open: &Barrier) {
         let own = std::fs::read_to_string(path).expect("a file");
-        if matches!(self.fault, Fault::Loader | Fault::Quit) && !self.fixed && own.contains("boom")
+        if matches!(self.fault, Fault::Loader | Fault::Quit | Fault::Vanish)
+            && !self.fixed
+            && own.contains("boom")
         {
             all_open.wait();
-            if self.fault == Fault::Quit {
-                std::process::exit(0);
+            match self.fault {
+                Fault::Quit => std::process::exit(0),
+                Fault::Vanish => _exit(0),
+                _ => std::process::abort(),
             }
-            std::process::abort();
         }
         let sh = shader!(&path.to_string_lossy(), text("src", &own));
         let mut source = sh.override_text("input", "src").unwrap_or(own);

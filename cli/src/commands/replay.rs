@@ -38,7 +38,7 @@ pub struct Args {
     /// How often a shader must compile before it counts as fixed [default: 20 after a crash, a panic or a hang, else 3]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
-    /// Say `fixed` even if CMD has other arguments, variables or attachments than the failure had, or if nothing shows
+    /// Say `fixed` even if CMD has other arguments, inputs, variables or attachments than the failure had, or if nothing shows
     /// that the shader was the cause of a crash or a time-out
     #[arg(long)]
     any_arguments: bool,
@@ -63,6 +63,8 @@ struct Replayed<'a> {
     compared: Vec<Compared>,
     /// `None` if no command ran.
     ending: Option<Ending>,
+    /// How many other inputs of the failure's command were not found, and so not compiled with it.
+    missing_inputs: usize,
     #[serde(skip)]
     title: String,
     /// What the command printed, if the library wrote nothing.
@@ -79,7 +81,10 @@ fn path_of(failure: &Shader) -> Option<&Path> {
 }
 
 impl<'a> Replayed<'a> {
-    fn new(failure: &'a Shader, Replay { verdict, now, compared, result, .. }: Replay) -> Self {
+    fn new(
+        failure: &'a Shader,
+        Replay { verdict, now, compared, result, missing_inputs, .. }: Replay,
+    ) -> Self {
         Self {
             name: &failure.name,
             hash: failure.hash,
@@ -92,6 +97,7 @@ impl<'a> Replayed<'a> {
             now,
             compared,
             ending: result.as_ref().map(|result| result.ending),
+            missing_inputs,
             title: failure.title(),
             unexplained_output: result
                 .filter(|result| result.status == CompileStatus::NoRecord)
@@ -223,7 +229,7 @@ impl Args {
         warn_about(cases.iter().flatten(), &mut warnings);
 
         let runner = Runner::new(compiler)?;
-        let replayer = Replayer { runner: &runner, timeout: self.timeout, repeat: self.repeat };
+        let replayer = Replayer::new(&runner, self.timeout, self.repeat);
         let replays = self.replay_all(&replayer, &failures, &cases)?;
         self.warn_of_idle_settings(&replays, &mut warnings);
         let results = failures[..chosen].iter().zip(replays);
@@ -267,13 +273,13 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
             one_line(&excerpt(&result.title))
         )?;
         match verdict {
-            ReplayVerdict::Fixed => writeln!(out)?,
+            ReplayVerdict::Fixed if result.missing_inputs == 0 => writeln!(out)?,
             ReplayVerdict::Same => {
                 let weakness = Compared::weakness(&result.compared);
                 let weakness = weakness.map(|text| format!(" ({text})")).unwrap_or_default();
                 writeln!(out, "  {DIM}{}{weakness}{DIM:#}", one_line(&term::headline(now)))?
             }
-            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander => {
+            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander | ReplayVerdict::Fixed => {
                 writeln!(out, ": {}", one_line(now))?
             }
             ReplayVerdict::Changed => {

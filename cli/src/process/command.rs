@@ -8,18 +8,21 @@ use super::guard::Cleanup;
 use super::interrupt::{Interrupt, Interrupted};
 use super::tree::{ProcessGroup, ProcessTree};
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::{Captures, Regex};
 use shaderdump_format::files::folder_of;
 use shaderdump_format::text;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// Stands for the input file in a command.
 const PLACEHOLDER: &str = "{}";
+/// A `{}` that is a whole argument, with what sets it apart.
+static ALONE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(^|\s)\{\}($|[\s;|&)])").unwrap());
 const POLL: Duration = Duration::from_millis(5);
 
 /// Parses a time such as `30s` or `5m`. A bare number counts seconds.
@@ -32,7 +35,7 @@ pub fn parse_timeout(typed: &str) -> Result<Duration> {
     Ok(time)
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct CommandLine {
     /// The program and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
@@ -73,6 +76,37 @@ impl CommandLine {
             self.words.push(PLACEHOLDER.into());
         }
         self
+    }
+
+    /// Whether `{}` is an argument by itself, in the command or in a script of it.
+    pub fn takes_several_files(&self) -> bool {
+        self.words.iter().filter_map(|word| word.to_str()).any(|word| ALONE.is_match(word))
+    }
+
+    /// Puts further files around each `{}` that is an argument by itself.
+    pub fn with_files_around(&self, before: &[PathBuf], after: &[PathBuf]) -> Self {
+        let mut words = Vec::new();
+        let in_script = |files: &[PathBuf]| {
+            String::from_iter(
+                files.iter().map(|it| format!(" {} ", text::shell_word(&it.to_string_lossy()))),
+            )
+        };
+        let all = format!("{}{PLACEHOLDER}{}", in_script(before), in_script(after));
+        for word in &self.words {
+            match word.to_str() {
+                Some(PLACEHOLDER) => {
+                    words.extend(before.iter().map(OsString::from));
+                    words.push(word.clone());
+                    words.extend(after.iter().map(OsString::from));
+                }
+                Some(script) => {
+                    let fill = |found: &Captures<'_>| format!("{}{all}{}", &found[1], &found[2]);
+                    words.push(ALONE.replace_all(script, fill).into_owned().into());
+                }
+                None => words.push(word.clone()),
+            }
+        }
+        Self { words, ..self.clone() }
     }
 
     /// Puts `file` in place of each `{}`, which may be part of a word.

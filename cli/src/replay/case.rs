@@ -1,5 +1,6 @@
 //! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
+use super::batch::{RecordedInputs, split_command};
 use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
@@ -111,9 +112,12 @@ pub struct TestCase {
     pub may_be_innocent: bool,
     /// If the time ran out, for how long the compile is known to have made no progress by then.
     pub timed_out_after: Option<Duration>,
+    /// The process died, and the record does not rule out that a time limit or the user killed it.
+    pub may_have_been_killed: bool,
     pub settings: ReplaySettings,
     /// The arguments that a try must have too, if it is to prove a fix.
     pub recorded_arguments: RecordedArguments,
+    pub recorded_inputs: RecordedInputs,
     /// The name and the hash of each file that the host attached. A try must not attach other bytes.
     pub attachments: Vec<(String, Hash)>,
     /// The overrides of artifacts other than the input, by their paths in a folder of overrides.
@@ -138,7 +142,7 @@ impl TestCase {
             None => failure.in_flight().and_then(|compile| compile.record.host.as_ref()),
         };
         let command_line = host.map_or(&[][..], |host| &host.command_line);
-        let recorded_arguments = RecordedArguments::of(command_line, &failure.name, &extension);
+        let (recorded_arguments, recorded_inputs) = split_command(host, &failure.name, &extension);
         let symptom = Symptom::of_record(failure);
         let stock = SavedBuild::of(failure).map(|saved| saved.record);
         let was_stopped = symptom.as_ref().and_then(Symptom::ending).is_some_and(|ending| {
@@ -156,6 +160,7 @@ impl TestCase {
             input: failure.read_compiled_input()?,
             first_ir: failure.first_ir(),
             was_edited,
+            may_have_been_killed: symptom.as_ref().is_some_and(Symptom::may_be_a_kill),
             symptom,
             process: ProcessId::of(failure),
             may_be_innocent: failure
@@ -164,6 +169,7 @@ impl TestCase {
             timed_out_after: was_stopped.then(|| Duration::from_nanos(stalled_ns.unwrap_or(0))),
             settings: ReplaySettings::of(failure),
             recorded_arguments,
+            recorded_inputs,
             attachments: hash_attachments(failure)?,
             overrides,
             companions: Vec::new(),
@@ -213,8 +219,10 @@ impl TestCase {
             process: None,
             may_be_innocent: false,
             timed_out_after: None,
+            may_have_been_killed: false,
             settings: ReplaySettings::of_environment(),
             recorded_arguments: RecordedArguments::default(),
+            recorded_inputs: RecordedInputs::default(),
             attachments: Vec::new(),
             overrides: Vec::new(),
             companions: Vec::new(),
@@ -226,11 +234,18 @@ impl TestCase {
     /// Takes the user's word that the shader alone was the cause, whatever a try's arguments and attachments are.
     pub fn allow_any_arguments(&mut self) {
         self.recorded_arguments = RecordedArguments::default();
-        (self.may_be_innocent, self.timed_out_after) = (false, None);
+        self.recorded_inputs = RecordedInputs::default();
+        (self.may_be_innocent, self.may_have_been_killed) = (false, false);
+        self.timed_out_after = None;
         self.attachments.clear();
         if let Some(stock) = &mut self.stock {
             stock.lacking.clear();
         }
+    }
+
+    /// The hash that the input has as a shader of its own.
+    pub fn input_hash(&self) -> Hash {
+        Hash::of_shader(&self.input, self.variant.as_deref())
     }
 
     /// The value of `SHADERS` that chooses this shader in an application.

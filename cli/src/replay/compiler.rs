@@ -13,10 +13,12 @@ use crate::process::{
 use crate::term::{counted, some_of};
 use anyhow::Result;
 use shaderdump_format::arguments::ArgumentChanges;
+use shaderdump_format::hash::Hash;
 use shaderdump_spirv::with_empty_entry_points;
 use shaderdump_store::Shader;
 use shaderdump_store::analysis::crash_message::crash_messages;
-use std::ffi::OsStr;
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -80,6 +82,11 @@ pub enum InputRoute {
     Override,
 }
 
+pub struct OtherInput {
+    pub file_name: OsString,
+    pub bytes: Vec<u8>,
+}
+
 /// One run of a compiler on one input.
 #[derive(Clone, Copy)]
 pub struct Try<'a> {
@@ -91,13 +98,23 @@ pub struct Try<'a> {
     /// The name of the input's copy. `None` stands for [`TestCase::file_name`].
     pub file_name: Option<&'a OsStr>,
     /// Other inputs that the same process is to compile.
-    pub beside: &'a [&'a TestCase],
+    pub beside: &'a [OtherInput],
+    /// How many of `beside` come before `input`.
+    pub position: usize,
     pub timeout: Duration,
 }
 
 impl<'a> Try<'a> {
     pub fn as_saved(case: &'a TestCase, timeout: Duration) -> Self {
-        Self { case, input: &case.input, skip: &[], file_name: None, beside: &[], timeout }
+        Self {
+            case,
+            input: &case.input,
+            skip: &[],
+            file_name: None,
+            beside: &[],
+            position: 0,
+            timeout,
+        }
     }
 }
 
@@ -145,6 +162,8 @@ pub struct TryResult {
     pub other_attachments: Vec<String>,
     /// Anything else that differed from the saved compile, such as the device.
     pub caveats: Vec<String>,
+    /// The shaders that the input's process compiled well, if that process was given all of [`Try::beside`].
+    pub compiled_together: HashSet<Hash>,
     /// Whether the compiler took the input from an override.
     pub took_override: bool,
     /// Whether another shader did not compile, which may be the cause of `ending`.
@@ -178,6 +197,7 @@ impl TryResult {
             arguments: ArgumentChanges::default(),
             other_attachments: Vec::new(),
             caveats: Vec::new(),
+            compiled_together: HashSet::new(),
             took_override: false,
             others_failed: false,
             others_in_flight: false,

@@ -21,7 +21,8 @@ use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
 use shaderdump_format::text::mask_secrets;
 use shaderdump_store::{ExitLine, Failures, JobEnding, Run, Shader, Status, Warnings, paths};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -59,7 +60,7 @@ impl Compiler for InstrumentedCommand {
     }
 
     fn takes_several_inputs(&self) -> bool {
-        self.0.os_words().iter().any(|word| word == "{}")
+        self.0.takes_several_files()
     }
 
     fn prepare_try(
@@ -68,13 +69,13 @@ impl Compiler for InstrumentedCommand {
         scratch: &ScratchDir,
     ) -> Result<(CommandLine, Environment)> {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
-        let mut words = self.0.os_words().to_vec();
-        let last_input = words.iter().rposition(|word| word == "{}").unwrap_or_default();
-        for (number, other) in (1..).zip(request.beside) {
-            let name = Path::new(INPUT).join(number.to_string()).join(other.file_name());
-            words.insert(last_input + number, scratch.write(name, &other.input)?.into());
+        let mut files = Vec::new();
+        for (number, other) in request.beside.iter().enumerate() {
+            let name = Path::new(INPUT).join(number.to_string()).join(&other.file_name);
+            files.push(scratch.write(name, &other.bytes)?);
         }
-        Ok((CommandLine::new(words).filled(&copy), environment))
+        let (before, after) = files.split_at(request.position);
+        Ok((self.0.with_files_around(before, after).filled(&copy), environment))
     }
 
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
@@ -153,7 +154,7 @@ pub fn run_instrumented(
     }
     let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
-    let copy = copy_name(request);
+    let (copy, mut compiled_together) = (copy_name(request), HashSet::new());
     let changes_in = |run: &Run| {
         let mut changes = case
             .recorded_arguments
@@ -169,7 +170,8 @@ pub fn run_instrumented(
         deviations = case.settings.deviations(&record.settings);
         let command_line = &record.host.command_line;
         arguments = changes_in(run);
-        if case.may_be_innocent && route == InputRoute::Override {
+        let had_other_work = case.may_be_innocent || case.recorded_arguments.inputs().len() > 1;
+        if had_other_work && route == InputRoute::Override {
             arguments.missing.extend(case.recorded_arguments.inputs_missing_from(command_line));
         }
         // The command's own ending is known. A script or a pipe may hide that of the compiler.
@@ -178,12 +180,14 @@ pub fn run_instrumented(
         if may_have_died && ending.is_good() && route == InputRoute::File {
             caveats.push(JobEnding::ExitMissing.to_string());
         }
-        let has_compiled = |other: &&TestCase| {
-            let hash = Hash::of_shader(&other.input, other.variant.as_deref());
-            run.shaders.iter().any(|shader| shader.hash == hash && ended_well(shader))
-        };
-        if !request.beside.iter().all(has_compiled) {
-            caveats.push("the same process does not compile all the others".to_owned());
+        let file_names = HashSet::<&OsStr>::from_iter(
+            command_line.iter().filter_map(|word| Path::new(word).file_name()),
+        );
+        if request.beside.iter().all(|other| file_names.contains(&*other.file_name)) {
+            compiled_together.extend(run.shaders.iter().map(|shader| shader.hash));
+            for shader in run.shaders.iter().filter(|shader| !ended_well(shader)) {
+                compiled_together.remove(&shader.hash);
+            }
         }
     }
     Ok(TryResult {
@@ -205,6 +209,7 @@ pub fn run_instrumented(
         arguments,
         other_attachments: other_attachments(&ours, case),
         caveats,
+        compiled_together,
         took_override: ours.iter().any(|shader| shader.has_overridden_input()),
         others_failed: all.iter().any(|shader| !ended_well(shader) && !is_ours(shader)),
         others_in_flight: records

@@ -20,6 +20,7 @@ mod compiler;
 
 mod case;
 
+mod batch;
 mod settings;
 mod symptom;
 

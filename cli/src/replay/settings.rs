@@ -103,14 +103,14 @@ enum Source {
     User,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 struct SettingValue {
     text: String,
     source: Source,
 }
 
 /// The settings for the tries of one test case.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct ReplaySettings {
     /// The prefix of the compiler's own variables, if it is known.
     prefix: Option<String>,

@@ -206,9 +206,23 @@ impl Symptom {
             Some(Death::TimedOut) => Some(Ending::TimedOut),
             // A compile whose process still runs is taken to hang.
             None if compile.state == InFlightState::Running => Some(Ending::TimedOut),
-            None => None,
+            Some(Death::Exited) | None => None,
         };
         Some(Self::of_unfinished(compile, ending, ""))
+    }
+
+    /// Whether the process may have been ended from outside, as by a time limit that `run` did not set.
+    pub(super) fn may_be_a_kill(&self) -> bool {
+        // `SIGQUIT`, `SIGKILL`, `SIGALRM` and `SIGXCPU`, and the exit code of `timeout`.
+        let is_kill =
+            |ending| matches!(ending, Ending::Signal(3 | 9 | 14 | 24) | Ending::Exit(124));
+        match &self.kind {
+            SymptomKind::Error { .. } => false,
+            SymptomKind::CrashOrHang { ending, messages, .. } => {
+                ending.map_or(messages.iter().all(|it| it == EXITING), is_kill)
+            }
+            SymptomKind::Process { ending, .. } => is_kill(*ending),
+        }
     }
 
     pub(super) fn note_exit(&mut self) {

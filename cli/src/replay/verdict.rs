@@ -9,15 +9,24 @@
 //! a bystander. If each compiles alone, the crash may have been a race between them, and they are fixed
 //! only if they also compile in one process. The crash may also have been on a thread that compiled nothing. So
 //! if the process had other threads, the tries must repeat all of its work.
+//!
+//! A fault may also need an earlier compile of its process. So a shader that compiles alone is tried once more in its
+//! [batch](super::batch).
 
+use super::batch::RecordedInputs;
 use super::case::TestCase;
-use super::compiler::{CompileStatus, InputRoute, Runner, Try, TryResult};
+use super::compiler::{CompileStatus, InputRoute, OtherInput, Runner, Try, TryResult};
+use super::settings::ReplaySettings;
 use super::symptom::{Compared, Symptom};
-use crate::process::Ending;
+use crate::process::{Ending, Interrupted};
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::text::excerpt;
+use shaderdump_format::files;
+use shaderdump_format::hash::Hash;
+use shaderdump_format::text::{counted, excerpt};
 use shaderdump_store::analysis::facts::age;
+use std::collections::HashSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 const RUNS_AFTER_ERROR: u32 = 3;
@@ -25,6 +34,8 @@ const RUNS_AFTER_ERROR: u32 = 3;
 const RUNS_AFTER_CRASH: u32 = 20;
 /// A busy machine may hold up any compile for this long.
 const TIME_NOISE: Duration = Duration::from_millis(200);
+/// Nobody kills a compile for being slow before it has taken this long.
+const SHORTEST_LIMIT: Duration = Duration::from_millis(500);
 
 /// Results are listed in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -61,6 +72,8 @@ pub struct Replay {
     pub compared: Vec<Compared>,
     /// The last try. `None` if the verdict rests on none.
     pub result: Option<TryResult>,
+    /// How many other inputs of the failure's command the verdict `Fixed` had to do without.
+    pub missing_inputs: usize,
     /// The shader compiled, or the process was seen to die without its input.
     is_innocent: bool,
 }
@@ -68,7 +81,14 @@ pub struct Replay {
 impl Replay {
     pub fn not_tried(now: String) -> Self {
         let verdict = ReplayVerdict::NotCompiled;
-        Self { verdict, now, compared: Vec::new(), result: None, is_innocent: false }
+        Self {
+            verdict,
+            now,
+            compared: Vec::new(),
+            result: None,
+            missing_inputs: 0,
+            is_innocent: false,
+        }
     }
 
     /// Whether the try tells nothing of the compiler, as when another try wrote over one of its files.
@@ -84,14 +104,27 @@ impl Replay {
     }
 }
 
-pub struct Replayer<'a> {
-    pub runner: &'a Runner,
-    pub timeout: Duration,
-    /// The user's `--repeat`.
-    pub repeat: Option<u32>,
+/// What one try of a whole batch has shown. It serves all the failures of that batch.
+struct TriedBatch {
+    inputs: RecordedInputs,
+    settings: ReplaySettings,
+    compiled: HashSet<Hash>,
+    missing: usize,
 }
 
-impl Replayer<'_> {
+pub struct Replayer<'a> {
+    pub runner: &'a Runner,
+    timeout: Duration,
+    /// The user's `--repeat`.
+    repeat: Option<u32>,
+    batches: Mutex<Vec<TriedBatch>>,
+}
+
+impl<'a> Replayer<'a> {
+    pub fn new(runner: &'a Runner, timeout: Duration, repeat: Option<u32>) -> Self {
+        Self { runner, timeout, repeat, batches: Mutex::default() }
+    }
+
     /// Replays one failure, or all the compiles that one crash or time-out ended. Returns a result for
     /// each of `cases`.
     pub fn replay(&self, cases: &[&Result<TestCase>]) -> Result<Vec<Replay>> {
@@ -118,16 +151,29 @@ impl Replayer<'_> {
                 break;
             }
             for (case, replay) in loaded.iter().zip(&mut replays) {
-                *replay =
-                    self.judge_alone(self.runner.run(Try::as_saved(case, self.timeout))?, case)?;
+                let mut result = self.runner.run(Try::as_saved(case, self.timeout))?;
+                // The fastest try is the one that a busy machine has held up least.
+                if let Some(earlier) = &replay.result {
+                    result.compile_time = result.compile_time.min(earlier.compile_time);
+                }
+                *replay = self.judge_alone(result, case)?;
             }
         }
         if !are_fixed(&replays) {
             mark_bystanders(&mut replays, &names);
-        } else if let Some(doubt) = doubt_about_time_out(&loaded, &replays) {
+        } else if let Some(doubt) =
+            doubt_about_time_out(&loaded, &replays).or_else(|| doubt_about_kill(&loaded, &replays))
+        {
             replays.fill(Replay::not_tried(doubt));
         } else if let Some(together) = self.first_unfixed_together(&loaded, runs)? {
             replays.fill(together);
+        } else if self.runner.compiler().input_route() == InputRoute::File {
+            for (case, replay) in loaded.iter().zip(&mut replays) {
+                *replay = self.judge_in_batch(case, replay.clone())?;
+            }
+            if !are_fixed(&replays) {
+                mark_bystanders(&mut replays, &names);
+            }
         }
         Ok(replays)
     }
@@ -149,6 +195,7 @@ impl Replayer<'_> {
                 now,
                 compared: Vec::new(),
                 result: Some(result),
+                missing_inputs: 0,
                 is_innocent: true,
             });
         }
@@ -193,7 +240,7 @@ impl Replayer<'_> {
             ReplayVerdict::Fixed
         };
         let is_innocent = verdict == ReplayVerdict::Fixed;
-        Ok(Replay { verdict, now, compared, result: Some(result), is_innocent })
+        Ok(Replay { verdict, now, compared, result: Some(result), missing_inputs: 0, is_innocent })
     }
 
     /// Compiles in one process those of `cases` that crashed in one. Returns the first try that is no
@@ -209,7 +256,11 @@ impl Replayer<'_> {
             }
             let others =
                 cases.iter().filter(|it| it.process == case.process && it.input != case.input);
-            let beside = Vec::from_iter(others);
+            let hashes = Vec::from_iter(others.clone().map(TestCase::input_hash));
+            let beside = Vec::from_iter(others.map(|it| OtherInput {
+                file_name: it.file_name().into(),
+                bytes: it.input.clone(),
+            }));
             let open = cases.iter().filter(|it| it.process == case.process);
             let names = Vec::from_iter(open.map(|it| &*it.name));
             if case.may_be_innocent && !case.recorded_arguments.names_only(&names) {
@@ -227,7 +278,13 @@ impl Replayer<'_> {
             }
             for _ in 0..runs {
                 let request = Try { beside: &beside, ..Try::as_saved(case, self.timeout) };
-                let mut replay = self.judge(self.runner.run(request)?, case)?;
+                let mut result = self.runner.run(request)?;
+                if !hashes.iter().all(|hash| result.compiled_together.contains(hash)) {
+                    result
+                        .caveats
+                        .push("the same process does not compile all the others".to_owned());
+                }
+                let mut replay = self.judge(result, case)?;
                 if replay.verdict != ReplayVerdict::Fixed {
                     replay.now = format!(
                         "it compiles alone, but when all shaders of the crash are given at once, {}",
@@ -238,6 +295,77 @@ impl Replayer<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Compiles `case` among the other inputs of its command. `alone` is its verdict without them, which is `Fixed`.
+    fn judge_in_batch(&self, case: &TestCase, alone: Replay) -> Result<Replay> {
+        let fixed = |missing: usize| {
+            let mut replay = Replay { missing_inputs: missing, ..alone.clone() };
+            if missing > 0 {
+                let others = counted(missing, "other input");
+                replay.now =
+                    format!("it compiles without {others} of its command, which cannot be found");
+            }
+            Ok(replay)
+        };
+        let untried = |why: &str| {
+            Ok(Replay::not_tried(format!(
+                "it compiles alone, but may need the other inputs of its command, and {why}; \
+                 give the whole command without {{}}, or --any-arguments if it was `same` before"
+            )))
+        };
+        let shows_it = |it: &&TriedBatch| {
+            (&it.inputs, &it.settings) == (&case.recorded_inputs, &case.settings)
+                && case.overrides.is_empty()
+                && it.compiled.contains(&case.input_hash())
+        };
+        if let Some(tried) = self.batches.lock().unwrap().iter().find(shows_it) {
+            return fixed(tried.missing);
+        }
+        let batch = match case.recorded_inputs.find(&case.name, &case.extension) {
+            Ok(batch) if batch.files.is_empty() => return fixed(batch.missing),
+            Ok(batch) => batch,
+            Err(error) => return untried(&format!("{error:#}")),
+        };
+        if !self.runner.compiler().takes_several_inputs() {
+            return untried("{} is no argument by itself");
+        }
+        let mut beside = Vec::new();
+        for file in &batch.files {
+            let file_name = file.file_name().unwrap_or_default().to_owned();
+            match files::read(file, files::MAX_DUMP_BYTES) {
+                Ok(bytes) => beside.push(OtherInput { file_name, bytes }),
+                Err(error) => return untried(&error.to_string()),
+            }
+        }
+        let request =
+            Try { beside: &beside, position: batch.position, ..Try::as_saved(case, self.timeout) };
+        let result = match self.runner.run(request) {
+            // The system may refuse so long a command line.
+            Err(error) if !error.is::<Interrupted>() => return untried(&format!("{error:#}")),
+            result => result?,
+        };
+        let is_compiled = result.compiled_together.contains(&case.input_hash());
+        self.batches.lock().unwrap().push(TriedBatch {
+            inputs: case.recorded_inputs.clone(),
+            settings: case.settings.clone(),
+            compiled: result.compiled_together.clone(),
+            missing: batch.missing,
+        });
+        if is_compiled {
+            return fixed(batch.missing);
+        } else if result.status == CompileStatus::Compiled {
+            return untried("no one process gets them all");
+        }
+        let has_timed_out = result.ending == Ending::TimedOut;
+        let mut replay = self.judge(result, case)?;
+        if has_timed_out && replay.verdict != ReplayVerdict::Same {
+            return untried("with those the command times out");
+        } else if replay.verdict == ReplayVerdict::NotCompiled {
+            return untried(&format!("with those {}", replay.now));
+        }
+        replay.now = format!("only among the other inputs of its command, {}", replay.now);
+        Ok(replay)
     }
 }
 
@@ -258,6 +386,19 @@ fn doubt_about_time_out(cases: &[TestCase], replays: &[Replay]) -> Option<String
         "it compiles in {now}, and had been in its last step for {was} when it was ended, which does not show that it hung; \
          if it did, give --any-arguments"
     ))
+}
+
+/// A kill leaves the files of a crash. So a compile that is slow enough to have met a time limit may be unchanged.
+fn doubt_about_kill(cases: &[TestCase], replays: &[Replay]) -> Option<String> {
+    let killed = cases.iter().zip(replays).filter(|(case, _)| case.may_have_been_killed);
+    let slowest =
+        killed.filter_map(|(_, replay)| Some(replay.result.as_ref()?.compile_time)).max()?;
+    (slowest >= SHORTEST_LIMIT).then(|| {
+        format!(
+            "it compiles in {}, and its process may have been killed for taking too long; if it crashed, give --any-arguments",
+            age(slowest.as_nanos() as u64)
+        )
+    })
 }
 
 fn are_fixed(replays: &[Replay]) -> bool {

@@ -17,6 +17,7 @@
 //! extension.
 
 use crate::text::{MASK, excerpt, shell_word};
+use std::collections::HashSet;
 
 /// The options that name a file to write.
 const OUTPUT_OPTIONS: [&str; 9] =
@@ -96,7 +97,7 @@ impl ArgumentChanges {
 pub struct RecordedArguments {
     /// `None` if the command line is not known.
     arguments: Option<Vec<Argument>>,
-    /// The last name of each word that was taken for an input.
+    /// Each word that was taken for an input.
     inputs: Vec<String>,
     shader: String,
     extension: String,
@@ -156,7 +157,7 @@ impl RecordedArguments {
                 value = Some(next);
             }
             let input = value.filter(|it| !is_output(name) && is_shader(it));
-            inputs.extend(input.map(|it| last_name(it).to_owned()));
+            inputs.extend(input.map(str::to_owned));
             let value = match value {
                 _ if input.is_some() && name.is_empty() => continue,
                 Some(output) if is_output(name) => {
@@ -178,18 +179,27 @@ impl RecordedArguments {
         ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.is_same(b))
     }
 
+    /// The shaders and the folders of shaders that the command line names, as they were typed.
+    pub fn inputs(&self) -> &[String] {
+        &self.inputs
+    }
+
     /// Whether the command line names inputs, and all of them are among `shaders`.
     pub fn names_only(&self, shaders: &[&str]) -> bool {
-        let is_among = |input: &String| shaders.iter().any(|shader| last_name(shader) == input);
+        let is_among =
+            |input: &String| shaders.iter().any(|shader| last_name(shader) == last_name(input));
         !self.inputs.is_empty() && self.inputs.iter().all(is_among)
     }
 
     /// The inputs that `command_line` does not name.
     pub fn inputs_missing_from(&self, command_line: &[String]) -> Vec<String> {
-        let is_named = |input: &&String| command_line.iter().any(|word| word.ends_with(*input));
+        let given = HashSet::<&str>::from_iter(
+            command_line.iter().map(|word| last_name(split_option(word).1.unwrap_or(word))),
+        );
         self.inputs
             .iter()
-            .filter(|input| !is_named(input))
+            .map(|input| last_name(input))
+            .filter(|name| !given.contains(name))
             .map(|it| excerpt(it).into_owned())
             .collect()
     }
@@ -202,9 +212,9 @@ impl RecordedArguments {
         // A compiler may take the shader's stage from the name of its file, which the copy need not have.
         let extensions = Vec::from_iter(self.inputs.iter().filter_map(|it| extension_of(it)));
         let is_given = |extension: &&str| {
-            inputs
-                .iter()
-                .any(|it| it.split('.').skip(1).any(|it| it.eq_ignore_ascii_case(extension)))
+            inputs.iter().any(|it| {
+                last_name(it).split('.').skip(1).any(|it| it.eq_ignore_ascii_case(extension))
+            })
         };
         if let (Some(extension), false) = (extensions.first(), extensions.iter().any(is_given)) {
             changes.missing.push(format!("a .{} input", excerpt(extension)));

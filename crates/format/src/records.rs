@@ -413,6 +413,8 @@ pub struct RunningRecord {
 pub enum Death {
     Signal(i32),
     TimedOut,
+    /// The process had other threads, and exited with 0. So any of those may have called `_exit` or `exec`.
+    Exited,
 }
 
 /// The last four fields of a [`RunningRecord`], which most compiles of a process have in common.

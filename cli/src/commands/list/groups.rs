@@ -130,6 +130,12 @@ fn member_details(group: &Group<'_>, shader: &Shader) -> Vec<String> {
     if let Some(compile) = shader.stage_file().filter(|_| shader.failure.is_none()) {
         details.push(format!("pid {}", compile.record.pid));
         details.extend(compile.doubt());
+        if shader.status == Status::Crashed
+            && compile.cause().is_none()
+            && compile.last_seen().is_none()
+        {
+            details.push("by a crash, a kill or `_exit`".to_owned());
+        }
         details.extend(compile.location.as_ref().map(|location| format!("called at {location}")));
         details.extend(compile.last_seen().map(str::to_owned));
         let others = compile.other_threads();

@@ -160,9 +160,11 @@ fn a_bystander_is_not_fixed_while_the_crash_remains() {
 #[test]
 fn a_crash_that_needs_two_compiles_at_once_is_not_fixed_by_each_alone() {
     let scratch = failed("-- TWIN race ok.src guilty.src");
-    assert_eq!(replayed(&scratch, "-r 2 -- TWIN race {}"), ["guilty.src=same", "ok.src=same"]);
+    for command in ["-r 2 -- TWIN race {}", "-r 2 -- sh -c \"TWIN race {}\""] {
+        assert_eq!(replayed(&scratch, command), ["guilty.src=same", "ok.src=same"]);
+    }
     scratch
-        .typed("replay fails -r 2 -- sh -c \"TWIN race {}\"")
+        .typed("replay fails -r 2 -- sh -c \"TWIN race '{}'\"")
         .expect(1, &["2 not compiled", "may need the other shaders"]);
     scratch.script("first.sh", "exec TWIN race \"$1\"");
     scratch
@@ -392,6 +394,26 @@ fn a_compile_that_is_open_when_another_thread_calls_exit_is_no_crash_and_no_succ
     scratch.typed("stats b c --gate").expect(2, &[]);
     scratch.typed("diff b c").expect(2, &[]);
     scratch.typed("replay b/failures -r 1 -- TWIN quit {}").expect(1, &["1 not compiled"]);
+}
+
+#[test]
+fn a_process_that_ends_well_without_its_exit_handlers_has_not_crashed() {
+    let scratch = failed("-- true");
+    scratch
+        .typed("run --dir a -- TWIN vanish ok.src guilty.src")
+        .expect(0, &["last seen in lower"]);
+    scratch.typed("list a/failures").expect(0, &["0 crashed", "1 unfinished in lower"]);
+}
+
+#[test]
+fn without_running_files_a_compile_ends_differently_only_if_its_process_died() {
+    let scratch = failed("-- true");
+    scratch.typed("run --dir good -- TWIN quit ok.src").expect(0, &[]);
+    for (fault, code) in [("quit", 2), ("loader", 1)] {
+        scratch.typed(&format!("run --dir {fault} -- TWIN {fault} ok.src guilty.src"));
+        std::fs::remove_dir_all(scratch.path(&format!("{fault}/failures"))).unwrap();
+        scratch.typed(&format!("diff good {fault}")).expect(code, &[]);
+    }
 }
 
 #[test]

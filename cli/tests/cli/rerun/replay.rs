@@ -363,3 +363,60 @@ fn a_shader_with_no_input_is_not_fixed_because_another_compiles() {
         .expect(1, &["1 not compiled", "no first IR shows that this is the shader"]);
     scratch.typed("replay fails --any-arguments -- CC {}").expect(0, &["1 fixed"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_fault_that_needs_an_earlier_input_of_its_command_is_not_fixed_by_compiling_alone() {
+    let scratch = Scratch::new();
+    scratch.write("a.src", "cached");
+    scratch.write("c.src", "garbage");
+    scratch.fail("b.src", "stale", "a.src c.src");
+    scratch.write("b.src", "mended");
+    for command in ["CC {}", "sh -c \"CC {}; exit\""] {
+        let replay = format!("replay fails -s b.src -- {command}");
+        scratch.typed(&replay).expect(1, &["1 same", "only among the other inputs"]);
+        scratch.typed(&format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
+    }
+    scratch.script("first", "CC \"$1\"");
+    scratch.script("each", "for f; do CC \"$f\"; done");
+    for command in ["./first {}", "./each {}", "sh -c \"CC '{}'\""] {
+        let replay = format!("replay fails -s b.src -- {command}");
+        scratch.typed(&replay).expect(1, &["1 not compiled", "may need the other inputs"]);
+    }
+    scratch.typed("replay fails -s b.src -- CC --overrides b.src").expect(1, &["lacks a.src"]);
+    assert_eq!(replayed(&scratch, "-s b.src --any-arguments -- CC {}"), ["b.src=fixed"]);
+    // The command gets copies, whatever it does to them.
+    scratch.script("greedy", "CC \"$@\"; ended=$?; rm \"$@\"; exit $ended");
+    assert_eq!(replayed(&scratch, "-s b.src -- ./greedy {}"), ["b.src=same"]);
+    std::fs::remove_file(scratch.path("a.src")).unwrap();
+    scratch
+        .typed("replay fails -s b.src -- CC {}")
+        .expect(0, &["without 1 other input of its command"]);
+}
+
+#[test]
+fn the_failures_of_a_folder_share_one_try_of_that_folder() {
+    let scratch = Scratch::new();
+    for (name, source) in [("a", "cached"), ("b", "unknown"), ("c", "garbage")] {
+        scratch.write(&format!("all/{name}.src"), source);
+    }
+    scratch.typed("run --failures fails -- CC --counter count all");
+    let replay = "-j 1 -r 1 -- CC FIXED=unknown,garbage --counter count {}";
+    assert_eq!(replayed(&scratch, replay), ["all/b.src=fixed", "all/c.src=fixed"]);
+    assert_eq!(scratch.read("count").len(), 3 + 2 + 3);
+    scratch.write("all/d.src", "stale");
+    scratch.typed("run --failures fails -- CC --counter count all");
+    assert_eq!(replayed(&scratch, replay)[2], "all/d.src=same");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_slow_compile_whose_death_nobody_saw_may_have_been_killed() {
+    let scratch = Scratch::new();
+    scratch.write("a.src", "slow hang");
+    scratch.pasted(&super::with_compilers("FAIL_DUMP_PATH=fails timeout -s KILL 2 CC a.src"));
+    scratch
+        .typed("replay fails -r 1 -- CC FIXED=hang {}")
+        .expect(1, &["1 not compiled", "may have been killed for taking too long"]);
+    assert_eq!(replayed(&scratch, "-r 3 -- CC FIXED=hang,slow {}"), ["a.src=fixed"]);
+}

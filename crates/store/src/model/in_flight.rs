@@ -91,7 +91,7 @@ impl InFlight {
             (Some(message), _) => Some(message.into()),
             (None, Some(Death::Signal(signal))) => Some(format!("signal {signal}").into()),
             (None, Some(Death::TimedOut)) => Some("timed out".into()),
-            (None, None) => None,
+            (None, Some(Death::Exited) | None) => None,
         }
     }
 

@@ -22,7 +22,7 @@ use shaderdump_format::names::{
     self, HISTORY_PREFIX, INPUT_LABEL, attachment_file, before_label, beside_stage_file,
     history_file, note_file, without_ordinal,
 };
-use shaderdump_format::records::{ErrorRecord, FailureRecord, RunningRecord};
+use shaderdump_format::records::{Death, ErrorRecord, FailureRecord, RunningRecord};
 use shaderdump_format::stage_file::{EXITING, StageFile};
 use shaderdump_format::{SavedFailure, StepId, files, upgrade};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -130,8 +130,8 @@ impl Failures {
         // calling that a crash, check that the file still holds the same record.
         let is_unchanged =
             || read_stage_file(&stage_file).is_ok_and(|now| now.starts_with(progress.record));
-        let has_exited =
-            progress.detail == EXITING && record.death.is_none() && record.crash_message.is_none();
+        let has_exited = record.crash_message.is_none()
+            && record.death.map_or(progress.detail == EXITING, |death| death == Death::Exited);
         let state = match process_state {
             ProcessState::Alive => InFlightState::Running,
             _ if !is_unchanged() => return Ok(()),
