@@ -3,9 +3,10 @@
 //! Such lines become a message of the compile that printed last. If they tell of a crash, that compile ends there, and
 //! the next print begins another. If they hold an error, it has failed.
 
-use super::compile::{Compile, Moment, Print};
+use super::compile::Compile;
 use super::log::{Log, lines};
 use super::other_output::{OtherOutput, crash_in, first_error};
+use super::print::{Moment, Print};
 use super::writer::RunWriter;
 use anyhow::Result;
 use serde::Serialize;

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! log        the lines of a file, without colours and carriage returns
+//! print      one print of the IR, and its functions
 //! formats/   one reader for each compiler: finds the headings, and where each print of the IR ends
 //! importer   gives each print to its compile, and makes messages, errors and crashes of all other lines
 //! compile    decides what a print shows of its pass, and which sequence it belongs to
@@ -24,6 +25,7 @@ mod selection;
 
 mod log;
 mod other_output;
+mod print;
 mod writer;
 
 pub use formats::{FORMATS, Format};

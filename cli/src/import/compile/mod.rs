@@ -24,6 +24,7 @@
 
 mod ending;
 
+use super::print::{Moment, Outline, Print};
 use super::selection::MAX_CHOSEN;
 use super::writer::{CompileWriter, NewFile, NewStep, RunWriter, entry_of};
 use anyhow::Result;
@@ -34,62 +35,12 @@ use shaderdump_format::index::{FRAGMENT, Kind, Line, Outcome};
 use shaderdump_format::names::{FIRST_IR_LABEL, INPUT_LABEL, before_label};
 use shaderdump_format::text::excerpt;
 use shaderdump_store::Status;
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 /// Real IRs nest two or three deep.
 pub const MAX_NESTING: u32 = 8;
 pub const ON_MODULE: &str = "passes-on-module";
 const UNPRINTED_PASSES: &str = "unprinted-passes";
-
-/// An IR that a log prints.
-pub struct Language {
-    pub extension: &'static str,
-    /// `None` if the IR is only ever printed whole.
-    pub outline: Option<fn(&[u8]) -> Outline<'_>>,
-}
-
-/// A print, cut into the pieces that other passes print by themselves.
-pub struct Outline<'a> {
-    /// A hash of the rest, which does not depend on whether the text was printed alone or within a larger one.
-    pub own: Hash,
-    /// A hash of the numbers that `own` leaves out, though a pass may change them. They also shift when other pieces
-    /// of the IR change.
-    pub numbers: Hash,
-    /// The name and the text of each piece.
-    pub nested: Vec<(String, Cow<'a, [u8]>)>,
-}
-
-/// A hash of `text` with the ids at `places` counted afresh, for ids whose numbers depend on what else is printed.
-/// An id keeps its first character, which tells its kind.
-pub fn hash_renumbered(text: &[u8], places: impl Iterator<Item = Range<usize>>) -> Hash {
-    let (mut plain, mut numbers, mut end) = (Vec::with_capacity(text.len()), HashMap::new(), 0);
-    for id in places {
-        let next = numbers.len() as u32;
-        plain.extend_from_slice(&text[end..=id.start]);
-        end = id.end;
-        plain.extend(numbers.entry(&text[id]).or_insert(next).to_le_bytes());
-    }
-    Hash::of(&plain).and(&text[end..])
-}
-
-#[derive(Clone, Copy)]
-pub enum Moment<'a> {
-    /// Before the first pass.
-    Input,
-    Before(&'a str),
-    After(&'a str),
-}
-
-#[derive(Clone, Copy)]
-pub struct Print<'a> {
-    pub moment: Moment<'a>,
-    /// The function that was printed. `None` for the whole shader.
-    pub part: Option<&'a str>,
-    pub language: &'static Language,
-    pub text: &'a [u8],
-}
 
 /// The last dump of one sequence in one language.
 #[derive(Clone, Copy)]

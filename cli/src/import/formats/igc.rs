@@ -10,9 +10,9 @@
 
 use super::llvm_ir::{LlvmPrints, Shape, note_callers};
 use crate::expression::expression;
-use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::Log;
+use crate::import::print::Moment;
 use crate::import::writer::NewFile;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;

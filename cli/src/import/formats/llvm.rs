@@ -8,9 +8,9 @@
 //! ```
 
 use super::llvm_ir::{LlvmPrints, ON_CALLEES, Shape, note_callers};
-use crate::import::compile::Moment;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::Log;
+use crate::import::print::Moment;
 use crate::import::selection::Heading;
 use anyhow::{Result, ensure};
 use shaderdump_format::index::{Kind, Line, Outcome};

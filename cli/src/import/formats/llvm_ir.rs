@@ -3,11 +3,10 @@
 //! Nothing marks the end of a print. It goes on for as long as its lines can belong to it: within a function any line
 //! can, and outside one only a few kinds.
 
-use crate::import::compile::{
-    Compile, Language, Moment, ON_MODULE, Outline, Print, hash_renumbered,
-};
+use crate::import::compile::{Compile, ON_MODULE};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, count, lines, starts_with_any};
+use crate::import::print::{Language, Moment, Outline, Print, hash_renumbered};
 use anyhow::Result;
 use memchr::memmem;
 use shaderdump_format::hash::Hash;

@@ -8,9 +8,10 @@
 //! The heading does not say what the pass ran on, so the operation below it does. One that has a name is a part.
 
 use crate::expression::expression;
-use crate::import::compile::{Language, MAX_NESTING, Moment, Outline, Print, hash_renumbered};
+use crate::import::compile::MAX_NESTING;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, lines, starts_with_any};
+use crate::import::print::{Language, Moment, Outline, Print, hash_renumbered};
 use crate::import::selection::Heading;
 use anyhow::Result;
 use regex::{Captures, Regex};

@@ -11,9 +11,10 @@
 //! Only the hash in a print says which shader it is of. So a name with no print is given to a shader only if the prints
 //! on both sides of it are of that shader.
 
-use crate::import::compile::{Compile, Language, Moment, Print};
+use crate::import::compile::Compile;
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, count, lines, starts_with_any};
+use crate::import::print::{Language, Moment, Print};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line, Outcome};

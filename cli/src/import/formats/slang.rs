@@ -11,9 +11,9 @@
 //! The passes begin again for each entry point and target, and each time is a compile that has the entry point's name.
 
 use crate::expression::expression;
-use crate::import::compile::{Language, Moment, Print};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, starts_with_any};
+use crate::import::print::{Language, Moment, Print};
 use crate::import::selection::Heading;
 use anyhow::Result;
 use regex::Regex;

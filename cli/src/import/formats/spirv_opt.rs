@@ -6,9 +6,9 @@
 //! ; IR after last pass             what merge-return made of that
 //! ```
 
-use crate::import::compile::{Language, Moment, Print};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, count};
+use crate::import::print::{Language, Moment, Print};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_store::Status;
