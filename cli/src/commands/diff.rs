@@ -308,6 +308,7 @@ fn describe_gap(gap: UncomparedReason) -> &'static str {
         UncomparedReason::Unfinished => "not reached",
         UncomparedReason::Recurred => "it recurred, and only the first time is kept in",
         UncomparedReason::OtherScope => "one log prints the module and the other a function, after",
+        UncomparedReason::OtherPrinting => "the logs are not printed alike, as only one has",
         UncomparedReason::Raced => "in an order that threads chose, from",
     }
 }

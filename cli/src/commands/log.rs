@@ -108,11 +108,16 @@ impl Args {
         }
         self.write_folded(out, idle)?;
         write_parts_up_to(out, None)?;
-        if shader.passes().any(|pass| pass.believed) {
-            writeln!(
-                out,
-                "{DIM}believed: the pass seems to have changed nothing, and no hash of its IR checked that{DIM:#}"
-            )?;
+        for (has_same_text, meaning) in [
+            (false, "the pass seems to have changed nothing, and no hash of its IR checked that"),
+            (
+                true,
+                "the function's text is as it was, but its attribute groups and metadata are not printed",
+            ),
+        ] {
+            if shader.passes().any(|pass| pass.believed && pass.has_same_text == has_same_text) {
+                writeln!(out, "{DIM}believed: {meaning}{DIM:#}")?;
+            }
         }
         self.write_ending(out, &shader)?;
         Ok(ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ use super::compile::Compile;
 use super::log::{Log, lines};
 use super::other_output::{OtherOutput, crash_in, first_error};
 use super::print::{Moment, Print};
+use super::selection::NamedPasses;
 use super::writer::RunWriter;
 use anyhow::Result;
 use serde::Serialize;
@@ -14,7 +15,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::index::{Kind, Line, Outcome};
 use shaderdump_format::text::units;
 use shaderdump_store::Status;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::path::Path;
 
@@ -23,7 +24,7 @@ const MAX_OPEN_COMPILES: usize = 4096;
 /// An index is read whole, so it takes only this much of a log's other output.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-const FEW_PASSES_WARNING: &str = "so few passes are named that others may have run unprinted, and share in their diffs; \
+const CHOSEN_PASSES_WARNING: &str = "the passes may have been chosen by name, so that others ran unprinted and share in their diffs; \
     if the log has every pass, give --all-passes";
 
 /// What came of one log.
@@ -150,7 +151,7 @@ impl<'w> Importer<'w> {
             let stem = Path::new(&self.file_name).file_stem().unwrap_or_default().to_string_lossy();
             let hash = identity.hash.unwrap_or(Hash::of_shader(&[], None));
             let mut compile = Compile::begin(self.run, identity.name.unwrap_or(&stem), hash)?;
-            compile.chosen_passes = self.may_lack_passes.then(HashSet::new);
+            compile.chosen_passes = self.may_lack_passes.then(NamedPasses::default);
             self.open.insert(identity.key, compile);
             // What came before the first print says nothing of how this compile ends.
             self.deliver_output(false)?;
@@ -265,7 +266,7 @@ impl<'w> Importer<'w> {
     pub fn finish(mut self) -> Result<Summary> {
         self.end_all()?;
         if self.may_lack_passes {
-            self.warn(FEW_PASSES_WARNING.to_owned());
+            self.warn(CHOSEN_PASSES_WARNING.to_owned());
         }
         if self.left_out_bytes > 0 {
             self.warn(format!(

@@ -19,8 +19,27 @@ pub struct Outline<'a> {
     /// A hash of the numbers that `own` leaves out, though a pass may change them. They also shift when other pieces
     /// of the IR change.
     pub numbers: Hash,
+    pub definitions: Definitions,
     /// The name and the text of each piece.
     pub nested: Vec<(String, Cow<'a, [u8]>)>,
+}
+
+impl Outline<'_> {
+    /// The outline of a print that has no pieces, and refers to nothing outside itself.
+    pub fn flat(own: Hash) -> Self {
+        Self { own, numbers: Hash::default(), definitions: Definitions::None, nested: Vec::new() }
+    }
+}
+
+/// What a print has of the definitions that functions refer to, as LLVM's do with `#2` and `!5`. A pass on a function
+/// may change those and leave the function's own text as it was.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Definitions {
+    None,
+    /// The print is of a function that refers to some.
+    Unprinted,
+    /// The print is of a module, and this is their hash.
+    Printed(Hash),
 }
 
 /// A hash of `text` with the ids at `places` counted afresh, for ids whose numbers depend on what else is printed.

@@ -40,6 +40,8 @@ pub enum Kind {
     /// Passes of the shader, or of one part, ran on several threads at once. Their run numbers and
     /// the order of their dumps then depend on timing.
     Race,
+    /// The log that the compile was imported from was printed with this option.
+    PrintOption,
     /// A compile ended.
     End,
     /// The budget ran out: nothing later was recorded.
@@ -134,6 +136,9 @@ pub struct Line<'a> {
     /// the compiler has compared the IR itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
+    /// For an unchanged pass of a log: the print is the same, but refers to definitions that it lacks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub text_only: bool,
     /// How many stages and passes enclose this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub depth: Option<u32>,

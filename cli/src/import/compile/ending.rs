@@ -62,6 +62,9 @@ impl Compile<'_> {
 
     /// Ends the compile, and returns how it ended.
     pub fn finish(&mut self, crash: Option<Crash>) -> Result<Status> {
+        if let Some(option) = self.option_unless_repeated.filter(|_| !self.has_repeated_print) {
+            self.note_option(option)?;
+        }
         let mut open = self.open_pass.take();
         // With no print after any pass, and some passes left out, nothing shows that the open one was the last.
         if let Some((pass, _)) = &mut open

@@ -24,8 +24,8 @@
 
 mod ending;
 
-use super::print::{Moment, Outline, Print};
-use super::selection::MAX_CHOSEN;
+use super::print::{Definitions, Moment, Outline, Print};
+use super::selection::NamedPasses;
 use super::writer::{CompileWriter, NewFile, NewStep, RunWriter, entry_of};
 use anyhow::Result;
 use shaderdump::DumpType;
@@ -49,6 +49,7 @@ struct LastDump {
     text: Hash,
     own: Hash,
     numbers: Hash,
+    definitions: Definitions,
     has_nested: bool,
     is_printed_alone: bool,
     /// The [`Compile::changes`] at which the dump was last seen to be current.
@@ -103,7 +104,14 @@ pub struct Compile<'w> {
     /// How the compile ends if no error or crash follows. `None` if the log does not say.
     pub end: Option<Status>,
     /// The passes so far, for as long as the log may have only some that were chosen by name.
-    pub chosen_passes: Option<HashSet<String>>,
+    pub chosen_passes: Option<NamedPasses>,
+    /// A pass may have run on a function since the last print of the whole shader.
+    pub has_pass_on_part: bool,
+    /// The options that the log shows to be in force, of those that change what is printed.
+    options: Vec<&'static str>,
+    /// An option that is in force unless some pass prints the IR as it was.
+    pub option_unless_repeated: Option<&'static str>,
+    has_repeated_print: bool,
 }
 
 /// The outcome of a pass that had these two on different pieces of the IR.
@@ -133,6 +141,10 @@ impl<'w> Compile<'w> {
             reports_ends,
             end,
             chosen_passes: None,
+            has_pass_on_part: false,
+            options: Vec::new(),
+            option_unless_repeated: None,
+            has_repeated_print: false,
         })
     }
 
@@ -167,6 +179,15 @@ impl<'w> Compile<'w> {
         })
     }
 
+    /// Records that the log was printed with `option`, so that `diff` takes no other log's prints for differences.
+    pub fn note_option(&mut self, option: &'static str) -> Result<()> {
+        if self.options.contains(&option) {
+            return Ok(());
+        }
+        self.options.push(option);
+        self.writer.record(None, Line::new(Kind::PrintOption, option))
+    }
+
     /// Returns what the pass did to the IR of `print`.
     pub fn add(&mut self, print: Print<'_>) -> Result<Outcome> {
         if let (None, Moment::After(pass)) = (&self.first, print.moment) {
@@ -184,6 +205,7 @@ impl<'w> Compile<'w> {
         self.parts_in_print.clear();
         let (nesting, before) = (Nesting { run, depth: 0, follows_gap }, self.changes);
         let outcome = self.record(print, nesting)?;
+        self.has_pass_on_part &= print.part.is_some();
         // A function lists each pass that ran on it, though the module was printed.
         for name in std::mem::take(&mut self.scope) {
             let unchanged = self.sequences.get(&name).filter(|it| it.changed_at <= before);
@@ -195,6 +217,7 @@ impl<'w> Compile<'w> {
                     Print { part: Some(&name), ..print },
                     Nesting { run, ..nesting },
                     last.text,
+                    Definitions::None,
                 )?;
             }
         }
@@ -208,6 +231,7 @@ impl<'w> Compile<'w> {
     }
 
     fn begin_pass(&mut self, pass: &str, part: Option<&str>) -> Result<()> {
+        self.note_option("prints before passes")?;
         // A pass on an SCC begins once for each of its functions.
         self.end_open_pass(self.reports_ends.then_some(pass))?;
         self.open_pass = Some((pass.to_owned(), part.map(str::to_owned)));
@@ -288,7 +312,8 @@ impl<'w> Compile<'w> {
     fn count_pass(&mut self, part: Option<&str>, pass: &str) -> u32 {
         (self.open_pass, self.reports_ends) = (None, true);
         // Prints may be so large that the start of a whole log shows only a few passes.
-        self.chosen_passes.take_if(|all| all.insert(pass.to_owned()) && all.len() > MAX_CHOSEN);
+        self.chosen_passes.take_if(|all| all.add(pass));
+        self.has_pass_on_part |= part.is_some();
         let run = self.writer.next_run(part, pass, 1);
         self.last_pass = Some(StepId::new(pass, Some(run), part).owned());
         run
@@ -305,22 +330,28 @@ impl<'w> Compile<'w> {
             && (!last.has_nested || last.seen_at == now)
         {
             (last.seen_at, sequence.has_unseen_step) = (now, false);
-            self.add_unchanged(print, nesting, hash)?;
+            let definitions = last.definitions;
+            self.has_repeated_print |= is_alone && matches!(print.moment, Moment::After(_));
+            self.add_unchanged(print, nesting, hash, definitions)?;
             return Ok(Outcome::Unchanged);
         }
         let last = slot.map(|at| sequence.last[at]);
         let Sequence { has_unseen_step, has_namesakes, told_at, .. } = *sequence;
 
-        let Outline { own, numbers, nested } = match language.outline {
+        let Outline { own, numbers, definitions, nested } = match language.outline {
             Some(outline) if nesting.depth < MAX_NESTING => outline(text),
-            _ => Outline { own: hash, numbers: Hash::default(), nested: Vec::new() },
+            _ => Outline::flat(hash),
         };
         let since = last.map_or(u64::MAX, |last| last.seen_at);
         let has_changed =
             |name: &String| self.sequences.get(name).is_some_and(|it| it.changed_at > since);
         let is_result = is_alone && matches!(print.moment, Moment::After(_));
+        let has_new_definitions =
+            part.is_none() && last.is_some_and(|it| it.definitions != definitions);
+        let may_be_of_functions = nested.iter().any(|(name, _)| has_changed(name))
+            || (has_new_definitions && self.has_pass_on_part);
         let mut other_authors = [
-            (nested.iter().any(|(name, _)| has_changed(name)), "passes-on-functions"),
+            (may_be_of_functions, "passes-on-functions"),
             (part.is_some() && self.unseen.0 > since.max(told_at), self.unseen.1),
             (has_namesakes && last.is_some(), "passes-on-namesakes"),
             (nesting.follows_gap && (last.is_some() || is_result), UNPRINTED_PASSES),
@@ -366,6 +397,9 @@ impl<'w> Compile<'w> {
             self.add_unseen_step(part, name)?;
         }
         self.add_dump(print, nesting, hash, outcome)?;
+        if outcome == Outcome::Unchanged {
+            self.add_unchanged(print, nesting, hash, definitions)?;
+        }
         self.changes += u64::from(outcome != Outcome::Unchanged);
         let sequence = entry_of(&mut self.sequences, part);
         if outcome != Outcome::Unchanged {
@@ -378,6 +412,7 @@ impl<'w> Compile<'w> {
             text: hash,
             own,
             numbers,
+            definitions,
             has_nested: !nested.is_empty(),
             is_printed_alone: is_alone,
             seen_at: self.changes,
@@ -386,7 +421,13 @@ impl<'w> Compile<'w> {
     }
 
     /// Adds a pass whose IR is that of the last dump. Only the sequence that the pass ran on lists it.
-    fn add_unchanged(&mut self, print: Print<'_>, nesting: Nesting, hash: Hash) -> Result<()> {
+    fn add_unchanged(
+        &mut self,
+        print: Print<'_>,
+        nesting: Nesting,
+        hash: Hash,
+        definitions: Definitions,
+    ) -> Result<()> {
         let (Moment::After(pass), 0) = (print.moment, nesting.depth) else { return Ok(()) };
         let line = Line {
             run: Some(nesting.run),
@@ -394,6 +435,7 @@ impl<'w> Compile<'w> {
             // The pass may have undone the work of an unprinted one, so then it is only believed.
             digest: (!nesting.follows_gap).then_some(hash),
             extension: print.language.extension.into(),
+            text_only: definitions == Definitions::Unprinted,
             ..Line::new(Kind::Pass, pass)
         };
         self.writer.add(NewStep { part: print.part, line, file: None })
@@ -433,8 +475,7 @@ impl<'w> Compile<'w> {
             bytes: text,
             hash,
         };
-        self.writer.add(NewStep { part, line, file: Some(file) })?;
-        if kind == Kind::Dump { self.add_unchanged(print, nesting, hash) } else { Ok(()) }
+        self.writer.add(NewStep { part, line, file: Some(file) })
     }
 
     /// Adds a form of the shader that no pass is known to have made, such as its input or its code.
@@ -466,6 +507,8 @@ impl<'w> Compile<'w> {
         let (unseen_at, unseen_name) = self.unseen;
         let sequence = entry_of(&mut self.sequences, part);
         let seen_at = sequence.last.iter().map(|last| last.seen_at).max();
+        line.text_only = line.outcome == Some(Outcome::Unchanged)
+            && sequence.last.last().is_some_and(|last| last.definitions == Definitions::Unprinted);
         if part.is_some() && seen_at.is_some_and(|at| unseen_at > at.max(sequence.told_at)) {
             sequence.told_at = self.changes;
             self.add_unseen_step(part, unseen_name)?;

@@ -103,6 +103,8 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
     let mut module = None;
     // Whether `-filter-print-funcs` or the like is known to hide passes, and the last SCC that a pass ran on.
     let (mut is_filtered, mut last_scc) = (false, String::new());
+    // Whether the log is of a plain `-print-changed`.
+    let mut names_unchanged = false;
     while let Some(line) = log.line() {
         let Some((title, length)) = heading(line) else {
             importer.skip_line(log)?;
@@ -110,6 +112,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         };
         let title = String::from_utf8_lossy(title).into_owned();
         let has_ir_in_line = length < line.len();
+        let is_bare = line.starts_with(b"***");
         let old_scope = function_after_heading(&line[..length]);
         importer.at_line(log.number());
         log.skip(length)?;
@@ -122,6 +125,8 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         // The old pass manager names no scope. But only for an SCC does it print the IR in the heading's line.
         prints.is_on_scc = scope.map_or(has_ir_in_line, |scope| scope.starts_with('('));
         is_filtered |= title.ends_with(FILTERED_OUT);
+        names_unchanged |=
+            title == AT_START || ending.is_some_and(|it| it.1 == Some(Outcome::Unchanged));
         if let Some(scc) =
             scope.filter(|scope| is_filtered && prints.is_on_scc && *scope != last_scc)
         {
@@ -175,6 +180,18 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         let name = names.as_ref().and_then(|[id, source]| source.as_deref().or(id.as_deref()));
         let identity = Identity { name, ..Identity::default() };
         prints.record(moment, &functions, &identity, log, importer)?;
+        let Some(compile) = importer.current_as_it_is() else { continue };
+        if is_filtered {
+            compile.note_option("-filter-print-funcs")?;
+        }
+        if names_unchanged {
+            compile.option_unless_repeated = None;
+            compile.note_option("-print-changed")?;
+        } else if is_bare && scope.is_some() {
+            // Before LLVM 18, `-print-after-all` has such headings too.
+            compile.option_unless_repeated = Some("-print-changed=quiet");
+            compile.has_pass_on_part = true;
+        }
     }
     Ok(())
 }

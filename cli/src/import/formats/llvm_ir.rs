@@ -6,7 +6,7 @@
 use crate::import::compile::{Compile, ON_MODULE};
 use crate::import::importer::{Identity, Importer};
 use crate::import::log::{Log, count, lines, starts_with_any};
-use crate::import::print::{Language, Moment, Outline, Print, hash_renumbered};
+use crate::import::print::{Definitions, Language, Moment, Outline, Print, hash_renumbered};
 use anyhow::Result;
 use memchr::memmem;
 use shaderdump_format::hash::Hash;
@@ -430,7 +430,7 @@ fn machine_outline(text: &[u8]) -> Outline<'_> {
         plain.extend_from_slice(rest.strip_prefix(b"B\t").unwrap_or(line).trim_ascii_start());
         plain.push(b'\n');
     }
-    Outline { own: Hash::of(&plain), numbers: Hash::default(), nested: Vec::new() }
+    Outline::flat(Hash::of(&plain))
 }
 
 /// The name and the place of each function that `text` defines, with the comment on its attributes.
@@ -466,7 +466,9 @@ fn functions_of(text: &[u8]) -> Vec<(String, Range<usize>)> {
 fn outline(text: &[u8]) -> Outline<'_> {
     let numbers = numbered_ids(text).map(|id| &text[id]).fold(Hash::default(), Hash::and);
     if starts_with_any(text, &FUNCTION_STARTS) {
-        return Outline { own: fingerprint(text), numbers, nested: Vec::new() };
+        let refers = numbered_ids(text).next().is_some();
+        let definitions = if refers { Definitions::Unprinted } else { Definitions::None };
+        return Outline { own: fingerprint(text), numbers, definitions, nested: Vec::new() };
     }
     let (mut own, mut nested, mut end) = (Hash::default(), Vec::new(), 0);
     for (name, place) in functions_of(text) {
@@ -474,7 +476,11 @@ fn outline(text: &[u8]) -> Outline<'_> {
         end = place.end;
         nested.push((name, text[place].into()));
     }
-    Outline { own: own.and(&text[end..]), numbers, nested }
+    let tail = &text[end..];
+    let starts =
+        ["\nattributes #", "\n!"].iter().filter_map(|it| memmem::find(tail, it.as_bytes()));
+    let definitions = Definitions::Printed(Hash::of(&tail[starts.min().unwrap_or(tail.len())..]));
+    Outline { own: own.and(tail), numbers, definitions, nested }
 }
 
 /// The places of the ids of metadata and attribute groups, such as `!5` and `#2`.

@@ -23,6 +23,7 @@ use std::sync::LazyLock;
 static MLIR: Language = Language { extension: "mlir", outline: Some(outline) };
 
 const HEADING: &str = "// -----// IR Dump ";
+const INLINER: &str = "inline";
 const ENCLOSING_PASS: &str = "enclosing-pass";
 /// The definitions of aliases, and the resources, stand around the operation.
 const AROUND_OPERATION: [&str; 5] = ["#", "!", "{-#", "  ", "#-}"];
@@ -61,7 +62,7 @@ fn symbol_of(line: &str) -> Option<&str> {
 }
 
 pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
-    let (mut text, mut inlining) = (Vec::new(), Inlining::default());
+    let (mut text, mut inlining, mut is_first) = (Vec::new(), Inlining::default(), true);
     while let Some(line) = log.line() {
         let title = line
             .strip_prefix(HEADING.as_bytes())
@@ -108,6 +109,19 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         }
         // Under `--mlir-print-ir-module-scope`, only the heading names the function.
         let is_on_function = print.part.is_some() || title.get(6).is_some();
+        if std::mem::take(&mut is_first) {
+            if first_line.starts_with('"') {
+                compile.note_option("--mlir-print-op-generic")?;
+            }
+            if memchr::memmem::find(&text, b" loc(").is_some() {
+                compile.note_option("--mlir-print-debuginfo")?;
+            }
+        }
+        // The print after the inliner comes when the passes that it runs are over, and only that lists it.
+        if is_on_function && compile.open_pass.take_if(|(open, _)| open == INLINER).is_some() {
+            compile.add_unseen_step(None, ENCLOSING_PASS)?;
+            compile.may_have_changed_any(ENCLOSING_PASS);
+        }
         let inlined_into = inlining.may_have_changed(print, is_on_function);
         for name in &inlined_into {
             compile.add_unseen_step(Some(name), ENCLOSING_PASS)?;
@@ -204,7 +218,7 @@ fn outline(text: &[u8]) -> Outline<'_> {
         .is_some_and(|line| line.starts_with(b"\""));
     let own =
         if is_generic { hash_renumbered(&own, names_after(b'%', &own)) } else { Hash::of(&own) };
-    Outline { own, numbers: Hash::default(), nested }
+    Outline { nested, ..Outline::flat(own) }
 }
 
 fn aliases_in(text: &[u8]) -> HashMap<String, String> {

@@ -333,7 +333,9 @@ fn a_short_log_has_every_pass_only_if_the_user_says_so() {
     scratch.typed("log -r short short --short").expect(0, &["1 believed unchanged: c:1"]);
     assert!(steps(&scratch, "short").contains("b:1@f=done"));
     let rest = String::from_iter((0..28).map(|number| llvm(&format!("p{number} f=2"))));
-    import_any(&scratch, "long", format!("{short}{rest}")).expect(0, &[]);
+    import_any(&scratch, "chosen", format!("{short}{rest}")).expect(0, &["give --all-passes"]);
+    assert!(!steps(&scratch, "chosen").contains("=changed"));
+    import_any(&scratch, "long", format!("{short}{rest}{}", llvm("verify f=2"))).expect(0, &[]);
     import(&scratch, "said", &short).expect(0, &[]);
     for name in ["long", "said"] {
         assert!(

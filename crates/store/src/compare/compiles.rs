@@ -66,6 +66,11 @@ pub fn compare<'a>(
             found.differences.clear();
             return Ok(found);
         }
+        let options = print_options_of_one(shaders);
+        if !found.differences.is_empty() && !options.is_empty() {
+            found.gaps = BTreeMap::from([(UncomparedReason::OtherPrinting, options)]);
+            found.differences.clear();
+        }
     }
     // The hashes tell an edited input even if it was not dumped. They can ignore nothing, though.
     if shaders[0].hash != shaders[1].hash
@@ -130,6 +135,36 @@ fn pass_in_other_scope<'a>(shaders: [&'a Shader; 2]) -> Option<&'a str> {
             .into_iter()
             .find(|name| !own[side].contains(name) && own[1 - side].contains(name))
     })
+}
+
+/// The ways of printing that only one of two logs has.
+fn print_options_of_one(shaders @ [a, b]: [&Shader; 2]) -> Vec<String> {
+    let mut options = Vec::from_iter(
+        a.print_options.symmetric_difference(&b.print_options).map(|it| it.to_string()),
+    );
+    let digests = shaders.map(|it| BTreeSet::from_iter(it.files().filter_map(|file| file.digest)));
+    // A log of only the passes that changed something has no mark. But it has each new IR of the full log, and no other.
+    let may_have_only_changes = |side: usize| {
+        let mut by_part = shaders[1 - side].steps.chunk_by(|a, b| a.part == b.part);
+        let has_all_changes = by_part.all(|steps| {
+            let later = steps.iter().filter(|step| step.printed().is_some()).skip(1);
+            let mut results = later.filter(|step| step.kind == StepKind::Pass);
+            results.all(|step| {
+                step.printed()
+                    .and_then(|it| it.digest)
+                    .is_some_and(|it| digests[side].contains(&it))
+            })
+        });
+        shaders[side].is_end_assumed
+            && !shaders[side].passes().any(Step::changed_nothing)
+            && shaders[1 - side].passes().any(Step::changed_nothing)
+            && digests[side].is_subset(&digests[1 - side])
+            && has_all_changes
+    };
+    if options.is_empty() && (may_have_only_changes(0) || may_have_only_changes(1)) {
+        options.push("the passes that changed nothing".to_owned());
+    }
+    options
 }
 
 /// Sorts the differences of two imported compiles in the order of their logs. In a log the functions take turns, and

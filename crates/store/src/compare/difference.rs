@@ -43,6 +43,8 @@ pub enum UncomparedReason {
     Recurred,
     /// One log prints the whole module after a pass, and the other only a function, so their steps do not line up.
     OtherScope,
+    /// Only one of two logs was printed in some way, or may have been. So their prints may differ for one compile.
+    OtherPrinting,
 }
 
 /// The first point in one sequence of steps at which two compiles differ.

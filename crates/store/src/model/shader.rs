@@ -205,6 +205,9 @@ pub struct Shader {
     /// The compile began, and turned out not to take place. Only [`Run::withdrawn`](crate::Run::withdrawn) has such.
     #[serde(skip)]
     pub is_withdrawn: bool,
+    /// The options of that log's command which changed what it printed, as far as the log shows them.
+    #[serde(skip)]
+    pub print_options: BTreeSet<Name>,
     /// That log has no mark for the end of a compile, and only stops.
     #[serde(skip)]
     pub is_end_assumed: bool,
@@ -524,7 +527,7 @@ impl Shader {
 /// rests on that belief, so this is silent unless the user has asked to trust the passes.
 pub(crate) fn belief_warning(shaders: &[Shader], is_asked_for: bool) -> Option<String> {
     let passes = || shaders.iter().flat_map(Shader::passes);
-    let believed = || passes().filter(|pass| pass.believed);
+    let believed = || passes().filter(|pass| pass.believed && !pass.has_same_text);
     let count = believed().count();
     let edits = if is_asked_for { "trust_progress hides any change between passes" } else { "" };
     if count == 0 {

@@ -96,6 +96,9 @@ pub struct Step {
     pub outcome: Option<Outcome>,
     /// The pass reported no change, and its IR was not hashed to check that.
     pub believed: bool,
+    /// The pass is only `believed` because a log does not print all of its IR. What is printed has not changed.
+    #[serde(skip)]
+    pub has_same_text: bool,
     /// The `file:line` of a pass's call in the compiler. For an edit, that of the next pass.
     pub location: Option<Name>,
     /// The order of the step among all that an index has of its compile, whatever their parts.
@@ -126,6 +129,7 @@ impl Step {
             optional: false,
             outcome: None,
             believed: false,
+            has_same_text: false,
             location: None,
             position: 0,
             depth: 0,
@@ -238,7 +242,8 @@ impl Step {
     /// Whether this is a pass that claims to have changed nothing, with no hash to show it. If a later
     /// dump differs, this pass may be the cause.
     pub fn is_unchecked(&self) -> bool {
-        self.believed || (self.outcome == Some(Outcome::Abandoned) && self.digest.is_none())
+        (self.believed && !self.has_same_text)
+            || (self.outcome == Some(Outcome::Abandoned) && self.digest.is_none())
     }
 }
 

@@ -117,6 +117,8 @@ fn memory(line: &Line<'_>) -> Option<Memory> {
 
 fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
     let memory = memory(&line).map(Box::new);
+    let is_unchecked =
+        line.outcome == Some(Outcome::Unchanged) && line.digest.is_none() && !line.exact;
     let digest = match line.digest {
         Some(hash) if !line.extension.is_empty() => {
             Some(Box::new(Digest { extension: names.intern(&line.extension), hash }))
@@ -140,7 +142,8 @@ fn step(kind: StepKind, line: Line<'_>, names: &mut NameInterner) -> Step {
         part: line.part.map(|part| names.intern(&part)),
         optional: line.optional,
         outcome: line.outcome,
-        believed: line.outcome == Some(Outcome::Unchanged) && line.digest.is_none() && !line.exact,
+        believed: is_unchecked || line.text_only,
+        has_same_text: line.text_only && !is_unchecked,
         location: (!line.location.is_empty()).then(|| names.intern(&line.location)),
         position: 0,
         depth: line.depth.unwrap_or(0),
@@ -225,6 +228,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
         Kind::LaterError => shader.later_errors.push(step_error(line, &shader.steps)),
         Kind::Recovered => withdraw_errors(shader, line.part.as_deref()),
         Kind::Race => shader.raced = true,
+        Kind::PrintOption => _ = shader.print_options.insert(names.intern(&line.name)),
         Kind::Attachment => {
             shader.attached.extend(line.digest.map(|digest| (names.intern(&line.name), digest)));
         }
