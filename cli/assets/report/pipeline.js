@@ -220,7 +220,7 @@ export function showTimeline(pipeline, selected, linkToEntry) {
 function whatItDid(step) {
   if (hasFailed(step)) return "failed";
   if (step.is_elsewhere) return "changed by passes in other parts";
-  if (step.believed) return "reported no change, which was only believed";
+  if (step.believed) return "seems to have changed nothing, which is only believed";
   return step.kind === "edit" ? "changed between two passes" : (step.outcome ?? step.kind);
 }
 

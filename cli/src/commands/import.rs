@@ -28,7 +28,7 @@ pub struct Args {
     /// The format, if a log has the dumps of several
     #[arg(long, value_name = "NAME", value_parser = format_names())]
     format: Option<String>,
-    /// Each log has every pass that ran. A log of a short pipeline does not show that by itself
+    /// Each log has every pass that ran. Most logs do not show that by themselves
     #[arg(long)]
     all_passes: bool,
     /// Print JSON

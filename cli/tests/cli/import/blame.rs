@@ -275,3 +275,53 @@ fn what_llvm_does_without_printing_it_is_not_put_down_to_the_next_pass() {
     );
     scratch.typed("grep -r outlined 'TCRETURN.*OUTLINED'").expect(0, &["passes-on-module"]);
 }
+
+#[test]
+#[ignore = "needs clang, LLVM and MLIR 19"]
+fn two_logs_of_one_compile_never_differ_however_they_are_printed() {
+    let scratch = with_llvm_ir();
+    scratch.write("in", MLIR);
+    let llvm = ["-print-after-all", "-print-after-all -print-before-all", "-print-changed"];
+    let more = ["-print-changed=quiet", "-print-after-all -print-module-scope"];
+    let mlir = ["", "ir-before-all", "ir-after-change", "op-generic", "debuginfo"];
+    let mlir =
+        mlir.map(|it| if it.is_empty() { String::new() } else { format!("--mlir-print-{it}") });
+    for (command, ways) in [
+        ("opt-19 -O2 raw.ll -disable-output", [&llvm[..], &more].concat()),
+        ("llc-19 -mtriple=amdgcn -mcpu=gfx1100 gpu.ll -o out", llvm.to_vec()),
+        (
+            &format!("{MLIR_OPT} --cse --inline --symbol-dce"),
+            mlir.iter().map(String::as_str).collect(),
+        ),
+    ] {
+        for (run, way) in ways.iter().enumerate() {
+            scratch.write("one.log", log_of(&scratch, &format!("{command} {way}")));
+            scratch.typed(&format!("import one.log --all-passes --dir run{run}")).expect(0, &[]);
+            for (earlier, its_way) in ways[..run].iter().enumerate() {
+                let ran = scratch.typed(&format!("diff run{earlier} run{run}"));
+                assert!(ran.stdout.contains(" 0 different"), "{its_way} | {way}: {ran:?}");
+            }
+        }
+    }
+    let both = log_of(&scratch, &format!("{MLIR_OPT} --inline --mlir-print-ir-before-all"));
+    import(&scratch, "both", both).expect(0, &[]);
+    assert_eq!(outcomes(&scratch, "both", "inline:"), ["done"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
+fn a_change_to_metadata_alone_is_not_denied_nor_put_down_to_the_next_module_pass() {
+    let source = "define void @f(i1 %c) {\n br i1 %c, label %a, label %a, !prof !0\na:\n ret void\n}\n\
+        !0 = !{!\"branch_weights\", i32 1, i32 9}\n";
+    let command = format!("{OPT} -passes='no-op-module,function(dce),globaldce' -print-after-all");
+    let scratch = imported(source, &[("same", &command)]);
+    has_steps(&scratch, "same", &["GlobalDCEPass:1=unchanged"]);
+    scratch
+        .typed("log -r same in --short")
+        .expect(0, &["1 believed unchanged: DCEPass:1", "metadata are not printed"]);
+    // No pass of LLVM's own does only this.
+    let log = log_of(&scratch, &command);
+    let (start, end) = log.rsplit_once("i32 9").unwrap();
+    import(&scratch, "edited", format!("{start}i32 8{end}")).expect(0, &[]);
+    has_steps(&scratch, "edited", &["passes-on-functions:1 GlobalDCEPass:1=done"]);
+}
