@@ -115,14 +115,18 @@ impl<'a> FailureEditor<'a> {
                 other_attachments: false,
             })
         };
-        let listed = &self.updates.recurred_with;
-        if listed.len() < MAX_INVOCATIONS && !first().iter().chain(listed).any(is_same) {
+        let has_its_inputs = |known: &Invocation| {
+            is_same(known) && arguments.inputs_missing_from(&known.command_line).is_empty()
+        };
+        if first().iter().chain(&self.updates.recurred_with).any(has_its_inputs) {
+            return;
+        }
+        // A corpus keeps growing, so of the commands that differ only in their inputs, the latest is enough.
+        let listed = &mut self.updates.recurred_with;
+        listed.retain(|known| !is_same(known));
+        if listed.len() < MAX_INVOCATIONS {
             let (command_line, settings) = (command_line.clone(), settings.clone());
-            self.updates.recurred_with.push(Invocation {
-                command_line,
-                settings,
-                other_attachments,
-            });
+            listed.push(Invocation { command_line, settings, other_attachments });
             self.is_changed = true;
         }
     }

@@ -4,6 +4,7 @@ use super::rerunning::{RerunOptions, ended_with, explain_silence, warn_about};
 use crate::process::{CommandLine, Ending, map_parallel, parse_timeout};
 use crate::replay::{
     Compared, CompileStatus, Replay, ReplayVerdict, Replayer, Runner, Symptom, TestCase, by_death,
+    path_of,
 };
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
@@ -18,7 +19,7 @@ use shaderdump_store::{Shader, Warnings};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -70,14 +71,6 @@ struct Replayed<'a> {
     /// What the command printed, if the library wrote nothing.
     #[serde(skip)]
     unexplained_output: Option<String>,
-}
-
-/// The folder or `.stage` file by which the user can name `failure` again.
-fn path_of(failure: &Shader) -> Option<&Path> {
-    match failure.saved() {
-        Some(saved) => Some(&saved.folder),
-        None => Some(&failure.in_flight()?.stage_file),
-    }
 }
 
 impl<'a> Replayed<'a> {

@@ -83,26 +83,15 @@ impl CommandLine {
         self.words.iter().filter_map(|word| word.to_str()).any(|word| ALONE.is_match(word))
     }
 
-    /// Puts further files around each `{}` that is an argument by itself.
-    pub fn with_files_around(&self, before: &[PathBuf], after: &[PathBuf]) -> Self {
+    /// Puts `files` in place of each `{}` that is an argument by itself.
+    pub fn filled_with_all(&self, files: &[PathBuf]) -> Self {
+        let typed = text::os_command_line(&[], &Vec::from_iter(files.iter().map(OsString::from)));
+        let fill = |found: &Captures<'_>| format!("{}{typed}{}", &found[1], &found[2]);
         let mut words = Vec::new();
-        let in_script = |files: &[PathBuf]| {
-            String::from_iter(
-                files.iter().map(|it| format!(" {} ", text::shell_word(&it.to_string_lossy()))),
-            )
-        };
-        let all = format!("{}{PLACEHOLDER}{}", in_script(before), in_script(after));
         for word in &self.words {
             match word.to_str() {
-                Some(PLACEHOLDER) => {
-                    words.extend(before.iter().map(OsString::from));
-                    words.push(word.clone());
-                    words.extend(after.iter().map(OsString::from));
-                }
-                Some(script) => {
-                    let fill = |found: &Captures<'_>| format!("{}{all}{}", &found[1], &found[2]);
-                    words.push(ALONE.replace_all(script, fill).into_owned().into());
-                }
+                Some(PLACEHOLDER) => words.extend(files.iter().map(OsString::from)),
+                Some(script) => words.push(ALONE.replace_all(script, fill).into_owned().into()),
                 None => words.push(word.clone()),
             }
         }

@@ -282,9 +282,7 @@ impl JobRecorder {
                 Stopped::Ended(Ending::Signal(signal)) if compile.record.pid == observed.pid => {
                     Some(Death::Signal(signal))
                 }
-                Stopped::Ended(Ending::Exit(0))
-                    if compile.record.pid == observed.pid && compile.record.other_threads =>
-                {
+                Stopped::Ended(Ending::Exit(0)) if compile.record.pid == observed.pid => {
                     Some(Death::Exited)
                 }
                 _ => None,

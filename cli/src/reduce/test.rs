@@ -322,7 +322,7 @@ pub fn reproduce<'a>(
     ensure!(
         runner.compiler().input_route() == InputRoute::File || first.took_override,
         "the compiler does not take its input from an override, as with `sh.override_text(\"input\", ..)`; \
-         put {{}} in the command, where the input's file goes"
+         put {{}} in the command, where the input's file goes, unless the fault needs the command's other inputs"
     );
     ensure!(
         options.is_script || !runner.dies_without_input(&case, first, timeout)?,

@@ -1,6 +1,6 @@
 //! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
-use super::batch::{RecordedInputs, split_command};
+use super::batch::{OwnInput, RecordedInputs, split_command};
 use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
@@ -15,7 +15,7 @@ use shaderdump_format::names::{
     PART_PREFIX, attachment_file, input_file, override_label, safe, safe_extension,
 };
 use shaderdump_format::records::Death;
-use shaderdump_store::{InFlight, Shader};
+use shaderdump_store::{InFlight, Shader, paths};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -56,6 +56,14 @@ impl ProcessId {
             run_id: record.run_id.clone(),
             space: space.map(|space| (space.boot, space.namespace)),
         })
+    }
+}
+
+/// The folder or `.stage` file by which the user can name `failure` again.
+pub fn path_of(failure: &Shader) -> Option<&Path> {
+    match failure.saved() {
+        Some(saved) => Some(&saved.folder),
+        None => Some(&failure.in_flight()?.stage_file),
     }
 }
 
@@ -118,6 +126,8 @@ pub struct TestCase {
     /// The arguments that a try must have too, if it is to prove a fix.
     pub recorded_arguments: RecordedArguments,
     pub recorded_inputs: RecordedInputs,
+    /// The folder that holds the failure, and any others of its command.
+    pub failure_folder: PathBuf,
     /// The name and the hash of each file that the host attached. A try must not attach other bytes.
     pub attachments: Vec<(String, Hash)>,
     /// The overrides of artifacts other than the input, by their paths in a folder of overrides.
@@ -170,6 +180,7 @@ impl TestCase {
             settings: ReplaySettings::of(failure),
             recorded_arguments,
             recorded_inputs,
+            failure_folder: path_of(failure).map(paths::parent_of).unwrap_or_default(),
             attachments: hash_attachments(failure)?,
             overrides,
             companions: Vec::new(),
@@ -223,6 +234,7 @@ impl TestCase {
             settings: ReplaySettings::of_environment(),
             recorded_arguments: RecordedArguments::default(),
             recorded_inputs: RecordedInputs::default(),
+            failure_folder: PathBuf::new(),
             attachments: Vec::new(),
             overrides: Vec::new(),
             companions: Vec::new(),
@@ -241,6 +253,15 @@ impl TestCase {
         if let Some(stock) = &mut self.stock {
             stock.lacking.clear();
         }
+    }
+
+    pub(super) fn own_input(&self) -> OwnInput<'_> {
+        OwnInput { name: &self.name, extension: &self.extension, bytes: &self.input }
+    }
+
+    /// Whether the failure's command had other inputs too.
+    pub fn is_of_batch(&self) -> bool {
+        self.recorded_inputs.has_others(&self.own_input())
     }
 
     /// The hash that the input has as a shader of its own.

@@ -4,6 +4,7 @@
 //! `replay` and `reduce` know a compiler only through this trait. A new kind of compiler needs an
 //! implementation, and an arm in `RerunOptions::compiler` that chooses it from the arguments.
 
+use super::batch::Batch;
 use super::case::{OverrideKey, TestCase};
 use super::settings::Deviations;
 use super::symptom::{Symptom, SymptomMatcher};
@@ -17,8 +18,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_spirv::with_empty_entry_points;
 use shaderdump_store::Shader;
 use shaderdump_store::analysis::crash_message::crash_messages;
-use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -46,7 +46,7 @@ pub trait Compiler: Sync {
 
     fn input_route(&self) -> InputRoute;
 
-    /// Whether a try may have [`Try::beside`].
+    /// Whether a try may have [`Try::batch`].
     fn takes_several_inputs(&self) -> bool {
         false
     }
@@ -82,11 +82,6 @@ pub enum InputRoute {
     Override,
 }
 
-pub struct OtherInput {
-    pub file_name: OsString,
-    pub bytes: Vec<u8>,
-}
-
 /// One run of a compiler on one input.
 #[derive(Clone, Copy)]
 pub struct Try<'a> {
@@ -97,24 +92,14 @@ pub struct Try<'a> {
     pub skip: &'a [PassSelector],
     /// The name of the input's copy. `None` stands for [`TestCase::file_name`].
     pub file_name: Option<&'a OsStr>,
-    /// Other inputs that the same process is to compile.
-    pub beside: &'a [OtherInput],
-    /// How many of `beside` come before `input`.
-    pub position: usize,
+    /// What the command is to compile in one process, `input` among it.
+    pub batch: Option<&'a Batch>,
     pub timeout: Duration,
 }
 
 impl<'a> Try<'a> {
     pub fn as_saved(case: &'a TestCase, timeout: Duration) -> Self {
-        Self {
-            case,
-            input: &case.input,
-            skip: &[],
-            file_name: None,
-            beside: &[],
-            position: 0,
-            timeout,
-        }
+        Self { case, input: &case.input, skip: &[], file_name: None, batch: None, timeout }
     }
 }
 
@@ -135,6 +120,13 @@ pub enum CompileStatus {
     NoRecord,
     /// The compiler never got to the input. The text says why.
     NotStarted(String),
+}
+
+#[derive(Clone)]
+pub struct BatchMember {
+    pub file_name: String,
+    pub hash: Hash,
+    pub has_compiled: bool,
 }
 
 /// What happened in a [`Try`].
@@ -162,8 +154,8 @@ pub struct TryResult {
     pub other_attachments: Vec<String>,
     /// Anything else that differed from the saved compile, such as the device.
     pub caveats: Vec<String>,
-    /// The shaders that the input's process compiled well, if that process was given all of [`Try::beside`].
-    pub compiled_together: HashSet<Hash>,
+    /// The shaders of the input's process in the order in which they began, if that was given all of [`Try::batch`].
+    pub together: Vec<BatchMember>,
     /// Whether the compiler took the input from an override.
     pub took_override: bool,
     /// Whether another shader did not compile, which may be the cause of `ending`.
@@ -197,7 +189,7 @@ impl TryResult {
             arguments: ArgumentChanges::default(),
             other_attachments: Vec::new(),
             caveats: Vec::new(),
-            compiled_together: HashSet::new(),
+            together: Vec::new(),
             took_override: false,
             others_failed: false,
             others_in_flight: false,
@@ -271,7 +263,7 @@ impl TryResult {
         }
     }
 
-    fn describe_status(&self) -> String {
+    pub(super) fn describe_status(&self) -> String {
         let ending = self.ending;
         match &self.status {
             CompileStatus::Compiled if ending.is_good() => "it compiles".to_owned(),

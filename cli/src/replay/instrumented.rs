@@ -8,8 +8,9 @@
 //! that trims or expands a file before it begins the shader. If no hash fits, the symptoms of a shader
 //! with the file's name still count, but its success is only [`CompileStatus::OtherBytes`].
 
+use super::batch::Batch;
 use super::case::{OverrideKey, TestCase};
-use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
+use super::compiler::{BatchMember, CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::settings::Deviations;
 use super::symptom::Symptom;
 use crate::process::{CommandLine, Ending, Environment, Interrupt, PassSelector, ScratchDir};
@@ -28,6 +29,7 @@ use std::time::{Duration, Instant};
 
 // The folders inside the scratch folder.
 const INPUT: &str = "in";
+const BATCH: &str = "batch";
 const OVERRIDES: &str = "overrides";
 const DUMPS: &str = "dumps";
 const FAILURES: &str = "failures";
@@ -69,13 +71,13 @@ impl Compiler for InstrumentedCommand {
         scratch: &ScratchDir,
     ) -> Result<(CommandLine, Environment)> {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
-        let mut files = Vec::new();
-        for (number, other) in request.beside.iter().enumerate() {
-            let name = Path::new(INPUT).join(number.to_string()).join(&other.file_name);
-            files.push(scratch.write(name, &other.bytes)?);
+        let Some(batch) = request.batch else { return Ok((self.0.filled(&copy), environment)) };
+        for (path, bytes) in &batch.files {
+            scratch.write(Path::new(BATCH).join(path), bytes)?;
         }
-        let (before, after) = files.split_at(request.position);
-        Ok((self.0.with_files_around(before, after).filled(&copy), environment))
+        let arguments =
+            Vec::from_iter(batch.arguments.iter().map(|it| scratch.path(BATCH).join(it)));
+        Ok((self.0.filled_with_all(&arguments).filled(&copy), environment))
     }
 
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
@@ -154,7 +156,7 @@ pub fn run_instrumented(
     }
     let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
-    let (copy, mut compiled_together) = (copy_name(request), HashSet::new());
+    let (copy, mut together) = (copy_name(request), Vec::new());
     let changes_in = |run: &Run| {
         let mut changes = case
             .recorded_arguments
@@ -180,15 +182,7 @@ pub fn run_instrumented(
         if may_have_died && ending.is_good() && route == InputRoute::File {
             caveats.push(JobEnding::ExitMissing.to_string());
         }
-        let file_names = HashSet::<&OsStr>::from_iter(
-            command_line.iter().filter_map(|word| Path::new(word).file_name()),
-        );
-        if request.beside.iter().all(|other| file_names.contains(&*other.file_name)) {
-            compiled_together.extend(run.shaders.iter().map(|shader| shader.hash));
-            for shader in run.shaders.iter().filter(|shader| !ended_well(shader)) {
-                compiled_together.remove(&shader.hash);
-            }
-        }
+        together = request.batch.map(|batch| members_of(batch, run)).unwrap_or_default();
     }
     Ok(TryResult {
         ending,
@@ -209,7 +203,7 @@ pub fn run_instrumented(
         arguments,
         other_attachments: other_attachments(&ours, case),
         caveats,
-        compiled_together,
+        together,
         took_override: ours.iter().any(|shader| shader.has_overridden_input()),
         others_failed: all.iter().any(|shader| !ended_well(shader) && !is_ours(shader)),
         others_in_flight: records
@@ -219,6 +213,22 @@ pub fn run_instrumented(
         prefix: records.prefix().cloned(),
         code: None,
     })
+}
+
+/// The shaders of `run`, unless its process was given only some of `batch`.
+fn members_of(batch: &Batch, run: &Run) -> Vec<BatchMember> {
+    let words = run.files.record.host.command_line.iter();
+    let given = HashSet::<&OsStr>::from_iter(words.filter_map(|word| Path::new(word).file_name()));
+    if !batch.arguments.iter().filter_map(|it| it.file_name()).all(|name| given.contains(name)) {
+        return Vec::new();
+    }
+    let mut shaders = Vec::from_iter(&run.shaders);
+    shaders.sort_by_key(|shader| shader.id);
+    Vec::from_iter(shaders.into_iter().map(|shader| BatchMember {
+        file_name: Path::new(&shader.name).file_name().unwrap_or_default().display().to_string(),
+        hash: shader.hash,
+        has_compiled: shader.status == Status::Ok,
+    }))
 }
 
 /// Fails if the disk is full. The library goes on without the records that it cannot write, which would

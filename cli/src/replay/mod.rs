@@ -14,6 +14,7 @@
 mod stock;
 mod verdict;
 
+mod batch_runner;
 mod instrumented;
 
 mod compiler;
@@ -26,7 +27,7 @@ mod symptom;
 
 mod message;
 
-pub use case::{Companion, TestCase, by_death};
+pub use case::{Companion, TestCase, by_death, path_of};
 pub use compiler::{CompileStatus, Compiler, DEFAULT_TIMEOUT, InputRoute, Runner, Try, TryResult};
 pub use instrumented::{InstrumentedCommand, prepare_instrumented, run_instrumented};
 pub use message::mask_ids_and_positions;

@@ -10,23 +10,19 @@
 //! only if they also compile in one process. The crash may also have been on a thread that compiled nothing. So
 //! if the process had other threads, the tries must repeat all of its work.
 //!
-//! A fault may also need an earlier compile of its process. So a shader that compiles alone is tried once more in its
+//! A fault may also need an earlier compile of its process. So a shader that compiles alone is tried in its
 //! [batch](super::batch).
 
-use super::batch::RecordedInputs;
+use super::batch::Batch;
+use super::batch_runner::{BatchResult, BatchRunner};
 use super::case::TestCase;
-use super::compiler::{CompileStatus, InputRoute, OtherInput, Runner, Try, TryResult};
-use super::settings::ReplaySettings;
+use super::compiler::{CompileStatus, InputRoute, Runner, Try, TryResult};
 use super::symptom::{Compared, Symptom};
-use crate::process::{Ending, Interrupted};
+use crate::process::Ending;
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::files;
-use shaderdump_format::hash::Hash;
 use shaderdump_format::text::{counted, excerpt};
 use shaderdump_store::analysis::facts::age;
-use std::collections::HashSet;
-use std::sync::Mutex;
 use std::time::Duration;
 
 const RUNS_AFTER_ERROR: u32 = 3;
@@ -104,25 +100,17 @@ impl Replay {
     }
 }
 
-/// What one try of a whole batch has shown. It serves all the failures of that batch.
-struct TriedBatch {
-    inputs: RecordedInputs,
-    settings: ReplaySettings,
-    compiled: HashSet<Hash>,
-    missing: usize,
-}
-
 pub struct Replayer<'a> {
     pub runner: &'a Runner,
     timeout: Duration,
     /// The user's `--repeat`.
     repeat: Option<u32>,
-    batches: Mutex<Vec<TriedBatch>>,
+    batches: BatchRunner,
 }
 
 impl<'a> Replayer<'a> {
     pub fn new(runner: &'a Runner, timeout: Duration, repeat: Option<u32>) -> Self {
-        Self { runner, timeout, repeat, batches: Mutex::default() }
+        Self { runner, timeout, repeat, batches: BatchRunner::default() }
     }
 
     /// Replays one failure, or all the compiles that one crash or time-out ended. Returns a result for
@@ -169,7 +157,12 @@ impl<'a> Replayer<'a> {
             replays.fill(together);
         } else if self.runner.compiler().input_route() == InputRoute::File {
             for (case, replay) in loaded.iter().zip(&mut replays) {
-                *replay = self.judge_in_batch(case, replay.clone())?;
+                // The tries so far had all inputs of the command, if those were all open at once.
+                let open =
+                    loaded.iter().filter(|it| it.process.is_some() && it.process == case.process);
+                if !case.recorded_arguments.names_only(&Vec::from_iter(open.map(|it| &*it.name))) {
+                    *replay = self.judge_in_batch(case, replay.clone(), runs)?;
+                }
             }
             if !are_fixed(&replays) {
                 mark_bystanders(&mut replays, &names);
@@ -254,21 +247,18 @@ impl<'a> Replayer<'a> {
             if cases[..at].iter().any(|earlier| earlier.process == case.process) {
                 continue;
             }
-            let others =
-                cases.iter().filter(|it| it.process == case.process && it.input != case.input);
-            let hashes = Vec::from_iter(others.clone().map(TestCase::input_hash));
-            let beside = Vec::from_iter(others.map(|it| OtherInput {
-                file_name: it.file_name().into(),
-                bytes: it.input.clone(),
-            }));
-            let open = cases.iter().filter(|it| it.process == case.process);
-            let names = Vec::from_iter(open.map(|it| &*it.name));
-            if case.may_be_innocent && !case.recorded_arguments.names_only(&names) {
+            let open = Vec::from_iter(cases.iter().filter(|it| it.process == case.process));
+            let names = Vec::from_iter(open.iter().map(|it| &*it.name));
+            // The tries of a batch repeat the process's other work.
+            if case.may_be_innocent
+                && !case.recorded_arguments.names_only(&names)
+                && !case.is_of_batch()
+            {
                 let now = "it compiles, but its process had other threads and other work, which may have been the cause; \
                      replay it through the application's whole command, or give --any-arguments if it was `same` before";
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
-            if beside.is_empty() {
+            if open.iter().all(|it| it.input == case.input) {
                 continue;
             }
             if !compiler.takes_several_inputs() {
@@ -276,10 +266,18 @@ impl<'a> Replayer<'a> {
                      give a command that takes several files in place of {}, or the application without {}";
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
+            let mut batch = Batch::default();
+            for case in &open {
+                batch.add_file(case.file_name().as_ref(), case.input.clone());
+            }
             for _ in 0..runs {
-                let request = Try { beside: &beside, ..Try::as_saved(case, self.timeout) };
-                let mut result = self.runner.run(request)?;
-                if !hashes.iter().all(|hash| result.compiled_together.contains(hash)) {
+                let mut result = self
+                    .runner
+                    .run(Try { batch: Some(&batch), ..Try::as_saved(case, self.timeout) })?;
+                let has_compiled = |case: &&TestCase| {
+                    result.together.iter().any(|it| it.has_compiled && it.hash == case.input_hash())
+                };
+                if !open.iter().all(has_compiled) {
                     result
                         .caveats
                         .push("the same process does not compile all the others".to_owned());
@@ -298,74 +296,33 @@ impl<'a> Replayer<'a> {
     }
 
     /// Compiles `case` among the other inputs of its command. `alone` is its verdict without them, which is `Fixed`.
-    fn judge_in_batch(&self, case: &TestCase, alone: Replay) -> Result<Replay> {
-        let fixed = |missing: usize| {
-            let mut replay = Replay { missing_inputs: missing, ..alone.clone() };
-            if missing > 0 {
+    fn judge_in_batch(&self, case: &TestCase, alone: Replay, runs: u32) -> Result<Replay> {
+        let doubt = match self.batches.run(self.runner, case, runs, self.timeout)? {
+            BatchResult::Compiles { missing: 0 } => return Ok(alone),
+            BatchResult::Compiles { missing } => {
                 let others = counted(missing, "other input");
-                replay.now =
-                    format!("it compiles without {others} of its command, which cannot be found");
+                let now =
+                    format!("it compiles without {others} of its command, which no longer exist");
+                return Ok(Replay { now, missing_inputs: missing, ..alone });
             }
-            Ok(replay)
-        };
-        let untried = |why: &str| {
-            Ok(Replay::not_tried(format!(
-                "it compiles alone, but may need the other inputs of its command, and {why}; \
-                 give the whole command without {{}}, or --any-arguments if it was `same` before"
-            )))
-        };
-        let shows_it = |it: &&TriedBatch| {
-            (&it.inputs, &it.settings) == (&case.recorded_inputs, &case.settings)
-                && case.overrides.is_empty()
-                && it.compiled.contains(&case.input_hash())
-        };
-        if let Some(tried) = self.batches.lock().unwrap().iter().find(shows_it) {
-            return fixed(tried.missing);
-        }
-        let batch = match case.recorded_inputs.find(&case.name, &case.extension) {
-            Ok(batch) if batch.files.is_empty() => return fixed(batch.missing),
-            Ok(batch) => batch,
-            Err(error) => return untried(&format!("{error:#}")),
-        };
-        if !self.runner.compiler().takes_several_inputs() {
-            return untried("{} is no argument by itself");
-        }
-        let mut beside = Vec::new();
-        for file in &batch.files {
-            let file_name = file.file_name().unwrap_or_default().to_owned();
-            match files::read(file, files::MAX_DUMP_BYTES) {
-                Ok(bytes) => beside.push(OtherInput { file_name, bytes }),
-                Err(error) => return untried(&error.to_string()),
+            BatchResult::Unproven(doubt) => doubt,
+            BatchResult::Fails(result) => {
+                // The time limit is that of one shader, and not of a corpus.
+                let is_conclusive = result.ending != Ending::TimedOut;
+                let replay = self.judge(*result, case)?;
+                if replay.verdict == ReplayVerdict::Same
+                    || (replay.verdict == ReplayVerdict::Changed && is_conclusive)
+                {
+                    let now = format!("only among the other inputs of its command, {}", replay.now);
+                    return Ok(Replay { now, ..replay });
+                }
+                format!("with those {}", replay.now)
             }
-        }
-        let request =
-            Try { beside: &beside, position: batch.position, ..Try::as_saved(case, self.timeout) };
-        let result = match self.runner.run(request) {
-            // The system may refuse so long a command line.
-            Err(error) if !error.is::<Interrupted>() => return untried(&format!("{error:#}")),
-            result => result?,
         };
-        let is_compiled = result.compiled_together.contains(&case.input_hash());
-        self.batches.lock().unwrap().push(TriedBatch {
-            inputs: case.recorded_inputs.clone(),
-            settings: case.settings.clone(),
-            compiled: result.compiled_together.clone(),
-            missing: batch.missing,
-        });
-        if is_compiled {
-            return fixed(batch.missing);
-        } else if result.status == CompileStatus::Compiled {
-            return untried("no one process gets them all");
-        }
-        let has_timed_out = result.ending == Ending::TimedOut;
-        let mut replay = self.judge(result, case)?;
-        if has_timed_out && replay.verdict != ReplayVerdict::Same {
-            return untried("with those the command times out");
-        } else if replay.verdict == ReplayVerdict::NotCompiled {
-            return untried(&format!("with those {}", replay.now));
-        }
-        replay.now = format!("only among the other inputs of its command, {}", replay.now);
-        Ok(replay)
+        Ok(Replay::not_tried(format!(
+            "it compiles alone, but may need the other inputs of its command, and {doubt}; \
+             give the whole command without {{}}, or --any-arguments if it was `same` before"
+        )))
     }
 }
 

@@ -115,6 +115,12 @@ impl RecordedArguments {
         recorded
     }
 
+    /// Whether the shader's name starts with the folder `word`.
+    fn is_in_folder(&self, word: &str) -> bool {
+        let rest = self.shader.strip_prefix(word.trim_end_matches(is_separator));
+        rest.is_some_and(|rest| rest.starts_with(is_separator))
+    }
+
     /// Returns the arguments and the inputs. `copy` is a name that the shader's file may have there.
     fn parse(&self, command_line: &[String], copy: &str) -> (Vec<Argument>, Vec<String>) {
         let own_name = last_name(&self.shader);
@@ -127,11 +133,8 @@ impl RecordedArguments {
             .iter()
             .skip(1)
             .any(|word| is_its_file(split_option(word).1.unwrap_or(word)));
-        let is_the_input = |word: &str| {
-            let rest = self.shader.strip_prefix(word.trim_end_matches(is_separator));
-            is_its_file(word)
-                || (!has_its_file && rest.is_some_and(|rest| rest.starts_with(is_separator)))
-        };
+        let is_the_input =
+            |word: &str| is_its_file(word) || (!has_its_file && self.is_in_folder(word));
         let is_shader = |word: &str| {
             let is_like_it = extension_of(word)
                 .is_some_and(|it| it == self.extension || Some(it) == extension_of(own_name));
@@ -210,7 +213,12 @@ impl RecordedArguments {
         let Some(recorded) = &self.arguments else { return changes };
         let (given, inputs) = self.parse(command_line, copy);
         // A compiler may take the shader's stage from the name of its file, which the copy need not have.
-        let extensions = Vec::from_iter(self.inputs.iter().filter_map(|it| extension_of(it)));
+        let extensions = Vec::from_iter(
+            self.inputs
+                .iter()
+                .filter(|it| !self.is_in_folder(it))
+                .filter_map(|it| extension_of(it)),
+        );
         let is_given = |extension: &&str| {
             inputs.iter().any(|it| {
                 last_name(it).split('.').skip(1).any(|it| it.eq_ignore_ascii_case(extension))

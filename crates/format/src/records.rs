@@ -413,7 +413,7 @@ pub struct RunningRecord {
 pub enum Death {
     Signal(i32),
     TimedOut,
-    /// The process had other threads, and exited with 0. So any of those may have called `_exit` or `exec`.
+    /// The process exited with 0, as when another thread calls `_exit`.
     Exited,
 }
 

@@ -149,7 +149,7 @@ impl Args {
             None => Target::File(OutputFile::new(file)?),
         };
         let (name, variant, was) = (case.name.clone(), case.variant.clone(), case.symptom.clone());
-        let options = self.reduce_options();
+        let (options, is_of_batch) = (self.reduce_options(), case.is_of_batch());
         let spinner = term::progress("reproducing", 1);
         spinner.tick();
         let reproduction = reproduce(runner, case, &options, &name_of(file))
@@ -162,7 +162,9 @@ impl Args {
             Reproduction::NotReproduced(result) if stock.is_some() => {
                 ReduceOutcome::not_shown_by_stock(*result, was, self.check.is_some())
             }
-            Reproduction::NotReproduced(result) => ReduceOutcome::not_reproduced(*result, was),
+            Reproduction::NotReproduced(result) => {
+                ReduceOutcome::not_reproduced(*result, was, is_of_batch)
+            }
             Reproduction::Reproduced { mut test, failed, runs, deviations } => {
                 if test.jobs < options.jobs {
                     term::warn(RACE_WARNING);

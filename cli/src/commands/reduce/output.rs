@@ -17,6 +17,8 @@ use std::io::Write;
 const SHOWN_PASSES: usize = 12;
 pub const RACE_WARNING: &str = "runs of the command get in each other's way, as when it writes to a fixed file, so one runs at a time";
 const MATCH_HINT: &str = "If the two are one failure, say what they share with --match.";
+const BATCH_HINT: &str = "It may need the other inputs of its command, which `replay` tells. To reduce it then, give the \
+    whole command without {}. The compiler must take overrides for that.";
 
 #[derive(Serialize)]
 pub struct Size {
@@ -145,18 +147,19 @@ pub enum ReduceOutcome {
 
 impl ReduceOutcome {
     /// For an input that does not fail as it `was` saved.
-    pub fn not_reproduced(result: TryResult, was: Option<Symptom>) -> Self {
+    pub fn not_reproduced(result: TryResult, was: Option<Symptom>, is_of_batch: bool) -> Self {
         let has_no_record = result.status == CompileStatus::NoRecord;
         let is_same_stage = match (&was, result.symptoms.first()) {
             (Some(was), Some(now)) => was.is_of_same_kind_and_stage(now),
             _ => false,
         };
+        let may_need_batch = is_of_batch && result.status == CompileStatus::Compiled;
         Self::NotReproduced {
             was: was.map(|symptom| format!("it {symptom}")),
             now: result.describe(),
             output: has_no_record.then_some(result.output),
             has_no_record,
-            hint: is_same_stage.then_some(MATCH_HINT),
+            hint: is_same_stage.then_some(MATCH_HINT).or(may_need_batch.then_some(BATCH_HINT)),
         }
     }
 

@@ -361,7 +361,7 @@ fn a_failure_is_not_fixed_while_options_that_it_recurred_with_are_untried() {
     scratch
         .typed("replay fails -- TWIN code -O1 FIXED=1 {}")
         .expect(1, &["1 failure", "lacks -O3"]);
-    scratch.script("both.sh", "TWIN code -O1 \"$1\" && TWIN code -O3 \"$1\"");
+    scratch.script("both.sh", "TWIN code -O1 \"$@\" && TWIN code -O3 \"$@\"");
     scratch.typed("replay fails -- FIXED=1 ./both.sh {}").expect(0, &["1 fixed"]);
     scratch.typed("replay fails --any-arguments -- TWIN code FIXED=1 {}").expect(0, &[]);
     let scratch = failed("-- env TARGET=x TWIN code guilty.src");
@@ -375,10 +375,13 @@ fn a_failure_is_not_fixed_while_options_that_it_recurred_with_are_untried() {
 fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
     let scratch = failed("-- true");
     scratch.typed("run --failures fails -- TWIN loader ok.src guilty.src");
-    scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["had other threads"]);
+    scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["1 same"]);
+    scratch.typed("replay fails -r 1 -- TWIN loader FIXED=1 {}").expect(0, &["1 fixed"]);
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src").expect(1, &["lacks guilty.src"]);
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src guilty.src").expect(1, &["1 same"]);
     scratch.typed("replay fails -r 1 -- TWIN loader FIXED=1 ok.src guilty.src").expect(0, &[]);
+    std::fs::remove_file(scratch.path("guilty.src")).unwrap();
+    scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["some of those are gone"]);
 }
 
 #[test]
@@ -393,7 +396,7 @@ fn a_compile_that_is_open_when_another_thread_calls_exit_is_no_crash_and_no_succ
     scratch.typed("run --dir c -- TWIN quit ok.src guilty.src").expect(0, &[]);
     scratch.typed("stats b c --gate").expect(2, &[]);
     scratch.typed("diff b c").expect(2, &[]);
-    scratch.typed("replay b/failures -r 1 -- TWIN quit {}").expect(1, &["1 not compiled"]);
+    scratch.typed("replay b/failures -r 1 -- TWIN quit {}").expect(1, &["1 same"]);
 }
 
 #[test]

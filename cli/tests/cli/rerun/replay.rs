@@ -385,13 +385,32 @@ fn a_fault_that_needs_an_earlier_input_of_its_command_is_not_fixed_by_compiling_
     }
     scratch.typed("replay fails -s b.src -- CC --overrides b.src").expect(1, &["lacks a.src"]);
     assert_eq!(replayed(&scratch, "-s b.src --any-arguments -- CC {}"), ["b.src=fixed"]);
+    scratch
+        .typed("reduce fails -s b.src -o min.src -- CC {}")
+        .expect(1, &["may need the other inputs"]);
     // The command gets copies, whatever it does to them.
     scratch.script("greedy", "CC \"$@\"; ended=$?; rm \"$@\"; exit $ended");
     assert_eq!(replayed(&scratch, "-s b.src -- ./greedy {}"), ["b.src=same"]);
+    let replay = "replay fails -s b.src -- CC {}";
+    scratch.write("a.src", "unknown");
+    scratch.typed(replay).expect(1, &["the copy of a.src fails, which has no saved failure"]);
     std::fs::remove_file(scratch.path("a.src")).unwrap();
-    scratch
-        .typed("replay fails -s b.src -- CC {}")
-        .expect(0, &["without 1 other input of its command"]);
+    scratch.typed(replay).expect(0, &["without 1 other input of its command"]);
+    ["b.src", "c.src"].iter().for_each(|it| std::fs::remove_file(scratch.path(it)).unwrap());
+    scratch.typed(replay).expect(1, &["1 not compiled", "none is found"]);
+}
+
+#[test]
+fn a_failure_that_has_recurred_in_a_batch_must_pass_in_the_latest_batch_too() {
+    let scratch = Scratch::new();
+    for (name, source) in [("a.src", "cached"), ("c.src", "fine")] {
+        scratch.write(name, source);
+    }
+    for others in ["", "c.src", "a.src c.src", "c.src"] {
+        scratch.fail("b.src", "unknown stale", others);
+    }
+    assert_eq!(replayed(&scratch, "-- CC FIXED=unknown {}"), ["b.src=changed"]);
+    assert_eq!(replayed(&scratch, "-- CC FIXED=unknown,stale {}"), ["b.src=fixed"]);
 }
 
 #[test]
@@ -404,6 +423,9 @@ fn the_failures_of_a_folder_share_one_try_of_that_folder() {
     let replay = "-j 1 -r 1 -- CC FIXED=unknown,garbage --counter count {}";
     assert_eq!(replayed(&scratch, replay), ["all/b.src=fixed", "all/c.src=fixed"]);
     assert_eq!(scratch.read("count").len(), 3 + 2 + 3);
+    // A fault may strike only at times, so the folder is tried as often as each shader.
+    replayed(&scratch, &replay.replace("-r 1", "-r 2"));
+    assert_eq!(scratch.read("count").len(), 8 + 2 * (2 + 3));
     scratch.write("all/d.src", "stale");
     scratch.typed("run --failures fails -- CC --counter count all");
     assert_eq!(replayed(&scratch, replay)[2], "all/d.src=same");

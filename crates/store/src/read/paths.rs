@@ -79,7 +79,7 @@ pub fn failure_folders_of_run(path: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// The folder that holds `path`, even if `path` is `.`.
-pub(crate) fn parent_of(path: &Path) -> PathBuf {
+pub fn parent_of(path: &Path) -> PathBuf {
     if path.file_name().is_some() { files::folder_of(path).to_owned() } else { path.join("..") }
 }
 
