@@ -46,7 +46,7 @@ pub use environment::{Environment, MAX_CONFIG_BYTES, PassSelector, list, parse_p
 #[cfg(unix)]
 pub use guard::{forgo_guard, guarded};
 pub use interrupt::{Interrupt, Interrupted};
-pub use recorder::{JobRecorder, RecordedJob, Silence, is_of_timeout_program};
+pub use recorder::{CutShort, JobRecorder, RecordedJob, Silence, is_of_timeout_program};
 pub use script::{Script, shell_words};
 pub use shaderdump::internal::settings::SHARED_PREFIX;
 pub use tail::Tail;

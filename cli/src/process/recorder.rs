@@ -34,9 +34,16 @@ const KEPT_LINE_CHARS: usize = 500;
 /// What one command did.
 pub struct RecordedJob {
     pub job: Job,
-    /// The `.stage` file of each compile that was under way when we ended the command, with the
-    /// nanoseconds that the compile had run, if those are known.
-    pub cut_short: HashMap<PathBuf, Option<u64>>,
+    /// The `.stage` file of each compile that was under way when we ended the command.
+    pub cut_short: HashMap<PathBuf, CutShort>,
+}
+
+/// The times of a compile when we ended it, as far as they are known.
+#[derive(Clone, Copy)]
+pub struct CutShort {
+    pub running_ns: Option<u64>,
+    /// See [`InFlight::stalled_ns`].
+    stalled_ns: Option<u64>,
 }
 
 /// A command that left no run and no failure.
@@ -67,9 +74,7 @@ pub struct JobRecorder {
     /// failure has the time at which it had last recurred.
     before: HashMap<PathBuf, Option<String>>,
     /// See [`RecordedJob::cut_short`].
-    cut_short: HashMap<PathBuf, Option<u64>>,
-    /// The [`InFlight::stalled_ns`] of each of those.
-    stalls: HashMap<PathBuf, u64>,
+    cut_short: HashMap<PathBuf, CutShort>,
 }
 
 impl JobRecorder {
@@ -113,7 +118,6 @@ impl JobRecorder {
             run_id,
             before: HashMap::new(),
             cut_short: HashMap::new(),
-            stalls: HashMap::new(),
         };
         if !launcher {
             // `finish` will meet the same error, and report it.
@@ -137,8 +141,9 @@ impl JobRecorder {
         let found = self.failures(&mut Warnings::default()).unwrap_or_default();
         let running = found.in_flight.into_iter().filter(|it| it.state == InFlightState::Running);
         for compile in running {
-            self.stalls.extend(compile.stalled_ns().map(|ns| (compile.stage_file.clone(), ns)));
-            self.cut_short.insert(compile.stage_file, compile.running_ns);
+            let times =
+                CutShort { running_ns: compile.running_ns, stalled_ns: compile.stalled_ns() };
+            self.cut_short.insert(compile.stage_file, times);
         }
     }
 
@@ -291,7 +296,7 @@ impl JobRecorder {
                 matches!(death, Some(Death::Signal(it)) if !is_abort(Ending::Signal(it)));
             let message = messages.get(&compile.record.pid).copied().flatten();
             let message = message.filter(|_| !has_no_message).map(|it| without(&self.secrets, it));
-            let stalled_ns = self.stalls.get(&compile.stage_file).copied();
+            let stalled_ns = self.cut_short.get(&compile.stage_file).and_then(|it| it.stalled_ns);
             if (death.is_some() || message.is_some())
                 && let Err(error) = compile.note_death(death, stalled_ns, message.as_deref())
             {

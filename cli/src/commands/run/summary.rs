@@ -1,7 +1,7 @@
 //! What `shaderdump run` says when the command has ended: what was dumped, what did not compile, and
 //! what to type next.
 
-use crate::process::{Ending, Environment, RecordedJob, SILENCE_CAUSES, Stopped, list};
+use crate::process::{CutShort, Ending, Environment, RecordedJob, SILENCE_CAUSES, Stopped, list};
 use crate::stock::SavedBuild;
 use crate::term::{BOLD, RED, counted, headline, one_line, some_of};
 use anyhow::Result;
@@ -204,10 +204,11 @@ fn explain_silence(
 /// oldest at the top, since that one is the likeliest to have hung.
 fn describe_all(
     not_compiled: &[&Shader],
-    cut_short: &HashMap<PathBuf, Option<u64>>,
+    cut_short: &HashMap<PathBuf, CutShort>,
     stopped: Stopped,
 ) -> Vec<String> {
-    let age_of = |shader: &Shader| cut_short.get(&shader.stage_file()?.stage_file).copied();
+    let age_of =
+        |shader: &Shader| cut_short.get(&shader.stage_file()?.stage_file).map(|it| it.running_ns);
     let (mut cut, rest): (Vec<&Shader>, Vec<&Shader>) =
         not_compiled.iter().partition(|shader| age_of(shader).is_some());
     cut.sort_by_key(|shader| Reverse(age_of(shader)));
