@@ -273,7 +273,7 @@ impl Args {
         if comparison.verdict() == Equivalence::CannotTell && !self.allow_gaps {
             writeln!(
                 out,
-                "{YELLOW}Cannot tell: what could be compared is equal, but that is not everything. \
+                "{YELLOW}Cannot tell: no difference is shown, but not everything could be compared. \
                  --allow-gaps accepts this.{YELLOW:#}"
             )?;
         }
@@ -309,6 +309,7 @@ fn describe_gap(gap: UncomparedReason) -> &'static str {
         UncomparedReason::Recurred => "it recurred, and only the first time is kept in",
         UncomparedReason::OtherScope => "one log prints the module and the other a function, after",
         UncomparedReason::OtherPrinting => "the logs are not printed alike, as only one has",
+        UncomparedReason::Definitions => "printed only under -print-module-scope",
         UncomparedReason::Raced => "in an order that threads chose, from",
     }
 }

@@ -21,6 +21,10 @@ const IDLE_PASSES: [&str; 5] = [
     "verify",
 ];
 
+pub fn is_idle(pass: &str) -> bool {
+    IDLE_PASSES.iter().any(|start| pass.starts_with(start))
+}
+
 /// What the user says of the passes in a log.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PrintedPasses {
@@ -50,7 +54,7 @@ impl NamedPasses {
         if self.names.len() <= MAX_CHOSEN {
             self.names.insert(pass.to_owned());
         }
-        self.has_idle_pass |= IDLE_PASSES.iter().any(|start| pass.starts_with(start));
+        self.has_idle_pass |= is_idle(pass);
         self.has_idle_pass && self.names.len() > MAX_CHOSEN
     }
 }

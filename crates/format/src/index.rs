@@ -8,6 +8,9 @@ use std::borrow::Cow;
 /// such a piece's digest.
 pub const FRAGMENT: &str = "fragment";
 
+/// The [`Kind::PrintOption`] of a log that may lack some of the passes that ran.
+pub const CHOSEN_PASSES: &str = "passes that may be chosen by name";
+
 /// What a line records. `docs/formats.md` lists the fields of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -136,7 +139,8 @@ pub struct Line<'a> {
     /// the compiler has compared the IR itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
-    /// For an unchanged pass of a log: the print is the same, but refers to definitions that it lacks.
+    /// For an unchanged pass of a log: the print is the same, but refers to definitions that it lacks. For the end: no
+    /// print has those definitions as the last passes left them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub text_only: bool,
     /// How many stages and passes enclose this one.

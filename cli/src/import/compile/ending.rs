@@ -1,13 +1,14 @@
 //! How a [`Compile`] ends: its errors, its crash, and the pass that each belongs to.
 
-use super::Compile;
+use super::{Compile, Sequence};
 use crate::import::other_output::Crash;
+use crate::import::print::Definitions;
 use crate::import::writer::{NewFile, NewStep};
 use anyhow::Result;
 use shaderdump::DumpType;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::index::{CHOSEN_PASSES, Kind, Line, Outcome};
 use shaderdump_store::Status;
 
 impl Compile<'_> {
@@ -62,8 +63,11 @@ impl Compile<'_> {
 
     /// Ends the compile, and returns how it ended.
     pub fn finish(&mut self, crash: Option<Crash>) -> Result<Status> {
-        if let Some(option) = self.option_unless_repeated.filter(|_| !self.has_repeated_print) {
-            self.note_option(option)?;
+        if self.is_quiet() {
+            self.note_option("-print-changed=quiet")?;
+        }
+        if self.chosen_passes.is_some() {
+            self.note_option(CHOSEN_PASSES)?;
         }
         let mut open = self.open_pass.take();
         // With no print after any pass, and some passes left out, nothing shows that the open one was the last.
@@ -106,7 +110,14 @@ impl Compile<'_> {
             Some(_) => Some(Outcome::Done),
             None => None,
         };
-        self.writer.record(None, Line { outcome, ..Line::new(Kind::End, "") })?;
+        // Machine IR shows what came of a function's attributes and metadata.
+        let lacks_definitions = |it: &Sequence| {
+            !it.last.is_empty()
+                && it.last.iter().all(|last| last.definitions == Definitions::Unprinted)
+        };
+        let text_only =
+            self.may_have_pass_on_part() && self.sequences.values().any(lacks_definitions);
+        self.writer.record(None, Line { outcome, text_only, ..Line::new(Kind::End, "") })?;
         Ok(if has_failed { Status::Failed } else { Status::Ok })
     }
 }

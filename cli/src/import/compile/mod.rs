@@ -25,7 +25,7 @@
 mod ending;
 
 use super::print::{Definitions, Moment, Outline, Print};
-use super::selection::NamedPasses;
+use super::selection::{NamedPasses, is_idle};
 use super::writer::{CompileWriter, NewFile, NewStep, RunWriter, entry_of};
 use anyhow::Result;
 use shaderdump::DumpType;
@@ -105,12 +105,12 @@ pub struct Compile<'w> {
     pub end: Option<Status>,
     /// The passes so far, for as long as the log may have only some that were chosen by name.
     pub chosen_passes: Option<NamedPasses>,
-    /// A pass may have run on a function since the last print of the whole shader.
-    pub has_pass_on_part: bool,
+    /// A pass has run on a function since the last print of the whole shader.
+    has_pass_on_part: bool,
     /// The options that the log shows to be in force, of those that change what is printed.
     options: Vec<&'static str>,
-    /// An option that is in force unless some pass prints the IR as it was.
-    pub option_unless_repeated: Option<&'static str>,
+    /// The headings are those of `-print-changed=quiet`, which is in force unless some pass prints the IR as it was.
+    pub looks_quiet: bool,
     has_repeated_print: bool,
 }
 
@@ -143,7 +143,7 @@ impl<'w> Compile<'w> {
             chosen_passes: None,
             has_pass_on_part: false,
             options: Vec::new(),
-            option_unless_repeated: None,
+            looks_quiet: false,
             has_repeated_print: false,
         })
     }
@@ -188,6 +188,23 @@ impl<'w> Compile<'w> {
         self.writer.record(None, Line::new(Kind::PrintOption, option))
     }
 
+    fn is_quiet(&self) -> bool {
+        self.looks_quiet && !self.has_repeated_print
+    }
+
+    /// `-print-changed=quiet` does not name a pass that leaves a function's text as it was.
+    fn may_have_pass_on_part(&self) -> bool {
+        self.has_pass_on_part || self.is_quiet()
+    }
+
+    /// Adds a step for the passes before the first print of `part`, unless there has been one.
+    pub fn note_earlier_passes(&mut self, part: Option<&str>) -> Result<()> {
+        if self.chosen_passes.is_some() || !entry_of(&mut self.sequences, part).last.is_empty() {
+            return Ok(());
+        }
+        self.add_unseen_step(part, UNPRINTED_PASSES)
+    }
+
     /// Returns what the pass did to the IR of `print`.
     pub fn add(&mut self, print: Print<'_>) -> Result<Outcome> {
         if let (None, Moment::After(pass)) = (&self.first, print.moment) {
@@ -195,6 +212,7 @@ impl<'w> Compile<'w> {
         }
         let follows_gap = self.follows_gap(print.moment);
         if let Moment::After(pass) = print.moment {
+            self.note_option("prints after passes")?;
             self.end_open_pass(Some(pass))?;
         }
         let run = match print.moment {
@@ -313,7 +331,7 @@ impl<'w> Compile<'w> {
         (self.open_pass, self.reports_ends) = (None, true);
         // Prints may be so large that the start of a whole log shows only a few passes.
         self.chosen_passes.take_if(|all| all.add(pass));
-        self.has_pass_on_part |= part.is_some();
+        self.has_pass_on_part |= part.is_some() && !is_idle(pass);
         let run = self.writer.next_run(part, pass, 1);
         self.last_pass = Some(StepId::new(pass, Some(run), part).owned());
         run
@@ -349,7 +367,7 @@ impl<'w> Compile<'w> {
         let has_new_definitions =
             part.is_none() && last.is_some_and(|it| it.definitions != definitions);
         let may_be_of_functions = nested.iter().any(|(name, _)| has_changed(name))
-            || (has_new_definitions && self.has_pass_on_part);
+            || (has_new_definitions && self.may_have_pass_on_part());
         let mut other_authors = [
             (may_be_of_functions, "passes-on-functions"),
             (part.is_some() && self.unseen.0 > since.max(told_at), self.unseen.1),

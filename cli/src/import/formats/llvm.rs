@@ -185,13 +185,11 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             compile.note_option("-filter-print-funcs")?;
         }
         if names_unchanged {
-            compile.option_unless_repeated = None;
             compile.note_option("-print-changed")?;
-        } else if is_bare && scope.is_some() {
-            // Before LLVM 18, `-print-after-all` has such headings too.
-            compile.option_unless_repeated = Some("-print-changed=quiet");
-            compile.has_pass_on_part = true;
         }
+        // Before LLVM 18, `-print-after-all` has such headings too.
+        compile.looks_quiet =
+            !names_unchanged && (compile.looks_quiet || (is_bare && scope.is_some()));
     }
     Ok(())
 }

@@ -270,6 +270,10 @@ impl LlvmPrints {
                     )?;
                 }
                 let is_module = self.shape == Shape::Module;
+                // Under `-print-changed`, `llc` prints none of its passes on LLVM IR.
+                if !is_module {
+                    compile.note_earlier_passes(print.part)?;
+                }
                 compile.set_scope(if is_module { scope } else { &[] });
                 // LLVM erases the functions that the inliner has emptied when its walk ends, and prints nothing then.
                 if is_module

@@ -282,7 +282,8 @@ fn two_logs_of_one_compile_never_differ_however_they_are_printed() {
     let scratch = with_llvm_ir();
     scratch.write("in", MLIR);
     let llvm = ["-print-after-all", "-print-after-all -print-before-all", "-print-changed"];
-    let more = ["-print-changed=quiet", "-print-after-all -print-module-scope"];
+    let more =
+        ["-print-before-all", "-print-changed=quiet", "-print-after-all -print-module-scope"];
     let mlir = ["", "ir-before-all", "ir-after-change", "op-generic", "debuginfo"];
     let mlir =
         mlir.map(|it| if it.is_empty() { String::new() } else { format!("--mlir-print-{it}") });
@@ -303,6 +304,29 @@ fn two_logs_of_one_compile_never_differ_however_they_are_printed() {
             }
         }
     }
+    let llc = "llc-19 -mtriple=x86_64 raw.ll -o out -print-changed";
+    let opt = "opt-19 -O2 raw.ll -disable-output";
+    let scope = format!(
+        "{MLIR_OPT} --mlir-print-ir-module-scope --pass-pipeline='builtin.module(func.func(cse),inline)'"
+    );
+    for [a, b] in [
+        [format!("{opt} -print-after-all"), format!("{opt} -print-after=instcombine")],
+        [format!("{opt} -print-after=sroa,gvn"), format!("{opt} -print-after=gvn")],
+        [format!("{llc} -filter-print-funcs=scale"), llc.to_owned()],
+        [format!("{scope} --mlir-print-ir-after-change"), scope.clone()],
+    ] {
+        for (run, command) in [("a", &a), ("b", &b)] {
+            scratch.write("one.log", log_of(&scratch, command));
+            scratch.typed(&format!("import one.log --dir {run}")).expect(0, &[]);
+        }
+        let ran = scratch.typed("diff a b");
+        assert!(ran.stdout.contains(" 0 different"), "{a} | {b}: {ran:?}");
+    }
+    has_steps(
+        &imported(CALLS, &[("llc", &llc.replace("raw.ll", "in"))]),
+        "llc",
+        &["unprinted-passes:1@caller x86-isel"],
+    );
     let both = log_of(&scratch, &format!("{MLIR_OPT} --inline --mlir-print-ir-before-all"));
     import(&scratch, "both", both).expect(0, &[]);
     assert_eq!(outcomes(&scratch, "both", "inline:"), ["done"]);
@@ -319,6 +343,13 @@ fn a_change_to_metadata_alone_is_not_denied_nor_put_down_to_the_next_module_pass
     scratch
         .typed("log -r same in --short")
         .expect(0, &["1 believed unchanged: DCEPass:1", "metadata are not printed"]);
+    for (command, code) in [(command.clone(), 0), (command.replace(",globaldce", ""), 2)] {
+        for run in ["a", "b"] {
+            import(&scratch, run, log_of(&scratch, &command)).expect(0, &[]);
+        }
+        let said = scratch.typed("diff a b").expect(code, &[]).stdout;
+        assert_eq!(said.contains("printed only under -print-module-scope"), code == 2);
+    }
     // No pass of LLVM's own does only this.
     let log = log_of(&scratch, &command);
     let (start, end) = log.rsplit_once("i32 9").unwrap();

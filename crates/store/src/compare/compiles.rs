@@ -15,6 +15,7 @@ use crate::{AfterError, InFlight, OpenSteps, Shader, Status, Step, StepError, St
 use anyhow::Result;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::index::Outcome;
 use shaderdump_format::names::INPUT_LABEL;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -70,6 +71,12 @@ pub fn compare<'a>(
         if !found.differences.is_empty() && !options.is_empty() {
             found.gaps = BTreeMap::from([(UncomparedReason::OtherPrinting, options)]);
             found.differences.clear();
+        }
+        if shaders.iter().any(|shader| shader.lacks_definitions) {
+            found.add_gap(
+                UncomparedReason::Definitions,
+                "the last attribute groups and metadata".to_owned(),
+            );
         }
     }
     // The hashes tell an edited input even if it was not dumped. They can ignore nothing, though.
@@ -145,21 +152,13 @@ fn print_options_of_one(shaders @ [a, b]: [&Shader; 2]) -> Vec<String> {
     let digests = shaders.map(|it| BTreeSet::from_iter(it.files().filter_map(|file| file.digest)));
     // A log of only the passes that changed something has no mark. But it has each new IR of the full log, and no other.
     let may_have_only_changes = |side: usize| {
-        let mut by_part = shaders[1 - side].steps.chunk_by(|a, b| a.part == b.part);
-        let has_all_changes = by_part.all(|steps| {
-            let later = steps.iter().filter(|step| step.printed().is_some()).skip(1);
-            let mut results = later.filter(|step| step.kind == StepKind::Pass);
-            results.all(|step| {
-                step.printed()
-                    .and_then(|it| it.digest)
-                    .is_some_and(|it| digests[side].contains(&it))
-            })
-        });
+        let changes =
+            shaders[1 - side].passes().filter(|pass| pass.outcome == Some(Outcome::Changed));
+        let mut results = changes.filter_map(|pass| pass.file.as_ref()?.digest);
         shaders[side].is_end_assumed
-            && !shaders[side].passes().any(Step::changed_nothing)
-            && shaders[1 - side].passes().any(Step::changed_nothing)
+            && shaders[side].passes().count() < shaders[1 - side].passes().count()
             && digests[side].is_subset(&digests[1 - side])
-            && has_all_changes
+            && results.all(|it| digests[side].contains(&it))
     };
     if options.is_empty() && (may_have_only_changes(0) || may_have_only_changes(1)) {
         options.push("the passes that changed nothing".to_owned());
@@ -186,7 +185,14 @@ fn order_by_log<'a>(shaders: [&Shader; 2], rows: &[Row<'a>], found: &mut Compile
         };
         let (side, (_, step)) = row.latest();
         let is_past_end = matched.iter().all(|it| it[side] < step.position);
-        if is_past_end && shaders[1 - side].is_end_assumed {
+        // Only a print of the module shows that a function is not in it, since a filter may hide any.
+        let may_be_filtered =
+            matches!(difference.reason, DifferenceKind::PartOnlyInA | DifferenceKind::PartOnlyInB)
+                && !shaders[1 - side]
+                    .steps
+                    .iter()
+                    .any(|it| it.part.is_none() && it.printed().is_some());
+        if may_be_filtered || (is_past_end && shaders[1 - side].is_end_assumed) {
             found.add_gap(NOT_RECORDED_IN[1 - side], difference.at.title());
             continue;
         }

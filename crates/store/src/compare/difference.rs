@@ -45,6 +45,8 @@ pub enum UncomparedReason {
     OtherScope,
     /// Only one of two logs was printed in some way, or may have been. So their prints may differ for one compile.
     OtherPrinting,
+    /// A log has functions without the attribute groups and the metadata that they refer to.
+    Definitions,
 }
 
 /// The first point in one sequence of steps at which two compiles differ.

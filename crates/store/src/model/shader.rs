@@ -208,6 +208,9 @@ pub struct Shader {
     /// The options of that log's command which changed what it printed, as far as the log shows them.
     #[serde(skip)]
     pub print_options: BTreeSet<Name>,
+    /// That log does not print the attribute groups and the metadata after its last passes on functions.
+    #[serde(skip)]
+    pub lacks_definitions: bool,
     /// That log has no mark for the end of a compile, and only stops.
     #[serde(skip)]
     pub is_end_assumed: bool,
