@@ -14,6 +14,8 @@
 //! | `slow` | takes a second in `lower` |
 //! | `teardown` | compiles, and then aborts the process |
 //!
+//! An input that is only `#include "NAME"` stands for the file NAME beside it.
+//!
 //! The words in the variable `FIXED`, as in `FIXED=segv,hang`, do nothing.
 
 use clap::Parser;
@@ -134,6 +136,12 @@ impl Args {
             Some(variant) => shader!(in DUMPS, &name, text("src", source), variant = variant),
             None => shader!(in DUMPS, &name, text("src", source)),
         };
+        // A header that is not there is left out, as if a harmless one stood in for it.
+        let header = source
+            .strip_prefix("#include ")
+            .map(|name| path.with_file_name(name.trim_matches('"')));
+        let header = header.and_then(|path| std::fs::read_to_string(path).ok());
+        let source = header.as_deref().unwrap_or(source);
         let edited = self.overrides.then(|| sh.override_text("input", "src")).flatten();
         let parsed =
             check!(sh, "parse", self.parse_source(&sh, path, edited.as_deref().unwrap_or(source)));

@@ -64,8 +64,6 @@ struct Replayed<'a> {
     compared: Vec<Compared>,
     /// `None` if no command ran.
     ending: Option<Ending>,
-    /// How many other inputs of the failure's command were not found, and so not compiled with it.
-    missing_inputs: usize,
     #[serde(skip)]
     title: String,
     /// What the command printed, if the library wrote nothing.
@@ -74,10 +72,7 @@ struct Replayed<'a> {
 }
 
 impl<'a> Replayed<'a> {
-    fn new(
-        failure: &'a Shader,
-        Replay { verdict, now, compared, result, missing_inputs, .. }: Replay,
-    ) -> Self {
+    fn new(failure: &'a Shader, Replay { verdict, now, compared, result, .. }: Replay) -> Self {
         Self {
             name: &failure.name,
             hash: failure.hash,
@@ -90,7 +85,6 @@ impl<'a> Replayed<'a> {
             now,
             compared,
             ending: result.as_ref().map(|result| result.ending),
-            missing_inputs,
             title: failure.title(),
             unexplained_output: result
                 .filter(|result| result.status == CompileStatus::NoRecord)
@@ -266,13 +260,13 @@ fn write(out: &mut Out, results: &[Replayed<'_>]) -> Result<()> {
             one_line(&excerpt(&result.title))
         )?;
         match verdict {
-            ReplayVerdict::Fixed if result.missing_inputs == 0 => writeln!(out)?,
+            ReplayVerdict::Fixed => writeln!(out)?,
             ReplayVerdict::Same => {
                 let weakness = Compared::weakness(&result.compared);
                 let weakness = weakness.map(|text| format!(" ({text})")).unwrap_or_default();
                 writeln!(out, "  {DIM}{}{weakness}{DIM:#}", one_line(&term::headline(now)))?
             }
-            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander | ReplayVerdict::Fixed => {
+            ReplayVerdict::NotCompiled | ReplayVerdict::Bystander => {
                 writeln!(out, ": {}", one_line(now))?
             }
             ReplayVerdict::Changed => {

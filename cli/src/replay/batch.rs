@@ -1,4 +1,4 @@
-//! The other inputs of the command that saved a failure.
+//! The other files of the command that saved a failure.
 //!
 //! A fault may need what an earlier compile has left in the process, such as an entry of a cache:
 //!
@@ -7,51 +7,97 @@
 //! cc b.sl          it compiles, though nothing was fixed
 //! ```
 //!
-//! A failure holds only its own input, since the folder may be mailed. So `replay` looks for the others where the
-//! recorded command line names them. The record may be a stranger's, and the user's command may change its inputs. So
-//! only files that look like shaders or their headers are taken, and the command gets copies.
+//! It may also need a header that lies beside the shader. A failure holds only its own input, since the folder may be
+//! mailed. So `replay` looks for the rest where the recorded command line names it. The user's command may change its
+//! inputs, so it gets copies, which lie as the originals do.
 
+use crate::stock::included_names;
 use anyhow::{Result, bail, ensure};
 use shaderdump_format::arguments::{RecordedArguments, has_shader_extension};
 use shaderdump_format::files;
 use shaderdump_format::records::Host;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
 
-/// A try copies this many files at most. The search for them gives up after ten times as many names.
 const MAX_FILES: usize = 10_000;
-const HEADER_EXTENSIONS: [&str; 8] = ["h", "hpp", "inc", "inl", "hlsli", "glslh", "ush", "fxh"];
 
-/// Inputs that one process is to compile.
+/// Inputs that one process is to compile. All paths are relative.
 #[derive(Default)]
 pub struct Batch {
-    /// What takes the place of `{}`: some of `files`, and folders of the others.
+    /// What takes the place of `{}`: some of `files`, and folders of others.
     pub arguments: Vec<PathBuf>,
-    /// Each has a relative path.
-    pub files: Vec<(PathBuf, Vec<u8>)>,
-    /// How many inputs of the recorded command were not found.
-    pub missing: usize,
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    /// The file of the shader that the try is made for.
+    pub own: PathBuf,
+    /// The files and folders that were read for it, and their bytes.
+    entries: usize,
+    bytes: u64,
 }
 
 impl Batch {
-    /// Adds an argument that ends in `name`, and returns its path. Two inputs may have one name.
-    fn add_argument(&mut self, name: &OsStr) -> PathBuf {
+    /// Adds an argument whose file is called `name`, as another may be too. Returns its path.
+    pub fn add_input(&mut self, name: &str, bytes: &[u8]) -> PathBuf {
         let path = Path::new(&self.arguments.len().to_string()).join(name);
         self.arguments.push(path.clone());
+        self.files.insert(path.clone(), bytes.to_vec());
         path
     }
 
-    pub fn add_file(&mut self, name: &OsStr, bytes: Vec<u8>) {
-        let path = self.add_argument(name);
-        self.files.push((path, bytes));
+    /// Copies the file or the folder `root`, with all that it includes. Returns the real path of each file.
+    fn copy(&mut self, root: &Path) -> Result<Vec<PathBuf>> {
+        let (mut copied, mut pending) = (Vec::new(), vec![root.to_owned()]);
+        while let Some(path) = pending.pop() {
+            self.entries += 1;
+            if path.is_dir() {
+                let names = files::names(&path)?.into_iter().filter(|name| !name.starts_with('.'));
+                pending.extend(names.map(|name| path.join(name)));
+            } else if path.is_file() && !self.files.contains_key(&mirrored(&path)) {
+                let (file, size) = files::open(&path, files::MAX_DUMP_BYTES)?;
+                let mut bytes = Vec::new();
+                // A file of `/proc` has no size, and reading it may never end.
+                self.bytes += file.take(size).read_to_end(&mut bytes)? as u64;
+                pending.extend(included_by(&path, &bytes));
+                self.files.insert(mirrored(&path), bytes);
+                copied.push(path);
+            }
+            ensure!(
+                self.files.len() <= MAX_FILES
+                    && self.entries <= 10 * MAX_FILES
+                    && self.bytes <= files::MAX_DUMP_BYTES,
+                "they are more than {MAX_FILES} files or {} MiB",
+                files::MAX_DUMP_BYTES >> 20
+            );
+        }
+        Ok(copied)
     }
+}
+
+/// The files that `source`, which lies at `path`, includes by their paths from there.
+fn included_by(path: &Path, source: &[u8]) -> Vec<PathBuf> {
+    let relative = included_names(source).into_iter().filter(|name| Path::new(name).is_relative());
+    relative.map(|name| path.with_file_name(name)).filter(|it| it.is_file()).collect()
+}
+
+/// The path of the copy of `path` within a batch.
+fn mirrored(path: &Path) -> PathBuf {
+    let mut copy = PathBuf::new();
+    for component in std::path::absolute(path).unwrap_or_default().components() {
+        match component {
+            Component::Normal(name) => copy.push(name),
+            Component::ParentDir => _ = copy.pop(),
+            _ => {}
+        }
+    }
+    copy
 }
 
 /// What a failure records of the inputs of its process.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct RecordedInputs {
     /// Files and folders, as they were typed.
-    paths: Vec<String>,
+    paths: Vec<PathBuf>,
     working_folder: PathBuf,
 }
 
@@ -62,10 +108,33 @@ pub struct OwnInput<'a> {
     pub bytes: &'a [u8],
 }
 
-/// Where a `path` of the recorded command is now: in the recorded `working_folder`, or else in the current one.
-fn locate(path: &Path, working_folder: &Path) -> Option<PathBuf> {
-    let here = path.strip_prefix(working_folder).unwrap_or(path);
-    [working_folder.join(path), Path::new(".").join(here)].into_iter().find(|it| it.exists())
+impl OwnInput<'_> {
+    /// Whether `path` names one file of the shader's kind, and so is no folder and no pattern.
+    fn is_like(&self, path: &Path) -> bool {
+        let (known, text) = (
+            [Some(OsStr::new(self.extension)), Path::new(self.name).extension()],
+            path.to_string_lossy(),
+        );
+        let has_extension = path.extension().is_some_and(|it| known.contains(&Some(it)))
+            || has_shader_extension(&text);
+        (has_extension || path.file_name() == Path::new(self.name).file_name())
+            && !text.contains(['*', '?'])
+    }
+
+    /// The position of this shader's file among `paths`.
+    fn position_in(&self, paths: &[PathBuf]) -> Option<usize> {
+        let name = Path::new(self.name);
+        let common_end = |path: &Path| {
+            path.iter().rev().zip(name.iter().rev()).take_while(|(a, b)| a == b).count()
+        };
+        let fitting = paths
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| self.is_like(it) && it.file_stem() == name.file_stem());
+        fitting
+            .min_by_key(|(_, path)| (usize::MAX - common_end(path), path.iter().count()))
+            .map(|(at, _)| at)
+    }
 }
 
 /// Splits the command line of `host` into its arguments and its inputs. `name` and `extension` are the failure's.
@@ -76,127 +145,94 @@ pub fn split_command(
 ) -> (RecordedArguments, RecordedInputs) {
     let command_line = host.map_or(&[][..], |host| &host.command_line);
     let working_folder = PathBuf::from(host.map_or("", |host| &host.working_folder));
+    let mut inputs = RecordedInputs { paths: Vec::new(), working_folder };
     let mut shader = name.to_owned();
     // A compiler that takes a folder may name each shader by its path below that.
     if Path::new(name).is_relative() && !command_line.iter().any(|it| Path::new(it).ends_with(name))
     {
-        let in_folders = command_line.iter().skip(1).map(|word| format!("{word}/{name}"));
-        let mut found = in_folders.filter(|it| locate(Path::new(it), &working_folder).is_some());
-        shader = found.next().unwrap_or(shader);
+        let mut in_folders = command_line.iter().skip(1).map(|word| format!("{word}/{name}"));
+        let exists =
+            |path: &Path| inputs.as_recorded(path).exists() || inputs.moved_here(path).exists();
+        shader = in_folders.find(|it| exists(Path::new(it))).unwrap_or(shader);
     }
     let arguments = RecordedArguments::of(command_line, &shader, extension);
-    let paths = arguments.inputs().to_vec();
-    (arguments, RecordedInputs { paths, working_folder })
-}
-
-impl OwnInput<'_> {
-    fn is_like(&self, path: &Path) -> bool {
-        let known = [Some(OsStr::new(self.extension)), Path::new(self.name).extension()];
-        let is_known = |it: &OsStr| {
-            known.contains(&Some(it)) || HEADER_EXTENSIONS.iter().any(|header| it == *header)
-        };
-        path.extension().is_some_and(is_known) || has_shader_extension(&path.to_string_lossy())
-    }
-
-    /// The position of this shader's file among `paths`, which are as the recorded command had them.
-    fn position_in(&self, paths: &[PathBuf]) -> Option<usize> {
-        let name = Path::new(self.name);
-        let fitting =
-            paths.iter().enumerate().filter(|(_, it)| it.ends_with(name) || name.ends_with(it));
-        let best = fitting
-            .min_by_key(|(_, path)| path.components().count().abs_diff(name.components().count()));
-        best.map(|(at, _)| at)
-            .or_else(|| paths.iter().position(|it| it.file_stem() == name.file_stem()))
-    }
+    inputs.paths.extend(arguments.inputs().iter().map(PathBuf::from));
+    (arguments, inputs)
 }
 
 impl RecordedInputs {
+    fn as_recorded(&self, path: &Path) -> PathBuf {
+        self.working_folder.join(path)
+    }
+
+    /// Where `path` is if the current folder is a copy of the recorded working folder.
+    fn moved_here(&self, path: &Path) -> PathBuf {
+        let mut ancestors = self.working_folder.ancestors().enumerate();
+        let below =
+            |(up, folder)| Some(Path::new(&"../".repeat(up)).join(path.strip_prefix(folder).ok()?));
+        Path::new(".").join(
+            ancestors.find_map(below).filter(|_| path.is_absolute()).unwrap_or(path.to_owned()),
+        )
+    }
+
     /// Whether the command named more than one file.
     pub fn has_others(&self, own: &OwnInput<'_>) -> bool {
-        self.paths.len() > 1
-            || self.paths.iter().any(|path| {
-                !own.is_like(Path::new(path)) && own.position_in(&[path.into()]).is_none()
-            })
+        self.paths.len() > 1 || self.paths.iter().any(|path| !own.is_like(path))
+    }
+
+    /// Where each input is now. The current folder comes first, since the user's compiler is most likely that checkout's.
+    fn locate(&self, own: &OwnInput<'_>, own_argument: Option<usize>) -> Result<Vec<PathBuf>> {
+        let missing_in = |paths: &[PathBuf]| {
+            (0..paths.len()).find(|at| Some(*at) != own_argument && !paths[*at].exists())
+        };
+        let here = Vec::from_iter(self.paths.iter().map(|path| self.moved_here(path)));
+        // Any folder has a `.`, so only the shader's own file shows that this is the right one.
+        let holds_own = |folder: &PathBuf| {
+            folder.join(own.name).exists() || self.moved_here(Path::new(own.name)).exists()
+        };
+        if missing_in(&here).is_none()
+            && here.iter().any(|it| it.is_file() || (it.is_dir() && holds_own(it)))
+        {
+            return Ok(here);
+        }
+        let recorded = Vec::from_iter(self.paths.iter().map(|path| self.as_recorded(path)));
+        let Some(at) = missing_in(&recorded) else { return Ok(recorded) };
+        let missing =
+            &self.paths[missing_in(&here).filter(|_| !self.working_folder.exists()).unwrap_or(at)];
+        bail!(
+            "{} is not found, from here or from {}",
+            missing.display(),
+            self.working_folder.display()
+        )
     }
 
     /// Reads the inputs as they are now, with the saved bytes for `own`. A folder stays a folder, so that the compiler
-    /// chooses and orders its files as it did.
-    pub fn read(&self, own: &OwnInput<'_>) -> Result<Batch> {
-        // `typed` has the recorded path of each of the batch's files.
-        let (mut batch, mut typed, mut limits) = (Batch::default(), Vec::new(), Limits::default());
-        let paths = Vec::from_iter(self.paths.iter().map(PathBuf::from));
-        let own_argument = own.position_in(&paths);
-        let mut has_found_any = false;
-        for (at, path) in paths.into_iter().enumerate() {
-            let found = locate(&path, &self.working_folder);
-            has_found_any |= found.is_some();
-            let name = path.file_name().unwrap_or(OsStr::new("folder"));
-            match found {
-                Some(folder) if folder.is_dir() => {
-                    let copy = batch.add_argument(name);
-                    for below in limits.files_below(&folder, own)? {
-                        batch.files.push((copy.join(&below), limits.read(&folder.join(&below))?));
-                        typed.push(path.join(below));
-                    }
-                    continue;
-                }
-                _ if Some(at) == own_argument => batch.add_file(name, Vec::new()),
-                Some(file) if own.is_like(&file) => batch.add_file(name, limits.read(&file)?),
-                _ => {
-                    batch.missing += 1;
-                    continue;
-                }
-            }
-            typed.push(path);
-        }
-        if !has_found_any {
-            bail!("none is found in {} or in this folder", self.working_folder.display());
-        }
-        match own.position_in(&typed) {
-            Some(at) => batch.files[at].1 = own.bytes.to_vec(),
-            None if batch.files.iter().any(|(_, bytes)| bytes == own.bytes) => {}
-            None => batch.add_file(format!("input.{}", own.extension).as_ref(), own.bytes.to_vec()),
-        }
-        Ok(batch)
-    }
-}
-
-/// Counts what a search for inputs has taken so far.
-#[derive(Default)]
-struct Limits {
-    names: usize,
-    files: usize,
-    bytes: u64,
-}
-
-impl Limits {
-    fn read(&mut self, file: &Path) -> Result<Vec<u8>> {
-        let bytes = files::read(file, files::MAX_DUMP_BYTES)?;
-        (self.files, self.bytes) = (self.files + 1, self.bytes + bytes.len() as u64);
-        ensure!(
-            self.files <= MAX_FILES && self.bytes <= files::MAX_DUMP_BYTES,
-            "they are more than {MAX_FILES} files or {} MiB",
-            files::MAX_DUMP_BYTES >> 20
-        );
-        Ok(bytes)
-    }
-
-    /// The files in `root` that are like `own`, by their paths below it. No link to a folder is followed.
-    fn files_below(&mut self, root: &Path, own: &OwnInput<'_>) -> Result<Vec<PathBuf>> {
-        let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
-        while let Some(folder) = folders.pop() {
-            for entry in root.join(&folder).read_dir()? {
-                let entry = entry?;
-                self.names += 1;
-                ensure!(self.names <= 10 * MAX_FILES, "{} holds too many files", root.display());
-                let path = folder.join(entry.file_name());
-                if entry.file_type()?.is_dir() {
-                    folders.push(path);
-                } else if own.is_like(&path) && entry.path().is_file() {
-                    found.push(path);
-                }
+    /// chooses and orders its files as it did. Returns `None` if there is nothing but `own`.
+    pub fn read(&self, own: &OwnInput<'_>) -> Result<Option<Batch>> {
+        let own_argument =
+            if self.has_others(own) { own.position_in(&self.paths) } else { Some(0) };
+        let (paths, mut batch, mut copied) =
+            (self.locate(own, own_argument)?, Batch::default(), Vec::new());
+        for (at, path) in paths.iter().enumerate() {
+            batch.arguments.push(mirrored(path));
+            if Some(at) != own_argument {
+                copied.extend(batch.copy(path)?);
             }
         }
-        Ok(found)
+        let has_its_bytes = |path: &&PathBuf| batch.files[&mirrored(path)] == own.bytes;
+        let own_file = (own_argument.and_then(|at| paths.get(at)))
+            .or(own.position_in(&copied).map(|at| &copied[at]))
+            .or_else(|| copied.iter().find(has_its_bytes));
+        match own_file {
+            Some(path) => {
+                batch.own = mirrored(path);
+                batch.files.insert(batch.own.clone(), own.bytes.to_vec());
+                for header in included_by(path, own.bytes) {
+                    batch.copy(&header)?;
+                }
+            }
+            None => batch.own = batch.add_input(&format!("input.{}", own.extension), own.bytes),
+        }
+        Ok((batch.files.len() > 1).then_some(batch))
     }
 }

@@ -5,23 +5,21 @@
 
 use super::batch::RecordedInputs;
 use super::case::TestCase;
-use super::compiler::{CompileStatus, Runner, Try, TryResult};
+use super::compiler::{BatchMember, CompileStatus, Runner, Try, TryResult};
 use super::settings::ReplaySettings;
 use crate::process::Interrupted;
 use anyhow::Result;
 use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text::excerpt;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
 pub enum BatchResult {
-    /// The shader compiled in every try. `missing` inputs of its command no longer exist.
-    Compiles {
-        missing: usize,
-    },
+    /// The shader compiled in every try, or its command had no other file.
+    Compiles,
     Fails(Box<TryResult>),
     /// The text says why, and goes on from "and".
     Unproven(String),
@@ -38,9 +36,9 @@ struct Key {
 
 struct TriedBatch {
     key: Key,
-    /// For each shader, in how many tries it compiled. It did in all that were made.
-    compiled: HashMap<Hash, u32>,
-    missing: usize,
+    runs: u32,
+    /// The shaders that compiled in every try.
+    compiled: HashSet<Hash>,
 }
 
 #[derive(Default)]
@@ -57,38 +55,36 @@ impl BatchRunner {
         runs: u32,
         timeout: Duration,
     ) -> Result<BatchResult> {
-        let (own, hash) = (case.own_input(), case.input_hash());
-        if !case.is_of_batch() {
-            return Ok(BatchResult::Compiles { missing: 0 });
-        }
         let key = Key {
             inputs: case.recorded_inputs.clone(),
             settings: case.settings.clone(),
             failure_folder: case.failure_folder.clone(),
             may_be_innocent: case.may_be_innocent,
         };
+        let hash = case.input_hash();
         // Only the shader that a try is made for gets its overrides.
-        let shows_it = |it: &&TriedBatch| {
-            it.key == key && it.compiled.get(&hash) == Some(&runs) && case.overrides.is_empty()
+        let shows_it = |it: &TriedBatch| {
+            it.key == key
+                && it.runs >= runs
+                && it.compiled.contains(&hash)
+                && case.overrides.is_empty()
         };
-        if let Some(tried) = self.tried.lock().unwrap().iter().find(shows_it) {
-            return Ok(BatchResult::Compiles { missing: tried.missing });
+        if self.tried.lock().unwrap().iter().any(shows_it) {
+            return Ok(BatchResult::Compiles);
         }
-        let batch = match case.recorded_inputs.read(&own) {
-            Ok(batch) => batch,
+        let batch = match case.recorded_inputs.read(&case.own_input()) {
+            Ok(Some(batch)) => batch,
+            Ok(None) => return Ok(BatchResult::Compiles),
             Err(error) => return Ok(BatchResult::Unproven(format!("{error:#}"))),
         };
-        let missing = batch.missing;
-        if case.may_be_innocent && missing > 0 {
-            return Ok(BatchResult::Unproven("some of those are gone".to_owned()));
-        } else if batch.files.len() == 1 {
-            return Ok(BatchResult::Compiles { missing });
-        } else if !runner.compiler().takes_several_inputs() {
+        if batch.arguments != std::slice::from_ref(&batch.own)
+            && !runner.compiler().takes_several_inputs()
+        {
             return Ok(BatchResult::Unproven("{} is no argument by itself".to_owned()));
         }
         let saved = files::names(&case.failure_folder).unwrap_or_default().concat();
-        let mut compiled = HashMap::<Hash, u32>::new();
-        for run in 1..=runs {
+        let mut compiled = None::<HashSet<Hash>>;
+        for _ in 0..runs {
             let result =
                 match runner.run(Try { batch: Some(&batch), ..Try::as_saved(case, timeout) }) {
                     // The system may refuse so long a command line.
@@ -100,45 +96,47 @@ impl BatchRunner {
             if !result.symptoms.is_empty() {
                 return Ok(BatchResult::Fails(Box::new(result)));
             }
-            let (proven, doubt) = proven_by(&result, case, &saved);
-            for hash in proven {
-                let count = compiled.entry(hash).or_default();
-                *count += u32::from(*count + 1 == run);
-            }
-            if compiled.get(&hash) != Some(&run) {
-                return Ok(BatchResult::Unproven(doubt));
+            match compiled_in(&result, case, &saved) {
+                Ok(now) => compiled = Some(compiled.map_or(now.clone(), |so_far| &so_far & &now)),
+                Err(doubt) => return Ok(BatchResult::Unproven(doubt)),
             }
         }
-        self.tried.lock().unwrap().push(TriedBatch { key, compiled, missing });
-        Ok(BatchResult::Compiles { missing })
+        self.tried.lock().unwrap().push(TriedBatch {
+            key,
+            runs,
+            compiled: compiled.unwrap_or_default(),
+        });
+        Ok(BatchResult::Compiles)
     }
 }
 
-/// The shaders that compiled in `result` after the same work as when they failed, and why the others prove nothing.
+/// The shaders that compiled in `result` after the same work as when they failed, or else why `case` is none of those.
 /// `saved` has the names in the failure's folder, and so the hash of each shader that failed with it.
-fn proven_by(result: &TryResult, case: &TestCase, saved: &str) -> (Vec<Hash>, String) {
-    let ending = result.ending;
+fn compiled_in(result: &TryResult, case: &TestCase, saved: &str) -> Result<HashSet<Hash>, String> {
+    let (ending, all) = (result.ending, &result.together);
     let is_unexplained = !ending.is_good() && !result.others_failed;
-    if is_unexplained || (case.may_be_innocent && ending.is_death()) {
-        return (Vec::new(), format!("with those the command {ending}"));
+    if result.status != CompileStatus::Compiled
+        || is_unexplained
+        || (case.may_be_innocent && ending.is_death())
+    {
+        return Err(format!("with those {}", result.describe_status()));
     }
-    let failed = Vec::from_iter(result.together.iter().filter(|it| !it.has_compiled));
-    let mut proven = Vec::new();
-    for shader in &result.together {
-        if !shader.has_compiled && !saved.contains(&shader.hash.to_string()) {
-            // It may have stopped before it did what the fault needs.
-            let doubt = format!(
-                "the copy of {} fails, which has no saved failure",
-                excerpt(&shader.file_name)
-            );
-            return (proven, doubt);
-        } else if failed.iter().all(|it| it.hash != shader.hash) {
-            proven.push(shader.hash);
-        }
+    // A shader that newly fails may stop before it does what the fault of a later one needs.
+    let is_as_it_was =
+        |it: &&BatchMember| it.error.is_none() || saved.contains(&it.hash.to_string());
+    let (sound, rest) = all.split_at(all.iter().take_while(is_as_it_was).count());
+    if !sound.iter().any(|it| it.is_input) {
+        return Err(match rest.first() {
+            Some(BatchMember { file_name, error: Some(error), .. }) => {
+                format!(
+                    "{}, which has no saved failure, now fails: {}",
+                    excerpt(file_name),
+                    excerpt(error)
+                )
+            }
+            _ => "no one process gets them all".to_owned(),
+        });
     }
-    let doubt = match result.status {
-        CompileStatus::Compiled => "no one process gets them all".to_owned(),
-        _ => format!("with those {}", result.describe_status()),
-    };
-    (proven, doubt)
+    let failed = HashSet::from_iter(all.iter().filter(|it| it.error.is_some()).map(|it| it.hash));
+    Ok(&HashSet::from_iter(sound.iter().map(|it| it.hash)) - &failed)
 }

@@ -126,7 +126,10 @@ pub enum CompileStatus {
 pub struct BatchMember {
     pub file_name: String,
     pub hash: Hash,
-    pub has_compiled: bool,
+    /// Whether this is the input of the try.
+    pub is_input: bool,
+    /// How it ended, unless it compiled.
+    pub error: Option<String>,
 }
 
 /// What happened in a [`Try`].

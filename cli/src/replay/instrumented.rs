@@ -77,7 +77,10 @@ impl Compiler for InstrumentedCommand {
         }
         let arguments =
             Vec::from_iter(batch.arguments.iter().map(|it| scratch.path(BATCH).join(it)));
-        Ok((self.0.filled_with_all(&arguments).filled(&copy), environment))
+        Ok((
+            self.0.filled_with_all(&arguments).filled(&scratch.path(BATCH).join(&batch.own)),
+            environment,
+        ))
     }
 
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
@@ -153,6 +156,7 @@ pub fn run_instrumented(
     }
     for symptom in &mut symptoms {
         symptom.remove_folder(&format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display()));
+        symptom.remove_folder(&scratch.path(BATCH).display().to_string());
     }
     let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
@@ -171,7 +175,10 @@ pub fn run_instrumented(
         let record = &run.files.record;
         deviations = case.settings.deviations(&record.settings);
         let command_line = &record.host.command_line;
-        arguments = changes_in(run);
+        // The tries of the input alone have compared the arguments.
+        if request.batch.is_none() {
+            arguments = changes_in(run);
+        }
         let had_other_work = case.may_be_innocent || case.recorded_arguments.inputs().len() > 1;
         if had_other_work && route == InputRoute::Override {
             arguments.missing.extend(case.recorded_arguments.inputs_missing_from(command_line));
@@ -182,7 +189,7 @@ pub fn run_instrumented(
         if may_have_died && ending.is_good() && route == InputRoute::File {
             caveats.push(JobEnding::ExitMissing.to_string());
         }
-        together = request.batch.map(|batch| members_of(batch, run)).unwrap_or_default();
+        together = request.batch.map(|batch| members_of(batch, run, is_ours)).unwrap_or_default();
     }
     Ok(TryResult {
         ending,
@@ -216,7 +223,7 @@ pub fn run_instrumented(
 }
 
 /// The shaders of `run`, unless its process was given only some of `batch`.
-fn members_of(batch: &Batch, run: &Run) -> Vec<BatchMember> {
+fn members_of(batch: &Batch, run: &Run, is_ours: impl Fn(&Shader) -> bool) -> Vec<BatchMember> {
     let words = run.files.record.host.command_line.iter();
     let given = HashSet::<&OsStr>::from_iter(words.filter_map(|word| Path::new(word).file_name()));
     if !batch.arguments.iter().filter_map(|it| it.file_name()).all(|name| given.contains(name)) {
@@ -227,7 +234,8 @@ fn members_of(batch: &Batch, run: &Run) -> Vec<BatchMember> {
     Vec::from_iter(shaders.into_iter().map(|shader| BatchMember {
         file_name: Path::new(&shader.name).file_name().unwrap_or_default().display().to_string(),
         hash: shader.hash,
-        has_compiled: shader.status == Status::Ok,
+        is_input: is_ours(shader),
+        error: (shader.status != Status::Ok).then(|| shader.ending()),
     }))
 }
 
@@ -353,7 +361,17 @@ fn find_compiles<'a>(
         (&has_name, CompileStatus::OtherBytes),
     ];
     for (fits, status) in best_first {
-        let found = Vec::from_iter(all.iter().copied().filter(|shader| fits(shader)));
+        let mut found = Vec::from_iter(all.iter().copied().filter(|shader| fits(shader)));
+        // Another file of a batch may have the same bytes, and other headers.
+        let is_own_file = |it: &&Shader| {
+            let name = Path::new(&it.name);
+            request
+                .batch
+                .is_some_and(|batch| name.ends_with(&batch.own) || batch.own.ends_with(name))
+        };
+        if found.iter().any(is_own_file) {
+            found.retain(is_own_file);
+        }
         if !found.is_empty() {
             return (found, status);
         }

@@ -21,7 +21,7 @@ use super::symptom::{Compared, Symptom};
 use crate::process::Ending;
 use anyhow::Result;
 use serde::Serialize;
-use shaderdump_format::text::{counted, excerpt};
+use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::age;
 use std::time::Duration;
 
@@ -68,8 +68,6 @@ pub struct Replay {
     pub compared: Vec<Compared>,
     /// The last try. `None` if the verdict rests on none.
     pub result: Option<TryResult>,
-    /// How many other inputs of the failure's command the verdict `Fixed` had to do without.
-    pub missing_inputs: usize,
     /// The shader compiled, or the process was seen to die without its input.
     is_innocent: bool,
 }
@@ -77,14 +75,7 @@ pub struct Replay {
 impl Replay {
     pub fn not_tried(now: String) -> Self {
         let verdict = ReplayVerdict::NotCompiled;
-        Self {
-            verdict,
-            now,
-            compared: Vec::new(),
-            result: None,
-            missing_inputs: 0,
-            is_innocent: false,
-        }
+        Self { verdict, now, compared: Vec::new(), result: None, is_innocent: false }
     }
 
     /// Whether the try tells nothing of the compiler, as when another try wrote over one of its files.
@@ -188,7 +179,6 @@ impl<'a> Replayer<'a> {
                 now,
                 compared: Vec::new(),
                 result: Some(result),
-                missing_inputs: 0,
                 is_innocent: true,
             });
         }
@@ -233,7 +223,7 @@ impl<'a> Replayer<'a> {
             ReplayVerdict::Fixed
         };
         let is_innocent = verdict == ReplayVerdict::Fixed;
-        Ok(Replay { verdict, now, compared, result: Some(result), missing_inputs: 0, is_innocent })
+        Ok(Replay { verdict, now, compared, result: Some(result), is_innocent })
     }
 
     /// Compiles in one process those of `cases` that crashed in one. Returns the first try that is no
@@ -267,15 +257,19 @@ impl<'a> Replayer<'a> {
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
             let mut batch = Batch::default();
-            for case in &open {
-                batch.add_file(case.file_name().as_ref(), case.input.clone());
+            batch.own = batch.add_input(&case.file_name(), &case.input);
+            for other in &open[1..] {
+                batch.add_input(&other.file_name(), &other.input);
             }
             for _ in 0..runs {
                 let mut result = self
                     .runner
                     .run(Try { batch: Some(&batch), ..Try::as_saved(case, self.timeout) })?;
                 let has_compiled = |case: &&TestCase| {
-                    result.together.iter().any(|it| it.has_compiled && it.hash == case.input_hash())
+                    result
+                        .together
+                        .iter()
+                        .any(|it| it.error.is_none() && it.hash == case.input_hash())
                 };
                 if !open.iter().all(has_compiled) {
                     result
@@ -298,13 +292,7 @@ impl<'a> Replayer<'a> {
     /// Compiles `case` among the other inputs of its command. `alone` is its verdict without them, which is `Fixed`.
     fn judge_in_batch(&self, case: &TestCase, alone: Replay, runs: u32) -> Result<Replay> {
         let doubt = match self.batches.run(self.runner, case, runs, self.timeout)? {
-            BatchResult::Compiles { missing: 0 } => return Ok(alone),
-            BatchResult::Compiles { missing } => {
-                let others = counted(missing, "other input");
-                let now =
-                    format!("it compiles without {others} of its command, which no longer exist");
-                return Ok(Replay { now, missing_inputs: missing, ..alone });
-            }
+            BatchResult::Compiles => return Ok(alone),
             BatchResult::Unproven(doubt) => doubt,
             BatchResult::Fails(result) => {
                 // The time limit is that of one shader, and not of a corpus.
@@ -313,14 +301,14 @@ impl<'a> Replayer<'a> {
                 if replay.verdict == ReplayVerdict::Same
                     || (replay.verdict == ReplayVerdict::Changed && is_conclusive)
                 {
-                    let now = format!("only among the other inputs of its command, {}", replay.now);
+                    let now = format!("only with the other files of its command, {}", replay.now);
                     return Ok(Replay { now, ..replay });
                 }
                 format!("with those {}", replay.now)
             }
         };
         Ok(Replay::not_tried(format!(
-            "it compiles alone, but may need the other inputs of its command, and {doubt}; \
+            "it compiles alone, but may need the other files of its command, and {doubt}; \
              give the whole command without {{}}, or --any-arguments if it was `same` before"
         )))
     }

@@ -62,6 +62,12 @@ pub(super) struct Source<'a> {
     pub is_guarded: bool,
 }
 
+/// The names of the files that `source` may include.
+pub fn included_names(source: &[u8]) -> Vec<String> {
+    let directives = Source::scan(source).directives.into_iter();
+    directives.filter(|it| it.kind != Kind::Import).map(|it| it.name).collect()
+}
+
 impl<'a> Source<'a> {
     pub fn scan(bytes: &'a [u8]) -> Self {
         let text = match text::decode(bytes) {

@@ -46,9 +46,7 @@ struct Argument {
 impl Argument {
     fn is_same(&self, other: &Self) -> bool {
         let is_same_value = match (&self.value, &other.value) {
-            (Some(a), Some(b))
-                if is_path(a) || is_path(b) || ["-I", "-L"].contains(&&*self.name) =>
-            {
+            (Some(a), Some(b)) if is_path(a) || is_path(b) || is_search_path(&self.name) => {
                 let [a, b] =
                     [a, b].map(|path| path.rsplit(is_separator).filter(|it| !ROOTS.contains(it)));
                 a.clone().next() == b.clone().next() && a.zip(b).all(|(a, b)| a == b)
@@ -152,14 +150,15 @@ impl RecordedArguments {
                 value.is_none()
                     && !is_option(next)
                     && !next.starts_with('@')
-                    && (is_output(name) || !is_the_input(next))
+                    && (is_output(name) || is_search_path(name) || !is_the_input(next))
             };
             let next = words.next_if(is_value);
             if let Some(next) = next {
                 typed += &format!(" {}", shell_word(&excerpt(next)));
                 value = Some(next);
             }
-            let input = value.filter(|it| !is_output(name) && is_shader(it));
+            let input =
+                value.filter(|it| !is_output(name) && !is_search_path(name) && is_shader(it));
             inputs.extend(input.map(str::to_owned));
             let value = match value {
                 _ if input.is_some() && name.is_empty() => continue,
@@ -168,7 +167,9 @@ impl RecordedArguments {
                     typed = format!("{} {}", excerpt(name), excerpt(&kind));
                     Some(kind)
                 }
-                value => value.filter(|it| !is_the_input(it)).map(str::to_owned),
+                value => {
+                    value.filter(|it| is_search_path(name) || !is_the_input(it)).map(str::to_owned)
+                }
             };
             let may_be_input = input.is_some() && (next.is_some() || !has_its_file);
             arguments.push(Argument { name: name.to_owned(), value, may_be_input, typed });
@@ -267,6 +268,10 @@ fn is_path(value: &str) -> bool {
     first.is_some_and(|it| ROOTS.contains(&it) || (it.len() == 2 && it.ends_with(':')))
 }
 
+fn is_search_path(option: &str) -> bool {
+    ["-I", "-L"].contains(&option)
+}
+
 fn is_output(option: &str) -> bool {
     is_option(option) && OUTPUT_OPTIONS.contains(&option.trim_start_matches(['-', '/']))
 }
@@ -349,6 +354,8 @@ mod tests {
             ("-g src/b.sl src/a.sl c.frag", "-g /tmp/a.sl /tmp/b.sl", ";;;"),
             ("-g src", "-g /tmp/a.sl", ";;;"),
             ("-g src", "-g src", ";;;"),
+            ("-I src src", "-Isrc /tmp/a.sl", ";;;"),
+            ("-I src src", "/tmp/a.sl", "-I src;;;"),
             ("--in=unlike-its-name.sl", "--in=/tmp/a.sl", ";;;"),
             ("-g -- src/a.sl", "-g /tmp/copy.sl", ";;;"),
         ] {

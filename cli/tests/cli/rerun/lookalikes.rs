@@ -381,7 +381,7 @@ fn a_compile_that_was_only_open_while_another_thread_crashed_is_not_fixed() {
     scratch.typed("replay fails -r 1 -- TWIN loader ok.src guilty.src").expect(1, &["1 same"]);
     scratch.typed("replay fails -r 1 -- TWIN loader FIXED=1 ok.src guilty.src").expect(0, &[]);
     std::fs::remove_file(scratch.path("guilty.src")).unwrap();
-    scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["some of those are gone"]);
+    scratch.typed("replay fails -r 1 -- TWIN loader {}").expect(1, &["guilty.src is not found"]);
 }
 
 #[test]

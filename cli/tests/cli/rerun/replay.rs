@@ -374,14 +374,14 @@ fn a_fault_that_needs_an_earlier_input_of_its_command_is_not_fixed_by_compiling_
     scratch.write("b.src", "mended");
     for command in ["CC {}", "sh -c \"CC {}; exit\""] {
         let replay = format!("replay fails -s b.src -- {command}");
-        scratch.typed(&replay).expect(1, &["1 same", "only among the other inputs"]);
+        scratch.typed(&replay).expect(1, &["1 same", "only with the other files"]);
         scratch.typed(&format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
     }
     scratch.script("first", "CC \"$1\"");
     scratch.script("each", "for f; do CC \"$f\"; done");
     for command in ["./first {}", "./each {}", "sh -c \"CC '{}'\""] {
         let replay = format!("replay fails -s b.src -- {command}");
-        scratch.typed(&replay).expect(1, &["1 not compiled", "may need the other inputs"]);
+        scratch.typed(&replay).expect(1, &["1 not compiled", "may need the other files"]);
     }
     scratch.typed("replay fails -s b.src -- CC --overrides b.src").expect(1, &["lacks a.src"]);
     assert_eq!(replayed(&scratch, "-s b.src --any-arguments -- CC {}"), ["b.src=fixed"]);
@@ -393,11 +393,42 @@ fn a_fault_that_needs_an_earlier_input_of_its_command_is_not_fixed_by_compiling_
     assert_eq!(replayed(&scratch, "-s b.src -- ./greedy {}"), ["b.src=same"]);
     let replay = "replay fails -s b.src -- CC {}";
     scratch.write("a.src", "unknown");
-    scratch.typed(replay).expect(1, &["the copy of a.src fails, which has no saved failure"]);
+    scratch.typed(replay).expect(1, &["a.src, which has no saved failure, now fails"]);
     std::fs::remove_file(scratch.path("a.src")).unwrap();
-    scratch.typed(replay).expect(0, &["without 1 other input of its command"]);
-    ["b.src", "c.src"].iter().for_each(|it| std::fs::remove_file(scratch.path(it)).unwrap());
-    scratch.typed(replay).expect(1, &["1 not compiled", "none is found"]);
+    scratch.typed(replay).expect(1, &["1 not compiled", "a.src is not found"]);
+}
+
+#[test]
+fn a_batch_comes_from_the_current_checkout_with_the_headers_beside_its_shaders() {
+    let scratch = Scratch::new();
+    for (name, source) in
+        [("old/a.src", "#include \"c.h\""), ("old/b.src", "stale"), ("old/c.h", "cached")]
+    {
+        scratch.write(name, source);
+    }
+    let in_folder = |folder: &str, line: &str| {
+        Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
+    };
+    in_folder("old", "run --failures ../fails -- CC a.src b.src");
+    for (name, source) in [("new/a.src", "fine"), ("new/b.src", "stale")] {
+        scratch.write(name, source);
+    }
+    in_folder("", "replay fails -- CC {}").expect(1, &["1 same"]);
+    in_folder("new", "replay ../fails -- CC {}").expect(0, &["1 fixed"]);
+}
+
+#[test]
+fn a_shader_of_a_batch_is_told_from_another_with_the_same_bytes() {
+    let scratch = Scratch::new();
+    for (folder, word) in [("a", "unknown"), ("b", "garbage")] {
+        scratch.write(&format!("{folder}/main.src"), "#include \"c.h\"");
+        scratch.write(&format!("{folder}/c.h"), word);
+    }
+    scratch.typed("run --failures fails -- CC a/main.src b/main.src");
+    assert_eq!(
+        replayed(&scratch, "-- CC FIXED=unknown {}"),
+        ["a/main.src=fixed", "b/main.src=same"]
+    );
 }
 
 #[test]
