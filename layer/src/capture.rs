@@ -55,7 +55,7 @@ impl Compile {
                 DUMPS.shader(name, bytes("spv", &code.bytes), variant)
             }
         };
-        let exit_watch = ExitWatch::new(&shader, *call == Call::Module);
+        let exit_watch = ExitWatch::new(&shader);
         let mut compile = Self { program, overridden: Vec::new(), shader, exit_watch, stage: None };
         if compile.program.description.call != Call::Module {
             compile.apply_overrides();

@@ -4,13 +4,16 @@
 //! read as those of an unfinished one. They stay if anything speaks for a fault: an exit status other than 0, an exit from
 //! within the compile, or a compile so long that it may hang. Only glibc tells an exit handler the status, so elsewhere they
 //! always stay.
+//!
+//! The application's own exit handlers may wait for the compile, which may yet crash or hang. So the layer's handler only
+//! notes the status. The compiles are withdrawn by the layer's destructor, which runs after those handlers.
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use shaderdump::Shader;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const MAY_HANG_AFTER: Duration = Duration::from_secs(10);
@@ -29,16 +32,19 @@ static OPEN: Mutex<BTreeMap<u64, OpenCompile>> = Mutex::new(BTreeMap::new());
 /// The [`thread`] that has begun to exit with 0, or else 0.
 static QUITTING_THREAD: AtomicUsize = AtomicUsize::new(0);
 
+/// Set once the compiles have been withdrawn.
+static HAS_QUIT: AtomicBool = AtomicBool::new(false);
+
 static EXIT_DELAY: RwLock<()> = RwLock::new(());
 
 thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
 
 /// Whether another thread has quit the application. This one may go on compiling until the process is gone.
 pub(crate) fn has_quit() -> bool {
-    ![0, thread()].contains(&QUITTING_THREAD.load(Relaxed))
+    HAS_QUIT.load(Relaxed) && QUITTING_THREAD.load(Relaxed) != thread()
 }
 
-/// Keeps the exit handler waiting while a compile begins or ends, so that it meets none that is half recorded.
+/// Keeps the destructor waiting while a compile begins or ends, so that it meets none that is half recorded.
 pub(crate) fn delay_exit() -> RwLockReadGuard<'static, ()> {
     EXIT_DELAY.read()
 }
@@ -55,13 +61,11 @@ pub(crate) fn while_joining<T>(join: impl FnOnce() -> T) -> T {
 pub(crate) struct ExitWatch(u64);
 
 impl ExitWatch {
-    pub(crate) fn new(shader: &Shader, is_module: bool) -> Self {
+    pub(crate) fn new(shader: &Shader) -> Self {
         static LAST: AtomicU64 = AtomicU64::new(0);
         let key = LAST.fetch_add(1, Relaxed);
-        // Handlers run in reverse order, and this one must come before that which ends the index. The first pipeline
-        // starts the index, and a module does not.
-        static REGISTERED: [Once; 2] = [const { Once::new() }; 2];
-        REGISTERED[usize::from(is_module)].call_once(register_handler);
+        static REGISTERED: Once = Once::new();
+        REGISTERED.call_once(register_handler);
         let open = OpenCompile {
             shader: shader.clone(),
             since: Instant::now(),
@@ -93,11 +97,21 @@ fn thread() -> usize {
     MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
-extern "C" fn withdraw_open_compiles(status: std::ffi::c_int, _: usize) {
-    if status != 0 || IS_JOINING.get() {
+extern "C" fn note_status(status: std::ffi::c_int, _: usize) {
+    if status == 0 && !IS_JOINING.get() {
+        QUITTING_THREAD.store(thread(), Relaxed);
+    }
+}
+
+#[used]
+#[cfg_attr(all(target_os = "linux", target_env = "gnu"), unsafe(link_section = ".fini_array"))]
+static DESTRUCTOR: extern "C" fn() = withdraw_open_compiles;
+
+extern "C" fn withdraw_open_compiles() {
+    if QUITTING_THREAD.load(Relaxed) == 0 {
         return;
     }
-    QUITTING_THREAD.store(thread(), Relaxed);
+    HAS_QUIT.store(true, Relaxed);
     // In a forked child, a lock may be held for ever.
     let _delay = EXIT_DELAY.try_write_for(LOCK_TIMEOUT);
     let Some(open) = OPEN.try_lock_for(LOCK_TIMEOUT) else { return };
@@ -112,7 +126,7 @@ extern "C" fn withdraw_open_compiles(status: std::ffi::c_int, _: usize) {
 }
 
 fn register_handler() {
-    let _handler: extern "C" fn(std::ffi::c_int, usize) = withdraw_open_compiles;
+    let _handler: extern "C" fn(std::ffi::c_int, usize) = note_status;
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
         unsafe extern "C" {

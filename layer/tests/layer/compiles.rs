@@ -210,8 +210,7 @@ fn a_compile_in_the_background_is_no_crash_if_the_application_quits_well() {
     });
     rig.run("FAIL_DUMP_PATH=f SHADERDUMP_DUMP=all SHADERDUMP_DIR=d $APP 0");
     assert!(
-        rig.glob("f/*").is_empty()
-            && rig.text("d/*/index.jsonl").ends_with("{\"kind\":\"exit\"}\n")
+        rig.glob("f/*").is_empty() && rig.text("d/*/index.jsonl").contains("{\"kind\":\"exit\"}\n")
     );
     rig.expect(3, "FAIL_DUMP_PATH=f $APP 3");
     assert_eq!(rig.bytes("f/running-slow-*.spv"), bytes(&code(SLOW)));
@@ -242,6 +241,29 @@ fn nor_are_the_compiles_that_a_pool_begins_while_the_process_exits() {
     });
     rig.run("FAIL_DUMP_PATH=f $APP");
     assert_eq!(rig.glob("f/*"), [""; 0]);
+}
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn a_compile_stays_if_the_process_dies_while_its_exit_handlers_wait() {
+    extern "C" fn die() {
+        std::process::abort();
+    }
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> i32;
+    }
+    let rig = on_double(|app, _| {
+        atexit(die);
+        std::thread::scope(|threads| {
+            threads.spawn(|| app.compute(c"slow", &code(SLOW)));
+            while driver().compiled.is_empty() {
+                std::thread::yield_now();
+            }
+            std::process::exit(0);
+        })
+    });
+    rig.expect(134, "FAIL_DUMP_PATH=f $APP; exit $?");
+    assert_eq!(rig.bytes("f/running-slow-*.spv"), bytes(&code(SLOW)));
 }
 
 /// Starts a ray tracing pipeline that the driver will refuse, and returns its deferred operation.
