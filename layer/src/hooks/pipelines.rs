@@ -156,17 +156,23 @@ unsafe fn begin_batch<T: CreateInfo>(
 ) -> (PipelineBatch, Option<*const T>) {
     let mut batch = PipelineBatch::default();
     batch.results_address = results.expose_provenance();
+    let mut compiles = Vec::from_iter(infos.iter().map(|info| {
+        // SAFETY: by this function's contract.
+        let mut program = unsafe { info.common().program(T::CALL, info, device) };
+        program.description.batch = infos.len();
+        Compile::begin(program)
+    }));
+    // The driver may crash on the module of an override, too.
+    for compile in &mut compiles {
+        compile.open();
+    }
     let mut changed: Option<Vec<T>> = None;
     for (index, info) in infos.iter().enumerate() {
         // SAFETY: by this function's contract.
-        let common = unsafe { info.common() };
-        // SAFETY: by this function's contract.
-        let mut program = unsafe { common.program(T::CALL, info, device) };
-        program.description.batch = infos.len();
-        let compile = Compile::begin(program);
+        let (common, compile) = (unsafe { info.common() }, &compiles[index]);
         if !compile.overridden.is_empty() {
             let stages =
-                with_overrides(device, &compile, common.stages, &mut batch.override_modules);
+                with_overrides(device, compile, common.stages, &mut batch.override_modules);
             changed.get_or_insert_with(|| infos.to_vec())[index].set_stages(batch.keep(&stages));
         }
         // SAFETY: by this function's contract. A pipeline from binaries must have the flags that they were made with.
@@ -179,11 +185,8 @@ unsafe fn begin_batch<T: CreateInfo>(
                 )
         };
         batch.have_executables.push(has_executables);
-        batch.compiles.push(compile);
     }
-    for compile in &mut batch.compiles {
-        compile.open();
-    }
+    batch.compiles = compiles;
     let Some(changed) = changed else { return (batch, None) };
     let changed = batch.keep(&changed).as_ptr();
     (batch, Some(changed))

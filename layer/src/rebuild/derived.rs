@@ -66,6 +66,20 @@ pub(super) fn layout(
     let mut sets = Vec::<BTreeMap<u32, Binding>>::new();
     let mut push_constants = PushConstants { stages: 0, offset: 0, size: 0 };
     for (stage, interface) in stages {
+        for (used, most, what) in [
+            (
+                interface.shared_bytes,
+                limits.max_compute_shared_memory_size,
+                "bytes of shared memory",
+            ),
+            (
+                interface.invocations,
+                limits.max_compute_work_group_invocations,
+                "invocations in a workgroup",
+            ),
+        ] {
+            ensure!(used <= most, "it has {used} {what}, and the device has {most}");
+        }
         for used in &interface.descriptors {
             ensure!(
                 used.set < limits.max_bound_descriptor_sets,

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::DescriptorType;
 use shaderdump_format::spirv::{RawInstruction, has_magic, instructions};
-use spirv::{BuiltIn, Decoration, Dim, ExecutionModel, Op, StorageClass};
+use spirv::{BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, Op, StorageClass};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// An array of descriptors that has no length in the module gets this one.
@@ -48,6 +48,10 @@ pub(super) struct Descriptor {
 pub(super) struct Interface {
     pub(super) descriptors: Vec<Descriptor>,
     pub(super) push_constant_bytes: u32,
+    /// What its variables of the workgroup take at the least, with no padding.
+    pub(super) shared_bytes: u32,
+    /// The invocations of a workgroup, or 0 if no literals give them.
+    pub(super) invocations: u32,
     pub(super) inputs: Slots,
     pub(super) outputs: Slots,
     /// By their indices.
@@ -69,6 +73,10 @@ pub(super) struct Module<'a> {
     variables: BTreeMap<u32, (Option<StorageClass>, u32)>,
     /// The first operand of each decoration, by its target, its member and its kind.
     decorations: HashMap<(u32, Option<u32>, u32), u32>,
+    /// The bytes of each type with no padding, or 0 if they are not known.
+    packed_sizes: HashMap<u32, u32>,
+    /// For the function of an entry point, the product of its `LocalSize`.
+    invocations: HashMap<u32, u32>,
     /// Each word in each function. A literal among them may equal an id, which costs only a needless descriptor.
     mentions: HashMap<u32, BTreeSet<u32>>,
 }
@@ -127,12 +135,32 @@ impl<'a> Module<'a> {
                     [_, id, value @ ..],
                 ) => _ = module.definitions.insert(*id, (op, value)),
                 (Some(op), [id, rest @ ..]) if op.is_type() => {
-                    _ = module.definitions.insert(*id, (op, rest))
+                    module.definitions.insert(*id, (op, rest));
+                    module.packed_sizes.insert(*id, module.packed_size(op, rest));
+                }
+                (Some(Op::ExecutionMode), &[function, mode, x, y, z])
+                    if mode == ExecutionMode::LocalSize as u32 =>
+                {
+                    module.invocations.insert(function, x.saturating_mul(y).saturating_mul(z));
                 }
                 _ => {}
             }
         }
         Ok(module)
+    }
+
+    /// A type is defined after the types that it holds, so their sizes are known.
+    fn packed_size(&self, op: Op, operands: &[u32]) -> u32 {
+        let size = |of: &u32| self.packed_sizes.get(of).copied().unwrap_or(0);
+        match (op, operands) {
+            (Op::TypeInt | Op::TypeFloat, [bits, ..]) => bits / 8,
+            (Op::TypeVector | Op::TypeMatrix, [item, count]) => size(item).saturating_mul(*count),
+            (Op::TypeArray, [item, length]) => {
+                size(item).saturating_mul(self.constant(*length).unwrap_or(0))
+            }
+            (Op::TypeStruct, members) => members.iter().map(size).fold(0, u32::saturating_add),
+            _ => 0,
+        }
     }
 
     fn definition(&self, id: u32) -> Result<(Op, &'a [u32])> {
@@ -182,6 +210,7 @@ impl<'a> Module<'a> {
 
     pub(super) fn interface(&self, entry: &EntryPoint) -> Result<Interface> {
         let (used, mut interface) = (self.used_by(entry), Interface::default());
+        interface.invocations = self.invocations.get(&entry.function).copied().unwrap_or(0);
         for (&id, &(class, pointer)) in &self.variables {
             let (_, &[_, mut held]) = self.definition(pointer)? else {
                 bail!("the variable %{id} has no pointer type")
@@ -209,6 +238,16 @@ impl<'a> Module<'a> {
                     self.add_slots(held, place, slots, 0)?;
                 }
                 _ if !used.contains(&id) => {}
+                Some(StorageClass::Workgroup) => {
+                    let (bytes, so_far) = (
+                        self.packed_sizes.get(&held).copied().unwrap_or(0),
+                        interface.shared_bytes,
+                    );
+                    // Blocks of the workgroup all start at one address.
+                    let is_block = self.decoration(held, None, Decoration::Block).is_some();
+                    interface.shared_bytes =
+                        if is_block { so_far.max(bytes) } else { so_far.saturating_add(bytes) };
+                }
                 Some(StorageClass::PushConstant) => {
                     interface.push_constant_bytes =
                         self.size(held, 0, false, 0)?.next_multiple_of(4)

@@ -55,14 +55,30 @@ fn each_module_is_built_or_says_why_not() {
         &["records nothing on llvmpipe"],
     );
 
-    // An id that is not defined crashes RADV.
     let rig = &rigs[0];
+    for (text, why) in [
+        (
+            "shared vec4 all[2][4096]; void main() { all[1][2].x = 1; }",
+            "131072 bytes of shared memory",
+        ),
+        ("layout(local_size_x = 1024, local_size_y = 2) in; void main() {}", "2048 invocations"),
+    ] {
+        std::fs::write(rig.path("big.comp"), format!("#version 460\n{text}\n")).unwrap();
+        rig.run("glslang -V big.comp -o big.spv");
+        holds(&rig.expect(2, "shaderdump-pipeline big.spv"), &["not built", why]);
+    }
+
+    // An id that is not defined crashes RADV.
     rig.run(r#"spirv-dis --raw-id in/sum.comp.spv | sed -E 's/(OpFMul %[0-9]+) %[0-9]+/\1 %999/' | spirv-as --target-env spv1.0 --preserve-numeric-ids -o in/bad.spv -"#);
     holds(
         &rig.expect(1, &format!("{RUN} --dir d -- shaderdump-pipeline in")),
-        &["bad: the driver", "Built 2 pipelines; 1 failed"],
+        &["bad: the driver", "Built 2 pipelines; 1 failed", "-o reduced/ --vulkan"],
     );
     holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["1 same"]);
+    rig.run(
+        "shaderdump reduce d/failures -o cut.spv --vulkan & until [ -e cut.spv ]; do sleep 0.01; done
+        kill $!; wait; test -e cut.spv.pipeline.json",
+    );
     rig.run("shaderdump reduce d/failures -o small.spv --vulkan");
     let listing = rig.run("spirv-dis small.spv");
     holds(&listing, &["LocalSize", "OpMemoryModel"]);

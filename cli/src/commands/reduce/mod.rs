@@ -203,6 +203,8 @@ fn shrink(
 ) -> Result<Reduced> {
     let (runner, size) = (test.runner, test.case.input.len());
     let runs_before = runner.runs();
+    // This writes the rest of a pipeline, which the best input so far needs even if we are stopped.
+    runner.compiler().prepare_command(&test.case, file)?;
     result_file.write(&test.case.input)?;
     let progress = term::progress("reducing", size as u64);
     let on_better = |best: &[u8]| {

@@ -5,6 +5,7 @@ use crate::process::{CutShort, Ending, Environment, RecordedJob, SILENCE_CAUSES,
 use crate::stock::SavedBuild;
 use crate::term::{BOLD, RED, counted, headline, one_line, some_of};
 use anyhow::Result;
+use shaderdump_format::pipeline::is_vulkan_call;
 use shaderdump_format::text::{self, units};
 use shaderdump_store::analysis::facts::age;
 use shaderdump_store::analysis::groups::{Group, groups};
@@ -125,7 +126,12 @@ fn write_next_steps(
         writeln!(out, "Next: {BOLD}{}{BOLD:#}", typed("list", folder))?;
     }
     if let Some(folder) = failure_folder {
-        let compiler = if is_under_layer {
+        let is_in_driver = |shader: &&Shader| {
+            shader
+                .stopped_in()
+                .is_some_and(|open| open.steps.iter().any(|step| is_vulkan_call(step.name)))
+        };
+        let compiler = if is_under_layer || not_compiled.iter().any(is_in_driver) {
             "--vulkan"
         } else if not_compiled.iter().copied().any(is_of_stock_compiler) {
             "--recorded-arguments -- COMPILER"
