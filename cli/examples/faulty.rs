@@ -60,6 +60,9 @@ struct Args {
     /// Compile each file once as each of these
     #[arg(long)]
     variant: Vec<String>,
+    /// A folder of headers, of which none is read
+    #[arg(short = 'I')]
+    include: Vec<PathBuf>,
     /// Take overrides of the input
     #[arg(long)]
     overrides: bool,
@@ -93,6 +96,9 @@ impl Args {
     }
 
     fn parse_source(&self, sh: &Shader, path: &Path, source: &str) -> Result<String, String> {
+        if source == "absent" {
+            return Err("cannot find the included file".into());
+        }
         let knobs: Knobs = sh.options();
         knobs.tool.inspect(|tool| _ = Command::new(tool).status());
         let faults = [
@@ -136,11 +142,10 @@ impl Args {
             Some(variant) => shader!(in DUMPS, &name, text("src", source), variant = variant),
             None => shader!(in DUMPS, &name, text("src", source)),
         };
-        // A header that is not there is left out, as if a harmless one stood in for it.
         let header = source
             .strip_prefix("#include ")
             .map(|name| path.with_file_name(name.trim_matches('"')));
-        let header = header.and_then(|path| std::fs::read_to_string(path).ok());
+        let header = header.map(|path| std::fs::read_to_string(path).unwrap_or("absent".into()));
         let source = header.as_deref().unwrap_or(source);
         let edited = self.overrides.then(|| sh.override_text("input", "src")).flatten();
         let parsed =

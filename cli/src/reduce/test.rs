@@ -11,6 +11,7 @@ use crate::replay::{
     SymptomMatcher, TestCase, Try, TryResult,
 };
 use crate::stock::Build;
+use crate::stock::is_about_a_missing_file;
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv;
@@ -295,6 +296,17 @@ pub fn reproduce<'a>(
     let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
     let first = runner.first_try(&mut case, timeout)?;
     ensure!(!matches!(first.status, CompileStatus::NotStarted(_)), "{}", first.describe());
+    if case.stock.is_none()
+        && !case.symptom.as_ref().is_some_and(|it| is_about_a_missing_file(&it.to_string()))
+        && let Some(error) =
+            first.symptoms.iter().map(Symptom::to_string).find(|it| is_about_a_missing_file(it))
+        && let Some(header) = case.headers_beside().first()
+    {
+        bail!(
+            "its copy has no header beside it, and {error}; give the compiler an include path that leads to {}",
+            header.display()
+        );
+    }
 
     let mut site_pattern = None;
     let mut criterion = Criterion::Script;

@@ -45,6 +45,19 @@ impl Batch {
         path
     }
 
+    /// The shader `source` as the file `path`, with what it includes from there. `None` if that is nothing.
+    pub fn of_headers(path: &Path, source: &[u8]) -> Result<Option<Self>> {
+        let mut batch = Self { arguments: vec![mirrored(path)], ..Self::default() };
+        batch.set_own(path, source)?;
+        Ok((batch.files.len() > 1).then_some(batch))
+    }
+
+    fn set_own(&mut self, path: &Path, source: &[u8]) -> Result<()> {
+        self.own = mirrored(path);
+        self.files.insert(self.own.clone(), source.to_vec());
+        included_by(path, source).iter().try_for_each(|header| self.copy(header).map(drop))
+    }
+
     /// Copies the file or the folder `root`, with all that it includes. Returns the real path of each file.
     fn copy(&mut self, root: &Path) -> Result<Vec<PathBuf>> {
         let (mut copied, mut pending) = (Vec::new(), vec![root.to_owned()]);
@@ -75,7 +88,7 @@ impl Batch {
 }
 
 /// The files that `source`, which lies at `path`, includes by their paths from there.
-fn included_by(path: &Path, source: &[u8]) -> Vec<PathBuf> {
+pub(super) fn included_by(path: &Path, source: &[u8]) -> Vec<PathBuf> {
     let relative = included_names(source).into_iter().filter(|name| Path::new(name).is_relative());
     relative.map(|name| path.with_file_name(name)).filter(|it| it.is_file()).collect()
 }
@@ -137,12 +150,18 @@ impl OwnInput<'_> {
     }
 }
 
-/// Splits the command line of `host` into its arguments and its inputs. `name` and `extension` are the failure's.
-pub fn split_command(
-    host: Option<&Host>,
-    name: &str,
-    extension: &str,
-) -> (RecordedArguments, RecordedInputs) {
+/// What a failure's command line says.
+pub struct CommandParts {
+    pub arguments: RecordedArguments,
+    pub inputs: RecordedInputs,
+    /// The shader's own file as it was typed, and where that is now.
+    pub own_file: PathBuf,
+    pub own_file_now: Option<PathBuf>,
+}
+
+/// Splits the command line of `host`, which saved a failure of `own`.
+pub fn split_command(host: Option<&Host>, own: &OwnInput<'_>) -> CommandParts {
+    let name = own.name;
     let command_line = host.map_or(&[][..], |host| &host.command_line);
     let working_folder = PathBuf::from(host.map_or("", |host| &host.working_folder));
     let mut inputs = RecordedInputs { paths: Vec::new(), working_folder };
@@ -155,9 +174,15 @@ pub fn split_command(
             |path: &Path| inputs.as_recorded(path).exists() || inputs.moved_here(path).exists();
         shader = in_folders.find(|it| exists(Path::new(it))).unwrap_or(shader);
     }
-    let arguments = RecordedArguments::of(command_line, &shader, extension);
+    let mut arguments = RecordedArguments::of(command_line, &shader, own.extension);
     inputs.paths.extend(arguments.inputs().iter().map(PathBuf::from));
-    (arguments, inputs)
+    let own_file = inputs.own_argument(own).map_or(shader.into(), |at| inputs.paths[at].clone());
+    let is_here = inputs.moved_here(&own_file).is_file();
+    let locate =
+        |path: &Path| if is_here { inputs.moved_here(path) } else { inputs.as_recorded(path) };
+    arguments.resolve_search_paths(locate);
+    let own_file_now = Some(locate(&own_file)).filter(|it| it.is_file());
+    CommandParts { arguments, inputs, own_file, own_file_now }
 }
 
 impl RecordedInputs {
@@ -180,8 +205,18 @@ impl RecordedInputs {
         self.paths.len() > 1 || self.paths.iter().any(|path| !own.is_like(path))
     }
 
+    /// The position of the shader's own file among the inputs.
+    fn own_argument(&self, own: &OwnInput<'_>) -> Option<usize> {
+        if self.has_others(own) {
+            own.position_in(&self.paths)
+        } else {
+            (!self.paths.is_empty()).then_some(0)
+        }
+    }
+
     /// Where each input is now. The current folder comes first, since the user's compiler is most likely that checkout's.
-    fn locate(&self, own: &OwnInput<'_>, own_argument: Option<usize>) -> Result<Vec<PathBuf>> {
+    fn locate(&self, own: &OwnInput<'_>) -> Result<Vec<PathBuf>> {
+        let own_argument = self.own_argument(own);
         let missing_in = |paths: &[PathBuf]| {
             (0..paths.len()).find(|at| Some(*at) != own_argument && !paths[*at].exists())
         };
@@ -197,22 +232,19 @@ impl RecordedInputs {
         }
         let recorded = Vec::from_iter(self.paths.iter().map(|path| self.as_recorded(path)));
         let Some(at) = missing_in(&recorded) else { return Ok(recorded) };
-        let missing =
-            &self.paths[missing_in(&here).filter(|_| !self.working_folder.exists()).unwrap_or(at)];
+        let at = if self.working_folder.exists() { at } else { missing_in(&here).unwrap_or(at) };
         bail!(
             "{} is not found, from here or from {}",
-            missing.display(),
+            self.paths[at].display(),
             self.working_folder.display()
         )
     }
 
     /// Reads the inputs as they are now, with the saved bytes for `own`. A folder stays a folder, so that the compiler
-    /// chooses and orders its files as it did. Returns `None` if there is nothing but `own`.
-    pub fn read(&self, own: &OwnInput<'_>) -> Result<Option<Batch>> {
-        let own_argument =
-            if self.has_others(own) { own.position_in(&self.paths) } else { Some(0) };
-        let (paths, mut batch, mut copied) =
-            (self.locate(own, own_argument)?, Batch::default(), Vec::new());
+    /// chooses and orders its files as it did.
+    pub fn read(&self, own: &OwnInput<'_>) -> Result<Batch> {
+        let own_argument = self.own_argument(own);
+        let (paths, mut batch, mut copied) = (self.locate(own)?, Batch::default(), Vec::new());
         for (at, path) in paths.iter().enumerate() {
             batch.arguments.push(mirrored(path));
             if Some(at) != own_argument {
@@ -220,19 +252,13 @@ impl RecordedInputs {
             }
         }
         let has_its_bytes = |path: &&PathBuf| batch.files[&mirrored(path)] == own.bytes;
-        let own_file = (own_argument.and_then(|at| paths.get(at)))
+        let own_file = (own_argument.map(|at| &paths[at]))
             .or(own.position_in(&copied).map(|at| &copied[at]))
             .or_else(|| copied.iter().find(has_its_bytes));
         match own_file {
-            Some(path) => {
-                batch.own = mirrored(path);
-                batch.files.insert(batch.own.clone(), own.bytes.to_vec());
-                for header in included_by(path, own.bytes) {
-                    batch.copy(&header)?;
-                }
-            }
+            Some(path) => batch.set_own(path, own.bytes)?,
             None => batch.own = batch.add_input(&format!("input.{}", own.extension), own.bytes),
         }
-        Ok((batch.files.len() > 1).then_some(batch))
+        Ok(batch)
     }
 }

@@ -55,6 +55,9 @@ impl BatchRunner {
         runs: u32,
         timeout: Duration,
     ) -> Result<BatchResult> {
+        if !case.is_of_batch() {
+            return Ok(BatchResult::Compiles);
+        }
         let key = Key {
             inputs: case.recorded_inputs.clone(),
             settings: case.settings.clone(),
@@ -73,13 +76,11 @@ impl BatchRunner {
             return Ok(BatchResult::Compiles);
         }
         let batch = match case.recorded_inputs.read(&case.own_input()) {
-            Ok(Some(batch)) => batch,
-            Ok(None) => return Ok(BatchResult::Compiles),
+            Ok(batch) if batch.files.len() == 1 => return Ok(BatchResult::Compiles),
+            Ok(batch) => batch,
             Err(error) => return Ok(BatchResult::Unproven(format!("{error:#}"))),
         };
-        if batch.arguments != std::slice::from_ref(&batch.own)
-            && !runner.compiler().takes_several_inputs()
-        {
+        if !runner.compiler().takes_several_inputs() {
             return Ok(BatchResult::Unproven("{} is no argument by itself".to_owned()));
         }
         let saved = files::names(&case.failure_folder).unwrap_or_default().concat();

@@ -1,6 +1,6 @@
 //! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
-use super::batch::{OwnInput, RecordedInputs, split_command};
+use super::batch::{Batch, OwnInput, RecordedInputs, included_by, split_command};
 use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
@@ -19,6 +19,7 @@ use shaderdump_store::{InFlight, Shader, paths};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// How to find the application's shader that the input replaces, if the input is an override.
@@ -106,6 +107,8 @@ pub struct TestCase {
     pub variant: Option<String>,
     pub override_key: OverrideKey,
     pub extension: String,
+    /// The extension for a copy of the input, if that is not `extension`.
+    stage_extension: Option<String>,
     /// The bytes that the compiler read, so after any override of the input.
     pub input: Vec<u8>,
     /// If `input` is empty, the hash of the shader's first IR, where that was recorded.
@@ -126,6 +129,10 @@ pub struct TestCase {
     /// The arguments that a try must have too, if it is to prove a fix.
     pub recorded_arguments: RecordedArguments,
     pub recorded_inputs: RecordedInputs,
+    /// The file that the input came from, if that is still there.
+    source_file: Option<PathBuf>,
+    /// If set, a try of the input alone is given this in place of a bare copy.
+    pub with_headers: Option<Arc<Batch>>,
     /// The folder that holds the failure, and any others of its command.
     pub failure_folder: PathBuf,
     /// The name and the hash of each file that the host attached. A try must not attach other bytes.
@@ -152,7 +159,15 @@ impl TestCase {
             None => failure.in_flight().and_then(|compile| compile.record.host.as_ref()),
         };
         let command_line = host.map_or(&[][..], |host| &host.command_line);
-        let (recorded_arguments, recorded_inputs) = split_command(host, &failure.name, &extension);
+        let input = failure.read_compiled_input()?;
+        let command = split_command(
+            host,
+            &OwnInput { name: &failure.name, extension: &extension, bytes: &input },
+        );
+        // GLSL has the shader's stage in the extension, which a name such as `blur` lacks.
+        let stage_extension = (command.own_file.extension())
+            .filter(|_| extension == "glsl" && Path::new(&failure.name).extension().is_none())
+            .map(|it| safe_extension(&it.to_string_lossy()));
         let symptom = Symptom::of_record(failure);
         let stock = SavedBuild::of(failure).map(|saved| saved.record);
         let was_stopped = symptom.as_ref().and_then(Symptom::ending).is_some_and(|ending| {
@@ -167,7 +182,8 @@ impl TestCase {
             variant: failure.variant.clone(),
             override_key: OverrideKey::Hash(failure.hash),
             extension,
-            input: failure.read_compiled_input()?,
+            stage_extension,
+            input,
             first_ir: failure.first_ir(),
             was_edited,
             may_have_been_killed: symptom.as_ref().is_some_and(Symptom::may_be_a_kill),
@@ -178,8 +194,10 @@ impl TestCase {
                 .is_some_and(|compile| compile.record.other_threads),
             timed_out_after: was_stopped.then(|| Duration::from_nanos(stalled_ns.unwrap_or(0))),
             settings: ReplaySettings::of(failure),
-            recorded_arguments,
-            recorded_inputs,
+            recorded_arguments: command.arguments,
+            recorded_inputs: command.inputs,
+            source_file: command.own_file_now,
+            with_headers: None,
             failure_folder: path_of(failure).map(paths::parent_of).unwrap_or_default(),
             attachments: hash_attachments(failure)?,
             overrides,
@@ -223,6 +241,7 @@ impl TestCase {
             variant: None,
             override_key: OverrideKey::Name,
             extension: safe_extension(&path.extension().unwrap_or_default().to_string_lossy()),
+            stage_extension: None,
             input,
             first_ir: None,
             was_edited: false,
@@ -234,6 +253,8 @@ impl TestCase {
             settings: ReplaySettings::of_environment(),
             recorded_arguments: RecordedArguments::default(),
             recorded_inputs: RecordedInputs::default(),
+            source_file: Some(path.to_owned()),
+            with_headers: None,
             failure_folder: PathBuf::new(),
             attachments: Vec::new(),
             overrides: Vec::new(),
@@ -257,6 +278,19 @@ impl TestCase {
 
     pub(super) fn own_input(&self) -> OwnInput<'_> {
         OwnInput { name: &self.name, extension: &self.extension, bytes: &self.input }
+    }
+
+    /// The files that the input includes by their paths from its own file.
+    pub fn headers_beside(&self) -> Vec<PathBuf> {
+        self.source_file.iter().flat_map(|file| included_by(file, &self.input)).collect()
+    }
+
+    /// Gives each try copies of [`Self::headers_beside`].
+    pub(super) fn add_headers(&mut self) -> Result<()> {
+        if let Some(file) = &self.source_file {
+            self.with_headers = Batch::of_headers(file, &self.input)?.map(Arc::new);
+        }
+        Ok(())
     }
 
     /// Whether the failure's command had other inputs too.
@@ -289,7 +323,11 @@ impl TestCase {
     /// The name for a copy of the input. A compiler may go by more than the extension, as in
     /// `blur.frag.glsl`, so this keeps as much of the shader's name as is safe.
     pub fn file_name(&self) -> String {
-        format!("{}.{}", safe(self.stem()), self.extension)
+        format!(
+            "{}.{}",
+            safe(self.stem()),
+            self.stage_extension.as_ref().unwrap_or(&self.extension)
+        )
     }
 
     /// Makes a matcher that masks every name that the input may have in an error.

@@ -20,6 +20,7 @@ use shaderdump_format::arguments::ArgumentChanges;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
+use shaderdump_format::records::Host;
 use shaderdump_format::text::mask_secrets;
 use shaderdump_store::{ExitLine, Failures, JobEnding, Run, Shader, Status, Warnings, paths};
 use std::collections::{BTreeSet, HashSet};
@@ -71,7 +72,12 @@ impl Compiler for InstrumentedCommand {
         scratch: &ScratchDir,
     ) -> Result<(CommandLine, Environment)> {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
-        let Some(batch) = request.batch else { return Ok((self.0.filled(&copy), environment)) };
+        // `dies_without_input` tries another input in place of the saved one.
+        let with_headers =
+            request.case.with_headers.as_deref().filter(|_| request.input == request.case.input);
+        let Some(batch) = request.batch.or(with_headers) else {
+            return Ok((self.0.filled(&copy), environment));
+        };
         for (path, bytes) in &batch.files {
             scratch.write(Path::new(BATCH).join(path), bytes)?;
         }
@@ -162,9 +168,12 @@ pub fn run_instrumented(
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
     let (copy, mut together) = (copy_name(request), Vec::new());
     let changes_in = |run: &Run| {
-        let mut changes = case
-            .recorded_arguments
-            .changes_in(&run.files.record.host.command_line, &copy.to_string_lossy());
+        let Host { command_line, working_folder, .. } = &run.files.record.host;
+        let mut changes = case.recorded_arguments.changes_in(
+            command_line,
+            working_folder.as_ref(),
+            &copy.to_string_lossy(),
+        );
         // The input is a copy in another folder, so its includes need a path.
         changes.added.retain(|it| !it.starts_with("-I"));
         changes

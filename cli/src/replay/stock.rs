@@ -240,8 +240,11 @@ impl Compiler for StockCommand {
         ensure_room(&scratch, request.input)?;
         let mut result = TryResult::new(ending, start.elapsed(), output, CompileStatus::Compiled);
         let input = build.input().to_string_lossy();
-        result.arguments =
-            request.case.recorded_arguments.changes_in(&compared_words(&build), &input);
+        result.arguments = request.case.recorded_arguments.changes_in(
+            &compared_words(&build),
+            &scratch.path(BUILD),
+            &input,
+        );
         for lacking in request.case.stock.iter().flat_map(|stock| &stock.lacking) {
             if !result.arguments.missing.contains(lacking) {
                 result.arguments.missing.push(lacking.clone());

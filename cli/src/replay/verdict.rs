@@ -112,6 +112,9 @@ impl<'a> Replayer<'a> {
             match case {
                 Ok(case) => {
                     let mut case = case.clone();
+                    if self.runner.compiler().input_route() == InputRoute::File {
+                        case.add_headers()?;
+                    }
                     let result = self.runner.first_try(&mut case, self.timeout)?;
                     replays.push(self.judge_alone(result, &case)?);
                     names.push(excerpt(&case.name).into_owned());

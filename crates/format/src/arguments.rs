@@ -18,10 +18,11 @@
 
 use crate::text::{MASK, excerpt, shell_word};
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 /// The options that name a file to write.
-const OUTPUT_OPTIONS: [&str; 9] =
-    ["o", "Fo", "out", "output", "out-dir", "output-dir", "MF", "MT", "depfile"];
+const OUTPUT_OPTIONS: [&str; 10] =
+    ["o", "Fo", "out", "output", "outdir", "out-dir", "output-dir", "MF", "MT", "depfile"];
 /// What may stand before the first separator of a path, apart from a drive.
 const ROOTS: [&str; 4] = ["", ".", "..", "~"];
 const SHADER_EXTENSIONS: &str = "glsl hlsl slang wgsl metal cl fx usf spv spvasm dxil dxbc ll bc vert \
@@ -40,6 +41,8 @@ struct Argument {
     value: Option<String>,
     /// The value is a shader. It may be the input, or another one after an option that takes no value.
     may_be_input: bool,
+    /// For a search path, the folder that it names on this machine, if that is known.
+    folder: Option<PathBuf>,
     typed: String,
 }
 
@@ -58,8 +61,21 @@ impl Argument {
 
     /// Whether this argument of a try does what `recorded` did.
     fn stands_for(&self, recorded: &Self) -> bool {
+        if recorded.folder.is_some() {
+            return self.name == recorded.name && self.folder == recorded.folder;
+        }
         self.is_same(recorded)
             || (recorded.may_be_input && self.name == recorded.name && self.value.is_none())
+    }
+
+    /// Finds the folder of a search path, which `locate` takes to where it is now.
+    fn resolve(&mut self, locate: impl Fn(&Path) -> PathBuf) {
+        let path = self.value.as_ref().filter(|_| is_search_path(&self.name));
+        self.folder = path.and_then(|path| locate(Path::new(path)).canonicalize().ok());
+        if let Some(folder) = &self.folder {
+            self.typed =
+                format!("{} {}", self.name, shell_word(&excerpt(&folder.to_string_lossy())));
+        }
     }
 
     /// The record has only the name of a response file, and nothing of a secret.
@@ -113,6 +129,14 @@ impl RecordedArguments {
         recorded
     }
 
+    /// Has each search path compared by the folder that it names, if that is still there. `-I.` from two folders may
+    /// find two headers of one name.
+    pub fn resolve_search_paths(&mut self, locate: impl Fn(&Path) -> PathBuf) {
+        for argument in self.arguments.iter_mut().flatten() {
+            argument.resolve(&locate);
+        }
+    }
+
     /// Whether the shader's name starts with the folder `word`.
     fn is_in_folder(&self, word: &str) -> bool {
         let rest = self.shader.strip_prefix(word.trim_end_matches(is_separator));
@@ -163,7 +187,8 @@ impl RecordedArguments {
             let value = match value {
                 _ if input.is_some() && name.is_empty() => continue,
                 Some(output) if is_output(name) => {
-                    let kind = kind_of_output(output);
+                    let kind =
+                        if name.ends_with("dir") { "*".to_owned() } else { kind_of_output(output) };
                     typed = format!("{} {}", excerpt(name), excerpt(&kind));
                     Some(kind)
                 }
@@ -172,7 +197,13 @@ impl RecordedArguments {
                 }
             };
             let may_be_input = input.is_some() && (next.is_some() || !has_its_file);
-            arguments.push(Argument { name: name.to_owned(), value, may_be_input, typed });
+            arguments.push(Argument {
+                name: name.to_owned(),
+                value,
+                may_be_input,
+                folder: None,
+                typed,
+            });
         }
         (arguments, inputs)
     }
@@ -208,11 +239,19 @@ impl RecordedArguments {
             .collect()
     }
 
-    /// Compares the `command_line` of a try. `copy` is the name of the file that the try gave as the input.
-    pub fn changes_in(&self, command_line: &[String], copy: &str) -> ArgumentChanges {
+    /// Compares the `command_line` of a try that ran in `folder`. `copy` is the name of the file that the try gave as the input.
+    pub fn changes_in(
+        &self,
+        command_line: &[String],
+        folder: &Path,
+        copy: &str,
+    ) -> ArgumentChanges {
         let mut changes = ArgumentChanges::default();
         let Some(recorded) = &self.arguments else { return changes };
-        let (given, inputs) = self.parse(command_line, copy);
+        let (mut given, inputs) = self.parse(command_line, copy);
+        for argument in &mut given {
+            argument.resolve(|path| folder.join(path));
+        }
         // A compiler may take the shader's stage from the name of its file, which the copy need not have.
         let extensions = Vec::from_iter(
             self.inputs
@@ -354,13 +393,14 @@ mod tests {
             ("-g src/b.sl src/a.sl c.frag", "-g /tmp/a.sl /tmp/b.sl", ";;;"),
             ("-g src", "-g /tmp/a.sl", ";;;"),
             ("-g src", "-g src", ";;;"),
+            ("--outdir ci/v1.2 src/a.sl", "--outdir=scratch /tmp/a.sl", ";;;"),
             ("-I src src", "-Isrc /tmp/a.sl", ";;;"),
             ("-I src src", "/tmp/a.sl", "-I src;;;"),
             ("--in=unlike-its-name.sl", "--in=/tmp/a.sl", ";;;"),
             ("-g -- src/a.sl", "-g /tmp/copy.sl", ";;;"),
         ] {
             let recorded = RecordedArguments::of(&words(saved), "src/a.sl", "sl");
-            let changes = recorded.changes_in(&words(now), "copy.sl");
+            let changes = recorded.changes_in(&words(now), "/nowhere".as_ref(), "copy.sl");
             let swapped = Vec::from_iter(changes.swapped.into_iter().flatten());
             let all = [changes.missing, changes.added, swapped, changes.unrecorded]
                 .map(|it| it.join("|"));

@@ -473,3 +473,49 @@ fn a_slow_compile_whose_death_nobody_saw_may_have_been_killed() {
         .expect(1, &["1 not compiled", "may have been killed for taking too long"]);
     assert_eq!(replayed(&scratch, "-r 3 -- CC FIXED=hang,slow {}"), ["a.src=fixed"]);
 }
+
+#[test]
+fn a_shader_gets_the_headers_beside_it_and_reduce_asks_for_a_path_to_them() {
+    let scratch = Scratch::new();
+    scratch.write("src/c.h", "unknown");
+    scratch.fail("src/a.src", "#include \"c.h\"", "");
+    assert_eq!(replayed(&scratch, "-- CC {}"), ["src/a.src=same"]);
+    assert_eq!(replayed(&scratch, "--any-arguments -- CC FIXED=unknown {}"), ["src/a.src=fixed"]);
+    for failure in ["fails", "src/a.src"] {
+        scratch
+            .typed(&format!("reduce {failure} -o min.src -- CC {{}}"))
+            .expect(2, &["give the compiler an include path"]);
+    }
+}
+
+#[test]
+fn an_include_path_is_the_same_if_it_names_the_same_folder() {
+    let scratch = Scratch::new();
+    for file in ["a.src", "release/gen/c.h", "debug/gen/c.h", "gen/c.h"] {
+        scratch.write(file, "unknown");
+    }
+    let mut build = scratch.prepared("run --failures ../fails -- CC -Igen ../a.src");
+    Ran::of(build.current_dir(scratch.path("release")));
+    for (path, verdict) in
+        [("debug/gen", "not_compiled"), ("gen", "not_compiled"), ("gen/../release/gen", "fixed")]
+    {
+        let replay = format!("-- CC FIXED=unknown -I{path} {{}}");
+        assert_eq!(replayed(&scratch, &replay), [format!("../a.src={verdict}")]);
+    }
+}
+
+#[test]
+fn the_copy_of_glsl_that_is_named_by_its_stem_keeps_the_extension_of_its_stage() {
+    let scratch = Scratch::new();
+    scratch.fail("a.frag", "unknown", "");
+    let folder = scratch.entry("fails", "fail-");
+    std::fs::rename(
+        scratch.path(&format!("{folder}/input.src")),
+        scratch.path(&format!("{folder}/input.glsl")),
+    )
+    .unwrap();
+    scratch.edit(&format!("{folder}/failure.json"), |text| {
+        text.replace("input.src", "input.glsl").replacen("\"a.frag\"", "\"a\"", 1)
+    });
+    assert_eq!(replayed(&scratch, "-- CC FIXED=unknown {}"), ["a=fixed"]);
+}
