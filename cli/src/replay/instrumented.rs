@@ -169,14 +169,11 @@ pub fn run_instrumented(
     let (copy, mut together) = (copy_name(request), Vec::new());
     let changes_in = |run: &Run| {
         let Host { command_line, working_folder, .. } = &run.files.record.host;
-        let mut changes = case.recorded_arguments.changes_in(
+        case.recorded_arguments.changes_in(
             command_line,
             working_folder.as_ref(),
             &copy.to_string_lossy(),
-        );
-        // The input is a copy in another folder, so its includes need a path.
-        changes.added.retain(|it| !it.starts_with("-I"));
-        changes
+        )
     };
     // A script may compile the input once for each set of arguments that the failure has had.
     let our_runs = records.runs.iter().filter(|run| run.shaders.iter().any(is_ours));

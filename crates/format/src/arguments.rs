@@ -268,13 +268,16 @@ impl RecordedArguments {
             changes.missing.push(format!("a .{} input", excerpt(extension)));
         }
         let mut given = Vec::from_iter(given.into_iter().enumerate());
-        let mut previous = None;
+        let (mut previous, mut last_search_path) = (None, 0);
         for wanted in recorded {
             let Some(at) = given.iter().position(|(_, it)| it.stands_for(wanted)) else {
                 changes.missing.push(wanted.typed.clone());
                 continue;
             };
             let (place, _) = given.remove(at);
+            if is_search_path(&wanted.name) {
+                last_search_path = last_search_path.max(place);
+            }
             if wanted.is_unrecorded() {
                 changes.unrecorded.push(wanted.typed.clone());
             }
@@ -287,6 +290,8 @@ impl RecordedArguments {
                 changes.swapped.get_or_insert_with(|| [earlier.clone(), wanted.typed.clone()]);
             }
         }
+        // The copy of an input may need a path to its includes. One that comes last hides no header of the recorded paths.
+        given.retain(|(place, it)| it.name != "-I" || *place < last_search_path);
         changes.added.extend(given.into_iter().map(|(_, it)| it.typed));
         changes
     }
@@ -387,8 +392,9 @@ mod tests {
             ("--target gfx9 -g src/a.sl", "/tmp/a.sl --target=gfx9 -g", ";;;"),
             ("-Ici/inc -o out/a.sl --in=src/a.sl", "-o /tmp/b.sl -I inc/ --in=a.sl", ";;;"),
             ("--with /ci/x/a.toml -MF a.d src/a.sl", "--with ./x/a.toml -MF b.d a.sl", ";;;"),
-            ("-I ./v1/inc src/a.sl", "-I ./v2/inc a.sl", "-I ./v1/inc;-I ./v2/inc;;"),
-            ("-I ./inc src/a.sl", "-I . a.sl", "-I ./inc;-I .;;"),
+            ("-I ./v1/inc src/a.sl", "-I ./v2/inc a.sl", "-I ./v1/inc;;;"),
+            ("-I ./inc src/a.sl", "-I . a.sl", "-I ./inc;;;"),
+            ("-Iinc src/a.sl", "-Isrc -Iinc -Ilib a.sl", ";-Isrc;;"),
             ("-e main x.frag", "-e main /tmp/a.sl", "a .frag input;;;"),
             ("-g src/b.sl src/a.sl c.frag", "-g /tmp/a.sl /tmp/b.sl", ";;;"),
             ("-g src", "-g /tmp/a.sl", ";;;"),
