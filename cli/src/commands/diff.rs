@@ -270,6 +270,19 @@ impl Args {
                 facts::RACE
             )?;
         }
+        if sides.shaders().into_iter().flatten().any(|shader| shader.is_imported) {
+            match comparison.verdict() {
+                Equivalence::Same => writeln!(
+                    out,
+                    "That is of the printed IR. A log lacks what the compiler made after its last print."
+                )?,
+                Equivalence::CannotTell => writeln!(
+                    out,
+                    "Logs say most if both have the whole module after each pass, and were imported with --all-passes."
+                )?,
+                _ => {}
+            }
+        }
         if comparison.verdict() == Equivalence::CannotTell && !self.allow_gaps {
             writeln!(
                 out,
@@ -309,7 +322,7 @@ fn describe_gap(gap: UncomparedReason) -> &'static str {
         UncomparedReason::Recurred => "it recurred, and only the first time is kept in",
         UncomparedReason::OtherScope => "one log prints the module and the other a function, after",
         UncomparedReason::OtherPrinting => "the logs are not printed alike, as only one has",
-        UncomparedReason::Definitions => "printed only under -print-module-scope",
+        UncomparedReason::Definitions => "not in a log after its last pass",
         UncomparedReason::Raced => "in an order that threads chose, from",
     }
 }

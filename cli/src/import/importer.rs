@@ -64,6 +64,8 @@ pub struct Importer<'w> {
     pub ignores_errors: bool,
     /// The log may have only some of the passes that ran.
     pub may_lack_passes: bool,
+    /// The user says that it has all, and so that it was not cut between two prints.
+    pub has_all_passes: bool,
     summary: Summary,
 }
 
@@ -84,6 +86,7 @@ impl<'w> Importer<'w> {
             left_out_bytes,
             ignores_errors,
             may_lack_passes: false,
+            has_all_passes: false,
             summary,
         }
     }
@@ -152,6 +155,7 @@ impl<'w> Importer<'w> {
             let hash = identity.hash.unwrap_or(Hash::of_shader(&[], None));
             let mut compile = Compile::begin(self.run, identity.name.unwrap_or(&stem), hash)?;
             compile.chosen_passes = self.may_lack_passes.then(NamedPasses::default);
+            compile.printing.has_all_passes = self.has_all_passes;
             self.open.insert(identity.key, compile);
             // What came before the first print says nothing of how this compile ends.
             self.deliver_output(false)?;

@@ -38,7 +38,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use formats::Reader;
 use importer::Importer;
 use log::Log;
+use other_output::{crash_in, first_error};
 use shaderdump_format::files;
+use shaderdump_format::text::excerpt;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
@@ -63,6 +65,7 @@ pub fn import_log(
         bail!("the format {} is that of a folder", format.name);
     };
     let mut importer = Importer::new(writer, name, format.name);
+    importer.has_all_passes = printed == PrintedPasses::All;
     if let (Some(heading_of), PrintedPasses::Unknown) = (heading_of, printed) {
         importer.may_lack_passes = selection::may_lack_passes(&head, heading_of)?;
     }
@@ -111,7 +114,18 @@ fn recognise(head: &[u8]) -> Result<&'static Format> {
         log.advance()?;
     }
     match found[..] {
-        [] => bail!(no_format()),
+        [] => {
+            let text = String::from_utf8_lossy(head);
+            let error =
+                crash_in(&text).map(|it| it.message).or(first_error(&text).map(str::to_owned));
+            let cause = error.map(|it| {
+                format!(
+                    "the compiler may have stopped before its first print, with `{}`; ",
+                    excerpt(&it)
+                )
+            });
+            bail!("{}{}", cause.unwrap_or_default(), no_format())
+        }
         [only] => Ok(only),
         _ => {
             let names = Vec::from_iter(found.iter().map(|format| format.name));

@@ -38,6 +38,8 @@ pub enum Definitions {
     None,
     /// The print is of a function that refers to some.
     Unprinted,
+    /// The print is of machine IR, which has none of the module's own definitions.
+    Lowered,
     /// The print is of a module, and this is their hash.
     Printed(Hash),
 }

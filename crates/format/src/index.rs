@@ -8,9 +8,6 @@ use std::borrow::Cow;
 /// such a piece's digest.
 pub const FRAGMENT: &str = "fragment";
 
-/// The [`Kind::PrintOption`] of a log that may lack some of the passes that ran.
-pub const CHOSEN_PASSES: &str = "passes that may be chosen by name";
-
 /// What a line records. `docs/formats.md` lists the fields of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -136,7 +133,7 @@ pub struct Line<'a> {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
     /// For a shader: its IR is hashed before and after each pass, wherever it is dumped or digested. For a pass:
-    /// the compiler has compared the IR itself.
+    /// the compiler has compared the IR itself. For the end of a log: the user says that it has every pass.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
     /// For an unchanged pass of a log: the print is the same, but refers to definitions that it lacks. For the end: no

@@ -1,6 +1,6 @@
 //! How a [`Compile`] ends: its errors, its crash, and the pass that each belongs to.
 
-use super::{Compile, Sequence};
+use super::Compile;
 use crate::import::other_output::Crash;
 use crate::import::print::Definitions;
 use crate::import::writer::{NewFile, NewStep};
@@ -8,7 +8,7 @@ use anyhow::Result;
 use shaderdump::DumpType;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::{CHOSEN_PASSES, Kind, Line, Outcome};
+use shaderdump_format::index::{Kind, Line, Outcome};
 use shaderdump_store::Status;
 
 impl Compile<'_> {
@@ -61,13 +61,26 @@ impl Compile<'_> {
         self.writer.record(None, Line { text, after: title, ..Line::new(kind, "") })
     }
 
+    /// Whether a function ends with no print of the definitions that it refers to. Machine IR shows what came of those, if
+    /// the log has them as they were before.
+    fn lacks_definitions(&self) -> bool {
+        let may_hide_passes = self.in_any_scope.is_empty();
+        self.sequences.iter().any(|(part, sequence)| match sequence.last[..] {
+            [only] if only.definitions == Definitions::Unprinted => {
+                may_hide_passes && self.printing.may_have_pass_on(Some(part))
+            }
+            [only] => only.definitions == Definitions::Lowered,
+            _ => false,
+        })
+    }
+
     /// Ends the compile, and returns how it ended.
     pub fn finish(&mut self, crash: Option<Crash>) -> Result<Status> {
-        if self.is_quiet() {
+        if self.printing.is_quiet() {
             self.note_option("-print-changed=quiet")?;
         }
         if self.chosen_passes.is_some() {
-            self.note_option(CHOSEN_PASSES)?;
+            self.note_option("so few passes that they may be chosen by name")?;
         }
         let mut open = self.open_pass.take();
         // With no print after any pass, and some passes left out, nothing shows that the open one was the last.
@@ -110,14 +123,8 @@ impl Compile<'_> {
             Some(_) => Some(Outcome::Done),
             None => None,
         };
-        // Machine IR shows what came of a function's attributes and metadata.
-        let lacks_definitions = |it: &Sequence| {
-            !it.last.is_empty()
-                && it.last.iter().all(|last| last.definitions == Definitions::Unprinted)
-        };
-        let text_only =
-            self.may_have_pass_on_part() && self.sequences.values().any(lacks_definitions);
-        self.writer.record(None, Line { outcome, text_only, ..Line::new(Kind::End, "") })?;
+        let (text_only, exact) = (self.lacks_definitions(), self.printing.has_all_passes);
+        self.writer.record(None, Line { outcome, text_only, exact, ..Line::new(Kind::End, "") })?;
         Ok(if has_failed { Status::Failed } else { Status::Ok })
     }
 }

@@ -23,11 +23,13 @@
 //! a step with no dump stands before it.
 
 mod ending;
+mod printing;
 
 use super::print::{Definitions, Moment, Outline, Print};
-use super::selection::{NamedPasses, is_idle};
+use super::selection::NamedPasses;
 use super::writer::{CompileWriter, NewFile, NewStep, RunWriter, entry_of};
 use anyhow::Result;
+use printing::Printing;
 use shaderdump::DumpType;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
@@ -105,13 +107,7 @@ pub struct Compile<'w> {
     pub end: Option<Status>,
     /// The passes so far, for as long as the log may have only some that were chosen by name.
     pub chosen_passes: Option<NamedPasses>,
-    /// A pass has run on a function since the last print of the whole shader.
-    has_pass_on_part: bool,
-    /// The options that the log shows to be in force, of those that change what is printed.
-    options: Vec<&'static str>,
-    /// The headings are those of `-print-changed=quiet`, which is in force unless some pass prints the IR as it was.
-    pub looks_quiet: bool,
-    has_repeated_print: bool,
+    pub printing: Printing,
 }
 
 /// The outcome of a pass that had these two on different pieces of the IR.
@@ -141,10 +137,7 @@ impl<'w> Compile<'w> {
             reports_ends,
             end,
             chosen_passes: None,
-            has_pass_on_part: false,
-            options: Vec::new(),
-            looks_quiet: false,
-            has_repeated_print: false,
+            printing: Printing::default(),
         })
     }
 
@@ -181,20 +174,11 @@ impl<'w> Compile<'w> {
 
     /// Records that the log was printed with `option`, so that `diff` takes no other log's prints for differences.
     pub fn note_option(&mut self, option: &'static str) -> Result<()> {
-        if self.options.contains(&option) {
+        if self.printing.options.contains(&option) {
             return Ok(());
         }
-        self.options.push(option);
+        self.printing.options.push(option);
         self.writer.record(None, Line::new(Kind::PrintOption, option))
-    }
-
-    fn is_quiet(&self) -> bool {
-        self.looks_quiet && !self.has_repeated_print
-    }
-
-    /// `-print-changed=quiet` does not name a pass that leaves a function's text as it was.
-    fn may_have_pass_on_part(&self) -> bool {
-        self.has_pass_on_part || self.is_quiet()
     }
 
     /// Adds a step for the passes before the first print of `part`, unless there has been one.
@@ -223,7 +207,9 @@ impl<'w> Compile<'w> {
         self.parts_in_print.clear();
         let (nesting, before) = (Nesting { run, depth: 0, follows_gap }, self.changes);
         let outcome = self.record(print, nesting)?;
-        self.has_pass_on_part &= print.part.is_some();
+        if print.part.is_none() {
+            self.printing.note_whole_print();
+        }
         // A function lists each pass that ran on it, though the module was printed.
         for name in std::mem::take(&mut self.scope) {
             let unchanged = self.sequences.get(&name).filter(|it| it.changed_at <= before);
@@ -331,7 +317,10 @@ impl<'w> Compile<'w> {
         (self.open_pass, self.reports_ends) = (None, true);
         // Prints may be so large that the start of a whole log shows only a few passes.
         self.chosen_passes.take_if(|all| all.add(pass));
-        self.has_pass_on_part |= part.is_some() && !is_idle(pass);
+        // Under `-print-module-scope`, LLVM compares the whole module even where it prints nothing.
+        if let Some(part) = part.filter(|_| self.in_any_scope.is_empty()) {
+            self.printing.note_pass(part, pass);
+        }
         let run = self.writer.next_run(part, pass, 1);
         self.last_pass = Some(StepId::new(pass, Some(run), part).owned());
         run
@@ -349,7 +338,8 @@ impl<'w> Compile<'w> {
         {
             (last.seen_at, sequence.has_unseen_step) = (now, false);
             let definitions = last.definitions;
-            self.has_repeated_print |= is_alone && matches!(print.moment, Moment::After(_));
+            self.printing.has_repeated_print |=
+                is_alone && matches!(print.moment, Moment::After(_));
             self.add_unchanged(print, nesting, hash, definitions)?;
             return Ok(Outcome::Unchanged);
         }
@@ -367,7 +357,7 @@ impl<'w> Compile<'w> {
         let has_new_definitions =
             part.is_none() && last.is_some_and(|it| it.definitions != definitions);
         let may_be_of_functions = nested.iter().any(|(name, _)| has_changed(name))
-            || (has_new_definitions && self.may_have_pass_on_part());
+            || (has_new_definitions && self.printing.may_have_pass_on(None));
         let mut other_authors = [
             (may_be_of_functions, "passes-on-functions"),
             (part.is_some() && self.unseen.0 > since.max(told_at), self.unseen.1),
@@ -526,6 +516,7 @@ impl<'w> Compile<'w> {
         let sequence = entry_of(&mut self.sequences, part);
         let seen_at = sequence.last.iter().map(|last| last.seen_at).max();
         line.text_only = line.outcome == Some(Outcome::Unchanged)
+            && self.in_any_scope.is_empty()
             && sequence.last.last().is_some_and(|last| last.definitions == Definitions::Unprinted);
         if part.is_some() && seen_at.is_some_and(|at| unseen_at > at.max(sequence.told_at)) {
             sequence.told_at = self.changes;

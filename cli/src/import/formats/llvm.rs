@@ -188,8 +188,8 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             compile.note_option("-print-changed")?;
         }
         // Before LLVM 18, `-print-after-all` has such headings too.
-        compile.looks_quiet =
-            !names_unchanged && (compile.looks_quiet || (is_bare && scope.is_some()));
+        compile.printing.looks_quiet =
+            !names_unchanged && (compile.printing.looks_quiet || (is_bare && scope.is_some()));
     }
     Ok(())
 }

@@ -434,7 +434,7 @@ fn machine_outline(text: &[u8]) -> Outline<'_> {
         plain.extend_from_slice(rest.strip_prefix(b"B\t").unwrap_or(line).trim_ascii_start());
         plain.push(b'\n');
     }
-    Outline::flat(Hash::of(&plain))
+    Outline { definitions: Definitions::Lowered, ..Outline::flat(Hash::of(&plain)) }
 }
 
 /// The name and the place of each function that `text` defines, with the comment on its attributes.

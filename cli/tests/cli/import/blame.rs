@@ -343,12 +343,23 @@ fn a_change_to_metadata_alone_is_not_denied_nor_put_down_to_the_next_module_pass
     scratch
         .typed("log -r same in --short")
         .expect(0, &["1 believed unchanged: DCEPass:1", "metadata are not printed"]);
-    for (command, code) in [(command.clone(), 0), (command.replace(",globaldce", ""), 2)] {
+    let open_end = command.replace(",globaldce", "");
+    let changes = open_end
+        .replace("-print-after-all", "-print-changed -print-module-scope")
+        .replace("(dce)", "(simplifycfg,dce)");
+    let llc = |option: &str| format!("llc-19 -mtriple=x86_64 in -o out {option}");
+    for (command, code) in [
+        (command.clone(), 0),
+        (open_end, 2),
+        (changes, 0),
+        (llc("-print-after-all"), 0),
+        (llc("-print-changed"), 2),
+    ] {
         for run in ["a", "b"] {
             import(&scratch, run, log_of(&scratch, &command)).expect(0, &[]);
         }
         let said = scratch.typed("diff a b").expect(code, &[]).stdout;
-        assert_eq!(said.contains("printed only under -print-module-scope"), code == 2);
+        assert_eq!(said.contains("attribute groups, metadata and data"), code == 2);
     }
     // No pass of LLVM's own does only this.
     let log = log_of(&scratch, &command);

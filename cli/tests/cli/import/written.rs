@@ -78,9 +78,9 @@ fn diff_follows_the_order_of_the_log_and_not_that_of_the_names() {
 fn what_lies_beyond_the_end_of_a_log_is_no_difference() {
     let scratch = Scratch::new();
     let whole = llvm("fold f=1, dce f=2, fold g=1");
-    import(&scratch, "whole", &whole).expect(0, &[]);
+    import_any(&scratch, "whole", &whole).expect(0, &[]);
     for end in ["; *** IR Dump After dce", "  ret i32 2", "2\n}"] {
-        import(&scratch, "cut", &whole[..whole.find(end).unwrap()]).expect(0, &[]);
+        import_any(&scratch, "cut", &whole[..whole.find(end).unwrap()]).expect(0, &[]);
         scratch.shaderdump(&["diff", "whole", "cut"]).expect(2, &["Cannot tell"]);
     }
     assert_eq!(shaders(&scratch, "cut")[0].status, Status::Unfinished);
@@ -343,4 +343,20 @@ fn a_short_log_has_every_pass_only_if_the_user_says_so() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn a_last_pass_of_one_log_is_a_difference_only_if_the_other_is_said_to_have_all() {
+    let scratch = Scratch::new();
+    for (name, passes) in
+        [("short", "a f=1, b f=1"), ("long", "a f=1, b f=1, c f=2"), ("other", "a f=3, b f=3")]
+    {
+        import(&scratch, &format!("{name}/log"), llvm(passes)).expect(0, &[]);
+        import_any(&scratch, &format!("{name}-any/log"), llvm(passes)).expect(0, &[]);
+    }
+    scratch.typed("diff short/log long/log").expect(1, &["at c:1@f, which only run B has"]);
+    scratch.typed("diff short-any/log long-any/log").expect(2, &["imported with --all-passes"]);
+    scratch.typed("diff short/log other/log").expect(1, &["at a:1@f", "not compared: input"]);
+    import(&scratch, "none", "LLVM ERROR: Cannot select: t1\n")
+        .expect(2, &["before its first print", "Cannot select"]);
 }

@@ -23,7 +23,7 @@ use crate::diff::{Dump, DumpComparer};
 use crate::{Shader, Status, Step, StepKind};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::{CHOSEN_PASSES, FRAGMENT, Outcome};
+use shaderdump_format::index::{FRAGMENT, Outcome};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -127,8 +127,7 @@ fn shown_by(step: &Step) -> Option<(&str, Option<Hash>)> {
 pub(super) fn is_partial(shader: &Shader, other: &Shader) -> bool {
     // A run goes on recording after an error, and a saved failure stops there.
     let stops_early = shader.saved().is_some() && other.saved().is_none();
-    let may_be_chosen = shader.print_options.contains(CHOSEN_PASSES);
-    shader.may_go_on() || stops_early || shader.lacks_passes() || may_be_chosen
+    shader.may_go_on() || stops_early || shader.lacks_passes()
 }
 
 /// Aligns two compiles. For a shader that one side lacks, each row has a step of the other side.

@@ -15,7 +15,6 @@ use crate::{AfterError, InFlight, OpenSteps, Shader, Status, Step, StepError, St
 use anyhow::Result;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::Outcome;
 use shaderdump_format::names::INPUT_LABEL;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -75,7 +74,7 @@ pub fn compare<'a>(
         if shaders.iter().any(|shader| shader.lacks_definitions) {
             found.add_gap(
                 UncomparedReason::Definitions,
-                "the last attribute groups and metadata".to_owned(),
+                "the module's attribute groups, metadata and data".to_owned(),
             );
         }
     }
@@ -150,11 +149,12 @@ fn print_options_of_one(shaders @ [a, b]: [&Shader; 2]) -> Vec<String> {
         a.print_options.symmetric_difference(&b.print_options).map(|it| it.to_string()),
     );
     let digests = shaders.map(|it| BTreeSet::from_iter(it.files().filter_map(|file| file.digest)));
-    // A log of only the passes that changed something has no mark. But it has each new IR of the full log, and no other.
+    // A log of only the passes that changed something has no mark. But it has no IR that the full log lacks, and each
+    // function that changes ends alike in both.
     let may_have_only_changes = |side: usize| {
-        let changes =
-            shaders[1 - side].passes().filter(|pass| pass.outcome == Some(Outcome::Changed));
-        let mut results = changes.filter_map(|pass| pass.file.as_ref()?.digest);
+        let sequences = shaders[1 - side].steps.chunk_by(|a, b| a.part == b.part);
+        let mut results = sequences
+            .filter_map(|steps| steps.iter().filter_map(Step::printed).skip(1).last()?.digest);
         shaders[side].is_end_assumed
             && shaders[side].passes().count() < shaders[1 - side].passes().count()
             && digests[side].is_subset(&digests[1 - side])
@@ -178,13 +178,14 @@ fn order_by_log<'a>(shaders: [&Shader; 2], rows: &[Row<'a>], found: &mut Compile
     }));
     matched.sort_unstable();
     let mut placed = Vec::new();
-    for difference in std::mem::take(&mut found.differences) {
+    for mut difference in std::mem::take(&mut found.differences) {
         let Some(row) = difference.row.map(|row| &rows[row]) else {
             placed.push((None, difference));
             continue;
         };
-        let (side, (_, step)) = row.latest();
+        let (side, (at, step)) = row.latest();
         let is_past_end = matched.iter().all(|it| it[side] < step.position);
+        let may_be_cut = shaders[1 - side].is_end_assumed && !shaders[1 - side].has_all_passes;
         // Only a print of the module shows that a function is not in it, since a filter may hide any.
         let may_be_filtered =
             matches!(difference.reason, DifferenceKind::PartOnlyInA | DifferenceKind::PartOnlyInB)
@@ -192,9 +193,17 @@ fn order_by_log<'a>(shaders: [&Shader; 2], rows: &[Row<'a>], found: &mut Compile
                     .steps
                     .iter()
                     .any(|it| it.part.is_none() && it.printed().is_some());
-        if may_be_filtered || (is_past_end && shaders[1 - side].is_end_assumed) {
+        if may_be_filtered || (is_past_end && may_be_cut) {
             found.add_gap(NOT_RECORDED_IN[1 - side], difference.at.title());
             continue;
+        }
+        // Most logs do not identify their input, which may be what differs in a first print.
+        let is_first_print = shaders[side].steps_before(at).all(|it| !it.shows_ir());
+        if is_first_print
+            && step.kind == StepKind::Pass
+            && shaders[side].hash == Hash::of_shader(&[], None)
+        {
+            difference.unseen.insert(0, INPUT_LABEL.to_owned());
         }
         // A step of A alone comes just after the last one that both have.
         let before = matched.iter().rfind(|it| it[0] < step.position).map_or(0, |it| it[1]);

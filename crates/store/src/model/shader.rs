@@ -208,9 +208,12 @@ pub struct Shader {
     /// The options of that log's command which changed what it printed, as far as the log shows them.
     #[serde(skip)]
     pub print_options: BTreeSet<Name>,
-    /// That log does not print the attribute groups and the metadata after its last passes on functions.
+    /// That log ends with functions, and lacks the definitions in the module that those refer to.
     #[serde(skip)]
     pub lacks_definitions: bool,
+    /// The user has said that the log has every pass that ran.
+    #[serde(skip)]
+    pub has_all_passes: bool,
     /// That log has no mark for the end of a compile, and only stops.
     #[serde(skip)]
     pub is_end_assumed: bool,

@@ -245,7 +245,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
             (shader.ns, shader.dump_ns) = (time(line.ns), time(line.dump_ns));
             (shader.memory, shader.after_error) = (memory(&line), AfterError::Ended);
             shader.is_withdrawn = line.outcome == Some(Outcome::Skipped);
-            shader.lacks_definitions = line.text_only;
+            (shader.lacks_definitions, shader.has_all_passes) = (line.text_only, line.exact);
             shader.is_end_assumed = shader.is_imported && line.outcome.is_none();
             shader.steps.shrink_to_fit();
         }
