@@ -7,6 +7,7 @@ use super::environment::Environment;
 use super::guard::Cleanup;
 use super::interrupt::{Interrupt, Interrupted};
 use super::tree::{ProcessGroup, ProcessTree};
+use crate::expression::expression;
 use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
 use shaderdump_format::files::folder_of;
@@ -22,7 +23,7 @@ use tempfile::TempDir;
 /// Stands for the input file in a command.
 const PLACEHOLDER: &str = "{}";
 /// A `{}` that is a whole argument, with what sets it apart.
-static ALONE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(^|\s)\{\}($|[\s;|&)])").unwrap());
+static ALONE: LazyLock<Regex> = LazyLock::new(|| expression(r"(^|\s)\{\}($|[\s;|&)])"));
 const POLL: Duration = Duration::from_millis(5);
 
 /// Parses a time such as `30s` or `5m`. A bare number counts seconds.
@@ -81,6 +82,17 @@ impl CommandLine {
     /// Whether `{}` is an argument by itself, in the command or in a script of it.
     pub fn takes_several_files(&self) -> bool {
         self.words.iter().filter_map(|word| word.to_str()).any(|word| ALONE.is_match(word))
+    }
+
+    /// Whether `file` may take the place of `{}`, though a stranger may have named it. No quoting is right for every
+    /// place in a script, so a script takes only plain names.
+    pub fn can_take(&self, file: &Path) -> bool {
+        let is_script =
+            |word: &str| word.contains(PLACEHOLDER) && word.contains(char::is_whitespace);
+        let is_plain =
+            |c: char| c.is_alphanumeric() || "._-+".contains(c) || std::path::is_separator(c);
+        !self.words.iter().filter_map(|word| word.to_str()).any(is_script)
+            || file.to_str().is_some_and(|file| file.chars().all(is_plain))
     }
 
     /// Puts `files` in place of each `{}` that is an argument by itself.

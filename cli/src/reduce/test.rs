@@ -10,8 +10,7 @@ use crate::replay::{
     Compared, CompileStatus, DEFAULT_TIMEOUT, Deviations, InputRoute, Runner, Symptom,
     SymptomMatcher, TestCase, Try, TryResult,
 };
-use crate::stock::Build;
-use crate::stock::is_about_a_missing_file;
+use crate::stock::{Build, is_about_a_missing_file};
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
 use shaderdump_format::spirv;

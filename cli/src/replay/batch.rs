@@ -169,7 +169,8 @@ pub fn split_command(host: Option<&Host>, own: &OwnInput<'_>) -> CommandParts {
     // A compiler that takes a folder may name each shader by its path below that.
     if Path::new(name).is_relative() && !command_line.iter().any(|it| Path::new(it).ends_with(name))
     {
-        let mut in_folders = command_line.iter().skip(1).map(|word| format!("{word}/{name}"));
+        let folders = command_line.iter().skip(1).filter(|word| !own.is_like(Path::new(word)));
+        let mut in_folders = folders.map(|word| format!("{word}/{name}"));
         let exists =
             |path: &Path| inputs.as_recorded(path).exists() || inputs.moved_here(path).exists();
         shader = in_folders.find(|it| exists(Path::new(it))).unwrap_or(shader);

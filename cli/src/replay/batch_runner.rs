@@ -88,7 +88,7 @@ impl BatchRunner {
         for _ in 0..runs {
             let result =
                 match runner.run(Try { batch: Some(&batch), ..Try::as_saved(case, timeout) }) {
-                    // The system may refuse so long a command line.
+                    // The command line may be too long, or have a path that a script cannot take.
                     Err(error) if !error.is::<Interrupted>() => {
                         return Ok(BatchResult::Unproven(format!("{error:#}")));
                     }

@@ -287,7 +287,7 @@ impl TestCase {
 
     /// Gives each try copies of [`Self::headers_beside`].
     pub(super) fn add_headers(&mut self) -> Result<()> {
-        if let Some(file) = &self.source_file {
+        if let (Some(file), None) = (&self.source_file, &self.stock) {
             self.with_headers = Batch::of_headers(file, &self.input)?.map(Arc::new);
         }
         Ok(())

@@ -15,13 +15,13 @@ use super::settings::Deviations;
 use super::symptom::Symptom;
 use crate::process::{CommandLine, Ending, Environment, Interrupt, PassSelector, ScratchDir};
 use crate::stock::SavedBuild;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use shaderdump_format::arguments::ArgumentChanges;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::input_file;
 use shaderdump_format::records::Host;
-use shaderdump_format::text::mask_secrets;
+use shaderdump_format::text::{excerpt, mask_secrets};
 use shaderdump_store::{ExitLine, Failures, JobEnding, Run, Shader, Status, Warnings, paths};
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
@@ -73,11 +73,16 @@ impl Compiler for InstrumentedCommand {
     ) -> Result<(CommandLine, Environment)> {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
         // `dies_without_input` tries another input in place of the saved one.
-        let with_headers =
-            request.case.with_headers.as_deref().filter(|_| request.input == request.case.input);
+        let with_headers = (request.case.with_headers.as_deref())
+            .filter(|it| request.input == request.case.input && self.0.can_take(&it.own));
         let Some(batch) = request.batch.or(with_headers) else {
             return Ok((self.0.filled(&copy), environment));
         };
+        if let Some(odd) =
+            batch.arguments.iter().chain([&batch.own]).find(|it| !self.0.can_take(it))
+        {
+            bail!("a script cannot be given the path {}", excerpt(&odd.to_string_lossy()));
+        }
         for (path, bytes) in &batch.files {
             scratch.write(Path::new(BATCH).join(path), bytes)?;
         }

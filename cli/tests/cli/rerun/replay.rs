@@ -519,3 +519,18 @@ fn the_copy_of_glsl_that_is_named_by_its_stem_keeps_the_extension_of_its_stage()
     });
     assert_eq!(replayed(&scratch, "-- CC FIXED=unknown {}"), ["a=fixed"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn no_name_of_a_batch_or_of_a_shader_with_headers_becomes_shell_code() {
+    let scratch = Scratch::new();
+    scratch.write("c.h", "unknown");
+    scratch.write("a{}.src", "fine");
+    scratch.fail("$(touch hit).src", "#include \"c.h\"", "a{}.src");
+    scratch.script("cc", "CC \"$@\"");
+    for script in [r#"./cc "{}""#, "./cc {}"] {
+        scratch.typed(&format!("replay fails -- FIXED=unknown sh -c '{script}'")).expect(1, &[]);
+        assert!(!scratch.path("hit").exists());
+    }
+    assert_eq!(replayed(&scratch, "-- CC FIXED=unknown {}"), ["$(touch hit).src=fixed"]);
+}
