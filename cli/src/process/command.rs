@@ -95,15 +95,18 @@ impl CommandLine {
             || file.to_str().is_some_and(|file| file.chars().all(is_plain))
     }
 
-    /// Puts `files` in place of each `{}` that is an argument by itself.
-    pub fn filled_with_all(&self, files: &[PathBuf]) -> Self {
+    /// Puts `files` in place of each `{}` that is an argument by itself, and `main` in place of any other.
+    pub fn filled_with_all(&self, files: &[PathBuf], main: &Path) -> Self {
         let typed = text::os_command_line(&[], &Vec::from_iter(files.iter().map(OsString::from)));
         let fill = |found: &Captures<'_>| format!("{}{typed}{}", &found[1], &found[2]);
         let mut words = Vec::new();
         for word in &self.words {
             match word.to_str() {
                 Some(PLACEHOLDER) => words.extend(files.iter().map(OsString::from)),
-                Some(script) => words.push(ALONE.replace_all(script, fill).into_owned().into()),
+                Some(other) => {
+                    let word = ALONE.replace_all(other, fill).into_owned().into();
+                    words.extend(Self::new(vec![word]).filled(main).words);
+                }
                 None => words.push(word.clone()),
             }
         }

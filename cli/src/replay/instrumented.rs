@@ -88,10 +88,7 @@ impl Compiler for InstrumentedCommand {
         }
         let arguments =
             Vec::from_iter(batch.arguments.iter().map(|it| scratch.path(BATCH).join(it)));
-        Ok((
-            self.0.filled_with_all(&arguments).filled(&scratch.path(BATCH).join(&batch.own)),
-            environment,
-        ))
+        Ok((self.0.filled_with_all(&arguments, &scratch.path(BATCH).join(&batch.own)), environment))
     }
 
     fn run(&self, request: Try<'_>, interrupt: &Interrupt) -> Result<TryResult> {
