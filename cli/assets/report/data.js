@@ -91,6 +91,7 @@ import { readPageData } from "../shell/page.js";
  * @property {string} [part]
  * @property {string} [outcome]
  * @property {boolean} [believed]
+ * @property {boolean} [has_same_text]
  * @property {string} [location]
  * @property {number} [depth]
  * @property {number} [ns]

@@ -220,6 +220,7 @@ export function showTimeline(pipeline, selected, linkToEntry) {
 function whatItDid(step) {
   if (hasFailed(step)) return "failed";
   if (step.is_elsewhere) return "changed by passes in other parts";
+  if (step.has_same_text) return "same text, but its metadata and attributes are not printed";
   if (step.believed) return "seems to have changed nothing, which is only believed";
   return step.kind === "edit" ? "changed between two passes" : (step.outcome ?? step.kind);
 }

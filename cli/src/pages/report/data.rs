@@ -265,6 +265,8 @@ pub struct ShownStep {
     #[serde(skip_serializing_if = "is_default")]
     pub believed: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub has_same_text: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub location: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub depth: u32,

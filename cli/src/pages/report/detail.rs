@@ -334,6 +334,7 @@ fn side_without_dumps(shader: &Shader, is_comparison: bool) -> Side {
             part: step.part.as_deref().map(clip_name),
             outcome: step.outcome,
             believed: step.believed,
+            has_same_text: step.has_same_text,
             location: step.location.as_deref().map(clip_name),
             depth: step.depth,
             ns,

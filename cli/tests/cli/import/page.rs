@@ -73,6 +73,7 @@ fn llvm_ir_has_labels_that_lead_to_blocks_and_loops_that_say_what_they_are() {
         holds("#step-note", "The log has only this piece of the IR.");
         same(all(".pane").length, 1);
         await visit("#shader=kernels.c&pass=SimplifyCFGPass:1@pick&view=graph");
+        holds("main", "same text, but its metadata and attributes are not printed");
         same(all('#paths [data-from="pick (entry)"] text').map((it) => it.textContent), ["default", "1, 5", "2"]);
         check(texts("#steps .part").includes("@pick"), "the part has no heading");
         const label = all("#blocks .block b")[1].textContent;
