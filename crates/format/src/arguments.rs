@@ -14,7 +14,7 @@
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
 //! says which options take a value, or which words are files. So every word counts, with three exceptions:
 //! a shader that follows no option, the leading folders that only one of two paths has, and all of an output but its
-//! extension.
+//! extension. The path of `-I` is compared by the folder that it names, where that is still there.
 
 use crate::text::{MASK, excerpt, shell_word};
 use std::collections::HashSet;

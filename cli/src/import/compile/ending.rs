@@ -79,7 +79,12 @@ impl Compile<'_> {
         if self.printing.is_quiet() {
             self.note_option("-print-changed=quiet")?;
         }
-        if self.chosen_passes.is_some() {
+        // A log that breaks off has few passes for that reason.
+        let has_ended_early = crash.is_some()
+            || self.has_failed
+            || self.has_error()
+            || self.end == Some(Status::Unfinished);
+        if self.chosen_passes.is_some() && !has_ended_early {
             self.note_option("so few passes that they may be chosen by name")?;
         }
         let mut open = self.open_pass.take();

@@ -360,3 +360,16 @@ fn a_last_pass_of_one_log_is_a_difference_only_if_the_other_is_said_to_have_all(
     import(&scratch, "none", "LLVM ERROR: Cannot select: t1\n")
         .expect(2, &["before its first print", "Cannot select"]);
 }
+
+#[test]
+fn a_log_that_is_short_because_it_crashed_is_compared_with_a_whole_one() {
+    let scratch = Scratch::new();
+    let rest = String::from_iter((0..30).map(|number| llvm(&format!("p{number} f=2"))));
+    import_any(&scratch, "good/log", llvm("verify f=1, a f=1, b f=2") + &rest).expect(0, &[]);
+    let crashed = llvm("verify f=1, a f=3") + "Segmentation fault\n";
+    import_any(&scratch, "bad/log", &crashed).expect(0, &["1 crashed"]);
+    scratch.typed("diff good/log bad/log").expect(1, &["first differs at a:1@f"]);
+    import_any(&scratch, "other/log", llvm("verify f=1").replace("After", "Before") + &crashed)
+        .expect(0, &[]);
+    scratch.typed("diff good/log other/log").expect(1, &["not printed alike"]);
+}

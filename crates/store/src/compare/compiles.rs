@@ -119,6 +119,9 @@ pub fn compare<'a>(
         Some(false) if found.differences.is_empty() => {
             let mut stop = first_stop(shaders, &rows);
             stop.unseen.splice(..0, suspects(&unbridged));
+            if found.gaps.contains_key(&UncomparedReason::OtherPrinting) {
+                stop.unseen.insert(0, "any, since the logs are not printed alike".to_owned());
+            }
             found.differences.push(stop);
         }
         Some(_) => {}
