@@ -228,7 +228,7 @@ impl TryResult {
 
     /// The part of [`Self::difference`] that `--any-arguments` accepts.
     pub(super) fn difference_of_arguments(&self) -> Option<String> {
-        let ArgumentChanges { missing, added, swapped, unrecorded } = &self.arguments;
+        let ArgumentChanges { missing, added, swapped, unrecorded, .. } = &self.arguments;
         let listed = |all: &[String]| some_of(all, SHOWN_DIFFERENCES);
         if !missing.is_empty() {
             Some(format!("the command lacks {}, which the failure had", listed(missing)))

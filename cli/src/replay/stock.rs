@@ -245,6 +245,8 @@ impl Compiler for StockCommand {
             &scratch.path(BUILD),
             &input,
         );
+        // A saved build has all its includes, so a further path can only bring other files.
+        result.arguments.added.append(&mut result.arguments.last_includes);
         for lacking in request.case.stock.iter().flat_map(|stock| &stock.lacking) {
             if !result.arguments.missing.contains(lacking) {
                 result.arguments.missing.push(lacking.clone());

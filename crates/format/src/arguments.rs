@@ -89,8 +89,11 @@ impl Argument {
 pub struct ArgumentChanges {
     /// Recorded arguments that the try lacks.
     pub missing: Vec<String>,
-    /// Arguments that only the try has.
+    /// Arguments that only the try has, apart from `last_includes`.
     pub added: Vec<String>,
+    /// Each `-I` that only the try has, after the recorded ones. The copy of an input may need such a path to its
+    /// includes, and it hides no header of the recorded paths.
+    pub last_includes: Vec<String>,
     /// The first two recorded arguments that the try has the other way round.
     pub swapped: Option<[String; 2]>,
     /// Arguments that cannot be compared, since the record lacks what they held.
@@ -290,9 +293,12 @@ impl RecordedArguments {
                 changes.swapped.get_or_insert_with(|| [earlier.clone(), wanted.typed.clone()]);
             }
         }
-        // The copy of an input may need a path to its includes. One that comes last hides no header of the recorded paths.
-        given.retain(|(place, it)| it.name != "-I" || *place < last_search_path);
-        changes.added.extend(given.into_iter().map(|(_, it)| it.typed));
+        for (place, added) in given {
+            let is_last_include = added.name == "-I" && place >= last_search_path;
+            let list =
+                if is_last_include { &mut changes.last_includes } else { &mut changes.added };
+            list.push(added.typed);
+        }
         changes
     }
 }
