@@ -24,6 +24,8 @@ use std::path::Path;
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 /// The length of a time stamp up to its seconds, as in `2026-01-31T23:59:59`.
 const TIME_TO_THE_SECOND: usize = 19;
+/// A space may stand between this word and its `#`.
+const INCLUDE: &[u8] = b"include";
 
 /// When a failure last recurred, and the `RUN_ID` then.
 #[derive(Clone, PartialEq, Eq)]
@@ -92,26 +94,49 @@ impl<'a> FailureEditor<'a> {
                 && read_limited(&self.folder.join(name), MAX_RECORD_BYTES)
                     .is_ok_and(|saved| saved != *bytes)
         };
-        self.note_invocation(new, files.iter().any(is_other));
+        let has_includes = |(name, bytes): &(&str, &[u8])| {
+            *name == new.input && bytes.windows(INCLUDE.len()).any(|it| it == INCLUDE)
+        };
+        self.note_invocation(new, files.iter().any(is_other), files.iter().any(has_includes));
     }
 
     /// Lists the arguments and the settings of `new`, unless they change nothing from ones that are known. A fix for
-    /// `-O1` need not be one for `-O3`, so `replay` must know of both.
-    fn note_invocation(&mut self, new: &FailureRecord, other_attachments: bool) {
+    /// `-O1` need not be one for `-O3`, so `replay` must know of both. Likewise, an input that `has_includes` finds other
+    /// headers in another folder.
+    fn note_invocation(
+        &mut self,
+        new: &FailureRecord,
+        other_attachments: bool,
+        has_includes: bool,
+    ) {
         let extension = new.input.rsplit('.').next().unwrap_or_default();
         let arguments_of = |line: &[String]| RecordedArguments::of(line, &new.name, extension);
         let (command_line, settings) = (&new.host.command_line, &new.settings);
         let arguments = arguments_of(command_line);
+        let folders_of = |arguments: &RecordedArguments, working_folder: &str| {
+            let inputs = arguments.inputs().iter().map(|it| Path::new(working_folder).join(it));
+            BTreeSet::from_iter(inputs.map(|input| input.with_file_name("")))
+        };
+        let folders = folders_of(&arguments, &new.host.working_folder);
         let is_same = |known: &Invocation| {
+            let known_arguments = arguments_of(&known.command_line);
             known.other_attachments == other_attachments
+                && (!has_includes
+                    || folders.is_subset(&folders_of(&known_arguments, &known.working_folder)))
                 && host_settings(&known.settings) == host_settings(settings)
-                && arguments_of(&known.command_line).is_same(&arguments)
+                && known_arguments.is_same(&arguments)
         };
         let first = || {
             Some(Invocation {
                 command_line: Vec::deserialize(self.fields.get("host")?.get("command_line")?)
                     .ok()?,
                 settings: BTreeMap::deserialize(self.fields.get("settings")?).ok()?,
+                working_folder: self
+                    .fields
+                    .get("host")?
+                    .get("working_folder")?
+                    .as_str()?
+                    .to_owned(),
                 other_attachments: false,
             })
         };
@@ -126,7 +151,8 @@ impl<'a> FailureEditor<'a> {
         listed.retain(|known| !is_same(known));
         if listed.len() < MAX_INVOCATIONS {
             let (command_line, settings) = (command_line.clone(), settings.clone());
-            listed.push(Invocation { command_line, settings, other_attachments });
+            let working_folder = new.host.working_folder.clone();
+            listed.push(Invocation { command_line, settings, working_folder, other_attachments });
             self.is_changed = true;
         }
     }

@@ -150,7 +150,8 @@ impl Args {
             let case = failure.and_then(|it| replayer.runner.compiler().load(&it.into()));
             anyhow::Ok(replayer.replay(&[&case.map(|case| self.amended(case))])?.remove(0))
         };
-        for Invocation { command_line, settings, other_attachments } in &saved.record.recurred_with
+        for Invocation { command_line, settings, working_folder, other_attachments } in
+            &saved.record.recurred_with
         {
             if *other_attachments && !self.any_arguments {
                 let now = "it compiles, but it recurred with other attachments, which were not saved; if that cannot matter, give --any-arguments";
@@ -158,6 +159,7 @@ impl Args {
             }
             let mut again = saved.clone();
             again.record.host.command_line.clone_from(command_line);
+            again.record.host.working_folder.clone_from(working_folder);
             again.settings.values.clone_from(settings);
             let mut replay = replay_one(Ok(again))?;
             if replay.verdict != ReplayVerdict::Fixed {

@@ -183,9 +183,11 @@ pub struct StockRecord {
 /// How a compiler was started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invocation {
-    /// These two are as in [`Host`] and [`FailureRecord`].
+    /// These three are as in [`Host`] and [`FailureRecord`].
     pub command_line: Vec<String>,
     pub settings: BTreeMap<String, String>,
+    #[serde(default)]
+    pub working_folder: String,
     /// The host attached other bytes than those that are saved.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_attachments: bool,

@@ -534,3 +534,18 @@ fn no_name_of_a_batch_or_of_a_shader_with_headers_becomes_shell_code() {
     }
     assert_eq!(replayed(&scratch, "-- CC FIXED=unknown {}"), ["$(touch hit).src=fixed"]);
 }
+
+#[test]
+fn a_failure_that_has_recurred_beside_other_headers_must_pass_beside_those_too() {
+    let scratch = Scratch::new();
+    for folder in ["x", "y", "z"] {
+        scratch.write(&format!("{folder}/c.h"), "unknown");
+        scratch.write(&format!("{folder}/main.src"), "#include \"c.h\"");
+        let mut build = scratch.prepared("run --failures ../fails -- CC main.src");
+        Ran::of(build.current_dir(scratch.path(folder)));
+    }
+    for (mended, verdict) in [("x", "same"), ("z", "same"), ("y", "fixed")] {
+        scratch.write(&format!("{mended}/c.h"), "fine");
+        assert_eq!(replayed(&scratch, "-- CC {}"), [format!("main.src={verdict}")]);
+    }
+}
