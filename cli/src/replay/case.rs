@@ -343,7 +343,10 @@ impl TestCase {
         // An error moves from one file to another as the files are pasted together.
         let sources = self.stock.iter().flat_map(|stock| stock.build.files.keys());
         let extensions = BTreeSet::from_iter(sources.filter_map(|path| path.extension()?.to_str()));
-        let mask = MessageMask::new(folder, &names, &Vec::from_iter(extensions))?;
+        let file = self.source_file.as_ref().and_then(|it| std::path::absolute(it).ok());
+        let file = file.unwrap_or_default().display().to_string();
+        let mask =
+            MessageMask::new(folder, split_folder(&file).0, &names, &Vec::from_iter(extensions))?;
         Ok(SymptomMatcher::new(mask, pattern))
     }
 }

@@ -25,9 +25,8 @@ const MAX_MASKED_NAME_BYTES: usize = 1024;
 /// How far from a number the words that explain it may be.
 const CONTEXT_CHARS: usize = 40;
 
-/// Matches a path to a file that has an extension. The group `file` is what follows the folders.
-static PATH: LazyLock<Regex> =
-    LazyLock::new(|| expression(r#"[^\s'"`(\[<]*[/\\](?<file>[\w~+.-]+\.[A-Za-z])"#));
+/// What ends a path in a message.
+const PATH_ENDS: &str = r#"\s'"`(\[<"#;
 
 /// Ids that are written as one word, such as `ssa_12`. In `vec3` the number counts.
 static WORD_ID: LazyLock<Regex> = LazyLock::new(|| {
@@ -113,14 +112,22 @@ fn is_id_or_position(before: &str, number: &str, after: &str) -> bool {
 pub(super) struct MessageMask {
     /// Matches any of the input's names, as a whole word.
     name: Regex,
-    /// The folder in the shader's name. It may hold spaces, at which [`PATH`] would stop.
+    /// Matches a path to a file that has an extension. The group `file` is what follows the folders.
+    path: Regex,
+    /// The folder in the shader's name, which may have no extension.
     folder: String,
 }
 
 impl MessageMask {
     /// `names` are the names that the input may have in a message, without any folder.
-    /// Any file with one of `extensions` counts as the input too.
-    pub(super) fn new(folder: &str, names: &[&str], extensions: &[&str]) -> Result<Self> {
+    /// Any file with one of `extensions` counts as the input too. A path goes on past a space only within a name
+    /// that is in `folder` or in `full_path`, which leads to the shader's file.
+    pub(super) fn new(
+        folder: &str,
+        full_path: &str,
+        names: &[&str],
+        extensions: &[&str],
+    ) -> Result<Self> {
         let mut names = names.to_vec();
         names.retain(|name| (1..=MAX_MASKED_NAME_BYTES).contains(&name.len()));
         // The first alternative that fits wins, so `a.sl` must come before `a`.
@@ -128,7 +135,12 @@ impl MessageMask {
         let files = extensions.iter().map(|it| format!(r"[\w~+.-]+\.{}\b", regex::escape(it)));
         let name =
             Regex::new(&Vec::from_iter(files.chain(names.into_iter().map(whole_word))).join("|"))?;
-        Ok(Self { name, folder: folder.to_owned() })
+        let end = expression(&format!("[{PATH_ENDS}]"));
+        let folders = [folder, full_path].into_iter().flat_map(|path| path.split(['/', '\\']));
+        let odd = folders.filter(|it| it.len() <= MAX_MASKED_NAME_BYTES && end.is_match(it));
+        let odd = String::from_iter(odd.map(|it| regex::escape(it) + "|"));
+        let path = format!(r"(?:{odd}[^{PATH_ENDS}])*[/\\](?<file>[\w~+.-]+\.[A-Za-z])");
+        Ok(Self { name, path: Regex::new(&path)?, folder: folder.to_owned() })
     }
 
     pub(super) fn are_same(&self, a: &str, b: &str) -> bool {
@@ -136,8 +148,7 @@ impl MessageMask {
     }
 
     fn masked(&self, message: &str) -> String {
-        let message = message.replace(&self.folder, "");
-        let message = PATH.replace_all(&message, "$file");
+        let message = self.path.replace_all(message, "$file").replace(&self.folder, "");
         // A shader may be called `line` or `type`, so the numbers are judged before its name goes.
         self.name.replace_all(&mask_ids_and_positions(&message), MASK).into_owned()
     }
@@ -157,7 +168,8 @@ mod tests {
     use super::{MessageMask, compiler_position};
 
     fn are_same(was: &str, now: &str) -> bool {
-        MessageMask::new("my src/", &["t.sl", "t", "77.sl", "77"], &[]).unwrap().are_same(was, now)
+        let names = ["t.sl", "t", "77.sl", "77"];
+        MessageMask::new("my src/", "/a job (2)/my src/", &names, &[]).unwrap().are_same(was, now)
     }
 
     #[test]
@@ -166,6 +178,8 @@ mod tests {
             ("t.sl:5: bad token at 0x56408a32ae60", "77.sl:2: bad token at 0x5646d0442e80"),
             ("index 77 out of 2e5a40a6db", "index 3 out of 00ff00ff00"),
             ("my src/t.sl: cannot include my src/common.h", "t.sl: cannot include common.h"),
+            ("my src/t.sl:1: no", "/tmp/dummy src/my src/t.sl:1: no"),
+            ("my src/t.sl:1: no", "/x/a job (2)/my src/t.sl:1: no"),
             ("cannot include 'C:\\work\\common.h'", "cannot include 'common.h'"),
             ("Global variable [8] '' is invalid", "Global variable [0] '' is invalid"),
             ("%112 and ssa_9 in block 7, bb12", "%4 and ssa_1 in block 2, bb1"),

@@ -432,6 +432,18 @@ fn a_shader_of_a_batch_is_told_from_another_with_the_same_bytes() {
 }
 
 #[test]
+fn the_folders_above_a_shader_are_no_part_of_its_error() {
+    for above in ["lib", "my work"] {
+        let scratch = Scratch::new();
+        scratch.write(&format!("{above}/b/main.src"), "#include \"c.h\"");
+        scratch.write(&format!("{above}/b/c.h"), "unknown");
+        let mut build = scratch.prepared("run --failures ../fails -- CC b/main.src");
+        Ran::of(build.current_dir(scratch.path(above)));
+        assert_eq!(replayed(&scratch, "-- CC {}"), ["b/main.src=same"], "{above}");
+    }
+}
+
+#[test]
 fn a_failure_that_has_recurred_in_a_batch_must_pass_in_the_latest_batch_too() {
     let scratch = Scratch::new();
     for (name, source) in [("a.src", "cached"), ("c.src", "fine")] {
