@@ -14,7 +14,7 @@
 //! | `slow` | takes a second in `lower` |
 //! | `teardown` | compiles, and then aborts the process |
 //!
-//! An input that is only `#include "NAME"` stands for the file NAME beside it.
+//! An input that is only `#include "NAME"` stands for the file NAME beside it, or else in a folder of `-I`.
 //!
 //! The words in the variable `FIXED`, as in `FIXED=segv,hang`, do nothing.
 
@@ -60,7 +60,7 @@ struct Args {
     /// Compile each file once as each of these
     #[arg(long)]
     variant: Vec<String>,
-    /// A folder of headers, of which none is read
+    /// A folder of headers
     #[arg(short = 'I')]
     include: Vec<PathBuf>,
     /// Take overrides of the input
@@ -142,10 +142,12 @@ impl Args {
             Some(variant) => shader!(in DUMPS, &name, text("src", source), variant = variant),
             None => shader!(in DUMPS, &name, text("src", source)),
         };
-        let header = source
-            .strip_prefix("#include ")
-            .map(|name| path.with_file_name(name.trim_matches('"')));
-        let header = header.map(|path| std::fs::read_to_string(path).unwrap_or("absent".into()));
+        let header = source.strip_prefix("#include ").map(|name| {
+            let mut folders = path.parent().into_iter().chain(self.include.iter().map(|it| &**it));
+            let read =
+                |folder: &Path| std::fs::read_to_string(folder.join(name.trim_matches('"'))).ok();
+            folders.find_map(read).unwrap_or("absent".into())
+        });
         let source = header.as_deref().unwrap_or(source);
         let edited = self.overrides.then(|| sh.override_text("input", "src")).flatten();
         let parsed =

@@ -133,7 +133,7 @@ impl SavedPipeline {
         // The other stages were saved as the driver got them, so their overrides are applied already.
         case.overrides.clear();
         // The application's arguments are not those of `BUILDER`, which reports for itself what differs.
-        (case.recorded_arguments, case.attachments) = Default::default();
+        (case.recorded_arguments, case.recorded_inputs, case.attachments) = Default::default();
         // An application may start a thread at any time. But `BUILDER` has no other work than the pipeline.
         let builder = format!("{BUILDER}{EXE_SUFFIX}");
         case.may_be_innocent =

@@ -11,6 +11,10 @@ use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::shader_folder;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The wrapping sum of the hashes of all shaders that have begun, apart from those that appear in no run.
+static BEGUN: AtomicU64 = AtomicU64::new(0);
 
 /// The arguments of `shader!`, with the registry's state at that moment.
 pub(crate) struct CompileRequest<'a> {
@@ -48,6 +52,9 @@ impl CompileInfo {
             request;
         let variant = variant.map(display);
         let hash = Hash::of_shader(input, variant.as_deref());
+        if !is_only_for_failures {
+            BEGUN.fetch_add(hash.0, Relaxed);
+        }
         let plan = context.plans.get(&setup, name, hash, !is_only_for_failures);
         Self {
             name: name.to_owned(),
@@ -70,6 +77,12 @@ impl CompileInfo {
 
     pub(super) fn id(&self) -> ShaderId {
         ShaderId { name: self.name.clone(), hash: self.hash }
+    }
+
+    /// See `FailureRecord::other_shaders`.
+    pub(super) fn other_shaders(&self) -> Hash {
+        let own = if self.is_only_for_failures { 0 } else { self.hash.0 };
+        Hash(BEGUN.load(Relaxed).wrapping_sub(own))
     }
 
     /// Whether `ir` is hashed before and after each pass.

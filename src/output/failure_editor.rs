@@ -14,7 +14,7 @@ use shaderdump_format::arguments::RecordedArguments;
 use shaderdump_format::index::Outcome;
 use shaderdump_format::names::{ATTACHMENT_PREFIX, FAILURE_RECORD, FAILURE_TEXT};
 use shaderdump_format::records::{
-    ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, Invocation, MAX_INVOCATIONS,
+    ErrorRecord, FailureIdentity, FailureRecord, FailureUpdates, Host, Invocation, MAX_INVOCATIONS,
     MAX_LATER_ERRORS, PassRun,
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -100,9 +100,9 @@ impl<'a> FailureEditor<'a> {
         self.note_invocation(new, files.iter().any(is_other), files.iter().any(has_includes));
     }
 
-    /// Lists the arguments and the settings of `new`, unless they change nothing from ones that are known. A fix for
-    /// `-O1` need not be one for `-O3`, so `replay` must know of both. Likewise, an input that `has_includes` finds other
-    /// headers in another folder.
+    /// Lists how the compiler of `new` was started, unless that changes nothing from a way that is known. A fix for
+    /// `-O1` need not be one for `-O3`, so `replay` must know of both. The same goes for other inputs beside the
+    /// shader, and for the headers in another folder if the input `has_includes`.
     fn note_invocation(
         &mut self,
         new: &FailureRecord,
@@ -111,50 +111,52 @@ impl<'a> FailureEditor<'a> {
     ) {
         let extension = new.input.rsplit('.').next().unwrap_or_default();
         let arguments_of = |line: &[String]| RecordedArguments::of(line, &new.name, extension);
-        let (command_line, settings) = (&new.host.command_line, &new.settings);
+        let Host { command_line, working_folder, .. } = &new.host;
         let arguments = arguments_of(command_line);
-        let folders_of = |arguments: &RecordedArguments, working_folder: &str| {
-            let inputs = arguments.inputs().iter().map(|it| Path::new(working_folder).join(it));
-            BTreeSet::from_iter(inputs.map(|input| input.with_file_name("")))
-        };
-        let folders = folders_of(&arguments, &new.host.working_folder);
-        let is_same = |known: &Invocation| {
+        let needs_no_file = !has_includes && arguments.inputs_missing_from(&[&new.name]).is_empty();
+        // The inputs of `known`, if it differs in nothing else.
+        let inputs_of = |known: &Invocation| {
             let known_arguments = arguments_of(&known.command_line);
-            known.other_attachments == other_attachments
-                && (!has_includes
-                    || folders.is_subset(&folders_of(&known_arguments, &known.working_folder)))
-                && host_settings(&known.settings) == host_settings(settings)
-                && known_arguments.is_same(&arguments)
+            let is_same = known.other_attachments == other_attachments
+                && (needs_no_file || known.working_folder == *working_folder)
+                && host_settings(&known.settings) == host_settings(&new.settings)
+                && known_arguments.is_same(&arguments);
+            is_same.then(|| known_arguments.inputs().to_vec())
         };
-        let first = || {
-            Some(Invocation {
-                command_line: Vec::deserialize(self.fields.get("host")?.get("command_line")?)
-                    .ok()?,
-                settings: BTreeMap::deserialize(self.fields.get("settings")?).ok()?,
-                working_folder: self
-                    .fields
-                    .get("host")?
-                    .get("working_folder")?
-                    .as_str()?
-                    .to_owned(),
-                other_attachments: false,
-            })
-        };
-        let has_its_inputs = |known: &Invocation| {
-            is_same(known) && arguments.inputs_missing_from(&known.command_line).is_empty()
-        };
-        if first().iter().chain(&self.updates.recurred_with).any(has_its_inputs) {
+        let first = self.first_invocation();
+        let mut known = first.iter().chain(&self.updates.recurred_with).filter_map(inputs_of);
+        if known.any(|inputs| needs_no_file || inputs == arguments.inputs()) {
             return;
         }
-        // A corpus keeps growing, so of the commands that differ only in their inputs, the latest is enough.
+        // A corpus keeps growing, so a batch takes the place of those that it includes.
+        let inputs = BTreeSet::from_iter(arguments.inputs());
         let listed = &mut self.updates.recurred_with;
-        listed.retain(|known| !is_same(known));
+        listed.retain(|known| {
+            !inputs_of(known).is_some_and(|its| its.iter().all(|it| inputs.contains(it)))
+        });
         if listed.len() < MAX_INVOCATIONS {
-            let (command_line, settings) = (command_line.clone(), settings.clone());
-            let working_folder = new.host.working_folder.clone();
-            listed.push(Invocation { command_line, settings, working_folder, other_attachments });
+            listed.push(Invocation {
+                command_line: command_line.clone(),
+                settings: new.settings.clone(),
+                working_folder: working_folder.clone(),
+                other_shaders: new.other_shaders,
+                other_attachments,
+            });
             self.is_changed = true;
         }
+    }
+
+    fn first_invocation(&self) -> Option<Invocation> {
+        let Host { command_line, working_folder, .. } =
+            Host::deserialize(self.fields.get("host")?).ok()?;
+        let settings = BTreeMap::deserialize(self.fields.get("settings")?).ok()?;
+        Some(Invocation {
+            command_line,
+            settings,
+            working_folder,
+            other_shaders: None,
+            other_attachments: false,
+        })
     }
 
     pub(super) fn last_seen(&self) -> LastSeen {

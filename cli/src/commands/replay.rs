@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::names::candidate_folder;
-use shaderdump_format::records::{Invocation, MAX_INVOCATIONS};
+use shaderdump_format::records::MAX_INVOCATIONS;
 use shaderdump_format::text::excerpt;
 use shaderdump_format::{SavedFailure, files};
 use shaderdump_store::{Shader, Warnings};
@@ -150,25 +150,24 @@ impl Args {
             let case = failure.and_then(|it| replayer.runner.compiler().load(&it.into()));
             anyhow::Ok(replayer.replay(&[&case.map(|case| self.amended(case))])?.remove(0))
         };
-        for Invocation { command_line, settings, working_folder, other_attachments } in
-            &saved.record.recurred_with
-        {
-            if *other_attachments && !self.any_arguments {
+        for invocation in &saved.record.recurred_with {
+            if invocation.other_attachments && !self.any_arguments {
                 let now = "it compiles, but it recurred with other attachments, which were not saved; if that cannot matter, give --any-arguments";
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
             let mut again = saved.clone();
-            again.record.host.command_line.clone_from(command_line);
-            again.record.host.working_folder.clone_from(working_folder);
-            again.settings.values.clone_from(settings);
+            again.record.host.command_line.clone_from(&invocation.command_line);
+            again.record.host.working_folder.clone_from(&invocation.working_folder);
+            again.record.other_shaders = invocation.other_shaders;
+            again.settings.values.clone_from(&invocation.settings);
             let mut replay = replay_one(Ok(again))?;
             if replay.verdict != ReplayVerdict::Fixed {
-                replay.now = format!("as it recurred with other options, {}", replay.now);
+                replay.now = format!("as it recurred in another command, {}", replay.now);
                 return Ok(Some(replay));
             }
         }
         if saved.record.recurred_with.len() >= MAX_INVOCATIONS && !self.any_arguments {
-            let now = "it compiles, but it recurred with more options than were saved; if that cannot matter, give --any-arguments";
+            let now = "it compiles, but it recurred in more commands than were saved; if that cannot matter, give --any-arguments";
             return Ok(Some(Replay::not_tried(now.to_owned())));
         }
         for ShaderId { name, hash } in saved.record.candidates() {

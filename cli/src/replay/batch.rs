@@ -9,14 +9,15 @@
 //!
 //! It may also need a header that lies beside the shader. A failure holds only its own input, since the folder may be
 //! mailed. So `replay` looks for the rest where the recorded command line names it. The user's command may change its
-//! inputs, so it gets copies, which lie as the originals do.
+//! inputs, so it gets copies, which lie as the originals do. Whether those have been edited since is a question for
+//! [`UnsavedFiles`](super::unsaved::UnsavedFiles).
 
 use crate::stock::included_names;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use shaderdump_format::arguments::{RecordedArguments, has_shader_extension};
 use shaderdump_format::files;
 use shaderdump_format::records::Host;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -31,8 +32,14 @@ pub struct Batch {
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// The file of the shader that the try is made for.
     pub own: PathBuf,
-    /// The files and folders that were read for it, and their bytes.
-    entries: usize,
+    /// The real paths of the other inputs, with the folders that hold them.
+    pub other_inputs: Vec<PathBuf>,
+    /// The real path of each file that another includes.
+    pub headers: BTreeSet<PathBuf>,
+    /// The name in the first include that leads to no file.
+    pub missing_header: Option<String>,
+    /// Where to look for a header, apart from beside the file that includes it.
+    search_folders: Vec<PathBuf>,
     bytes: u64,
 }
 
@@ -45,52 +52,85 @@ impl Batch {
         path
     }
 
-    /// The shader `source` as the file `path`, with what it includes from there. `None` if that is nothing.
-    pub fn of_headers(path: &Path, source: &[u8]) -> Result<Option<Self>> {
-        let mut batch = Self { arguments: vec![mirrored(path)], ..Self::default() };
+    /// The shader `source` as the file `path`, with what it includes.
+    pub fn of_headers(path: &Path, source: &[u8], search_folders: Vec<PathBuf>) -> Result<Self> {
+        let mut batch = Self { arguments: vec![mirrored(path)], search_folders, ..Self::default() };
         batch.set_own(path, source)?;
-        Ok((batch.files.len() > 1).then_some(batch))
+        Ok(batch)
+    }
+
+    /// The bytes of the file that was read from `path`.
+    pub fn bytes_of(&self, path: &Path) -> Option<&[u8]> {
+        self.files.get(&mirrored(path)).map(Vec::as_slice)
     }
 
     fn set_own(&mut self, path: &Path, source: &[u8]) -> Result<()> {
         self.own = mirrored(path);
-        self.files.insert(self.own.clone(), source.to_vec());
-        included_by(path, source).iter().try_for_each(|header| self.copy(header).map(drop))
+        self.other_inputs.retain(|other| other != path);
+        self.add_file(path, source.to_vec())
     }
 
-    /// Copies the file or the folder `root`, with all that it includes. Returns the real path of each file.
-    fn copy(&mut self, root: &Path) -> Result<Vec<PathBuf>> {
-        let (mut copied, mut pending) = (Vec::new(), vec![root.to_owned()]);
+    /// Adds the file `path` with these bytes, and copies all that it includes.
+    fn add_file(&mut self, path: &Path, bytes: Vec<u8>) -> Result<()> {
+        let mut pending = vec![(path.to_owned(), included_names(&bytes))];
+        self.files.insert(mirrored(path), bytes);
+        while let Some((path, names)) = pending.pop() {
+            for name in names {
+                let searched = self.search_folders.iter().map(|folder| folder.join(&name));
+                let places = [path.with_file_name(&name)].into_iter().chain(searched);
+                let found = Vec::from_iter(places.filter(|it| it.is_file()));
+                if found.is_empty() {
+                    self.missing_header.get_or_insert(name);
+                }
+                for header in found {
+                    if self.bytes_of(&header).is_none() {
+                        let bytes = self.read(&header)?;
+                        pending.push((header.clone(), included_names(&bytes)));
+                        self.files.insert(mirrored(&header), bytes);
+                    }
+                    self.headers.insert(header);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the input `root`, which may be a folder.
+    fn copy(&mut self, root: &Path) -> Result<()> {
+        let mut pending = vec![root.to_owned()];
         while let Some(path) = pending.pop() {
-            self.entries += 1;
             if path.is_dir() {
                 let names = files::names(&path)?.into_iter().filter(|name| !name.starts_with('.'));
                 pending.extend(names.map(|name| path.join(name)));
-            } else if path.is_file() && !self.files.contains_key(&mirrored(&path)) {
-                let (file, size) = files::open(&path, files::MAX_DUMP_BYTES)?;
-                let mut bytes = Vec::new();
-                // A file of `/proc` has no size, and reading it may never end.
-                self.bytes += file.take(size).read_to_end(&mut bytes)? as u64;
-                pending.extend(included_by(&path, &bytes));
-                self.files.insert(mirrored(&path), bytes);
-                copied.push(path);
+            } else if path.is_file() && self.bytes_of(&path).is_none() {
+                let bytes = self.read(&path)?;
+                self.add_file(&path, bytes)?;
             }
-            ensure!(
-                self.files.len() <= MAX_FILES
-                    && self.entries <= 10 * MAX_FILES
-                    && self.bytes <= files::MAX_DUMP_BYTES,
-                "they are more than {MAX_FILES} files or {} MiB",
-                files::MAX_DUMP_BYTES >> 20
-            );
+            self.other_inputs.push(path);
+            self.ensure_size()?;
         }
-        Ok(copied)
+        Ok(())
     }
-}
 
-/// The files that `source`, which lies at `path`, includes by their paths from there.
-pub(super) fn included_by(path: &Path, source: &[u8]) -> Vec<PathBuf> {
-    let relative = included_names(source).into_iter().filter(|name| Path::new(name).is_relative());
-    relative.map(|name| path.with_file_name(name)).filter(|it| it.is_file()).collect()
+    fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
+        let (file, size) = files::open(path, files::MAX_DUMP_BYTES)?;
+        let mut bytes = Vec::new();
+        // A file of `/proc` has no size, and reading it may never end.
+        self.bytes += file.take(size).read_to_end(&mut bytes)? as u64;
+        self.ensure_size()?;
+        Ok(bytes)
+    }
+
+    fn ensure_size(&self) -> Result<()> {
+        ensure!(
+            self.files.len() <= MAX_FILES
+                && self.other_inputs.len() <= 10 * MAX_FILES
+                && self.bytes <= files::MAX_DUMP_BYTES,
+            "they are more than {MAX_FILES} files or {} MiB",
+            files::MAX_DUMP_BYTES >> 20
+        );
+        Ok(())
+    }
 }
 
 /// The path of the copy of `path` within a batch.
@@ -112,6 +152,8 @@ pub struct RecordedInputs {
     /// Files and folders, as they were typed.
     paths: Vec<PathBuf>,
     working_folder: PathBuf,
+    /// The files are no longer where they were, and the current folder is taken for a copy of `working_folder`.
+    is_moved: bool,
 }
 
 /// The shader that a [`Batch`] is made for.
@@ -154,9 +196,10 @@ impl OwnInput<'_> {
 pub struct CommandParts {
     pub arguments: RecordedArguments,
     pub inputs: RecordedInputs,
-    /// The shader's own file as it was typed, and where that is now.
+    /// Where the shader's own file should be now.
     pub own_file: PathBuf,
-    pub own_file_now: Option<PathBuf>,
+    /// The folder of that file is the one that the failure had.
+    pub is_in_place: bool,
 }
 
 /// Splits the command line of `host`, which saved a failure of `own`.
@@ -164,7 +207,7 @@ pub fn split_command(host: Option<&Host>, own: &OwnInput<'_>) -> CommandParts {
     let name = own.name;
     let command_line = host.map_or(&[][..], |host| &host.command_line);
     let working_folder = PathBuf::from(host.map_or("", |host| &host.working_folder));
-    let mut inputs = RecordedInputs { paths: Vec::new(), working_folder };
+    let mut inputs = RecordedInputs { working_folder, ..RecordedInputs::default() };
     let mut shader = name.to_owned();
     // A compiler that takes a folder may name each shader by its path below that.
     if Path::new(name).is_relative() && !command_line.iter().any(|it| Path::new(it).ends_with(name))
@@ -178,12 +221,14 @@ pub fn split_command(host: Option<&Host>, own: &OwnInput<'_>) -> CommandParts {
     let mut arguments = RecordedArguments::of(command_line, &shader, own.extension);
     inputs.paths.extend(arguments.inputs().iter().map(PathBuf::from));
     let own_file = inputs.own_argument(own).map_or(shader.into(), |at| inputs.paths[at].clone());
-    let is_here = inputs.moved_here(&own_file).is_file();
-    let locate =
-        |path: &Path| if is_here { inputs.moved_here(path) } else { inputs.as_recorded(path) };
-    arguments.resolve_search_paths(locate);
-    let own_file_now = Some(locate(&own_file)).filter(|it| it.is_file());
-    CommandParts { arguments, inputs, own_file, own_file_now }
+    // Any folder has a `.`, so only a file shows that a folder is the right one.
+    let files = || [&own_file].into_iter().chain(&inputs.paths);
+    inputs.is_moved = !files().any(|path| inputs.as_recorded(path).is_file())
+        && files().any(|path| inputs.moved_here(path).is_file());
+    arguments.resolve_search_paths(|path| inputs.locate(path));
+    let own_file = inputs.locate(&own_file);
+    let is_in_place = !inputs.is_moved && own_file.parent().is_some_and(Path::is_dir);
+    CommandParts { arguments, inputs, own_file, is_in_place }
 }
 
 impl RecordedInputs {
@@ -201,6 +246,10 @@ impl RecordedInputs {
         )
     }
 
+    fn locate(&self, path: &Path) -> PathBuf {
+        if self.is_moved { self.moved_here(path) } else { self.as_recorded(path) }
+    }
+
     /// Whether the command named more than one file.
     pub fn has_others(&self, own: &OwnInput<'_>) -> bool {
         self.paths.len() > 1 || self.paths.iter().any(|path| !own.is_like(path))
@@ -215,49 +264,32 @@ impl RecordedInputs {
         }
     }
 
-    /// Where each input is now. The current folder comes first, since the user's compiler is most likely that checkout's.
-    fn locate(&self, own: &OwnInput<'_>) -> Result<Vec<PathBuf>> {
-        let own_argument = self.own_argument(own);
-        let missing_in = |paths: &[PathBuf]| {
-            (0..paths.len()).find(|at| Some(*at) != own_argument && !paths[*at].exists())
-        };
-        let here = Vec::from_iter(self.paths.iter().map(|path| self.moved_here(path)));
-        // Any folder has a `.`, so only the shader's own file shows that this is the right one.
-        let holds_own = |folder: &PathBuf| {
-            folder.join(own.name).exists() || self.moved_here(Path::new(own.name)).exists()
-        };
-        if missing_in(&here).is_none()
-            && here.iter().any(|it| it.is_file() || (it.is_dir() && holds_own(it)))
-        {
-            return Ok(here);
-        }
-        let recorded = Vec::from_iter(self.paths.iter().map(|path| self.as_recorded(path)));
-        let Some(at) = missing_in(&recorded) else { return Ok(recorded) };
-        let at = if self.working_folder.exists() { at } else { missing_in(&here).unwrap_or(at) };
-        bail!(
-            "{} is not found, from here or from {}",
-            self.paths[at].display(),
-            self.working_folder.display()
-        )
-    }
-
     /// Reads the inputs as they are now, with the saved bytes for `own`. A folder stays a folder, so that the compiler
     /// chooses and orders its files as it did.
-    pub fn read(&self, own: &OwnInput<'_>) -> Result<Batch> {
+    pub fn read(&self, own: &OwnInput<'_>, search_folders: Vec<PathBuf>) -> Result<Batch> {
         let own_argument = self.own_argument(own);
-        let (paths, mut batch, mut copied) = (self.locate(own)?, Batch::default(), Vec::new());
-        for (at, path) in paths.iter().enumerate() {
-            batch.arguments.push(mirrored(path));
+        let mut batch = Batch { search_folders, ..Batch::default() };
+        for (at, typed) in self.paths.iter().enumerate() {
+            let path = self.locate(typed);
+            batch.arguments.push(mirrored(&path));
             if Some(at) != own_argument {
-                copied.extend(batch.copy(path)?);
+                let folder = if self.is_moved { Path::new("here") } else { &self.working_folder };
+                ensure!(
+                    path.exists(),
+                    "{} is not found from {}",
+                    typed.display(),
+                    folder.display()
+                );
+                batch.copy(&path)?;
             }
         }
-        let has_its_bytes = |path: &&PathBuf| batch.files[&mirrored(path)] == own.bytes;
-        let own_file = (own_argument.map(|at| &paths[at]))
-            .or(own.position_in(&copied).map(|at| &copied[at]))
-            .or_else(|| copied.iter().find(has_its_bytes));
+        let copied = &batch.other_inputs;
+        let has_its_bytes = |path: &&PathBuf| batch.bytes_of(path) == Some(own.bytes);
+        let own_file = (own_argument.map(|at| self.locate(&self.paths[at])))
+            .or(own.position_in(copied).map(|at| copied[at].clone()))
+            .or_else(|| copied.iter().find(has_its_bytes).cloned());
         match own_file {
-            Some(path) => batch.set_own(path, own.bytes)?,
+            Some(path) => batch.set_own(&path, own.bytes)?,
             None => batch.own = batch.add_input(&format!("input.{}", own.extension), own.bytes),
         }
         Ok(batch)

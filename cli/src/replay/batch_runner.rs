@@ -3,9 +3,9 @@
 //! A corpus may have many failures, and takes long to compile. So what one try shows of each of its shaders is kept for
 //! the other failures of that command.
 
-use super::batch::RecordedInputs;
+use super::batch::{Batch, RecordedInputs};
 use super::case::TestCase;
-use super::compiler::{BatchMember, CompileStatus, Runner, Try, TryResult};
+use super::compiler::{BatchMember, CompileStatus, InputRoute, Runner, Try, TryResult};
 use super::settings::ReplaySettings;
 use crate::process::Interrupted;
 use anyhow::Result;
@@ -23,6 +23,8 @@ pub enum BatchResult {
     Fails(Box<TryResult>),
     /// The text says why, and goes on from "and".
     Unproven(String),
+    /// The shader compiled, but perhaps with other files than it had. The text is as for `Unproven`.
+    MayDiffer(String),
 }
 
 /// What decides how the tries of a batch go.
@@ -36,9 +38,26 @@ struct Key {
 
 struct TriedBatch {
     key: Key,
+    batch: Batch,
     runs: u32,
     /// The shaders that compiled in every try.
     compiled: HashSet<Hash>,
+    /// The [`TryResult::sums_of_hashes`] of all tries.
+    sums: HashSet<Hash>,
+}
+
+impl TriedBatch {
+    /// The result for `case`, which has compiled in this batch.
+    fn result_for(&self, case: &TestCase) -> BatchResult {
+        // Another thread may have begun a shader after the record of a crash was written.
+        let unsaved = case
+            .unsaved
+            .as_ref()
+            .filter(|_| case.may_be_innocent || case.may_lack_shaders(&self.sums));
+        let of_inputs = unsaved.and_then(|it| it.doubt_about_inputs(&self.batch));
+        let doubt = of_inputs.or_else(|| case.doubt_about_headers(&self.batch));
+        doubt.map_or(BatchResult::Compiles, BatchResult::MayDiffer)
+    }
 }
 
 #[derive(Default)]
@@ -64,50 +83,52 @@ impl BatchRunner {
             failure_folder: case.failure_folder.clone(),
             may_be_innocent: case.may_be_innocent,
         };
-        let hash = case.input_hash();
-        // Only the shader that a try is made for gets its overrides.
-        let shows_it = |it: &TriedBatch| {
+        // Only the shader that a try is made for gets its overrides, and its saved bytes.
+        let shows_it = |it: &&TriedBatch| {
             it.key == key
                 && it.runs >= runs
-                && it.compiled.contains(&hash)
+                && it.compiled.contains(&case.input_hash())
                 && case.overrides.is_empty()
         };
-        if self.tried.lock().unwrap().iter().any(shows_it) {
-            return Ok(BatchResult::Compiles);
+        if let Some(tried) = self.tried.lock().unwrap().iter().find(shows_it) {
+            return Ok(tried.result_for(case));
         }
-        let batch = match case.recorded_inputs.read(&case.own_input()) {
-            Ok(batch) if batch.files.len() == 1 => return Ok(BatchResult::Compiles),
+        let batch = match case.batch() {
             Ok(batch) => batch,
             Err(error) => return Ok(BatchResult::Unproven(format!("{error:#}"))),
         };
+        let mut tried =
+            TriedBatch { key, batch, runs, compiled: HashSet::new(), sums: HashSet::new() };
+        // A whole command has had its batch in every try.
+        if tried.batch.files.len() == 1 || runner.compiler().input_route() == InputRoute::Override {
+            return Ok(tried.result_for(case));
+        }
         if !runner.compiler().takes_several_inputs() {
             return Ok(BatchResult::Unproven("{} is no argument by itself".to_owned()));
         }
         let saved = files::names(&case.failure_folder).unwrap_or_default().concat();
-        let mut compiled = None::<HashSet<Hash>>;
-        for _ in 0..runs {
-            let result =
-                match runner.run(Try { batch: Some(&batch), ..Try::as_saved(case, timeout) }) {
-                    // The command line may be too long, or have a path that a script cannot take.
-                    Err(error) if !error.is::<Interrupted>() => {
-                        return Ok(BatchResult::Unproven(format!("{error:#}")));
-                    }
-                    result => result?,
-                };
+        for run in 0..runs {
+            let result = match runner
+                .run(Try { batch: Some(&tried.batch), ..Try::as_saved(case, timeout) })
+            {
+                // The command line may be too long, or have a path that a script cannot take.
+                Err(error) if !error.is::<Interrupted>() => {
+                    return Ok(BatchResult::Unproven(format!("{error:#}")));
+                }
+                result => result?,
+            };
             if !result.symptoms.is_empty() {
                 return Ok(BatchResult::Fails(Box::new(result)));
             }
             match compiled_in(&result, case, &saved) {
-                Ok(now) => compiled = Some(compiled.map_or(now.clone(), |so_far| &so_far & &now)),
+                Ok(now) => tried.compiled = if run == 0 { now } else { &tried.compiled & &now },
                 Err(doubt) => return Ok(BatchResult::Unproven(doubt)),
             }
+            tried.sums.extend(result.sums_of_hashes());
         }
-        self.tried.lock().unwrap().push(TriedBatch {
-            key,
-            runs,
-            compiled: compiled.unwrap_or_default(),
-        });
-        Ok(BatchResult::Compiles)
+        let result = tried.result_for(case);
+        self.tried.lock().unwrap().push(tried);
+        Ok(result)
     }
 }
 

@@ -1,9 +1,10 @@
 //! [`TestCase`]: what is taken from a saved failure in order to compile it again.
 
-use super::batch::{Batch, OwnInput, RecordedInputs, included_by, split_command};
+use super::batch::{Batch, OwnInput, RecordedInputs, split_command};
 use super::message::MessageMask;
 use super::settings::ReplaySettings;
 use super::symptom::{Symptom, SymptomMatcher};
+use super::unsaved::UnsavedFiles;
 use crate::process::{Ending, is_of_timeout_program, list};
 use crate::stock::{Build, SavedBuild};
 use anyhow::{Context, Result};
@@ -16,7 +17,7 @@ use shaderdump_format::names::{
 };
 use shaderdump_format::records::Death;
 use shaderdump_store::{InFlight, Shader, paths};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -129,9 +130,11 @@ pub struct TestCase {
     /// The arguments that a try must have too, if it is to prove a fix.
     pub recorded_arguments: RecordedArguments,
     pub recorded_inputs: RecordedInputs,
-    /// The file that the input came from, if that is still there.
-    source_file: Option<PathBuf>,
-    /// If set, a try of the input alone is given this in place of a bare copy.
+    /// `None` if a try need not prove that it had the failure's other files.
+    pub unsaved: Option<UnsavedFiles>,
+    /// Where the file that the input came from should be.
+    source_file: PathBuf,
+    /// The input with its headers. If there are any, a try of the input alone is given this in place of a bare copy.
     pub with_headers: Option<Arc<Batch>>,
     /// The folder that holds the failure, and any others of its command.
     pub failure_folder: PathBuf,
@@ -196,7 +199,8 @@ impl TestCase {
             settings: ReplaySettings::of(failure),
             recorded_arguments: command.arguments,
             recorded_inputs: command.inputs,
-            source_file: command.own_file_now,
+            unsaved: Some(UnsavedFiles::of(failure, command.is_in_place)),
+            source_file: command.own_file,
             with_headers: None,
             failure_folder: path_of(failure).map(paths::parent_of).unwrap_or_default(),
             attachments: hash_attachments(failure)?,
@@ -253,7 +257,8 @@ impl TestCase {
             settings: ReplaySettings::of_environment(),
             recorded_arguments: RecordedArguments::default(),
             recorded_inputs: RecordedInputs::default(),
-            source_file: Some(path.to_owned()),
+            unsaved: None,
+            source_file: path.to_owned(),
             with_headers: None,
             failure_folder: PathBuf::new(),
             attachments: Vec::new(),
@@ -269,28 +274,35 @@ impl TestCase {
         self.recorded_arguments = RecordedArguments::default();
         self.recorded_inputs = RecordedInputs::default();
         (self.may_be_innocent, self.may_have_been_killed) = (false, false);
-        self.timed_out_after = None;
+        (self.timed_out_after, self.unsaved) = (None, None);
         self.attachments.clear();
         if let Some(stock) = &mut self.stock {
             stock.lacking.clear();
         }
     }
 
-    pub(super) fn own_input(&self) -> OwnInput<'_> {
+    fn own_input(&self) -> OwnInput<'_> {
         OwnInput { name: &self.name, extension: &self.extension, bytes: &self.input }
     }
 
-    /// The files that the input includes by their paths from its own file.
-    pub fn headers_beside(&self) -> Vec<PathBuf> {
-        self.source_file.iter().flat_map(|file| included_by(file, &self.input)).collect()
+    /// The input in the place of its own file, with the headers that it includes.
+    pub fn read_headers(&self) -> Result<Batch> {
+        Batch::of_headers(&self.source_file, &self.input, self.recorded_arguments.search_folders())
     }
 
-    /// Gives each try copies of [`Self::headers_beside`].
-    pub(super) fn add_headers(&mut self) -> Result<()> {
-        if let (Some(file), None) = (&self.source_file, &self.stock) {
-            self.with_headers = Batch::of_headers(file, &self.input)?.map(Arc::new);
-        }
-        Ok(())
+    /// The input among the other inputs of its command.
+    pub(super) fn batch(&self) -> Result<Batch> {
+        self.recorded_inputs.read(&self.own_input(), self.recorded_arguments.search_folders())
+    }
+
+    /// Says which header of `batch` may differ from the one that the failure had.
+    pub(super) fn doubt_about_headers(&self, batch: &Batch) -> Option<String> {
+        self.unsaved.as_ref()?.doubt_about_headers(batch, &self.attachments)
+    }
+
+    /// Whether the failure's process may have begun other shaders than a try with these `sums` of hashes.
+    pub(super) fn may_lack_shaders(&self, sums: &HashSet<Hash>) -> bool {
+        self.unsaved.as_ref().is_some_and(|it| !it.has_same_shaders(self.input_hash(), sums))
     }
 
     /// Whether the failure's command had other inputs too.
@@ -343,8 +355,7 @@ impl TestCase {
         // An error moves from one file to another as the files are pasted together.
         let sources = self.stock.iter().flat_map(|stock| stock.build.files.keys());
         let extensions = BTreeSet::from_iter(sources.filter_map(|path| path.extension()?.to_str()));
-        let file = self.source_file.as_ref().and_then(|it| std::path::absolute(it).ok());
-        let file = file.unwrap_or_default().display().to_string();
+        let file = std::path::absolute(&self.source_file).unwrap_or_default().display().to_string();
         let mask =
             MessageMask::new(folder, split_folder(&file).0, &names, &Vec::from_iter(extensions))?;
         Ok(SymptomMatcher::new(mask, pattern))

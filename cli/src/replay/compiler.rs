@@ -157,7 +157,7 @@ pub struct TryResult {
     pub other_attachments: Vec<String>,
     /// Anything else that differed from the saved compile, such as the device.
     pub caveats: Vec<String>,
-    /// The shaders of the input's process in the order in which they began, if that was given all of [`Try::batch`].
+    /// The shaders of the input's process in the order in which they began, unless that lacked some of [`Try::batch`].
     pub together: Vec<BatchMember>,
     /// Whether the compiler took the input from an override.
     pub took_override: bool,
@@ -208,6 +208,14 @@ impl TryResult {
         matcher: &SymptomMatcher,
     ) -> Option<&Symptom> {
         self.symptoms.iter().find(|seen| matcher.matches(expected, seen))
+    }
+
+    /// For each shader of `together`, the wrapping sum of its hash and those of all before it.
+    pub(super) fn sums_of_hashes(&self) -> impl Iterator<Item = Hash> {
+        self.together.iter().scan(0, |sum: &mut u64, member| {
+            *sum = sum.wrapping_add(member.hash.0);
+            Some(Hash(*sum))
+        })
     }
 
     fn found_the_shader(&self) -> bool {

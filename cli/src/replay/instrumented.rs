@@ -73,8 +73,11 @@ impl Compiler for InstrumentedCommand {
     ) -> Result<(CommandLine, Environment)> {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
         // `dies_without_input` tries another input in place of the saved one.
-        let with_headers = (request.case.with_headers.as_deref())
-            .filter(|it| request.input == request.case.input && self.0.can_take(&it.own));
+        let with_headers = (request.case.with_headers.as_deref()).filter(|it| {
+            !it.headers.is_empty()
+                && request.input == request.case.input
+                && self.0.can_take(&it.own)
+        });
         let Some(batch) = request.batch.or(with_headers) else {
             return Ok((self.0.filled(&copy), environment));
         };
@@ -197,7 +200,7 @@ pub fn run_instrumented(
         if may_have_died && ending.is_good() && route == InputRoute::File {
             caveats.push(JobEnding::ExitMissing.to_string());
         }
-        together = request.batch.map(|batch| members_of(batch, run, is_ours)).unwrap_or_default();
+        together = members_of(request.batch, run, is_ours);
     }
     Ok(TryResult {
         ending,
@@ -231,10 +234,15 @@ pub fn run_instrumented(
 }
 
 /// The shaders of `run`, unless its process was given only some of `batch`.
-fn members_of(batch: &Batch, run: &Run, is_ours: impl Fn(&Shader) -> bool) -> Vec<BatchMember> {
+fn members_of(
+    batch: Option<&Batch>,
+    run: &Run,
+    is_ours: impl Fn(&Shader) -> bool,
+) -> Vec<BatchMember> {
     let words = run.files.record.host.command_line.iter();
     let given = HashSet::<&OsStr>::from_iter(words.filter_map(|word| Path::new(word).file_name()));
-    if !batch.arguments.iter().filter_map(|it| it.file_name()).all(|name| given.contains(name)) {
+    let mut names = batch.iter().flat_map(|it| &it.arguments).filter_map(|it| it.file_name());
+    if !names.all(|name| given.contains(name)) {
         return Vec::new();
     }
     let mut shaders = Vec::from_iter(&run.shaders);

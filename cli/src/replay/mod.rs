@@ -21,6 +21,8 @@ mod compiler;
 
 mod case;
 
+mod unsaved;
+
 mod batch;
 mod settings;
 mod symptom;

@@ -3,7 +3,6 @@
 //! Each try writes the case's [`Build`] into a scratch folder, and runs the compiler there. If the compiler
 //! succeeds, the user's checker judges what it wrote.
 
-use super::batch::RecordedInputs;
 use super::case::{StockCase, TestCase};
 use super::compiler::{CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::instrumented::{ensure_room, has_recorded, record_into};
@@ -195,8 +194,8 @@ impl Compiler for StockCommand {
         let mut case = TestCase::of(failure)?.with_build(build, &input);
         case.stock = case.stock.map(|stock| StockCase { lacking, ..stock });
         case.attachments.clear();
-        // The build holds all inputs.
-        case.recorded_inputs = RecordedInputs::default();
+        // The build holds all inputs and headers.
+        (case.recorded_inputs, case.unsaved) = Default::default();
         case.was_edited = saved.was_edited()?;
         let recorded = compared_words(&recorded);
         case.recorded_arguments = RecordedArguments::of(&recorded, &case.name, &case.extension);

@@ -23,6 +23,7 @@ use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::analysis::facts::age;
+use std::sync::Arc;
 use std::time::Duration;
 
 const RUNS_AFTER_ERROR: u32 = 3;
@@ -112,8 +113,8 @@ impl<'a> Replayer<'a> {
             match case {
                 Ok(case) => {
                     let mut case = case.clone();
-                    if self.runner.compiler().input_route() == InputRoute::File {
-                        case.add_headers()?;
+                    if case.stock.is_none() {
+                        case.with_headers = Some(Arc::new(case.read_headers()?));
                     }
                     let result = self.runner.first_try(&mut case, self.timeout)?;
                     replays.push(self.judge_alone(result, &case)?);
@@ -143,18 +144,22 @@ impl<'a> Replayer<'a> {
         }
         if !are_fixed(&replays) {
             mark_bystanders(&mut replays, &names);
-        } else if let Some(doubt) =
-            doubt_about_time_out(&loaded, &replays).or_else(|| doubt_about_kill(&loaded, &replays))
+        } else if let Some(doubt) = doubt_about_time_out(&loaded, &replays)
+            .or_else(|| doubt_about_kill(&loaded, &replays))
+            .or_else(|| self.doubt_about_other_work(&loaded, &replays))
         {
             replays.fill(Replay::not_tried(doubt));
         } else if let Some(together) = self.first_unfixed_together(&loaded, runs)? {
             replays.fill(together);
-        } else if self.runner.compiler().input_route() == InputRoute::File {
+        } else {
             for (case, replay) in loaded.iter().zip(&mut replays) {
-                // The tries so far had all inputs of the command, if those were all open at once.
-                let open =
-                    loaded.iter().filter(|it| it.process.is_some() && it.process == case.process);
-                if !case.recorded_arguments.names_only(&Vec::from_iter(open.map(|it| &*it.name))) {
+                if let Some(doubt) =
+                    case.with_headers.as_ref().and_then(|it| case.doubt_about_headers(it))
+                {
+                    *replay = Replay::not_tried(format!(
+                        "it compiles, but {doubt}; if that cannot matter, give --any-arguments"
+                    ));
+                } else if had_other_work(case, &loaded) {
                     *replay = self.judge_in_batch(case, replay.clone(), runs)?;
                 }
             }
@@ -229,6 +234,21 @@ impl<'a> Replayer<'a> {
         Ok(Replay { verdict, now, compared, result: Some(result), is_innocent })
     }
 
+    /// A whole command repeats all the work of its process, and so do the tries of a batch. But the command line of an
+    /// application does not tell what else it compiled, or what its other threads did.
+    fn doubt_about_other_work(&self, cases: &[TestCase], replays: &[Replay]) -> Option<String> {
+        let lacks_work = |(case, replay): (&TestCase, &Replay)| {
+            let sums = replay.result.iter().flat_map(TryResult::sums_of_hashes).collect();
+            let may_need_it = case.may_be_innocent || case.may_lack_shaders(&sums);
+            may_need_it && had_other_work(case, cases) && !case.is_of_batch()
+        };
+        let is_file = self.runner.compiler().input_route() == InputRoute::File;
+        (is_file && cases.iter().zip(replays).any(lacks_work)).then(|| {
+            "it compiles, but its process had other threads or other shaders, which may have been the cause; \
+             replay it through the application's whole command, or give --any-arguments if it was `same` before".to_owned()
+        })
+    }
+
     /// Compiles in one process those of `cases` that crashed in one. Returns the first try that is no
     /// proof of a fix. An application has compiled them together in every try.
     fn first_unfixed_together(&self, cases: &[TestCase], runs: u32) -> Result<Option<Replay>> {
@@ -241,16 +261,6 @@ impl<'a> Replayer<'a> {
                 continue;
             }
             let open = Vec::from_iter(cases.iter().filter(|it| it.process == case.process));
-            let names = Vec::from_iter(open.iter().map(|it| &*it.name));
-            // The tries of a batch repeat the process's other work.
-            if case.may_be_innocent
-                && !case.recorded_arguments.names_only(&names)
-                && !case.is_of_batch()
-            {
-                let now = "it compiles, but its process had other threads and other work, which may have been the cause; \
-                     replay it through the application's whole command, or give --any-arguments if it was `same` before";
-                return Ok(Some(Replay::not_tried(now.to_owned())));
-            }
             if open.iter().all(|it| it.input == case.input) {
                 continue;
             }
@@ -297,6 +307,12 @@ impl<'a> Replayer<'a> {
         let doubt = match self.batches.run(self.runner, case, runs, self.timeout)? {
             BatchResult::Compiles => return Ok(alone),
             BatchResult::Unproven(doubt) => doubt,
+            BatchResult::MayDiffer(doubt) => {
+                return Ok(Replay::not_tried(format!(
+                    "it compiles, but may need the other files of its command, and {doubt}; \
+                     if that cannot matter, give --any-arguments"
+                )));
+            }
             BatchResult::Fails(result) => {
                 // The time limit is that of one shader, and not of a corpus.
                 let is_conclusive = result.ending != Ending::TimedOut;
@@ -315,6 +331,12 @@ impl<'a> Replayer<'a> {
              give the whole command without {{}}, or --any-arguments if it was `same` before"
         )))
     }
+}
+
+/// Whether the command of `case` may have had other inputs than those of `cases` that were open in its process.
+fn had_other_work(case: &TestCase, cases: &[TestCase]) -> bool {
+    let open = cases.iter().filter(|it| it.process.is_some() && it.process == case.process);
+    !case.recorded_arguments.names_only(&Vec::from_iter(open.map(|it| &it.name)))
 }
 
 /// A compile that is open when the time runs out may only have begun, or be as slow as ever. So one of `cases` must

@@ -17,7 +17,7 @@
 //! extension. The path of `-I` is compared by the folder that it names, where that is still there.
 
 use crate::text::{MASK, excerpt, shell_word};
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 /// The options that name a file to write.
@@ -222,24 +222,30 @@ impl RecordedArguments {
         &self.inputs
     }
 
-    /// Whether the command line names inputs, and all of them are among `shaders`.
-    pub fn names_only(&self, shaders: &[&str]) -> bool {
-        let is_among =
-            |input: &String| shaders.iter().any(|shader| last_name(shader) == last_name(input));
-        !self.inputs.is_empty() && self.inputs.iter().all(is_among)
+    /// The folders of the search paths, as far as [`Self::resolve_search_paths`] has found them.
+    pub fn search_folders(&self) -> Vec<PathBuf> {
+        self.arguments.iter().flatten().filter_map(|it| it.folder.clone()).collect()
     }
 
-    /// The inputs that `command_line` does not name.
-    pub fn inputs_missing_from(&self, command_line: &[String]) -> Vec<String> {
-        let given = HashSet::<&str>::from_iter(
-            command_line.iter().map(|word| last_name(split_option(word).1.unwrap_or(word))),
-        );
-        self.inputs
-            .iter()
-            .map(|input| last_name(input))
-            .filter(|name| !given.contains(name))
-            .map(|it| excerpt(it).into_owned())
-            .collect()
+    /// Whether the command line names inputs, and all of them are among `shaders`.
+    pub fn names_only(&self, shaders: &[impl AsRef<str>]) -> bool {
+        !self.inputs.is_empty() && self.inputs_missing_from(shaders).is_empty()
+    }
+
+    /// The inputs that `words` do not name. Two inputs with one name need two words.
+    pub fn inputs_missing_from(&self, words: &[impl AsRef<str>]) -> Vec<String> {
+        let mut given = HashMap::<&str, usize>::new();
+        for word in words.iter().map(AsRef::as_ref) {
+            *given.entry(last_name(split_option(word).1.unwrap_or(word))).or_default() += 1;
+        }
+        let mut missing = Vec::new();
+        for name in self.inputs.iter().map(|input| last_name(input)) {
+            match given.get_mut(name) {
+                Some(left @ 1..) => *left -= 1,
+                _ => missing.push(excerpt(name).into_owned()),
+            }
+        }
+        missing
     }
 
     /// Compares the `command_line` of a try that ran in `folder`. `copy` is the name of the file that the try gave as the input.
@@ -365,9 +371,17 @@ mod tests {
     use super::RecordedArguments;
 
     #[test]
+    fn one_shader_is_not_two_inputs_of_its_name() {
+        let line = ["cc", "a/m.sl", "b/m.sl"].map(str::to_owned);
+        let recorded = RecordedArguments::of(&line, "b/m.sl", "sl");
+        assert!(!recorded.names_only(&["b/m.sl"]));
+        assert!(recorded.names_only(&["b/m.sl", "a/m.sl"]));
+    }
+
+    #[test]
     fn only_what_may_change_the_compile_is_a_change() {
         let words = |line: &str| Vec::from_iter(format!("cc {line}").split(' ').map(str::to_owned));
-        // What is missing, added, swapped and unrecorded.
+        // What is missing, added, swapped and unrecorded. A `+` marks each of the last includes.
         for (saved, now, expected) in [
             ("-O3 src/a.sl", "/tmp/a.sl", "-O3;;;"),
             ("-O3 src/a.sl", "-O0 /tmp/a.sl", "-O3;-O0;;"),
@@ -398,9 +412,9 @@ mod tests {
             ("--target gfx9 -g src/a.sl", "/tmp/a.sl --target=gfx9 -g", ";;;"),
             ("-Ici/inc -o out/a.sl --in=src/a.sl", "-o /tmp/b.sl -I inc/ --in=a.sl", ";;;"),
             ("--with /ci/x/a.toml -MF a.d src/a.sl", "--with ./x/a.toml -MF b.d a.sl", ";;;"),
-            ("-I ./v1/inc src/a.sl", "-I ./v2/inc a.sl", "-I ./v1/inc;;;"),
-            ("-I ./inc src/a.sl", "-I . a.sl", "-I ./inc;;;"),
-            ("-Iinc src/a.sl", "-Isrc -Iinc -Ilib a.sl", ";-Isrc;;"),
+            ("-I ./v1/inc src/a.sl", "-I ./v2/inc a.sl", "-I ./v1/inc;+-I ./v2/inc;;"),
+            ("-I ./inc src/a.sl", "-I . a.sl", "-I ./inc;+-I .;;"),
+            ("-Iinc src/a.sl", "-Isrc -Iinc -Ilib a.sl", ";-Isrc|+-Ilib;;"),
             ("-e main x.frag", "-e main /tmp/a.sl", "a .frag input;;;"),
             ("-g src/b.sl src/a.sl c.frag", "-g /tmp/a.sl /tmp/b.sl", ";;;"),
             ("-g src", "-g /tmp/a.sl", ";;;"),
@@ -414,8 +428,9 @@ mod tests {
             let recorded = RecordedArguments::of(&words(saved), "src/a.sl", "sl");
             let changes = recorded.changes_in(&words(now), "/nowhere".as_ref(), "copy.sl");
             let swapped = Vec::from_iter(changes.swapped.into_iter().flatten());
-            let all = [changes.missing, changes.added, swapped, changes.unrecorded]
-                .map(|it| it.join("|"));
+            let last_includes = changes.last_includes.iter().map(|it| format!("+{it}"));
+            let added = Vec::from_iter(changes.added.into_iter().chain(last_includes));
+            let all = [changes.missing, added, swapped, changes.unrecorded].map(|it| it.join("|"));
             assert_eq!(all.join(";"), expected, "{saved} | {now}");
         }
     }

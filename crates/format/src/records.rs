@@ -183,11 +183,13 @@ pub struct StockRecord {
 /// How a compiler was started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invocation {
-    /// These three are as in [`Host`] and [`FailureRecord`].
+    /// These four are as in [`Host`] and [`FailureRecord`].
     pub command_line: Vec<String>,
     pub settings: BTreeMap<String, String>,
     #[serde(default)]
     pub working_folder: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_shaders: Option<Hash>,
     /// The host attached other bytes than those that are saved.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_attachments: bool,
@@ -271,6 +273,10 @@ pub struct FailureRecord {
     pub last_time: Option<String>,
     #[serde(default)]
     pub last_run_id: Option<String>,
+    /// The wrapping sum of the hashes of the other shaders that the process had begun. A fault may need one of those,
+    /// and this shows whether a later process has compiled the same ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_shaders: Option<Hash>,
     /// The other arguments and settings with which the failure has recurred.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recurred_with: Vec<Invocation>,
@@ -379,6 +385,9 @@ pub struct RunningRecord {
     /// one that crashed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_threads: bool,
+    /// As in [`FailureRecord`], when this record was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_shaders: Option<Hash>,
     /// When the compile began: RFC 3339, in UTC.
     #[serde(default)]
     pub started: Option<String>,

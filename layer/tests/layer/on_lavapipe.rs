@@ -144,7 +144,7 @@ fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
         saved["layout"]["sets"] = vec![saved["layout"]["sets"][0].clone(); 4].into();
         std::fs::write(&file, saved.to_string()).unwrap();
         // Another thread of the application may have crashed, while `shaderdump-pipeline` has no other work.
-        holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["had other threads"]);
+        holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["had other threads or"]);
         holds(&rig.run("shaderdump replay d/failures --vulkan --any-arguments"), &["1 fixed"]);
         rig.expect(
             139,

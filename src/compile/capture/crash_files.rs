@@ -185,6 +185,7 @@ impl CrashFiles {
             run_id: settings.run_id.clone(),
             locked: false,
             other_threads: !os::is_single_threaded(),
+            other_shaders: Some(self.info.other_shaders()),
             started: Some(os::time_stamp()),
             original_input: None,
             earlier_failure: contents.failure_folder.as_ref().map(|it| it.display().to_string()),

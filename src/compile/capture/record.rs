@@ -69,6 +69,7 @@ pub(super) fn failure_record(
         time: os::time_stamp(),
         last_time: None,
         last_run_id: None,
+        other_shaders: Some(info.other_shaders()),
         recurred_with: Vec::new(),
         prefix: setup.layers.prefix.to_string(),
         settings: settings.recorded(),

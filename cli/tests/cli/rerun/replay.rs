@@ -399,22 +399,79 @@ fn a_fault_that_needs_an_earlier_input_of_its_command_is_not_fixed_by_compiling_
 }
 
 #[test]
-fn a_batch_comes_from_the_current_checkout_with_the_headers_beside_its_shaders() {
+fn a_batch_proves_a_fix_only_if_its_files_are_as_they_were() {
     let scratch = Scratch::new();
-    for (name, source) in
-        [("old/a.src", "#include \"c.h\""), ("old/b.src", "stale"), ("old/c.h", "cached")]
-    {
+    for (name, source) in [
+        ("old/a.src", "cached"),
+        ("old/b.src", "stale"),
+        ("new/a.src", "fine"),
+        ("new/b.src", "stale"),
+    ] {
         scratch.write(name, source);
     }
     let in_folder = |folder: &str, line: &str| {
         Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
     };
     in_folder("old", "run --failures ../fails -- CC a.src b.src");
-    for (name, source) in [("new/a.src", "fine"), ("new/b.src", "stale")] {
-        scratch.write(name, source);
+    let (replay, whole) = ("replay ../fails -- CC {}", "replay ../fails -- CC a.src b.src");
+    in_folder("new", replay).expect(1, &["1 same"]);
+    in_folder("old", &format!("{whole} FIXED=stale")).expect(0, &["1 fixed"]);
+
+    write_later(&scratch, "old/a.src", "fine");
+    for line in [replay, whole] {
+        in_folder("old", line).expect(1, &["1 not compiled", "a.src has been written since"]);
     }
-    in_folder("", "replay fails -- CC {}").expect(1, &["1 same"]);
-    in_folder("new", "replay ../fails -- CC {}").expect(0, &["1 fixed"]);
+    scratch.write("old/a.src", "cached");
+    in_folder("old", &format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
+
+    // Another checkout stands in for a folder that is gone.
+    std::fs::remove_dir_all(scratch.path("old")).unwrap();
+    in_folder("new", replay)
+        .expect(1, &["1 not compiled", "nothing shows that a.src is as it was"]);
+    scratch.write("new/a.src", "cached");
+    in_folder("new", replay).expect(1, &["1 same"]);
+    in_folder("new", &format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
+}
+
+/// The time of a file may be some milliseconds early, and must not be before that of the failure.
+fn write_later(scratch: &Scratch, name: &str, text: &str) {
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    scratch.write(name, text);
+}
+
+#[test]
+fn an_edited_header_is_no_fix_of_the_compiler() {
+    // The shader's own header, one that a search path leads to, and that of an earlier input.
+    for (header, word, source, others, options) in [
+        ("c.h", "unknown", "#include \"c.h\"", "", ""),
+        ("inc/c.h", "unknown", "#include \"c.h\"", "-Iinc", "-Iinc"),
+        ("c.h", "cached", "stale", "a.src", ""),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(header, word);
+        scratch.write("a.src", "#include \"c.h\"");
+        scratch.fail("b.src", source, others);
+        let replay = format!("replay fails -- CC {options} {{}}");
+        scratch.typed(&replay).expect(1, &["1 same"]);
+        scratch.typed(&format!("{replay} FIXED=unknown,stale")).expect(0, &["1 fixed"]);
+        write_later(&scratch, header, "fine");
+        scratch.typed(&replay).expect(1, &["1 not compiled", "c.h has been written since"]);
+        scratch.typed(&replay.replace("--", "--any-arguments --")).expect(0, &["1 fixed"]);
+    }
+}
+
+#[test]
+fn a_failure_of_an_application_may_need_the_shaders_before_it() {
+    let scratch = Scratch::new();
+    scratch.write("a.src", "cached");
+    scratch.fail("b.src", "stale", "a.src");
+    let file = format!("{}/failure.json", scratch.entry("fails", "fail-"));
+    scratch.edit(&file, |text| {
+        let mut record: serde_json::Value = serde_json::from_str(&text).unwrap();
+        record["host"]["command_line"] = serde_json::json!(["game"]);
+        record.to_string()
+    });
+    scratch.typed("replay fails -- CC {}").expect(1, &["1 not compiled", "other shaders"]);
 }
 
 #[test]
@@ -444,12 +501,12 @@ fn the_folders_above_a_shader_are_no_part_of_its_error() {
 }
 
 #[test]
-fn a_failure_that_has_recurred_in_a_batch_must_pass_in_the_latest_batch_too() {
+fn a_failure_that_has_recurred_in_a_batch_must_pass_in_each_batch_too() {
     let scratch = Scratch::new();
-    for (name, source) in [("a.src", "cached"), ("c.src", "fine")] {
+    for (name, source) in [("a.src", "cached"), ("c.src", "fine"), ("d.src", "good")] {
         scratch.write(name, source);
     }
-    for others in ["", "c.src", "a.src c.src", "c.src"] {
+    for others in ["", "c.src", "a.src c.src", "d.src"] {
         scratch.fail("b.src", "unknown stale", others);
     }
     assert_eq!(replayed(&scratch, "-- CC FIXED=unknown {}"), ["b.src=changed"]);
@@ -550,14 +607,17 @@ fn no_name_of_a_batch_or_of_a_shader_with_headers_becomes_shell_code() {
 #[test]
 fn a_failure_that_has_recurred_beside_other_headers_must_pass_beside_those_too() {
     let scratch = Scratch::new();
-    for folder in ["x", "y", "z"] {
-        scratch.write(&format!("{folder}/c.h"), "unknown");
+    let in_folder = |folder: &str, line: &str| {
+        Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
+    };
+    for (folder, header) in [("x", "unknown"), ("y", "unknown garbage"), ("z", "unknown")] {
+        scratch.write(&format!("{folder}/c.h"), header);
         scratch.write(&format!("{folder}/main.src"), "#include \"c.h\"");
-        let mut build = scratch.prepared("run --failures ../fails -- CC main.src");
-        Ran::of(build.current_dir(scratch.path(folder)));
+        in_folder(folder, "run --failures ../fails -- CC main.src");
     }
-    for (mended, verdict) in [("x", "same"), ("z", "same"), ("y", "fixed")] {
-        scratch.write(&format!("{mended}/c.h"), "fine");
-        assert_eq!(replayed(&scratch, "-- CC {}"), [format!("main.src={verdict}")]);
-    }
+    let replay = "replay ../fails -- CC {} FIXED=unknown";
+    in_folder("x", replay).expect(1, &["1 changed", "as it recurred", "garbage"]);
+    in_folder("x", &format!("{replay},garbage")).expect(0, &["1 fixed"]);
+    std::fs::remove_dir_all(scratch.path("y")).unwrap();
+    in_folder("x", replay).expect(1, &["1 not compiled", "nothing shows that c.h is as it was"]);
 }
