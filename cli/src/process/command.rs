@@ -87,8 +87,6 @@ impl CommandLine {
     /// Whether `file` may take the place of `{}`, though a stranger may have named it. No quoting is right for every
     /// place in a script, so a script takes only plain names.
     pub fn can_take(&self, file: &Path) -> bool {
-        let is_script =
-            |word: &str| word.contains(PLACEHOLDER) && word.contains(char::is_whitespace);
         let is_plain =
             |c: char| c.is_alphanumeric() || "._-+".contains(c) || std::path::is_separator(c);
         !self.words.iter().filter_map(|word| word.to_str()).any(is_script)
@@ -121,7 +119,7 @@ impl CommandLine {
     pub fn filled(&self, file: &Path) -> Self {
         let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
         let fill = |word: &OsString| match word.to_str() {
-            Some(script) if cfg!(unix) && script.contains(char::is_whitespace) => {
+            Some(script) if cfg!(unix) && is_script(script) => {
                 let is_quoted = script.contains("\"{}") || script.contains("'{}");
                 let word = OsString::from(text::shell_os_word(absolute.as_os_str()));
                 let path = if is_quoted { absolute.as_os_str() } else { &word };
@@ -184,6 +182,11 @@ impl CommandLine {
         interrupt.check()?;
         Ok((stopped.ending(), capture.finish().context("cannot read the command's output")?))
     }
+}
+
+/// Whether `word` is taken for a shell script that has `{}` in it.
+fn is_script(word: &str) -> bool {
+    word.contains(PLACEHOLDER) && word.contains(char::is_whitespace)
 }
 
 /// Waits until the command has ended, its time is up, or `check` fails.

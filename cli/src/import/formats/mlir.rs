@@ -16,6 +16,7 @@ use crate::import::selection::Heading;
 use anyhow::Result;
 use regex::{Captures, Regex};
 use shaderdump_format::hash::Hash;
+use shaderdump_store::text_ir::MlirAliases;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -27,8 +28,6 @@ const INLINER: &str = "inline";
 const ENCLOSING_PASS: &str = "enclosing-pass";
 /// The definitions of aliases, and the resources, stand around the operation.
 const AROUND_OPERATION: [&str; 5] = ["#", "!", "{-#", "  ", "#-}"];
-/// Aliases may be defined in terms of each other, so their text could double with each.
-const MAX_ALIAS_BYTES: usize = 4096;
 
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
     expression(
@@ -41,7 +40,6 @@ static SYMBOL: LazyLock<Regex> = LazyLock::new(|| {
         r#"^[\w.]+ (?:\w+ )*@(?:"([^"]+)"|([-\w.$]+))|^"[\w.]+"\(\).*\bsym_name = "([^"]+)""#,
     )
 });
-static ALIAS: LazyLock<Regex> = LazyLock::new(|| expression(r"[#!][A-Za-z_][\w$.]*"));
 
 pub fn is_heading(line: &[u8]) -> bool {
     line.starts_with(HEADING.as_bytes())
@@ -186,7 +184,7 @@ fn names_after(sigil: u8, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 /// The named operations within the one in `text`, each as MLIR prints it alone: not indented, and with no aliases.
 fn outline(text: &[u8]) -> Outline<'_> {
-    let aliases = aliases_in(text);
+    let aliases = MlirAliases::of(text);
     let (mut own, mut nested) = (Vec::new(), Vec::new());
     let mut all = lines(text);
     while let Some(line) = all.next() {
@@ -208,7 +206,7 @@ fn outline(text: &[u8]) -> Outline<'_> {
             }
         }
         if !aliases.is_empty() {
-            piece = expanded(&String::from_utf8_lossy(&piece), &aliases).into_bytes();
+            piece = aliases.expand(&String::from_utf8_lossy(&piece)).into_bytes();
         }
         nested.push((name, piece.into()));
     }
@@ -219,25 +217,4 @@ fn outline(text: &[u8]) -> Outline<'_> {
     let own =
         if is_generic { hash_renumbered(&own, names_after(b'%', &own)) } else { Hash::of(&own) };
     Outline { nested, ..Outline::flat(own) }
-}
-
-fn aliases_in(text: &[u8]) -> HashMap<String, String> {
-    let mut aliases = HashMap::new();
-    for line in lines(text).filter(|line| starts_with_any(line, &["#", "!"])) {
-        let line = String::from_utf8_lossy(line);
-        let Some((name, value)) = line.split_once(" = ") else { continue };
-        // A location is used as `loc(#loc3)`, and defined as `loc("a.mlir":1:2)`.
-        let value = value.strip_prefix("loc(").and_then(|it| it.strip_suffix(')')).unwrap_or(value);
-        let value = expanded(value, &aliases);
-        if value.len() <= MAX_ALIAS_BYTES {
-            aliases.insert(name.to_owned(), value);
-        }
-    }
-    aliases
-}
-
-fn expanded(text: &str, aliases: &HashMap<String, String>) -> String {
-    let value =
-        |found: &Captures<'_>| aliases.get(&found[0]).map_or(&found[0], String::as_str).to_owned();
-    ALIAS.replace_all(text, value).into_owned()
 }

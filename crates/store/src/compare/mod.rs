@@ -33,6 +33,7 @@ mod align;
 mod compiles;
 mod difference;
 mod passes;
+mod printing;
 
 pub use align::{Ir, Row, align};
 pub use compiles::compare;

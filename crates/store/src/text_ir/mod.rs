@@ -10,8 +10,10 @@
 //! 3:                                   begins a block, and defines `3`
 //! ```
 
+mod aliases;
 mod languages;
 
+pub use aliases::MlirAliases;
 pub use languages::{DESCRIPTIONS, Description};
 
 use regex::bytes::{Captures, Regex, RegexBuilder, RegexSet, RegexSetBuilder};
