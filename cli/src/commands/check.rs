@@ -194,7 +194,7 @@ fn write_finding(out: &mut Out, finding: &InvalidIr, full: bool) -> Result<()> {
     let (title, step) = (format!("{}{variant}", finding.name), excerpt(&finding.step));
     let (title, step) = (one_line(&excerpt(&title)).into_owned(), one_line(&step));
     match finding.turn {
-        InvalidAt::InPass if finding.suspects.is_empty() => {
+        InvalidAt::InPass if finding.suspects.is_empty() && !finding.or_just_before => {
             writeln!(out, "{RED}{step}{RED:#} made {title} invalid")?
         }
         InvalidAt::InPass => {
@@ -268,6 +268,8 @@ fn write_advice(out: &mut Out, findings: &[InvalidIr], is_imported: bool) -> Res
     if is_imported {
         if findings.iter().any(|it| !it.suspects.is_empty()) {
             writeln!(out, "To be sure of the pass, print the module after each; {WHOLE_MODULES}.")?;
+        } else if findings.iter().any(|it| it.or_just_before) {
+            writeln!(out, "To be sure of the pass, print the module before each too.")?;
         }
     } else if findings.iter().any(needs_baseline) {
         writeln!(
@@ -282,7 +284,7 @@ fn write_advice(out: &mut Out, findings: &[InvalidIr], is_imported: bool) -> Res
 fn blamed_passes(findings: &[InvalidIr]) -> Vec<String> {
     let mut counts = BTreeMap::<(&str, bool), usize>::new();
     for finding in findings.iter().filter(|finding| finding.turn == InvalidAt::InPass) {
-        let is_sure = finding.suspects.is_empty();
+        let is_sure = finding.suspects.is_empty() && !finding.or_just_before;
         *counts.entry((&finding.step, is_sure)).or_default() += 1;
     }
     let mut counts = Vec::from_iter(counts);

@@ -54,6 +54,7 @@ struct DifferenceReport<'a> {
     /// The passes just before this step that could not be compared, any of which may be the real
     /// cause.
     unseen: &'a [String],
+    or_just_before: bool,
     diff: Option<String>,
 }
 
@@ -86,6 +87,7 @@ fn difference_report<'a>(
         part: found.part,
         reason: found.reason,
         unseen: &found.unseen,
+        or_just_before: found.or_just_before,
         diff,
     })
 }
@@ -308,7 +310,8 @@ fn describe_position(difference: &DifferenceReport<'_>) -> String {
         DifferenceKind::PartOnlyInA => ", a part that only run A has",
         DifferenceKind::PartOnlyInB => ", a part that only run B has",
     };
-    format!("at {BOLD}{}{BOLD:#}{remark}", shown(&difference.pass))
+    let doubt = if difference.or_just_before { ", or just before it" } else { "" };
+    format!("at {BOLD}{}{BOLD:#}{remark}{doubt}", shown(&difference.pass))
 }
 
 fn describe_gap(gap: UncomparedReason) -> &'static str {
@@ -320,7 +323,6 @@ fn describe_gap(gap: UncomparedReason) -> &'static str {
         UncomparedReason::NotRecordedInB => "not recorded in B",
         UncomparedReason::Unfinished => "not reached",
         UncomparedReason::Recurred => "it recurred, and only the first time is kept in",
-        UncomparedReason::OtherScope => "one log prints the module and the other a function, after",
         UncomparedReason::OtherPrinting => "the logs are not printed alike, as only one has",
         UncomparedReason::Definitions => "not in a log after its last pass",
         UncomparedReason::Raced => "in an order that threads chose, from",

@@ -111,6 +111,7 @@ fn write_event(out: &mut Out, event: &MatchEvent<'_>) -> std::io::Result<()> {
     let [shader, pass] =
         [event.shader, &event.pass].map(|text| one_line(&fitted(text)).into_owned());
     let doubt = match &event.unseen[..] {
+        [] if event.or_just_before => " (or just before it)".to_owned(),
         [] => String::new(),
         unseen => format!(" (or in what was not dumped: {})", one_line(&some_of(unseen, 3))),
     };

@@ -119,6 +119,15 @@ impl Args {
                 writeln!(out, "{DIM}believed: {meaning}{DIM:#}")?;
             }
         }
+        if shader
+            .passes()
+            .any(|pass| pass.outcome == Some(Outcome::Changed) && shader.may_be_just_before(pass))
+        {
+            writeln!(
+                out,
+                "{DIM}changed: by the pass or just before it, as the log has no print before each pass{DIM:#}"
+            )?;
+        }
         self.write_ending(out, &shader)?;
         Ok(ExitCode::SUCCESS)
     }

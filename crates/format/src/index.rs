@@ -7,6 +7,9 @@ use std::borrow::Cow;
 /// The `dump_type` of a file that holds only a piece of an IR, such as one loop. It is also the `extension` of
 /// such a piece's digest.
 pub const FRAGMENT: &str = "fragment";
+/// The names of two lines of the kind [`Kind::PrintOption`] that readers act on.
+pub const PRINTS_BEFORE_PASSES: &str = "prints before passes";
+pub const CHOSEN_PASSES: &str = "so few passes that they may be chosen by name";
 
 /// What a line records. `docs/formats.md` lists the fields of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

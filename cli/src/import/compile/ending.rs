@@ -8,7 +8,7 @@ use anyhow::Result;
 use shaderdump::DumpType;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::{Kind, Line, Outcome};
+use shaderdump_format::index::{CHOSEN_PASSES, Kind, Line, Outcome};
 use shaderdump_store::Status;
 
 impl Compile<'_> {
@@ -79,13 +79,8 @@ impl Compile<'_> {
         if self.printing.is_quiet() {
             self.note_option("-print-changed=quiet")?;
         }
-        // A log that breaks off has few passes for that reason.
-        let has_ended_early = crash.is_some()
-            || self.has_failed
-            || self.has_error()
-            || self.end == Some(Status::Unfinished);
-        if self.chosen_passes.is_some() && !has_ended_early {
-            self.note_option("so few passes that they may be chosen by name")?;
+        if self.chosen_passes.is_some() {
+            self.note_option(CHOSEN_PASSES)?;
         }
         let mut open = self.open_pass.take();
         // With no print after any pass, and some passes left out, nothing shows that the open one was the last.

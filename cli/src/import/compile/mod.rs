@@ -33,7 +33,7 @@ use anyhow::Result;
 use printing::Printing;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::{FRAGMENT, Kind, Line, Outcome};
+use shaderdump_format::index::{FRAGMENT, Kind, Line, Outcome, PRINTS_BEFORE_PASSES};
 use shaderdump_format::names::before_label;
 use shaderdump_store::Status;
 use std::collections::{HashMap, HashSet};
@@ -228,7 +228,7 @@ impl<'w> Compile<'w> {
     }
 
     fn begin_pass(&mut self, pass: &str, part: Option<&str>) -> Result<()> {
-        self.note_option("prints before passes")?;
+        self.note_option(PRINTS_BEFORE_PASSES)?;
         // A pass on an SCC begins once for each of its functions.
         self.end_open_pass(self.reports_ends.then_some(pass))?;
         self.open_pass = Some((pass.to_owned(), part.map(str::to_owned)));

@@ -26,6 +26,12 @@ static MLIR: Language = Language { extension: "mlir", outline: Some(outline) };
 const HEADING: &str = "// -----// IR Dump ";
 const INLINER: &str = "inline";
 const ENCLOSING_PASS: &str = "enclosing-pass";
+/// Text that shows an option of the printer in any print. A location follows the last brace, even a pretty one.
+const OPTION_MARKS: [(&str, &str); 3] = [
+    (" loc(", "--mlir-print-debuginfo"),
+    ("\n} ", "locations"),
+    ("{...}", "--mlir-print-skip-regions"),
+];
 /// The definitions of aliases, and the resources, stand around the operation.
 const AROUND_OPERATION: [&str; 5] = ["#", "!", "{-#", "  ", "#-}"];
 
@@ -111,8 +117,10 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
             if first_line.starts_with('"') {
                 compile.note_option("--mlir-print-op-generic")?;
             }
-            if memchr::memmem::find(&text, b" loc(").is_some() {
-                compile.note_option("--mlir-print-debuginfo")?;
+            for (mark, option) in OPTION_MARKS {
+                if memchr::memmem::find(&text, mark.as_bytes()).is_some() {
+                    compile.note_option(option)?;
+                }
             }
         }
         // The print after the inliner comes when the passes that it runs are over, and only that lists it.

@@ -11,6 +11,7 @@ use crate::import::log::{Log, count};
 use crate::import::print::{Language, Moment, Print};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::index::PRINTS_BEFORE_PASSES;
 use shaderdump_store::Status;
 
 static ASSEMBLY: Language = Language { extension: "spvasm", outline: None };
@@ -61,6 +62,7 @@ pub fn read(log: &mut Log<'_>, importer: &mut Importer<'_>) -> Result<()> {
         compile.end =
             Some(if is_whole && next_pass.is_none() { Status::Ok } else { Status::Unfinished });
         if is_whole {
+            compile.note_option(PRINTS_BEFORE_PASSES)?;
             compile.add(print)?;
             compile.open_pass = next_pass.map(|pass| (pass, None));
         } else {

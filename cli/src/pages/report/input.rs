@@ -178,7 +178,7 @@ impl<'a> ReportInput<'a> {
                 tone,
                 words,
                 from: first.map(|first| clip_name(&first.at.title())),
-                is_certain: first.is_some_and(|first| first.unseen.is_empty()) && !raced,
+                is_certain: first.is_some_and(|first| first.is_certain()) && !raced,
                 is_stop: rank <= PairRank::StatusChanged(StatusChangeKind::NewlyCrashing)
                     && first.is_some_and(|first| first.reason == DifferenceKind::EndsDifferently)
                     && a.is_some_and(|a| a.status == Status::Ok),

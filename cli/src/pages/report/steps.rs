@@ -61,7 +61,8 @@ pub fn add_verdicts(side: &mut Side, shader: &Shader, steps: &[&Step], texts: &[
         }
         (shown.verdict.state, shown.verdict.never_ended) = (state_of(step), never_ended);
         if has_dump(shown) {
-            shown.verdict.may_be_earlier = earlier.is_some() && last_suspect > earlier;
+            shown.verdict.may_be_earlier =
+                earlier.is_some() && (last_suspect > earlier || shader.may_be_just_before(step));
             if !step.is_input() && !shown.attached {
                 last_ir = Some(index);
             }

@@ -100,7 +100,7 @@ fn other_ways_to_print_give_no_false_verdict() {
     );
     has_steps(&scratch, "dce", &["before-DCEPass@caller DCEPass:1@caller=done"]);
     scratch.typed("diff dce simplify").expect(2, &["Cannot tell"]);
-    scratch.typed("diff functions modules").expect(2, &["one log prints the module"]);
+    scratch.typed("diff functions modules").expect(2, &["only one has: the whole module after"]);
     import(&scratch, "diffs", log_of(&scratch, &log("instsimplify", "-print-changed=diff")))
         .expect(2, &["use a plain -print-changed"]);
 
@@ -312,6 +312,8 @@ fn two_logs_of_one_compile_never_differ_however_they_are_printed() {
     for [a, b] in [
         [format!("{opt} -print-after-all"), format!("{opt} -print-after=instcombine")],
         [format!("{opt} -print-after=sroa,gvn"), format!("{opt} -print-after=gvn")],
+        [format!("{opt} -print-after=sroa"), format!("{opt} -print-after=gvn")],
+        [format!("{opt} -print-after=sroa,gvn"), format!("{opt} -print-after=sroa,licm,dse")],
         [format!("{llc} -filter-print-funcs=scale"), llc.to_owned()],
         [format!("{scope} --mlir-print-ir-after-change"), scope.clone()],
     ] {
@@ -366,4 +368,38 @@ fn a_change_to_metadata_alone_is_not_denied_nor_put_down_to_the_next_module_pass
     let (start, end) = log.rsplit_once("i32 9").unwrap();
     import(&scratch, "edited", format!("{start}i32 8{end}")).expect(0, &[]);
     has_steps(&scratch, "edited", &["passes-on-functions:1 GlobalDCEPass:1=done"]);
+}
+
+#[test]
+#[ignore = "needs MLIR 19"]
+fn no_option_of_mlirs_printer_makes_a_difference_and_an_operand_does() {
+    let scratch = Scratch::new();
+    let constant = "func.func @table() -> tensor<4xi8> {\n%t = arith.constant dense<[1, 2, 3, 4]> : tensor<4xi8>\nreturn %t : tensor<4xi8>\n}\n";
+    let source = [include_str!("inputs/loops.mlir"), constant].concat();
+    let imported = |run: &str, source: &str, option: &str| {
+        scratch.write("in", source);
+        scratch.write(
+            "one.log",
+            log_of(&scratch, &format!("{MLIR_OPT} --symbol-dce --convert-scf-to-cf {option}")),
+        );
+        scratch.typed(&format!("import one.log --all-passes --dir {run}")).expect(0, &[]);
+    };
+    imported("plain", &source, "");
+    for option in [
+        "print-unique-ssa-ids",
+        "print-value-users",
+        "print-local-scope",
+        "print-skip-regions",
+        "print-debuginfo --mlir-pretty-debuginfo",
+        "elide-elementsattrs-if-larger=2",
+        "print-elementsattrs-with-hex-if-larger=2",
+    ] {
+        imported("other", &source, &format!("--mlir-{option}"));
+        let ran = scratch.typed("diff plain other");
+        assert!(ran.stdout.contains("not printed alike"), "{option}: {ran:?}");
+    }
+    for (old, new) in [("%so_far, %x", "%x, %so_far"), ("d0 * 3", "d0 * 4"), ("3, 4]", "3, 5]")] {
+        imported("edited", &source.replace(old, new), "");
+        scratch.typed("diff plain edited").expect(1, &["1 different"]);
+    }
 }

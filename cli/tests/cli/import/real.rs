@@ -114,7 +114,7 @@ fn diff_of_two_llc_logs_names_the_first_pass_that_differs() {
     import(&scratch, "same", log("")).expect(0, &[]);
     scratch.shaderdump(&["diff", "a", "same"]).expect(0, &["1 shader the same"]);
     for (option, first) in [
-        ("-enable-misched=0", "at machine-scheduler:1@pick\n"),
+        ("-enable-misched=0", "at machine-scheduler:1@pick, or just before it\n"),
         ("-disable-machine-cse", "at machine-cse:1@pick, which only run A has"),
         ("-disable-lsr", "at loop-reduce:1@pick, which only run A has"),
     ] {

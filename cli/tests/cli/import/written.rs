@@ -69,9 +69,13 @@ fn diff_follows_the_order_of_the_log_and_not_that_of_the_names() {
     let scratch = Scratch::new();
     import(&scratch, "a", llvm("first a=1 z=1, fold z=2, inline a=2, dce a=2 z=2")).expect(0, &[]);
     import(&scratch, "b", llvm("first a=1 z=1, fold z=3, inline a=3, dce a=3 z=3")).expect(0, &[]);
-    scratch
-        .shaderdump(&["diff", "a", "b"])
-        .expect(1, &["first differs at fold:1@z\n", "also differs at inline:1@a, before-dce"]);
+    scratch.shaderdump(&["diff", "a", "b"]).expect(
+        1,
+        &[
+            "first differs at fold:1@z, or just before it\n",
+            "also differs at inline:1@a, before-dce",
+        ],
+    );
 }
 
 #[test]
@@ -372,4 +376,25 @@ fn a_log_that_is_short_because_it_crashed_is_compared_with_a_whole_one() {
     import_any(&scratch, "other/log", llvm("verify f=1").replace("After", "Before") + &crashed)
         .expect(0, &[]);
     scratch.typed("diff good/log other/log").expect(1, &["not printed alike"]);
+}
+
+#[test]
+fn only_a_print_before_a_pass_shows_that_a_change_is_its_own() {
+    let scratch = Scratch::new();
+    let before = |passes: &str| llvm(passes).replace("After", "Before");
+    for (name, value) in [("a", 2), ("b", 3)] {
+        let after = llvm(&format!("inner f={value}"));
+        import(&scratch, &format!("{name}/log"), llvm("first f=1") + &after).expect(0, &[]);
+        let both = [before("first f=1"), llvm("first f=1"), before("inner f=1"), after].concat();
+        import(&scratch, &format!("{name}-both/log"), both).expect(0, &[]);
+    }
+    for (suffix, is_hedged) in [("", true), ("-both", false)] {
+        let [a, b] = ["a", "b"].map(|name| format!("{name}{suffix}/log"));
+        for line in [format!("grep 3$ -r {b}"), format!("diff {a} {b}"), format!("log log -r {b}")]
+        {
+            let said = scratch.typed(&line).stdout;
+            assert!(said.contains("inner:1@f"), "{line}: {said}");
+            assert_eq!(said.contains("or just before it"), is_hedged, "{line}: {said}");
+        }
+    }
 }

@@ -50,6 +50,8 @@ pub struct MatchEvent<'a> {
     /// The passes since the last dump that left no dump, or were only believed. Any of them may be
     /// the cause instead.
     pub unseen: Vec<String>,
+    /// See [`Shader::may_be_just_before`].
+    pub or_just_before: bool,
 }
 
 /// Collects the events of one pattern over any number of shaders.
@@ -124,6 +126,7 @@ impl<'a> Search<'a> {
                 line,
                 file: &file.path,
                 unseen: unseen.into_iter().map(Step::title).collect(),
+                or_just_before: change != MatchChange::Present && shader.may_be_just_before(step),
             });
         }
         Ok(())

@@ -48,6 +48,8 @@ pub struct InvalidIr {
     pub valid_file: Option<String>,
     /// The other steps that ran since `valid_file`, and may be the real cause.
     pub suspects: Vec<String>,
+    /// See [`Shader::may_be_just_before`].
+    pub or_just_before: bool,
     /// The step after which the IR was valid again, if there is one.
     pub valid_again_after: Option<String>,
     pub message: Arc<str>,
@@ -138,6 +140,7 @@ pub fn find_invalid(
                         file: file.path.to_string(),
                         valid_file: None,
                         suspects: Vec::new(),
+                        or_just_before: last_valid.is_some() && shader.may_be_just_before(step),
                         valid_again_after: None,
                         message,
                     };

@@ -23,7 +23,7 @@ use crate::diff::{Dump, DumpComparer};
 use crate::{Shader, Status, Step, StepKind};
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
-use shaderdump_format::index::{FRAGMENT, Outcome};
+use shaderdump_format::index::{CHOSEN_PASSES, FRAGMENT, Outcome};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -127,7 +127,11 @@ fn shown_by(step: &Step) -> Option<(&str, Option<Hash>)> {
 pub(super) fn is_partial(shader: &Shader, other: &Shader) -> bool {
     // A run goes on recording after an error, and a saved failure stops there.
     let stops_early = shader.saved().is_some() && other.saved().is_none();
-    shader.may_go_on() || stops_early || shader.lacks_passes()
+    shader.may_go_on() || stops_early || has_only_some_passes(shader)
+}
+
+fn has_only_some_passes(shader: &Shader) -> bool {
+    shader.lacks_passes() || shader.print_options.contains(CHOSEN_PASSES)
 }
 
 /// Aligns two compiles. For a shader that one side lacks, each row has a step of the other side.
@@ -144,7 +148,7 @@ pub fn align<'a>(shaders: [Option<&'a Shader>; 2]) -> Vec<Row<'a>> {
             continue;
         };
         let is_partial = [is_partial(both[0], both[1]), is_partial(both[1], both[0])];
-        let pairs = pair_steps(&steps, both.into_iter().any(Shader::lacks_passes));
+        let pairs = pair_steps(&steps, both.into_iter().any(has_only_some_passes));
         let unsure = [0, 1].map(|side| rows_near_stop(both, side, part, &pairs));
         for (at, &pair) in pairs.iter().enumerate() {
             let excuse = match pair {
@@ -186,7 +190,7 @@ type StepPair<'a> = [Option<Placed<'a>>; 2];
 /// Decides which step of A is which step of B.
 ///
 /// Steps are matched without their run numbers, since one more `dce` early on renumbers all later ones. But where
-/// a record lacks its first steps, only the run number tells which `dce` is which, and that is what `by_run` says.
+/// a record lacks some steps, only the run number tells which `dce` is which, and that is what `by_run` says.
 fn pair_steps<'a>(steps: &[Vec<Placed<'a>>; 2], by_run: bool) -> Vec<StepPair<'a>> {
     let name = |&(_, step): &Placed<'a>| match (step.kind, shown_by(step)) {
         // An edit is named after the next pass, which may be another on each side.

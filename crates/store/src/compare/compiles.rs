@@ -10,7 +10,7 @@ use crate::compare::difference::{
     CompileComparison, Difference, DifferenceKind, NOT_RECORDED_IN, UncomparedReason,
 };
 use crate::compare::passes::{Findings, Uncompared, suspects, walk};
-use crate::compare::printing::{pass_in_other_scope, print_options_of_one};
+use crate::compare::printing::ways_of_one;
 use crate::diff::DumpComparer;
 use crate::{AfterError, InFlight, OpenSteps, Shader, Status, Step, StepError, StepKind};
 use anyhow::Result;
@@ -62,14 +62,9 @@ pub fn compare<'a>(
     }
     if shaders.iter().all(|shader| shader.is_imported) {
         order_by_log(shaders, &rows, &mut found);
-        if let Some(pass) = pass_in_other_scope(shaders) {
-            found.gaps = BTreeMap::from([(UncomparedReason::OtherScope, vec![pass.to_owned()])]);
-            found.differences.clear();
-            return Ok(found);
-        }
-        let options = print_options_of_one(shaders);
-        if !found.differences.is_empty() && !options.is_empty() {
-            found.gaps = BTreeMap::from([(UncomparedReason::OtherPrinting, options)]);
+        let ways = ways_of_one(shaders, found.differences.first())?;
+        if !ways.is_empty() {
+            found.gaps = BTreeMap::from([(UncomparedReason::OtherPrinting, ways)]);
             found.differences.clear();
         }
         if shaders.iter().any(|shader| shader.lacks_definitions) {

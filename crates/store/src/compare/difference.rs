@@ -41,8 +41,6 @@ pub enum UncomparedReason {
     Raced,
     /// A failure happened again, and its folder holds the passes and the IR of the first time.
     Recurred,
-    /// One log prints the whole module after a pass, and the other only a function, so their steps do not line up.
-    OtherScope,
     /// Only one of two logs was printed in some way, or may have been. So their prints may differ for one compile.
     OtherPrinting,
     /// A log has functions without the attribute groups and the metadata that they refer to.
@@ -62,6 +60,8 @@ pub struct Difference<'a> {
     /// The passes since the last equal dump that were not compared. The difference may have begun
     /// in any of them.
     pub unseen: Vec<String>,
+    /// See [`Shader::may_be_just_before`](crate::Shader::may_be_just_before).
+    pub or_just_before: bool,
     /// The position of the difference among the rows of [`align`](super::align), if a row shows it.
     pub row: Option<usize>,
 }
@@ -69,7 +69,12 @@ pub struct Difference<'a> {
 impl<'a> Difference<'a> {
     pub(super) fn new(reason: DifferenceKind, at: StepId<&'a str>) -> Self {
         let (dumps, unseen) = ([None, None], Vec::new());
-        Self { reason, at, part: None, dumps, unseen, row: None }
+        Self { reason, at, part: None, dumps, unseen, or_just_before: false, row: None }
+    }
+
+    /// Whether the difference began at `at`, and nowhere earlier.
+    pub fn is_certain(&self) -> bool {
+        self.unseen.is_empty() && !self.or_just_before
     }
 }
 

@@ -310,6 +310,7 @@ impl<'a> Walk<'a, '_> {
             part: step.part.as_deref(),
             dumps: row.irs.map(|ir| dump(ir?)),
             unseen: suspects(&self.pending),
+            or_just_before: self.shaders.iter().any(|it| it.may_be_just_before(step)),
             row: Some(at),
             ..Difference::new(reason, step.id())
         }

@@ -162,7 +162,7 @@ impl FirstDifference {
         if !step.name.is_empty() {
             step.part = None;
         }
-        let is_certain = first.unseen.is_empty() && !a.raced && !b.raced;
+        let is_certain = first.is_certain() && !a.raced && !b.raced;
         Ok(Self { pass: Some(step.title()), is_certain })
     }
 }

@@ -13,6 +13,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use shaderdump_format::hash::{Hash, ShaderId};
 use shaderdump_format::index::Outcome;
+use shaderdump_format::index::PRINTS_BEFORE_PASSES;
 use shaderdump_format::names::INPUT_LABEL;
 use shaderdump_format::text::{counted, excerpt, some_of};
 use shaderdump_format::{SavedFailure, StepId, files};
@@ -470,6 +471,14 @@ impl Shader {
         let earlier =
             self.steps_before(at).find(|step| step.file.is_some() || !step.changed_nothing())?;
         Some((earlier, earlier.fragment().filter(|_| earlier.text == own.text)?))
+    }
+
+    /// Whether what first shows at `step` may be the work of code that ran just before it, such as a pass that runs
+    /// it. Only a print before each pass rules that out in a log.
+    pub fn may_be_just_before(&self, step: &Step) -> bool {
+        self.is_imported
+            && step.kind == StepKind::Pass
+            && !self.print_options.contains(PRINTS_BEFORE_PASSES)
     }
 
     /// The steps that left no dump between step `at` and its [`dump_before`](Self::dump_before), and may
