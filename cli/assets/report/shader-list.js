@@ -67,7 +67,7 @@ function subtitle({ status, failure, ns, passes, packed, standing }) {
   if (standing) {
     parts.push(standingWords(standing));
   } else if (failure) {
-    parts.push(`${status} ${failure.phrase}`);
+    parts.push(failure.phrase);
   } else {
     if (status !== "ok") parts.push(status);
     parts.push(counted(passes, "pass"));

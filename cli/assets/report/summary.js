@@ -45,7 +45,7 @@ function failureBox({ status, failure, facts = [], marks = [], name = "" }) {
     "div",
     {},
     sideChip,
-    el("b.bad", {}, `${status === "crashed" ? "Crashed" : "Failed"} ${failure.phrase}`),
+    el("b.bad", {}, failure.phrase.replace(/^./, (letter) => letter.toUpperCase())),
     position !== "" && el("span.dim", {}, ` at ${position} of the input`),
     el("pre", {}, failure.error),
     facts.length > 0 && factList(facts),

@@ -65,7 +65,7 @@ impl Args {
             }))?;
             return Ok(ExitCode::SUCCESS);
         }
-        let (title, status) = (shader.title(), shader.status.as_str());
+        let (title, status) = (shader.title(), shader.status_words());
         writeln!(out, "{BOLD}{}{BOLD:#} {} {status}", one_line(&self.fit(&title)), shader.hash)?;
         if shader.raced {
             writeln!(out, "{YELLOW}warning  {}{YELLOW:#}", facts::RACE)?;
@@ -213,7 +213,7 @@ impl Args {
     fn write_ending(&self, out: &mut Out, shader: &Shader) -> Result<()> {
         if let Some(place) = shader.stopped_in() {
             let is_over = matches!(shader.status, Status::Failed | Status::Crashed);
-            let (style, status) = (if is_over { RED } else { YELLOW }, shader.status.as_str());
+            let (style, status) = (if is_over { RED } else { YELLOW }, shader.status_words());
             write!(out, "{style}{status} {}{style:#}", one_line(&self.fit(&place.phrase())))?;
             match shader.cause() {
                 Some(cause) => writeln!(out, ": {}", self.fit_lines(&cause))?,

@@ -214,6 +214,9 @@ impl Args {
             for status in [Status::Failed, Status::Crashed, Status::Running, Status::Unfinished] {
                 match count(&job.shaders, status) {
                     0 => {}
+                    count if status == Status::Crashed => {
+                        write!(out, ", {count} {}", Shader::crash_words(&job.shaders))?
+                    }
                     count => write!(out, ", {count} {}", status.as_str())?,
                 }
             }
@@ -250,8 +253,8 @@ fn tally_failures(shaders: &[Shader]) -> String {
     let [failed, crashed, running, unknown] =
         [Status::Failed, Status::Crashed, Status::Running, Status::Unfinished]
             .map(|s| count(shaders, s));
-    let tally =
-        format!("{}, {crashed} crashed, {running} still running", counted(failed, "failure"));
+    let (failed, words) = (counted(failed, "failure"), Shader::crash_words(shaders));
+    let tally = format!("{failed}, {crashed} {words}, {running} still running");
     match unknown {
         0 => tally,
         _ => format!("{tally}, {unknown} unfinished"),
@@ -311,7 +314,7 @@ fn remarks(shader: &Shader) -> String {
             remarks.push(format!("{}: {}", failed.steps().label(), headline(&failed.error)));
             remarks.extend(failed.doubt());
             if shader.has_crashed() {
-                remarks.push("and then crashed".to_owned());
+                remarks.push(format!("and then {}", Shader::crash_words([shader])));
             }
         }
         None if shader.status == Status::Ok => {}
@@ -355,7 +358,7 @@ fn shader_table(shaders: &[&Shader]) -> Table {
         let time = if shader.ns > 0 { term::duration(shader.ns) } else { String::new() };
         let (hash, passes, dumps) =
             (shader.hash.to_string(), passes.to_string(), dumps.to_string());
-        let status = shader.status.as_str();
+        let status = shader.status_words();
         table.row(
             style,
             &[status, &hash, &shader.title(), &passes, &dumps, &time, &remarks(shader)],

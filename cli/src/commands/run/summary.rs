@@ -254,7 +254,9 @@ fn describe_one(shader: &Shader) -> String {
     match (&shader.failure, shader.status) {
         (Some(failed), _) => {
             let crash = shader.stage_file().filter(|_| shader.has_crashed());
-            let then = crash.map(|it| format!(", and then crashed {}", it.open_steps().phrase()));
+            let then = crash.map(|it| {
+                format!(", and then {} {}", Shader::crash_words([shader]), it.open_steps().phrase())
+            });
             format!("{title} {}{}", failure_line(failed), then.unwrap_or_default())
         }
         (None, Status::Running) => format!("{title} is still {}", last_position(shader)),

@@ -189,7 +189,7 @@ pub struct Standing {
 
 #[derive(Serialize)]
 pub struct ShownFailure {
-    /// Where the compile stopped, in the words that follow "failed".
+    /// How and where the compile stopped, such as `failed in parse`.
     pub phrase: String,
     pub error: String,
     /// The byte of the input that the error is about.

@@ -318,8 +318,9 @@ pub fn failure_of(shader: &Shader) -> Option<ShownFailure> {
         (None, None) => return None,
     };
     let steps = shader.stopped_in()?;
+    let verb = if shader.status == Status::Crashed { shader.status_words() } else { "failed" };
     Some(ShownFailure {
-        phrase: clip_name(&steps.phrase()),
+        phrase: clip_name(&format!("{verb} {}", steps.phrase())),
         error: clip_message(&error),
         offset: shader.failure.as_ref().and_then(|failure| failure.offset),
     })

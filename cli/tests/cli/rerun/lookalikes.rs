@@ -406,6 +406,17 @@ fn a_process_that_ends_well_without_its_exit_handlers_has_not_crashed() {
         .typed("run --dir a -- TWIN vanish ok.src guilty.src")
         .expect(0, &["last seen in lower"]);
     scratch.typed("list a/failures").expect(0, &["0 crashed", "1 unfinished in lower"]);
+    // Behind a script, nobody sees how the process ends.
+    scratch.typed("run --dir b -- sh -c \"TWIN vanish ok.src guilty.src; true\"");
+    for line in ["list b/failures", "list b", "log ok.src -r b"] {
+        let said = scratch.typed(line).stdout;
+        assert_eq!(
+            said.matches("crashed").count(),
+            said.matches("crashed or quit").count(),
+            "{said}"
+        );
+    }
+    scratch.typed("list b/failures").expect(0, &["1 crashed or quit in lower"]);
 }
 
 #[test]

@@ -127,7 +127,11 @@ pub fn of_shader(shader: &Shader) -> Vec<Fact> {
     }
     // The compile reported an error, went on, and then never ended.
     if let (Some(_), Some(compile)) = (&shader.failure, &shader.running_files) {
-        let verb = if compile.state == InFlightState::Crashed { "crashed" } else { "last seen" };
+        let verb = if compile.state == InFlightState::Crashed {
+            Shader::crash_words([shader])
+        } else {
+            "last seen"
+        };
         facts.push(("Afterwards", format!("{verb} {}", compile.open_steps().phrase())));
     }
     if let Some(ns) = shader.running_ns {

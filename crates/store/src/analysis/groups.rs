@@ -177,7 +177,7 @@ impl<'a> Group<'a> {
     pub fn title(&self) -> String {
         let verb = match self.status {
             Status::Ok | Status::Failed => "",
-            Status::Crashed => " crashed",
+            Status::Crashed => &format!(" {}", Shader::crash_words(self.members.iter().copied())),
             Status::Running => " still running",
             Status::Unfinished => " unfinished",
         };

@@ -95,6 +95,12 @@ impl InFlight {
         }
     }
 
+    /// Whether the process may have quit by an `_exit` on another thread, which leaves the same files as a crash.
+    pub(crate) fn may_have_quit(&self) -> bool {
+        let has_panicked = !self.detail.is_empty() && !self.detail.starts_with(AFTER);
+        self.record.other_threads && self.cause().is_none() && !has_panicked
+    }
+
     /// Says that another compile may have ended the process, if one may have.
     pub fn doubt(&self) -> Option<String> {
         let others = text::counted(self.other_compiles, "other compile");

@@ -419,10 +419,26 @@ impl Shader {
             .or_else(|| (start..error_at).rfind(is_named).filter(was_left))
     }
 
+    /// `crashed`, or `crashed or quit` if the running files of one of `shaders` may be those of a process that ended well.
+    pub fn crash_words<'a>(shaders: impl IntoIterator<Item = &'a Self>) -> &'static str {
+        let crashed = shaders.into_iter().filter(|it| it.has_crashed());
+        let may_have_quit = crashed.filter_map(Self::stage_file).any(InFlight::may_have_quit);
+        if may_have_quit { "crashed or quit" } else { "crashed" }
+    }
+
+    /// The status, as a person should read it.
+    pub fn status_words(&self) -> &'static str {
+        if self.status == Status::Crashed {
+            Self::crash_words([self])
+        } else {
+            self.status.as_str()
+        }
+    }
+
     /// How the compile ended, in words: `ok`, `failed in parse: no such type` or
     /// `crashed in dce:2: signal 11`.
     pub fn ending(&self) -> String {
-        let mut ending = self.status.as_str().to_owned();
+        let mut ending = self.status_words().to_owned();
         if let Some(steps) = self.stopped_in() {
             ending += &format!(" {}", steps.phrase());
         }
@@ -430,7 +446,11 @@ impl Shader {
             ending += &format!(": {cause}");
         }
         if let (AfterError::Crashed, Some(compile)) = (self.after_error, self.stage_file()) {
-            ending += &format!(", and then crashed {}", compile.open_steps().phrase());
+            ending += &format!(
+                ", and then {} {}",
+                Self::crash_words([self]),
+                compile.open_steps().phrase()
+            );
         }
         if let Some(doubt) = self.stage_file().and_then(InFlight::doubt) {
             ending += &format!(" ({doubt})");
