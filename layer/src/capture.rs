@@ -38,8 +38,7 @@ pub(crate) struct Compile {
 }
 
 impl Compile {
-    /// Starts the compile. When this returns, every file that a crash should leave is on disk.
-    /// A program whose input stage has no code is not recorded at all.
+    /// Starts the compile. A program whose input stage has no code is not recorded at all.
     pub(crate) fn begin(program: Program) -> Self {
         let _delay = delay_exit();
         let Description { name, variant, call, .. } = &program.description;
@@ -113,7 +112,8 @@ impl Compile {
         }
     }
 
-    /// Opens the stage that times the Vulkan call. Call this just before the driver.
+    /// Opens the stage that times the Vulkan call. Call this just before the driver. When it returns, every file that a
+    /// crash should leave is on disk.
     pub(crate) fn open(&mut self) {
         self.stage = Some(self.shader.stage(self.program.description.call.name()));
     }

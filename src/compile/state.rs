@@ -52,10 +52,10 @@ impl Compile {
             index,
             steps,
         });
-        // This comes first, so that the input is on disk before anything else can go wrong.
-        compile.capture.update_files();
         let CompileInfo { name, hash, settings, setup, context, plan, .. } = &*compile.info;
         if !compile.info.is_only_for_failures {
+            // This comes first, so that the input is on disk before anything else can go wrong.
+            compile.capture.update_files();
             context.settings_usage.shader_began(&setup.layers, settings, name, *hash);
         }
         if plan.has(Work::INDEXED) {

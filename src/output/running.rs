@@ -79,6 +79,8 @@ pub(crate) struct RunningFiles {
     stem: String,
     stage: StageWriter,
     is_locked: bool,
+    /// No step has been set since the record was written, so readers pass over the files.
+    is_starting: bool,
     /// Under `fail_reuse_files`, the input's file and its current length.
     reused_input: Option<(HeldFile, usize)>,
     /// The files to remove when this compile ends: the attachments, any original input, and the
@@ -108,6 +110,7 @@ impl RunningFiles {
             stem,
             stage: StageWriter::new(file),
             is_locked,
+            is_starting: true,
             reused_input: None,
             others: Vec::new(),
             _quota: quota,
@@ -123,7 +126,7 @@ impl RunningFiles {
         record.input = names::running_input_file(&self.stem, contents.extension);
         record.original_input =
             contents.original.map(|(name, _)| beside_stage_file(&self.stem, name));
-        record.locked = self.is_locked;
+        (record.locked, self.is_starting) = (self.is_locked, true);
         self.stage.begin(record.joined_with(contents.host_details)?)
     }
 
@@ -131,7 +134,7 @@ impl RunningFiles {
     /// the pair until its first step is set.
     fn fill_new(&mut self, contents: &mut RunningContents<'_>) -> io::Result<()> {
         self.write_record(contents)?;
-        self.publish(&contents.record.input, contents.input)
+        self.write(&contents.record.input, contents.input)
     }
 
     /// Fills a reusable pair. The input is overwritten in place, so a kill may leave half of it.
@@ -152,20 +155,28 @@ impl RunningFiles {
         self.write_record(contents)
     }
 
-    fn publish(&mut self, file: &str, bytes: &[u8]) -> io::Result<()> {
-        files::publish(&self.folder, file, bytes)?;
-        self.others.push(self.folder.join(file));
+    /// A temporary name costs a third of the time, and is needed only once a reader may look at the files.
+    fn write(&mut self, file: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.folder.join(file);
+        if self.is_starting {
+            files::write_at(&files::create(&path)?, bytes, 0)
+                .inspect_err(|_| _ = fs::remove_file(&path))?;
+        } else {
+            files::publish(&self.folder, file, bytes)?;
+        }
+        self.others.push(path);
         Ok(())
     }
 
     /// Puts an attachment or the original input beside the input.
     pub(crate) fn add(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        self.publish(&beside_stage_file(&self.stem, name), bytes)
+        self.write(&beside_stage_file(&self.stem, name), bytes)
     }
 
     /// Replaces the lines after the record. `describe` must append them with
     /// [`write_step`](shaderdump_format::stage_file::write_step).
     pub(crate) fn set_step(&mut self, describe: impl FnOnce(&mut String)) {
+        self.is_starting = false;
         self.stage.set_step(describe);
     }
 

@@ -361,7 +361,7 @@ impl Registry {
 #[doc(hidden)]
 impl Registry {
     /// Begins a compile that is saved if it fails or crashes, but appears in no run and in no
-    /// statistics.
+    /// statistics. Its running files are written with its attachments when its first stage opens, which costs less.
     #[track_caller]
     pub fn shader_for_failures(&self, name: &str, input: Artifact<'_>) -> Shader {
         let (_overhead, site) = (Overhead::begin(), Location::caller().into());
