@@ -14,7 +14,7 @@
 //! | `slow` | takes a second in `lower` |
 //! | `teardown` | compiles, and then aborts the process |
 //!
-//! An input that is only `#include "NAME"` stands for the file NAME beside it, or else in a folder of `-I`.
+//! An input that is only `#include "NAME"` or `import "NAME";` stands for the file NAME beside it, or else in a folder of `-I`.
 //!
 //! The words in the variable `FIXED`, as in `FIXED=segv,hang`, do nothing.
 
@@ -63,6 +63,9 @@ struct Args {
     /// A folder of headers
     #[arg(short = 'I')]
     include: Vec<PathBuf>,
+    /// A file whose words count as those of each input
+    #[arg(long)]
+    prefix: Option<PathBuf>,
     /// Take overrides of the input
     #[arg(long)]
     overrides: bool,
@@ -142,13 +145,18 @@ impl Args {
             Some(variant) => shader!(in DUMPS, &name, text("src", source), variant = variant),
             None => shader!(in DUMPS, &name, text("src", source)),
         };
-        let header = source.strip_prefix("#include ").map(|name| {
-            let mut folders = path.parent().into_iter().chain(self.include.iter().map(|it| &**it));
-            let read =
-                |folder: &Path| std::fs::read_to_string(folder.join(name.trim_matches('"'))).ok();
-            folders.find_map(read).unwrap_or("absent".into())
-        });
-        let source = header.as_deref().unwrap_or(source);
+        let header =
+            source.strip_prefix("#include ").or(source.strip_prefix("import ")).map(|name| {
+                let mut folders =
+                    path.parent().into_iter().chain(self.include.iter().map(|it| &**it));
+                let read = |folder: &Path| {
+                    std::fs::read_to_string(folder.join(name.trim_matches(['"', ';']))).ok()
+                };
+                folders.find_map(read).unwrap_or("absent".into())
+            });
+        let prefix =
+            self.prefix.as_ref().and_then(|it| Some(std::fs::read_to_string(it).ok()? + "\n"));
+        let source = &(prefix.unwrap_or_default() + header.as_deref().unwrap_or(source));
         let edited = self.overrides.then(|| sh.override_text("input", "src")).flatten();
         let parsed =
             check!(sh, "parse", self.parse_source(&sh, path, edited.as_deref().unwrap_or(source)));

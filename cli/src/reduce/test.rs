@@ -299,7 +299,7 @@ pub fn reproduce<'a>(
         && !case.symptom.as_ref().is_some_and(|it| is_about_a_missing_file(&it.to_string()))
         && let Some(error) =
             first.symptoms.iter().map(Symptom::to_string).find(|it| is_about_a_missing_file(it))
-        && let Some(header) = case.read_headers()?.headers.first()
+        && let Some(header) = case.read_headers()?.headers().next()
     {
         bail!(
             "its copy has no header beside it, and {error}; give the compiler an include path that leads to {}",

@@ -12,7 +12,7 @@
 //! inputs, so it gets copies, which lie as the originals do. Whether those have been edited since is a question for
 //! [`UnsavedFiles`](super::unsaved::UnsavedFiles).
 
-use crate::stock::included_names;
+use crate::stock::{Include, includes_of};
 use anyhow::{Result, ensure};
 use shaderdump_format::arguments::{RecordedArguments, has_shader_extension};
 use shaderdump_format::files;
@@ -34,10 +34,7 @@ pub struct Batch {
     pub own: PathBuf,
     /// The real paths of the other inputs, with the folders that hold them.
     pub other_inputs: Vec<PathBuf>,
-    /// The real path of each file that another includes.
-    pub headers: BTreeSet<PathBuf>,
-    /// The name in the first include that leads to no file.
-    pub missing_header: Option<String>,
+    pub includes: BTreeSet<Include>,
     /// Where to look for a header, apart from beside the file that includes it.
     search_folders: Vec<PathBuf>,
     bytes: u64,
@@ -59,6 +56,16 @@ impl Batch {
         Ok(batch)
     }
 
+    /// The real paths of the files that others include.
+    pub fn headers(&self) -> impl Iterator<Item = &PathBuf> {
+        self.includes.iter().flat_map(|it| &it.places).filter(|it| self.bytes_of(it).is_some())
+    }
+
+    /// Whether the input `path` is a folder, or is only found in one. A compiler need not read such a file.
+    pub fn is_of_folder(&self, path: &Path) -> bool {
+        path.is_dir() || (path.exists() && !self.arguments.contains(&mirrored(path)))
+    }
+
     /// The bytes of the file that was read from `path`.
     pub fn bytes_of(&self, path: &Path) -> Option<&[u8]> {
         self.files.get(&mirrored(path)).map(Vec::as_slice)
@@ -72,25 +79,17 @@ impl Batch {
 
     /// Adds the file `path` with these bytes, and copies all that it includes.
     fn add_file(&mut self, path: &Path, bytes: Vec<u8>) -> Result<()> {
-        let mut pending = vec![(path.to_owned(), included_names(&bytes))];
+        let mut pending = includes_of(path, &bytes, &self.search_folders);
         self.files.insert(mirrored(path), bytes);
-        while let Some((path, names)) = pending.pop() {
-            for name in names {
-                let searched = self.search_folders.iter().map(|folder| folder.join(&name));
-                let places = [path.with_file_name(&name)].into_iter().chain(searched);
-                let found = Vec::from_iter(places.filter(|it| it.is_file()));
-                if found.is_empty() {
-                    self.missing_header.get_or_insert(name);
-                }
-                for header in found {
-                    if self.bytes_of(&header).is_none() {
-                        let bytes = self.read(&header)?;
-                        pending.push((header.clone(), included_names(&bytes)));
-                        self.files.insert(mirrored(&header), bytes);
-                    }
-                    self.headers.insert(header);
+        while let Some(include) = pending.pop() {
+            for header in &include.places {
+                if header.is_file() && self.bytes_of(header).is_none() {
+                    let bytes = self.read(header)?;
+                    pending.extend(includes_of(header, &bytes, &self.search_folders));
+                    self.files.insert(mirrored(header), bytes);
                 }
             }
+            self.includes.insert(include);
         }
         Ok(())
     }
@@ -200,6 +199,8 @@ pub struct CommandParts {
     pub own_file: PathBuf,
     /// The folder of that file is the one that the failure had.
     pub is_in_place: bool,
+    /// Where each file and each search path among the arguments is now.
+    pub argument_paths: Vec<PathBuf>,
 }
 
 /// Splits the command line of `host`, which saved a failure of `own`.
@@ -210,9 +211,11 @@ pub fn split_command(host: Option<&Host>, own: &OwnInput<'_>) -> CommandParts {
     let mut inputs = RecordedInputs { working_folder, ..RecordedInputs::default() };
     let mut shader = name.to_owned();
     // A compiler that takes a folder may name each shader by its path below that.
-    if Path::new(name).is_relative() && !command_line.iter().any(|it| Path::new(it).ends_with(name))
-    {
-        let folders = command_line.iter().skip(1).filter(|word| !own.is_like(Path::new(word)));
+    let is_named =
+        |word: &String| Path::new(word).ends_with(name) || Path::new(name).starts_with(word);
+    if Path::new(name).is_relative() && !command_line.iter().skip(1).any(is_named) {
+        let folders =
+            command_line.iter().skip(1).rev().filter(|word| !own.is_like(Path::new(word)));
         let mut in_folders = folders.map(|word| format!("{word}/{name}"));
         let exists =
             |path: &Path| inputs.as_recorded(path).exists() || inputs.moved_here(path).exists();
@@ -225,10 +228,11 @@ pub fn split_command(host: Option<&Host>, own: &OwnInput<'_>) -> CommandParts {
     let files = || [&own_file].into_iter().chain(&inputs.paths);
     inputs.is_moved = !files().any(|path| inputs.as_recorded(path).is_file())
         && files().any(|path| inputs.moved_here(path).is_file());
-    arguments.resolve_search_paths(|path| inputs.locate(path));
+    arguments.resolve_paths(|path| inputs.locate(path));
     let own_file = inputs.locate(&own_file);
     let is_in_place = !inputs.is_moved && own_file.parent().is_some_and(Path::is_dir);
-    CommandParts { arguments, inputs, own_file, is_in_place }
+    let argument_paths = arguments.paths().map(|it| inputs.locate(it.as_ref())).collect();
+    CommandParts { arguments, inputs, own_file, is_in_place, argument_paths }
 }
 
 impl RecordedInputs {
@@ -250,6 +254,11 @@ impl RecordedInputs {
         if self.is_moved { self.moved_here(path) } else { self.as_recorded(path) }
     }
 
+    /// The path within a batch of the command's working folder.
+    pub fn mirrored_folder(&self) -> PathBuf {
+        mirrored(&self.locate("".as_ref()))
+    }
+
     /// Whether the command named more than one file.
     pub fn has_others(&self, own: &OwnInput<'_>) -> bool {
         self.paths.len() > 1 || self.paths.iter().any(|path| !own.is_like(path))
@@ -265,22 +274,17 @@ impl RecordedInputs {
     }
 
     /// Reads the inputs as they are now, with the saved bytes for `own`. A folder stays a folder, so that the compiler
-    /// chooses and orders its files as it did.
+    /// chooses and orders its files as it did. An input that is gone is left out, since `own` may fail without it.
     pub fn read(&self, own: &OwnInput<'_>, search_folders: Vec<PathBuf>) -> Result<Batch> {
         let own_argument = self.own_argument(own);
         let mut batch = Batch { search_folders, ..Batch::default() };
         for (at, typed) in self.paths.iter().enumerate() {
             let path = self.locate(typed);
-            batch.arguments.push(mirrored(&path));
             if Some(at) != own_argument {
-                let folder = if self.is_moved { Path::new("here") } else { &self.working_folder };
-                ensure!(
-                    path.exists(),
-                    "{} is not found from {}",
-                    typed.display(),
-                    folder.display()
-                );
                 batch.copy(&path)?;
+            }
+            if Some(at) == own_argument || path.exists() {
+                batch.arguments.push(mirrored(&path));
             }
         }
         let copied = &batch.other_inputs;

@@ -13,7 +13,8 @@ use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text::excerpt;
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -43,19 +44,23 @@ struct TriedBatch {
     /// The shaders that compiled in every try.
     compiled: HashSet<Hash>,
     /// The [`TryResult::sums_of_hashes`] of all tries.
-    sums: HashSet<Hash>,
+    sums: HashSet<(Hash, Hash)>,
+    /// The names of the shaders in those tries, without folders and extensions.
+    stems: HashSet<OsString>,
 }
 
 impl TriedBatch {
     /// The result for `case`, which has compiled in this batch.
     fn result_for(&self, case: &TestCase) -> BatchResult {
+        let Some(unsaved) = &case.unsaved else { return BatchResult::Compiles };
         // Another thread may have begun a shader after the record of a crash was written.
-        let unsaved = case
-            .unsaved
-            .as_ref()
-            .filter(|_| case.may_be_innocent || case.may_lack_shaders(&self.sums));
-        let of_inputs = unsaved.and_then(|it| it.doubt_about_inputs(&self.batch));
-        let doubt = of_inputs.or_else(|| case.doubt_about_headers(&self.batch));
+        let has_same_shaders = !case.may_be_innocent && !case.may_lack_shaders(&self.sums);
+        // An input that is no shader of its own may be linked into this one.
+        let is_shader = |path: &Path| path.file_stem().is_some_and(|it| self.stems.contains(it));
+        let proven =
+            |path: &Path| has_same_shaders && (is_shader(path) || self.batch.is_of_folder(path));
+        let doubt = (unsaved.doubt_about_inputs(&self.batch, proven))
+            .or_else(|| unsaved.doubt_about_headers(&self.batch, &case.attachments));
         doubt.map_or(BatchResult::Compiles, BatchResult::MayDiffer)
     }
 }
@@ -97,8 +102,8 @@ impl BatchRunner {
             Ok(batch) => batch,
             Err(error) => return Ok(BatchResult::Unproven(format!("{error:#}"))),
         };
-        let mut tried =
-            TriedBatch { key, batch, runs, compiled: HashSet::new(), sums: HashSet::new() };
+        let (compiled, sums, stems) = Default::default();
+        let mut tried = TriedBatch { key, batch, runs, compiled, sums, stems };
         // A whole command has had its batch in every try.
         if tried.batch.files.len() == 1 || runner.compiler().input_route() == InputRoute::Override {
             return Ok(tried.result_for(case));
@@ -125,6 +130,8 @@ impl BatchRunner {
                 Err(doubt) => return Ok(BatchResult::Unproven(doubt)),
             }
             tried.sums.extend(result.sums_of_hashes());
+            let names = result.together.iter().map(|it| Path::new(&it.file_name));
+            tried.stems.extend(names.filter_map(|it| Some(it.file_stem()?.to_owned())));
         }
         let result = tried.result_for(case);
         self.tried.lock().unwrap().push(tried);

@@ -197,9 +197,9 @@ impl TestCase {
                 .is_some_and(|compile| compile.record.other_threads),
             timed_out_after: was_stopped.then(|| Duration::from_nanos(stalled_ns.unwrap_or(0))),
             settings: ReplaySettings::of(failure),
+            unsaved: Some(UnsavedFiles::of(failure, &command)),
             recorded_arguments: command.arguments,
             recorded_inputs: command.inputs,
-            unsaved: Some(UnsavedFiles::of(failure, command.is_in_place)),
             source_file: command.own_file,
             with_headers: None,
             failure_folder: path_of(failure).map(paths::parent_of).unwrap_or_default(),
@@ -295,13 +295,17 @@ impl TestCase {
         self.recorded_inputs.read(&self.own_input(), self.recorded_arguments.search_folders())
     }
 
-    /// Says which header of `batch` may differ from the one that the failure had.
-    pub(super) fn doubt_about_headers(&self, batch: &Batch) -> Option<String> {
-        self.unsaved.as_ref()?.doubt_about_headers(batch, &self.attachments)
+    /// Says which header of the input, or which file that an argument names, may differ from the one that the failure had.
+    pub(super) fn doubt_about_files(&self, shared_paths: &[PathBuf]) -> Option<String> {
+        let (unsaved, search_folders) =
+            (self.unsaved.as_ref()?, self.recorded_arguments.search_folders());
+        (unsaved.doubt_about_headers(self.with_headers.as_ref()?, &self.attachments)).or_else(
+            || unsaved.doubt_about_arguments(shared_paths, &search_folders, &self.attachments),
+        )
     }
 
     /// Whether the failure's process may have begun other shaders than a try with these `sums` of hashes.
-    pub(super) fn may_lack_shaders(&self, sums: &HashSet<Hash>) -> bool {
+    pub(super) fn may_lack_shaders(&self, sums: &HashSet<(Hash, Hash)>) -> bool {
         self.unsaved.as_ref().is_some_and(|it| !it.has_same_shaders(self.input_hash(), sums))
     }
 

@@ -210,11 +210,11 @@ impl TryResult {
         self.symptoms.iter().find(|seen| matcher.matches(expected, seen))
     }
 
-    /// For each shader of `together`, the wrapping sum of its hash and those of all before it.
-    pub(super) fn sums_of_hashes(&self) -> impl Iterator<Item = Hash> {
+    /// The hash of each shader of `together`, with the wrapping sum of the hashes of those before it.
+    pub(super) fn sums_of_hashes(&self) -> impl Iterator<Item = (Hash, Hash)> {
         self.together.iter().scan(0, |sum: &mut u64, member| {
-            *sum = sum.wrapping_add(member.hash.0);
-            Some(Hash(*sum))
+            let before = std::mem::replace(sum, sum.wrapping_add(member.hash.0));
+            Some((member.hash, Hash(before)))
         })
     }
 

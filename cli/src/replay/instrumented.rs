@@ -74,9 +74,7 @@ impl Compiler for InstrumentedCommand {
         let (copy, environment) = prepare_instrumented(request, self.input_route(), scratch)?;
         // `dies_without_input` tries another input in place of the saved one.
         let with_headers = (request.case.with_headers.as_deref()).filter(|it| {
-            !it.headers.is_empty()
-                && request.input == request.case.input
-                && self.0.can_take(&it.own)
+            it.files.len() > 1 && request.input == request.case.input && self.0.can_take(&it.own)
         });
         let Some(batch) = request.batch.or(with_headers) else {
             return Ok((self.0.filled(&copy), environment));
@@ -167,6 +165,8 @@ pub fn run_instrumented(
     }
     for symptom in &mut symptoms {
         symptom.remove_folder(&format!("{}{MAIN_SEPARATOR}", scratch.path(INPUT).display()));
+        let working_folder = scratch.path(BATCH).join(case.recorded_inputs.mirrored_folder());
+        symptom.remove_folder(&working_folder.join("").display().to_string());
         symptom.remove_folder(&scratch.path(BATCH).display().to_string());
     }
     let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());

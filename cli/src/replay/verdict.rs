@@ -19,6 +19,7 @@ use super::case::TestCase;
 use super::compiler::{CompileStatus, InputRoute, Runner, Try, TryResult};
 use super::symptom::{Compared, Symptom};
 use crate::process::Ending;
+use crate::stock::is_about_a_missing_file;
 use anyhow::Result;
 use serde::Serialize;
 use shaderdump_format::text::excerpt;
@@ -153,9 +154,9 @@ impl<'a> Replayer<'a> {
             replays.fill(together);
         } else {
             for (case, replay) in loaded.iter().zip(&mut replays) {
-                if let Some(doubt) =
-                    case.with_headers.as_ref().and_then(|it| case.doubt_about_headers(it))
-                {
+                let shared_paths =
+                    replay.result.as_ref().map_or(&[][..], |it| &it.arguments.shared_paths);
+                if let Some(doubt) = case.doubt_about_files(shared_paths) {
                     *replay = Replay::not_tried(format!(
                         "it compiles, but {doubt}; if that cannot matter, give --any-arguments"
                     ));
@@ -213,6 +214,12 @@ impl<'a> Replayer<'a> {
         } else if result.others_in_flight && result.symptoms.iter().any(Symptom::is_crash_or_hang) {
             // The process may have been ended for another shader before this one could fail or compile.
             ReplayVerdict::NotCompiled
+        } else if is_file
+            && lacks_a_file(&result.symptoms)
+            && !lacks_a_file(case.symptom.as_slice())
+        {
+            now += "; its copy may lack a file that lay beside it, so give an include path";
+            ReplayVerdict::NotCompiled
         } else if !result.symptoms.is_empty() {
             ReplayVerdict::Changed
         } else if result.status != CompileStatus::Compiled {
@@ -245,7 +252,7 @@ impl<'a> Replayer<'a> {
         let is_file = self.runner.compiler().input_route() == InputRoute::File;
         (is_file && cases.iter().zip(replays).any(lacks_work)).then(|| {
             "it compiles, but its process had other threads or other shaders, which may have been the cause; \
-             replay it through the application's whole command, or give --any-arguments if it was `same` before".to_owned()
+             replay it through the application's whole command, or give --any-arguments if you have seen it fail alone".to_owned()
         })
     }
 
@@ -328,14 +335,14 @@ impl<'a> Replayer<'a> {
         };
         Ok(Replay::not_tried(format!(
             "it compiles alone, but may need the other files of its command, and {doubt}; \
-             give the whole command without {{}}, or --any-arguments if it was `same` before"
+             give the whole command without {{}}, or --any-arguments if you have seen it fail alone"
         )))
     }
 }
 
 /// Whether the command of `case` may have had other inputs than those of `cases` that were open in its process.
 fn had_other_work(case: &TestCase, cases: &[TestCase]) -> bool {
-    let open = cases.iter().filter(|it| it.process.is_some() && it.process == case.process);
+    let open = cases.iter().filter(|it| it.process == case.process);
     !case.recorded_arguments.names_only(&Vec::from_iter(open.map(|it| &it.name)))
 }
 
@@ -369,6 +376,10 @@ fn doubt_about_kill(cases: &[TestCase], replays: &[Replay]) -> Option<String> {
             age(slowest.as_nanos() as u64)
         )
     })
+}
+
+fn lacks_a_file(symptoms: &[Symptom]) -> bool {
+    symptoms.iter().any(|it| is_about_a_missing_file(&it.to_string()))
 }
 
 fn are_fixed(replays: &[Replay]) -> bool {

@@ -62,10 +62,29 @@ pub(super) struct Source<'a> {
     pub is_guarded: bool,
 }
 
-/// The names of the files that `source` may include.
-pub fn included_names(source: &[u8]) -> Vec<String> {
-    let directives = Source::scan(source).directives.into_iter();
-    directives.filter(|it| it.kind != Kind::Import).map(|it| it.name).collect()
+/// A directive of some file, with each path that it may mean, in the order in which a compiler looks.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Include {
+    pub name: String,
+    pub places: Vec<PathBuf>,
+}
+
+/// What `source`, which lies at `path`, may read from beside it or from `search_folders`.
+pub fn includes_of(path: &Path, source: &[u8], search_folders: &[PathBuf]) -> Vec<Include> {
+    let folders =
+        Vec::from_iter(path.parent().into_iter().chain(search_folders.iter().map(|it| &**it)));
+    let include = |Directive { kind, name, .. }: Directive| {
+        let of_its_kind = Path::new(&name).with_extension(path.extension().unwrap_or_default());
+        let in_folder = |folder: &&Path| {
+            let module = (kind == Kind::Import).then(|| folder.join(&of_its_kind));
+            module.into_iter().chain(candidates(kind, &name, &[folder]))
+        };
+        let places = Vec::from_iter(folders.iter().flat_map(in_folder));
+        // Most words with a dot in a macro name no file.
+        (kind != Kind::Mention || places.iter().any(|it| it.is_file()))
+            .then_some(Include { name, places })
+    };
+    Source::scan(source).directives.into_iter().filter_map(include).collect()
 }
 
 impl<'a> Source<'a> {

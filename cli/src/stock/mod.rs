@@ -30,6 +30,6 @@ mod variables;
 pub use arguments::{Argument, Role, is_program};
 pub use build::{Build, NoInput, TypedBuild};
 pub use diagnostics::{errors_in, is_about_a_missing_file, last_line};
-pub use includes::included_names;
+pub use includes::{Include, includes_of};
 pub use saved::{FailedCommand, SavedBuild};
 pub use script_folder::script_folder;

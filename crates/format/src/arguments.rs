@@ -14,7 +14,7 @@
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
 //! says which options take a value, or which words are files. So every word counts, with three exceptions:
 //! a shader that follows no option, the leading folders that only one of two paths has, and all of an output but its
-//! extension. The path of `-I` is compared by the folder that it names, where that is still there.
+//! extension. The path of a file or of `-I` is compared by what it names, where that is still there.
 
 use crate::text::{MASK, excerpt, shell_word};
 use std::collections::HashMap;
@@ -41,8 +41,8 @@ struct Argument {
     value: Option<String>,
     /// The value is a shader. It may be the input, or another one after an option that takes no value.
     may_be_input: bool,
-    /// For a search path, the folder that it names on this machine, if that is known.
-    folder: Option<PathBuf>,
+    /// The file that the value names on this machine, or the folder of a search path, if that is known.
+    path: Option<PathBuf>,
     typed: String,
 }
 
@@ -61,20 +61,22 @@ impl Argument {
 
     /// Whether this argument of a try does what `recorded` did.
     fn stands_for(&self, recorded: &Self) -> bool {
-        if recorded.folder.is_some() {
-            return self.name == recorded.name && self.folder == recorded.folder;
-        }
-        self.is_same(recorded)
-            || (recorded.may_be_input && self.name == recorded.name && self.value.is_none())
+        let has_its_value = match &recorded.path {
+            Some(path) => self.path.as_ref() == Some(path),
+            None => self.is_same(recorded),
+        };
+        self.name == recorded.name
+            && (has_its_value || (recorded.may_be_input && self.value.is_none()))
     }
 
-    /// Finds the folder of a search path, which `locate` takes to where it is now.
+    /// Finds what the value names, which `locate` takes to where it is now.
     fn resolve(&mut self, locate: impl Fn(&Path) -> PathBuf) {
-        let path = self.value.as_ref().filter(|_| is_search_path(&self.name));
-        self.folder = path.and_then(|path| locate(Path::new(path)).canonicalize().ok());
-        if let Some(folder) = &self.folder {
-            self.typed =
-                format!("{} {}", self.name, shell_word(&excerpt(&folder.to_string_lossy())));
+        let value = self.value.as_ref().filter(|_| !is_output(&self.name));
+        let path = value.and_then(|value| locate(Path::new(value)).canonicalize().ok());
+        self.path = path.filter(|it| is_search_path(&self.name) || it.is_file());
+        if let (Some(path), false) = (&self.path, self.may_be_input) {
+            let typed = format!("{} {}", self.name, shell_word(&excerpt(&path.to_string_lossy())));
+            self.typed = typed.trim_start().to_owned();
         }
     }
 
@@ -98,6 +100,8 @@ pub struct ArgumentChanges {
     pub swapped: Option<[String; 2]>,
     /// Arguments that cannot be compared, since the record lacks what they held.
     pub unrecorded: Vec<String>,
+    /// The real paths of the files and the search paths that both command lines name.
+    pub shared_paths: Vec<PathBuf>,
 }
 
 impl ArgumentChanges {
@@ -132,9 +136,9 @@ impl RecordedArguments {
         recorded
     }
 
-    /// Has each search path compared by the folder that it names, if that is still there. `-I.` from two folders may
+    /// Has each file and each search path compared by what it names, if that is still there. `-I.` from two folders may
     /// find two headers of one name.
-    pub fn resolve_search_paths(&mut self, locate: impl Fn(&Path) -> PathBuf) {
+    pub fn resolve_paths(&mut self, locate: impl Fn(&Path) -> PathBuf) {
         for argument in self.arguments.iter_mut().flatten() {
             argument.resolve(&locate);
         }
@@ -204,7 +208,7 @@ impl RecordedArguments {
                 name: name.to_owned(),
                 value,
                 may_be_input,
-                folder: None,
+                path: None,
                 typed,
             });
         }
@@ -222,9 +226,19 @@ impl RecordedArguments {
         &self.inputs
     }
 
-    /// The folders of the search paths, as far as [`Self::resolve_search_paths`] has found them.
+    /// The values of the arguments whose paths [`Self::resolve_paths`] has found.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.arguments
+            .iter()
+            .flatten()
+            .filter(|it| it.path.is_some())
+            .filter_map(|it| it.value.as_deref())
+    }
+
+    /// The folders of the search paths, as far as [`Self::resolve_paths`] has found them.
     pub fn search_folders(&self) -> Vec<PathBuf> {
-        self.arguments.iter().flatten().filter_map(|it| it.folder.clone()).collect()
+        let searched = self.arguments.iter().flatten().filter(|it| is_search_path(&it.name));
+        searched.filter_map(|it| it.path.clone()).collect()
     }
 
     /// Whether the command line names inputs, and all of them are among `shaders`.
@@ -283,7 +297,8 @@ impl RecordedArguments {
                 changes.missing.push(wanted.typed.clone());
                 continue;
             };
-            let (place, _) = given.remove(at);
+            let (place, found) = given.remove(at);
+            changes.shared_paths.extend(found.path);
             if is_search_path(&wanted.name) {
                 last_search_path = last_search_path.max(place);
             }

@@ -441,23 +441,82 @@ fn write_later(scratch: &Scratch, name: &str, text: &str) {
 
 #[test]
 fn an_edited_header_is_no_fix_of_the_compiler() {
-    // The shader's own header, one that a search path leads to, and that of an earlier input.
+    // The shader's own header, one that a search path leads to, that of an earlier input, a module and an argument.
     for (header, word, source, others, options) in [
-        ("c.h", "unknown", "#include \"c.h\"", "", ""),
+        ("s/c.h", "unknown", "#include \"c.h\"", "", ""),
         ("inc/c.h", "unknown", "#include \"c.h\"", "-Iinc", "-Iinc"),
-        ("c.h", "cached", "stale", "a.src", ""),
+        ("s/c.h", "cached", "stale", "s/a.src", ""),
+        ("s/c.h", "unknown", "import \"c.h\";", "", ""),
+        ("s/c.h", "unknown", "fine", "--prefix s/c.h", "--prefix s/c.h"),
+        ("s/c.src", "unknown", "fine", "--prefix s/c.src", "--prefix s/c.src"),
     ] {
         let scratch = Scratch::new();
         scratch.write(header, word);
-        scratch.write("a.src", "#include \"c.h\"");
-        scratch.fail("b.src", source, others);
+        scratch.write("s/a.src", "#include \"c.h\"");
+        scratch.fail("s/b.src", source, others);
         let replay = format!("replay fails -- CC {options} {{}}");
         scratch.typed(&replay).expect(1, &["1 same"]);
         scratch.typed(&format!("{replay} FIXED=unknown,stale")).expect(0, &["1 fixed"]);
         write_later(&scratch, header, "fine");
-        scratch.typed(&replay).expect(1, &["1 not compiled", "c.h has been written since"]);
-        scratch.typed(&replay.replace("--", "--any-arguments --")).expect(0, &["1 fixed"]);
+        scratch.typed(&replay).expect(1, &["1 not compiled", "has been written since"]);
+        scratch.typed(&replay.replace("fails", "fails --any-arguments")).expect(0, &["1 fixed"]);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn another_file_in_the_place_of_one_that_the_failure_needed_is_no_fix() {
+    for (arguments, change, why) in [
+        ("-Isdk s/a.src", "mv v1 old; mv v2 v1", "may have been replaced"),
+        ("-Isdk s/a.src", "ln -sfn v2 sdk", "may have been replaced"),
+        ("-Iv2 v1/a.src", "rm v1/c.h", "may have been removed"),
+        ("all", "mv all/a.src all/z.src", "has been written since"),
+    ] {
+        let scratch = Scratch::new();
+        let main = "#include \"c.h\"";
+        for (name, text) in [
+            ("s/a.src", main),
+            ("v1/a.src", main),
+            ("v1/c.h", "unknown"),
+            ("v2/c.h", "fine"),
+            ("all/a.src", "cached"),
+            ("all/b.src", "stale"),
+        ] {
+            scratch.write(name, text);
+        }
+        std::os::unix::fs::symlink("v1", scratch.path("sdk")).unwrap();
+        scratch.typed(&format!("run --failures fails -- CC {arguments}"));
+        let option = arguments.split_once(' ').map_or("", |it| it.0);
+        let replay = format!("replay fails -- CC {option} {{}}");
+        scratch.typed(&format!("{replay} FIXED=unknown,stale")).expect(0, &["1 fixed"]);
+        let line = format!("sleep 0.05; {change}");
+        Ran::of(std::process::Command::new("sh").args(["-c", &line]).current_dir(scratch.path("")));
+        scratch.typed(&replay).expect(1, &["1 not compiled", why]);
+    }
+}
+
+#[test]
+fn a_later_shader_may_be_edited_and_a_search_path_is_no_input() {
+    let scratch = Scratch::new();
+    for (name, text) in [("s/a.src", "fine"), ("s/b.src", "unknown"), ("z.src", "fine")] {
+        scratch.write(name, text);
+    }
+    scratch.typed("run --failures fails -- CC -I . s z.src");
+    let replay = "replay fails -- CC -I . {} FIXED=unknown";
+    write_later(&scratch, "z.src", "good");
+    scratch.typed(replay).expect(0, &["1 fixed"]);
+    // Nothing shows that it was a shader of its own, and no library of this one.
+    std::fs::remove_file(scratch.path("z.src")).unwrap();
+    scratch.typed(replay).expect(1, &["z.src is not found"]);
+}
+
+#[test]
+fn a_copy_that_lacks_its_header_has_not_changed() {
+    let scratch = Scratch::new();
+    scratch.write("c.h", "unknown");
+    scratch.fail("a.src", "#include \"c.h\"", "");
+    std::fs::remove_file(scratch.path("c.h")).unwrap();
+    scratch.typed("replay fails -- CC {}").expect(1, &["1 not compiled", "give an include path"]);
 }
 
 #[test]
