@@ -151,6 +151,8 @@ fn a_limit_does_not_pass_over_a_second_compile_of_a_shader() {
     let limited = |b: &str| scratch.shaderdump(&["stats", "a", b, "--limit", "cost=1%"]);
     limited("again").expect(0, &["The gate passed"]);
     limited("worse").expect(2, &["B compiles blur more often than A"]);
+    scratch.typed("stats again a --gate").expect(0, &["The gate passed"]);
+    scratch.typed("stats worse a --gate").expect(1, &["1 missing"]);
 }
 
 fn corpus(scratch: &Scratch, folder: &str, settings: &[&str], shaders: &[(&str, &str)]) {

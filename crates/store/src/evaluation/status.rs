@@ -56,6 +56,17 @@ pub enum StatusChangeKind {
     StillFailing,
 }
 
+/// Whether A only compiled `shader` more often than B did, and with the same metrics each time.
+fn is_spare_repeat(shader: &Shader, sides: &JobPair) -> bool {
+    let key = |it: &Shader| (&*it.name, it.hash).cmp(&(&*shader.name, shader.hash));
+    let [in_a, mut in_b] = sides.jobs.each_ref().map(|job| {
+        let rest = &job.shaders[job.shaders.partition_point(|it| key(it).is_lt())..];
+        rest.iter().take_while(|it| key(it).is_eq()).filter(|it| it.options == shader.options)
+    });
+    !shader.has_no_input() && in_b.next().is_some() && { in_a }
+        .all(|it| it.metrics == shader.metrics)
+}
+
 impl StatusChangeKind {
     /// Returns `None` if the shader is not known to go wrong on either side.
     pub fn of(pair: Pair<'_>, jobs: &JobPair) -> Option<Self> {
@@ -82,6 +93,7 @@ impl StatusChangeKind {
             (None, Some(Ok)) if coverage[0] == Coverage::OnlyFailures => return None,
             (Some(Ok), None) if coverage[1] == Coverage::OnlyFailures => return None,
             (_, None) if coverage[1] == Coverage::OnlyFailures => Self::Undecided,
+            (Some(Ok), None) if is_spare_repeat(pair.shader(), jobs) => return None,
             (_, None) => Self::Missing,
             (None, Some(Ok)) => Self::Added,
             (None, Some(_)) if coverage[0] == Coverage::Stopped => Self::Undecided,
