@@ -174,7 +174,7 @@ impl Args {
             term::json(&checked)?;
         } else {
             write(out, &checked, self.full)?;
-            write_advice(out, &checked.findings, shaders.iter().all(|shader| shader.is_imported))?;
+            write_advice(out, &checked, shaders.iter().all(|shader| shader.is_imported))?;
         }
         ensure!(
             accepts_any,
@@ -254,14 +254,16 @@ fn write(out: &mut Out, checked: &CheckReport<'_>, full: bool) -> Result<()> {
             let passes = some_of(&blamed_passes(findings), MAX_LISTED);
             writeln!(out, "{BOLD}To blame: {}{BOLD:#}", one_line(&passes))?
         }
-        CheckVerdict::CannotTell => {
-            writeln!(out, "{BOLD}No pass can be named, but not all is accepted.{BOLD:#}")?
-        }
+        CheckVerdict::CannotTell => writeln!(
+            out,
+            "{BOLD}No pass can be named, but not all was checked and accepted.{BOLD:#}"
+        )?,
     }
     Ok(())
 }
 
-fn write_advice(out: &mut Out, findings: &[InvalidIr], is_imported: bool) -> Result<()> {
+fn write_advice(out: &mut Out, checked: &CheckReport<'_>, is_imported: bool) -> Result<()> {
+    let CheckReport { findings, not_checked, .. } = checked;
     let needs_baseline = |it: &InvalidIr| {
         !it.suspects.is_empty() || (it.turn == InvalidAt::BeforeFirstDump && it.step.contains(':'))
     };
@@ -270,6 +272,8 @@ fn write_advice(out: &mut Out, findings: &[InvalidIr], is_imported: bool) -> Res
             writeln!(out, "To be sure of the pass, print the module after each; {WHOLE_MODULES}.")?;
         } else if findings.iter().any(|it| it.or_just_before) {
             writeln!(out, "To be sure of the pass, print the module before each too.")?;
+        } else if !not_checked.is_empty() {
+            writeln!(out, "To check each pass, print the module after each; {WHOLE_MODULES}.")?;
         }
     } else if findings.iter().any(needs_baseline) {
         writeln!(

@@ -398,3 +398,22 @@ fn only_a_print_before_a_pass_shows_that_a_change_is_its_own() {
         }
     }
 }
+
+#[test]
+fn what_a_log_does_not_print_is_neither_the_same_nor_checked() {
+    let scratch = Scratch::new();
+    let log = llvm("first f=1 g=1, break f=7, mend f=2, last f=2 g=1");
+    for name in ["a/log", "b/log"] {
+        import_any(&scratch, name, &log).expect(0, &[]);
+    }
+    scratch.typed("diff a/log b/log").expect(2, &["any passes that were not chosen"]);
+    import(&scratch, "all/log", &log).expect(0, &[]);
+    scratch
+        .typed("check all/log -- true")
+        .expect(2, &["passes-on-functions:1", "-print-module-scope"]);
+    let found = scratch.typed("grep \"i32 2\" -r all/log").stdout;
+    assert!(found.lines().next().unwrap().contains("appears in mend:1@f"), "{found}");
+
+    import(&scratch, "moved/log", log.replace("'m.ll'", "'./m.ll'")).expect(0, &[]);
+    scratch.typed("diff all/log moved/log").expect(0, &["1 shader the same"]);
+}

@@ -52,6 +52,8 @@ pub struct MatchEvent<'a> {
     pub unseen: Vec<String>,
     /// See [`Shader::may_be_just_before`].
     pub or_just_before: bool,
+    #[serde(skip)]
+    position: u32,
 }
 
 /// Collects the events of one pattern over any number of shaders.
@@ -90,6 +92,7 @@ impl<'a> Search<'a> {
         // For each part and form, the number of matches in the last dump, and its first matching
         // line.
         let mut last = HashMap::<(Option<&str>, &str), (usize, MatchedLine)>::new();
+        let start = self.events.len();
         for (at, step) in shader.steps.iter().enumerate() {
             let Some(file) = searched(step) else { continue };
             let listing = Listing::styled(&file.path, &shader.read(file)?, self.style);
@@ -117,6 +120,7 @@ impl<'a> Search<'a> {
                 _ => shader.suspects_before(at, form),
             };
             self.events.push(MatchEvent {
+                position: step.position,
                 shader: &shader.name,
                 hash: shader.hash,
                 pass: step.title(),
@@ -128,6 +132,10 @@ impl<'a> Search<'a> {
                 unseen: unseen.into_iter().map(Step::title).collect(),
                 or_just_before: change != MatchChange::Present && shader.may_be_just_before(step),
             });
+        }
+        // A print of the module repeats what its functions have shown since the last one, so those come first.
+        if shader.is_imported {
+            self.events[start..].sort_by_key(|event| (event.position, event.part.is_none()));
         }
         Ok(())
     }

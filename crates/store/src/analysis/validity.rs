@@ -9,6 +9,7 @@
 use crate::{DumpFile, Shader, Step, StepKind};
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::text::some_of;
 use std::sync::Arc;
 
 /// What the checker said of one dump.
@@ -110,6 +111,13 @@ pub fn find_invalid(
             pass.title(),
             shader.title()
         ));
+    }
+    // A later pass may mend what a pass on a function broke.
+    let unprinted = whole.iter().filter(|step| shader.is_imported && step.is_elsewhere());
+    let unprinted = Vec::from_iter(unprinted.map(Step::title));
+    if !unprinted.is_empty() {
+        let (steps, title) = (some_of(&unprinted, 3), shader.title());
+        report.gaps.push(format!("{steps} of {title}, which have no print of the whole module"));
     }
     for sequence in whole.chunk_by(|a, b| a.part == b.part) {
         let mut finding: Option<InvalidIr> = None;

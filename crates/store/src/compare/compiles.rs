@@ -16,6 +16,7 @@ use crate::{AfterError, InFlight, OpenSteps, Shader, Status, Step, StepError, St
 use anyhow::Result;
 use shaderdump_format::StepId;
 use shaderdump_format::hash::Hash;
+use shaderdump_format::index::CHOSEN_PASSES;
 use shaderdump_format::names::INPUT_LABEL;
 use std::collections::BTreeMap;
 
@@ -104,6 +105,9 @@ pub fn compare<'a>(
     for (side, shader) in shaders.into_iter().enumerate() {
         if shader.lacks_passes() {
             found.add_gap(NOT_RECORDED_IN[side], "earlier passes".to_owned());
+        }
+        if shader.print_options.contains(CHOSEN_PASSES) {
+            found.add_gap(NOT_RECORDED_IN[side], "any passes that were not chosen".to_owned());
         }
         if shader.has_recurred() {
             found.add_gap(UncomparedReason::Recurred, ["A", "B"][side].to_owned());

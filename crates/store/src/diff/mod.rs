@@ -147,11 +147,20 @@ impl DumpComparer {
         if old.0.digest(old.1)? == new.0.digest(new.1)? {
             return Ok(true);
         }
-        if self.view.is_exact() {
+        // LLVM prints the path by which a module was opened.
+        let names_path =
+            [old, new].iter().all(|(shader, file)| shader.is_imported && file.extension() == "ll");
+        if self.view.is_exact() && !names_path {
             return Ok(false);
         }
-        let [old, new] = self.texts(old, new)?;
-        Ok(old == new)
+        let texts = self.texts(old, new)?;
+        let is_path = |line: &&str| {
+            names_path
+                && (line.starts_with("; ModuleID = ") || line.starts_with("source_filename = "))
+        };
+        let [old, new] =
+            texts.each_ref().map(|text| text.split_inclusive('\n').filter(|it| !is_path(it)));
+        Ok(old.eq(new))
     }
 
     /// The unified diff of two dumps, which is empty if they are equal.
