@@ -136,8 +136,10 @@ impl SavedPipeline {
         (case.recorded_arguments, case.recorded_inputs, case.attachments) = Default::default();
         // An application may start a thread at any time. But `BUILDER` has no other work than the pipeline.
         let builder = format!("{BUILDER}{EXE_SUFFIX}");
-        case.may_be_innocent =
-            failure.in_flight().is_some_and(|it| ![BUILDER, &builder].contains(&&*it.record.exe));
+        case.may_be_innocent = labels.had_other_state
+            || failure
+                .in_flight()
+                .is_some_and(|it| ![BUILDER, &builder].contains(&&*it.record.exe));
         Ok(Self { case, description, input_label: labels.input, other_stages })
     }
 

@@ -40,15 +40,19 @@ pub(crate) struct Compile {
 impl Compile {
     /// Starts the compile. A program whose input stage has no code is not recorded at all.
     pub(crate) fn begin(program: Program) -> Self {
+        // Most drivers only copy a module, and compile it later with its pipeline.
+        let is_in_run = program.description.call != Call::Module;
+        Self::begin_as(program, is_in_run)
+    }
+
+    /// Unless the compile `is_in_run`, it is on record only if it fails.
+    pub(crate) fn begin_as(program: Program, is_in_run: bool) -> Self {
         let _delay = delay_exit();
-        let Description { name, variant, call, .. } = &program.description;
+        let Description { name, variant, .. } = &program.description;
         let shader = match program.input_code() {
             None => Shader::default(),
             Some(_) if has_quit() => Shader::default(),
-            // Most drivers only copy a module, and compile it later with its pipeline.
-            Some(code) if *call == Call::Module => {
-                DUMPS.shader_for_failures(name, bytes("spv", &code.bytes))
-            }
+            Some(code) if !is_in_run => DUMPS.shader_for_failures(name, bytes("spv", &code.bytes)),
             Some(code) => {
                 let variant = variant.as_ref().map(|variant| variant as &dyn Display);
                 DUMPS.shader(name, bytes("spv", &code.bytes), variant)
@@ -216,6 +220,7 @@ impl Program {
             state: None,
             libraries: Vec::new(),
             batch: 1,
+            had_other_state: false,
             unsaved,
             device: device.clone(),
         };

@@ -251,7 +251,7 @@ impl<'a> Replayer<'a> {
         };
         let is_file = self.runner.compiler().input_route() == InputRoute::File;
         (is_file && cases.iter().zip(replays).any(lacks_work)).then(|| {
-            "it compiles, but its process had other threads or other shaders, which may have been the cause; \
+            "it compiles, but its process had other threads, other shaders or a cache, which may have been the cause; \
              replay it through the application's whole command, or give --any-arguments if you have seen it fail alone".to_owned()
         })
     }

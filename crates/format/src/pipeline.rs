@@ -114,6 +114,9 @@ mod schema {
         /// How many pipelines the one Vulkan call created. They all share the time of that call,
         /// and a crash in the call leaves the inputs of them all.
         pub batch: usize,
+        /// The call had a pipeline cache, or the device had been given further modules. A replay has neither.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub had_other_state: bool,
         /// What the create info held that is not saved, in words for people.
         pub unsaved: Vec<String>,
         pub device: Arc<DeviceInfo>,
@@ -161,6 +164,8 @@ mod schema {
         /// See [`Description::input`].
         pub input: String,
         pub stages: Vec<StageLabel>,
+        #[serde(default)]
+        pub had_other_state: bool,
     }
 
     /// The part of a [`StageInfo`] that [`StageLabels`] reads.

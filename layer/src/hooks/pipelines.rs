@@ -151,6 +151,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
 /// `infos` are valid, and stay so until the batch is finished.
 unsafe fn begin_batch<T: CreateInfo>(
     device: &Device,
+    cache: vk::PipelineCache,
     infos: &[T],
     results: *mut vk::Pipeline,
 ) -> (PipelineBatch, Option<*const T>) {
@@ -160,6 +161,8 @@ unsafe fn begin_batch<T: CreateInfo>(
         // SAFETY: by this function's contract.
         let mut program = unsafe { info.common().program(T::CALL, info, device) };
         program.description.batch = infos.len();
+        program.description.had_other_state = cache != vk::PipelineCache::null()
+            || device.objects.had_modules_beyond(&program.description);
         Compile::begin(program)
     }));
     // The driver may crash on the module of an override, too.
@@ -315,13 +318,14 @@ fn finish_batch(
 unsafe fn create<T: CreateInfo>(
     device: &Device,
     operation: vk::DeferredOperationKHR,
+    cache: vk::PipelineCache,
     count: u32,
     infos: *const T,
     results: *mut vk::Pipeline,
     call: impl FnOnce(*const T) -> vk::Result,
 ) -> vk::Result {
     // SAFETY: by this function's contract.
-    let begun = catch_panic(|| unsafe { begin_batch(device, items(infos, count), results) });
+    let begun = catch_panic(|| unsafe { begin_batch(device, cache, items(infos, count), results) });
     let Some((batch, changed)) = begun else { return call(infos) };
     let result = call(changed.unwrap_or(infos));
     catch_panic(|| {
@@ -358,7 +362,7 @@ macro_rules! immediate_hooks {
             unsafe {
                 let (device, next) = enter!(handle, $ty);
                 let call = |infos| next(handle, cache, count, infos, allocator, created);
-                create(&device, vk::DeferredOperationKHR::null(), count, infos, created, call)
+                create(&device, vk::DeferredOperationKHR::null(), cache, count, infos, created, call)
             }
         }
     )*};
@@ -382,7 +386,7 @@ pub(super) unsafe extern "system" fn create_ray_tracing<const INDEX: usize>(
     // SAFETY: the arguments are valid by Vulkan's rules.
     unsafe {
         let (device, next) = enter!(handle, PFN_vkCreateRayTracingPipelinesKHR);
-        create(&device, operation, count, infos, created, |infos| {
+        create(&device, operation, cache, count, infos, created, |infos| {
             next(handle, operation, cache, count, infos, allocator, created)
         })
     }

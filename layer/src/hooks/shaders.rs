@@ -165,6 +165,8 @@ unsafe fn begin_objects(device: &Device, infos: &[vk::ShaderCreateInfoEXT<'_>]) 
         let layout = Arc::new(create_info::layout(device, sets, ranges));
         let mut program = Program::new(Call::Objects, stages, Some(0), layout, &device.info);
         program.description.batch = infos.len();
+        program.description.had_other_state =
+            device.objects.had_modules_beyond(&program.description);
         program.description.variant = Some(variant(&program.description));
         compiles.push(Compile::begin(program));
     }

@@ -8,8 +8,10 @@ use ash::vk::ShaderStageFlags as Stage;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use shaderdump_format::files::{self, MAX_DUMP_BYTES};
+use shaderdump_format::names::attachment_file;
+use shaderdump_format::pipeline::DESCRIPTION_FILE;
 use shaderdump_format::spirv::words;
-use shaderdump_format::text::{counted, one_line};
+use shaderdump_format::text::{counted, one_line, os_command_line};
 use spirv::ExecutionModel;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -21,6 +23,8 @@ use std::process::{Command, ExitCode};
 pub(super) const ONE_OPTION: &str = "--one";
 /// The exit code of `--one` for a pipeline that the driver was not given.
 pub(super) const NOT_BUILT: u8 = 3;
+/// Ends the last line of a process that has built its pipeline. A driver may exit with 0 before that.
+pub(super) const BUILT: &str = "builds it";
 
 /// The words in a file's name that tell its stage, and so are no part of the pipeline's name.
 const STAGE_WORDS: &str = "vert vertex vs frag fragment fs ps pixel";
@@ -65,6 +69,17 @@ fn without_stage(name: &str) -> &str {
         .map_or(name, |(rest, _)| rest)
 }
 
+/// The `pipeline.json` of a failure, a crash or a reduction whose input is `file`. A derived layout would hide its fault.
+fn saved_description(file: &Path) -> Option<PathBuf> {
+    let attached = attachment_file(DESCRIPTION_FILE);
+    let places = [
+        file.with_file_name(&attached),
+        file.with_extension(attached),
+        file.with_extension(format!("spv.{DESCRIPTION_FILE}")),
+    ];
+    places.into_iter().find(|it| it.is_file())
+}
+
 /// Each pipeline by its name, or why there is none.
 fn find_pipelines(
     files: &[(String, PathBuf)],
@@ -72,6 +87,15 @@ fn find_pipelines(
 ) -> Vec<(String, Result<Vec<BareStage>, String>)> {
     let (mut found, mut groups) = (Vec::new(), BTreeMap::<&str, Group>::new());
     for (name, file) in files {
+        if let Some(description) = saved_description(file) {
+            let command =
+                os_command_line(&[], &[Path::new("shaderdump-pipeline"), &description, file]);
+            found.push((
+                name.clone(),
+                Err(format!("it has a saved layout and state; run {command}")),
+            ));
+            continue;
+        }
         let entry_points = files::read(file, MAX_DUMP_BYTES)
             .map_err(anyhow::Error::from)
             .and_then(|bytes| Ok(Module::read(&bytes, &words(&bytes))?.entry_points));
@@ -154,7 +178,7 @@ fn build_in_child(pipeline: &BarePipeline) -> Result<Fate> {
     let said =
         String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().to_owned();
     Ok(match output.status.code() {
-        Some(0) => Fate::Built,
+        Some(0) if said.ends_with(BUILT) => Fate::Built,
         Some(2) => bail!("stopped at {}", one_line(&pipeline.name)),
         Some(code) if code == i32::from(NOT_BUILT) => Fate::NotBuilt(said),
         _ if said.is_empty() => {

@@ -26,7 +26,7 @@ use crate::executables;
 use anyhow::{Context, Result, bail};
 use ash::vk::Handle;
 use bare::BarePipeline;
-use corpus::ONE_OPTION;
+use corpus::{BUILT, ONE_OPTION};
 use driver::{Adapter, Driver};
 use pipeline::Builder;
 use shaderdump_format::pipeline::{BuildEvent, DISABLE_LAYER, EVENTS_OPTION};
@@ -144,7 +144,7 @@ fn build_saved(description: &Path, input: &Path, stage: Option<&str>) -> Result<
 
 fn build(driver: &Driver, program: Program) -> Result<ExitCode> {
     let build = Builder::new(driver).prepare(&program)?;
-    let mut compile = Compile::begin(program);
+    let mut compile = Compile::begin_as(program, true);
     compile.open();
     let (built, name) = (build(&compile.program.codes), one_line(&driver.adapter.name));
     match built {
@@ -157,7 +157,7 @@ fn build(driver: &Driver, program: Program) -> Result<ExitCode> {
                 // SAFETY: `Builder` has given the pipeline the flags for that.
                 unsafe { executables::record(executables, pipeline, &compile.shader) };
             }
-            println!("{name} builds it");
+            println!("{name} {BUILT}");
         }
         Err(error) => {
             compile.refuse(error);

@@ -9,7 +9,7 @@ use shaderdump_format::hash::Hash;
 use shaderdump_format::pipeline::{Call, Description, Layout, SetLayout, StageInfo};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 const MAX_DESTROYED: usize = 4096;
 
@@ -178,6 +178,8 @@ pub(crate) type BoundPrograms = Arc<[Arc<LiveProgram>]>;
 #[derive(Default)]
 pub(crate) struct Objects {
     pub(crate) modules: ObjectMap<Module>,
+    /// Counts the destroyed ones too.
+    modules_made: AtomicUsize,
     pub(crate) set_layouts: ObjectMap<SetLayout>,
     pub(crate) layouts: ObjectMap<Layout>,
     /// Each value is a [`BoundPrograms`] with one element, so binding a pipeline allocates nothing.
@@ -206,11 +208,17 @@ impl Sources for Objects {
 
 impl Objects {
     pub(crate) fn add_module(&self, handle: vk::ShaderModule, code: Arc<Code>) {
+        self.modules_made.fetch_add(1, Relaxed);
         let hash = code.hash;
         let fits = check_memory(*MEMORY_LIMIT, "pipelines of further modules are not saved");
         let code = fits.then_some(code);
         self.modules
             .insert(handle, Module { name: Mutex::default(), hash, code, was_used: false.into() });
+    }
+
+    /// Whether the driver has been given more modules than `description` has stages.
+    pub(crate) fn had_modules_beyond(&self, description: &Description) -> bool {
+        self.modules_made.load(Relaxed) > description.stages.len()
     }
 
     pub(crate) fn add_identifier(&self, identifier: &[u8], code: Arc<Code>) {

@@ -68,6 +68,23 @@ fn a_refusal_is_saved_with_all_that_describes_it_and_a_success_leaves_nothing() 
 }
 
 #[test]
+fn a_pipeline_says_if_the_driver_had_more_than_a_replay_gives_it() {
+    let rig = on_double(|app, scene| {
+        if scene == "module" {
+            app.module(&code(GOOD));
+        }
+        let cache = vk::Handle::from_raw(u64::from(scene == "cache"));
+        let info = app.compute_info(app.module(&code(REFUSED)));
+        assert!(unsafe { app.device.create_compute_pipelines(cache, &[info], None) }.is_err());
+    });
+    for scene in ["alone", "module", "cache"] {
+        rig.run(&format!("FAIL_DUMP_PATH={scene} $APP {scene}"));
+        let saved = rig.json(&format!("{scene}/*/attachment-pipeline.json"));
+        assert_eq!(saved["had_other_state"] == true, scene != "alone", "{scene}");
+    }
+}
+
+#[test]
 fn a_crash_in_the_driver_leaves_the_code_by_every_route() {
     let rig = on_double(|app, route| {
         let (deadly, mut inline) = (code(ABORTS), vk::ShaderModuleCreateInfo::default());

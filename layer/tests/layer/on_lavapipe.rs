@@ -144,7 +144,7 @@ fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
         saved["layout"]["sets"] = vec![saved["layout"]["sets"][0].clone(); 4].into();
         std::fs::write(&file, saved.to_string()).unwrap();
         // Another thread of the application may have crashed, while `shaderdump-pipeline` has no other work.
-        holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["had other threads or"]);
+        holds(&rig.expect(1, "shaderdump replay d/failures --vulkan"), &["had other threads"]);
         holds(&rig.run("shaderdump replay d/failures --vulkan --any-arguments"), &["1 fixed"]);
         rig.expect(
             139,
@@ -152,6 +152,19 @@ fn a_segfault_in_the_driver_becomes_a_few_lines_in_two_commands() {
         );
         rig.run("cp d/failures/*pipeline.json own/*pipeline.json");
         holds(&rig.run("shaderdump replay own --vulkan --repeat 1"), &["1 fixed"]);
+        let own = rig.path(&rig.glob("own/*pipeline.json")[0]);
+        for (field, value, code, verdict) in [
+            ("had_other_state", true.into(), 1, "or a cache"),
+            ("call", "vkCreateShaderModule".into(), 0, "1 fixed"),
+        ] {
+            let mut edited = saved.clone();
+            edited[field] = value;
+            std::fs::write(&own, edited.to_string()).unwrap();
+            holds(&rig.expect(code, "shaderdump replay own --vulkan --repeat 1"), &[verdict]);
+        }
+        for saved in ["own", "small.spv"] {
+            holds(&rig.expect(2, &format!("shaderdump-pipeline {saved}")), &["has a saved layout"]);
+        }
         saved["device"]["vendor_id"] = 1.into();
         std::fs::write(&file, saved.to_string()).unwrap();
         holds(

@@ -46,7 +46,9 @@ pub fn write(
     if job.ending() == JobEnding::ExitMissing && !stopped.is_cut_short() {
         writeln!(out, "{BOLD}Under the command, {}.{BOLD:#}", job.ending())?;
     }
-    if job.runs.is_empty() && !job.shaders.iter().any(is_of_stock_compiler) {
+    // The layer saves a module that fails, and starts no run for it.
+    let is_explained = |shader: &Shader| is_under_layer || is_of_stock_compiler(shader);
+    if job.runs.is_empty() && !job.shaders.iter().any(is_explained) {
         explain_silence(out, job, environment, is_under_layer)?;
     }
     let mut by_run = vec![Vec::new(); job.runs.len()];
