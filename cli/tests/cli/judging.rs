@@ -126,7 +126,7 @@ fn a_limit_fails_only_a_total_that_gets_worse_by_more() {
     limited("cost=5%").expect(0, &["The gate passed"]);
     limited("cost=4.9%").expect(1, &["cost got worse by 5.00%, over its limit of 4.9%"]);
     limited("waves=0%").expect(0, &["waves (higher is better)"]);
-    limited("cots=5%").expect(2, &["there is no metric `cots`; the runs have cost, waves"]);
+    limited("cots=5%").expect(2, &["there is no metric `cots`; the shaders that ended well in both runs have cost, waves"]);
     limited("cost=5").expect(2, &["such as instructions=5%"]);
     scratch
         .shaderdump(&["stats", "b", "a", "--limit", "waves=1%"])

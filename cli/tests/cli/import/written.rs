@@ -410,7 +410,7 @@ fn what_a_log_does_not_print_is_neither_the_same_nor_checked() {
     import(&scratch, "all/log", &log).expect(0, &[]);
     scratch
         .typed("check all/log -- true")
-        .expect(2, &["passes-on-functions:1", "-print-module-scope"]);
+        .expect(2, &["break:1@f, mend:1@f of", "-print-module-scope"]);
     let found = scratch.typed("grep \"i32 2\" -r all/log").stdout;
     assert!(found.lines().next().unwrap().contains("appears in mend:1@f"), "{found}");
 

@@ -10,6 +10,7 @@ use crate::{DumpFile, Shader, Step, StepKind};
 use serde::Serialize;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::text::some_of;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// What the checker said of one dump.
@@ -101,23 +102,16 @@ pub fn find_invalid(
 ) -> ValidityReport {
     let mut report = ValidityReport::default();
     let (whole, functions) = shader.steps.split_at(whole_steps(shader).len());
-    let last_module = whole.iter().rfind(|step| step.shows_ir()).map(|step| step.position);
-    let is_later = |step: &&Step| {
-        step.is_pass_or_edit() && !step.changed_nothing() && Some(step.position) > last_module
+    // A later pass may mend what one of these broke. A print of the module gives its place in the log to its functions.
+    let printed =
+        HashSet::<_>::from_iter(whole.iter().filter(|it| it.shows_ir()).map(|it| &it.location));
+    let is_unprinted = |step: &&Step| {
+        step.kind == StepKind::Pass && !step.changed_nothing() && !printed.contains(&step.location)
     };
-    if let Some(pass) = functions.iter().find(is_later) {
-        report.gaps.push(format!(
-            "{} of {} came after the last print of the whole module",
-            pass.title(),
-            shader.title()
-        ));
-    }
-    // A later pass may mend what a pass on a function broke.
-    let unprinted = whole.iter().filter(|step| shader.is_imported && step.is_elsewhere());
-    let unprinted = Vec::from_iter(unprinted.map(Step::title));
+    let unprinted = Vec::from_iter(functions.iter().filter(is_unprinted).map(Step::title));
     if !unprinted.is_empty() {
-        let (steps, title) = (some_of(&unprinted, 3), shader.title());
-        report.gaps.push(format!("{steps} of {title}, which have no print of the whole module"));
+        let (passes, title) = (some_of(&unprinted, 3), shader.title());
+        report.gaps.push(format!("{passes} of {title}, for lack of a print of the whole module"));
     }
     for sequence in whole.chunk_by(|a, b| a.part == b.part) {
         let mut finding: Option<InvalidIr> = None;

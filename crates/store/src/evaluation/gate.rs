@@ -189,7 +189,7 @@ impl Gate {
         let Some(quality) = qualities.get(&**metric) else {
             let known = Vec::from_iter(qualities.keys());
             let known = if known.is_empty() { "none".to_owned() } else { some_of(&known, 8) };
-            self.doubts.push(format!("there is no metric `{metric}`; the runs have {known}"));
+            self.doubts.push(format!("there is no metric `{metric}`; the shaders that ended well in both runs have {known}"));
             return;
         };
         let [a, b] = quality.total;
