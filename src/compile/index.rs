@@ -57,6 +57,7 @@ impl IndexWriter {
             let corpus = Some(info.settings.corpus.as_str()).filter(|corpus| !corpus.is_empty());
             self.record(&Part::WHOLE, || Line {
                 hash: Some(info.hash),
+                other_shaders: Some(info.other_shaders()),
                 variant: info.variant.as_deref().map(Cow::from),
                 corpus: corpus.map(Cow::from),
                 exact: info.plan.has(Work::HASHES_TEXT) || info.plan.has(Work::HASHES_BINARY),

@@ -3,8 +3,8 @@
 use super::rerunning::{RerunOptions, ended_with, explain_silence, warn_about};
 use crate::process::{CommandLine, Ending, map_parallel, parse_timeout};
 use crate::replay::{
-    Compared, CompileStatus, Replay, ReplayVerdict, Replayer, Runner, Symptom, TestCase, by_death,
-    path_of,
+    Compared, CompileStatus, Replay, ReplayVerdict, Replayer, Runner, Symptom, TestCase,
+    as_it_recurred, by_death, path_of,
 };
 use crate::term::{self, BOLD, DIM, GREEN, Out, RED, YELLOW, counted, one_line};
 use anyhow::{Result, ensure};
@@ -155,14 +155,15 @@ impl Args {
                 let now = "it compiles, but it recurred with other attachments, which were not saved; if that cannot matter, give --any-arguments";
                 return Ok(Some(Replay::not_tried(now.to_owned())));
             }
-            let mut again = saved.clone();
-            again.record.host.command_line.clone_from(&invocation.command_line);
-            again.record.host.working_folder.clone_from(&invocation.working_folder);
-            again.record.other_shaders = invocation.other_shaders;
-            again.settings.values.clone_from(&invocation.settings);
-            let mut replay = replay_one(Ok(again))?;
+            let mut replay = replay_one(Ok(as_it_recurred(saved, invocation)))?;
             if replay.verdict != ReplayVerdict::Fixed {
-                replay.now = format!("as it recurred in another command, {}", replay.now);
+                let has_options = replay.result.as_ref().is_some_and(|it| it.arguments.count() > 0);
+                let hint = if has_options {
+                    ", or a script that compiles {} with each set of arguments"
+                } else {
+                    ""
+                };
+                replay.now = format!("as it recurred in another command, {}{hint}", replay.now);
                 return Ok(Some(replay));
             }
         }

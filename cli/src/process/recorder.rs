@@ -21,7 +21,7 @@ use shaderdump_format::{SavedFailure, names};
 use shaderdump_store::gpu_crash::crashes_in;
 use shaderdump_store::{
     ExitLine, Failures, InFlight, InFlightState, Job, JobFiles, ProcessState, RecordedCommand, Run,
-    RunFiles, Warnings, paths,
+    RunFiles, Shader, Warnings, paths,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -34,6 +34,8 @@ const KEPT_LINE_CHARS: usize = 500;
 /// What one command did.
 pub struct RecordedJob {
     pub job: Job,
+    /// What it has left in the failure folders.
+    pub failures: Vec<Shader>,
     /// The `.stage` file of each compile that was under way when we ended the command.
     pub cut_short: HashMap<PathBuf, CutShort>,
 }
@@ -147,9 +149,12 @@ impl JobRecorder {
         }
     }
 
-    /// Removes the record of a command that could not be started.
-    pub fn cancel(self) {
-        _ = std::fs::remove_file(&self.command.path);
+    /// Completes the record of a command that could not be started, so that no older job is taken for this one.
+    pub fn give_up(mut self, code: u8, error: &str) {
+        let record = &mut self.command.record;
+        (record.ending, record.stderr) =
+            (Some(Ending::Exit(code.into())), without(&self.secrets, error) + "\n");
+        _ = self.command.save();
     }
 
     /// Completes the record, and reads the job. If the command left no sign of any shader, `on_silence` is
@@ -190,8 +195,8 @@ impl JobRecorder {
         let dead = self.dead_processes(&found.in_flight, &runs);
         self.record_deaths(&found.in_flight, &dead, observed, warnings);
 
-        let mut left = Vec::from_iter(found.failures.into_iter().map(|saved| saved.folder));
-        left.extend(found.in_flight.into_iter().map(|compile| compile.stage_file));
+        let mut left = Vec::from_iter(found.failures.iter().map(|saved| saved.folder.clone()));
+        left.extend(found.in_flight.iter().map(|compile| compile.stage_file.clone()));
         let folders = readable(&self.failure_folders, Path::new(names::FALLBACK_FAILURES));
         for folder in &folders {
             for crash in crashes_in(folder, warnings)? {
@@ -221,7 +226,8 @@ impl JobRecorder {
             warnings.push(format!("how the command ended is not recorded: {error:#}"));
         }
         files.commands.push(self.command);
-        Ok(RecordedJob { job: files.join(runs, None, warnings)?, cut_short: self.cut_short })
+        let job = files.join(runs, None, warnings)?;
+        Ok(RecordedJob { job, failures: found.into_shaders(), cut_short: self.cut_short })
     }
 
     /// The pid of each process that died by itself or may have, with the time of its last write. The

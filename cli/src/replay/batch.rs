@@ -23,6 +23,8 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 const MAX_FILES: usize = 10_000;
+/// An argument may name an archive, which would be slow to read for each failure.
+const MAX_NAMED_HEADER_BYTES: u64 = 1 << 20;
 
 /// Inputs that one process is to compile. All paths are relative.
 #[derive(Default)]
@@ -36,7 +38,7 @@ pub struct Batch {
     pub other_inputs: Vec<PathBuf>,
     pub includes: BTreeSet<Include>,
     /// Where to look for a header, apart from beside the file that includes it.
-    search_folders: Vec<PathBuf>,
+    pub search_folders: Vec<PathBuf>,
     bytes: u64,
 }
 
@@ -53,6 +55,17 @@ impl Batch {
     pub fn of_headers(path: &Path, source: &[u8], search_folders: Vec<PathBuf>) -> Result<Self> {
         let mut batch = Self { arguments: vec![mirrored(path)], search_folders, ..Self::default() };
         batch.set_own(path, source)?;
+        Ok(batch)
+    }
+
+    /// The file `path` as if an input included it, with what it includes in turn.
+    pub fn of_header(path: &Path, search_folders: Vec<PathBuf>) -> Result<Self> {
+        let mut batch = Self { search_folders, ..Self::default() };
+        ensure!(path.metadata()?.len() <= MAX_NAMED_HEADER_BYTES, "it is too large for a header");
+        let (name, bytes) =
+            (path.file_name().unwrap_or_default().display().to_string(), batch.read(path)?);
+        batch.add_file(path, bytes)?;
+        batch.includes.insert(Include { name, places: vec![path.to_owned()] });
         Ok(batch)
     }
 
@@ -150,7 +163,7 @@ fn mirrored(path: &Path) -> PathBuf {
 pub struct RecordedInputs {
     /// Files and folders, as they were typed.
     paths: Vec<PathBuf>,
-    working_folder: PathBuf,
+    pub working_folder: PathBuf,
     /// The files are no longer where they were, and the current folder is taken for a copy of `working_folder`.
     is_moved: bool,
 }
@@ -254,9 +267,14 @@ impl RecordedInputs {
         if self.is_moved { self.moved_here(path) } else { self.as_recorded(path) }
     }
 
-    /// The path within a batch of the command's working folder.
+    /// Where the command's working folder is now.
+    pub fn folder(&self) -> PathBuf {
+        self.locate("".as_ref())
+    }
+
+    /// The path within a batch of that folder.
     pub fn mirrored_folder(&self) -> PathBuf {
-        mirrored(&self.locate("".as_ref()))
+        mirrored(&self.folder())
     }
 
     /// Whether the command named more than one file.

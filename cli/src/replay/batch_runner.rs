@@ -60,7 +60,7 @@ impl TriedBatch {
         let proven =
             |path: &Path| has_same_shaders && (is_shader(path) || self.batch.is_of_folder(path));
         let doubt = (unsaved.doubt_about_inputs(&self.batch, proven))
-            .or_else(|| unsaved.doubt_about_headers(&self.batch, &case.attachments));
+            .or_else(|| unsaved.doubt_about_headers(&self.batch));
         doubt.map_or(BatchResult::Compiles, BatchResult::MayDiffer)
     }
 }

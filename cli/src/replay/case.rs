@@ -10,12 +10,12 @@ use crate::stock::{Build, SavedBuild};
 use anyhow::{Context, Result};
 use regex::Regex;
 use shaderdump_format::arguments::RecordedArguments;
-use shaderdump_format::files;
 use shaderdump_format::hash::Hash;
 use shaderdump_format::names::{
     PART_PREFIX, attachment_file, input_file, override_label, safe, safe_extension,
 };
-use shaderdump_format::records::Death;
+use shaderdump_format::records::{Death, Host, Invocation};
+use shaderdump_format::{SavedFailure, files};
 use shaderdump_store::{InFlight, Shader, paths};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
@@ -67,6 +67,16 @@ pub fn path_of(failure: &Shader) -> Option<&Path> {
         Some(saved) => Some(&saved.folder),
         None => Some(&failure.in_flight()?.stage_file),
     }
+}
+
+/// `saved` as `invocation` would have saved it, which is one of its recurrences.
+pub fn as_it_recurred(saved: &SavedFailure, invocation: &Invocation) -> SavedFailure {
+    let mut again = saved.clone();
+    again.record.host.command_line.clone_from(&invocation.command_line);
+    again.record.host.working_folder.clone_from(&invocation.working_folder);
+    again.record.other_shaders = invocation.other_shaders;
+    again.settings.values.clone_from(&invocation.settings);
+    again
 }
 
 /// Splits the indices of `failures` into sets that were ended at once: the open compiles of one
@@ -171,7 +181,7 @@ impl TestCase {
         let stage_extension = (command.own_file.extension())
             .filter(|_| extension == "glsl" && Path::new(&failure.name).extension().is_none())
             .map(|it| safe_extension(&it.to_string_lossy()));
-        let symptom = Symptom::of_record(failure);
+        let (symptom, attachments) = (Symptom::of_record(failure), hash_attachments(failure)?);
         let stock = SavedBuild::of(failure).map(|saved| saved.record);
         let was_stopped = symptom.as_ref().and_then(Symptom::ending).is_some_and(|ending| {
             // These signals come from outside, as when the user loses patience.
@@ -197,13 +207,13 @@ impl TestCase {
                 .is_some_and(|compile| compile.record.other_threads),
             timed_out_after: was_stopped.then(|| Duration::from_nanos(stalled_ns.unwrap_or(0))),
             settings: ReplaySettings::of(failure),
-            unsaved: Some(UnsavedFiles::of(failure, &command)),
+            unsaved: Some(UnsavedFiles::of(failure, &command, &attachments)),
             recorded_arguments: command.arguments,
             recorded_inputs: command.inputs,
             source_file: command.own_file,
             with_headers: None,
             failure_folder: path_of(failure).map(paths::parent_of).unwrap_or_default(),
-            attachments: hash_attachments(failure)?,
+            attachments,
             overrides,
             companions: Vec::new(),
             arguments: Vec::new(),
@@ -299,9 +309,18 @@ impl TestCase {
     pub(super) fn doubt_about_files(&self, shared_paths: &[PathBuf]) -> Option<String> {
         let (unsaved, search_folders) =
             (self.unsaved.as_ref()?, self.recorded_arguments.search_folders());
-        (unsaved.doubt_about_headers(self.with_headers.as_ref()?, &self.attachments)).or_else(
-            || unsaved.doubt_about_arguments(shared_paths, &search_folders, &self.attachments),
-        )
+        (unsaved.doubt_about_headers(self.with_headers.as_ref()?))
+            .or_else(|| unsaved.doubt_about_arguments(shared_paths, &search_folders))
+    }
+
+    /// Whether a command that `host` ran has the files that this case has found.
+    pub(super) fn has_files_of(&self, host: &Host) -> bool {
+        let theirs = [
+            split_command(Some(host), &self.own_input()).own_file,
+            host.working_folder.clone().into(),
+        ];
+        let ours = [self.source_file.clone(), self.recorded_inputs.folder()];
+        theirs.map(|it| it.canonicalize().ok()) == ours.map(|it| it.canonicalize().ok())
     }
 
     /// Whether the failure's process may have begun other shaders than a try with these `sums` of hashes.

@@ -126,6 +126,8 @@ pub enum CompileStatus {
 pub struct BatchMember {
     pub file_name: String,
     pub hash: Hash,
+    /// See [`Shader::other_shaders`].
+    pub other_shaders: Option<Hash>,
     /// Whether this is the input of the try.
     pub is_input: bool,
     /// How it ended, unless it compiled.
@@ -159,6 +161,8 @@ pub struct TryResult {
     pub caveats: Vec<String>,
     /// The shaders of the input's process in the order in which they began, unless that lacked some of [`Try::batch`].
     pub together: Vec<BatchMember>,
+    /// The command is a whole one, and has read other files than those that the case was checked against.
+    pub is_elsewhere: bool,
     /// Whether the compiler took the input from an override.
     pub took_override: bool,
     /// Whether another shader did not compile, which may be the cause of `ending`.
@@ -193,6 +197,7 @@ impl TryResult {
             other_attachments: Vec::new(),
             caveats: Vec::new(),
             together: Vec::new(),
+            is_elsewhere: false,
             took_override: false,
             others_failed: false,
             others_in_flight: false,
@@ -210,12 +215,9 @@ impl TryResult {
         self.symptoms.iter().find(|seen| matcher.matches(expected, seen))
     }
 
-    /// The hash of each shader of `together`, with the wrapping sum of the hashes of those before it.
+    /// The hash of each shader of `together`, with the sum of the hashes of those before it.
     pub(super) fn sums_of_hashes(&self) -> impl Iterator<Item = (Hash, Hash)> {
-        self.together.iter().scan(0, |sum: &mut u64, member| {
-            let before = std::mem::replace(sum, sum.wrapping_add(member.hash.0));
-            Some((member.hash, Hash(before)))
-        })
+        self.together.iter().filter_map(|member| Some((member.hash, member.other_shaders?)))
     }
 
     fn found_the_shader(&self) -> bool {

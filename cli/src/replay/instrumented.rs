@@ -8,7 +8,6 @@
 //! that trims or expands a file before it begins the shader. If no hash fits, the symptoms of a shader
 //! with the file's name still count, but its success is only [`CompileStatus::OtherBytes`].
 
-use super::batch::Batch;
 use super::case::{OverrideKey, TestCase};
 use super::compiler::{BatchMember, CompileStatus, Compiler, InputRoute, Try, TryResult};
 use super::settings::Deviations;
@@ -171,7 +170,7 @@ pub fn run_instrumented(
     }
     let (mut deviations, mut arguments) = (Deviations::default(), ArgumentChanges::default());
     let mut caveats = Vec::from_iter(doubt_about_identity(&ours, case, route));
-    let (copy, mut together) = (copy_name(request), Vec::new());
+    let (copy, mut together, mut is_elsewhere) = (copy_name(request), Vec::new(), false);
     let changes_in = |run: &Run| {
         let Host { command_line, working_folder, .. } = &run.files.record.host;
         case.recorded_arguments.changes_in(
@@ -200,7 +199,8 @@ pub fn run_instrumented(
         if may_have_died && ending.is_good() && route == InputRoute::File {
             caveats.push(JobEnding::ExitMissing.to_string());
         }
-        together = members_of(request.batch, run, is_ours);
+        together = members_of(request, run, is_ours);
+        is_elsewhere = route == InputRoute::Override && !case.has_files_of(&record.host);
     }
     Ok(TryResult {
         ending,
@@ -222,6 +222,7 @@ pub fn run_instrumented(
         other_attachments: other_attachments(&ours, case),
         caveats,
         together,
+        is_elsewhere,
         took_override: ours.iter().any(|shader| shader.has_overridden_input()),
         others_failed: all.iter().any(|shader| !ended_well(shader) && !is_ours(shader)),
         others_in_flight: records
@@ -235,7 +236,7 @@ pub fn run_instrumented(
 
 /// The shaders of `run`, unless its process was given only some of `batch`.
 fn members_of(
-    batch: Option<&Batch>,
+    Try { case, batch, .. }: Try<'_>,
     run: &Run,
     is_ours: impl Fn(&Shader) -> bool,
 ) -> Vec<BatchMember> {
@@ -249,7 +250,12 @@ fn members_of(
     shaders.sort_by_key(|shader| shader.id);
     Vec::from_iter(shaders.into_iter().map(|shader| BatchMember {
         file_name: Path::new(&shader.name).file_name().unwrap_or_default().display().to_string(),
-        hash: shader.hash,
+        hash: if is_ours(shader) && shader.has_overridden_input() {
+            case.input_hash()
+        } else {
+            shader.hash
+        },
+        other_shaders: shader.other_shaders,
         is_input: is_ours(shader),
         error: (shader.status != Status::Ok).then(|| shader.ending()),
     }))

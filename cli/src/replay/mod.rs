@@ -15,6 +15,7 @@ mod stock;
 mod verdict;
 
 mod batch_runner;
+mod header_hashes;
 mod instrumented;
 
 mod compiler;
@@ -29,8 +30,9 @@ mod symptom;
 
 mod message;
 
-pub use case::{Companion, TestCase, by_death, path_of};
+pub use case::{Companion, TestCase, as_it_recurred, by_death, path_of};
 pub use compiler::{CompileStatus, Compiler, DEFAULT_TIMEOUT, InputRoute, Runner, Try, TryResult};
+pub use header_hashes::save_header_hashes;
 pub use instrumented::{InstrumentedCommand, prepare_instrumented, run_instrumented};
 pub use message::mask_ids_and_positions;
 pub use settings::{Deviations, Setting, parse_setting};

@@ -4,22 +4,20 @@
 //! the compiler. A file is known to be unchanged in one of three ways:
 //!
 //! - It lies where it lay, and has not been written since the failure was last seen.
-//! - It is a header or an argument names it, and the failure has an attachment with its bytes.
+//! - It is a header or an argument names it, and the failure has an attachment with its bytes. Or `run` has saved its hash.
 //! - It is another shader of the batch, and the shaders before this one in a try have the hashes that they had.
 
 use super::batch::{Batch, CommandParts};
 use crate::stock::Include;
 use shaderdump_format::files;
 use shaderdump_format::hash::{Hash, ShaderId};
+use shaderdump_format::names::HEADER_HASHES;
 use shaderdump_format::text::excerpt;
 use shaderdump_store::Shader;
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-/// A larger file that an argument names is taken to be no source, and is not searched for includes.
-const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone)]
 pub struct UnsavedFiles {
@@ -29,10 +27,14 @@ pub struct UnsavedFiles {
     other_shaders: Option<Hash>,
     /// Each file or folder that an argument names, and when it had last changed before any try.
     named_files: Vec<(PathBuf, Option<SystemTime>)>,
+    /// The hashes of the failure's attachments, and those that [`Self::hashes_in`] gave when it was saved.
+    known: HashSet<Hash>,
+    /// The hash of the recorded working folder. A recurrence in another one may have had other headers.
+    seed: Hash,
 }
 
 impl UnsavedFiles {
-    pub fn of(failure: &Shader, command: &CommandParts) -> Self {
+    pub fn of(failure: &Shader, command: &CommandParts, attachments: &[(String, Hash)]) -> Self {
         let (time, other_shaders) = match (failure.saved(), failure.in_flight()) {
             (Some(saved), _) => {
                 let record = &saved.record;
@@ -52,66 +54,96 @@ impl UnsavedFiles {
         Self {
             last_seen: time.and_then(|it| humantime::parse_rfc3339(it).ok()),
             other_shaders,
+            seed: Hash::of(command.inputs.working_folder.as_os_str().as_encoded_bytes()),
             named_files: named.map(|it| (it.clone(), changed_at(it))).collect(),
+            known: attachments.iter().map(|(_, hash)| *hash).chain(saved_hashes(failure)).collect(),
         }
     }
 
-    /// Says which header of `batch` may have changed. `attachments` are those of the failure.
-    pub fn doubt_about_headers(
+    /// Drops the evidence, since a try has read other files than those that it is about.
+    pub fn forget_files(&mut self) {
+        self.last_seen = None;
+        self.known.clear();
+    }
+
+    /// The files that arguments name, each as the one header of a batch.
+    fn named_batches(
         &self,
-        batch: &Batch,
-        attachments: &[(String, Hash)],
-    ) -> Option<String> {
-        batch.includes.iter().find_map(|Include { name, places }| {
-            let found = places.iter().position(|it| batch.bytes_of(it).is_some());
-            let (passed_over, rest) = places.split_at(found.unwrap_or(places.len()));
-            if rest.first().is_some_and(|it| is_attached(batch.bytes_of(it), attachments)) {
+        search_folders: &[PathBuf],
+    ) -> impl Iterator<Item = (&PathBuf, Option<Batch>)> {
+        // One that has been written since the tries began is an output.
+        let read = self.named_files.iter().filter(|(path, before)| changed_at(path) == *before);
+        read.map(|(path, _)| (path, Batch::of_header(path, search_folders.to_vec()).ok()))
+    }
+
+    /// A hash for each header of `batch`, and for each file that an argument names, that is still as it was.
+    pub fn hashes_in(&self, batch: &Batch) -> Vec<Hash> {
+        let of_batch = |batch: &Batch| {
+            let unchanged =
+                batch.includes.iter().filter(|it| self.doubt_about_found(batch, it).is_none());
+            Vec::from_iter(unchanged.map(|it| self.hash_of(batch, it)))
+        };
+        let named = self.named_batches(&batch.search_folders).filter_map(|(_, batch)| batch);
+        named.flat_map(|it| of_batch(&it)).chain(of_batch(batch)).collect()
+    }
+
+    /// A hash of the name of `include`, and of each file that it leads to.
+    fn hash_of(&self, batch: &Batch, Include { name, places }: &Include) -> Hash {
+        places
+            .iter()
+            .filter_map(|it| batch.bytes_of(it))
+            .fold(self.seed.and(name.as_bytes()), Hash::and)
+    }
+
+    fn doubt_about_found(&self, batch: &Batch, include: &Include) -> Option<String> {
+        let mut found = include.places.iter().filter(|it| batch.bytes_of(it).is_some());
+        match self.last_seen {
+            Some(_) => found.find_map(|it| self.doubt_about(it)),
+            None => self.doubt_about(include.name.as_ref()),
+        }
+    }
+
+    /// Says which header of `batch` may have changed.
+    pub fn doubt_about_headers(&self, batch: &Batch) -> Option<String> {
+        batch.includes.iter().find_map(|include @ Include { name, places }| {
+            let first = places.iter().find(|it| batch.bytes_of(it).is_some());
+            let attached = first.and_then(|it| batch.bytes_of(it)).map(Hash::of);
+            if attached
+                .into_iter()
+                .chain([self.hash_of(batch, include)])
+                .any(|it| self.known.contains(&it))
+            {
                 return None;
             }
-            let Some(seen) = self.last_seen else { return self.doubt_about(name.as_ref()) };
-            // A header of the same name may have lain where the compiler looks first.
-            let first_found = rest.first().and_then(|it| it.parent());
-            let folders =
-                passed_over.iter().filter_map(|it| it.ancestors().skip(1).find(|it| it.is_dir()));
-            let emptied = folders
-                .filter(|it| Some(*it) != first_found)
-                .find(|it| changed_at(it) > Some(seen));
-            rest.iter()
-                .filter(|it| batch.bytes_of(it).is_some())
-                .find_map(|it| self.doubt_about(it))
-                .or(emptied.map(|folder| {
-                    format!(
-                        "a file {} may have been removed from {} since the failure",
-                        excerpt(name),
-                        folder.display()
-                    )
-                }))
+            self.doubt_about_found(batch, include).or_else(|| {
+                // A header of the same name may have lain where the compiler looks first.
+                let passed_over = places.iter().take_while(|it| Some(*it) != first);
+                let folders =
+                    passed_over.filter_map(|it| it.ancestors().skip(1).find(|it| it.is_dir()));
+                let mut others = folders.filter(|it| Some(*it) != first.and_then(|it| it.parent()));
+                let (folder, name) =
+                    (others.find(|it| changed_at(it) > self.last_seen)?.display(), excerpt(name));
+                Some(format!(
+                    "{folder} has changed since the failure, and may have held another {name}"
+                ))
+            })
         })
     }
 
-    /// Says which file that an argument names, as `-include` does, may have changed. One that the tries have written is an
-    /// output, and one that is not among their `shared_paths` was an input after a switch.
+    /// Says which file that an argument names, as `-include` does, may have changed. One that is not among the
+    /// `shared_paths` of the tries was an input after a switch.
     pub fn doubt_about_arguments(
         &self,
         shared_paths: &[PathBuf],
         search_folders: &[PathBuf],
-        attachments: &[(String, Hash)],
     ) -> Option<String> {
-        let mut read = self.named_files.iter().filter(|(path, before)| {
-            changed_at(path) == *before
-                && path.canonicalize().is_ok_and(|it| shared_paths.contains(&it))
-        });
-        read.find_map(|(path, _)| {
-            if path.is_dir() {
-                return doubt_about_path(path, self.last_seen?);
-            }
-            let bytes = files::read(path, MAX_SOURCE_BYTES).ok();
-            let own =
-                self.doubt_about(path).filter(|_| !is_attached(bytes.as_deref(), attachments));
-            own.or_else(|| {
-                let batch = Batch::of_headers(path, &bytes?, search_folders.to_vec()).ok()?;
-                self.doubt_about_headers(&batch, attachments)
-            })
+        let is_shared =
+            |path: &Path| path.canonicalize().is_ok_and(|it| shared_paths.contains(&it));
+        let mut named = self.named_batches(search_folders).filter(|(path, _)| is_shared(path));
+        named.find_map(|(path, batch)| match batch {
+            Some(batch) => self.doubt_about_headers(&batch),
+            None if path.is_dir() => doubt_about_path(path, self.last_seen?),
+            None => self.doubt_about(path),
         })
     }
 
@@ -152,10 +184,18 @@ fn doubt_about_path(path: &Path, seen: SystemTime) -> Option<String> {
     Some(format!("{} may have been replaced since the failure", replaced.display()))
 }
 
-fn is_attached(bytes: Option<&[u8]>, attachments: &[(String, Hash)]) -> bool {
-    bytes
-        .map(Hash::of)
-        .is_some_and(|hash| attachments.iter().any(|(_, attached)| *attached == hash))
+/// Where the hashes of the headers of `failure` are kept.
+pub(super) fn hashes_file(failure: &Shader) -> Option<PathBuf> {
+    match failure.saved() {
+        Some(saved) => Some(saved.folder.join(HEADER_HASHES)),
+        None => Some(failure.in_flight()?.stage_file.with_extension(HEADER_HASHES)),
+    }
+}
+
+pub(super) fn saved_hashes(failure: &Shader) -> Vec<Hash> {
+    let bytes = hashes_file(failure).and_then(|it| files::read(&it, files::MAX_RECORD_BYTES).ok());
+    let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+    text.lines().filter_map(|line| u64::from_str_radix(line, 16).ok()).map(Hash).collect()
 }
 
 /// On Unix, this also moves when an older file is renamed to `path`.

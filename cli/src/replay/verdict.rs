@@ -118,6 +118,9 @@ impl<'a> Replayer<'a> {
                         case.with_headers = Some(Arc::new(case.read_headers()?));
                     }
                     let result = self.runner.first_try(&mut case, self.timeout)?;
+                    if let (Some(unsaved), true) = (&mut case.unsaved, result.is_elsewhere) {
+                        unsaved.forget_files();
+                    }
                     replays.push(self.judge_alone(result, &case)?);
                     names.push(excerpt(&case.name).into_owned());
                     loaded.push(case);
@@ -241,19 +244,22 @@ impl<'a> Replayer<'a> {
         Ok(Replay { verdict, now, compared, result: Some(result), is_innocent })
     }
 
-    /// A whole command repeats all the work of its process, and so do the tries of a batch. But the command line of an
-    /// application does not tell what else it compiled, or what its other threads did.
+    /// The tries of a batch repeat all the work of its process. But the command line of an application does not tell what
+    /// else it compiled, and only the whole command has its other threads.
     fn doubt_about_other_work(&self, cases: &[TestCase], replays: &[Replay]) -> Option<String> {
+        let is_file = self.runner.compiler().input_route() == InputRoute::File;
         let lacks_work = |(case, replay): (&TestCase, &Replay)| {
             let sums = replay.result.iter().flat_map(TryResult::sums_of_hashes).collect();
-            let may_need_it = case.may_be_innocent || case.may_lack_shaders(&sums);
+            let may_need_it = (is_file && case.may_be_innocent) || case.may_lack_shaders(&sums);
             may_need_it && had_other_work(case, cases) && !case.is_of_batch()
         };
-        let is_file = self.runner.compiler().input_route() == InputRoute::File;
-        (is_file && cases.iter().zip(replays).any(lacks_work)).then(|| {
+        let doubt = if is_file {
             "it compiles, but its process had other threads, other shaders or a cache, which may have been the cause; \
-             replay it through the application's whole command, or give --any-arguments if you have seen it fail alone".to_owned()
-        })
+             replay it through the application's whole command, or give --any-arguments if you have seen it fail alone"
+        } else {
+            "it compiles, but perhaps not after the shaders that came before the failure; if that cannot matter, give --any-arguments"
+        };
+        cases.iter().zip(replays).any(lacks_work).then(|| doubt.to_owned())
     }
 
     /// Compiles in one process those of `cases` that crashed in one. Returns the first try that is no

@@ -43,7 +43,7 @@ static DETAIL: LazyLock<Regex> =
 static CARET: LazyLock<Regex> = LazyLock::new(|| expression(r"^[\s~]*\^[\s~^]*$"));
 static MISSING_FILE: LazyLock<Regex> = LazyLock::new(|| {
     expression(
-        r"(?i)no such file|(?:file|include|module).* not found|(?:cannot|can't|could not|unable to|failed to) (?:open|find|load|process) .*(?:file|include|module)",
+        r"(?i)no such file|(?:file|include|module).* not found|(?:cannot|can't|could not|unable to|failed to) (?:open|find|load|process) .*(?:file|include|module|\.h\b)",
     )
 });
 

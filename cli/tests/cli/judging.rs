@@ -126,7 +126,10 @@ fn a_limit_fails_only_a_total_that_gets_worse_by_more() {
     limited("cost=5%").expect(0, &["The gate passed"]);
     limited("cost=4.9%").expect(1, &["cost got worse by 5.00%, over its limit of 4.9%"]);
     limited("waves=0%").expect(0, &["waves (higher is better)"]);
-    limited("cots=5%").expect(2, &["there is no metric `cots`; the shaders that ended well in both runs have cost, waves"]);
+    limited("cots=5%").expect(
+        2,
+        &["there is no metric `cots`; the shaders that ended well in both runs have cost, waves"],
+    );
     limited("cost=5").expect(2, &["such as instructions=5%"]);
     scratch
         .shaderdump(&["stats", "b", "a", "--limit", "waves=1%"])
@@ -404,4 +407,15 @@ fn a_metric_of_one_side_is_not_called_unchanged() {
     scratch.shaderdump(&["stats", "a", "b"]).expect(0, &["lines: not compared"]);
     let markdown = scratch.shaderdump(&["stats", "a", "b", "--gate", "--markdown"]).stdout;
     assert!(markdown.starts_with("### The gate passed"), "{markdown}");
+}
+
+#[test]
+fn a_command_that_cannot_start_leaves_no_older_job_to_pass_the_gate() {
+    let scratch = Scratch::new();
+    scratch.write("good.src", "fine");
+    for folder in ["a", "b"] {
+        scratch.typed(&format!("run --dir {folder} -- CC good.src")).expect(0, &[]);
+    }
+    scratch.typed("run --dir b -- ./not-built good.src").expect(2, &["cannot run"]);
+    scratch.typed("stats a b --gate").expect(1, &["the command exits with 127"]);
 }

@@ -118,6 +118,9 @@ pub struct Line<'a> {
     pub records_exit: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,
+    /// See [`FailureRecord::other_shaders`](crate::records::FailureRecord::other_shaders).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_shaders: Option<Hash>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<Cow<'a, str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

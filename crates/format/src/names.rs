@@ -312,6 +312,9 @@ pub fn running_input_file(stem: &str, extension: &str) -> String {
     }
 }
 
+/// The hashes of the files that a failure needs and does not hold, one on each line.
+pub const HEADER_HASHES: &str = "header-hashes.txt";
+
 /// The running form of a file that a failure's folder would hold as `name`.
 pub fn beside_stage_file(stem: &str, name: &str) -> String {
     format!("{stem}.{name}")

@@ -7,6 +7,7 @@ use crate::process::{
     CommandLine, Ending, Environment, JobRecorder, Observed, SHARED_PREFIX, Silence, Stopped,
     end_alike, parse_prefix, parse_timeout, pass_on,
 };
+use crate::replay::save_header_hashes;
 use crate::stock::{FailedCommand, NoInput, TypedBuild};
 use crate::term::{self, Out};
 use crate::vulkan::enable_layer;
@@ -198,18 +199,15 @@ impl Args {
             match self.command.run_attached(&environment, self.timeout, before_ending) {
                 Ok(observed) => observed,
                 Err(error) => {
-                    recorder.cancel();
-                    let Some(cause) = error.downcast_ref::<io::Error>().filter(|_| self.quiet)
-                    else {
-                        return Err(error);
-                    };
-                    term::error(format_args!("{error:#}"));
                     // These are the codes of a shell.
-                    return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound {
-                        127
-                    } else {
-                        126
-                    }));
+                    let cause = error.downcast_ref::<io::Error>().map(io::Error::kind);
+                    let code = if cause == Some(io::ErrorKind::NotFound) { 127 } else { 126 };
+                    recorder.give_up(code, &format!("{error:#}"));
+                    if cause.is_none() || !self.quiet {
+                        return Err(error);
+                    }
+                    term::error(format_args!("{error:#}"));
+                    return Ok(ExitCode::from(code));
                 }
             };
         let stopped = observed.stopped;
@@ -220,7 +218,8 @@ impl Args {
                 term::warn(format_args!("{error:#}"));
             }
         } else if !is_launcher || !observed.stopped.ending().is_good() {
-            _ = recorder.finish(&mut observed, save, &mut Warnings::default());
+            let recorded = recorder.finish(&mut observed, save, &mut Warnings::default());
+            _ = recorded.inspect(|it| save_header_hashes(&it.failures));
         }
         drop(manifest);
         match (observed.stopped.ending(), observed.lost_output) {
@@ -302,6 +301,7 @@ impl Args {
             warnings.extend(recorded.job.beliefs());
             Ok(recorded)
         })?;
+        save_header_hashes(&recorded.failures);
         let out = &mut anstream::stderr();
         summary::write(out, &recorded, environment, observed.stopped, self.vulkan)
     }

@@ -28,7 +28,7 @@ const LAYER_SILENCE_CAUSES: &str = "  \
 
 pub fn write(
     out: &mut impl Write,
-    RecordedJob { job, cut_short }: &RecordedJob,
+    RecordedJob { job, cut_short, .. }: &RecordedJob,
     environment: &Environment,
     stopped: Stopped,
     is_under_layer: bool,

@@ -469,7 +469,7 @@ fn another_file_in_the_place_of_one_that_the_failure_needed_is_no_fix() {
     for (arguments, change, why) in [
         ("-Isdk s/a.src", "mv v1 old; mv v2 v1", "may have been replaced"),
         ("-Isdk s/a.src", "ln -sfn v2 sdk", "may have been replaced"),
-        ("-Iv2 v1/a.src", "rm v1/c.h", "may have been removed"),
+        ("-Iv2 v1/a.src", "rm v1/c.h", "may have held another c.h"),
         ("all", "mv all/a.src all/z.src", "has been written since"),
     ] {
         let scratch = Scratch::new();
@@ -511,6 +511,37 @@ fn a_later_shader_may_be_edited_and_a_search_path_is_no_input() {
 }
 
 #[test]
+fn run_saves_what_proves_a_fix_in_another_checkout_and_a_whole_command_must_read_the_same_files() {
+    let scratch = Scratch::new();
+    let in_folder = |folder: &str, line: &str| {
+        Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
+    };
+    for folder in ["ci", "desk"] {
+        for (name, text) in [
+            ("s/a.src", "#include \"a.h\""),
+            ("s/a.h", "fine"),
+            ("s/b.src", "#include \"b.h\""),
+            ("inc/b.h", "unknown"),
+        ] {
+            scratch.write(&format!("{folder}/{name}"), text);
+        }
+    }
+    in_folder("ci", "run --failures ../fails -- CC -Iinc s");
+    let replay = "replay ../fails -- CC -Iinc {}";
+    write_later(&scratch, "ci/s/z.bin", "an output");
+    scratch.write("ci/inc/b.h", "unknown");
+    in_folder("ci", &format!("{replay} FIXED=unknown")).expect(0, &["1 fixed"]);
+
+    scratch.write("desk/inc/b.h", "fine");
+    in_folder("desk", "replay ../fails -- CC -I../ci/inc s FIXED=unknown")
+        .expect(1, &["nothing shows that b.h"]);
+    std::fs::remove_dir_all(scratch.path("ci")).unwrap();
+    in_folder("desk", replay).expect(1, &["nothing shows that b.h"]);
+    scratch.write("desk/inc/b.h", "unknown");
+    in_folder("desk", &format!("{replay} FIXED=unknown")).expect(0, &["1 fixed"]);
+}
+
+#[test]
 fn a_copy_that_lacks_its_header_has_not_changed() {
     let scratch = Scratch::new();
     scratch.write("c.h", "unknown");
@@ -531,6 +562,10 @@ fn a_failure_of_an_application_may_need_the_shaders_before_it() {
         record.to_string()
     });
     scratch.typed("replay fails -- CC {}").expect(1, &["1 not compiled", "other shaders"]);
+    let whole = "replay fails -- CC a.src b.src";
+    scratch.typed(&format!("{whole} FIXED=stale")).expect(0, &["1 fixed"]);
+    scratch.write("a.src", "fine");
+    scratch.typed(whole).expect(1, &["1 not compiled", "not after the shaders that came before"]);
 }
 
 #[test]

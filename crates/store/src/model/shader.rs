@@ -189,6 +189,9 @@ pub struct Shader {
     /// The hash of the options of the compile's process, if an index has the compile.
     #[serde(skip)]
     pub options: Option<Hash>,
+    /// The sum of the hashes of the shaders that its process had begun before it, if an index has the compile.
+    #[serde(skip)]
+    pub other_shaders: Option<Hash>,
     pub status: Status,
     /// The first error. A compile that was read from its running files has none.
     pub failure: Option<Box<StepError>>,

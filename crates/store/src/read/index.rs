@@ -196,6 +196,7 @@ fn add_compile_line(shader: &mut Shader, line: Line<'_>, names: &mut NameInterne
         Kind::Shader => {
             (shader.name, shader.hash) = (line.name.into(), line.hash.unwrap_or_default());
             (shader.is_exact, shader.is_imported) = (line.exact, line.imported);
+            shader.other_shaders = line.other_shaders;
             shader.variant = line.variant.map(Into::into);
             shader.corpus = line.corpus.map(|corpus| names.intern(&corpus));
             (shader.thread, shader.start_ns) = (line.thread.unwrap_or(0), time(line.start_ns));

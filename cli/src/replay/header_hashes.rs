@@ -1,0 +1,48 @@
+//! Saves the hashes of a failure's headers, while their times still show that they are as the compiler read them. With
+//! those, `replay` can prove a fix in another checkout, or after a header was written anew.
+
+use super::batch::RecordedInputs;
+use super::case::{TestCase, as_it_recurred};
+use super::unsaved::{hashes_file, saved_hashes};
+use crate::stock::SavedBuild;
+use anyhow::Result;
+use shaderdump_format::hash::Hash;
+use shaderdump_store::{Output, Shader};
+use std::collections::BTreeSet;
+
+/// This bounds the time that `run` takes after a compiler has failed on a whole corpus.
+const MAX_FAILURES: usize = 1000;
+
+/// The inputs of a batch, with the hashes of their headers.
+type BatchHashes = Vec<(RecordedInputs, Vec<Hash>)>;
+
+/// Adds to what earlier occurrences of each of `failures` have left. An error only costs that evidence.
+pub fn save_header_hashes(failures: &[Shader]) {
+    let mut batches = BatchHashes::new();
+    for failure in failures.iter().filter(|it| SavedBuild::of(it).is_none()).take(MAX_FAILURES) {
+        let mut hashes = BTreeSet::from_iter(hashes_of(failure, &mut batches).unwrap_or_default());
+        if let Some(saved) = failure.saved() {
+            for invocation in &saved.record.recurred_with {
+                let again = as_it_recurred(saved, invocation).into();
+                hashes.extend(hashes_of(&again, &mut batches).unwrap_or_default());
+            }
+        }
+        if let Some(file) = hashes_file(failure).filter(|_| !hashes.is_empty()) {
+            hashes.extend(saved_hashes(failure));
+            let text = String::from_iter(hashes.iter().map(|hash| format!("{hash}\n")));
+            _ = Output::new(&file).and_then(|output| output.write(text));
+        }
+    }
+}
+
+fn hashes_of(failure: &Shader, batches: &mut BatchHashes) -> Result<Vec<Hash>> {
+    let case = TestCase::of(failure)?;
+    let Some(unsaved) = &case.unsaved else { return Ok(Vec::new()) };
+    let is_its_batch = |(inputs, _): &&(RecordedInputs, Vec<Hash>)| *inputs == case.recorded_inputs;
+    if case.is_of_batch() && !batches.iter().any(|it| is_its_batch(&it)) {
+        let hashes = case.batch().map(|batch| unsaved.hashes_in(&batch)).unwrap_or_default();
+        batches.push((case.recorded_inputs.clone(), hashes));
+    }
+    let of_batch = batches.iter().filter(is_its_batch).flat_map(|(_, hashes)| hashes).copied();
+    Ok(unsaved.hashes_in(&case.read_headers()?).into_iter().chain(of_batch).collect())
+}
