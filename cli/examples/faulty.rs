@@ -61,7 +61,7 @@ struct Args {
     #[arg(long)]
     variant: Vec<String>,
     /// A folder of headers
-    #[arg(short = 'I')]
+    #[arg(short = 'I', long)]
     include: Vec<PathBuf>,
     /// A file whose words count as those of each input
     #[arg(long)]

@@ -24,8 +24,8 @@ use std::path::Path;
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 /// The length of a time stamp up to its seconds, as in `2026-01-31T23:59:59`.
 const TIME_TO_THE_SECOND: usize = 19;
-/// A space may stand between this word and its `#`.
-const INCLUDE: &[u8] = b"include";
+/// The words by which a source reads other files. A space may stand between `include` and its `#`.
+const DIRECTIVES: [&[u8]; 2] = [b"include", b"import"];
 
 /// When a failure last recurred, and the `RUN_ID` then.
 #[derive(Clone, PartialEq, Eq)]
@@ -95,7 +95,8 @@ impl<'a> FailureEditor<'a> {
                     .is_ok_and(|saved| saved != *bytes)
         };
         let has_includes = |(name, bytes): &(&str, &[u8])| {
-            *name == new.input && bytes.windows(INCLUDE.len()).any(|it| it == INCLUDE)
+            let has = |word: &&[u8]| bytes.windows(word.len()).any(|it| it == *word);
+            *name == new.input && DIRECTIVES.iter().any(has)
         };
         self.note_invocation(new, files.iter().any(is_other), files.iter().any(has_includes));
     }

@@ -159,7 +159,7 @@ fn mirrored(path: &Path) -> PathBuf {
 }
 
 /// What a failure records of the inputs of its process.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct RecordedInputs {
     /// Files and folders, as they were typed.
     paths: Vec<PathBuf>,
@@ -212,7 +212,7 @@ pub struct CommandParts {
     pub own_file: PathBuf,
     /// The folder of that file is the one that the failure had.
     pub is_in_place: bool,
-    /// Where each file and each search path among the arguments is now.
+    /// Where each file and each folder among the arguments is now.
     pub argument_paths: Vec<PathBuf>,
 }
 

@@ -8,13 +8,13 @@ use crate::stock::SavedBuild;
 use anyhow::Result;
 use shaderdump_format::hash::Hash;
 use shaderdump_store::{Output, Shader};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 /// This bounds the time that `run` takes after a compiler has failed on a whole corpus.
 const MAX_FAILURES: usize = 1000;
 
-/// The inputs of a batch, with the hashes of their headers.
-type BatchHashes = Vec<(RecordedInputs, Vec<Hash>)>;
+/// The hashes of the headers of each batch, which many failures may share.
+type BatchHashes = HashMap<RecordedInputs, Vec<Hash>>;
 
 /// Adds to what earlier occurrences of each of `failures` have left. An error only costs that evidence.
 pub fn save_header_hashes(failures: &[Shader]) {
@@ -38,11 +38,13 @@ pub fn save_header_hashes(failures: &[Shader]) {
 fn hashes_of(failure: &Shader, batches: &mut BatchHashes) -> Result<Vec<Hash>> {
     let case = TestCase::of(failure)?;
     let Some(unsaved) = &case.unsaved else { return Ok(Vec::new()) };
-    let is_its_batch = |(inputs, _): &&(RecordedInputs, Vec<Hash>)| *inputs == case.recorded_inputs;
-    if case.is_of_batch() && !batches.iter().any(|it| is_its_batch(&it)) {
-        let hashes = case.batch().map(|batch| unsaved.hashes_in(&batch)).unwrap_or_default();
-        batches.push((case.recorded_inputs.clone(), hashes));
-    }
-    let of_batch = batches.iter().filter(is_its_batch).flat_map(|(_, hashes)| hashes).copied();
-    Ok(unsaved.hashes_in(&case.read_headers()?).into_iter().chain(of_batch).collect())
+    let read =
+        || case.is_of_batch().then(|| case.batch().ok()).flatten().map(|it| unsaved.hashes_in(&it));
+    let of_batch =
+        batches.entry(case.recorded_inputs.clone()).or_insert_with(|| read().unwrap_or_default());
+    Ok(unsaved
+        .hashes_in(&case.read_headers()?)
+        .into_iter()
+        .chain(of_batch.iter().copied())
+        .collect())
 }

@@ -1,10 +1,11 @@
 //! Whether the files that a failure does not hold are as they were.
 //!
 //! A shader that compiles beside an edited header, or after an edited input of its [batch](super::batch), says nothing of
-//! the compiler. A file is known to be unchanged in one of three ways:
+//! the compiler. A file is known to be unchanged in one of these ways:
 //!
 //! - It lies where it lay, and has not been written since the failure was last seen.
-//! - It is a header or an argument names it, and the failure has an attachment with its bytes. Or `run` has saved its hash.
+//! - It is a header or an argument names it, and the failure has it as an attachment, or has
+//!   [its hash](super::header_hashes).
 //! - It is another shader of the batch, and the shaders before this one in a try have the hashes that they had.
 
 use super::batch::{Batch, CommandParts};
@@ -50,12 +51,15 @@ impl UnsavedFiles {
             (None, None) => (None, None),
         };
         let time = time.filter(|_| command.is_in_place);
-        let named = command.argument_paths.iter();
         Self {
             last_seen: time.and_then(|it| humantime::parse_rfc3339(it).ok()),
             other_shaders,
             seed: Hash::of(command.inputs.working_folder.as_os_str().as_encoded_bytes()),
-            named_files: named.map(|it| (it.clone(), changed_at(it))).collect(),
+            named_files: command
+                .argument_paths
+                .iter()
+                .map(|it| (it.clone(), changed_at(it)))
+                .collect(),
             known: attachments.iter().map(|(_, hash)| *hash).chain(saved_hashes(failure)).collect(),
         }
     }

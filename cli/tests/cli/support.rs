@@ -46,9 +46,9 @@ impl Scratch {
 
     /// Copies the files of compiles in flight. Nobody holds the copies, as after a crash. The threads of other tests are left out.
     pub fn copy_as_crash(&self, from: &str, to: &str) {
+        let threads = regex::bytes::Regex::new(r#""other_threads":true,"#).unwrap();
         for entry in self.path(from).read_dir().unwrap().flatten().filter(|e| e.path().is_file()) {
             let name = format!("{to}/{}", entry.file_name().display());
-            let threads = regex::bytes::Regex::new(r#""other_threads":true,"#).unwrap();
             self.write(&name, threads.replace(&std::fs::read(entry.path()).unwrap(), b""));
         }
     }

@@ -14,7 +14,7 @@
 //! Both lines are what the compiler itself recorded, so a wrapper script makes no difference. Nothing
 //! says which options take a value, or which words are files. So every word counts, with three exceptions:
 //! a shader that follows no option, the leading folders that only one of two paths has, and all of an output but its
-//! extension. The path of a file or of `-I` is compared by what it names, where that is still there.
+//! extension. A path is compared by what it names, where that is still there.
 
 use crate::text::{MASK, excerpt, shell_word};
 use std::collections::HashMap;
@@ -41,7 +41,7 @@ struct Argument {
     value: Option<String>,
     /// The value is a shader. It may be the input, or another one after an option that takes no value.
     may_be_input: bool,
-    /// The file that the value names on this machine, or the folder of a search path, if that is known.
+    /// The file or the folder that the value names on this machine, if that is known.
     path: Option<PathBuf>,
     typed: String,
 }
@@ -72,8 +72,7 @@ impl Argument {
     /// Finds what the value names, which `locate` takes to where it is now.
     fn resolve(&mut self, locate: impl Fn(&Path) -> PathBuf) {
         let value = self.value.as_ref().filter(|_| !is_output(&self.name));
-        let path = value.and_then(|value| locate(Path::new(value)).canonicalize().ok());
-        self.path = path.filter(|it| is_search_path(&self.name) || it.is_file());
+        self.path = value.and_then(|value| locate(Path::new(value)).canonicalize().ok());
         if let (Some(path), false) = (&self.path, self.may_be_input) {
             let typed = format!("{} {}", self.name, shell_word(&excerpt(&path.to_string_lossy())));
             self.typed = typed.trim_start().to_owned();
@@ -100,7 +99,7 @@ pub struct ArgumentChanges {
     pub swapped: Option<[String; 2]>,
     /// Arguments that cannot be compared, since the record lacks what they held.
     pub unrecorded: Vec<String>,
-    /// The real paths of the files and the search paths that both command lines name.
+    /// The real paths of the files and the folders that both command lines name.
     pub shared_paths: Vec<PathBuf>,
 }
 
@@ -136,7 +135,7 @@ impl RecordedArguments {
         recorded
     }
 
-    /// Has each file and each search path compared by what it names, if that is still there. `-I.` from two folders may
+    /// Has each path compared by what it names, if that is still there. `-I.` from two folders may
     /// find two headers of one name.
     pub fn resolve_paths(&mut self, locate: impl Fn(&Path) -> PathBuf) {
         for argument in self.arguments.iter_mut().flatten() {
@@ -235,10 +234,14 @@ impl RecordedArguments {
             .filter_map(|it| it.value.as_deref())
     }
 
-    /// The folders of the search paths, as far as [`Self::resolve_paths`] has found them.
+    /// The folders that [`Self::resolve_paths`] has found. Any option may be a search path.
     pub fn search_folders(&self) -> Vec<PathBuf> {
-        let searched = self.arguments.iter().flatten().filter(|it| is_search_path(&it.name));
-        searched.filter_map(|it| it.path.clone()).collect()
+        self.arguments
+            .iter()
+            .flatten()
+            .filter_map(|it| it.path.clone())
+            .filter(|it| it.is_dir())
+            .collect()
     }
 
     /// Whether the command line names inputs, and all of them are among `shaders`.

@@ -441,10 +441,11 @@ fn write_later(scratch: &Scratch, name: &str, text: &str) {
 
 #[test]
 fn an_edited_header_is_no_fix_of_the_compiler() {
-    // The shader's own header, one that a search path leads to, that of an earlier input, a module and an argument.
+    // The shader's own header, two that a search path leads to, that of an earlier input, a module and an argument.
     for (header, word, source, others, options) in [
         ("s/c.h", "unknown", "#include \"c.h\"", "", ""),
         ("inc/c.h", "unknown", "#include \"c.h\"", "-Iinc", "-Iinc"),
+        ("inc/c.h", "unknown", "#include \"c.h\"", "--include inc", "--include inc"),
         ("s/c.h", "cached", "stale", "s/a.src", ""),
         ("s/c.h", "unknown", "import \"c.h\";", "", ""),
         ("s/c.h", "unknown", "fine", "--prefix s/c.h", "--prefix s/c.h"),
