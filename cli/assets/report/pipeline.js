@@ -222,6 +222,7 @@ function whatItDid(step) {
   if (step.is_elsewhere) return "changed by passes in other parts";
   if (step.has_same_text) return "same text, but its metadata and attributes are not printed";
   if (step.believed) return "seems to have changed nothing, which is only believed";
+  if (step.outcome === "changed" && step.may_be_earlier) return "changed here or earlier";
   return step.kind === "edit" ? "changed between two passes" : (step.outcome ?? step.kind);
 }
 

@@ -304,7 +304,8 @@ pub struct StepVerdict {
     /// Names the passes after `ir` or [`StepDump::since`], up to this step, whose dumps the page lacks.
     #[serde(skip_serializing_if = "is_default")]
     pub unseen: String,
-    /// What first shows in this step's dump may be the work of a pass that is unseen, or only believed.
+    /// What first shows in this step's dump may be the work of a pass that is unseen or only believed, or of code that a log
+    /// does not name.
     #[serde(skip_serializing_if = "is_default")]
     pub may_be_earlier: bool,
     /// The compile is still in the step, or its process died there. No setting can dump its result.

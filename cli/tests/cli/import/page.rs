@@ -29,6 +29,7 @@ fn nir_page() -> Option<Scratch> {
 fn nir_has_definitions_colours_and_a_graph() {
     let Some(scratch) = nir_page() else { return };
     let script = r##"
+        holds("#step-title", "changed here or earlier");
         holds("#function", "main · 20 blocks");
         same(texts("#blocks .block b").slice(0, 2), ["b0", "b1"]);
         same(all('#paths [data-from="main b0"]').map((edge) => edge.dataset.to + edge.textContent), ["main b1T", "main b2F"]);
