@@ -2,7 +2,7 @@
 
 use ash::vk;
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 const TEXT: &str = include_str!("table.txt");
 
@@ -73,11 +73,11 @@ impl Kind {
 
 impl Structure {
     pub(super) fn named(name: &str) -> Option<&'static Self> {
-        TABLE.by_name.get(name).copied()
+        TABLE.by_name.get(name).map(|entry| entry.structure())
     }
 
     pub(super) fn of(s_type: vk::StructureType) -> Option<&'static Self> {
-        TABLE.by_type.get(&s_type).copied()
+        TABLE.by_type.get(&s_type).map(|entry| entry.structure())
     }
 
     pub(super) fn member(&self, name: &str) -> Option<&Member> {
@@ -98,19 +98,29 @@ pub(crate) fn lines_of(kind: &str) -> impl Iterator<Item = (&'static str, Vec<&'
     })
 }
 
+/// The line of one structure. It is read on first use, since an application uses few, and waits while it starts.
+struct Entry {
+    /// What follows the keyword.
+    line: &'static str,
+    is_union: bool,
+    structure: OnceLock<Structure>,
+}
+
 #[derive(Default)]
 struct Table {
-    by_name: HashMap<&'static str, &'static Structure>,
-    by_type: HashMap<vk::StructureType, &'static Structure>,
-    unions: Vec<&'static str>,
+    by_name: HashMap<&'static str, &'static Entry>,
+    by_type: HashMap<vk::StructureType, &'static Entry>,
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table::default();
-    for line in TEXT.lines() {
-        if let Some((keyword @ ("struct" | "union"), rest)) = line.split_once(' ') {
-            table.add(rest, keyword == "union");
-        }
+    let lines = TEXT.lines().filter_map(|line| line.split_once(' ')).skip_while(|it| it.0 == "#");
+    for (keyword, line) in lines.take_while(|it| ["struct", "union"].contains(&it.0)) {
+        let entry = Entry { line, is_union: keyword == "union", structure: OnceLock::new() };
+        let entry = &*Box::leak(Box::new(entry));
+        let (name, s_type) = numbered(line.split(' ').next().unwrap_or_default());
+        table.by_name.insert(name, entry);
+        table.by_type.extend(s_type.map(|it| (vk::StructureType::from_raw(it), entry)));
     }
     table
 });
@@ -120,9 +130,13 @@ fn numbered<T: std::str::FromStr>(word: &'static str) -> (&'static str, Option<T
     word.split_once('=').map_or((word, None), |(name, number)| (name, number.parse().ok()))
 }
 
-impl Table {
-    fn add(&mut self, line: &'static str, is_union: bool) {
-        let mut words = line.split(' ');
+impl Entry {
+    fn structure(&self) -> &Structure {
+        self.structure.get_or_init(|| self.read())
+    }
+
+    fn read(&self) -> Structure {
+        let mut words = self.line.split(' ');
         let (name, s_type) = numbered(words.next().unwrap_or_default());
         let (mut size, mut align) = match s_type {
             Some(_) => (size_of::<vk::BaseInStructure<'_>>(), align_of::<usize>()),
@@ -131,21 +145,19 @@ impl Table {
         let mut members = Vec::new();
         for word in words {
             let (name, kind) = word.split_once(':').unwrap_or((word, "u32"));
-            let ((name, selection), kind) = (numbered(name), self.kind(kind));
+            let ((name, selection), kind) = (numbered(name), TABLE.kind(kind));
             let (own_size, own_align) = kind.size_and_align();
-            let offset = if is_union { 0 } else { size.next_multiple_of(own_align) };
+            let offset = if self.is_union { 0 } else { size.next_multiple_of(own_align) };
             (size, align) = (size.max(offset + own_size), align.max(own_align));
             members.push(Member { name, offset, kind, selection });
         }
         let (s_type, size) =
             (s_type.map(vk::StructureType::from_raw), size.next_multiple_of(align));
-        let structure = &*Box::leak(Box::new(Structure { name, s_type, size, align, members }));
-        self.by_name.insert(name, structure);
-        self.by_type.extend(s_type.map(|s_type| (s_type, structure)));
-        self.unions.extend(is_union.then_some(name));
+        Structure { name, s_type, size, align, members }
     }
+}
 
-    /// A structure comes after all those that it names.
+impl Table {
     fn kind(&self, text: &'static str) -> Kind {
         let split = |text: &'static str, open: char| match text.split_once(open) {
             Some((before, within)) => (before, Some(&within[..within.len() - 1])),
@@ -180,10 +192,10 @@ impl Table {
             ("handle", _) => Kind::Handle,
             ("text", _) => Kind::Text,
             ("opaque", _) => Kind::Opaque,
-            (name, selector) if self.unions.contains(&name) => {
-                Kind::Union { of: self.by_name[name], selector }
+            (name, selector) if self.by_name[name].is_union => {
+                Kind::Union { of: self.by_name[name].structure(), selector }
             }
-            (name, _) => Kind::Inline(self.by_name[name]),
+            (name, _) => Kind::Inline(self.by_name[name].structure()),
         }
     }
 }
@@ -213,6 +225,7 @@ mod tests {
         for (name, it) in
             TABLE.by_name.iter().filter(|(name, _)| header.contains(&format!("}} {name};")))
         {
+            let it = it.structure();
             program += &format!("_Static_assert(sizeof({name}) == {}, \"\");\n", it.size);
             for member in &it.members {
                 program += &format!(
