@@ -194,7 +194,7 @@ fn write_finding(out: &mut Out, finding: &InvalidIr, full: bool) -> Result<()> {
     let (title, step) = (format!("{}{variant}", finding.name), excerpt(&finding.step));
     let (title, step) = (one_line(&excerpt(&title)).into_owned(), one_line(&step));
     match finding.turn {
-        InvalidAt::InPass if finding.suspects.is_empty() && !finding.or_just_before => {
+        InvalidAt::InPass if finding.is_certain() => {
             writeln!(out, "{RED}{step}{RED:#} made {title} invalid")?
         }
         InvalidAt::InPass => {
@@ -288,7 +288,7 @@ fn write_advice(out: &mut Out, checked: &CheckReport<'_>, is_imported: bool) -> 
 fn blamed_passes(findings: &[InvalidIr]) -> Vec<String> {
     let mut counts = BTreeMap::<(&str, bool), usize>::new();
     for finding in findings.iter().filter(|finding| finding.turn == InvalidAt::InPass) {
-        let is_sure = finding.suspects.is_empty() && !finding.or_just_before;
+        let is_sure = finding.is_certain();
         *counts.entry((&finding.step, is_sure)).or_default() += 1;
     }
     let mut counts = Vec::from_iter(counts);

@@ -409,28 +409,30 @@ fn a_batch_proves_a_fix_only_if_its_files_are_as_they_were() {
     ] {
         scratch.write(name, source);
     }
-    let in_folder = |folder: &str, line: &str| {
-        Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
-    };
-    in_folder("old", "run --failures ../fails -- CC a.src b.src");
+    in_folder(&scratch, "old", "run --failures ../fails -- CC a.src b.src");
     let (replay, whole) = ("replay ../fails -- CC {}", "replay ../fails -- CC a.src b.src");
-    in_folder("new", replay).expect(1, &["1 same"]);
-    in_folder("old", &format!("{whole} FIXED=stale")).expect(0, &["1 fixed"]);
+    in_folder(&scratch, "new", replay).expect(1, &["1 same"]);
+    in_folder(&scratch, "old", &format!("{whole} FIXED=stale")).expect(0, &["1 fixed"]);
 
     write_later(&scratch, "old/a.src", "fine");
     for line in [replay, whole] {
-        in_folder("old", line).expect(1, &["1 not compiled", "a.src has been written since"]);
+        in_folder(&scratch, "old", line)
+            .expect(1, &["1 not compiled", "a.src has been written since"]);
     }
     scratch.write("old/a.src", "cached");
-    in_folder("old", &format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
+    in_folder(&scratch, "old", &format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
 
     // Another checkout stands in for a folder that is gone.
     std::fs::remove_dir_all(scratch.path("old")).unwrap();
-    in_folder("new", replay)
+    in_folder(&scratch, "new", replay)
         .expect(1, &["1 not compiled", "nothing shows that a.src is as it was"]);
     scratch.write("new/a.src", "cached");
-    in_folder("new", replay).expect(1, &["1 same"]);
-    in_folder("new", &format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
+    in_folder(&scratch, "new", replay).expect(1, &["1 same"]);
+    in_folder(&scratch, "new", &format!("{replay} FIXED=stale")).expect(0, &["1 fixed"]);
+}
+
+fn in_folder(scratch: &Scratch, folder: &str, line: &str) -> Ran {
+    Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
 }
 
 /// The time of a file may be some milliseconds early, and must not be before that of the failure.
@@ -514,9 +516,6 @@ fn a_later_shader_may_be_edited_and_a_search_path_is_no_input() {
 #[test]
 fn run_saves_what_proves_a_fix_in_another_checkout_and_a_whole_command_must_read_the_same_files() {
     let scratch = Scratch::new();
-    let in_folder = |folder: &str, line: &str| {
-        Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
-    };
     for folder in ["ci", "desk"] {
         for (name, text) in [
             ("s/a.src", "#include \"a.h\""),
@@ -527,19 +526,19 @@ fn run_saves_what_proves_a_fix_in_another_checkout_and_a_whole_command_must_read
             scratch.write(&format!("{folder}/{name}"), text);
         }
     }
-    in_folder("ci", "run --failures ../fails -- CC -Iinc s");
+    in_folder(&scratch, "ci", "run --failures ../fails -- CC -Iinc s");
     let replay = "replay ../fails -- CC -Iinc {}";
     write_later(&scratch, "ci/s/z.bin", "an output");
     scratch.write("ci/inc/b.h", "unknown");
-    in_folder("ci", &format!("{replay} FIXED=unknown")).expect(0, &["1 fixed"]);
+    in_folder(&scratch, "ci", &format!("{replay} FIXED=unknown")).expect(0, &["1 fixed"]);
 
     scratch.write("desk/inc/b.h", "fine");
-    in_folder("desk", "replay ../fails -- CC -I../ci/inc s FIXED=unknown")
+    in_folder(&scratch, "desk", "replay ../fails -- CC -I../ci/inc s FIXED=unknown")
         .expect(1, &["nothing shows that b.h"]);
     std::fs::remove_dir_all(scratch.path("ci")).unwrap();
-    in_folder("desk", replay).expect(1, &["nothing shows that b.h"]);
+    in_folder(&scratch, "desk", replay).expect(1, &["nothing shows that b.h"]);
     scratch.write("desk/inc/b.h", "unknown");
-    in_folder("desk", &format!("{replay} FIXED=unknown")).expect(0, &["1 fixed"]);
+    in_folder(&scratch, "desk", &format!("{replay} FIXED=unknown")).expect(0, &["1 fixed"]);
 }
 
 #[test]
@@ -589,8 +588,7 @@ fn the_folders_above_a_shader_are_no_part_of_its_error() {
         let scratch = Scratch::new();
         scratch.write(&format!("{above}/b/main.src"), "#include \"c.h\"");
         scratch.write(&format!("{above}/b/c.h"), "unknown");
-        let mut build = scratch.prepared("run --failures ../fails -- CC b/main.src");
-        Ran::of(build.current_dir(scratch.path(above)));
+        in_folder(&scratch, above, "run --failures ../fails -- CC b/main.src");
         assert_eq!(replayed(&scratch, "-- CC {}"), ["b/main.src=same"], "{above}");
     }
 }
@@ -658,8 +656,7 @@ fn an_include_path_is_the_same_if_it_names_the_same_folder() {
     for file in ["a.src", "release/gen/c.h", "debug/gen/c.h", "gen/c.h"] {
         scratch.write(file, "unknown");
     }
-    let mut build = scratch.prepared("run --failures ../fails -- CC -Igen ../a.src");
-    Ran::of(build.current_dir(scratch.path("release")));
+    in_folder(&scratch, "release", "run --failures ../fails -- CC -Igen ../a.src");
     for (path, verdict) in
         [("debug/gen", "not_compiled"), ("gen", "not_compiled"), ("gen/../release/gen", "fixed")]
     {
@@ -702,17 +699,15 @@ fn no_name_of_a_batch_or_of_a_shader_with_headers_becomes_shell_code() {
 #[test]
 fn a_failure_that_has_recurred_beside_other_headers_must_pass_beside_those_too() {
     let scratch = Scratch::new();
-    let in_folder = |folder: &str, line: &str| {
-        Ran::of(scratch.prepared(line).current_dir(scratch.path(folder)))
-    };
     for (folder, header) in [("x", "unknown"), ("y", "unknown garbage"), ("z", "unknown")] {
         scratch.write(&format!("{folder}/c.h"), header);
         scratch.write(&format!("{folder}/main.src"), "#include \"c.h\"");
-        in_folder(folder, "run --failures ../fails -- CC main.src");
+        in_folder(&scratch, folder, "run --failures ../fails -- CC main.src");
     }
     let replay = "replay ../fails -- CC {} FIXED=unknown";
-    in_folder("x", replay).expect(1, &["1 changed", "as it recurred", "garbage"]);
-    in_folder("x", &format!("{replay},garbage")).expect(0, &["1 fixed"]);
+    in_folder(&scratch, "x", replay).expect(1, &["1 changed", "as it recurred", "garbage"]);
+    in_folder(&scratch, "x", &format!("{replay},garbage")).expect(0, &["1 fixed"]);
     std::fs::remove_dir_all(scratch.path("y")).unwrap();
-    in_folder("x", replay).expect(1, &["1 not compiled", "nothing shows that c.h is as it was"]);
+    in_folder(&scratch, "x", replay)
+        .expect(1, &["1 not compiled", "nothing shows that c.h is as it was"]);
 }

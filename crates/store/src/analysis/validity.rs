@@ -57,6 +57,13 @@ pub struct InvalidIr {
     pub message: Arc<str>,
 }
 
+impl InvalidIr {
+    /// Whether the IR turned invalid at `step`, and nowhere earlier.
+    pub fn is_certain(&self) -> bool {
+        self.suspects.is_empty() && !self.or_just_before
+    }
+}
+
 /// What the checker's answers show about one shader.
 #[derive(Default)]
 pub struct ValidityReport {

@@ -59,12 +59,11 @@ pub enum StatusChangeKind {
 /// Whether A only compiled `shader` more often than B did, and with the same metrics each time.
 fn is_spare_repeat(shader: &Shader, sides: &JobPair) -> bool {
     let key = |it: &Shader| (&*it.name, it.hash).cmp(&(&*shader.name, shader.hash));
-    let [in_a, mut in_b] = sides.jobs.each_ref().map(|job| {
+    let [mut in_a, mut in_b] = sides.jobs.each_ref().map(|job| {
         let rest = &job.shaders[job.shaders.partition_point(|it| key(it).is_lt())..];
         rest.iter().take_while(|it| key(it).is_eq()).filter(|it| it.options == shader.options)
     });
-    !shader.has_no_input() && in_b.next().is_some() && { in_a }
-        .all(|it| it.metrics == shader.metrics)
+    !shader.has_no_input() && in_b.next().is_some() && in_a.all(|it| it.metrics == shader.metrics)
 }
 
 impl StatusChangeKind {
