@@ -110,21 +110,26 @@ impl UnsavedFiles {
     /// Says which header of `batch` may have changed.
     pub fn doubt_about_headers(&self, batch: &Batch) -> Option<String> {
         batch.includes.iter().find_map(|include @ Include { name, places }| {
-            let first = places.iter().find(|it| batch.bytes_of(it).is_some());
-            let attached = first.and_then(|it| batch.bytes_of(it)).map(Hash::of);
-            if attached
-                .into_iter()
-                .chain([self.hash_of(batch, include)])
-                .any(|it| self.known.contains(&it))
+            // The compiler may find such a header by rules of its own.
+            let Some((first, bytes)) = places.iter().find_map(|it| Some((it, batch.bytes_of(it)?)))
+            else {
+                return Some(format!(
+                    "{} is not found, so nothing shows that it is as it was",
+                    excerpt(name)
+                ));
+            };
+            if [Hash::of(bytes), self.hash_of(batch, include)]
+                .iter()
+                .any(|it| self.known.contains(it))
             {
                 return None;
             }
             self.doubt_about_found(batch, include).or_else(|| {
                 // A header of the same name may have lain where the compiler looks first.
-                let passed_over = places.iter().take_while(|it| Some(*it) != first);
+                let passed_over = places.iter().take_while(|it| *it != first);
                 let folders =
                     passed_over.filter_map(|it| it.ancestors().skip(1).find(|it| it.is_dir()));
-                let mut others = folders.filter(|it| Some(*it) != first.and_then(|it| it.parent()));
+                let mut others = folders.filter(|it| Some(*it) != first.parent());
                 let (folder, name) =
                     (others.find(|it| changed_at(it) > self.last_seen)?.display(), excerpt(name));
                 Some(format!(

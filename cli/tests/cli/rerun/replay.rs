@@ -711,3 +711,12 @@ fn a_failure_that_has_recurred_beside_other_headers_must_pass_beside_those_too()
     in_folder(&scratch, "x", replay)
         .expect(1, &["1 not compiled", "nothing shows that c.h is as it was"]);
 }
+
+#[test]
+fn a_header_that_only_the_compiler_finds_proves_no_fix() {
+    let scratch = Scratch::new();
+    scratch.fail("s/a.src", "unknown\n#include \"elsewhere.h\"", "");
+    let replay = "replay fails -- CC {} FIXED=unknown";
+    scratch.typed(replay).expect(1, &["1 not compiled", "elsewhere.h is not found"]);
+    assert_eq!(replayed(&scratch, "--any-arguments -- CC {} FIXED=unknown"), ["s/a.src=fixed"]);
+}
